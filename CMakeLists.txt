@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.22)
+project(stepscope VERSION 0.1.0 LANGUAGES C CXX)
+
+option(STEPSCOPE_TESTS "Build the tests" ON)
+option(STEPSCOPE_BENCHMARKS "Build the benchmarks" ON)
+
+include(GNUInstallDirs)
+include(cmake/Options.cmake)
+include(cmake/Libraries.cmake)
+include(cmake/Targets.cmake)
+
+stepscope_add_folders(src)
+if(STEPSCOPE_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  stepscope_add_folders(tests)
+endif()
+if(STEPSCOPE_BENCHMARKS)
+  find_package(benchmark REQUIRED)
+  stepscope_add_folders(bench)
+endif()

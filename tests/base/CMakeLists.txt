@@ -1,0 +1,1 @@
+stepscope_test(base DEPS base render)
