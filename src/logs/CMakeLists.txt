@@ -1,0 +1,1 @@
+stepscope_library(logs base PkgConfig::re2 tomlplusplus::tomlplusplus)

@@ -1,0 +1,1 @@
+stepscope_test(logs DEPS logs)
