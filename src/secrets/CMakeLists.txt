@@ -1,0 +1,1 @@
+stepscope_library(secrets base PkgConfig::re2)

@@ -1,0 +1,1 @@
+stepscope_test(serving DEPS engines net secrets)
