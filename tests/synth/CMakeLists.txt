@@ -1,0 +1,1 @@
+stepscope_test(synth PROGRAM DEPS synth compress)
