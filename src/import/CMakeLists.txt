@@ -1,0 +1,1 @@
+stepscope_library(import model simdjson::simdjson PkgConfig::isal)

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "import/raw_event.h"
+#include "model/trace.h"
+
+namespace stepscope::import {
+
+struct Tally {
+  std::int64_t events = 0;
+  std::int64_t slow = 0;
+  std::int64_t repaired = 0;
+  std::int64_t skipped = 0;
+  std::int64_t bad_times = 0;
+};
+
+// The events of one chunk. Names and tracks are numbered within the batch and point into the chunk's text, so that
+// a thread parses without touching anything shared; the builder renumbers them in the file's order.
+struct Batch {
+  struct Track {
+    std::string_view pid, tid;
+    auto operator<=>(const Track&) const = default;
+  };
+  struct HostSpan : model::Span {
+    model::Row track = 0;
+  };
+  struct Operator : model::Operator {
+    model::Row track = 0;
+  };
+  struct GpuEvent : model::GpuEvent {
+    model::Row track = 0;
+    model::Stream place;
+  };
+  // The host's record of a collective, for kernels that lack one of their own.
+  struct HostCollective {
+    model::Row track = 0;
+    std::int64_t external_id = model::kNoId;
+    model::Row collective = 0;
+  };
+
+  // `arguments` may be null.
+  void Add(const RawEvent& event, EventKind kind, const RawArguments* arguments);
+  void Clear();
+
+  model::NameIndex names;
+  std::vector<Track> tracks;
+  std::vector<HostSpan> frames, annotations;
+  std::vector<Operator> operators;
+  std::vector<model::Call> calls;  // `thread` is a track.
+  std::vector<GpuEvent> gpu;
+  std::vector<model::Collective> collectives;
+  std::vector<HostCollective> host_collectives;
+  Tally tally;
+
+ private:
+  model::Row TrackOf(const RawEvent& event);
+  model::NameId Name(std::string_view token);
+  model::Row AddCollective(const RawArguments& arguments);
+  void AddOperator(const model::Span& span, model::Row track, const RawArguments& arguments);
+
+  std::map<Track, model::Row> track_rows_;
+  model::Row last_track_ = 0;
+};
+
+}  // namespace stepscope::import

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "import/scanner.h"
+#include "model/trace.h"
+
+// What surrounds the events: the top-level object and its metadata.
+namespace stepscope::import {
+
+struct Opening {
+  Scan scan = Scan::kIncomplete;  // kDamaged: this is no trace.
+  std::size_t events_at = 0;
+  bool in_object = false;  // Else the events are all there is, and need no closing bracket.
+};
+
+// Reads from the start of the text up to the first event.
+Opening ReadOpening(std::string_view text, model::Metadata& metadata);
+
+struct Closing {
+  bool closed = false;
+  bool more_follows = false;  // As where two files were joined.
+};
+
+// Reads what follows the array of events.
+Closing ReadClosing(std::string_view text, bool in_object, model::Metadata& metadata);
+
+// What a text that is no trace seems to be, and what to do about it.
+std::string DescribeNonTrace(std::string_view text);
+
+}  // namespace stepscope::import

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/units.h"
+
+// From a JSON value as it stands in the file to its meaning.
+namespace stepscope::import {
+
+inline bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+
+// Strips a string's quotes. Other values stay as they are.
+inline std::string_view Unquoted(std::string_view token) {
+  return token.size() >= 2 && token.front() == '"' ? token.substr(1, token.size() - 2) : token;
+}
+
+// Microseconds, in any JSON spelling, to nanoseconds. It works on the digits: a double holds an epoch time only to
+// a quarter of a microsecond. Nothing where it is no number or is beyond about 140 years.
+std::optional<Nanos> ParseMicroseconds(std::string_view token);
+
+// An integer, also one written as "7", 7.0 or "stream 7". Ids above 2^63 wrap, and so stay distinct.
+std::optional<std::int64_t> ParseId(std::string_view token);
+
+// Valid UTF-8 from the inside of a string. Where its escapes are not JSON's (a Windows path), every backslash stands
+// for itself. `repaired` is set for that, for raw control characters and for invalid UTF-8.
+std::string DecodeString(std::string_view raw, bool& repaired);
+
+// Without white space outside strings.
+std::string CompactJson(std::string_view raw);
+
+}  // namespace stepscope::import

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stepscope::model {
+
+// kNone is the empty string. Ids count from 0 in order of first use, so they can index a vector.
+enum class NameId : std::uint32_t { kNone = 0 };
+inline std::size_t Index(NameId id) { return static_cast<std::size_t>(id); }
+
+// Numbers strings that live elsewhere. It is looked up once per event, hence open addressing.
+class NameIndex {
+ public:
+  NameIndex() { Clear(); }
+
+  // `keep` is called for a new text and returns the copy of it that outlives the index.
+  template <typename Keep>
+  NameId Intern(std::string_view text, Keep keep) {
+    if (text.empty()) return NameId::kNone;
+    const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(text));
+    const std::size_t mask = slots_.size() - 1;
+    for (std::size_t at = hash & mask; slots_[at].id != NameId::kNone; at = (at + 1) & mask) {
+      if (slots_[at].hash == hash && texts_[Index(slots_[at].id)] == text) return slots_[at].id;
+    }
+    return Add(keep(text), hash);
+  }
+  NameId Intern(std::string_view text) {
+    return Intern(text, [](std::string_view same) { return same; });
+  }
+
+  std::string_view operator[](NameId id) const { return texts_[Index(id)]; }
+  std::size_t size() const { return texts_.size(); }
+  void Clear();
+
+ private:
+  struct Slot {
+    std::uint32_t hash = 0;
+    NameId id = NameId::kNone;
+  };
+
+  NameId Add(std::string_view text, std::uint32_t hash);
+  void Place(Slot slot);
+
+  std::vector<Slot> slots_;
+  std::vector<std::string_view> texts_;
+};
+
+// Owns each distinct string once. The views that it gives stay valid as long as it lives, also after a move.
+class NamePool {
+ public:
+  NamePool() = default;
+  NamePool(NamePool&&) = default;
+  NamePool& operator=(NamePool&&) = default;
+
+  NameId Intern(std::string_view text);
+  std::string_view operator[](NameId id) const { return index_[id]; }
+  std::size_t size() const { return index_.size(); }
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  NameIndex index_;
+  std::deque<std::string> storage_;
+  std::size_t bytes_ = 0;
+};
+
+// A fact about each name, worked out on first use.
+template <typename T>
+class PerName {
+ public:
+  template <typename Compute>
+  const T& Get(NameId id, Compute compute) {
+    if (Index(id) >= slots_.size()) slots_.resize(Index(id) + 1);
+    if (slots_[Index(id)] == nullptr) slots_[Index(id)] = &values_.emplace_back(compute());
+    return *slots_[Index(id)];
+  }
+
+ private:
+  std::vector<const T*> slots_;
+  std::deque<T> values_;
+};
+
+}  // namespace stepscope::model
