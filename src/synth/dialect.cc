@@ -81,7 +81,7 @@ constexpr std::array<Dialect, 5> kDialects{{
      .serial_loop = "scheduler/scheduler.py(301): run",
      .prepare = "engine/engine.py(140): prepare_inputs",
      .prefill = "scheduler/scheduler.py(612): _prefill_batch",
-     .decode = "scheduler/scheduler.py(788): _expand_decode",
+     .decode = "scheduler/scheduler.py(1093): _forward_decode",
      .replay = "engine/graph.py(233): replay",
      .models = "models/",
      .layers = "layers/",

@@ -111,8 +111,9 @@ struct Regression {
 // last of a run of decode steps.
 struct FlashRec {
   Nanos batch_wait = 200'000, prefill = 0, decode_fwd = 0, expand = 20'000, finalize = 150'000;
-  int beam_width = 4;           // A decode step has batch times this many tokens.
-  bool expand_in_graph = true;  // Its kernels are nodes of the decode graph. Otherwise flashrec.expand launches them.
+  int beam_width = 4;  // A decode step has batch times this many tokens.
+  // Its kernels are nodes of the decode graph and, as in FlashRec, there is no flashrec.expand range.
+  bool expand_in_graph = true;
 };
 
 struct Options {

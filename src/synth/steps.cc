@@ -30,6 +30,8 @@ class StepWriter {
     }
     {
       const auto frame = b_.Frames({dialect_.Frame(dialect_.step)});
+      const bool searches = flashrec_ && prompts_ == 0;
+      const auto range = b_.Range(searches ? fmt::format("flashrec.decode_step reqs={} groups=1", step_.batch) : "");
       Prepare();
       b_.Stall();
       // vLLM drafts for the next step after it has sampled this one.
@@ -181,9 +183,14 @@ class StepWriter {
 
   void Expand() {
     if (prompts_ > 0) return;
+    if (options_.graph && options_.flashrec.expand_in_graph) {
+      Wait("scheduler/scheduler.py(1402): _apply_fused", options_.flashrec.expand);
+      return;
+    }
+    const auto frame = b_.Frames({dialect_.Frame("scheduler/scheduler.py(1219): _expand_decode")});
     const auto range = b_.Range(fmt::format("flashrec.expand reqs={}", step_.batch));
     b_.Work(options_.flashrec.expand);
-    if (!options_.graph || !options_.flashrec.expand_in_graph) ExpandKernels();
+    ExpandKernels();
   }
 
   void Collect() {

@@ -208,6 +208,17 @@ TEST(Synth, FaultsChangeWhatTheyName) {
   EXPECT_GT(replaced.truth.gpu.total_ns, plain.gpu.total_ns);
 }
 
+TEST(Synth, FlashRecHasAnExpandRangeOnlyOutsideTheGraph) {
+  Options options{.engine = Engine::kFlashrec, .layers = Layers(1), .steps = Steps(0, 1)};
+  const RankTrace inside = Generate(options)[0];
+  options.flashrec.expand_in_graph = false;
+  const RankTrace outside = Generate(options)[0];
+  EXPECT_FALSE(Contains(inside.json, "flashrec.expand"));
+  EXPECT_TRUE(Contains(outside.json, "flashrec.expand reqs=32"));
+  EXPECT_EQ(inside.truth.gpu.events, outside.truth.gpu.events);
+  EXPECT_GT(inside.truth.steps[0].forward.events, outside.truth.steps[0].forward.events);
+}
+
 TEST(Synth, RefusesOptionsThatMakeNoSense) {
   EXPECT_THROW(Generate({.tensor = 0}), InputError);
   EXPECT_THROW(Generate({.tensor = 2, .expert = 3}), InputError);
