@@ -1,0 +1,1 @@
+stepscope_library(catalog base PkgConfig::re2 tomlplusplus::tomlplusplus)
