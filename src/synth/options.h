@@ -4,7 +4,7 @@
 //   synth::Options options{.layers = synth::Layers(8), .tensor = 2, .stragglers = {{.rank = 1, .factor = 1.2}}};
 //   std::vector<synth::RankTrace> ranks = synth::Generate(options);
 //
-// An eager step is about 70 kB of JSON a layer, a replayed one 8 kB: most tests want a few layers, not the default 36.
+// An eager step is about 33 kB of JSON a layer, a replayed one 9 kB: most tests want a few layers, not the default 36.
 #pragma once
 
 #include <cstdint>

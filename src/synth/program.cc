@@ -113,9 +113,10 @@ void Builder::Call(const std::string& name) {
 void Builder::Do(Action action) { program_.push_back({.action = action}); }
 
 bool Builder::Matches(const Regression& regression, const Kernel& kernel) const {
-  for (auto span = open_.rbegin(); span != open_.rend(); ++span) {
-    const bool is_module = span->kind == SpanKind::kModule;
-    if ((is_module || span->kind == SpanKind::kOperator) && Contains(span->name, regression.match)) return true;
+  for (std::size_t depth = open_.size(); depth-- > 0;) {
+    const Open& span = open_[depth];
+    const bool is_module = span.kind == SpanKind::kModule;
+    if ((is_module || span.kind == SpanKind::kOperator) && Contains(span.name, regression.match)) return true;
     if (is_module) break;
   }
   return Contains(kernel.name, regression.match);

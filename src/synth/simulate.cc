@@ -61,11 +61,11 @@ class Machine {
 
  private:
   int Innermost(SpanKind one, SpanKind other) const {
-    for (auto index = open_.rbegin(); index != open_.rend(); ++index) {
-      const SpanKind kind = timeline_->spans[*index].kind;
-      if (kind == one || kind == other) return *index;
-    }
-    return -1;
+    const auto found = std::find_if(open_.rbegin(), open_.rend(), [&](int index) {
+      const SpanKind kind = timeline_->spans[index].kind;
+      return kind == one || kind == other;
+    });
+    return found == open_.rend() ? -1 : *found;
   }
 
   void Call(std::string name, Nanos end, bool launches = false, const Kernel* kernel = nullptr) {
