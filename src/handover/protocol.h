@@ -1,0 +1,29 @@
+// A wrapper listens on "<engine pid>-<engine port>.sock" in the runtime folder. A connection is a request to yield.
+// The wrapper answers with one line, empty if all went well, and resumes when the last connection ends. The kernel
+// ends the connections of a process that dies, so no lease outlives its holder.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+namespace stepscope::handover {
+
+// Makes a stream socket and calls bind or connect on it. Returns the socket, or -1 with errno set.
+inline int OpenSocket(const std::filesystem::path& path, int (*attach)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  errno = ENAMETOOLONG;
+  if (path.native().copy(address.sun_path, sizeof address.sun_path) == sizeof address.sun_path) return -1;
+  const int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (descriptor < 0 || attach(descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+    return descriptor;
+  const int cause = errno;
+  close(descriptor);
+  errno = cause;
+  return -1;
+}
+
+}  // namespace stepscope::handover

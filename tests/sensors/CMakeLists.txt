@@ -1,0 +1,1 @@
+stepscope_test(sensors LABELS threads DEPS metrics sensors handover)
