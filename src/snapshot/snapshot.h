@@ -6,6 +6,7 @@
 //   snapshot/writer.h     the library's side, which tests can use to play a process
 //
 // Every figure is cumulative since `start_ns` and never falls, so a window is the difference of two snapshots.
+// Only a process that calls exec starts again, with a new `start_ns`.
 // Rows are in order of first appearance and never go away. Names are the vendor's bytes: mangled, and not
 // necessarily valid UTF-8. Points in time are nanoseconds since the epoch; 0 means never.
 #pragma once
@@ -78,15 +79,15 @@ struct IdleGaps {
   bool operator==(const IdleGaps&) const = default;
 };
 
-// This process's work on one device.
+// This process's work on one device. ROCm has none without kernel tracing: busy time would be the copies' alone.
 struct Device {
   std::uint32_t ordinal = 0;   // CUDA's, within the process: not NVML's index. On ROCm, the order of first use.
   std::string uuid;            // "GPU-…" as NVML writes it; empty if not known.
   std::string bus_id;          // Such as "0000:3b:00.0"; empty if not known.
   std::int64_t kernel_ns = 0;  // The sum of kernels and graph replays.
-  // The union of kernels, replays, copies and memsets. Records come unordered, so this and the gaps trail the other
-  // figures by about two seconds. They catch up on yielding and at a normal exit.
-  std::int64_t busy_ns = 0;
+  std::int64_t busy_ns = 0;    // The union of kernels, replays, copies and memsets.
+  // Records come unordered, so gaps trail the other figures by about five seconds. They catch up on yielding and at a
+  // normal exit.
   IdleGaps idle_gaps;
   bool operator==(const Device&) const = default;
 };
