@@ -1,0 +1,21 @@
+// The driver's opaque types. The CUPTI double makes them and the stand-in driver reads them.
+#pragma once
+
+#include <cuda.h>
+
+#include <deque>
+#include <string>
+
+struct CUgraphNode_st {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_KERNEL;
+  std::string name;
+  unsigned grid = 1;
+  bool from_library = false;  // Has a CUkernel and no CUfunction.
+  CUgraph child = nullptr;
+};
+
+struct CUgraph_st {
+  unsigned number = 0;
+  std::deque<CUgraphNode_st> nodes;
+  int trace_period = 0;  // Of graph tracing, when it was instantiated; 0 if that was off.
+};
