@@ -10,7 +10,7 @@ namespace stepscope::catalog {
 namespace {
 
 constexpr std::size_t kMaxMarks = 2;
-constexpr std::size_t kMarkWidth = 20;
+constexpr std::size_t kMarkWidth = 24;
 
 // One of several names that share a label.
 struct Namesake {
@@ -19,16 +19,32 @@ struct Namesake {
   std::vector<std::string> marks;  // The words that tell it from the others.
 };
 
+// Cuts an identifier at underscores, and what is still too long for a mark at its capitals.
+void AddParts(std::string_view identifier, std::vector<std::string>& words) {
+  for (const std::string_view part : Split(identifier, '_')) {
+    words.emplace_back();
+    for (const char character : part) {
+      const bool is_capital = character >= 'A' && character <= 'Z';
+      if (part.size() > kMarkWidth && is_capital && !words.back().empty()) words.emplace_back();
+      words.back() += character;
+    }
+  }
+}
+
 std::vector<std::string> ComparableWords(std::string_view raw) {
   const KernelName name = ParseKernelName(raw);
   std::vector<std::string> words;
-  for (const std::string_view part : Split(name.own, '_')) words.emplace_back(part);
-  for (const Word& word : SplitWords(name.arguments)) {
-    const std::string_view type = DataTypeName(word.text);
-    if (word.text.size() > kMarkWidth && Contains(word.text, "_") && !Contains(word.text, "::")) {
-      for (const std::string_view part : Split(word.text, '_')) words.emplace_back(part);
+  AddParts(name.own, words);
+  for (const std::string_view word : SplitWords(name.arguments)) {
+    const std::string_view type = DataTypeName(word);
+    const std::string_view last = Unqualified(word);
+    const bool follows_cast = word.data() != name.arguments.data() && word.data()[-1] == ')';
+    if (follows_cast && IsDigit(word[0]) && !words.empty()) {
+      words.back() += "=" + std::string(word);
+    } else if (last.size() > kMarkWidth && Contains(last, "_")) {
+      AddParts(last, words);
     } else {
-      words.emplace_back(type.empty() ? Unqualified(word.text) : type);
+      words.emplace_back(type.empty() ? last : type);
     }
   }
   words.push_back(name.scope);

@@ -159,6 +159,7 @@ class EntryReader {
       if (word.ends_with('?') || word.ends_with('*')) step.least = 0;
       if (word.ends_with('+') || word.ends_with('*')) step.most = kMaxRepeats;
       if (step.least != 1 || step.most != 1) word.remove_suffix(1);
+      if (word.empty()) table.Fail("sequence", "has a ?, + or * that follows no role");
       step.roles = ReadChoice(table, "sequence", word);
       required += step.least;
       form.steps.push_back(std::move(step));
@@ -197,6 +198,8 @@ class EntryReader {
                               .near = ReadChoices(sign, "near"),
                               .beside = ReadChoices(sign, "beside"),
                               .overlaps_predecessor = sign.Flag("overlaps_predecessor")});
+      const OverlapSign& added = family.signs.back();
+      if (added.kernel.empty() && !added.overlaps_predecessor) sign.Fail("kernel", "is missing");
     }
     return family;
   }

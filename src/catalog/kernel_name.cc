@@ -76,8 +76,9 @@ void SplitGeneratedName(KernelName& name) {
 
 bool IsLauncher(const KernelName& name) {
   if (Contains(name.own, "elementwise_kernel") || name.own.starts_with("distribution_elementwise")) return true;
+  if (name.own == "kernel") return name.scope.empty() || name.scope.starts_with("cutlass");
   if (name.own == "reduce_kernel") return name.scope == "at::native";
-  return IsOneOf(name.own, {"kernel", "Kernel", "Kernel2", "device_kernel", "kentry", "trampoline_kernel",
+  return IsOneOf(name.own, {"Kernel", "Kernel2", "device_kernel", "kentry", "trampoline_kernel",
                             "multi_tensor_apply_kernel", "global_kernel", "cutlass_kernel", "kernel_entry"});
 }
 
@@ -111,8 +112,8 @@ bool IsAdapter(std::string_view qualified) {
 }
 
 std::string FindPayload(std::string_view arguments) {
-  for (const Word& word : SplitWords(arguments)) {
-    if (!IsAdapter(word.text)) return std::string(word.text);
+  for (const std::string_view word : SplitWords(arguments)) {
+    if (!IsAdapter(word)) return std::string(word);
   }
   return "";
 }
@@ -146,14 +147,10 @@ KernelName ParseKernelName(std::string_view name) {
   return parsed;
 }
 
-std::vector<Word> SplitWords(std::string_view text) {
-  std::vector<Word> words;
-  int depth = 0;
+std::vector<std::string_view> SplitWords(std::string_view text) {
+  std::vector<std::string_view> words;
   for (std::size_t at = 0; at < text.size();) {
-    const char character = text[at];
-    if (!IsWordCharacter(character)) {
-      depth += (character == '<' || character == '(' || character == '{');
-      depth -= (character == '>' || character == ')' || character == '}');
+    if (!IsWordCharacter(text[at])) {
       ++at;
       continue;
     }
@@ -162,7 +159,7 @@ std::vector<Word> SplitWords(std::string_view text) {
       ++at;
       if (at + 2 < text.size() && text[at] == ':' && text[at + 1] == ':' && IsWordCharacter(text[at + 2])) at += 2;
     }
-    words.push_back({text.substr(start, at - start), depth});
+    words.push_back(text.substr(start, at - start));
   }
   return words;
 }

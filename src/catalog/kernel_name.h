@@ -22,11 +22,8 @@ struct KernelName {
 // Linear in the name's length, of which it reads at most 16 KB.
 KernelName ParseKernelName(std::string_view name);
 
-struct Word {
-  std::string_view text;  // A qualified identifier or a number.
-  int depth = 0;          // How many brackets of any kind are open.
-};
-std::vector<Word> SplitWords(std::string_view text);
+// The qualified identifiers and the numbers of a text.
+std::vector<std::string_view> SplitWords(std::string_view text);
 
 // "b" of "a::b".
 std::string_view Unqualified(std::string_view word);

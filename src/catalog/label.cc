@@ -1,6 +1,7 @@
 #include "catalog/label.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "catalog/kernel_name.h"
@@ -41,9 +42,24 @@ std::string_view ClassOfCuteKernel(std::string_view own) {
   return capital != own.npos && own.size() - capital >= 8 ? own.substr(capital) : own;
 }
 
+// Drops words that every variant has, one kind after another, until the name fits.
+std::string Abbreviate(std::string name) {
+  static constexpr std::pair<std::string_view, std::string_view> kShorter[] = {
+      {"Kernel_", "_"},   {"Bfloat16", "Bf16"}, {"PagedKv", ""},        {"VarSeq", ""}, {"OrChunked", ""},
+      {"Persistent", ""}, {"__to_copy", ""},    {"_implicit_gemm", ""}, {"_kernel", ""}};
+  for (const auto& [word, shorter] : kShorter) {
+    const std::size_t at = name.size() > kLabelWidth ? name.find(word) : name.npos;
+    if (at != name.npos) name.replace(at, word.size(), shorter);
+  }
+  return name;
+}
+
 std::string_view WithoutBoilerplate(std::string_view functor) {
-  for (const std::string_view suffix : {"_impl", "_cuda_out", "_cuda", "_kernel"}) {
+  for (const std::string_view suffix : {"_impl", "_cuda_out", "_cuda", "_kernel", "_config"}) {
     if (functor.ends_with(suffix) && functor.size() > suffix.size()) functor.remove_suffix(suffix.size());
+  }
+  for (const std::string_view prefix : {"wrapped_", "_cuda_"}) {
+    if (functor.starts_with(prefix) && functor.size() > prefix.size()) functor.remove_prefix(prefix.size());
   }
   return functor;
 }
@@ -52,24 +68,28 @@ std::string_view WithoutBoilerplate(std::string_view functor) {
 std::string WithLibrary(std::string_view scope, std::string_view own) {
   const bool is_one_word = own.size() <= 8 && !Contains(own, "_");
   if (!is_one_word || scope.empty()) return std::string(own);
-  return std::string(scope.substr(0, scope.find("::"))) + "::" + std::string(own);
+  return std::string(own == "kernel" ? Unqualified(scope) : scope.substr(0, scope.find("::"))) +
+         "::" + std::string(own);
 }
 
-std::string_view FirstDataType(const std::vector<Word>& words) {
-  for (const Word& word : words) {
-    const std::string_view type = DataTypeName(word.text);
-    if (!type.empty()) return type;
+// Outside ATen, an integer type is that of an index or a size, not of the data.
+std::string_view FirstDataType(const std::vector<std::string_view>& words, bool integers_too) {
+  for (const std::string_view word : words) {
+    const std::string_view type = DataTypeName(word);
+    if (!type.empty() && (integers_too || IsDigit(type.back()))) return type;
   }
   return {};
 }
 
-// The first three sizes. Small numbers and long ones are switches and type codes.
-std::vector<std::string> Sizes(const std::vector<Word>& words, int smallest) {
+// The first three sizes. Small numbers and long ones are switches and type codes. Among a library class's many
+// numbers, stage counts and the like, only multiples of 16 are taken for tile sizes.
+std::vector<std::string> Sizes(const std::vector<std::string_view>& words, bool of_class) {
   std::vector<std::string> sizes;
-  for (const Word& word : words) {
-    if (!IsDigit(word.text[0])) continue;
-    const std::string digits(word.text.substr(0, word.text.find_first_not_of("0123456789")));
-    if (digits.size() <= 6 && std::stoi(digits) >= smallest) sizes.push_back(digits);
+  for (const std::string_view word : words) {
+    if (!IsDigit(word[0])) continue;
+    const std::string digits(word.substr(0, word.find_first_not_of("0123456789")));
+    const int size = digits.size() <= 5 ? std::stoi(digits) : 0;
+    if (size >= 4 && (!of_class || size % 16 == 0)) sizes.push_back(digits);
     if (sizes.size() == 3) break;
   }
   return sizes;
@@ -83,28 +103,27 @@ std::string WithDetails(const std::string& head, std::vector<std::string> detail
   return head;
 }
 
+// ATen's launchers say how a functor is applied, so they stay in the label: "reduce_kernel<MeanOps, fp32>".
+std::string FunctorLabel(const KernelName& name, const std::vector<std::string_view>& words) {
+  std::vector<std::string> details = {std::string(WithoutBoilerplate(Unqualified(name.payload)))};
+  if (const std::string_view type = FirstDataType(words, true); !type.empty()) details.emplace_back(type);
+  const bool is_too_long = name.own.size() + Join(details, ", ").size() + 2 > kLabelWidth;
+  return WithDetails(is_too_long && Contains(name.own, "elementwise") ? "elementwise" : name.own, details);
+}
+
 std::string ComposeLabel(std::string_view raw) {
   const KernelName name = ParseKernelName(raw);
   if (raw.starts_with("kernel_cutlass_")) return std::string(ClassOfCuteKernel(name.own));
-  const std::vector<Word> words = SplitWords(name.arguments);
-  const std::string_view payload = Unqualified(name.payload);
-  // ATen's launchers say how a functor is applied; the others say nothing.
-  const bool runs_functor =
-      !payload.empty() && (name.scope.starts_with("at::native") || Contains(name.own, "elementwise") ||
-                           name.own.starts_with("multi_tensor"));
-  std::vector<std::string> details;
-  std::string head;
-  if (runs_functor) {
-    details.emplace_back(WithoutBoilerplate(payload));
-    head = name.own.size() + details[0].size() + 8 > kLabelWidth && Contains(name.own, "elementwise") ? "elementwise"
-                                                                                                      : name.own;
-  } else {
-    head = payload.empty() ? WithLibrary(name.scope, CutAfterTile(name.own)) : CutAfterTile(payload);
+  const std::vector<std::string_view> words = SplitWords(name.arguments);
+  const bool is_aten = name.scope.starts_with("at::native");
+  const bool has_payload = !name.payload.empty();
+  if (has_payload && (is_aten || Contains(name.own, "elementwise") || name.own.starts_with("multi_tensor"))) {
+    return FunctorLabel(name, words);
   }
-  if (const std::string_view type = FirstDataType(words); !type.empty()) details.emplace_back(type);
-  if (name.scope.starts_with("at::native") || runs_functor) return WithDetails(head, details);
-  for (std::string& size : Sizes(words, payload.empty() ? 4 : 16)) details.push_back(std::move(size));
-  return WithDetails(head, details);
+  const std::string_view own = has_payload ? WithoutBoilerplate(Unqualified(name.payload)) : std::string_view(name.own);
+  std::vector<std::string> details = is_aten ? std::vector<std::string>() : Sizes(words, has_payload);
+  if (const std::string_view type = FirstDataType(words, false); !type.empty()) details.emplace(details.begin(), type);
+  return WithDetails(WithLibrary(name.scope, Abbreviate(CutAfterTile(own))), details);
 }
 
 }  // namespace

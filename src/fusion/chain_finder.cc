@@ -105,7 +105,6 @@ void ChainFinder::AddForm(const catalog::FusionFamily& family, const catalog::Sp
   Form form = {.family = &family};
   for (const catalog::Step& step : split.steps) {
     const UseSet* uses = Players(step.roles);
-    if (uses == nullptr) continue;
     if (step.least > 0 && std::find(uses->begin(), uses->end(), 1) == uses->end()) return;
     form.steps.push_back({uses, step.least, step.most});
   }

@@ -74,27 +74,29 @@ class RowBuilder {
   std::int64_t commonest_ = 0;
 };
 
-// A fused kernel takes at least as long as the longest kernel that it replaces, and still does the chain's matrix
-// work. A collective's time may be waiting for other ranks, which no fusion shortens.
+// The fused kernel takes at least as long as the longest kernel that it replaces. Matrix work still has to be done,
+// and a collective's time may be waiting for other ranks, so neither is ever counted as saved.
 void AddOccurrence(std::span<const Launch> chain, bool merges_gemms, const ChainFinder& finder,
                    const std::vector<catalog::Kernel>& kernels, Tally& tally) {
   Nanos total = 0;
   Nanos staying = 0;
-  Nanos longest_staying = 0;
+  Nanos longest_host = 0;  // Of those that stay and can take the others in.
   Nanos longest_other = 0;
   Nanos longest_copy = 0;
   for (const Launch& launch : chain) {
     total += launch.duration;
-    if (kernels[launch.use].category == catalog::Category::kCommunication ||
-        (finder.matrix_work()[launch.use] && !merges_gemms)) {
+    const bool is_collective = kernels[launch.use].category == catalog::Category::kCommunication;
+    if (is_collective || (finder.matrix_work()[launch.use] && !merges_gemms)) {
       staying += launch.duration;
-      longest_staying = std::max(longest_staying, launch.duration);
+      // A GEMM in the middle may only happen to run between the kernels to be joined.
+      const bool is_at_an_end = &launch == &chain.front() || &launch == &chain.back();
+      if (is_collective || is_at_an_end) longest_host = std::max(longest_host, launch.duration);
     } else {
       Nanos& longest = finder.copies()[launch.use] ? longest_copy : longest_other;
       longest = std::max(longest, launch.duration);
     }
   }
-  if (longest_other > longest_staying) staying += longest_other;
+  if (longest_other > longest_host) staying += longest_other;
   ++tally.count;
   tally.total += total;
   tally.saving += total - (staying > 0 ? staying : longest_copy);

@@ -1,0 +1,1 @@
+stepscope_test(catalog LABELS threads DEPS catalog fusion)
