@@ -32,8 +32,8 @@ class Company {
 Catalog Catalog::Load(const std::vector<std::filesystem::path>& user_files) {
   std::deque<std::string> texts;
   std::vector<CatalogFile> files;
-  for (auto path = user_files.rbegin(); path != user_files.rend(); ++path) {
-    files.push_back({.path = path->string(), .text = texts.emplace_back(ReadFile(*path)), .from_user = true});
+  for (const std::filesystem::path& path : user_files) {
+    files.insert(files.begin(), {.path = path.string(), .text = texts.emplace_back(ReadFile(path)), .from_user = true});
   }
   for (const Resource& resource : FindResources("catalog/", ".toml")) {
     files.push_back({.path = std::string(resource.path), .text = resource.content});

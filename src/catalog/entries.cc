@@ -41,8 +41,9 @@ Matcher RequireCondition(const TableReader& table, Matcher matcher) {
 std::vector<Provider> ReadProviders(const TableReader& family) {
   std::vector<Provider> providers;
   for (const TableReader& table : family.Tables("providers")) {
-    table.AllowOnly({"engine", "how", "vendor"});
-    providers.push_back({table.RequiredText("engine"), table.RequiredText("how"), table.Text("vendor")});
+    table.AllowOnly({"engine", "how", "vendor", "small_batches_only"});
+    providers.push_back({table.RequiredText("engine"), table.RequiredText("how"), table.Text("vendor"),
+                         table.Flag("small_batches_only")});
     const std::string& vendor = providers.back().vendor;
     if (!vendor.empty() && vendor != "nvidia" && vendor != "amd") table.Fail("vendor", "must be nvidia or amd");
   }

@@ -11,6 +11,7 @@ struct Provider {
   std::string engine;  // An engine's id, or a library that any engine can call: flashinfer, aiter, pytorch.
   std::string how;     // Its flag or code path, as a sentence without the full stop.
   std::string vendor;  // "nvidia" or "amd"; empty for both.
+  bool small_batches_only = false;
 };
 
 // One sentence for a user of `engine` on `vendor` ("nvidia", "amd"); either may be empty for "not known". It gives

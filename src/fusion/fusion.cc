@@ -21,6 +21,7 @@ struct Tally {
   std::int64_t count = 0;
   Nanos total = 0;
   Nanos saving = 0;
+  Nanos longest_kernels = 0;  // The sum of each occurrence's longest, without copies, collectives and matrix work.
 };
 
 // One exact sequence of uses, as a chain of one family or of none.
@@ -51,6 +52,7 @@ class RowBuilder {
     row_.occurrences += tally.count;
     row_.total += tally.total;
     row_.saving += tally.saving;
+    longest_kernels_ += tally.longest_kernels;
   }
 
   Row Finish(const catalog::FusionFamily* family, bool fused, const Input& input) {
@@ -63,15 +65,31 @@ class RowBuilder {
     }
     row_.family = family->id;
     row_.title = family->title;
-    row_.advice = fused ? "Already fused." : catalog::ProviderAdvice(family->providers, input.engine, input.vendor);
-    row_.engine_provides = catalog::EngineProvides(family->providers, input.engine, input.vendor);
+    if (fused) {
+      row_.advice = "Already fused.";
+    } else {
+      Advise(family->providers, input);
+    }
     return std::move(row_);
   }
 
  private:
+  // A norm or a RoPE that is not a small kernel has thousands of tokens, whatever the step is called.
+  void Advise(std::vector<catalog::Provider> providers, const Input& input) {
+    const bool provides_some = catalog::EngineProvides(providers, input.engine, input.vendor);
+    if (longest_kernels_ / row_.occurrences > kSmallKernel) {
+      std::erase_if(providers, [](const catalog::Provider& provider) { return provider.small_batches_only; });
+    }
+    row_.engine_provides = catalog::EngineProvides(providers, input.engine, input.vendor);
+    row_.advice = provides_some && !row_.engine_provides
+                      ? "The engine fuses these only in small batches, and these batches are large."
+                      : catalog::ProviderAdvice(providers, input.engine, input.vendor);
+  }
+
   Row row_;
   std::set<std::uint32_t> all_uses_;
   std::int64_t commonest_ = 0;
+  Nanos longest_kernels_ = 0;
 };
 
 // The fused kernel takes at least as long as the longest kernel that it replaces. Matrix work still has to be done,
@@ -99,6 +117,7 @@ void AddOccurrence(std::span<const Launch> chain, bool merges_gemms, const Chain
   if (longest_other > longest_host) staying += longest_other;
   ++tally.count;
   tally.total += total;
+  tally.longest_kernels += longest_other;
   tally.saving += total - (staying > 0 ? staying : longest_copy);
 }
 

@@ -103,6 +103,14 @@ TEST(Fusion, AdviceFollowsEngineAndVendor) {
   EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("(AMD only)"));
 }
 
+TEST(Fusion, ASwitchForSmallBatchesIsNotOfferedForLargeOnes) {
+  fusion::Input input = OneRun("rope store", {72000, 24000});
+  input.engine = "vllm";
+  input.vendor = "amd";
+  EXPECT_FALSE(SplitRowsOf(input).at(0).engine_provides);
+  EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("only in small batches"));
+}
+
 // With launches of 1 ns, a launch in two rows would make the rows add up to more than there is.
 TEST(Fusion, RandomRunsStayWithinTheirTimeOnAnyThread) {
   const auto check = [](unsigned seed) {
