@@ -1,0 +1,1 @@
+stepscope_library(dialect base PkgConfig::re2 tomlplusplus::tomlplusplus)
