@@ -1,5 +1,7 @@
 #include "collect/name_table.h"
 
+#include <cstring>
+
 #include "snapshot/snapshot.h"
 
 namespace stepscope::collect {
@@ -14,6 +16,20 @@ std::uint32_t NameTable::Intern(std::string_view name) {
   numbers_.emplace(names_.emplace_back(name), number);
   bytes_ += name.size();
   return number;
+}
+
+std::uint32_t VendorNames::Check(Slot& slot, const char* name) {
+  if (slot.address == nullptr && ++used_slots_ > kSlots * 3 / 4) {
+    slots_.assign(kSlots, {});
+    used_slots_ = 0;
+    return table_.Intern(name);
+  }
+  if (slot.address == nullptr || std::strcmp(slot.copy, name) != 0) {
+    const std::uint32_t number = table_.Intern(name);
+    slot = {.address = name, .copy = names()[number].c_str(), .number = number};
+  }
+  slot.checked_in = delivery_;
+  return slot.number;
 }
 
 }  // namespace stepscope::collect

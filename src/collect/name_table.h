@@ -1,12 +1,11 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <cstring>
 #include <deque>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 namespace stepscope::collect {
 
@@ -18,30 +17,48 @@ class NameTable {
 
   std::uint32_t Intern(std::string_view name);
 
-  // The same for a vendor's string, which may be null. The vendor passes one address for each kernel, and comparing
-  // is far quicker than hashing. The address alone would not do: it is reused once a module is unloaded.
-  std::uint32_t InternVendorString(const char* name) {
-    if (name == nullptr) name = "";
-    Recent& recent = recent_[reinterpret_cast<std::uintptr_t>(name) * 0x9e3779b97f4a7c15U >> (64 - kRecentBits)];
-    if (recent.name != nullptr && std::strcmp(recent.name, name) == 0) return recent.number;
-    const std::uint32_t number = Intern(name);
-    recent = {names_[number].c_str(), number};
-    return number;
-  }
-
   const std::deque<std::string>& names() const { return names_; }
 
  private:
-  static constexpr int kRecentBits = 12;
-  struct Recent {
-    const char* name = nullptr;  // Our copy.
+  std::deque<std::string> names_;  // A deque, so that the views below stay valid.
+  std::unordered_map<std::string_view, std::uint32_t> numbers_;
+  std::size_t bytes_ = 0;
+};
+
+// A name table for a vendor's strings, which it finds by address: the vendor passes the same one for each launch of a
+// kernel, and hashing a long name would cost more than all else that we do for a record. An address is reused once a
+// module is unloaded, so its text is compared again in each delivery.
+class VendorNames {
+ public:
+  void BeginDelivery() { ++delivery_; }
+
+  // `name` may be null.
+  std::uint32_t Intern(const char* name) {
+    if (name == nullptr) name = "";
+    std::size_t at = reinterpret_cast<std::uintptr_t>(name) * 0x9e3779b97f4a7c15U >> (64 - kSlotBits);
+    while (slots_[at].address != name && slots_[at].address != nullptr) at = (at + 1) % kSlots;
+    Slot& slot = slots_[at];
+    return slot.address == name && slot.checked_in == delivery_ ? slot.number : Check(slot, name);
+  }
+
+  const std::deque<std::string>& names() const { return table_.names(); }
+
+ private:
+  static constexpr int kSlotBits = 13;
+  static constexpr std::size_t kSlots = std::size_t{1} << kSlotBits;
+  struct Slot {
+    const char* address = nullptr;
+    const char* copy = nullptr;  // In the table.
     std::uint32_t number = 0;
+    std::uint32_t checked_in = 0;
   };
 
-  std::deque<std::string> names_;  // A deque, so that the pointers below stay valid.
-  std::unordered_map<std::string_view, std::uint32_t> numbers_;
-  std::array<Recent, std::size_t{1} << kRecentBits> recent_;
-  std::size_t bytes_ = 0;
+  std::uint32_t Check(Slot& slot, const char* name);
+
+  NameTable table_;
+  std::vector<Slot> slots_{kSlots};
+  std::size_t used_slots_ = 0;
+  std::uint32_t delivery_ = 0;
 };
 
 }  // namespace stepscope::collect

@@ -27,6 +27,7 @@ void AddTo(std::vector<snapshot::Total>& totals, std::string_view kind, Span spa
 
 void Tally::BeginDelivery(std::optional<std::int64_t> vendor_now_ns, Clock::time_point now) {
   figures_.last_delivery_ns = snapshot::EpochNs();
+  kernel_names_.BeginDelivery();
   if (!vendor_now_ns) return;
   plausible_ = {std::max<std::int64_t>(*vendor_now_ns - kOldestRecordNs, 0), *vendor_now_ns + kFurthestFutureNs};
 
@@ -68,7 +69,7 @@ void Tally::Occupy(std::uint32_t device, Span span, std::int64_t kernel_ns) {
 
 void Tally::AddKernel(std::uint32_t device, Span span, const char* name) {
   if (!Admit(span)) return;
-  const std::uint32_t row = kernel_names_.InternVendorString(name);
+  const std::uint32_t row = kernel_names_.Intern(name);
   if (row >= kernels_.size()) kernels_.resize(row + 1);
   ++kernels_[row].count;
   kernels_[row].total_ns += span.end - span.start;

@@ -64,7 +64,7 @@ class Tally {
   void Occupy(std::uint32_t device, Span span, std::int64_t kernel_ns);
 
   snapshot::Figures figures_;  // Without kernels, graphs and devices, which Read fills in.
-  NameTable kernel_names_;
+  VendorNames kernel_names_;
   std::vector<Sum> kernels_;
   GraphTable graphs_;
   std::vector<Lane> lanes_;

@@ -97,7 +97,10 @@ CuptiLibrary LoadCupti(const std::string& chosen) {
   library.path = dladdr(reinterpret_cast<void*>(call.get_version), &found) != 0 ? found.dli_fname : chosen;
   if (!symbols.missing().empty()) {
     library.problem = library.path + " has no " + symbols.missing() + ". Use the CUPTI of CUDA 12 or 13";
-  } else if (call.get_version(&library.version) != cupti::kSuccess || !HasKnownLayout(library.version)) {
+  } else if (const cupti::Result result = call.get_version(&library.version)) {
+    library.problem = library.path + " does not start: " + library.Describe(result) +
+                      ". Check that the NVIDIA driver works and is at least as new as this CUPTI";
+  } else if (!HasKnownLayout(library.version)) {
     library.problem = library.path + " is CUPTI version " + std::to_string(library.version) +
                       ", whose records this release cannot read. It supports CUDA 12 and 13";
   }

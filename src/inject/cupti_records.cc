@@ -25,6 +25,13 @@ const Layout& As(const cupti::Record* record) {
   return *reinterpret_cast<const Layout*>(record);
 }
 
+// Each step depends on the record before it, and another core wrote them, so without this every step waits for memory.
+void Prefetch(std::span<const std::uint8_t> buffer, const cupti::Record* record) {
+  const std::size_t ahead = reinterpret_cast<const std::uint8_t*>(record) - buffer.data() + 2048;
+  if (ahead + 256 > buffer.size()) return;
+  for (std::size_t line = 0; line < 256; line += 64) __builtin_prefetch(&buffer[ahead + line]);
+}
+
 // Returns whether it was a kernel inside a graph.
 bool CountRecord(const cupti::Record* record, collect::Tally& tally) {
   switch (record->kind) {
@@ -75,6 +82,7 @@ bool CountRecords(std::span<std::uint8_t> buffer, const cupti::Functions& call, 
     while (size < batch.size() &&
            (result = call.get_next_record(buffer.data(), buffer.size(), &record)) == cupti::kSuccess) {
       batch[size++] = record;
+      Prefetch(buffer, record);
     }
     session.WithTally([&](collect::Tally& tally) {
       std::size_t done = 0;
