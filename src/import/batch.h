@@ -16,6 +16,8 @@ struct Tally {
   std::int64_t repaired = 0;
   std::int64_t skipped = 0;
   std::int64_t bad_times = 0;
+  std::int64_t bad_ids = 0;
+  std::int64_t unlabelled = 0;  // In a merged file, of no rank.
 };
 
 // The events of one chunk. Names and tracks are numbered within the batch and point into the chunk's text, so that
@@ -46,6 +48,8 @@ struct Batch {
   void Add(const RawEvent& event, EventKind kind, const RawArguments* arguments);
   void Clear();
 
+  // Values as they stand in the text, so that a string is told from a list by its quotes. A frame whose address was
+  // cut off lacks the closing one.
   model::NameIndex names;
   std::vector<Track> tracks;
   std::vector<HostSpan> frames, annotations;
@@ -58,12 +62,15 @@ struct Batch {
 
  private:
   model::Row TrackOf(const RawEvent& event);
-  model::NameId Name(std::string_view token);
+  model::Row FindTrack(const RawEvent& event);
+  std::int64_t IdOr(std::string_view token, std::int64_t otherwise);
+  void AddWithArguments(const RawEvent& event, EventKind kind, const model::Span& span, const RawArguments& arguments);
   model::Row AddCollective(const RawArguments& arguments);
   void AddOperator(const model::Span& span, model::Row track, const RawArguments& arguments);
 
   std::map<Track, model::Row> track_rows_;
-  model::Row last_track_ = 0;
+  Track last_spelling_;  // With any quotes.
+  model::Row last_track_ = model::kNoRow;
 };
 
 }  // namespace stepscope::import

@@ -7,6 +7,37 @@
 #include "import/tokens.h"
 
 namespace stepscope::import {
+namespace {
+
+// `token` is one of Batch::names.
+std::string DecodeName(std::string_view token, bool& repaired) {
+  if (!token.starts_with('"')) return token == "null" ? "" : CompactJson(token, repaired);
+  if (token.ends_with('"')) return DecodeString(Unquoted(token), repaired);
+  constexpr std::string_view kAt = " at 0x";
+  return DecodeString(token.substr(1, token.size() - 1 - kAt.size()), repaired) + '>';
+}
+
+std::int64_t HostEvents(const UnlinkedTrace& rank) {
+  std::size_t count = rank.calls.size();
+  for (const model::Thread& thread : rank.trace.threads) {
+    count += thread.frames.size() + thread.operators.size() + thread.annotations.size();
+  }
+  return static_cast<std::int64_t>(count);
+}
+
+std::int64_t BytesOf(const model::Metadata& metadata) {
+  std::size_t bytes = metadata.trace_id.size() + metadata.host_name.size();
+  for (const model::Device& device : metadata.devices) bytes += sizeof device + device.name.size();
+  for (const model::ProcessGroup& group : metadata.groups) {
+    bytes += sizeof group + group.name.size() + group.description.size() + group.ranks.size() * sizeof(int);
+  }
+  return static_cast<std::int64_t>(bytes);
+}
+
+// Empty deques and map nodes.
+constexpr std::int64_t kBytesOfThreadOrRank = 2400;
+
+}  // namespace
 
 void Builder::Add(const Batch& batch) {
   InternNames(batch);
@@ -17,8 +48,12 @@ void Builder::Add(const Batch& batch) {
     return places_[track].rank->trace.threads[row];
   };
 
-  for (const Batch::HostSpan& span : batch.frames) {
-    thread(span.track).frames.push_back({span.start, span.duration, Renamed(span.name)});
+  for (auto span = batch.frames.begin(); span != batch.frames.end();) {
+    const model::Row track = span->track;
+    std::deque<model::Span>& frames = thread(track).frames;
+    for (; span != batch.frames.end() && span->track == track; ++span) {
+      frames.push_back({span->start, span->duration, Renamed(span->name)});
+    }
   }
   for (const Batch::HostSpan& span : batch.annotations) {
     thread(span.track).annotations.push_back({span.start, span.duration, Renamed(span.name)});
@@ -34,7 +69,11 @@ void Builder::Add(const Batch& batch) {
   tally_.repaired += batch.tally.repaired;
   tally_.skipped += batch.tally.skipped;
   tally_.bad_times += batch.tally.bad_times;
-  CheckLimits(batch);
+  tally_.bad_ids += batch.tally.bad_ids;
+  // Calls and device work are weighed with what the analysis adds to each.
+  event_bytes_ += 26 * (std::ssize(batch.frames) + std::ssize(batch.annotations)) + 52 * std::ssize(batch.operators) +
+                  100 * std::ssize(batch.calls) + 200 * (std::ssize(batch.gpu) + std::ssize(batch.collectives));
+  CheckLimits();
 }
 
 void Builder::AddDeviceWork(const Batch& batch) {
@@ -68,14 +107,14 @@ void Builder::AddDeviceWork(const Batch& batch) {
 void Builder::InternNames(const Batch& batch) {
   renamed_.assign(1, model::NameId::kNone);
   for (std::size_t i = 1; i < batch.names.size(); ++i) {
-    const std::string_view raw = batch.names[static_cast<model::NameId>(i)];
-    // A string's raw text cannot hold a bare quote, nor does a name look like a list of lists.
-    const bool list = raw.starts_with('[') && raw.ends_with(']') && Contains("[\"]", Trim(raw.substr(1)).substr(0, 1));
+    const std::string_view token = batch.names[static_cast<model::NameId>(i)];
+    if (token.starts_with('"') && token.ends_with('"') && IsPlain(token)) {
+      renamed_.push_back(names_->Intern(Unquoted(token)));
+      continue;
+    }
     bool repaired = false;
-    std::string name = list ? CompactJson(raw) : DecodeString(raw, repaired);
-    if (name.ends_with(" at 0x")) name.replace(name.size() - 6, 6, ">");
     const std::size_t known = names_->size();
-    renamed_.push_back(names_->Intern(name));
+    renamed_.push_back(names_->Intern(DecodeName(token, repaired)));
     if (repaired && names_->size() > known) ++tally_.repaired;
   }
 }
@@ -90,6 +129,7 @@ Builder::Place Builder::PlaceOf(std::string_view pid) {
   auto rank = ranks_.find(label);
   if (rank == ranks_.end()) {
     rank = ranks_.try_emplace(std::string(label)).first;
+    event_bytes_ += kBytesOfThreadOrRank + 2 * std::ssize(label);
     ++tracks_;
   }
   return {&rank->second, pid};
@@ -110,7 +150,7 @@ model::Row Builder::ThreadRow(const Batch& batch, model::Row track) {
       threads.swap(larger);
     }
     threads.push_back({entry->first.first, entry->first.second});
-    event_bytes_ += 2 * std::ssize(place.pid) + 2 * std::ssize(batch.tracks[track].tid);
+    event_bytes_ += kBytesOfThreadOrRank + 2 * (std::ssize(entry->first.first) + std::ssize(entry->first.second));
     ++tracks_;
   }
   return place.thread = entry->second;
@@ -126,10 +166,10 @@ model::Row Builder::AddCollective(const Batch& batch, model::Row local, Unlinked
   return static_cast<model::Row>(rank.trace.collectives.size() - 1);
 }
 
-void Builder::CheckLimits(const Batch& batch) {
-  // Calls and device work are weighed with what the analysis adds to each.
-  event_bytes_ += 26 * (std::ssize(batch.frames) + std::ssize(batch.annotations)) + 44 * std::ssize(batch.operators) +
-                  100 * (std::ssize(batch.calls) + std::ssize(batch.collectives)) + 200 * std::ssize(batch.gpu);
+void Builder::CheckLimits() const {
+  if (tally_.skipped > limits_.damaged_events) {
+    throw LimitExceeded(fmt::format("it has over {} events that cannot be read", limits_.damaged_events));
+  }
   if (names_->size() > limits_.names) {
     throw LimitExceeded(fmt::format("it has over {} distinct names", limits_.names));
   }
@@ -146,8 +186,13 @@ std::vector<model::Trace> Builder::Finish(const std::string& path, const model::
   if (ranks_.empty()) ranks_.try_emplace("");
   // In a merged file, what has no label belongs to no rank.
   if (const auto unlabelled = ranks_.find(""); ranks_.size() > 1 && unlabelled != ranks_.end()) {
-    if (unlabelled->second.gpu.empty()) ranks_.erase(unlabelled);
+    if (unlabelled->second.gpu.empty()) {
+      tally_.unlabelled = HostEvents(unlabelled->second);
+      ranks_.erase(unlabelled);
+    }
   }
+  event_bytes_ += BytesOf(metadata) * std::ssize(ranks_);
+  CheckLimits();
   std::vector<model::Trace> traces;
   traces.reserve(ranks_.size());
   for (auto& [label, rank] : ranks_) {

@@ -44,7 +44,7 @@ class Builder {
   model::Row ThreadRow(const Batch& batch, model::Row track);
   model::Row AddCollective(const Batch& batch, model::Row local, UnlinkedTrace& rank) const;
   void AddDeviceWork(const Batch& batch);
-  void CheckLimits(const Batch& batch);
+  void CheckLimits() const;
 
   Limits limits_;
   std::shared_ptr<model::NamePool> names_ = std::make_shared<model::NamePool>();

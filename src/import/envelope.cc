@@ -1,5 +1,8 @@
 #include "import/envelope.h"
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "base/json.h"
 #include "base/text.h"
 
@@ -56,14 +59,19 @@ void ReadMember(std::string_view key, std::string_view value, model::Metadata& m
   bool repaired = false;
   if (key == "deviceProperties") metadata.devices = ReadDevices(tree());
   if (key == "distributedInfo") ReadDistribution(tree(), metadata);
-  if (key == "baseTimeNanoseconds")
-    metadata.base_time = std::clamp<Nanos>(ParseId(value).value_or(0), 0, Nanos{4} << 60);
+  if (key == "baseTimeNanoseconds") {
+    // Tools that hold numbers as doubles write 1.7e+18, which is more than ParseId scales.
+    const double real = value.size() < 40 ? std::strtod(std::string(value).c_str(), nullptr) : 0;
+    const Nanos rounded = real > 0 && real < 4e18 ? static_cast<Nanos>(real) : 0;
+    metadata.base_time = std::clamp<Nanos>(ParseId(value).value_or(rounded), 0, Nanos{4} << 60);
+  }
   if (key == "trace_id") metadata.trace_id = DecodeString(Unquoted(value), repaired);
   if (key == "host_name") metadata.host_name = DecodeString(Unquoted(value), repaired);
   if (key == "stepscope_synthetic") metadata.synthetic = true;
-  if (key.starts_with("cupti_") || key.starts_with("cuda_")) metadata.vendor = "nvidia";
-  if (key.starts_with("roctracer_") || key.starts_with("rocprofiler") || key.starts_with("hip_"))
+  if ((key.starts_with("cupti_") || key.starts_with("cuda_")) && metadata.vendor.empty()) metadata.vendor = "nvidia";
+  if (key.starts_with("roctracer_") || key.starts_with("rocprofiler") || key.starts_with("hip_")) {
     metadata.vendor = "amd";
+  }
 }
 
 // For when the metadata before the events is damaged.
@@ -72,7 +80,7 @@ Opening FindEventsByName(std::string_view text) {
   const std::size_t key = text.find(kKey);
   const std::size_t bracket = key == text.npos ? key : text.find_first_not_of(" \t\r\n:", key + kKey.size());
   if (bracket == text.npos) return {};
-  return {text[bracket] == '[' ? Scan::kDone : Scan::kDamaged, bracket + 1, true};
+  return {text[bracket] == '[' ? Scan::kDone : Scan::kDamaged, bracket + 1, true, true};
 }
 
 }  // namespace
@@ -117,7 +125,10 @@ Closing ReadClosing(std::string_view text, bool in_object, model::Metadata& meta
     });
   }
   const std::string_view rest = text.substr(std::min(scanner.at(), text.size()));
-  return {scan != Scan::kIncomplete || Trim(text).ends_with('}'), Contains(rest, "\"ph\"")};
+  // A path that ends in a backslash leaves its string open.
+  const bool open_string =
+      Trim(text).ends_with('}') && Trim(Trim(text).substr(0, Trim(text).size() - 1)).ends_with("\\\"");
+  return {scan != Scan::kIncomplete || open_string, Contains(rest, "\"ph\""), scan == Scan::kDamaged};
 }
 
 std::string DescribeNonTrace(std::string_view text) {

@@ -13,6 +13,7 @@ struct Opening {
   Scan scan = Scan::kIncomplete;  // kDamaged: this is no trace.
   std::size_t events_at = 0;
   bool in_object = false;  // Else the events are all there is, and need no closing bracket.
+  bool metadata_lost = false;
 };
 
 // Reads from the start of the text up to the first event.
@@ -21,6 +22,7 @@ Opening ReadOpening(std::string_view text, model::Metadata& metadata);
 struct Closing {
   bool closed = false;
   bool more_follows = false;  // As where two files were joined.
+  bool metadata_lost = false;
 };
 
 // Reads what follows the array of events.

@@ -20,14 +20,15 @@ class EventParser {
   ParseEnd Parse(char* text, std::size_t size, bool last, Batch& batch);
 
  private:
+  // Returns how much simdjson read from the start of the text; 0 leaves the next event to the scanner.
+  std::size_t ReadQuickly(char* data, std::size_t size, Batch& batch);
+
   FastParser fast_;
+  std::size_t window_ = 0;  // How much it is given at a time.
 };
 
 // Just past the last closing brace that seems to lie between two events, or 0. It is a guess: it can fall inside an
 // event, which Parse then reports as unfinished.
 std::size_t LastEventBoundary(std::string_view text);
-
-// Past white space and commas.
-std::size_t SkipSeparators(std::string_view text, std::size_t at);
 
 }  // namespace stepscope::import

@@ -1,11 +1,14 @@
+// Every value is walked, also those that we do not need: skipping one would only count brackets, and so let an event
+// that was cut short swallow its neighbours. What is accepted here the tolerant scanner must read alike, since where
+// the chunks are cut decides which of the two meets an event.
 #include "import/fast_parser.h"
 
 #include <simdjson.h>
 
-#include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
-#include "import/limits.h"
 #include "import/tokens.h"
 
 namespace stepscope::import {
@@ -13,75 +16,108 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
-// False where there is no value. simdjson does not look inside the tokens that we only point at.
-[[gnu::always_inline]] inline bool TakeToken(ondemand::value& value, std::string_view& token) {
-  token = value.raw_json_token();
-  while (!token.empty() && IsSpace(token.back())) token.remove_suffix(1);
-  return !token.empty() && token[0] != ',' && token[0] != '}' && token[0] != ']' && token[0] != ':';
+// Anything deeper is left to the scanner, which enforces the limit.
+constexpr int kDeepestHere = 16;
+
+enum class Shape : std::uint8_t { kScalar, kNested, kMissing };
+
+constexpr std::array<Shape, 256> kShapeByFirstByte = [] {
+  std::array<Shape, 256> shapes{};
+  shapes['{'] = shapes['['] = Shape::kNested;
+  shapes[','] = shapes[':'] = shapes['}'] = shapes[']'] = Shape::kMissing;
+  return shapes;
+}();
+
+// A token runs up to the next one. Where that is a colon, simdjson would take a string for a key and skip on.
+Shape ShapeOf(std::string_view token) {
+  return token.data()[token.size()] == ':' ? Shape::kMissing
+                                           : kShapeByFirstByte[static_cast<unsigned char>(*token.data())];
 }
 
-bool ReadArguments(ondemand::value& value, RawArguments& arguments) {
+std::string_view WithoutSpace(std::string_view token) {
+  while (static_cast<unsigned char>(token.back()) <= ' ' && IsSpace(token.back())) token.remove_suffix(1);
+  return token;
+}
+
+// `visit(key, token, value)` says whether the member is sound. `key` points just past its opening quote.
+template <typename Visit>
+bool WalkMembers(ondemand::value& value, Visit visit) {
   ondemand::object object;
   if (value.get_object().get(object) != simdjson::SUCCESS) return false;
   for (auto result : object) {
-    ondemand::field field;
-    if (std::move(result).get(field) != simdjson::SUCCESS) return false;
-    std::string_view token;
-    if (!TakeToken(field.value(), token)) return false;
-    const char* key = field.key().raw();
-    const auto* key_end = static_cast<const char*>(std::memchr(key, '"', token.data() - key));
-    std::string_view* slot = arguments.Field({key, key_end});
-    if (slot == nullptr) continue;
-    if (token[0] == '[') {
-      ondemand::array array;
-      if (field.value().get_array().get(array) != simdjson::SUCCESS) return false;
-      if (array.raw_json().get(token) != simdjson::SUCCESS) return false;
-      token = token.substr(0, token.rfind(']') + 1);
-    }
-    *slot = token;
+    if (result.error() != simdjson::SUCCESS) return false;
+    ondemand::field field = std::move(result).value_unsafe();
+    if (!visit(field.key().raw(), field.value().raw_json_token(), field.value())) return false;
   }
   return true;
 }
 
-// Skipping a value only counts brackets. So an event that was cut short can swallow its neighbours, and nesting has
-// no bound. Either needs a long event, which then goes to the tolerant parser for a closer look.
-bool NeedsCloserLook(std::string_view event) {
-  if (event.size() < 2 * static_cast<std::size_t>(kDeepestNesting)) return false;
-  constexpr std::string_view kPhase = "\"ph\"";
-  const auto* first = static_cast<const char*>(memmem(event.data(), event.size(), kPhase.data(), kPhase.size()));
-  if (first != nullptr && memmem(first + 1, &event.back() - first, kPhase.data(), kPhase.size()) != nullptr)
+bool WalkNested(ondemand::value value, int depth);
+
+bool Walk(std::string_view token, ondemand::value& value, int depth) {
+  const Shape shape = ShapeOf(token);
+  return shape == Shape::kScalar || (shape == Shape::kNested && WalkNested(value, depth));
+}
+
+[[gnu::noinline, gnu::flatten]] bool WalkNested(ondemand::value value, int depth) {
+  if (depth > kDeepestHere) return false;
+  if (value.raw_json_token().front() == '{') {
+    return WalkMembers(value, [depth](const char* key, std::string_view token, ondemand::value& member) {
+      return !BeginsWith(key, "ph\"") && Walk(token, member, depth + 1);  // It may be the next event.
+    });
+  }
+  ondemand::array array;
+  if (value.get_array().get(array) != simdjson::SUCCESS) return false;
+  for (auto result : array) {
+    if (result.error() != simdjson::SUCCESS) return false;
+    ondemand::value element = std::move(result).value_unsafe();
+    if (!Walk(element.raw_json_token(), element, depth + 1)) return false;
+  }
+  return true;
+}
+
+[[gnu::noinline, gnu::flatten]] bool ReadArguments(ondemand::document& document, ondemand::value value,
+                                                   RawArguments& arguments) {
+  return WalkMembers(value, [&](const char* key, std::string_view token, ondemand::value& member) {
+    if (!Walk(token, member, 2)) return false;
+    const char* key_end = token.data() - 2;  // Only a colon and white space lie between.
+    while (*key_end != '"') --key_end;
+    std::string_view* slot = arguments.Field({key, key_end});
+    if (slot == nullptr) return true;
+    const char* end = token.data() + token.size();
+    if (ShapeOf(token) == Shape::kNested && document.current_location().get(end) != simdjson::SUCCESS) return false;
+    *slot = WithoutSpace({token.data(), end});
     return true;
-  if (event.size() < 2048) return false;
-  return std::count_if(event.begin(), event.end(), [](char c) { return c == '[' || c == '{'; }) >= kDeepestNesting;
+  });
 }
 
 // Returns where the event ends, or nullptr.
-[[gnu::flatten]] const char* ReadEvent(ondemand::document& document, ondemand::value& value, const char* start,
+[[gnu::flatten]] const char* ReadEvent(ondemand::document& document, ondemand::value& value, RawArguments& arguments,
                                        Batch& batch) {
-  ondemand::object object;
-  if (value.get_object().get(object) != simdjson::SUCCESS) return nullptr;
   RawEvent event;
-  std::optional<RawArguments> arguments;
+  bool has_arguments = false;
   EventKind kind = EventKind::kIgnored;
-  for (auto result : object) {
-    ondemand::field field;
-    if (std::move(result).get(field) != simdjson::SUCCESS) return nullptr;
-    std::string_view token;
-    if (!TakeToken(field.value(), token)) return nullptr;
-    const char* key = field.key().raw();
+  const bool sound = WalkMembers(value, [&](const char* key, std::string_view token, ondemand::value& member) {
     if (std::string_view* slot = event.Field(key)) {
-      if (!slot->empty()) return nullptr;  // Two events run together.
-      *slot = token;
-      if (slot == &event.cat) kind = KindOfCategory(token);
-    } else if (token[0] == '{' && std::memcmp(key, "args\"", 5) == 0) {
-      // Most events are Python frames, whose arguments we do not need.
-      const bool unused = !event.cat.empty() && (kind == EventKind::kFrame || kind == EventKind::kIgnored);
-      if (!unused && !ReadArguments(field.value(), arguments.emplace())) return nullptr;
+      // A key comes twice where two events run together.
+      if (ShapeOf(token) != Shape::kScalar || !slot->empty()) return false;
+      *slot = WithoutSpace(token);
+      if (slot == &event.cat) kind = KindOfCategory(event.cat);
+      return true;
     }
-  }
+    if (*token.data() != '{' || !BeginsWith(key, "args\"")) return Walk(token, member, 1);
+    // Most events are Python frames, whose arguments we do not need.
+    if (kind == EventKind::kFrame) {
+      return WalkMembers(member, [](const char*, std::string_view part, ondemand::value& argument) {
+        return Walk(part, argument, 2);
+      });
+    }
+    if (!std::exchange(has_arguments, true)) arguments = {};
+    return ReadArguments(document, member, arguments);
+  });
   const char* end = nullptr;
-  if (document.current_location().get(end) != simdjson::SUCCESS || NeedsCloserLook({start, end})) return nullptr;
-  batch.Add(event, kind, arguments ? &*arguments : nullptr);
+  if (!sound || event.EndsAtItsName() || document.current_location().get(end) != simdjson::SUCCESS) return nullptr;
+  batch.Add(event, kind, has_arguments ? &arguments : nullptr);
   return end;
 }
 
@@ -102,10 +138,11 @@ struct FastParser::State {
     if (document.get_array().get(events) != simdjson::SUCCESS) return {};
     const char* text = array.data() + 1;
     const char* reached = text;
+    RawArguments arguments;
     for (auto element : events) {
       ondemand::value value;
       if (std::move(element).get(value) != simdjson::SUCCESS) break;
-      const char* end = ReadEvent(document, value, reached, batch);
+      const char* end = ReadEvent(document, value, arguments, batch);
       if (end == nullptr) break;
       reached = end;
     }
@@ -117,11 +154,15 @@ FastParser::FastParser() : state_(std::make_unique<State>()) {}
 FastParser::~FastParser() = default;
 
 std::optional<std::size_t> FastParser::Parse(char* text, std::size_t size, Batch& batch) {
+  // simdjson takes zeros for part of a number, and a hole in the file would pass unseen.
+  if (std::memchr(text, 0, size) != nullptr) return {};
   const char before = std::exchange(text[-1], '[');
   const char after = std::exchange(text[size], ']');
+  const char beyond = std::exchange(text[size + 1], ' ');  // simdjson reads this byte where brackets are left open.
   const std::optional<std::size_t> reached = state_->Parse({text - 1, size + 2}, batch);
   text[-1] = before;
   text[size] = after;
+  text[size + 1] = beyond;
   return reached;
 }
 

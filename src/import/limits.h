@@ -12,6 +12,7 @@ struct Limits {
   std::size_t metadata_bytes = 64 << 20;
   std::size_t names = 1'000'000;
   std::size_t threads_and_streams = 50'000;
+  std::int64_t damaged_events = 1'000'000;
   std::int64_t text_bytes = std::int64_t{64} << 30;
   std::int64_t memory_bytes = 800'000'000;
   // Real traces shrink 10 to 40 times. Applies past the first gigabyte of text.

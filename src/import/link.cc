@@ -71,6 +71,38 @@ void LinkLaunches(UnlinkedTrace& rank) {
   }
 }
 
+// Rows were given as threads, streams and collectives came up, which depends on the events' order and the chunks.
+void Renumber(UnlinkedTrace& rank) {
+  model::Trace& trace = rank.trace;
+  const auto reorder = [](const auto& rows_by_key, auto& table) {
+    std::vector<model::Row> new_rows(table.size());
+    std::remove_reference_t<decltype(table)> ordered;
+    ordered.reserve(table.size());
+    for (const auto& [key, row] : rows_by_key) {
+      new_rows[row] = static_cast<model::Row>(ordered.size());
+      ordered.push_back(std::move(table[row]));
+    }
+    table.swap(ordered);
+    return new_rows;
+  };
+  const std::vector<model::Row> threads = reorder(rank.thread_rows, trace.threads);
+  const std::vector<model::Row> streams = reorder(rank.stream_rows, trace.streams);
+  for (model::Call& call : trace.calls) call.thread = threads[call.thread];
+  std::vector<model::Collective> used;
+  std::vector<model::Row> collectives(trace.collectives.size(), model::kNoRow);
+  for (model::GpuEvent& event : trace.gpu) {
+    event.stream = streams[event.stream];
+    if (event.collective == model::kNoRow) continue;
+    model::Row& row = collectives[event.collective];
+    if (row == model::kNoRow) {
+      row = static_cast<model::Row>(used.size());
+      used.push_back(trace.collectives[event.collective]);
+    }
+    event.collective = row;
+  }
+  trace.collectives = std::move(used);
+}
+
 void GuessVendor(model::Trace& trace) {
   std::string& vendor = trace.metadata.vendor;
   if (!vendor.empty() || trace.calls.empty()) return;
@@ -107,6 +139,7 @@ std::int64_t OrderAndLink(UnlinkedTrace& rank) {
   rank.trace.gpu = Drain(rank.gpu);
   rank.trace.calls = Drain(rank.calls);
   LinkLaunches(rank);
+  Renumber(rank);
   GuessVendor(rank.trace);
   return dropped;
 }

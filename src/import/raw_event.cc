@@ -1,47 +1,46 @@
 #include "import/raw_event.h"
 
 #include "base/text.h"
-#include "import/tokens.h"
 
 namespace stepscope::import {
 namespace {
 
 EventKind KindOfLowerCategory(std::string_view cat) {
-  if (cat == "python_function") return EventKind::kFrame;
-  if (cat == "cpu_op" || cat == "operator") return EventKind::kOperator;
-  if (cat == "user_annotation") return EventKind::kAnnotation;
-  if (cat == "cuda_runtime" || cat == "cuda_driver" || cat == "runtime") return EventKind::kCall;
-  if (cat == "kernel") return EventKind::kKernel;
-  if (cat == "gpu_memcpy" || cat == "memcpy") return EventKind::kMemcpy;
-  if (cat == "gpu_memset" || cat == "memset") return EventKind::kMemset;
+  if (Is(cat, "python_function")) return EventKind::kFrame;
+  if (Is(cat, "cpu_op") || Is(cat, "operator")) return EventKind::kOperator;
+  if (Is(cat, "user_annotation")) return EventKind::kAnnotation;
+  if (Is(cat, "cuda_runtime") || Is(cat, "cuda_driver") || Is(cat, "runtime")) return EventKind::kCall;
+  if (Is(cat, "kernel")) return EventKind::kKernel;
+  if (Is(cat, "gpu_memcpy") || Is(cat, "memcpy")) return EventKind::kMemcpy;
+  if (Is(cat, "gpu_memset") || Is(cat, "memset")) return EventKind::kMemset;
   return EventKind::kIgnored;
 }
 
 }  // namespace
 
-EventKind KindOfCategory(std::string_view token) {
+EventKind KindOfAnyCategory(std::string_view token) {
   const std::string_view cat = Unquoted(token);
   const bool capital = !cat.empty() && cat.front() >= 'A' && cat.front() <= 'Z';
   return capital ? KindOfLowerCategory(Lower(cat)) : KindOfLowerCategory(cat);
 }
 
 std::string_view* RawArguments::Field(std::string_view key) {
-  if (key == "External id" || key == "external id") return &external_id;
-  if (key == "correlation") return &correlation;
-  if (key == "stream") return &stream;
-  if (key == "device") return &device;
-  if (key == "bytes") return &bytes;
-  if (key == "kernel") return &kernel;
-  if (key == "Input Dims" || key == "Input dims") return &dims;
-  if (key == "Input type") return &types;
-  if (key == "Concrete Inputs") return &values;
-  if (key == "Collective name") return &collective;
-  if (key == "Process Group Name") return &group;
-  if (key == "Process Group Description") return &group_description;
-  if (key == "Process Group Ranks") return &group_ranks;
-  if (key == "dtype") return &element_type;
-  if (key == "In msg nelems") return &elements_in;
-  return key == "Out msg nelems" ? &elements_out : nullptr;
+  if (Is(key, "External id") || Is(key, "external id")) return &external_id;
+  if (Is(key, "correlation")) return &correlation;
+  if (Is(key, "stream")) return &stream;
+  if (Is(key, "device")) return &device;
+  if (Is(key, "bytes")) return &bytes;
+  if (Is(key, "kernel")) return &kernel;
+  if (Is(key, "Input Dims") || Is(key, "Input dims")) return &dims;
+  if (Is(key, "Input type")) return &types;
+  if (Is(key, "Concrete Inputs")) return &values;
+  if (Is(key, "Collective name")) return &collective;
+  if (Is(key, "Process Group Name")) return &group;
+  if (Is(key, "Process Group Description")) return &group_description;
+  if (Is(key, "Process Group Ranks")) return &group_ranks;
+  if (Is(key, "dtype")) return &element_type;
+  if (Is(key, "In msg nelems")) return &elements_in;
+  return Is(key, "Out msg nelems") ? &elements_out : nullptr;
 }
 
 }  // namespace stepscope::import

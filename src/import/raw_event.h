@@ -3,12 +3,17 @@
 #include <cstdint>
 #include <string_view>
 
+#include "import/tokens.h"
+
 namespace stepscope::import {
 
 enum class EventKind : std::uint8_t { kIgnored, kFrame, kOperator, kAnnotation, kCall, kKernel, kMemcpy, kMemset };
 
 // From the "cat" value, quotes included. GPU work is a list of allowed categories: others also carry a stream.
-EventKind KindOfCategory(std::string_view token);
+EventKind KindOfAnyCategory(std::string_view token);
+inline EventKind KindOfCategory(std::string_view token) {
+  return Is(token, "\"python_function\"") ? EventKind::kFrame : KindOfAnyCategory(token);
+}
 
 // The values that we use, as they stand in the text, quotes included. Both parsers fill this.
 struct RawEvent {
@@ -17,15 +22,17 @@ struct RawEvent {
   // Where the value of a key belongs, or nullptr. `key` points just past the opening quote, into a text that goes on
   // for at least five bytes.
   std::string_view* Field(const char* key) {
-    const auto is = [key](std::string_view quoted) { return std::string_view(key, quoted.size()) == quoted; };
-    if (is("ph\"")) return &ph;
-    if (is("cat\"")) return &cat;
-    if (is("name\"")) return &name;
-    if (is("pid\"")) return &pid;
-    if (is("tid\"")) return &tid;
-    if (is("ts\"")) return &ts;
-    return is("dur\"") ? &dur : nullptr;
+    if (BeginsWith(key, "ph\"")) return &ph;
+    if (BeginsWith(key, "cat\"")) return &cat;
+    if (BeginsWith(key, "name\"")) return &name;
+    if (BeginsWith(key, "pid\"")) return &pid;
+    if (BeginsWith(key, "tid\"")) return &tid;
+    if (BeginsWith(key, "ts\"")) return &ts;
+    return BeginsWith(key, "dur\"") ? &dur : nullptr;
   }
+
+  // A quote and a brace inside a name can close the object early.
+  bool EndsAtItsName() const { return ts.empty() && pid.empty() && !name.empty() && !cat.empty(); }
 };
 
 struct RawArguments {

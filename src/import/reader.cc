@@ -8,10 +8,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/text.h"
 #include "import/builder.h"
@@ -40,6 +43,9 @@ class PaddedText {
   void DropFront(std::size_t count) {
     std::memmove(data(), data() + count, size_ - count);
     size_ -= count;
+  }
+  void ShrinkRunsOfZeros() {
+    size_ = std::unique(data(), data() + size_, [](char a, char b) { return a == 0 && b == 0; }) - data();
   }
 
  private:
@@ -153,7 +159,7 @@ class Reader {
 
   bool TakeChunk(Worker& worker) {
     const std::lock_guard lock(source_mutex_);
-    if (exhausted_) return false;
+    if (exhausted_ || enough_) return false;
     worker.text.Resize(0);
     worker.text.Append(unread_.view());
     unread_.Resize(0);
@@ -170,8 +176,8 @@ class Reader {
 
   void AddChunk(Worker& worker, std::optional<ParseEnd> end) {
     if (closed_) {
-      // What follows the metadata is never read, so it need not be kept.
-      if (leftover_.size() < options_.limits.metadata_bytes) leftover_.Append(worker.text.view());
+      if (!enough_) leftover_.Append(worker.text.view());
+      enough_ = leftover_.size() >= options_.limits.metadata_bytes;
       return;
     }
     if (end && leftover_.size() == 0) {
@@ -187,19 +193,22 @@ class Reader {
       leftover_.DropFront(end->consumed);
     }
     closed_ = end->closed;
-    retry_at_ = 2 * leftover_.size();
-    if (!closed_ && leftover_.size() > options_.limits.event_bytes) {
-      // A crash can leave a file's unwritten part as zeros: that is a cut, not an event.
-      if (leftover_.view().ends_with(std::string_view("\0\0\0\0", 4)))
-        return leftover_.Resize(leftover_.view().find('\0') + 1);
+    // A crash, or a second writer, can leave a long hole of zeros: that is damage, not an event.
+    if (!closed_ && leftover_.size() >= options_.limits.event_bytes) leftover_.ShrinkRunsOfZeros();
+    if (!closed_ && leftover_.size() >= options_.limits.event_bytes) {
       throw LimitExceeded(fmt::format("it has an event of over {} MiB", options_.limits.event_bytes >> 20));
     }
+    retry_at_ = 2 * leftover_.size();
   }
 
   std::vector<model::Trace> Finish() {
-    if (builder_.tally().events == 0) Refuse("{");
+    if (builder_.tally().events == 0) {
+      if (!closed_ && opening_.in_object && state_.cut.empty()) state_.cut = "the file ends early";
+      Refuse("{");
+    }
     const Closing closing = closed_ ? ReadClosing(leftover_.view(), opening_.in_object, metadata_)
                                     : Closing{!opening_.in_object && leftover_.size() == 0};
+    if (!closing.closed && closed_) CheckMetadataSize(leftover_.size());
     std::vector<model::Trace> traces = builder_.Finish(path_, metadata_);
     const bool cut = !state_.cut.empty() || !closing.closed;
     for (model::Trace& trace : traces) trace.partial = cut;
@@ -215,6 +224,13 @@ class Reader {
          "its gzip checksum is wrong, so some names or figures may be too. Copy or capture it again.");
     warn("repaired", tally.repaired,
          fmt::format("repaired {} that broke JSON's rules; no time is affected.", FormatCount(tally.repaired, "name")));
+    warn("repaired", tally.bad_ids,
+         fmt::format("passed over {} that should be a whole number; a kernel may lack its launch, stream or size.",
+                     FormatCount(tally.bad_ids, "argument")));
+    warn("skipped_events", tally.unlabelled,
+         fmt::format("left out {} of no rank in this merged file.", FormatCount(tally.unlabelled, "event")));
+    warn("skipped_events", opening_.metadata_lost || closing.metadata_lost ? 1 : 0,
+         "part of its metadata could not be read, so its rank or device may not be known.");
     warn("skipped_events", tally.skipped,
          fmt::format("skipped {} that could not be read.", FormatCount(tally.skipped, "damaged event")));
     warn("skipped_events", closing.more_follows ? 1 : 0,
@@ -238,6 +254,8 @@ class Reader {
   std::int64_t reported_bytes_ = 0;
   std::int64_t chunks_ = 0;
   bool exhausted_ = false;
+
+  std::atomic<bool> enough_ = false;  // All that can be metadata has been read.
 
   std::mutex turn_mutex_;  // Guards this group.
   std::condition_variable turn_changed_;

@@ -20,19 +20,23 @@ bool Follows(std::string_view text, std::size_t& at, std::string_view word) {
   return true;
 }
 
-// A string that holds this has run into the next event.
+bool EndsBareWord(char c) { return IsSpace(c) || c == ',' || c == ':' || c == '{' || c == '}' || c == '[' || c == ']'; }
+
+}  // namespace
+
+std::size_t SkipSeparators(std::string_view text, std::size_t at) {
+  while (at < text.size() && (IsSpace(text[at]) || text[at] == ',')) ++at;
+  return at;
+}
+
 bool OpensWithPhase(std::string_view text, std::size_t at) {
   return Follows(text, at, "{") && Follows(text, at, "\"ph\"") && Follows(text, at, ":");
 }
 
-bool EndsBareWord(char c) { return IsSpace(c) || std::string_view(",:{}[]\"").find(c) != std::string_view::npos; }
-
-}  // namespace
-
 bool LooksLikeEventStart(std::string_view text, std::size_t at) {
   if (!Follows(text, at, "{")) return false;
-  for (const std::string_view key :
-       {"\"ph\"", "\"name\"", "\"args\"", "\"cat\"", "\"pid\"", "\"tid\"", "\"ts\"", "\"dur\"", "\"bp\""}) {
+  for (const std::string_view key : {"\"ph\"", "\"name\"", "\"args\"", "\"cat\"", "\"pid\"", "\"tid\"", "\"ts\"",
+                                     "\"dur\"", "\"bp\"", "\"id\"", "\"s\""}) {
     if (Follows(text, at, key)) return Follows(text, at, ":");
   }
   return false;
@@ -62,9 +66,9 @@ Scan Scanner::String(bool loose) {
     if (c == '\\') {
       ++at_;
     } else if (c == '\0' || (c == '{' && OpensWithPhase(text_, at_))) {
-      return Scan::kDamaged;
+      return Scan::kDamaged;  // It has run into a hole or into the next event.
     } else if (c == '"') {
-      const std::size_t next = SkipSpace(text_, at_ + 1);
+      const std::size_t next = loose ? SkipSpace(text_, at_ + 1) : 0;
       if (loose && next == text_.size()) break;
       if (loose && text_[next] != ',' && text_[next] != '}' && text_[next] != ']') continue;
       ++at_;
@@ -78,34 +82,64 @@ Scan Scanner::NameUpToPid(std::string_view& token) {
   char next = 0;
   if (!Peek(next)) return Scan::kIncomplete;
   if (next != '"') return Scan::kDamaged;
-  for (std::size_t end = at_ + 1; end < text_.size(); ++end) {
-    if (text_[end] == '\0' || (text_[end] == '{' && OpensWithPhase(text_, end))) return Scan::kDamaged;
-    std::size_t ahead = end + 1;
-    if (text_[end] == '"' && Follows(text_, ahead, ",") && Follows(text_, ahead, "\"pid\"") &&
-        Follows(text_, ahead, ":")) {
-      token = text_.substr(at_, end + 1 - at_);
-      at_ = end + 1;
+  const std::size_t start = at_;
+  for (++at_; at_ < text_.size(); ++at_) {
+    const char c = text_[at_];
+    if (c == '\0' || (c == '{' && OpensWithPhase(text_, at_))) return Scan::kDamaged;
+    std::size_t ahead = at_ + 1;
+    if (c == '"' && Follows(text_, ahead, ",") && Follows(text_, ahead, "\"pid\"") && Follows(text_, ahead, ":")) {
+      token = text_.substr(start, ++at_ - start);
       return Scan::kDone;
     }
     // Where the name follows the pid, the search must not run on through the file.
-    if (text_[end] == '}' && Follows(text_, ahead, ",") && LooksLikeEventStart(text_, ahead)) return Scan::kDamaged;
+    if (c == '}' && Follows(text_, ahead, ",") && LooksLikeEventStart(text_, ahead)) return Scan::kDamaged;
+  }
+  return Scan::kIncomplete;
+}
+
+// It ends where simdjson's token would.
+Scan Scanner::BareWord() {
+  for (bool escaped = false; at_ < text_.size(); ++at_) {
+    const char c = text_[at_];
+    if (EndsBareWord(c)) return Scan::kDone;
+    if (c == '\0') return Scan::kDamaged;
+    if (c == '"' && !escaped) return String(false);
+    escaped = c == '\\' && !escaped;
   }
   return Scan::kIncomplete;
 }
 
 Scan Scanner::Array(int depth) {
   Skip();
+  bool separated = true;
   for (char next = 0; Peek(next);) {
-    if (next == '}' || next == ':' || OpensWithPhase(text_, at_)) return Scan::kDamaged;
     if (next == ']' || next == ',') {
       Skip();
       if (next == ']') return Scan::kDone;
+      separated = true;
       continue;
     }
+    if (next == '}' || next == ':' || !separated) return Scan::kDamaged;
     std::string_view element;
     if (const Scan scan = Value(element, depth + 1); scan != Scan::kDone) return scan;
+    separated = false;
   }
   return Scan::kIncomplete;
+}
+
+// A whole event cannot be part of another: the one before it was cut short.
+Scan Scanner::NestedObject(int depth) {
+  bool phase = false;
+  bool process = false;
+  bool time = false;
+  const Scan scan = Object([&](std::string_view key) {
+    phase |= Is(key, "ph");
+    process |= Is(key, "pid");
+    time |= Is(key, "ts");
+    std::string_view member;
+    return Value(member, depth + 1);
+  });
+  return scan == Scan::kDone && phase && process && time ? Scan::kDamaged : scan;
 }
 
 Scan Scanner::Value(std::string_view& token, int depth) {
@@ -118,15 +152,8 @@ Scan Scanner::Value(std::string_view& token, int depth) {
     scan = String(loose_);
   } else if (next == '[') {
     scan = Array(depth);
-  } else if (next == '{') {
-    if (OpensWithPhase(text_, at_)) return Scan::kDamaged;
-    scan = Object([&](std::string_view) {
-      std::string_view member;
-      return Value(member, depth + 1);
-    });
   } else {
-    while (at_ < text_.size() && !EndsBareWord(text_[at_])) ++at_;
-    if (at_ == text_.size()) return Scan::kIncomplete;
+    scan = next == '{' ? NestedObject(depth) : BareWord();
   }
   token = text_.substr(start, at_ - start);
   return scan;

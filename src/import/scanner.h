@@ -56,14 +56,21 @@ class Scanner {
  private:
   Scan Key(std::string_view& key);
   Scan String(bool loose);
+  Scan BareWord();
   Scan Array(int depth);
+  Scan NestedObject(int depth);
 
   std::string_view text_;
   std::size_t at_;
   bool loose_;
 };
 
+// Past white space and commas.
+std::size_t SkipSeparators(std::string_view text, std::size_t at);
+
 // Whether an event seems to start at this brace: its first key is one that events have.
 bool LooksLikeEventStart(std::string_view text, std::size_t at);
+// The same, where that key is "ph", as the profiler writes it.
+bool OpensWithPhase(std::string_view text, std::size_t at);
 
 }  // namespace stepscope::import

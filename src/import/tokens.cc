@@ -1,6 +1,9 @@
 #include "import/tokens.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <bit>
 #include <charconv>
 
 #include "base/text.h"
@@ -27,20 +30,46 @@ bool Take(std::string_view& text, char c) {
   return true;
 }
 
-// The profiler's own spelling, with three decimals: nearly every time in a file.
-std::optional<Nanos> ParseThreeDecimals(std::string_view token) {
-  if (token.size() < 5 || token.size() > 20 || token[token.size() - 4] != '.') return std::nullopt;
+static_assert(std::endian::native == std::endian::little, "digits are read eight at a time");
+
+std::uint64_t LoadEight(const char* text) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, text, sizeof word);
+  return word;
+}
+
+// Joins neighbouring digits, then pairs, then fours. Sets bits of `faults` where a byte is no digit.
+std::uint64_t ValueOfEight(std::uint64_t word, std::uint64_t& faults) {
+  word ^= 0x3030303030303030;
+  faults |= (word | (word + 0x0606060606060606)) & 0xF0F0F0F0F0F0F0F0;
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  return (word * 10'000 + (word >> 32)) & 0xFFFFFFFF;
+}
+
+// The profiler's own spelling, with three decimals: nearly every time in a file. Negative for any other.
+Nanos ParseThreeDecimals(std::string_view token) {
+  if (token.size() < 5 || token.size() > 20 || token[token.size() - 4] != '.') return -1;
   std::uint64_t value = 0;
-  bool digits = true;
-  const auto add = [&](std::string_view part) {
-    for (const char c : part) {
-      digits &= IsDigit(c);
-      value = value * 10 + static_cast<unsigned char>(c - '0');
-    }
-  };
-  add({token.data(), token.size() - 4});
-  add({token.data() + token.size() - 3, 3});
-  return digits && value <= kLatestTime ? std::optional<Nanos>(value) : std::nullopt;
+  std::uint64_t faults = 0;
+  const char* at = token.data();
+  const char* const point = at + token.size() - 4;
+  if (point - at > 8) {
+    value = ValueOfEight(LoadEight(at), faults);
+    at += 8;
+  }
+  // The last four digits before the point, or the last one, go into one word with the decimals.
+  const bool wide = point - at >= 4;
+  for (const char* const stop = point - (wide ? 4 : 1); at < stop; ++at) {
+    faults |= IsDigit(*at) ? 0 : 1;
+    value = value * 10 + static_cast<unsigned char>(*at - '0');
+  }
+  std::uint32_t decimals = 0;
+  std::memcpy(&decimals, point, sizeof decimals);
+  const std::uint64_t whole = wide ? (LoadEight(at) & 0xFFFFFFFF) << 8 | '0'
+                                   : std::uint64_t{static_cast<unsigned char>(*at)} << 32 | 0x30303030;
+  value = value * (wide ? 10'000'000 : 10'000) + ValueOfEight(whole | std::uint64_t{decimals >> 8} << 40, faults);
+  return faults == 0 && value <= kLatestTime ? static_cast<Nanos>(value) : -1;
 }
 
 std::optional<char32_t> TakeHex(std::string_view& text) {
@@ -76,10 +105,7 @@ std::optional<std::string> Unescape(std::string_view raw) {
   return out += raw;
 }
 
-}  // namespace
-
-std::optional<Nanos> ParseMicroseconds(std::string_view token) {
-  if (const auto usual = ParseThreeDecimals(token)) return usual;
+[[gnu::noinline]] std::optional<Nanos> ParseAnySpelling(std::string_view token) {
   token = Unquoted(token);
   const bool negative = Take(token, '-');
   const std::string_view whole = TakeDigits(token);
@@ -108,37 +134,70 @@ std::optional<Nanos> ParseMicroseconds(std::string_view token) {
   return negative ? -rounded : rounded;
 }
 
+void AppendQuoted(std::string_view text, std::string& out) {
+  out += '"';
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    if (static_cast<unsigned char>(c) < ' ') {
+      out += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      out += c;
+    }
+  }
+  out += '"';
+}
+
+}  // namespace
+
+std::optional<Nanos> ParseMicroseconds(std::string_view token) {
+  const Nanos usual = ParseThreeDecimals(token);
+  return usual >= 0 ? usual : ParseAnySpelling(token);
+}
+
 std::optional<std::int64_t> ParseId(std::string_view token) {
-  token = Unquoted(token);
-  token.remove_prefix(token.rfind(' ') + 1);
+  if (token.starts_with('"')) {
+    token = Unquoted(token);
+    token.remove_prefix(token.rfind(' ') + 1);
+  }
+  const std::string_view number = token;
   const bool negative = Take(token, '-');
   const std::string_view digits = TakeDigits(token);
-  if (digits.empty() || !(token.empty() || token == ".0")) return std::nullopt;
+  if (digits.empty()) return std::nullopt;
+  if (!token.empty() && token != ".0") {
+    const std::optional<Nanos> thousandths = ParseAnySpelling(number);
+    return thousandths && *thousandths % 1000 == 0 ? std::optional(*thousandths / 1000) : std::nullopt;
+  }
   std::uint64_t value = 0;
   for (const char c : digits) value = value * 10 + (c - '0');
   return static_cast<std::int64_t>(negative ? -value : value);
 }
 
+bool IsPlain(std::string_view raw) {
+  unsigned char odd = 0;  // No early exit, so that the loop is vectorised.
+  for (const char c : raw) odd |= static_cast<int>(static_cast<signed char>(c) < ' ') | static_cast<int>(c == '\\');
+  return odd == 0;
+}
+
 std::string DecodeString(std::string_view raw, bool& repaired) {
-  bool plain = true;
-  for (const char c : raw) plain &= static_cast<signed char>(c) >= ' ' && c != '\\';
-  if (plain) return std::string(raw);
+  if (IsPlain(raw)) return std::string(raw);
   const std::optional<std::string> unescaped = Unescape(raw);
   const auto is_control = [](unsigned char c) { return c < ' '; };
   if (!unescaped || std::any_of(raw.begin(), raw.end(), is_control) || ValidUtf8(raw) != raw) repaired = true;
   return ValidUtf8(unescaped ? *unescaped : raw);
 }
 
-std::string CompactJson(std::string_view raw) {
+std::string CompactJson(std::string_view raw, bool& repaired) {
   std::string out;
-  bool quoted = false;
-  bool escaped = false;
-  for (const char c : raw) {
-    if (quoted || !IsSpace(c)) out += c;
-    if (c == '"' && !escaped) quoted = !quoted;
-    escaped = c == '\\' && !escaped;
+  for (std::size_t at = 0; at < raw.size(); ++at) {
+    if (raw[at] != '"') {
+      if (!IsSpace(raw[at])) out += raw[at];
+      continue;
+    }
+    const std::size_t start = ++at;
+    while (at < raw.size() && raw[at] != '"') at += raw[at] == '\\' ? 2 : 1;
+    AppendQuoted(DecodeString(raw.substr(start, at - start), repaired), out);
   }
-  return out;
+  return IsPlain(out) ? out : ValidUtf8(out);
 }
 
 }  // namespace stepscope::import

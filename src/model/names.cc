@@ -1,9 +1,16 @@
 #include "model/names.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace stepscope::model {
+
+NameIndex::NameIndex()
+    : seed_(static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count()) *
+            0xD6E8FEB86659FD93) {
+  Clear();
+}
 
 void NameIndex::Clear() {
   slots_.assign(std::max<std::size_t>(slots_.size(), 64), {});

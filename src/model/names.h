@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <string>
 #include <string_view>
@@ -15,13 +16,13 @@ inline std::size_t Index(NameId id) { return static_cast<std::size_t>(id); }
 // Numbers strings that live elsewhere. It is looked up once per event, hence open addressing.
 class NameIndex {
  public:
-  NameIndex() { Clear(); }
+  NameIndex();
 
   // `keep` is called for a new text and returns the copy of it that outlives the index.
   template <typename Keep>
   NameId Intern(std::string_view text, Keep keep) {
     if (text.empty()) return NameId::kNone;
-    const auto hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(text));
+    const auto hash = Hash(text);
     const std::size_t mask = slots_.size() - 1;
     for (std::size_t at = hash & mask; slots_[at].id != NameId::kNone; at = (at + 1) & mask) {
       if (slots_[at].hash == hash && texts_[Index(slots_[at].id)] == text) return slots_[at].id;
@@ -42,9 +43,35 @@ class NameIndex {
     NameId id = NameId::kNone;
   };
 
+  // Folds sixteen bytes at a time with one multiplication.
+  std::uint32_t Hash(std::string_view text) const {
+    const auto load = [&](std::size_t at) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, text.data() + at, sizeof word);
+      return word;
+    };
+    const auto fold = [](std::uint64_t a, std::uint64_t b) {
+      const auto product = static_cast<__uint128_t>(a) * b;
+      return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+    };
+    constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
+    const std::size_t size = text.size();
+    std::uint64_t state = (seed_ + size) * kOdd;
+    std::uint64_t first = 0;
+    std::uint64_t second = 0;
+    if (size < 8) {
+      for (const char c : text) first = first << 8 | static_cast<unsigned char>(c);
+    } else {
+      for (std::size_t at = 0; at + 16 < size; at += 16) state = fold(load(at) ^ seed_, load(at + 8) ^ state);
+      first = load(size < 16 ? 0 : size - 16);
+      second = load(size - 8);
+    }
+    return static_cast<std::uint32_t>(fold(fold(first ^ seed_, second ^ state), kOdd));
+  }
   NameId Add(std::string_view text, std::uint32_t hash);
   void Place(Slot slot);
 
+  std::uint64_t seed_;  // Differs from run to run, so that no file can be made of names that collide.
   std::vector<Slot> slots_;
   std::vector<std::string_view> texts_;
 };
