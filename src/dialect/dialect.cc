@@ -36,6 +36,16 @@ MarkerRule ReadMarkerRule(Node rule) {
           TextOf(rule["caveat"])};
 }
 
+RangeRule ReadRangeRule(Node rule) {
+  return {TextsOf(rule["ranges"]),
+          rule["least_share"].value_or(0.0),
+          rule["largest_batch"].value_or(INT64_MAX),
+          rule["needs_eager_launches"].value_or(false),
+          rule["rules_out_graphs"].value_or(false),
+          TextOf(rule["title"]),
+          TextOf(rule["action"])};
+}
+
 Engine ReadEngine(const Resource& resource) {
   const toml::table table = toml::parse(resource.content, resource.path);
   const auto pattern = [&](const char* key) { return Pattern(TextOf(table[key])); };
@@ -54,9 +64,12 @@ Engine ReadEngine(const Resource& resource) {
                 .whole_graph_is_decode = table["whole_graph_is_decode"].value_or(false),
                 .files = PatternsOf(table["files"]),
                 .advice = {advice("graphs"), advice("prefill_graphs"), advice("overlap"), advice("stacks"),
-                           advice("shapes"), advice("capture"), advice("eager")}};
+                           advice("shapes"), advice("capture"), advice("eager"), advice("note")}};
   if (const toml::array* rules = table["markers"].as_array()) {
     for (const toml::node& rule : *rules) engine.markers.push_back(ReadMarkerRule(Node(rule)));
+  }
+  if (const toml::array* rules = table["range_rules"].as_array()) {
+    for (const toml::node& rule : *rules) engine.range_rules.push_back(ReadRangeRule(Node(rule)));
   }
   return engine;
 }

@@ -35,6 +35,18 @@ struct Advice {
   std::string graphs, prefill_graphs, overlap;  // Sentences.
   std::string stacks, shapes, capture;          // Clauses, in the imperative.
   std::string eager;                            // The flag that turns graphs off.
+  std::string note;                             // Said with every list of its named ranges.
+};
+
+// Advice that follows from the time in some of the engine's named ranges. Of rules that share a range, the first that
+// holds is used.
+struct RangeRule {
+  std::vector<std::string> ranges;
+  double least_share = 0;  // Of the time from the first range to the last.
+  std::int64_t largest_batch = INT64_MAX;
+  bool needs_eager_launches = false;
+  bool rules_out_graphs = false;
+  std::string title, action;
 };
 
 struct Engine {
@@ -55,6 +67,7 @@ struct Engine {
   // Trace file names. Groups: run, time, rank, tp, dp, pp, ep, stage, merged, frontend.
   std::vector<Pattern> files;
   Advice advice;
+  std::vector<RangeRule> range_rules;
 };
 
 const std::vector<Engine>& Engines();

@@ -70,6 +70,9 @@ std::vector<HostStep> StepsFromRepetition(const Timeline& timeline, const std::v
   const std::vector<Nanos>& starts =
       **std::min_element(anchors.begin(), anchors.end(), [](auto* a, auto* b) { return a->front() < b->front(); });
   const Nanos lead = std::min(starts[0], starts[1] - starts[0] - 1);
+  // Each period has the same kernels, but for the last, which the recording may have cut.
+  const Nanos last_length = std::ssize(order) - (starts.back() - lead);
+  if (count < 4 && (anchors.size() < 2 || last_length * 5 < (starts[1] - starts[0]) * 4)) return {};
   std::vector<HostStep> steps;
   for (std::size_t i = 0; i < count; ++i) {
     const Nanos start = launch_times[order[std::max<Nanos>(0, starts[i] - lead)]];

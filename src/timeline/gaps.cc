@@ -124,7 +124,17 @@ void FindGaps(Timeline& timeline) {
   for (Step& step : timeline.steps) {
     auto gap = std::partition_point(timeline.gaps.begin(), timeline.gaps.end(),
                                     [&](const Gap& g) { return g.end() < step.start; });
+    // A few copies and index kernels, often on another stream, may slip ahead of the earlier work.
+    Nanos under_way = step.start;
+    for (Nanos done = 0; const Row row : step.events) {
+      if (done * 20 > step.busy) break;
+      under_way = gpu[row].start;
+      done += gpu[row].duration;
+    }
     for (; gap != timeline.gaps.end() && gap->end() <= step.end; ++gap) {
+      if (gap->start >= step.start && gap->end() <= under_way) {
+        step.held_up += gap->idle.unrecorded;
+      }
       (gap->start < step.start ? step.idle_before : step.idle) += gap->idle;
     }
   }

@@ -78,8 +78,11 @@ struct Step {
   Idle idle;                           // The gaps between start and end.
   Idle idle_before;                    // The gap that its first event ends.
 
-  // Leaves out the time in which the device did what the file does not show.
-  Nanos span() const { return std::max(busy, end - start - idle.unrecorded); }
+  // The part of `idle.unrecorded` that came before its work got under way: it was queued behind work from before the
+  // recording. Unrecorded time later in a step is its own kernels, missing from the file.
+  Nanos held_up = 0;
+
+  Nanos span() const { return std::max(busy, end - start - held_up); }
 };
 
 // kNone: no steps were found, and the one entry of `steps` is the whole recording.
