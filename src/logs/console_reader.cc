@@ -90,19 +90,28 @@ void ConsoleReader::Finish(Nanos now) {
 
 void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now) {
   Finish(now);
-  ++lines_;
+  Note({.role = Role::kConsequence,
+        .stream = Stream::kExit,
+        .message = std::move(message),
+        .error_class = "engine",
+        .advice = std::move(advice)},
+       now);
+}
+
+void ConsoleReader::NoteDeviceFault(std::string message, std::string advice, Nanos now) {
+  Note({.stream = Stream::kDevice,
+        .message = std::move(message),
+        .error_class = "cuda_error",
+        .advice = std::move(advice)},
+       now);
+}
+
+void ConsoleReader::Note(Entry entry, Nanos now) {
+  entry.first_ns = entry.last_ns = now;
+  entry.first_order = entry.last_order = ++lines_;
   ++revision_;
-  const std::string key = "exit|" + message;
-  ledger_.Add({.role = Role::kConsequence,
-               .stream = Stream::kExit,
-               .message = std::move(message),
-               .error_class = "engine",
-               .advice = std::move(advice),
-               .first_ns = now,
-               .last_ns = now,
-               .first_order = lines_,
-               .last_order = lines_},
-              key);
+  const std::string key = entry.message;
+  ledger_.Add(std::move(entry), key);
 }
 
 }  // namespace stepscope::logs

@@ -36,12 +36,14 @@ class ConsoleReader {
   void Finish(Nanos now = 0);
   // Records an abnormal end, such as "the engine was killed by SIGKILL".
   void NoteExit(std::string message, std::string advice, Nanos now = 0);
+  // Records a fault that a GPU reported, such as an Xid.
+  void NoteDeviceFault(std::string message, std::string advice, Nanos now = 0);
 
   // The root cause; the errors since, consequences last; earlier errors, then warnings, both newest first.
   std::vector<Entry> Entries() const { return ledger_.Entries(); }
   // The error that best explains the latest trouble. Nothing where there has been no error.
   std::optional<Entry> RootCause() const { return ledger_.RootCause(); }
-  // Every occurrence counts, also those of entries that have made room for others.
+  // Every occurrence on the console counts, also those of entries that have made room for others.
   const std::map<std::string, std::int64_t>& errors_by_class() const { return ledger_.errors_by_class(); }
   // Changes whenever Entries() does.
   std::int64_t revision() const { return revision_; }
@@ -53,6 +55,7 @@ class ConsoleReader {
     bool after_return = false;
   };
 
+  void Note(Entry entry, Nanos now);
   void EndLine(Stream stream, Nanos now);
   void Read(const Line& line, Stream stream, Nanos now);
   void CloseWhere(const std::function<bool(const Record&)>& ended);

@@ -7,7 +7,8 @@
 namespace stepscope::logs {
 
 std::string_view NameOf(Stream stream) {
-  return stream == Stream::kStdout ? "stdout" : stream == Stream::kStderr ? "stderr" : "exit";
+  constexpr std::string_view kNames[] = {"stdout", "stderr", "exit", "device"};
+  return kNames[static_cast<int>(stream)];
 }
 
 std::string_view NameOf(Level level) {

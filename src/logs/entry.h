@@ -10,7 +10,7 @@
 
 namespace stepscope::logs {
 
-enum class Stream { kStdout, kStderr, kExit };
+enum class Stream { kStdout, kStderr, kExit, kDevice };
 enum class Level { kInfo, kWarning, kError };
 
 // What an error says about the engine's life.
@@ -20,7 +20,7 @@ enum class Role {
   kConsequence,  // Follows from another fault, or reports a death without its reason.
 };
 
-std::string_view NameOf(Stream stream);  // "stdout", "stderr", "exit"
+std::string_view NameOf(Stream stream);  // "stdout", "stderr", "exit", "device"
 std::string_view NameOf(Level level);    // "info", "warning", "error"
 
 // One warning or error, with all its repeats. The texts are valid UTF-8, and those of its first occurrence.
@@ -41,6 +41,7 @@ struct Entry {
   // Places among all occurrences of all entries: clocks are too coarse to order the lines of a crash.
   std::int64_t first_order = 0;
   std::int64_t last_order = 0;
+  std::int64_t id = 0;  // Stays the same as repeats are folded in.
 };
 
 // For a terminal: who said what, how often, the detail (its last `detail_lines` lines) and the advice.

@@ -16,11 +16,13 @@ constexpr std::size_t kMostProcesses = 32;
 }  // namespace
 
 void Ledger::Add(Entry entry, const std::string& fold_key) {
-  if (entry.level == Level::kError) ++errors_by_class_[entry.error_class];
+  const bool printed = entry.stream == Stream::kStdout || entry.stream == Stream::kStderr;
+  if (printed && entry.level == Level::kError) ++errors_by_class_[entry.error_class];
   const auto found = rows_.find(fold_key);
   if (found == rows_.end()) {
     if (rows_.size() >= kMostEntries) Evict();
     Row row{.onset_ns = entry.first_ns, .onset_order = entry.first_order};
+    entry.id = entry.first_order;
     row.entry = std::move(entry);
     rows_.emplace(fold_key, std::move(row));
     return;
@@ -34,6 +36,7 @@ void Ledger::Add(Entry entry, const std::string& fold_key) {
     row.onset_ns = entry.first_ns;
     row.onset_order = entry.first_order;
   }
+  entry.id = kept.id;
   if (earlier) std::swap(kept, entry);
   kept.count += entry.count;
   kept.last_ns = std::max(kept.last_ns, entry.last_ns);

@@ -134,6 +134,12 @@ void Store::Restarted(Origin origin) {
   }
 }
 
+void Store::DropStale(Origin origin) {
+  const std::size_t gone =
+      std::erase_if(series_, [&](const auto& entry) { return entry.second.stale && entry.second.origin == origin; });
+  if (origin == Origin::kEngine) engine_series_ -= gone;
+}
+
 void Store::Tick(Nanos now) {
   std::erase_if(series_, [&](const auto& entry) {
     const Series& series = entry.second;

@@ -72,6 +72,8 @@ class Store {
   bool AnyFell(const Samples& samples) const;
   // The origin has restarted: its next values count from 0, even those that have already passed their last reading.
   void Restarted(Origin origin);
+  // For an origin whose series can change their tags: the old ones would count twice until they expired.
+  void DropStale(Origin origin);
   // Call about once a second. Takes a checkpoint and drops what has expired.
   void Tick(Nanos now);
 
