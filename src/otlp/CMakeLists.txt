@@ -1,0 +1,1 @@
+stepscope_library(otlp base logs metrics net)
