@@ -86,7 +86,9 @@ std::vector<Entry> Ledger::Entries() const {
   for (const auto& [key, row] : rows_) rows.push_back(&row);
   const auto place = [&](const Row* row) {
     const Entry& entry = row->entry;
-    const bool earlier_trouble = root && entry.last_order < root->onset_order;
+    // "terminate called" is printed a line before its reason.
+    const bool heralds = root && entry.role == Role::kConsequence && root->onset_ns - entry.last_ns <= kJustBefore;
+    const bool earlier_trouble = root && entry.last_order < root->onset_order && !heralds;
     const bool in_incident = entry.level == Level::kError && !earlier_trouble;
     return std::tuple(row != root, entry.level != Level::kError, !in_incident,
                       in_incident && entry.role == Role::kConsequence,

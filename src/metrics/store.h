@@ -13,7 +13,7 @@
 namespace stepscope::metrics {
 
 // Who reports a series. Each reports all of its series at once.
-enum class Origin { kEngine, kHealth, kConsole, kProcesses, kThreads, kAmd, kNvml, kInjected };
+enum class Origin { kEngine, kHealth, kConsole, kHost, kCgroup, kProcesses, kThreads, kAmd, kNvml, kInjected };
 
 struct Series {
   Sample latest;  // Its cumulative values carry on across the source's resets.

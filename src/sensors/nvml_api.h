@@ -1,5 +1,5 @@
 // The part of NVML's interface that we use, declared here so that building needs no CUDA toolkit.
-// tests/sensors/nvml_layout.cc checks it against NVIDIA's header.
+// tests/monitor/nvml_layout.cc checks it against NVIDIA's header.
 #pragma once
 
 #include <cstdint>

@@ -1,0 +1,2 @@
+stepscope_library(monitor base catalog endpoint engines handover logs metrics net otlp secrets sensors snapshot wrapper
+                  tomlplusplus::tomlplusplus)

@@ -1,0 +1,1 @@
+stepscope_library(top base monitor net render)
