@@ -1,0 +1,154 @@
+"""What a wrapped engine's user sees at /signals, in `top`, and after a crash."""
+
+import json
+import os
+import pathlib
+import pty
+import socket
+import subprocess
+import termios
+import unittest
+import urllib.error
+
+from harness import PATIENCE, STEPSCOPE, WrapperTest, get, stats, until
+
+STANDIN = pathlib.Path(STEPSCOPE).with_name("standin_engine")
+DOUBLES = STANDIN.parents[1] / "lib/standin"
+CUDA = next((major for major in (13, 12) if (DOUBLES / f"cuda{major}/libcuda.so.1").exists()), None)
+
+FAKE_SGLANG = r"""#!/bin/sh
+echo "$@"
+read line
+cat >&2 <<END
+[2026-01-02 03:04:06 TP1] Scheduler hit an exception: Traceback (most recent call last):
+  File "scheduler.py", line 10, in run
+torch.OutOfMemoryError: CUDA out of memory, with $*
+[2026-01-02 03:04:06] Received sigquit from a child process.
+END
+kill -KILL $$
+"""
+
+ONE_STEP = """
+kernel 0 1000 2000 _Z15rms_norm_kernelPf
+copy 0 2500 2600 1 4096
+node 1 kernel 1 flash_fwd_kernel
+instantiate 1
+launch 1
+kernel 0 10000 10400 flash_fwd_kernel
+end
+flush
+"""
+
+
+def frames(signals, name):
+    return {frame["name"]: frame for series in stats(signals, name) for frame in series["frames"]}
+
+
+class Endpoint(WrapperTest):
+    def test_an_engine_from_start_to_crash(self):
+        site = self.site("sglang:num_queue_reqs 3\nsglang:generation_tokens_total 70\n")
+        engine = self.folder / "sglang"
+        engine.write_text(FAKE_SGLANG)
+        engine.chmod(0o755)
+        saved = self.folder / "last.json"
+        command = [engine, "serve", "--port", site.port, "--api-key", "a-test-key-123"]
+        run = self.wrap(command, "--linger", "--state-file", saved, env={"GRAPHSIGNAL_TAG_TEAM": "ads"})
+        self.assertTrue(run.stdout.readline().endswith(b" --enable-metrics\n"))
+
+        live = run.await_signals(
+            lambda s: s["engine"]["waiting"] == 3 and s["engine"]["state"] == "up" and stats(s, "process_threads")
+        )
+        self.assertEqual(live["context"]["team"], "ads")
+        self.assertEqual({path for path, *_ in site.requests}, {"/metrics", "/ready"})
+        self.assertIn("sglang:generation_tokens_total 70\n", get(run.url + "/metrics"))
+        self.assertIn("SGLang on ", self.stepscope("top", "--once", "--url", run.url).stdout)
+
+        run.stdin.write(b"\n")
+        until(saved.exists)
+        for last in (run.signals(), json.loads(saved.read_text())):
+            self.assertEqual(last["engine"]["exit"]["signal"], 9)
+            self.assertEqual([error["class"] for error in last["errors"]], ["gpu_oom", "engine", "engine"])
+            self.assertEqual(last["findings"][0]["title"], "The engine crashed")
+            self.assertEqual(last["engine"]["waiting"], 3)
+            self.assertNotIn("a-test-key-123", json.dumps(last))
+        self.assertIn('File "scheduler.py"', self.stepscope("top", saved).stdout)
+        run.terminate()
+        self.assertEqual(run.wait(PATIENCE), -9)
+        self.assertEqual(self.stepscope("top", "--once", "--url", self.site("{}").url).returncode, 2)
+
+    def test_the_token_guards_all_but_health(self):
+        secret = {"GRAPHSIGNAL_LISTEN_TOKEN": "a-test-token"}
+        run = self.wrap(["cat"], env=secret)
+        self.assertEqual(json.loads(get(run.url + "/health")), {"status": "ok"})
+        with self.assertRaisesRegex(urllib.error.HTTPError, "401"):
+            run.signals()
+        self.assertIn("STEPSCOPE_LISTEN_TOKEN", self.stepscope("top", "--url", run.url).stderr)
+        self.assertEqual(self.stepscope("top", "--url", run.url, env=secret).returncode, 0)
+
+    def test_idle_and_endless_clients_lock_nobody_out(self):
+        run = self.wrap(["cat"])
+        address = ("127.0.0.1", int(run.url.rsplit(":", 1)[1]))
+        idle = [self.stack.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(100)]
+        idle[-1].sendall(b"GET /" + b"x" * 50_000)
+        self.assertIn(b" 431 ", idle[-1].recv(100))
+        self.assertEqual(run.signals()["schema"], "stepscope.signals/1")
+        self.assertEqual(idle[0].recv(1), b"")
+
+    def test_top_gives_the_terminal_back(self):
+        run = self.wrap(["cat"])
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        mode = termios.tcgetattr(terminal)
+        with subprocess.Popen([STEPSCOPE, "top", "--url", run.url], stdin=terminal, stdout=terminal) as top:
+            screen = bytearray()
+            until(lambda: screen.extend(os.read(keyboard, 65536)) or b"q quits" in screen)
+            os.write(keyboard, b"q")
+            until(lambda: screen.extend(os.read(keyboard, 65536)) or b"\x1b[?1049l" in screen)
+        self.assertEqual((top.returncode, termios.tcgetattr(terminal)), (0, mode))
+
+    def test_no_inject_leaves_the_environment_alone(self):
+        self.assertNotIn(b"INJECTION", self.wrap(["env"], "--no-inject").communicate(timeout=PATIENCE)[0])
+        self.assertIn(b"CUDA_INJECTION64_PATH", self.wrap(["env"]).communicate(timeout=PATIENCE)[0])
+
+
+@unittest.skipUnless(CUDA, "needs NVIDIA's headers: run scripts/cupti, then cmake again")
+class StandInGpu(WrapperTest):
+    def play(self, *flags):
+        run = self.wrap([STANDIN], *flags, env={"RANK": "3", "STEPSCOPE_SNAPSHOT_INTERVAL_MS": "20"})
+        run.stdin.write(f"cuda {CUDA}\ninit{ONE_STEP}".encode())
+        return run, run.await_signals(lambda signals: [one["total"] for one in stats(signals, "cuda_records")] == [3])
+
+    def test_graph_mode_times_replays_and_says_what_they_hold(self):
+        _, signals = self.play()
+        self.assertEqual(
+            list(frames(signals, "cuda_kernels_nanoseconds").values()),
+            [
+                {
+                    "name": "_Z15rms_norm_kernelPf",
+                    "label": "rms_norm_kernel",
+                    "category": "norm",
+                    "value": 1000,
+                    "samples": 1,
+                }
+            ],
+        )
+        (graph,) = frames(signals, "cuda_graphs_nanoseconds").values()
+        self.assertEqual((graph["value"], graph["label"]), (400, "1 kernel: 1 attention"))
+        self.assertEqual(signals["graphs"][0]["nodes"][0]["name"], "flash_fwd_kernel")
+        self.assertEqual(stats(signals, "cuda_memcpy_bytes")[0]["total"], 4096)
+        self.assertEqual(signals["collectors"][0]["rank"], 3)
+
+    def test_node_mode_times_the_kernels_inside(self):
+        _, signals = self.play("--cuda-graph-trace", "node")
+        self.assertEqual(frames(signals, "cuda_kernels_nanoseconds")["flash_fwd_kernel"]["value"], 400)
+        self.assertEqual(stats(signals, "cuda_graphs_nanoseconds"), [{"frames": []}])
+        self.assertEqual(stats(signals, "cuda_graph_trace_mode"), [{"value": 1}])
+
+    def test_a_lease_makes_it_yield_until_the_holder_is_gone(self):
+        run, _ = self.play()
+        with socket.socket(socket.AF_UNIX) as lease:
+            lease.connect(str(until(lambda: next(self.folder.glob("*.sock"), None))))
+            self.assertEqual(lease.recv(100), b"\n")
+            run.await_signals(lambda signals: signals["collectors"][0]["state"] == "yielded")
+        run.await_signals(lambda signals: signals["collectors"][0]["state"] == "collecting")

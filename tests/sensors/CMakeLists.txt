@@ -1,1 +1,0 @@
-stepscope_test(sensors LABELS threads DEPS metrics sensors handover)
