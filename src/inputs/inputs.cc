@@ -57,6 +57,15 @@ bool IsDamage(const Warning& warning) {
   return std::find(std::begin(kCodes), std::end(kCodes), warning.code) != std::end(kCodes);
 }
 
+timeline::Hints WithNotes(timeline::Hints hints, const model::Metadata& metadata) {
+  if (const dialect::Engine* engine = dialect::FindEngine(metadata.engine)) {
+    hints.engine = engine;
+    hints.engine_evidence = "the export's note";
+  }
+  if (const auto stage = dialect::ParseStage(metadata.stage)) hints.stage = stage;
+  return hints;
+}
+
 class RunReader {
  public:
   RunReader(const Request& request, const catalog::Catalog& catalog, const Reduce& reduce)
@@ -151,7 +160,7 @@ class RunReader {
     }
     for (const timeline::Reference& reference : *references) hints.references.push_back(&reference);
     for (const model::Trace& trace : traces) {
-      const timeline::Timeline timeline = timeline::BuildTimeline(trace, catalog_, hints);
+      const timeline::Timeline timeline = timeline::BuildTimeline(trace, catalog_, WithNotes(hints, trace.metadata));
       outcome.traces.push_back(DescribeTrace(file, timeline, catalog_));
       outcome.traces.back().result = reduce_(timeline);
     }

@@ -111,6 +111,7 @@ struct Metadata {
   std::string vendor;      // "nvidia", "amd" or empty.
   std::string trace_id;
   std::string host_name;
+  std::string engine, stage;  // As our own export notes them, since it keeps no file names.
   Nanos base_time = 0;
   bool synthetic = false;  // Made by our generator.
 };
