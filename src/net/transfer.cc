@@ -1,9 +1,9 @@
 #include "net/transfer.h"
 
-#include <cstdlib>
 #include <new>
 
 #include "base/version.h"
+#include "net/certificates.h"
 #include "net/url.h"
 
 namespace stepscope::net {
@@ -46,7 +46,7 @@ Transfer::Transfer(Request request) : request_(std::move(request)) {
   curl_easy_setopt(handle_, CURLOPT_TIMEOUT_MS, static_cast<long>(request_.timeout.count()));
   if (loopback) curl_easy_setopt(handle_, CURLOPT_PROXY, "");
 
-  const char* ca_file = request_.tls.ca_file.empty() ? std::getenv("SSL_CERT_FILE") : request_.tls.ca_file.c_str();
+  const char* ca_file = request_.tls.ca_file.empty() ? HostCertificates() : request_.tls.ca_file.c_str();
   if (ca_file != nullptr && *ca_file != '\0') curl_easy_setopt(handle_, CURLOPT_CAINFO, ca_file);
   if (request_.tls.insecure) {
     curl_easy_setopt(handle_, CURLOPT_SSL_VERIFYPEER, 0L);
