@@ -15,8 +15,9 @@ struct Limits {
   std::int64_t damaged_events = 1'000'000;
   std::int64_t text_bytes = std::int64_t{64} << 30;
   std::int64_t memory_bytes = 800'000'000;
-  // Real traces shrink 10 to 40 times. Applies past the first gigabyte of text.
+  // Real traces shrink 10 to 40 times.
   std::int64_t compression_ratio = 200;
+  std::int64_t text_bytes_before_ratio = 1 << 30;
 };
 
 inline constexpr int kDeepestNesting = 256;

@@ -14,7 +14,7 @@ namespace stepscope::import {
 
 struct ReadOptions {
   int threads = 1;
-  std::size_t chunk_bytes = 512 << 10;  // With its index, a chunk should stay in a core's own cache.
+  std::size_t chunk_bytes = 256 << 10;  // With its index, a chunk should stay in a core's own cache.
   Limits limits;
   // Told of each further stretch of the file that has been read, in bytes. Called from any thread, one at a time.
   std::function<void(std::int64_t)> progress;

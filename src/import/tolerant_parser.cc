@@ -47,7 +47,11 @@ bool TolerantParser::Advance(std::size_t& at) {
   if (scan != Scan::kDone) return scan == Scan::kDamaged && SkipDamage(at);
   batch_.Add(reading.event, KindOfCategory(reading.event.cat), &reading.arguments);
   ++batch_.tally.slow;
-  if (reading.repaired) ++batch_.tally.repaired;
+  if (reading.repaired) {
+    bool counted_with_its_name = false;
+    DecodeString(Unquoted(reading.event.name), counted_with_its_name);
+    if (!counted_with_its_name) ++batch_.tally.repaired;
+  }
   at = reading.end;
   return true;
 }

@@ -1,0 +1,28 @@
+// Any bytes are either read or refused, and what is read does not depend on the size of the chunks.
+#include <cstdio>
+#include <cstdlib>
+
+#include "import/reader.h"
+#include "tests/import/describe.h"
+
+namespace {
+
+std::string ReadInChunksOf(std::size_t size, std::string_view bytes) {
+  try {
+    return stepscope::test::Describe(stepscope::import::ReadTraceBytes(bytes, {.chunk_bytes = size}));
+  } catch (const stepscope::InputError&) {
+    return "refused";
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  const std::string whole = ReadInChunksOf(8192, bytes);
+  const std::string pieces = ReadInChunksOf(1 + std::hash<std::string_view>{}(bytes) % 400, bytes);
+  // Where gzip data is corrupt, ISA-L drops what it had inflated beyond a small buffer's end.
+  if (whole == pieces || bytes.starts_with("\x1f\x8b")) return 0;
+  std::fprintf(stderr, "In one chunk:\n%s\nIn small ones:\n%s\n", whole.c_str(), pieces.c_str());
+  std::abort();
+}
