@@ -1,1 +1,1 @@
-stepscope_library(engines base net secrets tomlplusplus::tomlplusplus)
+stepscope_library(engines base net process secrets tomlplusplus::tomlplusplus)

@@ -55,10 +55,12 @@ Engine ReadEngine(const Resource& resource) {
                 .images = ListOf(file["images"]),
                 .default_port = file["default_port"].value_or(0),
                 .owned_by = TextOf(file["owned_by"]),
+                .takes_key_list = file["takes_key_list"].value_or(false),
                 .prefix_cache_advice = TextOf(file["prefix_cache_advice"]),
                 .graphs_advice = TextOf(file["graphs_advice"]),
                 .routes = {.ready = ListOf(file["routes"]["ready"]),
                            .info = ListOf(file["routes"]["info"]),
+                           .info_marker = TextOf(file["routes"]["info_marker"]),
                            .flush_cache = TextOf(file["routes"]["flush_cache"]),
                            .info_port_offset = file["routes"]["info_port_offset"].value_or(0)},
                 .generation = {.apis = ListOf(file["generation"]["apis"]),
@@ -101,7 +103,7 @@ const Engine& UnknownEngine() {
                                           {"api_key", {.flags = {"--api-key"}}},
                                           {"context", {.keys = {"max_model_len"}}},
                                           {"version", {.keys = {"version"}}}},
-                             .routes = {.ready = {"/health"}},
+                             .routes = {.ready = {"/readiness", "/health"}},
                              .generation = {.apis = {"completions", "chat"}}};
   return engine;
 }

@@ -18,6 +18,7 @@ struct SettingSource {
 struct Routes {
   std::vector<std::string> ready;  // The first that exists answers 200 once requests are served.
   std::vector<std::string> info;   // The first that exists describes the server.
+  std::string info_marker;         // A field there that tells this engine from the others.
   std::string flush_cache;
   int info_port_offset = 0;  // Where the info routes are on a neighbouring port.
 };
@@ -55,7 +56,8 @@ struct Engine {
   std::vector<std::string> commands;  // Runs of words that launch it; the first may have a folder before it.
   std::vector<std::string> images;    // Container images whose entry point is the server.
   int default_port = 0;
-  std::string owned_by;  // In /v1/models.
+  std::string owned_by;         // In /v1/models.
+  bool takes_key_list = false;  // Its --api-key is several keys with commas between.
   std::string prefix_cache_advice;
   std::string graphs_advice;
   std::map<std::string, SettingSource, std::less<>> settings;

@@ -93,6 +93,7 @@ LaunchLine::LaunchLine(const std::vector<std::string>& words, const Engine* assu
       }
     }
   }
+  names_engine_ = engine_ != nullptr;
   takes_more_flags_ = end_of_script == 0;
   if (engine_ == nullptr) engine_ = assumed;
 }

@@ -18,6 +18,7 @@ class LaunchLine {
 
   // Null where it is not known.
   const Engine* engine() const { return engine_; }
+  bool names_engine() const { return names_engine_; }
   // Whether words added at the end would reach the engine. They would not inside `sh -c`.
   bool takes_more_flags() const { return takes_more_flags_; }
 
@@ -36,6 +37,7 @@ class LaunchLine {
   std::vector<std::string> words_;  // With scripts split up.
   std::size_t first_ = 0;           // Where the engine's own words begin.
   const Engine* engine_ = nullptr;
+  bool names_engine_ = false;
   bool takes_more_flags_ = false;
 };
 

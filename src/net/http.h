@@ -33,7 +33,8 @@ struct Response {
   std::string body;
   std::string content_type;
   Failure failure = Failure::kNone;
-  std::string error;  // The failure in words.
+  std::string error;       // The failure in words.
+  bool timed_out = false;  // Also where the time ran out while connecting.
 
   bool ok() const { return status == 200; }
   // One short line for a message: the failure, or the status and the start of the body.

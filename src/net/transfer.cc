@@ -78,7 +78,9 @@ Response Transfer::Outcome(CURLcode code) const {
   if (code != CURLE_OK) {
     long bytes_sent = 0;
     curl_easy_getinfo(handle_, CURLINFO_REQUEST_SIZE, &bytes_sent);
-    return {.failure = FailureOf(code, bytes_sent > 0), .error = *error_ != '\0' ? error_ : curl_easy_strerror(code)};
+    return {.failure = FailureOf(code, bytes_sent > 0),
+            .error = *error_ != '\0' ? error_ : curl_easy_strerror(code),
+            .timed_out = code == CURLE_OPERATION_TIMEDOUT};
   }
   const char* type = nullptr;
   curl_easy_getinfo(handle_, CURLINFO_CONTENT_TYPE, &type);
