@@ -1,0 +1,1 @@
+stepscope_library(load base engines net process render simdjson::simdjson)
