@@ -16,7 +16,7 @@ namespace {
 std::string Rendered(const OutputFlags& flags, const Report& report) {
   const std::string format = ChosenFormat(flags);
   if (format == "json") return DumpJson(report.json()) + '\n';
-  if (format == "markdown") return render::ToMarkdown(report.document());
+  if (format == "markdown") return render::ToMarkdown(report.markdown ? report.markdown() : report.document());
   return render::ToText(report.document(), flags.file.empty() ? StyleOf(STDOUT_FILENO) : TerminalStyle{});
 }
 

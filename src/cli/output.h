@@ -30,6 +30,8 @@ struct Report {
   std::function<Json()> json;
   // What the HTML page shows, where that is more than `json`.
   std::function<Json()> page;
+  // What Markdown shows, where that is briefer than `document`.
+  std::function<render::Document()> markdown;
 };
 
 void WriteReport(const OutputFlags& flags, const Report& report);

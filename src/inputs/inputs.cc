@@ -113,7 +113,10 @@ class RunReader {
     import::ReadOptions options{.threads = std::min(threads, kThreadsPerFile)};
     if (request_.max_memory_gb > 0)
       options.limits.memory_bytes = static_cast<std::int64_t>(request_.max_memory_gb * 1e9);
-    ReferenceStore references(ReferenceFiles(request_, files_), catalog_, options);
+    const std::vector<TraceFile> reference_files = ReferenceFiles(request_, files_);
+    for (const TraceFile& file : reference_files) run_.files.push_back(file.path);
+    for (const TraceFile& file : files_) run_.files.push_back(file.path);
+    ReferenceStore references(reference_files, catalog_, options);
 
     ProgressBar bar("Reading");
     std::atomic<std::int64_t> done = 0;

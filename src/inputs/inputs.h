@@ -46,6 +46,7 @@ struct Run {
   ServerArguments server_arguments;
   std::vector<int> missing_ranks;
   Warnings warnings;
+  std::vector<std::string> files;  // All that were read, mapping traces too.
 };
 
 using Reduce = std::function<std::shared_ptr<void>(const timeline::Timeline&)>;
@@ -60,7 +61,11 @@ auto ReadRun(const Request& request, const catalog::Catalog& catalog, Function r
   auto erased = ReadRunErased(request, catalog, [&](const timeline::Timeline& timeline) -> std::shared_ptr<void> {
     return std::make_shared<Result>(reduce(timeline));
   });
-  Run<Result> run{{}, std::move(erased.server_arguments), std::move(erased.missing_ranks), std::move(erased.warnings)};
+  Run<Result> run{{},
+                  std::move(erased.server_arguments),
+                  std::move(erased.missing_ranks),
+                  std::move(erased.warnings),
+                  std::move(erased.files)};
   for (auto& [identity, result] : erased.traces) {
     run.traces.emplace_back(std::move(identity), std::move(*static_cast<Result*>(result.get())));
   }

@@ -32,6 +32,7 @@ std::string Escaped(std::string_view raw) {
 std::string CodeCell(std::string_view raw) {
   const std::string text = Printable(raw);
   // A code span cannot hold these safely inside a table.
+  if (text.starts_with("  ")) return Escaped(Trim(raw));  // An indented cell is a word of ours.
   if (text.empty() || text == "-" || text.find_first_of("`|\\") != text.npos) return Escaped(raw);
   return "`" + text + "`";
 }

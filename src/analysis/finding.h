@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "dialect/dialect.h"
+
+namespace stepscope::analysis {
+
+struct Finding {
+  // host, sync, range, fusion, layer, roofline, straggler or communication.
+  std::string kind;
+  std::string title, evidence, action;
+  Nanos saving = 0;  // At most, per step. No time is in two findings' savings.
+  std::optional<dialect::Stage> stage;
+  std::size_t trace = 0;             // Its index in the run.
+  std::vector<std::string> kernels;  // The trace's own names of those that it is about.
+};
+
+}  // namespace stepscope::analysis

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/finding.h"
+#include "analysis/rank_analysis.h"
+#include "inputs/inputs.h"
+
+namespace stepscope::analysis {
+
+struct RunAnalysis : inputs::Run<RankAnalysis> {
+  // The traces of the rank that findings and text reports are of.
+  std::vector<std::size_t> shown;
+  std::vector<Finding> findings;  // Largest saving first.
+  // What is not known, and which capture would tell.
+  std::vector<std::string> notes;
+};
+
+// `rank` is the one to show; by default the lowest. Throws InputError if there is no such rank.
+RunAnalysis Conclude(inputs::Run<RankAnalysis> run, std::optional<int> rank);
+
+}  // namespace stepscope::analysis

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/input_flags.h"
+#include "cli/output.h"
+#include "report/explain_report.h"
+#include "report/triage_report.h"
+
+namespace stepscope::cli {
+
+struct TriageRequest {
+  InputFlags input;  // input.request has the paths and the mapping paths.
+  std::optional<int> rank;
+  report::TriageOptions triage;
+  report::ExplainOptions explain;
+  std::string output;  // The file that the report will go to, which must not be one of the traces.
+};
+
+// Both read and analyse the traces at once, and print the warnings. The report may be written many times.
+Report TriageReport(const TriageRequest& request);
+Report ExplainReport(const TriageRequest& request);
+
+}  // namespace stepscope::cli

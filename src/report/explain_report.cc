@@ -1,0 +1,42 @@
+#include "report/explain_report.h"
+
+#include "report/head.h"
+#include "report/idle_report.h"
+#include "report/ranges_report.h"
+#include "report/steps_report.h"
+
+namespace stepscope::report {
+
+std::vector<std::string> ExplainSections() { return {"steps", "idle", "layers", "roofline", "ranks", "ranges"}; }
+
+render::Document ExplainDocument(const analysis::RunAnalysis& run, const ExplainOptions& options) {
+  render::Document document;
+  AppendHead(document, "Stepscope explain", run);
+  AppendNotes(document, run);
+  for (const std::size_t index : run.shown) {
+    const auto& [identity, rank] = run.traces[index];
+    document.emplace_back(render::Heading{2, run.shown.size() > 1 ? identity.path : "Where the time goes"});
+    const std::size_t heading = document.size();
+    if (options.Shows("steps")) Append(document, rank.steps, options.min_share == 0);
+    if (options.Shows("idle")) AppendIdle(document, rank, options.min_share);
+    if (options.Shows("ranges")) Append(document, rank.ranges, options.min_share);
+    if (document.size() == heading) document.pop_back();
+  }
+  return document;
+}
+
+Json ExplainJson(const analysis::RunAnalysis& run, const ExplainOptions& options) {
+  Json json = RunJson("stepscope.explain/1", run);
+  json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
+    const auto& [identity, rank] = entry;
+    Json trace = TraceJson(identity, rank);
+    if (options.Shows("steps")) trace.update(StepsJson(rank.steps));
+    if (options.Shows("idle")) trace["idle"] = ToJson(rank.idle);
+    if (options.Shows("ranges")) trace.update(RangesJson(rank.ranges));
+    return trace;
+  });
+  if (options.Shows("ranks")) json["ranks"] = nullptr;
+  return json;
+}
+
+}  // namespace stepscope::report
