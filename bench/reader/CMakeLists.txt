@@ -1,0 +1,1 @@
+stepscope_benchmark(reader import synth compress)

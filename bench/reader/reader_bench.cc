@@ -1,0 +1,62 @@
+// The reader on a synthetic trace in memory, beside inflating alone. Rates are in bytes of JSON per second of CPU.
+#include <benchmark/benchmark.h>
+
+#include "compress/gzip_writer.h"
+#include "import/reader.h"
+#include "import/source.h"
+#include "synth/synth.h"
+
+namespace stepscope {
+namespace {
+
+std::string MakeTrace(bool one_line) {
+  return synth::Generate({.one_line = one_line, .steps = synth::Steps(8, 8)}).front().json;
+}
+
+const std::string& Pretty() {
+  static const std::string kText = MakeTrace(false);
+  return kText;
+}
+
+void Measure(benchmark::State& state, const std::string& bytes, int threads = 1) {
+  import::ReadStatistics statistics;
+  while (state.KeepRunning())
+    benchmark::DoNotOptimize(import::ReadTraceBytes(bytes, {.threads = threads}, &statistics));
+  state.SetBytesProcessed(state.iterations() * statistics.text_bytes);
+  state.counters["slow_share"] = Share(statistics.slow_events, statistics.events);
+}
+
+void InflateOnly(benchmark::State& state) {
+  const std::string bytes = compress::Gzip(Pretty());
+  std::string chunk(import::ReadOptions{}.chunk_bytes, '\0');
+  while (state.KeepRunning()) {
+    import::SourceState source_state;
+    const auto source = import::Decode(import::OpenBytes(bytes, source_state), source_state);
+    while (source->Read(chunk.data(), chunk.size()) == chunk.size()) benchmark::ClobberMemory();
+  }
+  state.SetBytesProcessed(state.iterations() * std::ssize(Pretty()));
+}
+
+void ReadGzipped(benchmark::State& state) { Measure(state, compress::Gzip(Pretty()), static_cast<int>(state.range())); }
+void ReadPlain(benchmark::State& state) { Measure(state, Pretty()); }
+void ReadOneLine(benchmark::State& state) { Measure(state, MakeTrace(true)); }
+
+// A stray quote in one name of a thousand.
+void ReadDamaged(benchmark::State& state) {
+  std::string text = Pretty();
+  constexpr std::string_view kKey = R"(", "name": ")";
+  int seen = 0;
+  for (std::size_t at = 0; (at = text.find(kKey, at + 1)) != text.npos;) {
+    if (++seen % 1000 == 0) text[at + kKey.size()] = '"';
+  }
+  Measure(state, text);
+}
+
+BENCHMARK(InflateOnly)->Unit(benchmark::kMillisecond);
+BENCHMARK(ReadGzipped)->ArgName("threads")->Arg(1)->Arg(2)->MeasureProcessCPUTime()->Unit(benchmark::kMillisecond);
+BENCHMARK(ReadPlain)->Unit(benchmark::kMillisecond);
+BENCHMARK(ReadOneLine)->Unit(benchmark::kMillisecond);
+BENCHMARK(ReadDamaged)->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace stepscope
