@@ -45,7 +45,7 @@ std::string_view WithoutAddress(std::string_view frame) {
 
 void Batch::Add(const RawEvent& event, EventKind kind, const RawArguments* arguments) {
   if (event.ph.empty()) {
-    if (kind != EventKind::kIgnored || !event.ts.empty()) ++tally.skipped;
+    ++(kind != EventKind::kIgnored || !event.ts.empty() ? tally.skipped : tally.blank);
     return;
   }
   ++tally.events;

@@ -15,6 +15,7 @@ struct Tally {
   std::int64_t slow = 0;
   std::int64_t repaired = 0;
   std::int64_t skipped = 0;
+  std::int64_t blank = 0;  // Objects with nothing of an event, such as the {} that ends Chrome's own files.
   std::int64_t bad_times = 0;
   std::int64_t bad_ids = 0;
   std::int64_t unlabelled = 0;  // In a merged file, of no rank.

@@ -68,6 +68,7 @@ void Builder::Add(const Batch& batch) {
   tally_.slow += batch.tally.slow;
   tally_.repaired += batch.tally.repaired;
   tally_.skipped += batch.tally.skipped;
+  tally_.blank += batch.tally.blank;
   tally_.bad_times += batch.tally.bad_times;
   tally_.bad_ids += batch.tally.bad_ids;
   // Calls and device work are weighed with what the analysis adds to each.
@@ -167,7 +168,7 @@ model::Row Builder::AddCollective(const Batch& batch, model::Row local, Unlinked
 }
 
 void Builder::CheckLimits() const {
-  if (tally_.skipped > limits_.damaged_events) {
+  if (tally_.skipped + tally_.blank > limits_.damaged_events) {
     throw LimitExceeded(fmt::format("it has over {} events that cannot be read", limits_.damaged_events));
   }
   if (names_->size() > limits_.names) {

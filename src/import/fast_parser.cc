@@ -46,7 +46,7 @@ bool WalkMembers(ondemand::value& value, Visit visit) {
   if (value.get_object().get(object) != simdjson::SUCCESS) return false;
   for (auto result : object) {
     if (result.error() != simdjson::SUCCESS) return false;
-    ondemand::field field = std::move(result).value_unsafe();
+    ondemand::field field = result.value_unsafe();
     if (!visit(field.key().raw(), field.value().raw_json_token(), field.value())) return false;
   }
   return true;
@@ -70,7 +70,7 @@ bool Walk(std::string_view token, ondemand::value& value, int depth) {
   if (value.get_array().get(array) != simdjson::SUCCESS) return false;
   for (auto result : array) {
     if (result.error() != simdjson::SUCCESS) return false;
-    ondemand::value element = std::move(result).value_unsafe();
+    ondemand::value element = result.value_unsafe();
     if (!Walk(element.raw_json_token(), element, depth + 1)) return false;
   }
   return true;
@@ -140,8 +140,8 @@ struct FastParser::State {
     const char* reached = text;
     RawArguments arguments;
     for (auto element : events) {
-      ondemand::value value;
-      if (std::move(element).get(value) != simdjson::SUCCESS) break;
+      if (element.error() != simdjson::SUCCESS) break;
+      ondemand::value value = element.value_unsafe();
       const char* end = ReadEvent(document, value, arguments, batch);
       if (end == nullptr) break;
       reached = end;

@@ -139,7 +139,7 @@ class Reader {
         worker.batch.Clear();
         std::optional<ParseEnd> end;
         try {
-          end = worker.parser.Parse(worker.text.data(), worker.text.size(), worker.last, worker.batch);
+          if (!closed_) end = worker.parser.Parse(worker.text.data(), worker.text.size(), worker.last, worker.batch);
         } catch (const LimitExceeded&) {
           // The chunk may have begun inside a string. If the fault is real, the second parse meets it again.
         }
@@ -255,6 +255,7 @@ class Reader {
   std::int64_t chunks_ = 0;
   bool exhausted_ = false;
 
+  std::atomic<bool> closed_ = false;  // The events have ended. Set only in turn.
   std::atomic<bool> enough_ = false;  // All that can be metadata has been read.
 
   std::mutex turn_mutex_;  // Guards this group.
@@ -263,7 +264,6 @@ class Reader {
   Builder builder_;
   PaddedText leftover_;  // An unfinished event; once closed, what follows the events.
   std::size_t retry_at_ = 0;
-  bool closed_ = false;
   std::exception_ptr failure_;
 };
 

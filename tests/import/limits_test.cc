@@ -74,6 +74,7 @@ TEST(Limits, TextMemoryAndDamage) {
   ExpectRefusal(text, {.memory_bytes = 100'000}, "--max-memory");
   ExpectRefusal(text, {.compression_ratio = 10, .text_bytes_before_ratio = 1000}, "10 times its size");
   ExpectRefusal(Wrapped(std::vector(100, "x" + KernelEvent(1))), {.damaged_events = 50}, "cannot be read");
+  ExpectRefusal(Wrapped(std::vector<std::string>(100, "{}")), {.damaged_events = 50}, "cannot be read");
 }
 
 // Each of these would be read again from every brace.
