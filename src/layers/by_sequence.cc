@@ -23,7 +23,7 @@ class Cutter {
   Cutter(const std::vector<Token>& tokens, const std::vector<Traits>& traits, const std::vector<bool>& anchors)
       : tokens_(tokens), traits_(traits), anchors_(anchors) {}
 
-  std::vector<Pass> Passes(std::size_t fewest_layers) const {
+  std::vector<Pass> Passes(std::size_t fewest_layers, int most_blocks) const {
     const std::vector<Range> mixers = Mixers();
     const std::vector<Row> breaks = Breaks(mixers);
     std::vector<Pass> passes;
@@ -33,7 +33,7 @@ class Cutter {
       if (last + 1 - first >= fewest_layers) {
         const auto at = [&](std::size_t index) { return mixers.begin() + static_cast<std::ptrdiff_t>(index); };
         const std::vector<Row> bounds = Bounds({at(first), at(last + 1)}, {from, breaks[last]});
-        if (Repeats(bounds)) passes.push_back(Sliced(bounds));
+        if (Repeats(bounds, most_blocks)) passes.push_back(Sliced(bounds));
       }
       first = last + 1;
       from = breaks[last];
@@ -171,7 +171,7 @@ class Cutter {
   }
 
   // Layers share their kernels and are of like length. With several feed-forward blocks in each, mixers were missed.
-  bool Repeats(const std::vector<Row>& bounds) const {
+  bool Repeats(const std::vector<Row>& bounds, int most_blocks) const {
     std::vector<std::size_t> layers_with(traits_.size()), last_seen(traits_.size());
     std::vector<Row> lengths;
     std::vector<int> blocks;
@@ -191,7 +191,7 @@ class Cutter {
     const Row usual = Median(lengths);
     const Row longest = *std::max_element(lengths.begin(), lengths.end());
     const bool even = longest <= 8 * usual;
-    return even && shared * 2 >= bounds.back() - bounds.front() && Median(blocks) <= 2;
+    return even && shared * 2 >= bounds.back() - bounds.front() && Median(blocks) <= most_blocks;
   }
 
   static Pass Sliced(const std::vector<Row>& bounds) {
@@ -228,17 +228,23 @@ std::vector<Pass> PassesBySequence(const std::vector<Token>& tokens, const std::
   std::vector<bool> anchors(traits.size());
   const Cutter cutter(tokens, traits, anchors);
   for (const Token& token : tokens) anchors[token.kernel] = traits[token.kernel].mixer;
-  std::vector<Pass> passes = cutter.Passes(2);
+  std::vector<Pass> passes = cutter.Passes(2, 1);
   if (!passes.empty()) return passes;
 
-  // The catalogue may not know the mixer. Weaker signs need more layers to convince.
+  // The catalogue may not know the mixer, or one of a hybrid's. Weaker signs need more layers to convince.
   constexpr std::size_t kFewestOnWeakSigns = 4;
-  for (const Token& token : tokens) anchors[token.kernel] = anchors[token.kernel] || traits[token.kernel].near_mixer;
-  passes = cutter.Passes(kFewestOnWeakSigns);
-  const Row unknown = passes.empty() ? UnknownMixer(tokens, traits) : kNoRow;
-  if (unknown == kNoRow) return passes;
-  anchors[unknown] = true;
-  return cutter.Passes(kFewestOnWeakSigns);
+  const std::vector<bool> mixers = anchors;
+  for (const Token& token : tokens) anchors[token.kernel] = mixers[token.kernel] || traits[token.kernel].near_mixer;
+  passes = cutter.Passes(kFewestOnWeakSigns, 1);
+  if (!passes.empty()) return passes;
+  if (const Row unknown = UnknownMixer(tokens, traits); unknown != kNoRow) {
+    anchors[unknown] = true;
+    passes = cutter.Passes(kFewestOnWeakSigns, 1);
+    if (!passes.empty()) return passes;
+  }
+  // An activation before a norm, as in a gated recurrence, looks like a second block.
+  anchors = mixers;
+  return cutter.Passes(2, 2);
 }
 
 }  // namespace stepscope::layers

@@ -61,7 +61,9 @@ std::vector<std::string> RooflineRow(const roofline::Entry& entry, std::vector<s
     if (number == notes.size()) notes.push_back(entry.note);
     roof += fmt::format(" ({})", number + 1);
   }
-  return {entry.module.empty() ? entry.op : std::string(timeline::ModuleTail(entry.module)),
+  // Under torch.compile the only module is the whole model.
+  const bool by_operator = entry.module.empty() || entry.module.ends_with("CausalLM");
+  return {by_operator ? entry.op : std::string(timeline::ModuleTail(entry.module)),
           entry.shape,
           entry.data_type.empty() ? "-" : entry.data_type,
           std::to_string(entry.launches),
@@ -120,7 +122,8 @@ void Append(render::Document& document, const roofline::Result& result, double m
     }
     const std::string rest = fmt::format(" ({} under {} left out; --min-share 0 lists all)",
                                          FormatCount(hidden, "shape"), FormatShare(min_share));
-    document.emplace_back(render::Paragraph{fmt::format("Stage {}{}:", StageName(stage), hidden > 0 ? rest : "")});
+    document.emplace_back(render::Paragraph{
+        fmt::format("Stage {}{}{}", StageName(stage), hidden > 0 ? rest : "", table.rows.empty() ? "." : ":")});
     if (!table.rows.empty()) document.emplace_back(std::move(table));
   }
   for (std::size_t i = 0; i < notes.size(); ++i)

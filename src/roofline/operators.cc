@@ -62,6 +62,7 @@ constexpr Signature kSignatures[] = {
     {"_vllm_fa3_C::fwd", kRagged},
     {"vllm::fused_experts", kExperts},
     {"vllm::moe_forward", kOpaqueExperts},
+    {"vllm::moe_forward_shared", kOpaqueExperts},
 
     // SGLang
     {"sgl_kernel::fp8_scaled_mm"},
@@ -94,6 +95,7 @@ constexpr Signature kSignatures[] = {
     {"sglang::inplace_fused_experts", kExperts},
     {"sglang::outplace_fused_experts", kExperts},
 
+    // TensorRT-LLM
     {"trtllm::cublas_mm"},
     {"trtllm::cublas_scaled_mm"},
     {"trtllm::cuda_scaled_mm"},
