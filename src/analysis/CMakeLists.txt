@@ -1,1 +1,1 @@
-stepscope_library(analysis inputs tables explain)
+stepscope_library(analysis inputs tables explain layers roofline ranks)

@@ -17,6 +17,8 @@ struct Finding {
   std::optional<dialect::Stage> stage;
   std::size_t trace = 0;             // Its index in the run.
   std::vector<std::string> kernels;  // The trace's own names of those that it is about.
+  // Findings of one kind with the same subject, if it is not empty, are one matter in several stages.
+  std::string subject;
 };
 
 }  // namespace stepscope::analysis

@@ -7,7 +7,8 @@
 namespace stepscope::analysis {
 
 StageFindings::StageFindings(RunAnalysis& run, std::size_t trace, std::size_t stage)
-    : rank(run.traces[trace].second),
+    : identity(run.traces[trace].first),
+      rank(run.traces[trace].second),
       tables(rank.tables.stages[stage]),
       summary(rank.steps.stages[stage]),
       idle(rank.idle.stages[stage]),
@@ -31,8 +32,11 @@ void AddFindings(RunAnalysis& run, std::size_t trace) {
   if (rank.tables.events == 0) return;
   for (std::size_t index = 0; index < rank.steps.stages.size(); ++index) {
     StageFindings stage(run, trace, index);
-    AddIdleFindings(stage);
+    AddIdleFindings(stage, AddStragglerFinding(stage));
+    AddCommunicationFinding(stage);
     AddFusionFindings(stage);
+    AddLayerFinding(stage);
+    AddRooflineFinding(stage);
   }
 }
 

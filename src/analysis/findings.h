@@ -12,6 +12,7 @@ class StageFindings {
   StageFindings(RunAnalysis& run, std::size_t trace, std::size_t stage);
 
   const RunAnalysis& run() const { return run_; }
+  const inputs::Identity& identity;
   const RankAnalysis& rank;
   const tables::StageTables& tables;
   const explain::StageSummary& summary;
@@ -34,7 +35,12 @@ class StageFindings {
 
 void AddFindings(RunAnalysis& run, std::size_t trace);
 
-void AddIdleFindings(StageFindings& stage);
+// Returns how much of this rank's own host time it has claimed, per step.
+Nanos AddStragglerFinding(StageFindings& stage);
+void AddCommunicationFinding(StageFindings& stage);
+void AddIdleFindings(StageFindings& stage, Nanos claimed);
 void AddFusionFindings(StageFindings& stage);
+void AddLayerFinding(StageFindings& stage);
+void AddRooflineFinding(StageFindings& stage);
 
 }  // namespace stepscope::analysis

@@ -41,7 +41,7 @@ std::string GraphAction(const StageFindings& stage) {
 void AddHostFinding(StageFindings& stage, Nanos claimed, bool graphs_ruled_out) {
   const timeline::Idle& idle = stage.idle.per_step;
   const Nanos late = std::max<Nanos>(0, idle.host - claimed);
-  if (!stage.IsWorth(late, kLeastIdleShare)) return;
+  if (!stage.IsWorth(late, kLeastIdleShare) || stage.idle.may_be_warm_up) return;
 
   const auto& sites = stage.idle.culprits.host;
   const bool one_culprit = !sites.empty() && stage.rank.idle.has_stacks && stage.PerStep(sites[0].self) * 2 > idle.host;
@@ -52,8 +52,7 @@ void AddHostFinding(StageFindings& stage, Nanos claimed, bool graphs_ruled_out) 
                               stage.Unit());
   finding.evidence = fmt::format("For {} of {} the host had not yet made the next launch.{}", FormatDuration(idle.host),
                                  FormatDuration(stage.period()), TopHostSites(stage));
-  if (stage.summary.steps == 1 && stage.rank.steps.steps.size() > 1)
-    finding.evidence += " Only one such step was recorded.";
+  if (stage.tables.steps == 1 && !launch_bound) finding.evidence += " This is one step, so it may be a one-off.";
   if (stage.rank.idle.has_stacks) finding.evidence += " Stack recording slows the host, so confirm with stacks off.";
 
   if (one_culprit) {
@@ -66,10 +65,11 @@ void AddHostFinding(StageFindings& stage, Nanos claimed, bool graphs_ruled_out) 
         "tokens, or speed up the code named here.";
   } else {
     finding.action =
-        "The time goes between forward passes, where a graph does not help. " +
+        "Most of it is outside the forward pass, where a graph does not help. " +
         (stage.rank.advice().overlap.empty() ? "Speed up the code named here, or overlap it with the GPU's work."
                                              : stage.rank.advice().overlap);
   }
+  finding.subject = finding.action;
   stage.Add(std::move(finding));
 }
 
@@ -90,17 +90,17 @@ void AddSyncFinding(StageFindings& stage, Nanos claimed) {
              .action = for_results ? stage.rank.advice().overlap
                                    : "Keep the value on the GPU, or copy it to pinned memory without blocking and read "
                                      "it after the next work is queued.",
-             .saving = saving});
+             .saving = saving,
+             .subject = wait.call + wait.location});
 }
 
 }  // namespace
 
-void AddIdleFindings(StageFindings& stage) {
+void AddIdleFindings(StageFindings& stage, Nanos claimed) {
   // Rules are about the whole trace. They are filed under the stage that has most steps.
   const auto& stages = stage.rank.steps.stages;
   const bool main_stage = &*std::max_element(stages.begin(), stages.end(),
                                              [](auto& a, auto& b) { return a.steps < b.steps; }) == &stage.summary;
-  Nanos claimed = 0;
   bool graphs_ruled_out = false;
   for (const explain::RangeVerdict& verdict : stage.rank.ranges.verdicts) {
     const Nanos saving = verdict.idle / std::ssize(stage.rank.steps.steps);

@@ -57,6 +57,29 @@ std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
       FormatDuration(unrecorded));
 }
 
+std::string NoteOnWarmUp(const RankAnalysis& rank) {
+  for (const explain::StageIdle& stage : rank.idle.stages) {
+    if (!stage.may_be_warm_up || stage.per_step.host * 5 <= rank.steps.steps.front().span) continue;
+    return fmt::format(
+        "In the first step, the only {} one, the host stalls for {}. That may be warm-up or the "
+        "profiler starting, so it is no finding: capture more such steps to tell.",
+        StageName(stage.stage), FormatDuration(stage.per_step.host));
+  }
+  return "";
+}
+
+std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) {
+  Nanos time = 0;
+  for (const tables::StageTables& stage : rank.tables.stages) {
+    time += stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)];
+  }
+  if (run.ranks || time * 20 <= rank.tables.total) return "";
+  return fmt::format(
+      "Collectives take {} of GPU time. How much of that is waiting for other ranks is not known: pass "
+      "the folder with every rank's trace.",
+      FormatShare(Share(time, rank.tables.total)));
+}
+
 }  // namespace
 
 std::string HowToGetStacks(const RankAnalysis& rank) {
@@ -67,7 +90,8 @@ std::string HowToGetStacks(const RankAnalysis& rank) {
 
 void AddNotes(RunAnalysis& run, std::size_t trace) {
   const RankAnalysis& rank = run.traces[trace].second;
-  for (const std::string& note : {NoteOnSteps(rank.steps), NoteOnSources(rank), NoteOnUnrecordedWork(rank)}) {
+  for (const std::string& note : {NoteOnSteps(rank.steps), NoteOnSources(rank), NoteOnUnrecordedWork(rank),
+                                  NoteOnWarmUp(rank), NoteOnCollectives(run, rank)}) {
     if (!note.empty() && std::count(run.notes.begin(), run.notes.end(), note) == 0) run.notes.push_back(note);
   }
 }

@@ -13,7 +13,10 @@ RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Cata
           .tables = tables::MakeTables(timeline, catalog),
           .steps = explain::DescribeSteps(timeline),
           .idle = explain::ExplainIdleTime(timeline),
-          .ranges = explain::MeasureRanges(timeline)};
+          .ranges = explain::MeasureRanges(timeline),
+          .layers = layers::FindLayers(timeline),
+          .roofline = roofline::Measure(timeline, catalog),
+          .digest = ranks::MakeDigest(timeline)};
 }
 
 }  // namespace stepscope::analysis

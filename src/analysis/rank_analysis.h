@@ -5,6 +5,9 @@
 #include "explain/idle.h"
 #include "explain/ranges.h"
 #include "explain/steps.h"
+#include "layers/layers.h"
+#include "ranks/digest.h"
+#include "roofline/roofline.h"
 #include "tables/tables.h"
 
 namespace stepscope::analysis {
@@ -17,6 +20,9 @@ struct RankAnalysis {
   explain::Steps steps;
   explain::IdleTime idle;
   explain::Ranges ranges;
+  layers::Result layers;
+  roofline::Result roofline;
+  ranks::Digest digest;
 
   // Empty where the engine is not known.
   const dialect::Advice& advice() const;

@@ -7,13 +7,15 @@
 #include "analysis/finding.h"
 #include "analysis/rank_analysis.h"
 #include "inputs/inputs.h"
+#include "ranks/ranks.h"
 
 namespace stepscope::analysis {
 
 struct RunAnalysis : inputs::Run<RankAnalysis> {
   // The traces of the rank that findings and text reports are of.
   std::vector<std::size_t> shown;
-  std::vector<Finding> findings;  // Largest saving first.
+  std::optional<ranks::Result> ranks;  // Nothing for one rank.
+  std::vector<Finding> findings;       // Largest saving first.
   // What is not known, and which capture would tell.
   std::vector<std::string> notes;
 };

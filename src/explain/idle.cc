@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "base/statistics.h"
 #include "timeline/stages.h"
@@ -46,6 +47,13 @@ std::pair<Nanos, Nanos> ForwardPass(const Timeline& timeline, const timeline::St
   return {timeline.trace->gpu[*first].start, timeline.trace->gpu[*last].start};
 }
 
+// The host's part of the few gaps in which it was longest.
+Nanos LongestStalls(std::vector<const Gap*> gaps) {
+  const auto few = gaps.begin() + std::min<std::ptrdiff_t>(10, std::ssize(gaps));
+  std::partial_sort(gaps.begin(), few, gaps.end(), [](auto* a, auto* b) { return a->idle.host > b->idle.host; });
+  return std::accumulate(gaps.begin(), few, Nanos{0}, [](Nanos sum, const Gap* gap) { return sum + gap->idle.host; });
+}
+
 StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& stage) {
   std::vector<const Gap*> gaps;
   std::vector<Nanos> host, sync, launch, unrecorded, in_forward;
@@ -70,9 +78,11 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
     launch.push_back(idle.launch);
     unrecorded.push_back(idle.unrecorded);
   }
+  const bool first_alone = stage.steps == std::vector<Row>{0} && timeline.steps.size() > 1;
   return {stage.stage,
           {Median(host), Median(sync), Median(launch), Median(unrecorded)},
           Median(in_forward),
+          first_alone && LongestStalls(gaps) * 2 > Median(host),
           FindCulprits(timeline, gaps)};
 }
 

@@ -28,7 +28,10 @@ struct StageIdle {
   timeline::Stage stage = timeline::Stage::kOther;
   timeline::Idle per_step;    // Medians, so that one stall does not speak for all steps.
   Nanos host_in_forward = 0;  // The median part of `per_step.host` between the forward pass's own launches.
-  Culprits culprits;          // Over all its steps.
+  // Its only step is the recording's first, and a few long stalls make most of its host time. The profiler's start and
+  // kernels that are loaded on first use do that.
+  bool may_be_warm_up = false;
+  Culprits culprits;  // Over all its steps.
 };
 
 struct IdleTime {

@@ -2,7 +2,10 @@
 
 #include "report/head.h"
 #include "report/idle_report.h"
+#include "report/layers_report.h"
 #include "report/ranges_report.h"
+#include "report/ranks_report.h"
+#include "report/roofline_report.h"
 #include "report/steps_report.h"
 
 namespace stepscope::report {
@@ -19,8 +22,17 @@ render::Document ExplainDocument(const analysis::RunAnalysis& run, const Explain
     const std::size_t heading = document.size();
     if (options.Shows("steps")) Append(document, rank.steps, options.min_share == 0);
     if (options.Shows("idle")) AppendIdle(document, rank, options.min_share);
+    if (options.Shows("layers")) Append(document, rank.layers, options.min_share);
+    if (options.Shows("roofline")) Append(document, rank.roofline, options.min_share);
     if (options.Shows("ranges")) Append(document, rank.ranges, options.min_share);
     if (document.size() == heading) document.pop_back();
+  }
+  if (options.Shows("ranks") && run.ranks) {
+    Append(document, *run.ranks);
+  } else if (options.Shows("ranks") && (!options.only.empty() || !run.missing_ranks.empty())) {
+    document.emplace_back(render::Heading{2, "Ranks"});
+    document.emplace_back(
+        render::Paragraph{"Not known: there is one rank's trace. Pass the folder that holds all ranks'."});
   }
   return document;
 }
@@ -32,10 +44,15 @@ Json ExplainJson(const analysis::RunAnalysis& run, const ExplainOptions& options
     Json trace = TraceJson(identity, rank);
     if (options.Shows("steps")) trace.update(StepsJson(rank.steps));
     if (options.Shows("idle")) trace["idle"] = ToJson(rank.idle);
+    if (options.Shows("layers")) trace["layers"] = ToJson(rank.layers);
+    if (options.Shows("roofline")) {
+      trace["roofline"] = ToJson(rank.roofline, options.min_share);
+      trace["roofline_notes"] = NotesToJson(rank.roofline);
+    }
     if (options.Shows("ranges")) trace.update(RangesJson(rank.ranges));
     return trace;
   });
-  if (options.Shows("ranks")) json["ranks"] = nullptr;
+  if (options.Shows("ranks")) json["ranks"] = run.ranks ? ToJson(*run.ranks) : Json();
   return json;
 }
 

@@ -14,11 +14,11 @@ namespace {
 
 using render::Column;
 
-// A site's last folder and file say enough in a table; JSON has the whole path.
+// A site's last folder, file and line say enough in a table; JSON has the whole path and the function.
 std::string ShortLocation(const std::string& location) {
-  const std::size_t file = location.rfind('/', location.find(".py:"));
-  const std::size_t folder = file == location.npos || file == 0 ? location.npos : location.rfind('/', file - 1);
-  return OrDash(folder == location.npos ? location : location.substr(folder + 1));
+  const std::size_t line = location.find(".py:");
+  const std::string place = location.substr(0, location.find(' ', line));
+  return OrDash(line == location.npos ? location : std::string(timeline::ModuleTail(place)));
 }
 
 // Drops the columns that say nothing, as in a trace without stacks.
@@ -114,13 +114,6 @@ void AppendOverlap(render::Document& document, const tables::StageTables& stage,
   AppendTable(document, std::move(table));
 }
 
-std::string DescribeFusedKernels(const tables::FusionRow& row, std::size_t most) {
-  std::vector<std::string> parts;
-  for (std::size_t i = 0; i < std::min(most, row.labels.size()); ++i) parts.push_back(Shorten(row.labels[i], 30));
-  if (row.labels.size() > most) parts.push_back(fmt::format("{} more", row.labels.size() - most));
-  return Join(parts, " → ");
-}
-
 void AppendFusion(render::Document& document, const tables::StageTables& stage, const TriageOptions& options) {
   render::Table table{{{"Family", Column::kProse},
                        {"State"},
@@ -129,12 +122,12 @@ void AppendFusion(render::Document& document, const tables::StageTables& stage, 
                        {"Saving", Column::kNumber},
                        {"Kernels", Column::kProse},
                        {"Fused form", Column::kProse}}};
-  const std::optional<std::size_t> limit = options.brief ? options.kernel_limit.value_or(0) / 2 : 0;
+  const std::optional<std::size_t> limit = options.brief ? options.kernel_limit.value_or(0) / 3 : 0;
   for (const tables::FusionRow& row : Listed(stage.fusion, stage.total, options.min_share, limit)) {
-    table.rows.push_back(
-        {row.family.empty() ? "No known family" : row.title, row.fused ? "fused" : "split",
-         std::to_string(row.occurrences), FormatDuration(row.total), row.fused ? "-" : FormatDuration(row.saving),
-         DescribeFusedKernels(row, options.brief ? 3 : 6), row.fused || row.family.empty() ? "-" : OrDash(row.advice)});
+    table.rows.push_back({row.family.empty() ? "No known family" : row.title, row.fused ? "fused" : "split",
+                          std::to_string(row.occurrences), FormatDuration(row.total),
+                          row.fused ? "-" : FormatDuration(row.saving), DescribeChain(row, options.brief ? 3 : 6),
+                          row.fused || row.family.empty() ? "-" : OrDash(row.advice)});
   }
   document.emplace_back(render::Heading{3, "Fusion"});
   if (table.rows.empty()) document.emplace_back(render::Paragraph{"No chain of kernels worth fusing was found."});

@@ -10,8 +10,8 @@
 namespace stepscope::report {
 namespace {
 
-// Kernel rows over all stages that keep a brief report under about 4,000 tokens.
-constexpr std::size_t kBriefRows = 18;
+// Kernel rows that keep a brief report under 4,000 tokens. Stages share them by their GPU time.
+constexpr double kBriefRows = 14;
 
 void AppendFindings(render::Document& document, const analysis::RunAnalysis& run) {
   const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
@@ -92,16 +92,18 @@ render::Document TriageDocument(const analysis::RunAnalysis& run, const TriageOp
   AppendRankLines(document, run);
 
   std::vector<timeline::Stage> stages;
+  Nanos total = 0;
   for (const std::size_t trace : run.shown) {
+    total += run.traces[trace].second.tables.total;
     for (const explain::StageSummary& stage : run.traces[trace].second.steps.stages) stages.push_back(stage.stage);
   }
   TriageOptions fitted = options;
   fitted.brief = options.brief && options.min_share > 0 && !options.kernel_limit;
-  if (fitted.brief)
-    fitted.kernel_limit = std::max<std::size_t>(4, kBriefRows / std::max<std::size_t>(1, stages.size()));
   for (const std::size_t trace : run.shown) {
     const auto& [identity, rank] = run.traces[trace];
     for (std::size_t index = 0; index < rank.tables.stages.size(); ++index) {
+      const double share = total == 0 ? 1 : Share(rank.tables.stages[index].total, total);
+      if (fitted.brief) fitted.kernel_limit = std::max<std::size_t>(3, static_cast<std::size_t>(kBriefRows * share));
       const bool repeated = std::count(stages.begin(), stages.end(), rank.tables.stages[index].stage) > 1;
       AppendStage(document, rank, index, repeated ? fmt::format(" ({})", identity.path) : "", fitted);
     }

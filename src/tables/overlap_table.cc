@@ -107,7 +107,9 @@ class OverlapJudge {
 // Kernels that start before their predecessor ends have a family of their own, which changes no verdict.
 void NoteEarlyStart(const timeline::Timeline& timeline, const catalog::Catalog& catalog, Row event, OverlapRow& row) {
   if (!row.family.empty() || row.same_stream * 50 <= row.exclusive + row.hidden) return;
-  if (timeline.trace->metadata.vendor == "amd") return;  // There it is timestamps that overlap.
+  // Dependent launch came with Hopper. Elsewhere it is only timestamps that overlap.
+  const model::Device* device = timeline.trace->device();
+  if (timeline.trace->metadata.vendor == "amd" || device == nullptr || device->compute_major < 9) return;
   const timeline::Work& work = timeline.work[event];
   const catalog::OverlapFamily* family =
       catalog.FindOverlapFamily({.kernel = timeline.FactsOf(work.kernel, work.source),

@@ -112,6 +112,21 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
   return result;
 }
 
+std::string DescribeChain(const FusionRow& row, std::size_t most) {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < std::min(most, row.labels.size()); ++i) {
+    // ATen's kernels are told apart by their first argument, others by their names.
+    const std::string& label = row.labels[i];
+    const std::size_t open = label.find_first_of("<(");
+    const bool generic = open != label.npos && Contains(label.substr(0, open), "elementwise_kernel");
+    const std::string name =
+        generic ? label.substr(open + 1, label.find_first_of(",>", open) - open - 1) : label.substr(0, open);
+    parts.push_back(Shorten(Trim(name.empty() ? label : name), 36));
+  }
+  if (row.labels.size() > most) parts.push_back(std::to_string(row.labels.size() - most) + " more");
+  return Join(parts, " → ");
+}
+
 std::string_view VerdictName(Verdict verdict) {
   constexpr std::string_view kNames[] = {"headroom", "hidden", "dependent"};
   return kNames[static_cast<int>(verdict)];

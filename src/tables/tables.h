@@ -86,6 +86,8 @@ struct Result {
 
 Result MakeTables(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
 
+// "copy → rms_norm_kernel → 2 more": its first kernels, by the start of their labels.
+std::string DescribeChain(const FusionRow& row, std::size_t most);
 std::string_view VerdictName(Verdict verdict);
 std::string_view RiskName(Risk risk);
 
