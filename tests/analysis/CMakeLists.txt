@@ -1,0 +1,1 @@
+stepscope_test(analysis PROGRAM DEPS synth compress)

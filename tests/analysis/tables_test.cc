@@ -1,0 +1,118 @@
+#include "tests/analysis/fixtures.h"
+
+namespace stepscope::test {
+namespace {
+
+Json OverlapOf(const SmallTrace& trace, const char* kernel) {
+  return Where(trace.Triage()["traces"][0]["stages"][0]["overlap"], "kernel", kernel).at(0);
+}
+
+TEST(Overlap, OnlyAnotherStreamHides) {
+  const SmallTrace apart = SmallTrace().Launch("gemm", 0, 10, 100).Launch("ncclDevKernel_AllReduce", 5, 30, 90, 9);
+  EXPECT_EQ(OverlapOf(apart, "nccl")["verdict"], "hidden");
+  EXPECT_EQ(OverlapOf(apart, "nccl")["hidden_ns"], 80'000);
+  EXPECT_EQ(OverlapOf(apart, "gemm")["exclusive_ns"], 20'000);
+
+  const SmallTrace together = SmallTrace().Launch("gemm", 0, 10, 100).Launch("ncclDevKernel_AllReduce", 5, 30, 90);
+  EXPECT_EQ(OverlapOf(together, "nccl")["verdict"], "headroom");
+  EXPECT_EQ(OverlapOf(together, "nccl")["hidden_ns"], 0);
+  EXPECT_EQ(OverlapOf(together, "gemm")["verdict"], "dependent");
+}
+
+TEST(Overlap, TimeBesideTwoStreamsCountsOnce) {
+  const SmallTrace trace = SmallTrace().Launch("long", 0, 10, 100).Launch("b", 5, 20, 30, 8).Launch("c", 10, 40, 30, 9);
+  EXPECT_EQ(OverlapOf(trace, "long")["hidden_ns"], 50'000);
+}
+
+TEST(Fusion, AChainCrossesNeitherStreamsNorSteps) {
+  const auto splits = [](int second_stream, bool step_between) {
+    SmallTrace trace;
+    for (double time = 0; time < 1000; time += 100) {
+      trace.Range("step[DECODE bs=1]", time, 10).Launch("rotary_embedding_kernel", time + 1, time + 10, 5);
+      if (step_between) trace.Range("step[DECODE bs=1]", time + 11, 10);
+      trace.Launch("store_kvcache", time + 12, time + 20, 5, second_stream).Launch("gemm", time + 17, time + 30, 50);
+    }
+    return Where(trace.Triage()["traces"][0]["stages"][0]["fusion"], "state", "split").size();
+  };
+  EXPECT_EQ(splits(7, false), 1);
+  EXPECT_EQ(splits(8, false), 0);
+  EXPECT_EQ(splits(7, true), 0);
+}
+
+TEST(Operators, SelfTimeLeavesOutCallees) {
+  const SmallTrace trace = SmallTrace().Host("cpu_op", "aten::linear", 0, 100).Host("cpu_op", "aten::addmm", 10, 80);
+  const Json rows = trace.Triage()["traces"][0]["stages"][0]["operators"];
+  EXPECT_THAT(Each(rows, "name"), ElementsAre("aten::addmm", "aten::linear"));
+  EXPECT_THAT(Each<int>(rows, "self_ns"), ElementsAre(80'000, 20'000));
+}
+
+Json DecodeKernels(const Json& trace) { return Where(trace["stages"], "stage", "decode").at(0)["kernels"]; }
+
+TEST(Sources, AReplayedKernelGetsThoseOfItsEagerTwin) {
+  for (const synth::Vendor vendor : {synth::Vendor::kNvidia, synth::Vendor::kRocm}) {
+    synth::Options options{.vendor = vendor, .layers = synth::Layers(3), .steps = synth::Steps(0, 2)};
+    const SyntheticRun formal(options);
+    options.capture_traces = true;
+    const SyntheticRun captured(options);
+    options.capture_traces = options.graph = false;
+    const SyntheticRun eager(options);
+
+    const Json truth = Where(DecodeKernels(eager.Triage()["traces"][0]), "category", "gemm");
+    const Json by_position = captured.Triage()["traces"][0];
+    const Json by_alignment = FirstTrace("triage", {formal.path(), "--mapping-input", eager.path()});
+    EXPECT_GT(by_position["attribution"]["position_ns"], 0);
+    EXPECT_GT(by_alignment["attribution"]["alignment_ns"], 0);
+    for (const Json& mapped : {by_position, by_alignment}) {
+      EXPECT_EQ(mapped["attribution"]["none_in_graphs_ns"], 0);
+      for (const Json& row : truth) {
+        const Json found = Where(DecodeKernels(mapped), "name", row["name"].dump()).at(0);
+        EXPECT_THAT(Each(found["sites"], "module"), testing::UnorderedElementsAreArray(Each(row["sites"], "module")));
+      }
+    }
+    const Json alone = formal.Triage();
+    EXPECT_THAT(Where(DecodeKernels(alone["traces"][0]), "category", "gemm")[0]["sites"], IsEmpty());
+    EXPECT_THAT(alone["notes"].dump(), HasSubstr("--disable-cuda-graph"));
+  }
+}
+
+TEST(Sources, ByNameOnlyWhatAllLaunchesShareIsGiven) {
+  SmallTrace mapping;
+  mapping.Frame("m.py(1): one", 0, 9).Launch("sole", 1, 10, 1).Frame("m.py(2): two", 10, 9).Launch("both", 11, 20, 1);
+  mapping.Frame("m.py(3): three", 20, 9).Launch("both", 21, 30, 1);
+  SmallTrace formal;
+  formal.Call("cudaGraphLaunch", 0).Kernel("both", 10, 3).Kernel("sole", 20, 2);
+  for (int i = 0; i < 8; ++i) formal.Kernel("unknown", 30 + i, 0.1);
+  const TemporaryFolder folder;
+  const Json trace = FirstTrace(
+      "triage", {folder.Write("f.json", formal.Text()), "--mapping-input", folder.Write("m.json", mapping.Text())});
+  EXPECT_EQ(trace["attribution"]["name_ns"], 2000);
+  EXPECT_THAT(trace["stages"][0]["kernels"][0]["sites"], IsEmpty());
+  EXPECT_THAT(Each(trace["stages"][0]["kernels"][1]["sites"], "location"), ElementsAre("m.py:1 one"));
+}
+
+TEST(Findings, AreRankedAndNeverAddUpToMoreThanAStep) {
+  const SyntheticRun run({.layers = synth::Layers(8),
+                          .steps = synth::Steps(0, 6),
+                          .run_ahead = false,
+                          .tensor = 2,
+                          .stragglers = {{.rank = 1, .factor = 1.4}},
+                          .host_stalls = {{.duration = 300'000}},
+                          .slow_layers = {{.index = 3, .factor = 2}},
+                          .capture_traces = true});
+  const Json findings = run.Triage()["findings"];
+  EXPECT_THAT(Each(findings, "kind"), testing::IsSupersetOf({"straggler", "host", "layer", "fusion"}));
+  const std::vector<double> savings = Each<double>(findings, "saving_ns");
+  EXPECT_TRUE(std::is_sorted(savings.rbegin(), savings.rend()));
+  EXPECT_LT(Sum(findings, "saving_ns"), run.ranks[0].truth.steps[3].gpu.span_ns);
+}
+
+TEST(Findings, AdviceOnCollectivesUsesTheTransferNotTheWait) {
+  const SyntheticRun run(
+      {.layers = synth::Layers(4), .steps = synth::Steps(3, 0), .tensor = 2, .stragglers = {{.rank = 1, .factor = 2}}});
+  const Json findings = run.Triage()["findings"];
+  EXPECT_EQ(findings[0]["kind"], "straggler");
+  EXPECT_LE(Sum(Where(findings, "kind", "communication"), "saving_ns"), run.ranks[0].truth.transfer_ns / 3.0 * 1.05);
+}
+
+}  // namespace
+}  // namespace stepscope::test
