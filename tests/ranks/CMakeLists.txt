@@ -1,0 +1,1 @@
+stepscope_test(ranks PROGRAM DEPS diff synth)
