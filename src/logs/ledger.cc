@@ -11,6 +11,8 @@ constexpr Nanos kSecond = 1'000'000'000;
 constexpr Nanos kIncident = 900 * kSecond;
 // An ordinary error explains a death only if it came just before.
 constexpr Nanos kJustBefore = 10 * kSecond;
+// How long an engine takes to go down. A broken connection from before that had another reason.
+constexpr Nanos kDying = 120 * kSecond;
 constexpr std::size_t kMostProcesses = 32;
 
 }  // namespace
@@ -64,7 +66,8 @@ const Ledger::Row* Ledger::RootRow() const {
   };
 
   if (const Row* fatal = first([](const Row* row) { return row->entry.role == Role::kFatal; })) return fatal;
-  const Row* death = first([](const Row* row) { return row->entry.role == Role::kConsequence; });
+  const Row* death = first(
+      [&](const Row* row) { return row->entry.role == Role::kConsequence && latest - row->entry.last_ns <= kDying; });
   if (!death) return first([&](const Row* row) { return latest - row->entry.last_ns <= kJustBefore; });
   // An error that the engine had long lived with is not what killed it.
   return first([&](const Row* row) { return death->onset_ns - row->onset_ns <= kJustBefore; });

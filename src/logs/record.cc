@@ -114,6 +114,7 @@ void Record::Advance(std::string_view body) {
   };
   if (OpensTraceback(body)) {
     state_ = State::kFrames;
+    last_frame_.clear();
   } else if (state_ == State::kException && LinksTracebacks(body)) {
     state_ = State::kChained;
   } else if (unfinished() && NamesException(body)) {
@@ -123,7 +124,11 @@ void Record::Advance(std::string_view body) {
     state(statements_);
   } else if (unfinished()) {
     if (!body.starts_with("  File \"")) return;
-    if (last_frame_.empty()) uncaught_ = IsEntryPoint(body);
+    if (last_frame_.empty()) {
+      // The first frame is where the exception was caught, if it was. Some code prints what it goes on to handle.
+      uncaught_ = IsEntryPoint(body);
+      if (!had_header_ && MeaningOf(body).level == Level::kWarning) entry_.level = Level::kWarning;
+    }
     last_frame_ = body;
   } else if (IsIndented(body)) {
     loose_lines_ = 0;

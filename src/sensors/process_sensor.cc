@@ -69,17 +69,14 @@ void ProcessSensor::Describe(int pid, Process& process, const ProcessStat& stat,
     out.push_back(Gauge("process_cpu_allowed", tags, CPU_COUNT(&allowed)));
   }
 
-  // Workers rename themselves as they start. Later we leave the file alone: reading it waits on the process's memory
-  // map, which a hung GPU driver can hold.
-  if (process.command.empty() || now - process.first_ns < 120 * metrics::kSecond) {
-    const std::string text = ReadText(fmt::format("{}/proc/{}/cmdline", root_, pid));
-    std::vector<std::string> words;
-    for (const std::string_view word : Split(text, '\0')) {
-      if (!Trim(word).empty()) words.emplace_back(Trim(word));
-    }
-    if (words != process.words) process.command = Shorten(ValidUtf8(describe_(words)), 4096);
-    process.words = std::move(words);
+  // Read each time: workers rename themselves, minutes after they start.
+  const std::string text = ReadText(fmt::format("{}/proc/{}/cmdline", root_, pid));
+  std::vector<std::string> words;
+  for (const std::string_view word : Split(text, '\0')) {
+    if (!Trim(word).empty()) words.emplace_back(Trim(word));
   }
+  if (!words.empty() && words != process.words) process.command = Shorten(ValidUtf8(describe_(words)), 4096);
+  process.words = std::move(words);
   report.resources.push_back({"process",
                               With(tags, "process.root_pid", std::to_string(engine_)),
                               {{"process.command_line", process.command}}});

@@ -123,6 +123,17 @@ WARNING 01-02 03:04:05 [a.py:2] An optional import failed
 WARNING 01-02 03:04:05 [a.py:2] Traceback (most recent call last):
 WARNING 01-02 03:04:05 [a.py:2]   File "a.py", line 1, in <module>
 WARNING 01-02 03:04:05 [a.py:2] ImportError: no such thing
+[2026-01-02 03:04:05] HTTP Request: HEAD hf_quant_config.json "HTTP/1.1 404 Not Found"
+Traceback (most recent call last):
+  File "hub.py", line 1, in raise_for_status
+HTTPStatusError: 404
+
+The above exception was the direct cause of the following exception:
+
+Traceback (most recent call last):
+  File "/lib/sglang/srt/utils/common.py", line 442, in retry
+HfHubHTTPError: 404
+[2026-01-02 03:04:05] retry() failed once
 Exception ignored in: <function A.__del__ at 0x7f>
 Traceback (most recent call last):
   File "a.py", line 1, in __del__
@@ -140,6 +151,22 @@ TEST(ConsoleReader, ACrashRightAfterAWarningIsStillAnError) {
         Read(warning + "Traceback (most recent call last):\n  File \"m\", line 1, in <module>\nOSError: x\n");
     EXPECT_THAT(Messages(entries), ElementsAre("OSError: x")) << warning;
   }
+}
+
+TEST(ConsoleReader, TheLastTracebackOfAChainTellsWhetherItWasCaught) {
+  const auto entries = Read(R"(Traceback (most recent call last):
+  File "/lib/sglang/srt/utils/common.py", line 442, in retry
+KeyError: 1
+
+During handling of the above exception, another exception occurred:
+
+Traceback (most recent call last):
+  File "main.py", line 1, in <module>
+OSError: gave up
+[2026-01-02 03:04:05 PID77] Health check failed. Server couldn't get a response
+)");
+  EXPECT_EQ(entries.at(0).role, Role::kFatal);
+  EXPECT_EQ(entries.at(1).pid, 77);
 }
 
 TEST(ConsoleReader, ReadsAnExceptionGroupAsOne) {
