@@ -33,7 +33,7 @@ class Flooded {
     engine_.Run(HasCuda(13) ? "cuda 13\ninit" : "cuda 12\ninit");
   }
 
-  // The CPU time of the whole process, less the thread that makes the records. So it includes publishing, and the
+  // The CPU time of the whole process, less that spent making the records. So it includes publishing, and the
   // double's hand-over and stepping through each buffer. Waits until a snapshot holds every record.
   std::int64_t Round(const std::string& shape) {
     const std::int64_t before = CpuNs(engine_.pid());
@@ -62,22 +62,24 @@ bool CanRun(benchmark::State& state) {
 void CostPerRecord(benchmark::State& state) {
   if (!CanRun(state)) return;
   Flooded engine;
-  const std::string shape =
-      std::to_string(state.range(0)) + " " + std::to_string(state.range(1)) + " " + std::to_string(state.range(2));
+  std::string shape;
+  for (int argument = 0; argument < 4; ++argument) shape += std::to_string(state.range(argument)) + " ";
   std::int64_t cpu_ns = 0;
   while (state.KeepRunning()) cpu_ns += engine.Round(shape);
   state.counters["cpu_ns_per_record"] = static_cast<double>(cpu_ns) / kRecordsPerRound / state.iterations();
   if (!engine.Exact()) state.SkipWithError("busy time is wrong");
 }
 BENCHMARK(CostPerRecord)
-    ->ArgNames({"names", "name_bytes", "streams"})
+    ->ArgNames({"names", "name_bytes", "streams", "inline"})
     // The public traces have up to 85 kernels, with names of 175 to 450 bytes on average.
-    ->Args({85, 400, 1})
-    ->Args({85, 400, 4})
+    ->Args({85, 400, 1, 1})
+    ->Args({85, 400, 4, 1})
+    // Adds the double's cost of waking a worker thread for each buffer, and of moving it between cores.
+    ->Args({85, 400, 4, 0})
     // Harsher than any of them: only the longest names, and no kernel twice in a buffer.
-    ->Args({200, 1350, 4})
-    ->Args({2000, 150, 4})
-    ->Iterations(2)
+    ->Args({200, 1350, 4, 1})
+    ->Args({2000, 150, 4, 1})
+    ->Iterations(1)
     ->Unit(benchmark::kMillisecond);
 
 void MemoryOver50MillionRecords(benchmark::State& state) {

@@ -1,5 +1,8 @@
 #include "inject/cupti_library.h"
 
+#include <array>
+#include <charconv>
+#include <climits>
 #include <cstdlib>
 #include <vector>
 
@@ -9,14 +12,30 @@
 namespace stepscope::inject {
 namespace {
 
+// The number after ".so." in a file's name; 0 if there is none.
+int LibraryMajor(std::string_view path) {
+  const std::size_t suffix = path.find(".so.", path.rfind('/') + 1);
+  int major = 0;
+  if (suffix != std::string_view::npos) std::from_chars(path.data() + suffix + 4, path.data() + path.size(), major);
+  return major;
+}
+
+// Told by the driver's file name, such as libcuda.so.535.104.05, because no CUDA call may be made here. CUPTI cannot be
+// left to find out: 13.2 overflows the stack on its first call if the driver lacks a function that it wants.
+bool DriverPredatesCuda13() {
+  std::array<char, PATH_MAX> path{};
+  if (realpath(collect::FindLoadedLibrary("libcuda.so").c_str(), path.data()) == nullptr) return false;
+  const int release = LibraryMajor(path.data());
+  return release > 1 && release < 580;
+}
+
 std::vector<std::string> CuptiCandidates() {
   std::vector<std::string> majors = {"13", "12"};
+  if (DriverPredatesCuda13()) majors = {"12"};
   std::vector<std::string> folders;
   if (const std::string runtime = collect::FindLoadedLibrary("libcudart"); !runtime.empty()) {
     const std::size_t name = runtime.rfind('/') + 1;
-    if (const std::size_t suffix = runtime.find(".so.", name); suffix != std::string::npos) {
-      majors = {runtime.substr(suffix + 4, 2)};
-    }
+    if (const int major = LibraryMajor(runtime)) majors = {std::to_string(major)};
     // NVIDIA's wheels for CUDA 13, those for CUDA 12, and a toolkit's two layouts.
     for (const char* relative :
          {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/", "../../../extras/CUPTI/lib64/"}) {
@@ -97,6 +116,9 @@ CuptiLibrary LoadCupti(const std::string& chosen) {
   library.path = dladdr(reinterpret_cast<void*>(call.get_version), &found) != 0 ? found.dli_fname : chosen;
   if (!symbols.missing().empty()) {
     library.problem = library.path + " has no " + symbols.missing() + ". Use the CUPTI of CUDA 12 or 13";
+  } else if (LibraryMajor(library.path) == 13 && DriverPredatesCuda13()) {
+    library.problem =
+        library.path + " needs NVIDIA driver 580 or later. Update the driver, or use the CUPTI of CUDA 12";
   } else if (const cupti::Result result = call.get_version(&library.version)) {
     library.problem = library.path + " does not start: " + library.Describe(result) +
                       ". Check that the NVIDIA driver works and is at least as new as this CUPTI";

@@ -33,7 +33,7 @@ Folder::~Folder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-void Folder::Refresh(const std::filesystem::path& file, Snapshot named, Entry& entry) const {
+void Folder::Refresh(const std::filesystem::path& file, const Snapshot& named, Entry& entry) const {
   // Asked first: a process found dead has written its last file already.
   entry.reading.alive = (!entry.reading.snapshot || entry.reading.alive) && IsAlive(named.process);
 
@@ -48,7 +48,7 @@ void Folder::Refresh(const std::filesystem::path& file, Snapshot named, Entry& e
   std::optional<Snapshot> snapshot = bytes ? Decode(*bytes) : std::nullopt;
   if (!snapshot) {
     // Figures must not fall, so those last read stay.
-    snapshot = entry.reading.snapshot ? *entry.reading.snapshot : std::move(named);
+    snapshot = entry.reading.snapshot ? *entry.reading.snapshot : named;
     snapshot->state = State::kUnavailable;
     snapshot->reason = bytes && bytes->empty()
                            ? "the process cannot write to " + path_.parent_path().string() +

@@ -56,7 +56,7 @@ class Folder {
   };
 
   std::uint64_t Ask(bool yield);
-  void Refresh(const std::filesystem::path& file, Snapshot named, Entry& entry) const;
+  void Refresh(const std::filesystem::path& file, const Snapshot& named, Entry& entry) const;
 
   std::filesystem::path path_;
   std::mutex mutex_;

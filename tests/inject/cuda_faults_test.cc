@@ -1,6 +1,7 @@
 // The shipped library on bad days. Whatever happens, the engine runs on and the snapshot says what is missing.
 #include <csignal>
 
+#include "base/files.h"
 #include "collect/name_table.h"
 #include "tests/inject/support.h"
 
@@ -138,6 +139,14 @@ TEST_P(Faults, ACuptiThatIsMissingOrUnknownIsNotUsed) {
   EXPECT_THAT(WhyUnavailable(driver, {.cupti_library = "libm.so.6"}), HasSubstr("has no cuptiGetVersion"));
   EXPECT_THAT(WhyUnavailable(Load() + "version 140000\ninit"), HasSubstr("version 140000"));
   EXPECT_THAT(WhyUnavailable(Load() + "fail cuptiGetVersion 999\ninit"), HasSubstr("does not start"));
+}
+
+TEST_P(Faults, ACuptiNewerThanTheDriverIsNotCalled) {
+  const std::string driver = scratch_.Write(
+      "libcuda.so.535.104.05", ReadFile(standin::BuiltFile("lib/standin/cuda" + Major() + "/libcuda.so.1")));
+  const Snapshot last = Play("load " + driver + "\nload " + Cupti("cuda") + "\ninit");
+  EXPECT_EQ(last.state, GetParam() == 13 ? State::kUnavailable : State::kCollecting);
+  EXPECT_EQ(last.reason.find("driver 580") != std::string::npos, GetParam() == 13);
 }
 
 TEST_P(Faults, AFailedStartLeavesCuptiFreeForOthers) {

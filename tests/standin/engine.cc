@@ -40,7 +40,7 @@ class Engine {
     const std::string command = line.Word();
     if (command == "cuda" || command == "driver") {
       const std::string major = line.Word();
-      driver_ = Load(doubles_ + "cuda" + major + "/libcuda.so.1");
+      Load(doubles_ + "cuda" + major + "/libcuda.so.1");
       if (command == "cuda") Load(doubles_ + "cuda" + major + "/libcupti.so." + major);
     } else if (command == "rocm") {
       Load(doubles_ + "rocm/librocprofiler-sdk.so.1");
@@ -69,11 +69,11 @@ class Engine {
   }
 
  private:
-  void* Load(const std::string& path) {
+  void Load(const std::string& path) {
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) Forbid(dlerror());
     if (void* command = dlsym(library, "StandinCommand")) command_ = reinterpret_cast<decltype(command_)>(command);
-    return library;
+    if (dlsym(library, "cuInit") != nullptr) driver_ = library;
   }
 
   void Fork(const std::string& command) {

@@ -98,7 +98,7 @@ snapshot::Snapshot EngineProcess::Await(const std::function<bool(const snapshot:
   for (int attempt = 0; attempt < 12'000; ++attempt) {
     const snapshot::Reading reading = Read();
     if (reading.snapshot && ready(*reading.snapshot)) return *reading.snapshot;
-    if (reading.snapshot && !reading.alive) break;
+    if (ended_ || (reading.snapshot && !reading.alive)) break;
     usleep(5000);
   }
   const snapshot::Reading last = Read();

@@ -8,7 +8,9 @@
 //   instantiate GRAPH
 //   launch GRAPH [DEVICE], then its work, then `end`
 //   steps COUNT        decode steps in real time, 100 a second: a replay, a sampling kernel, a copy and a wait
-//   flood COUNT NAMES NAME-BYTES STREAMS    kernels as fast as they are taken; prints this thread's CPU nanoseconds
+//   flood COUNT NAMES NAME-BYTES STREAMS [INLINE]
+//                      kernels as fast as they are taken; prints the CPU nanoseconds spent making them. With INLINE
+//                      1 this thread delivers the buffers, in place of the worker
 // Faults:
 //   fail FUNCTION RESULT | version NUMBER | padding BYTES | ids graph|executable | stall 1|0 | drop COUNT | hoard COUNT
 //   unknown KIND | unfinished | unload | foreign-buffer | fatal | at-exit COMMAND | kineto start old|new | kineto stop
@@ -167,6 +169,8 @@ void Flood(Line& line) {
   std::vector<const char*> names(line.Number());
   const std::size_t name_bytes = line.Number();
   const std::int64_t streams = line.Number();
+  const bool delivers = line.Number() != 0;
+  std::int64_t delivering_ns = 0;
   for (std::size_t i = 0; i < names.size(); ++i)
     names[i] = script.Name(std::string(name_bytes, 'k') + std::to_string(i));
 
@@ -178,9 +182,14 @@ void Flood(Line& line) {
     record.end = record.start + 2000;
     record.name = names[i * 7919 % names.size()];
     Emit(&record, sizeof record);
+    if (delivers && i % 512 == 511) {
+      delivering_ns -= ClockNs(CLOCK_THREAD_CPUTIME_ID);
+      Drain(false);
+      delivering_ns += ClockNs(CLOCK_THREAD_CPUTIME_ID);
+    }
   }
   script.flood_time += (count + 64 * streams) * 3000;
-  Say(std::to_string(ClockNs(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
+  Say(std::to_string(ClockNs(CLOCK_THREAD_CPUTIME_ID) - cpu_before - delivering_ns));
 }
 
 void Hoard(Line& line) {
