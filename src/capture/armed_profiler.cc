@@ -62,11 +62,7 @@ net::Response ArmedProfiler::Stop(std::chrono::milliseconds timeout) {
 void ArmedProfiler::Disarm(std::chrono::milliseconds timeout) const {
   // Not through Server::Post, which throws and writes to the log: this also runs in destructors and in the guard.
   const auto post = [&](std::string_view route, const Json& body) {
-    net::Request request = server_.RequestTo(route, /*as_admin=*/true);
-    request.method = "POST";
-    request.body = DumpJson(body, -1);
-    request.timeout = timeout;
-    return net::Send(request);
+    return server_.SendAsAdmin("POST", route, body, timeout);
   };
   net::Response response;
   if (running_) response = post("/stop_profile", Json::object());

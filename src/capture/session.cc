@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "capture/launch_plan.h"
 #include "capture/profiler_request.h"
 #include "capture/traps.h"
 #include "capture/workloads.h"
@@ -30,12 +31,6 @@ engines::Connection ConnectionFor(const ProfileOptions& options, const Side& sid
   return connection;
 }
 
-std::string ShellLine(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted(words.size());
-  std::transform(words.begin(), words.end(), quoted.begin(), ShellQuote);
-  return Join(quoted, " ");
-}
-
 }  // namespace
 
 Session::Session(const ProfileOptions& options, const PathMap& paths, const Side& side)
@@ -56,14 +51,8 @@ Session::Session(const ProfileOptions& options, const PathMap& paths, const Side
                     "is running: stepscope profile --url {}",
                     server_.address().port, server_.url()));
   }
-  const engines::ProfilerControl& control = server_.engine().profiler;
-  adds_launch_flag_ = !control.launch_flag.empty() && !server_.Setting("trace_dir") && options.server_trace_dir.empty();
-  const engines::LaunchLine& line = *server_.launch_line();
-  if (adds_launch_flag_ &&
-      (!line.takes_more_flags() || line.Flag({control.launch_flag, control.launch_flag + ".profiler"}))) {
-    throw InputError(fmt::format("{} needs a folder for its traces, and we cannot add one to this command. {}",
-                                 server_.engine().name, control.missing_route_advice));
-  }
+  adds_launch_flag_ = NeedsTraceFolder(server_, options);
+  ProvideAdminKey(server_);
 }
 
 void Session::RequireProfiler() const {
@@ -105,6 +94,12 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
 
   RequireRoom(folder_, ranks.count());
   FindFixedFolder();
+  if (!server_.engine().profiler.admin_key_variable.empty()) {
+    // The key is judged before the method, which the route lacks. So this starts nothing, and a bad key costs no
+    // warm-up.
+    const net::Response answer = server_.SendAsAdmin("PUT", "/start_profile", {}, std::chrono::seconds(5));
+    server_.RejectIfUnauthorised(answer.status, "/start_profile");
+  }
   for (Warning& warning : RocmTraps(server_, options_.command)) journal.Warn(std::move(warning));
   for (Warning& warning : UnusedOptions(server_.engine(), profiler_, adds_launch_flag_))
     journal.Warn(std::move(warning));
@@ -115,27 +110,17 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
 }
 
 void Session::Launch() {
-  const engines::Engine& engine = server_.engine();
-  process::Child::Options launch{.words = options_.command, .grace = process::FromSeconds(options_.shutdown_timeout_s)};
-  // Python would hold its output back, and lose it in a crash.
-  launch.environment["PYTHONUNBUFFERED"] = "1";
   if (adds_launch_flag_) {
     fixed_ = {folder_ / kInboxName, /*is_ours=*/true};
     MakeFolders(fixed_.local);
-    added_words_ = {engine.profiler.launch_flag,
-                    DumpJson(LaunchConfig(engine, profiler_, paths_.ToServer(fixed_.local)), -1)};
-    launch.words.insert(launch.words.end(), added_words_.begin(), added_words_.end());
-    journal_->Note("added to the command: " + ShellLine(added_words_));
   }
-  for (const std::string& variable : engine.profiler.must_unset) {
-    if (std::getenv(variable.c_str()) == nullptr) continue;
-    launch.environment[variable] = std::nullopt;
-    journal_->Note(
-        fmt::format("removed {} from its environment: with it, our capture would crash the server", variable));
-  }
-  journal_->Record("launching " + ShellLine(journal_->redactor().CommandLine(launch.words)));
-  launched_.emplace(launch, folder_ / "server.log", journal_->redactor());
-  journal_->Note(fmt::format("launched {}; its log is {}", engine.name, (folder_ / "server.log").string()));
+  const LaunchPlan plan =
+      PlanLaunch(server_, options_, profiler_, adds_launch_flag_ ? paths_.ToServer(fixed_.local) : "");
+  for (const std::string& note : plan.notes) journal_->Note(note);
+  launched_words_ = plan.child.words;
+  journal_->Record("launching " + ShellLine(journal_->redactor().CommandLine(launched_words_)));
+  launched_.emplace(plan.child, folder_ / "server.log", journal_->redactor());
+  journal_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
   server_.set_watch({.has_ended = [this] { return launched_->Ending().has_value(); },
                      .last_words = [this] { return launched_->LastLine(); }});
 }
@@ -241,7 +226,7 @@ Json Session::Describe(const std::filesystem::path& base) const {
           {"model", OrNull(server_.model())},
           {"ranks", ranks > 0 ? Json(ranks) : Json()},
           {"command", options_.command},
-          {"added_to_command", added_words_},
+          {"command_as_launched", launched_words_},
           {"captures", JsonArray(captures_, describe)}};
 }
 

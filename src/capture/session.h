@@ -48,7 +48,7 @@ class Session {
   std::filesystem::path folder_;
   Journal* journal_ = nullptr;
   bool adds_launch_flag_ = false;
-  std::vector<std::string> added_words_;
+  std::vector<std::string> launched_words_;
   std::optional<LaunchedServer> launched_;
   FixedFolder fixed_;
   std::vector<Capture> captures_;

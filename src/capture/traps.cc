@@ -4,10 +4,10 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <fstream>
 
 #include "base/text.h"
+#include "capture/launch_plan.h"
 
 namespace stepscope::capture {
 namespace {
@@ -17,13 +17,6 @@ struct RocmAccess {
   bool has_device = true;
   bool may_trace = true;
 };
-
-bool StartsContainer(const std::vector<std::string>& command) {
-  const auto runs = [](const std::string& program, const std::string& verb) {
-    return (program.ends_with("docker") || program.ends_with("podman")) && verb == "run";
-  };
-  return std::adjacent_find(command.begin(), command.end(), runs) != command.end();
-}
 
 RocmAccess AccessOfContainer(const std::vector<std::string>& command) {
   const std::string line = Lower(Join(command, " "));
@@ -53,7 +46,8 @@ RocmAccess AccessOfThisMachine(const std::filesystem::path& root) {
 
 Warnings RocmTraps(const engines::Server& server, const std::vector<std::string>& command,
                    const std::filesystem::path& root) {
-  const RocmAccess rocm = StartsContainer(command) ? AccessOfContainer(command) : AccessOfThisMachine(root);
+  const RocmAccess rocm =
+      FindContainerRun(command) != command.end() ? AccessOfContainer(command) : AccessOfThisMachine(root);
   Warnings warnings;
   if (!rocm.is_rocm || (command.empty() && !server.address().IsLoopback())) return warnings;
   if (!rocm.has_device) {

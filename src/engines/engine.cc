@@ -36,6 +36,7 @@ ProfilerControl ReadProfilerControl(TomlNode node) {
                           .launch_fields = MapOf(node["launch_fields"]),
                           .launch_constants = TextOf(node["launch_constants"]),
                           .must_unset = ListOf(node["must_unset"]),
+                          .admin_key_variable = TextOf(node["admin_key_variable"]),
                           .missing_route_advice = TextOf(node["missing_route_advice"]),
                           .one_step_short_before = TextOf(node["one_step_short_before"]),
                           .stop_waits_for_files = node["stop_waits_for_files"].value_or(false),

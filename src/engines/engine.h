@@ -41,6 +41,7 @@ struct ProfilerControl {
   std::map<std::string, std::string> launch_fields;
   std::string launch_constants;         // A JSON object.
   std::vector<std::string> must_unset;  // Variables under which the routes do not work.
+  std::string admin_key_variable;       // Gives the server the admin key without which it refuses the routes.
   std::string missing_route_advice;
   std::string one_step_short_before;  // Older versions record one step fewer than they are asked for.
   bool stop_waits_for_files = false;

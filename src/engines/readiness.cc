@@ -109,6 +109,10 @@ void Server::Identify() {
     if (!info_.contains(candidate.routes.info_marker)) engine_ = nullptr;
   }
   RefreshInfo();
+  if (const char* key = std::getenv(engine().profiler.admin_key_variable.c_str());
+      key != nullptr && connection_.admin_key.empty()) {
+    connection_.admin_key = Trim(key);
+  }
 
   // Behind a script or an address alone, the process that listens has the engine's own flags.
   if (address_.IsLoopback() && (!launch_line_ || !launch_line_->names_engine())) {

@@ -87,12 +87,11 @@ bool Server::IsGone() const {
   return response.failure == net::Failure::kUnreachable && !response.timed_out;
 }
 
-net::Request Server::RequestTo(std::string_view route, bool as_admin) const {
+net::Request Server::RequestTo(std::string_view route, const std::string& key) const {
   net::Request request{.url = base_ + std::string(route),
                        .headers = connection_.headers,
                        .timeout = kAskTimeout,
                        .tls = connection_.tls};
-  const std::string& key = as_admin && !connection_.admin_key.empty() ? connection_.admin_key : connection_.api_key;
   const auto authorises = [](const std::string& header) { return Lower(header).starts_with("authorization:"); };
   if (!key.empty() && std::none_of(request.headers.begin(), request.headers.end(), authorises)) {
     request.headers.push_back("Authorization: Bearer " + key);
@@ -100,8 +99,10 @@ net::Request Server::RequestTo(std::string_view route, bool as_admin) const {
   return request;
 }
 
+bool Server::ShouldGiveUp() const { return process::InterruptPending() || (launched() && watch_.has_ended()); }
+
 net::Response Server::Send(net::Request request) const {
-  request.cancelled = [this] { return process::InterruptPending() || (launched() && watch_.has_ended()); };
+  request.cancelled = [this] { return ShouldGiveUp(); };
   net::Response response = net::Send(request);
   if (response.failure != net::Failure::kNone) Check();
   return response;
@@ -109,24 +110,46 @@ net::Response Server::Send(net::Request request) const {
 
 net::Response Server::Get(std::string_view route) const { return Send(RequestTo(route)); }
 
+net::Response Server::SendAsAdmin(std::string_view method, std::string_view route, const Json& body,
+                                  std::chrono::milliseconds timeout, const std::function<bool()>& cancelled) const {
+  const auto send_with = [&](const std::string& key) {
+    net::Request request = RequestTo(route, key);
+    request.method = method;
+    request.body = DumpJson(body, -1);
+    request.timeout = timeout;
+    request.cancelled = cancelled;
+    return net::Send(request);
+  };
+  if (connection_.admin_key.empty()) return send_with(connection_.api_key);
+  net::Response response = send_with(connection_.admin_key);
+  // A server that has no admin key wants its ordinary one.
+  return response.status == 401 && !connection_.api_key.empty() ? send_with(connection_.api_key) : response;
+}
+
 net::Response Server::Post(std::string_view route, const Json& body, std::chrono::milliseconds timeout) const {
-  net::Request request = RequestTo(route, /*as_admin=*/true);
-  request.method = "POST";
-  request.body = DumpJson(body, -1);
-  request.timeout = timeout;
-  if (log_) log_(fmt::format("POST {} {}", request.url, request.body));
-  net::Response response = Send(std::move(request));
+  if (log_) log_(fmt::format("POST {}{} {}", base_, route, DumpJson(body, -1)));
+  net::Response response = SendAsAdmin("POST", route, body, timeout, [this] { return ShouldGiveUp(); });
   if (log_) log_(fmt::format("{} answered {}", route, Describe(response)));
+  if (response.failure != net::Failure::kNone) Check();
   return response;
 }
 
 void Server::RejectIfUnauthorised(int status, std::string_view route) const {
   if (status != 401 && status != 403) return;
-  const bool sent_none = connection_.api_key.empty() && connection_.admin_key.empty();
-  const bool may_need_admin = engine().settings.contains("admin_key") && !route.starts_with("/v1");
-  throw EnvironmentError(fmt::format("{}{} {} (HTTP {}). Give the server's key with --api-key or in OPENAI_API_KEY{}.",
-                                     base_, route, sent_none ? "needs an API key" : "rejected the API key", status,
-                                     may_need_admin ? ", and its admin key, if it has one, with --admin-api-key" : ""));
+  const std::string& variable = engine().profiler.admin_key_variable;
+  if (!variable.empty() && route.ends_with("_profile")) {
+    throw EnvironmentError(
+        status == 403
+            ? fmt::format("{} lets only its admin profile it, and was launched without an admin key (HTTP 403). Set {} "
+                          "for both the server and stepscope, or let stepscope launch it.",
+                          engine().name, variable)
+            : fmt::format("{}{} rejected the API key (HTTP 401). Give the server's admin key with --admin-api-key or "
+                          "in {}.",
+                          base_, route, variable));
+  }
+  throw EnvironmentError(
+      fmt::format("{}{} {} (HTTP {}). Give the server's key with --api-key or in OPENAI_API_KEY.", base_, route,
+                  connection_.api_key.empty() ? "needs an API key" : "rejected the API key", status));
 }
 
 std::optional<std::string> Server::Setting(std::string_view name) const {

@@ -39,6 +39,7 @@ class Server {
   // Without a command line, that of the process which listens on the port is read, where that is on this machine.
   explicit Server(Connection connection, const std::vector<std::string>& command_line = {});
 
+  void SetAdminKey(std::string key) { redactor_.Learn(connection_.admin_key = std::move(key)); }
   void set_watch(Watch watch) { watch_ = std::move(watch); }
   // Is told of each request that changes something.
   void set_log(std::function<void(std::string_view)> log) { log_ = std::move(log); }
@@ -51,7 +52,10 @@ class Server {
   // Whether it is gone, as far as a cheap look can tell. The look costs the server no step.
   bool IsGone() const;
 
-  net::Request RequestTo(std::string_view route, bool as_admin = false) const;
+  net::Request RequestTo(std::string_view route) const { return RequestTo(route, connection_.api_key); }
+  // For the profiler and the cache. It neither throws nor logs, and no interrupt ends it unless `cancelled` says so.
+  net::Response SendAsAdmin(std::string_view method, std::string_view route, const Json& body,
+                            std::chrono::milliseconds timeout, const std::function<bool()>& cancelled = {}) const;
   // These throw only what Check() does.
   net::Response Get(std::string_view route) const;
   net::Response Post(std::string_view route, const Json& body, std::chrono::milliseconds timeout) const;
@@ -64,6 +68,7 @@ class Server {
   bool launched() const { return static_cast<bool>(watch_.has_ended); }
   const Engine& engine() const { return engine_ == nullptr ? UnknownEngine() : *engine_; }
   const std::string& model() const { return connection_.model; }
+  const std::string& admin_key() const { return connection_.admin_key; }
   const secrets::Redactor& redactor() const { return redactor_; }
   // Redacted. Null where the engine has no such route.
   const Json& info() const { return info_; }
@@ -82,6 +87,8 @@ class Server {
   int Context() const;
 
  private:
+  net::Request RequestTo(std::string_view route, const std::string& key) const;
+  bool ShouldGiveUp() const;
   net::Response Send(net::Request request) const;
   net::Response ProbeReadiness() const;
   void Identify();

@@ -15,7 +15,7 @@ struct Tls {
 
 struct Request {
   std::string url;
-  std::string method = "GET";        // Or "POST".
+  std::string method = "GET";        // Only "POST" has a body.
   std::string body;                  // Sent as JSON.
   std::vector<std::string> headers;  // "Name: value"
   std::chrono::milliseconds timeout{10'000};

@@ -59,6 +59,8 @@ Transfer::Transfer(Request request) : request_(std::move(request)) {
     headers_ = curl_slist_append(headers_, "Expect:");  // Waiting for "100 Continue" would count as latency.
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDS, request_.body.c_str());
+  } else if (request_.method != "GET") {
+    curl_easy_setopt(handle_, CURLOPT_CUSTOMREQUEST, request_.method.c_str());
   }
   curl_easy_setopt(handle_, CURLOPT_HTTPHEADER, headers_);
 }

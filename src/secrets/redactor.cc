@@ -52,9 +52,10 @@ std::string_view Unquoted(std::string_view value) {
 }
 
 bool SaysThereIsNoKey(std::string_view value) {
-  const std::string word = Lower(value);
-  return word.empty() || word == "none" || word == "null" || word == "true" || word == "false" || word == "[]" ||
-         word == kRedacted || word.starts_with("--");
+  // The words that follow a flag's name in a sentence are among them.
+  constexpr std::string_view kOrdinary = " none null true false [] and for if in is not on or to was when with ";
+  return value.empty() || value == kRedacted || value.starts_with("--") ||
+         Contains(kOrdinary, " " + Lower(value) + " ");
 }
 
 // The keys that a pattern finds, as parts of the text.

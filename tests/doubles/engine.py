@@ -31,10 +31,13 @@ def parse_options():
     for name in ("api-key", "admin-api-key", "fault", "journal", "answers", "mount", "pem"):
         parser.add_argument("--" + name)
     parser.add_argument("--real-torch", action="store_true")
-    parser.add_argument("--engine-version", default="1.0.1")
+    parser.add_argument("--engine-version", default="0.5.18")
     parser.add_argument("--context", type=int, default=8192)
     parser.add_argument("--step-ms", type=float, default=2)
     options = parser.parse_known_args()[0]
+    options.needs_admin_key = sys.argv[0].endswith("sglang") and options.engine_version.startswith("1.")
+    if options.needs_admin_key:
+        options.admin_api_key = options.admin_api_key or os.environ.get("SGLANG_ADMIN_API_KEY")
     with open(options.answers or os.devnull) as lines:
         options.known_answers = {row["question"]: row["answer"] for row in map(json.loads, lines)}
     return options
@@ -60,6 +63,9 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
     def is_allowed(self):
+        if "profile" in self.path and options.needs_admin_key and not options.admin_api_key:
+            self.answer(403, {"error": "This endpoint requires admin API key"})
+            return False
         key = options.admin_api_key if "profile" in self.path and options.admin_api_key else options.api_key
         if key and self.path != "/health" and self.headers.get("Authorization") != f"Bearer {key}":
             self.answer(401, {"error": "Unauthorized"})
@@ -77,6 +83,10 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/stop_profile" and options.profiler_config:
             return self.answer(405, "")
         self.answer(*((200, pages[self.path]) if self.path in pages else (404, {"detail": "Not Found"})))
+
+    def do_PUT(self):
+        if self.is_allowed():
+            self.answer(405, "")
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")

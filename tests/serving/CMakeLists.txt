@@ -1,1 +1,1 @@
-stepscope_test(serving DEPS engines net secrets)
+stepscope_test(serving DEPS accuracy capture compress engines load net process secrets)

@@ -24,7 +24,8 @@ TEST(Redactor, FindsKeysByTheirNames) {
 
 TEST(Redactor, LeavesOrdinaryTextAlone) {
   for (const char* text : {"Prefill batch, #new-token: 7, token usage: 0.1", "max_tokens=5 eos_token='</s>'",
-                           "--tokenizer x --max-total-tokens 4", "http://127.0.0.1:30000/a@b", "api_key=[redacted]"}) {
+                           "--tokenizer x --max-total-tokens 4", "http://127.0.0.1:30000/a@b", "api_key=[redacted]",
+                           "Restart with --admin-api-key to enable"}) {
     EXPECT_EQ(Redactor().Text(text), text);
   }
 }

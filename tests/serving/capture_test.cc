@@ -1,0 +1,95 @@
+#include <gmock/gmock.h>
+
+#include "base/files.h"
+#include "capture/launched_server.h"
+#include "capture/places.h"
+#include "capture/ranks.h"
+#include "capture/trace_check.h"
+#include "capture/traps.h"
+#include "compress/gzip_writer.h"
+#include "tests/support/paths.h"
+
+namespace stepscope::capture {
+namespace {
+
+// It is never contacted.
+engines::Server ServerOf(const std::vector<std::string>& command) {
+  return engines::Server({.url = "127.0.0.1:9"}, command);
+}
+
+TEST(TraceCheck, OnlyTheLastByteMakesAFileWhole) {
+  const test::TemporaryFolder folder;
+  const std::string json =
+      R"({"distributedInfo": {"rank": 0, "world_size": 4}, "traceEvents": [{"name": "}]\"}"}, {}]})";
+  for (const std::string& content : {json, compress::Gzip(json)}) {
+    for (std::size_t size = 0; size < content.size(); ++size) {
+      EXPECT_FALSE(CheckTrace(folder.Write("trace", content.substr(0, size))).whole) << size;
+    }
+    const TraceCheck check = CheckTrace(folder.Write("trace", content));
+    EXPECT_TRUE(check.whole);
+    EXPECT_EQ(check.world_size, 4);
+  }
+  const std::string large = compress::Gzip(std::string(3 << 20, ' '));
+  EXPECT_TRUE(CheckTrace(folder.Write("trace", large + large)).whole);
+  EXPECT_FALSE(CheckTrace(folder.Write("trace", large + large.substr(0, 50))).whole);
+}
+
+TEST(Ranks, AreCountedAndNamedAsEachEngineDoes) {
+  const Ranks replicas(ServerOf({"sglang", "serve", "--tp", "2", "--dp", "2"}));
+  EXPECT_EQ(replicas.count(), 4);
+  EXPECT_EQ(replicas.RankOf("x-TP-9-1.5-TP-1-DP-1-DECODE.trace.json.gz"), 3);
+  EXPECT_EQ(replicas.NameOf(2), "rank 2 (TP-0, DP-1)");
+  EXPECT_EQ(replicas.RankOf("merged-1.5.trace.json.gz"), std::nullopt);
+
+  const Ranks shared(ServerOf({"sglang", "serve", "--tp", "8", "--dp", "8", "--enable-dp-attention"}));
+  EXPECT_EQ(shared.count(), 8);
+  EXPECT_EQ(shared.RankOf("1.5-TP-3-DP-3.trace.json.gz"), 3);
+
+  const Ranks vllm(ServerOf({"vllm", "serve", "-tp", "2", "-dp", "2"}));
+  EXPECT_EQ(vllm.RankOf("dp1_pp0_tp1_pcp0_dcp0_ep3_rank1.17.pt.trace.json.gz"), 3);
+  EXPECT_EQ(vllm.RankOf("host_1.async_llm.17.pt.trace.json.gz"), std::nullopt);
+  EXPECT_EQ(Ranks(ServerOf({"trtllm-serve", "M", "--config", "c.yaml"})).count(), 0);
+}
+
+TEST(PathMap, TranslatesWholeComponentsByTheLongestRule) {
+  const PathMap paths({"/in=/host/a", "/deep=/host/a/b/"});
+  EXPECT_EQ(paths.ToServer("/host/a/x"), "/in/x");
+  EXPECT_EQ(paths.ToServer("/host/a/b/x"), "/deep/x");
+  EXPECT_EQ(paths.ToServer("/host/ab"), "/host/ab");
+  EXPECT_EQ(paths.ToLocal("/in"), "/host/a");
+  EXPECT_EQ(paths.OutputFolder("/in/runs"), "/host/a/runs");
+  EXPECT_EQ(paths.OutputFolder("/host/a/runs"), "/host/a/runs");
+}
+
+TEST(RocmTraps, AreFoundOnTheMachineAndInAContainersFlags) {
+  const test::TemporaryFolder root;
+  const auto codes = [&](const std::vector<std::string>& command) {
+    std::string found;
+    for (const Warning& warning : RocmTraps(ServerOf(command), command, root.path())) found += warning.code + " ";
+    return found;
+  };
+  EXPECT_EQ(codes({"vllm", "serve"}), "");
+  EXPECT_EQ(codes({"docker", "run", "--device=/dev/kfd", "rocm/vllm", "vllm", "serve", "--enforce-eager"}),
+            "rocm_ptrace ");
+  root.Write("opt/rocm/version", "");
+  root.Write("proc/self/status", "CapBnd:\t00000000a80425fb\n");
+  EXPECT_EQ(codes({"vllm", "serve"}), "rocm_device rocm_ptrace rocm_graphs ");
+  root.Write("dev/kfd", "");
+  root.Write("proc/self/status", "CapBnd:\t000001ffffffffff\n");
+  EXPECT_EQ(codes({"vllm", "serve", "--enforce-eager"}), "");
+}
+
+TEST(LaunchedServer, RedactsAKeyThatComesInTwoWrites) {
+  const test::TemporaryFolder folder;
+  secrets::Redactor redactor;
+  redactor.Learn("open-sesame");
+  LaunchedServer server({.words = {"sh", "-c", "printf 'got open-'; sleep 0.05; printf 'sesame\\nbye' >&2; exit 7"}},
+                        folder.path() / "log", redactor);
+  while (!server.Ending()) server.LastLine();
+  EXPECT_TRUE(server.Stop());
+  EXPECT_EQ(server.Ending(), "exited with status 7");
+  EXPECT_EQ(ReadFile(folder.path() / "log"), "got [redacted]\nbye");
+}
+
+}  // namespace
+}  // namespace stepscope::capture

@@ -1,0 +1,136 @@
+#include <gmock/gmock.h>
+
+#include "accuracy/problems.h"
+#include "load/random_prompts.h"
+#include "load/reply_reader.h"
+#include "load/summary.h"
+
+namespace stepscope::load {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// Event i arrives at time 10 * (i + 1), in pieces of `piece` bytes.
+Record ReadStream(Api api, const std::vector<std::string>& events, std::size_t piece = 1000) {
+  Record record;
+  ReplyReader reader(api, 3, /*keep_text=*/true, record);
+  Nanos now = 0;
+  for (const std::string& event : events) {
+    const std::string bytes = ": comment\r\ndata: " + event + "\r\n\r\n";
+    now += 10;
+    for (std::size_t at = 0; at < bytes.size(); at += piece) reader.Feed(bytes.substr(at, piece), now);
+  }
+  reader.Finish({.status = 200}, now + 5);
+  return record;
+}
+
+TEST(ReplyReader, SplitsANativeGapAmongItsTokensWhereverTheBytesAreCut) {
+  for (std::size_t piece = 1; piece < 100; ++piece) {
+    const Record record = ReadStream(
+        Api::kNative,
+        {R"({"text":"a","meta_info":{"prompt_tokens":7,"completion_tokens":1,"finish_reason":null}})",
+         R"({"text":"a\u00e9c","meta_info":{"completion_tokens":3,"finish_reason":{"type":"length"}}})", "[DONE]"},
+        piece);
+    ASSERT_EQ(record.error, "");
+    EXPECT_EQ(std::tie(record.ttft, record.latency, record.input_tokens, record.output_tokens),
+              std::tuple(10, 30, 7, 3));
+    EXPECT_THAT(record.itls, ElementsAre(5, 5));
+    EXPECT_EQ(record.text, "aéc");
+  }
+}
+
+TEST(ReplyReader, ARoleAloneIsNoToken) {
+  const Record record =
+      ReadStream(Api::kChat, {R"({"choices":[{"delta":{"role":"assistant","content":null}}]})",
+                              R"({"choices":[{"delta":{"reasoning_content":"a"}}]})",
+                              R"({"choices":[{"delta":{"content":"b"},"finish_reason":"stop"}]})",
+                              R"({"choices":[],"usage":{"prompt_tokens":2,"completion_tokens":5}})", "[DONE]"});
+  EXPECT_EQ(std::tie(record.ttft, record.output_tokens, record.text), std::tuple(20, 5, "ab"));
+  EXPECT_THAT(record.itls, ElementsAre(10));
+}
+
+TEST(ReplyReader, WithoutUsageOnlyAReachedLimitGivesACount) {
+  EXPECT_EQ(ReadStream(Api::kCompletions, {R"({"choices":[{"text":"a","finish_reason":"length"}]})"}).output_tokens, 3);
+  EXPECT_EQ(ReadStream(Api::kCompletions, {R"({"choices":[{"text":"a"}]})", "[DONE]"}).output_tokens, std::nullopt);
+}
+
+TEST(ReplyReader, FaultsUnderStatus200AreFailures) {
+  const std::string token = R"({"text":"a","meta_info":{"completion_tokens":1}})";
+  const std::pair<std::vector<std::string>, const char*> cases[] = {
+      {{token}, "cut short"},
+      {{"[DONE]"}, "no output"},
+      {{token, R"({"text":)", "[DONE]"}, "not valid JSON"},
+      {{token, R"({"error":{"message":"boom"}})", "[DONE]"}, "boom"},
+      {{token, R"({"object":"error","message":"flat"})", "[DONE]"}, "flat"},
+      {{R"({"text":"","meta_info":{"finish_reason":{"type":"abort"}}})", "[DONE]"}, "aborted"},
+  };
+  for (const auto& [events, cause] : cases) EXPECT_THAT(ReadStream(Api::kNative, events).error, HasSubstr(cause));
+}
+
+TEST(Summary, FollowsTheDefinitionsAndLeavesFailuresOut) {
+  constexpr Nanos kMs = 1'000'000;
+  const Json run =
+      Summarise({{.ttft = 100 * kMs,
+                  .latency = 500 * kMs,
+                  .itls = {100 * kMs, 300 * kMs},
+                  .input_tokens = 10,
+                  .output_tokens = 3},
+                 {.start = 900 * kMs, .ttft = 300 * kMs, .latency = 300 * kMs, .input_tokens = 20, .output_tokens = 1},
+                 {.error = "cut", .ttft = 999 * kMs, .input_tokens = 99, .output_tokens = 99}},
+                2000 * kMs, true);
+  const std::pair<const char*, double> expected[] = {
+      {"completed", 2},       {"failed", 1},        {"total_throughput", 17},       {"output_throughput", 2},
+      {"mean_ttft_ms", 200},  {"std_ttft_ms", 100}, {"p90_ttft_ms", 280},           {"mean_tpot_ms", 200},
+      {"median_itl_ms", 200}, {"concurrency", 0.4}, {"max_output_tokens_per_s", 3}, {"max_concurrent_requests", 2}};
+  for (const auto& [field, value] : expected) EXPECT_DOUBLE_EQ(run[field].get<double>(), value) << field;
+  EXPECT_TRUE(Summarise({Record{}}, kMs, true)["output_throughput"].is_null());
+}
+
+TEST(Lengths, AreThoseOfNumpy) {
+  std::mt19937 random(42);
+  std::vector<int> drawn(5);
+  for (int& length : drawn) length = DrawBetween(random, 1, 100);
+  // numpy.random.seed(42); numpy.random.randint(1, 101, 5)
+  EXPECT_THAT(drawn, ElementsAre(52, 93, 15, 72, 61));
+}
+
+TEST(Answers, KeepSignsAndDecimals) {
+  const std::pair<const char*, double> cases[] = {{"so 3 + 4 = 7.", 7},
+                                                  {"#### -10", -10},
+                                                  {"costs $1,234.50 in all", 1234.5},
+                                                  {"it is 18.00", 18},
+                                                  {"that is 10-3", 3},
+                                                  {"a loss of -$5", -5},
+                                                  {"\u22122 degrees", -2},
+                                                  {"1,2,3", 3},
+                                                  {"about .5", 0.5},
+                                                  {"#### 4\nChecked 2 times", 4},
+                                                  {"#### Step 1\nIt is 9", 9},
+                                                  {"\\boxed{007}", 7}};
+  for (const auto& [text, value] : cases) EXPECT_EQ(accuracy::ReadAnswer(text), value) << text;
+  EXPECT_EQ(accuracy::ReadAnswer("no idea - sorry."), std::nullopt);
+}
+
+TEST(GeneratedProblems, DifferAndTheirSumsAreRight) {
+  std::set<std::string> questions;
+  for (const accuracy::Problem& problem : accuracy::GenerateProblems(700)) {
+    questions.insert(problem.question);
+    std::istringstream text(problem.solution);
+    const std::vector<std::string> words{std::istream_iterator<std::string>(text), {}};
+    double result = -1;
+    for (std::size_t i = 3; i < words.size(); ++i) {
+      if (words[i] != "=") continue;
+      const double a = std::stod(words[i - 3]), b = std::stod(words[i - 1]);
+      const char operation = words[i - 2][0];
+      result = operation == '+' ? a + b : operation == '-' ? a - b : operation == '*' ? a * b : a / b;
+      EXPECT_EQ(result, std::stod(words[i + 1])) << problem.solution;
+    }
+    EXPECT_EQ(result, problem.answer);
+    EXPECT_GT(problem.answer, 0);
+  }
+  EXPECT_EQ(questions.size(), 700);
+}
+
+}  // namespace
+}  // namespace stepscope::load
