@@ -1,0 +1,118 @@
+"""cpu_per_token.py STEPSCOPE: the CPU time that `stepscope bench` and SGLang's client spend on each streamed token.
+
+Run it with a Python that has SGLang. Both clients hold 1,000 streams from one stand-in server, which sends each stream
+a token every 50 ms. Each client runs a short load and a long one, and the difference leaves its start-up out.
+"""
+
+import asyncio
+import json
+import resource
+import sys
+import tempfile
+from pathlib import Path
+from typing import cast
+
+STREAMS = 1000
+SHORT, LONG = 20, 220
+TOKEN_EVERY_S = 0.05
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TARGET_RATIO = 5
+
+peak_streams = 0
+streams: set["Connection"] = set()
+
+
+def event(native: bool, count: int, last: bool) -> bytes:
+    """With the fields that SGLang sends."""
+    body: dict[str, object]
+    if native:
+        meta = {"id": "0" * 32, "finish_reason": {"type": "length"} if last else None, "prompt_tokens": 32}
+        body = {"text": " word" * count, "meta_info": meta | {"completion_tokens": count, "cached_tokens": 0}}
+    else:
+        choice = {"index": 0, "text": " word", "logprobs": None, "finish_reason": "length" if last else None}
+        body = {"id": "0" * 32, "object": "text_completion", "created": 1, "model": MODEL, "choices": [choice]}
+        body["usage"] = {"prompt_tokens": 32, "completion_tokens": count} if last else None
+    line = f"data: {json.dumps(body)}\n\n{'data: [DONE]' + 2 * chr(10) if last else ''}".encode()
+    return b"%x\r\n%s\r\n%s" % (len(line), line, b"0\r\n\r\n" if last else b"")
+
+
+EVENTS = {(n, c, last): event(n, c, last) for n in (True, False) for c in range(LONG + 1) for last in (True, False)}
+
+
+class Connection(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.received = b""
+        self.sent = 0
+
+    def data_received(self, data: bytes) -> None:
+        self.received += data
+        head, complete, body = self.received.partition(b"\r\n\r\n")
+        if complete and head.startswith(b"GET"):
+            page = json.dumps({"data": [{"id": MODEL, "owned_by": "sglang"}]})
+            self.transport.write(f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{page}".encode())
+            self.transport.close()
+        elif complete and len(body) == int(head.lower().split(b"content-length:")[1].split()[0]):
+            request = json.loads(body)
+            self.native = "sampling_params" in request
+            self.limit = request["sampling_params"]["max_new_tokens"] if self.native else request["max_tokens"]
+            self.transport.write(b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n")
+            streams.add(self)
+
+    def step(self) -> None:
+        self.sent += 1
+        self.transport.write(EVENTS[self.native, self.sent, self.sent == self.limit])
+        if self.sent == self.limit:
+            streams.remove(self)
+            self.transport.close()
+
+
+async def take_steps() -> None:
+    global peak_streams
+    while True:
+        await asyncio.sleep(TOKEN_EVERY_S)
+        peak_streams = max(peak_streams, len(streams))
+        for stream in list(streams):
+            stream.step()
+
+
+async def cpu_seconds(client: list[str], port: int, backend: str, tokens: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = f"--backend {backend} --host 127.0.0.1 --port {port} --model {MODEL} --dataset-name random-ids"
+        flags += f" --tokenize-prompt --random-input-len 32 --random-output-len {tokens} --random-range-ratio 1"
+        flags += f" --num-prompts {STREAMS} --warmup-requests 1 --disable-tqdm --output-file {folder}/run.jsonl"
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(*client, *flags.split(), stdout=pipe, stderr=pipe)
+        _, errors = await process.communicate()
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert process.returncode == 0, errors.decode()
+        run = json.loads(Path(folder, "run.jsonl").read_text())
+        assert run["total_output_tokens"] == STREAMS * tokens, f"{client[0]} lost tokens"
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+async def main() -> int:
+    global peak_streams
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", 0, backlog=2 * STREAMS)
+    port = server.sockets[0].getsockname()[1]
+    stepping = asyncio.create_task(take_steps())
+    clients = {"stepscope": [sys.argv[1], "bench"], "sglang": [sys.executable, "-m", "sglang.benchmark.serving"]}
+    print(f"{'route':12}{'client':11}{'streams':>8}{'us/token':>10}{'whole run (s)':>15}")
+    ratios = []
+    for backend in ("sglang", "sglang-oai"):
+        marginal, whole = {}, {}
+        for name, client in clients.items():
+            peak_streams = 0
+            short, whole[name] = [await cpu_seconds(client, port, backend, tokens) for tokens in (SHORT, LONG)]
+            marginal[name] = (whole[name] - short) / (STREAMS * (LONG - SHORT))
+            print(f"{backend:12}{name:11}{peak_streams:8}{marginal[name] * 1e6:10.1f}{whole[name]:15.2f}", flush=True)
+        ratios.append(marginal["sglang"] / marginal["stepscope"])
+        print(f"{backend:12}{'ratio':19}{ratios[-1]:10.1f}{whole['sglang'] / whole['stepscope']:15.1f}", flush=True)
+    stepping.cancel()
+    return 0 if min(ratios) >= TARGET_RATIO else 1
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))

@@ -1,0 +1,121 @@
+"""The program against real software: SGLang, vLLM, llama-server, torch.profiler and SGLang's own client.
+
+Each class installs what it needs through scripts/engine-env. Name classes on the command line to run only those.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "profile"))
+from harness import GSM8K, ROOT, STEPSCOPE, EngineTest, steps_in
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def program_of(environment, name="python"):
+    folder = subprocess.run([ROOT / "scripts/engine-env", environment], check=True, stdout=subprocess.PIPE, text=True)
+    return Path(folder.stdout.strip(), "bin", name)
+
+
+class LiveTest(EngineTest):
+    patience_s = 1200
+
+    def setUp(self):
+        super().setUp()
+        self.environment = os.environ | {"STEPSCOPE": STEPSCOPE}  # The models and environments are in the real cache.
+
+    def sglang_client(self, url, *flags):
+        words = [program_of("sglang"), "-m", "sglang.benchmark.serving", "--base-url", url, "--model", MODEL, *flags]
+        done = subprocess.run(
+            [*map(str, words), "--output-file", "theirs.jsonl"], cwd=self.home, capture_output=True, text=True
+        )
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        return json.loads((self.home / "theirs.jsonl").read_text().splitlines()[-1])
+
+    def check_demo(self, engine, prefill_marker, decode_marker):
+        demo = [ROOT / "tests/live/demo", engine, "--output-dir", self.home, "-o", self.home / "out.json"]
+        subprocess.run(demo, check=True, env=self.environment)
+        self.assertEqual((self.manifest()["status"], self.manifest()["server"]["engine"]), ("complete", engine))
+        self.assertEqual(steps_in(self.traces("prefill")[0]).count(prefill_marker), 5)
+        self.assertEqual(steps_in(self.traces("decode")[0]).count(decode_marker), 5)
+        self.assertEqual(
+            [trace["engine"] for trace in json.loads((self.home / "out.json").read_text())["traces"]], [engine] * 2
+        )
+        self.assertLess(json.loads((self.run_folder() / "accuracy.json").read_text())["invalid"], 1)
+
+
+class Sglang(LiveTest):
+    def test_profile(self):
+        self.check_demo("sglang", "step[EXTEND bs=1 toks=128]", "step[DECODE bs=1]")
+
+
+class Vllm(LiveTest):
+    def test_profile(self):
+        self.check_demo("vllm", "execute_context_1(128)_generation_0(0)", "execute_context_0(0)_generation_1(1)")
+
+
+class Torch(LiveTest):
+    def test_both_clients_profile_it(self):
+        self.python = [program_of("torch")]
+        url = self.serve("sglang", "--real-torch")
+        self.stepscope("profile", "--url", url, "--skip-accuracy", "--prefill-input-len", 64, "--output-dir", self.home)
+        self.assertEqual(steps_in(self.traces("decode")[0]), ["step[DECODE bs=1]"] * 5)
+        load = "--dataset-name random-ids --tokenize-prompt --num-prompts 2 --random-input-len 8 --random-output-len 4"
+        self.sglang_client(url, *load.split(), "--profile", "--profile-output-dir", self.home / "theirs")
+        (trace,) = (self.home / "theirs").rglob("*.trace.json.gz")
+        self.assertEqual(sum("EXTEND" in step for step in steps_in(trace)), 2)
+
+
+class Llama(LiveTest):
+    def setUp(self):
+        super().setUp()
+        program = program_of("llama", "llama-server")
+        model = program.parents[1] / "smollm2.gguf"
+        if not model.exists():
+            subprocess.run(
+                [program_of("sglang"), ROOT / "tests/live/to_gguf.py", MODEL, model.with_suffix(".tmp")], check=True
+            )
+            model.with_suffix(".tmp").rename(model)
+        port = self.reserve_port()
+        flags = f"--host 127.0.0.1 --port {port} --threads 1 --parallel 2 --ctx-size 4096 --no-cache-prompt"
+        server = subprocess.Popen([program, "-m", model, *flags.split()], stderr=subprocess.DEVNULL)
+        self.addCleanup(server.wait)
+        self.addCleanup(server.kill)
+        self.url = f"http://127.0.0.1:{port}"
+
+    def ours(self, command, *flags):
+        return json.loads(
+            self.stepscope(command, "--url", self.url, "--ready-timeout", 300, "--format", "json", *flags)
+        )
+
+    def test_accuracy(self):
+        data = ("--data-path", GSM8K) if GSM8K.exists() else ()
+        result = self.ours("accuracy", "--num-q", 3, "--num-shots", 2, "--max-new-tokens", 64, *data)
+        self.assertEqual((result["questions"], result["invalid"]), (3, 0))
+
+    def test_chat_prompts_are_sized_by_the_servers_counts(self):
+        load = "--backend chat --num-prompts 2 --random-input 100 --random-output 4 --random-range-ratio 1"
+        result = self.ours("bench", *load.split())
+        self.assertAlmostEqual(result["total_input_tokens"], 200, delta=4)
+        self.assertEqual(result["total_output_tokens"], 8)
+
+    def test_counts_equal_those_of_sglangs_client(self):
+        """Latencies are printed, not asserted: they follow the machine's load."""
+        load = "--backend sglang-oai --dataset-name random-ids --tokenize-prompt --random-range-ratio 1".split()
+        load += "--num-prompts 6 --random-input-len 64 --random-output-len 24 --max-concurrency 1".split()
+        ours = [flag.replace("sglang-oai", "completions") for flag in load]
+        pairs = [(self.ours("bench", *ours), self.sglang_client(self.url, *load)) for _ in range(3)]
+        for field in ("completed", "total_input_tokens", "total_output_tokens"):
+            self.assertEqual(pairs[0][0][field], pairs[0][1][field])
+        for field in ("median_e2e_latency_ms", "median_ttft_ms", "median_tpot_ms", "median_itl_ms"):
+            mine, theirs = (statistics.median(pair[side][field] for pair in pairs) for side in (0, 1))
+            print(f"{field}: ours {mine:.1f}, SGLang's {theirs:.1f}, {mine / theirs - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    unittest.main()
