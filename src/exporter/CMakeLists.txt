@@ -1,0 +1,1 @@
+stepscope_library(exporter inputs ranks compress SQLite::SQLite3)
