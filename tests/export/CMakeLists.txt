@@ -1,0 +1,1 @@
+stepscope_test(export PROGRAM DEPS exporter synth)
