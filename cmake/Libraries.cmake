@@ -1,13 +1,42 @@
 # Third-party libraries. scripts/setup installs them on Debian and Ubuntu.
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(simdjson REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(CURL REQUIRED)
-find_package(SQLite3 REQUIRED)
-pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+
+# All are looked for before failing, so that one command mends the build.
+set(missing_packages "")
+macro(stepscope_need found package)
+  if(NOT ${found})
+    list(APPEND missing_packages ${package})
+  endif()
+endmacro()
+macro(stepscope_find name package)
+  find_package(${name} QUIET)
+  stepscope_need(${name}_FOUND ${package})
+endmacro()
+macro(stepscope_find_module prefix module package)
+  if(PkgConfig_FOUND)
+    pkg_check_modules(${prefix} QUIET IMPORTED_TARGET ${module})
+  endif()
+  stepscope_need(${prefix}_FOUND ${package})
+endmacro()
+
+stepscope_find(PkgConfig pkg-config)
+stepscope_find(fmt libfmt-dev)
+stepscope_find(nlohmann_json nlohmann-json3-dev)
+stepscope_find(simdjson libsimdjson-dev)
+stepscope_find(tomlplusplus libtomlplusplus-dev)
+stepscope_find(CLI11 libcli11-dev)
+stepscope_find(CURL libcurl4-openssl-dev)
+stepscope_find(SQLite3 libsqlite3-dev)
+stepscope_find_module(isal libisal libisal-dev)
+stepscope_find_module(re2 re2 libre2-dev)
+stepscope_find_module(httplib cpp-httplib "libcpp-httplib-dev;libssl-dev;zlib1g-dev;libbrotli-dev")
+
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Stepscope needs libraries that this machine lacks. On Debian or Ubuntu, run this and try again:\n"
+                      "  sudo apt-get update && sudo apt-get install -y ${missing_packages}\n"
+                      "Elsewhere, install their equivalents, or use a wheel or tarball from `make package`.")
+endif()
+
+# Its rules need the targets, which are defined after this file.
+cmake_language(DEFER CALL include ${PROJECT_SOURCE_DIR}/packaging/Install.cmake)
