@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "page/page.h"
 
 namespace stepscope::cli {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 std::string Rendered(const OutputFlags& flags, const Report& report) {
   const std::string format = ChosenFormat(flags);
   if (format == "json") return DumpJson(report.json()) + '\n';
+  if (format == "html") return page::ToHtml(report.page ? report.page() : report.json());
   if (format == "markdown") return render::ToMarkdown(report.markdown ? report.markdown() : report.document());
   return render::ToText(report.document(), flags.file.empty() ? StyleOf(STDOUT_FILENO) : TerminalStyle{});
 }
@@ -24,7 +26,7 @@ std::string Rendered(const OutputFlags& flags, const Report& report) {
 
 void AddOutputFlags(CLI::App& app, OutputFlags& flags) {
   app.add_option("--format", flags.format, "Default: by the ending of -o, else text")
-      ->check(CLI::IsMember({"text", "markdown", "json"}));
+      ->check(CLI::IsMember({"text", "markdown", "json", "html"}));
   app.add_option("-o,--output", flags.file, "Write the report here, not to standard output")->type_name("FILE");
 }
 
@@ -32,6 +34,7 @@ std::string ChosenFormat(const OutputFlags& flags) {
   if (!flags.format.empty()) return flags.format;
   const std::string file = Lower(flags.file);
   if (file.ends_with(".json")) return "json";
+  if (file.ends_with(".html") || file.ends_with(".htm")) return "html";
   return file.ends_with(".md") ? "markdown" : "text";
 }
 

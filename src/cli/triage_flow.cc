@@ -2,34 +2,68 @@
 
 #include <memory>
 
+#include "page/page.h"
+
 namespace stepscope::cli {
 namespace {
 
-std::shared_ptr<const analysis::RunAnalysis> Analyse(const TriageRequest& request) {
+struct Analysed {
+  analysis::RunAnalysis run;
+  std::vector<page::Detail> details;  // One for each of run.traces; empty ones unless a page is wanted.
+};
+
+std::shared_ptr<const Analysed> Analyse(const TriageRequest& request) {
   const catalog::Catalog catalog = LoadCatalog(request.input);
-  const auto reduce = [&](const timeline::Timeline& timeline) { return analysis::AnalyseRank(timeline, catalog); };
-  auto run = std::make_shared<analysis::RunAnalysis>(
-      analysis::Conclude(inputs::ReadRun(request.input.request, catalog, reduce), request.rank));
-  RefuseToOverwrite(request.output, run->files);
-  PrintWarnings(run->warnings);
-  return run;
+  auto read = inputs::ReadRun(request.input.request, catalog, [&](const timeline::Timeline& timeline) {
+    return std::pair(analysis::AnalyseRank(timeline, catalog),
+                     request.page ? page::MakeDetail(timeline) : page::Detail{});
+  });
+  inputs::Run<analysis::RankAnalysis> run{.server_arguments = std::move(read.server_arguments),
+                                          .missing_ranks = std::move(read.missing_ranks),
+                                          .warnings = std::move(read.warnings),
+                                          .files = std::move(read.files)};
+  auto result = std::make_shared<Analysed>();
+  for (auto& [identity, reduced] : read.traces) {
+    run.traces.emplace_back(std::move(identity), std::move(reduced.first));
+    result->details.push_back(std::move(reduced.second));
+  }
+  result->run = analysis::Conclude(std::move(run), request.rank);
+  RefuseToOverwrite(request.output, result->run.files);
+  PrintWarnings(result->run.warnings);
+  return result;
+}
+
+// Triage and explain share one page. It holds every row, so that a search finds the small ones too.
+Json PageOf(const Analysed& analysed, TriageRequest request, double min_share) {
+  const analysis::RunAnalysis& run = analysed.run;
+  std::vector<page::PageTrace> traces;
+  for (std::size_t i = 0; i < run.traces.size(); ++i) {
+    const inputs::Identity& identity = run.traces[i].first;
+    traces.push_back({.detail = &analysed.details[i], .rank = identity.rank, .recording = identity.recording});
+  }
+  for (const std::size_t i : run.shown) traces[i].shown = true;
+  request.triage.min_share = request.explain.min_share = 0;
+  return page::TracePage(report::TriageJson(run, request.triage), report::ExplainJson(run, request.explain),
+                         std::move(traces), min_share);
 }
 
 }  // namespace
 
 Report TriageReport(const TriageRequest& request) {
-  const auto run = Analyse(request);
+  const auto analysed = Analyse(request);
   report::TriageOptions brief = request.triage;
   brief.brief = true;
-  return {.document = [run, options = request.triage] { return report::TriageDocument(*run, options); },
-          .json = [run, options = request.triage] { return report::TriageJson(*run, options); },
-          .markdown = [run, brief] { return report::TriageDocument(*run, brief); }};
+  return {.document = [analysed, options = request.triage] { return report::TriageDocument(analysed->run, options); },
+          .json = [analysed, options = request.triage] { return report::TriageJson(analysed->run, options); },
+          .page = [analysed, request] { return PageOf(*analysed, request, request.triage.min_share); },
+          .markdown = [analysed, brief] { return report::TriageDocument(analysed->run, brief); }};
 }
 
 Report ExplainReport(const TriageRequest& request) {
-  const auto run = Analyse(request);
-  return {.document = [run, options = request.explain] { return report::ExplainDocument(*run, options); },
-          .json = [run, options = request.explain] { return report::ExplainJson(*run, options); }};
+  const auto analysed = Analyse(request);
+  return {.document = [analysed, options = request.explain] { return report::ExplainDocument(analysed->run, options); },
+          .json = [analysed, options = request.explain] { return report::ExplainJson(analysed->run, options); },
+          .page = [analysed, request] { return PageOf(*analysed, request, request.explain.min_share); }};
 }
 
 }  // namespace stepscope::cli

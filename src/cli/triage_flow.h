@@ -17,6 +17,7 @@ struct TriageRequest {
   report::TriageOptions triage;
   report::ExplainOptions explain;
   std::string output;  // The file that the report will go to, which must not be one of the traces.
+  bool page = false;   // It will be written as HTML too, so keep what the timeline and the flame graph need.
 };
 
 // Both read and analyse the traces at once, and print the warnings. The report may be written many times.

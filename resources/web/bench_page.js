@@ -1,0 +1,61 @@
+// The page of bench: one run, or latency against throughput for a sweep.
+
+const LATENCIES = [['ttft', 'Time to first token'], ['tpot', 'Time per output token'], ['itl', 'Inter-token latency'], ['e2e_latency', 'End to end']];
+const milliseconds = (value) => duration(value == null ? null : value * 1e6);
+const concurrencyOf = (run) => run.max_concurrency ?? 'no limit';
+
+function sweepPlot(runs, [measure, title], [rate, rateTitle]) {
+  const series = ['median', 'p99'].map((statistic) => runs.map((run) => ({run, statistic, x: run[rate], y: run[`${statistic}_${measure}_ms`]}))
+    .filter((point) => point.x != null && point.y != null));
+  const points = series.flat();
+  if (points.length === 0) return absent(`${title} is not known: it takes streamed replies of several tokens.`);
+  const {node, x, y} = plot(`${title} against throughput`, 610, 270, {title: rateTitle, low: 0, high: largest(points.map((point) => point.x)) * 1.08},
+                            {title, low: 0, high: largest(points.map((point) => point.y)) * 1.15 || 1, format: milliseconds});
+  series.forEach((own, shape) => fill(node, null, [
+    own.length > 1 && svg('path', {class: `line series-${shape}`, d: `M${own.map((point) => `${x(point.x)} ${y(point.y)}`).join('L')}`}),
+    own.map((point) => [
+      marker(shape, x(point.x), y(point.y), 5, {tabindex: 0, role: 'img', ...tipped([
+        `Concurrency ${concurrencyOf(point.run)}`, `${point.statistic} ${milliseconds(point.y)}`, `${figure(point.x)} ${rateTitle.toLowerCase()}`])}),
+      shape === 1 && svg('text', {x: x(point.x), y: y(point.y) - 10, 'text-anchor': 'middle'}, concurrencyOf(point.run))])]));
+  return el('figure', null, node);
+}
+
+function sweepSection(runs) {
+  const rate = runs.every((run) => run.output_throughput != null) ? ['output_throughput', 'Output tokens a second'] : ['request_throughput', 'Requests a second'];
+  const ordered = [...runs].sort((a, b) => (a.max_concurrency ?? 1e9) - (b.max_concurrency ?? 1e9));
+  return [legend(markerKey(0, 'median'), markerKey(1, 'p99'), el('span', {class: 'muted'}, 'Numbers are the concurrency. Lower and further right is better.')),
+          el('div', {class: 'pair'}, LATENCIES.map((latency) => sweepPlot(ordered, latency, rate)))];
+}
+
+function latencyTable(run) {
+  const column = (statistic) => numberColumn(capital(statistic), ([measure]) => run[`${statistic}_${measure}_ms`], milliseconds);
+  return table('Latency', [textColumn('Latency', ([, title]) => title), ...['mean', 'median', 'std', 'p90', 'p95', 'p99'].map(column)], LATENCIES);
+}
+
+function benchPage(data) {
+  const runs = data.runs ?? [data];
+  const [first] = runs;
+  const best = runs.reduce((a, b) => ((b.output_throughput ?? b.request_throughput) > (a.output_throughput ?? a.request_throughput) ? b : a));
+  const bound = first.random_range_ratio < 1 ? 'up to ' : '';
+  const lengths = first.dataset_name.startsWith('random') ? `, ${bound}${first.random_input_len} tokens in and ${bound}${first.random_output_len} out` : '';
+  const latency = (title, field) => numberColumn(title, field, milliseconds);
+  return {
+    title: first.model ?? 'Serving benchmark',
+    head: facts([['Engine', ENGINE_TITLES[first.engine] ?? first.engine ?? 'not known'], ['Backend', first.backend], ['Tag', first.tag],
+                 ['Prompts', `${first.num_prompts}, ${first.dataset_name}${lengths}`], ['Request rate', first.request_rate ? `${first.request_rate} a second` : 'no limit']], 'tiles'),
+    sections: [
+      section('findings', runs.length > 1 ? 'At the highest throughput' : 'Result', facts([
+        ['Output tokens/s', figure(best.output_throughput)], ['Requests/s', figure(best.request_throughput)], ['Concurrency', concurrencyOf(best)],
+        ['Median TTFT', milliseconds(best.median_ttft_ms)], ['Median TPOT', milliseconds(best.median_tpot_ms)],
+        ['Failed', `${best.failed} of ${best.completed + best.failed}`], ['Accept length', best.accept_length && figure(best.accept_length)]], 'tiles large'), latencyTable(best)),
+      section('sweep', 'Latency against throughput', runs.length > 1 ? sweepSection(runs)
+        : absent('One run is one point. For a curve, give several limits, such as --max-concurrency 1,8,64.')),
+      section('runs', 'Runs', table('Runs', [
+        numberColumn('Concurrency', (run) => run.max_concurrency ?? Infinity, (_, run) => concurrencyOf(run)), numberColumn('Done', 'completed'),
+        numberColumn('Failed', 'failed'), numberColumn('Requests/s', 'request_throughput'), numberColumn('Input tokens/s', 'input_throughput'),
+        numberColumn('Output tokens/s', 'output_throughput'), latency('TTFT', 'median_ttft_ms'), latency('p99 TTFT', 'p99_ttft_ms'),
+        latency('TPOT', 'median_tpot_ms'), latency('p99 ITL', 'p99_itl_ms'), latency('End to end', 'median_e2e_latency_ms'),
+      ], runs, {details: runs.length > 1 ? latencyTable : null}), note('Latencies are medians unless marked p99.')),
+    ],
+  };
+}

@@ -1,0 +1,66 @@
+// What the timeline says of the selected bar.
+
+const ATTRIBUTIONS = [null, 'its own launch', 'its position in a captured graph', 'alignment with a mapping trace',
+                      'its name alone, in a mapping trace'];
+const CAUSE_MEANINGS = {
+  host: 'No stream was busy, and the host had not yet made the next launch.',
+  sync: 'No stream was busy. The host had been waiting for the device, so nothing was queued.',
+  launch: 'The next kernel was launched and about to start.',
+  unrecorded: 'Queued work sat waiting, or launches have no kernels: the file lacks something. It is not counted as idle.',
+};
+
+function inspectKernel(detail, bar) {
+  const {origin} = bar;
+  if (bar.count > 1) {
+    return [facts([['Longest', code(origin.label)], ['Category', keyed(origin.category)]]),
+            note('Short neighbours are merged to keep this page small. stepscope export --to perfetto shows each.')];
+  }
+  const stack = readStack(detail, origin.stack);
+  const shapes = origin.shapesApply ? stack.find((frame) => frame.dims) : null;
+  const frames = stack.filter((frame) => frame.role !== 'hidden');
+  const unknown = origin.inGraph
+    ? 'Its source is not known: it ran in a replayed graph that nothing maps. Pass an eager trace as --mapping-input.'
+    : 'Its source is not known: the trace has no Python stack for its launch.';
+  return [
+    facts([['Category', keyed(origin.category)],
+           ['Launched', bar.queued > 0 ? `${duration(bar.queued)} earlier${origin.inGraph ? ', in a graph' : ''}` : null],
+           ['Site', code(origin.location)], ['Module', code(origin.module)], ['Operator', code(origin.operator)],
+           ['Shapes', code(shapes?.dims)], ['Types', code(shapes?.types)], ['Known from', ATTRIBUTIONS[origin.attribution]]]),
+    !origin.location && !origin.module && note(unknown),
+    bar.faint && note('It is not part of this step.'),
+    frames.length > 0 && el('details', {open: true}, el('summary', null, 'Stack, innermost first'),
+      el('ol', {class: 'stack'}, frames.map((frame) => el('li', {class: frame.role}, frame.name)))),
+    origin.name !== origin.label && el('details', null, el('summary', null, 'Full name'), code(origin.name)),
+  ];
+}
+
+// The host's spans at the middle of a gap, innermost first.
+function hostDuring(detail, track, bar) {
+  const middle = (bar.start + bar.end) / 2;
+  return readLanes(detail, track).filter((lane) => lane.kind !== 'stream' && lane.kind !== 'idle')
+    .flatMap((lane) => lane.rows.map((bars) => bars[barAfter(bars, middle)]))
+    .filter((span) => span?.start <= middle).sort((a, b) => a.end - a.start - (b.end - b.start));
+}
+
+function inspect(detail, {row, bar}) {
+  const {lane, band} = row;
+  const onHost = lane.kind !== 'stream' && lane.kind !== 'idle';
+  const place = lane.kind === 'stream' ? `, stream ${lane.title}` : onHost ? `, thread ${lane.title}` : '';
+  const spans = bar.fill === 'host' || bar.fill === 'sync' ? hostDuring(detail, band.track, bar) : [];
+  return [
+    el('h4', null, lane.kind === 'idle' ? `Gap: ${bar.name}` : bar.name),
+    facts([['Duration', duration(bar.end - bar.start)], ['Start', duration(bar.start)], ['Where', `rank ${band.rank}${place}`]]),
+    lane.kind === 'stream' && inspectKernel(detail, bar),
+    lane.kind === 'idle' && note(CAUSE_MEANINGS[bar.fill]),
+    spans.length > 0 && el('details', {open: true}, el('summary', null, 'The host at its middle, innermost first'),
+      el('ol', {class: 'stack'}, spans.map((span) => el('li', null, span.name)))),
+  ];
+}
+
+function timelineHelp() {
+  const keys = (...names) => names.map((name) => el('kbd', null, name));
+  return [el('h4', null, 'Click a kernel for its source'),
+          facts([['Zoom', [keys('W', 'S'), ' or Ctrl and the wheel']], ['Pan', [keys('A', 'D'), ' or drag']],
+                 ['Select', keys('←', '→', '↑', '↓')], ['Fit it', [keys('F'), ' or double-click']], ['Reset', keys('0')]]),
+          note('The step is tinted. Faint kernels belong to its neighbours, and grey time is not in this page.')];
+}

@@ -1,0 +1,43 @@
+// Who waits for whom.
+
+const MOST_HEAT_CELLS = 8000;
+
+function rankHeatMap(ranks, stage, field) {
+  const traces = ranks.traces.map((trace) => ({...trace, own: trace.steps.filter((step) => step.stage === stage)}))
+    .filter((trace) => trace.own.length > 0);
+  const most = Math.min(300, Math.floor(MOST_HEAT_CELLS / traces.length));
+  const cell = (step) => ({value: step[field], lines: [`span ${duration(step.span_ns)}`, `compute ${duration(step.busy_ns)}`,
+                                                      `waiting ${duration(step.wait_ns)}`, `transfer ${duration(step.transfer_ns)}`]});
+  const rows = traces.map((trace) => ({title: `${trace.rank === ranks.straggler ? '▲ ' : ''}Rank ${trace.rank}`, cells: trace.own.slice(0, most).map(cell)}));
+  const longest = traces.reduce((a, b) => (b.own.length > a.own.length ? b : a), traces[0]);
+  const cut = traces.some((trace) => trace.own.length > most || trace.steps_left_out > 0);
+  return [heatMap('Each rank’s steps', rows, 'Step', (column) => longest.steps.indexOf(longest.own[column])),
+          cut && note('Only the first steps are drawn; the table counts all.')];
+}
+
+function ranksSection({data: {ranks}, scope, finding}) {
+  if (!ranks) return absent('There is one rank’s trace. To compare ranks, pass the folder that holds all of theirs.');
+  const name = scope.stage.stage;
+  const stage = ranks.stages.find((own) => own.stage === name);
+  const verdict = [el('p', null, ranks.verdict), ranks.caveats.map((text) => note(text))];
+  if (!stage) return [verdict, absent('The ranks have no steps of this stage to compare.')];
+  const split = (field) => (row) => (row.transfer_ns + row.wait_ns > 0 ? row[field] : null);
+  const imbalance = ranks.imbalance.filter((row) => row.stage === name);
+  const sites = ranks.straggler_detail?.sites ?? [];
+  return [
+    verdict,
+    switchable('Measure', [['busy_ns', 'Compute'], ['wait_ns', 'Waiting for others'], ['span_ns', 'Span']], (field) => rankHeatMap(ranks, name, field)),
+    heading('Per step'),
+    table('Ranks', [
+      numberColumn('Rank', 'rank', (rank) => (rank === ranks.straggler ? `▲ ${rank}` : rank)), numberColumn('Steps', 'steps'),
+      timeColumn('Span', 'span_ns'), timeColumn('Compute', 'compute_ns'), timeColumn('Host idle', 'host_idle_ns'),
+      timeColumn('Transfer', split('transfer_ns')), timeColumn('Waiting', split('wait_ns')), timeColumn('Others wait for it', split('caused_wait_ns')),
+      timeColumn('Unmatched', (row) => row.unmatched_ns || null), timeColumn('Send, receive', (row) => row.one_way_ns || null),
+    ], stage.ranks, {marked: (row) => finding?.kind === 'straggler' && row.rank === ranks.straggler}),
+    imbalance.length > 0 && el('details', null, el('summary', null, 'Each kernel on its slowest rank, per step'), table('Imbalance', [
+      nameColumn('Kernel', 'label'), categoryColumn(), numberColumn('Rank', 'rank'), timeColumn('Its time', 'time_ns'),
+      timeColumn('Others', 'others_ns'), numberColumn('Excess', 'excess_ns', signed(duration))], imbalance)),
+    sites.length > 0 && table('Straggler sites', [nameColumn(`Rank ${ranks.straggler}’s host, while its GPU waits`, 'location'),
+                                                  numberColumn('Excess per step', 'excess_ns', signed(duration))], sites),
+  ];
+}

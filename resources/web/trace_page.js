@@ -1,0 +1,122 @@
+// The page of triage and explain: findings, the timeline, then sections about one stage of one rank.
+
+// For each kind of finding: the section that holds its figures, and that link's text.
+const EVIDENCE = {
+  host: ['idle', 'Idle time'], sync: ['idle', 'Idle time'], range: ['ranges', 'Named ranges'], fusion: ['fusion', 'Fusion table'],
+  layer: ['layers', 'Layer heat map'], roofline: ['roofline', 'Roofline'], straggler: ['ranks', 'Rank heat map'],
+  communication: ['overlap', 'Overlap table'],
+};
+const ENGINE_TITLES = {sglang: 'SGLang', vllm: 'vLLM', trtllm: 'TensorRT-LLM', tokenspeed: 'TokenSpeed', flashrec: 'FlashRec'};
+
+// [id, title, draw]. `explain --only` leaves some out.
+function traceSections(data) {
+  const {explain} = data.traces.find((trace) => trace.explain);
+  return [
+    explain.steps && ['steps', 'Steps', stepsSection], explain.idle && ['idle', 'Idle time', idleSection],
+    ['kernels', 'Kernels', kernelSection], ['fusion', 'Fusion', fusionSection], ['overlap', 'Overlap', overlapSection],
+    ['flame', 'Flame graph', flameSection], explain.layers && ['layers', 'Layers', layersSection],
+    explain.roofline && ['roofline', 'Roofline', rooflineSection], 'ranks' in data && ['ranks', 'Ranks', ranksSection],
+    explain.ranges && ['ranges', 'Named ranges', rangesSection],
+  ].filter(Boolean);
+}
+
+// A scope is one stage of one trace.
+function scopesOf(data) {
+  const scopes = data.traces.flatMap(({rank, triage}, trace) => {
+    const nothing = {stage: 'other', steps: 0, total_ns: 0, kernels: [], operators: [], overlap: [], fusion: []};
+    return (!triage ? [] : triage.stages.length > 0 ? triage.stages : [nothing]).map((stage) =>
+      ({trace, rank, stage, name: stage.outside_steps ? 'Outside steps' : stageTitle(stage.stage)}));
+  });
+  for (const scope of scopes) {
+    const twin = scopes.some((other) => other !== scope && other.rank === scope.rank && other.name === scope.name);
+    scope.title = twin ? `${scope.name}, trace ${scope.trace + 1}` : scope.name;
+  }
+  return scopes;
+}
+
+function traceHead(data) {
+  const shown = data.traces.filter((trace) => trace.shown && trace.triage).map((trace) => trace.triage);
+  const each = (describe) => distinct(shown.map(describe).filter(Boolean)).join('; ') || 'not known';
+  const ranks = distinct(data.traces.map((trace) => trace.rank)).length;
+  const world = shown[0].world_size > ranks ? ` of ${shown[0].world_size}` : '';
+  const steps = shown.flatMap((trace) => trace.stages).filter((stage) => stage.steps > 0)
+    .map((stage) => `${figure(stage.steps)} ${stage.stage === 'other' ? 'of no known stage' : stage.stage}`);
+  const path = (trace) => el('div', null, shown.length > 1 && `Trace ${data.traces.findIndex((own) => own.triage === trace) + 1}: `,
+    code(trace.path), trace.synthetic && ' (synthetic: its times are simulated)', trace.partial && ' (the file is cut short)');
+  return {
+    title: data.model ?? shown[0].architecture ?? fileName(shown[0].path),
+    head: [el('div', {class: 'note'}, shown.map(path)), facts([
+      ['Engine', each((trace) => ENGINE_TITLES[trace.engine] ?? trace.engine)], ['Device', each((trace) => trace.device)],
+      ['Ranks', `${ranks}${world}${ranks > 1 || world ? `; findings for rank ${data.shown_rank}` : ''}`], ['Steps', steps.join(', ') || 'not known'],
+      ['GPU busy', `${duration(sum(shown.map((trace) => trace.gpu.busy_ns)))}, ${counted(sum(shown.map((trace) => trace.gpu.events)), 'event')}`],
+    ], 'tiles')],
+  };
+}
+
+function findingCards(data, links) {
+  if (data.findings.length === 0) {
+    const blind = data.traces.every((trace) => !trace.triage?.gpu.events);
+    return absent(blind ? NO_GPU_EVENTS : 'Nothing stands out enough to recommend a change.');
+  }
+  const most = largest(data.findings.map((finding) => finding.saving_ns));
+  const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `a ${!stage || stage === 'other' ? '' : `${stage} `}step`);
+  return el('ol', {class: 'findings'}, data.findings.map((finding) => el('li', null,
+    el('div', {class: 'saving'}, el('small', null, 'saves up to'), el('b', null, duration(finding.saving_ns)), el('small', null, unit(finding)),
+       el('span', {class: 'meter'}, el('i', {style: {width: `${(100 * finding.saving_ns) / most}%`}}))),
+    el('div', null, el('h3', null, finding.title), el('p', {class: 'muted'}, finding.evidence), el('p', null, el('b', null, 'Do: '), finding.action)),
+    el('div', {class: 'links'}, links(finding)))));
+}
+
+function tracePage(data) {
+  const scopes = scopesOf(data);
+  const parts = traceSections(data).map(([id, title, draw]) => ({id, title, draw, node: section(id, title)}));
+  const timeline = data.detail.views.length > 0 ? new Timeline(data) : null;
+  const stages = el('div');
+  const ranks = distinct(scopes.map((scope) => scope.rank));
+  const heaviest = (among) => among.reduce((a, b) => (b.stage.total_ns > a.stage.total_ns ? b : a));
+  let current = null;
+
+  const rankChooser = el('select', {'aria-label': 'Rank', onchange: () => {
+    const own = scopes.filter((scope) => scope.rank === Number(rankChooser.value));
+    show(own.find((scope) => scope.name === current.name) ?? heaviest(own));
+  }}, ranks.map((rank) => el('option', {value: rank}, `Rank ${rank}`)));
+
+  function show(scope, finding) {
+    if (scope.rank !== current?.rank) {
+      const own = scopes.filter(({rank}) => rank === scope.rank);
+      refill(stages, choice('Stage', own.map((option) => [option, option.title]), scope, show));
+    }
+    stages.firstChild.show(scope);
+    rankChooser.value = scope.rank;
+    current = scope;
+    const {triage, explain} = data.traces[scope.trace];
+    for (const {id, title, draw, node} of parts) {
+      const about = [id === 'idle' || id === 'ranges' ? 'All stages' : scope.title, ranks.length > 1 && id !== 'ranks' && `rank ${scope.rank}`];
+      refill(node.firstChild, title, el('small', null, about.filter(Boolean).join(', ')));
+      refill(node.lastChild, draw({data, scope, triage, explain, finding}));
+    }
+    timeline?.openStage(scope.trace, scope.stage.stage);
+  }
+
+  function links(finding) {
+    const own = scopes.filter(({trace}) => trace === finding.trace);
+    const scope = own.find(({stage}) => stage.stage === finding.stage) ?? own[0] ?? current;
+    const [id, text] = parts.some((part) => part.id === EVIDENCE[finding.kind]?.[0]) ? EVIDENCE[finding.kind] : ['kernels', 'Kernel table'];
+    const visible = finding.kernels.length > 0 || ['host', 'sync', 'straggler'].includes(finding.kind);
+    return [link(id, text, () => show(scope, finding)),
+            timeline && visible && link('timeline', 'In the timeline', () => (show(scope, finding), timeline.showEvidence(finding)))];
+  }
+
+  show(heaviest(scopes.filter(({trace}) => data.traces[trace].shown)));
+  const omitted = data.traces.filter((trace) => !trace.triage).length;
+  const notes = [...data.notes, omitted > 0 && `The tables of ${counted(omitted, 'trace')} did not fit in this page. --rank chooses whose come first.`];
+  return {
+    ...traceHead(data),
+    controls: [stages, ranks.length > 1 && rankChooser],
+    sections: [
+      section('findings', 'What to fix first', findingCards(data, links), notes.filter(Boolean).map((text) => note('Note: ', text))),
+      section('timeline', 'Timeline', timeline?.node ?? absent('There is nothing to draw: the trace has no steps with events.')),
+      ...parts.map((part) => part.node),
+    ],
+  };
+}

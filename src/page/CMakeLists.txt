@@ -1,0 +1,2 @@
+find_package(OpenSSL REQUIRED)
+stepscope_library(page timeline OpenSSL::Crypto)
