@@ -66,9 +66,13 @@ void Triage(const capture::Profile& profile, const ProfileFlags& flags) {
   request.input.request.mapping_paths.assign(profile.mapping_traces.begin(), profile.mapping_traces.end());
   request.triage.min_share = flags.min_share_percent / 100;
   request.output = flags.output.file;
+  request.page = true;
   const Report report = TriageReport(request);
   WriteReport(flags.output, report);
-  for (const char* name : {"report.md", "report.json"}) WriteReport({.file = profile.folder / name}, report);
+  for (const char* name : {"report.md", "report.json", "report.html"}) {
+    WriteReport({.file = profile.folder / name}, report);
+  }
+  PrintNote("the report as a page: " + (profile.folder / "report.html").string());
 }
 
 int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std::vector<std::string>& command) {

@@ -14,7 +14,7 @@ namespace stepscope::inputs {
 namespace {
 
 namespace fs = std::filesystem;
-using Run = std::vector<TraceFile>;
+using RunFiles = std::vector<TraceFile>;
 
 constexpr int kDeepestFolder = 3;
 // Ranks stamp their names as each finishes writing, which can take minutes.
@@ -70,7 +70,7 @@ std::vector<TraceFile> TracesIn(const fs::path& folder, bool with_captures) {
   return files;
 }
 
-bool CanJoin(const Run& run, const TraceFile& file) {
+bool CanJoin(const RunFiles& run, const TraceFile& file) {
   const FileName& name = file.name;
   const FileName& first = run.front().name;
   if (name.engine != first.engine || name.run != first.run || name.names_rank() != first.names_rank()) {
@@ -86,15 +86,15 @@ bool CanJoin(const Run& run, const TraceFile& file) {
   });
 }
 
-std::vector<Run> GroupIntoRuns(std::vector<TraceFile> files) {
-  std::vector<Run> runs;
+std::vector<RunFiles> GroupIntoRuns(std::vector<TraceFile> files) {
+  std::vector<RunFiles> runs;
   for (TraceFile& file : files) {
-    const auto distance = [&](const Run& run) {
+    const auto distance = [&](const RunFiles& run) {
       return std::pair(run.back().path.parent_path() != file.path.parent_path(),
                        std::abs(run.back().name.time_s.value_or(0) - file.name.time_s.value_or(0)));
     };
-    Run* nearest = nullptr;
-    for (Run& run : runs) {
+    RunFiles* nearest = nullptr;
+    for (RunFiles& run : runs) {
       if (CanJoin(run, file) && (nearest == nullptr || distance(run) <= distance(*nearest))) nearest = &run;
     }
     (nearest != nullptr ? *nearest : runs.emplace_back()).push_back(std::move(file));
@@ -103,33 +103,33 @@ std::vector<Run> GroupIntoRuns(std::vector<TraceFile> files) {
 }
 
 // Copying resets modification times, so a time in the names counts first where all runs have one.
-void SortNewestFirst(std::vector<Run>& runs) {
-  const auto stamp = [](const Run& run) -> std::string {
+void SortNewestFirst(std::vector<RunFiles>& runs) {
+  const auto stamp = [](const RunFiles& run) -> std::string {
     static const dialect::Pattern kEpoch(R"((?P<time>\d{10}(\.\d+)?|\d{8}-\d{6}))");
     if (run.front().name.time_s) return std::to_string(*run.front().name.time_s);
     const auto groups = kEpoch.Match(run.front().name.run);
     return groups ? groups->at("time") : "";
   };
-  const bool stamped = std::none_of(runs.begin(), runs.end(), [&](const Run& run) { return stamp(run).empty(); });
-  const auto age = [&](const Run& run) {
+  const bool stamped = std::none_of(runs.begin(), runs.end(), [&](const RunFiles& run) { return stamp(run).empty(); });
+  const auto age = [&](const RunFiles& run) {
     fs::file_time_type latest = fs::file_time_type::min();
     for (const TraceFile& file : run) latest = std::max(latest, file.modified);
     return std::tuple(stamped ? stamp(run) : "", latest, run.front().path);
   };
-  std::sort(runs.begin(), runs.end(), [&](const Run& a, const Run& b) { return age(a) > age(b); });
+  std::sort(runs.begin(), runs.end(), [&](const RunFiles& a, const RunFiles& b) { return age(a) > age(b); });
 }
 
-Run NewestRun(const fs::path& folder, Warnings& warnings) {
+RunFiles NewestRun(const fs::path& folder, Warnings& warnings) {
   std::vector<TraceFile> files = TracesIn(folder, false);
   const auto frontend = [](const TraceFile& file) { return file.name.frontend; };
   if (!std::all_of(files.begin(), files.end(), frontend)) std::erase_if(files, frontend);
-  std::vector<Run> runs = GroupIntoRuns(std::move(files));
+  std::vector<RunFiles> runs = GroupIntoRuns(std::move(files));
   SortNewestFirst(runs);
 
-  Run chosen = std::move(runs.front());
+  RunFiles chosen = std::move(runs.front());
   runs.erase(runs.begin());
   const fs::path own = chosen.front().path.parent_path();
-  const auto other_stage = std::find_if(runs.begin(), runs.end(), [&](const Run& run) {
+  const auto other_stage = std::find_if(runs.begin(), runs.end(), [&](const RunFiles& run) {
     const fs::path other = run.front().path.parent_path();
     return IsStageFolder(own) && IsStageFolder(other) && other != own && other.parent_path() == own.parent_path();
   });
@@ -142,7 +142,7 @@ Run NewestRun(const fs::path& folder, Warnings& warnings) {
     std::erase_if(chosen, merged);
     // A prefix on the ranks' names is not on the merged file's.
     std::erase_if(runs,
-                  [&](const Run& run) { return merged(run[0]) && chosen[0].name.run.ends_with(run[0].name.run); });
+                  [&](const RunFiles& run) { return merged(run[0]) && chosen[0].name.run.ends_with(run[0].name.run); });
   }
   if (!runs.empty()) {
     warnings.push_back({"several_runs",
@@ -165,7 +165,7 @@ std::vector<TraceFile> Expand(const std::vector<std::string>& paths, FromFolder 
     if (path != "-" && !fs::exists(path, error)) {
       throw InputError(fmt::format("{} does not exist. Pass a trace or the folder that holds it.", path.string()));
     }
-    for (TraceFile& file : fs::is_directory(path, error) ? from_folder(path) : Run{Describe(path, true)}) {
+    for (TraceFile& file : fs::is_directory(path, error) ? from_folder(path) : RunFiles{Describe(path, true)}) {
       file.argument = argument;
       const fs::path real = fs::canonical(file.path, error);
       if (seen.insert(error ? file.path : real).second) files.push_back(std::move(file));
