@@ -140,8 +140,11 @@ model::Row Builder::ThreadRow(const Batch& batch, model::Row track) {
   Place& place = places_[track];
   if (place.thread != model::kNoRow) return place.thread;
   std::vector<model::Thread>& threads = place.rank->trace.threads;
+  // Our export moves a span that does not nest to a track such as "5 lane 2".
+  std::string_view tid = batch.tracks[track].tid;
+  tid = tid.substr(0, tid.find(" lane "));
   const auto [entry, fresh] =
-      place.rank->thread_rows.try_emplace({ValidUtf8(place.pid), ValidUtf8(batch.tracks[track].tid)}, threads.size());
+      place.rank->thread_rows.try_emplace({ValidUtf8(place.pid), ValidUtf8(tid)}, threads.size());
   if (fresh) {
     // A deque's move may throw, so a growing vector would copy every frame.
     if (threads.size() == threads.capacity()) {
@@ -183,7 +186,7 @@ void Builder::CheckLimits() const {
   }
 }
 
-std::vector<model::Trace> Builder::Finish(const std::string& path, const model::Metadata& metadata) {
+std::vector<model::Trace> Builder::Finish(const std::string& path, const Envelope& envelope) {
   if (ranks_.empty()) ranks_.try_emplace("");
   // In a merged file, what has no label belongs to no rank.
   if (const auto unlabelled = ranks_.find(""); ranks_.size() > 1 && unlabelled != ranks_.end()) {
@@ -192,17 +195,18 @@ std::vector<model::Trace> Builder::Finish(const std::string& path, const model::
       ranks_.erase(unlabelled);
     }
   }
-  event_bytes_ += BytesOf(metadata) * std::ssize(ranks_);
+  event_bytes_ += BytesOf(envelope.file) * std::ssize(ranks_);
   CheckLimits();
   std::vector<model::Trace> traces;
   traces.reserve(ranks_.size());
   for (auto& [label, rank] : ranks_) {
     rank.trace.path = path;
     rank.trace.names = names_;
-    rank.trace.metadata = metadata;
+    const auto own = envelope.ranks.find(label);
+    rank.trace.metadata = own != envelope.ranks.end() ? own->second : envelope.file;
     rank.trace.metadata.rank_label = ValidUtf8(label);
-    // A merged file keeps the first rank's number only.
-    if (ranks_.size() > 1) rank.trace.metadata.rank.reset();
+    // A merged file keeps the first rank's number only, unless it is our own export.
+    if (ranks_.size() > 1 && own == envelope.ranks.end()) rank.trace.metadata.rank.reset();
     tally_.bad_times += OrderAndLink(rank);
     traces.push_back(std::move(rank.trace));
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "import/batch.h"
+#include "import/envelope.h"
 #include "import/limits.h"
 #include "model/trace.h"
 
@@ -28,7 +29,7 @@ class Builder {
 
   // Throws LimitExceeded.
   void Add(const Batch& batch);
-  std::vector<model::Trace> Finish(const std::string& path, const model::Metadata& metadata);
+  std::vector<model::Trace> Finish(const std::string& path, const Envelope& envelope);
   const Tally& tally() const { return tally_; }
 
  private:

@@ -11,6 +11,7 @@ namespace {
 
 // A document tree costs many times its text.
 constexpr std::size_t kLargestTree = 8 << 20;
+constexpr std::size_t kMostLabels = 50'000;
 
 std::int64_t IntegerIn(const Json& object, const char* key, std::int64_t otherwise = 0) {
   const auto found = object.find(key);
@@ -54,7 +55,7 @@ void ReadDistribution(const Json& info, model::Metadata& metadata) {
   }
 }
 
-void ReadMember(std::string_view key, std::string_view value, model::Metadata& metadata) {
+void ReadField(std::string_view key, std::string_view value, model::Metadata& metadata) {
   const auto tree = [&] { return value.size() > kLargestTree ? Json() : Json::parse(value, nullptr, false); };
   bool repaired = false;
   if (key == "deviceProperties") metadata.devices = ReadDevices(tree());
@@ -67,11 +68,33 @@ void ReadMember(std::string_view key, std::string_view value, model::Metadata& m
   }
   if (key == "trace_id") metadata.trace_id = DecodeString(Unquoted(value), repaired);
   if (key == "host_name") metadata.host_name = DecodeString(Unquoted(value), repaired);
+  if (key == "stepscope_engine") metadata.engine = DecodeString(Unquoted(value), repaired);
+  if (key == "stepscope_stage") metadata.stage = DecodeString(Unquoted(value), repaired);
   if (key == "stepscope_synthetic") metadata.synthetic = true;
   if ((key.starts_with("cupti_") || key.starts_with("cuda_")) && metadata.vendor.empty()) metadata.vendor = "nvidia";
   if (key.starts_with("roctracer_") || key.starts_with("rocprofiler") || key.starts_with("hip_")) {
     metadata.vendor = "amd";
   }
+}
+
+void ReadMember(std::string_view key, std::string_view value, Envelope& envelope) {
+  if (key != "stepscope_ranks") return ReadField(key, value, envelope.file);
+  Scanner scanner(value, 0, true);
+  const auto at_object = [&scanner] {
+    char next = 0;
+    return scanner.Peek(next) && next == '{';
+  };
+  if (!at_object()) return;
+  scanner.Object([&](std::string_view label) {
+    if (!at_object() || envelope.ranks.size() >= kMostLabels) return Scan::kDamaged;
+    model::Metadata& metadata = envelope.ranks[std::string(label)];
+    return scanner.Object([&](std::string_view field) {
+      std::string_view text;
+      const Scan member = scanner.Value(text, 1);
+      if (member == Scan::kDone) ReadField(field, text, metadata);
+      return member;
+    });
+  });
 }
 
 // For when the metadata before the events is damaged.
@@ -85,7 +108,7 @@ Opening FindEventsByName(std::string_view text) {
 
 }  // namespace
 
-Opening ReadOpening(std::string_view text, model::Metadata& metadata) {
+Opening ReadOpening(std::string_view text, Envelope& envelope) {
   Scanner scanner(text, 0, false);
   char first = 0;
   if (!scanner.Peek(first)) return {};
@@ -106,21 +129,21 @@ Opening ReadOpening(std::string_view text, model::Metadata& metadata) {
     if (opening.scan == Scan::kDone) return Scan::kIncomplete;  // Far enough.
     std::string_view value;
     const Scan member = scanner.Value(value, 1);
-    if (member == Scan::kDone) ReadMember(key, value, metadata);
+    if (member == Scan::kDone) ReadMember(key, value, envelope);
     return member;
   });
   if (scan == Scan::kDone) return {Scan::kDamaged};
   return scan == Scan::kDamaged ? FindEventsByName(text) : opening;
 }
 
-Closing ReadClosing(std::string_view text, bool in_object, model::Metadata& metadata) {
+Closing ReadClosing(std::string_view text, bool in_object, Envelope& envelope) {
   Scanner scanner(text, 0, true);
   Scan scan = Scan::kDone;
   if (in_object) {
     scan = scanner.Members([&](std::string_view key) {
       std::string_view value;
       const Scan member = scanner.Value(value, 1);
-      if (member == Scan::kDone) ReadMember(key, value, metadata);
+      if (member == Scan::kDone) ReadMember(key, value, envelope);
       return member;
     });
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,11 @@
 // What surrounds the events: the top-level object and its metadata.
 namespace stepscope::import {
 
+struct Envelope {
+  model::Metadata file;
+  std::map<std::string, model::Metadata, std::less<>> ranks;  // By label. Only our own merged export has them.
+};
+
 struct Opening {
   Scan scan = Scan::kIncomplete;  // kDamaged: this is no trace.
   std::size_t events_at = 0;
@@ -17,7 +23,7 @@ struct Opening {
 };
 
 // Reads from the start of the text up to the first event.
-Opening ReadOpening(std::string_view text, model::Metadata& metadata);
+Opening ReadOpening(std::string_view text, Envelope& envelope);
 
 struct Closing {
   bool closed = false;
@@ -26,7 +32,7 @@ struct Closing {
 };
 
 // Reads what follows the array of events.
-Closing ReadClosing(std::string_view text, bool in_object, model::Metadata& metadata);
+Closing ReadClosing(std::string_view text, bool in_object, Envelope& envelope);
 
 // What a text that is no trace seems to be, and what to do about it.
 std::string DescribeNonTrace(std::string_view text);

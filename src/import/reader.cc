@@ -110,7 +110,7 @@ class Reader {
   void FindEvents() {
     for (std::size_t wanted = std::max<std::size_t>(options_.chunk_bytes, 512);; wanted = unread_.size()) {
       exhausted_at_start_ = !ReadInto(unread_, wanted);
-      opening_ = ReadOpening(unread_.view(), metadata_);
+      opening_ = ReadOpening(unread_.view(), envelope_);
       if (opening_.scan == Scan::kDone) return unread_.DropFront(opening_.events_at);
       if (opening_.scan == Scan::kDamaged || exhausted_at_start_) Refuse(unread_.view());
       CheckMetadataSize(unread_.size());
@@ -206,10 +206,10 @@ class Reader {
       if (!closed_ && opening_.in_object && state_.cut.empty()) state_.cut = "the file ends early";
       Refuse("{");
     }
-    const Closing closing = closed_ ? ReadClosing(leftover_.view(), opening_.in_object, metadata_)
+    const Closing closing = closed_ ? ReadClosing(leftover_.view(), opening_.in_object, envelope_)
                                     : Closing{!opening_.in_object && leftover_.size() == 0};
     if (!closing.closed && closed_) CheckMetadataSize(leftover_.size());
-    std::vector<model::Trace> traces = builder_.Finish(path_, metadata_);
+    std::vector<model::Trace> traces = builder_.Finish(path_, envelope_);
     const bool cut = !state_.cut.empty() || !closing.closed;
     for (model::Trace& trace : traces) trace.partial = cut;
 
@@ -242,7 +242,7 @@ class Reader {
 
   const std::string path_;
   const ReadOptions& options_;
-  model::Metadata metadata_;
+  Envelope envelope_;
   Opening opening_;
   bool exhausted_at_start_ = false;
 

@@ -13,7 +13,7 @@ bool LooksLikeTrace(const std::filesystem::path& path) {
   try {
     import::SourceState state;
     head.resize(import::Decode(import::OpenFile(path, state), state)->Read(head.data(), head.size()));
-    model::Metadata unused;
+    import::Envelope unused;
     const import::Opening opening = import::ReadOpening(head, unused);
     if (opening.scan == import::Scan::kDone) return opening.in_object || Contains(head, "\"ph\"");
   } catch (const InputError&) {

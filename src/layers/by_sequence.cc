@@ -68,6 +68,12 @@ class Cutter {
     return mixers;
   }
 
+  // As a pass's embedding does, unlike a look-up of cached state.
+  bool FeedsNorm(Row at) const {
+    while (at < Size() && !At(at).norm && !At(at).product && !At(at).mixer) ++at;
+    return at < Size() && At(at).norm;
+  }
+
   // For each mixer, where its pass ends, or kNoRow if another layer follows. Sampling or an embedding ends a pass,
   // unless it is a router's or an indexer's top-k or a table look-up, which most layers have.
   std::vector<Row> Breaks(const std::vector<Range>& mixers) const {
@@ -89,8 +95,8 @@ class Cutter {
         if (!At(at).sampling && !At(at).embedding) continue;
         const std::size_t seen = tails_with[tokens_[at].kernel];
         if (At(at).sampling) sampled = std::min(sampled, at);
-        const bool ends = At(at).sampling ? seen * 2 < tails.size()
-                                          : sampled != kNoRow || seen <= std::max<std::size_t>(1, tails.size() / 8);
+        const std::size_t rare = std::max<std::size_t>(1, tails.size() / (FeedsNorm(at) ? 2 : 8));
+        const bool ends = At(at).sampling ? seen * 2 < tails.size() : sampled != kNoRow || seen <= rare;
         if (ends) breaks[i] = std::min(sampled, at);
       }
     }

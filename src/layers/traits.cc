@@ -18,8 +18,9 @@ std::vector<Traits> TraitsOfKernels(const timeline::Timeline& timeline) {
     const catalog::Category category = kernel.category;
     const bool generic = category == kElementwise || category == kOther || category == kMemory;
     Traits& traits = all.emplace_back();
-    // A backward pass would count each layer again.
-    traits.mixer = (category == kAttention || category == kLinearAttention) && !has({"bwd", "backward", "bprop"});
+    // A backward pass would count each layer again, and preparing attention's metadata would count as one more.
+    traits.mixer = (category == kAttention || category == kLinearAttention) &&
+                   !has({"bwd", "backward", "bprop", "prepare_varlen", "metadata_kernel", "kv_indices"});
     traits.near_mixer = category == kRope || category == kKvCache;
     traits.experts = category == kMoe;
     traits.product = category == kGemm || traits.experts;

@@ -20,7 +20,7 @@ constexpr std::size_t kMostListed = 5;
 // Over a rank's steps that have matched collectives.
 struct Tally {
   std::int64_t steps = 0, late_steps = 0;
-  Nanos span = 0, caused = 0, recoverable = 0, wait = 0;
+  Nanos span = 0, caused = 0, recoverable = 0, wait = 0, unmatched = 0;
 };
 
 struct Suspect {
@@ -69,6 +69,7 @@ Suspects FindSuspects(const Traces& traces, const std::vector<Team>& teams, cons
         tally->caused += step.caused;
         tally->recoverable += step.recoverable;
         tally->wait += step.times.wait;
+        tally->unmatched += step.times.unmatched;
       }
     }
   }
@@ -86,6 +87,12 @@ bool HasEvidence(const Suspect& suspect) {
          static_cast<double>(suspect.paired) >= kLeastMatched * static_cast<double>(suspect.possible);
 }
 
+// The collectives that could not be matched may be just those in which the suspect waited for its rival.
+bool LeadIsInDoubt(const Suspect& suspect, const Suspect& rival) {
+  const Nanos excess = suspect.all.unmatched - rival.all.unmatched;
+  return suspect.paired < suspect.possible && excess > 0 && 2 * excess > suspect.all.caused - rival.all.caused;
+}
+
 bool StandsOut(const Suspect& suspect, const Suspects& suspects) {
   const Suspect& rival = RivalOf(suspect, suspects);
   const Nanos lead = suspect.all.caused - rival.all.caused;
@@ -95,7 +102,8 @@ bool StandsOut(const Suspect& suspect, const Suspects& suspects) {
   }
   // Were the two equally likely to be the late one, the lead would have this standard deviation.
   const bool steady = static_cast<double>(lead) >= 2 * std::sqrt(suspect.squares + rival.squares);
-  return HasEvidence(suspect) && matters && suspect.all.caused >= (steady ? 2 : 5) * rival.all.caused;
+  return HasEvidence(suspect) && !LeadIsInDoubt(suspect, rival) && matters &&
+         suspect.all.caused >= (steady ? 2 : 5) * rival.all.caused;
 }
 
 // Per step, beyond what chance gives any rank of its groups.
@@ -201,6 +209,10 @@ std::string WhyNobody(const Suspect& top, const Suspects& suspects) {
   if (waiting(patient) < 2 * kLeastShare) {
     return fmt::format("the ranks are in balance. None waits for more than {} of its step time.",
                        FormatShare(waiting(patient)));
+  }
+  if (LeadIsInDoubt(top, RivalOf(top, suspects))) {
+    return fmt::format("rank {} is waited for in the matched collectives, but stays longer in those not matched.",
+                       top.rank);
   }
   std::vector<int> late;
   for (const int peer : patient.peers) {

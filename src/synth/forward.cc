@@ -241,12 +241,14 @@ class ForwardWriter {
     };
     Exchange("dispatch");
     {
-      const auto op =
-          b_.Operator(dialect_.Operator("inplace_fused_experts"), {{{tokens_, hidden_}},
-                                                                   {{experts, 2 * width, hidden_}},
-                                                                   {{experts, hidden_, width}},
-                                                                   {{tokens_, model_.experts_per_token}, "float"},
-                                                                   {{tokens_, model_.experts_per_token}, "int"}});
+      const std::string name = options_.engine == Engine::kSglang ? "sglang::inplace_fused_experts"
+                               : options_.engine == Engine::kVllm ? "vllm::fused_experts"
+                                                                  : dialect_.Operator("fused_experts");
+      const auto op = b_.Operator(name, {{{tokens_, hidden_}},
+                                         {{experts, 2 * width, hidden_}},
+                                         {{experts, hidden_, width}},
+                                         {{tokens_, model_.experts_per_token}, "float"},
+                                         {{tokens_, model_.experts_per_token}, "int"}});
       Stream(dialect_.Operator("moe_align_block_size"), Role::kMoeAlign, {{{rows}, "int"}});
       multiply(2 * width);
       Activation(rows, width);
