@@ -10,6 +10,7 @@ namespace {
 
 // Partners end within this of each other, plus a quarter of the transfer.
 constexpr Nanos kEndSlack = 5'000;
+constexpr Nanos kFarApart = 1'000'000;
 // Closer agreement than this is luck.
 constexpr Nanos kFinest = 250;
 // Clocks drift apart by at most one part in this many.
@@ -159,18 +160,24 @@ class Matcher {
   }
 
   // Between two pairs, runs of the same length and kinds are the same collectives, even if their ends stray.
+  // Not if they are far from even overlapping: then each file lacks the other's.
   Match Filled(const Match& match) const {
     Match filled{.by_order = match.by_order};
-    const auto same_kind = [](const Beat& a, const Beat& b) { return a.kind == b.kind; };
+    std::optional<Nanos> offset;
+    const auto same = [&](const Beat& a, const Beat& b) {
+      return a.kind == b.kind &&
+             (!offset || std::abs(b.end - a.end - *offset) <= 2 * std::max(a.duration, b.duration) + kFarApart);
+    };
     std::ptrdiff_t a = 0, b = 0;
     const auto fill_until = [&](std::ptrdiff_t end_a, std::ptrdiff_t end_b) {
-      if (std::equal(a_.begin() + a, a_.begin() + end_a, b_.begin() + b, b_.begin() + end_b, same_kind)) {
+      if (std::equal(a_.begin() + a, a_.begin() + end_a, b_.begin() + b, b_.begin() + end_b, same)) {
         while (a < end_a) filled.pairs.emplace_back(a++, b++);
       }
       a = end_a + 1;
       b = end_b + 1;
     };
     for (const auto& pair : match.pairs) {
+      offset = b_[pair.second].end - a_[pair.first].end;
       fill_until(static_cast<std::ptrdiff_t>(pair.first), static_cast<std::ptrdiff_t>(pair.second));
       filled.pairs.push_back(pair);
     }

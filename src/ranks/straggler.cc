@@ -87,21 +87,25 @@ bool HasEvidence(const Suspect& suspect) {
          static_cast<double>(suspect.paired) >= kLeastMatched * static_cast<double>(suspect.possible);
 }
 
+Nanos LeadOf(const Suspect& suspect, const Suspect& rival) { return suspect.all.caused - rival.all.caused; }
+
+// Were the two equally likely to be the late one, the lead would be within twice its standard deviation.
+bool LeadIsSteady(const Suspect& suspect, const Suspect& rival) {
+  return static_cast<double>(LeadOf(suspect, rival)) >= 2 * std::sqrt(suspect.squares + rival.squares);
+}
+
 // The collectives that could not be matched may be just those in which the suspect waited for its rival.
 bool LeadIsInDoubt(const Suspect& suspect, const Suspect& rival) {
-  const Nanos excess = suspect.all.unmatched - rival.all.unmatched;
-  return suspect.paired < suspect.possible && excess > 0 && 2 * excess > suspect.all.caused - rival.all.caused;
+  return !LeadIsSteady(suspect, rival) && suspect.all.unmatched > LeadOf(suspect, rival);
 }
 
 bool StandsOut(const Suspect& suspect, const Suspects& suspects) {
   const Suspect& rival = RivalOf(suspect, suspects);
-  const Nanos lead = suspect.all.caused - rival.all.caused;
-  bool matters = Share(lead, suspect.all.span) >= kLeastShare;
+  bool matters = Share(LeadOf(suspect, rival), suspect.all.span) >= kLeastShare;
   for (const auto& [stage, tally] : suspect.stages) {
     matters |= tally.steps >= 3 && Share(tally.caused - rival.In(stage).caused, tally.span) >= kLeastShare;
   }
-  // Were the two equally likely to be the late one, the lead would have this standard deviation.
-  const bool steady = static_cast<double>(lead) >= 2 * std::sqrt(suspect.squares + rival.squares);
+  const bool steady = LeadIsSteady(suspect, rival);
   return HasEvidence(suspect) && !LeadIsInDoubt(suspect, rival) && matters &&
          suspect.all.caused >= (steady ? 2 : 5) * rival.all.caused;
 }
@@ -206,23 +210,24 @@ std::string WhyNobody(const Suspect& top, const Suspects& suspects) {
   const Suspect& patient = std::max_element(suspects.begin(), suspects.end(), [&](auto& a, auto& b) {
                              return waiting(a.second) < waiting(b.second);
                            })->second;
+  const Suspect& rival = RivalOf(top, suspects);
+  if (Share(top.all.caused, top.all.span) >= kLeastShare && LeadIsInDoubt(top, rival)) {
+    return fmt::format("rank {} is waited for in a few collectives, but those that could not be matched outweigh them.",
+                       top.rank);
+  }
   if (waiting(patient) < 2 * kLeastShare) {
     return fmt::format("the ranks are in balance. None waits for more than {} of its step time.",
                        FormatShare(waiting(patient)));
-  }
-  if (LeadIsInDoubt(top, RivalOf(top, suspects))) {
-    return fmt::format("rank {} is waited for in the matched collectives, but stays longer in those not matched.",
-                       top.rank);
   }
   std::vector<int> late;
   for (const int peer : patient.peers) {
     if (waiting(suspects.at(peer)) < waiting(patient) / 3) late.push_back(peer);
   }
   const std::string why =
-      late.size() > 1 ? fmt::format("ranks {} are late together", DescribeRanks(late))
-                      : fmt::format("the ranks take turns at being last (rank {} causes {} of waiting, rank {} {})",
-                                    top.rank, FormatDuration(top.all.caused), RivalOf(top, suspects).rank,
-                                    FormatDuration(RivalOf(top, suspects).all.caused));
+      late.size() > 1
+          ? fmt::format("ranks {} are late together", DescribeRanks(late))
+          : fmt::format("the ranks take turns at being last (rank {} causes {} of waiting, rank {} {})", top.rank,
+                        FormatDuration(top.all.caused), rival.rank, FormatDuration(rival.all.caused));
   return fmt::format("rank {} waits for {} of its step time, but no one rank is the cause: {}.", patient.rank,
                      FormatShare(waiting(patient)), why);
 }
