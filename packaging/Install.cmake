@@ -20,9 +20,7 @@ if(NOT CMAKE_CROSSCOMPILING)
   stepscope_install_completion(fish fish/vendor_completions.d stepscope.fish)
 endif()
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/skills)
-  install(DIRECTORY skills DESTINATION ${CMAKE_INSTALL_DATADIR}/stepscope)
-endif()
+install(DIRECTORY schemas skills DESTINATION ${CMAKE_INSTALL_DATADIR}/stepscope)
 
 # `cmake --install build/release --component bundle` adds the libraries, as the wheel and the tarball do.
 install(CODE "execute_process(COMMAND bash [[${PROJECT_SOURCE_DIR}/packaging/bundle]] [[$<TARGET_FILE:stepscope>]]

@@ -13,7 +13,7 @@ function kernelSection({data, scope: {stage}, finding}) {
   }
   if (stage.kernels.length === 0) return absent(NO_GPU_EVENTS);
   const site = (row) => row.sites[0]?.location && row.sites[0].location.split('/').slice(-2).join('/');
-  const andMore = (text, row) => [text, row.sites.length > 1 && el('span', {class: 'muted'}, ` +${row.sites.length - 1}`)];
+  const andMore = (text, row) => [breakable(text), row.sites.length > 1 && el('span', {class: 'muted'}, ` +${row.sites.length - 1}`)];
   const details = (row) => [
     el('p', null, code(row.name)),
     row.sites.length === 0 ? note('Its source is not known.') : table('Sites', [

@@ -7,7 +7,9 @@ const ROWS_AT_A_TIME = 500;
 const getter = (field) => (typeof field === 'function' ? field : (row) => row[field]);
 const textColumn = (title, field, show) => ({title, value: getter(field), show});
 const proseColumn = (title, field) => ({title, value: getter(field), kind: 'prose'});
-const nameColumn = (title, field) => ({title, value: getter(field), kind: 'name'});
+// A long name breaks after a slash or a bracket sooner than within a word.
+const breakable = (name) => String(name).split(/(?<=[/<])/).flatMap((part, i) => [i > 0 && el('wbr'), part]);
+const nameColumn = (title, field) => ({title, value: getter(field), show: breakable, kind: 'name'});
 const numberColumn = (title, field, show = figure) => ({title, value: getter(field), show, numeric: true});
 const timeColumn = (title, field) => numberColumn(title, field, duration);
 const categoryColumn = () => textColumn('Category', 'category', (name) => keyed(name));

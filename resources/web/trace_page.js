@@ -59,7 +59,7 @@ function findingCards(data, links) {
     return absent(blind ? NO_GPU_EVENTS : 'Nothing stands out enough to recommend a change.');
   }
   const most = largest(data.findings.map((finding) => finding.saving_ns));
-  const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `a ${!stage || stage === 'other' ? '' : `${stage} `}step`);
+  const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `per ${!stage || stage === 'other' ? '' : `${stage} `}step`);
   return el('ol', {class: 'findings'}, data.findings.map((finding) => el('li', null,
     el('div', {class: 'saving'}, el('small', null, 'saves up to'), el('b', null, duration(finding.saving_ns)), el('small', null, unit(finding)),
        el('span', {class: 'meter'}, el('i', {style: {width: `${(100 * finding.saving_ns) / most}%`}}))),

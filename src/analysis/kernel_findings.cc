@@ -71,7 +71,7 @@ void AddLayerFinding(StageFindings& stage) {
                         FormatDuration(outlier.kernel.time), FormatDuration(outlier.kernel_usual));
   stage.Add(
       {.kind = "layer",
-       .title = fmt::format("Layer {} takes {:.1f} times as long as its like in {}", outlier.layer, outlier.ratio,
+       .title = fmt::format("Layer {} takes {:.1f} times as long as similar layers in {}", outlier.layer, outlier.ratio,
                             stage.Unit()),
        .evidence =
            fmt::format("{} It is slow in {} of {}.", cause, outlier.slow_passes, FormatCount(layers->passes, "pass")),

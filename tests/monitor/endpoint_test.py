@@ -10,7 +10,7 @@ import termios
 import unittest
 import urllib.error
 
-from harness import PATIENCE, STEPSCOPE, WrapperTest, get, stats, until
+from harness import ONE_STEP, PATIENCE, STEPSCOPE, WrapperTest, get, stats, until
 
 STANDIN = pathlib.Path(STEPSCOPE).with_name("standin_engine")
 DOUBLES = STANDIN.parents[1] / "lib/standin"
@@ -26,17 +26,6 @@ torch.OutOfMemoryError: CUDA out of memory, with $*
 [2026-01-02 03:04:06] Received sigquit from a child process.
 END
 kill -KILL $$
-"""
-
-ONE_STEP = """
-kernel 0 1000 2000 _Z15rms_norm_kernelPf
-copy 0 2500 2600 1 4096
-node 1 kernel 1 flash_fwd_kernel
-instantiate 1
-launch 1
-kernel 0 10000 10400 flash_fwd_kernel
-end
-flush
 """
 
 

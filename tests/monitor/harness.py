@@ -18,6 +18,17 @@ import urllib.request
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 STEPSCOPE = str(pathlib.Path(os.environ.get("STEPSCOPE", ROOT / "build/release/bin/stepscope")).resolve())
 PATIENCE = 120  # Seconds. Only a failure takes this long.
+# A script for the stand-in engine.
+ONE_STEP = """
+kernel 0 1000 2000 _Z15rms_norm_kernelPf
+copy 0 2500 2600 1 4096
+node 1 kernel 1 flash_fwd_kernel
+instantiate 1
+launch 1
+kernel 0 10000 10400 flash_fwd_kernel
+end
+flush
+"""
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

@@ -1,0 +1,97 @@
+"""Real output against the published JSON Schemas."""
+
+import json
+import unittest
+from pathlib import Path
+
+from common import DATA, ROOT, ReportTest, harness_of, needs_data, real_runs
+from jsonschema import Draft202012Validator
+
+monitor = harness_of("monitor")
+
+
+def closed(name):
+    """The published schema allows new fields. This one does not, so that none goes undescribed."""
+    schema = json.loads((ROOT / "schemas" / f"{name}.schema.json").read_text())
+    Draft202012Validator.check_schema(schema)
+    for key, definition in schema["$defs"].items():
+        if "properties" in definition and (name, key) != ("bench", "run"):  # A run's fields also stand at the top.
+            definition["additionalProperties"] = False
+    return Draft202012Validator(schema | {"unevaluatedProperties": False})
+
+
+def faults(name, text):
+    return sorted({f"{fault.json_path}: {fault.message[:200]}" for fault in closed(name).iter_errors(json.loads(text))})
+
+
+class Reports(ReportTest):
+    def check(self, command, *arguments):
+        with self.subTest(command=command, arguments=arguments):
+            self.assertEqual(faults(command, self.stepscope(command, *arguments, "--format", "json"))[:5], [])
+
+    def test_each_engines_sample(self):
+        for engine in ("sglang", "vllm", "trtllm", "tokenspeed", "flashrec"):
+            run = self.sample(engine, "--engine", engine, "--steps", 6)
+            self.check("triage", run, "--min-share", 0)
+            self.check("explain", run)
+        self.check("explain", "sglang", "--only", "idle")
+        self.check("diff", "sglang", self.sample("after", "--seed", 2, "--slower", 10), "--fail-above", 50)
+
+    def test_a_wrong_document_is_refused(self):
+        report = json.loads(self.stepscope("triage", self.sample(), "--format", "json"))
+        report["traces"][0]["gpu"] = {"events": 1.5, "total_ns": 1, "extra": 0}
+        self.assertEqual(len(faults("triage", json.dumps(report))), 3)
+
+    @needs_data
+    def test_real_traces(self):
+        for run in real_runs():
+            self.check("triage", run, "--min-share", 0)
+            self.check("explain", run)
+        for pair in ("transformers_h100 transformers_mi300", "vllm_rtx3090_a vllm_rtx3090_b", "vllm_b200 vllm_decode"):
+            self.check("diff", *(DATA / "traces" / name for name in pair.split()))
+
+    @needs_data
+    def test_damaged_traces(self):
+        rows = [line.split("\t") for line in (DATA / "odd_traces/expected.tsv").read_text().splitlines()]
+        for name in (row[0] for row in rows if row[1] == "0"):
+            self.check("triage", DATA / "odd_traces" / name)
+            self.check("explain", DATA / "odd_traces" / name)
+
+    def test_bench(self):
+        self.check(*self.bench("--output-details"))
+        self.check(*self.bench("--max-concurrency", "1,2", "--disable-stream"))
+
+    def test_a_profiles_folder(self):
+        self.stepscope("profile", "--num-q", 2, "--min-accuracy", 0, "--", *self.command("sglang"))
+        for name, file in (("manifest", "manifest"), ("accuracy", "accuracy"), ("triage", "report")):
+            self.assertEqual(faults(name, (self.run_folder() / f"{file}.json").read_text()), [])
+
+    def test_a_failed_profiles_manifest(self):
+        self.stepscope("profile", "--", *self.command("sglang", "--fault", "dies"), status=3)
+        self.assertEqual(faults("manifest", json.dumps(self.manifest())), [])
+
+
+class Signals(monitor.WrapperTest):
+    def test_while_running_and_after_a_crash(self):
+        page = '# TYPE t histogram\nt_bucket{le="1"} 1\nt_bucket{le="+Inf"} 2\nt_sum 3\nt_count 2\n'
+        script = "echo '[2026-01-02 03:04:06 TP1] ERROR it broke' >&2; read line; exit 4"
+        state = self.folder / "state.json"
+        run = self.wrap(script, "--metrics-port", self.site(page).port, "--state-file", state)
+        run.await_signals(lambda signals: monitor.stats(signals, "t") and signals["errors"])
+        for query in ("", "?window=60s"):
+            self.assertEqual(faults("signals", json.dumps(run.signals(query))), [])
+        run.communicate(b"\n")
+        self.assertEqual(faults("signals", state.read_text()), [])
+
+    def test_with_a_stand_in_gpu(self):
+        build = Path(monitor.STEPSCOPE).parents[1]
+        majors = [path.parent.name[4:] for path in build.glob("lib/standin/cuda*/libcuda.so.1")]
+        if not majors:
+            self.skipTest("needs NVIDIA's headers: run scripts/cupti, then cmake again")
+        run = self.wrap([build / "bin/standin_engine"], env={"STEPSCOPE_SNAPSHOT_INTERVAL_MS": "20"})
+        run.stdin.write(f"cuda {majors[0]}\ninit{monitor.ONE_STEP}".encode())
+        self.assertEqual(faults("signals", json.dumps(run.await_signals(lambda signals: signals["graphs"]))), [])
+
+
+if __name__ == "__main__":
+    unittest.main()
