@@ -61,8 +61,8 @@ std::filesystem::path PathMap::OutputFolder(const std::string& output_dir) const
   }
   if (!rules_.empty()) return rules_.front().second;
   const char* temporary = std::getenv("TMPDIR");
-  const std::filesystem::path folder = Normal(temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary) /
-                                       fmt::format("stepscope-profiles-{}", getuid());
+  std::filesystem::path folder = Normal(temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary) /
+                                 fmt::format("stepscope-profiles-{}", getuid());
   handover::MakePrivateFolder(folder);
   return folder;
 }

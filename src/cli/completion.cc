@@ -22,6 +22,7 @@ std::string Backslashed(std::string_view text, std::string_view special) {
 
 std::string AllFlagNames(const Syntax& command) {
   std::vector<std::string> names;
+  names.reserve(command.flags.size());
   for (const FlagSyntax& flag : command.flags) names.push_back(Join(flag.names, " "));
   return Join(names, " ");
 }

@@ -27,7 +27,7 @@ std::string WrapHelp(std::string_view text, std::size_t indent, std::size_t widt
 }
 
 std::string HelpRow(const std::string& term, const std::string& text, std::size_t column, std::size_t width) {
-  const std::string left = "  " + WrapHelp(term, 2, width);
+  std::string left = "  " + WrapHelp(term, 2, width);
   if (text.empty()) return left;
   const std::string lead = left.size() < column
                                ? left.substr(0, left.size() - 1) + std::string(column + 1 - left.size(), ' ')

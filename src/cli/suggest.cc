@@ -66,6 +66,7 @@ std::string UnknownCommandMessage(const Syntax& program, const std::string& word
       {"compare", "diff"},   {"convert", "export"},  {"merge", "export"},
       {"record", "profile"}, {"capture", "profile"}, {"version", "--version"}};
   std::vector<std::string> names;
+  names.reserve(program.commands.size());
   for (const Syntax& command : program.commands) names.push_back(command.name);
   const auto synonym = kSynonyms.find(word);
   std::string nearest = synonym != kSynonyms.end() ? synonym->second : NearestName(word, names);

@@ -52,7 +52,8 @@ class Connection {
     const ssize_t count = send(socket_, reply_.data() + sent_, reply_.size() - sent_, MSG_NOSIGNAL);
     if (count < 0) return errno == EAGAIN;
     deadline_ = std::chrono::steady_clock::now() + kPatience;
-    if ((sent_ += count) == reply_.size()) {
+    sent_ += count;
+    if (sent_ == reply_.size()) {
       std::string().swap(reply_);
       shutdown(socket_, SHUT_WR);
     }

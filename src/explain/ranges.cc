@@ -63,6 +63,7 @@ std::vector<LaunchTotals> TotalsByThread(const Timeline& timeline) {
 
 std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const std::vector<RangeRow>& rows, Nanos extent) {
   std::vector<std::int64_t> batches;
+  batches.reserve(timeline.steps.size());
   for (const timeline::Step& step : timeline.steps) batches.push_back(step.load.batch.value_or(INT32_MAX));
   std::vector<RangeVerdict> verdicts;
   std::set<std::string_view> explained;

@@ -78,6 +78,7 @@ class PartWriter {
     if (extract_.streams.empty() || extract_.step_source == "none") return;
     Track steps = GpuTrack(extract_.streams.front(), "steps", "steps");
     std::vector<const ChosenStep*> by_start;
+    by_start.reserve(extract_.steps.size());
     for (const ChosenStep& chosen : extract_.steps) by_start.push_back(&chosen);
     std::stable_sort(by_start.begin(), by_start.end(), [](auto* a, auto* b) { return a->step.start < b->step.start; });
     for (const ChosenStep* chosen : by_start) {

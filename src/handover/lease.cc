@@ -61,8 +61,9 @@ Lease::Lease(std::string_view url, const std::filesystem::path& folder) {
   const net::Url server = net::ParseUrl(url);
   if (!IsPrivateFolder(folder)) return;
   for (const std::string& name : sensors::ListFolder(folder)) {
-    if (Wraps(name, server.port) && NamesThisMachine(server) && (socket_ = OpenSocket(folder / name, connect)) >= 0)
-      break;
+    if (!Wraps(name, server.port) || !NamesThisMachine(server)) continue;
+    socket_ = OpenSocket(folder / name, connect);
+    if (socket_ >= 0) break;
   }
   if (socket_ < 0) return;
   const std::string answer = ReceiveLine(socket_, kYieldTimeoutMs).value_or("it gave no answer");

@@ -49,9 +49,8 @@ void ConsoleReader::EndLine(Stream stream, Nanos now) {
 
 void ConsoleReader::Read(const Line& line, Stream stream, Nanos now) {
   // Ranks without a tag share one writer. The newest message has the first claim, then the one it interrupted.
-  for (auto record = open_.rbegin(); record != open_.rend(); ++record) {
-    if (record->SameWriter(line, stream) && record->Take(line, now)) return;
-  }
+  const auto takes = [&](auto& record) { return record.SameWriter(line, stream) && record.Take(line, now); };
+  if (std::find_if(open_.rbegin(), open_.rend(), takes) != open_.rend()) return;
   CloseWhere([&](const Record& record) { return record.SameWriter(line, stream) && !record.unfinished(); });
   std::optional<Record> record = Record::Begin(line, stream, now, lines_);
   if (!record) return;

@@ -54,7 +54,8 @@ std::optional<double> BinQuantile(std::span<const double> bounds, std::span<cons
   const double rank = std::max(1.0, std::ceil(fraction * std::accumulate(bins.begin(), bins.end(), 0.0)));
   double seen = 0;
   for (std::size_t i = 0; i < bounds.size(); ++i) {
-    if ((seen += bins[i]) >= rank) return bounds[i];
+    seen += bins[i];
+    if (seen >= rank) return bounds[i];
   }
   return std::nullopt;
 }

@@ -106,7 +106,8 @@ std::string NvmlSensor::Start() {
   std::string missing = count == 0 ? "NVML shows no GPU" : "";
   for (unsigned index = 0; index < count; ++index) {
     nvml::Device handle = nullptr;
-    if ((result = Call("nvmlDeviceGetHandleByIndex_v2", index, &handle)) != nvml::kSuccess) {
+    result = Call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
+    if (result != nvml::kSuccess) {
       missing = fmt::format("GPU {}: {}", index, Explain(result));
       continue;
     }

@@ -81,8 +81,10 @@ class OverlapJudge {
     Row before = event;
     Row after = event;
     for (int i = 0; i < kNeighbours; ++i) {
-      if (before != kNoRow && (before = concurrency_.Previous(before)) != kNoRow) rows.push_back(before);
-      if (after != kNoRow && (after = concurrency_.Next(after)) != kNoRow) rows.push_back(after);
+      if (before != kNoRow) before = concurrency_.Previous(before);
+      if (before != kNoRow) rows.push_back(before);
+      if (after != kNoRow) after = concurrency_.Next(after);
+      if (after != kNoRow) rows.push_back(after);
     }
     return rows;
   }

@@ -93,7 +93,9 @@ void Mapper::MapByAlignment() {
     const auto [entry, fresh] = aligned.try_emplace({pass, std::move(kernels)});
     std::vector<Row>& places = entry->second;
     const std::size_t cost = tokens.size() * pass->tokens.size();
-    if (fresh && cost <= kLargestAlignment && (spent += cost) <= kAlignmentBudget) {
+    const bool wanted = fresh && cost <= kLargestAlignment;
+    if (wanted) spent += cost;
+    if (wanted && spent <= kAlignmentBudget) {
       places = Align(tokens, pass->tokens);
       if (IsConvincing(tokens, *pass, places)) {
         JoinFollowers(tokens, *pass, places);

@@ -81,7 +81,8 @@ class Supervisor {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
       throw EnvironmentError(fmt::format("cannot make a socket: {}. Raise ulimit -n.", strerror(errno)));
     }
-    if ((observer_ = Fork()) == 0) {
+    observer_ = Fork();
+    if (observer_ == 0) {
       close(ends[0]);
       setpgid(0, 0);  // So that it can save the last state when our whole group is killed.
       signal(SIGTTOU, SIG_IGN);
@@ -105,7 +106,8 @@ class Supervisor {
     int failure[2] = {-1, -1};
     if (pipe2(failure, O_CLOEXEC) != 0) throw EnvironmentError("cannot make a pipe. Raise ulimit -n.");
     const pid_t supervisor = getpid();
-    if ((engine_ = Fork()) == 0) {
+    engine_ = Fork();
+    if (engine_ == 0) {
       // SIGKILL cannot be forwarded, and an engine left behind would hold its GPUs with nowhere to write.
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       if (getppid() != supervisor) _exit(1);

@@ -27,7 +27,7 @@ TEST(Overlap, TimeBesideTwoStreamsCountsOnce) {
 TEST(Fusion, AChainCrossesNeitherStreamsNorSteps) {
   const auto splits = [](int second_stream, bool step_between) {
     SmallTrace trace;
-    for (double time = 0; time < 1000; time += 100) {
+    for (int time = 0; time < 1000; time += 100) {
       trace.Range("step[DECODE bs=1]", time, 10).Launch("rotary_embedding_kernel", time + 1, time + 10, 5);
       if (step_between) trace.Range("step[DECODE bs=1]", time + 11, 10);
       trace.Launch("store_kvcache", time + 12, time + 20, 5, second_stream).Launch("gemm", time + 17, time + 30, 50);

@@ -18,7 +18,9 @@ class Tokens(ReportTest):
         self.assertLess(self.count((ROOT / "skills/stepscope/SKILL.md").read_text()), 1500)
 
     def test_the_samples_triage_is_short(self):
-        self.assertLess(self.count(self.stepscope("triage", self.sample("run", "--ranks", 8), "--format", "markdown")), 4000)
+        self.assertLess(
+            self.count(self.stepscope("triage", self.sample("run", "--ranks", 8), "--format", "markdown")), 4000
+        )
 
     @needs_data
     def test_the_triage_of_a_real_trace_is_short(self):
