@@ -8,6 +8,7 @@ demo-live: build
 
 test-live: build
 	@python3 -B tests/live/live_test.py
+	@python3 -B tests/live/wrapped_test.py
 
 bench: bench-client
 bench-client: build
