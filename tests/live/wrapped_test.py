@@ -73,6 +73,7 @@ class WrappedSglang(harness.WrapperTest):
         self.assertEqual(last["engine"]["state"], "exited")
         self.assertIn("engine_error", [finding["code"] for finding in last["findings"]])
         self.assertIn("exit code -9", last["errors"][0]["message"])
+        self.assertIn("dmesg", last["errors"][0]["advice"])
         self.assertEqual(total(last, name), expected)
         self.assertIn("Likely cause: Subprocess scheduler_0", self.console.read_text())
 
