@@ -1,8 +1,8 @@
-# The reader: its benchmarks and its fuzzer. docs/traces.md describes both.
-.PHONY: bench-traces bench-reader fuzz
+# Benchmarks of reading and reporting (docs/performance.md), and the reader's fuzzer.
+.PHONY: bench-traces bench-reader bench-page fuzz
 FUZZ_SECONDS ?= 300
 
-bench: bench-traces bench-reader
+bench: bench-traces bench-reader bench-page
 
 # BENCH_FLAGS=--help lists the options.
 bench-traces: build
@@ -12,6 +12,10 @@ bench-traces: build
 bench-reader: configure
 	@cmake --build build/release -j $(JOBS) --target reader_bench
 	@build/release/bin/reader_bench
+
+bench-page: build
+	@scripts/setup chromium
+	@"$$(scripts/venv browser playwright==1.55.0)/bin/python" -B bench/page_load.py $(STEPSCOPE)
 
 fuzz:
 	@tests/fuzz/run $(FUZZ_SECONDS)

@@ -2,8 +2,11 @@
 
 import importlib.util
 import os
+import shutil
 import unittest
 from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("STEPSCOPE_DATA", ROOT / "../shared/data")).resolve()
@@ -31,3 +34,18 @@ class ReportTest(harness_of("profile").EngineTest):
         """The arguments of a short benchmark of a double."""
         load = "--num-prompts 4 --random-input 16 --random-output 4 --random-range-ratio 1".split()
         return ["bench", "--url", self.serve("sglang"), *load, *flags]
+
+
+class BrowserTest(ReportTest):
+    @classmethod
+    def setUpClass(cls):
+        playwright = sync_playwright().start()
+        cls.addClassCleanup(playwright.stop)
+        cls.browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM", shutil.which("chromium")))
+        cls.addClassCleanup(cls.browser.close)
+        expect.set_options(timeout=30_000)
+
+    def setUp(self):
+        super().setUp()
+        self.page = self.browser.new_page(viewport={"width": 1400, "height": 900})
+        self.addCleanup(self.page.close)

@@ -2,29 +2,17 @@
 
 import gzip
 import json
-import os
-import shutil
 import unittest
 
-from common import DATA, ReportTest, needs_data, real_runs
-from playwright.sync_api import expect, sync_playwright
+from common import DATA, BrowserTest, needs_data, real_runs
+from playwright.sync_api import expect
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--{{script}}&amp;\u2028"
 
 
-class PageTest(ReportTest):
-    @classmethod
-    def setUpClass(cls):
-        playwright = sync_playwright().start()
-        cls.addClassCleanup(playwright.stop)
-        cls.browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM", shutil.which("chromium")))
-        cls.addClassCleanup(cls.browser.close)
-        expect.set_options(timeout=30_000)
-
+class PageTest(BrowserTest):
     def setUp(self):
         super().setUp()
-        self.page = self.browser.new_page(viewport={"width": 1400, "height": 900})
-        self.addCleanup(self.page.close)
         self.file = self.home / "report.html"
         self.troubles = []
         self.page.on("console", lambda message: self.troubles.append(message.text))
