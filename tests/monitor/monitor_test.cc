@@ -89,6 +89,7 @@ class Monitoring : public ::testing::Test {
 
   std::vector<std::string> Titles() const {
     std::vector<std::string> titles;
+    titles.reserve(state_.findings.size());
     for (const Finding& finding : state_.findings) titles.push_back(finding.title);
     return titles;
   }
