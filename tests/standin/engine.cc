@@ -98,6 +98,11 @@ class Engine {
 }  // namespace
 }  // namespace stepscope::standin
 
+// GCC 12's ASan misreads a loaded library's thread-local block that lies 16 bytes into a page, as if it had an old
+// glibc's header, and its leak check then crashes.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr=0"; }
+
 int main(int count, char** arguments) {
   stepscope::standin::Engine engine(arguments[0]);
   for (const std::string& command : std::vector<std::string>(arguments + 1, arguments + count)) engine.Run(command);
