@@ -50,3 +50,8 @@ function(stepscope_benchmark name)
   target_include_directories(${name}_bench PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name}_bench PRIVATE benchmark::benchmark_main ${ARGN})
 endfunction()
+
+# Never -O0: the linker may take this target's copy of a template, such as std::string's, for the whole program.
+function(stepscope_optimise_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()

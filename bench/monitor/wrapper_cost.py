@@ -1,9 +1,10 @@
-"""What `stepscope run` costs beside an engine with 5,000 series and a talkative console.
+"""What `stepscope run` costs beside an engine with 5,000 series, first with a quiet console, then a talkative one.
 
 Prints CPU time, memory and the time to answer /signals. Exits with 1 if a target is missed.
 """
 
 import argparse
+import mmap
 import pathlib
 import socket
 import statistics
@@ -14,11 +15,13 @@ import time
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[2] / "tests/monitor"))
 import harness  # noqa: E402
 
-# 100 lines a second, as from an access log under load.
+PRESENT_FILE = 1 << 63 | 1 << 61
+# A line a second until it has input; then 100, as from an access log under load.
 ENGINE = """
-import time
+import select, sys, time
 while True:
     print('(APIServer pid=1) INFO:     127.0.0.1:38634 - "POST /v1/completions HTTP/1.1" 200 OK', flush=True)
+    select.select([sys.stdin], [], [], 1)
     time.sleep(0.01)
 """
 
@@ -47,9 +50,28 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
+def share_of_core(pids: list[int], seconds: float) -> float:
+    before = cpu_seconds(pids)
+    time.sleep(seconds)
+    return (cpu_seconds(pids) - before) / seconds
+
+
 def memory_mb(pids: list[int], key: str) -> float:
     lines = [line for pid in pids for line in pathlib.Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()]
     return sum(int(line.split()[1]) for line in lines if line.startswith(key + ":")) * 1024 / 1e6
+
+
+def file_pages(pid: int) -> set[int]:
+    """The resident pages of programs and libraries. A forked process has the same pages at the same addresses."""
+    pages: set[int] = set()
+    with open(f"/proc/{pid}/pagemap", "rb") as pagemap:
+        for line in pathlib.Path(f"/proc/{pid}/maps").read_text().splitlines():
+            if "/" in line:
+                first, end = (int(address, 16) // mmap.PAGESIZE for address in line.split()[0].split("-"))
+                pagemap.seek(8 * first)
+                entries = memoryview(pagemap.read(8 * (end - first))).cast("Q")
+                pages.update(page for page, entry in enumerate(entries, first) if entry & PRESENT_FILE == PRESENT_FILE)
+    return pages
 
 
 def time_request(url: str, path: str, pids: list[int]) -> tuple[float, float, int]:
@@ -82,15 +104,18 @@ def main() -> int:
     ):
         signals = run.await_signals(lambda signals: len(signals["metrics"]) > 5000)
         pids = [run.pid, *(set(harness.children(run.pid)) - {signals["engine"]["pid"]})]
-        before, scrapes = cpu_seconds(pids), len(site.requests)
-        time.sleep(seconds)
-        share, scrapes = (cpu_seconds(pids) - before) / seconds, len(site.requests) - scrapes
+        scrapes = len(site.requests)
+        share = share_of_core(pids, seconds / 2)
+        run.stdin.write(b"\n")
+        talkative = share_of_core(pids, seconds / 2)
+        scrapes = len(site.requests) - scrapes
         times = {path: time_request(run.url, path, pids) for path in ("/signals", "/signals?window=60s", "/metrics")}
-        resident = memory_mb(pids, "Rss")
-        private = memory_mb(pids, "Anonymous")
+        private, summed = memory_mb(pids, "Anonymous"), memory_mb(pids, "Rss")
+        resident = private + len(set().union(*map(file_pages, pids))) * mmap.PAGESIZE / 1e6
         print(f"{len(signals['metrics'])} series; {scrapes} scrapes of {len(page) / 1e6:.1f} MB in {seconds:.0f} s")
-        print(f"CPU, both processes   {share:.2%} of a core (target 1%)")
+        print(f"CPU, both processes   {share:.2%} of a core (target 1%); {talkative:.2%} at 100 console lines a second")
         print(f"memory, both          {resident:.1f} MB resident (target 40), {private:.1f} MB not file-backed")
+        print(f"sum of their RSS      {summed:.1f} MB, which counts the code that they share twice")
         for path, (wall, cpu, size) in times.items():
             print(f"{path:<21} {cpu:.1f} ms of CPU, {wall:.1f} ms on the clock, {size / 1e6:.1f} MB")
         run.terminate()

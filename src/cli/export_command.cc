@@ -51,10 +51,11 @@ void PrintExportSummary(const exporter::Options& options, const exporter::Summar
 }
 
 int RunExport(const ExportFlags& flags) {
-  exporter::Options options{.format = ExportFormat(flags),
-                            .selection = {.python = !flags.no_python},
-                            .file = flags.file == "-" ? "" : flags.file,
-                            .stream = WriteToStandardOutput};
+  exporter::Options options;
+  options.format = ExportFormat(flags);
+  options.file = flags.file == "-" ? "" : flags.file;
+  options.stream = WriteToStandardOutput;
+  options.selection.python = !flags.no_python;
   if (options.format == exporter::Format::kPerfetto && flags.file.empty() && isatty(STDOUT_FILENO) != 0) {
     throw InputError("a trace is too long for a terminal. Name a file with -o, such as -o trace.json.gz.");
   }

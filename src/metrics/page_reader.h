@@ -18,6 +18,8 @@ class PageReader {
   // Valid until the next call. Lines that cannot be read are skipped and counted.
   const Samples& Read(std::string_view page);
 
+  // Equal for pages that list the same series in the same order.
+  std::size_t layout() const { return layout_; }
   std::size_t bad_lines() const { return bad_lines_; }
   // When the server's process started, if the page says.
   std::optional<double> process_start() const { return process_start_; }

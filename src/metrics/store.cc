@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace stepscope::metrics {
 namespace {
@@ -21,6 +22,17 @@ bool SameShape(const Sample& a, const Sample& b) {
 bool Fell(const Series& series, const Sample& sample) {
   if (sample.type != Type::kCounter && sample.type != Type::kHistogram) return false;
   return sample.values[0] + Carried(series, 0) < series.latest.values[0];
+}
+
+void Advance(Series& series, const Sample& sample, Nanos now) {
+  if (Fell(series, sample)) series.carried = series.latest.values;
+  series.latest.values = sample.values;
+  for (std::size_t i = 0; i < series.carried.size(); ++i) series.latest.values[i] += series.carried[i];
+  if (sample.type == Type::kProfile) series.latest.frames = sample.frames;
+  series.latest.min = sample.min;
+  series.latest.max = sample.max;
+  series.updated_ns = sample.measured_ns ? sample.measured_ns : now;
+  series.stale = false;
 }
 
 // The past is kept every second at first, then ever more sparsely: some 40 checkpoints for an hour.
@@ -69,41 +81,47 @@ std::optional<double> Window::PerSecond(const Series& series, std::size_t index)
   return (series.latest.values[index] - (index < values.size() ? values[index] : 0)) / elapsed * kSecond;
 }
 
-void Store::Update(Origin origin, const Samples& samples, Nanos now) {
-  for (auto& [key, series] : series_) series.stale |= series.origin == origin;
-  std::size_t& refused = refused_[origin] = 0;
-  std::vector<const Sample*> fresh;
-  std::string key;
-  for (const Sample& sample : samples) {
-    MakeKey(sample, key);
-    const auto found = series_.find(key);
-    if (found != series_.end() && found->second.origin != origin) continue;
-    if (found == series_.end() || !SameShape(found->second.latest, sample)) {
-      fresh.push_back(&sample);
-      continue;
+void Store::Update(Origin origin, const Samples& samples, Nanos now, std::size_t layout) {
+  Report& report = reports_[origin];
+  if (layout != 0 && layout == report.layout && report.refused == 0 && samples.size() == report.series.size()) {
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (report.series[i]) Advance(*report.series[i], samples[i], now);
     }
-    Series& series = found->second;
-    if (Fell(series, sample)) series.carried = series.latest.values;
-    series.latest.values = sample.values;
-    for (std::size_t i = 0; i < series.carried.size(); ++i) series.latest.values[i] += series.carried[i];
-    if (sample.type == Type::kProfile) series.latest.frames = sample.frames;
-    series.latest.min = sample.min;
-    series.latest.max = sample.max;
-    series.updated_ns = sample.measured_ns ? sample.measured_ns : now;
-    series.stale = false;
+    return;
   }
 
-  for (const Sample* sample : fresh) {
-    MakeKey(*sample, key);
+  for (Series* series : report.series) {
+    if (series) series->stale = true;
+  }
+  const std::vector<Series*> before = std::exchange(report.series, std::vector<Series*>(samples.size()));
+  report.layout = layout;
+  report.refused = 0;
+  std::vector<std::size_t> fresh;
+  std::string key;
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    MakeKey(samples[i], key);
+    const auto found = series_.find(key);
+    if (found != series_.end() && found->second.origin != origin) continue;
+    if (found == series_.end() || !SameShape(found->second.latest, samples[i])) {
+      fresh.push_back(i);
+      continue;
+    }
+    Advance(*(report.series[i] = &found->second), samples[i], now);
+  }
+  report.left_stale |= std::any_of(before.begin(), before.end(), [](auto* series) { return series && series->stale; });
+
+  for (const std::size_t i : fresh) {
+    const Sample& sample = samples[i];
+    MakeKey(sample, key);
     if (!series_.contains(key)) {
       if (!MakeRoom(origin, now)) {
-        ++refused;
+        ++report.refused;
         continue;
       }
       engine_series_ += origin == Origin::kEngine;
     }
-    const Nanos measured = sample->measured_ns ? sample->measured_ns : now;
-    series_[key] = {*sample, origin, false, measured, next_id_++, measured, sample->values};
+    const Nanos measured = sample.measured_ns ? sample.measured_ns : now;
+    report.series[i] = &(series_[key] = {sample, origin, false, measured, next_id_++, measured, sample.values});
   }
 }
 
@@ -135,25 +153,26 @@ void Store::Restarted(Origin origin) {
 }
 
 void Store::DropStale(Origin origin) {
+  if (!std::exchange(reports_[origin].left_stale, false)) return;
   const std::size_t gone =
       std::erase_if(series_, [&](const auto& entry) { return entry.second.stale && entry.second.origin == origin; });
   if (origin == Origin::kEngine) engine_series_ -= gone;
 }
 
 void Store::Tick(Nanos now) {
-  std::erase_if(series_, [&](const auto& entry) {
-    const Series& series = entry.second;
-    const bool expired = series.stale && now - series.updated_ns > kExpiry;
-    engine_series_ -= expired && series.origin == Origin::kEngine;
-    return expired;
-  });
-
   Checkpoint checkpoint{now, now + Lifetime(checkpoints_.empty() ? 0 : checkpoints_.back().at_ns, now)};
   if (!checkpoints_.empty()) {
     checkpoint.places.reserve(checkpoints_.back().places.size());
     checkpoint.cells.reserve(checkpoints_.back().cells.size());
   }
-  for (const auto& [key, series] : series_) {
+  for (auto next = series_.begin(); next != series_.end();) {
+    const auto at = next++;
+    const Series& series = at->second;
+    if (series.stale && now - series.updated_ns > kExpiry) {
+      engine_series_ -= series.origin == Origin::kEngine;
+      series_.erase(at);
+      continue;
+    }
     if (series.latest.type == Type::kGauge) continue;
     const std::vector<double>& values = series.latest.values;
     checkpoint.places.push_back({series.id, static_cast<std::uint32_t>(checkpoint.cells.size()),
@@ -184,8 +203,8 @@ std::vector<const Series*> Store::Named(std::string_view name) const {
 }
 
 std::size_t Store::refused(Origin origin) const {
-  const auto found = refused_.find(origin);
-  return found == refused_.end() ? 0 : found->second;
+  const auto found = reports_.find(origin);
+  return found == reports_.end() ? 0 : found->second.refused;
 }
 
 }  // namespace stepscope::metrics

@@ -66,8 +66,13 @@ class Store {
   static constexpr Nanos kExpiry = 600 * kSecond;
   static constexpr Nanos kLongestWindow = 3600 * kSecond;
 
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
   // Takes an origin's whole report. A cumulative value that falls has been reset, and goes on from where it was.
-  void Update(Origin origin, const Samples& samples, Nanos now);
+  // Reports with one `layout`, other than 0, list the same series in the same order, which spares looking them up.
+  void Update(Origin origin, const Samples& samples, Nanos now, std::size_t layout = 0);
   // Whether any cumulative value is below its last reading.
   bool AnyFell(const Samples& samples) const;
   // The origin has restarted: its next values count from 0, even those that have already passed their last reading.
@@ -87,11 +92,19 @@ class Store {
   std::size_t refused(Origin origin) const;
 
  private:
+  // An origin's latest report. Only stale series are ever erased, so these stay valid.
+  struct Report {
+    std::vector<Series*> series;  // Of each sample; null where it was not stored.
+    std::size_t layout = 0;
+    std::size_t refused = 0;
+    bool left_stale = false;  // Since the last DropStale.
+  };
+
   bool MakeRoom(Origin origin, Nanos now);
 
   std::map<std::string, Series> series_;
   std::deque<Checkpoint> checkpoints_;
-  std::map<Origin, std::size_t> refused_;
+  std::map<Origin, Report> reports_;
   std::size_t engine_series_ = 0;
   std::uint32_t next_id_ = 0;
   Nanos last_purge_ns_ = 0;

@@ -44,7 +44,7 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
     if (new_process || (interrupted_ && state.store.AnyFell(samples))) state.store.Restarted(Origin::kEngine);
     process_start_ = reader_.process_start();
   }
-  state.store.Update(Origin::kEngine, samples, now);
+  state.store.Update(Origin::kEngine, samples, now, reader_.layout());
   if (state.store.refused(Origin::kEngine) > 0) {
     status = {"partial",
               fmt::format("the page has more than {} series; the rest are left out", metrics::Store::kMostSeries)};

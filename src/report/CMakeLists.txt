@@ -1,3 +1,3 @@
 stepscope_library(report analysis render diff)
 # Reports are small, and optimising nlohmann's templates takes long.
-target_compile_options(report PRIVATE -O0)
+stepscope_optimise_lightly(report)

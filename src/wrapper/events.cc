@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <utility>
 
 namespace stepscope::wrapper {
@@ -12,6 +13,9 @@ namespace {
 
 // Eight ranks crashing at once print a megabyte or two.
 constexpr std::size_t kMostWaitingBytes = 4 << 20;
+// Lines gather for so long, or up to so many bytes, so that a talkative engine does not wake the observer for each.
+constexpr std::chrono::milliseconds kGathering{200};
+constexpr std::size_t kFullBatch = 64 << 10;
 
 struct Header {
   Event::Kind kind;
@@ -48,18 +52,21 @@ void EventQueue::Push(Event::Kind kind, std::int64_t number, std::string_view by
   }
   const Header header{kind, static_cast<std::uint32_t>(bytes.size()),
                       bytes.empty() ? number : std::exchange(dropped_, 0)};
+  const bool first = waiting_.empty();
   waiting_.append(reinterpret_cast<const char*>(&header), sizeof header).append(bytes);
-  filled_.notify_one();
+  urgent_ |= bytes.empty() || waiting_.size() > kFullBatch;
+  if (first || urgent_) filled_.notify_one();
 }
 
 void EventQueue::Deliver() {
   for (;;) {
     std::unique_lock lock(mutex_);
     filled_.wait(lock, [this] { return !waiting_.empty(); });
+    filled_.wait_for(lock, kGathering, [this] { return urgent_; });
+    urgent_ = false;
     const std::string batch = std::exchange(waiting_, {});
     lock.unlock();
     if (WriteAll(socket_, batch) != 0) return;
-    usleep(10'000);  // Lets lines gather, so that a talkative engine does not wake the observer for each.
   }
 }
 

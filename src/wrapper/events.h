@@ -40,6 +40,7 @@ class EventQueue {
   std::mutex mutex_;
   std::condition_variable filled_;
   std::string waiting_;
+  bool urgent_ = false;
   std::int64_t dropped_ = 0;
 };
 

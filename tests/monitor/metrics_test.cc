@@ -103,6 +103,27 @@ TEST(Store, CarriesCountersAcrossResetsAndRestarts) {
   EXPECT_EQ(read(50), 157);
 }
 
+TEST(Store, AKnownLayoutStillSeesResetsOutagesAndExpiry) {
+  Store store;
+  const auto report = [&](double total, Nanos now) {
+    store.Update(Origin::kEngine, {Counter("a", {}, total), Gauge("b", {}, total)}, now, 7);
+  };
+  report(5, kSecond);
+  report(2, 2 * kSecond);
+  EXPECT_THAT(store.Named("a").at(0)->latest.values, ElementsAre(7));
+  EXPECT_THAT(store.Named("b").at(0)->latest.values, ElementsAre(2));
+
+  store.Update(Origin::kEngine, {}, 3 * kSecond, 7);
+  EXPECT_TRUE(store.Named("a").at(0)->stale);
+  store.Tick(3 * kSecond + Store::kExpiry);
+  EXPECT_TRUE(store.series().empty());
+
+  report(3, 4 * kSecond + Store::kExpiry);
+  report(4, 5 * kSecond + Store::kExpiry);
+  EXPECT_THAT(store.Named("a").at(0)->latest.values, ElementsAre(4));
+  EXPECT_FALSE(store.Named("a").at(0)->stale);
+}
+
 TEST(Store, AnswersForWindowsUpToAnHour) {
   Store store;
   Nanos now = 0;
