@@ -17,22 +17,26 @@ SHORT, LONG = 20, 220
 TOKEN_EVERY_S = 0.05
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TARGET_RATIO = 5
+COMPACT = (",", ":")
 
 peak_streams = 0
 streams: set["Connection"] = set()
 
 
 def event(native: bool, count: int, last: bool) -> bytes:
-    """With the fields that SGLang sends."""
+    """With the fields that SGLang 1.0 sends. Its own route repeats the text and the ids so far."""
     body: dict[str, object]
     if native:
         meta = {"id": "0" * 32, "finish_reason": {"type": "length"} if last else None, "prompt_tokens": 32}
-        body = {"text": " word" * count, "meta_info": meta | {"completion_tokens": count, "cached_tokens": 0}}
+        meta |= {"weight_version": "default", "num_retractions": 0, "reasoning_tokens": 0, "completion_tokens": count}
+        meta |= {"cached_tokens": 0, "cached_tokens_details": None, "dp_rank": None}
+        body = {"text": " word" * count, "output_ids": list(range(20000, 20000 + count)), "meta_info": meta}
     else:
         choice = {"index": 0, "text": " word", "logprobs": None, "finish_reason": "length" if last else None}
+        choice["matched_stop"] = None
         body = {"id": "0" * 32, "object": "text_completion", "created": 1, "model": MODEL, "choices": [choice]}
         body["usage"] = {"prompt_tokens": 32, "completion_tokens": count} if last else None
-    line = f"data: {json.dumps(body)}\n\n{'data: [DONE]' + 2 * chr(10) if last else ''}".encode()
+    line = f"data: {json.dumps(body, separators=COMPACT)}\n\n{'data: [DONE]' + 2 * chr(10) if last else ''}".encode()
     return b"%x\r\n%s\r\n%s" % (len(line), line, b"0\r\n\r\n" if last else b"")
 
 
@@ -79,7 +83,8 @@ async def take_steps() -> None:
 async def cpu_seconds(client: list[str], port: int, backend: str, tokens: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         flags = f"--backend {backend} --host 127.0.0.1 --port {port} --model {MODEL} --dataset-name random-ids"
-        flags += f" --tokenize-prompt --random-input-len 32 --random-output-len {tokens} --random-range-ratio 1"
+        flags += " --tokenize-prompt" if backend == "sglang" else ""  # SGLang allows it on that route only.
+        flags += f" --random-input-len 32 --random-output-len {tokens} --random-range-ratio 1"
         flags += f" --num-prompts {STREAMS} --warmup-requests 1 --disable-tqdm --output-file {folder}/run.jsonl"
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         pipe = asyncio.subprocess.PIPE

@@ -14,6 +14,7 @@ namespace stepscope::capture {
 struct ProfilerOptions {
   int num_steps = 5;  // 0: until we stop it.
   int start_step = 0;
+  bool lone_steps = false;  // Each request is one step, and the server is idle between them.
   bool by_stage = false;
   bool merge = false;
   bool detailed_annotations = false;

@@ -63,6 +63,10 @@ Json StartBody(const engines::Engine& engine, std::string_view version, const Pr
   const bool one_short =
       numbers != VersionNumbers("") && numbers < VersionNumbers(engine.profiler.one_step_short_before);
   if (one_short && asked.num_steps > 0 && !asked.by_stage && asked.start_step == 0) ++asked.num_steps;
+  if (asked.lone_steps && engine.profiler.counts_empty_steps) {
+    asked.num_steps *= 2;
+    asked.start_step *= 2;
+  }
   return Renamed(AllFields(engine, asked, server_folder), engine.profiler.fields);
 }
 

@@ -55,8 +55,9 @@ class StageWorkload {
         // A fixed seed would hand the prefix cache the prompts of the run before.
         prompts_(client_, static_cast<std::uint32_t>(std::chrono::system_clock::now().time_since_epoch().count())) {}
 
-  void RecordPrefill(const std::filesystem::path& folder, const ProfilerOptions& profiler) {
+  void RecordPrefill(const std::filesystem::path& folder, ProfilerOptions profiler) {
     const Shape shape = WarmedUp(Fitted(options_.prefill, kPrefillShape));
+    profiler.lone_steps = shape.output == 1;
     Announce("prefill", shape, profiler);
     recorder_.Record(folder, profiler, {.driver = Drive(Endless(shape)), .client = &client_});
   }

@@ -41,6 +41,7 @@ ProfilerControl ReadProfilerControl(TomlNode node) {
                           .one_step_short_before = TextOf(node["one_step_short_before"]),
                           .stop_waits_for_files = node["stop_waits_for_files"].value_or(false),
                           .always_needs_stop = node["always_needs_stop"].value_or(false),
+                          .counts_empty_steps = node["counts_empty_steps"].value_or(false),
                           .stop_leaves_pending = node["stop_leaves_pending"].value_or(false),
                           .other_files = TextOf(node["other_files"]),
                           .rank_patterns = MapOf(node["rank_patterns"])};

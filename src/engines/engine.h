@@ -46,6 +46,7 @@ struct ProfilerControl {
   std::string one_step_short_before;  // Older versions record one step fewer than they are asked for.
   bool stop_waits_for_files = false;
   bool always_needs_stop = false;                    // Even after it has counted its steps.
+  bool counts_empty_steps = false;                   // It runs one after a lone request has ended.
   bool stop_leaves_pending = false;                  // A capture that has not begun outlives a stop.
   std::string other_files;                           // Pattern of the trace files that are no rank's.
   std::map<std::string, std::string> rank_patterns;  // "rank", "tp", "pp", "dp": a pattern that captures the number.

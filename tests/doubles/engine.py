@@ -190,6 +190,7 @@ if __name__ == "__main__":
     if options.real_torch:
         from real_torch import Profiler, Scheduler
     profiler = Profiler(options, dialect.file_name)
+    options.counts_empty_steps = os.path.basename(sys.argv[0]) == "vllm"
     scheduler = Scheduler(options, profiler)
     streams = itertools.count()
     if options.fault == "own-traffic":

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 
+EMPTY_STEP = ("empty", 0, 0)  # vLLM runs one to forget its last request.
 CRASH = """[2026-01-01 00:00:00 TP0] Scheduler hit an exception: Traceback (most recent call last):
   File "scheduler.py", line 1, in run_batch
 torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB
@@ -30,7 +31,7 @@ def marker_of(step):
 def trace_of(steps, rank):
     """Each step is a marker, a launch and a kernel."""
     events = []
-    for index, step in enumerate(steps):
+    for index, step in enumerate(step for step in steps if step != EMPTY_STEP):
         host = {"ph": "X", "pid": 7, "tid": 7, "ts": 1000 * (index + 1)}
         link = {"correlation": index + 1}
         events += [
@@ -156,6 +157,8 @@ class Scheduler:
         running = []
         while True:
             running = [request for request in running if request["left"] > 0]
+            if not running and self.options.counts_empty_steps:
+                self.profiler.before_step(EMPTY_STEP)
             if running and self.waiting.empty():
                 batch, step = running, ("decode", len(running), len(running))
             else:

@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "profile"))
-from harness import GSM8K, ROOT, STEPSCOPE, EngineTest, steps_in
+from harness import ROOT, STEPSCOPE, EngineTest, steps_in
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -28,6 +28,9 @@ class LiveTest(EngineTest):
     def setUp(self):
         super().setUp()
         self.environment = os.environ | {"STEPSCOPE": STEPSCOPE}  # The models and environments are in the real cache.
+
+    def ours(self, command, url, *flags):
+        return json.loads(self.stepscope(command, "--url", url, "--ready-timeout", 300, "--format", "json", *flags))
 
     def sglang_client(self, url, *flags):
         words = [program_of("sglang"), "-m", "sglang.benchmark.serving", "--base-url", url, "--model", MODEL, *flags]
@@ -52,6 +55,25 @@ class LiveTest(EngineTest):
 class Sglang(LiveTest):
     def test_profile(self):
         self.check_demo("sglang", "step[EXTEND bs=1 toks=128]", "step[DECODE bs=1]")
+
+
+class SglangsClient(LiveTest):
+    def test_counts_are_equal(self):
+        """Latencies are printed, not asserted: they follow the machine's load."""
+        words = subprocess.check_output([ROOT / "tests/live/launch-line", "sglang"], text=True).splitlines()
+        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        server = subprocess.Popen([*words, "--disable-radix-cache"], **quiet)
+        self.addCleanup(server.wait)
+        self.addCleanup(server.terminate)
+        url = f"http://127.0.0.1:{words[-1]}"
+        load = "--backend sglang --dataset-name random-ids --tokenize-prompt --random-range-ratio 1".split()
+        load += "--num-prompts 8 --random-input-len 64 --random-output-len 24 --max-concurrency 1".split()
+        pairs = [(self.ours("bench", url, *load), self.sglang_client(url, *load)) for _ in range(5)]
+        for field in ("completed", "total_input_tokens", "total_output_tokens"):
+            self.assertEqual(pairs[0][0][field], pairs[0][1][field])
+        for field in ("median_e2e_latency_ms", "median_ttft_ms", "median_tpot_ms", "median_itl_ms"):
+            mine, theirs = (statistics.median(pair[side][field] for pair in pairs) for side in (0, 1))
+            print(f"{field}: ours {mine:.1f}, SGLang's {theirs:.1f}, {mine / theirs - 1:+.1%}")
 
 
 class Vllm(LiveTest):
@@ -88,33 +110,15 @@ class Llama(LiveTest):
         self.addCleanup(server.kill)
         self.url = f"http://127.0.0.1:{port}"
 
-    def ours(self, command, *flags):
-        return json.loads(
-            self.stepscope(command, "--url", self.url, "--ready-timeout", 300, "--format", "json", *flags)
-        )
-
     def test_accuracy(self):
-        data = ("--data-path", GSM8K) if GSM8K.exists() else ()
-        result = self.ours("accuracy", "--num-q", 3, "--num-shots", 2, "--max-new-tokens", 64, *data)
+        result = self.ours("accuracy", self.url, "--num-q", 3, "--max-new-tokens", 64)
         self.assertEqual((result["questions"], result["invalid"]), (3, 0))
 
     def test_chat_prompts_are_sized_by_the_servers_counts(self):
         load = "--backend chat --num-prompts 2 --random-input 100 --random-output 4 --random-range-ratio 1"
-        result = self.ours("bench", *load.split())
+        result = self.ours("bench", self.url, *load.split())
         self.assertAlmostEqual(result["total_input_tokens"], 200, delta=4)
         self.assertEqual(result["total_output_tokens"], 8)
-
-    def test_counts_equal_those_of_sglangs_client(self):
-        """Latencies are printed, not asserted: they follow the machine's load."""
-        load = "--backend sglang-oai --dataset-name random-ids --tokenize-prompt --random-range-ratio 1".split()
-        load += "--num-prompts 6 --random-input-len 64 --random-output-len 24 --max-concurrency 1".split()
-        ours = [flag.replace("sglang-oai", "completions") for flag in load]
-        pairs = [(self.ours("bench", *ours), self.sglang_client(self.url, *load)) for _ in range(3)]
-        for field in ("completed", "total_input_tokens", "total_output_tokens"):
-            self.assertEqual(pairs[0][0][field], pairs[0][1][field])
-        for field in ("median_e2e_latency_ms", "median_ttft_ms", "median_tpot_ms", "median_itl_ms"):
-            mine, theirs = (statistics.median(pair[side][field] for pair in pairs) for side in (0, 1))
-            print(f"{field}: ours {mine:.1f}, SGLang's {theirs:.1f}, {mine / theirs - 1:+.1%}")
 
 
 if __name__ == "__main__":
