@@ -2,6 +2,7 @@
 
 Run it with a Python that has SGLang. Both clients hold 1,000 streams from one stand-in server, which sends each stream
 a token every 50 ms. Each client runs a short load and a long one, and the difference leaves its start-up out.
+Exits with 1 if the long load, start-up included, costs us more than a fifth of what it costs SGLang's client.
 """
 
 import asyncio
@@ -113,8 +114,10 @@ async def main() -> int:
             short, whole[name] = [await cpu_seconds(client, port, backend, tokens) for tokens in (SHORT, LONG)]
             marginal[name] = (whole[name] - short) / (STREAMS * (LONG - SHORT))
             print(f"{backend:12}{name:11}{peak_streams:8}{marginal[name] * 1e6:10.1f}{whole[name]:15.2f}", flush=True)
-        ratios.append(marginal["sglang"] / marginal["stepscope"])
-        print(f"{backend:12}{'ratio':19}{ratios[-1]:10.1f}{whole['sglang'] / whole['stepscope']:15.1f}", flush=True)
+        ratios.append(whole["sglang"] / whole["stepscope"])
+        print(
+            f"{backend:12}{'ratio':19}{marginal['sglang'] / marginal['stepscope']:10.1f}{ratios[-1]:15.1f}", flush=True
+        )
     stepping.cancel()
     return 0 if min(ratios) >= TARGET_RATIO else 1
 

@@ -58,22 +58,34 @@ class Sglang(LiveTest):
 
 
 class SglangsClient(LiveTest):
-    def test_counts_are_equal(self):
+    def compare(self, url, rounds):
         """Latencies are printed, not asserted: they follow the machine's load."""
-        words = subprocess.check_output([ROOT / "tests/live/launch-line", "sglang"], text=True).splitlines()
-        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-        server = subprocess.Popen([*words, "--disable-radix-cache"], **quiet)
-        self.addCleanup(server.wait)
-        self.addCleanup(server.terminate)
-        url = f"http://127.0.0.1:{words[-1]}"
         load = "--backend sglang --dataset-name random-ids --tokenize-prompt --random-range-ratio 1".split()
-        load += "--num-prompts 8 --random-input-len 64 --random-output-len 24 --max-concurrency 1".split()
-        pairs = [(self.ours("bench", url, *load), self.sglang_client(url, *load)) for _ in range(5)]
+        load += "--num-prompts 6 --random-input-len 64 --random-output-len 24 --max-concurrency 1".split()
+        pairs = [(self.ours("bench", url, *load), self.sglang_client(url, *load)) for _ in range(rounds)]
         for field in ("completed", "total_input_tokens", "total_output_tokens"):
             self.assertEqual(pairs[0][0][field], pairs[0][1][field])
         for field in ("median_e2e_latency_ms", "median_ttft_ms", "median_tpot_ms", "median_itl_ms"):
             mine, theirs = (statistics.median(pair[side][field] for pair in pairs) for side in (0, 1))
-            print(f"{field}: ours {mine:.1f}, SGLang's {theirs:.1f}, {mine / theirs - 1:+.1%}")
+            own = [pair[1][field] for pair in pairs]
+            spread = f"its own runs span {max(own) / min(own) - 1:.1%}"
+            print(f"{field}: ours {mine:.1f}, SGLang's {theirs:.1f}, {mine / theirs - 1:+.1%}; {spread}")
+
+    def test_on_a_double_with_steady_steps(self):
+        self.compare(self.serve("sglang", "--step-ms", 50), rounds=3)
+
+    def test_on_sglang(self):
+        words = subprocess.check_output([ROOT / "tests/live/launch-line", "sglang"], text=True).splitlines()
+        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        # The server gets a core to itself, or the heavier client would slow what it measures.
+        first, *others = cores = sorted(os.sched_getaffinity(0))
+        environment = os.environ | {"SGLANG_CPU_OMP_THREADS_BIND": str(first)}
+        server = subprocess.Popen([*words, "--disable-radix-cache"], env=environment, **quiet)
+        os.sched_setaffinity(0, others or cores)
+        self.addCleanup(os.sched_setaffinity, 0, cores)
+        self.addCleanup(server.wait)
+        self.addCleanup(server.terminate)
+        self.compare(f"http://127.0.0.1:{words[-1]}", rounds=9)
 
 
 class Vllm(LiveTest):
