@@ -12,7 +12,9 @@ const Json& Real(const std::string& command, const std::string& name) {
   if (report.is_null()) report = Report(command, {Public(name)});
   return report;
 }
-const Json& RealTrace(const std::string& command, const std::string& name) { return Real(command, name)["traces"][0]; }
+const Json& RealTrace(std::string_view command, std::string_view name) {
+  return Real(std::string(command), std::string(name))["traces"][0];
+}
 const Json& RealStage(const std::string& name) { return RealTrace("triage", name)["stages"][0]; }
 Json SplitRows(const std::string& name) { return Where(RealStage(name)["fusion"], "state", "split"); }
 
@@ -32,7 +34,7 @@ TEST_F(PublicTraces, TotalsEqualTheReferenceAndRowsAddUp) {
   for (const std::string_view line : Split(Trim(table), '\n')) {
     const std::vector<std::string_view> cells = Split(line, '\t');
     if (cells[0] == "trace") continue;
-    const Json& trace = RealTrace("triage", std::string(cells[0]));
+    const Json& trace = RealTrace("triage", cells[0]);
     const Json& gpu = trace["gpu"];
     EXPECT_EQ(
         fmt::format("{}\t{}\t{}\t{}", cells[0], gpu["events"].dump(), gpu["total_ns"].dump(), gpu["busy_ns"].dump()),

@@ -55,7 +55,7 @@ const Flaw kFlaws[] = {
 };
 
 std::string With(Node event, std::string_view key, const std::string& token) {
-  (key == "note" ? event["args"][key] : event[key]) = {std::string(key), token};
+  (key == "note" ? event["args"][key] : event[key]) = Node{std::string(key), token};
   return Write(event);
 }
 
