@@ -6,15 +6,13 @@ namespace stepscope::test {
 namespace {
 
 // Each public trace is read once.
-const Json& Real(const std::string& command, const std::string& name) {
+const Json& Real(std::string_view command, std::string_view name) {
   static std::map<std::string, Json> known;
-  Json& report = known[command + name];
-  if (report.is_null()) report = Report(command, {Public(name)});
+  Json& report = known[std::string(command).append(name)];
+  if (report.is_null()) report = Report(std::string(command), {Public(std::string(name))});
   return report;
 }
-const Json& RealTrace(std::string_view command, std::string_view name) {
-  return Real(std::string(command), std::string(name))["traces"][0];
-}
+const Json& RealTrace(std::string_view command, std::string_view name) { return Real(command, name)["traces"][0]; }
 const Json& RealStage(const std::string& name) { return RealTrace("triage", name)["stages"][0]; }
 Json SplitRows(const std::string& name) { return Where(RealStage(name)["fusion"], "state", "split"); }
 
