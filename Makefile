@@ -13,7 +13,7 @@ configure:
 
 test: configure
 	@cmake --build build/release -j $(JOBS)
-	@ctest --test-dir build/release -j $(JOBS) --output-on-failure --label-exclude slow
+	@ctest --test-dir build/release -j $(JOBS) --output-on-failure
 
 lint: configure
 	@scripts/lint

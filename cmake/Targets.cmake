@@ -22,7 +22,7 @@ endfunction()
 
 # stepscope_test(NAME [PROGRAM] [LABELS label...] DEPS dependency...)
 # Builds NAME_test from the folder's *_test.cc. PROGRAM: the tests run the stepscope program.
-# Labels: "threads" also runs under TSan; "slow" is left out of `make test` and run by CI.
+# A test with the label "threads" also runs under TSan.
 function(stepscope_test name)
   cmake_parse_arguments(arg "PROGRAM" "" "LABELS;DEPS" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
