@@ -1,0 +1,1 @@
+stepscope_python_tests()

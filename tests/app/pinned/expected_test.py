@@ -1,0 +1,151 @@
+"""The reports of `triage`, `explain` and `diff`, byte for byte. `make expected` renews the files in expected/."""
+
+import difflib
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[2]
+EXPECTED = HERE / "expected"
+STEPSCOPE = os.path.abspath(os.environ.get("STEPSCOPE", ROOT / "build/release/bin/stepscope"))
+FORMATS = {"txt": "text", "md": "markdown", "json": "json"}
+MOST_DIFF_LINES = 120
+
+SAMPLES = {
+    "sglang": "--layers 4 --steps 7",
+    "slower": "--layers 4 --steps 7 --seed 2 --slower 10",
+    "vllm": "--engine vllm --ranks 1 --layers 6 --steps 4",
+    "eager": "--engine vllm --ranks 1 --layers 6 --steps 1",
+    "trtllm": "--engine trtllm --ranks 4 --layers 1 --steps 3",
+    "tokenspeed": "--engine tokenspeed --ranks 1 --layers 2 --steps 3",
+    "flashrec": "--engine flashrec --layers 2 --steps 4",
+}
+ODD_TRACES = ("clean.json", "truncated.json.gz", "launches_without_kernels.json")
+
+# The expected files' name, their endings, and the command. JSON is long, so not every case has it.
+CASES = [
+    ("triage-sglang", "txt md json", "triage sglang"),
+    ("triage-one-rank", "txt", "triage sglang --rank 1 --kernel-table-limit 3 --overlap-table-limit 1"),
+    ("triage-all-rows", "txt md", "triage vllm --min-share 0"),
+    ("triage-mapped", "txt md json", "triage graphs.json --mapping-input eager"),
+    ("triage-trtllm", "txt md", "triage trtllm"),
+    ("triage-tokenspeed", "txt md", "triage tokenspeed"),
+    ("triage-flashrec", "txt md json", "triage flashrec"),
+    ("triage-streams", "txt md json", "triage streams.json"),
+    ("triage-cpu", "txt md json", "triage cpu.json"),
+    ("triage-unmarked", "txt md", "triage unmarked.json"),
+    ("triage-truncated", "txt md json", "triage truncated.json.gz"),
+    ("triage-no-kernels", "txt md json", "triage launches_without_kernels.json"),
+    ("explain-sglang", "txt md json", "explain sglang"),
+    ("explain-vllm", "txt md json", "explain vllm"),
+    ("explain-eager", "txt", "explain eager --only layers,roofline --min-share 0"),
+    ("explain-trtllm", "txt md json", "explain trtllm --only ranks"),
+    ("explain-tokenspeed", "txt", "explain tokenspeed"),
+    ("explain-flashrec", "txt md json", "explain flashrec"),
+    ("explain-cpu", "txt", "explain cpu.json"),
+    ("explain-unmarked", "txt", "explain unmarked.json"),
+    ("explain-truncated", "txt md json", "explain truncated.json.gz"),
+    ("explain-no-kernels", "txt md json", "explain launches_without_kernels.json"),
+    ("diff-slower", "txt md json", "diff sglang slower --fail-above 3"),
+    ("diff-faster", "txt", "diff slower sglang --fail-above 3 --rank 0"),
+    ("diff-same", "txt md", "diff vllm vllm"),
+    ("diff-kernels", "txt md json", "diff graphs.json streams.json"),
+    ("diff-engines", "txt md", "diff tokenspeed flashrec"),
+    ("diff-no-kernels", "txt md json", "diff clean.json launches_without_kernels.json"),
+]
+EXIT_STATUS = {"diff-slower": 1}
+
+
+def stepscope(folder, words):
+    environment = os.environ | {"COLUMNS": "120", "NO_COLOR": "1"}
+    return subprocess.run([STEPSCOPE, *words], cwd=folder, env=environment, capture_output=True, timeout=300)
+
+
+def with_side_stream(event):
+    """The activation runs early on a second stream, beside the GEMM before it, under a new name."""
+    if event.get("cat") != "kernel" or "act_and_mul" not in event["name"]:
+        return event
+    moved = {"name": "acme_act_and_mul_kernel", "ts": event["ts"] - event["dur"] * 0.9, "tid": 21}
+    return event | moved | {"args": event["args"] | {"stream": 21}}
+
+
+def write_variants(folder):
+    """What `stepscope sample` has no flag for, as edits of one of its traces."""
+    (path,) = (folder / "vllm").glob("*.json.gz")
+    trace = json.loads(gzip.decompress(path.read_bytes()))
+    events = trace["traceEvents"]
+    host = ("cpu_op", "user_annotation", "python_function")
+    variants = {
+        "graphs.json": events,
+        "streams.json": [with_side_stream(event) for event in events],
+        "cpu.json": [event for event in events if event.get("cat") in host],
+        "unmarked.json": [event for event in events if event.get("cat") not in host],
+    }
+    for name, kept in variants.items():
+        (folder / name).write_text(json.dumps(trace | {"traceEvents": kept}))
+
+
+def write_inputs(folder):
+    for name, flags in SAMPLES.items():
+        done = stepscope(folder, ["sample", name, *flags.split()])
+        assert done.returncode == 0, done.stderr.decode()
+    for name in ODD_TRACES:
+        shutil.copy(ROOT / "tests/data/odd_traces" / name, folder)
+    write_variants(folder)
+    arguments = folder / "slower/server_args.json"
+    arguments.write_text(json.dumps(json.loads(arguments.read_text()) | {"chunked_prefill_size": 2048}))
+
+
+def outputs_of(folder, name, endings, command):
+    """Each file's name and text. Standard error is the same in every format, and has a file unless it is empty."""
+    outputs, errors = {}, set()
+    for ending in endings.split():
+        done = stepscope(folder, [*command.split(), "--format", FORMATS[ending]])
+        assert done.returncode == EXIT_STATUS.get(name, 0), f"{command}: exit {done.returncode}\n{done.stderr.decode()}"
+        outputs[f"{name}.{ending}"] = done.stdout.decode()
+        errors.add(done.stderr.decode())
+    assert len(errors) == 1, f"{command}: standard error depends on the format: {errors}"
+    return outputs | {f"{name}.stderr": text for text in errors if text}
+
+
+def all_outputs():
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
+        write_inputs(Path(folder))
+        cases = pool.map(lambda case: outputs_of(folder, *case), CASES)
+        return {name: text for outputs in cases for name, text in outputs.items()}
+
+
+def difference(name, expected, actual):
+    lines = list(difflib.unified_diff(expected.splitlines(True), actual.splitlines(True), f"expected/{name}", "now"))
+    rest = f"... and {len(lines) - MOST_DIFF_LINES} more lines\n" if len(lines) > MOST_DIFF_LINES else ""
+    return "".join(lines[:MOST_DIFF_LINES]) + rest
+
+
+class Expected(unittest.TestCase):
+    def test_reports_are_as_expected(self):
+        expected = {path.name: path.read_bytes().decode() for path in EXPECTED.iterdir()}
+        actual = all_outputs()
+        for name in sorted(expected | actual):
+            with self.subTest(name):
+                if changes := difference(name, expected.get(name, ""), actual.get(name, "")):
+                    self.fail(f"the output changed. If that is meant, run `make expected`.\n{changes}")
+
+
+def renew():
+    outputs = all_outputs()
+    for path in EXPECTED.iterdir():
+        path.unlink()
+    for name, text in outputs.items():
+        (EXPECTED / name).write_bytes(text.encode())
+
+
+if __name__ == "__main__":
+    renew() if sys.argv[1:] == ["--renew"] else unittest.main()
