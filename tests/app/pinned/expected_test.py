@@ -40,6 +40,8 @@ CASES = [
     ("triage-tokenspeed", "txt md", "triage tokenspeed"),
     ("triage-flashrec", "txt md json", "triage flashrec"),
     ("triage-streams", "txt md json", "triage streams.json"),
+    ("triage-gemm", "txt", "triage gemm.json --kernel-table-limit 3"),
+    ("triage-waiting", "txt", "triage waiting.json --kernel-table-limit 1"),
     ("triage-cpu", "txt md json", "triage cpu.json"),
     ("triage-unmarked", "txt md", "triage unmarked.json"),
     ("triage-truncated", "txt md json", "triage truncated.json.gz"),
@@ -50,6 +52,9 @@ CASES = [
     ("explain-trtllm", "txt md json", "explain trtllm --only ranks"),
     ("explain-tokenspeed", "txt", "explain tokenspeed"),
     ("explain-flashrec", "txt md json", "explain flashrec"),
+    ("explain-waiting", "txt json", "explain waiting.json --only ranges"),
+    ("explain-stalled", "txt json", "explain stalled.json --only steps,idle"),
+    ("explain-three-ranks", "txt json", "explain three-ranks --only ranges"),
     ("explain-cpu", "txt", "explain cpu.json"),
     ("explain-unmarked", "txt", "explain unmarked.json"),
     ("explain-truncated", "txt md json", "explain truncated.json.gz"),
@@ -59,6 +64,7 @@ CASES = [
     ("diff-same", "txt md", "diff vllm vllm"),
     ("diff-kernels", "txt md json", "diff graphs.json streams.json"),
     ("diff-engines", "txt md", "diff tokenspeed flashrec"),
+    ("diff-unlike", "txt md json", "diff eager unmarked.json"),
     ("diff-no-kernels", "txt md json", "diff clean.json launches_without_kernels.json"),
 ]
 EXIT_STATUS = {"diff-slower": 1}
@@ -77,20 +83,41 @@ def with_side_stream(event):
     return event | moved | {"args": event["args"] | {"stream": 21}}
 
 
+def with_a_slow_gemm(event):
+    """The widest GEMM of the prefill reaches a third of its share of the roof."""
+    is_it = event.get("cat") == "kernel" and event["name"].startswith("nvjet_tst_64x128")
+    return event | {"dur": event["dur"] * 3} if is_it else event
+
+
+def with_a_pause(events, marker, ordinal, pause):
+    """All that follows the start of one range comes `pause` microseconds later, and what is open then lasts longer."""
+    moment = sorted(event["ts"] for event in events if event["name"].startswith(marker))[ordinal] + 1
+
+    def delayed(event):
+        if event["ts"] > moment:
+            return event | {"ts": event["ts"] + pause}
+        return event | {"dur": event["dur"] + pause} if event["ts"] + event.get("dur", 0) > moment else event
+
+    return [delayed(event) for event in events]
+
+
 def write_variants(folder):
-    """What `stepscope sample` has no flag for, as edits of one of its traces."""
-    (path,) = (folder / "vllm").glob("*.json.gz")
-    trace = json.loads(gzip.decompress(path.read_bytes()))
-    events = trace["traceEvents"]
+    """What `stepscope sample` has no flag for, as edits of its traces."""
+
+    def write(name, sample, edit):
+        trace = json.loads(gzip.decompress(min((folder / sample).glob("*.json.gz")).read_bytes()))
+        (folder / name).write_text(json.dumps(trace | {"traceEvents": list(edit(trace["traceEvents"]))}))
+
     host = ("cpu_op", "user_annotation", "python_function")
-    variants = {
-        "graphs.json": events,
-        "streams.json": [with_side_stream(event) for event in events],
-        "cpu.json": [event for event in events if event.get("cat") in host],
-        "unmarked.json": [event for event in events if event.get("cat") not in host],
-    }
-    for name, kept in variants.items():
-        (folder / name).write_text(json.dumps(trace | {"traceEvents": kept}))
+    write("graphs.json", "vllm", list)
+    write("streams.json", "vllm", lambda events: map(with_side_stream, events))
+    write("gemm.json", "eager", lambda events: map(with_a_slow_gemm, events))
+    write("cpu.json", "vllm", lambda events: (event for event in events if event.get("cat") in host))
+    write("unmarked.json", "vllm", lambda events: (event for event in events if event.get("cat") not in host))
+    write("waiting.json", "flashrec", lambda events: with_a_pause(events, "flashrec.finalize", 0, 5000))
+    write("stalled.json", "sglang", lambda events: with_a_pause(events, "cudaGraphLaunch", 3, 9000))
+    shutil.copytree(folder / "trtllm", folder / "three-ranks")
+    max((folder / "three-ranks").glob("*rank*.json*")).unlink()
 
 
 def write_inputs(folder):
