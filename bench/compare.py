@@ -1,23 +1,34 @@
-"""Time stepscope beside gzip -t, igzip -t and HolisticTraceAnalysis, on two cores, and print Markdown."""
+"""Time stepscope beside gzip -t, igzip -t and HolisticTraceAnalysis, on two cores, and print Markdown.
+
+Exits with 1 if a target is missed or a command fails.
+"""
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-CACHE = ROOT / "build" / "bench"
-DATA = Path(os.environ.get("STEPSCOPE_DATA", ROOT.parent / "shared" / "data"))
-TILER = DATA.parent / "tools" / "tile_trace.py"
-SOURCE = DATA / "traces" / "sglang_prefill" / "sglang_Qwen3-8B_prefilldecode.json.gz"
+import workloads
+from targets import Target, judge, print_row
+from workloads import ROOT, Input, note
+
+MOST_WALL_OVER_GZIP = 0.5
+MOST_WALL_OVER_IGZIP_FRAME_HEAVY = 2.0
+MOST_WALL_OVER_IGZIP_KERNEL_DENSE = 2.5
+MOST_PEAK_MB = 300
+MOST_CPU_GROWTH_10_TIMES_THE_COPIES = 11  # A tenth is allowed for noise.
+MOST_PEAK_GROWTH_2_TO_64_RANKS = 2
+MOST_CPU_GROWTH_8_TIMES_THE_PASS = 12  # Half is allowed for sorting and cache misses. A quadratic tends to 64.
+MOST_PAGE_CPU_DEEP_OVER_SHALLOW = 1.5
+
+GZIP, IGZIP = "gzip -t", "igzip -t"
+TRIAGE, EXPLAIN, PAGE = "stepscope triage", "stepscope explain", "stepscope triage --format html"
 HTA = "HolisticTraceAnalysis"
 HTA_VERSION = "0.5.0"
-COMMANDS = ("stepscope triage", "stepscope explain")
 
 
 @dataclass(frozen=True)
@@ -27,47 +38,11 @@ class Cost:
     peak_mb: float
 
 
-@dataclass(frozen=True)
-class Input:
-    label: str
-    folder: Path
-
-    def traces(self) -> list[Path]:
-        return sorted(self.folder.glob("*.json.gz"))
+Run = tuple[Input, str]  # An input, and the name of a command.
 
 
 class ToolFailed(Exception):
     pass
-
-
-def note(text: str) -> None:
-    print(f"bench: {text}", file=sys.stderr, flush=True)
-
-
-def cached(name: str, command: list[str]) -> Path:
-    """A folder that `command` fills; {} in it stands for the folder, which gets its name only when whole."""
-    folder = CACHE / name
-    if not folder.exists():
-        note(f"making {folder}")
-        partial = CACHE / f"{name}.partial"
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        subprocess.run([word.replace("{}", str(partial)) for word in command], check=True, stdout=subprocess.DEVNULL)
-        partial.rename(folder)
-    return folder
-
-
-def sample(program: str, ranks: int, *flags: str) -> Path:
-    name = "_".join(["sample", str(ranks), *(flag.lstrip("-") for flag in flags)])
-    return cached(name, [program, "sample", "{}", "--ranks", str(ranks), *flags])
-
-
-def tile(program: str, copies: int) -> Input:
-    if TILER.exists() and SOURCE.exists():
-        command = [sys.executable, str(TILER), str(SOURCE), str(copies), "{}/tile.json.gz"]
-        return Input(f"{copies} copies", cached(f"tile_{copies}", command))
-    steps = 6 * copies
-    return Input(f"synthetic, {steps} steps", sample(program, 1, "--layers", "128", "--steps", str(steps)))
 
 
 def measure(command: list[str]) -> Cost:
@@ -83,114 +58,146 @@ def measure(command: list[str]) -> Cost:
     return Cost(wall, user + system, peak_kib * 1024 / 1e6)
 
 
-def measure_all(commands: dict[str, list[str]], repeats: int) -> dict[str, Cost | None]:
-    """The quickest run of each, or None where it failed. They take turns, so that a busy spell hits all alike."""
-    runs: dict[str, list[Cost]] = {name: [] for name in commands}
-    for turn in range(repeats):
-        for name, command in commands.items():
-            if turn > 0 and (name == HTA or not runs[name]):
-                continue
-            try:
-                runs[name].append(measure(command))
-            except ToolFailed as failure:
-                note(f"{name} failed, {failure}")
-                runs[name] = []
-    return {name: min(costs, key=lambda cost: cost.wall_s, default=None) for name, costs in runs.items()}
-
-
-def commands_for(source: Input, program: str, hta_python: str | None) -> dict[str, list[str]]:
-    traces = [str(path) for path in source.traces()]
-    commands = {"gzip -t": ["gzip", "-t", *traces], "igzip -t": ["igzip", "-t", *traces]}
-    for name in COMMANDS:
-        commands[name] = [program, name.split()[1], str(source.folder)]
-    if hta_python:
-        commands[HTA] = [hta_python, str(ROOT / "bench" / "hta_triage.py"), str(source.folder)]
-    return commands
-
-
-def print_row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |")
-
-
-Results = dict[Input, dict[str, Cost | None]]
-
-
-def print_costs(results: Results) -> None:
-    print_row("Input", "Command", "Wall, s", "CPU, s", "Peak, MB", "Wall / `gzip -t`", "Wall / `igzip -t`")
-    print_row("---", "---", *["---:"] * 5)
-    for source, costs in results.items():
-        label = f"{source.label}, {sum(path.stat().st_size for path in source.traces()) / 1e6:.1f} MB"
-        for name, cost in costs.items():
-            if cost is None:
-                print_row(label, f"`{name}`", "failed", *[""] * 4)
-                continue
-            bases = costs["gzip -t"], costs["igzip -t"]
-            ratios = [f"{cost.wall_s / base.wall_s:.2f}" if base else "" for base in bases]
-            print_row(label, f"`{name}`", f"{cost.wall_s:.2f}", f"{cost.cpu_s:.2f}", f"{cost.peak_mb:.0f}", *ratios)
-
-
-def print_targets(results: Results) -> None:
-    small, large, few, many = results
-    gzip, igzip = results[large]["gzip -t"], results[large]["igzip -t"]
-    print_row("Command", "Measure", "Result", "Target", "Met")
-    print_row("---", "---", "---:", "---:", "---")
-    for name in COMMANDS:
-        on_small, on_large, on_few, on_many = (costs[name] for costs in results.values())
-        if not (gzip and igzip and on_small and on_large and on_few and on_many):
-            print_row(f"`{name}`", "a run failed", "", "", "no")
-            continue
-        rows = [
-            (f"Wall time over `gzip -t`, {large.label}", on_large.wall_s / gzip.wall_s, 0.5),
-            (f"Wall time over `igzip -t`, {large.label} (an aim)", on_large.wall_s / igzip.wall_s, 2),
-            (f"Peak memory in MB, {large.label}", on_large.peak_mb, 300),
-            # Ten times the events; a tenth more is allowed for noise.
-            (f"Growth of CPU time, {small.label} to {large.label}", on_large.cpu_s / max(on_small.cpu_s, 0.01), 11),
-            (f"Growth of peak memory, {few.label} to {many.label}", on_many.peak_mb / on_few.peak_mb, 2),
-        ]
-        for what, value, target in rows:
-            print_row(f"`{name}`", what, f"{value:.2f}", f"at most {target}", "yes" if value <= target else "no")
-
-
 def install_hta() -> str:
     command = [str(ROOT / "scripts" / "venv"), "hta", f"{HTA}=={HTA_VERSION}"]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip() + "/bin/python"
 
 
+class Bench:
+    def __init__(self, program: str, repeats: int, hta: str) -> None:
+        self.program, self.repeats, self.hta = program, repeats, hta
+        self.costs: dict[Run, Cost | None] = {}  # None where the command failed.
+
+    def command(self, source: Input, name: str) -> list[str]:
+        if name == HTA:
+            return [install_hta(), str(ROOT / "bench" / "hta_triage.py"), str(source.folder)]
+        if name in (GZIP, IGZIP):
+            return [*name.split(), *map(str, source.traces())]
+        return [self.program, *name.split()[1:], str(source.folder)]
+
+    def take_turns(self, sources: list[Input], names: list[str], repeats: int | None = None) -> None:
+        """Keeps the quickest run of each, with the highest peak of all. In turns, a busy spell hits all alike."""
+        note(f"measuring {', '.join(names)} on {'; '.join(source.label for source in sources)}")
+        runs: dict[Run, list[Cost]] = {(source, name): [] for source in sources for name in names}
+        for _ in range(repeats or self.repeats):
+            for run in list(runs):
+                try:
+                    runs[run].append(measure(self.command(*run)))
+                except ToolFailed as failure:
+                    note(f"{run[1]} failed, {failure}")
+                    self.costs[run] = None
+                    del runs[run]
+        for run, costs in runs.items():
+            quickest = min(costs, key=lambda cost: cost.wall_s)
+            self.costs[run] = replace(quickest, peak_mb=max(cost.peak_mb for cost in costs))
+
+    def ratio(self, figure: str, run: Run, base: Run) -> float | None:
+        above, below = self.costs.get(run), self.costs.get(base)
+        # GNU time counts in hundredths of a second, so a short run may have none.
+        return float(getattr(above, figure) / max(getattr(below, figure), 0.01)) if above and below else None
+
+    def wall_target(self, source: Input, name: str, base: str, limit: float) -> Target:
+        ratio = self.ratio("wall_s", (source, name), (source, base))
+        return Target(f"`{name}`: wall time over `{base}`, {source.label}", ratio, "at most", limit)
+
+    def peak_target(self, source: Input, name: str) -> Target:
+        cost = self.costs[source, name]
+        peak = cost.peak_mb if cost else None
+        return Target(f"`{name}`: peak memory in MB, {source.label}", peak, "at most", MOST_PEAK_MB)
+
+    def growth_target(self, figure: str, small: Input, large: Input, name: str, limit: float) -> Target:
+        what = {"cpu_s": "CPU time", "peak_mb": "peak memory"}[figure]
+        ratio = self.ratio(figure, (large, name), (small, name))
+        return Target(f"`{name}`: {what}, {large.label} over {small.label}", ratio, "at most", limit)
+
+    def print_costs(self) -> None:
+        print_row("Input", "Command", "Wall, s", "CPU, s", "Peak, MB", f"Wall / `{GZIP}`", f"Wall / `{IGZIP}`")
+        print_row("---", "---", *["---:"] * 5)
+        for (source, name), cost in self.costs.items():
+            label = f"{source.label}, {sum(path.stat().st_size for path in source.traces()) / 1e6:.1f} MB"
+            if cost is None:
+                print_row(label, f"`{name}`", "failed", *[""] * 4)
+                continue
+            ratios = (self.ratio("wall_s", (source, name), (source, base)) for base in (GZIP, IGZIP))
+            cells = ["" if ratio is None else f"{ratio:.2f}" for ratio in ratios]
+            print_row(label, f"`{name}`", f"{cost.wall_s:.2f}", f"{cost.cpu_s:.2f}", f"{cost.peak_mb:.0f}", *cells)
+
+
+def frame_heavy(bench: Bench) -> list[Target]:
+    small, large = (workloads.frame_heavy(bench.program, copies) for copies in (8, 80))
+    bench.take_turns([small, large], [GZIP, IGZIP, TRIAGE, EXPLAIN])
+    if bench.hta != "none":
+        bench.take_turns([small, large] if bench.hta == "both" else [small], [HTA], repeats=1)
+    return [
+        target
+        for name in (TRIAGE, EXPLAIN)
+        for target in (
+            bench.wall_target(large, name, GZIP, MOST_WALL_OVER_GZIP),
+            bench.wall_target(large, name, IGZIP, MOST_WALL_OVER_IGZIP_FRAME_HEAVY),
+            bench.peak_target(large, name),
+            bench.growth_target("cpu_s", small, large, name, MOST_CPU_GROWTH_10_TIMES_THE_COPIES),
+        )
+    ]
+
+
+def kernel_dense(bench: Bench) -> list[Target]:
+    dense = workloads.kernel_dense(bench.program, 80)
+    bench.take_turns([dense], [IGZIP, TRIAGE])
+    return [
+        bench.wall_target(dense, TRIAGE, IGZIP, MOST_WALL_OVER_IGZIP_KERNEL_DENSE),
+        bench.peak_target(dense, TRIAGE),
+    ]
+
+
+def many_ranks(bench: Bench) -> list[Target]:
+    few, many = (workloads.sample(bench.program, ranks) for ranks in (2, 64))
+    names = [TRIAGE, EXPLAIN]
+    bench.take_turns([few, many], names)
+    return [bench.growth_target("peak_mb", few, many, name, MOST_PEAK_GROWTH_2_TO_64_RANKS) for name in names]
+
+
+def long_pass(bench: Bench) -> list[Target]:
+    short, long = workloads.one_pass(100_000), workloads.one_pass(800_000)
+    bench.take_turns([short, long], [TRIAGE])
+    return [bench.growth_target("cpu_s", short, long, TRIAGE, MOST_CPU_GROWTH_8_TIMES_THE_PASS)]
+
+
+def deep_stacks(bench: Bench) -> list[Target]:
+    shallow, deep = workloads.stacks(deep=False), workloads.stacks(deep=True)
+    bench.take_turns([shallow, deep], [PAGE])
+    return [bench.growth_target("cpu_s", shallow, deep, PAGE, MOST_PAGE_CPU_DEEP_OVER_SHALLOW)]
+
+
+PARTS = {"frames": frame_heavy, "dense": kernel_dense, "ranks": many_ranks, "pass": long_pass, "stacks": deep_stacks}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="the stepscope program, built for release")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run (default all)")
     parser.add_argument("--repeats", type=int, default=3, help=f"runs of each command but {HTA} (default 3)")
     parser.add_argument(
         "--hta",
         choices=["none", "small", "both"],
         default="small",
-        help=f"the tiles that {HTA} reads (default small; the large one takes minutes and many GB)",
+        help=f"the frame-heavy traces that {HTA} reads (default small; the large one takes minutes and many GB)",
     )
     flags = parser.parse_args()
-    program = str(Path(flags.program).resolve())
+    if flags.repeats < 1:
+        parser.error("--repeats must be at least 1")
     cores = sorted(os.sched_getaffinity(0))[:2]
     os.sched_setaffinity(0, cores)
 
-    small, large = tile(program, 8), tile(program, 80)
-    folders = [Input(f"{ranks} synthetic ranks", sample(program, ranks)) for ranks in (2, 64)]
-    hta_python = None if flags.hta == "none" else install_hta()
     load = os.getloadavg()[0]
-    results: Results = {}
-    for source in (small, large, *folders):
-        note(f"measuring {source.label}")
-        with_hta = source == small or (source == large and flags.hta == "both")
-        results[source] = measure_all(commands_for(source, program, hta_python if with_hta else None), flags.repeats)
+    bench = Bench(str(Path(flags.program).resolve()), flags.repeats, flags.hta)
+    targets = [target for part in flags.only for target in PARTS[part](bench)]
 
     print(f"Quickest of {flags.repeats} on {len(cores)} cores; load average before the runs {load:.1f}.")
-    if hta_python:
+    if any(name == HTA for _, name in bench.costs):
         print(f"{HTA} {HTA_VERSION} runs once: loading, temporal breakdown and kernel breakdown.")
-    if small.label.startswith("synthetic"):
-        print(f"The public traces are not in {DATA}, so synthetic ones stand in; the targets were set for the tiles.")
     print()
-    print_costs(results)
-    print()
-    print_targets(results)
-    return 1 if any(None in costs.values() for costs in results.values()) else 0
+    bench.print_costs()
+    return judge(targets) or int(None in bench.costs.values())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""page_load.py STEPSCOPE: the size of the HTML report, and the time until headless Chromium has drawn it."""
+"""page_load.py STEPSCOPE: the size of the HTML report, and the time until headless Chromium has drawn it.
+
+Exits with 1 if a target is missed.
+"""
 
 import shutil
 import statistics
@@ -7,8 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compare import Input, print_row, sample, tile
+import workloads
 from playwright.sync_api import Browser, sync_playwright
+from targets import Target, judge
+
+MOST_PAGE_MB = 10
+MOST_SECONDS_TO_DRAW = 2
 
 REPEATS = 5
 # The page is built before its load event, so the second frame after that follows a whole drawing.
@@ -21,18 +28,23 @@ def seconds_to_draw(browser: Browser, file: Path) -> float:
         return float(page.evaluate(DRAWN)) / 1000
 
 
-def main(program: str) -> None:
-    inputs = [tile(program, 80), *(Input(f"{ranks} synthetic ranks", sample(program, ranks)) for ranks in (8, 64))]
-    print_row("Input", "Page, MB", f"Drawn after, s (median of {REPEATS})")
-    print_row("---", "---:", "---:")
+def main(program: str) -> int:
+    sources = [workloads.frame_heavy(program, 80), workloads.sample(program, 8), workloads.sample(program, 64)]
+    sources.append(workloads.stacks(deep=True))
+    targets = []
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         file = Path(folder, "report.html")
-        for source in inputs:
+        for source in sources:
             subprocess.run([program, "triage", source.folder, "-o", file], check=True, capture_output=True)
             seconds = statistics.median(seconds_to_draw(browser, file) for _ in range(REPEATS))
-            print_row(source.label, f"{file.stat().st_size / 1e6:.2f}", f"{seconds:.2f}")
+            targets += [
+                Target(f"Size in MB, {source.label}", file.stat().st_size / 1e6, "at most", MOST_PAGE_MB),
+                Target(f"Seconds until drawn, {source.label}", seconds, "at most", MOST_SECONDS_TO_DRAW),
+            ]
+    print(f"Each time is the median of {REPEATS} loads.")
+    return judge(targets)
 
 
 if __name__ == "__main__":
-    main(str(Path(sys.argv[1]).resolve()))
+    sys.exit(main(str(Path(sys.argv[1]).resolve())))
