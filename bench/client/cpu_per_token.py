@@ -2,7 +2,7 @@
 
 Run it with a Python that has SGLang. Both clients hold 1,000 streams from one stand-in server, which sends each stream
 a token every 50 ms. Each client runs a short load and a long one, and the difference leaves its start-up out.
-Exits with 1 if the long load, start-up included, costs us more than a fifth of what it costs SGLang's client.
+Exits with 1 if the target for a further token is missed.
 """
 
 import asyncio
@@ -13,11 +13,15 @@ import tempfile
 from pathlib import Path
 from typing import cast
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from targets import Target, judge  # noqa: E402
+
+LEAST_SGLANG_OVER_OURS_FOR_A_TOKEN = 5
+
 STREAMS = 1000
 SHORT, LONG = 20, 220
 TOKEN_EVERY_S = 0.05
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TARGET_RATIO = 5
 COMPACT = (",", ":")
 
 peak_streams = 0
@@ -106,7 +110,7 @@ async def main() -> int:
     stepping = asyncio.create_task(take_steps())
     clients = {"stepscope": [sys.argv[1], "bench"], "sglang": [sys.executable, "-m", "sglang.benchmark.serving"]}
     print(f"{'route':12}{'client':11}{'streams':>8}{'us/token':>10}{'whole run (s)':>15}")
-    ratios = []
+    targets = []
     for backend in ("sglang", "sglang-oai"):
         marginal, whole = {}, {}
         for name, client in clients.items():
@@ -114,12 +118,12 @@ async def main() -> int:
             short, whole[name] = [await cpu_seconds(client, port, backend, tokens) for tokens in (SHORT, LONG)]
             marginal[name] = (whole[name] - short) / (STREAMS * (LONG - SHORT))
             print(f"{backend:12}{name:11}{peak_streams:8}{marginal[name] * 1e6:10.1f}{whole[name]:15.2f}", flush=True)
-        ratios.append(whole["sglang"] / whole["stepscope"])
-        print(
-            f"{backend:12}{'ratio':19}{marginal['sglang'] / marginal['stepscope']:10.1f}{ratios[-1]:15.1f}", flush=True
-        )
+        ratio = marginal["sglang"] / marginal["stepscope"]
+        print(f"{backend:12}{'ratio':19}{ratio:10.1f}{whole['sglang'] / whole['stepscope']:15.1f}", flush=True)
+        measure = f"CPU time for a further token, SGLang's client over ours, `--backend {backend}`"
+        targets.append(Target(measure, ratio, "at least", LEAST_SGLANG_OVER_OURS_FOR_A_TOKEN))
     stepping.cancel()
-    return 0 if min(ratios) >= TARGET_RATIO else 1
+    return judge(targets)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,14 @@ import sys
 import tempfile
 import time
 
-sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[2] / "tests/monitor"))
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+sys.path[:0] = [str(ROOT / "bench"), str(ROOT / "tests/monitor")]
 import harness  # noqa: E402
+from targets import Target, judge  # noqa: E402
+
+MOST_PERCENT_OF_A_CORE = 1  # At 100 console lines a second.
+MOST_SUMMED_RSS_MB = 40
+MOST_SIGNALS_CPU_MS = 10
 
 PRESENT_FILE = 1 << 63 | 1 << 61
 # A line a second until it has input; then 100, as from an access log under load.
@@ -105,7 +111,7 @@ def main() -> int:
         signals = run.await_signals(lambda signals: len(signals["metrics"]) > 5000)
         pids = [run.pid, *(set(harness.children(run.pid)) - {signals["engine"]["pid"]})]
         scrapes = len(site.requests)
-        share = share_of_core(pids, seconds / 2)
+        quiet = share_of_core(pids, seconds / 2)
         run.stdin.write(b"\n")
         talkative = share_of_core(pids, seconds / 2)
         scrapes = len(site.requests) - scrapes
@@ -113,14 +119,21 @@ def main() -> int:
         private, summed = memory_mb(pids, "Anonymous"), memory_mb(pids, "Rss")
         resident = private + len(set().union(*map(file_pages, pids))) * mmap.PAGESIZE / 1e6
         print(f"{len(signals['metrics'])} series; {scrapes} scrapes of {len(page) / 1e6:.1f} MB in {seconds:.0f} s")
-        print(f"CPU, both processes   {share:.2%} of a core (target 1%); {talkative:.2%} at 100 console lines a second")
-        print(f"memory, both          {resident:.1f} MB resident (target 40), {private:.1f} MB not file-backed")
-        print(f"sum of their RSS      {summed:.1f} MB, which counts the code that they share twice")
+        print(f"CPU, both processes   {quiet:.2%} of a core at one console line a second, {talkative:.2%} at 100")
+        print(f"memory, both          {resident:.1f} MB with shared pages once, {private:.1f} MB not file-backed")
         for path, (wall, cpu, size) in times.items():
             print(f"{path:<21} {cpu:.1f} ms of CPU, {wall:.1f} ms on the clock, {size / 1e6:.1f} MB")
         run.terminate()
         run.wait()
-    return int(share > 0.01 or resident > 40 or times["/signals"][1] > 10)
+    return judge(
+        [
+            Target(
+                "CPU at 100 console lines a second, % of a core", talkative * 100, "at most", MOST_PERCENT_OF_A_CORE
+            ),
+            Target("Sum of both processes' RSS, MB", summed, "at most", MOST_SUMMED_RSS_MB),
+            Target("CPU time to answer `/signals`, ms", times["/signals"][1], "at most", MOST_SIGNALS_CPU_MS),
+        ]
+    )
 
 
 if __name__ == "__main__":
