@@ -1,5 +1,6 @@
 // What the shipped library costs for each record, and whether its memory stays flat, against the CUPTI double.
 // This is our own aggregation only. What CUPTI costs an engine can be measured only on a GPU: tests/gpu/run.
+// Exits with 1 if the target is missed, a total is wrong or nothing could be measured.
 #include <benchmark/benchmark.h>
 
 #include <ctime>
@@ -11,7 +12,16 @@
 namespace stepscope::standin {
 namespace {
 
+constexpr int kMostNsPerRecord = 100;
 constexpr std::int64_t kRecordsPerRound = 5'000'000;
+
+// Google Benchmark's own exit status is 0 whatever its benchmarks report.
+bool any_failed = false;
+
+void Fail(benchmark::State& state, const char* reason) {
+  any_failed = true;
+  state.SkipWithError(reason);
+}
 
 std::int64_t CpuNs(pid_t process) {
   clockid_t clock{};
@@ -54,11 +64,10 @@ class Flooded {
 };
 
 bool CanRun(benchmark::State& state) {
-  if (!HasCuda(12) && !HasCuda(13)) state.SkipWithError("needs NVIDIA's headers: run scripts/cupti, then cmake again");
+  if (!HasCuda(12) && !HasCuda(13)) Fail(state, "needs NVIDIA's headers: run scripts/cupti, then cmake again");
   return HasCuda(12) || HasCuda(13);
 }
 
-// The target is 100 ns.
 void CostPerRecord(benchmark::State& state) {
   if (!CanRun(state)) return;
   Flooded engine;
@@ -66,8 +75,13 @@ void CostPerRecord(benchmark::State& state) {
   for (int argument = 0; argument < 4; ++argument) shape += std::to_string(state.range(argument)) + " ";
   std::int64_t cpu_ns = 0;
   while (state.KeepRunning()) cpu_ns += engine.Round(shape);
-  state.counters["cpu_ns_per_record"] = static_cast<double>(cpu_ns) / kRecordsPerRound / state.iterations();
-  if (!engine.Exact()) state.SkipWithError("busy time is wrong");
+  const double per_record = static_cast<double>(cpu_ns) / kRecordsPerRound / state.iterations();
+  state.counters["cpu_ns_per_record"] = per_record;
+  // A label, since an error would hide the figure.
+  const bool met = per_record <= kMostNsPerRecord;
+  state.SetLabel("at most " + std::to_string(kMostNsPerRecord) + " ns: " + (met ? "met" : "MISSED"));
+  if (!met) any_failed = true;
+  if (!engine.Exact()) Fail(state, "busy time is wrong");
 }
 BENCHMARK(CostPerRecord)
     ->ArgNames({"names", "name_bytes", "streams", "inline"})
@@ -91,9 +105,17 @@ void MemoryOver50MillionRecords(benchmark::State& state) {
     if (millions == 5 || millions % 25 == 0)
       state.counters["MB_at_" + std::to_string(millions) + "M"] = engine.megabytes();
   }
-  if (!engine.Exact()) state.SkipWithError("busy time is wrong");
+  if (!engine.Exact()) Fail(state, "busy time is wrong");
 }
 BENCHMARK(MemoryOver50MillionRecords)->Iterations(10)->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace stepscope::standin
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  const bool any_ran = benchmark::RunSpecifiedBenchmarks() > 0;
+  benchmark::Shutdown();
+  return any_ran && !stepscope::standin::any_failed ? 0 : 1;
+}
