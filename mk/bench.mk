@@ -2,12 +2,17 @@
 .PHONY: bench-traces bench-reader bench-page fuzz
 FUZZ_SECONDS ?= 300
 
-bench: bench-traces bench-reader bench-page
+BENCHMARKS += bench-traces bench-reader bench-page
+
+# Each file in mk/ adds to BENCHMARKS. They run one at a time, so that none disturbs another, and all of them even after
+# a miss. Then make fails if any did.
+bench: build
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 $(BENCHMARKS)
 
 # BENCH_FLAGS=--help lists the options.
 bench-traces: build
 	@scripts/setup python3 isal gzip time
-	@python3 bench/compare.py $(STEPSCOPE) $(BENCH_FLAGS)
+	@python3 -B bench/compare.py $(STEPSCOPE) $(BENCH_FLAGS)
 
 bench-reader: configure
 	@cmake --build build/release -j $(JOBS) --target reader_bench

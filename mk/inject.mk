@@ -1,5 +1,5 @@
 .PHONY: bench-inject
-bench: bench-inject
+BENCHMARKS += bench-inject
 
 # The injected library's cost for each record, and its memory, against the CUPTI double.
 bench-inject: configure

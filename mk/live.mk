@@ -10,6 +10,6 @@ test-live: build
 	@python3 -B tests/live/live_test.py
 	@python3 -B tests/live/wrapped_test.py
 
-bench: bench-client
+BENCHMARKS += bench-client
 bench-client: build
-	@"$$(scripts/engine-env sglang)/bin/python" bench/client/cpu_per_token.py $(STEPSCOPE)
+	@"$$(scripts/engine-env sglang)/bin/python" -B bench/client/cpu_per_token.py $(STEPSCOPE)

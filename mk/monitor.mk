@@ -1,6 +1,6 @@
 .PHONY: bench-monitor
 
-bench: bench-monitor
+BENCHMARKS += bench-monitor
 
 # CPU, memory and response time of `stepscope run` with 5,000 series.
 bench-monitor: build
