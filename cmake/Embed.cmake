@@ -1,4 +1,4 @@
-# stepscope_embed(TARGET FOLDER): compiles every file under FOLDER into TARGET, for base/resources.h.
+# stepscope_embed(TARGET FOLDER): compiles every file under FOLDER into TARGET, for base/core/resources.h.
 function(stepscope_embed target folder)
   file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
   set(blobs "")
@@ -16,7 +16,7 @@ function(stepscope_embed target folder)
   endforeach()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded.cc)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT
-    "#include \"base/resources.h\"\n@blobs@\nconst std::vector<stepscope::Resource>& stepscope::AllResources() {\n  static const std::vector<Resource> all = {\n@rows@  };\n  return all;\n}\n")
+    "#include \"base/core/resources.h\"\n@blobs@\nconst std::vector<stepscope::Resource>& stepscope::AllResources() {\n  static const std::vector<Resource> all = {\n@rows@  };\n  return all;\n}\n")
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${paths}" SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()

@@ -1,15 +1,13 @@
 # One folder is one target, made of all the .cc files in it.
 
 function(stepscope_add_folders parent)
-  file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${parent}/*/CMakeLists.txt)
+  set(top ${PROJECT_SOURCE_DIR}/${parent})
+  file(GLOB lists CONFIGURE_DEPENDS ${top}/*/CMakeLists.txt ${top}/*/*/CMakeLists.txt)
   foreach(list IN LISTS lists)
     get_filename_component(folder ${list} DIRECTORY)
     add_subdirectory(${folder})
   endforeach()
 endfunction()
-
-# The program links this, so that a new folder needs no entry anywhere else.
-add_library(all_libraries INTERFACE)
 
 # stepscope_library(NAME dependency...)
 function(stepscope_library name)
@@ -17,7 +15,6 @@ function(stepscope_library name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PUBLIC ${ARGN})
-  target_link_libraries(all_libraries INTERFACE ${name})
 endfunction()
 
 # stepscope_test(NAME [PROGRAM] [LABELS label...] DEPS dependency...)
@@ -41,6 +38,20 @@ function(stepscope_test name)
     endif()
     add_dependencies(threaded_tests ${name}_test)
   endif()
+endfunction()
+
+# Runs each of the folder's *_test.py as a test, with the program's path in $STEPSCOPE. Processes, signals, terminals
+# and sockets are shorter to test in Python.
+function(stepscope_python_tests)
+  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+  file(GLOB suites CONFIGURE_DEPENDS *_test.py)
+  foreach(suite IN LISTS suites)
+    get_filename_component(module ${suite} NAME_WE)
+    string(REGEX REPLACE "_test$" "" name ${module})
+    add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m unittest ${module}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT STEPSCOPE=${PROJECT_BINARY_DIR}/bin/stepscope)
+  endforeach()
 endfunction()
 
 # stepscope_benchmark(NAME dependency...): NAME_bench from the folder's *_bench.cc, built only on request.

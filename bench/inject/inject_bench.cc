@@ -6,7 +6,7 @@
 #include <ctime>
 #include <string>
 
-#include "snapshot/system.h"
+#include "monitor/snapshot/system.h"
 #include "tests/standin/engine_process.h"
 
 namespace stepscope::standin {

@@ -1,1 +1,1 @@
-stepscope_benchmark(reader import synth compress)
+stepscope_benchmark(reader kineto synth io)

@@ -1,10 +1,10 @@
 // The reader on a synthetic trace in memory, beside inflating alone. Rates are in bytes of JSON per second of CPU.
 #include <benchmark/benchmark.h>
 
-#include "compress/gzip_writer.h"
-#include "import/reader.h"
-#include "import/source.h"
-#include "synth/synth.h"
+#include "base/io/byte_source.h"
+#include "base/io/gzip_writer.h"
+#include "trace/kineto/reader.h"
+#include "trace/synth/synth.h"
 
 namespace stepscope {
 namespace {
@@ -19,25 +19,25 @@ const std::string& Pretty() {
 }
 
 void Measure(benchmark::State& state, const std::string& bytes, int threads = 1) {
-  import::ReadStatistics statistics;
+  kineto::ReadStatistics statistics;
   while (state.KeepRunning())
-    benchmark::DoNotOptimize(import::ReadTraceBytes(bytes, {.threads = threads}, &statistics));
+    benchmark::DoNotOptimize(kineto::ReadTraceBytes(bytes, {.threads = threads}, &statistics));
   state.SetBytesProcessed(state.iterations() * statistics.text_bytes);
   state.counters["slow_share"] = Share(statistics.slow_events, statistics.events);
 }
 
 void InflateOnly(benchmark::State& state) {
-  const std::string bytes = compress::Gzip(Pretty());
-  std::string chunk(import::ReadOptions{}.chunk_bytes, '\0');
+  const std::string bytes = io::Gzip(Pretty());
+  std::string chunk(kineto::ReadOptions{}.chunk_bytes, '\0');
   while (state.KeepRunning()) {
-    import::SourceState source_state;
-    const auto source = import::Decode(import::OpenBytes(bytes, source_state), source_state);
+    io::SourceState source_state;
+    const auto source = io::Decode(io::OpenBytes(bytes, source_state), source_state);
     while (source->Read(chunk.data(), chunk.size()) == chunk.size()) benchmark::ClobberMemory();
   }
   state.SetBytesProcessed(state.iterations() * std::ssize(Pretty()));
 }
 
-void ReadGzipped(benchmark::State& state) { Measure(state, compress::Gzip(Pretty()), static_cast<int>(state.range())); }
+void ReadGzipped(benchmark::State& state) { Measure(state, io::Gzip(Pretty()), static_cast<int>(state.range())); }
 void ReadPlain(benchmark::State& state) { Measure(state, Pretty()); }
 void ReadOneLine(benchmark::State& state) { Measure(state, MakeTrace(true)); }
 

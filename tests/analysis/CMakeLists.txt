@@ -1,1 +1,1 @@
-stepscope_test(analysis PROGRAM DEPS synth compress)
+stepscope_test(analysis PROGRAM DEPS sections synth)

@@ -1,4 +1,4 @@
-#include "tests/analysis/fixtures.h"
+#include "tests/support/reports.h"
 
 namespace stepscope::test {
 namespace {

@@ -1,6 +1,6 @@
 // Real traces, and the answers that other tools get wrong on them.
-#include "base/files.h"
-#include "tests/analysis/fixtures.h"
+#include "base/core/files.h"
+#include "tests/support/reports.h"
 
 namespace stepscope::test {
 namespace {

@@ -1,1 +1,1 @@
-stepscope_test(base DEPS base render)
+stepscope_test(base DEPS render secrets)

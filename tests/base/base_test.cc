@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
-#include "base/error.h"
-#include "base/files.h"
-#include "base/statistics.h"
-#include "base/text.h"
-#include "base/units.h"
+#include "base/core/error.h"
+#include "base/core/files.h"
+#include "base/core/statistics.h"
+#include "base/core/text.h"
+#include "base/core/units.h"
 #include "tests/support/paths.h"
 
 namespace stepscope {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "base/text.h"
-#include "render/document.h"
+#include "base/core/text.h"
+#include "base/render/document.h"
 
 namespace stepscope::render {
 namespace {

@@ -2,14 +2,14 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "import/reader.h"
-#include "tests/import/describe.h"
+#include "tests/trace/kineto/describe.h"
+#include "trace/kineto/reader.h"
 
 namespace {
 
 std::string ReadInChunksOf(std::size_t size, std::string_view bytes) {
   try {
-    return stepscope::test::Describe(stepscope::import::ReadTraceBytes(bytes, {.chunk_bytes = size}));
+    return stepscope::test::Describe(stepscope::kineto::ReadTraceBytes(bytes, {.chunk_bytes = size}));
   } catch (const stepscope::InputError&) {
     return "refused";
   }

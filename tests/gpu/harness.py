@@ -11,6 +11,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1] / "src"
+MONITOR = SOURCE / "monitor"
 FAST_INTERVAL_MS = 100
 
 
@@ -28,14 +29,14 @@ def require(condition, message):
 
 
 def build(folder, optimise):
-    """Each target is one translation unit; the library's flags are those of src/inject/CMakeLists.txt."""
+    """Each target is one translation unit; the library's flags are those of src/monitor/inject/CMakeLists.txt."""
 
     def sources(*folders):
-        return [path for name in folders for path in sorted((SOURCE / name).glob("*.cc"))]
+        return [path for name in folders for path in sorted((MONITOR / name).glob("*.cc"))]
 
     guest = ["-shared", "-static-libstdc++", "-static-libgcc", "-Wl,-z,nodelete,-z,now,--gc-sections"]
-    guest += [f"-Wl,--version-script={SOURCE}/inject/exports.map"]
-    recorder = [SOURCE / "inject/cupti_library.cc", SOURCE / "collect/guest.cc", SOURCE / "snapshot/system.cc"]
+    guest += [f"-Wl,--version-script={MONITOR}/inject/exports.map"]
+    recorder = [MONITOR / "inject/cupti_library.cc", MONITOR / "collect/guest.cc", MONITOR / "snapshot/system.cc"]
     targets = {
         "libstepscope_inject.so": (sources("snapshot", "collect", "inject"), [*guest, "-fvisibility=hidden", optimise]),
         "librecorder.so": ([*recorder, HERE / "recorder.cc"], guest),

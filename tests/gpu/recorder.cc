@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <string>
 
-#include "inject/cupti_library.h"
-#include "snapshot/system.h"
+#include "monitor/inject/cupti_library.h"
+#include "monitor/snapshot/system.h"
 
 namespace {
 

@@ -3,7 +3,7 @@
 #include <iostream>
 #include <string>
 
-#include "snapshot/folder.h"
+#include "monitor/snapshot/folder.h"
 
 namespace {
 

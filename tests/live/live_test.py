@@ -11,7 +11,7 @@ import sys
 import unittest
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "profile"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "serving/profile"))
 from harness import ROOT, STEPSCOPE, EngineTest, steps_in
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "base/files.h"
-#include "metrics/page_reader.h"
-#include "metrics/page_writer.h"
+#include "base/core/files.h"
+#include "monitor/metrics/page_reader.h"
+#include "monitor/metrics/page_writer.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::metrics {

@@ -1,19 +1,18 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "base/error.h"
-#include "base/json.h"
-#include "monitor/engine_watch.h"
-#include "monitor/findings.h"
-#include "monitor/gpu_import.h"
-#include "monitor/signals.h"
-#include "otlp/exporter.h"
-#include "top/view.h"
+#include "base/core/error.h"
+#include "base/core/json.h"
+#include "monitor/observer/engine_watch.h"
+#include "monitor/observer/findings.h"
+#include "monitor/observer/gpu_import.h"
+#include "monitor/observer/signals.h"
+#include "monitor/otlp/exporter.h"
+#include "monitor/top/view.h"
 
-namespace stepscope::monitor {
+namespace stepscope::observer {
 namespace {
 
-using metrics::kSecond;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -261,7 +260,7 @@ TEST(Endpoint, GuardsItsRoutes) {
 
 TEST(OtlpExporter, QueuesEachOccurrenceOnceAndIsBounded) {
   otlp::Exporter exporter("http://127.0.0.1:1", {}, {});
-  std::vector<logs::Entry> entries = {{.detail = std::string(30'000, 'x'), .id = 1}};
+  std::vector<console::Entry> entries = {{.detail = std::string(30'000, 'x'), .id = 1}};
   for (int i = 0; i < 100; ++i) exporter.QueueErrors(entries);
   EXPECT_EQ(exporter.dropped_records(), 0);
   for (; entries[0].count < 100; ++entries[0].count) exporter.QueueErrors(entries);
@@ -277,4 +276,4 @@ TEST(Top, ShowsAnyJsonWithoutFailing) {
 }
 
 }  // namespace
-}  // namespace stepscope::monitor
+}  // namespace stepscope::observer

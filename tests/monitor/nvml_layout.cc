@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "sensors/nvml_api.h"
+#include "monitor/sensors/nvml_api.h"
 
 namespace stepscope::sensors::nvml {
 

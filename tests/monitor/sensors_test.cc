@@ -4,16 +4,15 @@
 #include <cstring>
 #include <deque>
 
-#include "sensors/amd_sensor.h"
-#include "sensors/host_sensor.h"
-#include "sensors/nvml_sensor.h"
-#include "sensors/process_sensor.h"
+#include "monitor/sensors/amd_sensor.h"
+#include "monitor/sensors/host_sensor.h"
+#include "monitor/sensors/nvml_sensor.h"
+#include "monitor/sensors/process_sensor.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::sensors {
 namespace {
 
-using metrics::kSecond;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;

@@ -1,1 +1,1 @@
-stepscope_test(serving DEPS accuracy capture compress engines load net process secrets)
+stepscope_test(serving DEPS capture io)

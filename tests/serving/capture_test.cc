@@ -1,27 +1,27 @@
 #include <gmock/gmock.h>
 
-#include "base/files.h"
-#include "capture/launched_server.h"
-#include "capture/places.h"
-#include "capture/ranks.h"
-#include "capture/trace_check.h"
-#include "capture/traps.h"
-#include "compress/gzip_writer.h"
+#include "base/core/files.h"
+#include "base/io/gzip_writer.h"
+#include "serving/capture/launched_server.h"
+#include "serving/capture/places.h"
+#include "serving/capture/ranks.h"
+#include "serving/capture/trace_check.h"
+#include "serving/capture/traps.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::capture {
 namespace {
 
 // It is never contacted.
-engines::Server ServerOf(const std::vector<std::string>& command) {
-  return engines::Server({.url = "127.0.0.1:9"}, command);
+server::Server ServerOf(const std::vector<std::string>& command) {
+  return server::Server({.url = "127.0.0.1:9"}, command);
 }
 
 TEST(TraceCheck, OnlyTheLastByteMakesAFileWhole) {
   const test::TemporaryFolder folder;
   const std::string json =
       R"({"distributedInfo": {"rank": 0, "world_size": 4}, "traceEvents": [{"name": "}]\"}"}, {}]})";
-  for (const std::string& content : {json, compress::Gzip(json)}) {
+  for (const std::string& content : {json, io::Gzip(json)}) {
     for (std::size_t size = 0; size < content.size(); ++size) {
       EXPECT_FALSE(CheckTrace(folder.Write("trace", content.substr(0, size))).whole) << size;
     }
@@ -29,7 +29,7 @@ TEST(TraceCheck, OnlyTheLastByteMakesAFileWhole) {
     EXPECT_TRUE(check.whole);
     EXPECT_EQ(check.world_size, 4);
   }
-  const std::string large = compress::Gzip(std::string(3 << 20, ' '));
+  const std::string large = io::Gzip(std::string(3 << 20, ' '));
   EXPECT_TRUE(CheckTrace(folder.Write("trace", large + large)).whole);
   EXPECT_FALSE(CheckTrace(folder.Write("trace", large + large.substr(0, 50))).whole);
 }

@@ -1,12 +1,12 @@
-#include "engines/launch_line.h"
+#include "serving/server/launch_line.h"
 
 #include <gmock/gmock.h>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "net/url.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/net/url.h"
 
-namespace stepscope::engines {
+namespace stepscope::server {
 namespace {
 
 LaunchLine LineOf(std::string_view text) {
@@ -71,4 +71,4 @@ TEST(Url, IsNormalised) {
 }
 
 }  // namespace
-}  // namespace stepscope::engines
+}  // namespace stepscope::server

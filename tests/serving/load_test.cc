@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "accuracy/problems.h"
-#include "load/random_prompts.h"
-#include "load/reply_reader.h"
-#include "load/summary.h"
+#include "serving/accuracy/problems.h"
+#include "serving/load/random_prompts.h"
+#include "serving/load/reply_reader.h"
+#include "serving/load/summary.h"
 
 namespace stepscope::load {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "snapshot/folder.h"
-#include "snapshot/injection.h"
+#include "monitor/snapshot/folder.h"
+#include "monitor/snapshot/injection.h"
 
 namespace stepscope::standin {
 

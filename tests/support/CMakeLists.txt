@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(test_support STATIC ${sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC base GTest::gmock)
+target_link_libraries(test_support PUBLIC core GTest::gmock)
 target_compile_definitions(test_support PRIVATE STEPSCOPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(test_support PRIVATE -O0)

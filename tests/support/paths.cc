@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/files.h"
+#include "base/core/files.h"
 
 namespace stepscope::test {
 

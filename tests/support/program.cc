@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/core/files.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::test {

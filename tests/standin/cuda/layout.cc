@@ -1,7 +1,7 @@
 // Compiles only if our declarations agree with NVIDIA's headers.
 #include <climits>
 
-#include "inject/cupti_abi.h"
+#include "monitor/inject/cupti_abi.h"
 #include "tests/standin/cuda/records.h"
 
 namespace stepscope::standin {

@@ -6,7 +6,7 @@
 #include <rocprofiler-sdk/registration.h>
 #include <rocprofiler-sdk/version.h>
 
-#include "inject/rocm_abi.h"
+#include "monitor/inject/rocm_abi.h"
 
 #if ROCPROFILER_VERSION_MAJOR == 1
 namespace stepscope::standin::rocm_layout {

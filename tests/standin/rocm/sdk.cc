@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "inject/rocm_abi.h"
+#include "monitor/inject/rocm_abi.h"
 #include "tests/standin/line.h"
 
 namespace stepscope::standin {

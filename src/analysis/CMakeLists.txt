@@ -1,1 +1,0 @@
-stepscope_library(analysis inputs tables explain layers roofline ranks)

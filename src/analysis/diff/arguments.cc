@@ -1,0 +1,19 @@
+#include "analysis/diff/arguments.h"
+
+#include <map>
+
+namespace stepscope::diff {
+
+std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before, const runs::ServerArguments& after) {
+  std::map<std::string, Both<std::optional<std::string>>> values;
+  for (const int side : {0, 1}) {
+    for (const auto& [key, value] : (side == 0 ? before : after).values) values[key][side] = value;
+  }
+  std::vector<ArgumentChange> changes;
+  for (const auto& [key, value] : values) {
+    if (value.before.value_or("null") != value.after.value_or("null")) changes.push_back({key, value});
+  }
+  return changes;
+}
+
+}  // namespace stepscope::diff

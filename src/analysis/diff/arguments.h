@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/diff/diff.h"
+
+namespace stepscope::diff {
+
+// Keys and tokens are taken out first, so a change to one is not listed.
+std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before, const runs::ServerArguments& after);
+
+}  // namespace stepscope::diff

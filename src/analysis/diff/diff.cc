@@ -1,0 +1,128 @@
+#include "analysis/diff/diff.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/diff/arguments.h"
+#include "analysis/diff/gate.h"
+#include "analysis/ranks/ranks.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+
+namespace stepscope::diff {
+namespace {
+
+// Another rank than the lowest is shown if it lost this much more of a step.
+constexpr double kNotableLoss = 0.02;
+
+std::vector<int> RanksOf(const Run& run) {
+  std::vector<int> ranks;
+  for (const auto& [id, digest] : run.traces) {
+    if (ranks.empty() || ranks.back() != id.rank) ranks.push_back(id.rank);
+  }
+  return ranks;
+}
+
+std::vector<Both<int>> PairRanks(const Both<std::vector<int>>& ranks, std::optional<int> wanted) {
+  if (wanted) {
+    for (const int side : {0, 1}) {
+      if (std::binary_search(ranks[side].begin(), ranks[side].end(), *wanted)) continue;
+      throw InputError(fmt::format("--rank {}: the run {} has no such rank. It has {}.", *wanted,
+                                   side == 0 ? "before" : "after", JoinRuns(ranks[side])));
+    }
+    return {{*wanted, *wanted}};
+  }
+  std::vector<Both<int>> pairs;
+  for (const int rank : ranks.before) {
+    if (std::binary_search(ranks.after.begin(), ranks.after.end(), rank)) pairs.push_back({rank, rank});
+  }
+  if (pairs.empty()) pairs.push_back({ranks.before.front(), ranks.after.front()});
+  return pairs;
+}
+
+Both<Nanos> ComputeOf(const StageChange& stage) {
+  Both<Nanos> compute;
+  for (const auto& [category, time] : stage.categories) {
+    if (category != catalog::Category::kCommunication)
+      compute = {compute.before + time.before, compute.after + time.after};
+  }
+  return compute;
+}
+
+// The steps of a tensor group all grow with its slowest rank, so what tells is the time outside collectives.
+double LossOf(const Comparison& comparison) {
+  Nanos loss = 0, whole = 0;
+  for (const StageChange& stage : comparison.stages) {
+    const Both<Nanos> compute = ComputeOf(stage);
+    const Nanos gaps = stage.idle.delta() + stage.between.value_or(Change{}).delta();
+    loss += (compute.after - compute.before + gaps) * stage.steps.before;
+    whole += stage.step.before * stage.steps.before;
+  }
+  return whole > 0 ? Share(loss, whole) : -1e9;
+}
+
+Comparison& ChooseShown(std::vector<Comparison>& comparisons, std::string& reason) {
+  Comparison& worst = *std::max_element(comparisons.begin(), comparisons.end(),
+                                        [](const auto& a, const auto& b) { return LossOf(a) < LossOf(b); });
+  const bool notable = LossOf(worst) > LossOf(comparisons.front()) + kNotableLoss;
+  if (comparisons.size() > 1) reason = notable ? "the one that fared worst outside collectives" : "the lowest";
+  return notable ? worst : comparisons.front();
+}
+
+}  // namespace
+
+std::string DescribeLoad(const LoadChange& load) {
+  std::vector<std::string> parts;
+  if (load.batch) parts.push_back(fmt::format("batch {}", *load.batch));
+  if (load.tokens && load.tokens != load.batch) parts.push_back(FormatCount(*load.tokens, "token"));
+  if (load.speculative) parts.emplace_back("speculative");
+  return Join(parts, ", ");
+}
+
+std::string DescribeSteps(Stage stage) {
+  return stage == Stage::kOther ? "steps" : fmt::format("{} steps", EnumName(stage));
+}
+
+Result Compare(const Run& before, const Run& after, const Options& options) {
+  const Both<const Run*> runs{&before, &after};
+  const Both<std::vector<int>> ranks{RanksOf(before), RanksOf(after)};
+  std::vector<Comparison> comparisons;
+  for (const Both<int> pair : PairRanks(ranks, options.rank)) {
+    comparisons.push_back(CompareStages(before, after, pair, options.min_share));
+  }
+  Result result;
+  if (options.fail_above) result.gate = JudgeGate(comparisons, *options.fail_above);
+  for (const Comparison& comparison : comparisons) {
+    for (const StageChange& stage : comparison.stages) {
+      if (comparisons.size() == 1 || !stage.compared()) continue;
+      result.ranks.push_back({comparison.ranks.after, stage.stage, stage.step, ComputeOf(stage)});
+    }
+  }
+  Comparison& shown = ChooseShown(comparisons, result.rank_reason);
+  result.stages = std::move(shown.stages);
+  result.caveats = std::move(shown.caveats);
+  result.has_gpu_steps = shown.has_steps;
+  for (const int side : {0, 1}) {
+    const Run& run = *runs[side];
+    const auto of_rank = [&](const auto& trace) { return trace.first.rank == shown.ranks[side]; };
+    result.shown[side] = std::find_if(run.traces.begin(), run.traces.end(), of_rank)->first;
+    result.rank_count[side] = static_cast<int>(ranks[side].size());
+    result.has_arguments[side] = !run.server_arguments.values.empty();
+    for (const Warning& warning : run.warnings) {
+      result.warnings.push_back({warning.code, (side == 0 ? "before: " : "after: ") + warning.message, warning.count});
+    }
+  }
+  if (result.has_arguments.before && result.has_arguments.after) {
+    result.arguments = CompareArguments(before.server_arguments, after.server_arguments);
+  }
+  if (std::none_of(result.stages.begin(), result.stages.end(), [](const auto& stage) { return stage.compared(); })) {
+    result.warnings.push_back({"no_like_steps", result.has_gpu_steps.before && result.has_gpu_steps.after
+                                                    ? "nothing was compared: the two runs have no steps of like stage, "
+                                                      "batch size and tokens. Put the same load on both."
+                                                    : "nothing was compared: both runs need GPU events."});
+  }
+  return result;
+}
+
+}  // namespace stepscope::diff

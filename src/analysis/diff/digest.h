@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/timeline/timeline.h"
+
+namespace stepscope::diff {
+
+using model::Row;
+using timeline::Stage;
+
+// What a comparison needs of one trace. Events outside its steps are left out.
+struct Digest {
+  struct Kernel {
+    std::string name, label;
+    catalog::Category category = catalog::Category::kOther;
+  };
+  // A kernel as one module and operator launch it. What is not known is empty.
+  struct Use {
+    Row kernel = 0;
+    std::string module, operation, shapes;
+  };
+  struct UseTime {
+    Row use = 0;
+    std::uint32_t launches = 0;
+    Nanos total = 0;
+  };
+  struct Step {
+    engines::Load load;
+    Nanos span = 0, busy = 0;
+    std::optional<Nanos> between;  // The idle time before it. The first step has none.
+    bool incomplete = false;       // The file lacks some of its kernels.
+    std::size_t launches = 0;
+    std::vector<UseTime> uses;
+  };
+
+  std::vector<Kernel> kernels;
+  std::vector<Use> uses;
+  std::vector<Step> steps;     // Those that have GPU events.
+  bool whole_as_step = false;  // No steps were found, and the whole recording stands for one.
+  bool has_stacks = false;
+};
+
+Digest MakeDigest(const timeline::Timeline& timeline);
+
+}  // namespace stepscope::diff

@@ -1,0 +1,104 @@
+#include "analysis/diff/estimate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/core/statistics.h"
+
+namespace stepscope::diff {
+namespace {
+
+// Two runs differ in clocks and temperature by more than the steps of one do. No number of steps resolves less.
+constexpr double kLeastNoise = 0.01;
+// The variance of a median over that of a mean, for a normal distribution: pi / 2.
+constexpr double kMedianInefficiency = 1.571;
+
+// The standard deviation that these distances from a median suggest. Outliers do not move it.
+double Spread(std::vector<double> distances) { return Quantile(std::move(distances), 0.68); }
+
+// Student's t for 99%, two-sided, to within 4% from 4 degrees of freedom on. Below, it is smaller than the true one.
+double CriticalValue(double freedom) { return 2.576 + 4.9 / freedom + 9.5 / (freedom * freedom); }
+
+// One side of all samples. Sums are weighted.
+struct SideSums {
+  std::int64_t steps = 0;
+  double centre = 0;
+  std::vector<double> distances;  // In units of each sample's scale; one fewer than it has steps.
+  double exposure = 0;            // Times the squared spread, this is the variance of `centre`.
+  double absence = 0;             // The variance that comes from running in only some steps.
+
+  void Add(std::vector<Nanos> values, double weight, double scale, Quantity quantity) {
+    const auto count = static_cast<double>(values.size());
+    steps += std::ssize(values);
+    exposure += std::pow(weight * scale, 2) * (count > 2 ? kMedianInefficiency : 1) / count;
+    if (quantity == Quantity::kKernel) std::erase(values, 0);
+    if (values.empty()) return;
+    const auto median = static_cast<double>(Median(values));
+    const double presence = static_cast<double>(values.size()) / count;
+    centre += weight * median * presence;
+    absence += std::pow(weight * median, 2) * presence * (1 - presence) / count;
+    std::vector<double> own;
+    own.reserve(values.size());
+    for (const Nanos value : values) own.push_back(std::abs(static_cast<double>(value) - median) / scale);
+    // The median is a step itself, or lies between two: the nearest says nothing.
+    own.erase(std::min_element(own.begin(), own.end()));
+    distances.insert(distances.end(), own.begin(), own.end());
+  }
+};
+
+}  // namespace
+
+Change Estimate(const std::vector<Sample>& samples, Quantity quantity) {
+  double total_weight = 0;
+  for (const Sample& sample : samples) total_weight += sample.weight;
+  Both<SideSums> sums;
+  Change change;
+  std::vector<double> pooled;
+  for (const int side : {0, 1}) {
+    for (const Sample& sample : samples) {
+      const auto scale = static_cast<double>(std::max<Nanos>(1, sample.scale));
+      sums[side].Add(sample.values[side], sample.weight / total_weight, scale, quantity);
+    }
+    change[side] = std::llround(sums[side].centre);
+    pooled.insert(pooled.end(), sums[side].distances.begin(), sums[side].distances.end());
+  }
+  if (pooled.empty()) return change;
+
+  const double common = Spread(pooled);
+  double variance = 0;
+  for (const int side : {0, 1}) {
+    const SideSums& of = sums[side];
+    // A side may be the noisier one, but a few steps cannot show that.
+    const double spread = of.distances.size() >= 4 ? std::max(common, Spread(of.distances)) : common;
+    variance += spread * spread * of.exposure + of.absence;
+  }
+  const double measured = CriticalValue(static_cast<double>(pooled.size())) * std::sqrt(variance);
+  change.noise = std::llround(std::max(kLeastNoise * static_cast<double>(change.before), measured));
+  if (std::min(sums.before.steps, sums.after.steps) < kFewestSteps) return change;
+  change.verdict = std::abs(change.delta()) <= *change.noise ? Verdict::kWithinNoise
+                   : change.delta() > 0                      ? Verdict::kSlower
+                                                             : Verdict::kFaster;
+  return change;
+}
+
+Nanos WeightedMedian(const std::vector<Sample>& samples, int side) {
+  std::vector<std::pair<Nanos, double>> steps;
+  double half = 0;
+  for (const Sample& sample : samples) {
+    const std::vector<Nanos>& values = sample.values[side];
+    for (const Nanos value : values) steps.emplace_back(value, sample.weight / static_cast<double>(values.size()));
+    half += sample.weight / 2;
+  }
+  std::sort(steps.begin(), steps.end());
+  constexpr double kRounding = 1e-7;
+  std::size_t at = 0;
+  for (; at + 1 < steps.size(); ++at) {
+    half -= steps[at].second;
+    if (half < -kRounding) break;
+    if (half < kRounding) return steps[at].first + (steps[at + 1].first - steps[at].first) / 2;
+  }
+  return steps[at].first;
+}
+
+}  // namespace stepscope::diff

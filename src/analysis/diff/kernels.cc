@@ -1,0 +1,186 @@
+#include "analysis/diff/kernels.h"
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+
+#include "analysis/diff/successors.h"
+
+namespace stepscope::diff {
+namespace {
+
+using UseRows = Both<std::vector<std::size_t>>;  // For each use, the row of a table that its time goes to.
+
+template <typename Key>
+std::size_t RowFor(std::map<Key, std::size_t>& rows, const Key& key) {
+  return rows.try_emplace(key, rows.size()).first->second;
+}
+
+class KernelComparer {
+ public:
+  KernelComparer(const Both<Side>& sides, const std::vector<const LikeSteps*>& loads) : sides_(sides), loads_(loads) {
+    double total_weight = 0;
+    for (const LikeSteps* load : loads) total_weight += blanks_.emplace_back(load->EmptySample()).weight;
+    for (const int side : {0, 1}) {
+      times_[side].resize(sides[side].uses.size());
+      launches_[side].resize(sides[side].uses.size());
+      for (std::size_t load = 0; load < loads.size(); ++load) {
+        const std::vector<Side::Step>& steps = loads[load]->steps[side];
+        const double weight = blanks_[load].weight / total_weight / static_cast<double>(steps.size());
+        for (const auto& [step, first_use] : steps) {
+          for (const Digest::UseTime& time : step->uses) {
+            times_[side][first_use + time.use] += weight * static_cast<double>(std::max<Nanos>(1, time.total));
+            launches_[side][first_use + time.use] += weight * time.launches;
+          }
+        }
+      }
+    }
+  }
+
+  std::vector<CategoryChange> Categories() const {
+    const UseRows rows = RowsBy([](const Side::Use& use) { return static_cast<std::size_t>(use.kernel->category); });
+    std::vector<CategoryChange> categories;
+    for (const Change& time : Tabulate(rows, catalog::kCategoryCount)) {
+      categories.push_back({static_cast<catalog::Category>(categories.size()), time});
+    }
+    return categories;
+  }
+
+  // Only those that both sides know: one side may lack stacks, or have them in a graph.
+  std::vector<OperatorChange> Operators() const {
+    std::map<std::pair<std::string_view, std::string_view>, std::size_t> keys;
+    const UseRows rows = RowsBy([&](const Side::Use& of) { return RowFor(keys, {of.use->module, of.use->operation}); });
+    const std::vector<Change> times = Tabulate(rows, keys.size());
+    std::vector<OperatorChange> operators;
+    for (const auto& [key, row] : keys) {
+      if ((key.first.empty() && key.second.empty()) || times[row].before == 0 || times[row].after == 0) continue;
+      operators.push_back({std::string(key.first), std::string(key.second), times[row]});
+    }
+    return operators;
+  }
+
+  std::vector<KernelChange> Kernels() const {
+    std::map<std::string_view, std::size_t> names;
+    UseRows rows = RowsBy([&](const Side::Use& use) { return RowFor<std::string_view>(names, use.kernel->name); });
+    const std::map<std::size_t, std::size_t> successors = FindSuccessors(sides_, times_);
+    for (const auto& [use, heir] : successors) rows.before[use] = rows.after[heir];
+
+    std::vector<KernelChange> kernels(names.size());
+    std::vector<bool> named(names.size());
+    const auto name = [&](std::size_t row, const Side::Use& use) {
+      if (named[row]) return;
+      named[row] = true;
+      kernels[row].kernel = *use.kernel;
+      kernels[row].module = use.use->module;
+      kernels[row].operation = use.use->operation;
+    };
+    for (const std::size_t use : UsesByTime(0)) {
+      if (!successors.contains(use)) continue;
+      name(rows.before[use], sides_.after.uses[successors.at(use)]);
+      const Digest::Kernel& old = *sides_.before.uses[use].kernel;
+      std::vector<Digest::Kernel>& replaces = kernels[rows.before[use]].replaces;
+      const auto same = [&](const Digest::Kernel& kernel) { return kernel.name == old.name; };
+      if (std::none_of(replaces.begin(), replaces.end(), same)) replaces.push_back(old);
+    }
+    for (const int side : {1, 0}) {
+      for (const std::size_t use : UsesByTime(side)) {
+        name(rows[side][use], sides_[side].uses[use]);
+        kernels[rows[side][use]].launches[side] += launches_[side][use];
+      }
+    }
+    const std::vector<Change> times = Tabulate(rows, names.size());
+    for (std::size_t row = 0; row < kernels.size(); ++row) {
+      KernelChange& kernel = kernels[row];
+      kernel.time = times[row];
+      kernel.fate = !kernel.replaces.empty()      ? Fate::kReplaced
+                    : kernel.launches.before == 0 ? Fate::kNew
+                    : kernel.launches.after == 0  ? Fate::kVanished
+                                                  : Fate::kKept;
+    }
+    return kernels;
+  }
+
+ private:
+  template <typename RowOf>
+  UseRows RowsBy(RowOf row_of) const {
+    UseRows rows;
+    for (const int side : {0, 1}) {
+      for (const Side::Use& use : sides_[side].uses) rows[side].push_back(row_of(use));
+    }
+    return rows;
+  }
+
+  // Those in the compared steps, largest first.
+  std::vector<std::size_t> UsesByTime(int side) const {
+    std::vector<std::size_t> uses;
+    for (std::size_t use = 0; use < times_[side].size(); ++use) {
+      if (times_[side][use] > 0) uses.push_back(use);
+    }
+    std::stable_sort(uses.begin(), uses.end(), [&](auto a, auto b) { return times_[side][a] > times_[side][b]; });
+    return uses;
+  }
+
+  std::vector<Change> Tabulate(const UseRows& rows, std::size_t count) const {
+    struct Cell {
+      std::size_t load, step;
+      int side;
+      Nanos total;
+    };
+    std::vector<std::vector<Cell>> cells(count);
+    for (std::size_t load = 0; load < loads_.size(); ++load) {
+      for (const int side : {0, 1}) {
+        for (std::size_t at = 0; at < loads_[load]->steps[side].size(); ++at) {
+          const auto& [step, first_use] = loads_[load]->steps[side][at];
+          for (const Digest::UseTime& time : step->uses) {
+            cells[rows[side][first_use + time.use]].push_back({load, at, side, time.total});
+          }
+        }
+      }
+    }
+    std::vector<Change> changes(count);
+    std::vector<Sample> samples = blanks_;
+    for (std::size_t row = 0; row < count; ++row) {
+      if (cells[row].empty()) continue;
+      for (std::size_t load = 0; load < loads_.size(); ++load) {
+        for (const int side : {0, 1}) samples[load].values[side].assign(loads_[load]->steps[side].size(), 0);
+      }
+      for (const Cell& cell : cells[row]) samples[cell.load].values[cell.side][cell.step] += cell.total;
+      changes[row] = Estimate(samples, Quantity::kKernel);
+    }
+    return changes;
+  }
+
+  const Both<Side>& sides_;
+  const std::vector<const LikeSteps*>& loads_;
+  std::vector<Sample> blanks_;                  // For each load.
+  Both<std::vector<double>> times_, launches_;  // For each use, the mean per step.
+};
+
+template <typename Rows>
+Rows Ranked(Rows rows, Both<double> least) {
+  std::erase_if(rows, [&](const auto& row) {
+    const auto small = [&](int side) {
+      return row.time[side] == 0 || static_cast<double>(row.time[side]) < least[side];
+    };
+    return small(0) && small(1);
+  });
+  const auto size = [](const auto& row) { return std::pair(std::abs(row.time.delta()), row.time.after); };
+  std::stable_sort(rows.begin(), rows.end(), [&](const auto& a, const auto& b) { return size(a) > size(b); });
+  return rows;
+}
+
+}  // namespace
+
+void CompareKernels(const Both<Side>& sides, const std::vector<const LikeSteps*>& loads, double min_share,
+                    StageChange& stage) {
+  const KernelComparer comparer(sides, loads);
+  stage.categories = Ranked(comparer.Categories(), {});
+  Both<double> least;
+  for (const CategoryChange& category : stage.categories) {
+    for (const int side : {0, 1}) least[side] += min_share * static_cast<double>(category.time[side]);
+  }
+  stage.kernels = Ranked(comparer.Kernels(), least);
+  stage.operators = Ranked(comparer.Operators(), least);
+}
+
+}  // namespace stepscope::diff

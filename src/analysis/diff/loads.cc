@@ -1,0 +1,155 @@
+#include "analysis/diff/loads.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/core/statistics.h"
+
+namespace stepscope::diff {
+namespace {
+
+// Batch sizes and token counts within one part in this many are alike.
+constexpr std::int64_t kLikeDivisor = 50;
+
+using Count = std::optional<std::int64_t>;
+
+bool Alike(Count a, Count b) { return !a || !b || std::abs(*a - *b) <= std::max(*a, *b) / kLikeDivisor; }
+bool IsUnknown(const engines::Load& load) { return !load.batch && !load.tokens; }
+
+template <typename Value>
+Nanos MedianOf(const std::vector<Side::Step>& steps, Value value) {
+  std::vector<Nanos> values;
+  values.reserve(steps.size());
+  for (const Side::Step& step : steps) values.push_back(value(*step.step));
+  return Median(std::move(values));
+}
+
+// Where only one side's steps have a stage, and all the same one, the other's are taken to be of it too.
+std::optional<Stage> StageForUnnamed(const Both<Side>& sides) {
+  Both<std::set<Stage>> stages;
+  for (const int side : {0, 1}) {
+    for (const Side::Step& step : sides[side].steps) stages[side].insert(step.step->load.stage);
+    if (stages[side].size() != 1) return std::nullopt;
+  }
+  const Stage named = std::min(*stages.before.begin(), *stages.after.begin());
+  const Stage unnamed = std::max(*stages.before.begin(), *stages.after.begin());
+  return unnamed == Stage::kOther && named != Stage::kOther ? std::optional(named) : std::nullopt;
+}
+
+// Joins loads that only `before` has to like ones that only `after` has.
+void JoinNearLoads(std::vector<LikeSteps>& loads) {
+  for (LikeSteps& one : loads) {
+    if (one.steps.before.empty() || !one.steps.after.empty()) continue;
+    std::vector<LikeSteps*> like;
+    for (LikeSteps& other : loads) {
+      const engines::Load &a = one.load, &b = other.load;
+      const bool alike = a.stage == b.stage && (a.speculative == b.speculative || IsUnknown(a) || IsUnknown(b)) &&
+                         Alike(a.batch, b.batch) && Alike(a.tokens, b.tokens);
+      if (alike && other.steps.before.empty() && !other.steps.after.empty()) like.push_back(&other);
+    }
+    if (like.empty()) continue;
+    // Steps of unknown load could be any of several.
+    const auto of_stage = [&](const LikeSteps& other) { return other.load.stage == one.load.stage; };
+    const bool guess = IsUnknown(one.load) || IsUnknown(like.front()->load);
+    if (guess && std::count_if(loads.begin(), loads.end(), of_stage) > 2) continue;
+    const auto distance = [&](const LikeSteps* other) {
+      return std::abs(other->load.tokens.value_or(0) - one.load.tokens.value_or(0));
+    };
+    LikeSteps& nearest =
+        **std::min_element(like.begin(), like.end(), [&](auto* a, auto* b) { return distance(a) < distance(b); });
+    if (IsUnknown(one.load)) one.load = nearest.load;
+    one.steps.after.swap(nearest.steps.after);
+  }
+  std::erase_if(loads, [](const LikeSteps& load) { return load.steps.before.empty() && load.steps.after.empty(); });
+}
+
+// A whole recording is like another only if it holds about as many launches.
+bool AreUnlikeRecordings(const Both<Side>& sides) {
+  if (!sides.before.whole_as_step && !sides.after.whole_as_step) return false;
+  const auto launches = [](const Digest::Step& step) { return static_cast<Nanos>(step.launches); };
+  const Nanos before = MedianOf(sides.before.steps, launches), after = MedianOf(sides.after.steps, launches);
+  return std::abs(before - after) * 3 > std::max(before, after);
+}
+
+void NoteAssumptions(const LikeSteps& like, std::set<std::string>& notes) {
+  const std::string steps = DescribeSteps(like.load.stage);
+  if (IsUnknown(like.steps.before.front().step->load) || IsUnknown(like.steps.after.front().step->load)) {
+    notes.insert(
+        fmt::format("The batch size of the {} is not recorded on both sides; it is taken to be equal.", steps));
+  }
+  const auto context = [](const Digest::Step& step) {
+    return step.load.prefill_lengths.value_or(engines::LengthSums{}).k +
+           step.load.decode_lengths.value_or(engines::LengthSums{}).k;
+  };
+  const Nanos before = MedianOf(like.steps.before, context), after = MedianOf(like.steps.after, context);
+  if (before > 0 && after > 0 && std::abs(before - after) > before / 5) {
+    notes.insert(fmt::format("The {} have {} contexts after than before, which changes attention's time by itself.",
+                             steps, after > before ? "longer" : "shorter"));
+  }
+}
+
+}  // namespace
+
+Side SideOf(const Run& run, int rank) {
+  Side side;
+  std::vector<Side::Step> incomplete;
+  for (const auto& [id, digest] : run.traces) {
+    if (id.rank != rank) continue;
+    for (const Digest::Step& step : digest.steps) {
+      (step.incomplete ? incomplete : side.steps).push_back({&step, side.uses.size()});
+    }
+    for (const Digest::Use& use : digest.uses) side.uses.push_back({&use, &digest.kernels[use.kernel]});
+    side.whole_as_step |= digest.whole_as_step && !digest.steps.empty();
+    side.has_stacks |= digest.has_stacks;
+  }
+  // They are all there is of a stage in a short recording, and then better than nothing.
+  std::set<Stage> whole;
+  for (const Side::Step& step : side.steps) whole.insert(step.step->load.stage);
+  for (const Side::Step& step : incomplete) {
+    if (whole.contains(step.step->load.stage)) {
+      ++side.incomplete;
+    } else {
+      side.steps.push_back(step);
+    }
+  }
+  return side;
+}
+
+Sample LikeSteps::EmptySample() const {
+  return {.weight = static_cast<double>(std::min(steps.before.size(), steps.after.size())),
+          .scale = MedianOf(steps.before, [](const Digest::Step& step) { return step.span; })};
+}
+
+std::vector<LikeSteps> SortIntoLoads(const Both<Side>& sides, std::vector<std::string>& caveats) {
+  const std::optional<Stage> named = StageForUnnamed(sides);
+  const bool apart = AreUnlikeRecordings(sides);
+  std::map<std::tuple<Stage, bool, Count, Count, int>, LikeSteps> exact;
+  for (const int side : {0, 1}) {
+    for (const Side::Step& step : sides[side].steps) {
+      engines::Load load = step.step->load;
+      load.stage = named.value_or(load.stage);
+      const std::tuple key(load.stage, load.speculative, load.batch, load.tokens, apart ? side : 0);
+      exact.try_emplace(key, LikeSteps{load}).first->second.steps[side].push_back(step);
+    }
+  }
+  std::vector<LikeSteps> loads;
+  loads.reserve(exact.size());
+  for (auto& [key, like] : exact) loads.push_back(std::move(like));
+  if (!apart) JoinNearLoads(loads);
+  std::stable_sort(loads.begin(), loads.end(), [](const LikeSteps& a, const LikeSteps& b) {
+    return std::pair(a.load.stage, !a.compared()) < std::pair(b.load.stage, !b.compared());
+  });
+
+  std::set<std::string> notes;
+  for (const LikeSteps& like : loads) {
+    if (like.compared()) NoteAssumptions(like, notes);
+  }
+  caveats.insert(caveats.end(), notes.begin(), notes.end());
+  return loads;
+}
+
+}  // namespace stepscope::diff

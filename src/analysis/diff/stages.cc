@@ -1,0 +1,121 @@
+#include "analysis/diff/stages.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/diff/kernels.h"
+#include "base/core/statistics.h"
+#include "base/core/text.h"
+
+namespace stepscope::diff {
+namespace {
+
+constexpr const char* kSideNames[] = {"before", "after"};
+constexpr std::size_t kMostLoadsNamed = 3;
+
+using StepValue = std::optional<Nanos> (*)(const Digest::Step&);
+
+std::optional<Nanos> SpanOf(const Digest::Step& step) { return step.span; }
+
+// Of the loads in which both sides have the value.
+std::vector<Sample> SamplesOf(const std::vector<const LikeSteps*>& loads, StepValue value_of) {
+  std::vector<Sample> samples;
+  for (const LikeSteps* load : loads) {
+    Sample sample = load->EmptySample();
+    for (const int side : {0, 1}) {
+      for (const Side::Step& step : load->steps[side]) {
+        if (const std::optional<Nanos> value = value_of(*step.step)) sample.values[side].push_back(*value);
+      }
+    }
+    if (!sample.values.before.empty() && !sample.values.after.empty()) samples.push_back(std::move(sample));
+  }
+  return samples;
+}
+
+LoadChange CompareLoad(const LikeSteps& like) {
+  LoadChange load{like.load.batch, like.load.tokens, like.load.speculative};
+  for (const int side : {0, 1}) {
+    for (const Side::Step& step : like.steps[side]) load.spans[side].push_back(step.step->span);
+    load.step[side] = Median(load.spans[side]);
+  }
+  if (load.compared()) load.step = Estimate(SamplesOf({&like}, SpanOf), Quantity::kStep);
+  return load;
+}
+
+std::string WhyNotCompared(const StageChange& stage, const Both<Side>& sides) {
+  Both<std::vector<std::string>> loads;
+  for (const LoadChange& load : stage.loads) {
+    const std::string name = DescribeLoad(load);
+    loads[load.spans.before.empty() ? 1 : 0].push_back(name.empty() ? "an unknown load" : name);
+  }
+  for (const int side : {0, 1}) {
+    if (loads[side].empty()) return fmt::format("only the run {} has any", kSideNames[1 - side]);
+    if (loads[side].size() <= kMostLoadsNamed) continue;
+    loads[side][kMostLoadsNamed] = fmt::format("{} more", loads[side].size() - kMostLoadsNamed);
+    loads[side].resize(kMostLoadsNamed + 1);
+  }
+  if (sides.before.whole_as_step || sides.after.whole_as_step) return "the recordings hold unlike amounts of work";
+  return fmt::format("none has a like load. Before: {}. After: {}", Join(loads.before, "; "), Join(loads.after, "; "));
+}
+
+void CompareTimes(const std::vector<const LikeSteps*>& loads, StageChange& stage) {
+  const std::vector<Sample> spans = SamplesOf(loads, SpanOf);
+  for (const int side : {0, 1}) {
+    stage.median[side] = WeightedMedian(spans, side);
+    for (const Sample& sample : spans) stage.steps[side] += std::ssize(sample.values[side]);
+  }
+  const auto estimate = [&](StepValue value) { return Estimate(SamplesOf(loads, value), Quantity::kStep); };
+  stage.step = Estimate(spans, Quantity::kStep);
+  stage.busy = estimate([](const Digest::Step& step) { return std::optional(step.busy); });
+  stage.idle = estimate([](const Digest::Step& step) { return std::optional(step.span - step.busy); });
+  const std::vector<Sample> between = SamplesOf(loads, [](const Digest::Step& step) { return step.between; });
+  if (!between.empty()) stage.between = Estimate(between, Quantity::kStep);
+}
+
+void NoteRecordings(const Both<Side>& sides, std::vector<std::string>& caveats) {
+  for (const int side : {0, 1}) {
+    const Side& of = sides[side];
+    const char* name = kSideNames[side];
+    if (of.whole_as_step) {
+      caveats.push_back(fmt::format("No steps were found in the run {}: its whole recording counts as one.", name));
+    }
+    if (of.incomplete > 0) {
+      caveats.push_back(fmt::format("Left out for lack of some kernels: {} of the run {}.",
+                                    FormatCount(static_cast<std::int64_t>(of.incomplete), "step"), name));
+    }
+    if (std::any_of(of.steps.begin(), of.steps.end(), [](const Side::Step& step) { return step.step->incomplete; })) {
+      caveats.push_back(fmt::format("Compared steps of the run {} lack some kernels, so they may look short.", name));
+    }
+    if (of.has_stacks && !sides[1 - side].has_stacks) {
+      caveats.push_back(fmt::format(
+          "Only the run {} recorded Python stacks, which slows the host: its idle time is inflated.", name));
+    }
+  }
+}
+
+}  // namespace
+
+Comparison CompareStages(const Run& before, const Run& after, Both<int> ranks, double min_share) {
+  const Both<Side> sides{SideOf(before, ranks.before), SideOf(after, ranks.after)};
+  Comparison comparison{.ranks = ranks, .has_steps = {!sides.before.steps.empty(), !sides.after.steps.empty()}};
+  NoteRecordings(sides, comparison.caveats);
+  const std::vector<LikeSteps> loads = SortIntoLoads(sides, comparison.caveats);
+  for (auto like = loads.begin(); like != loads.end();) {
+    StageChange& stage = comparison.stages.emplace_back(StageChange{like->load.stage});
+    std::vector<const LikeSteps*> compared;
+    for (; like != loads.end() && like->load.stage == stage.stage; ++like) {
+      stage.loads.push_back(CompareLoad(*like));
+      if (like->compared()) compared.push_back(&*like);
+    }
+    if (compared.empty()) {
+      stage.why_not = WhyNotCompared(stage, sides);
+      continue;
+    }
+    CompareTimes(compared, stage);
+    CompareKernels(sides, compared, min_share, stage);
+  }
+  return comparison;
+}
+
+}  // namespace stepscope::diff

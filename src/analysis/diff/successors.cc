@@ -1,0 +1,87 @@
+#include "analysis/diff/successors.h"
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+#include <tuple>
+
+namespace stepscope::diff {
+namespace {
+
+// What two uses must share. Each rule takes what the stricter ones before it have left.
+struct Rule {
+  bool module, operation, shapes, category;
+};
+constexpr Rule kRules[] = {{true, true, true, true},   {true, true, false, true}, {true, true, false, false},
+                           {true, false, false, true}, {false, true, true, true}, {false, true, false, true}};
+
+using Place = std::tuple<std::string_view, std::string_view, std::string_view, int>;
+
+std::optional<Place> PlaceOf(const Side::Use& entry, Rule rule) {
+  const auto part = [](bool wanted, std::string_view text) { return wanted ? text : std::string_view(); };
+  const std::string_view module = part(rule.module, entry.use->module);
+  const std::string_view operation = part(rule.operation, entry.use->operation);
+  if (module.empty() && operation.empty()) return std::nullopt;
+  return Place(module, operation, part(rule.shapes, entry.use->shapes),
+               rule.category ? static_cast<int>(entry.kernel->category) : -1);
+}
+
+// Uses of one kernel in one place.
+struct Occupant {
+  double time = 0;
+  std::vector<std::size_t> uses;
+};
+using Occupants = std::map<std::string_view, Occupant>;
+
+std::vector<const Occupant*> LargestFirst(const Occupants& occupants) {
+  std::vector<const Occupant*> list;
+  for (const auto& [name, occupant] : occupants) list.push_back(&occupant);
+  std::stable_sort(list.begin(), list.end(), [](auto* a, auto* b) { return a->time > b->time; });
+  return list;
+}
+
+}  // namespace
+
+std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const Both<std::vector<double>>& times) {
+  Both<std::set<std::string_view>> names;
+  for (const int side : {0, 1}) {
+    for (std::size_t use = 0; use < times[side].size(); ++use) {
+      if (times[side][use] > 0) names[side].insert(sides[side].uses[use].kernel->name);
+    }
+  }
+  std::map<std::size_t, std::size_t> successors;
+  std::set<std::size_t> taken;
+  for (const Rule rule : kRules) {
+    const bool exact = rule.module && rule.operation;
+    std::map<Place, Both<Occupants>> places;
+    std::set<std::pair<Place, std::string_view>> held_before;
+    for (const int side : {0, 1}) {
+      for (std::size_t use = 0; use < times[side].size(); ++use) {
+        const std::string_view name = sides[side].uses[use].kernel->name;
+        const std::optional<Place> place = PlaceOf(sides[side].uses[use], rule);
+        if (times[side][use] == 0 || !place) continue;
+        if (side == 0) held_before.emplace(*place, name);
+        // In exactly its place, a successor may be a kernel that ran elsewhere before. Otherwise it must be new.
+        const bool open = side == 0 ? !names.after.contains(name) && !successors.contains(use)
+                          : exact   ? !held_before.contains({*place, name})
+                                    : !names.before.contains(name) && !taken.contains(use);
+        if (!open) continue;
+        Occupant& occupant = places[*place][side][name];
+        occupant.time += times[side][use];
+        occupant.uses.push_back(use);
+      }
+    }
+    for (const auto& [place, occupants] : places) {
+      const auto old = LargestFirst(occupants.before), fresh = LargestFirst(occupants.after);
+      for (std::size_t i = 0; i < old.size() && !fresh.empty(); ++i) {
+        // As many as before are paired by size; otherwise the largest stands for all.
+        const Occupant& heir = *fresh[old.size() == fresh.size() ? i : 0];
+        for (const std::size_t use : old[i]->uses) successors[use] = heir.uses.front();
+        taken.insert(heir.uses.begin(), heir.uses.end());
+      }
+    }
+  }
+  return successors;
+}
+
+}  // namespace stepscope::diff

@@ -1,0 +1,141 @@
+#include "analysis/kernels/overlap_table.h"
+
+#include <algorithm>
+
+#include "base/core/text.h"
+#include "trace/model/intervals.h"
+
+namespace stepscope::kernels {
+namespace {
+
+using catalog::Category;
+using model::kNoRow;
+using model::Row;
+
+constexpr double kMostlyHidden = 0.65;
+// A longer compute kernel fills the device by itself, so nothing is gained by running another beside it.
+constexpr Nanos kLongestSmallKernel = 30'000;
+constexpr int kNeighbours = 3;
+
+class OverlapJudge {
+ public:
+  OverlapJudge(const timeline::Timeline& timeline, const catalog::Catalog& catalog, const Concurrency& concurrency)
+      : timeline_(timeline), gpu_(timeline.trace->gpu), catalog_(catalog), concurrency_(concurrency) {}
+
+  OverlapRow Judge(const std::vector<Row>& launches) const {
+    const timeline::Kernel& kernel = timeline_.KernelOf(launches.front());
+    OverlapRow row{std::string(kernel.name), kernel.label, kernel.category};
+    Row most_hidden = launches.front();
+    for (const Row launch : launches) {
+      row.hidden += concurrency_.Hidden(launch);
+      row.exclusive += gpu_[launch].duration - concurrency_.Hidden(launch);
+      if (concurrency_.Hidden(launch) > concurrency_.Hidden(most_hidden)) most_hidden = launch;
+      if (const Row before = concurrency_.Previous(launch); before != kNoRow) {
+        row.same_stream +=
+            model::Overlap(gpu_[launch].start, gpu_[launch].end(), gpu_[before].start, gpu_[before].end());
+      }
+    }
+    const Nanos total = row.hidden + row.exclusive;
+    const bool partly_hidden = row.hidden * 10 > total;
+    const std::vector<Row> beside = partly_hidden ? concurrency_.Beside(most_hidden) : std::vector<Row>();
+    if (!beside.empty()) row.beside = timeline_.KernelOf(beside.front()).label;
+
+    const Row typical = partly_hidden ? most_hidden : launches[launches.size() / 2];
+    const std::vector<Row> neighbours = Neighbours(typical);
+    const catalog::OverlapFamily* family = FindFamily(typical, neighbours, beside);
+    const bool by_collective = std::any_of(neighbours.begin(), neighbours.end(), [&](Row other) {
+      return timeline_.KernelOf(other).category == Category::kCommunication;
+    });
+    // Beside a collective, it is the collective that could move.
+    const bool fills_device =
+        IsMatrixWork(kernel.category) && (total / std::ssize(launches) > kLongestSmallKernel || by_collective);
+    if (family != nullptr && (!fills_device || partly_hidden)) {
+      row.family = family->id;
+      row.title = family->title;
+      row.advice = catalog::ProviderAdvice(family->providers, timeline_.engine_id(), timeline_.trace->metadata.vendor);
+    }
+
+    // Gaps between kernels say nothing here: a slow host spaces out kernels that need each other just as much.
+    if (Share(row.hidden, total) >= kMostlyHidden) {
+      row.verdict = Verdict::kHidden;
+      row.risk = Risk::kLow;
+    } else if (kernel.category == Category::kCommunication) {
+      row.verdict = Verdict::kHeadroom;
+    } else if (kernel.is_transfer && (Contains(kernel.name, "HtoD") || Contains(kernel.name, "DtoH"))) {
+      row.verdict = Verdict::kHeadroom;
+      row.risk = Risk::kUnclear;
+    } else if (!row.family.empty() && !fills_device) {
+      row.verdict = Verdict::kHeadroom;
+      row.risk = partly_hidden ? Risk::kLow : Risk::kUnclear;
+    } else if (partly_hidden) {
+      row.risk = Risk::kUnclear;
+    }
+    return row;
+  }
+
+ private:
+  std::vector<Row> Neighbours(Row event) const {
+    std::vector<Row> rows;
+    Row before = event;
+    Row after = event;
+    for (int i = 0; i < kNeighbours; ++i) {
+      if (before != kNoRow) before = concurrency_.Previous(before);
+      if (before != kNoRow) rows.push_back(before);
+      if (after != kNoRow) after = concurrency_.Next(after);
+      if (after != kNoRow) rows.push_back(after);
+    }
+    return rows;
+  }
+
+  const catalog::OverlapFamily* FindFamily(Row event, const std::vector<Row>& neighbours,
+                                           const std::vector<Row>& beside) const {
+    const auto facts = [&](Row row) {
+      return timeline_.FactsOf(timeline_.work[row].kernel, timeline_.work[row].source);
+    };
+    catalog::OverlapQuery query{.kernel = facts(event), .engine = timeline_.engine_id()};
+    std::transform(neighbours.begin(), neighbours.end(), std::back_inserter(query.neighbours), facts);
+    std::transform(beside.begin(), beside.end(), std::back_inserter(query.concurrent), facts);
+    return catalog_.FindOverlapFamily(query);
+  }
+
+  const timeline::Timeline& timeline_;
+  const std::vector<model::GpuEvent>& gpu_;
+  const catalog::Catalog& catalog_;
+  const Concurrency& concurrency_;
+};
+
+// Kernels that start before their predecessor ends have a family of their own, which changes no verdict.
+void NoteEarlyStart(const timeline::Timeline& timeline, const catalog::Catalog& catalog, Row event, OverlapRow& row) {
+  if (!row.family.empty() || row.same_stream * 50 <= row.exclusive + row.hidden) return;
+  // Dependent launch came with Hopper. Elsewhere it is only timestamps that overlap.
+  const model::Device* device = timeline.trace->device();
+  if (timeline.trace->metadata.vendor == "amd" || device == nullptr || device->compute_major < 9) return;
+  const timeline::Work& work = timeline.work[event];
+  const catalog::OverlapFamily* family =
+      catalog.FindOverlapFamily({.kernel = timeline.FactsOf(work.kernel, work.source),
+                                 .overlaps_predecessor_on_stream = true,
+                                 .engine = timeline.engine_id()});
+  if (family == nullptr) return;
+  row.family = family->id;
+  row.title = family->title;
+}
+
+}  // namespace
+
+std::vector<OverlapRow> OverlapTable(const timeline::Timeline& timeline, const catalog::Catalog& catalog,
+                                     const Concurrency& concurrency, const std::vector<Row>& events) {
+  std::vector<std::vector<Row>> launches(timeline.kernels.size());
+  for (const Row event : events) launches[timeline.work[event].kernel].push_back(event);
+  const OverlapJudge judge(timeline, catalog, concurrency);
+  std::vector<OverlapRow> rows;
+  for (const std::vector<Row>& own : launches) {
+    if (!own.empty()) NoteEarlyStart(timeline, catalog, own.front(), rows.emplace_back(judge.Judge(own)));
+  }
+  std::sort(rows.begin(), rows.end(), [](const OverlapRow& a, const OverlapRow& b) {
+    return std::tuple(a.verdict, b.exclusive + b.hidden, std::string_view(a.kernel)) <
+           std::tuple(b.verdict, a.exclusive + a.hidden, std::string_view(b.kernel));
+  });
+  return rows;
+}
+
+}  // namespace stepscope::kernels

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/core/enum_names.h"
+#include "trace/timeline/host_time.h"
+#include "trace/timeline/stages.h"
+
+// The kernel, overlap and fusion tables of one trace.
+namespace stepscope::kernels {
+
+struct Site {
+  std::string location, module, operator_name;
+  std::int64_t launches = 0;
+  Nanos total = 0;
+};
+
+struct KernelRow {
+  std::string name, label;
+  catalog::Category category = catalog::Category::kOther;
+  std::int64_t launches = 0;
+  Nanos total = 0;
+  std::string operator_name;  // The one with most time.
+  std::vector<Site> sites;    // Largest first. They may add up to less than the total.
+};
+
+enum class Verdict { kHeadroom, kHidden, kDependent };
+constexpr auto NamesOf(Verdict) {
+  using enum Verdict;
+  return std::to_array<Named<Verdict>>({{kHeadroom, "headroom"}, {kHidden, "hidden"}, {kDependent, "dependent"}});
+}
+// That the kernel's neighbours need its result, or it theirs. A trace shows no tensors, so this is a judgement.
+enum class Risk { kLow, kUnclear, kHigh };
+constexpr auto NamesOf(Risk) {
+  using enum Risk;
+  return std::to_array<Named<Risk>>({{kLow, "low"}, {kUnclear, "unclear"}, {kHigh, "high"}});
+}
+
+struct OverlapRow {
+  std::string kernel, label;
+  catalog::Category category = catalog::Category::kOther;
+  Verdict verdict = Verdict::kDependent;
+  Risk risk = Risk::kHigh;
+  Nanos exclusive = 0;
+  Nanos hidden = 0;                   // While another stream of the device was busy too.
+  Nanos same_stream = 0;              // While the kernel before it on its own stream still ran. Not concurrency.
+  std::string beside;                 // The label of a kernel that hides it.
+  std::string family, title, advice;  // Empty where no known family applies.
+};
+
+struct FusionRow {
+  std::string family, title;  // The family is empty for a chain that none knows.
+  bool fused = false;
+  std::vector<std::string> kernels, labels;
+  std::vector<std::string> all_kernels;  // Those of its rarer forms too.
+  std::int64_t occurrences = 0;
+  Nanos total = 0, saving = 0;
+  std::string location, advice;
+  bool engine_provides = false;
+};
+
+struct StageTables {
+  timeline::Stage stage = timeline::Stage::kOther;
+  std::int64_t steps = 0;  // 0 where none could be told apart.
+  std::int64_t speculative_steps = 0;
+  bool outside_steps = false;  // Work that no recorded step launched.
+  Nanos total = 0;             // The sum of its GPU events; without any, of the operators' self time.
+  Nanos busy = 0;
+  timeline::CategoryTimes categories{};
+  std::vector<KernelRow> kernels;  // Each table has all rows, largest first.
+  std::vector<OverlapRow> overlap;
+  std::vector<FusionRow> fusion;
+  std::vector<timeline::HostTime> operators;  // Only in a trace without GPU events.
+};
+
+// How much GPU time got a Python site or a module, and how.
+struct Sourcing {
+  std::array<Nanos, timeline::kAttributionCount> sourced{};  // By Attribution; kNone is what has none.
+  Nanos unsourced_in_graphs = 0;
+  Nanos unsourced_without_launch = 0;
+};
+
+struct Result {
+  std::int64_t events = 0;
+  Nanos total = 0, busy = 0;
+  Nanos extent = 0;  // From the first GPU event to the last.
+  std::int64_t streams = 0;
+  std::string architecture;           // The outermost module class.
+  bool operators_are_frames = false;  // The trace has neither kernels nor operators.
+  Sourcing sourcing;
+  std::vector<StageTables> stages;
+};
+
+Result MakeTables(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
+
+// "copy → rms_norm_kernel → 2 more": its first kernels, by the start of their labels.
+std::string DescribeChain(const FusionRow& row, std::size_t most);
+
+}  // namespace stepscope::kernels

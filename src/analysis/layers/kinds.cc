@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "analysis/layers/samples.h"
+#include "base/core/statistics.h"
+
+namespace stepscope::layers {
+namespace {
+
+using LayerEvents = std::vector<std::vector<Row>>;
+
+// Norms, copies and the choice of GEMM are left out: they differ in a first layer, or are why a layer is slow.
+struct Signature {
+  std::string_view type;
+  std::set<Row> mixers;
+  bool experts = false, feed_forward = false;
+
+  bool operator==(const Signature&) const = default;
+};
+
+std::vector<Signature> Signatures(const Samples& samples, const Pass& pass, const LayerEvents& events) {
+  std::vector<Signature> signatures(events.size());
+  std::map<Row, int> layers_with;
+  for (std::size_t layer = 0; layer < events.size(); ++layer) {
+    Signature& signature = signatures[layer];
+    signature.type = pass.layers[layer].type;
+    for (const Row event : events[layer]) {
+      const Row kernel = samples.timeline.work[event].kernel;
+      if (samples.traits[kernel].mixer && signature.mixers.insert(kernel).second) ++layers_with[kernel];
+      signature.experts |= samples.traits[kernel].experts;
+      signature.feed_forward |= samples.traits[kernel].feed_forward;
+    }
+  }
+  // One layer often prepares attention's metadata for all.
+  const auto lone = [&](Row kernel) { return layers_with[kernel] == 1; };
+  for (Signature& signature : signatures) {
+    if (!std::all_of(signature.mixers.begin(), signature.mixers.end(), lone)) std::erase_if(signature.mixers, lone);
+  }
+  return signatures;
+}
+
+std::string NameOfKind(const Signature& signature, const timeline::Timeline& timeline) {
+  std::string mixer;
+  for (const Row kernel : signature.mixers) {
+    if (timeline.kernels[kernel].category == catalog::Category::kLinearAttention) {
+      mixer = "linear attention";
+    } else if (mixer.empty()) {
+      mixer = "attention";
+    }
+  }
+  if (!signature.feed_forward) return mixer.empty() ? "layer" : mixer;
+  return mixer + (mixer.empty() ? "" : " + ") + (signature.experts ? "MoE" : "MLP");
+}
+
+Nanos MedianAt(const std::vector<Nanos>& times, const std::vector<int>& layers) {
+  std::vector<Nanos> chosen;
+  chosen.reserve(layers.size());
+  for (const int layer : layers) chosen.push_back(times[layer]);
+  return Median(chosen);
+}
+
+// Sliding-window and full attention can run the same kernels. They show as every n-th layer's mixer taking another
+// time than the rest. Returns those layers, or none.
+std::vector<int> PeriodicLayers(const std::vector<int>& layers, const std::vector<Nanos>& mixer_times) {
+  constexpr int kLongestPeriod = 8;
+  constexpr double kLeastContrast = 1.2;
+  std::vector<int> best;
+  std::size_t fewest_misfits = layers.size() / 10 + 1;
+  for (int period = 2; period <= kLongestPeriod; ++period) {
+    for (int phase = 0; phase < period; ++phase) {
+      std::vector<int> in, out;
+      for (const int layer : layers) (layer % period == phase ? in : out).push_back(layer);
+      if (in.size() < 3 || out.size() < 3) continue;
+      const auto inside = static_cast<double>(MedianAt(mixer_times, in));
+      const auto outside = static_cast<double>(MedianAt(mixer_times, out));
+      if (std::max(inside, outside) <= kLeastContrast * std::min(inside, outside)) continue;
+      const double middle = std::sqrt(inside * outside);
+      const auto misfits = static_cast<std::size_t>(std::count_if(layers.begin(), layers.end(), [&](int layer) {
+        return (static_cast<double>(mixer_times[layer]) > middle) != ((layer % period == phase) == (inside > outside));
+      }));
+      if (misfits >= fewest_misfits) continue;
+      fewest_misfits = misfits;
+      best = in;
+    }
+  }
+  return best;
+}
+
+void SplitByPeriod(std::vector<Kind>& kinds, const std::vector<Nanos>& mixer_times) {
+  for (std::size_t i = kinds.size(); i-- > 0;) {
+    Kind other{kinds[i].name, PeriodicLayers(kinds[i].layers, mixer_times)};
+    if (other.layers.empty()) continue;
+    std::erase_if(kinds[i].layers,
+                  [&](int layer) { return std::binary_search(other.layers.begin(), other.layers.end(), layer); });
+    kinds.push_back(std::move(other));
+  }
+  std::sort(kinds.begin(), kinds.end(), [](const Kind& a, const Kind& b) { return a.layers[0] < b.layers[0]; });
+}
+
+void TellNamesApart(std::vector<Kind>& kinds, const std::vector<Nanos>& mixer_times) {
+  std::map<std::string, std::vector<Kind*>> by_name;
+  for (Kind& kind : kinds) by_name[kind.name].push_back(&kind);
+  for (const auto& [name, same] : by_name) {
+    if (same.size() == 2 && name.starts_with("attention")) {
+      const bool first = MedianAt(mixer_times, same[0]->layers) > MedianAt(mixer_times, same[1]->layers);
+      same[first ? 0 : 1]->name = "longer " + name;
+      same[first ? 1 : 0]->name = "shorter " + name;
+    } else if (same.size() > 1) {
+      for (std::size_t i = 0; i < same.size(); ++i) same[i]->name += " (" + std::to_string(i + 1) + ")";
+    }
+  }
+}
+
+// The sequence that most layers of the kind have, with each launch's median time among them.
+std::vector<Kernel> TypicalKernels(const Samples& samples, const std::vector<LayerEvents>& runs, const Kind& kind) {
+  std::map<std::vector<Row>, std::vector<int>> by_sequence;
+  const std::vector<int>* usual = nullptr;
+  for (const int layer : kind.layers) {
+    std::vector<Row> kernels;
+    for (const Row event : runs.front()[layer]) kernels.push_back(samples.timeline.work[event].kernel);
+    std::vector<int>& alike = by_sequence[kernels];
+    alike.push_back(layer);
+    if (usual == nullptr || alike.size() >= usual->size()) usual = &alike;
+  }
+  std::vector<Kernel> kernels;
+  if (usual == nullptr) return kernels;
+  const std::vector<Row>& model = runs.front()[usual->front()];
+  for (std::size_t i = 0; i < model.size(); ++i) {
+    std::vector<Nanos> times;
+    for (const LayerEvents& run : runs) {
+      for (const int layer : *usual) times.push_back(samples.timeline.trace->gpu[run[layer][i]].duration);
+    }
+    kernels.push_back(samples.Describe(model[i], Median(times)));
+  }
+  return kernels;
+}
+
+}  // namespace
+
+void SortIntoKinds(const Samples& samples, StageLayers& stage) {
+  const std::vector<const Sample*> typical = samples.Typical();
+  std::vector<LayerEvents> runs;
+  runs.reserve(typical.size());
+  for (const Sample* sample : typical) runs.push_back(samples.EventsOf(*sample));
+
+  std::vector<Signature> distinct;
+  int layer = 0;
+  for (const Signature& signature : Signatures(samples, *typical.front()->pass, runs.front())) {
+    const std::size_t kind = std::find(distinct.begin(), distinct.end(), signature) - distinct.begin();
+    if (kind == distinct.size()) {
+      distinct.push_back(signature);
+      stage.kinds.push_back({NameOfKind(signature, samples.timeline)});
+    }
+    stage.kinds[kind].layers.push_back(layer++);
+  }
+  const std::vector<Nanos> mixer_times = samples.Medians(&LayerTimes::mixer);
+  SplitByPeriod(stage.kinds, mixer_times);
+  TellNamesApart(stage.kinds, mixer_times);
+
+  const std::vector<Nanos> times = samples.Medians(&LayerTimes::time);
+  for (std::size_t i = 0; i < stage.kinds.size(); ++i) {
+    Kind& kind = stage.kinds[i];
+    kind.time = MedianAt(times, kind.layers);
+    kind.kernels = TypicalKernels(samples, runs, kind);
+    for (const int member : kind.layers) stage.layers[member].kind = static_cast<int>(i);
+  }
+}
+
+}  // namespace stepscope::layers

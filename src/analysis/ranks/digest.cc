@@ -1,0 +1,200 @@
+#include "analysis/ranks/digest.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <utility>
+
+#include "base/core/pattern.h"
+#include "base/core/text.h"
+#include "trace/model/intervals.h"
+#include "trace/timeline/host_time.h"
+
+namespace stepscope::ranks {
+namespace {
+
+using catalog::Category;
+using timeline::Timeline;
+
+constexpr std::size_t kMostSites = 64;
+constexpr Nanos kLongQueued = Nanos{1} << 60;
+
+// Keeps differences of differences within 64 bits, whatever a file claims.
+Nanos SinceEpoch(const model::Trace& trace, Nanos time) {
+  const auto bounded = [](Nanos value) { return std::clamp<Nanos>(value, -(Nanos{1} << 57), Nanos{7} << 58); };
+  return bounded(trace.metadata.base_time) + bounded(time);
+}
+
+// Empty for a list that the profiler abridged.
+std::vector<int> ParseRanks(std::string_view text) {
+  std::vector<int> ranks;
+  if (text.size() < 3) return ranks;
+  for (const std::string_view part : Split(text.substr(1, text.size() - 2), ',')) {
+    const std::string_view word = Trim(part);
+    if (std::from_chars(word.data(), word.data() + word.size(), ranks.emplace_back()).ec != std::errc()) return {};
+  }
+  return ranks;
+}
+
+std::optional<Pattern> PatternNamed(std::string_view text) {
+  static const std::pair<stepscope::Pattern, Pattern> kRules[] = {
+      {stepscope::Pattern("(?i)all_?reduce|cross_device_reduce|quick_?reduce|(one|two)_?shot|(^|[_:])ar_"),
+       Pattern::kAllReduce},
+      {stepscope::Pattern("(?i)all_?gather|reduce_?scatter|barrier"), Pattern::kOther},
+      {stepscope::Pattern("(?i)all_?to_?all|all2all|a2a|dispatch|combine|deep_?ep|moe"), Pattern::kExchange},
+      {stepscope::Pattern("(?i)(^|[_:])(i?send|i?recv|broadcast|reduce|gather|scatter)($|[_(])"), Pattern::kOneWay}};
+  for (const auto& [rule, pattern] : kRules) {
+    if (rule.FoundIn(text)) return pattern;
+  }
+  return std::nullopt;
+}
+
+class Digester {
+ public:
+  explicit Digester(const Timeline& timeline) : timeline_(timeline), trace_(*timeline.trace) {}
+
+  Digest Make() {
+    digest_.own_rank = trace_.metadata.rank;
+    AddSteps();
+    AddCollectives();
+    if (digest_.collectives.empty()) return std::move(digest_);
+    digest_.groups = trace_.metadata.groups;
+    const Nanos first = trace_.gpu.front().start;
+    digest_.began = SinceEpoch(trace_, trace_.calls.empty() ? first : std::min(first, trace_.calls.front().start));
+    for (const timeline::Kernel& kernel : timeline_.kernels) {
+      digest_.kernels.push_back({std::string(kernel.name), kernel.label, kernel.category});
+    }
+    AddKernelTimes();
+    AddSites();
+    return std::move(digest_);
+  }
+
+ private:
+  bool Communicates(Row event) const { return timeline_.KernelOf(event).category == Category::kCommunication; }
+
+  void AddSteps() {
+    const std::vector<bool> incomplete = IncompleteSteps(timeline_);
+    for (const timeline::Step& step : timeline_.steps) {
+      model::Coverage compute;
+      auto& [first, last] = matrix_work_.emplace_back(kNoRow, 0);
+      for (const Row event : step.events) {
+        if (!Communicates(event)) compute.Add(trace_.gpu[event].start, trace_.gpu[event].end());
+        const Category category = timeline_.KernelOf(event).category;
+        if (category != Category::kGemm && category != Category::kMoe && category != Category::kAttention) continue;
+        first = std::min(first, event);
+        last = event;
+      }
+      const Nanos host_idle = step.idle.host + step.idle.sync + step.idle_before.host + step.idle_before.sync;
+      digest_.steps.push_back(
+          {step.load.stage, step.start, step.span(), compute.total(), host_idle, incomplete[digest_.steps.size()]});
+    }
+  }
+
+  // A pipeline sends and receives at the edges of a step.
+  bool IsAmidLayers(Row event) const {
+    const Row step = timeline_.work[event].step;
+    return step != kNoRow && timeline_.step_source != timeline::StepSource::kNone && matrix_work_[step].first < event &&
+           event < matrix_work_[step].second;
+  }
+
+  Digest::Kind KindOf(Row event, const model::Collective& arguments) const {
+    const timeline::Work& work = timeline_.work[event];
+    const std::string_view name = timeline_.kernels[work.kernel].name;
+    const std::string_view operation = trace_[arguments.name];
+    const timeline::Source& source = timeline_.sources[work.source];
+    Digest::Kind kind{.kernel = work.kernel,
+                      .signature = std::string(operation.empty() ? name : operation),
+                      .group = std::string(trace_[arguments.group]),
+                      .ranks = ParseRanks(trace_[arguments.ranks])};
+    std::optional<Pattern> pattern;
+    for (const std::string_view text :
+         {operation, name.substr(0, name.find_first_of("<(", 6)), source.inner_operator, source.outer_operator}) {
+      if (!pattern) pattern = PatternNamed(text);
+    }
+    // NCCL runs both all-to-all and point-to-point as SendRecv, and RCCL runs everything as Generic.
+    const bool amid = IsAmidLayers(event);
+    if (!pattern && Contains(name, "SendRecv")) pattern = amid ? Pattern::kExchange : Pattern::kOneWay;
+    kind.pattern = pattern.value_or(Pattern::kOther);
+    if (kind.pattern == Pattern::kAllReduce) kind.signature += fmt::format(" {}", arguments.elements_in);
+    for (const model::ProcessGroup& group : trace_.metadata.groups) {
+      if (kind.ranks.empty() && !kind.group.empty() && group.name == kind.group) kind.ranks = group.ranks;
+    }
+    return kind;
+  }
+
+  void AddCollectives() {
+    using model::NameId;
+    std::map<std::tuple<Row, Row, bool, NameId, NameId, NameId, std::int64_t>, Row> kinds;
+    for (Row row = 0; row < trace_.gpu.size(); ++row) {
+      if (!Communicates(row)) continue;
+      const model::GpuEvent& event = trace_.gpu[row];
+      const timeline::Work& work = timeline_.work[row];
+      const auto given = event.collective == kNoRow ? model::Collective{} : trace_.collectives[event.collective];
+      const auto [kind, fresh] = kinds.try_emplace(
+          {work.kernel, work.source, IsAmidLayers(row), given.name, given.group, given.ranks, given.elements_in},
+          kinds.size());
+      if (fresh) digest_.kinds.push_back(KindOf(row, given));
+      const Nanos queued =
+          event.call == kNoRow ? kLongQueued : std::max<Nanos>(0, event.start - trace_.calls[event.call].start);
+      digest_.collectives.push_back({SinceEpoch(trace_, event.end()), event.duration, queued, kind->second, work.step});
+    }
+    digest_.collectives.shrink_to_fit();
+    std::stable_sort(digest_.collectives.begin(), digest_.collectives.end(),
+                     [](const auto& a, const auto& b) { return a.end < b.end; });
+  }
+
+  void AddKernelTimes() {
+    std::vector<Nanos> totals(timeline_.kernels.size());
+    for (std::size_t step = 0; step < digest_.steps.size(); ++step) {
+      const std::vector<Row>& events = timeline_.steps[step].events;
+      for (const Row event : events) totals[timeline_.work[event].kernel] += trace_.gpu[event].duration;
+      for (const Row event : events) {
+        const Row kernel = timeline_.work[event].kernel;
+        const Nanos total = std::exchange(totals[kernel], 0);
+        if (total > 0 && !Communicates(event)) digest_.steps[step].kernels.push_back({kernel, total});
+      }
+      digest_.steps[step].kernels.shrink_to_fit();
+    }
+  }
+
+  void AddSites() {
+    std::vector<timeline::Window> windows;
+    std::map<std::string, Nanos> totals;
+    for (const timeline::Gap& gap : timeline_.gaps) {
+      if (timeline_.work[gap.next].step == kNoRow) continue;
+      if (gap.idle.host > 0) windows.push_back(timeline::HostWindow(timeline_, gap));
+      if (gap.idle.sync == 0) continue;
+      const std::string_view caller = timeline_.sources[timeline_.call_sources[gap.sync_call]].location;
+      totals[std::string(caller.empty() ? trace_[trace_.calls[gap.sync_call].name] : caller)] += gap.idle.sync;
+    }
+    for (const timeline::HostTime& time : timeline::HostTimeIn(timeline_, windows)) totals[time.location] += time.self;
+    for (const auto& [location, total] : totals) digest_.sites.push_back({location, total});
+    std::stable_sort(digest_.sites.begin(), digest_.sites.end(), [](auto& a, auto& b) { return a.total > b.total; });
+    digest_.sites.resize(std::min(digest_.sites.size(), kMostSites));
+  }
+
+  const Timeline& timeline_;
+  const model::Trace& trace_;
+  std::vector<std::pair<Row, Row>> matrix_work_;  // Each step's first and last GEMM, expert or attention kernel.
+  Digest digest_;
+};
+
+}  // namespace
+
+std::vector<bool> IncompleteSteps(const Timeline& timeline) {
+  const std::vector<timeline::Step>& steps = timeline.steps;
+  std::vector<bool> incomplete(steps.size());
+  for (const Row call : timeline.lost_launches) {
+    const Nanos time = timeline.trace->calls[call].start;
+    const auto after = std::partition_point(steps.begin(), steps.end(), [&](auto& s) { return s.host_start <= time; });
+    if (after != steps.begin() && time <= std::prev(after)->host_end) incomplete[after - steps.begin() - 1] = true;
+  }
+  if (timeline.trace->partial && !steps.empty()) incomplete.back() = true;
+  return incomplete;
+}
+
+Digest MakeDigest(const Timeline& timeline) { return Digester(timeline).Make(); }
+
+}  // namespace stepscope::ranks

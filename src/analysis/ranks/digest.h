@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/timeline/timeline.h"
+
+namespace stepscope::ranks {
+
+using model::kNoRow;
+using model::Row;
+using timeline::Stage;
+
+enum class Pattern : std::uint8_t {
+  kAllReduce,
+  kExchange,  // All-to-all, and the dispatch and combine of experts.
+  kOther,     // All-gather, reduce-scatter, or one whose name does not tell.
+  kOneWay,    // Send, receive, broadcast: one side can finish without the other.
+};
+
+// What a comparison of ranks needs of one trace: 32 bytes for each collective, and 16 for each kernel name in each
+// step. A trace without communication keeps only its steps.
+struct Digest {
+  struct Kernel {
+    std::string name, label;
+    catalog::Category category = catalog::Category::kOther;
+  };
+  // What the launches of one collective have in common.
+  struct Kind {
+    Row kernel = 0;
+    Pattern pattern = Pattern::kOther;
+    std::string signature;   // Equal on all members of the group.
+    std::string group;       // The process group's name, where the launch has arguments.
+    std::vector<int> ranks;  // Its members, where known.
+  };
+  struct Collective {
+    Nanos end = 0;  // Since the epoch, by this host's clock.
+    Nanos duration = 0;
+    Nanos queued = 0;  // From its launch to its start.
+    Row kind = 0;
+    Row step = kNoRow;
+  };
+  struct KernelTime {
+    Row kernel = 0;
+    Nanos total = 0;
+  };
+  struct Step {
+    Stage stage = Stage::kOther;
+    Nanos start = 0;  // On the file's own clock.
+    Nanos span = 0;
+    Nanos compute = 0;                // The union of all but communication.
+    Nanos host_idle = 0;              // In it and before it, the device waited this long for the host.
+    bool incomplete = false;          // The file lacks some of its work.
+    std::vector<KernelTime> kernels;  // All but communication.
+  };
+  struct Site {
+    std::string location;
+    Nanos total = 0;
+  };
+
+  std::optional<int> own_rank;  // As the trace numbers itself: each replica may count from 0.
+  std::vector<model::ProcessGroup> groups;
+  Nanos began = 0;  // Its first call or GPU event, on the clock of Collective::end.
+  std::vector<Kernel> kernels;
+  std::vector<Kind> kinds;
+  std::vector<Collective> collectives;  // In order of end.
+  std::vector<Step> steps;
+  std::vector<Site> sites;  // What the host ran while the device waited for it; largest first.
+};
+
+// For each step, whether the file lacks some of its kernels.
+std::vector<bool> IncompleteSteps(const timeline::Timeline& timeline);
+
+// Takes time in proportion to the trace's events.
+Digest MakeDigest(const timeline::Timeline& timeline);
+
+}  // namespace stepscope::ranks

@@ -1,0 +1,149 @@
+#include "analysis/ranks/imbalance.h"
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_map>
+
+namespace stepscope::ranks {
+namespace {
+
+// A smaller excess than one part in this many of the kernel's own time is noise.
+constexpr Nanos kNoiseDivisor = 33;
+
+// For each value, the median of the rest.
+std::vector<Nanos> MediansOfOthers(const std::vector<Nanos>& values) {
+  std::vector<Nanos> sorted = values;
+  std::sort(sorted.begin(), sorted.end());
+  std::vector<Nanos> medians;
+  medians.reserve(values.size());
+  for (const Nanos value : values) {
+    const auto other = [&](std::size_t place) { return sorted[place] < value ? sorted[place] : sorted[place + 1]; };
+    medians.push_back((other((values.size() - 2) / 2) + other((values.size() - 1) / 2)) / 2);
+  }
+  return medians;
+}
+
+class Contraster {
+ public:
+  explicit Contraster(const Traces& traces) : traces_(traces), claimed_(traces.size()) {
+    std::unordered_map<std::string_view, std::size_t> ids;
+    for (const auto& [id, digest] : traces) {
+      std::vector<std::size_t>& own = ids_.emplace_back();
+      for (const Digest::Kernel& kernel : digest->kernels) {
+        own.push_back(ids.try_emplace(kernel.name, ids.size()).first->second);
+        if (own.back() == kernels_.size()) kernels_.push_back(&kernel);
+      }
+    }
+  }
+
+  // Each trace is judged in the first team that it is in.
+  void Add(const Team& team) {
+    const auto claimed = [&](const Team::Member& member) { return claimed_[member.trace]; };
+    if (std::all_of(team.members.begin(), team.members.end(), claimed)) return;
+    // Two ranks' steps are the same step if they span the same meetings.
+    std::map<std::pair<std::size_t, std::size_t>, std::vector<Seen>> same_steps;
+    for (const auto& [trace, seats] : team.members) {
+      const Digest& digest = *traces_[trace].second;
+      std::map<Row, std::pair<std::size_t, std::size_t>> spans;
+      for (std::size_t meeting = 0; meeting < seats.size(); ++meeting) {
+        const Row step = seats[meeting] == kNoRow ? kNoRow : digest.collectives[seats[meeting]].step;
+        if (step != kNoRow) spans.try_emplace(step, meeting, meeting).first->second.second = meeting;
+      }
+      for (const auto& [step, span] : spans) {
+        if (!digest.steps[step].incomplete) same_steps[span].push_back({trace, &digest.steps[step]});
+      }
+    }
+    for (const auto& [span, seen] : same_steps) {
+      if (seen.size() > 1) AddStep(seen);
+    }
+    for (const Team::Member& member : team.members) claimed_[member.trace] = true;
+  }
+
+  Contrasts Take() { return std::move(contrasts_); }
+
+ private:
+  struct Seen {
+    std::size_t trace = 0;
+    const Digest::Step* step = nullptr;
+  };
+
+  void AddStep(const std::vector<Seen>& seen) {
+    std::vector<Contrast*> targets;
+    std::vector<Nanos> compute, host_idle;
+    std::map<std::size_t, std::vector<Nanos>> by_kernel;
+    Contrast unused;
+    for (const auto& [trace, step] : seen) {
+      for (const auto& [kernel, total] : step->kernels) {
+        by_kernel.try_emplace(ids_[trace][kernel], seen.size()).first->second[targets.size()] = total;
+      }
+      compute.push_back(step->compute);
+      host_idle.push_back(step->host_idle);
+      targets.push_back(claimed_[trace] ? &unused : &contrasts_[{traces_[trace].first.rank, step->stage}]);
+      ++targets.back()->steps;
+      targets.back()->kernels.resize(kernels_.size());
+    }
+    const auto add = [&](const std::vector<Nanos>& values, auto pair_of) {
+      const std::vector<Nanos> others = MediansOfOthers(values);
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        Contrast::Pair& pair = *pair_of(*targets[i]);
+        pair.own += values[i];
+        pair.others += others[i];
+      }
+    };
+    add(compute, [](Contrast& contrast) { return &contrast.compute; });
+    add(host_idle, [](Contrast& contrast) { return &contrast.host_idle; });
+    for (const auto& entry : by_kernel) {
+      add(entry.second, [&](Contrast& contrast) {
+        contrast.kernels[entry.first].kernel = kernels_[entry.first];
+        return &contrast.kernels[entry.first];
+      });
+    }
+  }
+
+  const Traces& traces_;
+  std::vector<bool> claimed_;
+  std::vector<std::vector<std::size_t>> ids_;  // Of each trace's kernels, in `kernels_`.
+  std::vector<const Digest::Kernel*> kernels_;
+  Contrasts contrasts_;
+};
+
+void SortByExcess(std::vector<Imbalance>& rows) {
+  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) { return a.excess() > b.excess(); });
+}
+
+}  // namespace
+
+Contrasts ContrastRanks(const Traces& traces, const std::vector<Team>& teams) {
+  Contraster contraster(traces);
+  for (const Team& team : teams) contraster.Add(team);
+  return contraster.Take();
+}
+
+std::vector<Imbalance> SlowerKernels(const Contrasts::value_type& contrast) {
+  const auto& [key, totals] = contrast;
+  std::vector<Imbalance> rows;
+  for (const Contrast::KernelPair& pair : totals.kernels) {
+    if (pair.own - pair.others <= pair.own / kNoiseDivisor) continue;
+    rows.push_back({pair.kernel->name, pair.kernel->label, pair.kernel->category, key.second, key.first,
+                    pair.own / totals.steps, pair.others / totals.steps});
+  }
+  SortByExcess(rows);
+  return rows;
+}
+
+std::vector<Imbalance> LargestImbalances(const Contrasts& contrasts) {
+  std::map<std::pair<Stage, std::string>, Imbalance> largest;
+  for (const auto& contrast : contrasts) {
+    for (Imbalance& row : SlowerKernels(contrast)) {
+      Imbalance& kept = largest[{row.stage, row.name}];
+      if (row.excess() >= kept.excess()) kept = std::move(row);
+    }
+  }
+  std::vector<Imbalance> rows;
+  rows.reserve(largest.size());
+  for (auto& [key, row] : largest) rows.push_back(std::move(row));
+  SortByExcess(rows);
+  return rows;
+}
+
+}  // namespace stepscope::ranks

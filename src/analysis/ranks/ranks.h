@@ -1,0 +1,133 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "analysis/ranks/digest.h"
+#include "base/core/enum_names.h"
+#include "trace/runs/run.h"
+
+// Who waits for whom. The members of a collective finish together, so the one with the shortest kernel arrived last:
+// its duration is the transfer, and what the others' exceed it by is waiting. No clocks are compared for that.
+namespace stepscope::ranks {
+
+// Summed durations of communication kernels.
+struct Times {
+  Nanos transfer = 0;   // After the last rank had arrived.
+  Nanos wait = 0;       // Before that.
+  Nanos unmatched = 0;  // No other trace shows the collective, so it cannot be split.
+  Nanos one_way = 0;    // Sends, receives and broadcasts, with a pipeline's bubbles. Never split.
+
+  Nanos collective() const { return transfer + wait + unmatched + one_way; }
+  Times& operator+=(const Times& other);
+  Times Per(std::int64_t count) const;
+};
+
+// Totals over the run.
+struct Rank {
+  int rank = 0;
+  engines::Coordinates coordinates;
+  Times times;
+  std::int64_t matched = 0;  // Collectives.
+  std::int64_t last = 0;     // Those at which it arrived last.
+  Nanos caused = 0;          // The time in which all others of a group waited for it alone.
+};
+
+// Means per step, over the steps that have matched collectives; over all, where none has.
+struct StageRank {
+  int rank = 0;
+  std::int64_t steps = 0;
+  Nanos span = 0, compute = 0, host_idle = 0, caused = 0;
+  Times times;
+};
+
+// One communication kernel in one stage.
+struct CollectiveKernel {
+  std::string name, label;
+  Times times;  // Per step, as the mean over the ranks that run it.
+};
+
+struct StageRanks {
+  Stage stage = Stage::kOther;
+  std::vector<StageRank> ranks;
+  std::vector<CollectiveKernel> collectives;  // Largest first.
+  Nanos recoverable = 0;                      // Per step, if the straggler kept pace. 0 without one.
+};
+
+// Ranks whose collectives were matched with each other.
+struct Group {
+  std::vector<int> ranks;
+  std::string basis;  // What says that they belong together, such as "collective arguments".
+  std::int64_t collectives = 0;
+  Nanos transfer = 0, wait = 0;  // Totals, as the mean over its ranks.
+};
+
+// A kernel's time per step on one rank, and the median on the others of its group in the same steps.
+struct Imbalance {
+  std::string name, label;
+  catalog::Category category = catalog::Category::kOther;
+  Stage stage = Stage::kOther;
+  int rank = 0;
+  Nanos time = 0, others = 0;
+
+  Nanos excess() const { return time - others; }
+};
+
+enum class Cause : std::uint8_t { kUnknown, kKernels, kHost, kBoth };
+constexpr auto NamesOf(Cause) {
+  using enum Cause;
+  return std::to_array<Named<Cause>>({{kUnknown, "unknown"}, {kKernels, "kernels"}, {kHost, "host"}, {kBoth, "both"}});
+}
+
+struct Straggler {
+  int rank = 0;
+  Cause cause = Cause::kUnknown;
+  std::int64_t late_steps = 0, steps = 0;  // It held the others up in that many of its matched steps.
+  // The rest is per step of `stage`, the one in which it cost most, and beyond what the others of its group take.
+  Stage stage = Stage::kOther;
+  Nanos extra_compute = 0, extra_host_idle = 0;
+  std::vector<Imbalance> kernels;   // Largest excess first.
+  std::vector<Digest::Site> sites;  // Per step of any stage. Empty without stacks.
+};
+
+// One for each trace, for a heat map and for aligning timelines.
+struct TraceSteps {
+  struct Step {
+    Stage stage = Stage::kOther;
+    Nanos start = 0;  // On the file's own clock.
+    Nanos span = 0;
+    Nanos busy = 0;  // Without communication.
+    Nanos transfer = 0;
+    std::optional<Nanos> wait;  // Not known where none of its collectives was matched.
+  };
+  std::string path;
+  int rank = 0;
+  int recording = 0;
+  // How far its clock (base time included) is ahead of that of `clock_reference`, the lowest rank that collectives
+  // tie it to. Not known where none does.
+  std::optional<Nanos> clock_offset;
+  int clock_reference = 0;
+  std::vector<Step> steps;
+};
+
+struct Result {
+  std::optional<Straggler> straggler;
+  std::string verdict;  // Sentences: who and why, or why nobody is named.
+  std::vector<std::string> caveats;
+  std::vector<int> missing_ranks;  // With any, waiting is a lower bound and transfer an upper bound.
+  std::vector<Rank> ranks;
+  std::vector<StageRanks> stages;
+  std::vector<Group> groups;
+  std::vector<Imbalance> imbalance;  // Each kernel on its slowest rank; largest excess first.
+  std::vector<TraceSteps> traces;    // In the order given.
+};
+
+using Traces = std::vector<std::pair<runs::Identity, const Digest*>>;
+
+// Nothing for one rank.
+std::optional<Result> Compare(const Traces& traces, const std::vector<int>& missing_ranks);
+
+}  // namespace stepscope::ranks

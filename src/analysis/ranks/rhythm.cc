@@ -1,0 +1,202 @@
+#include "analysis/ranks/rhythm.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace stepscope::ranks {
+namespace {
+
+// Partners end within this of each other, plus a quarter of the transfer.
+constexpr Nanos kEndSlack = 5'000;
+constexpr Nanos kFarApart = 1'000'000;
+// Closer agreement than this is luck.
+constexpr Nanos kFinest = 250;
+// Clocks drift apart by at most one part in this many.
+constexpr Nanos kDriftDivisor = 2'000;
+// The offset is a plain mean of this many first pairs, and then follows only what drift can explain.
+constexpr Nanos kSettlingPairs = 8;
+constexpr std::size_t kAnchors = 5;
+constexpr std::ptrdiff_t kWidestStride = 512;
+
+struct Anchor {
+  std::ptrdiff_t a = 0, b = 0;
+};
+
+struct Attempt {
+  Match match;
+  Nanos offset = 0;
+  double bits = 0;  // The evidence: for each pair, how much closer its ends are than collectives are to each other.
+};
+
+class Matcher {
+ public:
+  Matcher(const Rhythm& a, const Rhythm& b, const Prior& prior)
+      : a_(a), b_(b), prior_(prior), expected_(prior.offset.value_or(0)), spacing_(Length(a) / std::ssize(a) + 1) {}
+
+  std::optional<Match> Run() const {
+    Attempt best = Best();
+    const std::size_t pairs = best.match.pairs.size();
+    const std::size_t shorter = std::min(a_.size(), b_.size());
+    const double share = Share(std::ssize(best.match.pairs), static_cast<std::int64_t>(best.match.possible));
+    // The tail of any rhythm fits the head of any other.
+    const bool enough = pairs > 0 && (prior_.offset || (pairs >= std::min<std::size_t>(3, shorter) &&
+                                                        (pairs * 4 >= shorter || NearExpected(best.offset))));
+    if (enough && share >= 0.8) return Filled(best.match);
+    if (prior_.same_group && SameSequence()) {
+      Match match = Filled({.possible = shorter, .by_order = true});
+      if (match.pairs.size() == shorter) return match;
+    }
+    if (enough && share >= 0.5 && prior_.same_group) return Filled(best.match);
+    // Few pairs, but each to within a hundredth of the spacing: a file that lacks many of its events.
+    if (enough && share >= 0.4 && pairs >= 4 && best.bits >= 7.0 * static_cast<double>(pairs)) return best.match;
+    return std::nullopt;
+  }
+
+ private:
+  static Nanos Length(const Rhythm& rhythm) { return rhythm.back().end - rhythm.front().end; }
+  Nanos OffsetAt(Anchor at) const { return b_[at.b].end - a_[at.a].end; }
+  bool Holds(Anchor at) const { return at.a >= 0 && at.b >= 0 && at.a < std::ssize(a_) && at.b < std::ssize(b_); }
+  bool NearExpected(Nanos offset) const { return std::abs(offset - expected_) <= 200'000 + Length(a_) / kDriftDivisor; }
+  bool SameSequence() const {
+    return a_.size() == b_.size() && std::abs(Length(a_) - Length(b_)) <= Length(a_) / 10 &&
+           (!prior_.offset || std::abs(OffsetAt({}) - expected_) <= spacing_ / 2);
+  }
+
+  // A quick estimate of the bits, from a few beats on either side.
+  int Resemblance(Anchor at) const {
+    const auto width = [](Nanos time) { return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(time))); };
+    int bits = 0;
+    for (std::ptrdiff_t stride = 1; stride <= kWidestStride; stride *= 2) {
+      for (const Anchor other : {Anchor{at.a - stride, at.b - stride}, Anchor{at.a + stride, at.b + stride}}) {
+        if (!Holds(other) || a_[other.a].kind != b_[other.b].kind) continue;
+        bits += std::max(0, width(spacing_) - width(std::abs(OffsetAt(other) - OffsetAt(at)) + kFinest));
+      }
+    }
+    return bits;
+  }
+
+  std::vector<Anchor> Candidates() const {
+    std::vector<Anchor> anchors = {{0, 0}, {std::ssize(a_) - 1, std::ssize(b_) - 1}};
+    for (std::size_t part = 0; part < kAnchors; ++part) {
+      const auto b = static_cast<std::ptrdiff_t>((b_.size() - 1) * part / (kAnchors - 1));
+      Anchor nearest{-1, b}, likest{-1, b};
+      int most = -1;
+      for (Anchor at{0, b}; at.a < std::ssize(a_); ++at.a) {
+        if (a_[at.a].kind != b_[b].kind) continue;
+        const auto nearer = [&](Anchor other) {
+          return other.a < 0 || std::abs(OffsetAt(at) - expected_) < std::abs(OffsetAt(other) - expected_);
+        };
+        if (nearer(nearest)) nearest = at;
+        const int bits = prior_.offset ? -1 : Resemblance(at);
+        if (bits > most || (bits == most && nearer(likest))) likest = at;
+        most = std::max(most, bits);
+      }
+      anchors.insert(anchors.end(), {nearest, likest});
+    }
+    std::erase_if(anchors, [&](Anchor at) {
+      return !Holds(at) || a_[at.a].kind != b_[at.b].kind || (prior_.offset && !NearExpected(OffsetAt(at)));
+    });
+    return anchors;
+  }
+
+  // Pairs what lies beyond the anchor, in `direction` 1 or -1.
+  void Follow(Anchor at, int direction, Attempt& attempt) const {
+    Nanos offset = OffsetAt(at), last = a_[at.a].end, count = 1;
+    const auto error = [&](Anchor other) { return Holds(other) ? std::abs(OffsetAt(other) - offset) : INT64_MAX; };
+    for (at = {at.a + direction, at.b + direction}; Holds(at);) {
+      const Beat &a = a_[at.a], &b = b_[at.b];
+      const Nanos residual = OffsetAt(at) - offset;
+      const Nanos drift = std::abs(a.end - last) / kDriftDivisor;
+      const auto better = [&](Anchor other) {
+        return error(other) < std::abs(residual) && a_[other.a].kind == b_[other.b].kind;
+      };
+      if (a.kind != b.kind || std::abs(residual) > kEndSlack + std::min(a.duration, b.duration) / 4 + drift ||
+          better({at.a + direction, at.b}) || better({at.a, at.b + direction})) {
+        (residual * direction > 0 ? at.a : at.b) += direction;
+        continue;
+      }
+      attempt.match.pairs.emplace_back(at.a, at.b);
+      attempt.bits += std::log2(1 + Share(spacing_, std::abs(residual) + kFinest));
+      const Nanos most = ++count <= kSettlingPairs ? std::max(drift, std::abs(residual) / count) : drift;
+      offset += std::clamp(residual, -most, most);
+      last = a.end;
+      at = {at.a + direction, at.b + direction};
+    }
+  }
+
+  Attempt Try(Anchor at) const {
+    Attempt attempt{.offset = OffsetAt(at)};
+    auto& pairs = attempt.match.pairs;
+    Follow(at, -1, attempt);
+    std::reverse(pairs.begin(), pairs.end());
+    pairs.emplace_back(at.a, at.b);
+    Follow(at, 1, attempt);
+    const auto within = [](const Rhythm& rhythm, const Rhythm& other, Nanos shift) {
+      return static_cast<std::size_t>(std::count_if(rhythm.begin(), rhythm.end(), [&](const Beat& beat) {
+        return beat.end + shift >= other.front().end && beat.end + shift <= other.back().end;
+      }));
+    };
+    attempt.match.possible =
+        std::max(pairs.size(), std::min(within(a_, b_, attempt.offset), within(b_, a_, -attempt.offset)));
+    return attempt;
+  }
+
+  Attempt Best() const {
+    Attempt best;
+    for (const Anchor at : Candidates()) {
+      const std::pair<std::size_t, std::size_t> pair(at.a, at.b);
+      const bool complete = best.match.pairs.size() == best.match.possible;
+      if (complete && std::binary_search(best.match.pairs.begin(), best.match.pairs.end(), pair)) continue;
+      Attempt attempt = Try(at);
+      // Where steps are too regular to tell apart, clocks are likelier to be near each other than far.
+      const bool nearer = std::abs(attempt.offset - expected_) < std::abs(best.offset - expected_);
+      if (best.match.pairs.empty() || attempt.bits * (nearer ? 1.02 : 0.98) >= best.bits + (nearer ? 0 : 1e-9)) {
+        best = std::move(attempt);
+      }
+    }
+    return best;
+  }
+
+  // Between two pairs, runs of the same length and kinds are the same collectives, even if their ends stray.
+  // Not if they are far from even overlapping: then each file lacks the other's.
+  Match Filled(const Match& match) const {
+    Match filled{.by_order = match.by_order};
+    std::optional<Nanos> offset;
+    const auto same = [&](const Beat& a, const Beat& b) {
+      return a.kind == b.kind &&
+             (!offset || std::abs(b.end - a.end - *offset) <= 2 * std::max(a.duration, b.duration) + kFarApart);
+    };
+    std::ptrdiff_t a = 0, b = 0;
+    const auto fill_until = [&](std::ptrdiff_t end_a, std::ptrdiff_t end_b) {
+      if (std::equal(a_.begin() + a, a_.begin() + end_a, b_.begin() + b, b_.begin() + end_b, same)) {
+        while (a < end_a) filled.pairs.emplace_back(a++, b++);
+      }
+      a = end_a + 1;
+      b = end_b + 1;
+    };
+    for (const auto& pair : match.pairs) {
+      offset = b_[pair.second].end - a_[pair.first].end;
+      fill_until(static_cast<std::ptrdiff_t>(pair.first), static_cast<std::ptrdiff_t>(pair.second));
+      filled.pairs.push_back(pair);
+    }
+    fill_until(std::ssize(a_), std::ssize(b_));
+    filled.possible = std::max(match.possible, filled.pairs.size());
+    return filled;
+  }
+
+  const Rhythm& a_;
+  const Rhythm& b_;
+  const Prior& prior_;
+  const Nanos expected_;
+  const Nanos spacing_;
+};
+
+}  // namespace
+
+std::optional<Match> MatchRhythms(const Rhythm& a, const Rhythm& b, const Prior& prior) {
+  return Matcher(a, b, prior).Run();
+}
+
+}  // namespace stepscope::ranks

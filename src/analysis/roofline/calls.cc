@@ -1,0 +1,121 @@
+#include "analysis/roofline/calls.h"
+
+#include <algorithm>
+
+#include "trace/timeline/reference.h"
+
+namespace stepscope::roofline {
+namespace {
+
+using catalog::Category;
+using timeline::Role;
+
+// The operator of that name in which the event was launched, or null.
+const model::Operator* Enclosing(const timeline::Timeline& timeline, Row event, std::string_view name) {
+  constexpr int kMostInnerOperators = 256;
+  const model::Trace& trace = *timeline.trace;
+  const Row row = trace.gpu[event].call;
+  if (row == kNoRow || timeline.work[event].in_graph) return nullptr;
+  const Nanos time = trace.calls[row].start + std::min<Nanos>(trace.calls[row].duration / 2, 2000);
+  const auto& operators = trace.threads[timeline.call_threads[row]].operators;
+  auto at = std::partition_point(operators.begin(), operators.end(), [&](auto& op) { return op.start <= time; });
+  for (int tried = 0; at != operators.begin() && tried < kMostInnerOperators; ++tried) {
+    --at;
+    if (at->end() > time && trace[at->name] == name) return &*at;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+CallFinder::CallFinder(const timeline::Timeline& timeline)
+    : timeline_(timeline), open_(timeline.trace->streams.size()) {
+  owners_.reserve(timeline.tree.size());
+  for (Row row = 0; row < timeline.tree.size(); ++row) {
+    const timeline::CallTree::Node& node = timeline.tree[row];
+    const Operation* operation = node.role == Role::kOperator ? Read(node) : nullptr;
+    const Owner outer = node.parent == kNoRow ? Owner{} : owners_[node.parent];
+    owners_.push_back(operation != nullptr ? Owner{operation, row} : outer);
+  }
+}
+
+const Operation* CallFinder::Read(const timeline::CallTree::Node& node) {
+  const auto& [dims, types, values] = node.inputs;
+  if (dims == model::NameId::kNone) return nullptr;
+  const auto [entry, fresh] = read_.try_emplace({node.name, dims, types, values});
+  std::optional<Operation>& operation = entry->second;
+  const timeline::CallTree& tree = timeline_.tree;
+  if (const Signature* signature = fresh ? FindSignature(tree.Text(node.name)) : nullptr) {
+    auto shape = ShapeOf(*signature, ParseTensors(tree.Text(dims), tree.Text(types), tree.Text(values)));
+    if (shape) operation = {signature->name, std::move(*shape)};
+  }
+  return operation ? &*operation : nullptr;
+}
+
+// Two calls in a row can have the same stack. The host's operators tell them apart; in a graph, a GEMM's second run of
+// one kernel does.
+bool CallFinder::Continues(const Open& open, const Owner& owner, Row event) const {
+  if (open.node != owner.node) return false;
+  if (const model::Operator* op = Enclosing(timeline_, event, owner.operation->name)) {
+    return op == Enclosing(timeline_, open.events.back(), owner.operation->name);
+  }
+  if (KindOf(owner.operation->shape.layout) == Kind::kMoe) return true;
+  return std::none_of(open.events.begin(), open.events.end(),
+                      [&](Row other) { return timeline_.work[other].kernel == timeline_.work[event].kernel; });
+}
+
+// An outer operator may keep only a bias or a copy for itself, which must not pass for the whole product.
+bool CallFinder::IsMainWork(const Owner& owner, Row event) const {
+  const timeline::Kernel& kernel = timeline_.KernelOf(event);
+  switch (KindOf(owner.operation->shape.layout)) {
+    case Kind::kGemm:
+      return kernel.category == Category::kGemm || kernel.category == Category::kMoe ||
+             (kernel.category == Category::kOther &&
+              timeline_.tree.Innermost(timeline_.work[event].stack, Role::kOperator) == owner.node);
+    case Kind::kAttention:
+      return kernel.category == Category::kAttention;
+    case Kind::kMoe:
+      return kernel.category == Category::kMoe || kernel.category == Category::kGemm;
+  }
+  return false;
+}
+
+std::vector<Call> CallFinder::CallsOf(const timeline::Step& step, std::vector<bool>& counted) {
+  std::vector<Call> calls;
+  if (read_.empty()) return calls;
+  const std::vector<model::GpuEvent>& gpu = timeline_.trace->gpu;
+  const auto close = [&](Open& open) {
+    if (open.call.longest != kNoRow) {
+      calls.push_back(open.call);
+      for (const Row event : open.events) counted[event] = true;
+    }
+    open.node = kNoRow;
+    open.call = {};
+    open.events.clear();
+  };
+  for (const Row event : timeline::InLaunchOrder(timeline_, step)) {
+    const timeline::Work& work = timeline_.work[event];
+    const Owner owner = work.shapes_apply && work.stack != kNoRow ? owners_[work.stack] : Owner{};
+    Open& open = open_[gpu[event].stream];
+    if (owner.operation == nullptr || !Continues(open, owner, event)) close(open);
+    if (owner.operation == nullptr) continue;
+    open.node = owner.node;
+    open.call.operation = owner.operation;
+    const bool main = IsMainWork(owner, event);
+    // Attention's operator may also write the cache, and any may communicate. Neither is the work that is modelled.
+    const bool attention = KindOf(owner.operation->shape.layout) == Kind::kAttention;
+    if (attention ? !main : timeline_.KernelOf(event).category == Category::kCommunication) {
+      if (open.events.empty()) open.node = kNoRow;
+      continue;
+    }
+    open.events.push_back(event);
+    open.call.time += gpu[event].duration;
+    if (main && (open.call.longest == kNoRow || gpu[event].duration > gpu[open.call.longest].duration)) {
+      open.call.longest = event;
+    }
+  }
+  for (Open& open : open_) close(open);
+  return calls;
+}
+
+}  // namespace stepscope::roofline

@@ -1,0 +1,197 @@
+#include "analysis/roofline/shapes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace stepscope::roofline {
+namespace {
+
+using Arguments = std::vector<Tensor>;
+
+double Real(std::int64_t count) { return static_cast<double>(count); }
+
+// Products of narrow types are written in 16 bits.
+int OutputBytes(const Tensor& input) { return std::max(2, input.element_bytes); }
+
+// Sets all but the types. `operand_bytes` is what is read.
+Shape Product(std::int64_t batch, std::int64_t m, std::int64_t n, std::int64_t k, const Tensor& a,
+              double operand_bytes) {
+  Shape shape{.m = m, .n = n, .k = k, .batch = batch};
+  shape.text = fmt::format("{} x {} x {}", m, n, k) + (batch > 1 ? fmt::format(", batch {}", batch) : "");
+  const double outputs = Real(batch) * Real(m) * Real(n);
+  shape.cost = {2 * outputs * Real(k), operand_bytes + outputs * OutputBytes(a)};
+  shape.data_type = a.type;
+  shape.peak = a.type;
+  return shape;
+}
+
+std::optional<Shape> Gemm(Layout layout, const Tensor& a, const Tensor& b) {
+  const bool batched = layout == Layout::kBatched;
+  if (a.dims.empty() || b.dims.size() != (batched ? 3 : 2)) return std::nullopt;
+  const std::int64_t k = a.back(1), batch = batched ? b.dims[0] : 1;
+  const bool fits =
+      batched ? a.dims.size() == 3 && a.dims[0] == batch && b.dims[1] == k : b.dims[0] == k || b.dims[1] == k;
+  if (!fits) return std::nullopt;
+  const bool pairs = layout == Layout::kFp4 || a.type == "fp4";
+  if (pairs && (a.element_bytes != 1 || b.element_bytes != 1)) return std::nullopt;
+  Shape shape =
+      Product(batch, a.elements() / k / batch, b.elements() / k / batch, pairs ? 2 * k : k, a, a.bytes() + b.bytes());
+  if (pairs) {
+    shape.data_type = shape.peak = "fp4";
+  } else if (a.element_bytes == 0 || b.element_bytes == 0 || a.type == "packed" || b.type == "packed") {
+    shape.data_type = shape.peak = "";
+    shape.cost = {.flops = shape.cost.flops, .note = "The type of its operands is not known."};
+  } else if (a.type != b.type) {
+    shape.data_type = fmt::format("{}/{}", a.type, b.type);
+    shape.peak = "";
+    shape.cost.note = "Its operands differ in type, so the peak rate that applies is not known.";
+  }
+  return shape;
+}
+
+// The packed weights' own dims differ between kernels, so n is read from the scales and checked by the weights' size.
+std::optional<Shape> WeightOnlyGemm(const Signature& signature, const Arguments& arguments) {
+  const Tensor &a = arguments[signature.first], &b = arguments[signature.second];
+  if (a.dims.empty() || a.element_bytes == 0) return std::nullopt;
+  const std::int64_t k = a.back(1);
+  for (std::size_t i = signature.second + 1; i < arguments.size(); ++i) {
+    const Tensor& scales = arguments[i];
+    if (scales.dims.size() != 2) continue;
+    const double bits = 8 * b.bytes() / (Real(k) * Real(scales.dims[1]));
+    if (bits != 4 && bits != 8) continue;
+    Shape shape = Product(1, a.elements() / k, scales.dims[1], k, a, a.bytes() + b.bytes() + scales.bytes());
+    shape.data_type = fmt::format("{}/w{}", a.type, bits);
+    return shape;
+  }
+  return std::nullopt;
+}
+
+std::optional<Shape> DenseAttention(const Arguments& arguments, const Tensor& is_causal) {
+  if (arguments.size() < 3) return std::nullopt;
+  const Tensor &q = arguments[0], &k = arguments[1], &v = arguments[2];
+  if (q.dims.size() != 4 || k.dims.size() != 4 || v.dims.size() != 4 || q.element_bytes == 0) return std::nullopt;
+  const bool causal = is_causal.value == "True";
+  Shape shape{.m = q.dims[0] * q.dims[2], .data_type = std::string(q.type), .peak = q.type};
+  shape.text = fmt::format("{} x {} queries x {} keys, {}/{} heads of {}{}", q.dims[0], q.dims[2], k.dims[2], q.dims[1],
+                           k.dims[1], q.dims[3], causal ? ", causal" : "");
+  const double queries = Real(q.dims[2]), keys = Real(k.dims[2]), heads = Real(q.dims[0] * q.dims[1]);
+  if (!causal && is_causal.value != "False") {
+    shape.cost.note = "The trace does not say whether it is causal.";
+  } else if (causal && queries != keys) {
+    shape.cost.note = "Kernels differ in how they align a causal mask that is not square.";
+  } else {
+    const double pairs = causal ? queries * (queries + 1) / 2 : queries * keys;
+    shape.cost = {2 * heads * pairs * Real(q.dims[3] + v.dims[3]),
+                  q.bytes() + k.bytes() + v.bytes() + heads * queries * Real(v.dims[3]) * OutputBytes(q)};
+  }
+  return shape;
+}
+
+std::optional<Shape> CachedAttention(Layout layout, const Arguments& arguments) {
+  if (arguments.size() < 3) return std::nullopt;
+  const Tensor &q = arguments[0], &k = arguments[1], &v = arguments[2];
+  if (q.dims.size() != 3 || k.dims.size() < 3 || v.dims.size() < 3 || q.element_bytes == 0) return std::nullopt;
+  const std::int64_t heads = q.dims[1], kv_heads = k.back(2), size = q.dims[2], value_size = v.back(1);
+  // In absorbed MLA the values are wider than the keys, and take part in the scores too.
+  if (k.back(1) != size || v.back(2) != kv_heads || heads % kv_heads != 0 || value_size > size) return std::nullopt;
+  Shape shape{.m = q.dims[0], .data_type = std::string(q.type), .peak = q.type};
+  shape.text = fmt::format("{} tokens, {}/{} heads of {}", q.dims[0], heads, kv_heads, size);
+  shape.flops_per_pair = 2 * Real(heads) * Real(size + value_size);
+  shape.bytes_per_query = Real(heads) * Real(size * q.element_bytes + value_size * OutputBytes(q));
+  shape.elements_per_key = Real(kv_heads) * Real(size + value_size);
+  shape.key_bytes = q.element_bytes == 1 ? 1 : layout == Layout::kRagged ? k.element_bytes : 0;
+  return shape;
+}
+
+std::optional<Shape> Experts(const Arguments& arguments) {
+  if (arguments.size() < 4) return std::nullopt;
+  const Tensor &states = arguments[0], &up = arguments[1], &down = arguments[2], &chosen = arguments[3];
+  if (states.dims.size() != 2 || up.dims.size() != 3 || down.dims.size() != 3 || chosen.dims.size() != 2) {
+    return std::nullopt;
+  }
+  const std::int64_t tokens = states.dims[0], top = chosen.dims[1];
+  Shape shape{.m = tokens, .experts = up.dims[0], .hidden = states.dims[1]};
+  shape.text = fmt::format("{} tokens, top {} of {} experts", tokens, top, shape.experts);
+  if (up.dims[2] != shape.hidden || down.dims[1] != shape.hidden || up.type == "packed" || up.element_bytes == 0) {
+    shape.cost.note = "Its weights are packed in a layout that is not known.";
+    return shape;
+  }
+  shape.data_type = up.type;
+  const double experts = Real(shape.experts), routes = Real(tokens) * Real(top);
+  const double bytes = std::min(experts, routes) * (up.bytes() + down.bytes()) / experts + 2 * states.bytes();
+  shape.cost.flops = 2 * routes * Real(up.elements() + down.elements()) / experts;
+  // 8-bit integer weights may be widened, or met by quantised activations.
+  shape.peak = up.type == "int8" ? "" : up.type;
+  if (tokens == 1) {
+    shape.cost.bytes = bytes;
+  } else {
+    shape.cost.most_bytes = bytes;
+    shape.cost.note = "The trace does not say how many experts were active, and so how many bytes were read.";
+  }
+  return shape;
+}
+
+std::optional<Shape> ShapeByLayout(const Signature& signature, const Arguments& arguments) {
+  const Tensor &first = arguments[signature.first], &second = arguments[signature.second];
+  switch (signature.layout) {
+    case Layout::kPlain:
+    case Layout::kFp4:
+    case Layout::kBatched:
+      return Gemm(signature.layout, first, second);
+    case Layout::kWeightOnly:
+      return WeightOnlyGemm(signature, arguments);
+    case Layout::kDense:
+      return DenseAttention(arguments, second);
+    case Layout::kRagged:
+    case Layout::kNewKeys:
+      return CachedAttention(signature.layout, arguments);
+    case Layout::kExperts:
+      return Experts(arguments);
+    case Layout::kOpaqueExperts:
+      if (first.dims.size() != 2) return std::nullopt;
+      return Shape{.m = first.dims[0],
+                   .text = fmt::format("{} tokens", first.dims[0]),
+                   .cost = {.note = "The experts' weights are not among its arguments, so their size is not known."}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Shape> ShapeOf(const Signature& signature, const Arguments& arguments) {
+  if (std::max(signature.first, signature.second) >= arguments.size()) return std::nullopt;
+  std::optional<Shape> shape = ShapeByLayout(signature, arguments);
+  if (shape) shape->layout = signature.layout;
+  return shape;
+}
+
+Cost CostOfAttention(const Shape& shape, const engines::Load& load, int cache_bytes) {
+  if (load.speculative) return {.note = "The draft's and the model's KV lengths are not recorded apart."};
+  if (!load.prefill_lengths && !load.decode_lengths) {
+    return {.note = "The step's marker has no KV lengths; only the engine's detailed annotations give them."};
+  }
+  double queries = 0, keys = 0, pairs = 0;
+  for (const auto& lengths : {load.prefill_lengths, load.decode_lengths}) {
+    if (!lengths) continue;
+    queries += Real(lengths->q);
+    keys += Real(lengths->k);
+    // A request's keys include its new tokens, each of which sees only those up to itself.
+    pairs += Real(lengths->qk) - (Real(lengths->qq) - Real(lengths->q)) / 2;
+  }
+  // A graph's batch is padded to under twice its size.
+  const double rows = Real(shape.m.value_or(0));
+  if (pairs <= 0 || rows < queries || rows >= 2 * queries + 4) {
+    return {.note = "The call does not cover the step's tokens, so its KV lengths are not known."};
+  }
+  const auto bytes = [&](int element) {
+    return queries * shape.bytes_per_query + keys * shape.elements_per_key * element;
+  };
+  const double flops = pairs * shape.flops_per_pair;
+  const int element = shape.key_bytes != 0 ? shape.key_bytes : cache_bytes;
+  if (element == 0)
+    return {flops, std::nullopt, bytes(2), "The KV cache's type is not known, and so neither are the bytes."};
+  return {flops, bytes(element), std::nullopt, "Assumes causal attention over the whole context."};
+}
+
+}  // namespace stepscope::roofline

@@ -1,0 +1,111 @@
+#include "analysis/steps/idle.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/core/statistics.h"
+#include "trace/timeline/stages.h"
+
+namespace stepscope::steps {
+namespace {
+
+using model::Row;
+using timeline::Gap;
+using timeline::Timeline;
+
+constexpr std::size_t kMostCulprits = 50;
+
+Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
+  const model::Trace& trace = *timeline.trace;
+  std::vector<timeline::Window> windows;
+  std::map<std::array<std::string_view, 3>, Wait> waits;
+  for (const Gap* gap : gaps) {
+    if (gap->idle.host > 0) windows.push_back(HostWindow(timeline, *gap));
+    if (gap->idle.sync == 0) continue;
+    const timeline::Source& source = timeline.sources[timeline.call_sources[gap->sync_call]];
+    Wait& wait = waits[{trace[trace.calls[gap->sync_call].name], source.outer_operator, source.location}];
+    ++wait.count;
+    wait.total += gap->idle.sync;
+  }
+  Culprits culprits{HostTimeIn(timeline, windows)};
+  for (const auto& [key, wait] : waits) {
+    culprits.waits.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), wait.count, wait.total});
+  }
+  std::stable_sort(culprits.waits.begin(), culprits.waits.end(), [](auto& a, auto& b) { return a.total > b.total; });
+  culprits.host.resize(std::min(culprits.host.size(), kMostCulprits));
+  culprits.waits.resize(std::min(culprits.waits.size(), kMostCulprits));
+  return culprits;
+}
+
+// From the step's first attention or matrix product to its last.
+std::pair<Nanos, Nanos> ForwardPass(const Timeline& timeline, const timeline::Step& step) {
+  const auto computes = [&](Row event) { return IsMatrixWork(timeline.KernelOf(event).category); };
+  const auto first = std::find_if(step.events.begin(), step.events.end(), computes);
+  if (first == step.events.end()) return {step.start, step.end};
+  const auto last = std::find_if(step.events.rbegin(), step.events.rend(), computes);
+  return {timeline.trace->gpu[*first].start, timeline.trace->gpu[*last].start};
+}
+
+// The host's part of the few gaps in which it was longest.
+Nanos LongestStalls(std::vector<const Gap*> gaps) {
+  const auto few = gaps.begin() + std::min<std::ptrdiff_t>(10, std::ssize(gaps));
+  std::partial_sort(gaps.begin(), few, gaps.end(), [](auto* a, auto* b) { return a->idle.host > b->idle.host; });
+  return std::accumulate(gaps.begin(), few, Nanos{0}, [](Nanos sum, const Gap* gap) { return sum + gap->idle.host; });
+}
+
+StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& stage) {
+  std::vector<const Gap*> gaps;
+  std::vector<Nanos> host, sync, launch, unrecorded, in_forward;
+  for (const Row row : stage.steps) {
+    const timeline::Step& step = timeline.steps[row];
+    if (step.events.empty()) continue;
+    const bool in_flight =
+        row > 0 && stage.stage == timeline::Stage::kDecode && timeline.steps[row - 1].load.stage == stage.stage;
+    const auto [forward_start, forward_end] = ForwardPass(timeline, step);
+    timeline::Idle idle;
+    in_forward.push_back(0);
+    auto gap =
+        std::partition_point(timeline.gaps.begin(), timeline.gaps.end(), [&](auto& g) { return g.end() < step.start; });
+    for (; gap != timeline.gaps.end() && gap->end() <= step.end; ++gap) {
+      if ((gap->start < step.start && !in_flight) || (!gaps.empty() && gaps.back() >= &*gap)) continue;
+      gaps.push_back(&*gap);
+      idle += gap->idle;
+      if (gap->start >= forward_start && gap->start < forward_end) in_forward.back() += gap->idle.host;
+    }
+    host.push_back(idle.host);
+    sync.push_back(idle.sync);
+    launch.push_back(idle.launch);
+    unrecorded.push_back(idle.unrecorded);
+  }
+  const bool first_alone = stage.steps == std::vector<Row>{0} && timeline.steps.size() > 1;
+  return {stage.stage,
+          {Median(host), Median(sync), Median(launch), Median(unrecorded)},
+          Median(in_forward),
+          first_alone && LongestStalls(gaps) * 2 > Median(host),
+          FindCulprits(timeline, gaps)};
+}
+
+}  // namespace
+
+IdleTime ExplainIdleTime(const Timeline& timeline) {
+  const model::Trace& trace = *timeline.trace;
+  IdleTime result{.has_stacks = trace.has_stacks()};
+  std::vector<const Gap*> gaps;
+  gaps.reserve(timeline.gaps.size());
+  for (const Gap& gap : timeline.gaps) {
+    result.total += gap.idle;
+    gaps.push_back(&gap);
+  }
+  for (const model::GpuEvent& event : trace.gpu) {
+    result.extent = std::max(result.extent, event.end() - trace.gpu.front().start);
+    result.has_launches |= event.call != model::kNoRow;
+  }
+  for (const timeline::Step& step : timeline.steps) result.between_steps += step.idle_before;
+  result.culprits = FindCulprits(timeline, gaps);
+  for (const timeline::StageSteps& stage : StepsByStage(timeline))
+    result.stages.push_back(ExplainStage(timeline, stage));
+  return result;
+}
+
+}  // namespace stepscope::steps

@@ -1,0 +1,83 @@
+#include "analysis/steps/steps.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/core/statistics.h"
+
+namespace stepscope::steps {
+namespace {
+
+using model::Row;
+
+StepRow DescribeStep(const timeline::Timeline& timeline, const timeline::Step& step) {
+  if (step.events.empty()) {
+    return {.load = step.load, .start = step.host_start, .end = step.host_end, .span = step.host_end - step.host_start};
+  }
+  StepRow row{.load = step.load,
+              .start = step.start,
+              .end = step.end,
+              .span = step.span(),
+              .busy = step.busy,
+              .events = std::ssize(step.events),
+              .idle = step.idle,
+              .idle_before = step.idle_before,
+              .categories = TimeByCategory(timeline, step.events)};
+  for (const Row event : step.events) {
+    if (timeline.work[event].in_graph) row.in_graphs += timeline.trace->gpu[event].duration;
+  }
+  return row;
+}
+
+// A step stands out only among those of about its size: a long prompt is no outlier.
+void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage, StageSummary& summary) {
+  std::map<long, std::vector<Row>> by_size;
+  for (const Row row : of_stage) {
+    const engines::Load& load = steps[row].load;
+    // A prompt's time follows from its tokens, so without them nothing is known.
+    if (!load.tokens && (load.stage == timeline::Stage::kPrefill || load.stage == timeline::Stage::kMixed)) continue;
+    by_size[std::lround(4 * std::log2(load.tokens.value_or(load.batch.value_or(0)) + 1))].push_back(row);
+  }
+  for (const auto& [size, rows] : by_size) {
+    if (rows.size() < 3) continue;
+    std::vector<Nanos> values;
+    for (const Row row : rows) values.push_back(steps[row].span);
+    const Nanos median = Median(values);
+    for (Nanos& value : values) value = std::abs(value - median);
+    const Nanos bar = median + std::max(median / 5, 6 * Median(values));
+    for (const Row row : rows) {
+      if (median == 0 || steps[row].span <= bar) continue;
+      steps[row].outlier_ratio = Share(steps[row].span, median);
+      summary.outliers.push_back(row);
+    }
+  }
+  std::stable_sort(summary.outliers.begin(), summary.outliers.end(),
+                   [&](auto a, auto b) { return steps[a].outlier_ratio > steps[b].outlier_ratio; });
+}
+
+}  // namespace
+
+Steps DescribeSteps(const timeline::Timeline& timeline) {
+  Steps result{timeline.step_source, timeline.step_caveat, timeline::Extent(*timeline.trace).first,
+               timeline.trace->gpu.empty()};
+  for (const timeline::Step& step : timeline.steps) result.steps.push_back(DescribeStep(timeline, step));
+  for (const auto& [stage, rows] : StepsByStage(timeline)) {
+    std::vector<Nanos> spans, busy;
+    timeline::CategoryTimes categories{};
+    for (const Row row : rows) {
+      const StepRow& step = result.steps[row];
+      spans.push_back(step.span);
+      busy.push_back(step.busy);
+      for (std::size_t i = 0; i < categories.size(); ++i) categories[i] += step.categories[i];
+    }
+    for (Nanos& time : categories) time /= std::ssize(rows);
+    StageSummary& summary =
+        result.stages.emplace_back(StageSummary{stage, std::ssize(rows), Median(spans), Quantile(spans, 0.9),
+                                                Quantile(spans, 0.99), Quantile(spans, 1.0), Median(busy), categories});
+    MarkOutliers(result.steps, rows, summary);
+  }
+  return result;
+}
+
+}  // namespace stepscope::steps

@@ -1,0 +1,58 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "app/cli/command.h"
+#include "app/cli/serving_flags.h"
+#include "app/cli/terminal.h"
+#include "base/core/error.h"
+#include "base/os/interrupt.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct AccuracyFlags {
+  ServerFlags server;
+  accuracy::ExamOptions exam;
+  OutputFlags output;
+};
+
+int RunAccuracy(const AccuracyFlags& flags) {
+  os::CatchInterrupts();
+  RequireWritable(flags.output);
+  server::Server server(flags.server.Resolved(/*or_default=*/true));
+  const accuracy::Exam exam(flags.exam);
+  server.WaitUntilReady();
+  if (server.engine().server.generation.beam_search) {
+    throw InputError(server.engine().name +
+                     " is a recommender and answers no questions, so it has no accuracy to check.");
+  }
+  const accuracy::ExamResult result = exam.Give(server, flags.server.backend);
+  for (const Warning& warning : result.warnings) PrintWarning(warning.message);
+  WriteReport(flags.output, {.document = [&] { return accuracy::ToDocument(result); },
+                             .json = [&] { return accuracy::ToJson(result); }});
+  if (result.Passed()) return 0;
+  throw Error(ExitStatus::kGateFailed, fmt::format("{} is below {}. --format json shows the replies.",
+                                                   accuracy::Describe(result), *result.min_accuracy));
+}
+
+Runner DefineAccuracy(CLI::App& app) {
+  const auto flags = std::make_shared<AccuracyFlags>();
+  AddOutputFlags(app, flags->output);
+  AddServerFlags(app, flags->server);
+  AddExamFlags(app, flags->exam);
+  return [flags](const std::vector<std::string>&) { return RunAccuracy(*flags); };
+}
+
+const bool kAccuracyRegistered = Register({
+    .order = 70,
+    .name = "accuracy",
+    .summary = "Check a server's answers with few-shot GSM8K",
+    .examples = "  stepscope accuracy --url http://127.0.0.1:30000 --download\n"
+                "  stepscope accuracy --port 8000 --data-path gsm8k/test.jsonl --num-q 50 --min-accuracy 0.8",
+    .define = DefineAccuracy,
+});
+
+}  // namespace
+}  // namespace stepscope::cli

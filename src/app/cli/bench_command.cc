@@ -1,0 +1,87 @@
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "app/cli/command.h"
+#include "app/cli/serving_flags.h"
+#include "app/cli/terminal.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/os/interrupt.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct BenchFlags {
+  ServerFlags server;
+  capture::ProfileOptions options{.workload = "bench", .profiler = {.num_steps = 0}};
+  bool profile = false;
+  OutputFlags output;
+};
+
+void ShowBenchmark(const load::BenchResult& result, const OutputFlags& output) {
+  if (result.runs.empty()) return;
+  WriteReport(output, BenchReport(result));
+  for (const std::filesystem::path& file : result.files) PrintNote("results are in " + file.string());
+}
+
+void RunPlainBenchmark(const capture::ProfileOptions& options, const OutputFlags& output) {
+  load::Benchmark benchmark(options.bench);
+  server::Server server(options.connection);
+  server.WaitUntilReady();
+  benchmark.Start(server, {}, /*always_csv=*/false, [](const Warning& warning) { PrintWarning(warning.message); });
+  try {
+    for (const int concurrency : benchmark.concurrencies()) {
+      benchmark.Prepare();
+      benchmark.Measure(concurrency);
+    }
+  } catch (const Error&) {
+    ShowBenchmark(benchmark.result(), output);  // The runs that were made.
+    throw;
+  }
+  ShowBenchmark(benchmark.result(), output);
+}
+
+void RunProfiledBenchmark(capture::ProfileOptions options, const OutputFlags& output) {
+  // As in SGLang's client.
+  if (options.profiler.by_stage && options.profiler.num_steps == 0)
+    options.profiler.num_steps = capture::ProfilerOptions().num_steps;
+  if (const char* folder = std::getenv("SGLANG_TORCH_PROFILER_DIR"); folder != nullptr && options.output_dir.empty()) {
+    options.output_dir = folder;
+  }
+  const capture::Profile profile = capture::RunProfile(std::move(options));
+  PrintTraceFiles(profile, output);
+  ShowBenchmark(*profile.benchmark, output);
+  if (!profile.problem.empty()) throw EnvironmentError("the capture is incomplete: " + profile.problem);
+  PrintNote("next: stepscope triage " + ShellQuote(profile.folder.string()));
+}
+
+Runner DefineBench(CLI::App& app) {
+  const auto flags = std::make_shared<BenchFlags>();
+  AddOutputFlags(app, flags->output);
+  AddServerFlags(app, flags->server);
+  AddLoadFlags(app, flags->options.bench);
+  app.add_flag("--profile", flags->profile, "Capture traces of the load too")->group("Profiler");
+  AddCaptureFlags(app, flags->options);
+  return [flags](const std::vector<std::string>&) {
+    os::CatchInterrupts();
+    RequireWritable(flags->output);
+    flags->options.connection = flags->server.Resolved(/*or_default=*/true);
+    flags->options.bench.client.backend = flags->server.backend;
+    flags->profile ? RunProfiledBenchmark(flags->options, flags->output)
+                   : RunPlainBenchmark(flags->options, flags->output);
+    return 0;
+  };
+}
+
+const bool kBenchRegistered = Register({
+    .order = 60,
+    .name = "bench",
+    .summary = "Load a server, and measure its latency and throughput",
+    .examples =
+        "  stepscope bench --url http://127.0.0.1:30000 --num-prompts 200 --max-concurrency 1,8,64\n"
+        "  stepscope bench --port 8000 --random-input 4096 --random-output 128 --random-range-ratio 1 --profile",
+    .define = DefineBench,
+});
+
+}  // namespace
+}  // namespace stepscope::cli

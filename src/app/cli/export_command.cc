@@ -1,0 +1,98 @@
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "app/cli/command.h"
+#include "app/cli/input_flags.h"
+#include "app/cli/output.h"
+#include "app/cli/terminal.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/core/units.h"
+#include "report/exporter/exporter.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct ExportFlags {
+  InputFlags input;
+  std::string to, file;
+  std::vector<std::string> steps, ranks, stages;
+  bool no_python = false;
+};
+
+exporter::Format ExportFormat(const ExportFlags& flags) {
+  const std::string ending = Lower(std::filesystem::path(flags.file).extension().string());
+  const bool database = ending == ".db" || ending == ".sqlite" || ending == ".sqlite3";
+  if (flags.to.empty() && !database && ending != ".json" && ending != ".gz") {
+    throw InputError("the format is not known. Add --to perfetto or --to sqlite.");
+  }
+  return (flags.to.empty() ? database : flags.to == "sqlite") ? exporter::Format::kSqlite : exporter::Format::kPerfetto;
+}
+
+void PrintExportSummary(const exporter::Options& options, const exporter::Summary& summary) {
+  const bool perfetto = options.format == exporter::Format::kPerfetto;
+  PrintWarnings(summary.warnings);
+  if (summary.largest_clock_offset > 0) {
+    PrintNote("the ranks' clocks differ by up to " + FormatDuration(summary.largest_clock_offset) +
+              "; they are lined up by their collectives.");
+  }
+  if (options.file.empty()) return;
+  PrintNote(
+      "wrote " + options.file + ": " + FormatCount(summary.ranks, "rank") + ", " +
+      (summary.steps > 0 ? FormatCount(summary.steps, "step") + ", " : "") +
+      FormatCount(summary.gpu_events, "GPU event") + ". " +
+      (perfetto ? "Open it at https://ui.perfetto.dev" : "Next: sqlite3 " + ShellQuote(options.file) + " .schema"));
+  if (perfetto && summary.mapped) {
+    PrintNote(
+        "some sources come from a mapping or capture trace. To triage the export, give that with --mapping-input.");
+  }
+}
+
+int RunExport(const ExportFlags& flags) {
+  exporter::Options options;
+  options.format = ExportFormat(flags);
+  options.file = flags.file == "-" ? "" : flags.file;
+  options.stream = WriteToStandardOutput;
+  options.selection.python = !flags.no_python;
+  if (options.format == exporter::Format::kPerfetto && flags.file.empty() && isatty(STDOUT_FILENO) != 0) {
+    throw InputError("a trace is too long for a terminal. Name a file with -o, such as -o trace.json.gz.");
+  }
+  for (const std::string& list : flags.steps) options.selection.steps.Add(list, "--steps");
+  for (const std::string& list : flags.ranks) options.selection.ranks.Add(list, "--rank");
+  for (const std::string& stage : flags.stages) options.selection.stages.insert(*engines::ParseStage(stage));
+  PrintExportSummary(options, exporter::Export(flags.input.request, LoadCatalog(flags.input), options));
+  return 0;
+}
+
+Runner DefineExport(CLI::App& app) {
+  const auto flags = std::make_shared<ExportFlags>();
+  app.add_option("--to", flags->to, "Default: by the ending of -o")->check(CLI::IsMember({"perfetto", "sqlite"}));
+  app.add_option("-o,--output", flags->file, "The file to write; a Perfetto trace is gzipped if it ends in .gz")
+      ->type_name("FILE");
+  app.add_option("--steps", flags->steps, "Only the steps with these numbers, from 0: 3, 0-4, 10- or 0,2,5-7")
+      ->type_name("LIST")
+      ->allow_extra_args(false);
+  app.add_option("--stage", flags->stages, "Only the steps of this stage")
+      ->check(CLI::IsMember({"prefill", "decode", "mixed", "other"}))
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--rank,--ranks", flags->ranks, "Only these ranks")->type_name("LIST")->allow_extra_args(false);
+  app.add_flag("--no-python", flags->no_python, "Leave out Python frames, which are most of a trace with stacks");
+  AddInputFlags(app, flags->input);
+  return [flags](const std::vector<std::string>&) { return RunExport(*flags); };
+}
+
+const bool kExportRegistered = Register({
+    .order = 40,
+    .name = "export",
+    .summary = "Write traces as one file for ui.perfetto.dev, or as SQLite tables",
+    .examples = "  stepscope export traces/ --to perfetto -o merged.json.gz\n"
+                "  stepscope export traces/ --to perfetto --steps 10-12 --rank 0 --no-python -o small.json.gz\n"
+                "  stepscope export traces/ --to sqlite -o trace.db",
+    .define = DefineExport,
+});
+
+}  // namespace
+}  // namespace stepscope::cli

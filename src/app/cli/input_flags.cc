@@ -1,0 +1,75 @@
+#include "app/cli/input_flags.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "app/cli/terminal.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
+
+namespace stepscope::cli {
+
+void AddReadingFlags(CLI::App& app, InputFlags& flags) {
+  runs::Request& request = flags.request;
+  app.add_option("--mapping-input", request.mapping_paths,
+                 "A trace with graphs off, or of graph capture, that gives kernels their sources")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  app.add_option("--framework", request.framework, "auto, " + Join(engines::TracedEngineIds(), ", "))
+      ->type_name("ENGINE");
+  app.add_option("--catalog", flags.catalogs, "More kernel categories, families or GPUs, in TOML")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  app.add_flag("--strict", request.strict, "Exit with 2 if a trace is damaged");
+  app.add_option("--threads", request.threads, "Default: all cores")->check(CLI::Range(1, 1024).description(""));
+  app.add_option("--max-memory", request.max_memory_gb, "Refuse a file whose events need more. Default: 0.8")
+      ->type_name("GB")
+      ->check(CLI::Range(0.001, 1e6).description(""));
+}
+
+void AddInputFlags(CLI::App& app, InputFlags& flags) {
+  const auto add = [&flags](const std::vector<std::string>& paths) {
+    flags.request.paths.insert(flags.request.paths.end(), paths.begin(), paths.end());
+  };
+  app.add_option_function<std::vector<std::string>>("PATH", add, "Traces or their folders; - is standard input")
+      ->type_name("");
+  app.add_option_function<std::vector<std::string>>("--input,--formal-input", add, "The same as PATH")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  AddReadingFlags(app, flags);
+}
+
+void AddMinShareFlag(CLI::App& app, double& percent) {
+  app.add_option("--min-share", percent, "Hide rows under this share of GPU time; 0 lists all. Default: 1")
+      ->type_name("PERCENT")
+      ->check(CLI::Range(0.0, 100.0).description(""));
+}
+
+catalog::Catalog LoadCatalog(const InputFlags& flags) {
+  return catalog::Catalog::Load({flags.catalogs.begin(), flags.catalogs.end()});
+}
+
+void PrintWarnings(const Warnings& warnings) {
+  constexpr int kShown = 3;
+  std::map<std::string, int> counts;
+  for (const Warning& warning : warnings) {
+    if (++counts[warning.code] <= kShown) PrintWarning(warning.message);
+  }
+  for (const auto& [code, count] : counts) {
+    if (count > kShown)
+      PrintWarning(fmt::format("{} more of the kind {}; --format json lists all.", count - kShown, code));
+  }
+}
+
+void RefuseToOverwrite(const std::string& output, const std::vector<std::string>& traces) {
+  for (const std::string& trace : traces) {
+    std::error_code ignored;
+    if (!output.empty() && std::filesystem::equivalent(output, trace, ignored)) {
+      throw InputError(fmt::format("-o {} would overwrite the trace. Choose another name.", output));
+    }
+  }
+}
+
+}  // namespace stepscope::cli

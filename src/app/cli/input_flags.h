@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "knowledge/catalog/catalog.h"
+#include "trace/runs/read_run.h"
+
+namespace CLI {
+class App;
+}
+
+namespace stepscope::cli {
+
+struct InputFlags {
+  runs::Request request;
+  std::vector<std::string> catalogs;
+};
+
+// How traces are read: --mapping-input, --framework, --catalog, --strict, --threads and --max-memory.
+void AddReadingFlags(CLI::App& app, InputFlags& flags);
+// Those and PATH..., with its other spellings --input and --formal-input.
+void AddInputFlags(CLI::App& app, InputFlags& flags);
+// --min-share, in per cent.
+void AddMinShareFlag(CLI::App& app, double& percent);
+
+catalog::Catalog LoadCatalog(const InputFlags& flags);
+// On standard error. Where many files have the same fault, the first few stand for all.
+void PrintWarnings(const Warnings& warnings);
+// Throws InputError if the output file is one of the traces.
+void RefuseToOverwrite(const std::string& output, const std::vector<std::string>& traces);
+
+}  // namespace stepscope::cli

@@ -1,0 +1,125 @@
+#include <poll.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <map>
+
+#include "app/cli/command.h"
+#include "app/cli/output.h"
+#include "app/cli/syntax.h"
+#include "app/cli/terminal.h"
+#include "base/core/error.h"
+#include "base/core/version.h"
+
+namespace stepscope::cli {
+namespace {
+
+constexpr const char* kProgramFooter = R"(Examples:
+  stepscope sample demo && stepscope triage demo   # try it without a GPU
+  stepscope triage traces/ -o report.html          # what to fix first
+  stepscope profile --url http://127.0.0.1:30000   # capture from a live server
+  stepscope diff before/ after/                    # did the change help?
+  stepscope run -- vllm serve MODEL                # always on; see stepscope top
+
+stepscope COMMAND --help lists a command's flags.
+Exit status: 0 done, 1 a gate failed, 2 bad usage or input,
+3 the server or the environment failed.)";
+
+// Cuts another program's command line off the arguments, so that CLI11 never interprets it.
+std::vector<std::string> TakeCommandLine(std::vector<std::string>& arguments) {
+  const auto wraps = [&](const Command& command) { return command.takes_command_line && command.name == arguments[0]; };
+  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
+  if (dashes == arguments.end() || std::none_of(Commands().begin(), Commands().end(), wraps)) return {};
+  std::vector<std::string> trailing(dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+  return trailing;
+}
+
+bool LooksLikeFlag(const std::string& word) { return word.size() > 1 && word.front() == '-' && word != "--"; }
+
+// An unknown flag is the likely cause of whatever else CLI11 objects to, so it is told first.
+void RefuseUnknownWords(const CLI::App& app) {
+  if (const std::vector<std::string> extras = app.remaining(); !extras.empty()) {
+    const Syntax program = SyntaxOf(app);
+    throw InputError(LooksLikeFlag(extras.front()) ? UnknownFlagMessage(program, program, extras.front())
+                                                   : UnknownCommandMessage(program, extras.front()));
+  }
+  for (const CLI::App* command : app.get_subcommands()) {
+    std::vector<std::string> extras = command->remaining();
+    // From its first word on, the rest is another program's command line.
+    if (command->get_prefix_command() && !extras.empty()) extras.resize(1);
+    const auto flag = std::find_if(extras.begin(), extras.end(), LooksLikeFlag);
+    if (flag != extras.end()) throw InputError(UnknownFlagMessage(SyntaxOf(app), SyntaxOf(*command), *flag));
+  }
+}
+
+int Dispatch(std::vector<std::string> arguments) {
+  CLI::App app("Stepscope finds why an LLM inference server is slow, and what to change.", "stepscope");
+  app.set_help_flag("-h,--help", "Show this help");
+  app.set_version_flag("--version", "stepscope " + std::string(Version()));
+  app.get_option("--version")->description("Show the version");
+  app.require_subcommand(0, 1);
+  std::map<const CLI::App*, Runner> runners;
+  for (const Command& command : Commands()) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    if (!command.examples.empty()) subcommand->footer("Examples:\n" + command.examples);
+    runners[subcommand] = command.define(*subcommand);
+  }
+  app.footer(kProgramFooter);  // Only now, since commands inherit it.
+  const auto chosen = [&] { return app.get_subcommands().empty() ? &app : app.get_subcommands().front(); };
+
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.insert(arguments.begin() + (arguments.empty() ? 0 : 1), "--help");
+  }
+  const std::vector<std::string> trailing = TakeCommandLine(arguments);
+  std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
+  try {
+    app.parse(arguments);
+  } catch (const CLI::CallForVersion& version) {
+    WriteToStandardOutput(std::string(version.what()) + '\n');
+    return 0;
+  } catch (const CLI::Success&) {
+    if (chosen() == &app) RefuseUnknownWords(app);
+    WriteToStandardOutput(HelpText(SyntaxOf(*chosen()), StyleOf(STDOUT_FILENO).width));
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    RefuseUnknownWords(app);
+    const std::string command = chosen() == &app ? "" : chosen()->get_name() + " ";
+    throw InputError(std::string(error.what()) + ". See stepscope " + command + "--help.");
+  }
+  RefuseUnknownWords(app);
+  if (chosen() == &app) {
+    std::fputs(HelpText(SyntaxOf(app), StyleOf(STDERR_FILENO).width).c_str(), stderr);
+    return static_cast<int>(ExitStatus::kBadInput);
+  }
+  return runners.at(chosen())(trailing);
+}
+
+// As after `| head`. SIGPIPE would have ended us in silence, were it not ignored.
+bool ReaderHasLeft() {
+  pollfd output{.fd = STDOUT_FILENO};
+  return std::ferror(stdout) != 0 && poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
+}
+
+}  // namespace
+}  // namespace stepscope::cli
+
+int main(int argc, char** argv) {
+  using namespace stepscope;
+  try {
+    return cli::Dispatch({argv + 1, argv + argc});
+  } catch (const Error& error) {
+    if (cli::ReaderHasLeft()) return 128 + SIGPIPE;
+    PrintError(error.what());
+    return static_cast<int>(error.status());
+  } catch (const std::bad_alloc&) {
+    PrintError("out of memory. Give it fewer files at a time, or more memory.");
+  } catch (const std::exception& error) {
+    PrintError(error.what());
+  }
+  return static_cast<int>(ExitStatus::kEnvironment);
+}

@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "app/cli/syntax.h"
+#include "base/core/text.h"
+
+namespace stepscope::cli {
+namespace {
+
+// Insertions, deletions, replacements and swaps of neighbours.
+std::size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      cost[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      cost[i][j] =
+          std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost[a.size()][b.size()];
+}
+
+std::string BareName(std::string_view name) {
+  std::string bare = Lower(name.substr(std::min(name.find_first_not_of('-'), name.size()), 64));
+  std::replace(bare.begin(), bare.end(), '_', '-');
+  return bare;
+}
+
+// Empty where none is near. A few slips count as nearer than an abbreviation.
+std::string NearestName(std::string_view word, const std::vector<std::string>& names) {
+  const std::string typed = BareName(word);
+  const std::size_t tolerated = typed.size() < 3 ? 0 : std::min<std::size_t>((typed.size() + 2) / 4, 3);
+  std::string nearest;
+  std::size_t least = SIZE_MAX;
+  for (const std::string& name : names) {
+    const std::string bare = BareName(name);
+    const std::size_t distance = EditDistance(typed, bare);
+    const bool part = std::min(typed.size(), bare.size()) >= 3 && (Contains(bare, typed) || typed.starts_with(bare));
+    if ((distance <= tolerated || part) && distance < least) {
+      nearest = name;
+      least = distance;
+    }
+  }
+  return nearest;
+}
+
+std::vector<std::string> FlagNamesOf(const Syntax& command) {
+  std::vector<std::string> names;
+  for (const FlagSyntax& flag : command.flags) names.insert(names.end(), flag.names.begin(), flag.names.end());
+  return names;
+}
+
+}  // namespace
+
+std::string UnknownCommandMessage(const Syntax& program, const std::string& word) {
+  // What other profilers call them.
+  static const std::map<std::string, std::string> kSynonyms = {
+      {"analyze", "triage"}, {"analyse", "triage"},  {"report", "triage"},
+      {"compare", "diff"},   {"convert", "export"},  {"merge", "export"},
+      {"record", "profile"}, {"capture", "profile"}, {"version", "--version"}};
+  std::vector<std::string> names;
+  names.reserve(program.commands.size());
+  for (const Syntax& command : program.commands) names.push_back(command.name);
+  const auto synonym = kSynonyms.find(word);
+  std::string nearest = synonym != kSynonyms.end() ? synonym->second : NearestName(word, names);
+  std::error_code ignored;
+  if ((nearest.empty() || word.find_first_of("./") != word.npos) && std::filesystem::exists(word, ignored)) {
+    nearest = "triage " + ShellQuote(word);
+  }
+  if (nearest.empty()) return fmt::format("'{}' is not a command. Use one of {}.", word, Join(names, ", "));
+  return fmt::format("'{}' is not a command. Did you mean stepscope {}?", word, nearest);
+}
+
+std::string UnknownFlagMessage(const Syntax& program, const Syntax& command, const std::string& word) {
+  const std::string flag = word.substr(0, word.find('='));  // A value may be a key.
+  const std::string start = fmt::format("{} has no flag {}.", command.name, flag);
+  if (const std::string nearest = NearestName(flag, FlagNamesOf(command)); !nearest.empty()) {
+    return fmt::format("{} Did you mean {}?", start, nearest);
+  }
+  if (&command == &program) return start + " A command's flags come after its name. See stepscope --help.";
+  std::vector<std::string> owners;
+  for (const Syntax& other : program.commands) {
+    const std::vector<std::string> names = FlagNamesOf(other);
+    if (std::find(names.begin(), names.end(), flag) != names.end()) owners.push_back(other.name);
+  }
+  return fmt::format("{}{}{} See stepscope {} --help.", start,
+                     command.takes_command_line ? " The server's flags come after -- and its command." : "",
+                     owners.empty() ? "" : " It belongs to " + Join(owners, ", ") + ".", command.name);
+}
+
+}  // namespace stepscope::cli

@@ -1,0 +1,23 @@
+#include "base/core/json.h"
+
+namespace stepscope {
+
+Json ToJson(const Warnings& warnings) {
+  return JsonArray(warnings, [](const Warning& warning) {
+    return Json{{"code", warning.code}, {"message", warning.message}, {"count", warning.count}};
+  });
+}
+
+Json ParseJson(std::string_view text) {
+  constexpr int kDeepest = 64;
+  const auto shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < kDeepest; };
+  Json json = Json::parse(text, shallow, false);
+  if (json.is_discarded()) json = nullptr;
+  return json;
+}
+
+std::string DumpJson(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace stepscope {
+
+// Writes JSON as it goes. A document tree for 5,000 series takes tens of milliseconds and megabytes at each request.
+class JsonWriter {
+ public:
+  JsonWriter& Key(std::string_view key) {
+    Value(key);
+    text_ += ':';
+    first_ = true;
+    return *this;
+  }
+
+  // Invalid UTF-8 is repaired. An empty optional, or a number that is not finite, is null.
+  JsonWriter& Value(std::string_view text);
+  JsonWriter& Value(const std::vector<std::pair<std::string, std::string>>& members);
+  JsonWriter& Null() { return Literal("null"); }
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  JsonWriter& Value(T value) {
+    if constexpr (std::is_same_v<T, bool>) return Literal(value ? "true" : "false");
+    if constexpr (std::is_integral_v<T>) return Integer(static_cast<std::int64_t>(value));
+    return Real(static_cast<double>(value));
+  }
+  template <typename T>
+  JsonWriter& Value(const std::optional<T>& value) {
+    return value ? Value(*value) : Null();
+  }
+
+  template <typename T>
+  JsonWriter& Field(std::string_view key, const T& value) {
+    return Key(key).Value(value);
+  }
+  // Empty text is null.
+  JsonWriter& Known(std::string_view key, std::string_view text) {
+    return text.empty() ? Key(key).Null() : Field(key, text);
+  }
+
+  template <typename WriteFields>
+  JsonWriter& Object(const WriteFields& write) {
+    return Nest('{', write, '}');
+  }
+  template <typename WriteValues>
+  JsonWriter& Array(const WriteValues& write) {
+    return Nest('[', write, ']');
+  }
+  template <typename Range>
+  JsonWriter& Values(const Range& values) {
+    return Array([&] {
+      for (const auto& value : values) Value(value);
+    });
+  }
+  // An object for each item.
+  template <typename Range, typename WriteFields>
+  JsonWriter& Objects(const Range& items, const WriteFields& write) {
+    return Array([&] {
+      for (const auto& item : items) Object([&] { write(item); });
+    });
+  }
+
+  void Reserve(std::size_t bytes) { text_.reserve(bytes); }
+  std::string Take() { return std::move(text_); }
+
+ private:
+  void Separate() {
+    if (!first_) text_ += ',';
+    first_ = false;
+  }
+  template <typename Write>
+  JsonWriter& Nest(char open, const Write& write, char close) {
+    Separate();
+    text_ += open;
+    first_ = true;
+    write();
+    text_ += close;
+    first_ = false;
+    return *this;
+  }
+  JsonWriter& Literal(std::string_view literal);
+  JsonWriter& Integer(std::int64_t value);
+  JsonWriter& Real(double value);
+
+  std::string text_;
+  bool first_ = true;  // Nothing precedes the next value in its object, array or field.
+};
+
+}  // namespace stepscope

@@ -1,0 +1,40 @@
+// Numbers from text. Nothing is returned for one that does not fit its type. Needs only the standard library.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+
+namespace stepscope {
+
+// Removes the number that `text` begins with. `base` is for integers.
+template <typename T>
+std::optional<T> TakeNumber(std::string_view& text, [[maybe_unused]] int base = 10) {
+  T value{};
+  const char* end = text.data() + text.size();
+  std::from_chars_result result{};
+  if constexpr (std::is_integral_v<T>) {
+    result = std::from_chars(text.data(), end, value, base);
+  } else {
+    result = std::from_chars(text.data(), end, value);
+  }
+  if (result.ec != std::errc()) return std::nullopt;
+  text = {result.ptr, end};
+  return value;
+}
+
+// The number that the text begins with, whatever follows: 5 for "5 kB".
+template <typename T>
+std::optional<T> LeadingNumber(std::string_view text, int base = 10) {
+  return TakeNumber<T>(text, base);
+}
+
+// The text must be the number and nothing else.
+template <typename T>
+std::optional<T> ParseNumber(std::string_view text, int base = 10) {
+  const std::optional<T> value = TakeNumber<T>(text, base);
+  return text.empty() ? value : std::nullopt;
+}
+
+}  // namespace stepscope

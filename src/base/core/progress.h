@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <string_view>
+
+#include "base/core/error.h"
+
+namespace stepscope {
+
+// The exit status is 128 plus the signal, as a shell would report it.
+class Cancelled : public Error {
+ public:
+  explicit Cancelled(int signal) : Error(static_cast<ExitStatus>(128 + signal), "interrupted.") {}
+};
+
+// How long work tells its caller what it is doing, and learns that it should stop. Libraries print nothing: the
+// command line passes one that draws on the terminal, and this one is silent. Any thread may call.
+class Progress {
+ public:
+  virtual ~Progress() = default;
+
+  // Messages that cannot wait for the result.
+  virtual void Note(std::string_view /*message*/) {}
+  virtual void Warn(std::string_view /*message*/) {}
+
+  // One task at a time; ProgressTask pairs these. A negative fraction is "not known".
+  virtual void BeginTask(std::string_view /*title*/) {}
+  virtual void UpdateTask(double /*fraction*/, std::string_view /*detail*/) {}
+  virtual void EndTask() {}
+
+  // Safe in a signal handler.
+  void Cancel(int signal = kInterruptSignal) { cancelled_by_ = signal; }
+  bool cancelled() const { return cancelled_by_ != 0; }
+  // Throws once for each Cancel(), so that the cleaning up may itself wait and send requests.
+  void ThrowIfCancelled();
+  // Ends early, by throwing, where the work is cancelled.
+  void Pause(std::chrono::milliseconds duration);
+
+ private:
+  static constexpr int kInterruptSignal = 2;
+
+  std::atomic<int> cancelled_by_ = 0;
+};
+
+class ProgressTask {
+ public:
+  ProgressTask(Progress& progress, std::string_view title) : progress_(progress) { progress_.BeginTask(title); }
+  ~ProgressTask() { progress_.EndTask(); }
+  ProgressTask(const ProgressTask&) = delete;
+  ProgressTask& operator=(const ProgressTask&) = delete;
+
+  void Update(double fraction, std::string_view detail) { progress_.UpdateTask(fraction, detail); }
+
+ private:
+  Progress& progress_;
+};
+
+}  // namespace stepscope

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace stepscope {
+
+// Times and durations are integer nanoseconds throughout.
+using Nanos = std::int64_t;
+inline constexpr Nanos kMicrosecond = 1000;
+inline constexpr Nanos kMillisecond = 1000 * kMicrosecond;
+inline constexpr Nanos kSecond = 1000 * kMillisecond;
+
+std::string FormatDuration(Nanos duration);                          // "4.31 us", "10.5 ms"
+std::string FormatShare(double share);                               // 0.273 is "27.3%"
+std::string FormatBytes(std::int64_t bytes);                         // Decimal units: "107 MB"
+std::string FormatCount(std::int64_t count, std::string_view noun);  // "1 step", "5 steps", "2 launches"
+
+// 0 where the whole is 0.
+inline double Share(std::int64_t part, std::int64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace stepscope

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/core/files.h"
+
+namespace stepscope::io {
+
+class Deflater;
+
+// A gzip file that appears under its name only at Commit(). Small writes are gathered, so they are cheap.
+// The header holds no time or name: equal content gives equal files. Failures throw EnvironmentError.
+class GzipWriter {
+ public:
+  explicit GzipWriter(std::filesystem::path target);
+  ~GzipWriter();
+
+  void Write(std::string_view bytes);
+  void Commit();
+
+ private:
+  AtomicFile file_;
+  std::unique_ptr<Deflater> deflater_;
+  std::string pending_;
+};
+
+std::string Gzip(std::string_view content);
+
+}  // namespace stepscope::io

@@ -1,0 +1,84 @@
+#include "base/net/http.h"
+
+#include <fmt/core.h>
+
+#include "base/core/text.h"
+#include "base/core/units.h"
+#include "base/net/transfer.h"
+#include "base/net/url.h"
+
+namespace stepscope::net {
+namespace {
+
+constexpr int kMaxRedirects = 5;
+
+struct CappedBody {
+  std::size_t limit = 0;
+  std::string bytes;
+  bool overflowed = false;
+};
+
+std::size_t AppendCapped(char* data, std::size_t, std::size_t size, void* context) {
+  auto& body = *static_cast<CappedBody*>(context);
+  body.overflowed = size > body.limit - body.bytes.size();
+  if (body.overflowed) return 0;
+  body.bytes.append(data, size);
+  return size;
+}
+
+int AskWhetherCancelled(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  return static_cast<const Request*>(context)->cancelled() ? 1 : 0;
+}
+
+Response SendOnce(const Request& request, std::string& redirect) {
+  const Transfer transfer(request);
+  CappedBody body{.limit = request.max_bytes};
+  curl_easy_setopt(transfer.handle(), CURLOPT_WRITEFUNCTION, AppendCapped);
+  curl_easy_setopt(transfer.handle(), CURLOPT_WRITEDATA, &body);
+  if (request.cancelled) {
+    curl_easy_setopt(transfer.handle(), CURLOPT_XFERINFOFUNCTION, AskWhetherCancelled);
+    curl_easy_setopt(transfer.handle(), CURLOPT_XFERINFODATA, &request);
+    curl_easy_setopt(transfer.handle(), CURLOPT_NOPROGRESS, 0L);
+  }
+  Response response = transfer.Outcome(curl_easy_perform(transfer.handle()));
+  if (body.overflowed) {
+    return {.failure = Failure::kTooLarge,
+            .error = "the answer is larger than " + FormatBytes(static_cast<std::int64_t>(request.max_bytes))};
+  }
+  response.body = std::move(body.bytes);
+  const char* location = nullptr;
+  curl_easy_getinfo(transfer.handle(), CURLINFO_REDIRECT_URL, &location);
+  redirect = location == nullptr ? "" : location;
+  return response;
+}
+
+bool SameOrigin(const std::string& a, const std::string& b) {
+  try {
+    return ParseUrl(a).Origin() == ParseUrl(b).Origin();
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::string Response::Describe() const {
+  if (failure != Failure::kNone) return error;
+  // Not cut short: half a key would escape redaction.
+  const std::string_view text = Trim(body);
+  if (text.empty() || text.size() > 2000) return fmt::format("HTTP {}", status);
+  return fmt::format("HTTP {}: {}", status, Printable(text));
+}
+
+Response Send(const Request& request) {
+  Request current = request;
+  for (int redirects = 0;; ++redirects) {
+    std::string location;
+    Response response = SendOnce(current, location);
+    if (location.empty() || redirects == kMaxRedirects || !SameOrigin(request.url, location)) return response;
+    current.url = location;
+    if (response.status == 303) current.method = "GET";
+  }
+}
+
+}  // namespace stepscope::net

@@ -1,0 +1,147 @@
+#include "base/os/child.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "base/core/error.h"
+#include "base/os/clock.h"
+#include "base/os/table.h"
+
+namespace stepscope::os {
+namespace {
+
+constexpr int kReapEveryMs = 20;
+// A process that is freeing GPU memory can take this long to go, even after SIGKILL.
+constexpr std::chrono::seconds kTimeToDie{60};
+
+void SendNumber(int descriptor, int number) {
+  [[maybe_unused]] const ssize_t count = write(descriptor, &number, sizeof number);
+}
+
+[[noreturn]] void BecomeCommand(const Child::Options& options, int output, int exec_error) {
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // In case the keeper itself is killed.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_DFL);
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+  for (const auto& [name, value] : options.environment) {
+    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  }
+  std::vector<char*> argv(options.words.size() + 1);
+  for (std::size_t i = 0; i < options.words.size(); ++i) argv[i] = const_cast<char*>(options.words[i].c_str());
+  execvp(argv[0], argv.data());
+  SendNumber(exec_error, errno);
+  _exit(127);
+}
+
+class Keeper {
+ public:
+  Keeper(pid_t command, int status_pipe) : command_(command), status_pipe_(status_pipe) {}
+
+  int Run(int lifeline, std::chrono::milliseconds grace) {
+    pollfd end_of_life{.fd = lifeline, .events = POLLIN};
+    while (poll(&end_of_life, 1, kReapEveryMs) <= 0) Reap();
+    SignalAll(SIGTERM);
+    const Stopwatch waiting;
+    while (Reap()) {
+      const auto waited = FromSeconds(waiting.Seconds());
+      if (waited > grace + kTimeToDie) return 1;
+      if (waited > grace) SignalAll(SIGKILL);
+      poll(nullptr, 0, kReapEveryMs);
+    }
+    return 0;
+  }
+
+ private:
+  // Returns whether any process is left.
+  bool Reap() {
+    int status = 0;
+    pid_t reaped = 0;
+    while ((reaped = waitpid(-1, &status, WNOHANG)) > 0) {
+      if (reaped == command_) status_ = status;
+    }
+    const bool any_left = reaped == 0;
+    // A script may put the server in the background and succeed.
+    if (status_ && (*status_ != 0 || !any_left) && !std::exchange(reported_, true)) SendNumber(status_pipe_, *status_);
+    return any_left;
+  }
+
+  void SignalAll(int signal) const {
+    // Until the command is reaped, its number cannot be another group's.
+    const bool group_is_ours = !status_;
+    if (group_is_ours) kill(-command_, signal);
+    for (const pid_t pid : Descendants(getpid())) {
+      if (!group_is_ours || getpgid(pid) != command_) kill(pid, signal);
+    }
+  }
+
+  const pid_t command_;
+  const int status_pipe_;
+  std::optional<int> status_;
+  bool reported_ = false;
+};
+
+}  // namespace
+
+Child::Pipe::Pipe() {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) throw EnvironmentError(fmt::format("cannot make a pipe: {}.", strerror(errno)));
+  read = ends[0];
+  write = ends[1];
+}
+
+Child::Pipe::~Pipe() {
+  close(read);
+  CloseWriteEnd();
+}
+
+void Child::Pipe::CloseWriteEnd() {
+  if (write >= 0) close(std::exchange(write, -1));
+}
+
+Child::Child(const Options& options)
+    : keeper_("server-keeper", {output_.write, exec_error_.write, status_.write}, [&](int lifeline) {
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+        std::signal(SIGCHLD, SIG_DFL);
+        const pid_t command = fork();
+        if (command == 0) BecomeCommand(options, output_.write, exec_error_.write);
+        if (command < 0) {
+          SendNumber(exec_error_.write, errno);
+          return 0;
+        }
+        setpgid(command, command);
+        output_.CloseWriteEnd();
+        exec_error_.CloseWriteEnd();
+        return Keeper(command, status_.write).Run(lifeline, options.grace);
+      }) {
+  for (Pipe* pipe : {&output_, &exec_error_, &status_}) pipe->CloseWriteEnd();
+  if (int cause = 0; read(exec_error_.read, &cause, sizeof cause) == sizeof cause) {
+    throw InputError(
+        fmt::format("cannot run {}: {}. Check the command after \"--\", and that its environment is active.",
+                    options.words[0], strerror(cause)));
+  }
+}
+
+const std::optional<std::string>& Child::Ending() {
+  pollfd news{.fd = status_.read, .events = POLLIN};
+  if (ending_ || poll(&news, 1, 0) <= 0) return ending_;
+  int status = 0;
+  if (read(status_.read, &status, sizeof status) != sizeof status) {
+    ending_ = "lost the process that watched it";
+  } else if (WIFEXITED(status)) {
+    ending_ = fmt::format("exited with status {}", WEXITSTATUS(status));
+  } else {
+    ending_ = fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  }
+  return ending_;
+}
+
+}  // namespace stepscope::os

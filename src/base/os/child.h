@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/os/guard.h"
+
+namespace stepscope::os {
+
+// A command in a process group of its own, which cannot outlive us.
+//
+// Its parent is a keeper: a companion that adopts whatever the command orphans. When the lifeline closes, because we
+// ask or because we died, the keeper sends SIGTERM to all its descendants, and SIGKILL once the grace is over. So
+// there is one way of stopping, it reaches workers that left the group, and it can touch no stranger.
+class Child {
+ public:
+  struct Options {
+    std::vector<std::string> words;
+    std::map<std::string, std::optional<std::string>> environment;  // Changes to ours; nothing unsets a variable.
+    std::chrono::milliseconds grace{10'000};
+  };
+
+  // Throws InputError where the program cannot be run.
+  explicit Child(const Options& options);
+
+  // Its standard output and standard error, together.
+  int output() const { return output_.read; }
+  // Such as "exited with status 1". Nothing while it runs, or has succeeded and left processes running.
+  const std::optional<std::string>& Ending();
+  // Returns once all its processes are gone, or false where some could not be killed.
+  bool Stop() { return keeper_.Release(); }
+
+ private:
+  struct Pipe {
+    Pipe();
+    ~Pipe();
+    Pipe(const Pipe&) = delete;
+    Pipe& operator=(const Pipe&) = delete;
+    void CloseWriteEnd();
+
+    int read = -1;
+    int write = -1;
+  };
+
+  Pipe output_;
+  Pipe exec_error_;  // Carries an errno, or closes once the program runs.
+  Pipe status_;      // Carries a wait status.
+  Companion keeper_;
+  std::optional<std::string> ending_;
+};
+
+}  // namespace stepscope::os

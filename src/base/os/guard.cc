@@ -1,0 +1,83 @@
+#include "base/os/guard.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <utility>
+
+#include "base/core/error.h"
+
+namespace stepscope::os {
+namespace {
+
+void CloseAllBut(const std::vector<int>& kept) {
+  std::vector<int> open_now;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    open_now.push_back(std::atoi(entry.path().filename().c_str()));
+  }
+  for (const int descriptor : open_now) {
+    if (descriptor > STDERR_FILENO && std::find(kept.begin(), kept.end(), descriptor) == kept.end()) close(descriptor);
+  }
+  const int nothing = open("/dev/null", O_RDWR);
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, standard);
+  if (nothing > STDERR_FILENO) close(nothing);
+}
+
+[[noreturn]] void FailToFork() {
+  throw EnvironmentError(std::string("cannot start a process: ") + std::strerror(errno) + ". Check `ulimit -a`.");
+}
+
+}  // namespace
+
+Companion::Companion(const char* name, std::vector<int> shared_descriptors, const std::function<int(int)>& body) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) FailToFork();
+  pid_ = fork();
+  if (pid_ == 0) {
+    setsid();
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_IGN);
+    prctl(PR_SET_NAME, name);  // So that `pkill -9 stepscope` spares it.
+    close(ends[1]);
+    shared_descriptors.push_back(ends[0]);
+    try {
+      CloseAllBut(shared_descriptors);
+      _exit(body(ends[0]));
+    } catch (...) {
+      _exit(1);
+    }
+  }
+  close(ends[0]);
+  lifeline_ = ends[1];
+  if (pid_ < 0) {
+    close(lifeline_);
+    FailToFork();
+  }
+}
+
+void Companion::Tell() const { send(lifeline_, "!", 1, MSG_NOSIGNAL); }
+
+bool Companion::Release() {
+  if (lifeline_ < 0) return true;
+  close(std::exchange(lifeline_, -1));
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status == 0;
+}
+
+Guard::Guard(const std::function<void()>& last_will)
+    : companion_("capture-guard", {}, [&](int lifeline) {
+        char dismissal = 0;
+        if (read(lifeline, &dismissal, 1) != 1) last_will();
+        return 0;
+      }) {}
+
+}  // namespace stepscope::os

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <vector>
+
+namespace stepscope::os {
+
+// A forked copy of this process that outlives it, even a SIGKILL, and learns of its end from a socket, the lifeline.
+// The copy is deaf to the terminal's signals and holds none of our descriptors. Make one only while this process has
+// a single thread.
+class Companion {
+ public:
+  // `body` runs in the copy. It is given its end of the lifeline and returns the copy's exit status.
+  Companion(const char* name, std::vector<int> shared_descriptors, const std::function<int(int lifeline)>& body);
+  ~Companion() { Release(); }
+  Companion(const Companion&) = delete;
+  Companion& operator=(const Companion&) = delete;
+
+  // Sends one byte down the lifeline.
+  void Tell() const;
+  // Closes the lifeline and waits for the copy. Returns whether it ended well.
+  bool Release();
+
+ private:
+  pid_t pid_ = -1;
+  int lifeline_ = -1;
+};
+
+// Runs `last_will` in another process if this one dies before the guard is destroyed.
+class Guard {
+ public:
+  explicit Guard(const std::function<void()>& last_will);
+  ~Guard() { companion_.Tell(); }
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+
+ private:
+  Companion companion_;
+};
+
+}  // namespace stepscope::os

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+// What a report says, apart from how it looks. Every string is plain text: the renderers escape it.
+namespace stepscope::render {
+
+struct Heading {
+  int level = 2;  // 1 is the title.
+  std::string text;
+};
+
+struct Paragraph {
+  std::string text;
+};
+
+struct Facts {
+  std::vector<std::pair<std::string, std::string>> rows;
+};
+
+struct NumberedList {
+  struct Item {
+    std::string title;
+    std::vector<std::string> lines;
+  };
+  std::vector<Item> items;
+};
+
+struct Column {
+  enum Kind {
+    kWord,    // Never shortened.
+    kNumber,  // Never shortened; aligned right.
+    kName,    // From a trace or a server: shortened to fit, and code in Markdown.
+    kProse,   // Wrapped to fit.
+  };
+  std::string title;
+  Kind kind = kWord;
+};
+
+struct Table {
+  std::vector<Column> columns;
+  std::vector<std::vector<std::string>> rows;
+};
+
+using Block = std::variant<Heading, Paragraph, Facts, NumberedList, Table>;
+using Document = std::vector<Block>;
+
+struct TerminalStyle {
+  std::size_t width = 0;  // 0 is no limit.
+  bool colour = false;
+};
+
+std::string ToText(const Document& document, TerminalStyle style);
+std::string ToMarkdown(const Document& document);
+
+}  // namespace stepscope::render

@@ -1,0 +1,1 @@
+stepscope_library(secrets core PkgConfig::re2)

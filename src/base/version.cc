@@ -1,7 +1,0 @@
-#include "base/version.h"
-
-namespace stepscope {
-
-std::string_view Version() { return STEPSCOPE_VERSION; }
-
-}  // namespace stepscope

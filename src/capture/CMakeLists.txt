@@ -1,1 +1,0 @@
-stepscope_library(capture accuracy base engines handover load logs net process secrets PkgConfig::isal PkgConfig::re2)

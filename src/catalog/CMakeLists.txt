@@ -1,1 +1,0 @@
-stepscope_library(catalog base PkgConfig::re2 tomlplusplus::tomlplusplus)

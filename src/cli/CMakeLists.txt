@@ -1,6 +1,0 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(stepscope ${sources})
-target_link_libraries(stepscope PRIVATE CLI11::CLI11 all_libraries)
-# Parsing flags is not worth the minutes that optimising CLI11 in full takes.
-stepscope_optimise_lightly(stepscope)
-install(TARGETS stepscope)

@@ -1,1 +1,0 @@
-stepscope_library(compress base PkgConfig::isal)

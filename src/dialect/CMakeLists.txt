@@ -1,1 +1,0 @@
-stepscope_library(dialect base PkgConfig::re2 tomlplusplus::tomlplusplus)

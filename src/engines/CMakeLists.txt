@@ -1,1 +1,0 @@
-stepscope_library(engines base net process secrets tomlplusplus::tomlplusplus)

@@ -1,1 +1,0 @@
-stepscope_library(exporter inputs ranks compress SQLite::SQLite3)

@@ -1,1 +1,0 @@
-stepscope_library(handover base net sensors)

@@ -1,1 +1,0 @@
-stepscope_library(inputs import timeline)

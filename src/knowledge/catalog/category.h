@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/core/enum_names.h"
+
+namespace stepscope::catalog {
+
+enum class Category : std::uint8_t {
+  kGemm,
+  kAttention,
+  kLinearAttention,
+  kMoe,
+  kCommunication,
+  kNorm,
+  kRope,
+  kKvCache,
+  kActivation,
+  kQuantize,
+  kSampling,
+  kMemory,
+  kElementwise,
+  kOther
+};
+constexpr auto NamesOf(Category) {
+  using enum Category;
+  return std::to_array<Named<Category>>({{kGemm, "gemm"},
+                                         {kAttention, "attention"},
+                                         {kLinearAttention, "linear_attention"},
+                                         {kMoe, "moe"},
+                                         {kCommunication, "communication"},
+                                         {kNorm, "norm"},
+                                         {kRope, "rope"},
+                                         {kKvCache, "kv_cache"},
+                                         {kActivation, "activation"},
+                                         {kQuantize, "quantize"},
+                                         {kSampling, "sampling"},
+                                         {kMemory, "memory"},
+                                         {kElementwise, "elementwise"},
+                                         {kOther, "other"}});
+}
+inline constexpr std::size_t kCategoryCount = kNamesOf<Category>.size();
+
+// The kernels that do a model's arithmetic: matrix products, attention of any kind and experts.
+constexpr bool IsMatrixWork(Category category) {
+  using enum Category;
+  return category == kGemm || category == kAttention || category == kLinearAttention || category == kMoe;
+}
+
+}  // namespace stepscope::catalog

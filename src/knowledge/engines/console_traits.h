@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/core/enum_names.h"
+#include "base/core/pattern.h"
+
+// What an engine's console lines look like and what they mean. resources/console.toml explains the keys.
+namespace stepscope::engines {
+
+enum class Level : std::uint8_t { kInfo, kWarning, kError };
+constexpr auto NamesOf(Level) {
+  using enum Level;
+  return std::to_array<Named<Level>>({{kInfo, "info"}, {kWarning, "warning"}, {kError, "error"}});
+}
+
+// What an error says about the engine's life.
+enum class ErrorRole : std::uint8_t {
+  kOrdinary,     // The engine may well go on: a refused request, say.
+  kFatal,        // A fault that ends a process, and says why.
+  kConsequence,  // Follows from another fault, or reports a death without its reason.
+};
+constexpr auto NamesOf(ErrorRole) {
+  using enum ErrorRole;
+  return std::to_array<Named<ErrorRole>>({{kOrdinary, "ordinary"}, {kFatal, "fatal"}, {kConsequence, "consequence"}});
+}
+
+enum class ErrorClass : std::uint8_t { kEngine, kGpuOom, kCudaError, kNccl };
+constexpr auto NamesOf(ErrorClass) {
+  using enum ErrorClass;
+  return std::to_array<Named<ErrorClass>>(
+      {{kEngine, "engine"}, {kGpuOom, "gpu_oom"}, {kCudaError, "cuda_error"}, {kNccl, "nccl"}});
+}
+
+struct ConsolePrefix {
+  Pattern pattern;
+  bool repeats = false;
+};
+
+struct ConsoleRule {
+  Pattern pattern;
+  std::optional<Level> level;
+  std::optional<ErrorRole> role;
+  std::optional<ErrorClass> error_class;
+  std::string advice;
+};
+
+struct ConsoleTraits {
+  std::vector<ConsolePrefix> headers, tags, noise;
+  std::vector<ConsoleRule> rules;
+};
+
+}  // namespace stepscope::engines

@@ -1,0 +1,74 @@
+#include "knowledge/engines/engine.h"
+
+#include <map>
+
+#include "base/core/resources.h"
+#include "base/core/text.h"
+#include "knowledge/engines/read_engine.h"
+
+namespace stepscope::engines {
+namespace {
+
+TomlFile BuiltInFile(std::string_view path) { return {.path = std::string(path), .text = ResourceContent(path)}; }
+
+}  // namespace
+
+const std::vector<Engine>& AllEngines() {
+  static const std::vector<Engine> all = [] {
+    std::map<std::string, std::vector<TomlFile>> folders;
+    for (const Resource& resource : FindResources("engines/")) {
+      folders[std::string(Split(resource.path, '/').at(1))].push_back(BuiltInFile(resource.path));
+    }
+    std::vector<Engine> engines;
+    engines.reserve(folders.size());
+    for (const auto& [id, files] : folders) engines.push_back(ReadEngine(id, files, UnknownEngine().server));
+    return engines;
+  }();
+  return all;
+}
+
+const Engine* FindEngine(std::string_view id) {
+  for (const Engine& engine : AllEngines()) {
+    if (engine.id == id) return &engine;
+  }
+  return nullptr;
+}
+
+const Engine* FindTracedEngine(std::string_view id) {
+  const Engine* engine = FindEngine(id);
+  return engine != nullptr && engine->writes_traces ? engine : nullptr;
+}
+
+std::vector<std::string> TracedEngineIds() {
+  std::vector<std::string> ids;
+  for (const Engine& engine : AllEngines()) {
+    if (engine.writes_traces) ids.push_back(engine.id);
+  }
+  return ids;
+}
+
+const Engine& UnknownEngine() {
+  static const Engine engine{.name = "the server",
+                             .advice = {.metrics = "Check --metrics-port and --metrics-path."},
+                             .server = {.settings = {{"host", {.flags = {"--host"}}},
+                                                     {"port", {.flags = {"--port"}}},
+                                                     {"api_key", {.flags = {"--api-key"}}},
+                                                     {"context", {.keys = {"max_model_len"}}},
+                                                     {"version", {.keys = {"version"}}}},
+                                        .routes = {.ready = {"/readiness", "/health"}},
+                                        .generation = {.apis = {Api::kCompletions, Api::kChat}}},
+                             .metrics = {.path = "/metrics"}};
+  return engine;
+}
+
+const ConsoleTraits& CommonConsole() {
+  static const ConsoleTraits console = ReadConsole(BuiltInFile("console.toml"));
+  return console;
+}
+
+const FrameRules& Frames() {
+  static const FrameRules rules = ReadFrameRules(BuiltInFile("frames.toml"));
+  return rules;
+}
+
+}  // namespace stepscope::engines

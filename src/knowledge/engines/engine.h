@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "knowledge/engines/console_traits.h"
+#include "knowledge/engines/metrics_traits.h"
+#include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/trace_traits.h"
+
+// All that is known of each engine, from its folder in resources/engines/. Members bear the names of the keys.
+namespace stepscope::engines {
+
+// The engine's own way to do each thing; empty where we know of none.
+struct Advice {
+  // Sentences.
+  std::string graphs, prefill_graphs, overlap, metrics;
+  std::string more_kv_cache = "Give the KV cache more memory, or admit fewer requests at once.";
+  std::string note;  // Said with every list of its named ranges.
+  // Clauses, in the imperative.
+  std::string stacks, shapes, capture;
+  // What to launch it with.
+  std::string graphs_off, prefix_cache_off;
+};
+
+struct Engine {
+  std::string id;  // Its folder's name.
+  // From engine.toml.
+  std::string name;
+  Advice advice;
+  // Each from the file of its name, which an engine may lack.
+  TraceTraits trace;
+  ServerTraits server;
+  MetricsTraits metrics;
+  ConsoleTraits console;
+  bool writes_traces = false;  // It has a trace.toml.
+};
+
+// In order of id.
+const std::vector<Engine>& AllEngines();
+// Null where there is none.
+const Engine* FindEngine(std::string_view id);
+// The same, among those that write traces.
+const Engine* FindTracedEngine(std::string_view id);
+std::vector<std::string> TracedEngineIds();
+// Stands in for a server that speaks OpenAI's API and is none of the known engines. Its id is empty.
+const Engine& UnknownEngine();
+
+// What every engine shares: resources/console.toml and resources/frames.toml.
+const ConsoleTraits& CommonConsole();
+struct FrameRules {
+  Pattern hidden, shared, enclosing_operators, enclosing_modules;
+};
+const FrameRules& Frames();
+
+}  // namespace stepscope::engines

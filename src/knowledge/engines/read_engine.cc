@@ -1,0 +1,213 @@
+#include "knowledge/engines/read_engine.h"
+
+#include <filesystem>
+
+#include "base/core/error.h"
+
+namespace stepscope::engines {
+
+// TableReader finds these by the type that they read, so they stand in this namespace.
+
+void ReadTable(const TableReader& table, Advice& advice) {
+  table.Read({{"graphs", advice.graphs},
+              {"prefill_graphs", advice.prefill_graphs},
+              {"overlap", advice.overlap},
+              {"metrics", advice.metrics},
+              {"more_kv_cache", advice.more_kv_cache},
+              {"note", advice.note},
+              {"stacks", advice.stacks},
+              {"shapes", advice.shapes},
+              {"capture", advice.capture},
+              {"graphs_off", advice.graphs_off},
+              {"prefix_cache_off", advice.prefix_cache_off}});
+}
+
+void ReadTable(const TableReader& table, MarkerRule& rule) {
+  table.Read({{"pattern", rule.pattern},
+              {"stage", rule.stage},
+              {"part", rule.part},
+              {"token_per_request", rule.token_per_request},
+              {"shared", rule.shared},
+              {"caveat", rule.caveat}});
+  table.RequiredText("pattern");
+}
+
+void ReadTable(const TableReader& table, RangeRule& rule) {
+  table.Read({{"ranges", rule.ranges},
+              {"least_share", rule.least_share},
+              {"largest_batch", rule.largest_batch},
+              {"needs_eager_launches", rule.needs_eager_launches},
+              {"rules_out_graphs", rule.rules_out_graphs},
+              {"title", rule.title},
+              {"action", rule.action}});
+  table.RequiredText("title");
+  table.RequiredText("action");
+}
+
+void ReadTable(const TableReader& table, TraceTraits& trace) {
+  table.Read({{"markers", trace.markers},
+              {"package", trace.package},
+              {"operators", trace.operators},
+              {"argument_keys", trace.argument_keys},
+              {"model_keys", trace.model_keys},
+              {"state_keys", trace.state_keys},
+              {"step_frames", trace.step_frames},
+              {"prefill_frames", trace.prefill_frames},
+              {"decode_frames", trace.decode_frames},
+              {"speculative_frames", trace.speculative_frames},
+              {"opens_step", trace.opens_step},
+              {"encloses_step", trace.encloses_step},
+              {"whole_graph_is_decode", trace.whole_graph_is_decode},
+              {"files", trace.files},
+              {"other_files", trace.other_files},
+              {"capture_folders", trace.capture_folders},
+              {"graph_size_range", trace.graph_size_range},
+              {"graph_size_file", trace.graph_size_file},
+              {"range_rules", trace.range_rules}});
+}
+
+void ReadTable(const TableReader& table, SettingSource& source) {
+  table.Read({{"keys", source.keys}, {"flags", source.flags}, {"variables", source.variables}});
+}
+
+void ReadTable(const TableReader& table, Routes& routes) {
+  table.Read({{"ready", routes.ready},
+              {"info", routes.info},
+              {"info_marker", routes.info_marker},
+              {"flush_cache", routes.flush_cache},
+              {"info_port_offset", routes.info_port_offset}});
+}
+
+void ReadTable(const TableReader& table, Backend& backend) {
+  table.Read({{"name", backend.name}, {"api", backend.api}});
+  table.RequiredText("name");
+}
+
+void ReadTable(const TableReader& table, Generation& generation) {
+  table.Read({{"apis", generation.apis},
+              {"token_id_apis", generation.token_id_apis},
+              {"backends", generation.backends},
+              {"native_needs_model", generation.native_needs_model},
+              {"beam_search", generation.beam_search},
+              {"default_context", generation.default_context}});
+  if (generation.apis.empty()) table.Fail("apis", "is missing");
+}
+
+void ReadTable(const TableReader& table, ProfilerControl& control) {
+  std::vector<std::string> fields;
+  table.Read({{"fields", fields},
+              {"renamed_fields", control.fields},
+              {"activities", control.activities},
+              {"launch_flag", control.launch_flag},
+              {"launch_fields", control.launch_fields},
+              {"launch_constants", control.launch_constants},
+              {"must_unset", control.must_unset},
+              {"admin_key_variable", control.admin_key_variable},
+              {"missing_route_advice", control.missing_route_advice},
+              {"one_step_short_before", control.one_step_short_before},
+              {"stop_waits_for_files", control.stop_waits_for_files},
+              {"always_needs_stop", control.always_needs_stop},
+              {"counts_empty_steps", control.counts_empty_steps},
+              {"stop_leaves_pending", control.stop_leaves_pending}});
+  for (const std::string& field : fields) control.fields.emplace(field, field);
+  control.exists = true;
+}
+
+void ReadTable(const TableReader& table, ServerTraits& server) {
+  table.Read({{"commands", server.commands},
+              {"images", server.images},
+              {"default_port", server.default_port},
+              {"owned_by", server.owned_by},
+              {"takes_key_list", server.takes_key_list},
+              {"settings", server.settings},
+              {"routes", server.routes},
+              {"generation", server.generation},
+              {"profiler", server.profiler}});
+}
+
+void ReadTable(const TableReader& table, MetricsTraits& metrics) {
+  table.Read({{"path", metrics.path},
+              {"list_path", metrics.list_path},
+              {"add_flag", metrics.add_flag},
+              {"needs_key", metrics.needs_key},
+              {"health", metrics.health},
+              {"replica_labels", metrics.replica_labels},
+              {"breakdown_label", metrics.breakdown_label},
+              {"names", metrics.names}});
+}
+
+void ReadTable(const TableReader& table, ConsolePrefix& prefix) {
+  table.Read({{"pattern", prefix.pattern}, {"repeats", prefix.repeats}});
+  table.RequiredText("pattern");
+}
+
+void ReadTable(const TableReader& table, ConsoleRule& rule) {
+  table.Read({{"pattern", rule.pattern},
+              {"level", rule.level},
+              {"role", rule.role},
+              {"class", rule.error_class},
+              {"advice", rule.advice}});
+  table.RequiredText("pattern");
+}
+
+void ReadTable(const TableReader& table, ConsoleTraits& console) {
+  table.Read({{"header", console.headers}, {"tag", console.tags}, {"noise", console.noise}, {"rule", console.rules}});
+}
+
+void ReadTable(const TableReader& table, FrameRules& rules) {
+  table.Read({{"hidden", rules.hidden},
+              {"shared", rules.shared},
+              {"enclosing_operators", rules.enclosing_operators},
+              {"enclosing_modules", rules.enclosing_modules}});
+}
+
+void ReadTable(const TableReader& table, Engine& engine) {
+  table.Read({{"name", engine.name}, {"advice", engine.advice}});
+}
+
+namespace {
+
+template <typename T>
+void ReadInto(const TomlFile& file, T& target) {
+  TableReader::Parse(file, [&](const TableReader& table) { ReadTable(table, target); });
+}
+
+}  // namespace
+
+Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, const ServerTraits& usual) {
+  Engine engine{.id = id, .server = usual};
+  for (const TomlFile& file : files) {
+    const std::string name = std::filesystem::path(file.path).filename();
+    if (name == "engine.toml") {
+      ReadInto(file, engine);
+    } else if (name == "trace.toml") {
+      ReadInto(file, engine.trace);
+      engine.writes_traces = true;
+    } else if (name == "server.toml") {
+      ReadInto(file, engine.server);
+    } else if (name == "metrics.toml") {
+      ReadInto(file, engine.metrics);
+    } else if (name == "console.toml") {
+      ReadInto(file, engine.console);
+    } else {
+      throw InputError(file.path +
+                       ": an engine's files are engine.toml, trace.toml, server.toml, metrics.toml and console.toml");
+    }
+  }
+  if (engine.name.empty()) throw InputError("engine " + id + " has no `name` in its engine.toml");
+  return engine;
+}
+
+ConsoleTraits ReadConsole(const TomlFile& file) {
+  ConsoleTraits console;
+  ReadInto(file, console);
+  return console;
+}
+
+FrameRules ReadFrameRules(const TomlFile& file) {
+  FrameRules rules;
+  ReadInto(file, rules);
+  return rules;
+}
+
+}  // namespace stepscope::engines

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/core/enum_names.h"
+
+// How each engine's server looks from outside. Members bear the names of the keys of its server.toml.
+namespace stepscope::engines {
+
+// Where one of a server's settings can be read.
+struct SettingSource {
+  std::vector<std::string> keys;       // Fields of its info routes, at any depth.
+  std::vector<std::string> flags;      // Of its launch line.
+  std::vector<std::string> variables;  // Of its environment.
+};
+
+using SettingSources = std::map<std::string, SettingSource, std::less<>>;
+
+// The routes that generate text.
+enum class Api : std::uint8_t { kNative, kCompletions, kChat };
+constexpr auto NamesOf(Api) {
+  using enum Api;
+  return std::to_array<Named<Api>>({{kNative, "native"}, {kCompletions, "completions"}, {kChat, "chat"}});
+}
+
+// A value of --backend that stands for this engine.
+struct Backend {
+  std::string name;
+  std::optional<Api> api;  // Nothing: the engine's usual one.
+};
+
+struct Routes {
+  std::vector<std::string> ready;  // The first that exists answers 200 once requests are served.
+  std::vector<std::string> info;   // The first that exists describes the server.
+  std::string info_marker;         // A field there that tells this engine from the others.
+  std::string flush_cache;
+  int info_port_offset = 0;  // Where the info routes are on a neighbouring port.
+};
+
+struct Generation {
+  std::vector<Api> apis;           // The usual one first.
+  std::vector<Api> token_id_apis;  // Those that take token ids as the prompt.
+  std::vector<Backend> backends;   // The first for a route is its name in the results.
+  bool native_needs_model = false;
+  bool beam_search = false;  // A recommender: one chunk holds all beams, and it answers no questions.
+  int default_context = 0;   // Tokens; 0 where it depends on the model.
+};
+
+struct ProfilerControl {
+  bool exists = false;
+  // From our name for each option of /start_profile to the engine's. It is sent no others.
+  std::map<std::string, std::string> fields;  // A list where the names agree, and `renamed_fields`.
+  std::vector<std::string> activities;
+  // For an engine that is told at launch: the flag, and from our names to the keys of its JSON value.
+  std::string launch_flag;
+  std::map<std::string, std::string> launch_fields;
+  std::string launch_constants;         // A JSON object.
+  std::vector<std::string> must_unset;  // Variables under which the routes do not work.
+  std::string admin_key_variable;       // Gives the server the admin key without which it refuses the routes.
+  std::string missing_route_advice;
+  std::string one_step_short_before;  // Older versions record one step fewer than they are asked for.
+  bool stop_waits_for_files = false;
+  bool always_needs_stop = false;    // Even after it has counted its steps.
+  bool counts_empty_steps = false;   // It runs one after a lone request has ended.
+  bool stop_leaves_pending = false;  // A capture that has not begun outlives a stop.
+};
+
+struct ServerTraits {
+  std::vector<std::string> commands;  // Runs of words that launch it; the first may have a folder before it.
+  std::vector<std::string> images;    // Container images whose entry point is the server.
+  int default_port = 0;
+  std::string owned_by;         // In /v1/models.
+  bool takes_key_list = false;  // Its --api-key is several keys with commas between.
+  SettingSources settings;
+  Routes routes;
+  Generation generation;
+  ProfilerControl profiler;
+};
+
+}  // namespace stepscope::engines

@@ -1,1 +1,0 @@
-stepscope_library(load base engines net process render simdjson::simdjson)

@@ -1,1 +1,0 @@
-stepscope_library(logs base PkgConfig::re2 tomlplusplus::tomlplusplus)

@@ -1,0 +1,143 @@
+#include "monitor/collect/tally.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "monitor/snapshot/system.h"
+
+namespace stepscope::collect {
+namespace {
+
+constexpr std::int64_t kSecondNs = 1'000'000'000;
+constexpr std::int64_t kLongestRecordNs = 3600 * kSecondNs;
+// A flush can stall for minutes, so the past gets more room than the future.
+constexpr std::int64_t kOldestRecordNs = 24 * 3600 * kSecondNs;
+constexpr std::int64_t kFurthestFutureNs = 60 * kSecondNs;
+constexpr std::int64_t kClockStepNs = kSecondNs;
+
+void AddTo(std::vector<snapshot::Total>& totals, std::string_view kind, Span span, std::uint64_t bytes) {
+  auto total = std::find_if(totals.begin(), totals.end(), [&](const auto& row) { return row.name == kind; });
+  if (total == totals.end()) total = totals.insert(total, {.name = std::string(kind)});
+  ++total->count;
+  total->total_ns += span.end - span.start;
+  total->bytes = static_cast<std::int64_t>(static_cast<std::uint64_t>(total->bytes) + bytes);
+}
+
+}  // namespace
+
+void Tally::BeginDelivery(std::optional<std::int64_t> vendor_now_ns, Clock::time_point now) {
+  figures_.last_delivery_ns = snapshot::EpochNs();
+  kernel_names_.BeginDelivery();
+  if (!vendor_now_ns) return;
+  plausible_ = {std::max<std::int64_t>(*vendor_now_ns - kOldestRecordNs, 0), *vendor_now_ns + kFurthestFutureNs};
+
+  const std::int64_t offset = *vendor_now_ns - std::chrono::nanoseconds(now.time_since_epoch()).count();
+  if (clock_offset_ns_ && std::abs(offset - *clock_offset_ns_) > kClockStepNs) {
+    for (Lane& lane : lanes_) {
+      lane.timeline.Restart();
+      lane.marks.clear();
+    }
+  }
+  clock_offset_ns_ = offset;
+}
+
+bool Tally::Admit(Span span) {
+  snapshot::Losses& losses = figures_.losses;
+  if (span.start == 0 || span.end == 0) {
+    ++losses.untimed;
+  } else if (span.end < span.start) {
+    ++losses.reversed;
+  } else if (span.start < plausible_.start || span.end > plausible_.end || span.end - span.start > kLongestRecordNs) {
+    ++losses.absurd;
+  } else {
+    ++figures_.records;
+    return true;
+  }
+  return false;
+}
+
+void Tally::Occupy(std::uint32_t device, Span span, std::int64_t kernel_ns) {
+  auto lane = lanes_.begin();
+  while (lane != lanes_.end() && lane->device.ordinal != device) ++lane;
+  if (lane == lanes_.end()) {
+    if (device == kNoDevice || lanes_.size() >= kMaxDevices) return;
+    lane = lanes_.insert(lane, {.device = {.ordinal = device}});
+  }
+  lane->device.kernel_ns += kernel_ns;
+  if (!lane->timeline.Add(span)) ++figures_.losses.late;
+}
+
+void Tally::AddKernel(std::uint32_t device, Span span, const char* name) {
+  if (!Admit(span)) return;
+  const std::uint32_t row = kernel_names_.Intern(name);
+  if (row >= kernels_.size()) kernels_.resize(row + 1);
+  ++kernels_[row].count;
+  kernels_[row].total_ns += span.end - span.start;
+  Occupy(device, span, span.end - span.start);
+}
+
+void Tally::AddReplay(std::uint32_t device, Span span, std::uint32_t graph_id) {
+  if (!Admit(span)) return;
+  graphs_.AddReplay(graph_id, span.end - span.start);
+  Occupy(device, span, span.end - span.start);
+}
+
+void Tally::AddCopy(std::uint32_t device, Span span, std::string_view kind, std::uint64_t bytes) {
+  if (!Admit(span)) return;
+  AddTo(figures_.copies, kind, span, bytes);
+  Occupy(device, span, 0);
+}
+
+void Tally::AddMemset(std::uint32_t device, Span span, std::string_view kind, std::uint64_t bytes) {
+  if (!Admit(span)) return;
+  AddTo(figures_.memsets, kind, span, bytes);
+  Occupy(device, span, 0);
+}
+
+void Tally::AddSync(Span span, std::string_view kind) {
+  if (Admit(span)) AddTo(figures_.syncs, kind, span, 0);
+}
+
+std::vector<std::uint32_t> Tally::UnidentifiedDevices() const {
+  std::vector<std::uint32_t> devices;
+  for (const Lane& lane : lanes_) {
+    if (!lane.identified) devices.push_back(lane.device.ordinal);
+  }
+  return devices;
+}
+
+void Tally::Identify(std::uint32_t device, const std::string& uuid, const std::string& bus_id) {
+  for (Lane& lane : lanes_) {
+    if (lane.device.ordinal != device) continue;
+    lane.device.uuid = uuid;
+    lane.device.bus_id = bus_id;
+    lane.identified = true;
+  }
+}
+
+void Tally::Interrupt() {
+  for (Lane& lane : lanes_) lane.timeline.Interrupt();
+}
+
+snapshot::Figures Tally::Read(Clock::time_point now) {
+  snapshot::Figures figures = figures_;
+  figures.kernels.reserve(kernels_.size());
+  for (std::size_t row = 0; row < kernels_.size(); ++row) {
+    figures.kernels.push_back({kernel_names_.names()[row], kernels_[row].count, kernels_[row].total_ns});
+  }
+  graphs_.CopyTo(figures);
+
+  for (Lane& lane : lanes_) {
+    lane.marks.emplace_back(now, lane.timeline.newest_start());
+    std::int64_t settled = 0;
+    for (; now - lane.marks.front().first >= kReorderWindow; lane.marks.pop_front())
+      settled = lane.marks.front().second;
+    lane.timeline.Settle(settled);
+    lane.device.busy_ns = lane.timeline.busy_ns();
+    lane.device.idle_gaps = lane.timeline.gaps();
+    figures.devices.push_back(lane.device);
+  }
+  return figures;
+}
+
+}  // namespace stepscope::collect

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "monitor/collect/session.h"
+#include "monitor/inject/buffer_pool.h"
+#include "monitor/inject/cuda_driver.h"
+#include "monitor/inject/cupti_clock.h"
+#include "monitor/inject/cupti_library.h"
+
+namespace stepscope::inject {
+
+// Collects through CUPTI's activity interface. There is one in a process, and it is never destroyed.
+//
+// It enables no API or launch callbacks, which would cost time on every call, and never calls cuptiFinalize, which
+// waits for every context and has crashed with graphs.
+class CudaSource final : public collect::Source {
+ public:
+  // Runs inside cuInit, so it calls CUPTI but not CUDA.
+  static void Begin(const snapshot::Options& options);
+
+  void Flush(bool forced) override;
+  void Yield() override;
+  void Resume() override;
+  void Watch() override;
+
+ private:
+  enum class Phase : std::uint8_t {
+    kDetached,
+    kAttached,
+    kDisplaced,  // Attached, but CUPTI now serves somebody else.
+    kEnded,      // For good.
+  };
+
+  explicit CudaSource(const snapshot::Options& options);
+
+  // These three need attachment_mutex_.
+  void Attach(bool resuming);
+  std::string TryAttach(bool resuming);
+  void Detach(bool flush);
+
+  bool Move(Phase from, Phase to) { return phase_.compare_exchange_strong(from, to); }
+  void CountDropped();
+  void IdentifyDevices();
+  void DescribeGraph(const cupti::GraphData& data);
+
+  static void OnBufferRequested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records);
+  static void OnBufferCompleted(void*, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t valid_size);
+  static void OnEvent(void*, std::uint32_t domain, std::uint32_t id, const void* data);
+
+  // CUPTI's buffer callbacks carry no pointer of ours.
+  static inline CudaSource* instance_ = nullptr;
+
+  collect::Session session_;
+  const CuptiLibrary library_;
+  const CudaDriver driver_;
+  CuptiClock clock_;
+  BufferPool buffers_;
+  std::atomic<Phase> phase_ = Phase::kDetached;
+  std::atomic<bool> expect_whole_graphs_ = false;
+
+  std::mutex attachment_mutex_;  // Held across calls to CUPTI, so no callback may take it.
+  void* subscriber_ = nullptr;
+  std::vector<cupti::Kind> enabled_;
+};
+
+}  // namespace stepscope::inject

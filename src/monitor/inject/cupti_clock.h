@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <ctime>
+
+#include "monitor/inject/cupti_abi.h"
+
+namespace stepscope::inject {
+
+// The clock that CUPTI stamps records with. torch.profiler replaces it with the processor's tick counter and never
+// puts it back, which would turn our nanoseconds into ticks. That change is also the only sign it gives of itself.
+class CuptiClock {
+ public:
+  explicit CuptiClock(const cupti::Functions& call) : call_(call) {}
+
+  // Makes sure that records are in nanoseconds; call it before enabling any. False if that cannot be done.
+  bool Claim();
+  bool WasReplaced() const { return !Follows(id_); }
+  std::int64_t Now() const;
+
+ private:
+  bool Follows(clockid_t id) const;
+
+  const cupti::Functions& call_;
+  std::atomic<clockid_t> id_ = CLOCK_REALTIME;
+};
+
+}  // namespace stepscope::inject

@@ -1,0 +1,222 @@
+#include "monitor/metrics/page_reader.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+
+#include "base/core/text.h"
+#include "monitor/metrics/store.h"
+
+namespace stepscope::metrics {
+namespace {
+
+constexpr std::size_t kMostSamples = 2 * Store::kMostSeries;
+constexpr std::size_t kMostBins = 256;
+constexpr std::size_t kLongestSeries = 8192;
+
+std::optional<double> ParseValue(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+// Calls comment(line) or sample(name and labels, value) for each line. Returns how many were neither.
+template <typename OnComment, typename OnSample>
+std::size_t ForEachLine(std::string_view page, OnComment comment, OnSample sample) {
+  std::size_t bad = 0;
+  while (!page.empty()) {
+    const std::size_t length = std::min(page.find('\n'), page.size());
+    std::string_view line = Trim(page.substr(0, length));
+    page.remove_prefix(std::min(length + 1, page.size()));
+    if (line.empty()) continue;
+    if (line[0] == '#') {
+      comment(line);
+      continue;
+    }
+    if (const std::size_t exemplar = line.find("# {"); exemplar != line.npos) line = line.substr(0, exemplar);
+    const std::size_t brace = line.rfind('}');
+    const std::size_t split = std::min(brace == line.npos ? line.find_first_of(" \t") : brace + 1, line.size());
+    const std::string_view rest = Trim(line.substr(split));
+    const std::optional<double> value = ParseValue(rest.substr(0, rest.find(' ')));
+    if (value && split <= kLongestSeries) {
+      sample(line.substr(0, split), *value);
+    } else {
+      ++bad;
+    }
+  }
+  return bad;
+}
+
+bool IsName(std::string_view name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) || c == '_' || c == ':'; };
+  return !name.empty() && !std::isdigit(static_cast<unsigned char>(name[0])) &&
+         std::all_of(name.begin(), name.end(), allowed);
+}
+
+// From after the opening brace. Sorted by name.
+std::optional<Tags> ParseLabels(std::string_view text) {
+  Tags tags;
+  while (!(text = Trim(text)).empty() && text != "}") {
+    const std::size_t equals = text.find('=');
+    const std::string_view name = Trim(text.substr(0, equals));
+    if (equals == text.npos || !IsName(name)) return std::nullopt;
+    text = Trim(text.substr(equals + 1));
+    if (!text.starts_with('"')) return std::nullopt;
+    std::string value;
+    std::size_t at = 1;
+    for (; at < text.size() && text[at] != '"'; ++at) {
+      const bool escaped = text[at] == '\\' && at + 1 < text.size();
+      at += escaped;
+      value += escaped && text[at] == 'n' ? '\n' : text[at];
+    }
+    if (at == text.size()) return std::nullopt;
+    tags.emplace_back(name, ValidUtf8(value));
+    text = Trim(text.substr(at + 1));
+    if (text.starts_with(',')) text.remove_prefix(1);
+  }
+  std::sort(tags.begin(), tags.end());
+  const auto same_name = [](const auto& a, const auto& b) { return a.first == b.first; };
+  if (std::adjacent_find(tags.begin(), tags.end(), same_name) != tags.end()) return std::nullopt;
+  return tags;
+}
+
+// The page's TYPE and HELP lines.
+class Declarations {
+ public:
+  struct Part {
+    std::string_view family;
+    Type type = Type::kGauge;
+    std::string_view suffix;  // Of a histogram's lines.
+  };
+
+  void Read(std::string_view line) {
+    if (!line.starts_with("# TYPE ") && !line.starts_with("# HELP ")) return;
+    const std::string_view rest = Trim(line.substr(7));
+    const std::string_view name = rest.substr(0, rest.find(' '));
+    (line[2] == 'T' ? types_ : help_)[name] = Trim(rest.substr(name.size()));
+  }
+
+  // Nothing for a line that we leave out.
+  std::optional<Part> PartOf(std::string_view name) const {
+    if (name.starts_with("python_") || name.starts_with("process_")) return std::nullopt;
+    const std::string_view suffix = name.substr(std::min(name.rfind('_'), name.size()));
+    const std::string_view stem = name.substr(0, name.size() - suffix.size());
+    if (suffix == "_created" && (types_.contains(stem) || types_.contains(std::string(stem) + "_total")))
+      return std::nullopt;
+    if (IsDistribution(stem) && (suffix == "_bucket" || suffix == "_sum" || suffix == "_count")) {
+      return Part{stem, Type::kHistogram, suffix};
+    }
+    if (IsDistribution(name)) return std::nullopt;  // A summary's quantiles cannot be added up or windowed.
+    const std::string_view type = Find(types_, name);
+    return Part{name, type == "counter" || (type.empty() && suffix == "_total") ? Type::kCounter : Type::kGauge};
+  }
+
+  std::string Help(std::string_view family) const { return Shorten(Printable(Find(help_, family)), 300); }
+
+ private:
+  using Table = std::map<std::string_view, std::string_view, std::less<>>;
+
+  static std::string_view Find(const Table& table, std::string_view name) {
+    const auto found = table.find(name);
+    return found == table.end() ? std::string_view() : found->second;
+  }
+  bool IsDistribution(std::string_view name) const {
+    return Find(types_, name) == "histogram" || Find(types_, name) == "summary";
+  }
+
+  Table types_, help_;
+};
+
+// The page has each bound's running total, and that of +Inf. A sample has each bin's own count.
+void SeparateBins(Sample& histogram) {
+  if (histogram.bounds.empty()) return;
+  std::vector<double>& values = histogram.values;
+  values.back() = values[kCount];
+  for (std::size_t i = values.size() - 1; i > kFirstBin; --i) values[i] = std::max(0.0, values[i] - values[i - 1]);
+}
+
+}  // namespace
+
+const Samples& PageReader::Read(std::string_view page) {
+  std::size_t layout = 1;
+  const auto mix = [&](std::string_view text) { layout = layout * 31 + std::hash<std::string_view>()(text); };
+  values_.clear();
+  process_start_.reset();
+  bad_lines_ = ForEachLine(page, mix, [&](std::string_view series, double value) {
+    mix(series);
+    values_.push_back(value);
+    if (series == "process_start_time_seconds") process_start_ = value;
+  });
+  if (layout != layout_ || slots_.size() != values_.size()) Rebuild(page);
+  layout_ = layout;
+
+  for (std::size_t line = 0; line < slots_.size(); ++line) {
+    if (slots_[line].sample < 0) continue;
+    Sample& sample = samples_[slots_[line].sample];
+    // A total that is no number would spoil every later one.
+    if (sample.type == Type::kGauge || std::isfinite(values_[line])) sample.values[slots_[line].value] = values_[line];
+  }
+  for (Sample& sample : samples_) SeparateBins(sample);
+  return samples_;
+}
+
+void PageReader::Rebuild(std::string_view page) {
+  samples_.clear();
+  slots_.clear();
+  Declarations declarations;
+  std::unordered_map<std::string, std::int32_t> index_of;
+  std::vector<std::pair<std::size_t, double>> buckets;  // Line and bound.
+
+  const auto place = [&](std::string_view series, double) {
+    Slot& slot = slots_.emplace_back();
+    const std::size_t brace = std::min(series.find('{'), series.size());
+    const std::string_view name = Trim(series.substr(0, brace));
+    std::optional<Tags> tags = ParseLabels(series.substr(std::min(brace + 1, series.size())));
+    const auto part = IsName(name) && tags ? declarations.PartOf(name) : std::nullopt;
+    if (!part) return;
+    std::optional<double> bound;
+    if (part->suffix == "_bucket") {
+      bound = ParseValue(TagValue(*tags, "le"));
+      if (!bound || std::isnan(*bound) || *bound == -INFINITY) return;
+    }
+    if (part->type == Type::kHistogram) std::erase_if(*tags, [](const auto& tag) { return tag.first == "le"; });
+
+    std::string key(part->family);
+    for (const auto& [label, value] : *tags) key += '\0' + label + '\0' + value;
+    if (samples_.size() == kMostSamples && !index_of.contains(key)) return;
+    const auto [found, is_new] = index_of.try_emplace(std::move(key), samples_.size());
+    if (is_new) {
+      const bool first_of_family = samples_.empty() || samples_.back().name != part->family;
+      samples_.push_back({.name = std::string(part->family), .type = part->type, .tags = std::move(*tags)});
+      samples_.back().values.resize(part->type == Type::kHistogram ? kFirstBin : 1);
+      if (first_of_family) samples_.back().help = declarations.Help(part->family);
+    }
+    Sample& sample = samples_[found->second];
+    const bool finite_bucket = bound && std::isfinite(*bound);
+    if (sample.type != part->type || (finite_bucket && sample.bounds.size() == kMostBins)) return;
+    slot = {found->second, static_cast<std::uint32_t>(part->suffix == "_sum" ? kSum : kCount)};
+    if (finite_bucket) {
+      sample.bounds.push_back(*bound);
+      buckets.emplace_back(slots_.size() - 1, *bound);
+    }
+  };
+  ForEachLine(
+      page, [&](std::string_view line) { declarations.Read(line); }, place);
+
+  for (Sample& sample : samples_) {
+    std::sort(sample.bounds.begin(), sample.bounds.end());
+    sample.bounds.erase(std::unique(sample.bounds.begin(), sample.bounds.end()), sample.bounds.end());
+    if (!sample.bounds.empty()) sample.values.resize(kFirstBin + sample.bounds.size() + 1);
+  }
+  for (const auto& [line, bound] : buckets) {
+    const std::vector<double>& bounds = samples_[slots_[line].sample].bounds;
+    slots_[line].value = kFirstBin + (std::lower_bound(bounds.begin(), bounds.end(), bound) - bounds.begin());
+  }
+  samples_.shrink_to_fit();
+}
+
+}  // namespace stepscope::metrics

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "monitor/observer/state.h"
+
+namespace stepscope::observer {
+
+// What is wrong at the moment, in plain words. A condition shows once it has held for a few seconds, and goes when it
+// ends, so that a burst or a single odd reading raises nothing.
+class Findings {
+ public:
+  // Gravest first. The caller holds the state's mutex.
+  std::vector<Finding> Review(const State& state, Nanos now);
+
+ private:
+  std::map<std::string, Nanos> true_since_;
+};
+
+// Each adds what is true at this moment.
+void CheckEngine(const State& state, Nanos now, std::vector<Finding>& out);
+void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out);
+void CheckIdleGpu(const State& state, Nanos now, std::vector<Finding>& out);
+void CheckRanks(const State& state, Nanos now, std::vector<Finding>& out);
+
+}  // namespace stepscope::observer

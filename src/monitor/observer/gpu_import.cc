@@ -1,0 +1,226 @@
+#include "monitor/observer/gpu_import.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/core/text.h"
+#include "knowledge/catalog/label.h"
+
+namespace stepscope::observer {
+namespace {
+
+using metrics::FramePointer;
+using metrics::With;
+
+// Names pile up only where workers keep restarting with new ones.
+constexpr std::size_t kMostCachedFrames = 100'000;
+
+std::string Family(const snapshot::Snapshot& snapshot, std::string_view rest) {
+  return fmt::format("{}_{}", Name(snapshot.vendor), rest);
+}
+
+metrics::Sample Profile(std::string name, const metrics::Tags& tags) {
+  return {.name = std::move(name), .type = metrics::Type::kProfile, .tags = tags};
+}
+
+void AddFrame(metrics::Sample& profile, FramePointer frame, const snapshot::Total& total) {
+  profile.frames.push_back(std::move(frame));
+  profile.values.insert(profile.values.end(), {static_cast<double>(total.total_ns), static_cast<double>(total.count)});
+}
+
+void AddDevices(const snapshot::Snapshot& snapshot, const metrics::Tags& process, metrics::Samples& out) {
+  if (!snapshot.kernel_trace) return;  // Copies alone would make a busy GPU look idle.
+  for (const snapshot::Device& device : snapshot.figures.devices) {
+    metrics::Tags tags = process;
+    if (!device.uuid.empty()) tags.emplace_back("device.uuid", ValidUtf8(device.uuid));
+    if (!device.bus_id.empty()) tags.emplace_back("device.bus_id", ValidUtf8(device.bus_id));
+    if (device.uuid.empty()) tags.emplace_back("device.index", std::to_string(device.ordinal));
+    out.push_back(
+        metrics::Counter(Family(snapshot, "device_busy_nanoseconds"), tags, static_cast<double>(device.busy_ns)));
+    out.push_back(
+        metrics::Counter(Family(snapshot, "device_kernel_nanoseconds"), tags, static_cast<double>(device.kernel_ns)));
+
+    const snapshot::IdleGaps& gaps = device.idle_gaps;
+    metrics::Sample histogram{.name = Family(snapshot, "device_idle_gap_nanoseconds"),
+                              .type = metrics::Type::kHistogram,
+                              .tags = tags,
+                              .values = {static_cast<double>(gaps.count), static_cast<double>(gaps.total_ns)},
+                              .bounds = {snapshot::kGapBoundsNs.begin(), snapshot::kGapBoundsNs.end()}};
+    histogram.values.insert(histogram.values.end(), gaps.counts.begin(), gaps.counts.end());
+    if (gaps.count > 0) {
+      histogram.min = gaps.min_ns;
+      histogram.max = gaps.max_ns;
+    }
+    out.push_back(std::move(histogram));
+  }
+}
+
+void AddBookkeeping(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+  const bool cuda = snapshot.vendor == snapshot::Vendor::kCuda;
+  out.push_back(cuda
+                    ? metrics::Gauge("cuda_graph_trace_mode", tags, snapshot.graph_trace == snapshot::GraphTrace::kNode)
+                    : metrics::Gauge("rocm_kernel_trace_mode", tags, snapshot.kernel_trace));
+  out.push_back(metrics::Counter(Family(snapshot, "records"), tags, static_cast<double>(snapshot.figures.records)));
+  snapshot.figures.losses.ForEach([&](const char* cause, std::int64_t count) {
+    out.push_back(
+        metrics::Counter(Family(snapshot, "dropped_records"), With(tags, "cause", cause), static_cast<double>(count)));
+  });
+}
+
+GpuProcess Summarise(const snapshot::Reading& reading) {
+  const snapshot::Snapshot& snapshot = *reading.snapshot;
+  return {snapshot.process.pid, snapshot.rank,   reading.alive,  snapshot.state,   std::string(Name(snapshot.vendor)),
+          snapshot.title,       snapshot.reason, snapshot.notes, snapshot.library, snapshot.library_version,
+          snapshot.kernel_trace};
+}
+
+SourceStatus StatusOf(const std::vector<GpuProcess>& processes, const std::string& vendor) {
+  const bool any_alive =
+      std::any_of(processes.begin(), processes.end(), [&](auto& one) { return one.alive && one.vendor == vendor; });
+  SourceStatus status;
+  bool any_collecting = false;
+  for (const GpuProcess& process : processes) {
+    if (process.vendor != vendor || (any_alive && !process.alive)) continue;
+    const bool collecting = process.state == snapshot::State::kCollecting;
+    any_collecting |= collecting;
+    if (process.state == snapshot::State::kYielded) return {"yielded", "CUPTI is lent to torch.profiler for a capture"};
+    if (!collecting || !process.notes.empty()) {
+      status = {"missing",
+                fmt::format("process {}: {}", process.pid, collecting ? process.notes.front() : process.reason)};
+    }
+  }
+  if (any_collecting) status.state = status.reason.empty() ? "ok" : "partial";
+  return status;
+}
+
+}  // namespace
+
+FramePointer GpuImport::PlainFrame(const std::string& name) {
+  FramePointer& frame = plain_frames_[name];
+  if (!frame) frame = std::make_shared<metrics::Frame>(metrics::Frame{ValidUtf8(name)});
+  return frame;
+}
+
+FramePointer GpuImport::KernelFrame(const std::string& name) {
+  FramePointer& frame = kernel_frames_[name];
+  if (frame) return frame;
+  if (!catalog_) catalog_ = catalog::Catalog::Load(catalog_files_);
+  const bool named = name != snapshot::kOtherName && name != snapshot::kUnnamed;
+  const catalog::Category category = named ? catalog_->Classify({.name = name}) : catalog::Category::kOther;
+  return frame = std::make_shared<metrics::Frame>(metrics::Frame{
+             ValidUtf8(name), named ? catalog::KernelLabel(name) : name, std::string(EnumName(category))});
+}
+
+FramePointer GpuImport::GraphFrame(const snapshot::Graph& graph, const snapshot::Figures& figures) {
+  if (graph.contents.empty()) return PlainFrame(graph.total.name);
+  FramePointer& frame = graph_frames_[graph.total.name];
+  if (frame) return frame;
+
+  GraphContents contents;
+  std::map<std::string, int> by_category;
+  int kernels = 0;
+  for (const snapshot::GraphNodes& nodes : graph.contents) {
+    if (nodes.name >= figures.node_names.size()) continue;
+    const std::string& name = figures.node_names[nodes.name];
+    const auto& [node, count] =
+        contents.nodes.emplace_back(nodes.is_kernel ? KernelFrame(name) : PlainFrame(name), nodes.count);
+    if (!nodes.is_kernel) continue;
+    kernels += count;
+    by_category[node->category] += count;
+  }
+  contents.has_collective = by_category.contains("communication");
+  const auto more = [](const auto& a, const auto& b) { return a.second > b.second; };
+  std::stable_sort(contents.nodes.begin(), contents.nodes.end(), more);
+  std::vector<std::pair<std::string, int>> largest(by_category.begin(), by_category.end());
+  std::stable_sort(largest.begin(), largest.end(), more);
+
+  std::string label = FormatCount(kernels, "kernel");
+  for (std::size_t i = 0; i < largest.size() && i < 3; ++i)
+    label += fmt::format("{} {} {}", i ? ',' : ':', largest[i].second, largest[i].first);
+  frame = std::make_shared<metrics::Frame>(metrics::Frame{ValidUtf8(graph.total.name), label});
+  new_graphs_[frame->name] = std::move(contents);
+  return frame;
+}
+
+void GpuImport::AddKernels(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+  metrics::Sample kernels = Profile(Family(snapshot, "kernels_nanoseconds"), tags);
+  metrics::Sample categories = Profile(Family(snapshot, "kernel_categories_nanoseconds"), tags);
+  for (std::size_t i = 0; i < catalog::kCategoryCount; ++i) {
+    AddFrame(categories, PlainFrame(std::string(EnumName(static_cast<catalog::Category>(i)))), {});
+  }
+  for (const snapshot::Total& total : snapshot.figures.kernels) {
+    AddFrame(kernels, KernelFrame(total.name), total);
+    const auto category = static_cast<std::size_t>(*ParseEnum<catalog::Category>(kernels.frames.back()->category));
+    categories.values[2 * category] += static_cast<double>(total.total_ns);
+    categories.values[2 * category + 1] += static_cast<double>(total.count);
+  }
+  out.push_back(std::move(kernels));
+  out.push_back(std::move(categories));
+}
+
+void GpuImport::AddGraphs(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+  if (snapshot.vendor != snapshot::Vendor::kCuda) return;
+  metrics::Sample graphs = Profile("cuda_graphs_nanoseconds", tags);
+  for (const snapshot::Graph& graph : snapshot.figures.graphs) {
+    const FramePointer frame = GraphFrame(graph, snapshot.figures);
+    AddFrame(graphs, frame, graph.total);
+    if (graph.variants.size() < 2 || graph.total.count == 0) continue;
+    metrics::Sample variants = Profile("cuda_graph_variants_nanoseconds", With(tags, "graph", frame->name));
+    for (const snapshot::Total& variant : graph.variants) AddFrame(variants, PlainFrame(variant.name), variant);
+    out.push_back(std::move(variants));
+  }
+  out.push_back(std::move(graphs));
+}
+
+void GpuImport::AddTransfers(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+  const auto add = [&](const std::string& what, const std::vector<snapshot::Total>& totals, bool moves_bytes) {
+    metrics::Sample profile = Profile(Family(snapshot, what + "_nanoseconds"), tags);
+    for (const snapshot::Total& total : totals) {
+      AddFrame(profile, PlainFrame(total.name), total);
+      if (!moves_bytes) continue;
+      out.push_back(metrics::Counter(Family(snapshot, what + "_bytes"), With(tags, "kind", profile.frames.back()->name),
+                                     static_cast<double>(total.bytes)));
+    }
+    out.push_back(std::move(profile));
+  };
+  add("memcpy", snapshot.figures.copies, true);
+  if (snapshot.vendor == snapshot::Vendor::kCuda) add("memset", snapshot.figures.memsets, true);
+  add("sync", snapshot.figures.syncs, false);
+}
+
+void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& state, Nanos now) {
+  const bool start_afresh = kernel_frames_.size() + plain_frames_.size() + graph_frames_.size() > kMostCachedFrames;
+  if (start_afresh) kernel_frames_ = plain_frames_ = graph_frames_ = {};
+
+  metrics::Samples samples;
+  std::vector<GpuProcess> processes;
+  for (const snapshot::Reading& reading : readings) {
+    const snapshot::Snapshot& snapshot = *reading.snapshot;
+    processes.push_back(Summarise(reading));
+    // A process that could never collect has measured nothing, which is not the same as zero.
+    if (snapshot.state == snapshot::State::kUnavailable && snapshot.figures.records == 0) continue;
+    metrics::Tags tags = {{"process.pid", std::to_string(snapshot.process.pid)}};
+    if (snapshot.rank >= 0) tags.emplace_back("process.rank", std::to_string(snapshot.rank));
+    const std::size_t first = samples.size();
+    AddKernels(snapshot, tags, samples);
+    AddGraphs(snapshot, tags, samples);
+    AddTransfers(snapshot, tags, samples);
+    AddDevices(snapshot, tags, samples);
+    AddBookkeeping(snapshot, tags, samples);
+    for (std::size_t i = first; i < samples.size(); ++i) samples[i].measured_ns = snapshot.updated_ns;
+  }
+
+  const std::lock_guard lock(state.mutex);
+  state.store.Update(metrics::Origin::kInjected, samples, now);
+  state.store.DropStale(metrics::Origin::kInjected);
+  if (start_afresh) state.graphs.clear();
+  state.graphs.merge(std::exchange(new_graphs_, {}));
+  for (const char* vendor : {"cuda", "rocm"}) {
+    if (SourceStatus status = StatusOf(processes, vendor); !status.state.empty())
+      state.sources[vendor] = std::move(status);
+  }
+  state.gpu_processes = std::move(processes);
+}
+
+}  // namespace stepscope::observer

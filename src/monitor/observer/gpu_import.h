@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "knowledge/catalog/catalog.h"
+#include "monitor/observer/state.h"
+#include "monitor/snapshot/folder.h"
+
+namespace stepscope::observer {
+
+// Turns the injected library's snapshots into series, with each kernel's label and category.
+class GpuImport {
+ public:
+  explicit GpuImport(std::vector<std::filesystem::path> catalogs = {}) : catalog_files_(std::move(catalogs)) {}
+
+  void Import(const std::vector<snapshot::Reading>& readings, State& state, Nanos now);
+
+ private:
+  metrics::FramePointer KernelFrame(const std::string& name);
+  metrics::FramePointer PlainFrame(const std::string& name);
+  metrics::FramePointer GraphFrame(const snapshot::Graph& graph, const snapshot::Figures& figures);
+  void AddKernels(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out);
+  void AddGraphs(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out);
+  void AddTransfers(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out);
+
+  std::vector<std::filesystem::path> catalog_files_;
+  std::optional<catalog::Catalog> catalog_;  // Loaded at the first kernel: a host without a GPU never pays for it.
+  std::unordered_map<std::string, metrics::FramePointer> kernel_frames_, plain_frames_, graph_frames_;
+  std::map<std::string, GraphContents> new_graphs_;
+};
+
+}  // namespace stepscope::observer

@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/core/text.h"
+#include "monitor/observer/findings.h"
+#include "monitor/observer/vitals.h"
+#include "monitor/sensors/nvml_api.h"
+
+namespace stepscope::observer {
+namespace {
+
+using metrics::Series;
+using metrics::TagValue;
+
+std::string DeviceName(const Series& series) {
+  for (const char* tag : {"device.uuid", "device.bus_id", "device.index"}) {
+    if (const std::string_view value = TagValue(series.latest.tags, tag); !value.empty()) return std::string(value);
+  }
+  return {};
+}
+
+bool SameDevice(const Series& a, const Series& b) {
+  const auto same = [&](const char* tag) {
+    return !TagValue(a.latest.tags, tag).empty() && TagValue(a.latest.tags, tag) == TagValue(b.latest.tags, tag);
+  };
+  return same("device.uuid") || same("device.bus_id");
+}
+
+std::vector<const Series*> Fresh(const State& state, std::initializer_list<const char*> names) {
+  std::vector<const Series*> found;
+  for (const char* name : names) {
+    for (const Series* series : state.store.Named(name)) {
+      if (!series->stale && !series->latest.values.empty()) found.push_back(series);
+    }
+  }
+  return found;
+}
+
+std::optional<double> OnDevice(const State& state, const char* name, const Series& device) {
+  for (const Series* series : Fresh(state, {name})) {
+    if (SameDevice(*series, device)) return series->latest.values[0];
+  }
+  return std::nullopt;
+}
+
+// A host's other GPUs belong to other jobs. Nothing where it is not known which are the engine's.
+std::optional<bool> IsEngines(const State& state, const Series& device) {
+  auto used =
+      Fresh(state, {"cuda_device_busy_nanoseconds", "rocm_device_busy_nanoseconds", "gpu_process_memory_bytes"});
+  if (std::any_of(used.begin(), used.end(), [&](const Series* one) { return SameDevice(*one, device); })) return true;
+  std::erase_if(used, [](const Series* one) { return !TagValue(one->latest.tags, "device.uuid").starts_with("GPU-"); });
+  return used.empty() ? std::nullopt : std::optional(false);
+}
+
+void CheckThrottling(const State& state, const Series& reasons, std::vector<Finding>& out) {
+  namespace nvml = sensors::nvml;
+  const auto mask = static_cast<std::uint64_t>(std::clamp(reasons.latest.values[0], 0.0, 1e18));
+  const auto clock = OnDevice(state, "gpu_clock_sm_megahertz", reasons),
+             most = OnDevice(state, "gpu_max_clock_sm_megahertz", reasons);
+  std::string evidence = DeviceName(reasons);
+  if (clock && most) evidence += fmt::format(": {:.0f} of {:.0f} MHz", *clock, *most);
+  if (const auto heat = OnDevice(state, "gpu_temperature_celsius", reasons))
+    evidence += fmt::format(", {:.0f} °C", *heat);
+  if (const auto power = OnDevice(state, "gpu_power_usage_watts", reasons))
+    evidence += fmt::format(", {:.0f} W", *power);
+
+  const auto add = [&](const char* severity, const char* why, const char* action) {
+    out.push_back({"gpu_throttled", severity, std::string("A GPU is throttled ") + why, evidence + ".", action,
+                   DeviceName(reasons), kSecond * 3 / 2});
+  };
+  if (mask & (nvml::kSoftwareThermal | nvml::kHardwareThermal)) {
+    add("warning", "by its thermal limit",
+        "Check its cooling. Under tensor parallelism every rank waits for this one.");
+  } else if (mask & (nvml::kPowerBrake | nvml::kHardwareSlowdown)) {
+    add("warning", "by a hardware slowdown", "Check the machine's power supply and cooling.");
+  } else if ((mask & nvml::kPowerCap) && !(clock && most && *clock > 0.9 * *most)) {
+    // A GPU that works hard brushes its power cap all day. It matters only where it costs clock speed.
+    add("note", "by its power cap",
+        "This is usual under full load. If the limit has been lowered, raise it with nvidia-smi -pl.");
+  }
+}
+
+void CheckHost(const State& state, Nanos now, std::vector<Finding>& out) {
+  const auto gained = [&](const char* name, Nanos length) {
+    const std::vector<const Series*> series = Fresh(state, {name});
+    return series.empty() ? 0 : state.store.Last(length, now).Values(*series[0])[0];
+  };
+  const double periods = gained("process_cpu_periods", 10 * kSecond);
+  const double throttled = gained("process_cpu_throttled_periods", 10 * kSecond);
+  if (periods > 0 && throttled > 0.2 * periods) {
+    out.push_back(
+        {"cpu_throttled", "warning", "The engine is held back by its CPU limit",
+         fmt::format("Its cgroup was throttled in {} of the scheduler's periods.", FormatShare(throttled / periods)),
+         "Raise or remove the container's CPU limit.", "", 3 * kSecond});
+  }
+  if (const double kills = gained("cgroup_oom_kills", 900 * kSecond); kills > 0) {
+    out.push_back({"host_oom", "error", "The kernel killed a process for want of host memory",
+                   fmt::format("{:.0f} killed in the engine's cgroup.", kills),
+                   "Raise the container's memory limit, or use less."});
+  }
+}
+
+// For each of the engine's GPUs, the share of the time in which it ran anything. Where the injected library and the
+// driver's counter both know, the higher counts: either can miss work, and neither invents any.
+std::vector<double> BusyShares(const State& state, Nanos now) {
+  const metrics::Window window = state.store.Last(3 * kSecond, now);
+  const auto trusted = [&](const Series& series) {
+    return std::any_of(state.gpu_processes.begin(), state.gpu_processes.end(), [&](const GpuProcess& process) {
+      return process.Trusted() && TagValue(series.latest.tags, "process.pid") == std::to_string(process.pid);
+    });
+  };
+  const auto losses = Fresh(state, {"cuda_dropped_records", "rocm_dropped_records"});
+  const bool lossy =
+      std::any_of(losses.begin(), losses.end(), [&](const Series* one) { return window.Values(*one)[0] > 0; });
+  std::map<std::string, double> shares;
+  for (const Series* busy : Fresh(state, {"cuda_device_busy_nanoseconds", "rocm_device_busy_nanoseconds"})) {
+    const std::optional<double> rate = window.PerSecond(*busy);
+    if (rate && trusted(*busy) && !lossy) shares[DeviceName(*busy)] += *rate / 1e9;
+  }
+  const std::vector<const Series*> devices = Fresh(state, {"gpu_utilization_percent"});
+  for (const Series* device : devices) {
+    // Where it is not known which GPUs are the engine's, it is idle only if they all are.
+    if (!IsEngines(state, *device).value_or(true)) continue;
+    double& share = shares[DeviceName(*device)];
+    share = std::max(share, device->latest.values[0] / 100);
+  }
+  std::vector<double> values;
+  values.reserve(shares.size());
+  for (const auto& [device, share] : shares) values.push_back(share);
+  return values;
+}
+
+}  // namespace
+
+void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out) {
+  for (const Series* reasons : Fresh(state, {"gpu_clocks_throttle_reasons"})) {
+    if (IsEngines(state, *reasons).value_or(true)) CheckThrottling(state, *reasons, out);
+  }
+  const metrics::Window window = state.store.Last(900 * kSecond, now);
+  for (const Series* faults : Fresh(state, {"gpu_xid_critical_errors", "gpu_ecc_errors_uncorrected_volatile"})) {
+    const double count = window.Values(*faults)[0];
+    if (count <= 0 || !IsEngines(state, *faults).value_or(true)) continue;
+    const bool xid = Contains(faults->latest.name, "xid");
+    out.push_back({xid ? "gpu_xid" : "gpu_ecc", "error",
+                   xid ? "A GPU reported a fault (Xid)" : "A GPU's memory has uncorrected errors",
+                   fmt::format("{}: {:.0f} in the last 15 minutes.", DeviceName(*faults), count),
+                   xid ? "The errors give the Xid's number and its usual meaning." : "Take the GPU out of service.",
+                   DeviceName(*faults)});
+  }
+  CheckHost(state, now, out);
+}
+
+void CheckIdleGpu(const State& state, Nanos now, std::vector<Finding>& out) {
+  const Vitals vitals = MeasureVitals(state.store, {});
+  const std::vector<double> shares = BusyShares(state, now);
+  if (!(vitals.waiting > 0) || shares.empty()) return;
+  const double busiest = *std::max_element(shares.begin(), shares.end());
+  if (busiest >= 0.5) return;
+  std::string evidence = fmt::format("{:.0f} waiting", *vitals.waiting);
+  if (vitals.running) evidence += fmt::format(" and {:.0f} running", *vitals.running);
+  evidence +=
+      fmt::format(", while the {}GPU works {} of the time.", shares.size() > 1 ? "busiest " : "", FormatShare(busiest));
+  out.push_back(
+      {"gpu_idle", "warning", "The GPU is idle while requests queue", evidence,
+       "The host sets the pace, or the engine's limit on running requests is too low. Look for a thread at 100% in "
+       "`stepscope top`; `stepscope profile --url` finds the code that the GPU waits for.",
+       "", kSecond * 9 / 2});  // Longer than busy time trails the queue when a load begins.
+}
+
+}  // namespace stepscope::observer

@@ -1,0 +1,264 @@
+#include "monitor/observer/observer.h"
+
+#include <fmt/format.h>
+#include <malloc.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <list>
+
+#include "base/core/error.h"
+#include "base/core/terminal.h"
+#include "base/core/text.h"
+#include "base/endpoint/server.h"
+#include "base/net/transfer.h"
+#include "monitor/observer/engine_watch.h"
+#include "monitor/observer/last_state.h"
+#include "monitor/observer/repeater.h"
+#include "monitor/observer/sampler.h"
+#include "monitor/observer/signals.h"
+#include "monitor/otlp/payload.h"
+#include "monitor/sensors/amd_sensor.h"
+#include "monitor/sensors/nvml_sensor.h"
+#include "monitor/supervisor/events.h"
+#include "monitor/supervisor/supervisor.h"
+#include "serving/handover/desk.h"
+
+namespace stepscope::observer {
+namespace {
+
+using supervisor::Event;
+
+std::string ExitAdvice(int wait_status) {
+  if (!WIFSIGNALED(wait_status) || WTERMSIG(wait_status) != SIGKILL) return {};
+  return "Unless an earlier error explains it, something outside killed it, such as the kernel for want of memory: see "
+         "dmesg.";
+}
+
+class Observer {
+ public:
+  Observer(Setup& setup, int engine) : setup_(setup) {
+    state_.start_ns = setup.start_ns;
+    state_.context = setup.context;
+    state_.engine = {setup.plan.name, setup.plan.description, engine,
+                     setup.plan.health_urls.empty() ? "running" : "starting"};
+    state_.sources = setup.sources;
+    state_.sources["console"] = {"ok"};
+    state_.console = console::ConsoleReader([&setup](std::string_view text) { return setup.redactor.Text(text); });
+    const auto describe = [&setup](const std::vector<std::string>& words) {
+      std::vector<std::string> shown = setup.redactor.CommandLine(words);
+      for (std::string& word : shown) word = ShellQuote(word);
+      return Join(shown, " ");
+    };
+    sampler_.emplace(state_, describe, setup.folder.get(),
+                     std::vector<std::filesystem::path>(setup.options.catalogs.begin(), setup.options.catalogs.end()));
+  }
+
+  void Run(int events) {
+    StartCollecting();
+    server_.emplace(setup_.listener,
+                    endpoint::Service{[this](const endpoint::Request& request) { return Route(state_, request); },
+                                      setup_.loopback, setup_.token, "/health"});
+    std::optional<Event> event;
+    while ((event = supervisor::ReceiveEvent(events)) &&
+           !(event->kind == Event::kExited || event->kind == Event::kStopped)) {
+      ReadConsole(*event);
+    }
+    // Without an event the supervisor was killed, and the engine with it.
+    const Event end = event.value_or(Event{Event::kExited, SIGKILL});
+    Conclude(static_cast<int>(end.number), end.kind == Event::kStopped);
+    const bool lingers = event && end.kind == Event::kExited && setup_.linger_ns;
+    Report(lingers);
+    if (pusher_ && pusher_->Stop(4 * kSecond)) Push(std::chrono::seconds(2));
+    pollfd supervisor{events, POLLIN};
+    if (lingers)
+      poll(&supervisor, 1,
+           *setup_.linger_ns < 0 ? -1 : static_cast<int>(std::min<Nanos>(*setup_.linger_ns / 1'000'000, INT32_MAX)));
+  }
+
+ private:
+  // A job that fails says so in its source's place, and tries again.
+  Repeater& Repeat(const char* source, Nanos interval, std::function<Nanos()> job) {
+    return repeaters_.emplace_back(interval, [this, source, job = std::move(job)]() -> Nanos {
+      try {
+        return job();
+      } catch (const std::exception& error) {
+        SetSource(source, {"missing", error.what()});
+        return 10 * kSecond;
+      }
+    });
+  }
+
+  void SetSource(const std::string& source, SourceStatus status) {
+    status.reason = setup_.redactor.Text(status.reason);
+    const std::lock_guard lock(state_.mutex);
+    state_.sources[source] = std::move(status);
+  }
+
+  void Take(const char* source, metrics::Origin origin, const sensors::Report& report) {
+    const std::lock_guard lock(state_.mutex);
+    if (state_.end_ns == 0) state_.Take(source, origin, report, metrics::Now());
+  }
+
+  Fetch Fetcher(std::string key) {
+    return [key = std::move(key)](const std::string& url) {
+      // The server is our own child. Its certificate is for its public name, not for the address that we reach it by.
+      net::Request request{
+          .url = url, .timeout = std::chrono::seconds(5), .max_bytes = 16 << 20, .tls = {.insecure = true}};
+      if (!key.empty()) request.headers.push_back("Authorization: Bearer " + key);
+      return net::Send(request);
+    };
+  }
+
+  void StartCollecting() {
+    const EnginePlan& plan = setup_.plan;
+    const Nanos interval = setup_.interval_ns;
+    if (!plan.metrics_url.empty() || !plan.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
+    ticker_ = &Repeat("monitor", interval, [this] { return sampler_->Tick(metrics::Now()), 0; });
+    Repeat("processes", interval, [this] { return sampler_->ReadSystem(metrics::Now()), 0; });
+    Repeat("nvml", interval, [this] {
+      std::unique_lock lock(state_.mutex);
+      const std::set<int> pids = state_.pids;
+      lock.unlock();
+      Take("nvml", metrics::Origin::kNvml, nvml_.Read(pids, metrics::Now()));
+      return 0;
+    });
+    Repeat("amd", interval, [this] {
+      const sensors::Report report = sensors::ReadAmdGpus();
+      Take("amd", metrics::Origin::kAmd, report);
+      return report.resources.empty() ? 60 * kSecond : 0;
+    });
+    if (!plan.metrics_url.empty()) {
+      scraper_.emplace(plan, Fetcher(plan.api_key));
+      Repeat("engine_metrics", interval, [this] { return scraper_->Scrape(state_, metrics::Now()); });
+    }
+    if (!plan.health_urls.empty()) {
+      health_.emplace(plan, Fetcher(""));
+      Repeat("health", interval, [this] { return health_->Probe(state_, metrics::Now()); });
+    }
+    if (setup_.exporter)
+      pusher_ = &Repeat("otlp", setup_.otlp_interval_ns, [this] { return Push(std::chrono::seconds(3)), 0; });
+    try {
+      if (setup_.folder) desk_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return SwitchCupti(yield); });
+    } catch (const Error& error) {
+      SetSource("handover", {"missing", std::string("`stepscope profile` cannot borrow CUPTI: ") + error.what()});
+    }
+  }
+
+  std::string SwitchCupti(bool yield) const {
+    try {
+      snapshot::Folder& folder = *setup_.folder;
+      const std::uint64_t request = yield ? folder.RequestYield() : folder.RequestResume();
+      const auto late = folder.AwaitAcknowledgement(request, std::chrono::seconds(yield ? 10 : 3));
+      return late.empty() ? "" : fmt::format("process {} did not answer", late.front().pid);
+    } catch (const std::exception& error) {
+      return Printable(error.what());
+    }
+  }
+
+  void ReadConsole(const Event& event) {
+    const console::Stream stream = event.kind == Event::kStdout ? console::Stream::kStdout : console::Stream::kStderr;
+    const std::lock_guard lock(state_.mutex);
+    if (event.number > 0) {
+      unread_bytes_ += event.number;
+      state_.console.Finish(metrics::Now());
+      state_.sources["console"] = {
+          "partial", FormatBytes(unread_bytes_) + " came too fast to be searched for errors. All of it was passed on."};
+    }
+    state_.console.Feed(stream, event.bytes, metrics::Now());
+  }
+
+  void Push(std::chrono::milliseconds timeout) {
+    otlp::Exporter& exporter = *setup_.exporter;
+    std::unique_lock lock(state_.mutex);
+    exporter.QueueErrors(state_.console.Entries());
+    if (state_.store.series().empty()) return;
+    std::string payload = otlp::EncodeMetrics(state_.store, exporter.resource(), state_.start_ns);
+    lock.unlock();
+    const std::string problem = exporter.Push(std::move(payload), timeout);
+    const std::string loss = exporter.dropped_records() == 0
+                                 ? ""
+                                 : FormatCount(exporter.dropped_records(), "error") + " never reached the collector";
+    SetSource("otlp", {!problem.empty() ? "missing"
+                       : loss.empty()   ? "ok"
+                                        : "partial",
+                       problem + (problem.empty() || loss.empty() ? "" : "; ") + loss});
+  }
+
+  void Conclude(int wait_status, bool requested) {
+    for (Repeater& repeater : repeaters_) repeater.Stop(0);
+    const bool ticker_is_free = ticker_->Stop(5 * kSecond);
+    const Nanos now = metrics::Now();
+    {
+      const std::lock_guard lock(state_.mutex);
+      state_.end_ns = now;
+      state_.engine.state = "exited";
+      state_.engine.wait_status = wait_status;
+      state_.engine.crashed = wait_status != 0 && !requested;
+      state_.console.Finish(now);
+      if (state_.engine.crashed)
+        state_.console.NoteExit("The engine " + supervisor::DescribeExit(wait_status), ExitAdvice(wait_status), now);
+    }
+    try {
+      if (ticker_is_free) sampler_->Tick(now);  // For the snapshots that processes wrote as they exited.
+    } catch (const std::exception& error) {
+      SetSource("monitor", {"missing", error.what()});
+    }
+    desk_.reset();
+  }
+
+  // The engine's console is not ours to clutter: we speak to a person at a terminal, or about a crash.
+  void Report(bool lingers) {
+    std::unique_lock lock(state_.mutex);
+    const std::string document =
+        WriteSignals(state_, {.frames = SIZE_MAX, .errors = SIZE_MAX, .graphs = SIZE_MAX}, metrics::Now());
+    const std::optional<console::Entry> cause = state_.engine.crashed ? state_.console.RootCause() : std::nullopt;
+    const int status = *state_.engine.wait_status;
+    lock.unlock();
+
+    const bool explained = cause && cause->stream != console::Stream::kExit;
+    std::string note = "the engine " + supervisor::DescribeExit(status) + ".";
+    if (explained) note += "\nLikely cause: " + Describe(*cause, 0);
+    try {
+      note +=
+          "\nIts last state: stepscope top " + ShellQuote(SaveLastState(document, setup_.options.state_file).string());
+    } catch (const Error& error) {
+      PrintWarning(error.what());
+    }
+    if (lingers)
+      note += *setup_.linger_ns < 0 ? "\nServing it until Ctrl-C or SIGTERM."
+                                    : "\nServing it for " + FormatDuration(*setup_.linger_ns) + ".";
+    if (isatty(STDERR_FILENO) || lingers || explained || (cause && WIFSIGNALED(status))) PrintNote(note);
+  }
+
+  Setup& setup_;
+  State state_;
+  std::optional<Sampler> sampler_;
+  std::optional<Scraper> scraper_;
+  std::optional<HealthProbe> health_;
+  sensors::NvmlSensor nvml_;
+  std::optional<handover::Desk> desk_;
+  std::optional<endpoint::Server> server_;
+  std::list<Repeater> repeaters_;
+  Repeater* ticker_ = nullptr;
+  Repeater* pusher_ = nullptr;
+  std::int64_t unread_bytes_ = 0;
+};
+
+}  // namespace
+
+void Observe(Setup& setup, int events) {
+  mallopt(M_ARENA_MAX, 1);  // Each thread's arena would keep its own peak.
+  const std::optional<Event> started = supervisor::ReceiveEvent(events);
+  if (!started) return;
+  // Never destroyed: a thread may be stuck in a driver, and the process ends when we return.
+  static auto* const observer = new Observer(setup, static_cast<int>(started->number));
+  observer->Run(events);
+  // The supervisor does this too, unless it has been killed.
+  std::error_code ignored;
+  if (setup.folder) std::filesystem::remove_all(setup.folder->path(), ignored);
+}
+
+}  // namespace stepscope::observer

@@ -1,0 +1,151 @@
+#include "monitor/observer/run.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/core/error.h"
+#include "base/core/files.h"
+#include "base/core/terminal.h"
+#include "base/core/text.h"
+#include "base/net/url.h"
+#include "knowledge/catalog/catalog.h"
+#include "monitor/observer/observer.h"
+#include "monitor/sensors/host_sensor.h"
+#include "monitor/snapshot/injection.h"
+#include "monitor/supervisor/supervisor.h"
+
+namespace stepscope::observer {
+namespace {
+
+void SetTag(metrics::Tags& tags, const std::string& key, const std::string& value) {
+  std::erase_if(tags, [&](const auto& tag) { return tag.first == key; });
+  tags.emplace_back(key, value);
+}
+
+metrics::Tags MakeContext(const secrets::Redactor& redactor) {
+  auto instance = static_cast<std::uint64_t>(metrics::Now());
+  [[maybe_unused]] const ssize_t filled = getrandom(&instance, sizeof instance, GRND_NONBLOCK);
+  metrics::Tags context = metrics::With(sensors::WhereWeRun(), "instance.id", fmt::format("{:016x}", instance));
+  for (const std::string_view prefix : {"GRAPHSIGNAL_TAG_", "STEPSCOPE_TAG_"}) {
+    for (char** entry = environ; *entry; ++entry) {
+      const std::string_view text = *entry;
+      const std::size_t equals = text.find('=');
+      if (!text.starts_with(prefix) || equals == text.npos || equals == prefix.size()) continue;
+      SetTag(context, ValidUtf8(Lower(text.substr(prefix.size(), equals - prefix.size()))),
+             ValidUtf8(redactor.Text(text.substr(equals + 1))));
+    }
+  }
+  return context;
+}
+
+void SetUpExport(Setup& setup) {
+  const auto pairs = [](const char* variable) {
+    return otlp::ParseKeyValues(std::getenv(variable) ? std::getenv(variable) : "");
+  };
+  const metrics::Tags headers = pairs("OTEL_EXPORTER_OTLP_HEADERS");
+  for (const auto& [name, value] : headers) setup.redactor.Learn(value.substr(value.rfind(' ') + 1));
+  metrics::Tags resource = setup.context;
+  const std::string& engine = setup.plan.description->id;
+  SetTag(resource, "service.name", engine.empty() ? "stepscope" : engine);
+  SetTag(resource, "service.instance.id", std::string(metrics::TagValue(setup.context, "instance.id")));
+  for (const auto& [key, value] : pairs("OTEL_RESOURCE_ATTRIBUTES")) SetTag(resource, key, value);
+  if (const char* name = std::getenv("OTEL_SERVICE_NAME")) SetTag(resource, "service.name", ValidUtf8(name));
+  setup.exporter.emplace(setup.options.otlp_endpoint, headers, std::move(resource));
+  setup.sources["otlp"] = {"waiting", "nothing has been sent yet"};
+}
+
+// Returns the variables for the engine. Never fails: the engine runs without us if need be.
+metrics::Tags SetUpInjection(Setup& setup) {
+  const RunOptions& options = setup.options;
+  if (options.no_inject) {
+    setup.sources["cuda"] = setup.sources["rocm"] = {"off", "--no-inject was given"};
+    return {};
+  }
+  snapshot::Injection injection;
+  try {
+    setup.folder = std::make_unique<snapshot::Folder>();
+    const auto graph_trace =
+        options.cuda_graph_trace == "node" ? snapshot::GraphTrace::kNode : snapshot::GraphTrace::kGraph;
+    injection = snapshot::PlanInjection(snapshot::FindLibrary(),
+                                        {setup.folder->path(), graph_trace, options.rocm_kernel_trace == "all"});
+  } catch (const Error& error) {
+    injection.notes = {error.what()};
+  }
+  const SourceStatus missing{"missing", Join(injection.notes, " ")};
+  setup.sources["cuda"] =
+      injection.cuda ? SourceStatus{"waiting", "no process of the engine has started CUDA"} : missing;
+  setup.sources["rocm"] =
+      injection.rocm ? SourceStatus{"waiting", "no process of the engine has started ROCm"} : missing;
+  if (isatty(STDERR_FILENO)) std::for_each(injection.notes.begin(), injection.notes.end(), PrintWarning);
+  return injection.variables;
+}
+
+Nanos ParseInterval(const std::string& text, const std::string& flag) {
+  const Nanos interval = ParseDuration(text, flag);
+  if (interval < kSecond / 20 || interval > 60 * kSecond) throw InputError(flag + " must be from 50ms to 1m.");
+  return interval;
+}
+
+// Finds every mistake in the flags now, rather than on the third day.
+Setup Prepare(const RunOptions& options, const std::vector<std::string>& command) {
+  if (command.empty())
+    throw InputError("there is no command to run. Give it after --, as in: stepscope run -- sglang serve MODEL");
+  if (command[0].starts_with('-')) throw InputError(command[0] + " is not a flag of `stepscope run`. See --help.");
+  Setup setup{.options = options,
+              .plan = PlanEngine(command, options),
+              .start_ns = metrics::Now(),
+              .interval_ns = ParseInterval(options.interval, "--interval"),
+              .otlp_interval_ns = ParseInterval(options.otlp_interval, "--otlp-interval"),
+              .loopback = endpoint::IsLoopbackHost(options.listen_host),
+              .token = Variable("LISTEN_TOKEN")};
+  if (options.linger) setup.linger_ns = options.linger->empty() ? -1 : ParseDuration(*options.linger, "--linger");
+  if (!setup.loopback && setup.token.empty()) {
+    throw InputError(fmt::format(
+        "--listen-host {} can be reached from other machines, so it needs a token. Set STEPSCOPE_LISTEN_TOKEN.",
+        options.listen_host));
+  }
+  if (!options.catalogs.empty()) catalog::Catalog::Load({options.catalogs.begin(), options.catalogs.end()});
+  if (!options.state_file.empty()) const AtomicFile trial(options.state_file);
+  if (!setup.plan.metrics_url.empty() && net::ParseUrl(setup.plan.metrics_url).port == options.listen_port) {
+    throw InputError(fmt::format("port {} is the engine's. Choose another --listen-port.", options.listen_port));
+  }
+  setup.redactor.LearnFromCommandLine(command);
+  setup.redactor.LearnFromEnvironment();
+  setup.redactor.Learn(setup.token);
+  setup.context = MakeContext(setup.redactor);
+  setup.sources["engine_metrics"] = setup.plan.metrics_url.empty()
+                                        ? SourceStatus{"off", setup.plan.no_metrics_reason}
+                                        : SourceStatus{"waiting", "the page has not been read yet"};
+  if (!options.otlp_endpoint.empty()) SetUpExport(setup);
+  setup.listener = endpoint::Listen(options.listen_host, options.listen_port);
+  return setup;
+}
+
+}  // namespace
+
+void Run(const RunOptions& options, const std::vector<std::string>& command) {
+  // A standard stream that we were started without must not become one of our sockets.
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  Setup setup = Prepare(options, command);
+  const metrics::Tags variables = SetUpInjection(setup);
+  if (isatty(STDERR_FILENO) || options.listen_port == 0) {
+    const bool usual = options.listen_host == RunOptions().listen_host && setup.listener.port == kDefaultPort;
+    const std::string url = net::UrlOfListener(options.listen_host, setup.listener.port);
+    PrintNote(fmt::format("serving {}/signals; watch it with: stepscope top{}", url, usual ? "" : " --url " + url));
+  }
+  const int status = supervisor::Supervise({.words = setup.plan.words,
+                                            .variables = variables,
+                                            .observe = [&](int events) { Observe(setup, events); },
+                                            .observer_only = {setup.listener.socket},
+                                            .linger = setup.linger_ns.has_value()});
+  setup.folder.reset();
+  supervisor::ExitLike(status);
+}
+
+}  // namespace stepscope::observer

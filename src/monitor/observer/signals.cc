@@ -1,0 +1,269 @@
+#include "monitor/observer/signals.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/core/error.h"
+#include "base/core/json_writer.h"
+#include "base/core/version.h"
+#include "monitor/metrics/page_writer.h"
+#include "monitor/observer/plan.h"
+#include "monitor/observer/vitals.h"
+#include "monitor/supervisor/supervisor.h"
+
+namespace stepscope::observer {
+namespace {
+
+// What rates and the engine's summary cover where no window is asked for.
+constexpr Nanos kRecent = 10 * kSecond;
+
+class SignalsWriter {
+ public:
+  SignalsWriter(const State& state, const SignalsQuery& query, Nanos now)
+      : state_(state),
+        query_(query),
+        now_(now),
+        recent_(state.store.Last(query.window_ns != 0 ? query.window_ns : kRecent, state.Present(now))),
+        window_(query.window_ns != 0 ? recent_ : metrics::Window()),
+        engine_pid_(std::to_string(state.engine.pid)) {}
+
+  std::string Write() {
+    json_.Reserve(400 * state_.store.series().size());
+    json_.Object([&] {
+      json_.Field("schema", "stepscope.signals/1");
+      json_.Key("profiler").Object([&] { json_.Field("name", "stepscope").Field("version", Version()); });
+      json_.Field("payload_ns", now_).Field("start_ns", state_.start_ns).Key("window_ns");
+      query_.window_ns == 0 ? json_.Null()
+                            : json_.Value(state_.Present(now_) - std::max(window_.start_ns(), state_.start_ns));
+      json_.Field("context", state_.context);
+      json_.Key("engine").Object([&] { Engine(); });
+      json_.Key("findings").Objects(state_.findings, [&](const Finding& finding) {
+        json_.Field("code", finding.code).Field("severity", finding.severity).Field("title", finding.title);
+        json_.Field("evidence", finding.evidence).Known("action", finding.action).Field("since_ns", finding.since_ns);
+      });
+      Errors();
+      Sources();
+      json_.Key("metrics").Objects(state_.store.series(), [&](const auto& entry) { Metric(entry.second); });
+      Graphs();
+      json_.Key("resources").Objects(state_.resources, [&](const auto& entry) {
+        const auto& [resource, first_ns, last_ns] = entry.second;
+        json_.Field("kind", resource.kind).Field("tags", resource.tags).Field("attributes", resource.attributes);
+        json_.Field("first_seen_ts", first_ns / kSecond).Field("last_seen_ts", last_ns / kSecond);
+      });
+    });
+    return json_.Take();
+  }
+
+ private:
+  void Engine() {
+    const EngineStatus& engine = state_.engine;
+    json_.Known("id", engine.description->id)
+        .Known("name", engine.name)
+        .Field("pid", engine.pid)
+        .Field("state", engine.state);
+    if (const std::optional<int> status = engine.wait_status) {
+      json_.Key("exit").Object([&] {
+        json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);
+        json_.Field("signal", WIFSIGNALED(*status) ? std::optional(WTERMSIG(*status)) : std::nullopt);
+        json_.Field("description", supervisor::DescribeExit(*status)).Field("exit_ns", state_.end_ns);
+      });
+    } else {
+      json_.Key("exit").Null();
+    }
+    const Vitals vitals = MeasureVitals(state_.store, recent_, state_.end_ns != 0);
+    json_.Field("running", vitals.running)
+        .Field("waiting", vitals.waiting)
+        .Field("kv_cache_usage", vitals.kv_cache_usage);
+    json_.Field("input_tokens_per_second", vitals.input_tokens_per_second);
+    json_.Field("output_tokens_per_second", vitals.output_tokens_per_second);
+    json_.Field("requests_per_second", vitals.requests_per_second).Field("preemptions", vitals.preemptions);
+    json_.Field("mean_first_token_seconds", vitals.first_token_s)
+        .Field("mean_inter_token_seconds", vitals.between_tokens_s);
+  }
+
+  void Errors() {
+    std::vector<console::Entry> entries = state_.console.Entries();
+    const std::optional<console::Entry> cause = state_.console.RootCause();
+    if (query_.window_ns != 0)
+      std::erase_if(entries, [&](const auto& entry) { return entry.last_ns < window_.start_ns(); });
+    json_.Field("distinct_errors", entries.size());
+    if (entries.size() > query_.errors) {
+      // How the engine ended is never what makes room.
+      const auto kept_end = entries.begin() + static_cast<std::ptrdiff_t>(query_.errors);
+      const auto exit = std::find_if(kept_end, entries.end(),
+                                     [](const auto& entry) { return entry.stream == console::Stream::kExit; });
+      if (exit != entries.end() && query_.errors > 1) std::iter_swap(exit, kept_end - 1);
+      entries.erase(kept_end, entries.end());
+    }
+    json_.Key("errors").Objects(entries, [&](const console::Entry& entry) {
+      metrics::Tags tags = {{"process.pid", entry.pid ? std::to_string(*entry.pid) : engine_pid_},
+                            {"stream", std::string(EnumName(entry.stream))}};
+      if (!entry.logger.empty()) tags.emplace_back("scope.name", entry.logger);
+      json_.Field("level", EnumName(entry.level)).Field("message", entry.message).Known("exception", entry.detail);
+      json_.Field("log_ns", entry.last_ns)
+          .Field("tags", tags)
+          .Field("first_ns", entry.first_ns)
+          .Field("count", entry.count);
+      json_.Key("processes").Values(entry.processes).Known("class", entry.error_class).Known("advice", entry.advice);
+      json_.Field("root_cause", cause && cause->id == entry.id)
+          .Field("consequence", entry.role == console::Role::kConsequence);
+    });
+  }
+
+  void Sources() {
+    json_.Key("sources").Objects(state_.sources, [&](const auto& entry) {
+      json_.Field("name", entry.first).Field("state", entry.second.state).Known("reason", entry.second.reason);
+    });
+    json_.Key("collectors").Objects(state_.gpu_processes, [&](const GpuProcess& process) {
+      json_.Field("pid", process.pid).Field("rank", process.rank < 0 ? std::nullopt : std::optional(process.rank));
+      json_.Known("title", process.title)
+          .Field("vendor", process.vendor)
+          .Field("experimental", process.vendor == "rocm");
+      json_.Field("alive", process.alive).Field("state", Name(process.state)).Known("reason", process.reason);
+      json_.Key("notes")
+          .Values(process.notes)
+          .Known("library", process.library)
+          .Field("library_version", process.library_version);
+    });
+    json_.Key("warnings").Array([&] {
+      for (const auto& [name, source] : state_.sources) {
+        if (source.state != "partial") continue;
+        json_.Object([&, &name = name, &source = source] {
+          json_.Field("code", name).Field("message", source.reason).Field("count", 1);
+        });
+      }
+    });
+  }
+
+  void Metric(const metrics::Series& series) {
+    const metrics::Sample& sample = series.latest;
+    json_.Field("name", sample.name).Field("type", NameOf(sample.type));
+    json_.Key("tags").Object([&] {
+      for (const auto& [key, value] : sample.tags) json_.Field(key, value);
+      if (series.origin == metrics::Origin::kEngine) json_.Field("process.pid", engine_pid_);
+    });
+    window_.Values(series, values_);
+    json_.Key("stats").Object([&] { Stats(series); });
+    json_.Field("updated_ns", series.updated_ns);
+    if (series.stale) json_.Field("stale", true);
+  }
+
+  void Stats(const metrics::Series& series) {
+    switch (series.latest.type) {
+      case metrics::Type::kGauge:
+        // After the exit every figure is the last one seen. Before it, an old reading must not pass for the present.
+        json_.Field("value", series.stale && state_.end_ns == 0 ? std::nullopt : std::optional(values_[0]));
+        return;
+      case metrics::Type::kCounter:
+        json_.Field("total", values_[0]).Field("rate", recent_.PerSecond(series));
+        return;
+      case metrics::Type::kHistogram:
+        return Histogram(series);
+      case metrics::Type::kProfile:
+        json_.Key("frames").Objects(metrics::LargestFrames(series.latest, values_, query_.frames),
+                                    [&](const metrics::FrameTotal& total) {
+                                      FrameNames(*total.frame);
+                                      json_.Field("value", total.value).Field("samples", total.samples);
+                                    });
+    }
+  }
+
+  void FrameNames(const metrics::Frame& frame) {
+    json_.Field("name", frame.name);
+    if (!frame.label.empty()) json_.Field("label", frame.label);
+    if (!frame.category.empty()) json_.Field("category", frame.category);
+  }
+
+  void Histogram(const metrics::Series& series) {
+    const metrics::Sample& sample = series.latest;
+    const double count = values_[metrics::kCount], sum = values_[metrics::kSum];
+    const bool whole_run = query_.window_ns == 0;
+    json_.Field("count", count).Field("sum", sum);
+    json_.Field("min", whole_run ? sample.min : std::nullopt).Field("max", whole_run ? sample.max : std::nullopt);
+    json_.Field("mean", count > 0 ? std::optional(sum / count) : std::nullopt);
+    const std::span<const double> bins = std::span(values_).subspan(metrics::kFirstBin);
+    for (const auto& [key, fraction] : {std::pair("p50", 0.5), {"p95", 0.95}, {"p99", 0.99}}) {
+      const std::optional<double> bound = metrics::BinQuantile(sample.bounds, bins, fraction);
+      json_.Field(key, bound || count == 0 ? bound : sample.max);
+    }
+    if (bins.empty()) {
+      json_.Key("bins").Null().Key("counts").Null().Key("overflow").Null();
+    } else {
+      json_.Key("bins")
+          .Values(sample.bounds)
+          .Key("counts")
+          .Values(bins.first(bins.size() - 1))
+          .Field("overflow", bins.back());
+    }
+    json_.Field("rate", recent_.PerSecond(series));
+  }
+
+  // What each graph contains, once for all ranks. Those with the most time come first.
+  void Graphs() {
+    std::map<std::string_view, double> times;
+    for (const metrics::Series* series : state_.store.Named("cuda_graphs_nanoseconds")) {
+      window_.Values(*series, values_);
+      for (std::size_t i = 0; i < series->latest.frames.size(); ++i)
+        times[series->latest.frames[i]->name] += values_[2 * i];
+    }
+    std::vector<std::pair<std::string, double>> chosen;
+    for (const auto& [name, contents] : state_.graphs) {
+      if (times.contains(name)) chosen.emplace_back(name, times[name]);
+    }
+    std::stable_sort(chosen.begin(), chosen.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+    chosen.resize(std::min(chosen.size(), query_.graphs));
+    json_.Key("graphs").Objects(chosen, [&](const auto& graph) {
+      json_.Field("name", graph.first).Key("nodes").Objects(state_.graphs.at(graph.first).nodes, [&](const auto& node) {
+        FrameNames(*node.first);
+        json_.Field("count", node.second);
+      });
+    });
+  }
+
+  const State& state_;
+  const SignalsQuery& query_;
+  const Nanos now_;
+  const metrics::Window recent_, window_;
+  const std::string engine_pid_;
+  JsonWriter json_;
+  std::vector<double> values_;
+};
+
+SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
+  SignalsQuery query;
+  for (const auto& [name, text] : parameters) {
+    if (name == "window") {
+      query.window_ns = ParseDuration(text, "window");
+      if (query.window_ns == 0 || query.window_ns > metrics::Store::kLongestWindow) {
+        throw InputError("window must be above 0 and at most 1h. Leave it out for the whole run.");
+      }
+    }
+    std::size_t* limit = name == "frames"   ? &query.frames
+                         : name == "errors" ? &query.errors
+                         : name == "graphs" ? &query.graphs
+                                            : nullptr;
+    if (!limit) continue;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), *limit);
+    if (error != std::errc() || end != text.data() + text.size()) throw InputError(name + " must be a whole number.");
+  }
+  return query;
+}
+
+}  // namespace
+
+std::string WriteSignals(const State& state, const SignalsQuery& query, Nanos now) {
+  return SignalsWriter(state, query, now).Write();
+}
+
+endpoint::Reply Route(State& state, const endpoint::Request& request) {
+  if (request.path == "/health") return {.body = R"({"status":"ok"})"};
+  const std::lock_guard lock(state.mutex);
+  if (request.path == "/signals") return {.body = WriteSignals(state, ParseQuery(request.query), metrics::Now())};
+  if (request.path == "/metrics")
+    return {.body = metrics::WritePage(state.store), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  return endpoint::ErrorReply(404, "there are /signals, /metrics and /health");
+}
+
+}  // namespace stepscope::observer

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "knowledge/engines/engine.h"
+#include "monitor/metrics/store.h"
+#include "monitor/sensors/report.h"
+#include "monitor/snapshot/snapshot.h"
+#include "serving/console/console_reader.h"
+
+namespace stepscope::observer {
+
+// How one source of figures is doing.
+struct SourceStatus {
+  std::string state;   // ok, partial, waiting, missing, off; for a GPU collector also yielded.
+  std::string reason;  // Empty only when ok.
+};
+
+struct SeenResource {
+  sensors::Resource resource;
+  Nanos first_ns = 0;
+  Nanos last_ns = 0;
+};
+
+struct Finding {
+  std::string code;
+  std::string severity;  // error, warning or note.
+  std::string title;
+  std::string evidence;
+  std::string action;
+  std::string subject;  // Tells findings of one code apart.
+  Nanos hold_ns = 0;    // How long it must have been true before it is shown.
+  Nanos since_ns = 0;
+};
+
+// A process with the injected library in it.
+struct GpuProcess {
+  int pid = 0;
+  int rank = -1;
+  bool alive = false;
+  snapshot::State state = snapshot::State::kCollecting;
+  std::string vendor;
+  std::string title;
+  std::string reason;
+  std::vector<std::string> notes;
+  std::string library;
+  std::uint32_t library_version = 0;
+  bool times_kernels = true;
+  bool Trusted() const { return alive && state == snapshot::State::kCollecting && times_kernels && notes.empty(); }
+};
+
+struct GraphContents {
+  std::vector<std::pair<metrics::FramePointer, int>> nodes;  // Most frequent first.
+  bool has_collective = false;
+};
+
+struct EngineStatus {
+  std::string name;
+  const engines::Engine* description = &engines::UnknownEngine();
+  int pid = 0;
+  // starting, up or down by the health probe; running where there is none; exited.
+  std::string state = "running";
+  std::string trouble;  // Why it is down.
+  std::optional<int> wait_status;
+  bool crashed = false;  // It failed, and nobody had asked it to stop.
+};
+
+// All that the monitor knows. Collectors do their slow work first, and hold the mutex only to put the result here.
+struct State {
+  std::mutex mutex;
+
+  Nanos start_ns = 0;
+  Nanos end_ns = 0;  // When the engine exited. Nothing changes afterwards, and windows end here.
+  metrics::Tags context;
+  EngineStatus engine;
+  std::set<int> pids;
+  metrics::Store store;
+  console::ConsoleReader console;
+  std::map<std::string, SourceStatus> sources;
+  std::map<std::pair<std::string, metrics::Tags>, SeenResource> resources;
+  std::vector<GpuProcess> gpu_processes;
+  std::map<std::string, GraphContents> graphs;
+  std::vector<Finding> findings;
+
+  // The last moment that there are figures for.
+  Nanos Present(Nanos now) const { return end_ns != 0 ? end_ns : now; }
+
+  void Take(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now);
+};
+
+}  // namespace stepscope::observer

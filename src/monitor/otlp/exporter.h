@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "monitor/metrics/sample.h"
+#include "serving/console/entry.h"
+
+namespace stepscope::otlp {
+
+// The list of OTEL_EXPORTER_OTLP_HEADERS and OTEL_RESOURCE_ATTRIBUTES: "a=1,b=x%20y".
+metrics::Tags ParseKeyValues(std::string_view text);
+
+// Pushes to a collector over OTLP/HTTP. Metrics are cumulative, so only the latest are ever sent. Errors wait in a
+// bounded queue while the collector is away. Not thread-safe.
+class Exporter {
+ public:
+  static constexpr std::size_t kMostQueuedBytes = 2 << 20;
+
+  // `endpoint` is the collector's base URL, before /v1/metrics. Throws InputError.
+  Exporter(std::string_view endpoint, const metrics::Tags& headers, metrics::Tags resource);
+
+  // Queues what is new since the last call. The first entry is the root cause if it is an error.
+  void QueueErrors(const std::vector<console::Entry>& entries);
+  // Blocks. Returns why the collector did not take everything, or nothing.
+  std::string Push(std::string metrics, std::chrono::milliseconds timeout);
+
+  const metrics::Tags& resource() const { return resource_; }
+  std::int64_t dropped_records() const { return dropped_; }
+
+ private:
+  std::string base_;
+  std::vector<std::string> headers_;
+  metrics::Tags resource_;
+  std::map<std::int64_t, std::int64_t> counts_sent_;  // By the entry's id.
+  std::vector<std::string> queue_;
+  std::size_t queued_bytes_ = 0;
+  std::int64_t dropped_ = 0;
+};
+
+}  // namespace stepscope::otlp

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "monitor/sensors/nvml_api.h"
+#include "monitor/sensors/report.h"
+
+namespace stepscope::sensors {
+
+// NVIDIA GPUs, from NVML. Its calls can block for long, so give it a thread of its own.
+class NvmlSensor {
+ public:
+  // Finds a function by name; null where the driver lacks it.
+  using Resolver = std::function<void*(const char*)>;
+
+  // Without a resolver it loads libnvidia-ml.so.1.
+  explicit NvmlSensor(Resolver resolve = nullptr) : resolve_(std::move(resolve)) {}
+
+  // GPU memory is attributed to those of `pids` that NVML lists. Tries to start again while NVML is not working.
+  Report Read(const std::set<int>& pids, Nanos now);
+
+ private:
+  struct Gpu {
+    nvml::Device handle = nullptr;
+    Resource resource;
+    bool is_instance = false;    // A MIG slice, which has only memory and processes of its own.
+    std::optional<double> xids;  // Nothing where events are not delivered.
+    nvml::Result fault = nvml::kSuccess;
+    metrics::Samples link_samples;
+    Nanos next_links_ns = 0;
+  };
+
+  template <typename... Arguments>
+  nvml::Result Call(const char* name, Arguments... arguments);
+  // Calls name(gpu, arguments..., &value).
+  template <typename Value, typename... Arguments>
+  std::optional<Value> Get(const char* name, const Gpu& gpu, Arguments... arguments);
+  std::optional<double> Field(const Gpu& gpu, std::uint32_t field, std::uint32_t scope = 0);
+
+  // Returns why it could not.
+  std::string Start();
+  void AddGpu(nvml::Device handle, unsigned index, bool is_instance);
+  void ReadLoad(const Gpu& gpu, metrics::Samples& out);
+  void ReadMemory(const Gpu& gpu, const std::set<int>& pids, metrics::Samples& out);
+  void ReadLinks(const Gpu& gpu, metrics::Samples& out);
+  void ReadXids(Report& report);
+
+  Resolver resolve_;
+  std::map<std::string, void*, std::less<>> functions_;
+  std::vector<Gpu> gpus_;
+  nvml::EventSet events_ = nullptr;
+  nvml::Result trouble_ = nvml::kSuccess;  // Since it was last cleared, the result that means a GPU or driver is amiss.
+  std::string missing_;
+  Nanos next_start_ns_ = 0;
+};
+
+}  // namespace stepscope::sensors

@@ -1,0 +1,50 @@
+// What the supervisor tells its observer, over a stream socket.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace stepscope::supervisor {
+
+struct Event {
+  enum Kind : std::int32_t {
+    kStarted,  // `number` is the engine's pid.
+    kStdout,   // `bytes` were written. `number` is how many bytes before them the observer was too slow for.
+    kStderr,
+    kExited,   // `number` is the status as waitpid gives it.
+    kStopped,  // The same, after a signal that asked the engine to stop.
+  };
+  Kind kind = kStarted;
+  std::int64_t number = 0;
+  std::string bytes;
+};
+
+// Blocks. Nothing once the supervisor has closed the socket, or has died.
+std::optional<Event> ReceiveEvent(int socket);
+
+// Sends without ever making the sender wait: console bytes that find the queue full are counted and dropped.
+class EventQueue {
+ public:
+  explicit EventQueue(int socket) : socket_(socket) {}
+
+  void Push(Event::Kind kind, std::int64_t number, std::string_view bytes = {});
+  // The body of a thread. Returns when the observer is gone.
+  void Deliver();
+
+ private:
+  const int socket_;
+  std::mutex mutex_;
+  std::condition_variable filled_;
+  std::string waiting_;
+  bool urgent_ = false;
+  std::int64_t dropped_ = 0;
+};
+
+// Goes on after a signal, and waits for a descriptor that another program made non-blocking. Returns 0 or an errno.
+int WriteAll(int descriptor, std::string_view bytes);
+
+}  // namespace stepscope::supervisor

@@ -1,0 +1,1 @@
+stepscope_library(top core observer net render)

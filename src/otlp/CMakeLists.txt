@@ -1,1 +1,0 @@
-stepscope_library(otlp base logs metrics net)

@@ -1,2 +1,0 @@
-find_package(OpenSSL REQUIRED)
-stepscope_library(page timeline OpenSSL::Crypto)

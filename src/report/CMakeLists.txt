@@ -1,3 +1,0 @@
-stepscope_library(report analysis render diff)
-# Reports are small, and optimising nlohmann's templates takes long.
-stepscope_optimise_lightly(report)

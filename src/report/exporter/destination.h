@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "report/exporter/exporter.h"
+
+namespace stepscope::exporter {
+
+// Throws InputError if the file is an input, is any trace but an earlier export, or cannot hold the format.
+void CheckDestination(const runs::Request& request, const Options& options);
+
+// Beside the file, where there must be room anyway: the system's temporary folder is often small, or in memory.
+std::filesystem::path ScratchFolder(const Options& options);
+
+// Whether a later command on one of the input folders would find the export among the traces.
+bool LandsAmongInputs(const runs::Request& request, const Options& options);
+
+}  // namespace stepscope::exporter

@@ -1,0 +1,245 @@
+#include "report/exporter/extract.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <tuple>
+
+namespace stepscope::exporter {
+namespace {
+
+constexpr std::size_t kBlockEvents = 1 << 14;
+
+// Whether an engine without markers is known to begin, end or name its steps in this frame.
+bool MarksSteps(const engines::Engine& engine, std::string_view frame) {
+  const auto matches = [&](const Pattern& pattern) { return pattern.FoundIn(frame); };
+  return std::any_of(engine.trace.step_frames.begin(), engine.trace.step_frames.end(), matches) ||
+         matches(engine.trace.prefill_frames) || matches(engine.trace.decode_frames) ||
+         matches(engine.trace.speculative_frames);
+}
+
+class Extractor {
+ public:
+  Extractor(const timeline::Timeline& timeline, const Selection& selection, Spool& spool)
+      : timeline_(timeline),
+        trace_(*timeline.trace),
+        cut_(timeline, selection),
+        python_(selection.python),
+        spool_(spool) {}
+
+  Extract Run() {
+    out_.metadata = trace_.metadata;
+    out_.step_source = EnumName(timeline_.step_source);
+    out_.streams = trace_.streams;
+    out_.calls = trace_.calls.size();
+    out_.spool = &spool_;
+    for (const timeline::Step& step : timeline_.steps) out_.stages.push_back(step.load.stage);
+    out_.chosen = !cut_.is_empty();
+    if (!out_.chosen) return std::move(out_);
+
+    call_steps_.assign(trace_.calls.size(), kNoRow);
+    for (Row row = 0; row < trace_.gpu.size(); ++row) {
+      if (trace_.gpu[row].call != kNoRow) call_steps_[trace_.gpu[row].call] = timeline_.work[row].step;
+    }
+    std::vector<std::vector<Row>> calls(trace_.threads.size());
+    for (Row row = 0; row < trace_.calls.size(); ++row) {
+      if (cut_.HasCall(row)) calls[timeline_.call_threads[row]].push_back(row);
+    }
+    for (Row row = 0; row < trace_.threads.size(); ++row) AddThread(row, calls[row]);
+    for (Row row = 0; row < trace_.gpu.size(); ++row) {
+      if (cut_.HasGpuEvent(row)) AddGpuEvent(row);
+    }
+    Flush();
+    AddSteps();
+    return std::move(out_);
+  }
+
+ private:
+  using Key = std::array<std::int64_t, 12>;
+
+  // Merges the thread's four lists. Of equal spans the earlier list's is the outer one.
+  void AddThread(Row track, const std::vector<Row>& calls) {
+    const model::Thread& thread = trace_.threads[track];
+    out_.threads.push_back({thread.pid, thread.tid});
+    auto annotation = thread.annotations.begin();
+    auto frame = thread.frames.begin();
+    auto op = thread.operators.begin();
+    auto call = calls.begin();
+    while (true) {
+      const model::Span* next = nullptr;
+      Kind kind = Kind::kFrame;
+      const auto offer = [&](const model::Span& span, Kind own) {
+        if (next != nullptr && std::tie(next->start, span.duration) <= std::tie(span.start, next->duration)) return;
+        next = &span;
+        kind = own;
+      };
+      if (annotation != thread.annotations.end()) offer(*annotation, Kind::kAnnotation);
+      if (frame != thread.frames.end()) offer(*frame, Kind::kFrame);
+      if (op != thread.operators.end()) offer(*op, Kind::kOperator);
+      if (call != calls.end()) offer(trace_.calls[*call], Kind::kCall);
+      if (next == nullptr) return;
+      if (kind == Kind::kAnnotation) AddAnnotation(*annotation++, track);
+      if (kind == Kind::kFrame) AddFrame(*frame++, track);
+      if (kind == Kind::kOperator) AddOperator(*op++, track);
+      if (kind == Kind::kCall) AddCall(*call++, track);
+    }
+  }
+
+  void AddAnnotation(const model::Span& annotation, Row track) {
+    const std::optional<model::Span> span = cut_.Clip(annotation);
+    if (!span) return;
+    const Row row = annotations_.Get(span->name, [&] { return Describe({Kind::kAnnotation, Own(span->name)}); });
+    Add({span->start, span->duration, kNoId, kNoId, row, track});
+  }
+
+  void AddFrame(const model::Span& frame, Row track) {
+    const std::optional<model::Span> span = cut_.Clip(frame);
+    if (!span) return;
+    const Row row = frames_.Get(span->name, [&] {
+      if (python_) return Describe({Kind::kFrame, Own(span->name)});
+      return NeededForSteps(trace_[span->name]) ? Describe({Kind::kAnnotation, Own(span->name)}) : kNoRow;
+    });
+    if (row != kNoRow) Add({span->start, span->duration, kNoId, kNoId, row, track});
+  }
+
+  bool NeededForSteps(std::string_view frame) const {
+    const engines::Engine* engine = timeline_.engine;
+    if (engine == nullptr) return false;
+    return engine->trace.opens_step.FoundIn(frame) || engine->trace.encloses_step.FoundIn(frame) ||
+           (timeline_.step_source == timeline::StepSource::kFrames && MarksSteps(*engine, frame));
+  }
+
+  void AddOperator(const model::Operator& op, Row track) {
+    const std::optional<model::Span> span = cut_.Clip(op);
+    if (!span) return;
+    const model::Inputs& in = op.inputs;
+    const Row row = DescribeOnce(KeyOf(Kind::kOperator, op.name, in.dims, in.types, in.values), [&] {
+      return Description{Kind::kOperator, Own(op.name), {Own(in.dims), Own(in.types), Own(in.values)}};
+    });
+    Add({span->start, span->duration, kNoId, op.external_id, row, track, kNoRow, StepOnHost(op.start)});
+  }
+
+  void AddCall(Row row, Row track) {
+    const model::Call& call = trace_.calls[row];
+    const Row source = timeline_.call_sources[row];
+    const Row description = DescribeOnce(KeyOf(Kind::kCall, call.name, call.kernel, source), [&] {
+      return WithSource({.kind = Kind::kCall, .name = Own(call.name), .kernel = Own(call.kernel)}, source);
+    });
+    const Row step = call.gpu_events > 0 ? call_steps_[row] : StepOnHost(call.start);
+    Add({call.start, call.duration, call.correlation, call.external_id, description, track, row, step,
+         call.gpu_events});
+  }
+
+  void AddGpuEvent(Row row) {
+    const model::GpuEvent& event = trace_.gpu[row];
+    const timeline::Work& work = timeline_.work[row];
+    const model::Collective c = event.collective != kNoRow ? trace_.collectives[event.collective] : model::Collective{};
+    constexpr Kind kKinds[] = {Kind::kKernel, Kind::kMemcpy, Kind::kMemset};
+    const Kind kind = kKinds[static_cast<int>(event.kind)];
+    const Key key = KeyOf(kind, event.name, work.source, work.attribution, work.in_graph, event.bytes, c.name, c.group,
+                          c.ranks, c.type, c.elements_in, c.elements_out);
+    const Row description = DescribeOnce(key, [&] {
+      const timeline::Kernel& kernel = timeline_.KernelOf(row);
+      return WithSource({.kind = kind,
+                         .name = Own(event.name),
+                         .label = out_.names.Intern(kernel.label),
+                         .category = kernel.category,
+                         .attribution = work.attribution,
+                         .in_graph = work.in_graph,
+                         .bytes = event.bytes,
+                         .collective = {Own(c.name), Own(c.group), Own(c.group_description), Own(c.ranks), Own(c.type),
+                                        c.elements_in, c.elements_out}},
+                        work.source);
+    });
+    const bool early = event.call != kNoRow && event.start <= trace_.calls[event.call].start;
+    Add({event.start, event.duration, event.correlation, kNoId, description, event.stream, event.call, work.step, 0,
+         early ? 1U : 0U});
+    out_.mapped |= work.attribution > timeline::Attribution::kLaunch;
+    ++out_.gpu_events;
+  }
+
+  void AddSteps() {
+    for (Row row = 0; row < timeline_.steps.size(); ++row) {
+      if (!cut_.HasStep(row)) continue;
+      ChosenStep& chosen = out_.steps.emplace_back(ChosenStep{row, timeline_.steps[row]});
+      for (const Row event : std::exchange(chosen.step.events, {})) {
+        ++chosen.events;
+        chosen.total += trace_.gpu[event].duration;
+      }
+    }
+  }
+
+  // The step whose range on the host holds the time.
+  Row StepOnHost(Nanos time) const {
+    const auto& steps = timeline_.steps;
+    const auto later = std::partition_point(steps.begin(), steps.end(), [=](auto& s) { return s.host_start <= time; });
+    if (later == steps.begin() || time > std::prev(later)->host_end) return kNoRow;
+    return static_cast<Row>(later - steps.begin() - 1);
+  }
+
+  template <typename... Fields>
+  static Key KeyOf(Fields... fields) {
+    return {static_cast<std::int64_t>(fields)...};
+  }
+
+  template <typename Make>
+  Row DescribeOnce(const Key& key, Make make) {
+    const auto [entry, fresh] = described_.try_emplace(key);
+    if (fresh) entry->second = Describe(make());
+    return entry->second;
+  }
+
+  Row Describe(const Description& description) {
+    out_.descriptions.push_back(description);
+    return static_cast<Row>(out_.descriptions.size() - 1);
+  }
+
+  Description WithSource(Description description, Row row) {
+    const timeline::Source& source = timeline_.sources[row];
+    description.source_operator = out_.names.Intern(source.inner_operator);
+    description.module = out_.names.Intern(source.module);
+    description.location = out_.names.Intern(source.location);
+    return description;
+  }
+
+  NameId Own(NameId name) { return out_.names.Intern(trace_[name]); }
+
+  void Add(const Event& event) {
+    out_.first_start = std::min(out_.first_start, event.start);
+    block_.push_back(event);
+    if (block_.size() == kBlockEvents) Flush();
+  }
+
+  void Flush() {
+    out_.blocks.push_back({spool_.Append(block_.data(), block_.size() * sizeof(Event)), block_.size()});
+    block_.clear();
+  }
+
+  const timeline::Timeline& timeline_;
+  const model::Trace& trace_;
+  const Cut cut_;
+  const bool python_;
+  Spool& spool_;
+  Extract out_;
+  std::vector<Event> block_;
+  std::vector<Row> call_steps_;
+  model::PerName<Row> frames_, annotations_;
+  std::map<Key, Row> described_;
+};
+
+}  // namespace
+
+void Extract::ForEachEvent(const std::function<void(const Event&)>& visit) const {
+  std::vector<Event> events;
+  for (const Block& block : blocks) {
+    events.resize(block.events);
+    spool->Read(block.offset, events.data(), events.size() * sizeof(Event));
+    for (const Event& event : events) visit(event);
+  }
+}
+
+Extract MakeExtract(const timeline::Timeline& timeline, const Selection& selection, Spool& spool) {
+  return Extractor(timeline, selection, spool).Run();
+}
+
+}  // namespace stepscope::exporter

@@ -1,0 +1,189 @@
+#include "report/exporter/perfetto.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "report/exporter/lanes.h"
+#include "report/exporter/perfetto_text.h"
+
+namespace stepscope::exporter {
+namespace {
+
+constexpr std::size_t kPieceBytes = 256 << 10;
+
+// The events' array as it is written.
+class EventList {
+ public:
+  explicit EventList(const std::function<void(std::string_view)>& write) : write_(write) {}
+
+  void Begin(std::string_view head) {
+    if (text_.size() >= kPieceBytes) Flush();
+    Append(std::exchange(empty_, false) ? "\n" : ",\n");
+    Append(head);
+  }
+  void Append(std::string_view text) { text_ += text; }
+  void Append(std::string_view key, std::int64_t number, int base = 10) {
+    char digits[24];
+    text_.append(key).append(digits, std::to_chars(digits, std::end(digits), number, base).ptr);
+  }
+  // From the digits, so that no nanosecond is lost. No time is negative.
+  void AppendMicroseconds(std::string_view key, Nanos time) {
+    Append(key, time / 1000);
+    const char fraction[] = {'.', static_cast<char>('0' + time / 100 % 10), static_cast<char>('0' + time / 10 % 10),
+                             static_cast<char>('0' + time % 10)};
+    text_.append(fraction, sizeof fraction);
+  }
+  void Flush() {
+    write_(text_);
+    text_.clear();
+  }
+
+ private:
+  const std::function<void(std::string_view)>& write_;
+  std::string text_;
+  bool empty_ = true;
+};
+
+// A pid or tid stays a number where it was one.
+std::string IdText(std::string_view id) {
+  const bool number = !id.empty() && id.size() < 19 && id.find_first_not_of("0123456789") == id.npos &&
+                      (id.size() == 1 || id.front() != '0');
+  return number ? std::string(id) : Quoted(id);
+}
+
+class PartWriter {
+ public:
+  PartWriter(const Part& part, std::size_t index, const std::string& label, EventList& list)
+      : part_(part),
+        extract_(part.extract),
+        index_(index),
+        prefix_(label.empty() ? "" : "[" + label + "] "),
+        list_(list) {
+    for (const Description& description : extract_.descriptions) texts_.push_back(TextOf(description, extract_.names));
+    for (const Extract::Thread& thread : extract_.threads) {
+      threads_.push_back({thread.pid, thread.tid, "host " + thread.pid, "thread " + thread.tid, Lanes(true)});
+    }
+    for (const model::Stream& stream : extract_.streams) {
+      streams_.push_back(GpuTrack(stream, std::to_string(stream.id), fmt::format("stream {}", stream.id)));
+    }
+  }
+
+  void Write() {
+    if (extract_.first_start == INT64_MAX)
+      Place(threads_.emplace_back(Track{"0", "0", "no events", "", Lanes(true)}), 0, 0);
+    extract_.ForEachEvent([this](const Event& event) { WriteEvent(event); });
+    if (extract_.streams.empty() || extract_.step_source == "none") return;
+    Track steps = GpuTrack(extract_.streams.front(), "steps", "steps");
+    std::vector<const ChosenStep*> by_start;
+    by_start.reserve(extract_.steps.size());
+    for (const ChosenStep& chosen : extract_.steps) by_start.push_back(&chosen);
+    std::stable_sort(by_start.begin(), by_start.end(), [](auto* a, auto* b) { return a->step.start < b->step.start; });
+    for (const ChosenStep* chosen : by_start) {
+      const DescriptionText text = TextOf(*chosen);
+      BeginSlice(text, steps, chosen->step.start, chosen->step.end);
+      EndSlice(text.arguments);
+    }
+  }
+
+ private:
+  struct Track {
+    std::string pid, tid, process_name, thread_name;
+    Lanes lanes;
+    bool on_gpu = false;
+    std::vector<std::string> places;  // The members pid and tid of each lane.
+  };
+
+  static Track GpuTrack(const model::Stream& stream, std::string tid, std::string name) {
+    return {std::to_string(stream.device),
+            std::move(tid),
+            fmt::format("GPU {}", stream.device),
+            std::move(name),
+            Lanes(false),
+            true};
+  }
+
+  void WriteEvent(const Event& event) {
+    const DescriptionText& text = texts_[event.description];
+    const bool on_gpu = IsOnGpu(extract_.descriptions[event.description].kind);
+    BeginSlice(text, (on_gpu ? streams_ : threads_)[event.track], event.start, event.end());
+    // Flows in their second form, where a launch can have many ends and needs no events of its own. An arrow cannot
+    // point back in time.
+    if (on_gpu ? event.call != kNoRow && event.precedes_launch == 0 : event.gpu_events > 0) {
+      list_.Append(R"(,"bind_id":"0x)", static_cast<std::int64_t>(index_ << 32) + event.call + 1, 16);
+      list_.Append(on_gpu ? R"(","flow_in":true)" : R"(","flow_out":true)");
+    }
+    arguments_.clear();
+    const auto add = [&](std::string_view key, std::int64_t value) {
+      arguments_.append(key).append(std::to_string(value));
+    };
+    if (on_gpu) {
+      add(R"(,"device":)", extract_.streams[event.track].device);
+      add(R"(,"stream":)", extract_.streams[event.track].id);
+      if (event.step != kNoRow) add(R"(,"step":)", event.step);
+    }
+    if (event.correlation != kNoId) add(R"(,"correlation":)", event.correlation);
+    if (event.external_id != kNoId) add(R"(,"External id":)", event.external_id);
+    EndSlice(arguments_ += text.arguments);
+  }
+
+  void BeginSlice(const DescriptionText& text, Track& track, Nanos start, Nanos end) {
+    const std::string& place = Place(track, start, end);
+    list_.Begin(text.head);
+    list_.Append(place);
+    list_.AppendMicroseconds(R"(,"ts":)", start + part_.shift);
+    list_.AppendMicroseconds(R"(,"dur":)", end - start);
+  }
+
+  void EndSlice(std::string_view arguments) {
+    if (!arguments.empty()) {
+      list_.Append(R"(,"args":{)");
+      list_.Append(arguments.substr(1));
+      list_.Append("}");
+    }
+    list_.Append("}");
+  }
+
+  // Names a lane, and its process, on first use.
+  const std::string& Place(Track& track, Nanos start, Nanos end) {
+    const std::size_t lane = track.lanes.Place(start, end);
+    if (lane < track.places.size()) return track.places[lane];
+    const std::string suffix = lane == 0 ? "" : fmt::format(" lane {}", lane + 1);
+    const std::string& place = track.places.emplace_back(
+        fmt::format(R"(,"pid":{},"tid":{})", IdText(prefix_ + track.pid), IdText(track.tid + suffix)));
+    const auto note = [&](std::string_view what, std::string_view key, const std::string& value) {
+      list_.Begin(fmt::format(R"({{"ph":"M","name":"{}"{},"args":{{"{}":{}}}}})", what, place, key, value));
+    };
+    if (named_.insert(track.pid).second) {
+      note("process_name", "name", Quoted(prefix_ + track.process_name));
+      note("process_sort_index", "sort_index", std::to_string(2 * index_ + (track.on_gpu ? 1 : 0)));
+    }
+    note("thread_name", "name", Quoted(track.thread_name + suffix));
+    return place;
+  }
+
+  const Part& part_;
+  const Extract& extract_;
+  const std::size_t index_;
+  const std::string prefix_;  // SGLang's way to mark a rank in a merged file.
+  EventList& list_;
+  std::vector<DescriptionText> texts_;
+  std::vector<Track> threads_, streams_;
+  std::set<std::string> named_;
+  std::string arguments_;
+};
+
+}  // namespace
+
+void WritePerfetto(const Parts& parts, const std::function<void(std::string_view)>& write) {
+  const std::vector<std::string> labels = LabelsOf(parts);
+  EventList list(write);
+  list.Append(OpeningOf(parts, labels));
+  for (std::size_t i = 0; i < parts.parts.size(); ++i) PartWriter(parts.parts[i], i, labels[i], list).Write();
+  list.Append("\n]}\n");
+  list.Flush();
+}
+
+}  // namespace stepscope::exporter

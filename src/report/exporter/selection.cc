@@ -1,0 +1,120 @@
+#include "report/exporter/selection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/core/error.h"
+#include "base/core/text.h"
+
+namespace stepscope::exporter {
+namespace {
+
+std::optional<std::int64_t> WholeNumber(std::string_view text) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() && value >= 0 ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+void NumberSet::Add(std::string_view list, std::string_view flag) {
+  const auto refuse = [&] {
+    throw InputError(fmt::format("{} '{}' is not a list of numbers. Write it as 3, 0-4, 10- or 0,2,5-7.", flag, list));
+  };
+  if (Trim(list).empty()) refuse();
+  for (const std::string_view item : Split(list, ',')) {
+    const std::size_t dash = item.find('-');
+    const std::optional<std::int64_t> first = WholeNumber(Trim(item.substr(0, dash)));
+    std::optional<std::int64_t> last = first;
+    if (dash != item.npos) {
+      const std::string_view rest = Trim(item.substr(dash + 1));
+      last = rest.empty() ? INT64_MAX : WholeNumber(rest);
+    }
+    if (!first || !last || *last < *first) refuse();
+    ranges_.emplace_back(*first, *last);
+  }
+}
+
+bool NumberSet::Has(std::int64_t number) const {
+  return ranges_.empty() || std::any_of(ranges_.begin(), ranges_.end(), [=](const auto& range) {
+           return range.first <= number && number <= range.second;
+         });
+}
+
+Cut::Cut(const timeline::Timeline& timeline, const Selection& selection)
+    : timeline_(timeline), launches_(timeline.trace->calls.size()) {
+  const model::Trace& trace = *timeline.trace;
+  const auto in_stages = [&](engines::Stage stage) {
+    return selection.stages.empty() || selection.stages.contains(stage);
+  };
+  for (const timeline::Step& step : timeline.steps) {
+    steps_.push_back(selection.steps.Has(std::ssize(steps_)) && in_stages(step.load.stage));
+  }
+  const bool stepless = timeline.step_source == timeline::StepSource::kNone && !steps_.empty() && steps_.front();
+  whole_ = stepless || (selection.steps.is_everything() && selection.stages.empty());
+  if (whole_) return;
+
+  // Reports count what is in no step under "other".
+  loose_events_ = selection.steps.is_everything() && in_stages(engines::Stage::kOther) &&
+                  std::any_of(timeline.work.begin(), timeline.work.end(),
+                              [](const timeline::Work& work) { return work.step == model::kNoRow; });
+  std::vector<Window> windows;
+  const std::vector<Window> of_steps = HostWindowsOfSteps();
+  for (model::Row step = 0; step < steps_.size(); ++step) {
+    if (steps_[step]) windows.push_back(of_steps[step]);
+  }
+  for (model::Row row = 0; row < trace.gpu.size(); ++row) {
+    const model::Row call = trace.gpu[row].call;
+    if (call == model::kNoRow || !HasGpuEvent(row)) continue;
+    launches_[call] = true;
+    if (timeline.work[row].step == model::kNoRow) windows.push_back({trace.calls[call].start, trace.calls[call].end()});
+  }
+  std::sort(windows.begin(), windows.end(), [](const Window& a, const Window& b) { return a.start < b.start; });
+  for (const Window& window : windows) {
+    if (windows_.empty() || window.start > windows_.back().end) windows_.push_back(window);
+    windows_.back().end = std::max(windows_.back().end, window.end);
+  }
+}
+
+// Each reaches to the next step, since the host's wait for results comes after the last launch.
+std::vector<Cut::Window> Cut::HostWindowsOfSteps() const {
+  const model::Trace& trace = *timeline_.trace;
+  std::vector<Window> windows;
+  for (const timeline::Step& step : timeline_.steps) {
+    Window window{step.host_start, step.host_end};
+    for (const model::Row event : step.events) {
+      const model::Row call = trace.gpu[event].call;
+      if (call == model::kNoRow) continue;
+      window = {std::min(window.start, trace.calls[call].start), std::max(window.end, trace.calls[call].end())};
+    }
+    if (!windows.empty()) windows.back().end = std::max(windows.back().end, window.start);
+    if (&step == &timeline_.steps.back()) window.end = std::max(window.end, step.end);
+    windows.push_back(window);
+  }
+  return windows;
+}
+
+bool Cut::HasStep(model::Row step) const { return whole_ || (step == model::kNoRow ? loose_events_ : steps_[step]); }
+
+bool Cut::HasCall(model::Row call) const {
+  const model::Call& own = timeline_.trace->calls[call];
+  // A launch without its kernels would read as lost data.
+  return whole_ || (own.gpu_events > 0 ? launches_[call] : Touches({own.start, 0}));
+}
+
+bool Cut::Touches(const model::Span& span) const {
+  const auto window =
+      std::partition_point(windows_.begin(), windows_.end(), [&](const Window& w) { return w.end <= span.start; });
+  return window != windows_.end() && (span.start >= window->start || span.end() > window->start);
+}
+
+std::optional<model::Span> Cut::Clip(model::Span span) const {
+  if (whole_) return span;
+  if (!Touches(span)) return std::nullopt;
+  const Nanos start = std::max(span.start, windows_.front().start);
+  return model::Span{start, std::min(span.end(), windows_.back().end) - start, span.name};
+}
+
+}  // namespace stepscope::exporter

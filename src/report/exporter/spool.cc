@@ -1,0 +1,50 @@
+#include "report/exporter/spool.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/core/error.h"
+
+namespace stepscope::exporter {
+
+Spool::Spool(std::filesystem::path folder) : folder_(std::move(folder)) {
+  // Not O_TMPFILE, which network file systems lack.
+  std::string name = folder_ / ".stepscope-spool-XXXXXX";
+  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor_ < 0) Fail();
+  unlink(name.c_str());
+}
+
+Spool::~Spool() { close(descriptor_); }
+
+std::int64_t Spool::Append(const void* bytes, std::size_t size) {
+  const std::int64_t offset = size_.fetch_add(static_cast<std::int64_t>(size));
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count = pwrite(descriptor_, static_cast<const char*>(bytes) + done, size - done, offset + done);
+    if (count < 0 && errno != EINTR) Fail();
+    if (count > 0) done += count;
+  }
+  return offset;
+}
+
+void Spool::Read(std::int64_t offset, void* bytes, std::size_t size) const {
+  for (std::size_t done = 0; done < size;) {
+    errno = EIO;
+    const ssize_t count = pread(descriptor_, static_cast<char*>(bytes) + done, size - done, offset + done);
+    if (count <= 0 && errno != EINTR) Fail();
+    if (count > 0) done += count;
+  }
+}
+
+void Spool::Fail() const {
+  const char* cause = strerror(errno);
+  throw EnvironmentError(fmt::format("cannot write in {}: {}. Check that the folder exists, is writable and has room.",
+                                     folder_.string(), cause));
+}
+
+}  // namespace stepscope::exporter

@@ -1,0 +1,193 @@
+// Bars and flame nodes are flat lists of integers that point into shared tables; resources/web/detail.js reads them.
+#include <algorithm>
+#include <map>
+
+#include "base/core/json.h"
+#include "base/core/text.h"
+#include "report/html/page.h"
+
+namespace stepscope::html {
+namespace {
+
+constexpr std::size_t kBarsInAll = 260'000;
+constexpr std::size_t kFlameNodesInAll = 40'000;
+constexpr std::size_t kLongestName = 600;
+constexpr std::size_t kLeadWeight = 4;  // The shown rank may have so many times the bars of another.
+
+using Numbers = std::vector<std::int64_t>;
+
+// Rows of equal length, each once.
+class FlatTable {
+ public:
+  std::int64_t Add(const Numbers& row) {
+    const auto [entry, is_new] = rows_.try_emplace(row, rows_.size());
+    if (is_new) flat_.insert(flat_.end(), row.begin(), row.end());
+    return entry->second;
+  }
+  const Numbers& flat() const { return flat_; }
+
+ private:
+  std::map<Numbers, std::int64_t> rows_;
+  Numbers flat_;
+};
+
+class DetailWriter {
+ public:
+  Json TrackJson(const Detail& detail, const Track& track, std::size_t most_bars) {
+    Excerpt excerpt = *track.excerpt;
+    Thin(excerpt, most_bars);
+    return {{"trace", track.trace},
+            {"step", detail.stepless ? Json() : Json(excerpt.step)},
+            {"aligned", track.aligned},
+            {"start", excerpt.start - track.zero},
+            {"end", excerpt.end - track.zero},
+            {"from", excerpt.from - track.zero},
+            {"to", excerpt.to - track.zero},
+            {"span_ns", excerpt.span},
+            {"dropped", excerpt.dropped},
+            {"lanes", JsonArray(excerpt.lanes, [&](const Lane& lane) { return LaneJson(detail, lane, track.zero); })}};
+  }
+
+  // Each node: parent or -1, name, category or -1, time.
+  Numbers Flame(const Detail& detail, std::vector<FlameNode> nodes, std::size_t most) {
+    Prune(nodes, most);
+    Numbers flat;
+    for (const FlameNode& node : nodes) {
+      flat.insert(flat.end(), {node.parent == kNoRow ? -1 : std::int64_t{node.parent}, Name(detail, node.name),
+                               node.category ? static_cast<int>(*node.category) : -1, node.total});
+    }
+    return flat;
+  }
+
+  void AddTables(Json& json) const {
+    Json names = Json::array();
+    for (std::size_t i = 0; i < names_.size(); ++i) names.push_back(names_[static_cast<NameId>(i)]);
+    json["names"] = std::move(names);
+    json["origins"] = origins_.flat();
+    json["stacks"] = stacks_.flat();
+  }
+
+ private:
+  struct Seen {
+    model::PerName<std::int64_t> names;
+    std::map<Row, std::int64_t> origins, stacks;
+  };
+
+  std::int64_t Name(std::string_view text) {
+    return static_cast<std::int64_t>(names_.Intern(Shorten(ValidUtf8(text), kLongestName)));
+  }
+
+  std::int64_t Name(const Detail& detail, NameId id) {
+    return seen_[&detail].names.Get(id, [&] { return Name(detail.tree.Text(id)); });
+  }
+
+  // Each node: parent or -1, name, role, dimensions, types.
+  std::int64_t Stack(const Detail& detail, Row row) {
+    if (row == kNoRow) return -1;
+    auto& known = seen_[&detail].stacks;
+    if (const auto found = known.find(row); found != known.end()) return found->second;
+    const timeline::CallTree::Node& node = detail.tree[row];
+    const bool is_frame = node.role == timeline::Role::kOwn || node.role == timeline::Role::kShared;
+    return known[row] = stacks_.Add(
+               {Stack(detail, node.parent),
+                is_frame ? Name(timeline::Location(detail.tree.Text(node.name))) : Name(detail, node.name),
+                static_cast<int>(node.role), Name(detail, node.inputs.dims), Name(detail, node.inputs.types)});
+  }
+
+  std::int64_t OriginRow(const Detail& detail, Row row) {
+    auto& known = seen_[&detail].origins;
+    if (const auto found = known.find(row); found != known.end()) return found->second;
+    const Origin& origin = detail.origins[row];
+    return known[row] =
+               origins_.Add({Name(detail, origin.name), Name(detail, origin.label), Name(detail, origin.operator_name),
+                             Name(detail, origin.module), Name(detail, origin.location), Stack(detail, origin.stack),
+                             static_cast<int>(origin.category), static_cast<int>(origin.attribution), origin.in_graph,
+                             origin.shapes_apply});
+  }
+
+  // Each bar: start less the previous start, duration, what; in a stream also count, time queued, in the step.
+  Json LaneJson(const Detail& detail, const Lane& lane, Nanos zero) {
+    constexpr const char* kKinds[] = {"ranges", "python", "operators", "calls", "stream", "idle"};
+    Numbers flat;
+    Nanos previous = zero;
+    for (const Bar& bar : lane.bars) {
+      flat.insert(flat.end(), {bar.start - previous, bar.duration});
+      previous = bar.start;
+      if (lane.kind == LaneKind::kStream) {
+        flat.insert(flat.end(), {OriginRow(detail, bar.what), bar.count, bar.queued, bar.in_step});
+      } else {
+        flat.push_back(lane.kind == LaneKind::kIdle ? bar.what : Name(detail, static_cast<NameId>(bar.what)));
+      }
+    }
+    return {{"kind", kKinds[static_cast<int>(lane.kind)]}, {"title", Name(lane.title)}, {"bars", flat}};
+  }
+
+  model::NamePool names_;
+  FlatTable origins_, stacks_;
+  std::map<const Detail*, Seen> seen_;
+};
+
+// The most bars for another rank's track with which all tracks together have at most `bars`.
+std::size_t BarsOfOneTrack(const std::vector<View>& views, std::size_t bars) {
+  for (std::size_t most = kMostBars;; most = most * 9 / 10) {
+    std::size_t sum = 0;
+    for (const View& view : views) {
+      for (const Track& track : view.tracks)
+        sum += std::min(track.excerpt->size(), &track == view.tracks.data() ? most * kLeadWeight : most);
+    }
+    if (sum <= bars) return most;
+  }
+}
+
+// `scale` is 1 at first, and less where the result was too large.
+Json ScaledDetail(const std::vector<PageTrace>& traces, const std::vector<View>& views,
+                  const std::vector<std::size_t>& with_flames, double scale) {
+  DetailWriter writer;
+  const std::size_t most_bars = BarsOfOneTrack(views, static_cast<std::size_t>(kBarsInAll * scale));
+  Json json;
+  json["views"] = JsonArray(views, [&](const View& view) {
+    const auto track_json = [&](const Track& track) {
+      return writer.TrackJson(*traces[track.trace].detail, track,
+                              &track == view.tracks.data() ? most_bars * kLeadWeight : most_bars);
+    };
+    return Json{{"kind", view.kind},
+                {"stage", EnumName(view.tracks[0].excerpt->stage)},
+                {"median_span_ns", view.tracks[0].excerpt->median_span},
+                {"other_ranks", view.other_ranks},
+                {"tracks", JsonArray(view.tracks, track_json)}};
+  });
+
+  std::size_t graphs = 1;
+  for (const std::size_t trace : with_flames) graphs += 2 * traces[trace].detail->flames.size();
+  const auto most_nodes = static_cast<std::size_t>(kFlameNodesInAll * scale) / graphs;
+  Json& flames = json["flames"] = Json::array();
+  for (const std::size_t trace : with_flames) {
+    const Detail& detail = *traces[trace].detail;
+    for (const StageFlames& stage : detail.flames) {
+      flames.push_back({{"trace", trace},
+                        {"stage", EnumName(stage.stage)},
+                        {"module", writer.Flame(detail, stage.by_module, most_nodes)},
+                        {"stack", writer.Flame(detail, stage.by_stack, most_nodes)}});
+    }
+  }
+  Json& categories = json["categories"];
+  for (std::size_t i = 0; i < catalog::kCategoryCount; ++i)
+    categories.push_back(EnumName(static_cast<catalog::Category>(i)));
+  writer.AddTables(json);
+  return json;
+}
+
+}  // namespace
+
+Json DetailJson(const std::vector<PageTrace>& traces, const std::vector<View>& views,
+                const std::vector<std::size_t>& with_flames, std::size_t bytes) {
+  // Names and stacks take room too, and how much is known only afterwards.
+  for (double scale = 1;;) {
+    Json json = ScaledDetail(traces, views, with_flames, scale);
+    const std::size_t size = EmbeddedJson(json).size();
+    if (size <= bytes || scale < 1e-4) return json;
+    scale *= 0.85 * Share(static_cast<std::int64_t>(bytes), static_cast<std::int64_t>(size));
+  }
+}
+
+}  // namespace stepscope::html

@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/core/statistics.h"
+#include "report/html/detail.h"
+#include "trace/timeline/stages.h"
+
+namespace stepscope::html {
+namespace {
+
+constexpr std::size_t kSpacedSteps = 9;
+constexpr std::size_t kSlowestSteps = 3;
+constexpr std::size_t kMostThreads = 4;
+// An excerpt reaches back to the step's launches and the gap before it, but by at most so many of its spans.
+constexpr Nanos kLongestLead = 4;
+
+// Those that launch most; in a trace without launches, those with most ranges and operators.
+std::vector<Row> BusiestThreads(const timeline::Timeline& timeline) {
+  const auto& threads = timeline.trace->threads;
+  std::vector<std::size_t> weights(threads.size());
+  for (Row call = 0; call < timeline.trace->calls.size(); ++call) {
+    if (timeline.call_threads[call] != kNoRow && timeline.call_kinds[call] != model::CallKind::kOther)
+      ++weights[timeline.call_threads[call]];
+  }
+  const bool launches = std::any_of(weights.begin(), weights.end(), [](std::size_t weight) { return weight > 0; });
+  std::vector<Row> rows;
+  for (Row row = 0; row < threads.size(); ++row) {
+    if (!launches) weights[row] = threads[row].operators.size() + threads[row].frames.size();
+    if (weights[row] > 0 || !threads[row].annotations.empty()) rows.push_back(row);
+  }
+  std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) { return weights[a] > weights[b]; });
+  rows.resize(std::min(rows.size(), kMostThreads));
+  return rows;
+}
+
+class Excerpter {
+ public:
+  Excerpter(const timeline::Timeline& timeline, Detail& detail)
+      : timeline_(timeline), trace_(*timeline.trace), detail_(detail), threads_(BusiestThreads(timeline)) {}
+
+  // Without lanes.
+  Excerpt Outline(Row row) const {
+    const timeline::Step& step = timeline_.steps[row];
+    Excerpt excerpt{.step = row, .stage = step.load.stage, .start = step.start, .end = step.end, .span = step.span()};
+    if (step.events.empty()) {
+      std::tie(excerpt.start, excerpt.end) =
+          detail_.stepless ? timeline::Extent(trace_) : std::pair(step.host_start, step.host_end);
+      excerpt.span = excerpt.end - excerpt.start;
+    }
+    const Nanos length = excerpt.end - excerpt.start;
+    const Nanos lead = std::max(excerpt.start - step.host_start, step.idle_before.total());
+    excerpt.from = excerpt.start - (step.events.empty() ? 0 : std::min(lead / kLongestLead, length) * kLongestLead);
+    excerpt.to = excerpt.end + std::clamp<Nanos>(step.host_end - excerpt.end, 0, length);
+    return excerpt;
+  }
+
+  void Fill(Excerpt& excerpt) {
+    for (const Row thread : threads_) AddThread(thread, excerpt);
+    AddStreams(excerpt);
+    AddGaps(excerpt);
+    std::erase_if(excerpt.lanes, [](const Lane& lane) { return lane.bars.empty(); });
+    Thin(excerpt, kMostBars);
+  }
+
+ private:
+  NameId Plain(NameId name) {
+    return plain_.Get(name, [&] { return detail_.tree.Intern(trace_[name]); });
+  }
+
+  // kNone for one that is not shown.
+  NameId Frame(NameId name) {
+    return frames_.Get(name, [&] {
+      const timeline::Role role = timeline::RoleOfFrame(trace_[name]);
+      if (role == timeline::Role::kModule) return Plain(name);
+      return role == timeline::Role::kOwn ? detail_.tree.Intern(timeline::Location(trace_[name])) : NameId::kNone;
+    });
+  }
+
+  template <typename Spans, typename Name>
+  static Lane HostLane(LaneKind kind, const std::string& title, const Spans& spans, const Excerpt& excerpt, Name name) {
+    Lane lane{kind, title};
+    for (const auto& span : spans) {
+      if (span.start >= excerpt.to) break;
+      if (span.end() <= excerpt.from) continue;
+      if (const NameId id = name(span); id != NameId::kNone)
+        lane.bars.push_back({span.start, span.duration, static_cast<Row>(id)});
+    }
+    return lane;
+  }
+
+  void AddThread(Row row, Excerpt& excerpt) {
+    const model::Thread& thread = trace_.threads[row];
+    const auto add = [&](LaneKind kind, const auto& spans, auto name) {
+      excerpt.lanes.push_back(HostLane(kind, thread.tid, spans, excerpt, name));
+    };
+    const auto plain = [&](const model::Span& span) { return Plain(span.name); };
+    add(LaneKind::kRanges, thread.annotations, plain);
+    add(LaneKind::kPython, thread.frames, [&](const model::Span& span) { return Frame(span.name); });
+    add(LaneKind::kOperators, thread.operators, plain);
+    add(LaneKind::kCalls, trace_.calls, [&](const model::Call& call) {
+      const std::size_t index = &call - trace_.calls.data();
+      const bool matters = call.gpu_events > 0 || timeline_.call_kinds[index] != model::CallKind::kOther;
+      return matters && timeline_.call_threads[index] == row ? Plain(call.name) : NameId::kNone;
+    });
+  }
+
+  Row OriginOf(const timeline::Work& work) {
+    const auto [entry, is_new] = origins_.try_emplace(
+        {work.kernel, work.source, work.stack, work.attribution, work.in_graph, work.shapes_apply}, origins_.size());
+    if (!is_new) return entry->second;
+    const timeline::Kernel& kernel = timeline_.kernels[work.kernel];
+    const timeline::Source& source = timeline_.sources[work.source];
+    timeline::CallTree& tree = detail_.tree;
+    detail_.origins.push_back(
+        {.name = tree.Intern(kernel.name),
+         .label = tree.Intern(kernel.label),
+         .operator_name = tree.Intern(source.inner_operator),
+         .module = tree.Intern(source.module),
+         .location = tree.Intern(source.location),
+         .stack = work.stack == kNoRow ? kNoRow : tree.Import(timeline_.tree, work.stack, copied_),
+         .category = kernel.category,
+         .attribution = work.attribution,
+         .in_graph = work.in_graph,
+         .shapes_apply = work.shapes_apply});
+    return entry->second;
+  }
+
+  void AddStreams(Excerpt& excerpt) {
+    std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Bar>> streams;
+    for (Row row = 0; row < trace_.gpu.size() && trace_.gpu[row].start <= excerpt.to; ++row) {
+      const model::GpuEvent& event = trace_.gpu[row];
+      const bool in_step = timeline_.work[row].step == excerpt.step;
+      if (!in_step && (event.end() <= excerpt.from || event.start == excerpt.to)) continue;
+      const model::Stream& stream = trace_.streams[event.stream];
+      streams[{stream.device, stream.id}].push_back(
+          {.start = event.start,
+           .duration = event.duration,
+           .what = OriginOf(timeline_.work[row]),
+           .queued = event.call == kNoRow ? 0 : event.start - trace_.calls[event.call].start,
+           .in_step = in_step});
+    }
+    const bool one_device = streams.empty() || streams.begin()->first.first == streams.rbegin()->first.first;
+    for (auto& [stream, bars] : streams) {
+      const std::string device = one_device ? "" : " of GPU " + std::to_string(stream.first);
+      excerpt.lanes.push_back({LaneKind::kStream, std::to_string(stream.second) + device, std::move(bars)});
+    }
+  }
+
+  void AddGaps(Excerpt& excerpt) const {
+    Lane lane{LaneKind::kIdle};
+    for (const timeline::Gap& gap : timeline_.gaps) {
+      if (gap.start >= excerpt.to) break;
+      if (gap.end() <= excerpt.from) continue;
+      const std::pair<Row, Nanos> parts[] = {
+          {1, gap.idle.sync}, {0, gap.idle.host}, {2, gap.idle.launch}, {3, gap.idle.unrecorded}};
+      Nanos start = gap.start;
+      for (const auto& [cause, length] : parts) {
+        if (length > 0) lane.bars.push_back({start, length, cause});
+        start += length;
+      }
+    }
+    excerpt.lanes.push_back(std::move(lane));
+  }
+
+  const timeline::Timeline& timeline_;
+  const model::Trace& trace_;
+  Detail& detail_;
+  std::vector<Row> threads_, copied_;
+  model::PerName<NameId> plain_, frames_;
+  std::map<std::tuple<Row, Row, Row, timeline::Attribution, bool, bool>, Row> origins_;
+};
+
+std::set<std::size_t> OrdinalsToKeep(const std::vector<Nanos>& spans) {
+  std::set<std::size_t> kept;
+  for (std::size_t i = 0; i < kSpacedSteps; ++i) kept.insert((2 * i + 1) * spans.size() / (2 * kSpacedSteps));
+  std::vector<std::pair<Nanos, std::size_t>> slowest;
+  for (std::size_t i = 0; i < spans.size(); ++i) slowest.emplace_back(-spans[i], i);
+  std::sort(slowest.begin(), slowest.end());
+  for (std::size_t i = 0; i < std::min(kSlowestSteps, spans.size()); ++i) kept.insert(slowest[i].second);
+  return kept;
+}
+
+}  // namespace
+
+void AddExcerpts(const timeline::Timeline& timeline, Detail& detail) {
+  Excerpter excerpter(timeline, detail);
+  for (const timeline::StageSteps& stage : timeline::StepsByStage(timeline)) {
+    std::vector<Nanos> spans;
+    spans.reserve(stage.steps.size());
+    for (const Row step : stage.steps) spans.push_back(excerpter.Outline(step).span);
+    const Nanos median = Median(spans);
+    for (const std::size_t ordinal : OrdinalsToKeep(spans)) {
+      Excerpt& excerpt = detail.excerpts.emplace_back(excerpter.Outline(stage.steps[ordinal]));
+      excerpt.ordinal = ordinal;
+      excerpt.median_span = median;
+      excerpter.Fill(excerpt);
+    }
+  }
+}
+
+Detail MakeDetail(const timeline::Timeline& timeline) {
+  Detail detail{.base_time = timeline.trace->metadata.base_time,
+                .stepless = timeline.step_source == timeline::StepSource::kNone};
+  AddExcerpts(timeline, detail);
+  AddFlames(timeline, detail);
+  return detail;
+}
+
+}  // namespace stepscope::html

@@ -1,0 +1,156 @@
+#include "report/html/page.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/core/error.h"
+#include "base/core/json.h"
+#include "base/core/resources.h"
+#include "base/core/text.h"
+#include "base/core/version.h"
+
+namespace stepscope::html {
+namespace {
+
+// In bytes. With the page's own source they stay under 10 MB.
+constexpr std::size_t kDataBudget = 9'300'000;
+constexpr std::size_t kTablesBudget = 2'500'000;
+constexpr std::size_t kRanksBudget = 1'000'000;
+constexpr std::size_t kLongestString = 2000;
+constexpr std::size_t kFewestRows = 8;
+
+void CutLists(Json& json, std::size_t most) {
+  if (json.is_string() && json.get_ref<std::string&>().size() > kLongestString)
+    json = Shorten(ValidUtf8(json.get_ref<std::string&>()), kLongestString);
+  if (!json.is_structured()) return;
+  std::vector<std::pair<std::string, std::size_t>> cuts;
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    // These say what the rest is of, and are short.
+    const bool listed = json.is_object() && item.key() != "traces" && item.key() != "ranks" && item.key() != "runs";
+    if (listed && item->is_array() && item->size() > most) {
+      cuts.emplace_back(item.key() + "_left_out", item->size() - most);
+      item->erase(item->begin() + static_cast<std::ptrdiff_t>(most), item->end());
+    }
+    CutLists(*item, most);
+  }
+  for (const auto& [key, count] : cuts) json[key] = json.value(key, std::size_t{0}) + count;
+}
+
+void ReadClocks(const Json& ranks, std::vector<PageTrace>& traces) {
+  if (!ranks.is_object()) return;
+  for (const Json& clock : ranks.at("traces")) {
+    for (PageTrace& trace : traces) {
+      if (clock["rank"] != trace.rank || clock["recording"] != trace.recording || clock["clock_offset_ns"].is_null())
+        continue;
+      trace.clock_offset = clock["clock_offset_ns"].get<Nanos>();
+      trace.clock_reference = clock["clock_reference"].get<int>();
+    }
+  }
+}
+
+// Moves each trace's two results into one entry of "traces", while there is room: the shown rank's first, then the
+// straggler's. Returns those that found room.
+std::vector<std::size_t> AddTables(Json& triage, Json& explain, const std::vector<PageTrace>& traces,
+                                   std::optional<int> straggler, Json& entries) {
+  std::vector<std::size_t> order(traces.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto place = [&](std::size_t i) { return traces[i].shown ? 0 : traces[i].rank == straggler ? 1 : 2; };
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return place(a) < place(b); });
+  const auto shown = std::count_if(traces.begin(), traces.end(), [](const PageTrace& trace) { return trace.shown; });
+  std::vector<std::size_t> included;
+  std::size_t used = 0;
+  for (const std::size_t i : order) {
+    Json& entry = entries[i] = {{"rank", traces[i].rank}, {"shown", traces[i].shown}};
+    if (used > kTablesBudget) continue;
+    Json tables = {{"triage", std::move(triage[i])}, {"explain", std::move(explain[i])}};
+    used += Fit(tables, kTablesBudget / std::max<std::size_t>(shown, 1));
+    if (used > kTablesBudget && !included.empty()) continue;
+    entry.update(tables);
+    included.push_back(i);
+  }
+  return included;
+}
+
+std::string Bundle(std::string_view suffix) {
+  std::string text;
+  for (const Resource& file : FindResources("web/", suffix)) text += file.content;
+  return text;
+}
+
+// How a Content-Security-Policy names the one script or style that it allows.
+std::string PolicyHash(std::string_view text) {
+  unsigned char digest[EVP_MAX_MD_SIZE];
+  unsigned size = 0;
+  if (EVP_Digest(text.data(), text.size(), digest, &size, EVP_sha256(), nullptr) != 1)
+    throw EnvironmentError(
+        "cannot write HTML: OpenSSL offers no SHA-256. Check OPENSSL_CONF, or choose another format.");
+  unsigned char base64[2 * EVP_MAX_MD_SIZE];
+  const int length = EVP_EncodeBlock(base64, digest, static_cast<int>(size));
+  return "'sha256-" + std::string(base64, base64 + length) + "'";
+}
+
+}  // namespace
+
+std::string EmbeddedJson(const Json& json) {
+  std::string text;
+  for (const char c : DumpJson(json, -1)) {
+    // Only "<" can end a script element or open a comment in it, and JSON has it only inside strings.
+    if (c == '<') {
+      text += "\\u003c";
+    } else {
+      text += c;
+    }
+  }
+  return text;
+}
+
+std::size_t Fit(Json& json, std::size_t bytes) {
+  for (std::size_t most = 1 << 14;; most /= 2) {
+    CutLists(json, most);
+    const std::size_t size = EmbeddedJson(json).size();
+    if (size <= bytes || most <= kFewestRows) return size;
+  }
+}
+
+Json TracePage(Json triage, Json explain, std::vector<PageTrace> traces, double min_share) {
+  Json page = {{"schema", "stepscope.page/1"}, {"min_share", min_share}};
+  for (const char* key : {"warnings", "notes", "model", "shown_rank", "missing_ranks", "findings"})
+    page[key] = std::move(triage[key]);
+  std::optional<int> straggler;
+  if (explain.contains("ranks")) {
+    Json& ranks = explain["ranks"];
+    ReadClocks(ranks, traces);
+    if (ranks.is_object() && !ranks["straggler"].is_null()) straggler = ranks["straggler"].get<int>();
+    Fit(ranks, kRanksBudget);
+    page["ranks"] = std::move(ranks);
+  }
+  const auto included = AddTables(triage["traces"], explain["traces"], traces, straggler, page["traces"]);
+  const std::size_t room = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);
+  page["detail"] = DetailJson(traces, ChooseViews(traces, straggler), included, room);
+  return page;
+}
+
+std::string ToHtml(Json data) {
+  if (!data.contains("detail")) Fit(data, kDataBudget);
+  data["version"] = Version();
+  const std::string script = "'use strict';\n" + Bundle(".js");
+  const std::string style = Bundle(".css");
+  const std::pair<std::string_view, std::string> slots[] = {{"{{style-hash}}", PolicyHash(style)},
+                                                            {"{{script-hash}}", PolicyHash(script)},
+                                                            {"{{style}}", style},
+                                                            {"{{data}}", EmbeddedJson(data)},
+                                                            {"{{script}}", script}};
+  // In one pass and in order, so that no text that was put in is searched for a slot.
+  std::string_view rest = ResourceContent("web/page.html");
+  std::string html;
+  for (const auto& [slot, text] : slots) {
+    const std::size_t at = rest.find(slot);
+    html.append(rest.substr(0, at)).append(text);
+    rest = rest.substr(at).substr(slot.size());
+  }
+  return html.append(rest);
+}
+
+}  // namespace stepscope::html

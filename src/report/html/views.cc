@@ -1,0 +1,84 @@
+#include "report/html/views.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+namespace stepscope::html {
+namespace {
+
+constexpr std::size_t kMostViews = 16;
+constexpr std::size_t kMostTracks = 8;
+
+std::optional<Track> SameStep(const std::vector<PageTrace>& traces, const Track& lead, std::size_t index) {
+  const PageTrace& own = traces[lead.trace];
+  const PageTrace& other = traces[index];
+  const Excerpt& step = *lead.excerpt;
+  if (!own.clock_offset || !other.clock_offset || own.clock_reference != other.clock_reference) {
+    for (const Excerpt& excerpt : other.detail->excerpts) {
+      if (excerpt.stage == step.stage && excerpt.ordinal == step.ordinal) return Track{index, &excerpt, excerpt.start};
+    }
+    return std::nullopt;
+  }
+  const Nanos zero =
+      step.start + (own.detail->base_time - other.detail->base_time) + (*other.clock_offset - *own.clock_offset);
+  std::optional<Track> best;
+  Nanos most = 0;
+  for (const Excerpt& excerpt : other.detail->excerpts) {
+    const Nanos shared = std::min(excerpt.end, zero + (step.end - step.start)) - std::max(excerpt.start, zero);
+    // A neighbouring step may touch it too.
+    if (shared <= most || shared < std::min(step.span, excerpt.span) / 2) continue;
+    most = shared;
+    best = Track{index, &excerpt, zero, true};
+  }
+  return best;
+}
+
+View ViewOf(const std::vector<PageTrace>& traces, std::size_t lead, const Excerpt& excerpt, std::string_view kind,
+            std::optional<int> straggler) {
+  View view{kind, {{lead, &excerpt, excerpt.start, true}}};
+  std::vector<Track> others;
+  for (std::size_t i = 0; i < traces.size(); ++i) {
+    if (i == lead || traces[i].recording != traces[lead].recording) continue;
+    ++view.other_ranks;
+    if (const auto track = SameStep(traces, view.tracks[0], i)) others.push_back(*track);
+  }
+  const auto order = [&](const Track& track) {
+    const int rank = traces[track.trace].rank;
+    return std::pair(rank != straggler, std::abs(rank - traces[lead].rank));
+  };
+  std::stable_sort(others.begin(), others.end(), [&](const Track& a, const Track& b) { return order(a) < order(b); });
+  others.resize(std::min(others.size(), kMostTracks - 1));
+  std::sort(others.begin(), others.end(), [](const Track& a, const Track& b) { return a.trace < b.trace; });
+  view.other_ranks -= others.size();
+  view.tracks.insert(view.tracks.end(), others.begin(), others.end());
+  return view;
+}
+
+}  // namespace
+
+std::vector<View> ChooseViews(const std::vector<PageTrace>& traces, std::optional<int> straggler) {
+  std::vector<View> views;
+  for (std::size_t index = 0; index < traces.size(); ++index) {
+    if (!traces[index].shown) continue;
+    std::map<Stage, std::vector<const Excerpt*>> stages;
+    for (const Excerpt& excerpt : traces[index].detail->excerpts) {
+      if (!excerpt.lanes.empty()) stages[excerpt.stage].push_back(&excerpt);
+    }
+    for (auto& [stage, steps] : stages) {
+      if (views.size() + 2 > kMostViews) return views;
+      const auto slowest =
+          std::max_element(steps.begin(), steps.end(), [](auto a, auto b) { return a->span < b->span; });
+      const View worst = ViewOf(traces, index, **slowest, steps.size() == 1 ? "only" : "slowest", straggler);
+      steps.erase(slowest);
+      const auto typical = std::min_element(steps.begin(), steps.end(), [](auto a, auto b) {
+        return std::abs(a->span - a->median_span) < std::abs(b->span - b->median_span);
+      });
+      if (typical != steps.end()) views.push_back(ViewOf(traces, index, **typical, "typical", straggler));
+      views.push_back(worst);
+    }
+  }
+  return views;
+}
+
+}  // namespace stepscope::html

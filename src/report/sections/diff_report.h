@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/diff/diff.h"
+#include "base/core/json.h"
+#include "base/render/document.h"
+
+namespace stepscope::sections {
+
+// `paths` are the two arguments as the user gave them.
+Json ToJson(const diff::Result& result, const diff::Both<std::string>& paths);
+render::Document ToDocument(const diff::Result& result, const diff::Both<std::string>& paths);
+
+// One or two sentences on what happened to the stage's steps.
+std::string Headline(const diff::StageChange& stage);
+
+}  // namespace stepscope::sections

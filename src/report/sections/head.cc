@@ -1,0 +1,151 @@
+#include "report/sections/head.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/core/text.h"
+
+namespace stepscope::sections {
+namespace {
+
+constexpr const char* kNotKnown = "not known";
+
+// What the shown traces say, each distinct answer once.
+template <typename Describe>
+std::string OfShown(const findings::RunAnalysis& run, Describe describe) {
+  std::vector<std::string> parts;
+  for (const std::size_t index : run.shown) {
+    const std::string part = describe(run.traces[index].first, run.traces[index].second);
+    if (!part.empty() && std::count(parts.begin(), parts.end(), part) == 0) parts.push_back(part);
+  }
+  return parts.empty() ? kNotKnown : Join(parts, "; ");
+}
+
+std::string DescribeRanks(const findings::RunAnalysis& run) {
+  std::set<int> ranks;
+  for (const auto& [identity, rank] : run.traces) ranks.insert(identity.rank);
+  const runs::Identity& shown = run.traces[run.shown.front()].first;
+  std::string text = std::to_string(ranks.size());
+  if (shown.world_size > std::ssize(ranks)) text += fmt::format(" of {}", *shown.world_size);
+  if (ranks.size() == 1 && shown.world_size.value_or(1) == 1) return text;
+  const std::string place = engines::DescribeCoordinates(shown.coordinates);
+  return fmt::format("{}; showing rank {}{}", text, shown.rank, place.empty() ? "" : " (" + place + ")");
+}
+
+std::string DescribeSteps(const findings::RankAnalysis& rank) {
+  std::vector<std::string> parts;
+  for (const kernels::StageTables& stage : rank.tables.stages) {
+    if (stage.steps == 0) continue;
+    const bool known = stage.stage != timeline::Stage::kOther;
+    parts.push_back(fmt::format("{} {}", stage.steps, known ? EnumName(stage.stage) : "of no known stage"));
+    if (stage.speculative_steps > 0) parts.back() += fmt::format(" ({} speculative)", stage.speculative_steps);
+  }
+  return Join(parts, ", ");
+}
+
+std::string DescribeBusyTime(const findings::RankAnalysis& rank) {
+  const kernels::Result& tables = rank.tables;
+  if (tables.events == 0) return "no GPU events";
+  const Nanos recorded = tables.extent - rank.idle.total.unrecorded;
+  return fmt::format("{} of {} ({}), {}", FormatDuration(tables.busy), FormatDuration(recorded),
+                     FormatShare(Share(tables.busy, recorded)), FormatCount(tables.events, "event"));
+}
+
+std::string DescribeSourcing(const findings::RankAnalysis& rank) {
+  constexpr const char* kHow[] = {"none", "from launches", "by position in a captured graph", "by sequence alignment",
+                                  "by name"};
+  std::vector<std::string> parts;
+  for (std::size_t i = 1; i <= timeline::kAttributionCount; ++i) {
+    const std::size_t how = i % timeline::kAttributionCount;
+    const Nanos time = rank.tables.sourcing.sourced[how];
+    if (time * 2000 > rank.tables.total)
+      parts.push_back(fmt::format("{} {}", FormatShare(Share(time, rank.tables.total)), kHow[how]));
+  }
+  return Join(parts, ", ");
+}
+
+}  // namespace
+
+void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run) {
+  using Id = const runs::Identity&;
+  using Rank = const findings::RankAnalysis&;
+  render::Facts facts;
+  const auto add = [&](const char* name, auto describe) { facts.rows.emplace_back(name, OfShown(run, describe)); };
+  add("Trace", [](Id id, Rank) {
+    return id.path + (id.synthetic ? " (synthetic)" : "") + (id.partial ? " (partial: the file is cut short)" : "");
+  });
+  add("Engine", [](Id, Rank rank) {
+    return rank.engine == nullptr ? "" : fmt::format("{} (from {})", rank.engine->name, rank.engine_evidence);
+  });
+  add("Model", [&](Id, Rank rank) {
+    if (!run.server_arguments.model.empty() || rank.tables.architecture.empty()) return run.server_arguments.model;
+    return rank.tables.architecture + " (from its modules)";
+  });
+  add("Device", [](Id id, Rank) { return id.device; });
+  facts.rows.emplace_back("Ranks", DescribeRanks(run));
+  add("Steps", [](Id, Rank rank) { return DescribeSteps(rank); });
+  add("GPU busy", [](Id, Rank rank) { return DescribeBusyTime(rank); });
+  if (run.traces[run.shown.front()].second.tables.events > 0)
+    add("Sources", [](Id, Rank rank) { return DescribeSourcing(rank); });
+  document.emplace_back(render::Heading{1, title});
+  document.emplace_back(std::move(facts));
+}
+
+void AppendNotes(render::Document& document, const findings::RunAnalysis& run) {
+  for (const std::string& note : run.notes) document.emplace_back(render::Paragraph{"Note: " + note});
+}
+
+Json RunJson(const std::string& schema, const findings::RunAnalysis& run) {
+  return {{"schema", schema},
+          {"warnings", ToJson(run.warnings)},
+          {"notes", run.notes},
+          {"model", OrNull(run.server_arguments.model)},
+          {"shown_rank", run.traces[run.shown.front()].first.rank},
+          {"missing_ranks", run.missing_ranks}};
+}
+
+Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& rank) {
+  const bool stepless = rank.steps.source == timeline::StepSource::kNone;
+  return {{"path", identity.path},
+          {"engine", OrNull(identity.engine)},
+          {"rank", identity.rank},
+          {"device", OrNull(identity.device)},
+          {"world_size", OrNull(identity.world_size)},
+          {"architecture", OrNull(rank.tables.architecture)},
+          {"partial", identity.partial},
+          {"synthetic", identity.synthetic},
+          {"step_source", stepless ? Json() : Json(EnumName(rank.steps.source))},
+          {"gpu", {{"events", rank.tables.events}, {"total_ns", rank.tables.total}, {"busy_ns", rank.tables.busy}}}};
+}
+
+Json CategoriesJson(const timeline::CategoryTimes& times) {
+  Json json = Json::object();
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    if (times[i] > 0) json[std::string(EnumName(static_cast<catalog::Category>(i)))] = times[i];
+  }
+  return json;
+}
+
+std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t most) {
+  std::vector<std::size_t> order(times.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return times[a] > times[b]; });
+  const Nanos total = std::accumulate(times.begin(), times.end(), Nanos{0});
+  std::vector<std::string> parts;
+  for (const std::size_t i : order) {
+    if (parts.size() == most || times[i] * 200 <= total) break;
+    parts.push_back(
+        fmt::format("{} {}", EnumName(static_cast<catalog::Category>(i)), FormatShare(Share(times[i], total))));
+  }
+  return Join(parts, ", ");
+}
+
+std::string StageTitle(timeline::Stage stage) {
+  constexpr const char* kTitles[] = {"Prefill", "Decode", "Mixed prefill and decode", "Stage not known"};
+  return kTitles[static_cast<int>(stage)];
+}
+
+}  // namespace stepscope::sections

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/findings/run_analysis.h"
+#include "base/core/json.h"
+#include "base/render/document.h"
+
+// What triage and explain both say of a run.
+namespace stepscope::sections {
+
+// The title, then engine, model, device, ranks, steps and busy time.
+void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run);
+void AppendNotes(render::Document& document, const findings::RunAnalysis& run);
+
+// schema, warnings, notes, model and the shown rank.
+Json RunJson(const std::string& schema, const findings::RunAnalysis& run);
+// path, engine, rank, device and what else tells which trace it is.
+Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& rank);
+Json CategoriesJson(const timeline::CategoryTimes& times);
+
+// "gemm 61.2%, attention 20.1%, …"
+std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t most = 6);
+// "Decode"
+std::string StageTitle(timeline::Stage stage);
+inline std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
+
+}  // namespace stepscope::sections

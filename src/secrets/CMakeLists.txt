@@ -1,1 +1,0 @@
-stepscope_library(secrets base PkgConfig::re2)

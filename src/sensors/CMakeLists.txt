@@ -1,1 +1,0 @@
-stepscope_library(sensors base metrics PkgConfig::re2 ${CMAKE_DL_LIBS})

@@ -1,0 +1,1 @@
+stepscope_library(accuracy core load net render OpenSSL::Crypto)

@@ -1,0 +1,171 @@
+#include "serving/accuracy/exam.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/core/error.h"
+#include "base/core/terminal.h"
+#include "serving/load/driver.h"
+
+namespace stepscope::accuracy {
+namespace {
+
+// Where a model that goes on to set itself the next problem is cut off.
+const std::vector<std::string> kStops = {"Question", "Assistant:", "<|separator|>"};
+// Sums take more tokens than prose does.
+constexpr int kLeastBytesPerToken = 3;
+constexpr int kShortestUsefulReply = 32;
+
+std::string UpToFirstStop(std::string reply) {
+  for (const std::string& stop : kStops) reply.resize(std::min(reply.find(stop), reply.size()));
+  return reply;
+}
+
+std::string DatasetTitle(const ExamResult& result) { return result.dataset == "gsm8k" ? "GSM8K" : "generated"; }
+
+}  // namespace
+
+bool ExamResult::Answer::IsCorrect() const { return given && std::abs(*given - expected) < 1e-6; }
+
+double ExamResult::Accuracy() const {
+  return Share(std::count_if(answers.begin(), answers.end(), std::mem_fn(&Answer::IsCorrect)), std::ssize(answers));
+}
+
+double ExamResult::InvalidShare() const {
+  return Share(std::count_if(answers.begin(), answers.end(), [](const Answer& a) { return !a.given; }),
+               std::ssize(answers));
+}
+
+Exam::Exam(ExamOptions options) : options_(std::move(options)) {
+  std::filesystem::path path = options_.data_path;
+  if (path.empty()) {
+    path = Gsm8kCachePath();
+    Download download = Gsm8kDownload();
+    if (!options_.download_url.empty()) download.url = options_.download_url;
+    if (options_.download) Fetch(download, path);
+    std::error_code ignored;
+    generated_ = !std::filesystem::exists(path, ignored);
+  }
+  const int wanted = options_.num_shots + options_.num_questions;
+  problems_ = generated_ ? GenerateProblems(wanted) : ReadProblems(path);
+  if (generated_) {
+    warnings_.push_back(
+        {"not_gsm8k",
+         "these are generated word problems, not GSM8K: they show a broken model, but the score does not "
+         "compare with published ones. For GSM8K pass --download or --data-path."});
+  }
+  const auto questions = std::ssize(problems_) - options_.num_shots;
+  if (questions < 1) {
+    throw InputError(fmt::format("{} has {}, which leaves none to ask after {}. Lower --num-shots.", path.string(),
+                                 FormatCount(std::ssize(problems_), "problem"),
+                                 FormatCount(options_.num_shots, "shot")));
+  }
+  if (questions < options_.num_questions) {
+    warnings_.push_back(
+        {"few_questions", fmt::format("only {} are left after the shots.", FormatCount(questions, "question"))});
+  }
+  problems_.resize(std::min<std::size_t>(problems_.size(), wanted));
+}
+
+ExamResult Exam::Give(const server::Server& server, const std::string& backend) const {
+  ExamResult result{.dataset = generated_ ? "generated" : "gsm8k",
+                    .shots = options_.num_shots,
+                    .min_accuracy = options_.min_accuracy,
+                    .warnings = warnings_};
+  std::string shots;
+  std::vector<load::Prompt> prompts;
+  int shortened = 0;
+  for (int i = 0; i < std::ssize(problems_); ++i) {
+    const std::string asked = "Question: " + problems_[i].question + "\nAnswer:";
+    if (i < options_.num_shots) {
+      shots += asked + " " + problems_[i].solution + "\n\n";
+      continue;
+    }
+    load::Prompt& prompt =
+        prompts.emplace_back(load::Prompt{.text = shots + asked, .max_tokens = options_.max_new_tokens});
+    const int room =
+        std::max(server.Context() - static_cast<int>(prompt.text.size()) / kLeastBytesPerToken, kShortestUsefulReply);
+    if (server.Context() > 0 && room < prompt.max_tokens) {
+      prompt.max_tokens = room;
+      ++shortened;
+    }
+    result.answers.push_back({problems_[i].question, problems_[i].answer});
+  }
+  if (shortened > 0) {
+    result.warnings.push_back(
+        {"short_context",
+         fmt::format("the server's {} tokens leave less than --max-new-tokens for a reply, which may "
+                     "lower the score. Fewer --num-shots make room.",
+                     server.Context()),
+         shortened});
+  }
+
+  const load::Client client(
+      server, {.backend = backend, .stream = false, .ignore_eos = false, .keep_text = true, .stop = kStops});
+  load::Driver driver(client, load::EachOf(std::move(prompts)), {.concurrency = options_.parallel});
+  ProgressBar bar("Checking accuracy");
+  while (driver.Advance() && driver.last_failure() == nullptr) {
+    bar.Update(Share(driver.ended(), std::ssize(result.answers)),
+               fmt::format("{} of {}", driver.ended(), result.answers.size()));
+  }
+  if (const load::Record* failure = driver.last_failure()) client.RequireSuccess(*failure, "an accuracy question");
+
+  result.latency_s = static_cast<double>(driver.duration()) / 1e9;
+  result.output_throughput = 0;
+  auto answer = result.answers.begin();
+  for (const load::Record& record : driver.TakeRecords()) {
+    answer->given = ReadAnswer(UpToFirstStop(record.text));
+    answer->reply = server.redactor().Text(record.text);
+    ++answer;
+    if (!record.output_tokens) result.output_throughput.reset();
+    if (result.output_throughput) *result.output_throughput += *record.output_tokens / result.latency_s;
+  }
+  return result;
+}
+
+Json ToJson(const ExamResult& result) {
+  const auto answer_json = [](const ExamResult::Answer& answer) {
+    return Json{{"question", answer.question},
+                {"expected", answer.expected},
+                {"given", OrNull(answer.given)},
+                {"correct", answer.IsCorrect()},
+                {"reply", answer.reply}};
+  };
+  return {{"schema", "stepscope.accuracy/1"},
+          {"warnings", stepscope::ToJson(result.warnings)},
+          {"dataset", result.dataset},
+          {"accuracy", result.Accuracy()},
+          {"invalid", result.InvalidShare()},
+          {"questions", result.answers.size()},
+          {"shots", result.shots},
+          {"min_accuracy", OrNull(result.min_accuracy)},
+          {"passed", result.Passed()},
+          {"latency_ns", static_cast<Nanos>(result.latency_s * 1e9)},
+          {"output_throughput", OrNull(result.output_throughput)},
+          {"answers", JsonArray(result.answers, answer_json)}};
+}
+
+render::Document ToDocument(const ExamResult& result) {
+  // The last four lines are as SGLang's script prints them, for whatever reads its output.
+  render::Document document = {
+      render::Heading{
+          1, fmt::format("{}, {}{}", FormatCount(std::ssize(result.answers), DatasetTitle(result) + " question"),
+                         FormatCount(result.shots, "shot"), result.dataset == "gsm8k" ? "" : " (not GSM8K)")},
+      render::Paragraph{fmt::format("Accuracy: {:.3f}", result.Accuracy())},
+      render::Paragraph{fmt::format("Invalid: {:.3f}", result.InvalidShare())},
+      render::Paragraph{fmt::format("Latency: {:.3f} s", result.latency_s)}};
+  if (result.output_throughput) {
+    document.emplace_back(
+        render::Paragraph{fmt::format("Output throughput: {:.3f} token/s", *result.output_throughput)});
+  }
+  return document;
+}
+
+std::string Describe(const ExamResult& result) {
+  return fmt::format("accuracy {:.3f} on {}", result.Accuracy(),
+                     FormatCount(std::ssize(result.answers), DatasetTitle(result) + " question"));
+}
+
+}  // namespace stepscope::accuracy

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/core/json.h"
+#include "base/render/document.h"
+#include "serving/accuracy/problems.h"
+#include "serving/server/server.h"
+
+namespace stepscope::accuracy {
+
+struct ExamOptions {
+  std::string data_path;
+  bool download = false;
+  std::string download_url;  // A mirror; the checksum stays the same.
+  int num_questions = 200;
+  int num_shots = 5;
+  int max_new_tokens = 512;
+  int parallel = 128;
+  std::optional<double> min_accuracy;
+};
+
+struct ExamResult {
+  struct Answer {
+    std::string question;
+    double expected = 0;
+    std::optional<double> given;
+    std::string reply;
+
+    bool IsCorrect() const;
+  };
+
+  std::string dataset;  // "gsm8k" or "generated".
+  int shots = 0;
+  std::vector<Answer> answers;
+  double latency_s = 0;
+  std::optional<double> output_throughput;
+  std::optional<double> min_accuracy;
+  Warnings warnings;
+
+  double Accuracy() const;
+  double InvalidShare() const;
+  bool Passed() const { return Accuracy() >= min_accuracy.value_or(0); }
+};
+
+// A few-shot test. The first problems are the shots, and are never asked.
+class Exam {
+ public:
+  // Finds the problems, so that a bad file is found before a server is launched.
+  explicit Exam(ExamOptions options);
+
+  // A request that fails says nothing about the model, so it throws EnvironmentError and is not scored.
+  ExamResult Give(const server::Server& server, const std::string& backend) const;
+
+ private:
+  ExamOptions options_;
+  bool generated_ = false;
+  std::vector<Problem> problems_;
+  Warnings warnings_;
+};
+
+Json ToJson(const ExamResult& result);
+render::Document ToDocument(const ExamResult& result);
+// "accuracy 0.350 on 20 GSM8K questions"
+std::string Describe(const ExamResult& result);
+
+}  // namespace stepscope::accuracy

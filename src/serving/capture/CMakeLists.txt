@@ -1,0 +1,1 @@
+stepscope_library(capture accuracy console handover load PkgConfig::isal PkgConfig::re2)

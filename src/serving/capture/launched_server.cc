@@ -1,0 +1,93 @@
+#include "serving/capture/launched_server.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/core/text.h"
+
+namespace stepscope::capture {
+namespace {
+
+constexpr std::size_t kTailBytes = 8192;
+constexpr std::size_t kTailLines = 15;
+constexpr std::size_t kLongestLine = 1 << 20;
+
+// The last `count` lines that say something. A progress bar ends its lines with a carriage return.
+std::vector<std::string> FinalLines(std::string text, std::size_t count) {
+  std::replace(text.begin(), text.end(), '\r', '\n');
+  std::vector<std::string> lines;
+  for (const std::string_view line : Split(text, '\n')) {
+    if (!Trim(line).empty()) lines.push_back(Shorten(Printable(line), 200));
+  }
+  lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(count, lines.size())));
+  return lines;
+}
+
+}  // namespace
+
+LaunchedServer::LaunchedServer(const os::Child::Options& options, const std::filesystem::path& log,
+                               secrets::Redactor redactor)
+    : child_(options), redactor_(std::move(redactor)), log_(log), copier_([this] { CopyOutput(); }) {}
+
+void LaunchedServer::CopyOutput() {
+  std::string pending;
+  for (pollfd output{.fd = child_.output(), .events = POLLIN};;) {
+    // A process that could not be killed keeps the pipe open.
+    const bool was_stopped = stopped_;
+    if (poll(&output, 1, 100) <= 0) {
+      if (was_stopped) break;
+      continue;
+    }
+    char buffer[1 << 16];
+    const ssize_t count = read(output.fd, buffer, sizeof buffer);
+    if (count <= 0) break;
+    pending.append(buffer, count);
+    // Only whole lines, so that no key is cut in two.
+    const std::size_t whole =
+        pending.size() > kLongestLine ? pending.find_last_of("\r\n ") + 1 : pending.find_last_of("\r\n") + 1;
+    const std::size_t taken = whole == 0 && pending.size() > kLongestLine ? pending.size() : whole;
+    WriteLines(std::string_view(pending).substr(0, taken));
+    pending.erase(0, taken);
+  }
+  WriteLines(pending);
+}
+
+void LaunchedServer::WriteLines(std::string_view lines) {
+  const std::string clean = redactor_.Text(lines);
+  log_ << clean << std::flush;
+  const std::lock_guard lock(mutex_);
+  reader_.Feed(console::Stream::kStderr, clean);
+  tail_ += clean;
+  if (tail_.size() > kTailBytes) tail_.erase(0, tail_.size() - kTailBytes);
+}
+
+std::string LaunchedServer::LastLine() {
+  const std::lock_guard lock(mutex_);
+  return Join(FinalLines(tail_, 1), "");
+}
+
+std::string LaunchedServer::LastLines() const { return Join(FinalLines(tail_, kTailLines), "\n"); }
+
+bool LaunchedServer::SeemsDoomed() {
+  const std::lock_guard lock(mutex_);
+  const auto cause = reader_.RootCause();
+  return cause && cause->role != console::Role::kOrdinary;
+}
+
+std::string LaunchedServer::RootCause() {
+  const std::lock_guard lock(mutex_);
+  reader_.Finish();
+  const auto cause = reader_.RootCause();
+  return cause ? console::Describe(*cause, kTailLines) : "";
+}
+
+bool LaunchedServer::Stop() {
+  const bool all_gone = child_.Stop();
+  stopped_ = true;
+  if (copier_.joinable()) copier_.join();
+  return all_gone;
+}
+
+}  // namespace stepscope::capture

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "serving/accuracy/exam.h"
+#include "serving/load/benchmark.h"
+#include "serving/server/server.h"
+
+namespace stepscope::capture {
+
+// What the engine's profiler is asked for. Each engine is sent the part that it accepts.
+struct ProfilerOptions {
+  int num_steps = 5;  // 0: until we stop it.
+  int start_step = 0;
+  bool lone_steps = false;  // Each request is one step, and the server is idle between them.
+  bool by_stage = false;
+  bool merge = false;
+  bool detailed_annotations = false;
+  std::string prefix;
+  std::vector<std::string> activities;  // Empty: CPU and GPU.
+  std::optional<bool> with_stack;       // Both are on unless they are turned off.
+  std::optional<bool> record_shapes;
+};
+
+struct Lengths {
+  std::optional<int> input;
+  std::optional<int> output;
+};
+
+// The requests of the "legacy" workload.
+struct Probe {
+  int requests = 1;
+  std::string prompt = "Explain, step by step and at length, how a bicycle works.";
+  int max_new_tokens = 64;
+  double delay_s = 0;
+};
+
+// One of the two servers of a pair.
+struct Side {
+  std::string url;
+  std::string output_dir;
+  std::string prefix;
+};
+
+struct ProfileOptions {
+  server::Connection connection;     // Its URL may be empty where there is a command.
+  std::vector<std::string> command;  // Empty for a server that is running.
+  Side mapping;
+  Side formal;
+
+  std::optional<accuracy::ExamOptions> exam;  // Nothing skips the check.
+
+  std::string workload = "both";  // Or prefill, decode, bench, legacy, none.
+  int warmup_steps = 10;
+  Lengths prefill;
+  Lengths decode;
+  Probe probe;
+  load::BenchOptions bench;  // Its client options hold for every workload.
+
+  ProfilerOptions profiler;
+  double duration_s = 0;
+  bool until_enter = false;
+
+  std::string output_dir;
+  std::string server_trace_dir;
+  std::vector<std::string> path_maps;  // "SERVER=LOCAL"
+
+  double capture_timeout_s = 600;
+  double stop_timeout_s = 600;
+  std::optional<double> trace_timeout_s;
+  double shutdown_timeout_s = 10;
+};
+
+}  // namespace stepscope::capture

@@ -1,0 +1,233 @@
+#include "serving/capture/session.h"
+
+#include <fmt/core.h>
+
+#include "base/core/files.h"
+#include "base/core/text.h"
+#include "base/os/clock.h"
+#include "serving/capture/launch_plan.h"
+#include "serving/capture/profiler_request.h"
+#include "serving/capture/traps.h"
+#include "serving/capture/workloads.h"
+
+namespace stepscope::capture {
+namespace {
+
+// A dying server drops its connections before it exits. One that has logged a fatal error may first dump its stacks.
+constexpr double kExitFollowsS = 1;
+constexpr double kDoomedExitFollowsS = 10;
+constexpr const char* kInboxName = ".incoming";
+
+server::Connection ConnectionFor(const ProfileOptions& options, const Side& side) {
+  server::Connection connection = options.connection;
+  if (!side.url.empty()) connection.url = side.url;
+  if (connection.url.empty())
+    connection.url = server::LaunchLine(options.command, engines::FindEngine(connection.engine)).Url();
+  if (connection.url.empty()) {
+    throw InputError(
+        "the command names no port and no engine that we know. Say where it will listen with --url, "
+        "before the \"--\".");
+  }
+  return connection;
+}
+
+}  // namespace
+
+Session::Session(const ProfileOptions& options, const PathMap& paths, const Side& side)
+    : options_(options),
+      paths_(paths),
+      output_dir_(side.output_dir.empty() ? options.output_dir : side.output_dir),
+      profiler_(options.profiler),
+      server_(ConnectionFor(options, side), options.command) {
+  if (!side.prefix.empty()) profiler_.prefix = side.prefix;
+  if (Contains(profiler_.prefix, "/"))
+    throw InputError("--profile-prefix begins a file's name, so it cannot hold a slash.");
+  if (!server_.engine().id.empty()) RequireProfiler();
+  if (options.command.empty()) return;
+
+  if (net::PortIsTaken(server_.address())) {
+    throw EnvironmentError(
+        fmt::format("port {} is already in use. Give the server another --port, or profile the one that "
+                    "is running: stepscope profile --url {}",
+                    server_.address().port, server_.url()));
+  }
+  adds_launch_flag_ = NeedsTraceFolder(server_, options);
+  ProvideAdminKey(server_);
+}
+
+void Session::RequireProfiler() const {
+  if (server_.engine().id.empty()) {
+    throw InputError(fmt::format("cannot tell which engine serves {}. Name it with --framework.", server_.url()));
+  }
+  if (!server_.engine().server.profiler.exists) {
+    throw InputError(
+        fmt::format("{} has no torch profiler, so it cannot be profiled. stepscope bench and stepscope accuracy "
+                    "work with it.",
+                    server_.engine().name));
+  }
+}
+
+void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
+  folder_ = folder;
+  journal_ = &journal;
+  MakeFolders(folder_);
+  RequireRoom(folder_, Ranks(server_).count());
+  server_.set_log([&journal](std::string_view line) { journal.Record(line); });
+  if (!options_.command.empty()) {
+    for (Warning& warning : RocmTraps(server_, options_.command)) journal.Warn(std::move(warning));
+    Launch();
+  }
+  server_.WaitUntilReady();
+  RequireProfiler();
+  const Ranks ranks(server_);
+  journal.Note(fmt::format("{} is ready at {}: {}, {}",
+                           Trim(server_.engine().name + " " + server_.Setting("version").value_or("")), server_.url(),
+                           server_.model().empty() ? "model not named" : server_.model(),
+                           ranks.count() > 0 ? FormatCount(ranks.count(), "rank") : "ranks not known"));
+
+  // For an engine that does not list its arguments, what we know stands under SGLang's names.
+  Json arguments = server_.info().is_object() ? server_.info() : Json::object();
+  arguments["engine"] = server_.engine().id;
+  if (!arguments.contains("model_path")) arguments["model_path"] = OrNull(server_.model());
+  if (!arguments.contains("tp_size") && server_.Number("tp") > 0) arguments["tp_size"] = server_.Number("tp");
+  WriteFileAtomically(folder_ / "server_args.json", DumpJson(journal.redactor().Value(arguments)) + '\n');
+
+  RequireRoom(folder_, ranks.count());
+  FindFixedFolder();
+  if (!server_.engine().server.profiler.admin_key_variable.empty()) {
+    // The key is judged before the method, which the route lacks. So this starts nothing, and a bad key costs no
+    // warm-up.
+    const net::Response answer = server_.SendAsAdmin("PUT", "/start_profile", {}, std::chrono::seconds(5));
+    server_.RejectIfUnauthorised(answer.status, "/start_profile");
+  }
+  for (Warning& warning : RocmTraps(server_, options_.command)) journal.Warn(std::move(warning));
+  for (Warning& warning : UnusedOptions(server_.engine(), profiler_, adds_launch_flag_))
+    journal.Warn(std::move(warning));
+  if (profiler_.merge && !profiler_.prefix.empty()) {
+    journal.Warn(
+        {"unused_flag", "the engine merges no files that have a --profile-prefix. stepscope export merges them."});
+  }
+}
+
+void Session::Launch() {
+  if (adds_launch_flag_) {
+    fixed_ = {folder_ / kInboxName, /*is_ours=*/true};
+    MakeFolders(fixed_.local);
+  }
+  const LaunchPlan plan =
+      PlanLaunch(server_, options_, profiler_, adds_launch_flag_ ? paths_.ToServer(fixed_.local) : "");
+  for (const std::string& note : plan.notes) journal_->Note(note);
+  launched_words_ = plan.child.words;
+  journal_->Record("launching " + ShellLine(journal_->redactor().CommandLine(launched_words_)));
+  launched_.emplace(plan.child, folder_ / "server.log", journal_->redactor());
+  journal_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
+  server_.set_watch({.has_ended = [this] { return launched_->Ending().has_value(); },
+                     .last_words = [this] { return launched_->LastLine(); }});
+}
+
+void Session::FindFixedFolder() {
+  const engines::Engine& engine = server_.engine();
+  if (fixed_.is_ours || engine.server.profiler.fields.contains("output_dir")) return;
+  const std::string known =
+      options_.server_trace_dir.empty() ? server_.Setting("trace_dir").value_or("") : options_.server_trace_dir;
+  if (!known.empty()) {
+    fixed_.local = paths_.ToLocal(options_.server_trace_dir.empty() ? server_.working_directory() / known
+                                                                    : std::filesystem::path(known));
+    return;
+  }
+  // The route takes only POST, so this stops nothing: it tells a missing route (404) from one that exists (405).
+  if (output_dir_.empty() && server_.Get("/stop_profile").status == 404) {
+    throw EnvironmentError(fmt::format("{} was launched without its profiler. {}", engine.name,
+                                       engine.server.profiler.missing_route_advice));
+  }
+  if (output_dir_.empty()) {
+    throw InputError(
+        fmt::format("{} writes its traces to the folder that {} named at its launch, and does not say which. "
+                    "Name it with --server-trace-dir.",
+                    engine.name, engine.server.profiler.launch_flag));
+  }
+  fixed_.local = paths_.OutputFolder(output_dir_);
+}
+
+void Session::CheckAccuracy(const accuracy::Exam& exam) {
+  if (server_.engine().server.generation.beam_search) {
+    return journal_->Note(fmt::format("skipping the accuracy check: {} is a recommender and answers no questions",
+                                      server_.engine().name));
+  }
+  journal_->Note("checking accuracy");
+  const accuracy::ExamResult result = exam.Give(server_, options_.bench.client.backend);
+  for (const Warning& warning : result.warnings) journal_->Warn(warning);
+  WriteFileAtomically(folder_ / "accuracy.json", DumpJson(ToJson(result)) + '\n');
+  if (!result.Passed()) {
+    throw Error(
+        ExitStatus::kGateFailed,
+        fmt::format("{} is below {}, so nothing was profiled: the speed of a broken model says little. Its replies are "
+                    "in accuracy.json. For a small model, lower --min-accuracy or pass --skip-accuracy.",
+                    accuracy::Describe(result), *result.min_accuracy));
+  }
+  journal_->Note(accuracy::Describe(result));
+}
+
+void Session::Record(load::Benchmark* benchmark) {
+  if (benchmark != nullptr) {
+    benchmark->Start(server_, folder_, /*always_csv=*/true,
+                     [this](const Warning& warning) { journal_->Warn(warning); });
+  }
+  Recorder recorder(server_, options_, paths_, fixed_, *journal_, captures_);
+  RecordWorkload(server_, options_, profiler_, folder_, benchmark, recorder, *journal_);
+}
+
+void Session::Close() {
+  if (launched_) {
+    if (!launched_->Ending()) journal_->Note("stopping the server");
+    if (!launched_->Stop())
+      journal_->Warn({"processes_left", "some of the server's processes could not be killed. Look for them with ps."});
+    if (!launched_->LogIsWhole())
+      journal_->Warn({"log_incomplete", "server.log could not be written in full. Check the disk."});
+  }
+  std::error_code not_empty;
+  if (fixed_.is_ours) std::filesystem::remove(fixed_.local, not_empty);
+}
+
+std::string Session::CloseAfter(const Error& error) {
+  if (!launched_ || error.status() != ExitStatus::kEnvironment) {
+    Close();
+    return error.what();
+  }
+  const os::Stopwatch waiting;
+  while (!launched_->Ending() && waiting.Seconds() < (launched_->SeemsDoomed() ? kDoomedExitFollowsS : kExitFollowsS)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  const std::optional<std::string> ending = launched_->Ending();
+  // Our own SIGTERM makes a living server log errors that explain nothing.
+  std::string cause = ending ? "" : launched_->RootCause();
+  Close();
+  if (!ending) return error.what() + (cause.empty() ? "" : "\nIts log says:\n" + cause);
+  cause = launched_->RootCause();
+  if (!cause.empty()) return fmt::format("the server {}. The root cause, from its log:\n{}", *ending, cause);
+  const std::string last = launched_->LastLines();
+  return fmt::format("the server {}{}", *ending,
+                     last.empty() ? " and printed nothing. Try its command alone." : ". Its last lines:\n" + last);
+}
+
+Json Session::Describe(const std::filesystem::path& base) const {
+  const auto relative = [&](const std::filesystem::path& path) { return path.lexically_proximate(base).string(); };
+  const auto describe = [&](const Capture& capture) {
+    return Json{{"folder", relative(capture.folder)},
+                {"start_profile", capture.request},
+                {"traces", JsonArray(capture.traces, relative)},
+                {"other_files", JsonArray(capture.other_files, relative)},
+                {"problem", OrNull(capture.problem)}};
+  };
+  const std::int64_t ranks = Ranks(server_).count();
+  return {{"url", server_.url()},
+          {"engine", OrNull(server_.engine().id)},
+          {"version", OrNull(server_.Setting("version"))},
+          {"model", OrNull(server_.model())},
+          {"ranks", ranks > 0 ? Json(ranks) : Json()},
+          {"command", options_.command},
+          {"command_as_launched", launched_words_},
+          {"captures", JsonArray(captures_, describe)}};
+}
+
+}  // namespace stepscope::capture

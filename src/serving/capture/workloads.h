@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "serving/capture/recorder.h"
+#include "serving/load/benchmark.h"
+
+namespace stepscope::capture {
+
+// Warms the server up with the chosen workload and records it into `folder`, or into folders inside it.
+// `benchmark` is needed, started, for the "bench" workload only.
+void RecordWorkload(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
+                    const std::filesystem::path& folder, load::Benchmark* benchmark, Recorder& recorder,
+                    Journal& journal);
+
+}  // namespace stepscope::capture

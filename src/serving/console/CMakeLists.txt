@@ -1,0 +1,1 @@
+stepscope_library(console engines PkgConfig::re2)

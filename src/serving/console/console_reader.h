@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "serving/console/entry.h"
+#include "serving/console/ledger.h"
+#include "serving/console/record.h"
+
+namespace stepscope::console {
+
+// Finds the warnings, errors and tracebacks in an engine's console output, in a few megabytes at most.
+// Not thread-safe. `now` is any clock in nanoseconds; leave it 0 for a saved log.
+//
+//   ConsoleReader reader;
+//   reader.Feed(Stream::kStderr, bytes);
+//   reader.Finish();
+//   if (auto cause = reader.RootCause()) PrintError(Describe(*cause));
+class ConsoleReader {
+ public:
+  // Takes the keys out of a text before it is kept.
+  using Redactor = std::function<std::string(std::string_view)>;
+  explicit ConsoleReader(Redactor redact = nullptr) : redact_(std::move(redact)) {}
+
+  // The bytes may be cut anywhere.
+  void Feed(Stream stream, std::string_view bytes, Nanos now = 0);
+  // A message shows only once it has ended. This ends those that have been silent for a while.
+  void Tick(Nanos now);
+  // Ends every message, and reads a last line that lacks its newline. Feeding may go on afterwards.
+  void Finish(Nanos now = 0);
+  // Records an abnormal end, such as "the engine was killed by SIGKILL".
+  void NoteExit(std::string message, std::string advice, Nanos now = 0);
+  // Records a fault that a GPU reported, such as an Xid.
+  void NoteDeviceFault(std::string message, std::string advice, Nanos now = 0);
+
+  // The root cause; the errors since, consequences last; earlier errors, then warnings, both newest first.
+  std::vector<Entry> Entries() const { return ledger_.Entries(); }
+  // The error that best explains the latest trouble. Nothing where there has been no error.
+  std::optional<Entry> RootCause() const { return ledger_.RootCause(); }
+  // Every occurrence on the console counts, also those of entries that have made room for others.
+  const std::map<std::string, std::int64_t>& errors_by_class() const { return ledger_.errors_by_class(); }
+  // Changes whenever Entries() does.
+  std::int64_t revision() const { return revision_; }
+
+ private:
+  struct PartialLine {
+    std::string text;
+    bool cut = false;
+    bool after_return = false;
+  };
+
+  void Note(Entry entry, Nanos now);
+  void EndLine(Stream stream, Nanos now);
+  void Read(const Line& line, Stream stream, Nanos now);
+  void CloseWhere(const std::function<bool(const Record&)>& ended);
+
+  Redactor redact_;
+  std::array<PartialLine, 2> partial_;
+  std::vector<Record> open_;  // Oldest first.
+  Ledger ledger_;
+  std::int64_t lines_ = 0;
+  std::int64_t revision_ = 0;
+};
+
+}  // namespace stepscope::console

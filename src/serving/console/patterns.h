@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "serving/console/entry.h"
+
+// What console lines look like and what they mean: resources/console.toml and resources/engines/*/console.toml.
+// Every engine's patterns apply to every console, since the command may be a script that starts any of them.
+namespace stepscope::console {
+
+// A console line taken apart. The views point into the line.
+struct Line {
+  std::string tag;          // Put before every line of one process, as in "(Worker_TP0 pid=7) ". Tells writers apart.
+  std::string_view header;  // Put before a message by its logger: time, level, origin.
+  bool header_repeats = false;  // This logger puts the header before each further line of a message too.
+  std::optional<Level> level;
+  std::string_view process;
+  std::optional<int> pid;
+  std::string_view logger;
+  std::string_view body;
+};
+
+Line ParseLine(std::string_view text);
+
+// What the rules say about a line's body. Each field comes from the first matching rule that sets it.
+struct Meaning {
+  std::optional<Level> level;
+  std::optional<Role> role;
+  std::string_view error_class;
+  std::string_view advice;
+};
+
+Meaning MeaningOf(std::string_view body);
+
+// Removes colour and other terminal escape sequences.
+std::string WithoutEscapes(std::string_view text);
+
+// The text with numbers, addresses and ids blanked, so that repeats compare equal.
+std::string ShapeOf(std::string_view text);
+
+}  // namespace stepscope::console

@@ -1,0 +1,198 @@
+#include "serving/console/record.h"
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include "base/core/text.h"
+
+namespace stepscope::console {
+namespace {
+
+constexpr std::size_t kHeadBytes = 12 << 10;
+constexpr std::size_t kTailBytes = 16 << 10;
+constexpr std::size_t kMostStatements = 16;
+constexpr int kMostLooseLines = 8;
+
+bool Finds(const RE2& pattern, std::string_view text) {
+  return RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), pattern);
+}
+
+bool OpensTraceback(std::string_view body) { return Trim(body).ends_with("Traceback (most recent call last):"); }
+
+bool LinksTracebacks(std::string_view body) {
+  return body.starts_with("During handling of the above exception") ||
+         body.starts_with("The above exception was the direct cause");
+}
+
+bool NamesException(std::string_view body) {
+  static const RE2 pattern(R"(^(?:(?:[\w<>]+\.)+\w+|_?[A-Z]\w*[a-z]\w*)(?::(?: |$)|$))", RE2::Latin1);
+  return Finds(pattern, body);
+}
+
+bool IsIndented(std::string_view body) {
+  return body.starts_with(' ') || body.starts_with('\t') || body.starts_with("frame #");
+}
+
+bool HasGutter(std::string_view body) {
+  return IsIndented(body) && (Trim(body).starts_with('|') || Trim(body).starts_with('+'));
+}
+
+std::string_view WithoutGutter(std::string_view body) {
+  return body.substr(std::min(body.find_first_of("|+") + 2, body.size()));
+}
+
+bool IsEntryPoint(std::string_view frame) {
+  return frame.ends_with("in <module>") || frame.ends_with("in _run_module_as_main") ||
+         frame.ends_with("in _bootstrap");
+}
+
+}  // namespace
+
+std::optional<Record> Record::Begin(const Line& line, Stream stream, Nanos now, std::int64_t order) {
+  if (line.level == Level::kInfo || Trim(line.body).empty()) return std::nullopt;
+  std::optional<Level> level = line.level ? line.level : MeaningOf(line.body).level;
+  if (!level && OpensTraceback(line.body)) level = Level::kError;
+  if (!level || level == Level::kInfo) return std::nullopt;
+
+  Record record;
+  record.entry_ = {.level = *level,
+                   .stream = stream,
+                   .message = std::string(Trim(line.body)),
+                   .logger = std::string(line.logger),
+                   .pid = line.pid,
+                   .first_ns = now,
+                   .last_ns = now,
+                   .first_order = order,
+                   .last_order = order};
+  if (!line.process.empty()) record.entry_.processes.emplace_back(line.process);
+  record.tag_ = line.tag;
+  record.had_header_ = !line.header.empty();
+  if (line.header_repeats) record.repeated_header_ = line.header;
+  record.Advance(line.body);
+  return record;
+}
+
+bool Record::Take(const Line& line, Nanos now) {
+  if (!Belongs(line)) return false;
+  Advance(line.body);
+  entry_.last_ns = now;
+  return true;
+}
+
+bool Record::Belongs(const Line& line) const {
+  const bool same_header = !repeated_header_.empty() && line.header == repeated_header_;
+  // Some loggers stamp each line of a traceback with its own time.
+  const bool same_logger = !repeated_header_.empty() && line.header_repeats && line.logger == entry_.logger;
+  if (!(repeated_header_.empty() ? line.header.empty() : same_header || (same_logger && unfinished()))) return false;
+
+  const std::string_view body = line.body;
+  if (grouped_ && HasGutter(body)) return true;
+  if (OpensTraceback(body)) {
+    // A line of Python's `warnings` module has no header, and no traceback of its own.
+    const bool may_have_one = had_header_ || entry_.level == Level::kError || entry_.message.starts_with("Exception");
+    return state_ == State::kChained || (state_ == State::kMessage && may_have_one && loose_lines_ <= 1);
+  }
+  if (Trim(body).empty()) return true;
+  if (state_ == State::kFrames) return IsIndented(body) || NamesException(body);
+  if (state_ == State::kChained) return NamesException(body);
+  if (state_ == State::kException && LinksTracebacks(body)) return true;
+  if (same_header) return ShapeOf(Trim(body)) != ShapeOf(entry_.message);
+  if (state_ == State::kException && body.starts_with("  File \"")) return false;  // Another rank's traceback.
+  if (MeaningOf(body).level) return false;
+  return IsIndented(body) || (entry_.level == Level::kError && loose_lines_ < kMostLooseLines);
+}
+
+void Record::Advance(std::string_view body) {
+  Keep(body);
+  if (OpensTraceback(body) && HasGutter(body)) grouped_ = true;
+  if (grouped_ && HasGutter(body)) body = WithoutGutter(body);
+  if (Trim(body).empty()) return;
+
+  const auto state = [&](std::vector<std::string>& list) {
+    if (list.size() == kMostStatements) list.pop_back();
+    list.emplace_back(Trim(body));
+  };
+  if (OpensTraceback(body)) {
+    state_ = State::kFrames;
+    last_frame_.clear();
+  } else if (state_ == State::kException && LinksTracebacks(body)) {
+    state_ = State::kChained;
+  } else if (unfinished() && NamesException(body)) {
+    state_ = State::kException;
+    loose_lines_ = 0;
+    state(exceptions_);
+    state(statements_);
+  } else if (unfinished()) {
+    if (!body.starts_with("  File \"")) return;
+    if (last_frame_.empty()) {
+      // The first frame is where the exception was caught, if it was. Some code prints what it goes on to handle.
+      uncaught_ = IsEntryPoint(body);
+      if (!had_header_ && MeaningOf(body).level == Level::kWarning) entry_.level = Level::kWarning;
+    }
+    last_frame_ = body;
+  } else if (IsIndented(body)) {
+    loose_lines_ = 0;
+  } else {
+    ++loose_lines_;
+    state(statements_);
+  }
+}
+
+void Record::Keep(std::string_view body) {
+  if (tail_.empty() && head_.size() + body.size() < kHeadBytes) {
+    (head_ += body) += '\n';
+    return;
+  }
+  tail_.emplace_back(body);
+  tail_bytes_ += body.size() + 1;
+  for (; tail_bytes_ > kTailBytes && tail_.size() > 1; ++lines_left_out_) {
+    tail_bytes_ -= tail_.front().size() + 1;
+    tail_.pop_front();
+  }
+}
+
+std::optional<Entry> Record::Finish() const {
+  Entry entry = entry_;
+  entry.last_ns = entry.first_ns;
+  const Meaning first_line = MeaningOf(entry.message);
+
+  // Of a chain, the last exception says most, unless it only wraps an earlier one.
+  int best = -1;
+  for (const std::string& exception : exceptions_) {
+    const Meaning meaning = MeaningOf(exception);
+    const int worth = meaning.role == Role::kConsequence ? 0 : meaning.error_class.empty() ? 1 : 2;
+    if (worth >= best) entry.message = exception;
+    best = std::max(best, worth);
+  }
+
+  Meaning meaning = MeaningOf(entry.message);
+  if (meaning.level == Level::kInfo) return std::nullopt;
+  for (const std::string& statement : statements_) {
+    const Meaning more = MeaningOf(statement);
+    if (meaning.error_class.empty()) meaning.error_class = more.error_class;
+    if (meaning.advice.empty()) meaning.advice = more.advice;
+  }
+  // A warning's own traceback starts where the exception was caught. This one merely came next.
+  if (uncaught_ && repeated_header_.empty()) entry.level = Level::kError;
+  if (meaning.level == Level::kWarning) entry.level = Level::kWarning;
+  if (entry.level == Level::kError) {
+    entry.role = meaning.role.value_or(first_line.role.value_or(uncaught_ ? Role::kFatal : Role::kOrdinary));
+    entry.error_class = meaning.error_class.empty() ? "engine" : meaning.error_class;
+  }
+  entry.advice = meaning.advice;
+
+  entry.detail = head_;
+  if (lines_left_out_ > 0) entry.detail += fmt::format("... {} lines left out ...\n", lines_left_out_);
+  for (const std::string& line : tail_) (entry.detail += line) += '\n';
+  entry.detail.erase(entry.detail.find_last_not_of(" \n") + 1);
+  if (Trim(entry.detail) == entry.message) entry.detail.clear();
+  return entry;
+}
+
+std::string Record::FoldKey(const Entry& finished) const {
+  // A bare "AssertionError" is told from another only by where it was raised.
+  const bool says_little = !Contains(finished.message, ": ");
+  return fmt::format("{}|{}|{}", EnumName(finished.level), ShapeOf(finished.message), says_little ? last_frame_ : "");
+}
+
+}  // namespace stepscope::console

@@ -1,0 +1,1 @@
+stepscope_library(load server render simdjson::simdjson)

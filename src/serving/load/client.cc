@@ -1,0 +1,153 @@
+#include "serving/load/client.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/os/clock.h"
+
+namespace stepscope::load {
+namespace {
+
+// Back ends that name a route and no engine. The first for a route is its name in the results.
+const engines::Backend kRouteBackends[] = {{"native", Api::kNative},
+                                           {"completions", Api::kCompletions},
+                                           {"chat", Api::kChat},
+                                           {"openai", Api::kCompletions},
+                                           {"openai-chat", Api::kChat}};
+
+struct NamedBackend {
+  engines::Backend backend;
+  const engines::Engine* engine = nullptr;
+};
+
+std::vector<NamedBackend> AllBackends() {
+  std::vector<NamedBackend> all;
+  for (const engines::Engine& engine : engines::AllEngines()) {
+    const std::vector<engines::Backend>& backends = engine.server.generation.backends;
+    for (const engines::Backend& backend : backends) all.push_back({backend, &engine});
+    if (backends.empty()) all.push_back({{engine.id}, &engine});
+  }
+  for (const engines::Backend& backend : kRouteBackends) all.push_back({backend});
+  return all;
+}
+
+std::string_view RouteOf(Api api) {
+  switch (api) {
+    case Api::kNative:
+      return "/generate";
+    case Api::kCompletions:
+      return "/v1/completions";
+    case Api::kChat:
+      break;
+  }
+  return "/v1/chat/completions";
+}
+
+bool ListsApi(const std::vector<Api>& apis, Api api) { return std::ranges::count(apis, api) > 0; }
+
+Api ChooseApi(const engines::Engine& engine, std::string_view name) {
+  const std::vector<Api>& apis = engine.server.generation.apis;
+  for (const auto& [backend, owner] : AllBackends()) {
+    if (backend.name != name || !backend.api) continue;
+    if (engine.id.empty() || ListsApi(apis, *backend.api)) return *backend.api;
+    std::vector<std::string> names;
+    names.reserve(apis.size());
+    for (const Api api : apis) names.emplace_back(EnumName(api));
+    throw InputError(fmt::format("{} has no {} route, which --backend {} uses. Leave the flag out, or choose from: {}.",
+                                 engine.name, RouteOf(*backend.api), name, Join(names, ", ")));
+  }
+  return apis.front();
+}
+
+Json MessagesOf(const Prompt& prompt) {
+  if (prompt.messages.empty()) return Json::array({{{"role", "user"}, {"content", prompt.text}}});
+  return JsonArray(prompt.messages, [](const auto& turn) {
+    return Json{{"role", turn.first}, {"content", turn.second}};
+  });
+}
+
+}  // namespace
+
+std::vector<std::string> Backends() {
+  std::vector<std::string> names;
+  for (const auto& [backend, engine] : AllBackends()) names.emplace_back(backend.name);
+  return names;
+}
+
+const engines::Engine* EngineOfBackend(std::string_view name) {
+  for (const auto& [backend, engine] : AllBackends()) {
+    if (backend.name == name) return engine;
+  }
+  return nullptr;
+}
+
+Client::Client(const server::Server& server, ClientOptions options)
+    : server_(server), options_(std::move(options)), api_(ChooseApi(server.engine(), options_.backend)) {
+  if (options_.beam_width == 0) options_.beam_width = server.Number("beam_width");
+  if (!options_.extra_body.empty()) extra_ = Json::parse(options_.extra_body, nullptr, false);
+  if (!extra_.is_object())
+    throw InputError(R"(--extra-request-body is not a JSON object. Write it like '{"top_k": 1}'.)");
+}
+
+std::string_view Client::route() const { return RouteOf(api_); }
+
+std::string Client::BackendName() const {
+  if (!options_.backend.empty()) return options_.backend;
+  const std::vector<NamedBackend> all = AllBackends();
+  const auto fits = [&](const NamedBackend& named) {
+    return named.backend.api == api_ && (named.engine == nullptr || named.engine == &server_.engine());
+  };
+  return std::ranges::find_if(all, fits)->backend.name;
+}
+
+bool Client::TakesTokenIds() const {
+  return api_ == Api::kNative || ListsApi(server_.engine().server.generation.token_id_apis, api_);
+}
+
+net::Request Client::RequestFor(const Prompt& prompt) const {
+  const engines::Generation& generation = server_.engine().server.generation;
+  Json sampling = {{api_ == Api::kNative ? "max_new_tokens" : "max_tokens", prompt.max_tokens},
+                   {"temperature", options_.temperature}};
+  if (options_.top_p) sampling["top_p"] = *options_.top_p;
+  if (options_.ignore_eos && !generation.beam_search) sampling["ignore_eos"] = true;
+  if (!options_.stop.empty()) sampling["stop"] = options_.stop;
+  if (options_.beam_width > 0) sampling["n"] = options_.beam_width;
+
+  Json body = {{"stream", options_.stream}};
+  if (!server_.model().empty() && (api_ != Api::kNative || generation.native_needs_model))
+    body["model"] = server_.model();
+  if (api_ == Api::kNative) {
+    body["sampling_params"] = std::move(sampling);
+  } else {
+    body.update(sampling);
+    if (options_.stream) body["stream_options"] = {{"include_usage", true}};
+  }
+  if (api_ == Api::kChat) {
+    body["messages"] = MessagesOf(prompt);
+  } else if (prompt.token_ids.empty()) {
+    body[api_ == Api::kNative ? "text" : "prompt"] = prompt.text;
+  } else {
+    body[api_ == Api::kNative ? "input_ids" : "prompt"] = prompt.token_ids;
+  }
+  body.merge_patch(extra_);
+
+  net::Request request = server_.RequestTo(route());
+  request.method = "POST";
+  request.body = DumpJson(body, -1);
+  request.timeout = os::FromSeconds(options_.timeout_s);
+  return request;
+}
+
+void Client::RequireSuccess(const Record& record, std::string_view what) const {
+  if (record.ok()) return;
+  server_.Check();
+  server_.RejectIfUnauthorised(record.status, route());
+  const char* remedy =
+      record.status == 404 ? "Check --model, or choose another route with --backend." : "See the server's log.";
+  throw EnvironmentError(fmt::format("{} to {}{} failed: {}. {}", what, server_.url(), route(), record.error, remedy));
+}
+
+}  // namespace stepscope::load

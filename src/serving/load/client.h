@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "serving/load/request.h"
+#include "serving/server/server.h"
+
+namespace stepscope::load {
+
+struct ClientOptions {
+  std::string backend;  // One of Backends(); empty for the engine's usual route.
+  bool stream = true;
+  bool ignore_eos = true;
+  bool keep_text = false;
+  double temperature = 0;
+  std::optional<double> top_p;
+  int beam_width = 0;  // 0: the launch line's, else the server's default.
+  std::vector<std::string> stop;
+  std::string extra_body;  // A JSON object, merged into each request.
+  double timeout_s = 6 * 3600;
+};
+
+// The names that --backend takes: ours and those of SGLang's client.
+std::vector<std::string> Backends();
+// The engine that a backend's name implies, or null.
+const engines::Engine* EngineOfBackend(std::string_view backend);
+
+// Writes generation requests in one server's dialect.
+class Client {
+ public:
+  // Throws InputError where the engine lacks the route.
+  Client(const server::Server& server, ClientOptions options);
+
+  const server::Server& server() const { return server_; }
+  const ClientOptions& options() const { return options_; }
+  Api api() const { return api_; }
+  std::string_view route() const;
+  // As SGLang's client would name this engine and route.
+  std::string BackendName() const;
+  bool TakesTokenIds() const;
+
+  net::Request RequestFor(const Prompt& prompt) const;
+  // Throws EnvironmentError for a record that failed. `what` names the request.
+  void RequireSuccess(const Record& record, std::string_view what) const;
+
+ private:
+  const server::Server& server_;
+  ClientOptions options_;
+  Api api_ = Api::kCompletions;
+  Json extra_ = Json::object();
+};
+
+}  // namespace stepscope::load

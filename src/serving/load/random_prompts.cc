@@ -1,0 +1,84 @@
+#include "serving/load/random_prompts.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/core/text.h"
+#include "serving/load/driver.h"
+
+namespace stepscope::load {
+namespace {
+
+// Few servers tell their vocabulary's size, and an id beyond it can crash one. Every language model has this many.
+constexpr int kSafeVocabulary = 10'000;
+// Special tokens mostly lie below this, or at the very end.
+constexpr int kFirstOrdinaryToken = 1'000;
+
+// Each is one token, with its leading space, in the common vocabularies.
+constexpr std::string_view kCommonWords =
+    "time year people way day man thing life child world school state family group country problem hand part place "
+    "case week company system program question work number night point home water room mother area money story fact "
+    "month book eye job word business issue side kind head house service friend father power hour game line end "
+    "member law car city name team idea body back face level office door health person art war history party result "
+    "change morning reason girl moment air force good new first last long great little own other old right big high "
+    "small large next early young public able make know take see come think look want give use find tell ask feel";
+
+}  // namespace
+
+int DrawBetween(std::mt19937& random, int low, int high) {
+  if (high <= low) return low;
+  const auto range = static_cast<std::uint32_t>(high - low);
+  const std::uint32_t mask = ~std::uint32_t{0} >> std::countl_zero(range);
+  std::uint32_t draw = 0;
+  do {
+    draw = random() & mask;
+  } while (draw > range);
+  return low + static_cast<int>(draw);
+}
+
+RandomPrompts::RandomPrompts(const Client& client, std::uint32_t seed)
+    : random_(seed), token_ids_(client.TakesTokenIds()), vocabulary_(client.server().Number("vocabulary")) {
+  vocabulary_ = vocabulary_ == 0 ? kSafeVocabulary : std::min(vocabulary_, kSafeVocabulary);
+  if (token_ids_) return;
+
+  // Two lengths tell what the chat template adds from what a word costs.
+  constexpr int kFew = 8;
+  const int context = client.server().Context();
+  const int many = context > 0 ? std::clamp(context / 4, 2 * kFew, 264) : 136;
+  const auto count = [&](int words) {
+    const Record record = SendOne(client, {.text = Words(words)});
+    client.RequireSuccess(record, "a request that sizes the prompts");
+    return record.input_tokens.value_or(0);
+  };
+  const int for_few = count(kFew);
+  const int for_many = count(many);
+  sized_ = for_many > for_few;
+  if (!sized_) return;
+  tokens_per_word_ = static_cast<double>(for_many - for_few) / (many - kFew);
+  template_tokens_ = for_few - tokens_per_word_ * kFew;
+}
+
+std::string RandomPrompts::Words(int count) {
+  static const std::vector<std::string_view> words = Split(kCommonWords, ' ');
+  std::string text;
+  for (int i = 0; i < count; ++i) {
+    text.append(i == 0 ? "" : " ").append(words[DrawBetween(random_, 0, static_cast<int>(words.size()) - 1)]);
+  }
+  return text;
+}
+
+Prompt RandomPrompts::Make(int input_tokens, int output_tokens) {
+  Prompt prompt{.max_tokens = output_tokens};
+  if (token_ids_) {
+    prompt.token_ids.resize(input_tokens);
+    for (int& id : prompt.token_ids)
+      id = DrawBetween(random_, std::min(kFirstOrdinaryToken, vocabulary_ / 2), vocabulary_ - 1);
+  } else {
+    prompt.text =
+        Words(std::max(1, static_cast<int>(std::lround((input_tokens - template_tokens_) / tokens_per_word_))));
+  }
+  return prompt;
+}
+
+}  // namespace stepscope::load

@@ -1,0 +1,1 @@
+stepscope_library(server engines net os secrets)

@@ -1,0 +1,144 @@
+// The part of Server that waits for it and finds out what it is.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/core/error.h"
+#include "base/core/terminal.h"
+#include "base/core/text.h"
+#include "base/os/clock.h"
+#include "base/os/interrupt.h"
+#include "base/os/table.h"
+#include "serving/server/server.h"
+
+namespace stepscope::server {
+namespace {
+
+// A large model takes this long to download, load and compile.
+constexpr double kStartTimeoutS = 1800;
+// Where nothing listens at an address that the user gave, a typing error is likelier than a slow start.
+constexpr double kListenTimeoutS = 3;
+constexpr double kUnreadyTimeoutS = 60;
+constexpr double kReportEveryS = 15;
+
+// Null unless the answer is a JSON object. The depth is limited because copying and printing recurse.
+Json ObjectIn(const net::Response& response) {
+  Json json = response.ok() ? ParseJson(response.body) : Json();
+  return json.is_object() ? json : Json();
+}
+
+std::string TextField(const Json& object, const char* key) {
+  const auto field = object.find(key);
+  return field != object.end() && field->is_string() ? field->get<std::string>() : "";
+}
+
+bool RouteIsMissing(const net::Response& response) {
+  return response.status == 404 || response.status == 405 || response.status == 501;
+}
+
+}  // namespace
+
+net::Response Server::ProbeReadiness() const {
+  for (const std::string& route : engine().server.routes.ready) {
+    net::Response response = Get(route);
+    // A key may guard every route but /health; whether ours is right shows afterwards.
+    if (!RouteIsMissing(response) && response.status != 401 && response.status != 403) return response;
+  }
+  net::Response response = Get("/v1/models");
+  RejectIfUnauthorised(response.status, "/v1/models");
+  return response;
+}
+
+void Server::WaitUntilReady() {
+  const os::Stopwatch waiting;
+  ProgressBar bar("Waiting for " + base_);
+  for (double next_report_s = kReportEveryS;; os::Pause(std::chrono::milliseconds(200))) {
+    Check();
+    const net::Response response = ProbeReadiness();
+    if (response.ok()) break;
+    if (response.failure == net::Failure::kTls) {
+      throw EnvironmentError(
+          fmt::format("no TLS connection to {}: {}. Check the scheme, name the certificate's authority "
+                      "with --ca-file, or pass --insecure.",
+                      base_, response.error));
+    }
+    if (RouteIsMissing(response) && !launched()) {
+      throw EnvironmentError(
+          fmt::format("{} has neither /health nor /v1/models, so it is no inference server. Check "
+                      "the address.",
+                      base_));
+    }
+    const double waited_s = waiting.Seconds();
+    const bool answers = response.status != 0;
+    const double usual_s = launched() ? kStartTimeoutS : answers ? kUnreadyTimeoutS : kListenTimeoutS;
+    if (waited_s >= connection_.ready_timeout_s.value_or(usual_s)) {
+      throw EnvironmentError(
+          fmt::format("{} {} after {:.0f} s ({}). Check the address, or wait longer with "
+                      "--ready-timeout SECONDS.",
+                      base_, answers ? "is not ready" : "does not answer", waited_s, Describe(response)));
+    }
+    const std::string news = launched() ? watch_.last_words() : Describe(response);
+    bar.Update(-1, fmt::format("({:.0f} s) {}", waited_s, news));
+    if (waited_s >= next_report_s && isatty(STDERR_FILENO) == 0) {
+      PrintNote(
+          fmt::format("still waiting for {} after {:.0f} s{}{}", base_, waited_s, news.empty() ? "" : ": ", news));
+      next_report_s = waited_s + kReportEveryS;
+    }
+  }
+  Identify();
+}
+
+void Server::Identify() {
+  const net::Response listing = Get("/v1/models");
+  RejectIfUnauthorised(listing.status, "/v1/models");
+  const Json models = ObjectIn(listing);
+  if (const auto cards = models.find("data"); cards != models.end()) {
+    for (const Json& card : *cards) {
+      if (model_card_.is_null() || TextField(card, "id") == connection_.model) model_card_ = card;
+    }
+  }
+  if (connection_.model.empty()) connection_.model = TextField(model_card_, "id");
+  for (const engines::Engine& candidate : engines::AllEngines()) {
+    if (engine_ == nullptr && candidate.server.owned_by == TextField(model_card_, "owned_by")) engine_ = &candidate;
+  }
+  // A router or a proxy may own the model list.
+  for (const engines::Engine& candidate : engines::AllEngines()) {
+    if (engine_ != nullptr || candidate.server.routes.info_marker.empty()) continue;
+    engine_ = &candidate;
+    RefreshInfo();
+    if (!info_.contains(candidate.server.routes.info_marker)) engine_ = nullptr;
+  }
+  RefreshInfo();
+  if (const char* key = std::getenv(engine().server.profiler.admin_key_variable.c_str());
+      key != nullptr && connection_.admin_key.empty()) {
+    connection_.admin_key = Trim(key);
+  }
+
+  // Behind a script or an address alone, the process that listens has the engine's own flags.
+  if (address_.IsLoopback() && (!launch_line_ || !launch_line_->names_engine())) {
+    launch_line_.reset();
+    const auto listener = os::FindListener(address_.port);
+    if (listener && LaunchLine(listener->command_line).names_engine()) {
+      ReadCommandLine(listener->command_line);
+      working_directory_ = listener->working_directory;
+    }
+  }
+}
+
+void Server::RefreshInfo() {
+  info_ = Json();
+  for (const std::string& route : engine().server.routes.info) {
+    net::Request request = RequestTo(route);
+    // Another port is asked only where we know that it is this server's.
+    if (engine().server.routes.info_port_offset != 0 && launched() && launch_line_ &&
+        launch_line_->Port() == address_.port) {
+      net::Url control = address_;
+      control.port =
+          Number("info_port") > 0 ? Number("info_port") : address_.port + engine().server.routes.info_port_offset;
+      request.url = control.Origin() + route;
+    }
+    info_ = redactor_.Value(ObjectIn(Send(std::move(request))));
+    if (!info_.is_null()) return;
+  }
+}
+
+}  // namespace stepscope::server

@@ -1,3 +1,0 @@
-stepscope_library(synth base compress)
-# Fused multiply-add would make a seed's times depend on the processor.
-target_compile_options(synth PRIVATE -ffp-contract=off)

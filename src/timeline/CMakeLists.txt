@@ -1,1 +1,0 @@
-stepscope_library(timeline model dialect catalog)

@@ -1,1 +1,0 @@
-stepscope_library(top base monitor net render)

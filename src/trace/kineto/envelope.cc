@@ -1,0 +1,181 @@
+#include "trace/kineto/envelope.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/core/json.h"
+#include "base/core/text.h"
+
+namespace stepscope::kineto {
+namespace {
+
+// A document tree costs many times its text.
+constexpr std::size_t kLargestTree = 8 << 20;
+constexpr std::size_t kMostLabels = 50'000;
+
+std::int64_t IntegerIn(const Json& object, const char* key, std::int64_t otherwise = 0) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_number_integer() ? found->get<std::int64_t>() : otherwise;
+}
+
+std::string TextIn(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+const Json& ArrayIn(const Json& object, const char* key) {
+  static const Json kEmpty = Json::array();
+  const auto found = object.find(key);
+  return found != object.end() && found->is_array() ? *found : kEmpty;
+}
+
+std::vector<model::Device> ReadDevices(const Json& list) {
+  std::vector<model::Device> devices;
+  if (!list.is_array()) return devices;
+  for (const Json& device : list) {
+    if (!device.is_object()) continue;
+    const auto small = [&](const char* key) { return static_cast<int>(IntegerIn(device, key)); };
+    devices.push_back({IntegerIn(device, "id"), TextIn(device, "name"), small("computeMajor"), small("computeMinor"),
+                       small("numSms"), small("warpSize"), IntegerIn(device, "totalGlobalMem")});
+  }
+  return devices;
+}
+
+void ReadDistribution(const Json& info, model::Metadata& metadata) {
+  constexpr std::int64_t kMostRanks = 1 << 20;
+  if (const auto rank = IntegerIn(info, "rank", -1); rank >= 0 && rank < kMostRanks) metadata.rank = rank;
+  if (const auto size = IntegerIn(info, "world_size"); size > 0 && size <= kMostRanks) metadata.world_size = size;
+  metadata.groups.clear();
+  for (const Json& group : ArrayIn(info, "pg_config")) {
+    if (!group.is_object()) continue;
+    metadata.groups.push_back({TextIn(group, "pg_name"), TextIn(group, "pg_desc"), {}});
+    for (const Json& rank : ArrayIn(group, "ranks")) {
+      if (rank.is_number_integer()) metadata.groups.back().ranks.push_back(rank.get<int>());
+    }
+  }
+}
+
+void ReadField(std::string_view key, std::string_view value, model::Metadata& metadata) {
+  const auto tree = [&] { return value.size() > kLargestTree ? Json() : Json::parse(value, nullptr, false); };
+  bool repaired = false;
+  if (key == "deviceProperties") metadata.devices = ReadDevices(tree());
+  if (key == "distributedInfo") ReadDistribution(tree(), metadata);
+  if (key == "baseTimeNanoseconds") {
+    // Tools that hold numbers as doubles write 1.7e+18, which is more than ParseId scales.
+    const double real = value.size() < 40 ? std::strtod(std::string(value).c_str(), nullptr) : 0;
+    const Nanos rounded = real > 0 && real < 4e18 ? static_cast<Nanos>(real) : 0;
+    metadata.base_time = std::clamp<Nanos>(ParseId(value).value_or(rounded), 0, Nanos{4} << 60);
+  }
+  if (key == "trace_id") metadata.trace_id = DecodeString(Unquoted(value), repaired);
+  if (key == "host_name") metadata.host_name = DecodeString(Unquoted(value), repaired);
+  if (key == "stepscope_engine") metadata.engine = DecodeString(Unquoted(value), repaired);
+  if (key == "stepscope_stage") metadata.stage = DecodeString(Unquoted(value), repaired);
+  if (key == "stepscope_synthetic") metadata.synthetic = true;
+  if ((key.starts_with("cupti_") || key.starts_with("cuda_")) && metadata.vendor.empty()) metadata.vendor = "nvidia";
+  if (key.starts_with("roctracer_") || key.starts_with("rocprofiler") || key.starts_with("hip_")) {
+    metadata.vendor = "amd";
+  }
+}
+
+void ReadMember(std::string_view key, std::string_view value, Envelope& envelope) {
+  if (key != "stepscope_ranks") return ReadField(key, value, envelope.file);
+  Scanner scanner(value, 0, true);
+  const auto at_object = [&scanner] {
+    char next = 0;
+    return scanner.Peek(next) && next == '{';
+  };
+  if (!at_object()) return;
+  scanner.Object([&](std::string_view label) {
+    if (!at_object() || envelope.ranks.size() >= kMostLabels) return Scan::kDamaged;
+    model::Metadata& metadata = envelope.ranks[std::string(label)];
+    return scanner.Object([&](std::string_view field) {
+      std::string_view text;
+      const Scan member = scanner.Value(text, 1);
+      if (member == Scan::kDone) ReadField(field, text, metadata);
+      return member;
+    });
+  });
+}
+
+// For when the metadata before the events is damaged.
+Opening FindEventsByName(std::string_view text) {
+  constexpr std::string_view kKey = "\"traceEvents\"";
+  const std::size_t key = text.find(kKey);
+  const std::size_t bracket = key == text.npos ? key : text.find_first_not_of(" \t\r\n:", key + kKey.size());
+  if (bracket == text.npos) return {};
+  return {text[bracket] == '[' ? Scan::kDone : Scan::kDamaged, bracket + 1, true, true};
+}
+
+}  // namespace
+
+Opening ReadOpening(std::string_view text, Envelope& envelope) {
+  Scanner scanner(text, 0, false);
+  char first = 0;
+  if (!scanner.Peek(first)) return {};
+  if (first == '[') {
+    scanner.Skip();
+    const std::size_t events_at = scanner.at();
+    if (!scanner.Peek(first)) return {};
+    return {first == '{' || first == '[' ? Scan::kDone : Scan::kDamaged, events_at, false};
+  }
+  if (first != '{') return {Scan::kDamaged};
+
+  const std::size_t brace = scanner.at();
+  Opening opening;
+  const Scan scan = scanner.Object([&](std::string_view key) {
+    char next = 0;
+    if (key == "ph") opening = {Scan::kDone, brace, false};  // One event to a line, with no array.
+    if (key == "traceEvents" && scanner.Peek(next) && next == '[') opening = {Scan::kDone, scanner.at() + 1, true};
+    if (opening.scan == Scan::kDone) return Scan::kIncomplete;  // Far enough.
+    std::string_view value;
+    const Scan member = scanner.Value(value, 1);
+    if (member == Scan::kDone) ReadMember(key, value, envelope);
+    return member;
+  });
+  if (scan == Scan::kDone) return {Scan::kDamaged};
+  return scan == Scan::kDamaged ? FindEventsByName(text) : opening;
+}
+
+Closing ReadClosing(std::string_view text, bool in_object, Envelope& envelope) {
+  Scanner scanner(text, 0, true);
+  Scan scan = Scan::kDone;
+  if (in_object) {
+    scan = scanner.Members([&](std::string_view key) {
+      std::string_view value;
+      const Scan member = scanner.Value(value, 1);
+      if (member == Scan::kDone) ReadMember(key, value, envelope);
+      return member;
+    });
+  }
+  const std::string_view rest = text.substr(std::min(scanner.at(), text.size()));
+  // A path that ends in a backslash leaves its string open.
+  const bool open_string =
+      Trim(text).ends_with('}') && Trim(Trim(text).substr(0, Trim(text).size() - 1)).ends_with("\\\"");
+  return {scan != Scan::kIncomplete || open_string, Contains(rest, "\"ph\""), scan == Scan::kDamaged};
+}
+
+std::string DescribeNonTrace(std::string_view text) {
+  const std::string_view content = Trim(text);
+  if (content.empty()) {
+    return "it is empty. The profiler may still be writing it, or the disk was full: capture again.";
+  }
+  if (content.starts_with("version https://git-lfs")) {
+    return "it is a Git LFS pointer. Fetch the trace itself with `git lfs pull`.";
+  }
+  if (content.starts_with('<')) {
+    return "it is a web page or XML. Download the raw file, not the page that shows it.";
+  }
+  const bool tar = text.size() > 262 && text.substr(257, 5) == "ustar";
+  if (tar || content.starts_with("PK\x03\x04") || content.starts_with("\x28\xb5\x2f\xfd") ||
+      content.starts_with("\xfd\x37zXZ") || content.starts_with("BZh")) {
+    return "it is an archive (zip, tar, zstd, xz or bzip2). Unpack it, then pass the trace or its folder.";
+  }
+  if (content.starts_with('{') || content.starts_with('[')) {
+    return "it is JSON without trace events. Pass the file that the torch profiler wrote (*.trace.json or "
+           "*.trace.json.gz), or capture again if this is that file.";
+  }
+  return "it is neither JSON nor gzipped JSON. Pass the file that the torch profiler wrote (*.trace.json or "
+         "*.trace.json.gz).";
+}
+
+}  // namespace stepscope::kineto

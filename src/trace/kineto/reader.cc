@@ -1,0 +1,284 @@
+// Each thread takes the next chunk of text, parses it, and adds the result to the trace when its turn comes.
+// Inflating and adding are serial; parsing is not, and a chunk stays in the cache of the core that inflated it.
+//
+// A chunk is cut where an event seems to end. That guess is checked when the turn comes: if the chunk before left an
+// event unfinished, this one's result is thrown away and its text is parsed again behind the leftover. So the trace
+// never depends on where the cuts fell.
+#include "trace/kineto/reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <cstring>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "base/core/text.h"
+#include "base/io/byte_source.h"
+#include "trace/kineto/builder.h"
+#include "trace/kineto/envelope.h"
+#include "trace/kineto/event_parser.h"
+
+namespace stepscope::kineto {
+namespace {
+
+// Text with the padding that the parsers need.
+class PaddedText {
+ public:
+  char* data() { return bytes_.data() + kTextPadding; }
+  std::string_view view() const { return {bytes_.data() + kTextPadding, size_}; }
+  std::size_t size() const { return size_; }
+
+  void Resize(std::size_t size) {
+    if (size + 2 * kTextPadding > bytes_.size()) bytes_.resize(size + 2 * kTextPadding);
+    size_ = size;
+  }
+  void Append(std::string_view more) {
+    Resize(size_ + more.size());
+    more.copy(data() + size_ - more.size(), more.size());
+  }
+  void DropFront(std::size_t count) {
+    std::memmove(data(), data() + count, size_ - count);
+    size_ -= count;
+  }
+  void ShrinkRunsOfZeros() {
+    size_ = std::unique(data(), data() + size_, [](char a, char b) { return a == 0 && b == 0; }) - data();
+  }
+
+ private:
+  std::vector<char> bytes_ = std::vector<char>(2 * kTextPadding);
+  std::size_t size_ = 0;
+};
+
+class Reader {
+ public:
+  Reader(std::string path, const ReadOptions& options)
+      : path_(std::move(path)), options_(options), builder_(options.limits) {}
+
+  io::SourceState& state() { return state_; }
+
+  std::vector<model::Trace> Read(std::unique_ptr<io::ByteSource> bytes, ReadStatistics* statistics) {
+    try {
+      source_ = io::Decode(std::move(bytes), state_);
+      FindEvents();
+      {
+        std::vector<std::jthread> helpers;
+        for (int i = 1; i < options_.threads && !exhausted_at_start_; ++i) helpers.emplace_back([this] { Work(); });
+        Work();
+      }
+      if (failure_) std::rethrow_exception(failure_);
+      if (statistics != nullptr) *statistics = {text_bytes_, builder_.tally().events, builder_.tally().slow};
+      return Finish();
+    } catch (const LimitExceeded& limit) {
+      throw InputError(fmt::format("{} is past what a trace may hold: {}. If it is a real trace, capture fewer steps.",
+                                   ShownPath(), limit.what()));
+    }
+  }
+
+ private:
+  struct Worker {
+    PaddedText text;
+    EventParser parser;
+    Batch batch;
+    std::int64_t turn = 0;
+    bool last = false;
+  };
+
+  std::string ShownPath() const { return path_ == "-" ? "standard input" : path_; }
+
+  // Returns whether more may follow.
+  bool ReadInto(PaddedText& text, std::size_t wanted) {
+    const std::size_t old_size = text.size();
+    text.Resize(old_size + wanted);
+    const std::size_t count = source_->Read(text.data() + old_size, wanted);
+    text.Resize(old_size + count);
+    text_bytes_ += static_cast<std::int64_t>(count);
+    if (options_.progress) options_.progress(state_.file_bytes - std::exchange(reported_bytes_, state_.file_bytes));
+    const Limits& limits = options_.limits;
+    if (text_bytes_ > limits.text_bytes) {
+      throw LimitExceeded(fmt::format("it inflates to over {}", FormatBytes(limits.text_bytes)));
+    }
+    if (text_bytes_ > limits.text_bytes_before_ratio && text_bytes_ / limits.compression_ratio > state_.file_bytes) {
+      throw LimitExceeded(fmt::format("it inflates to over {} times its size", limits.compression_ratio));
+    }
+    return count == wanted;
+  }
+
+  void FindEvents() {
+    for (std::size_t wanted = std::max<std::size_t>(options_.chunk_bytes, 512);; wanted = unread_.size()) {
+      exhausted_at_start_ = !ReadInto(unread_, wanted);
+      opening_ = ReadOpening(unread_.view(), envelope_);
+      if (opening_.scan == Scan::kDone) return unread_.DropFront(opening_.events_at);
+      if (opening_.scan == Scan::kDamaged || exhausted_at_start_) Refuse(unread_.view());
+      CheckMetadataSize(unread_.size());
+    }
+  }
+
+  [[noreturn]] void Refuse(std::string_view text) const {
+    if (!state_.cut.empty()) {
+      throw NotATrace(
+          fmt::format("{} holds no whole event: {}. Wait until the profiler has written it, or copy or "
+                      "capture it again.",
+                      ShownPath(), state_.cut));
+    }
+    throw NotATrace(fmt::format("{} is not a usable trace: {}", ShownPath(), DescribeNonTrace(text)));
+  }
+
+  void CheckMetadataSize(std::size_t size) const {
+    if (size < options_.limits.metadata_bytes) return;
+    throw LimitExceeded(fmt::format("it has over {} MiB outside its events", options_.limits.metadata_bytes >> 20));
+  }
+
+  void Work() {
+    try {
+      Worker worker;
+      while (TakeChunk(worker)) {
+        worker.batch.Clear();
+        std::optional<ParseEnd> end;
+        try {
+          if (!closed_) end = worker.parser.Parse(worker.text.data(), worker.text.size(), worker.last, worker.batch);
+        } catch (const LimitExceeded&) {
+          // The chunk may have begun inside a string. If the fault is real, the second parse meets it again.
+        }
+        std::unique_lock lock(turn_mutex_);
+        turn_changed_.wait(lock, [&] { return turn_ == worker.turn || failure_; });
+        if (failure_) return;
+        AddChunk(worker, end);
+        ++turn_;
+        turn_changed_.notify_all();
+      }
+    } catch (...) {
+      const std::lock_guard lock(turn_mutex_);
+      if (!failure_) failure_ = std::current_exception();
+      turn_changed_.notify_all();
+    }
+  }
+
+  bool TakeChunk(Worker& worker) {
+    const std::lock_guard lock(source_mutex_);
+    if (exhausted_ || enough_) return false;
+    worker.text.Resize(0);
+    worker.text.Append(unread_.view());
+    unread_.Resize(0);
+    exhausted_ = true;  // Also if reading throws.
+    exhausted_ = exhausted_at_start_ || !ReadInto(worker.text, options_.chunk_bytes);
+    if (const std::size_t cut = exhausted_ ? 0 : LastEventBoundary(worker.text.view()); cut > 0) {
+      unread_.Append(worker.text.view().substr(cut));
+      worker.text.Resize(cut);
+    }
+    worker.turn = chunks_++;
+    worker.last = exhausted_;
+    return true;
+  }
+
+  void AddChunk(Worker& worker, std::optional<ParseEnd> end) {
+    if (closed_) {
+      if (!enough_) leftover_.Append(worker.text.view());
+      enough_ = leftover_.size() >= options_.limits.metadata_bytes;
+      return;
+    }
+    if (end && leftover_.size() == 0) {
+      builder_.Add(worker.batch);
+      leftover_.Append(worker.text.view().substr(end->consumed));
+    } else {
+      leftover_.Append(worker.text.view());
+      // A long event is tried again only each time that its text has doubled.
+      if (!worker.last && leftover_.size() < std::min(retry_at_, options_.limits.event_bytes)) return;
+      worker.batch.Clear();
+      end = worker.parser.Parse(leftover_.data(), leftover_.size(), worker.last, worker.batch);
+      builder_.Add(worker.batch);
+      leftover_.DropFront(end->consumed);
+    }
+    closed_ = end->closed;
+    // A crash, or a second writer, can leave a long hole of zeros: that is damage, not an event.
+    if (!closed_ && leftover_.size() >= options_.limits.event_bytes) leftover_.ShrinkRunsOfZeros();
+    if (!closed_ && leftover_.size() >= options_.limits.event_bytes) {
+      throw LimitExceeded(fmt::format("it has an event of over {} MiB", options_.limits.event_bytes >> 20));
+    }
+    retry_at_ = 2 * leftover_.size();
+  }
+
+  std::vector<model::Trace> Finish() {
+    if (builder_.tally().events == 0) {
+      if (!closed_ && opening_.in_object && state_.cut.empty()) state_.cut = "the file ends early";
+      Refuse("{");
+    }
+    const Closing closing = closed_ ? ReadClosing(leftover_.view(), opening_.in_object, envelope_)
+                                    : Closing{!opening_.in_object && leftover_.size() == 0};
+    if (!closing.closed && closed_) CheckMetadataSize(leftover_.size());
+    std::vector<model::Trace> traces = builder_.Finish(path_, envelope_);
+    const bool cut = !state_.cut.empty() || !closing.closed;
+    for (model::Trace& trace : traces) trace.partial = cut;
+
+    const Tally& tally = builder_.tally();
+    const auto warn = [&](const char* code, std::int64_t count, const std::string& what) {
+      if (count > 0) traces.front().warnings.push_back({code, fmt::format("{}: {}", ShownPath(), what), count});
+    };
+    warn("truncated", cut ? 1 : 0,
+         fmt::format("{}, so the figures cover only the {} before the cut. Copy or capture it again for the whole.",
+                     state_.cut.empty() ? "the file ends early" : state_.cut, FormatCount(tally.events, "event")));
+    warn("bad_checksum", state_.bad_checksum ? 1 : 0,
+         "its gzip checksum is wrong, so some names or figures may be too. Copy or capture it again.");
+    warn("repaired", tally.repaired,
+         fmt::format("repaired {} that broke JSON's rules; no time is affected.", FormatCount(tally.repaired, "name")));
+    warn("repaired", tally.bad_ids,
+         fmt::format("passed over {} that should be a whole number; a kernel may lack its launch, stream or size.",
+                     FormatCount(tally.bad_ids, "argument")));
+    warn("skipped_events", tally.unlabelled,
+         fmt::format("left out {} of no rank in this merged file.", FormatCount(tally.unlabelled, "event")));
+    warn("skipped_events", opening_.metadata_lost || closing.metadata_lost ? 1 : 0,
+         "part of its metadata could not be read, so its rank or device may not be known.");
+    warn("skipped_events", tally.skipped,
+         fmt::format("skipped {} that could not be read.", FormatCount(tally.skipped, "damaged event")));
+    warn("skipped_events", closing.more_follows ? 1 : 0,
+         "more events follow the end of the trace and were not read. Give each recording a file of its own.");
+    warn("bad_timestamps", tally.bad_times,
+         fmt::format("left out {} with an impossible start or duration.", FormatCount(tally.bad_times, "event")));
+    return traces;
+  }
+
+  const std::string path_;
+  const ReadOptions& options_;
+  Envelope envelope_;
+  Opening opening_;
+  bool exhausted_at_start_ = false;
+
+  std::mutex source_mutex_;  // Guards this group.
+  io::SourceState state_;
+  std::unique_ptr<io::ByteSource> source_;
+  PaddedText unread_;  // Past the last cut.
+  std::int64_t text_bytes_ = 0;
+  std::int64_t reported_bytes_ = 0;
+  std::int64_t chunks_ = 0;
+  bool exhausted_ = false;
+
+  std::atomic<bool> closed_ = false;  // The events have ended. Set only in turn.
+  std::atomic<bool> enough_ = false;  // All that can be metadata has been read.
+
+  std::mutex turn_mutex_;  // Guards this group.
+  std::condition_variable turn_changed_;
+  std::int64_t turn_ = 0;
+  Builder builder_;
+  PaddedText leftover_;  // An unfinished event; once closed, what follows the events.
+  std::size_t retry_at_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+std::vector<model::Trace> ReadTraceFile(const std::string& path, const ReadOptions& options,
+                                        ReadStatistics* statistics) {
+  Reader reader(path, options);
+  return reader.Read(io::OpenFile(path, reader.state()), statistics);
+}
+
+std::vector<model::Trace> ReadTraceBytes(std::string_view bytes, const ReadOptions& options,
+                                         ReadStatistics* statistics) {
+  Reader reader("trace", options);
+  return reader.Read(io::OpenBytes(bytes, reader.state()), statistics);
+}
+
+}  // namespace stepscope::kineto

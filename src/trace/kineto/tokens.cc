@@ -1,0 +1,203 @@
+#include "trace/kineto/tokens.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include "base/core/text.h"
+
+namespace stepscope::kineto {
+namespace {
+
+// Small enough that the sum or difference of two times cannot overflow.
+constexpr std::uint64_t kLatestTime = 4'500'000'000'000'000'000;
+
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+
+std::string_view TakeDigits(std::string_view& text) {
+  std::size_t count = 0;
+  while (count < text.size() && IsDigit(text[count])) ++count;
+  const std::string_view digits = text.substr(0, count);
+  text.remove_prefix(count);
+  return digits;
+}
+
+bool Take(std::string_view& text, char c) {
+  if (!text.starts_with(c)) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+static_assert(std::endian::native == std::endian::little, "digits are read eight at a time");
+
+std::uint64_t LoadEight(const char* text) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, text, sizeof word);
+  return word;
+}
+
+// Joins neighbouring digits, then pairs, then fours. Sets bits of `faults` where a byte is no digit.
+std::uint64_t ValueOfEight(std::uint64_t word, std::uint64_t& faults) {
+  word ^= 0x3030303030303030;
+  faults |= (word | (word + 0x0606060606060606)) & 0xF0F0F0F0F0F0F0F0;
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  return (word * 10'000 + (word >> 32)) & 0xFFFFFFFF;
+}
+
+// The profiler's own spelling, with three decimals: nearly every time in a file. Negative for any other.
+Nanos ParseThreeDecimals(std::string_view token) {
+  if (token.size() < 5 || token.size() > 20 || token[token.size() - 4] != '.') return -1;
+  std::uint64_t value = 0;
+  std::uint64_t faults = 0;
+  const char* at = token.data();
+  const char* const point = at + token.size() - 4;
+  if (point - at > 8) {
+    value = ValueOfEight(LoadEight(at), faults);
+    at += 8;
+  }
+  // The last four digits before the point, or the last one, go into one word with the decimals.
+  const bool wide = point - at >= 4;
+  for (const char* const stop = point - (wide ? 4 : 1); at < stop; ++at) {
+    faults |= IsDigit(*at) ? 0 : 1;
+    value = value * 10 + static_cast<unsigned char>(*at - '0');
+  }
+  std::uint32_t decimals = 0;
+  std::memcpy(&decimals, point, sizeof decimals);
+  const std::uint64_t whole = wide ? (LoadEight(at) & 0xFFFFFFFF) << 8 | '0'
+                                   : std::uint64_t{static_cast<unsigned char>(*at)} << 32 | 0x30303030;
+  value = value * (wide ? 10'000'000 : 10'000) + ValueOfEight(whole | std::uint64_t{decimals >> 8} << 40, faults);
+  return faults == 0 && value <= kLatestTime ? static_cast<Nanos>(value) : -1;
+}
+
+std::optional<char32_t> TakeHex(std::string_view& text) {
+  unsigned value = 0;
+  if (text.size() < 4 || std::from_chars(text.data(), text.data() + 4, value, 16).ptr != text.data() + 4) return {};
+  text.remove_prefix(4);
+  return value;
+}
+
+std::optional<std::string> Unescape(std::string_view raw) {
+  std::string out;
+  for (std::size_t at; (at = raw.find('\\')) != raw.npos;) {
+    out += raw.substr(0, at);
+    raw.remove_prefix(at + 1);
+    if (Take(raw, 'u')) {
+      std::optional<char32_t> unit = TakeHex(raw);
+      if (!unit) return std::nullopt;
+      std::string_view ahead = raw;
+      if (*unit >> 10 == 0xD800 >> 10 && Take(ahead, '\\') && Take(ahead, 'u')) {
+        if (const auto low = TakeHex(ahead); low && *low >> 10 == 0xDC00 >> 10) {
+          unit = 0x10000 + ((*unit & 0x3FF) << 10 | (*low & 0x3FF));
+          raw = ahead;
+        }
+      }
+      AppendUtf8(*unit, out);
+      continue;
+    }
+    const std::size_t which = raw.empty() ? raw.npos : std::string_view("\"\\/bfnrt").find(raw.front());
+    if (which == raw.npos) return std::nullopt;
+    out += std::string_view("\"\\/\b\f\n\r\t")[which];
+    raw.remove_prefix(1);
+  }
+  return out += raw;
+}
+
+[[gnu::noinline]] std::optional<Nanos> ParseAnySpelling(std::string_view token) {
+  token = Unquoted(token);
+  const bool negative = Take(token, '-');
+  const std::string_view whole = TakeDigits(token);
+  const std::string_view fraction = Take(token, '.') ? TakeDigits(token) : std::string_view();
+  int exponent = 0;
+  if (Take(token, 'e') || Take(token, 'E')) {
+    Take(token, '+');
+    const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), exponent);
+    if (error != std::errc() || exponent > 30 || exponent < -400) return std::nullopt;
+    token.remove_prefix(end - token.data());
+  }
+  if (whole.empty() || !token.empty()) return std::nullopt;
+
+  const auto digit = [&](std::ptrdiff_t at) -> unsigned {
+    if (at < 0) return 0;
+    if (at < std::ssize(whole)) return whole[at] - '0';
+    return at - std::ssize(whole) < std::ssize(fraction) ? fraction[at - whole.size()] - '0' : 0;
+  };
+  const std::ptrdiff_t kept = std::ssize(whole) + exponent + 3;
+  std::uint64_t value = 0;
+  for (std::ptrdiff_t at = 0; at < kept; ++at) {
+    if (value >= kLatestTime / 10) return std::nullopt;
+    value = value * 10 + digit(at);
+  }
+  const auto rounded = static_cast<Nanos>(value + (digit(kept) >= 5 ? 1 : 0));
+  return negative ? -rounded : rounded;
+}
+
+void AppendQuoted(std::string_view text, std::string& out) {
+  out += '"';
+  for (const char c : text) {
+    if (c == '"' || c == '\\') out += '\\';
+    if (static_cast<unsigned char>(c) < ' ') {
+      out += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      out += c;
+    }
+  }
+  out += '"';
+}
+
+}  // namespace
+
+std::optional<Nanos> ParseMicroseconds(std::string_view token) {
+  const Nanos usual = ParseThreeDecimals(token);
+  return usual >= 0 ? usual : ParseAnySpelling(token);
+}
+
+std::optional<std::int64_t> ParseId(std::string_view token) {
+  if (token.starts_with('"')) {
+    token = Unquoted(token);
+    token.remove_prefix(token.rfind(' ') + 1);
+  }
+  const std::string_view number = token;
+  const bool negative = Take(token, '-');
+  const std::string_view digits = TakeDigits(token);
+  if (digits.empty()) return std::nullopt;
+  if (!token.empty() && token != ".0") {
+    const std::optional<Nanos> thousandths = ParseAnySpelling(number);
+    return thousandths && *thousandths % 1000 == 0 ? std::optional(*thousandths / 1000) : std::nullopt;
+  }
+  std::uint64_t value = 0;
+  for (const char c : digits) value = value * 10 + (c - '0');
+  return static_cast<std::int64_t>(negative ? -value : value);
+}
+
+bool IsPlain(std::string_view raw) {
+  unsigned char odd = 0;  // No early exit, so that the loop is vectorised.
+  for (const char c : raw) odd |= static_cast<int>(static_cast<signed char>(c) < ' ') | static_cast<int>(c == '\\');
+  return odd == 0;
+}
+
+std::string DecodeString(std::string_view raw, bool& repaired) {
+  if (IsPlain(raw)) return std::string(raw);
+  const std::optional<std::string> unescaped = Unescape(raw);
+  const auto is_control = [](unsigned char c) { return c < ' '; };
+  if (!unescaped || std::any_of(raw.begin(), raw.end(), is_control) || ValidUtf8(raw) != raw) repaired = true;
+  return ValidUtf8(unescaped ? *unescaped : raw);
+}
+
+std::string CompactJson(std::string_view raw, bool& repaired) {
+  std::string out;
+  for (std::size_t at = 0; at < raw.size(); ++at) {
+    if (raw[at] != '"') {
+      if (!IsSpace(raw[at])) out += raw[at];
+      continue;
+    }
+    const std::size_t start = ++at;
+    while (at < raw.size() && raw[at] != '"') at += raw[at] == '\\' ? 2 : 1;
+    AppendQuoted(DecodeString(raw.substr(start, at - start), repaired), out);
+  }
+  return IsPlain(out) ? out : ValidUtf8(out);
+}
+
+}  // namespace stepscope::kineto

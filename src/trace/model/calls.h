@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "trace/model/trace.h"
+
+namespace stepscope::model {
+
+enum class CallKind : std::uint8_t {
+  kOther,
+  kKernelLaunch,
+  kGraphLaunch,
+  kMemcpy,
+  kMemset,
+  kSynchronize,
+  kBeginCapture,
+  kEndCapture,
+};
+
+// For CUDA's and HIP's runtime and driver names alike.
+CallKind KindOfCall(std::string_view name);
+
+// One for each of trace.calls.
+std::vector<CallKind> KindsOfCalls(const Trace& trace);
+
+}  // namespace stepscope::model

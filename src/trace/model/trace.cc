@@ -1,0 +1,24 @@
+#include "trace/model/trace.h"
+
+#include <algorithm>
+
+namespace stepscope::model {
+
+const Device* Trace::device() const {
+  const std::vector<Device>& devices = metadata.devices;
+  if (devices.empty()) return nullptr;
+  for (const Device& device : devices) {
+    if (!streams.empty() && device.id == streams.front().device) return &device;
+  }
+  // ROCm numbers its agents differently in events and in properties, so fall back on a machine of like devices.
+  const auto alike = [&](const Device& device) {
+    return device.name == devices.front().name && device.sm_count == devices.front().sm_count;
+  };
+  return std::all_of(devices.begin(), devices.end(), alike) ? &devices.front() : nullptr;
+}
+
+bool Trace::has_stacks() const {
+  return std::any_of(threads.begin(), threads.end(), [](const Thread& thread) { return !thread.frames.empty(); });
+}
+
+}  // namespace stepscope::model

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/core/units.h"
+#include "base/core/warning.h"
+#include "trace/model/names.h"
+
+// One rank's recording, as the profiler saw it. Nothing here is inferred.
+namespace stepscope::model {
+
+// A row of one of the tables below.
+using Row = std::uint32_t;
+inline constexpr Row kNoRow = UINT32_MAX;
+inline constexpr std::int64_t kNoId = INT64_MIN;
+
+struct Span {
+  Nanos start = 0;  // On the file's own clock; add Metadata::base_time for the epoch.
+  Nanos duration = 0;
+  NameId name = NameId::kNone;
+
+  Nanos end() const { return start + duration; }
+};
+
+// An operator's arguments, each as compact JSON text: [[32,4096],[]], ["c10::BFloat16","Scalar"], ["","1"].
+// Values are kept only for attention operators, whose work depends on flags such as is_causal.
+struct Inputs {
+  NameId dims = NameId::kNone;
+  NameId types = NameId::kNone;
+  NameId values = NameId::kNone;
+
+  bool operator==(const Inputs&) const = default;
+};
+
+struct Operator : Span {
+  Inputs inputs;
+  std::int64_t external_id = kNoId;
+};
+
+// Each list is ordered by start, outer spans first. They are deques because doubling a vector of millions of frames
+// would double the peak memory.
+struct Thread {
+  std::string pid, tid;
+  std::deque<Span> frames;  // Python calls. The address in "<built-in method … at 0x…>" is dropped.
+  std::deque<Operator> operators;
+  std::deque<Span> annotations;
+};
+
+// A call into the CUDA or HIP runtime or driver.
+struct Call : Span {
+  Row thread = kNoRow;
+  std::int64_t correlation = kNoId;
+  std::int64_t external_id = kNoId;
+  NameId kernel = NameId::kNone;  // ROCm names the kernel on its launch.
+  std::uint32_t gpu_events = 0;   // How many it gave rise to.
+};
+
+struct Collective {
+  NameId name = NameId::kNone;  // "allreduce"
+  NameId group = NameId::kNone;
+  NameId group_description = NameId::kNone;
+  NameId ranks = NameId::kNone;  // "[0, 1]"; the profiler abridges long lists.
+  NameId type = NameId::kNone;
+  std::int64_t elements_in = 0;
+  std::int64_t elements_out = 0;
+};
+
+enum class GpuKind : std::uint8_t { kKernel, kMemcpy, kMemset };
+
+struct GpuEvent : Span {
+  Row stream = kNoRow;
+  Row call = kNoRow;  // kNoRow where the launch is not in the file.
+  Row collective = kNoRow;
+  std::int64_t correlation = kNoId;
+  std::int64_t bytes = 0;
+  GpuKind kind = GpuKind::kKernel;
+};
+
+struct Stream {
+  std::int64_t device = 0;
+  std::int64_t id = 0;
+};
+
+struct Device {
+  std::int64_t id = 0;
+  std::string name;
+  int compute_major = 0;
+  int compute_minor = 0;
+  int sm_count = 0;
+  int warp_size = 0;
+  std::int64_t memory_bytes = 0;
+};
+
+struct ProcessGroup {
+  std::string name;
+  std::string description;
+  std::vector<int> ranks;
+};
+
+struct Metadata {
+  std::vector<Device> devices;
+  std::optional<int> rank;
+  std::optional<int> world_size;
+  std::vector<ProcessGroup> groups;
+  std::string rank_label;  // In a merged file, such as "TP00-DP01".
+  std::string vendor;      // "nvidia", "amd" or empty.
+  std::string trace_id;
+  std::string host_name;
+  std::string engine, stage;  // As our own export notes them, since it keeps no file names.
+  Nanos base_time = 0;
+  bool synthetic = false;  // Made by our generator.
+};
+
+struct Trace {
+  std::string path;
+  Metadata metadata;
+  std::shared_ptr<const NamePool> names;  // The ranks of a merged file share one.
+  std::vector<Thread> threads;
+  std::vector<Call> calls;    // Ordered by start.
+  std::vector<GpuEvent> gpu;  // Ordered by start. Rows on one stream may overlap.
+  std::vector<Stream> streams;
+  std::vector<Collective> collectives;
+  Warnings warnings;
+  bool partial = false;  // The file is cut short.
+
+  std::string_view operator[](NameId id) const { return (*names)[id]; }
+  // The device that the work ran on, as far as the file tells; else nullptr.
+  const Device* device() const;
+  bool has_stacks() const;
+};
+
+}  // namespace stepscope::model

@@ -1,0 +1,1 @@
+stepscope_library(runs kineto timeline secrets)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/core/warning.h"
+#include "knowledge/engines/file_name.h"
+#include "trace/runs/server_arguments.h"
+
+namespace stepscope::runs {
+
+// Which trace a result is of.
+struct Identity {
+  std::string path;
+  int rank = 0;
+  bool rank_known = false;
+  engines::Coordinates coordinates;
+  // Traces with the same number were recorded together, each by another rank. Only they may be compared.
+  int recording = 0;
+  std::optional<int> world_size;
+  std::string engine;  // Its id, or empty.
+  std::string device;  // Its name, or empty.
+  bool partial = false;
+  bool synthetic = false;
+};
+
+struct RunFacts {
+  ServerArguments server_arguments;
+  std::vector<int> missing_ranks;
+  Warnings warnings;
+  std::vector<std::string> files;  // All that were read, mapping traces too.
+};
+
+template <typename Result>
+struct Run : RunFacts {
+  // By rank, and for one rank in the order of recording.
+  std::vector<std::pair<Identity, Result>> traces;
+};
+
+}  // namespace stepscope::runs

@@ -1,0 +1,74 @@
+#include "trace/runs/server_arguments.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/core/error.h"
+#include "base/core/files.h"
+#include "base/core/json.h"
+#include "base/core/text.h"
+#include "base/secrets/redactor.h"
+
+namespace stepscope::runs {
+namespace {
+
+constexpr std::uintmax_t kLargestFile = 16 << 20;
+
+bool IsLeftOut(const std::string& key) {
+  return secrets::MayNameSecret(key) || std::ranges::any_of(engines::AllEngines(), [&](const engines::Engine& engine) {
+           return std::ranges::count(engine.trace.state_keys, key) > 0;
+         });
+}
+
+void Flatten(const Json& object, const std::string& prefix, std::map<std::string, std::string>& values) {
+  for (const auto& [key, value] : object.items()) {
+    if (IsLeftOut(key)) continue;
+    if (value.is_object()) {
+      Flatten(value, prefix + key + '.', values);
+    } else {
+      // A list may be a command line, and a string may hold one.
+      const Json safe = secrets::Redactor().Value(value);
+      values[prefix + key] = safe.is_string() ? safe.get<std::string>() : DumpJson(safe, -1);
+    }
+  }
+}
+
+}  // namespace
+
+std::string ServerArguments::Value(const std::string& key) const {
+  const auto found = values.find(key);
+  return found == values.end() || found->second == "null" ? "" : found->second;
+}
+
+ServerArguments ReadServerArguments(const std::filesystem::path& path, Warnings& warnings) {
+  ServerArguments arguments;
+  Json json;
+  try {
+    std::string text = std::filesystem::file_size(path) <= kLargestFile ? ReadFile(path) : "";
+    // Python writes these, and JSON has no word for them.
+    for (const std::string_view word : {": Infinity", ": -Infinity", ": NaN"}) {
+      for (std::size_t at = 0; (at = text.find(word, at)) != text.npos;)
+        text.replace(at, word.size(), fmt::format("{:{}}", ": null", word.size()));
+    }
+    json = ParseJson(text);
+  } catch (const std::runtime_error&) {
+    json = nullptr;
+  }
+  if (!json.is_object()) {
+    warnings.push_back({"unreadable_file", path.string() + " is not a readable JSON object, and was ignored."});
+    return arguments;
+  }
+  Flatten(json, "", arguments.values);
+  for (const engines::Engine& engine : engines::AllEngines()) {
+    for (const std::string& key : engine.trace.model_keys) {
+      if (arguments.model.empty()) arguments.model = arguments.Value(key);
+    }
+    const auto tells = [&](const auto& entry) { return engine.trace.argument_keys.FoundIn(entry.first); };
+    if (std::any_of(arguments.values.begin(), arguments.values.end(), tells)) arguments.engine = &engine;
+  }
+  if (const engines::Engine* stated = engines::FindTracedEngine(arguments.Value("engine"))) arguments.engine = stated;
+  return arguments;
+}
+
+}  // namespace stepscope::runs

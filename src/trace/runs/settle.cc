@@ -1,0 +1,194 @@
+#include "trace/runs/settle.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/core/text.h"
+
+namespace stepscope::runs {
+namespace {
+
+// Hosts' clocks can be far apart, but not this far.
+constexpr Nanos kWidestClockGap = Nanos{6} * 3600 * 1'000'000'000;
+
+auto Place(const Reduced& trace) { return std::pair(trace.identity.rank, trace.identity.coordinates); }
+
+bool ShareAStage(const Reduced& a, const Reduced& b) {
+  return std::any_of(a.stages.begin(), a.stages.end(), [&](engines::Stage stage) { return b.stages.contains(stage); });
+}
+
+bool CouldBeOneRun(const Reduced& a, const Reduced& b) {
+  if (a.identity.world_size != b.identity.world_size || a.identity.engine != b.identity.engine) return false;
+  if (a.has_gpu_work && b.has_gpu_work && std::abs(a.start - b.start) > kWidestClockGap) return false;
+  if (Place(a) != Place(b)) return true;
+  const bool other_recording = !a.trace_id.empty() && !b.trace_id.empty() && a.trace_id != b.trace_id;
+  const bool apart = a.file.path.parent_path() != b.file.path.parent_path();
+  // One rank's two files are one run's if they are its prefill and its decode.
+  const auto one_stage = [](const Reduced& t) {
+    return t.stages.size() == 1 && !t.stages.contains(engines::Stage::kOther);
+  };
+  return apart || (!ShareAStage(a, b) && (!other_recording || (one_stage(a) && one_stage(b))));
+}
+
+// File names have settled most of this. What is left are names that say nothing.
+void DropStrangers(std::vector<Reduced>& traces, Warnings& warnings) {
+  const auto any_sibling = [&](const Reduced& trace, auto test) {
+    return std::any_of(traces.begin(), traces.end(),
+                       [&](const Reduced& other) { return other.file.argument == trace.file.argument && test(other); });
+  };
+  std::stable_sort(traces.begin(), traces.end(),
+                   [](const Reduced& a, const Reduced& b) { return a.file.modified > b.file.modified; });
+  std::vector<Reduced> kept;
+  std::vector<std::string> strangers;
+  for (const Reduced& trace : traces) {
+    const bool found = !trace.file.named;
+    const bool frontend = !trace.has_gpu_work && !trace.has_operators && !trace.identity.partial &&
+                          !trace.file.name.names_rank() &&
+                          any_sibling(trace, [](const Reduced& o) { return o.has_gpu_work || o.has_operators; });
+    const bool repeats = trace.from_merged_file &&
+                         any_sibling(trace, [](const Reduced& o) { return !o.from_merged_file && o.has_gpu_work; });
+    if (found && (frontend || repeats)) continue;
+    const bool stranger = trace.file.name.engine == nullptr && std::any_of(kept.begin(), kept.end(), [&](auto& other) {
+                            return other.file.argument == trace.file.argument && other.file.path != trace.file.path &&
+                                   !CouldBeOneRun(trace, other);
+                          });
+    if (found && stranger) {
+      strangers.push_back(trace.file.path);
+    } else {
+      kept.push_back(trace);
+    }
+  }
+  if (!strangers.empty()) {
+    warnings.push_back(
+        {"several_runs",
+         fmt::format("the folder holds several runs. This is the newest ({}); left out {}, such as {}. "
+                     "Name a run's files to read that one.",
+                     kept.front().identity.path, FormatCount(std::ssize(strangers), "file"), strangers[0]),
+         std::ssize(strangers)});
+  }
+  traces = std::move(kept);
+}
+
+// Data-parallel replicas each count their ranks from 0, and a merged file has no numbers at all.
+void NumberRanks(std::vector<Reduced>& traces) {
+  std::int64_t tensor = 1;
+  std::int64_t pipeline = 1;
+  for (const Reduced& trace : traces) {
+    tensor = std::max<std::int64_t>(tensor, trace.identity.coordinates.tensor.value_or(0) + 1);
+    pipeline = std::max<std::int64_t>(pipeline, trace.identity.coordinates.pipeline.value_or(0) + 1);
+  }
+  const auto ambiguous = [&] {
+    std::map<int, engines::Coordinates> seen;
+    return std::any_of(traces.begin(), traces.end(), [&](const Reduced& trace) {
+      const Identity& id = trace.identity;
+      return !id.coordinates.empty() &&
+             (!id.rank_known || seen.emplace(id.rank, id.coordinates).first->second != id.coordinates);
+    });
+  };
+  for (const bool count_replicas : {false, true}) {
+    if (!ambiguous()) return;
+    for (Reduced& trace : traces) {
+      engines::Coordinates at = trace.identity.coordinates;
+      if (at.empty()) continue;
+      if (!count_replicas) at.data.reset();
+      trace.identity.rank = engines::RankAt(at, {tensor, pipeline});
+      trace.identity.rank_known = true;
+    }
+  }
+}
+
+void GroupIntoRecordings(std::vector<Reduced>& traces) {
+  std::vector<std::vector<const Reduced*>> recordings;
+  for (Reduced& trace : traces) {
+    const auto fits = [&](const std::vector<const Reduced*>& recording) {
+      const Reduced& first = *recording.front();
+      const auto same_rank = [&](const Reduced* other) { return other->identity.rank == trace.identity.rank; };
+      const bool same_capture =
+          first.file.name.run == trace.file.name.run && first.file.name.stage == trace.file.name.stage;
+      const bool same_folder_name =
+          first.file.path.parent_path().filename() == trace.file.path.parent_path().filename();
+      const auto in_stage_folder = [](const Reduced& t) {
+        return engines::ParseStage(t.file.path.parent_path().filename().string());
+      };
+      return same_capture && (same_folder_name || !in_stage_folder(first) || !in_stage_folder(trace)) &&
+             std::none_of(recording.begin(), recording.end(), same_rank) &&
+             (first.identity.partial || trace.identity.partial || CouldBeOneRun(first, trace));
+    };
+    const auto recording = std::find_if(recordings.begin(), recordings.end(), fits);
+    trace.identity.recording = static_cast<int>(recording - recordings.begin());
+    (recording != recordings.end() ? *recording : recordings.emplace_back()).push_back(&trace);
+  }
+}
+
+void FindMissingRanks(const std::vector<Reduced>& traces, Run<std::shared_ptr<void>>& run) {
+  std::map<int, std::set<int>> present;
+  int size = 0;
+  for (const Reduced& trace : traces) {
+    if (!trace.identity.rank_known) continue;
+    present[trace.identity.recording].insert(trace.identity.rank);
+    size = std::max(size, trace.identity.world_size.value_or(0));
+    if (!trace.identity.coordinates.empty() && !trace.file.named)
+      size = std::max(size, std::min(trace.identity.rank + 1, 1 << 20));
+  }
+  const bool sized = std::any_of(traces.begin(), traces.end(), [](const Reduced& t) { return t.identity.world_size; });
+  if (!sized) size = std::max(size, std::clamp(std::atoi(run.server_arguments.Value("tp_size").c_str()), 0, 1 << 20));
+  for (int rank = 0; rank < size; ++rank) {
+    const auto lacks = [rank](const auto& entry) { return !entry.second.contains(rank); };
+    if (std::any_of(present.begin(), present.end(), lacks)) run.missing_ranks.push_back(rank);
+  }
+  if (run.missing_ranks.empty()) return;
+  const auto count = std::ssize(run.missing_ranks);
+  run.warnings.push_back({"missing_ranks",
+                          fmt::format("of {} ranks, there is no trace of {} {}. Waiting between ranks can be measured "
+                                      "only among those given.",
+                                      size, count == 1 ? "rank" : "ranks", JoinRuns(run.missing_ranks, " to ")),
+                          count});
+}
+
+}  // namespace
+
+Reduced DescribeTrace(const TraceFile& file, const timeline::Timeline& timeline, const catalog::Catalog& catalog) {
+  const model::Trace& trace = *timeline.trace;
+  const model::Metadata& metadata = trace.metadata;
+  const std::optional<int> rank = metadata.rank ? metadata.rank : file.name.rank;
+  Reduced reduced{.file = file,
+                  .identity = {.path = trace.path,
+                               .rank = rank.value_or(0),
+                               .rank_known = rank.has_value(),
+                               .coordinates = file.name.coordinates,
+                               .world_size = metadata.world_size,
+                               .engine = std::string(timeline.engine_id()),
+                               .partial = trace.partial,
+                               .synthetic = metadata.synthetic},
+                  .trace_id = metadata.trace_id,
+                  .from_merged_file = !metadata.rank_label.empty(),
+                  .has_gpu_work = !trace.gpu.empty(),
+                  .warnings = trace.warnings};
+  reduced.warnings.insert(reduced.warnings.end(), timeline.warnings.begin(), timeline.warnings.end());
+  if (reduced.from_merged_file) reduced.identity.coordinates = engines::ParseRankLabel(metadata.rank_label);
+  if (const model::Device* device = trace.device()) {
+    const catalog::Gpu* gpu = catalog.FindGpu(timeline::FactsOfDevice(*device));
+    reduced.identity.device = device->name.empty() && gpu != nullptr ? gpu->name : device->name;
+  }
+  for (const timeline::Step& step : timeline.steps) reduced.stages.insert(step.load.stage);
+  for (const model::Thread& thread : trace.threads) reduced.has_operators |= !thread.operators.empty();
+  if (reduced.has_gpu_work) reduced.start = metadata.base_time + trace.gpu.front().start;
+  return reduced;
+}
+
+void Settle(std::vector<Reduced> traces, Run<std::shared_ptr<void>>& run) {
+  DropStrangers(traces, run.warnings);
+  NumberRanks(traces);
+  std::stable_sort(traces.begin(), traces.end(), [](const Reduced& a, const Reduced& b) {
+    return std::tie(a.identity.rank, a.start, a.identity.path) < std::tie(b.identity.rank, b.start, b.identity.path);
+  });
+  GroupIntoRecordings(traces);
+  for (const Reduced& trace : traces)
+    run.warnings.insert(run.warnings.end(), trace.warnings.begin(), trace.warnings.end());
+  FindMissingRanks(traces, run);
+  for (Reduced& trace : traces) run.traces.emplace_back(std::move(trace.identity), std::move(trace.result));
+}
+
+}  // namespace stepscope::runs

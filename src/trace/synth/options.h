@@ -1,0 +1,176 @@
+// What a synthetic run looks like. The defaults are SGLang serving a model shaped like Qwen3-8B on one H100: one eager
+// prefill, then four decode steps in a replayed graph, with no faults. Layers, steps and ranks count from 0.
+//
+//   synth::Options options{.layers = synth::Layers(8), .tensor = 2, .stragglers = {{.rank = 1, .factor = 1.2}}};
+//   std::vector<synth::RankTrace> ranks = synth::Generate(options);
+//
+// An eager step is about 33 kB of JSON a layer, a replayed one 9 kB: most tests want a few layers, not the default 36.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/core/enum_names.h"
+#include "base/core/units.h"
+
+namespace stepscope::synth {
+
+enum class Engine { kSglang, kVllm, kTrtllm, kTokenspeed, kFlashrec };
+constexpr auto NamesOf(Engine) {
+  using enum Engine;
+  return std::to_array<Named<Engine>>({{kSglang, "sglang"},
+                                       {kVllm, "vllm"},
+                                       {kTrtllm, "trtllm"},
+                                       {kTokenspeed, "tokenspeed"},
+                                       {kFlashrec, "flashrec"}});
+}
+enum class Vendor { kNvidia, kRocm };  // An H100 or an MI300X, each with its own runtime calls and kernel names.
+
+enum class LayerKind {
+  kDense,            // Attention, then an MLP.
+  kMoe,              // Attention, then routed experts and a shared one.
+  kLinearAttention,  // A gated delta net, then an MLP.
+};
+
+// `count` layers that repeat `pattern`.
+std::vector<LayerKind> Layers(int count, const std::vector<LayerKind>& pattern = {LayerKind::kDense});
+
+// All weights are BF16. A GEMM runs at 50 to 85% of the device's roofline, but none takes under 2 us.
+struct Model {
+  int hidden = 4096, heads = 32, kv_heads = 8, head_size = 128, intermediate = 12288, vocabulary = 151936;
+  int experts = 64, experts_per_token = 8, expert_intermediate = 768;
+};
+
+enum class Stage {
+  kPrefill,
+  kDecode,
+  kMixed,        // One request prefills and the others decode.
+  kSpeculative,  // Eager forwards of a one-layer draft model, and one forward of the model to verify.
+};
+
+struct Step {
+  Stage stage = Stage::kDecode;
+  int batch = 32;      // Requests.
+  int tokens = 0;      // In all. 0 is what follows from the rest: 512 for each prompt, 1 for each decoding request.
+  int context = 1024;  // Cached tokens of each decoding request.
+  int draft_tokens = 3;
+};
+
+// `prefills` steps of 4 prompts, then `decodes` steps of `batch` requests.
+std::vector<Step> Steps(int prefills, int decodes, int batch = 32);
+
+// In the faults below, this stands for every rank or every step.
+inline constexpr int kEvery = -1;
+
+// All of a rank's kernels but its collectives take `factor` times as long.
+struct Straggler {
+  int rank = 0;
+  double factor = 1.2;
+};
+
+// The host spends `duration` in a Python function. On one rank that makes a straggler; on all, a starved device.
+// With `run_ahead`, the device notices only what exceeds the work that is already queued.
+struct HostStall {
+  std::string function = "sample_app/hooks.py(42): build_grammar_mask";
+  Nanos duration = 2'000'000;
+  int rank = kEvery;
+  int step = kEvery;
+  int layer = -1;  // Inside that layer of an eager forward; -1 is after input preparation, before the forward.
+};
+
+// After the forward, `caller` reads a value with item(), which drains the stream, and then works for `then`.
+struct BlockingSync {
+  std::string caller = "sample_app/hooks.py(87): check_for_nan";
+  Nanos then = 200'000;
+  int rank = kEvery;
+  int step = kEvery;
+};
+
+// The rank's timestamps are late by `offset`, and gain `drift_ppm` millionths of the time since recording began.
+struct Clock {
+  int rank = 0;
+  Nanos offset = 0;
+  double drift_ppm = 0;
+};
+
+// The kernels of that layer or step, but for collectives, take `factor` times as long.
+struct Slow {
+  int index = 0;
+  double factor = 1.5;
+};
+
+// These launches of a step are in the file and their kernels run, but the file lacks the kernels.
+struct MissingKernels {
+  int step = 0;
+  int first_launch = 0;  // A graph is one launch.
+  int launches = 1 << 30;
+  int rank = kEvery;
+};
+
+// Changes each kernel whose name, operator or innermost module class holds `match`. The linear modules are
+// QKVParallelLinear, RowParallelLinear (output and down projections) and MergedColumnParallelLinear (gate and up).
+struct Regression {
+  std::string match = "MergedColumnParallelLinear";
+  double factor = 1.3;
+  std::string new_name;  // If set, the kernel's name, under the same module and operator.
+};
+
+// Host time of FlashRec's ranges, on top of their launches. Each prefill follows a batch.wait; a finalize follows the
+// last of a run of decode steps.
+struct FlashRec {
+  Nanos batch_wait = 200'000, prefill = 0, decode_fwd = 0, expand = 20'000, finalize = 150'000;
+  int beam_width = 4;  // A decode step has batch times this many tokens.
+  // Its kernels are nodes of the decode graph and, as in FlashRec, there is no flashrec.expand range.
+  bool expand_in_graph = true;
+};
+
+struct Options {
+  std::uint64_t seed = 1;
+  Engine engine = Engine::kSglang;
+  Vendor vendor = Vendor::kNvidia;
+
+  // What is recorded. None of these changes a time.
+  bool markers = true;         // TokenSpeed never has any.
+  bool trtllm_marker = false;  // TensorRT-LLM has its marker only with this too, as real ones may be NVTX alone.
+  bool stacks = true;          // TensorRT-LLM never has any.
+  bool shapes = true;
+  bool one_line = false;  // Otherwise Kineto's own layout.
+
+  // The work.
+  Model model;
+  std::vector<LayerKind> layers = Layers(36);
+  std::vector<Step> steps = Steps(1, 4);
+  bool graph = true;               // Decode and verify forwards are replayed. Otherwise all is eager.
+  bool side_stream = false;        // A second stream runs the shared expert, or a KV offload hidden behind the MLP.
+  bool split_qk_norm_rope = true;  // Q norm, K norm, RoPE and KV write are four kernels. Otherwise one.
+  bool split_add_norm = false;     // The residual add and the norm are two kernels. Otherwise one.
+  bool sampling = true;            // Input copies before each forward and sampling after it, outside the marker.
+  bool run_ahead = true;           // The host waits for the step before the one just launched. Otherwise for that one.
+  Nanos host_per_launch = 8'000;   // Python time before each eager launch; the call itself adds 4 us.
+  double noise = 0.01;             // Each step, and each kernel in it, varies by up to this share.
+  FlashRec flashrec;
+
+  // There are tensor * data * pipeline ranks, numbered (d * pipeline + p) * tensor + t, with 8 to a host.
+  int tensor = 1, data = 1, pipeline = 1;
+  int expert = 1;                  // Ranks of one pipeline stage that exchange tokens in MoE layers.
+  bool custom_all_reduce = false;  // The engine's own kernel, which has no args. Otherwise NCCL's.
+
+  // Planted faults.
+  std::vector<Straggler> stragglers;
+  std::vector<HostStall> host_stalls;
+  std::vector<BlockingSync> blocking_syncs;
+  std::vector<Clock> clocks;
+  std::vector<Slow> slow_layers;
+  std::vector<Slow> slow_steps;
+  std::vector<MissingKernels> missing_kernels;
+  std::vector<Regression> regressions;
+
+  // What WriteRun adds to the traces.
+  bool server_args = true;
+  bool capture_traces = false;
+
+  int ranks() const { return tensor * data * pipeline; }
+};
+
+}  // namespace stepscope::synth

@@ -1,0 +1,1 @@
+stepscope_library(timeline model engines catalog)

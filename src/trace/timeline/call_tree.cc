@@ -1,0 +1,152 @@
+#include "trace/timeline/call_tree.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "trace/model/calls.h"
+
+namespace stepscope::timeline {
+namespace {
+
+// Python's own limit is 1000 frames. Beyond this the spans are not a stack.
+constexpr std::size_t kDeepestStack = 1024;
+
+// Translates a trace's names into a tree's.
+class TreeNames {
+ public:
+  TreeNames(const model::Trace& trace, CallTree& tree) : trace_(trace), tree_(tree) {}
+
+  CallTree& tree() { return tree_; }
+  model::NameId Of(model::NameId id) {
+    return names_.Get(id, [&] { return tree_.Intern(trace_[id]); });
+  }
+  Role OfFrame(model::NameId id) {
+    return frames_.Get(id, [&] { return RoleOfFrame(trace_[id]); });
+  }
+  Role OfOperator(model::NameId id) {
+    return operators_.Get(id, [&] { return RoleOfOperator(trace_[id]); });
+  }
+
+ private:
+  const model::Trace& trace_;
+  CallTree& tree_;
+  model::PerName<model::NameId> names_;
+  model::PerName<Role> frames_, operators_;
+};
+
+// Follows one thread through time. It goes by time alone, since parent ids break in sliced traces, and it does not
+// need spans to nest.
+class StackSweep {
+ public:
+  explicit StackSweep(const model::Thread& thread)
+      : thread_(thread), frame_(thread.frames.begin()), operator_(thread.operators.begin()) {}
+
+  // Times should not decrease.
+  Row StackAt(Nanos time, TreeNames& names) {
+    const auto ended = [time](const Open& open) { return open.end <= time; };
+    const auto first_ended = std::find_if(open_.begin(), open_.end(), ended);
+    const std::size_t unchanged = first_ended - open_.begin();
+    open_.erase(std::remove_if(first_ended, open_.end(), ended), open_.end());
+
+    const auto fresh = std::ssize(open_);
+    for (; frame_ != thread_.frames.end() && frame_->start <= time; ++frame_) {
+      if (frame_->end() > time) Push(*frame_, names.OfFrame(frame_->name), {}, names);
+    }
+    for (; operator_ != thread_.operators.end() && operator_->start <= time; ++operator_) {
+      if (operator_->end() > time) Push(*operator_, names.OfOperator(operator_->name), operator_->inputs, names);
+    }
+    std::stable_sort(open_.begin() + fresh, open_.end(),
+                     [](const Open& a, const Open& b) { return std::tie(a.start, b.end) < std::tie(b.start, a.end); });
+
+    for (std::size_t i = unchanged; i < open_.size(); ++i) {
+      open_[i].node.parent = i == 0 ? kNoRow : open_[i - 1].row;
+      open_[i].row = names.tree().Add(open_[i].node);
+    }
+    return open_.empty() ? kNoRow : open_.back().row;
+  }
+
+ private:
+  struct Open {
+    Nanos start = 0, end = 0;
+    CallTree::Node node;
+    Row row = kNoRow;
+  };
+
+  void Push(const model::Span& span, Role role, model::Inputs inputs, TreeNames& names) {
+    if (role == Role::kHidden || open_.size() >= kDeepestStack) return;
+    inputs = {names.Of(inputs.dims), names.Of(inputs.types), names.Of(inputs.values)};
+    open_.push_back({span.start, span.end(), {kNoRow, role, names.Of(span.name), inputs}});
+  }
+
+  const model::Thread& thread_;
+  std::deque<model::Span>::const_iterator frame_;
+  std::deque<model::Operator>::const_iterator operator_;
+  std::vector<Open> open_;
+};
+
+}  // namespace
+
+std::size_t CallTree::Hash::operator()(const Node& node) const {
+  return (node.parent * std::size_t{1'000'003} + Index(node.name)) * 1'000'003 + Index(node.inputs.dims);
+}
+
+Row CallTree::Add(const Node& node) {
+  const auto [entry, fresh] = rows_.try_emplace(node, nodes_.size());
+  if (fresh) nodes_.push_back(node);
+  return entry->second;
+}
+
+Row CallTree::Import(const CallTree& other, Row stack, std::vector<Row>& copied) {
+  if (stack == kNoRow) return kNoRow;
+  copied.resize(other.size(), kNoRow);
+  if (copied[stack] != kNoRow) return copied[stack];
+  Node node = other[stack];
+  node.parent = Import(other, node.parent, copied);
+  for (model::NameId* name : {&node.name, &node.inputs.dims, &node.inputs.types, &node.inputs.values}) {
+    *name = Intern(other.Text(*name));
+  }
+  return copied[stack] = Add(node);
+}
+
+Row CallTree::Innermost(Row stack, Role role) const {
+  while (stack != kNoRow && nodes_[stack].role != role) stack = nodes_[stack].parent;
+  return stack;
+}
+
+std::vector<Row> HostThreadsOfCalls(const model::Trace& trace) {
+  std::vector<Row> threads;
+  threads.reserve(trace.calls.size());
+  std::unordered_multimap<std::int64_t, Row> strays;
+  for (const model::Call& call : trace.calls) {
+    const model::Thread& thread = trace.threads[call.thread];
+    const bool stray = thread.operators.empty() && thread.frames.empty() && call.external_id != model::kNoId;
+    if (stray) strays.emplace(call.external_id, threads.size());
+    threads.push_back(call.thread);
+  }
+  for (Row row = 0; row < trace.threads.size() && !strays.empty(); ++row) {
+    for (const model::Operator& op : trace.threads[row].operators) {
+      for (auto [at, end] = strays.equal_range(op.external_id); at != end; ++at) {
+        const model::Call& call = trace.calls[at->second];
+        if (op.start <= call.start && call.start <= op.end()) threads[at->second] = row;
+      }
+    }
+  }
+  return threads;
+}
+
+std::vector<Row> StacksOfCalls(const model::Trace& trace, CallTree& tree) {
+  const std::vector<model::CallKind> kinds = model::KindsOfCalls(trace);
+  const std::vector<Row> threads = HostThreadsOfCalls(trace);
+  TreeNames names(trace, tree);
+  std::vector<StackSweep> sweeps(trace.threads.begin(), trace.threads.end());
+  std::vector<Row> stacks(trace.calls.size(), kNoRow);
+  for (Row row = 0; row < trace.calls.size(); ++row) {
+    const model::Call& call = trace.calls[row];
+    if (kinds[row] == model::CallKind::kOther && call.gpu_events == 0) continue;
+    // A little way into the call, as calls and frames are timed by different clocks and may be rounded.
+    stacks[row] = sweeps[threads[row]].StackAt(call.start + std::min<Nanos>(call.duration / 2, 2000), names);
+  }
+  return stacks;
+}
+
+}  // namespace stepscope::timeline

@@ -1,0 +1,63 @@
+#include "trace/timeline/frames.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "base/core/text.h"
+#include "knowledge/engines/engine.h"
+
+namespace stepscope::timeline {
+namespace {
+
+std::string_view WithinPackage(std::string_view path) {
+  constexpr std::string_view kPackages = "-packages/";
+  if (const std::size_t at = path.rfind(kPackages); at != path.npos) return path.substr(at + kPackages.size());
+  if (!path.starts_with('/')) return path;
+  // A checkout often has the package's name too, so the last folder of that name is the package.
+  for (std::size_t at = path.rfind('/'); at > 0 && at != path.npos;) {
+    const std::size_t end = at;
+    at = path.rfind('/', at - 1);
+    for (const engines::Engine& engine : engines::AllEngines()) {
+      if (engine.trace.package.FoundIn(path.substr(at, end + 1 - at))) return path.substr(at + 1);
+    }
+  }
+  return path;
+}
+
+}  // namespace
+
+std::optional<ModuleInstance> ParseModule(std::string_view frame) {
+  constexpr std::string_view kPrefix = "nn.Module: ";
+  if (!frame.starts_with(kPrefix)) return std::nullopt;
+  ModuleInstance module{frame.substr(kPrefix.size())};
+  const std::size_t bar = module.type.rfind('_');
+  const char* end = frame.data() + frame.size();
+  if (bar != frame.npos && std::from_chars(module.type.data() + bar + 1, end, module.index).ptr == end) {
+    module.type = module.type.substr(0, bar);
+  }
+  return module;
+}
+
+Role RoleOfFrame(std::string_view name) {
+  const engines::FrameRules& rules = engines::Frames();
+  if (const auto module = ParseModule(name)) {
+    return rules.enclosing_modules.FoundIn(module->type) ? Role::kHidden : Role::kModule;
+  }
+  if (name.empty() || rules.hidden.FoundIn(name)) return Role::kHidden;
+  return rules.shared.FoundIn(name) ? Role::kShared : Role::kOwn;
+}
+
+Role RoleOfOperator(std::string_view name) {
+  return engines::Frames().enclosing_operators.FoundIn(name) ? Role::kHidden : Role::kOperator;
+}
+
+std::string Location(std::string_view frame) {
+  const std::size_t close = frame.rfind("): ");
+  const std::size_t open = frame.rfind('(', close);
+  if (close == frame.npos || open == frame.npos) return std::string(frame);
+  return fmt::format("{}:{} {}", WithinPackage(frame.substr(0, open)), frame.substr(open + 1, close - open - 1),
+                     frame.substr(close + 3));
+}
+
+}  // namespace stepscope::timeline

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "trace/timeline/timeline.h"
+
+namespace stepscope::timeline {
+
+struct Window {
+  Row thread = 0;
+  Nanos start = 0, end = 0;
+};
+
+// The part of the gap that is the host's, on the thread that launched late. The gap must have such a part.
+Window HostWindow(const Timeline& timeline, const Gap& gap);
+
+// Measures how much of any stretch of time lies in a set of windows that do not overlap.
+class WindowSet {
+ public:
+  explicit WindowSet(std::vector<Window> windows);
+  Nanos Within(Nanos start, Nanos end) const { return Before(end) - Before(start); }
+  const std::vector<Window>& windows() const { return windows_; }
+
+ private:
+  Nanos Before(Nanos time) const;
+
+  std::vector<Window> windows_;  // In order of time.
+  std::vector<Nanos> earlier_;   // The length of all windows before each.
+};
+
+struct HostTime {
+  std::string location;  // A frame's location, or an operator's or a range's name.
+  Nanos self = 0;        // Without the time of listed callees.
+  Nanos total = 0;
+  std::int64_t calls = 0;
+};
+
+// What the host ran in the windows, by self time, largest first: the innermost frame of the engine's or the model's
+// own code; in a trace without stacks, the innermost operator. Windows of one thread must not overlap.
+std::vector<HostTime> HostTimeIn(const Timeline& timeline, const std::vector<Window>& windows);
+
+// The same by operator, whether there are stacks or not.
+std::vector<HostTime> OperatorTimeIn(const Timeline& timeline, const std::vector<Window>& windows);
+
+}  // namespace stepscope::timeline

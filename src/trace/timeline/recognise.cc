@@ -1,0 +1,66 @@
+#include "trace/timeline/recognise.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepscope::timeline {
+namespace {
+
+template <typename List>
+std::vector<std::string_view> DistinctNames(const model::Trace& trace, List model::Thread::*list) {
+  std::vector<char> seen(trace.names->size());
+  std::vector<std::string_view> names;
+  for (const model::Thread& thread : trace.threads) {
+    for (const model::Span& span : thread.*list) {
+      if (std::exchange(seen[Index(span.name)], 1) == 0) names.push_back(trace[span.name]);
+    }
+  }
+  return names;
+}
+
+// Engines borrow each other's layers and kernels, so the one with the most distinct names wins.
+template <typename Test>
+const engines::Engine* MostNamed(const std::vector<std::string_view>& names, Test test) {
+  const engines::Engine* best = nullptr;
+  std::ptrdiff_t most = 0;
+  for (const engines::Engine& engine : engines::AllEngines()) {
+    const auto count = std::count_if(names.begin(), names.end(), [&](auto name) { return test(engine, name); });
+    if (count >= most) best = count > most ? &engine : nullptr;
+    most = std::max(most, count);
+  }
+  return best;
+}
+
+}  // namespace
+
+void RecogniseEngine(Timeline& timeline, const Hints& hints) {
+  const auto accept = [&](const engines::Engine* engine, std::string_view evidence) {
+    timeline.engine = engine;
+    if (engine != nullptr) timeline.engine_evidence = evidence;
+    return engine != nullptr;
+  };
+  if (accept(hints.forced_engine, "--framework")) return;
+
+  const model::Trace& trace = *timeline.trace;
+  const engines::Engine* by_shared_marker = nullptr;
+  for (const std::string_view name : DistinctNames(trace, &model::Thread::annotations)) {
+    const std::optional<engines::Marker> marker = engines::ReadMarker(name);
+    if (marker && !marker->rule->shared && accept(marker->engine, "step markers")) return;
+    if (marker) by_shared_marker = marker->engine;
+  }
+
+  const std::vector<std::string_view> frames = DistinctNames(trace, &model::Thread::frames);
+  const auto drives_steps = [](const engines::Engine& engine, std::string_view name) {
+    return std::any_of(engine.trace.step_frames.begin(), engine.trace.step_frames.end(),
+                       [&](const Pattern& pattern) { return pattern.FoundIn(name); });
+  };
+  const auto in_package = [](const engines::Engine& engine, auto name) { return engine.trace.package.FoundIn(name); };
+  const auto registers = [](const engines::Engine& engine, auto name) { return engine.trace.operators.FoundIn(name); };
+  if (accept(MostNamed(frames, drives_steps), "Python frames")) return;
+  if (accept(MostNamed(frames, in_package), "Python frames")) return;
+  if (accept(MostNamed(DistinctNames(trace, &model::Thread::operators), registers), "operators")) return;
+  if (accept(by_shared_marker, "step markers")) return;
+  accept(hints.engine, hints.engine_evidence);
+}
+
+}  // namespace stepscope::timeline

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/core/enum_names.h"
+#include "knowledge/catalog/catalog.h"
+#include "knowledge/engines/marker.h"
+#include "trace/model/calls.h"
+#include "trace/model/trace.h"
+#include "trace/timeline/call_tree.h"
+#include "trace/timeline/sources.h"
+
+// A trace with what every analysis needs worked out once: its engine, its steps, each kernel's source and category,
+// and the cause of each gap.
+namespace stepscope::timeline {
+
+using engines::Stage;
+
+// How a GPU event got its source.
+enum class Attribution : std::uint8_t {
+  kNone,
+  kLaunch,     // From its own launch.
+  kPosition,   // The n-th node of a replayed graph is the n-th launch of its capture.
+  kAlignment,  // By aligning the step's kernels with those of a mapping trace.
+  kName,       // From what all launches of that name in a mapping trace have in common.
+};
+constexpr auto NamesOf(Attribution) {
+  using enum Attribution;
+  return std::to_array<Named<Attribution>>(
+      {{kNone, "none"}, {kLaunch, "launch"}, {kPosition, "position"}, {kAlignment, "alignment"}, {kName, "name"}});
+}
+inline constexpr std::size_t kAttributionCount = kNamesOf<Attribution>.size();
+
+// One for each distinct name.
+struct Kernel {
+  std::string_view name;
+  std::string label;
+  catalog::Category category = catalog::Category::kOther;  // Judged by the use that takes most time.
+  bool is_transfer = false;
+};
+
+// One for each of trace.gpu.
+struct Work {
+  Row kernel = 0;
+  Row source = 0;
+  Row stack = kNoRow;  // With layer numbers and shapes. None where the source is known by name only.
+  Row step = kNoRow;   // kNoRow: in no step, such as what was queued before recording began.
+  Attribution attribution = Attribution::kNone;
+  bool in_graph = false;
+  bool shapes_apply = false;  // The stack's shapes are this launch's, not those of another batch size.
+};
+
+// Why no stream was busy. The parts add up to the gap's length.
+struct Idle {
+  Nanos host = 0;        // The next launch came late.
+  Nanos sync = 0;        // It came late because the host had been waiting for the device.
+  Nanos launch = 0;      // It was made, and the work was about to start.
+  Nanos unrecorded = 0;  // Queued work sat waiting, or launches have no kernels: the file lacks something.
+
+  Nanos total() const { return host + sync + launch + unrecorded; }
+  Idle& operator+=(const Idle& other);
+};
+
+// In time, its sync part comes first, then the host's, then the rest.
+struct Gap {
+  Nanos start = 0;
+  Idle idle;
+  Row next = 0;            // The GPU event that ends it.
+  Row sync_call = kNoRow;  // Where `idle.sync` is not 0.
+
+  Nanos end() const { return start + idle.total(); }
+};
+
+struct Step {
+  engines::Load load;
+  Nanos host_start = 0, host_end = 0;  // Its marker or frame, else its launches.
+  std::vector<Row> events;             // Of trace.gpu, in order of start. Empty only in a trace without any.
+  Nanos start = 0, end = 0;            // On the device.
+  Nanos busy = 0;                      // The union of its events.
+  Idle idle;                           // The gaps between start and end.
+  Idle idle_before;                    // The gap that its first event ends.
+
+  // The part of `idle.unrecorded` that came before its work got under way: it was queued behind work from before the
+  // recording. Unrecorded time later in a step is its own kernels, missing from the file.
+  Nanos held_up = 0;
+
+  Nanos span() const { return std::max(busy, end - start - held_up); }
+};
+
+// kNone: no steps were found, and the one entry of `steps` is the whole recording.
+enum class StepSource : std::uint8_t { kMarkers, kFrames, kProfilerSteps, kGraphLaunches, kRepetition, kNone };
+constexpr auto NamesOf(StepSource) {
+  using enum StepSource;
+  return std::to_array<Named<StepSource>>({{kMarkers, "markers"},
+                                           {kFrames, "frames"},
+                                           {kProfilerSteps, "profiler_steps"},
+                                           {kGraphLaunches, "graph_launches"},
+                                           {kRepetition, "repetition"},
+                                           {kNone, "none"}});
+}
+
+struct Timeline {
+  const model::Trace* trace = nullptr;
+  const engines::Engine* engine = nullptr;  // Null where it is not known.
+  std::string engine_evidence;              // Such as "step markers".
+
+  // One of each for each of trace.calls.
+  std::vector<model::CallKind> call_kinds;
+  std::vector<Row> call_stacks;
+  std::vector<Row> call_sources;
+  std::vector<Row> call_threads;
+  std::vector<Row> lost_launches;  // Calls that launched kernels which the file lacks.
+
+  CallTree tree;
+  SourceTable sources;
+  std::vector<Kernel> kernels;
+  std::vector<Work> work;
+  std::vector<Step> steps;  // In order of time.
+  StepSource step_source = StepSource::kNone;
+  std::string step_caveat;
+  std::vector<Gap> gaps;  // In order of time.
+  Warnings warnings;      // Beyond the trace's own.
+
+  bool has_steps() const { return step_source != StepSource::kNone; }
+  const Kernel& KernelOf(Row event) const { return kernels[work[event].kernel]; }
+  catalog::KernelFacts FactsOf(Row kernel, Row source) const;
+  std::string_view engine_id() const { return engine != nullptr ? std::string_view(engine->id) : ""; }
+};
+
+catalog::DeviceFacts FactsOfDevice(const model::Device& device);
+
+struct Reference;
+
+struct Hints {
+  const engines::Engine* forced_engine = nullptr;
+  // For where the trace's content is silent.
+  const engines::Engine* engine = nullptr;
+  std::string engine_evidence;
+  std::optional<Stage> stage;
+  std::vector<const Reference*> references;
+};
+
+// The trace must outlive the result.
+Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalog, const Hints& hints = {});
+
+}  // namespace stepscope::timeline

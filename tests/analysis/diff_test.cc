@@ -1,0 +1,119 @@
+#include "analysis/diff/diff.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/analysis/runs.h"
+#include "tests/support/program.h"
+
+namespace stepscope::diff {
+namespace {
+
+using test::SmallRun;
+using testing::HasSubstr;
+
+Run Generated(const synth::Options& options) {
+  const test::TemporaryFolder folder;
+  synth::WriteRun(options, folder.path());
+  return test::ReadPath(folder.path(), MakeDigest);
+}
+
+// One decode step for each {batch, span}.
+Run WithSteps(const std::vector<std::pair<int, Nanos>>& steps) {
+  Digest digest;
+  for (const auto& [batch, span] : steps) digest.steps.push_back({{Stage::kDecode, false, batch, batch}, span, span});
+  return {{}, {{{}, digest}}};
+}
+
+GateState GateOf(const Run& before, const Run& after) {
+  return Compare(before, after, {.fail_above = 0.05}).gate->state;
+}
+
+TEST(Diff, APlantedRegressionIsTracedToItsKernelAndModule) {
+  synth::Options options = SmallRun();
+  options.graph = false;
+  options.host_per_launch = 0;
+  const diff::Run before = Generated(options);
+  options.seed = 2;
+  EXPECT_EQ(Compare(before, Generated(options), {}).stages.at(0).step.verdict, Verdict::kWithinNoise);
+
+  options.regressions = {{.factor = 2, .new_name = "slower_gemm"}};
+  const Result result = Compare(before, Generated(options), {.fail_above = 0.05});
+  const StageChange& stage = result.stages.at(0);
+  EXPECT_EQ(result.gate->state, GateState::kFailed);
+  EXPECT_EQ(stage.step.verdict, Verdict::kSlower);
+  EXPECT_EQ(stage.categories.at(0).category, catalog::Category::kGemm);
+  EXPECT_EQ(stage.kernels.at(0).kernel.name, "slower_gemm");
+  EXPECT_EQ(stage.kernels[0].fate, Fate::kReplaced);
+  EXPECT_NEAR(stage.kernels[0].time.share(), 1, 0.05);
+  EXPECT_THAT(stage.operators.at(0).module, HasSubstr("MergedColumnParallelLinear"));
+}
+
+TEST(Diff, AnotherMixOfTheSameLoadsIsNoChange) {
+  const diff::Run before = WithSteps({{8, 1000}, {8, 1000}, {8, 1000}, {32, 3000}});
+  const Result result = Compare(before, WithSteps({{8, 1000}, {32, 3000}, {32, 3000}, {32, 3000}, {64, 9000}}), {});
+  EXPECT_EQ(result.stages.at(0).step.delta(), 0);
+  EXPECT_EQ(result.stages[0].median.before, result.stages[0].median.after);
+  EXPECT_EQ(result.stages[0].steps.after, 4);
+}
+
+TEST(Diff, UnlikeLoadsAreNotJudged) {
+  const Result result = Compare(WithSteps({{8, 1000}}), WithSteps({{32, 3000}}), {.fail_above = 0.05});
+  EXPECT_FALSE(result.stages.at(0).compared());
+  EXPECT_EQ(result.gate->state, GateState::kNotJudged);
+  EXPECT_EQ(result.warnings.at(0).code, "no_like_steps");
+}
+
+TEST(Diff, TheGateWeighsNoiseWhereItIsKnown) {
+  EXPECT_EQ(GateOf(WithSteps({{8, 1000}}), WithSteps({{8, 1100}})), GateState::kFailed);
+  EXPECT_EQ(GateOf(WithSteps({{8, 1000}}), WithSteps({{8, 1040}})), GateState::kPassed);
+  EXPECT_EQ(GateOf(WithSteps({{8, 800}, {8, 1000}, {8, 1200}}), WithSteps({{8, 900}, {8, 1100}, {8, 1300}})),
+            GateState::kPassed);
+  const diff::Run steady = WithSteps({{8, 999}, {8, 1000}, {8, 1001}, {8, 1002}});
+  EXPECT_EQ(GateOf(steady, WithSteps({{8, 999}, {8, 1000}, {8, 1001}, {8, 9000}})), GateState::kPassed);
+  EXPECT_EQ(GateOf(steady, WithSteps({{8, 1199}, {8, 1200}, {8, 1201}, {8, 9000}})), GateState::kFailed);
+}
+
+TEST(Diff, TheRankThatSlowedIsShown) {
+  synth::Options options = SmallRun(2);
+  const diff::Run before = Generated(options);
+  options.stragglers = {{.rank = 1, .factor = 1.3}};
+  const diff::Run after = Generated(options);
+  EXPECT_EQ(Compare(before, after, {}).shown.after.rank, 1);
+  EXPECT_EQ(Compare(before, after, {.rank = 0}).stages.at(0).categories.at(0).category,
+            catalog::Category::kCommunication);
+  EXPECT_THROW(Compare(before, after, {.rank = 2}), std::runtime_error);
+}
+
+TEST(Diff, KernelsOfAnotherVendorAreMatchedByTheirOperators) {
+  SKIP_WITHOUT_DATA();
+  const auto read = [](const char* name) { return test::ReadPath(test::DataPath(name), MakeDigest); };
+  const Result result = Compare(read("traces/transformers_h100"), read("traces/transformers_mi300"), {});
+  EXPECT_EQ(result.stages.at(0).step.verdict, Verdict::kTooFewSteps);
+  EXPECT_TRUE(std::any_of(
+      result.stages[0].kernels.begin(), result.stages[0].kernels.end(),
+      [](const KernelChange& row) { return row.kernel.name.starts_with("Cijk_") && row.fate == Fate::kReplaced; }));
+}
+
+TEST(DiffCommand, FailsTheGateAndKeepsKeysToItself) {
+  const test::TemporaryFolder folder;
+  synth::Options options = SmallRun();
+  options.server_args = false;
+  const std::string before = folder.path() / "a", after = folder.path() / "b";
+  synth::WriteRun(options, before);
+  options.stragglers = {{.factor = 1.3}};
+  synth::WriteRun(options, after);
+  folder.Write("a/server_args.json", R"({"page_size": 1, "api_key": "opensesame1"})");
+  folder.Write("b/server_args.json",
+               R"({"page_size": 64, "admin_key": "opensesame2", "argv": ["--api-key", "opensesame3"]})");
+  for (const char* format : {"text", "markdown", "json"}) {
+    const test::Outcome outcome = test::RunStepscope({"diff", before, after, "--fail-above", "5", "--format", format});
+    EXPECT_EQ(outcome.status, 1) << outcome.err;
+    EXPECT_THAT(outcome.out, HasSubstr("page_size"));
+    EXPECT_THAT(outcome.out + outcome.err, testing::Not(HasSubstr("opensesame")));
+  }
+  EXPECT_EQ(test::RunStepscope({"diff", after, before, "--fail-above", "5"}).status, 0);
+  EXPECT_EQ(test::RunStepscope({"diff", before, after, "--fail-above", "nan"}).status, 2);
+}
+
+}  // namespace
+}  // namespace stepscope::diff

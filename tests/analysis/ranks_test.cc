@@ -1,0 +1,177 @@
+#include "analysis/ranks/ranks.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/analysis/runs.h"
+
+namespace stepscope::ranks {
+namespace {
+
+using test::SmallRun;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+struct Planted {
+  std::vector<synth::RankTrace> truth;
+  runs::Run<Digest> run;
+
+  Result Compared() const {
+    Traces traces;
+    for (const auto& [id, digest] : run.traces) traces.emplace_back(id, &digest);
+    return Compare(traces, run.missing_ranks).value();
+  }
+};
+
+Planted Plant(const synth::Options& options, int without_rank = -1) {
+  const test::TemporaryFolder folder;
+  Planted planted{synth::WriteRun(options, folder.path())};
+  if (without_rank >= 0) std::filesystem::remove(folder.path() / planted.truth[without_rank].file_name);
+  planted.run = test::ReadPath(folder.path(), MakeDigest);
+  return planted;
+}
+
+int StragglerOf(const Result& result) { return result.straggler ? result.straggler->rank : -1; }
+
+// The generator's members finish within 300 ns of each other.
+void ExpectTrueWaits(const Planted& planted, const Result& result) {
+  for (const Rank& rank : result.ranks) {
+    const synth::Truth& truth = planted.truth[rank.rank].truth;
+    EXPECT_EQ(rank.matched, truth.collectives) << "rank " << rank.rank;
+    EXPECT_NEAR(rank.times.wait, truth.wait_ns, truth.collectives * 300) << "rank " << rank.rank;
+    EXPECT_NEAR(rank.times.transfer, truth.transfer_ns, truth.collectives * 300) << "rank " << rank.rank;
+  }
+}
+
+std::vector<std::vector<int>> GroupsOf(const Result& result) {
+  std::vector<std::vector<int>> groups;
+  groups.reserve(result.groups.size());
+  for (const Group& group : result.groups) groups.push_back(group.ranks);
+  return groups;
+}
+
+TEST(Ranks, OneRankGivesNothing) {
+  const Digest digest;
+  EXPECT_FALSE(Compare({{{}, &digest}, {{.recording = 1}, &digest}}, {}));
+}
+
+TEST(Ranks, SlowKernelsAreFoundWhateverTheClocksSay) {
+  for (const bool custom : {false, true}) {
+    synth::Options options = SmallRun(4);
+    options.custom_all_reduce = custom;
+    const Nanos healthy = Plant(options).Compared().stages[0].ranks[0].span;
+    options.stragglers = {{.rank = 2, .factor = 1.3}};
+    options.clocks = {{.rank = 1, .offset = 3'000'000'000, .drift_ppm = 100}, {.rank = 2, .offset = -700'000}};
+    const Planted planted = Plant(options);
+    const Result result = planted.Compared();
+    ASSERT_EQ(StragglerOf(result), 2) << result.verdict;
+    EXPECT_EQ(result.straggler->cause, Cause::kKernels);
+    EXPECT_EQ(result.straggler->kernels.at(0).category, catalog::Category::kGemm);
+    ExpectTrueWaits(planted, result);
+    EXPECT_NEAR(result.traces[1].clock_offset.value(), 3'000'000'000, 2'000);
+    EXPECT_NEAR(result.traces[2].clock_offset.value(), -700'000, 2'000);
+    const Nanos lost = result.stages[0].ranks[0].span - healthy;
+    EXPECT_NEAR(result.stages[0].recoverable, lost, lost / 4.0);
+  }
+}
+
+TEST(Ranks, HealthyRunsHaveNoStraggler) {
+  for (const int steps : {1, 2, 6}) {
+    synth::Options options = SmallRun(2, steps);
+    options.seed = steps;
+    const Result result = Plant(options).Compared();
+    EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
+    EXPECT_THAT(result.verdict, HasSubstr("Inconclusive"));
+  }
+}
+
+TEST(Ranks, TwoRanksThatAreEquallyLateAreBothNamed) {
+  synth::Options options = SmallRun(4);
+  options.stragglers = {{.rank = 1, .factor = 1.4}, {.rank = 3, .factor = 1.4}};
+  const Result result = Plant(options).Compared();
+  EXPECT_EQ(StragglerOf(result), -1);
+  EXPECT_THAT(result.verdict, HasSubstr("ranks 1, 3 are late together"));
+}
+
+TEST(Ranks, AStalledHostIsNamedWithItsCode) {
+  synth::Options options = SmallRun(2);
+  options.run_ahead = false;
+  options.host_stalls = {{.rank = 1}};
+  const Result result = Plant(options).Compared();
+  ASSERT_EQ(StragglerOf(result), 1) << result.verdict;
+  EXPECT_EQ(result.straggler->cause, Cause::kHost);
+  EXPECT_THAT(result.straggler->sites.at(0).location, HasSubstr("build_grammar_mask"));
+  EXPECT_NEAR(result.stages[0].recoverable, 2'000'000, 200'000);
+}
+
+TEST(Ranks, RecordingsMayCoverDifferentSteps) {
+  synth::Options options = SmallRun(2, 8);
+  options.custom_all_reduce = true;
+  options.stragglers = {{.rank = 0, .factor = 1.3}};
+  options.clocks = {{.rank = 1, .offset = 40'000'000}};
+  options.missing_kernels = {
+      {.step = 0, .rank = 1}, {.step = 1, .rank = 1}, {.step = 6, .rank = 0}, {.step = 7, .rank = 0}};
+  const Result result = Plant(options).Compared();
+  EXPECT_EQ(StragglerOf(result), 0) << result.verdict;
+  EXPECT_NEAR(result.traces[1].clock_offset.value(), 40'000'000, 2'000);
+  EXPECT_EQ(result.stages[0].ranks[1].steps, 4);
+  EXPECT_GT(result.ranks[1].times.unmatched, 0);
+}
+
+TEST(Ranks, ReplicasAreNeverMatchedWithEachOther) {
+  for (const auto engine : {synth::Engine::kSglang, synth::Engine::kVllm, synth::Engine::kTrtllm}) {
+    synth::Options options = SmallRun(2, 4);
+    options.engine = engine;
+    options.data = 2;
+    options.custom_all_reduce = true;
+    options.stragglers = {{.rank = 3, .factor = 1.3}};
+    const Result result = Plant(options).Compared();
+    EXPECT_THAT(GroupsOf(result), testing::IsSupersetOf({ElementsAre(0, 1), ElementsAre(2, 3)}));
+    EXPECT_THAT(GroupsOf(result), testing::Each(testing::SizeIs(2)));
+    EXPECT_EQ(StragglerOf(result), 3) << result.verdict;
+  }
+}
+
+TEST(Ranks, ExpertExchangeSpansReplicas) {
+  synth::Options options = SmallRun(2, 4);
+  options.layers = synth::Layers(2, {synth::LayerKind::kMoe});
+  options.data = 2;
+  options.expert = 4;
+  options.graph = false;
+  options.host_per_launch = 0;
+  options.stragglers = {{.rank = 3, .factor = 1.5}};
+  const Planted planted = Plant(options);
+  const Result result = planted.Compared();
+  EXPECT_THAT(GroupsOf(result), testing::Contains(ElementsAre(0, 1, 2, 3)));
+  ExpectTrueWaits(planted, result);
+  EXPECT_EQ(StragglerOf(result), 3) << result.verdict;
+}
+
+TEST(Ranks, APipelineBubbleIsNoStraggler) {
+  synth::Options options = SmallRun();
+  options.pipeline = 2;
+  const Result result = Plant(options).Compared();
+  EXPECT_EQ(StragglerOf(result), -1);
+  EXPECT_THAT(result.verdict, HasSubstr("bubble"));
+  EXPECT_EQ(result.ranks[1].times.wait, 0);
+  EXPECT_GT(result.ranks[1].times.one_way, 0);
+}
+
+TEST(Ranks, WithTheStragglerMissingNobodyElseIsBlamed) {
+  synth::Options options = SmallRun(4);
+  options.stragglers = {{.rank = 2, .factor = 1.3}};
+  const Result result = Plant(options, 2).Compared();
+  EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
+  EXPECT_THAT(result.missing_ranks, ElementsAre(2));
+  EXPECT_THAT(result.caveats.at(0), HasSubstr("lower bound"));
+}
+
+TEST(Ranks, TwoSampledRanksOfManyAreInconclusive) {
+  SKIP_WITHOUT_DATA();
+  const Result result = Planted{{}, test::ReadPath(test::DataPath("traces/two_ranks"), MakeDigest)}.Compared();
+  EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
+  EXPECT_EQ(result.ranks[0].times.collective(), 396'199'000);
+  EXPECT_EQ(result.missing_ranks.size(), 126);
+}
+
+}  // namespace
+}  // namespace stepscope::ranks

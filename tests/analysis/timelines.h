@@ -1,0 +1,107 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/layers/layers.h"
+#include "analysis/roofline/roofline.h"
+#include "tests/support/paths.h"
+#include "trace/runs/read_run.h"
+#include "trace/synth/synth.h"
+
+namespace stepscope::test {
+
+struct Analysed {
+  layers::Result layers;
+  roofline::Result roofline;
+};
+
+inline const catalog::Catalog& BuiltIn() {
+  static const catalog::Catalog catalog = catalog::Catalog::Load();
+  return catalog;
+}
+
+// One for each rank.
+inline std::vector<Analysed> AnalyseAll(const std::string& path, const catalog::Catalog& catalog = BuiltIn()) {
+  auto run = runs::ReadRun({.paths = {path}, .threads = 1}, catalog, [&](const timeline::Timeline& timeline) {
+    return Analysed{layers::FindLayers(timeline), roofline::Measure(timeline, catalog)};
+  });
+  std::vector<Analysed> all;
+  all.reserve(run.traces.size());
+  for (auto& [identity, analysed] : run.traces) all.push_back(std::move(analysed));
+  return all;
+}
+
+inline const Analysed& AnalysedPublic(const std::string& name) {
+  static std::map<std::string, Analysed> known;
+  if (!known.contains(name)) known[name] = AnalyseAll(DataPath("traces/" + name)).at(0);
+  return known[name];
+}
+
+inline std::vector<Analysed> GeneratedRanks(const synth::Options& options) {
+  const TemporaryFolder folder;
+  synth::WriteRun(options, folder.path());
+  return AnalyseAll(folder.path());
+}
+
+inline Analysed Generated(const synth::Options& options) { return GeneratedRanks(options).at(0); }
+
+// A trace of one step on one stream, written launch by launch.
+class Script {
+ public:
+  struct Launch {
+    std::string kernel;
+    double micros = 10;
+  };
+
+  explicit Script(std::string marker = "step[DECODE bs=8]", std::string gpu = "NVIDIA H100 80GB HBM3")
+      : marker_(std::move(marker)), gpu_(std::move(gpu)) {}
+
+  Script& Run(const std::vector<Launch>& launches) {
+    for (const Launch& launch : launches) {
+      Add("cuda_runtime", "cudaLaunchKernel", 1, host_ + 2, 4, fmt::format(R"("correlation":{})", ++correlation_));
+      host_ += 8;
+      device_ = std::max(device_, host_);
+      Add("kernel", launch.kernel, 0, device_, launch.micros,
+          fmt::format(R"("correlation":{},"stream":7,"device":0)", correlation_));
+      device_ += launch.micros;
+    }
+    return *this;
+  }
+
+  // `dims`, `types` and `values` are JSON.
+  Script& Call(const std::string& op, const std::string& dims, const std::string& types,
+               const std::vector<Launch>& launches, const std::string& values = "[]") {
+    const double start = host_;
+    Run(launches);
+    Add("cpu_op", op, 1, start, host_ - start - 1,
+        fmt::format(R"("Input Dims":{},"Input type":{},"Concrete Inputs":{})", dims, types, values));
+    return *this;
+  }
+
+  Analysed Analyse(const catalog::Catalog& catalog = BuiltIn()) const {
+    const TemporaryFolder folder;
+    const std::string text = fmt::format(
+        R"({{"deviceProperties":[{{"id":0,"name":"{}"}}],"traceEvents":[{}{{"ph":"X","cat":"user_annotation",)"
+        R"("name":"{}","pid":1,"tid":1,"ts":1,"dur":{}}}]}})",
+        gpu_, events_, marker_, host_);
+    return AnalyseAll(folder.Write("trace.json", text), catalog).at(0);
+  }
+
+ private:
+  void Add(std::string_view category, std::string_view name, int pid, double start, double duration,
+           const std::string& arguments) {
+    events_ += fmt::format(R"({{"ph":"X","cat":"{}","name":"{}","pid":{},"tid":{},"ts":{},"dur":{},"args":{{{}}}}},)",
+                           category, name, pid, pid == 0 ? 7 : 1, start, duration, arguments);
+  }
+
+  std::string marker_, gpu_, events_;
+  double host_ = 10, device_ = 0;
+  int correlation_ = 0;
+};
+
+}  // namespace stepscope::test

@@ -1,0 +1,51 @@
+#include "base/secrets/redactor.h"
+
+#include <gmock/gmock.h>
+
+#include "base/core/json.h"
+
+namespace stepscope::secrets {
+namespace {
+
+TEST(Redactor, FindsKeysByTheirNames) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"ServerArgs(api_key='a b', admin_api_key=None, port=1)",
+       "ServerArgs(api_key='[redacted]', admin_api_key=None, port=1)"},
+      {"non-default args: {'api_key': ['a', 'b'], 'x': 1}", "non-default args: {'api_key': [redacted], 'x': 1}"},
+      {R"({"hf_token": "a\"b"})", R"({"hf_token": "[redacted]"})"},
+      {"serve --api-key k --port 1", "serve --api-key [redacted] --port 1"},
+      {"['serve', '--admin-api-key', 'k']", "['serve', '--admin-api-key', '[redacted]']"},
+      {"HF_TOKEN=k python \xff", "HF_TOKEN=[redacted] python \xff"},
+      {"Authorization: Bearer k", "Authorization: [redacted]"},
+      {"redis://user:pw@host/0", "redis://user:[redacted]@host/0"},
+  };
+  for (const auto& [text, expected] : cases) EXPECT_EQ(Redactor().Text(text), expected);
+}
+
+TEST(Redactor, LeavesOrdinaryTextAlone) {
+  for (const char* text : {"Prefill batch, #new-token: 7, token usage: 0.1", "max_tokens=5 eos_token='</s>'",
+                           "--tokenizer x --max-total-tokens 4", "http://127.0.0.1:30000/a@b", "api_key=[redacted]",
+                           "Restart with --admin-api-key to enable"}) {
+    EXPECT_EQ(Redactor().Text(text), text);
+  }
+}
+
+TEST(Redactor, FindsALearntKeyAnywhere) {
+  Redactor redactor;
+  redactor.LearnFromCommandLine({"sh", "-c", "serve --api-key 'long-secret-1'", "--admin-api-key=test"});
+  EXPECT_EQ(redactor.Text("got xlong-secret-1, test, latest"), "got x[redacted], [redacted], latest");
+}
+
+TEST(Redactor, CleansCommandLinesAndJson) {
+  EXPECT_THAT(
+      Redactor().CommandLine({"-e", "HF_TOKEN=a b", "--api-key", "k", "l", "--port", "1"}),
+      testing::ElementsAre("-e", "HF_TOKEN=[redacted]", "--api-key", "[redacted]", "[redacted]", "--port", "1"));
+  const Json info =
+      Json::parse(R"({"api_key":"k","states":[{"admin_api_key":7,"hf_token":null}],"n":["--api-key","k"]})");
+  EXPECT_EQ(DumpJson(Redactor().Value(info), -1),
+            R"({"api_key":"[redacted]","states":[{"admin_api_key":"[redacted]","hf_token":null}],)"
+            R"("n":["--api-key","[redacted]"]})");
+}
+
+}  // namespace
+}  // namespace stepscope::secrets

@@ -1,1 +1,0 @@
-stepscope_test(catalog LABELS threads DEPS catalog fusion)

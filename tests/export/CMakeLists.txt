@@ -1,1 +1,0 @@
-stepscope_test(export PROGRAM DEPS exporter synth)

@@ -1,0 +1,1 @@
+stepscope_test(knowledge LABELS threads DEPS catalog fusion)

@@ -1,0 +1,100 @@
+// Runs the examples of kernels.toml and families.toml.
+#include <gmock/gmock.h>
+
+#include "tests/knowledge/examples.h"
+
+namespace stepscope::test {
+namespace {
+
+const toml::table& FamilyExamples() {
+  static const toml::table examples = toml::parse_file(SourcePath("tests/knowledge/families.toml").string());
+  return examples;
+}
+
+std::vector<fusion::Row> RowsOf(const std::string& words, const std::string& engine) {
+  fusion::Input input = OneRun(words);
+  input.engine = engine;
+  return fusion::FindFusions(BuiltIn(), input);
+}
+
+std::string OverlapFamilyOf(const std::string& words, bool overlaps_predecessor) {
+  catalog::OverlapQuery query = {.overlaps_predecessor_on_stream = overlaps_predecessor, .engine = "sglang"};
+  std::vector<catalog::KernelFacts>* company = &query.neighbours;
+  for (const std::string_view word : Split(words, ' ')) {
+    if (query.kernel.name.empty()) {
+      query.kernel = Example(word);
+    } else if (word == "|") {
+      company = &query.concurrent;
+    } else {
+      company->push_back(Example(word));
+    }
+  }
+  const catalog::OverlapFamily* family = BuiltIn().FindOverlapFamily(query);
+  return family == nullptr ? "" : family->id;
+}
+
+TEST(Examples, KernelsHaveTheirCategoryByNameAlone) {
+  for (const auto& [category, names] : ExampleKernels()) {
+    std::vector<std::string> all;
+    for (const auto& [key, value] : *names.as_table()) {
+      if (value.is_string()) all.push_back(value.as_string()->get());
+      if (!value.is_array()) continue;
+      for (const toml::node& name : *value.as_array()) all.push_back(name.as_string()->get());
+    }
+    for (const std::string& name : all) {
+      EXPECT_EQ(EnumName(BuiltIn().Classify({.name = name})), category.str()) << name;
+    }
+  }
+}
+
+TEST(Examples, EachFusionFamilyMatchesItsChainAndNotANearMiss) {
+  for (const catalog::FusionFamily& family : BuiltIn().entries().fusions) {
+    SCOPED_TRACE(family.id);
+    const auto text = [&](std::string_view key) {
+      return FamilyExamples()["fusion"][family.id][key].value_or(std::string());
+    };
+    const std::string engine = text("engine").empty() ? "sglang" : text("engine");
+    ASSERT_NE(text("miss"), "");
+    EXPECT_EQ(FindRow(RowsOf(text("miss"), engine), family.id, family.split.empty()), nullptr);
+    if (!family.split.empty()) {
+      const std::vector<fusion::Row> rows = RowsOf(text("first") + " " + text("split") + " " + text("then"), engine);
+      const fusion::Row* row = FindRow(rows, family.id);
+      EXPECT_EQ(row == nullptr ? 0 : row->uses.size(), Split(text("split"), ' ').size());
+    }
+    if (!family.fused.empty()) {
+      EXPECT_NE(FindRow(RowsOf(text("fused"), engine), family.id, true), nullptr);
+    }
+  }
+  EXPECT_EQ(FamilyExamples()["fusion"].as_table()->size(), BuiltIn().entries().fusions.size());
+}
+
+TEST(Examples, EachOverlapFamilyMatchesItsSignAndNotANearMiss) {
+  for (const catalog::OverlapFamily& family : BuiltIn().entries().overlaps) {
+    const auto example = FamilyExamples()["overlap"][family.id];
+    ASSERT_TRUE(example.is_table()) << family.id;
+    EXPECT_EQ(OverlapFamilyOf(example["match"].value_or(""), example["overlaps_predecessor"].value_or(false)),
+              family.id);
+    EXPECT_NE(OverlapFamilyOf(example["miss"].value_or(""), false), family.id);
+  }
+  EXPECT_EQ(FamilyExamples()["overlap"].as_table()->size(), BuiltIn().entries().overlaps.size());
+}
+
+TEST(Examples, AdviceNeverNamesAnotherEnginesFlagOrAnotherVendorsLibrary) {
+  std::vector<std::vector<catalog::Provider>> all;
+  for (const auto& family : BuiltIn().entries().fusions) all.push_back(family.providers);
+  for (const auto& family : BuiltIn().entries().overlaps) all.push_back(family.providers);
+  const auto lacks = [](const auto&... words) { return testing::Not(testing::AnyOf(testing::HasSubstr(words)...)); };
+  for (const std::vector<catalog::Provider>& providers : all) {
+    EXPECT_THAT(ProviderAdvice(providers, "sglang", "amd"),
+                lacks("VLLM_", "-cc.", "AutoDeploy", "FlashInfer", "flashinfer", "#"));
+    EXPECT_THAT(ProviderAdvice(providers, "sglang", "nvidia"),
+                lacks("VLLM_", "-cc.", "AutoDeploy", "AITER", "ROCM", "#"));
+    EXPECT_THAT(ProviderAdvice(providers, "vllm", "amd"),
+                lacks("SGLANG_", "AutoDeploy", "FlashInfer", "FLASHINFER", "#"));
+    EXPECT_THAT(ProviderAdvice(providers, "vllm", "nvidia"), lacks("SGLANG_", "AutoDeploy", "AITER", "ROCM", "#"));
+    EXPECT_THAT(ProviderAdvice(providers, "", ""), lacks("--", "SGLANG_", "VLLM_", "-cc."));
+  }
+}
+
+}  // namespace
+}  // namespace stepscope::test

@@ -1,0 +1,134 @@
+#include <gmock/gmock.h>
+
+#include <random>
+#include <thread>
+
+#include "tests/knowledge/examples.h"
+
+namespace stepscope::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+std::vector<fusion::Row> SplitRowsOf(const fusion::Input& input) {
+  std::vector<fusion::Row> rows = fusion::FindFusions(BuiltIn(), input);
+  std::erase_if(rows, [](const fusion::Row& row) { return row.fused; });
+  return rows;
+}
+
+fusion::Input Repeated(fusion::Input input, int layers, int steps = 1) {
+  const std::vector<fusion::Launch> layer = input.runs[0];
+  for (int count = 1; count < layers; ++count) input.runs[0].insert(input.runs[0].end(), layer.begin(), layer.end());
+  input.runs.resize(steps, std::vector(input.runs[0]));
+  return input;
+}
+
+TEST(Fusion, CountsTheWholeChainAndNoBystander) {
+  const fusion::Input input = Repeated(OneRun("gemm copy norm copy norm rope store paged_attention_kv_type",
+                                              {21000, 4700, 4400, 4600, 4500, 5200, 4600, 54000}),
+                                       36, 2);
+  const std::vector<fusion::Row> rows = SplitRowsOf(input);
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0].family, "qk_norm_rope_kv_write");
+  EXPECT_THAT(rows[0].uses, ElementsAre(1, 2, 3, 4, 5, 6));
+  EXPECT_EQ(rows[0].occurrences, 72);
+  EXPECT_EQ(rows[0].total, 72 * 28000);
+  EXPECT_EQ(rows[0].saving, 72 * (28000 - 5200));
+}
+
+TEST(Fusion, ACopyIsNeverTheKernelThatStays) {
+  EXPECT_EQ(SplitRowsOf(OneRun("rope copy store", {3000, 9000, 2000})).at(0).saving, 11000);
+}
+
+TEST(Fusion, NeverCountsACollectiveOrAGemmAsSaved) {
+  EXPECT_EQ(SplitRowsOf(OneRun("memcpy all_reduce memcpy add_norm", {3000, 900000, 3000, 7000})).at(0).saving, 13000);
+  EXPECT_EQ(SplitRowsOf(OneRun("memcpy all_reduce memcpy add_norm", {3000, 5000, 3000, 7000})).at(0).saving, 6000);
+  EXPECT_EQ(SplitRowsOf(OneRun("add_norm gemm pad", {7000, 9000, 6000})).at(0).saving, 6000);
+}
+
+TEST(Fusion, AChainEndsWithItsRunAndAtAHostTransfer) {
+  fusion::Input input = OneRun("rope store");
+  input.runs = {{input.runs[0][0]}, {input.runs[0][1]}};
+  EXPECT_THAT(SplitRowsOf(input), IsEmpty());
+  EXPECT_THAT(SplitRowsOf(OneRun("rope to_host store")), IsEmpty());
+}
+
+TEST(Fusion, FinishedWorkIsFusedAndSavesNothing) {
+  const std::vector<fusion::Row> rows =
+      fusion::FindFusions(BuiltIn(), Repeated(OneRun("add_norm gemm act_mul gemm"), 8));
+  ASSERT_EQ(rows.size(), 2);
+  for (const fusion::Row& row : rows) {
+    EXPECT_TRUE(row.fused);
+    EXPECT_EQ(row.occurrences, 8);
+    EXPECT_EQ(row.saving, 0);
+  }
+}
+
+TEST(Fusion, TellsAitersNormsApartByArgumentsOrOperator) {
+  const auto fused_family = [](const catalog::KernelFacts& facts) {
+    return fusion::FindFusions(BuiltIn(), {.uses = {facts}, .runs = {{{0, 1}}}}).at(0).family;
+  };
+  EXPECT_EQ(fused_family({"_ZN5aiter24add_rmsnorm_quant_kernelIDF16bDF16bLi64ELi8ELb0ELb0ELb1ELi1EEEvPT0_"}),
+            "rms_norm");
+  EXPECT_EQ(fused_family({"_ZN5aiter24add_rmsnorm_quant_kernelIDF16bDF16bLi256ELi16ELb1ELb0ELb1ELi1EEEvPT0_"}),
+            "add_norm");
+  EXPECT_EQ(fused_family({"void aiter::add_rmsnorm_quant_kernel<half, char, 256, 16, true, true>(int)"}),
+            "norm_quantize");
+  EXPECT_EQ(fused_family({.name = "add_rmsnorm_quant_kernel", .inner_operator = "aiter::rmsnorm"}), "rms_norm");
+}
+
+TEST(Fusion, ReportsUnknownChainsOnlyWhereSmallAndFrequent) {
+  constexpr std::string_view kLayer = "gemm routing_compute kv_indices";
+  const std::vector<fusion::Row> rows = SplitRowsOf(Repeated(OneRun(kLayer, {5000, 4000, 3000}), 10));
+  ASSERT_EQ(rows.size(), 1);
+  EXPECT_EQ(rows[0].family, "");
+  EXPECT_THAT(rows[0].uses, ElementsAre(1, 2));
+  EXPECT_EQ(rows[0].saving, 30000);
+  EXPECT_FALSE(rows[0].engine_provides);
+  EXPECT_THAT(SplitRowsOf(Repeated(OneRun(kLayer), 2)), IsEmpty());
+  EXPECT_THAT(SplitRowsOf(Repeated(OneRun(kLayer, {5000, 400000, 3000}), 10)), IsEmpty());
+}
+
+TEST(Fusion, AdviceFollowsEngineAndVendor) {
+  fusion::Input input = OneRun("rope store");
+  input.engine = "vllm";
+  EXPECT_FALSE(SplitRowsOf(input).at(0).engine_provides);
+  EXPECT_EQ(SplitRowsOf(input).at(0).advice, "No switch for this is known in vLLM on NVIDIA (it exists in SGLang).");
+  input.vendor = "amd";
+  EXPECT_TRUE(SplitRowsOf(input).at(0).engine_provides);
+  EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("fuse_rope_kvcache"));
+  input.vendor = "";
+  EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("(AMD only)"));
+}
+
+TEST(Fusion, ASwitchForSmallBatchesIsNotOfferedForLargeOnes) {
+  fusion::Input input = OneRun("rope store", {72000, 24000});
+  input.engine = "vllm";
+  input.vendor = "amd";
+  EXPECT_FALSE(SplitRowsOf(input).at(0).engine_provides);
+  EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("only in small batches"));
+}
+
+// With launches of 1 ns, a launch in two rows would make the rows add up to more than there is.
+TEST(Fusion, RandomRunsStayWithinTheirTimeOnAnyThread) {
+  const auto check = [](unsigned seed) {
+    fusion::Input input = OneRun("copy memcpy norm add_norm rope store add mul quant all_reduce");
+    std::mt19937 random(seed);
+    input.runs[0].resize(5000);
+    for (fusion::Launch& launch : input.runs[0]) launch = {static_cast<std::uint32_t>(random() % input.uses.size()), 1};
+    Nanos total = 0;
+    for (const fusion::Row& row : SplitRowsOf(input)) {
+      EXPECT_LE(row.saving, row.total - row.occurrences);
+      total += row.total;
+    }
+    EXPECT_THAT(total, testing::AllOf(testing::Gt(0), testing::Le(5000)));
+  };
+  std::thread other(check, 1);
+  check(2);
+  other.join();
+}
+
+}  // namespace
+}  // namespace stepscope::test

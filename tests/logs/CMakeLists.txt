@@ -1,1 +1,0 @@
-stepscope_test(logs DEPS logs)

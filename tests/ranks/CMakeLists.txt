@@ -1,1 +1,0 @@
-stepscope_test(ranks PROGRAM DEPS diff synth)

@@ -1,0 +1,1 @@
+stepscope_test(report PROGRAM DEPS exporter synth)

@@ -1,0 +1,2 @@
+# The program against the scripted engines in tests/doubles.
+stepscope_python_tests()

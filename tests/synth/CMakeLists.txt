@@ -1,1 +1,0 @@
-stepscope_test(synth PROGRAM DEPS synth compress)

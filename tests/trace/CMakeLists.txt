@@ -1,0 +1,1 @@
+stepscope_test(trace PROGRAM DEPS synth)

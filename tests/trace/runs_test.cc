@@ -1,0 +1,199 @@
+#include <filesystem>
+
+#include "base/core/files.h"
+#include "base/io/gzip_writer.h"
+#include "tests/support/reports.h"
+
+namespace stepscope::test {
+namespace {
+
+std::string OneKernel(int rank, int world_size, const char* marker = "step[DECODE bs=1]") {
+  return SmallTrace()
+      .Range(marker, 0, 20)
+      .Launch("gemm", 1, 10, 10 + rank)
+      .Text({{"distributedInfo", {{"rank", rank}, {"world_size", world_size}}}});
+}
+
+std::vector<std::string> FileNames(const Json& report) {
+  std::vector<std::string> names = Each(report["traces"], "path");
+  for (std::string& name : names) name = std::filesystem::path(name).filename();
+  return names;
+}
+
+std::string MergedText(int ranks) {
+  Json events = Json::array();
+  for (int rank = 0; rank < ranks; ++rank) {
+    const Json trace = Json::parse(OneKernel(rank, ranks));
+    for (Json event : trace["traceEvents"]) {
+      event["pid"] = fmt::format("[TP{:02}] 1", rank);
+      events.push_back(event);
+    }
+  }
+  return Json{{"distributedInfo", {{"rank", 0}, {"world_size", ranks}}}, {"traceEvents", events}}.dump();
+}
+
+TEST(Folders, GiveEveryRankAndStageOfTheNewestRunAndNothingElse) {
+  const TemporaryFolder folder;
+  for (const int rank : {0, 1}) {
+    folder.Write(fmt::format("1770000099.5-TP-{}-EXTEND.trace.json.gz", rank),
+                 io::Gzip(OneKernel(rank, 2, "step[EXTEND bs=1 toks=4]")));
+    folder.Write(fmt::format("1770000099.5-TP-{}-DECODE.trace.json.gz", rank), io::Gzip(OneKernel(rank, 2)));
+    folder.Write(fmt::format("1770000000.5-TP-{}.trace.json.gz", rank), io::Gzip(OneKernel(rank, 2)));
+  }
+  folder.Write("merged-1770000099.5.trace.json.gz", MergedText(2));
+  folder.Write("host_1.async_llm.1770000099000000000.pt.trace.json", SmallTrace().Frame("a.py(1): f", 0, 1).Text());
+  folder.Write("profiler_out_0.txt", "a table");
+  folder.Write("results.json", "[1, 2]");
+  folder.Write("server_args.json", R"({"model_path": "org/model", "request_rate": Infinity, "api_key": "hush-hush"})");
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_THAT(FileNames(report),
+              testing::AllOf(testing::SizeIs(4), testing::Each(testing::StartsWith("1770000099.5-TP-"))));
+  EXPECT_THAT(Each<int>(report["traces"], "rank"), ElementsAre(0, 0, 1, 1));
+  EXPECT_THAT(Each(report["warnings"], "code"), ElementsAre("several_runs"));
+  EXPECT_EQ(report["model"], "org/model");
+  EXPECT_THAT(report.dump(), Not(HasSubstr("hush-hush")));
+}
+
+TEST(Folders, RanksThatStampTheirOwnNamesAreGroupedByTime) {
+  const TemporaryFolder folder;
+  for (const int capture : {0, 40}) {
+    for (const int rank : {0, 1}) {
+      folder.Write(fmt::format("rank{}.17700000{:02}000000000.pt.trace.json", rank, capture + rank),
+                   OneKernel(rank, 2));
+    }
+  }
+  EXPECT_THAT(FileNames(Report("triage", {folder.path()})),
+              ElementsAre(HasSubstr("rank0.1770000040"), HasSubstr("rank1.1770000041")));
+}
+
+TEST(Folders, NamesThatSayNothingAreToldApartByContent) {
+  const TemporaryFolder folder;
+  folder.Write("ranks/a.json", OneKernel(0, 2));
+  folder.Write("ranks/b.json", OneKernel(1, 2));
+  folder.Write("runs/a.json", OneKernel(0, 1));
+  folder.Write("runs/b.json", OneKernel(0, 1));
+  EXPECT_EQ(Report("triage", {folder.path() / "ranks"})["traces"].size(), 2);
+  const Json runs = Report("triage", {folder.path() / "runs"});
+  EXPECT_EQ(runs["traces"].size(), 1);
+  EXPECT_THAT(Each(runs["warnings"], "code"), ElementsAre("several_runs"));
+}
+
+TEST(Folders, PrefillAndDecodeFoldersAreOneRun) {
+  const TemporaryFolder folder;
+  folder.Write("prefill/1770000001.5-TP-0.trace.json", OneKernel(0, 1, "step[EXTEND bs=1 toks=4]"));
+  folder.Write("decode/1770000009.5-TP-0.trace.json", OneKernel(0, 1));
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_EQ(report["traces"].size(), 2);
+  EXPECT_THAT(report["warnings"], IsEmpty());
+}
+
+TEST(Folders, AMergedFileAloneIsSplitIntoItsRanks) {
+  const TemporaryFolder folder;
+  folder.Write("merged-1770000099.5.trace.json", MergedText(3));
+  const Json traces = Report("triage", {folder.path()})["traces"];
+  EXPECT_THAT(Each<int>(traces, "rank"), ElementsAre(0, 1, 2));
+  EXPECT_EQ(traces[2]["gpu"]["total_ns"], 12'000);
+}
+
+TEST(Folders, ReplicasThatEachCountFromZeroGetRanksOfTheirOwn) {
+  const TemporaryFolder folder;
+  for (const int replica : {0, 1}) folder.Write(fmt::format("17.5-TP-0-DP-{}.trace.json", replica), OneKernel(0, 1));
+  EXPECT_THAT(Each<int>(Report("triage", {folder.path()})["traces"], "rank"), ElementsAre(0, 1));
+}
+
+TEST(Folders, AnUnusableRankIsNamedAndTheRestReported) {
+  const TemporaryFolder folder;
+  folder.Write("17.5-TP-0.trace.json", OneKernel(0, 3));
+  folder.Write("17.5-TP-1.trace.json", "");
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_THAT(Each(report["warnings"], "code"), ElementsAre("unreadable_file", "missing_ranks"));
+  EXPECT_THAT(report["missing_ranks"], ElementsAre(1, 2));
+  EXPECT_EQ(RunStepscope({"triage", folder.path(), "--strict"}).status, 2);
+}
+
+TEST(Engine, ComesFromTheFileNameOnlyWhereContentIsSilent) {
+  const TemporaryFolder folder;
+  const std::string silent = SmallTrace().Launch("gemm", 1, 10, 10).Text();
+  const Json named = FirstTrace("triage", {folder.Write("20260101-120000-TP0-DECODE.trace.json", silent)});
+  EXPECT_EQ(named["engine"], "tokenspeed");
+  EXPECT_EQ(named["stages"][0]["stage"], "decode");
+  const std::string marked = folder.Write("20260101-120000-TP0-EXTEND.trace.json", OneKernel(0, 1));
+  EXPECT_EQ(FirstTrace("triage", {marked})["engine"], "sglang");
+  EXPECT_EQ(FirstTrace("triage", {marked})["stages"][0]["stage"], "decode");
+  EXPECT_EQ(FirstTrace("triage", {marked, "--framework", "vllm"})["engine"], "vllm");
+  EXPECT_TRUE(FirstTrace("triage", {folder.Write("sglang_decode/x.json", silent)})["engine"].is_null());
+}
+
+TEST(Command, OddTracesGiveTheExpectedStatusTotalsAndWarning) {
+  const std::string table = ReadFile(SourcePath("tests/data/odd_traces/expected.tsv"));
+  for (const std::string_view line : Split(table, '\n')) {
+    const std::vector<std::string_view> cells = Split(line, '\t');
+    if (cells.size() < 5 || cells[0] == "file") continue;
+    const std::string path = SourcePath("tests/data/odd_traces") / cells[0];
+    const Outcome outcome = RunStepscope({"triage", path, "--format", "json"});
+    ASSERT_EQ(std::to_string(outcome.status), cells[1]) << line;
+    if (outcome.status != 0) {
+      EXPECT_THAT(outcome.err, HasSubstr(path));
+      continue;
+    }
+    const Json report = Json::parse(outcome.out);
+    EXPECT_EQ(report["traces"][0]["gpu"]["events"].dump(), cells[2]) << line;
+    EXPECT_EQ(report["traces"][0]["gpu"]["total_ns"].dump(), cells[3]) << line;
+    if (cells[4].empty()) continue;
+    EXPECT_THAT(Each(report["warnings"], "code"), Contains(cells[4])) << line;
+    EXPECT_EQ(RunStepscope({"triage", path, "--strict"}).status, 2) << line;
+  }
+}
+
+TEST(Command, ReadsStandardInputAndNeverOverwritesATrace) {
+  const TemporaryFolder folder;
+  const std::string text = io::Gzip(OneKernel(0, 1));
+  const std::string path = folder.Write("trace.json.gz", text);
+  EXPECT_THAT(RunStepscope({"triage", "-"}, path).out, HasSubstr("gemm"));
+  EXPECT_EQ(RunStepscope({"triage", folder.path(), "-o", path}).status, 2);
+  EXPECT_EQ(ReadFile(path), text);
+}
+
+TEST(Command, BadUsageExitsWithTwoAndARemedy) {
+  const TemporaryFolder folder;
+  const std::string path = folder.Write("sub/trace.json", OneKernel(0, 1));
+  std::filesystem::create_directory(folder.path() / "empty");
+  const std::pair<std::vector<std::string>, const char*> cases[] = {
+      {{"triage"}, "no trace was given"},
+      {{"triage", folder.path() / "absent"}, "does not exist"},
+      {{"triage", folder.path() / "empty"}, "holds no trace"},
+      {{"triage", path, "--rank", "4"}, "no trace of rank 4"},
+      {{"triage", path, "--framework", "x"}, "Use auto"},
+      {{"explain", path, "--only", "x"}, "roofline"}};
+  for (const auto& [arguments, message] : cases) {
+    const Outcome outcome = RunStepscope(arguments);
+    EXPECT_EQ(outcome.status, 2) << message;
+    EXPECT_THAT(outcome.err, HasSubstr(message));
+  }
+}
+
+TEST(Command, SmallRowsAreHiddenAndLimitsApply) {
+  const TemporaryFolder folder;
+  const std::string path = folder.Write(
+      "t.json", SmallTrace().Launch("big", 0, 10, 900).Launch("mid", 5, 910, 99).Launch("tiny", 9, 1009, 1).Text());
+  const auto names = [&](const char* flag, const char* value) {
+    const Json report = Json::parse(RunStepscope({"triage", "--input", path, "--format", "json", flag, value}).out);
+    return Each(report["traces"][0]["stages"][0]["kernels"], "name");
+  };
+  EXPECT_THAT(names("--kernel-table-limit", "0"), ElementsAre("big", "mid"));
+  EXPECT_THAT(names("--kernel-table-limit", "1"), ElementsAre("big"));
+  EXPECT_THAT(names("--min-share", "0"), ElementsAre("big", "mid", "tiny"));
+}
+
+TEST(Command, ATracesNamesCannotSteerTheTerminal) {
+  const TemporaryFolder folder;
+  const std::string path =
+      folder.Write("t.json", SmallTrace().Range("\x1b]0;x\a", 0, 9).Launch("k\x1b[2J", 0, 10, 900).Text());
+  for (const char* command : {"triage", "explain"}) {
+    const Outcome outcome = RunStepscope({command, path});
+    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("GPU busy"), Not(HasSubstr("\x1b"))));
+  }
+}
+
+}  // namespace
+}  // namespace stepscope::test
