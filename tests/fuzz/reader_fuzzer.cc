@@ -1,8 +1,10 @@
-// Any bytes are either read or refused, and what is read does not depend on the size of the chunks.
+// Any bytes are either read or refused, and what is read depends neither on the size of the chunks nor on the
+// cache of layouts.
 #include <cstdio>
 #include <cstdlib>
 
 #include "tests/trace/kineto/describe.h"
+#include "tests/trace/kineto/parsers.h"
 #include "trace/kineto/reader.h"
 
 namespace {
@@ -19,6 +21,10 @@ std::string ReadInChunksOf(std::size_t size, std::string_view bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  if (stepscope::test::ReadByLayouts(bytes) != stepscope::test::ReadByScanner(bytes)) {
+    std::fputs("The layouts and the scanner disagree.\n", stderr);
+    std::abort();
+  }
   const std::string whole = ReadInChunksOf(8192, bytes);
   const std::string pieces = ReadInChunksOf(1 + std::hash<std::string_view>{}(bytes) % 400, bytes);
   // Where gzip data is corrupt, ISA-L drops what it had inflated beyond a small buffer's end.

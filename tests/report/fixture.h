@@ -66,7 +66,8 @@ inline Facts FactsOf(const timeline::Timeline& timeline) {
 }
 
 inline runs::Run<Facts> ReadFacts(const runs::Request& request) {
-  return runs::ReadRun(request, TestCatalog(), FactsOf);
+  Progress progress;
+  return runs::ReadRun(request, TestCatalog(), progress, FactsOf);
 }
 
 class ExportTest : public testing::Test {
@@ -85,8 +86,9 @@ class ExportTest : public testing::Test {
   }
 
   std::string ExportTo(const std::string& name, const runs::Request& request, const Selection& selection = {}) {
+    Progress progress;
     summary_ = Export(request, TestCatalog(),
-                      {name.ends_with(".db") ? Format::kSqlite : Format::kPerfetto, selection, Path(name)});
+                      {name.ends_with(".db") ? Format::kSqlite : Format::kPerfetto, selection, Path(name)}, progress);
     return Path(name);
   }
 

@@ -1,1 +1,1 @@
-stepscope_test(trace PROGRAM DEPS synth)
+stepscope_test(trace PROGRAM DEPS runs synth)

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "app/api/export.h"
 #include "app/cli/command.h"
 #include "app/cli/input_flags.h"
 #include "app/cli/output.h"
@@ -10,13 +11,12 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
-#include "report/exporter/exporter.h"
 
 namespace stepscope::cli {
 namespace {
 
 struct ExportFlags {
-  InputFlags input;
+  api::Input input;
   std::string to, file;
   std::vector<std::string> steps, ranks, stages;
   bool no_python = false;
@@ -61,8 +61,8 @@ int RunExport(const ExportFlags& flags) {
   }
   for (const std::string& list : flags.steps) options.selection.steps.Add(list, "--steps");
   for (const std::string& list : flags.ranks) options.selection.ranks.Add(list, "--rank");
-  for (const std::string& stage : flags.stages) options.selection.stages.insert(*engines::ParseStage(stage));
-  PrintExportSummary(options, exporter::Export(flags.input.request, LoadCatalog(flags.input), options));
+  for (const std::string& stage : flags.stages) options.selection.stages.insert(*ParseEnum<engines::Stage>(stage));
+  PrintExportSummary(options, api::Export(flags.input, options, TerminalProgress()));
   return 0;
 }
 
@@ -75,7 +75,7 @@ Runner DefineExport(CLI::App& app) {
       ->type_name("LIST")
       ->allow_extra_args(false);
   app.add_option("--stage", flags->stages, "Only the steps of this stage")
-      ->check(CLI::IsMember({"prefill", "decode", "mixed", "other"}))
+      ->check(CLI::IsMember(EnumNames<engines::Stage>()))
       ->delimiter(',')
       ->allow_extra_args(false);
   app.add_option("--rank,--ranks", flags->ranks, "Only these ranks")->type_name("LIST")->allow_extra_args(false);

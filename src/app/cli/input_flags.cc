@@ -11,15 +11,15 @@
 
 namespace stepscope::cli {
 
-void AddReadingFlags(CLI::App& app, InputFlags& flags) {
-  runs::Request& request = flags.request;
+void AddReadingFlags(CLI::App& app, api::Input& input) {
+  runs::Request& request = input.request;
   app.add_option("--mapping-input", request.mapping_paths,
                  "A trace with graphs off, or of graph capture, that gives kernels their sources")
       ->type_name("PATH")
       ->allow_extra_args(false);
   app.add_option("--framework", request.framework, "auto, " + Join(engines::TracedEngineIds(), ", "))
       ->type_name("ENGINE");
-  app.add_option("--catalog", flags.catalogs, "More kernel categories, families or GPUs, in TOML")
+  app.add_option("--catalog", input.catalogs, "More kernel categories, families or GPUs, in TOML")
       ->type_name("FILE")
       ->allow_extra_args(false);
   app.add_flag("--strict", request.strict, "Exit with 2 if a trace is damaged");
@@ -29,26 +29,22 @@ void AddReadingFlags(CLI::App& app, InputFlags& flags) {
       ->check(CLI::Range(0.001, 1e6).description(""));
 }
 
-void AddInputFlags(CLI::App& app, InputFlags& flags) {
-  const auto add = [&flags](const std::vector<std::string>& paths) {
-    flags.request.paths.insert(flags.request.paths.end(), paths.begin(), paths.end());
+void AddInputFlags(CLI::App& app, api::Input& input) {
+  const auto add = [&input](const std::vector<std::string>& paths) {
+    input.request.paths.insert(input.request.paths.end(), paths.begin(), paths.end());
   };
   app.add_option_function<std::vector<std::string>>("PATH", add, "Traces or their folders; - is standard input")
       ->type_name("");
   app.add_option_function<std::vector<std::string>>("--input,--formal-input", add, "The same as PATH")
       ->type_name("PATH")
       ->allow_extra_args(false);
-  AddReadingFlags(app, flags);
+  AddReadingFlags(app, input);
 }
 
 void AddMinShareFlag(CLI::App& app, double& percent) {
   app.add_option("--min-share", percent, "Hide rows under this share of GPU time; 0 lists all. Default: 1")
       ->type_name("PERCENT")
       ->check(CLI::Range(0.0, 100.0).description(""));
-}
-
-catalog::Catalog LoadCatalog(const InputFlags& flags) {
-  return catalog::Catalog::Load({flags.catalogs.begin(), flags.catalogs.end()});
 }
 
 void PrintWarnings(const Warnings& warnings) {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "knowledge/catalog/catalog.h"
-#include "trace/runs/read_run.h"
+#include "app/api/input.h"
+#include "base/core/warning.h"
 
 namespace CLI {
 class App;
@@ -12,19 +12,13 @@ class App;
 
 namespace stepscope::cli {
 
-struct InputFlags {
-  runs::Request request;
-  std::vector<std::string> catalogs;
-};
-
 // How traces are read: --mapping-input, --framework, --catalog, --strict, --threads and --max-memory.
-void AddReadingFlags(CLI::App& app, InputFlags& flags);
+void AddReadingFlags(CLI::App& app, api::Input& input);
 // Those and PATH..., with its other spellings --input and --formal-input.
-void AddInputFlags(CLI::App& app, InputFlags& flags);
+void AddInputFlags(CLI::App& app, api::Input& input);
 // --min-share, in per cent.
 void AddMinShareFlag(CLI::App& app, double& percent);
 
-catalog::Catalog LoadCatalog(const InputFlags& flags);
 // On standard error. Where many files have the same fault, the first few stand for all.
 void PrintWarnings(const Warnings& warnings);
 // Throws InputError if the output file is one of the traces.

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "app/cli/command.h"
+#include "app/cli/input_flags.h"
 #include "app/cli/triage_flow.h"
 
 namespace stepscope::cli {

@@ -1,23 +1,17 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "app/cli/input_flags.h"
+#include "app/api/analyse.h"
 #include "app/cli/output.h"
-#include "report/sections/explain_report.h"
-#include "report/sections/triage_report.h"
 
 namespace stepscope::cli {
 
-struct TriageRequest {
-  InputFlags input;  // input.request has the paths and the mapping paths.
-  std::optional<int> rank;
+struct TriageRequest : api::AnalysisRequest {
   sections::TriageOptions triage;
   sections::ExplainOptions explain;
   std::string output;  // The file that the report will go to, which must not be one of the traces.
-  bool page = false;   // It will be written as HTML too, so keep what the timeline and the flame graph need.
 };
 
 // Both read and analyse the traces at once, and print the warnings. The report may be written many times.

@@ -10,28 +10,38 @@
 
 namespace stepscope {
 
-JsonWriter& JsonWriter::Value(std::string_view text) {
+void AppendJsonString(std::string_view text, std::string& out) {
   static constexpr auto kPlain = [] {
     std::array<bool, 256> plain{};
     for (int c = ' '; c < 0x7f; ++c) plain[c] = c != '"' && c != '\\';
     return plain;
   }();
-  Separate();
-  text_ += '"';
+  out += '"';
   if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return kPlain[c]; })) {
-    text_ += text;
+    out += text;
   } else {
     for (const char c : ValidUtf8(text)) {
       if (c == '"' || c == '\\' || c == '\n') {
-        (text_ += '\\') += c == '\n' ? 'n' : c;
+        (out += '\\') += c == '\n' ? 'n' : c;
       } else if (static_cast<unsigned char>(c) < ' ') {
-        text_ += fmt::format("\\u{:04x}", static_cast<int>(c));
+        out += fmt::format("\\u{:04x}", static_cast<int>(c));
       } else {
-        text_ += c;
+        out += c;
       }
     }
   }
-  text_ += '"';
+  out += '"';
+}
+
+std::string JsonString(std::string_view text) {
+  std::string quoted;
+  AppendJsonString(text, quoted);
+  return quoted;
+}
+
+JsonWriter& JsonWriter::Value(std::string_view text) {
+  Separate();
+  AppendJsonString(text, text_);
   return *this;
 }
 

@@ -10,6 +10,10 @@
 
 namespace stepscope {
 
+// With its quotes. Invalid UTF-8 is repaired.
+void AppendJsonString(std::string_view text, std::string& out);
+std::string JsonString(std::string_view text);
+
 // Writes JSON as it goes. A document tree for 5,000 series takes tens of milliseconds and megabytes at each request.
 class JsonWriter {
  public:

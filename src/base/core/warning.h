@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace stepscope {
@@ -11,7 +12,12 @@ struct Warning {
   std::string code;
   std::string message;
   std::int64_t count = 1;
+  bool is_damage = false;  // Part of the input is lost or wrong, which --strict refuses.
 };
+
+inline Warning Damage(std::string code, std::string message, std::int64_t count = 1) {
+  return {std::move(code), std::move(message), count, true};
+}
 
 using Warnings = std::vector<Warning>;
 

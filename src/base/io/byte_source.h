@@ -20,6 +20,7 @@ struct SourceState {
   std::int64_t file_bytes = 0;  // Taken from the file so far.
   std::string cut;              // Why the stream ended early.
   bool bad_checksum = false;
+  bool compressed = false;
 };
 
 // "-" is standard input. Throws InputError.

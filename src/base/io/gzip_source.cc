@@ -11,6 +11,7 @@ namespace {
 class GzipSource : public ByteSource {
  public:
   GzipSource(std::unique_ptr<ByteSource> inner, SourceState& state) : inner_(std::move(inner)), state_(state) {
+    state_.compressed = true;
     isal_inflate_init(&inflate_);
     inflate_.next_in = input_.data();
     StartMember();

@@ -8,8 +8,8 @@
 #include "base/core/text.h"
 #include "base/io/byte_source.h"
 #include "report/exporter/perfetto.h"
+#include "trace/formats/formats.h"
 #include "trace/runs/discover.h"
-#include "trace/runs/sniff.h"
 
 namespace stepscope::exporter {
 namespace {
@@ -45,7 +45,7 @@ void CheckDestination(const runs::Request& request, const Options& options) {
     throw InputError(fmt::format("-o {} is a folder. Give the name of a file.", options.file));
   }
   if (!fs::is_regular_file(file, ignored)) return;
-  if (IsInput(request, file) || (runs::LooksLikeTrace(file) && !IsOwnExport(file))) {
+  if (IsInput(request, file) || (formats::LooksLikeTrace(file) && !IsOwnExport(file))) {
     throw InputError(fmt::format("-o {} would overwrite a trace. Choose another name.", options.file));
   }
 }

@@ -24,9 +24,9 @@ constexpr Nanos kFirstStart = 1000;
 constexpr Nanos kLeastClockOffset = 50'000;
 
 // All ranks are compared, chosen or not: a collective needs its whole group.
-Parts ReadParts(const runs::Request& request, const catalog::Catalog& catalog, const Selection& selection,
-                Spool& spool) {
-  auto run = runs::ReadRun(request, catalog, [&](const timeline::Timeline& timeline) {
+Parts ReadParts(const runs::Request& request, const catalog::Catalog& catalog, const Selection& selection, Spool& spool,
+                Progress& progress) {
+  auto run = runs::ReadRun(request, catalog, progress, [&](const timeline::Timeline& timeline) {
     return std::pair(MakeExtract(timeline, selection, spool), ranks::MakeDigest(timeline));
   });
   Parts all{.warnings = std::move(run.warnings)};
@@ -96,7 +96,7 @@ Summary Summarise(const Parts& all) {
   Summary summary{.warnings = all.warnings};
   std::map<int, std::int64_t> steps;
   for (const Part& part : all.parts) {
-    const bool found = part.extract.step_source != "none";
+    const bool found = part.extract.step_source != timeline::StepSource::kNone;
     summary.steps = std::max(summary.steps, steps[part.identity.rank] += found ? std::ssize(part.extract.steps) : 0);
     summary.gpu_events += part.extract.gpu_events;
     summary.largest_clock_offset = std::max(summary.largest_clock_offset, std::abs(part.clock_offset));
@@ -108,12 +108,13 @@ Summary Summarise(const Parts& all) {
 
 }  // namespace
 
-Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options) {
+Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options,
+               Progress& progress) {
   CheckDestination(request, options);
   Spool spool(ScratchFolder(options));
   Selection selection = options.selection;
   selection.python &= options.format == Format::kPerfetto;
-  Parts all = ReadParts(request, catalog, selection, spool);
+  Parts all = ReadParts(request, catalog, selection, spool, progress);
   KeepChosen(all.parts, selection);
   PutOnOneClock(all);
 

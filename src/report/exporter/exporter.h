@@ -30,6 +30,7 @@ struct Summary {
 };
 
 // Throws InputError where the input is unusable, the selection leaves nothing, or the file would replace a trace.
-Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options);
+Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options,
+               Progress& progress);
 
 }  // namespace stepscope::exporter

@@ -29,7 +29,7 @@ class Extractor {
 
   Extract Run() {
     out_.metadata = trace_.metadata;
-    out_.step_source = EnumName(timeline_.step_source);
+    out_.step_source = timeline_.step_source;
     out_.streams = trace_.streams;
     out_.calls = trace_.calls.size();
     out_.spool = &spool_;

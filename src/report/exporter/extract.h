@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "base/core/enum_names.h"
 #include "report/exporter/selection.h"
 #include "report/exporter/spool.h"
-#include "trace/runs/read_run.h"
+#include "trace/runs/run.h"
+#include "trace/timeline/timeline.h"
 
 // A trace's rank and clock are settled only when all are read, and standard input cannot be read twice. So each trace's
 // chosen events wait in a spool, and memory holds only what is distinct about them.
@@ -19,7 +21,18 @@ using model::NameId;
 using model::Row;
 
 enum class Kind : std::uint8_t { kFrame, kAnnotation, kOperator, kCall, kKernel, kMemcpy, kMemset };
-inline bool IsOnGpu(Kind kind) { return kind >= Kind::kKernel; }
+// As the torch profiler names its categories.
+constexpr auto NamesOf(Kind) {
+  using enum Kind;
+  return std::to_array<Named<Kind>>({{kFrame, "python_function"},
+                                     {kAnnotation, "user_annotation"},
+                                     {kOperator, "cpu_op"},
+                                     {kCall, "cuda_runtime"},
+                                     {kKernel, "kernel"},
+                                     {kMemcpy, "gpu_memcpy"},
+                                     {kMemset, "gpu_memset"}});
+}
+inline bool IsOnGpu(Kind kind) { return kind == Kind::kKernel || kind == Kind::kMemcpy || kind == Kind::kMemset; }
 
 // What many events have in common. Names are of Extract::names.
 struct Description {
@@ -68,7 +81,7 @@ struct Extract {
   };
 
   model::Metadata metadata;
-  std::string step_source;
+  timeline::StepSource step_source = timeline::StepSource::kNone;
   std::vector<engines::Stage> stages;  // Of all the trace's steps, chosen or not.
   bool mapped = false;                 // Some sources come from another trace.
   bool chosen = false;                 // The selection's steps and stages leave something.

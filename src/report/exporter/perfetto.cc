@@ -6,6 +6,7 @@
 #include <charconv>
 #include <set>
 
+#include "base/core/json_writer.h"
 #include "report/exporter/lanes.h"
 #include "report/exporter/perfetto_text.h"
 
@@ -51,7 +52,7 @@ class EventList {
 std::string IdText(std::string_view id) {
   const bool number = !id.empty() && id.size() < 19 && id.find_first_not_of("0123456789") == id.npos &&
                       (id.size() == 1 || id.front() != '0');
-  return number ? std::string(id) : Quoted(id);
+  return number ? std::string(id) : JsonString(id);
 }
 
 class PartWriter {
@@ -75,7 +76,7 @@ class PartWriter {
     if (extract_.first_start == INT64_MAX)
       Place(threads_.emplace_back(Track{"0", "0", "no events", "", Lanes(true)}), 0, 0);
     extract_.ForEachEvent([this](const Event& event) { WriteEvent(event); });
-    if (extract_.streams.empty() || extract_.step_source == "none") return;
+    if (extract_.streams.empty() || extract_.step_source == timeline::StepSource::kNone) return;
     Track steps = GpuTrack(extract_.streams.front(), "steps", "steps");
     std::vector<const ChosenStep*> by_start;
     by_start.reserve(extract_.steps.size());
@@ -157,10 +158,10 @@ class PartWriter {
       list_.Begin(fmt::format(R"({{"ph":"M","name":"{}"{},"args":{{"{}":{}}}}})", what, place, key, value));
     };
     if (named_.insert(track.pid).second) {
-      note("process_name", "name", Quoted(prefix_ + track.process_name));
+      note("process_name", "name", JsonString(prefix_ + track.process_name));
       note("process_sort_index", "sort_index", std::to_string(2 * index_ + (track.on_gpu ? 1 : 0)));
     }
-    note("thread_name", "name", Quoted(track.thread_name + suffix));
+    note("thread_name", "name", JsonString(track.thread_name + suffix));
     return place;
   }
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/core/json.h"
+#include "base/core/json_writer.h"
 #include "base/core/text.h"
 #include "base/core/version.h"
 
@@ -57,14 +58,12 @@ Json MetadataOf(const Part& part, Nanos origin) {
 }
 
 std::string_view CategoryOf(const Description& description, std::string_view name) {
-  constexpr std::string_view kCategories[] = {"python_function", "user_annotation", "cpu_op",    "cuda_runtime",
-                                              "kernel",          "gpu_memcpy",      "gpu_memset"};
   const bool driver = description.kind == Kind::kCall && name.starts_with("cu") && !name.starts_with("cuda");
-  return driver ? "cuda_driver" : kCategories[static_cast<int>(description.kind)];
+  return driver ? "cuda_driver" : EnumName(description.kind);
 }
 
 std::string HeadOf(std::string_view category, std::string_view name) {
-  return fmt::format(R"({{"ph":"X","cat":"{}","name":{})", category, Quoted(name));
+  return fmt::format(R"({{"ph":"X","cat":"{}","name":{})", category, JsonString(name));
 }
 
 // Without the braces.
@@ -74,8 +73,6 @@ std::string MembersOf(const Json& object) {
 }
 
 }  // namespace
-
-std::string Quoted(std::string_view text) { return DumpJson(Json(text), -1); }
 
 std::vector<std::string> LabelsOf(const Parts& parts) {
   if (parts.parts.size() == 1) return {""};
@@ -120,7 +117,7 @@ DescriptionText TextOf(const Description& description, const model::NamePool& na
     const std::string_view value = names[name];
     // A damaged trace's list may be no JSON.
     const bool valid = value.starts_with('[') && Json::accept(value);
-    lists += fmt::format(",\"{}\":{}", key, valid ? std::string(value) : Quoted(value));
+    lists += fmt::format(",\"{}\":{}", key, valid ? std::string(value) : JsonString(value));
   };
   list("Input Dims", description.inputs.dims);
   list("Input type", description.inputs.types);

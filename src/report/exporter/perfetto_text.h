@@ -9,8 +9,6 @@
 // The pieces of a Perfetto export that are written once for a trace or a description, not once for each event.
 namespace stepscope::exporter {
 
-std::string Quoted(std::string_view text);
-
 // "rank 3 TP1 DP1", one for each part and all different. A single part has the empty label.
 std::vector<std::string> LabelsOf(const Parts& parts);
 

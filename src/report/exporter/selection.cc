@@ -3,18 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/core/error.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 
 namespace stepscope::exporter {
 namespace {
 
 std::optional<std::int64_t> WholeNumber(std::string_view text) {
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() && value >= 0 ? std::optional(value) : std::nullopt;
+  const std::optional<std::int64_t> value = ParseNumber<std::int64_t>(text);
+  return value >= 0 ? value : std::nullopt;
 }
 
 }  // namespace
@@ -52,7 +51,7 @@ Cut::Cut(const timeline::Timeline& timeline, const Selection& selection)
   for (const timeline::Step& step : timeline.steps) {
     steps_.push_back(selection.steps.Has(std::ssize(steps_)) && in_stages(step.load.stage));
   }
-  const bool stepless = timeline.step_source == timeline::StepSource::kNone && !steps_.empty() && steps_.front();
+  const bool stepless = !timeline.has_steps() && !steps_.empty() && steps_.front();
   whole_ = stepless || (selection.steps.is_everything() && selection.stages.empty());
   if (whole_) return;
 

@@ -85,7 +85,7 @@ class Tables {
     const engines::Coordinates& at = id.coordinates;
     ranks_.Add(trace_, id.rank, id.recording, ValidUtf8(id.path), UnlessEmpty(id.engine), UnlessEmpty(id.device),
                UnlessEmpty(part_->extract.metadata.host_name), id.world_size, at.tensor, at.data, at.pipeline,
-               at.expert, part_->extract.step_source, id.partial, part_->clock_offset, part_->shift);
+               at.expert, EnumName(part_->extract.step_source), id.partial, part_->clock_offset, part_->shift);
   }
 
   void AddStep(const ChosenStep& chosen) {

@@ -1,2 +1,2 @@
-stepscope_library(kineto model io simdjson::simdjson)
+stepscope_library(kineto model io)
 target_compile_options(kineto PRIVATE $<$<CONFIG:Release>:-O3>)

@@ -6,7 +6,9 @@
 namespace stepscope::kineto {
 namespace {
 
-constexpr Nanos kHour = 3'600'000'000'000;
+constexpr Nanos kHour = 3600 * kSecond;
+// Real traces have under a megabyte of names.
+constexpr std::size_t kMostNameBytesKept = 8 << 20;
 
 // Process and thread ids are a few bytes, fewer than a call to memcmp is worth.
 bool SameShortText(std::string_view a, std::string_view b) {
@@ -17,6 +19,10 @@ bool SameShortText(std::string_view a, std::string_view b) {
   std::memcpy(&first, a.data(), sizeof first);
   std::memcpy(&second, b.data(), sizeof second);
   return (first ^ second) << (64 - 8 * a.size()) == 0;
+}
+
+bool IsGpuWork(EventKind kind) {
+  return kind == EventKind::kKernel || kind == EventKind::kMemcpy || kind == EventKind::kMemset;
 }
 
 model::GpuKind GpuKindOf(EventKind kind) {
@@ -43,7 +49,15 @@ std::string_view WithoutAddress(std::string_view frame) {
 
 }  // namespace
 
-void Batch::Add(const RawEvent& event, EventKind kind, const RawArguments* arguments) {
+Tally& Tally::operator+=(const Tally& other) {
+  for (const auto count : {&Tally::events, &Tally::slow, &Tally::repaired, &Tally::skipped, &Tally::blank,
+                           &Tally::bad_times, &Tally::bad_ids, &Tally::unlabelled}) {
+    this->*count += other.*count;
+  }
+  return *this;
+}
+
+void Batch::Add(const RawEvent& event, EventKind kind, const RawArguments& arguments) {
   if (event.ph.empty()) {
     ++(kind != EventKind::kIgnored || !event.ts.empty() ? tally.skipped : tally.blank);
     return;
@@ -55,20 +69,18 @@ void Batch::Add(const RawEvent& event, EventKind kind, const RawArguments* argum
     if (Is(event.ph, "\"B\"") || !event.dur.empty()) ++tally.skipped;
     return;
   }
-  const std::optional<Nanos> start = ParseMicroseconds(event.ts);
-  const std::optional<Nanos> duration = ParseMicroseconds(event.dur);
-  const Nanos longest = kind >= EventKind::kKernel ? kHour : 24 * kHour;
-  if (!start || !duration || *duration < 0 || *duration > longest || *start < -24 * kHour) {
+  const Nanos start = ParseMicroseconds(event.ts);
+  const Nanos duration = ParseMicroseconds(event.dur);
+  const Nanos longest = IsGpuWork(kind) ? kHour : 24 * kHour;
+  if (duration < 0 || duration > longest || start < -24 * kHour) {
     ++tally.bad_times;
     return;
   }
   if (kind == EventKind::kFrame) {
-    frames.push_back({{*start, *duration, names.Intern(WithoutAddress(event.name))}, TrackOf(event)});
+    frames.push_back({{start, duration, NameOfEvent(WithoutAddress(event.name))}, TrackOf(event)});
     return;
   }
-  static constexpr RawArguments kNone;
-  AddWithArguments(event, kind, {*start, *duration, names.Intern(event.name)},
-                   arguments != nullptr ? *arguments : kNone);
+  AddWithArguments(event, kind, {start, duration, NameOfEvent(event.name)}, arguments);
 }
 
 [[gnu::noinline]] void Batch::AddWithArguments(const RawEvent& event, EventKind kind, const model::Span& span,
@@ -83,8 +95,11 @@ void Batch::Add(const RawEvent& event, EventKind kind, const RawArguments* argum
                      names.Intern(arguments.kernel)});
   } else {
     // Files rewritten for Perfetto move kernels to other tids; the arguments stay right.
-    const model::Stream place{IdOr(arguments.device, ParseId(event.pid).value_or(0)),
-                              IdOr(arguments.stream, ParseId(event.tid).value_or(0))};
+    const auto id = [this](std::string_view argument, std::string_view otherwise) {
+      const std::int64_t given = IdOr(argument, model::kNoId);
+      return given != model::kNoId ? given : ParseId(otherwise).value_or(0);
+    };
+    const model::Stream place{id(arguments.device, event.pid), id(arguments.stream, event.tid)};
     gpu.push_back({{span, model::kNoRow, model::kNoRow, AddCollective(arguments),
                     IdOr(arguments.correlation, model::kNoId), IdOr(arguments.bytes, 0), GpuKindOf(kind)},
                    track,
@@ -120,6 +135,15 @@ std::int64_t Batch::IdOr(std::string_view token, std::int64_t otherwise) {
   return id.value_or(otherwise);
 }
 
+model::NameId Batch::NameOfEvent(std::string_view name) {
+  model::NameId id = followers_[Index(last_name_)];
+  if (names[id] != name) {
+    id = followers_[Index(last_name_)] = names.Intern(name);
+    followers_.resize(names.size());
+  }
+  return last_name_ = id;
+}
+
 model::Row Batch::TrackOf(const RawEvent& event) {
   const bool same = SameShortText(event.pid, last_spelling_.pid) && SameShortText(event.tid, last_spelling_.tid);
   return same && last_track_ != model::kNoRow ? last_track_ : FindTrack(event);
@@ -134,7 +158,11 @@ model::Row Batch::TrackOf(const RawEvent& event) {
 }
 
 void Batch::Clear() {
-  names.Clear();
+  if (decoded.size() < names.size() || names.bytes() > kMostNameBytesKept) {
+    names = {};
+    decoded.resize(1);
+    followers_.assign(1, last_name_ = model::NameId::kNone);
+  }
   tracks.clear();
   track_rows_.clear();
   last_spelling_ = {};

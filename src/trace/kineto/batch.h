@@ -19,10 +19,12 @@ struct Tally {
   std::int64_t bad_times = 0;
   std::int64_t bad_ids = 0;
   std::int64_t unlabelled = 0;  // In a merged file, of no rank.
+
+  Tally& operator+=(const Tally& other);
 };
 
-// The events of one chunk. Names and tracks are numbered within the batch and point into the chunk's text, so that
-// a thread parses without touching anything shared; the builder renumbers them in the file's order.
+// The events of one chunk. Names and tracks are numbered within the batch, so that a thread parses without touching
+// anything shared; the importer renumbers them in the file's order.
 struct Batch {
   struct Track {
     std::string_view pid, tid;
@@ -45,13 +47,15 @@ struct Batch {
     model::Row collective = 0;
   };
 
-  // `arguments` may be null.
-  void Add(const RawEvent& event, EventKind kind, const RawArguments* arguments);
+  void Add(const RawEvent& event, EventKind kind, const RawArguments& arguments);
+  // Keeps the names, unless the importer has not taken them or they have become many.
   void Clear();
+  model::NameId Decoded(model::NameId name) const { return decoded[Index(name)]; }
 
   // Values as they stand in the text, so that a string is told from a list by its quotes. A frame whose address was
   // cut off lacks the closing one.
-  model::NameIndex names;
+  model::NamePool names;
+  std::vector<model::NameId> decoded = {model::NameId::kNone};  // The trace's id of each. The importer adds to it.
   std::vector<Track> tracks;
   std::vector<HostSpan> frames, annotations;
   std::vector<Operator> operators;
@@ -62,6 +66,7 @@ struct Batch {
   Tally tally;
 
  private:
+  model::NameId NameOfEvent(std::string_view name);
   model::Row TrackOf(const RawEvent& event);
   model::Row FindTrack(const RawEvent& event);
   std::int64_t IdOr(std::string_view token, std::int64_t otherwise);
@@ -69,6 +74,9 @@ struct Batch {
   model::Row AddCollective(const RawArguments& arguments);
   void AddOperator(const model::Span& span, model::Row track, const RawArguments& arguments);
 
+  // For each name, that of the event which last followed it. Code runs in loops, so this spares most lookups.
+  std::vector<model::NameId> followers_ = {model::NameId::kNone};
+  model::NameId last_name_ = model::NameId::kNone;
   std::map<Track, model::Row> track_rows_;
   Track last_spelling_;  // With any quotes.
   model::Row last_track_ = model::kNoRow;

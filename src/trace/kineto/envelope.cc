@@ -1,10 +1,11 @@
 #include "trace/kineto/envelope.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/core/json.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
+#include "trace/kineto/tokens.h"
 
 namespace stepscope::kineto {
 namespace {
@@ -42,7 +43,7 @@ std::vector<model::Device> ReadDevices(const Json& list) {
 }
 
 void ReadDistribution(const Json& info, model::Metadata& metadata) {
-  constexpr std::int64_t kMostRanks = 1 << 20;
+  using model::kMostRanks;
   if (const auto rank = IntegerIn(info, "rank", -1); rank >= 0 && rank < kMostRanks) metadata.rank = rank;
   if (const auto size = IntegerIn(info, "world_size"); size > 0 && size <= kMostRanks) metadata.world_size = size;
   metadata.groups.clear();
@@ -56,13 +57,13 @@ void ReadDistribution(const Json& info, model::Metadata& metadata) {
 }
 
 void ReadField(std::string_view key, std::string_view value, model::Metadata& metadata) {
-  const auto tree = [&] { return value.size() > kLargestTree ? Json() : Json::parse(value, nullptr, false); };
+  const auto tree = [&] { return value.size() > kLargestTree ? Json() : ParseJson(value); };
   bool repaired = false;
   if (key == "deviceProperties") metadata.devices = ReadDevices(tree());
   if (key == "distributedInfo") ReadDistribution(tree(), metadata);
   if (key == "baseTimeNanoseconds") {
     // Tools that hold numbers as doubles write 1.7e+18, which is more than ParseId scales.
-    const double real = value.size() < 40 ? std::strtod(std::string(value).c_str(), nullptr) : 0;
+    const double real = LeadingNumber<double>(value).value_or(0);
     const Nanos rounded = real > 0 && real < 4e18 ? static_cast<Nanos>(real) : 0;
     metadata.base_time = std::clamp<Nanos>(ParseId(value).value_or(rounded), 0, Nanos{4} << 60);
   }

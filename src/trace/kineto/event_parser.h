@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "trace/kineto/batch.h"
-#include "trace/kineto/fast_parser.h"
+#include "trace/kineto/layouts.h"
 
 namespace stepscope::kineto {
 
@@ -12,19 +12,14 @@ struct ParseEnd {
   bool closed = false;       // The array of events ended.
 };
 
-// Reads a stretch of the event array: with simdjson wherever it can, and with the tolerant scanner only for the
-// events that simdjson rejects.
+// Reads a stretch of the event array: by its known layouts, and with the tolerant parser only where none can be made.
 class EventParser {
  public:
-  // The text starts between two events and has kTextPadding on both sides. `last`: no more text follows.
-  ParseEnd Parse(char* text, std::size_t size, bool last, Batch& batch);
+  // The text starts between two events and has kTextPadding after it. `last`: no more text follows.
+  ParseEnd Parse(std::string_view text, bool last, Batch& batch);
 
  private:
-  // Returns how much simdjson read from the start of the text; 0 leaves the next event to the scanner.
-  std::size_t ReadQuickly(char* data, std::size_t size, Batch& batch);
-
-  FastParser fast_;
-  std::size_t window_ = 0;  // How much it is given at a time.
+  Layouts layouts_;
 };
 
 // Just past the last closing brace that seems to lie between two events, or 0. It is a guess: it can fall inside an

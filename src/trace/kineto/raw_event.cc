@@ -1,6 +1,7 @@
 #include "trace/kineto/raw_event.h"
 
 #include "base/core/text.h"
+#include "trace/kineto/tokens.h"
 
 namespace stepscope::kineto {
 namespace {
@@ -18,10 +19,20 @@ EventKind KindOfLowerCategory(std::string_view cat) {
 
 }  // namespace
 
-EventKind KindOfAnyCategory(std::string_view token) {
+EventKind KindOfCategory(std::string_view token) {
   const std::string_view cat = Unquoted(token);
   const bool capital = !cat.empty() && cat.front() >= 'A' && cat.front() <= 'Z';
   return capital ? KindOfLowerCategory(Lower(cat)) : KindOfLowerCategory(cat);
+}
+
+std::string_view* RawEvent::Field(std::string_view key) {
+  if (Is(key, "ph")) return &ph;
+  if (Is(key, "cat")) return &cat;
+  if (Is(key, "name")) return &name;
+  if (Is(key, "pid")) return &pid;
+  if (Is(key, "tid")) return &tid;
+  if (Is(key, "ts")) return &ts;
+  return Is(key, "dur") ? &dur : nullptr;
 }
 
 std::string_view* RawArguments::Field(std::string_view key) {

@@ -3,33 +3,19 @@
 #include <cstdint>
 #include <string_view>
 
-#include "trace/kineto/tokens.h"
-
 namespace stepscope::kineto {
 
 enum class EventKind : std::uint8_t { kIgnored, kFrame, kOperator, kAnnotation, kCall, kKernel, kMemcpy, kMemset };
 
 // From the "cat" value, quotes included. GPU work is a list of allowed categories: others also carry a stream.
-EventKind KindOfAnyCategory(std::string_view token);
-inline EventKind KindOfCategory(std::string_view token) {
-  return Is(token, "\"python_function\"") ? EventKind::kFrame : KindOfAnyCategory(token);
-}
+EventKind KindOfCategory(std::string_view token);
 
-// The values that we use, as they stand in the text, quotes included. Both parsers fill this.
+// The values that we use, as they stand in the text, quotes included.
 struct RawEvent {
   std::string_view ph, cat, name, pid, tid, ts, dur;
 
-  // Where the value of a key belongs, or nullptr. `key` points just past the opening quote, into a text that goes on
-  // for at least five bytes.
-  std::string_view* Field(const char* key) {
-    if (BeginsWith(key, "ph\"")) return &ph;
-    if (BeginsWith(key, "cat\"")) return &cat;
-    if (BeginsWith(key, "name\"")) return &name;
-    if (BeginsWith(key, "pid\"")) return &pid;
-    if (BeginsWith(key, "tid\"")) return &tid;
-    if (BeginsWith(key, "ts\"")) return &ts;
-    return BeginsWith(key, "dur\"") ? &dur : nullptr;
-  }
+  // Where the value of a key belongs, or nullptr. `key` has no quotes.
+  std::string_view* Field(std::string_view key);
 
   // A quote and a brace inside a name can close the object early.
   bool EndsAtItsName() const { return ts.empty() && pid.empty() && !name.empty() && !cat.empty(); }

@@ -13,14 +13,14 @@
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
-#include <thread>
 #include <utility>
 
+#include "base/core/parallel.h"
 #include "base/core/text.h"
 #include "base/io/byte_source.h"
-#include "trace/kineto/builder.h"
 #include "trace/kineto/envelope.h"
 #include "trace/kineto/event_parser.h"
+#include "trace/kineto/importer.h"
 
 namespace stepscope::kineto {
 namespace {
@@ -28,12 +28,12 @@ namespace {
 // Text with the padding that the parsers need.
 class PaddedText {
  public:
-  char* data() { return bytes_.data() + kTextPadding; }
-  std::string_view view() const { return {bytes_.data() + kTextPadding, size_}; }
+  char* data() { return bytes_.data(); }
+  std::string_view view() const { return {bytes_.data(), size_}; }
   std::size_t size() const { return size_; }
 
   void Resize(std::size_t size) {
-    if (size + 2 * kTextPadding > bytes_.size()) bytes_.resize(size + 2 * kTextPadding);
+    if (size + kTextPadding > bytes_.size()) bytes_.resize(size + kTextPadding);
     size_ = size;
   }
   void Append(std::string_view more) {
@@ -49,33 +49,32 @@ class PaddedText {
   }
 
  private:
-  std::vector<char> bytes_ = std::vector<char>(2 * kTextPadding);
+  std::vector<char> bytes_ = std::vector<char>(kTextPadding);
   std::size_t size_ = 0;
 };
 
 class Reader {
  public:
-  Reader(std::string path, const ReadOptions& options)
-      : path_(std::move(path)), options_(options), builder_(options.limits) {}
+  Reader(std::string path, const model::ReadOptions& options)
+      : path_(std::move(path)), options_(options), importer_(options.limits) {}
 
   io::SourceState& state() { return state_; }
 
   std::vector<model::Trace> Read(std::unique_ptr<io::ByteSource> bytes, ReadStatistics* statistics) {
     try {
-      source_ = io::Decode(std::move(bytes), state_);
-      FindEvents();
-      {
-        std::vector<std::jthread> helpers;
-        for (int i = 1; i < options_.threads && !exhausted_at_start_; ++i) helpers.emplace_back([this] { Work(); });
-        Work();
-      }
-      if (failure_) std::rethrow_exception(failure_);
-      if (statistics != nullptr) *statistics = {text_bytes_, builder_.tally().events, builder_.tally().slow};
+      ReadEvents(std::move(bytes));
+      if (statistics != nullptr) *statistics = {text_bytes_, importer_.tally().events, importer_.tally().slow};
       return Finish();
-    } catch (const LimitExceeded& limit) {
+    } catch (const model::LimitExceeded& limit) {
       throw InputError(fmt::format("{} is past what a trace may hold: {}. If it is a real trace, capture fewer steps.",
                                    ShownPath(), limit.what()));
     }
+  }
+
+  bool ReachesItsEnd(std::unique_ptr<io::ByteSource> bytes) {
+    keeps_events_ = false;
+    ReadEvents(std::move(bytes));
+    return closed_ && ReadClosing(leftover_.view(), opening_.in_object, envelope_).closed;
   }
 
  private:
@@ -89,6 +88,18 @@ class Reader {
 
   std::string ShownPath() const { return path_ == "-" ? "standard input" : path_; }
 
+  void ReadEvents(std::unique_ptr<io::ByteSource> bytes) {
+    source_ = io::Decode(std::move(bytes), state_);
+    FindEvents();
+    const int threads = exhausted_at_start_ ? 1 : options_.threads;
+    ForEachInParallel(threads, threads, [this](std::size_t) { Work(); });
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void Keep(Batch& batch) {
+    if (keeps_events_) importer_.Add(batch);
+  }
+
   // Returns whether more may follow.
   bool ReadInto(PaddedText& text, std::size_t wanted) {
     const std::size_t old_size = text.size();
@@ -97,12 +108,12 @@ class Reader {
     text.Resize(old_size + count);
     text_bytes_ += static_cast<std::int64_t>(count);
     if (options_.progress) options_.progress(state_.file_bytes - std::exchange(reported_bytes_, state_.file_bytes));
-    const Limits& limits = options_.limits;
+    const model::Limits& limits = options_.limits;
     if (text_bytes_ > limits.text_bytes) {
-      throw LimitExceeded(fmt::format("it inflates to over {}", FormatBytes(limits.text_bytes)));
+      throw model::LimitExceeded(fmt::format("it inflates to over {}", FormatBytes(limits.text_bytes)));
     }
     if (text_bytes_ > limits.text_bytes_before_ratio && text_bytes_ / limits.compression_ratio > state_.file_bytes) {
-      throw LimitExceeded(fmt::format("it inflates to over {} times its size", limits.compression_ratio));
+      throw model::LimitExceeded(fmt::format("it inflates to over {} times its size", limits.compression_ratio));
     }
     return count == wanted;
   }
@@ -129,7 +140,8 @@ class Reader {
 
   void CheckMetadataSize(std::size_t size) const {
     if (size < options_.limits.metadata_bytes) return;
-    throw LimitExceeded(fmt::format("it has over {} MiB outside its events", options_.limits.metadata_bytes >> 20));
+    throw model::LimitExceeded(
+        fmt::format("it has over {} MiB outside its events", options_.limits.metadata_bytes >> 20));
   }
 
   void Work() {
@@ -139,8 +151,8 @@ class Reader {
         worker.batch.Clear();
         std::optional<ParseEnd> end;
         try {
-          if (!closed_) end = worker.parser.Parse(worker.text.data(), worker.text.size(), worker.last, worker.batch);
-        } catch (const LimitExceeded&) {
+          if (!closed_) end = worker.parser.Parse(worker.text.view(), worker.last, worker.batch);
+        } catch (const model::LimitExceeded&) {
           // The chunk may have begun inside a string. If the fault is real, the second parse meets it again.
         }
         std::unique_lock lock(turn_mutex_);
@@ -181,41 +193,41 @@ class Reader {
       return;
     }
     if (end && leftover_.size() == 0) {
-      builder_.Add(worker.batch);
+      Keep(worker.batch);
       leftover_.Append(worker.text.view().substr(end->consumed));
     } else {
       leftover_.Append(worker.text.view());
       // A long event is tried again only each time that its text has doubled.
       if (!worker.last && leftover_.size() < std::min(retry_at_, options_.limits.event_bytes)) return;
       worker.batch.Clear();
-      end = worker.parser.Parse(leftover_.data(), leftover_.size(), worker.last, worker.batch);
-      builder_.Add(worker.batch);
+      end = worker.parser.Parse(leftover_.view(), worker.last, worker.batch);
+      Keep(worker.batch);
       leftover_.DropFront(end->consumed);
     }
     closed_ = end->closed;
     // A crash, or a second writer, can leave a long hole of zeros: that is damage, not an event.
     if (!closed_ && leftover_.size() >= options_.limits.event_bytes) leftover_.ShrinkRunsOfZeros();
     if (!closed_ && leftover_.size() >= options_.limits.event_bytes) {
-      throw LimitExceeded(fmt::format("it has an event of over {} MiB", options_.limits.event_bytes >> 20));
+      throw model::LimitExceeded(fmt::format("it has an event of over {} MiB", options_.limits.event_bytes >> 20));
     }
     retry_at_ = 2 * leftover_.size();
   }
 
   std::vector<model::Trace> Finish() {
-    if (builder_.tally().events == 0) {
+    if (importer_.tally().events == 0) {
       if (!closed_ && opening_.in_object && state_.cut.empty()) state_.cut = "the file ends early";
       Refuse("{");
     }
     const Closing closing = closed_ ? ReadClosing(leftover_.view(), opening_.in_object, envelope_)
                                     : Closing{!opening_.in_object && leftover_.size() == 0};
     if (!closing.closed && closed_) CheckMetadataSize(leftover_.size());
-    std::vector<model::Trace> traces = builder_.Finish(path_, envelope_);
+    std::vector<model::Trace> traces = importer_.Finish(path_, envelope_, options_.threads);
     const bool cut = !state_.cut.empty() || !closing.closed;
     for (model::Trace& trace : traces) trace.partial = cut;
 
-    const Tally& tally = builder_.tally();
+    const Tally& tally = importer_.tally();
     const auto warn = [&](const char* code, std::int64_t count, const std::string& what) {
-      if (count > 0) traces.front().warnings.push_back({code, fmt::format("{}: {}", ShownPath(), what), count});
+      if (count > 0) traces.front().warnings.push_back(Damage(code, fmt::format("{}: {}", ShownPath(), what), count));
     };
     warn("truncated", cut ? 1 : 0,
          fmt::format("{}, so the figures cover only the {} before the cut. Copy or capture it again for the whole.",
@@ -241,10 +253,11 @@ class Reader {
   }
 
   const std::string path_;
-  const ReadOptions& options_;
+  const model::ReadOptions& options_;
   Envelope envelope_;
   Opening opening_;
   bool exhausted_at_start_ = false;
+  bool keeps_events_ = true;
 
   std::mutex source_mutex_;  // Guards this group.
   io::SourceState state_;
@@ -261,7 +274,7 @@ class Reader {
   std::mutex turn_mutex_;  // Guards this group.
   std::condition_variable turn_changed_;
   std::int64_t turn_ = 0;
-  Builder builder_;
+  Importer importer_;
   PaddedText leftover_;  // An unfinished event; once closed, what follows the events.
   std::size_t retry_at_ = 0;
   std::exception_ptr failure_;
@@ -269,16 +282,28 @@ class Reader {
 
 }  // namespace
 
-std::vector<model::Trace> ReadTraceFile(const std::string& path, const ReadOptions& options,
+std::vector<model::Trace> ReadTraceFile(const std::string& path, const model::ReadOptions& options,
                                         ReadStatistics* statistics) {
   Reader reader(path, options);
   return reader.Read(io::OpenFile(path, reader.state()), statistics);
 }
 
-std::vector<model::Trace> ReadTraceBytes(std::string_view bytes, const ReadOptions& options,
+std::vector<model::Trace> ReadTraceBytes(std::string_view bytes, const model::ReadOptions& options,
                                          ReadStatistics* statistics) {
   Reader reader("trace", options);
   return reader.Read(io::OpenBytes(bytes, reader.state()), statistics);
+}
+
+bool ReachesItsEnd(const std::string& path) {
+  const model::ReadOptions options;
+  Reader reader(path, options);
+  try {
+    return reader.ReachesItsEnd(io::OpenFile(path, reader.state()));
+  } catch (const NotATrace&) {
+    return false;
+  } catch (const model::LimitExceeded&) {
+    return true;  // More bytes will not mend it, and reading it will say what is wrong.
+  }
 }
 
 }  // namespace stepscope::kineto

@@ -1,29 +1,20 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/core/error.h"
-#include "trace/kineto/limits.h"
+#include "trace/model/reading.h"
 #include "trace/model/trace.h"
 
 namespace stepscope::kineto {
 
-struct ReadOptions {
-  int threads = 1;
-  std::size_t chunk_bytes = 256 << 10;  // With its index, a chunk should stay in a core's own cache.
-  Limits limits;
-  // Told of each further stretch of the file that has been read, in bytes. Called from any thread, one at a time.
-  std::function<void(std::int64_t)> progress;
-};
-
 struct ReadStatistics {
   std::int64_t text_bytes = 0;
   std::int64_t events = 0;
-  std::int64_t slow_events = 0;  // Those that the tolerant parser read.
+  std::int64_t slow_events = 0;  // Those that no layout fits: damaged ones, as a rule.
 };
 
 // The file is something else, or holds no event.
@@ -32,13 +23,15 @@ class NotATrace : public InputError {
   using InputError::InputError;
 };
 
-// Reads a torch-profiler trace; "-" is standard input. Gives one trace, or one for each rank of a merged file.
-// Damage is worked round and listed in the first trace's warnings; an unusable file throws InputError.
-std::vector<model::Trace> ReadTraceFile(const std::string& path, const ReadOptions& options = {},
+// Reads a torch-profiler trace, as formats::ReadTraces describes.
+std::vector<model::Trace> ReadTraceFile(const std::string& path, const model::ReadOptions& options = {},
                                         ReadStatistics* statistics = nullptr);
 
 // The same for a file's bytes.
-std::vector<model::Trace> ReadTraceBytes(std::string_view bytes, const ReadOptions& options = {},
+std::vector<model::Trace> ReadTraceBytes(std::string_view bytes, const model::ReadOptions& options = {},
                                          ReadStatistics* statistics = nullptr);
+
+// Whether the file goes on to the end of its events and of what surrounds them. Keeps no event.
+bool ReachesItsEnd(const std::string& path);
 
 }  // namespace stepscope::kineto

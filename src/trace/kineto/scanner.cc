@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "trace/kineto/limits.h"
+#include "trace/kineto/bytes.h"
+#include "trace/kineto/tokens.h"
+#include "trace/model/reading.h"
 
 namespace stepscope::kineto {
 namespace {
@@ -62,6 +64,8 @@ Scan Scanner::Key(std::string_view& key) {
 
 Scan Scanner::String(bool loose) {
   for (++at_; at_ < text_.size(); ++at_) {
+    at_ = SkipPlainText(&text_[at_], text_.data() + text_.size()) - text_.data();
+    if (at_ == text_.size()) break;
     const char c = text_[at_];
     if (c == '\\') {
       ++at_;
@@ -97,7 +101,6 @@ Scan Scanner::NameUpToPid(std::string_view& token) {
   return Scan::kIncomplete;
 }
 
-// It ends where simdjson's token would.
 Scan Scanner::BareWord() {
   for (bool escaped = false; at_ < text_.size(); ++at_) {
     const char c = text_[at_];
@@ -143,7 +146,8 @@ Scan Scanner::NestedObject(int depth) {
 }
 
 Scan Scanner::Value(std::string_view& token, int depth) {
-  if (depth > kDeepestNesting) throw LimitExceeded(fmt::format("its JSON is nested over {} deep", kDeepestNesting));
+  if (depth > kDeepestNesting)
+    throw model::LimitExceeded(fmt::format("its JSON is nested over {} deep", kDeepestNesting));
   char next = 0;
   if (!Peek(next)) return Scan::kIncomplete;
   const std::size_t start = at_;

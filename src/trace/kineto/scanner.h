@@ -9,8 +9,10 @@ namespace stepscope::kineto {
 
 enum class Scan { kDone, kDamaged, kIncomplete };
 
-// Walks JSON that simdjson rejects: bare words such as inf, missing values, trailing commas, raw control characters.
-// A text that ends too soon is always kIncomplete, so no verdict depends on where a chunk was cut.
+inline constexpr int kDeepestNesting = 256;
+
+// Walks JSON as profilers write it: with bare words such as inf, missing values, trailing commas and raw control
+// characters. A text that ends too soon is always kIncomplete, so no verdict depends on where a chunk was cut.
 class Scanner {
  public:
   // With `loose_quotes`, a quote ends a string only where JSON could go on after it.
@@ -21,12 +23,12 @@ class Scanner {
   bool Peek(char& next);
   void Skip() { ++at_; }
 
-  // A missing value gives an empty token. Throws LimitExceeded past kDeepestNesting.
+  // A missing value gives an empty token. Throws model::LimitExceeded past kDeepestNesting.
   Scan Value(std::string_view& token, int depth);
   // An event's name, which ends at `", "pid":` whatever it holds.
   Scan NameUpToPid(std::string_view& token);
 
-  // At an opening brace. `member(key)` reads each value and returns how that went; `key` is followed by its quote.
+  // At an opening brace. `member(key)` reads each value and returns how that went.
   template <typename Member>
   Scan Object(Member member) {
     Skip();

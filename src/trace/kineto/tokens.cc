@@ -1,11 +1,10 @@
 #include "trace/kineto/tokens.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
+#include "base/core/json_writer.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 
 namespace stepscope::kineto {
@@ -32,15 +31,15 @@ bool Take(std::string_view& text, char c) {
 
 static_assert(std::endian::native == std::endian::little, "digits are read eight at a time");
 
-std::uint64_t LoadEight(const char* text) {
+// The values of 1 to 8 digits, one in each byte, with zeros before them.
+std::uint64_t LoadDigits(const char* text, std::size_t count) {
   std::uint64_t word = 0;
   std::memcpy(&word, text, sizeof word);
-  return word;
+  return (word ^ 0x3030303030303030) << (64 - 8 * count);
 }
 
 // Joins neighbouring digits, then pairs, then fours. Sets bits of `faults` where a byte is no digit.
 std::uint64_t ValueOfEight(std::uint64_t word, std::uint64_t& faults) {
-  word ^= 0x3030303030303030;
   faults |= (word | (word + 0x0606060606060606)) & 0xF0F0F0F0F0F0F0F0;
   word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
   word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
@@ -49,32 +48,24 @@ std::uint64_t ValueOfEight(std::uint64_t word, std::uint64_t& faults) {
 
 // The profiler's own spelling, with three decimals: nearly every time in a file. Negative for any other.
 Nanos ParseThreeDecimals(std::string_view token) {
-  if (token.size() < 5 || token.size() > 20 || token[token.size() - 4] != '.') return -1;
-  std::uint64_t value = 0;
+  const std::size_t size = token.size();
+  if (size < 5 || size > 20 || token[size - 4] != '.') return -1;
   std::uint64_t faults = 0;
-  const char* at = token.data();
-  const char* const point = at + token.size() - 4;
-  if (point - at > 8) {
-    value = ValueOfEight(LoadEight(at), faults);
-    at += 8;
+  // The last eight bytes, without the point, are the last seven digits.
+  const std::size_t tail_size = std::min<std::size_t>(size, 8);
+  const std::uint64_t tail = LoadDigits(token.data() + size - tail_size, tail_size);
+  std::uint64_t value = ValueOfEight((tail & 0xFFFFFF0000000000) | (tail & 0xFFFFFFFF) << 8, faults);
+  if (size > 8) {
+    const std::size_t middle_size = std::min<std::size_t>(size - 8, 8);
+    value += ValueOfEight(LoadDigits(token.data() + size - 8 - middle_size, middle_size), faults) * 10'000'000;
+    if (size > 16) value += ValueOfEight(LoadDigits(token.data(), size - 16), faults) * 1'000'000'000'000'000;
   }
-  // The last four digits before the point, or the last one, go into one word with the decimals.
-  const bool wide = point - at >= 4;
-  for (const char* const stop = point - (wide ? 4 : 1); at < stop; ++at) {
-    faults |= IsDigit(*at) ? 0 : 1;
-    value = value * 10 + static_cast<unsigned char>(*at - '0');
-  }
-  std::uint32_t decimals = 0;
-  std::memcpy(&decimals, point, sizeof decimals);
-  const std::uint64_t whole = wide ? (LoadEight(at) & 0xFFFFFFFF) << 8 | '0'
-                                   : std::uint64_t{static_cast<unsigned char>(*at)} << 32 | 0x30303030;
-  value = value * (wide ? 10'000'000 : 10'000) + ValueOfEight(whole | std::uint64_t{decimals >> 8} << 40, faults);
   return faults == 0 && value <= kLatestTime ? static_cast<Nanos>(value) : -1;
 }
 
 std::optional<char32_t> TakeHex(std::string_view& text) {
-  unsigned value = 0;
-  if (text.size() < 4 || std::from_chars(text.data(), text.data() + 4, value, 16).ptr != text.data() + 4) return {};
+  const std::optional<unsigned> value = text.size() < 4 ? std::nullopt : ParseNumber<unsigned>(text.substr(0, 4), 16);
+  if (!value) return {};
   text.remove_prefix(4);
   return value;
 }
@@ -113,9 +104,8 @@ std::optional<std::string> Unescape(std::string_view raw) {
   int exponent = 0;
   if (Take(token, 'e') || Take(token, 'E')) {
     Take(token, '+');
-    const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), exponent);
-    if (error != std::errc() || exponent > 30 || exponent < -400) return std::nullopt;
-    token.remove_prefix(end - token.data());
+    exponent = TakeNumber<int>(token).value_or(INT32_MAX);
+    if (exponent > 30 || exponent < -400) return std::nullopt;
   }
   if (whole.empty() || !token.empty()) return std::nullopt;
 
@@ -134,24 +124,11 @@ std::optional<std::string> Unescape(std::string_view raw) {
   return negative ? -rounded : rounded;
 }
 
-void AppendQuoted(std::string_view text, std::string& out) {
-  out += '"';
-  for (const char c : text) {
-    if (c == '"' || c == '\\') out += '\\';
-    if (static_cast<unsigned char>(c) < ' ') {
-      out += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      out += c;
-    }
-  }
-  out += '"';
-}
-
 }  // namespace
 
-std::optional<Nanos> ParseMicroseconds(std::string_view token) {
+Nanos ParseMicroseconds(std::string_view token) {
   const Nanos usual = ParseThreeDecimals(token);
-  return usual >= 0 ? usual : ParseAnySpelling(token);
+  return usual >= 0 ? usual : ParseAnySpelling(token).value_or(kNoTime);
 }
 
 std::optional<std::int64_t> ParseId(std::string_view token) {
@@ -195,7 +172,7 @@ std::string CompactJson(std::string_view raw, bool& repaired) {
     }
     const std::size_t start = ++at;
     while (at < raw.size() && raw[at] != '"') at += raw[at] == '\\' ? 2 : 1;
-    AppendQuoted(DecodeString(raw.substr(start, at - start), repaired), out);
+    AppendJsonString(DecodeString(raw.substr(start, at - start), repaired), out);
   }
   return IsPlain(out) ? out : ValidUtf8(out);
 }

@@ -29,8 +29,10 @@ inline std::string_view Unquoted(std::string_view token) {
 }
 
 // Microseconds, in any JSON spelling, to nanoseconds. It works on the digits: a double holds an epoch time only to
-// a quarter of a microsecond. Nothing where it is no number or is beyond about 140 years.
-std::optional<Nanos> ParseMicroseconds(std::string_view token);
+// a quarter of a microsecond. kNoTime where it is no number or is beyond about 140 years. The eight bytes from the
+// token's start must be readable.
+inline constexpr Nanos kNoTime = INT64_MIN;
+Nanos ParseMicroseconds(std::string_view token);
 
 // An integer, also one written as "7", 7.0, 7e0 or "stream 7". Ids above 2^63 wrap, and so stay distinct.
 std::optional<std::int64_t> ParseId(std::string_view token);

@@ -1,27 +1,20 @@
 #include "trace/kineto/tolerant_parser.h"
 
 #include "base/core/text.h"
-#include "trace/kineto/limits.h"
+#include "trace/kineto/event_scan.h"
+#include "trace/kineto/tokens.h"
+#include "trace/model/reading.h"
 
 namespace stepscope::kineto {
 namespace {
 
 enum class Repair { kNone, kQuotesInArguments, kQuotesInName };
 
-Scan ScanEvent(Scanner& scanner, Repair repair, RawEvent& event, RawArguments& arguments) {
+Scan ScanWithRepair(Scanner& scanner, Repair repair, RawEvent& event, RawArguments& arguments) {
   std::string_view unused;
-  return scanner.Object([&](std::string_view key) {
-    char next = 0;
-    if (key == "args" && scanner.Peek(next) && next == '{') {
-      return scanner.Object([&](std::string_view argument) {
-        std::string_view* slot = arguments.Field(argument);
-        return scanner.Value(slot != nullptr ? *slot : unused, 2);
-      });
-    }
-    std::string_view* slot = event.Field(key.data());
-    if (slot != nullptr && !slot->empty()) return Scan::kDamaged;  // Two events run together.
-    if (slot == &event.name && repair == Repair::kQuotesInName) return scanner.NameUpToPid(*slot);
-    return scanner.Value(slot != nullptr ? *slot : unused, 1);
+  return ScanEvent(scanner, event, arguments, [&](std::string_view, std::string_view* value, int depth) {
+    if (value == &event.name && repair == Repair::kQuotesInName) return scanner.NameUpToPid(*value);
+    return scanner.Value(value != nullptr ? *value : unused, depth);
   });
 }
 
@@ -45,7 +38,7 @@ bool TolerantParser::Advance(std::size_t& at) {
   Reading reading;
   const Scan scan = Read(at, reading);
   if (scan != Scan::kDone) return scan == Scan::kDamaged && SkipDamage(at);
-  batch_.Add(reading.event, KindOfCategory(reading.event.cat), &reading.arguments);
+  batch_.Add(reading.event, KindOfCategory(reading.event.cat), reading.arguments);
   ++batch_.tally.slow;
   if (reading.repaired) {
     bool counted_with_its_name = false;
@@ -61,13 +54,13 @@ Scan TolerantParser::Read(std::size_t at, Reading& reading) {
   for (const Repair repair : {Repair::kNone, Repair::kQuotesInName, Repair::kQuotesInArguments}) {
     Scanner scanner(text_, at, repair != Repair::kNone);
     reading = {.repaired = repair != Repair::kNone};
-    const Scan scan = ScanEvent(scanner, repair, reading.event, reading.arguments);
+    const Scan scan = ScanWithRepair(scanner, repair, reading.event, reading.arguments);
     reading.end = scanner.at();
     if (scan == Scan::kDone && !reading.event.EndsAtItsName()) return scan;
     // Sound JSON up to the very end of the file is a cut.
     if (scan == Scan::kIncomplete && (!last_ || repair == Repair::kNone)) return scan;
     allowance_ -= static_cast<std::int64_t>(reading.end - at);
-    if (allowance_ < 0) throw LimitExceeded("it has a long stretch of text that only looks like events");
+    if (allowance_ < 0) throw model::LimitExceeded("it has a long stretch of text that only looks like events");
   }
   return Scan::kDamaged;
 }

@@ -8,7 +8,7 @@
 
 namespace stepscope::kineto {
 
-// Reads the events that simdjson rejects, mending what it can and stepping over the rest.
+// Reads the events that no layout fits, mending what it can and stepping over the rest.
 class TolerantParser {
  public:
   // `last`: no more text follows.

@@ -6,42 +6,29 @@
 
 namespace stepscope::model {
 
-NameIndex::NameIndex()
+NamePool::NamePool()
     : seed_(static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count()) *
-            0xD6E8FEB86659FD93) {
-  Clear();
-}
+            0xD6E8FEB86659FD93) {}
 
-void NameIndex::Clear() {
-  slots_.assign(std::max<std::size_t>(slots_.size(), 64), {});
-  texts_.assign(1, {});
-}
-
-NameId NameIndex::Add(std::string_view text, std::uint32_t hash) {
+NameId NamePool::Add(std::string_view text, std::uint32_t hash) {
   if (texts_.size() * 2 > slots_.size()) {
     for (const Slot slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 2))) {
       if (slot.id != NameId::kNone) Place(slot);
     }
   }
   const auto id = static_cast<NameId>(texts_.size());
-  texts_.push_back(text);
+  constexpr std::size_t kOverhead = 96;  // The string, its heap block, its view and its slots.
+  bytes_ += text.size() + kOverhead;
+  texts_.emplace_back(storage_.emplace_back(text));
   Place({hash, id});
   return id;
 }
 
-void NameIndex::Place(Slot slot) {
+void NamePool::Place(Slot slot) {
   const std::size_t mask = slots_.size() - 1;
   std::size_t at = slot.hash & mask;
   while (slots_[at].id != NameId::kNone) at = (at + 1) & mask;
   slots_[at] = slot;
-}
-
-NameId NamePool::Intern(std::string_view text) {
-  return index_.Intern(text, [this](std::string_view fresh) -> std::string_view {
-    constexpr std::size_t kOverhead = 96;  // The string, its heap block, its view and its slots.
-    bytes_ += fresh.size() + kOverhead;
-    return storage_.emplace_back(fresh);
-  });
 }
 
 }  // namespace stepscope::model

@@ -13,29 +13,27 @@ namespace stepscope::model {
 enum class NameId : std::uint32_t { kNone = 0 };
 inline std::size_t Index(NameId id) { return static_cast<std::size_t>(id); }
 
-// Numbers strings that live elsewhere. It is looked up once per event, hence open addressing.
-class NameIndex {
+// Owns each distinct string once. The views that it gives stay valid as long as it lives, also after a move. It is
+// looked up once for each event, hence open addressing.
+class NamePool {
  public:
-  NameIndex();
+  NamePool();
+  NamePool(NamePool&&) = default;
+  NamePool& operator=(NamePool&&) = default;
 
-  // `keep` is called for a new text and returns the copy of it that outlives the index.
-  template <typename Keep>
-  NameId Intern(std::string_view text, Keep keep) {
+  NameId Intern(std::string_view text) {
     if (text.empty()) return NameId::kNone;
-    const auto hash = Hash(text);
+    const std::uint32_t hash = Hash(text);
     const std::size_t mask = slots_.size() - 1;
     for (std::size_t at = hash & mask; slots_[at].id != NameId::kNone; at = (at + 1) & mask) {
       if (slots_[at].hash == hash && texts_[Index(slots_[at].id)] == text) return slots_[at].id;
     }
-    return Add(keep(text), hash);
-  }
-  NameId Intern(std::string_view text) {
-    return Intern(text, [](std::string_view same) { return same; });
+    return Add(text, hash);
   }
 
   std::string_view operator[](NameId id) const { return texts_[Index(id)]; }
   std::size_t size() const { return texts_.size(); }
-  void Clear();
+  std::size_t bytes() const { return bytes_; }
 
  private:
   struct Slot {
@@ -68,28 +66,13 @@ class NameIndex {
     }
     return static_cast<std::uint32_t>(fold(fold(first ^ seed_, second ^ state), kOdd));
   }
-  NameId Add(std::string_view text, std::uint32_t hash);
+
+  [[gnu::noinline]] NameId Add(std::string_view text, std::uint32_t hash);
   void Place(Slot slot);
 
   std::uint64_t seed_;  // Differs from run to run, so that no file can be made of names that collide.
-  std::vector<Slot> slots_;
-  std::vector<std::string_view> texts_;
-};
-
-// Owns each distinct string once. The views that it gives stay valid as long as it lives, also after a move.
-class NamePool {
- public:
-  NamePool() = default;
-  NamePool(NamePool&&) = default;
-  NamePool& operator=(NamePool&&) = default;
-
-  NameId Intern(std::string_view text);
-  std::string_view operator[](NameId id) const { return index_[id]; }
-  std::size_t size() const { return index_.size(); }
-  std::size_t bytes() const { return bytes_; }
-
- private:
-  NameIndex index_;
+  std::vector<Slot> slots_ = std::vector<Slot>(64);
+  std::vector<std::string_view> texts_ = std::vector<std::string_view>(1);
   std::deque<std::string> storage_;
   std::size_t bytes_ = 0;
 };

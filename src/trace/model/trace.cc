@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/core/numbers.h"
+#include "base/core/text.h"
+
 namespace stepscope::model {
 
 const Device* Trace::device() const {
@@ -15,6 +18,18 @@ const Device* Trace::device() const {
     return device.name == devices.front().name && device.sm_count == devices.front().sm_count;
   };
   return std::all_of(devices.begin(), devices.end(), alike) ? &devices.front() : nullptr;
+}
+
+std::vector<int> Trace::RanksOf(const Collective& collective) const {
+  const std::string_view list = (*this)[collective.ranks];
+  std::vector<int> ranks;
+  if (list.size() < 3) return ranks;
+  for (const std::string_view word : Split(list.substr(1, list.size() - 2), ',')) {
+    const std::optional<int> rank = LeadingNumber<int>(Trim(word));
+    if (!rank) return {};
+    ranks.push_back(*rank);
+  }
+  return ranks;
 }
 
 bool Trace::has_stacks() const {

@@ -18,6 +18,8 @@ namespace stepscope::model {
 using Row = std::uint32_t;
 inline constexpr Row kNoRow = UINT32_MAX;
 inline constexpr std::int64_t kNoId = INT64_MIN;
+// A larger rank or world size is damage.
+inline constexpr int kMostRanks = 1 << 20;
 
 struct Span {
   Nanos start = 0;  // On the file's own clock; add Metadata::base_time for the epoch.
@@ -27,8 +29,9 @@ struct Span {
   Nanos end() const { return start + duration; }
 };
 
-// An operator's arguments, each as compact JSON text: [[32,4096],[]], ["c10::BFloat16","Scalar"], ["","1"].
-// Values are kept only for attention operators, whose work depends on flags such as is_causal.
+// An operator's arguments. Like arguments have like ids, and TensorsOf() gives their meaning. A reader spells each
+// as a compact JSON list, which is how reports and exports show them: [[32,4096],[]], ["c10::BFloat16","Scalar"],
+// ["","1"]. Values are kept only for attention operators, whose work depends on flags such as is_causal.
 struct Inputs {
   NameId dims = NameId::kNone;
   NameId types = NameId::kNone;
@@ -64,7 +67,7 @@ struct Collective {
   NameId name = NameId::kNone;  // "allreduce"
   NameId group = NameId::kNone;
   NameId group_description = NameId::kNone;
-  NameId ranks = NameId::kNone;  // "[0, 1]"; the profiler abridges long lists.
+  NameId ranks = NameId::kNone;  // "[0, 1]", perhaps abridged. See Trace::RanksOf().
   NameId type = NameId::kNone;
   std::int64_t elements_in = 0;
   std::int64_t elements_out = 0;
@@ -132,6 +135,8 @@ struct Trace {
   // The device that the work ran on, as far as the file tells; else nullptr.
   const Device* device() const;
   bool has_stacks() const;
+  // Empty where they are not all known.
+  std::vector<int> RanksOf(const Collective& collective) const;
 };
 
 }  // namespace stepscope::model

@@ -8,7 +8,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
-#include "trace/runs/sniff.h"
+#include "trace/formats/formats.h"
 
 namespace stepscope::runs {
 namespace {
@@ -42,15 +42,6 @@ TraceFile Describe(const fs::path& path, bool named) {
           .named = named};
 }
 
-bool MayBeTrace(const TraceFile& file) {
-  const std::string name = Lower(file.path.filename().string());
-  if (name.starts_with('.') || name.ends_with(".tmp") || Contains(name, ".jsonl")) return false;
-  if (!Contains(name, ".json") && !name.ends_with(".gz") && !name.ends_with(".trace")) return false;
-  // A rank's file that is empty or damaged must be reported, not passed over.
-  const bool by_name = file.name.engine != nullptr || Contains(name, ".trace.json");
-  return (by_name && (name.ends_with(".json") || name.ends_with(".gz"))) || LooksLikeTrace(file.path);
-}
-
 std::vector<TraceFile> TracesIn(const fs::path& folder, bool with_captures) {
   std::vector<TraceFile> files;
   std::error_code error;
@@ -62,8 +53,7 @@ std::vector<TraceFile> TracesIn(const fs::path& folder, bool with_captures) {
       at.disable_recursion_pending();
     }
     std::error_code ignored;
-    if (!at->is_regular_file(ignored)) continue;
-    if (TraceFile file = Describe(at->path(), false); MayBeTrace(file)) files.push_back(std::move(file));
+    if (at->is_regular_file(ignored) && formats::MayBeTrace(at->path())) files.push_back(Describe(at->path(), false));
   }
   if (files.empty()) {
     throw InputError(

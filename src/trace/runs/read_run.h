@@ -1,15 +1,16 @@
 #pragma once
 
+#include <deque>
 #include <functional>
-#include <memory>
+#include <mutex>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "base/core/progress.h"
 #include "knowledge/catalog/catalog.h"
-#include "knowledge/engines/file_name.h"
 #include "trace/runs/run.h"
-#include "trace/runs/server_arguments.h"
 #include "trace/timeline/timeline.h"
 
 // From the paths that a user gives to a result for each rank. Files are read in parallel, and each trace is freed as
@@ -25,22 +26,27 @@ struct Request {
   double max_memory_gb = 0;  // For each file; 0 is the reader's default.
 };
 
-using Reduce = std::function<std::shared_ptr<void>(const timeline::Timeline&)>;
-Run<std::shared_ptr<void>> ReadRunErased(const Request& request, const catalog::Catalog& catalog, const Reduce& reduce);
+// The untyped part of ReadRun: `reduce` keeps its result, and returns the number that the run has in its place.
+Run<std::size_t> ReadNumbered(const Request& request, const catalog::Catalog& catalog, Progress& progress,
+                              const std::function<std::size_t(const timeline::Timeline&)>& reduce);
 
 // `reduce(timeline)` is called for each trace, on several threads at once, and must return data of its own: no views
 // into the timeline. A trace's identity is settled only when all are read, and one that proves to be of another run is
-// dropped. Throws InputError.
+// dropped. Throws InputError, or Cancelled.
 template <typename Function>
-auto ReadRun(const Request& request, const catalog::Catalog& catalog, Function reduce) {
-  using Result = decltype(reduce(std::declval<const timeline::Timeline&>()));
-  auto erased = ReadRunErased(request, catalog, [&](const timeline::Timeline& timeline) -> std::shared_ptr<void> {
-    return std::make_shared<Result>(reduce(timeline));
+auto ReadRun(const Request& request, const catalog::Catalog& catalog, Progress& progress, Function reduce) {
+  using Result = std::invoke_result_t<Function, const timeline::Timeline&>;
+  std::mutex mutex;
+  std::deque<Result> results;
+  Run<std::size_t> numbered = ReadNumbered(request, catalog, progress, [&](const timeline::Timeline& timeline) {
+    Result result = reduce(timeline);
+    const std::lock_guard lock(mutex);
+    results.push_back(std::move(result));
+    return results.size() - 1;
   });
-  Run<Result> run{std::move(static_cast<RunFacts&>(erased))};
-  for (auto& [identity, result] : erased.traces) {
-    run.traces.emplace_back(std::move(identity), std::move(*static_cast<Result*>(result.get())));
-  }
+  Run<Result> run{std::move(static_cast<RunFacts&>(numbered))};
+  for (auto& [identity, number] : numbered.traces)
+    run.traces.emplace_back(std::move(identity), std::move(results[number]));
   return run;
 }
 

@@ -2,32 +2,43 @@
 
 #include <algorithm>
 
+#include "trace/timeline/build.h"
+#include "base/core/error.h"
+
 namespace stepscope::runs {
 
+namespace {
+
+// A name without coordinates does not tell its pipeline stage, so one rank of each host is kept to choose from.
+constexpr int kRanksOfHost = 8;
+
+// Of the files that name a rank, keeps the lowest rank's from each of the user's paths.
+void KeepLowestRanks(std::vector<TraceFile>& files) {
+  const auto group_of = [](const TraceFile& file) {
+    const bool by_host = file.name.coordinates.empty();
+    return std::tuple(file.argument, by_host, by_host ? file.name.rank.value_or(0) / kRanksOfHost : 0);
+  };
+  const auto place_of = [](const TraceFile& file) { return std::pair(file.name.rank, file.name.coordinates); };
+  std::map<std::tuple<int, bool, int>, std::pair<std::optional<int>, engines::Coordinates>> lowest;
+  for (const TraceFile& file : files) {
+    if (!file.name.names_rank()) continue;
+    auto& least = lowest.try_emplace(group_of(file), place_of(file)).first->second;
+    least = std::min(least, place_of(file));
+  }
+  std::erase_if(files, [&](const TraceFile& file) {
+    return file.name.names_rank() && place_of(file) != lowest.at(group_of(file));
+  });
+}
+
+}  // namespace
+
 ReferenceStore::ReferenceStore(const std::vector<TraceFile>& files, const catalog::Catalog& catalog,
-                               kineto::ReadOptions options)
+                               model::ReadOptions options)
     : catalog_(catalog), options_(std::move(options)) {
   for (const TraceFile& file : files) {
     if (!file.name.frontend || file.named) files_[file.name.coordinates.pipeline.value_or(0)].push_back(file);
   }
-  for (auto& [stage, group] : files_) {
-    // Without coordinates a name does not tell the pipeline stage, so a few ranks are kept to choose from.
-    const auto place = [](const TraceFile& file) {
-      return std::pair(file.name.coordinates.empty() ? file.name.rank.value_or(0) / 8 : 0, file.name.coordinates);
-    };
-    std::map<std::tuple<int, int, bool>, std::pair<std::optional<int>, engines::Coordinates>> lowest;
-    const auto key = [&](const TraceFile& file) {
-      return std::tuple(file.argument, place(file).first, file.name.coordinates.empty());
-    };
-    for (const TraceFile& file : group) {
-      const std::pair own(file.name.rank, file.name.coordinates);
-      auto& least = lowest.try_emplace(key(file), own).first->second;
-      if (file.name.names_rank() && (own < least || least == decltype(own){})) least = own;
-    }
-    std::erase_if(group, [&](const TraceFile& file) {
-      return file.name.names_rank() && std::pair(file.name.rank, file.name.coordinates) != lowest.at(key(file));
-    });
-  }
+  for (auto& [stage, group] : files_) KeepLowestRanks(group);
 }
 
 std::shared_ptr<const ReferenceStore::References> ReferenceStore::For(const engines::FileName& name) {
@@ -40,13 +51,13 @@ std::shared_ptr<const ReferenceStore::References> ReferenceStore::For(const engi
   references = std::make_shared<References>();
   for (const TraceFile& file : group->second) {
     try {
-      for (const model::Trace& trace : kineto::ReadTraceFile(file.path, options_)) {
+      for (const model::Trace& trace : formats::ReadTraces(file.path, options_)) {
         warnings_.insert(warnings_.end(), trace.warnings.begin(), trace.warnings.end());
-        references->push_back(timeline::MakeReference(trace, catalog_));
+        references->push_back(timeline::MakeReference(timeline::BuildTimeline(trace, catalog_), catalog_));
       }
     } catch (const InputError& error) {
       if (file.named) throw;
-      warnings_.push_back({"unreadable_file", error.what()});
+      warnings_.push_back(Damage("unreadable_file", error.what()));
     }
   }
   return references;

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "trace/kineto/reader.h"
+#include "trace/formats/formats.h"
 #include "trace/runs/discover.h"
 #include "trace/timeline/reference.h"
 
@@ -17,7 +17,7 @@ class ReferenceStore {
  public:
   using References = std::deque<timeline::Reference>;
 
-  ReferenceStore(const std::vector<TraceFile>& files, const catalog::Catalog& catalog, kineto::ReadOptions options);
+  ReferenceStore(const std::vector<TraceFile>& files, const catalog::Catalog& catalog, model::ReadOptions options);
 
   // Those of the same pipeline stage, from the lowest rank that has any: the ranks of a stage run the same code.
   std::shared_ptr<const References> For(const engines::FileName& name);
@@ -25,7 +25,7 @@ class ReferenceStore {
 
  private:
   const catalog::Catalog& catalog_;
-  kineto::ReadOptions options_;
+  model::ReadOptions options_;
   std::map<int, std::vector<TraceFile>> files_;  // By pipeline stage.
   std::mutex mutex_;
   std::map<int, std::shared_ptr<References>> read_;

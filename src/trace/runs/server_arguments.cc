@@ -56,7 +56,7 @@ ServerArguments ReadServerArguments(const std::filesystem::path& path, Warnings&
     json = nullptr;
   }
   if (!json.is_object()) {
-    warnings.push_back({"unreadable_file", path.string() + " is not a readable JSON object, and was ignored."});
+    warnings.push_back(Damage("unreadable_file", path.string() + " is not a readable JSON object, and was ignored."));
     return arguments;
   }
   Flatten(json, "", arguments.values);

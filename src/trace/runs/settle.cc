@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <map>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 
 namespace stepscope::runs {
 namespace {
 
 // Hosts' clocks can be far apart, but not this far.
-constexpr Nanos kWidestClockGap = Nanos{6} * 3600 * 1'000'000'000;
+constexpr Nanos kWidestClockGap = Nanos{6} * 3600 * kSecond;
 
 auto Place(const Reduced& trace) { return std::pair(trace.identity.rank, trace.identity.coordinates); }
 
@@ -32,41 +33,45 @@ bool CouldBeOneRun(const Reduced& a, const Reduced& b) {
   return apart || (!ShareAStage(a, b) && (!other_recording || (one_stage(a) && one_stage(b))));
 }
 
-// File names have settled most of this. What is left are names that say nothing.
-void DropStrangers(std::vector<Reduced>& traces, Warnings& warnings) {
-  const auto any_sibling = [&](const Reduced& trace, auto test) {
-    return std::any_of(traces.begin(), traces.end(),
-                       [&](const Reduced& other) { return other.file.argument == trace.file.argument && test(other); });
-  };
+// A front end's trace, or a merged file, adds nothing where the same path gave the ranks' own traces.
+bool IsRedundant(const Reduced& trace, const std::vector<Reduced>& all) {
+  const bool may_be_frontend =
+      !trace.has_gpu_work && !trace.has_operators && !trace.identity.partial && !trace.file.name.names_rank();
+  return std::ranges::any_of(all, [&](const Reduced& other) {
+    if (other.file.argument != trace.file.argument) return false;
+    return (may_be_frontend && (other.has_gpu_work || other.has_operators)) ||
+           (trace.from_merged_file && !other.from_merged_file && other.has_gpu_work);
+  });
+}
+
+// An engine's file names have settled this already. What is left are names that say nothing.
+bool IsOfAnotherRun(const Reduced& trace, const std::vector<Reduced>& kept) {
+  return trace.file.name.engine == nullptr && std::ranges::any_of(kept, [&](const Reduced& other) {
+           return other.file.argument == trace.file.argument && other.file.path != trace.file.path &&
+                  !CouldBeOneRun(trace, other);
+         });
+}
+
+// Files that the user named are all kept.
+void KeepNewestRun(std::vector<Reduced>& traces, Warnings& warnings) {
   std::stable_sort(traces.begin(), traces.end(),
                    [](const Reduced& a, const Reduced& b) { return a.file.modified > b.file.modified; });
   std::vector<Reduced> kept;
-  std::vector<std::string> strangers;
+  std::vector<std::string> others;
   for (const Reduced& trace : traces) {
-    const bool found = !trace.file.named;
-    const bool frontend = !trace.has_gpu_work && !trace.has_operators && !trace.identity.partial &&
-                          !trace.file.name.names_rank() &&
-                          any_sibling(trace, [](const Reduced& o) { return o.has_gpu_work || o.has_operators; });
-    const bool repeats = trace.from_merged_file &&
-                         any_sibling(trace, [](const Reduced& o) { return !o.from_merged_file && o.has_gpu_work; });
-    if (found && (frontend || repeats)) continue;
-    const bool stranger = trace.file.name.engine == nullptr && std::any_of(kept.begin(), kept.end(), [&](auto& other) {
-                            return other.file.argument == trace.file.argument && other.file.path != trace.file.path &&
-                                   !CouldBeOneRun(trace, other);
-                          });
-    if (found && stranger) {
-      strangers.push_back(trace.file.path);
+    if (!trace.file.named && IsRedundant(trace, traces)) continue;
+    if (!trace.file.named && IsOfAnotherRun(trace, kept)) {
+      others.push_back(trace.file.path);
     } else {
       kept.push_back(trace);
     }
   }
-  if (!strangers.empty()) {
-    warnings.push_back(
-        {"several_runs",
-         fmt::format("the folder holds several runs. This is the newest ({}); left out {}, such as {}. "
-                     "Name a run's files to read that one.",
-                     kept.front().identity.path, FormatCount(std::ssize(strangers), "file"), strangers[0]),
-         std::ssize(strangers)});
+  if (!others.empty()) {
+    warnings.push_back({"several_runs",
+                        fmt::format("the folder holds several runs. This is the newest ({}); left out {}, such as {}. "
+                                    "Name a run's files to read that one.",
+                                    kept.front().identity.path, FormatCount(std::ssize(others), "file"), others[0]),
+                        std::ssize(others)});
   }
   traces = std::move(kept);
 }
@@ -122,7 +127,7 @@ void GroupIntoRecordings(std::vector<Reduced>& traces) {
   }
 }
 
-void FindMissingRanks(const std::vector<Reduced>& traces, Run<std::shared_ptr<void>>& run) {
+void FindMissingRanks(const std::vector<Reduced>& traces, Run<std::size_t>& run) {
   std::map<int, std::set<int>> present;
   int size = 0;
   for (const Reduced& trace : traces) {
@@ -130,10 +135,12 @@ void FindMissingRanks(const std::vector<Reduced>& traces, Run<std::shared_ptr<vo
     present[trace.identity.recording].insert(trace.identity.rank);
     size = std::max(size, trace.identity.world_size.value_or(0));
     if (!trace.identity.coordinates.empty() && !trace.file.named)
-      size = std::max(size, std::min(trace.identity.rank + 1, 1 << 20));
+      size = std::max(size, std::min(trace.identity.rank + 1, model::kMostRanks));
   }
   const bool sized = std::any_of(traces.begin(), traces.end(), [](const Reduced& t) { return t.identity.world_size; });
-  if (!sized) size = std::max(size, std::clamp(std::atoi(run.server_arguments.Value("tp_size").c_str()), 0, 1 << 20));
+  if (!sized)
+    size = std::max(
+        size, std::clamp(LeadingNumber<int>(run.server_arguments.Value("tp_size")).value_or(0), 0, model::kMostRanks));
   for (int rank = 0; rank < size; ++rank) {
     const auto lacks = [rank](const auto& entry) { return !entry.second.contains(rank); };
     if (std::any_of(present.begin(), present.end(), lacks)) run.missing_ranks.push_back(rank);
@@ -178,8 +185,8 @@ Reduced DescribeTrace(const TraceFile& file, const timeline::Timeline& timeline,
   return reduced;
 }
 
-void Settle(std::vector<Reduced> traces, Run<std::shared_ptr<void>>& run) {
-  DropStrangers(traces, run.warnings);
+void Settle(std::vector<Reduced> traces, Run<std::size_t>& run) {
+  KeepNewestRun(traces, run.warnings);
   NumberRanks(traces);
   std::stable_sort(traces.begin(), traces.end(), [](const Reduced& a, const Reduced& b) {
     return std::tie(a.identity.rank, a.start, a.identity.path) < std::tie(b.identity.rank, b.start, b.identity.path);
@@ -188,7 +195,7 @@ void Settle(std::vector<Reduced> traces, Run<std::shared_ptr<void>>& run) {
   for (const Reduced& trace : traces)
     run.warnings.insert(run.warnings.end(), trace.warnings.begin(), trace.warnings.end());
   FindMissingRanks(traces, run);
-  for (Reduced& trace : traces) run.traces.emplace_back(std::move(trace.identity), std::move(trace.result));
+  for (Reduced& trace : traces) run.traces.emplace_back(std::move(trace.identity), trace.result);
 }
 
 }  // namespace stepscope::runs

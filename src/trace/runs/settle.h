@@ -20,13 +20,13 @@ struct Reduced {
   bool has_gpu_work = false;
   bool has_operators = false;
   Warnings warnings;
-  std::shared_ptr<void> result;
+  std::size_t result = 0;
 };
 
 Reduced DescribeTrace(const TraceFile& file, const timeline::Timeline& timeline, const catalog::Catalog& catalog);
 
 // Drops what content shows not to belong to a folder's run, numbers the ranks, groups the traces into recordings, and
 // puts them into `run`.
-void Settle(std::vector<Reduced> traces, Run<std::shared_ptr<void>>& run);
+void Settle(std::vector<Reduced> traces, Run<std::size_t>& run);
 
 }  // namespace stepscope::runs

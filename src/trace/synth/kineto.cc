@@ -8,6 +8,8 @@
 #include <map>
 #include <string_view>
 
+#include "base/core/json_writer.h"
+
 namespace stepscope::synth {
 namespace {
 
@@ -17,15 +19,6 @@ constexpr int kDevicesPerHost = 8;
 
 std::string Micros(Nanos time) { return fmt::format("{}.{:03}", time / 1000, time % 1000); }
 std::string Timestamp(Nanos time) { return Micros(kRecordingStart + time); }
-
-std::string Quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    static_cast<unsigned char>(c) < ' ' ? quoted += fmt::format("\\u{:04x}", static_cast<int>(c)) : quoted += c;
-  }
-  return quoted + '"';
-}
 
 std::string CollectiveArgs(const Collective& collective) {
   return fmt::format(
@@ -127,7 +120,7 @@ class KinetoWriter {
       {}
     }}
   }},)",
-        category, Quoted(name), pid, tid, Timestamp(time.start), Micros(time.end - time.start), args);
+        category, JsonString(name), pid, tid, Timestamp(time.start), Micros(time.end - time.start), args);
   }
 
   void Flow(bool starts, int id, int pid, int tid, Nanos time) {
@@ -183,7 +176,7 @@ class KinetoWriter {
   void Runtime(int index) {
     const HostCall& call = timeline_.calls[index];
     std::string args = ExternalId(call);
-    if (rocm_ && !call.kernel_name.empty()) args += fmt::format(R"("kernel": {}, )", Quoted(call.kernel_name));
+    if (rocm_ && !call.kernel_name.empty()) args += fmt::format(R"("kernel": {}, )", JsonString(call.kernel_name));
     args += fmt::format(R"("correlation": {})", index + 1);
     Span(call.name.starts_with("cuLaunch") ? "cuda_driver" : "cuda_runtime", call.name, pid_, pid_, call.time, args);
     if (call.launches) Flow(true, index + 1, pid_, pid_, call.time.start);

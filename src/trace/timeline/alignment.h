@@ -16,6 +16,7 @@ struct Token {
 };
 
 // GEMM and attention kernels change their names with the batch size, so a shared category is a match too.
+// In rising order, and each one's number is what it adds to a match's score.
 enum class Likeness : std::uint8_t { kNone, kCategory, kLabel, kName };
 Likeness Compare(const Token& a, const Token& b);
 

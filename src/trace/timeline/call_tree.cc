@@ -10,6 +10,8 @@ namespace {
 
 // Python's own limit is 1000 frames. Beyond this the spans are not a stack.
 constexpr std::size_t kDeepestStack = 1024;
+// A stack is taken a little way into its call, as calls and frames are timed by different clocks and may be rounded.
+constexpr Nanos kIntoCall = 2 * kMicrosecond;
 
 // Translates a trace's names into a tree's.
 class TreeNames {
@@ -134,17 +136,15 @@ std::vector<Row> HostThreadsOfCalls(const model::Trace& trace) {
   return threads;
 }
 
-std::vector<Row> StacksOfCalls(const model::Trace& trace, CallTree& tree) {
-  const std::vector<model::CallKind> kinds = model::KindsOfCalls(trace);
-  const std::vector<Row> threads = HostThreadsOfCalls(trace);
+std::vector<Row> StacksOfCalls(const model::Trace& trace, const std::vector<model::CallKind>& kinds,
+                               const std::vector<Row>& threads, CallTree& tree) {
   TreeNames names(trace, tree);
   std::vector<StackSweep> sweeps(trace.threads.begin(), trace.threads.end());
   std::vector<Row> stacks(trace.calls.size(), kNoRow);
   for (Row row = 0; row < trace.calls.size(); ++row) {
     const model::Call& call = trace.calls[row];
     if (kinds[row] == model::CallKind::kOther && call.gpu_events == 0) continue;
-    // A little way into the call, as calls and frames are timed by different clocks and may be rounded.
-    stacks[row] = sweeps[threads[row]].StackAt(call.start + std::min<Nanos>(call.duration / 2, 2000), names);
+    stacks[row] = sweeps[threads[row]].StackAt(call.start + std::min<Nanos>(call.duration / 2, kIntoCall), names);
   }
   return stacks;
 }

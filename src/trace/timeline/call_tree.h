@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "trace/model/calls.h"
+#include "trace/model/tensors.h"
 #include "trace/model/trace.h"
 #include "trace/timeline/frames.h"
 
@@ -34,6 +36,7 @@ class CallTree {
   std::size_t size() const { return nodes_.size(); }
   model::NameId Intern(std::string_view text) { return names_.Intern(text); }
   std::string_view Text(model::NameId id) const { return names_[id]; }
+  std::vector<model::Tensor> TensorsOf(Row node) const { return model::TensorsOf(nodes_[node].inputs, names_); }
   // The innermost node of the stack that has the role, or kNoRow.
   Row Innermost(Row stack, Role role) const;
 
@@ -47,8 +50,10 @@ class CallTree {
   std::unordered_map<Node, Row, Hash> rows_;
 };
 
-// The stack at each of trace.calls that launches, copies or waits; kNoRow for the rest.
-std::vector<Row> StacksOfCalls(const model::Trace& trace, CallTree& tree);
+// The stack at each of trace.calls that launches, copies or waits; kNoRow for the rest. `kinds` and `threads` are
+// those of the calls.
+std::vector<Row> StacksOfCalls(const model::Trace& trace, const std::vector<model::CallKind>& kinds,
+                               const std::vector<Row>& threads, CallTree& tree);
 
 // The thread whose frames and operators are those of each call. Some profilers file calls under a thread id of
 // another kind than their operators'; the operator's external id then tells.

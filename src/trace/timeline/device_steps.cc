@@ -8,6 +8,26 @@
 namespace stepscope::timeline {
 namespace {
 
+// A graph with less than half the kernels of the largest is a draft model's.
+constexpr std::uint32_t kDraftGraphIsSmallerBy = 2;
+// A period with fewer layers than this could be one pass's layers, taken for steps. Without attention to count layers
+// by, it must launch its commonest kernel this often.
+constexpr std::size_t kFewestLayers = 3;
+constexpr std::size_t kFewestRepeatsOfKernel = 12;
+// A once-a-step kernel's distances lie within this factor of their median, and it is at most this many periods from
+// either end of the recording.
+constexpr std::int64_t kWidestSpread = 2;
+constexpr double kMostPeriodsUncovered = 1.5;
+// Fewer periods than this count only if several kernels agree on them and the last is nearly whole.
+constexpr std::size_t kFewestSurePeriods = 4;
+constexpr double kLeastShareOfLastPeriod = 0.8;
+// Without attention to go by, a whole model's graph has this many kernels, or this share of a small trace's.
+constexpr double kFewestKernelsOfModel = 100;
+constexpr double kLeastShareOfModel = 0.25;
+
+// A kernel's places in the order of launching.
+using Places = std::vector<std::int64_t>;
+
 bool IsAttention(const Kernel& kernel) {
   return kernel.category == catalog::Category::kAttention || kernel.category == catalog::Category::kLinearAttention;
 }
@@ -15,69 +35,82 @@ bool IsAttention(const Kernel& kernel) {
 std::vector<HostStep> StepsFromReplays(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   const std::vector<bool> whole = WholeModelReplays(timeline);
-  // A draft model's graph is far smaller than that of the model which verifies it.
   std::uint32_t largest = 0;
   for (Row row = 0; row < whole.size(); ++row)
     largest = std::max(largest, whole[row] ? trace.calls[row].gpu_events : 0);
   std::vector<HostStep> steps;
   for (Row row = 0; row < whole.size(); ++row) {
     const model::Call& call = trace.calls[row];
-    if (whole[row] && call.gpu_events * 2 > largest) steps.push_back({call.start, call.start, call.end()});
+    if (whole[row] && call.gpu_events * kDraftGraphIsSmallerBy > largest)
+      steps.push_back({call.start, call.start, call.end()});
   }
   return steps;
 }
 
-// A step's period must hold several layers' worth of kernels, or the layers of one pass would be taken for steps.
-std::size_t MostStepsPossible(const Timeline& timeline, const std::vector<std::vector<Nanos>>& launches) {
+std::size_t MostStepsPossible(const Timeline& timeline, const std::vector<Places>& launches) {
   std::size_t attention = 0;
   std::size_t any = 0;
   for (Row kernel = 0; kernel < launches.size(); ++kernel) {
     if (IsAttention(timeline.kernels[kernel])) attention = std::max(attention, launches[kernel].size());
     if (!timeline.kernels[kernel].is_transfer) any = std::max(any, launches[kernel].size());
   }
-  return attention > 0 ? attention / 3 : any / 12;
+  return attention > 0 ? attention / kFewestLayers : any / kFewestRepeatsOfKernel;
+}
+
+bool RecursThroughout(const Places& places, std::int64_t launches) {
+  std::vector<std::int64_t> distances;
+  distances.reserve(places.size());
+  for (std::size_t i = 1; i < places.size(); ++i) distances.push_back(places[i] - places[i - 1]);
+  const std::int64_t period = Median(distances);
+  const auto [shortest, longest] = std::minmax_element(distances.begin(), distances.end());
+  const auto uncovered = static_cast<std::int64_t>(static_cast<double>(period) * kMostPeriodsUncovered);
+  return *shortest * kWidestSpread >= period && *longest < period * kWidestSpread && places.front() < uncovered &&
+         launches - places.back() < uncovered;
 }
 
 // Kernels that run once a step, such as the embedding and the sampler's, all have the number of steps as their count.
+// So these are the recurring kernels of the count that most of them share; on a tie, the larger.
+std::vector<const Places*> OnceAStep(const Timeline& timeline, const std::vector<Places>& kernels,
+                                     std::int64_t launches) {
+  const std::size_t most = MostStepsPossible(timeline, kernels);
+  std::map<std::size_t, std::vector<const Places*>, std::greater<>> by_count;
+  for (const Places& places : kernels) {
+    if (places.size() >= 2 && places.size() <= most && RecursThroughout(places, launches))
+      by_count[places.size()].push_back(&places);
+  }
+  std::vector<const Places*> best;
+  for (const auto& [count, group] : by_count) {
+    if (group.size() > best.size()) best = group;
+  }
+  return best;
+}
+
 std::vector<HostStep> StepsFromRepetition(const Timeline& timeline, const std::vector<Nanos>& launch_times) {
   std::vector<Row> order;
   for (Row row = 0; row < launch_times.size(); ++row) {
     if (launch_times[row] != kBeforeRecording) order.push_back(row);
   }
   std::stable_sort(order.begin(), order.end(), [&](Row a, Row b) { return launch_times[a] < launch_times[b]; });
-  std::vector<std::vector<Nanos>> positions(timeline.kernels.size());
-  for (std::size_t at = 0; at < order.size(); ++at) {
-    positions[timeline.work[order[at]].kernel].push_back(static_cast<Nanos>(at));
-  }
+  const std::int64_t launches = std::ssize(order);
+  std::vector<Places> kernels(timeline.kernels.size());
+  for (std::int64_t place = 0; place < launches; ++place) kernels[timeline.work[order[place]].kernel].push_back(place);
 
-  const std::size_t most = MostStepsPossible(timeline, positions);
-  std::map<std::size_t, std::vector<const std::vector<Nanos>*>> by_count;
-  for (const std::vector<Nanos>& at : positions) {
-    if (at.size() < 2 || at.size() > most) continue;
-    std::vector<Nanos> periods;
-    for (std::size_t i = 1; i < at.size(); ++i) periods.push_back(at[i] - at[i - 1]);
-    const Nanos period = Median(periods);
-    const auto [shortest, longest] = std::minmax_element(periods.begin(), periods.end());
-    const bool regular = *shortest * 2 >= period && *longest < period * 2;
-    const bool covers = at.front() < period * 3 / 2 && std::ssize(order) - at.back() < period * 3 / 2;
-    if (regular && covers) by_count[at.size()].push_back(&at);
-  }
-  if (by_count.empty()) return {};
-  const auto& [count, anchors] =
-      *std::max_element(by_count.rbegin(), by_count.rend(),
-                        [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); });
+  const std::vector<const Places*> anchors = OnceAStep(timeline, kernels, launches);
+  if (anchors.empty()) return {};
   // A recording starts with a step, so the first of these kernels is the nearest to a step's start.
-  const std::vector<Nanos>& starts =
-      **std::min_element(anchors.begin(), anchors.end(), [](auto* a, auto* b) { return a->front() < b->front(); });
-  const Nanos lead = std::min(starts[0], starts[1] - starts[0] - 1);
+  const Places& marks = **std::ranges::min_element(anchors, {}, [](const Places* places) { return places->front(); });
+  const std::int64_t period = marks[1] - marks[0];
+  const std::int64_t lead = std::min(marks[0], period - 1);
   // Each period has the same kernels, but for the last, which the recording may have cut.
-  const Nanos last_length = std::ssize(order) - (starts.back() - lead);
-  if (count < 4 && (anchors.size() < 2 || last_length * 5 < (starts[1] - starts[0]) * 4)) return {};
+  const bool last_is_cut = Share(launches - (marks.back() - lead), period) < kLeastShareOfLastPeriod;
+  if (marks.size() < kFewestSurePeriods && (anchors.size() < 2 || last_is_cut)) return {};
+
+  const auto time_at = [&](std::int64_t place) { return launch_times[order[std::max<std::int64_t>(0, place)]]; };
   std::vector<HostStep> steps;
-  for (std::size_t i = 0; i < count; ++i) {
-    const Nanos start = launch_times[order[std::max<Nanos>(0, starts[i] - lead)]];
-    const std::size_t last = i + 1 < count ? std::max<Nanos>(0, starts[i + 1] - lead - 1) : order.size() - 1;
-    if (steps.empty() || start > steps.back().start) steps.push_back({start, start, launch_times[order[last]]});
+  for (std::size_t i = 0; i < marks.size(); ++i) {
+    const Nanos start = time_at(marks[i] - lead);
+    const Nanos end = time_at((i + 1 < marks.size() ? marks[i + 1] - lead : launches) - 1);
+    if (steps.empty() || start > steps.back().start) steps.push_back({start, start, end});
   }
   return steps;
 }
@@ -119,11 +152,12 @@ std::vector<bool> WholeModelReplays(const Timeline& timeline) {
     if (!IsAttention(timeline.KernelOf(row))) continue;
     any_attention = true;
     const Row call = trace.gpu[row].call;
-    if (timeline.work[row].in_graph && ++attention[{call, timeline.work[row].kernel}] > 1) whole[call] = true;
+    if (timeline.work[row].in_graph && !whole[call] && ++attention[{call, timeline.work[row].kernel}] > 1)
+      whole[call] = true;
   }
+  const double fewest = std::min(static_cast<double>(trace.gpu.size()) * kLeastShareOfModel, kFewestKernelsOfModel);
   for (Row row = 0; row < trace.calls.size() && !any_attention; ++row) {
-    whole[row] = timeline.call_kinds[row] == model::CallKind::kGraphLaunch &&
-                 trace.calls[row].gpu_events * std::size_t{4} >= std::min<std::size_t>(trace.gpu.size(), 400);
+    whole[row] = timeline.call_kinds[row] == model::CallKind::kGraphLaunch && trace.calls[row].gpu_events >= fewest;
   }
   return whole;
 }

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "knowledge/engines/engine.h"
 
@@ -32,10 +31,11 @@ std::optional<ModuleInstance> ParseModule(std::string_view frame) {
   if (!frame.starts_with(kPrefix)) return std::nullopt;
   ModuleInstance module{frame.substr(kPrefix.size())};
   const std::size_t bar = module.type.rfind('_');
-  const char* end = frame.data() + frame.size();
-  if (bar != frame.npos && std::from_chars(module.type.data() + bar + 1, end, module.index).ptr == end) {
-    module.type = module.type.substr(0, bar);
-  }
+  if (bar == frame.npos) return module;
+  const std::string_view digits = module.type.substr(bar + 1);
+  const std::optional<int> index = ParseNumber<int>(digits);
+  if (index) module.index = *index;
+  if (index || digits.empty()) module.type = module.type.substr(0, bar);
   return module;
 }
 

@@ -14,6 +14,9 @@ constexpr Nanos kLongestLaunchLatency = 250'000;
 // The host's and the device's clocks may disagree by this much.
 constexpr Nanos kClockSlack = 20'000;
 
+// Work that may run ahead of a step: up to a twentieth of its busy time.
+constexpr int kPartThatMaySlipAhead = 20;
+
 class GapJudge {
  public:
   explicit GapJudge(const Timeline& timeline)
@@ -127,7 +130,7 @@ void FindGaps(Timeline& timeline) {
     // A few copies and index kernels, often on another stream, may slip ahead of the earlier work.
     Nanos under_way = step.start;
     for (Nanos done = 0; const Row row : step.events) {
-      if (done * 20 > step.busy) break;
+      if (done * kPartThatMaySlipAhead > step.busy) break;
       under_way = gpu[row].start;
       done += gpu[row].duration;
     }

@@ -20,6 +20,7 @@ void SortOuterFirst(std::vector<T>& ranges) {
 
 // The outermost frames and annotations that match.
 std::vector<HostStep> RangesMatching(const model::Trace& trace, const Pattern& pattern) {
+  if (pattern.empty()) return {};
   std::vector<char> matches(trace.names->size());
   bool any = false;
   for (std::size_t id = 0; id < matches.size(); ++id) {
@@ -155,8 +156,7 @@ std::vector<HostStep> StepsFromFrames(const model::Trace& trace, const engines::
 
 std::vector<HostStep> FindHostSteps(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
-  static const engines::Engine kUnknown;
-  const engines::Engine& engine = timeline.engine != nullptr ? *timeline.engine : kUnknown;
+  const engines::Engine& engine = timeline.engine != nullptr ? *timeline.engine : engines::UnknownEngine();
   std::vector<HostStep> steps =
       JoinForwards(MarkedForwards(timeline), RangesMatching(trace, engine.trace.encloses_step));
   timeline.step_source = StepSource::kMarkers;

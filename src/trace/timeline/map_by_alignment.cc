@@ -12,6 +12,13 @@ namespace {
 constexpr std::size_t kLargestAlignment = 64 << 20;
 constexpr std::size_t kAlignmentBudget = std::size_t{1} << 30;
 
+// How much more a pass of the step's own stage, and of its own size, is worth than the launches that it shares.
+constexpr double kSameStageWeight = 1.2;
+constexpr double kSameSizeWeight = 1.1;
+// Another model's trace also aligns, after a fashion. Most kernels must match, and some by more than category.
+constexpr double kLeastShareMatched = 0.6;
+constexpr double kLeastShareMatchedClosely = 0.2;
+
 struct TokenPass {
   Mapper::Pass origin;
   std::vector<Token> tokens;
@@ -27,7 +34,8 @@ const TokenPass* ClosestPass(const std::vector<TokenPass>& passes, const std::ve
         std::count_if(tokens.begin(), tokens.end(), [&](auto& t) { return pass.names.contains(t.name); });
     const Reference::Pass& known = *pass.origin.pass;
     const double score = static_cast<double>(std::min(shared, std::ssize(pass.tokens))) *
-                         (known.stage == step.load.stage ? 1.2 : 1) * (known.size == step.load.tokens ? 1.1 : 1);
+                         (known.stage == step.load.stage ? kSameStageWeight : 1) *
+                         (known.size == step.load.tokens ? kSameSizeWeight : 1);
     if (score > best_score) {
       best = &pass;
       best_score = score;
@@ -36,16 +44,16 @@ const TokenPass* ClosestPass(const std::vector<TokenPass>& passes, const std::ve
   return best;
 }
 
-// Another model's trace also aligns, after a fashion. Most kernels must match, and some by more than category.
 bool IsConvincing(const std::vector<Token>& tokens, const TokenPass& pass, const std::vector<Row>& places) {
-  std::size_t matched = 0;
-  std::size_t closely = 0;
+  std::int64_t matched = 0;
+  std::int64_t closely = 0;
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     if (places[i] == kNoRow) continue;
     ++matched;
     if (Compare(tokens[i], pass.tokens[places[i]]) >= Likeness::kLabel) ++closely;
   }
-  return matched * 10 >= tokens.size() * 6 && closely * 5 >= tokens.size();
+  return Share(matched, std::ssize(tokens)) >= kLeastShareMatched &&
+         Share(closely, std::ssize(tokens)) >= kLeastShareMatchedClosely;
 }
 
 // One launch in the reference can be two here: a split-K GEMM and its reduction, or attention and its merge.
@@ -56,28 +64,51 @@ void JoinFollowers(const std::vector<Token>& tokens, const TokenPass& pass, std:
   }
 }
 
+TokenPass Tokenise(const Mapper::Pass& pass, model::NamePool& numbers) {
+  static const Reference::Kernel kUnnamed{"unnamed", "unnamed"};
+  TokenPass tokenised{pass};
+  for (const Reference::Launch& launch : pass.pass->launches) {
+    const Reference::Kernel& kernel = launch.kernel == kNoRow ? kUnnamed : pass.reference->kernels[launch.kernel];
+    tokenised.tokens.push_back({numbers.Intern(kernel.name), numbers.Intern(kernel.label), kernel.category});
+    tokenised.names.insert(tokenised.tokens.back().name);
+  }
+  return tokenised;
+}
+
+// Aligns each distinct sequence of kernels once, while the budget lasts.
+class Aligner {
+ public:
+  // Each token's place in the pass, or kNoRow. Empty where they do not align.
+  const std::vector<Row>& Places(std::vector<Row> kernels, const std::vector<Token>& tokens, const TokenPass& pass) {
+    const auto [entry, fresh] = known_.try_emplace({&pass, std::move(kernels)});
+    const std::size_t cost = tokens.size() * pass.tokens.size();
+    if (!fresh || cost > kLargestAlignment || (spent_ += cost) > kAlignmentBudget) return entry->second;
+    if (std::vector<Row> places = Align(tokens, pass.tokens); IsConvincing(tokens, pass, places)) {
+      JoinFollowers(tokens, pass, places);
+      entry->second = std::move(places);
+    }
+    return entry->second;
+  }
+
+ private:
+  std::map<std::pair<const TokenPass*, std::vector<Row>>, std::vector<Row>> known_;
+  std::size_t spent_ = 0;
+};
+
 }  // namespace
 
 void Mapper::MapByAlignment() {
   model::NamePool numbers;
   std::vector<TokenPass> passes;
-  for (const Pass& pass : named_) {
-    TokenPass& tokenised = passes.emplace_back(TokenPass{pass});
-    for (const Reference::Launch& launch : pass.pass->launches) {
-      static const Reference::Kernel kUnnamed{"unnamed", "unnamed"};
-      const Reference::Kernel& kernel = launch.kernel == kNoRow ? kUnnamed : pass.reference->kernels[launch.kernel];
-      tokenised.tokens.push_back({numbers.Intern(kernel.name), numbers.Intern(kernel.label), kernel.category});
-      tokenised.names.insert(tokenised.tokens.back().name);
-    }
-  }
+  passes.reserve(named_.size());
+  for (const Pass& pass : named_) passes.push_back(Tokenise(pass, numbers));
   std::vector<Token> own;
   own.reserve(timeline_.kernels.size());
   for (const Kernel& kernel : timeline_.kernels) {
     own.push_back({numbers.Intern(kernel.name), numbers.Intern(catalog::KernelLabel(kernel.name)), kernel.category});
   }
 
-  std::map<std::pair<const TokenPass*, std::vector<Row>>, std::vector<Row>> aligned;
-  std::size_t spent = 0;
+  Aligner aligner;
   for (const Step& step : timeline_.steps) {
     if (std::none_of(step.events.begin(), step.events.end(), [&](Row row) { return NeedsSource(row); })) continue;
     // Events that have a source take part too: they hold the others in place.
@@ -90,19 +121,7 @@ void Mapper::MapByAlignment() {
     }
     const TokenPass* pass = ClosestPass(passes, tokens, step);
     if (pass == nullptr) continue;
-    const auto [entry, fresh] = aligned.try_emplace({pass, std::move(kernels)});
-    std::vector<Row>& places = entry->second;
-    const std::size_t cost = tokens.size() * pass->tokens.size();
-    const bool wanted = fresh && cost <= kLargestAlignment;
-    if (wanted) spent += cost;
-    if (wanted && spent <= kAlignmentBudget) {
-      places = Align(tokens, pass->tokens);
-      if (IsConvincing(tokens, *pass, places)) {
-        JoinFollowers(tokens, *pass, places);
-      } else {
-        places.clear();
-      }
-    }
+    const std::vector<Row>& places = aligner.Places(std::move(kernels), tokens, *pass);
 
     const auto& [reference, known] = pass->origin;
     const bool same_stage = known->stage.value_or(step.load.stage) == step.load.stage;

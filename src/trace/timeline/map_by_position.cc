@@ -26,8 +26,10 @@ bool CouldBe(const Kernel& kernel, const Reference& reference, const Reference::
   const Row op = reference.tree.Innermost(launch.stack, Role::kOperator);
   const std::string_view name = op == kNoRow ? "" : reference.tree.Text(reference.tree[op].name);
   if (name != "aten::mm" && name != "aten::addmm" && name != "aten::bmm") return true;
+  // A product may also copy or scale its operands, or be a kernel that we do not know.
   using catalog::Category;
-  return kernel.category == Category::kGemm || kernel.category >= Category::kMemory;
+  return kernel.category == Category::kGemm || kernel.category == Category::kMemory ||
+         kernel.category == Category::kElementwise || kernel.category == Category::kOther;
 }
 
 bool Fits(const Timeline& timeline, const Replay& replay, const Mapper::Pass& graph) {
@@ -43,8 +45,12 @@ bool Fits(const Timeline& timeline, const Replay& replay, const Mapper::Pass& gr
   return true;
 }
 
-// Engines pad a batch to the next size that they captured, which is under twice its own.
-bool IsPaddedSizeOf(std::int64_t size, std::int64_t wanted) { return size >= wanted && size < 2 * wanted + 4; }
+// Engines pad a batch to the next size that they captured, which is under twice its own, or a few more for the
+// smallest.
+bool IsPaddedSizeOf(std::int64_t size, std::int64_t wanted) {
+  constexpr std::int64_t kSmallPadding = 4;
+  return size >= wanted && size < 2 * wanted + kSmallPadding;
+}
 
 // Keeps those of one size: the smallest that holds the step, else the largest. Returns whether their shapes apply.
 bool NarrowToSize(Candidates& candidates, std::optional<std::int64_t> wanted) {

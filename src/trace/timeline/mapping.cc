@@ -24,7 +24,8 @@ Mapper::Mapper(Timeline& timeline, const std::vector<const Reference*>& referenc
 
 bool Mapper::NeedsSource(Row event) const {
   const Work& work = timeline_.work[event];
-  return work.attribution <= Attribution::kLaunch && !timeline_.sources[work.source].has_site();
+  const bool mapped = work.attribution != Attribution::kNone && work.attribution != Attribution::kLaunch;
+  return !mapped && !timeline_.sources[work.source].has_site();
 }
 
 Row Mapper::Import(const Reference& reference, Row stack) {

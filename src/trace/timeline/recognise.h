@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace/timeline/timeline.h"
+#include "trace/timeline/build.h"
 
 namespace stepscope::timeline {
 

@@ -1,7 +1,6 @@
 #include "trace/timeline/reference.h"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -13,14 +12,6 @@ namespace stepscope::timeline {
 namespace {
 
 using model::CallKind;
-
-std::optional<std::int64_t> NumberAfter(std::string_view text, std::string_view prefix) {
-  const std::size_t at = text.find(prefix);
-  std::int64_t value = 0;
-  if (at == text.npos) return std::nullopt;
-  const auto result = std::from_chars(text.data() + at + prefix.size(), text.data() + text.size(), value);
-  return result.ec == std::errc() ? std::optional(value) : std::nullopt;
-}
 
 // From the capture's label ("capture_32_DECODE"), else the file's name, else the rows of its first matrix product.
 std::optional<std::int64_t> GraphSize(const Timeline& timeline, const model::Call& begin,
@@ -35,9 +26,10 @@ std::optional<std::int64_t> GraphSize(const Timeline& timeline, const model::Cal
     return size;
   for (const Reference::Launch& launch : graph.launches) {
     for (Row row = launch.stack; row != kNoRow; row = timeline.tree[row].parent) {
-      const CallTree::Node& node = timeline.tree[row];
-      const std::string_view name = timeline.tree.Text(node.name);
-      if (name == "aten::mm" || name == "aten::linear") return NumberAfter(timeline.tree.Text(node.inputs.dims), "[[");
+      const std::string_view name = timeline.tree.Text(timeline.tree[row].name);
+      if (name != "aten::mm" && name != "aten::linear") continue;
+      const std::vector<model::Tensor> tensors = timeline.tree.TensorsOf(row);
+      return tensors.empty() || tensors[0].dims.empty() ? std::nullopt : std::optional(tensors[0].dims[0]);
     }
   }
   return std::nullopt;
@@ -45,8 +37,8 @@ std::optional<std::int64_t> GraphSize(const Timeline& timeline, const model::Cal
 
 class ReferenceMaker {
  public:
-  ReferenceMaker(const model::Trace& trace, const catalog::Catalog& catalog)
-      : trace_(trace), catalog_(catalog), timeline_(BuildTimeline(trace, catalog)) {}
+  ReferenceMaker(Timeline timeline, const catalog::Catalog& catalog)
+      : trace_(*timeline.trace), catalog_(catalog), timeline_(std::move(timeline)) {}
 
   Reference Make() {
     reference_.path = trace_.path;
@@ -116,8 +108,8 @@ class ReferenceMaker {
 
 }  // namespace
 
-Reference MakeReference(const model::Trace& trace, const catalog::Catalog& catalog) {
-  return ReferenceMaker(trace, catalog).Make();
+Reference MakeReference(Timeline timeline, const catalog::Catalog& catalog) {
+  return ReferenceMaker(std::move(timeline), catalog).Make();
 }
 
 bool IsCopy(const Kernel& kernel) {

@@ -33,7 +33,7 @@ struct Reference {
   std::vector<Pass> steps;
 };
 
-Reference MakeReference(const model::Trace& trace, const catalog::Catalog& catalog);
+Reference MakeReference(Timeline timeline, const catalog::Catalog& catalog);
 
 // Copies and fills inside a graph can show as kernels.
 bool IsCopy(const Kernel& kernel);

@@ -9,6 +9,11 @@
 namespace stepscope::timeline {
 namespace {
 
+// A pass that the recording cut still has a third of a step's attention kernels.
+constexpr int kPartOfAttention = 3;
+// Where there is no attention to go by. Sampling and preparation take fewer.
+constexpr std::size_t kFewestEventsOfPass = 100;
+
 struct Launches {
   std::vector<Row> inside;
   std::vector<Row> after;  // Up to the next step.
@@ -21,13 +26,13 @@ bool IsUnmarkedPass(const Timeline& timeline, const std::vector<Row>& outside, c
                          [&](Row e) { return timeline.KernelOf(e).category == category; });
   };
   const auto attention = count(inside, catalog::Category::kAttention);
-  if (attention > 0) return count(outside, catalog::Category::kAttention) * 3 > attention;
-  return outside.size() > std::max<std::size_t>(inside.size(), 100);
+  if (attention > 0) return count(outside, catalog::Category::kAttention) * kPartOfAttention > attention;
+  return outside.size() > std::max<std::size_t>(inside.size(), kFewestEventsOfPass);
 }
 
 void AddStep(Timeline& timeline, const HostStep& host, std::vector<Row> events) {
   if (events.empty() && !timeline.trace->gpu.empty()) return;
-  std::sort(events.begin(), events.end());
+  if (!std::is_sorted(events.begin(), events.end())) std::sort(events.begin(), events.end());
   Step step{.load = host.load, .host_start = host.start, .host_end = host.end, .events = std::move(events)};
   model::Coverage busy;
   for (const Row row : step.events) {
@@ -56,17 +61,21 @@ void FillUnknownStages(Timeline& timeline, std::optional<Stage> hint) {
 
 }  // namespace
 
-void FindSteps(Timeline& timeline, std::optional<Stage> hint) {
+void FindSteps(Timeline& timeline, std::vector<HostStep> hosts, std::optional<Stage> hint) {
   const std::vector<Nanos> times = LaunchTimes(*timeline.trace);
-  std::vector<HostStep> hosts = FindHostSteps(timeline);
   if (hosts.empty()) hosts = FindDeviceSteps(timeline, times);
   if (hosts.empty()) hosts.push_back({kBeforeRecording + 1, kBeforeRecording + 1, INT64_MAX});
 
   std::vector<Row> before;
   std::vector<Launches> launches(hosts.size());
+  auto later = hosts.begin();
   for (Row row = 0; row < times.size(); ++row) {
     if (times[row] == kBeforeRecording) continue;
-    const auto later = std::partition_point(hosts.begin(), hosts.end(), [&](auto& h) { return h.opens <= times[row]; });
+    const auto opened = [&](const HostStep& host) { return host.opens <= times[row]; };
+    // Most events are of the same step as the one before.
+    if ((later != hosts.end() && opened(*later)) || (later != hosts.begin() && !opened(later[-1]))) {
+      later = std::partition_point(hosts.begin(), hosts.end(), opened);
+    }
     if (later == hosts.begin()) {
       before.push_back(row);
     } else {
@@ -93,7 +102,7 @@ void FindSteps(Timeline& timeline, std::optional<Stage> hint) {
     AddStep(timeline, hosts[i], std::move(inside));
     if (apart) add_eager(after);
   }
-  if (timeline.step_source == StepSource::kNone && !timeline.steps.empty()) {
+  if (!timeline.has_steps() && !timeline.steps.empty()) {
     Step& whole = timeline.steps.front();
     whole.host_start = whole.events.empty() ? 0 : times[whole.events.front()];
     whole.host_end = whole.events.empty() ? 0 : times[whole.events.back()];

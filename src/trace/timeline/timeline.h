@@ -104,6 +104,7 @@ constexpr auto NamesOf(StepSource) {
 
 struct Timeline {
   const model::Trace* trace = nullptr;
+  int threads = 1;                          // How many the work on this trace may use.
   const engines::Engine* engine = nullptr;  // Null where it is not known.
   std::string engine_evidence;              // Such as "step markers".
 
@@ -131,19 +132,5 @@ struct Timeline {
 };
 
 catalog::DeviceFacts FactsOfDevice(const model::Device& device);
-
-struct Reference;
-
-struct Hints {
-  const engines::Engine* forced_engine = nullptr;
-  // For where the trace's content is silent.
-  const engines::Engine* engine = nullptr;
-  std::string engine_evidence;
-  std::optional<Stage> stage;
-  std::vector<const Reference*> references;
-};
-
-// The trace must outlive the result.
-Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalog, const Hints& hints = {});
 
 }  // namespace stepscope::timeline

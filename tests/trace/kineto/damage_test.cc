@@ -204,7 +204,7 @@ TEST(BrokenFiles, AHoleOrGarbageCostsOnlyTheEventsThatItTouches) {
 
 TEST(BrokenFiles, AHoleMayBeLongerThanAnyEvent) {
   const std::string hole(100'000, '\0');
-  const kineto::ReadOptions options{.chunk_bytes = 3000, .limits = {.event_bytes = 20'000}};
+  const model::ReadOptions options{.chunk_bytes = 3000, .limits = {.event_bytes = 20'000}};
   const auto read = [&](const std::string& text) { return kineto::ReadTraceBytes(text, options).front(); };
   const model::Trace midway = read(Wrapped({KernelEvent(1), KernelEvent(2).substr(0, 40) + hole, KernelEvent(3)}));
   EXPECT_EQ(midway.gpu.size(), 2);

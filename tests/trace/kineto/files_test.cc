@@ -162,7 +162,8 @@ TEST(Times, AreExactAtEveryLength) {
     EXPECT_EQ(kineto::ParseMicroseconds(token), std::stoll(digits.substr(0, size) + "047"));
     for (std::size_t at = 0; at < token.size(); ++at) {
       for (const char wrong : {'/', ':', 'x', '\xb5'}) {
-        EXPECT_FALSE(kineto::ParseMicroseconds(std::string(token).replace(at, 1, 1, wrong))) << token << ' ' << at;
+        EXPECT_EQ(kineto::ParseMicroseconds(std::string(token).replace(at, 1, 1, wrong)), kineto::kNoTime)
+            << token << ' ' << at;
       }
     }
   }
@@ -175,7 +176,7 @@ TEST(Times, ComeInAnySpelling) {
   EXPECT_EQ(kineto::ParseMicroseconds("0.0399999"), 40);
   EXPECT_EQ(kineto::ParseMicroseconds("-1"), -1000);
   for (const char* token : {"", "inf", "NaN", "1e400", "9999999999999999.999", "1.2.3"}) {
-    EXPECT_FALSE(kineto::ParseMicroseconds(token)) << token;
+    EXPECT_EQ(kineto::ParseMicroseconds(token), kineto::kNoTime) << token;
   }
 }
 

@@ -24,7 +24,7 @@ std::string Numbered(const std::string& event, int count) {
   return Wrapped(events);
 }
 
-void ExpectRefusal(const std::string& text, const kineto::Limits& limits, const std::string& reason) {
+void ExpectRefusal(const std::string& text, const model::Limits& limits, const std::string& reason) {
   const TemporaryFolder folder;
   const std::string path = folder.Write("bomb.json.gz", io::Gzip(text));
   for (const int threads : {1, 3}) {
@@ -34,7 +34,7 @@ void ExpectRefusal(const std::string& text, const kineto::Limits& limits, const 
 }
 
 TEST(Limits, SizeOfAnEvent) {
-  const kineto::Limits limits{.event_bytes = 100'000};
+  const model::Limits limits{.event_bytes = 100'000};
   ExpectRefusal(Wrapped({KernelEvent(1, std::string(300'000, 'a'))}), limits, "an event of over");
   ExpectRefusal(Wrapped({KernelEvent(1), std::string(300'000, ' ') + KernelEvent(2)}), limits, "an event of over");
   const std::string name(90'000, 'a');

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <stdexcept>
 
-namespace stepscope::kineto {
+// What the readers of all formats have in common.
+namespace stepscope::model {
 
 // Far above real files; docs/traces.md lists both. They bound the time and memory that any file can cost.
 struct Limits {
@@ -20,12 +22,25 @@ struct Limits {
   std::int64_t text_bytes_before_ratio = 1 << 30;
 };
 
-inline constexpr int kDeepestNesting = 256;
-
 // The reader adds the file's name.
 class LimitExceeded : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-}  // namespace stepscope::kineto
+struct ReadOptions {
+  int threads = 1;
+  std::size_t chunk_bytes = 256 << 10;  // A chunk should stay in a core's own cache.
+  Limits limits;
+  // Told of each further stretch of the file that has been read, in bytes. Called from any thread, one at a time; what
+  // it throws ends the reading.
+  std::function<void(std::int64_t)> progress;
+};
+
+// Of a file that a profiler may still be writing.
+struct FileState {
+  bool whole = false;
+  int world_size = 0;  // As the file gives it; 0 where it does not.
+};
+
+}  // namespace stepscope::model

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/findings/run_analysis.h"
+#include "app/api/input.h"
+#include "base/core/json.h"
+#include "base/core/progress.h"
+#include "report/html/detail.h"
+#include "report/sections/explain_report.h"
+#include "report/sections/triage_report.h"
+
+namespace stepscope::api {
+
+struct AnalysisRequest {
+  Input input;
+  std::optional<int> rank;  // The one that findings are of; by default the lowest.
+  bool page = false;        // Keep what the page's timeline and flame graph need.
+};
+
+// What `triage` and `explain` report.
+struct Analysis {
+  findings::RunAnalysis run;
+  std::vector<html::Detail> details;  // One for each of run.traces; empty ones unless a page was asked for.
+};
+
+Analysis Analyse(const AnalysisRequest& request, Progress& progress);
+
+// The data for html::ToHtml. It holds every row, so that a search finds the small ones too; those under `min_share`
+// start folded.
+Json PageOf(const Analysis& analysis, sections::TriageOptions triage, sections::ExplainOptions explain,
+            double min_share);
+
+}  // namespace stepscope::api

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/diff/diff.h"
+#include "app/api/input.h"
+#include "base/core/progress.h"
+
+namespace stepscope::api {
+
+struct ComparisonRequest {
+  diff::Both<std::string> paths;
+  Input input;  // How both are read. Its own paths are not used.
+  diff::Options options;
+};
+
+// What `diff` reports.
+struct Comparison {
+  diff::Result result;
+  std::vector<std::string> files;  // All that were read.
+};
+
+Comparison Compare(const ComparisonRequest& request, Progress& progress);
+
+}  // namespace stepscope::api

@@ -1,0 +1,73 @@
+#include "trace/formats/formats.h"
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+
+#include "base/core/pattern.h"
+#include "knowledge/engines/file_name.h"
+#include "trace/kineto/reader.h"
+#include "trace/kineto/sniff.h"
+
+namespace stepscope::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Format {
+  // In a folder, only files with such names are looked at.
+  Pattern possible_names;
+  // A file with such a name is reported even if it is empty or damaged, not passed over. So is one that is named as an
+  // engine names its traces, and has such an ending.
+  Pattern certain_names, endings;
+  bool (*sniff)(const fs::path& file);
+  model::FileState (*check)(const fs::path& file);
+  std::vector<model::Trace> (*read)(const std::string& path, const model::ReadOptions& options);
+};
+
+Pattern Names(const char* expression) { return Pattern(expression, Pattern::Case::kIgnored); }
+
+// The last one takes what no other claims, pipes included, and says what is wrong with it.
+std::span<const Format> Formats() {
+  static const Format kFormats[] = {
+      {.possible_names = Names(R"(\.json($|[^l])|\.(gz|trace)$)"),
+       .certain_names = Names(R"(\.trace\.json)"),
+       .endings = Names(R"(\.(json|gz)$)"),
+       .sniff = kineto::Sniff,
+       .check = kineto::CheckFile,
+       .read = [](const std::string& path,
+                  const model::ReadOptions& options) { return kineto::ReadTraceFile(path, options); }},
+  };
+  return kFormats;
+}
+
+const Format& FormatOf(const fs::path& file) {
+  const std::span<const Format> formats = Formats();
+  std::error_code ignored;
+  if (!fs::is_regular_file(file, ignored)) return formats.back();
+  return *std::find_if(formats.begin(), formats.end() - 1, [&](const Format& format) { return format.sniff(file); });
+}
+
+}  // namespace
+
+bool LooksLikeTrace(const fs::path& file) {
+  return std::ranges::any_of(Formats(), [&](const Format& format) { return format.sniff(file); });
+}
+
+bool MayBeTrace(const fs::path& file) {
+  static const Pattern kPassedOver = Names(R"(^\.|\.tmp$|\.jsonl)");
+  const std::string name = file.filename();
+  return !kPassedOver.FoundIn(name) && std::ranges::any_of(Formats(), [&](const Format& format) {
+    if (!format.possible_names.FoundIn(name)) return false;
+    const bool by_name = format.certain_names.FoundIn(name) || engines::ParseFileName(name).engine != nullptr;
+    return (by_name && format.endings.FoundIn(name)) || format.sniff(file);
+  });
+}
+
+model::FileState CheckTrace(const fs::path& file) { return FormatOf(file).check(file); }
+
+std::vector<model::Trace> ReadTraces(const std::string& path, const model::ReadOptions& options) {
+  return FormatOf(path).read(path, options);
+}
+
+}  // namespace stepscope::formats

@@ -1,0 +1,58 @@
+#include "trace/kineto/sniff.h"
+
+#include <string>
+
+#include "base/core/error.h"
+#include "base/core/text.h"
+#include "base/io/byte_source.h"
+#include "trace/kineto/envelope.h"
+#include "trace/kineto/reader.h"
+
+namespace stepscope::kineto {
+namespace {
+
+constexpr std::size_t kHeadBytes = 1 << 20;
+
+std::string ReadHead(io::ByteSource& source) {
+  std::string head(kHeadBytes, '\0');
+  head.resize(source.Read(head.data(), head.size()));
+  return head;
+}
+
+}  // namespace
+
+bool Sniff(const std::filesystem::path& path) {
+  try {
+    io::SourceState state;
+    const std::string head = ReadHead(*io::Decode(io::OpenFile(path, state), state));
+    Envelope unused;
+    const Opening opening = ReadOpening(head, unused);
+    if (opening.scan == Scan::kDone) return opening.in_object || Contains(head, "\"ph\"");
+    // A large job's process groups can fill the first megabyte.
+    return head.size() == kHeadBytes && Contains(head, "\"distributedInfo\"");
+  } catch (const InputError&) {
+    return true;  // Reading it will report why it cannot be read.
+  } catch (const model::LimitExceeded&) {
+    return false;
+  }
+}
+
+model::FileState CheckFile(const std::filesystem::path& path) {
+  try {
+    io::SourceState state;
+    const auto source = io::Decode(io::OpenFile(path, state), state);
+    std::string block = ReadHead(*source);
+    Envelope envelope;
+    ReadOpening(block, envelope);
+    const int world_size = envelope.file.world_size.value_or(0);
+    if (!state.compressed) return {ReachesItsEnd(path), world_size};
+    while (block.size() == kHeadBytes) block.resize(source->Read(block.data(), block.size()));
+    return {state.cut.empty() && !state.bad_checksum, world_size};
+  } catch (const InputError&) {
+    return {};  // It was renamed or removed meanwhile.
+  } catch (const model::LimitExceeded&) {
+    return {.whole = true};
+  }
+}
+
+}  // namespace stepscope::kineto

@@ -1,0 +1,131 @@
+#include "trace/model/link.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "base/core/parallel.h"
+#include "base/core/statistics.h"
+#include "trace/model/calls.h"
+
+namespace stepscope::model {
+namespace {
+
+constexpr Nanos kDay = 86'400 * kSecond;
+// A recording that starts this soon after 0 was shifted to begin there.
+constexpr Nanos kLatestShiftedStart = 600 * kSecond;
+constexpr std::size_t kSamplesOfList = 256;
+// Few spans are out of place, as a rule only those that start together. One that is further out has its list sorted.
+constexpr std::ptrdiff_t kFurthestMove = 16;
+
+template <typename Spans>
+void SampleStarts(const Spans& spans, std::vector<Nanos>& sample) {
+  for (std::size_t i = 0; i < spans.size(); i += spans.size() / kSamplesOfList + 1) {
+    if (spans[i].start != 0) sample.push_back(spans[i].start);
+  }
+}
+
+Nanos TypicalStart(const Trace& trace, const std::deque<Call>& calls, const std::deque<GpuEvent>& gpu) {
+  std::vector<Nanos> sample;
+  SampleStarts(gpu, sample);
+  SampleStarts(calls, sample);
+  for (const Thread& thread : trace.threads) {
+    SampleStarts(thread.frames, sample);
+    SampleStarts(thread.operators, sample);
+    SampleStarts(thread.annotations, sample);
+  }
+  // An actual start, where a median of two would lie between them.
+  if (sample.size() % 2 == 0 && !sample.empty()) sample.push_back(*std::max_element(sample.begin(), sample.end()));
+  return Median(std::move(sample));
+}
+
+bool OuterFirst(const Span& a, const Span& b) {
+  return a.start < b.start || (a.start == b.start && a.duration > b.duration);
+}
+
+// Returns how many it dropped.
+template <typename Spans>
+std::int64_t Order(Spans& spans, Nanos typical) {
+  const auto outer_first = [](const Span& a, const Span& b) { return OuterFirst(a, b); };
+  for (auto from = spans.begin(); (from = std::is_sorted_until(from, spans.end(), outer_first)) != spans.end();) {
+    const auto nearest = from - std::min(from - spans.begin(), kFurthestMove + 1);
+    const auto place = std::upper_bound(nearest, from, *from, outer_first);
+    if (from - place > kFurthestMove) {
+      std::stable_sort(spans.begin(), spans.end(), outer_first);
+      break;
+    }
+    std::rotate(place, from, from + 1);
+  }
+  // A start of 0 is the profiler's "not known".
+  const auto misplaced = [typical](const Span& span) {
+    return span.start == 0 ? typical > kLatestShiftedStart : std::abs(span.start - typical) > kDay;
+  };
+  // The ends of an ordered list tell whether another pass over it is needed.
+  const bool all_in_place =
+      spans.empty() || (spans.front().start > 0 && !misplaced(spans.front()) && !misplaced(spans.back()));
+  return all_in_place ? 0 : static_cast<std::int64_t>(std::erase_if(spans, misplaced));
+}
+
+template <typename T>
+std::vector<T> Drain(std::deque<T>& from) {
+  std::vector<T> to;
+  to.reserve(from.size());
+  for (; !from.empty(); from.pop_front()) to.push_back(from.front());
+  return to;
+}
+
+}  // namespace
+
+std::int64_t OrderEvents(Trace& trace, std::deque<Call>& calls, std::deque<GpuEvent>& gpu, int threads) {
+  const Nanos typical = TypicalStart(trace, calls, gpu);
+  std::atomic<std::int64_t> dropped = 0;
+  InParallel(threads, {[&] {
+                         for (Thread& thread : trace.threads) {
+                           dropped += Order(thread.frames, typical) + Order(thread.operators, typical) +
+                                      Order(thread.annotations, typical);
+                         }
+                       },
+                       [&] { dropped += Order(trace.gpu = Drain(gpu), typical); },
+                       [&] { dropped += Order(trace.calls = Drain(calls), typical); }});
+  return dropped;
+}
+
+void LinkLaunches(Trace& trace, const std::map<std::int64_t, Row>& collective_of_operator) {
+  const std::vector<CallKind> kinds = KindsOfCalls(trace);
+  std::vector<std::pair<std::int64_t, Row>> by_correlation;
+  for (Row row = 0; row < trace.calls.size(); ++row) {
+    if (trace.calls[row].correlation != kNoId) by_correlation.emplace_back(trace.calls[row].correlation, row);
+  }
+  if (!std::is_sorted(by_correlation.begin(), by_correlation.end())) {
+    std::sort(by_correlation.begin(), by_correlation.end());
+  }
+
+  auto first = by_correlation.begin();
+  for (GpuEvent& event : trace.gpu) {
+    // A graph's kernels share their launch, so the last answer often holds.
+    if (first == by_correlation.end() || first->first != event.correlation) {
+      first = std::lower_bound(by_correlation.begin(), by_correlation.end(), std::pair(event.correlation, 0U));
+    }
+    if (first == by_correlation.end() || first->first != event.correlation) continue;
+    // Ids repeat where recordings were joined: take the last launch before the event.
+    const auto launched_before = [&](const std::pair<std::int64_t, Row>& entry) {
+      return entry.first == event.correlation && trace.calls[entry.second].start <= event.start;
+    };
+    auto chosen = first;
+    if (first + 1 != by_correlation.end() && launched_before(first[1])) {
+      chosen = std::partition_point(first + 1, by_correlation.end(), launched_before) - 1;
+      if (kinds[chosen->second] == CallKind::kOther) --chosen;
+    }
+
+    event.call = chosen->second;
+    Call& call = trace.calls[event.call];
+    ++call.gpu_events;
+    if (event.collective != kNoRow || event.kind != GpuKind::kKernel) continue;
+    const auto record = collective_of_operator.find(call.external_id);
+    if (record != collective_of_operator.end()) event.collective = record->second;
+  }
+}
+
+}  // namespace stepscope::model

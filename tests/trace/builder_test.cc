@@ -1,0 +1,86 @@
+#include "trace/model/builder.h"
+
+#include <gmock/gmock.h>
+
+#include <vector>
+
+#include "trace/model/tensors.h"
+#include "trace/timeline/build.h"
+
+namespace stepscope::model {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(TraceBuilder, OrdersAndLinksEventsThatCameInAnyOrder) {
+  TraceBuilder builder;
+  RankBuilder& rank = builder.Rank();
+  const NameId launch = builder.names().Intern("cudaLaunchKernel");
+  rank.AddGpuEvent({.id = 9}, {{5000, 100, builder.names().Intern("second")}, kNoRow, kNoRow, kNoRow, 2});
+  rank.AddGpuEvent({.id = 7}, {{3000, 100, builder.names().Intern("first")}, kNoRow, kNoRow, kNoRow, 1});
+  rank.AddCall({{2000, 10, launch}, rank.ThreadRow("1", "b"), 2});
+  rank.AddCall({{1000, 10, launch}, rank.ThreadRow("1", "a"), 1});
+
+  const Trace trace = std::move(builder.Finish("made").traces.at(0));
+  ASSERT_EQ(trace.gpu.size(), 2);
+  EXPECT_EQ(trace[trace.gpu[0].name], "first");
+  EXPECT_EQ(trace.streams[trace.gpu[0].stream].id, 7);
+  EXPECT_EQ(trace.threads[trace.calls[trace.gpu[0].call].thread].tid, "a");
+  EXPECT_EQ(trace.calls[trace.gpu[1].call].start, 2000);
+  EXPECT_EQ(trace.metadata.vendor, "nvidia");
+}
+
+TEST(TraceBuilder, DropsAndCountsEventsFarFromTheRest) {
+  TraceBuilder builder;
+  const Nanos now = 1'700'000'000 * kSecond;
+  for (const Nanos start : {now, Nanos{0}, now + 5, now * 2, now + 9}) builder.Rank().AddGpuEvent({}, {{start, 1}});
+  const TraceBuilder::Result result = builder.Finish("made");
+  EXPECT_EQ(result.misplaced, 2);
+  EXPECT_EQ(result.traces.at(0).gpu.size(), 3);
+}
+
+TEST(TraceBuilder, RefusesWhatPassesALimitWhateverTheFormat) {
+  TraceBuilder builder({.memory_bytes = 10'000});
+  builder.Rank().AddGpuEvent({}, {{1, 1}});
+  EXPECT_NO_THROW(builder.CheckLimits());
+  for (int i = 0; i < 50; ++i) builder.Rank().AddGpuEvent({}, {{1, 1}});
+  EXPECT_THROW(builder.CheckLimits(), LimitExceeded);
+}
+
+TEST(TraceBuilder, GivesWhatATimelineNeeds) {
+  TraceBuilder builder;
+  NamePool& names = builder.names();
+  RankBuilder& rank = builder.Rank();
+  const Row thread = rank.ThreadRow("1", "1");
+  for (const Nanos step : {1, 2, 3}) {
+    const Nanos start = step * kMillisecond;
+    rank.AddAnnotation(thread, {start, 100'000, names.Intern("step[DECODE bs=4]")});
+    rank.AddCall({{start + 1000, 5000, names.Intern("cudaLaunchKernel")}, thread, step});
+    rank.AddGpuEvent({}, {{start + 10'000, 50'000, names.Intern("gemm")}, kNoRow, kNoRow, kNoRow, step});
+  }
+  const Trace trace = std::move(builder.Finish("made").traces.at(0));
+  const timeline::Timeline timeline = timeline::BuildTimeline(trace, catalog::Catalog::Load(), {}, 2);
+  EXPECT_EQ(timeline.engine_id(), "sglang");
+  ASSERT_EQ(timeline.steps.size(), 3);
+  EXPECT_EQ(timeline.steps[1].load.batch, 4);
+  EXPECT_EQ(timeline.steps[1].busy, 50'000);
+}
+
+TEST(Model, GivesShapesAndRanksAsValues) {
+  TraceBuilder builder;
+  NamePool& names = builder.names();
+  const Inputs inputs{names.Intern("[[32,4096],[]]"), names.Intern(R"(["c10::BFloat16","Scalar"])")};
+  const Collective whole{.ranks = names.Intern("[0, 2]")};
+  const Collective abridged{.ranks = names.Intern("[0, 1, ..., 63]")};
+  builder.Rank();
+  const Trace trace = std::move(builder.Finish("made").traces.at(0));
+  const std::vector<Tensor> tensors = TensorsOf(inputs, *trace.names);
+  ASSERT_EQ(tensors.size(), 2);
+  EXPECT_THAT(tensors[0].dims, ElementsAre(32, 4096));
+  EXPECT_EQ(tensors[0].bytes(), 32 * 4096 * 2);
+  EXPECT_THAT(trace.RanksOf(whole), ElementsAre(0, 2));
+  EXPECT_THAT(trace.RanksOf(abridged), ElementsAre());
+}
+
+}  // namespace
+}  // namespace stepscope::model
