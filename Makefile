@@ -24,7 +24,7 @@ format:
 sanitize:
 	@scripts/sanitize
 
-# Each file in mk/ adds its own benchmark here.
+# Files in mk/ add their benchmarks to BENCHMARKS.
 bench:
 
 clean:

@@ -28,7 +28,7 @@ void Measure(benchmark::State& state, const std::string& bytes, int threads = 1)
 
 void InflateOnly(benchmark::State& state) {
   const std::string bytes = io::Gzip(Pretty());
-  std::string chunk(kineto::ReadOptions{}.chunk_bytes, '\0');
+  std::string chunk(model::ReadOptions{}.chunk_bytes, '\0');
   while (state.KeepRunning()) {
     io::SourceState source_state;
     const auto source = io::Decode(io::OpenBytes(bytes, source_state), source_state);

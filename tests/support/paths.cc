@@ -1,6 +1,7 @@
 #include "tests/support/paths.h"
 
 #include <cstdlib>
+#include <stdexcept>
 
 #include "base/core/files.h"
 
@@ -17,6 +18,12 @@ std::filesystem::path ProgramPath(std::string_view name) {
 std::filesystem::path DataPath(std::string_view relative) {
   const char* folder = std::getenv("STEPSCOPE_DATA");
   return (folder != nullptr ? std::filesystem::path(folder) : SourcePath("../shared/data")) / relative;
+}
+
+bool DataIsMissing() {
+  if (std::filesystem::exists(DataPath())) return false;
+  if (std::getenv("STEPSCOPE_REQUIRE_DATA") != nullptr) throw std::runtime_error("no data in " + DataPath().string());
+  return true;
 }
 
 TemporaryFolder::TemporaryFolder() {

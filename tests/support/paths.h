@@ -13,8 +13,12 @@ std::filesystem::path ProgramPath(std::string_view name = "stepscope");
 // A public trace or log: in $STEPSCOPE_DATA, else in ../shared/data.
 std::filesystem::path DataPath(std::string_view relative = {});
 
-#define SKIP_WITHOUT_DATA()                                  \
-  if (!std::filesystem::exists(stepscope::test::DataPath())) \
+// Throws where $STEPSCOPE_REQUIRE_DATA is set, as CI sets it wherever the data is: a wrong path must not pass as a
+// skip.
+bool DataIsMissing();
+
+#define SKIP_WITHOUT_DATA()             \
+  if (stepscope::test::DataIsMissing()) \
   GTEST_SKIP() << "needs the public data in " << stepscope::test::DataPath() << "; set STEPSCOPE_DATA"
 
 // A fresh folder, removed with all that is in it.
