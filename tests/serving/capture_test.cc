@@ -2,11 +2,11 @@
 
 #include "base/core/files.h"
 #include "base/io/gzip_writer.h"
+#include "serving/capture/folders.h"
 #include "serving/capture/launched_server.h"
-#include "serving/capture/places.h"
 #include "serving/capture/ranks.h"
+#include "serving/capture/rocm_warnings.h"
 #include "serving/capture/trace_check.h"
-#include "serving/capture/traps.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::capture {
@@ -61,11 +61,11 @@ TEST(PathMap, TranslatesWholeComponentsByTheLongestRule) {
   EXPECT_EQ(paths.OutputFolder("/host/a/runs"), "/host/a/runs");
 }
 
-TEST(RocmTraps, AreFoundOnTheMachineAndInAContainersFlags) {
+TEST(RocmWarnings, AreFoundOnTheMachineAndInAContainersFlags) {
   const test::TemporaryFolder root;
   const auto codes = [&](const std::vector<std::string>& command) {
     std::string found;
-    for (const Warning& warning : RocmTraps(ServerOf(command), command, root.path())) found += warning.code + " ";
+    for (const Warning& warning : RocmWarnings(ServerOf(command), command, root.path())) found += warning.code + " ";
     return found;
   };
   EXPECT_EQ(codes({"vllm", "serve"}), "");

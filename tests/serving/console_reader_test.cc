@@ -200,7 +200,7 @@ TEST(ConsoleReader, StaysBoundedAndKeepsTheRootCause) {
   for (int i = 0; i < 5000; ++i) log += "  File \"deep.py\", line 1, in recurse\n";
   log += "RecursionError: \xff" + std::string(100'000, 'x') + " y\n";
   const auto entries = Read(log);
-  EXPECT_EQ(entries.size(), Ledger::kMostEntries);
+  EXPECT_EQ(entries.size(), EntryTable::kMostEntries);
   EXPECT_EQ(entries.front().error_class, "gpu_oom");
   EXPECT_THAT(entries.back().message, StartsWith("RecursionError"));
   EXPECT_THAT(entries.back().detail, HasSubstr("lines left out"));

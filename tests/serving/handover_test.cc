@@ -6,8 +6,8 @@
 #include <future>
 
 #include "base/core/error.h"
-#include "serving/handover/desk.h"
 #include "serving/handover/lease.h"
+#include "serving/handover/lease_server.h"
 #include "serving/handover/protocol.h"
 #include "tests/support/paths.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 class Handover : public ::testing::Test {
  protected:
-  Desk::Switch Counting(const std::string& answer = "") {
+  LeaseServer::Switch Counting(const std::string& answer = "") {
     return [this, answer](bool yield) {
       ++(yield ? yields_ : resumes_);
       return answer;
@@ -29,7 +29,7 @@ class Handover : public ::testing::Test {
 };
 
 TEST_F(Handover, YieldsForTheFirstLeaseAndResumesAfterTheLast) {
-  const Desk desk(0, 30000, Counting(), folder_);
+  const LeaseServer server(0, 30000, Counting(), folder_);
   {
     const Lease outer("http://localhost:30000", folder_);
     EXPECT_TRUE(outer.wrapped());
@@ -43,7 +43,7 @@ TEST_F(Handover, YieldsForTheFirstLeaseAndResumesAfterTheLast) {
 
 TEST_F(Handover, LeavesOtherServersAlone) {
   EXPECT_FALSE(Lease("127.0.0.1:30000", folder_).wrapped());
-  const Desk desk(999'999'999, 30000, Counting(), folder_);
+  const LeaseServer server(999'999'999, 30000, Counting(), folder_);
   EXPECT_FALSE(Lease("127.0.0.1:3000", folder_).wrapped());
   EXPECT_FALSE(Lease("192.0.2.1:30000", folder_).wrapped());
   EXPECT_EQ(yields_, 0);
@@ -56,7 +56,7 @@ TEST_F(Handover, FindsAWrappedScriptByThePortThatItsProcessesHold) {
   ASSERT_EQ(bind(server, reinterpret_cast<sockaddr*>(&address), size), 0);
   listen(server, 1);
   getsockname(server, reinterpret_cast<sockaddr*>(&address), &size);
-  const Desk desk(getpid(), 0, Counting("process 7 did not yield"), folder_);
+  const LeaseServer server(getpid(), 0, Counting("process 7 did not yield"), folder_);
   const Lease lease("127.0.0.1:" + std::to_string(ntohs(address.sin_port)), folder_);
   EXPECT_THAT(lease.problem(), ::testing::HasSubstr("process 7 did not yield"));
   close(server);
@@ -68,7 +68,7 @@ TEST_F(Handover, ResumesWhenTheHolderVanishes) {
     if (!yield) resumed.set_value();
     return "";
   };
-  const Desk desk(0, 1, change, folder_);
+  const LeaseServer server(0, 1, change, folder_);
   close(OpenSocket(folder_ / "0-1.sock", connect));
   EXPECT_EQ(resumed.get_future().wait_for(std::chrono::minutes(1)), std::future_status::ready);
 }
@@ -76,7 +76,7 @@ TEST_F(Handover, ResumesWhenTheHolderVanishes) {
 TEST_F(Handover, RefusesAFolderThatOthersCanWrite) {
   std::filesystem::create_directory(folder_);
   chmod(folder_.c_str(), 0777);
-  EXPECT_THROW(Desk(0, 1, Counting(), folder_), EnvironmentError);
+  EXPECT_THROW(LeaseServer(0, 1, Counting(), folder_), EnvironmentError);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace {
 
 struct AccuracyFlags {
   ServerFlags server;
-  accuracy::ExamOptions exam;
+  accuracy::EvaluationOptions evaluation;
   OutputFlags output;
 };
 
@@ -22,13 +22,13 @@ int RunAccuracy(const AccuracyFlags& flags) {
   os::CatchInterrupts();
   RequireWritable(flags.output);
   server::Server server(flags.server.Resolved(/*or_default=*/true));
-  const accuracy::Exam exam(flags.exam);
+  const accuracy::Evaluation evaluation(flags.evaluation);
   server.WaitUntilReady();
   if (server.engine().server.generation.beam_search) {
     throw InputError(server.engine().name +
                      " is a recommender and answers no questions, so it has no accuracy to check.");
   }
-  const accuracy::ExamResult result = exam.Give(server, flags.server.backend);
+  const accuracy::EvaluationResult result = evaluation.Run(server, flags.server.backend);
   for (const Warning& warning : result.warnings) PrintWarning(warning.message);
   WriteReport(flags.output, {.document = [&] { return accuracy::ToDocument(result); },
                              .json = [&] { return accuracy::ToJson(result); }});
@@ -41,7 +41,7 @@ Runner DefineAccuracy(CLI::App& app) {
   const auto flags = std::make_shared<AccuracyFlags>();
   AddOutputFlags(app, flags->output);
   AddServerFlags(app, flags->server);
-  AddExamFlags(app, flags->exam);
+  AddAccuracyFlags(app, flags->evaluation);
   return [flags](const std::vector<std::string>&) { return RunAccuracy(*flags); };
 }
 

@@ -15,7 +15,7 @@ namespace {
 struct ProfileFlags {
   ServerFlags server;
   capture::ProfileOptions options;
-  accuracy::ExamOptions exam{.num_questions = 20, .min_accuracy = 0.8};
+  accuracy::EvaluationOptions evaluation{.num_questions = 20, .min_accuracy = 0.8};
   bool skip_accuracy = false;
   bool no_triage = false;
   double min_share_percent = 1;
@@ -55,7 +55,7 @@ capture::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
   if (options.workload == "none" && !UsesGroup(app, "Accuracy")) {
     PrintNote("skipping the accuracy check: this workload sends no requests. --min-accuracy asks for it");
   } else {
-    options.exam = flags.exam;
+    options.evaluation = flags.evaluation;
   }
   return options;
 }
@@ -140,7 +140,7 @@ Runner DefineProfile(CLI::App& app) {
       ->check(Between(0, 3600))
       ->type_name("SECONDS")
       ->capture_default_str();
-  AddExamFlags(app, flags->exam);
+  AddAccuracyFlags(app, flags->evaluation);
   app.add_flag("--skip-accuracy", flags->skip_accuracy, "Profile without the check");
   AddWorkloadFlags(app, flags->options);
   AddCaptureFlags(app, flags->options);

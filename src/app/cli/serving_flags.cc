@@ -80,7 +80,7 @@ void AddServerFlags(CLI::App& app, ServerFlags& flags) {
       ->type_name("SECONDS");
 }
 
-void AddExamFlags(CLI::App& app, accuracy::ExamOptions& options) {
+void AddAccuracyFlags(CLI::App& app, accuracy::EvaluationOptions& options) {
   app.option_defaults()->group("Accuracy");
   AddCount(app, "--num-questions,--num-q", options.num_questions, 1, "Questions to ask");
   app.add_option("--min-accuracy", options.min_accuracy,

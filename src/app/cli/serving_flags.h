@@ -3,7 +3,7 @@
 #include <string>
 
 #include "app/cli/output.h"
-#include "serving/accuracy/exam.h"
+#include "serving/accuracy/evaluation.h"
 #include "serving/capture/options.h"
 #include "serving/capture/profile.h"
 #include "serving/load/benchmark.h"
@@ -32,7 +32,7 @@ struct ServerFlags {
 CLI::Validator Between(double least, double most);
 
 void AddServerFlags(CLI::App& app, ServerFlags& flags);
-void AddExamFlags(CLI::App& app, accuracy::ExamOptions& options);
+void AddAccuracyFlags(CLI::App& app, accuracy::EvaluationOptions& options);
 void AddLoadFlags(CLI::App& app, load::BenchOptions& options);
 // The profiler's own flags, and those on where its files go and how long they may take.
 void AddCaptureFlags(CLI::App& app, capture::ProfileOptions& options);

@@ -33,9 +33,9 @@ void Tally::BeginDelivery(std::optional<std::int64_t> vendor_now_ns, Clock::time
 
   const std::int64_t offset = *vendor_now_ns - std::chrono::nanoseconds(now.time_since_epoch()).count();
   if (clock_offset_ns_ && std::abs(offset - *clock_offset_ns_) > kClockStepNs) {
-    for (Lane& lane : lanes_) {
-      lane.timeline.Restart();
-      lane.marks.clear();
+    for (DeviceWork& work : devices_) {
+      work.busy.Restart();
+      work.marks.clear();
     }
   }
   clock_offset_ns_ = offset;
@@ -57,14 +57,14 @@ bool Tally::Admit(Span span) {
 }
 
 void Tally::Occupy(std::uint32_t device, Span span, std::int64_t kernel_ns) {
-  auto lane = lanes_.begin();
-  while (lane != lanes_.end() && lane->device.ordinal != device) ++lane;
-  if (lane == lanes_.end()) {
-    if (device == kNoDevice || lanes_.size() >= kMaxDevices) return;
-    lane = lanes_.insert(lane, {.device = {.ordinal = device}});
+  auto work = devices_.begin();
+  while (work != devices_.end() && work->device.ordinal != device) ++work;
+  if (work == devices_.end()) {
+    if (device == kNoDevice || devices_.size() >= kMaxDevices) return;
+    work = devices_.insert(work, {.device = {.ordinal = device}});
   }
-  lane->device.kernel_ns += kernel_ns;
-  if (!lane->timeline.Add(span)) ++figures_.losses.late;
+  work->device.kernel_ns += kernel_ns;
+  if (!work->busy.Add(span)) ++figures_.losses.late;
 }
 
 void Tally::AddKernel(std::uint32_t device, Span span, const char* name) {
@@ -100,23 +100,23 @@ void Tally::AddSync(Span span, std::string_view kind) {
 
 std::vector<std::uint32_t> Tally::UnidentifiedDevices() const {
   std::vector<std::uint32_t> devices;
-  for (const Lane& lane : lanes_) {
-    if (!lane.identified) devices.push_back(lane.device.ordinal);
+  for (const DeviceWork& work : devices_) {
+    if (!work.identified) devices.push_back(work.device.ordinal);
   }
   return devices;
 }
 
 void Tally::Identify(std::uint32_t device, const std::string& uuid, const std::string& bus_id) {
-  for (Lane& lane : lanes_) {
-    if (lane.device.ordinal != device) continue;
-    lane.device.uuid = uuid;
-    lane.device.bus_id = bus_id;
-    lane.identified = true;
+  for (DeviceWork& work : devices_) {
+    if (work.device.ordinal != device) continue;
+    work.device.uuid = uuid;
+    work.device.bus_id = bus_id;
+    work.identified = true;
   }
 }
 
 void Tally::Interrupt() {
-  for (Lane& lane : lanes_) lane.timeline.Interrupt();
+  for (DeviceWork& work : devices_) work.busy.Interrupt();
 }
 
 snapshot::Figures Tally::Read(Clock::time_point now) {
@@ -127,15 +127,15 @@ snapshot::Figures Tally::Read(Clock::time_point now) {
   }
   graphs_.CopyTo(figures);
 
-  for (Lane& lane : lanes_) {
-    lane.marks.emplace_back(now, lane.timeline.newest_start());
+  for (DeviceWork& work : devices_) {
+    work.marks.emplace_back(now, work.busy.newest_start());
     std::int64_t settled = 0;
-    for (; now - lane.marks.front().first >= kReorderWindow; lane.marks.pop_front())
-      settled = lane.marks.front().second;
-    lane.timeline.Settle(settled);
-    lane.device.busy_ns = lane.timeline.busy_ns();
-    lane.device.idle_gaps = lane.timeline.gaps();
-    figures.devices.push_back(lane.device);
+    for (; now - work.marks.front().first >= kReorderWindow; work.marks.pop_front())
+      settled = work.marks.front().second;
+    work.busy.Settle(settled);
+    work.device.busy_ns = work.busy.busy_ns();
+    work.device.idle_gaps = work.busy.gaps();
+    figures.devices.push_back(work.device);
   }
   return figures;
 }

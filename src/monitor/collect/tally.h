@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "monitor/collect/busy_time.h"
 #include "monitor/collect/graph_table.h"
 #include "monitor/collect/name_table.h"
-#include "monitor/collect/timeline.h"
 #include "monitor/snapshot/snapshot.h"
 
 namespace stepscope::collect {
@@ -40,7 +40,7 @@ class Tally {
   snapshot::Losses& losses() { return figures_.losses; }
 
   // kNoDevice unless exactly one has had work.
-  std::uint32_t OnlyDevice() const { return lanes_.size() == 1 ? lanes_.front().device.ordinal : kNoDevice; }
+  std::uint32_t OnlyDevice() const { return devices_.size() == 1 ? devices_.front().device.ordinal : kNoDevice; }
   std::vector<std::uint32_t> UnidentifiedDevices() const;
   void Identify(std::uint32_t device, const std::string& uuid, const std::string& bus_id);
 
@@ -49,10 +49,10 @@ class Tally {
   snapshot::Figures Read(Clock::time_point now = Clock::now());
 
  private:
-  struct Lane {
+  struct DeviceWork {
     snapshot::Device device;
     bool identified = false;
-    Timeline timeline;
+    BusyTime busy;
     std::deque<std::pair<Clock::time_point, std::int64_t>> marks;  // When read, and the newest start by then.
   };
   struct Sum {
@@ -67,7 +67,7 @@ class Tally {
   VendorNames kernel_names_;
   std::vector<Sum> kernels_;
   GraphTable graphs_;
-  std::vector<Lane> lanes_;
+  std::vector<DeviceWork> devices_;
   Span plausible_{0, std::numeric_limits<std::int64_t>::max()};
   std::optional<std::int64_t> clock_offset_ns_;  // The vendor's clock less ours.
 };

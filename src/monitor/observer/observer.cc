@@ -24,7 +24,7 @@
 #include "monitor/sensors/nvml_sensor.h"
 #include "monitor/supervisor/events.h"
 #include "monitor/supervisor/supervisor.h"
-#include "serving/handover/desk.h"
+#include "serving/handover/lease_server.h"
 
 namespace stepscope::observer {
 namespace {
@@ -141,7 +141,8 @@ class Observer {
     if (setup_.exporter)
       pusher_ = &Repeat("otlp", setup_.otlp_interval_ns, [this] { return Push(std::chrono::seconds(3)), 0; });
     try {
-      if (setup_.folder) desk_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return SwitchCupti(yield); });
+      if (setup_.folder)
+        lease_server_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return SwitchCupti(yield); });
     } catch (const Error& error) {
       SetSource("handover", {"missing", std::string("`stepscope profile` cannot borrow CUPTI: ") + error.what()});
     }
@@ -206,7 +207,7 @@ class Observer {
     } catch (const std::exception& error) {
       SetSource("monitor", {"missing", error.what()});
     }
-    desk_.reset();
+    lease_server_.reset();
   }
 
   // The engine's console is not ours to clutter: we speak to a person at a terminal, or about a crash.
@@ -239,7 +240,7 @@ class Observer {
   std::optional<Scraper> scraper_;
   std::optional<HealthProbe> health_;
   sensors::NvmlSensor nvml_;
-  std::optional<handover::Desk> desk_;
+  std::optional<handover::LeaseServer> lease_server_;
   std::optional<endpoint::Server> server_;
   std::list<Repeater> repeaters_;
   Repeater* ticker_ = nullptr;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "serving/accuracy/exam.h"
+#include "serving/accuracy/evaluation.h"
 #include "serving/load/benchmark.h"
 #include "serving/server/server.h"
 
@@ -50,7 +50,7 @@ struct ProfileOptions {
   Side mapping;
   Side formal;
 
-  std::optional<accuracy::ExamOptions> exam;  // Nothing skips the check.
+  std::optional<accuracy::EvaluationOptions> evaluation;  // Nothing skips the check.
 
   std::string workload = "both";  // Or prefill, decode, bench, legacy, none.
   int warmup_steps = 10;

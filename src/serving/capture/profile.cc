@@ -51,7 +51,7 @@ class ProfileRun {
   explicit ProfileRun(const ProfileOptions& options) : options_(options), paths_(options.path_maps) {
     sessions_.emplace_back(options, paths_, options.formal);
     if (IsPair(options)) sessions_.emplace_back(options, paths_, options.mapping);
-    if (options.exam) exam_.emplace(*options.exam);
+    if (options.evaluation) evaluation_.emplace(*options.evaluation);
     if (options.workload == "bench") {
       benchmark_.emplace(options.bench);
       load::BenchOptions for_mapping = options.bench;
@@ -96,7 +96,7 @@ class ProfileRun {
                                                mapping.server().engine().advice.graphs_off)});
       }
     }
-    exam_ ? formal.CheckAccuracy(*exam_) : journal_->Record("skipping the accuracy check");
+    evaluation_ ? formal.CheckAccuracy(*evaluation_) : journal_->Record("skipping the accuracy check");
     formal.Record(benchmark_ ? &*benchmark_ : nullptr);
     if (IsPair(options_)) mapping.Record(mapping_benchmark_ ? &*mapping_benchmark_ : nullptr);
     formal.Close();
@@ -158,7 +158,7 @@ class ProfileRun {
   const std::string started_ = os::LocalTime("%FT%T%z");
   std::optional<Journal> journal_;
   std::list<Session> sessions_;  // The formal or only server, then the mapping one.
-  std::optional<accuracy::Exam> exam_;
+  std::optional<accuracy::Evaluation> evaluation_;
   std::optional<load::Benchmark> benchmark_;
   std::optional<load::Benchmark> mapping_benchmark_;
   std::filesystem::path folder_;

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "serving/capture/folders.h"
 #include "serving/capture/journal.h"
 #include "serving/capture/options.h"
-#include "serving/capture/places.h"
 #include "serving/capture/ranks.h"
 #include "serving/load/driver.h"
 

@@ -7,7 +7,7 @@
 #include "base/os/clock.h"
 #include "serving/capture/launch_plan.h"
 #include "serving/capture/profiler_request.h"
-#include "serving/capture/traps.h"
+#include "serving/capture/rocm_warnings.h"
 #include "serving/capture/workloads.h"
 
 namespace stepscope::capture {
@@ -74,7 +74,7 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
   RequireRoom(folder_, Ranks(server_).count());
   server_.set_log([&journal](std::string_view line) { journal.Record(line); });
   if (!options_.command.empty()) {
-    for (Warning& warning : RocmTraps(server_, options_.command)) journal.Warn(std::move(warning));
+    for (Warning& warning : RocmWarnings(server_, options_.command)) journal.Warn(std::move(warning));
     Launch();
   }
   server_.WaitUntilReady();
@@ -100,7 +100,7 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
     const net::Response answer = server_.SendAsAdmin("PUT", "/start_profile", {}, std::chrono::seconds(5));
     server_.RejectIfUnauthorised(answer.status, "/start_profile");
   }
-  for (Warning& warning : RocmTraps(server_, options_.command)) journal.Warn(std::move(warning));
+  for (Warning& warning : RocmWarnings(server_, options_.command)) journal.Warn(std::move(warning));
   for (Warning& warning : UnusedOptions(server_.engine(), profiler_, adds_launch_flag_))
     journal.Warn(std::move(warning));
   if (profiler_.merge && !profiler_.prefix.empty()) {
@@ -149,13 +149,13 @@ void Session::FindFixedFolder() {
   fixed_.local = paths_.OutputFolder(output_dir_);
 }
 
-void Session::CheckAccuracy(const accuracy::Exam& exam) {
+void Session::CheckAccuracy(const accuracy::Evaluation& evaluation) {
   if (server_.engine().server.generation.beam_search) {
     return journal_->Note(fmt::format("skipping the accuracy check: {} is a recommender and answers no questions",
                                       server_.engine().name));
   }
   journal_->Note("checking accuracy");
-  const accuracy::ExamResult result = exam.Give(server_, options_.bench.client.backend);
+  const accuracy::EvaluationResult result = evaluation.Run(server_, options_.bench.client.backend);
   for (const Warning& warning : result.warnings) journal_->Warn(warning);
   WriteFileAtomically(folder_ / "accuracy.json", DumpJson(ToJson(result)) + '\n');
   if (!result.Passed()) {

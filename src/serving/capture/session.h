@@ -22,7 +22,7 @@ class Session {
   // Launches the server if there is a command, and waits for it.
   void Connect(const std::filesystem::path& folder, Journal& journal);
   // Throws Error with kGateFailed where the score is too low.
-  void CheckAccuracy(const accuracy::Exam& exam);
+  void CheckAccuracy(const accuracy::Evaluation& evaluation);
   void Record(load::Benchmark* benchmark);
   // Stops a server that we launched.
   void Close();

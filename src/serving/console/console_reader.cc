@@ -68,7 +68,7 @@ void ConsoleReader::CloseWhere(const std::function<bool(const Record&)>& ended) 
       entry->logger = ValidUtf8(entry->logger);
       for (std::string& process : entry->processes) process = ValidUtf8(process);
       const std::string key = record.FoldKey(*entry);
-      ledger_.Add(std::move(*entry), key);
+      entries_.Add(std::move(*entry), key);
       ++revision_;
     }
     return true;
@@ -110,7 +110,7 @@ void ConsoleReader::Note(Entry entry, Nanos now) {
   entry.first_order = entry.last_order = ++lines_;
   ++revision_;
   const std::string key = entry.message;
-  ledger_.Add(std::move(entry), key);
+  entries_.Add(std::move(entry), key);
 }
 
 }  // namespace stepscope::console

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "serving/console/entry.h"
-#include "serving/console/ledger.h"
+#include "serving/console/entry_table.h"
 #include "serving/console/record.h"
 
 namespace stepscope::console {
@@ -40,11 +40,11 @@ class ConsoleReader {
   void NoteDeviceFault(std::string message, std::string advice, Nanos now = 0);
 
   // The root cause; the errors since, consequences last; earlier errors, then warnings, both newest first.
-  std::vector<Entry> Entries() const { return ledger_.Entries(); }
+  std::vector<Entry> Entries() const { return entries_.Entries(); }
   // The error that best explains the latest trouble. Nothing where there has been no error.
-  std::optional<Entry> RootCause() const { return ledger_.RootCause(); }
+  std::optional<Entry> RootCause() const { return entries_.RootCause(); }
   // Every occurrence on the console counts, also those of entries that have made room for others.
-  const std::map<std::string, std::int64_t>& errors_by_class() const { return ledger_.errors_by_class(); }
+  const std::map<std::string, std::int64_t>& errors_by_class() const { return entries_.errors_by_class(); }
   // Changes whenever Entries() does.
   std::int64_t revision() const { return revision_; }
 
@@ -63,7 +63,7 @@ class ConsoleReader {
   Redactor redact_;
   std::array<PartialLine, 2> partial_;
   std::vector<Record> open_;  // Oldest first.
-  Ledger ledger_;
+  EntryTable entries_;
   std::int64_t lines_ = 0;
   std::int64_t revision_ = 0;
 };

@@ -8,51 +8,51 @@
 namespace stepscope::inject_test {
 namespace {
 
+using collect::BusyTime;
 using collect::GraphShape;
 using collect::GraphTable;
 using collect::Tally;
-using collect::Timeline;
 
-TEST(Timeline, EqualsACountOfCoveredNanosecondsInAnyOrder) {
+TEST(BusyTime, EqualsACountOfCoveredNanosecondsInAnyOrder) {
   std::mt19937 random(1);
   for (const int longest : {3, 12, 200}) {
     std::vector<bool> covered(100'300);
-    Timeline timeline;
+    BusyTime busy;
     for (int i = 0; i < 10'000; ++i) {
       const auto start = static_cast<std::int64_t>(1 + random() % 100'000);
       const auto end = static_cast<std::int64_t>(start + random() % longest);
       std::fill(covered.begin() + start, covered.begin() + end, true);
-      ASSERT_TRUE(timeline.Add({start, end}));
+      ASSERT_TRUE(busy.Add({start, end}));
     }
-    timeline.Interrupt();
+    busy.Interrupt();
     int runs = 0;
     for (std::size_t at = 1; at < covered.size(); ++at) runs += covered[at] && !covered[at - 1] ? 1 : 0;
-    EXPECT_EQ(timeline.busy_ns(), std::count(covered.begin(), covered.end(), true));
-    EXPECT_EQ(timeline.gaps().count, runs - 1);
+    EXPECT_EQ(busy.busy_ns(), std::count(covered.begin(), covered.end(), true));
+    EXPECT_EQ(busy.gaps().count, runs - 1);
   }
 }
 
-TEST(Timeline, LosesNothingWhenItSettlesEarlyToBoundItsMemory) {
-  Timeline timeline;
-  const std::int64_t count = Timeline::kMaxSpans + 10;
-  for (std::int64_t i = 1; i <= count; ++i) timeline.Add({i * 10, i * 10 + 7});
-  EXPECT_GT(timeline.gaps().count, 0);
-  timeline.Interrupt();
-  EXPECT_EQ(timeline.busy_ns(), count * 7);
-  EXPECT_EQ(timeline.gaps().total_ns, (count - 1) * 3);
+TEST(BusyTime, LosesNothingWhenItSettlesEarlyToBoundItsMemory) {
+  BusyTime busy;
+  const std::int64_t count = BusyTime::kMaxSpans + 10;
+  for (std::int64_t i = 1; i <= count; ++i) busy.Add({i * 10, i * 10 + 7});
+  EXPECT_GT(busy.gaps().count, 0);
+  busy.Interrupt();
+  EXPECT_EQ(busy.busy_ns(), count * 7);
+  EXPECT_EQ(busy.gaps().total_ns, (count - 1) * 3);
 }
 
-TEST(Timeline, BinsHaveInclusiveUpperBounds) {
-  Timeline timeline;
+TEST(BusyTime, BinsHaveInclusiveUpperBounds) {
+  BusyTime busy;
   std::int64_t time = 1;
   for (const std::int64_t gap : {0L, 1000L, 1001L, 11'000'000'000L}) {
-    timeline.Add({time + gap, time + gap + 5});
+    busy.Add({time + gap, time + gap + 5});
     time += gap + 5;
   }
-  timeline.Interrupt();
+  busy.Interrupt();
   snapshot::IdleGaps expected{3, 11'000'002'001, 1000, 11'000'000'000, {1, 1}};
   expected.counts.back() = 1;
-  EXPECT_EQ(timeline.gaps(), expected);
+  EXPECT_EQ(busy.gaps(), expected);
 }
 
 TEST(Tally, AGapWaitsForTheRecordThatSplitsItButNotForever) {

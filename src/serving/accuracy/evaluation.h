@@ -11,7 +11,7 @@
 
 namespace stepscope::accuracy {
 
-struct ExamOptions {
+struct EvaluationOptions {
   std::string data_path;
   bool download = false;
   std::string download_url;  // A mirror; the checksum stays the same.
@@ -22,7 +22,7 @@ struct ExamOptions {
   std::optional<double> min_accuracy;
 };
 
-struct ExamResult {
+struct EvaluationResult {
   struct Answer {
     std::string question;
     double expected = 0;
@@ -46,24 +46,24 @@ struct ExamResult {
 };
 
 // A few-shot test. The first problems are the shots, and are never asked.
-class Exam {
+class Evaluation {
  public:
   // Finds the problems, so that a bad file is found before a server is launched.
-  explicit Exam(ExamOptions options);
+  explicit Evaluation(EvaluationOptions options);
 
   // A request that fails says nothing about the model, so it throws EnvironmentError and is not scored.
-  ExamResult Give(const server::Server& server, const std::string& backend) const;
+  EvaluationResult Run(const server::Server& server, const std::string& backend) const;
 
  private:
-  ExamOptions options_;
+  EvaluationOptions options_;
   bool generated_ = false;
   std::vector<Problem> problems_;
   Warnings warnings_;
 };
 
-Json ToJson(const ExamResult& result);
-render::Document ToDocument(const ExamResult& result);
+Json ToJson(const EvaluationResult& result);
+render::Document ToDocument(const EvaluationResult& result);
 // "accuracy 0.350 on 20 GSM8K questions"
-std::string Describe(const ExamResult& result);
+std::string Describe(const EvaluationResult& result);
 
 }  // namespace stepscope::accuracy

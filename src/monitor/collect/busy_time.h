@@ -17,7 +17,7 @@ struct Span {
 //
 // A union only grows, so busy time counts at once. A gap may yet be filled or split by a record on its way, so the
 // recent spans are kept, and a gap counts when the span after it is settled and forgotten.
-class Timeline {
+class BusyTime {
  public:
   // 4 MB. Beyond this the older half is settled early.
   static constexpr std::size_t kMaxSpans = std::size_t{1} << 18;

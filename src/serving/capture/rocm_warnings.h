@@ -9,7 +9,7 @@ namespace stepscope::capture {
 
 // What is known to spoil a capture on AMD GPUs, for a server on this machine or in a container that `command` starts.
 // `root` stands for "/".
-Warnings RocmTraps(const server::Server& server, const std::vector<std::string>& command,
-                   const std::filesystem::path& root = "/");
+Warnings RocmWarnings(const server::Server& server, const std::vector<std::string>& command,
+                      const std::filesystem::path& root = "/");
 
 }  // namespace stepscope::capture

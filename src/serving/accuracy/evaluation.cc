@@ -1,4 +1,4 @@
-#include "serving/accuracy/exam.h"
+#include "serving/accuracy/evaluation.h"
 
 #include <fmt/core.h>
 
@@ -23,22 +23,22 @@ std::string UpToFirstStop(std::string reply) {
   return reply;
 }
 
-std::string DatasetTitle(const ExamResult& result) { return result.dataset == "gsm8k" ? "GSM8K" : "generated"; }
+std::string DatasetTitle(const EvaluationResult& result) { return result.dataset == "gsm8k" ? "GSM8K" : "generated"; }
 
 }  // namespace
 
-bool ExamResult::Answer::IsCorrect() const { return given && std::abs(*given - expected) < 1e-6; }
+bool EvaluationResult::Answer::IsCorrect() const { return given && std::abs(*given - expected) < 1e-6; }
 
-double ExamResult::Accuracy() const {
+double EvaluationResult::Accuracy() const {
   return Share(std::count_if(answers.begin(), answers.end(), std::mem_fn(&Answer::IsCorrect)), std::ssize(answers));
 }
 
-double ExamResult::InvalidShare() const {
+double EvaluationResult::InvalidShare() const {
   return Share(std::count_if(answers.begin(), answers.end(), [](const Answer& a) { return !a.given; }),
                std::ssize(answers));
 }
 
-Exam::Exam(ExamOptions options) : options_(std::move(options)) {
+Evaluation::Evaluation(EvaluationOptions options) : options_(std::move(options)) {
   std::filesystem::path path = options_.data_path;
   if (path.empty()) {
     path = Gsm8kCachePath();
@@ -69,11 +69,11 @@ Exam::Exam(ExamOptions options) : options_(std::move(options)) {
   problems_.resize(std::min<std::size_t>(problems_.size(), wanted));
 }
 
-ExamResult Exam::Give(const server::Server& server, const std::string& backend) const {
-  ExamResult result{.dataset = generated_ ? "generated" : "gsm8k",
-                    .shots = options_.num_shots,
-                    .min_accuracy = options_.min_accuracy,
-                    .warnings = warnings_};
+EvaluationResult Evaluation::Run(const server::Server& server, const std::string& backend) const {
+  EvaluationResult result{.dataset = generated_ ? "generated" : "gsm8k",
+                          .shots = options_.num_shots,
+                          .min_accuracy = options_.min_accuracy,
+                          .warnings = warnings_};
   std::string shots;
   std::vector<load::Prompt> prompts;
   int shortened = 0;
@@ -125,8 +125,8 @@ ExamResult Exam::Give(const server::Server& server, const std::string& backend) 
   return result;
 }
 
-Json ToJson(const ExamResult& result) {
-  const auto answer_json = [](const ExamResult::Answer& answer) {
+Json ToJson(const EvaluationResult& result) {
+  const auto answer_json = [](const EvaluationResult::Answer& answer) {
     return Json{{"question", answer.question},
                 {"expected", answer.expected},
                 {"given", OrNull(answer.given)},
@@ -147,7 +147,7 @@ Json ToJson(const ExamResult& result) {
           {"answers", JsonArray(result.answers, answer_json)}};
 }
 
-render::Document ToDocument(const ExamResult& result) {
+render::Document ToDocument(const EvaluationResult& result) {
   // The last four lines are as SGLang's script prints them, for whatever reads its output.
   render::Document document = {
       render::Heading{
@@ -163,7 +163,7 @@ render::Document ToDocument(const ExamResult& result) {
   return document;
 }
 
-std::string Describe(const ExamResult& result) {
+std::string Describe(const EvaluationResult& result) {
   return fmt::format("accuracy {:.3f} on {}", result.Accuracy(),
                      FormatCount(std::ssize(result.answers), DatasetTitle(result) + " question"));
 }

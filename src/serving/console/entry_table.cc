@@ -1,4 +1,4 @@
-#include "serving/console/ledger.h"
+#include "serving/console/entry_table.h"
 
 #include <algorithm>
 #include <tuple>
@@ -16,7 +16,7 @@ constexpr std::size_t kMostProcesses = 32;
 
 }  // namespace
 
-void Ledger::Add(Entry entry, const std::string& fold_key) {
+void EntryTable::Add(Entry entry, const std::string& fold_key) {
   const bool printed = entry.stream == Stream::kStdout || entry.stream == Stream::kStderr;
   if (printed && entry.level == Level::kError) ++errors_by_class_[entry.error_class];
   const auto found = rows_.find(fold_key);
@@ -49,7 +49,7 @@ void Ledger::Add(Entry entry, const std::string& fold_key) {
   }
 }
 
-const Ledger::Row* Ledger::RootRow() const {
+const EntryTable::Row* EntryTable::RootRow() const {
   std::vector<const Row*> errors;
   Nanos latest = 0;
   for (const auto& [key, row] : rows_) {
@@ -72,7 +72,7 @@ const Ledger::Row* Ledger::RootRow() const {
   return first([&](const Row* row) { return death->onset_ns - row->onset_ns <= kJustBefore; });
 }
 
-void Ledger::Evict() {
+void EntryTable::Evict() {
   const Row* root = RootRow();
   const auto worth = [&](const Row& row) {
     return std::tuple(&row == root, row.entry.level, row.entry.role == Role::kFatal, row.entry.last_order);
@@ -81,7 +81,7 @@ void Ledger::Evict() {
                                [&](const auto& a, const auto& b) { return worth(a.second) < worth(b.second); }));
 }
 
-std::vector<Entry> Ledger::Entries() const {
+std::vector<Entry> EntryTable::Entries() const {
   const Row* root = RootRow();
   std::vector<const Row*> rows;
   rows.reserve(rows_.size());
@@ -103,7 +103,7 @@ std::vector<Entry> Ledger::Entries() const {
   return entries;
 }
 
-std::optional<Entry> Ledger::RootCause() const {
+std::optional<Entry> EntryTable::RootCause() const {
   const Row* root = RootRow();
   return root ? std::optional(root->entry) : std::nullopt;
 }

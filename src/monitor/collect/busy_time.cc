@@ -1,4 +1,4 @@
-#include "monitor/collect/timeline.h"
+#include "monitor/collect/busy_time.h"
 
 #include <algorithm>
 #include <limits>
@@ -11,7 +11,7 @@ constexpr auto kStartsEarlier = [](const Span& a, const Span& b) { return a.star
 
 }  // namespace
 
-bool Timeline::Add(Span span) {
+bool BusyTime::Add(Span span) {
   const bool in_time = span.start >= last_settled_.start;
   span.start = std::max(span.start, last_settled_.end);
   if (span.end <= span.start) return in_time;
@@ -31,7 +31,7 @@ bool Timeline::Add(Span span) {
   return in_time;
 }
 
-void Timeline::MergeStrays() {
+void BusyTime::MergeStrays() {
   if (strays_.empty()) return;
   // A merge sort, because the strays are a few ordered runs: one for each stream or buffer.
   std::stable_sort(strays_.begin(), strays_.end(), kStartsEarlier);
@@ -57,7 +57,7 @@ void Timeline::MergeStrays() {
   spans_.erase(last + 1, spans_.end());
 }
 
-void Timeline::CountGap(std::int64_t length) {
+void BusyTime::CountGap(std::int64_t length) {
   gaps_.min_ns = gaps_.count == 0 ? length : std::min(gaps_.min_ns, length);
   gaps_.max_ns = std::max(gaps_.max_ns, length);
   ++gaps_.count;
@@ -68,7 +68,7 @@ void Timeline::CountGap(std::int64_t length) {
   ++gaps_.counts[bin];
 }
 
-void Timeline::Settle(std::int64_t time) {
+void BusyTime::Settle(std::int64_t time) {
   MergeStrays();
   auto span = spans_.begin();
   for (; span != spans_.end() && span->start <= time; ++span) {
@@ -82,12 +82,12 @@ void Timeline::Settle(std::int64_t time) {
   spans_.erase(spans_.begin(), span);
 }
 
-void Timeline::Interrupt() {
+void BusyTime::Interrupt() {
   Settle(std::numeric_limits<std::int64_t>::max());
   watching_ = false;
 }
 
-void Timeline::Restart() {
+void BusyTime::Restart() {
   Interrupt();
   last_settled_ = {};
   newest_start_ = 0;

@@ -1,4 +1,4 @@
-#include "serving/capture/traps.h"
+#include "serving/capture/rocm_warnings.h"
 
 #include <fmt/core.h>
 #include <linux/capability.h>
@@ -44,8 +44,8 @@ RocmAccess AccessOfThisMachine(const std::filesystem::path& root) {
 
 }  // namespace
 
-Warnings RocmTraps(const server::Server& server, const std::vector<std::string>& command,
-                   const std::filesystem::path& root) {
+Warnings RocmWarnings(const server::Server& server, const std::vector<std::string>& command,
+                      const std::filesystem::path& root) {
   const RocmAccess rocm =
       FindContainerRun(command) != command.end() ? AccessOfContainer(command) : AccessOfThisMachine(root);
   Warnings warnings;

@@ -1,4 +1,4 @@
-#include "serving/handover/desk.h"
+#include "serving/handover/lease_server.h"
 
 #include <fmt/format.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 
 namespace stepscope::handover {
 
-Desk::Desk(int engine_pid, int engine_port, Switch change, const std::filesystem::path& folder)
+LeaseServer::LeaseServer(int engine_pid, int engine_port, Switch change, const std::filesystem::path& folder)
     : change_(std::move(change)), path_(folder / fmt::format("{}-{}.sock", engine_pid, engine_port)) {
   os::MakePrivateFolder(folder);
   unlink(path_.c_str());
@@ -24,14 +24,14 @@ Desk::Desk(int engine_pid, int engine_port, Switch change, const std::filesystem
   thread_ = std::thread([this] { Serve(); });
 }
 
-Desk::~Desk() {
+LeaseServer::~LeaseServer() {
   unlink(path_.c_str());
   shutdown(listener_, SHUT_RDWR);  // Wakes the thread.
   thread_.join();
   close(listener_);
 }
 
-void Desk::Serve() {
+void LeaseServer::Serve() {
   std::vector<pollfd> sockets = {{listener_, POLLIN}};
   std::string answer;
   while ((sockets[0].revents & POLLHUP) == 0) {

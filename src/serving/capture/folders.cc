@@ -1,4 +1,4 @@
-#include "serving/capture/places.h"
+#include "serving/capture/folders.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

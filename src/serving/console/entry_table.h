@@ -11,7 +11,7 @@
 namespace stepscope::console {
 
 // The entries so far, with repeats folded, in bounded memory.
-class Ledger {
+class EntryTable {
  public:
   static constexpr std::size_t kMostEntries = 200;
 
