@@ -18,9 +18,9 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-TEST(PlanEngine, FindsEachEnginesPage) {
+TEST(PlanWatch, FindsEachEnginesPage) {
   const auto url = [](const std::vector<std::string>& words, int port = 0) {
-    return PlanEngine(words, {.metrics_port = port}).metrics_url;
+    return PlanWatch(words, {.metrics_port = port}).metrics_url;
   };
   EXPECT_EQ(url({"sglang", "serve", "m"}), "http://127.0.0.1:30000/metrics");
   EXPECT_EQ(url({"python", "-m", "vllm.entrypoints.openai.api_server", "--port=9", "--host", "0.0.0.0"}),
@@ -29,15 +29,12 @@ TEST(PlanEngine, FindsEachEnginesPage) {
   EXPECT_EQ(url({"flashrec", "--serve"}), "");
   EXPECT_EQ(url({"./anything", "--port", "5"}), "");
   EXPECT_EQ(url({"./anything"}, 7), "http://127.0.0.1:7/metrics");
-  EXPECT_THAT(PlanEngine({"vllm", "serve", "m"}, {.metrics_port = 7}).health_urls, IsEmpty());
+  EXPECT_THAT(PlanWatch({"vllm", "serve", "m"}, {.metrics_port = 7}).health_urls, IsEmpty());
 }
 
-TEST(PlanEngine, AddsSglangsFlagOnceAndChangesNoOtherCommand) {
-  const EnginePlan plan = PlanEngine({"python3", "-m", "sglang.launch_server"}, {});
-  EXPECT_EQ(plan.words.back(), "--enable-metrics");
-  EXPECT_EQ(PlanEngine(plan.words, {}).words, plan.words);
-  EXPECT_THAT(plan.health_urls, Not(::testing::Contains(HasSubstr("/health"))));
-  EXPECT_THAT(PlanEngine({"vllm", "serve"}, {}).words, ElementsAre("vllm", "serve"));
+TEST(PlanWatch, NeverAsksSglangsHealthRouteWhichRunsTheModel) {
+  EXPECT_THAT(PlanWatch({"python3", "-m", "sglang.launch_server"}, {}).health_urls,
+              Not(::testing::Contains(HasSubstr("/health"))));
 }
 
 TEST(ParseDuration, TakesUnits) {
@@ -105,7 +102,7 @@ class Monitoring : public ::testing::Test {
   Nanos now_ = 1000 * kSecond;
   net::Response page_{.status = 200};
   std::vector<std::string> asked_;
-  const EnginePlan plan_ = PlanEngine({"vllm", "serve"}, {});
+  const WatchPlan plan_ = PlanWatch({"vllm", "serve"}, {});
   const Fetch fetch_ = [this](const std::string& url) { return asked_.push_back(url), page_; };
   Scraper scraper_{plan_, fetch_};
   metrics::Samples hardware_;

@@ -7,6 +7,7 @@
 #include "serving/capture/ranks.h"
 #include "serving/capture/rocm_warnings.h"
 #include "serving/capture/trace_check.h"
+#include "serving/capture/trace_watch.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::capture {
@@ -14,7 +15,8 @@ namespace {
 
 // It is never contacted.
 server::Server ServerOf(const std::vector<std::string>& command) {
-  return server::Server({.url = "127.0.0.1:9"}, command);
+  static Progress silent;
+  return server::Server({.url = "127.0.0.1:9"}, silent, command);
 }
 
 TEST(TraceCheck, OnlyTheLastByteMakesAFileWhole) {
@@ -51,6 +53,41 @@ TEST(Ranks, AreCountedAndNamedAsEachEngineDoes) {
   EXPECT_EQ(Ranks(ServerOf({"trtllm-serve", "M", "--config", "c.yaml"})).count(), 0);
 }
 
+TEST(Ranks, AreNotMisledByAPrefixOrAGroupOfUnknownSize) {
+  const Ranks tokenspeed(ServerOf({"ts", "serve", "--tp", "2", "--data-parallel-size", "2"}));
+  EXPECT_EQ(tokenspeed.RankOf("17-DP1-TP1-DECODE.trace.json.gz"), 3);
+  EXPECT_EQ(tokenspeed.RankOf("17-DP0-CP1-TP1.trace.json.gz"), 1);
+  EXPECT_EQ(tokenspeed.RankOf("17-TP0.viztracer.json"), std::nullopt);
+  EXPECT_EQ(Ranks(ServerOf({"flashrec", "--serve"})).RankOf("merged-1700000000.5.trace.json.gz"), 0);
+  const Ranks sglang(ServerOf({"sglang", "serve", "--tp", "2", "--pp", "2"}));
+  EXPECT_EQ(sglang.RankOf("merged-rank7-1700000000.5-TP-1-PP-1.trace.json.gz"), 3);
+  EXPECT_EQ(sglang.RankOf("merged-1700000000.5-DECODE.trace.json.gz"), std::nullopt);
+  EXPECT_EQ(Ranks(ServerOf({"vllm", "serve", "-tp", "2"})).RankOf("rank7_dp0_pp0_tp1_ep1_rank1.17.pt.trace.json.gz"),
+            1);
+  EXPECT_EQ(Ranks(ServerOf({"trtllm-serve", "M", "--tp_size", "2"})).RankOf("trtllm-trace-17-5f-rank-1.json"), 1);
+}
+
+TEST(TraceWatch, TellsTheStagesApartInEachEnginesNames) {
+  const std::tuple<std::vector<std::string>, const char*, const char*> cases[] = {
+      {{"sglang", "serve"}, "decode-1700000000.5-TP-0-EXTEND", "decode-1700000000.5-TP-0-DECODE"},
+      {{"ts", "serve"}, "17-DP0-CP0-TP0-EXTEND", "17-DP0-CP0-TP0-DECODE"},
+      {{"flashrec", "--serve"}, "merged-1700000000.5-prefill", "merged-1700000000.5-decode"}};
+  for (const auto& [command, prefill, decode] : cases) {
+    const test::TemporaryFolder folder;
+    const Ranks ranks(ServerOf(command));
+    TraceWatch watch(folder.path(), ranks, /*by_stage=*/true);
+    const auto shortfall_after = [&](const std::string& stem) {
+      folder.Write(stem + ".trace.json", "{}");
+      watch.Scan();
+      watch.Scan();
+      watch.Verify();
+      return watch.Shortfall();
+    };
+    EXPECT_THAT(shortfall_after(prefill), testing::StartsWith("no decode trace from rank 0")) << prefill;
+    EXPECT_EQ(shortfall_after(decode), "") << decode;
+  }
+}
+
 TEST(PathMap, TranslatesWholeComponentsByTheLongestRule) {
   const PathMap paths({"/in=/host/a", "/deep=/host/a/b/"});
   EXPECT_EQ(paths.ToServer("/host/a/x"), "/in/x");
@@ -84,7 +121,7 @@ TEST(LaunchedServer, RedactsAKeyThatComesInTwoWrites) {
   secrets::Redactor redactor;
   redactor.Learn("open-sesame");
   LaunchedServer server({.words = {"sh", "-c", "printf 'got open-'; sleep 0.05; printf 'sesame\\nbye' >&2; exit 7"}},
-                        folder.path() / "log", redactor);
+                        std::chrono::seconds(10), folder.path() / "log", redactor);
   while (!server.Ending()) server.LastLine();
   EXPECT_TRUE(server.Stop());
   EXPECT_EQ(server.Ending(), "exited with status 7");

@@ -64,7 +64,7 @@ TEST(ConsoleReader, FoldsRanksAndPutsTheCauseFirstWhereverTheBytesAreCut) {
     ASSERT_THAT(Messages(entries), ElementsAre(HasSubstr("allocate 2.00 GiB"), StartsWith("Received sigquit")));
     EXPECT_THAT(entries[0].processes, ElementsAre("TP1", "TP0"));
     EXPECT_EQ(entries[0].count, 2);
-    EXPECT_EQ(entries[0].error_class, "gpu_oom");
+    EXPECT_EQ(entries[0].error_class, ErrorClass::kGpuOom);
     EXPECT_THAT(entries[0].detail, StartsWith("Scheduler hit an exception"));
     EXPECT_THAT(entries[0].detail, EndsWith("Exception: it failed"));
     EXPECT_EQ(entries[1].role, Role::kConsequence);
@@ -201,7 +201,7 @@ TEST(ConsoleReader, StaysBoundedAndKeepsTheRootCause) {
   log += "RecursionError: \xff" + std::string(100'000, 'x') + " y\n";
   const auto entries = Read(log);
   EXPECT_EQ(entries.size(), EntryTable::kMostEntries);
-  EXPECT_EQ(entries.front().error_class, "gpu_oom");
+  EXPECT_EQ(entries.front().error_class, ErrorClass::kGpuOom);
   EXPECT_THAT(entries.back().message, StartsWith("RecursionError"));
   EXPECT_THAT(entries.back().detail, HasSubstr("lines left out"));
   EXPECT_LT(entries.back().detail.size(), 40'000U);
@@ -226,7 +226,7 @@ TEST(PublicLogs, AKernelFaultComesBeforeTheDeathsItCaused) {
   SKIP_WITHOUT_DATA();
   const auto entries = ReadPublicLog("vllm_cuda_launch_failure");
   EXPECT_THAT(entries[0].message, EndsWith("CUDA error: unspecified launch failure"));
-  EXPECT_EQ(entries[0].error_class, "cuda_error");
+  EXPECT_EQ(entries[0].error_class, ErrorClass::kCudaError);
   EXPECT_THAT(entries[0].processes, ElementsAre("rank2"));
   EXPECT_THAT(entries[0].detail, HasSubstr("frame #8"));
   EXPECT_LE(Messages(entries).size(), 12U);

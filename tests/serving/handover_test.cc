@@ -29,7 +29,7 @@ class Handover : public ::testing::Test {
 };
 
 TEST_F(Handover, YieldsForTheFirstLeaseAndResumesAfterTheLast) {
-  const LeaseServer server(0, 30000, Counting(), folder_);
+  const LeaseServer wrapper(0, 30000, Counting(), folder_);
   {
     const Lease outer("http://localhost:30000", folder_);
     EXPECT_TRUE(outer.wrapped());
@@ -43,7 +43,7 @@ TEST_F(Handover, YieldsForTheFirstLeaseAndResumesAfterTheLast) {
 
 TEST_F(Handover, LeavesOtherServersAlone) {
   EXPECT_FALSE(Lease("127.0.0.1:30000", folder_).wrapped());
-  const LeaseServer server(999'999'999, 30000, Counting(), folder_);
+  const LeaseServer wrapper(999'999'999, 30000, Counting(), folder_);
   EXPECT_FALSE(Lease("127.0.0.1:3000", folder_).wrapped());
   EXPECT_FALSE(Lease("192.0.2.1:30000", folder_).wrapped());
   EXPECT_EQ(yields_, 0);
@@ -56,7 +56,7 @@ TEST_F(Handover, FindsAWrappedScriptByThePortThatItsProcessesHold) {
   ASSERT_EQ(bind(server, reinterpret_cast<sockaddr*>(&address), size), 0);
   listen(server, 1);
   getsockname(server, reinterpret_cast<sockaddr*>(&address), &size);
-  const LeaseServer server(getpid(), 0, Counting("process 7 did not yield"), folder_);
+  const LeaseServer wrapper(getpid(), 0, Counting("process 7 did not yield"), folder_);
   const Lease lease("127.0.0.1:" + std::to_string(ntohs(address.sin_port)), folder_);
   EXPECT_THAT(lease.problem(), ::testing::HasSubstr("process 7 did not yield"));
   close(server);
@@ -68,7 +68,7 @@ TEST_F(Handover, ResumesWhenTheHolderVanishes) {
     if (!yield) resumed.set_value();
     return "";
   };
-  const LeaseServer server(0, 1, change, folder_);
+  const LeaseServer wrapper(0, 1, change, folder_);
   close(OpenSocket(folder_ / "0-1.sock", connect));
   EXPECT_EQ(resumed.get_future().wait_for(std::chrono::minutes(1)), std::future_status::ready);
 }

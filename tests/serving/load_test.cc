@@ -1,9 +1,13 @@
 #include <gmock/gmock.h>
 
+#include "base/core/files.h"
+#include "base/core/text.h"
 #include "serving/accuracy/problems.h"
+#include "serving/load/bench_formats.h"
 #include "serving/load/random_prompts.h"
 #include "serving/load/reply_reader.h"
 #include "serving/load/summary.h"
+#include "tests/support/paths.h"
 
 namespace stepscope::load {
 namespace {
@@ -70,7 +74,7 @@ TEST(ReplyReader, FaultsUnderStatus200AreFailures) {
 
 TEST(Summary, FollowsTheDefinitionsAndLeavesFailuresOut) {
   constexpr Nanos kMs = 1'000'000;
-  const Json run =
+  const Summary summary =
       Summarise({{.ttft = 100 * kMs,
                   .latency = 500 * kMs,
                   .itls = {100 * kMs, 300 * kMs},
@@ -79,12 +83,30 @@ TEST(Summary, FollowsTheDefinitionsAndLeavesFailuresOut) {
                  {.start = 900 * kMs, .ttft = 300 * kMs, .latency = 300 * kMs, .input_tokens = 20, .output_tokens = 1},
                  {.error = "cut", .ttft = 999 * kMs, .input_tokens = 99, .output_tokens = 99}},
                 2000 * kMs, true);
+  const Json run = ToJson(BenchRun{.summary = summary});
   const std::pair<const char*, double> expected[] = {
       {"completed", 2},       {"failed", 1},        {"total_throughput", 17},       {"output_throughput", 2},
       {"mean_ttft_ms", 200},  {"std_ttft_ms", 100}, {"p90_ttft_ms", 280},           {"mean_tpot_ms", 200},
       {"median_itl_ms", 200}, {"concurrency", 0.4}, {"max_output_tokens_per_s", 3}, {"max_concurrent_requests", 2}};
   for (const auto& [field, value] : expected) EXPECT_DOUBLE_EQ(run[field].get<double>(), value) << field;
-  EXPECT_TRUE(Summarise({Record{}}, kMs, true)["output_throughput"].is_null());
+  EXPECT_EQ(Summarise({Record{}}, kMs, true).output_throughput, std::nullopt);
+}
+
+TEST(BenchFormats, KeepTheReleasedFieldsInTheirOrder) {
+  const auto fields = [](const Json& run) {
+    std::vector<std::string> names;
+    for (const auto& field : run.items()) names.push_back(field.key());
+    return names;
+  };
+  const std::string released = ReadFile(test::SourcePath("tests/app/pinned/released/bench.jsonl"));
+  EXPECT_EQ(fields(ToJson(BenchRun{})), fields(ParseJson(Split(released, '\n').front())));
+}
+
+TEST(BenchFormats, ACsvRowHasNoListsAndNoFormulas) {
+  const std::string csv = ToCsv({{.tag = "=1,2", .max_concurrency = 8, .requests = {Record{}}}, {.backend = "vllm"}});
+  EXPECT_THAT(Split(csv, '\n'), ElementsAre(testing::EndsWith(",max_concurrent_requests,accept_length"),
+                                            testing::StartsWith("\"'=1,2\",,,,random,1000,42,,8,"),
+                                            testing::StartsWith(",vllm,,,random,1000,42,,,"), ""));
 }
 
 TEST(Lengths, AreThoseOfNumpy) {

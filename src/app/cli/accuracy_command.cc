@@ -8,6 +8,7 @@
 #include "app/cli/terminal.h"
 #include "base/core/error.h"
 #include "base/os/interrupt.h"
+#include "serving/accuracy/evaluation_report.h"
 
 namespace stepscope::cli {
 namespace {
@@ -19,10 +20,10 @@ struct AccuracyFlags {
 };
 
 int RunAccuracy(const AccuracyFlags& flags) {
-  os::CatchInterrupts();
+  const os::InterruptScope interrupts(TerminalProgress());
   RequireWritable(flags.output);
-  server::Server server(flags.server.Resolved(/*or_default=*/true));
-  const accuracy::Evaluation evaluation(flags.evaluation);
+  server::Server server(flags.server.Resolved(/*or_default=*/true), TerminalProgress());
+  const accuracy::Evaluation evaluation(flags.evaluation, TerminalProgress());
   server.WaitUntilReady();
   if (server.engine().server.generation.beam_search) {
     throw InputError(server.engine().name +

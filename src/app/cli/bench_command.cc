@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include <cstdlib>
 #include "app/cli/command.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
@@ -13,7 +14,7 @@ namespace {
 
 struct BenchFlags {
   ServerFlags server;
-  capture::ProfileOptions options{.workload = "bench", .profiler = {.num_steps = 0}};
+  capture::ProfileOptions options{.workload = capture::Workload::kBench, .profiler = {.num_steps = 0}};
   bool profile = false;
   OutputFlags output;
 };
@@ -26,14 +27,10 @@ void ShowBenchmark(const load::BenchResult& result, const OutputFlags& output) {
 
 void RunPlainBenchmark(const capture::ProfileOptions& options, const OutputFlags& output) {
   load::Benchmark benchmark(options.bench);
-  server::Server server(options.connection);
+  server::Server server(options.connection, TerminalProgress());
   server.WaitUntilReady();
-  benchmark.Start(server, {}, /*always_csv=*/false, [](const Warning& warning) { PrintWarning(warning.message); });
   try {
-    for (const int concurrency : benchmark.concurrencies()) {
-      benchmark.Prepare();
-      benchmark.Measure(concurrency);
-    }
+    benchmark.Run(server);
   } catch (const Error&) {
     ShowBenchmark(benchmark.result(), output);  // The runs that were made.
     throw;
@@ -48,7 +45,7 @@ void RunProfiledBenchmark(capture::ProfileOptions options, const OutputFlags& ou
   if (const char* folder = std::getenv("SGLANG_TORCH_PROFILER_DIR"); folder != nullptr && options.output_dir.empty()) {
     options.output_dir = folder;
   }
-  const capture::Profile profile = capture::RunProfile(std::move(options));
+  const capture::Profile profile = capture::RunProfile(std::move(options), TerminalProgress());
   PrintTraceFiles(profile, output);
   ShowBenchmark(*profile.benchmark, output);
   if (!profile.problem.empty()) throw EnvironmentError("the capture is incomplete: " + profile.problem);
@@ -63,7 +60,7 @@ Runner DefineBench(CLI::App& app) {
   app.add_flag("--profile", flags->profile, "Capture traces of the load too")->group("Profiler");
   AddCaptureFlags(app, flags->options);
   return [flags](const std::vector<std::string>&) {
-    os::CatchInterrupts();
+    const os::InterruptScope interrupts(TerminalProgress());
     RequireWritable(flags->output);
     flags->options.connection = flags->server.Resolved(/*or_default=*/true);
     flags->options.bench.client.backend = flags->server.backend;

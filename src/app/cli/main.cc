@@ -114,12 +114,12 @@ int main(int argc, char** argv) {
     return cli::Dispatch({argv + 1, argv + argc});
   } catch (const Error& error) {
     if (cli::ReaderHasLeft()) return 128 + SIGPIPE;
-    PrintError(error.what());
+    cli::PrintError(error.what());
     return static_cast<int>(error.status());
   } catch (const std::bad_alloc&) {
-    PrintError("out of memory. Give it fewer files at a time, or more memory.");
+    cli::PrintError("out of memory. Give it fewer files at a time, or more memory.");
   } catch (const std::exception& error) {
-    PrintError(error.what());
+    cli::PrintError(error.what());
   }
   return static_cast<int>(ExitStatus::kEnvironment);
 }

@@ -36,7 +36,6 @@ capture::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
   options.command = command;
   options.connection = flags.server.Resolved(/*or_default=*/false);
   options.bench.client.backend = flags.server.backend;
-  if (options.workload == "benchmark") options.workload = "bench";
 
   // A flag that only one workload reads chooses that workload.
   const auto given = [&](std::initializer_list<const char*> names) {
@@ -45,14 +44,15 @@ capture::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
   const bool describes_load = given({"--dataset-name", "--dataset-path", "--num-prompts", "--random-input-len",
                                      "--random-output-len", "--max-concurrency", "--request-rate"});
   if (app.count("--profile-workload") == 0) {
-    if (given({"--probe-requests", "--probe-prompt", "--probe-max-new-tokens"})) options.workload = "legacy";
-    if (describes_load) options.workload = "bench";
-  } else if (describes_load && options.workload != "bench") {
+    if (given({"--probe-requests", "--probe-prompt", "--probe-max-new-tokens"}))
+      options.workload = capture::Workload::kProbe;
+    if (describes_load) options.workload = capture::Workload::kBench;
+  } else if (describes_load && options.workload != capture::Workload::kBench) {
     PrintWarning("the flags of a benchmark load count only with --profile-workload bench.");
   }
 
   if (flags.skip_accuracy) return options;
-  if (options.workload == "none" && !UsesGroup(app, "Accuracy")) {
+  if (options.workload == capture::Workload::kNone && !UsesGroup(app, "Accuracy")) {
     PrintNote("skipping the accuracy check: this workload sends no requests. --min-accuracy asks for it");
   } else {
     options.evaluation = flags.evaluation;
@@ -75,12 +75,17 @@ void Triage(const capture::Profile& profile, const ProfileFlags& flags) {
   PrintNote("the report as a page: " + (profile.folder / "report.html").string());
 }
 
+// Only the capture has something to clean up. After it, Ctrl-C ends the program at once.
+capture::Profile CaptureInterruptibly(capture::ProfileOptions options) {
+  const os::InterruptScope interrupts(TerminalProgress());
+  return capture::RunProfile(std::move(options), TerminalProgress());
+}
+
 int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std::vector<std::string>& command) {
   RequireWritable(flags.output);
   LoadCatalog(flags.triage.input);  // A bad --catalog should not cost a capture.
-  os::CatchInterrupts();
-  const capture::Profile profile = capture::RunProfile(OptionsFrom(app, flags, command));
-  os::ReleaseInterrupts();
+  const capture::Profile profile = CaptureInterruptibly(OptionsFrom(app, flags, command));
+  TerminalProgress().ThrowIfCancelled();
 
   PrintTraceFiles(profile, flags.output);
   if (profile.benchmark && !DocumentGoesToStandardOutput(flags.output)) {
@@ -101,9 +106,13 @@ int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std:
 void AddWorkloadFlags(CLI::App& app, capture::ProfileOptions& options) {
   const CLI::Validator positive = Between(1, 10'000'000);
   app.option_defaults()->group("Workload");
-  app.add_option("--profile-workload", options.workload,
-                 "both (prefill and decode, apart), prefill, decode, bench, legacy (the probe), or none")
-      ->check(CLI::IsMember({"both", "prefill", "decode", "bench", "benchmark", "legacy", "none"}).description(""));
+  app.add_option_function<std::string>(
+         "--profile-workload",
+         [&options](const std::string& name) {
+           options.workload = ParseEnum<capture::Workload>(name).value_or(options.workload);
+         },
+         "both (prefill and decode, apart), prefill, decode, bench, legacy (the probe), or none")
+      ->check(CLI::IsMember(EnumNames<capture::Workload>()).description(""));
   app.add_option("--prefill-input-len", options.prefill.input, "Default 4090")->check(positive);
   app.add_option("--prefill-output-len", options.prefill.output, "Default 1")->check(positive);
   app.add_option("--decode-input-len", options.decode.input, "Default 1")->check(positive);

@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include <functional>
 #include "app/cli/command.h"
+#include "app/cli/terminal.h"
 #include "base/core/version.h"
 #include "monitor/observer/run.h"
 
@@ -10,6 +12,14 @@ namespace {
 
 Runner DefineRun(CLI::App& app) {
   const auto options = std::make_shared<observer::RunOptions>();
+  const auto add_choice = [&](const char* flag, const std::vector<std::string>& choices,
+                              const std::function<void(const std::string&)>& take, const char* help,
+                              const char* variable) {
+    app.add_option_function(flag, take, help)
+        ->envname(observer::VariableName(variable))
+        ->check(CLI::IsMember(choices))
+        ->default_str(choices.front());
+  };
   const auto add = [&](const char* flag, auto& value, const char* help, const char* variable) {
     return app.add_option(flag, value, help)->envname(observer::VariableName(variable));
   };
@@ -25,14 +35,16 @@ Runner DefineRun(CLI::App& app) {
       ->check(CLI::Range(1, 65535).description(""));
   app.add_option("--metrics-path", options->metrics_path,
                  "The path of that page, where it is not the engine's usual one");
-  add("--cuda-graph-trace", options->cuda_graph_trace,
-      "Time each graph replay whole, or each kernel in it, which costs more", "CUDA_GRAPH_TRACE")
-      ->check(CLI::IsMember({"graph", "node"}))
-      ->capture_default_str();
-  add("--rocm-kernel-trace", options->rocm_kernel_trace, "Time every ROCm kernel: slow, and experimental",
-      "ROCM_KERNEL_TRACE")
-      ->check(CLI::IsMember({"none", "all"}))
-      ->capture_default_str();
+  add_choice(
+      "--cuda-graph-trace", {"graph", "node"},
+      [options](const std::string& choice) {
+        options->cuda_graph_trace = choice == "node" ? snapshot::GraphTrace::kNode : snapshot::GraphTrace::kGraph;
+      },
+      "Time each graph replay whole, or each kernel in it, which costs more", "CUDA_GRAPH_TRACE");
+  add_choice(
+      "--rocm-kernel-trace", {"none", "all"},
+      [options](const std::string& choice) { options->rocm_kernel_trace = choice == "all"; },
+      "Time every ROCm kernel: slow, and experimental", "ROCM_KERNEL_TRACE");
   app.add_flag("--no-inject", options->no_inject, "Load nothing into the engine: no kernel times");
   app.add_option("--catalog", options->catalogs, "A TOML file of further kernel categories")
       ->allow_extra_args(false)
@@ -59,7 +71,7 @@ Runner DefineRun(CLI::App& app) {
     std::vector<std::string> command = app.remaining();
     if (!command.empty() && !trailing.empty()) command.emplace_back("--");  // It was the command's own.
     command.insert(command.end(), trailing.begin(), trailing.end());
-    observer::Run(*options, command);
+    observer::Run(*options, command, TerminalProgress());
   };
 }
 

@@ -9,6 +9,7 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "serving/load/bench_formats.h"
 #include "serving/load/bench_report.h"
 
 namespace stepscope::cli {
@@ -36,7 +37,9 @@ void AddSwitch(CLI::App& app, const std::string& name, std::optional<bool>& valu
 
 CLI::Validator Between(double least, double most) {
   const auto check = [=](const std::string& text) {
-    const double value = std::atof(text.c_str());
+    double value = 0;
+    static_cast<void>(
+        CLI::detail::lexical_cast(text, value));  // As the flag will be read. CLI11 refuses what is no number.
     return value >= least && value <= most ? std::string()
                                            : fmt::format("{} is not from {} to {:.0f}", text, least, most);
   };
@@ -104,8 +107,10 @@ void AddLoadFlags(CLI::App& app, load::BenchOptions& options) {
   load::DatasetOptions& dataset = options.dataset;
   load::ClientOptions& client = options.client;
   app.option_defaults()->group("Benchmark load");
-  app.add_option("--dataset-name", dataset.name, "Default: random, or the file of --dataset-path")
-      ->check(CLI::IsMember({"random", "random-ids", "sharegpt", "jsonl", "custom"}));
+  app.add_option_function<std::string>(
+         "--dataset-name", [&dataset](const std::string& name) { dataset.name = ParseEnum<load::DatasetName>(name); },
+         "Default: random, or the file of --dataset-path")
+      ->check(CLI::IsMember(EnumNames<load::DatasetName>()));
   app.add_option("--dataset-path", dataset.path, "Prompts, as ShareGPT or JSON lines")->type_name("FILE");
   AddCount(app, "--num-prompts", dataset.num_prompts, 1, "Requests in a run");
   AddCount(app, "--random-input-len,--random-input", dataset.random_input_len, 1, "Tokens in, at most");

@@ -2,20 +2,80 @@
 #include <memory>
 #include <utility>
 
+#include <fmt/core.h>
+#include <unistd.h>
+#include <algorithm>
 #include "app/cli/command.h"
+#include "app/cli/screen.h"
+#include "app/cli/terminal.h"
+#include "base/core/error.h"
 #include "base/net/url.h"
-#include "monitor/observer/plan.h"
-#include "monitor/top/top.h"
+#include "monitor/observer/options.h"
+#include "monitor/top/signals_source.h"
+#include "monitor/top/view.h"
 
 namespace stepscope::cli {
 namespace {
 
+constexpr std::size_t kTopRowsPrinted = 15;
+
+struct TopFlags {
+  std::string url;
+  std::string host;
+  int port = observer::kDefaultPort;
+  std::string file;    // A saved state, in place of the URL.
+  std::string window;  // Empty: 10s live, and the whole run with `once`. "all" is the whole run.
+  std::string interval = "1s";
+  std::size_t rows = 0;  // 0: as many as fit.
+  bool once = false;
+};
+
+// Tables give up a quarter of their rows at a time until the page fits.
+std::string FitPage(const Json& signals, std::size_t rows, std::size_t height) {
+  constexpr std::size_t kMostRows = 30, kFewestRows = 3;
+  for (std::size_t tried = rows != 0 ? rows : kMostRows;; tried = tried * 3 / 4) {
+    std::string page = render::ToText(top::ViewOf(signals, {.rows = tried}), StyleOf(STDOUT_FILENO));
+    if (rows != 0 || tried <= kFewestRows || static_cast<std::size_t>(std::ranges::count(page, '\n')) < height)
+      return page;
+  }
+}
+
+void WatchSignals(const TopFlags& flags, Nanos interval) {
+  const std::string recent = flags.window.empty() || flags.window == "all" ? "10s" : flags.window;
+  bool whole_run = flags.window == "all";
+  Json signals = top::FetchSignals(flags.url, whole_run ? "all" : recent);
+  Screen screen;
+  for (std::string trouble;;) {
+    screen.Draw(FitPage(signals, flags.rows, screen.Height()),
+                trouble.empty() ? "q quits; w switches between recent times and the whole run" : trouble);
+    const char key = screen.AwaitKey(interval);
+    if (key == 'q') return;
+    whole_run ^= key == 'w';
+    try {
+      signals = top::FetchSignals(flags.url, whole_run ? "all" : recent);
+      trouble.clear();
+    } catch (const Error& error) {
+      trouble = std::string("Out of date: ") + error.what();
+    }
+  }
+}
+
+// Prints one page where the output is no terminal.
+void RunTop(const TopFlags& flags) {
+  const Nanos interval = std::max<Nanos>(observer::ParseDuration(flags.interval, "--interval"), 100 * kMillisecond);
+  if (!flags.window.empty() && flags.window != "all") observer::ParseDuration(flags.window, "--window");
+  if (!flags.file.empty() && !flags.window.empty() && flags.window != "all") {
+    throw InputError("a saved state covers the whole run. Leave --window out.");
+  }
+  if (flags.file.empty() && !flags.once && isatty(STDOUT_FILENO)) return WatchSignals(flags, interval);
+  const Json signals = flags.file.empty() ? top::FetchSignals(flags.url, flags.window.empty() ? "all" : flags.window)
+                                          : top::ReadSignals(flags.file);
+  const top::ViewOptions view{.rows = flags.rows != 0 ? flags.rows : kTopRowsPrinted, .tracebacks = true};
+  fmt::print("{}", render::ToText(top::ViewOf(signals, view), StyleOf(STDOUT_FILENO)));
+}
+
 Runner DefineTop(CLI::App& app) {
-  struct Flags : top::TopOptions {
-    std::string host;
-    int port = observer::kDefaultPort;
-  };
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<TopFlags>();
   app.add_option("FILE", flags->file, "A state that `stepscope run` saved, in place of a live one");
   app.add_option("--url", flags->url, "Where `stepscope run` listens; by default http://127.0.0.1:18259")
       ->excludes("FILE");
@@ -35,7 +95,7 @@ Runner DefineTop(CLI::App& app) {
     if (flags->file.starts_with("http://") || flags->file.starts_with("https://"))
       flags->url = std::exchange(flags->file, "");
     if (flags->url.empty()) flags->url = net::UrlOfListener(flags->host, flags->port);
-    top::Top(*flags);
+    RunTop(*flags);
     return 0;
   };
 }

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <string_view>
 
+#include <string>
 #include "base/core/error.h"
 
 namespace stepscope {
@@ -12,6 +13,8 @@ namespace stepscope {
 class Cancelled : public Error {
  public:
   explicit Cancelled(int signal) : Error(static_cast<ExitStatus>(128 + signal), "interrupted.") {}
+  // The same, with more to say.
+  Cancelled(const Cancelled& cause, const std::string& message) : Error(cause.status(), message) {}
 };
 
 // How long work tells its caller what it is doing, and learns that it should stop. Libraries print nothing: the
@@ -28,6 +31,9 @@ class Progress {
   virtual void BeginTask(std::string_view /*title*/) {}
   virtual void UpdateTask(double /*fraction*/, std::string_view /*detail*/) {}
   virtual void EndTask() {}
+
+  // Whether a person watches as the work goes on. In a log, tasks do not show, and hints are clutter.
+  virtual bool interactive() const { return false; }
 
   // Safe in a signal handler.
   void Cancel(int signal = kInterruptSignal) { cancelled_by_ = signal; }

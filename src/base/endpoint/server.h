@@ -12,8 +12,8 @@ namespace stepscope::endpoint {
 //
 // It runs for weeks beside a production engine, so everything that a client can use up is bounded: connections, the
 // size of a request, its time, and replies that wait to be read. When a bound is reached the oldest connection goes,
-// so idle clients cannot lock a new one out. cpp-httplib, with a blocking thread for each connection and no limit on
-// its queue or on a header's length, offers none of this.
+// so idle clients cannot lock a new one out. A library such as cpp-httplib, with a blocking thread for each connection
+// and no limit on its queue or on a header's length, would offer none of this.
 class Server {
  public:
   static constexpr std::size_t kMostConnections = 32;

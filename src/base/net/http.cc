@@ -10,8 +10,6 @@
 namespace stepscope::net {
 namespace {
 
-constexpr int kMaxRedirects = 5;
-
 struct CappedBody {
   std::size_t limit = 0;
   std::string bytes;
@@ -70,14 +68,13 @@ std::string Response::Describe() const {
   return fmt::format("HTTP {}: {}", status, Printable(text));
 }
 
-Response Send(const Request& request) {
-  Request current = request;
+Response Send(Request request) {
   for (int redirects = 0;; ++redirects) {
     std::string location;
-    Response response = SendOnce(current, location);
-    if (location.empty() || redirects == kMaxRedirects || !SameOrigin(request.url, location)) return response;
-    current.url = location;
-    if (response.status == 303) current.method = "GET";
+    Response response = SendOnce(request, location);
+    if (location.empty() || redirects == request.max_redirects || !SameOrigin(request.url, location)) return response;
+    request.url = location;
+    if (response.status == 303) request.method = "GET";
   }
 }
 

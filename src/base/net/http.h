@@ -15,11 +15,13 @@ struct Tls {
 
 struct Request {
   std::string url;
-  std::string method = "GET";        // Only "POST" has a body.
-  std::string body;                  // Sent as JSON.
-  std::vector<std::string> headers;  // "Name: value"
+  std::string method = "GET";  // Only "POST" has a body.
+  std::string body;
+  std::string content_type = "application/json";  // Of the body.
+  std::vector<std::string> headers;               // "Name: value"
   std::chrono::milliseconds timeout{10'000};
   std::size_t max_bytes = std::size_t{64} << 20;
+  int max_redirects = 5;
   Tls tls;
   // Asked at least once a second, and after a signal. True abandons the request.
   std::function<bool()> cancelled;
@@ -43,6 +45,6 @@ struct Response {
 
 // Blocks until the answer is whole. Redirects are followed only within the URL's origin, so a key goes nowhere else,
 // and loopback never goes through a proxy. Throws only for a malformed URL (InputError). Any thread may call.
-Response Send(const Request& request);
+Response Send(Request request);
 
 }  // namespace stepscope::net

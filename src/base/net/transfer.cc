@@ -55,7 +55,7 @@ Transfer::Transfer(Request request) : request_(std::move(request)) {
 
   for (const std::string& header : request_.headers) headers_ = curl_slist_append(headers_, header.c_str());
   if (request_.method == "POST") {
-    headers_ = curl_slist_append(headers_, "Content-Type: application/json");
+    headers_ = curl_slist_append(headers_, ("Content-Type: " + request_.content_type).c_str());
     headers_ = curl_slist_append(headers_, "Expect:");  // Waiting for "100 Continue" would count as latency.
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDS, request_.body.c_str());

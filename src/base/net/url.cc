@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/core/error.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 
 namespace stepscope::net {
@@ -53,7 +54,7 @@ Url ParseUrl(std::string_view text) {
   if (curl_url_set(handle.get(), CURLUPART_URL, whole.c_str(), 0) == CURLUE_OK) {
     url = {.scheme = Lower(UrlPart(handle.get(), CURLUPART_SCHEME)),
            .host = Lower(UrlPart(handle.get(), CURLUPART_HOST)),
-           .port = std::atoi(UrlPart(handle.get(), CURLUPART_PORT, CURLU_DEFAULT_PORT).c_str()),
+           .port = ParseNumber<int>(UrlPart(handle.get(), CURLUPART_PORT, CURLU_DEFAULT_PORT)).value_or(0),
            .path = UrlPart(handle.get(), CURLUPART_PATH)};
   }
   if ((url.scheme != "http" && url.scheme != "https") || url.host.empty() || url.port == 0) {

@@ -11,9 +11,10 @@
 #include <cstring>
 #include <utility>
 
+#include <cerrno>
 #include "base/core/error.h"
 #include "base/os/clock.h"
-#include "base/os/table.h"
+#include "base/os/process_tree.h"
 
 namespace stepscope::os {
 namespace {
@@ -26,19 +27,13 @@ void SendNumber(int descriptor, int number) {
   [[maybe_unused]] const ssize_t count = write(descriptor, &number, sizeof number);
 }
 
-[[noreturn]] void BecomeCommand(const Child::Options& options, int output, int exec_error) {
+[[noreturn]] void BecomeCommand(const Command& command, int output, int exec_error) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGTERM);  // In case the keeper itself is killed.
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_DFL);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
-  for (const auto& [name, value] : options.environment) {
-    value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
-  }
-  std::vector<char*> argv(options.words.size() + 1);
-  for (std::size_t i = 0; i < options.words.size(); ++i) argv[i] = const_cast<char*>(options.words[i].c_str());
-  execvp(argv[0], argv.data());
-  SendNumber(exec_error, errno);
+  SendNumber(exec_error, Execute(command));
   _exit(127);
 }
 
@@ -78,8 +73,9 @@ class Keeper {
     // Until the command is reaped, its number cannot be another group's.
     const bool group_is_ours = !status_;
     if (group_is_ours) kill(-command_, signal);
-    for (const pid_t pid : Descendants(getpid())) {
-      if (!group_is_ours || getpgid(pid) != command_) kill(pid, signal);
+    ProcessTree tree(getpid());
+    for (const pid_t pid : tree.Refresh()) {
+      if (pid != getpid() && (!group_is_ours || getpgid(pid) != command_)) kill(pid, signal);
     }
   }
 
@@ -107,26 +103,26 @@ void Child::Pipe::CloseWriteEnd() {
   if (write >= 0) close(std::exchange(write, -1));
 }
 
-Child::Child(const Options& options)
+Child::Child(const Command& command, std::chrono::milliseconds grace)
     : keeper_("server-keeper", {output_.write, exec_error_.write, status_.write}, [&](int lifeline) {
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         std::signal(SIGCHLD, SIG_DFL);
-        const pid_t command = fork();
-        if (command == 0) BecomeCommand(options, output_.write, exec_error_.write);
-        if (command < 0) {
+        const pid_t pid = fork();
+        if (pid == 0) BecomeCommand(command, output_.write, exec_error_.write);
+        if (pid < 0) {
           SendNumber(exec_error_.write, errno);
           return 0;
         }
-        setpgid(command, command);
+        setpgid(pid, pid);
         output_.CloseWriteEnd();
         exec_error_.CloseWriteEnd();
-        return Keeper(command, status_.write).Run(lifeline, options.grace);
+        return Keeper(pid, status_.write).Run(lifeline, grace);
       }) {
   for (Pipe* pipe : {&output_, &exec_error_, &status_}) pipe->CloseWriteEnd();
   if (int cause = 0; read(exec_error_.read, &cause, sizeof cause) == sizeof cause) {
     throw InputError(
         fmt::format("cannot run {}: {}. Check the command after \"--\", and that its environment is active.",
-                    options.words[0], strerror(cause)));
+                    command.words[0], strerror(cause)));
   }
 }
 
@@ -134,13 +130,8 @@ const std::optional<std::string>& Child::Ending() {
   pollfd news{.fd = status_.read, .events = POLLIN};
   if (ending_ || poll(&news, 1, 0) <= 0) return ending_;
   int status = 0;
-  if (read(status_.read, &status, sizeof status) != sizeof status) {
-    ending_ = "lost the process that watched it";
-  } else if (WIFEXITED(status)) {
-    ending_ = fmt::format("exited with status {}", WEXITSTATUS(status));
-  } else {
-    ending_ = fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
-  }
+  const bool told = read(status_.read, &status, sizeof status) == sizeof status;
+  ending_ = told ? DescribeExit(status) : "lost the process that watched it";
   return ending_;
 }
 

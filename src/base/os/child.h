@@ -1,12 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/os/guard.h"
+#include "base/os/process.h"
 
 namespace stepscope::os {
 
@@ -17,14 +16,8 @@ namespace stepscope::os {
 // there is one way of stopping, it reaches workers that left the group, and it can touch no stranger.
 class Child {
  public:
-  struct Options {
-    std::vector<std::string> words;
-    std::map<std::string, std::optional<std::string>> environment;  // Changes to ours; nothing unsets a variable.
-    std::chrono::milliseconds grace{10'000};
-  };
-
   // Throws InputError where the program cannot be run.
-  explicit Child(const Options& options);
+  Child(const Command& command, std::chrono::milliseconds grace);
 
   // Its standard output and standard error, together.
   int output() const { return output_.read; }

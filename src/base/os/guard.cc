@@ -9,21 +9,17 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 #include <utility>
 
+#include <cerrno>
 #include "base/core/error.h"
+#include "base/os/kernel_files.h"
 
 namespace stepscope::os {
 namespace {
 
 void CloseAllBut(const std::vector<int>& kept) {
-  std::vector<int> open_now;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    open_now.push_back(std::atoi(entry.path().filename().c_str()));
-  }
-  for (const int descriptor : open_now) {
+  for (const int descriptor : ListIds("/proc/self/fd")) {
     if (descriptor > STDERR_FILENO && std::find(kept.begin(), kept.end(), descriptor) == kept.end()) close(descriptor);
   }
   const int nothing = open("/dev/null", O_RDWR);

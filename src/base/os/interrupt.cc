@@ -1,6 +1,5 @@
 #include "base/os/interrupt.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -9,19 +8,21 @@
 namespace stepscope::os {
 namespace {
 
-std::atomic<int> pending_signal;
-std::atomic<bool> interrupted_before;
+// Null where a signal should end the program.
+std::atomic<Progress*> to_cancel;
 
-void NoteSignal(int signal) {
-  if (interrupted_before.exchange(true)) _exit(128 + signal);
-  pending_signal = signal;
+void OnInterrupt(int signal) {
+  Progress* progress = to_cancel.exchange(nullptr);
+  if (progress == nullptr) _exit(128 + signal);
+  progress->Cancel(signal);
 }
 
 }  // namespace
 
-void CatchInterrupts() {
+InterruptScope::InterruptScope(Progress& progress) {
+  to_cancel = &progress;
   struct sigaction action {};
-  action.sa_handler = NoteSignal;
+  action.sa_handler = OnInterrupt;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction before {};
@@ -32,21 +33,6 @@ void CatchInterrupts() {
   std::signal(SIGPIPE, SIG_IGN);
 }
 
-void ReleaseInterrupts() {
-  interrupted_before = true;
-  ThrowIfInterrupted();
-}
-
-bool InterruptPending() { return pending_signal != 0; }
-
-void ThrowIfInterrupted() {
-  if (const int signal = pending_signal.exchange(0)) throw Interrupted(signal);
-}
-
-void Pause(std::chrono::milliseconds duration) {
-  ThrowIfInterrupted();
-  poll(nullptr, 0, static_cast<int>(duration.count()));
-  ThrowIfInterrupted();
-}
+InterruptScope::~InterruptScope() { to_cancel = nullptr; }
 
 }  // namespace stepscope::os

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 
 namespace stepscope::os {
@@ -40,15 +40,11 @@ std::string ReadLine(const std::string& path) {
   return ValidUtf8(Trim(std::string_view(text).substr(0, text.find('\n'))));
 }
 
-std::optional<double> LeadingNumber(std::string_view text) {
-  text = Trim(text);
-  double value = 0;
-  return std::from_chars(text.begin(), text.end(), value).ec == std::errc() ? std::optional(value) : std::nullopt;
-}
+std::optional<double> ReadNumber(const std::string& path) { return LeadingNumber<double>(Trim(ReadText(path))); }
 
 std::optional<double> NumberAfter(std::string_view text, std::string_view key) {
   for (std::size_t at = text.find(key); at != text.npos; at = text.find(key, at + 1)) {
-    if (at == 0 || text[at - 1] == '\n') return LeadingNumber(text.substr(at + key.size(), 40));
+    if (at == 0 || text[at - 1] == '\n') return LeadingNumber<double>(Trim(text.substr(at + key.size(), 40)));
   }
   return std::nullopt;
 }
@@ -65,7 +61,7 @@ std::vector<std::string> ListFolder(const std::string& path) {
 std::vector<int> ListIds(const std::string& path) {
   std::vector<int> ids;
   ForEachName(path, [&](std::string_view name) {
-    if (int id = 0; std::from_chars(name.begin(), name.end(), id).ptr == name.end()) ids.push_back(id);
+    if (const std::optional<int> id = ParseNumber<int>(name)) ids.push_back(*id);
   });
   std::sort(ids.begin(), ids.end());
   return ids;

@@ -12,9 +12,8 @@ namespace stepscope::os {
 std::string ReadText(const std::string& path);
 // The first line, as valid UTF-8.
 std::string ReadLine(const std::string& path);
-// The number that the text begins with, after any spaces.
-std::optional<double> LeadingNumber(std::string_view text);
-inline std::optional<double> ReadNumber(const std::string& path) { return LeadingNumber(ReadText(path)); }
+// The number that the file begins with, after any spaces.
+std::optional<double> ReadNumber(const std::string& path);
 // The number after `key` on the line that begins with it, as in "MemTotal: 5 kB".
 std::optional<double> NumberAfter(std::string_view text, std::string_view key);
 

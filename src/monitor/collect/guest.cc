@@ -3,21 +3,18 @@
 #include <link.h>
 #include <pthread.h>
 
-#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
 
+#include <algorithm>
+#include "base/core/numbers.h"
 #include "monitor/snapshot/system.h"
 
 namespace stepscope::collect {
 namespace {
 
-int LeadingRank(std::string_view text) {
-  int rank = -1;
-  std::from_chars(text.data(), text.data() + text.size(), rank);
-  return rank < 0 ? -1 : rank;
-}
+int LeadingRank(std::string_view text) { return std::max(LeadingNumber<int>(text).value_or(-1), -1); }
 
 std::string_view LastComponent(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 

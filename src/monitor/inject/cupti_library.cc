@@ -1,11 +1,11 @@
 #include "monitor/inject/cupti_library.h"
 
 #include <array>
-#include <charconv>
 #include <climits>
 #include <cstdlib>
 #include <vector>
 
+#include "base/core/numbers.h"
 #include "monitor/collect/guest.h"
 #include "monitor/inject/symbols.h"
 
@@ -15,9 +15,7 @@ namespace {
 // The number after ".so." in a file's name; 0 if there is none.
 int LibraryMajor(std::string_view path) {
   const std::size_t suffix = path.find(".so.", path.rfind('/') + 1);
-  int major = 0;
-  if (suffix != std::string_view::npos) std::from_chars(path.data() + suffix + 4, path.data() + path.size(), major);
-  return major;
+  return suffix == path.npos ? 0 : LeadingNumber<int>(path.substr(suffix + 4)).value_or(0);
 }
 
 // Told by the driver's file name, such as libcuda.so.535.104.05, because no CUDA call may be made here. CUPTI cannot be

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <unordered_map>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "monitor/metrics/store.h"
 
@@ -19,9 +19,7 @@ constexpr std::size_t kLongestSeries = 8192;
 
 std::optional<double> ParseValue(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+  return ParseNumber<double>(text);
 }
 
 // Calls comment(line) or sample(name and labels, value) for each line. Returns how many were neither.

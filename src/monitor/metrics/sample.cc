@@ -21,11 +21,6 @@ Nanos Now() {
   return boot + ReadClock(CLOCK_BOOTTIME);
 }
 
-std::string_view NameOf(Type type) {
-  constexpr std::string_view kNames[] = {"gauge", "counter", "histogram", "profile"};
-  return kNames[static_cast<int>(type)];
-}
-
 std::string_view TagValue(const Tags& tags, std::string_view key) {
   for (const auto& [name, value] : tags) {
     if (name == key) return value;

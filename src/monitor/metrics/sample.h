@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/core/enum_names.h"
 #include "base/core/units.h"
 
 namespace stepscope::metrics {
@@ -17,7 +18,11 @@ namespace stepscope::metrics {
 Nanos Now();
 
 enum class Type { kGauge, kCounter, kHistogram, kProfile };
-std::string_view NameOf(Type type);
+constexpr auto NamesOf(Type) {
+  using enum Type;
+  return std::to_array<Named<Type>>(
+      {{kGauge, "gauge"}, {kCounter, "counter"}, {kHistogram, "histogram"}, {kProfile, "profile"}});
+}
 
 using Tags = std::vector<std::pair<std::string, std::string>>;
 // Empty where there is no such tag.

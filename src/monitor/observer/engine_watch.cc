@@ -10,15 +10,20 @@ namespace stepscope::observer {
 
 using metrics::Origin;
 
+// A Python engine builds its page on the thread that streams tokens, so that may take a twentieth of the time at most.
+constexpr int kRestForEachScrape = 20;
+constexpr Nanos kLongestRest = 10 * kSecond;
+
 SourceStatus Scraper::Explain(const net::Response& response) {
   if (response.failure == net::Failure::kUnreachable && !ever_answered_)
-    return {"waiting", "nothing listens at " + url_ + " yet"};
-  if (response.failure != net::Failure::kNone) return {"missing", url_ + ": " + response.error};
-  if (response.status == 503) return {"waiting", url_ + " answers 503"};
+    return {SourceState::kWaiting, "nothing listens at " + url_ + " yet"};
+  if (response.failure != net::Failure::kNone) return {SourceState::kMissing, url_ + ": " + response.error};
+  if (response.status == 503) return {SourceState::kWaiting, url_ + " answers 503"};
   if (!response.ok())
-    return {"missing", fmt::format("{} answers {}. {}", url_, response.status, plan_.description->advice.metrics)};
+    return {SourceState::kMissing,
+            fmt::format("{} answers {}. {}", url_, response.status, plan_.description->advice.metrics)};
 
-  SourceStatus status{"missing",
+  SourceStatus status{SourceState::kMissing,
                       fmt::format("{} holds no engine metrics. {}", url_, plan_.description->advice.metrics)};
   if (!Trim(response.body).starts_with('[')) return status;
   // An engine behind a script, whose list each reading takes from its real reader.
@@ -37,7 +42,7 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
   now += cost;
   static const metrics::Samples kNone;
   const metrics::Samples& samples = response.ok() ? reader_.Read(response.body) : kNone;
-  SourceStatus status = samples.empty() ? Explain(response) : SourceStatus{"ok"};
+  SourceStatus status = samples.empty() ? Explain(response) : SourceStatus{SourceState::kOk};
 
   const std::lock_guard lock(state.mutex);
   if (state.end_ns != 0) return 0;
@@ -48,20 +53,19 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
   }
   state.store.Update(Origin::kEngine, samples, now, reader_.layout());
   if (state.store.refused(Origin::kEngine) > 0) {
-    status = {"partial",
+    status = {SourceState::kPartial,
               fmt::format("the page has more than {} series; the rest are left out", metrics::Store::kMostSeries)};
   } else if (!samples.empty() && reader_.bad_lines() > 0) {
-    status = {"partial",
+    status = {SourceState::kPartial,
               FormatCount(static_cast<std::int64_t>(reader_.bad_lines()), "line") + " of the page cannot be read"};
   }
   state.sources["engine_metrics"] = status;
   ever_answered_ |= response.status != 0;
   interrupted_ = samples.empty();
 
-  // A Python engine builds its page on the thread that streams tokens, so a slow page is fetched less often: at most
-  // a twentieth of the time. One slow answer is more likely a busy moment. A missing page would fill its access log.
-  if (response.status == 404 || response.status == 501 || response.status == 401) return 10 * kSecond;
-  return std::min(20 * std::min(cost, std::exchange(last_cost_ns_, cost)), 10 * kSecond);
+  // A missing page would fill its access log, and one slow answer is most likely a busy moment.
+  if (response.status == 404 || response.status == 501 || response.status == 401) return kLongestRest;
+  return std::min(kRestForEachScrape * std::min(cost, std::exchange(last_cost_ns_, cost)), kLongestRest);
 }
 
 Nanos HealthProbe::Probe(State& state, Nanos now) {
@@ -79,7 +83,7 @@ Nanos HealthProbe::Probe(State& state, Nanos now) {
   (!ever_up_ ? startup_ns_ : up ? uptime_ns_ : downtime_ns_) += elapsed;
   down_events_ += ever_up_ && failures_ == 2;
   ever_up_ |= up;
-  state.engine.state = up ? "up" : ever_up_ ? "down" : "starting";
+  state.engine.state = up ? EngineState::kUp : ever_up_ ? EngineState::kDown : EngineState::kStarting;
   state.engine.trouble =
       urls_[route_] + ": " + (response.status != 0 ? fmt::format("HTTP {}", response.status) : response.error);
   state.store.Update(Origin::kHealth,

@@ -6,8 +6,8 @@
 
 #include "base/net/http.h"
 #include "monitor/metrics/page_reader.h"
-#include "monitor/observer/plan.h"
 #include "monitor/observer/state.h"
+#include "monitor/observer/watch_plan.h"
 
 namespace stepscope::observer {
 
@@ -17,7 +17,7 @@ using Fetch = std::function<net::Response(const std::string& url)>;
 // Imports the engine's Prometheus page.
 class Scraper {
  public:
-  Scraper(const EnginePlan& plan, Fetch fetch) : plan_(plan), url_(plan.metrics_url), fetch_(std::move(fetch)) {}
+  Scraper(const WatchPlan& plan, Fetch fetch) : plan_(plan), url_(plan.metrics_url), fetch_(std::move(fetch)) {}
 
   // Returns how long to leave the engine alone, at least.
   Nanos Scrape(State& state, Nanos now);
@@ -25,7 +25,7 @@ class Scraper {
  private:
   SourceStatus Explain(const net::Response& response);
 
-  const EnginePlan& plan_;
+  const WatchPlan& plan_;
   std::string url_;
   Fetch fetch_;
   metrics::PageReader reader_;
@@ -38,7 +38,7 @@ class Scraper {
 // Tells start-up, uptime and downtime apart by the engine's health route.
 class HealthProbe {
  public:
-  HealthProbe(const EnginePlan& plan, Fetch fetch) : urls_(plan.health_urls), fetch_(std::move(fetch)) {}
+  HealthProbe(const WatchPlan& plan, Fetch fetch) : urls_(plan.health_urls), fetch_(std::move(fetch)) {}
 
   // Returns how long to leave the engine alone, at least.
   Nanos Probe(State& state, Nanos now);

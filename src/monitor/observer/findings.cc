@@ -10,15 +10,20 @@
 namespace stepscope::observer {
 namespace {
 
+// Engines keep a little of the KV cache back, so a full one reads below 100%.
+constexpr double kFullKvCache = 0.95;
+// Preempting frees memory, so the cache need not look full at the moment that we read it.
+constexpr double kFullAfterPreempting = 0.8;
+
 void CheckCrash(const State& state, Nanos now, std::vector<Finding>& out) {
   const std::optional<console::Entry> cause = state.console.RootCause();
-  if (!cause || now - cause->last_ns > 900 * kSecond) return;
+  if (!cause || now - cause->last_ns > kFaultShownFor) return;
   const bool exited = state.engine.wait_status.has_value();
   if (cause->role == console::Role::kOrdinary && !(exited && state.engine.crashed)) return;
   const std::string who = cause->processes.empty() ? "" : cause->processes.front() + ": ";
   std::string action = cause->advice;
   if (action.empty() && !cause->detail.empty()) action = "Read its traceback, which is the first of the errors.";
-  out.push_back({"engine_error", "error",
+  out.push_back({"engine_error", Severity::kError,
                  exited && state.engine.crashed ? "The engine crashed" : "The engine reported a grave error",
                  who + cause->message, action});
 }
@@ -30,18 +35,18 @@ void CheckKvCache(const State& state, Nanos now, std::vector<Finding>& out) {
   const std::string fullness =
       vitals.kv_cache_usage ? fmt::format(" The KV cache is {} full.", FormatShare(usage)) : "";
   const std::string& action = vitals.description->advice.more_kv_cache;
-  // Preempting frees memory, so the cache need not look full at the moment that we read it.
-  const char* title = usage >= 0.8 ? "The KV cache is full and requests are preempted" : "Requests are preempted";
+  const char* title =
+      usage >= kFullAfterPreempting ? "The KV cache is full and requests are preempted" : "Requests are preempted";
   if (vitals.preemptions > 0) {
     out.push_back(
-        {"kv_cache_preemption", "warning", title,
+        {"kv_cache_preemption", Severity::kWarning, title,
          fmt::format("{:.0f} preempted in the last 30 s; their work is done again.{}", *vitals.preemptions, fullness),
          action});
-  } else if (vitals.paused > 0 && usage >= 0.8) {
-    out.push_back(
-        {"kv_cache_preemption", "warning", title, fmt::format("{:.0f} paused.{}", *vitals.paused, fullness), action});
-  } else if (usage >= 0.95 && vitals.waiting > 0) {
-    out.push_back({"kv_cache_full", "warning", "The KV cache is full and requests queue",
+  } else if (vitals.paused > 0 && usage >= kFullAfterPreempting) {
+    out.push_back({"kv_cache_preemption", Severity::kWarning, title,
+                   fmt::format("{:.0f} paused.{}", *vitals.paused, fullness), action});
+  } else if (usage >= kFullKvCache && vitals.waiting > 0) {
+    out.push_back({"kv_cache_full", Severity::kWarning, "The KV cache is full and requests queue",
                    fmt::format("{:.0f} waiting.{}", *vitals.waiting, fullness), action, "", 3 * kSecond});
   }
 }
@@ -55,14 +60,14 @@ void CheckCollection(const State& state, Nanos now, std::vector<Finding>& out) {
     }
   }
   if (lost > 0) {
-    out.push_back({"records_dropped", "note", "GPU times are too low: records were dropped",
+    out.push_back({"records_dropped", Severity::kNote, "GPU times are too low: records were dropped",
                    fmt::format("{:.0f} in the last minute; the dropped_records series give the causes.", lost),
                    "If it goes on, trace graphs whole (--cuda-graph-trace graph), which makes far fewer records."});
   }
   for (const GpuProcess& process : state.gpu_processes) {
     if (!process.alive || process.state != snapshot::State::kDisplaced) continue;
-    out.push_back({"collection_displaced", "warning", "Another profiler has stopped GPU collection", process.reason,
-                   "Capture with `stepscope profile --url`, which borrows CUPTI and gives it back."});
+    out.push_back({"collection_displaced", Severity::kWarning, "Another profiler has stopped GPU collection",
+                   process.reason, "Capture with `stepscope profile --url`, which borrows CUPTI and gives it back."});
     break;
   }
 }
@@ -71,8 +76,9 @@ void CheckCollection(const State& state, Nanos now, std::vector<Finding>& out) {
 
 void CheckEngine(const State& state, Nanos now, std::vector<Finding>& out) {
   CheckCrash(state, now, out);
-  if (state.engine.state == "down") {
-    out.push_back({"engine_down", "error", "The engine has stopped answering its health check", state.engine.trouble,
+  if (state.engine.state == EngineState::kDown) {
+    out.push_back({"engine_down", Severity::kError, "The engine has stopped answering its health check",
+                   state.engine.trouble,
                    "Read the errors. If there are none, a rank may hang: `py-spy dump` on each shows where."});
   }
   CheckKvCache(state, now, out);
@@ -90,7 +96,7 @@ std::vector<Finding> Findings::Review(const State& state, Nanos now) {
   true_since_ = std::move(still_true);
   std::erase_if(findings, [&](const Finding& finding) { return now - finding.since_ns < finding.hold_ns; });
   const auto rank = [](const Finding& finding) {
-    return finding.severity == "error" ? 0 : finding.severity == "warning" ? 1 : 2;
+    return finding.severity == Severity::kError ? 0 : finding.severity == Severity::kWarning ? 1 : 2;
   };
   std::stable_sort(findings.begin(), findings.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
   return findings;

@@ -19,6 +19,9 @@ class Findings {
   std::map<std::string, Nanos> true_since_;
 };
 
+// How long a crash, a fault or a kill stays a finding: time enough for somebody to come and look.
+inline constexpr Nanos kFaultShownFor = 900 * kSecond;
+
 // Each adds what is true at this moment.
 void CheckEngine(const State& state, Nanos now, std::vector<Finding>& out);
 void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out);

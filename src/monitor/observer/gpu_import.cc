@@ -70,28 +70,30 @@ void AddBookkeeping(const snapshot::Snapshot& snapshot, const metrics::Tags& tag
 
 GpuProcess Summarise(const snapshot::Reading& reading) {
   const snapshot::Snapshot& snapshot = *reading.snapshot;
-  return {snapshot.process.pid, snapshot.rank,   reading.alive,  snapshot.state,   std::string(Name(snapshot.vendor)),
+  return {snapshot.process.pid, snapshot.rank,   reading.alive,  snapshot.state,   snapshot.vendor,
           snapshot.title,       snapshot.reason, snapshot.notes, snapshot.library, snapshot.library_version,
           snapshot.kernel_trace};
 }
 
-SourceStatus StatusOf(const std::vector<GpuProcess>& processes, const std::string& vendor) {
+// Nothing where no process has loaded that vendor's library.
+std::optional<SourceStatus> StatusOf(const std::vector<GpuProcess>& processes, snapshot::Vendor vendor) {
   const bool any_alive =
       std::any_of(processes.begin(), processes.end(), [&](auto& one) { return one.alive && one.vendor == vendor; });
-  SourceStatus status;
+  std::optional<SourceStatus> status;
   bool any_collecting = false;
   for (const GpuProcess& process : processes) {
     if (process.vendor != vendor || (any_alive && !process.alive)) continue;
     const bool collecting = process.state == snapshot::State::kCollecting;
     any_collecting |= collecting;
-    if (process.state == snapshot::State::kYielded) return {"yielded", "CUPTI is lent to torch.profiler for a capture"};
+    if (process.state == snapshot::State::kYielded)
+      return SourceStatus{SourceState::kYielded, "CUPTI is lent to torch.profiler for a capture"};
     if (!collecting || !process.notes.empty()) {
-      status = {"missing",
-                fmt::format("process {}: {}", process.pid, collecting ? process.notes.front() : process.reason)};
+      status = SourceStatus{SourceState::kMissing, fmt::format("process {}: {}", process.pid,
+                                                               collecting ? process.notes.front() : process.reason)};
     }
   }
-  if (any_collecting) status.state = status.reason.empty() ? "ok" : "partial";
-  return status;
+  if (!any_collecting) return status;
+  return status ? SourceStatus{SourceState::kPartial, status->reason} : SourceStatus{SourceState::kOk};
 }
 
 }  // namespace
@@ -216,9 +218,8 @@ void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& st
   state.store.DropStale(metrics::Origin::kInjected);
   if (start_afresh) state.graphs.clear();
   state.graphs.merge(std::exchange(new_graphs_, {}));
-  for (const char* vendor : {"cuda", "rocm"}) {
-    if (SourceStatus status = StatusOf(processes, vendor); !status.state.empty())
-      state.sources[vendor] = std::move(status);
+  for (const snapshot::Vendor vendor : {snapshot::Vendor::kCuda, snapshot::Vendor::kRocm}) {
+    if (auto status = StatusOf(processes, vendor)) state.sources[std::string(Name(vendor))] = std::move(*status);
   }
   state.gpu_processes = std::move(processes);
 }

@@ -13,6 +13,13 @@ namespace {
 using metrics::Series;
 using metrics::TagValue;
 
+// A GPU that works hard brushes its power cap all day. It matters only where it costs more clock speed than this.
+constexpr double kHarmlessClockShare = 0.9;
+// Of the scheduler's periods. Bursts, as of tokenising, reach a CPU limit now and then at no great cost.
+constexpr double kNotableThrottledShare = 0.2;
+// With requests queued, a GPU that sets the pace works most of the time.
+constexpr double kIdleBelow = 0.5;
+
 std::string DeviceName(const Series& series) {
   for (const char* tag : {"device.uuid", "device.bus_id", "device.index"}) {
     if (const std::string_view value = TagValue(series.latest.tags, tag); !value.empty()) return std::string(value);
@@ -65,18 +72,17 @@ void CheckThrottling(const State& state, const Series& reasons, std::vector<Find
   if (const auto power = OnDevice(state, "gpu_power_usage_watts", reasons))
     evidence += fmt::format(", {:.0f} W", *power);
 
-  const auto add = [&](const char* severity, const char* why, const char* action) {
+  const auto add = [&](Severity severity, const char* why, const char* action) {
     out.push_back({"gpu_throttled", severity, std::string("A GPU is throttled ") + why, evidence + ".", action,
                    DeviceName(reasons), kSecond * 3 / 2});
   };
   if (mask & (nvml::kSoftwareThermal | nvml::kHardwareThermal)) {
-    add("warning", "by its thermal limit",
+    add(Severity::kWarning, "by its thermal limit",
         "Check its cooling. Under tensor parallelism every rank waits for this one.");
   } else if (mask & (nvml::kPowerBrake | nvml::kHardwareSlowdown)) {
-    add("warning", "by a hardware slowdown", "Check the machine's power supply and cooling.");
-  } else if ((mask & nvml::kPowerCap) && !(clock && most && *clock > 0.9 * *most)) {
-    // A GPU that works hard brushes its power cap all day. It matters only where it costs clock speed.
-    add("note", "by its power cap",
+    add(Severity::kWarning, "by a hardware slowdown", "Check the machine's power supply and cooling.");
+  } else if ((mask & nvml::kPowerCap) && !(clock && most && *clock > kHarmlessClockShare * *most)) {
+    add(Severity::kNote, "by its power cap",
         "This is usual under full load. If the limit has been lowered, raise it with nvidia-smi -pl.");
   }
 }
@@ -88,14 +94,14 @@ void CheckHost(const State& state, Nanos now, std::vector<Finding>& out) {
   };
   const double periods = gained("process_cpu_periods", 10 * kSecond);
   const double throttled = gained("process_cpu_throttled_periods", 10 * kSecond);
-  if (periods > 0 && throttled > 0.2 * periods) {
+  if (periods > 0 && throttled > kNotableThrottledShare * periods) {
     out.push_back(
-        {"cpu_throttled", "warning", "The engine is held back by its CPU limit",
+        {"cpu_throttled", Severity::kWarning, "The engine is held back by its CPU limit",
          fmt::format("Its cgroup was throttled in {} of the scheduler's periods.", FormatShare(throttled / periods)),
          "Raise or remove the container's CPU limit.", "", 3 * kSecond});
   }
-  if (const double kills = gained("cgroup_oom_kills", 900 * kSecond); kills > 0) {
-    out.push_back({"host_oom", "error", "The kernel killed a process for want of host memory",
+  if (const double kills = gained("cgroup_oom_kills", kFaultShownFor); kills > 0) {
+    out.push_back({"host_oom", Severity::kError, "The kernel killed a process for want of host memory",
                    fmt::format("{:.0f} killed in the engine's cgroup.", kills),
                    "Raise the container's memory limit, or use less."});
   }
@@ -137,12 +143,12 @@ void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out) {
   for (const Series* reasons : Fresh(state, {"gpu_clocks_throttle_reasons"})) {
     if (IsEngines(state, *reasons).value_or(true)) CheckThrottling(state, *reasons, out);
   }
-  const metrics::Window window = state.store.Last(900 * kSecond, now);
+  const metrics::Window window = state.store.Last(kFaultShownFor, now);
   for (const Series* faults : Fresh(state, {"gpu_xid_critical_errors", "gpu_ecc_errors_uncorrected_volatile"})) {
     const double count = window.Values(*faults)[0];
     if (count <= 0 || !IsEngines(state, *faults).value_or(true)) continue;
     const bool xid = Contains(faults->latest.name, "xid");
-    out.push_back({xid ? "gpu_xid" : "gpu_ecc", "error",
+    out.push_back({xid ? "gpu_xid" : "gpu_ecc", Severity::kError,
                    xid ? "A GPU reported a fault (Xid)" : "A GPU's memory has uncorrected errors",
                    fmt::format("{}: {:.0f} in the last 15 minutes.", DeviceName(*faults), count),
                    xid ? "The errors give the Xid's number and its usual meaning." : "Take the GPU out of service.",
@@ -156,13 +162,13 @@ void CheckIdleGpu(const State& state, Nanos now, std::vector<Finding>& out) {
   const std::vector<double> shares = BusyShares(state, now);
   if (!(vitals.waiting > 0) || shares.empty()) return;
   const double busiest = *std::max_element(shares.begin(), shares.end());
-  if (busiest >= 0.5) return;
+  if (busiest >= kIdleBelow) return;
   std::string evidence = fmt::format("{:.0f} waiting", *vitals.waiting);
   if (vitals.running) evidence += fmt::format(" and {:.0f} running", *vitals.running);
   evidence +=
       fmt::format(", while the {}GPU works {} of the time.", shares.size() > 1 ? "busiest " : "", FormatShare(busiest));
   out.push_back(
-      {"gpu_idle", "warning", "The GPU is idle while requests queue", evidence,
+      {"gpu_idle", Severity::kWarning, "The GPU is idle while requests queue", evidence,
        "The host sets the pace, or the engine's limit on running requests is too low. Look for a thread at 100% in "
        "`stepscope top`; `stepscope profile --url` finds the code that the GPU waits for.",
        "", kSecond * 9 / 2});  // Longer than busy time trails the queue when a load begins.

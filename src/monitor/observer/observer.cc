@@ -4,16 +4,15 @@
 #include <malloc.h>
 #include <poll.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <list>
 
 #include "base/core/error.h"
-#include "base/core/terminal.h"
 #include "base/core/text.h"
 #include "base/endpoint/server.h"
 #include "base/net/transfer.h"
+#include "base/os/process.h"
 #include "monitor/observer/engine_watch.h"
 #include "monitor/observer/last_state.h"
 #include "monitor/observer/repeater.h"
@@ -23,8 +22,8 @@
 #include "monitor/sensors/amd_sensor.h"
 #include "monitor/sensors/nvml_sensor.h"
 #include "monitor/supervisor/events.h"
-#include "monitor/supervisor/supervisor.h"
 #include "serving/handover/lease_server.h"
+#include "serving/server/launch_line.h"
 
 namespace stepscope::observer {
 namespace {
@@ -39,18 +38,16 @@ std::string ExitAdvice(int wait_status) {
 
 class Observer {
  public:
-  Observer(Setup& setup, int engine) : setup_(setup) {
+  Observer(Setup& setup, int engine, Progress& progress) : setup_(setup), progress_(progress) {
     state_.start_ns = setup.start_ns;
     state_.context = setup.context;
     state_.engine = {setup.plan.name, setup.plan.description, engine,
-                     setup.plan.health_urls.empty() ? "running" : "starting"};
+                     setup.plan.health_urls.empty() ? EngineState::kRunning : EngineState::kStarting};
     state_.sources = setup.sources;
-    state_.sources["console"] = {"ok"};
+    state_.sources["console"] = {SourceState::kOk};
     state_.console = console::ConsoleReader([&setup](std::string_view text) { return setup.redactor.Text(text); });
     const auto describe = [&setup](const std::vector<std::string>& words) {
-      std::vector<std::string> shown = setup.redactor.CommandLine(words);
-      for (std::string& word : shown) word = ShellQuote(word);
-      return Join(shown, " ");
+      return server::ShellLine(setup.redactor.CommandLine(words));
     };
     sampler_.emplace(state_, describe, setup.folder.get(),
                      std::vector<std::filesystem::path>(setup.options.catalogs.begin(), setup.options.catalogs.end()));
@@ -75,7 +72,7 @@ class Observer {
     pollfd supervisor{events, POLLIN};
     if (lingers)
       poll(&supervisor, 1,
-           *setup_.linger_ns < 0 ? -1 : static_cast<int>(std::min<Nanos>(*setup_.linger_ns / 1'000'000, INT32_MAX)));
+           *setup_.linger_ns < 0 ? -1 : static_cast<int>(std::min<Nanos>(*setup_.linger_ns / kMillisecond, INT32_MAX)));
   }
 
  private:
@@ -85,7 +82,7 @@ class Observer {
       try {
         return job();
       } catch (const std::exception& error) {
-        SetSource(source, {"missing", error.what()});
+        SetSource(source, {SourceState::kMissing, error.what()});
         return 10 * kSecond;
       }
     });
@@ -108,12 +105,12 @@ class Observer {
       net::Request request{
           .url = url, .timeout = std::chrono::seconds(5), .max_bytes = 16 << 20, .tls = {.insecure = true}};
       if (!key.empty()) request.headers.push_back("Authorization: Bearer " + key);
-      return net::Send(request);
+      return net::Send(std::move(request));
     };
   }
 
   void StartCollecting() {
-    const EnginePlan& plan = setup_.plan;
+    const WatchPlan& plan = setup_.plan;
     const Nanos interval = setup_.interval_ns;
     if (!plan.metrics_url.empty() || !plan.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
     ticker_ = &Repeat("monitor", interval, [this] { return sampler_->Tick(metrics::Now()), 0; });
@@ -144,7 +141,8 @@ class Observer {
       if (setup_.folder)
         lease_server_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return SwitchCupti(yield); });
     } catch (const Error& error) {
-      SetSource("handover", {"missing", std::string("`stepscope profile` cannot borrow CUPTI: ") + error.what()});
+      SetSource("handover",
+                {SourceState::kMissing, std::string("`stepscope profile` cannot borrow CUPTI: ") + error.what()});
     }
   }
 
@@ -166,7 +164,8 @@ class Observer {
       unread_bytes_ += event.number;
       state_.console.Finish(metrics::Now());
       state_.sources["console"] = {
-          "partial", FormatBytes(unread_bytes_) + " came too fast to be searched for errors. All of it was passed on."};
+          SourceState::kPartial,
+          FormatBytes(unread_bytes_) + " came too fast to be searched for errors. All of it was passed on."};
     }
     state_.console.Feed(stream, event.bytes, metrics::Now());
   }
@@ -182,9 +181,9 @@ class Observer {
     const std::string loss = exporter.dropped_records() == 0
                                  ? ""
                                  : FormatCount(exporter.dropped_records(), "error") + " never reached the collector";
-    SetSource("otlp", {!problem.empty() ? "missing"
-                       : loss.empty()   ? "ok"
-                                        : "partial",
+    SetSource("otlp", {!problem.empty() ? SourceState::kMissing
+                       : loss.empty()   ? SourceState::kOk
+                                        : SourceState::kPartial,
                        problem + (problem.empty() || loss.empty() ? "" : "; ") + loss});
   }
 
@@ -195,17 +194,17 @@ class Observer {
     {
       const std::lock_guard lock(state_.mutex);
       state_.end_ns = now;
-      state_.engine.state = "exited";
+      state_.engine.state = EngineState::kExited;
       state_.engine.wait_status = wait_status;
       state_.engine.crashed = wait_status != 0 && !requested;
       state_.console.Finish(now);
       if (state_.engine.crashed)
-        state_.console.NoteExit("The engine " + supervisor::DescribeExit(wait_status), ExitAdvice(wait_status), now);
+        state_.console.NoteExit("The engine " + os::DescribeExit(wait_status), ExitAdvice(wait_status), now);
     }
     try {
       if (ticker_is_free) sampler_->Tick(now);  // For the snapshots that processes wrote as they exited.
     } catch (const std::exception& error) {
-      SetSource("monitor", {"missing", error.what()});
+      SetSource("monitor", {SourceState::kMissing, error.what()});
     }
     lease_server_.reset();
   }
@@ -220,21 +219,22 @@ class Observer {
     lock.unlock();
 
     const bool explained = cause && cause->stream != console::Stream::kExit;
-    std::string note = "the engine " + supervisor::DescribeExit(status) + ".";
+    std::string note = "the engine " + os::DescribeExit(status) + ".";
     if (explained) note += "\nLikely cause: " + Describe(*cause, 0);
     try {
       note +=
           "\nIts last state: stepscope top " + ShellQuote(SaveLastState(document, setup_.options.state_file).string());
     } catch (const Error& error) {
-      PrintWarning(error.what());
+      progress_.Warn(error.what());
     }
     if (lingers)
       note += *setup_.linger_ns < 0 ? "\nServing it until Ctrl-C or SIGTERM."
                                     : "\nServing it for " + FormatDuration(*setup_.linger_ns) + ".";
-    if (isatty(STDERR_FILENO) || lingers || explained || (cause && WIFSIGNALED(status))) PrintNote(note);
+    if (progress_.interactive() || lingers || explained || (cause && WIFSIGNALED(status))) progress_.Note(note);
   }
 
   Setup& setup_;
+  Progress& progress_;
   State state_;
   std::optional<Sampler> sampler_;
   std::optional<Scraper> scraper_;
@@ -250,12 +250,12 @@ class Observer {
 
 }  // namespace
 
-void Observe(Setup& setup, int events) {
+void Observe(Setup& setup, int events, Progress& progress) {
   mallopt(M_ARENA_MAX, 1);  // Each thread's arena would keep its own peak.
   const std::optional<Event> started = supervisor::ReceiveEvent(events);
   if (!started) return;
   // Never destroyed: a thread may be stuck in a driver, and the process ends when we return.
-  static auto* const observer = new Observer(setup, static_cast<int>(started->number));
+  static auto* const observer = new Observer(setup, static_cast<int>(started->number), progress);
   observer->Run(events);
   // The supervisor does this too, unless it has been killed.
   std::error_code ignored;

@@ -5,10 +5,11 @@
 #include <optional>
 #include <string>
 
+#include "base/core/progress.h"
 #include "base/endpoint/listener.h"
 #include "base/secrets/redactor.h"
-#include "monitor/observer/plan.h"
 #include "monitor/observer/state.h"
+#include "monitor/observer/watch_plan.h"
 #include "monitor/otlp/exporter.h"
 #include "monitor/snapshot/folder.h"
 
@@ -17,7 +18,7 @@ namespace stepscope::observer {
 // Everything that could be refused, settled before the engine starts.
 struct Setup {
   RunOptions options;
-  EnginePlan plan;
+  WatchPlan plan;
   Nanos start_ns = 0;
   Nanos interval_ns = 0;
   Nanos otlp_interval_ns = 0;
@@ -33,6 +34,6 @@ struct Setup {
 };
 
 // The observer's process: collects and serves until the engine has exited and any lingering is over.
-void Observe(Setup& setup, int events);
+void Observe(Setup& setup, int events, Progress& progress);
 
 }  // namespace stepscope::observer

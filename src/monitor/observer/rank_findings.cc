@@ -10,6 +10,14 @@
 namespace stepscope::observer {
 namespace {
 
+// Ranks publish at different moments, so the launch rates of those that run the same steps differ a little.
+constexpr double kInStepShare = 0.85;
+// GPUs of one model differ by a few per cent.
+constexpr double kNotableSlowdown = 1.25;
+// A rank is idle if it has less than this share of the others' work, while they work for more of the time than a
+// trickle of requests would explain.
+constexpr double kFarLessShare = 0.5, kWorkingShare = 0.2;
+
 // Shares of wall time, and launches a second.
 struct RankLoad {
   std::string name;
@@ -25,7 +33,7 @@ std::vector<RankLoad> MeasureRanks(const State& state, const metrics::Window& wi
     if (!process.Trusted()) return {};
     RankLoad load{fmt::format("Rank {} (process {})", process.rank, process.pid)};
     const auto own = [&](const char* family) {
-      std::vector<const metrics::Series*> found = state.store.Named(process.vendor + family);
+      std::vector<const metrics::Series*> found = state.store.Named(fmt::format("{}{}", Name(process.vendor), family));
       std::erase_if(found, [&](auto* one) {
         return metrics::TagValue(one->latest.tags, "process.pid") != std::to_string(process.pid);
       });
@@ -70,7 +78,7 @@ RankLoad OtherRanks(const std::vector<RankLoad>& ranks, const RankLoad& but) {
 }
 
 bool InStep(double launches, double others) {
-  return others > 0 && launches > 0.85 * others && others > 0.85 * launches;
+  return others > 0 && launches > kInStepShare * others && others > kInStepShare * launches;
 }
 
 // How far it lags, as a share of wall time, and the evidence. 0 where it does not.
@@ -86,7 +94,7 @@ std::pair<double, std::string> Lag(const RankLoad& rank, const RankLoad& others)
   if (rank.shared_launches > 0 || others.shared_launches > 0 || !InStep(rank.launches, others.launches)) return {};
   const double slowdown = (rank.work / rank.launches) / (others.work / others.launches);
   // Unseen collectives would turn this comparison round, so it needs every launch to be a known kernel or graph.
-  if (rank.opaque || slowdown < 1.25 || rank.work - others.work < kNoticeable) return {};
+  if (rank.opaque || slowdown < kNotableSlowdown || rank.work - others.work < kNoticeable) return {};
   return {rank.work - others.work,
           fmt::format("As many launches take its GPU {:.1f} times as long as the others'.", slowdown)};
 }
@@ -104,7 +112,7 @@ void CheckRanks(const State& state, Nanos now, std::vector<Finding>& out) {
     if (const auto [lag, evidence] = Lag(rank, others); lag > worst) {
       worst = lag;
       lagging = {"rank_lags",
-                 "warning",
+                 Severity::kWarning,
                  rank.name + " lags behind the others",
                  evidence,
                  "Check its GPU for throttling and its process for a busy CPU or a distant NUMA node. With experts, "
@@ -112,8 +120,9 @@ void CheckRanks(const State& state, Nanos now, std::vector<Finding>& out) {
                  rank.name,
                  kHold};
     }
-    if (others.work > 0.2 && rank.work < 0.5 * others.work && rank.launches < 0.5 * others.launches) {
-      out.push_back({"rank_idle", "warning", rank.name + " lags behind the others, with far less work",
+    if (others.work > kWorkingShare && rank.work < kFarLessShare * others.work &&
+        rank.launches < kFarLessShare * others.launches) {
+      out.push_back({"rank_idle", Severity::kWarning, rank.name + " lags behind the others, with far less work",
                      fmt::format("Its kernels take {} of the time, and the others' {}.", FormatShare(rank.work),
                                  FormatShare(others.work)),
                      "Under data parallelism, check how requests are routed. Otherwise the rank may hang.", rank.name,

@@ -1,15 +1,12 @@
 #include "monitor/observer/run.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-#include <algorithm>
-
+#include <cstdlib>
 #include "base/core/error.h"
 #include "base/core/files.h"
-#include "base/core/terminal.h"
 #include "base/core/text.h"
 #include "base/net/url.h"
 #include "knowledge/catalog/catalog.h"
@@ -17,6 +14,7 @@
 #include "monitor/sensors/host_sensor.h"
 #include "monitor/snapshot/injection.h"
 #include "monitor/supervisor/supervisor.h"
+#include "serving/server/launch_plan.h"
 
 namespace stepscope::observer {
 namespace {
@@ -55,38 +53,38 @@ void SetUpExport(Setup& setup) {
   for (const auto& [key, value] : pairs("OTEL_RESOURCE_ATTRIBUTES")) SetTag(resource, key, value);
   if (const char* name = std::getenv("OTEL_SERVICE_NAME")) SetTag(resource, "service.name", ValidUtf8(name));
   setup.exporter.emplace(setup.options.otlp_endpoint, headers, std::move(resource));
-  setup.sources["otlp"] = {"waiting", "nothing has been sent yet"};
+  setup.sources["otlp"] = {SourceState::kWaiting, "nothing has been sent yet"};
 }
 
 // Returns the variables for the engine. Never fails: the engine runs without us if need be.
-metrics::Tags SetUpInjection(Setup& setup) {
+metrics::Tags SetUpInjection(Setup& setup, Progress& progress) {
   const RunOptions& options = setup.options;
   if (options.no_inject) {
-    setup.sources["cuda"] = setup.sources["rocm"] = {"off", "--no-inject was given"};
+    setup.sources["cuda"] = setup.sources["rocm"] = {SourceState::kOff, "--no-inject was given"};
     return {};
   }
   snapshot::Injection injection;
   try {
     setup.folder = std::make_unique<snapshot::Folder>();
-    const auto graph_trace =
-        options.cuda_graph_trace == "node" ? snapshot::GraphTrace::kNode : snapshot::GraphTrace::kGraph;
     injection = snapshot::PlanInjection(snapshot::FindLibrary(),
-                                        {setup.folder->path(), graph_trace, options.rocm_kernel_trace == "all"});
+                                        {setup.folder->path(), options.cuda_graph_trace, options.rocm_kernel_trace});
   } catch (const Error& error) {
     injection.notes = {error.what()};
   }
-  const SourceStatus missing{"missing", Join(injection.notes, " ")};
+  const SourceStatus missing{SourceState::kMissing, Join(injection.notes, " ")};
   setup.sources["cuda"] =
-      injection.cuda ? SourceStatus{"waiting", "no process of the engine has started CUDA"} : missing;
+      injection.cuda ? SourceStatus{SourceState::kWaiting, "no process of the engine has started CUDA"} : missing;
   setup.sources["rocm"] =
-      injection.rocm ? SourceStatus{"waiting", "no process of the engine has started ROCm"} : missing;
-  if (isatty(STDERR_FILENO)) std::for_each(injection.notes.begin(), injection.notes.end(), PrintWarning);
+      injection.rocm ? SourceStatus{SourceState::kWaiting, "no process of the engine has started ROCm"} : missing;
+  if (progress.interactive()) {
+    for (const std::string& note : injection.notes) progress.Warn(note);
+  }
   return injection.variables;
 }
 
 Nanos ParseInterval(const std::string& text, const std::string& flag) {
   const Nanos interval = ParseDuration(text, flag);
-  if (interval < kSecond / 20 || interval > 60 * kSecond) throw InputError(flag + " must be from 50ms to 1m.");
+  if (interval < 50 * kMillisecond || interval > 60 * kSecond) throw InputError(flag + " must be from 50ms to 1m.");
   return interval;
 }
 
@@ -96,7 +94,7 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
     throw InputError("there is no command to run. Give it after --, as in: stepscope run -- sglang serve MODEL");
   if (command[0].starts_with('-')) throw InputError(command[0] + " is not a flag of `stepscope run`. See --help.");
   Setup setup{.options = options,
-              .plan = PlanEngine(command, options),
+              .plan = PlanWatch(command, options),
               .start_ns = metrics::Now(),
               .interval_ns = ParseInterval(options.interval, "--interval"),
               .otlp_interval_ns = ParseInterval(options.otlp_interval, "--otlp-interval"),
@@ -118,8 +116,8 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
   setup.redactor.Learn(setup.token);
   setup.context = MakeContext(setup.redactor);
   setup.sources["engine_metrics"] = setup.plan.metrics_url.empty()
-                                        ? SourceStatus{"off", setup.plan.no_metrics_reason}
-                                        : SourceStatus{"waiting", "the page has not been read yet"};
+                                        ? SourceStatus{SourceState::kOff, setup.plan.no_metrics_reason}
+                                        : SourceStatus{SourceState::kWaiting, "the page has not been read yet"};
   if (!options.otlp_endpoint.empty()) SetUpExport(setup);
   setup.listener = endpoint::Listen(options.listen_host, options.listen_port);
   return setup;
@@ -127,23 +125,21 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
 
 }  // namespace
 
-void Run(const RunOptions& options, const std::vector<std::string>& command) {
-  // A standard stream that we were started without must not become one of our sockets.
-  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
-    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR);
-  }
+void Run(const RunOptions& options, const std::vector<std::string>& command, Progress& progress) {
+  supervisor::OpenMissingStreams();
   Setup setup = Prepare(options, command);
-  const metrics::Tags variables = SetUpInjection(setup);
-  if (isatty(STDERR_FILENO) || options.listen_port == 0) {
+  const server::LaunchPlan plan = server::PlanLaunch(command, *setup.plan.description,
+                                                     {.metrics = true, .variables = SetUpInjection(setup, progress)});
+  if (progress.interactive() || options.listen_port == 0) {
     const bool usual = options.listen_host == RunOptions().listen_host && setup.listener.port == kDefaultPort;
     const std::string url = net::UrlOfListener(options.listen_host, setup.listener.port);
-    PrintNote(fmt::format("serving {}/signals; watch it with: stepscope top{}", url, usual ? "" : " --url " + url));
+    progress.Note(fmt::format("serving {}/signals; watch it with: stepscope top{}", url, usual ? "" : " --url " + url));
   }
-  const int status = supervisor::Supervise({.words = setup.plan.words,
-                                            .variables = variables,
-                                            .observe = [&](int events) { Observe(setup, events); },
+  const int status = supervisor::Supervise({.command = plan.command,
+                                            .observe = [&](int events) { Observe(setup, events, progress); },
                                             .observer_only = {setup.listener.socket},
-                                            .linger = setup.linger_ns.has_value()});
+                                            .linger = setup.linger_ns.has_value()},
+                                           progress);
   setup.folder.reset();
   supervisor::ExitLike(status);
 }

@@ -6,6 +6,9 @@
 namespace stepscope::observer {
 namespace {
 
+// Reading threads takes 0.2% of a core, however many there are.
+constexpr int kRestForEachThreadRead = 500;
+
 Nanos ThreadCpuTime() {
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
@@ -29,7 +32,7 @@ void Sampler::ReadSystem(Nanos now) {
   if (now >= next_threads_ns_) {
     const Nanos before = ThreadCpuTime();
     threads = processes_.ReadThreads();
-    next_threads_ns_ = now + 500 * (ThreadCpuTime() - before);  // 0.2% of a core, however many threads there are.
+    next_threads_ns_ = now + kRestForEachThreadRead * (ThreadCpuTime() - before);
   }
 
   const std::lock_guard lock(state_.mutex);
@@ -63,14 +66,14 @@ void Sampler::Tick(Nanos now) {
   state_.Take("cgroup", metrics::Origin::kCgroup, cgroup, now);
   state_.console.Tick(now);
   metrics::Samples errors;
-  for (const char* error_class : {"gpu_oom", "cuda_error", "nccl", "engine"}) {
-    const auto found = state_.console.errors_by_class().find(error_class);
-    const std::int64_t count = found == state_.console.errors_by_class().end() ? 0 : found->second;
-    errors.push_back(metrics::Counter("workload_errors", {{"class", error_class}}, static_cast<double>(count)));
+  for (const auto& [error_class, name] : kNamesOf<console::ErrorClass>) {
+    const auto count = static_cast<double>(state_.console.ErrorCount(error_class));
+    errors.push_back(metrics::Counter("workload_errors", {{"class", std::string(name)}}, count));
   }
   state_.findings = findings_.Review(state_, now);
   std::map<metrics::Tags, double> findings;
-  for (const Finding& finding : state_.findings) ++findings[{{"code", finding.code}, {"severity", finding.severity}}];
+  for (const Finding& finding : state_.findings)
+    ++findings[{{"code", finding.code}, {"severity", std::string(EnumName(finding.severity))}}];
   for (const auto& [tags, count] : findings) errors.push_back(metrics::Gauge("stepscope_findings", tags, count));
   state_.store.Update(metrics::Origin::kConsole, errors, now);
   state_.store.DropStale(metrics::Origin::kConsole);

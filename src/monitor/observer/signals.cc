@@ -3,15 +3,15 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/core/error.h"
 #include "base/core/json_writer.h"
+#include "base/core/numbers.h"
 #include "base/core/version.h"
+#include "base/os/process.h"
 #include "monitor/metrics/page_writer.h"
-#include "monitor/observer/plan.h"
+#include "monitor/observer/options.h"
 #include "monitor/observer/vitals.h"
-#include "monitor/supervisor/supervisor.h"
 
 namespace stepscope::observer {
 namespace {
@@ -40,7 +40,7 @@ class SignalsWriter {
       json_.Field("context", state_.context);
       json_.Key("engine").Object([&] { Engine(); });
       json_.Key("findings").Objects(state_.findings, [&](const Finding& finding) {
-        json_.Field("code", finding.code).Field("severity", finding.severity).Field("title", finding.title);
+        json_.Field("code", finding.code).Field("severity", EnumName(finding.severity)).Field("title", finding.title);
         json_.Field("evidence", finding.evidence).Known("action", finding.action).Field("since_ns", finding.since_ns);
       });
       Errors();
@@ -62,12 +62,12 @@ class SignalsWriter {
     json_.Known("id", engine.description->id)
         .Known("name", engine.name)
         .Field("pid", engine.pid)
-        .Field("state", engine.state);
+        .Field("state", EnumName(engine.state));
     if (const std::optional<int> status = engine.wait_status) {
       json_.Key("exit").Object([&] {
         json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);
         json_.Field("signal", WIFSIGNALED(*status) ? std::optional(WTERMSIG(*status)) : std::nullopt);
-        json_.Field("description", supervisor::DescribeExit(*status)).Field("exit_ns", state_.end_ns);
+        json_.Field("description", os::DescribeExit(*status)).Field("exit_ns", state_.end_ns);
       });
     } else {
       json_.Key("exit").Null();
@@ -106,7 +106,7 @@ class SignalsWriter {
           .Field("tags", tags)
           .Field("first_ns", entry.first_ns)
           .Field("count", entry.count);
-      json_.Key("processes").Values(entry.processes).Known("class", entry.error_class).Known("advice", entry.advice);
+      json_.Key("processes").Values(entry.processes).Known("class", entry.ClassName()).Known("advice", entry.advice);
       json_.Field("root_cause", cause && cause->id == entry.id)
           .Field("consequence", entry.role == console::Role::kConsequence);
     });
@@ -114,13 +114,15 @@ class SignalsWriter {
 
   void Sources() {
     json_.Key("sources").Objects(state_.sources, [&](const auto& entry) {
-      json_.Field("name", entry.first).Field("state", entry.second.state).Known("reason", entry.second.reason);
+      json_.Field("name", entry.first)
+          .Field("state", EnumName(entry.second.state))
+          .Known("reason", entry.second.reason);
     });
     json_.Key("collectors").Objects(state_.gpu_processes, [&](const GpuProcess& process) {
       json_.Field("pid", process.pid).Field("rank", process.rank < 0 ? std::nullopt : std::optional(process.rank));
       json_.Known("title", process.title)
-          .Field("vendor", process.vendor)
-          .Field("experimental", process.vendor == "rocm");
+          .Field("vendor", Name(process.vendor))
+          .Field("experimental", process.vendor == snapshot::Vendor::kRocm);
       json_.Field("alive", process.alive).Field("state", Name(process.state)).Known("reason", process.reason);
       json_.Key("notes")
           .Values(process.notes)
@@ -129,7 +131,7 @@ class SignalsWriter {
     });
     json_.Key("warnings").Array([&] {
       for (const auto& [name, source] : state_.sources) {
-        if (source.state != "partial") continue;
+        if (source.state != SourceState::kPartial) continue;
         json_.Object([&, &name = name, &source = source] {
           json_.Field("code", name).Field("message", source.reason).Field("count", 1);
         });
@@ -139,7 +141,7 @@ class SignalsWriter {
 
   void Metric(const metrics::Series& series) {
     const metrics::Sample& sample = series.latest;
-    json_.Field("name", sample.name).Field("type", NameOf(sample.type));
+    json_.Field("name", sample.name).Field("type", EnumName(sample.type));
     json_.Key("tags").Object([&] {
       for (const auto& [key, value] : sample.tags) json_.Field(key, value);
       if (series.origin == metrics::Origin::kEngine) json_.Field("process.pid", engine_pid_);
@@ -245,8 +247,9 @@ SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
                          : name == "graphs" ? &query.graphs
                                             : nullptr;
     if (!limit) continue;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), *limit);
-    if (error != std::errc() || end != text.data() + text.size()) throw InputError(name + " must be a whole number.");
+    const auto number = ParseNumber<std::size_t>(text);
+    if (!number) throw InputError(name + " must be a whole number.");
+    *limit = *number;
   }
   return query;
 }

@@ -4,9 +4,13 @@ namespace stepscope::observer {
 
 void State::Take(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now) {
   constexpr std::size_t kMostResources = 512;
-  sources[source] = {report.missing.empty() ? "ok" : report.samples.empty() ? "missing" : "partial", report.missing};
+  sources[source] = {report.missing.empty()   ? SourceState::kOk
+                     : report.samples.empty() ? SourceState::kMissing
+                                              : SourceState::kPartial,
+                     report.missing};
   store.Update(origin, report.samples, now);
-  if (store.refused(origin) > 0) sources[source] = {"partial", "there are too many series; some are left out"};
+  if (store.refused(origin) > 0)
+    sources[source] = {SourceState::kPartial, "there are too many series; some are left out"};
   for (const sensors::Fault& fault : report.faults) console.NoteDeviceFault(fault.message, fault.advice, now);
   for (const sensors::Resource& resource : report.resources) {
     SeenResource& seen = resources[{resource.kind, resource.tags}];

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/core/enum_names.h"
 #include "knowledge/engines/engine.h"
 #include "monitor/metrics/store.h"
 #include "monitor/sensors/report.h"
@@ -15,9 +16,35 @@
 
 namespace stepscope::observer {
 
+// Only a GPU collector yields.
+enum class SourceState { kOk, kPartial, kWaiting, kMissing, kOff, kYielded };
+constexpr auto NamesOf(SourceState) {
+  using enum SourceState;
+  return std::to_array<Named<SourceState>>({{kOk, "ok"},
+                                            {kPartial, "partial"},
+                                            {kWaiting, "waiting"},
+                                            {kMissing, "missing"},
+                                            {kOff, "off"},
+                                            {kYielded, "yielded"}});
+}
+
+enum class Severity { kError, kWarning, kNote };
+constexpr auto NamesOf(Severity) {
+  using enum Severity;
+  return std::to_array<Named<Severity>>({{kError, "error"}, {kWarning, "warning"}, {kNote, "note"}});
+}
+
+// Starting, up or down by the health probe; running where there is none.
+enum class EngineState { kStarting, kUp, kDown, kRunning, kExited };
+constexpr auto NamesOf(EngineState) {
+  using enum EngineState;
+  return std::to_array<Named<EngineState>>(
+      {{kStarting, "starting"}, {kUp, "up"}, {kDown, "down"}, {kRunning, "running"}, {kExited, "exited"}});
+}
+
 // How one source of figures is doing.
 struct SourceStatus {
-  std::string state;   // ok, partial, waiting, missing, off; for a GPU collector also yielded.
+  SourceState state = SourceState::kOk;
   std::string reason;  // Empty only when ok.
 };
 
@@ -29,7 +56,7 @@ struct SeenResource {
 
 struct Finding {
   std::string code;
-  std::string severity;  // error, warning or note.
+  Severity severity = Severity::kNote;
   std::string title;
   std::string evidence;
   std::string action;
@@ -44,7 +71,7 @@ struct GpuProcess {
   int rank = -1;
   bool alive = false;
   snapshot::State state = snapshot::State::kCollecting;
-  std::string vendor;
+  snapshot::Vendor vendor = snapshot::Vendor::kCuda;
   std::string title;
   std::string reason;
   std::vector<std::string> notes;
@@ -63,8 +90,7 @@ struct EngineStatus {
   std::string name;
   const engines::Engine* description = &engines::UnknownEngine();
   int pid = 0;
-  // starting, up or down by the health probe; running where there is none; exited.
-  std::string state = "running";
+  EngineState state = EngineState::kRunning;
   std::string trouble;  // Why it is down.
   std::optional<int> wait_status;
   bool crashed = false;  // It failed, and nobody had asked it to stop.

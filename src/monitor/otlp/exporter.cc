@@ -1,9 +1,8 @@
 #include "monitor/otlp/exporter.h"
 
-#include <charconv>
-
+#include "base/core/numbers.h"
 #include "base/core/text.h"
-#include "base/net/transfer.h"
+#include "base/net/http.h"
 #include "base/net/url.h"
 #include "monitor/otlp/payload.h"
 
@@ -13,27 +12,24 @@ namespace {
 std::string PercentDecoded(std::string_view text) {
   std::string decoded;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = 0;
-    const char* digits = text.data() + i + 1;
-    const bool escape =
-        text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += escape ? static_cast<char>(byte) : text[i];
-    i += escape ? 2 : 0;
+    const bool escape = text[i] == '%' && i + 2 < text.size();
+    const auto byte = escape ? ParseNumber<unsigned char>(text.substr(i + 1, 2), 16) : std::nullopt;
+    decoded += byte ? static_cast<char>(*byte) : text[i];
+    i += byte ? 2 : 0;
   }
   return Printable(decoded);
 }
 
-// net::Send would call the body JSON.
 net::Response PostProtobuf(const std::string& url, const std::vector<std::string>& headers, std::string body,
                            std::chrono::milliseconds timeout) {
-  const net::Transfer transfer({.url = url, .method = "POST", .body = std::move(body), .timeout = timeout});
-  curl_slist* list = curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/x-protobuf"), "Expect:");
-  for (const std::string& header : headers) list = curl_slist_append(list, header.c_str());
-  const curl_write_callback discard = [](char*, std::size_t size, std::size_t count, void*) { return size * count; };
-  curl_easy_setopt(transfer.handle(), CURLOPT_HTTPHEADER, list);
-  curl_easy_setopt(transfer.handle(), CURLOPT_WRITEFUNCTION, discard);
-  net::Response response = transfer.Outcome(curl_easy_perform(transfer.handle()));
-  curl_slist_free_all(list);
+  net::Response response = net::Send({.url = url,
+                                      .method = "POST",
+                                      .body = std::move(body),
+                                      .content_type = "application/x-protobuf",
+                                      .headers = headers,
+                                      .timeout = timeout,
+                                      .max_redirects = 0});
+  response.body.clear();  // It is protobuf too, and of no use in a message.
   return response;
 }
 

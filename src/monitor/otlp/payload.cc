@@ -148,7 +148,7 @@ std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrence
       .Text(3, error ? "ERROR" : "WARN");
   record.Child(5, Message().Text(1, entry.message));
   record.Attributes(kAttributes, {{"exception.stacktrace", entry.detail},
-                                  {"error.type", entry.error_class},
+                                  {"error.type", std::string(entry.ClassName())},
                                   {"log.iostream", std::string(EnumName(entry.stream))},
                                   {"stepscope.processes", Join(entry.processes, ",")},
                                   {"stepscope.advice", entry.advice}});

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/os/kernel_files.h"
 
@@ -39,10 +40,10 @@ std::vector<std::string> CgroupFolders(const std::string& root, int pid, std::st
 
 std::optional<double> CpuQuota(const std::string& folder) {
   const std::string both = os::ReadText(folder + "cpu.max");
-  const auto quota = both.empty() ? os::ReadNumber(folder + "cpu.cfs_quota_us") : os::LeadingNumber(both);
+  const auto quota = both.empty() ? os::ReadNumber(folder + "cpu.cfs_quota_us") : LeadingNumber<double>(both);
   if (!quota || *quota <= 0) return std::nullopt;
-  const auto period =
-      both.empty() ? os::ReadNumber(folder + "cpu.cfs_period_us") : os::LeadingNumber(both.substr(both.find(' ') + 1));
+  const auto period = both.empty() ? os::ReadNumber(folder + "cpu.cfs_period_us")
+                                   : LeadingNumber<double>(both.substr(both.find(' ') + 1));
   return period > 0 ? std::optional(*quota / *period) : std::nullopt;
 }
 
@@ -81,7 +82,7 @@ Report HostSensor::Read() {
   const std::string line = os::ReadLine(root_ + "/proc/stat");
   std::vector<double> ticks;
   for (const std::string_view field : Split(line, ' ')) {
-    if (const auto number = os::LeadingNumber(field); number && ticks.size() < 8) ticks.push_back(*number);
+    if (const auto number = LeadingNumber<double>(field); number && ticks.size() < 8) ticks.push_back(*number);
   }
   if (ticks.size() == 8) {
     const double all = std::accumulate(ticks.begin(), ticks.end(), 0.0), busy = all - ticks[3] - ticks[4];

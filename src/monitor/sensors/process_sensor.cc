@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/os/kernel_files.h"
 
@@ -18,6 +19,7 @@ using metrics::With;
 
 constexpr std::size_t kMostProcesses = 128;
 constexpr std::size_t kMostThreadNames = 48;
+constexpr std::size_t kSchedstatFields = 3;  // The first figures below are those of schedstat, in its order.
 enum ThreadFigure { kOnCpu, kWaiting, kScheduled, kVoluntary, kInvoluntary };
 
 metrics::Tags TagsOf(int pid) { return {{"process.pid", std::to_string(pid)}}; }
@@ -70,9 +72,8 @@ void ProcessSensor::Describe(int pid, Process& process, const os::ProcessStat& s
   }
 
   // Read each time: workers rename themselves, minutes after they start.
-  const std::string text = os::ReadText(fmt::format("{}/proc/{}/cmdline", root_, pid));
   std::vector<std::string> words;
-  for (const std::string_view word : Split(text, '\0')) {
+  for (const std::string& word : os::ReadCommandLine(root_, pid)) {
     if (!Trim(word).empty()) words.emplace_back(Trim(word));
   }
   if (!words.empty() && words != process.words) process.command = Shorten(ValidUtf8(describe_(words)), 4096);
@@ -89,8 +90,8 @@ void ProcessSensor::AddThread(int pid, int tid, const std::string& process_name,
   ThreadFigures figures{};
   const std::string schedule = os::ReadText(folder + "schedstat");
   const std::vector<std::string_view> fields = Split(schedule, ' ');
-  for (std::size_t i = 0; i < fields.size() && i <= kScheduled; ++i)
-    figures[i] = os::LeadingNumber(fields[i]).value_or(0);
+  for (std::size_t i = 0; i < fields.size() && i < kSchedstatFields; ++i)
+    figures[i] = LeadingNumber<double>(fields[i]).value_or(0);
   figures[kVoluntary] = os::NumberAfter(status, "voluntary_ctxt_switches:").value_or(0);
   figures[kInvoluntary] = os::NumberAfter(status, "nonvoluntary_ctxt_switches:").value_or(0);
 

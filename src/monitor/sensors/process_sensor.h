@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/os/process.h"
 #include "base/os/process_tree.h"
 #include "monitor/sensors/report.h"
 

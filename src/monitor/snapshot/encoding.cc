@@ -1,8 +1,8 @@
 #include "monitor/snapshot/encoding.h"
 
-#include <charconv>
 #include <cstring>
 #include <type_traits>
+#include "base/core/numbers.h"
 
 namespace stepscope::snapshot {
 namespace {
@@ -105,16 +105,16 @@ bool IsConsistent(const Snapshot& snapshot) {
       if (nodes.name >= snapshot.figures.node_names.size()) return false;
     }
   }
-  return snapshot.vendor <= Vendor::kRocm && snapshot.state <= State::kUnavailable &&
-         snapshot.graph_trace <= GraphTrace::kNode;
+  return !Name(snapshot.vendor).empty() && !Name(snapshot.state).empty() && !Name(snapshot.graph_trace).empty();
 }
 
 // Takes a number, and the separator after it, off the front.
-bool TakeNumber(std::string_view& text, auto& number, char separator) {
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || stop == end || *stop != separator) return false;
-  text = {stop + 1, end};
+template <typename T>
+bool TakeField(std::string_view& text, T& number, char separator) {
+  const std::optional<T> taken = TakeNumber<T>(text);
+  if (!taken || !text.starts_with(separator)) return false;
+  number = *taken;
+  text.remove_prefix(1);
   return true;
 }
 
@@ -141,7 +141,7 @@ std::string FileName(ProcessId process, Vendor vendor) {
 
 std::optional<Snapshot> ParseFileName(std::string_view name) {
   Snapshot snapshot;
-  if (!TakeNumber(name, snapshot.process.pid, '-') || !TakeNumber(name, snapshot.process.start_ticks, '.')) {
+  if (!TakeField(name, snapshot.process.pid, '-') || !TakeField(name, snapshot.process.start_ticks, '.')) {
     return std::nullopt;
   }
   if (name == Name(Vendor::kRocm)) snapshot.vendor = Vendor::kRocm;
@@ -155,7 +155,7 @@ std::string EncodeRequest(Request request) {
 
 std::optional<Request> DecodeRequest(std::string_view text) {
   Request request;
-  if (!TakeNumber(text, request.number, ' ')) return std::nullopt;
+  if (!TakeField(text, request.number, ' ')) return std::nullopt;
   request.yield = text == "yield\n";
   if (!request.yield && text != "resume\n") return std::nullopt;
   return request;

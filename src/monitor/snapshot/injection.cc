@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <charconv>
+#include "base/core/numbers.h"
 
 namespace stepscope::snapshot {
 namespace {
@@ -46,9 +46,7 @@ std::string ToolList(const std::string& library, std::string_view inherited) {
 }  // namespace
 
 Options ReadOptions(const GetVariable& get) {
-  const std::string interval = ValueOf(get, kIntervalVariable);
-  int milliseconds = 1000;
-  std::from_chars(interval.data(), interval.data() + interval.size(), milliseconds);
+  const int milliseconds = LeadingNumber<int>(ValueOf(get, kIntervalVariable)).value_or(1000);
   return {.folder = ValueOf(get, kFolderVariable),
           .graph_trace = ValueOf(get, kGraphTraceVariable) == "node" ? GraphTrace::kNode : GraphTrace::kGraph,
           .rocm_kernel_trace = ValueOf(get, kKernelTraceVariable) == "all",

@@ -2,9 +2,13 @@
 
 namespace stepscope::snapshot {
 
-std::string_view Name(Vendor vendor) { return vendor == Vendor::kCuda ? "cuda" : "rocm"; }
+std::string_view Name(Vendor vendor) {
+  return vendor == Vendor::kCuda ? "cuda" : vendor == Vendor::kRocm ? "rocm" : "";
+}
 
-std::string_view Name(GraphTrace trace) { return trace == GraphTrace::kGraph ? "graph" : "node"; }
+std::string_view Name(GraphTrace trace) {
+  return trace == GraphTrace::kGraph ? "graph" : trace == GraphTrace::kNode ? "node" : "";
+}
 
 std::string_view Name(State state) {
   switch (state) {
@@ -15,9 +19,9 @@ std::string_view Name(State state) {
     case State::kDisplaced:
       return "displaced";
     case State::kUnavailable:
-      break;
+      return "unavailable";
   }
-  return "unavailable";
+  return "";
 }
 
 }  // namespace stepscope::snapshot

@@ -168,6 +168,7 @@ struct Request {
   bool yield = false;
 };
 
+// Empty for a value that has no name, as from a damaged file.
 std::string_view Name(Vendor vendor);     // cuda, rocm
 std::string_view Name(GraphTrace trace);  // graph, node
 std::string_view Name(State state);       // collecting, yielded, displaced, unavailable

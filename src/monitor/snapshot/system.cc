@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <ctime>
+#include "base/core/numbers.h"
 
 namespace stepscope::snapshot {
 namespace {
@@ -30,7 +30,7 @@ std::optional<ProcessStatus> ReadStatus(const std::string& pid) {
     at = line->find(' ', at);
     if (at++ == std::string::npos) return std::nullopt;
   }
-  std::from_chars(line->data() + at, line->data() + line->size(), status.start_ticks);
+  status.start_ticks = LeadingNumber<std::uint64_t>(std::string_view(*line).substr(at)).value_or(0);
   return status;
 }
 

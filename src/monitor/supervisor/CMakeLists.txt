@@ -1,1 +1,1 @@
-stepscope_library(supervisor core)
+stepscope_library(supervisor os)

@@ -1,12 +1,11 @@
 #include "monitor/supervisor/events.h"
 
-#include <poll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
 #include <utility>
+#include "base/os/write_all.h"
 
 namespace stepscope::supervisor {
 namespace {
@@ -66,23 +65,8 @@ void EventQueue::Deliver() {
     urgent_ = false;
     const std::string batch = std::exchange(waiting_, {});
     lock.unlock();
-    if (WriteAll(socket_, batch) != 0) return;
+    if (os::WriteAll(socket_, batch) != 0) return;
   }
-}
-
-int WriteAll(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count >= 0) {
-      bytes.remove_prefix(count);
-    } else if (errno == EAGAIN) {
-      pollfd writable{descriptor, POLLOUT};
-      poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
 }
 
 }  // namespace stepscope::supervisor

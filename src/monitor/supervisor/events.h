@@ -44,7 +44,4 @@ class EventQueue {
   std::int64_t dropped_ = 0;
 };
 
-// Goes on after a signal, and waits for a descriptor that another program made non-blocking. Returns 0 or an errno.
-int WriteAll(int descriptor, std::string_view bytes);
-
 }  // namespace stepscope::supervisor

@@ -15,8 +15,10 @@
 #include <optional>
 #include <thread>
 
+#include <cerrno>
+#include <utility>
 #include "base/core/error.h"
-#include "base/core/terminal.h"
+#include "base/os/write_all.h"
 #include "monitor/supervisor/tap.h"
 
 namespace stepscope::supervisor {
@@ -41,6 +43,8 @@ sigset_t HandledSignals() {
   return set;
 }
 
+int StatusOfFailedStart(int cause) { return cause == ENOENT ? 127 : 126; }
+
 pid_t Fork() {
   const pid_t pid = fork();
   if (pid < 0)
@@ -50,7 +54,7 @@ pid_t Fork() {
 
 class Supervisor {
  public:
-  explicit Supervisor(const Launch& launch) : launch_(launch) {
+  Supervisor(const Launch& launch, Progress& progress) : launch_(launch), progress_(progress) {
     sigprocmask(SIG_BLOCK, &handled_, &inherited_mask_);
     inherited_child_action_ = signal(SIGCHLD, SIG_DFL);
     StartObserver();
@@ -60,7 +64,8 @@ class Supervisor {
   }
 
   int Run() {
-    if (StartEngine()) {
+    const int cause = StartEngine();
+    if (cause == 0) {
       events_->Push(Event::kStarted, engine_);
       std::thread(&EventQueue::Deliver, &*events_).detach();
       for (Tap& tap : taps_) std::thread(&Tap::Pump, &tap).detach();
@@ -72,7 +77,10 @@ class Supervisor {
     WaitUntil([this] { return observer_ == 0; }, seconds(5));
     if (observer_ != 0) kill(observer_, SIGKILL);
     while (!status_) TakeSignal(kForever);
-    return *status_;
+    if (cause == 0) return *status_;
+    throw Error(
+        static_cast<ExitStatus>(StatusOfFailedStart(cause)),
+        fmt::format("cannot run {}: {}. Check the command and PATH.", launch_.command.words[0], strerror(cause)));
   }
 
  private:
@@ -92,7 +100,7 @@ class Supervisor {
       try {
         launch_.observe(ends[1]);
       } catch (const std::exception& error) {
-        PrintWarning(std::string("monitoring has stopped; the engine runs on: ") + error.what());
+        progress_.Warn(std::string("monitoring has stopped; the engine runs on: ") + error.what());
       }
       _exit(0);
     }
@@ -101,8 +109,8 @@ class Supervisor {
     for (const int descriptor : launch_.observer_only) close(descriptor);
   }
 
-  // False if the command could not be run.
-  bool StartEngine() {
+  // Returns 0, or the errno if the command could not be run.
+  int StartEngine() {
     int failure[2] = {-1, -1};
     if (pipe2(failure, O_CLOEXEC) != 0) throw EnvironmentError("cannot make a pipe. Raise ulimit -n.");
     const pid_t supervisor = getpid();
@@ -112,31 +120,23 @@ class Supervisor {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       if (getppid() != supervisor) _exit(1);
       const int cause = Execute();
-      WriteAll(failure[1], {reinterpret_cast<const char*>(&cause), sizeof cause});
-      _exit(cause == ENOENT ? 127 : 126);
+      os::WriteAll(failure[1], {reinterpret_cast<const char*>(&cause), sizeof cause});
+      _exit(StatusOfFailedStart(cause));
     }
     close(failure[1]);
     int cause = 0;
     const bool failed = read(failure[0], &cause, sizeof cause) > 0;
     close(failure[0]);
-    if (failed)
-      PrintError(fmt::format("cannot run {}: {}. Check the command and PATH.", launch_.words[0], strerror(cause)));
-    return !failed;
+    return failed ? cause : 0;
   }
 
   // Returns only on failure, with the errno.
   int Execute() const {
     dup2(taps_.front().engine_end(), STDOUT_FILENO);
     dup2(taps_.back().engine_end(), STDERR_FILENO);
-    for (const auto& [name, value] : launch_.variables) setenv(name.c_str(), value.c_str(), 1);
-    std::vector<char*> words;
-    words.reserve(launch_.words.size() + 1);
-    for (const std::string& word : launch_.words) words.push_back(const_cast<char*>(word.c_str()));
-    words.push_back(nullptr);
     signal(SIGCHLD, inherited_child_action_);
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
-    execvp(words[0], words.data());
-    return errno;
+    return os::Execute(launch_.command);
   }
 
   void TakeSignal(std::chrono::milliseconds timeout) {
@@ -169,7 +169,9 @@ class Supervisor {
       observer_ = 0;
       if (status == 0 || status_) continue;
       // On a thread, since standard error may be blocked.
-      std::thread(PrintWarning, "the monitoring process " + DescribeExit(status) + "; the engine runs on").detach();
+      std::thread(&Progress::Warn, &progress_,
+                  "the monitoring process " + os::DescribeExit(status) + "; the engine runs on")
+          .detach();
     }
   }
 
@@ -197,6 +199,7 @@ class Supervisor {
   }
 
   const Launch& launch_;
+  Progress& progress_;
   const sigset_t handled_ = HandledSignals();
   sigset_t inherited_mask_{};
   sighandler_t inherited_child_action_ = SIG_DFL;
@@ -212,9 +215,15 @@ class Supervisor {
 
 }  // namespace
 
-int Supervise(const Launch& launch) {
+void OpenMissingStreams() {
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+int Supervise(const Launch& launch, Progress& progress) {
   // Never destroyed: its threads may be blocked on a reader until the process ends.
-  static auto* const supervisor = new Supervisor(launch);
+  static auto* const supervisor = new Supervisor(launch, progress);
   return supervisor->Run();
 }
 
@@ -229,12 +238,6 @@ void ExitLike(int wait_status) {
   pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
   raise(number);
   _exit(128 + number);  // A container's first process is immune to its own signals.
-}
-
-std::string DescribeExit(int wait_status) {
-  if (!WIFSIGNALED(wait_status)) return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
-  const char* name = sigabbrev_np(WTERMSIG(wait_status));
-  return fmt::format("was killed by signal {}{}", WTERMSIG(wait_status), name ? fmt::format(" (SIG{})", name) : "");
 }
 
 }  // namespace stepscope::supervisor

@@ -6,15 +6,14 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <utility>
 #include <vector>
+#include "base/core/progress.h"
+#include "base/os/process.h"
 
 namespace stepscope::supervisor {
 
 struct Launch {
-  std::vector<std::string> words;
-  std::vector<std::pair<std::string, std::string>> variables;  // Added to our environment.
+  os::Command command;
   // Runs in the observer's process, with signals blocked, on the socket that ReceiveEvent reads.
   std::function<void(int events)> observe;
   std::vector<int> observer_only;  // Descriptors that the supervisor closes once the observer has them.
@@ -22,14 +21,15 @@ struct Launch {
   bool linger = false;
 };
 
-// Returns the engine's status as waitpid gives it: 127 or 126, as from a shell, if it could not be started. Call it
-// once, before any thread exists, and end with ExitLike. Throws EnvironmentError only before the engine starts.
-int Supervise(const Launch& launch);
+// A standard stream that we were started without must not become one of our sockets. Call it before opening any.
+void OpenMissingStreams();
+
+// Returns the engine's status as waitpid gives it. Call it once, before any thread exists, and end with ExitLike.
+// Throws only where the engine has not started: with status 127 or 126, as from a shell, if the command cannot be run.
+// `progress` hears if the observer fails, perhaps in the observer's process, and must last as long as this one.
+int Supervise(const Launch& launch, Progress& progress);
 
 // Exits with that status, or dies of that signal.
 [[noreturn]] void ExitLike(int wait_status);
-
-// "exited with status 3", "was killed by SIGKILL"
-std::string DescribeExit(int wait_status);
 
 }  // namespace stepscope::supervisor

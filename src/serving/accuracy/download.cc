@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 #include <openssl/evp.h>
 
+#include <cstdlib>
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/net/http.h"
-#include "base/os/interrupt.h"
 #include "serving/accuracy/problems.h"
 
 namespace stepscope::accuracy {
@@ -33,12 +33,12 @@ std::filesystem::path Gsm8kCachePath() {
   return std::filesystem::path(home == nullptr ? "." : home) / ".cache" / inside;
 }
 
-void Fetch(const Download& download, const std::filesystem::path& target) {
+void Fetch(const Download& download, const std::filesystem::path& target, Progress& progress) {
   std::error_code ignored;
   if (std::filesystem::exists(target, ignored) && Sha256(ReadFile(target)) == download.sha256) return;
-  const net::Response response =
-      net::Send({.url = download.url, .timeout = std::chrono::minutes(2), .cancelled = os::InterruptPending});
-  os::ThrowIfInterrupted();
+  const net::Response response = net::Send(
+      {.url = download.url, .timeout = std::chrono::minutes(2), .cancelled = [&] { return progress.cancelled(); }});
+  progress.ThrowIfCancelled();
   constexpr std::string_view kRemedy =
       "Get the file another way and name it with --data-path, or leave out --download.";
   if (!response.ok())

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <functional>
 #include "base/core/error.h"
-#include "base/core/terminal.h"
 #include "serving/load/driver.h"
 
 namespace stepscope::accuracy {
@@ -23,8 +23,6 @@ std::string UpToFirstStop(std::string reply) {
   return reply;
 }
 
-std::string DatasetTitle(const EvaluationResult& result) { return result.dataset == "gsm8k" ? "GSM8K" : "generated"; }
-
 }  // namespace
 
 bool EvaluationResult::Answer::IsCorrect() const { return given && std::abs(*given - expected) < 1e-6; }
@@ -38,13 +36,13 @@ double EvaluationResult::InvalidShare() const {
                std::ssize(answers));
 }
 
-Evaluation::Evaluation(EvaluationOptions options) : options_(std::move(options)) {
+Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_(std::move(options)) {
   std::filesystem::path path = options_.data_path;
   if (path.empty()) {
     path = Gsm8kCachePath();
     Download download = Gsm8kDownload();
     if (!options_.download_url.empty()) download.url = options_.download_url;
-    if (options_.download) Fetch(download, path);
+    if (options_.download) Fetch(download, path, progress);
     std::error_code ignored;
     generated_ = !std::filesystem::exists(path, ignored);
   }
@@ -70,7 +68,7 @@ Evaluation::Evaluation(EvaluationOptions options) : options_(std::move(options))
 }
 
 EvaluationResult Evaluation::Run(const server::Server& server, const std::string& backend) const {
-  EvaluationResult result{.dataset = generated_ ? "generated" : "gsm8k",
+  EvaluationResult result{.dataset = generated_ ? ProblemSet::kGenerated : ProblemSet::kGsm8k,
                           .shots = options_.num_shots,
                           .min_accuracy = options_.min_accuracy,
                           .warnings = warnings_};
@@ -105,10 +103,10 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
   const load::Client client(
       server, {.backend = backend, .stream = false, .ignore_eos = false, .keep_text = true, .stop = kStops});
   load::Driver driver(client, load::EachOf(std::move(prompts)), {.concurrency = options_.parallel});
-  ProgressBar bar("Checking accuracy");
+  ProgressTask task(server.progress(), "Checking accuracy");
   while (driver.Advance() && driver.last_failure() == nullptr) {
-    bar.Update(Share(driver.ended(), std::ssize(result.answers)),
-               fmt::format("{} of {}", driver.ended(), result.answers.size()));
+    task.Update(Share(driver.ended(), std::ssize(result.answers)),
+                fmt::format("{} of {}", driver.ended(), result.answers.size()));
   }
   if (const load::Record* failure = driver.last_failure()) client.RequireSuccess(*failure, "an accuracy question");
 
@@ -123,49 +121,6 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
     if (result.output_throughput) *result.output_throughput += *record.output_tokens / result.latency_s;
   }
   return result;
-}
-
-Json ToJson(const EvaluationResult& result) {
-  const auto answer_json = [](const EvaluationResult::Answer& answer) {
-    return Json{{"question", answer.question},
-                {"expected", answer.expected},
-                {"given", OrNull(answer.given)},
-                {"correct", answer.IsCorrect()},
-                {"reply", answer.reply}};
-  };
-  return {{"schema", "stepscope.accuracy/1"},
-          {"warnings", stepscope::ToJson(result.warnings)},
-          {"dataset", result.dataset},
-          {"accuracy", result.Accuracy()},
-          {"invalid", result.InvalidShare()},
-          {"questions", result.answers.size()},
-          {"shots", result.shots},
-          {"min_accuracy", OrNull(result.min_accuracy)},
-          {"passed", result.Passed()},
-          {"latency_ns", static_cast<Nanos>(result.latency_s * 1e9)},
-          {"output_throughput", OrNull(result.output_throughput)},
-          {"answers", JsonArray(result.answers, answer_json)}};
-}
-
-render::Document ToDocument(const EvaluationResult& result) {
-  // The last four lines are as SGLang's script prints them, for whatever reads its output.
-  render::Document document = {
-      render::Heading{
-          1, fmt::format("{}, {}{}", FormatCount(std::ssize(result.answers), DatasetTitle(result) + " question"),
-                         FormatCount(result.shots, "shot"), result.dataset == "gsm8k" ? "" : " (not GSM8K)")},
-      render::Paragraph{fmt::format("Accuracy: {:.3f}", result.Accuracy())},
-      render::Paragraph{fmt::format("Invalid: {:.3f}", result.InvalidShare())},
-      render::Paragraph{fmt::format("Latency: {:.3f} s", result.latency_s)}};
-  if (result.output_throughput) {
-    document.emplace_back(
-        render::Paragraph{fmt::format("Output throughput: {:.3f} token/s", *result.output_throughput)});
-  }
-  return document;
-}
-
-std::string Describe(const EvaluationResult& result) {
-  return fmt::format("accuracy {:.3f} on {}", result.Accuracy(),
-                     FormatCount(std::ssize(result.answers), DatasetTitle(result) + " question"));
 }
 
 }  // namespace stepscope::accuracy

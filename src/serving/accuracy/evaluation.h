@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "base/core/json.h"
-#include "base/render/document.h"
+#include "base/core/enum_names.h"
+#include "base/core/progress.h"
+#include "base/core/warning.h"
 #include "serving/accuracy/problems.h"
 #include "serving/server/server.h"
 
@@ -22,6 +23,12 @@ struct EvaluationOptions {
   std::optional<double> min_accuracy;
 };
 
+enum class ProblemSet { kGsm8k, kGenerated };
+constexpr auto NamesOf(ProblemSet) {
+  using enum ProblemSet;
+  return std::to_array<Named<ProblemSet>>({{kGsm8k, "gsm8k"}, {kGenerated, "generated"}});
+}
+
 struct EvaluationResult {
   struct Answer {
     std::string question;
@@ -32,7 +39,7 @@ struct EvaluationResult {
     bool IsCorrect() const;
   };
 
-  std::string dataset;  // "gsm8k" or "generated".
+  ProblemSet dataset = ProblemSet::kGsm8k;
   int shots = 0;
   std::vector<Answer> answers;
   double latency_s = 0;
@@ -49,7 +56,7 @@ struct EvaluationResult {
 class Evaluation {
  public:
   // Finds the problems, so that a bad file is found before a server is launched.
-  explicit Evaluation(EvaluationOptions options);
+  Evaluation(EvaluationOptions options, Progress& progress);
 
   // A request that fails says nothing about the model, so it throws EnvironmentError and is not scored.
   EvaluationResult Run(const server::Server& server, const std::string& backend) const;
@@ -60,10 +67,5 @@ class Evaluation {
   std::vector<Problem> problems_;
   Warnings warnings_;
 };
-
-Json ToJson(const EvaluationResult& result);
-render::Document ToDocument(const EvaluationResult& result);
-// "accuracy 0.350 on 20 GSM8K questions"
-std::string Describe(const EvaluationResult& result);
 
 }  // namespace stepscope::accuracy

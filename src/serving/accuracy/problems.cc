@@ -4,9 +4,11 @@
 
 #include <cctype>
 
+#include <cmath>
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/json.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 
 namespace stepscope::accuracy {
@@ -40,7 +42,7 @@ std::vector<double> NumbersIn(std::string_view text) {
       has_point = has_point || point;
       digits += text[at];
     }
-    numbers.push_back(std::strtod(digits.c_str(), nullptr));
+    numbers.push_back(ParseNumber<double>(digits).value_or(HUGE_VAL));
   }
   return numbers;
 }
@@ -67,7 +69,7 @@ std::vector<Problem> ReadProblems(const std::filesystem::path& path) {
   for (const std::string_view line : Split(content, '\n')) {
     ++number;
     if (Trim(line).empty()) continue;
-    Json row = Json::parse(line, nullptr, false);
+    Json row = ParseJson(line);
     if (row.is_object() && row["answer"].is_number()) row["answer"] = "#### " + row["answer"].dump();
     const bool has_texts = row.is_object() && row["question"].is_string() && row["answer"].is_string();
     const auto answer = has_texts ? ReadAnswer(row["answer"].get<std::string>()) : std::nullopt;

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "base/core/progress.h"
 
 namespace stepscope::accuracy {
 
@@ -32,6 +33,6 @@ struct Download {
 Download Gsm8kDownload();
 std::filesystem::path Gsm8kCachePath();
 // Does nothing where `target` already has the checksum. Throws EnvironmentError, and then writes nothing.
-void Fetch(const Download& download, const std::filesystem::path& target);
+void Fetch(const Download& download, const std::filesystem::path& target, Progress& progress);
 
 }  // namespace stepscope::accuracy

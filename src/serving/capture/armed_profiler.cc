@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/core/error.h"
-#include "base/core/terminal.h"
 
 namespace stepscope::capture {
 namespace {
@@ -73,8 +72,9 @@ void ArmedProfiler::Disarm(std::chrono::milliseconds timeout) const {
     if (response.ok() || response.failure == net::Failure::kTimeout) response = post("/stop_profile", Json::object());
   }
   if (response.failure == net::Failure::kTimeout && !server_.launched()) {
-    PrintWarning(fmt::format("{} has not confirmed that its profiler stopped. To be sure, POST {}/stop_profile later.",
-                             server_.engine().name, server_.url()));
+    server_.progress().Warn(
+        fmt::format("{} has not confirmed that its profiler stopped. To be sure, POST {}/stop_profile later.",
+                    server_.engine().name, server_.url()));
   }
 }
 

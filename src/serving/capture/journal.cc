@@ -4,14 +4,13 @@
 
 #include <algorithm>
 
-#include "base/core/terminal.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
 
 namespace stepscope::capture {
 
-Journal::Journal(const std::filesystem::path& file, secrets::Redactor redactor)
-    : file_(file), redactor_(std::move(redactor)) {}
+Journal::Journal(const std::filesystem::path& file, secrets::Redactor redactor, Progress& progress)
+    : file_(file), redactor_(std::move(redactor)), progress_(progress) {}
 
 void Journal::Record(std::string_view message) {
   const std::string clean = redactor_.Text(message);
@@ -23,7 +22,7 @@ void Journal::Record(std::string_view message) {
 
 void Journal::Note(std::string_view message) {
   Record(message);
-  PrintNote(redactor_.Text(message));
+  progress_.Note(redactor_.Text(message));
 }
 
 void Journal::Warn(Warning warning) {
@@ -31,7 +30,7 @@ void Journal::Warn(Warning warning) {
   const auto same = [&](const Warning& other) { return other.message == warning.message; };
   if (std::any_of(warnings_.begin(), warnings_.end(), same)) return;
   Record("warning: " + warning.message);
-  PrintWarning(warning.message);
+  progress_.Warn(warning.message);
   warnings_.push_back(std::move(warning));
 }
 

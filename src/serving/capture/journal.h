@@ -4,6 +4,7 @@
 #include <fstream>
 #include <string_view>
 
+#include "base/core/progress.h"
 #include "base/core/warning.h"
 #include "base/secrets/redactor.h"
 
@@ -12,7 +13,7 @@ namespace stepscope::capture {
 // What we tell the user, kept also in client.log. Keys reach neither.
 class Journal {
  public:
-  Journal(const std::filesystem::path& file, secrets::Redactor redactor);
+  Journal(const std::filesystem::path& file, secrets::Redactor redactor, Progress& progress);
 
   // Only into the file.
   void Record(std::string_view message);
@@ -26,6 +27,7 @@ class Journal {
  private:
   std::ofstream file_;
   secrets::Redactor redactor_;
+  Progress& progress_;
   Warnings warnings_;
 };
 

@@ -27,9 +27,9 @@ std::vector<std::string> FinalLines(std::string text, std::size_t count) {
 
 }  // namespace
 
-LaunchedServer::LaunchedServer(const os::Child::Options& options, const std::filesystem::path& log,
-                               secrets::Redactor redactor)
-    : child_(options), redactor_(std::move(redactor)), log_(log), copier_([this] { CopyOutput(); }) {}
+LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::milliseconds grace,
+                               const std::filesystem::path& log, secrets::Redactor redactor)
+    : child_(command, grace), redactor_(std::move(redactor)), log_(log), copier_([this] { CopyOutput(); }) {}
 
 void LaunchedServer::CopyOutput() {
   std::string pending;

@@ -7,6 +7,7 @@
 #include <string>
 #include <thread>
 
+#include <chrono>
 #include "base/os/child.h"
 #include "base/secrets/redactor.h"
 #include "serving/console/console_reader.h"
@@ -16,7 +17,8 @@ namespace stepscope::capture {
 // A server that we started. Its output goes to a log file, without keys, and is searched for errors on the way.
 class LaunchedServer {
  public:
-  LaunchedServer(const os::Child::Options& options, const std::filesystem::path& log, secrets::Redactor redactor);
+  LaunchedServer(const os::Command& command, std::chrono::milliseconds grace, const std::filesystem::path& log,
+                 secrets::Redactor redactor);
   ~LaunchedServer() { Stop(); }
   LaunchedServer(const LaunchedServer&) = delete;
   LaunchedServer& operator=(const LaunchedServer&) = delete;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/core/enum_names.h"
 #include "serving/accuracy/evaluation.h"
 #include "serving/load/benchmark.h"
 #include "serving/server/server.h"
@@ -24,12 +25,25 @@ struct ProfilerOptions {
   std::optional<bool> record_shapes;
 };
 
+// What the server does while it is profiled.
+enum class Workload { kBoth, kPrefill, kDecode, kBench, kProbe, kNone };
+constexpr auto NamesOf(Workload) {
+  using enum Workload;
+  return std::to_array<Named<Workload>>({{kBoth, "both"},
+                                         {kPrefill, "prefill"},
+                                         {kDecode, "decode"},
+                                         {kBench, "bench"},
+                                         {kBench, "benchmark"},
+                                         {kProbe, "legacy"},
+                                         {kNone, "none"}});
+}
+
 struct Lengths {
   std::optional<int> input;
   std::optional<int> output;
 };
 
-// The requests of the "legacy" workload.
+// The requests of Workload::kProbe.
 struct Probe {
   int requests = 1;
   std::string prompt = "Explain, step by step and at length, how a bicycle works.";
@@ -52,7 +66,7 @@ struct ProfileOptions {
 
   std::optional<accuracy::EvaluationOptions> evaluation;  // Nothing skips the check.
 
-  std::string workload = "both";  // Or prefill, decode, bench, legacy, none.
+  Workload workload = Workload::kBoth;
   int warmup_steps = 10;
   Lengths prefill;
   Lengths decode;

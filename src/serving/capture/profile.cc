@@ -4,10 +4,12 @@
 
 #include <list>
 
+#include <unistd.h>
 #include "base/core/files.h"
-#include "base/core/text.h"
+#include "base/core/units.h"
 #include "base/core/version.h"
 #include "base/os/clock.h"
+#include "base/os/process.h"
 #include "serving/capture/session.h"
 
 namespace stepscope::capture {
@@ -34,25 +36,19 @@ void SettleOptions(ProfileOptions& options) {
   // In SGLang this would crash the scheduler.
   if (options.profiler.by_stage)
     throw InputError("--profile-by-stage counts steps. Give --profile-steps, and no --duration or --until-enter.");
-  if (!timed && options.workload != "bench" && options.workload != "legacy") {
+  if (!timed && options.workload != Workload::kBench && options.workload != Workload::kProbe) {
     throw InputError("this workload has no end of its own. Give --profile-steps above 0, --duration or --until-enter.");
   }
-}
-
-std::vector<std::string> OwnCommandLine() {
-  const std::string text = ReadFile("/proc/self/cmdline");
-  const std::vector<std::string_view> words = Split(text, '\0');
-  return {words.begin(), words.end() - (text.ends_with('\0') ? 1 : 0)};
 }
 
 // One run, from its folder's making to its manifest.
 class ProfileRun {
  public:
-  explicit ProfileRun(const ProfileOptions& options) : options_(options), paths_(options.path_maps) {
-    sessions_.emplace_back(options, paths_, options.formal);
-    if (IsPair(options)) sessions_.emplace_back(options, paths_, options.mapping);
-    if (options.evaluation) evaluation_.emplace(*options.evaluation);
-    if (options.workload == "bench") {
+  ProfileRun(const ProfileOptions& options, Progress& progress) : options_(options), paths_(options.path_maps) {
+    sessions_.emplace_back(options, paths_, options.formal, progress);
+    if (IsPair(options)) sessions_.emplace_back(options, paths_, options.mapping, progress);
+    if (options.evaluation) evaluation_.emplace(*options.evaluation, progress);
+    if (options.workload == Workload::kBench) {
       benchmark_.emplace(options.bench);
       load::BenchOptions for_mapping = options.bench;
       for_mapping.output_file.clear();
@@ -60,8 +56,8 @@ class ProfileRun {
     }
     folder_ = MakeRunFolder(paths_.OutputFolder(options.output_dir));
     secrets::Redactor redactor = sessions_.front().server().redactor();
-    redactor.LearnFromCommandLine(OwnCommandLine());
-    journal_.emplace(folder_ / "client.log", std::move(redactor));
+    redactor.LearnFromCommandLine(own_command_);
+    journal_.emplace(folder_ / "client.log", std::move(redactor), progress);
   }
 
   Profile Run() {
@@ -105,8 +101,9 @@ class ProfileRun {
   [[noreturn]] void Fail(const Error& error) {
     std::string message = journal_->redactor().Text(sessions_.front().CloseAfter(error));
     journal_->Record("error: " + message);
+    const auto* cancelled = dynamic_cast<const Cancelled*>(&error);
     try {
-      WriteManifest(static_cast<int>(error.status()) > 128 ? "interrupted" : "failed", message);
+      WriteManifest(cancelled != nullptr ? "interrupted" : "failed", message);
     } catch (const Error&) {
       // The first failure, which may be this same full disk, is the one to report.
     }
@@ -114,6 +111,7 @@ class ProfileRun {
     const auto traces = std::ssize(kept.traces) + std::ssize(kept.mapping_traces);
     message += fmt::format("\nThe logs{} are in {}", traces > 0 ? " and " + FormatCount(traces, "whole trace") : "",
                            folder_.string());
+    if (cancelled != nullptr) throw Cancelled(*cancelled, message);
     throw Error(error.status(), message);
   }
 
@@ -143,9 +141,9 @@ class ProfileRun {
                      {"status", status},
                      {"error", OrNull(error)},
                      {"warnings", ToJson(journal_->warnings())},
-                     {"command", OwnCommandLine()},
+                     {"command", own_command_},
                      {"working_directory", std::filesystem::current_path(ignored).string()},
-                     {"workload", options_.workload},
+                     {"workload", EnumName(options_.workload)},
                      {"warmup_steps", options_.warmup_steps},
                      {"profile_steps", options_.profiler.num_steps},
                      {"server", sessions_.front().Describe(folder_)},
@@ -156,6 +154,7 @@ class ProfileRun {
   const ProfileOptions& options_;
   const PathMap paths_;
   const std::string started_ = os::LocalTime("%FT%T%z");
+  const std::vector<std::string> own_command_ = os::ReadCommandLine("", getpid());
   std::optional<Journal> journal_;
   std::list<Session> sessions_;  // The formal or only server, then the mapping one.
   std::optional<accuracy::Evaluation> evaluation_;
@@ -166,9 +165,9 @@ class ProfileRun {
 
 }  // namespace
 
-Profile RunProfile(ProfileOptions options) {
+Profile RunProfile(ProfileOptions options, Progress& progress) {
   SettleOptions(options);
-  return ProfileRun(options).Run();
+  return ProfileRun(options, progress).Run();
 }
 
 }  // namespace stepscope::capture

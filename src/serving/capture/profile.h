@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/core/progress.h"
 #include "serving/capture/options.h"
 
 namespace stepscope::capture {
@@ -22,7 +23,8 @@ struct Profile {
 };
 
 // Launches the server if there is a command, checks its accuracy, captures, and stops what it launched.
-// Throws Error; the folder then keeps whatever was captured, and its manifest says what went wrong.
-Profile RunProfile(ProfileOptions options);
+// Throws Error or Cancelled; the folder then keeps whatever was captured, and its manifest says what went wrong.
+// It forks (os::Companion), so no other thread may be running.
+Profile RunProfile(ProfileOptions options, Progress& progress);
 
 }  // namespace stepscope::capture

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
+#include "base/core/numbers.h"
 
 namespace stepscope::capture {
 namespace {
@@ -43,13 +43,10 @@ Json Renamed(const Json& fields, const std::map<std::string, std::string>& names
 // All zeros where there is none, as in a build from source.
 std::array<long, 3> VersionNumbers(std::string_view version) {
   std::array<long, 3> numbers{};
-  const std::string text(version);
-  const char* rest = text.c_str();
   for (long& number : numbers) {
-    char* end = nullptr;
-    number = std::strtol(rest, &end, 10);
-    if (*end != '.') break;
-    rest = end + 1;
+    number = TakeNumber<long>(version).value_or(0);
+    if (!version.starts_with('.')) break;
+    version.remove_prefix(1);
   }
   return numbers;
 }
@@ -72,9 +69,14 @@ Json StartBody(const engines::Engine& engine, std::string_view version, const Pr
 
 Json LaunchConfig(const engines::Engine& engine, const ProfilerOptions& options,
                   const std::filesystem::path& server_folder) {
-  Json config = Json::parse(engine.server.profiler.launch_constants);
+  Json config = ParseJson(engine.server.profiler.launch_constants);
   config.update(Renamed(AllFields(engine, options, server_folder), engine.server.profiler.launch_fields));
   return config;
+}
+
+int StepsForBothStages(const ProfilerOptions& options) {
+  constexpr int kStepsForEachWanted = 4, kLeast = 16;
+  return kStepsForEachWanted * options.num_steps + kLeast;
 }
 
 Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& options, bool told_at_launch) {

@@ -18,6 +18,9 @@ Json StartBody(const engines::Engine& engine, std::string_view version, const Pr
 Json LaunchConfig(const engines::Engine& engine, const ProfilerOptions& options,
                   const std::filesystem::path& server_folder);
 
+// Enough for a capture by stage to end: not all the steps of a mixed load are of the stage that is waited for.
+int StepsForBothStages(const ProfilerOptions& options);
+
 // One for each thing that the user asked for and this engine will not be told.
 Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& options, bool told_at_launch);
 

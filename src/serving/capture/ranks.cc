@@ -26,9 +26,13 @@ Ranks::Ranks(const server::Server& server)
 
 std::optional<int> Ranks::RankOf(const std::string& file_name) const {
   const engines::FileName name = engines::ParseFileName(file_name);
-  if (name.merged || name.frontend || engine_.trace.other_files.FoundIn(file_name)) return std::nullopt;
+  // A user's prefix can make a rank's file look like another engine's merged one.
+  const bool of_no_rank = name.engine == &engine_ && (name.merged || name.frontend);
+  if (of_no_rank || engine_.trace.other_files.FoundIn(file_name)) return std::nullopt;
   engines::Coordinates at = name.coordinates;
   if (dp_inside_tp_) at.data.reset();
+  // A group whose size the server cannot tell us is not in count(), so its members share a number.
+  if (!engine_.server.settings.contains("pp")) at.pipeline.reset();
   // An engine's own rank may or may not count across replicas.
   if (name.rank >= std::int64_t{tp_} * pp_) return name.rank;
   if (name.rank) at = {.data = at.data, .tensor = name.rank};

@@ -6,9 +6,7 @@
 
 #include "base/core/error.h"
 #include "base/core/files.h"
-#include "base/core/terminal.h"
 #include "base/os/clock.h"
-#include "base/os/interrupt.h"
 #include "serving/capture/armed_profiler.h"
 #include "serving/capture/profiler_request.h"
 #include "serving/capture/trace_watch.h"
@@ -24,6 +22,10 @@ constexpr double kOtherRanksFollowS = 2;
 // How long the folder may stay unchanged. An export shows nothing until it has serialised the whole trace.
 constexpr double kQuietAfterExportS = 30;
 constexpr double kQuietDuringExportS = 300;
+// Tokens that reach us after the start, of steps that were before it.
+constexpr int kStepsInFlight = 2;
+// Cost nothing where the engine stops by itself.
+constexpr int kSpareSteps = 8;
 constexpr std::int64_t kFullDiskBytes = 1'000'000;
 constexpr const char* kScratchName = ".cancelled";
 
@@ -121,12 +123,11 @@ void Recorder::Run(Capture& capture, const ProfilerOptions& profiler, Traffic& t
 
 // How many steps we must see before the capture is surely over. Usually its files show that sooner.
 int Recorder::StepsToBeSure(const ProfilerOptions& profiler, const Traffic& traffic) const {
-  // Not all the steps of a mixed load are of the stage that is waited for.
-  if (profiler.by_stage) return 4 * profiler.num_steps + 16;
+  if (profiler.by_stage) return StepsForBothStages(profiler);
   const int window = profiler.start_step + profiler.num_steps;
   // Such an engine may not count at all, and then every further step lands in the trace.
-  if (server_.engine().server.profiler.always_needs_stop) return window + (traffic.is_streaming ? 2 : 0);
-  return window + 8;
+  if (server_.engine().server.profiler.always_needs_stop) return window + (traffic.is_streaming ? kStepsInFlight : 0);
+  return window + kSpareSteps;
 }
 
 void Recorder::AwaitSteps(const ProfilerOptions& profiler, Traffic& traffic, TraceWatch& watch) {
@@ -134,14 +135,14 @@ void Recorder::AwaitSteps(const ProfilerOptions& profiler, Traffic& traffic, Tra
   if (options_.until_enter) journal_.Note("capturing; press Enter to stop");
   const os::Stopwatch running;
   os::Stopwatch since_look, since_alive, since_first_file;
-  ProgressBar bar("Capturing");
+  ProgressTask task(server_.progress(), "Capturing");
   for (;;) {
     if (traffic.driver && running.Seconds() >= traffic.delay_s) {
       if (!KeepGoing(traffic)) break;
       if (profiler.num_steps > 0 && traffic.driver->steps() >= StepsToBeSure(profiler, traffic)) break;
       if (os::FromSeconds(since_look.Seconds()) < kLookEvery) continue;
     } else {
-      os::Pause(kLookEvery);
+      server_.progress().Pause(kLookEvery);
       server_.Check();
       if (since_alive.Seconds() > kAskWhetherAliveEveryS) {
         if (server_.IsGone()) throw EnvironmentError("the server went away during the capture. See its log.");
@@ -149,7 +150,7 @@ void Recorder::AwaitSteps(const ProfilerOptions& profiler, Traffic& traffic, Tra
       }
     }
     since_look = {};
-    bar.Update(-1, fmt::format("({:.0f} s)", running.Seconds()));
+    task.Update(-1, fmt::format("({:.0f} s)", running.Seconds()));
     if (options_.duration_s > 0 && running.Seconds() >= options_.duration_s) break;
     if (options_.until_enter && EnterWasPressed()) break;
     if (profiler.num_steps == 0) continue;
@@ -171,8 +172,8 @@ void Recorder::AwaitSteps(const ProfilerOptions& profiler, Traffic& traffic, Tra
 void Recorder::AwaitFiles(TraceWatch& watch, const ProfilerOptions& profiler, bool export_is_over) {
   const os::Stopwatch waiting;
   os::Stopwatch since_alive;
-  ProgressBar bar("Waiting for traces");
-  for (;; os::Pause(kLookEvery)) {
+  ProgressTask task(server_.progress(), "Waiting for traces");
+  for (;; server_.progress().Pause(kLookEvery)) {
     watch.Scan();
     watch.Verify();
     const double quiet_s = std::min(watch.SecondsSinceChange(), waiting.Seconds());
@@ -188,7 +189,7 @@ void Recorder::AwaitFiles(TraceWatch& watch, const ProfilerOptions& profiler, bo
         throw EnvironmentError(fmt::format("the server went away: {}. See its log.", watch.Shortfall()));
       since_alive = {};
     }
-    bar.Update(-1, fmt::format("({:.0f} s) {}", waiting.Seconds(), watch.Shortfall()));
+    task.Update(-1, fmt::format("({:.0f} s) {}", waiting.Seconds(), watch.Shortfall()));
   }
 }
 

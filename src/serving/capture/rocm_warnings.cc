@@ -4,10 +4,10 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
-#include <fstream>
-
+#include <cstdint>
+#include "base/core/numbers.h"
 #include "base/core/text.h"
-#include "serving/capture/launch_plan.h"
+#include "base/os/kernel_files.h"
 
 namespace stepscope::capture {
 namespace {
@@ -28,9 +28,11 @@ RocmAccess AccessOfContainer(const std::vector<std::string>& command) {
 }
 
 bool HasPtraceCapability(const std::filesystem::path& root) {
-  std::ifstream status(root / "proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("CapBnd:")) return (std::strtoull(line.c_str() + 7, nullptr, 16) >> CAP_SYS_PTRACE & 1) != 0;
+  constexpr std::string_view kKey = "CapBnd:";
+  const std::string status = os::ReadText(root / "proc/self/status");
+  for (const std::string_view line : Split(status, '\n')) {
+    if (!line.starts_with(kKey)) continue;
+    return (LeadingNumber<std::uint64_t>(Trim(line.substr(kKey.size())), 16).value_or(0) >> CAP_SYS_PTRACE & 1) != 0;
   }
   return true;
 }
@@ -47,7 +49,7 @@ RocmAccess AccessOfThisMachine(const std::filesystem::path& root) {
 Warnings RocmWarnings(const server::Server& server, const std::vector<std::string>& command,
                       const std::filesystem::path& root) {
   const RocmAccess rocm =
-      FindContainerRun(command) != command.end() ? AccessOfContainer(command) : AccessOfThisMachine(root);
+      server::FindContainerRun(command) != command.end() ? AccessOfContainer(command) : AccessOfThisMachine(root);
   Warnings warnings;
   if (!rocm.is_rocm || (command.empty() && !server.address().IsLoopback())) return warnings;
   if (!rocm.has_device) {

@@ -2,13 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <thread>
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
-#include "serving/capture/launch_plan.h"
+#include "serving/accuracy/evaluation_report.h"
 #include "serving/capture/profiler_request.h"
 #include "serving/capture/rocm_warnings.h"
 #include "serving/capture/workloads.h"
+#include "serving/server/launch_plan.h"
 
 namespace stepscope::capture {
 namespace {
@@ -33,12 +35,12 @@ server::Connection ConnectionFor(const ProfileOptions& options, const Side& side
 
 }  // namespace
 
-Session::Session(const ProfileOptions& options, const PathMap& paths, const Side& side)
+Session::Session(const ProfileOptions& options, const PathMap& paths, const Side& side, Progress& progress)
     : options_(options),
       paths_(paths),
       output_dir_(side.output_dir.empty() ? options.output_dir : side.output_dir),
       profiler_(options.profiler),
-      server_(ConnectionFor(options, side), options.command) {
+      server_(ConnectionFor(options, side), progress, options.command) {
   if (!side.prefix.empty()) profiler_.prefix = side.prefix;
   if (Contains(profiler_.prefix, "/"))
     throw InputError("--profile-prefix begins a file's name, so it cannot hold a slash.");
@@ -51,8 +53,9 @@ Session::Session(const ProfileOptions& options, const PathMap& paths, const Side
                     "is running: stepscope profile --url {}",
                     server_.address().port, server_.url()));
   }
-  adds_launch_flag_ = NeedsTraceFolder(server_, options);
-  ProvideAdminKey(server_);
+  adds_launch_flag_ =
+      options.server_trace_dir.empty() && server::NeedsProfilerFlag(*server_.launch_line(), server_.engine());
+  if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
 }
 
 void Session::RequireProfiler() const {
@@ -110,16 +113,19 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
 }
 
 void Session::Launch() {
+  server::ProfilerNeeds profiler{.admin_key = server_.admin_key()};
   if (adds_launch_flag_) {
     fixed_ = {folder_ / kInboxName, /*is_ours=*/true};
     MakeFolders(fixed_.local);
+    profiler.launch_config = DumpJson(LaunchConfig(server_.engine(), profiler_, paths_.ToServer(fixed_.local)), -1);
   }
-  const LaunchPlan plan =
-      PlanLaunch(server_, options_, profiler_, adds_launch_flag_ ? paths_.ToServer(fixed_.local) : "");
+  const server::LaunchPlan plan =
+      server::PlanLaunch(options_.command, server_.engine(), {.unbuffered_output = true, .profiler = profiler});
   for (const std::string& note : plan.notes) journal_->Note(note);
-  launched_words_ = plan.child.words;
-  journal_->Record("launching " + ShellLine(journal_->redactor().CommandLine(launched_words_)));
-  launched_.emplace(plan.child, folder_ / "server.log", journal_->redactor());
+  launched_words_ = plan.command.words;
+  journal_->Record("launching " + server::ShellLine(journal_->redactor().CommandLine(launched_words_)));
+  launched_.emplace(plan.command, os::FromSeconds(options_.shutdown_timeout_s), folder_ / "server.log",
+                    journal_->redactor());
   journal_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
   server_.set_watch({.has_ended = [this] { return launched_->Ending().has_value(); },
                      .last_words = [this] { return launched_->LastLine(); }});

@@ -17,7 +17,7 @@ namespace stepscope::capture {
 class Session {
  public:
   // Checks what can be checked before anything is started or written. Throws Error.
-  Session(const ProfileOptions& options, const PathMap& paths, const Side& side);
+  Session(const ProfileOptions& options, const PathMap& paths, const Side& side, Progress& progress);
 
   // Launches the server if there is a command, and waits for it.
   void Connect(const std::filesystem::path& folder, Journal& journal);

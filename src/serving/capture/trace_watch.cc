@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "knowledge/engines/file_name.h"
 
 namespace stepscope::capture {
 namespace {
@@ -14,8 +15,6 @@ constexpr std::size_t kMostRanksNamed = 16;
 bool NamesATrace(const std::string& name) {
   return !name.starts_with('.') && Contains(name, "trace") && (name.ends_with(".json") || name.ends_with(".gz"));
 }
-
-bool NamesDecode(const std::string& name) { return Contains(Lower(name), "-decode.trace"); }
 
 }  // namespace
 
@@ -44,7 +43,7 @@ void TraceWatch::Scan() {
     now.is_new = true;
     now.is_trace = NamesATrace(name);
     if (now.is_trace) now.rank = before != files_.end() ? before->second.rank : ranks_.RankOf(name);
-    now.stage = stages_ > 1 && NamesDecode(name) ? 1 : 0;
+    now.stage = stages_ > 1 && engines::ParseFileName(name).stage == engines::Stage::kDecode ? 1 : 0;
     present.emplace(name, now);
     just_changed_.push_back(name);
     quiet_ = {};

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/core/terminal.h"
+#include "serving/capture/profiler_request.h"
 #include "serving/load/random_prompts.h"
 
 namespace stepscope::capture {
@@ -23,6 +23,7 @@ constexpr Shape kDecodeShape{1, 2048};
 constexpr int kBeamSearchOutput = 5;
 // Engines keep a few positions for themselves, and text is sized only to within a few tokens.
 constexpr int kContextReserve = 16;
+constexpr int kTokensPerSizingError = 50;  // A long text may be off by 2%.
 constexpr int kShortestWorthTrying = 16;
 
 bool MayBeTooLong(const load::Record& failure) {
@@ -38,10 +39,10 @@ std::string Extent(const ProfileOptions& options, const ProfilerOptions& profile
 }
 
 // Returns early on a failure.
-void WarmUp(load::Driver& driver, int steps, bool may_fail = false) {
-  ProgressBar bar("Warming up");
+void WarmUp(load::Driver& driver, int steps, Progress& progress, bool may_fail = false) {
+  ProgressTask task(progress, "Warming up");
   const auto gives_up = [&] { return may_fail ? driver.MostlyFails() : driver.last_failure() != nullptr; };
-  while (driver.steps() < steps && !gives_up() && driver.Advance()) bar.Update(Share(driver.steps(), steps), "");
+  while (driver.steps() < steps && !gives_up() && driver.Advance()) task.Update(Share(driver.steps(), steps), "");
 }
 
 // Requests of one shape at a time, so that each step has a batch of one.
@@ -68,7 +69,7 @@ class StageWorkload {
     std::unique_ptr<load::Driver> driver;
     do {
       driver = Drive(Endless(shape));
-      WarmUp(*driver, options_.warmup_steps + 1);
+      WarmUp(*driver, options_.warmup_steps + 1, client_.server().progress());
     } while (MustRetryShorter(*driver, shape));
     Announce("decode", shape, profiler);
     recorder_.Record(folder, profiler, {.driver = std::move(driver), .client = &client_, .is_streaming = true});
@@ -82,7 +83,7 @@ class StageWorkload {
     Shape decode = prefill;
     if (!in_one_request) {
       decode = Fitted(options_.decode, kDecodeShape);
-      decode.output = std::min(decode.output, options_.warmup_steps + 4 * profiler.num_steps + 16);
+      decode.output = std::min(decode.output, options_.warmup_steps + StepsForBothStages(profiler));
       client_.RequireSuccess(
           load::SendOne(client_, prompts_.Make(decode.input, std::min(decode.output, options_.warmup_steps + 1))),
           "a warm-up request");
@@ -110,7 +111,8 @@ class StageWorkload {
   Shape Fitted(const Lengths& asked, Shape usual) {
     Shape shape{asked.input.value_or(usual.input), asked.output.value_or(usual.output)};
     const int context = client_.server().Context();
-    const int room = std::max(context - kContextReserve - (client_.TakesTokenIds() ? 0 : context / 50), 2);
+    const int room =
+        std::max(context - kContextReserve - (client_.TakesTokenIds() ? 0 : context / kTokensPerSizingError), 2);
     if (context == 0 || shape.input + shape.output <= room) return shape;
     const int shorter = std::min({shape.input, shape.output, room / 2});
     (shape.input > shape.output ? shape.output : shape.input) = shorter;
@@ -148,8 +150,8 @@ class StageWorkload {
       for (load::Prompt& prompt : prompts) prompt = prompts_.Make(shape.input, shape.output);
       const auto count = std::ssize(prompts);
       driver = Drive(load::EachOf(std::move(prompts)));
-      ProgressBar bar("Warming up");
-      while (driver->last_failure() == nullptr && driver->Advance()) bar.Update(Share(driver->ended(), count), "");
+      ProgressTask task(client_.server().progress(), "Warming up");
+      while (driver->last_failure() == nullptr && driver->Advance()) task.Update(Share(driver->ended(), count), "");
     } while (MustRetryShorter(*driver, shape));
     return shape;
   }
@@ -171,10 +173,10 @@ void RecordStages(const server::Server& server, const ProfileOptions& options, P
   StageWorkload workload(server, options, recorder, journal);
   // Each request of a recommender has both stages, so only the engine can part them.
   const bool engine_must_part = server.engine().server.generation.beam_search && profiler.num_steps > 0;
-  profiler.by_stage = options.workload == "both" && (profiler.by_stage || engine_must_part);
+  profiler.by_stage = options.workload == Workload::kBoth && (profiler.by_stage || engine_must_part);
   if (profiler.by_stage) return workload.RecordByStage(folder, profiler);
-  if (options.workload != "decode") workload.RecordPrefill(folder / "prefill", profiler);
-  if (options.workload != "prefill") workload.RecordDecode(folder / "decode", profiler);
+  if (options.workload != Workload::kDecode) workload.RecordPrefill(folder / "prefill", profiler);
+  if (options.workload != Workload::kPrefill) workload.RecordDecode(folder / "decode", profiler);
 }
 
 void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profiler,
@@ -197,7 +199,8 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
           benchmark.client(), benchmark.EndlessPrompts(),
           benchmark.PaceAt(concurrency > 0 ? concurrency : options.bench.dataset.num_prompts));
       // A capture by stage must begin on an idle server.
-      if (!profiler.by_stage) WarmUp(*traffic.driver, options.warmup_steps, /*may_fail=*/true);
+      if (!profiler.by_stage)
+        WarmUp(*traffic.driver, options.warmup_steps, benchmark.client().server().progress(), /*may_fail=*/true);
     }
     journal.Note("capturing the benchmark's load: " + Extent(options, profiler));
     recorder.Record(place, profiler, std::move(traffic));
@@ -225,9 +228,10 @@ void RecordWorkload(const server::Server& server, const ProfileOptions& options,
                     const std::filesystem::path& folder, load::Benchmark* benchmark, Recorder& recorder,
                     Journal& journal) {
   profiler.by_stage = profiler.by_stage && server.engine().server.profiler.fields.contains("profile_by_stage");
-  if (options.workload == "bench") return RecordBenchmark(options, profiler, folder, *benchmark, recorder, journal);
-  if (options.workload == "legacy") return RecordProbes(server, options, profiler, folder, recorder, journal);
-  if (options.workload != "none") return RecordStages(server, options, profiler, folder, recorder, journal);
+  if (options.workload == Workload::kBench)
+    return RecordBenchmark(options, profiler, folder, *benchmark, recorder, journal);
+  if (options.workload == Workload::kProbe) return RecordProbes(server, options, profiler, folder, recorder, journal);
+  if (options.workload != Workload::kNone) return RecordStages(server, options, profiler, folder, recorder, journal);
   journal.Note("capturing the server's own traffic: " + Extent(options, profiler));
   recorder.Record(folder, profiler, {});
 }

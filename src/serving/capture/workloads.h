@@ -8,7 +8,7 @@
 namespace stepscope::capture {
 
 // Warms the server up with the chosen workload and records it into `folder`, or into folders inside it.
-// `benchmark` is needed, started, for the "bench" workload only.
+// `benchmark` is needed, started, for Workload::kBench only.
 void RecordWorkload(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
                     const std::filesystem::path& folder, load::Benchmark* benchmark, Recorder& recorder,
                     Journal& journal);

@@ -10,8 +10,8 @@ namespace {
 constexpr std::size_t kLongestLine = 4096;
 constexpr std::size_t kLongestMessage = 1000;
 constexpr std::size_t kMostOpenRecords = 64;
-constexpr Nanos kSilenceEndsMessage = 500'000'000;
-constexpr Nanos kSilenceEndsTraceback = 5'000'000'000;
+constexpr Nanos kSilenceEndsMessage = 500 * kMillisecond;
+constexpr Nanos kSilenceEndsTraceback = 5 * kSecond;
 
 }  // namespace
 
@@ -92,7 +92,7 @@ void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now)
   Note({.role = Role::kConsequence,
         .stream = Stream::kExit,
         .message = std::move(message),
-        .error_class = "engine",
+        .error_class = ErrorClass::kEngine,
         .advice = std::move(advice)},
        now);
 }
@@ -100,7 +100,7 @@ void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now)
 void ConsoleReader::NoteDeviceFault(std::string message, std::string advice, Nanos now) {
   Note({.stream = Stream::kDevice,
         .message = std::move(message),
-        .error_class = "cuda_error",
+        .error_class = ErrorClass::kCudaError,
         .advice = std::move(advice)},
        now);
 }

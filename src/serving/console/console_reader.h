@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,7 +20,7 @@ namespace stepscope::console {
 //   ConsoleReader reader;
 //   reader.Feed(Stream::kStderr, bytes);
 //   reader.Finish();
-//   if (auto cause = reader.RootCause()) PrintError(Describe(*cause));
+//   if (auto cause = reader.RootCause()) throw EnvironmentError(Describe(*cause));
 class ConsoleReader {
  public:
   // Takes the keys out of a text before it is kept.
@@ -44,7 +43,7 @@ class ConsoleReader {
   // The error that best explains the latest trouble. Nothing where there has been no error.
   std::optional<Entry> RootCause() const { return entries_.RootCause(); }
   // Every occurrence on the console counts, also those of entries that have made room for others.
-  const std::map<std::string, std::int64_t>& errors_by_class() const { return entries_.errors_by_class(); }
+  std::int64_t ErrorCount(ErrorClass error_class) const { return entries_.ErrorCount(error_class); }
   // Changes whenever Entries() does.
   std::int64_t revision() const { return revision_; }
 

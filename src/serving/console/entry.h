@@ -16,6 +16,7 @@ constexpr auto NamesOf(Stream) {
   using enum Stream;
   return std::to_array<Named<Stream>>({{kStdout, "stdout"}, {kStderr, "stderr"}, {kExit, "exit"}, {kDevice, "device"}});
 }
+using engines::ErrorClass;
 using engines::Level;
 using Role = engines::ErrorRole;
 
@@ -24,11 +25,11 @@ struct Entry {
   Level level = Level::kError;
   Role role = Role::kOrdinary;
   Stream stream = Stream::kStderr;
-  std::string message;      // One line: the exception where there is a traceback, else the first line.
-  std::string detail;       // Every line without its prefixes, tracebacks whole. Empty where `message` is all.
-  std::string error_class;  // gpu_oom, cuda_error, nccl or engine. Empty for a warning.
-  std::string advice;       // Empty where we know of none.
-  std::string logger;       // Such as "core.py:948".
+  std::string message;  // One line: the exception where there is a traceback, else the first line.
+  std::string detail;   // Every line without its prefixes, tracebacks whole. Empty where `message` is all.
+  std::optional<ErrorClass> error_class;  // Nothing for a warning.
+  std::string advice;                     // Empty where we know of none.
+  std::string logger;                     // Such as "core.py:948".
   std::optional<int> pid;
   std::vector<std::string> processes;  // Who said it, such as "TP0" or "Worker_TP2", in order of appearance.
   std::int64_t count = 1;
@@ -38,6 +39,8 @@ struct Entry {
   std::int64_t first_order = 0;
   std::int64_t last_order = 0;
   std::int64_t id = 0;  // Stays the same as repeats are folded in.
+
+  std::string_view ClassName() const { return error_class ? EnumName(*error_class) : ""; }
 };
 
 // For a terminal: who said what, how often, the detail (its last `detail_lines` lines) and the advice.

@@ -18,7 +18,7 @@ constexpr std::size_t kMostProcesses = 32;
 
 void EntryTable::Add(Entry entry, const std::string& fold_key) {
   const bool printed = entry.stream == Stream::kStdout || entry.stream == Stream::kStderr;
-  if (printed && entry.level == Level::kError) ++errors_by_class_[entry.error_class];
+  if (printed && entry.error_class) ++errors_by_class_[*entry.error_class];
   const auto found = rows_.find(fold_key);
   if (found == rows_.end()) {
     if (rows_.size() >= kMostEntries) Evict();
@@ -75,7 +75,8 @@ const EntryTable::Row* EntryTable::RootRow() const {
 void EntryTable::Evict() {
   const Row* root = RootRow();
   const auto worth = [&](const Row& row) {
-    return std::tuple(&row == root, row.entry.level, row.entry.role == Role::kFatal, row.entry.last_order);
+    return std::tuple(&row == root, row.entry.level == Level::kError, row.entry.role == Role::kFatal,
+                      row.entry.last_order);
   };
   rows_.erase(std::min_element(rows_.begin(), rows_.end(),
                                [&](const auto& a, const auto& b) { return worth(a.second) < worth(b.second); }));
@@ -106,6 +107,11 @@ std::vector<Entry> EntryTable::Entries() const {
 std::optional<Entry> EntryTable::RootCause() const {
   const Row* root = RootRow();
   return root ? std::optional(root->entry) : std::nullopt;
+}
+
+std::int64_t EntryTable::ErrorCount(ErrorClass error_class) const {
+  const auto found = errors_by_class_.find(error_class);
+  return found == errors_by_class_.end() ? 0 : found->second;
 }
 
 }  // namespace stepscope::console

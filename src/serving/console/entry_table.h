@@ -19,7 +19,7 @@ class EntryTable {
 
   std::vector<Entry> Entries() const;
   std::optional<Entry> RootCause() const;
-  const std::map<std::string, std::int64_t>& errors_by_class() const { return errors_by_class_; }
+  std::int64_t ErrorCount(ErrorClass error_class) const;
 
  private:
   struct Row {
@@ -33,7 +33,7 @@ class EntryTable {
   void Evict();
 
   std::map<std::string, Row> rows_;
-  std::map<std::string, std::int64_t> errors_by_class_;
+  std::map<ErrorClass, std::int64_t> errors_by_class_;
 };
 
 }  // namespace stepscope::console

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <memory>
 #include <stdexcept>
 #include <vector>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "knowledge/engines/engine.h"
 
@@ -58,7 +58,7 @@ class Patterns {
       const engines::ConsoleRule& rule = *rules_[index];
       if (!meaning.level) meaning.level = rule.level;
       if (!meaning.role) meaning.role = rule.role;
-      if (meaning.error_class.empty() && rule.error_class) meaning.error_class = EnumName(*rule.error_class);
+      if (!meaning.error_class) meaning.error_class = rule.error_class;
       if (meaning.advice.empty()) meaning.advice = rule.advice;
     }
     return meaning;
@@ -117,8 +117,7 @@ std::size_t Capture(const RE2& pattern, Line& line) {
     if (name == "level") line.level = LevelNamed(value);
     if (name == "process") line.process = value;
     if (name == "logger") line.logger = value;
-    if (int pid = 0; name == "pid" && std::from_chars(value.begin(), value.end(), pid).ec == std::errc())
-      line.pid = pid;
+    if (const auto pid = LeadingNumber<int>(value); pid && name == "pid") line.pid = pid;
   }
   return groups[0].size();
 }

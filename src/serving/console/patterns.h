@@ -28,7 +28,7 @@ Line ParseLine(std::string_view text);
 struct Meaning {
   std::optional<Level> level;
   std::optional<Role> role;
-  std::string_view error_class;
+  std::optional<ErrorClass> error_class;
   std::string_view advice;
 };
 

@@ -160,7 +160,7 @@ std::optional<Entry> Record::Finish() const {
   int best = -1;
   for (const std::string& exception : exceptions_) {
     const Meaning meaning = MeaningOf(exception);
-    const int worth = meaning.role == Role::kConsequence ? 0 : meaning.error_class.empty() ? 1 : 2;
+    const int worth = meaning.role == Role::kConsequence ? 0 : meaning.error_class ? 2 : 1;
     if (worth >= best) entry.message = exception;
     best = std::max(best, worth);
   }
@@ -169,7 +169,7 @@ std::optional<Entry> Record::Finish() const {
   if (meaning.level == Level::kInfo) return std::nullopt;
   for (const std::string& statement : statements_) {
     const Meaning more = MeaningOf(statement);
-    if (meaning.error_class.empty()) meaning.error_class = more.error_class;
+    if (!meaning.error_class) meaning.error_class = more.error_class;
     if (meaning.advice.empty()) meaning.advice = more.advice;
   }
   // A warning's own traceback starts where the exception was caught. This one merely came next.
@@ -177,7 +177,7 @@ std::optional<Entry> Record::Finish() const {
   if (meaning.level == Level::kWarning) entry.level = Level::kWarning;
   if (entry.level == Level::kError) {
     entry.role = meaning.role.value_or(first_line.role.value_or(uncaught_ ? Role::kFatal : Role::kOrdinary));
-    entry.error_class = meaning.error_class.empty() ? "engine" : meaning.error_class;
+    entry.error_class = meaning.error_class.value_or(ErrorClass::kEngine);
   }
   entry.advice = meaning.advice;
 

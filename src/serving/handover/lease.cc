@@ -3,11 +3,12 @@
 #include <netdb.h>
 #include <poll.h>
 
-#include <charconv>
 #include <optional>
 
+#include "base/core/numbers.h"
 #include "base/net/url.h"
 #include "base/os/kernel_files.h"
+#include "base/os/ports.h"
 #include "base/os/process_tree.h"
 #include "serving/handover/protocol.h"
 
@@ -37,12 +38,10 @@ bool NamesThisMachine(const net::Url& url) {
 
 // A wrapper around a script does not know its engine's port, but /proc does.
 bool Wraps(std::string_view name, int port) {
-  int engine = 0;
-  if (!name.ends_with(".sock") || std::from_chars(name.begin(), name.end(), engine).ec != std::errc()) return false;
+  const std::optional<int> engine = LeadingNumber<int>(name);
+  if (!name.ends_with(".sock") || !engine) return false;
   if (name.ends_with("-" + std::to_string(port) + ".sock")) return true;
-  os::ProcessTree tree(engine);
-  tree.Refresh();
-  return tree.ListensOn(port);
+  return !os::ListenersAmong(os::ProcessTree(*engine).Refresh(), port).empty();
 }
 
 // Nothing at the connection's end, after a signal, or when the time is up.

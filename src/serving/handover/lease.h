@@ -12,7 +12,7 @@ namespace stepscope::handover {
 // /start_profile until the traces are written. It does nothing for any other server, and sends nothing to the URL.
 //
 //   const handover::Lease lease(url);
-//   if (!lease.problem().empty()) PrintWarning(lease.problem());
+//   if (!lease.problem().empty()) progress.Warn(lease.problem());
 class Lease {
  public:
   // Waits until every process has yielded, for 30 s at most. Throws only for a malformed URL.

@@ -2,158 +2,107 @@
 
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-
-#include "base/core/error.h"
-#include "base/core/text.h"
+#include <type_traits>
 
 namespace stepscope::load {
 namespace {
 
-using render::Column;
-
-std::string Figure(const Json& value) {
-  if (value.is_null()) return "-";
-  if (value.is_string()) return value;
-  return value.is_number_float() ? fmt::format("{:.2f}", value.get<double>()) : value.dump();
+template <typename T>
+std::string Figure(const std::optional<T>& value, const char* absent = "-") {
+  if (!value) return absent;
+  return std::is_integral_v<T> ? std::to_string(*value) : fmt::format("{:.2f}", static_cast<double>(*value));
 }
 
-std::string LimitOf(const Json& value) { return value.is_null() ? "no limit" : Figure(value); }
+std::string Figure(const std::optional<Distribution>& values, double Distribution::*statistic) {
+  return Figure(values ? std::optional((*values).*statistic) : std::nullopt);
+}
 
-render::Facts LoadFacts(const Json& run) {
-  const engines::Engine* engine = run["engine"].is_null() ? nullptr : engines::FindEngine(Figure(run["engine"]));
-  std::string prompts = fmt::format("{}, {}", Figure(run["num_prompts"]), Figure(run["dataset_name"]));
-  if (Figure(run["dataset_name"]).starts_with("random")) {
-    const char* bound = run["random_range_ratio"] < 1 ? "up to " : "";
-    prompts += fmt::format(", {0}{1} tokens in and {0}{2} out", bound, Figure(run["random_input_len"]),
-                           Figure(run["random_output_len"]));
+void AddNumberColumns(std::initializer_list<const char*> titles, render::Table& table) {
+  for (const char* title : titles) table.columns.push_back({title, render::Column::kNumber});
+}
+
+render::Facts LoadFacts(const BenchRun& run) {
+  const DatasetOptions& dataset = run.dataset;
+  std::string prompts = fmt::format("{}, {}", dataset.num_prompts, EnumName(dataset.Name()));
+  if (dataset.IsRandom()) {
+    prompts += fmt::format(", {0}{1} tokens in and {0}{2} out", dataset.random_range_ratio < 1 ? "up to " : "",
+                           dataset.random_input_len, dataset.random_output_len);
   }
-  return {{{"Engine", engine == nullptr ? "not known" : engine->name},
-           {"Model", Figure(run["model"])},
-           {"Backend", Figure(run["backend"])},
+  return {{{"Engine", run.engine->id.empty() ? "not known" : run.engine->name},
+           {"Model", run.model.empty() ? "-" : run.model},
+           {"Backend", run.backend},
            {"Prompts", prompts},
-           {"Request rate (req/s)", LimitOf(run["request_rate"])}}};
+           {"Request rate (req/s)", Figure(run.request_rate, "no limit")}}};
 }
 
-render::Facts RunFacts(const Json& run) {
-  constexpr std::pair<const char*, const char*> kRows[] = {
-      {"Successful requests", "completed"},
-      {"Failed requests", "failed"},
-      {"Benchmark duration (s)", "duration"},
-      {"Total input tokens", "total_input_tokens"},
-      {"Total generated tokens", "total_output_tokens"},
-      {"Request throughput (req/s)", "request_throughput"},
-      {"Input token throughput (tok/s)", "input_throughput"},
-      {"Output token throughput (tok/s)", "output_throughput"},
-      {"Peak output token throughput (tok/s)", "max_output_tokens_per_s"},
-      {"Total token throughput (tok/s)", "total_throughput"},
-      {"Mean concurrency", "concurrency"},
-  };
+render::Facts RunFacts(const BenchRun& run) {
+  const Summary& summary = run.summary;
   render::Facts facts = LoadFacts(run);
-  facts.rows.emplace_back("Max request concurrency", LimitOf(run["max_concurrency"]));
-  for (const auto& [title, field] : kRows) facts.rows.emplace_back(title, Figure(run[field]));
-  if (!run["accept_length"].is_null()) facts.rows.emplace_back("Accept length", Figure(run["accept_length"]));
+  facts.rows.insert(facts.rows.end(), {{"Max request concurrency", Figure(run.max_concurrency, "no limit")},
+                                       {"Successful requests", std::to_string(summary.completed)},
+                                       {"Failed requests", std::to_string(summary.failed)},
+                                       {"Benchmark duration (s)", Figure<double>(Seconds(summary.duration))},
+                                       {"Total input tokens", Figure(summary.input_tokens)},
+                                       {"Total generated tokens", Figure(summary.output_tokens)},
+                                       {"Request throughput (req/s)", Figure(summary.request_throughput)},
+                                       {"Input token throughput (tok/s)", Figure(summary.input_throughput)},
+                                       {"Output token throughput (tok/s)", Figure(summary.output_throughput)},
+                                       {"Peak output token throughput (tok/s)", Figure(summary.peak_output_tokens)},
+                                       {"Total token throughput (tok/s)", Figure(summary.total_throughput)},
+                                       {"Mean concurrency", Figure(summary.mean_concurrency)}});
+  if (run.accept_length) facts.rows.emplace_back("Accept length", Figure(run.accept_length));
   return facts;
 }
 
-render::Table LatencyTable(const Json& run) {
-  constexpr std::pair<const char*, const char*> kMeasures[] = {
-      {"End to end", "e2e_latency"}, {"TTFT", "ttft"}, {"TPOT", "tpot"}, {"ITL", "itl"}};
-  render::Table table{.columns = {{"Latency (ms)"}}};
-  for (const char* title : {"Mean", "Median", "Std", "P90", "P95", "P99"})
-    table.columns.push_back({title, Column::kNumber});
-  for (const auto& [title, measure] : kMeasures) {
-    auto& row = table.rows.emplace_back(1, title);
-    for (std::size_t i = 1; i < table.columns.size(); ++i) {
-      row.push_back(Figure(run[fmt::format("{}_{}_ms", Lower(table.columns[i].title), measure)]));
-    }
-  }
+render::Table LatencyTable(const Summary& summary) {
+  using D = Distribution;
+  const auto row = [](const char* title, const std::optional<Distribution>& values) -> std::vector<std::string> {
+    return {title,
+            Figure(values, &D::mean),
+            Figure(values, &D::median),
+            Figure(values, &D::deviation),
+            Figure(values, &D::p90),
+            Figure(values, &D::p95),
+            Figure(values, &D::p99)};
+  };
+  render::Table table{.columns = {{"Latency (ms)"}},
+                      .rows = {row("End to end", summary.latency), row("TTFT", summary.ttft), row("TPOT", summary.tpot),
+                               row("ITL", summary.itl)}};
+  AddNumberColumns({"Mean", "Median", "Std", "P90", "P95", "P99"}, table);
   return table;
 }
 
-render::Table SweepTable(const std::vector<Json>& runs) {
-  constexpr std::pair<const char*, const char*> kColumns[] = {{"Concurrency", "max_concurrency"},
-                                                              {"Done", "completed"},
-                                                              {"Failed", "failed"},
-                                                              {"Req/s", "request_throughput"},
-                                                              {"Out tok/s", "output_throughput"},
-                                                              {"TTFT", "median_ttft_ms"},
-                                                              {"P99 TTFT", "p99_ttft_ms"},
-                                                              {"TPOT", "median_tpot_ms"},
-                                                              {"P99 ITL", "p99_itl_ms"},
-                                                              {"End to end", "median_e2e_latency_ms"}};
+render::Table SweepTable(const std::vector<BenchRun>& runs) {
+  using D = Distribution;
   render::Table table;
-  table.rows.resize(runs.size());
-  for (const auto& [title, field] : kColumns) {
-    table.columns.push_back({title, Column::kNumber});
-    for (std::size_t i = 0; i < runs.size(); ++i) table.rows[i].push_back(Figure(runs[i][field]));
+  AddNumberColumns(
+      {"Concurrency", "Done", "Failed", "Req/s", "Out tok/s", "TTFT", "P99 TTFT", "TPOT", "P99 ITL", "End to end"},
+      table);
+  table.rows.reserve(runs.size());
+  for (const BenchRun& run : runs) {
+    const Summary& summary = run.summary;
+    table.rows.push_back({Figure(run.max_concurrency), std::to_string(summary.completed),
+                          std::to_string(summary.failed), Figure(summary.request_throughput),
+                          Figure(summary.output_throughput), Figure(summary.ttft, &D::median),
+                          Figure(summary.ttft, &D::p99), Figure(summary.tpot, &D::median), Figure(summary.itl, &D::p99),
+                          Figure(summary.latency, &D::median)});
   }
   return table;
-}
-
-std::string CsvCell(const Json& value) {
-  if (!value.is_string()) return value.is_null() ? "" : value.dump();
-  std::string text = value;
-  // A spreadsheet would take these for the start of a formula.
-  if (!text.empty() && Contains("=+-@\t\r", text.substr(0, 1))) text.insert(0, "'");
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
 }
 
 }  // namespace
-
-Json ToJson(const BenchResult& result) {
-  Json json = {{"schema", "stepscope.bench/1"}, {"warnings", stepscope::ToJson(result.warnings)}};
-  result.runs.size() == 1 ? json.update(result.runs[0]) : json.update({{"runs", result.runs}});
-  return json;
-}
 
 render::Document ToDocument(const BenchResult& result) {
   render::Document document = {render::Heading{1, "Serving benchmark"}};
   if (result.runs.size() == 1) {
     document.emplace_back(RunFacts(result.runs[0]));
-    document.emplace_back(LatencyTable(result.runs[0]));
+    document.emplace_back(LatencyTable(result.runs[0].summary));
   } else if (!result.runs.empty()) {
     document.emplace_back(LoadFacts(result.runs[0]));
     document.emplace_back(SweepTable(result.runs));
     document.emplace_back(render::Paragraph{"Latencies are in milliseconds, and are medians unless marked P99."});
   }
   return document;
-}
-
-std::string ToCsv(const std::vector<Json>& runs) {
-  std::vector<std::string> fields;
-  for (const auto& [field, value] : runs.front().items()) {
-    if (!value.is_structured() && field != "server_info") fields.push_back(field);
-  }
-  std::string csv = Join(fields, ",") + '\n';
-  for (const Json& run : runs) {
-    std::vector<std::string> cells(fields.size());
-    for (std::size_t i = 0; i < fields.size(); ++i) cells[i] = CsvCell(run[fields[i]]);
-    csv += Join(cells, ",") + '\n';
-  }
-  return csv;
-}
-
-void AppendRun(const std::filesystem::path& file, const Json& run) {
-  const std::string line = DumpJson(run, -1) + '\n';
-  std::error_code no_file;
-  const auto size_before = std::filesystem::file_size(file, no_file);
-  std::FILE* stream = std::fopen(file.c_str(), "ae");
-  if (stream != nullptr) {
-    std::setbuf(stream, nullptr);  // One write, so that runs which share the file do not mix their lines.
-    const bool written = std::fwrite(line.data(), 1, line.size(), stream) == line.size();
-    if (std::fclose(stream) == 0 && written) return;
-  }
-  const std::string cause = std::strerror(errno);
-  // Half a line would spoil the next one too.
-  if (stream != nullptr && !no_file) std::filesystem::resize_file(file, size_before, no_file);
-  throw EnvironmentError(
-      fmt::format("cannot write {}: {}. Choose another place with --output-file.", file.string(), cause));
 }
 
 }  // namespace stepscope::load

@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <map>
 
+#include <utility>
 #include "base/core/error.h"
 #include "base/core/files.h"
-#include "base/core/terminal.h"
+#include "base/core/numbers.h"
 #include "base/os/clock.h"
-#include "serving/load/bench_report.h"
+#include "serving/load/bench_formats.h"
 #include "serving/load/summary.h"
 
 namespace stepscope::load {
@@ -19,19 +20,31 @@ namespace {
 constexpr double kNotableCachedShare = 0.05;
 
 std::string UsualFileName(const std::string& backend, const DatasetOptions& dataset) {
-  const std::string load =
-      dataset.IsRandom() ? fmt::format("{}_{}", dataset.random_input_len, dataset.random_output_len) : dataset.Name();
+  const std::string load = dataset.IsRandom()
+                               ? fmt::format("{}_{}", dataset.random_input_len, dataset.random_output_len)
+                               : std::string(EnumName(dataset.Name()));
   return fmt::format("{}_{}_{}_{}.jsonl", backend, os::LocalTime("%m%d"), dataset.num_prompts, load);
 }
 
-Json PositiveOrNull(double value) { return value > 0 ? Json(value) : Json(); }
-Json PositiveOrNull(int value) { return value > 0 ? Json(value) : Json(); }
+template <typename T>
+std::optional<T> IfPositive(T value) {
+  return value > 0 ? std::optional(value) : std::nullopt;
+}
 
 }  // namespace
 
 Benchmark::Benchmark(BenchOptions options) : options_(std::move(options)), dataset_(options_.dataset) {
   if (options_.concurrencies.empty()) options_.concurrencies = {0};
   options_.client.keep_text = options_.details;
+}
+
+void Benchmark::Run(server::Server& server) {
+  Start(server, {}, /*always_csv=*/false,
+        [&server](const Warning& warning) { server.progress().Warn(warning.message); });
+  for (const int concurrency : concurrencies()) {
+    Prepare();
+    Measure(concurrency);
+  }
 }
 
 void Benchmark::Start(server::Server& server, const std::filesystem::path& folder, bool always_csv,
@@ -101,53 +114,45 @@ void Benchmark::Prepare() {
   }
 }
 
-Json Benchmark::Settings(int concurrency) const {
-  const DatasetOptions& dataset = options_.dataset;
-  return {{"tag", OrNull(options_.tag)},
-          {"backend", client_->BackendName()},
-          {"engine", OrNull(server_->engine().id)},
-          {"model", OrNull(server_->model())},
-          {"dataset_name", dataset.Name()},
-          {"num_prompts", dataset.num_prompts},
-          {"seed", dataset.seed},
-          {"request_rate", PositiveOrNull(options_.request_rate)},
-          {"max_concurrency", PositiveOrNull(concurrency)},
-          {"beam_width", PositiveOrNull(client_->options().beam_width)},
-          {"sharegpt_output_len", PositiveOrNull(dataset.file_output_len)},
-          {"random_input_len", dataset.random_input_len},
-          {"random_output_len", dataset.random_output_len},
-          {"random_range_ratio", dataset.random_range_ratio}};
-}
-
 void Benchmark::Measure(int concurrency, bool under_profiler) {
   const int total = options_.dataset.num_prompts;
   Driver driver(*client_, dataset_.Pass(), PaceAt(concurrency));
   {
-    ProgressBar bar(concurrency > 0 ? fmt::format("Benchmark at concurrency {}", concurrency) : "Benchmark");
+    ProgressTask task(server_->progress(),
+                      concurrency > 0 ? fmt::format("Benchmark at concurrency {}", concurrency) : "Benchmark");
     for (int shown = -1; driver.Advance();) {
       if (std::exchange(shown, driver.ended()) != driver.ended())
-        bar.Update(Share(shown, total), fmt::format("{} of {}", shown, total));
+        task.Update(Share(shown, total), fmt::format("{} of {}", shown, total));
     }
   }
-  const std::vector<Record> records = driver.TakeRecords();
-
-  Json run = Settings(concurrency);
-  run["profiled"] = under_profiler;
-  run.update(Summarise(records, driver.duration(),
-                       options_.client.stream && !server_->engine().server.generation.beam_search));
+  std::vector<Record> records = driver.TakeRecords();
+  for (Record& record : records) record.text = server_->redactor().Text(record.text);
   server_->RefreshInfo();
-  run["accept_length"] = PositiveOrNull(std::atof(server_->Setting("accept_length").value_or("").c_str()));
-  run["server_info"] = server_->info();
-  if (options_.details) run.update(server_->redactor().Value(Details(records)));
-  result_.runs.push_back(run);
+
+  const bool token_by_token = options_.client.stream && !server_->engine().server.generation.beam_search;
+  const BenchRun& run = result_.runs.emplace_back(BenchRun{
+      .tag = options_.tag,
+      .backend = client_->BackendName(),
+      .engine = &server_->engine(),
+      .model = server_->model(),
+      .dataset = options_.dataset,
+      .request_rate = IfPositive(options_.request_rate),
+      .max_concurrency = IfPositive(concurrency),
+      .beam_width = IfPositive(client_->options().beam_width),
+      .profiled = under_profiler,
+      .summary = Summarise(records, driver.duration(), token_by_token),
+      .accept_length = IfPositive(LeadingNumber<double>(server_->Setting("accept_length").value_or("")).value_or(0)),
+      .server_info = server_->info(),
+      .requests = options_.details ? records : std::vector<Record>()});
   AppendRun(result_.files[0], run);
   if (result_.files.size() > 1) WriteFileAtomically(result_.files[1], ToCsv(result_.runs));
 
-  if (run["completed"] == 0) client_->RequireSuccess(records.front(), "every request");
+  if (run.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
   WarnOfRun(records, run);
 }
 
-void Benchmark::WarnOfRun(const std::vector<Record>& records, const Json& run) {
+void Benchmark::WarnOfRun(const std::vector<Record>& records, const BenchRun& run) {
+  const Summary& summary = run.summary;
   std::map<std::string, int> errors;
   for (const Record& record : records) {
     if (!record.ok()) ++errors[record.error];
@@ -156,19 +161,18 @@ void Benchmark::WarnOfRun(const std::vector<Record>& records, const Json& run) {
     const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
     Warn({"failed_requests",
           fmt::format("{} of {} requests failed and are left out of the figures. The commonest cause: {}.",
-                      run["failed"].get<int>(), records.size(),
-                      std::max_element(errors.begin(), errors.end(), rarer)->first),
-          run["failed"]});
+                      summary.failed, records.size(), std::max_element(errors.begin(), errors.end(), rarer)->first),
+          summary.failed});
   }
-  if (run["total_throughput"].is_null()) {
+  const double cached_share = Share(summary.cached_tokens.value_or(0), summary.input_tokens.value_or(0));
+  if (!summary.total_throughput) {
     Warn({"no_token_counts", "the server gave no token counts, so the figures that need them are not known."});
-  } else if (const Json& cached = run["total_cached_tokens"];
-             !cached.is_null() && Share(cached, run["total_input_tokens"]) > kNotableCachedShare) {
+  } else if (cached_share > kNotableCachedShare) {
     Warn({"cached_prompts",
           fmt::format("{} of the input tokens came from the prefix cache, which flatters TTFT and throughput.",
-                      FormatShare(Share(cached, run["total_input_tokens"])))});
+                      FormatShare(cached_share))});
   }
-  if (run["profiled"] == true) {
+  if (run.profiled) {
     Warn({"profiled", "the profiler ran during the benchmark and slowed it. With --profile-steps it runs afterwards."});
   }
 }

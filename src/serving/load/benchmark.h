@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/core/json.h"
+#include "serving/load/bench_result.h"
 #include "serving/load/client.h"
 #include "serving/load/dataset.h"
 #include "serving/load/driver.h"
@@ -26,19 +26,19 @@ struct BenchOptions {
   std::string output_file;  // Empty: SGLang's name for it, in the folder given to Start().
 };
 
-struct BenchResult {
-  std::vector<Json> runs;  // Each is a line of the JSONL file.
-  Warnings warnings;
-  std::vector<std::filesystem::path> files;
-};
-
-// The steps of a benchmark, apart, so that a profiler can be started between them:
-// Start, then Prepare and Measure for each concurrency.
 class Benchmark {
  public:
   // Throws InputError for a bad data set.
   explicit Benchmark(BenchOptions options);
 
+  // All of it, on a server that is ready, with warnings told to the server's Progress. If it throws, result() still has
+  // the runs that were made.
+  void Run(server::Server& server);
+  const BenchResult& result() const { return result_; }
+
+  // The steps of Run(), apart, so that a profiler can be started between them: Start, then Prepare and Measure for each
+  // concurrency.
+  //
   // `on_warning` hears of each warning as it arises. A CSV file is written for a sweep, or if `always_csv`.
   void Start(server::Server& server, const std::filesystem::path& folder, bool always_csv,
              std::function<void(const Warning&)> on_warning);
@@ -49,7 +49,6 @@ class Benchmark {
   // Adds a run to the result and its files. Throws EnvironmentError, after that, if no request succeeded.
   void Measure(int concurrency, bool under_profiler = false);
 
-  const BenchResult& result() const { return result_; }
   // The same load without end, for a capture.
   const Client& client() const { return *client_; }
   PromptSource EndlessPrompts() { return dataset_.Pass(/*endless=*/true); }
@@ -58,15 +57,14 @@ class Benchmark {
  private:
   void Warn(Warning warning);
   void WarnOfPrefixCache();
-  void WarnOfRun(const std::vector<Record>& records, const Json& run);
-  Json Settings(int concurrency) const;
+  void WarnOfRun(const std::vector<Record>& records, const BenchRun& run);
 
   BenchOptions options_;
   Dataset dataset_;
   server::Server* server_ = nullptr;
   std::optional<Client> client_;
   std::function<void(const Warning&)> on_warning_;
-  BenchResult result_;  // Its files are the JSONL file, then any CSV file.
+  BenchResult result_;
 };
 
 }  // namespace stepscope::load

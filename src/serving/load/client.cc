@@ -87,7 +87,7 @@ const engines::Engine* EngineOfBackend(std::string_view name) {
 Client::Client(const server::Server& server, ClientOptions options)
     : server_(server), options_(std::move(options)), api_(ChooseApi(server.engine(), options_.backend)) {
   if (options_.beam_width == 0) options_.beam_width = server.Number("beam_width");
-  if (!options_.extra_body.empty()) extra_ = Json::parse(options_.extra_body, nullptr, false);
+  if (!options_.extra_body.empty()) extra_ = ParseJson(options_.extra_body);
   if (!extra_.is_object())
     throw InputError(R"(--extra-request-body is not a JSON object. Write it like '{"top_k": 1}'.)");
 }

@@ -34,7 +34,7 @@ Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
     throw InputError(
         fmt::format("--dataset-name {} needs a file, and none is downloaded. Name it with --dataset-path, "
                     "or use --dataset-name random.",
-                    options_.name));
+                    EnumName(options_.Name())));
   }
   PromptFile file = ReadPromptFile(options_.path);
   from_file_ = std::move(file.prompts);

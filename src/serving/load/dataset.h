@@ -5,14 +5,26 @@
 #include <string>
 #include <vector>
 
+#include "base/core/enum_names.h"
 #include "base/core/warning.h"
 #include "serving/load/client.h"
 #include "serving/load/random_prompts.h"
 
 namespace stepscope::load {
 
+// What --dataset-name takes. Only random or not matters: a file's format is told from its content.
+enum class DatasetName { kRandom, kRandomIds, kShareGpt, kJsonl, kCustom };
+constexpr auto NamesOf(DatasetName) {
+  using enum DatasetName;
+  return std::to_array<Named<DatasetName>>({{kRandom, "random"},
+                                            {kRandomIds, "random-ids"},
+                                            {kShareGpt, "sharegpt"},
+                                            {kJsonl, "jsonl"},
+                                            {kCustom, "custom"}});
+}
+
 struct DatasetOptions {
-  std::string name;  // "random", "random-ids", "sharegpt" or "jsonl". Empty: by whether there is a path.
+  std::optional<DatasetName> name;  // Nothing: by whether there is a path.
   std::string path;
   int num_prompts = 1000;
   int random_input_len = 1024;
@@ -22,8 +34,8 @@ struct DatasetOptions {
   int file_context_len = 0;       // 0: the server's.
   std::uint32_t seed = 42;
 
-  std::string Name() const { return !name.empty() ? name : path.empty() ? "random" : "sharegpt"; }
-  bool IsRandom() const { return Name().starts_with("random"); }
+  DatasetName Name() const { return name.value_or(path.empty() ? DatasetName::kRandom : DatasetName::kShareGpt); }
+  bool IsRandom() const { return Name() == DatasetName::kRandom || Name() == DatasetName::kRandomIds; }
 };
 
 // The prompts of a benchmark. Every pass has the same lengths; random prompts are new each time, so that one run of a

@@ -8,7 +8,7 @@
 namespace stepscope::load {
 namespace {
 
-constexpr Nanos kLongestTurn = 100'000'000;
+constexpr Nanos kLongestTurn = 100 * kMillisecond;
 // Bounds the reading in ResetSteps(), which a busy server could keep going for ever.
 constexpr int kMostDrainRounds = 64;
 

@@ -38,7 +38,7 @@ class Driver {
 
   int ended() const { return ended_; }
   // Enough have failed that going on is pointless.
-  bool MostlyFails() const { return failed_ >= 8 && 2 * failed_ > ended_; }
+  bool MostlyFails() const { return failed_ >= kFewestFailures && failed_ > ended_ - failed_; }
   // The latest request that failed, or null.
   const Record* last_failure() const { return last_failure_; }
   // From the first request to the end of the last.
@@ -48,6 +48,7 @@ class Driver {
 
  private:
   class Stream;
+  static constexpr int kFewestFailures = 8;  // Fewer may be chance.
 
   Nanos Now() const;
   bool HasFreeSlot() const;

@@ -5,7 +5,9 @@
 #include <cstdlib>
 #include <utility>
 
+#include <cstdint>
 #include "base/core/json.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/net/url.h"
 
@@ -64,7 +66,7 @@ bool LooksLikeFlag(const std::string& word) {
 }
 
 std::optional<std::string> FieldOfJson(const std::string& text, const std::string& field) {
-  const Json json = Json::parse(text, nullptr, false);
+  const Json json = ParseJson(text);
   if (!json.is_object() || !json.contains(field)) return std::nullopt;
   return json[field].is_string() ? json[field].get<std::string>() : DumpJson(json[field], -1);
 }
@@ -101,8 +103,7 @@ LaunchLine::LaunchLine(const std::vector<std::string>& words, const engines::Eng
 int LaunchLine::Port() const {
   const std::optional<std::string> given = Setting("port");
   if (!given) return engine_ == nullptr ? 0 : engine_->server.default_port;
-  const long port = std::strtol(given->c_str(), nullptr, 10);
-  return port > 0 && port < 65536 ? static_cast<int>(port) : 0;
+  return LeadingNumber<std::uint16_t>(NumberText(*given)).value_or(0);
 }
 
 std::string LaunchLine::Url() const {
@@ -141,6 +142,29 @@ std::optional<std::string> LaunchLine::Setting(std::string_view name) const {
     if (const char* value = std::getenv(variable.c_str()); value != nullptr && *value != '\0') return value;
   }
   return std::nullopt;
+}
+
+std::string LaunchLine::ApiKey() const {
+  const std::string keys = Setting("api_key").value_or("");
+  return keys.substr(0, engine_ != nullptr && engine_->server.takes_key_list ? keys.find(',') : keys.npos);
+}
+
+std::string_view NumberText(std::string_view setting) {
+  return setting.substr(std::min(setting.find_first_not_of(" \t+"), setting.size()));
+}
+
+std::string ShellLine(const std::vector<std::string>& words) {
+  std::vector<std::string> quoted(words.size());
+  std::transform(words.begin(), words.end(), quoted.begin(), ShellQuote);
+  return Join(quoted, " ");
+}
+
+std::vector<std::string>::const_iterator FindContainerRun(const std::vector<std::string>& words) {
+  const auto runs = [](const std::string& program, const std::string& verb) {
+    return (program.ends_with("docker") || program.ends_with("podman")) && verb == "run";
+  };
+  const auto program = std::adjacent_find(words.begin(), words.end(), runs);
+  return program == words.end() ? program : program + 1;
 }
 
 }  // namespace stepscope::server

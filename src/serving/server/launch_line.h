@@ -32,6 +32,8 @@ class LaunchLine {
   std::optional<std::string> Flag(const std::vector<std::string>& names) const;
   // A setting of the engine's server.toml: from a flag, else from a variable that the line or our environment sets.
   std::optional<std::string> Setting(std::string_view name) const;
+  // One that the server will accept; empty where it is given none.
+  std::string ApiKey() const;
 
  private:
   std::vector<std::string> words_;  // With scripts split up.
@@ -40,5 +42,12 @@ class LaunchLine {
   bool names_engine_ = false;
   bool takes_more_flags_ = false;
 };
+
+// Without the blanks and the plus sign that Python takes before a number.
+std::string_view NumberText(std::string_view setting);
+// As it would be typed in a shell.
+std::string ShellLine(const std::vector<std::string>& words);
+// The place of "run" in `docker run` or `podman run`; the end where the words start no container.
+std::vector<std::string>::const_iterator FindContainerRun(const std::vector<std::string>& words);
 
 }  // namespace stepscope::server

@@ -1,13 +1,11 @@
 // The part of Server that waits for it and finds out what it is.
 #include <fmt/core.h>
-#include <unistd.h>
 
+#include <cstdlib>
 #include "base/core/error.h"
-#include "base/core/terminal.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
-#include "base/os/interrupt.h"
-#include "base/os/table.h"
+#include "base/os/ports.h"
 #include "serving/server/server.h"
 
 namespace stepscope::server {
@@ -20,7 +18,7 @@ constexpr double kListenTimeoutS = 3;
 constexpr double kUnreadyTimeoutS = 60;
 constexpr double kReportEveryS = 15;
 
-// Null unless the answer is a JSON object. The depth is limited because copying and printing recurse.
+// Null unless the answer is a JSON object.
 Json ObjectIn(const net::Response& response) {
   Json json = response.ok() ? ParseJson(response.body) : Json();
   return json.is_object() ? json : Json();
@@ -50,8 +48,8 @@ net::Response Server::ProbeReadiness() const {
 
 void Server::WaitUntilReady() {
   const os::Stopwatch waiting;
-  ProgressBar bar("Waiting for " + base_);
-  for (double next_report_s = kReportEveryS;; os::Pause(std::chrono::milliseconds(200))) {
+  ProgressTask task(progress_, "Waiting for " + base_);
+  for (double next_report_s = kReportEveryS;; progress_.Pause(std::chrono::milliseconds(200))) {
     Check();
     const net::Response response = ProbeReadiness();
     if (response.ok()) break;
@@ -77,9 +75,9 @@ void Server::WaitUntilReady() {
                       base_, answers ? "is not ready" : "does not answer", waited_s, Describe(response)));
     }
     const std::string news = launched() ? watch_.last_words() : Describe(response);
-    bar.Update(-1, fmt::format("({:.0f} s) {}", waited_s, news));
-    if (waited_s >= next_report_s && isatty(STDERR_FILENO) == 0) {
-      PrintNote(
+    task.Update(-1, fmt::format("({:.0f} s) {}", waited_s, news));
+    if (waited_s >= next_report_s && !progress_.interactive()) {
+      progress_.Note(
           fmt::format("still waiting for {} after {:.0f} s{}{}", base_, waited_s, news.empty() ? "" : ": ", news));
       next_report_s = waited_s + kReportEveryS;
     }

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include <cstdlib>
 #include "base/core/error.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
-#include "base/os/interrupt.h"
 
 namespace stepscope::server {
 namespace {
@@ -39,8 +40,9 @@ const Json* FindField(const Json& root, const std::string& key) {
 
 }  // namespace
 
-Server::Server(Connection connection, const std::vector<std::string>& command_line)
+Server::Server(Connection connection, Progress& progress, const std::vector<std::string>& command_line)
     : connection_(std::move(connection)),
+      progress_(progress),
       address_(net::ParseUrl(connection_.url)),
       engine_(engines::FindEngine(connection_.engine)) {
   // People paste the base address of an OpenAI client.
@@ -49,10 +51,7 @@ Server::Server(Connection connection, const std::vector<std::string>& command_li
 
   if (!command_line.empty()) {
     ReadCommandLine(command_line);
-    if (connection_.api_key.empty()) {
-      const std::string keys = launch_line_->Setting("api_key").value_or("");
-      connection_.api_key = engine().server.takes_key_list ? keys.substr(0, keys.find(',')) : keys;
-    }
+    if (connection_.api_key.empty()) connection_.api_key = launch_line_->ApiKey();
     if (connection_.admin_key.empty()) connection_.admin_key = launch_line_->Setting("admin_key").value_or("");
   }
   if (const char* key = std::getenv("OPENAI_API_KEY"); key != nullptr && connection_.api_key.empty()) {
@@ -75,7 +74,7 @@ void Server::ReadCommandLine(const std::vector<std::string>& words) {
 }
 
 void Server::Check() const {
-  os::ThrowIfInterrupted();
+  progress_.ThrowIfCancelled();
   if (launched() && watch_.has_ended()) throw EnvironmentError("the server died.");
 }
 
@@ -99,11 +98,11 @@ net::Request Server::RequestTo(std::string_view route, const std::string& key) c
   return request;
 }
 
-bool Server::ShouldGiveUp() const { return os::InterruptPending() || (launched() && watch_.has_ended()); }
+bool Server::ShouldGiveUp() const { return progress_.cancelled() || (launched() && watch_.has_ended()); }
 
 net::Response Server::Send(net::Request request) const {
   request.cancelled = [this] { return ShouldGiveUp(); };
-  net::Response response = net::Send(request);
+  net::Response response = net::Send(std::move(request));
   if (response.failure != net::Failure::kNone) Check();
   return response;
 }
@@ -118,7 +117,7 @@ net::Response Server::SendAsAdmin(std::string_view method, std::string_view rout
     request.body = DumpJson(body, -1);
     request.timeout = timeout;
     request.cancelled = cancelled;
-    return net::Send(request);
+    return net::Send(std::move(request));
   };
   if (connection_.admin_key.empty()) return send_with(connection_.api_key);
   net::Response response = send_with(connection_.admin_key);
@@ -166,10 +165,9 @@ std::optional<std::string> Server::Setting(std::string_view name) const {
 }
 
 int Server::Number(std::string_view name) const {
-  const std::string text = Setting(name).value_or("");
-  char* end = nullptr;
-  const long number = std::strtol(text.c_str(), &end, 10);
-  return *end == '\0' && number > 0 && number <= 1'000'000'000 ? static_cast<int>(number) : 0;
+  constexpr int kLargest = 1'000'000'000;
+  const int number = ParseNumber<int>(NumberText(Setting(name).value_or(""))).value_or(0);
+  return number > 0 && number <= kLargest ? number : 0;
 }
 
 std::optional<bool> Server::Switch(std::string_view name) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/core/json.h"
+#include "base/core/progress.h"
 #include "base/net/http.h"
 #include "base/net/url.h"
 #include "base/secrets/redactor.h"
@@ -37,7 +38,8 @@ class Server {
   };
 
   // Without a command line, that of the process which listens on the port is read, where that is on this machine.
-  explicit Server(Connection connection, const std::vector<std::string>& command_line = {});
+  // All work with this server reports to `progress`, and is cancelled through it.
+  Server(Connection connection, Progress& progress, const std::vector<std::string>& command_line = {});
 
   void SetAdminKey(std::string key) { redactor_.Learn(connection_.admin_key = std::move(key)); }
   void set_watch(Watch watch) { watch_ = std::move(watch); }
@@ -47,13 +49,13 @@ class Server {
   // Shows progress meanwhile, then learns the engine and its settings. Throws EnvironmentError.
   void WaitUntilReady();
 
-  // Throws where the user has interrupted us or the server that we launched has ended. Every wait calls it.
+  // Throws where the work is cancelled or the server that we launched has ended. Every wait calls it.
   void Check() const;
   // Whether it is gone, as far as a cheap look can tell. The look costs the server no step.
   bool IsGone() const;
 
   net::Request RequestTo(std::string_view route) const { return RequestTo(route, connection_.api_key); }
-  // For the profiler and the cache. It neither throws nor logs, and no interrupt ends it unless `cancelled` says so.
+  // For the profiler and the cache. It neither throws nor logs, and only `cancelled` ends it early.
   net::Response SendAsAdmin(std::string_view method, std::string_view route, const Json& body,
                             std::chrono::milliseconds timeout, const std::function<bool()>& cancelled = {}) const;
   // These throw only what Check() does.
@@ -63,6 +65,7 @@ class Server {
   void RejectIfUnauthorised(int status, std::string_view route) const;
   std::string Describe(const net::Response& response) const { return redactor_.Text(response.Describe()); }
 
+  Progress& progress() const { return progress_; }
   const std::string& url() const { return base_; }
   const net::Url& address() const { return address_; }
   bool launched() const { return static_cast<bool>(watch_.has_ended); }
@@ -95,6 +98,7 @@ class Server {
   void ReadCommandLine(const std::vector<std::string>& words);
 
   Connection connection_;
+  Progress& progress_;
   net::Url address_;
   std::string base_;
   const engines::Engine* engine_ = nullptr;

@@ -1,19 +1,12 @@
-#include "monitor/observer/plan.h"
+#include "monitor/observer/watch_plan.h"
 
-#include <fmt/format.h>
-
-#include <charconv>
-#include <cstdlib>
-
-#include "base/core/error.h"
-#include "base/core/text.h"
 #include "base/net/url.h"
 #include "serving/server/launch_line.h"
 
 namespace stepscope::observer {
 
-EnginePlan PlanEngine(const std::vector<std::string>& words, const RunOptions& options) {
-  EnginePlan plan{.words = words};
+WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& options) {
+  WatchPlan plan;
   const server::LaunchLine line(words);
   // Another program's --port may be anything, and a stray request can corrupt a ZeroMQ channel.
   std::string server;
@@ -24,13 +17,7 @@ EnginePlan PlanEngine(const std::vector<std::string>& words, const RunOptions& o
     server = line.Url();
   }
   const engines::MetricsTraits& metrics = plan.description->metrics;
-  if (!metrics.add_flag.empty() && line.takes_more_flags() && !line.Flag({metrics.add_flag})) {
-    plan.words.push_back(metrics.add_flag);
-  }
-  if (metrics.needs_key) {
-    const std::string keys = line.Setting("api_key").value_or("");
-    plan.api_key = keys.substr(0, keys.find(','));
-  }
+  if (metrics.needs_key) plan.api_key = line.ApiKey();
 
   // Where the metrics are said to be elsewhere, the engine's default port may well be another server's.
   const bool port_is_certain = options.metrics_port == 0 || options.metrics_port == plan.port || line.Flag({"--port"});
@@ -53,29 +40,6 @@ EnginePlan PlanEngine(const std::vector<std::string>& words, const RunOptions& o
     plan.metrics_url = server + (path.starts_with('/') ? "" : "/") + path;
   }
   return plan;
-}
-
-Nanos ParseDuration(std::string_view text, std::string_view what) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
-  double number = -1;
-  const char* rest = std::from_chars(text.begin(), text.end(), number).ptr;
-  for (const auto& [unit, nanos] : kUnits) {
-    if (std::string_view(rest, text.end()) == unit && number >= 0 && number * nanos < 1e18)
-      return static_cast<Nanos>(number * nanos);
-  }
-  throw InputError(
-      fmt::format("{} is \"{}\", which is no duration. Write it as 30s, 5m or 1h.", what, Printable(text)));
-}
-
-std::string VariableName(std::string_view suffix) {
-  const std::string ours = fmt::format("STEPSCOPE_{}", suffix), theirs = fmt::format("GRAPHSIGNAL_{}", suffix);
-  return !std::getenv(ours.c_str()) && std::getenv(theirs.c_str()) ? theirs : ours;
-}
-
-std::string Variable(std::string_view suffix) {
-  const char* value = std::getenv(VariableName(suffix).c_str());
-  return value ? std::string(Trim(value)) : "";
 }
 
 }  // namespace stepscope::observer

@@ -1,4 +1,4 @@
-#include "monitor/top/screen.h"
+#include "app/cli/screen.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -8,11 +8,12 @@
 #include <algorithm>
 #include <string>
 
-#include "base/core/terminal.h"
+#include <vector>
+#include "app/cli/terminal.h"
 #include "base/core/text.h"
-#include "monitor/supervisor/events.h"
+#include "base/os/write_all.h"
 
-namespace stepscope::top {
+namespace stepscope::cli {
 
 Screen::Screen() {
   sigset_t set;
@@ -35,11 +36,11 @@ void Screen::Enter() {
     mode.c_lflag &= ~(ICANON | ECHO);
     tcsetattr(STDIN_FILENO, TCSANOW, &mode);
   }
-  supervisor::WriteAll(STDOUT_FILENO, "\x1b[?1049h\x1b[?25l\x1b[?7l");  // Alternate screen, no cursor, no wrapping.
+  os::WriteAll(STDOUT_FILENO, "\x1b[?1049h\x1b[?25l\x1b[?7l");  // Alternate screen, no cursor, no wrapping.
 }
 
 void Screen::Leave() const {
-  supervisor::WriteAll(STDOUT_FILENO, "\x1b[?7h\x1b[?25h\x1b[?1049l");
+  os::WriteAll(STDOUT_FILENO, "\x1b[?7h\x1b[?25h\x1b[?1049l");
   if (saved_mode_) tcsetattr(STDIN_FILENO, TCSANOW, &*saved_mode_);
 }
 
@@ -55,13 +56,13 @@ void Screen::Draw(std::string_view page, std::string_view status) const {
   for (std::size_t row = 0; row + 1 < Height(); ++row)
     ((frame += "\x1b[2K") += row < lines.size() ? lines[row] : "") += '\n';
   const std::size_t width = StyleOf(STDOUT_FILENO).width;
-  supervisor::WriteAll(STDOUT_FILENO,
-                       frame + "\x1b[2K\x1b[7m" + Shorten(Printable(status), width != 0 ? width : 80) + "\x1b[0m");
+  os::WriteAll(STDOUT_FILENO,
+               frame + "\x1b[2K\x1b[7m" + Shorten(Printable(status), width != 0 ? width : 80) + "\x1b[0m");
 }
 
 char Screen::AwaitKey(Nanos timeout) {
   pollfd watched[] = {{signals_, POLLIN}, {saved_mode_ ? STDIN_FILENO : -1, POLLIN}};
-  if (poll(watched, 2, static_cast<int>(std::min<Nanos>(timeout / 1'000'000, INT32_MAX))) <= 0) return 0;
+  if (poll(watched, 2, static_cast<int>(std::min<Nanos>(timeout / kMillisecond, INT32_MAX))) <= 0) return 0;
   if (signalfd_siginfo signal{}; watched[0].revents != 0 && read(signals_, &signal, sizeof signal) > 0) {
     if (signal.ssi_signo == SIGTSTP) {
       Leave();
@@ -74,4 +75,4 @@ char Screen::AwaitKey(Nanos timeout) {
   return read(STDIN_FILENO, &key, 1) == 1 ? key : 'q';
 }
 
-}  // namespace stepscope::top
+}  // namespace stepscope::cli

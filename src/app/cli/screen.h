@@ -9,7 +9,7 @@
 
 #include "base/core/units.h"
 
-namespace stepscope::top {
+namespace stepscope::cli {
 
 // The terminal's alternate screen, with keys read as they are pressed. All is put back on leaving, also by a signal.
 class Screen {
@@ -34,4 +34,4 @@ class Screen {
   int signals_ = -1;
 };
 
-}  // namespace stepscope::top
+}  // namespace stepscope::cli

@@ -1,0 +1,37 @@
+// One process: starting it, reading it from /proc, and wording its end.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stepscope::os {
+
+struct Command {
+  std::vector<std::string> words;
+  std::map<std::string, std::optional<std::string>> environment;  // Changes to ours; nothing unsets a variable.
+};
+
+// Replaces this process, as after a fork. Returns only on failure, with the errno.
+int Execute(const Command& command);
+
+// From a status as waitpid gives it: "exited with status 3", "was killed by signal 9 (SIGKILL)".
+std::string DescribeExit(int wait_status);
+
+// From /proc/PID/stat. Times are in clock ticks.
+struct ProcessStat {
+  int parent = 0;
+  bool zombie = false;
+  double minor_faults = 0, major_faults = 0;
+  double user_ticks = 0, system_ticks = 0, start_ticks = 0;
+  double threads = 0;
+  double virtual_bytes = 0, resident_pages = 0;
+};
+
+// `root` stands before "/proc" and "/sys", here and wherever they are read. It is empty outside tests.
+std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid);
+// Empty where the process is gone.
+std::vector<std::string> ReadCommandLine(const std::string& root, int pid);
+
+}  // namespace stepscope::os

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "knowledge/engines/engine.h"
+#include "monitor/observer/options.h"
+
+namespace stepscope::observer {
+
+// Where to watch the engine that a command starts.
+struct WatchPlan {
+  std::string name;  // Empty where the command is no known engine.
+  const engines::Engine* description = &engines::UnknownEngine();
+  int port = 0;             // 0: not known.
+  std::string metrics_url;  // Empty: nothing is scraped.
+  std::string no_metrics_reason;
+  std::string api_key;  // For the metrics page, where that needs it.
+  std::vector<std::string> health_urls;
+};
+
+WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& options);
+
+}  // namespace stepscope::observer

@@ -1,0 +1,22 @@
+// A benchmark's result for programs to read, under the field names of SGLang's client.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "base/core/json.h"
+#include "serving/load/bench_result.h"
+
+namespace stepscope::load {
+
+// The fields that all three formats have, in their order.
+Json ToJson(const BenchRun& run);
+// One run's fields stand at the top level; a sweep's are in `runs`.
+Json ToJson(const BenchResult& result);
+// A row for each run, and a column for each field that is not a list or an object.
+std::string ToCsv(const std::vector<BenchRun>& runs);
+// Adds a line to a JSONL file. Throws EnvironmentError.
+void AppendRun(const std::filesystem::path& file, const BenchRun& run);
+
+}  // namespace stepscope::load
