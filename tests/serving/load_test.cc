@@ -99,7 +99,7 @@ TEST(BenchFormats, KeepTheReleasedFieldsInTheirOrder) {
     return names;
   };
   const std::string released = ReadFile(test::SourcePath("tests/app/pinned/released/bench.jsonl"));
-  EXPECT_EQ(fields(ToJson(BenchRun{})), fields(ParseJson(Split(released, '\n').front())));
+  EXPECT_EQ(fields(ToJson(BenchRun{.requests = {Record{}}})), fields(ParseJson(Split(released, '\n').front())));
 }
 
 TEST(BenchFormats, ACsvRowHasNoListsAndNoFormulas) {
