@@ -74,6 +74,14 @@ class Endpoint(WrapperTest):
         self.assertIn("STEPSCOPE_LISTEN_TOKEN", self.stepscope("top", "--url", run.url).stderr)
         self.assertEqual(self.stepscope("top", "--url", run.url, env=secret).returncode, 0)
 
+    def test_otlp_is_sent_as_protobuf_with_the_users_headers(self):
+        collector = self.site()
+        flags = ["--otlp-endpoint", collector.url, "--otlp-interval", "50ms"]
+        self.wrap(["cat"], *flags, env={"OTEL_EXPORTER_OTLP_HEADERS": "X-Team=a%20b"})
+        path, headers, *_ = until(lambda: collector.requests)[0]
+        self.assertEqual(path, "/v1/metrics")
+        self.assertEqual((headers.get_all("Content-Type"), headers["X-Team"]), (["application/x-protobuf"], "a b"))
+
     def test_idle_and_endless_clients_lock_nobody_out(self):
         run = self.wrap(["cat"])
         address = ("127.0.0.1", int(run.url.rsplit(":", 1)[1]))
