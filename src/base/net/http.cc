@@ -10,6 +10,9 @@
 namespace stepscope::net {
 namespace {
 
+// With libcurl's 16 KB, a large metrics page, which `run` fetches every second, takes eighty rounds of poll and recv.
+constexpr long kReceiveBytes = 100 << 10;
+
 struct CappedBody {
   std::size_t limit = 0;
   std::string bytes;
@@ -31,6 +34,7 @@ int AskWhetherCancelled(void* context, curl_off_t, curl_off_t, curl_off_t, curl_
 Response SendOnce(const Request& request, std::string& redirect) {
   const Transfer transfer(request);
   CappedBody body{.limit = request.max_bytes};
+  curl_easy_setopt(transfer.handle(), CURLOPT_BUFFERSIZE, kReceiveBytes);
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEFUNCTION, AppendCapped);
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEDATA, &body);
   if (request.cancelled) {
