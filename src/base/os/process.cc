@@ -44,7 +44,6 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid) {
                      .major_faults = field(12),
                      .user_ticks = field(14),
                      .system_ticks = field(15),
-                     .start_ticks = field(22),
                      .threads = field(20),
                      .virtual_bytes = field(23),
                      .resident_pages = field(24)};

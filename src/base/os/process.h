@@ -24,7 +24,7 @@ struct ProcessStat {
   int parent = 0;
   bool zombie = false;
   double minor_faults = 0, major_faults = 0;
-  double user_ticks = 0, system_ticks = 0, start_ticks = 0;
+  double user_ticks = 0, system_ticks = 0;
   double threads = 0;
   double virtual_bytes = 0, resident_pages = 0;
 };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/core/text.h"
 #include "monitor/observer/vitals.h"
 
 namespace stepscope::observer {

@@ -69,7 +69,6 @@ void ConsoleReader::CloseWhere(const std::function<bool(const Record&)>& ended) 
       for (std::string& process : entry->processes) process = ValidUtf8(process);
       const std::string key = record.FoldKey(*entry);
       entries_.Add(std::move(*entry), key);
-      ++revision_;
     }
     return true;
   });
@@ -108,7 +107,6 @@ void ConsoleReader::NoteDeviceFault(std::string message, std::string advice, Nan
 void ConsoleReader::Note(Entry entry, Nanos now) {
   entry.first_ns = entry.last_ns = now;
   entry.first_order = entry.last_order = ++lines_;
-  ++revision_;
   const std::string key = entry.message;
   entries_.Add(std::move(entry), key);
 }

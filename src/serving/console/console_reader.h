@@ -44,8 +44,6 @@ class ConsoleReader {
   std::optional<Entry> RootCause() const { return entries_.RootCause(); }
   // Every occurrence on the console counts, also those of entries that have made room for others.
   std::int64_t ErrorCount(ErrorClass error_class) const { return entries_.ErrorCount(error_class); }
-  // Changes whenever Entries() does.
-  std::int64_t revision() const { return revision_; }
 
  private:
   struct PartialLine {
@@ -64,7 +62,6 @@ class ConsoleReader {
   std::vector<Record> open_;  // Oldest first.
   EntryTable entries_;
   std::int64_t lines_ = 0;
-  std::int64_t revision_ = 0;
 };
 
 }  // namespace stepscope::console

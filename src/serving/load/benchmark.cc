@@ -6,7 +6,6 @@
 #include <map>
 
 #include <utility>
-#include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/numbers.h"
 #include "base/os/clock.h"
