@@ -10,7 +10,8 @@
 namespace stepscope::net {
 namespace {
 
-constexpr int kMaxRedirects = 5;
+// With libcurl's 16 KB, a large metrics page, which `run` fetches every second, takes eighty rounds of poll and recv.
+constexpr long kReceiveBytes = 100 << 10;
 
 struct CappedBody {
   std::size_t limit = 0;
@@ -33,6 +34,7 @@ int AskWhetherCancelled(void* context, curl_off_t, curl_off_t, curl_off_t, curl_
 Response SendOnce(const Request& request, std::string& redirect) {
   const Transfer transfer(request);
   CappedBody body{.limit = request.max_bytes};
+  curl_easy_setopt(transfer.handle(), CURLOPT_BUFFERSIZE, kReceiveBytes);
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEFUNCTION, AppendCapped);
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEDATA, &body);
   if (request.cancelled) {
@@ -70,14 +72,13 @@ std::string Response::Describe() const {
   return fmt::format("HTTP {}: {}", status, Printable(text));
 }
 
-Response Send(const Request& request) {
-  Request current = request;
+Response Send(Request request) {
   for (int redirects = 0;; ++redirects) {
     std::string location;
-    Response response = SendOnce(current, location);
-    if (location.empty() || redirects == kMaxRedirects || !SameOrigin(request.url, location)) return response;
-    current.url = location;
-    if (response.status == 303) current.method = "GET";
+    Response response = SendOnce(request, location);
+    if (location.empty() || redirects == request.max_redirects || !SameOrigin(request.url, location)) return response;
+    request.url = location;
+    if (response.status == 303) request.method = "GET";
   }
 }
 

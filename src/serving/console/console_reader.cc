@@ -10,8 +10,8 @@ namespace {
 constexpr std::size_t kLongestLine = 4096;
 constexpr std::size_t kLongestMessage = 1000;
 constexpr std::size_t kMostOpenRecords = 64;
-constexpr Nanos kSilenceEndsMessage = 500'000'000;
-constexpr Nanos kSilenceEndsTraceback = 5'000'000'000;
+constexpr Nanos kSilenceEndsMessage = 500 * kMillisecond;
+constexpr Nanos kSilenceEndsTraceback = 5 * kSecond;
 
 }  // namespace
 
@@ -68,8 +68,7 @@ void ConsoleReader::CloseWhere(const std::function<bool(const Record&)>& ended) 
       entry->logger = ValidUtf8(entry->logger);
       for (std::string& process : entry->processes) process = ValidUtf8(process);
       const std::string key = record.FoldKey(*entry);
-      ledger_.Add(std::move(*entry), key);
-      ++revision_;
+      entries_.Add(std::move(*entry), key);
     }
     return true;
   });
@@ -92,7 +91,7 @@ void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now)
   Note({.role = Role::kConsequence,
         .stream = Stream::kExit,
         .message = std::move(message),
-        .error_class = "engine",
+        .error_class = ErrorClass::kEngine,
         .advice = std::move(advice)},
        now);
 }
@@ -100,7 +99,7 @@ void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now)
 void ConsoleReader::NoteDeviceFault(std::string message, std::string advice, Nanos now) {
   Note({.stream = Stream::kDevice,
         .message = std::move(message),
-        .error_class = "cuda_error",
+        .error_class = ErrorClass::kCudaError,
         .advice = std::move(advice)},
        now);
 }
@@ -108,9 +107,8 @@ void ConsoleReader::NoteDeviceFault(std::string message, std::string advice, Nan
 void ConsoleReader::Note(Entry entry, Nanos now) {
   entry.first_ns = entry.last_ns = now;
   entry.first_order = entry.last_order = ++lines_;
-  ++revision_;
   const std::string key = entry.message;
-  ledger_.Add(std::move(entry), key);
+  entries_.Add(std::move(entry), key);
 }
 
 }  // namespace stepscope::console

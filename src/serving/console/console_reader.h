@@ -3,14 +3,13 @@
 #include <array>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "serving/console/entry.h"
-#include "serving/console/ledger.h"
+#include "serving/console/entry_table.h"
 #include "serving/console/record.h"
 
 namespace stepscope::console {
@@ -21,7 +20,7 @@ namespace stepscope::console {
 //   ConsoleReader reader;
 //   reader.Feed(Stream::kStderr, bytes);
 //   reader.Finish();
-//   if (auto cause = reader.RootCause()) PrintError(Describe(*cause));
+//   if (auto cause = reader.RootCause()) throw EnvironmentError(Describe(*cause));
 class ConsoleReader {
  public:
   // Takes the keys out of a text before it is kept.
@@ -40,13 +39,11 @@ class ConsoleReader {
   void NoteDeviceFault(std::string message, std::string advice, Nanos now = 0);
 
   // The root cause; the errors since, consequences last; earlier errors, then warnings, both newest first.
-  std::vector<Entry> Entries() const { return ledger_.Entries(); }
+  std::vector<Entry> Entries() const { return entries_.Entries(); }
   // The error that best explains the latest trouble. Nothing where there has been no error.
-  std::optional<Entry> RootCause() const { return ledger_.RootCause(); }
+  std::optional<Entry> RootCause() const { return entries_.RootCause(); }
   // Every occurrence on the console counts, also those of entries that have made room for others.
-  const std::map<std::string, std::int64_t>& errors_by_class() const { return ledger_.errors_by_class(); }
-  // Changes whenever Entries() does.
-  std::int64_t revision() const { return revision_; }
+  std::int64_t ErrorCount(ErrorClass error_class) const { return entries_.ErrorCount(error_class); }
 
  private:
   struct PartialLine {
@@ -63,9 +60,8 @@ class ConsoleReader {
   Redactor redact_;
   std::array<PartialLine, 2> partial_;
   std::vector<Record> open_;  // Oldest first.
-  Ledger ledger_;
+  EntryTable entries_;
   std::int64_t lines_ = 0;
-  std::int64_t revision_ = 0;
 };
 
 }  // namespace stepscope::console

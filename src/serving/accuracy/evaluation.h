@@ -4,14 +4,15 @@
 #include <string>
 #include <vector>
 
-#include "base/core/json.h"
-#include "base/render/document.h"
+#include "base/core/enum_names.h"
+#include "base/core/progress.h"
+#include "base/core/warning.h"
 #include "serving/accuracy/problems.h"
 #include "serving/server/server.h"
 
 namespace stepscope::accuracy {
 
-struct ExamOptions {
+struct EvaluationOptions {
   std::string data_path;
   bool download = false;
   std::string download_url;  // A mirror; the checksum stays the same.
@@ -22,7 +23,13 @@ struct ExamOptions {
   std::optional<double> min_accuracy;
 };
 
-struct ExamResult {
+enum class ProblemSet { kGsm8k, kGenerated };
+constexpr auto NamesOf(ProblemSet) {
+  using enum ProblemSet;
+  return std::to_array<Named<ProblemSet>>({{kGsm8k, "gsm8k"}, {kGenerated, "generated"}});
+}
+
+struct EvaluationResult {
   struct Answer {
     std::string question;
     double expected = 0;
@@ -32,7 +39,7 @@ struct ExamResult {
     bool IsCorrect() const;
   };
 
-  std::string dataset;  // "gsm8k" or "generated".
+  ProblemSet dataset = ProblemSet::kGsm8k;
   int shots = 0;
   std::vector<Answer> answers;
   double latency_s = 0;
@@ -46,24 +53,19 @@ struct ExamResult {
 };
 
 // A few-shot test. The first problems are the shots, and are never asked.
-class Exam {
+class Evaluation {
  public:
   // Finds the problems, so that a bad file is found before a server is launched.
-  explicit Exam(ExamOptions options);
+  Evaluation(EvaluationOptions options, Progress& progress);
 
   // A request that fails says nothing about the model, so it throws EnvironmentError and is not scored.
-  ExamResult Give(const server::Server& server, const std::string& backend) const;
+  EvaluationResult Run(const server::Server& server, const std::string& backend) const;
 
  private:
-  ExamOptions options_;
+  EvaluationOptions options_;
   bool generated_ = false;
   std::vector<Problem> problems_;
   Warnings warnings_;
 };
-
-Json ToJson(const ExamResult& result);
-render::Document ToDocument(const ExamResult& result);
-// "accuracy 0.350 on 20 GSM8K questions"
-std::string Describe(const ExamResult& result);
 
 }  // namespace stepscope::accuracy
