@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import re
 import subprocess
 import urllib.parse
@@ -28,7 +29,7 @@ e:size_bytes_count 2
 e:tokens_total 70
 e:queue 0
 """
-REAL_PAGE = ROOT.parent / "shared/data/server/vllm_metrics.txt"
+REAL_PAGE = ROOT / os.environ.get("STEPSCOPE_DATA", "../shared/data") / "server/vllm_metrics.txt"
 
 # Names are the engines' and Graphsignal's, which dashboards know. promtool would prefer others.
 ABOUT_NAMES = re.compile(r"should not contain ':'|use base unit \"seconds\"|^vllm:iteration_tokens_total ")

@@ -1,1 +1,1 @@
-stepscope_test(serving DEPS capture io)
+stepscope_test(serving DEPS capture formats)

@@ -1,12 +1,11 @@
 #include <gmock/gmock.h>
 
+#include "app/api/trace_formats.h"
 #include "base/core/files.h"
-#include "base/io/gzip_writer.h"
 #include "serving/capture/folders.h"
 #include "serving/capture/launched_server.h"
 #include "serving/capture/ranks.h"
 #include "serving/capture/rocm_warnings.h"
-#include "serving/capture/trace_check.h"
 #include "serving/capture/trace_watch.h"
 #include "tests/support/paths.h"
 
@@ -17,23 +16,6 @@ namespace {
 server::Server ServerOf(const std::vector<std::string>& command) {
   static Progress silent;
   return server::Server({.url = "127.0.0.1:9"}, silent, command);
-}
-
-TEST(TraceCheck, OnlyTheLastByteMakesAFileWhole) {
-  const test::TemporaryFolder folder;
-  const std::string json =
-      R"({"distributedInfo": {"rank": 0, "world_size": 4}, "traceEvents": [{"name": "}]\"}"}, {}]})";
-  for (const std::string& content : {json, io::Gzip(json)}) {
-    for (std::size_t size = 0; size < content.size(); ++size) {
-      EXPECT_FALSE(CheckTrace(folder.Write("trace", content.substr(0, size))).whole) << size;
-    }
-    const TraceCheck check = CheckTrace(folder.Write("trace", content));
-    EXPECT_TRUE(check.whole);
-    EXPECT_EQ(check.world_size, 4);
-  }
-  const std::string large = io::Gzip(std::string(3 << 20, ' '));
-  EXPECT_TRUE(CheckTrace(folder.Write("trace", large + large)).whole);
-  EXPECT_FALSE(CheckTrace(folder.Write("trace", large + large.substr(0, 50))).whole);
 }
 
 TEST(Ranks, AreCountedAndNamedAsEachEngineDoes) {
@@ -75,7 +57,8 @@ TEST(TraceWatch, TellsTheStagesApartInEachEnginesNames) {
   for (const auto& [command, prefill, decode] : cases) {
     const test::TemporaryFolder folder;
     const Ranks ranks(ServerOf(command));
-    TraceWatch watch(folder.path(), ranks, /*by_stage=*/true);
+    const TraceFormats formats = api::TraceFormats();
+    TraceWatch watch(folder.path(), formats, ranks, /*by_stage=*/true);
     const auto shortfall_after = [&](const std::string& stem) {
       folder.Write(stem + ".trace.json", "{}");
       watch.Scan();

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "app/api/trace_formats.h"
 #include "base/core/files.h"
 #include "base/os/child.h"
 #include "serving/capture/profile.h"
@@ -78,7 +79,11 @@ TEST_F(LibraryCall, ACancelledSweepKeepsTheRunsThatItMade) {
 TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {
   const std::filesystem::path first = folder_.path() / "first";
   progress_.cancel_at = "Capturing";
-  EXPECT_THROW(RunProfile({.command = command_, .workload = Workload::kNone, .duration_s = 3600, .output_dir = first},
+  EXPECT_THROW(RunProfile({.command = command_,
+                           .workload = Workload::kNone,
+                           .formats = api::TraceFormats(),
+                           .duration_s = 3600,
+                           .output_dir = first},
                           progress_),
                Cancelled);
   EXPECT_THAT(progress_.said, testing::HasSubstr("stopping the server"));
@@ -86,8 +91,11 @@ TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {
   EXPECT_EQ(ParseJson(ReadFile(manifest))["status"], "interrupted");
 
   progress_.cancel_at.clear();
-  const Profile profile = RunProfile(
-      {.command = command_, .workload = Workload::kDecode, .output_dir = folder_.path() / "second"}, progress_);
+  const Profile profile = RunProfile({.command = command_,
+                                      .workload = Workload::kDecode,
+                                      .formats = api::TraceFormats(),
+                                      .output_dir = folder_.path() / "second"},
+                                     progress_);
   EXPECT_EQ(profile.problem, "");
   EXPECT_EQ(profile.traces.size(), 1U);
 }

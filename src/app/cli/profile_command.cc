@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "app/api/trace_formats.h"
 #include "app/cli/command.h"
+#include "app/cli/input_flags.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
 #include "app/cli/triage_flow.h"
@@ -77,6 +79,7 @@ void Triage(const capture::Profile& profile, const ProfileFlags& flags) {
 
 // Only the capture has something to clean up. After it, Ctrl-C ends the program at once.
 capture::Profile CaptureInterruptibly(capture::ProfileOptions options) {
+  options.formats = api::TraceFormats();
   const os::InterruptScope interrupts(TerminalProgress());
   return capture::RunProfile(std::move(options), TerminalProgress());
 }

@@ -1,1 +1,1 @@
-stepscope_library(capture accuracy console handover load PkgConfig::isal PkgConfig::re2)
+stepscope_library(capture accuracy console handover load)

@@ -83,7 +83,7 @@ void Recorder::Record(const std::filesystem::path& folder, const ProfilerOptions
   Capture& capture = captures_.emplace_back(Capture{
       folder, StartBody(server_.engine(), server_.Setting("version").value_or(""), profiler, paths_.ToServer(folder))});
   RequireRoom(ArrivalFolder(capture), ranks_.count());
-  TraceWatch watch(ArrivalFolder(capture), ranks_, profiler.by_stage);
+  TraceWatch watch(ArrivalFolder(capture), options_.formats, ranks_, profiler.by_stage);
   try {
     Run(capture, profiler, traffic, watch);
   } catch (const Error&) {

@@ -12,14 +12,10 @@ namespace {
 
 constexpr std::size_t kMostRanksNamed = 16;
 
-bool NamesATrace(const std::string& name) {
-  return !name.starts_with('.') && Contains(name, "trace") && (name.ends_with(".json") || name.ends_with(".gz"));
-}
-
 }  // namespace
 
-TraceWatch::TraceWatch(std::filesystem::path folder, const Ranks& ranks, bool by_stage)
-    : folder_(std::move(folder)), ranks_(ranks), stages_(by_stage ? 2 : 1) {
+TraceWatch::TraceWatch(std::filesystem::path folder, const TraceFormats& formats, const Ranks& ranks, bool by_stage)
+    : folder_(std::move(folder)), formats_(formats), ranks_(ranks), stages_(by_stage ? 2 : 1) {
   Scan();
   for (auto& [name, file] : files_) file.is_new = false;
 }
@@ -41,8 +37,8 @@ void TraceWatch::Scan() {
       continue;
     }
     now.is_new = true;
-    now.is_trace = NamesATrace(name);
-    if (now.is_trace) now.rank = before != files_.end() ? before->second.rank : ranks_.RankOf(name);
+    now.is_trace = formats_.is_trace(entry->path());
+    if (now.is_trace) now.rank = ranks_.RankOf(name);
     now.stage = stages_ > 1 && engines::ParseFileName(name).stage == engines::Stage::kDecode ? 1 : 0;
     present.emplace(name, now);
     just_changed_.push_back(name);
@@ -55,7 +51,7 @@ void TraceWatch::Verify() {
   for (auto& [name, file] : files_) {
     const bool resting = std::find(just_changed_.begin(), just_changed_.end(), name) == just_changed_.end();
     if (!file.is_new || !file.is_trace || file.check || !resting) continue;
-    file.check = CheckTrace(folder_ / name);
+    file.check = formats_.check(folder_ / name);
     quiet_ = {};  // The time that reading took was not spent watching.
   }
 }

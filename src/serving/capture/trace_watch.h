@@ -8,7 +8,7 @@
 
 #include "base/os/clock.h"
 #include "serving/capture/ranks.h"
-#include "serving/capture/trace_check.h"
+#include "serving/capture/trace_formats.h"
 
 namespace stepscope::capture {
 
@@ -27,9 +27,9 @@ class TraceWatch {
     bool IsWhole() const { return check && check->whole; }
   };
 
-  TraceWatch(std::filesystem::path folder, const Ranks& ranks, bool by_stage);
+  TraceWatch(std::filesystem::path folder, const TraceFormats& formats, const Ranks& ranks, bool by_stage);
 
-  // Cheap: it only lists the folder.
+  // Cheap: it lists the folder, and reads only the start of a changed file whose name says nothing.
   void Scan();
   // Reads the traces that have not changed between the last two scans.
   void Verify();
@@ -54,6 +54,7 @@ class TraceWatch {
   std::vector<int> RanksOf(std::size_t stage) const;
 
   const std::filesystem::path folder_;
+  const TraceFormats& formats_;
   const Ranks& ranks_;
   const std::size_t stages_;
   std::map<std::string, File> files_;
