@@ -11,11 +11,7 @@ namespace {
 using test::SmallRun;
 using testing::HasSubstr;
 
-Run Generated(const synth::Options& options) {
-  const test::TemporaryFolder folder;
-  synth::WriteRun(options, folder.path());
-  return test::ReadPath(folder.path(), MakeDigest);
-}
+Run Generated(const synth::Options& options) { return test::ReadGenerated(options, MakeDigest); }
 
 // One decode step for each {batch, span}.
 Run WithSteps(const std::vector<std::pair<int, Nanos>>& steps) {

@@ -47,7 +47,7 @@ TEST(PublicLayers, SlowGemmOfLayerSevenIsFoundWithAndWithoutTheCapture) {
   SKIP_WITHOUT_DATA();
   const TemporaryFolder folder;
   std::filesystem::copy(DataPath("traces/sglang_decode/sglang_Qwen3-8B_decode.json.gz"), folder.path());
-  const layers::StageLayers bare = AnalyseAll(folder.path()).at(0).layers.stages.at(0);
+  const layers::StageLayers bare = AnalysedPath(folder.path()).layers.stages.at(0);
   const layers::StageLayers& mapped = AnalysedPublic("sglang_decode").layers.stages.at(0);
   EXPECT_EQ(bare.method, Method::kSequence);
   EXPECT_EQ(mapped.method, Method::kModules);
@@ -126,7 +126,9 @@ TEST(GeneratedLayers, WithoutMarkersOnRocm) {
 }
 
 TEST(GeneratedLayers, EachPipelineStageCountsItsOwn) {
-  for (const Analysed& rank : GeneratedRanks({.stacks = false, .layers = synth::Layers(8), .pipeline = 2})) {
+  const auto run = ReadGenerated({.stacks = false, .layers = synth::Layers(8), .pipeline = 2}, Analyser());
+  ASSERT_EQ(run.traces.size(), 2);
+  for (const auto& [identity, rank] : run.traces) {
     EXPECT_EQ(rank.layers.count, 4);
     for (const layers::StageLayers& stage : rank.layers.stages) {
       EXPECT_THAT(SlowLayers(stage), IsEmpty());

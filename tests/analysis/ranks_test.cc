@@ -11,6 +11,8 @@ using test::SmallRun;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
+Digest DigestOf(const timeline::Timeline& timeline) { return MakeDigest(timeline, test::BuiltIn()); }
+
 struct Planted {
   std::vector<synth::RankTrace> truth;
   runs::Run<Digest> run;
@@ -26,7 +28,7 @@ Planted Plant(const synth::Options& options, int without_rank = -1) {
   const test::TemporaryFolder folder;
   Planted planted{synth::WriteRun(options, folder.path())};
   if (without_rank >= 0) std::filesystem::remove(folder.path() / planted.truth[without_rank].file_name);
-  planted.run = test::ReadPath(folder.path(), MakeDigest);
+  planted.run = test::ReadPath(folder.path(), DigestOf);
   return planted;
 }
 
@@ -167,7 +169,7 @@ TEST(Ranks, WithTheStragglerMissingNobodyElseIsBlamed) {
 
 TEST(Ranks, TwoSampledRanksOfManyAreInconclusive) {
   SKIP_WITHOUT_DATA();
-  const Result result = Planted{{}, test::ReadPath(test::DataPath("traces/two_ranks"), MakeDigest)}.Compared();
+  const Result result = Planted{{}, test::ReadPath(test::DataPath("traces/two_ranks"), DigestOf)}.Compared();
   EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
   EXPECT_EQ(result.ranks[0].times.collective(), 396'199'000);
   EXPECT_EQ(result.missing_ranks.size(), 126);

@@ -9,9 +9,7 @@
 
 #include "analysis/layers/layers.h"
 #include "analysis/roofline/roofline.h"
-#include "tests/support/paths.h"
-#include "trace/runs/read_run.h"
-#include "trace/synth/synth.h"
+#include "tests/analysis/runs.h"
 
 namespace stepscope::test {
 
@@ -20,35 +18,26 @@ struct Analysed {
   roofline::Result roofline;
 };
 
-inline const catalog::Catalog& BuiltIn() {
-  static const catalog::Catalog catalog = catalog::Catalog::Load();
-  return catalog;
+inline auto Analyser(const catalog::Catalog& catalog = BuiltIn()) {
+  return [&catalog](const timeline::Timeline& timeline) {
+    return Analysed{layers::FindLayers(timeline), roofline::Measure(timeline, catalog)};
+  };
 }
 
-// One for each rank.
-inline std::vector<Analysed> AnalyseAll(const std::string& path, const catalog::Catalog& catalog = BuiltIn()) {
-  auto run = runs::ReadRun({.paths = {path}, .threads = 1}, catalog, [&](const timeline::Timeline& timeline) {
-    return Analysed{layers::FindLayers(timeline), roofline::Measure(timeline, catalog)};
-  });
-  std::vector<Analysed> all;
-  all.reserve(run.traces.size());
-  for (auto& [identity, analysed] : run.traces) all.push_back(std::move(analysed));
-  return all;
+// Of the first rank.
+inline Analysed AnalysedPath(const std::filesystem::path& path, const catalog::Catalog& catalog = BuiltIn()) {
+  return ReadPath(path, Analyser(catalog), catalog).traces.at(0).second;
 }
 
 inline const Analysed& AnalysedPublic(const std::string& name) {
   static std::map<std::string, Analysed> known;
-  if (!known.contains(name)) known[name] = AnalyseAll(DataPath("traces/" + name)).at(0);
+  if (!known.contains(name)) known[name] = AnalysedPath(DataPath("traces/" + name));
   return known[name];
 }
 
-inline std::vector<Analysed> GeneratedRanks(const synth::Options& options) {
-  const TemporaryFolder folder;
-  synth::WriteRun(options, folder.path());
-  return AnalyseAll(folder.path());
+inline Analysed Generated(const synth::Options& options) {
+  return ReadGenerated(options, Analyser()).traces.at(0).second;
 }
-
-inline Analysed Generated(const synth::Options& options) { return GeneratedRanks(options).at(0); }
 
 // A trace of one step on one stream, written launch by launch.
 class Script {
@@ -89,7 +78,7 @@ class Script {
         R"({{"deviceProperties":[{{"id":0,"name":"{}"}}],"traceEvents":[{}{{"ph":"X","cat":"user_annotation",)"
         R"("name":"{}","pid":1,"tid":1,"ts":1,"dur":{}}}]}})",
         gpu_, events_, marker_, host_);
-    return AnalyseAll(folder.Write("trace.json", text), catalog).at(0);
+    return AnalysedPath(folder.Write("trace.json", text), catalog);
   }
 
  private:

@@ -61,6 +61,24 @@ TEST(Catalog, DoesNotGuessAGpu) {
   EXPECT_EQ(GpuName(known, "NVIDIA Z900", 9, 0, 132, 80), "");
 }
 
+TEST(Catalog, GivesAnOperatorsArgumentPlaces) {
+  const catalog::Signature* addmm = BuiltIn().FindSignature("aten::addmm");
+  ASSERT_NE(addmm, nullptr);
+  EXPECT_EQ(addmm->layout, catalog::Layout::kGemm);
+  EXPECT_EQ(addmm->activations, 1);
+  EXPECT_EQ(addmm->weights, 2);
+  EXPECT_EQ(BuiltIn().FindSignature("aten::add"), nullptr);
+}
+
+TEST(Catalog, TheMostTellingNameGivesACollectivesType) {
+  using enum catalog::CollectiveType;
+  EXPECT_EQ(BuiltIn().FindCollectiveType({"", "ncclDevKernel_AllReduce_Sum_bf16", "vllm::moe_forward"}), kAllReduce);
+  EXPECT_EQ(BuiltIn().FindCollectiveType({"", "ncclDevKernel_Generic", "vllm::moe_forward"}), kExchange);
+  EXPECT_EQ(BuiltIn().FindCollectiveType({"_reduce_scatter_base"}), kOther);
+  EXPECT_EQ(BuiltIn().FindCollectiveType({"broadcast"}), kOneWay);
+  EXPECT_EQ(BuiltIn().FindCollectiveType({"ncclDevKernel_SendRecv"}), std::nullopt);
+}
+
 TEST(Catalog, UsersEntriesWin) {
   const TemporaryFolder folder;
   const Catalog known = Catalog::Load({folder.Write("mine.toml", R"(
@@ -95,6 +113,16 @@ TEST(Catalog, AMistakeIsReportedWithFileAndLine) {
       {"[[fusion]]\nid = 'a'\ntitle = 'A'\nsplit.sequence = 'rope norm?'\n", "bad.toml:4: `sequence` must have two"},
       {"[[fusion]]\nid = 'a'\ntitle = 'A'\nsplit.sequence = 'rope + norm'\n", "bad.toml:4: `sequence` has"},
       {"[[overlap]]\nid = 'a'\ntitle = 'A'\nsigns = [{}]\n", "bad.toml:4: `kernel` is missing"},
+      {"[[operator]]\nname = 'a'\n", "bad.toml:1: `operator` must be a table"},
+      {"[operator]\na = 'gemm'\n", "bad.toml:2: `a` must be a table"},
+      {"[operator]\na = { layout = 'conv' }\n", "bad.toml:2: `layout` must be one of gemm,"},
+      {"[operator]\na = { layout = 'gemm', weights = -1 }\n", "bad.toml:2: `weights` must be a whole number"},
+      {"[operator]\na = { layout = 'gemm', activations = 1 }\n", "bad.toml:2: `weights` must be another"},
+      {"[operator]\na = { layout = 'experts', weights = 2 }\n", "bad.toml:2: `weights` is not a key here"},
+      {"[operator]\na = { layout = 'dense_attention' }\n", "bad.toml:2: `is_causal` is missing"},
+      {"[[collective]]\ntype = 'one_way'\n", "bad.toml:1: `name` is missing"},
+      {"[[collective]]\nname = '(a'\ntype = 'one_way'\n", "bad.toml:2: `name` is not a valid RE2"},
+      {"[[collective]]\nname = 'a'\ntype = 'ring'\n", "bad.toml:3: `type` must be one of all_reduce,"},
       {"[[gpu]]\nname = 'a'\nmatch = 'a'\nmemory_tb_per_s = -1\n", "bad.toml:4: `memory_tb_per_s` must be a number"}};
   const TemporaryFolder folder;
   for (const auto& [text, message] : cases) {

@@ -16,7 +16,7 @@ RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Cata
           .ranges = steps::MeasureRanges(timeline),
           .layers = layers::FindLayers(timeline),
           .roofline = roofline::Measure(timeline, catalog),
-          .digest = ranks::MakeDigest(timeline)};
+          .digest = ranks::MakeDigest(timeline, catalog)};
 }
 
 }  // namespace stepscope::findings

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <tuple>
 #include <utility>
 
-#include "base/core/pattern.h"
 #include "base/core/text.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/host_time.h"
@@ -38,22 +38,10 @@ std::vector<int> ParseRanks(std::string_view text) {
   return ranks;
 }
 
-std::optional<Pattern> PatternNamed(std::string_view text) {
-  static const std::pair<stepscope::Pattern, Pattern> kRules[] = {
-      {stepscope::Pattern("(?i)all_?reduce|cross_device_reduce|quick_?reduce|(one|two)_?shot|(^|[_:])ar_"),
-       Pattern::kAllReduce},
-      {stepscope::Pattern("(?i)all_?gather|reduce_?scatter|barrier"), Pattern::kOther},
-      {stepscope::Pattern("(?i)all_?to_?all|all2all|a2a|dispatch|combine|deep_?ep|moe"), Pattern::kExchange},
-      {stepscope::Pattern("(?i)(^|[_:])(i?send|i?recv|broadcast|reduce|gather|scatter)($|[_(])"), Pattern::kOneWay}};
-  for (const auto& [rule, pattern] : kRules) {
-    if (rule.FoundIn(text)) return pattern;
-  }
-  return std::nullopt;
-}
-
 class Digester {
  public:
-  explicit Digester(const Timeline& timeline) : timeline_(timeline), trace_(*timeline.trace) {}
+  Digester(const Timeline& timeline, const catalog::Catalog& catalog)
+      : timeline_(timeline), trace_(*timeline.trace), catalog_(catalog) {}
 
   Digest Make() {
     digest_.own_rank = trace_.metadata.rank;
@@ -108,16 +96,15 @@ class Digester {
                       .signature = std::string(operation.empty() ? name : operation),
                       .group = std::string(trace_[arguments.group]),
                       .ranks = ParseRanks(trace_[arguments.ranks])};
-    std::optional<Pattern> pattern;
-    for (const std::string_view text :
-         {operation, name.substr(0, name.find_first_of("<(", 6)), source.inner_operator, source.outer_operator}) {
-      if (!pattern) pattern = PatternNamed(text);
+    // The search starts past "void (", which an anonymous namespace puts before the name.
+    const std::string_view own = name.substr(0, name.find_first_of("<(", std::string_view("void (").size()));
+    if (const auto type = catalog_.FindCollectiveType({operation, own, source.inner_operator, source.outer_operator})) {
+      kind.type = *type;
+    } else if (Contains(name, "SendRecv")) {
+      // NCCL runs both all-to-all and point-to-point as SendRecv, and RCCL runs everything as Generic.
+      kind.type = IsAmidLayers(event) ? CollectiveType::kExchange : CollectiveType::kOneWay;
     }
-    // NCCL runs both all-to-all and point-to-point as SendRecv, and RCCL runs everything as Generic.
-    const bool amid = IsAmidLayers(event);
-    if (!pattern && Contains(name, "SendRecv")) pattern = amid ? Pattern::kExchange : Pattern::kOneWay;
-    kind.pattern = pattern.value_or(Pattern::kOther);
-    if (kind.pattern == Pattern::kAllReduce) kind.signature += fmt::format(" {}", arguments.elements_in);
+    if (kind.type == CollectiveType::kAllReduce) kind.signature += fmt::format(" {}", arguments.elements_in);
     for (const model::ProcessGroup& group : trace_.metadata.groups) {
       if (kind.ranks.empty() && !kind.group.empty() && group.name == kind.group) kind.ranks = group.ranks;
     }
@@ -177,6 +164,7 @@ class Digester {
 
   const Timeline& timeline_;
   const model::Trace& trace_;
+  const catalog::Catalog& catalog_;
   std::vector<std::pair<Row, Row>> matrix_work_;  // Each step's first and last GEMM, expert or attention kernel.
   Digest digest_;
 };
@@ -195,6 +183,13 @@ std::vector<bool> IncompleteSteps(const Timeline& timeline) {
   return incomplete;
 }
 
-Digest MakeDigest(const Timeline& timeline) { return Digester(timeline).Make(); }
+Digest MakeDigest(const Timeline& timeline, const catalog::Catalog& catalog) {
+  return Digester(timeline, catalog).Make();
+}
+
+Digest MakeDigest(const Timeline& timeline) {
+  static const catalog::Catalog kBuiltIn = catalog::Catalog::Load();
+  return MakeDigest(timeline, kBuiltIn);
+}
 
 }  // namespace stepscope::ranks

@@ -5,20 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "knowledge/catalog/catalog.h"
 #include "trace/timeline/timeline.h"
 
 namespace stepscope::ranks {
 
+using catalog::CollectiveType;
 using model::kNoRow;
 using model::Row;
 using timeline::Stage;
-
-enum class Pattern : std::uint8_t {
-  kAllReduce,
-  kExchange,  // All-to-all, and the dispatch and combine of experts.
-  kOther,     // All-gather, reduce-scatter, or one whose name does not tell.
-  kOneWay,    // Send, receive, broadcast: one side can finish without the other.
-};
 
 // What a comparison of ranks needs of one trace: 32 bytes for each collective, and 16 for each kernel name in each
 // step. A trace without communication keeps only its steps.
@@ -30,7 +25,7 @@ struct Digest {
   // What the launches of one collective have in common.
   struct Kind {
     Row kernel = 0;
-    Pattern pattern = Pattern::kOther;
+    CollectiveType type = CollectiveType::kOther;
     std::string signature;   // Equal on all members of the group.
     std::string group;       // The process group's name, where the launch has arguments.
     std::vector<int> ranks;  // Its members, where known.
@@ -74,6 +69,8 @@ struct Digest {
 std::vector<bool> IncompleteSteps(const timeline::Timeline& timeline);
 
 // Takes time in proportion to the trace's events.
+Digest MakeDigest(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
+// With the built-in catalogue alone.
 Digest MakeDigest(const timeline::Timeline& timeline);
 
 }  // namespace stepscope::ranks

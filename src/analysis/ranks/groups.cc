@@ -42,7 +42,7 @@ bool IsRunAround(const std::vector<int>& ranks, int rank) {
 }
 
 std::vector<int> TensorGroup(const Digest& digest, int rank) {
-  static const stepscope::Pattern kTensor("(?i)^(tp|tensor)($|[^a-z])");
+  static const Pattern kTensor("(?i)^(tp|tensor)($|[^a-z])");
   for (const model::ProcessGroup& group : digest.groups) {
     if (kTensor.FoundIn(group.description) && std::count(group.ranks.begin(), group.ranks.end(), rank) > 0) {
       return group.ranks;
@@ -53,7 +53,7 @@ std::vector<int> TensorGroup(const Digest& digest, int rank) {
     if (IsRunAround(ranks, rank) && (smallest.empty() || ranks.size() < smallest.size())) smallest = ranks;
   };
   for (const Digest::Kind& kind : digest.kinds) {
-    if (kind.pattern == Pattern::kAllReduce || kind.pattern == Pattern::kOther) consider(kind.ranks);
+    if (kind.type == CollectiveType::kAllReduce || kind.type == CollectiveType::kOther) consider(kind.ranks);
   }
   // A barrier over the whole world says less than the list of groups does.
   const auto wider = [&](const model::ProcessGroup& group) { return group.ranks.size() > smallest.size(); };
@@ -76,8 +76,8 @@ Placement PlaceKind(const runs::Identity& id, const Layout& layout, const Digest
   const engines::Coordinates& at = id.coordinates;
   const int stage = at.pipeline.value_or(0);
   // Experts are spread over tensor and data ranks alike.
-  if (kind.pattern == Pattern::kExchange) return {fmt::format("exchange {}", stage), "timing"};
-  if (at.tensor && (kind.pattern == Pattern::kAllReduce || layout.several_tensor)) {
+  if (kind.type == CollectiveType::kExchange) return {fmt::format("exchange {}", stage), "timing"};
+  if (at.tensor && (kind.type == CollectiveType::kAllReduce || layout.several_tensor)) {
     // Under data-parallel attention, one kernel serves both the attention's group and the whole stage.
     if (layout.several_data && !layout.replicas) return {fmt::format("stage {} {}", stage, kind.signature), "timing"};
     return {fmt::format("tensor {} {}", stage, at.data.value_or(0)), "file names", true};
@@ -109,7 +109,7 @@ std::vector<Pool> FindPools(const Traces& traces) {
     std::vector<Pool*> pool_of_kind;
     for (const Digest::Kind& kind : digest->kinds) {
       Pool*& pool = pool_of_kind.emplace_back();
-      if (kind.pattern == Pattern::kOneWay) continue;
+      if (kind.type == CollectiveType::kOneWay) continue;
       const Placement place = PlaceKind(id, layout, kind, tensor_group);
       const std::string key = fmt::format("{} {} {}", id.recording, world, place.key);
       pool = &by_key.try_emplace(key, Pool{place.basis, place.certain, layout.several_data}).first->second;

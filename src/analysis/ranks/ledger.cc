@@ -49,7 +49,7 @@ Times Ledger::TimesOf(const Digest& digest, Row collective) const {
   const Nanos duration = digest.collectives[collective].duration;
   const Entry& entry = entries[collective];
   if (entry.matched) return {.transfer = duration - entry.wait, .wait = entry.wait};
-  if (digest.kinds[digest.collectives[collective].kind].pattern == Pattern::kOneWay) return {.one_way = duration};
+  if (digest.kinds[digest.collectives[collective].kind].type == CollectiveType::kOneWay) return {.one_way = duration};
   return {.unmatched = duration};
 }
 

@@ -13,10 +13,12 @@ using timeline::Role;
 // The operator of that name in which the event was launched, or null.
 const model::Operator* Enclosing(const timeline::Timeline& timeline, Row event, std::string_view name) {
   constexpr int kMostInnerOperators = 256;
+  // A moment inside the launch call: at its very start, rounding can put it before its operator.
+  constexpr Nanos kIntoCall = 2 * kMicrosecond;
   const model::Trace& trace = *timeline.trace;
   const Row row = trace.gpu[event].call;
   if (row == kNoRow || timeline.work[event].in_graph) return nullptr;
-  const Nanos time = trace.calls[row].start + std::min<Nanos>(trace.calls[row].duration / 2, 2000);
+  const Nanos time = trace.calls[row].start + std::min(trace.calls[row].duration / 2, kIntoCall);
   const auto& operators = trace.threads[timeline.call_threads[row]].operators;
   auto at = std::partition_point(operators.begin(), operators.end(), [&](auto& op) { return op.start <= time; });
   for (int tried = 0; at != operators.begin() && tried < kMostInnerOperators; ++tried) {
@@ -28,8 +30,8 @@ const model::Operator* Enclosing(const timeline::Timeline& timeline, Row event, 
 
 }  // namespace
 
-CallFinder::CallFinder(const timeline::Timeline& timeline)
-    : timeline_(timeline), open_(timeline.trace->streams.size()) {
+CallFinder::CallFinder(const timeline::Timeline& timeline, const catalog::Catalog& catalog)
+    : timeline_(timeline), catalog_(catalog), open_(timeline.trace->streams.size()) {
   owners_.reserve(timeline.tree.size());
   for (Row row = 0; row < timeline.tree.size(); ++row) {
     const timeline::CallTree::Node& node = timeline.tree[row];
@@ -45,9 +47,9 @@ const Operation* CallFinder::Read(const timeline::CallTree::Node& node) {
   const auto [entry, fresh] = read_.try_emplace({node.name, dims, types, values});
   std::optional<Operation>& operation = entry->second;
   const timeline::CallTree& tree = timeline_.tree;
-  if (const Signature* signature = fresh ? FindSignature(tree.Text(node.name)) : nullptr) {
+  if (const Signature* signature = fresh ? catalog_.FindSignature(tree.Text(node.name)) : nullptr) {
     auto shape = ShapeOf(*signature, ParseTensors(tree.Text(dims), tree.Text(types), tree.Text(values)));
-    if (shape) operation = {signature->name, std::move(*shape)};
+    if (shape) operation = {tree.Text(node.name), std::move(*shape)};
   }
   return operation ? &*operation : nullptr;
 }
@@ -59,7 +61,7 @@ bool CallFinder::Continues(const Open& open, const Owner& owner, Row event) cons
   if (const model::Operator* op = Enclosing(timeline_, event, owner.operation->name)) {
     return op == Enclosing(timeline_, open.events.back(), owner.operation->name);
   }
-  if (KindOf(owner.operation->shape.layout) == Kind::kMoe) return true;
+  if (owner.operation->shape.kind() == Kind::kMoe) return true;
   return std::none_of(open.events.begin(), open.events.end(),
                       [&](Row other) { return timeline_.work[other].kernel == timeline_.work[event].kernel; });
 }
@@ -67,7 +69,7 @@ bool CallFinder::Continues(const Open& open, const Owner& owner, Row event) cons
 // An outer operator may keep only a bias or a copy for itself, which must not pass for the whole product.
 bool CallFinder::IsMainWork(const Owner& owner, Row event) const {
   const timeline::Kernel& kernel = timeline_.KernelOf(event);
-  switch (KindOf(owner.operation->shape.layout)) {
+  switch (owner.operation->shape.kind()) {
     case Kind::kGemm:
       return kernel.category == Category::kGemm || kernel.category == Category::kMoe ||
              (kernel.category == Category::kOther &&
@@ -103,7 +105,7 @@ std::vector<Call> CallFinder::CallsOf(const timeline::Step& step, std::vector<bo
     open.call.operation = owner.operation;
     const bool main = IsMainWork(owner, event);
     // Attention's operator may also write the cache, and any may communicate. Neither is the work that is modelled.
-    const bool attention = KindOf(owner.operation->shape.layout) == Kind::kAttention;
+    const bool attention = owner.operation->shape.kind() == Kind::kAttention;
     if (attention ? !main : timeline_.KernelOf(event).category == Category::kCommunication) {
       if (open.events.empty()) open.node = kNoRow;
       continue;

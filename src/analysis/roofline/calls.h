@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -25,7 +27,7 @@ struct Call {
 
 class CallFinder {
  public:
-  explicit CallFinder(const timeline::Timeline& timeline);
+  CallFinder(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
 
   // Sets `counted` for each event that is in one of the calls.
   std::vector<Call> CallsOf(const timeline::Step& step, std::vector<bool>& counted);
@@ -47,6 +49,7 @@ class CallFinder {
   bool IsMainWork(const Owner& owner, Row event) const;
 
   const timeline::Timeline& timeline_;
+  const catalog::Catalog& catalog_;
   std::map<std::tuple<model::NameId, model::NameId, model::NameId, model::NameId>, std::optional<Operation>> read_;
   std::vector<Owner> owners_;  // For each node of the call tree.
   std::vector<Open> open_;     // For each stream.

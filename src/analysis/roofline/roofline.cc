@@ -54,19 +54,21 @@ int CacheElementBytes(const Timeline& timeline) {
   return 0;
 }
 
-bool ReadsCache(const Shape& shape) { return shape.layout == Layout::kRagged || shape.layout == Layout::kNewKeys; }
+bool ReadsCache(const Shape& shape) {
+  return shape.layout == Layout::kCachedAttention || shape.layout == Layout::kNewKeysAttention;
+}
 
 // Layers with the same shapes and lengths take the same time unless some see less of the context. For each operation
 // whose calls fall apart so, the time that divides them. The deciles leave single slow layers out of it.
 std::map<const Operation*, double> WindowThresholds(const std::vector<Call>& calls) {
-  constexpr double kLeastContrast = 1.3;
+  constexpr double kLeastContrast = 1.3, kFirstDecile = 0.1, kLastDecile = 0.9;
   std::map<const Operation*, std::vector<double>> times;
   for (const Call& call : calls) {
     if (ReadsCache(call.operation->shape)) times[call.operation].push_back(static_cast<double>(call.time));
   }
   std::map<const Operation*, double> thresholds;
   for (const auto& [operation, all] : times) {
-    const double low = Quantile(all, 0.1), high = Quantile(all, 0.9);
+    const double low = Quantile(all, kFirstDecile), high = Quantile(all, kLastDecile);
     thresholds[operation] = high > kLeastContrast * low ? std::sqrt(low * high) : 0;
   }
   return thresholds;
@@ -144,7 +146,7 @@ Entry EntryOf(const Timeline& timeline, const Key& key, const Sum& sum, const St
   const Shape& shape = sum.operation->shape;
   const timeline::Kernel& kernel = timeline.KernelOf(sum.longest);
   Entry entry{.stage = key.stage,
-              .kind = KindOf(shape.layout),
+              .kind = shape.kind(),
               .op = std::string(key.op),
               .module = std::string(key.module),
               .kernel = kernel.label,
@@ -194,7 +196,7 @@ Result Measure(const Timeline& timeline, const catalog::Catalog& catalog) {
   const model::Device* device = timeline.trace->device();
   const catalog::Gpu* gpu = device == nullptr ? nullptr : catalog.FindGpu(timeline::FactsOfDevice(*device));
   const int cache_bytes = CacheElementBytes(timeline);
-  CallFinder finder(timeline);
+  CallFinder finder(timeline, catalog);
   std::vector<bool> counted(timeline.work.size());
   std::map<Key, Sum> sums;
   std::map<Stage, StageTotals> stages;

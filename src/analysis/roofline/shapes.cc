@@ -27,13 +27,13 @@ Shape Product(std::int64_t batch, std::int64_t m, std::int64_t n, std::int64_t k
 }
 
 std::optional<Shape> Gemm(Layout layout, const Tensor& a, const Tensor& b) {
-  const bool batched = layout == Layout::kBatched;
+  const bool batched = layout == Layout::kBatchedGemm;
   if (a.dims.empty() || b.dims.size() != (batched ? 3 : 2)) return std::nullopt;
   const std::int64_t k = a.back(1), batch = batched ? b.dims[0] : 1;
   const bool fits =
       batched ? a.dims.size() == 3 && a.dims[0] == batch && b.dims[1] == k : b.dims[0] == k || b.dims[1] == k;
   if (!fits) return std::nullopt;
-  const bool pairs = layout == Layout::kFp4 || a.type == "fp4";
+  const bool pairs = layout == Layout::kFp4Gemm || a.type == "fp4";
   if (pairs && (a.element_bytes != 1 || b.element_bytes != 1)) return std::nullopt;
   Shape shape =
       Product(batch, a.elements() / k / batch, b.elements() / k / batch, pairs ? 2 * k : k, a, a.bytes() + b.bytes());
@@ -52,10 +52,10 @@ std::optional<Shape> Gemm(Layout layout, const Tensor& a, const Tensor& b) {
 
 // The packed weights' own dims differ between kernels, so n is read from the scales and checked by the weights' size.
 std::optional<Shape> WeightOnlyGemm(const Signature& signature, const Arguments& arguments) {
-  const Tensor &a = arguments[signature.first], &b = arguments[signature.second];
+  const Tensor &a = arguments[signature.activations], &b = arguments[signature.weights];
   if (a.dims.empty() || a.element_bytes == 0) return std::nullopt;
   const std::int64_t k = a.back(1);
-  for (std::size_t i = signature.second + 1; i < arguments.size(); ++i) {
+  for (std::size_t i = signature.weights + 1; i < arguments.size(); ++i) {
     const Tensor& scales = arguments[i];
     if (scales.dims.size() != 2) continue;
     const double bits = 8 * b.bytes() / (Real(k) * Real(scales.dims[1]));
@@ -100,7 +100,7 @@ std::optional<Shape> CachedAttention(Layout layout, const Arguments& arguments) 
   shape.flops_per_pair = 2 * Real(heads) * Real(size + value_size);
   shape.bytes_per_query = Real(heads) * Real(size * q.element_bytes + value_size * OutputBytes(q));
   shape.elements_per_key = Real(kv_heads) * Real(size + value_size);
-  shape.key_bytes = q.element_bytes == 1 ? 1 : layout == Layout::kRagged ? k.element_bytes : 0;
+  shape.key_bytes = q.element_bytes == 1 ? 1 : layout == Layout::kCachedAttention ? k.element_bytes : 0;
   return shape;
 }
 
@@ -133,18 +133,18 @@ std::optional<Shape> Experts(const Arguments& arguments) {
 }
 
 std::optional<Shape> ShapeByLayout(const Signature& signature, const Arguments& arguments) {
-  const Tensor &first = arguments[signature.first], &second = arguments[signature.second];
+  const Tensor& first = arguments.front();
   switch (signature.layout) {
-    case Layout::kPlain:
-    case Layout::kFp4:
-    case Layout::kBatched:
-      return Gemm(signature.layout, first, second);
-    case Layout::kWeightOnly:
+    case Layout::kGemm:
+    case Layout::kFp4Gemm:
+    case Layout::kBatchedGemm:
+      return Gemm(signature.layout, arguments[signature.activations], arguments[signature.weights]);
+    case Layout::kWeightOnlyGemm:
       return WeightOnlyGemm(signature, arguments);
-    case Layout::kDense:
-      return DenseAttention(arguments, second);
-    case Layout::kRagged:
-    case Layout::kNewKeys:
+    case Layout::kDenseAttention:
+      return DenseAttention(arguments, arguments[signature.is_causal]);
+    case Layout::kCachedAttention:
+    case Layout::kNewKeysAttention:
       return CachedAttention(signature.layout, arguments);
     case Layout::kExperts:
       return Experts(arguments);
@@ -160,7 +160,8 @@ std::optional<Shape> ShapeByLayout(const Signature& signature, const Arguments& 
 }  // namespace
 
 std::optional<Shape> ShapeOf(const Signature& signature, const Arguments& arguments) {
-  if (std::max(signature.first, signature.second) >= arguments.size()) return std::nullopt;
+  if (std::max({signature.activations, signature.weights, signature.is_causal}) >= arguments.size())
+    return std::nullopt;
   std::optional<Shape> shape = ShapeByLayout(signature, arguments);
   if (shape) shape->layout = signature.layout;
   return shape;
@@ -179,9 +180,10 @@ Cost CostOfAttention(const Shape& shape, const engines::Load& load, int cache_by
     // A request's keys include its new tokens, each of which sees only those up to itself.
     pairs += Real(lengths->qk) - (Real(lengths->qq) - Real(lengths->q)) / 2;
   }
-  // A graph's batch is padded to under twice its size.
+  // A graph's batch is padded to under twice its size, and the smallest batches by a few rows more.
+  constexpr double kMostPaddingFactor = 2, kMostPaddingRows = 4;
   const double rows = Real(shape.m.value_or(0));
-  if (pairs <= 0 || rows < queries || rows >= 2 * queries + 4) {
+  if (pairs <= 0 || rows < queries || rows >= kMostPaddingFactor * queries + kMostPaddingRows) {
     return {.note = "The call does not cover the step's tokens, so its KV lengths are not known."};
   }
   const auto bytes = [&](int element) {

@@ -1,13 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "analysis/roofline/operators.h"
+#include "analysis/roofline/roofline.h"
 #include "analysis/roofline/tensors.h"
+#include "knowledge/catalog/operators.h"
 
 // From an operator's arguments to the least work that one call must do.
 namespace stepscope::roofline {
+
+using catalog::Layout;
+using catalog::Signature;
 
 struct Cost {
   std::optional<double> flops;
@@ -17,7 +24,7 @@ struct Cost {
 };
 
 struct Shape {
-  Layout layout = Layout::kPlain;
+  Layout layout = Layout::kGemm;
   std::optional<std::int64_t> m, n, k;
   std::int64_t batch = 1;
   std::string text;
@@ -30,6 +37,8 @@ struct Shape {
   int key_bytes = 0;  // Of one element; 0 where not known.
 
   std::int64_t experts = 0, hidden = 0;
+
+  Kind kind() const { return IsGemm(layout) ? Kind::kGemm : IsExperts(layout) ? Kind::kMoe : Kind::kAttention; }
 };
 
 // None where the arguments are not as the signature says.

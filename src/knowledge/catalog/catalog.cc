@@ -11,9 +11,9 @@ namespace stepscope::catalog {
 namespace {
 
 // Kernels that are described only if a sign asks about them.
-class Company {
+class LazyKernels {
  public:
-  Company(const Catalog& catalog, const std::vector<KernelFacts>& facts) : catalog_(catalog), facts_(facts) {}
+  LazyKernels(const Catalog& catalog, const std::vector<KernelFacts>& facts) : catalog_(catalog), facts_(facts) {}
 
   bool Has(const RoleChoice& roles) {
     while (kernels_.size() < facts_.size()) kernels_.push_back(catalog_.Describe(facts_[kernels_.size()]));
@@ -65,10 +65,27 @@ bool Catalog::Plays(const Kernel& kernel, const RoleChoice& roles) const {
   });
 }
 
+const Signature* Catalog::FindSignature(std::string_view name) const {
+  const auto found = entries_.operators.find(name);
+  return found == entries_.operators.end() ? nullptr : &found->second;
+}
+
+std::optional<CollectiveType> Catalog::FindCollectiveType(std::initializer_list<std::string_view> names) const {
+  // A user's rule wins even where one of ours matches a more telling name.
+  for (const bool from_user : {true, false}) {
+    for (const std::string_view name : names) {
+      for (const CollectiveRule& rule : entries_.collectives) {
+        if (rule.from_user == from_user && rule.name.FoundIn(name)) return rule.type;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 const OverlapFamily* Catalog::FindOverlapFamily(const OverlapQuery& query) const {
   const Kernel kernel = Describe(query.kernel);
-  Company neighbours(*this, query.neighbours);
-  Company concurrent(*this, query.concurrent);
+  LazyKernels neighbours(*this, query.neighbours);
+  LazyKernels concurrent(*this, query.concurrent);
   const auto is_beside = [&](const RoleChoice& roles) { return concurrent.Has(roles); };
   const auto is_near = [&](const RoleChoice& roles) { return neighbours.Has(roles) || concurrent.Has(roles); };
   const auto shows = [&](const OverlapSign& sign) {

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <initializer_list>
+#include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "knowledge/catalog/category.h"
@@ -18,8 +21,8 @@ struct OverlapQuery {
   std::string_view engine;
 };
 
-// What is known about kernels and GPUs: resources/catalog/*.toml and the user's own files. The const methods are
-// thread-safe, and what they point to survives a move.
+// What is known about kernels, operators and GPUs: resources/catalog/*.toml and the user's own files. The const methods
+// are thread-safe, and what they point to survives a move.
 class Catalog {
  public:
   // Users' entries win over ours, and a later file over an earlier one. Throws InputError, naming file and line.
@@ -29,6 +32,10 @@ class Catalog {
   const OverlapFamily* FindOverlapFamily(const OverlapQuery& query) const;
   // Null where the device is unknown or ambiguous.
   const Gpu* FindGpu(const DeviceFacts& device) const { return RecogniseGpu(entries_.gpus, device); }
+  // Null for an operator whose arguments cannot be read.
+  const Signature* FindSignature(std::string_view name) const;
+  // `names` are those that one collective goes by, the most telling first.
+  std::optional<CollectiveType> FindCollectiveType(std::initializer_list<std::string_view> names) const;
 
   // Tens of microseconds: call it once for each use of a kernel, not for each launch.
   Kernel Describe(const KernelFacts& facts) const;

@@ -13,7 +13,7 @@ constexpr std::size_t kMaxMarks = 2;
 constexpr std::size_t kMarkWidth = 24;
 
 // One of several names that share a label.
-struct Namesake {
+struct SharedLabel {
   std::size_t index = 0;
   std::vector<std::string> words;
   std::vector<std::string> marks;  // The words that tell it from the others.
@@ -51,22 +51,22 @@ std::vector<std::string> ComparableWords(std::string_view raw) {
   return words;
 }
 
-std::string_view WordAt(const Namesake& name, std::size_t at) {
+std::string_view WordAt(const SharedLabel& name, std::size_t at) {
   return at < name.words.size() ? std::string_view(name.words[at]) : std::string_view();
 }
 
 // Splits the group at the first word in which its members differ, and each part again.
-void MarkDifferences(const std::vector<Namesake*>& group, std::size_t marks) {
+void MarkDifferences(const std::vector<SharedLabel*>& group, std::size_t marks) {
   if (group.size() < 2) return;
   std::size_t longest = 0;
-  for (const Namesake* name : group) longest = std::max(longest, name->words.size());
+  for (const SharedLabel* name : group) longest = std::max(longest, name->words.size());
   for (std::size_t at = 0; at < longest && marks < kMaxMarks; ++at) {
-    const auto agrees = [&](const Namesake* name) { return WordAt(*name, at) == WordAt(*group[0], at); };
+    const auto agrees = [&](const SharedLabel* name) { return WordAt(*name, at) == WordAt(*group[0], at); };
     if (std::all_of(group.begin(), group.end(), agrees)) continue;
-    std::map<std::string, std::vector<Namesake*>> parts;
-    for (Namesake* name : group) parts[Shorten(Printable(WordAt(*name, at)), kMarkWidth)].push_back(name);
+    std::map<std::string, std::vector<SharedLabel*>> parts;
+    for (SharedLabel* name : group) parts[Shorten(Printable(WordAt(*name, at)), kMarkWidth)].push_back(name);
     for (const auto& [word, part] : parts) {
-      for (Namesake* name : part) name->marks.push_back(word.empty() ? "-" : word);
+      for (SharedLabel* name : part) name->marks.push_back(word.empty() ? "-" : word);
       MarkDifferences(part, marks + 1);
     }
     return;
@@ -81,21 +81,21 @@ std::vector<std::string> DistinctLabels(const std::vector<std::string_view>& nam
   std::map<std::string_view, std::size_t> first_index;
   for (std::size_t index = 0; index < names.size(); ++index) first_index.emplace(names[index], index);
   std::vector<std::string> labels(names.size());
-  std::unordered_map<std::string, std::vector<Namesake>> by_label;
+  std::unordered_map<std::string, std::vector<SharedLabel>> by_label;
   for (const auto& [name, index] : first_index) {
     labels[index] = KernelLabel(name);
     by_label[labels[index]].push_back({.index = index});
   }
-  for (auto& [label, namesakes] : by_label) {
-    if (namesakes.size() < 2) continue;
-    std::vector<Namesake*> group;
-    for (Namesake& name : namesakes) {
+  for (auto& [label, sharers] : by_label) {
+    if (sharers.size() < 2) continue;
+    std::vector<SharedLabel*> group;
+    for (SharedLabel& name : sharers) {
       name.words = ComparableWords(names[name.index]);
       group.push_back(&name);
     }
     MarkDifferences(group, 0);
-    for (const Namesake& name : namesakes) labels[name.index] += " [" + Join(name.marks, ", ") + "]";
-    namesakes.clear();
+    for (const SharedLabel& name : sharers) labels[name.index] += " [" + Join(name.marks, ", ") + "]";
+    sharers.clear();
   }
   for (std::size_t index = 0; index < names.size(); ++index) labels[index] = labels[first_index[names[index]]];
   return labels;

@@ -66,6 +66,29 @@ GpuEntry ReadGpu(const TableReader& table) {
   return entry;
 }
 
+Signature ReadOperator(const TableReader& table) {
+  Signature signature{.layout = table.Choice<Layout>("layout", table.RequiredText("layout"))};
+  if (IsGemm(signature.layout)) {
+    table.Read({{"layout", signature.layout}, {"activations", signature.activations}, {"weights", signature.weights}});
+    if (signature.activations == signature.weights)
+      table.Fail("weights", "must be another argument than `activations`");
+  } else if (signature.layout == Layout::kDenseAttention) {
+    table.Read({{"layout", signature.layout}, {"is_causal", signature.is_causal}});
+    if (!table.Has("is_causal")) table.Fail("is_causal", "is missing: give that argument's place, counting from 0");
+  } else {
+    table.AllowOnly({"layout"});
+  }
+  return signature;
+}
+
+CollectiveRule ReadCollective(const TableReader& table) {
+  table.AllowOnly({"name", "type"});
+  CollectiveRule rule{table.Expression("name", Pattern::Case::kIgnored),
+                      table.Choice<CollectiveType>("type", table.RequiredText("type")), table.file().from_user};
+  if (rule.name.empty()) table.Fail("name", "is missing");
+  return rule;
+}
+
 template <typename Family>
 void AddUnlessReplaced(Family family, std::vector<Family>& families) {
   const auto same_id = [&](const Family& other) { return other.id == family.id; };
@@ -81,7 +104,7 @@ class EntryReader {
   }
 
   void Read(const TableReader& root) {
-    root.AllowOnly({"alias", "kernel", "role", "fusion", "overlap", "gpu"});
+    root.AllowOnly({"alias", "kernel", "role", "fusion", "overlap", "gpu", "operator", "collective"});
     for (const TableReader& table : root.Tables("alias")) {
       table.AllowOnly({"name", "except", "arguments", "operator", "context", "means"});
       entries_.aliases.push_back({RequireCondition(table, ReadPatterns(table)), table.RequiredText("means")});
@@ -97,6 +120,12 @@ class EntryReader {
     for (const TableReader& table : root.Tables("fusion")) AddUnlessReplaced(ReadFusion(table), entries_.fusions);
     for (const TableReader& table : root.Tables("overlap")) AddUnlessReplaced(ReadOverlap(table), entries_.overlaps);
     for (const TableReader& table : root.Tables("gpu")) entries_.gpus.push_back(ReadGpu(table));
+    if (root.Has("operator")) {
+      const TableReader operators = root.Table("operator");
+      for (const std::string& name : operators.Keys())
+        entries_.operators.try_emplace(name, ReadOperator(operators.Table(name)));
+    }
+    for (const TableReader& table : root.Tables("collective")) entries_.collectives.push_back(ReadCollective(table));
   }
 
   // A file may use roles that a later one defines, so references are checked last.

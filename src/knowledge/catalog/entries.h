@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "base/core/toml_reader.h"
+#include "knowledge/catalog/collectives.h"
 #include "knowledge/catalog/families.h"
 #include "knowledge/catalog/gpu.h"
 #include "knowledge/catalog/matcher.h"
+#include "knowledge/catalog/operators.h"
 
 namespace stepscope::catalog {
 
@@ -32,6 +34,8 @@ struct Entries {
   std::vector<FusionFamily> fusions;
   std::vector<OverlapFamily> overlaps;
   std::vector<GpuEntry> gpus;
+  std::map<std::string, Signature, std::less<>> operators;
+  std::vector<CollectiveRule> collectives;
 };
 
 // Earlier files win. Throws InputError, naming the file and the line.

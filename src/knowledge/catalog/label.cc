@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "knowledge/catalog/kernel_name.h"
 
@@ -38,8 +39,9 @@ std::string CutAfterTile(std::string_view name) {
 
 // The CuTe DSL runs a kernel's module path and class together: "flashinfernormkernelsRMSNormKernel".
 std::string_view ClassOfCuteKernel(std::string_view own) {
+  constexpr std::size_t kShortestClassName = 8;
   const std::size_t capital = own.find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-  return capital != own.npos && own.size() - capital >= 8 ? own.substr(capital) : own;
+  return capital != own.npos && own.size() - capital >= kShortestClassName ? own.substr(capital) : own;
 }
 
 // Drops words that every variant has, one kind after another, until the name fits.
@@ -66,7 +68,8 @@ std::string_view WithoutBoilerplate(std::string_view functor) {
 
 // "dispatch" and "Marlin" say little without the library that they belong to.
 std::string WithLibrary(std::string_view scope, std::string_view own) {
-  const bool is_one_word = own.size() <= 8 && !Contains(own, "_");
+  constexpr std::size_t kLongestWord = 8;
+  const bool is_one_word = own.size() <= kLongestWord && !Contains(own, "_");
   if (!is_one_word || scope.empty()) return std::string(own);
   return std::string(own == "kernel" ? Unqualified(scope) : scope.substr(0, scope.find("::"))) +
          "::" + std::string(own);
@@ -84,13 +87,15 @@ std::string_view FirstDataType(const std::vector<std::string_view>& words, bool 
 // The first three sizes. Small numbers and long ones are switches and type codes. Among a library class's many
 // numbers, stage counts and the like, only multiples of 16 are taken for tile sizes.
 std::vector<std::string> Sizes(const std::vector<std::string_view>& words, bool of_class) {
+  constexpr std::size_t kMostSizes = 3, kMostDigits = 5;
+  constexpr int kLeastSize = 4, kTileUnit = 16;
   std::vector<std::string> sizes;
   for (const std::string_view word : words) {
     if (!IsDigit(word[0])) continue;
     const std::string digits(word.substr(0, word.find_first_not_of("0123456789")));
-    const int size = digits.size() <= 5 ? std::stoi(digits) : 0;
-    if (size >= 4 && (!of_class || size % 16 == 0)) sizes.push_back(digits);
-    if (sizes.size() == 3) break;
+    const int size = digits.size() <= kMostDigits ? ParseNumber<int>(digits).value_or(0) : 0;
+    if (size >= kLeastSize && (!of_class || size % kTileUnit == 0)) sizes.push_back(digits);
+    if (sizes.size() == kMostSizes) break;
   }
   return sizes;
 }
