@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "analysis/diff/arguments.h"
 #include "analysis/diff/gate.h"
@@ -59,7 +60,7 @@ double LossOf(const Comparison& comparison) {
     loss += (compute.after - compute.before + gaps) * stage.steps.before;
     whole += stage.step.before * stage.steps.before;
   }
-  return whole > 0 ? Share(loss, whole) : -1e9;
+  return whole > 0 ? Share(loss, whole) : std::numeric_limits<double>::lowest();
 }
 
 Comparison& ChooseShown(std::vector<Comparison>& comparisons, std::string& reason) {

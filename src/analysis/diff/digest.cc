@@ -34,8 +34,7 @@ std::vector<Row> FindUses(const timeline::Timeline& timeline, std::vector<Digest
 }  // namespace
 
 Digest MakeDigest(const timeline::Timeline& timeline) {
-  Digest digest{.whole_as_step = timeline.step_source == timeline::StepSource::kNone,
-                .has_stacks = timeline.trace->has_stacks()};
+  Digest digest{.whole_as_step = !timeline.has_steps(), .has_stacks = timeline.trace->has_stacks()};
   for (const timeline::Kernel& kernel : timeline.kernels) {
     digest.kernels.push_back({std::string(kernel.name), kernel.label, kernel.category});
   }

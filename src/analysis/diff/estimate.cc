@@ -13,9 +13,13 @@ namespace {
 constexpr double kLeastNoise = 0.01;
 // The variance of a median over that of a mean, for a normal distribution: pi / 2.
 constexpr double kMedianInefficiency = 1.571;
+// The share of a normal distribution that lies within one standard deviation.
+constexpr double kWithinOneDeviation = 0.68;
+// A side may be the noisier one, but fewer steps than this cannot show that.
+constexpr std::size_t kFewestForOwnSpread = 4;
 
 // The standard deviation that these distances from a median suggest. Outliers do not move it.
-double Spread(std::vector<double> distances) { return Quantile(std::move(distances), 0.68); }
+double Spread(std::vector<double> distances) { return Quantile(std::move(distances), kWithinOneDeviation); }
 
 // Student's t for 99%, two-sided, to within 4% from 4 degrees of freedom on. Below, it is smaller than the true one.
 double CriticalValue(double freedom) { return 2.576 + 4.9 / freedom + 9.5 / (freedom * freedom); }
@@ -69,8 +73,7 @@ Change Estimate(const std::vector<Sample>& samples, Quantity quantity) {
   double variance = 0;
   for (const int side : {0, 1}) {
     const SideSums& of = sums[side];
-    // A side may be the noisier one, but a few steps cannot show that.
-    const double spread = of.distances.size() >= 4 ? std::max(common, Spread(of.distances)) : common;
+    const double spread = of.distances.size() >= kFewestForOwnSpread ? std::max(common, Spread(of.distances)) : common;
     variance += spread * spread * of.exposure + of.absence;
   }
   const double measured = CriticalValue(static_cast<double>(pooled.size())) * std::sqrt(variance);

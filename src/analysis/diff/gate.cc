@@ -7,28 +7,28 @@
 namespace stepscope::diff {
 namespace {
 
-struct Trial {
+struct Check {
   Change change;
   std::string subject;
 
   bool beyond_noise() const { return change.delta() > change.noise.value_or(0); }
 };
 
-std::vector<Trial> ListTrials(const std::vector<Comparison>& comparisons) {
-  std::vector<Trial> trials;
+std::vector<Check> ListChecks(const std::vector<Comparison>& comparisons) {
+  std::vector<Check> checks;
   for (const Comparison& comparison : comparisons) {
     const std::string rank = comparisons.size() > 1 ? fmt::format(" on rank {}", comparison.ranks.after) : "";
     for (const StageChange& stage : comparison.stages) {
       if (!stage.compared()) continue;
-      trials.push_back({stage.step, DescribeSteps(stage.stage) + rank});
+      checks.push_back({stage.step, DescribeSteps(stage.stage) + rank});
       if (stage.loads.size() < 2 || !stage.loads[1].compared()) continue;
       for (const LoadChange& load : stage.loads) {
         if (load.step.verdict == Verdict::kTooFewSteps) continue;
-        trials.push_back({load.step, fmt::format("{} of {}{}", DescribeSteps(stage.stage), DescribeLoad(load), rank)});
+        checks.push_back({load.step, fmt::format("{} of {}{}", DescribeSteps(stage.stage), DescribeLoad(load), rank)});
       }
     }
   }
-  return trials;
+  return checks;
 }
 
 // Time between steps can be a wait for requests, so it never fails the gate.
@@ -47,18 +47,18 @@ std::string RemarkOnGaps(const std::vector<Comparison>& comparisons, double bar)
 }  // namespace
 
 Gate JudgeGate(const std::vector<Comparison>& comparisons, double bar) {
-  const std::vector<Trial> trials = ListTrials(comparisons);
-  if (trials.empty()) {
+  const std::vector<Check> checks = ListChecks(comparisons);
+  if (checks.empty()) {
     return {bar, GateState::kNotJudged, "Not judged: the two runs have no like steps. Put the same load on both."};
   }
-  const auto gravity = [&](const Trial& trial) {
-    return std::pair(trial.change.share() > bar && trial.beyond_noise(), trial.change.share());
+  const auto severity = [&](const Check& check) {
+    return std::pair(check.change.share() > bar && check.beyond_noise(), check.change.share());
   };
-  const Trial& worst =
-      *std::max_element(trials.begin(), trials.end(), [&](auto& a, auto& b) { return gravity(a) < gravity(b); });
+  const Check& worst =
+      *std::max_element(checks.begin(), checks.end(), [&](auto& a, auto& b) { return severity(a) < severity(b); });
   const std::string limit = fmt::format("{:g}%", bar * 100);
   const std::string slower = fmt::format("{} are {} slower", worst.subject, FormatShare(worst.change.share()));
-  if (gravity(worst).first) {
+  if (severity(worst).first) {
     const bool few = worst.change.verdict == Verdict::kTooFewSteps;
     return {bar, GateState::kFailed,
             fmt::format("Failed: {}, above the bar of {}.{}", slower, limit,

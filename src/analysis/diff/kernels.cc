@@ -63,7 +63,7 @@ class KernelComparer {
     std::map<std::string_view, std::size_t> names;
     UseRows rows = RowsBy([&](const Side::Use& use) { return RowFor<std::string_view>(names, use.kernel->name); });
     const std::map<std::size_t, std::size_t> successors = FindSuccessors(sides_, times_);
-    for (const auto& [use, heir] : successors) rows.before[use] = rows.after[heir];
+    for (const auto& [use, successor] : successors) rows.before[use] = rows.after[successor];
 
     std::vector<KernelChange> kernels(names.size());
     std::vector<bool> named(names.size());

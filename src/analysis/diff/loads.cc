@@ -14,6 +14,10 @@ namespace {
 
 // Batch sizes and token counts within one part in this many are alike.
 constexpr std::int64_t kLikeDivisor = 50;
+// Whole recordings whose launches differ by more than this hold other work, not the same work by other kernels.
+constexpr double kUnlikeLaunchShare = 1.0 / 3;
+// Contexts that differ by more than this change attention's time enough to mention.
+constexpr double kNotableContextShare = 0.2;
 
 using Count = std::optional<std::int64_t>;
 
@@ -35,9 +39,9 @@ std::optional<Stage> StageForUnnamed(const Both<Side>& sides) {
     for (const Side::Step& step : sides[side].steps) stages[side].insert(step.step->load.stage);
     if (stages[side].size() != 1) return std::nullopt;
   }
-  const Stage named = std::min(*stages.before.begin(), *stages.after.begin());
-  const Stage unnamed = std::max(*stages.before.begin(), *stages.after.begin());
-  return unnamed == Stage::kOther && named != Stage::kOther ? std::optional(named) : std::nullopt;
+  const Stage before = *stages.before.begin(), after = *stages.after.begin();
+  if ((before == Stage::kOther) == (after == Stage::kOther)) return std::nullopt;
+  return before == Stage::kOther ? after : before;
 }
 
 // Joins loads that only `before` has to like ones that only `after` has.
@@ -72,7 +76,7 @@ bool AreUnlikeRecordings(const Both<Side>& sides) {
   if (!sides.before.whole_as_step && !sides.after.whole_as_step) return false;
   const auto launches = [](const Digest::Step& step) { return static_cast<Nanos>(step.launches); };
   const Nanos before = MedianOf(sides.before.steps, launches), after = MedianOf(sides.after.steps, launches);
-  return std::abs(before - after) * 3 > std::max(before, after);
+  return Share(std::abs(before - after), std::max(before, after)) > kUnlikeLaunchShare;
 }
 
 void NoteAssumptions(const LikeSteps& like, std::set<std::string>& notes) {
@@ -86,7 +90,7 @@ void NoteAssumptions(const LikeSteps& like, std::set<std::string>& notes) {
            step.load.decode_lengths.value_or(engines::LengthSums{}).k;
   };
   const Nanos before = MedianOf(like.steps.before, context), after = MedianOf(like.steps.after, context);
-  if (before > 0 && after > 0 && std::abs(before - after) > before / 5) {
+  if (before > 0 && after > 0 && Share(std::abs(before - after), before) > kNotableContextShare) {
     notes.insert(fmt::format("The {} have {} contexts after than before, which changes attention's time by itself.",
                              steps, after > before ? "longer" : "shorter"));
   }

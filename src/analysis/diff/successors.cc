@@ -27,15 +27,15 @@ std::optional<Place> PlaceOf(const Side::Use& entry, Rule rule) {
 }
 
 // Uses of one kernel in one place.
-struct Occupant {
+struct KernelUses {
   double time = 0;
   std::vector<std::size_t> uses;
 };
-using Occupants = std::map<std::string_view, Occupant>;
+using UsesByKernel = std::map<std::string_view, KernelUses>;
 
-std::vector<const Occupant*> LargestFirst(const Occupants& occupants) {
-  std::vector<const Occupant*> list;
-  for (const auto& [name, occupant] : occupants) list.push_back(&occupant);
+std::vector<const KernelUses*> LargestFirst(const UsesByKernel& kernels) {
+  std::vector<const KernelUses*> list;
+  for (const auto& [name, kernel] : kernels) list.push_back(&kernel);
   std::stable_sort(list.begin(), list.end(), [](auto* a, auto* b) { return a->time > b->time; });
   return list;
 }
@@ -53,7 +53,7 @@ std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const
   std::set<std::size_t> taken;
   for (const Rule rule : kRules) {
     const bool exact = rule.module && rule.operation;
-    std::map<Place, Both<Occupants>> places;
+    std::map<Place, Both<UsesByKernel>> places;
     std::set<std::pair<Place, std::string_view>> held_before;
     for (const int side : {0, 1}) {
       for (std::size_t use = 0; use < times[side].size(); ++use) {
@@ -66,18 +66,18 @@ std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const
                           : exact   ? !held_before.contains({*place, name})
                                     : !names.before.contains(name) && !taken.contains(use);
         if (!open) continue;
-        Occupant& occupant = places[*place][side][name];
-        occupant.time += times[side][use];
-        occupant.uses.push_back(use);
+        KernelUses& kernel = places[*place][side][name];
+        kernel.time += times[side][use];
+        kernel.uses.push_back(use);
       }
     }
-    for (const auto& [place, occupants] : places) {
-      const auto old = LargestFirst(occupants.before), fresh = LargestFirst(occupants.after);
+    for (const auto& [place, kernels] : places) {
+      const auto old = LargestFirst(kernels.before), fresh = LargestFirst(kernels.after);
       for (std::size_t i = 0; i < old.size() && !fresh.empty(); ++i) {
         // As many as before are paired by size; otherwise the largest stands for all.
-        const Occupant& heir = *fresh[old.size() == fresh.size() ? i : 0];
-        for (const std::size_t use : old[i]->uses) successors[use] = heir.uses.front();
-        taken.insert(heir.uses.begin(), heir.uses.end());
+        const KernelUses& successor = *fresh[old.size() == fresh.size() ? i : 0];
+        for (const std::size_t use : old[i]->uses) successors[use] = successor.uses.front();
+        taken.insert(successor.uses.begin(), successor.uses.end());
       }
     }
   }

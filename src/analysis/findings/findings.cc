@@ -3,15 +3,27 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <stdexcept>
+#include <utility>
 
 namespace stepscope::findings {
+namespace {
 
-StageFindings::StageFindings(RunAnalysis& run, std::size_t trace, std::size_t stage)
+template <typename Entry>
+const Entry& RequireStage(const std::vector<Entry>& entries, timeline::Stage stage) {
+  const Entry* entry = FindStage(entries, stage);
+  if (entry == nullptr) throw std::logic_error("an analysis lacks a stage that has steps");
+  return *entry;
+}
+
+}  // namespace
+
+StageFindings::StageFindings(RunAnalysis& run, std::size_t trace, const steps::StageSummary& stage)
     : identity(run.traces[trace].first),
       rank(run.traces[trace].second),
-      tables(rank.tables.stages[stage]),
-      summary(rank.steps.stages[stage]),
-      idle(rank.idle.stages[stage]),
+      tables(RequireStage(rank.tables.stages, stage.stage)),
+      summary(stage),
+      idle(RequireStage(rank.idle.stages, stage.stage)),
       run_(run),
       trace_(trace),
       period_(std::max(summary.median_span, summary.median_busy + idle.per_step.total() - idle.per_step.unrecorded)) {}
@@ -30,8 +42,8 @@ void StageFindings::Add(Finding finding) {
 void AddFindings(RunAnalysis& run, std::size_t trace) {
   const RankAnalysis& rank = run.traces[trace].second;
   if (rank.tables.events == 0) return;
-  for (std::size_t index = 0; index < rank.steps.stages.size(); ++index) {
-    StageFindings stage(run, trace, index);
+  for (const steps::StageSummary& summary : rank.steps.stages) {
+    StageFindings stage(run, trace, summary);
     AddIdleFindings(stage, AddStragglerFinding(stage));
     AddCommunicationFinding(stage);
     AddFusionFindings(stage);

@@ -1,15 +1,26 @@
 #pragma once
 
+#include <algorithm>
+#include <string>
+#include <vector>
+
 #include "analysis/findings/run_analysis.h"
 
 // Each kind of finding claims time of its own, so that savings never overlap: gaps belong to the host, sync and range
 // findings; kernels to fusion, then layers, then the roofline; collectives to the straggler and to communication.
 namespace stepscope::findings {
 
+// An analysis's first entry for the stage, or null.
+template <typename Entry>
+const Entry* FindStage(const std::vector<Entry>& entries, timeline::Stage stage) {
+  const auto found = std::ranges::find(entries, stage, &Entry::stage);
+  return found == entries.end() ? nullptr : &*found;
+}
+
 // One stage of one trace, and the findings made for it so far.
 class StageFindings {
  public:
-  StageFindings(RunAnalysis& run, std::size_t trace, std::size_t stage);
+  StageFindings(RunAnalysis& run, std::size_t trace, const steps::StageSummary& stage);
 
   const RunAnalysis& run() const { return run_; }
   const runs::Identity& identity;

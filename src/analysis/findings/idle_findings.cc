@@ -11,6 +11,11 @@ namespace {
 // Less than this is within what the profiler itself adds.
 constexpr double kLeastIdleShare = 0.05;
 constexpr double kLeastSyncShare = 0.02;
+// One site, or the forward pass, is named as the cause only if it has most of the host's time.
+constexpr double kLeastCauseShare = 0.5;
+// A stage with this much of its GPU time in graphs has them on already.
+constexpr double kGraphsOnShare = 0.5;
+constexpr std::size_t kMostSitesNamed = 3;
 
 // The share of the stage's GPU time that is replayed.
 double GraphShare(const StageFindings& stage) {
@@ -24,7 +29,7 @@ double GraphShare(const StageFindings& stage) {
 std::string TopHostSites(const StageFindings& stage) {
   std::vector<std::string> parts;
   for (const timeline::HostTime& site : stage.idle.culprits.host) {
-    if (parts.size() < 3)
+    if (parts.size() < kMostSitesNamed)
       parts.push_back(fmt::format("{} ({})", site.location, FormatDuration(stage.PerStep(site.self))));
   }
   return parts.empty() ? "" : fmt::format(" Meanwhile it ran {}.", Join(parts, ", "));
@@ -44,9 +49,11 @@ void AddHostFinding(StageFindings& stage, Nanos claimed, bool graphs_ruled_out) 
   if (!stage.IsWorth(late, kLeastIdleShare) || stage.idle.may_be_warm_up) return;
 
   const auto& sites = stage.idle.culprits.host;
-  const bool one_culprit = !sites.empty() && stage.rank.idle.has_stacks && stage.PerStep(sites[0].self) * 2 > idle.host;
-  const bool launch_bound = !one_culprit && !graphs_ruled_out && stage.idle.host_in_forward * 2 > idle.host;
-  const bool graphs_would_help = launch_bound && GraphShare(stage) < 0.5;
+  const bool one_culprit =
+      !sites.empty() && stage.rank.idle.has_stacks && Share(stage.PerStep(sites[0].self), idle.host) > kLeastCauseShare;
+  const bool launch_bound =
+      !one_culprit && !graphs_ruled_out && Share(stage.idle.host_in_forward, idle.host) > kLeastCauseShare;
+  const bool graphs_would_help = launch_bound && GraphShare(stage) < kGraphsOnShare;
   Finding finding{.kind = "host", .saving = late};
   finding.title = fmt::format("The GPU waits for the host for {} of {}", FormatShare(Share(idle.host, stage.period())),
                               stage.Unit());

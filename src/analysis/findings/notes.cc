@@ -7,20 +7,27 @@
 namespace stepscope::findings {
 namespace {
 
+// The shares above which something unknown is worth a note.
+constexpr double kNotableInGraphs = 0.01;     // Of GPU time.
+constexpr double kNotableUnsourced = 0.5;     // Of GPU time.
+constexpr double kNotableCollectives = 0.05;  // Of GPU time.
+constexpr double kNotableUnrecorded = 0.05;   // Of the recording.
+constexpr double kNotableWarmUp = 0.2;        // Of the first step.
+
 std::string InBrackets(const std::string& text) { return text.empty() ? "" : fmt::format(" ({})", text); }
 
 std::string NoteOnSources(const RankAnalysis& rank) {
   const kernels::Sourcing& sourcing = rank.tables.sourcing;
   const Nanos total = rank.tables.total;
-  if (sourcing.unsourced_in_graphs * 100 > total) {
+  if (Share(sourcing.unsourced_in_graphs, total) > kNotableInGraphs) {
     return fmt::format(
         "{} ({} of GPU time) is in replayed graphs and has no source. For sources, pass --mapping-input "
         "with a trace that has stacks on and graphs off{}, or with a trace of graph capture{}.",
         FormatDuration(sourcing.unsourced_in_graphs), FormatShare(Share(sourcing.unsourced_in_graphs, total)),
         InBrackets(rank.advice().graphs_off), InBrackets(rank.advice().capture));
   }
-  const bool unsourced = (sourcing.sourced[0] - sourcing.unsourced_without_launch) * 2 > total;
-  if (unsourced && !rank.idle.has_stacks)
+  const Nanos unsourced = sourcing.sourced[static_cast<std::size_t>(timeline::Attribution::kNone)];
+  if (Share(unsourced - sourcing.unsourced_without_launch, total) > kNotableUnsourced && !rank.idle.has_stacks)
     return "There are no Python stacks, so kernels have no sites. " + HowToGetStacks(rank);
   return "";
 }
@@ -50,7 +57,7 @@ std::string NoteOnSteps(const steps::Steps& steps) {
 
 std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
   const Nanos unrecorded = rank.idle.total.unrecorded;
-  if (unrecorded * 20 <= rank.idle.extent) return "";
+  if (Share(unrecorded, rank.idle.extent) <= kNotableUnrecorded) return "";
   return fmt::format(
       "For {} queued work sat waiting or launches have no kernels, so the GPU was doing what the file "
       "does not show. That is not counted as idle time.",
@@ -59,7 +66,7 @@ std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
 
 std::string NoteOnWarmUp(const RankAnalysis& rank) {
   for (const steps::StageIdle& stage : rank.idle.stages) {
-    if (!stage.may_be_warm_up || stage.per_step.host * 5 <= rank.steps.steps.front().span) continue;
+    if (!stage.may_be_warm_up || Share(stage.per_step.host, rank.steps.steps.front().span) <= kNotableWarmUp) continue;
     return fmt::format(
         "In the first step, the only {} one, the host stalls for {}. That may be warm-up or the "
         "profiler starting, so it is no finding: capture more such steps to tell.",
@@ -73,7 +80,7 @@ std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) 
   for (const kernels::StageTables& stage : rank.tables.stages) {
     time += stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)];
   }
-  if (run.ranks || time * 20 <= rank.tables.total) return "";
+  if (run.ranks || Share(time, rank.tables.total) <= kNotableCollectives) return "";
   return fmt::format(
       "Collectives take {} of GPU time. How much of that is waiting for other ranks is not known: pass "
       "the folder with every rank's trace.",

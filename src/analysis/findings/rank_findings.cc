@@ -10,11 +10,7 @@ namespace {
 constexpr double kLeastTransferShare = 0.08;
 
 const ranks::StageRanks* RanksOfStage(const StageFindings& stage) {
-  if (!stage.run().ranks) return nullptr;
-  for (const ranks::StageRanks& ranks : stage.run().ranks->stages) {
-    if (ranks.stage == stage.summary.stage) return &ranks;
-  }
-  return nullptr;
+  return stage.run().ranks ? FindStage(stage.run().ranks->stages, stage.summary.stage) : nullptr;
 }
 
 std::string StragglerAction(const ranks::Straggler& straggler) {

@@ -14,7 +14,7 @@ namespace stepscope::fusion {
 namespace {
 
 // Up to about this mean duration, starting a kernel costs about as much as its work.
-constexpr Nanos kSmallKernel = 20'000;
+constexpr Nanos kSmallKernel = 20 * kMicrosecond;
 constexpr std::int64_t kLeastUnknownOccurrences = 4;
 
 struct Tally {

@@ -13,8 +13,12 @@ using model::kNoRow;
 using model::Row;
 
 constexpr double kMostlyHidden = 0.65;
+// A smaller overlap, with another stream or with the kernel before it, is only the ends of kernels touching.
+constexpr double kPartlyHidden = 0.1, kStartsEarly = 0.02;
+// Dependent launch came with Hopper. Elsewhere it is only timestamps that overlap.
+constexpr int kDependentLaunchCompute = 9;
 // A longer compute kernel fills the device by itself, so nothing is gained by running another beside it.
-constexpr Nanos kLongestSmallKernel = 30'000;
+constexpr Nanos kLongestSmallKernel = 30 * kMicrosecond;
 constexpr int kNeighbours = 3;
 
 class OverlapJudge {
@@ -36,7 +40,7 @@ class OverlapJudge {
       }
     }
     const Nanos total = row.hidden + row.exclusive;
-    const bool partly_hidden = row.hidden * 10 > total;
+    const bool partly_hidden = Share(row.hidden, total) > kPartlyHidden;
     const std::vector<Row> beside = partly_hidden ? concurrency_.Beside(most_hidden) : std::vector<Row>();
     if (!beside.empty()) row.beside = timeline_.KernelOf(beside.front()).label;
 
@@ -106,10 +110,10 @@ class OverlapJudge {
 
 // Kernels that start before their predecessor ends have a family of their own, which changes no verdict.
 void NoteEarlyStart(const timeline::Timeline& timeline, const catalog::Catalog& catalog, Row event, OverlapRow& row) {
-  if (!row.family.empty() || row.same_stream * 50 <= row.exclusive + row.hidden) return;
-  // Dependent launch came with Hopper. Elsewhere it is only timestamps that overlap.
+  if (!row.family.empty() || Share(row.same_stream, row.exclusive + row.hidden) <= kStartsEarly) return;
   const model::Device* device = timeline.trace->device();
-  if (timeline.trace->metadata.vendor == "amd" || device == nullptr || device->compute_major < 9) return;
+  if (timeline.trace->metadata.vendor == "amd" || device == nullptr || device->compute_major < kDependentLaunchCompute)
+    return;
   const timeline::Work& work = timeline.work[event];
   const catalog::OverlapFamily* family =
       catalog.FindOverlapFamily({.kernel = timeline.FactsOf(work.kernel, work.source),

@@ -15,6 +15,10 @@ namespace {
 using model::Row;
 using timeline::Timeline;
 
+// The model's class is the outermost one with most of the GPU time, which a draft model or an encoder has not.
+constexpr double kLeastModelShare = 0.5;
+constexpr std::size_t kChainNameWidth = 36;
+
 Sourcing CountSourcing(const Timeline& timeline) {
   Sourcing sourcing;
   for (Row row = 0; row < timeline.work.size(); ++row) {
@@ -39,7 +43,7 @@ std::string Architecture(const Timeline& timeline, Nanos total) {
     if (Contains(module, "/")) by_class[module.substr(0, module.find('/'))] += by_source[source];
   }
   for (const auto& [name, time] : by_class) {
-    if (time * 2 > total) return std::string(name);
+    if (Share(time, total) > kLeastModelShare) return std::string(name);
   }
   return "";
 }
@@ -94,7 +98,7 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
   const Concurrency concurrency(trace);
   for (const auto& [stage, steps] : StepsByStage(timeline)) {
     StageTables& tables = result.stages.emplace_back(StageTables{.stage = stage});
-    if (timeline.step_source != timeline::StepSource::kNone) tables.steps = std::ssize(steps);
+    if (timeline.has_steps()) tables.steps = std::ssize(steps);
     std::vector<Row> events;
     for (const Row step : steps) {
       events.insert(events.end(), timeline.steps[step].events.begin(), timeline.steps[step].events.end());
@@ -121,7 +125,7 @@ std::string DescribeChain(const FusionRow& row, std::size_t most) {
     const bool generic = open != label.npos && Contains(label.substr(0, open), "elementwise_kernel");
     const std::string name =
         generic ? label.substr(open + 1, label.find_first_of(",>", open) - open - 1) : label.substr(0, open);
-    parts.push_back(Shorten(Trim(name.empty() ? label : name), 36));
+    parts.push_back(Shorten(Trim(name.empty() ? label : name), kChainNameWidth));
   }
   if (row.labels.size() > most) parts.push_back(std::to_string(row.labels.size() - most) + " more");
   return Join(parts, " → ");

@@ -26,6 +26,7 @@ struct KernelRow {
   std::vector<Site> sites;    // Largest first. They may add up to less than the total.
 };
 
+// The overlap table lists its rows in this order.
 enum class Verdict { kHeadroom, kHidden, kDependent };
 constexpr auto NamesOf(Verdict) {
   using enum Verdict;

@@ -12,6 +12,9 @@ namespace {
 using model::NameId;
 using timeline::CallTree;
 
+// Products between the layers mean that the modules cover only a part of each, as after torch.compile.
+constexpr std::size_t kLayersPerStrayProduct = 2;
+
 struct Content {
   bool product = false, mixer = false;
 };
@@ -82,8 +85,7 @@ void AddPasses(const std::vector<Token>& tokens, const std::vector<Traits>& trai
   std::size_t current = 0, strays = 0;
   std::vector<Row> unplaced;
   const auto finish = [&] {
-    // Products between the layers mean that the modules cover only a part of each, as after torch.compile.
-    if (pass.layers.size() > 1 && strays * 2 < pass.layers.size()) passes.push_back(pass);
+    if (pass.layers.size() > 1 && strays * kLayersPerStrayProduct < pass.layers.size()) passes.push_back(pass);
     pass.layers.clear();
     numbers.clear();
     strays = 0;

@@ -12,6 +12,21 @@
 namespace stepscope::layers {
 namespace {
 
+// Between two mixers lie the projection out of one and that into the next.
+constexpr int kProductsBetweenMixers = 2;
+// A kernel ends a pass only if at most one in this many layers is followed by it. An embedding that feeds no norm may
+// be a look-up of cached state, and must be rarer.
+constexpr std::size_t kPassEndRarity = 2, kLookUpRarity = 8;
+// The final norm is sought this far past the last mixer: so many times the longest end of a layer, and so many
+// launches.
+constexpr Row kFinalNormReachFactor = 2, kFinalNormReachLaunches = 16;
+// The longest layer has at most this many times the usual launches.
+constexpr Row kMostUnevenness = 8;
+// At least one in this many launches is of a kernel that another layer runs too.
+constexpr std::size_t kSharedDivisor = 2;
+// Signs weaker than a known mixer need more layers to convince.
+constexpr int kFewestLayers = 2, kFewestOnWeakSigns = 4;
+
 // Positions in the step; `end` is past the last.
 struct Range {
   Row begin = 0, end = 0;
@@ -53,10 +68,10 @@ class Cutter {
     bool in_product = false, projected = false;
     for (Row at = 0; at < Size(); ++at) {
       // An indexer's top-k lies inside a mixer, before two products have passed.
-      projected = At(at).product || (projected && !(At(at).sampling && products >= 2));
+      projected = At(at).product || (projected && !(At(at).sampling && products >= kProductsBetweenMixers));
       if (anchors_[tokens_[at].kernel]) {
         if (!projected) continue;
-        if (mixers.empty() || products >= 2) mixers.push_back({at, at});
+        if (mixers.empty() || products >= kProductsBetweenMixers) mixers.push_back({at, at});
         mixers.back().end = at + 1;
         products = 0;
         in_product = false;
@@ -95,8 +110,9 @@ class Cutter {
         if (!At(at).sampling && !At(at).embedding) continue;
         const std::size_t seen = tails_with[tokens_[at].kernel];
         if (At(at).sampling) sampled = std::min(sampled, at);
-        const std::size_t rare = std::max<std::size_t>(1, tails.size() / (FeedsNorm(at) ? 2 : 8));
-        const bool ends = At(at).sampling ? seen * 2 < tails.size() : sampled != kNoRow || seen <= rare;
+        const std::size_t rare =
+            std::max<std::size_t>(1, tails.size() / (FeedsNorm(at) ? kPassEndRarity : kLookUpRarity));
+        const bool ends = At(at).sampling ? seen * kPassEndRarity < tails.size() : sampled != kNoRow || seen <= rare;
         if (ends) breaks[i] = std::min(sampled, at);
       }
     }
@@ -144,7 +160,7 @@ class Cutter {
       longest = std::max(longest, starts[i + 1] - mixers[i].end);
     }
     const Row begin = mixers.back().end;
-    limit = std::min(limit, begin + 2 * longest + 16);
+    limit = std::min(limit, begin + kFinalNormReachFactor * longest + kFinalNormReachLaunches);
     Row at = begin;
     while (at < limit && !At(at).feed_forward) ++at;
     if (const std::vector<Row> norms = FeedingNorms({at, limit}); !norms.empty()) return norms.front();
@@ -196,8 +212,8 @@ class Cutter {
     for (Row at = bounds.front(); at < bounds.back(); ++at) shared += layers_with[tokens_[at].kernel] > 1 ? 1 : 0;
     const Row usual = Median(lengths);
     const Row longest = *std::max_element(lengths.begin(), lengths.end());
-    const bool even = longest <= 8 * usual;
-    return even && shared * 2 >= bounds.back() - bounds.front() && Median(blocks) <= most_blocks;
+    const bool even = longest <= kMostUnevenness * usual;
+    return even && shared * kSharedDivisor >= bounds.back() - bounds.front() && Median(blocks) <= most_blocks;
   }
 
   static Pass Sliced(const std::vector<Row>& bounds) {
@@ -221,7 +237,7 @@ Row UnknownMixer(const std::vector<Token>& tokens, const std::vector<Traits>& tr
   bool normed = false, projected = false;
   for (const Token& token : tokens) {
     const Traits& kernel = traits[token.kernel];
-    if (kernel.unknown && projected && ++fitting[token.kernel] == 4) return token.kernel;
+    if (kernel.unknown && projected && ++fitting[token.kernel] == kFewestOnWeakSigns) return token.kernel;
     normed = (normed || kernel.norm) && !kernel.feed_forward;
     projected = normed && (projected || kernel.product);
   }
@@ -234,11 +250,10 @@ std::vector<Pass> PassesBySequence(const std::vector<Token>& tokens, const std::
   std::vector<bool> anchors(traits.size());
   const Cutter cutter(tokens, traits, anchors);
   for (const Token& token : tokens) anchors[token.kernel] = traits[token.kernel].mixer;
-  std::vector<Pass> passes = cutter.Passes(2, 1);
+  std::vector<Pass> passes = cutter.Passes(kFewestLayers, 1);
   if (!passes.empty()) return passes;
 
-  // The catalogue may not know the mixer, or one of a hybrid's. Weaker signs need more layers to convince.
-  constexpr std::size_t kFewestOnWeakSigns = 4;
+  // The catalogue may not know the mixer, or one of a hybrid's.
   const std::vector<bool> mixers = anchors;
   for (const Token& token : tokens) anchors[token.kernel] = mixers[token.kernel] || traits[token.kernel].near_mixer;
   passes = cutter.Passes(kFewestOnWeakSigns, 1);
@@ -250,7 +265,7 @@ std::vector<Pass> PassesBySequence(const std::vector<Token>& tokens, const std::
   }
   // An activation before a norm, as in a gated recurrence, looks like a second block.
   anchors = mixers;
-  return cutter.Passes(2, 2);
+  return cutter.Passes(kFewestLayers, 2);
 }
 
 }  // namespace stepscope::layers

@@ -66,13 +66,15 @@ Nanos MedianAt(const std::vector<Nanos>& times, const std::vector<int>& layers) 
 std::vector<int> PeriodicLayers(const std::vector<int>& layers, const std::vector<Nanos>& mixer_times) {
   constexpr int kLongestPeriod = 8;
   constexpr double kLeastContrast = 1.2;
+  constexpr std::size_t kFewestOfAKind = 3;
+  constexpr std::size_t kLayersPerMisfit = 10;  // A slow layer or two must not hide the period.
   std::vector<int> best;
-  std::size_t fewest_misfits = layers.size() / 10 + 1;
+  std::size_t fewest_misfits = layers.size() / kLayersPerMisfit + 1;
   for (int period = 2; period <= kLongestPeriod; ++period) {
     for (int phase = 0; phase < period; ++phase) {
       std::vector<int> in, out;
       for (const int layer : layers) (layer % period == phase ? in : out).push_back(layer);
-      if (in.size() < 3 || out.size() < 3) continue;
+      if (in.size() < kFewestOfAKind || out.size() < kFewestOfAKind) continue;
       const auto inside = static_cast<double>(MedianAt(mixer_times, in));
       const auto outside = static_cast<double>(MedianAt(mixer_times, out));
       if (std::max(inside, outside) <= kLeastContrast * std::min(inside, outside)) continue;

@@ -12,6 +12,9 @@ namespace {
 using timeline::Stage;
 using timeline::Timeline;
 
+// Modules give the layers unless they cover less than this share of the launches that the sequence does.
+constexpr double kLeastModuleCoverage = 0.75;
+
 class Sampler {
  public:
   Sampler(const Timeline& timeline, const std::vector<Traits>& traits) : timeline_(timeline), traits_(traits) {
@@ -57,16 +60,17 @@ class Sampler {
     // Modules may be known for only a part of the step, such as a draft model that runs outside the graph.
     std::vector<Pass> by_modules = PassesByModules(entry->first, traits_, timeline_.tree);
     std::vector<Pass> by_sequence = PassesBySequence(entry->first, traits_);
-    entry->second = std::move(Coverage(by_modules) * 4 >= Coverage(by_sequence) * 3 ? by_modules : by_sequence);
+    entry->second =
+        std::move(Coverage(by_modules) >= kLeastModuleCoverage * Coverage(by_sequence) ? by_modules : by_sequence);
     return entry->second;
   }
 
-  static std::size_t Coverage(const std::vector<Pass>& passes) {
+  static double Coverage(const std::vector<Pass>& passes) {
     std::size_t launches = 0;
     for (const Pass& pass : passes) {
       for (const Slice& layer : pass.layers) launches += layer.positions.size();
     }
-    return launches;
+    return static_cast<double>(launches);
   }
 
   LayerTimes Time(const Slice& layer, const std::vector<Row>& order) {

@@ -69,8 +69,7 @@ class Digester {
       auto& [first, last] = matrix_work_.emplace_back(kNoRow, 0);
       for (const Row event : step.events) {
         if (!Communicates(event)) compute.Add(trace_.gpu[event].start, trace_.gpu[event].end());
-        const Category category = timeline_.KernelOf(event).category;
-        if (category != Category::kGemm && category != Category::kMoe && category != Category::kAttention) continue;
+        if (!IsMatrixWork(timeline_.KernelOf(event).category)) continue;
         first = std::min(first, event);
         last = event;
       }
@@ -83,7 +82,7 @@ class Digester {
   // A pipeline sends and receives at the edges of a step.
   bool IsAmidLayers(Row event) const {
     const Row step = timeline_.work[event].step;
-    return step != kNoRow && timeline_.step_source != timeline::StepSource::kNone && matrix_work_[step].first < event &&
+    return step != kNoRow && timeline_.has_steps() && matrix_work_[step].first < event &&
            event < matrix_work_[step].second;
   }
 
@@ -165,7 +164,7 @@ class Digester {
   const Timeline& timeline_;
   const model::Trace& trace_;
   const catalog::Catalog& catalog_;
-  std::vector<std::pair<Row, Row>> matrix_work_;  // Each step's first and last GEMM, expert or attention kernel.
+  std::vector<std::pair<Row, Row>> matrix_work_;  // Each step's first and last matrix work.
   Digest digest_;
 };
 

@@ -36,18 +36,18 @@ class Contraster {
     }
   }
 
-  // Each trace is judged in the first team that it is in.
-  void Add(const Team& team) {
-    const auto claimed = [&](const Team::Member& member) { return claimed_[member.trace]; };
-    if (std::all_of(team.members.begin(), team.members.end(), claimed)) return;
-    // Two ranks' steps are the same step if they span the same meetings.
+  // Each trace is judged in the first group that it is in.
+  void Add(const MatchedGroup& group) {
+    const auto claimed = [&](const MatchedGroup::Member& member) { return claimed_[member.trace]; };
+    if (std::all_of(group.members.begin(), group.members.end(), claimed)) return;
+    // Two ranks' steps are the same step if they span the same instances.
     std::map<std::pair<std::size_t, std::size_t>, std::vector<Seen>> same_steps;
-    for (const auto& [trace, seats] : team.members) {
+    for (const auto& [trace, rows] : group.members) {
       const Digest& digest = *traces_[trace].second;
       std::map<Row, std::pair<std::size_t, std::size_t>> spans;
-      for (std::size_t meeting = 0; meeting < seats.size(); ++meeting) {
-        const Row step = seats[meeting] == kNoRow ? kNoRow : digest.collectives[seats[meeting]].step;
-        if (step != kNoRow) spans.try_emplace(step, meeting, meeting).first->second.second = meeting;
+      for (std::size_t instance = 0; instance < rows.size(); ++instance) {
+        const Row step = rows[instance] == kNoRow ? kNoRow : digest.collectives[rows[instance]].step;
+        if (step != kNoRow) spans.try_emplace(step, instance, instance).first->second.second = instance;
       }
       for (const auto& [step, span] : spans) {
         if (!digest.steps[step].incomplete) same_steps[span].push_back({trace, &digest.steps[step]});
@@ -56,7 +56,7 @@ class Contraster {
     for (const auto& [span, seen] : same_steps) {
       if (seen.size() > 1) AddStep(seen);
     }
-    for (const Team::Member& member : team.members) claimed_[member.trace] = true;
+    for (const MatchedGroup::Member& member : group.members) claimed_[member.trace] = true;
   }
 
   Contrasts Take() { return std::move(contrasts_); }
@@ -113,9 +113,9 @@ void SortByExcess(std::vector<Imbalance>& rows) {
 
 }  // namespace
 
-Contrasts ContrastRanks(const Traces& traces, const std::vector<Team>& teams) {
+Contrasts ContrastRanks(const Traces& traces, const std::vector<MatchedGroup>& matched) {
   Contraster contraster(traces);
-  for (const Team& team : teams) contraster.Add(team);
+  for (const MatchedGroup& group : matched) contraster.Add(group);
   return contraster.Take();
 }
 

@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/ranks/teams.h"
+#include "analysis/ranks/matched_groups.h"
 
 namespace stepscope::ranks {
 
-// One rank's steps of one stage, beside the median of the others of its team in the very same steps. All are totals.
+// One rank's steps of one stage, beside the median of the others of its group in the very same steps. All are totals.
 struct Contrast {
   struct Pair {
     Nanos own = 0, others = 0;
@@ -24,7 +24,7 @@ struct Contrast {
 // By rank and stage. They point into the digests.
 using Contrasts = std::map<std::pair<int, Stage>, Contrast>;
 
-Contrasts ContrastRanks(const Traces& traces, const std::vector<Team>& teams);
+Contrasts ContrastRanks(const Traces& traces, const std::vector<MatchedGroup>& matched);
 
 // The kernels that take this rank longer than the others, per step; largest excess first.
 std::vector<Imbalance> SlowerKernels(const Contrasts::value_type& contrast);

@@ -12,16 +12,18 @@ namespace stepscope::ranks {
 namespace {
 
 // Waiting for a profiler to start is worth a remark from this much on.
-constexpr Nanos kNotableStart = 1'000'000;
+constexpr Nanos kNotableStart = kMillisecond;
+// So are unmatched collectives, above this share of the time in all.
+constexpr double kNotableUnmatched = 0.05;
 
-std::vector<Rank> SumRanks(const Traces& traces, const std::vector<Ledger>& ledgers) {
+std::vector<Rank> SumRanks(const Traces& traces, const std::vector<Waits>& waits) {
   std::map<int, Rank> by_rank;
   for (std::size_t trace = 0; trace < traces.size(); ++trace) {
     const auto& [id, digest] = traces[trace];
     Rank& rank = by_rank.try_emplace(id.rank, Rank{id.rank, id.coordinates}).first->second;
     for (Row row = 0; row < digest->collectives.size(); ++row) {
-      const Ledger::Entry& entry = ledgers[trace].entries[row];
-      rank.times += ledgers[trace].TimesOf(*digest, row);
+      const Waits::Entry& entry = waits[trace].entries[row];
+      rank.times += waits[trace].TimesOf(*digest, row);
       rank.matched += entry.matched;
       rank.last += entry.last;
       rank.caused += entry.caused;
@@ -39,14 +41,14 @@ struct StageSums {
 };
 
 // By rank, over the steps that have matched collectives, or over those that have none.
-std::map<int, StageSums> SumSteps(const Traces& traces, const std::vector<Ledger>& ledgers, Stage stage, bool matched) {
+std::map<int, StageSums> SumSteps(const Traces& traces, const std::vector<Waits>& waits, Stage stage, bool matched) {
   std::map<int, StageSums> by_rank;
   for (std::size_t trace = 0; trace < traces.size(); ++trace) {
     const Digest& digest = *traces[trace].second;
-    const Ledger& ledger = ledgers[trace];
+    const Waits& own_waits = waits[trace];
     const int rank = traces[trace].first.rank;
     const auto counts = [&](Row step) {
-      return step != kNoRow && digest.steps[step].stage == stage && ledger.steps[step].matched == matched;
+      return step != kNoRow && digest.steps[step].stage == stage && own_waits.steps[step].matched == matched;
     };
     for (Row step = 0; step < digest.steps.size(); ++step) {
       if (!counts(step)) continue;
@@ -55,13 +57,13 @@ std::map<int, StageSums> SumSteps(const Traces& traces, const std::vector<Ledger
       sums.span += digest.steps[step].span;
       sums.compute += digest.steps[step].compute;
       sums.host_idle += digest.steps[step].host_idle;
-      sums.caused += ledger.steps[step].caused;
-      sums.times += ledger.steps[step].times;
+      sums.caused += own_waits.steps[step].caused;
+      sums.times += own_waits.steps[step].times;
     }
     std::map<Row, Times> by_kernel;
     for (Row row = 0; row < digest.collectives.size(); ++row) {
       const Digest::Collective& collective = digest.collectives[row];
-      if (counts(collective.step)) by_kernel[digest.kinds[collective.kind].kernel] += ledger.TimesOf(digest, row);
+      if (counts(collective.step)) by_kernel[digest.kinds[collective.kind].kernel] += own_waits.TimesOf(digest, row);
     }
     for (const auto& [row, times] : by_kernel) {
       const Digest::Kernel& kernel = digest.kernels[row];
@@ -72,9 +74,9 @@ std::map<int, StageSums> SumSteps(const Traces& traces, const std::vector<Ledger
   return by_rank;
 }
 
-StageRanks MeanSteps(const Traces& traces, const std::vector<Ledger>& ledgers, Stage stage) {
-  std::map<int, StageSums> by_rank = SumSteps(traces, ledgers, stage, true);
-  by_rank.merge(SumSteps(traces, ledgers, stage, false));
+StageRanks MeanSteps(const Traces& traces, const std::vector<Waits>& waits, Stage stage) {
+  std::map<int, StageSums> by_rank = SumSteps(traces, waits, stage, true);
+  by_rank.merge(SumSteps(traces, waits, stage, false));
   StageRanks result{stage};
   std::map<std::string_view, std::pair<CollectiveKernel, int>> kernels;
   for (const auto& [rank, of] : by_rank) {
@@ -95,25 +97,26 @@ StageRanks MeanSteps(const Traces& traces, const std::vector<Ledger>& ledgers, S
   return result;
 }
 
-std::vector<Group> SumGroups(const Traces& traces, const std::vector<Team>& teams, const std::vector<Ledger>& ledgers) {
+std::vector<Group> SumGroups(const Traces& traces, const std::vector<MatchedGroup>& matched,
+                             const std::vector<Waits>& waits) {
   std::map<std::vector<int>, Group> by_ranks;
-  for (const Team& team : teams) {
+  for (const MatchedGroup& group : matched) {
     std::vector<int> ranks;
-    std::vector<bool> met(team.meetings());
+    std::vector<bool> met(group.instances());
     Times times;
-    for (const auto& [trace, seats] : team.members) {
+    for (const auto& [trace, rows] : group.members) {
       ranks.push_back(traces[trace].first.rank);
-      for (std::size_t meeting = 0; meeting < seats.size(); ++meeting) {
-        if (seats[meeting] == kNoRow || !ledgers[trace].entries[seats[meeting]].matched) continue;
-        met[meeting] = true;
-        times += ledgers[trace].TimesOf(*traces[trace].second, seats[meeting]);
+      for (std::size_t instance = 0; instance < rows.size(); ++instance) {
+        if (rows[instance] == kNoRow || !waits[trace].entries[rows[instance]].matched) continue;
+        met[instance] = true;
+        times += waits[trace].TimesOf(*traces[trace].second, rows[instance]);
       }
     }
     std::sort(ranks.begin(), ranks.end());
-    Group& group = by_ranks.try_emplace(ranks, Group{ranks, team.basis}).first->second;
-    group.collectives += std::count(met.begin(), met.end(), true);
-    group.transfer += times.transfer / std::ssize(ranks);
-    group.wait += times.wait / std::ssize(ranks);
+    Group& sum = by_ranks.try_emplace(ranks, Group{ranks, group.basis}).first->second;
+    sum.collectives += std::count(met.begin(), met.end(), true);
+    sum.transfer += times.transfer / std::ssize(ranks);
+    sum.wait += times.wait / std::ssize(ranks);
   }
   std::vector<Group> groups;
   groups.reserve(by_ranks.size());
@@ -121,7 +124,8 @@ std::vector<Group> SumGroups(const Traces& traces, const std::vector<Team>& team
   return groups;
 }
 
-TraceSteps ListSteps(const Traces& traces, const std::vector<Clock>& clocks, const Ledger& ledger, std::size_t trace) {
+TraceSteps ListSteps(const Traces& traces, const std::vector<Clock>& clocks, const Waits& own_waits,
+                     std::size_t trace) {
   const auto& [id, digest] = traces[trace];
   const Clock clock = clocks[trace];
   TraceSteps list{id.path, id.rank, id.recording, std::nullopt, traces[clock.reference].first.rank};
@@ -129,7 +133,7 @@ TraceSteps ListSteps(const Traces& traces, const std::vector<Clock>& clocks, con
   if (std::count_if(clocks.begin(), clocks.end(), tied) > 1) list.clock_offset = clock.offset;
   for (std::size_t row = 0; row < digest->steps.size(); ++row) {
     const Digest::Step& step = digest->steps[row];
-    const Ledger::Step& entry = ledger.steps[row];
+    const Waits::Step& entry = own_waits.steps[row];
     list.steps.push_back({step.stage, step.start, step.span, step.compute, entry.times.transfer,
                           entry.matched ? std::optional(entry.times.wait) : std::nullopt});
   }
@@ -140,7 +144,7 @@ std::string NameRanks(const std::vector<int>& ranks) {
   return (ranks.size() == 1 ? "rank " : "ranks ") + JoinRuns(ranks);
 }
 
-void AddCaveats(const Traces& traces, const std::vector<Team>& teams, const std::vector<Ledger>& ledgers,
+void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, const std::vector<Waits>& waits,
                 Result& result) {
   if (!result.missing_ranks.empty()) {
     result.caveats.push_back(
@@ -148,27 +152,27 @@ void AddCaveats(const Traces& traces, const std::vector<Team>& teams, const std:
                     "and transfer an upper bound.",
                     NameRanks(result.missing_ranks)));
   }
-  if (std::any_of(teams.begin(), teams.end(), [](const Team& team) { return team.by_order; })) {
+  if (std::any_of(matched.begin(), matched.end(), [](const MatchedGroup& group) { return group.by_order; })) {
     result.caveats.emplace_back(
         "Some collectives were matched by their order alone, since their ends do not keep time with each other. Check "
         "that the traces are of one capture.");
   }
   std::vector<int> unmatched;
   for (const Rank& rank : result.ranks) {
-    if (rank.times.unmatched > rank.times.collective() / 20) unmatched.push_back(rank.rank);
+    if (Share(rank.times.unmatched, rank.times.collective()) > kNotableUnmatched) unmatched.push_back(rank.rank);
   }
-  if (!unmatched.empty() && !teams.empty()) {
+  if (!unmatched.empty() && !matched.empty()) {
     result.caveats.push_back(
         fmt::format("Some collectives of {} are in no other trace, and are not split.", NameRanks(unmatched)));
   }
-  const auto latest = std::max_element(ledgers.begin(), ledgers.end(), [](const Ledger& a, const Ledger& b) {
+  const auto latest = std::max_element(waits.begin(), waits.end(), [](const Waits& a, const Waits& b) {
     return a.before_recording < b.before_recording;
   });
   if (latest->before_recording >= kNotableStart) {
     result.caveats.push_back(fmt::format(
         "The others waited {} for rank {} before its recording began, probably while its profiler started. That counts "
         "as waiting, but not against the rank.",
-        FormatDuration(latest->before_recording), traces[latest - ledgers.begin()].first.rank));
+        FormatDuration(latest->before_recording), traces[latest - waits.begin()].first.rank));
   }
 }
 
@@ -190,22 +194,22 @@ std::optional<Result> Compare(const Traces& traces, const std::vector<int>& miss
   const auto differ = [](const auto& a, const auto& b) { return a.first.rank != b.first.rank; };
   if (std::adjacent_find(traces.begin(), traces.end(), differ) == traces.end()) return std::nullopt;
 
-  const auto [teams, clocks] = FormTeams(traces);
-  const std::vector<Ledger> ledgers = KeepLedgers(traces, teams);
-  const Contrasts contrasts = ContrastRanks(traces, teams);
+  const auto [matched, clocks] = MatchGroups(traces);
+  const std::vector<Waits> waits = SplitWaits(traces, matched);
+  const Contrasts contrasts = ContrastRanks(traces, matched);
   Result result{.missing_ranks = missing_ranks,
-                .ranks = SumRanks(traces, ledgers),
-                .groups = SumGroups(traces, teams, ledgers),
+                .ranks = SumRanks(traces, waits),
+                .groups = SumGroups(traces, matched, waits),
                 .imbalance = LargestImbalances(contrasts)};
   for (const Stage stage : {Stage::kPrefill, Stage::kDecode, Stage::kMixed, Stage::kOther}) {
-    StageRanks means = MeanSteps(traces, ledgers, stage);
+    StageRanks means = MeanSteps(traces, waits, stage);
     if (!means.ranks.empty()) result.stages.push_back(std::move(means));
   }
   for (std::size_t trace = 0; trace < traces.size(); ++trace) {
-    result.traces.push_back(ListSteps(traces, clocks, ledgers[trace], trace));
+    result.traces.push_back(ListSteps(traces, clocks, waits[trace], trace));
   }
-  JudgeRanks(traces, teams, ledgers, contrasts, result);
-  AddCaveats(traces, teams, ledgers, result);
+  JudgeRanks(traces, matched, waits, contrasts, result);
+  AddCaveats(traces, matched, waits, result);
   return result;
 }
 

@@ -17,6 +17,20 @@ constexpr double kLeastShare = 0.02;
 constexpr std::int64_t kFewestCollectives = 3;
 constexpr double kLeastMatched = 0.6;
 constexpr std::size_t kMostListed = 5;
+// A lead in one stage alone counts from this many steps on.
+constexpr std::int64_t kFewestStageSteps = 3;
+// Were two ranks equally likely to be the late one, the lead would be within this many standard deviations.
+constexpr double kSteadyDeviations = 2;
+// It causes this many times the waiting that the runner-up does; the second where a few collectives make up the lead.
+constexpr Nanos kSteadyLeadFactor = 2, kUnsteadyLeadFactor = 5;
+// Its kernels or its host are a cause if they explain more than one part in this many of the waiting.
+constexpr Nanos kCauseDivisor = 4;
+// Sites with no more than one part in this many of the largest one's time are left out.
+constexpr Nanos kSiteDivisor = 20;
+// Ranks are in balance while none waits for this share of its step time.
+constexpr double kBalancedShare = 2 * kLeastShare;
+// A rank is among the late ones if it waits less than one part in this many of what the most waiting one does.
+constexpr double kLateDivisor = 3;
 
 // Over a rank's steps that have matched collectives.
 struct Tally {
@@ -24,7 +38,7 @@ struct Tally {
   Nanos span = 0, caused = 0, recoverable = 0, wait = 0, unmatched = 0;
 };
 
-struct Suspect {
+struct Candidate {
   int rank = 0;
   Tally all;
   std::map<Stage, Tally> stages;
@@ -35,34 +49,34 @@ struct Suspect {
 
   Tally In(Stage stage) const { return stages.contains(stage) ? stages.at(stage) : Tally{}; }
 };
-using Suspects = std::map<int, Suspect>;
+using Candidates = std::map<int, Candidate>;
 
-Suspects FindSuspects(const Traces& traces, const std::vector<Team>& teams, const std::vector<Ledger>& ledgers) {
-  Suspects suspects;
-  for (const Team& team : teams) {
-    for (const Team::Member& member : team.members) {
+Candidates TallyRanks(const Traces& traces, const std::vector<MatchedGroup>& matched, const std::vector<Waits>& waits) {
+  Candidates candidates;
+  for (const MatchedGroup& group : matched) {
+    for (const MatchedGroup::Member& member : group.members) {
       const int rank = traces[member.trace].first.rank;
-      Suspect& suspect = suspects[rank];
-      suspect.rank = rank;
-      suspect.paired += team.paired;
-      suspect.possible += team.possible;
-      for (const Team::Member& other : team.members) {
-        if (other.trace != member.trace) suspect.peers.insert(traces[other.trace].first.rank);
+      Candidate& candidate = candidates[rank];
+      candidate.rank = rank;
+      candidate.paired += group.paired;
+      candidate.possible += group.possible;
+      for (const MatchedGroup::Member& other : group.members) {
+        if (other.trace != member.trace) candidate.peers.insert(traces[other.trace].first.rank);
       }
     }
   }
   for (std::size_t trace = 0; trace < traces.size(); ++trace) {
     const auto& [id, digest] = traces[trace];
-    if (!suspects.contains(id.rank)) continue;
-    Suspect& suspect = suspects[id.rank];
-    for (const Ledger::Entry& entry : ledgers[trace].entries) {
-      suspect.collectives += entry.matched;
-      suspect.squares += std::pow(static_cast<double>(entry.caused), 2);
+    if (!candidates.contains(id.rank)) continue;
+    Candidate& candidate = candidates[id.rank];
+    for (const Waits::Entry& entry : waits[trace].entries) {
+      candidate.collectives += entry.matched;
+      candidate.squares += std::pow(static_cast<double>(entry.caused), 2);
     }
     for (std::size_t row = 0; row < digest->steps.size(); ++row) {
-      const Ledger::Step& step = ledgers[trace].steps[row];
+      const Waits::Step& step = waits[trace].steps[row];
       if (!step.matched) continue;
-      for (Tally* tally : {&suspect.all, &suspect.stages[digest->steps[row].stage]}) {
+      for (Tally* tally : {&candidate.all, &candidate.stages[digest->steps[row].stage]}) {
         ++tally->steps;
         tally->late_steps +=
             step.caused > step.times.wait && Share(step.caused, digest->steps[row].span) >= kLeastShare;
@@ -74,54 +88,57 @@ Suspects FindSuspects(const Traces& traces, const std::vector<Team>& teams, cons
       }
     }
   }
-  return suspects;
+  return candidates;
 }
 
-const Suspect& RivalOf(const Suspect& suspect, const Suspects& suspects) {
-  return suspects.at(*std::max_element(suspect.peers.begin(), suspect.peers.end(), [&](int a, int b) {
-    return suspects.at(a).all.caused < suspects.at(b).all.caused;
+const Candidate& RunnerUpOf(const Candidate& candidate, const Candidates& candidates) {
+  return candidates.at(*std::max_element(candidate.peers.begin(), candidate.peers.end(), [&](int a, int b) {
+    return candidates.at(a).all.caused < candidates.at(b).all.caused;
   }));
 }
 
-bool HasEvidence(const Suspect& suspect) {
-  return suspect.collectives >= kFewestCollectives &&
-         static_cast<double>(suspect.paired) >= kLeastMatched * static_cast<double>(suspect.possible);
+bool HasEvidence(const Candidate& candidate) {
+  return candidate.collectives >= kFewestCollectives &&
+         static_cast<double>(candidate.paired) >= kLeastMatched * static_cast<double>(candidate.possible);
 }
 
-Nanos LeadOf(const Suspect& suspect, const Suspect& rival) { return suspect.all.caused - rival.all.caused; }
-
-// Were the two equally likely to be the late one, the lead would be within twice its standard deviation.
-bool LeadIsSteady(const Suspect& suspect, const Suspect& rival) {
-  return static_cast<double>(LeadOf(suspect, rival)) >= 2 * std::sqrt(suspect.squares + rival.squares);
+Nanos LeadOf(const Candidate& candidate, const Candidate& runner_up) {
+  return candidate.all.caused - runner_up.all.caused;
 }
 
-// The collectives that could not be matched may be just those in which the suspect waited for its rival.
-bool LeadIsInDoubt(const Suspect& suspect, const Suspect& rival) {
-  return !LeadIsSteady(suspect, rival) && suspect.all.unmatched > LeadOf(suspect, rival);
+bool LeadIsSteady(const Candidate& candidate, const Candidate& runner_up) {
+  return static_cast<double>(LeadOf(candidate, runner_up)) >=
+         kSteadyDeviations * std::sqrt(candidate.squares + runner_up.squares);
 }
 
-bool StandsOut(const Suspect& suspect, const Suspects& suspects) {
-  const Suspect& rival = RivalOf(suspect, suspects);
-  bool matters = Share(LeadOf(suspect, rival), suspect.all.span) >= kLeastShare;
-  for (const auto& [stage, tally] : suspect.stages) {
-    matters |= tally.steps >= 3 && Share(tally.caused - rival.In(stage).caused, tally.span) >= kLeastShare;
+// The collectives that could not be matched may be just those in which the candidate waited for the runner-up.
+bool LeadIsInDoubt(const Candidate& candidate, const Candidate& runner_up) {
+  return !LeadIsSteady(candidate, runner_up) && candidate.all.unmatched > LeadOf(candidate, runner_up);
+}
+
+bool StandsOut(const Candidate& candidate, const Candidates& candidates) {
+  const Candidate& runner_up = RunnerUpOf(candidate, candidates);
+  bool matters = Share(LeadOf(candidate, runner_up), candidate.all.span) >= kLeastShare;
+  for (const auto& [stage, tally] : candidate.stages) {
+    matters |=
+        tally.steps >= kFewestStageSteps && Share(tally.caused - runner_up.In(stage).caused, tally.span) >= kLeastShare;
   }
-  const bool steady = LeadIsSteady(suspect, rival);
-  return HasEvidence(suspect) && !LeadIsInDoubt(suspect, rival) && matters &&
-         suspect.all.caused >= (steady ? 2 : 5) * rival.all.caused;
+  const bool steady = LeadIsSteady(candidate, runner_up);
+  return HasEvidence(candidate) && !LeadIsInDoubt(candidate, runner_up) && matters &&
+         candidate.all.caused >= (steady ? kSteadyLeadFactor : kUnsteadyLeadFactor) * runner_up.all.caused;
 }
 
 // Per step, beyond what chance gives any rank of its groups.
-Nanos Recoverable(const Suspect& suspect, const Suspects& suspects, Stage stage) {
-  const auto per_step = [&](const Suspect& of) {
+Nanos Recoverable(const Candidate& candidate, const Candidates& candidates, Stage stage) {
+  const auto per_step = [&](const Candidate& of) {
     return of.In(stage).recoverable / std::max<std::int64_t>(1, of.In(stage).steps);
   };
   Nanos usual = 0;
-  for (const int peer : suspect.peers) usual += per_step(suspects.at(peer));
-  return std::max<Nanos>(0, per_step(suspect) - usual / std::ssize(suspect.peers));
+  for (const int peer : candidate.peers) usual += per_step(candidates.at(peer));
+  return std::max<Nanos>(0, per_step(candidate) - usual / std::ssize(candidate.peers));
 }
 
-std::vector<Digest::Site> ExtraSites(const Traces& traces, const Suspect& suspect) {
+std::vector<Digest::Site> ExtraSites(const Traces& traces, const Candidate& candidate) {
   std::map<int, std::int64_t> steps;
   std::map<int, std::map<std::string_view, Nanos>> totals;
   for (const auto& [id, digest] : traces) {
@@ -132,39 +149,39 @@ std::vector<Digest::Site> ExtraSites(const Traces& traces, const Suspect& suspec
     return totals[rank][at] / std::max<Nanos>(1, steps[rank]);
   };
   std::vector<Digest::Site> sites;
-  for (const auto& entry : totals[suspect.rank]) {
+  for (const auto& entry : totals[candidate.rank]) {
     std::vector<Nanos> others;
-    others.reserve(suspect.peers.size());
-    for (const int peer : suspect.peers) others.push_back(per_step(peer, entry.first));
-    sites.push_back({std::string(entry.first), per_step(suspect.rank, entry.first) - Median(std::move(others))});
+    others.reserve(candidate.peers.size());
+    for (const int peer : candidate.peers) others.push_back(per_step(peer, entry.first));
+    sites.push_back({std::string(entry.first), per_step(candidate.rank, entry.first) - Median(std::move(others))});
   }
   std::stable_sort(sites.begin(), sites.end(), [](const auto& a, const auto& b) { return a.total > b.total; });
-  const Nanos least = sites.empty() ? 0 : std::max<Nanos>(0, sites.front().total / 20);
+  const Nanos least = sites.empty() ? 0 : std::max<Nanos>(0, sites.front().total / kSiteDivisor);
   std::erase_if(sites, [&](const Digest::Site& site) { return site.total <= least; });
   sites.resize(std::min(sites.size(), kMostListed));
   return sites;
 }
 
-Straggler Examine(const Traces& traces, const Suspect& suspect, const Contrasts& contrasts) {
-  const auto& [stage, tally] = *std::max_element(suspect.stages.begin(), suspect.stages.end(),
+Straggler Examine(const Traces& traces, const Candidate& candidate, const Contrasts& contrasts) {
+  const auto& [stage, tally] = *std::max_element(candidate.stages.begin(), candidate.stages.end(),
                                                  [](auto& a, auto& b) { return a.second.caused < b.second.caused; });
-  Straggler straggler{suspect.rank, Cause::kUnknown, suspect.all.late_steps, suspect.all.steps, stage};
-  const auto found = contrasts.find({suspect.rank, stage});
+  Straggler straggler{candidate.rank, Cause::kUnknown, candidate.all.late_steps, candidate.all.steps, stage};
+  const auto found = contrasts.find({candidate.rank, stage});
   if (found == contrasts.end()) return straggler;
   const Contrast& contrast = found->second;
   straggler.extra_compute = (contrast.compute.own - contrast.compute.others) / contrast.steps;
   straggler.extra_host_idle = (contrast.host_idle.own - contrast.host_idle.others) / contrast.steps;
-  const Nanos quarter = tally.caused / tally.steps / 4;
-  const bool kernels = straggler.extra_compute > quarter, host = straggler.extra_host_idle > quarter;
+  const Nanos least = tally.caused / tally.steps / kCauseDivisor;
+  const bool kernels = straggler.extra_compute > least, host = straggler.extra_host_idle > least;
   straggler.cause = kernels && host ? Cause::kBoth : kernels ? Cause::kKernels : host ? Cause::kHost : Cause::kUnknown;
   if (kernels) straggler.kernels = SlowerKernels(*found);
   straggler.kernels.resize(std::min(straggler.kernels.size(), kMostListed));
-  if (host) straggler.sites = ExtraSites(traces, suspect);
+  if (host) straggler.sites = ExtraSites(traces, candidate);
   return straggler;
 }
 
-std::string Accusation(const Straggler& straggler, const Suspect& suspect, bool ranks_missing) {
-  const Tally tally = suspect.In(straggler.stage);
+std::string DescribeStraggler(const Straggler& straggler, const Candidate& candidate, bool ranks_missing) {
+  const Tally tally = candidate.In(straggler.stage);
   const std::string step =
       straggler.stage == Stage::kOther ? "step" : fmt::format("{} step", EnumName(straggler.stage));
   std::string text = fmt::format(
@@ -199,7 +216,7 @@ std::string WhyUnmatched(const Result& result) {
   return "no collective is in two traces. The ranks are of different groups, or recorded different steps.";
 }
 
-std::string WhyNobody(const Suspect& top, const Suspects& suspects) {
+std::string WhyNobody(const Candidate& top, const Candidates& candidates) {
   if (top.collectives < kFewestCollectives) {
     return fmt::format("only {} could be matched; record more steps.", FormatCount(top.collectives, "collective"));
   }
@@ -207,56 +224,56 @@ std::string WhyNobody(const Suspect& top, const Suspects& suspects) {
     return fmt::format("only {} of the collectives that the ranks recorded side by side could be matched.",
                        FormatShare(static_cast<double>(top.paired) / static_cast<double>(top.possible)));
   }
-  const auto waiting = [](const Suspect& suspect) { return Share(suspect.all.wait, suspect.all.span); };
-  const Suspect& patient = std::max_element(suspects.begin(), suspects.end(), [&](auto& a, auto& b) {
-                             return waiting(a.second) < waiting(b.second);
-                           })->second;
-  const Suspect& rival = RivalOf(top, suspects);
-  if (Share(top.all.caused, top.all.span) >= kLeastShare && LeadIsInDoubt(top, rival)) {
+  const auto waiting = [](const Candidate& candidate) { return Share(candidate.all.wait, candidate.all.span); };
+  const Candidate& most_waiting = std::max_element(candidates.begin(), candidates.end(), [&](auto& a, auto& b) {
+                                    return waiting(a.second) < waiting(b.second);
+                                  })->second;
+  const Candidate& runner_up = RunnerUpOf(top, candidates);
+  if (Share(top.all.caused, top.all.span) >= kLeastShare && LeadIsInDoubt(top, runner_up)) {
     return fmt::format("rank {} is waited for in a few collectives, but those that could not be matched outweigh them.",
                        top.rank);
   }
-  if (waiting(patient) < 2 * kLeastShare) {
+  if (waiting(most_waiting) < kBalancedShare) {
     return fmt::format("the ranks are in balance. None waits for more than {} of its step time.",
-                       FormatShare(waiting(patient)));
+                       FormatShare(waiting(most_waiting)));
   }
   std::vector<int> late;
-  for (const int peer : patient.peers) {
-    if (waiting(suspects.at(peer)) < waiting(patient) / 3) late.push_back(peer);
+  for (const int peer : most_waiting.peers) {
+    if (waiting(candidates.at(peer)) < waiting(most_waiting) / kLateDivisor) late.push_back(peer);
   }
   const std::string why =
       late.size() > 1
           ? fmt::format("ranks {} are late together", JoinRuns(late))
           : fmt::format("the ranks take turns at being last (rank {} causes {} of waiting, rank {} {})", top.rank,
-                        FormatDuration(top.all.caused), rival.rank, FormatDuration(rival.all.caused));
-  return fmt::format("rank {} waits for {} of its step time, but no one rank is the cause: {}.", patient.rank,
-                     FormatShare(waiting(patient)), why);
+                        FormatDuration(top.all.caused), runner_up.rank, FormatDuration(runner_up.all.caused));
+  return fmt::format("rank {} waits for {} of its step time, but no one rank is the cause: {}.", most_waiting.rank,
+                     FormatShare(waiting(most_waiting)), why);
 }
 
 }  // namespace
 
-void JudgeRanks(const Traces& traces, const std::vector<Team>& teams, const std::vector<Ledger>& ledgers,
+void JudgeRanks(const Traces& traces, const std::vector<MatchedGroup>& matched, const std::vector<Waits>& waits,
                 const Contrasts& contrasts, Result& result) {
-  const Suspects suspects = FindSuspects(traces, teams, ledgers);
-  if (suspects.empty()) {
+  const Candidates candidates = TallyRanks(traces, matched, waits);
+  if (candidates.empty()) {
     result.verdict = "Inconclusive: " + WhyUnmatched(result);
     return;
   }
-  std::vector<const Suspect*> order;
-  for (const auto& [rank, suspect] : suspects) order.push_back(&suspect);
+  std::vector<const Candidate*> order;
+  for (const auto& [rank, candidate] : candidates) order.push_back(&candidate);
   std::stable_sort(order.begin(), order.end(), [](auto* a, auto* b) { return a->all.caused > b->all.caused; });
   std::vector<int> also;
-  for (const Suspect* suspect : order) {
-    if (!StandsOut(*suspect, suspects)) continue;
+  for (const Candidate* candidate : order) {
+    if (!StandsOut(*candidate, candidates)) continue;
     if (result.straggler) {
-      also.push_back(suspect->rank);
+      also.push_back(candidate->rank);
       continue;
     }
-    result.straggler = Examine(traces, *suspect, contrasts);
-    result.verdict = Accusation(*result.straggler, *suspect, !result.missing_ranks.empty());
-    for (StageRanks& stage : result.stages) stage.recoverable = Recoverable(*suspect, suspects, stage.stage);
+    result.straggler = Examine(traces, *candidate, contrasts);
+    result.verdict = DescribeStraggler(*result.straggler, *candidate, !result.missing_ranks.empty());
+    for (StageRanks& stage : result.stages) stage.recoverable = Recoverable(*candidate, candidates, stage.stage);
   }
-  if (!result.straggler) result.verdict = "Inconclusive: " + WhyNobody(*order.front(), suspects);
+  if (!result.straggler) result.verdict = "Inconclusive: " + WhyNobody(*order.front(), candidates);
   if (also.empty()) return;
   std::sort(also.begin(), also.end());
   result.verdict += fmt::format(" Other groups have stragglers of their own: {} {}.",

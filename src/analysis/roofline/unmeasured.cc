@@ -17,6 +17,7 @@ using timeline::Timeline;
 
 enum Cause : std::uint8_t { kInGraph, kOtherSize, kNoShapes, kNoOperator, kUnread, kCauseCount };
 constexpr double kLeastShareWorthANote = 0.01;
+constexpr std::size_t kMostNamed = 3;
 
 bool HasShapes(const Timeline& timeline) {
   for (Row row = 0; row < timeline.tree.size(); ++row) {
@@ -38,7 +39,7 @@ std::string Longest(const std::map<std::string_view, Nanos>& times) {
   for (const auto& [name, time] : times) order.emplace_back(-time, name);
   std::sort(order.begin(), order.end());
   std::vector<std::string> names;
-  for (std::size_t i = 0; i < std::min<std::size_t>(3, order.size()); ++i) names.emplace_back(order[i].second);
+  for (std::size_t i = 0; i < std::min(kMostNamed, order.size()); ++i) names.emplace_back(order[i].second);
   return Join(names, ", ");
 }
 

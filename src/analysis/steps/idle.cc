@@ -15,6 +15,9 @@ using timeline::Gap;
 using timeline::Timeline;
 
 constexpr std::size_t kMostCulprits = 50;
+// Warm-up shows as a few stalls that make most of a step's host time. A slow host makes many short gaps.
+constexpr std::ptrdiff_t kFewStalls = 10;
+constexpr double kWarmUpStallShare = 0.5;
 
 Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
   const model::Trace& trace = *timeline.trace;
@@ -49,7 +52,7 @@ std::pair<Nanos, Nanos> ForwardPass(const Timeline& timeline, const timeline::St
 
 // The host's part of the few gaps in which it was longest.
 Nanos LongestStalls(std::vector<const Gap*> gaps) {
-  const auto few = gaps.begin() + std::min<std::ptrdiff_t>(10, std::ssize(gaps));
+  const auto few = gaps.begin() + std::min(kFewStalls, std::ssize(gaps));
   std::partial_sort(gaps.begin(), few, gaps.end(), [](auto* a, auto* b) { return a->idle.host > b->idle.host; });
   return std::accumulate(gaps.begin(), few, Nanos{0}, [](Nanos sum, const Gap* gap) { return sum + gap->idle.host; });
 }
@@ -82,7 +85,7 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
   return {stage.stage,
           {Median(host), Median(sync), Median(launch), Median(unrecorded)},
           Median(in_forward),
-          first_alone && LongestStalls(gaps) * 2 > Median(host),
+          first_alone && Share(LongestStalls(gaps), Median(host)) > kWarmUpStallShare,
           FindCulprits(timeline, gaps)};
 }
 

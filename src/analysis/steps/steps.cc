@@ -11,6 +11,13 @@ namespace {
 
 using model::Row;
 
+// Steps are of about one size within a quarter of a doubling, which is 19%.
+constexpr double kSizesPerDoubling = 4;
+constexpr std::size_t kFewestLikeSteps = 3;
+// An outlier exceeds the median by one part in this many, and by this many median absolute deviations, which is four
+// standard deviations.
+constexpr Nanos kLeastExcessDivisor = 5, kLeastExcessDeviations = 6;
+
 StepRow DescribeStep(const timeline::Timeline& timeline, const timeline::Step& step) {
   if (step.events.empty()) {
     return {.load = step.load, .start = step.host_start, .end = step.host_end, .span = step.host_end - step.host_start};
@@ -37,15 +44,16 @@ void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage,
     const engines::Load& load = steps[row].load;
     // A prompt's time follows from its tokens, so without them nothing is known.
     if (!load.tokens && (load.stage == timeline::Stage::kPrefill || load.stage == timeline::Stage::kMixed)) continue;
-    by_size[std::lround(4 * std::log2(load.tokens.value_or(load.batch.value_or(0)) + 1))].push_back(row);
+    by_size[std::lround(kSizesPerDoubling * std::log2(load.tokens.value_or(load.batch.value_or(0)) + 1))].push_back(
+        row);
   }
   for (const auto& [size, rows] : by_size) {
-    if (rows.size() < 3) continue;
+    if (rows.size() < kFewestLikeSteps) continue;
     std::vector<Nanos> values;
     for (const Row row : rows) values.push_back(steps[row].span);
     const Nanos median = Median(values);
     for (Nanos& value : values) value = std::abs(value - median);
-    const Nanos bar = median + std::max(median / 5, 6 * Median(values));
+    const Nanos bar = median + std::max(median / kLeastExcessDivisor, kLeastExcessDeviations * Median(values));
     for (const Row row : rows) {
       if (median == 0 || steps[row].span <= bar) continue;
       steps[row].outlier_ratio = Share(steps[row].span, median);

@@ -31,8 +31,10 @@ struct Steps {
   std::string caveat;
   Nanos origin = 0;  // The trace's first timestamp, which viewers show as 0.
   bool on_host = false;
-  std::vector<StepRow> steps;  // Where the source is kNone, one row for the whole recording.
+  std::vector<StepRow> steps;  // Without `has_steps`, one row for the whole recording.
   std::vector<StageSummary> stages;
+
+  bool has_steps() const { return source != timeline::StepSource::kNone; }
 };
 
 Steps DescribeSteps(const timeline::Timeline& timeline);

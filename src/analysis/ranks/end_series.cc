@@ -1,4 +1,4 @@
-#include "analysis/ranks/rhythm.h"
+#include "analysis/ranks/end_series.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,9 +8,14 @@
 namespace stepscope::ranks {
 namespace {
 
-// Partners end within this of each other, plus a quarter of the transfer.
-constexpr Nanos kEndSlack = 5'000;
-constexpr Nanos kFarApart = 1'000'000;
+// Partners end within this of each other, plus one part in this many of the transfer.
+constexpr Nanos kEndSlack = 5 * kMicrosecond, kTransferDivisor = 4;
+// Ends are of different collectives if they are this many durations apart, and this much more.
+constexpr Nanos kFarApartDurations = 2, kFarApart = kMillisecond;
+// How far an offset may be from the expected one, before drift.
+constexpr Nanos kOffsetSlack = 200 * kMicrosecond;
+// Series are matched by order only if their lengths in time agree to one part in this many.
+constexpr Nanos kLengthDivisor = 10;
 // Closer agreement than this is luck.
 constexpr Nanos kFinest = 250;
 // Clocks drift apart by at most one part in this many.
@@ -19,6 +24,18 @@ constexpr Nanos kDriftDivisor = 2'000;
 constexpr Nanos kSettlingPairs = 8;
 constexpr std::size_t kAnchors = 5;
 constexpr std::ptrdiff_t kWidestStride = 512;
+
+// The tail of any series fits the head of any other. So without a known offset a match needs this many pairs, and
+// either the expected offset or one in this many of the shorter series.
+constexpr std::size_t kFewestPairs = 3, kPairedDivisor = 4;
+// The share of the possible pairs that convinces by itself, and that between known partners.
+constexpr double kSureShare = 0.8, kPartnersShare = 0.5;
+// A file that lacks many of its events gives few pairs, but each to within a hundredth of the spacing.
+constexpr double kSparseShare = 0.4, kSparseBitsPerPair = 7;
+constexpr std::size_t kFewestSparsePairs = 4;
+// Where steps are too regular to tell apart, clocks are likelier to be near each other than far. The evidence for a
+// nearer offset and for a farther one is weighted so, and a tie goes to the nearer.
+constexpr double kNearerWeight = 1.02, kFartherWeight = 0.98, kTieBits = 1e-9;
 
 struct Anchor {
   std::ptrdiff_t a = 0, b = 0;
@@ -32,7 +49,7 @@ struct Attempt {
 
 class Matcher {
  public:
-  Matcher(const Rhythm& a, const Rhythm& b, const Prior& prior)
+  Matcher(const EndSeries& a, const EndSeries& b, const Prior& prior)
       : a_(a), b_(b), prior_(prior), expected_(prior.offset.value_or(0)), spacing_(Length(a) / std::ssize(a) + 1) {}
 
   std::optional<Match> Run() const {
@@ -40,31 +57,33 @@ class Matcher {
     const std::size_t pairs = best.match.pairs.size();
     const std::size_t shorter = std::min(a_.size(), b_.size());
     const double share = Share(std::ssize(best.match.pairs), static_cast<std::int64_t>(best.match.possible));
-    // The tail of any rhythm fits the head of any other.
-    const bool enough = pairs > 0 && (prior_.offset || (pairs >= std::min<std::size_t>(3, shorter) &&
-                                                        (pairs * 4 >= shorter || NearExpected(best.offset))));
-    if (enough && share >= 0.8) return Filled(best.match);
+    const bool enough =
+        pairs > 0 && (prior_.offset || (pairs >= std::min(kFewestPairs, shorter) &&
+                                        (pairs * kPairedDivisor >= shorter || NearExpected(best.offset))));
+    if (enough && share >= kSureShare) return Filled(best.match);
     if (prior_.same_group && SameSequence()) {
       Match match = Filled({.possible = shorter, .by_order = true});
       if (match.pairs.size() == shorter) return match;
     }
-    if (enough && share >= 0.5 && prior_.same_group) return Filled(best.match);
-    // Few pairs, but each to within a hundredth of the spacing: a file that lacks many of its events.
-    if (enough && share >= 0.4 && pairs >= 4 && best.bits >= 7.0 * static_cast<double>(pairs)) return best.match;
+    if (enough && share >= kPartnersShare && prior_.same_group) return Filled(best.match);
+    const bool precise = pairs >= kFewestSparsePairs && best.bits >= kSparseBitsPerPair * static_cast<double>(pairs);
+    if (enough && share >= kSparseShare && precise) return best.match;
     return std::nullopt;
   }
 
  private:
-  static Nanos Length(const Rhythm& rhythm) { return rhythm.back().end - rhythm.front().end; }
+  static Nanos Length(const EndSeries& series) { return series.back().end - series.front().end; }
   Nanos OffsetAt(Anchor at) const { return b_[at.b].end - a_[at.a].end; }
   bool Holds(Anchor at) const { return at.a >= 0 && at.b >= 0 && at.a < std::ssize(a_) && at.b < std::ssize(b_); }
-  bool NearExpected(Nanos offset) const { return std::abs(offset - expected_) <= 200'000 + Length(a_) / kDriftDivisor; }
+  bool NearExpected(Nanos offset) const {
+    return std::abs(offset - expected_) <= kOffsetSlack + Length(a_) / kDriftDivisor;
+  }
   bool SameSequence() const {
-    return a_.size() == b_.size() && std::abs(Length(a_) - Length(b_)) <= Length(a_) / 10 &&
+    return a_.size() == b_.size() && std::abs(Length(a_) - Length(b_)) <= Length(a_) / kLengthDivisor &&
            (!prior_.offset || std::abs(OffsetAt({}) - expected_) <= spacing_ / 2);
   }
 
-  // A quick estimate of the bits, from a few beats on either side.
+  // A quick estimate of the bits, from a few ends on either side.
   int Resemblance(Anchor at) const {
     const auto width = [](Nanos time) { return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(time))); };
     int bits = 0;
@@ -106,13 +125,14 @@ class Matcher {
     Nanos offset = OffsetAt(at), last = a_[at.a].end, count = 1;
     const auto error = [&](Anchor other) { return Holds(other) ? std::abs(OffsetAt(other) - offset) : INT64_MAX; };
     for (at = {at.a + direction, at.b + direction}; Holds(at);) {
-      const Beat &a = a_[at.a], &b = b_[at.b];
+      const End &a = a_[at.a], &b = b_[at.b];
       const Nanos residual = OffsetAt(at) - offset;
       const Nanos drift = std::abs(a.end - last) / kDriftDivisor;
       const auto better = [&](Anchor other) {
         return error(other) < std::abs(residual) && a_[other.a].kind == b_[other.b].kind;
       };
-      if (a.kind != b.kind || std::abs(residual) > kEndSlack + std::min(a.duration, b.duration) / 4 + drift ||
+      if (a.kind != b.kind ||
+          std::abs(residual) > kEndSlack + std::min(a.duration, b.duration) / kTransferDivisor + drift ||
           better({at.a + direction, at.b}) || better({at.a, at.b + direction})) {
         (residual * direction > 0 ? at.a : at.b) += direction;
         continue;
@@ -133,9 +153,9 @@ class Matcher {
     std::reverse(pairs.begin(), pairs.end());
     pairs.emplace_back(at.a, at.b);
     Follow(at, 1, attempt);
-    const auto within = [](const Rhythm& rhythm, const Rhythm& other, Nanos shift) {
-      return static_cast<std::size_t>(std::count_if(rhythm.begin(), rhythm.end(), [&](const Beat& beat) {
-        return beat.end + shift >= other.front().end && beat.end + shift <= other.back().end;
+    const auto within = [](const EndSeries& series, const EndSeries& other, Nanos shift) {
+      return static_cast<std::size_t>(std::count_if(series.begin(), series.end(), [&](const End& one) {
+        return one.end + shift >= other.front().end && one.end + shift <= other.back().end;
       }));
     };
     attempt.match.possible =
@@ -150,11 +170,10 @@ class Matcher {
       const bool complete = best.match.pairs.size() == best.match.possible;
       if (complete && std::binary_search(best.match.pairs.begin(), best.match.pairs.end(), pair)) continue;
       Attempt attempt = Try(at);
-      // Where steps are too regular to tell apart, clocks are likelier to be near each other than far.
       const bool nearer = std::abs(attempt.offset - expected_) < std::abs(best.offset - expected_);
-      if (best.match.pairs.empty() || attempt.bits * (nearer ? 1.02 : 0.98) >= best.bits + (nearer ? 0 : 1e-9)) {
-        best = std::move(attempt);
-      }
+      const bool better =
+          nearer ? attempt.bits * kNearerWeight >= best.bits : attempt.bits * kFartherWeight >= best.bits + kTieBits;
+      if (best.match.pairs.empty() || better) best = std::move(attempt);
     }
     return best;
   }
@@ -164,9 +183,9 @@ class Matcher {
   Match Filled(const Match& match) const {
     Match filled{.by_order = match.by_order};
     std::optional<Nanos> offset;
-    const auto same = [&](const Beat& a, const Beat& b) {
-      return a.kind == b.kind &&
-             (!offset || std::abs(b.end - a.end - *offset) <= 2 * std::max(a.duration, b.duration) + kFarApart);
+    const auto same = [&](const End& a, const End& b) {
+      return a.kind == b.kind && (!offset || std::abs(b.end - a.end - *offset) <=
+                                                 kFarApartDurations * std::max(a.duration, b.duration) + kFarApart);
     };
     std::ptrdiff_t a = 0, b = 0;
     const auto fill_until = [&](std::ptrdiff_t end_a, std::ptrdiff_t end_b) {
@@ -186,8 +205,8 @@ class Matcher {
     return filled;
   }
 
-  const Rhythm& a_;
-  const Rhythm& b_;
+  const EndSeries& a_;
+  const EndSeries& b_;
   const Prior& prior_;
   const Nanos expected_;
   const Nanos spacing_;
@@ -195,7 +214,7 @@ class Matcher {
 
 }  // namespace
 
-std::optional<Match> MatchRhythms(const Rhythm& a, const Rhythm& b, const Prior& prior) {
+std::optional<Match> MatchSeries(const EndSeries& a, const EndSeries& b, const Prior& prior) {
   return Matcher(a, b, prior).Run();
 }
 

@@ -7,19 +7,19 @@
 
 #include "base/core/units.h"
 
-// Matches two ranks' collectives. Members finish together, so their ends form the same rhythm on both clocks, and its
+// Matches two ranks' collectives. Members finish together, so their ends form the same pattern on both clocks, and its
 // small irregularities tell one step from the next.
 namespace stepscope::ranks {
 
-struct Beat {
+struct End {
   Nanos end = 0;
   Nanos duration = 0;
   std::size_t kind = 0;  // Only equal kinds match.
 };
-using Rhythm = std::vector<Beat>;  // In order of end, and never empty.
+using EndSeries = std::vector<End>;  // In order of end, and never empty.
 
 struct Match {
-  std::vector<std::pair<std::size_t, std::size_t>> pairs;  // Places in the two rhythms, rising.
+  std::vector<std::pair<std::size_t, std::size_t>> pairs;  // Places in the two series, rising.
   std::size_t possible = 0;  // How many pairs there could be in the time that both recorded.
   bool by_order = false;     // The ends do not agree.
 };
@@ -30,6 +30,6 @@ struct Prior {
 };
 
 // Nothing where they do not keep time with each other. Takes time in proportion to their lengths.
-std::optional<Match> MatchRhythms(const Rhythm& a, const Rhythm& b, const Prior& prior);
+std::optional<Match> MatchSeries(const EndSeries& a, const EndSeries& b, const Prior& prior);
 
 }  // namespace stepscope::ranks

@@ -1,10 +1,10 @@
-#include "analysis/ranks/teams.h"
+#include "analysis/ranks/matched_groups.h"
 
 #include <algorithm>
 #include <functional>
 
+#include "analysis/ranks/end_series.h"
 #include "analysis/ranks/groups.h"
-#include "analysis/ranks/rhythm.h"
 #include "base/core/statistics.h"
 
 namespace stepscope::ranks {
@@ -13,91 +13,91 @@ namespace {
 // The offset is that at the start of the recording, before drift adds to it.
 constexpr std::size_t kPairsForOffset = 33;
 
-class TeamBuilder {
+class GroupMatcher {
  public:
-  explicit TeamBuilder(const Traces& traces) : traces_(traces) {
+  explicit GroupMatcher(const Traces& traces) : traces_(traces) {
     for (std::size_t trace = 0; trace < traces.size(); ++trace) result_.clocks.push_back({trace});
   }
 
-  Teams Build() {
+  Matching Build() {
     for (Pool& pool : FindPools(traces_)) {
       std::stable_sort(pool.members.begin(), pool.members.end(),
                        [](const auto& a, const auto& b) { return a.collectives.size() > b.collectives.size(); });
       // Where nothing suggests several groups and timing finds none, they are taken for one.
       if (!Divide(pool, pool.certain) && !pool.certain && !pool.spans_replicas) Divide(pool, true);
     }
-    std::stable_sort(result_.teams.begin(), result_.teams.end(), [](const Team& a, const Team& b) {
-      return a.meetings() * a.members.size() > b.meetings() * b.members.size();
+    std::stable_sort(result_.groups.begin(), result_.groups.end(), [](const MatchedGroup& a, const MatchedGroup& b) {
+      return a.instances() * a.members.size() > b.instances() * b.members.size();
     });
     return std::move(result_);
   }
 
  private:
-  Rhythm RhythmOf(const Pool::Member& member) const {
+  EndSeries SeriesOf(const Pool::Member& member) const {
     const Digest& digest = *traces_[member.trace].second;
     std::vector<std::size_t> kinds;
     kinds.reserve(digest.kinds.size());
     for (const Digest::Kind& kind : digest.kinds) kinds.push_back(std::hash<std::string>{}(kind.signature));
-    Rhythm rhythm;
-    rhythm.reserve(member.collectives.size());
+    EndSeries series;
+    series.reserve(member.collectives.size());
     for (const Row row : member.collectives) {
       const Digest::Collective& collective = digest.collectives[row];
-      rhythm.push_back({collective.end, collective.duration, kinds[collective.kind]});
+      series.push_back({collective.end, collective.duration, kinds[collective.kind]});
     }
-    return rhythm;
+    return series;
   }
 
-  // Whether it found any team.
+  // Whether it found any group.
   bool Divide(const Pool& pool, bool same_group) {
-    const std::size_t before = result_.teams.size();
+    const std::size_t before = result_.groups.size();
     std::vector<bool> taken(pool.members.size());
     for (std::size_t first = 0; first < pool.members.size(); ++first) {
       if (taken[first]) continue;
       const Pool::Member& leader = pool.members[first];
-      Team team{pool.basis, {{leader.trace, leader.collectives}}};
-      Rhythm meetings = RhythmOf(leader);
+      MatchedGroup group{pool.basis, {{leader.trace, leader.collectives}}};
+      EndSeries instances = SeriesOf(leader);
       for (std::size_t other = first + 1; other < pool.members.size(); ++other) {
-        taken[other] = taken[other] || TryToSeat(pool.members[other], same_group, team, meetings);
+        taken[other] = taken[other] || TryToJoin(pool.members[other], same_group, group, instances);
       }
-      if (team.members.size() < 2) continue;
-      std::sort(team.members.begin(), team.members.end(), [](auto& a, auto& b) { return a.trace < b.trace; });
-      result_.teams.push_back(std::move(team));
+      if (group.members.size() < 2) continue;
+      std::sort(group.members.begin(), group.members.end(), [](auto& a, auto& b) { return a.trace < b.trace; });
+      result_.groups.push_back(std::move(group));
     }
-    return result_.teams.size() > before;
+    return result_.groups.size() > before;
   }
 
-  // `meetings` is on the clock of the team's first member, and grows by what only the newcomer recorded.
-  bool TryToSeat(const Pool::Member& member, bool same_group, Team& team, Rhythm& meetings) {
-    const Rhythm own = RhythmOf(member);
-    const Clock leader = result_.clocks[team.members.front().trace], clock = result_.clocks[member.trace];
+  // `instances` is on the clock of the group's first member, and grows by what only the newcomer recorded.
+  bool TryToJoin(const Pool::Member& member, bool same_group, MatchedGroup& group, EndSeries& instances) {
+    const EndSeries own = SeriesOf(member);
+    const Clock leader = result_.clocks[group.members.front().trace], clock = result_.clocks[member.trace];
     Prior prior{same_group};
     if (leader.reference == clock.reference) prior.offset = clock.offset - leader.offset;
-    const std::optional<Match> match = MatchRhythms(meetings, own, prior);
+    const std::optional<Match> match = MatchSeries(instances, own, prior);
     if (!match) return false;
-    team.paired += match->pairs.size();
-    team.possible += match->possible;
-    team.by_order |= match->by_order;
+    group.paired += match->pairs.size();
+    group.possible += match->possible;
+    group.by_order |= match->by_order;
 
-    std::vector<Row> seats(meetings.size(), kNoRow);
+    std::vector<Row> rows(instances.size(), kNoRow);
     std::vector<Nanos> offsets;
-    for (const auto& [meeting, place] : match->pairs) {
-      seats[meeting] = member.collectives[place];
-      offsets.push_back(own[place].end - meetings[meeting].end);
+    for (const auto& [instance, place] : match->pairs) {
+      rows[instance] = member.collectives[place];
+      offsets.push_back(own[place].end - instances[instance].end);
     }
-    team.members.push_back({member.trace, std::move(seats)});
+    group.members.push_back({member.trace, std::move(rows)});
     const auto add = [&](std::size_t from, std::size_t to, Nanos offset, bool in_front) {
-      Rhythm beats;
-      std::vector<Row> rows;
+      EndSeries ends;
+      std::vector<Row> added;
       for (std::size_t place = from; place < to; ++place) {
         const Nanos end = own[place].end - offset;
-        if (in_front ? end >= meetings.front().end : end <= meetings.back().end) continue;
-        beats.push_back({end, own[place].duration, own[place].kind});
-        rows.push_back(member.collectives[place]);
+        if (in_front ? end >= instances.front().end : end <= instances.back().end) continue;
+        ends.push_back({end, own[place].duration, own[place].kind});
+        added.push_back(member.collectives[place]);
       }
-      meetings.insert(in_front ? meetings.begin() : meetings.end(), beats.begin(), beats.end());
-      for (Team::Member& each : team.members) {
-        const auto at = each.seats.insert(in_front ? each.seats.begin() : each.seats.end(), rows.size(), kNoRow);
-        if (each.trace == member.trace) std::copy(rows.begin(), rows.end(), at);
+      instances.insert(in_front ? instances.begin() : instances.end(), ends.begin(), ends.end());
+      for (MatchedGroup::Member& each : group.members) {
+        const auto at = each.rows.insert(in_front ? each.rows.begin() : each.rows.end(), added.size(), kNoRow);
+        if (each.trace == member.trace) std::copy(added.begin(), added.end(), at);
       }
     };
     add(match->pairs.back().second + 1, own.size(), offsets.back(), false);
@@ -118,11 +118,11 @@ class TeamBuilder {
   }
 
   const Traces& traces_;
-  Teams result_;
+  Matching result_;
 };
 
 }  // namespace
 
-Teams FormTeams(const Traces& traces) { return TeamBuilder(traces).Build(); }
+Matching MatchGroups(const Traces& traces) { return GroupMatcher(traces).Build(); }
 
 }  // namespace stepscope::ranks

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "analysis/ranks/teams.h"
+#include "analysis/ranks/matched_groups.h"
 
 namespace stepscope::ranks {
 
-// One trace's collectives, split by what the other members of each meeting show.
-struct Ledger {
+// One trace's collectives, split by what the other members of each instance show.
+struct Waits {
   struct Entry {
     bool matched = false;
     bool last = false;
@@ -30,6 +30,6 @@ struct Ledger {
 };
 
 // One for each trace.
-std::vector<Ledger> KeepLedgers(const Traces& traces, const std::vector<Team>& teams);
+std::vector<Waits> SplitWaits(const Traces& traces, const std::vector<MatchedGroup>& matched);
 
 }  // namespace stepscope::ranks
