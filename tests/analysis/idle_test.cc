@@ -42,7 +42,7 @@ TEST(Idle, LaunchesWithoutKernelsAreMissingDataNotIdleTime) {
   EXPECT_THAT(IdleMicroseconds(trace), ElementsAre(0, 0, 0, 9000));
   const Json report = trace.Triage();
   EXPECT_THAT(Each(report["warnings"], "code"), ElementsAre("gpu_events_missing"));
-  EXPECT_THAT(report["findings"], IsEmpty());
+  EXPECT_THAT(report.at("findings"), IsEmpty());
 }
 
 TEST(Idle, CapturedLaunchesAreNotMissing) {
@@ -51,7 +51,7 @@ TEST(Idle, CapturedLaunchesAreNotMissing) {
                                .Call("cudaStreamBeginCapture", 20)
                                .Call("cudaLaunchKernel", 30)
                                .Call("cudaStreamEndCapture", 40);
-  EXPECT_THAT(trace.Triage()["warnings"], IsEmpty());
+  EXPECT_THAT(trace.Triage().at("warnings"), IsEmpty());
 }
 
 TEST(Idle, APlantedStallAndAPlantedWaitAreNamed) {
@@ -70,7 +70,7 @@ TEST(Idle, WaitingForRequestsIsNoFinding) {
   SmallTrace trace;
   for (const double time : {0.0, 1e6, 2e6})
     trace.Range("step[EXTEND bs=1 toks=9]", time, 20).Launch("gemm", time + 1, time + 9, 5000);
-  EXPECT_THAT(trace.Triage()["findings"], IsEmpty());
+  EXPECT_THAT(trace.Triage().at("findings"), IsEmpty());
 }
 
 TEST(Idle, WithoutStacksTheReportSaysHowToGetThem) {

@@ -10,6 +10,7 @@ using synth::LayerKind;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 using Launches = std::vector<Script::Launch>;
 
 std::vector<int> SlowLayers(const layers::StageLayers& stage) {
@@ -28,6 +29,7 @@ TEST(PublicLayers, CountsAreTheModels) {
   for (const auto& [name, count] : expected) {
     const layers::Result& result = AnalysedPublic(name).layers;
     EXPECT_EQ(result.count, count) << name;
+    ASSERT_THAT(result.stages, Not(IsEmpty())) << name;
     for (const layers::StageLayers& stage : result.stages) {
       EXPECT_EQ(stage.layers.size(), count) << name;
       EXPECT_EQ(stage.outliers.size(), std::string_view(name) == "sglang_decode" ? 1 : 0) << name;
@@ -84,6 +86,7 @@ void ExpectRecovered(synth::Options options, int slow, std::size_t kinds) {
     options.stacks = options.shapes = stacks;
     const layers::Result result = Generated(options).layers;
     ASSERT_EQ(result.count, options.layers.size());
+    ASSERT_THAT(result.stages, Not(IsEmpty()));
     for (const layers::StageLayers& stage : result.stages) {
       SCOPED_TRACE(EnumName(stage.stage));
       EXPECT_EQ(stage.layers.size(), options.layers.size());
@@ -130,6 +133,7 @@ TEST(GeneratedLayers, EachPipelineStageCountsItsOwn) {
   ASSERT_EQ(run.traces.size(), 2);
   for (const auto& [identity, rank] : run.traces) {
     EXPECT_EQ(rank.layers.count, 4);
+    ASSERT_THAT(rank.layers.stages, Not(IsEmpty()));
     for (const layers::StageLayers& stage : rank.layers.stages) {
       EXPECT_THAT(SlowLayers(stage), IsEmpty());
       EXPECT_NEAR(Share(stage.layers.back().time, stage.kinds[0].time), 1, 0.05);
@@ -174,6 +178,7 @@ Launches PlainLayer(const char* attention, double micros = 10) {
 void ExpectEvenLayers(const Script& script, int count, int kernels) {
   const layers::Result result = script.Analyse().layers;
   ASSERT_EQ(result.count, count);
+  ASSERT_EQ(result.stages.at(0).layers.size(), count);
   for (const layers::Layer& layer : result.stages.at(0).layers) EXPECT_EQ(layer.time, kernels * 10'000);
 }
 
@@ -253,13 +258,24 @@ TEST(LayersBySequence, EverySixthLayerAttendingLongerIsAKindAndNoOutlier) {
   EXPECT_EQ(stage.outliers[0].excess, 50'000);
 }
 
+TEST(LayersBySequence, EachSlowLayerIsSetAgainstAllOthers) {
+  const double micros[] = {10, 11, 90, 12, 13, 14, 70, 15};
+  const auto layer = [&](int i) { return PlainLayer(kAttention, micros[i]); };
+  const layers::StageLayers stage = Model(8, layer).Analyse().layers.stages.at(0);
+  ASSERT_THAT(SlowLayers(stage), ElementsAre(2, 6));
+  for (const layers::Outlier& outlier : stage.outliers) {
+    EXPECT_EQ(outlier.kernel.time, micros[outlier.layer] * 1000);
+    EXPECT_EQ(outlier.kernel_usual, 13'000);  // With its own, the median would be 13.5 us.
+  }
+}
+
 TEST(LayersBySequence, RepeatedGemmsAloneAreNoLayers) {
   Script script;
   for (int i = 0; i < 20; ++i) script.Run({{kGemm}, {kAct}, {kGemm}, {"novel"}});
   const layers::Result result = script.Analyse().layers;
   EXPECT_EQ(result.count, std::nullopt);
   EXPECT_THAT(result.reason, HasSubstr("with_stack"));
-  EXPECT_TRUE(sections::ToJson(result)["count"].is_null());
+  EXPECT_TRUE(sections::ToJson(result).at("count").is_null());
 }
 
 TEST(LayersReport, ListsASlowLayerOnceAndNamesItsKernel) {

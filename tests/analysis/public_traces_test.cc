@@ -16,6 +16,12 @@ const Json& RealTrace(std::string_view command, std::string_view name) { return 
 const Json& RealStage(const std::string& name) { return RealTrace("triage", name)["stages"][0]; }
 Json SplitRows(const std::string& name) { return Where(RealStage(name)["fusion"], "state", "split"); }
 
+// testing::Each alone holds for an empty list too.
+template <typename Matcher>
+auto SomeAndAll(Matcher matcher) {
+  return testing::AllOf(Not(IsEmpty()), testing::Each(matcher));
+}
+
 const std::string kSglangDecode = "sglang_decode/sglang_Qwen3-8B_decode.json.gz";
 const std::string kSglangPrefill = "sglang_prefill/sglang_Qwen3-8B_prefilldecode.json.gz";
 const std::string kVllmDecode = "vllm_decode/graph_execution.json.gz";
@@ -29,7 +35,9 @@ class PublicTraces : public testing::Test {
 
 TEST_F(PublicTraces, TotalsEqualTheReferenceAndRowsAddUp) {
   const std::string table = ReadFile(Public("expected.tsv"));
-  for (const std::string_view line : Split(Trim(table), '\n')) {
+  const std::vector<std::string_view> lines = Split(Trim(table), '\n');
+  ASSERT_GT(lines.size(), 1);
+  for (const std::string_view line : lines) {
     const std::vector<std::string_view> cells = Split(line, '\t');
     if (cells[0] == "trace") continue;
     const Json& trace = RealTrace("triage", cells[0]);
@@ -68,8 +76,10 @@ TEST_F(PublicTraces, StarvationIsTheFirstFindingAndNamesCode) {
 }
 
 TEST_F(PublicTraces, TemplateArgumentsAndOrderMakeNoFalseFusion) {
-  for (const std::string& name : {kVllmDecode, kVllmPiecewise})
+  for (const std::string& name : {kVllmDecode, kVllmPiecewise}) {
+    ASSERT_THAT(SplitRows(name), Not(IsEmpty()));
     EXPECT_THAT(Where(SplitRows(name), "family", "quant"), IsEmpty());
+  }
   EXPECT_THAT(Where(SplitRows(kB200), "kernels", "fmha"), IsEmpty());
   const Json all_reduce = Where(SplitRows(kB200), "kernels", "multimem_all_reduce").at(0);
   EXPECT_EQ(all_reduce["occurrences"], 72);
@@ -96,12 +106,11 @@ TEST_F(PublicTraces, NamesAreReadRightly) {
   const auto categories = [](const std::string& trace, const char* part) {
     return Each(Where(RealStage(trace)["kernels"], "name", part), "category");
   };
-  const auto all_are = [](const char* category) { return testing::AllOf(Not(IsEmpty()), testing::Each(category)); };
-  EXPECT_THAT(categories(kSglangDecode, "Cijk_"), all_are("gemm"));
-  EXPECT_THAT(categories(kSglangDecode, "store_kvcache"), all_are("kv_cache"));
-  EXPECT_THAT(categories(kSglangDecode, "add_rmsnorm_quant"), all_are("norm"));
-  EXPECT_THAT(categories(kVllmDecode, "reshape_and_cache_flash"), all_are("kv_cache"));
-  EXPECT_THAT(categories(kVllmDecode, "_combined_routing_compute"), all_are("moe"));
+  EXPECT_THAT(categories(kSglangDecode, "Cijk_"), SomeAndAll("gemm"));
+  EXPECT_THAT(categories(kSglangDecode, "store_kvcache"), SomeAndAll("kv_cache"));
+  EXPECT_THAT(categories(kSglangDecode, "add_rmsnorm_quant"), SomeAndAll("norm"));
+  EXPECT_THAT(categories(kVllmDecode, "reshape_and_cache_flash"), SomeAndAll("kv_cache"));
+  EXPECT_THAT(categories(kVllmDecode, "_combined_routing_compute"), SomeAndAll("moe"));
   EXPECT_THAT(RealStage(kB200)["categories"]["communication"], Near(2.14e6));
 }
 
@@ -122,7 +131,8 @@ TEST_F(PublicTraces, GraphKernelsTakeSourcesFromTheCaptureOrAMappingTrace) {
   }
   const TemporaryFolder folder;
   const std::string alone = folder.Write("decode.json.gz", ReadFile(Public(kSglangDecode)));
-  EXPECT_THAT(Where(FirstTrace("triage", {alone})["stages"][0]["kernels"], "name", "Cijk_")[0]["sites"], IsEmpty());
+  EXPECT_THAT(Where(FirstTrace("triage", {alone})["stages"][0]["kernels"], "name", "Cijk_").at(0).at("sites"),
+              IsEmpty());
 
   // The prefill has other GEMM and attention kernels, yet gives each the module that the capture does.
   const Json aligned = FirstTrace("triage", {"--formal-input", alone, "--mapping-input", Public(kSglangPrefill)});
@@ -130,6 +140,8 @@ TEST_F(PublicTraces, GraphKernelsTakeSourcesFromTheCaptureOrAMappingTrace) {
   for (const char* category : {"gemm", "attention"}) {
     const Json truth = Where(RealStage(kSglangDecode)["kernels"], "category", category);
     const Json found = Where(aligned["stages"][0]["kernels"], "category", category);
+    ASSERT_THAT(truth, Not(IsEmpty()));
+    ASSERT_EQ(found.size(), truth.size());
     for (std::size_t i = 0; i < truth.size(); ++i)
       EXPECT_EQ(Each(found[i]["sites"], "module"), Each(truth[i]["sites"], "module"));
   }
@@ -146,7 +158,7 @@ TEST_F(PublicTraces, SitesLookPastWrappersAndKeepUsesApart) {
 
 TEST_F(PublicTraces, OverlapComesFromOneTraceAndOffersNoGemm) {
   for (const std::string& name : {kSglangDecode, kB200}) {
-    EXPECT_THAT(Each(Where(RealStage(name)["overlap"], "category", "gemm"), "verdict"), testing::Each("dependent"));
+    EXPECT_THAT(Each(Where(RealStage(name)["overlap"], "category", "gemm"), "verdict"), SomeAndAll("dependent"));
   }
   EXPECT_THAT(Each(Where(RealStage(kB200)["overlap"], "kernel", "multimem"), "verdict"), ElementsAre("headroom"));
   EXPECT_EQ(Sum(RealStage(kB200)["overlap"], "hidden_ns"), 0);
@@ -154,15 +166,14 @@ TEST_F(PublicTraces, OverlapComesFromOneTraceAndOffersNoGemm) {
 }
 
 TEST_F(PublicTraces, OnlyTheStepsOwnWorkCounts) {
-  EXPECT_THAT(RealStage("alexnet")["kernels"].dump(), Not(HasSubstr("Context Sync")));
+  EXPECT_THAT(Each(RealStage("alexnet")["kernels"], "name"), SomeAndAll(Not(HasSubstr("Context Sync"))));
   EXPECT_THAT(Each<double>(RealTrace("triage", kH100)["stages"], "total_ns"), ElementsAre(Near(31.9e6), Near(13.7e6)));
 }
 
 TEST_F(PublicTraces, NestedOperatorsCountOnceAndNothingExceedsTheRoof) {
   const Json gemms = Where(RealTrace("explain", kSglangDecode)["roofline"], "kind", "gemm");
   EXPECT_THAT(Sum(gemms, "total_ns"), Near(5.78e6));
-  EXPECT_THAT(Each<double>(RealTrace("explain", kVllmDecode)["roofline"], "share_of_roof"),
-              testing::Each(testing::Le(1)));
+  EXPECT_THAT(Each<double>(RealTrace("explain", kVllmDecode)["roofline"], "share_of_roof"), SomeAndAll(testing::Le(1)));
 }
 
 TEST_F(PublicTraces, LayersAreFoundAndTheSlowOneIsAFinding) {

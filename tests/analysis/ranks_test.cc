@@ -36,6 +36,7 @@ int StragglerOf(const Result& result) { return result.straggler ? result.straggl
 
 // The generator's members finish within 300 ns of each other.
 void ExpectTrueWaits(const Planted& planted, const Result& result) {
+  ASSERT_EQ(result.ranks.size(), planted.truth.size());
   for (const Rank& rank : result.ranks) {
     const synth::Truth& truth = planted.truth[rank.rank].truth;
     EXPECT_EQ(rank.matched, truth.collectives) << "rank " << rank.rank;

@@ -65,6 +65,7 @@ TEST(PublicRoofline, TimePerShapeAgreesWithTraceLens) {
       EXPECT_EQ(entry.launches, std::stoll(field("name_count"))) << name;
       EXPECT_NEAR(static_cast<double>(entry.total) / 1e3 / std::stod(field("Kernel Time (µs)_sum")), 1, 0.02) << name;
     }
+    EXPECT_GT(shapes, 0) << name;
     EXPECT_EQ(OfKind(AnalysedPublic(name).roofline, Kind::kGemm).size(), shapes) << name;
   }
 }
@@ -207,8 +208,8 @@ TEST(Roofline, AShareAboveTheRoofIsNotKnown) {
   const roofline::Result result =
       Script().Call("aten::mm", "[[16,4096],[4096,4096]]", kHalves, {{kProduct, 2}}).Analyse().roofline;
   const Json row = sections::ToJson(result).at(0);
-  EXPECT_TRUE(row["share_of_roof"].is_null());
-  EXPECT_TRUE(row["above_roof_step_ns"].is_null());
+  EXPECT_TRUE(row.at("share_of_roof").is_null());
+  EXPECT_TRUE(row.at("above_roof_step_ns").is_null());
   render::Document document;
   sections::Append(document, result, 0.01);
   EXPECT_THAT(render::ToMarkdown(document), HasSubstr("faster than the peak rates allow"));

@@ -24,6 +24,13 @@ TEST(Overlap, TimeBesideTwoStreamsCountsOnce) {
   EXPECT_EQ(OverlapOf(trace, "long")["hidden_ns"], 50'000);
 }
 
+TEST(Overlap, AnotherDeviceHidesNothing) {
+  SmallTrace trace = SmallTrace().Launch("gemm", 0, 10, 100).Launch("near", 5, 90, 40, 8).Call("cudaLaunchKernel", 10);
+  trace.Host("kernel", "far", 20, 50, {{"correlation", 3}, {"device", 1}, {"stream", 9}});
+  EXPECT_EQ(OverlapOf(trace, "gemm")["hidden_ns"], 20'000);
+  EXPECT_EQ(OverlapOf(trace, "far")["hidden_ns"], 0);
+}
+
 TEST(Fusion, AChainCrossesNeitherStreamsNorSteps) {
   const auto splits = [](int second_stream, bool step_between) {
     SmallTrace trace;
@@ -58,6 +65,7 @@ TEST(Sources, AReplayedKernelGetsThoseOfItsEagerTwin) {
     const SyntheticRun eager(options);
 
     const Json truth = Where(DecodeKernels(eager.Triage()["traces"][0]), "category", "gemm");
+    ASSERT_THAT(truth, Not(IsEmpty()));
     const Json by_position = captured.Triage()["traces"][0];
     const Json by_alignment = FirstTrace("triage", {formal.path(), "--mapping-input", eager.path()});
     EXPECT_GT(by_position["attribution"]["position_ns"], 0);
@@ -70,7 +78,7 @@ TEST(Sources, AReplayedKernelGetsThoseOfItsEagerTwin) {
       }
     }
     const Json alone = formal.Triage();
-    EXPECT_THAT(Where(DecodeKernels(alone["traces"][0]), "category", "gemm")[0]["sites"], IsEmpty());
+    EXPECT_THAT(Where(DecodeKernels(alone["traces"][0]), "category", "gemm").at(0).at("sites"), IsEmpty());
     EXPECT_THAT(alone["notes"].dump(), HasSubstr("--disable-cuda-graph"));
   }
 }
@@ -86,7 +94,7 @@ TEST(Sources, ByNameOnlyWhatAllLaunchesShareIsGiven) {
   const Json trace = FirstTrace(
       "triage", {folder.Write("f.json", formal.Text()), "--mapping-input", folder.Write("m.json", mapping.Text())});
   EXPECT_EQ(trace["attribution"]["name_ns"], 2000);
-  EXPECT_THAT(trace["stages"][0]["kernels"][0]["sites"], IsEmpty());
+  EXPECT_THAT(trace["stages"][0]["kernels"].at(0).at("sites"), IsEmpty());
   EXPECT_THAT(Each(trace["stages"][0]["kernels"][1]["sites"], "location"), ElementsAre("m.py:1 one"));
 }
 
@@ -108,10 +116,56 @@ TEST(Findings, AreRankedAndNeverAddUpToMoreThanAStep) {
 
 TEST(Findings, AdviceOnCollectivesUsesTheTransferNotTheWait) {
   const SyntheticRun run(
-      {.layers = synth::Layers(4), .steps = synth::Steps(3, 0), .tensor = 2, .stragglers = {{.rank = 1, .factor = 2}}});
+      {.layers = synth::Layers(4), .steps = synth::Steps(3, 0), .tensor = 8, .stragglers = {{.rank = 1, .factor = 2}}});
   const Json findings = run.Triage()["findings"];
   EXPECT_EQ(findings[0]["kind"], "straggler");
-  EXPECT_LE(Sum(Where(findings, "kind", "communication"), "saving_ns"), run.ranks[0].truth.transfer_ns / 3.0 * 1.05);
+  const Json communication = Where(findings, "kind", "communication");
+  ASSERT_EQ(communication.size(), 1);
+  const synth::Truth& truth = run.ranks[0].truth;
+  ASSERT_GT(truth.wait_ns, truth.transfer_ns / 2);
+  EXPECT_THAT(communication[0]["saving_ns"], Near(truth.transfer_ns / 3.0, 0.05));
+}
+
+TEST(Findings, AGemmFarBelowTheBestOnesShareOfTheRoofIsNamed) {
+  // Both move the same bytes, which take an H100 10 us.
+  const auto findings = [](double second_micros) {
+    SmallTrace trace;
+    const auto product = [&](const char* name, double time, double micros) {
+      trace
+          .Host("cpu_op", name, time, 6,
+                {{"Input Dims", {{16, 4096}, {4096, 4096}}}, {"Input type", {"c10::BFloat16", "c10::BFloat16"}}})
+          .Launch("nvjet_tst_128x8", time + 1, time + 10, micros);
+    };
+    trace.Range("step[DECODE bs=16]", 0, 40);
+    product("aten::mm", 1, 20);
+    product("aten::linear", 21, second_micros);
+    const TemporaryFolder folder;
+    const Json metadata = Json::parse(R"({"deviceProperties": [{"id": 0, "name": "NVIDIA H100 80GB HBM3"}]})");
+    return Where(Report("triage", {folder.Write("trace.json", trace.Text(metadata))})["findings"], "kind", "roofline");
+  };
+  const Json slow = findings(80);
+  ASSERT_EQ(slow.size(), 1);
+  EXPECT_THAT(slow[0]["evidence"], HasSubstr("aten::linear (16 x 4096 x 4096)"));
+  EXPECT_THAT(slow[0]["saving_ns"], Near(60'000, 0.001));
+  EXPECT_THAT(findings(25), IsEmpty());
+}
+
+TEST(Findings, ARangeRuleClaimsTheIdleTimeInItsRanges) {
+  const auto findings = [](Nanos batch_wait) {
+    return SyntheticRun({.engine = synth::Engine::kFlashrec,
+                         .layers = synth::Layers(2),
+                         .steps = {{synth::Stage::kPrefill}, {}, {synth::Stage::kPrefill}, {}, {}},
+                         .run_ahead = false,
+                         .flashrec = {.batch_wait = batch_wait}})
+        .Triage()["findings"];
+  };
+  const Json waiting = Where(findings(100 * kMillisecond), "kind", "range");
+  ASSERT_EQ(waiting.size(), 1);
+  EXPECT_THAT(waiting[0]["title"], HasSubstr("Waiting for a batch"));
+  EXPECT_THAT(waiting[0]["evidence"], HasSubstr("flashrec.batch.wait"));
+  // Only the second wait lies between GPU events, and there are five steps.
+  EXPECT_THAT(waiting[0]["saving_ns"], Near(20e6));
+  EXPECT_THAT(Where(findings(kMicrosecond), "kind", "range"), IsEmpty());
 }
 
 }  // namespace

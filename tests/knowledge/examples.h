@@ -3,7 +3,9 @@
 #include <toml++/toml.h>
 
 #include <stdexcept>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "analysis/fusion/fusion.h"
@@ -36,9 +38,30 @@ inline catalog::KernelFacts Example(std::string_view word) {
   throw std::logic_error("no example kernel " + std::string(word));
 }
 
+struct Runs {
+  std::vector<catalog::KernelFacts> uses;
+  std::vector<std::vector<fusion::Launch>> runs;
+  std::string engine, vendor;
+};
+
+inline std::vector<fusion::Row> FindFusions(const catalog::Catalog& catalog, const Runs& all) {
+  fusion::Input input{.engine = all.engine, .vendor = all.vendor};
+  input.uses.reserve(all.uses.size());
+  for (const catalog::KernelFacts& facts : all.uses) input.uses.push_back({facts});
+  for (const auto& run : all.runs) {
+    for (const fusion::Launch& launch : run) {
+      ++input.uses.at(launch.use).launches;
+      input.uses[launch.use].total += launch.duration;
+    }
+  }
+  fusion::FusionFinder finder(catalog, std::move(input));
+  for (const auto& run : all.runs) finder.Add(run);
+  return finder.Rows();
+}
+
 // One run, in which each word is a use of its own. Launches without a duration take 5 us.
-inline fusion::Input OneRun(std::string_view words, const std::vector<Nanos>& durations = {}) {
-  fusion::Input input = {.runs = {{}}, .engine = "sglang", .vendor = "nvidia"};
+inline Runs OneRun(std::string_view words, const std::vector<Nanos>& durations = {}) {
+  Runs input = {.runs = {{}}, .engine = "sglang", .vendor = "nvidia"};
   for (const std::string_view word : Split(words, ' ')) {
     if (word.empty()) continue;
     const auto use = static_cast<std::uint32_t>(input.uses.size());

@@ -12,9 +12,9 @@ const toml::table& FamilyExamples() {
 }
 
 std::vector<fusion::Row> RowsOf(const std::string& words, const std::string& engine) {
-  fusion::Input input = OneRun(words);
+  Runs input = OneRun(words);
   input.engine = engine;
-  return fusion::FindFusions(BuiltIn(), input);
+  return FindFusions(BuiltIn(), input);
 }
 
 std::string OverlapFamilyOf(const std::string& words, bool overlaps_predecessor) {

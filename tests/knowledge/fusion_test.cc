@@ -12,13 +12,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-std::vector<fusion::Row> SplitRowsOf(const fusion::Input& input) {
-  std::vector<fusion::Row> rows = fusion::FindFusions(BuiltIn(), input);
+std::vector<fusion::Row> SplitRowsOf(const Runs& input) {
+  std::vector<fusion::Row> rows = FindFusions(BuiltIn(), input);
   std::erase_if(rows, [](const fusion::Row& row) { return row.fused; });
   return rows;
 }
 
-fusion::Input Repeated(fusion::Input input, int layers, int steps = 1) {
+Runs Repeated(Runs input, int layers, int steps = 1) {
   const std::vector<fusion::Launch> layer = input.runs[0];
   for (int count = 1; count < layers; ++count) input.runs[0].insert(input.runs[0].end(), layer.begin(), layer.end());
   input.runs.resize(steps, std::vector(input.runs[0]));
@@ -26,9 +26,9 @@ fusion::Input Repeated(fusion::Input input, int layers, int steps = 1) {
 }
 
 TEST(Fusion, CountsTheWholeChainAndNoBystander) {
-  const fusion::Input input = Repeated(OneRun("gemm copy norm copy norm rope store paged_attention_kv_type",
-                                              {21000, 4700, 4400, 4600, 4500, 5200, 4600, 54000}),
-                                       36, 2);
+  const Runs input = Repeated(OneRun("gemm copy norm copy norm rope store paged_attention_kv_type",
+                                     {21000, 4700, 4400, 4600, 4500, 5200, 4600, 54000}),
+                              36, 2);
   const std::vector<fusion::Row> rows = SplitRowsOf(input);
   ASSERT_EQ(rows.size(), 1);
   EXPECT_EQ(rows[0].family, "qk_norm_rope_kv_write");
@@ -49,15 +49,14 @@ TEST(Fusion, NeverCountsACollectiveOrAGemmAsSaved) {
 }
 
 TEST(Fusion, AChainEndsWithItsRunAndAtAHostTransfer) {
-  fusion::Input input = OneRun("rope store");
+  Runs input = OneRun("rope store");
   input.runs = {{input.runs[0][0]}, {input.runs[0][1]}};
   EXPECT_THAT(SplitRowsOf(input), IsEmpty());
   EXPECT_THAT(SplitRowsOf(OneRun("rope to_host store")), IsEmpty());
 }
 
 TEST(Fusion, FinishedWorkIsFusedAndSavesNothing) {
-  const std::vector<fusion::Row> rows =
-      fusion::FindFusions(BuiltIn(), Repeated(OneRun("add_norm gemm act_mul gemm"), 8));
+  const std::vector<fusion::Row> rows = FindFusions(BuiltIn(), Repeated(OneRun("add_norm gemm act_mul gemm"), 8));
   ASSERT_EQ(rows.size(), 2);
   for (const fusion::Row& row : rows) {
     EXPECT_TRUE(row.fused);
@@ -68,7 +67,7 @@ TEST(Fusion, FinishedWorkIsFusedAndSavesNothing) {
 
 TEST(Fusion, TellsAitersNormsApartByArgumentsOrOperator) {
   const auto fused_family = [](const catalog::KernelFacts& facts) {
-    return fusion::FindFusions(BuiltIn(), {.uses = {facts}, .runs = {{{0, 1}}}}).at(0).family;
+    return FindFusions(BuiltIn(), {.uses = {facts}, .runs = {{{0, 1}}}}).at(0).family;
   };
   EXPECT_EQ(fused_family({"_ZN5aiter24add_rmsnorm_quant_kernelIDF16bDF16bLi64ELi8ELb0ELb0ELb1ELi1EEEvPT0_"}),
             "rms_norm");
@@ -92,7 +91,7 @@ TEST(Fusion, ReportsUnknownChainsOnlyWhereSmallAndFrequent) {
 }
 
 TEST(Fusion, AdviceFollowsEngineAndVendor) {
-  fusion::Input input = OneRun("rope store");
+  Runs input = OneRun("rope store");
   input.engine = "vllm";
   EXPECT_FALSE(SplitRowsOf(input).at(0).engine_provides);
   EXPECT_EQ(SplitRowsOf(input).at(0).advice, "No switch for this is known in vLLM on NVIDIA (it exists in SGLang).");
@@ -104,7 +103,7 @@ TEST(Fusion, AdviceFollowsEngineAndVendor) {
 }
 
 TEST(Fusion, ASwitchForSmallBatchesIsNotOfferedForLargeOnes) {
-  fusion::Input input = OneRun("rope store", {72000, 24000});
+  Runs input = OneRun("rope store", {72000, 24000});
   input.engine = "vllm";
   input.vendor = "amd";
   EXPECT_FALSE(SplitRowsOf(input).at(0).engine_provides);
@@ -114,7 +113,7 @@ TEST(Fusion, ASwitchForSmallBatchesIsNotOfferedForLargeOnes) {
 // With launches of 1 ns, a launch in two rows would make the rows add up to more than there is.
 TEST(Fusion, RandomRunsStayWithinTheirTimeOnAnyThread) {
   const auto check = [](unsigned seed) {
-    fusion::Input input = OneRun("copy memcpy norm add_norm rope store add mul quant all_reduce");
+    Runs input = OneRun("copy memcpy norm add_norm rope store add mul quant all_reduce");
     std::mt19937 random(seed);
     input.runs[0].resize(5000);
     for (fusion::Launch& launch : input.runs[0]) launch = {static_cast<std::uint32_t>(random() % input.uses.size()), 1};

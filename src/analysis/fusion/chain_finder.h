@@ -3,12 +3,18 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <string_view>
 #include <vector>
 
-#include "analysis/fusion/fusion.h"
+#include "base/core/units.h"
 #include "knowledge/catalog/catalog.h"
 
 namespace stepscope::fusion {
+
+struct Launch {
+  std::uint32_t use = 0;  // Which kernel, from which source.
+  Nanos duration = 0;
+};
 
 // Launches [begin, end) of a run.
 struct Chain {

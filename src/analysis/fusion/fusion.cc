@@ -1,14 +1,9 @@
 #include "analysis/fusion/fusion.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
-#include <span>
 #include <tuple>
-#include <unordered_map>
 #include <utility>
-
-#include "analysis/fusion/chain_finder.h"
 
 namespace stepscope::fusion {
 namespace {
@@ -16,29 +11,6 @@ namespace {
 // Up to about this mean duration, starting a kernel costs about as much as its work.
 constexpr Nanos kSmallKernel = 20 * kMicrosecond;
 constexpr std::int64_t kLeastUnknownOccurrences = 4;
-
-struct Tally {
-  std::int64_t count = 0;
-  Nanos total = 0;
-  Nanos saving = 0;
-  Nanos longest_kernels = 0;  // The sum of each occurrence's longest, without copies, collectives and matrix work.
-};
-
-// One exact sequence of uses, as a chain of one family or of none.
-using Variant = std::pair<const catalog::FusionFamily*, std::vector<std::uint32_t>>;
-
-// Steps repeat, so chains are found once for each distinct order of kernels.
-struct SameOrder {
-  std::size_t operator()(std::span<const Launch> run) const {
-    std::size_t hash = run.size();
-    for (const Launch& launch : run) hash = (hash ^ launch.use) * 0x100000001b3U;
-    return hash;
-  }
-  bool operator()(std::span<const Launch> left, std::span<const Launch> right) const {
-    return std::equal(left.begin(), left.end(), right.begin(), right.end(),
-                      [](const Launch& one, const Launch& other) { return one.use == other.use; });
-  }
-};
 
 // Collects the variants of one row.
 class RowBuilder {
@@ -121,33 +93,13 @@ void AddOccurrence(std::span<const Launch> chain, bool merges_gemms, const Chain
   tally.saving += total - (staying > 0 ? staying : longest_copy);
 }
 
-std::map<Variant, Tally> TallyChains(const ChainFinder& finder, const std::vector<catalog::Kernel>& kernels,
-                                     const Input& input) {
-  std::unordered_map<std::span<const Launch>, std::vector<const Launch*>, SameOrder, SameOrder> runs_by_order;
-  for (const std::vector<Launch>& run : input.runs) runs_by_order[run].push_back(run.data());
-  std::map<Variant, Tally> tallies;
-  Variant variant;
-  for (const auto& [order, runs] : runs_by_order) {
-    for (const Chain& chain : finder.Find(order)) {
-      variant.first = chain.family;
-      variant.second.clear();
-      for (std::size_t at = chain.begin; at < chain.end; ++at) variant.second.push_back(order[at].use);
-      Tally& tally = tallies[variant];
-      const bool merges_gemms = chain.family != nullptr && chain.family->merges_gemms;
-      for (const Launch* run : runs)
-        AddOccurrence({run + chain.begin, run + chain.end}, merges_gemms, finder, kernels, tally);
-    }
-  }
-  return tallies;
-}
-
 std::vector<Row> SplitRows(const std::map<Variant, Tally>& tallies, const Input& input) {
   // A family has one row. Unknown chains have one for each sequence of names, whichever modules launched them.
   std::map<std::pair<const catalog::FusionFamily*, std::vector<std::string_view>>, RowBuilder> builders;
   for (const auto& [variant, tally] : tallies) {
     std::vector<std::string_view> names;
     if (variant.first == nullptr) {
-      for (const std::uint32_t use : variant.second) names.push_back(input.uses[use].name);
+      for (const std::uint32_t use : variant.second) names.push_back(input.uses[use].facts.name);
     }
     builders[{variant.first, std::move(names)}].Add(variant.second, tally);
   }
@@ -159,43 +111,66 @@ std::vector<Row> SplitRows(const std::map<Variant, Tally>& tallies, const Input&
   return rows;
 }
 
-void AddFusedRows(const catalog::Catalog& catalog, const std::vector<catalog::Kernel>& kernels,
-                  std::vector<Tally> by_use, const Input& input, std::vector<Row>& rows) {
+void AddFusedRows(const catalog::Catalog& catalog, const std::vector<catalog::Kernel>& kernels, const Input& input,
+                  std::vector<Row>& rows) {
+  std::vector<bool> listed(kernels.size());
   for (const catalog::FusionFamily& family : catalog.entries().fusions) {
     if (family.fused.empty()) continue;
     const catalog::Role& role = catalog.entries().roles.at(family.fused.front());
     RowBuilder builder;
     bool found = false;
     for (std::uint32_t use = 0; use < kernels.size(); ++use) {
-      if (by_use[use].count == 0 || !role.Matches(kernels[use])) continue;
-      builder.Add({use}, std::exchange(by_use[use], {}));
+      if (listed[use] || input.uses[use].launches == 0 || !role.Matches(kernels[use])) continue;
+      builder.Add({use}, {input.uses[use].launches, input.uses[use].total});
+      listed[use] = true;
       found = true;
     }
     if (found) rows.push_back(builder.Finish(&family, true, input));
   }
 }
 
+std::vector<catalog::Kernel> DescribeUses(const catalog::Catalog& catalog, const std::vector<Use>& uses) {
+  std::vector<catalog::Kernel> kernels;
+  kernels.reserve(uses.size());
+  for (const Use& use : uses) kernels.push_back(catalog.Describe(use.facts));
+  return kernels;
+}
+
+ChainFinder::UseSet SmallUses(const std::vector<Use>& uses) {
+  ChainFinder::UseSet small;
+  small.reserve(uses.size());
+  for (const Use& use : uses)
+    small.push_back(static_cast<char>(use.launches > 0 && use.total / use.launches <= kSmallKernel));
+  return small;
+}
+
 }  // namespace
 
-std::vector<Row> FindFusions(const catalog::Catalog& catalog, const Input& input) {
-  std::vector<Tally> by_use(input.uses.size());
-  for (const std::vector<Launch>& run : input.runs) {
-    for (const Launch& launch : run) {
-      Tally& tally = by_use.at(launch.use);
-      ++tally.count;
-      tally.total += launch.duration;
+FusionFinder::FusionFinder(const catalog::Catalog& catalog, Input input)
+    : catalog_(catalog),
+      input_(std::move(input)),
+      kernels_(DescribeUses(catalog, input_.uses)),
+      finder_(catalog, kernels_, input_.engine, SmallUses(input_.uses)) {}
+
+void FusionFinder::Add(std::span<const Launch> run) {
+  std::u32string order(run.size(), 0);
+  std::ranges::transform(run, order.begin(), &Launch::use);
+  const auto [entry, fresh] = chains_by_order_.try_emplace(std::move(order));
+  auto& [uses, chains] = *entry;
+  if (fresh) {
+    for (const Chain& chain : finder_.Find(run)) {
+      chains.emplace_back(chain, &tallies_[{chain.family, {uses.data() + chain.begin, uses.data() + chain.end}}]);
     }
   }
-  std::vector<catalog::Kernel> kernels(input.uses.size());
-  ChainFinder::UseSet is_small(input.uses.size());
-  for (std::size_t use = 0; use < input.uses.size(); ++use) {
-    if (by_use[use].count == 0) continue;
-    kernels[use] = catalog.Describe(input.uses[use]);
-    is_small[use] = static_cast<char>(by_use[use].total / by_use[use].count <= kSmallKernel);
+  for (const auto& [chain, tally] : chains) {
+    const bool merges_gemms = chain.family != nullptr && chain.family->merges_gemms;
+    AddOccurrence(run.subspan(chain.begin, chain.end - chain.begin), merges_gemms, finder_, kernels_, *tally);
   }
-  const ChainFinder finder(catalog, kernels, input.engine, std::move(is_small));
-  std::vector<Row> rows = SplitRows(TallyChains(finder, kernels, input), input);
-  AddFusedRows(catalog, kernels, std::move(by_use), input, rows);
+}
+
+std::vector<Row> FusionFinder::Rows() const {
+  std::vector<Row> rows = SplitRows(tallies_, input_);
+  AddFusedRows(catalog_, kernels_, input_, rows);
   std::stable_sort(rows.begin(), rows.end(), [](const Row& left, const Row& right) {
     return std::tie(left.fused, right.saving, right.total) < std::tie(right.fused, left.saving, left.total);
   });

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "trace/model/intervals.h"
-#include "trace/timeline/host_time.h"
 
 namespace stepscope::kernels {
 namespace {
@@ -38,36 +38,38 @@ class SharedTime {
 
 }  // namespace
 
-Concurrency::Concurrency(const model::Trace& trace)
-    : trace_(trace), hidden_(trace.gpu.size()), previous_(trace.gpu.size(), kNoRow), next_(trace.gpu.size(), kNoRow) {
-  std::map<std::int64_t, SharedTime> devices;
-  std::vector<Row> last(trace.streams.size(), kNoRow);
-  for (Row row = 0; row < trace.gpu.size(); ++row) {
-    const model::GpuEvent& event = trace.gpu[row];
-    devices[trace.streams[event.stream].device].Add(event);
-    previous_[row] = last[event.stream];
-    if (previous_[row] != kNoRow) next_[previous_[row]] = row;
-    last[event.stream] = row;
+HiddenTime::HiddenTime(const model::Trace& trace) {
+  std::map<std::int64_t, std::size_t> numbers;
+  device_of_.reserve(trace.streams.size());
+  for (const model::Stream& stream : trace.streams) {
+    device_of_.push_back(numbers.try_emplace(stream.device, numbers.size()).first->second);
   }
-  std::map<std::int64_t, timeline::WindowSet> shared;
-  for (auto& [device, time] : devices) shared.emplace(device, time.Take());
-  for (Row row = 0; row < trace.gpu.size(); ++row) {
-    const model::GpuEvent& event = trace.gpu[row];
-    hidden_[row] = shared.at(trace.streams[event.stream].device).Within(event.start, event.end());
+  std::vector<SharedTime> times(numbers.size());
+  if (trace.streams.size() > numbers.size()) {
+    for (const model::GpuEvent& event : trace.gpu) times[device_of_[event.stream]].Add(event);
   }
+  devices_.reserve(times.size());
+  for (SharedTime& time : times) devices_.push_back({timeline::WindowSet(time.Take())});
 }
 
-std::vector<Row> Concurrency::Beside(Row event) const {
+Nanos HiddenTime::Of(const model::GpuEvent& event) {
+  auto& [shared, next] = devices_[device_of_[event.stream]];
+  const std::vector<timeline::Window>& windows = shared.windows();
+  while (next < windows.size() && windows[next].end <= event.start) ++next;
+  return next < windows.size() && windows[next].start < event.end() ? shared.Within(event.start, event.end()) : 0;
+}
+
+std::vector<Row> RunningBeside(const model::Trace& trace, Row event) {
   constexpr Row kReach = 2000;
   constexpr std::size_t kMost = 8;
-  const model::GpuEvent& own = trace_.gpu[event];
+  const model::GpuEvent& own = trace.gpu[event];
   const auto shared = [&](Row row) {
-    return model::Overlap(own.start, own.end(), trace_.gpu[row].start, trace_.gpu[row].end());
+    return model::Overlap(own.start, own.end(), trace.gpu[row].start, trace.gpu[row].end());
   };
   std::vector<Row> rows;
-  for (Row row = event - std::min(event, kReach); row < trace_.gpu.size() && row < event + kReach; ++row) {
-    const Row stream = trace_.gpu[row].stream;
-    const bool same_device = trace_.streams[stream].device == trace_.streams[own.stream].device;
+  for (Row row = event - std::min(event, kReach); row < trace.gpu.size() && row < event + kReach; ++row) {
+    const Row stream = trace.gpu[row].stream;
+    const bool same_device = trace.streams[stream].device == trace.streams[own.stream].device;
     if (stream != own.stream && same_device && shared(row) > 0) rows.push_back(row);
   }
   std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) { return shared(a) > shared(b); });

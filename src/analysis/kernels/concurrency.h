@@ -1,28 +1,32 @@
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
 #include "trace/model/trace.h"
+#include "trace/timeline/host_time.h"
 
+// What runs together in a trace.
 namespace stepscope::kernels {
 
-// What runs together in a trace. Events are rows of trace.gpu.
-class Concurrency {
+// For how much of an event another stream of its device is busy too.
+class HiddenTime {
  public:
-  explicit Concurrency(const model::Trace& trace);
+  explicit HiddenTime(const model::Trace& trace);
 
-  // For how much of the event another stream of its device is busy too.
-  Nanos Hidden(model::Row event) const { return hidden_[event]; }
-  // Its neighbours on its stream, or kNoRow.
-  model::Row Previous(model::Row event) const { return previous_[event]; }
-  model::Row Next(model::Row event) const { return next_[event]; }
-  // Some of the events that run beside it on other streams, those with the longest overlap first.
-  std::vector<model::Row> Beside(model::Row event) const;
+  // Events must be given in order of start.
+  Nanos Of(const model::GpuEvent& event);
 
  private:
-  const model::Trace& trace_;
-  std::vector<Nanos> hidden_;
-  std::vector<model::Row> previous_, next_;
+  struct Device {
+    timeline::WindowSet shared;  // When at least two of its streams are busy.
+    std::size_t next = 0;        // The windows before this one are past.
+  };
+  std::vector<Device> devices_;
+  std::vector<std::size_t> device_of_;  // For each stream.
 };
+
+// Some of the rows of trace.gpu that run beside the event on other streams, those with the longest overlap first.
+std::vector<model::Row> RunningBeside(const model::Trace& trace, model::Row event);
 
 }  // namespace stepscope::kernels

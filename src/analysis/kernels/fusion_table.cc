@@ -1,34 +1,51 @@
 #include "analysis/kernels/fusion_table.h"
 
 #include <algorithm>
-#include <map>
+#include <utility>
 
 #include "analysis/fusion/fusion.h"
 
 namespace stepscope::kernels {
+namespace {
+
+void AddRuns(const timeline::Timeline& timeline, const StageTally& stage, const std::vector<model::Row>& steps,
+             fusion::FusionFinder& finder) {
+  std::vector<std::vector<fusion::Launch>> runs(timeline.trace->streams.size());
+  std::vector<model::Row> streams;  // Those that the step uses.
+  for (const model::Row step : steps) {
+    for (const model::Row row : timeline.steps[step].events) {
+      const timeline::Work& work = timeline.work[row];
+      const model::GpuEvent& event = timeline.trace->gpu[row];
+      if (runs[event.stream].empty()) streams.push_back(event.stream);
+      runs[event.stream].push_back({stage.kernels[work.kernel].by_source.at(work.source).number, event.duration});
+    }
+    for (const model::Row stream : streams) {
+      finder.Add(runs[stream]);
+      runs[stream].clear();
+    }
+    streams.clear();
+  }
+}
+
+}  // namespace
 
 std::vector<FusionRow> FusionTable(const timeline::Timeline& timeline, const catalog::Catalog& catalog,
-                                   const std::vector<model::Row>& events) {
-  using model::Row;
-  fusion::Input input{.engine = std::string(timeline.engine_id()), .vendor = timeline.trace->metadata.vendor};
-  std::vector<timeline::Work> uses;
-  std::map<std::pair<Row, Row>, std::uint32_t> use_rows;
-  std::map<std::pair<Row, Row>, std::size_t> run_rows;
-  for (const Row row : events) {
-    const timeline::Work& work = timeline.work[row];
-    const model::GpuEvent& event = timeline.trace->gpu[row];
-    const auto [use, fresh_use] = use_rows.try_emplace({work.kernel, work.source}, uses.size());
-    if (fresh_use) {
-      uses.push_back(work);
-      input.uses.push_back(timeline.FactsOf(work.kernel, work.source));
+                                   const StageTally& stage, const std::vector<model::Row>& steps) {
+  fusion::Input input{.uses = std::vector<fusion::Use>(stage.uses),
+                      .engine = std::string(timeline.engine_id()),
+                      .vendor = timeline.trace->metadata.vendor};
+  std::vector<timeline::Work> uses(stage.uses);
+  for (model::Row kernel = 0; kernel < stage.kernels.size(); ++kernel) {
+    for (const auto& [source, use] : stage.kernels[kernel].by_source) {
+      uses[use.number] = {.kernel = kernel, .source = source};
+      input.uses[use.number] = {timeline.FactsOf(kernel, source), use.launches, use.total};
     }
-    const auto [run, fresh_run] = run_rows.try_emplace({work.step, event.stream}, input.runs.size());
-    if (fresh_run) input.runs.emplace_back();
-    input.runs[run->second].push_back({use->second, event.duration});
   }
+  fusion::FusionFinder finder(catalog, std::move(input));
+  AddRuns(timeline, stage, steps, finder);
 
   std::vector<FusionRow> rows;
-  for (const fusion::Row& found : fusion::FindFusions(catalog, input)) {
+  for (const fusion::Row& found : finder.Rows()) {
     FusionRow& row = rows.emplace_back(FusionRow{.family = found.family,
                                                  .title = found.title,
                                                  .fused = found.fused,

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "analysis/kernels/tables.h"
+#include "analysis/kernels/tally.h"
 
 namespace stepscope::kernels {
 
-// The events are rows of trace.gpu, in order. A chain never crosses a stream or a step.
+// `steps` are those of the stage. A chain never crosses a stream or a step.
 std::vector<FusionRow> FusionTable(const timeline::Timeline& timeline, const catalog::Catalog& catalog,
-                                   const std::vector<model::Row>& events);
+                                   const StageTally& stage, const std::vector<model::Row>& steps);
 
 }  // namespace stepscope::kernels

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "analysis/kernels/tables.h"
+#include "analysis/kernels/tally.h"
 
 namespace stepscope::kernels {
 
-// One row for each name among the events, which are rows of trace.gpu.
-std::vector<KernelRow> KernelTable(const timeline::Timeline& timeline, const std::vector<model::Row>& events);
+// One row for each name that the stage launches.
+std::vector<KernelRow> KernelTable(const timeline::Timeline& timeline, const StageTally& stage);
 
 }  // namespace stepscope::kernels

@@ -1,15 +1,16 @@
 #include "analysis/kernels/overlap_table.h"
 
 #include <algorithm>
+#include <iterator>
+#include <tuple>
 
+#include "analysis/kernels/concurrency.h"
 #include "base/core/text.h"
-#include "trace/model/intervals.h"
 
 namespace stepscope::kernels {
 namespace {
 
 using catalog::Category;
-using model::kNoRow;
 using model::Row;
 
 constexpr double kMostlyHidden = 0.65;
@@ -19,32 +20,29 @@ constexpr double kPartlyHidden = 0.1, kStartsEarly = 0.02;
 constexpr int kDependentLaunchCompute = 9;
 // A longer compute kernel fills the device by itself, so nothing is gained by running another beside it.
 constexpr Nanos kLongestSmallKernel = 30 * kMicrosecond;
-constexpr int kNeighbours = 3;
+constexpr std::size_t kNeighbours = 3;
 
 class OverlapJudge {
  public:
-  OverlapJudge(const timeline::Timeline& timeline, const catalog::Catalog& catalog, const Concurrency& concurrency)
-      : timeline_(timeline), gpu_(timeline.trace->gpu), catalog_(catalog), concurrency_(concurrency) {}
+  OverlapJudge(const timeline::Timeline& timeline, const catalog::Catalog& catalog, const TraceTally& trace)
+      : timeline_(timeline), catalog_(catalog), by_stream_(trace.by_stream) {}
 
-  OverlapRow Judge(const std::vector<Row>& launches) const {
+  OverlapRow Judge(const KernelTally& tally) const {
+    const std::vector<Row>& launches = tally.launches;
     const timeline::Kernel& kernel = timeline_.KernelOf(launches.front());
-    OverlapRow row{std::string(kernel.name), kernel.label, kernel.category};
-    Row most_hidden = launches.front();
-    for (const Row launch : launches) {
-      row.hidden += concurrency_.Hidden(launch);
-      row.exclusive += gpu_[launch].duration - concurrency_.Hidden(launch);
-      if (concurrency_.Hidden(launch) > concurrency_.Hidden(most_hidden)) most_hidden = launch;
-      if (const Row before = concurrency_.Previous(launch); before != kNoRow) {
-        row.same_stream +=
-            model::Overlap(gpu_[launch].start, gpu_[launch].end(), gpu_[before].start, gpu_[before].end());
-      }
-    }
-    const Nanos total = row.hidden + row.exclusive;
+    const Nanos total = tally.total;
+    OverlapRow row{.kernel = std::string(kernel.name),
+                   .label = kernel.label,
+                   .category = kernel.category,
+                   .exclusive = total - tally.hidden,
+                   .hidden = tally.hidden,
+                   .same_stream = tally.same_stream};
     const bool partly_hidden = Share(row.hidden, total) > kPartlyHidden;
-    const std::vector<Row> beside = partly_hidden ? concurrency_.Beside(most_hidden) : std::vector<Row>();
+    const std::vector<Row> beside =
+        partly_hidden ? RunningBeside(*timeline_.trace, tally.most_hidden) : std::vector<Row>();
     if (!beside.empty()) row.beside = timeline_.KernelOf(beside.front()).label;
 
-    const Row typical = partly_hidden ? most_hidden : launches[launches.size() / 2];
+    const Row typical = partly_hidden ? tally.most_hidden : launches[launches.size() / 2];
     const std::vector<Row> neighbours = Neighbours(typical);
     const catalog::OverlapFamily* family = FindFamily(typical, neighbours, beside);
     const bool by_collective = std::any_of(neighbours.begin(), neighbours.end(), [&](Row other) {
@@ -79,14 +77,12 @@ class OverlapJudge {
 
  private:
   std::vector<Row> Neighbours(Row event) const {
+    const std::vector<Row>& stream = by_stream_[timeline_.trace->gpu[event].stream];
+    const std::size_t at = std::ranges::lower_bound(stream, event) - stream.begin();
     std::vector<Row> rows;
-    Row before = event;
-    Row after = event;
-    for (int i = 0; i < kNeighbours; ++i) {
-      if (before != kNoRow) before = concurrency_.Previous(before);
-      if (before != kNoRow) rows.push_back(before);
-      if (after != kNoRow) after = concurrency_.Next(after);
-      if (after != kNoRow) rows.push_back(after);
+    for (std::size_t distance = 1; distance <= kNeighbours; ++distance) {
+      if (distance <= at) rows.push_back(stream[at - distance]);
+      if (at + distance < stream.size()) rows.push_back(stream[at + distance]);
     }
     return rows;
   }
@@ -103,9 +99,8 @@ class OverlapJudge {
   }
 
   const timeline::Timeline& timeline_;
-  const std::vector<model::GpuEvent>& gpu_;
   const catalog::Catalog& catalog_;
-  const Concurrency& concurrency_;
+  const std::vector<std::vector<Row>>& by_stream_;
 };
 
 // Kernels that start before their predecessor ends have a family of their own, which changes no verdict.
@@ -127,13 +122,12 @@ void NoteEarlyStart(const timeline::Timeline& timeline, const catalog::Catalog& 
 }  // namespace
 
 std::vector<OverlapRow> OverlapTable(const timeline::Timeline& timeline, const catalog::Catalog& catalog,
-                                     const Concurrency& concurrency, const std::vector<Row>& events) {
-  std::vector<std::vector<Row>> launches(timeline.kernels.size());
-  for (const Row event : events) launches[timeline.work[event].kernel].push_back(event);
-  const OverlapJudge judge(timeline, catalog, concurrency);
+                                     const TraceTally& trace, const StageTally& stage) {
+  const OverlapJudge judge(timeline, catalog, trace);
   std::vector<OverlapRow> rows;
-  for (const std::vector<Row>& own : launches) {
-    if (!own.empty()) NoteEarlyStart(timeline, catalog, own.front(), rows.emplace_back(judge.Judge(own)));
+  for (const KernelTally& kernel : stage.kernels) {
+    if (kernel.launches.empty()) continue;
+    NoteEarlyStart(timeline, catalog, kernel.launches.front(), rows.emplace_back(judge.Judge(kernel)));
   }
   std::sort(rows.begin(), rows.end(), [](const OverlapRow& a, const OverlapRow& b) {
     return std::tuple(a.verdict, b.exclusive + b.hidden, std::string_view(a.kernel)) <

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "analysis/kernels/concurrency.h"
-#include "analysis/kernels/tables.h"
+#include "analysis/kernels/tally.h"
 
 namespace stepscope::kernels {
 
-// One row for each name among the events, which are rows of trace.gpu in order.
+// One row for each name that the stage launches.
 std::vector<OverlapRow> OverlapTable(const timeline::Timeline& timeline, const catalog::Catalog& catalog,
-                                     const Concurrency& concurrency, const std::vector<model::Row>& events);
+                                     const TraceTally& trace, const StageTally& stage);
 
 }  // namespace stepscope::kernels

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "analysis/kernels/fusion_table.h"
 #include "analysis/kernels/kernel_table.h"
 #include "analysis/kernels/overlap_table.h"
 #include "base/core/text.h"
-#include "trace/model/intervals.h"
 
 namespace stepscope::kernels {
 namespace {
@@ -19,24 +19,7 @@ using timeline::Timeline;
 constexpr double kLeastModelShare = 0.5;
 constexpr std::size_t kChainNameWidth = 36;
 
-Sourcing CountSourcing(const Timeline& timeline) {
-  Sourcing sourcing;
-  for (Row row = 0; row < timeline.work.size(); ++row) {
-    const timeline::Work& work = timeline.work[row];
-    const model::GpuEvent& event = timeline.trace->gpu[row];
-    const bool sourced = timeline.sources[work.source].has_site();
-    sourcing.sourced[sourced ? static_cast<std::size_t>(work.attribution) : 0] += event.duration;
-    if (!sourced && work.in_graph) sourcing.unsourced_in_graphs += event.duration;
-    if (!sourced && event.call == model::kNoRow) sourcing.unsourced_without_launch += event.duration;
-  }
-  return sourcing;
-}
-
-std::string Architecture(const Timeline& timeline, Nanos total) {
-  std::vector<Nanos> by_source(timeline.sources.size());
-  for (Row row = 0; row < timeline.work.size(); ++row) {
-    by_source[timeline.work[row].source] += timeline.trace->gpu[row].duration;
-  }
+std::string Architecture(const Timeline& timeline, const std::vector<Nanos>& by_source, Nanos total) {
   std::map<std::string_view, Nanos> by_class;
   for (Row source = 0; source < by_source.size(); ++source) {
     const std::string_view module = timeline.sources[source].module;
@@ -61,56 +44,45 @@ std::vector<timeline::HostTime> OperatorTable(const Timeline& timeline, const st
   return frames ? HostTimeIn(timeline, windows) : OperatorTimeIn(timeline, windows);
 }
 
-void Tabulate(const Timeline& timeline, const catalog::Catalog& catalog, const Concurrency& concurrency,
-              std::vector<Row> events, StageTables& tables) {
-  std::sort(events.begin(), events.end());
-  model::Coverage busy;
-  for (const Row row : events) {
-    tables.total += timeline.trace->gpu[row].duration;
-    busy.Add(timeline.trace->gpu[row].start, timeline.trace->gpu[row].end());
+void Tabulate(const Timeline& timeline, const catalog::Catalog& catalog, const TraceTally& trace,
+              const StageTally& stage, StageTables& tables) {
+  tables.busy = stage.busy.total();
+  tables.kernels = KernelTable(timeline, stage);
+  tables.overlap = OverlapTable(timeline, catalog, trace, stage);
+  for (const KernelRow& row : tables.kernels) {
+    tables.total += row.total;
+    tables.categories[static_cast<std::size_t>(row.category)] += row.total;
   }
-  tables.busy = busy.total();
-  tables.categories = TimeByCategory(timeline, events);
-  tables.kernels = KernelTable(timeline, events);
-  tables.overlap = OverlapTable(timeline, catalog, concurrency, events);
-  if (!tables.outside_steps) tables.fusion = FusionTable(timeline, catalog, events);
 }
 
 }  // namespace
 
 Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
   const model::Trace& trace = *timeline.trace;
-  Result result{
-      .events = std::ssize(trace.gpu), .streams = std::ssize(trace.streams), .sourcing = CountSourcing(timeline)};
-  model::Coverage busy;
-  std::vector<Row> outside;
-  for (Row row = 0; row < trace.gpu.size(); ++row) {
-    result.total += trace.gpu[row].duration;
-    busy.Add(trace.gpu[row].start, trace.gpu[row].end());
-    if (timeline.work[row].step == model::kNoRow) outside.push_back(row);
-  }
-  result.busy = busy.total();
-  result.extent = trace.gpu.empty() ? 0 : busy.until() - trace.gpu.front().start;
-  result.architecture = Architecture(timeline, result.total);
+  const TraceTally tally = TallyEvents(timeline);
+  Result result{.events = std::ssize(trace.gpu),
+                .total = std::accumulate(tally.by_source.begin(), tally.by_source.end(), Nanos{0}),
+                .busy = tally.busy.total(),
+                .extent = trace.gpu.empty() ? 0 : tally.busy.until() - trace.gpu.front().start,
+                .streams = std::ssize(trace.streams),
+                .sourcing = tally.sourcing};
+  result.architecture = Architecture(timeline, tally.by_source, result.total);
   result.operators_are_frames = std::all_of(trace.threads.begin(), trace.threads.end(),
                                             [](const model::Thread& thread) { return thread.operators.empty(); });
 
-  const Concurrency concurrency(trace);
   for (const auto& [stage, steps] : StepsByStage(timeline)) {
     StageTables& tables = result.stages.emplace_back(StageTables{.stage = stage});
     if (timeline.has_steps()) tables.steps = std::ssize(steps);
-    std::vector<Row> events;
-    for (const Row step : steps) {
-      events.insert(events.end(), timeline.steps[step].events.begin(), timeline.steps[step].events.end());
-      if (timeline.steps[step].load.speculative) ++tables.speculative_steps;
-    }
-    Tabulate(timeline, catalog, concurrency, std::move(events), tables);
+    tables.speculative_steps =
+        std::ranges::count_if(steps, [&](Row step) { return timeline.steps[step].load.speculative; });
+    Tabulate(timeline, catalog, tally, tally.stages.at(stage), tables);
+    tables.fusion = FusionTable(timeline, catalog, tally.stages.at(stage), steps);
     if (!trace.gpu.empty()) continue;
     tables.operators = OperatorTable(timeline, steps, result.operators_are_frames);
     for (const timeline::HostTime& row : tables.operators) tables.total += row.self;
   }
-  if (!outside.empty()) {
-    Tabulate(timeline, catalog, concurrency, std::move(outside),
+  if (!tally.outside_steps.kernels.empty()) {
+    Tabulate(timeline, catalog, tally, tally.outside_steps,
              result.stages.emplace_back(StageTables{.outside_steps = true}));
   }
   return result;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <compare>
 #include <map>
 #include <set>
 
@@ -9,23 +10,22 @@
 namespace stepscope::layers {
 namespace {
 
-using LayerEvents = std::vector<std::vector<Row>>;
-
 // Norms, copies and the choice of GEMM are left out: they differ in a first layer, or are why a layer is slow.
 struct Signature {
   std::string_view type;
   std::set<Row> mixers;
   bool experts = false, feed_forward = false;
 
-  bool operator==(const Signature&) const = default;
+  auto operator<=>(const Signature&) const = default;
 };
 
-std::vector<Signature> Signatures(const Samples& samples, const Pass& pass, const LayerEvents& events) {
+std::vector<Signature> Signatures(const Samples& samples) {
+  const LayerEvents& events = samples.typical.front();
   std::vector<Signature> signatures(events.size());
   std::map<Row, int> layers_with;
   for (std::size_t layer = 0; layer < events.size(); ++layer) {
     Signature& signature = signatures[layer];
-    signature.type = pass.layers[layer].type;
+    signature.type = samples.usual->layers[layer].type;
     for (const Row event : events[layer]) {
       const Row kernel = samples.timeline.work[event].kernel;
       if (samples.traits[kernel].mixer && signature.mixers.insert(kernel).second) ++layers_with[kernel];
@@ -116,7 +116,8 @@ void TellNamesApart(std::vector<Kind>& kinds, const std::vector<Nanos>& mixer_ti
 }
 
 // The sequence that most layers of the kind have, with each launch's median time among them.
-std::vector<Kernel> TypicalKernels(const Samples& samples, const std::vector<LayerEvents>& runs, const Kind& kind) {
+std::vector<Kernel> TypicalKernels(const Samples& samples, const Kind& kind) {
+  const std::vector<LayerEvents>& runs = samples.typical;
   std::map<std::vector<Row>, std::vector<int>> by_sequence;
   const std::vector<int>* usual = nullptr;
   for (const int layer : kind.layers) {
@@ -142,20 +143,12 @@ std::vector<Kernel> TypicalKernels(const Samples& samples, const std::vector<Lay
 }  // namespace
 
 void SortIntoKinds(const Samples& samples, StageLayers& stage) {
-  const std::vector<const Sample*> typical = samples.Typical();
-  std::vector<LayerEvents> runs;
-  runs.reserve(typical.size());
-  for (const Sample* sample : typical) runs.push_back(samples.EventsOf(*sample));
-
-  std::vector<Signature> distinct;
+  std::map<Signature, std::size_t> numbers;
   int layer = 0;
-  for (const Signature& signature : Signatures(samples, *typical.front()->pass, runs.front())) {
-    const std::size_t kind = std::find(distinct.begin(), distinct.end(), signature) - distinct.begin();
-    if (kind == distinct.size()) {
-      distinct.push_back(signature);
-      stage.kinds.push_back({NameOfKind(signature, samples.timeline)});
-    }
-    stage.kinds[kind].layers.push_back(layer++);
+  for (const Signature& signature : Signatures(samples)) {
+    const auto [entry, fresh] = numbers.try_emplace(signature, numbers.size());
+    if (fresh) stage.kinds.push_back({NameOfKind(signature, samples.timeline)});
+    stage.kinds[entry->second].layers.push_back(layer++);
   }
   const std::vector<Nanos> mixer_times = samples.Medians(&LayerTimes::mixer);
   SplitByPeriod(stage.kinds, mixer_times);
@@ -165,7 +158,7 @@ void SortIntoKinds(const Samples& samples, StageLayers& stage) {
   for (std::size_t i = 0; i < stage.kinds.size(); ++i) {
     Kind& kind = stage.kinds[i];
     kind.time = MedianAt(times, kind.layers);
-    kind.kernels = TypicalKernels(samples, runs, kind);
+    kind.kernels = TypicalKernels(samples, kind);
     for (const int member : kind.layers) stage.layers[member].kind = static_cast<int>(i);
   }
 }

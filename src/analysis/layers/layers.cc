@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
 
 #include "analysis/layers/samples.h"
 #include "trace/timeline/reference.h"
@@ -14,6 +17,12 @@ using timeline::Timeline;
 
 // Modules give the layers unless they cover less than this share of the launches that the sequence does.
 constexpr double kLeastModuleCoverage = 0.75;
+
+struct HashTokens {
+  std::size_t operator()(const std::vector<Token>& tokens) const {
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(tokens.data()), tokens.size() * sizeof(Token)});
+  }
+};
 
 class Sampler {
  public:
@@ -52,9 +61,10 @@ class Sampler {
   Row ModuleOf(Row stack) const { return stack == kNoRow ? kNoRow : modules_[stack]; }
 
   const std::vector<Pass>& PassesOf(const std::vector<Row>& order) {
-    std::vector<Token> tokens;
-    tokens.reserve(order.size());
-    for (const Row row : order) tokens.push_back({timeline_.work[row].kernel, ModuleOf(timeline_.work[row].stack)});
+    std::vector<Token> tokens(order.size());
+    std::ranges::transform(order, tokens.begin(), [&](Row row) {
+      return Token{timeline_.work[row].kernel, ModuleOf(timeline_.work[row].stack)};
+    });
     const auto [entry, fresh] = passes_.try_emplace(std::move(tokens));
     if (!fresh) return entry->second;
     // Modules may be known for only a part of the step, such as a draft model that runs outside the graph.
@@ -105,7 +115,7 @@ class Sampler {
   const Timeline& timeline_;
   const std::vector<Traits>& traits_;
   std::vector<Row> modules_;  // For each node of the call tree.
-  std::map<std::vector<Token>, std::vector<Pass>> passes_;
+  std::unordered_map<std::vector<Token>, std::vector<Pass>, HashTokens> passes_;
   std::vector<Row> rows_;
   const model::GpuEvent* collective_ = nullptr;  // The latest.
 };
@@ -119,7 +129,7 @@ std::size_t MainCount(const std::map<std::size_t, Nanos>& time_by_count) {
 }
 
 StageLayers Summarise(Stage which, const Samples& samples) {
-  StageLayers stage{which, samples.Typical().front()->pass->method, static_cast<int>(samples.all.size())};
+  StageLayers stage{which, samples.usual->method, static_cast<int>(samples.all.size())};
   const std::vector<Nanos> times = samples.Medians(&LayerTimes::time);
   const std::vector<Nanos> computes = samples.Medians(&LayerTimes::compute);
   for (std::size_t layer = 0; layer < times.size(); ++layer) {

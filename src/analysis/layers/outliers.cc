@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "analysis/layers/samples.h"
 #include "base/core/statistics.h"
@@ -12,6 +13,8 @@ constexpr double kLeastRatio = 1.15;
 // Four standard deviations, in median absolute deviations. MoE layers differ by their routing alone.
 constexpr double kLeastDeviations = 4 * 1.4826;
 constexpr std::size_t kFewestToCompare = 3;
+// The median of two passes is their mean, so one hiccup would do if a layer need not be slow in most of them.
+constexpr double kLeastSlowPassShare = 0.5;
 
 // Each layer is set against its kind within one pass, so that steps of different sizes can be pooled.
 std::vector<Outlier> Compared(const Samples& samples, const Kind& kind) {
@@ -38,31 +41,47 @@ std::vector<Outlier> Compared(const Samples& samples, const Kind& kind) {
 
 // A kernel, and which of its launches in a layer.
 using Slot = std::pair<Row, int>;
+struct SlotTimes {
+  std::vector<Nanos> durations;  // Ascending.
+  Row event = kNoRow;            // One of its launches.
+};
+using Slots = std::map<Slot, SlotTimes>;
 
-void Blame(const Samples& samples, const Kind& kind, Outlier& outlier) {
-  const timeline::Timeline& timeline = samples.timeline;
-  struct Times {
-    std::vector<Nanos> own, others;
-    Row event = kNoRow;
-  };
-  std::map<Slot, Times> slots;
-  for (const Sample* sample : samples.Typical()) {
-    const std::vector<std::vector<Row>> events = samples.EventsOf(*sample);
-    for (const int layer : kind.layers) {
+// Over the typical samples, without collectives.
+Slots SlotsOf(const Samples& samples, const std::vector<int>& layers) {
+  Slots slots;
+  for (const LayerEvents& events : samples.typical) {
+    for (const int layer : layers) {
       std::map<Row, int> launches;
       for (const Row event : events[layer]) {
-        const Row kernel = timeline.work[event].kernel;
+        const Row kernel = samples.timeline.work[event].kernel;
         if (samples.traits[kernel].collective) continue;
-        Times& times = slots[{kernel, launches[kernel]++}];
-        (layer == outlier.layer ? times.own : times.others).push_back(timeline.trace->gpu[event].duration);
-        if (layer == outlier.layer) times.event = event;
+        SlotTimes& times = slots[{kernel, launches[kernel]++}];
+        times.durations.push_back(samples.timeline.trace->gpu[event].duration);
+        times.event = event;
       }
     }
   }
+  for (auto& [slot, times] : slots) std::ranges::sort(times.durations);
+  return slots;
+}
+
+// The median of what is left of `all` without its part `own`; 0 where nothing is. Both ascend. It takes time only for
+// `own`, since a long pass has many slow layers and each is set against all.
+Nanos MedianWithout(const std::vector<Nanos>& all, const std::vector<Nanos>& own) {
+  const auto left_at = [&](std::size_t place) {
+    for (const Nanos value : own) place += value <= all[place] ? 1 : 0;
+    return all[place];
+  };
+  const std::size_t left = all.size() - own.size();
+  return left == 0 ? 0 : Median<Nanos>({left_at((left - 1) / 2), left_at(left / 2)});
+}
+
+void FindSlowestKernel(const Samples& samples, const Slots& of_kind, Outlier& outlier) {
   Nanos largest = INT64_MIN;
-  for (const auto& [slot, times] : slots) {
-    const Nanos own = Median(times.own), usual = Median(times.others);
-    if (times.event == kNoRow || own - usual <= largest) continue;
+  for (const auto& [slot, times] : SlotsOf(samples, {outlier.layer})) {
+    const Nanos own = Median(times.durations), usual = MedianWithout(of_kind.at(slot).durations, times.durations);
+    if (own - usual <= largest) continue;
     largest = own - usual;
     outlier.kernel = samples.Describe(times.event, own);
     outlier.kernel_usual = usual;
@@ -81,10 +100,13 @@ std::vector<Outlier> FindOutliers(const Samples& samples, const std::vector<Kind
     deviations.reserve(compared.size());
     for (const Outlier& layer : compared) deviations.push_back(std::abs(layer.ratio - 1));
     const double bar = std::max(kLeastRatio, 1 + kLeastDeviations * Median(deviations));
+    std::erase_if(compared, [&](const Outlier& layer) {
+      return layer.ratio < bar || Share(layer.slow_passes, std::ssize(samples.all)) <= kLeastSlowPassShare;
+    });
+    if (compared.empty()) continue;
+    const Slots slots = SlotsOf(samples, kind.layers);
     for (Outlier& layer : compared) {
-      // The median of two passes is their mean, so one hiccup would do without the count.
-      if (layer.ratio < bar || layer.slow_passes * 2 <= std::ssize(samples.all)) continue;
-      Blame(samples, kind, layer);
+      FindSlowestKernel(samples, slots, layer);
       outliers.push_back(std::move(layer));
     }
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -36,7 +35,7 @@ struct Token {
   Row kernel = 0;
   Row module = kNoRow;  // The innermost module's node in the call tree.
 
-  auto operator<=>(const Token&) const = default;
+  bool operator==(const Token&) const = default;
 };
 
 struct Slice {

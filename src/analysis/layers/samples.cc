@@ -1,11 +1,42 @@
 #include "analysis/layers/samples.h"
 
 #include <map>
+#include <utility>
 
 #include "base/core/statistics.h"
 #include "trace/timeline/reference.h"
 
 namespace stepscope::layers {
+namespace {
+
+LayerEvents EventsOf(const timeline::Timeline& timeline, const Sample& sample) {
+  const std::vector<Row> order = timeline::InLaunchOrder(timeline, *sample.step);
+  LayerEvents events;
+  events.reserve(sample.pass->layers.size());
+  for (const Slice& layer : sample.pass->layers) {
+    std::vector<Row>& rows = events.emplace_back();
+    rows.reserve(layer.positions.size());
+    for (const Row position : layer.positions) rows.push_back(order[position]);
+  }
+  return events;
+}
+
+}  // namespace
+
+Samples::Samples(const timeline::Timeline& of, const std::vector<Traits>& kernel_traits, std::vector<Sample> samples)
+    : timeline(of), traits(kernel_traits), all(std::move(samples)), usual(all.front().pass) {
+  constexpr std::size_t kEnough = 16;
+  std::map<const Pass*, std::size_t> uses;
+  for (const Sample& sample : all) {
+    const std::size_t count = ++uses[sample.pass];
+    if (count > uses[usual]) usual = sample.pass;
+  }
+  const std::size_t stride = (uses[usual] + kEnough - 1) / kEnough;
+  std::size_t seen = 0;
+  for (const Sample& sample : all) {
+    if (sample.pass == usual && seen++ % stride == 0) typical.push_back(EventsOf(timeline, sample));
+  }
+}
 
 std::vector<Nanos> Samples::Medians(Nanos LayerTimes::*part) const {
   std::vector<Nanos> medians, times(all.size());
@@ -14,33 +45,6 @@ std::vector<Nanos> Samples::Medians(Nanos LayerTimes::*part) const {
     medians.push_back(Median(times));
   }
   return medians;
-}
-
-std::vector<const Sample*> Samples::Typical() const {
-  constexpr std::size_t kEnough = 16;
-  std::map<const Pass*, std::size_t> uses;
-  const Pass* usual = all.front().pass;
-  for (const Sample& sample : all) {
-    const std::size_t count = ++uses[sample.pass];
-    if (count > uses[usual]) usual = sample.pass;
-  }
-  const std::size_t stride = (uses[usual] + kEnough - 1) / kEnough;
-  std::vector<const Sample*> typical;
-  std::size_t seen = 0;
-  for (const Sample& sample : all) {
-    if (sample.pass == usual && seen++ % stride == 0) typical.push_back(&sample);
-  }
-  return typical;
-}
-
-std::vector<std::vector<Row>> Samples::EventsOf(const Sample& sample) const {
-  const std::vector<Row> order = timeline::InLaunchOrder(timeline, *sample.step);
-  std::vector<std::vector<Row>> events;
-  for (const Slice& layer : sample.pass->layers) {
-    std::vector<Row>& rows = events.emplace_back();
-    for (const Row position : layer.positions) rows.push_back(order[position]);
-  }
-  return events;
 }
 
 Kernel Samples::Describe(Row event, Nanos time) const {

@@ -18,18 +18,21 @@ struct Sample {
   std::vector<LayerTimes> layers;
 };
 
-// The samples of one stage, which all have the same number of layers.
+// For each layer of a sample, its rows of trace.gpu.
+using LayerEvents = std::vector<std::vector<Row>>;
+
+// The samples of one stage, which all have the same number of layers. There is at least one.
 struct Samples {
+  Samples(const timeline::Timeline& of, const std::vector<Traits>& kernel_traits, std::vector<Sample> samples);
+
   const timeline::Timeline& timeline;
   const std::vector<Traits>& traits;
   std::vector<Sample> all;
+  const Pass* usual = nullptr;       // What most of them launch.
+  std::vector<LayerEvents> typical;  // A few of those, spread over the recording. Never empty.
 
   // Each layer's median over the samples.
   std::vector<Nanos> Medians(Nanos LayerTimes::*part) const;
-  // A few that launch what most do, spread over the recording. Never empty.
-  std::vector<const Sample*> Typical() const;
-  // For each layer, its rows of trace.gpu.
-  std::vector<std::vector<Row>> EventsOf(const Sample& sample) const;
   Kernel Describe(Row event, Nanos time) const;
 };
 

@@ -46,8 +46,11 @@ class Digester {
   Digest Make() {
     digest_.own_rank = trace_.metadata.rank;
     AddSteps();
+    if (std::ranges::count(timeline_.kernels, Category::kCommunication, &timeline::Kernel::category) == 0) {
+      return std::move(digest_);
+    }
+    SeparateCompute();
     AddCollectives();
-    if (digest_.collectives.empty()) return std::move(digest_);
     digest_.groups = trace_.metadata.groups;
     const Nanos first = trace_.gpu.front().start;
     digest_.began = SinceEpoch(trace_, trace_.calls.empty() ? first : std::min(first, trace_.calls.front().start));
@@ -65,17 +68,24 @@ class Digester {
   void AddSteps() {
     const std::vector<bool> incomplete = IncompleteSteps(timeline_);
     for (const timeline::Step& step : timeline_.steps) {
+      const Nanos host_idle = step.idle.host + step.idle.sync + step.idle_before.host + step.idle_before.sync;
+      digest_.steps.push_back(
+          {step.load.stage, step.start, step.span(), step.busy, host_idle, incomplete[digest_.steps.size()]});
+    }
+  }
+
+  // Takes communication out of each step's compute time, and finds the ends of its matrix work.
+  void SeparateCompute() {
+    for (std::size_t step = 0; step < digest_.steps.size(); ++step) {
       model::Coverage compute;
       auto& [first, last] = matrix_work_.emplace_back(kNoRow, 0);
-      for (const Row event : step.events) {
+      for (const Row event : timeline_.steps[step].events) {
         if (!Communicates(event)) compute.Add(trace_.gpu[event].start, trace_.gpu[event].end());
         if (!IsMatrixWork(timeline_.KernelOf(event).category)) continue;
         first = std::min(first, event);
         last = event;
       }
-      const Nanos host_idle = step.idle.host + step.idle.sync + step.idle_before.host + step.idle_before.sync;
-      digest_.steps.push_back(
-          {step.load.stage, step.start, step.span(), compute.total(), host_idle, incomplete[digest_.steps.size()]});
+      digest_.steps[step].compute = compute.total();
     }
   }
 

@@ -198,16 +198,22 @@ Result Measure(const Timeline& timeline, const catalog::Catalog& catalog) {
   const int cache_bytes = CacheElementBytes(timeline);
   CallFinder finder(timeline, catalog);
   std::vector<bool> counted(timeline.work.size());
+  UnmeasuredTime unmeasured(timeline);
   std::map<Key, Sum> sums;
   std::map<Stage, StageTotals> stages;
   for (const timeline::Step& step : timeline.steps) {
     StageTotals& stage = stages[step.load.stage];
     ++stage.steps;
-    for (const Row row : step.events) stage.time += timeline.trace->gpu[row].duration;
     AddCalls(timeline, step, finder.CallsOf(step, counted), cache_bytes, sums);
+    for (const Row row : step.events) {
+      stage.time += timeline.trace->gpu[row].duration;
+      if (!counted[row]) unmeasured.Add(row);
+    }
   }
+  Nanos all = 0;
+  for (const auto& [stage, totals] : stages) all += totals.time;
 
-  Result result{.notes = NotesOnUnmeasured(timeline, counted)};
+  Result result{.notes = unmeasured.Notes(all)};
   if (gpu != nullptr) result.gpu = *gpu;
   const auto reads_experts = [](const auto& entry) { return entry.second.operation->shape.layout == Layout::kExperts; };
   const bool experts_read = std::any_of(sums.begin(), sums.end(), reads_experts);

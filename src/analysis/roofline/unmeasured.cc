@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <map>
+#include <utility>
 
 #include "base/core/text.h"
 
@@ -15,25 +14,37 @@ using model::kNoRow;
 using model::Row;
 using timeline::Timeline;
 
-enum Cause : std::uint8_t { kInGraph, kOtherSize, kNoShapes, kNoOperator, kUnread, kCauseCount };
 constexpr double kLeastShareWorthANote = 0.01;
 constexpr std::size_t kMostNamed = 3;
 
-bool HasShapes(const Timeline& timeline) {
-  for (Row row = 0; row < timeline.tree.size(); ++row) {
-    if (timeline.tree[row].inputs.dims != model::NameId::kNone) return true;
+}  // namespace
+
+UnmeasuredTime::UnmeasuredTime(const Timeline& timeline) : timeline_(timeline) {
+  for (Row row = 0; row < timeline.tree.size(); ++row)
+    has_shapes_ |= timeline.tree[row].inputs.dims != model::NameId::kNone;
+}
+
+UnmeasuredTime::Cause UnmeasuredTime::CauseOf(const timeline::Work& work) const {
+  if (work.in_graph && work.stack == kNoRow) return Cause::kInGraph;
+  if (!has_shapes_) return Cause::kNoShapes;
+  if (work.stack != kNoRow && !work.shapes_apply) return Cause::kOtherSize;
+  return timeline_.sources[work.source].inner_operator.empty() ? Cause::kNoOperator : Cause::kUnread;
+}
+
+void UnmeasuredTime::Add(Row event) {
+  // Linear attention has no model of its work, so nothing would remedy it.
+  const catalog::Category category = timeline_.KernelOf(event).category;
+  if (!IsMatrixWork(category) || category == catalog::Category::kLinearAttention) return;
+  const timeline::Work& work = timeline_.work[event];
+  const Cause cause = CauseOf(work);
+  times_[cause][cause == Cause::kNoOperator ? work.kernel : work.source] += timeline_.trace->gpu[event].duration;
+}
+
+std::string UnmeasuredTime::LongestNames(Cause cause) const {
+  std::map<std::string_view, Nanos> times;
+  for (const auto& [row, time] : times_.at(cause)) {
+    times[cause == Cause::kNoOperator ? timeline_.kernels[row].label : timeline_.sources[row].inner_operator] += time;
   }
-  return false;
-}
-
-Cause CauseOf(const Timeline& timeline, const timeline::Work& work, bool has_shapes) {
-  if (work.in_graph && work.stack == kNoRow) return kInGraph;
-  if (!has_shapes) return kNoShapes;
-  if (work.stack != kNoRow && !work.shapes_apply) return kOtherSize;
-  return timeline.sources[work.source].inner_operator.empty() ? kNoOperator : kUnread;
-}
-
-std::string Longest(const std::map<std::string_view, Nanos>& times) {
   std::vector<std::pair<Nanos, std::string_view>> order;
   order.reserve(times.size());
   for (const auto& [name, time] : times) order.emplace_back(-time, name);
@@ -43,53 +54,36 @@ std::string Longest(const std::map<std::string_view, Nanos>& times) {
   return Join(names, ", ");
 }
 
-std::string Explanation(Cause cause, const Timeline& timeline, const std::string& names) {
-  const engines::Advice advice = timeline.engine != nullptr ? timeline.engine->advice : engines::Advice{};
+std::string UnmeasuredTime::Explanation(Cause cause) const {
+  const engines::Advice advice = timeline_.engine != nullptr ? timeline_.engine->advice : engines::Advice{};
   const std::string shapes = advice.shapes.empty() ? "profile with record_shapes=True" : advice.shapes;
   const std::string mapping = fmt::format("pass --mapping-input a trace of the same batch size with graphs off{}",
                                           advice.graphs_off.empty() ? "" : " (" + advice.graphs_off + ")");
   const std::string capture = advice.capture.empty() ? mapping : advice.capture + ", or " + mapping;
   switch (cause) {
-    case kInGraph:
+    case Cause::kInGraph:
       return fmt::format("run in graphs, whose replays have no shapes. To get them, {}; also {}.", capture, shapes);
-    case kOtherSize:
+    case Cause::kOtherSize:
       return fmt::format("have shapes only from another batch size. To get their own, {}.", capture);
-    case kNoShapes:
+    case Cause::kNoShapes:
       return fmt::format("have no shapes in the trace. To record them, {}.", shapes);
-    case kNoOperator:
-      return fmt::format("are launched outside any recorded operator, so they have no shapes: {}.", names);
-    default:
-      return fmt::format("come from operators whose arguments Stepscope cannot read: {}.", names);
+    case Cause::kNoOperator:
+      return fmt::format("are launched outside any recorded operator, so they have no shapes: {}.",
+                         LongestNames(cause));
+    case Cause::kUnread:
+      break;
   }
+  return fmt::format("come from operators whose arguments Stepscope cannot read: {}.", LongestNames(cause));
 }
 
-}  // namespace
-
-std::vector<std::string> NotesOnUnmeasured(const Timeline& timeline, const std::vector<bool>& counted) {
-  using enum catalog::Category;
-  const bool has_shapes = HasShapes(timeline);
-  std::array<Nanos, kCauseCount> times{};
-  std::array<std::map<std::string_view, Nanos>, kCauseCount> names;
-  Nanos all = 0;
-  for (const timeline::Step& step : timeline.steps) {
-    for (const Row row : step.events) {
-      const Nanos time = timeline.trace->gpu[row].duration;
-      const timeline::Kernel& kernel = timeline.KernelOf(row);
-      all += time;
-      if (counted[row] || (kernel.category != kGemm && kernel.category != kAttention && kernel.category != kMoe))
-        continue;
-      const Cause cause = CauseOf(timeline, timeline.work[row], has_shapes);
-      times[cause] += time;
-      if (cause == kNoOperator) names[cause][kernel.label] += time;
-      if (cause == kUnread) names[cause][timeline.sources[timeline.work[row].source].inner_operator] += time;
-    }
-  }
+std::vector<std::string> UnmeasuredTime::Notes(Nanos all) const {
   std::vector<std::string> notes;
-  for (int cause = 0; cause < kCauseCount; ++cause) {
-    if (Share(times[cause], all) < kLeastShareWorthANote) continue;
+  for (const auto& [cause, rows] : times_) {
+    Nanos time = 0;
+    for (const auto& [row, part] : rows) time += part;
+    if (Share(time, all) < kLeastShareWorthANote) continue;
     notes.push_back(fmt::format("GEMM, attention or MoE kernels with {} of the GPU time ({}) {}",
-                                FormatShare(Share(times[cause], all)), FormatDuration(times[cause]),
-                                Explanation(static_cast<Cause>(cause), timeline, Longest(names[cause]))));
+                                FormatShare(Share(time, all)), FormatDuration(time), Explanation(cause)));
   }
   return notes;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,8 +9,28 @@
 
 namespace stepscope::roofline {
 
-// For each cause, how much time of GEMMs, attention and experts is in no entry, and the remedy. `counted` has one
-// flag for each GPU event.
-std::vector<std::string> NotesOnUnmeasured(const timeline::Timeline& timeline, const std::vector<bool>& counted);
+// The time of GEMMs, attention and experts that is in no entry, by cause.
+class UnmeasuredTime {
+ public:
+  explicit UnmeasuredTime(const timeline::Timeline& timeline);
+
+  // A row of trace.gpu that is in no call.
+  void Add(model::Row event);
+  // For each cause, its share of `all` GPU time and the remedy.
+  std::vector<std::string> Notes(Nanos all) const;
+
+ private:
+  // Notes come in this order.
+  enum class Cause : std::uint8_t { kInGraph, kOtherSize, kNoShapes, kNoOperator, kUnread };
+
+  Cause CauseOf(const timeline::Work& work) const;
+  std::string LongestNames(Cause cause) const;
+  std::string Explanation(Cause cause) const;
+
+  const timeline::Timeline& timeline_;
+  bool has_shapes_ = false;
+  // By the row that a note names: the kernel where there is no operator, and otherwise the source.
+  std::map<Cause, std::map<model::Row, Nanos>> times_;
+};
 
 }  // namespace stepscope::roofline

@@ -19,6 +19,9 @@ constexpr std::size_t kMostCulprits = 50;
 constexpr std::ptrdiff_t kFewStalls = 10;
 constexpr double kWarmUpStallShare = 0.5;
 
+// Most gaps of a dense trace are only the moment between two queued kernels.
+bool HasCulprit(const Gap& gap) { return gap.idle.host > 0 || gap.idle.sync != 0; }
+
 Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
   const model::Trace& trace = *timeline.trace;
   std::vector<timeline::Window> windows;
@@ -59,6 +62,7 @@ Nanos LongestStalls(std::vector<const Gap*> gaps) {
 
 StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& stage) {
   std::vector<const Gap*> gaps;
+  auto uncounted = timeline.gaps.begin();  // Steps may overlap on the device, and a gap counts once.
   std::vector<Nanos> host, sync, launch, unrecorded, in_forward;
   for (const Row row : stage.steps) {
     const timeline::Step& step = timeline.steps[row];
@@ -68,11 +72,11 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
     const auto [forward_start, forward_end] = ForwardPass(timeline, step);
     timeline::Idle idle;
     in_forward.push_back(0);
-    auto gap =
-        std::partition_point(timeline.gaps.begin(), timeline.gaps.end(), [&](auto& g) { return g.end() < step.start; });
+    auto gap = std::partition_point(uncounted, timeline.gaps.end(), [&](auto& g) { return g.end() < step.start; });
     for (; gap != timeline.gaps.end() && gap->end() <= step.end; ++gap) {
-      if ((gap->start < step.start && !in_flight) || (!gaps.empty() && gaps.back() >= &*gap)) continue;
-      gaps.push_back(&*gap);
+      if (gap->start < step.start && !in_flight) continue;
+      uncounted = gap + 1;
+      if (HasCulprit(*gap)) gaps.push_back(&*gap);
       idle += gap->idle;
       if (gap->start >= forward_start && gap->start < forward_end) in_forward.back() += gap->idle.host;
     }
@@ -95,10 +99,9 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   IdleTime result{.has_stacks = trace.has_stacks()};
   std::vector<const Gap*> gaps;
-  gaps.reserve(timeline.gaps.size());
   for (const Gap& gap : timeline.gaps) {
     result.total += gap.idle;
-    gaps.push_back(&gap);
+    if (HasCulprit(gap)) gaps.push_back(&gap);
   }
   for (const model::GpuEvent& event : trace.gpu) {
     result.extent = std::max(result.extent, event.end() - trace.gpu.front().start);

@@ -44,19 +44,18 @@ class LaunchTotals {
   std::vector<std::int64_t> eager_{0};
 };
 
-// One for each thread, and a last one for all together.
+// One for each thread.
 std::vector<LaunchTotals> TotalsByThread(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   std::vector<Nanos> by_call(trace.calls.size());
   for (const model::GpuEvent& event : trace.gpu) {
     if (event.call != model::kNoRow) by_call[event.call] += event.duration;
   }
-  std::vector<LaunchTotals> totals(trace.threads.size() + 1);
+  std::vector<LaunchTotals> totals(trace.threads.size());
   for (Row call = 0; call < trace.calls.size(); ++call) {
     if (trace.calls[call].gpu_events == 0) continue;
     const bool eager = timeline.call_kinds[call] == model::CallKind::kKernelLaunch;
     totals[timeline.call_threads[call]].Add(trace.calls[call].start, by_call[call], eager);
-    totals.back().Add(trace.calls[call].start, by_call[call], eager);
   }
   return totals;
 }
@@ -115,7 +114,11 @@ Ranges MeasureRanges(const Timeline& timeline) {
       row.host += until - start;
       row.idle += idle.Within(start, until);
       // The profiler's step covers the backward pass, which runs on a thread of its own.
-      (name == "ProfilerStep" ? totals.back() : totals[thread]).Charge(start, until, row);
+      if (name == "ProfilerStep") {
+        for (const LaunchTotals& any : totals) any.Charge(start, until, row);
+      } else {
+        totals[thread].Charge(start, until, row);
+      }
       first = std::min(first, span.start);
       last = std::max(last, span.end());
     }

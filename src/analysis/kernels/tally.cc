@@ -1,0 +1,63 @@
+#include "analysis/kernels/tally.h"
+
+#include "analysis/kernels/concurrency.h"
+
+namespace stepscope::kernels {
+namespace {
+
+void AddToSourcing(const timeline::Timeline& timeline, const timeline::Work& work, const model::GpuEvent& event,
+                   Sourcing& sourcing) {
+  const bool sourced = timeline.sources[work.source].has_site();
+  const timeline::Attribution how = sourced ? work.attribution : timeline::Attribution::kNone;
+  sourcing.sourced[static_cast<std::size_t>(how)] += event.duration;
+  if (!sourced && work.in_graph) sourcing.unsourced_in_graphs += event.duration;
+  if (!sourced && event.call == model::kNoRow) sourcing.unsourced_without_launch += event.duration;
+}
+
+}  // namespace
+
+TraceTally TallyEvents(const timeline::Timeline& timeline) {
+  const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
+  TraceTally tally;
+  tally.by_stream.resize(timeline.trace->streams.size());
+  tally.by_source.resize(timeline.sources.size());
+  std::vector<StageTally*> stage_of_step;
+  stage_of_step.reserve(timeline.steps.size());
+  for (const timeline::Step& step : timeline.steps) stage_of_step.push_back(&tally.stages[step.load.stage]);
+
+  HiddenTime hidden_time(*timeline.trace);
+  for (model::Row row = 0; row < gpu.size(); ++row) {
+    const model::GpuEvent& event = gpu[row];
+    const timeline::Work& work = timeline.work[row];
+    tally.busy.Add(event.start, event.end());
+    tally.by_source[work.source] += event.duration;
+    AddToSourcing(timeline, work, event, tally.sourcing);
+
+    StageTally& stage = work.step == model::kNoRow ? tally.outside_steps : *stage_of_step[work.step];
+    stage.busy.Add(event.start, event.end());
+    if (stage.kernels.empty()) stage.kernels.resize(timeline.kernels.size());
+    KernelTally& kernel = stage.kernels[work.kernel];
+    kernel.launches.push_back(row);
+    kernel.total += event.duration;
+
+    UseTally& use = kernel.by_source[work.source];
+    if (use.launches++ == 0) use.number = stage.uses++;
+    use.total += event.duration;
+
+    const Nanos hidden = hidden_time.Of(event);
+    kernel.hidden += hidden;
+    if (hidden > kernel.most_hidden_time) {
+      kernel.most_hidden = row;
+      kernel.most_hidden_time = hidden;
+    }
+    std::vector<model::Row>& stream = tally.by_stream[event.stream];
+    if (!stream.empty()) {
+      kernel.same_stream +=
+          model::Overlap(event.start, event.end(), gpu[stream.back()].start, gpu[stream.back()].end());
+    }
+    stream.push_back(row);
+  }
+  return tally;
+}
+
+}  // namespace stepscope::kernels
