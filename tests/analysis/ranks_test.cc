@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/analysis/runs.h"
+#include "tests/support/reports.h"
 
 namespace stepscope::ranks {
 namespace {
@@ -157,6 +158,19 @@ TEST(Ranks, APipelineBubbleIsNoStraggler) {
   EXPECT_THAT(result.verdict, HasSubstr("bubble"));
   EXPECT_EQ(result.ranks[1].times.wait, 0);
   EXPECT_GT(result.ranks[1].times.one_way, 0);
+}
+
+TEST(Ranks, SendRecvIsAnExchangeOnlyAmidMatrixWork) {
+  const auto type_before = [](const char* last_kernel) {
+    test::SmallTrace trace;
+    trace.Range("step[DECODE bs=1]", 0, 40).Launch("gemm", 1, 10, 10).Launch("ncclDevKernel_SendRecv", 11, 20, 10);
+    trace.Launch(last_kernel, 21, 30, 10);
+    const test::TemporaryFolder folder;
+    return test::ReadPath(folder.Write("trace.json", trace.Text()), DigestOf).traces.at(0).second.kinds.at(0).type;
+  };
+  EXPECT_EQ(type_before("gemm"), CollectiveType::kExchange);
+  EXPECT_EQ(type_before("fused_recurrent_gated_delta_rule_fwd_kernel"), CollectiveType::kExchange);
+  EXPECT_EQ(type_before("rms_norm_kernel"), CollectiveType::kOneWay);
 }
 
 TEST(Ranks, WithTheStragglerMissingNobodyElseIsBlamed) {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 #include <utility>
+#include <vector>
 
 #include "analysis/layers/samples.h"
 #include "base/core/statistics.h"
