@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/analysis/runs.h"
+#include "tests/support/reports.h"
 
 namespace stepscope::ranks {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 using test::SmallRun;
 using testing::ElementsAre;
 using testing::HasSubstr;
+
+Digest DigestOf(const timeline::Timeline& timeline) { return MakeDigest(timeline, test::BuiltIn()); }
 
 struct Planted {
   std::vector<synth::RankTrace> truth;
@@ -26,7 +29,7 @@ Planted Plant(const synth::Options& options, int without_rank = -1) {
   const test::TemporaryFolder folder;
   Planted planted{synth::WriteRun(options, folder.path())};
   if (without_rank >= 0) std::filesystem::remove(folder.path() / planted.truth[without_rank].file_name);
-  planted.run = test::ReadPath(folder.path(), MakeDigest);
+  planted.run = test::ReadPath(folder.path(), DigestOf);
   return planted;
 }
 
@@ -34,6 +37,7 @@ int StragglerOf(const Result& result) { return result.straggler ? result.straggl
 
 // The generator's members finish within 300 ns of each other.
 void ExpectTrueWaits(const Planted& planted, const Result& result) {
+  ASSERT_EQ(result.ranks.size(), planted.truth.size());
   for (const Rank& rank : result.ranks) {
     const synth::Truth& truth = planted.truth[rank.rank].truth;
     EXPECT_EQ(rank.matched, truth.collectives) << "rank " << rank.rank;
@@ -156,6 +160,19 @@ TEST(Ranks, APipelineBubbleIsNoStraggler) {
   EXPECT_GT(result.ranks[1].times.one_way, 0);
 }
 
+TEST(Ranks, SendRecvIsAnExchangeOnlyAmidMatrixWork) {
+  const auto type_before = [](const char* last_kernel) {
+    test::SmallTrace trace;
+    trace.Range("step[DECODE bs=1]", 0, 40).Launch("gemm", 1, 10, 10).Launch("ncclDevKernel_SendRecv", 11, 20, 10);
+    trace.Launch(last_kernel, 21, 30, 10);
+    const test::TemporaryFolder folder;
+    return test::ReadPath(folder.Write("trace.json", trace.Text()), DigestOf).traces.at(0).second.kinds.at(0).type;
+  };
+  EXPECT_EQ(type_before("gemm"), CollectiveType::kExchange);
+  EXPECT_EQ(type_before("fused_recurrent_gated_delta_rule_fwd_kernel"), CollectiveType::kExchange);
+  EXPECT_EQ(type_before("rms_norm_kernel"), CollectiveType::kOneWay);
+}
+
 TEST(Ranks, WithTheStragglerMissingNobodyElseIsBlamed) {
   synth::Options options = SmallRun(4);
   options.stragglers = {{.rank = 2, .factor = 1.3}};
@@ -167,7 +184,7 @@ TEST(Ranks, WithTheStragglerMissingNobodyElseIsBlamed) {
 
 TEST(Ranks, TwoSampledRanksOfManyAreInconclusive) {
   SKIP_WITHOUT_DATA();
-  const Result result = Planted{{}, test::ReadPath(test::DataPath("traces/two_ranks"), MakeDigest)}.Compared();
+  const Result result = Planted{{}, test::ReadPath(test::DataPath("traces/two_ranks"), DigestOf)}.Compared();
   EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
   EXPECT_EQ(result.ranks[0].times.collective(), 396'199'000);
   EXPECT_EQ(result.missing_ranks.size(), 126);

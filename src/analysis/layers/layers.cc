@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
 
 #include "analysis/layers/samples.h"
 #include "trace/timeline/reference.h"
@@ -11,6 +14,15 @@ namespace {
 
 using timeline::Stage;
 using timeline::Timeline;
+
+// Modules give the layers unless they cover less than this share of the launches that the sequence does.
+constexpr double kLeastModuleCoverage = 0.75;
+
+struct HashTokens {
+  std::size_t operator()(const std::vector<Token>& tokens) const {
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(tokens.data()), tokens.size() * sizeof(Token)});
+  }
+};
 
 class Sampler {
  public:
@@ -49,24 +61,26 @@ class Sampler {
   Row ModuleOf(Row stack) const { return stack == kNoRow ? kNoRow : modules_[stack]; }
 
   const std::vector<Pass>& PassesOf(const std::vector<Row>& order) {
-    std::vector<Token> tokens;
-    tokens.reserve(order.size());
-    for (const Row row : order) tokens.push_back({timeline_.work[row].kernel, ModuleOf(timeline_.work[row].stack)});
+    std::vector<Token> tokens(order.size());
+    std::ranges::transform(order, tokens.begin(), [&](Row row) {
+      return Token{timeline_.work[row].kernel, ModuleOf(timeline_.work[row].stack)};
+    });
     const auto [entry, fresh] = passes_.try_emplace(std::move(tokens));
     if (!fresh) return entry->second;
     // Modules may be known for only a part of the step, such as a draft model that runs outside the graph.
     std::vector<Pass> by_modules = PassesByModules(entry->first, traits_, timeline_.tree);
     std::vector<Pass> by_sequence = PassesBySequence(entry->first, traits_);
-    entry->second = std::move(Coverage(by_modules) * 4 >= Coverage(by_sequence) * 3 ? by_modules : by_sequence);
+    entry->second =
+        std::move(Coverage(by_modules) >= kLeastModuleCoverage * Coverage(by_sequence) ? by_modules : by_sequence);
     return entry->second;
   }
 
-  static std::size_t Coverage(const std::vector<Pass>& passes) {
+  static double Coverage(const std::vector<Pass>& passes) {
     std::size_t launches = 0;
     for (const Pass& pass : passes) {
       for (const Slice& layer : pass.layers) launches += layer.positions.size();
     }
-    return launches;
+    return static_cast<double>(launches);
   }
 
   LayerTimes Time(const Slice& layer, const std::vector<Row>& order) {
@@ -101,7 +115,7 @@ class Sampler {
   const Timeline& timeline_;
   const std::vector<Traits>& traits_;
   std::vector<Row> modules_;  // For each node of the call tree.
-  std::map<std::vector<Token>, std::vector<Pass>> passes_;
+  std::unordered_map<std::vector<Token>, std::vector<Pass>, HashTokens> passes_;
   std::vector<Row> rows_;
   const model::GpuEvent* collective_ = nullptr;  // The latest.
 };
@@ -115,7 +129,7 @@ std::size_t MainCount(const std::map<std::size_t, Nanos>& time_by_count) {
 }
 
 StageLayers Summarise(Stage which, const Samples& samples) {
-  StageLayers stage{which, samples.Typical().front()->pass->method, static_cast<int>(samples.all.size())};
+  StageLayers stage{which, samples.usual->method, static_cast<int>(samples.all.size())};
   const std::vector<Nanos> times = samples.Medians(&LayerTimes::time);
   const std::vector<Nanos> computes = samples.Medians(&LayerTimes::compute);
   for (std::size_t layer = 0; layer < times.size(); ++layer) {

@@ -15,6 +15,12 @@ using timeline::Gap;
 using timeline::Timeline;
 
 constexpr std::size_t kMostCulprits = 50;
+// Warm-up shows as a few stalls that make most of a step's host time. A slow host makes many short gaps.
+constexpr std::ptrdiff_t kFewStalls = 10;
+constexpr double kWarmUpStallShare = 0.5;
+
+// Most gaps of a dense trace are only the moment between two queued kernels.
+bool HasCulprit(const Gap& gap) { return gap.idle.host > 0 || gap.idle.sync != 0; }
 
 Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
   const model::Trace& trace = *timeline.trace;
@@ -49,13 +55,14 @@ std::pair<Nanos, Nanos> ForwardPass(const Timeline& timeline, const timeline::St
 
 // The host's part of the few gaps in which it was longest.
 Nanos LongestStalls(std::vector<const Gap*> gaps) {
-  const auto few = gaps.begin() + std::min<std::ptrdiff_t>(10, std::ssize(gaps));
+  const auto few = gaps.begin() + std::min(kFewStalls, std::ssize(gaps));
   std::partial_sort(gaps.begin(), few, gaps.end(), [](auto* a, auto* b) { return a->idle.host > b->idle.host; });
   return std::accumulate(gaps.begin(), few, Nanos{0}, [](Nanos sum, const Gap* gap) { return sum + gap->idle.host; });
 }
 
 StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& stage) {
   std::vector<const Gap*> gaps;
+  auto uncounted = timeline.gaps.begin();  // Steps may overlap on the device, and a gap counts once.
   std::vector<Nanos> host, sync, launch, unrecorded, in_forward;
   for (const Row row : stage.steps) {
     const timeline::Step& step = timeline.steps[row];
@@ -65,11 +72,11 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
     const auto [forward_start, forward_end] = ForwardPass(timeline, step);
     timeline::Idle idle;
     in_forward.push_back(0);
-    auto gap =
-        std::partition_point(timeline.gaps.begin(), timeline.gaps.end(), [&](auto& g) { return g.end() < step.start; });
+    auto gap = std::partition_point(uncounted, timeline.gaps.end(), [&](auto& g) { return g.end() < step.start; });
     for (; gap != timeline.gaps.end() && gap->end() <= step.end; ++gap) {
-      if ((gap->start < step.start && !in_flight) || (!gaps.empty() && gaps.back() >= &*gap)) continue;
-      gaps.push_back(&*gap);
+      if (gap->start < step.start && !in_flight) continue;
+      uncounted = gap + 1;
+      if (HasCulprit(*gap)) gaps.push_back(&*gap);
       idle += gap->idle;
       if (gap->start >= forward_start && gap->start < forward_end) in_forward.back() += gap->idle.host;
     }
@@ -82,7 +89,7 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
   return {stage.stage,
           {Median(host), Median(sync), Median(launch), Median(unrecorded)},
           Median(in_forward),
-          first_alone && LongestStalls(gaps) * 2 > Median(host),
+          first_alone && Share(LongestStalls(gaps), Median(host)) > kWarmUpStallShare,
           FindCulprits(timeline, gaps)};
 }
 
@@ -92,10 +99,9 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   IdleTime result{.has_stacks = trace.has_stacks()};
   std::vector<const Gap*> gaps;
-  gaps.reserve(timeline.gaps.size());
   for (const Gap& gap : timeline.gaps) {
     result.total += gap.idle;
-    gaps.push_back(&gap);
+    if (HasCulprit(gap)) gaps.push_back(&gap);
   }
   for (const model::GpuEvent& event : trace.gpu) {
     result.extent = std::max(result.extent, event.end() - trace.gpu.front().start);
