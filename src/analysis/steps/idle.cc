@@ -1,8 +1,10 @@
 #include "analysis/steps/idle.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "base/core/statistics.h"
 #include "trace/timeline/stages.h"
@@ -22,19 +24,27 @@ constexpr double kWarmUpStallShare = 0.5;
 // Most gaps of a dense trace are only the moment between two queued kernels.
 bool HasCulprit(const Gap& gap) { return gap.idle.host > 0 || gap.idle.sync != 0; }
 
-Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
-  const model::Trace& trace = *timeline.trace;
+std::vector<timeline::Window> HostWindows(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
   std::vector<timeline::Window> windows;
-  std::map<std::array<std::string_view, 3>, Wait> waits;
   for (const Gap* gap : gaps) {
     if (gap->idle.host > 0) windows.push_back(HostWindow(timeline, *gap));
+  }
+  return windows;
+}
+
+// `host` is what ran in the gaps' host windows.
+Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps,
+                      std::vector<timeline::HostTime> host) {
+  const model::Trace& trace = *timeline.trace;
+  std::map<std::array<std::string_view, 3>, Wait> waits;
+  for (const Gap* gap : gaps) {
     if (gap->idle.sync == 0) continue;
     const timeline::Source& source = timeline.sources[timeline.call_sources[gap->sync_call]];
     Wait& wait = waits[{trace[trace.calls[gap->sync_call].name], source.outer_operator, source.location}];
     ++wait.count;
     wait.total += gap->idle.sync;
   }
-  Culprits culprits{HostTimeIn(timeline, windows)};
+  Culprits culprits{std::move(host)};
   for (const auto& [key, wait] : waits) {
     culprits.waits.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), wait.count, wait.total});
   }
@@ -60,8 +70,8 @@ Nanos LongestStalls(std::vector<const Gap*> gaps) {
   return std::accumulate(gaps.begin(), few, Nanos{0}, [](Nanos sum, const Gap* gap) { return sum + gap->idle.host; });
 }
 
-StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& stage) {
-  std::vector<const Gap*> gaps;
+// All but its culprits. Puts the gaps that have any in `gaps`.
+StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& stage, std::vector<const Gap*>& gaps) {
   auto uncounted = timeline.gaps.begin();  // Steps may overlap on the device, and a gap counts once.
   std::vector<Nanos> host, sync, launch, unrecorded, in_forward;
   for (const Row row : stage.steps) {
@@ -89,8 +99,7 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
   return {stage.stage,
           {Median(host), Median(sync), Median(launch), Median(unrecorded)},
           Median(in_forward),
-          first_alone && Share(LongestStalls(gaps), Median(host)) > kWarmUpStallShare,
-          FindCulprits(timeline, gaps)};
+          first_alone && Share(LongestStalls(gaps), Median(host)) > kWarmUpStallShare};
 }
 
 }  // namespace
@@ -98,19 +107,28 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
 IdleTime ExplainIdleTime(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   IdleTime result{.has_stacks = trace.has_stacks()};
-  std::vector<const Gap*> gaps;
+  std::vector<std::vector<const Gap*>> gaps(1);  // Of the whole trace, then of each stage.
   for (const Gap& gap : timeline.gaps) {
     result.total += gap.idle;
-    if (HasCulprit(gap)) gaps.push_back(&gap);
+    if (HasCulprit(gap)) gaps.front().push_back(&gap);
   }
   for (const model::GpuEvent& event : trace.gpu) {
     result.extent = std::max(result.extent, event.end() - trace.gpu.front().start);
     result.has_launches |= event.call != model::kNoRow;
   }
   for (const timeline::Step& step : timeline.steps) result.between_steps += step.idle_before;
-  result.culprits = FindCulprits(timeline, gaps);
-  for (const timeline::StageSteps& stage : StepsByStage(timeline))
-    result.stages.push_back(ExplainStage(timeline, stage));
+  for (const timeline::StageSteps& stage : StepsByStage(timeline)) {
+    result.stages.push_back(ExplainStage(timeline, stage, gaps.emplace_back()));
+  }
+
+  std::vector<std::vector<timeline::Window>> windows;
+  windows.reserve(gaps.size());
+  for (const std::vector<const Gap*>& own : gaps) windows.push_back(HostWindows(timeline, own));
+  std::vector<std::vector<timeline::HostTime>> host = HostTimeInEach(timeline, windows);
+  for (std::size_t set = 0; set < gaps.size(); ++set) {
+    (set == 0 ? result.culprits : result.stages[set - 1].culprits) =
+        FindCulprits(timeline, gaps[set], std::move(host[set]));
+  }
   return result;
 }
 

@@ -67,7 +67,7 @@ void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage,
 }  // namespace
 
 Steps DescribeSteps(const timeline::Timeline& timeline) {
-  Steps result{timeline.step_source, timeline.step_caveat, timeline::Extent(*timeline.trace).first,
+  Steps result{timeline.step_source, timeline.step_caveat, timeline::Origin(*timeline.trace),
                timeline.trace->gpu.empty()};
   for (const timeline::Step& step : timeline.steps) result.steps.push_back(DescribeStep(timeline, step));
   for (const auto& [stage, rows] : StepsByStage(timeline)) {

@@ -1,61 +1,86 @@
 #include "trace/timeline/host_time.h"
+#include "trace/model/intervals.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <tuple>
+#include <utility>
 
 namespace stepscope::timeline {
 namespace {
 
-using TimeByName = std::map<model::NameId, HostTime>;
+// Charges one thread's spans, in order of start, for their time in its windows.
+class SelfTimer {
+ public:
+  explicit SelfTimer(std::vector<Window> windows) : set_(std::move(windows)) {}
 
-template <typename Spans, typename Listed>
-void AddSelfTimes(const Spans& spans, const WindowSet& set, Listed listed, TimeByName& times) {
-  std::vector<std::pair<Nanos, HostTime*>> open;  // Each with its end.
-  auto window = set.windows().begin();
-  for (const model::Span& span : spans) {
-    while (window != set.windows().end() && window->end <= span.start) ++window;
-    if (window == set.windows().end()) break;
-    if (span.end() <= window->start || !listed(span.name)) continue;
-    while (!open.empty() && open.back().first <= span.start) open.pop_back();
+  void Add(const model::Span& span, HostTime& time) {
+    const std::vector<Window>& windows = set_.windows();
+    while (next_ < windows.size() && windows[next_].end <= span.start) ++next_;
+    if (next_ == windows.size() || span.end() <= windows[next_].start) return;
+    while (!open_.empty() && open_.back().first <= span.start) open_.pop_back();
     // A span that outlasts its caller is cut there, so that no time counts twice.
-    const Nanos end = open.empty() ? span.end() : std::min(span.end(), open.back().first);
-    const Nanos within = set.Within(span.start, end);
-    HostTime& time = times[span.name];
+    const Nanos end = open_.empty() ? span.end() : std::min(span.end(), open_.back().first);
+    // Most spans reach no further window, and need no search.
+    const Window& first = windows[next_];
+    const Nanos within =
+        end <= first.end ? model::Overlap(span.start, end, first.start, first.end) : set_.Within(span.start, end);
     time.self += within;
     ++time.calls;
-    if (open.empty() || open.back().second != &time) time.total += within;
-    if (!open.empty()) open.back().second->self -= within;
-    open.emplace_back(end, &time);
+    if (open_.empty() || open_.back().second != &time) time.total += within;
+    if (!open_.empty()) open_.back().second->self -= within;
+    open_.emplace_back(end, &time);
   }
-}
 
-std::vector<HostTime> SelfTimes(const model::Trace& trace, const std::vector<Window>& windows, bool by_frame) {
-  std::map<Row, std::vector<Window>> by_thread;
-  for (const Window& window : windows) by_thread[window.thread].push_back(window);
-  model::PerName<bool> shown;
-  const auto listed = [&](model::NameId name) {
-    return shown.Get(name, [&] {
-      return by_frame ? RoleOfFrame(trace[name]) == Role::kOwn : RoleOfOperator(trace[name]) == Role::kOperator;
+ private:
+  WindowSet set_;
+  std::size_t next_ = 0;                           // The windows before this one are past.
+  std::vector<std::pair<Nanos, HostTime*>> open_;  // Each with its end.
+};
+
+std::vector<std::vector<HostTime>> SelfTimes(const model::Trace& trace, std::span<const std::vector<Window>> sets,
+                                             bool by_frame) {
+  std::map<Row, std::vector<std::vector<Window>>> by_thread;
+  for (std::size_t set = 0; set < sets.size(); ++set) {
+    for (const Window& window : sets[set])
+      by_thread.try_emplace(window.thread, sets.size()).first->second[set].push_back(window);
+  }
+  std::map<model::NameId, std::vector<HostTime>> times;  // For each listed name, one for each set.
+  model::PerName<HostTime*> known;
+  const auto times_of = [&](model::NameId name) {
+    return known.Get(name, [&] {
+      const bool listed =
+          by_frame ? RoleOfFrame(trace[name]) == Role::kOwn : RoleOfOperator(trace[name]) == Role::kOperator;
+      return listed ? times.try_emplace(name, sets.size()).first->second.data() : nullptr;
     });
   };
-  TimeByName times;
   for (auto& [thread, own] : by_thread) {
-    const WindowSet set(std::move(own));
+    std::vector<SelfTimer> timers(std::make_move_iterator(own.begin()), std::make_move_iterator(own.end()));
+    const auto add = [&](const auto& spans) {
+      for (const model::Span& span : spans) {
+        HostTime* time = times_of(span.name);
+        if (time == nullptr) continue;
+        for (SelfTimer& timer : timers) timer.Add(span, *time++);
+      }
+    };
     if (by_frame) {
-      AddSelfTimes(trace.threads[thread].frames, set, listed, times);
+      add(trace.threads[thread].frames);
     } else {
-      AddSelfTimes(trace.threads[thread].operators, set, listed, times);
+      add(trace.threads[thread].operators);
     }
   }
-  std::vector<HostTime> list;
-  for (auto& [name, time] : times) {
-    time.location = by_frame ? Location(trace[name]) : std::string(trace[name]);
-    if (time.self > 0) list.push_back(std::move(time));
+  std::vector<std::vector<HostTime>> lists(sets.size());
+  for (std::size_t set = 0; set < sets.size(); ++set) {
+    for (const auto& [name, each] : times) {
+      if (each[set].self <= 0) continue;
+      lists[set].emplace_back(each[set]).location = by_frame ? Location(trace[name]) : std::string(trace[name]);
+    }
+    std::sort(lists[set].begin(), lists[set].end(), [](const HostTime& a, const HostTime& b) {
+      return std::tie(b.self, a.location) < std::tie(a.self, b.location);
+    });
   }
-  std::sort(list.begin(), list.end(), [](const HostTime& a, const HostTime& b) {
-    return std::tie(b.self, a.location) < std::tie(a.self, b.location);
-  });
-  return list;
+  return lists;
 }
 
 }  // namespace
@@ -82,11 +107,15 @@ Nanos WindowSet::Before(Nanos time) const {
 }
 
 std::vector<HostTime> HostTimeIn(const Timeline& timeline, const std::vector<Window>& windows) {
-  return SelfTimes(*timeline.trace, windows, timeline.trace->has_stacks());
+  return HostTimeInEach(timeline, {&windows, 1}).front();
+}
+
+std::vector<std::vector<HostTime>> HostTimeInEach(const Timeline& timeline, std::span<const std::vector<Window>> sets) {
+  return SelfTimes(*timeline.trace, sets, timeline.trace->has_stacks());
 }
 
 std::vector<HostTime> OperatorTimeIn(const Timeline& timeline, const std::vector<Window>& windows) {
-  return SelfTimes(*timeline.trace, windows, false);
+  return SelfTimes(*timeline.trace, {&windows, 1}, false).front();
 }
 
 }  // namespace stepscope::timeline

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,9 @@ struct HostTime {
 // What the host ran in the windows, by self time, largest first: the innermost frame of the engine's or the model's
 // own code; in a trace without stacks, the innermost operator. Windows of one thread must not overlap.
 std::vector<HostTime> HostTimeIn(const Timeline& timeline, const std::vector<Window>& windows);
+
+// The same for several sets of windows, in one pass over the frames.
+std::vector<std::vector<HostTime>> HostTimeInEach(const Timeline& timeline, std::span<const std::vector<Window>> sets);
 
 // The same by operator, whether there are stacks or not.
 std::vector<HostTime> OperatorTimeIn(const Timeline& timeline, const std::vector<Window>& windows);

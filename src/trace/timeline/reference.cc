@@ -120,7 +120,8 @@ bool IsCopy(const Kernel& kernel) {
 std::vector<Row> InLaunchOrder(const Timeline& timeline, const Step& step) {
   std::vector<Row> order = step.events;
   const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
-  std::stable_sort(order.begin(), order.end(), [&](Row a, Row b) { return gpu[a].call < gpu[b].call; });
+  const auto earlier = [&](Row a, Row b) { return gpu[a].call < gpu[b].call; };
+  if (!std::is_sorted(order.begin(), order.end(), earlier)) std::stable_sort(order.begin(), order.end(), earlier);
   return order;
 }
 

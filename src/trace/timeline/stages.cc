@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace stepscope::timeline {
+namespace {
+
+template <typename Visit>
+void ForEachList(const model::Trace& trace, Visit visit) {
+  visit(trace.gpu);
+  visit(trace.calls);
+  for (const model::Thread& thread : trace.threads) {
+    visit(thread.frames);
+    visit(thread.operators);
+    visit(thread.annotations);
+  }
+}
+
+}  // namespace
 
 std::vector<StageSteps> StepsByStage(const Timeline& timeline) {
   std::vector<StageSteps> stages;
@@ -24,21 +38,21 @@ CategoryTimes TimeByCategory(const Timeline& timeline, const std::vector<Row>& e
   return times;
 }
 
-std::pair<Nanos, Nanos> Extent(const model::Trace& trace) {
+Nanos Origin(const model::Trace& trace) {
   Nanos start = INT64_MAX;
-  Nanos end = INT64_MIN;
-  const auto add = [&](const auto& spans) {
+  ForEachList(trace, [&](const auto& spans) {
     if (!spans.empty()) start = std::min(start, spans.front().start);
+  });
+  return start == INT64_MAX ? 0 : start;
+}
+
+std::pair<Nanos, Nanos> Extent(const model::Trace& trace) {
+  const Nanos start = Origin(trace);
+  Nanos end = start;
+  ForEachList(trace, [&](const auto& spans) {
     for (const model::Span& span : spans) end = std::max(end, span.end());
-  };
-  add(trace.gpu);
-  add(trace.calls);
-  for (const model::Thread& thread : trace.threads) {
-    add(thread.frames);
-    add(thread.operators);
-    add(thread.annotations);
-  }
-  return start <= end ? std::pair(start, end) : std::pair<Nanos, Nanos>(0, 0);
+  });
+  return {start, end};
 }
 
 }  // namespace stepscope::timeline

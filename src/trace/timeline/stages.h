@@ -19,6 +19,8 @@ std::vector<StageSteps> StepsByStage(const Timeline& timeline);
 using CategoryTimes = std::array<Nanos, catalog::kCategoryCount>;
 CategoryTimes TimeByCategory(const Timeline& timeline, const std::vector<Row>& events);
 
+// The first start of anything in the trace. Unlike Extent, it reads only the first of each list.
+Nanos Origin(const model::Trace& trace);
 // From the first start to the last end of anything in the trace.
 std::pair<Nanos, Nanos> Extent(const model::Trace& trace);
 
