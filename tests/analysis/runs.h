@@ -21,7 +21,8 @@ inline synth::Options SmallRun(int tensor = 1, int steps = 5) {
 
 template <typename Reduce>
 auto ReadPath(const std::filesystem::path& path, Reduce reduce, const catalog::Catalog& catalog = BuiltIn()) {
-  return runs::ReadRun({.paths = {path}, .threads = 1}, catalog, reduce);
+  Progress progress;
+  return runs::ReadRun({.paths = {path}, .threads = 1}, catalog, progress, reduce);
 }
 
 template <typename Reduce>

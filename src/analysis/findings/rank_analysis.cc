@@ -1,22 +1,23 @@
 #include "analysis/findings/rank_analysis.h"
 
+#include "base/core/parallel.h"
+
 namespace stepscope::findings {
 
 const engines::Advice& RankAnalysis::advice() const {
-  static const engines::Advice kNone;
-  return engine != nullptr ? engine->advice : kNone;
+  return (engine != nullptr ? *engine : engines::UnknownEngine()).advice;
 }
 
 RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Catalog& catalog) {
-  return {.engine = timeline.engine,
-          .engine_evidence = timeline.engine_evidence,
-          .tables = kernels::MakeTables(timeline, catalog),
-          .steps = steps::DescribeSteps(timeline),
-          .idle = steps::ExplainIdleTime(timeline),
-          .ranges = steps::MeasureRanges(timeline),
-          .layers = layers::FindLayers(timeline),
-          .roofline = roofline::Measure(timeline, catalog),
-          .digest = ranks::MakeDigest(timeline, catalog)};
+  RankAnalysis rank{.engine = timeline.engine, .engine_evidence = timeline.engine_evidence};
+  InParallel(
+      timeline.threads,
+      {[&] { rank.idle = steps::ExplainIdleTime(timeline); },
+       [&] { rank.tables = kernels::MakeTables(timeline, catalog); },
+       [&] { rank.layers = layers::FindLayers(timeline); }, [&] { rank.digest = ranks::MakeDigest(timeline, catalog); },
+       [&] { rank.roofline = roofline::Measure(timeline, catalog); },
+       [&] { rank.ranges = steps::MeasureRanges(timeline); }, [&] { rank.steps = steps::DescribeSteps(timeline); }});
+  return rank;
 }
 
 }  // namespace stepscope::findings

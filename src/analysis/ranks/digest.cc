@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -25,17 +24,6 @@ constexpr Nanos kLongQueued = Nanos{1} << 60;
 Nanos SinceEpoch(const model::Trace& trace, Nanos time) {
   const auto bounded = [](Nanos value) { return std::clamp<Nanos>(value, -(Nanos{1} << 57), Nanos{7} << 58); };
   return bounded(trace.metadata.base_time) + bounded(time);
-}
-
-// Empty for a list that the profiler abridged.
-std::vector<int> ParseRanks(std::string_view text) {
-  std::vector<int> ranks;
-  if (text.size() < 3) return ranks;
-  for (const std::string_view part : Split(text.substr(1, text.size() - 2), ',')) {
-    const std::string_view word = Trim(part);
-    if (std::from_chars(word.data(), word.data() + word.size(), ranks.emplace_back()).ec != std::errc()) return {};
-  }
-  return ranks;
 }
 
 class Digester {
@@ -104,7 +92,7 @@ class Digester {
     Digest::Kind kind{.kernel = work.kernel,
                       .signature = std::string(operation.empty() ? name : operation),
                       .group = std::string(trace_[arguments.group]),
-                      .ranks = ParseRanks(trace_[arguments.ranks])};
+                      .ranks = trace_.RanksOf(arguments)};
     // The search starts past "void (", which an anonymous namespace puts before the name.
     const std::string_view own = name.substr(0, name.find_first_of("<(", std::string_view("void (").size()));
     if (const auto type = catalog_.FindCollectiveType({operation, own, source.inner_operator, source.outer_operator})) {
@@ -194,11 +182,6 @@ std::vector<bool> IncompleteSteps(const Timeline& timeline) {
 
 Digest MakeDigest(const Timeline& timeline, const catalog::Catalog& catalog) {
   return Digester(timeline, catalog).Make();
-}
-
-Digest MakeDigest(const Timeline& timeline) {
-  static const catalog::Catalog kBuiltIn = catalog::Catalog::Load();
-  return MakeDigest(timeline, kBuiltIn);
 }
 
 }  // namespace stepscope::ranks

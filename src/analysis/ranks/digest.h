@@ -70,7 +70,5 @@ std::vector<bool> IncompleteSteps(const timeline::Timeline& timeline);
 
 // Takes time in proportion to the trace's events.
 Digest MakeDigest(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
-// With the built-in catalogue alone.
-Digest MakeDigest(const timeline::Timeline& timeline);
 
 }  // namespace stepscope::ranks

@@ -48,7 +48,7 @@ const Operation* CallFinder::Read(const timeline::CallTree::Node& node) {
   std::optional<Operation>& operation = entry->second;
   const timeline::CallTree& tree = timeline_.tree;
   if (const Signature* signature = fresh ? catalog_.FindSignature(tree.Text(node.name)) : nullptr) {
-    auto shape = ShapeOf(*signature, ParseTensors(tree.Text(dims), tree.Text(types), tree.Text(values)));
+    auto shape = ShapeOf(*signature, tree.TensorsOf(node));
     if (shape) operation = {tree.Text(node.name), std::move(*shape)};
   }
   return operation ? &*operation : nullptr;

@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "analysis/roofline/roofline.h"
-#include "analysis/roofline/tensors.h"
 #include "knowledge/catalog/operators.h"
+#include "trace/model/tensors.h"
 
 // From an operator's arguments to the least work that one call must do.
 namespace stepscope::roofline {
+
+using model::Tensor;
 
 using catalog::Layout;
 using catalog::Signature;

@@ -27,7 +27,7 @@ constexpr Nanos kLeastClockOffset = 50'000;
 Parts ReadParts(const runs::Request& request, const catalog::Catalog& catalog, const Selection& selection, Spool& spool,
                 Progress& progress) {
   auto run = runs::ReadRun(request, catalog, progress, [&](const timeline::Timeline& timeline) {
-    return std::pair(MakeExtract(timeline, selection, spool), ranks::MakeDigest(timeline));
+    return std::pair(MakeExtract(timeline, selection, spool), ranks::MakeDigest(timeline, catalog));
   });
   Parts all{.warnings = std::move(run.warnings)};
   ranks::Traces digests;

@@ -36,7 +36,7 @@ class CallTree {
   std::size_t size() const { return nodes_.size(); }
   model::NameId Intern(std::string_view text) { return names_.Intern(text); }
   std::string_view Text(model::NameId id) const { return names_[id]; }
-  std::vector<model::Tensor> TensorsOf(Row node) const { return model::TensorsOf(nodes_[node].inputs, names_); }
+  std::vector<model::Tensor> TensorsOf(const Node& node) const { return model::TensorsOf(node.inputs, names_); }
   // The innermost node of the stack that has the role, or kNoRow.
   Row Innermost(Row stack, Role role) const;
 

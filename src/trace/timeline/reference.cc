@@ -28,7 +28,7 @@ std::optional<std::int64_t> GraphSize(const Timeline& timeline, const model::Cal
     for (Row row = launch.stack; row != kNoRow; row = timeline.tree[row].parent) {
       const std::string_view name = timeline.tree.Text(timeline.tree[row].name);
       if (name != "aten::mm" && name != "aten::linear") continue;
-      const std::vector<model::Tensor> tensors = timeline.tree.TensorsOf(row);
+      const std::vector<model::Tensor> tensors = timeline.tree.TensorsOf(timeline.tree[row]);
       return tensors.empty() || tensors[0].dims.empty() ? std::nullopt : std::optional(tensors[0].dims[0]);
     }
   }
