@@ -12,6 +12,11 @@ TEST(Markdown, UsersTextStaysText) {
             "\\# \\[x\\](y) \\_a_b\n\n|Kernel|\n|---|\n|a\\|\\`&lt;b\\>\\\\n|\n|`f<int>`|\n");
 }
 
+TEST(PlainText, WrapsAtSpacesOnly) {
+  EXPECT_THAT(Wrap("ab cd é --a-long-flag f", 7), testing::ElementsAre("ab cd é", "--a-long-flag", "f"));
+  EXPECT_THAT(Wrap("", 7), testing::ElementsAre(""));
+}
+
 TEST(PlainText, TablesFitTheTerminal) {
   const Table table{{{"Kernel", Column::kName}, {"Time", Column::kNumber}, {"Site", Column::kName}},
                     {{std::string(200, 'k'), "1.00 ms", std::string(200, 's')}}};

@@ -2,6 +2,7 @@
 
 #include "app/cli/syntax.h"
 #include "base/core/text.h"
+#include "base/render/document.h"
 
 namespace stepscope::cli {
 namespace {
@@ -11,19 +12,7 @@ constexpr std::size_t kNarrowest = 40;
 
 // Goes on from column `indent`, and indents further lines as far.
 std::string WrapHelp(std::string_view text, std::size_t indent, std::size_t width) {
-  std::string out;
-  std::size_t column = indent;
-  for (const std::string_view word : Split(text, ' ')) {
-    if (word.empty()) continue;
-    if (column > indent) {
-      const bool fits = column + 1 + word.size() <= width;
-      out += fits ? " " : "\n" + std::string(indent, ' ');
-      column = fits ? column + 1 : indent;
-    }
-    out += word;
-    column += word.size();
-  }
-  return out + '\n';
+  return Join(render::Wrap(text, width - indent), '\n' + std::string(indent, ' ')) + '\n';
 }
 
 std::string HelpRow(const std::string& term, const std::string& text, std::size_t column, std::size_t width) {

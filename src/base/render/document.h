@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -52,6 +53,9 @@ struct TerminalStyle {
   std::size_t width = 0;  // 0 is no limit.
   bool colour = false;
 };
+
+// Breaks at spaces only, so that a long flag or path can still be copied. There is always a line.
+std::vector<std::string> Wrap(std::string_view text, std::size_t width);
 
 std::string ToText(const Document& document, TerminalStyle style);
 std::string ToMarkdown(const Document& document);

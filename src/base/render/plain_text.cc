@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/core/text.h"
 #include "base/render/document.h"
@@ -13,17 +12,6 @@ constexpr std::size_t kProseWidth = 120;
 constexpr std::size_t kWidestCell = 72;
 constexpr std::size_t kNarrowestCell = 18;
 constexpr std::size_t kColumnGap = 2;
-
-// Breaks at spaces only, so that a long flag or path can still be copied.
-std::vector<std::string> Wrap(std::string_view text, std::size_t width) {
-  std::vector<std::string> lines(1);
-  for (const std::string_view word : Split(text, ' ')) {
-    if (!lines.back().empty() && DisplayWidth(lines.back()) + 1 + DisplayWidth(word) > width) lines.emplace_back();
-    if (!lines.back().empty()) lines.back() += ' ';
-    lines.back() += word;
-  }
-  return lines;
-}
 
 std::string Padded(const std::string& text, std::size_t width, bool right) {
   const std::string fill(width - std::min(width, DisplayWidth(text)), ' ');
@@ -158,6 +146,16 @@ class TextWriter {
 };
 
 }  // namespace
+
+std::vector<std::string> Wrap(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines(1);
+  for (const std::string_view word : Split(text, ' ')) {
+    if (!lines.back().empty() && DisplayWidth(lines.back()) + 1 + DisplayWidth(word) > width) lines.emplace_back();
+    if (!lines.back().empty()) lines.back() += ' ';
+    lines.back() += word;
+  }
+  return lines;
+}
 
 std::string ToText(const Document& document, TerminalStyle style) {
   std::string out;
