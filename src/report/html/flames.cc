@@ -1,6 +1,7 @@
-#include <algorithm>
 #include <map>
+#include <optional>
 #include <tuple>
+#include <vector>
 
 #include "base/core/text.h"
 #include "report/html/detail.h"
@@ -10,64 +11,80 @@ namespace {
 
 constexpr std::size_t kMostFlameNodes = 4000;
 
-using Path = std::vector<NameId>;
-
 class FlameBuilder {
  public:
-  void Add(const Path& path, NameId kernel, catalog::Category category, Nanos time) {
-    Row parent = kNoRow;
-    for (const NameId name : path) parent = Child({parent, name, std::nullopt, time});
-    Child({parent, kernel, category, time});
+  Row Child(Row parent, NameId name, std::optional<catalog::Category> category = {}) {
+    const auto [entry, is_new] = rows_.try_emplace({parent, name, category}, nodes_.size());
+    if (is_new) nodes_.push_back({parent, name, category});
+    return entry->second;
+  }
+
+  // Only the kernel is given the time, so that the cost does not grow with the depth of `caller`.
+  void Add(Row caller, NameId operation, NameId kernel, catalog::Category category, Nanos time) {
+    const Row leaf = Child(operation == NameId::kNone ? caller : Child(caller, operation), kernel, category);
+    nodes_[leaf].total += time;
   }
 
   std::vector<FlameNode> Finish() {
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+      if (node->parent != kNoRow) nodes_[node->parent].total += node->total;
+    }
     Prune(nodes_, kMostFlameNodes);
     return std::move(nodes_);
   }
 
  private:
-  Row Child(const FlameNode& node) {
-    const auto [entry, is_new] = rows_.try_emplace({node.parent, node.name, node.category}, nodes_.size());
-    if (is_new) {
-      nodes_.push_back(node);
-    } else {
-      nodes_[entry->second].total += node.total;
-    }
-    return entry->second;
-  }
-
   std::vector<FlameNode> nodes_;
   std::map<std::tuple<Row, NameId, std::optional<catalog::Category>>, Row> rows_;
 };
 
-Path ModulePath(const timeline::Source& source, timeline::CallTree& names) {
-  Path path;
-  if (source.module.empty()) {
-    path.push_back(names.Intern("(no module known)"));
-  } else {
-    for (const std::string_view type : Split(source.module, '/')) path.push_back(names.Intern(type));
-  }
-  if (!source.inner_operator.empty()) path.push_back(names.Intern(source.inner_operator));
-  return path;
-}
+// Both graphs of one stage.
+class StageFlameBuilder {
+ public:
+  StageFlameBuilder(const timeline::CallTree& stacks, timeline::CallTree& names)
+      : stacks_(stacks), names_(names), node_of_stack_(stacks.size()) {}
 
-// Modules are left to the other graph: their numbers would part the layers.
-Path StackPath(const timeline::CallTree& tree, Row stack, const timeline::Source& source, timeline::CallTree& names,
-               model::PerName<NameId>& locations) {
-  Path path;
-  for (Row row = stack; row != kNoRow; row = tree[row].parent) {
-    const NameId frame = tree[row].name;
-    if (tree[row].role == timeline::Role::kOwn)
-      path.push_back(locations.Get(frame, [&] { return names.Intern(timeline::Location(tree.Text(frame))); }));
+  void Add(const timeline::Kernel& kernel, const timeline::Source& source, Row stack, Nanos time) {
+    const NameId label = names_.Intern(kernel.label);
+    const NameId operation = names_.Intern(source.inner_operator);
+    by_module_.Add(ModuleNode(source), operation, label, kernel.category, time);
+    const Row caller = StackNode(stack);
+    by_stack_.Add(caller == kNoRow ? StacklessNode(source) : caller, operation, label, kernel.category, time);
   }
-  if (path.empty()) {
-    if (!source.location.empty()) path.push_back(names.Intern(source.location));
-    path.push_back(names.Intern("(no stack known)"));
+
+  StageFlames Finish(Stage stage) { return {stage, by_module_.Finish(), by_stack_.Finish()}; }
+
+ private:
+  Row ModuleNode(const timeline::Source& source) {
+    Row node = kNoRow;
+    for (const std::string_view type : Split(source.module.empty() ? "(no module known)" : source.module, '/'))
+      node = by_module_.Child(node, names_.Intern(type));
+    return node;
   }
-  std::reverse(path.begin(), path.end());
-  if (!source.inner_operator.empty()) path.push_back(names.Intern(source.inner_operator));
-  return path;
-}
+
+  // Modules are left to the other graph: their numbers would part the layers.
+  Row StackNode(Row stack) {
+    if (stack == kNoRow) return kNoRow;
+    std::optional<Row>& known = node_of_stack_[stack];
+    if (known) return *known;
+    const timeline::CallTree::Node& frame = stacks_[stack];
+    known = StackNode(frame.parent);
+    if (frame.role != timeline::Role::kOwn) return *known;
+    const auto locate = [&] { return names_.Intern(timeline::Location(stacks_.Text(frame.name))); };
+    return known.emplace(by_stack_.Child(*known, locations_.Get(frame.name, locate)));
+  }
+
+  Row StacklessNode(const timeline::Source& source) {
+    const Row root = by_stack_.Child(kNoRow, names_.Intern("(no stack known)"));
+    return source.location.empty() ? root : by_stack_.Child(root, names_.Intern(source.location));
+  }
+
+  const timeline::CallTree& stacks_;
+  timeline::CallTree& names_;
+  std::vector<std::optional<Row>> node_of_stack_;
+  model::PerName<NameId> locations_;
+  FlameBuilder by_module_, by_stack_;
+};
 
 }  // namespace
 
@@ -78,18 +95,13 @@ void AddFlames(const timeline::Timeline& timeline, Detail& detail) {
     const Stage stage = work.step == kNoRow ? Stage::kOther : timeline.steps[work.step].load.stage;
     times[stage][{work.kernel, work.source, work.stack}] += timeline.trace->gpu[row].duration;
   }
-  model::PerName<NameId> locations;
   for (const auto& [stage, launches] : times) {
-    FlameBuilder by_module, by_stack;
+    StageFlameBuilder builder(timeline.tree, detail.tree);
     for (const auto& [key, time] : launches) {
-      const timeline::Kernel& kernel = timeline.kernels[std::get<0>(key)];
-      const timeline::Source& source = timeline.sources[std::get<1>(key)];
-      const NameId label = detail.tree.Intern(kernel.label);
-      by_module.Add(ModulePath(source, detail.tree), label, kernel.category, time);
-      by_stack.Add(StackPath(timeline.tree, std::get<2>(key), source, detail.tree, locations), label, kernel.category,
-                   time);
+      const auto [kernel, source, stack] = key;
+      builder.Add(timeline.kernels[kernel], timeline.sources[source], stack, time);
     }
-    detail.flames.push_back({stage, by_module.Finish(), by_stack.Finish()});
+    detail.flames.push_back(builder.Finish(stage));
   }
 }
 
