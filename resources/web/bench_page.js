@@ -41,7 +41,7 @@ function benchPage(data) {
   const latency = (title, field) => numberColumn(title, field, milliseconds);
   return {
     title: first.model ?? 'Serving benchmark',
-    head: facts([['Engine', ENGINE_TITLES[first.engine] ?? first.engine ?? 'not known'], ['Backend', first.backend], ['Tag', first.tag],
+    head: facts([['Engine', data.engine_names[first.engine] ?? first.engine ?? 'not known'], ['Backend', first.backend], ['Tag', first.tag],
                  ['Prompts', `${first.num_prompts}, ${first.dataset_name}${lengths}`], ['Request rate', first.request_rate ? `${first.request_rate} a second` : 'no limit']], 'tiles'),
     sections: [
       section('findings', runs.length > 1 ? 'At the highest throughput' : 'Result', facts([

@@ -108,16 +108,20 @@ function heatMap(label, rows, columnTitle, columnName, {format = duration, span 
   const box = {left: 68, right: 68 + width * columns, top: 2, bottom: 2 + height * rows.length};
   const node = svg('svg', {class: 'chart heat', viewBox: `0 0 ${CHART_WIDTH} ${box.bottom + 22}`, role: 'group', 'aria-label': label});
   const text = (x, y, anchor, content, kind) => node.append(svg('text', {x, y, 'text-anchor': anchor, class: kind}, content));
+  // Cells narrower than a pixel share it, and it shows a marked one, or else the largest.
+  const together = Math.ceil(1 / width);
+  const weight = (cell) => (cell?.marked ? Infinity : cell?.value ?? -Infinity);
   rows.forEach((row, r) => {
     const y = box.top + r * height;
     text(box.left - 8, y + height / 2 + 4, 'end', row.title);
-    row.cells.forEach((cell, c) => {
-      if (cell?.value == null) return;
+    for (let c = 0; c < row.cells.length; c += together) {
+      const cell = row.cells.slice(c, c + together).reduce((a, b) => (weight(b) > weight(a) ? b : a));
+      if (cell?.value == null) continue;
       const [x, level] = [box.left + c * width, (cell.value - low) / (high - low || 1)];
-      node.append(svg('rect', {x, y, width: width - (width > 6), height: height - 1, fill: heatColour(level)}));
+      node.append(svg('rect', {x, y, width: width * together - (width > 6), height: height - 1, fill: heatColour(level)}));
       const content = (cell.marked ? '▲' : '') + (width >= 58 ? format(cell.value) : '');
       if (content) text(x + width / 2, y + height / 2 + 3, 'middle', content, level > 0.58 ? 'on-dark' : 'on-light');
-    });
+    }
   });
   text(box.left - 8, box.bottom + 15, 'end', columnTitle);
   for (let c = 0; c < columns; c += Math.ceil(30 / width)) text(box.left + (c + 0.5) * width, box.bottom + 15, 'middle', columnName(c));

@@ -1,14 +1,13 @@
-// Reads the flat lists that src/page/detail_json.cc writes.
+// Reads the flat lists that src/report/html/detail_json.cc writes.
 
-const ROLES = ['hidden', 'shared', 'own', 'module', 'operator'];
 const DEEPEST_LANE = 28;
 
 function readOrigin(detail, row) {
   const [name, label, operator, module, location, stack, category, attribution, inGraph, shapesApply] =
     detail.origins.slice(row * 10, row * 10 + 10);
-  const {names} = detail;
+  const {names, terms} = detail;
   return {name: names[name], label: names[label], operator: names[operator], module: names[module],
-          location: names[location], stack, category: detail.categories[category], attribution, inGraph, shapesApply};
+          location: names[location], stack, category: terms[category], attribution: terms[attribution], inGraph, shapesApply};
 }
 
 // Innermost first.
@@ -16,7 +15,7 @@ function readStack(detail, row) {
   const frames = [];
   while (row >= 0) {
     const [parent, name, role, dims, types] = detail.stacks.slice(row * 5, row * 5 + 5);
-    frames.push({name: detail.names[name], role: ROLES[role], dims: detail.names[dims], types: detail.names[types]});
+    frames.push({name: detail.names[name], role: detail.terms[role], dims: detail.names[dims], types: detail.names[types]});
     row = parent;
   }
   return frames;
@@ -35,7 +34,7 @@ function readBars(detail, lane) {
       bars.push({start, end, name: count > 1 ? `${count} kernels` : origin.label, fill: origin.category, origin, count,
                  queued: flat[i + 4], faint: !flat[i + 5]});
     } else if (lane.kind === 'idle') {
-      bars.push({start, end, name: fillTitle(CAUSES[what]), fill: CAUSES[what]});
+      bars.push({start, end, name: fillTitle(detail.terms[what]), fill: detail.terms[what]});
     } else {
       bars.push({start, end, name: detail.names[what]});
     }
@@ -77,7 +76,7 @@ function readFlame(detail, flat) {
   const nodes = [];
   for (let i = 0; i < flat.length; i += 4) {
     const parent = nodes[flat[i]] ?? root;
-    const node = {name: detail.names[flat[i + 1]], category: detail.categories[flat[i + 2]], total: flat[i + 3], parent, children: []};
+    const node = {name: detail.names[flat[i + 1]], category: detail.terms[flat[i + 2]], total: flat[i + 3], parent, children: []};
     nodes.push(node);
     parent.children.push(node);
   }

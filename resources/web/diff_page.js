@@ -1,24 +1,15 @@
 // The page of diff: before and after, per step.
 
-const VERDICTS = {slower: '▲ slower', faster: '▼ faster', within_noise: 'within noise', too_few_steps: 'too few steps', not_compared: 'not compared'};
-const verdictTag = (verdict) => el('span', {class: `verdict ${verdict}`}, VERDICTS[verdict] ?? verdict);
+const VERDICTS = {slower: '▲ slower', faster: '▼ faster'};
+const verdictTag = (verdict) => el('span', {class: `verdict ${verdict}`}, VERDICTS[verdict] ?? words(verdict));
 
-function changeTable(label, first, rows, last = [], options = {}) {
+function changeTable(data, label, name, rows, options = {}) {
   const most = largest(rows.flatMap((row) => [row.before_ns, row.after_ns])) || 1;
   const bar = (y, name, time) => svg('rect', {y, height: 7, width: (140 * Math.max(time, 0)) / most, fill: svgFill(name)});
   const bars = (_, row) => svg('svg', {width: 140, height: 16, 'aria-hidden': 'true'}, bar(0, 'before', row.before_ns), bar(9, 'after', row.after_ns));
-  return table(label, [
-    ...first, {...numberColumn('Before, after', (row) => Math.max(row.before_ns, row.after_ns), bars)},
-    timeColumn('Before', 'before_ns'), timeColumn('After', 'after_ns'), numberColumn('Change', 'delta_ns', signed(duration)),
-    numberColumn('%', (row) => (row.before_ns > 0 ? row.delta_ns / row.before_ns : null), signed(percent)),
-    numberColumn('Noise', 'noise_ns', (noise) => `±${duration(noise)}`),
-    textColumn('Verdict', (row) => (row.delta_ns === 0 ? 'same' : row.verdict), verdictTag), ...last,
-  ], rows, options);
-}
-
-function describeLoad(load) {
-  const parts = [load.speculative && 'speculative', load.batch != null && `batch ${load.batch}`, load.tokens != null && counted(load.tokens, 'token')];
-  return parts.filter(Boolean).join(', ') || 'All steps';
+  const columns = declaredColumns(data, name);
+  columns.splice(columns.findIndex(({key}) => key === 'before_ns'), 0, numberColumn('Before, after', (row) => Math.max(row.before_ns, row.after_ns), bars));
+  return table(label, columns, rows, options);
 }
 
 // Every step of the commonest load on both sides, so that the change can be seen against the spread.
@@ -26,7 +17,7 @@ function spanPlot(load) {
   const sides = [load.before_spans_ns, load.after_spans_ns].map((spans) => spans.slice(0, 1000));
   const count = largest(sides.map((spans) => spans.length));
   const {node, x, y} = plot('Each step’s span', CHART_WIDTH, 220,
-    {title: `Steps in order (${describeLoad(load).toLowerCase()})`, low: 0.5, high: count + 0.5,
+    {title: `Steps in order (${load.load || 'all steps'})`, low: 0.5, high: count + 0.5,
      ticks: roundTicks(1, count, 10).ticks.filter(Number.isInteger)},
     {title: 'Span', low: 0, high: largest(sides.flat()) * 1.1 || 1, format: duration});
   sides.forEach((spans, side) => spans.forEach((span, i) =>
@@ -34,41 +25,33 @@ function spanPlot(load) {
   return el('figure', null, node, legend(markerKey(0, 'before'), markerKey(1, 'after')));
 }
 
-function kernelFate(row) {
-  if (row.status === 'replaced') return `replaces ${row.replaces.map((old) => old.label).join(', ')}`;
-  if (row.status !== 'kept') return row.status;
-  const moved = Math.abs(row.after_launches - row.before_launches) > Math.max(0.5, row.before_launches / 20);
-  return moved ? `launches ${figure(row.before_launches)} to ${figure(row.after_launches)}` : null;
-}
-
-function stageChange(stage) {
-  const loads = table('Loads', [
-    textColumn('Load', describeLoad), numberColumn('Steps before', (load) => load.before_spans_ns.length + (load.before_spans_ns_left_out ?? 0)),
-    numberColumn('Steps after', (load) => load.after_spans_ns.length + (load.after_spans_ns_left_out ?? 0)),
-    timeColumn('Before', 'before_step_ns'), timeColumn('After', 'after_step_ns'), textColumn('Verdict', 'verdict', verdictTag)], stage.loads);
+function stageChange(data, stage) {
+  // A load that only one run has shows its time there, and no change.
+  const alone = (load) => ({load: load.load, steps: load.steps, before_ns: load.before_step_ns, after_ns: load.after_step_ns, judged: load.verdict});
+  const loads = changeTable(data, 'Loads', 'load_changes', stage.loads.map((load) => (load.verdict === 'not_compared' ? alone(load) : load)));
   if (!stage.step) return [absent(stage.summary), stage.loads.length > 0 && loads];
-  const times = [['Step', stage.step], ['GPU busy', stage.busy], ['Idle in the step', stage.idle], ['Idle between steps', stage.between]];
   const [commonest] = stage.loads.filter((load) => load.verdict !== 'not_compared').sort((a, b) => b.after_spans_ns.length - a.after_spans_ns.length);
   return [
     note(`Per step, from ${counted(stage.before_steps, 'step')} before and ${stage.after_steps} after, of like batch size and tokens.`),
     legend(keyed('before'), keyed('after')),
-    changeTable('Times', [textColumn('Time', 'title')], times.filter(([, change]) => change).map(([title, change]) => ({title, ...change}))),
+    changeTable(data, 'Times', 'time_changes', stage.times ?? []),
     commonest?.after_spans_ns.length > 1 && spanPlot(commonest),
-    stage.categories.length > 0 && [heading('Categories'), changeTable('Categories', [categoryColumn()], stage.categories)],
+    stage.categories.length > 0 && [heading('Categories'), changeTable(data, 'Categories', 'category_changes', stage.categories)],
     heading('Kernels'),
     stage.kernels.length === 0 ? absent('No kernel is above --min-share.') : changeTable(
-      'Kernels', [nameColumn('Kernel', 'label')], stage.kernels, [proseColumn('Note', kernelFate)],
+      data, 'Kernels', 'kernel_changes', stage.kernels,
       {leftOut: stage.kernels_left_out, alsoSearch: (row) => `${row.name} ${row.category} ${row.module ?? ''}`,
-       details: (row) => facts([['Name', code(row.name)], ['Category', keyed(row.category)], ['Module', code(row.module)], ['Operator', code(row.operator)]])}),
+       details: (row) => facts([['Name', code(row.name)], ['Category', keyed(row.category)], ['Module', code(row.module)], ['Operator', code(row.operator)],
+                                ['Replaces', code(row.replaces.map((old) => old.label).join(', '))]])}),
     stage.operators.length > 0 && el('details', null, el('summary', null, 'By module and operator'),
-      changeTable('Operators', [nameColumn('Module', (row) => moduleTail(row.module)), nameColumn('Operator', 'operator')], stage.operators)),
+      changeTable(data, 'Operators', 'operator_changes', stage.operators)),
     stage.loads.length > 1 && el('details', null, el('summary', null, 'By load'), loads),
   ];
 }
 
 function diffPage(data) {
   const side = (run) => [code(run.path), el('div', {class: 'note'}, [
-    ENGINE_TITLES[run.engine] ?? run.engine, run.device, run.ranks > 1 && `rank ${run.rank} of ${run.ranks}`, run.synthetic && 'synthetic'].filter(Boolean).join(', '))];
+    data.engine_names[run.engine] ?? run.engine, run.device, run.ranks > 1 && `rank ${run.rank} of ${run.ranks}`, run.synthetic && 'synthetic'].filter(Boolean).join(', '))];
   const card = (stage, i) => el('li', null,
     el('div', {class: 'saving'}, el('b', null, signed(percent)(stage.change)), verdictTag(stage.verdict)),
     el('div', null, el('h3', null, stageTitle(stage.stage)), el('p', null, stage.summary)),
@@ -82,14 +65,11 @@ function diffPage(data) {
         data.gate && el('p', {class: data.gate.state === 'passed' ? 'absent' : 'warning'}, el('b', null, `Gate ${words(data.gate.state)}. `), data.gate.message),
         data.stages.length === 0 ? absent('The runs have no steps to compare.') : el('ol', {class: 'findings'}, data.stages.map(card)),
         data.caveats.map((text) => note('Note: ', text))),
-      ...data.stages.map((stage, i) => section(`stage-${i}`, stageTitle(stage.stage), stageChange(stage))),
-      section('ranks', 'Ranks', data.ranks.length === 0 ? absent('The runs do not have several ranks in common.') : changeTable(
-        'Ranks', [textColumn('Stage', 'stage'), numberColumn('Rank', 'rank')], data.ranks,
-        [numberColumn('Compute', (row) => row.after_compute_ns / row.before_compute_ns - 1, signed(percent))])),
+      ...data.stages.map((stage, i) => section(`stage-${i}`, stageTitle(stage.stage), stageChange(data, stage))),
+      section('ranks', 'Ranks', data.ranks.length === 0 ? absent('The runs do not have several ranks in common.') : changeTable(data, 'Ranks', 'rank_changes', data.ranks)),
       section('arguments', 'Server arguments',
         !settings ? absent('Not known: both runs need a server_args.json.') : settings.length === 0 ? absent('No differences.')
-          : table('Arguments', [nameColumn('Argument', 'key'), nameColumn('Before', (row) => row.before ?? '(not set)'),
-                                nameColumn('After', (row) => row.after ?? '(not set)')], settings)),
+          : table('Arguments', declaredColumns(data, 'arguments'), settings)),
     ],
   };
 }

@@ -1,7 +1,7 @@
 // What the timeline says of the selected bar.
 
-const ATTRIBUTIONS = [null, 'its own launch', 'its position in a captured graph', 'alignment with a mapping trace',
-                      'its name alone, in a mapping trace'];
+const ATTRIBUTIONS = {launch: 'its own launch', position: 'its position in a captured graph', alignment: 'alignment with a mapping trace',
+                      name: 'its name alone, in a mapping trace'};
 const CAUSE_MEANINGS = {
   host: 'No stream was busy, and the host had not yet made the next launch.',
   sync: 'No stream was busy. The host had been waiting for the device, so nothing was queued.',

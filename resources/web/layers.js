@@ -7,25 +7,23 @@ function layersSection({data, scope, explain}) {
   const ranks = data.traces.filter((trace) => layersOf(trace.explain));
   const map = (field) => heatMap('Time of each layer', ranks.map((trace) => {
     const stage = layersOf(trace.explain);
+    const outliers = new Map(stage.outliers.map((outlier) => [outlier.layer, outlier]));
     const cell = (layer, index) => {
-      const slow = stage.outliers.find((outlier) => outlier.layer === index);
+      const slow = outliers.get(index);
       return {value: layer[field], marked: Boolean(slow), lines: [stage.kinds[layer.kind]?.name, slow && `${slow.ratio.toFixed(2)} times its kind`]};
     };
     return {title: `Rank ${trace.rank}`, cells: stage.layers.map(cell)};
   }), 'Layer', String);
   const oneLayer = (kind) => el('details', null,
     el('summary', null, `One layer of ${kind.name}: ${duration(kind.time_ns)}, ${counted(kind.layers.length, 'such layer')}`),
-    table('Layer kernels', [numberColumn('#', 'order'), nameColumn('Kernel', 'label'), categoryColumn(), timeColumn('Time', 'time_ns'),
-                            nameColumn('Module', 'module')], kind.kernels.map((kernel, i) => ({...kernel, order: i + 1})), {minor: () => false}));
+    table('Layer kernels', declaredColumns(data, 'layer_kernels'), kind.kernels, {minor: () => false}));
   const communicates = own.layers.some((layer) => layer.compute_ns !== layer.time_ns);
   return [
     note(`${counted(own.count, 'layer')} take ${duration(own.pass_ns)}, as the median of ${own.passes === 1 ? '1 pass' : `${own.passes} passes`}. `,
          own.outliers.length === 0 ? 'None is slow for its kind. ' : '▲ is slow for its kind. ', explain.layers.reason),
     communicates ? switchable('Measure', [['compute_ns', 'Without communication'], ['time_ns', 'All kernels']], map) : map('time_ns'),
-    own.outliers.length > 0 && table('Slow layers', [
-      numberColumn('Slow layer', 'layer'), numberColumn('Ratio', 'ratio', (ratio) => `${ratio.toFixed(2)}×`), timeColumn('Excess', 'excess_ns'),
-      nameColumn('Kernel that adds most', (row) => row.kernel.label), timeColumn('Its time', (row) => row.kernel.time_ns),
-      timeColumn('Usual', (row) => row.kernel.usual_ns), nameColumn('Module', (row) => row.kernel.module)], own.outliers),
+    table('Layer kinds', declaredColumns(data, 'layer_kinds'), own.kinds),
+    own.outliers.length > 0 && table('Slow layers', declaredColumns(data, 'slow_layers'), own.outliers),
     own.kinds.map(oneLayer),
   ];
 }

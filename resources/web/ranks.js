@@ -15,29 +15,23 @@ function rankHeatMap(ranks, stage, field) {
           cut && note('Only the first steps are drawn; the table counts all.')];
 }
 
-function ranksSection({data: {ranks}, scope, finding}) {
+function ranksSection({data, scope, finding}) {
+  const {ranks} = data;
   if (!ranks) return absent('There is one rank’s trace. To compare ranks, pass the folder that holds all of theirs.');
   const name = scope.stage.stage;
   const stage = ranks.stages.find((own) => own.stage === name);
   const verdict = [el('p', null, ranks.verdict), ranks.caveats.map((text) => note(text))];
   if (!stage) return [verdict, absent('The ranks have no steps of this stage to compare.')];
-  const split = (field) => (row) => (row.transfer_ns + row.wait_ns > 0 ? row[field] : null);
   const imbalance = ranks.imbalance.filter((row) => row.stage === name);
   const sites = ranks.straggler_detail?.sites ?? [];
   return [
     verdict,
     switchable('Measure', [['busy_ns', 'Compute'], ['wait_ns', 'Waiting for others'], ['span_ns', 'Span']], (field) => rankHeatMap(ranks, name, field)),
     heading('Per step'),
-    table('Ranks', [
-      numberColumn('Rank', 'rank', (rank) => (rank === ranks.straggler ? `▲ ${rank}` : rank)), numberColumn('Steps', 'steps'),
-      timeColumn('Span', 'span_ns'), timeColumn('Compute', 'compute_ns'), timeColumn('Host idle', 'host_idle_ns'),
-      timeColumn('Transfer', split('transfer_ns')), timeColumn('Waiting', split('wait_ns')), timeColumn('Others wait for it', split('caused_wait_ns')),
-      timeColumn('Unmatched', (row) => row.unmatched_ns || null), timeColumn('Send, receive', (row) => row.one_way_ns || null),
-    ], stage.ranks, {marked: (row) => finding?.kind === 'straggler' && row.rank === ranks.straggler}),
-    imbalance.length > 0 && el('details', null, el('summary', null, 'Each kernel on its slowest rank, per step'), table('Imbalance', [
-      nameColumn('Kernel', 'label'), categoryColumn(), numberColumn('Rank', 'rank'), timeColumn('Its time', 'time_ns'),
-      timeColumn('Others', 'others_ns'), numberColumn('Excess', 'excess_ns', signed(duration))], imbalance)),
-    sites.length > 0 && table('Straggler sites', [nameColumn(`Rank ${ranks.straggler}’s host, while its GPU waits`, 'location'),
-                                                  numberColumn('Excess per step', 'excess_ns', signed(duration))], sites),
+    table('Ranks', declaredColumns(data, 'stage_ranks', {rank: (rank) => (rank === ranks.straggler ? `▲ ${rank}` : rank)}), stage.ranks,
+          {marked: (row) => finding?.kind === 'straggler' && row.rank === ranks.straggler}),
+    imbalance.length > 0 && el('details', null, el('summary', null, 'Each kernel on its slowest rank, per step'),
+      table('Imbalance', declaredColumns(data, 'imbalance'), imbalance)),
+    sites.length > 0 && table('Straggler sites', declaredColumns(data, 'straggler_sites'), sites),
   ];
 }

@@ -40,12 +40,8 @@ function rooflineSection({data, scope, explain, finding}) {
   const placed = entries.filter((entry) => entry.tflops > 0 && entry.flops_per_byte > 0).slice(0, MOST_ROOFLINE_POINTS);
   return [
     placed.length > 0 ? rooflinePlot(placed, gpu) : absent('No call has both a known amount of work and known bytes, so there is no plot.'),
-    table('Roofline', [
-      nameColumn('Module or operator', (row) => moduleTail(row.module) ?? row.operator), textColumn('Shape (m × n × k)', 'shape'),
-      textColumn('Type', 'data_type'), numberColumn('Calls', 'launches'), timeColumn('Per step', 'step_ns'), numberColumn('TFLOP/s', 'tflops'),
-      numberColumn('TB/s', 'tb_per_s'), shareColumn('Share of roof', 'share_of_roof'), textColumn('Bound', 'bound'), proseColumn('Note', 'note'),
-    ], entries, {
-      minor: (row) => row.share < data.min_share, leftOut: explain.roofline_left_out, alsoSearch: (row) => `${row.module} ${row.kernel}`,
+    table('Roofline', declaredColumns(data, 'roofline'), entries, {
+      minor: underMinShare(data), leftOut: explain.roofline_left_out, alsoSearch: (row) => `${row.module} ${row.kernel}`,
       marked: (row) => finding?.kind === 'roofline' && finding.evidence.includes(row.shape),
       details: (row) => facts([['Kernel', code(row.kernel)], ['Operator', code(row.operator)], ['Module', code(row.module)]])}),
     notes.map((text) => note(text)),

@@ -14,20 +14,15 @@ function stepsSection({data, scope, explain}) {
   const categories = data.detail.categories.filter((name) => steps.some((step) => step.categories[name] > 0));
   const idle = (step, cause) => step.idle[`${cause}_ns`] + step.idle_before[`${cause}_ns`];
   const causes = CAUSES.filter((cause) => steps.some((step) => idle(step, cause) > 0));
-  const gap = (part) => sum(Object.values(part));
+  const tile = ({key, title, value, show = String}) => [key === 'outlier_count' ? `${title} ▲` : title, value(summary) == null ? null : show(value(summary))];
   return [
-    facts([['Steps', figure(summary.steps)], ['Median', duration(summary.median_span_ns)], ['p90', duration(summary.p90_span_ns)],
-           ['Longest', duration(summary.max_span_ns)], ['Median busy', duration(summary.median_busy_ns)],
-           ['Outliers ▲', figure(summary.outliers.length + (summary.outliers_left_out ?? 0))]], 'tiles'),
+    facts(declaredColumns(data, 'stages').map(tile), 'tiles'),
     el('div', {class: 'pair'},
        categories.length > 0 && stackedColumns('GPU time by category', steps, categories, (step, name) => step.categories[name] ?? 0, describeStep),
        causes.length > 0 && stackedColumns('Gaps in and before the step, by cause', steps, causes, idle, describeStep)),
     explain.steps_left_out > 0 && note(`The last ${counted(explain.steps_left_out, 'step')} of the trace did not fit in this page; the figures above count them.`),
-    steps.length > 0 && el('details', null, el('summary', null, 'Each step'), table('Steps', [
-      numberColumn('Step', 'index'), numberColumn('Batch', 'batch'), numberColumn('Tokens', 'tokens'), timeColumn('Span', 'span_ns'),
-      timeColumn('Busy', 'busy_ns'), timeColumn('Gaps inside', (step) => gap(step.idle)), timeColumn('Gap before', (step) => gap(step.idle_before)),
-      numberColumn('Events', 'events'), numberColumn('Over the median', 'outlier_ratio', (ratio) => `▲ ${ratio.toFixed(1)}×`),
-    ], steps)),
+    steps.length > 0 && el('details', null, el('summary', null, 'Each step'),
+      table('Steps', declaredColumns(data, 'steps', {outlier_ratio: (ratio) => `▲ ${ratio.toFixed(1)}×`}), steps)),
   ];
 }
 
@@ -35,27 +30,25 @@ function idleSection({data, explain, finding}) {
   if (explain.gpu.events === 0) return absent(NO_GPU_EVENTS);
   const {idle} = explain;
   const waiting = idle.host_ns + idle.sync_ns + idle.launch_ns;
-  const share = (site) => site.total_ns / waiting;
   const marked = (site) => site.cause === finding?.kind && finding.evidence.includes(site.location);
+  const tables = [['Idle sites', 'host_sites', 'host'], ['Synchronisations', 'waits', 'sync']]
+    .map(([label, name, cause]) => [label, declaredColumns(data, name), idle.sites.filter((site) => site.cause === cause)])
+    .filter(([, , sites]) => sites.length > 0);
   return [
     note(`Over the whole trace, the GPU is idle for ${duration(waiting)} and busy for ${duration(explain.gpu.busy_ns)}. `,
          idle.unrecorded_ns > 0 && `Another ${duration(idle.unrecorded_ns)} is work that the file lacks. `,
          idle.inflated_by_stacks && idle.host_ns > 0 && 'Stack recording slows the host, so its gaps are an upper bound.'),
     waiting > 0 && shareBar(CAUSES.slice(0, 3).map((cause) => [cause, idle[`${cause}_ns`]])),
-    idle.sites.length === 0 ? absent('No gap could be traced to the host’s code.') : table('Idle sites', [
-      nameColumn('What the host ran while the GPU waited', 'location'), textColumn('Cause', 'cause', (cause) => keyed(cause)),
-      timeColumn('Gap time', 'total_ns'), shareColumn('Share of idle', share), nameColumn('Call', 'call'), nameColumn('Operator', 'operator'),
-    ], idle.sites, {marked, minor: (site) => share(site) < data.min_share, leftOut: idle.sites_left_out}),
+    idle.sites.length === 0 ? absent('No gap could be traced to the host’s code.') : tables.map((own, i) =>
+      table(...own, {marked, minor: underMinShare(data), leftOut: i === 0 && idle.sites_left_out})),
   ];
 }
 
-function rangesSection({explain, finding}) {
+function rangesSection({data, explain, finding}) {
   if (explain.ranges.length === 0) return absent('There are none. They come from torch.profiler.record_function, with the CPU activity on.');
   return [
-    table('Ranges', [
-      nameColumn('Range', 'name'), numberColumn('Count', 'count'), timeColumn('Host time', 'total_ns'),
-      timeColumn('GPU time launched', 'gpu_ns'), timeColumn('GPU idle meanwhile', 'gpu_idle_ns'),
-    ], explain.ranges, {marked: (row) => finding?.kind === 'range' && finding.evidence.includes(row.name), leftOut: explain.ranges_left_out}),
+    table('Ranges', declaredColumns(data, 'ranges'), explain.ranges,
+          {marked: (row) => finding?.kind === 'range' && finding.evidence.includes(row.name), leftOut: explain.ranges_left_out}),
     explain.range_advice.map((text) => note(text)),
   ];
 }

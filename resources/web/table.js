@@ -12,12 +12,34 @@ const breakable = (name) => String(name).split(/(?<=[/<])/).flatMap((part, i) =>
 const nameColumn = (title, field) => ({title, value: getter(field), show: breakable, kind: 'name'});
 const numberColumn = (title, field, show = figure) => ({title, value: getter(field), show, numeric: true});
 const timeColumn = (title, field) => numberColumn(title, field, duration);
-const categoryColumn = () => textColumn('Category', 'category', (name) => keyed(name));
 
 function shareColumn(title, field) {
   const meter = (share) => el('span', {class: 'meter'}, el('i', {style: {width: `${clamp(share, 0, 1) * 100}%`}}));
   return numberColumn(title, field, (share) => [percent(share), meter(share)]);
 }
+
+// For each kind of column in src/report/sections/columns.h.
+const COLUMN_KINDS = {
+  word: textColumn, name: nameColumn, prose: proseColumn, count: numberColumn, rate: numberColumn, time: timeColumn, share: shareColumn,
+  keyed: (title, key) => textColumn(title, key, (name) => keyed(name)),
+  verdict: (title, key) => textColumn(title, key, (verdict) => verdictTag(verdict)),
+  digits: (title, key) => ({...textColumn(title, key), kind: 'number'}),
+  delta: (title, key) => numberColumn(title, key, signed(duration)),
+  noise: (title, key) => numberColumn(title, key, (noise) => `±${duration(noise)}`),
+  growth: (title, key) => numberColumn(title, key, signed(percent)),
+  ratio: (title, key) => numberColumn(title, key, (ratio) => `${ratio.toFixed(2)}×`),
+};
+
+// The columns that the program declares for the table `name`. `shows` draws some of them, by key, in another way.
+function declaredColumns(data, name, shows = {}) {
+  return data.columns[name].map(({key, title, kind}) => {
+    const column = COLUMN_KINDS[kind](title, (row) => (row[key] === '' ? null : row[key]));
+    return {...column, key, show: shows[key] ?? column.show};
+  });
+}
+
+// The rows that the other formats leave out.
+const underMinShare = (data) => (row) => row.share < data.min_share;
 
 // Options: `minor(row)` starts folded; `marked(row)` is a finding's evidence; `details(row)` opens under a row;
 // `alsoSearch(row)` is text that no cell shows; `leftOut` counts rows that the page lacks.

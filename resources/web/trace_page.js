@@ -6,7 +6,6 @@ const EVIDENCE = {
   layer: ['layers', 'Layer heat map'], roofline: ['roofline', 'Roofline'], straggler: ['ranks', 'Rank heat map'],
   communication: ['overlap', 'Overlap table'],
 };
-const ENGINE_TITLES = {sglang: 'SGLang', vllm: 'vLLM', trtllm: 'TensorRT-LLM', tokenspeed: 'TokenSpeed', flashrec: 'FlashRec'};
 
 // [id, title, draw]. `explain --only` leaves some out.
 function traceSections(data) {
@@ -36,20 +35,12 @@ function scopesOf(data) {
 
 function traceHead(data) {
   const shown = data.traces.filter((trace) => trace.shown && trace.triage).map((trace) => trace.triage);
-  const each = (describe) => distinct(shown.map(describe).filter(Boolean)).join('; ') || 'not known';
-  const ranks = distinct(data.traces.map((trace) => trace.rank)).length;
-  const world = shown[0].world_size > ranks ? ` of ${shown[0].world_size}` : '';
-  const steps = shown.flatMap((trace) => trace.stages).filter((stage) => stage.steps > 0)
-    .map((stage) => `${figure(stage.steps)} ${stage.stage === 'other' ? 'of no known stage' : stage.stage}`);
   const path = (trace) => el('div', null, shown.length > 1 && `Trace ${data.traces.findIndex((own) => own.triage === trace) + 1}: `,
     code(trace.path), trace.synthetic && ' (synthetic: its times are simulated)', trace.partial && ' (the file is cut short)');
   return {
     title: data.model ?? shown[0].architecture ?? fileName(shown[0].path),
-    head: [el('div', {class: 'note'}, shown.map(path)), facts([
-      ['Engine', each((trace) => ENGINE_TITLES[trace.engine] ?? trace.engine)], ['Device', each((trace) => trace.device)],
-      ['Ranks', `${ranks}${world}${ranks > 1 || world ? `; findings for rank ${data.shown_rank}` : ''}`], ['Steps', steps.join(', ') || 'not known'],
-      ['GPU busy', `${duration(sum(shown.map((trace) => trace.gpu.busy_ns)))}, ${counted(sum(shown.map((trace) => trace.gpu.events)), 'event')}`],
-    ], 'tiles')],
+    head: [el('div', {class: 'note'}, shown.map(path)),
+           facts(Object.entries(data.head ?? {}).filter(([name]) => name !== 'Trace' && name !== 'Model'), 'tiles')],
   };
 }
 

@@ -1,1 +1,1 @@
-stepscope_test(report PROGRAM DEPS exporter synth)
+stepscope_test(report PROGRAM DEPS exporter html synth)

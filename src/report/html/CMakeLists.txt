@@ -1,1 +1,1 @@
-stepscope_library(html timeline OpenSSL::Crypto)
+stepscope_library(html sections timeline OpenSSL::Crypto)

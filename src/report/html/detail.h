@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/core/enum_names.h"
 #include "trace/timeline/timeline.h"
 
 // What the HTML page needs of a trace beyond the JSON reports. It owns its data, since the trace is freed before the
@@ -25,10 +26,19 @@ struct Origin {
 };
 
 enum class LaneKind : std::uint8_t { kRanges, kPython, kOperators, kCalls, kStream, kIdle };
+constexpr auto NamesOf(LaneKind) {
+  using enum LaneKind;
+  return std::to_array<Named<LaneKind>>({{kRanges, "ranges"},
+                                         {kPython, "python"},
+                                         {kOperators, "operators"},
+                                         {kCalls, "calls"},
+                                         {kStream, "stream"},
+                                         {kIdle, "idle"}});
+}
 
 struct Bar {
   Nanos start = 0, duration = 0;
-  Row what = 0;  // In a stream, an origin; in the idle lane, host, sync, launch or unrecorded as 0 to 3; else a name.
+  Row what = 0;  // In a stream, an origin; else a name, which in the idle lane is the cause's.
   // Of a stream's bars only.
   std::uint32_t count = 1;  // Above 1, neighbours were merged, and `what` is the longest one's.
   Nanos queued = 0;         // From the start of its launch to its own; 0 where that is not known.

@@ -13,8 +13,33 @@ constexpr std::size_t kBarsInAll = 260'000;
 constexpr std::size_t kFlameNodesInAll = 40'000;
 constexpr std::size_t kLongestName = 600;
 constexpr std::size_t kLeadWeight = 4;  // The shown rank may have so many times the bars of another.
+// Not all of the text shrinks with the bars, so each try aims lower than its excess alone asks.
+constexpr double kShrinkMargin = 0.85;
+constexpr double kLeastScale = 1e-4;  // Below it, next to no bars are left to drop.
 
 using Numbers = std::vector<std::int64_t>;
+
+std::string_view RoleName(timeline::Role role) {
+  switch (role) {
+    case timeline::Role::kShared:
+      return "shared";
+    case timeline::Role::kOwn:
+      return "own";
+    case timeline::Role::kModule:
+      return "module";
+    case timeline::Role::kOperator:
+      return "operator";
+    case timeline::Role::kHidden:
+      break;
+  }
+  return "hidden";
+}
+
+Json PoolJson(const model::NamePool& pool) {
+  Json names = Json::array();
+  for (std::size_t i = 0; i < pool.size(); ++i) names.push_back(pool[static_cast<NameId>(i)]);
+  return names;
+}
 
 // Rows of equal length, each once.
 class FlatTable {
@@ -54,15 +79,14 @@ class DetailWriter {
     Numbers flat;
     for (const FlameNode& node : nodes) {
       flat.insert(flat.end(), {node.parent == kNoRow ? -1 : std::int64_t{node.parent}, Name(detail, node.name),
-                               node.category ? static_cast<int>(*node.category) : -1, node.total});
+                               node.category ? Term(EnumName(*node.category)) : -1, node.total});
     }
     return flat;
   }
 
   void AddTables(Json& json) const {
-    Json names = Json::array();
-    for (std::size_t i = 0; i < names_.size(); ++i) names.push_back(names_[static_cast<NameId>(i)]);
-    json["names"] = std::move(names);
+    json["names"] = PoolJson(names_);
+    json["terms"] = PoolJson(terms_);
     json["origins"] = origins_.flat();
     json["stacks"] = stacks_.flat();
   }
@@ -72,6 +96,9 @@ class DetailWriter {
     model::PerName<std::int64_t> names;
     std::map<Row, std::int64_t> origins, stacks;
   };
+
+  // The names of our own enums' values are kept apart from the trace's, so that their numbers are short.
+  std::int64_t Term(std::string_view name) { return static_cast<std::int64_t>(terms_.Intern(name)); }
 
   std::int64_t Name(std::string_view text) {
     return static_cast<std::int64_t>(names_.Intern(Shorten(ValidUtf8(text), kLongestName)));
@@ -91,7 +118,7 @@ class DetailWriter {
     return known[row] = stacks_.Add(
                {Stack(detail, node.parent),
                 is_frame ? Name(timeline::Location(detail.tree.Text(node.name))) : Name(detail, node.name),
-                static_cast<int>(node.role), Name(detail, node.inputs.dims), Name(detail, node.inputs.types)});
+                Term(RoleName(node.role)), Name(detail, node.inputs.dims), Name(detail, node.inputs.types)});
   }
 
   std::int64_t OriginRow(const Detail& detail, Row row) {
@@ -101,13 +128,12 @@ class DetailWriter {
     return known[row] =
                origins_.Add({Name(detail, origin.name), Name(detail, origin.label), Name(detail, origin.operator_name),
                              Name(detail, origin.module), Name(detail, origin.location), Stack(detail, origin.stack),
-                             static_cast<int>(origin.category), static_cast<int>(origin.attribution), origin.in_graph,
+                             Term(EnumName(origin.category)), Term(EnumName(origin.attribution)), origin.in_graph,
                              origin.shapes_apply});
   }
 
   // Each bar: start less the previous start, duration, what; in a stream also count, time queued, in the step.
   Json LaneJson(const Detail& detail, const Lane& lane, Nanos zero) {
-    constexpr const char* kKinds[] = {"ranges", "python", "operators", "calls", "stream", "idle"};
     Numbers flat;
     Nanos previous = zero;
     for (const Bar& bar : lane.bars) {
@@ -116,13 +142,14 @@ class DetailWriter {
       if (lane.kind == LaneKind::kStream) {
         flat.insert(flat.end(), {OriginRow(detail, bar.what), bar.count, bar.queued, bar.in_step});
       } else {
-        flat.push_back(lane.kind == LaneKind::kIdle ? bar.what : Name(detail, static_cast<NameId>(bar.what)));
+        const auto name = static_cast<NameId>(bar.what);
+        flat.push_back(lane.kind == LaneKind::kIdle ? Term(detail.tree.Text(name)) : Name(detail, name));
       }
     }
-    return {{"kind", kKinds[static_cast<int>(lane.kind)]}, {"title", Name(lane.title)}, {"bars", flat}};
+    return {{"kind", EnumName(lane.kind)}, {"title", Name(lane.title)}, {"bars", flat}};
   }
 
-  model::NamePool names_;
+  model::NamePool names_, terms_;
   FlatTable origins_, stacks_;
   std::map<const Detail*, Seen> seen_;
 };
@@ -170,9 +197,7 @@ Json ScaledDetail(const std::vector<PageTrace>& traces, const std::vector<View>&
                         {"stack", writer.Flame(detail, stage.by_stack, most_nodes)}});
     }
   }
-  Json& categories = json["categories"];
-  for (std::size_t i = 0; i < catalog::kCategoryCount; ++i)
-    categories.push_back(EnumName(static_cast<catalog::Category>(i)));
+  json["categories"] = EnumNames<catalog::Category>();
   writer.AddTables(json);
   return json;
 }
@@ -185,8 +210,8 @@ Json DetailJson(const std::vector<PageTrace>& traces, const std::vector<View>& v
   for (double scale = 1;;) {
     Json json = ScaledDetail(traces, views, with_flames, scale);
     const std::size_t size = EmbeddedJson(json).size();
-    if (size <= bytes || scale < 1e-4) return json;
-    scale *= 0.85 * Share(static_cast<std::int64_t>(bytes), static_cast<std::int64_t>(size));
+    if (size <= bytes || scale < kLeastScale) return json;
+    scale *= kShrinkMargin * Share(static_cast<std::int64_t>(bytes), static_cast<std::int64_t>(size));
   }
 }
 

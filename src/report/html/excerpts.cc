@@ -148,15 +148,20 @@ class Excerpter {
     }
   }
 
-  void AddGaps(Excerpt& excerpt) const {
+  void AddGaps(Excerpt& excerpt) {
+    using timeline::Idle;
+    const auto name = [&](std::string_view cause) { return static_cast<Row>(detail_.tree.Intern(cause)); };
+    const std::pair<Row, Nanos Idle::*> parts[] = {{name("sync"), &Idle::sync},
+                                                   {name("host"), &Idle::host},
+                                                   {name("launch"), &Idle::launch},
+                                                   {name("unrecorded"), &Idle::unrecorded}};
     Lane lane{LaneKind::kIdle};
     for (const timeline::Gap& gap : timeline_.gaps) {
       if (gap.start >= excerpt.to) break;
       if (gap.end() <= excerpt.from) continue;
-      const std::pair<Row, Nanos> parts[] = {
-          {1, gap.idle.sync}, {0, gap.idle.host}, {2, gap.idle.launch}, {3, gap.idle.unrecorded}};
       Nanos start = gap.start;
-      for (const auto& [cause, length] : parts) {
+      for (const auto& [cause, part] : parts) {
+        const Nanos length = gap.idle.*part;
         if (length > 0) lane.bars.push_back({start, length, cause});
         start += length;
       }

@@ -10,6 +10,9 @@
 #include "base/core/resources.h"
 #include "base/core/text.h"
 #include "base/core/version.h"
+#include "knowledge/engines/engine.h"
+#include "report/sections/columns.h"
+#include "report/sections/head.h"
 
 namespace stepscope::html {
 namespace {
@@ -38,16 +41,17 @@ void CutLists(Json& json, std::size_t most) {
   for (const auto& [key, count] : cuts) json[key] = json.value(key, std::size_t{0}) + count;
 }
 
-void ReadClocks(const Json& ranks, std::vector<PageTrace>& traces) {
-  if (!ranks.is_object()) return;
-  for (const Json& clock : ranks.at("traces")) {
-    for (PageTrace& trace : traces) {
-      if (clock["rank"] != trace.rank || clock["recording"] != trace.recording || clock["clock_offset_ns"].is_null())
-        continue;
-      trace.clock_offset = clock["clock_offset_ns"].get<Nanos>();
-      trace.clock_reference = clock["clock_reference"].get<int>();
-    }
+std::vector<PageTrace> PageTraces(const findings::RunAnalysis& run, const std::vector<Detail>& details) {
+  std::vector<PageTrace> traces(run.traces.size());
+  for (std::size_t i = 0; i < traces.size(); ++i) {
+    const runs::Identity& identity = run.traces[i].first;
+    traces[i] = {.detail = &details[i], .rank = identity.rank, .recording = identity.recording};
+    if (!run.ranks) continue;
+    traces[i].clock_offset = run.ranks->traces[i].clock_offset;
+    traces[i].clock_reference = run.ranks->traces[i].clock_reference;
   }
+  for (const std::size_t i : run.shown) traces[i].shown = true;
+  return traces;
 }
 
 // Moves each trace's two results into one entry of "traces", while there is room: the shown rank's first, then the
@@ -114,17 +118,26 @@ std::size_t Fit(Json& json, std::size_t bytes) {
   }
 }
 
-Json TracePage(Json triage, Json explain, std::vector<PageTrace> traces, double min_share) {
+Json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& details, sections::TriageOptions triage,
+               sections::ExplainOptions explain, double min_share) {
+  triage.min_share = explain.min_share = 0;
+  std::optional<int> straggler;
+  if (run.ranks && run.ranks->straggler) straggler = run.ranks->straggler->rank;
+  Json page = TracePage(sections::TriageJson(run, triage, sections::JsonFor::kThePage),
+                        sections::ExplainJson(run, explain, sections::JsonFor::kThePage), PageTraces(run, details),
+                        min_share, straggler);
+  for (const auto& [name, value] : sections::HeadFacts(run).rows)
+    page["head"][name] = Shorten(ValidUtf8(value), kLongestString);
+  return page;
+}
+
+Json TracePage(Json triage, Json explain, const std::vector<PageTrace>& traces, double min_share,
+               std::optional<int> straggler) {
   Json page = {{"schema", "stepscope.page/1"}, {"min_share", min_share}};
   for (const char* key : {"warnings", "notes", "model", "shown_rank", "missing_ranks", "findings"})
     page[key] = std::move(triage[key]);
-  std::optional<int> straggler;
   if (explain.contains("ranks")) {
-    Json& ranks = explain["ranks"];
-    ReadClocks(ranks, traces);
-    if (ranks.is_object() && !ranks["straggler"].is_null()) straggler = ranks["straggler"].get<int>();
-    Fit(ranks, kRanksBudget);
-    page["ranks"] = std::move(ranks);
+    Fit(page["ranks"] = std::move(explain["ranks"]), kRanksBudget);
   }
   const auto included = AddTables(triage["traces"], explain["traces"], traces, straggler, page["traces"]);
   const std::size_t room = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);
@@ -135,6 +148,8 @@ Json TracePage(Json triage, Json explain, std::vector<PageTrace> traces, double 
 std::string ToHtml(Json data) {
   if (!data.contains("detail")) Fit(data, kDataBudget);
   data["version"] = Version();
+  data["columns"] = sections::AnyColumns::OfThePage();
+  for (const engines::Engine& engine : engines::AllEngines()) data["engine_names"][engine.id] = engine.name;
   const std::string script = "'use strict';\n" + Bundle(".js");
   const std::string style = Bundle(".css");
   const std::pair<std::string_view, std::string> slots[] = {{"{{style-hash}}", PolicyHash(style)},

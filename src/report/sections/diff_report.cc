@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "base/core/text.h"
+#include "report/sections/diff_columns.h"
 
 namespace stepscope::sections {
 namespace {
@@ -16,52 +18,14 @@ using diff::Verdict;
 constexpr std::size_t kMostLoadRows = 12;
 constexpr std::size_t kMostOperatorRows = 8;
 constexpr std::size_t kMostDiffRankRows = 16;
+constexpr std::size_t kWidestArgument = 80;
+// Of a step. A smaller change in the time between steps is left to the table.
+constexpr double kNotableBetweenShare = 0.01;
 
 std::string WithCapital(std::string text) {
   text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;
 }
-
-std::string SignedDuration(Nanos delta) { return (delta > 0 ? "+" : "") + FormatDuration(delta); }
-
-std::string SignedShare(const diff::Both<Nanos>& time) {
-  if (time.before == 0) return "";
-  const double share = Share(time.after - time.before, time.before);
-  return share >= 9 ? fmt::format("{:.0f}x", share + 1) : fmt::format("{:+.1f}%", share * 100);
-}
-
-// The columns that every table of changes has, after its own first ones.
-class ChangeTable {
- public:
-  // Without enough steps there are no verdicts.
-  ChangeTable(std::vector<render::Column> first, bool judged, std::vector<render::Column> last = {})
-      : table_{std::move(first)}, judged_(judged) {
-    for (const char* title : {"Before", "After", "Change", "%"})
-      table_.columns.push_back({title, render::Column::kNumber});
-    if (judged) table_.columns.push_back({"Verdict"});
-    table_.columns.insert(table_.columns.end(), last.begin(), last.end());
-  }
-
-  void Add(std::vector<std::string> row, const Change& time, const std::vector<std::string>& last = {}) {
-    constexpr const char* kVerdicts[] = {"too few", "noise", "slower", "faster"};
-    row.insert(row.end(), {FormatDuration(time.before), FormatDuration(time.after), SignedDuration(time.delta()),
-                           time.delta() == 0 ? "" : SignedShare(time)});
-    if (judged_) row.emplace_back(time.delta() == 0 ? "same" : kVerdicts[static_cast<int>(time.verdict)]);
-    row.insert(row.end(), last.begin(), last.end());
-    table_.rows.push_back(std::move(row));
-  }
-
-  std::size_t size() const { return table_.rows.size(); }
-  void MoveTo(render::Document& document) {
-    if (size() > 0) document.emplace_back(std::move(table_));
-  }
-
- private:
-  render::Table table_;
-  bool judged_;
-};
-
-bool IsJudged(const diff::StageChange& stage) { return stage.step.verdict != Verdict::kTooFewSteps; }
 
 std::size_t ComparedLoads(const diff::StageChange& stage) {
   return std::count_if(stage.loads.begin(), stage.loads.end(), [](const auto& load) { return load.compared(); });
@@ -75,18 +39,7 @@ std::string LargestPart(const diff::StageChange& stage) {
     largest = std::max(largest, {time.delta() * direction, EnumName(category)});
   }
   if (largest.first <= 0) return "";
-  return fmt::format(" The largest part is {}, {}.", largest.second, SignedDuration(largest.first * direction));
-}
-
-std::string NoteOnKernel(const diff::KernelChange& row) {
-  if (row.fate == diff::Fate::kNew) return "new";
-  if (row.fate == diff::Fate::kVanished) return "vanished";
-  if (row.fate == diff::Fate::kReplaced) {
-    const std::string more = row.replaces.size() > 1 ? fmt::format(" and {} more", row.replaces.size() - 1) : "";
-    return fmt::format("replaces {}{}", row.replaces.front().label, more);
-  }
-  if (std::abs(row.launches.after - row.launches.before) <= std::max(0.5, row.launches.before / 20)) return "";
-  return fmt::format("launches {:.0f} to {:.0f}", row.launches.before, row.launches.after);
+  return fmt::format(" The largest part is {}, {}.", largest.second, CellText(kDelta, largest.first * direction));
 }
 
 void AppendLoads(render::Document& document, const diff::StageChange& stage) {
@@ -113,51 +66,36 @@ void AppendLoads(render::Document& document, const diff::StageChange& stage) {
                      [](auto* a, auto* b) { return a->spans.after.size() > b->spans.after.size(); });
     loads.resize(kMostLoadRows);
   }
-  ChangeTable table({{compared > kMostLoadRows ? "Commonest loads" : "Load"}, {"Steps", render::Column::kNumber}},
-                    IsJudged(stage));
-  for (const diff::LoadChange* load : loads) {
-    table.Add({diff::DescribeLoad(*load), fmt::format("{}, {}", load->spans.before.size(), load->spans.after.size())},
-              load->step);
-  }
-  table.MoveTo(document);
+  render::Table table = kLoadChangeColumns.ToTable(loads, IsJudged(stage));
+  if (compared > kMostLoadRows) table.columns[0].title = "Commonest loads";
+  document.emplace_back(std::move(table));
 }
 
 void AppendStageChange(render::Document& document, const diff::StageChange& stage) {
-  using render::Column;
   document.emplace_back(render::Heading{2, WithCapital(diff::DescribeSteps(stage.stage))});
   AppendLoads(document, stage);
   const bool judged = IsJudged(stage);
+  document.emplace_back(kTimeChangeColumns.ToTable(TimeChanges(stage), judged));
 
-  ChangeTable times({{"Time"}}, judged);
-  times.Add({"Step"}, stage.step);
-  times.Add({"GPU busy"}, stage.busy);
-  times.Add({"Idle in the step"}, stage.idle);
-  if (stage.between) times.Add({"Idle between steps"}, *stage.between);
-  times.MoveTo(document);
-
-  ChangeTable categories({{"Category"}}, judged);
-  for (const auto& [category, time] : stage.categories) {
-    if (time.delta() != 0) categories.Add({std::string(EnumName(category))}, time);
+  std::vector<const diff::CategoryChange*> categories;
+  for (const diff::CategoryChange& row : stage.categories) {
+    if (row.time.delta() != 0) categories.push_back(&row);
   }
-  categories.MoveTo(document);
+  AppendTable(document, kCategoryChangeColumns.ToTable(categories, judged));
 
-  const bool notes = std::any_of(stage.kernels.begin(), stage.kernels.end(),
-                                 [](const diff::KernelChange& row) { return !NoteOnKernel(row).empty(); });
-  ChangeTable kernels({{"Kernel", Column::kName}}, judged, std::vector<Column>(notes, {"Note", Column::kProse}));
+  std::vector<const diff::KernelChange*> kernels;
   for (const diff::KernelChange& row : stage.kernels) {
-    const std::string note = NoteOnKernel(row);
-    if (row.time.delta() != 0 || !note.empty()) kernels.Add({row.kernel.label}, row.time, std::vector(notes, note));
+    if (row.time.delta() != 0 || !NoteOnKernel(row).empty()) kernels.push_back(&row);
   }
-  if (kernels.size() == 0) document.emplace_back(render::Paragraph{"No kernel above --min-share changed."});
-  kernels.MoveTo(document);
+  if (kernels.empty()) document.emplace_back(render::Paragraph{"No kernel above --min-share changed."});
+  AppendTable(document, kKernelChangeColumns.ToTable(kernels, judged));
 
-  ChangeTable operators({{"Module and operator", Column::kName}}, judged);
+  std::vector<const diff::OperatorChange*> operators;
   for (const diff::OperatorChange& row : stage.operators) {
     const bool shown = judged ? row.time.real() : row.time.delta() != 0;
-    if (!shown || operators.size() == kMostOperatorRows) continue;
-    operators.Add({std::string(Trim(row.module + " " + row.operation))}, row.time);
+    if (shown && operators.size() < kMostOperatorRows) operators.push_back(&row);
   }
-  operators.MoveTo(document);
+  AppendTable(document, kOperatorChangeColumns.ToTable(operators, judged));
 }
 
 void AppendRankChanges(render::Document& document, const diff::Result& result) {
@@ -171,15 +109,10 @@ void AppendRankChanges(render::Document& document, const diff::Result& result) {
     document.emplace_back(render::Paragraph{"Those whose compute time grew most; --format json lists all."});
   }
   std::stable_sort(rows.begin(), rows.end(), [](auto& a, auto& b) { return a.stage < b.stage; });
-  ChangeTable table({{"Stage"}, {"Rank", render::Column::kNumber}}, true, {{"Compute", render::Column::kNumber}});
-  for (const diff::RankChange& row : rows) {
-    table.Add({std::string(EnumName(row.stage)), std::to_string(row.rank)}, row.step, {SignedShare(row.compute)});
-  }
-  table.MoveTo(document);
+  document.emplace_back(kRankChangeColumns.ToTable(rows, true));
 }
 
 void AppendArgumentChanges(render::Document& document, const diff::Result& result) {
-  using render::Column;
   const diff::Both<bool> has = result.has_arguments;
   if (!has.before && !has.after) return;
   document.emplace_back(render::Heading{2, "Server arguments"});
@@ -190,11 +123,10 @@ void AppendArgumentChanges(render::Document& document, const diff::Result& resul
             : fmt::format("Only the run {} has a server_args.json.", has.before ? "before" : "after")});
     return;
   }
-  render::Table table{{{"Argument", Column::kName}, {"Before", Column::kName}, {"After", Column::kName}}};
-  const auto cell = [](const std::optional<std::string>& value) {
-    return Shorten(Printable(value.value_or("(not set)")), 80);
-  };
-  for (const auto& [key, value] : result.arguments) table.rows.push_back({key, cell(value.before), cell(value.after)});
+  render::Table table = kArgumentColumns.ToTable(result.arguments);
+  for (std::vector<std::string>& row : table.rows) {
+    for (std::size_t i = 1; i < row.size(); ++i) row[i] = Shorten(Printable(row[i]), kWidestArgument);
+  }
   document.emplace_back(std::move(table));
 }
 
@@ -215,6 +147,7 @@ std::string Headline(const diff::StageChange& stage) {
   const Change& step = stage.step;
   const std::string times = fmt::format("{} to {}", FormatDuration(step.before), FormatDuration(step.after));
   const std::string noise = FormatShare(Share(step.noise.value_or(0), step.before));
+  const std::string growth = CellText(kGrowth, GrowthOf(step));
   std::string text;
   if (step.real()) {
     text = fmt::format("{} are {} {}: {}, against noise of {}.{}", steps, FormatShare(std::abs(step.share())),
@@ -222,14 +155,15 @@ std::string Headline(const diff::StageChange& stage) {
   } else if (step.delta() == 0) {
     text = fmt::format("{} take {} in both runs.", steps, FormatDuration(step.before));
   } else if (step.verdict == Verdict::kWithinNoise) {
-    text = fmt::format("{} show no change: {} ({}) is within the noise of {}.", steps, times, SignedShare(step), noise);
+    text = fmt::format("{} show no change: {} ({}) is within the noise of {}.", steps, times, growth, noise);
   } else {
     text = fmt::format(
         "{} went from {} ({}).{} There are too few steps to tell change from noise: record {} or more of "
         "one load on each side.",
-        steps, times, SignedShare(step), LargestPart(stage), diff::kFewestSteps);
+        steps, times, growth, LargestPart(stage), diff::kFewestSteps);
   }
-  if (stage.between && stage.between->real() && std::abs(Share(stage.between->delta(), step.before)) >= 0.01) {
+  if (stage.between && stage.between->real() &&
+      std::abs(Share(stage.between->delta(), step.before)) >= kNotableBetweenShare) {
     text += fmt::format(" The idle time between them went from {} to {}.", FormatDuration(stage.between->before),
                         FormatDuration(stage.between->after));
   }

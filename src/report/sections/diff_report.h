@@ -3,13 +3,12 @@
 #include <string>
 
 #include "analysis/diff/diff.h"
-#include "base/core/json.h"
-#include "base/render/document.h"
+#include "report/sections/columns.h"
 
 namespace stepscope::sections {
 
 // `paths` are the two arguments as the user gave them.
-Json ToJson(const diff::Result& result, const diff::Both<std::string>& paths);
+Json ToJson(const diff::Result& result, const diff::Both<std::string>& paths, JsonFor reader = JsonFor::kUsers);
 render::Document ToDocument(const diff::Result& result, const diff::Both<std::string>& paths);
 
 // One or two sentences on what happened to the stage's steps.

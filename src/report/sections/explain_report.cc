@@ -1,5 +1,7 @@
 #include "report/sections/explain_report.h"
 
+#include <algorithm>
+
 #include "report/sections/head.h"
 #include "report/sections/idle_report.h"
 #include "report/sections/layers_report.h"
@@ -9,8 +11,68 @@
 #include "report/sections/steps_report.h"
 
 namespace stepscope::sections {
+namespace {
 
-std::vector<std::string> ExplainSections() { return {"steps", "idle", "layers", "roofline", "ranks", "ranges"}; }
+// What a section is written from.
+struct SectionInput {
+  const findings::RunAnalysis& run;
+  const findings::RankAnalysis& rank;
+  const ExplainOptions& options;
+  JsonFor reader = JsonFor::kUsers;
+};
+
+struct Section {
+  const char* name;
+  void (*append)(render::Document& document, const SectionInput& in);
+  void (*add_fields)(Json& json, const SectionInput& in);
+  bool of_whole_run = false;  // Else it is written for each trace.
+};
+
+void AppendRanks(render::Document& document, const SectionInput& in) {
+  if (in.run.ranks) return Append(document, *in.run.ranks);
+  if (in.options.only.empty() && in.run.missing_ranks.empty()) return;
+  document.emplace_back(render::Heading{2, "Ranks"});
+  document.emplace_back(
+      render::Paragraph{"Not known: there is one rank's trace. Pass the folder that holds all ranks'."});
+}
+
+constexpr Section kSections[] = {
+    {"steps", [](auto& document, auto& in) { Append(document, in.rank.steps, in.options.min_share == 0); },
+     [](auto& json, auto& in) { json.update(StepsJson(in.rank.steps, in.reader)); }},
+    {"idle", [](auto& document, auto& in) { AppendIdle(document, in.rank, in.options.min_share); },
+     [](auto& json, auto& in) { json["idle"] = ToJson(in.rank.idle, in.reader); }},
+    {"layers", [](auto& document, auto& in) { Append(document, in.rank.layers, in.options.min_share); },
+     [](auto& json, auto& in) { json["layers"] = ToJson(in.rank.layers, in.reader); }},
+    {"roofline", [](auto& document, auto& in) { Append(document, in.rank.roofline, in.options.min_share); },
+     [](auto& json, auto& in) {
+       json["roofline"] = ToJson(in.rank.roofline, in.options.min_share, in.reader);
+       json["roofline_notes"] = NotesToJson(in.rank.roofline);
+     }},
+    {.name = "ranks",
+     .append = AppendRanks,
+     .add_fields = [](auto& json,
+                      auto& in) { json["ranks"] = in.run.ranks ? ToJson(*in.run.ranks, in.reader) : Json(); },
+     .of_whole_run = true},
+    {"ranges", [](auto& document, auto& in) { Append(document, in.rank.ranges, in.options.min_share); },
+     [](auto& json, auto& in) { json.update(RangesJson(in.rank.ranges, in.reader)); }},
+};
+
+std::vector<Section> ChosenSections(const ExplainOptions& options, bool of_whole_run) {
+  std::vector<Section> chosen;
+  for (const Section& section : kSections) {
+    const bool asked = options.only.empty() || std::count(options.only.begin(), options.only.end(), section.name) > 0;
+    if (asked && section.of_whole_run == of_whole_run) chosen.push_back(section);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::vector<std::string> ExplainSections() {
+  std::vector<std::string> names;
+  for (const Section& section : kSections) names.emplace_back(section.name);
+  return names;
+}
 
 render::Document ExplainDocument(const findings::RunAnalysis& run, const ExplainOptions& options) {
   render::Document document;
@@ -20,39 +82,25 @@ render::Document ExplainDocument(const findings::RunAnalysis& run, const Explain
     const auto& [identity, rank] = run.traces[index];
     document.emplace_back(render::Heading{2, run.shown.size() > 1 ? identity.path : "Where the time goes"});
     const std::size_t heading = document.size();
-    if (options.Shows("steps")) Append(document, rank.steps, options.min_share == 0);
-    if (options.Shows("idle")) AppendIdle(document, rank, options.min_share);
-    if (options.Shows("layers")) Append(document, rank.layers, options.min_share);
-    if (options.Shows("roofline")) Append(document, rank.roofline, options.min_share);
-    if (options.Shows("ranges")) Append(document, rank.ranges, options.min_share);
+    for (const Section& section : ChosenSections(options, false)) section.append(document, {run, rank, options});
     if (document.size() == heading) document.pop_back();
   }
-  if (options.Shows("ranks") && run.ranks) {
-    Append(document, *run.ranks);
-  } else if (options.Shows("ranks") && (!options.only.empty() || !run.missing_ranks.empty())) {
-    document.emplace_back(render::Heading{2, "Ranks"});
-    document.emplace_back(
-        render::Paragraph{"Not known: there is one rank's trace. Pass the folder that holds all ranks'."});
-  }
+  const findings::RankAnalysis& shown = run.traces[run.shown.front()].second;
+  for (const Section& section : ChosenSections(options, true)) section.append(document, {run, shown, options});
   return document;
 }
 
-Json ExplainJson(const findings::RunAnalysis& run, const ExplainOptions& options) {
+Json ExplainJson(const findings::RunAnalysis& run, const ExplainOptions& options, JsonFor reader) {
   Json json = RunJson("stepscope.explain/1", run);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
     const auto& [identity, rank] = entry;
     Json trace = TraceJson(identity, rank);
-    if (options.Shows("steps")) trace.update(StepsJson(rank.steps));
-    if (options.Shows("idle")) trace["idle"] = ToJson(rank.idle);
-    if (options.Shows("layers")) trace["layers"] = ToJson(rank.layers);
-    if (options.Shows("roofline")) {
-      trace["roofline"] = ToJson(rank.roofline, options.min_share);
-      trace["roofline_notes"] = NotesToJson(rank.roofline);
-    }
-    if (options.Shows("ranges")) trace.update(RangesJson(rank.ranges));
+    for (const Section& section : ChosenSections(options, false))
+      section.add_fields(trace, {run, rank, options, reader});
     return trace;
   });
-  if (options.Shows("ranks")) json["ranks"] = run.ranks ? ToJson(*run.ranks) : Json();
+  const findings::RankAnalysis& shown = run.traces[run.shown.front()].second;
+  for (const Section& section : ChosenSections(options, true)) section.add_fields(json, {run, shown, options, reader});
   return json;
 }
 

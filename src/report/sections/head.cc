@@ -12,6 +12,10 @@ namespace stepscope::sections {
 namespace {
 
 constexpr const char* kNotKnown = "not known";
+// Less would be printed as 0.0%.
+constexpr double kLeastSourcedShare = 0.0005;
+// A list of categories is for a glance, and JSON has them all.
+constexpr double kLeastCategoryShare = 0.005;
 
 // What the shown traces say, each distinct answer once.
 template <typename Describe>
@@ -55,21 +59,23 @@ std::string DescribeBusyTime(const findings::RankAnalysis& rank) {
 }
 
 std::string DescribeSourcing(const findings::RankAnalysis& rank) {
-  constexpr const char* kHow[] = {"none", "from launches", "by position in a captured graph", "by sequence alignment",
-                                  "by name"};
+  using enum timeline::Attribution;
+  constexpr Named<timeline::Attribution> kHow[] = {{kLaunch, "from launches"},
+                                                   {kPosition, "by position in a captured graph"},
+                                                   {kAlignment, "by sequence alignment"},
+                                                   {kName, "by name"},
+                                                   {kNone, "none"}};
   std::vector<std::string> parts;
-  for (std::size_t i = 1; i <= timeline::kAttributionCount; ++i) {
-    const std::size_t how = i % timeline::kAttributionCount;
-    const Nanos time = rank.tables.sourcing.sourced[how];
-    if (time * 2000 > rank.tables.total)
-      parts.push_back(fmt::format("{} {}", FormatShare(Share(time, rank.tables.total)), kHow[how]));
+  for (const auto& [how, wording] : kHow) {
+    const double share = Share(rank.tables.sourcing.sourced[static_cast<std::size_t>(how)], rank.tables.total);
+    if (share > kLeastSourcedShare) parts.push_back(fmt::format("{} {}", FormatShare(share), wording));
   }
   return Join(parts, ", ");
 }
 
 }  // namespace
 
-void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run) {
+render::Facts HeadFacts(const findings::RunAnalysis& run) {
   using Id = const runs::Identity&;
   using Rank = const findings::RankAnalysis&;
   render::Facts facts;
@@ -90,8 +96,12 @@ void AppendHead(render::Document& document, const std::string& title, const find
   add("GPU busy", [](Id, Rank rank) { return DescribeBusyTime(rank); });
   if (run.traces[run.shown.front()].second.tables.events > 0)
     add("Sources", [](Id, Rank rank) { return DescribeSourcing(rank); });
+  return facts;
+}
+
+void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run) {
   document.emplace_back(render::Heading{1, title});
-  document.emplace_back(std::move(facts));
+  document.emplace_back(HeadFacts(run));
 }
 
 void AppendNotes(render::Document& document, const findings::RunAnalysis& run) {
@@ -136,7 +146,7 @@ std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t
   const Nanos total = std::accumulate(times.begin(), times.end(), Nanos{0});
   std::vector<std::string> parts;
   for (const std::size_t i : order) {
-    if (parts.size() == most || times[i] * 200 <= total) break;
+    if (parts.size() == most || Share(times[i], total) <= kLeastCategoryShare) break;
     parts.push_back(
         fmt::format("{} {}", EnumName(static_cast<catalog::Category>(i)), FormatShare(Share(times[i], total))));
   }
@@ -144,8 +154,17 @@ std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t
 }
 
 std::string StageTitle(timeline::Stage stage) {
-  constexpr const char* kTitles[] = {"Prefill", "Decode", "Mixed prefill and decode", "Stage not known"};
-  return kTitles[static_cast<int>(stage)];
+  switch (stage) {
+    case timeline::Stage::kPrefill:
+      return "Prefill";
+    case timeline::Stage::kDecode:
+      return "Decode";
+    case timeline::Stage::kMixed:
+      return "Mixed prefill and decode";
+    case timeline::Stage::kOther:
+      break;
+  }
+  return "Stage not known";
 }
 
 }  // namespace stepscope::sections

@@ -9,7 +9,8 @@
 // What triage and explain both say of a run.
 namespace stepscope::sections {
 
-// The title, then engine, model, device, ranks, steps and busy time.
+// Trace, engine, model, device, ranks, steps, busy time and sources.
+render::Facts HeadFacts(const findings::RunAnalysis& run);
 void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run);
 void AppendNotes(render::Document& document, const findings::RunAnalysis& run);
 
@@ -23,6 +24,5 @@ Json CategoriesJson(const timeline::CategoryTimes& times);
 std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t most = 6);
 // "Decode"
 std::string StageTitle(timeline::Stage stage);
-inline std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
 
 }  // namespace stepscope::sections

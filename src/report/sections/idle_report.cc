@@ -2,54 +2,69 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "analysis/findings/notes.h"
-#include "report/sections/head.h"
-#include "report/sections/rows.h"
 
 namespace stepscope::sections {
 namespace {
 
 constexpr std::size_t kCulpritsListed = 10;
 
-render::Table CauseTable(const steps::IdleTime& idle) {
-  using render::Column;
-  render::Table table{
-      {{"Cause"}, {"Time", Column::kNumber}, {"Share", Column::kNumber}, {"Between steps", Column::kNumber}}};
-  const Nanos recorded = idle.extent - idle.total.unrecorded;
-  const auto add = [&](const char* cause, Nanos timeline::Idle::*part) {
-    table.rows.push_back({cause, FormatDuration(idle.total.*part),
-                          part == &timeline::Idle::unrecorded ? "-" : FormatShare(Share(idle.total.*part, recorded)),
-                          FormatDuration(idle.between_steps.*part)});
-  };
-  add("The host launched late", &timeline::Idle::host);
-  add("The host was blocked on a synchronisation", &timeline::Idle::sync);
-  add("Launch latency", &timeline::Idle::launch);
-  add("Work is missing from the file (not idle)", &timeline::Idle::unrecorded);
-  return table;
+Nanos Recorded(const steps::IdleTime& idle) { return idle.extent - idle.total.unrecorded; }
+
+struct IdleCause {
+  const char* title;
+  Nanos timeline::Idle::*part;
+};
+
+const std::vector<IdleCause> kIdleCauses = {{"The host launched late", &timeline::Idle::host},
+                                            {"The host was blocked on a synchronisation", &timeline::Idle::sync},
+                                            {"Launch latency", &timeline::Idle::launch},
+                                            {"Work is missing from the file (not idle)", &timeline::Idle::unrecorded}};
+
+Json ShareOfCause(const IdleCause& cause, const steps::IdleTime& idle) {
+  return cause.part == &timeline::Idle::unrecorded ? Json() : Json(Share(idle.total.*cause.part, Recorded(idle)));
 }
 
-void AppendCulprits(render::Document& document, const steps::IdleTime& idle, double min_share) {
-  using render::Column;
-  const std::size_t limit = min_share == 0 ? 0 : kCulpritsListed;
-  render::Table host{{{"What the host ran while the GPU waited", Column::kName},
-                      {"Gap time", Column::kNumber},
-                      {"Share", Column::kNumber}}};
-  for (const timeline::HostTime& site : Listed(idle.culprits.host, idle.total.host, min_share, limit)) {
-    host.rows.push_back({site.location, FormatDuration(site.self), FormatShare(Share(site.self, idle.total.host))});
-  }
-  if (!host.rows.empty()) document.emplace_back(std::move(host));
+const Columns<IdleCause, steps::IdleTime> kCauseColumns(
+    "",
+    {
+        {"cause", "Cause", kWord, [](auto& r) { return r.title; }},
+        {"total_ns", "Time", kTime, [](auto& r, auto& idle) { return idle.total.*r.part; }},
+        {"share", "Share", kShare, [](auto& r, auto& idle) { return ShareOfCause(r, idle); }},
+        {"between_steps_ns", "Between steps", kTime, [](auto& r, auto& idle) { return idle.between_steps.*r.part; }},
+    });
 
-  render::Table waits{{{"Synchronisation", Column::kName},
-                       {"Gaps", Column::kNumber},
-                       {"Gap time", Column::kNumber},
-                       {"Operator", Column::kName},
-                       {"Caller", Column::kName}}};
-  for (const steps::Wait& wait : idle.culprits.waits) {
-    if (Share(wait.total, idle.total.sync) < min_share || (limit > 0 && waits.rows.size() == limit)) break;
-    waits.rows.push_back({wait.call, std::to_string(wait.count), FormatDuration(wait.total), OrDash(wait.operator_name),
-                          OrDash(wait.location)});
-  }
-  if (!waits.rows.empty()) document.emplace_back(std::move(waits));
+// A site's share is of the gaps of its own cause.
+const Columns<timeline::HostTime, timeline::Idle> kHostSiteColumns(
+    "host_sites", {
+                      {"location", "What the host ran while the GPU waited", kName, [](auto& r) { return r.location; }},
+                      {"total_ns", "Gap time", kTime, [](auto& r) { return r.self; }},
+                      {"share", "Share", kShare, [](auto& r, auto& idle) { return Share(r.self, idle.host); }, kShown},
+                      {"cause", [](auto&) { return "host"; }},
+                  });
+
+const Columns<steps::Wait, timeline::Idle> kWaitColumns(
+    "waits",
+    {
+        {"location", [](auto& r) { return r.location.empty() ? r.call : r.location; }},
+        {"total_ns", "Gap time", kTime, [](auto& r) { return r.total; }, kEverywhere, "count"},
+        {"share", "", kShare, [](auto& r, auto& idle) { return Share(r.total, idle.sync); }, kPage},
+        {"cause", [](auto&) { return "sync"; }},
+        {"call", "Synchronisation", kName, [](auto& r) { return r.call; }},
+        {"operator", "Operator", kName, [](auto& r) { return OrNull(r.operator_name); }, kEverywhere, "total_ns"},
+        {"count", "Gaps", kCount, [](auto& r) { return r.count; }},
+        {"caller", "Caller", kName, [](auto& r) { return OrNull(r.location); }, kShown},
+    });
+
+void AppendCulprits(render::Document& document, const steps::IdleTime& idle, double min_share) {
+  const auto append = [&](const auto& columns, const auto& rows) {
+    const std::size_t limit = min_share == 0 ? 0 : kCulpritsListed;
+    AppendTable(document, columns.ToTable(columns.Listed(rows, idle.total, min_share, limit), idle.total));
+  };
+  append(kHostSiteColumns, idle.culprits.host);
+  append(kWaitColumns, idle.culprits.waits);
 }
 
 }  // namespace
@@ -59,24 +74,16 @@ Json ToJson(const timeline::Idle& idle) {
       {"host_ns", idle.host}, {"sync_ns", idle.sync}, {"launch_ns", idle.launch}, {"unrecorded_ns", idle.unrecorded}};
 }
 
-Json ToJson(const steps::IdleTime& idle) {
+Json ToJson(const steps::IdleTime& idle, JsonFor reader) {
   Json json = ToJson(idle.total);
   json["between_steps"] = ToJson(idle.between_steps);
   json["inflated_by_stacks"] = idle.has_stacks;
-  Json sites = JsonArray(idle.culprits.host, [](const timeline::HostTime& site) {
-    return Json{{"location", site.location}, {"total_ns", site.self}, {"cause", "host"}};
-  });
-  for (const steps::Wait& wait : idle.culprits.waits) {
-    sites.push_back({{"location", wait.location.empty() ? wait.call : wait.location},
-                     {"total_ns", wait.total},
-                     {"cause", "sync"},
-                     {"call", wait.call},
-                     {"operator", OrNull(wait.operator_name)},
-                     {"count", wait.count}});
-  }
-  std::stable_sort(sites.begin(), sites.end(),
-                   [](const Json& a, const Json& b) { return a["total_ns"] > b["total_ns"]; });
-  json["sites"] = std::move(sites);
+  Json sites = kHostSiteColumns.ToJson(idle.culprits.host, idle.total, reader);
+  for (const steps::Wait& wait : idle.culprits.waits) sites.push_back(kWaitColumns.ToJson(wait, idle.total, reader));
+  std::vector<std::pair<Nanos, std::size_t>> order(sites.size());
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = {-sites[i]["total_ns"].get<Nanos>(), i};
+  std::sort(order.begin(), order.end());
+  json["sites"] = JsonArray(order, [&](const auto& place) { return std::move(sites[place.second]); });
   return json;
 }
 
@@ -85,11 +92,11 @@ void AppendIdle(render::Document& document, const findings::RankAnalysis& rank, 
   const auto say = [&](std::string text) { document.emplace_back(render::Paragraph{std::move(text)}); };
   document.emplace_back(render::Heading{3, "Idle time"});
   if (rank.tables.events == 0) return say("Not known: there are no GPU events. Capture with the GPU activity on.");
-  const Nanos recorded = idle.extent - idle.total.unrecorded;
+  const Nanos recorded = Recorded(idle);
   const Nanos waiting = idle.total.total() - idle.total.unrecorded;
   say(fmt::format("The GPU is idle for {} of {} ({}).", FormatDuration(waiting), FormatDuration(recorded),
                   FormatShare(Share(waiting, recorded))));
-  document.emplace_back(CauseTable(idle));
+  document.emplace_back(kCauseColumns.ToTable(kIdleCauses, idle));
   if (!idle.has_launches) {
     return say(
         "There are no launches in the trace, so the host's part is not known and long gaps count as missing "

@@ -10,48 +10,9 @@ namespace stepscope::sections {
 namespace {
 
 using layers::StageLayers;
-using render::Column;
 
-Json LayerKernelJson(const layers::Kernel& kernel) {
-  return {{"name", kernel.name},
-          {"label", kernel.label},
-          {"category", EnumName(kernel.category)},
-          {"module", OrNull(kernel.module)},
-          {"time_ns", kernel.time}};
-}
-
-Json LayerOutlierJson(const StageLayers& stage, const layers::Outlier& outlier) {
-  Json kernel = LayerKernelJson(outlier.kernel);
-  kernel["usual_ns"] = outlier.kernel_usual;
-  kernel["share_of_excess"] = outlier.kernel_share;
-  return {{"layer", outlier.layer},
-          {"ratio", outlier.ratio},
-          {"stage", EnumName(stage.stage)},
-          {"excess_ns", outlier.excess},
-          {"slow_passes", outlier.slow_passes},
-          {"passes", stage.passes},
-          {"kernel", std::move(kernel)}};
-}
-
-Json StageLayersJson(const StageLayers& stage) {
-  const auto layer_json = [](const layers::Layer& layer) -> Json {
-    return {{"kind", layer.kind}, {"time_ns", layer.time}, {"compute_ns", layer.compute}};
-  };
-  const auto kind_json = [](const layers::Kind& kind) -> Json {
-    return {{"name", kind.name},
-            {"layers", kind.layers},
-            {"time_ns", kind.time},
-            {"kernels", JsonArray(kind.kernels, LayerKernelJson)}};
-  };
-  return {{"stage", EnumName(stage.stage)},
-          {"count", stage.layers.size()},
-          {"found_by", EnumName(stage.method)},
-          {"passes", stage.passes},
-          {"pass_ns", stage.pass_time},
-          {"layers", JsonArray(stage.layers, layer_json)},
-          {"kinds", JsonArray(stage.kinds, kind_json)},
-          {"outliers", JsonArray(stage.outliers, [&](auto& outlier) { return LayerOutlierJson(stage, outlier); })}};
-}
+// A kernel that adds less of a slow layer's excess than this is not its one cause.
+constexpr double kMainCauseShare = 0.5;
 
 // "0-2, 4-6", or "1, 3, ... 23" for an even stride.
 std::string LayerList(const std::vector<int>& layers) {
@@ -69,56 +30,88 @@ std::string SlowLayerCause(const layers::Outlier& outlier) {
       outlier.kernel_usual == 0
           ? fmt::format("{}, and not in other layers", FormatDuration(kernel.time))
           : fmt::format("{} against {}", FormatDuration(kernel.time), FormatDuration(outlier.kernel_usual));
-  return fmt::format("{}{}: {}", outlier.kernel_share < 0.5 ? "Several kernels; most from " : "", which, times);
+  return fmt::format("{}{}: {}", outlier.kernel_share < kMainCauseShare ? "Several kernels; most from " : "", which,
+                     times);
 }
 
-render::Table LayerKindTable(const StageLayers& stage) {
-  render::Table table{{{"Kind"},
-                       {"Layers", Column::kProse},
-                       {"Median", Column::kNumber},
-                       {"Fastest", Column::kNumber},
-                       {"Slowest", Column::kNumber},
-                       {"Kernels", Column::kNumber}}};
-  for (const layers::Kind& kind : stage.kinds) {
-    const auto [fastest, slowest] = std::minmax_element(kind.layers.begin(), kind.layers.end(), [&](int a, int b) {
-      return stage.layers[a].time < stage.layers[b].time;
+// Of the kind's fastest and slowest layer.
+std::pair<Nanos, Nanos> ExtremeTimes(const layers::Kind& kind, const StageLayers& stage) {
+  const auto time = [&](int layer) { return stage.layers[layer].time; };
+  const auto [fastest, slowest] = std::ranges::minmax(kind.layers, {}, time);
+  return {time(fastest), time(slowest)};
+}
+
+const Columns<layers::Kernel> kLayerKernelColumns(
+    "", {
+            {"name", [](auto& r) { return r.name; }},
+            {"label", "Kernel", kName, [](auto& r) { return r.label; }},
+            {"category", "Category", kKeyed, [](auto& r) { return r.category; }},
+            {"module", [](auto& r) { return OrNull(r.module); }},
+            {"time_ns", "Time", kTime, [](auto& r) { return r.time; }},
+            {"in_module", "Module", kName, [](auto& r) { return r.module; }, kShown | kUnlessEmpty},
+        });
+
+const Columns<layers::Kernel, layers::Kind> kKindKernelColumns(
+    "layer_kernels",
+    {
+        {"order", "#", kCount, [](auto& r, auto& kind) { return &r - kind.kernels.data() + 1; }, kShown},
+        {kLayerKernelColumns, [](auto& r) { return &r; }},
     });
-    table.rows.push_back({kind.name, LayerList(kind.layers), FormatDuration(kind.time),
-                          FormatDuration(stage.layers[*fastest].time), FormatDuration(stage.layers[*slowest].time),
-                          std::to_string(kind.kernels.size())});
-  }
-  return table;
+
+const Columns<layers::Kind, StageLayers> kLayerKindColumns(
+    "layer_kinds",
+    {
+        {"name", "Kind", kWord, [](auto& r) { return r.name; }},
+        {"layers", [](auto& r) { return r.layers; }},
+        {"layer_list", "Layers", kProse, [](auto& r) { return LayerList(r.layers); }, kShown},
+        {"time_ns", "Median", kTime, [](auto& r) { return r.time; }},
+        {"fastest_ns", "Fastest", kTime, [](auto& r, auto& stage) { return ExtremeTimes(r, stage).first; }, kShown},
+        {"slowest_ns", "Slowest", kTime, [](auto& r, auto& stage) { return ExtremeTimes(r, stage).second; }, kShown},
+        {"kernel_count", "Kernels", kCount, [](auto& r) { return r.kernels.size(); }, kShown},
+        {"kernels", [](auto& r, auto&, auto reader) { return kKindKernelColumns.ToJson(r.kernels, r, reader); }},
+    });
+
+const Columns<layers::Outlier> kSlowKernelColumns("", {
+                                                          {kLayerKernelColumns, [](auto& r) { return &r.kernel; }},
+                                                          {"usual_ns", [](auto& r) { return r.kernel_usual; }},
+                                                          {"share_of_excess", [](auto& r) { return r.kernel_share; }},
+                                                      });
+
+std::string SlowPasses(const layers::Outlier& outlier, const StageLayers& stage) {
+  return fmt::format("{} of {}", outlier.slow_passes, stage.passes);
 }
 
-render::Table SlowLayerTable(const StageLayers& stage) {
-  render::Table table{{{"Slow layer", Column::kNumber},
-                       {"Ratio", Column::kNumber},
-                       {"Excess", Column::kNumber},
-                       {"Passes", Column::kNumber},
-                       {"Cause", Column::kProse}}};
-  for (const layers::Outlier& outlier : stage.outliers) {
-    table.rows.push_back({std::to_string(outlier.layer), fmt::format("{:.2f}x", outlier.ratio),
-                          FormatDuration(outlier.excess), fmt::format("{} of {}", outlier.slow_passes, stage.passes),
-                          SlowLayerCause(outlier)});
-  }
-  return table;
-}
+const Columns<layers::Outlier, StageLayers> kSlowLayerColumns(
+    "slow_layers",
+    {
+        {"layer", "Slow layer", kCount, [](auto& r) { return r.layer; }},
+        {"ratio", "Ratio", kRatio, [](auto& r) { return r.ratio; }},
+        {"stage", [](auto&, auto& stage) { return stage.stage; }},
+        {"excess_ns", "Excess", kTime, [](auto& r) { return r.excess; }},
+        {"slow_passes", [](auto& r) { return r.slow_passes; }},
+        {"passes", [](auto&, auto& stage) { return stage.passes; }},
+        {"slow_in", "Passes", kDigits, [](auto& r, auto& stage) { return SlowPasses(r, stage); }, kShown},
+        {"cause", "Cause", kProse, [](auto& r) { return SlowLayerCause(r); }, kShown},
+        {"kernel", [](auto& r) { return kSlowKernelColumns.ToJson(r); }},
+    });
 
-render::Table LayerKernelTable(const layers::Kind& kind) {
-  const bool modules = std::any_of(kind.kernels.begin(), kind.kernels.end(), [](auto& k) { return !k.module.empty(); });
-  render::Table table{{{"#", Column::kNumber}, {"Kernel", Column::kName}, {"Category"}, {"Time", Column::kNumber}}};
-  if (modules) table.columns.push_back({"Module", Column::kName});
-  for (const layers::Kernel& kernel : kind.kernels) {
-    table.rows.push_back({std::to_string(table.rows.size() + 1), kernel.label, std::string(EnumName(kernel.category)),
-                          FormatDuration(kernel.time)});
-    if (modules) table.rows.back().push_back(kernel.module);
-  }
-  return table;
+Json StageLayersJson(const StageLayers& stage, JsonFor reader) {
+  const auto layer_json = [](const layers::Layer& layer) -> Json {
+    return {{"kind", layer.kind}, {"time_ns", layer.time}, {"compute_ns", layer.compute}};
+  };
+  return {{"stage", EnumName(stage.stage)},
+          {"count", stage.layers.size()},
+          {"found_by", EnumName(stage.method)},
+          {"passes", stage.passes},
+          {"pass_ns", stage.pass_time},
+          {"layers", JsonArray(stage.layers, layer_json)},
+          {"kinds", kLayerKindColumns.ToJson(stage.kinds, stage, reader)},
+          {"outliers", kSlowLayerColumns.ToJson(stage.outliers, stage, reader)}};
 }
 
 }  // namespace
 
-Json ToJson(const layers::Result& result) {
+Json ToJson(const layers::Result& result, JsonFor reader) {
   // A layer that is slow in several stages is listed once, where it is slowest.
   std::vector<std::pair<const StageLayers*, const layers::Outlier*>> slow;
   for (const StageLayers& stage : result.stages) {
@@ -129,13 +122,13 @@ Json ToJson(const layers::Result& result) {
   Json outliers = Json::array();
   std::vector<bool> listed(result.count.value_or(0));
   for (const auto& [stage, outlier] : slow) {
-    if (!listed[outlier->layer]) outliers.push_back(LayerOutlierJson(*stage, *outlier));
+    if (!listed[outlier->layer]) outliers.push_back(kSlowLayerColumns.ToJson(*outlier, *stage));
     listed[outlier->layer] = true;
   }
   return {{"count", OrNull(result.count)},
           {"outliers", std::move(outliers)},
           {"reason", OrNull(result.reason)},
-          {"stages", JsonArray(result.stages, StageLayersJson)}};
+          {"stages", JsonArray(result.stages, [&](auto& stage) { return StageLayersJson(stage, reader); })}};
 }
 
 void Append(render::Document& document, const layers::Result& result, double min_share) {
@@ -149,12 +142,12 @@ void Append(render::Document& document, const layers::Result& result, double min
         stage.passes == 1 ? "1" : fmt::format("median of {}", stage.passes), stage.passes == 1 ? "pass" : "passes",
         stage.method == layers::Method::kModules ? "module frames" : "the kernel sequence",
         stage.outliers.empty() ? " None is slow for its kind." : "")});
-    document.emplace_back(LayerKindTable(stage));
-    if (!stage.outliers.empty()) document.emplace_back(SlowLayerTable(stage));
+    document.emplace_back(kLayerKindColumns.ToTable(stage.kinds, stage));
+    AppendTable(document, kSlowLayerColumns.ToTable(stage.outliers, stage));
     for (const layers::Kind& kind : stage.kinds) {
       if (Share(kind.time * std::ssize(kind.layers), stage.pass_time) < min_share) continue;
       document.emplace_back(render::Paragraph{fmt::format("One layer of {}, in order:", kind.name)});
-      document.emplace_back(LayerKernelTable(kind));
+      document.emplace_back(kKindKernelColumns.ToTable(kind.kernels, kind));
     }
   }
 }

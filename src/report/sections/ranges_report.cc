@@ -9,6 +9,16 @@ namespace {
 
 constexpr std::size_t kRangesListed = 15;
 
+const Columns<steps::RangeRow> kRangeColumns("ranges",
+                                             {
+                                                 {"name", "Range", kName, [](auto& r) { return r.name; }},
+                                                 {"count", "Count", kCount, [](auto& r) { return r.count; }},
+                                                 {"total_ns", "Host time", kTime, [](auto& r) { return r.host; }},
+                                                 {"gpu_ns", "GPU time launched", kTime, [](auto& r) { return r.gpu; }},
+                                                 {"gpu_idle_ns", "GPU idle meanwhile", kTime,
+                                                  [](auto& r) { return r.idle; }},
+                                             });
+
 std::vector<std::string> RangeAdvice(const steps::Ranges& ranges) {
   std::vector<std::string> advice;
   advice.reserve(ranges.verdicts.size() + 1);
@@ -22,35 +32,19 @@ std::vector<std::string> RangeAdvice(const steps::Ranges& ranges) {
 
 }  // namespace
 
-Json RangesJson(const steps::Ranges& ranges) {
-  const auto row_json = [](const steps::RangeRow& row) {
-    return Json{{"name", row.name},
-                {"count", row.count},
-                {"total_ns", row.host},
-                {"gpu_ns", row.gpu},
-                {"gpu_idle_ns", row.idle}};
-  };
-  return {{"ranges", JsonArray(ranges.rows, row_json)}, {"range_advice", RangeAdvice(ranges)}};
+Json RangesJson(const steps::Ranges& ranges, JsonFor reader) {
+  return {{"ranges", kRangeColumns.ToJson(ranges.rows, {}, reader)}, {"range_advice", RangeAdvice(ranges)}};
 }
 
 void Append(render::Document& document, const steps::Ranges& ranges, double min_share) {
-  using render::Column;
   document.emplace_back(render::Heading{3, "Named ranges"});
   if (ranges.rows.empty()) {
     document.emplace_back(
         render::Paragraph{"There are none. They come from torch.profiler.record_function, with the CPU activity on."});
     return;
   }
-  render::Table table{{{"Range", Column::kName},
-                       {"Count", Column::kNumber},
-                       {"Host time", Column::kNumber},
-                       {"GPU time launched", Column::kNumber},
-                       {"GPU idle meanwhile", Column::kNumber}}};
-  for (const steps::RangeRow& row : ranges.rows) {
-    if (min_share > 0 && table.rows.size() == kRangesListed) break;
-    table.rows.push_back({row.name, std::to_string(row.count), FormatDuration(row.host), FormatDuration(row.gpu),
-                          FormatDuration(row.idle)});
-  }
+  render::Table table = kRangeColumns.ToTable(ranges.rows);
+  if (min_share > 0 && table.rows.size() > kRangesListed) table.rows.resize(kRangesListed);
   const std::size_t rest = ranges.rows.size() - table.rows.size();
   document.emplace_back(std::move(table));
   if (rest > 0) document.emplace_back(render::Paragraph{fmt::format("--min-share 0 lists the other {}.", rest)});

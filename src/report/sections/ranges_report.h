@@ -1,13 +1,12 @@
 #pragma once
 
 #include "analysis/steps/ranges.h"
-#include "base/core/json.h"
-#include "base/render/document.h"
+#include "report/sections/columns.h"
 
 namespace stepscope::sections {
 
 // ranges and range_advice.
-Json RangesJson(const steps::Ranges& ranges);
+Json RangesJson(const steps::Ranges& ranges, JsonFor reader);
 void Append(render::Document& document, const steps::Ranges& ranges, double min_share);
 
 }  // namespace stepscope::sections

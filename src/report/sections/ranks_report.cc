@@ -13,67 +13,99 @@ namespace {
 constexpr std::size_t kMostRankRows = 16;
 constexpr std::size_t kMostImbalanceRows = 4;  // For each stage.
 constexpr std::size_t kMostGroupsNamed = 8;
+// Of a step's span. A kernel whose excess is less hardly delays the others.
+constexpr double kLeastImbalanceShare = 0.005;
+// Clocks that are closer than this look aligned in a viewer.
+constexpr Nanos kNotableClockOffset = 100 * kMicrosecond;
 
-Json WithRankTimes(Json json, const ranks::Times& times) {
-  json["collective_ns"] = times.collective();
-  json["wait_ns"] = times.wait;
-  json["transfer_ns"] = times.transfer;
-  json["unmatched_ns"] = times.unmatched;
-  json["one_way_ns"] = times.one_way;
-  return json;
+const Columns<ranks::Times> kRankTimeColumns("", {
+                                                     {"collective_ns", [](auto& r) { return r.collective(); }},
+                                                     {"wait_ns", [](auto& r) { return r.wait; }},
+                                                     {"transfer_ns", [](auto& r) { return r.transfer; }},
+                                                     {"unmatched_ns", [](auto& r) { return r.unmatched; }},
+                                                     {"one_way_ns", [](auto& r) { return r.one_way; }},
+                                                 });
+
+const Columns<ranks::Rank> kRankColumns(
+    "", {
+            {"rank", [](auto& r) { return r.rank; }},
+            {kRankTimeColumns, [](auto& r) { return &r.times; }},
+            {"caused_wait_ns", [](auto& r) { return r.caused; }},
+            {"matched", [](auto& r) { return r.matched; }},
+            {"arrived_last", [](auto& r) { return r.last; }},
+            {"place", [](auto& r) { return OrNull(engines::DescribeCoordinates(r.coordinates)); }},
+        });
+
+const Columns<ranks::CollectiveKernel> kCollectiveColumns("", {
+                                                                  {"name", [](auto& r) { return r.name; }},
+                                                                  {"label", [](auto& r) { return r.label; }},
+                                                                  {kRankTimeColumns, [](auto& r) { return &r.times; }},
+                                                              });
+
+Json IfAny(Nanos any, Nanos time) { return any > 0 ? Json(time) : Json(); }
+Json IfMatched(const ranks::StageRank& rank, Nanos time) { return IfAny(rank.times.transfer + rank.times.wait, time); }
+
+ranks::Times TimesOfAllRanks(const ranks::StageRanks& stage) {
+  ranks::Times all;
+  for (const ranks::StageRank& rank : stage.ranks) all += rank.times;
+  return all;
 }
 
-Json ImbalanceJson(const ranks::Imbalance& row) {
-  return {{"name", row.name},
-          {"label", row.label},
-          {"category", EnumName(row.category)},
-          {"stage", EnumName(row.stage)},
-          {"rank", row.rank},
-          {"time_ns", row.time},
-          {"others_ns", row.others},
-          {"excess_ns", row.excess()}};
-}
+const Columns<ranks::StageRank, ranks::Times> kStageRankColumns(
+    "stage_ranks",
+    {
+        {"rank", "Rank", kCount, [](auto& r) { return r.rank; }},
+        {"steps", "Steps", kCount, [](auto& r) { return r.steps; }},
+        {"span_ns", "Span", kTime, [](auto& r) { return r.span; }},
+        {"compute_ns", "Compute", kTime, [](auto& r) { return r.compute; }},
+        {"host_idle_ns", "Host idle", kTime, [](auto& r) { return r.host_idle; }},
+        {"caused_wait_ns", [](auto& r) { return r.caused; }},
+        {kRankTimeColumns, [](auto& r) { return &r.times; }},
+        {"transfer", "Transfer", kTime, [](auto& r) { return IfMatched(r, r.times.transfer); }, kShown},
+        {"wait", "Waiting", kTime, [](auto& r) { return IfMatched(r, r.times.wait); }, kShown},
+        {"caused_wait", "Others wait", kTime, [](auto& r) { return IfMatched(r, r.caused); }, kShown},
+        {"unmatched", "Unmatched", kTime, [](auto& r, auto& all) { return IfAny(all.unmatched, r.times.unmatched); },
+         kShown | kUnlessEmpty},
+        {"one_way", "Send, receive", kTime, [](auto& r, auto& all) { return IfAny(all.one_way, r.times.one_way); },
+         kShown | kUnlessEmpty},
+    });
 
-Json StragglerJson(const ranks::Straggler& straggler) {
-  constexpr const char* kCauses[] = {"", "kernels", "host", "both"};
-  return {{"cause", OrNull(kCauses[static_cast<int>(straggler.cause)])},
+// The page shows one stage at a time.
+const Columns<ranks::Imbalance> kImbalanceColumns(
+    "imbalance", {
+                     {"name", [](auto& r) { return r.name; }},
+                     {"label", "Kernel", kName, [](auto& r) { return r.label; }},
+                     {"category", "Category", kKeyed, [](auto& r) { return r.category; }, kJson | kPage},
+                     {"stage", "Stage", kWord, [](auto& r) { return r.stage; }, kJson | kText},
+                     {"rank", "Rank", kCount, [](auto& r) { return r.rank; }},
+                     {"time_ns", "Its time", kTime, [](auto& r) { return r.time; }},
+                     {"others_ns", "Others", kTime, [](auto& r) { return r.others; }},
+                     {"excess_ns", "Excess", kDelta, [](auto& r) { return r.excess(); }},
+                 });
+
+const Columns<ranks::Digest::Site> kStragglerSiteColumns(
+    "straggler_sites",
+    {
+        {"location", "The straggler's host, while its GPU waits", kName, [](auto& r) { return r.location; }},
+        {"excess_ns", "Excess per step", kDelta, [](auto& r) { return r.total; }},
+    });
+
+Json StragglerJson(const ranks::Straggler& straggler, JsonFor reader) {
+  return {{"cause", straggler.cause == ranks::Cause::kUnknown ? Json() : Json(EnumName(straggler.cause))},
           {"late_steps", straggler.late_steps},
           {"steps", straggler.steps},
           {"stage", EnumName(straggler.stage)},
           {"extra_compute_ns", straggler.extra_compute},
           {"extra_host_idle_ns", straggler.extra_host_idle},
-          {"kernels", JsonArray(straggler.kernels, ImbalanceJson)},
-          {"sites", JsonArray(straggler.sites, [](const ranks::Digest::Site& site) {
-             return Json{{"location", site.location}, {"excess_ns", site.total}};
-           })}};
+          {"kernels", kImbalanceColumns.ToJson(straggler.kernels)},
+          {"sites", kStragglerSiteColumns.ToJson(straggler.sites, {}, reader)}};
 }
 
-Json RankJson(const ranks::Rank& rank) {
-  Json json = WithRankTimes({{"rank", rank.rank}}, rank.times);
-  json["caused_wait_ns"] = rank.caused;
-  json["matched"] = rank.matched;
-  json["arrived_last"] = rank.last;
-  json["place"] = OrNull(engines::DescribeCoordinates(rank.coordinates));
-  return json;
-}
-
-Json StageRanksJson(const ranks::StageRanks& stage) {
-  const auto rank_json = [](const ranks::StageRank& rank) {
-    return WithRankTimes({{"rank", rank.rank},
-                          {"steps", rank.steps},
-                          {"span_ns", rank.span},
-                          {"compute_ns", rank.compute},
-                          {"host_idle_ns", rank.host_idle},
-                          {"caused_wait_ns", rank.caused}},
-                         rank.times);
-  };
-  const auto kernel_json = [](const ranks::CollectiveKernel& kernel) {
-    return WithRankTimes({{"name", kernel.name}, {"label", kernel.label}}, kernel.times);
-  };
+Json StageRanksJson(const ranks::StageRanks& stage, JsonFor reader) {
   return {{"stage", EnumName(stage.stage)},
           {"recoverable_ns", stage.recoverable},
-          {"ranks", JsonArray(stage.ranks, rank_json)},
-          {"collectives", JsonArray(stage.collectives, kernel_json)}};
+          {"ranks", kStageRankColumns.ToJson(stage.ranks, TimesOfAllRanks(stage), reader)},
+          {"collectives", kCollectiveColumns.ToJson(stage.collectives)}};
 }
 
 Json RankGroupJson(const ranks::Group& group) {
@@ -102,9 +134,7 @@ Json TraceStepsJson(const ranks::TraceSteps& trace) {
 }
 
 void AppendStageRanks(render::Document& document, const ranks::Result& result, const ranks::StageRanks& stage) {
-  using render::Column;
-  ranks::Times all;
-  for (const ranks::StageRank& rank : stage.ranks) all += rank.times;
+  const ranks::Times all = TimesOfAllRanks(stage);
   std::string title = fmt::format("Per step, {}.", EnumName(stage.stage));
   if (all.transfer + all.wait > 0) {
     title += fmt::format(" Waiting is {} of the matched collectives' time.",
@@ -124,46 +154,21 @@ void AppendStageRanks(render::Document& document, const ranks::Result& result, c
     title += fmt::format(" Of {} ranks, these wait least and most; --format json lists all.", stage.ranks.size());
   }
   document.emplace_back(render::Paragraph{title});
-
-  render::Table table;
-  for (const char* name : {"Rank", "Steps", "Span", "Compute", "Host idle", "Transfer", "Waiting", "Others wait"}) {
-    table.columns.push_back({name, Column::kNumber});
-  }
-  if (all.unmatched > 0) table.columns.push_back({"Unmatched", Column::kNumber});
-  if (all.one_way > 0) table.columns.push_back({"Send, receive", Column::kNumber});
-  for (const ranks::StageRank& rank : shown) {
-    const auto split = [&](Nanos time) {
-      return rank.times.transfer + rank.times.wait > 0 ? FormatDuration(time) : "-";
-    };
-    auto& row = table.rows.emplace_back(std::vector<std::string>{
-        std::to_string(rank.rank), std::to_string(rank.steps), FormatDuration(rank.span), FormatDuration(rank.compute),
-        FormatDuration(rank.host_idle), split(rank.times.transfer), split(rank.times.wait), split(rank.caused)});
-    if (all.unmatched > 0) row.push_back(FormatDuration(rank.times.unmatched));
-    if (all.one_way > 0) row.push_back(FormatDuration(rank.times.one_way));
-  }
-  document.emplace_back(std::move(table));
+  document.emplace_back(kStageRankColumns.ToTable(shown, all));
 }
 
 void AppendImbalance(render::Document& document, const ranks::Result& result) {
-  using render::Column;
-  render::Table table{{{"Kernel", Column::kName},
-                       {"Stage"},
-                       {"Rank", Column::kNumber},
-                       {"Its time", Column::kNumber},
-                       {"Others", Column::kNumber},
-                       {"Excess", Column::kNumber}}};
+  std::vector<const ranks::Imbalance*> rows;
   for (const ranks::StageRanks& stage : result.stages) {
-    const std::size_t most = table.rows.size() + kMostImbalanceRows;
+    const std::size_t most = rows.size() + kMostImbalanceRows;
     for (const ranks::Imbalance& row : result.imbalance) {
-      const bool matters = Share(row.excess(), stage.ranks.front().span) >= 0.005;
-      if (row.stage != stage.stage || !matters || table.rows.size() == most) continue;
-      table.rows.push_back({row.label, std::string(EnumName(row.stage)), std::to_string(row.rank),
-                            FormatDuration(row.time), FormatDuration(row.others), "+" + FormatDuration(row.excess())});
+      const bool matters = Share(row.excess(), stage.ranks.front().span) >= kLeastImbalanceShare;
+      if (row.stage == stage.stage && matters && rows.size() < most) rows.push_back(&row);
     }
   }
-  if (table.rows.empty()) return;
+  if (rows.empty()) return;
   document.emplace_back(render::Paragraph{"Compute imbalance per step: each kernel on its slowest rank."});
-  document.emplace_back(std::move(table));
+  document.emplace_back(kImbalanceColumns.ToTable(rows));
 }
 
 render::Facts RankFacts(const ranks::Result& result) {
@@ -181,7 +186,7 @@ render::Facts RankFacts(const ranks::Result& result) {
   const auto distance = [](const ranks::TraceSteps& trace) { return std::abs(trace.clock_offset.value_or(0)); };
   const auto farthest = std::max_element(result.traces.begin(), result.traces.end(),
                                          [&](const auto& a, const auto& b) { return distance(a) < distance(b); });
-  if (farthest != result.traces.end() && distance(*farthest) >= 100'000) {
+  if (farthest != result.traces.end() && distance(*farthest) >= kNotableClockOffset) {
     facts.rows.emplace_back(
         "Clocks", fmt::format("up to {} apart (ranks {} and {}), which changes no figure here",
                               FormatDuration(distance(*farthest)), farthest->clock_reference, farthest->rank));
@@ -191,16 +196,16 @@ render::Facts RankFacts(const ranks::Result& result) {
 
 }  // namespace
 
-Json ToJson(const ranks::Result& result) {
+Json ToJson(const ranks::Result& result, JsonFor reader) {
   return {{"straggler", result.straggler ? Json(result.straggler->rank) : Json()},
           {"verdict", result.verdict},
-          {"straggler_detail", result.straggler ? StragglerJson(*result.straggler) : Json()},
+          {"straggler_detail", result.straggler ? StragglerJson(*result.straggler, reader) : Json()},
           {"caveats", result.caveats},
           {"missing_ranks", result.missing_ranks},
-          {"ranks", JsonArray(result.ranks, RankJson)},
-          {"stages", JsonArray(result.stages, StageRanksJson)},
+          {"ranks", kRankColumns.ToJson(result.ranks)},
+          {"stages", JsonArray(result.stages, [&](auto& stage) { return StageRanksJson(stage, reader); })},
           {"groups", JsonArray(result.groups, RankGroupJson)},
-          {"imbalance", JsonArray(result.imbalance, ImbalanceJson)},
+          {"imbalance", kImbalanceColumns.ToJson(result.imbalance, {}, reader)},
           {"traces", JsonArray(result.traces, TraceStepsJson)}};
 }
 
@@ -212,11 +217,8 @@ void Append(render::Document& document, const ranks::Result& result) {
   for (const ranks::StageRanks& stage : result.stages) AppendStageRanks(document, result, stage);
   AppendImbalance(document, result);
   if (!result.straggler || result.straggler->sites.empty()) return;
-  render::Table sites{
-      {{fmt::format("Rank {}'s host, while its GPU waits", result.straggler->rank), render::Column::kName},
-       {"Excess per step", render::Column::kNumber}}};
-  for (const auto& [location, total] : result.straggler->sites)
-    sites.rows.push_back({location, "+" + FormatDuration(total)});
+  render::Table sites = kStragglerSiteColumns.ToTable(result.straggler->sites);
+  sites.columns[0].title = fmt::format("Rank {}'s host, while its GPU waits", result.straggler->rank);
   document.emplace_back(std::move(sites));
 }
 

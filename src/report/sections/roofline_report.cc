@@ -3,41 +3,58 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "base/core/text.h"
 
 namespace stepscope::sections {
 namespace {
 
-Json RooflineEntryJson(const roofline::Entry& entry) {
-  return {{"operator", entry.op},
-          {"module", OrNull(entry.module)},
-          {"m", OrNull(entry.m)},
-          {"n", OrNull(entry.n)},
-          {"k", OrNull(entry.k)},
-          {"launches", entry.launches},
-          {"total_ns", entry.total},
-          {"tflops", OrNull(entry.tflops)},
-          {"tb_per_s", OrNull(entry.tb_per_s)},
-          {"share_of_roof", OrNull(entry.share_of_roof)},
-          {"stage", EnumName(entry.stage)},
-          {"kind", EnumName(entry.kind)},
-          {"kernel", entry.kernel},
-          {"batch", entry.batch},
-          {"shape", entry.shape},
-          {"data_type", OrNull(entry.data_type)},
-          {"bound", entry.bound ? Json(EnumName(*entry.bound)) : Json()},
-          {"flops_per_byte", OrNull(entry.intensity)},
-          {"step_ns", entry.per_step},
-          {"above_roof_step_ns", OrNull(entry.above_roof)},
-          {"share", entry.share_of_stage},
-          {"note", OrNull(entry.note)}};
+// Rows refer to them by number, since many share one.
+using RooflineNotes = std::vector<std::string>;
+
+std::string RooflineSubject(const roofline::Entry& entry) {
+  // Under torch.compile the only module is the whole model.
+  const bool by_operator = entry.module.empty() || entry.module.ends_with("CausalLM");
+  return by_operator ? entry.op : std::string(timeline::ModuleTail(entry.module));
 }
 
-std::string RateCell(const std::optional<double>& rate) {
-  return rate ? fmt::format("{:.{}f}", *rate, *rate < 10 ? 2 : *rate < 100 ? 1 : 0) : "-";
+std::string DescribeRoof(const roofline::Entry& entry, const RooflineNotes& notes) {
+  std::string roof = "not known";
+  if (entry.share_of_roof && entry.bound)
+    roof = fmt::format("{} {}", FormatShare(*entry.share_of_roof), EnumName(*entry.bound));
+  if (!entry.note.empty()) roof += fmt::format(" ({})", std::ranges::find(notes, entry.note) - notes.begin() + 1);
+  return roof;
 }
+
+const Columns<roofline::Entry, RooflineNotes> kRooflineColumns(
+    "roofline",
+    {
+        {"subject", "Module or operator", kName, [](auto& r) { return RooflineSubject(r); }, kShown},
+        {"operator", [](auto& r) { return r.op; }},
+        {"module", [](auto& r) { return OrNull(r.module); }},
+        {"m", [](auto& r) { return r.m; }},
+        {"n", [](auto& r) { return r.n; }},
+        {"k", [](auto& r) { return r.k; }},
+        {"launches", "Calls", kCount, [](auto& r) { return r.launches; }},
+        {"total_ns", [](auto& r) { return r.total; }},
+        {"tflops", "TFLOP/s", kRate, [](auto& r) { return r.tflops; }},
+        {"tb_per_s", "TB/s", kRate, [](auto& r) { return r.tb_per_s; }},
+        {"share_of_roof", "Share of roof", kShare, [](auto& r) { return r.share_of_roof; }, kJson | kPage},
+        {"roof", "Share of roof", kWord, [](auto& r, auto& notes) { return DescribeRoof(r, notes); }, kText},
+        {"stage", [](auto& r) { return r.stage; }},
+        {"kind", [](auto& r) { return r.kind; }},
+        {"kernel", [](auto& r) { return r.kernel; }},
+        {"batch", [](auto& r) { return r.batch; }},
+        {"shape", "Shape (m x n x k)", kProse, [](auto& r) { return r.shape; }, kEverywhere, "subject"},
+        {"data_type", "Type", kWord, [](auto& r) { return OrNull(r.data_type); }, kEverywhere, "shape"},
+        {"bound", "Bound", kWord, [](auto& r) { return r.bound; }, kJson | kPage},
+        {"flops_per_byte", [](auto& r) { return r.intensity; }},
+        {"step_ns", "Per step", kTime, [](auto& r) { return r.per_step; }, kEverywhere, "launches"},
+        {"above_roof_step_ns", [](auto& r) { return r.above_roof; }},
+        {"share", [](auto& r) { return r.share_of_stage; }},
+        {"note", "Note", kProse, [](auto& r) { return OrNull(r.note); }, kJson | kPage},
+    });
 
 std::string PeakRates(const catalog::Gpu& gpu, const std::vector<roofline::Entry>& entries) {
   std::vector<std::string> rates{fmt::format("{:g} TB/s", gpu.memory_tb_per_s)};
@@ -51,36 +68,10 @@ std::string PeakRates(const catalog::Gpu& gpu, const std::vector<roofline::Entry
                      gpu.source.empty() ? "" : " (" + gpu.source + ")");
 }
 
-// Rows refer to `notes` by number, since many share one.
-std::vector<std::string> RooflineRow(const roofline::Entry& entry, std::vector<std::string>& notes) {
-  std::string roof = "not known";
-  if (entry.share_of_roof && entry.bound)
-    roof = fmt::format("{} {}", FormatShare(*entry.share_of_roof), EnumName(*entry.bound));
-  if (!entry.note.empty()) {
-    const std::size_t number = std::find(notes.begin(), notes.end(), entry.note) - notes.begin();
-    if (number == notes.size()) notes.push_back(entry.note);
-    roof += fmt::format(" ({})", number + 1);
-  }
-  // Under torch.compile the only module is the whole model.
-  const bool by_operator = entry.module.empty() || entry.module.ends_with("CausalLM");
-  return {by_operator ? entry.op : std::string(timeline::ModuleTail(entry.module)),
-          entry.shape,
-          entry.data_type.empty() ? "-" : entry.data_type,
-          std::to_string(entry.launches),
-          FormatDuration(entry.per_step),
-          RateCell(entry.tflops),
-          RateCell(entry.tb_per_s),
-          roof};
-}
-
 }  // namespace
 
-Json ToJson(const roofline::Result& result, double min_share) {
-  Json entries = Json::array();
-  for (const roofline::Entry& entry : result.entries) {
-    if (entry.share_of_stage >= min_share) entries.push_back(RooflineEntryJson(entry));
-  }
-  return entries;
+Json ToJson(const roofline::Result& result, double min_share, JsonFor reader) {
+  return kRooflineColumns.ToJson(kRooflineColumns.Listed(result.entries, {}, min_share), {}, reader);
 }
 
 Json NotesToJson(const roofline::Result& result) {
@@ -95,36 +86,23 @@ Json NotesToJson(const roofline::Result& result) {
 }
 
 void Append(render::Document& document, const roofline::Result& result, double min_share) {
-  using render::Column;
   document.emplace_back(render::Heading{3, "Roofline"});
   if (result.gpu && !result.entries.empty())
     document.emplace_back(render::Paragraph{PeakRates(*result.gpu, result.entries)});
-  std::set<timeline::Stage> stages;
-  for (const roofline::Entry& entry : result.entries) stages.insert(entry.stage);
-  std::vector<std::string> notes;
-  for (const timeline::Stage stage : stages) {
-    render::Table table{{{"Module or operator", Column::kName},
-                         {"Shape (m x n x k)", Column::kProse},
-                         {"Type"},
-                         {"Calls", Column::kNumber},
-                         {"Per step", Column::kNumber},
-                         {"TFLOP/s", Column::kNumber},
-                         {"TB/s", Column::kNumber},
-                         {"Share of roof"}}};
-    std::int64_t hidden = 0;
-    for (const roofline::Entry& entry : result.entries) {
-      if (entry.stage != stage) continue;
-      if (entry.share_of_stage >= min_share) {
-        table.rows.push_back(RooflineRow(entry, notes));
-      } else {
-        ++hidden;
-      }
+  std::map<timeline::Stage, std::vector<roofline::Entry>> stages;
+  for (const roofline::Entry& entry : result.entries) stages[entry.stage].push_back(entry);
+  RooflineNotes notes;
+  for (const auto& [stage, entries] : stages) {
+    const std::vector<roofline::Entry> rows = kRooflineColumns.Listed(entries, notes, min_share);
+    for (const roofline::Entry& entry : rows) {
+      if (!entry.note.empty() && std::ranges::count(notes, entry.note) == 0) notes.push_back(entry.note);
     }
+    const std::int64_t hidden = std::ssize(entries) - std::ssize(rows);
     const std::string rest = fmt::format(" ({} under {} left out; --min-share 0 lists all)",
                                          FormatCount(hidden, "shape"), FormatShare(min_share));
     document.emplace_back(render::Paragraph{
-        fmt::format("Stage {}{}{}", EnumName(stage), hidden > 0 ? rest : "", table.rows.empty() ? "." : ":")});
-    if (!table.rows.empty()) document.emplace_back(std::move(table));
+        fmt::format("Stage {}{}{}", EnumName(stage), hidden > 0 ? rest : "", rows.empty() ? "." : ":")});
+    AppendTable(document, kRooflineColumns.ToTable(rows, notes));
   }
   for (std::size_t i = 0; i < notes.size(); ++i)
     document.emplace_back(render::Paragraph{fmt::format("({}) {}", i + 1, notes[i])});

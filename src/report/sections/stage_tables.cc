@@ -5,101 +5,188 @@
 #include <algorithm>
 #include <set>
 
-#include "base/core/text.h"
 #include "report/sections/head.h"
-#include "report/sections/rows.h"
 
 namespace stepscope::sections {
 namespace {
 
-using render::Column;
+using kernels::StageTables;
 
-// A site's last folder, file and line say enough in a table; JSON has the whole path and the function.
-std::string ShortLocation(const std::string& location) {
+// A kernel with so much of its time at one site is listed as that site's.
+constexpr double kOneUseShare = 0.95;
+// Of a kernel's time. A smaller use gets no line of its own.
+constexpr double kLeastUseShare = 0.1;
+constexpr std::string_view kUseLabel = "  of which";
+
+// How much a report lists, unless it lists all.
+struct Lengths {
+  std::size_t uses, dependent_kernels, chain;
+};
+Lengths LengthsOf(const TriageOptions& options) { return options.brief ? Lengths{2, 1, 3} : Lengths{3, 3, 6}; }
+// A brief report has so many kernel rows for each fusion row.
+constexpr std::size_t kKernelRowsPerChain = 3;
+
+// Its last folder, file and line say enough in a table; JSON has the whole path and the function.
+std::string LargestSite(const kernels::KernelRow& row) {
+  if (row.sites.empty()) return {};
+  const std::string& location = row.sites[0].location;
   const std::size_t line = location.find(".py:");
-  const std::string place = location.substr(0, location.find(' ', line));
-  return OrDash(line == location.npos ? location : std::string(timeline::ModuleTail(place)));
+  return line == location.npos ? location
+                               : std::string(timeline::ModuleTail(location.substr(0, location.find(' ', line))));
 }
 
-// Drops the columns that say nothing, as in a trace without stacks.
-void DropEmptyColumns(render::Table& table) {
-  for (std::size_t i = table.columns.size(); i-- > 1;) {
-    const auto empty = [i](const auto& row) { return row[i].empty() || row[i] == "-"; };
-    if (!std::all_of(table.rows.begin(), table.rows.end(), empty)) continue;
-    table.columns.erase(table.columns.begin() + static_cast<std::ptrdiff_t>(i));
-    for (auto& row : table.rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(i));
-  }
+std::string LargestModule(const kernels::KernelRow& row) {
+  return row.sites.empty() ? "" : std::string(timeline::ModuleTail(row.sites[0].module));
 }
 
-void AppendTable(render::Document& document, render::Table table) {
-  DropEmptyColumns(table);
-  if (!table.rows.empty()) document.emplace_back(std::move(table));
+const Columns<kernels::Site, kernels::KernelRow> kSiteColumns(
+    "sites", {
+                 {"location", "Site", kName, [](auto& r) { return OrNull(r.location); }},
+                 {"module", "Module", kName, [](auto& r) { return OrNull(r.module); }},
+                 {"share", "Share", kShare, [](auto& r, auto& kernel) { return Share(r.total, kernel.total); },
+                  kEverywhere, "total_ns"},
+                 {"operator", "Operator", kName, [](auto& r) { return OrNull(r.operator_name); }},
+                 {"launches", "Launches", kCount, [](auto& r) { return r.launches; }, kEverywhere, "share"},
+                 {"total_ns", "Time", kTime, [](auto& r) { return r.total; }},
+             });
+
+const Columns<kernels::KernelRow, StageTables> kKernelColumns(
+    "kernels",
+    {
+        {"name", [](auto& r) { return r.name; }},
+        {"label", "Kernel", kName, [](auto& r) { return r.label; }},
+        {"category", "Category", kKeyed, [](auto& r) { return r.label == kUseLabel ? "" : EnumName(r.category); }},
+        {"launches", "Launches", kCount, [](auto& r) { return r.launches; }, kEverywhere, "share"},
+        {"total_ns", "Time", kTime, [](auto& r) { return r.total; }},
+        {"share", "Share", kShare, [](auto& r, auto& stage) { return Share(r.total, stage.total); }},
+        {"mean_ns", "Mean", kTime, [](auto& r) { return Share(r.total, r.launches); }, kPage},
+        {"operator", "Operator", kName, [](auto& r) { return OrNull(r.operator_name); }, kEverywhere | kUnlessEmpty},
+        {"module", "Module", kName, [](auto& r) { return OrNull(LargestModule(r)); }, kShown | kUnlessEmpty},
+        {"site", "Site", kName, [](auto& r) { return OrNull(LargestSite(r)); }, kShown | kUnlessEmpty},
+        {"sites", [](auto& r, auto&, auto reader) { return kSiteColumns.ToJson(r.sites, r, reader); }},
+    });
+
+std::string FamilyAndAdvice(const kernels::OverlapRow& row) {
+  return row.advice.empty() ? row.title : row.title + ". " + row.advice;
+}
+
+const Columns<kernels::OverlapRow, StageTables> kOverlapColumns(
+    "overlap",
+    {
+        {"kernel", [](auto& r) { return r.kernel; }},
+        {"label", "Kernel", kName, [](auto& r) { return r.label; }},
+        {"category", [](auto& r) { return r.category; }},
+        {"verdict", "Verdict", kWord, [](auto& r) { return r.verdict; }},
+        {"exclusive_ns", "Alone", kTime, [](auto& r) { return r.exclusive; }},
+        {"hidden_ns", "Hidden", kTime, [](auto& r) { return r.hidden; }},
+        {"share", "", kShare, [](auto& r, auto& stage) { return Share(r.exclusive + r.hidden, stage.total); }, kPage},
+        {"same_stream_ns", [](auto& r) { return r.same_stream; }},
+        {"dependency_risk", "Risk", kWord, [](auto& r) { return r.risk; }},
+        {"beside", "Beside", kName, [](auto& r) { return OrNull(r.beside); }, kEverywhere | kUnlessEmpty},
+        {"family", [](auto& r) { return OrNull(r.family); }},
+        {"title", [](auto& r) { return OrNull(r.title); }},
+        {"action", [](auto& r) { return OrNull(r.advice); }},
+        {"advice", "Family", kProse, [](auto& r) { return OrNull(FamilyAndAdvice(r)); }, kShown | kUnlessEmpty},
+    });
+
+struct FusionContext {
+  Nanos whole = 0;
+  std::size_t longest_chain = SIZE_MAX;
+};
+
+Json FusedForm(const kernels::FusionRow& row) { return row.fused || row.family.empty() ? Json() : OrNull(row.advice); }
+
+const Columns<kernels::FusionRow, FusionContext> kFusionColumns(
+    "fusion",
+    {
+        {"family", [](auto& r) { return OrNull(r.family); }},
+        {"title", [](auto& r) { return r.title; }},
+        {"family_title", "Family", kProse, [](auto& r) { return r.family.empty() ? "No known family" : r.title; },
+         kShown},
+        {"state", "State", kWord, [](auto& r) { return r.fused ? "fused" : "split"; }},
+        {"kernels", [](auto& r) { return r.kernels; }},
+        {"labels", [](auto& r) { return r.labels; }},
+        {"occurrences", "Count", kCount, [](auto& r) { return r.occurrences; }},
+        {"total_ns", "Time", kTime, [](auto& r) { return r.total; }},
+        {"share", "", kShare, [](auto& r, auto& in) { return Share(r.total, in.whole); }, kPage},
+        {"saving_ns", [](auto& r) { return r.saving; }},
+        {"saving", "Saving", kTime, [](auto& r) { return r.fused ? Json() : Json(r.saving); }, kShown | kUnlessEmpty},
+        {"chain", "Kernels", kProse, [](auto& r, auto& in) { return DescribeChain(r, in.longest_chain); }, kShown},
+        {"location", [](auto& r) { return OrNull(r.location); }},
+        {"action", [](auto& r) { return OrNull(r.advice); }},
+        {"fused_form", "Fused form", kProse, [](auto& r) { return FusedForm(r); }, kShown | kUnlessEmpty},
+    });
+
+const Columns<timeline::HostTime, StageTables> kOperatorColumns(
+    "operators", {
+                     {"name", "Operator or function", kName, [](auto& r) { return r.location; }},
+                     {"calls", "Calls", kCount, [](auto& r) { return r.calls; }, kEverywhere, "total_ns"},
+                     {"self_ns", "Self time", kTime, [](auto& r) { return r.self; }},
+                     {"total_ns", "With callees", kTime, [](auto& r) { return r.total; }},
+                     {"share", "Share", kShare, [](auto& r, auto& stage) { return Share(r.self, stage.total); },
+                      kEverywhere, "self_ns"},
+                 });
+
+std::vector<kernels::KernelRow> ListedKernels(const StageTables& stage, const TriageOptions& options) {
+  return kKernelColumns.Listed(stage.kernels, stage, options.min_share, options.kernel_limit.value_or(0));
+}
+
+std::vector<kernels::OverlapRow> ListedOverlap(const StageTables& stage, const TriageOptions& options) {
+  return kOverlapColumns.Listed(stage.overlap, stage, options.min_share, options.overlap_limit.value_or(0));
+}
+
+std::vector<timeline::HostTime> ListedOperators(const StageTables& stage, const TriageOptions& options) {
+  return kOperatorColumns.Listed(stage.operators, stage, options.min_share, options.kernel_limit.value_or(0));
 }
 
 template <typename Row>
-void AppendRest(render::Document& document, const std::vector<Row>& all, const std::vector<Row>& listed, Nanos whole,
-                const char* noun) {
+void AppendRest(render::Document& document, const std::vector<Row>& all, const std::vector<Row>& listed,
+                Nanos Row::*time, Nanos whole, const char* noun) {
   if (listed.size() == all.size()) return;
   Nanos rest = whole;
-  for (const Row& row : listed) rest -= TimeOf(row);
+  for (const Row& row : listed) rest -= row.*time;
   document.emplace_back(
       render::Paragraph{fmt::format("Not listed: {}, {}.", FormatCount(std::ssize(all) - std::ssize(listed), noun),
                                     FormatShare(Share(rest, whole)))});
 }
 
-void AppendKernels(render::Document& document, const kernels::StageTables& stage, const TriageOptions& options) {
-  render::Table table{{{"Kernel", Column::kName},
-                       {"Category"},
-                       {"Time", Column::kNumber},
-                       {"Share", Column::kNumber},
-                       {"Launches", Column::kNumber},
-                       {"Operator", Column::kName},
-                       {"Module", Column::kName},
-                       {"Site", Column::kName}}};
-  const auto add = [&](const std::string& label, std::string_view category, const kernels::Site& use) {
-    table.rows.push_back({label, std::string(category), FormatDuration(use.total),
-                          FormatShare(Share(use.total, stage.total)), std::to_string(use.launches),
-                          OrDash(use.operator_name), OrDash(std::string(timeline::ModuleTail(use.module))),
-                          ShortLocation(use.location)});
-  };
-  const std::vector<kernels::KernelRow> rows =
-      Listed(stage.kernels, stage.total, options.min_share, options.kernel_limit);
+void AppendKernels(render::Document& document, const StageTables& stage, const TriageOptions& options) {
+  const std::vector<kernels::KernelRow> rows = ListedKernels(stage, options);
+  std::vector<kernels::KernelRow> lines;
   for (const kernels::KernelRow& row : rows) {
-    const bool one_use = !row.sites.empty() && row.sites[0].total * 100 >= row.total * 95;
-    add(row.label, EnumName(row.category),
-        {one_use ? row.sites[0].location : "", one_use ? row.sites[0].module : "", row.operator_name, row.launches,
-         row.total});
-    if (one_use) continue;
+    lines.push_back(row);
+    if (row.sites.empty() || row.total == 0 || Share(row.sites[0].total, row.total) >= kOneUseShare) continue;
     // Its uses, each on a line: one GEMM kernel can serve two projections of very different cost.
-    const std::size_t most = options.min_share == 0 ? row.sites.size() : (options.brief ? 2 : 3);
-    for (std::size_t i = 0; i < std::min(most, row.sites.size()); ++i) {
-      if (options.min_share == 0 || row.sites[i].total * 10 >= row.total) add("  of which", "", row.sites[i]);
+    lines.back().sites.clear();
+    for (std::size_t i = 0; i < row.sites.size(); ++i) {
+      const kernels::Site& use = row.sites[i];
+      if (options.min_share > 0 && (i == LengthsOf(options).uses || Share(use.total, row.total) < kLeastUseShare))
+        break;
+      lines.push_back({.label = std::string(kUseLabel),
+                       .launches = use.launches,
+                       .total = use.total,
+                       .operator_name = use.operator_name,
+                       .sites = {use}});
     }
   }
   document.emplace_back(render::Heading{3, "Kernels"});
-  AppendTable(document, std::move(table));
-  AppendRest(document, stage.kernels, rows, stage.total, "smaller kernel");
+  AppendTable(document, kKernelColumns.ToTable(lines, stage));
+  AppendRest(document, stage.kernels, rows, &kernels::KernelRow::total, stage.total, "smaller kernel");
 }
 
-void AppendOverlap(render::Document& document, const kernels::StageTables& stage, const TriageOptions& options) {
-  render::Table table{{{"Kernel", Column::kName},
-                       {"Verdict"},
-                       {"Alone", Column::kNumber},
-                       {"Hidden", Column::kNumber},
-                       {"Risk"},
-                       {"Beside", Column::kName},
-                       {"Family", Column::kProse}}};
+void AppendOverlap(render::Document& document, const StageTables& stage, const TriageOptions& options) {
   // That the large kernels of a model need each other is no news, so only a few of them are listed.
-  std::size_t dependent = options.min_share == 0 || options.overlap_limit ? SIZE_MAX : (options.brief ? 1 : 3);
+  std::size_t dependent =
+      options.min_share == 0 || options.overlap_limit ? SIZE_MAX : LengthsOf(options).dependent_kernels;
   std::set<std::string> advised;
-  for (const kernels::OverlapRow& row : Listed(stage.overlap, stage.total, options.min_share, options.overlap_limit)) {
+  std::vector<kernels::OverlapRow> rows;
+  for (kernels::OverlapRow& row : ListedOverlap(stage, options)) {
     if (row.verdict == kernels::Verdict::kDependent && dependent == 0) break;
     if (row.verdict == kernels::Verdict::kDependent) --dependent;
     const bool advise =
         row.verdict == kernels::Verdict::kHeadroom && !row.advice.empty() && advised.insert(row.family).second;
-    table.rows.push_back({row.label, std::string(EnumName(row.verdict)), FormatDuration(row.exclusive),
-                          FormatDuration(row.hidden), std::string(EnumName(row.risk)), OrDash(row.beside),
-                          OrDash(row.title + (advise ? ". " + row.advice : ""))});
+    if (!advise) row.advice.clear();
+    rows.push_back(std::move(row));
   }
   Nanos hidden = 0;
   Nanos needed = 0;
@@ -111,49 +198,29 @@ void AppendOverlap(render::Document& document, const kernels::StageTables& stage
   document.emplace_back(render::Paragraph{
       fmt::format("{} of GPU time runs beside another stream; {} runs alone and depends on its neighbours.",
                   FormatShare(Share(hidden, stage.total)), FormatShare(Share(needed, stage.total)))});
-  AppendTable(document, std::move(table));
+  AppendTable(document, kOverlapColumns.ToTable(rows, stage));
 }
 
-void AppendFusion(render::Document& document, const kernels::StageTables& stage, const TriageOptions& options) {
-  render::Table table{{{"Family", Column::kProse},
-                       {"State"},
-                       {"Count", Column::kNumber},
-                       {"Time", Column::kNumber},
-                       {"Saving", Column::kNumber},
-                       {"Kernels", Column::kProse},
-                       {"Fused form", Column::kProse}}};
-  const std::optional<std::size_t> limit = options.brief ? options.kernel_limit.value_or(0) / 3 : 0;
-  for (const kernels::FusionRow& row : Listed(stage.fusion, stage.total, options.min_share, limit)) {
-    table.rows.push_back({row.family.empty() ? "No known family" : row.title, row.fused ? "fused" : "split",
-                          std::to_string(row.occurrences), FormatDuration(row.total),
-                          row.fused ? "-" : FormatDuration(row.saving), DescribeChain(row, options.brief ? 3 : 6),
-                          row.fused || row.family.empty() ? "-" : OrDash(row.advice)});
-  }
+void AppendFusion(render::Document& document, const StageTables& stage, const TriageOptions& options) {
+  const FusionContext context{stage.total, LengthsOf(options).chain};
+  const std::size_t limit = options.brief ? options.kernel_limit.value_or(0) / kKernelRowsPerChain : 0;
+  const std::vector<kernels::FusionRow> rows = kFusionColumns.Listed(stage.fusion, context, options.min_share, limit);
   document.emplace_back(render::Heading{3, "Fusion"});
-  if (table.rows.empty()) document.emplace_back(render::Paragraph{"No chain of kernels worth fusing was found."});
-  AppendTable(document, std::move(table));
+  if (rows.empty()) document.emplace_back(render::Paragraph{"No chain of kernels worth fusing was found."});
+  AppendTable(document, kFusionColumns.ToTable(rows, context));
 }
 
-void AppendOperators(render::Document& document, const kernels::StageTables& stage, bool frames,
-                     const TriageOptions& options) {
-  render::Table table{{{frames ? "Function" : "Operator", Column::kName},
-                       {"Self time", Column::kNumber},
-                       {"Share", Column::kNumber},
-                       {"With callees", Column::kNumber},
-                       {"Calls", Column::kNumber}}};
-  const std::vector<timeline::HostTime> rows =
-      Listed(stage.operators, stage.total, options.min_share, options.kernel_limit);
-  for (const timeline::HostTime& row : rows) {
-    table.rows.push_back({row.location, FormatDuration(row.self), FormatShare(Share(row.self, stage.total)),
-                          FormatDuration(row.total), std::to_string(row.calls)});
-  }
+void AppendOperators(render::Document& document, const StageTables& stage, bool frames, const TriageOptions& options) {
+  const std::vector<timeline::HostTime> rows = ListedOperators(stage, options);
+  render::Table table = kOperatorColumns.ToTable(rows, stage);
+  table.columns[0].title = frames ? "Function" : "Operator";
   document.emplace_back(render::Paragraph{
       rows.empty()
           ? "There are no GPU events, and no operators or Python frames to list instead."
           : fmt::format("There are no GPU events, so these are {} by their own time on the host, over all threads.",
                         frames ? "Python functions" : "operators")});
   AppendTable(document, std::move(table));
-  AppendRest(document, stage.operators, rows, stage.total, "smaller row");
+  AppendRest(document, stage.operators, rows, &timeline::HostTime::self, stage.total, "smaller row");
 }
 
 }  // namespace
@@ -164,6 +231,22 @@ void AppendStageTables(render::Document& document, const kernels::Result& trace,
   AppendKernels(document, stage, options);
   AppendOverlap(document, stage, options);
   AppendFusion(document, stage, options);
+}
+
+Json StageTablesJson(const StageTables& stage, const TriageOptions& options, JsonFor reader) {
+  const FusionContext context{stage.total};
+  return {{"stage", EnumName(stage.stage)},
+          {"steps", stage.steps},
+          {"speculative_steps", stage.speculative_steps},
+          {"outside_steps", stage.outside_steps},
+          {"total_ns", stage.operators.empty() ? stage.total : 0},
+          {"busy_ns", stage.busy},
+          {"categories", CategoriesJson(stage.categories)},
+          {"kernels", kKernelColumns.ToJson(ListedKernels(stage, options), stage, reader)},
+          {"overlap", kOverlapColumns.ToJson(ListedOverlap(stage, options), stage, reader)},
+          {"fusion",
+           kFusionColumns.ToJson(kFusionColumns.Listed(stage.fusion, context, options.min_share), context, reader)},
+          {"operators", kOperatorColumns.ToJson(ListedOperators(stage, options), stage, reader)}};
 }
 
 }  // namespace stepscope::sections

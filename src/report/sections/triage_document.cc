@@ -12,6 +12,7 @@ namespace {
 
 // Kernel rows that keep a brief report under 4,000 tokens. Stages share them by their GPU time.
 constexpr double kBriefRows = 14;
+constexpr std::size_t kFewestBriefRows = 3;
 
 void AppendFindings(render::Document& document, const findings::RunAnalysis& run) {
   const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
@@ -33,29 +34,41 @@ void AppendFindings(render::Document& document, const findings::RunAnalysis& run
   }
 }
 
+struct RankLine {
+  int rank = 0;
+  std::int64_t steps = 0;
+  Nanos busy = 0, communication = 0, host_gaps = 0;
+  std::string file;
+};
+
+const Columns<RankLine> kRankLineColumns("",
+                                         {
+                                             {"rank", "Rank", kCount, [](auto& r) { return r.rank; }},
+                                             {"steps", "Steps", kCount, [](auto& r) { return r.steps; }},
+                                             {"busy_ns", "GPU busy", kTime, [](auto& r) { return r.busy; }},
+                                             {"communication_ns", "Communication", kTime,
+                                              [](auto& r) { return r.communication; }},
+                                             {"host_gaps_ns", "Host gaps", kTime, [](auto& r) { return r.host_gaps; }},
+                                             {"file", "File", kName, [](auto& r) { return r.file; }},
+                                         });
+
 void AppendRankLines(render::Document& document, const findings::RunAnalysis& run) {
-  using render::Column;
   if (run.shown.size() == run.traces.size()) return;
-  render::Table table{{{"Rank", Column::kNumber},
-                       {"Steps", Column::kNumber},
-                       {"GPU busy", Column::kNumber},
-                       {"Communication", Column::kNumber},
-                       {"Host gaps", Column::kNumber},
-                       {"File", Column::kName}}};
+  std::vector<RankLine> lines;
   for (const auto& [identity, rank] : run.traces) {
-    std::int64_t steps = 0;
-    Nanos communication = 0;
+    RankLine line{
+        .rank = identity.rank,
+        .busy = rank.tables.busy,
+        .host_gaps = rank.idle.total.host + rank.idle.total.sync,
+        .file = std::filesystem::path(identity.path).filename().string() + (identity.partial ? " (partial)" : "")};
     for (const kernels::StageTables& stage : rank.tables.stages) {
-      steps += stage.steps;
-      communication += stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)];
+      line.steps += stage.steps;
+      line.communication += stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)];
     }
-    table.rows.push_back(
-        {std::to_string(identity.rank), std::to_string(steps), FormatDuration(rank.tables.busy),
-         FormatDuration(communication), FormatDuration(rank.idle.total.host + rank.idle.total.sync),
-         std::filesystem::path(identity.path).filename().string() + (identity.partial ? " (partial)" : "")});
+    lines.push_back(std::move(line));
   }
   document.emplace_back(render::Heading{2, "Ranks"});
-  document.emplace_back(std::move(table));
+  document.emplace_back(kRankLineColumns.ToTable(lines));
   document.emplace_back(
       render::Paragraph{"Communication includes waiting for other ranks. --rank shows another rank's tables."});
 }
@@ -103,7 +116,7 @@ render::Document TriageDocument(const findings::RunAnalysis& run, const TriageOp
     const auto& [identity, rank] = run.traces[trace];
     for (std::size_t index = 0; index < rank.tables.stages.size(); ++index) {
       const double share = total == 0 ? 1 : Share(rank.tables.stages[index].total, total);
-      if (fitted.brief) fitted.kernel_limit = std::max<std::size_t>(3, static_cast<std::size_t>(kBriefRows * share));
+      if (fitted.brief) fitted.kernel_limit = std::max(kFewestBriefRows, static_cast<std::size_t>(kBriefRows * share));
       const bool repeated = std::count(stages.begin(), stages.end(), rank.tables.stages[index].stage) > 1;
       AppendStage(document, rank, index, repeated ? fmt::format(" ({})", identity.path) : "", fitted);
     }

@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "analysis/findings/run_analysis.h"
-#include "base/core/json.h"
-#include "base/render/document.h"
+#include "report/sections/columns.h"
 
 namespace stepscope::sections {
 
@@ -16,6 +15,6 @@ struct TriageOptions {
 };
 
 render::Document TriageDocument(const findings::RunAnalysis& run, const TriageOptions& options);
-Json TriageJson(const findings::RunAnalysis& run, const TriageOptions& options);
+Json TriageJson(const findings::RunAnalysis& run, const TriageOptions& options, JsonFor reader = JsonFor::kUsers);
 
 }  // namespace stepscope::sections

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import unittest
 
 from common import DATA, BrowserTest, needs_data, real_runs
@@ -50,6 +51,12 @@ class PageTest(BrowserTest):
     def column(self, table, index):
         return self.page.locator(f"table[aria-label='{table}'] > tbody > tr > :nth-child({index})").all_inner_texts()
 
+    def titles(self, table):
+        return self.page.locator(f"table[aria-label='{table}']").first.locator("> thead th").all_text_contents()
+
+    def data(self):
+        return json.loads(self.page.locator("#data").text_content())
+
 
 class Sample(PageTest):
     def setUp(self):
@@ -69,6 +76,29 @@ class Sample(PageTest):
         self.page.locator(".findings li", has_text="waits for the host").get_by_text("In the timeline").click()
         expect(self.inspector).to_contain_text("Gap: host launched late")
         expect(self.inspector).to_contain_text("build_grammar_mask")
+
+    def test_a_declared_column_needs_no_script_of_its_own(self):
+        data = self.data()
+        data["columns"]["kernels"].append({"key": "queued_ns", "title": "Queued", "kind": "time"})
+        for stage in data["traces"][0]["triage"]["stages"]:
+            for row in stage["kernels"]:
+                row["queued_ns"] = 1500
+        text = json.dumps(data).replace("<", "\\u003c")
+        self.file.write_text(re.sub(r'(?<=id="data">)[^<]*', lambda _: text, self.file.read_text(), count=1))
+        self.page.reload()
+        self.assertEqual(self.titles("Kernels")[-1], "Queued")
+        self.assertEqual(set(self.column("Kernels", len(self.titles("Kernels")))), {"1.50 µs"})
+
+    def test_titles_and_head_are_the_texts(self):
+        markdown = self.stepscope("triage", "sample", "--format", "markdown")
+        for table in ("Kernels", "Overlap", "Fusion"):
+            titles = [title for title in self.titles(table) if title != "Mean"]
+            self.assertIn(f"|{'|'.join(titles)}|\n", markdown)
+        busy = re.search(r"GPU busy: (.*%.*)", markdown)[1]
+        expect(self.page.locator("main > .tiles")).to_contain_text(busy)
+
+    def test_ranks_are_on_one_clock(self):
+        expect(self.page.locator("#timeline")).to_contain_text("Ranks are aligned by the ends of their collectives")
 
     def test_tables_sort_and_search(self):
         self.page.locator("#kernels").get_by_role("button", name="Launches").click()
@@ -160,9 +190,39 @@ class Pages(PageTest):
             expect(self.page.locator("main")).to_contain_text("</script><img src=x onerror=alert(1)>")
             self.assertEqual((self.page.locator("img").count(), self.page.locator("script").count()), (0, 2))
 
+    def test_a_deep_stack_carries_its_kernels_time(self):
+        def span(category, name, start, length, **args):
+            return {
+                "ph": "X",
+                "cat": category,
+                "name": name,
+                "pid": 1,
+                "tid": 1,
+                "ts": start,
+                "dur": length,
+                "args": args,
+            }
+
+        events = [span("python_function", f"app/outer.py({i + 1}): level", i, 3000 - 2 * i) for i in range(1000)]
+        for i in range(1, 4):
+            start = 1000 + 100 * i
+            events += [
+                span("python_function", f"app/inner.py({i}): leaf", start, 50),
+                span("cuda_runtime", "cudaLaunchKernel", start + 5, 10, correlation=i),
+                {**span("kernel", "gemm", start + 20, 10 * i, correlation=i, stream=7, device=0), "pid": 0, "tid": 7},
+            ]
+        (self.home / "deep.json").write_text(json.dumps({"traceEvents": events}))
+        self.open("triage", "deep.json")
+        (flame,) = self.data()["detail"]["flames"]
+        self.assertEqual(flame["stack"][3::4], [60_000] * 1000 + [10_000] * 2 + [20_000] * 2 + [30_000] * 2)
+        self.page.locator(".flame").get_by_label("app/inner.py:3 leaf").click()
+        expect(self.page.locator(".flame").get_by_label("gemm kernel")).to_have_count(1)
+
     def test_diff(self):
         self.open("diff", self.sample("before"), self.sample("after", "--seed", 2, "--slower", 10))
         expect(self.page.locator(".findings li", has_text="Decode")).to_contain_text("slower")
+        self.assertEqual(self.column("Times", 1)[:3], ["Step", "GPU busy", "Idle in the step"])
+        self.assertIn("▲ slower", self.column("Times", self.titles("Times").index("Verdict") + 1))
         self.use_everything()
 
     def test_bench(self):

@@ -1,0 +1,153 @@
+#include "report/sections/diff_columns.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/core/text.h"
+
+namespace stepscope::sections {
+namespace {
+
+// Launches are means over steps, so they waver. A change within either of these is not worth a note.
+constexpr double kLaunchesOfRounding = 0.5;
+constexpr double kLaunchesPerStray = 20;
+
+std::string_view ShortVerdict(const diff::Change& change) {
+  if (change.delta() == 0) return "same";
+  if (change.real()) return EnumName(change.verdict);
+  return change.verdict == diff::Verdict::kWithinNoise ? "noise" : "too few";
+}
+
+double ToHundredths(double value) { return std::round(value * 100) / 100; }
+
+Json MedianStep(const diff::LoadChange& load, int side) {
+  return load.spans[side].empty() ? Json() : Json(load.step[side]);
+}
+
+std::string StepCounts(const diff::LoadChange& load) {
+  return fmt::format("{}, {}", load.spans.before.size(), load.spans.after.size());
+}
+
+std::string ModuleAndOperator(const diff::OperatorChange& row) {
+  return std::string(Trim(row.module + " " + row.operation));
+}
+
+const Columns<diff::Digest::Kernel> kKernelNameColumns("",
+                                                       {
+                                                           {"name", [](auto& r) { return r.name; }},
+                                                           {"label", "Kernel", kName, [](auto& r) { return r.label; }},
+                                                       });
+
+}  // namespace
+
+const Columns<diff::Change, bool> kChangeColumns(
+    "", {
+            {"before_ns", "Before", kTime, [](auto& r) { return r.before; }},
+            {"after_ns", "After", kTime, [](auto& r) { return r.after; }},
+            {"delta_ns", "Change", kDelta, [](auto& r) { return r.delta(); }},
+            {"growth", "%", kGrowth, [](auto& r) { return r.delta() == 0 ? Json() : GrowthOf(r); }, kShown},
+            {"noise_ns", "Noise", kNoise, [](auto& r) { return r.noise; }, kJson | kPage},
+            {"verdict", [](auto& r) { return r.verdict; }},
+            {"judged", "Verdict", kVerdict, [](auto& r, bool judged) { return judged ? ShortVerdict(r) : ""; },
+             kShown | kUnlessEmpty},
+        });
+
+const Columns<TimeChange, bool> kTimeChangeColumns("time_changes",
+                                                   {
+                                                       {"title", "Time", kWord, [](auto& r) { return r.title; }},
+                                                       {kChangeColumns, [](auto& r) { return &r.time; }},
+                                                   });
+
+const Columns<diff::LoadChange, bool> kLoadChangeColumns(
+    "load_changes", {
+                        {"batch", [](auto& r) { return r.batch; }},
+                        {"tokens", [](auto& r) { return r.tokens; }},
+                        {"speculative", [](auto& r) { return r.speculative; }},
+                        {"load", "Load", kWord, [](auto& r) { return diff::DescribeLoad(r); }, kShown},
+                        {"steps", "Steps", kDigits, [](auto& r) { return StepCounts(r); }, kShown},
+                        {kChangeColumns, [](auto& r) { return &r.step; }, kShown},
+                        {"before_step_ns", [](auto& r) { return MedianStep(r, 0); }},
+                        {"after_step_ns", [](auto& r) { return MedianStep(r, 1); }},
+                        {"noise_ns", [](auto& r) { return r.step.noise; }},
+                        {"verdict", [](auto& r) { return VerdictName(r.step, r.compared()); }},
+                        {"before_spans_ns", [](auto& r) { return r.spans.before; }},
+                        {"after_spans_ns", [](auto& r) { return r.spans.after; }},
+                    });
+
+const Columns<diff::CategoryChange, bool> kCategoryChangeColumns("category_changes",
+                                                                 {
+                                                                     {"category", "Category", kKeyed,
+                                                                      [](auto& r) { return r.category; }},
+                                                                     {kChangeColumns, [](auto& r) { return &r.time; }},
+                                                                 });
+
+const Columns<diff::KernelChange, bool> kKernelChangeColumns(
+    "kernel_changes", {
+                          {kKernelNameColumns, [](auto& r) { return &r.kernel; }},
+                          {kChangeColumns, [](auto& r) { return &r.time; }},
+                          {"status", [](auto& r) { return r.fate; }},
+                          {"replaces", [](auto& r) { return kKernelNameColumns.ToJson(r.replaces); }},
+                          {"category", [](auto& r) { return r.kernel.category; }},
+                          {"module", [](auto& r) { return OrNull(r.module); }},
+                          {"operator", [](auto& r) { return OrNull(r.operation); }},
+                          {"before_launches", [](auto& r) { return ToHundredths(r.launches.before); }},
+                          {"after_launches", [](auto& r) { return ToHundredths(r.launches.after); }},
+                          {"note", "Note", kProse, [](auto& r) { return NoteOnKernel(r); }, kShown | kUnlessEmpty},
+                      });
+
+const Columns<diff::OperatorChange, bool> kOperatorChangeColumns(
+    "operator_changes",
+    {
+        {"module", [](auto& r) { return OrNull(r.module); }},
+        {"operator", [](auto& r) { return OrNull(r.operation); }},
+        {"subject", "Module and operator", kName, [](auto& r) { return ModuleAndOperator(r); }, kShown},
+        {kChangeColumns, [](auto& r) { return &r.time; }},
+    });
+
+const Columns<diff::RankChange, bool> kRankChangeColumns(
+    "rank_changes", {
+                        {"rank", "Rank", kCount, [](auto& r) { return r.rank; }, kEverywhere, "stage"},
+                        {"stage", "Stage", kWord, [](auto& r) { return r.stage; }},
+                        {kChangeColumns, [](auto& r) { return &r.step; }},
+                        {"before_compute_ns", [](auto& r) { return r.compute.before; }},
+                        {"after_compute_ns", [](auto& r) { return r.compute.after; }},
+                        {"compute_growth", "Compute", kGrowth, [](auto& r) { return GrowthOf(r.compute); }, kShown},
+                    });
+
+const Columns<diff::ArgumentChange> kArgumentColumns(
+    "arguments", {
+                     {"key", "Argument", kName, [](auto& r) { return r.key; }},
+                     {"before", [](auto& r) { return r.value.before; }},
+                     {"after", [](auto& r) { return r.value.after; }},
+                     {"was", "Before", kName, [](auto& r) { return r.value.before.value_or("(not set)"); }, kShown},
+                     {"is", "After", kName, [](auto& r) { return r.value.after.value_or("(not set)"); }, kShown},
+                 });
+
+std::vector<TimeChange> TimeChanges(const diff::StageChange& stage) {
+  std::vector<TimeChange> rows = {{"Step", stage.step}, {"GPU busy", stage.busy}, {"Idle in the step", stage.idle}};
+  if (stage.between) rows.push_back({"Idle between steps", *stage.between});
+  return rows;
+}
+
+std::string NoteOnKernel(const diff::KernelChange& row) {
+  if (row.fate == diff::Fate::kReplaced) {
+    const std::string more = row.replaces.size() > 1 ? fmt::format(" and {} more", row.replaces.size() - 1) : "";
+    return fmt::format("replaces {}{}", row.replaces.front().label, more);
+  }
+  if (row.fate != diff::Fate::kKept) return std::string(EnumName(row.fate));
+  const auto [before, after] = row.launches;
+  if (std::abs(after - before) <= std::max(kLaunchesOfRounding, before / kLaunchesPerStray)) return "";
+  return fmt::format("launches {:.0f} to {:.0f}", before, after);
+}
+
+Json GrowthOf(const diff::Both<Nanos>& time) {
+  return time.before == 0 ? Json() : Json(Share(time.after - time.before, time.before));
+}
+
+std::string_view VerdictName(const diff::Change& change, bool compared) {
+  return compared ? EnumName(change.verdict) : "not_compared";
+}
+
+}  // namespace stepscope::sections
