@@ -2,6 +2,7 @@
 
 const FLAME_ROW = 21;
 const NARROWEST_FRAME = 0.002;  // Of the graph's width.
+const CROWDED_FLAME = 500;  // So many frames are slow to lay out, so that waits until they are in view.
 
 function flameGraph(root) {
   const graph = el('div', {class: 'flame', role: 'group', 'aria-label': 'Flame graph. Arrow keys move, Enter zooms.'});
@@ -48,6 +49,7 @@ function flameGraph(root) {
     for (let node = zoomed.parent; node; node = node.parent) callers.unshift(node);
     callers.forEach((node, depth) => add(node, depth, 0, 1, true));
     graph.style.height = `${(add(zoomed, callers.length, 0, 1) + 1) * FLAME_ROW}px`;
+    graph.classList.toggle('crowded', frames.size > CROWDED_FLAME);
     refill(graph, [...frames.values()]);
     refill(found, query ? `${percent(matching(root) / root.total)} of the time is under a match.`
                         : `${duration(root.total)} in all. Click a frame to zoom, and the top one to go back.`);

@@ -90,7 +90,7 @@ class Sample(PageTest):
         self.assertEqual(set(self.column("Kernels", len(self.titles("Kernels")))), {"1.50 µs"})
 
     def test_titles_and_head_are_the_texts(self):
-        markdown = self.stepscope("triage", "sample", "--format", "markdown")
+        markdown = self.stepscope("triage", "sample", "--format", "markdown", "--min-share", 0)
         for table in ("Kernels", "Overlap", "Fusion"):
             titles = [title for title in self.titles(table) if title != "Mean"]
             self.assertIn(f"|{'|'.join(titles)}|\n", markdown)
@@ -222,7 +222,7 @@ class Pages(PageTest):
         self.open("diff", self.sample("before"), self.sample("after", "--seed", 2, "--slower", 10))
         expect(self.page.locator(".findings li", has_text="Decode")).to_contain_text("slower")
         self.assertEqual(self.column("Times", 1)[:3], ["Step", "GPU busy", "Idle in the step"])
-        self.assertIn("▲ slower", self.column("Times", self.titles("Times").index("Verdict") + 1))
+        expect(self.page.locator("#stage-1 table[aria-label=Times] .verdict").first).to_have_text("▲ slower")
         self.use_everything()
 
     def test_bench(self):
