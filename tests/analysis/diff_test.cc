@@ -39,7 +39,7 @@ TEST(Diff, APlantedRegressionIsTracedToItsKernelAndModule) {
   EXPECT_EQ(stage.step.verdict, Verdict::kSlower);
   EXPECT_EQ(stage.categories.at(0).category, catalog::Category::kGemm);
   EXPECT_EQ(stage.kernels.at(0).kernel.name, "slower_gemm");
-  EXPECT_EQ(stage.kernels[0].fate, Fate::kReplaced);
+  EXPECT_EQ(stage.kernels[0].status, KernelStatus::kReplaced);
   EXPECT_NEAR(stage.kernels[0].time.share(), 1, 0.05);
   EXPECT_THAT(stage.operators.at(0).module, HasSubstr("MergedColumnParallelLinear"));
 }
@@ -85,9 +85,10 @@ TEST(Diff, KernelsOfAnotherVendorAreMatchedByTheirOperators) {
   const auto read = [](const char* name) { return test::ReadPath(test::DataPath(name), MakeDigest); };
   const Result result = Compare(read("traces/transformers_h100"), read("traces/transformers_mi300"), {});
   EXPECT_EQ(result.stages.at(0).step.verdict, Verdict::kTooFewSteps);
-  EXPECT_TRUE(std::any_of(
-      result.stages[0].kernels.begin(), result.stages[0].kernels.end(),
-      [](const KernelChange& row) { return row.kernel.name.starts_with("Cijk_") && row.fate == Fate::kReplaced; }));
+  EXPECT_TRUE(
+      std::any_of(result.stages[0].kernels.begin(), result.stages[0].kernels.end(), [](const KernelChange& row) {
+        return row.kernel.name.starts_with("Cijk_") && row.status == KernelStatus::kReplaced;
+      }));
 }
 
 TEST(DiffCommand, FailsTheGateAndKeepsKeysToItself) {

@@ -7,6 +7,7 @@
 #include "app/api/analyse.h"
 #include "app/api/compare.h"
 #include "app/api/export.h"
+#include "report/html/page.h"
 #include "tests/support/paths.h"
 #include "trace/synth/synth.h"
 
@@ -43,7 +44,7 @@ TEST(Api, OneFileOnSeveralThreadsGivesTheSameReport) {
   const auto report = [&](int threads) {
     const Analysis analysis =
         Analyse({.input = {.request = {.paths = {file}, .threads = threads}}, .page = true}, progress);
-    return DumpJson(PageOf(analysis, {}, {}, 0));
+    return DumpJson(html::TracePage(analysis.run, analysis.details, {}, {}, 0));
   };
   EXPECT_TRUE(report(1) == report(4));
 }

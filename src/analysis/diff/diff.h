@@ -46,15 +46,16 @@ struct CategoryChange {
   Change time;
 };
 
-enum class Fate : std::uint8_t { kKept, kNew, kVanished, kReplaced };
-constexpr auto NamesOf(Fate) {
-  using enum Fate;
-  return std::to_array<Named<Fate>>({{kKept, "kept"}, {kNew, "new"}, {kVanished, "vanished"}, {kReplaced, "replaced"}});
+enum class KernelStatus : std::uint8_t { kKept, kNew, kVanished, kReplaced };
+constexpr auto NamesOf(KernelStatus) {
+  using enum KernelStatus;
+  return std::to_array<Named<KernelStatus>>(
+      {{kKept, "kept"}, {kNew, "new"}, {kVanished, "vanished"}, {kReplaced, "replaced"}});
 }
 
 struct KernelChange {
   Digest::Kernel kernel;
-  Fate fate = Fate::kKept;
+  KernelStatus status = KernelStatus::kKept;
   // Vanished kernels whose work it took over, the largest first. Their time is in `time.before`.
   std::vector<Digest::Kernel> replaces;
   std::string module, operation;  // Of its largest use; with `replaces`, where it took most over.

@@ -92,10 +92,10 @@ class KernelComparer {
     for (std::size_t row = 0; row < kernels.size(); ++row) {
       KernelChange& kernel = kernels[row];
       kernel.time = times[row];
-      kernel.fate = !kernel.replaces.empty()      ? Fate::kReplaced
-                    : kernel.launches.before == 0 ? Fate::kNew
-                    : kernel.launches.after == 0  ? Fate::kVanished
-                                                  : Fate::kKept;
+      kernel.status = !kernel.replaces.empty()      ? KernelStatus::kReplaced
+                      : kernel.launches.before == 0 ? KernelStatus::kNew
+                      : kernel.launches.after == 0  ? KernelStatus::kVanished
+                                                    : KernelStatus::kKept;
     }
     return kernels;
   }

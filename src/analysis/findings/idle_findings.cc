@@ -28,7 +28,7 @@ double GraphShare(const StageFindings& stage) {
 
 std::string TopHostSites(const StageFindings& stage) {
   std::vector<std::string> parts;
-  for (const timeline::HostTime& site : stage.idle.culprits.host) {
+  for (const timeline::HostTime& site : stage.idle.causes.host) {
     if (parts.size() < kMostSitesNamed)
       parts.push_back(fmt::format("{} ({})", site.location, FormatDuration(stage.PerStep(site.self))));
   }
@@ -48,7 +48,7 @@ void AddHostFinding(StageFindings& stage, Nanos claimed, bool graphs_ruled_out) 
   const Nanos late = std::max<Nanos>(0, idle.host - claimed);
   if (!stage.IsWorth(late, kLeastIdleShare) || stage.idle.may_be_warm_up) return;
 
-  const auto& sites = stage.idle.culprits.host;
+  const auto& sites = stage.idle.causes.host;
   const bool one_culprit =
       !sites.empty() && stage.rank.idle.has_stacks && Share(stage.PerStep(sites[0].self), idle.host) > kLeastCauseShare;
   const bool launch_bound =
@@ -82,8 +82,8 @@ void AddHostFinding(StageFindings& stage, Nanos claimed, bool graphs_ruled_out) 
 
 void AddSyncFinding(StageFindings& stage, Nanos claimed) {
   const Nanos saving = stage.idle.per_step.sync - claimed;
-  if (!stage.IsWorth(saving, kLeastSyncShare) || stage.idle.culprits.waits.empty()) return;
-  const steps::Wait& wait = stage.idle.culprits.waits.front();
+  if (!stage.IsWorth(saving, kLeastSyncShare) || stage.idle.causes.waits.empty()) return;
+  const steps::Wait& wait = stage.idle.causes.waits.front();
   const std::string caller = wait.location.empty() ? "" : " in " + wait.location;
   const std::string by = wait.operator_name.empty() ? "" : fmt::format(" ({})", wait.operator_name);
   // An engine waits on an event for the step's tokens. It needs them, so only working a step ahead avoids the gap.

@@ -33,8 +33,8 @@ std::vector<timeline::Window> HostWindows(const Timeline& timeline, const std::v
 }
 
 // `host` is what ran in the gaps' host windows.
-Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps,
-                      std::vector<timeline::HostTime> host) {
+IdleCauses FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps,
+                        std::vector<timeline::HostTime> host) {
   const model::Trace& trace = *timeline.trace;
   std::map<std::array<std::string_view, 3>, Wait> waits;
   for (const Gap* gap : gaps) {
@@ -44,14 +44,14 @@ Culprits FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& g
     ++wait.count;
     wait.total += gap->idle.sync;
   }
-  Culprits culprits{std::move(host)};
+  IdleCauses causes{std::move(host)};
   for (const auto& [key, wait] : waits) {
-    culprits.waits.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), wait.count, wait.total});
+    causes.waits.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), wait.count, wait.total});
   }
-  std::stable_sort(culprits.waits.begin(), culprits.waits.end(), [](auto& a, auto& b) { return a.total > b.total; });
-  culprits.host.resize(std::min(culprits.host.size(), kMostCulprits));
-  culprits.waits.resize(std::min(culprits.waits.size(), kMostCulprits));
-  return culprits;
+  std::stable_sort(causes.waits.begin(), causes.waits.end(), [](auto& a, auto& b) { return a.total > b.total; });
+  causes.host.resize(std::min(causes.host.size(), kMostCulprits));
+  causes.waits.resize(std::min(causes.waits.size(), kMostCulprits));
+  return causes;
 }
 
 // From the step's first attention or matrix product to its last.
@@ -70,7 +70,7 @@ Nanos LongestStalls(std::vector<const Gap*> gaps) {
   return std::accumulate(gaps.begin(), few, Nanos{0}, [](Nanos sum, const Gap* gap) { return sum + gap->idle.host; });
 }
 
-// All but its culprits. Puts the gaps that have any in `gaps`.
+// All but its causes. Puts the gaps that have any in `gaps`.
 StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& stage, std::vector<const Gap*>& gaps) {
   auto uncounted = timeline.gaps.begin();  // Steps may overlap on the device, and a gap counts once.
   std::vector<Nanos> host, sync, launch, unrecorded, in_forward;
@@ -126,7 +126,7 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   for (const std::vector<const Gap*>& own : gaps) windows.push_back(HostWindows(timeline, own));
   std::vector<std::vector<timeline::HostTime>> host = HostTimeInEach(timeline, windows);
   for (std::size_t set = 0; set < gaps.size(); ++set) {
-    (set == 0 ? result.culprits : result.stages[set - 1].culprits) =
+    (set == 0 ? result.causes : result.stages[set - 1].causes) =
         FindCulprits(timeline, gaps[set], std::move(host[set]));
   }
   return result;

@@ -17,7 +17,7 @@ struct Wait {
 };
 
 // Largest first.
-struct Culprits {
+struct IdleCauses {
   std::vector<timeline::HostTime> host;
   std::vector<Wait> waits;
 };
@@ -31,14 +31,14 @@ struct StageIdle {
   // Its only step is the recording's first, and a few long stalls make most of its host time. The profiler's start and
   // kernels that are loaded on first use do that.
   bool may_be_warm_up = false;
-  Culprits culprits;  // Over all its steps.
+  IdleCauses causes;  // Over all its steps.
 };
 
 struct IdleTime {
   timeline::Idle total;
   timeline::Idle between_steps;  // Part of the total.
   Nanos extent = 0;              // From the first GPU event to the last.
-  Culprits culprits;
+  IdleCauses causes;
   std::vector<StageIdle> stages;
   bool has_stacks = false;
   bool has_launches = false;

@@ -1,2 +1,2 @@
-stepscope_library(api exporter html sections)
+stepscope_library(api diff exporter findings html)
 stepscope_optimise_lightly(api)

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "report/html/page.h"
-
 namespace stepscope::api {
 
 Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
@@ -20,20 +18,6 @@ Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
   }
   analysis.run = findings::Conclude(std::move(run), request.rank);
   return analysis;
-}
-
-Json PageOf(const Analysis& analysis, sections::TriageOptions triage, sections::ExplainOptions explain,
-            double min_share) {
-  const findings::RunAnalysis& run = analysis.run;
-  std::vector<html::PageTrace> traces;
-  for (std::size_t i = 0; i < run.traces.size(); ++i) {
-    const runs::Identity& identity = run.traces[i].first;
-    traces.push_back({.detail = &analysis.details[i], .rank = identity.rank, .recording = identity.recording});
-  }
-  for (const std::size_t i : run.shown) traces[i].shown = true;
-  triage.min_share = explain.min_share = 0;
-  return html::TracePage(sections::TriageJson(run, triage), sections::ExplainJson(run, explain), std::move(traces),
-                         min_share);
 }
 
 }  // namespace stepscope::api

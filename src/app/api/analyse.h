@@ -5,11 +5,8 @@
 
 #include "analysis/findings/run_analysis.h"
 #include "app/api/input.h"
-#include "base/core/json.h"
 #include "base/core/progress.h"
 #include "report/html/detail.h"
-#include "report/sections/explain_report.h"
-#include "report/sections/triage_report.h"
 
 namespace stepscope::api {
 
@@ -26,10 +23,5 @@ struct Analysis {
 };
 
 Analysis Analyse(const AnalysisRequest& request, Progress& progress);
-
-// The data for html::ToHtml. It holds every row, so that a search finds the small ones too; those under `min_share`
-// start folded.
-Json PageOf(const Analysis& analysis, sections::TriageOptions triage, sections::ExplainOptions explain,
-            double min_share);
 
 }  // namespace stepscope::api

@@ -32,8 +32,10 @@ int RunDiff(const DiffFlags& flags) {
 
   RefuseToOverwrite(flags.output.file, comparison.files);
   PrintWarnings(result.warnings);
-  WriteReport(flags.output, {.document = [&] { return sections::ToDocument(result, request.paths); },
-                             .json = [&] { return sections::ToJson(result, request.paths); }});
+  WriteReport(flags.output,
+              {.document = [&] { return sections::ToDocument(result, request.paths); },
+               .json = [&] { return sections::ToJson(result, request.paths); },
+               .page = [&] { return sections::ToJson(result, request.paths, sections::JsonFor::kThePage); }});
 
   if (!result.gate || result.gate->state == diff::GateState::kPassed) return 0;
   const std::string message = "--fail-above: " + result.gate->message;

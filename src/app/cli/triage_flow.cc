@@ -4,6 +4,7 @@
 
 #include "app/cli/input_flags.h"
 #include "app/cli/terminal.h"
+#include "report/html/page.h"
 
 namespace stepscope::cli {
 namespace {
@@ -21,12 +22,14 @@ Report TriageReport(const TriageRequest& request) {
   const auto analysis = AnalyseAndWarn(request);
   sections::TriageOptions brief = request.triage;
   brief.brief = true;
-  return {
-      .document = [analysis, options = request.triage] { return sections::TriageDocument(analysis->run, options); },
-      .json = [analysis, options = request.triage] { return sections::TriageJson(analysis->run, options); },
-      .page = [analysis,
-               request] { return api::PageOf(*analysis, request.triage, request.explain, request.triage.min_share); },
-      .markdown = [analysis, brief] { return sections::TriageDocument(analysis->run, brief); }};
+  return {.document = [analysis, options = request.triage] { return sections::TriageDocument(analysis->run, options); },
+          .json = [analysis, options = request.triage] { return sections::TriageJson(analysis->run, options); },
+          .page =
+              [analysis, request] {
+                return html::TracePage(analysis->run, analysis->details, request.triage, request.explain,
+                                       request.triage.min_share);
+              },
+          .markdown = [analysis, brief] { return sections::TriageDocument(analysis->run, brief); }};
 }
 
 Report ExplainReport(const TriageRequest& request) {
@@ -34,8 +37,11 @@ Report ExplainReport(const TriageRequest& request) {
   return {
       .document = [analysis, options = request.explain] { return sections::ExplainDocument(analysis->run, options); },
       .json = [analysis, options = request.explain] { return sections::ExplainJson(analysis->run, options); },
-      .page = [analysis,
-               request] { return api::PageOf(*analysis, request.triage, request.explain, request.explain.min_share); }};
+      .page =
+          [analysis, request] {
+            return html::TracePage(analysis->run, analysis->details, request.triage, request.explain,
+                                   request.explain.min_share);
+          }};
 }
 
 }  // namespace stepscope::cli

@@ -5,6 +5,8 @@
 
 #include "app/api/analyse.h"
 #include "app/cli/output.h"
+#include "report/sections/explain_report.h"
+#include "report/sections/triage_report.h"
 
 namespace stepscope::cli {
 

@@ -206,8 +206,7 @@ void AddExcerpts(const timeline::Timeline& timeline, Detail& detail) {
 }
 
 Detail MakeDetail(const timeline::Timeline& timeline) {
-  Detail detail{.base_time = timeline.trace->metadata.base_time,
-                .stepless = timeline.step_source == timeline::StepSource::kNone};
+  Detail detail{.base_time = timeline.trace->metadata.base_time, .stepless = !timeline.has_steps()};
   AddExcerpts(timeline, detail);
   AddFlames(timeline, detail);
   return detail;

@@ -118,21 +118,15 @@ std::size_t Fit(Json& json, std::size_t bytes) {
   }
 }
 
-Json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& details, sections::TriageOptions triage,
-               sections::ExplainOptions explain, double min_share) {
-  triage.min_share = explain.min_share = 0;
+Json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& details,
+               sections::TriageOptions triage_options, sections::ExplainOptions explain_options, double min_share) {
+  triage_options.min_share = explain_options.min_share = 0;
   std::optional<int> straggler;
   if (run.ranks && run.ranks->straggler) straggler = run.ranks->straggler->rank;
-  Json page = TracePage(sections::TriageJson(run, triage, sections::JsonFor::kThePage),
-                        sections::ExplainJson(run, explain, sections::JsonFor::kThePage), PageTraces(run, details),
-                        min_share, straggler);
-  for (const auto& [name, value] : sections::HeadFacts(run).rows)
-    page["head"][name] = Shorten(ValidUtf8(value), kLongestString);
-  return page;
-}
+  Json triage = sections::TriageJson(run, triage_options, sections::JsonFor::kThePage);
+  Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kThePage);
+  const std::vector<PageTrace> traces = PageTraces(run, details);
 
-Json TracePage(Json triage, Json explain, const std::vector<PageTrace>& traces, double min_share,
-               std::optional<int> straggler) {
   Json page = {{"schema", "stepscope.page/1"}, {"min_share", min_share}};
   for (const char* key : {"warnings", "notes", "model", "shown_rank", "missing_ranks", "findings"})
     page[key] = std::move(triage[key]);
@@ -142,6 +136,9 @@ Json TracePage(Json triage, Json explain, const std::vector<PageTrace>& traces, 
   const auto included = AddTables(triage["traces"], explain["traces"], traces, straggler, page["traces"]);
   const std::size_t room = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);
   page["detail"] = DetailJson(traces, ChooseViews(traces, straggler), included, room);
+  for (const auto& [name, value] : sections::HeadFacts(run).rows) {
+    page["head"][name] = Shorten(ValidUtf8(value), kLongestString);
+  }
   return page;
 }
 

@@ -15,12 +15,8 @@ namespace stepscope::html {
 // The data of the page that triage and explain share. `details` has one for each of the run's traces. The page holds
 // every row, so that a search finds the small ones too; those under `min_share` start folded.
 nlohmann::ordered_json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& details,
-                                 sections::TriageOptions triage, sections::ExplainOptions explain, double min_share);
-
-// The same but for its head, from the two reports' JSON. `traces` is in the order of the JSON's.
-nlohmann::ordered_json TracePage(nlohmann::ordered_json triage, nlohmann::ordered_json explain,
-                                 const std::vector<PageTrace>& traces, double min_share,
-                                 std::optional<int> straggler = {});
+                                 sections::TriageOptions triage_options, sections::ExplainOptions explain_options,
+                                 double min_share);
 
 // The timeline and the flame graphs of the traces `with_flames`, in at most about `bytes` of text.
 nlohmann::ordered_json DetailJson(const std::vector<PageTrace>& traces, const std::vector<View>& views,

@@ -87,7 +87,7 @@ const Columns<diff::KernelChange, bool> kKernelChangeColumns(
     "kernel_changes", {
                           {kKernelNameColumns, [](auto& r) { return &r.kernel; }},
                           {kChangeColumns, [](auto& r) { return &r.time; }},
-                          {"status", [](auto& r) { return r.fate; }},
+                          {"status", [](auto& r) { return r.status; }},
                           {"replaces", [](auto& r) { return kKernelNameColumns.ToJson(r.replaces); }},
                           {"category", [](auto& r) { return r.kernel.category; }},
                           {"module", [](auto& r) { return OrNull(r.module); }},
@@ -132,11 +132,11 @@ std::vector<TimeChange> TimeChanges(const diff::StageChange& stage) {
 }
 
 std::string NoteOnKernel(const diff::KernelChange& row) {
-  if (row.fate == diff::Fate::kReplaced) {
+  if (row.status == diff::KernelStatus::kReplaced) {
     const std::string more = row.replaces.size() > 1 ? fmt::format(" and {} more", row.replaces.size() - 1) : "";
     return fmt::format("replaces {}{}", row.replaces.front().label, more);
   }
-  if (row.fate != diff::Fate::kKept) return std::string(EnumName(row.fate));
+  if (row.status != diff::KernelStatus::kKept) return std::string(EnumName(row.status));
   const auto [before, after] = row.launches;
   if (std::abs(after - before) <= std::max(kLaunchesOfRounding, before / kLaunchesPerStray)) return "";
   return fmt::format("launches {:.0f} to {:.0f}", before, after);

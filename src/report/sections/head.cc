@@ -118,7 +118,7 @@ Json RunJson(const std::string& schema, const findings::RunAnalysis& run) {
 }
 
 Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& rank) {
-  const bool stepless = rank.steps.source == timeline::StepSource::kNone;
+  const bool stepless = !rank.steps.has_steps();
   return {{"path", identity.path},
           {"engine", OrNull(identity.engine)},
           {"rank", identity.rank},

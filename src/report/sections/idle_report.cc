@@ -63,8 +63,8 @@ void AppendCulprits(render::Document& document, const steps::IdleTime& idle, dou
     const std::size_t limit = min_share == 0 ? 0 : kCulpritsListed;
     AppendTable(document, columns.ToTable(columns.Listed(rows, idle.total, min_share, limit), idle.total));
   };
-  append(kHostSiteColumns, idle.culprits.host);
-  append(kWaitColumns, idle.culprits.waits);
+  append(kHostSiteColumns, idle.causes.host);
+  append(kWaitColumns, idle.causes.waits);
 }
 
 }  // namespace
@@ -78,8 +78,8 @@ Json ToJson(const steps::IdleTime& idle, JsonFor reader) {
   Json json = ToJson(idle.total);
   json["between_steps"] = ToJson(idle.between_steps);
   json["inflated_by_stacks"] = idle.has_stacks;
-  Json sites = kHostSiteColumns.ToJson(idle.culprits.host, idle.total, reader);
-  for (const steps::Wait& wait : idle.culprits.waits) sites.push_back(kWaitColumns.ToJson(wait, idle.total, reader));
+  Json sites = kHostSiteColumns.ToJson(idle.causes.host, idle.total, reader);
+  for (const steps::Wait& wait : idle.causes.waits) sites.push_back(kWaitColumns.ToJson(wait, idle.total, reader));
   std::vector<std::pair<Nanos, std::size_t>> order(sites.size());
   for (std::size_t i = 0; i < order.size(); ++i) order[i] = {-sites[i]["total_ns"].get<Nanos>(), i};
   std::sort(order.begin(), order.end());

@@ -92,7 +92,7 @@ std::vector<const steps::StepRow*> ChooseSteps(const steps::Steps& steps, bool a
 }  // namespace
 
 Json StepsJson(const steps::Steps& steps, JsonFor reader) {
-  const bool known = steps.source != timeline::StepSource::kNone;
+  const bool known = steps.has_steps();
   return {{"origin_ns", steps.origin},
           {"steps", known ? kStepColumns.ToJson(steps.steps, steps, reader) : Json::array()},
           {"stages", known ? kStageSummaryColumns.ToJson(steps.stages, {}, reader) : Json::array()}};
@@ -100,7 +100,7 @@ Json StepsJson(const steps::Steps& steps, JsonFor reader) {
 
 void Append(render::Document& document, const steps::Steps& steps, bool all) {
   document.emplace_back(render::Heading{3, "Steps"});
-  if (steps.source == timeline::StepSource::kNone || steps.steps.empty()) {
+  if (!steps.has_steps() || steps.steps.empty()) {
     document.emplace_back(render::Paragraph{"Not known: no steps could be told apart."});
     return;
   }

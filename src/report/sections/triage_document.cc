@@ -20,7 +20,7 @@ void AppendFindings(render::Document& document, const findings::RunAnalysis& run
   document.emplace_back(render::Heading{2, "What to fix first"});
   render::NumberedList list;
   for (const findings::Finding& finding : run.findings) {
-    const bool stepless = run.traces[finding.trace].second.steps.source == timeline::StepSource::kNone;
+    const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
     const std::string saving = fmt::format(" (up to {}{})", FormatDuration(finding.saving), stepless ? "" : " a step");
     list.items.push_back(
         {finding.title + (finding.saving > 0 ? saving : ""), {finding.evidence, "Do: " + finding.action}});

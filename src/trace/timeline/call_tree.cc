@@ -46,7 +46,8 @@ class StackSweep {
   // Times should not decrease.
   Row StackAt(Nanos time, TreeNames& names) {
     const auto ended = [time](const Open& open) { return open.end <= time; };
-    const auto first_ended = std::find_if(open_.begin(), open_.end(), ended);
+    const auto first_ended =
+        std::ranges::partition_point(open_, [time](const Open& open) { return open.first_end > time; });
     const std::size_t unchanged = first_ended - open_.begin();
     open_.erase(std::remove_if(first_ended, open_.end(), ended), open_.end());
 
@@ -62,6 +63,7 @@ class StackSweep {
 
     for (std::size_t i = unchanged; i < open_.size(); ++i) {
       open_[i].node.parent = i == 0 ? kNoRow : open_[i - 1].row;
+      open_[i].first_end = i == 0 ? open_[i].end : std::min(open_[i].end, open_[i - 1].first_end);
       open_[i].row = names.tree().Add(open_[i].node);
     }
     return open_.empty() ? kNoRow : open_.back().row;
@@ -72,6 +74,7 @@ class StackSweep {
     Nanos start = 0, end = 0;
     CallTree::Node node;
     Row row = kNoRow;
+    Nanos first_end = 0;  // Of it and all outside it.
   };
 
   void Push(const model::Span& span, Role role, model::Inputs inputs, TreeNames& names) {

@@ -10,30 +10,40 @@ Row SourceTable::Add(const Source& source) {
   return entry->second;
 }
 
+const SourceTable::Path& SourceTable::PathOf(CallTree& tree, Row stack) {
+  // A parent's row is below its children's.
+  while (paths_.size() <= stack) {
+    const auto row = static_cast<Row>(paths_.size());
+    const CallTree::Node& node = tree[row];
+    Path path = node.parent == kNoRow ? Path{} : paths_[node.parent];
+    path.source = kNoRow;
+    if (node.role == Role::kOwn) path.own_frame = node.name;
+    if (node.role == Role::kShared) path.shared_frame = node.name;
+    if (node.role == Role::kOperator && node.name != model::NameId::kNone) {
+      path.inner_operator = node.name;
+      if (path.outer_operator == model::NameId::kNone) path.outer_operator = node.name;
+    }
+    if (node.role == Role::kModule) {
+      const std::string outer(tree.Text(path.module));
+      path.module =
+          tree.Intern((outer.empty() ? "" : outer + '/') + std::string(ParseModule(tree.Text(node.name))->type));
+    }
+    paths_.push_back(path);
+  }
+  return paths_[stack];
+}
+
 Row SourceTable::OfStack(CallTree& tree, Row stack) {
   if (stack == kNoRow) return 0;
-  if (stack >= of_stack_.size()) of_stack_.resize(tree.size(), kNoRow);
-  if (of_stack_[stack] != kNoRow) return of_stack_[stack];
-
-  Source source;
-  std::string module;
-  for (Row row = stack; row != kNoRow; row = tree[row].parent) {
-    const std::string_view name = tree.Text(tree[row].name);
-    if (tree[row].role == Role::kModule) {
-      module.insert(0, std::string(ParseModule(name)->type) + (module.empty() ? "" : "/"));
-    } else if (tree[row].role == Role::kOperator) {
-      source.outer_operator = name;
-      if (source.inner_operator.empty()) source.inner_operator = name;
-    }
+  const Path& path = PathOf(tree, stack);
+  if (path.source != kNoRow) return path.source;
+  const model::NameId site = path.own_frame != model::NameId::kNone ? path.own_frame : path.shared_frame;
+  Source source{tree.Text(path.outer_operator), tree.Text(path.inner_operator), tree.Text(path.module),
+                tree.Text(site)};
+  if (site != model::NameId::kNone) {
+    source.location = locations_.Get(site, [&] { return tree.Text(tree.Intern(Location(source.frame))); });
   }
-  source.module = tree.Text(tree.Intern(module));
-  Row site = tree.Innermost(stack, Role::kOwn);
-  if (site == kNoRow) site = tree.Innermost(stack, Role::kShared);
-  if (site != kNoRow) {
-    source.frame = tree.Text(tree[site].name);
-    source.location = locations_.Get(tree[site].name, [&] { return tree.Text(tree.Intern(Location(source.frame))); });
-  }
-  return of_stack_[stack] = Add(source);
+  return paths_[stack].source = Add(source);
 }
 
 Source Common(const Source& a, const Source& b) {

@@ -32,9 +32,18 @@ class SourceTable {
   std::size_t size() const { return sources_.size(); }
 
  private:
+  // What a stack adds up to. It follows from its parent's, so that depth costs nothing.
+  struct Path {
+    model::NameId outer_operator{}, inner_operator{}, module{};
+    model::NameId own_frame{}, shared_frame{};  // The innermost of each.
+    Row source = kNoRow;                        // Until it is asked for.
+  };
+
+  const Path& PathOf(CallTree& tree, Row stack);
+
   std::vector<Source> sources_;
   std::map<Source, Row> rows_;
-  std::vector<Row> of_stack_;
+  std::vector<Path> paths_;  // By the tree's row.
   model::PerName<std::string_view> locations_;
 };
 
