@@ -16,7 +16,7 @@ using model::Row;
 using timeline::Gap;
 using timeline::Timeline;
 
-constexpr std::size_t kMostCulprits = 50;
+constexpr std::size_t kMostCauses = 50;
 // Warm-up shows as a few stalls that make most of a step's host time. A slow host makes many short gaps.
 constexpr std::ptrdiff_t kFewStalls = 10;
 constexpr double kWarmUpStallShare = 0.5;
@@ -33,8 +33,8 @@ std::vector<timeline::Window> HostWindows(const Timeline& timeline, const std::v
 }
 
 // `host` is what ran in the gaps' host windows.
-IdleCauses FindCulprits(const Timeline& timeline, const std::vector<const Gap*>& gaps,
-                        std::vector<timeline::HostTime> host) {
+IdleCauses FindCauses(const Timeline& timeline, const std::vector<const Gap*>& gaps,
+                      std::vector<timeline::HostTime> host) {
   const model::Trace& trace = *timeline.trace;
   std::map<std::array<std::string_view, 3>, Wait> waits;
   for (const Gap* gap : gaps) {
@@ -49,8 +49,8 @@ IdleCauses FindCulprits(const Timeline& timeline, const std::vector<const Gap*>&
     causes.waits.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), wait.count, wait.total});
   }
   std::stable_sort(causes.waits.begin(), causes.waits.end(), [](auto& a, auto& b) { return a.total > b.total; });
-  causes.host.resize(std::min(causes.host.size(), kMostCulprits));
-  causes.waits.resize(std::min(causes.waits.size(), kMostCulprits));
+  causes.host.resize(std::min(causes.host.size(), kMostCauses));
+  causes.waits.resize(std::min(causes.waits.size(), kMostCauses));
   return causes;
 }
 
@@ -126,8 +126,7 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   for (const std::vector<const Gap*>& own : gaps) windows.push_back(HostWindows(timeline, own));
   std::vector<std::vector<timeline::HostTime>> host = HostTimeInEach(timeline, windows);
   for (std::size_t set = 0; set < gaps.size(); ++set) {
-    (set == 0 ? result.causes : result.stages[set - 1].causes) =
-        FindCulprits(timeline, gaps[set], std::move(host[set]));
+    (set == 0 ? result.causes : result.stages[set - 1].causes) = FindCauses(timeline, gaps[set], std::move(host[set]));
   }
   return result;
 }

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "app/cli/terminal.h"
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/text.h"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "app/api/analyse.h"
 #include "app/cli/output.h"

@@ -2,8 +2,6 @@
 
 #include <curl/curl.h>
 
-#include <string>
-
 #include "base/net/http.h"
 
 namespace stepscope::net {

@@ -1,7 +1,5 @@
 #include "monitor/inject/cupti_clock.h"
 
-#include <initializer_list>
-
 namespace stepscope::inject {
 namespace {
 

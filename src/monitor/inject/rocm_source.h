@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "monitor/collect/session.h"
 #include "monitor/inject/rocm_abi.h"

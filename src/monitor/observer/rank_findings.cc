@@ -2,8 +2,6 @@
 // busier: it is the one that spends least time inside collectives, since it arrives last and never waits.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/core/statistics.h"
 #include "monitor/observer/findings.h"
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/core/error.h"
-#include "base/core/text.h"
 #include "base/io/byte_source.h"
 #include "report/exporter/perfetto.h"
 #include "trace/formats/formats.h"

@@ -7,7 +7,6 @@
 
 #include "base/core/json.h"
 #include "base/core/json_writer.h"
-#include "base/core/text.h"
 #include "base/core/version.h"
 
 namespace stepscope::exporter {

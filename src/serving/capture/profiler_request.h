@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
 
 #include "base/core/json.h"
 #include "knowledge/engines/engine.h"

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <random>
-#include <vector>
 
 #include "serving/load/client.h"
 #include "serving/load/request.h"

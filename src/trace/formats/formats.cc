@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <span>
-#include <string_view>
 
 #include "base/core/pattern.h"
 #include "knowledge/engines/file_name.h"

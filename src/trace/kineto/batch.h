@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "trace/kineto/raw_event.h"

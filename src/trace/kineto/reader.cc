@@ -16,7 +16,6 @@
 #include <utility>
 
 #include "base/core/parallel.h"
-#include "base/core/text.h"
 #include "base/io/byte_source.h"
 #include "trace/kineto/envelope.h"
 #include "trace/kineto/event_parser.h"

@@ -1,6 +1,5 @@
 #include "trace/model/names.h"
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 

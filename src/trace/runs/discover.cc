@@ -6,7 +6,6 @@
 #include <set>
 
 #include "base/core/error.h"
-#include "base/core/text.h"
 #include "base/core/units.h"
 #include "trace/formats/formats.h"
 

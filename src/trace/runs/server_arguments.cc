@@ -4,10 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/json.h"
-#include "base/core/text.h"
 #include "base/secrets/redactor.h"
 
 namespace stepscope::runs {

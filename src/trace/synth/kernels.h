@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <string_view>
 
 #include "trace/synth/options.h"
 #include "trace/synth/program.h"

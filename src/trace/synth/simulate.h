@@ -2,7 +2,6 @@
 // step at a time and keeps only when each collective's last member arrived; with that, each rank is recorded alone.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/core/parallel.h"
-#include "base/core/text.h"
 #include "knowledge/catalog/label.h"
 #include "trace/timeline/gaps.h"
 #include "trace/timeline/host_steps.h"

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/core/numbers.h"
-#include "base/core/text.h"
 #include "knowledge/engines/engine.h"
 
 namespace stepscope::timeline {
