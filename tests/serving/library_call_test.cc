@@ -79,23 +79,17 @@ TEST_F(LibraryCall, ACancelledSweepKeepsTheRunsThatItMade) {
 TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {
   const std::filesystem::path first = folder_.path() / "first";
   progress_.cancel_at = "Capturing";
-  EXPECT_THROW(RunProfile({.command = command_,
-                           .workload = Workload::kNone,
-                           .formats = api::TraceFormats(),
-                           .duration_s = 3600,
-                           .output_dir = first},
-                          progress_),
+  EXPECT_THROW(RunProfile({.command = command_, .workload = Workload::kNone, .duration_s = 3600, .output_dir = first},
+                          api::TraceFormats(), progress_),
                Cancelled);
   EXPECT_THAT(progress_.said, testing::HasSubstr("stopping the server"));
   const std::filesystem::path manifest = std::filesystem::directory_iterator(first)->path() / "manifest.json";
   EXPECT_EQ(ParseJson(ReadFile(manifest))["status"], "interrupted");
 
   progress_.cancel_at.clear();
-  const Profile profile = RunProfile({.command = command_,
-                                      .workload = Workload::kDecode,
-                                      .formats = api::TraceFormats(),
-                                      .output_dir = folder_.path() / "second"},
-                                     progress_);
+  const Profile profile =
+      RunProfile({.command = command_, .workload = Workload::kDecode, .output_dir = folder_.path() / "second"},
+                 api::TraceFormats(), progress_);
   EXPECT_EQ(profile.problem, "");
   EXPECT_EQ(profile.traces.size(), 1U);
 }

@@ -26,6 +26,7 @@ TEST(Formats, OnlyTheLastByteMakesAFileWhole) {
   const std::string large = io::Gzip(std::string(3 << 20, ' '));
   EXPECT_TRUE(CheckTrace(folder.Write("trace", large + large)).whole);
   EXPECT_FALSE(CheckTrace(folder.Write("trace", large + large.substr(0, 50))).whole);
+  EXPECT_TRUE(CheckTrace(folder.Write("trace", R"({"no": "events"})")).whole);
   EXPECT_FALSE(CheckTrace(folder.path() / "gone").whole);
 }
 

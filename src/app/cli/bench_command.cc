@@ -2,6 +2,7 @@
 #include <memory>
 
 #include <cstdlib>
+#include "app/api/trace_formats.h"
 #include "app/cli/command.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
@@ -45,7 +46,7 @@ void RunProfiledBenchmark(capture::ProfileOptions options, const OutputFlags& ou
   if (const char* folder = std::getenv("SGLANG_TORCH_PROFILER_DIR"); folder != nullptr && options.output_dir.empty()) {
     options.output_dir = folder;
   }
-  const capture::Profile profile = capture::RunProfile(std::move(options), TerminalProgress());
+  const capture::Profile profile = capture::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
   PrintTraceFiles(profile, output);
   ShowBenchmark(*profile.benchmark, output);
   if (!profile.problem.empty()) throw EnvironmentError("the capture is incomplete: " + profile.problem);

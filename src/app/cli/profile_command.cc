@@ -79,9 +79,8 @@ void Triage(const capture::Profile& profile, const ProfileFlags& flags) {
 
 // Only the capture has something to clean up. After it, Ctrl-C ends the program at once.
 capture::Profile CaptureInterruptibly(capture::ProfileOptions options) {
-  options.formats = api::TraceFormats();
   const os::InterruptScope interrupts(TerminalProgress());
-  return capture::RunProfile(std::move(options), TerminalProgress());
+  return capture::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
 }
 
 int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std::vector<std::string>& command) {

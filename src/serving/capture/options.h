@@ -6,7 +6,6 @@
 
 #include "base/core/enum_names.h"
 #include "serving/accuracy/evaluation.h"
-#include "serving/capture/trace_formats.h"
 #include "serving/load/benchmark.h"
 #include "serving/server/server.h"
 
@@ -75,7 +74,6 @@ struct ProfileOptions {
   load::BenchOptions bench;  // Its client options hold for every workload.
 
   ProfilerOptions profiler;
-  TraceFormats formats;
   double duration_s = 0;
   bool until_enter = false;
 

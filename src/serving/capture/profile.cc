@@ -44,9 +44,10 @@ void SettleOptions(ProfileOptions& options) {
 // One run, from its folder's making to its manifest.
 class ProfileRun {
  public:
-  ProfileRun(const ProfileOptions& options, Progress& progress) : options_(options), paths_(options.path_maps) {
-    sessions_.emplace_back(options, paths_, options.formal, progress);
-    if (IsPair(options)) sessions_.emplace_back(options, paths_, options.mapping, progress);
+  ProfileRun(const ProfileOptions& options, const TraceFormats& formats, Progress& progress)
+      : options_(options), paths_(options.path_maps) {
+    sessions_.emplace_back(options, formats, paths_, options.formal, progress);
+    if (IsPair(options)) sessions_.emplace_back(options, formats, paths_, options.mapping, progress);
     if (options.evaluation) evaluation_.emplace(*options.evaluation, progress);
     if (options.workload == Workload::kBench) {
       benchmark_.emplace(options.bench);
@@ -165,9 +166,9 @@ class ProfileRun {
 
 }  // namespace
 
-Profile RunProfile(ProfileOptions options, Progress& progress) {
+Profile RunProfile(ProfileOptions options, const TraceFormats& formats, Progress& progress) {
   SettleOptions(options);
-  return ProfileRun(options, progress).Run();
+  return ProfileRun(options, formats, progress).Run();
 }
 
 }  // namespace stepscope::capture

@@ -7,6 +7,7 @@
 
 #include "base/core/progress.h"
 #include "serving/capture/options.h"
+#include "serving/capture/trace_formats.h"
 
 namespace stepscope::capture {
 
@@ -25,6 +26,6 @@ struct Profile {
 // Launches the server if there is a command, checks its accuracy, captures, and stops what it launched.
 // Throws Error or Cancelled; the folder then keeps whatever was captured, and its manifest says what went wrong.
 // It forks (os::Companion), so no other thread may be running.
-Profile RunProfile(ProfileOptions options, Progress& progress);
+Profile RunProfile(ProfileOptions options, const TraceFormats& formats, Progress& progress);
 
 }  // namespace stepscope::capture

@@ -64,10 +64,11 @@ void Duplicate(const std::filesystem::path& from, const std::filesystem::path& t
 
 }  // namespace
 
-Recorder::Recorder(const server::Server& server, const ProfileOptions& options, const PathMap& paths, FixedFolder fixed,
-                   Journal& journal, std::vector<Capture>& captures)
+Recorder::Recorder(const server::Server& server, const ProfileOptions& options, const TraceFormats& formats,
+                   const PathMap& paths, FixedFolder fixed, Journal& journal, std::vector<Capture>& captures)
     : server_(server),
       options_(options),
+      formats_(formats),
       paths_(paths),
       fixed_(std::move(fixed)),
       journal_(journal),
@@ -83,7 +84,7 @@ void Recorder::Record(const std::filesystem::path& folder, const ProfilerOptions
   Capture& capture = captures_.emplace_back(Capture{
       folder, StartBody(server_.engine(), server_.Setting("version").value_or(""), profiler, paths_.ToServer(folder))});
   RequireRoom(ArrivalFolder(capture), ranks_.count());
-  TraceWatch watch(ArrivalFolder(capture), options_.formats, ranks_, profiler.by_stage);
+  TraceWatch watch(ArrivalFolder(capture), formats_, ranks_, profiler.by_stage);
   try {
     Run(capture, profiler, traffic, watch);
   } catch (const Error&) {

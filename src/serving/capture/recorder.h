@@ -8,6 +8,7 @@
 #include "serving/capture/journal.h"
 #include "serving/capture/options.h"
 #include "serving/capture/ranks.h"
+#include "serving/capture/trace_formats.h"
 #include "serving/load/driver.h"
 
 namespace stepscope::capture {
@@ -46,8 +47,8 @@ struct FixedFolder {
 class Recorder {
  public:
   // Each capture is added to `captures`, also one that fails.
-  Recorder(const server::Server& server, const ProfileOptions& options, const PathMap& paths, FixedFolder fixed,
-           Journal& journal, std::vector<Capture>& captures);
+  Recorder(const server::Server& server, const ProfileOptions& options, const TraceFormats& formats,
+           const PathMap& paths, FixedFolder fixed, Journal& journal, std::vector<Capture>& captures);
 
   const Ranks& ranks() const { return ranks_; }
   // Throws EnvironmentError unless at least one whole trace comes of it.
@@ -64,6 +65,7 @@ class Recorder {
 
   const server::Server& server_;
   const ProfileOptions& options_;
+  const TraceFormats& formats_;
   const PathMap& paths_;
   const FixedFolder fixed_;
   Journal& journal_;

@@ -35,8 +35,10 @@ server::Connection ConnectionFor(const ProfileOptions& options, const Side& side
 
 }  // namespace
 
-Session::Session(const ProfileOptions& options, const PathMap& paths, const Side& side, Progress& progress)
+Session::Session(const ProfileOptions& options, const TraceFormats& formats, const PathMap& paths, const Side& side,
+                 Progress& progress)
     : options_(options),
+      formats_(formats),
       paths_(paths),
       output_dir_(side.output_dir.empty() ? options.output_dir : side.output_dir),
       profiler_(options.profiler),
@@ -179,7 +181,7 @@ void Session::Record(load::Benchmark* benchmark) {
     benchmark->Start(server_, folder_, /*always_csv=*/true,
                      [this](const Warning& warning) { journal_->Warn(warning); });
   }
-  Recorder recorder(server_, options_, paths_, fixed_, *journal_, captures_);
+  Recorder recorder(server_, options_, formats_, paths_, fixed_, *journal_, captures_);
   RecordWorkload(server_, options_, profiler_, folder_, benchmark, recorder, *journal_);
 }
 

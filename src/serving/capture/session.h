@@ -10,6 +10,7 @@
 #include "serving/capture/launched_server.h"
 #include "serving/capture/options.h"
 #include "serving/capture/recorder.h"
+#include "serving/capture/trace_formats.h"
 
 namespace stepscope::capture {
 
@@ -17,7 +18,8 @@ namespace stepscope::capture {
 class Session {
  public:
   // Checks what can be checked before anything is started or written. Throws Error.
-  Session(const ProfileOptions& options, const PathMap& paths, const Side& side, Progress& progress);
+  Session(const ProfileOptions& options, const TraceFormats& formats, const PathMap& paths, const Side& side,
+          Progress& progress);
 
   // Launches the server if there is a command, and waits for it.
   void Connect(const std::filesystem::path& folder, Journal& journal);
@@ -41,6 +43,7 @@ class Session {
   void RequireProfiler() const;
 
   const ProfileOptions& options_;
+  const TraceFormats& formats_;
   const PathMap& paths_;
   const std::string output_dir_;
   ProfilerOptions profiler_;

@@ -43,9 +43,10 @@ model::FileState CheckFile(const std::filesystem::path& path) {
     const auto source = io::Decode(io::OpenFile(path, state), state);
     std::string block = ReadHead(*source);
     Envelope envelope;
-    ReadOpening(block, envelope);
+    // Finished JSON that is no trace will not become one, and reading it will say what it is.
+    const bool other_json = ReadOpening(block, envelope).scan == Scan::kDamaged && Trim(block).ends_with('}');
     const int world_size = envelope.file.world_size.value_or(0);
-    if (!state.compressed) return {ReachesItsEnd(path), world_size};
+    if (!state.compressed) return {other_json || ReachesItsEnd(path), world_size};
     while (block.size() == kHeadBytes) block.resize(source->Read(block.data(), block.size()));
     return {state.cut.empty() && !state.bad_checksum, world_size};
   } catch (const InputError&) {
