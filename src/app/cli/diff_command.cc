@@ -27,6 +27,7 @@ int RunDiff(const DiffFlags& flags) {
   request.options.min_share = flags.min_share / 100;
   if (flags.rank >= 0) request.options.rank = flags.rank;
   if (flags.fail_above >= 0) request.options.fail_above = flags.fail_above / 100;
+  GrowHeapInLargeSteps();
   const api::Comparison comparison = api::Compare(request, TerminalProgress());
   const diff::Result& result = comparison.result;
 

@@ -62,6 +62,7 @@ int RunExport(const ExportFlags& flags) {
   for (const std::string& list : flags.steps) options.selection.steps.Add(list, "--steps");
   for (const std::string& list : flags.ranks) options.selection.ranks.Add(list, "--rank");
   for (const std::string& stage : flags.stages) options.selection.stages.insert(*ParseEnum<engines::Stage>(stage));
+  GrowHeapInLargeSteps();
   PrintExportSummary(options, api::Export(flags.input, options, TerminalProgress()));
   return 0;
 }

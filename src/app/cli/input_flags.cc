@@ -1,6 +1,7 @@
 #include "app/cli/input_flags.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <CLI/CLI.hpp>
 #include <map>
@@ -46,6 +47,8 @@ void AddMinShareFlag(CLI::App& app, double& percent) {
       ->type_name("PERCENT")
       ->check(CLI::Range(0.0, 100.0).description(""));
 }
+
+void GrowHeapInLargeSteps() { mallopt(M_TOP_PAD, 16 << 20); }
 
 void PrintWarnings(const Warnings& warnings) {
   constexpr int kShown = 3;

@@ -19,6 +19,9 @@ void AddInputFlags(CLI::App& app, api::Input& input);
 // --min-share, in per cent.
 void AddMinShareFlag(CLI::App& app, double& percent);
 
+// Before reading traces. A thread's heap otherwise grows a page at a time, with a system call for each.
+void GrowHeapInLargeSteps();
+
 // On standard error. Where many files have the same fault, the first few stand for all.
 void PrintWarnings(const Warnings& warnings);
 // Throws InputError if the output file is one of the traces.

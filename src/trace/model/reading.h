@@ -30,7 +30,7 @@ class LimitExceeded : public std::runtime_error {
 
 struct ReadOptions {
   int threads = 1;
-  std::size_t chunk_bytes = 256 << 10;  // A chunk should stay in a core's own cache.
+  std::size_t chunk_bytes = 1 << 20;  // Smaller ones lose more to waking threads than they gain from the cache.
   Limits limits;
   // Told of each further stretch of the file that has been read, in bytes. Called from any thread, one at a time; what
   // it throws ends the reading.
