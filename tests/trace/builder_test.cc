@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <random>
+#include <tuple>
 #include <vector>
 
 #include "trace/model/tensors.h"
@@ -28,6 +31,25 @@ TEST(TraceBuilder, OrdersAndLinksEventsThatCameInAnyOrder) {
   EXPECT_EQ(trace.threads[trace.calls[trace.gpu[0].call].thread].tid, "a");
   EXPECT_EQ(trace.calls[trace.gpu[1].call].start, 2000);
   EXPECT_EQ(trace.metadata.vendor, "nvidia");
+}
+
+TEST(TraceBuilder, OrdersAShuffledListOuterFirstAndOtherwiseAsAdded) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random(seed);
+    TraceBuilder builder;
+    std::vector<std::tuple<Nanos, Nanos, std::int64_t>> expected, actual;
+    for (std::int64_t added = 0; added < 500; ++added) {
+      const GpuEvent event{
+          {static_cast<Nanos>(1 + random() % 100), static_cast<Nanos>(random() % 3)}, kNoRow, kNoRow, kNoRow, added};
+      builder.Rank().AddGpuEvent({}, event);
+      expected.emplace_back(event.start, -event.duration, added);
+    }
+    std::ranges::sort(expected);
+    const Trace trace = std::move(builder.Finish("made").traces.at(0));
+    actual.reserve(trace.gpu.size());
+    for (const GpuEvent& event : trace.gpu) actual.emplace_back(event.start, -event.duration, event.correlation);
+    EXPECT_TRUE(actual == expected) << "seed " << seed;
+  }
 }
 
 TEST(TraceBuilder, DropsAndCountsEventsFarFromTheRest) {

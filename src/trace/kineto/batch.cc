@@ -130,6 +130,7 @@ model::Row Batch::AddCollective(const RawArguments& arguments) {
 
 std::int64_t Batch::IdOr(std::string_view token, std::int64_t otherwise) {
   if (token.empty()) return otherwise;
+  if (const std::int64_t plain = ParseFewDigits(token); plain >= 0) return plain;
   const std::optional<std::int64_t> id = ParseId(token);
   if (!id && !Is(token, "null") && !Is(token, "\"\"")) ++tally.bad_ids;
   return id.value_or(otherwise);

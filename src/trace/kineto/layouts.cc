@@ -29,7 +29,8 @@ struct ValuePlace {
   return scanner.Value(token, depth) == Scan::kDone && !token.empty() ? text.data() + scanner.at() : nullptr;
 }
 
-// Returns where the value ends, or null. Plain strings and numbers, which are nearly all, skip the scanner.
+// Returns where the value ends, or null. Plain strings, numbers and lists of numbers, which are nearly all, skip the
+// scanner.
 const char* ScanValue(std::string_view text, const char* at, std::string_view& token, int depth) {
   const char* const end = text.data() + text.size();
   const char* stop = nullptr;
@@ -37,6 +38,10 @@ const char* ScanValue(std::string_view text, const char* at, std::string_view& t
   if (*at == '"') {
     stop = SkipPlainText(at + 1, end);
     plain = stop < end && *stop++ == '"';
+  } else if (*at == '[') {
+    stop = SkipNumber(at + 1);
+    while (stop < end && *stop == ',') stop = SkipNumber(stop + (stop[1] == ' ' ? 2 : 1));
+    plain = stop < end && *stop++ == ']';
   } else {
     stop = SkipNumber(at);
     plain = stop < end && stop > at && (*stop == ',' || *stop == '\n' || *stop == '}');

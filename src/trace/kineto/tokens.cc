@@ -131,6 +131,13 @@ Nanos ParseMicroseconds(std::string_view token) {
   return usual >= 0 ? usual : ParseAnySpelling(token).value_or(kNoTime);
 }
 
+std::int64_t ParseFewDigits(std::string_view token) {
+  if (token.empty() || token.size() > 8) return -1;
+  std::uint64_t faults = 0;
+  const std::uint64_t value = ValueOfEight(LoadDigits(token.data(), token.size()), faults);
+  return faults == 0 ? static_cast<std::int64_t>(value) : -1;
+}
+
 std::optional<std::int64_t> ParseId(std::string_view token) {
   if (token.starts_with('"')) {
     token = Unquoted(token);

@@ -45,6 +45,28 @@ bool OuterFirst(const Span& a, const Span& b) {
   return a.start < b.start || (a.start == b.start && a.duration > b.duration);
 }
 
+// Events are large, so their starts are sorted in their place, and then each event is moved once.
+template <typename Spans>
+void SortStably(Spans& spans) {
+  struct Key {
+    Nanos start;
+    std::size_t row;
+  };
+  std::vector<Key> keys;
+  keys.reserve(spans.size());
+  for (const Span& span : spans) keys.push_back({span.start, keys.size()});
+  std::stable_sort(keys.begin(), keys.end(), [&](const Key& a, const Key& b) {
+    return a.start != b.start ? a.start < b.start : OuterFirst(spans[a.row], spans[b.row]);
+  });
+  for (std::size_t first = 0; first < keys.size(); ++first) {
+    const auto displaced = spans[first];
+    std::size_t row = first;
+    for (; keys[row].row != first; row = std::exchange(keys[row].row, row)) spans[row] = spans[keys[row].row];
+    spans[row] = displaced;
+    keys[row].row = row;
+  }
+}
+
 // Returns how many it dropped.
 template <typename Spans>
 std::int64_t Order(Spans& spans, Nanos typical) {
@@ -53,7 +75,7 @@ std::int64_t Order(Spans& spans, Nanos typical) {
     const auto nearest = from - std::min(from - spans.begin(), kFurthestMove + 1);
     const auto place = std::upper_bound(nearest, from, *from, outer_first);
     if (from - place > kFurthestMove) {
-      std::stable_sort(spans.begin(), spans.end(), outer_first);
+      SortStably(spans);
       break;
     }
     std::rotate(place, from, from + 1);

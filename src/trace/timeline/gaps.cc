@@ -38,7 +38,8 @@ class GapJudge {
   Gap Judge(Row previous, Row next) const {
     const model::GpuEvent& event = trace_.gpu[next];
     Gap gap{.start = trace_.gpu[previous].end(), .next = next};
-    const Nanos known_until = std::clamp(FirstLostLaunch(previous), gap.start, event.start);
+    const Nanos first_lost = FirstLostLaunch(previous);
+    const Nanos known_until = std::clamp(first_lost, gap.start, event.start);
     const Nanos launched = event.call == kNoRow ? gap.start : trace_.calls[event.call].start;
     const Nanos late_until = std::clamp(launched, gap.start, known_until);
     if (late_until > gap.start) {
@@ -46,7 +47,7 @@ class GapJudge {
       gap.idle.host = late_until - gap.start - gap.idle.sync;
     }
     const Nanos queued = event.start - late_until;
-    const bool lost_work = known_until < event.start && FirstLostLaunch(previous) <= launched;
+    const bool lost_work = known_until < event.start && first_lost <= launched;
     const bool too_long = queued - Submitting(event, late_until) > kLongestLaunchLatency;
     (lost_work || too_long ? gap.idle.unrecorded : gap.idle.launch) = queued;
     return gap;
@@ -119,6 +120,7 @@ std::vector<Row> LostLaunches(const Timeline& timeline) {
 void FindGaps(Timeline& timeline) {
   const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
   const GapJudge judge(timeline);
+  timeline.gaps.reserve(gpu.size());  // What is not filled is never touched, where growing would copy.
   Row latest = 0;
   for (Row row = 1; row < gpu.size(); ++row) {
     if (gpu[row].start > gpu[latest].end()) timeline.gaps.push_back(judge.Judge(latest, row));
