@@ -21,8 +21,8 @@ void AppendJsonString(std::string_view text, std::string& out) {
     out += text;
   } else {
     for (const char c : ValidUtf8(text)) {
-      if (c == '"' || c == '\\' || c == '\n') {
-        (out += '\\') += c == '\n' ? 'n' : c;
+      if (const std::size_t escape = std::string_view("\"\\\b\f\n\r\t").find(c); escape != std::string_view::npos) {
+        (out += '\\') += R"("\bfnrt)"[escape];
       } else if (static_cast<unsigned char>(c) < ' ') {
         out += fmt::format("\\u{:04x}", static_cast<int>(c));
       } else {
