@@ -10,38 +10,39 @@
 
 namespace stepscope {
 
-void AppendJsonString(std::string_view text, std::string& out) {
+namespace {
+
+bool NeedsNoEscape(std::string_view text) {
   static constexpr auto kPlain = [] {
     std::array<bool, 256> plain{};
     for (int c = ' '; c < 0x7f; ++c) plain[c] = c != '"' && c != '\\';
     return plain;
   }();
-  out += '"';
-  if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return kPlain[c]; })) {
-    out += text;
-  } else {
-    for (const char c : ValidUtf8(text)) {
-      if (const std::size_t escape = std::string_view("\"\\\b\f\n\r\t").find(c); escape != std::string_view::npos) {
-        (out += '\\') += R"("\bfnrt)"[escape];
-      } else if (static_cast<unsigned char>(c) < ' ') {
-        out += fmt::format("\\u{:04x}", static_cast<int>(c));
-      } else {
-        out += c;
-      }
-    }
-  }
-  out += '"';
+  return std::all_of(text.begin(), text.end(), [](unsigned char c) { return kPlain[c]; });
 }
 
+}  // namespace
+
 std::string JsonString(std::string_view text) {
-  std::string quoted;
-  AppendJsonString(text, quoted);
-  return quoted;
+  std::string out = "\"";
+  if (NeedsNoEscape(text)) return out.append(text) += '"';
+  for (const char c : ValidUtf8(text)) {
+    if (const std::size_t escape = std::string_view("\"\\\b\f\n\r\t").find(c); escape != std::string_view::npos) {
+      (out += '\\') += R"("\bfnrt)"[escape];
+    } else if (static_cast<unsigned char>(c) < ' ') {
+      out += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      out += c;
+    }
+  }
+  return out += '"';
 }
 
 JsonWriter& JsonWriter::Value(std::string_view text) {
-  Separate();
-  AppendJsonString(text, text_);
+  if (!NeedsNoEscape(text)) return Literal(JsonString(text));
+  Literal("\"");
+  Put(text);
+  Put("\"");
   return *this;
 }
 
@@ -53,7 +54,7 @@ JsonWriter& JsonWriter::Value(const std::vector<std::pair<std::string, std::stri
 
 JsonWriter& JsonWriter::Literal(std::string_view literal) {
   Separate();
-  text_ += literal;
+  Put(literal);
   return *this;
 }
 
@@ -64,9 +65,9 @@ JsonWriter& JsonWriter::Integer(std::int64_t value) {
 
 JsonWriter& JsonWriter::Real(double value) {
   if (!std::isfinite(value)) return Null();
-  Separate();
-  AppendNumber(value, text_);
-  return *this;
+  number_.clear();
+  AppendNumber(value, number_);
+  return Literal(number_);
 }
 
 }  // namespace stepscope

@@ -11,7 +11,6 @@
 namespace stepscope {
 
 // With its quotes. Invalid UTF-8 is repaired.
-void AppendJsonString(std::string_view text, std::string& out);
 std::string JsonString(std::string_view text);
 
 // Writes JSON as it goes. A document tree for 5,000 series takes tens of milliseconds and megabytes at each request.
@@ -19,7 +18,7 @@ class JsonWriter {
  public:
   JsonWriter& Key(std::string_view key) {
     Value(key);
-    text_ += ':';
+    Put(":");
     first_ = true;
     return *this;
   }
@@ -72,20 +71,29 @@ class JsonWriter {
   }
 
   void Reserve(std::size_t bytes) { text_.reserve(bytes); }
-  std::string Take() { return std::move(text_); }
+  std::string Take() {
+    text_.resize(size_);
+    return std::move(text_);
+  }
 
  private:
+  // std::string's own appending is a call into the library for each byte or word.
+  void Put(std::string_view bytes) {
+    constexpr std::size_t kGrowth = 4096;
+    if (size_ + bytes.size() > text_.size()) text_.resize(size_ + bytes.size() + kGrowth);
+    size_ += bytes.copy(&text_[size_], bytes.size());
+  }
   void Separate() {
-    if (!first_) text_ += ',';
+    if (!first_) Put(",");
     first_ = false;
   }
   template <typename Write>
   JsonWriter& Nest(char open, const Write& write, char close) {
     Separate();
-    text_ += open;
+    Put({&open, 1});
     first_ = true;
     write();
-    text_ += close;
+    Put({&close, 1});
     first_ = false;
     return *this;
   }
@@ -93,7 +101,9 @@ class JsonWriter {
   JsonWriter& Integer(std::int64_t value);
   JsonWriter& Real(double value);
 
-  std::string text_;
+  std::string text_;  // Of which `size_` bytes are written.
+  std::size_t size_ = 0;
+  std::string number_;
   bool first_ = true;  // Nothing precedes the next value in its object, array or field.
 };
 

@@ -179,7 +179,7 @@ std::string CompactJson(std::string_view raw, bool& repaired) {
     }
     const std::size_t start = ++at;
     while (at < raw.size() && raw[at] != '"') at += raw[at] == '\\' ? 2 : 1;
-    AppendJsonString(DecodeString(raw.substr(start, at - start), repaired), out);
+    out += JsonString(DecodeString(raw.substr(start, at - start), repaired));
   }
   return IsPlain(out) ? out : ValidUtf8(out);
 }
