@@ -47,6 +47,7 @@ constexpr std::optional<Enum> ParseEnum(std::string_view name) {
 template <NamedEnum Enum>
 std::vector<std::string> EnumNames() {
   std::vector<std::string> names;
+  names.reserve(kNamesOf<Enum>.size());
   for (const Named<Enum>& named : kNamesOf<Enum>) names.emplace_back(named.name);
   return names;
 }

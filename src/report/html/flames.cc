@@ -26,8 +26,9 @@ class FlameBuilder {
   }
 
   std::vector<FlameNode> Finish() {
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      if (node->parent != kNoRow) nodes_[node->parent].total += node->total;
+    // Children come after their parents.
+    for (std::size_t row = nodes_.size(); row-- > 0;) {
+      if (nodes_[row].parent != kNoRow) nodes_[nodes_[row].parent].total += nodes_[row].total;
     }
     Prune(nodes_, kMostFlameNodes);
     return std::move(nodes_);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "trace/timeline/build.h"
 #include "base/core/error.h"
+#include "trace/timeline/build.h"
 
 namespace stepscope::runs {
 

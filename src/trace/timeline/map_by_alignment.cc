@@ -82,7 +82,9 @@ class Aligner {
   const std::vector<Row>& Places(std::vector<Row> kernels, const std::vector<Token>& tokens, const TokenPass& pass) {
     const auto [entry, fresh] = known_.try_emplace({&pass, std::move(kernels)});
     const std::size_t cost = tokens.size() * pass.tokens.size();
-    if (!fresh || cost > kLargestAlignment || (spent_ += cost) > kAlignmentBudget) return entry->second;
+    if (!fresh || cost > kLargestAlignment) return entry->second;
+    spent_ += cost;
+    if (spent_ > kAlignmentBudget) return entry->second;
     if (std::vector<Row> places = Align(tokens, pass.tokens); IsConvincing(tokens, pass, places)) {
       JoinFollowers(tokens, pass, places);
       entry->second = std::move(places);

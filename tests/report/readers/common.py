@@ -14,7 +14,9 @@ needs_data = unittest.skipUnless(DATA.is_dir(), f"needs the public traces in {DA
 
 
 def harness_of(folder):
-    spec = importlib.util.spec_from_file_location(f"{Path(folder).name}_harness", ROOT / "tests" / folder / "harness.py")
+    spec = importlib.util.spec_from_file_location(
+        f"{Path(folder).name}_harness", ROOT / "tests" / folder / "harness.py"
+    )
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
