@@ -155,28 +155,33 @@ TEST(Names, OnlyAFramesAddressIsDropped) {
   EXPECT_EQ(frame("\\ud83d\\ude00"), "\xf0\x9f\x98\x80");
 }
 
+// A token stands in a chunk, which has readable bytes after its end.
+Nanos Parsed(std::string_view token) {
+  const std::string padded = std::string(token) + "99999999";
+  return kineto::ParseMicroseconds(std::string_view(padded).substr(0, token.size()));
+}
+
 TEST(Times, AreExactAtEveryLength) {
   const std::string digits = "1712195495519689";
   for (std::size_t size = 1; size <= digits.size(); ++size) {
     const std::string token = digits.substr(0, size) + ".047";
-    EXPECT_EQ(kineto::ParseMicroseconds(token), std::stoll(digits.substr(0, size) + "047"));
+    EXPECT_EQ(Parsed(token), std::stoll(digits.substr(0, size) + "047"));
     for (std::size_t at = 0; at < token.size(); ++at) {
       for (const char wrong : {'/', ':', 'x', '\xb5'}) {
-        EXPECT_EQ(kineto::ParseMicroseconds(std::string(token).replace(at, 1, 1, wrong)), kineto::kNoTime)
-            << token << ' ' << at;
+        EXPECT_EQ(Parsed(std::string(token).replace(at, 1, 1, wrong)), kineto::kNoTime) << token << ' ' << at;
       }
     }
   }
 }
 
 TEST(Times, ComeInAnySpelling) {
-  EXPECT_EQ(kineto::ParseMicroseconds("1.712195495519689047e+15"), 1712195495519689047);
-  EXPECT_EQ(kineto::ParseMicroseconds("\"12.5\""), 12500);
-  EXPECT_EQ(kineto::ParseMicroseconds("0.0404999"), 40);
-  EXPECT_EQ(kineto::ParseMicroseconds("0.0399999"), 40);
-  EXPECT_EQ(kineto::ParseMicroseconds("-1"), -1000);
+  EXPECT_EQ(Parsed("1.712195495519689047e+15"), 1712195495519689047);
+  EXPECT_EQ(Parsed("\"12.5\""), 12500);
+  EXPECT_EQ(Parsed("0.0404999"), 40);
+  EXPECT_EQ(Parsed("0.0399999"), 40);
+  EXPECT_EQ(Parsed("-1"), -1000);
   for (const char* token : {"", "inf", "NaN", "1e400", "9999999999999999.999", "1.2.3"}) {
-    EXPECT_EQ(kineto::ParseMicroseconds(token), kineto::kNoTime) << token;
+    EXPECT_EQ(Parsed(token), kineto::kNoTime) << token;
   }
 }
 
