@@ -226,6 +226,20 @@ TEST(LayersBySequence, ANormInsideACollectiveStartsALayer) {
   ExpectEvenLayers(Model(5, layer), 5, 8);
 }
 
+TEST(LayersBySequence, TheUsersCatalogueCanSayWhichCollectiveIncludesANorm) {
+  const auto layer = [](int) -> Launches {
+    return {{"acme_all_reduce"}, {kGemm}, {kAttention}, {kGemm}, {"acme_all_reduce"}, {kGemm}, {kAct}, {kGemm}};
+  };
+  const auto first_kernel = [&](const std::string& text) {
+    const TemporaryFolder folder;
+    const catalog::Catalog catalog = catalog::Catalog::Load({folder.Write("mine.toml", text)});
+    const layers::Result result = Model(5, layer).Analyse(catalog).layers;
+    return result.stages.empty() ? "" : result.stages[0].kinds.at(0).kernels.at(0).name;
+  };
+  EXPECT_NE(first_kernel(""), "acme_all_reduce");
+  EXPECT_EQ(first_kernel("role.includes_norm = { name = '^acme_all_reduce' }"), "acme_all_reduce");
+}
+
 TEST(LayersBySequence, AnUnknownMixerIsRecognisedByItsPlace) {
   ExpectEvenLayers(Model(6, [](int) { return PlainLayer("novel"); }), 6, 8);
   ExpectEvenLayers(Model(12, [](int i) { return PlainLayer(i % 4 == 3 ? kAttention : "novel"); }), 12, 8);

@@ -20,7 +20,7 @@ struct Analysed {
 
 inline auto Analyser(const catalog::Catalog& catalog = BuiltIn()) {
   return [&catalog](const timeline::Timeline& timeline) {
-    return Analysed{layers::FindLayers(timeline), roofline::Measure(timeline, catalog)};
+    return Analysed{layers::FindLayers(timeline, catalog), roofline::Measure(timeline, catalog)};
   };
 }
 

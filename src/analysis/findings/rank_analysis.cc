@@ -10,13 +10,13 @@ const engines::Advice& RankAnalysis::advice() const {
 
 RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Catalog& catalog) {
   RankAnalysis rank{.engine = timeline.engine, .engine_evidence = timeline.engine_evidence};
-  InParallel(
-      timeline.threads,
-      {[&] { rank.idle = steps::ExplainIdleTime(timeline); },
-       [&] { rank.tables = kernels::MakeTables(timeline, catalog); },
-       [&] { rank.layers = layers::FindLayers(timeline); }, [&] { rank.digest = ranks::MakeDigest(timeline, catalog); },
-       [&] { rank.roofline = roofline::Measure(timeline, catalog); },
-       [&] { rank.ranges = steps::MeasureRanges(timeline); }, [&] { rank.steps = steps::DescribeSteps(timeline); }});
+  InParallel(timeline.threads, {[&] { rank.idle = steps::ExplainIdleTime(timeline); },
+                                [&] { rank.tables = kernels::MakeTables(timeline, catalog); },
+                                [&] { rank.layers = layers::FindLayers(timeline, catalog); },
+                                [&] { rank.digest = ranks::MakeDigest(timeline, catalog); },
+                                [&] { rank.roofline = roofline::Measure(timeline, catalog); },
+                                [&] { rank.ranges = steps::MeasureRanges(timeline); },
+                                [&] { rank.steps = steps::DescribeSteps(timeline); }});
   return rank;
 }
 

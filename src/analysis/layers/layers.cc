@@ -143,9 +143,9 @@ StageLayers Summarise(Stage which, const Samples& samples) {
 
 }  // namespace
 
-Result FindLayers(const Timeline& timeline) {
+Result FindLayers(const Timeline& timeline, const catalog::Catalog& catalog) {
   if (timeline.work.empty()) return {.reason = "The trace has no GPU events. Capture with the GPU activity on."};
-  const std::vector<Traits> traits = TraitsOfKernels(timeline);
+  const std::vector<Traits> traits = TraitsOfKernels(timeline, catalog);
   Sampler sampler(timeline, traits);
   std::map<Stage, std::vector<Sample>> by_stage;
   std::map<Stage, std::map<std::size_t, Nanos>> stage_times;

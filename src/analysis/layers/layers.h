@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/core/enum_names.h"
+#include "knowledge/catalog/catalog.h"
 #include "trace/timeline/timeline.h"
 
 // The model's repeating layer. Layers count from 0 on each rank, and one starts at its input norm. A pass is one run
@@ -68,6 +69,6 @@ struct Result {
   std::vector<StageLayers> stages;
 };
 
-Result FindLayers(const timeline::Timeline& timeline);
+Result FindLayers(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
 
 }  // namespace stepscope::layers

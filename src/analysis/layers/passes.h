@@ -28,7 +28,7 @@ struct Traits {
 };
 
 // One for each of timeline.kernels.
-std::vector<Traits> TraitsOfKernels(const timeline::Timeline& timeline);
+std::vector<Traits> TraitsOfKernels(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
 
 struct Token {
   Row kernel = 0;
