@@ -1,3 +1,6 @@
+#include <poll.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <memory>
 
@@ -105,6 +108,15 @@ int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std:
   return 0;
 }
 
+bool EnterWasPressed() {
+  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+  char key = 0;
+  while (poll(&input, 1, 0) > 0) {
+    if (read(STDIN_FILENO, &key, 1) != 1 || key == '\n') return true;
+  }
+  return false;
+}
+
 void AddWorkloadFlags(CLI::App& app, capture::ProfileOptions& options) {
   const CLI::Validator positive = Between(1, 10'000'000);
   app.option_defaults()->group("Workload");
@@ -129,7 +141,8 @@ void AddWorkloadFlags(CLI::App& app, capture::ProfileOptions& options) {
                  "Capture for this long, not for a number of steps")
       ->check(Between(0.001, 86'400))
       ->type_name("SECONDS");
-  app.add_flag("--until-enter", options.until_enter, "Capture until Enter is pressed");
+  app.add_flag_callback(
+      "--until-enter", [&options] { options.until_enter = EnterWasPressed; }, "Capture until Enter is pressed");
 }
 
 void AddSideFlags(CLI::App& app, const std::string& name, capture::Side& side, const std::string& help) {

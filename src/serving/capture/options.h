@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -75,7 +76,7 @@ struct ProfileOptions {
 
   ProfilerOptions profiler;
   double duration_s = 0;
-  bool until_enter = false;
+  std::function<bool()> until_enter;  // Where set, the capture lasts until it says that Enter was pressed.
 
   std::string output_dir;
   std::string server_trace_dir;

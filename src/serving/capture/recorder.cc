@@ -1,8 +1,6 @@
 #include "serving/capture/recorder.h"
 
 #include <fmt/core.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include "base/core/error.h"
 #include "base/core/files.h"
@@ -28,15 +26,6 @@ constexpr int kStepsInFlight = 2;
 constexpr int kSpareSteps = 8;
 constexpr std::int64_t kFullDiskBytes = 1'000'000;
 constexpr const char* kScratchName = ".cancelled";
-
-bool EnterWasPressed() {
-  pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
-  char key = 0;
-  while (poll(&input, 1, 0) > 0) {
-    if (read(STDIN_FILENO, &key, 1) != 1 || key == '\n') return true;
-  }
-  return false;
-}
 
 // Returns false once the traffic is over.
 bool KeepGoing(Traffic& traffic) {
@@ -153,7 +142,7 @@ void Recorder::AwaitSteps(const ProfilerOptions& profiler, Traffic& traffic, Tra
     since_look = {};
     task.Update(-1, fmt::format("({:.0f} s)", running.Seconds()));
     if (options_.duration_s > 0 && running.Seconds() >= options_.duration_s) break;
-    if (options_.until_enter && EnterWasPressed()) break;
+    if (options_.until_enter && options_.until_enter()) break;
     if (profiler.num_steps == 0) continue;
 
     if (!watch.HasBegun()) since_first_file = {};
