@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "base/net/transfer.h"
@@ -14,6 +16,7 @@ namespace {
 constexpr long kReceiveBytes = 100 << 10;
 
 struct CappedBody {
+  CURL* handle = nullptr;
   std::size_t limit = 0;
   std::string bytes;
   bool overflowed = false;
@@ -23,6 +26,12 @@ std::size_t AppendCapped(char* data, std::size_t, std::size_t size, void* contex
   auto& body = *static_cast<CappedBody*>(context);
   body.overflowed = size > body.limit - body.bytes.size();
   if (body.overflowed) return 0;
+  if (body.bytes.empty()) {
+    // Growing by doubling would copy a large metrics page several times, each time into fresh memory.
+    curl_off_t announced = -1;
+    curl_easy_getinfo(body.handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+    if (announced > 0) body.bytes.reserve(std::min(static_cast<std::size_t>(announced), body.limit));
+  }
   body.bytes.append(data, size);
   return size;
 }
@@ -33,7 +42,7 @@ int AskWhetherCancelled(void* context, curl_off_t, curl_off_t, curl_off_t, curl_
 
 Response SendOnce(const Request& request, std::string& redirect) {
   const Transfer transfer(request);
-  CappedBody body{.limit = request.max_bytes};
+  CappedBody body{.handle = transfer.handle(), .limit = request.max_bytes};
   curl_easy_setopt(transfer.handle(), CURLOPT_BUFFERSIZE, kReceiveBytes);
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEFUNCTION, AppendCapped);
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEDATA, &body);
