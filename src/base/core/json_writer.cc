@@ -12,20 +12,17 @@ namespace stepscope {
 
 namespace {
 
-bool NeedsNoEscape(std::string_view text) {
-  static constexpr auto kPlain = [] {
-    std::array<bool, 256> plain{};
-    for (int c = ' '; c < 0x7f; ++c) plain[c] = c != '"' && c != '\\';
-    return plain;
-  }();
-  return std::all_of(text.begin(), text.end(), [](unsigned char c) { return kPlain[c]; });
-}
+constexpr auto kNeedsNoEscape = [] {
+  std::array<bool, 256> plain{};
+  for (int c = ' '; c < 0x7f; ++c) plain[c] = c != '"' && c != '\\';
+  return plain;
+}();
 
 }  // namespace
 
 std::string JsonString(std::string_view text) {
   std::string out = "\"";
-  if (NeedsNoEscape(text)) return out.append(text) += '"';
+  if (std::ranges::all_of(text, [](unsigned char c) { return kNeedsNoEscape[c]; })) return out.append(text) += '"';
   for (const char c : ValidUtf8(text)) {
     if (const std::size_t escape = std::string_view("\"\\\b\f\n\r\t").find(c); escape != std::string_view::npos) {
       (out += '\\') += R"("\bfnrt)"[escape];
@@ -39,10 +36,18 @@ std::string JsonString(std::string_view text) {
 }
 
 JsonWriter& JsonWriter::Value(std::string_view text) {
-  if (!NeedsNoEscape(text)) return Literal(JsonString(text));
-  Literal("\"");
-  Put(text);
-  Put("\"");
+  // Copied and checked in one pass, on the guess that nothing needs an escape.
+  char* const start = Room(text.size() + 3);
+  char* out = start;
+  if (!first_) *out++ = ',';
+  *out++ = '"';
+  for (const char c : text) {
+    if (!kNeedsNoEscape[static_cast<unsigned char>(c)]) return Literal(JsonString(text));
+    *out++ = c;
+  }
+  *out++ = '"';
+  size_ += out - start;
+  first_ = false;
   return *this;
 }
 
@@ -54,7 +59,7 @@ JsonWriter& JsonWriter::Value(const std::vector<std::pair<std::string, std::stri
 
 JsonWriter& JsonWriter::Literal(std::string_view literal) {
   Separate();
-  Put(literal);
+  size_ += literal.copy(Room(literal.size()), literal.size());
   return *this;
 }
 

@@ -18,7 +18,7 @@ class JsonWriter {
  public:
   JsonWriter& Key(std::string_view key) {
     Value(key);
-    Put(":");
+    Put(':');
     first_ = true;
     return *this;
   }
@@ -78,22 +78,26 @@ class JsonWriter {
 
  private:
   // std::string's own appending is a call into the library for each byte or word.
-  void Put(std::string_view bytes) {
+  char* Room(std::size_t bytes) {
     constexpr std::size_t kGrowth = 4096;
-    if (size_ + bytes.size() > text_.size()) text_.resize(size_ + bytes.size() + kGrowth);
-    size_ += bytes.copy(&text_[size_], bytes.size());
+    if (size_ + bytes > text_.size()) text_.resize(size_ + bytes + kGrowth);
+    return &text_[size_];
+  }
+  void Put(char byte) {
+    *Room(1) = byte;
+    ++size_;
   }
   void Separate() {
-    if (!first_) Put(",");
+    if (!first_) Put(',');
     first_ = false;
   }
   template <typename Write>
   JsonWriter& Nest(char open, const Write& write, char close) {
     Separate();
-    Put({&open, 1});
+    Put(open);
     first_ = true;
     write();
-    Put({&close, 1});
+    Put(close);
     first_ = false;
     return *this;
   }
