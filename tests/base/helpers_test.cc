@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <random>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -50,6 +51,19 @@ TEST(Json, FromOutsideIsNullWhereBrokenAndCutWhereTooDeep) {
 TEST(Json, AStringReadsBackAsItWas) {
   const std::string text = "a\"b\\c\n\t\x01\xc3\xa9";
   EXPECT_EQ(ParseJson(JsonString(text)), text);
+}
+
+TEST(Json, TheWriterAgreesWithTheLibraryAcrossItsBuffersGrowth) {
+  std::mt19937 random(1);
+  const std::vector<std::string> pieces = {"a", "plain text", "\"", "\\", "\n", "\x7f", "\xc3\xa9"};
+  std::vector<std::string> texts(2000);
+  for (std::string& text : texts) {
+    for (auto left = random() % 5; left > 0; --left) text += pieces[random() % pieces.size()];
+  }
+  JsonWriter writer;
+  writer.Objects(texts, [&](const std::string& text) { writer.Field(text, text).Field("size", text.size()); });
+  const Json expected = JsonArray(texts, [](auto& text) { return Json{{text, text}, {"size", text.size()}}; });
+  EXPECT_EQ(writer.Take(), DumpJson(expected, -1));
 }
 
 TEST(Parallel, DoesEachTaskOnceAndRethrowsTheFirstFailure) {
