@@ -30,7 +30,7 @@ READERS_KNOWN_TO = "trace/formats"
 # Libraries report through Progress. base/os and the supervisor pass on a child's streams, and the guest has no caller.
 MAY_PRINT = ["app/cli", "base/os", "monitor/supervisor", *GUEST]
 PRINTS = re.compile(
-    r"\bstd(?:out|err)\b(?!\")|\bSTD(?:IN|OUT|ERR)_FILENO\b|std::c(?:out|err|log)\b|\b(?:fmt::print|printf|puts)\("
+    r"\bstd(?:out|err)\b(?!\")|\bSTD(?:OUT|ERR)_FILENO\b|std::c(?:out|err|log)\b|\b(?:fmt::print|printf|puts)\("
 )
 INCLUDE = re.compile(r'#include "([^"]+)"')
 
