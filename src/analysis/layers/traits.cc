@@ -7,9 +7,10 @@ std::vector<Traits> TraitsOfKernels(const timeline::Timeline& timeline, const ca
   std::vector<Traits> all;
   all.reserve(timeline.kernels.size());
   for (const timeline::Kernel& kernel : timeline.kernels) {
-    catalog::Kernel described = catalog.Describe({.name = kernel.name, .is_transfer = kernel.is_transfer});
-    const catalog::Category category = described.category = kernel.category;
-    const auto plays = [&](const char* role) { return catalog.Plays(described, {role}); };
+    const catalog::Category category = kernel.category;
+    catalog::Kernel identified = catalog.Identify({.name = kernel.name, .is_transfer = kernel.is_transfer});
+    identified.category = category;
+    const auto plays = [&](const char* role) { return catalog.Plays(identified, {role}); };
     Traits& traits = all.emplace_back();
     traits.mixer = (category == kAttention || category == kLinearAttention) && !plays("not_a_layer");
     traits.near_mixer = category == kRope || category == kKvCache;

@@ -41,7 +41,7 @@ Catalog Catalog::Load(const std::vector<std::filesystem::path>& user_files) {
   return Catalog(ReadEntries(files));
 }
 
-Kernel Catalog::Describe(const KernelFacts& facts) const {
+Kernel Catalog::Identify(const KernelFacts& facts) const {
   if (facts.is_transfer) return {.facts = facts, .identity = std::string(facts.name), .category = Category::kMemory};
   KernelName name = ParseKernelName(facts.name);
   Kernel kernel = {.facts = facts, .identity = name.Identity(), .arguments = std::move(name.arguments)};
@@ -50,6 +50,12 @@ Kernel Catalog::Describe(const KernelFacts& facts) const {
     kernel.identity = alias.identity;
     break;
   }
+  return kernel;
+}
+
+Kernel Catalog::Describe(const KernelFacts& facts) const {
+  Kernel kernel = Identify(facts);
+  if (facts.is_transfer) return kernel;
   for (const CategoryRule& rule : entries_.rules) {
     if (!rule.matcher.Matches(kernel)) continue;
     kernel.category = rule.category;

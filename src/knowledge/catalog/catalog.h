@@ -39,6 +39,8 @@ class Catalog {
 
   // Tens of microseconds: call it once for each use of a kernel, not for each launch.
   Kernel Describe(const KernelFacts& facts) const;
+  // The same without the category rules, for a caller that knows the category and sets it.
+  Kernel Identify(const KernelFacts& facts) const;
   // Whether it plays one of the roles. Each category is a role too.
   bool Plays(const Kernel& kernel, const RoleChoice& roles) const;
 
