@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "trace/kineto/bytes.h"
@@ -29,6 +30,13 @@ struct ValuePlace {
   return scanner.Value(token, depth) == Scan::kDone && !token.empty() ? text.data() + scanner.at() : nullptr;
 }
 
+bool EndsNumber(char c) { return c == ',' || c == '\n' || c == '}'; }
+
+// With a size that is known beforehand, the processor can go on to the next value before this one is checked.
+bool IsNumberOfSize(const char* at, const char* end, std::size_t size) {
+  return size > 0 && std::cmp_less(size, end - at) && EndsNumber(at[size]) && SkipNumber(at) >= at + size;
+}
+
 // Returns where the value ends, or null. Plain strings, numbers and lists of numbers, which are nearly all, skip the
 // scanner.
 const char* ScanValue(std::string_view text, const char* at, std::string_view& token, int depth) {
@@ -44,7 +52,7 @@ const char* ScanValue(std::string_view text, const char* at, std::string_view& t
     plain = stop < end && *stop++ == ']';
   } else {
     stop = SkipNumber(at);
-    plain = stop < end && stop > at && (*stop == ',' || *stop == '\n' || *stop == '}');
+    plain = stop < end && stop > at && EndsNumber(*stop);
   }
   if (!plain) return ScanAnyValue(text, at, token, depth);
   token = {at, stop};
@@ -85,7 +93,13 @@ inline Layouts::Piece* Layouts::Match(Piece*& first, const char* at, const char*
   for (Piece* piece = Match(first_, place, end); piece != nullptr;) {
     place += piece->fixed.size();
     if (piece->value != nullptr) {
-      place = ScanValue(text, place, *piece->value, piece->depth);
+      if (IsNumberOfSize(place, end, piece->usual_size)) {
+        *piece->value = {place, piece->usual_size};
+        place += piece->usual_size;
+      } else {
+        piece->usual_size = 0;
+        place = ScanValue(text, place, *piece->value, piece->depth);
+      }
       piece = place != nullptr ? Match(piece->next, place, end) : nullptr;
       continue;
     }
@@ -148,6 +162,7 @@ bool Layouts::Learn(std::string_view text, std::size_t at) {
     piece = &Insert(*link, fixed[i]);
     piece->value = places[i].value;
     piece->depth = places[i].depth;
+    piece->usual_size = places[i].token.size();
   }
   piece->phase = event_.ph;
   piece->category = event_.cat;

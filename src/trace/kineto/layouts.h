@@ -40,6 +40,7 @@ class Layouts {
     Piece* other = nullptr;                            // What else has stood in its place.
     std::string_view* value = nullptr;                 // In `event_` or `arguments_`, or `unused_`.
     int depth = 0;
+    std::size_t usual_size = 0;  // Of a number that has always been so long. Else 0.
     std::string fixed;
     // At the event's end.
     std::string phase, category;

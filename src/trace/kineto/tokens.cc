@@ -132,9 +132,11 @@ Nanos ParseMicroseconds(std::string_view token) {
 }
 
 std::int64_t ParseFewDigits(std::string_view token) {
-  if (token.empty() || token.size() > 8) return -1;
+  if (token.empty() || token.size() > 16) return -1;
   std::uint64_t faults = 0;
-  const std::uint64_t value = ValueOfEight(LoadDigits(token.data(), token.size()), faults);
+  const std::size_t head = token.size() > 8 ? token.size() - 8 : 0;
+  std::uint64_t value = ValueOfEight(LoadDigits(token.data() + head, token.size() - head), faults);
+  if (head > 0) value += ValueOfEight(LoadDigits(token.data(), head), faults) * 100'000'000;
   return faults == 0 ? static_cast<std::int64_t>(value) : -1;
 }
 

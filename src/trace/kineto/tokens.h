@@ -34,7 +34,7 @@ inline std::string_view Unquoted(std::string_view token) {
 inline constexpr Nanos kNoTime = INT64_MIN;
 Nanos ParseMicroseconds(std::string_view token);
 
-// One to eight digits and nothing else, as nearly every id is; else negative. Eight bytes must be readable.
+// One to sixteen digits and nothing else, as nearly every id is; else negative. Eight bytes must be readable.
 std::int64_t ParseFewDigits(std::string_view token);
 
 // An integer, also one written as "7", 7.0, 7e0 or "stream 7". Ids above 2^63 wrap, and so stay distinct.

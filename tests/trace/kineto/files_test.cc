@@ -185,6 +185,24 @@ TEST(Times, ComeInAnySpelling) {
   }
 }
 
+TEST(Ids, AreExactAtEveryLength) {
+  const std::string digits = "907182635445362718";
+  std::vector<std::string> events;
+  events.reserve(digits.size());
+  for (std::size_t size = 1; size <= digits.size(); ++size) {
+    events.push_back(R"({"ph":"X","cat":"kernel","name":"k","pid":0,"tid":7,"ts":5,"dur":1,"args":{"correlation":)" +
+                     digits.substr(0, size) + "}}");
+  }
+  const model::Trace trace = ReadOne(Wrapped(events));
+  ASSERT_EQ(trace.gpu.size(), digits.size());
+  for (std::size_t size = 1; size <= digits.size(); ++size) {
+    EXPECT_EQ(trace.gpu[size - 1].correlation, std::stoll(digits.substr(0, size)));
+  }
+  for (std::size_t at = 0; at < 16; ++at) {
+    EXPECT_LT(kineto::ParseFewDigits(digits.substr(0, 16).replace(at, 1, ".")), 0) << at;
+  }
+}
+
 TEST(Ids, ComeInAnySpelling) {
   for (const char* token : {"70", "70.0", "7e1", "70.00", "\"70\"", "\"stream 70\""}) {
     EXPECT_EQ(kineto::ParseId(token), 70) << token;
