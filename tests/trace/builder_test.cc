@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <array>
 #include <random>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "trace/model/tensors.h"
@@ -34,21 +36,35 @@ TEST(TraceBuilder, OrdersAndLinksEventsThatCameInAnyOrder) {
 }
 
 TEST(TraceBuilder, OrdersAShuffledListOuterFirstAndOtherwiseAsAdded) {
-  for (unsigned seed = 0; seed < 20; ++seed) {
+  using Key = std::tuple<Nanos, Nanos, std::int64_t>;
+  for (unsigned seed = 0; seed < 40; ++seed) {
     std::mt19937 random(seed);
+    std::vector<Span> spans(500);
+    for (Span& span : spans) span = {static_cast<Nanos>(1 + random() % 100), static_cast<Nanos>(random() % 3)};
+    // As a profiler's buffers do, these come as runs that are each in order.
+    const int run = std::array{1, 5, 50, 250}[seed % 4];
+    for (auto from = spans.begin(); from != spans.end(); from += run) {
+      std::sort(from, from + run,
+                [](auto& a, auto& b) { return std::pair(a.start, -a.duration) < std::pair(b.start, -b.duration); });
+    }
     TraceBuilder builder;
-    std::vector<std::tuple<Nanos, Nanos, std::int64_t>> expected, actual;
-    for (std::int64_t added = 0; added < 500; ++added) {
-      const GpuEvent event{
-          {static_cast<Nanos>(1 + random() % 100), static_cast<Nanos>(random() % 3)}, kNoRow, kNoRow, kNoRow, added};
-      builder.Rank().AddGpuEvent({}, event);
-      expected.emplace_back(event.start, -event.duration, added);
+    RankBuilder& rank = builder.Rank();
+    std::vector<Key> expected, gpu, operators;
+    for (const Span& span : spans) {
+      const std::int64_t added = std::ssize(expected);
+      rank.AddGpuEvent({}, {span, kNoRow, kNoRow, kNoRow, added});
+      rank.AddOperator(rank.ThreadRow("1", "1"), {span, {}, added});
+      expected.emplace_back(span.start, -span.duration, added);
     }
     std::ranges::sort(expected);
     const Trace trace = std::move(builder.Finish("made").traces.at(0));
-    actual.reserve(trace.gpu.size());
-    for (const GpuEvent& event : trace.gpu) actual.emplace_back(event.start, -event.duration, event.correlation);
-    EXPECT_TRUE(actual == expected) << "seed " << seed;
+    gpu.reserve(spans.size());
+    operators.reserve(spans.size());
+    for (const GpuEvent& event : trace.gpu) gpu.emplace_back(event.start, -event.duration, event.correlation);
+    for (const Operator& op : trace.threads.at(0).operators)
+      operators.emplace_back(op.start, -op.duration, op.external_id);
+    EXPECT_TRUE(gpu == expected) << "seed " << seed;
+    EXPECT_TRUE(operators == expected) << "seed " << seed;
   }
 }
 

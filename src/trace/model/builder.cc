@@ -72,13 +72,18 @@ Row RankBuilder::ThreadRow(std::string_view pid, std::string_view tid) {
   return entry->second;
 }
 
-void RankBuilder::AddGpuEvent(Stream stream, GpuEvent event) {
+Row RankBuilder::StreamRow(Stream stream) {
   const auto [entry, fresh] = stream_rows_.try_emplace({stream.device, stream.id}, trace_.streams.size());
   if (fresh) {
     trace_.streams.push_back(stream);
     ++footprint_.threads_and_streams;
   }
-  event.stream = entry->second;
+  return entry->second;
+}
+
+void RankBuilder::AddGpuEvent(Stream stream, GpuEvent event) {
+  const bool as_before = !gpu_.empty() && trace_.streams[gpu_.back().stream] == stream;
+  event.stream = as_before ? gpu_.back().stream : StreamRow(stream);
   Add(gpu_, event, kGpuEventBytes);
 }
 

@@ -55,6 +55,7 @@ class RankBuilder {
   // Calls and device work are weighed with what the analysis adds to each.
   static constexpr int kSpanBytes = 26, kOperatorBytes = 52, kCallBytes = 100, kGpuEventBytes = 200;
 
+  Row StreamRow(Stream stream);
   template <typename List, typename Event>
   void Add(List& list, const Event& event, int bytes) {
     list.push_back(event);

@@ -45,7 +45,7 @@ bool OuterFirst(const Span& a, const Span& b) {
   return a.start < b.start || (a.start == b.start && a.duration > b.duration);
 }
 
-// Events are large, so their starts are sorted in their place, and then each event is moved once.
+// For the host's spans, which are too many to copy: keys are sorted in their place, and then each is moved once.
 template <typename Spans>
 void SortStably(Spans& spans) {
   struct Key {
@@ -67,9 +67,63 @@ void SortStably(Spans& spans) {
   }
 }
 
-// Returns how many it dropped.
+// A profiler writes whole buffers, each in order, so device work and calls come as a few long runs. This merges them,
+// stably, and frees `spans`.
+template <typename T>
+std::vector<T> MergeRuns(std::deque<T> spans) {
+  struct Run {
+    Span first;
+    std::size_t row, end;
+  };
+  const auto later = [](const Run& a, const Run& b) {
+    return OuterFirst(b.first, a.first) || (!OuterFirst(a.first, b.first) && b.row < a.row);
+  };
+  std::vector<Run> runs;  // Not yet begun; once sorted, the earliest is last.
+  const Span* previous = nullptr;
+  for (std::size_t row = 0; const Span& span : spans) {
+    if (previous == nullptr || OuterFirst(span, *previous)) runs.push_back({span, row, row});
+    runs.back().end = ++row;
+    previous = &span;
+  }
+  std::sort(runs.begin(), runs.end(), later);
+
+  std::vector<T> merged;
+  merged.reserve(spans.size());
+  std::vector<Run> begun;  // Few runs overlap, so this heap stays small.
+  while (!runs.empty() || !begun.empty()) {
+    const bool fresh = begun.empty() || (!runs.empty() && later(begun.front(), runs.back()));
+    if (!fresh) std::pop_heap(begun.begin(), begun.end(), later);
+    Run run = (fresh ? runs : begun).back();
+    (fresh ? runs : begun).pop_back();
+    const auto leads = [&] {
+      return (runs.empty() || later(runs.back(), run)) && (begun.empty() || later(begun.front(), run));
+    };
+    auto next = spans.cbegin() + static_cast<std::ptrdiff_t>(run.row);
+    do {
+      merged.push_back(*next++);
+      if (++run.row < run.end) run.first = *next;
+    } while (run.row < run.end && leads());
+    if (run.row == run.end) continue;
+    begun.push_back(run);
+    std::push_heap(begun.begin(), begun.end(), later);
+  }
+  return merged;
+}
+
+// A start of 0 is the profiler's "not known". Returns how many it dropped.
 template <typename Spans>
-std::int64_t Order(Spans& spans, Nanos typical) {
+std::int64_t DropMisplaced(Spans& ordered, Nanos typical) {
+  const auto misplaced = [typical](const Span& span) {
+    return span.start == 0 ? typical > kLatestShiftedStart : std::abs(span.start - typical) > kDay;
+  };
+  // The ends of an ordered list tell whether another pass over it is needed.
+  const bool all_in_place =
+      ordered.empty() || (ordered.front().start > 0 && !misplaced(ordered.front()) && !misplaced(ordered.back()));
+  return all_in_place ? 0 : static_cast<std::int64_t>(std::erase_if(ordered, misplaced));
+}
+
+template <typename T>
+std::int64_t Order(std::deque<T>& spans, Nanos typical) {
   const auto outer_first = [](const Span& a, const Span& b) { return OuterFirst(a, b); };
   for (auto from = spans.begin(); (from = std::is_sorted_until(from, spans.end(), outer_first)) != spans.end();) {
     const auto nearest = from - std::min(from - spans.begin(), kFurthestMove + 1);
@@ -80,22 +134,7 @@ std::int64_t Order(Spans& spans, Nanos typical) {
     }
     std::rotate(place, from, from + 1);
   }
-  // A start of 0 is the profiler's "not known".
-  const auto misplaced = [typical](const Span& span) {
-    return span.start == 0 ? typical > kLatestShiftedStart : std::abs(span.start - typical) > kDay;
-  };
-  // The ends of an ordered list tell whether another pass over it is needed.
-  const bool all_in_place =
-      spans.empty() || (spans.front().start > 0 && !misplaced(spans.front()) && !misplaced(spans.back()));
-  return all_in_place ? 0 : static_cast<std::int64_t>(std::erase_if(spans, misplaced));
-}
-
-template <typename T>
-std::vector<T> Drain(std::deque<T>& from) {
-  std::vector<T> to;
-  to.reserve(from.size());
-  for (; !from.empty(); from.pop_front()) to.push_back(from.front());
-  return to;
+  return DropMisplaced(spans, typical);
 }
 
 }  // namespace
@@ -109,8 +148,8 @@ std::int64_t OrderEvents(Trace& trace, std::deque<Call>& calls, std::deque<GpuEv
                                       Order(thread.annotations, typical);
                          }
                        },
-                       [&] { dropped += Order(trace.gpu = Drain(gpu), typical); },
-                       [&] { dropped += Order(trace.calls = Drain(calls), typical); }});
+                       [&] { dropped += DropMisplaced(trace.gpu = MergeRuns(std::move(gpu)), typical); },
+                       [&] { dropped += DropMisplaced(trace.calls = MergeRuns(std::move(calls)), typical); }});
   return dropped;
 }
 

@@ -87,6 +87,8 @@ struct GpuEvent : Span {
 struct Stream {
   std::int64_t device = 0;
   std::int64_t id = 0;
+
+  bool operator==(const Stream&) const = default;
 };
 
 struct Device {
