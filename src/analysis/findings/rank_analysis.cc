@@ -10,8 +10,8 @@ const engines::Advice& RankAnalysis::advice() const {
 
 RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Catalog& catalog) {
   RankAnalysis rank{.engine = timeline.engine, .engine_evidence = timeline.engine_evidence};
-  InParallel(timeline.threads, {[&] { rank.idle = steps::ExplainIdleTime(timeline); },
-                                [&] { rank.tables = kernels::MakeTables(timeline, catalog); },
+  InParallel(timeline.threads, {[&] { rank.tables = kernels::MakeTables(timeline, catalog); },
+                                [&] { rank.idle = steps::ExplainIdleTime(timeline); },
                                 [&] { rank.layers = layers::FindLayers(timeline, catalog); },
                                 [&] { rank.digest = ranks::MakeDigest(timeline, catalog); },
                                 [&] { rank.roofline = roofline::Measure(timeline, catalog); },

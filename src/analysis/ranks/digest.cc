@@ -45,7 +45,6 @@ class Digester {
     for (const timeline::Kernel& kernel : timeline_.kernels) {
       digest_.kernels.push_back({std::string(kernel.name), kernel.label, kernel.category});
     }
-    AddKernelTimes();
     AddSites();
     return std::move(digest_);
   }
@@ -62,18 +61,30 @@ class Digester {
     }
   }
 
-  // Takes communication out of each step's compute time, and finds the ends of its matrix work.
+  // Takes communication out of each step's compute time, sums the rest by kernel, and finds the ends of its matrix
+  // work.
   void SeparateCompute() {
+    std::vector<Nanos> totals(timeline_.kernels.size());
+    std::vector<Row> seen;  // The kernels with a total, in order of first launch.
     for (std::size_t step = 0; step < digest_.steps.size(); ++step) {
       model::Coverage compute;
       auto& [first, last] = matrix_work_.emplace_back(kNoRow, 0);
       for (const Row event : timeline_.steps[step].events) {
-        if (!Communicates(event)) compute.Add(trace_.gpu[event].start, trace_.gpu[event].end());
-        if (!IsMatrixWork(timeline_.KernelOf(event).category)) continue;
+        if (Communicates(event)) continue;
+        compute.Add(trace_.gpu[event].start, trace_.gpu[event].end());
+        const Row kernel = timeline_.work[event].kernel;
+        if (totals[kernel] == 0) seen.push_back(kernel);
+        totals[kernel] += trace_.gpu[event].duration;
+        if (!IsMatrixWork(timeline_.kernels[kernel].category)) continue;
         first = std::min(first, event);
         last = event;
       }
       digest_.steps[step].compute = compute.total();
+      digest_.steps[step].kernels.reserve(seen.size());
+      for (const Row kernel : seen) {
+        if (totals[kernel] > 0) digest_.steps[step].kernels.push_back({kernel, std::exchange(totals[kernel], 0)});
+      }
+      seen.clear();
     }
   }
 
@@ -129,25 +140,11 @@ class Digester {
                      [](const auto& a, const auto& b) { return a.end < b.end; });
   }
 
-  void AddKernelTimes() {
-    std::vector<Nanos> totals(timeline_.kernels.size());
-    for (std::size_t step = 0; step < digest_.steps.size(); ++step) {
-      const std::vector<Row>& events = timeline_.steps[step].events;
-      for (const Row event : events) totals[timeline_.work[event].kernel] += trace_.gpu[event].duration;
-      for (const Row event : events) {
-        const Row kernel = timeline_.work[event].kernel;
-        const Nanos total = std::exchange(totals[kernel], 0);
-        if (total > 0 && !Communicates(event)) digest_.steps[step].kernels.push_back({kernel, total});
-      }
-      digest_.steps[step].kernels.shrink_to_fit();
-    }
-  }
-
   void AddSites() {
     std::vector<timeline::Window> windows;
     std::map<std::string, Nanos> totals;
     for (const timeline::Gap& gap : timeline_.gaps) {
-      if (timeline_.work[gap.next].step == kNoRow) continue;
+      if (!gap.has_culprit() || timeline_.work[gap.next].step == kNoRow) continue;
       if (gap.idle.host > 0) windows.push_back(timeline::HostWindow(timeline_, gap));
       if (gap.idle.sync == 0) continue;
       const std::string_view caller = timeline_.sources[timeline_.call_sources[gap.sync_call]].location;

@@ -21,9 +21,6 @@ constexpr std::size_t kMostCauses = 50;
 constexpr std::ptrdiff_t kFewStalls = 10;
 constexpr double kWarmUpStallShare = 0.5;
 
-// Most gaps of a dense trace are only the moment between two queued kernels.
-bool HasCulprit(const Gap& gap) { return gap.idle.host > 0 || gap.idle.sync != 0; }
-
 std::vector<timeline::Window> HostWindows(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
   std::vector<timeline::Window> windows;
   for (const Gap* gap : gaps) {
@@ -86,7 +83,7 @@ StageIdle ExplainStage(const Timeline& timeline, const timeline::StageSteps& sta
     for (; gap != timeline.gaps.end() && gap->end() <= step.end; ++gap) {
       if (gap->start < step.start && !in_flight) continue;
       uncounted = gap + 1;
-      if (HasCulprit(*gap)) gaps.push_back(&*gap);
+      if (gap->has_culprit()) gaps.push_back(&*gap);
       idle += gap->idle;
       if (gap->start >= forward_start && gap->start < forward_end) in_forward.back() += gap->idle.host;
     }
@@ -110,12 +107,13 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   std::vector<std::vector<const Gap*>> gaps(1);  // Of the whole trace, then of each stage.
   for (const Gap& gap : timeline.gaps) {
     result.total += gap.idle;
-    if (HasCulprit(gap)) gaps.front().push_back(&gap);
+    if (gap.has_culprit()) gaps.front().push_back(&gap);
   }
-  for (const model::GpuEvent& event : trace.gpu) {
-    result.extent = std::max(result.extent, event.end() - trace.gpu.front().start);
-    result.has_launches |= event.call != model::kNoRow;
+  // Whatever began before the last gap has ended by then.
+  for (Row row = timeline.gaps.empty() ? 0 : timeline.gaps.back().next; row < trace.gpu.size(); ++row) {
+    result.extent = std::max(result.extent, trace.gpu[row].end() - trace.gpu.front().start);
   }
+  result.has_launches = std::ranges::any_of(trace.gpu, [](const auto& event) { return event.call != model::kNoRow; });
   for (const timeline::Step& step : timeline.steps) result.between_steps += step.idle_before;
   for (const timeline::StageSteps& stage : StepsByStage(timeline)) {
     result.stages.push_back(ExplainStage(timeline, stage, gaps.emplace_back()));

@@ -91,6 +91,9 @@ std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const std::vector
 
 Ranges MeasureRanges(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
+  if (std::ranges::all_of(trace.threads, [](const model::Thread& thread) { return thread.annotations.empty(); })) {
+    return {};
+  }
   const std::vector<LaunchTotals> totals = TotalsByThread(timeline);
   std::vector<timeline::Window> late;
   for (const timeline::Gap& gap : timeline.gaps) {

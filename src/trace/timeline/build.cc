@@ -6,6 +6,7 @@
 
 #include "base/core/parallel.h"
 #include "knowledge/catalog/label.h"
+#include "trace/timeline/device_steps.h"
 #include "trace/timeline/gaps.h"
 #include "trace/timeline/host_steps.h"
 #include "trace/timeline/mapping.h"
@@ -112,22 +113,26 @@ Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalo
   timeline.call_threads = HostThreadsOfCalls(trace);
   timeline.lost_launches = LostLaunches(timeline);
 
-  // Each pass needs what the earlier ones filled. These two fill different members, and read only those above.
+  // Each pass needs what the earlier ones filled. These three fill different members, and read only those above.
   std::vector<HostStep> host_steps;
+  std::vector<Nanos> launch_times;
   InParallel(threads, {[&] {
                          AttributeByLaunch(timeline);         // tree, sources, call_stacks, call_sources, kernels, work
                          DescribeKernels(timeline, catalog);  // The kernels' labels and categories.
                        },
+                       [&] { FindGaps(timeline); },  // gaps
                        [&] {
                          RecogniseEngine(timeline, hints);      // engine
                          host_steps = FindHostSteps(timeline);  // step_source, step_caveat
+                         launch_times = LaunchTimes(trace);
                        }});
-  FindSteps(timeline, std::move(host_steps), hints.stage);  // Needs categories, to tell a pass from its sampling.
+  // Needs categories, to tell a pass from its sampling.
+  FindSteps(timeline, std::move(host_steps), launch_times, hints.stage);
+  AddIdleToSteps(timeline);
   if (!hints.references.empty()) {
     MapSources(timeline, hints.references);  // Needs steps, which it aligns one by one.
     DescribeKernels(timeline, catalog);      // Operators can correct what a name suggests.
   }
-  FindGaps(timeline);  // Needs steps, and fills their idle times.
   WarnOfMissingWork(timeline);
   WarnOfOverlongKernels(timeline);
   return timeline;

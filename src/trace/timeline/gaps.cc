@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/core/parallel.h"
 #include "trace/model/intervals.h"
 
 namespace stepscope::timeline {
@@ -126,7 +127,12 @@ void FindGaps(Timeline& timeline) {
     if (gpu[row].start > gpu[latest].end()) timeline.gaps.push_back(judge.Judge(latest, row));
     if (gpu[row].end() >= gpu[latest].end()) latest = row;
   }
-  for (Step& step : timeline.steps) {
+}
+
+void AddIdleToSteps(Timeline& timeline) {
+  const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
+  ForEachInParallel(timeline.threads, timeline.steps.size(), [&](std::size_t number) {
+    Step& step = timeline.steps[number];
     auto gap = std::partition_point(timeline.gaps.begin(), timeline.gaps.end(),
                                     [&](const Gap& g) { return g.end() < step.start; });
     // A few copies and index kernels, often on another stream, may slip ahead of the earlier work.
@@ -142,7 +148,7 @@ void FindGaps(Timeline& timeline) {
       }
       (gap->start < step.start ? step.idle_before : step.idle) += gap->idle;
     }
-  }
+  });
 }
 
 }  // namespace stepscope::timeline

@@ -30,9 +30,14 @@ bool IsUnmarkedPass(const Timeline& timeline, const std::vector<Row>& outside, c
   return outside.size() > std::max<std::size_t>(inside.size(), kFewestEventsOfPass);
 }
 
+// Both are in order, and so is the result.
+void MergeInto(std::vector<Row>& events, const std::vector<Row>& more) {
+  const auto added = events.insert(events.end(), more.begin(), more.end());
+  std::inplace_merge(events.begin(), added, events.end());
+}
+
 void AddStep(Timeline& timeline, const HostStep& host, std::vector<Row> events) {
   if (events.empty() && !timeline.trace->gpu.empty()) return;
-  if (!std::is_sorted(events.begin(), events.end())) std::sort(events.begin(), events.end());
   Step step{.load = host.load, .host_start = host.start, .host_end = host.end, .events = std::move(events)};
   model::Coverage busy;
   for (const Row row : step.events) {
@@ -61,8 +66,8 @@ void FillUnknownStages(Timeline& timeline, std::optional<Stage> hint) {
 
 }  // namespace
 
-void FindSteps(Timeline& timeline, std::vector<HostStep> hosts, std::optional<Stage> hint) {
-  const std::vector<Nanos> times = LaunchTimes(*timeline.trace);
+void FindSteps(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times,
+               std::optional<Stage> hint) {
   if (hosts.empty()) hosts = FindDeviceSteps(timeline, times);
   if (hosts.empty()) hosts.push_back({kBeforeRecording + 1, kBeforeRecording + 1, INT64_MAX});
 
@@ -93,12 +98,12 @@ void FindSteps(Timeline& timeline, std::vector<HostStep> hosts, std::optional<St
   if (IsUnmarkedPass(timeline, before, launches.front().inside)) {
     add_eager(before);
   } else {
-    launches.front().inside.insert(launches.front().inside.end(), before.begin(), before.end());
+    MergeInto(launches.front().inside, before);
   }
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     auto& [inside, after] = launches[i];
     const bool apart = (by_replay || i + 1 == hosts.size()) && IsUnmarkedPass(timeline, after, inside);
-    if (!apart) inside.insert(inside.end(), after.begin(), after.end());
+    if (!apart) MergeInto(inside, after);
     AddStep(timeline, hosts[i], std::move(inside));
     if (apart) add_eager(after);
   }

@@ -2,14 +2,6 @@
 
 namespace stepscope::timeline {
 
-Idle& Idle::operator+=(const Idle& other) {
-  host += other.host;
-  sync += other.sync;
-  launch += other.launch;
-  unrecorded += other.unrecorded;
-  return *this;
-}
-
 catalog::KernelFacts Timeline::FactsOf(Row kernel, Row source) const {
   const Source& from = sources[source];
   return {kernels[kernel].name, from.outer_operator, from.inner_operator,

@@ -60,7 +60,9 @@ struct Idle {
   Nanos unrecorded = 0;  // Queued work sat waiting, or launches have no kernels: the file lacks something.
 
   Nanos total() const { return host + sync + launch + unrecorded; }
-  Idle& operator+=(const Idle& other);
+  Idle& operator+=(const Idle& other) {
+    return *this = {host + other.host, sync + other.sync, launch + other.launch, unrecorded + other.unrecorded};
+  }
 };
 
 // In time, its sync part comes first, then the host's, then the rest.
@@ -71,6 +73,8 @@ struct Gap {
   Row sync_call = kNoRow;  // Where `idle.sync` is not 0.
 
   Nanos end() const { return start + idle.total(); }
+  // Most gaps of a dense trace are only the moment between two queued kernels.
+  bool has_culprit() const { return idle.host > 0 || idle.sync != 0; }
 };
 
 struct Step {
