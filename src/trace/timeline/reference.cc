@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <set>
-#include <span>
 #include <utility>
 
 #include "knowledge/catalog/label.h"
@@ -119,19 +118,10 @@ bool IsCopy(const Kernel& kernel) {
 }
 
 std::vector<Row> InLaunchOrder(const Timeline& timeline, const Step& step) {
-  // A graph's kernels share their launch, so stretches of one launch are sorted, not events.
-  const auto launch = [&](Row event) { return timeline.trace->gpu[event].call; };
-  std::vector<std::span<const Row>> stretches;
-  for (auto from = step.events.begin(); from != step.events.end(); from += std::ssize(stretches.back())) {
-    stretches.emplace_back(from,
-                           std::find_if(from, step.events.end(), [&](Row e) { return launch(e) != launch(*from); }));
-  }
-  const auto earlier = [&](std::span<const Row> a, std::span<const Row> b) { return launch(a[0]) < launch(b[0]); };
-  if (std::is_sorted(stretches.begin(), stretches.end(), earlier)) return step.events;
-  std::stable_sort(stretches.begin(), stretches.end(), earlier);
-  std::vector<Row> order;
-  order.reserve(step.events.size());
-  for (const std::span<const Row> stretch : stretches) order.insert(order.end(), stretch.begin(), stretch.end());
+  std::vector<Row> order = step.events;
+  const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
+  const auto earlier = [&](Row a, Row b) { return gpu[a].call < gpu[b].call; };
+  if (!std::is_sorted(order.begin(), order.end(), earlier)) std::stable_sort(order.begin(), order.end(), earlier);
   return order;
 }
 
