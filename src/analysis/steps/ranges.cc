@@ -97,8 +97,7 @@ Ranges MeasureRanges(const Timeline& timeline) {
   const std::vector<LaunchTotals> totals = TotalsByThread(timeline);
   std::vector<timeline::Window> late;
   for (const timeline::Gap& gap : timeline.gaps) {
-    if (const Nanos length = gap.idle.sync + gap.idle.host; length > 0)
-      late.push_back({0, gap.start, gap.start + length});
+    if (gap.has_culprit()) late.push_back({0, gap.start, gap.start + gap.idle.sync + gap.idle.host});
   }
   const timeline::WindowSet idle(std::move(late));
 
@@ -133,7 +132,7 @@ Ranges MeasureRanges(const Timeline& timeline) {
     ranges.rows.push_back(std::move(row));
   }
   std::stable_sort(ranges.rows.begin(), ranges.rows.end(), [](auto& a, auto& b) { return a.host > b.host; });
-  if (timeline.engine != nullptr && !rows.empty()) {
+  if (timeline.engine != nullptr) {
     ranges.verdicts = ApplyRules(timeline, ranges.rows, last - first);
     ranges.note = timeline.engine->advice.note;
   }
