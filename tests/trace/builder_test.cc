@@ -37,7 +37,7 @@ TEST(TraceBuilder, OrdersAndLinksEventsThatCameInAnyOrder) {
 
 TEST(TraceBuilder, OrdersAShuffledListOuterFirstAndOtherwiseAsAdded) {
   using Key = std::tuple<Nanos, Nanos, std::int64_t>;
-  for (unsigned seed = 0; seed < 40; ++seed) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
     std::mt19937 random(seed);
     std::vector<Span> spans(500);
     for (Span& span : spans) span = {static_cast<Nanos>(1 + random() % 100), static_cast<Nanos>(random() % 3)};
