@@ -63,7 +63,6 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
   Result result{.events = std::ssize(trace.gpu),
                 .total = std::accumulate(tally.by_source.begin(), tally.by_source.end(), Nanos{0}),
                 .busy = tally.busy.total(),
-                .extent = trace.gpu.empty() ? 0 : tally.busy.until() - trace.gpu.front().start,
                 .streams = std::ssize(trace.streams),
                 .sourcing = tally.sourcing};
   result.architecture = Architecture(timeline, tally.by_source, result.total);

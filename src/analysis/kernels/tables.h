@@ -86,7 +86,6 @@ struct Sourcing {
 struct Result {
   std::int64_t events = 0;
   Nanos total = 0, busy = 0;
-  Nanos extent = 0;  // From the first GPU event to the last.
   std::int64_t streams = 0;
   std::string architecture;           // The outermost module class.
   bool operators_are_frames = false;  // The trace has neither kernels nor operators.

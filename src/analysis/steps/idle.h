@@ -42,6 +42,8 @@ struct IdleTime {
   std::vector<StageIdle> stages;
   bool has_stacks = false;
   bool has_launches = false;
+
+  Nanos recorded() const { return extent - total.unrecorded; }
 };
 
 IdleTime ExplainIdleTime(const timeline::Timeline& timeline);

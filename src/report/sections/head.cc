@@ -53,7 +53,7 @@ std::string DescribeSteps(const findings::RankAnalysis& rank) {
 std::string DescribeBusyTime(const findings::RankAnalysis& rank) {
   const kernels::Result& tables = rank.tables;
   if (tables.events == 0) return "no GPU events";
-  const Nanos recorded = tables.extent - rank.idle.total.unrecorded;
+  const Nanos recorded = rank.idle.recorded();
   return fmt::format("{} of {} ({}), {}", FormatDuration(tables.busy), FormatDuration(recorded),
                      FormatShare(Share(tables.busy, recorded)), FormatCount(tables.events, "event"));
 }

@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::size_t kCulpritsListed = 10;
 
-Nanos Recorded(const steps::IdleTime& idle) { return idle.extent - idle.total.unrecorded; }
-
 struct IdleCause {
   const char* title;
   Nanos timeline::Idle::*part;
@@ -24,7 +22,7 @@ const std::vector<IdleCause> kIdleCauses = {{"The host launched late", &timeline
                                             {"Work is missing from the file (not idle)", &timeline::Idle::unrecorded}};
 
 Json ShareOfCause(const IdleCause& cause, const steps::IdleTime& idle) {
-  return cause.part == &timeline::Idle::unrecorded ? Json() : Json(Share(idle.total.*cause.part, Recorded(idle)));
+  return cause.part == &timeline::Idle::unrecorded ? Json() : Json(Share(idle.total.*cause.part, idle.recorded()));
 }
 
 const Columns<IdleCause, steps::IdleTime> kCauseColumns(
@@ -92,7 +90,7 @@ void AppendIdle(render::Document& document, const findings::RankAnalysis& rank, 
   const auto say = [&](std::string text) { document.emplace_back(render::Paragraph{std::move(text)}); };
   document.emplace_back(render::Heading{3, "Idle time"});
   if (rank.tables.events == 0) return say("Not known: there are no GPU events. Capture with the GPU activity on.");
-  const Nanos recorded = Recorded(idle);
+  const Nanos recorded = idle.recorded();
   const Nanos waiting = idle.total.total() - idle.total.unrecorded;
   say(fmt::format("The GPU is idle for {} of {} ({}).", FormatDuration(waiting), FormatDuration(recorded),
                   FormatShare(Share(waiting, recorded))));
