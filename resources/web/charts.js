@@ -142,6 +142,6 @@ function marker(shape, x, y, r, attributes) {
   return svg('path', {d, class: `marker series-${shape}`, ...attributes});
 }
 
-function markerKey(shape, title) {
-  return el('span', {class: 'key'}, svg('svg', {width: 14, height: 14, 'aria-hidden': 'true'}, marker(shape, 7, 7, 5)), title);
+function markerKey(shape, title, attributes) {
+  return el('span', {class: 'key'}, svg('svg', {width: 14, height: 14, 'aria-hidden': 'true'}, marker(shape, 7, 7, 5, attributes)), title);
 }

@@ -14,20 +14,21 @@ function changeTable(data, label, name, rows, options = {}) {
 
 // Every step of the commonest load on both sides, so that the change can be seen against the spread.
 function spanPlot(load) {
-  const sides = [load.before_spans_ns, load.after_spans_ns].map((spans) => spans.slice(0, 1000));
+  const sides = [load.before_periods_ns, load.after_periods_ns].map((spans) => spans.slice(0, 1000));
   const count = largest(sides.map((spans) => spans.length));
-  const {node, x, y} = plot('Each step’s span', CHART_WIDTH, 220,
+  const {node, x, y} = plot('Each step’s period', CHART_WIDTH, 220,
     {title: `Steps in order (${load.load || 'all steps'})`, low: 0.5, high: count + 0.5,
      ticks: roundTicks(1, count, 10).ticks.filter(Number.isInteger)},
-    {title: 'Span', low: 0, high: largest(sides.flat()) * 1.1 || 1, format: duration});
+    {title: 'Period', low: 0, high: largest(sides.flat()) * 1.1 || 1, format: duration});
+  const colours = ['before', 'after'].map((name) => ({style: {color: fillOf(name).colour}}));
   sides.forEach((spans, side) => spans.forEach((span, i) =>
-    node.append(marker(side, x(i + 1), y(span), count > 100 ? 2.5 : 5, tipped([side ? 'After' : 'Before', duration(span)])))));
-  return el('figure', null, node, legend(markerKey(0, 'before'), markerKey(1, 'after')));
+    node.append(marker(side, x(i + 1), y(span), count > 100 ? 2.5 : 5, {...tipped([side ? 'After' : 'Before', duration(span)]), ...colours[side]}))));
+  return el('figure', null, node, legend(markerKey(0, 'before', colours[0]), markerKey(1, 'after', colours[1])));
 }
 
 function stageChange(data, stage) {
   // A load that only one run has shows its time there, and no change.
-  const alone = (load) => ({load: load.load, steps: load.steps, before_ns: load.before_step_ns, after_ns: load.after_step_ns, judged: load.verdict});
+  const alone = (load) => ({load: load.load, steps: load.steps, before_ns: load.before_period_ns, after_ns: load.after_period_ns, judged: load.verdict});
   const loads = changeTable(data, 'Loads', 'load_changes', stage.loads.map((load) => (load.verdict === 'not_compared' ? alone(load) : load)));
   if (!stage.step) return [absent(stage.summary), stage.loads.length > 0 && loads];
   const [commonest] = stage.loads.filter((load) => load.verdict !== 'not_compared').sort((a, b) => b.after_spans_ns.length - a.after_spans_ns.length);
@@ -51,7 +52,7 @@ function stageChange(data, stage) {
 
 function diffPage(data) {
   const side = (run) => [code(run.path), el('div', {class: 'note'}, [
-    data.engine_names[run.engine] ?? run.engine, run.device, run.ranks > 1 && `rank ${run.rank} of ${run.ranks}`, run.synthetic && 'synthetic'].filter(Boolean).join(', '))];
+    data.engine_names[run.engine] ?? run.engine, run.device, run.runs > 1 && counted(run.runs, 'run'), run.ranks > 1 && `rank ${run.rank} of ${run.ranks}`, run.synthetic && 'synthetic'].filter(Boolean).join(', '))];
   const card = (stage, i) => el('li', null,
     el('div', {class: 'saving'}, el('b', null, signed(percent)(stage.change)), verdictTag(stage.verdict)),
     el('div', null, el('h3', null, stageTitle(stage.stage)), el('p', null, stage.summary)),

@@ -27,11 +27,13 @@ const FILLS = new Map(Object.entries({
   memory: {colour: '#99ddff', texture: 'grid'},
   elementwise: {colour: '#a8dcc5', texture: 'dots'},
   other: {colour: '#b4b9c0', texture: 'crossed'},
+  transfer: {colour: '#c5a3e6', texture: 'rising', title: 'collectives’ transfer'},
+  wait: {colour: '#8f62c4', ink: '#fff', texture: 'dots', title: 'waiting for ranks'},
   host: {colour: '#c8401e', ink: '#fff', title: 'host launched late'},
   sync: {colour: '#5b3fa8', ink: '#fff', texture: 'rising', title: 'host blocked on a sync'},
   launch: {colour: '#a3abb5', title: 'launch latency'},
   unrecorded: {colour: '#e3d9c0', texture: 'crossed', title: 'missing from the file'},
-  before: {colour: '#b4b9c0', texture: 'rising'},
+  before: {colour: '#8d96a3', texture: 'rising'},
   after: {colour: '#4c8fd6'},
 }));
 const CAUSES = ['host', 'sync', 'launch', 'unrecorded'];

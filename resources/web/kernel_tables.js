@@ -15,7 +15,7 @@ function kernelSection({data, scope: {stage}, finding}) {
     el('p', null, code(row.name)),
     row.sites.length === 0 ? note('Its source is not known.') : table('Sites', declaredColumns(data, 'sites'), row.sites)];
   return [
-    note(`${duration(stage.total_ns)} of GPU time${stage.steps > 0 ? ` in ${counted(stage.steps, 'step')}` : ''}. Open a row for its full name and all its sites.`),
+    note(`${duration(stage.own_ns)} of GPU time${stage.steps > 0 ? ` in ${counted(stage.steps, 'step')}` : ''}. Open a row for its full name and all its sites.`),
     shareBar(Object.entries(stage.categories).sort((a, b) => b[1] - a[1])),
     table('Kernels', declaredColumns(data, 'kernels', {site: andMore}), stage.kernels, {
       details, minor: underMinShare(data), marked: (row) => isEvidence(finding, row.name), leftOut: stage.kernels_left_out,
@@ -39,7 +39,7 @@ function fusionSection({data, scope: {stage}, finding}) {
   if (stage.outside_steps) return absent('Chains are sought only within steps.');
   if (stage.fusion.length === 0) return absent('No known family, and no repeating chain of small kernels, occurs in this stage.');
   const marked = (row) => finding?.kind === 'fusion' && row.state === 'split' &&
-    (row.family ? finding.title.includes(row.title) : row.kernels.every((name) => isEvidence(finding, name)));
+    (row.family ? finding.rows.includes(row.family) : row.kernels.every((name) => isEvidence(finding, name)));
   return [
     note('A split chain could be one kernel; a fused one already is. Times are totals over the stage.'),
     table('Fusion', declaredColumns(data, 'fusion'), stage.fusion, {

@@ -6,7 +6,7 @@ function rankHeatMap(ranks, stage, field) {
   const traces = ranks.traces.map((trace) => ({...trace, own: trace.steps.filter((step) => step.stage === stage)}))
     .filter((trace) => trace.own.length > 0);
   const most = Math.min(300, Math.floor(MOST_HEAT_CELLS / traces.length));
-  const cell = (step) => ({value: step[field], lines: [`span ${duration(step.span_ns)}`, `compute ${duration(step.busy_ns)}`,
+  const cell = (step) => ({value: step[field], lines: [`period ${duration(step.period_ns)}`, `compute ${duration(step.busy_ns)}`,
                                                       `waiting ${duration(step.wait_ns)}`, `transfer ${duration(step.transfer_ns)}`]});
   const rows = traces.map((trace) => ({title: `${trace.rank === ranks.straggler ? '▲ ' : ''}Rank ${trace.rank}`, cells: trace.own.slice(0, most).map(cell)}));
   const longest = traces.reduce((a, b) => (b.own.length > a.own.length ? b : a), traces[0]);
@@ -23,10 +23,10 @@ function ranksSection({data, scope, finding}) {
   const verdict = [el('p', null, ranks.verdict), ranks.caveats.map((text) => note(text))];
   if (!stage) return [verdict, absent('The ranks have no steps of this stage to compare.')];
   const imbalance = ranks.imbalance.filter((row) => row.stage === name);
-  const sites = ranks.straggler_detail?.sites ?? [];
+  const sites = ranks.straggler_detail?.stage === name ? ranks.straggler_detail.sites : [];
   return [
     verdict,
-    switchable('Measure', [['busy_ns', 'Compute'], ['wait_ns', 'Waiting for others'], ['span_ns', 'Span']], (field) => rankHeatMap(ranks, name, field)),
+    switchable('Measure', [['busy_ns', 'Compute'], ['wait_ns', 'Waiting for others'], ['period_ns', 'Period']], (field) => rankHeatMap(ranks, name, field)),
     heading('Per step'),
     table('Ranks', declaredColumns(data, 'stage_ranks', {rank: (rank) => (rank === ranks.straggler ? `▲ ${rank}` : rank)}), stage.ranks,
           {marked: (row) => finding?.kind === 'straggler' && row.rank === ranks.straggler}),

@@ -32,7 +32,7 @@ function rooflinePlot(entries, gpu) {
 }
 
 function rooflineSection({data, scope, explain, finding}) {
-  const entries = explain.roofline.filter(({stage}) => stage === scope.stage.stage);
+  const entries = explain.roofline.filter(({stage}) => stage === scope.stage.stage && !scope.stage.outside_steps);
   const {gpu, notes} = explain.roofline_notes;
   if (entries.length === 0) {
     return absent(notes.length > 0 ? notes.join(' ') : 'Not known: no GEMM, attention or expert call of this stage has recorded shapes.');
@@ -42,7 +42,7 @@ function rooflineSection({data, scope, explain, finding}) {
     placed.length > 0 ? rooflinePlot(placed, gpu) : absent('No call has both a known amount of work and known bytes, so there is no plot.'),
     table('Roofline', declaredColumns(data, 'roofline'), entries, {
       minor: underMinShare(data), leftOut: explain.roofline_left_out, alsoSearch: (row) => `${row.module} ${row.kernel}`,
-      marked: (row) => finding?.kind === 'roofline' && finding.evidence.includes(row.shape),
+      marked: (row) => finding?.kind === 'roofline' && finding.rows.includes(row.shape),
       details: (row) => facts([['Kernel', code(row.kernel)], ['Operator', code(row.operator)], ['Module', code(row.module)]])}),
     notes.map((text) => note(text)),
   ];

@@ -3,7 +3,7 @@
 function describeStep(step) {
   const load = [step.batch != null && `batch ${step.batch}`, step.tokens != null && counted(step.tokens, 'token'),
                 step.outlier_ratio && `${step.outlier_ratio.toFixed(1)} times the median`];
-  return [`Step ${step.index}: ${duration(step.span_ns)}`, ...load.filter(Boolean)].join(', ');
+  return [`Step ${step.index}: ${duration(step.period_ns)}`, ...load.filter(Boolean)].join(', ');
 }
 
 function stepsSection({data, scope, explain}) {
@@ -26,29 +26,32 @@ function stepsSection({data, scope, explain}) {
   ];
 }
 
-function idleSection({data, explain, finding}) {
+function idleSection({data, scope, explain, finding}) {
   if (explain.gpu.events === 0) return absent(NO_GPU_EVENTS);
-  const {idle} = explain;
+  const idle = !scope.stage.outside_steps && explain.idle.stages.find(({stage}) => stage === scope.stage.stage);
+  if (!idle) return absent('These kernels belong to no step, so no gap is theirs.');
   const waiting = idle.host_ns + idle.sync_ns + idle.launch_ns;
-  const marked = (site) => site.cause === finding?.kind && finding.evidence.includes(site.location);
+  const marked = (site) => finding?.rows.includes(site.location);
   const tables = [['Idle sites', 'host_sites', 'host'], ['Synchronisations', 'waits', 'sync']]
     .map(([label, name, cause]) => [label, declaredColumns(data, name), idle.sites.filter((site) => site.cause === cause)])
     .filter(([, , sites]) => sites.length > 0);
   return [
-    note(`Over the whole trace, the GPU is idle for ${duration(waiting)} and busy for ${duration(explain.gpu.busy_ns)}. `,
+    note(`Over ${scope.stage.steps > 0 ? counted(scope.stage.steps, 'step') : 'the recording'}, the GPU is idle for ${duration(waiting)} and busy for ${duration(scope.stage.busy_ns)}. `,
          idle.unrecorded_ns > 0 && `Another ${duration(idle.unrecorded_ns)} is work that the file lacks. `,
-         idle.inflated_by_stacks && idle.host_ns > 0 && 'Stack recording slows the host, so its gaps are an upper bound.'),
+         explain.idle.inflated_by_stacks && idle.host_ns > 0 && 'Stack recording slows the host, so its gaps are an upper bound.'),
     waiting > 0 && shareBar(CAUSES.slice(0, 3).map((cause) => [cause, idle[`${cause}_ns`]])),
     idle.sites.length === 0 ? absent('No gap could be traced to the host’s code.') : tables.map((own, i) =>
       table(...own, {marked, minor: underMinShare(data), leftOut: i === 0 && idle.sites_left_out})),
   ];
 }
 
-function rangesSection({data, explain, finding}) {
+function rangesSection({data, scope, explain, finding}) {
   if (explain.ranges.length === 0) return absent('There are none. They come from torch.profiler.record_function, with the CPU activity on.');
+  const own = !scope.stage.outside_steps && explain.stage_ranges.find(({stage}) => stage === scope.stage.stage);
+  if (!own?.ranges?.length) return absent('There are none in this stage.');
   return [
-    table('Ranges', declaredColumns(data, 'ranges'), explain.ranges,
-          {marked: (row) => finding?.kind === 'range' && finding.evidence.includes(row.name), leftOut: explain.ranges_left_out}),
+    table('Ranges', declaredColumns(data, 'ranges'), own.ranges,
+          {marked: (row) => finding?.kind === 'range' && finding.rows.includes(row.name), leftOut: own.ranges_left_out}),
     explain.range_advice.map((text) => note(text)),
   ];
 }

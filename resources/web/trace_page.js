@@ -1,17 +1,17 @@
-// The page of triage and explain: findings, the timeline, then sections about one stage of one rank.
+// The page of triage and explain: the budget, findings, the timeline, then sections about one stage of one rank.
 
 // For each kind of finding: the section that holds its figures, and that link's text.
 const EVIDENCE = {
   host: ['idle', 'Idle time'], sync: ['idle', 'Idle time'], range: ['ranges', 'Named ranges'], fusion: ['fusion', 'Fusion table'],
   layer: ['layers', 'Layer heat map'], roofline: ['roofline', 'Roofline'], straggler: ['ranks', 'Rank heat map'],
-  communication: ['overlap', 'Overlap table'],
+  communication: ['overlap', 'Overlap table'], guards: ['idle', 'Idle time'], input: ['idle', 'Idle time'],
 };
 
 // [id, title, draw]. `explain --only` leaves some out.
 function traceSections(data) {
   const {explain} = data.traces.find((trace) => trace.explain);
   return [
-    explain.steps && ['steps', 'Steps', stepsSection], explain.idle && ['idle', 'Idle time', idleSection],
+    ['budget', 'Budget', budgetSection], explain.steps && ['steps', 'Steps', stepsSection], explain.idle && ['idle', 'Idle time', idleSection],
     ['kernels', 'Kernels', kernelSection], ['fusion', 'Fusion', fusionSection], ['overlap', 'Overlap', overlapSection],
     ['flame', 'Flame graph', flameSection], explain.layers && ['layers', 'Layers', layersSection],
     explain.roofline && ['roofline', 'Roofline', rooflineSection], 'ranks' in data && ['ranks', 'Ranks', ranksSection],
@@ -22,7 +22,7 @@ function traceSections(data) {
 // A scope is one stage of one trace.
 function scopesOf(data) {
   const scopes = data.traces.flatMap(({rank, triage}, trace) => {
-    const nothing = {stage: 'other', steps: 0, total_ns: 0, kernels: [], operators: [], overlap: [], fusion: []};
+    const nothing = {stage: 'other', steps: 0, total_ns: 0, own_ns: 0, kernels: [], operators: [], overlap: [], fusion: []};
     return (!triage ? [] : triage.stages.length > 0 ? triage.stages : [nothing]).map((stage) =>
       ({trace, rank, stage, name: stage.outside_steps ? 'Outside steps' : stageTitle(stage.stage)}));
   });
@@ -33,12 +33,20 @@ function scopesOf(data) {
   return scopes;
 }
 
+// Several files are named by the folder that they share.
+function runTitle(data) {
+  const [first, ...rest] = data.traces.filter((trace) => trace.triage).map((trace) => trace.triage.path.split('/').slice(0, -1));
+  const differs = first.findIndex((folder, i) => rest.some((other) => other[i] !== folder));
+  const folder = first.slice(0, differs < 0 ? undefined : differs).filter((name) => name !== '.' && name !== '..').pop();
+  return folder ? `Run ${folder}` : `A run of ${counted(data.traces.length, 'trace')}`;
+}
+
 function traceHead(data) {
   const shown = data.traces.filter((trace) => trace.shown && trace.triage).map((trace) => trace.triage);
   const path = (trace) => el('div', null, shown.length > 1 && `Trace ${data.traces.findIndex((own) => own.triage === trace) + 1}: `,
     code(trace.path), trace.synthetic && ' (synthetic: its times are simulated)', trace.partial && ' (the file is cut short)');
   return {
-    title: data.model ?? shown[0].architecture ?? fileName(shown[0].path),
+    title: data.model ?? shown[0].architecture ?? (data.traces.length > 1 ? runTitle(data) : fileName(shown[0].path)),
     head: [el('div', {class: 'note'}, shown.map(path)),
            facts(Object.entries(data.head ?? {}).filter(([name]) => name !== 'Trace' && name !== 'Model'), 'tiles')],
   };
@@ -46,14 +54,15 @@ function traceHead(data) {
 
 function findingCards(data, links) {
   if (data.findings.length === 0) {
-    const blind = data.traces.every((trace) => !trace.triage?.gpu.events);
-    return absent(blind ? NO_GPU_EVENTS : 'Nothing stands out enough to recommend a change.');
+    const blind = data.traces.every((trace) => !trace.triage?.gpu.events && !trace.triage?.step_source);
+    return absent(blind ? NO_GPU_EVENTS : 'No finding: nothing that could be judged is worth a change.');
   }
-  const most = largest(data.findings.map((finding) => finding.saving_ns));
+  const most = largest(data.findings.map((finding) => finding.gain)) || 1;
   const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `per ${!stage || stage === 'other' ? '' : `${stage} `}step`);
   return el('ol', {class: 'findings'}, data.findings.map((finding) => el('li', null,
-    el('div', {class: 'saving'}, el('small', null, 'saves up to'), el('b', null, duration(finding.saving_ns)), el('small', null, unit(finding)),
-       el('span', {class: 'meter'}, el('i', {style: {width: `${(100 * finding.saving_ns) / most}%`}}))),
+    el('div', {class: 'saving'}, el('small', null, finding.unconfirmed ? 'unconfirmed gain' : 'gains up to'), el('b', null, percent(finding.gain)),
+       el('small', null, `${duration(finding.saving_ns)} ${unit(finding)}`),
+       el('span', {class: 'meter'}, el('i', {style: {width: `${(100 * finding.gain) / most}%`}}))),
     el('div', null, el('h3', null, finding.title), el('p', {class: 'muted'}, finding.evidence), el('p', null, el('b', null, 'Do: '), finding.action)),
     el('div', {class: 'links'}, links(finding)))));
 }
@@ -64,7 +73,8 @@ function tracePage(data) {
   const timeline = data.detail.views.length > 0 ? new Timeline(data) : null;
   const stages = el('div');
   const ranks = distinct(scopes.map((scope) => scope.rank));
-  const heaviest = (among) => among.reduce((a, b) => (b.stage.total_ns > a.stage.total_ns ? b : a));
+  const weight = ({stage}) => stage.workload_share ?? stage.own_ns / Number.MAX_SAFE_INTEGER;
+  const heaviest = (among) => among.reduce((a, b) => (weight(b) > weight(a) ? b : a));
   let current = null;
 
   const rankChooser = el('select', {'aria-label': 'Rank', onchange: () => {
@@ -82,7 +92,7 @@ function tracePage(data) {
     current = scope;
     const {triage, explain} = data.traces[scope.trace];
     for (const {id, title, draw, node} of parts) {
-      const about = [id === 'idle' || id === 'ranges' ? 'All stages' : scope.title, ranks.length > 1 && id !== 'ranks' && `rank ${scope.rank}`];
+      const about = [scope.title, ranks.length > 1 && id !== 'ranks' && `rank ${scope.rank}`];
       refill(node.firstChild, title, el('small', null, about.filter(Boolean).join(', ')));
       refill(node.lastChild, draw({data, scope, triage, explain, finding}));
     }
@@ -105,9 +115,11 @@ function tracePage(data) {
     ...traceHead(data),
     controls: [stages, ranks.length > 1 && rankChooser],
     sections: [
-      section('findings', 'What to fix first', findingCards(data, links), notes.filter(Boolean).map((text) => note('Note: ', text))),
+      parts[0].node,
+      section('findings', 'What to fix first', findingCards(data, links), data.findings.length > 0 && note(data.workload),
+              notes.filter(Boolean).map((text) => note('Note: ', text))),
       section('timeline', 'Timeline', timeline?.node ?? absent('There is nothing to draw: the trace has no steps with events.')),
-      ...parts.map((part) => part.node),
+      ...parts.slice(1).map((part) => part.node),
     ],
   };
 }

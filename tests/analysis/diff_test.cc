@@ -1,7 +1,7 @@
-#include "analysis/diff/diff.h"
-
 #include <gmock/gmock.h>
 
+#include "analysis/diff/diff.h"
+#include "base/core/json.h"
 #include "tests/analysis/runs.h"
 #include "tests/support/program.h"
 
@@ -16,8 +16,13 @@ Run Generated(const synth::Options& options) { return test::ReadGenerated(option
 // One decode step for each {batch, span}.
 Run WithSteps(const std::vector<std::pair<int, Nanos>>& steps) {
   Digest digest;
-  for (const auto& [batch, span] : steps) digest.steps.push_back({{Stage::kDecode, false, batch, batch}, span, span});
+  for (const auto& [batch, span] : steps)
+    digest.steps.push_back({{Stage::kDecode, false, batch, batch}, span, span, span});
   return {{}, {{{}, digest}}};
+}
+
+Result Compare(const Run& before, const Run& after, const Options& options) {
+  return diff::Compare({{before}, {after}}, options);
 }
 
 GateState GateOf(const Run& before, const Run& after) {
@@ -30,13 +35,13 @@ TEST(Diff, APlantedRegressionIsTracedToItsKernelAndModule) {
   options.host_per_launch = 0;
   const diff::Run before = Generated(options);
   options.seed = 2;
-  EXPECT_EQ(Compare(before, Generated(options), {}).stages.at(0).step.verdict, Verdict::kWithinNoise);
+  EXPECT_EQ(Compare(before, Generated(options), {}).stages.at(0).period.verdict, Verdict::kWithinNoise);
 
   options.regressions = {{.factor = 2, .new_name = "slower_gemm"}};
   const Result result = Compare(before, Generated(options), {.fail_above = 0.05});
   const StageChange& stage = result.stages.at(0);
   EXPECT_EQ(result.gate->state, GateState::kFailed);
-  EXPECT_EQ(stage.step.verdict, Verdict::kSlower);
+  EXPECT_EQ(stage.period.verdict, Verdict::kSlower);
   EXPECT_EQ(stage.categories.at(0).category, catalog::Category::kGemm);
   EXPECT_EQ(stage.kernels.at(0).kernel.name, "slower_gemm");
   EXPECT_EQ(stage.kernels[0].status, KernelStatus::kReplaced);
@@ -47,7 +52,7 @@ TEST(Diff, APlantedRegressionIsTracedToItsKernelAndModule) {
 TEST(Diff, AnotherMixOfTheSameLoadsIsNoChange) {
   const diff::Run before = WithSteps({{8, 1000}, {8, 1000}, {8, 1000}, {32, 3000}});
   const Result result = Compare(before, WithSteps({{8, 1000}, {32, 3000}, {32, 3000}, {32, 3000}, {64, 9000}}), {});
-  EXPECT_EQ(result.stages.at(0).step.delta(), 0);
+  EXPECT_EQ(result.stages.at(0).period.delta(), 0);
   EXPECT_EQ(result.stages[0].median.before, result.stages[0].median.after);
   EXPECT_EQ(result.stages[0].steps.after, 4);
 }
@@ -69,6 +74,74 @@ TEST(Diff, TheGateWeighsNoiseWhereItIsKnown) {
   EXPECT_EQ(GateOf(steady, WithSteps({{8, 1199}, {8, 1200}, {8, 1201}, {8, 9000}})), GateState::kFailed);
 }
 
+TEST(Diff, TimeBetweenDecodeStepsFailsTheGate) {
+  synth::Options options = SmallRun();
+  options.sampling = options.run_ahead = false;
+  const diff::Run before = Generated(options);
+  options.host_stalls = {{.duration = 500'000}};
+  const Result result = Compare(before, Generated(options), {.fail_above = 0.05});
+  EXPECT_EQ(result.gate->state, GateState::kFailed);
+  EXPECT_NEAR(result.stages.at(0).period.delta(), 500'000, 1000);
+  EXPECT_EQ(result.stages[0].span.delta(), 0);
+}
+
+TEST(Diff, SeveralRunsASideMeasureHowRunsVary) {
+  const auto runs = [](std::initializer_list<Nanos> periods) {
+    Runs all;
+    for (const Nanos period : periods) all.push_back(WithSteps({{8, period - 1}, {8, period}, {8, period + 1}}));
+    return all;
+  };
+  const Options gate{.fail_above = 0.05};
+  const Result one = diff::Compare({runs({1000}), runs({1100})}, gate);
+  EXPECT_EQ(one.gate->state, GateState::kFailed);
+  EXPECT_EQ(one.stages.at(0).period.run_noise, std::nullopt);
+  EXPECT_THAT(one.caveats, testing::Contains(HasSubstr("variation between runs is not known")));
+
+  const Result wavering = diff::Compare({runs({1000, 1150, 910}), runs({1100, 950, 1250})}, gate);
+  EXPECT_EQ(wavering.gate->state, GateState::kPassed);
+  EXPECT_EQ(wavering.stages.at(0).period.before, 1020);
+  EXPECT_THAT(wavering.gate->message, HasSubstr("more runs"));
+  EXPECT_THAT(wavering.caveats, testing::IsEmpty());
+  EXPECT_EQ(diff::Compare({runs({1000, 1010, 990}), runs({1100, 1090, 1120})}, gate).gate->state, GateState::kFailed);
+}
+
+TEST(Diff, AKernelInAGraphIsPairedByItsPlaceAndLaunchCount) {
+  synth::Options options = SmallRun();
+  const diff::Run before = Generated(options);
+  options.regressions = {{.match = "silu_and_mul", .factor = 30, .new_name = "new_kernel"}};
+  const KernelChange first = Compare(before, Generated(options), {}).stages.at(0).kernels.at(0);
+  EXPECT_EQ(first.kernel.name, "new_kernel");
+  ASSERT_EQ(first.replaces.size(), 1);
+  EXPECT_THAT(first.replaces[0].name, HasSubstr("act_and_mul"));
+  EXPECT_NEAR(first.time.share(), 29, 1);
+}
+
+TEST(Diff, TwoRealRunsOfOneServerPassTheGate) {
+  SKIP_WITHOUT_DATA();
+  const auto read = [](const char* name) { return test::ReadPath(test::DataPath(name), MakeDigest); };
+  const diff::Run a = read("traces/vllm_rtx3090_a"), b = read("traces/vllm_rtx3090_b");
+  EXPECT_EQ(GateOf(a, b), GateState::kPassed);
+  EXPECT_EQ(GateOf(b, a), GateState::kPassed);
+}
+
+TEST(DiffCommand, TakesAFoldersRunsOfOneSetUpAsRepeats) {
+  const test::TemporaryFolder folder;
+  for (const char* name : {"a/1", "a/2", "a/3", "b", "c"}) synth::WriteRun(SmallRun(2), folder.path() / name);
+  const auto runs = [&] {
+    const test::Outcome outcome = test::RunStepscope(
+        {"diff", folder.path() / "a", folder.path() / "b", "--after", folder.path() / "c", "--format", "json"});
+    const Json report = Json::parse(outcome.out);
+    EXPECT_TRUE(report["stages"].at(0)["run_noise_ns"].is_number());
+    return std::pair(report["before"]["runs"].get<int>(), report["after"]["runs"].get<int>());
+  };
+  folder.Write("a/1/server_args.json", R"({"page_size": 1, "port": 1})");
+  folder.Write("a/2/server_args.json", R"({"page_size": 1, "port": 2})");
+  folder.Write("a/3/server_args.json", R"({"page_size": 1, "port": 3})");
+  EXPECT_EQ(runs(), std::pair(3, 2));
+  folder.Write("a/1/server_args.json", R"({"page_size": 64, "port": 1})");
+  EXPECT_EQ(runs(), std::pair(2, 2));
+}
+
 TEST(Diff, TheRankThatSlowedIsShown) {
   synth::Options options = SmallRun(2);
   const diff::Run before = Generated(options);
@@ -84,7 +157,7 @@ TEST(Diff, KernelsOfAnotherVendorAreMatchedByTheirOperators) {
   SKIP_WITHOUT_DATA();
   const auto read = [](const char* name) { return test::ReadPath(test::DataPath(name), MakeDigest); };
   const Result result = Compare(read("traces/transformers_h100"), read("traces/transformers_mi300"), {});
-  EXPECT_EQ(result.stages.at(0).step.verdict, Verdict::kTooFewSteps);
+  EXPECT_EQ(result.stages.at(0).period.verdict, Verdict::kTooFewSteps);
   EXPECT_TRUE(
       std::any_of(result.stages[0].kernels.begin(), result.stages[0].kernels.end(), [](const KernelChange& row) {
         return row.kernel.name.starts_with("Cijk_") && row.status == KernelStatus::kReplaced;

@@ -45,6 +45,33 @@ TEST(Idle, LaunchesWithoutKernelsAreMissingDataNotIdleTime) {
   EXPECT_THAT(report.at("findings"), IsEmpty());
 }
 
+TEST(Idle, LaunchesThatShareAnIdAreTakenInOrder) {
+  SmallTrace trace;
+  for (const double time : {0.0, 10.0, 20.0})
+    trace.Host("cuda_runtime", "hipLaunchKernel", time, 4, {{"correlation", 7}});
+  for (const double time : {30.0, 50.0, 70.0}) trace.Host("kernel", "k", time, 15, {{"correlation", 7}, {"stream", 1}});
+  EXPECT_THAT(trace.Triage()["warnings"], IsEmpty());
+  EXPECT_THAT(IdleMicroseconds(trace), ElementsAre(0, 0, 10, 0));
+}
+
+TEST(Idle, ALateGpuClockIsAllowedFor) {
+  SmallTrace trace;
+  for (int i = 0; i < 11; ++i) trace.Launch("k", 100.0 * i, 100.0 * i + 910, 20);
+  EXPECT_THAT(Each(trace.Triage()["warnings"], "code"), ElementsAre("clock_skew"));
+  EXPECT_THAT(IdleMicroseconds(trace), ElementsAre(700, 0, 100, 0));
+}
+
+TEST(Idle, LaunchesOfAnUnknownKindGiveAWarningAndNoFinding) {
+  SmallTrace trace;
+  for (int i = 0; i < 9; ++i)
+    trace.Host("cpu_op", "aten::mm", 100.0 * i, 8)
+        .Host("mtia_runtime", "run", 100.0 * i + 1, 5)
+        .Kernel("k", 100.0 * i + 10, 20);
+  const Json report = trace.Triage();
+  EXPECT_THAT(Each(report["warnings"], "code"), ElementsAre("launches_not_read"));
+  EXPECT_THAT(report["findings"], IsEmpty());
+}
+
 TEST(Idle, CapturedLaunchesAreNotMissing) {
   const SmallTrace trace = SmallTrace()
                                .Launch("a", 0, 10, 10)

@@ -75,6 +75,20 @@ TEST_F(PublicTraces, StarvationIsTheFirstFindingAndNamesCode) {
   EXPECT_THAT(first["action"], HasSubstr("--enforce-eager"));
 }
 
+TEST_F(PublicTraces, AsynchronousSchedulingSavesAllTheTimeBetweenPasses) {
+  const Json& findings = Real("triage", "vllm_rtx3090_a")["findings"];
+  EXPECT_EQ(findings.at(0)["stage"], "decode");
+  EXPECT_EQ(findings[0]["change"]["flags"], Json::array({"--async-scheduling"}));
+  EXPECT_THAT(findings[0]["saving_ns"], Near(1'162'000, 0.03));
+  EXPECT_EQ(Where(findings, "kind", "sync").size(), 1);
+}
+
+TEST_F(PublicTraces, AiterIsSeenInMangledNames) {
+  for (const std::string& name : {kSglangDecode, kVllmDecode}) {
+    EXPECT_THAT(Real("triage", name)["findings"].dump(), Not(HasSubstr("USE_AITER"))) << name;
+  }
+}
+
 TEST_F(PublicTraces, TemplateArgumentsAndOrderMakeNoFalseFusion) {
   for (const std::string& name : {kVllmDecode, kVllmPiecewise}) {
     ASSERT_THAT(SplitRows(name), Not(IsEmpty()));

@@ -163,8 +163,8 @@ TEST(Findings, ARangeRuleClaimsTheIdleTimeInItsRanges) {
   ASSERT_EQ(waiting.size(), 1);
   EXPECT_THAT(waiting[0]["title"], HasSubstr("Waiting for a batch"));
   EXPECT_THAT(waiting[0]["evidence"], HasSubstr("flashrec.batch.wait"));
-  // Only the second wait lies between GPU events, and there are five steps.
-  EXPECT_THAT(waiting[0]["saving_ns"], Near(20e6));
+  // Only the second wait lies between GPU events, and the second prefill stands for its stage.
+  EXPECT_THAT(waiting[0]["saving_ns"], Near(100e6));
   EXPECT_THAT(Where(findings(kMicrosecond), "kind", "range"), IsEmpty());
 }
 

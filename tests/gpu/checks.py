@@ -8,12 +8,15 @@ import signal
 import socket
 import statistics
 import subprocess
+import sys
 import time
 import urllib.request
 
-from harness import Skipped, require
+from harness import HERE, Skipped, require
+from pairs import FAULTS
 
 STEPS = 20
+PREDICTION_TOLERANCE = 0.25
 SOAK_RECORDS = 26_000_000
 
 
@@ -247,12 +250,40 @@ def lasts_in_graph_mode(bench, machine, found):
     soak(bench, machine, found, "graph", "replays", bench.options.soak_seconds)
 
 
+def predicts_savings(bench, machine, found):
+    """For each fault, triage's saving against what removing the fault gains without the profiler."""
+    cuda_only(machine)
+    stepscope = bench.options.stepscope
+    if not stepscope or bench.options.rehearse:
+        raise Skipped("needs --stepscope and a GPU")
+
+    def report(*words):
+        return json.loads(subprocess.check_output([stepscope, *words, "--format", "json"], stderr=bench.log))
+
+    misses = []
+    for fault, kind in FAULTS.items():
+        before, after = (bench.options.output / "pairs" / fault / side for side in ("before", "after"))
+        for folder in (before, after):
+            command = [sys.executable, "-B", HERE / "pairs.py", fault, folder.name, folder]
+            subprocess.run(command, check=True, stderr=bench.log, timeout=90)
+        step_ms = [json.loads((folder / "unprofiled.json").read_text())["median_itl_ms"] for folder in (before, after)]
+        measured_us = 1000 * (step_ms[0] - step_ms[1])
+        finding = next((row for row in report("triage", before)["findings"] if row["kind"] == kind), None)
+        predicted_us = finding["saving_ns"] / 1000 if finding else 0
+        verdict = report("diff", before, after)["stages"][0]["verdict"]
+        found[fault] = f"predicted {predicted_us:.0f} us, measured {measured_us:.0f} us; diff says {verdict}"
+        if abs(predicted_us - measured_us) > PREDICTION_TOLERANCE * measured_us or verdict != "faster":
+            misses.append(fault)
+    require(not misses, f"off by over {PREDICTION_TOLERANCE:.0%}, or not found faster: {', '.join(misses)}")
+
+
 CHECKS = [
     agrees_with_torch_profiler,
     graphs_have_structures,
     saves_raw_buffers,
     yields_and_resumes,
     survives_an_unannounced_profile,
+    predicts_savings,
     overhead,
     ends_as_it_would_without_us,
     devices_agree_with_nvidia_smi,

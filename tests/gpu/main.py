@@ -1,4 +1,4 @@
-"""Checks the injected library on a real GPU, and writes report.json, a log and CUPTI's raw buffers."""
+"""Checks the injected library and our advice on a real GPU, and writes report.json, a log and CUPTI's raw buffers."""
 
 import argparse
 import json
@@ -19,7 +19,7 @@ def parse_options():
     parser.add_argument("-o", "--output", type=Path, help="the folder for the results (default: a new temporary one)")
     names = [check.__name__ for check in CHECKS]
     parser.add_argument("--only", nargs="+", choices=names, metavar="CHECK", help="any of: " + ", ".join(names))
-    parser.add_argument("--stepscope", help="the built program, to compare its NVML figures with nvidia-smi's too")
+    parser.add_argument("--stepscope", help="the built program, for its NVML figures and its predicted savings")
     parser.add_argument("--soak-seconds", type=float, help=f"for each long run (default {DEFAULT_SOAK_SECONDS})")
     parser.add_argument("--rehearse", metavar="BUILD", help="use that build's doubles: checks this script, not a GPU")
     options = parser.parse_args()

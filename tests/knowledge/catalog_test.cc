@@ -97,7 +97,8 @@ TEST(Catalog, UsersEntriesWin) {
   )")});
   EXPECT_EQ(known.Classify(Example("gemm")), Category::kMoe);
   EXPECT_EQ(GpuName(known, "NVIDIA H100 80GB HBM3", 9, 0, 132, 79.1), "Capped H100");
-  EXPECT_EQ(FindFusions(known, OneRun("rope kv_indices kv_indices")).at(0).advice, "Pass --mine.");
+  const fusion::Row mine = FindFusions(known, OneRun("rope kv_indices kv_indices")).at(0);
+  EXPECT_EQ(Advise(mine.definition->providers, {.engine = "sglang"}).text, "Pass --mine.");
   EXPECT_EQ(FindRow(FindFusions(known, OneRun("rope store")), "rope_kv_write"), nullptr);
 }
 

@@ -41,11 +41,11 @@ inline catalog::KernelFacts Example(std::string_view word) {
 struct Runs {
   std::vector<catalog::KernelFacts> uses;
   std::vector<std::vector<fusion::Launch>> runs;
-  std::string engine, vendor;
+  std::string engine;
 };
 
 inline std::vector<fusion::Row> FindFusions(const catalog::Catalog& catalog, const Runs& all) {
-  fusion::Input input{.engine = all.engine, .vendor = all.vendor};
+  fusion::Input input{.engine = all.engine};
   input.uses.reserve(all.uses.size());
   for (const catalog::KernelFacts& facts : all.uses) input.uses.push_back({facts});
   for (const auto& run : all.runs) {
@@ -61,7 +61,7 @@ inline std::vector<fusion::Row> FindFusions(const catalog::Catalog& catalog, con
 
 // One run, in which each word is a use of its own. Launches without a duration take 5 us.
 inline Runs OneRun(std::string_view words, const std::vector<Nanos>& durations = {}) {
-  Runs input = {.runs = {{}}, .engine = "sglang", .vendor = "nvidia"};
+  Runs input = {.runs = {{}}, .engine = "sglang"};
   for (const std::string_view word : Split(words, ' ')) {
     if (word.empty()) continue;
     const auto use = static_cast<std::uint32_t>(input.uses.size());

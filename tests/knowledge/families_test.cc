@@ -79,20 +79,36 @@ TEST(Examples, EachOverlapFamilyMatchesItsSignAndNotANearMiss) {
   EXPECT_EQ(FamilyExamples()["overlap"].as_table()->size(), BuiltIn().entries().overlaps.size());
 }
 
+std::string AdviceFor(const std::vector<catalog::Provider>& providers, const char* engine, const char* vendor) {
+  return Advise(providers, {engine, vendor}).text;
+}
+
+TEST(Examples, AProvidersChangeIsWhatItsSentenceSays) {
+  int switches = 0;
+  for (const auto& family : BuiltIn().entries().fusions) {
+    for (const catalog::Provider& provider : family.providers) {
+      for (const std::string& flag : provider.change.flags) EXPECT_THAT(provider.how, testing::HasSubstr(flag));
+      for (const auto& [name, value] : provider.change.env) EXPECT_THAT(provider.how, testing::HasSubstr(name));
+      if (!provider.how.starts_with("Pass ") && !provider.how.starts_with("Set ")) continue;
+      EXPECT_FALSE(provider.change.empty()) << provider.how;
+      ++switches;
+    }
+  }
+  EXPECT_GT(switches, 20);
+}
+
 TEST(Examples, AdviceNeverNamesAnotherEnginesFlagOrAnotherVendorsLibrary) {
   std::vector<std::vector<catalog::Provider>> all;
   for (const auto& family : BuiltIn().entries().fusions) all.push_back(family.providers);
   for (const auto& family : BuiltIn().entries().overlaps) all.push_back(family.providers);
   const auto lacks = [](const auto&... words) { return testing::Not(testing::AnyOf(testing::HasSubstr(words)...)); };
   for (const std::vector<catalog::Provider>& providers : all) {
-    EXPECT_THAT(ProviderAdvice(providers, "sglang", "amd"),
+    EXPECT_THAT(AdviceFor(providers, "sglang", "amd"),
                 lacks("VLLM_", "-cc.", "AutoDeploy", "FlashInfer", "flashinfer", "#"));
-    EXPECT_THAT(ProviderAdvice(providers, "sglang", "nvidia"),
-                lacks("VLLM_", "-cc.", "AutoDeploy", "AITER", "ROCM", "#"));
-    EXPECT_THAT(ProviderAdvice(providers, "vllm", "amd"),
-                lacks("SGLANG_", "AutoDeploy", "FlashInfer", "FLASHINFER", "#"));
-    EXPECT_THAT(ProviderAdvice(providers, "vllm", "nvidia"), lacks("SGLANG_", "AutoDeploy", "AITER", "ROCM", "#"));
-    EXPECT_THAT(ProviderAdvice(providers, "", ""), lacks("--", "SGLANG_", "VLLM_", "-cc."));
+    EXPECT_THAT(AdviceFor(providers, "sglang", "nvidia"), lacks("VLLM_", "-cc.", "AutoDeploy", "AITER", "ROCM", "#"));
+    EXPECT_THAT(AdviceFor(providers, "vllm", "amd"), lacks("SGLANG_", "AutoDeploy", "FlashInfer", "FLASHINFER", "#"));
+    EXPECT_THAT(AdviceFor(providers, "vllm", "nvidia"), lacks("SGLANG_", "AutoDeploy", "AITER", "ROCM", "#"));
+    EXPECT_THAT(AdviceFor(providers, "", ""), lacks("--", "SGLANG_", "VLLM_", "-cc."));
   }
 }
 

@@ -85,29 +85,31 @@ TEST(Fusion, ReportsUnknownChainsOnlyWhereSmallAndFrequent) {
   EXPECT_EQ(rows[0].family, "");
   EXPECT_THAT(rows[0].uses, ElementsAre(1, 2));
   EXPECT_EQ(rows[0].saving, 30000);
-  EXPECT_FALSE(rows[0].engine_provides);
+  EXPECT_EQ(rows[0].definition, nullptr);
   EXPECT_THAT(SplitRowsOf(Repeated(OneRun(kLayer), 2)), IsEmpty());
   EXPECT_THAT(SplitRowsOf(Repeated(OneRun(kLayer, {5000, 400000, 3000}), 10)), IsEmpty());
 }
 
+catalog::Advice AdviceToVllm(const Runs& input, std::string_view vendor) {
+  const fusion::Row row = SplitRowsOf(input).at(0);
+  return Advise(row.definition->providers, {.engine = "vllm", .vendor = vendor, .large_batch = row.large_batch});
+}
+
 TEST(Fusion, AdviceFollowsEngineAndVendor) {
-  Runs input = OneRun("rope store");
-  input.engine = "vllm";
-  EXPECT_FALSE(SplitRowsOf(input).at(0).engine_provides);
-  EXPECT_EQ(SplitRowsOf(input).at(0).advice, "No switch for this is known in vLLM on NVIDIA (it exists in SGLang).");
-  input.vendor = "amd";
-  EXPECT_TRUE(SplitRowsOf(input).at(0).engine_provides);
-  EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("fuse_rope_kvcache"));
-  input.vendor = "";
-  EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("(AMD only)"));
+  const Runs input = OneRun("rope store");
+  EXPECT_EQ(AdviceToVllm(input, "nvidia").kind, catalog::Advice::Kind::kNewKernel);
+  EXPECT_EQ(AdviceToVllm(input, "nvidia").text, "No switch for this is known in vLLM on NVIDIA: port it from SGLang.");
+  const catalog::Advice on_amd = AdviceToVllm(input, "amd");
+  EXPECT_EQ(on_amd.kind, catalog::Advice::Kind::kOwn);
+  EXPECT_THAT(on_amd.text, HasSubstr("fuse_rope_kvcache"));
+  EXPECT_EQ(on_amd.change.env.at("VLLM_ROCM_USE_AITER"), "1");
+  EXPECT_THAT(AdviceToVllm(input, "").text, HasSubstr("AMD only"));
 }
 
 TEST(Fusion, ASwitchForSmallBatchesIsNotOfferedForLargeOnes) {
-  Runs input = OneRun("rope store", {72000, 24000});
-  input.engine = "vllm";
-  input.vendor = "amd";
-  EXPECT_FALSE(SplitRowsOf(input).at(0).engine_provides);
-  EXPECT_THAT(SplitRowsOf(input).at(0).advice, HasSubstr("only in small batches"));
+  const catalog::Advice advice = AdviceToVllm(OneRun("rope store", {72000, 24000}), "amd");
+  EXPECT_EQ(advice.kind, catalog::Advice::Kind::kBlocked);
+  EXPECT_THAT(advice.text, HasSubstr("only in small batches"));
 }
 
 // With launches of 1 ns, a launch in two rows would make the rows add up to more than there is.

@@ -57,6 +57,11 @@ inline double Sum(const Json& rows, const char* key) {
   return sum;
 }
 
+// A part of a stage's budget.
+inline double PartOf(const Json& stage, const std::string& part) {
+  return Sum(Where(stage["budget"], "part", '"' + part + '"'), "ns");
+}
+
 inline testing::Matcher<double> Near(double value, double share = 0.02) {
   return testing::DoubleNear(value, value * share);
 }

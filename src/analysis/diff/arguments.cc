@@ -1,5 +1,6 @@
 #include "analysis/diff/arguments.h"
 
+#include <algorithm>
 #include <map>
 
 namespace stepscope::diff {
@@ -14,6 +15,13 @@ std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before
     if (value.before.value_or("null") != value.after.value_or("null")) changes.push_back({key, value});
   }
   return changes;
+}
+
+bool AreOfOneSetup(const runs::ServerArguments& a, const runs::ServerArguments& b) {
+  static const Pattern kOfOneLaunch(
+      R"((^|[._])(ports?|seed|host|addr|dir|pid|id|time|timings?|ipc_name)($|\.)|startup)");
+  return std::ranges::all_of(CompareArguments(a, b),
+                             [](const ArgumentChange& change) { return kOfOneLaunch.FoundIn(change.key); });
 }
 
 }  // namespace stepscope::diff

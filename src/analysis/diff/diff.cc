@@ -58,7 +58,7 @@ double LossOf(const Comparison& comparison) {
     const Both<Nanos> compute = ComputeOf(stage);
     const Nanos gaps = stage.idle.delta() + stage.between.value_or(Change{}).delta();
     loss += (compute.after - compute.before + gaps) * stage.steps.before;
-    whole += stage.step.before * stage.steps.before;
+    whole += stage.period.before * stage.steps.before;
   }
   return whole > 0 ? Share(loss, whole) : std::numeric_limits<double>::lowest();
 }
@@ -85,43 +85,56 @@ std::string DescribeSteps(Stage stage) {
   return stage == Stage::kOther ? "steps" : fmt::format("{} steps", EnumName(stage));
 }
 
-Result Compare(const Run& before, const Run& after, const Options& options) {
-  const Both<const Run*> runs{&before, &after};
+Result Compare(const Both<Runs>& runs, const Options& options) {
+  const Run &before = runs.before.front(), &after = runs.after.front();
+  const auto on_host = [](const Run& run) {
+    return std::ranges::any_of(run.traces, [](auto& trace) { return trace.second.on_host; });
+  };
+  Result result{.on_host = on_host(before) && on_host(after)};
   const Both<std::vector<int>> ranks{RanksOf(before), RanksOf(after)};
   std::vector<Comparison> comparisons;
   for (const Both<int> pair : PairRanks(ranks, options.rank)) {
-    comparisons.push_back(CompareStages(before, after, pair, options.min_share));
+    comparisons.push_back(CompareStages(runs, pair, result.on_host, options.min_share));
   }
-  Result result;
   if (options.fail_above) result.gate = JudgeGate(comparisons, *options.fail_above);
   for (const Comparison& comparison : comparisons) {
     for (const StageChange& stage : comparison.stages) {
       if (comparisons.size() == 1 || !stage.compared()) continue;
-      result.ranks.push_back({comparison.ranks.after, stage.stage, stage.step, ComputeOf(stage)});
+      result.ranks.push_back({comparison.ranks.after, stage.stage, stage.period, ComputeOf(stage)});
     }
   }
   Comparison& shown = ChooseShown(comparisons, result.rank_reason);
   result.stages = std::move(shown.stages);
   result.caveats = std::move(shown.caveats);
-  result.has_gpu_steps = shown.has_steps;
+  result.has_steps = shown.has_steps;
   for (const int side : {0, 1}) {
-    const Run& run = *runs[side];
+    const Run& run = runs[side].front();
+    result.run_count[side] = static_cast<int>(runs[side].size());
     const auto of_rank = [&](const auto& trace) { return trace.first.rank == shown.ranks[side]; };
     result.shown[side] = std::find_if(run.traces.begin(), run.traces.end(), of_rank)->first;
     result.rank_count[side] = static_cast<int>(ranks[side].size());
     result.has_arguments[side] = !run.server_arguments.values.empty();
-    for (const Warning& warning : run.warnings) {
-      result.warnings.push_back({warning.code, (side == 0 ? "before: " : "after: ") + warning.message, warning.count});
+    for (const Run& each : runs[side]) {
+      for (const Warning& warning : each.warnings) {
+        result.warnings.push_back(
+            {warning.code, (side == 0 ? "before: " : "after: ") + warning.message, warning.count});
+      }
     }
   }
   if (result.has_arguments.before && result.has_arguments.after) {
     result.arguments = CompareArguments(before.server_arguments, after.server_arguments);
   }
   if (std::none_of(result.stages.begin(), result.stages.end(), [](const auto& stage) { return stage.compared(); })) {
-    result.warnings.push_back({"no_like_steps", result.has_gpu_steps.before && result.has_gpu_steps.after
-                                                    ? "nothing was compared: the two runs have no steps of like stage, "
-                                                      "batch size and tokens. Put the same load on both."
-                                                    : "nothing was compared: both runs need GPU events."});
+    result.warnings.push_back(
+        {"no_like_steps",
+         result.has_steps.before && result.has_steps.after
+             ? "nothing was compared: the two runs have no steps of like stage, "
+               "batch size and tokens. Put the same load on both."
+             : "nothing was compared: both runs need GPU events, or both must be steps of CPU inference."});
+  } else if (runs.before.size() + runs.after.size() == 2) {
+    result.caveats.emplace_back(
+        "With one run a side, the variation between runs is not known, and the noise is only that between steps. To "
+        "measure it, give each side a folder of several runs.");
   }
   return result;
 }

@@ -32,8 +32,9 @@ constexpr auto NamesOf(Verdict) {
 
 // A time per step on both sides.
 struct Change : Both<Nanos> {
-  // The largest difference that the spread between steps explains. Not known with one step on each side.
+  // The largest difference that the spread between steps or runs explains. Not known with one step on each side.
   std::optional<Nanos> noise;
+  std::optional<Nanos> run_noise;  // That of the runs alone. Not known with one on each side.
   Verdict verdict = Verdict::kTooFewSteps;
 
   Nanos delta() const { return after - before; }
@@ -73,8 +74,8 @@ struct OperatorChange {
 struct LoadChange {
   std::optional<std::int64_t> batch, tokens;
   bool speculative = false;
-  Both<std::vector<Nanos>> spans;  // In order of time.
-  Change step;                     // The medians; 0 on a side without steps.
+  Both<std::vector<Nanos>> spans, periods;  // In order of time.
+  Change period;                            // The medians; 0 on a side without steps.
 
   bool compared() const { return !spans.before.empty() && !spans.after.empty(); }
 };
@@ -86,7 +87,7 @@ struct StageChange {
   Both<std::int64_t> steps;       // Compared.
   Both<Nanos> median;             // Of their spans, with each load given the same weight on both sides.
   // Each is the weighted mean of the loads' medians, so a change to any load shows.
-  Change step, busy, idle;
+  Change period, span, busy, idle;
   std::optional<Change> between;
   // Largest change first.
   std::vector<CategoryChange> categories;
@@ -99,7 +100,7 @@ struct StageChange {
 struct RankChange {
   int rank = 0;
   Stage stage = Stage::kOther;
-  Change step;
+  Change period;
   Both<Nanos> compute;  // Kernel time without communication, which hides a slow rank's share in waiting.
 };
 
@@ -123,8 +124,9 @@ struct Gate {
 
 struct Result {
   Both<runs::Identity> shown;  // The first trace of the rank that `stages` is of.
-  Both<int> rank_count;
-  Both<bool> has_gpu_steps;
+  Both<int> rank_count, run_count;
+  Both<bool> has_steps;  // With GPU events, or on both sides with a CPU's operators.
+  bool on_host = false;
   std::string rank_reason;  // Why that rank, where there was a choice.
   std::vector<StageChange> stages;
   std::vector<RankChange> ranks;  // Where several are on both sides.
@@ -142,9 +144,11 @@ struct Options {
 };
 
 using Run = runs::Run<Digest>;
+// Repeats of one set-up. There is at least one, and the first stands for all where they could differ.
+using Runs = std::vector<Run>;
 
 // Throws InputError for a rank that a side lacks.
-Result Compare(const Run& before, const Run& after, const Options& options);
+Result Compare(const Both<Runs>& runs, const Options& options);
 
 // "batch 32", "batch 4, 2048 tokens"; empty where neither is known.
 std::string DescribeLoad(const LoadChange& load);

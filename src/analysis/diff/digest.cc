@@ -4,7 +4,8 @@
 #include <tuple>
 #include <utility>
 
-#include "analysis/ranks/digest.h"
+#include "base/core/statistics.h"
+#include "trace/timeline/host_work.h"
 
 namespace stepscope::diff {
 namespace {
@@ -31,31 +32,50 @@ std::vector<Row> FindUses(const timeline::Timeline& timeline, std::vector<Digest
   return of_event;
 }
 
+// Nothing shows when the recording's first step could have begun, so it gets the usual lead of its stage.
+void CompleteFirstPeriod(std::vector<Digest::Step>& steps) {
+  std::vector<Nanos> leads;
+  for (std::size_t i = 1; i < steps.size(); ++i) {
+    if (steps[i].load.stage == steps[0].load.stage) leads.push_back(steps[i].period - steps[i].span);
+  }
+  if (!leads.empty()) steps[0].period += std::max<Nanos>(0, Median(leads));
+}
+
 }  // namespace
 
 Digest MakeDigest(const timeline::Timeline& timeline) {
-  Digest digest{.whole_as_step = !timeline.has_steps(), .has_stacks = timeline.trace->has_stacks()};
+  Digest digest{.whole_as_step = !timeline.has_steps(),
+                .has_stacks = timeline.trace->has_stacks(),
+                .on_host = !timeline.host_work.empty()};
   for (const timeline::Kernel& kernel : timeline.kernels) {
+    if (digest.on_host) digest.uses.push_back({static_cast<Row>(digest.kernels.size())});
     digest.kernels.push_back({std::string(kernel.name), kernel.label, kernel.category});
   }
   const std::vector<Row> use_of = FindUses(timeline, digest.uses);
-  const std::vector<bool> incomplete = ranks::IncompleteSteps(timeline);
-  std::vector<Digest::UseTime> sums(digest.uses.size());
+  std::vector<Row> places(digest.uses.size(), kNoRow);  // In the uses of the step in hand.
   for (std::size_t row = 0; row < timeline.steps.size(); ++row) {
     const timeline::Step& from = timeline.steps[row];
-    if (from.events.empty()) continue;
-    Digest::Step step{from.load, from.span(), from.busy, std::nullopt, incomplete[row], from.events.size()};
-    if (row > 0 && !incomplete[row - 1]) step.between = from.idle_before.total() - from.idle_before.unrecorded;
-    for (const Row event : from.events) {
-      Digest::UseTime& sum = sums[use_of[event]];
-      sum = {use_of[event], sum.launches + 1, sum.total + timeline.trace->gpu[event].duration};
+    Digest::Step step{from.load, from.period(), from.span(), from.busy, std::nullopt, from.incomplete};
+    if (row > 0 && !timeline.steps[row - 1].incomplete) {
+      step.between = digest.on_host ? from.start - timeline.steps[row - 1].end
+                                    : from.idle_before.total() - from.idle_before.unrecorded;
     }
-    for (const Row event : from.events) {
-      if (sums[use_of[event]].launches > 0) step.uses.push_back(std::exchange(sums[use_of[event]], {}));
-    }
+    const auto add = [&](Row use, Nanos own) {
+      if (places[use] == kNoRow) {
+        places[use] = static_cast<Row>(step.uses.size());
+        step.uses.push_back({use});
+      }
+      ++step.launches;
+      ++step.uses[places[use]].launches;
+      step.uses[places[use]].total += own;
+    };
+    for (const Row event : from.events) add(use_of[event], timeline.OwnTime(event));
+    for (const timeline::HostWork& work : HostWorkOf(timeline, from)) add(work.kernel, work.end - work.start);
+    for (const Digest::UseTime& time : step.uses) places[time.use] = kNoRow;
     step.uses.shrink_to_fit();
-    digest.steps.push_back(std::move(step));
+    if (step.launches > 0) digest.steps.push_back(std::move(step));
   }
+  CompleteFirstPeriod(digest.steps);
   return digest;
 }
 

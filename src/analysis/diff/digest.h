@@ -26,22 +26,23 @@ struct Digest {
   struct UseTime {
     Row use = 0;
     std::uint32_t launches = 0;
-    Nanos total = 0;
+    Nanos total = 0;  // Own time.
   };
   struct Step {
     engines::Load load;
-    Nanos span = 0, busy = 0;
+    Nanos period = 0, span = 0, busy = 0;
     std::optional<Nanos> between;  // The idle time before it. The first step has none.
     bool incomplete = false;       // The file lacks some of its kernels.
     std::size_t launches = 0;
-    std::vector<UseTime> uses;
+    std::vector<UseTime> uses;  // In order of first launch.
   };
 
   std::vector<Kernel> kernels;
   std::vector<Use> uses;
-  std::vector<Step> steps;     // Those that have GPU events.
+  std::vector<Step> steps;     // Those that have GPU events, or operators in their place.
   bool whole_as_step = false;  // No steps were found, and the whole recording stands for one.
   bool has_stacks = false;
+  bool on_host = false;  // The model ran on the CPU.
 };
 
 Digest MakeDigest(const timeline::Timeline& timeline);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/core/statistics.h"
@@ -23,6 +25,9 @@ double Spread(std::vector<double> distances) { return Quantile(std::move(distanc
 
 // Student's t for 99%, two-sided, to within 4% from 4 degrees of freedom on. Below, it is smaller than the true one.
 double CriticalValue(double freedom) { return 2.576 + 4.9 / freedom + 9.5 / (freedom * freedom); }
+
+// The same for 95%. Runs are few, and at 99% three a side would miss a change of four deviations.
+double CriticalValueOfRuns(double freedom) { return 1.96 + 2.4 / freedom + 4.4 / (freedom * freedom); }
 
 // One side of all samples. Sums are weighted.
 struct SideSums {
@@ -51,6 +56,43 @@ struct SideSums {
   }
 };
 
+// Each run's figure. Where a run lacks a load, the side's other runs stand in.
+std::vector<double> RunFigures(const std::vector<Sample>& samples, int side, double total_weight, Quantity quantity) {
+  std::set<int> runs;
+  for (const Sample& sample : samples) runs.insert(sample.runs[side].begin(), sample.runs[side].end());
+  std::vector<double> figures;
+  for (const int run : runs) {
+    SideSums sums;
+    for (const Sample& sample : samples) {
+      std::vector<Nanos> own;
+      for (std::size_t i = 0; i < sample.values[side].size(); ++i) {
+        if (sample.runs[side][i] == run) own.push_back(sample.values[side][i]);
+      }
+      sums.Add(own.empty() ? sample.values[side] : own, sample.weight / total_weight, 1, quantity);
+    }
+    figures.push_back(sums.centre);
+  }
+  return figures;
+}
+
+// With several runs, a side's figure is the mean of theirs.
+void AllowForRuns(const std::vector<Sample>& samples, double total_weight, Quantity quantity, Change& change) {
+  const auto repeated = [](const Sample& sample) { return sample.runs.before.back() + sample.runs.after.back() > 0; };
+  if (std::ranges::none_of(samples, repeated)) return;
+  double squares = 0, freedom = 0, exposure = 0;
+  for (const int side : {0, 1}) {
+    const std::vector<double> figures = RunFigures(samples, side, total_weight, quantity);
+    const auto count = static_cast<double>(figures.size());
+    const double mean = std::accumulate(figures.begin(), figures.end(), 0.0) / count;
+    for (const double figure : figures) squares += std::pow(figure - mean, 2);
+    freedom += count - 1;
+    exposure += 1 / count;
+    change[side] = std::llround(mean);
+  }
+  if (freedom > 0)
+    change.run_noise = std::llround(CriticalValueOfRuns(freedom) * std::sqrt(squares / freedom * exposure));
+}
+
 }  // namespace
 
 Change Estimate(const std::vector<Sample>& samples, Quantity quantity) {
@@ -67,6 +109,7 @@ Change Estimate(const std::vector<Sample>& samples, Quantity quantity) {
     change[side] = std::llround(sums[side].centre);
     pooled.insert(pooled.end(), sums[side].distances.begin(), sums[side].distances.end());
   }
+  AllowForRuns(samples, total_weight, quantity, change);
   if (pooled.empty()) return change;
 
   const double common = Spread(pooled);
@@ -77,7 +120,8 @@ Change Estimate(const std::vector<Sample>& samples, Quantity quantity) {
     variance += spread * spread * of.exposure + of.absence;
   }
   const double measured = CriticalValue(static_cast<double>(pooled.size())) * std::sqrt(variance);
-  change.noise = std::llround(std::max(kLeastNoise * static_cast<double>(change.before), measured));
+  change.noise =
+      std::max({Scaled(change.before, kLeastNoise), Nanos{std::llround(measured)}, change.run_noise.value_or(0)});
   if (std::min(sums.before.steps, sums.after.steps) < kFewestSteps) return change;
   change.verdict = std::abs(change.delta()) <= *change.noise ? Verdict::kWithinNoise
                    : change.delta() > 0                      ? Verdict::kSlower

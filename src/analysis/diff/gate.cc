@@ -10,6 +10,7 @@ namespace {
 struct Check {
   Change change;
   std::string subject;
+  bool of_unknown_prompts = false;
 
   bool beyond_noise() const { return change.delta() > change.noise.value_or(0); }
 };
@@ -20,34 +21,28 @@ std::vector<Check> ListChecks(const std::vector<Comparison>& comparisons) {
     const std::string rank = comparisons.size() > 1 ? fmt::format(" on rank {}", comparison.ranks.after) : "";
     for (const StageChange& stage : comparison.stages) {
       if (!stage.compared()) continue;
-      checks.push_back({stage.step, DescribeSteps(stage.stage) + rank});
+      checks.push_back(
+          {stage.period, DescribeSteps(stage.stage) + rank, HasPrompts(stage.stage) && !stage.loads[0].tokens});
       if (stage.loads.size() < 2 || !stage.loads[1].compared()) continue;
       for (const LoadChange& load : stage.loads) {
-        if (load.step.verdict == Verdict::kTooFewSteps) continue;
-        checks.push_back({load.step, fmt::format("{} of {}{}", DescribeSteps(stage.stage), DescribeLoad(load), rank)});
+        if (load.period.verdict == Verdict::kTooFewSteps) continue;
+        checks.push_back(
+            {load.period, fmt::format("{} of {}{}", DescribeSteps(stage.stage), DescribeLoad(load), rank)});
       }
     }
   }
   return checks;
 }
 
-// Time between steps can be a wait for requests, so it never fails the gate.
-std::string RemarkOnGaps(const std::vector<Comparison>& comparisons, double bar) {
-  for (const Comparison& comparison : comparisons) {
-    for (const StageChange& stage : comparison.stages) {
-      if (!stage.between || stage.between->verdict != Verdict::kSlower) continue;
-      if (Share(stage.between->delta(), stage.step.before) <= bar) continue;
-      return fmt::format(" The gate does not cover the time between {}, which grew by {}.", DescribeSteps(stage.stage),
-                         FormatDuration(stage.between->delta()));
-    }
-  }
-  return "";
-}
-
 }  // namespace
 
 Gate JudgeGate(const std::vector<Comparison>& comparisons, double bar) {
-  const std::vector<Check> checks = ListChecks(comparisons);
+  std::vector<Check> checks = ListChecks(comparisons);
+  // A step or two of prompts whose lengths are not recorded may be other work. They count only where nothing else does.
+  const auto doubtful = [](const Check& check) {
+    return check.of_unknown_prompts && check.change.verdict == Verdict::kTooFewSteps;
+  };
+  const bool passed_over = !std::ranges::all_of(checks, doubtful) && std::erase_if(checks, doubtful) > 0;
   if (checks.empty()) {
     return {bar, GateState::kNotJudged, "Not judged: the two runs have no like steps. Put the same load on both."};
   }
@@ -66,13 +61,15 @@ Gate JudgeGate(const std::vector<Comparison>& comparisons, double bar) {
   }
   std::string message = fmt::format("Passed: no stage's steps are more than {} slower.", limit);
   if (worst.change.share() > bar) {
-    message = fmt::format("Passed: {}, above the bar of {} but within the noise of {}. Record more steps to tell.",
-                          slower, limit, FormatShare(Share(*worst.change.noise, worst.change.before)));
+    message = fmt::format("Passed: {}, above the bar of {} but within the noise of {}. Record more {} to tell.", slower,
+                          limit, FormatShare(Share(*worst.change.noise, worst.change.before)),
+                          worst.change.noise == worst.change.run_noise ? "runs" : "steps");
   }
   for (const StageChange& stage : comparisons.front().stages) {
     if (!stage.compared()) message += fmt::format(" The {} were not compared.", DescribeSteps(stage.stage));
   }
-  return {bar, GateState::kPassed, message + RemarkOnGaps(comparisons, bar)};
+  if (passed_over) message += " A step or two of prompts of unknown length did not count.";
+  return {bar, GateState::kPassed, message};
 }
 
 }  // namespace stepscope::diff

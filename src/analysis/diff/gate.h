@@ -6,7 +6,7 @@
 
 namespace stepscope::diff {
 
-// Fails if, on any rank, the step time of a stage or of a load with enough steps grew by more than both `bar` and
+// Fails if, on any rank, the period of a stage or of a load with enough steps grew by more than both `bar` and
 // the noise. Where the noise is not known, the bar alone decides.
 Gate JudgeGate(const std::vector<Comparison>& comparisons, double bar);
 

@@ -27,7 +27,7 @@ class KernelComparer {
       for (std::size_t load = 0; load < loads.size(); ++load) {
         const std::vector<Side::Step>& steps = loads[load]->steps[side];
         const double weight = blanks_[load].weight / total_weight / static_cast<double>(steps.size());
-        for (const auto& [step, first_use] : steps) {
+        for (const auto& [step, first_use, run] : steps) {
           for (const Digest::UseTime& time : step->uses) {
             times_[side][first_use + time.use] += weight * static_cast<double>(std::max<Nanos>(1, time.total));
             launches_[side][first_use + time.use] += weight * time.launches;
@@ -62,7 +62,10 @@ class KernelComparer {
   std::vector<KernelChange> Kernels() const {
     std::map<std::string_view, std::size_t> names;
     UseRows rows = RowsBy([&](const Side::Use& use) { return RowFor<std::string_view>(names, use.kernel->name); });
-    const std::map<std::size_t, std::size_t> successors = FindSuccessors(sides_, times_);
+    const LikeSteps& load = *loads_.front();
+    const Both<Side::Step> examples{load.steps.before[load.steps.before.size() / 2],
+                                    load.steps.after[load.steps.after.size() / 2]};
+    const std::map<std::size_t, std::size_t> successors = FindSuccessors(sides_, times_, examples);
     for (const auto& [use, successor] : successors) rows.before[use] = rows.after[successor];
 
     std::vector<KernelChange> kernels(names.size());
@@ -130,7 +133,7 @@ class KernelComparer {
     for (std::size_t load = 0; load < loads_.size(); ++load) {
       for (const int side : {0, 1}) {
         for (std::size_t at = 0; at < loads_[load]->steps[side].size(); ++at) {
-          const auto& [step, first_use] = loads_[load]->steps[side][at];
+          const auto& [step, first_use, run] = loads_[load]->steps[side][at];
           for (const Digest::UseTime& time : step->uses) {
             cells[rows[side][first_use + time.use]].push_back({load, at, side, time.total});
           }

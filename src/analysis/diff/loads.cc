@@ -98,17 +98,19 @@ void NoteAssumptions(const LikeSteps& like, std::set<std::string>& notes) {
 
 }  // namespace
 
-Side SideOf(const Run& run, int rank) {
+Side SideOf(const Runs& runs, int rank, bool on_host) {
   Side side;
   std::vector<Side::Step> incomplete;
-  for (const auto& [id, digest] : run.traces) {
-    if (id.rank != rank) continue;
-    for (const Digest::Step& step : digest.steps) {
-      (step.incomplete ? incomplete : side.steps).push_back({&step, side.uses.size()});
+  for (int run = 0; run < std::ssize(runs); ++run) {
+    for (const auto& [id, digest] : runs[run].traces) {
+      if (id.rank != rank || digest.on_host != on_host) continue;
+      for (const Digest::Step& step : digest.steps) {
+        (step.incomplete ? incomplete : side.steps).push_back({&step, side.uses.size(), run});
+      }
+      for (const Digest::Use& use : digest.uses) side.uses.push_back({&use, &digest.kernels[use.kernel]});
+      side.whole_as_step |= digest.whole_as_step && !digest.steps.empty();
+      side.has_stacks |= digest.has_stacks;
     }
-    for (const Digest::Use& use : digest.uses) side.uses.push_back({&use, &digest.kernels[use.kernel]});
-    side.whole_as_step |= digest.whole_as_step && !digest.steps.empty();
-    side.has_stacks |= digest.has_stacks;
   }
   // They are all there is of a stage in a short recording, and then better than nothing.
   std::set<Stage> whole;
@@ -124,8 +126,12 @@ Side SideOf(const Run& run, int rank) {
 }
 
 Sample LikeSteps::EmptySample() const {
-  return {.weight = static_cast<double>(std::min(steps.before.size(), steps.after.size())),
-          .scale = MedianOf(steps.before, [](const Digest::Step& step) { return step.span; })};
+  Sample sample{.weight = static_cast<double>(std::min(steps.before.size(), steps.after.size())),
+                .scale = MedianOf(steps.before, [](const Digest::Step& step) { return step.period; })};
+  for (const int side : {0, 1}) {
+    for (const Side::Step& step : steps[side]) sample.runs[side].push_back(step.run);
+  }
+  return sample;
 }
 
 std::vector<LikeSteps> SortIntoLoads(const Both<Side>& sides, std::vector<std::string>& caveats) {

@@ -8,7 +8,7 @@
 
 namespace stepscope::diff {
 
-// One rank of one run, over all its traces. It points into their digests.
+// One rank of one side, over all its runs and traces. It points into their digests.
 struct Side {
   struct Use {
     const Digest::Use* use = nullptr;
@@ -17,6 +17,7 @@ struct Side {
   struct Step {
     const Digest::Step* step = nullptr;
     std::size_t first_use = 0;  // Where its trace's uses begin in `uses`.
+    int run = 0;
   };
   std::vector<Use> uses;
   std::vector<Step> steps;
@@ -25,7 +26,8 @@ struct Side {
   bool has_stacks = false;
 };
 
-Side SideOf(const Run& run, int rank);
+// Only traces of a CPU, or only those of a GPU.
+Side SideOf(const Runs& runs, int rank, bool on_host);
 
 // Steps that may be compared with each other. One side may have none.
 struct LikeSteps {

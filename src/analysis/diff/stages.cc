@@ -17,6 +17,7 @@ constexpr std::size_t kMostLoadsNamed = 3;
 using StepValue = std::optional<Nanos> (*)(const Digest::Step&);
 
 std::optional<Nanos> SpanOf(const Digest::Step& step) { return step.span; }
+std::optional<Nanos> PeriodOf(const Digest::Step& step) { return step.period; }
 
 // Of the loads in which both sides have the value.
 std::vector<Sample> SamplesOf(const std::vector<const LikeSteps*>& loads, StepValue value_of) {
@@ -24,8 +25,12 @@ std::vector<Sample> SamplesOf(const std::vector<const LikeSteps*>& loads, StepVa
   for (const LikeSteps* load : loads) {
     Sample sample = load->EmptySample();
     for (const int side : {0, 1}) {
+      sample.runs[side].clear();
       for (const Side::Step& step : load->steps[side]) {
-        if (const std::optional<Nanos> value = value_of(*step.step)) sample.values[side].push_back(*value);
+        const std::optional<Nanos> value = value_of(*step.step);
+        if (!value) continue;
+        sample.values[side].push_back(*value);
+        sample.runs[side].push_back(step.run);
       }
     }
     if (!sample.values.before.empty() && !sample.values.after.empty()) samples.push_back(std::move(sample));
@@ -36,10 +41,13 @@ std::vector<Sample> SamplesOf(const std::vector<const LikeSteps*>& loads, StepVa
 LoadChange CompareLoad(const LikeSteps& like) {
   LoadChange load{like.load.batch, like.load.tokens, like.load.speculative};
   for (const int side : {0, 1}) {
-    for (const Side::Step& step : like.steps[side]) load.spans[side].push_back(step.step->span);
-    load.step[side] = Median(load.spans[side]);
+    for (const Side::Step& step : like.steps[side]) {
+      load.spans[side].push_back(step.step->span);
+      load.periods[side].push_back(step.step->period);
+    }
+    load.period[side] = Median(load.periods[side]);
   }
-  if (load.compared()) load.step = Estimate(SamplesOf({&like}, SpanOf), Quantity::kStep);
+  if (load.compared()) load.period = Estimate(SamplesOf({&like}, PeriodOf), Quantity::kStep);
   return load;
 }
 
@@ -66,7 +74,8 @@ void CompareTimes(const std::vector<const LikeSteps*>& loads, StageChange& stage
     for (const Sample& sample : spans) stage.steps[side] += std::ssize(sample.values[side]);
   }
   const auto estimate = [&](StepValue value) { return Estimate(SamplesOf(loads, value), Quantity::kStep); };
-  stage.step = Estimate(spans, Quantity::kStep);
+  stage.period = estimate(PeriodOf);
+  stage.span = Estimate(spans, Quantity::kStep);
   stage.busy = estimate([](const Digest::Step& step) { return std::optional(step.busy); });
   stage.idle = estimate([](const Digest::Step& step) { return std::optional(step.span - step.busy); });
   const std::vector<Sample> between = SamplesOf(loads, [](const Digest::Step& step) { return step.between; });
@@ -96,8 +105,8 @@ void NoteRecordings(const Both<Side>& sides, std::vector<std::string>& caveats) 
 
 }  // namespace
 
-Comparison CompareStages(const Run& before, const Run& after, Both<int> ranks, double min_share) {
-  const Both<Side> sides{SideOf(before, ranks.before), SideOf(after, ranks.after)};
+Comparison CompareStages(const Both<Runs>& runs, Both<int> ranks, bool on_host, double min_share) {
+  const Both<Side> sides{SideOf(runs.before, ranks.before, on_host), SideOf(runs.after, ranks.after, on_host)};
   Comparison comparison{.ranks = ranks, .has_steps = {!sides.before.steps.empty(), !sides.after.steps.empty()}};
   NoteRecordings(sides, comparison.caveats);
   const std::vector<LikeSteps> loads = SortIntoLoads(sides, comparison.caveats);

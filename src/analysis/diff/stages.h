@@ -15,6 +15,6 @@ struct Comparison {
   Both<bool> has_steps;
 };
 
-Comparison CompareStages(const Run& before, const Run& after, Both<int> ranks, double min_share);
+Comparison CompareStages(const Both<Runs>& runs, Both<int> ranks, bool on_host, double min_share);
 
 }  // namespace stepscope::diff

@@ -40,9 +40,60 @@ std::vector<const KernelUses*> LargestFirst(const UsesByKernel& kernels) {
   return list;
 }
 
+// A kernel that only one side runs.
+struct Stranger {
+  const Digest::Kernel* kernel = nullptr;
+  std::size_t use = 0;
+  std::uint32_t launches = 0;
+};
+
+// A kernel's place is behind the last one before it that both sides run. Inside a graph there is nothing else to go by.
+void PairByPlace(const Both<Side>& sides, const Both<std::vector<double>>& times, const Both<Side::Step>& examples,
+                 const Both<std::set<std::string_view>>& names, const std::set<std::size_t>& taken,
+                 std::map<std::size_t, std::size_t>& successors) {
+  std::map<std::string_view, Both<std::vector<Stranger>>> places;
+  for (const int side : {0, 1}) {
+    std::string_view behind;
+    for (const Digest::UseTime& time : examples[side].step->uses) {
+      const std::size_t use = examples[side].first_use + time.use;
+      const Digest::Kernel* kernel = sides[side].uses[use].kernel;
+      if (names[1 - side].contains(kernel->name)) {
+        behind = kernel->name;
+      } else if (!(side == 0 ? successors.contains(use) : taken.contains(use))) {
+        places[behind][side].push_back({kernel, use, time.launches});
+      }
+    }
+  }
+  std::map<std::string_view, std::size_t> by_name;
+  for (const auto& [behind, strangers] : places) {
+    std::set<std::size_t> used;
+    for (const Stranger& old : strangers.before) {
+      const Stranger* best = nullptr;
+      const auto fit = [&](const Stranger& fresh) {
+        return std::pair(fresh.kernel->category == old.kernel->category, !used.contains(fresh.use));
+      };
+      for (const Stranger& fresh : strangers.after) {
+        // Small kernels may be fused into one of any category. Matrix work stays what it is.
+        const bool alike = fresh.kernel->category == old.kernel->category || !IsMatrixWork(old.kernel->category) ||
+                           fresh.kernel->category == catalog::Category::kOther;
+        if (alike && fresh.launches == old.launches && (best == nullptr || fit(fresh) > fit(*best))) best = &fresh;
+      }
+      if (best == nullptr) continue;
+      used.insert(best->use);
+      by_name.emplace(old.kernel->name, best->use);
+    }
+  }
+  // The side's other traces have uses of their own.
+  for (std::size_t use = 0; use < times.before.size(); ++use) {
+    const auto found = by_name.find(sides.before.uses[use].kernel->name);
+    if (times.before[use] > 0 && found != by_name.end()) successors.emplace(use, found->second);
+  }
+}
+
 }  // namespace
 
-std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const Both<std::vector<double>>& times) {
+std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const Both<std::vector<double>>& times,
+                                                  const Both<Side::Step>& examples) {
   Both<std::set<std::string_view>> names;
   for (const int side : {0, 1}) {
     for (std::size_t use = 0; use < times[side].size(); ++use) {
@@ -81,6 +132,7 @@ std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const
       }
     }
   }
+  PairByPlace(sides, times, examples, names, taken, successors);
   return successors;
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/core/text.h"
+
 namespace stepscope::findings {
 namespace {
 
@@ -13,12 +15,13 @@ constexpr double kNotableUnsourced = 0.5;     // Of GPU time.
 constexpr double kNotableCollectives = 0.05;  // Of GPU time.
 constexpr double kNotableUnrecorded = 0.05;   // Of the recording.
 constexpr double kNotableWarmUp = 0.2;        // Of the first step.
+constexpr double kNotableUnjudged = 0.25;     // Of the period.
 
 std::string InBrackets(const std::string& text) { return text.empty() ? "" : fmt::format(" ({})", text); }
 
 std::string NoteOnSources(const RankAnalysis& rank) {
   const kernels::Sourcing& sourcing = rank.tables.sourcing;
-  const Nanos total = rank.tables.total;
+  const Nanos total = rank.tables.own;
   if (Share(sourcing.unsourced_in_graphs, total) > kNotableInGraphs) {
     return fmt::format(
         "{} ({} of GPU time) is in replayed graphs and has no source. For sources, pass --mapping-input "
@@ -64,15 +67,47 @@ std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
       FormatDuration(unrecorded));
 }
 
+std::string NoteOnStages(const steps::Steps& steps) {
+  return steps.stages_inferred ? "Stages are inferred from the steps' graphs, attention kernels and lengths." : "";
+}
+
 std::string NoteOnWarmUp(const RankAnalysis& rank) {
-  for (const steps::StageIdle& stage : rank.idle.stages) {
-    if (!stage.may_be_warm_up || Share(stage.per_step.host, rank.steps.steps.front().span) <= kNotableWarmUp) continue;
+  for (const steps::StageSummary& stage : rank.steps.stages) {
+    const Nanos late = stage.budget.idle.late();
+    if (!FindStage(rank.lateness, stage.stage)->may_be_warm_up || Share(late, stage.period) <= kNotableWarmUp) continue;
+    if (!rank.steps.has_steps()) {
+      return fmt::format(
+          "The GPU idles for {}, most of it in a few long pauses of the host. They may be warm-up or waits for "
+          "requests, so they are no finding.",
+          FormatDuration(late));
+    }
     return fmt::format(
         "In the first step, the only {} one, the host stalls for {}. That may be warm-up or the "
         "profiler starting, so it is no finding: capture more such steps to tell.",
-        EnumName(stage.stage), FormatDuration(stage.per_step.host));
+        EnumName(stage.stage), FormatDuration(late));
   }
   return "";
+}
+
+std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& stage) {
+  const steps::Budget unjudged = NotJudged(rank, stage);
+  Nanos matrix = 0;
+  for (const auto& [category, name] : kNamesOf<catalog::Category>)
+    matrix += IsMatrixWork(category) ? unjudged[category] : 0;
+  const Nanos collectives = unjudged[catalog::Category::kCommunication];
+  const std::pair<Nanos, const char*> reasons[] = {
+      {matrix, "matrix work whose shapes or peak rates are not known"},
+      {collectives, "collectives that no other rank's trace shows"},
+      {unjudged.total() - matrix - collectives - unjudged.idle.total(),
+       rank.steps.on_host ? "other operators" : "kernels of no known kind"},
+      {unjudged.idle.total(), rank.steps.on_host ? "Python between operators" : "gaps of no known cause"}};
+  std::vector<std::string> parts;
+  for (const auto& [time, reason] : reasons) {
+    if (Share(time, stage.period) >= kNotableInGraphs)
+      parts.push_back(fmt::format("{} is {}", FormatShare(Share(time, stage.period)), reason));
+  }
+  return fmt::format("{} of {} was not judged{}{}.", FormatShare(Share(unjudged.total(), stage.period)),
+                     DescribeStep(rank, stage.stage), parts.empty() ? "" : ": ", Join(parts, "; "));
 }
 
 std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) {
@@ -80,26 +115,54 @@ std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) 
   for (const kernels::StageTables& stage : rank.tables.stages) {
     time += stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)];
   }
-  if (run.ranks || Share(time, rank.tables.total) <= kNotableCollectives) return "";
+  if (run.ranks || Share(time, rank.tables.own) <= kNotableCollectives) return "";
   return fmt::format(
       "Collectives take {} of GPU time. How much of that is waiting for other ranks is not known: pass "
       "the folder with every rank's trace.",
-      FormatShare(Share(time, rank.tables.total)));
+      FormatShare(Share(time, rank.tables.own)));
 }
 
 }  // namespace
 
-std::string HowToGetStacks(const RankAnalysis& rank) {
-  if (rank.engine != nullptr && rank.advice().stacks.empty())
-    return rank.engine->name + "'s profiler does not record them.";
-  return fmt::format("Capture with with_stack on{}.", InBrackets(rank.advice().stacks));
+steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& stage) {
+  using catalog::Category;
+  if (rank.steps.on_host) return {.categories = stage.budget.categories, .idle = stage.budget.idle};
+  Nanos matrix = 0, measured = 0;
+  for (const auto& [category, name] : kNamesOf<Category>) {
+    if (IsMatrixWork(category))
+      matrix += FindStage(rank.tables.stages, stage.stage)->categories[static_cast<std::size_t>(category)];
+  }
+  for (const roofline::Entry& entry : rank.roofline.entries) {
+    if (entry.stage == stage.stage && entry.share_of_roof) measured += entry.total;
+  }
+  steps::Budget unjudged;
+  for (const auto& [category, name] : kNamesOf<Category>) {
+    const bool opaque = category == Category::kOther || category == Category::kCommunication;
+    unjudged[category] =
+        Scaled(stage.budget[category], IsMatrixWork(category) ? std::max(0.0, 1 - Share(measured, matrix))
+                                       : opaque               ? 1
+                                                              : 0);
+  }
+  const bool causes_known = rank.idle.has_launches && !FindStage(rank.lateness, stage.stage)->may_be_warm_up;
+  unjudged.idle = causes_known ? timeline::Idle{.unrecorded = stage.budget.idle.unrecorded} : stage.budget.idle;
+  return unjudged;
 }
 
-void AddNotes(RunAnalysis& run, std::size_t trace) {
-  const RankAnalysis& rank = run.traces[trace].second;
-  for (const std::string& note : {NoteOnSteps(rank.steps), NoteOnSources(rank), NoteOnUnrecordedWork(rank),
-                                  NoteOnWarmUp(rank), NoteOnCollectives(run, rank)}) {
-    if (!note.empty() && std::count(run.notes.begin(), run.notes.end(), note) == 0) run.notes.push_back(note);
+void AddNotes(RunAnalysis& run) {
+  for (const std::size_t trace : run.shown) {
+    const RankAnalysis& rank = run.traces[trace].second;
+    for (const steps::StageSummary& stage : rank.steps.stages) {
+      const bool notable =
+          Share(NotJudged(rank, stage).total(), stage.period) >= kNotableUnjudged && stage.workload_share >= 0.5;
+      if (stage.period > 0 && (run.findings.empty() || notable))
+        AddNote(run, {"not_judged", NoteOnUnjudged(rank, stage)});
+    }
+    AddNote(run, {"steps", NoteOnSteps(rank.steps)});
+    AddNote(run, {"stages", NoteOnStages(rank.steps)});
+    AddNote(run, {"sources", NoteOnSources(rank)});
+    AddNote(run, {"unrecorded", NoteOnUnrecordedWork(rank)});
+    AddNote(run, {"warm_up", NoteOnWarmUp(rank)});
+    AddNote(run, {"one_rank", NoteOnCollectives(run, rank)});
   }
 }
 

@@ -4,10 +4,10 @@
 
 namespace stepscope::findings {
 
-// Says what the trace leaves unknown, and which capture would supply it.
-void AddNotes(RunAnalysis& run, std::size_t trace);
+// Says what the shown traces leave unknown, and which capture would supply it.
+void AddNotes(RunAnalysis& run);
 
-// "Capture with Python stacks on: …", for a section that needs them.
-std::string HowToGetStacks(const RankAnalysis& rank);
+// The part of the stage's period on which no rule could pass judgement.
+steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& stage);
 
 }  // namespace stepscope::findings

@@ -2,11 +2,13 @@
 
 #include <string>
 
+#include "analysis/findings/setup.h"
 #include "analysis/kernels/tables.h"
 #include "analysis/layers/layers.h"
 #include "analysis/ranks/digest.h"
 #include "analysis/roofline/roofline.h"
 #include "analysis/steps/idle.h"
+#include "analysis/steps/lateness.h"
 #include "analysis/steps/ranges.h"
 #include "analysis/steps/steps.h"
 
@@ -16,9 +18,12 @@ namespace stepscope::findings {
 struct RankAnalysis {
   const engines::Engine* engine = nullptr;
   std::string engine_evidence;
+  std::string vendor, compute;  // "nvidia", "9.0"; empty where not known.
+  Setup setup;
   kernels::Result tables;
   steps::Steps steps;
   steps::IdleTime idle;
+  std::vector<steps::Lateness> lateness;
   steps::Ranges ranges;
   layers::Result layers;
   roofline::Result roofline;
@@ -29,5 +34,18 @@ struct RankAnalysis {
 };
 
 RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
+
+// An analysis's first entry for the stage, or null.
+template <typename Entry>
+const Entry* FindStage(const std::vector<Entry>& entries, timeline::Stage stage) {
+  const auto found = std::ranges::find(entries, stage, &Entry::stage);
+  return found == entries.end() ? nullptr : &*found;
+}
+
+// "a decode step", or "the recording" where steps are not known.
+std::string DescribeStep(const RankAnalysis& rank, timeline::Stage stage);
+
+// "Capture with with_stack on: …", for what needs stacks.
+std::string HowToGetStacks(const RankAnalysis& rank);
 
 }  // namespace stepscope::findings

@@ -4,62 +4,140 @@
 
 #include <algorithm>
 
-#include "analysis/findings/findings.h"
 #include "analysis/findings/notes.h"
+#include "analysis/findings/rules.h"
 #include "base/core/error.h"
 
 namespace stepscope::findings {
 namespace {
 
-constexpr std::size_t kMostFindings = 6;
+void ChooseShown(RunAnalysis& run, std::optional<int> rank) {
+  const int lowest = run.traces.front().first.rank;
+  for (std::size_t i = 0; i < run.traces.size(); ++i) {
+    if (run.traces[i].first.rank == rank.value_or(lowest)) run.shown.push_back(i);
+  }
+  if (run.shown.empty()) {
+    throw InputError(fmt::format("there is no trace of rank {}. The lowest is {} and the highest {}.", *rank, lowest,
+                                 run.traces.back().first.rank));
+  }
+}
 
-// What one change would mend in several stages is said once, for the stage in which it costs the recording most.
+// By the typical steps alone: the first collective of a recording waits for every rank's profiler to start.
+void SplitCommunication(RunAnalysis& run) {
+  for (std::size_t trace = 0; trace < run.traces.size() && run.ranks; ++trace) {
+    for (steps::StageSummary& stage : run.traces[trace].second.steps.stages) {
+      Nanos transfer = 0, wait = 0, all = 0;
+      for (const model::Row row : stage.typical) {
+        const ranks::TraceSteps::Step& step = run.ranks->traces[trace].steps[row];
+        transfer += step.times.transfer;
+        wait += step.times.wait;
+        all += step.times.collective();
+      }
+      Nanos& communication = stage.budget[catalog::Category::kCommunication];
+      const Nanos matched = Scaled(communication, Share(transfer + wait, all));
+      stage.budget.wait = Scaled(matched, Share(wait, transfer + wait));
+      stage.budget.transfer = matched - stage.budget.wait;
+      communication -= matched;
+    }
+  }
+}
+
+// Returns the load that it took the figures from, or null.
+const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::vector<runs::Unprofiled>& loads) {
+  if (loads.empty()) return nullptr;
+  std::optional<std::int64_t> batch;
+  for (const std::size_t trace : run.shown) {
+    if (const auto* decode = FindStage(run.traces[trace].second.steps.stages, timeline::Stage::kDecode))
+      batch = decode->batch;
+  }
+  const runs::Unprofiled& load = NearestLoad(loads, batch);
+  for (std::size_t trace = 0; trace < run.traces.size(); ++trace) {
+    RankAnalysis& rank = run.traces[trace].second;
+    for (steps::StageSummary& stage : rank.steps.stages) {
+      const UnprofiledStep step = rank.steps.has_steps() ? UnprofiledStepOf(load, stage) : UnprofiledStep{};
+      stage.unprofiled = step.time;
+      if (step.mismatch.empty() || std::ranges::count(run.shown, trace) == 0) continue;
+      AddNote(run, {"unprofiled_mismatch", fmt::format("The unprofiled result is not of the same load as the {} steps: "
+                                                       "{}. What the profiler adds to them is not known.",
+                                                       EnumName(stage.stage), step.mismatch)});
+    }
+  }
+  return &load;
+}
+
+void ApplyRulesAndWeigh(RunAnalysis& run, const runs::Unprofiled* load) {
+  std::vector<TimedStage> stages;
+  std::vector<std::pair<std::size_t, steps::StageSummary*>> owners;
+  for (const std::size_t trace : run.shown) {
+    const std::vector<Nanos> periods = ApplyRules(run, trace);
+    for (std::size_t i = 0; steps::StageSummary & stage : run.traces[trace].second.steps.stages) {
+      stages.push_back({&stage, periods[i++]});
+      owners.emplace_back(trace, &stage);
+    }
+  }
+  const std::vector<double> shares = SharesOfWorkload(stages, run.workload, load);
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    const auto [trace, stage] = owners[i];
+    stage->workload_share = shares[i];
+    for (Finding& finding : run.findings) {
+      if (finding.trace == trace && finding.stage == stage->stage)
+        finding.gain = shares[i] * Share(finding.saving, stages[i].period);
+    }
+  }
+}
+
+void SortByGain(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, std::greater(),
+                           [](const Finding& finding) { return std::pair(finding.gain, finding.saving); });
+}
+
+// What one change would mend in several stages is said once, for the stage in which it gains most.
 void FoldRepeats(RunAnalysis& run) {
-  const auto cost = [&](const Finding& finding) {
-    const auto& steps = run.traces[finding.trace].second.steps.steps;
-    return finding.saving *
-           std::count_if(steps.begin(), steps.end(), [&](auto& step) { return step.load.stage == finding.stage; });
-  };
-  std::stable_sort(run.findings.begin(), run.findings.end(), [&](auto& a, auto& b) { return cost(a) > cost(b); });
+  SortByGain(run.findings);
   std::vector<Finding> kept;
   for (Finding& finding : run.findings) {
-    const auto twin = std::find_if(kept.begin(), kept.end(), [&](const Finding& other) {
-      return !finding.subject.empty() && other.subject == finding.subject && other.kind == finding.kind &&
-             other.stage != finding.stage;
+    const auto twin = std::ranges::find_if(kept, [&](const Finding& other) {
+      return other.kind == finding.kind && other.subject == finding.subject && other.stage != finding.stage &&
+             other.action == finding.action;
     });
     if (twin == kept.end()) {
       kept.push_back(std::move(finding));
     } else {
-      twin->evidence +=
-          fmt::format(" In {} steps too: up to {}.", EnumName(*finding.stage), FormatDuration(finding.saving));
+      twin->gain += finding.gain;
+      twin->evidence += fmt::format(" In {} too: {}.", DescribeStep(run.traces[finding.trace].second, finding.stage),
+                                    FormatDuration(finding.saving));
     }
   }
-  run.findings = std::move(kept);
+  SortByGain(run.findings = std::move(kept));
 }
 
 }  // namespace
 
-RunAnalysis Conclude(runs::Run<RankAnalysis> run, std::optional<int> rank) {
+void AddNote(RunAnalysis& run, Note note) {
+  if (!note.text.empty() && std::ranges::count(run.notes, note.text, &Note::text) == 0)
+    run.notes.push_back(std::move(note));
+}
+
+RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options) {
   RunAnalysis result{std::move(run)};
-  const int lowest = result.traces.front().first.rank;
-  for (std::size_t i = 0; i < result.traces.size(); ++i) {
-    if (result.traces[i].first.rank == rank.value_or(lowest)) result.shown.push_back(i);
-  }
-  if (result.shown.empty()) {
-    throw InputError(fmt::format("there is no trace of rank {}. The lowest is {} and the highest {}.", *rank, lowest,
-                                 result.traces.back().first.rank));
-  }
+  ChooseShown(result, options.rank);
   ranks::Traces digests;
   for (const auto& [identity, analysis] : result.traces) digests.emplace_back(identity, &analysis.digest);
   result.ranks = ranks::Compare(digests, result.missing_ranks);
-  for (const std::size_t trace : result.shown) {
-    AddFindings(result, trace);
-    AddNotes(result, trace);
+  SplitCommunication(result);
+  SettleSetups(result);
+
+  const bool given = !options.benchmark.empty();
+  const runs::Unprofiled* load = AddUnprofiledTimes(result, given ? options.benchmark : result.unprofiled);
+  if (load != nullptr) {
+    const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
+    result.workload = {given ? WorkloadSource::kBenchmark : WorkloadSource::kProfile, count(load->input_tokens),
+                       count(load->output_tokens)};
   }
+  result.workload = options.workload.value_or(result.workload);
+  ApplyRulesAndWeigh(result, load);
   FoldRepeats(result);
-  std::stable_sort(result.findings.begin(), result.findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.saving > b.saving; });
-  result.findings.resize(std::min(result.findings.size(), kMostFindings));
+  AddNotes(result);
   return result;
 }
 

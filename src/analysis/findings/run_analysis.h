@@ -6,6 +6,7 @@
 
 #include "analysis/findings/finding.h"
 #include "analysis/findings/rank_analysis.h"
+#include "analysis/findings/workload.h"
 #include "analysis/ranks/ranks.h"
 #include "trace/runs/run.h"
 
@@ -15,12 +16,21 @@ struct RunAnalysis : runs::Run<RankAnalysis> {
   // The traces of the rank that findings and text reports are of.
   std::vector<std::size_t> shown;
   std::optional<ranks::Result> ranks;  // Nothing for one rank.
-  std::vector<Finding> findings;       // Largest saving first.
-  // What is not known, and which capture would tell.
-  std::vector<std::string> notes;
+  Workload workload;
+  std::vector<Finding> findings;  // Largest gain first.
+  std::vector<Note> notes;
 };
 
-// `rank` is the one to show; by default the lowest. Throws InputError if there is no such rank.
-RunAnalysis Conclude(runs::Run<RankAnalysis> run, std::optional<int> rank);
+struct Options {
+  std::optional<int> rank;  // The one to show; by default the lowest.
+  std::optional<Workload> workload;
+  std::vector<runs::Unprofiled> benchmark;  // In place of what the run's folder has.
+};
+
+// Throws InputError if there is no such rank.
+RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options);
+
+// Unless the run has it.
+void AddNote(RunAnalysis& run, Note note);
 
 }  // namespace stepscope::findings

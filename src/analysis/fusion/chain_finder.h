@@ -13,7 +13,7 @@ namespace stepscope::fusion {
 
 struct Launch {
   std::uint32_t use = 0;  // Which kernel, from which source.
-  Nanos duration = 0;
+  Nanos duration = 0;     // Its own time.
 };
 
 // Launches [begin, end) of a run.

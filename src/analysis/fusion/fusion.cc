@@ -24,41 +24,24 @@ class RowBuilder {
     all_uses_.insert(uses.begin(), uses.end());
     row_.occurrences += tally.count;
     row_.total += tally.total;
-    row_.saving += tally.saving;
+    for (std::size_t i = 0; i < tally.savings.size(); ++i) {
+      row_.saving += tally.savings[i];
+      row_.saving_by_use[uses[i]] += tally.savings[i];
+    }
     longest_kernels_ += tally.longest_kernels;
   }
 
-  Row Finish(const catalog::FusionFamily* family, bool fused, const Input& input) {
+  Row Finish(const catalog::FusionFamily* family, bool fused) {
     row_.all_uses.assign(all_uses_.begin(), all_uses_.end());
     row_.fused = fused;
-    if (family == nullptr) {
-      row_.title = "Small kernels in a row (no known family)";
-      row_.advice = "No fused form is known; it would take a new kernel.";
-      return std::move(row_);
-    }
-    row_.family = family->id;
-    row_.title = family->title;
-    if (fused) {
-      row_.advice = "Already fused.";
-    } else {
-      Advise(family->providers, input);
-    }
+    row_.definition = family;
+    row_.family = family != nullptr ? family->id : "";
+    row_.title = family != nullptr ? family->title : "Small kernels in a row (no known family)";
+    row_.large_batch = longest_kernels_ / row_.occurrences > kSmallKernel;
     return std::move(row_);
   }
 
  private:
-  // A norm or a RoPE that is not a small kernel has thousands of tokens, whatever the step is called.
-  void Advise(std::vector<catalog::Provider> providers, const Input& input) {
-    const bool provides_some = catalog::EngineProvides(providers, input.engine, input.vendor);
-    if (longest_kernels_ / row_.occurrences > kSmallKernel) {
-      std::erase_if(providers, [](const catalog::Provider& provider) { return provider.small_batches_only; });
-    }
-    row_.engine_provides = catalog::EngineProvides(providers, input.engine, input.vendor);
-    row_.advice = provides_some && !row_.engine_provides
-                      ? "The engine fuses these only in small batches, and these batches are large."
-                      : catalog::ProviderAdvice(providers, input.engine, input.vendor);
-  }
-
   Row row_;
   std::set<std::uint32_t> all_uses_;
   std::int64_t commonest_ = 0;
@@ -67,31 +50,36 @@ class RowBuilder {
 
 // The fused kernel takes at least as long as the longest kernel that it replaces. Matrix work still has to be done,
 // and a collective's time may be waiting for other ranks, so neither is ever counted as saved.
-void AddOccurrence(std::span<const Launch> chain, bool merges_gemms, const ChainFinder& finder,
+void AddOccurrence(std::span<const Launch> chain, const catalog::FusionFamily* family, const ChainFinder& finder,
                    const std::vector<catalog::Kernel>& kernels, Tally& tally) {
-  Nanos total = 0;
-  Nanos staying = 0;
+  const bool merges_gemms = family != nullptr && family->merges_gemms;
+  const bool absorbs_all = family != nullptr && family->absorbs_all;
+  tally.savings.resize(chain.size());
+  bool any_stays = false;
   Nanos longest_host = 0;  // Of those that stay and can take the others in.
-  Nanos longest_other = 0;
-  Nanos longest_copy = 0;
-  for (const Launch& launch : chain) {
-    total += launch.duration;
-    const bool is_collective = kernels[launch.use].category == catalog::Category::kCommunication;
-    if (is_collective || (finder.matrix_work()[launch.use] && !merges_gemms)) {
-      staying += launch.duration;
+  std::pair<Nanos, std::size_t> longest_other, longest_copy;
+  for (std::size_t i = 0; i < chain.size(); ++i) {
+    const auto [use, duration] = chain[i];
+    tally.total += duration;
+    const bool is_collective = kernels[use].category == catalog::Category::kCommunication;
+    const bool is_at_an_end = i == 0 || i + 1 == chain.size();
+    if (is_collective || (absorbs_all ? is_at_an_end : finder.matrix_work()[use] && !merges_gemms)) {
+      any_stays = true;
       // A GEMM in the middle may only happen to run between the kernels to be joined.
-      const bool is_at_an_end = &launch == &chain.front() || &launch == &chain.back();
-      if (is_collective || is_at_an_end) longest_host = std::max(longest_host, launch.duration);
+      if (is_collective || is_at_an_end) longest_host = std::max(longest_host, duration);
     } else {
-      Nanos& longest = finder.copies()[launch.use] ? longest_copy : longest_other;
-      longest = std::max(longest, launch.duration);
+      tally.savings[i] += duration;
+      auto& longest = finder.copies()[use] ? longest_copy : longest_other;
+      longest = std::max(longest, {duration, i});
     }
   }
-  if (longest_other > longest_host) staying += longest_other;
+  if (longest_other.first > longest_host && !absorbs_all) {
+    tally.savings[longest_other.second] -= longest_other.first;
+  } else if (!any_stays) {
+    tally.savings[longest_copy.second] -= longest_copy.first;
+  }
   ++tally.count;
-  tally.total += total;
-  tally.longest_kernels += longest_other;
-  tally.saving += total - (staying > 0 ? staying : longest_copy);
+  tally.longest_kernels += longest_other.first;
 }
 
 std::vector<Row> SplitRows(const std::map<Variant, Tally>& tallies, const Input& input) {
@@ -106,7 +94,7 @@ std::vector<Row> SplitRows(const std::map<Variant, Tally>& tallies, const Input&
   }
   std::vector<Row> rows;
   for (auto& [key, builder] : builders) {
-    Row row = builder.Finish(key.first, false, input);
+    Row row = builder.Finish(key.first, false);
     if (key.first != nullptr || row.occurrences >= kLeastUnknownOccurrences) rows.push_back(std::move(row));
   }
   return rows;
@@ -126,7 +114,7 @@ void AddFusedRows(const catalog::Catalog& catalog, const std::vector<catalog::Ke
       listed[use] = true;
       found = true;
     }
-    if (found) rows.push_back(builder.Finish(&family, true, input));
+    if (found) rows.push_back(builder.Finish(&family, true));
   }
 }
 
@@ -164,8 +152,7 @@ void FusionFinder::Add(std::span<const Launch> run) {
     }
   }
   for (const auto& [chain, tally] : chains) {
-    const bool merges_gemms = chain.family != nullptr && chain.family->merges_gemms;
-    AddOccurrence(run.subspan(chain.begin, chain.end - chain.begin), merges_gemms, finder_, kernels_, *tally);
+    AddOccurrence(run.subspan(chain.begin, chain.end - chain.begin), chain.family, finder_, kernels_, *tally);
   }
 }
 

@@ -24,7 +24,6 @@ struct Use {
 struct Input {
   std::vector<Use> uses;
   std::string engine;
-  std::string vendor;  // "nvidia", "amd" or empty.
 };
 
 struct Row {
@@ -36,18 +35,17 @@ struct Row {
   std::int64_t occurrences = 0;
   Nanos total = 0;
   Nanos saving = 0;  // An upper bound; 0 where fused.
-  std::string advice;
-  // Whether the advice names a flag or code path of this engine on this vendor. Where it does not, the saving takes
-  // new code.
-  bool engine_provides = false;
+  std::map<std::uint32_t, Nanos> saving_by_use;
+  const catalog::FusionFamily* definition = nullptr;
+  bool large_batch = false;  // Its norms or RoPEs are no small kernels: a step has thousands of tokens.
 };
 
 // Sums over the occurrences of a chain.
 struct Tally {
   std::int64_t count = 0;
   Nanos total = 0;
-  Nanos saving = 0;
-  Nanos longest_kernels = 0;  // The sum of each occurrence's longest, without copies, collectives and matrix work.
+  std::vector<Nanos> savings;  // For each kernel of the chain.
+  Nanos longest_kernels = 0;   // The sum of each occurrence's longest, without copies, collectives and matrix work.
 };
 
 // One exact sequence of uses, as a chain of one family or of none.

@@ -52,11 +52,11 @@ HiddenTime::HiddenTime(const model::Trace& trace) {
   for (SharedTime& time : times) devices_.push_back({timeline::WindowSet(time.Take())});
 }
 
-Nanos HiddenTime::Of(const model::GpuEvent& event) {
+Nanos HiddenTime::Of(const model::GpuEvent& event, Nanos own) {
   auto& [shared, next] = devices_[device_of_[event.stream]];
   const std::vector<timeline::Window>& windows = shared.windows();
   while (next < windows.size() && windows[next].end <= event.start) ++next;
-  return next < windows.size() && windows[next].start < event.end() ? shared.Within(event.start, event.end()) : 0;
+  return next < windows.size() && windows[next].start < event.end() ? shared.Within(event.end() - own, event.end()) : 0;
 }
 
 std::vector<Row> RunningBeside(const model::Trace& trace, Row event) {

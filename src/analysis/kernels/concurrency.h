@@ -14,8 +14,8 @@ class HiddenTime {
  public:
   explicit HiddenTime(const model::Trace& trace);
 
-  // Events must be given in order of start.
-  Nanos Of(const model::GpuEvent& event);
+  // Of its own time. Events must be given in order of start.
+  Nanos Of(const model::GpuEvent& event, Nanos own);
 
  private:
   struct Device {

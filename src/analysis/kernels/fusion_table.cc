@@ -17,7 +17,7 @@ void AddRuns(const timeline::Timeline& timeline, const StageTally& stage, const 
       const timeline::Work& work = timeline.work[row];
       const model::GpuEvent& event = timeline.trace->gpu[row];
       if (runs[event.stream].empty()) streams.push_back(event.stream);
-      runs[event.stream].push_back({stage.kernels[work.kernel].by_source.at(work.source).number, event.duration});
+      runs[event.stream].push_back({stage.kernels[work.kernel].by_source.at(work.source).number, work.own});
     }
     for (const model::Row stream : streams) {
       finder.Add(runs[stream]);
@@ -31,14 +31,12 @@ void AddRuns(const timeline::Timeline& timeline, const StageTally& stage, const 
 
 std::vector<FusionRow> FusionTable(const timeline::Timeline& timeline, const catalog::Catalog& catalog,
                                    const StageTally& stage, const std::vector<model::Row>& steps) {
-  fusion::Input input{.uses = std::vector<fusion::Use>(stage.uses),
-                      .engine = std::string(timeline.engine_id()),
-                      .vendor = timeline.trace->metadata.vendor};
+  fusion::Input input{.uses = std::vector<fusion::Use>(stage.uses), .engine = std::string(timeline.engine_id())};
   std::vector<timeline::Work> uses(stage.uses);
   for (model::Row kernel = 0; kernel < stage.kernels.size(); ++kernel) {
     for (const auto& [source, use] : stage.kernels[kernel].by_source) {
       uses[use.number] = {.kernel = kernel, .source = source};
-      input.uses[use.number] = {timeline.FactsOf(kernel, source), use.launches, use.total};
+      input.uses[use.number] = {timeline.FactsOf(kernel, source), use.launches, use.own};
     }
   }
   fusion::FusionFinder finder(catalog, std::move(input));
@@ -52,8 +50,11 @@ std::vector<FusionRow> FusionTable(const timeline::Timeline& timeline, const cat
                                                  .occurrences = found.occurrences,
                                                  .total = found.total,
                                                  .saving = found.saving,
-                                                 .advice = found.advice,
-                                                 .engine_provides = found.engine_provides});
+                                                 .large_batch = found.large_batch});
+    if (found.definition != nullptr) row.providers = found.definition->providers;
+    for (const auto& [use, saving] : found.saving_by_use) {
+      row.saving_by_kernel[std::string(timeline.kernels[uses[use].kernel].name)] += saving;
+    }
     for (const std::uint32_t use : found.uses) {
       const timeline::Kernel& kernel = timeline.kernels[uses[use].kernel];
       row.kernels.emplace_back(kernel.name);

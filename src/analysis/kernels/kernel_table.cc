@@ -16,33 +16,56 @@ KernelRow MakeKernelRow(const timeline::Timeline& timeline, const timeline::Kern
     const timeline::Source& source = timeline.sources[id];
     row.launches += tally.launches;
     row.total += tally.total;
-    if (!source.inner_operator.empty()) operators[source.inner_operator] += tally.total;
+    row.own += tally.own;
+    if (!source.inner_operator.empty()) operators[source.inner_operator] += tally.own;
     if (!source.has_site()) continue;
     UseTally& site = sites[{source.location, source.module, source.inner_operator}];
     site.launches += tally.launches;
     site.total += tally.total;
+    site.own += tally.own;
   }
   const auto main =
       std::max_element(operators.begin(), operators.end(), [](auto a, auto b) { return a.second < b.second; });
   if (main != operators.end()) row.operator_name = main->first;
   for (const auto& [key, tally] : sites) {
-    row.sites.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), tally.launches, tally.total});
+    row.sites.push_back(
+        {std::string(key[0]), std::string(key[1]), std::string(key[2]), tally.launches, tally.total, tally.own});
   }
-  std::stable_sort(row.sites.begin(), row.sites.end(), [](const Site& a, const Site& b) { return a.total > b.total; });
+  std::stable_sort(row.sites.begin(), row.sites.end(), [](const Site& a, const Site& b) { return a.own > b.own; });
   return row;
+}
+
+// Hopper and the data-centre Blackwells have matrix instructions of their own. Others still use Ampere's.
+catalog::RoleChoice OlderGenerations(const model::Trace& trace) {
+  const model::Device* device = trace.device();
+  if (device == nullptr || trace.metadata.vendor == "amd" || device->compute_major < 8) return {};
+  if (device->compute_major == 9 || device->compute_major == 10) return {"before_ampere", "before_hopper"};
+  return {"before_ampere"};
+}
+
+// Only long launches matter for either.
+void AddTraits(const timeline::Timeline& timeline, const catalog::Catalog& catalog, model::Row number, KernelRow& row) {
+  if (row.long_own == 0) return;
+  catalog::Kernel kernel = catalog.Identify(timeline.FactsOf(number, 0));
+  kernel.category = row.category;
+  row.is_copy = catalog.Plays(kernel, {"copy", "host_transfer", "fp8_cast", "cat"});
+  row.for_older_gpu = catalog.Plays(kernel, OlderGenerations(*timeline.trace));
 }
 
 }  // namespace
 
-std::vector<KernelRow> KernelTable(const timeline::Timeline& timeline, const StageTally& stage) {
+std::vector<KernelRow> KernelTable(const timeline::Timeline& timeline, const catalog::Catalog& catalog,
+                                   const StageTally& stage) {
   std::vector<KernelRow> rows;
-  for (std::size_t kernel = 0; kernel < stage.kernels.size(); ++kernel) {
+  for (model::Row kernel = 0; kernel < stage.kernels.size(); ++kernel) {
     const auto& uses = stage.kernels[kernel].by_source;
-    if (!uses.empty()) rows.push_back(MakeKernelRow(timeline, timeline.kernels[kernel], uses));
+    if (uses.empty()) continue;
+    KernelRow& row = rows.emplace_back(MakeKernelRow(timeline, timeline.kernels[kernel], uses));
+    row.long_own = stage.kernels[kernel].long_own;
+    AddTraits(timeline, catalog, kernel, row);
   }
-  std::sort(rows.begin(), rows.end(), [](const KernelRow& a, const KernelRow& b) {
-    return std::tie(b.total, a.name) < std::tie(a.total, b.name);
-  });
+  std::sort(rows.begin(), rows.end(),
+            [](const KernelRow& a, const KernelRow& b) { return std::tie(b.own, a.name) < std::tie(a.own, b.name); });
   return rows;
 }
 

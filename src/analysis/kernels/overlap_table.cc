@@ -30,7 +30,7 @@ class OverlapJudge {
   OverlapRow Judge(const KernelTally& tally) const {
     const std::vector<Row>& launches = tally.launches;
     const timeline::Kernel& kernel = timeline_.KernelOf(launches.front());
-    const Nanos total = tally.total;
+    const Nanos total = tally.own;
     OverlapRow row{.kernel = std::string(kernel.name),
                    .label = kernel.label,
                    .category = kernel.category,
@@ -54,7 +54,7 @@ class OverlapJudge {
     if (family != nullptr && (!fills_device || partly_hidden)) {
       row.family = family->id;
       row.title = family->title;
-      row.advice = catalog::ProviderAdvice(family->providers, timeline_.engine_id(), timeline_.trace->metadata.vendor);
+      row.providers = family->providers;
     }
 
     // Gaps between kernels say nothing here: a slow host spaces out kernels that need each other just as much.
@@ -105,7 +105,8 @@ class OverlapJudge {
 
 // Kernels that start before their predecessor ends have a family of their own, which changes no verdict.
 void NoteEarlyStart(const timeline::Timeline& timeline, const catalog::Catalog& catalog, Row event, OverlapRow& row) {
-  if (!row.family.empty() || Share(row.same_stream, row.exclusive + row.hidden) <= kStartsEarly) return;
+  if (!row.family.empty() || Share(row.same_stream, row.same_stream + row.exclusive + row.hidden) <= kStartsEarly)
+    return;
   const model::Device* device = timeline.trace->device();
   if (timeline.trace->metadata.vendor == "amd" || device == nullptr || device->compute_major < kDependentLaunchCompute)
     return;

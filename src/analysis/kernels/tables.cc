@@ -28,7 +28,18 @@ std::string Architecture(const Timeline& timeline, const std::vector<Nanos>& by_
   for (const auto& [name, time] : by_class) {
     if (Share(time, total) > kLeastModelShare) return std::string(name);
   }
-  return "";
+  // The kernels of a graph have no module, but the frames around its replay may name the model.
+  static const Pattern kModel(
+      R"(^nn\.Module: (?P<class>(?P<stem>\w+?)(Model|ForCausalLM|ForConditionalGeneration))_\d+$)");
+  std::map<std::string, std::string> by_stem;
+  const model::Trace& trace = *timeline.trace;
+  for (std::size_t id = 0; id < trace.names->size(); ++id) {
+    const std::string_view name = trace[static_cast<model::NameId>(id)];
+    if (!name.starts_with("nn.Module")) continue;
+    if (const auto groups = kModel.Match(name))
+      by_stem[groups->at("stem")] = std::max(by_stem[groups->at("stem")], groups->at("class"));
+  }
+  return by_stem.size() == 1 ? by_stem.begin()->second : "";
 }
 
 // Each step has the time up to the next.
@@ -47,11 +58,12 @@ std::vector<timeline::HostTime> OperatorTable(const Timeline& timeline, const st
 void Tabulate(const Timeline& timeline, const catalog::Catalog& catalog, const TraceTally& trace,
               const StageTally& stage, StageTables& tables) {
   tables.busy = stage.busy.total();
-  tables.kernels = KernelTable(timeline, stage);
+  tables.kernels = KernelTable(timeline, catalog, stage);
   tables.overlap = OverlapTable(timeline, catalog, trace, stage);
   for (const KernelRow& row : tables.kernels) {
     tables.total += row.total;
-    tables.categories[static_cast<std::size_t>(row.category)] += row.total;
+    tables.own += row.own;
+    tables.categories[static_cast<std::size_t>(row.category)] += row.own;
   }
 }
 
@@ -61,11 +73,12 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
   const model::Trace& trace = *timeline.trace;
   const TraceTally tally = TallyEvents(timeline);
   Result result{.events = std::ssize(trace.gpu),
-                .total = std::accumulate(tally.by_source.begin(), tally.by_source.end(), Nanos{0}),
+                .total = tally.total,
+                .own = std::accumulate(tally.by_source.begin(), tally.by_source.end(), Nanos{0}),
                 .busy = tally.busy.total(),
                 .streams = std::ssize(trace.streams),
                 .sourcing = tally.sourcing};
-  result.architecture = Architecture(timeline, tally.by_source, result.total);
+  result.architecture = Architecture(timeline, tally.by_source, result.own);
   result.operators_are_frames = std::all_of(trace.threads.begin(), trace.threads.end(),
                                             [](const model::Thread& thread) { return thread.operators.empty(); });
 

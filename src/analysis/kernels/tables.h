@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,16 +15,23 @@ namespace stepscope::kernels {
 struct Site {
   std::string location, module, operator_name;
   std::int64_t launches = 0;
-  Nanos total = 0;
+  Nanos total = 0, own = 0;
 };
+
+// A shorter launch is bound by latency more than by how much it moves or computes.
+inline constexpr Nanos kLongLaunch = 50 * kMicrosecond;
 
 struct KernelRow {
   std::string name, label;
   catalog::Category category = catalog::Category::kOther;
   std::int64_t launches = 0;
-  Nanos total = 0;
-  std::string operator_name;  // The one with most time.
-  std::vector<Site> sites;    // Largest first. They may add up to less than the total.
+  Nanos total = 0;             // The sum of its durations.
+  Nanos own = 0;               // Of its own times, by which it is ranked.
+  Nanos long_own = 0;          // Of those that reach kLongLaunch.
+  bool is_copy = false;        // A copy or a cast.
+  bool for_older_gpu = false;  // Its name says that it was built for an older generation than the device.
+  std::string operator_name;   // The one with most time.
+  std::vector<Site> sites;     // Largest first. They may add up to less than the total.
 };
 
 // The overlap table lists its rows in this order.
@@ -44,11 +52,13 @@ struct OverlapRow {
   catalog::Category category = catalog::Category::kOther;
   Verdict verdict = Verdict::kDependent;
   Risk risk = Risk::kHigh;
-  Nanos exclusive = 0;
-  Nanos hidden = 0;                   // While another stream of the device was busy too.
-  Nanos same_stream = 0;              // While the kernel before it on its own stream still ran. Not concurrency.
-  std::string beside;                 // The label of a kernel that hides it.
-  std::string family, title, advice;  // Empty where no known family applies.
+  Nanos exclusive = 0;        // This and `hidden` add up to its own time.
+  Nanos hidden = 0;           // While another stream of the device was busy too.
+  Nanos same_stream = 0;      // While the kernel before it on its own stream still ran. Not concurrency.
+  std::string beside;         // The label of a kernel that hides it.
+  std::string family, title;  // Empty where no known family applies.
+  std::vector<catalog::Provider> providers;
+  catalog::Advice advice;  // Filled in once the run's set-up is known.
 };
 
 struct FusionRow {
@@ -57,9 +67,12 @@ struct FusionRow {
   std::vector<std::string> kernels, labels;
   std::vector<std::string> all_kernels;  // Those of its rarer forms too.
   std::int64_t occurrences = 0;
-  Nanos total = 0, saving = 0;
-  std::string location, advice;
-  bool engine_provides = false;
+  Nanos total = 0, saving = 0;  // Own time.
+  std::map<std::string, Nanos> saving_by_kernel;
+  std::string location;
+  bool large_batch = false;
+  std::vector<catalog::Provider> providers;
+  catalog::Advice advice;  // Filled in once the run's set-up is known.
 };
 
 struct StageTables {
@@ -68,15 +81,16 @@ struct StageTables {
   std::int64_t speculative_steps = 0;
   bool outside_steps = false;  // Work that no recorded step launched.
   Nanos total = 0;             // The sum of its GPU events; without any, of the operators' self time.
+  Nanos own = 0;
   Nanos busy = 0;
-  timeline::CategoryTimes categories{};
-  std::vector<KernelRow> kernels;  // Each table has all rows, largest first.
+  timeline::CategoryTimes categories{};  // Own time.
+  std::vector<KernelRow> kernels;        // Each table has all rows, largest first.
   std::vector<OverlapRow> overlap;
   std::vector<FusionRow> fusion;
   std::vector<timeline::HostTime> operators;  // Only in a trace without GPU events.
 };
 
-// How much GPU time got a Python site or a module, and how.
+// How much own time got a Python site or a module, and how.
 struct Sourcing {
   std::array<Nanos, timeline::kAttributionCount> sourced{};  // By Attribution; kNone is what has none.
   Nanos unsourced_in_graphs = 0;
@@ -85,7 +99,7 @@ struct Sourcing {
 
 struct Result {
   std::int64_t events = 0;
-  Nanos total = 0, busy = 0;
+  Nanos total = 0, own = 0, busy = 0;
   std::int64_t streams = 0;
   std::string architecture;           // The outermost module class.
   bool operators_are_frames = false;  // The trace has neither kernels nor operators.

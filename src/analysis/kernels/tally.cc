@@ -9,9 +9,9 @@ void AddToSourcing(const timeline::Timeline& timeline, const timeline::Work& wor
                    Sourcing& sourcing) {
   const bool sourced = timeline.sources[work.source].has_site();
   const timeline::Attribution how = sourced ? work.attribution : timeline::Attribution::kNone;
-  sourcing.sourced[static_cast<std::size_t>(how)] += event.duration;
-  if (!sourced && work.in_graph) sourcing.unsourced_in_graphs += event.duration;
-  if (!sourced && event.call == model::kNoRow) sourcing.unsourced_without_launch += event.duration;
+  sourcing.sourced[static_cast<std::size_t>(how)] += work.own;
+  if (!sourced && work.in_graph) sourcing.unsourced_in_graphs += work.own;
+  if (!sourced && event.call == model::kNoRow) sourcing.unsourced_without_launch += work.own;
 }
 
 }  // namespace
@@ -30,7 +30,9 @@ TraceTally TallyEvents(const timeline::Timeline& timeline) {
     const model::GpuEvent& event = gpu[row];
     const timeline::Work& work = timeline.work[row];
     tally.busy.Add(event.start, event.end());
-    tally.by_source[work.source] += event.duration;
+    const Nanos own = work.own;
+    tally.total += event.duration;
+    tally.by_source[work.source] += own;
     AddToSourcing(timeline, work, event, tally.sourcing);
 
     StageTally& stage = work.step == model::kNoRow ? tally.outside_steps : *stage_of_step[work.step];
@@ -38,24 +40,22 @@ TraceTally TallyEvents(const timeline::Timeline& timeline) {
     if (stage.kernels.empty()) stage.kernels.resize(timeline.kernels.size());
     KernelTally& kernel = stage.kernels[work.kernel];
     kernel.launches.push_back(row);
-    kernel.total += event.duration;
+    kernel.own += own;
+    if (own >= kLongLaunch) kernel.long_own += own;
+    kernel.same_stream += event.duration - own;
 
     UseTally& use = kernel.by_source[work.source];
     if (use.launches++ == 0) use.number = stage.uses++;
     use.total += event.duration;
+    use.own += own;
 
-    const Nanos hidden = hidden_time.Of(event);
+    const Nanos hidden = hidden_time.Of(event, own);
     kernel.hidden += hidden;
     if (hidden > kernel.most_hidden_time) {
       kernel.most_hidden = row;
       kernel.most_hidden_time = hidden;
     }
-    std::vector<model::Row>& stream = tally.by_stream[event.stream];
-    if (!stream.empty()) {
-      kernel.same_stream +=
-          model::Overlap(event.start, event.end(), gpu[stream.back()].start, gpu[stream.back()].end());
-    }
-    stream.push_back(row);
+    tally.by_stream[event.stream].push_back(row);
   }
   return tally;
 }

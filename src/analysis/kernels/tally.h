@@ -14,14 +14,14 @@ namespace stepscope::kernels {
 struct UseTally {
   std::uint32_t number = 0;  // Counts a stage's uses in order of first launch.
   std::int64_t launches = 0;
-  Nanos total = 0;
+  Nanos total = 0, own = 0;
 };
 
 struct KernelTally {
   std::vector<model::Row> launches;  // Of trace.gpu, in order.
   std::map<model::Row, UseTally> by_source;
-  Nanos total = 0, hidden = 0, same_stream = 0;  // As in OverlapRow.
-  model::Row most_hidden = model::kNoRow;        // The launch, if any is hidden at all.
+  Nanos own = 0, long_own = 0, hidden = 0, same_stream = 0;  // As in KernelRow and OverlapRow.
+  model::Row most_hidden = model::kNoRow;                    // The launch, if any is hidden at all.
   Nanos most_hidden_time = 0;
 };
 
@@ -35,7 +35,8 @@ struct TraceTally {
   std::map<timeline::Stage, StageTally> stages;
   StageTally outside_steps;
   std::vector<std::vector<model::Row>> by_stream;  // Rows of trace.gpu, in order.
-  std::vector<Nanos> by_source;
+  std::vector<Nanos> by_source;                    // Own time.
+  Nanos total = 0;
   model::Coverage busy;
   Sourcing sourcing;
 };

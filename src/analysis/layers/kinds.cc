@@ -133,7 +133,7 @@ std::vector<Kernel> TypicalKernels(const Samples& samples, const Kind& kind) {
   for (std::size_t i = 0; i < model.size(); ++i) {
     std::vector<Nanos> times;
     for (const LayerEvents& run : runs) {
-      for (const int layer : *usual) times.push_back(samples.timeline.trace->gpu[run[layer][i]].duration);
+      for (const int layer : *usual) times.push_back(samples.timeline.OwnTime(run[layer][i]));
     }
     kernels.push_back(samples.Describe(model[i], Median(times)));
   }

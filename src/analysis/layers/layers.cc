@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/layers/samples.h"
+#include "trace/model/intervals.h"
 #include "trace/timeline/reference.h"
 
 namespace stepscope::layers {
@@ -87,29 +88,17 @@ class Sampler {
     rows_.clear();
     for (const Row position : layer.positions) rows_.push_back(order[position]);
     if (!std::is_sorted(rows_.begin(), rows_.end())) std::sort(rows_.begin(), rows_.end());
-    LayerTimes times;
-    Nanos busy_until = INT64_MIN, computed_until = INT64_MIN;
+    model::Coverage time, compute;
+    Nanos mixer = 0;
     for (const Row row : rows_) {
       const model::GpuEvent& event = timeline_.trace->gpu[row];
       const Traits& kernel = traits_[timeline_.work[row].kernel];
-      const auto extend = [&](Nanos& until) {
-        const Nanos from = std::max(until, event.start);
-        until = std::max(from, event.end());
-        return until - from;
-      };
-      times.time += extend(busy_until);
-      if (kernel.mixer) times.mixer += event.duration;
-      if (kernel.collective) {
-        collective_ = &event;
-        continue;
-      }
-      // With dependent launch, a kernel starts during the collective before it, and waits as long.
-      if (collective_ != nullptr && collective_->stream == event.stream && collective_->start <= event.start) {
-        computed_until = std::max(computed_until, std::min(collective_->end(), event.end()));
-      }
-      times.compute += extend(computed_until);
+      const Nanos own = timeline_.OwnTime(row);
+      time.Add(event.end() - own, event.end());
+      if (kernel.mixer) mixer += own;
+      if (!kernel.collective) compute.Add(event.end() - own, event.end());
     }
-    return times;
+    return {time.total(), compute.total(), mixer};
   }
 
   const Timeline& timeline_;
@@ -117,7 +106,6 @@ class Sampler {
   std::vector<Row> modules_;  // For each node of the call tree.
   std::unordered_map<std::vector<Token>, std::vector<Pass>, HashTokens> passes_;
   std::vector<Row> rows_;
-  const model::GpuEvent* collective_ = nullptr;  // The latest.
 };
 
 // Steps that the recording cuts have fewer layers, and take less of its time.

@@ -38,7 +38,7 @@ struct Kind {
 // Medians over the passes.
 struct Layer {
   int kind = 0;
-  Nanos time = 0;     // The union of its kernels.
+  Nanos time = 0;     // The union of its kernels' own times.
   Nanos compute = 0;  // The same without collectives, whose length includes waiting for other ranks.
 };
 
@@ -48,9 +48,11 @@ struct Outlier {
   double ratio = 0;
   Nanos excess = 0;  // In one pass.
   int slow_passes = 0;
-  Kernel kernel;            // The one that adds most.
-  Nanos kernel_usual = 0;   // Its time in the other layers of the kind; 0 where they do not run it.
-  double kernel_share = 0;  // Of the excess. A small one means that the whole layer is slow.
+  Kernel kernel;               // The one that adds most.
+  Nanos kernel_usual = 0;      // Its time in the other layers of the kind; 0 where they do not run it.
+  double kernel_share = 0;     // Of the excess. A small one means that the whole layer is slow.
+  std::vector<Kernel> slower;  // Its launches that are clearly slower, each with its excess as `time`. Largest first.
+  int launches = 0;            // All, without collectives.
 };
 
 struct StageLayers {

@@ -58,7 +58,7 @@ Slots SlotsOf(const Samples& samples, const std::vector<int>& layers) {
         const Row kernel = samples.timeline.work[event].kernel;
         if (samples.traits[kernel].collective) continue;
         SlotTimes& times = slots[{kernel, launches[kernel]++}];
-        times.durations.push_back(samples.timeline.trace->gpu[event].duration);
+        times.durations.push_back(samples.timeline.OwnTime(event));
         times.event = event;
       }
     }
@@ -82,12 +82,15 @@ void FindSlowestKernel(const Samples& samples, const Slots& of_kind, Outlier& ou
   Nanos largest = INT64_MIN;
   for (const auto& [slot, times] : SlotsOf(samples, {outlier.layer})) {
     const Nanos own = Median(times.durations), usual = MedianWithout(of_kind.at(slot).durations, times.durations);
+    ++outlier.launches;
+    if (own > Scaled(usual, kLeastRatio)) outlier.slower.push_back(samples.Describe(times.event, own - usual));
     if (own - usual <= largest) continue;
     largest = own - usual;
     outlier.kernel = samples.Describe(times.event, own);
     outlier.kernel_usual = usual;
     outlier.kernel_share = std::clamp(Share(largest, outlier.excess), 0.0, 1.0);
   }
+  std::ranges::stable_sort(outlier.slower, std::greater(), &Kernel::time);
 }
 
 }  // namespace

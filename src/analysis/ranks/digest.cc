@@ -10,6 +10,8 @@
 #include "base/core/text.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/host_time.h"
+#include "trace/timeline/host_work.h"
+#include "trace/timeline/periods.h"
 
 namespace stepscope::ranks {
 namespace {
@@ -37,10 +39,16 @@ class Digester {
     if (std::ranges::count(timeline_.kernels, Category::kCommunication, &timeline::Kernel::category) == 0) {
       return std::move(digest_);
     }
-    SeparateCompute();
-    AddCollectives();
+    digest_.on_host = !timeline_.host_work.empty();
+    if (digest_.on_host) {
+      AddHostWork();
+    } else {
+      SeparateCompute();
+      AddCollectives();
+    }
+    std::ranges::stable_sort(digest_.collectives, {}, &Digest::Collective::end);
     digest_.groups = trace_.metadata.groups;
-    const Nanos first = trace_.gpu.front().start;
+    const Nanos first = digest_.on_host ? timeline_.host_work.front().start : trace_.gpu.front().start;
     digest_.began = SinceEpoch(trace_, trace_.calls.empty() ? first : std::min(first, trace_.calls.front().start));
     for (const timeline::Kernel& kernel : timeline_.kernels) {
       digest_.kernels.push_back({std::string(kernel.name), kernel.label, kernel.category});
@@ -53,11 +61,38 @@ class Digester {
   bool Communicates(Row event) const { return timeline_.KernelOf(event).category == Category::kCommunication; }
 
   void AddSteps() {
-    const std::vector<bool> incomplete = IncompleteSteps(timeline_);
     for (const timeline::Step& step : timeline_.steps) {
-      const Nanos host_idle = step.idle.host + step.idle.sync + step.idle_before.host + step.idle_before.sync;
+      const Nanos host_idle = step.idle.late() + (step.from < step.start ? step.idle_before.late() : 0);
       digest_.steps.push_back(
-          {step.load.stage, step.start, step.span(), step.busy, host_idle, incomplete[digest_.steps.size()]});
+          {step.load.stage, step.start, step.span(), step.period(), step.busy, host_idle, step.incomplete});
+    }
+  }
+
+  // What is neither an operator nor a collective is Python's, and stands for the host's gaps.
+  void AddHostWork() {
+    std::map<Row, Row> kinds;
+    for (Row number = 0; number < digest_.steps.size(); ++number) {
+      Digest::Step& step = digest_.steps[number];
+      std::map<Row, Nanos> totals;
+      model::Coverage busy;
+      step.compute = 0;
+      for (const auto& [start, end, kernel] : HostWorkOf(timeline_, timeline_.steps[number])) {
+        const timeline::Kernel& named = timeline_.kernels[kernel];
+        busy.Add(start, end);
+        if (named.category != Category::kCommunication) {
+          totals[kernel] += end - start;
+          step.compute += end - start;
+          continue;
+        }
+        const auto [kind, fresh] = kinds.try_emplace(kernel, kinds.size());
+        if (fresh) {
+          digest_.kinds.push_back(
+              {kernel, catalog_.FindCollectiveType({named.name}).value_or(CollectiveType::kOther), named.label});
+        }
+        digest_.collectives.push_back({SinceEpoch(trace_, end), end - start, kLongQueued, kind->second, number});
+      }
+      step.host_idle = std::max<Nanos>(0, step.period - busy.total());
+      for (const auto& [kernel, total] : totals) step.kernels.push_back({kernel, total});
     }
   }
 
@@ -71,10 +106,11 @@ class Digester {
       auto& [first, last] = matrix_work_.emplace_back(kNoRow, 0);
       for (const Row event : timeline_.steps[step].events) {
         if (Communicates(event)) continue;
-        compute.Add(trace_.gpu[event].start, trace_.gpu[event].end());
+        const Nanos own = timeline_.OwnTime(event);
+        compute.Add(trace_.gpu[event].end() - own, trace_.gpu[event].end());
         const Row kernel = timeline_.work[event].kernel;
         if (totals[kernel] == 0) seen.push_back(kernel);
-        totals[kernel] += trace_.gpu[event].duration;
+        totals[kernel] += own;
         if (!IsMatrixWork(timeline_.kernels[kernel].category)) continue;
         first = std::min(first, event);
         last = event;
@@ -132,28 +168,27 @@ class Digester {
           kinds.size());
       if (fresh) digest_.kinds.push_back(KindOf(row, given));
       const Nanos queued =
-          event.call == kNoRow ? kLongQueued : std::max<Nanos>(0, event.start - trace_.calls[event.call].start);
-      digest_.collectives.push_back({SinceEpoch(trace_, event.end()), event.duration, queued, kind->second, work.step});
+          event.call == kNoRow
+              ? kLongQueued
+              : std::max<Nanos>(0, event.end() - work.own - trace_.calls[event.call].start - timeline_.clock_skew);
+      digest_.collectives.push_back({SinceEpoch(trace_, event.end()), work.own, queued, kind->second, work.step});
     }
     digest_.collectives.shrink_to_fit();
-    std::stable_sort(digest_.collectives.begin(), digest_.collectives.end(),
-                     [](const auto& a, const auto& b) { return a.end < b.end; });
   }
 
   void AddSites() {
-    std::vector<timeline::Window> windows;
-    std::map<std::string, Nanos> totals;
-    for (const timeline::Gap& gap : timeline_.gaps) {
-      if (!gap.has_culprit() || timeline_.work[gap.next].step == kNoRow) continue;
-      if (gap.idle.host > 0) windows.push_back(timeline::HostWindow(timeline_, gap));
-      if (gap.idle.sync == 0) continue;
-      const std::string_view caller = timeline_.sources[timeline_.call_sources[gap.sync_call]].location;
-      totals[std::string(caller.empty() ? trace_[trace_.calls[gap.sync_call].name] : caller)] += gap.idle.sync;
+    std::vector<std::vector<timeline::Window>> windows(kNamesOf<Stage>.size());
+    for (const timeline::Step& step : timeline_.steps) {
+      for (const timeline::Gap& gap : GapsIn(timeline_, step.from, step.end)) {
+        if (gap.has_culprit()) windows[static_cast<std::size_t>(step.load.stage)].push_back(LateWindow(timeline_, gap));
+      }
     }
-    for (const timeline::HostTime& time : timeline::HostTimeIn(timeline_, windows)) totals[time.location] += time.self;
-    for (const auto& [location, total] : totals) digest_.sites.push_back({location, total});
-    std::stable_sort(digest_.sites.begin(), digest_.sites.end(), [](auto& a, auto& b) { return a.total > b.total; });
-    digest_.sites.resize(std::min(digest_.sites.size(), kMostSites));
+    const auto times = HostTimeInEach(timeline_, windows);
+    for (std::size_t stage = 0; stage < times.size(); ++stage) {
+      for (std::size_t i = 0; i < std::min(times[stage].size(), kMostSites); ++i) {
+        digest_.sites[static_cast<Stage>(stage)].push_back({times[stage][i].location, times[stage][i].self});
+      }
+    }
   }
 
   const Timeline& timeline_;
@@ -164,18 +199,6 @@ class Digester {
 };
 
 }  // namespace
-
-std::vector<bool> IncompleteSteps(const Timeline& timeline) {
-  const std::vector<timeline::Step>& steps = timeline.steps;
-  std::vector<bool> incomplete(steps.size());
-  for (const Row call : timeline.lost_launches) {
-    const Nanos time = timeline.trace->calls[call].start;
-    const auto after = std::partition_point(steps.begin(), steps.end(), [&](auto& s) { return s.host_start <= time; });
-    if (after != steps.begin() && time <= std::prev(after)->host_end) incomplete[after - steps.begin() - 1] = true;
-  }
-  if (timeline.trace->partial && !steps.empty()) incomplete.back() = true;
-  return incomplete;
-}
 
 Digest MakeDigest(const Timeline& timeline, const catalog::Catalog& catalog) {
   return Digester(timeline, catalog).Make();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,9 +31,9 @@ struct Digest {
     std::vector<int> ranks;  // Its members, where known.
   };
   struct Collective {
-    Nanos end = 0;  // Since the epoch, by this host's clock.
-    Nanos duration = 0;
-    Nanos queued = 0;  // From its launch to its start.
+    Nanos end = 0;       // Since the epoch, by this host's clock.
+    Nanos duration = 0;  // Its own time.
+    Nanos queued = 0;    // From its launch to its start.
     Row kind = 0;
     Row step = kNoRow;
   };
@@ -43,9 +44,9 @@ struct Digest {
   struct Step {
     Stage stage = Stage::kOther;
     Nanos start = 0;  // On the file's own clock.
-    Nanos span = 0;
+    Nanos span = 0, period = 0;
     Nanos compute = 0;                // The union of all but communication.
-    Nanos host_idle = 0;              // In it and before it, the device waited this long for the host.
+    Nanos host_idle = 0;              // In its period, the device waited this long for the host.
     bool incomplete = false;          // The file lacks some of its work.
     std::vector<KernelTime> kernels;  // All but communication.
   };
@@ -54,6 +55,7 @@ struct Digest {
     Nanos total = 0;
   };
 
+  bool on_host = false;         // The model ran on the CPU, and operators stand for kernels.
   std::optional<int> own_rank;  // As the trace numbers itself: each replica may count from 0.
   std::vector<model::ProcessGroup> groups;
   Nanos began = 0;  // Its first call or GPU event, on the clock of Collective::end.
@@ -61,11 +63,8 @@ struct Digest {
   std::vector<Kind> kinds;
   std::vector<Collective> collectives;  // In order of end.
   std::vector<Step> steps;
-  std::vector<Site> sites;  // What the host ran while the device waited for it; largest first.
+  std::map<Stage, std::vector<Site>> sites;  // What the host ran while the device waited for it; largest first.
 };
-
-// For each step, whether the file lacks some of its kernels.
-std::vector<bool> IncompleteSteps(const timeline::Timeline& timeline);
 
 // Takes time in proportion to the trace's events.
 Digest MakeDigest(const timeline::Timeline& timeline, const catalog::Catalog& catalog);

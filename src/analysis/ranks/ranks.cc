@@ -55,6 +55,7 @@ std::map<int, StageSums> SumSteps(const Traces& traces, const std::vector<Waits>
       StageRank& sums = by_rank[rank].sums;
       ++sums.steps;
       sums.span += digest.steps[step].span;
+      sums.period += digest.steps[step].period;
       sums.compute += digest.steps[step].compute;
       sums.host_idle += digest.steps[step].host_idle;
       sums.caused += own_waits.steps[step].caused;
@@ -81,8 +82,8 @@ StageRanks MeanSteps(const Traces& traces, const std::vector<Waits>& waits, Stag
   std::map<std::string_view, std::pair<CollectiveKernel, int>> kernels;
   for (const auto& [rank, of] : by_rank) {
     const std::int64_t steps = of.sums.steps;
-    result.ranks.push_back({rank, steps, of.sums.span / steps, of.sums.compute / steps, of.sums.host_idle / steps,
-                            of.sums.caused / steps, of.sums.times.Per(steps)});
+    result.ranks.push_back({rank, steps, of.sums.span / steps, of.sums.period / steps, of.sums.compute / steps,
+                            of.sums.host_idle / steps, of.sums.caused / steps, of.sums.times.Per(steps)});
     for (const auto& [name, kernel] : of.kernels) {
       auto& [sum, count] = kernels.try_emplace(name, CollectiveKernel{kernel.name, kernel.label}, 0).first->second;
       sum.times += kernel.times.Per(steps);
@@ -134,8 +135,7 @@ TraceSteps ListSteps(const Traces& traces, const std::vector<Clock>& clocks, con
   for (std::size_t row = 0; row < digest->steps.size(); ++row) {
     const Digest::Step& step = digest->steps[row];
     const Waits::Step& entry = own_waits.steps[row];
-    list.steps.push_back({step.stage, step.start, step.span, step.compute, entry.times.transfer,
-                          entry.matched ? std::optional(entry.times.wait) : std::nullopt});
+    list.steps.push_back({step.stage, step.start, step.span, step.period, step.compute, entry.times, entry.matched});
   }
   return list;
 }
@@ -152,7 +152,8 @@ void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, 
                     "and transfer an upper bound.",
                     NameRanks(result.missing_ranks)));
   }
-  if (std::any_of(matched.begin(), matched.end(), [](const MatchedGroup& group) { return group.by_order; })) {
+  // On a CPU the members of a collective end far apart, so order is all that there is.
+  if (!traces.front().second->on_host && std::ranges::any_of(matched, &MatchedGroup::by_order)) {
     result.caveats.emplace_back(
         "Some collectives were matched by their order alone, since their ends do not keep time with each other. Check "
         "that the traces are of one capture.");

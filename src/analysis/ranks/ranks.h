@@ -14,7 +14,7 @@
 // its duration is the transfer, and what the others' exceed it by is waiting. No clocks are compared for that.
 namespace stepscope::ranks {
 
-// Summed durations of communication kernels.
+// Own time of communication kernels.
 struct Times {
   Nanos transfer = 0;   // After the last rank had arrived.
   Nanos wait = 0;       // Before that.
@@ -40,7 +40,7 @@ struct Rank {
 struct StageRank {
   int rank = 0;
   std::int64_t steps = 0;
-  Nanos span = 0, compute = 0, host_idle = 0, caused = 0;
+  Nanos span = 0, period = 0, compute = 0, host_idle = 0, caused = 0;
   Times times;
 };
 
@@ -90,7 +90,8 @@ struct Straggler {
   Stage stage = Stage::kOther;
   Nanos extra_compute = 0, extra_host_idle = 0;
   std::vector<Imbalance> kernels;   // Largest excess first.
-  std::vector<Digest::Site> sites;  // Per step of any stage. Empty without stacks.
+  std::vector<Digest::Site> sites;  // Per step of that stage. Empty without stacks.
+  std::string culprit;              // The first of them, if it accounts for the host's excess. Else empty.
 };
 
 // One for each trace, for a heat map and for aligning timelines.
@@ -98,10 +99,10 @@ struct TraceSteps {
   struct Step {
     Stage stage = Stage::kOther;
     Nanos start = 0;  // On the file's own clock.
-    Nanos span = 0;
+    Nanos span = 0, period = 0;
     Nanos busy = 0;  // Without communication.
-    Nanos transfer = 0;
-    std::optional<Nanos> wait;  // Not known where none of its collectives was matched.
+    Times times;
+    bool matched = false;  // Else none of its collectives was, and its transfer and wait are not known.
   };
   std::string path;
   int rank = 0;

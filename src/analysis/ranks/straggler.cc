@@ -25,6 +25,8 @@ constexpr double kSteadyDeviations = 2;
 constexpr Nanos kSteadyLeadFactor = 2, kUnsteadyLeadFactor = 5;
 // Its kernels or its host are a cause if they explain more than one part in this many of the waiting.
 constexpr Nanos kCauseDivisor = 4;
+// A site or a kernel is named as the cause only with this share of the excess.
+constexpr double kLeastCulpritShare = 0.5;
 // Sites with no more than one part in this many of the largest one's time are left out.
 constexpr Nanos kSiteDivisor = 20;
 // Ranks are in balance while none waits for this share of its step time.
@@ -35,7 +37,7 @@ constexpr double kLateDivisor = 3;
 // Over a rank's steps that have matched collectives.
 struct Tally {
   std::int64_t steps = 0, late_steps = 0;
-  Nanos span = 0, caused = 0, recoverable = 0, wait = 0, unmatched = 0;
+  Nanos period = 0, caused = 0, recoverable = 0, wait = 0, unmatched = 0;
 };
 
 struct Candidate {
@@ -79,8 +81,8 @@ Candidates TallyRanks(const Traces& traces, const std::vector<MatchedGroup>& mat
       for (Tally* tally : {&candidate.all, &candidate.stages[digest->steps[row].stage]}) {
         ++tally->steps;
         tally->late_steps +=
-            step.caused > step.times.wait && Share(step.caused, digest->steps[row].span) >= kLeastShare;
-        tally->span += digest->steps[row].span;
+            step.caused > step.times.wait && Share(step.caused, digest->steps[row].period) >= kLeastShare;
+        tally->period += digest->steps[row].period;
         tally->caused += step.caused;
         tally->recoverable += step.recoverable;
         tally->wait += step.times.wait;
@@ -118,10 +120,10 @@ bool LeadIsInDoubt(const Candidate& candidate, const Candidate& runner_up) {
 
 bool StandsOut(const Candidate& candidate, const Candidates& candidates) {
   const Candidate& runner_up = RunnerUpOf(candidate, candidates);
-  bool matters = Share(LeadOf(candidate, runner_up), candidate.all.span) >= kLeastShare;
+  bool matters = Share(LeadOf(candidate, runner_up), candidate.all.period) >= kLeastShare;
   for (const auto& [stage, tally] : candidate.stages) {
-    matters |=
-        tally.steps >= kFewestStageSteps && Share(tally.caused - runner_up.In(stage).caused, tally.span) >= kLeastShare;
+    matters |= tally.steps >= kFewestStageSteps &&
+               Share(tally.caused - runner_up.In(stage).caused, tally.period) >= kLeastShare;
   }
   const bool steady = LeadIsSteady(candidate, runner_up);
   return HasEvidence(candidate) && !LeadIsInDoubt(candidate, runner_up) && matters &&
@@ -138,12 +140,13 @@ Nanos Recoverable(const Candidate& candidate, const Candidates& candidates, Stag
   return std::max<Nanos>(0, per_step(candidate) - usual / std::ssize(candidate.peers));
 }
 
-std::vector<Digest::Site> ExtraSites(const Traces& traces, const Candidate& candidate) {
+std::vector<Digest::Site> ExtraSites(const Traces& traces, const Candidate& candidate, Stage stage) {
   std::map<int, std::int64_t> steps;
   std::map<int, std::map<std::string_view, Nanos>> totals;
   for (const auto& [id, digest] : traces) {
-    steps[id.rank] += std::ssize(digest->steps);
-    for (const Digest::Site& site : digest->sites) totals[id.rank][site.location] += site.total;
+    steps[id.rank] += std::ranges::count(digest->steps, stage, &Digest::Step::stage);
+    if (!digest->sites.contains(stage)) continue;
+    for (const Digest::Site& site : digest->sites.at(stage)) totals[id.rank][site.location] += site.total;
   }
   const auto per_step = [&](int rank, std::string_view at) {
     return totals[rank][at] / std::max<Nanos>(1, steps[rank]);
@@ -176,11 +179,15 @@ Straggler Examine(const Traces& traces, const Candidate& candidate, const Contra
   straggler.cause = kernels && host ? Cause::kBoth : kernels ? Cause::kKernels : host ? Cause::kHost : Cause::kUnknown;
   if (kernels) straggler.kernels = SlowerKernels(*found);
   straggler.kernels.resize(std::min(straggler.kernels.size(), kMostListed));
-  if (host) straggler.sites = ExtraSites(traces, candidate);
+  if (host) straggler.sites = ExtraSites(traces, candidate, stage);
+  if (!straggler.sites.empty() && Share(straggler.sites[0].total, straggler.extra_host_idle) >= kLeastCulpritShare) {
+    straggler.culprit = straggler.sites[0].location;
+  }
   return straggler;
 }
 
-std::string DescribeStraggler(const Straggler& straggler, const Candidate& candidate, bool ranks_missing) {
+std::string DescribeStraggler(const Straggler& straggler, const Candidate& candidate, bool ranks_missing,
+                              bool on_host) {
   const Tally tally = candidate.In(straggler.stage);
   const std::string step =
       straggler.stage == Stage::kOther ? "step" : fmt::format("{} step", EnumName(straggler.stage));
@@ -188,19 +195,22 @@ std::string DescribeStraggler(const Straggler& straggler, const Candidate& candi
       "Rank {} is the straggler{}: the others wait {} per {} for it ({} of the step), and it holds them up in {} of "
       "{}.",
       straggler.rank, ranks_missing ? " among the ranks given" : "", FormatDuration(tally.caused / tally.steps), step,
-      FormatShare(Share(tally.caused, tally.span)), straggler.late_steps, FormatCount(straggler.steps, "step"));
+      FormatShare(Share(tally.caused, tally.period)), straggler.late_steps, FormatCount(straggler.steps, "step"));
   if (straggler.cause == Cause::kKernels || straggler.cause == Cause::kBoth) {
-    text += fmt::format(" Its kernels take {} longer than theirs", FormatDuration(straggler.extra_compute));
+    text += fmt::format(" Its {} take {} longer than theirs", on_host ? "operators" : "kernels",
+                        FormatDuration(straggler.extra_compute));
     text += straggler.kernels.empty()
                 ? "."
                 : fmt::format(", {} of that in {}.", FormatDuration(straggler.kernels[0].excess()),
                               straggler.kernels[0].label);
   }
   if (straggler.cause == Cause::kHost || straggler.cause == Cause::kBoth) {
-    text +=
-        fmt::format(" Its GPU waits {} longer for its host than theirs do", FormatDuration(straggler.extra_host_idle));
-    text += straggler.sites.empty() ? "; a capture with Python stacks would show the code."
-                                    : fmt::format(", mostly in {}.", straggler.sites[0].location);
+    const std::string extra = FormatDuration(straggler.extra_host_idle);
+    text += on_host ? fmt::format(" It spends {} longer between operators than they do", extra)
+                    : fmt::format(" Its GPU waits {} longer for its host than theirs do", extra);
+    text += !straggler.culprit.empty() ? fmt::format(", mostly in {}.", straggler.culprit)
+            : straggler.sites.empty()  ? "; the cause is not known."
+                                       : "; no one function accounts for that.";
   }
   if (straggler.cause == Cause::kUnknown) text += " Neither its kernels nor its host's gaps account for that.";
   return text;
@@ -224,12 +234,12 @@ std::string WhyNobody(const Candidate& top, const Candidates& candidates) {
     return fmt::format("only {} of the collectives that the ranks recorded side by side could be matched.",
                        FormatShare(static_cast<double>(top.paired) / static_cast<double>(top.possible)));
   }
-  const auto waiting = [](const Candidate& candidate) { return Share(candidate.all.wait, candidate.all.span); };
+  const auto waiting = [](const Candidate& candidate) { return Share(candidate.all.wait, candidate.all.period); };
   const Candidate& most_waiting = std::max_element(candidates.begin(), candidates.end(), [&](auto& a, auto& b) {
                                     return waiting(a.second) < waiting(b.second);
                                   })->second;
   const Candidate& runner_up = RunnerUpOf(top, candidates);
-  if (Share(top.all.caused, top.all.span) >= kLeastShare && LeadIsInDoubt(top, runner_up)) {
+  if (Share(top.all.caused, top.all.period) >= kLeastShare && LeadIsInDoubt(top, runner_up)) {
     return fmt::format("rank {} is waited for in a few collectives, but those that could not be matched outweigh them.",
                        top.rank);
   }
@@ -270,7 +280,8 @@ void JudgeRanks(const Traces& traces, const std::vector<MatchedGroup>& matched, 
       continue;
     }
     result.straggler = Examine(traces, *candidate, contrasts);
-    result.verdict = DescribeStraggler(*result.straggler, *candidate, !result.missing_ranks.empty());
+    result.verdict =
+        DescribeStraggler(*result.straggler, *candidate, !result.missing_ranks.empty(), traces.front().second->on_host);
     for (StageRanks& stage : result.stages) stage.recoverable = Recoverable(*candidate, candidates, stage.stage);
   }
   if (!result.straggler) result.verdict = "Inconclusive: " + WhyNobody(*order.front(), candidates);

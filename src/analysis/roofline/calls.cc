@@ -111,8 +111,8 @@ std::vector<Call> CallFinder::CallsOf(const timeline::Step& step, std::vector<bo
       continue;
     }
     open.events.push_back(event);
-    open.call.time += gpu[event].duration;
-    if (main && (open.call.longest == kNoRow || gpu[event].duration > gpu[open.call.longest].duration)) {
+    open.call.time += timeline_.OwnTime(event);
+    if (main && (open.call.longest == kNoRow || timeline_.OwnTime(event) > timeline_.OwnTime(open.call.longest))) {
       open.call.longest = event;
     }
   }

@@ -96,8 +96,8 @@ void AddCalls(const Timeline& timeline, const timeline::Step& step, const std::v
                    cost.note}];
     }
     sum->operation = call.operation;
-    const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
-    if (sum->longest == kNoRow || gpu[call.longest].duration > gpu[sum->longest].duration) sum->longest = call.longest;
+    if (sum->longest == kNoRow || timeline.OwnTime(call.longest) > timeline.OwnTime(sum->longest))
+      sum->longest = call.longest;
     ++sum->calls;
     sum->time += call.time;
     Accumulate(sum->cost.flops, cost.flops);
@@ -206,7 +206,7 @@ Result Measure(const Timeline& timeline, const catalog::Catalog& catalog) {
     ++stage.steps;
     AddCalls(timeline, step, finder.CallsOf(step, counted), cache_bytes, sums);
     for (const Row row : step.events) {
-      stage.time += timeline.trace->gpu[row].duration;
+      stage.time += timeline.OwnTime(row);
       if (!counted[row]) unmeasured.Add(row);
     }
   }

@@ -47,7 +47,7 @@ struct Entry {
   std::optional<double> share_of_roof;  // At most 1.
   std::optional<Nanos> above_roof;      // Per step: what running at the peak rate would save.
 
-  double share_of_stage = 0;  // Of the summed durations of the stage's GPU events.
+  double share_of_stage = 0;  // Of the own time of the stage's GPU events.
   std::string note;           // A sentence: why a figure is not known, or what it assumes.
 };
 

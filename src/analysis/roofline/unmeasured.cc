@@ -37,7 +37,7 @@ void UnmeasuredTime::Add(Row event) {
   if (!IsMatrixWork(category) || category == catalog::Category::kLinearAttention) return;
   const timeline::Work& work = timeline_.work[event];
   const Cause cause = CauseOf(work);
-  times_[cause][cause == Cause::kNoOperator ? work.kernel : work.source] += timeline_.trace->gpu[event].duration;
+  times_[cause][cause == Cause::kNoOperator ? work.kernel : work.source] += timeline_.OwnTime(event);
 }
 
 std::string UnmeasuredTime::LongestNames(Cause cause) const {

@@ -13,7 +13,8 @@ struct Wait {
   std::string operator_name;  // "aten::_local_scalar_dense"
   std::string location;
   std::int64_t count = 0;
-  Nanos total = 0;  // The idle time that it caused, not how long it blocked.
+  Nanos total = 0;  // The idle time that it caused.
+  Nanos blocked = 0;
 };
 
 // Largest first.
@@ -22,16 +23,15 @@ struct IdleCauses {
   std::vector<Wait> waits;
 };
 
-// The gaps that a stage could do without: those within its steps, and those between two decode steps, when requests
-// are in flight. Before any other step the server may simply have had nothing to do.
+// `host` is what ran in the gaps.
+IdleCauses FindCauses(const timeline::Timeline& timeline, const std::vector<const timeline::Gap*>& gaps,
+                      std::vector<timeline::HostTime> host);
+
+// The gaps within the periods of a stage's steps.
 struct StageIdle {
   timeline::Stage stage = timeline::Stage::kOther;
-  timeline::Idle per_step;    // Medians, so that one stall does not speak for all steps.
-  Nanos host_in_forward = 0;  // The median part of `per_step.host` between the forward pass's own launches.
-  // Its only step is the recording's first, and a few long stalls make most of its host time. The profiler's start and
-  // kernels that are loaded on first use do that.
-  bool may_be_warm_up = false;
-  IdleCauses causes;  // Over all its steps.
+  timeline::Idle total;
+  IdleCauses causes;
 };
 
 struct IdleTime {

@@ -7,6 +7,8 @@
 #include "base/core/statistics.h"
 #include "base/core/text.h"
 #include "trace/timeline/host_time.h"
+#include "trace/timeline/periods.h"
+#include "trace/timeline/stages.h"
 
 namespace stepscope::steps {
 namespace {
@@ -48,8 +50,8 @@ class LaunchTotals {
 std::vector<LaunchTotals> TotalsByThread(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   std::vector<Nanos> by_call(trace.calls.size());
-  for (const model::GpuEvent& event : trace.gpu) {
-    if (event.call != model::kNoRow) by_call[event.call] += event.duration;
+  for (Row row = 0; row < trace.gpu.size(); ++row) {
+    if (trace.gpu[row].call != model::kNoRow) by_call[trace.gpu[row].call] += timeline.OwnTime(row);
   }
   std::vector<LaunchTotals> totals(trace.threads.size());
   for (Row call = 0; call < trace.calls.size(); ++call) {
@@ -60,7 +62,7 @@ std::vector<LaunchTotals> TotalsByThread(const Timeline& timeline) {
   return totals;
 }
 
-std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const std::vector<RangeRow>& rows, Nanos extent) {
+std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const Ranges& ranges, Nanos extent) {
   std::vector<std::int64_t> batches;
   batches.reserve(timeline.steps.size());
   for (const timeline::Step& step : timeline.steps) batches.push_back(step.load.batch.value_or(INT32_MAX));
@@ -70,21 +72,64 @@ std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const std::vector
     RangeVerdict verdict{&rule};
     std::int64_t eager_launches = 0;
     bool repeats = false;
-    for (const RangeRow& row : rows) {
-      if (std::count(rule.ranges.begin(), rule.ranges.end(), row.name) == 0) continue;
+    const auto named = [&](const RangeRow& row) { return std::ranges::count(rule.ranges, row.name) > 0; };
+    for (const RangeRow& row : ranges.rows) {
+      if (!named(row)) continue;
       verdict.count += row.count;
       verdict.host += row.host;
-      verdict.idle += row.idle;
       eager_launches += row.eager_launches;
       repeats |= explained.contains(row.name);
     }
     verdict.share = Share(verdict.host, extent);
     if (verdict.count == 0 || repeats || verdict.share < rule.least_share) continue;
     if (Median(batches) > rule.largest_batch || (rule.needs_eager_launches && eager_launches == 0)) continue;
+    for (const auto& [stage, rows] : ranges.by_stage) {
+      for (const RangeRow& row : rows) verdict.idle_per_step[stage] += named(row) ? row.typical_idle : 0;
+    }
     explained.insert(rule.ranges.begin(), rule.ranges.end());
     verdicts.push_back(verdict);
   }
   return verdicts;
+}
+
+void AddLateWindows(const Timeline& timeline, std::span<const timeline::Gap> gaps,
+                    std::vector<timeline::Window>& windows) {
+  for (const timeline::Gap& gap : gaps) {
+    if (gap.has_culprit()) windows.push_back(LateWindow(timeline, gap));
+  }
+}
+
+struct StageRows {
+  timeline::StagePeriod period;
+  timeline::WindowSet typical_idle;
+  std::map<std::string_view, RangeRow> rows;
+};
+
+std::map<timeline::Stage, StageRows> EmptyStages(const Timeline& timeline) {
+  std::map<timeline::Stage, StageRows> stages;
+  for (const auto& [stage, steps] : StepsByStage(timeline)) {
+    timeline::StagePeriod period = PeriodOf(timeline, steps);
+    std::vector<timeline::Window> late;
+    for (const Row row : period.typical)
+      AddLateWindows(timeline, GapsIn(timeline, timeline.steps[row].from, timeline.steps[row].end), late);
+    stages.emplace(stage, StageRows{std::move(period), timeline::WindowSet(std::move(late))});
+  }
+  if (stages.empty()) stages.emplace(timeline::Stage::kOther, StageRows{{}, timeline::WindowSet({})});
+  return stages;
+}
+
+timeline::Stage StageAt(const Timeline& timeline, Nanos time) {
+  if (timeline.steps.empty()) return timeline::Stage::kOther;
+  const auto ended = [&](const timeline::Step& step) { return step.host_end < time; };
+  return std::partition_point(timeline.steps.begin(), timeline.steps.end() - 1, ended)->load.stage;
+}
+
+std::vector<RangeRow> ByHostTime(const std::map<std::string_view, RangeRow>& by_name) {
+  std::vector<RangeRow> rows;
+  rows.reserve(by_name.size());
+  for (const auto& [name, row] : by_name) rows.emplace_back(row).name = name;
+  std::ranges::stable_sort(rows, std::greater(), &RangeRow::host);
+  return rows;
 }
 
 }  // namespace
@@ -96,25 +141,25 @@ Ranges MeasureRanges(const Timeline& timeline) {
   }
   const std::vector<LaunchTotals> totals = TotalsByThread(timeline);
   std::vector<timeline::Window> late;
-  for (const timeline::Gap& gap : timeline.gaps) {
-    if (gap.has_culprit()) late.push_back({0, gap.start, gap.start + gap.idle.sync + gap.idle.host});
-  }
+  AddLateWindows(timeline, timeline.gaps, late);
   const timeline::WindowSet idle(std::move(late));
 
-  std::map<std::string_view, RangeRow> rows;
+  std::map<timeline::Stage, StageRows> stages = EmptyStages(timeline);
   Nanos first = INT64_MAX;
   Nanos last = INT64_MIN;
   for (Row thread = 0; thread < trace.threads.size(); ++thread) {
     std::map<std::string_view, Nanos> counted_until;  // A range inside another of its name adds no time.
     for (const model::Span& span : trace.threads[thread].annotations) {
       const std::string_view name = WithoutArguments(trace[span.name]);
-      RangeRow& row = rows[name];
+      StageRows& stage = stages.at(StageAt(timeline, span.start));
+      RangeRow& row = stage.rows[name];
       ++row.count;
       Nanos& until = counted_until.try_emplace(name, span.start).first->second;
       const Nanos start = std::max(until, span.start);
       until = std::max(start, span.end());
       row.host += until - start;
       row.idle += idle.Within(start, until);
+      row.typical_idle += stage.period.PerStep(stage.typical_idle.Within(start, until));
       // The profiler's step covers the backward pass, which runs on a thread of its own.
       if (name == "ProfilerStep") {
         for (const LaunchTotals& any : totals) any.Charge(start, until, row);
@@ -125,15 +170,23 @@ Ranges MeasureRanges(const Timeline& timeline) {
       last = std::max(last, span.end());
     }
   }
-
   Ranges ranges;
-  for (auto& [name, row] : rows) {
-    row.name = name;
-    ranges.rows.push_back(std::move(row));
+  std::map<std::string_view, RangeRow> all;
+  for (const auto& [stage, of] : stages) {
+    ranges.by_stage[stage] = ByHostTime(of.rows);
+    for (const auto& [name, row] : of.rows) {
+      RangeRow& sum = all[name];
+      sum = {"",
+             sum.count + row.count,
+             sum.host + row.host,
+             sum.gpu + row.gpu,
+             sum.idle + row.idle,
+             sum.eager_launches + row.eager_launches};
+    }
   }
-  std::stable_sort(ranges.rows.begin(), ranges.rows.end(), [](auto& a, auto& b) { return a.host > b.host; });
+  ranges.rows = ByHostTime(all);
   if (timeline.engine != nullptr) {
-    ranges.verdicts = ApplyRules(timeline, ranges.rows, last - first);
+    ranges.verdicts = ApplyRules(timeline, ranges, last - first);
     ranges.note = timeline.engine->advice.note;
   }
   return ranges;

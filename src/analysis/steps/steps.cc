@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/core/statistics.h"
+#include "trace/timeline/host_work.h"
 
 namespace stepscope::steps {
 namespace {
@@ -19,22 +20,40 @@ constexpr std::size_t kFewestLikeSteps = 3;
 constexpr Nanos kLeastExcessDivisor = 5, kLeastExcessDeviations = 6;
 
 StepRow DescribeStep(const timeline::Timeline& timeline, const timeline::Step& step) {
-  if (step.events.empty()) {
-    return {.load = step.load, .start = step.host_start, .end = step.host_end, .span = step.host_end - step.host_start};
-  }
   StepRow row{.load = step.load,
               .start = step.start,
               .end = step.end,
               .span = step.span(),
+              .period = step.period(),
               .busy = step.busy,
               .events = std::ssize(step.events),
               .idle = step.idle,
               .idle_before = step.idle_before,
               .categories = TimeByCategory(timeline, step.events)};
-  for (const Row event : step.events) {
-    if (timeline.work[event].in_graph) row.in_graphs += timeline.trace->gpu[event].duration;
+  for (const timeline::HostWork& work : HostWorkOf(timeline, step)) {
+    row.categories[static_cast<std::size_t>(timeline.kernels[work.kernel].category)] += work.end - work.start;
   }
   return row;
+}
+
+void DescribeLoad(const timeline::Timeline& timeline, const std::vector<Row>& rows, StageSummary& summary) {
+  std::vector<std::int64_t> batches, tokens;
+  for (const Row row : rows) {
+    const timeline::Step& step = timeline.steps[row];
+    if (step.load.batch) batches.push_back(*step.load.batch);
+    if (step.load.tokens) tokens.push_back(*step.load.tokens);
+    summary.speculative |= step.load.speculative;
+    summary.any_replayed |= step.replay != timeline::Replay::kEager;
+  }
+  if (!batches.empty()) summary.batch = Median(batches);
+  if (!tokens.empty()) summary.tokens = Median(tokens);
+  const std::vector<std::int64_t>& sizes = tokens.empty() && !HasPrompts(summary.stage) ? batches : tokens;
+  if (!sizes.empty()) summary.largest_size = std::ranges::max(sizes);
+  std::vector<timeline::Replay> replays;
+  replays.reserve(summary.typical.size());
+  for (const Row row : summary.typical) replays.push_back(timeline.steps[row].replay);
+  std::ranges::sort(replays);
+  summary.replay = replays[replays.size() / 2];
 }
 
 // A step stands out only among those of about its size: a long prompt is no outlier.
@@ -43,20 +62,20 @@ void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage,
   for (const Row row : of_stage) {
     const engines::Load& load = steps[row].load;
     // A prompt's time follows from its tokens, so without them nothing is known.
-    if (!load.tokens && (load.stage == timeline::Stage::kPrefill || load.stage == timeline::Stage::kMixed)) continue;
+    if (!load.tokens && HasPrompts(load.stage)) continue;
     by_size[std::lround(kSizesPerDoubling * std::log2(load.tokens.value_or(load.batch.value_or(0)) + 1))].push_back(
         row);
   }
   for (const auto& [size, rows] : by_size) {
     if (rows.size() < kFewestLikeSteps) continue;
     std::vector<Nanos> values;
-    for (const Row row : rows) values.push_back(steps[row].span);
+    for (const Row row : rows) values.push_back(steps[row].period);
     const Nanos median = Median(values);
     for (Nanos& value : values) value = std::abs(value - median);
     const Nanos bar = median + std::max(median / kLeastExcessDivisor, kLeastExcessDeviations * Median(values));
     for (const Row row : rows) {
-      if (median == 0 || steps[row].span <= bar) continue;
-      steps[row].outlier_ratio = Share(steps[row].span, median);
+      if (median == 0 || steps[row].period <= bar) continue;
+      steps[row].outlier_ratio = Share(steps[row].period, median);
       summary.outliers.push_back(row);
     }
   }
@@ -68,21 +87,25 @@ void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage,
 
 Steps DescribeSteps(const timeline::Timeline& timeline) {
   Steps result{timeline.step_source, timeline.step_caveat, timeline::Origin(*timeline.trace),
-               timeline.trace->gpu.empty()};
+               timeline.trace->gpu.empty(), timeline.stages_inferred};
   for (const timeline::Step& step : timeline.steps) result.steps.push_back(DescribeStep(timeline, step));
   for (const auto& [stage, rows] : StepsByStage(timeline)) {
-    std::vector<Nanos> spans, busy;
+    std::vector<Nanos> spans, periods, busy;
     timeline::CategoryTimes categories{};
     for (const Row row : rows) {
       const StepRow& step = result.steps[row];
       spans.push_back(step.span);
+      periods.push_back(step.period);
       busy.push_back(step.busy);
       for (std::size_t i = 0; i < categories.size(); ++i) categories[i] += step.categories[i];
     }
     for (Nanos& time : categories) time /= std::ssize(rows);
-    StageSummary& summary =
-        result.stages.emplace_back(StageSummary{stage, std::ssize(rows), Median(spans), Quantile(spans, 0.9),
-                                                Quantile(spans, 0.99), Quantile(spans, 1.0), Median(busy), categories});
+    const timeline::StagePeriod period = PeriodOf(timeline, rows);
+    StageSummary& summary = result.stages.emplace_back(
+        StageSummary{stage, std::ssize(rows), period.period, period.typical, MakeBudget(timeline, period),
+                     Quantile(periods, 0.9), Quantile(periods, 1.0), Median(spans), Quantile(spans, 0.9),
+                     Quantile(spans, 0.99), Quantile(spans, 1.0), Median(busy), categories});
+    DescribeLoad(timeline, rows, summary);
     MarkOutliers(result.steps, rows, summary);
   }
   return result;

@@ -13,7 +13,9 @@ namespace stepscope::api {
 struct AnalysisRequest {
   Input input;
   std::optional<int> rank;  // The one that findings are of; by default the lowest.
-  bool page = false;        // Keep what the page's timeline and flame graph need.
+  std::optional<findings::Workload> workload;
+  std::string benchmark;  // The file of an unprofiled result for the same load, or empty.
+  bool page = false;      // Keep what the page's timeline and flame graph need.
 };
 
 // What `triage` and `explain` report.

@@ -1,23 +1,59 @@
 #include "app/api/compare.h"
 
+#include <fmt/core.h>
+
+#include "analysis/diff/arguments.h"
 #include "base/core/error.h"
 
 namespace stepscope::api {
 
+namespace {
+
+// More tell little more, and each is read whole.
+constexpr int kMostRunsOfFolder = 12;
+
+// Those of a folder's runs that were launched as its newest was.
+void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progress& progress, diff::Runs& repeats,
+                 std::vector<std::string>& files) {
+  const std::size_t newest = repeats.size();
+  int read = 0;
+  do {
+    diff::Run run = runs::ReadRun(reading, catalog, progress, diff::MakeDigest);
+    reading.only = run.other_runs;
+    files.insert(files.end(), run.files.begin(), run.files.end());
+    std::erase_if(run.warnings, [](const Warning& warning) { return warning.code == "several_runs"; });
+    if (read++ == 0 || diff::AreOfOneSetup(run.server_arguments, repeats[newest].server_arguments))
+      repeats.push_back(std::move(run));
+  } while (!reading.only.empty() && read < kMostRunsOfFolder);
+  if (read == 1) return;
+  const auto used = static_cast<std::int64_t>(repeats.size() - newest);
+  repeats[newest].warnings.push_back(
+      {"several_runs",
+       fmt::format("{} holds several runs. Of the newest {}, those with the same server arguments as the last count as "
+                   "repeats of one set-up: {}. Name one run's folder or file to compare it alone.",
+                   reading.paths[0], read, FormatCount(used, "run")),
+       read - 1});
+}
+
+}  // namespace
+
 Comparison Compare(const ComparisonRequest& request, Progress& progress) {
-  if (request.paths.before == "-" && request.paths.after == "-") {
+  diff::Both<std::vector<std::string>> paths = request.more_paths;
+  for (const int side : {0, 1}) paths[side].insert(paths[side].begin(), request.paths[side]);
+  if (std::ranges::count(paths.before, "-") + std::ranges::count(paths.after, "-") > 1) {
     throw InputError("standard input can be only one of the two runs. Give the other as a file.");
   }
   const catalog::Catalog catalog = LoadCatalog(request.input);
   Comparison comparison;
-  diff::Both<diff::Run> both;
+  diff::Both<diff::Runs> both;
   for (const int side : {0, 1}) {
-    runs::Request reading = request.input.request;
-    reading.paths = {request.paths[side]};
-    both[side] = runs::ReadRun(reading, catalog, progress, diff::MakeDigest);
-    comparison.files.insert(comparison.files.end(), both[side].files.begin(), both[side].files.end());
+    for (const std::string& path : paths[side]) {
+      runs::Request reading = request.input.request;
+      reading.paths = {path};
+      ReadRepeats(std::move(reading), catalog, progress, both[side], comparison.files);
+    }
   }
-  comparison.result = diff::Compare(both.before, both.after, request.options);
+  comparison.result = diff::Compare(both, request.options);
   return comparison;
 }
 

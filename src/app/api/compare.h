@@ -11,7 +11,8 @@ namespace stepscope::api {
 
 struct ComparisonRequest {
   diff::Both<std::string> paths;
-  Input input;  // How both are read. Its own paths are not used.
+  diff::Both<std::vector<std::string>> more_paths;  // Further runs of each side.
+  Input input;                                      // How both are read. Its own paths are not used.
   diff::Options options;
 };
 

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+
 #include <cstdlib>
 #include <memory>
 #include <string>
@@ -41,8 +42,10 @@ int RunDiff(const DiffFlags& flags) {
   if (!result.gate || result.gate->state == diff::GateState::kPassed) return 0;
   const std::string message = "--fail-above: " + result.gate->message;
   if (result.gate->state == diff::GateState::kFailed) throw Error(ExitStatus::kGateFailed, message);
-  if (!result.has_gpu_steps.before || !result.has_gpu_steps.after) {
-    throw InputError("--fail-above needs GPU events in both runs. Capture with the GPU activity on.");
+  if (!result.has_steps.before || !result.has_steps.after) {
+    throw InputError(
+        "--fail-above needs GPU events in both runs, or steps of CPU inference in both. Capture with the GPU activity "
+        "on.");
   }
   if (request.input.request.strict) throw InputError(message);
   PrintWarning(message + " --strict makes this exit with 2.");
@@ -51,9 +54,17 @@ int RunDiff(const DiffFlags& flags) {
 
 Runner DefineDiff(CLI::App& app) {
   const auto flags = std::make_shared<DiffFlags>();
-  app.add_option("BEFORE", flags->request.paths.before, "A trace or a run's folder")->required()->type_name("");
+  app.add_option("BEFORE", flags->request.paths.before, "A trace, a run's folder, or a folder of repeated runs")
+      ->required()
+      ->type_name("");
   app.add_option("AFTER", flags->request.paths.after, "The same of the run to judge")->required()->type_name("");
-  app.add_option("--fail-above", flags->fail_above, "Exit with 1 if steps are slower by more than this and the noise")
+  app.add_option("--before", flags->request.more_paths.before, "A further run of BEFORE, to measure how runs vary")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  app.add_option("--after", flags->request.more_paths.after, "A further run of AFTER")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  app.add_option("--fail-above", flags->fail_above, "Exit with 1 if the period grew by more than this and the noise")
       ->type_name("PERCENT")
       ->check([](const std::string& text) {
         // CLI11's own reading of it, so that the check and the value cannot differ.

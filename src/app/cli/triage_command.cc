@@ -1,5 +1,6 @@
 // `triage` and `explain`: two reports of one analysis.
 #include <CLI/CLI.hpp>
+
 #include <memory>
 
 #include "app/cli/command.h"
@@ -23,6 +24,13 @@ Runner DefineAnalysis(CLI::App& app, const std::shared_ptr<AnalysisFlags>& flags
   app.add_option_function<int>(
       "--rank", [flags](int rank) { flags->request.rank = rank; },
       "The rank to show; JSON has all. Default: the lowest");
+  app.add_option_function<std::string>(
+         "--workload", [flags](const std::string& text) { flags->request.workload = findings::ParseWorkload(text); },
+         "Tokens in and out of a typical request, to rank findings by. Default: 1024:1024")
+      ->type_name("IN:OUT");
+  app.add_option("--benchmark", flags->request.benchmark,
+                 "An unprofiled result for the same load: ours, SGLang's or vLLM's")
+      ->type_name("FILE");
   return [flags, make](const std::vector<std::string>&) {
     TriageRequest& request = flags->request;
     request.triage.min_share = request.explain.min_share = flags->min_share_percent / 100;
@@ -60,8 +68,9 @@ Runner DefineExplain(CLI::App& app) {
 const bool kTriageRegistered = Register({
     .order = 10,
     .name = "triage",
-    .summary = "What to fix first, then the kernel, overlap and fusion tables",
+    .summary = "Where a step's time goes and what to fix first, then the kernel tables",
     .examples = "  stepscope triage traces/\n"
+                "  stepscope triage traces/ --benchmark unprofiled.jsonl\n"
                 "  stepscope triage decode.trace.json.gz --mapping-input eager.trace.json.gz\n"
                 "  stepscope triage traces/ --rank 3 --min-share 0 -o report.json",
     .define = DefineTriage,

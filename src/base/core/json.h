@@ -32,6 +32,9 @@ Json ToJson(const Warnings& warnings);
 // printing is left out.
 Json ParseJson(std::string_view text);
 
+// The same where Python may have written Infinity or NaN, which become null.
+Json ParsePythonJson(std::string text);
+
 // Never throws on invalid UTF-8. An indent of -1 gives one line.
 std::string DumpJson(const Json& json, int indent = 2);
 

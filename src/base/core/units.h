@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ std::string FormatDuration(Nanos duration);                          // "4.31 us
 std::string FormatShare(double share);                               // 0.273 is "27.3%"
 std::string FormatBytes(std::int64_t bytes);                         // Decimal units: "107 MB"
 std::string FormatCount(std::int64_t count, std::string_view noun);  // "1 step", "5 steps", "2 launches"
+
+// To the nearest nanosecond.
+inline Nanos Scaled(Nanos time, double factor) { return std::llround(static_cast<double>(time) * factor); }
 
 // 0 where the whole is 0.
 inline double Share(std::int64_t part, std::int64_t whole) {

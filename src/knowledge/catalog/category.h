@@ -42,10 +42,14 @@ constexpr auto NamesOf(Category) {
 }
 inline constexpr std::size_t kCategoryCount = kNamesOf<Category>.size();
 
+constexpr bool IsAttention(Category category) {
+  return category == Category::kAttention || category == Category::kLinearAttention;
+}
+
 // The kernels that do a model's arithmetic: matrix products, attention of any kind and experts.
 constexpr bool IsMatrixWork(Category category) {
   using enum Category;
-  return category == kGemm || category == kAttention || category == kLinearAttention || category == kMoe;
+  return category == kGemm || IsAttention(category) || category == kMoe;
 }
 
 }  // namespace stepscope::catalog

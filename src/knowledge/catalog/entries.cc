@@ -34,10 +34,24 @@ Matcher RequireCondition(const TableReader& table, Matcher matcher) {
 std::vector<Provider> ReadProviders(const TableReader& family) {
   std::vector<Provider> providers;
   for (const TableReader& table : family.Tables("providers")) {
-    table.AllowOnly({"engine", "how", "vendor", "small_batches_only"});
-    providers.push_back({table.RequiredText("engine"), table.RequiredText("how"), table.Text("vendor"),
-                         table.Flag("small_batches_only")});
-    const std::string& vendor = providers.back().vendor;
+    Provider& provider = providers.emplace_back();
+    table.Read({{"engine", provider.engine},
+                {"how", provider.how},
+                {"vendor", provider.vendor},
+                {"flags", provider.change.flags},
+                {"env", provider.change.env},
+                {"remove", provider.change.remove},
+                {"setting", provider.setting},
+                {"needs", provider.needs},
+                {"models", provider.models},
+                {"compute", provider.compute},
+                {"small_batches_only", provider.small_batches_only},
+                {"most_tokens", provider.most_tokens},
+                {"limit", provider.limit}});
+    table.RequiredText("engine");
+    table.RequiredText("how");
+    if (provider.setting.empty() && !provider.change.empty()) provider.setting = FusionSetting(family.Text("id"));
+    const std::string& vendor = provider.vendor;
     if (!vendor.empty() && vendor != "nvidia" && vendor != "amd") table.Fail("vendor", "must be nvidia or amd");
   }
   return providers;
@@ -195,11 +209,12 @@ class EntryReader {
   }
 
   FusionFamily ReadFusion(const TableReader& table) {
-    table.AllowOnly({"id", "title", "split", "engines", "fused", "merges_gemms", "providers"});
+    table.AllowOnly({"id", "title", "split", "engines", "fused", "merges_gemms", "absorbs_all", "providers"});
     FusionFamily family = {.id = table.RequiredText("id"),
                            .title = table.RequiredText("title"),
                            .engines = table.Texts("engines"),
                            .merges_gemms = table.Flag("merges_gemms"),
+                           .absorbs_all = table.Flag("absorbs_all"),
                            .providers = ReadProviders(table)};
     for (const TableReader& form : table.Tables("split")) family.split.push_back(ReadForm(form));
     // The space keeps it apart from every role that a sequence can name.

@@ -34,8 +34,12 @@ struct FusionFamily {
   std::vector<std::string> engines;  // Those in whose traces the split forms are looked for; empty for all.
   RoleChoice fused;
   bool merges_gemms = false;  // The fused form runs several small GEMMs as one, so their time can be saved too.
+  bool absorbs_all = false;   // Its matrix work takes in all the other kernels, however long they are.
   std::vector<Provider> providers;
 };
+
+// The setting that is on where the family's fused form runs.
+inline std::string FusionSetting(const std::string& family) { return family + "_fusion"; }
 
 // One sign that a kernel belongs to an overlap family. All that is set must hold.
 struct OverlapSign {

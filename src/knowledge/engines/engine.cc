@@ -66,6 +66,18 @@ const ConsoleTraits& CommonConsole() {
   return console;
 }
 
+const SetupTraits& CommonSetup() {
+  static const SetupTraits setup = ReadSetup(BuiltInFile("setup.toml"));
+  return setup;
+}
+
+const Remedy* FindRemedy(const Engine* engine, RemedyKind kind) {
+  for (const SetupTraits* setup : {&(engine != nullptr ? *engine : UnknownEngine()).setup, &CommonSetup()}) {
+    if (const auto found = setup->remedies.find(kind); found != setup->remedies.end()) return &found->second;
+  }
+  return nullptr;
+}
+
 const FrameRules& Frames() {
   static const FrameRules rules = ReadFrameRules(BuiltInFile("frames.toml"));
   return rules;

@@ -7,6 +7,7 @@
 #include "knowledge/engines/console_traits.h"
 #include "knowledge/engines/metrics_traits.h"
 #include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/setup_traits.h"
 #include "knowledge/engines/trace_traits.h"
 
 // All that is known of each engine, from its folder in resources/engines/. Members bear the names of the keys.
@@ -15,7 +16,7 @@ namespace stepscope::engines {
 // The engine's own way to do each thing; empty where we know of none.
 struct Advice {
   // Sentences.
-  std::string graphs, prefill_graphs, overlap, metrics;
+  std::string metrics;
   std::string more_kv_cache = "Give the KV cache more memory, or admit fewer requests at once.";
   std::string note;  // Said with every list of its named ranges.
   // Clauses, in the imperative.
@@ -31,6 +32,7 @@ struct Engine {
   Advice advice;
   // Each from the file of its name, which an engine may lack.
   TraceTraits trace;
+  SetupTraits setup;
   ServerTraits server;
   MetricsTraits metrics;
   ConsoleTraits console;
@@ -47,10 +49,15 @@ std::vector<std::string> TracedEngineIds();
 // Stands in for a server that speaks OpenAI's API and is none of the known engines. Its id is empty.
 const Engine& UnknownEngine();
 
-// What every engine shares: resources/console.toml and resources/frames.toml.
+// What every engine shares: resources/console.toml, setup.toml and frames.toml.
 const ConsoleTraits& CommonConsole();
+const SetupTraits& CommonSetup();
+
+// The engine's own, else the common one; null where there is neither. The engine may be null.
+const Remedy* FindRemedy(const Engine* engine, RemedyKind kind);
 struct FrameRules {
   Pattern hidden, shared, enclosing_operators, enclosing_modules;
+  Pattern input_waits, rank_waits, launch_code, guard_checks, compiled_regions, host_collectives;
 };
 const FrameRules& Frames();
 

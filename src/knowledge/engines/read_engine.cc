@@ -9,10 +9,7 @@ namespace stepscope::engines {
 // TableReader finds these by the type that they read, so they stand in this namespace.
 
 void ReadTable(const TableReader& table, Advice& advice) {
-  table.Read({{"graphs", advice.graphs},
-              {"prefill_graphs", advice.prefill_graphs},
-              {"overlap", advice.overlap},
-              {"metrics", advice.metrics},
+  table.Read({{"metrics", advice.metrics},
               {"more_kv_cache", advice.more_kv_cache},
               {"note", advice.note},
               {"stacks", advice.stacks},
@@ -48,6 +45,7 @@ void ReadTable(const TableReader& table, TraceTraits& trace) {
   table.Read({{"markers", trace.markers},
               {"package", trace.package},
               {"operators", trace.operators},
+              {"kernels", trace.kernels},
               {"argument_keys", trace.argument_keys},
               {"model_keys", trace.model_keys},
               {"state_keys", trace.state_keys},
@@ -57,13 +55,37 @@ void ReadTable(const TableReader& table, TraceTraits& trace) {
               {"speculative_frames", trace.speculative_frames},
               {"opens_step", trace.opens_step},
               {"encloses_step", trace.encloses_step},
-              {"whole_graph_is_decode", trace.whole_graph_is_decode},
+              {"idles", trace.idles},
+              {"holds_requests", trace.holds_requests},
               {"files", trace.files},
+              {"merges_ranks", trace.merges_ranks},
               {"other_files", trace.other_files},
               {"capture_folders", trace.capture_folders},
               {"graph_size_range", trace.graph_size_range},
               {"graph_size_file", trace.graph_size_file},
               {"range_rules", trace.range_rules}});
+}
+
+void ReadTable(const TableReader& table, Remedy& remedy) {
+  table.Read({{"text", remedy.text},
+              {"flags", remedy.change.flags},
+              {"env", remedy.change.env},
+              {"remove", remedy.change.remove}});
+  table.RequiredText("text");
+}
+
+void ReadTable(const TableReader& table, SettingRule& rule) {
+  table.Read({{"name", rule.name},
+              {"vendor", rule.vendor},
+              {"on", rule.on},
+              {"off", rule.off},
+              {"on_arguments", rule.on_arguments},
+              {"off_arguments", rule.off_arguments}});
+  table.RequiredText("name");
+}
+
+void ReadTable(const TableReader& table, SetupTraits& setup) {
+  table.Read({{"settings", setup.settings}, {"remedies", setup.remedies}});
 }
 
 void ReadTable(const TableReader& table, SettingSource& source) {
@@ -158,7 +180,13 @@ void ReadTable(const TableReader& table, FrameRules& rules) {
   table.Read({{"hidden", rules.hidden},
               {"shared", rules.shared},
               {"enclosing_operators", rules.enclosing_operators},
-              {"enclosing_modules", rules.enclosing_modules}});
+              {"enclosing_modules", rules.enclosing_modules},
+              {"input_waits", rules.input_waits},
+              {"rank_waits", rules.rank_waits},
+              {"launch_code", rules.launch_code},
+              {"guard_checks", rules.guard_checks},
+              {"compiled_regions", rules.compiled_regions},
+              {"host_collectives", rules.host_collectives}});
 }
 
 void ReadTable(const TableReader& table, Engine& engine) {
@@ -183,6 +211,8 @@ Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, con
     } else if (name == "trace.toml") {
       ReadInto(file, engine.trace);
       engine.writes_traces = true;
+    } else if (name == "setup.toml") {
+      ReadInto(file, engine.setup);
     } else if (name == "server.toml") {
       ReadInto(file, engine.server);
     } else if (name == "metrics.toml") {
@@ -190,8 +220,9 @@ Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, con
     } else if (name == "console.toml") {
       ReadInto(file, engine.console);
     } else {
-      throw InputError(file.path +
-                       ": an engine's files are engine.toml, trace.toml, server.toml, metrics.toml and console.toml");
+      throw InputError(
+          file.path +
+          ": an engine's files are engine.toml, trace.toml, setup.toml, server.toml, metrics.toml and console.toml");
     }
   }
   if (engine.name.empty()) throw InputError("engine " + id + " has no `name` in its engine.toml");
@@ -202,6 +233,12 @@ ConsoleTraits ReadConsole(const TomlFile& file) {
   ConsoleTraits console;
   ReadInto(file, console);
   return console;
+}
+
+SetupTraits ReadSetup(const TomlFile& file) {
+  SetupTraits setup;
+  ReadInto(file, setup);
+  return setup;
 }
 
 FrameRules ReadFrameRules(const TomlFile& file) {

@@ -12,6 +12,7 @@ namespace stepscope::engines {
 // `files` are those of the engine's folder. What its server.toml leaves out is as in `usual`.
 Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, const ServerTraits& usual);
 ConsoleTraits ReadConsole(const TomlFile& file);
+SetupTraits ReadSetup(const TomlFile& file);
 FrameRules ReadFrameRules(const TomlFile& file);
 
 }  // namespace stepscope::engines

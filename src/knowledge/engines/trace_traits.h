@@ -18,6 +18,8 @@ constexpr auto NamesOf(Stage) {
       {{kPrefill, "prefill"}, {kDecode, "decode"}, {kMixed, "mixed"}, {kOther, "other"}});
 }
 
+constexpr bool HasPrompts(Stage stage) { return stage == Stage::kPrefill || stage == Stage::kMixed; }
+
 // Under speculation one step has several forward passes.
 enum class Part : std::uint8_t { kWhole, kVerify, kAfter };
 constexpr auto NamesOf(Part) {
@@ -51,6 +53,7 @@ struct TraceTraits {
   std::vector<MarkerRule> markers;
   Pattern package;                      // Frames of its own code.
   Pattern operators;                    // Operators that only it registers.
+  Pattern kernels;                      // Kernels that suggest it, where nothing else tells.
   Pattern argument_keys;                // Keys of server_args.json that only it has.
   std::vector<std::string> model_keys;  // Those that name the model, best first.
   std::vector<std::string> state_keys;  // Those that hold the server's state, not its arguments.
@@ -61,9 +64,11 @@ struct TraceTraits {
   Pattern opens_step;
   // Ranges and frames: all markers inside one are one step.
   Pattern encloses_step;
-  bool whole_graph_is_decode = false;
+  // Ranges and frames between two steps: in the first it has no request, and in the second it holds some back.
+  Pattern idles, holds_requests;
   // Trace file names. Groups: run, time, rank, tp, dp, pp, ep, stage, merged, frontend.
   std::vector<Pattern> files;
+  bool merges_ranks = false;                 // It can put all ranks in one file, each under a label.
   Pattern other_files;                       // Written beside its traces, and no rank's trace.
   std::vector<std::string> capture_folders;  // Beside its traces, with those of its graphs being captured.
   // A captured graph's batch size, as the group `size`: in a range around the capture, or in the file's name.

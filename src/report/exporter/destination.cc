@@ -24,8 +24,8 @@ bool IsOwnExport(const fs::path& file) {
 
 bool IsInput(const runs::Request& request, const fs::path& file) {
   std::error_code ignored;
-  Warnings unused;
-  std::vector<runs::TraceFile> files = runs::Discover(request.paths, unused);
+  runs::RunFacts unused;
+  std::vector<runs::TraceFile> files = runs::Discover(request.paths, {}, unused);
   for (runs::TraceFile& mapping : runs::DiscoverAll(request.mapping_paths)) files.push_back(std::move(mapping));
   return std::any_of(files.begin(), files.end(), [&](const runs::TraceFile& input) {
     return fs::equivalent(file, input.path == "-" ? "/dev/stdin" : input.path, ignored);

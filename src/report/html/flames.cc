@@ -94,7 +94,7 @@ void AddFlames(const timeline::Timeline& timeline, Detail& detail) {
   for (Row row = 0; row < timeline.work.size(); ++row) {
     const timeline::Work& work = timeline.work[row];
     const Stage stage = work.step == kNoRow ? Stage::kOther : timeline.steps[work.step].load.stage;
-    times[stage][{work.kernel, work.source, work.stack}] += timeline.trace->gpu[row].duration;
+    times[stage][{work.kernel, work.source, work.stack}] += timeline.OwnTime(row);
   }
   for (const auto& [stage, launches] : times) {
     StageFlameBuilder builder(timeline.tree, detail.tree);

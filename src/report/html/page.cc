@@ -12,6 +12,7 @@
 #include "base/core/version.h"
 #include "knowledge/engines/engine.h"
 #include "report/sections/columns.h"
+#include "report/sections/findings_report.h"
 #include "report/sections/head.h"
 
 namespace stepscope::html {
@@ -31,7 +32,8 @@ void CutLists(Json& json, std::size_t most) {
   std::vector<std::pair<std::string, std::size_t>> cuts;
   for (auto item = json.begin(); item != json.end(); ++item) {
     // These say what the rest is of, and are short.
-    const bool listed = json.is_object() && item.key() != "traces" && item.key() != "ranks" && item.key() != "runs";
+    const bool listed = json.is_object() && item.key() != "traces" && item.key() != "ranks" && item.key() != "runs" &&
+                        item.key() != "budget";
     if (listed && item->is_array() && item->size() > most) {
       cuts.emplace_back(item.key() + "_left_out", item->size() - most);
       item->erase(item->begin() + static_cast<std::ptrdiff_t>(most), item->end());
@@ -130,6 +132,7 @@ Json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& deta
   Json page = {{"schema", "stepscope.page/1"}, {"min_share", min_share}};
   for (const char* key : {"warnings", "notes", "model", "shown_rank", "missing_ranks", "findings"})
     page[key] = std::move(triage[key]);
+  page["workload"] = sections::DescribeWorkload(run);
   if (explain.contains("ranks")) {
     Fit(page["ranks"] = std::move(explain["ranks"]), kRanksBudget);
   }

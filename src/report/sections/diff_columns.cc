@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/core/statistics.h"
 #include "base/core/text.h"
 
 namespace stepscope::sections {
@@ -23,7 +24,11 @@ std::string_view ShortVerdict(const diff::Change& change) {
 double ToHundredths(double value) { return std::round(value * 100) / 100; }
 
 Json MedianStep(const diff::LoadChange& load, int side) {
-  return load.spans[side].empty() ? Json() : Json(load.step[side]);
+  return load.spans[side].empty() ? Json() : Json(Median(load.spans[side]));
+}
+
+Json MedianPeriod(const diff::LoadChange& load, int side) {
+  return load.periods[side].empty() ? Json() : Json(load.period[side]);
 }
 
 std::string StepCounts(const diff::LoadChange& load) {
@@ -67,13 +72,17 @@ const Columns<diff::LoadChange, bool> kLoadChangeColumns(
                         {"speculative", [](auto& r) { return r.speculative; }},
                         {"load", "Load", kWord, [](auto& r) { return diff::DescribeLoad(r); }, kShown},
                         {"steps", "Steps", kDigits, [](auto& r) { return StepCounts(r); }, kShown},
-                        {kChangeColumns, [](auto& r) { return &r.step; }, kShown},
+                        {kChangeColumns, [](auto& r) { return &r.period; }, kShown},
                         {"before_step_ns", [](auto& r) { return MedianStep(r, 0); }},
                         {"after_step_ns", [](auto& r) { return MedianStep(r, 1); }},
-                        {"noise_ns", [](auto& r) { return r.step.noise; }},
-                        {"verdict", [](auto& r) { return VerdictName(r.step, r.compared()); }},
+                        {"before_period_ns", [](auto& r) { return MedianPeriod(r, 0); }},
+                        {"after_period_ns", [](auto& r) { return MedianPeriod(r, 1); }},
+                        {"noise_ns", [](auto& r) { return r.period.noise; }},
+                        {"verdict", [](auto& r) { return VerdictName(r.period, r.compared()); }},
                         {"before_spans_ns", [](auto& r) { return r.spans.before; }},
                         {"after_spans_ns", [](auto& r) { return r.spans.after; }},
+                        {"before_periods_ns", [](auto& r) { return r.periods.before; }},
+                        {"after_periods_ns", [](auto& r) { return r.periods.after; }},
                     });
 
 const Columns<diff::CategoryChange, bool> kCategoryChangeColumns("category_changes",
@@ -110,7 +119,7 @@ const Columns<diff::RankChange, bool> kRankChangeColumns(
     "rank_changes", {
                         {"rank", "Rank", kCount, [](auto& r) { return r.rank; }, kEverywhere, "stage"},
                         {"stage", "Stage", kWord, [](auto& r) { return r.stage; }},
-                        {kChangeColumns, [](auto& r) { return &r.step; }},
+                        {kChangeColumns, [](auto& r) { return &r.period; }},
                         {"before_compute_ns", [](auto& r) { return r.compute.before; }},
                         {"after_compute_ns", [](auto& r) { return r.compute.after; }},
                         {"compute_growth", "Compute", kGrowth, [](auto& r) { return GrowthOf(r.compute); }, kShown},
@@ -126,7 +135,7 @@ const Columns<diff::ArgumentChange> kArgumentColumns(
                  });
 
 std::vector<TimeChange> TimeChanges(const diff::StageChange& stage) {
-  std::vector<TimeChange> rows = {{"Step", stage.step}, {"GPU busy", stage.busy}, {"Idle in the step", stage.idle}};
+  std::vector<TimeChange> rows = {{"Period", stage.period}, {"Busy", stage.busy}, {"Idle in the step", stage.idle}};
   if (stage.between) rows.push_back({"Idle between steps", *stage.between});
   return rows;
 }

@@ -23,8 +23,8 @@ extern const Columns<diff::OperatorChange, bool> kOperatorChangeColumns;
 extern const Columns<diff::RankChange, bool> kRankChangeColumns;
 extern const Columns<diff::ArgumentChange> kArgumentColumns;
 
-inline bool IsJudged(const diff::StageChange& stage) { return stage.step.verdict != diff::Verdict::kTooFewSteps; }
-// The step, and its busy and idle parts.
+inline bool IsJudged(const diff::StageChange& stage) { return stage.period.verdict != diff::Verdict::kTooFewSteps; }
+// The period, and its busy and idle parts.
 std::vector<TimeChange> TimeChanges(const diff::StageChange& stage);
 // "new", "launches 4 to 8"; empty where it is launched as before.
 std::string NoteOnKernel(const diff::KernelChange& row);

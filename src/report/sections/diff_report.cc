@@ -19,8 +19,6 @@ constexpr std::size_t kMostLoadRows = 12;
 constexpr std::size_t kMostOperatorRows = 8;
 constexpr std::size_t kMostDiffRankRows = 16;
 constexpr std::size_t kWidestArgument = 80;
-// Of a step. A smaller change in the time between steps is left to the table.
-constexpr double kNotableBetweenShare = 0.01;
 
 std::string WithCapital(std::string text) {
   text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
@@ -33,8 +31,10 @@ std::size_t ComparedLoads(const diff::StageChange& stage) {
 
 // The category or the idle time that moved most in the direction of the step.
 std::string LargestPart(const diff::StageChange& stage) {
-  const int direction = stage.step.delta() > 0 ? 1 : -1;
+  const int direction = stage.period.delta() > 0 ? 1 : -1;
   std::pair<Nanos, std::string_view> largest(stage.idle.delta() * direction, "idle time");
+  const Nanos between = stage.period.delta() - stage.span.delta();
+  largest = std::max(largest, {between * direction, "the time between steps"});
   for (const auto& [category, time] : stage.categories) {
     largest = std::max(largest, {time.delta() * direction, EnumName(category)});
   }
@@ -132,7 +132,8 @@ void AppendArgumentChanges(render::Document& document, const diff::Result& resul
 
 std::string DescribeRun(const diff::Result& result, int side, const std::string& path) {
   const runs::Identity& id = result.shown[side];
-  std::vector<std::string> parts = {id.engine, id.device, id.synthetic ? "synthetic" : ""};
+  std::vector<std::string> parts = {id.engine, result.on_host ? "CPU" : id.device, id.synthetic ? "synthetic" : ""};
+  if (result.run_count[side] > 1) parts.push_back(FormatCount(result.run_count[side], "run"));
   if (result.rank_count[side] > 1) parts.push_back(FormatCount(result.rank_count[side], "rank"));
   if (result.shown.before.rank != result.shown.after.rank) parts.push_back(fmt::format("rank {}", id.rank));
   std::erase(parts, "");
@@ -144,7 +145,7 @@ std::string DescribeRun(const diff::Result& result, int side, const std::string&
 std::string Headline(const diff::StageChange& stage) {
   const std::string steps = WithCapital(diff::DescribeSteps(stage.stage));
   if (!stage.compared()) return fmt::format("{} are not compared: {}.", steps, stage.why_not);
-  const Change& step = stage.step;
+  const Change& step = stage.period;
   const std::string times = fmt::format("{} to {}", FormatDuration(step.before), FormatDuration(step.after));
   const std::string noise = FormatShare(Share(step.noise.value_or(0), step.before));
   const std::string growth = CellText(kGrowth, GrowthOf(step));
@@ -162,11 +163,6 @@ std::string Headline(const diff::StageChange& stage) {
         "one load on each side.",
         steps, times, growth, LargestPart(stage), diff::kFewestSteps);
   }
-  if (stage.between && stage.between->real() &&
-      std::abs(Share(stage.between->delta(), step.before)) >= kNotableBetweenShare) {
-    text += fmt::format(" The idle time between them went from {} to {}.", FormatDuration(stage.between->before),
-                        FormatDuration(stage.between->after));
-  }
   return text;
 }
 
@@ -181,8 +177,9 @@ render::Document ToDocument(const diff::Result& result, const diff::Both<std::st
   }
   if (result.gate) facts.rows.emplace_back("Gate", result.gate->message);
   render::Document document = {render::Heading{1, "Stepscope diff"}, std::move(facts)};
-  if (!result.has_gpu_steps.before || !result.has_gpu_steps.after) {
-    document.emplace_back(render::Paragraph{"Both runs need GPU events. Capture with the GPU activity on."});
+  if (!result.has_steps.before || !result.has_steps.after) {
+    document.emplace_back(render::Paragraph{
+        "Both runs need GPU events, or both must be of CPU inference. Capture with the GPU activity on."});
   }
   for (const diff::StageChange& stage : result.stages) document.emplace_back(render::Paragraph{Headline(stage)});
   if (!result.caveats.empty()) document.emplace_back(render::Paragraph{Join(result.caveats, " ")});

@@ -10,12 +10,16 @@ Json StageChangeJson(const diff::StageChange& stage, JsonFor reader) {
   Json json = {{"stage", EnumName(stage.stage)},
                {"before_step_ns", known(stage.median.before)},
                {"after_step_ns", known(stage.median.after)},
-               {"change", known(stage.step.share())},
-               {"verdict", VerdictName(stage.step, stage.compared())},
+               {"before_period_ns", known(stage.period.before)},
+               {"after_period_ns", known(stage.period.after)},
+               {"change", known(stage.period.share())},
+               {"verdict", VerdictName(stage.period, stage.compared())},
                {"summary", Headline(stage)},
                {"before_steps", stage.steps.before},
                {"after_steps", stage.steps.after},
-               {"step", known(kChangeColumns.ToJson(stage.step))},
+               {"run_noise_ns", OrNull(stage.period.run_noise)},
+               {"period", known(kChangeColumns.ToJson(stage.period))},
+               {"step", known(kChangeColumns.ToJson(stage.span))},
                {"busy", known(kChangeColumns.ToJson(stage.busy))},
                {"idle", known(kChangeColumns.ToJson(stage.idle))},
                {"between", stage.between ? kChangeColumns.ToJson(*stage.between) : Json()},
@@ -36,8 +40,9 @@ Json DiffGateJson(const diff::Gate& gate) {
 Json ToJson(const diff::Result& result, const diff::Both<std::string>& paths, JsonFor reader) {
   const auto side_json = [&](int side) {
     const runs::Identity& id = result.shown[side];
-    return Json{{"path", paths[side]}, {"engine", OrNull(id.engine)},      {"device", OrNull(id.device)},
-                {"rank", id.rank},     {"ranks", result.rank_count[side]}, {"synthetic", id.synthetic}};
+    return Json{{"path", paths[side]},      {"engine", OrNull(id.engine)},      {"device", OrNull(id.device)},
+                {"rank", id.rank},          {"ranks", result.rank_count[side]}, {"runs", result.run_count[side]},
+                {"synthetic", id.synthetic}};
   };
   const bool arguments = result.has_arguments.before && result.has_arguments.after;
   return {{"schema", "stepscope.diff/1"},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/sections/budget_report.h"
 #include "report/sections/head.h"
 #include "report/sections/idle_report.h"
 #include "report/sections/layers_report.h"
@@ -36,9 +37,16 @@ void AppendRanks(render::Document& document, const SectionInput& in) {
       render::Paragraph{"Not known: there is one rank's trace. Pass the folder that holds all ranks'."});
 }
 
+void AddStepFields(Json& json, const SectionInput& in) {
+  json.update(StepsJson(in.rank.steps, in.reader));
+  for (std::size_t i = 0; i < json["stages"].size(); ++i) {
+    json["stages"][i].update(BudgetJson(in.rank, &in.rank.steps.stages[i], in.reader));
+  }
+}
+
 constexpr Section kSections[] = {
     {"steps", [](auto& document, auto& in) { Append(document, in.rank.steps, in.options.min_share == 0); },
-     [](auto& json, auto& in) { json.update(StepsJson(in.rank.steps, in.reader)); }},
+     [](auto& json, auto& in) { AddStepFields(json, in); }},
     {"idle", [](auto& document, auto& in) { AppendIdle(document, in.rank, in.options.min_share); },
      [](auto& json, auto& in) { json["idle"] = ToJson(in.rank.idle, in.reader); }},
     {"layers", [](auto& document, auto& in) { Append(document, in.rank.layers, in.options.min_share); },
@@ -77,6 +85,7 @@ std::vector<std::string> ExplainSections() {
 render::Document ExplainDocument(const findings::RunAnalysis& run, const ExplainOptions& options) {
   render::Document document;
   AppendHead(document, "Stepscope explain", run);
+  if (options.only.empty()) AppendBudgets(document, run, options.min_share);
   AppendNotes(document, run);
   for (const std::size_t index : run.shown) {
     const auto& [identity, rank] = run.traces[index];

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -67,10 +68,25 @@ std::string DescribeSourcing(const findings::RankAnalysis& rank) {
                                                    {kNone, "none"}};
   std::vector<std::string> parts;
   for (const auto& [how, wording] : kHow) {
-    const double share = Share(rank.tables.sourcing.sourced[static_cast<std::size_t>(how)], rank.tables.total);
+    const double share = Share(rank.tables.sourcing.sourced[static_cast<std::size_t>(how)], rank.tables.own);
     if (share > kLeastSourcedShare) parts.push_back(fmt::format("{} {}", FormatShare(share), wording));
   }
   return Join(parts, ", ");
+}
+
+// "on: decode graphs, overlap scheduling; off: aiter"
+std::string DescribeSetup(const findings::RunAnalysis& run) {
+  std::map<bool, std::vector<std::string>, std::greater<>> names;
+  for (const std::size_t trace : run.shown) {
+    for (findings::Setting setting : run.traces[trace].second.setup.settings) {
+      std::ranges::replace(setting.name, '_', ' ');
+      if (std::ranges::count(names[setting.on], setting.name) == 0) names[setting.on].push_back(setting.name);
+    }
+  }
+  std::vector<std::string> parts;
+  parts.reserve(names.size());
+  for (const auto& [on, list] : names) parts.push_back((on ? "on: " : "off: ") + Join(list, ", "));
+  return Join(parts, "; ");
 }
 
 }  // namespace
@@ -91,6 +107,7 @@ render::Facts HeadFacts(const findings::RunAnalysis& run) {
     return rank.tables.architecture + " (from its modules)";
   });
   add("Device", [](Id id, Rank) { return id.device; });
+  if (std::string setup = DescribeSetup(run); !setup.empty()) facts.rows.emplace_back("Set-up", std::move(setup));
   facts.rows.emplace_back("Ranks", DescribeRanks(run));
   add("Steps", [](Id, Rank rank) { return DescribeSteps(rank); });
   add("GPU busy", [](Id, Rank rank) { return DescribeBusyTime(rank); });
@@ -105,13 +122,18 @@ void AppendHead(render::Document& document, const std::string& title, const find
 }
 
 void AppendNotes(render::Document& document, const findings::RunAnalysis& run) {
-  for (const std::string& note : run.notes) document.emplace_back(render::Paragraph{"Note: " + note});
+  for (const findings::Note& note : run.notes) document.emplace_back(render::Paragraph{"Note: " + note.text});
 }
 
 Json RunJson(const std::string& schema, const findings::RunAnalysis& run) {
   return {{"schema", schema},
           {"warnings", ToJson(run.warnings)},
-          {"notes", run.notes},
+          {"notes", JsonArray(run.notes, [](const findings::Note& note) { return note.text; })},
+          {"note_codes", JsonArray(run.notes, [](const findings::Note& note) { return note.code; })},
+          {"workload",
+           {{"source", EnumName(run.workload.source)},
+            {"input_tokens", run.workload.input_tokens},
+            {"output_tokens", run.workload.output_tokens}}},
           {"model", OrNull(run.server_arguments.model)},
           {"shown_rank", run.traces[run.shown.front()].first.rank},
           {"missing_ranks", run.missing_ranks}};
@@ -128,7 +150,11 @@ Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& ran
           {"partial", identity.partial},
           {"synthetic", identity.synthetic},
           {"step_source", stepless ? Json() : Json(EnumName(rank.steps.source))},
-          {"gpu", {{"events", rank.tables.events}, {"total_ns", rank.tables.total}, {"busy_ns", rank.tables.busy}}}};
+          {"gpu",
+           {{"events", rank.tables.events},
+            {"total_ns", rank.tables.total},
+            {"own_ns", rank.tables.own},
+            {"busy_ns", rank.tables.busy}}}};
 }
 
 Json CategoriesJson(const timeline::CategoryTimes& times) {

@@ -9,12 +9,12 @@
 // What triage and explain both say of a run.
 namespace stepscope::sections {
 
-// Trace, engine, model, device, ranks, steps, busy time and sources.
+// Trace, engine, model, device, set-up, ranks, steps, busy time and sources.
 render::Facts HeadFacts(const findings::RunAnalysis& run);
 void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run);
 void AppendNotes(render::Document& document, const findings::RunAnalysis& run);
 
-// schema, warnings, notes, model and the shown rank.
+// schema, warnings, notes, workload, model and the shown rank.
 Json RunJson(const std::string& schema, const findings::RunAnalysis& run);
 // path, engine, rank, device and what else tells which trace it is.
 Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& rank);

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/findings/notes.h"
-
 namespace stepscope::sections {
 namespace {
 
@@ -65,6 +63,16 @@ void AppendCulprits(render::Document& document, const steps::IdleTime& idle, dou
   append(kWaitColumns, idle.causes.waits);
 }
 
+// Both kinds in one list, largest first.
+Json SitesJson(const steps::IdleCauses& causes, const timeline::Idle& total, JsonFor reader) {
+  Json sites = kHostSiteColumns.ToJson(causes.host, total, reader);
+  for (const steps::Wait& wait : causes.waits) sites.push_back(kWaitColumns.ToJson(wait, total, reader));
+  std::vector<std::pair<Nanos, std::size_t>> order(sites.size());
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = {-sites[i]["total_ns"].get<Nanos>(), i};
+  std::sort(order.begin(), order.end());
+  return JsonArray(order, [&](const auto& place) { return std::move(sites[place.second]); });
+}
+
 }  // namespace
 
 Json ToJson(const timeline::Idle& idle) {
@@ -76,12 +84,13 @@ Json ToJson(const steps::IdleTime& idle, JsonFor reader) {
   Json json = ToJson(idle.total);
   json["between_steps"] = ToJson(idle.between_steps);
   json["inflated_by_stacks"] = idle.has_stacks;
-  Json sites = kHostSiteColumns.ToJson(idle.causes.host, idle.total, reader);
-  for (const steps::Wait& wait : idle.causes.waits) sites.push_back(kWaitColumns.ToJson(wait, idle.total, reader));
-  std::vector<std::pair<Nanos, std::size_t>> order(sites.size());
-  for (std::size_t i = 0; i < order.size(); ++i) order[i] = {-sites[i]["total_ns"].get<Nanos>(), i};
-  std::sort(order.begin(), order.end());
-  json["sites"] = JsonArray(order, [&](const auto& place) { return std::move(sites[place.second]); });
+  json["sites"] = SitesJson(idle.causes, idle.total, reader);
+  json["stages"] = JsonArray(idle.stages, [&](const steps::StageIdle& stage) {
+    Json own = {{"stage", EnumName(stage.stage)}};
+    own.update(ToJson(stage.total));
+    own["sites"] = SitesJson(stage.causes, stage.total, reader);
+    return own;
+  });
   return json;
 }
 

@@ -33,7 +33,12 @@ std::vector<std::string> RangeAdvice(const steps::Ranges& ranges) {
 }  // namespace
 
 Json RangesJson(const steps::Ranges& ranges, JsonFor reader) {
-  return {{"ranges", kRangeColumns.ToJson(ranges.rows, {}, reader)}, {"range_advice", RangeAdvice(ranges)}};
+  Json json = {{"ranges", kRangeColumns.ToJson(ranges.rows, {}, reader)}, {"range_advice", RangeAdvice(ranges)}};
+  if (reader != JsonFor::kThePage) return json;
+  json["stage_ranges"] = JsonArray(ranges.by_stage, [&](const auto& entry) {
+    return Json{{"stage", EnumName(entry.first)}, {"ranges", kRangeColumns.ToJson(entry.second, {}, reader)}};
+  });
+  return json;
 }
 
 void Append(render::Document& document, const steps::Ranges& ranges, double min_share) {

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMostRankRows = 16;
 constexpr std::size_t kMostImbalanceRows = 4;  // For each stage.
 constexpr std::size_t kMostGroupsNamed = 8;
-// Of a step's span. A kernel whose excess is less hardly delays the others.
+// Of a step's period. A kernel whose excess is less hardly delays the others.
 constexpr double kLeastImbalanceShare = 0.005;
 // Clocks that are closer than this look aligned in a viewer.
 constexpr Nanos kNotableClockOffset = 100 * kMicrosecond;
@@ -56,7 +56,8 @@ const Columns<ranks::StageRank, ranks::Times> kStageRankColumns(
     {
         {"rank", "Rank", kCount, [](auto& r) { return r.rank; }},
         {"steps", "Steps", kCount, [](auto& r) { return r.steps; }},
-        {"span_ns", "Span", kTime, [](auto& r) { return r.span; }},
+        {"span_ns", [](auto& r) { return r.span; }},
+        {"period_ns", "Period", kTime, [](auto& r) { return r.period; }},
         {"compute_ns", "Compute", kTime, [](auto& r) { return r.compute; }},
         {"host_idle_ns", "Host idle", kTime, [](auto& r) { return r.host_idle; }},
         {"caused_wait_ns", [](auto& r) { return r.caused; }},
@@ -121,9 +122,10 @@ Json TraceStepsJson(const ranks::TraceSteps& trace) {
     return Json{{"stage", EnumName(step.stage)},
                 {"start_ns", step.start},
                 {"span_ns", step.span},
+                {"period_ns", step.period},
                 {"busy_ns", step.busy},
-                {"transfer_ns", step.wait ? Json(step.transfer) : Json()},
-                {"wait_ns", OrNull(step.wait)}};
+                {"transfer_ns", step.matched ? Json(step.times.transfer) : Json()},
+                {"wait_ns", step.matched ? Json(step.times.wait) : Json()}};
   };
   return {{"path", trace.path},
           {"rank", trace.rank},
@@ -162,7 +164,7 @@ void AppendImbalance(render::Document& document, const ranks::Result& result) {
   for (const ranks::StageRanks& stage : result.stages) {
     const std::size_t most = rows.size() + kMostImbalanceRows;
     for (const ranks::Imbalance& row : result.imbalance) {
-      const bool matters = Share(row.excess(), stage.ranks.front().span) >= kLeastImbalanceShare;
+      const bool matters = Share(row.excess(), stage.ranks.front().period) >= kLeastImbalanceShare;
       if (row.stage == stage.stage && matters && rows.size() < most) rows.push_back(&row);
     }
   }

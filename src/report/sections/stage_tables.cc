@@ -15,6 +15,8 @@ using kernels::StageTables;
 constexpr double kOneUseShare = 0.95;
 // Of a kernel's time. A smaller use gets no line of its own.
 constexpr double kLeastUseShare = 0.1;
+// The sum of a kernel's durations is shown beside its own time from this ratio on.
+constexpr double kNotablyLongerSum = 1.02;
 constexpr std::string_view kUseLabel = "  of which";
 
 // How much a report lists, unless it lists all.
@@ -38,15 +40,20 @@ std::string LargestModule(const kernels::KernelRow& row) {
   return row.sites.empty() ? "" : std::string(timeline::ModuleTail(row.sites[0].module));
 }
 
+Json SumIfLonger(const kernels::KernelRow& row) {
+  return row.total > Scaled(row.own, kNotablyLongerSum) ? Json(row.total) : Json();
+}
+
 const Columns<kernels::Site, kernels::KernelRow> kSiteColumns(
     "sites", {
                  {"location", "Site", kName, [](auto& r) { return OrNull(r.location); }},
                  {"module", "Module", kName, [](auto& r) { return OrNull(r.module); }},
-                 {"share", "Share", kShare, [](auto& r, auto& kernel) { return Share(r.total, kernel.total); },
-                  kEverywhere, "total_ns"},
+                 {"share", "Share", kShare, [](auto& r, auto& kernel) { return Share(r.own, kernel.own); }, kEverywhere,
+                  "own_ns"},
                  {"operator", "Operator", kName, [](auto& r) { return OrNull(r.operator_name); }},
                  {"launches", "Launches", kCount, [](auto& r) { return r.launches; }, kEverywhere, "share"},
-                 {"total_ns", "Time", kTime, [](auto& r) { return r.total; }},
+                 {"total_ns", [](auto& r) { return r.total; }},
+                 {"own_ns", "Time", kTime, [](auto& r) { return r.own; }},
              });
 
 const Columns<kernels::KernelRow, StageTables> kKernelColumns(
@@ -56,9 +63,11 @@ const Columns<kernels::KernelRow, StageTables> kKernelColumns(
         {"label", "Kernel", kName, [](auto& r) { return r.label; }},
         {"category", "Category", kKeyed, [](auto& r) { return r.label == kUseLabel ? "" : EnumName(r.category); }},
         {"launches", "Launches", kCount, [](auto& r) { return r.launches; }, kEverywhere, "share"},
-        {"total_ns", "Time", kTime, [](auto& r) { return r.total; }},
-        {"share", "Share", kShare, [](auto& r, auto& stage) { return Share(r.total, stage.total); }},
-        {"mean_ns", "Mean", kTime, [](auto& r) { return Share(r.total, r.launches); }, kPage},
+        {"own_ns", "Time", kTime, [](auto& r) { return r.own; }},
+        {"total_ns", [](auto& r) { return r.total; }},
+        {"sum", "With waits", kTime, [](auto& r) { return SumIfLonger(r); }, kShown | kUnlessEmpty},
+        {"share", "Share", kShare, [](auto& r, auto& stage) { return Share(r.own, stage.own); }},
+        {"mean_ns", "Mean", kTime, [](auto& r) { return Share(r.own, r.launches); }, kPage},
         {"operator", "Operator", kName, [](auto& r) { return OrNull(r.operator_name); }, kEverywhere | kUnlessEmpty},
         {"module", "Module", kName, [](auto& r) { return OrNull(LargestModule(r)); }, kShown | kUnlessEmpty},
         {"site", "Site", kName, [](auto& r) { return OrNull(LargestSite(r)); }, kShown | kUnlessEmpty},
@@ -66,7 +75,7 @@ const Columns<kernels::KernelRow, StageTables> kKernelColumns(
     });
 
 std::string FamilyAndAdvice(const kernels::OverlapRow& row) {
-  return row.advice.empty() ? row.title : row.title + ". " + row.advice;
+  return row.advice.text.empty() ? row.title : row.title + ". " + row.advice.text;
 }
 
 const Columns<kernels::OverlapRow, StageTables> kOverlapColumns(
@@ -78,13 +87,13 @@ const Columns<kernels::OverlapRow, StageTables> kOverlapColumns(
         {"verdict", "Verdict", kWord, [](auto& r) { return r.verdict; }},
         {"exclusive_ns", "Alone", kTime, [](auto& r) { return r.exclusive; }},
         {"hidden_ns", "Hidden", kTime, [](auto& r) { return r.hidden; }},
-        {"share", "", kShare, [](auto& r, auto& stage) { return Share(r.exclusive + r.hidden, stage.total); }, kPage},
+        {"share", "", kShare, [](auto& r, auto& stage) { return Share(r.exclusive + r.hidden, stage.own); }, kPage},
         {"same_stream_ns", [](auto& r) { return r.same_stream; }},
         {"dependency_risk", "Risk", kWord, [](auto& r) { return r.risk; }},
         {"beside", "Beside", kName, [](auto& r) { return OrNull(r.beside); }, kEverywhere | kUnlessEmpty},
         {"family", [](auto& r) { return OrNull(r.family); }},
         {"title", [](auto& r) { return OrNull(r.title); }},
-        {"action", [](auto& r) { return OrNull(r.advice); }},
+        {"action", [](auto& r) { return OrNull(r.advice.text); }},
         {"advice", "Family", kProse, [](auto& r) { return OrNull(FamilyAndAdvice(r)); }, kShown | kUnlessEmpty},
     });
 
@@ -93,7 +102,9 @@ struct FusionContext {
   std::size_t longest_chain = SIZE_MAX;
 };
 
-Json FusedForm(const kernels::FusionRow& row) { return row.fused || row.family.empty() ? Json() : OrNull(row.advice); }
+Json FusedForm(const kernels::FusionRow& row) {
+  return row.fused || row.family.empty() ? Json() : OrNull(row.advice.text);
+}
 
 const Columns<kernels::FusionRow, FusionContext> kFusionColumns(
     "fusion",
@@ -112,7 +123,7 @@ const Columns<kernels::FusionRow, FusionContext> kFusionColumns(
         {"saving", "Saving", kTime, [](auto& r) { return r.fused ? Json() : Json(r.saving); }, kShown | kUnlessEmpty},
         {"chain", "Kernels", kProse, [](auto& r, auto& in) { return DescribeChain(r, in.longest_chain); }, kShown},
         {"location", [](auto& r) { return OrNull(r.location); }},
-        {"action", [](auto& r) { return OrNull(r.advice); }},
+        {"action", [](auto& r) { return OrNull(r.advice.text); }},
         {"fused_form", "Fused form", kProse, [](auto& r) { return FusedForm(r); }, kShown | kUnlessEmpty},
     });
 
@@ -154,23 +165,23 @@ void AppendKernels(render::Document& document, const StageTables& stage, const T
   std::vector<kernels::KernelRow> lines;
   for (const kernels::KernelRow& row : rows) {
     lines.push_back(row);
-    if (row.sites.empty() || row.total == 0 || Share(row.sites[0].total, row.total) >= kOneUseShare) continue;
+    if (row.sites.empty() || row.own == 0 || Share(row.sites[0].own, row.own) >= kOneUseShare) continue;
     // Its uses, each on a line: one GEMM kernel can serve two projections of very different cost.
     lines.back().sites.clear();
     for (std::size_t i = 0; i < row.sites.size(); ++i) {
       const kernels::Site& use = row.sites[i];
-      if (options.min_share > 0 && (i == LengthsOf(options).uses || Share(use.total, row.total) < kLeastUseShare))
-        break;
+      if (options.min_share > 0 && (i == LengthsOf(options).uses || Share(use.own, row.own) < kLeastUseShare)) break;
       lines.push_back({.label = std::string(kUseLabel),
                        .launches = use.launches,
                        .total = use.total,
+                       .own = use.own,
                        .operator_name = use.operator_name,
                        .sites = {use}});
     }
   }
   document.emplace_back(render::Heading{3, "Kernels"});
   AppendTable(document, kKernelColumns.ToTable(lines, stage));
-  AppendRest(document, stage.kernels, rows, &kernels::KernelRow::total, stage.total, "smaller kernel");
+  AppendRest(document, stage.kernels, rows, &kernels::KernelRow::own, stage.own, "smaller kernel");
 }
 
 void AppendOverlap(render::Document& document, const StageTables& stage, const TriageOptions& options) {
@@ -183,8 +194,8 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
     if (row.verdict == kernels::Verdict::kDependent && dependent == 0) break;
     if (row.verdict == kernels::Verdict::kDependent) --dependent;
     const bool advise =
-        row.verdict == kernels::Verdict::kHeadroom && !row.advice.empty() && advised.insert(row.family).second;
-    if (!advise) row.advice.clear();
+        row.verdict == kernels::Verdict::kHeadroom && !row.advice.text.empty() && advised.insert(row.family).second;
+    if (!advise) row.advice = {};
     rows.push_back(std::move(row));
   }
   Nanos hidden = 0;
@@ -196,12 +207,12 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
   document.emplace_back(render::Heading{3, "Overlap"});
   document.emplace_back(render::Paragraph{
       fmt::format("{} of GPU time runs beside another stream; {} runs alone and depends on its neighbours.",
-                  FormatShare(Share(hidden, stage.total)), FormatShare(Share(needed, stage.total)))});
+                  FormatShare(Share(hidden, stage.own)), FormatShare(Share(needed, stage.own)))});
   AppendTable(document, kOverlapColumns.ToTable(rows, stage));
 }
 
 void AppendFusion(render::Document& document, const StageTables& stage, const TriageOptions& options) {
-  const FusionContext context{stage.total, LengthsOf(options).chain};
+  const FusionContext context{stage.own, LengthsOf(options).chain};
   const std::size_t limit = options.brief ? options.kernel_limit.value_or(0) / kKernelRowsPerChain : 0;
   const std::vector<kernels::FusionRow> rows = kFusionColumns.Listed(stage.fusion, context, options.min_share, limit);
   document.emplace_back(render::Heading{3, "Fusion"});
@@ -233,12 +244,11 @@ void AppendStageTables(render::Document& document, const kernels::Result& trace,
 }
 
 Json StageTablesJson(const StageTables& stage, const TriageOptions& options, JsonFor reader) {
-  const FusionContext context{stage.total};
-  return {{"stage", EnumName(stage.stage)},
-          {"steps", stage.steps},
-          {"speculative_steps", stage.speculative_steps},
+  const FusionContext context{stage.own};
+  return {{"speculative_steps", stage.speculative_steps},
           {"outside_steps", stage.outside_steps},
           {"total_ns", stage.operators.empty() ? stage.total : 0},
+          {"own_ns", stage.own},
           {"busy_ns", stage.busy},
           {"categories", CategoriesJson(stage.categories)},
           {"kernels", kKernelColumns.ToJson(ListedKernels(stage, options), stage, reader)},

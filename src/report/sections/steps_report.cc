@@ -20,10 +20,13 @@ const Columns<steps::StageSummary> kStageSummaryColumns(
     "stages", {
                   {"stage", "Stage", kWord, [](auto& r) { return r.stage; }, kJson | kText},
                   {"steps", "Steps", kCount, [](auto& r) { return r.steps; }},
-                  {"median_span_ns", "Median", kTime, [](auto& r) { return r.median_span; }},
-                  {"p90_span_ns", "p90", kTime, [](auto& r) { return r.p90_span; }},
+                  {"period_ns", "Period", kTime, [](auto& r) { return r.period; }},
+                  {"p90_period_ns", "p90", kTime, [](auto& r) { return r.p90_period; }},
+                  {"max_period_ns", "Longest", kTime, [](auto& r) { return r.longest_period; }},
+                  {"median_span_ns", "Span", kTime, [](auto& r) { return r.median_span; }},
+                  {"p90_span_ns", [](auto& r) { return r.p90_span; }},
                   {"p99_span_ns", [](auto& r) { return r.p99_span; }},
-                  {"max_span_ns", "Longest", kTime, [](auto& r) { return r.longest_span; }},
+                  {"max_span_ns", [](auto& r) { return r.longest_span; }},
                   {"median_busy_ns", "Busy", kTime, [](auto& r) { return r.median_busy; }},
                   {"outliers", [](auto& r) { return r.outliers; }},
                   {"outlier_count", "Outliers", kCount, [](auto& r) { return r.outliers.size(); }, kShown},
@@ -58,7 +61,8 @@ const Columns<steps::StepRow, steps::Steps> kStepColumns(
         {"full_stage", "Stage", kWord, [](auto& r) { return StageOfStep(r); }, kText},
         {"batch", "Batch", kCount, [](auto& r) { return r.load.batch; }},
         {"tokens", "Tokens", kCount, [](auto& r) { return r.load.tokens; }},
-        {"span_ns", "Span", kTime, [](auto& r) { return r.span; }},
+        {"period_ns", "Period", kTime, [](auto& r) { return r.period; }},
+        {"span_ns", "Span", kTime, [](auto& r) { return r.span; }, kJson | kPage},
         {"busy_ns", "Busy", kTime, [](auto& r) { return r.busy; }},
         {"gaps_ns", "Gaps inside", kTime, [](auto& r) { return r.idle.total(); }, kPage},
         {"gap_ns", "Gap before", kTime, [](auto& r) { return r.idle_before.total(); }, kShown},
@@ -109,7 +113,7 @@ void Append(render::Document& document, const steps::Steps& steps, bool all) {
   document.emplace_back(kStageSummaryColumns.ToTable(steps.stages));
   document.emplace_back(kStepColumns.ToTable(chosen, steps));
   document.emplace_back(render::Paragraph{fmt::format(
-      "Spans are on the {}. Ranges count from the trace's start, as in Perfetto.{}", steps.on_host ? "host" : "device",
+      "Times are on the {}. Ranges count from the trace's start, as in Perfetto.{}", steps.on_host ? "host" : "device",
       rest == 0 ? "" : fmt::format(" --min-share 0 lists the other {} steps.", rest))});
 }
 

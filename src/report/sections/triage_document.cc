@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "report/sections/budget_report.h"
+#include "report/sections/findings_report.h"
 #include "report/sections/head.h"
+#include "report/sections/ranks_report.h"
 #include "report/sections/stage_tables.h"
 #include "report/sections/triage_report.h"
 
@@ -13,26 +16,7 @@ namespace {
 // Kernel rows that keep a brief report under 4,000 tokens. Stages share them by their GPU time.
 constexpr double kBriefRows = 14;
 constexpr std::size_t kFewestBriefRows = 3;
-
-void AppendFindings(render::Document& document, const findings::RunAnalysis& run) {
-  const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
-  if (std::none_of(run.shown.begin(), run.shown.end(), has_gpu_work)) return;
-  document.emplace_back(render::Heading{2, "What to fix first"});
-  render::NumberedList list;
-  for (const findings::Finding& finding : run.findings) {
-    const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
-    const std::string saving = fmt::format(" (up to {}{})", FormatDuration(finding.saving), stepless ? "" : " a step");
-    list.items.push_back(
-        {finding.title + (finding.saving > 0 ? saving : ""), {finding.evidence, "Do: " + finding.action}});
-  }
-  if (list.items.empty()) {
-    document.emplace_back(
-        render::Paragraph{"Nothing stands out: no gap, chain of kernels or imbalance that was measured is worth more "
-                          "than a few per cent of a step."});
-  } else {
-    document.emplace_back(std::move(list));
-  }
-}
+constexpr double kBriefPartShare = 0.04;
 
 struct RankLine {
   int rank = 0;
@@ -54,12 +38,13 @@ const Columns<RankLine> kRankLineColumns("",
 
 void AppendRankLines(render::Document& document, const findings::RunAnalysis& run) {
   if (run.shown.size() == run.traces.size()) return;
+  if (run.ranks && run.traces.front().second.digest.on_host) return Append(document, *run.ranks);
   std::vector<RankLine> lines;
   for (const auto& [identity, rank] : run.traces) {
     RankLine line{
         .rank = identity.rank,
         .busy = rank.tables.busy,
-        .host_gaps = rank.idle.total.host + rank.idle.total.sync,
+        .host_gaps = rank.idle.total.late(),
         .file = std::filesystem::path(identity.path).filename().string() + (identity.partial ? " (partial)" : "")};
     for (const kernels::StageTables& stage : rank.tables.stages) {
       line.steps += stage.steps;
@@ -77,17 +62,17 @@ void AppendStage(render::Document& document, const findings::RankAnalysis& rank,
                  const std::string& file, const TriageOptions& options) {
   const kernels::StageTables& stage = rank.tables.stages[index];
   const std::string time =
-      fmt::format("{} of GPU time: {}.", FormatDuration(stage.total), DescribeCategories(stage.categories));
+      fmt::format("{} of GPU time: {}.", FormatDuration(stage.own), DescribeCategories(stage.categories));
   if (stage.outside_steps) {
     document.emplace_back(render::Heading{2, "Outside all steps" + file});
-    document.emplace_back(
-        render::Paragraph{time + " It was queued before recording began, or by a step that the recording cut."});
+    document.emplace_back(render::Paragraph{
+        time + " It was queued before recording began, by a step that the recording cut, or between steps."});
     if (options.min_share > 0) return;
   } else {
     std::string title = StageTitle(stage.stage);
     if (stage.steps > 0) {
-      title += fmt::format(": {}, {}{}", FormatCount(stage.steps, "step"), stage.steps > 1 ? "median " : "",
-                           FormatDuration(rank.steps.stages[index].median_span));
+      title += fmt::format(": {}, period {}", FormatCount(stage.steps, "step"),
+                           FormatDuration(rank.steps.stages[index].period));
     }
     document.emplace_back(render::Heading{2, title + file});
     if (rank.tables.events > 0) document.emplace_back(render::Paragraph{time});
@@ -100,14 +85,17 @@ void AppendStage(render::Document& document, const findings::RankAnalysis& rank,
 render::Document TriageDocument(const findings::RunAnalysis& run, const TriageOptions& options) {
   render::Document document;
   AppendHead(document, "Stepscope triage", run);
-  AppendFindings(document, run);
+  AppendBudgets(
+      document, run,
+      options.brief && options.min_share > 0 ? std::max(options.min_share, kBriefPartShare) : options.min_share);
+  AppendFindings(document, run, options.min_share == 0);
   AppendNotes(document, run);
   AppendRankLines(document, run);
 
   std::vector<timeline::Stage> stages;
   Nanos total = 0;
   for (const std::size_t trace : run.shown) {
-    total += run.traces[trace].second.tables.total;
+    total += run.traces[trace].second.tables.own;
     for (const steps::StageSummary& stage : run.traces[trace].second.steps.stages) stages.push_back(stage.stage);
   }
   TriageOptions fitted = options;
@@ -115,7 +103,7 @@ render::Document TriageDocument(const findings::RunAnalysis& run, const TriageOp
   for (const std::size_t trace : run.shown) {
     const auto& [identity, rank] = run.traces[trace];
     for (std::size_t index = 0; index < rank.tables.stages.size(); ++index) {
-      const double share = total == 0 ? 1 : Share(rank.tables.stages[index].total, total);
+      const double share = total == 0 ? 1 : Share(rank.tables.stages[index].own, total);
       if (fitted.brief) fitted.kernel_limit = std::max(kFewestBriefRows, static_cast<std::size_t>(kBriefRows * share));
       const bool repeated = std::count(stages.begin(), stages.end(), rank.tables.stages[index].stage) > 1;
       AppendStage(document, rank, index, repeated ? fmt::format(" ({})", identity.path) : "", fitted);

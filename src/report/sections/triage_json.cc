@@ -1,3 +1,5 @@
+#include "report/sections/budget_report.h"
+#include "report/sections/findings_report.h"
 #include "report/sections/head.h"
 #include "report/sections/stage_tables.h"
 #include "report/sections/triage_report.h"
@@ -5,11 +7,18 @@
 namespace stepscope::sections {
 namespace {
 
-Json FindingJson(const findings::Finding& finding) {
-  return {{"title", finding.title},   {"evidence", finding.evidence},
-          {"action", finding.action}, {"saving_ns", finding.saving},
-          {"kind", finding.kind},     {"stage", finding.stage ? Json(EnumName(*finding.stage)) : Json()},
-          {"trace", finding.trace},   {"kernels", finding.kernels}};
+Json SettingJson(const findings::Setting& setting) {
+  return {{"name", setting.name}, {"state", setting.on ? "on" : "off"}, {"evidence", setting.evidence}};
+}
+
+Json StagesJson(const findings::RankAnalysis& rank, const TriageOptions& options, JsonFor reader) {
+  return JsonArray(rank.tables.stages, [&](const kernels::StageTables& stage) {
+    Json json = {{"stage", EnumName(stage.stage)}, {"steps", stage.steps}};
+    json.update(
+        BudgetJson(rank, stage.outside_steps ? nullptr : findings::FindStage(rank.steps.stages, stage.stage), reader));
+    json.update(StageTablesJson(stage, options, reader));
+    return json;
+  });
 }
 
 Json SourcingJson(const kernels::Sourcing& sourcing) {
@@ -25,13 +34,13 @@ Json SourcingJson(const kernels::Sourcing& sourcing) {
 
 Json TriageJson(const findings::RunAnalysis& run, const TriageOptions& options, JsonFor reader) {
   Json json = RunJson("stepscope.triage/1", run);
-  json["findings"] = JsonArray(run.findings, FindingJson);
+  json["findings"] = FindingsJson(run);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
     const auto& [identity, rank] = entry;
     Json trace = TraceJson(identity, rank);
     trace["attribution"] = SourcingJson(rank.tables.sourcing);
-    trace["stages"] =
-        JsonArray(rank.tables.stages, [&](auto& stage) { return StageTablesJson(stage, options, reader); });
+    trace["setup"] = JsonArray(rank.setup.settings, SettingJson);
+    trace["stages"] = StagesJson(rank, options, reader);
     return trace;
   });
   return json;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/core/statistics.h"
 #include "serving/capture/profiler_request.h"
+#include "serving/capture/unprofiled.h"
 #include "serving/load/random_prompts.h"
 
 namespace stepscope::capture {
@@ -25,6 +27,14 @@ constexpr int kBeamSearchOutput = 5;
 constexpr int kContextReserve = 16;
 constexpr int kTokensPerSizingError = 50;  // A long text may be off by 2%.
 constexpr int kShortestWorthTrying = 16;
+constexpr int kMeasuredSteps = 10;
+
+// Of the later half, which is past the warm-up. Nothing for too few.
+std::optional<Nanos> SettledMedian(std::vector<Nanos> times) {
+  if (times.size() < 2) return std::nullopt;
+  times.erase(times.begin(), times.begin() + std::ssize(times) / 2);
+  return Median(std::move(times));
+}
 
 bool MayBeTooLong(const load::Record& failure) {
   return failure.status == 400 || failure.status == 413 || failure.status == 422;
@@ -66,6 +76,7 @@ class StageWorkload {
   // The profiler starts in the middle of a stream, so that the trace has no prefill.
   void RecordDecode(const std::filesystem::path& folder, const ProfilerOptions& profiler) {
     Shape shape = Fitted(options_.decode, DecodeShape());
+    MeasureDecode(shape);
     std::unique_ptr<load::Driver> driver;
     do {
       driver = Drive(Endless(shape));
@@ -84,9 +95,7 @@ class StageWorkload {
     if (!in_one_request) {
       decode = Fitted(options_.decode, kDecodeShape);
       decode.output = std::min(decode.output, options_.warmup_steps + StepsForBothStages(profiler));
-      client_.RequireSuccess(
-          load::SendOne(client_, prompts_.Make(decode.input, std::min(decode.output, options_.warmup_steps + 1))),
-          "a warm-up request");
+      client_.RequireSuccess(MeasureDecode(decode), "a warm-up request");
     }
     Announce("prefill and decode", prefill, profiler);
     const auto prefills_first = [=, this, left = profiler.num_steps * recorder_.ranks().replicas()]() mutable {
@@ -95,6 +104,8 @@ class StageWorkload {
     };
     recorder_.Record(folder, profiler, {.driver = Drive(prefills_first), .client = &client_});
   }
+
+  const UnprofiledStages& unprofiled() const { return unprofiled_; }
 
  private:
   // Steps are counted by their tokens.
@@ -153,7 +164,22 @@ class StageWorkload {
       ProgressTask task(client_.server().progress(), "Warming up");
       while (driver->last_failure() == nullptr && driver->Advance()) task.Update(Share(driver->ended(), count), "");
     } while (MustRetryShorter(*driver, shape));
+    std::vector<Nanos> first_tokens;
+    for (const load::Record& record : driver->TakeRecords()) first_tokens.push_back(record.ttft);
+    unprofiled_.prefill = SettledMedian(std::move(first_tokens));
+    unprofiled_.input_tokens = shape.input;
+    unprofiled_.output_tokens = shape.output;
     return shape;
+  }
+
+  // A short request of its own, since the one that is captured is cut off. It leaves the server idle.
+  load::Record MeasureDecode(Shape shape) {
+    const int tokens = options_.warmup_steps + (options_.warmup_steps > 0 ? kMeasuredSteps : 1);
+    load::Record record = load::SendOne(client_, prompts_.Make(shape.input, std::min(shape.output, tokens)));
+    if (record.ok()) unprofiled_.decode_step = SettledMedian(record.itls);
+    unprofiled_.input_tokens = std::max(unprofiled_.input_tokens, shape.input);
+    unprofiled_.output_tokens = shape.output;
+    return record;
   }
 
   void Announce(std::string_view stage, Shape shape, const ProfilerOptions& profiler) {
@@ -166,6 +192,7 @@ class StageWorkload {
   Journal& journal_;
   const load::Client client_;
   load::RandomPrompts prompts_;
+  UnprofiledStages unprofiled_;
 };
 
 void RecordStages(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
@@ -174,9 +201,13 @@ void RecordStages(const server::Server& server, const ProfileOptions& options, P
   // Each request of a recommender has both stages, so only the engine can part them.
   const bool engine_must_part = server.engine().server.generation.beam_search && profiler.num_steps > 0;
   profiler.by_stage = options.workload == Workload::kBoth && (profiler.by_stage || engine_must_part);
-  if (profiler.by_stage) return workload.RecordByStage(folder, profiler);
-  if (options.workload != Workload::kDecode) workload.RecordPrefill(folder / "prefill", profiler);
-  if (options.workload != Workload::kPrefill) workload.RecordDecode(folder / "decode", profiler);
+  if (profiler.by_stage) {
+    workload.RecordByStage(folder, profiler);
+  } else {
+    if (options.workload != Workload::kDecode) workload.RecordPrefill(folder / "prefill", profiler);
+    if (options.workload != Workload::kPrefill) workload.RecordDecode(folder / "decode", profiler);
+  }
+  WriteUnprofiled(folder, workload.unprofiled());
 }
 
 void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profiler,
@@ -195,6 +226,7 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
       // measured, then to be captured.
       journal.Note("measuring the load without the profiler");
       benchmark.Measure(concurrency);
+      WriteUnprofiled(place, benchmark.result().runs.back());
       traffic.driver = std::make_unique<load::Driver>(
           benchmark.client(), benchmark.EndlessPrompts(),
           benchmark.PaceAt(concurrency > 0 ? concurrency : options.bench.dataset.num_prompts));

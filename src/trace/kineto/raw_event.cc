@@ -11,6 +11,7 @@ EventKind KindOfLowerCategory(std::string_view cat) {
   if (Is(cat, "cpu_op") || Is(cat, "operator")) return EventKind::kOperator;
   if (Is(cat, "user_annotation")) return EventKind::kAnnotation;
   if (Is(cat, "cuda_runtime") || Is(cat, "cuda_driver") || Is(cat, "runtime")) return EventKind::kCall;
+  if (Is(cat, "xpu_runtime") || Is(cat, "xpu_driver") || Is(cat, "enqueue")) return EventKind::kCall;
   if (Is(cat, "kernel")) return EventKind::kKernel;
   if (Is(cat, "gpu_memcpy") || Is(cat, "memcpy")) return EventKind::kMemcpy;
   if (Is(cat, "gpu_memset") || Is(cat, "memset")) return EventKind::kMemset;

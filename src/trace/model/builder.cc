@@ -51,6 +51,7 @@ void GuessVendor(Trace& trace) {
   const std::string_view call = trace[trace.calls.front().name];
   if (call.starts_with("hip")) vendor = "amd";
   if (call.starts_with("cu")) vendor = "nvidia";
+  if (call.starts_with("ur") || call.starts_with("ze")) vendor = "intel";
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ CallKind KindOfCall(std::string_view name) {
   if (Contains(name, "Memset")) return CallKind::kMemset;
   // Freeing device memory waits for all queued work.
   if (Contains(name, "Synchronize") || name == "cudaFree" || name == "hipFree") return CallKind::kSynchronize;
+  if (name == "urQueueFinish" || name == "urEventWait") return CallKind::kSynchronize;
   return CallKind::kOther;
 }
 

@@ -19,7 +19,7 @@ enum class CallKind : std::uint8_t {
   kEndCapture,
 };
 
-// For CUDA's and HIP's runtime and driver names alike.
+// For the runtime and driver names of CUDA, HIP and Intel's XPU alike.
 CallKind KindOfCall(std::string_view name);
 
 // One for each of trace.calls.

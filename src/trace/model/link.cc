@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -137,6 +138,92 @@ std::int64_t Order(std::deque<T>& spans, Nanos typical) {
   return DropMisplaced(spans, typical);
 }
 
+// A correlation id of 0 is the profiler's "not known".
+bool IsId(std::int64_t correlation) { return correlation != kNoId && correlation != 0; }
+
+class Linker {
+ public:
+  explicit Linker(Trace& trace) : trace_(trace), kinds_(KindsOfCalls(trace)) {
+    for (Row row = 0; row < trace.calls.size(); ++row) {
+      if (IsId(trace.calls[row].correlation)) by_id_.emplace_back(trace.calls[row].correlation, row);
+    }
+    if (!std::is_sorted(by_id_.begin(), by_id_.end())) std::sort(by_id_.begin(), by_id_.end());
+  }
+
+  void Link() {
+    std::vector<Row> latest(trace_.streams.size(), kNoRow);
+    bool any_without_id = false;
+    auto first = by_id_.cbegin();
+    for (GpuEvent& event : trace_.gpu) {
+      any_without_id |= !IsId(event.correlation);
+      // A graph's kernels share their launch, so the last answer often holds.
+      if (first == by_id_.end() || first->first != event.correlation) {
+        first = std::lower_bound(by_id_.cbegin(), by_id_.cend(), std::pair(event.correlation, 0U));
+      }
+      if (first == by_id_.end() || first->first != event.correlation) continue;
+      Tie(event, latest[event.stream] = Choose(first, event, latest[event.stream]));
+    }
+    if (any_without_id) LinkByOrder();
+  }
+
+ private:
+  using Entries = std::vector<std::pair<std::int64_t, Row>>;
+
+  void Tie(GpuEvent& event, Row call) {
+    event.call = call;
+    ++trace_.calls[call].gpu_events;
+  }
+
+  // Of the calls with the event's id, which begin at `first`. `latest` launched the event before it on its stream.
+  Row Choose(Entries::const_iterator first, const GpuEvent& event, Row latest) const {
+    const auto launched_before = [&](const Entries::value_type& entry) {
+      return entry.first == event.correlation && trace_.calls[entry.second].start <= event.start;
+    };
+    if (first + 1 == by_id_.end() || !launched_before(first[1])) return first->second;
+    // Ids repeat where recordings were joined: take the last launch before the event.
+    auto last = std::partition_point(first + 1, by_id_.end(), launched_before) - 1;
+    if (kinds_[last->second] == CallKind::kOther) --last;
+    if (kinds_[last->second] != CallKind::kKernelLaunch) return last->second;
+    // Launches that share an id may all be queued at once. A stream runs them in order.
+    const auto next = std::partition_point(first, last, [&](const Entries::value_type& entry) {
+      return latest != kNoRow && trace_.calls[entry.second].start < trace_.calls[latest].end();
+    });
+    const bool free = kinds_[next->second] == CallKind::kKernelLaunch && trace_.calls[next->second].gpu_events == 0;
+    return (free ? next : last)->second;
+  }
+
+  // A kernel without an id gets the first launch without a kernel that was made after that of the event before it on
+  // its stream, and before it started. ROCm records its collectives so.
+  void LinkByOrder() {
+    std::set<Row> free;
+    Nanos taken_until = INT64_MIN;  // A driver's launch may lie inside the runtime's.
+    for (Row row = 0; row < trace_.calls.size(); ++row) {
+      const Call& call = trace_.calls[row];
+      if (kinds_[row] != CallKind::kKernelLaunch) continue;
+      if (call.gpu_events == 0 && call.end() > taken_until) free.insert(free.end(), row);
+      taken_until = std::max(taken_until, call.end());
+    }
+    std::vector<Row> from(trace_.streams.size(), 0);
+    for (GpuEvent& event : trace_.gpu) {
+      if (!IsId(event.correlation) && event.kind == GpuKind::kKernel) {
+        const auto next = free.lower_bound(from[event.stream]);
+        if (next == free.end() || !MayHaveLaunched(trace_.calls[*next], event)) continue;
+        Tie(event, *next);
+        free.erase(next);
+      }
+      if (event.call != kNoRow) from[event.stream] = event.call;
+    }
+  }
+
+  static bool MayHaveLaunched(const Call& call, const GpuEvent& event) {
+    return call.start <= event.start && (call.kernel == NameId::kNone || call.kernel == event.name);
+  }
+
+  Trace& trace_;
+  const std::vector<CallKind> kinds_;
+  Entries by_id_;
+};
+
 }  // namespace
 
 std::int64_t OrderEvents(Trace& trace, std::deque<Call>& calls, std::deque<GpuEvent>& gpu, int threads) {
@@ -154,37 +241,11 @@ std::int64_t OrderEvents(Trace& trace, std::deque<Call>& calls, std::deque<GpuEv
 }
 
 void LinkLaunches(Trace& trace, const std::map<std::int64_t, Row>& collective_of_operator) {
-  const std::vector<CallKind> kinds = KindsOfCalls(trace);
-  std::vector<std::pair<std::int64_t, Row>> by_correlation;
-  for (Row row = 0; row < trace.calls.size(); ++row) {
-    if (trace.calls[row].correlation != kNoId) by_correlation.emplace_back(trace.calls[row].correlation, row);
-  }
-  if (!std::is_sorted(by_correlation.begin(), by_correlation.end())) {
-    std::sort(by_correlation.begin(), by_correlation.end());
-  }
-
-  auto first = by_correlation.begin();
+  Linker(trace).Link();
   for (GpuEvent& event : trace.gpu) {
-    // A graph's kernels share their launch, so the last answer often holds.
-    if (first == by_correlation.end() || first->first != event.correlation) {
-      first = std::lower_bound(by_correlation.begin(), by_correlation.end(), std::pair(event.correlation, 0U));
-    }
-    if (first == by_correlation.end() || first->first != event.correlation) continue;
-    // Ids repeat where recordings were joined: take the last launch before the event.
-    const auto launched_before = [&](const std::pair<std::int64_t, Row>& entry) {
-      return entry.first == event.correlation && trace.calls[entry.second].start <= event.start;
-    };
-    auto chosen = first;
-    if (first + 1 != by_correlation.end() && launched_before(first[1])) {
-      chosen = std::partition_point(first + 1, by_correlation.end(), launched_before) - 1;
-      if (kinds[chosen->second] == CallKind::kOther) --chosen;
-    }
-
-    event.call = chosen->second;
-    Call& call = trace.calls[event.call];
-    ++call.gpu_events;
-    if (event.collective != kNoRow || event.kind != GpuKind::kKernel) continue;
-    const auto record = collective_of_operator.find(call.external_id);
+    if (collective_of_operator.empty()) break;
+    if (event.call == kNoRow || event.collective != kNoRow || event.kind != GpuKind::kKernel) continue;
+    const auto record = collective_of_operator.find(trace.calls[event.call].external_id);
     if (record != collective_of_operator.end()) event.collective = record->second;
   }
 }

@@ -113,7 +113,7 @@ struct Metadata {
   std::optional<int> world_size;
   std::vector<ProcessGroup> groups;
   std::string rank_label;  // In a merged file, such as "TP00-DP01".
-  std::string vendor;      // "nvidia", "amd" or empty.
+  std::string vendor;      // "nvidia", "amd", "intel" or empty.
   std::string trace_id;
   std::string host_name;
   std::string engine, stage;  // As our own export notes them, since it keeps no file names.

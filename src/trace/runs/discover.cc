@@ -116,8 +116,10 @@ void SortNewestFirst(std::vector<RunFiles>& runs) {
   std::sort(runs.begin(), runs.end(), [&](const RunFiles& a, const RunFiles& b) { return age(a) > age(b); });
 }
 
-RunFiles NewestRun(const fs::path& folder, Warnings& warnings) {
+RunFiles NewestRun(const fs::path& folder, const std::set<std::string>& only, RunFacts& facts) {
   std::vector<TraceFile> files = TracesIn(folder, false);
+  const auto left_out = [&](const TraceFile& file) { return !only.contains(file.path); };
+  if (!std::ranges::all_of(files, left_out)) std::erase_if(files, left_out);
   const auto frontend = [](const TraceFile& file) { return file.name.frontend; };
   if (!std::all_of(files.begin(), files.end(), frontend)) std::erase_if(files, frontend);
   std::vector<RunFiles> runs = GroupIntoRuns(std::move(files));
@@ -141,13 +143,17 @@ RunFiles NewestRun(const fs::path& folder, Warnings& warnings) {
     std::erase_if(runs,
                   [&](const RunFiles& run) { return merged(run[0]) && chosen[0].name.run.ends_with(run[0].name.run); });
   }
+  for (const RunFiles& run : runs) {
+    for (const TraceFile& file : run) facts.other_runs.insert(file.path);
+  }
   if (!runs.empty()) {
-    warnings.push_back({"several_runs",
-                        fmt::format("{} holds several runs. This is the newest ({}); left out {}, such as {}. Name a "
-                                    "run's files to read that one.",
-                                    folder.string(), chosen.front().path.string(),
-                                    FormatCount(std::ssize(runs), "other"), runs.front().front().path.string()),
-                        std::ssize(runs)});
+    facts.warnings.push_back(
+        {"several_runs",
+         fmt::format("{} holds several runs. This is the newest ({}); left out {}, such as {}. Name a "
+                     "run's files to read that one.",
+                     folder.string(), chosen.front().path.string(), FormatCount(std::ssize(runs), "other"),
+                     runs.front().front().path.string()),
+         std::ssize(runs)});
   }
   return chosen;
 }
@@ -173,8 +179,9 @@ std::vector<TraceFile> Expand(const std::vector<std::string>& paths, FromFolder 
 
 }  // namespace
 
-std::vector<TraceFile> Discover(const std::vector<std::string>& paths, Warnings& warnings) {
-  std::vector<TraceFile> files = Expand(paths, [&](const fs::path& folder) { return NewestRun(folder, warnings); });
+std::vector<TraceFile> Discover(const std::vector<std::string>& paths, const std::set<std::string>& only,
+                                RunFacts& run) {
+  std::vector<TraceFile> files = Expand(paths, [&](const fs::path& folder) { return NewestRun(folder, only, run); });
   // A shell's wildcard names the merged file along with the ranks that it repeats.
   const std::vector<TraceFile> all = files;
   std::erase_if(files, [&](const TraceFile& file) {

@@ -7,6 +7,7 @@
 
 #include "base/core/warning.h"
 #include "knowledge/engines/file_name.h"
+#include "trace/runs/run.h"
 
 namespace stepscope::runs {
 
@@ -20,8 +21,10 @@ struct TraceFile {
 };
 
 // The traces that the user's paths stand for: each file that is named, and from each folder its newest run.
-// Throws InputError where a path is missing or a folder has no trace.
-std::vector<TraceFile> Discover(const std::vector<std::string>& paths, Warnings& warnings);
+// `only` is as in Request. Adds to the run's warnings and other runs. Throws InputError where a path is missing or a
+// folder has no trace.
+std::vector<TraceFile> Discover(const std::vector<std::string>& paths, const std::set<std::string>& only,
+                                RunFacts& run);
 
 // Every trace in these files and folders, whatever its run.
 std::vector<TraceFile> DiscoverAll(const std::vector<std::string>& paths);

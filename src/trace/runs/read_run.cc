@@ -68,13 +68,14 @@ class RunReader {
   Run<std::size_t> Read() {
     if (request_.paths.empty())
       throw InputError("no trace was given. Pass a file or a folder, or - for standard input.");
-    files_ = Discover(request_.paths, run_.warnings);
+    files_ = Discover(request_.paths, request_.only, run_);
     for (const TraceFile& file : files_) {
       const std::filesystem::path path = FindBeside(file.path, "server_args.json");
       if (!path.empty() && !arguments_.contains(path)) arguments_[path] = ReadServerArguments(path, run_.warnings);
       total_bytes_ += file.bytes;
     }
     if (arguments_.size() == 1) run_.server_arguments = arguments_.begin()->second;
+    ReadUnprofiledBeside();
     ReadAll();
 
     std::vector<Reduced> traces;
@@ -97,6 +98,19 @@ class RunReader {
     std::vector<Reduced> traces;
     std::string refusal;  // Of a file that was found in a folder: the others are still worth reading.
   };
+
+  // Only where all traces are of one capture.
+  void ReadUnprofiledBeside() {
+    const std::filesystem::path path = FindBeside(files_.front().path, kUnprofiledFile);
+    const auto shares_it = [&](const TraceFile& file) { return FindBeside(file.path, kUnprofiledFile) == path; };
+    if (path.empty() || !std::ranges::all_of(files_, shares_it)) return;
+    try {
+      run_.unprofiled = ReadUnprofiled(path);
+    } catch (const InputError&) {
+      run_.warnings.push_back(
+          Damage("unreadable_file", path.string() + " holds no unprofiled result, and was ignored."));
+    }
+  }
 
   void ReadAll() {
     const int threads = request_.threads > 0 ? request_.threads : UsableThreads();

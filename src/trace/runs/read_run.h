@@ -19,6 +19,7 @@ namespace stepscope::runs {
 
 struct Request {
   std::vector<std::string> paths;
+  std::set<std::string> only;  // Where not empty, a folder is taken to hold just these files.
   std::vector<std::string> mapping_paths;
   std::string framework;     // An engine's id; empty or "auto" to recognise it.
   bool strict = false;       // Damage is an error.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "base/core/warning.h"
 #include "knowledge/engines/file_name.h"
 #include "trace/runs/server_arguments.h"
+#include "trace/runs/unprofiled.h"
 
 namespace stepscope::runs {
 
@@ -28,9 +30,11 @@ struct Identity {
 
 struct RunFacts {
   ServerArguments server_arguments;
+  std::vector<Unprofiled> unprofiled;  // What `profile` measured beside the traces, if anything.
   std::vector<int> missing_ranks;
   Warnings warnings;
-  std::vector<std::string> files;  // All that were read, mapping traces too.
+  std::set<std::string> other_runs;  // The files of a folder's older runs, which were left out.
+  std::vector<std::string> files;    // All that were read, mapping traces too.
 };
 
 template <typename Result>

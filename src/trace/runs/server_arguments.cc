@@ -1,8 +1,8 @@
 #include "trace/runs/server_arguments.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "base/core/files.h"
 #include "base/core/json.h"
@@ -43,13 +43,7 @@ ServerArguments ReadServerArguments(const std::filesystem::path& path, Warnings&
   ServerArguments arguments;
   Json json;
   try {
-    std::string text = std::filesystem::file_size(path) <= kLargestFile ? ReadFile(path) : "";
-    // Python writes these, and JSON has no word for them.
-    for (const std::string_view word : {": Infinity", ": -Infinity", ": NaN"}) {
-      for (std::size_t at = 0; (at = text.find(word, at)) != text.npos;)
-        text.replace(at, word.size(), fmt::format("{:{}}", ": null", word.size()));
-    }
-    json = ParseJson(text);
+    json = ParsePythonJson(std::filesystem::file_size(path) <= kLargestFile ? ReadFile(path) : "");
   } catch (const std::runtime_error&) {
     json = nullptr;
   }

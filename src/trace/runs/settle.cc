@@ -53,7 +53,7 @@ bool IsOfAnotherRun(const Reduced& trace, const std::vector<Reduced>& kept) {
 }
 
 // Files that the user named are all kept.
-void KeepNewestRun(std::vector<Reduced>& traces, Warnings& warnings) {
+void KeepNewestRun(std::vector<Reduced>& traces, RunFacts& run) {
   std::stable_sort(traces.begin(), traces.end(),
                    [](const Reduced& a, const Reduced& b) { return a.file.modified > b.file.modified; });
   std::vector<Reduced> kept;
@@ -66,12 +66,14 @@ void KeepNewestRun(std::vector<Reduced>& traces, Warnings& warnings) {
       kept.push_back(trace);
     }
   }
+  run.other_runs.insert(others.begin(), others.end());
   if (!others.empty()) {
-    warnings.push_back({"several_runs",
-                        fmt::format("the folder holds several runs. This is the newest ({}); left out {}, such as {}. "
-                                    "Name a run's files to read that one.",
-                                    kept.front().identity.path, FormatCount(std::ssize(others), "file"), others[0]),
-                        std::ssize(others)});
+    run.warnings.push_back(
+        {"several_runs",
+         fmt::format("the folder holds several runs. This is the newest ({}); left out {}, such as {}. "
+                     "Name a run's files to read that one.",
+                     kept.front().identity.path, FormatCount(std::ssize(others), "file"), others[0]),
+         std::ssize(others)});
   }
   traces = std::move(kept);
 }
@@ -186,7 +188,7 @@ Reduced DescribeTrace(const TraceFile& file, const timeline::Timeline& timeline,
 }
 
 void Settle(std::vector<Reduced> traces, Run<std::size_t>& run) {
-  KeepNewestRun(traces, run.warnings);
+  KeepNewestRun(traces, run);
   NumberRanks(traces);
   std::stable_sort(traces.begin(), traces.end(), [](const Reduced& a, const Reduced& b) {
     return std::tie(a.identity.rank, a.start, a.identity.path) < std::tie(b.identity.rank, b.start, b.identity.path);

@@ -140,6 +140,8 @@ class ForwardWriter {
     } else {
       Stream(dialect_.Operator("fused_qk_norm_rope_cache"), Role::kFusedQkNormRope, {query, key, key});
     }
+    const bool cuts_graph = options_.piecewise && b_.mode == Builder::Mode::kReplay;
+    if (cuts_graph) b_.mode = Builder::Mode::kEager;
     {
       const auto core =
           b_.Module(std::string(dialect_.attention_class), "attn", dialect_.LayerFrame("attention.py(105): forward"));
@@ -158,6 +160,10 @@ class ForwardWriter {
              {{{tokens_, heads, size}}, keys, keys},
              MakeKernel(options_, pass_.prefill ? Role::kPrefillAttention : Role::kDecodeAttention,
                         kElementBytes * elements, 4 * pass_.attended_pairs * heads * size));
+    }
+    if (cuts_graph) {
+      b_.Do(Action::kReplay);
+      b_.mode = Builder::Mode::kReplay;
     }
     RowLinear("o_proj", heads * size);
   }

@@ -210,7 +210,7 @@ class KinetoWriter {
     Metadata("thread_name", pid_, pid_, "name", fmt::format("thread {} (python3)", pid_));
     Metadata("process_name", device_, 0, "name", "python3");
     Metadata("process_labels", device_, 0, "labels", fmt::format("GPU {}", device_));
-    for (int side = 0; side <= static_cast<int>(options_.side_stream); ++side) {
+    for (int side = 0; side <= static_cast<int>(options_.side_stream || options_.schedule_stream); ++side) {
       Metadata("thread_name", device_, StreamOf(side), "name", fmt::format("stream {} ", StreamOf(side)));
     }
     const Interval window = timeline_.window;

@@ -141,8 +141,11 @@ struct Options {
   Model model;
   std::vector<LayerKind> layers = Layers(36);
   std::vector<Step> steps = Steps(1, 4);
-  bool graph = true;               // Decode and verify forwards are replayed. Otherwise all is eager.
-  bool side_stream = false;        // A second stream runs the shared expert, or a KV offload hidden behind the MLP.
+  bool graph = true;             // Decode and verify forwards are replayed. Otherwise all is eager.
+  bool piecewise = false;        // A replayed forward is a graph for each stretch between two eager attention kernels.
+  bool early_launch = false;     // A kernel starts while the one before it runs, and waits for it.
+  bool schedule_stream = false;  // A step's inputs are prepared on a second stream, while the step before still runs.
+  bool side_stream = false;      // A second stream runs the shared expert, or a KV offload hidden behind the MLP.
   bool split_qk_norm_rope = true;  // Q norm, K norm, RoPE and KV write are four kernels. Otherwise one.
   bool split_add_norm = false;     // The residual add and the norm are two kernels. Otherwise one.
   bool sampling = true;            // Input copies before each forward and sampling after it, outside the marker.

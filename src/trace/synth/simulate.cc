@@ -16,6 +16,7 @@ constexpr Nanos kFirstStep = 50'000;
 constexpr Nanos kCallTime = 1'000, kLaunchTime = 4'000, kReplayTime = 25'000;
 constexpr Nanos kLaunchLatency = 1'500;  // From the call's return to the kernel's start on an idle device.
 constexpr Nanos kEagerGap = 900, kNodeGap = 250;
+constexpr Nanos kEarlyStart = 1'000;  // After the kernel before it got to work.
 constexpr Nanos kFinishSpread = 300;  // The members of a collective end within this of each other.
 
 // One rank's host thread and two streams.
@@ -139,6 +140,10 @@ class Machine {
       work = meeting.transfer + static_cast<Nanos>(Mix(meeting.last_arrival + rank_) % kFinishSpread);
     }
     const Nanos end = free_[instruction.side_stream] = start_ + wait + work;
+    const bool is_kernel = instruction.kernel.copy_bytes == 0;
+    const Nanos earlier = std::exchange(began_[instruction.side_stream], is_kernel ? start_ : end);
+    const bool early = options_.early_launch && is_kernel && !instruction.kernel.collective;
+    const Nanos recorded_start = early ? std::min(start_, std::max(ready_, earlier + kEarlyStart)) : start_;
     if (!timeline_) return;
     const auto hides = [&](const MissingKernels& fault) {
       const int offset = launches_ - 1 - fault.first_launch;
@@ -146,7 +151,7 @@ class Machine {
     };
     timeline_->events.push_back(
         {.kernel = std::move(instruction.kernel),
-         .time = {start_, end},
+         .time = {recorded_start, end},
          .call = static_cast<int>(timeline_->calls.size()) - 1,
          .step = step_,
          .node = instruction.action == Action::kNode ? node_++ : -1,
@@ -164,7 +169,8 @@ class Machine {
   bool waiting_ = false;
   int step_ = 0, launches_ = 0, node_ = 0;
   Nanos host_ = kFirstStep, ready_ = 0, start_ = 0, earlier_step_end_ = 0;
-  std::array<Nanos, 2> free_{};  // When each stream runs out of work.
+  std::array<Nanos, 2> free_{};   // When each stream runs out of work.
+  std::array<Nanos, 2> began_{};  // When the latest kernel of each got to work.
   std::vector<int> open_;
 };
 

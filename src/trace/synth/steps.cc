@@ -95,8 +95,11 @@ class StepWriter {
     if (!options_.sampling) return;
     const auto frame = b_.Frames({dialect_.Frame(dialect_.prepare)});
     const Tensor ids{{tokens_}, "long int"};
+    b_.side_stream = options_.schedule_stream;
     b_.Run("aten::copy_", {ids, ids}, MakeCopy(options_, true, 8 * tokens_));
     b_.Run("aten::add", {ids, {{}, "Scalar"}}, MakeKernel(options_, Role::kPositions, 16 * tokens_));
+    b_.side_stream = false;
+    if (options_.schedule_stream) b_.Do(Action::kJoin);
   }
 
   void Graph(const Pass& pass, Builder::Mode mode) {

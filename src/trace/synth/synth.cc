@@ -41,6 +41,7 @@ GpuTruth Measure(std::vector<Interval> times) {
     truth.busy_ns += std::max<Nanos>(0, time.end - std::max(time.start, covered));
     covered = std::max(covered, time.end);
   }
+  truth.end_ns = covered;
   truth.span_ns = covered - times.front().start;
   return truth;
 }

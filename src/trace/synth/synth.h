@@ -18,6 +18,7 @@ struct GpuTruth {
   Nanos total_ns = 0;  // Their sum.
   Nanos busy_ns = 0;   // Their union.
   Nanos span_ns = 0;   // First start to last end.
+  Nanos end_ns = 0;    // From the start of the recording.
 };
 
 struct StepTruth {

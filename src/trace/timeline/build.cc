@@ -1,7 +1,5 @@
 #include "trace/timeline/build.h"
 
-#include <fmt/core.h>
-
 #include <map>
 
 #include "base/core/parallel.h"
@@ -9,9 +7,13 @@
 #include "trace/timeline/device_steps.h"
 #include "trace/timeline/gaps.h"
 #include "trace/timeline/host_steps.h"
+#include "trace/timeline/host_work.h"
+#include "trace/timeline/infer_stages.h"
 #include "trace/timeline/mapping.h"
+#include "trace/timeline/periods.h"
 #include "trace/timeline/recognise.h"
 #include "trace/timeline/steps.h"
+#include "trace/timeline/warnings.h"
 
 namespace stepscope::timeline {
 namespace {
@@ -25,12 +27,17 @@ void AttributeByLaunch(Timeline& timeline) {
   }
   model::PerName<Row> kernel_rows;
   timeline.work.reserve(trace.gpu.size());
+  std::vector<Nanos> busy_until(trace.streams.size(), INT64_MIN);
   for (const model::GpuEvent& event : trace.gpu) {
     Work& work = timeline.work.emplace_back();
     work.kernel = kernel_rows.Get(event.name, [&] {
       timeline.kernels.push_back({.name = trace[event.name], .is_transfer = event.kind != model::GpuKind::kKernel});
       return static_cast<Row>(timeline.kernels.size() - 1);
     });
+    Nanos& until = busy_until[event.stream];
+    const Nanos own_start = std::max(until, event.start);
+    until = std::max(own_start, event.end());
+    work.own = until - own_start;
     if (event.call == kNoRow) continue;
     // The replay call is not the source of a graph's kernels.
     work.in_graph = timeline.call_kinds[event.call] == model::CallKind::kGraphLaunch;
@@ -60,51 +67,6 @@ void DescribeKernels(Timeline& timeline, const catalog::Catalog& catalog) {
   }
 }
 
-void WarnOfMissingWork(Timeline& timeline) {
-  const model::Trace& trace = *timeline.trace;
-  const auto lost = std::ssize(timeline.lost_launches);
-  if (lost > 0) {
-    const char* remedy = trace.partial ? "They lie past the cut in the file."
-                                       : "The profiler lost them or could not trace the GPU: capture again with fewer "
-                                         "steps, the GPU activity on, and no other profiler attached.";
-    timeline.warnings.push_back(
-        Damage("gpu_events_missing",
-               fmt::format("{}: the kernels of {} are not in the file. That is missing data, not "
-                           "idle time. {}",
-                           trace.path, FormatCount(lost, "launch"), remedy),
-               lost));
-  } else if (trace.gpu.empty()) {
-    timeline.warnings.push_back(
-        {"no_gpu_events", fmt::format("{}: there are no GPU events{}, so the report is of host time.", trace.path,
-                                      trace.partial ? " before the cut" : "")});
-  }
-}
-
-// Some ROCm versions give a kernel an end that lies far past the kernels queued behind it.
-void WarnOfOverlongKernels(Timeline& timeline) {
-  const model::Trace& trace = *timeline.trace;
-  constexpr int kEventsWithinOverlong = 8;
-  if (trace.metadata.vendor != "amd") return;
-  std::vector<std::pair<Nanos, int>> open(trace.streams.size());  // The latest end, and how many events lie within it.
-  std::int64_t count = 0;
-  for (Row row = 0; row < trace.gpu.size(); ++row) {
-    if (timeline.work[row].in_graph) continue;  // A graph's branches share a stream id.
-    auto& [end, within] = open[trace.gpu[row].stream];
-    if (trace.gpu[row].end() > end) {
-      end = trace.gpu[row].end();
-      within = 0;
-    } else if (++within == kEventsWithinOverlong) {
-      ++count;
-    }
-  }
-  if (count == 0) return;
-  timeline.warnings.push_back({"overlong_kernels",
-                               fmt::format("{}: {} outlast many later ones on the same stream. Their durations are "
-                                           "counted as recorded, and are probably too long.",
-                                           trace.path, FormatCount(count, "kernel")),
-                               count});
-}
-
 }  // namespace
 
 Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalog, const Hints& hints, int threads) {
@@ -120,21 +82,22 @@ Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalo
                          AttributeByLaunch(timeline);         // tree, sources, call_stacks, call_sources, kernels, work
                          DescribeKernels(timeline, catalog);  // The kernels' labels and categories.
                        },
-                       [&] { FindGaps(timeline); },  // gaps
+                       [&] { FindGaps(timeline); },  // clock_skew, gaps
                        [&] {
                          RecogniseEngine(timeline, hints);      // engine
                          host_steps = FindHostSteps(timeline);  // step_source, step_caveat
                          launch_times = LaunchTimes(trace);
                        }});
-  // Needs categories, to tell a pass from its sampling.
-  FindSteps(timeline, std::move(host_steps), launch_times, hints.stage);
-  AddIdleToSteps(timeline);
+  // These need categories, to tell a pass from its sampling.
+  FindSteps(timeline, std::move(host_steps), launch_times);
+  InferStages(timeline, catalog, hints.stage);
+  MeasurePeriods(timeline);
+  FindHostWork(timeline, catalog);
   if (!hints.references.empty()) {
     MapSources(timeline, hints.references);  // Needs steps, which it aligns one by one.
     DescribeKernels(timeline, catalog);      // Operators can correct what a name suggests.
   }
-  WarnOfMissingWork(timeline);
-  WarnOfOverlongKernels(timeline);
+  AddWarnings(timeline);
   return timeline;
 }
 

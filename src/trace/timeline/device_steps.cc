@@ -28,9 +28,7 @@ constexpr double kLeastShareOfModel = 0.25;
 // A kernel's places in the order of launching.
 using Places = std::vector<std::int64_t>;
 
-bool IsAttention(const Kernel& kernel) {
-  return kernel.category == catalog::Category::kAttention || kernel.category == catalog::Category::kLinearAttention;
-}
+bool IsAttention(const Kernel& kernel) { return catalog::IsAttention(kernel.category); }
 
 std::vector<HostStep> StepsFromReplays(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;

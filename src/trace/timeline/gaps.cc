@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/core/parallel.h"
+#include "base/core/statistics.h"
 #include "trace/model/intervals.h"
 
 namespace stepscope::timeline {
@@ -15,8 +15,30 @@ constexpr Nanos kLongestLaunchLatency = 250'000;
 // The host's and the device's clocks may disagree by this much.
 constexpr Nanos kClockSlack = 20'000;
 
-// Work that may run ahead of a step: up to a twentieth of its busy time.
-constexpr int kPartThatMaySlipAhead = 20;
+// A clock is judged by at least this many launches, and a few stray ones do not decide.
+constexpr std::size_t kFewestLaunchesForClock = 8;
+constexpr double kStrayShare = 0.05;
+// From a launch's start to that of its kernel on an idle device.
+constexpr Nanos kUsualLaunchLatency = 10'000;
+
+// No kernel starts before its launch, and on an idle device none starts long after it. Where they do so throughout, the
+// device's clock is off.
+Nanos ClockSkew(const Timeline& timeline) {
+  const model::Trace& trace = *timeline.trace;
+  std::vector<Nanos> lags;  // Of the first kernels after the device was idle.
+  Nanos busy_until = INT64_MIN;
+  for (const model::GpuEvent& event : trace.gpu) {
+    if (event.start - kClockSlack > busy_until && event.call != kNoRow) {
+      lags.push_back(event.start - trace.calls[event.call].start);
+    }
+    busy_until = std::max(busy_until, event.end());
+  }
+  if (lags.size() < kFewestLaunchesForClock) return 0;
+  const Nanos least = Quantile(lags, kStrayShare);
+  const bool late = least > kLongestLaunchLatency && Median(lags) - least < kClockSlack &&
+                    std::ranges::none_of(trace.calls, [&](auto& call) { return call.gpu_events > 1; });
+  return least < -kClockSlack || late ? least - kUsualLaunchLatency : 0;
+}
 
 class GapJudge {
  public:
@@ -26,7 +48,7 @@ class GapJudge {
     std::vector<bool> blocks(trace_.calls.size());
     for (const model::GpuEvent& event : trace_.gpu) {
       if (event.call == kNoRow || timeline.call_kinds[event.call] != CallKind::kMemcpy) continue;
-      blocks[event.call] = event.end() <= trace_.calls[event.call].end();
+      blocks[event.call] = event.end() <= EndOf(event.call);
     }
     for (Row row = 0; row < trace_.calls.size(); ++row) {
       if (blocks[row] || timeline.call_kinds[row] == CallKind::kSynchronize) {
@@ -41,7 +63,7 @@ class GapJudge {
     Gap gap{.start = trace_.gpu[previous].end(), .next = next};
     const Nanos first_lost = FirstLostLaunch(previous);
     const Nanos known_until = std::clamp(first_lost, gap.start, event.start);
-    const Nanos launched = event.call == kNoRow ? gap.start : trace_.calls[event.call].start;
+    const Nanos launched = event.call == kNoRow ? gap.start : StartOf(event.call);
     const Nanos late_until = std::clamp(launched, gap.start, known_until);
     if (late_until > gap.start) {
       FindWait(timeline_.call_threads[event.call], late_until, gap);
@@ -55,19 +77,23 @@ class GapJudge {
   }
 
  private:
+  // On the device's clock.
+  Nanos StartOf(Row call) const { return trace_.calls[call].start + timeline_.clock_skew; }
+  Nanos EndOf(Row call) const { return trace_.calls[call].end() + timeline_.clock_skew; }
+
   // When the first launch without kernels was made, of those after `event`'s.
   Nanos FirstLostLaunch(Row event) const {
     const Row call = trace_.gpu[event].call;
     const auto& lost = timeline_.lost_launches;
     const auto first = call == kNoRow ? lost.begin() : std::upper_bound(lost.begin(), lost.end(), call);
-    return first == lost.end() ? INT64_MAX : trace_.calls[*first].start;
+    return first == lost.end() ? INT64_MAX : StartOf(*first);
   }
 
   // How long, from `from` on, the launch call itself held the event up: a large graph takes long to submit, a first
   // launch loads its code, and a copy from pageable memory is staged.
   Nanos Submitting(const model::GpuEvent& event, Nanos from) const {
     if (event.call == kNoRow) return 0;
-    const Nanos in_call = model::Overlap(from, event.start, from, trace_.calls[event.call].end());
+    const Nanos in_call = model::Overlap(from, event.start, from, EndOf(event.call));
     // A blocking copy also waits for earlier work, so allow only for staging, at a gigabyte a second.
     const bool copy = timeline_.call_kinds[event.call] == CallKind::kMemcpy;
     return copy ? std::clamp<Nanos>(event.bytes, 0, in_call) : in_call;
@@ -77,10 +103,9 @@ class GapJudge {
   // it lasted, and the host for the rest.
   void FindWait(Row thread, Nanos late_until, Gap& gap) const {
     const std::vector<Row>& waits = waits_[thread];
-    auto at =
-        std::partition_point(waits.begin(), waits.end(), [&](Row w) { return trace_.calls[w].start < late_until; });
+    auto at = std::partition_point(waits.begin(), waits.end(), [&](Row w) { return StartOf(w) < late_until; });
     Nanos waited = 0;
-    while (at != waits.begin() && trace_.calls[*--at].end() >= gap.start - kClockSlack) {
+    while (at != waits.begin() && EndOf(*--at) >= gap.start - kClockSlack) {
       const Nanos duration = trace_.calls[*at].duration;
       if (gap.sync_call == kNoRow || duration > trace_.calls[gap.sync_call].duration) gap.sync_call = *at;
       waited += duration;
@@ -120,6 +145,7 @@ std::vector<Row> LostLaunches(const Timeline& timeline) {
 
 void FindGaps(Timeline& timeline) {
   const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
+  timeline.clock_skew = ClockSkew(timeline);
   const GapJudge judge(timeline);
   timeline.gaps.reserve(gpu.size());  // What is not filled is never touched, where growing would copy.
   Row latest = 0;
@@ -127,28 +153,6 @@ void FindGaps(Timeline& timeline) {
     if (gpu[row].start > gpu[latest].end()) timeline.gaps.push_back(judge.Judge(latest, row));
     if (gpu[row].end() >= gpu[latest].end()) latest = row;
   }
-}
-
-void AddIdleToSteps(Timeline& timeline) {
-  const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
-  ForEachInParallel(timeline.threads, timeline.steps.size(), [&](std::size_t number) {
-    Step& step = timeline.steps[number];
-    auto gap = std::partition_point(timeline.gaps.begin(), timeline.gaps.end(),
-                                    [&](const Gap& g) { return g.end() < step.start; });
-    // A few copies and index kernels, often on another stream, may slip ahead of the earlier work.
-    Nanos under_way = step.start;
-    for (Nanos done = 0; const Row row : step.events) {
-      if (done * kPartThatMaySlipAhead > step.busy) break;
-      under_way = gpu[row].start;
-      done += gpu[row].duration;
-    }
-    for (; gap != timeline.gaps.end() && gap->end() <= step.end; ++gap) {
-      if (gap->start >= step.start && gap->end() <= under_way) {
-        step.held_up += gap->idle.unrecorded;
-      }
-      (gap->start < step.start ? step.idle_before : step.idle) += gap->idle;
-    }
-  });
 }
 
 }  // namespace stepscope::timeline

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/timeline/named_spans.h"
+
 namespace stepscope::timeline {
 namespace {
 
@@ -18,28 +20,11 @@ void SortOuterFirst(std::vector<T>& ranges) {
                    [](const T& a, const T& b) { return std::tie(a.start, b.end) < std::tie(b.start, a.end); });
 }
 
-// The outermost frames and annotations that match.
-std::vector<HostStep> RangesMatching(const model::Trace& trace, const Pattern& pattern) {
-  if (pattern.empty()) return {};
-  std::vector<char> matches(trace.names->size());
-  bool any = false;
-  for (std::size_t id = 0; id < matches.size(); ++id) {
-    const bool match = pattern.FoundIn(trace[static_cast<model::NameId>(id)]);
-    matches[id] = match ? 1 : 0;
-    any |= match;
-  }
+std::vector<HostStep> RangesMatching(const model::Trace& trace, const Pattern& pattern, Row thread = kNoRow) {
   std::vector<HostStep> ranges;
-  if (!any) return ranges;
-  for (const model::Thread& thread : trace.threads) {
-    for (const auto* spans : {&thread.frames, &thread.annotations}) {
-      for (const model::Span& span : *spans) {
-        if (matches[Index(span.name)] != 0) ranges.push_back({span.start, span.start, span.end()});
-      }
-    }
+  for (const Window& span : SpansMatching(trace, pattern, {.thread = thread})) {
+    ranges.push_back({span.start, span.start, span.end});
   }
-  SortOuterFirst(ranges);
-  const auto inside = [](const HostStep& outer, const HostStep& next) { return next.start < outer.end; };
-  ranges.erase(std::unique(ranges.begin(), ranges.end(), inside), ranges.end());
   return ranges;
 }
 
@@ -132,11 +117,32 @@ std::vector<HostStep> JoinForwards(const std::vector<Forward>& forwards, const s
   return steps;
 }
 
-std::vector<HostStep> StepsFromFrames(const model::Trace& trace, const engines::Engine& engine) {
-  std::vector<HostStep> steps;
-  for (const Pattern& pattern : engine.trace.step_frames) {
-    if (steps.empty()) steps = RangesMatching(trace, pattern);
-  }
+// A scheduler may only hand its batches to another thread, and its frames then hold no pass.
+std::vector<HostStep> StepFrames(const Timeline& timeline, const engines::TraceTraits& traits) {
+  const model::Trace& trace = *timeline.trace;
+  const auto first_that_occurs = [&](Row thread) {
+    std::vector<HostStep> steps;
+    for (const Pattern& pattern : traits.step_frames) {
+      if (steps.empty()) steps = RangesMatching(trace, pattern, thread);
+    }
+    return steps;
+  };
+  const Row launcher = MainThread(timeline);
+  std::vector<HostStep> steps = first_that_occurs(launcher);
+  if (!steps.empty()) return steps;
+  std::vector<HostStep> elsewhere = first_that_occurs(kNoRow);
+  if (elsewhere.empty()) return elsewhere;
+  steps = RangesMatching(trace, traits.prefill_frames, launcher);
+  std::ranges::copy(RangesMatching(trace, traits.decode_frames, launcher), std::back_inserter(steps));
+  SortOuterFirst(steps);
+  const auto inside = [](const HostStep& outer, const HostStep& next) { return next.start < outer.end; };
+  steps.erase(std::unique(steps.begin(), steps.end(), inside), steps.end());
+  return steps.empty() ? elsewhere : steps;
+}
+
+std::vector<HostStep> StepsFromFrames(const Timeline& timeline, const engines::Engine& engine) {
+  const model::Trace& trace = *timeline.trace;
+  std::vector<HostStep> steps = StepFrames(timeline, engine.trace);
   if (steps.empty()) return steps;
   const std::vector<HostStep> prefills = RangesMatching(trace, engine.trace.prefill_frames);
   const std::vector<HostStep> decodes = RangesMatching(trace, engine.trace.decode_frames);
@@ -161,7 +167,7 @@ std::vector<HostStep> FindHostSteps(Timeline& timeline) {
       JoinForwards(MarkedForwards(timeline), RangesMatching(trace, engine.trace.encloses_step));
   timeline.step_source = StepSource::kMarkers;
   if (steps.empty()) {
-    steps = StepsFromFrames(trace, engine);
+    steps = StepsFromFrames(timeline, engine);
     timeline.step_source = StepSource::kFrames;
   }
   if (steps.empty()) {
@@ -170,7 +176,8 @@ std::vector<HostStep> FindHostSteps(Timeline& timeline) {
     timeline.step_source = steps.empty() ? StepSource::kNone : StepSource::kProfilerSteps;
   }
 
-  const std::vector<HostStep> openers = RangesMatching(trace, engine.trace.opens_step);
+  // What another thread opens, this one launches later.
+  const std::vector<HostStep> openers = RangesMatching(trace, engine.trace.opens_step, MainThread(timeline));
   for (std::size_t i = 1; i < steps.size(); ++i) {
     const auto opener = FirstFrom(openers, steps[i - 1].end);
     if (opener != openers.end()) steps[i].opens = std::min(steps[i].start, opener->start);

@@ -1,11 +1,12 @@
 #include "trace/timeline/host_time.h"
-#include "trace/model/intervals.h"
 
 #include <algorithm>
 #include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
+
+#include "trace/model/intervals.h"
 
 namespace stepscope::timeline {
 namespace {
@@ -85,9 +86,15 @@ std::vector<std::vector<HostTime>> SelfTimes(const model::Trace& trace, std::spa
 
 }  // namespace
 
+Window LateWindow(const Timeline& timeline, const Gap& gap) {
+  const Nanos start = gap.start - timeline.clock_skew;
+  return {timeline.call_threads[timeline.trace->gpu[gap.next].call], start, start + gap.idle.late()};
+}
+
 Window HostWindow(const Timeline& timeline, const Gap& gap) {
-  const Nanos start = gap.start + gap.idle.sync;
-  return {timeline.call_threads[timeline.trace->gpu[gap.next].call], start, start + gap.idle.host};
+  Window window = LateWindow(timeline, gap);
+  window.start += gap.idle.sync;
+  return window;
 }
 
 WindowSet::WindowSet(std::vector<Window> windows) : windows_(std::move(windows)) {

@@ -13,7 +13,10 @@ struct Window {
   Nanos start = 0, end = 0;
 };
 
-// The part of the gap that is the host's, on the thread that launched late. The gap must have such a part.
+// On the thread that launched late, and by its clock: the part of the gap before that launch. The gap must have a
+// culprit.
+Window LateWindow(const Timeline& timeline, const Gap& gap);
+// The same without the part that a synchronisation answers for.
 Window HostWindow(const Timeline& timeline, const Gap& gap);
 
 // Measures how much of any stretch of time lies in a set of windows that do not overlap.

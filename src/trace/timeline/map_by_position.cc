@@ -5,15 +5,15 @@
 namespace stepscope::timeline {
 namespace {
 
-using Replay = std::vector<Row>;
+using ReplayedEvents = std::vector<Row>;
 using Candidates = std::vector<Mapper::Pass>;
 
-std::vector<Replay> ReplaysOf(const Timeline& timeline, const Step& step) {
-  std::map<Row, Replay> by_call;
+std::vector<ReplayedEvents> ReplaysOf(const Timeline& timeline, const Step& step) {
+  std::map<Row, ReplayedEvents> by_call;
   for (const Row row : step.events) {
     if (timeline.work[row].in_graph) by_call[timeline.trace->gpu[row].call].push_back(row);
   }
-  std::vector<Replay> replays;
+  std::vector<ReplayedEvents> replays;
   replays.reserve(by_call.size());
   for (auto& [call, replay] : by_call) replays.push_back(std::move(replay));
   return replays;
@@ -32,7 +32,7 @@ bool CouldBe(const Kernel& kernel, const Reference& reference, const Reference::
          kernel.category == Category::kElementwise || kernel.category == Category::kOther;
 }
 
-bool Fits(const Timeline& timeline, const Replay& replay, const Mapper::Pass& graph) {
+bool Fits(const Timeline& timeline, const ReplayedEvents& replay, const Mapper::Pass& graph) {
   const std::vector<Reference::Launch>& launches = graph.pass->launches;
   if (launches.size() != replay.size()) return false;
   const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
@@ -85,10 +85,10 @@ void Mapper::MapByPosition() {
     struct Group {
       Candidates candidates;
       bool shapes_apply = false;
-      std::vector<Replay> replays;
+      std::vector<ReplayedEvents> replays;
     };
     std::map<const Reference::Pass*, Group> groups;
-    for (Replay& replay : ReplaysOf(timeline_, step)) {
+    for (ReplayedEvents& replay : ReplaysOf(timeline_, step)) {
       std::vector<Row> kernels;
       for (const Row row : replay) kernels.push_back(timeline_.work[row].kernel);
       const auto [entry, fresh] = fitting.try_emplace(std::move(kernels));

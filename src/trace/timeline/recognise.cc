@@ -60,7 +60,18 @@ void RecogniseEngine(Timeline& timeline, const Hints& hints) {
   if (accept(MostNamed(frames, in_package), "Python frames")) return;
   if (accept(MostNamed(DistinctNames(trace, &model::Thread::operators), registers), "operators")) return;
   if (accept(by_shared_marker, "step markers")) return;
-  accept(hints.engine, hints.engine_evidence);
+  if (accept(hints.engine, hints.engine_evidence) || trace.has_stacks()) return;
+  // Our own export keeps each rank's number.
+  for (const engines::Engine& engine : engines::AllEngines()) {
+    const bool merged = !trace.metadata.rank_label.empty() && !trace.metadata.rank;
+    if (merged && engine.trace.merges_ranks && accept(&engine, "the labels of its merged ranks")) return;
+  }
+  // Engines borrow each other's kernels, so these are the weakest sign.
+  std::vector<std::string_view> names;
+  names.reserve(trace.names->size());
+  for (std::size_t id = 0; id < trace.names->size(); ++id) names.push_back(trace[static_cast<model::NameId>(id)]);
+  const auto runs = [](const engines::Engine& engine, auto name) { return engine.trace.kernels.FoundIn(name); };
+  accept(MostNamed(names, runs), "its kernels' names");
 }
 
 }  // namespace stepscope::timeline

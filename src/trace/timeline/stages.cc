@@ -33,7 +33,7 @@ std::vector<StageSteps> StepsByStage(const Timeline& timeline) {
 CategoryTimes TimeByCategory(const Timeline& timeline, const std::vector<Row>& events) {
   CategoryTimes times{};
   for (const Row row : events) {
-    times[static_cast<std::size_t>(timeline.KernelOf(row).category)] += timeline.trace->gpu[row].duration;
+    times[static_cast<std::size_t>(timeline.KernelOf(row).category)] += timeline.OwnTime(row);
   }
   return times;
 }

@@ -15,7 +15,7 @@ struct StageSteps {
 // The stages that occur, in the order prefill, mixed, decode, other.
 std::vector<StageSteps> StepsByStage(const Timeline& timeline);
 
-// Indexed by catalog::Category.
+// Own time, indexed by catalog::Category.
 using CategoryTimes = std::array<Nanos, catalog::kCategoryCount>;
 CategoryTimes TimeByCategory(const Timeline& timeline, const std::vector<Row>& events);
 

@@ -1,10 +1,10 @@
 #include "trace/timeline/steps.h"
 
 #include <algorithm>
+#include <map>
 
 #include "trace/model/intervals.h"
 #include "trace/timeline/device_steps.h"
-#include "trace/timeline/host_steps.h"
 
 namespace stepscope::timeline {
 namespace {
@@ -19,100 +19,213 @@ struct Launches {
   std::vector<Row> after;  // Up to the next step.
 };
 
-// Whether launches outside every step are a forward pass that nothing marks, rather than sampling or preparation.
-bool IsUnmarkedPass(const Timeline& timeline, const std::vector<Row>& outside, const std::vector<Row>& inside) {
-  const auto count = [&](const std::vector<Row>& events, catalog::Category category) {
-    return std::count_if(events.begin(), events.end(),
-                         [&](Row e) { return timeline.KernelOf(e).category == category; });
-  };
-  const auto attention = count(inside, catalog::Category::kAttention);
-  if (attention > 0) return count(outside, catalog::Category::kAttention) * kPartOfAttention > attention;
-  return outside.size() > std::max<std::size_t>(inside.size(), kFewestEventsOfPass);
-}
-
-// Both are in order, and so is the result.
-void MergeInto(std::vector<Row>& events, const std::vector<Row>& more) {
+// `events` is in order, and stays so.
+void MergeInto(std::vector<Row>& events, std::vector<Row> more) {
+  std::ranges::sort(more);
   const auto added = events.insert(events.end(), more.begin(), more.end());
   std::inplace_merge(events.begin(), added, events.end());
 }
 
-void AddStep(Timeline& timeline, const HostStep& host, std::vector<Row> events) {
-  if (events.empty() && !timeline.trace->gpu.empty()) return;
-  Step step{.load = host.load, .host_start = host.start, .host_end = host.end, .events = std::move(events)};
-  model::Coverage busy;
-  for (const Row row : step.events) {
-    timeline.work[row].step = static_cast<Row>(timeline.steps.size());
-    busy.Add(timeline.trace->gpu[row].start, timeline.trace->gpu[row].end());
+class StepMaker {
+ public:
+  StepMaker(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times)
+      : timeline_(timeline), hosts_(std::move(hosts)), times_(times), launches_(hosts_.size()) {}
+
+  void Make() {
+    std::vector<Row> before = SortLaunches();
+    if (IsUnmarkedPass(before, launches_.front().inside)) {
+      // Where replays tell the steps, an eager pass among them is a step too. Beside markers it is one that the
+      // recording cut, and stays out of all steps.
+      if (by_replay_) MergeInto(launches_.front().inside, AddEagerSteps(InOrderOfLaunch(std::move(before)), 0));
+    } else if (timeline_.step_source != StepSource::kFrames) {
+      MergeInto(launches_.front().inside, std::move(before));  // A marker holds only the forward pass.
+    }
+    for (std::size_t i = 0; i < hosts_.size(); ++i) AddHostStep(i);
+    DropStubs();
+    for (Row step = 0; step < timeline_.steps.size(); ++step) Measure(step);
   }
-  if (!step.events.empty()) {
-    step.start = timeline.trace->gpu[step.events.front()].start;
-    step.end = busy.until();
+
+ private:
+  using Events = std::vector<Row>;
+
+  bool Is(Row event, catalog::Category category) const { return timeline_.KernelOf(event).category == category; }
+  bool Computes(Row event) const { return IsMatrixWork(timeline_.KernelOf(event).category); }
+
+  // Fills `launches_`. Returns those before the first step.
+  Events SortLaunches() {
+    Events before;
+    auto later = hosts_.begin();
+    for (Row row = 0; row < times_.size(); ++row) {
+      if (times_[row] == kBeforeRecording) continue;
+      const auto opened = [&](const HostStep& host) { return host.opens <= times_[row]; };
+      // Most events are of the same step as the one before.
+      if ((later != hosts_.end() && opened(*later)) || (later != hosts_.begin() && !opened(later[-1]))) {
+        later = std::partition_point(hosts_.begin(), hosts_.end(), opened);
+      }
+      if (later == hosts_.begin()) {
+        before.push_back(row);
+      } else {
+        Launches& own = launches_[later - hosts_.begin() - 1];
+        (times_[row] <= std::prev(later)->end ? own.inside : own.after).push_back(row);
+      }
+    }
+    return before;
+  }
+
+  Events InOrderOfLaunch(Events events) const {
+    std::ranges::stable_sort(events, {}, [&](Row event) { return times_[event]; });
+    return events;
+  }
+
+  // Whether launches outside every step are a forward pass that nothing marks, rather than sampling or preparation.
+  bool IsUnmarkedPass(const Events& outside, const Events& inside) const {
+    const auto attends = [&](Row event) { return Is(event, catalog::Category::kAttention); };
+    const auto attention = std::ranges::count_if(outside, attends);
+    if (attention == 0 && outside.size() <= kFewestEventsOfPass) return false;
+    const auto usual = std::ranges::count_if(inside, attends);
+    return usual > 0 ? attention * kPartOfAttention > usual
+                     : outside.size() > std::max(inside.size(), kFewestEventsOfPass);
+  }
+
+  // Between two steps the host waits for results or requests, so its longest pause parts one step's sampling from the
+  // next one's preparation. Of the places `first` to `last` in `events`, the one after that pause. `since` and `until`
+  // are the times on either side of the list.
+  std::size_t AfterLongestPause(const Events& events, std::size_t first, std::size_t last, Nanos since,
+                                Nanos until) const {
+    std::size_t best = last;
+    Nanos longest = -1;
+    for (std::size_t at = first; at <= last; ++at) {
+      const Nanos pause =
+          (at == events.size() ? until : times_[events[at]]) - (at == 0 ? since : times_[events[at - 1]]);
+      if (pause >= longest) best = at;
+      longest = std::max(longest, pause);
+    }
+    return best;
+  }
+
+  // Takes from the end of `events` what prepares the step `next`.
+  Events TakePreparation(Events& events, std::size_t next, Nanos since) const {
+    const bool unmarked = next < hosts_.size() && hosts_[next].opens == hosts_[next].start &&
+                          timeline_.step_source != StepSource::kProfilerSteps;
+    if (!unmarked) return {};
+    const auto computed = std::find_if(events.rbegin(), events.rend(), [&](Row event) { return Computes(event); });
+    const std::size_t cut =
+        AfterLongestPause(events, events.rend() - computed, events.size(), since, hosts_[next].start);
+    Events preparation(events.begin() + static_cast<std::ptrdiff_t>(cut), events.end());
+    events.resize(cut);
+    return preparation;
+  }
+
+  // How often the commonest attention kernel runs.
+  std::size_t LayersIn(const Events& events) const {
+    std::map<Row, std::size_t> counts;
+    std::size_t most = 0;
+    for (const Row event : events) {
+      if (Is(event, catalog::Category::kAttention)) most = std::max(most, ++counts[timeline_.work[event].kernel]);
+    }
+    return most;
+  }
+
+  // A step for each pass among `events`, which lie before the step `next`. A pass is over once it has run through the
+  // model's layers and sampled. Returns what prepares that step.
+  Events AddEagerSteps(Events events, std::size_t next) {
+    Events preparation = TakePreparation(events, next, times_[events.front()]);
+    const std::size_t layers = LayersIn(launches_[std::min(next, hosts_.size() - 1)].inside);
+    std::size_t begin = 0, attention = 0, sampled = 0;
+    const auto add = [&](std::size_t end) {
+      Events own(events.begin() + static_cast<std::ptrdiff_t>(begin),
+                 events.begin() + static_cast<std::ptrdiff_t>(end));
+      const HostStep host{0, times_[own.front()], times_[own.back()]};
+      std::ranges::sort(own);
+      Add(host, std::move(own));
+      begin = end;
+      attention = 0;
+    };
+    for (std::size_t at = 0; at < events.size(); ++at) {
+      if (Is(events[at], catalog::Category::kSampling) && sampled == 0) sampled = at;
+      if (!Is(events[at], catalog::Category::kAttention)) continue;
+      if (layers > 0 && attention >= layers && sampled > 0) add(AfterLongestPause(events, sampled + 1, at, 0, 0));
+      ++attention;
+      sampled = 0;
+    }
+    if (begin < events.size()) add(events.size());
+    return preparation;
+  }
+
+  void AddHostStep(std::size_t i) {
+    auto& [inside, unordered] = launches_[i];
+    Events after = InOrderOfLaunch(std::move(unordered));
+    Events pass, preparation;
+    if ((by_replay_ || i + 1 == hosts_.size()) && IsUnmarkedPass(after, inside)) {
+      const std::size_t computes = std::ranges::find_if(after, [&](Row e) { return Computes(e); }) - after.begin();
+      const std::size_t cut = AfterLongestPause(after, 0, computes == after.size() ? 0 : computes, hosts_[i].end, 0);
+      pass.assign(after.begin() + static_cast<std::ptrdiff_t>(cut), after.end());
+      after.resize(cut);
+    } else {
+      preparation = TakePreparation(after, i + 1, hosts_[i].end);
+    }
+    MergeInto(inside, std::move(after));
+    // The last step's events are still needed, to count the layers by.
+    Add(hosts_[i], i + 1 == hosts_.size() ? inside : std::move(inside));
+    if (by_replay_ && !pass.empty()) preparation = AddEagerSteps(std::move(pass), i + 1);
+    if (!preparation.empty()) MergeInto(launches_[i + 1].inside, std::move(preparation));
+  }
+
+  void Add(const HostStep& host, Events events) {
+    if (events.empty() && !timeline_.trace->gpu.empty()) return;
+    timeline_.steps.push_back(
+        {.load = host.load, .host_start = host.start, .host_end = host.end, .events = std::move(events)});
+  }
+
+  // A frame that only copies or prepares is no step, where others run the model.
+  void DropStubs() {
+    if (timeline_.step_source != StepSource::kFrames) return;
+    const auto stub = [&](const Step& step) {
+      return std::ranges::none_of(step.events, [&](Row e) { return Computes(e); });
+    };
+    if (!std::ranges::all_of(timeline_.steps, stub)) std::erase_if(timeline_.steps, stub);
+  }
+
+  void Measure(Row number) {
+    Step& step = timeline_.steps[number];
+    if (!timeline_.has_steps()) {
+      step.host_start = step.events.empty() ? 0 : times_[step.events.front()];
+      step.host_end = step.events.empty() ? 0 : times_[step.events.back()];
+    }
+    model::Coverage busy;
+    for (const Row row : step.events) {
+      timeline_.work[row].step = number;
+      busy.Add(timeline_.trace->gpu[row].start, timeline_.trace->gpu[row].end());
+    }
+    step.start = step.events.empty() ? step.host_start : timeline_.trace->gpu[step.events.front()].start;
+    step.end = step.events.empty() ? step.host_end : busy.until();
     step.busy = busy.total();
   }
-  timeline.steps.push_back(std::move(step));
-}
 
-void FillUnknownStages(Timeline& timeline, std::optional<Stage> hint) {
-  if (timeline.step_source == StepSource::kMarkers) return;
-  const bool by_graph = timeline.engine != nullptr && timeline.engine->trace.whole_graph_is_decode;
-  const std::vector<bool> whole = by_graph ? WholeModelReplays(timeline) : std::vector<bool>();
-  const auto in_whole_graph = [&](Row e) { return timeline.work[e].in_graph && whole[timeline.trace->gpu[e].call]; };
-  for (Step& step : timeline.steps) {
-    if (step.load.stage != Stage::kOther) continue;
-    const bool replays = by_graph && std::any_of(step.events.begin(), step.events.end(), in_whole_graph);
-    step.load.stage = replays ? Stage::kDecode : hint.value_or(Stage::kOther);
+  Timeline& timeline_;
+  const std::vector<HostStep> hosts_;
+  const std::vector<Nanos>& times_;
+  std::vector<Launches> launches_;  // For each of `hosts_`.
+  const bool by_replay_ = timeline_.step_source == StepSource::kGraphLaunches;
+};
+
+void MarkIncompleteSteps(Timeline& timeline) {
+  std::vector<Step>& steps = timeline.steps;
+  for (const Row call : timeline.lost_launches) {
+    const Nanos time = timeline.trace->calls[call].start;
+    const auto after = std::partition_point(steps.begin(), steps.end(), [&](auto& s) { return s.host_start <= time; });
+    if (after != steps.begin() && time <= std::prev(after)->host_end) std::prev(after)->incomplete = true;
   }
+  if (timeline.trace->partial && !steps.empty()) steps.back().incomplete = true;
 }
 
 }  // namespace
 
-void FindSteps(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times,
-               std::optional<Stage> hint) {
+void FindSteps(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times) {
   if (hosts.empty()) hosts = FindDeviceSteps(timeline, times);
   if (hosts.empty()) hosts.push_back({kBeforeRecording + 1, kBeforeRecording + 1, INT64_MAX});
-
-  std::vector<Row> before;
-  std::vector<Launches> launches(hosts.size());
-  auto later = hosts.begin();
-  for (Row row = 0; row < times.size(); ++row) {
-    if (times[row] == kBeforeRecording) continue;
-    const auto opened = [&](const HostStep& host) { return host.opens <= times[row]; };
-    // Most events are of the same step as the one before.
-    if ((later != hosts.end() && opened(*later)) || (later != hosts.begin() && !opened(later[-1]))) {
-      later = std::partition_point(hosts.begin(), hosts.end(), opened);
-    }
-    if (later == hosts.begin()) {
-      before.push_back(row);
-    } else {
-      Launches& own = launches[later - hosts.begin() - 1];
-      (times[row] <= std::prev(later)->end ? own.inside : own.after).push_back(row);
-    }
-  }
-
-  // Where replays tell the steps, an eager pass among them is a step too. Beside markers it is one that the recording
-  // cut, and stays out of all steps.
-  const bool by_replay = timeline.step_source == StepSource::kGraphLaunches;
-  const auto add_eager = [&](const std::vector<Row>& events) {
-    if (by_replay) AddStep(timeline, {0, times[events.front()], times[events.back()]}, events);
-  };
-  if (IsUnmarkedPass(timeline, before, launches.front().inside)) {
-    add_eager(before);
-  } else {
-    MergeInto(launches.front().inside, before);
-  }
-  for (std::size_t i = 0; i < hosts.size(); ++i) {
-    auto& [inside, after] = launches[i];
-    const bool apart = (by_replay || i + 1 == hosts.size()) && IsUnmarkedPass(timeline, after, inside);
-    if (!apart) MergeInto(inside, after);
-    AddStep(timeline, hosts[i], std::move(inside));
-    if (apart) add_eager(after);
-  }
-  if (!timeline.has_steps() && !timeline.steps.empty()) {
-    Step& whole = timeline.steps.front();
-    whole.host_start = whole.events.empty() ? 0 : times[whole.events.front()];
-    whole.host_end = whole.events.empty() ? 0 : times[whole.events.back()];
-  }
-  FillUnknownStages(timeline, hint);
+  StepMaker(timeline, std::move(hosts), times).Make();
+  MarkIncompleteSteps(timeline);
 }
 
 }  // namespace stepscope::timeline

@@ -47,9 +47,18 @@ struct Work {
   Row source = 0;
   Row stack = kNoRow;  // With layer numbers and shapes. None where the source is known by name only.
   Row step = kNoRow;   // kNoRow: in no step, such as what was queued before recording began.
-  Attribution attribution = Attribution::kNone;
-  bool in_graph = false;
-  bool shapes_apply = false;  // The stack's shapes are this launch's, not those of another batch size.
+  // Its own time: the part after every earlier-started event of its stream has ended. A kernel that was launched early
+  // and waits for its predecessor owns only what it adds.
+  Nanos own : 48 = 0;
+  Attribution attribution : 8 = Attribution::kNone;
+  bool in_graph : 1 = false;
+  bool shapes_apply : 1 = false;  // The stack's shapes are this launch's, not those of another batch size.
+};
+
+// In a trace of CPU inference, an outermost operator or a collective. It stands where a GPU's trace has kernels.
+struct HostWork {
+  Nanos start = 0, end = 0;
+  Row kernel = 0;
 };
 
 // Why no stream was busy. The parts add up to the gap's length.
@@ -59,6 +68,7 @@ struct Idle {
   Nanos launch = 0;      // It was made, and the work was about to start.
   Nanos unrecorded = 0;  // Queued work sat waiting, or launches have no kernels: the file lacks something.
 
+  Nanos late() const { return host + sync; }
   Nanos total() const { return host + sync + launch + unrecorded; }
   Idle& operator+=(const Idle& other) {
     return *this = {host + other.host, sync + other.sync, launch + other.launch, unrecorded + other.unrecorded};
@@ -77,20 +87,34 @@ struct Gap {
   bool has_culprit() const { return idle.host > 0 || idle.sync != 0; }
 };
 
+// What the time between the step before and this one was.
+enum class Lead : std::uint8_t {
+  kNone,   // It is the recording's first.
+  kWait,   // The engine had no request, or nothing says that it had.
+  kShort,  // Nothing tells, but it is short, and counts to the period.
+  kWork,   // The engine had requests.
+};
+
+// How a step's forward pass was launched.
+enum class Replay : std::uint8_t { kEager, kPieces, kWhole };
+
 struct Step {
   engines::Load load;
   Nanos host_start = 0, host_end = 0;  // Its marker or frame, else its launches.
   std::vector<Row> events;             // Of trace.gpu, in order of start. Empty only in a trace without any.
-  Nanos start = 0, end = 0;            // On the device.
-  Nanos busy = 0;                      // The union of its events.
-  Idle idle;                           // The gaps between start and end.
-  Idle idle_before;                    // The gap that its first event ends.
+  // On the device, else the host's. A few small kernels that slip ahead, while earlier work runs, do not start it.
+  Nanos start = 0, end = 0;
+  Nanos from = 0;    // Where its period begins: at the end of the step before if the lead counts, else at `start`.
+  Nanos busy = 0;    // The union of its events.
+  Nanos tail = -1;   // From the end of its last collective to `end`. Negative where it has none.
+  Idle idle;         // The gaps between start and end.
+  Idle idle_before;  // Those between the step before and `start`.
+  Lead lead = Lead::kNone;
+  Replay replay = Replay::kEager;
+  bool incomplete = false;  // The file lacks some of its kernels.
 
-  // The part of `idle.unrecorded` that came before its work got under way: it was queued behind work from before the
-  // recording. Unrecorded time later in a step is its own kernels, missing from the file.
-  Nanos held_up = 0;
-
-  Nanos span() const { return std::max(busy, end - start - held_up); }
+  Nanos span() const { return std::max(busy, end - start); }
+  Nanos period() const { return end - from; }
 };
 
 // kNone: no steps were found, and the one entry of `steps` is the whole recording.
@@ -122,14 +146,18 @@ struct Timeline {
   SourceTable sources;
   std::vector<Kernel> kernels;
   std::vector<Work> work;
-  std::vector<Step> steps;  // In order of time.
+  std::vector<HostWork> host_work;  // In order of start. Only where the model ran on the CPU.
+  std::vector<Step> steps;          // In order of time.
   StepSource step_source = StepSource::kNone;
   std::string step_caveat;
+  bool stages_inferred = false;  // Some steps have their stage from their kernels.
+  Nanos clock_skew = 0;   // Added to a time of the host, it gives the device's. 0 unless the clocks clearly disagree.
   std::vector<Gap> gaps;  // In order of time.
   Warnings warnings;      // Beyond the trace's own.
 
   bool has_steps() const { return step_source != StepSource::kNone; }
   const Kernel& KernelOf(Row event) const { return kernels[work[event].kernel]; }
+  Nanos OwnTime(Row event) const { return work[event].own; }
   catalog::KernelFacts FactsOf(Row kernel, Row source) const;
   std::string_view engine_id() const { return engine != nullptr ? std::string_view(engine->id) : ""; }
 };

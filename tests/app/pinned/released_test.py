@@ -106,7 +106,7 @@ class ProfileFolder(ReleasedTest):
         self.assertEqual(self.read(new / "manifest.json")["schema"], "stepscope.manifest/1")
         text = self.stepscope("diff", "profile", new, "--strict", "--fail-above", 0)
         self.assertIn("Prefill steps take 500 us in both runs", text)
-        self.assertIn("Decode steps take 500 us in both runs", text)
+        self.assertIn("Decode steps take 1.00 ms in both runs", text)
 
 
 class Exports(ReleasedTest):

@@ -1,0 +1,36 @@
+// @ts-check
+// The chosen stage's period, with each nanosecond in one part.
+
+/**
+ * @typedef {{part: string, title: string, ns: number, share: number}} BudgetPart
+ * @typedef {object} BudgetStage
+ * @property {number} steps
+ * @property {boolean} outside_steps
+ * @property {?number} period_ns
+ * @property {?number} unprofiled_ns
+ * @property {?number} workload_share
+ * @property {?number} not_judged_ns
+ * @property {BudgetPart[]} budget
+ */
+
+/**
+ * @param {{data: object, scope: {stage: BudgetStage}}} shown
+ * @returns {unknown}
+ */
+function budgetSection({data, scope: {stage}}) {
+  if (stage.outside_steps) return absent('These kernels belong to no step, so they have no period.');
+  const period = stage.period_ns;
+  if (!period) return absent('Not known: the trace has neither steps nor GPU events.');
+  const unprofiled = stage.unprofiled_ns;
+  const figures = [
+    [stage.steps > 0 ? 'Period' : 'The recording', duration(period)],
+    ['Without the profiler', unprofiled === null ? 'not known' : duration(unprofiled)],
+    ['Share of the workload', stage.workload_share === null ? null : percent(stage.workload_share)],
+    ['Not judged', percent((stage.not_judged_ns ?? 0) / period)],
+  ];
+  return [
+    facts(figures, 'tiles large'),
+    shareBar(stage.budget.map(({part, ns}) => [part, ns])),
+    el('details', null, el('summary', null, 'Each part'), table('Budget', declaredColumns(data, 'budget'), stage.budget)),
+  ];
+}

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "analysis/findings/ledger.h"
+#include "analysis/findings/run_analysis.h"
+
+// A rule looks at one stage of one trace, draws a saving from a copy of its ledger, and offers a finding with it.
+namespace stepscope::findings {
+
+class StageCase {
+ public:
+  StageCase(RunAnalysis& run, std::size_t trace, const steps::StageSummary& stage);
+
+  const RunAnalysis& run() const { return run_; }
+  const runs::Identity& identity;
+  const RankAnalysis& rank;
+  const kernels::StageTables& tables;
+  const steps::StageSummary& summary;
+  const steps::Lateness& lateness;
+
+  // A copy to draw from.
+  Ledger ledger() const { return ledger_; }
+  // Keeps the finding, and the draws made on `after`, if they reach that share of the period.
+  bool Offer(const Ledger& after, double least_share, Finding finding);
+  bool HasFinding(std::string_view subject) const;
+  void AddNote(Note note) { findings::AddNote(run_, std::move(note)); }
+
+  // Without what the profiler added, where that is known.
+  Nanos period() const { return period_; }
+  // What has been drawn on `after`.
+  Nanos Saving(const Ledger& after) const { return ledger_.left().total() - after.left().total(); }
+  // "1.20 ms (9.7%)", of the period.
+  std::string Describe(Nanos time) const;
+  // "a decode step", or "the recording" where steps are not known.
+  std::string Unit() const;
+  bool has_prompts() const { return HasPrompts(summary.stage); }
+
+  // Null where the stage does not run it.
+  const kernels::KernelRow* KernelNamed(std::string_view name) const;
+  // Gives the finding the engine's remedy as its action and change. False where there is none.
+  bool Prescribe(engines::RemedyKind kind, Finding& finding) const;
+
+ private:
+  RunAnalysis& run_;
+  std::size_t trace_;
+  Ledger ledger_;
+  Nanos period_;
+  std::map<std::string_view, const kernels::KernelRow*> kernels_;
+};
+
+using Rule = void (*)(StageCase& stage);
+
+// rank_rules.cc
+void FindStraggler(StageCase& stage);
+void FindCostlyCollectives(StageCase& stage);
+// host_rules.cc
+void FindCostlyRanges(StageCase& stage);
+void FindGuardTime(StageCase& stage);
+void FindSlowFunctions(StageCase& stage);
+void FindSerialScheduling(StageCase& stage);
+void FindInputWait(StageCase& stage);
+void FindSynchronisations(StageCase& stage);
+void FindLaunchOverhead(StageCase& stage);
+void FindLesserFunctions(StageCase& stage);
+void FindOtherHostTime(StageCase& stage);
+// kernel_rules.cc
+void FindSlowLayers(StageCase& stage);
+void FindChains(StageCase& stage);
+void FindLargeCopies(StageCase& stage);
+void FindOldKernels(StageCase& stage);
+void FindSlowGemms(StageCase& stage);
+
+// Runs every rule on each of the trace's stages. Returns each stage's period without the profiler's cost.
+std::vector<Nanos> ApplyRules(RunAnalysis& run, std::size_t trace);
+
+}  // namespace stepscope::findings

@@ -1,0 +1,128 @@
+#include "analysis/steps/budget.h"
+
+#include <algorithm>
+#include <array>
+
+#include "trace/model/intervals.h"
+#include "trace/timeline/host_work.h"
+
+namespace stepscope::steps {
+namespace {
+
+using catalog::Category;
+
+struct Piece {
+  Nanos start = 0, end = 0;
+  Category category = Category::kOther;
+};
+
+// Shares one step's period among the work that runs in it.
+class Partition {
+ public:
+  Partition(Nanos from, Nanos to) : from_(from), to_(to) {}
+
+  void Add(Nanos start, Nanos end, Category category) {
+    const Piece piece{std::max(start, from_), std::min(end, to_), category};
+    const std::size_t tier = IsMatrixWork(category) ? 0 : category != Category::kCommunication ? 1 : 2;
+    if (piece.start < piece.end) tiers_[tier].push_back(piece);
+  }
+
+  // Returns the time that it gave away.
+  Nanos GiveTo(Budget& budget) {
+    std::vector<Piece> taken;  // In order and disjoint.
+    Nanos given = 0;
+    for (std::vector<Piece>& tier : tiers_) {
+      std::ranges::stable_sort(tier, {}, &Piece::start);
+      std::vector<Piece> merged;
+      merged.reserve(taken.size() + tier.size());
+      auto next = taken.begin();
+      Nanos until = from_;
+      for (const Piece& piece : tier) {
+        for (Nanos at = std::max(piece.start, until); at < piece.end; until = at) {
+          if (next != taken.end() && next->start <= at) {
+            at = std::max(at, next->end);
+            merged.push_back(*next++);
+            continue;
+          }
+          const Nanos end = next == taken.end() ? piece.end : std::min(piece.end, next->start);
+          budget[piece.category] += end - at;
+          given += end - at;
+          merged.push_back({at, end});
+          at = end;
+        }
+      }
+      merged.insert(merged.end(), next, taken.end());
+      taken = std::move(merged);
+    }
+    return given;
+  }
+
+ private:
+  Nanos from_, to_;
+  std::array<std::vector<Piece>, 3> tiers_;
+};
+
+template <typename Of>
+auto TimesIn(Of& budget) {
+  std::vector<decltype(&budget.wait)> times;
+  for (auto& time : budget.categories) times.push_back(&time);
+  auto& idle = budget.idle;
+  times.insert(times.end(), {&budget.transfer, &budget.wait, &idle.host, &idle.sync, &idle.launch, &idle.unrecorded});
+  return times;
+}
+
+}  // namespace
+
+Nanos Budget::total() const {
+  Nanos sum = 0;
+  for (const Nanos* time : TimesIn(*this)) sum += *time;
+  return sum;
+}
+
+std::vector<BudgetPart> Budget::AllParts() const {
+  constexpr std::string_view kBeyondCategories[] = {"transfer", "wait", "host", "sync", "launch", "unrecorded"};
+  std::vector<BudgetPart> parts;
+  for (const Nanos* time : TimesIn(*this)) {
+    const std::size_t at = parts.size();
+    parts.push_back(
+        {at < categories.size() ? EnumName(static_cast<Category>(at)) : kBeyondCategories[at - categories.size()],
+         *time});
+  }
+  return parts;
+}
+
+std::vector<BudgetPart> Budget::Parts() const {
+  std::vector<BudgetPart> parts = AllParts();
+  std::erase_if(parts, [](const BudgetPart& part) { return part.time == 0; });
+  std::ranges::stable_sort(parts, std::greater(), &BudgetPart::time);
+  return parts;
+}
+
+Budget MakeBudget(const timeline::Timeline& timeline, const timeline::StagePeriod& stage) {
+  const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
+  Budget budget;
+  model::Row first = 0;  // The events before it have ended.
+  for (const model::Row number : stage.typical) {
+    const timeline::Step& step = timeline.steps[number];
+    Partition partition(step.from, step.end);
+    // Another step's events count too, where they run in this period.
+    while (first < gpu.size() && gpu[first].end() <= step.from) ++first;
+    for (model::Row row = first; row < gpu.size() && gpu[row].start < step.end; ++row) {
+      partition.Add(gpu[row].end() - timeline.OwnTime(row), gpu[row].end(), timeline.KernelOf(row).category);
+    }
+    for (const timeline::HostWork& work : HostWorkOf(timeline, step)) {
+      partition.Add(work.start, work.end, timeline.kernels[work.kernel].category);
+    }
+    const timeline::Idle idle = IdleIn(timeline, step.from, step.end);
+    budget.idle += idle;
+    (timeline.host_work.empty() ? budget.idle.unrecorded : budget.idle.host) +=
+        step.period() - partition.GiveTo(budget) - idle.total();
+  }
+  const std::vector<Nanos*> times = TimesIn(budget);
+  for (Nanos* time : times) *time = stage.PerStep(*time);
+  const Nanos rounding = stage.period - budget.total();
+  *std::ranges::max(times, {}, [](const Nanos* time) { return *time; }) += rounding;
+  return budget;
+}
+
+}  // namespace stepscope::steps

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/core/enum_names.h"
+#include "base/core/pattern.h"
+
+// How to tell what a server has turned on, and how to turn it on. Members bear the names of the keys of a setup.toml.
+namespace stepscope::engines {
+
+// An edit of the launch line.
+struct Change {
+  std::vector<std::string> flags;  // Words to add. "{size}" stands for the step's tokens, else its batch size.
+  std::map<std::string, std::string> env;
+  std::vector<std::string> remove;  // Flags to drop, where the line has them.
+
+  bool empty() const { return flags.empty() && env.empty() && remove.empty(); }
+};
+
+// One that bears the name of a setting turns that on.
+enum class RemedyKind : std::uint8_t {
+  kAiter,
+  kCompilation,
+  kOverlapScheduling,
+  kDecodeGraphs,
+  kPrefillGraphs,
+  kLargerDecodeGraphs,  // Graphs are on, and none was captured for a step of this size.
+  kLargerPrefillGraphs,
+  kFullGraphs,      // Decode is replayed in pieces.
+  kCompiledGraphs,  // A compiled region runs without a graph.
+  kLargerBatches,
+  kLargerPrefills,
+  kSkipGuards,
+  kFewerRanks,
+};
+
+constexpr auto NamesOf(RemedyKind) {
+  using enum RemedyKind;
+  return std::to_array<Named<RemedyKind>>({{kAiter, "aiter"},
+                                           {kCompilation, "compilation"},
+                                           {kOverlapScheduling, "overlap_scheduling"},
+                                           {kDecodeGraphs, "decode_graphs"},
+                                           {kPrefillGraphs, "prefill_graphs"},
+                                           {kLargerDecodeGraphs, "larger_decode_graphs"},
+                                           {kLargerPrefillGraphs, "larger_prefill_graphs"},
+                                           {kFullGraphs, "full_graphs"},
+                                           {kCompiledGraphs, "compiled_graphs"},
+                                           {kLargerBatches, "larger_batches"},
+                                           {kLargerPrefills, "larger_prefills"},
+                                           {kSkipGuards, "skip_guards"},
+                                           {kFewerRanks, "fewer_ranks"}});
+}
+
+struct Remedy {
+  std::string text;  // Sentences.
+  Change change;     // Its keys stand beside `text`.
+};
+
+// Signs of one setting. Those in the trace count before those in the arguments.
+struct SettingRule {
+  std::string name;
+  std::string vendor;                   // "nvidia" or "amd"; empty for both.
+  Pattern on, off;                      // The name of a frame, range, operator or kernel. `on` wins.
+  Pattern on_arguments, off_arguments;  // "key=value" of server_args.json. `off_arguments` wins.
+};
+
+struct SetupTraits {
+  std::vector<SettingRule> settings;
+  std::map<RemedyKind, Remedy> remedies;
+};
+
+}  // namespace stepscope::engines

@@ -1,0 +1,111 @@
+#include "report/sections/budget_report.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "analysis/findings/notes.h"
+#include "report/sections/head.h"
+
+namespace stepscope::sections {
+namespace {
+
+struct BudgetOf {
+  Nanos period = 0;
+  bool on_host = false;
+};
+
+std::string PartTitle(std::string_view part, bool on_host) {
+  static const std::map<std::string_view, const char*> kTitles = {{"transfer", "collectives' transfer"},
+                                                                  {"wait", "waiting for ranks"},
+                                                                  {"host", "host launched late"},
+                                                                  {"sync", "host blocked on a sync"},
+                                                                  {"launch", "launch latency"}};
+  if (on_host && part == "host") return "between operators";
+  return kTitles.contains(part) ? kTitles.at(part) : std::string(part);
+}
+
+const Columns<steps::BudgetPart, BudgetOf> kBudgetColumns(
+    "budget", {
+                  {"part", [](auto& r) { return r.name; }},
+                  {"title", "Part", kWord, [](auto& r, auto& of) { return PartTitle(r.name, of.on_host); }, kPage},
+                  {"ns", "Time", kTime, [](auto& r) { return r.time; }},
+                  {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.period); }, kPage},
+              });
+
+// The parts that reach `min_share` in some stage, by their weight in the workload.
+std::vector<std::size_t> PartsToList(const std::vector<const steps::StageSummary*>& stages, double min_share) {
+  std::map<std::size_t, double> weights, largest;
+  for (const steps::StageSummary* stage : stages) {
+    for (std::size_t part = 0; const auto& [name, time] : stage->budget.AllParts()) {
+      const double share = Share(time, stage->period);
+      weights[part] += share * std::max(stage->workload_share.value_or(0), 1e-6);
+      largest[part] = std::max(largest[part], share);
+      ++part;
+    }
+  }
+  std::vector<std::size_t> parts;
+  for (const auto& [part, share] : largest) {
+    if (share > 0 && share >= min_share) parts.push_back(part);
+  }
+  std::ranges::stable_sort(parts, std::greater(), [&](std::size_t part) { return weights[part]; });
+  return parts;
+}
+
+}  // namespace
+
+void AppendBudgets(render::Document& document, const findings::RunAnalysis& run, double min_share) {
+  render::Table table{{{"", render::Column::kWord}}};
+  std::vector<const steps::StageSummary*> stages;
+  const findings::RankAnalysis& first = run.traces[run.shown.front()].second;
+  for (const std::size_t trace : run.shown) {
+    const steps::Steps& steps = run.traces[trace].second.steps;
+    for (const steps::StageSummary& stage : steps.stages) {
+      if (stage.period == 0) continue;
+      stages.push_back(&stage);
+      table.columns.push_back({steps.has_steps() ? StageTitle(stage.stage) : "The recording", render::Column::kNumber});
+    }
+  }
+  if (stages.empty()) return;
+  table.columns[0].title = first.steps.has_steps() ? "Per step" : "In all";
+  const auto add_row = [&](std::string title, auto cell) {
+    std::vector<std::string> row = {std::move(title)};
+    for (const steps::StageSummary* stage : stages) row.push_back(cell(*stage));
+    if (std::any_of(row.begin() + 1, row.end(), [](const std::string& text) { return text != "-"; }))
+      table.rows.push_back(std::move(row));
+  };
+  const auto part_cell = [](const steps::StageSummary& stage, Nanos time) {
+    return time == 0 ? "-" : fmt::format("{} {:>6}", FormatDuration(time), FormatShare(Share(time, stage.period)));
+  };
+  add_row("Period", [&](const auto& stage) { return part_cell(stage, stage.period); });
+  const std::vector<std::size_t> parts = PartsToList(stages, min_share);
+  for (const std::size_t part : parts) {
+    add_row("  " + PartTitle(stages[0]->budget.AllParts()[part].name, first.steps.on_host),
+            [&](const auto& stage) { return part_cell(stage, stage.budget.AllParts()[part].time); });
+  }
+  add_row("  smaller parts", [&](const auto& stage) {
+    Nanos rest = stage.period;
+    for (const std::size_t part : parts) rest -= stage.budget.AllParts()[part].time;
+    return part_cell(stage, rest);
+  });
+  add_row("Without the profiler", [&](const auto& stage) { return part_cell(stage, stage.unprofiled.value_or(0)); });
+  if (stages.size() > 1) {
+    add_row("Share of the workload", [](const auto& stage) { return FormatShare(stage.workload_share.value_or(0)); });
+  }
+  document.emplace_back(render::Heading{2, "Budget"});
+  document.emplace_back(std::move(table));
+}
+
+Json BudgetJson(const findings::RankAnalysis& rank, const steps::StageSummary* stage, JsonFor reader) {
+  const bool known = stage != nullptr && stage->period > 0;
+  return {{"period_ns", known ? Json(stage->period) : Json()},
+          {"unprofiled_ns", known ? OrNull(stage->unprofiled) : Json()},
+          {"workload_share", known ? OrNull(stage->workload_share) : Json()},
+          {"not_judged_ns", known ? Json(NotJudged(rank, *stage).total()) : Json()},
+          {"budget", known ? kBudgetColumns.ToJson(stage->budget.Parts(), {stage->period, rank.steps.on_host}, reader)
+                           : Json::array()}};
+}
+
+Json ToJson(const std::vector<steps::BudgetPart>& parts) { return kBudgetColumns.ToJson(parts); }
+
+}  // namespace stepscope::sections

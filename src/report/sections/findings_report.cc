@@ -1,0 +1,86 @@
+#include "report/sections/findings_report.h"
+
+#include <fmt/core.h>
+
+#include "report/sections/budget_report.h"
+
+namespace stepscope::sections {
+namespace {
+
+constexpr std::size_t kFindingsListed = 6;
+
+Json ChangeJson(const engines::Change& change) {
+  if (change.empty()) return nullptr;
+  return {{"flags", change.flags}, {"env", change.env}, {"remove", change.remove}};
+}
+
+const Columns<findings::Finding> kFindingColumns("", {
+                                                         {"title", [](auto& r) { return r.title; }},
+                                                         {"evidence", [](auto& r) { return r.evidence; }},
+                                                         {"action", [](auto& r) { return r.action; }},
+                                                         {"change", [](auto& r) { return ChangeJson(r.change); }},
+                                                         {"saving_ns", [](auto& r) { return r.saving; }},
+                                                         {"gain", [](auto& r) { return r.gain; }},
+                                                         {"unconfirmed", [](auto& r) { return r.unconfirmed; }},
+                                                         {"drawn_from", [](auto& r) { return ToJson(r.drawn); }},
+                                                         {"kind", [](auto& r) { return r.kind; }},
+                                                         {"stage", [](auto& r) { return r.stage; }},
+                                                         {"trace", [](auto& r) { return r.trace; }},
+                                                         {"kernels", [](auto& r) { return r.kernels; }},
+                                                         {"rows", [](auto& r) { return r.rows; }},
+                                                     });
+
+}  // namespace
+
+std::string DescribeWorkload(const findings::RunAnalysis& run) {
+  using enum findings::WorkloadSource;
+  bool prompts = false, decodes = false;
+  double covered = 0;
+  for (const std::size_t trace : run.shown) {
+    for (const steps::StageSummary& stage : run.traces[trace].second.steps.stages) {
+      prompts |= HasPrompts(stage.stage);
+      decodes |= stage.stage == timeline::Stage::kDecode;
+      covered += stage.workload_share.value_or(0);
+    }
+  }
+  constexpr double kWhole = 0.9999;
+  if ((!prompts || !decodes) && covered > kWhole) {
+    return prompts || decodes ? fmt::format("Gains are shares of the time in {} steps: the trace has no others.",
+                                            prompts ? "prefill" : "decode")
+                              : "Gains are shares of the recorded time.";
+  }
+  const auto& [source, input, output] = run.workload;
+  return fmt::format("Gains are shares of the whole time for requests of {} tokens in and {} out ({}).", input, output,
+                     source == kDefault     ? "the default; --workload or --benchmark gives yours"
+                     : source == kFlag      ? "from --workload"
+                     : source == kBenchmark ? "from the benchmark"
+                                            : "as the profile sent them; --workload gives others");
+}
+
+void AppendFindings(render::Document& document, const findings::RunAnalysis& run, bool all) {
+  const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
+  if (run.findings.empty() && std::ranges::none_of(run.shown, has_gpu_work)) return;
+  document.emplace_back(render::Heading{2, "What to fix first"});
+  if (run.findings.empty()) {
+    document.emplace_back(
+        render::Paragraph{"No finding: no gap, chain of kernels or imbalance that could be judged is worth more than a "
+                          "few per cent of a step."});
+    return;
+  }
+  render::NumberedList list;
+  for (const findings::Finding& finding : run.findings) {
+    if (!all && list.items.size() == kFindingsListed) break;
+    const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
+    list.items.push_back({fmt::format("{} (gain {}: up to {}{})", finding.title, FormatShare(finding.gain),
+                                      FormatDuration(finding.saving), stepless ? "" : " a step"),
+                          {finding.evidence, "Do: " + finding.action}});
+  }
+  const std::size_t rest = run.findings.size() - list.items.size();
+  document.emplace_back(std::move(list));
+  document.emplace_back(
+      render::Paragraph{DescribeWorkload(run) + (rest == 0 ? "" : fmt::format(" --min-share 0 lists {} more.", rest))});
+}
+
+Json FindingsJson(const findings::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings); }
+
+}  // namespace stepscope::sections

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "base/core/units.h"
+#include "serving/load/bench_result.h"
+
+// unprofiled.json: how fast the captured load ran without the profiler. `triage` reads it beside the traces.
+namespace stepscope::capture {
+
+// One request at a time.
+struct UnprofiledStages {
+  int input_tokens = 0, output_tokens = 0;
+  std::optional<Nanos> prefill;  // To the first token.
+  std::optional<Nanos> decode_step;
+};
+
+void WriteUnprofiled(const std::filesystem::path& folder, const UnprofiledStages& stages);
+void WriteUnprofiled(const std::filesystem::path& folder, const load::BenchRun& run);
+
+}  // namespace stepscope::capture

@@ -1,0 +1,96 @@
+#include "trace/timeline/warnings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "trace/timeline/host_work.h"
+
+namespace stepscope::timeline {
+namespace {
+
+void WarnOfMissingWork(Timeline& timeline) {
+  const model::Trace& trace = *timeline.trace;
+  const auto lost = std::ssize(timeline.lost_launches);
+  if (lost > 0) {
+    const char* remedy = trace.partial ? "They lie past the cut in the file."
+                                       : "The profiler lost them or could not trace the GPU: capture again with fewer "
+                                         "steps, the GPU activity on, and no other profiler attached.";
+    timeline.warnings.push_back(
+        Damage("gpu_events_missing",
+               fmt::format("{}: the kernels of {} are not in the file. That is missing data, not "
+                           "idle time. {}",
+                           trace.path, FormatCount(lost, "launch"), remedy),
+               lost));
+  } else if (const std::string_view device = trace.gpu.empty() ? UnreadDevice(trace) : ""; !device.empty()) {
+    timeline.warnings.push_back(
+        {"no_gpu_events", fmt::format("{}: this is a trace of an {} device, whose events Stepscope does not read. The "
+                                      "report is of host time only, which says little about the device.",
+                                      trace.path, device)});
+  } else if (trace.gpu.empty()) {
+    timeline.warnings.push_back(
+        {"no_gpu_events", fmt::format("{}: there are no GPU events{}, so the report is of host time.", trace.path,
+                                      trace.partial ? " before the cut" : "")});
+  }
+}
+
+// Some ROCm versions give a kernel an end that lies far past the kernels queued behind it.
+void WarnOfOverlongKernels(Timeline& timeline) {
+  const model::Trace& trace = *timeline.trace;
+  constexpr int kEventsWithinOverlong = 8;
+  if (trace.metadata.vendor != "amd") return;
+  std::vector<std::pair<Nanos, int>> open(trace.streams.size());  // The latest end, and how many events lie within it.
+  std::int64_t count = 0;
+  for (Row row = 0; row < trace.gpu.size(); ++row) {
+    if (timeline.work[row].in_graph) continue;  // A graph's branches share a stream id.
+    auto& [end, within] = open[trace.gpu[row].stream];
+    if (trace.gpu[row].end() > end) {
+      end = trace.gpu[row].end();
+      within = 0;
+    } else if (++within == kEventsWithinOverlong) {
+      ++count;
+    }
+  }
+  if (count == 0) return;
+  timeline.warnings.push_back({"overlong_kernels",
+                               fmt::format("{}: {} outlast many later ones on the same stream. Their durations are "
+                                           "counted as recorded, and are probably too long.",
+                                           trace.path, FormatCount(count, "kernel")),
+                               count});
+}
+
+void WarnOfClockSkew(Timeline& timeline) {
+  const Nanos skew = timeline.clock_skew;
+  if (skew == 0) return;
+  timeline.warnings.push_back(
+      {"clock_skew",
+       fmt::format("{}: the GPU's clock is about {} {} the host's, by when kernels start and when they were launched. "
+                   "Gaps are split with that allowed for, so the host's part of them is an estimate.",
+                   timeline.trace->path, FormatDuration(std::abs(skew)), skew < 0 ? "behind" : "ahead of")});
+}
+
+// The host was recorded, so its launches are in the file under a category that we do not know.
+void WarnOfUnreadLaunches(Timeline& timeline) {
+  const model::Trace& trace = *timeline.trace;
+  const auto has_operators = [](const model::Thread& thread) { return !thread.operators.empty(); };
+  const auto launched = [](const model::Call& call) { return call.gpu_events > 0; };
+  if (trace.gpu.empty() || std::ranges::none_of(trace.threads, has_operators) ||
+      std::ranges::any_of(trace.calls, launched))
+    return;
+  timeline.warnings.push_back(
+      {"launches_not_read",
+       fmt::format("{}: no GPU event could be tied to a launch; Stepscope reads those of CUDA, HIP and XPU. Why the "
+                   "GPU was idle is not known, and no finding is made on the host.",
+                   trace.path)});
+}
+
+}  // namespace
+
+void AddWarnings(Timeline& timeline) {
+  WarnOfMissingWork(timeline);
+  WarnOfOverlongKernels(timeline);
+  WarnOfClockSkew(timeline);
+  WarnOfUnreadLaunches(timeline);
+}
+
+}  // namespace stepscope::timeline
