@@ -136,7 +136,7 @@ TEST(DiffCommand, TakesAFoldersRunsOfOneSetUpAsRepeats) {
   };
   folder.Write("a/1/server_args.json", R"({"page_size": 1, "port": 1})");
   folder.Write("a/2/server_args.json", R"({"page_size": 1, "port": 2})");
-  folder.Write("a/3/server_args.json", R"({"page_size": 1, "port": 3})");
+  folder.Write("a/3/server_args.json", R"({"page_size": 1, "port": 3, "launch_command": "--port 3"})");
   EXPECT_EQ(runs(), std::pair(3, 2));
   folder.Write("a/1/server_args.json", R"({"page_size": 64, "port": 1})");
   EXPECT_EQ(runs(), std::pair(2, 2));

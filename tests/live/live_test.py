@@ -5,6 +5,7 @@ Each class installs what it needs through scripts/engine-env. Name classes on th
 
 import json
 import os
+import secrets
 import statistics
 import subprocess
 import sys
@@ -40,6 +41,15 @@ class LiveTest(EngineTest):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return json.loads((self.home / "theirs.jsonl").read_text().splitlines()[-1])
 
+    def serve_sglang(self, cores, *flags):
+        words = subprocess.check_output([ROOT / "tests/live/launch-line", "sglang"], text=True).splitlines()
+        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        environment = self.environment | {"SGLANG_CPU_OMP_THREADS_BIND": "|".join(map(str, cores))}
+        server = subprocess.Popen([*words, *flags], env=environment, **quiet)
+        self.addCleanup(server.wait)
+        self.addCleanup(server.terminate)
+        return server, f"http://127.0.0.1:{words[-1]}"
+
     def check_demo(self, engine, prefill_marker, decode_marker):
         demo = [ROOT / "tests/live/demo", engine, "--output-dir", self.home, "-o", self.home / "out.json"]
         subprocess.run(demo, check=True, env=self.environment)
@@ -55,6 +65,36 @@ class LiveTest(EngineTest):
 class Sglang(LiveTest):
     def test_profile(self):
         self.check_demo("sglang", "step[EXTEND bs=1 toks=128]", "step[DECODE bs=1]")
+        report = json.loads((self.home / "out.json").read_text())
+        self.assertEqual(report["workload"], {"source": "profile", "input_tokens": 128, "output_tokens": 2048})
+
+    def test_a_rank_that_shares_its_core_is_the_straggler(self):
+        cores = sorted(os.sched_getaffinity(0))[:2]
+        if len(cores) < 2:
+            self.skipTest("needs two cores")
+        self.environment["SGLANG_ADMIN_API_KEY"] = secrets.token_hex()
+        server, url = self.serve_sglang(cores, "--tp", "2")
+        self.ours("bench", url, *"--num-prompts 1 --random-input-len 8 --random-output-len 4".split())
+        # SGLang binds its threads itself only on CPUs with AMX.
+        for rank, core in enumerate(cores):
+            pid = subprocess.check_output(["pgrep", "-P", str(server.pid), "-f", f"scheduler_TP{rank}"], text=True)
+            for thread in Path(f"/proc/{int(pid)}/task").iterdir():
+                os.sched_setaffinity(int(thread.name), {core})
+        capture = "--skip-accuracy --profile-workload decode --num-steps 10 --no-with-stack --output-dir".split()
+        self.ours("profile", url, *capture, "even")
+        for _ in range(2):
+            tenant = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+            self.addCleanup(tenant.wait)
+            self.addCleanup(tenant.kill)
+            os.sched_setaffinity(tenant.pid, {cores[1]})
+        report = self.ours("profile", url, *capture, "shared")
+
+        first = report["findings"][0]
+        self.assertEqual((first["kind"], first["title"][:6]), ("straggler", "Rank 1"))
+        for trace in report["traces"]:
+            (stage,) = trace["stages"]
+            self.assertEqual(sum(part["ns"] for part in stage["budget"]), stage["period_ns"])
+        self.stepscope("diff", "even", "shared", "--fail-above", 10, status=1, says=["decode steps"])
 
 
 class SglangsClient(LiveTest):
@@ -75,17 +115,12 @@ class SglangsClient(LiveTest):
         self.compare(self.serve("sglang", "--step-ms", 50), rounds=3)
 
     def test_on_sglang(self):
-        words = subprocess.check_output([ROOT / "tests/live/launch-line", "sglang"], text=True).splitlines()
-        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
         # The server gets a core to itself, or the heavier client would slow what it measures.
         first, *others = cores = sorted(os.sched_getaffinity(0))
-        environment = os.environ | {"SGLANG_CPU_OMP_THREADS_BIND": str(first)}
-        server = subprocess.Popen([*words, "--disable-radix-cache"], env=environment, **quiet)
+        _, url = self.serve_sglang([first], "--disable-radix-cache")
         os.sched_setaffinity(0, others or cores)
         self.addCleanup(os.sched_setaffinity, 0, cores)
-        self.addCleanup(server.wait)
-        self.addCleanup(server.terminate)
-        self.compare(f"http://127.0.0.1:{words[-1]}", rounds=9)
+        self.compare(url, rounds=9)
 
 
 class Vllm(LiveTest):

@@ -18,8 +18,9 @@ std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before
 }
 
 bool AreOfOneSetup(const runs::ServerArguments& a, const runs::ServerArguments& b) {
-  static const Pattern kOfOneLaunch(
-      R"((^|[._])(ports?|seed|host|addr|dir|pid|id|time|timings?|ipc_name)($|\.)|startup)");
+  // The command holds the port, and its flags have keys of their own. The cache's size follows the free memory.
+  static const Pattern kOfOneLaunch(R"((^|[._])(ports?|seed|host|addr|dir|pid|id|time|timings?|ipc_name)($|\.)|startup)"
+                                    R"(|^(launch_command|max_total_num_tokens|max_req_(input_)?len)$)");
   return std::ranges::all_of(CompareArguments(a, b),
                              [](const ArgumentChange& change) { return kOfOneLaunch.FoundIn(change.key); });
 }

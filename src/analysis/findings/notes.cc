@@ -16,6 +16,7 @@ constexpr double kNotableCollectives = 0.05;  // Of GPU time.
 constexpr double kNotableUnrecorded = 0.05;   // Of the recording.
 constexpr double kNotableWarmUp = 0.2;        // Of the first step.
 constexpr double kNotableUnjudged = 0.25;     // Of the period.
+constexpr double kLeastPartNamed = 0.01;      // Of the period.
 
 std::string InBrackets(const std::string& text) { return text.empty() ? "" : fmt::format(" ({})", text); }
 
@@ -103,8 +104,9 @@ std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& 
       {unjudged.idle.total(), rank.steps.on_host ? "Python between operators" : "gaps of no known cause"}};
   std::vector<std::string> parts;
   for (const auto& [time, reason] : reasons) {
-    if (Share(time, stage.period) >= kNotableInGraphs)
-      parts.push_back(fmt::format("{} is {}", FormatShare(Share(time, stage.period)), reason));
+    const double share = Share(time, stage.period);
+    if (share < kLeastPartNamed) continue;
+    parts.push_back(fmt::format("{} is {}", time == unjudged.total() ? "it" : FormatShare(share), reason));
   }
   return fmt::format("{} of {} was not judged{}{}.", FormatShare(Share(unjudged.total(), stage.period)),
                      DescribeStep(rank, stage.stage), parts.empty() ? "" : ": ", Join(parts, "; "));

@@ -5,7 +5,7 @@
 namespace stepscope::findings {
 namespace {
 
-// In a stage other than the one that showed it up.
+// In a stage other than the one that showed it up, or once the profiler's cost is taken out.
 constexpr double kLeastStragglerShare = 0.02;
 // A shorter transfer is bound by latency. It has nothing to hide behind, and matters only where it is a large part.
 constexpr Nanos kShortestBulkTransfer = 20 * kMicrosecond;
@@ -18,13 +18,13 @@ std::string StragglerAction(const StageCase& stage, const ranks::Straggler& stra
   }
   const std::string gpu =
       "If all its kernels are slower, check that GPU's clocks, power cap and other tenants; if only experts or "
-      "attention "
-      "are, balance the load between ranks.";
+      "attention are, balance the load between ranks.";
   const std::string affinity = fmt::format("Check rank {}'s CPU affinity and what shares its cores", straggler.rank);
   const std::string host =
-      !straggler.culprit.empty()   ? fmt::format("{}, and why {} takes longer there.", affinity, straggler.culprit)
-      : stage.rank.idle.has_stacks ? affinity + "."
-                                   : fmt::format("{}. To see the code: {}", affinity, HowToGetStacks(stage.rank));
+      !straggler.culprit.empty() ? fmt::format("{}, and why {} takes longer there.", affinity, straggler.culprit)
+      : stage.rank.idle.has_stacks
+          ? affinity + "."
+          : fmt::format("{}. Python stacks would show the code. {}", affinity, HowToGetStacks(stage.rank));
   if (straggler.cause == kUnknown)
     return fmt::format("Compare it with the others: stepscope explain --rank {}.", straggler.rank);
   return straggler.cause == kKernels ? gpu : straggler.cause == kHost ? host : gpu + " " + host;
@@ -50,7 +50,8 @@ void FindStraggler(StageCase& stage) {
     // A rank whose own host is late waits less than it would gain.
     ledger.DrawWait(saving);
   }
-  stage.Offer(ledger, straggler.stage == stage.summary.stage ? 0 : kLeastStragglerShare,
+  const bool judged_already = straggler.stage == stage.summary.stage && !stage.summary.unprofiled;
+  stage.Offer(ledger, judged_already ? 0 : kLeastStragglerShare,
               {.kind = Kind::kStraggler,
                .title = fmt::format("Rank {} holds up the others in {}", straggler.rank, stage.Unit()),
                .evidence = result->verdict,

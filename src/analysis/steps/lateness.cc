@@ -95,9 +95,13 @@ class LatenessFinder {
     return timeline_.work[gap.next].in_graph && gap.next > 0 && gpu_[gap.next - 1].call == gpu_[gap.next].call;
   }
 
-  // A late host also calls for the results, but finds them ready.
+  // A late host also calls for the results, but finds them ready. The clocks differ a little, so a wait that seems to
+  // end just before the gap counts too.
   bool WasBlockedUntil(const Gap& gap) const {
-    return gap.idle.sync > 0 && timeline_.trace->calls[gap.sync_call].start + timeline_.clock_skew < gap.start;
+    if (gap.idle.sync == 0) return false;
+    const model::Call& wait = timeline_.trace->calls[gap.sync_call];
+    const Nanos before_gap = gap.start - wait.start - timeline_.clock_skew;
+    return before_gap > 0 && before_gap <= 2 * wait.duration;
   }
 
   // All but the causes. Returns each zone's gaps that have any.

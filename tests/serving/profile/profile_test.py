@@ -48,6 +48,13 @@ class Profile(EngineTest):
         self.assertEqual((len(again["traces"]), again["traces"]), (4, printed["traces"]))
         self.assertIsNone(self.server.poll())
 
+    def test_the_load_is_also_measured_without_the_profiler(self):
+        lengths = ("--prefill-input-len", 300, "--decode-output-len", 700)
+        report = json.loads(self.profile("--url", self.serve("sglang", "--step-ms", 5), *lengths, "--format", "json"))
+        self.assertEqual(report["workload"], {"source": "profile", "input_tokens": 300, "output_tokens": 700})
+        measured = json.loads((self.run_folder() / "unprofiled.json").read_text())
+        self.assertGreater(min(measured["prefill_ns"], measured["decode_step_ns"]), 0)
+
     def test_flashrec_skips_accuracy_and_parts_the_stages_itself(self):
         self.stepscope("profile", "--", *self.command("flashrec"), says=["skipping the accuracy check"])
         self.assertEqual(
@@ -114,6 +121,8 @@ class Profile(EngineTest):
         self.assertEqual(len(steps_in(self.traces()[0])), 5)
         self.assertFalse(json.loads(next(self.run_folder().glob("*.jsonl")).read_text())["profiled"])
         self.assertTrue((self.run_folder() / "bench_results.csv").exists())
+        report = json.loads((self.run_folder() / "report.json").read_text())
+        self.assertEqual(report["workload"]["source"], "profile")
 
     def test_a_server_under_its_own_traffic_is_sent_none(self):
         url = self.serve("sglang", "--fault", "own-traffic")
