@@ -95,7 +95,7 @@ class TimelinePainter {
     this.text(`Rank ${rank}`, 8, top + 11, this.theme('text'), 700);
     const what = track.step == null ? 'whole recording' : `step ${track.step}`;
     const caveat = track.aligned ? '' : ' · clock not aligned: placed by the start of its step';
-    this.text(`${what}, ${duration(track.span_ns)}${caveat}`, GUTTER, top + 11, this.theme('muted'));
+    this.text(`${what}, ${duration(track.period_ns)}${caveat}`, GUTTER, top + 11, this.theme('muted'));
   }
 
   paintRuler() {

@@ -98,7 +98,7 @@ void FoldRepeats(RunAnalysis& run) {
   for (Finding& finding : run.findings) {
     const auto twin = std::ranges::find_if(kept, [&](const Finding& other) {
       return other.kind == finding.kind && other.subject == finding.subject && other.stage != finding.stage &&
-             other.action == finding.action;
+             (other.action == finding.action || other.kind == Kind::kLayer);
     });
     if (twin == kept.end()) {
       kept.push_back(std::move(finding));

@@ -58,9 +58,9 @@ struct Excerpt {
   Row step = 0;
   std::size_t ordinal = 0;  // Among its stage's steps.
   Stage stage = Stage::kOther;
-  Nanos start = 0, end = 0, span = 0;  // The step's.
-  Nanos median_span = 0;               // Its stage's.
-  Nanos from = 0, to = 0;              // What the lanes cover.
+  Nanos start = 0, end = 0, period = 0;  // The step's.
+  Nanos stage_period = 0;
+  Nanos from = 0, to = 0;  // What the lanes cover.
   std::vector<Lane> lanes;
   std::size_t dropped = 0;  // Bars that were left out or merged.
 

@@ -68,7 +68,7 @@ class DetailWriter {
             {"end", excerpt.end - track.zero},
             {"from", excerpt.from - track.zero},
             {"to", excerpt.to - track.zero},
-            {"span_ns", excerpt.span},
+            {"period_ns", excerpt.period},
             {"dropped", excerpt.dropped},
             {"lanes", JsonArray(excerpt.lanes, [&](const Lane& lane) { return LaneJson(detail, lane, track.zero); })}};
   }
@@ -179,7 +179,7 @@ Json ScaledDetail(const std::vector<PageTrace>& traces, const std::vector<View>&
     };
     return Json{{"kind", view.kind},
                 {"stage", EnumName(view.tracks[0].excerpt->stage)},
-                {"median_span_ns", view.tracks[0].excerpt->median_span},
+                {"stage_period_ns", view.tracks[0].excerpt->stage_period},
                 {"other_ranks", view.other_ranks},
                 {"tracks", JsonArray(view.tracks, track_json)}};
   });

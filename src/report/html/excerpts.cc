@@ -3,8 +3,8 @@
 #include <set>
 #include <tuple>
 
-#include "base/core/statistics.h"
 #include "report/html/detail.h"
+#include "trace/timeline/periods.h"
 #include "trace/timeline/stages.h"
 
 namespace stepscope::html {
@@ -43,11 +43,12 @@ class Excerpter {
   // Without lanes.
   Excerpt Outline(Row row) const {
     const timeline::Step& step = timeline_.steps[row];
-    Excerpt excerpt{.step = row, .stage = step.load.stage, .start = step.start, .end = step.end, .span = step.span()};
+    Excerpt excerpt{
+        .step = row, .stage = step.load.stage, .start = step.start, .end = step.end, .period = step.period()};
     if (step.events.empty()) {
       std::tie(excerpt.start, excerpt.end) =
           detail_.stepless ? timeline::Extent(trace_) : std::pair(step.host_start, step.host_end);
-      excerpt.span = excerpt.end - excerpt.start;
+      if (detail_.stepless) excerpt.period = excerpt.end - excerpt.start;
     }
     const Nanos length = excerpt.end - excerpt.start;
     const Nanos lead = std::max(excerpt.start - step.host_start, step.idle_before.total());
@@ -177,13 +178,13 @@ class Excerpter {
   std::map<std::tuple<Row, Row, Row, timeline::Attribution, bool, bool>, Row> origins_;
 };
 
-std::set<std::size_t> OrdinalsToKeep(const std::vector<Nanos>& spans) {
+std::set<std::size_t> OrdinalsToKeep(const std::vector<Nanos>& periods) {
   std::set<std::size_t> kept;
-  for (std::size_t i = 0; i < kSpacedSteps; ++i) kept.insert((2 * i + 1) * spans.size() / (2 * kSpacedSteps));
+  for (std::size_t i = 0; i < kSpacedSteps; ++i) kept.insert((2 * i + 1) * periods.size() / (2 * kSpacedSteps));
   std::vector<std::pair<Nanos, std::size_t>> slowest;
-  for (std::size_t i = 0; i < spans.size(); ++i) slowest.emplace_back(-spans[i], i);
+  for (std::size_t i = 0; i < periods.size(); ++i) slowest.emplace_back(-periods[i], i);
   std::sort(slowest.begin(), slowest.end());
-  for (std::size_t i = 0; i < std::min(kSlowestSteps, spans.size()); ++i) kept.insert(slowest[i].second);
+  for (std::size_t i = 0; i < std::min(kSlowestSteps, periods.size()); ++i) kept.insert(slowest[i].second);
   return kept;
 }
 
@@ -192,14 +193,14 @@ std::set<std::size_t> OrdinalsToKeep(const std::vector<Nanos>& spans) {
 void AddExcerpts(const timeline::Timeline& timeline, Detail& detail) {
   Excerpter excerpter(timeline, detail);
   for (const timeline::StageSteps& stage : timeline::StepsByStage(timeline)) {
-    std::vector<Nanos> spans;
-    spans.reserve(stage.steps.size());
-    for (const Row step : stage.steps) spans.push_back(excerpter.Outline(step).span);
-    const Nanos median = Median(spans);
-    for (const std::size_t ordinal : OrdinalsToKeep(spans)) {
+    std::vector<Nanos> periods;
+    periods.reserve(stage.steps.size());
+    for (const Row step : stage.steps) periods.push_back(excerpter.Outline(step).period);
+    const Nanos period = PeriodOf(timeline, stage.steps).period;
+    for (const std::size_t ordinal : OrdinalsToKeep(periods)) {
       Excerpt& excerpt = detail.excerpts.emplace_back(excerpter.Outline(stage.steps[ordinal]));
       excerpt.ordinal = ordinal;
-      excerpt.median_span = median;
+      excerpt.stage_period = period;
       excerpter.Fill(excerpt);
     }
   }

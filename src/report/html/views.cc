@@ -27,7 +27,7 @@ std::optional<Track> SameStep(const std::vector<PageTrace>& traces, const Track&
   for (const Excerpt& excerpt : other.detail->excerpts) {
     const Nanos shared = std::min(excerpt.end, zero + (step.end - step.start)) - std::max(excerpt.start, zero);
     // A neighbouring step may touch it too.
-    if (shared <= most || shared < std::min(step.span, excerpt.span) / 2) continue;
+    if (shared <= most || shared < std::min(step.end - step.start, excerpt.end - excerpt.start) / 2) continue;
     most = shared;
     best = Track{index, &excerpt, zero, true};
   }
@@ -68,11 +68,11 @@ std::vector<View> ChooseViews(const std::vector<PageTrace>& traces, std::optiona
     for (auto& [stage, steps] : stages) {
       if (views.size() + 2 > kMostViews) return views;
       const auto slowest =
-          std::max_element(steps.begin(), steps.end(), [](auto a, auto b) { return a->span < b->span; });
+          std::max_element(steps.begin(), steps.end(), [](auto a, auto b) { return a->period < b->period; });
       const View worst = ViewOf(traces, index, **slowest, steps.size() == 1 ? "only" : "slowest", straggler);
       steps.erase(slowest);
       const auto typical = std::min_element(steps.begin(), steps.end(), [](auto a, auto b) {
-        return std::abs(a->span - a->median_span) < std::abs(b->span - b->median_span);
+        return std::abs(a->period - a->stage_period) < std::abs(b->period - b->stage_period);
       });
       if (typical != steps.end()) views.push_back(ViewOf(traces, index, **typical, "typical", straggler));
       views.push_back(worst);

@@ -29,7 +29,8 @@ class PageTest(BrowserTest):
         self.stepscope(*arguments, "--format", "html", "-o", self.file)
         self.assertLess(self.file.stat().st_size, 10_000_000)
         self.page.goto(self.file.as_uri())
-        expect(self.page.locator("main section").first).to_have_id("findings")
+        lead = "budget" if arguments[0] in ("triage", "explain") else "findings"
+        expect(self.page.locator("main section").first).to_have_id(lead)
 
     def use_everything(self):
         """Follows every link and presses every choice, in every stage, then opens whatever opens."""
@@ -73,9 +74,17 @@ class Sample(PageTest):
         self.assertEqual(self.page.locator(".findings h3").all_inner_texts(), [one["title"] for one in findings])
         self.page.get_by_role("link", name="Fusion table").first.click()
         expect(self.page.locator("#fusion tr.marked")).to_be_in_viewport()
-        self.page.locator(".findings li", has_text="waits for the host").get_by_text("In the timeline").click()
+        self.page.locator(".findings li", has_text="waits for one function").get_by_text("In the timeline").click()
         expect(self.inspector).to_contain_text("Gap: host launched late")
         expect(self.inspector).to_contain_text("build_grammar_mask")
+
+    def test_the_budget_and_idle_time_are_the_chosen_stages(self):
+        shown = set()
+        for stage in json.loads(self.stepscope("triage", "sample", "--format", "json"))["traces"][0]["stages"]:
+            self.page.locator("header").get_by_role("button", name=stage["stage"]).click()
+            expect(self.page.locator("#budget")).to_contain_text(f"{stage['period_ns'] / 1e6:.3g} ms")
+            shown.add(self.page.locator("#idle table").first.inner_text())
+        self.assertEqual(len(shown), 2)
 
     def test_a_declared_column_needs_no_script_of_its_own(self):
         data = self.data()
@@ -221,7 +230,7 @@ class Pages(PageTest):
     def test_diff(self):
         self.open("diff", self.sample("before"), self.sample("after", "--seed", 2, "--slower", 10))
         expect(self.page.locator(".findings li", has_text="Decode")).to_contain_text("slower")
-        self.assertEqual(self.column("Times", 1)[:3], ["Step", "GPU busy", "Idle in the step"])
+        self.assertEqual(self.column("Times", 1)[:3], ["Period", "Busy", "Idle in the step"])
         expect(self.page.locator("#stage-1 table[aria-label=Times] .verdict").first).to_have_text("▲ slower")
         self.use_everything()
 

@@ -63,7 +63,12 @@ class Reports(ReportTest):
 
     def test_a_profiles_folder(self):
         self.stepscope("profile", "--num-q", 2, "--min-accuracy", 0, "--", *self.command("sglang"))
-        for name, file in (("manifest", "manifest"), ("accuracy", "accuracy"), ("triage", "report"), ("unprofiled",) * 2):
+        for name, file in (
+            ("manifest", "manifest"),
+            ("accuracy", "accuracy"),
+            ("triage", "report"),
+            ("unprofiled",) * 2,
+        ):
             self.assertEqual(faults(name, (self.run_folder() / f"{file}.json").read_text()), [])
 
     def test_a_failed_profiles_manifest(self):
