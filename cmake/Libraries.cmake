@@ -31,12 +31,26 @@ stepscope_find(SQLite3 libsqlite3-dev)
 stepscope_find_module(isal libisal libisal-dev)
 stepscope_find_module(re2 re2 libre2-dev)
 
+# Linked statically where that is possible, so that only the formats that we read come with it. The shared library
+# would add libxml2 and ICU, 35 MB, to the packages.
+find_library(LIBARCHIVE NAMES libarchive.a archive)
+stepscope_need(LIBARCHIVE libarchive-dev)
+stepscope_find(ZLIB zlib1g-dev)
+stepscope_find(BZip2 libbz2-dev)
+stepscope_find(LibLZMA liblzma-dev)
+stepscope_find_module(zstd libzstd libzstd-dev)
+stepscope_find_module(nettle nettle nettle-dev)
+
 if(missing_packages)
   list(JOIN missing_packages " " missing_packages)
   message(FATAL_ERROR "Stepscope needs libraries that this machine lacks. On Debian or Ubuntu, run this and try again:\n"
                       "  sudo apt-get update && sudo apt-get install -y ${missing_packages}\n"
                       "Elsewhere, install their equivalents, or use a wheel or tarball from `make package`.")
 endif()
+
+add_library(libarchive UNKNOWN IMPORTED)
+set_target_properties(libarchive PROPERTIES IMPORTED_LOCATION ${LIBARCHIVE})
+target_link_libraries(libarchive INTERFACE ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA PkgConfig::zstd PkgConfig::nettle)
 
 # Its rules need the targets, which are defined after this file.
 cmake_language(DEFER CALL include ${PROJECT_SOURCE_DIR}/packaging/Install.cmake)

@@ -40,7 +40,7 @@ TEST(Api, AnalysesARunAndPrintsNothing) {
 TEST(Api, OneFileOnSeveralThreadsGivesTheSameReport) {
   const SmallRun run;
   Progress progress;
-  const std::string file = Analyse({run.input()}, progress).run.files.front();
+  const std::string file = Analyse({run.input()}, progress).run.traces.front().first.path;
   const auto report = [&](int threads) {
     const Analysis analysis =
         Analyse({.input = {.request = {.paths = {file}, .threads = threads}}, .page = true}, progress);
@@ -60,8 +60,8 @@ TEST(Api, IsCancelledThroughItsProgressAndCanThenRunAgain) {
 TEST(Api, ComparesAndExports) {
   const SmallRun run;
   Progress progress;
-  const Comparison same = Compare({.paths = {run.path(), run.path()}, .options = {.fail_above = 0.05}}, progress);
-  EXPECT_EQ(same.result.gate->state, diff::GateState::kPassed);
+  const diff::Result same = Compare({.paths = {run.path(), run.path()}, .options = {.fail_above = 0.05}}, progress);
+  EXPECT_EQ(same.gate->state, diff::GateState::kPassed);
   const test::TemporaryFolder out;
   EXPECT_EQ(Export(run.input(), {.format = exporter::Format::kSqlite, .file = out.path() / "run.db"}, progress).ranks,
             2);

@@ -95,7 +95,9 @@ TEST(Summary, FollowsTheDefinitionsAndLeavesFailuresOut) {
 TEST(BenchFormats, KeepTheReleasedFieldsInTheirOrder) {
   const auto fields = [](const Json& run) {
     std::vector<std::string> names;
-    for (const auto& field : run.items()) names.push_back(field.key());
+    for (const auto& field : run.items()) {
+      if (field.key() != "interrupted") names.push_back(field.key());
+    }
     return names;
   };
   const std::string released = ReadFile(test::SourcePath("tests/app/pinned/released/bench.jsonl"));
@@ -103,10 +105,20 @@ TEST(BenchFormats, KeepTheReleasedFieldsInTheirOrder) {
 }
 
 TEST(BenchFormats, ACsvRowHasNoListsAndNoFormulas) {
-  const std::string csv = ToCsv({{.tag = "=1,2", .max_concurrency = 8, .requests = {Record{}}}, {.backend = "vllm"}});
+  const test::TemporaryFolder folder;
+  AppendRow(folder.path() / "t.csv", {.tag = "=1,2", .max_concurrency = 8, .requests = {Record{}}});
+  const std::string csv = ReadFile(AppendRow(folder.path() / "t.csv", {.backend = "vllm"}));
   EXPECT_THAT(Split(csv, '\n'), ElementsAre(testing::EndsWith(",max_concurrent_requests,accept_length"),
                                             testing::StartsWith("\"'=1,2\",,,,random,1000,42,,8,"),
                                             testing::StartsWith(",vllm,,,random,1000,42,,,"), ""));
+}
+
+TEST(BenchFormats, ATableWithOtherColumnsIsLeftAsItIs) {
+  const test::TemporaryFolder folder;
+  const std::string theirs = folder.Write("t.csv", "a,b\n1,2\n");
+  EXPECT_EQ(AppendRow(theirs, {}), folder.path() / "t-2.csv");
+  EXPECT_EQ(AppendRow(theirs, {}), folder.path() / "t-2.csv");
+  EXPECT_EQ(ReadFile(theirs), "a,b\n1,2\n");
 }
 
 TEST(Lengths, AreThoseOfNumpy) {

@@ -62,9 +62,9 @@ void ExpectTruthInText(const RankTrace& trace) {
 
 TEST(Synth, EachEngineHasItsMarksAndTheTruthMatchesTheText) {
   const std::map<Engine, std::pair<std::string, std::string>> marks = {
-      {Engine::kSglang, {"-TP-0.trace.json.gz", "step[TARGET_VERIFY bs=32]"}},
+      {Engine::kSglang, {"-TP-0.trace.json.gz", "step[VERIFY bs=32]"}},
       {Engine::kVllm, {"_rank0.", "execute_context_1(512)_generation_31(31)"}},
-      {Engine::kTrtllm, {"-rank-0.json", "_forward_step 100: 1 ctx reqs, 31 gen reqs"}},
+      {Engine::kTrtllm, {"-rank-0.json", "step[EXTEND bs=32 toks=512]"}},
       {Engine::kTokenspeed, {"-TP0.trace.json.gz", "execute_forward_op"}},
       {Engine::kFlashrec, {".trace.json.gz", "flashrec.finalize reqs=32"}}};
   for (const auto& [engine, mark] : marks) {

@@ -7,6 +7,7 @@
 #include "analysis/findings/notes.h"
 #include "analysis/findings/rules.h"
 #include "base/core/error.h"
+#include "base/core/version.h"
 
 namespace stepscope::findings {
 namespace {
@@ -86,6 +87,31 @@ void ApplyRulesAndWeigh(RunAnalysis& run, const runs::Unprofiled* load) {
   }
 }
 
+// Advice is in the flags of the engine's current release. An older server would refuse to start with some.
+void FitToRelease(const engines::Engine& engine, const std::string& release, Finding& finding) {
+  std::vector<std::pair<std::string, const engines::Flag*>> lacking;
+  for (const auto* known : {&engine.flags.flags, &engine.flags.variables}) {
+    for (const auto& [name, flag] : *known) {
+      const auto is_it = [&, &name = name](const std::string& word) {
+        return word == name || word.starts_with(name + "=");
+      };
+      const bool used = std::ranges::any_of(finding.change.flags, is_it) || finding.change.env.contains(name);
+      if (used && IsOlder(release, flag.since)) lacking.emplace_back(name, &flag);
+    }
+  }
+  for (const auto& [name, flag] : lacking) {
+    if (flag->formerly.empty()) {
+      finding.action +=
+          fmt::format(" {} needs {} {} or later, and this is {}.", name, engine.name, flag->since, release);
+      finding.change.flags.clear();
+      finding.change.env.clear();
+    } else {
+      std::ranges::replace(finding.change.flags, name, flag->formerly);
+      finding.action += fmt::format(" This is {} {}, so use {}.", engine.name, release, flag->formerly);
+    }
+  }
+}
+
 void SortByGain(std::vector<Finding>& findings) {
   std::ranges::stable_sort(findings, std::greater(),
                            [](const Finding& finding) { return std::pair(finding.gain, finding.saving); });
@@ -137,6 +163,10 @@ RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options) {
   result.workload = options.workload.value_or(result.workload);
   ApplyRulesAndWeigh(result, load);
   FoldRepeats(result);
+  for (Finding& finding : result.findings) {
+    if (const engines::Engine* engine = result.traces[finding.trace].second.engine)
+      FitToRelease(*engine, result.server_arguments.Value("version"), finding);
+  }
   AddNotes(result);
   return result;
 }

@@ -13,7 +13,6 @@ Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
                      request.page ? html::MakeDetail(timeline) : html::Detail{});
   });
   runs::Run<findings::RankAnalysis> run{std::move(static_cast<runs::RunFacts&>(read))};
-  if (!request.benchmark.empty()) run.files.push_back(request.benchmark);
   Analysis analysis;
   for (auto& [identity, result] : read.traces) {
     run.traces.emplace_back(std::move(identity), std::move(result.first));

@@ -13,14 +13,12 @@ namespace {
 constexpr int kMostRunsOfFolder = 12;
 
 // Those of a folder's runs that were launched as its newest was.
-void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progress& progress, diff::Runs& repeats,
-                 std::vector<std::string>& files) {
+void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progress& progress, diff::Runs& repeats) {
   const std::size_t newest = repeats.size();
   int read = 0;
   do {
     diff::Run run = runs::ReadRun(reading, catalog, progress, diff::MakeDigest);
     reading.only = run.other_runs;
-    files.insert(files.end(), run.files.begin(), run.files.end());
     std::erase_if(run.warnings, [](const Warning& warning) { return warning.code == "several_runs"; });
     if (read++ == 0 || diff::AreOfOneSetup(run.server_arguments, repeats[newest].server_arguments))
       repeats.push_back(std::move(run));
@@ -37,24 +35,22 @@ void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progres
 
 }  // namespace
 
-Comparison Compare(const ComparisonRequest& request, Progress& progress) {
+diff::Result Compare(const ComparisonRequest& request, Progress& progress) {
   diff::Both<std::vector<std::string>> paths = request.more_paths;
   for (const int side : {0, 1}) paths[side].insert(paths[side].begin(), request.paths[side]);
   if (std::ranges::count(paths.before, "-") + std::ranges::count(paths.after, "-") > 1) {
     throw InputError("standard input can be only one of the two runs. Give the other as a file.");
   }
   const catalog::Catalog catalog = LoadCatalog(request.input);
-  Comparison comparison;
   diff::Both<diff::Runs> both;
   for (const int side : {0, 1}) {
     for (const std::string& path : paths[side]) {
       runs::Request reading = request.input.request;
       reading.paths = {path};
-      ReadRepeats(std::move(reading), catalog, progress, both[side], comparison.files);
+      ReadRepeats(std::move(reading), catalog, progress, both[side]);
     }
   }
-  comparison.result = diff::Compare(both, request.options);
-  return comparison;
+  return diff::Compare(both, request.options);
 }
 
 }  // namespace stepscope::api

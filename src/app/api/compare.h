@@ -17,11 +17,6 @@ struct ComparisonRequest {
 };
 
 // What `diff` reports.
-struct Comparison {
-  diff::Result result;
-  std::vector<std::string> files;  // All that were read.
-};
-
-Comparison Compare(const ComparisonRequest& request, Progress& progress);
+diff::Result Compare(const ComparisonRequest& request, Progress& progress);
 
 }  // namespace stepscope::api

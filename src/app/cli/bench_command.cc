@@ -23,7 +23,9 @@ struct BenchFlags {
 void ShowBenchmark(const load::BenchResult& result, const OutputFlags& output) {
   if (result.runs.empty()) return;
   WriteReport(output, BenchReport(result));
-  for (const std::filesystem::path& file : result.files) PrintNote("results are in " + file.string());
+  for (const std::filesystem::path& file : result.files) {
+    if (std::filesystem::exists(file)) PrintNote("results are in " + file.string());
+  }
 }
 
 void RunPlainBenchmark(const capture::ProfileOptions& options, const OutputFlags& output) {

@@ -29,10 +29,7 @@ int RunDiff(const DiffFlags& flags) {
   if (flags.rank >= 0) request.options.rank = flags.rank;
   if (flags.fail_above >= 0) request.options.fail_above = flags.fail_above / 100;
   GrowHeapInLargeSteps();
-  const api::Comparison comparison = api::Compare(request, TerminalProgress());
-  const diff::Result& result = comparison.result;
-
-  RefuseToOverwrite(flags.output.file, comparison.files);
+  const diff::Result result = api::Compare(request, TerminalProgress());
   PrintWarnings(result.warnings);
   WriteReport(flags.output,
               {.document = [&] { return sections::ToDocument(result, request.paths); },

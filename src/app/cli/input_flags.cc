@@ -62,13 +62,4 @@ void PrintWarnings(const Warnings& warnings) {
   }
 }
 
-void RefuseToOverwrite(const std::string& output, const std::vector<std::string>& traces) {
-  for (const std::string& trace : traces) {
-    std::error_code ignored;
-    if (!output.empty() && std::filesystem::equivalent(output, trace, ignored)) {
-      throw InputError(fmt::format("-o {} would overwrite the trace. Choose another name.", output));
-    }
-  }
-}
-
 }  // namespace stepscope::cli

@@ -24,7 +24,5 @@ void GrowHeapInLargeSteps();
 
 // On standard error. Where many files have the same fault, the first few stand for all.
 void PrintWarnings(const Warnings& warnings);
-// Throws InputError if the output file is one of the traces.
-void RefuseToOverwrite(const std::string& output, const std::vector<std::string>& traces);
 
 }  // namespace stepscope::cli

@@ -7,12 +7,15 @@
 #include <cstdio>
 #include <map>
 
+#include "app/api/outputs.h"
 #include "app/cli/command.h"
 #include "app/cli/output.h"
 #include "app/cli/syntax.h"
 #include "app/cli/terminal.h"
 #include "base/core/error.h"
+#include "base/core/files.h"
 #include "base/core/version.h"
+#include "serving/accuracy/problems.h"
 
 namespace stepscope::cli {
 namespace {
@@ -56,6 +59,28 @@ void RefuseUnknownWords(const CLI::App& app) {
   }
 }
 
+// Every other file on the command line counts as an input, so no command can forget one.
+void CheckOutputs(const CLI::App& command, std::vector<std::string> inputs) {
+  std::ranges::copy(command.remaining(), std::back_inserter(inputs));
+  for (const std::string& word : std::vector(inputs)) inputs.push_back(word.substr(word.find('=') + 1));
+  inputs.push_back(accuracy::Gsm8kCachePath());
+  std::vector<api::Output> outputs;
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->count() == 0) continue;
+    const std::string type = option->get_type_name();
+    if (option->check_lname("output") || option->check_lname("output-file") || option->check_lname("state-file")) {
+      const std::string flag = option->check_sname("o") ? "-o" : option->get_name();
+      outputs.push_back({flag, option->results().back(), command.get_name() == "export"});
+    } else if (option->get_positional() || type.starts_with("FILE") || type.starts_with("PATH")) {
+      std::ranges::copy(option->results(), std::back_inserter(inputs));
+    }
+  }
+  for (const api::Output& output : outputs) {
+    api::RefuseToOverwrite(output, inputs);
+    if (!IsWrittenInPlace(output.path)) inputs.push_back(output.path);  // Nor may two outputs be one file.
+  }
+}
+
 int Dispatch(std::vector<std::string> arguments) {
   CLI::App app("Stepscope finds why an LLM inference server is slow, and what to change.", "stepscope");
   app.set_help_flag("-h,--help", "Show this help");
@@ -96,6 +121,7 @@ int Dispatch(std::vector<std::string> arguments) {
     std::fputs(HelpText(SyntaxOf(app), StyleOf(STDERR_FILENO).width).c_str(), stderr);
     return static_cast<int>(ExitStatus::kBadInput);
   }
+  CheckOutputs(*chosen(), trailing);
   return runners.at(chosen())(trailing);
 }
 

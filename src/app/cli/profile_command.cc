@@ -70,7 +70,6 @@ void Triage(const capture::Profile& profile, const ProfileFlags& flags) {
   request.input.request.paths.assign(profile.traces.begin(), profile.traces.end());
   request.input.request.mapping_paths.assign(profile.mapping_traces.begin(), profile.mapping_traces.end());
   request.triage.min_share = flags.min_share_percent / 100;
-  request.output = flags.output.file;
   request.page = true;
   const Report report = TriageReport(request);
   WriteReport(flags.output, report);

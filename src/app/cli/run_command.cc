@@ -45,6 +45,8 @@ Runner DefineRun(CLI::App& app) {
       "--rocm-kernel-trace", {"none", "all"},
       [options](const std::string& choice) { options->rocm_kernel_trace = choice == "all"; },
       "Time every ROCm kernel: slow, and experimental", "ROCM_KERNEL_TRACE");
+  app.add_flag("--allow-profile", options->allow_profile,
+               "Add what the engine needs for a later `profile --url`; implies --cuda-graph-trace node");
   app.add_flag("--no-inject", options->no_inject, "Load nothing into the engine: no kernel times");
   app.add_option("--catalog", options->catalogs, "A TOML file of further kernel categories")
       ->allow_extra_args(false)

@@ -53,7 +53,10 @@ server::Connection ServerFlags::Resolved(bool or_default) const {
   const engines::Engine* engine = engines::FindEngine(resolved.engine);
   if (engine == nullptr) engine = load::EngineOfBackend(backend);
   if (engine == nullptr) engine = engines::FindEngine("sglang");
-  const int number = port > 0 ? port : engine->server.default_port;
+  int number = port > 0 ? port : engine->server.default_port;
+  if (const int newer = engine->server.newer_default_port; port == 0 && host.empty() && newer != 0) {
+    if (net::PortIsTaken(net::ParseUrl(net::UrlOfListener(host, newer)))) number = newer;
+  }
   // SGLang's accuracy script takes a host with its scheme.
   resolved.url = Contains(host, "://") ? fmt::format("{}:{}", host, number) : net::UrlOfListener(host, number);
   return resolved;
@@ -75,7 +78,8 @@ void AddServerFlags(CLI::App& app, ServerFlags& flags) {
   app.add_option("--admin-api-key", connection.admin_key, "SGLang's second key, for its profiler and cache");
   app.add_option("--header", connection.headers, "Sent with every request")->type_name("NAME=VALUE");
   app.add_option("--ca-file,--cacert", connection.tls.ca_file, "Trust this authority for https")
-      ->check(CLI::ExistingFile.description(""));
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE");
   app.add_flag("--insecure", connection.tls.insecure, "Do not verify the server's certificate");
   app.add_option("--ready-timeout,--ready-check-timeout-sec", connection.ready_timeout_s,
                  "Default: 1800 for a server that we launch, 60 for one that is starting, 3 where nothing listens")
@@ -209,8 +213,7 @@ Report BenchReport(const load::BenchResult& result) {
 }
 
 void RequireWritable(const OutputFlags& output) {
-  std::error_code ignored;
-  if (!output.file.empty() && output.file != "-" && !std::filesystem::is_other(output.file, ignored)) {
+  if (!output.file.empty() && output.file != "-" && !IsWrittenInPlace(output.file)) {
     const AtomicFile trial(output.file);
   }
 }

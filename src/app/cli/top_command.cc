@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <algorithm>
 #include "app/cli/command.h"
+#include "app/cli/output.h"
 #include "app/cli/screen.h"
 #include "app/cli/terminal.h"
 #include "base/core/error.h"
@@ -71,7 +72,7 @@ void RunTop(const TopFlags& flags) {
   const Json signals = flags.file.empty() ? top::FetchSignals(flags.url, flags.window.empty() ? "all" : flags.window)
                                           : top::ReadSignals(flags.file);
   const top::ViewOptions view{.rows = flags.rows != 0 ? flags.rows : kTopRowsPrinted, .tracebacks = true};
-  fmt::print("{}", render::ToText(top::ViewOf(signals, view), StyleOf(STDOUT_FILENO)));
+  WriteToStandardOutput(render::ToText(top::ViewOf(signals, view), StyleOf(STDOUT_FILENO)));
 }
 
 Runner DefineTop(CLI::App& app) {

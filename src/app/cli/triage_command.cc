@@ -34,7 +34,6 @@ Runner DefineAnalysis(CLI::App& app, const std::shared_ptr<AnalysisFlags>& flags
   return [flags, make](const std::vector<std::string>&) {
     TriageRequest& request = flags->request;
     request.triage.min_share = request.explain.min_share = flags->min_share_percent / 100;
-    request.output = flags->output.file;
     request.page = ChosenFormat(flags->output) == "html";
     WriteReport(flags->output, make(request));
     return 0;

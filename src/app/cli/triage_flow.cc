@@ -12,7 +12,6 @@ namespace {
 std::shared_ptr<const api::Analysis> AnalyseAndWarn(const TriageRequest& request) {
   GrowHeapInLargeSteps();
   auto analysis = std::make_shared<const api::Analysis>(api::Analyse(request, TerminalProgress()));
-  RefuseToOverwrite(request.output, analysis->run.files);
   PrintWarnings(analysis->run.warnings);
   return analysis;
 }

@@ -12,7 +12,6 @@ namespace stepscope::cli {
 struct TriageRequest : api::AnalysisRequest {
   sections::TriageOptions triage;
   sections::ExplainOptions explain;
-  std::string output;  // The file that the report will go to, which must not be one of the traces.
 };
 
 // Both read and analyse the traces at once, and print the warnings. The report may be written many times.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -10,8 +11,38 @@
 #include <utility>
 
 #include "base/core/error.h"
+#include "base/core/numbers.h"
 
 namespace stepscope {
+namespace {
+
+std::optional<int> DescriptorNamed(const std::filesystem::path& path) {
+  if (path == "/dev/stdout" || path == "/dev/stderr") return path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO;
+  if (path.parent_path() != "/dev/fd" && path.parent_path() != "/proc/self/fd") return std::nullopt;
+  return ParseNumber<int>(path.filename().native());
+}
+
+// Opening a descriptor's name afresh would lose its place in the file.
+int OpenInPlace(const std::filesystem::path& path, int flags) {
+  const std::optional<int> descriptor = DescriptorNamed(path);
+  return descriptor ? fcntl(*descriptor, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
+}
+
+bool WriteWhole(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes.remove_prefix(count);
+  }
+  return true;
+}
+
+EnvironmentError CannotWrite(const std::filesystem::path& path, int cause) {
+  return EnvironmentError(fmt::format("cannot write {}: {}. Check that its folder exists, is writable and has room.",
+                                      path.string(), strerror(cause)));
+}
+
+}  // namespace
 
 std::string ReadFile(const std::filesystem::path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -29,43 +60,57 @@ std::string ReadFile(const std::filesystem::path& path) {
   return content;
 }
 
-AtomicFile::AtomicFile(std::filesystem::path target) : target_(std::move(target)) {
+bool IsWrittenInPlace(const std::filesystem::path& path) {
   std::error_code ignored;
-  if (std::filesystem::is_other(target_, ignored)) {
-    descriptor_ = open(target_.c_str(), O_WRONLY | O_CLOEXEC);
-  } else {
-    // Renaming over a link would replace the link and leave the file that it names as it was.
-    if (auto real = std::filesystem::canonical(target_, ignored); !real.empty()) target_ = std::move(real);
-    static std::atomic<int> serial;
-    temporary_ = target_.parent_path() / fmt::format(".stepscope-{}-{}.tmp", getpid(), serial++);
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  return DescriptorNamed(path) || std::filesystem::is_other(path, ignored);
+}
+
+AtomicFile::AtomicFile(std::filesystem::path target) : target_(std::move(target)) {
+  if (IsWrittenInPlace(target_)) {
+    descriptor_ = OpenInPlace(target_, 0);
+    if (descriptor_ < 0) Fail();
+    return;
   }
+  // Renaming over a link would replace the link and leave the file that it names as it was.
+  std::error_code ignored;
+  if (auto real = std::filesystem::canonical(target_, ignored); !real.empty()) target_ = std::move(real);
+  static std::atomic<int> serial;
+  temporary_.emplace(target_.parent_path() / fmt::format(".stepscope-{}-{}.tmp", getpid(), serial++));
+  struct stat old {};
+  const bool replaces = stat(target_.c_str(), &old) == 0;
+  descriptor_ = open(temporary_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
   if (descriptor_ < 0) Fail();
+  if (!replaces) return;
+  // Another group than the old one must not get its rights.
+  const bool same_group = fchown(descriptor_, old.st_uid, old.st_gid) == 0 || fchown(descriptor_, -1, old.st_gid) == 0;
+  mode_ = old.st_mode & (same_group ? 0777 : 0707);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
 void AtomicFile::Write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) Fail();
-    if (count > 0) bytes.remove_prefix(count);
-  }
+  if (!WriteWhole(descriptor_, bytes)) Fail();
 }
 
 void AtomicFile::Commit() {
+  if (mode_) fchmod(descriptor_, *mode_);
   if (close(std::exchange(descriptor_, -1)) != 0) Fail();
-  if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) Fail();
-  temporary_.clear();
+  if (temporary_ && rename(temporary_path().c_str(), target_.c_str()) != 0) Fail();
 }
 
-void AtomicFile::Fail() const {
-  const char* cause = strerror(errno);
-  throw EnvironmentError(fmt::format("cannot write {}: {}. Check that its folder exists, is writable and has room.",
-                                     target_.string(), cause));
+void AtomicFile::Fail() const { throw CannotWrite(target_, errno); }
+
+void AppendToFile(const std::filesystem::path& path, std::string_view content) {
+  const int descriptor = OpenInPlace(path, O_APPEND | O_CREAT);
+  if (descriptor < 0) throw CannotWrite(path, errno);
+  struct stat before {};
+  fstat(descriptor, &before);
+  const int cause = WriteWhole(descriptor, content) ? 0 : errno;
+  // Half a line would spoil the next one too.
+  [[maybe_unused]] const bool restored = cause != 0 && ftruncate(descriptor, before.st_size) == 0;
+  if (close(descriptor) != 0 || cause != 0) throw CannotWrite(path, cause != 0 ? cause : errno);
 }
 
 void WriteFileAtomically(const std::filesystem::path& path, std::string_view content) {

@@ -1,16 +1,23 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "base/core/temporary.h"
 
 namespace stepscope {
 
 // Throws InputError, naming the file.
 std::string ReadFile(const std::filesystem::path& path);
 
+// A device, a pipe, or a descriptor's name such as /dev/stdout, whatever that leads to.
+bool IsWrittenInPlace(const std::filesystem::path& path);
+
 // A file that appears under its name only when it is whole. Until Commit() it has a temporary name beside the
-// target, and the destructor removes it. Failures throw EnvironmentError.
+// target, which is removed if the work or the program ends early. A file that it replaces keeps its mode. Failures
+// throw EnvironmentError.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path target);
@@ -19,7 +26,7 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   // For libraries that open the file themselves.
-  const std::filesystem::path& temporary_path() const { return temporary_; }
+  const std::filesystem::path& temporary_path() const { return temporary_->path(); }
   void Write(std::string_view bytes);
   void Commit();
 
@@ -27,10 +34,13 @@ class AtomicFile {
   [[noreturn]] void Fail() const;
 
   std::filesystem::path target_;
-  std::filesystem::path temporary_;  // Empty for a device or a pipe, which is written in place.
+  std::optional<TemporaryPath> temporary_;  // Unless it is written in place.
+  std::optional<unsigned> mode_;            // Of the file that it replaces.
   int descriptor_ = -1;
 };
 
 void WriteFileAtomically(const std::filesystem::path& path, std::string_view content);
+// All of it in one write, or none. Throws EnvironmentError.
+void AppendToFile(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace stepscope

@@ -62,6 +62,13 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string Replaced(std::string_view text, std::string_view each, std::string_view with) {
+  std::string out;
+  for (std::size_t at; (at = text.find(each)) != text.npos; text.remove_prefix(at + each.size()))
+    out.append(text.substr(0, at)).append(with);
+  return out.append(text);
+}
+
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string out;
   for (const std::string& part : parts) {

@@ -11,6 +11,7 @@ inline bool Contains(std::string_view text, std::string_view part) { return text
 std::string Lower(std::string_view text);
 std::string_view Trim(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, char separator);
+std::string Replaced(std::string_view text, std::string_view each, std::string_view with);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 // Ascending numbers with their runs folded: "0-3, 6".
 std::string JoinRuns(const std::vector<int>& numbers, std::string_view through = "-");

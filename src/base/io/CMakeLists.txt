@@ -1,1 +1,1 @@
-stepscope_library(io core PkgConfig::isal)
+stepscope_library(io core PkgConfig::isal libarchive)

@@ -9,6 +9,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "base/io/archive.h"
 #include "base/io/gzip_source.h"
 
 namespace stepscope::io {
@@ -135,12 +136,26 @@ std::unique_ptr<ByteSource> OpenBytes(std::string_view bytes, SourceState& state
   return std::make_unique<BytesSource>(bytes, state);
 }
 
-std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state) {
-  auto source = std::make_unique<PeekSource>(std::move(bytes));
-  // Twice, since a web server or a script may gzip what is gzipped already.
-  for (int layer = 0; layer < 2 && source->head().starts_with("\x1f\x8b"); ++layer) {
-    source = std::make_unique<PeekSource>(Gunzip(std::move(source), state));
+std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, SourceState& state) {
+  // Twice, since a web server or a script may compress what is gzipped already.
+  for (int layer = 0; layer < 2; ++layer) {
+    auto source = std::make_unique<PeekSource>(std::move(bytes));
+    const std::string head(source->head());
+    // pzstd begins with a frame that is to be skipped.
+    const bool zstd = head == "\x28\xb5\x2f\xfd" || head == "\x50\x2a\x4d\x18";
+    if (head.starts_with("\x1f\x8b")) {
+      bytes = Gunzip(std::move(source), state);
+    } else if (zstd || head == "\xfd\x37zX" || head.starts_with("BZh")) {
+      bytes = Expand(std::move(source), state);
+    } else {
+      return source;
+    }
   }
+  return bytes;
+}
+
+std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state) {
+  auto source = std::make_unique<PeekSource>(Decompress(std::move(bytes), state));
   const std::string head(source->head());
   const bool whole = head.size() == 4;
   const bool little = source->Skip("\xff\xfe") || (whole && head[0] != 0 && head[1] == 0 && head[3] == 0);

@@ -27,7 +27,9 @@ struct SourceState {
 std::unique_ptr<ByteSource> OpenFile(const std::string& path, SourceState& state);
 std::unique_ptr<ByteSource> OpenBytes(std::string_view bytes, SourceState& state);
 
-// UTF-8 text without a byte-order mark, from bytes that may be gzipped or UTF-16. Content decides, not the name.
+// Undoes gzip, zstd, xz or bzip2. Content decides, not the name.
+std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, SourceState& state);
+// UTF-8 text without a byte-order mark, from bytes that may be compressed or UTF-16.
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state);
 
 }  // namespace stepscope::io

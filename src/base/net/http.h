@@ -34,6 +34,7 @@ struct Response {
   int status = 0;  // 0 where there is a failure.
   std::string body;
   std::string content_type;
+  std::chrono::seconds retry_after{0};  // Of that header, in either of its forms.
   Failure failure = Failure::kNone;
   std::string error;       // The failure in words.
   bool timed_out = false;  // Also where the time ran out while connecting.

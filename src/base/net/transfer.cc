@@ -86,7 +86,11 @@ Response Transfer::Outcome(CURLcode code) const {
   }
   const char* type = nullptr;
   curl_easy_getinfo(handle_, CURLINFO_CONTENT_TYPE, &type);
-  return {.status = Status(), .content_type = type == nullptr ? "" : type};
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(handle_, CURLINFO_RETRY_AFTER, &retry_after);
+  return {.status = Status(),
+          .content_type = type == nullptr ? "" : type,
+          .retry_after = std::chrono::seconds(retry_after)};
 }
 
 }  // namespace stepscope::net

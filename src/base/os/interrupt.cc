@@ -5,6 +5,8 @@
 #include <atomic>
 #include <csignal>
 
+#include "base/core/temporary.h"
+
 namespace stepscope::os {
 namespace {
 
@@ -13,8 +15,9 @@ std::atomic<Progress*> to_cancel;
 
 void OnInterrupt(int signal) {
   Progress* progress = to_cancel.exchange(nullptr);
-  if (progress == nullptr) _exit(128 + signal);
-  progress->Cancel(signal);
+  if (progress != nullptr) return progress->Cancel(signal);
+  TemporaryPath::RemoveAll();
+  _exit(128 + signal);
 }
 
 }  // namespace

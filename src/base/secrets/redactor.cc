@@ -1,5 +1,6 @@
 #include "base/secrets/redactor.h"
 
+#include <fmt/core.h>
 #include <re2/re2.h>
 #include <unistd.h>
 
@@ -15,7 +16,8 @@ namespace {
 // How a secret's name ends.
 const std::string kSecretEnding =
     R"((?:(?:api|access|secret|private|admin|auth|license|watermark)[-_]?keys?|secret|passw(?:or)?d|credentials?|)"
-    R"((?:hf|hub|api|auth|access|bearer|session|refresh|github|gh)[-_]?token|authorization|--token))";
+    R"((?:hf|hub|api|auth|access|bearer|session|refresh|github|gh|security)[-_]?token|authorization|--token|)"
+    R"(\bx-(?:auth|token|key)|cookie))";
 
 // A shorter key is found only by its name: replacing it everywhere would shred the text.
 constexpr std::size_t kShortestLearnt = 4;
@@ -32,13 +34,20 @@ RE2::Options AnyBytes() {
 // Each has two groups: what leads up to a key, and the key.
 const std::vector<const RE2*>& KeyPatterns() {
   static const std::string value =
-      R"((\[[^\]\n]*\]|\\"[^"\n]*\\"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?:(?:Bearer|Basic) +)?[^\s,;&)}'"]+))";
+      R"((\[[^\]\n]*\]|\\"[^"\n]*\\"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?:(?:Bearer|Basic|Token|Api-?Key|Key|Negotiate) +)?[^\s,;&)}'"]+))";
   static const RE2 assigned("(" + kSecretEnding + R"(\\?["']? ?[=:] *))" + value, AnyBytes());
   static const RE2 flag(R"(((?:--[\w-]*)" + kSecretEnding + R"(|--token)(?: +|["'], *)))" + value, AnyBytes());
   static const RE2 bearer(R"((\bBearer +)([\w.~+/=-]{8,}))", AnyBytes());
-  static const RE2 password_in_url(R"((://[^\s/:@]*:)([^\s/@]+)@)", AnyBytes());
+  // All that follows is the key, whatever its scheme or however many cookies it lists.
+  static const RE2 header(R"(((?:^|["'\s])(?:[\w-]*-)?(?:authorization|cookie): *)([^\s"'][^\n"']*))", AnyBytes());
+  // A slash may be in a password, but digits and a slash are a port and a path.
+  static const RE2 password_in_url(R"((://[^\s/:@"]*:)([^\s/"]+|\d*[^\s/"\d][^\s"]*)@)", AnyBytes());
+  static const RE2 token_in_url(R"((://)([^\s/:@"]{16,})@)", AnyBytes());
+  static const RE2 signed_url(
+      R"(((?:[?&]|\\u0026|&amp;)(?:[\w-]*(?:signature|token)|sig|key|awsaccesskeyid)=)([^\s&"'\\]+))", AnyBytes());
   static const RE2 well_known(R"(()\b(hf_[a-z0-9]{30,}|sk-[\w-]{20,}))", AnyBytes());
-  static const std::vector<const RE2*> all = {&assigned, &flag, &bearer, &password_in_url, &well_known};
+  static const std::vector<const RE2*> all = {&header,          &assigned,     &flag,       &bearer,
+                                              &password_in_url, &token_in_url, &signed_url, &well_known};
   return all;
 }
 
@@ -82,6 +91,15 @@ std::vector<std::string_view> FindLearnt(std::string_view text, std::string_view
   return found;
 }
 
+std::string PercentEncoded(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char c : text) {
+    const bool plain = std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_' || c == '~';
+    encoded += plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return encoded;
+}
+
 void Blank(std::string& text, const std::vector<std::string_view>& parts) {
   if (parts.empty()) return;
   std::string out;
@@ -99,6 +117,14 @@ void ForEachKeyWord(const std::vector<std::string>& words, Visit visit) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::size_t equals = words[i].find('=');
     const std::string name = words[i].substr(0, equals);
+    if (name == "--header") {
+      const auto visit_value = [&](std::size_t from) {
+        if (const std::size_t at = words[i].find_first_of(":=", from); at != std::string::npos) visit(i, at + 1);
+      };
+      if (equals != std::string::npos) visit_value(equals + 1);
+      for (; i + 1 < words.size() && !words[i + 1].starts_with('-'); visit_value(0)) ++i;
+      continue;
+    }
     if (Contains(name, " ") || !IsSecretName(name)) continue;
     if (equals != std::string::npos) {
       visit(i, equals + 1);
@@ -124,14 +150,20 @@ bool MayNameSecret(std::string_view name) {
 }
 
 void Redactor::Learn(std::string_view key) {
-  if (key.starts_with("Bearer ")) key.remove_prefix(7);
+  key = Unquoted(Trim(key));
   if (key.size() < kShortestLearnt || SaysThereIsNoKey(key)) return;
-  if (std::find(keys_.begin(), keys_.end(), key) != keys_.end()) return;
-  const auto shorter = [&](const std::string& other) { return other.size() < key.size(); };
-  keys_.emplace(std::find_if(keys_.begin(), keys_.end(), shorter), key);
-  // llama-server takes a list.
-  if (Contains(key, ",")) {
-    for (const std::string_view part : Split(key, ',')) Learn(part);
+  // As a server may echo it: within JSON, or within a URL.
+  const std::string quoted = DumpJson(std::string(key), -1);
+  const std::string in_json = quoted.substr(1, quoted.size() - 2);
+  for (const std::string& form : {std::string(key), in_json, Replaced(in_json, "/", "\\/"), PercentEncoded(key)}) {
+    const auto shorter = [&](const std::string& other) { return other.size() < form.size(); };
+    if (std::ranges::count(keys_, form) == 0) keys_.insert(std::ranges::find_if(keys_, shorter), form);
+  }
+  // It may echo a part too: one key of llama-server's list, one cookie's value, or what follows a scheme.
+  if (const std::size_t at = key.find_first_of(",;"); at != key.npos) {
+    for (const std::string_view part : Split(key, key[at])) Learn(part);
+  } else if (const std::size_t end = key.find_first_of(" ="); end != key.npos) {
+    if (key.find_first_not_of('=', end) != key.npos) Learn(key.substr(end + 1));
   }
 }
 
@@ -153,11 +185,22 @@ void Redactor::LearnFromEnvironment() {
   }
 }
 
-std::string Redactor::Text(std::string_view text) const {
+std::string Redactor::WithoutLearnt(std::string_view text, std::size_t shortest) const {
   std::string out(text);
-  for (const std::string& key : keys_) Blank(out, FindLearnt(out, key));
+  for (const std::string& key : keys_) {
+    if (key.size() >= shortest) Blank(out, FindLearnt(out, key));
+  }
+  return out;
+}
+
+std::string Redactor::Text(std::string_view text) const {
+  std::string out = WithoutLearnt(text, 0);
   for (const RE2* pattern : KeyPatterns()) Blank(out, FindKeys(out, *pattern));
   return out;
+}
+
+std::string Redactor::Field(std::string_view name, std::string_view value) const {
+  return IsSecretName(name) && !SaysThereIsNoKey(value) ? std::string(kRedacted) : Text(value);
 }
 
 std::vector<std::string> Redactor::CommandLine(const std::vector<std::string>& words) const {
@@ -180,6 +223,15 @@ Json Redactor::Value(Json json) const {
     for (auto field = json.begin(); field != json.end(); ++field) {
       const bool holds_key = IsSecretName(field.key()) && !field->is_null() && !field->is_boolean();
       *field = holds_key ? Json(kRedacted) : Value(std::move(*field));
+    }
+    // A key may be a field's name, as in a table of usage by key.
+    const auto names_key = [&](const auto& field) {
+      return WithoutLearnt(field.key(), kShortestInsideWords) != field.key();
+    };
+    if (const auto fields = json.items(); std::any_of(fields.begin(), fields.end(), names_key)) {
+      Json renamed = Json::object();
+      for (const auto& [name, value] : fields) renamed[WithoutLearnt(name, kShortestInsideWords)] = value;
+      return renamed;
     }
   }
   return json;

@@ -25,10 +25,14 @@ class Redactor {
 
   // Give it whole lines: a key that is cut in two is not found.
   std::string Text(std::string_view text) const;
+  // The value of a label or a tag.
+  std::string Field(std::string_view name, std::string_view value) const;
   std::vector<std::string> CommandLine(const std::vector<std::string>& words) const;
   nlohmann::ordered_json Value(nlohmann::ordered_json json) const;
 
  private:
+  std::string WithoutLearnt(std::string_view text, std::size_t shortest) const;
+
   std::vector<std::string> keys_;  // Longest first, since one may contain another.
 };
 

@@ -58,8 +58,8 @@ std::vector<Provider> ReadProviders(const TableReader& family) {
 }
 
 GpuEntry ReadGpu(const TableReader& table) {
-  table.AllowOnly(
-      {"name", "source", "match", "compute", "sm_count", "memory_gib", "memory_tb_per_s", "cache_mib", "tflops"});
+  table.AllowOnly({"name", "source", "checked", "match", "compute", "sm_count", "memory_gib", "memory_tb_per_s",
+                   "cache_mib", "tflops"});
   GpuEntry entry = {.gpu = {.name = table.RequiredText("name"),
                             .source = table.Text("source"),
                             .memory_tb_per_s = table.PositiveNumber("memory_tb_per_s"),
@@ -70,6 +70,10 @@ GpuEntry ReadGpu(const TableReader& table) {
                     .memory_gib = table.PositiveNumber("memory_gib"),
                     .from_user = table.file().from_user};
   if (entry.gpu.source.empty()) entry.gpu.source = table.file().path;
+  const std::string checked = table.Text("checked");
+  if (!checked.empty() && checked != "all" && checked != "compute") table.Fail("checked", "must be all or compute");
+  if (!entry.from_user && checked != "all")
+    entry.gpu.source += checked.empty() ? "; not checked against a second table" : "; the bandwidth is not checked";
   if (entry.gpu.memory_tb_per_s == 0) table.Fail("memory_tb_per_s", "is missing");
   if (entry.device_name.empty() && entry.compute.empty())
     table.Fail("match", "is missing: give it, or `compute` and `sm_count`");

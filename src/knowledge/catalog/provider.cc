@@ -63,6 +63,18 @@ Advice Blocked(const Provider& provider, const Situation& situation) {
                       provider.limit, capped ? fmt::format(", and these have {}", *situation.tokens) : "")};
 }
 
+// Why a setting that it needs cannot be had; else empty.
+std::string Obstacle(const Provider& provider, const Situation& situation) {
+  for (const engines::RemedyKind need : provider.needs) {
+    const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(situation.engine), need);
+    if (remedy == nullptr || Is(situation, EnumName(need), true) || Is(situation, remedy->unless.setting, false))
+      continue;
+    if (Is(situation, remedy->unless.setting, true) || remedy->unless.models.FoundIn(situation.model))
+      return remedy->unless.text;
+  }
+  return "";
+}
+
 Advice Offered(const Provider& provider, const Situation& situation) {
   Advice advice{Advice::Kind::kOwn};
   const auto add = [&](const std::string& text, const engines::Change& change) {
@@ -71,13 +83,15 @@ Advice Offered(const Provider& provider, const Situation& situation) {
     advice.change.remove.insert(advice.change.remove.end(), change.remove.begin(), change.remove.end());
     advice.change.env.insert(change.env.begin(), change.env.end());
   };
+  std::string doubt;
   for (const engines::RemedyKind need : provider.needs) {
     const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(situation.engine), need);
     if (remedy == nullptr || Is(situation, EnumName(need), true)) continue;
+    if (!Is(situation, EnumName(need), false) && !remedy->if_not_known.empty()) doubt += " " + remedy->if_not_known;
     // A flag is to be dropped only where it is known to be there.
     if (remedy->change.remove.empty() || Is(situation, EnumName(need), false)) add(remedy->text, remedy->change);
   }
-  add(provider.how + ".", provider.change);
+  add(provider.how + "." + doubt, provider.change);
   return advice;
 }
 
@@ -90,6 +104,8 @@ std::optional<Advice> FirstWay(const std::vector<Provider>& providers, const Sit
     if (!wanted(provider) || !Fits(provider, situation)) continue;
     if (Is(situation, provider.setting, true) || IsTooLarge(provider, situation)) {
       if (!blocked) blocked = Blocked(provider, situation);
+    } else if (const std::string obstacle = Obstacle(provider, situation); !obstacle.empty()) {
+      if (!blocked) blocked = Advice{Advice::Kind::kBlocked, obstacle};
     } else if (situation.vendor.empty() && !provider.vendor.empty()) {
       by_vendor.try_emplace(
           provider.vendor, fmt::format("{} only: {}", DisplayName(provider.vendor), Offered(provider, situation).text));

@@ -37,7 +37,7 @@ constexpr auto NamesOf(ErrorClass) {
 
 struct ConsolePrefix {
   Pattern pattern;
-  bool repeats = false;
+  bool repeats = false, no_tracebacks = false;
 };
 
 struct ConsoleRule {
@@ -46,6 +46,7 @@ struct ConsoleRule {
   std::optional<ErrorRole> role;
   std::optional<ErrorClass> error_class;
   std::string advice;
+  bool death = false, also_info = false;
 };
 
 struct ConsoleTraits {

@@ -33,6 +33,7 @@ struct Engine {
   // Each from the file of its name, which an engine may lack.
   TraceTraits trace;
   SetupTraits setup;
+  FlagTraits flags;
   ServerTraits server;
   MetricsTraits metrics;
   ConsoleTraits console;

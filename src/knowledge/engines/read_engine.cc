@@ -43,6 +43,8 @@ void ReadTable(const TableReader& table, RangeRule& rule) {
 
 void ReadTable(const TableReader& table, TraceTraits& trace) {
   table.Read({{"markers", trace.markers},
+              {"borrows_markers_of", trace.borrows_markers_of},
+              {"marks_sampling", trace.marks_sampling},
               {"package", trace.package},
               {"operators", trace.operators},
               {"kernels", trace.kernels},
@@ -66,11 +68,25 @@ void ReadTable(const TableReader& table, TraceTraits& trace) {
               {"range_rules", trace.range_rules}});
 }
 
+void ReadTable(const TableReader& table, Flag& flag) {
+  table.Read({{"since", flag.since}, {"until", flag.until}, {"formerly", flag.formerly}, {"value", flag.value}});
+}
+
+void ReadTable(const TableReader& table, FlagTraits& traits) {
+  table.Read({{"checked", traits.checked}, {"flags", traits.flags}, {"variables", traits.variables}});
+}
+
+void ReadTable(const TableReader& table, Remedy::Exception& exception) {
+  table.Read({{"setting", exception.setting}, {"models", exception.models}, {"text", exception.text}});
+}
+
 void ReadTable(const TableReader& table, Remedy& remedy) {
   table.Read({{"text", remedy.text},
               {"flags", remedy.change.flags},
               {"env", remedy.change.env},
-              {"remove", remedy.change.remove}});
+              {"remove", remedy.change.remove},
+              {"if_not_known", remedy.if_not_known},
+              {"unless", remedy.unless}});
   table.RequiredText("text");
 }
 
@@ -127,6 +143,7 @@ void ReadTable(const TableReader& table, ProfilerControl& control) {
               {"admin_key_variable", control.admin_key_variable},
               {"missing_route_advice", control.missing_route_advice},
               {"one_step_short_before", control.one_step_short_before},
+              {"may_be_missing", control.may_be_missing},
               {"stop_waits_for_files", control.stop_waits_for_files},
               {"always_needs_stop", control.always_needs_stop},
               {"counts_empty_steps", control.counts_empty_steps},
@@ -139,6 +156,7 @@ void ReadTable(const TableReader& table, ServerTraits& server) {
   table.Read({{"commands", server.commands},
               {"images", server.images},
               {"default_port", server.default_port},
+              {"newer_default_port", server.newer_default_port},
               {"owned_by", server.owned_by},
               {"takes_key_list", server.takes_key_list},
               {"settings", server.settings},
@@ -159,7 +177,7 @@ void ReadTable(const TableReader& table, MetricsTraits& metrics) {
 }
 
 void ReadTable(const TableReader& table, ConsolePrefix& prefix) {
-  table.Read({{"pattern", prefix.pattern}, {"repeats", prefix.repeats}});
+  table.Read({{"pattern", prefix.pattern}, {"repeats", prefix.repeats}, {"no_tracebacks", prefix.no_tracebacks}});
   table.RequiredText("pattern");
 }
 
@@ -168,7 +186,9 @@ void ReadTable(const TableReader& table, ConsoleRule& rule) {
               {"level", rule.level},
               {"role", rule.role},
               {"class", rule.error_class},
-              {"advice", rule.advice}});
+              {"advice", rule.advice},
+              {"death", rule.death},
+              {"also_info", rule.also_info}});
   table.RequiredText("pattern");
 }
 
@@ -213,6 +233,8 @@ Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, con
       engine.writes_traces = true;
     } else if (name == "setup.toml") {
       ReadInto(file, engine.setup);
+    } else if (name == "flags.toml") {
+      ReadInto(file, engine.flags);
     } else if (name == "server.toml") {
       ReadInto(file, engine.server);
     } else if (name == "metrics.toml") {
@@ -220,9 +242,9 @@ Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, con
     } else if (name == "console.toml") {
       ReadInto(file, engine.console);
     } else {
-      throw InputError(
-          file.path +
-          ": an engine's files are engine.toml, trace.toml, setup.toml, server.toml, metrics.toml and console.toml");
+      throw InputError(file.path +
+                       ": an engine's files are engine.toml, trace.toml, setup.toml, flags.toml, server.toml, "
+                       "metrics.toml and console.toml");
     }
   }
   if (engine.name.empty()) throw InputError("engine " + id + " has no `name` in its engine.toml");

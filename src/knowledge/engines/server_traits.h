@@ -63,6 +63,7 @@ struct ProfilerControl {
   std::string admin_key_variable;       // Gives the server the admin key without which it refuses the routes.
   std::string missing_route_advice;
   std::string one_step_short_before;  // Older versions record one step fewer than they are asked for.
+  bool may_be_missing = false;        // Some builds or launch lines give a server without the routes.
   bool stop_waits_for_files = false;
   bool always_needs_stop = false;    // Even after it has counted its steps.
   bool counts_empty_steps = false;   // It runs one after a lone request has ended.
@@ -73,6 +74,7 @@ struct ServerTraits {
   std::vector<std::string> commands;  // Runs of words that launch it; the first may have a folder before it.
   std::vector<std::string> images;    // Container images whose entry point is the server.
   int default_port = 0;
+  int newer_default_port = 0;   // Where later versions listen instead.
   std::string owned_by;         // In /v1/models.
   bool takes_key_list = false;  // Its --api-key is several keys with commas between.
   SettingSources settings;

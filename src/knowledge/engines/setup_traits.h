@@ -55,8 +55,14 @@ constexpr auto NamesOf(RemedyKind) {
 }
 
 struct Remedy {
-  std::string text;  // Sentences.
-  Change change;     // Its keys stand beside `text`.
+  std::string text;          // Sentences.
+  Change change;             // Its keys stand beside `text`.
+  std::string if_not_known;  // Said with a switch that needs this setting, where the trace does not show its state.
+  // Where it cannot be had: this setting is on, or it is not known and the model's class is one of these.
+  struct Exception {
+    std::string setting, text;
+    Pattern models;
+  } unless;
 };
 
 // Signs of one setting. Those in the trace count before those in the arguments.
@@ -70,6 +76,20 @@ struct SettingRule {
 struct SetupTraits {
   std::vector<SettingRule> settings;
   std::map<RemedyKind, Remedy> remedies;
+};
+
+// A flag or a variable that we advise or add. `since` is the oldest release that takes it, and `until` the first that
+// no longer does; each is empty for any.
+struct Flag {
+  std::string since, until;
+  std::string formerly;  // What took the same value before `since`.
+  std::string value;     // One that it accepts, for checking it against the engine's parser. Empty for a switch.
+};
+
+// From flags.toml.
+struct FlagTraits {
+  std::string checked;  // The release that they are checked against.
+  std::map<std::string, Flag> flags, variables;
 };
 
 }  // namespace stepscope::engines

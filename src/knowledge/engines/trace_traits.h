@@ -20,11 +20,11 @@ constexpr auto NamesOf(Stage) {
 
 constexpr bool HasPrompts(Stage stage) { return stage == Stage::kPrefill || stage == Stage::kMixed; }
 
-// Under speculation one step has several forward passes.
-enum class Part : std::uint8_t { kWhole, kVerify, kAfter };
+// Under speculation one step has several forward passes. A draft may come before or after the one that verifies.
+enum class Part : std::uint8_t { kWhole, kVerify, kAfter, kDraft };
 constexpr auto NamesOf(Part) {
   using enum Part;
-  return std::to_array<Named<Part>>({{kWhole, "whole"}, {kVerify, "verify"}, {kAfter, "after"}});
+  return std::to_array<Named<Part>>({{kWhole, "whole"}, {kVerify, "verify"}, {kAfter, "after"}, {kDraft, "draft"}});
 }
 
 // Figures come from named groups and from key=N words in the name: bs or reqs; tokens or toks; and for prefill (c)
@@ -51,6 +51,9 @@ struct RangeRule {
 
 struct TraceTraits {
   std::vector<MarkerRule> markers;
+  // The engine whose markers it writes, and that it opens each step's once more around sampling.
+  std::string borrows_markers_of;
+  bool marks_sampling = false;
   Pattern package;                      // Frames of its own code.
   Pattern operators;                    // Operators that only it registers.
   Pattern kernels;                      // Kernels that suggest it, where nothing else tells.

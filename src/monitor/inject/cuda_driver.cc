@@ -41,6 +41,7 @@ CudaDriver::CudaDriver() {
   // Not _v2, which under MIG gives the instance's UUID. NVML's figures are the whole GPU's.
   symbols.Optional("cuDeviceGetUuid", call_.device_get_uuid);
   symbols.Optional("cuDeviceGetPCIBusId", call_.device_get_bus_id);
+  symbols.Optional("cuCtxSetCurrent", call_.set_context);
   symbols.Optional("cuGraphGetNodes", call_.graph_get_nodes);
   symbols.Optional("cuGraphNodeGetType", call_.node_get_type);
   symbols.Optional("cuGraphKernelNodeGetParams_v2", call_.kernel_node_get_parameters);
@@ -87,20 +88,21 @@ bool CudaDriver::AddKernel(void* node, collect::GraphShape& shape) const {
   return true;
 }
 
-bool CudaDriver::AddNodes(void* graph, int depth, collect::GraphShape& shape) const {
+bool CudaDriver::AddNodes(void* graph, int depth, const std::atomic<bool>& stop, collect::GraphShape& shape) const {
   std::size_t count = 0;
   if (depth > kDeepestChildGraph || !Succeeds(call_.graph_get_nodes, graph, nullptr, &count)) return false;
   std::vector<void*> nodes(count);
+  if (stop) return false;
   if (count > 0 && !Succeeds(call_.graph_get_nodes, graph, nodes.data(), &count)) return false;
 
   for (void* node : nodes) {
     int type = 0;
-    if (!Succeeds(call_.node_get_type, node, &type)) return false;
+    if (stop || !Succeeds(call_.node_get_type, node, &type) || stop) return false;
     if (type == cuda::kKernelNode) {
       if (!AddKernel(node, shape)) return false;
     } else if (type == cuda::kChildGraphNode) {
       void* child = nullptr;
-      if (!Succeeds(call_.child_node_get_graph, node, &child) || !AddNodes(child, depth + 1, shape)) return false;
+      if (!Succeeds(call_.child_node_get_graph, node, &child) || !AddNodes(child, depth + 1, stop, shape)) return false;
     } else {
       shape.AddOther(static_cast<std::size_t>(type) < kNodeKinds.size() ? kNodeKinds[type] : "(node)");
     }
@@ -108,10 +110,12 @@ bool CudaDriver::AddNodes(void* graph, int depth, collect::GraphShape& shape) co
   return true;
 }
 
-std::optional<collect::GraphShape> CudaDriver::Walk(void* graph) const {
+std::optional<collect::GraphShape> CudaDriver::Walk(void* graph, void* context, const std::atomic<bool>& stop) const {
   collect::GraphShape shape;
-  if (!AddNodes(graph, 0, shape)) return std::nullopt;
-  return shape;
+  Succeeds(call_.set_context, context);
+  const bool whole = AddNodes(graph, 0, stop, shape);
+  Succeeds(call_.set_context, nullptr);
+  return whole ? std::optional(std::move(shape)) : std::nullopt;
 }
 
 }  // namespace stepscope::inject

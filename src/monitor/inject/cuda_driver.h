@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 
@@ -17,11 +18,11 @@ class CudaDriver {
   std::string DeviceUuid(std::uint32_t ordinal) const;
   std::string DeviceBusId(std::uint32_t ordinal) const;
   // Child graphs count as their nodes. Nothing if any part cannot be walked, since half a graph would pass for another.
-  std::optional<collect::GraphShape> Walk(void* graph) const;
+  std::optional<collect::GraphShape> Walk(void* graph, void* context, const std::atomic<bool>& stop) const;
 
  private:
   std::optional<int> Device(std::uint32_t ordinal) const;
-  bool AddNodes(void* graph, int depth, collect::GraphShape& shape) const;
+  bool AddNodes(void* graph, int depth, const std::atomic<bool>& stop, collect::GraphShape& shape) const;
   bool AddKernel(void* node, collect::GraphShape& shape) const;
 
   cuda::Functions call_{};

@@ -26,7 +26,14 @@ std::string RemedyFor(cupti::Result result) {
 }  // namespace
 
 CudaSource::CudaSource(const snapshot::Options& options)
-    : session_(snapshot::Vendor::kCuda, options), library_(LoadCupti(options.cupti_library)), clock_(library_.call) {}
+    : session_(snapshot::Vendor::kCuda, options),
+      library_(LoadCupti(options.cupti_library)),
+      walker_(driver_,
+              [this](const GraphWalker::Graph& graph, const collect::GraphShape& shape) {
+                session_.WithTally(
+                    [&](collect::Tally& tally) { tally.graphs().Describe(graph.id, graph.executable_id, shape); });
+              }),
+      clock_(library_.call) {}
 
 void CudaSource::Begin(const snapshot::Options& options) {
   CudaSource& self = *(instance_ = new CudaSource(options));
@@ -61,8 +68,9 @@ std::string CudaSource::TryAttach(bool resuming) {
   void* subscriber = nullptr;
   if (const cupti::Result result = call.subscribe(&subscriber, OnEvent, nullptr); result == cupti::kSuccess) {
     subscriber_ = subscriber;
-    // Old versions lack the second; neither is needed for the totals.
-    call.enable_callback(1, subscriber_, cupti::kResourceDomain, cupti::kGraphInstantiated);
+    // None is needed for the totals. A graph is read only if we hear of its end; old versions lack the last.
+    if (call.enable_callback(1, subscriber_, cupti::kResourceDomain, cupti::kGraphEnding) == cupti::kSuccess)
+      call.enable_callback(1, subscriber_, cupti::kResourceDomain, cupti::kGraphInstantiated);
     call.enable_callback(1, subscriber_, cupti::kStateDomain, cupti::kFatalError);
   } else if (resuming && result == cupti::kMultipleSubscribers) {
     // Until August 2026 torch.profiler kept its subscription after stopping. Records need none.
@@ -122,12 +130,16 @@ void CudaSource::Attach(bool resuming) {
 
 void CudaSource::Detach(bool flush) {
   const cupti::Functions& call = library_.call;
-  // Graph tracing above all: left on, it would keep every graph's kernels out of torch.profiler's trace.
+  // By CUPTI's header, turning graph tracing off does not bring the graphs' kernels back.
   for (const cupti::Kind kind : enabled_) call.disable(kind);
   if (flush) session_.FlushForced();
   if (!enabled_.empty() && call.flush_period != nullptr) call.flush_period(0);
   enabled_.clear();
-  if (subscriber_ != nullptr) call.unsubscribe(subscriber_);
+  if (subscriber_ != nullptr) {
+    call.enable_callback(0, subscriber_, cupti::kResourceDomain, cupti::kGraphInstantiated);
+    FinishWalks();
+    call.unsubscribe(subscriber_);
+  }
   subscriber_ = nullptr;
   session_.WithTally([](collect::Tally& tally) { tally.Interrupt(); });
 }
@@ -158,6 +170,7 @@ void CudaSource::Flush(bool forced) {
                       "kernels. Capture with `stepscope profile --url`, which also resumes collection");
     return;
   }
+  FinishWalks();
   library_.call.flush_all(forced ? cupti::kFlushForced : 0);
   CountDropped();
   IdentifyDevices();
@@ -189,15 +202,16 @@ void CudaSource::IdentifyDevices() {
   }
 }
 
-void CudaSource::DescribeGraph(const cupti::GraphData& data) {
-  const std::optional<collect::GraphShape> shape = driver_.Walk(data.graph);
-  if (!shape) return;
+void CudaSource::DescribeGraph(const cupti::GraphData& data, void* context) {
   const cupti::Functions& call = library_.call;
-  std::uint32_t graph_id = 0;
-  std::uint32_t executable_id = 0;
-  if (call.get_graph_id != nullptr) call.get_graph_id(data.graph, &graph_id);
-  if (call.get_graph_executable_id != nullptr) call.get_graph_executable_id(data.executable, &executable_id);
-  session_.WithTally([&](collect::Tally& tally) { tally.graphs().Describe(graph_id, executable_id, *shape); });
+  GraphWalker::Graph graph{data.graph, context};
+  if (call.get_graph_id != nullptr) call.get_graph_id(data.graph, &graph.id);
+  if (call.get_graph_executable_id != nullptr) call.get_graph_executable_id(data.executable, &graph.executable_id);
+  walker_.Add(graph);
+}
+
+void CudaSource::FinishWalks() {
+  if (!walker_.Finish()) session_.AddNote("the driver did not answer in time, so later graphs have no known structure");
 }
 
 void CudaSource::OnBufferRequested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
@@ -214,6 +228,7 @@ void CudaSource::OnBufferCompleted(void*, std::uint32_t, std::uint8_t* buffer, s
   CudaSource& self = *instance_;
   collect::Guarded([&] {
     if (self.session_.InForkedChild() || !self.buffers_.IsLent(buffer)) return;
+    self.FinishWalks();  // Replays are counted under their graphs' structures.
     const bool graph_kernels = valid_size > 0 && CountRecords({buffer, std::min(valid_size, BufferPool::kBufferBytes)},
                                                               self.library_.call, self.clock_, self.session_);
     self.buffers_.TakeBack(buffer);
@@ -231,8 +246,11 @@ void CudaSource::OnEvent(void*, std::uint32_t domain, std::uint32_t id, const vo
   if (data == nullptr || self.session_.InForkedChild()) return;
   collect::Guarded([&] {
     if (domain == cupti::kResourceDomain && id == cupti::kGraphInstantiated) {
-      const void* graph = static_cast<const cupti::ResourceData*>(data)->descriptor;
-      if (graph != nullptr) self.DescribeGraph(*static_cast<const cupti::GraphData*>(graph));
+      const auto& resource = *static_cast<const cupti::ResourceData*>(data);
+      if (resource.descriptor != nullptr)
+        self.DescribeGraph(*static_cast<const cupti::GraphData*>(resource.descriptor), resource.context);
+    } else if (domain == cupti::kResourceDomain && id == cupti::kGraphEnding) {
+      self.FinishWalks();  // PyTorch destroys a graph as soon as it has instantiated it.
     } else if (domain == cupti::kStateDomain && id == cupti::kFatalError) {
       const auto& error = *static_cast<const cupti::StateData*>(data);
       self.phase_ = Phase::kEnded;

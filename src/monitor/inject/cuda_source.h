@@ -10,6 +10,7 @@
 #include "monitor/inject/cuda_driver.h"
 #include "monitor/inject/cupti_clock.h"
 #include "monitor/inject/cupti_library.h"
+#include "monitor/inject/graph_walker.h"
 
 namespace stepscope::inject {
 
@@ -45,7 +46,8 @@ class CudaSource final : public collect::Source {
   bool Move(Phase from, Phase to) { return phase_.compare_exchange_strong(from, to); }
   void CountDropped();
   void IdentifyDevices();
-  void DescribeGraph(const cupti::GraphData& data);
+  void DescribeGraph(const cupti::GraphData& data, void* context);
+  void FinishWalks();
 
   static void OnBufferRequested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records);
   static void OnBufferCompleted(void*, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t valid_size);
@@ -57,6 +59,7 @@ class CudaSource final : public collect::Source {
   collect::Session session_;
   const CuptiLibrary library_;
   const CudaDriver driver_;
+  GraphWalker walker_;
   CuptiClock clock_;
   BufferPool buffers_;
   std::atomic<Phase> phase_ = Phase::kDetached;

@@ -27,6 +27,7 @@ enum class Kind : std::uint32_t {
 
 inline constexpr std::uint32_t kFlushForced = 1;
 inline constexpr std::uint32_t kResourceDomain = 3;
+inline constexpr std::uint32_t kGraphEnding = 10;
 inline constexpr std::uint32_t kGraphInstantiated = 18;
 inline constexpr std::uint32_t kStateDomain = 6;
 inline constexpr std::uint32_t kFatalError = 1;
@@ -80,7 +81,8 @@ struct GraphTraceRecord {
 };
 
 struct ResourceData {
-  std::byte unused_0[16];
+  void* context;
+  std::byte unused_8[8];
   const void* descriptor;
 };
 
@@ -147,6 +149,7 @@ struct Functions {
   Result (*device_get)(int* device, int ordinal);
   Result (*device_get_uuid)(Uuid*, int device);
   Result (*device_get_bus_id)(char* text, int size, int device);
+  Result (*set_context)(void* context);
   Result (*graph_get_nodes)(void* graph, void** nodes, std::size_t* count);
   Result (*node_get_type)(void* node, int* type);
   Result (*kernel_node_get_parameters)(void* node, KernelNodeParameters*);

@@ -1,1 +1,1 @@
-stepscope_library(metrics core)
+stepscope_library(metrics core secrets)

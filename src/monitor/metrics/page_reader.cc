@@ -162,6 +162,17 @@ const Samples& PageReader::Read(std::string_view page) {
   return samples_;
 }
 
+void PageReader::Redact(Tags& tags) {
+  for (auto& [label, value] : tags) {
+    std::string safe = redactor_.Field(label, value);
+    if (safe == value) continue;
+    auto& numbers = hidden_[label];
+    if (numbers.size() == kMostSamples) numbers.clear();
+    const std::size_t number = numbers.try_emplace(std::hash<std::string>()(value), numbers.size() + 1).first->second;
+    value = number == 1 ? std::move(safe) : safe + " " + std::to_string(number);
+  }
+}
+
 void PageReader::Rebuild(std::string_view page) {
   samples_.clear();
   slots_.clear();
@@ -188,10 +199,11 @@ void PageReader::Rebuild(std::string_view page) {
     if (samples_.size() == kMostSamples && !index_of.contains(key)) return;
     const auto [found, is_new] = index_of.try_emplace(std::move(key), samples_.size());
     if (is_new) {
+      Redact(*tags);
       const bool first_of_family = samples_.empty() || samples_.back().name != part->family;
       samples_.push_back({.name = std::string(part->family), .type = part->type, .tags = std::move(*tags)});
       samples_.back().values.resize(part->type == Type::kHistogram ? kFirstBin : 1);
-      if (first_of_family) samples_.back().help = declarations.Help(part->family);
+      if (first_of_family) samples_.back().help = redactor_.Text(declarations.Help(part->family));
     }
     Sample& sample = samples_[found->second];
     const bool finite_bucket = bound && std::isfinite(*bound);

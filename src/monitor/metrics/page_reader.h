@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "base/secrets/redactor.h"
 #include "monitor/metrics/sample.h"
 
 namespace stepscope::metrics {
@@ -15,6 +17,8 @@ namespace stepscope::metrics {
 // Pages nearly always list the same series in the same order, so labels are parsed only when that layout changes.
 class PageReader {
  public:
+  explicit PageReader(secrets::Redactor redactor = {}) : redactor_(std::move(redactor)) {}
+
   // Valid until the next call. Lines that cannot be read are skipped and counted.
   const Samples& Read(std::string_view page);
 
@@ -33,6 +37,11 @@ class PageReader {
 
   void Rebuild(std::string_view page);
 
+  void Redact(Tags& tags);
+
+  secrets::Redactor redactor_;
+  // For each label whose values hold keys, each such value's number. It keeps their series apart.
+  std::map<std::string, std::map<std::size_t, std::size_t>> hidden_;
   Samples samples_;
   std::vector<Slot> slots_;  // One for each line with a value.
   std::vector<double> values_;

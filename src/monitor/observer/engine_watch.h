@@ -17,7 +17,8 @@ using Fetch = std::function<net::Response(const std::string& url)>;
 // Imports the engine's Prometheus page.
 class Scraper {
  public:
-  Scraper(const WatchPlan& plan, Fetch fetch) : plan_(plan), url_(plan.metrics_url), fetch_(std::move(fetch)) {}
+  Scraper(const WatchPlan& plan, Fetch fetch, secrets::Redactor redactor = {})
+      : plan_(plan), url_(plan.metrics_url), fetch_(std::move(fetch)), reader_(std::move(redactor)) {}
 
   // Returns how long to leave the engine alone, at least.
   Nanos Scrape(State& state, Nanos now);

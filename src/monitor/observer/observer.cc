@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <csignal>
 #include <list>
 
@@ -12,7 +13,9 @@
 #include "base/core/text.h"
 #include "base/endpoint/server.h"
 #include "base/net/transfer.h"
+#include "base/os/ports.h"
 #include "base/os/process.h"
+#include "base/os/process_tree.h"
 #include "monitor/observer/engine_watch.h"
 #include "monitor/observer/last_state.h"
 #include "monitor/observer/repeater.h"
@@ -99,11 +102,24 @@ class Observer {
     if (state_.end_ns == 0) state_.Take(source, origin, report, metrics::Now());
   }
 
+  // Which of two default ports the engine has taken shows in /proc.
+  std::string AtItsPort(const std::string& url) {
+    const WatchPlan& plan = setup_.plan;
+    if (plan.other_port == 0) return url;
+    if (port_ == 0) {
+      const std::set<int> pids = os::ProcessTree(state_.engine.pid).Refresh();
+      for (const int port : {plan.port, plan.other_port}) {
+        if (!os::ListenersAmong(pids, port).empty()) port_ = port;
+      }
+    }
+    return port_ == 0 ? url : Replaced(url, fmt::format(":{}/", plan.port), fmt::format(":{}/", port_.load()));
+  }
+
   Fetch Fetcher(std::string key) {
-    return [key = std::move(key)](const std::string& url) {
+    return [this, key = std::move(key)](const std::string& url) {
       // The server is our own child. Its certificate is for its public name, not for the address that we reach it by.
       net::Request request{
-          .url = url, .timeout = std::chrono::seconds(5), .max_bytes = 16 << 20, .tls = {.insecure = true}};
+          .url = AtItsPort(url), .timeout = std::chrono::seconds(5), .max_bytes = 16 << 20, .tls = {.insecure = true}};
       if (!key.empty()) request.headers.push_back("Authorization: Bearer " + key);
       return net::Send(std::move(request));
     };
@@ -128,7 +144,7 @@ class Observer {
       return report.resources.empty() ? 60 * kSecond : 0;
     });
     if (!plan.metrics_url.empty()) {
-      scraper_.emplace(plan, Fetcher(plan.api_key));
+      scraper_.emplace(plan, Fetcher(plan.api_key), setup_.redactor);
       Repeat("engine_metrics", interval, [this] { return scraper_->Scrape(state_, metrics::Now()); });
     }
     if (!plan.health_urls.empty()) {
@@ -136,14 +152,27 @@ class Observer {
       Repeat("health", interval, [this] { return health_->Probe(state_, metrics::Now()); });
     }
     if (setup_.exporter)
-      pusher_ = &Repeat("otlp", setup_.otlp_interval_ns, [this] { return Push(std::chrono::seconds(3)), 0; });
+      pusher_ = &Repeat("otlp", setup_.otlp_interval_ns, [this] { return Push(std::chrono::seconds(3)); });
     try {
+      const auto tell = [this](bool) { return handover::ToLine(Facts()); };
+      facts_server_.emplace(state_.engine.pid, plan.port, tell, os::RuntimeFolder(), handover::kFactsEnding);
       if (setup_.folder)
         lease_server_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return SwitchCupti(yield); });
     } catch (const Error& error) {
       SetSource("handover",
                 {SourceState::kMissing, std::string("`stepscope profile` cannot borrow CUPTI: ") + error.what()});
     }
+  }
+
+  handover::WrapperFacts Facts() {
+    handover::WrapperFacts facts = setup_.facts;
+    const std::lock_guard lock(state_.mutex);
+    facts.hides_graph_kernels =
+        setup_.options.graph_trace() == snapshot::GraphTrace::kGraph &&
+        std::ranges::any_of(state_.gpu_processes, [](const GpuProcess& process) {
+          return process.vendor == snapshot::Vendor::kCuda && process.state != snapshot::State::kUnavailable;
+        });
+    return facts;
   }
 
   std::string SwitchCupti(bool yield) const {
@@ -162,7 +191,7 @@ class Observer {
     const std::lock_guard lock(state_.mutex);
     if (event.number > 0) {
       unread_bytes_ += event.number;
-      state_.console.Finish(metrics::Now());
+      state_.console.Skip();
       state_.sources["console"] = {
           SourceState::kPartial,
           FormatBytes(unread_bytes_) + " came too fast to be searched for errors. All of it was passed on."};
@@ -170,21 +199,25 @@ class Observer {
     state_.console.Feed(stream, event.bytes, metrics::Now());
   }
 
-  void Push(std::chrono::milliseconds timeout) {
+  // Returns how long to leave the collector alone, at least.
+  Nanos Push(std::chrono::milliseconds timeout) {
     otlp::Exporter& exporter = *setup_.exporter;
     std::unique_lock lock(state_.mutex);
     exporter.QueueErrors(state_.console.Entries());
-    if (state_.store.series().empty()) return;
+    if (state_.store.series().empty() || metrics::Now() < asked_to_wait_until_) return 0;
     std::string payload = otlp::EncodeMetrics(state_.store, exporter.resource(), state_.start_ns);
     lock.unlock();
-    const std::string problem = exporter.Push(std::move(payload), timeout);
-    const std::string loss = exporter.dropped_records() == 0
-                                 ? ""
-                                 : FormatCount(exporter.dropped_records(), "error") + " never reached the collector";
-    SetSource("otlp", {!problem.empty() ? SourceState::kMissing
-                       : loss.empty()   ? SourceState::kOk
-                                        : SourceState::kPartial,
-                       problem + (problem.empty() || loss.empty() ? "" : "; ") + loss});
+    const otlp::Exporter::Outcome outcome = exporter.Push(std::move(payload), timeout);
+    asked_to_wait_until_ = metrics::Now() + outcome.retry_after;
+    std::vector<std::string> troubles = {outcome.problem, outcome.rejection};
+    if (exporter.dropped_records() > 0)
+      troubles.push_back(FormatCount(exporter.dropped_records(), "error") + " never reached the collector");
+    std::erase(troubles, "");
+    SetSource("otlp", {!outcome.problem.empty() ? SourceState::kMissing
+                       : troubles.empty()       ? SourceState::kOk
+                                                : SourceState::kPartial,
+                       Join(troubles, "; ")});
+    return exporter.PauseAfter(outcome, setup_.otlp_interval_ns);
   }
 
   void Conclude(int wait_status, bool requested) {
@@ -196,8 +229,9 @@ class Observer {
       state_.end_ns = now;
       state_.engine.state = EngineState::kExited;
       state_.engine.wait_status = wait_status;
-      state_.engine.crashed = wait_status != 0 && !requested;
       state_.console.Finish(now);
+      // vLLM exits with 0 after a worker's death.
+      state_.engine.crashed = !requested && (wait_status != 0 || state_.console.TellsOfDeath(now));
       if (state_.engine.crashed)
         state_.console.NoteExit("The engine " + os::DescribeExit(wait_status), ExitAdvice(wait_status), now);
     }
@@ -207,6 +241,7 @@ class Observer {
       SetSource("monitor", {SourceState::kMissing, error.what()});
     }
     lease_server_.reset();
+    facts_server_.reset();
   }
 
   // The engine's console is not ours to clutter: we speak to a person at a terminal, or about a crash.
@@ -216,11 +251,14 @@ class Observer {
         WriteSignals(state_, {.frames = SIZE_MAX, .errors = SIZE_MAX, .graphs = SIZE_MAX}, metrics::Now());
     const std::optional<console::Entry> cause = state_.engine.crashed ? state_.console.RootCause() : std::nullopt;
     const int status = *state_.engine.wait_status;
+    const SourceStatus reading = state_.sources["console"];
     lock.unlock();
 
     const bool explained = cause && cause->stream != console::Stream::kExit;
     std::string note = "the engine " + os::DescribeExit(status) + ".";
     if (explained) note += "\nLikely cause: " + Describe(*cause, 0);
+    const bool unread = cause && reading.state == SourceState::kPartial;
+    if (unread) note += "\nOf its output, " + reading.reason;
     try {
       note +=
           "\nIts last state: stepscope top " + ShellQuote(SaveLastState(document, setup_.options.state_file).string());
@@ -230,7 +268,8 @@ class Observer {
     if (lingers)
       note += *setup_.linger_ns < 0 ? "\nServing it until Ctrl-C or SIGTERM."
                                     : "\nServing it for " + FormatDuration(*setup_.linger_ns) + ".";
-    if (progress_.interactive() || lingers || explained || (cause && WIFSIGNALED(status))) progress_.Note(note);
+    if (progress_.interactive() || lingers || explained || unread || (cause && WIFSIGNALED(status)))
+      progress_.Note(note);
   }
 
   Setup& setup_;
@@ -240,11 +279,13 @@ class Observer {
   std::optional<Scraper> scraper_;
   std::optional<HealthProbe> health_;
   sensors::NvmlSensor nvml_;
-  std::optional<handover::LeaseServer> lease_server_;
+  std::optional<handover::LeaseServer> lease_server_, facts_server_;
   std::optional<endpoint::Server> server_;
   std::list<Repeater> repeaters_;
   Repeater* ticker_ = nullptr;
   Repeater* pusher_ = nullptr;
+  Nanos asked_to_wait_until_ = 0;  // By the collector. It holds for the last push too.
+  std::atomic<int> port_ = 0;
   std::int64_t unread_bytes_ = 0;
 };
 

@@ -12,6 +12,7 @@
 #include "monitor/observer/watch_plan.h"
 #include "monitor/otlp/exporter.h"
 #include "monitor/snapshot/folder.h"
+#include "serving/handover/wrapper_facts.h"
 
 namespace stepscope::observer {
 
@@ -28,6 +29,7 @@ struct Setup {
   std::string token;
   metrics::Tags context;
   secrets::Redactor redactor;
+  handover::WrapperFacts facts;
   std::unique_ptr<snapshot::Folder> folder;  // Null without injection.
   std::map<std::string, SourceStatus> sources;
   std::optional<otlp::Exporter> exporter;

@@ -18,7 +18,8 @@ struct RunOptions {
   int listen_port = kDefaultPort;
   int metrics_port = 0;  // 0: the engine's.
   std::string metrics_path;
-  snapshot::GraphTrace cuda_graph_trace = snapshot::GraphTrace::kGraph;
+  std::optional<snapshot::GraphTrace> cuda_graph_trace;
+  bool allow_profile = false;
   bool rocm_kernel_trace = false;
   bool no_inject = false;
   std::string interval = "1s";
@@ -27,6 +28,11 @@ struct RunOptions {
   std::string otlp_endpoint;
   std::string otlp_interval = "5s";
   std::vector<std::string> catalogs;
+
+  // Tracing whole graphs would hide their kernels from a later capture.
+  snapshot::GraphTrace graph_trace() const {
+    return cuda_graph_trace.value_or(allow_profile ? snapshot::GraphTrace::kNode : snapshot::GraphTrace::kGraph);
+  }
 };
 
 // "60s", "5m", "1h", "250ms"; a bare number is seconds. Throws InputError, naming `what`.

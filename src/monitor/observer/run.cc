@@ -11,6 +11,7 @@
 #include "base/net/url.h"
 #include "knowledge/catalog/catalog.h"
 #include "monitor/observer/observer.h"
+#include "monitor/observer/profiling.h"
 #include "monitor/sensors/host_sensor.h"
 #include "monitor/snapshot/injection.h"
 #include "monitor/supervisor/supervisor.h"
@@ -33,8 +34,8 @@ metrics::Tags MakeContext(const secrets::Redactor& redactor) {
       const std::string_view text = *entry;
       const std::size_t equals = text.find('=');
       if (!text.starts_with(prefix) || equals == text.npos || equals == prefix.size()) continue;
-      SetTag(context, ValidUtf8(Lower(text.substr(prefix.size(), equals - prefix.size()))),
-             ValidUtf8(redactor.Text(text.substr(equals + 1))));
+      const std::string name = ValidUtf8(Lower(text.substr(prefix.size(), equals - prefix.size())));
+      SetTag(context, name, ValidUtf8(redactor.Field(name, text.substr(equals + 1))));
     }
   }
   return context;
@@ -45,12 +46,13 @@ void SetUpExport(Setup& setup) {
     return otlp::ParseKeyValues(std::getenv(variable) ? std::getenv(variable) : "");
   };
   const metrics::Tags headers = pairs("OTEL_EXPORTER_OTLP_HEADERS");
-  for (const auto& [name, value] : headers) setup.redactor.Learn(value.substr(value.rfind(' ') + 1));
+  for (const auto& [name, value] : headers) setup.redactor.Learn(value);
   metrics::Tags resource = setup.context;
   const std::string& engine = setup.plan.description->id;
   SetTag(resource, "service.name", engine.empty() ? "stepscope" : engine);
   SetTag(resource, "service.instance.id", std::string(metrics::TagValue(setup.context, "instance.id")));
-  for (const auto& [key, value] : pairs("OTEL_RESOURCE_ATTRIBUTES")) SetTag(resource, key, value);
+  for (const auto& [key, value] : pairs("OTEL_RESOURCE_ATTRIBUTES"))
+    SetTag(resource, key, setup.redactor.Field(key, value));
   if (const char* name = std::getenv("OTEL_SERVICE_NAME")) SetTag(resource, "service.name", ValidUtf8(name));
   setup.exporter.emplace(setup.options.otlp_endpoint, headers, std::move(resource));
   setup.sources["otlp"] = {SourceState::kWaiting, "nothing has been sent yet"};
@@ -67,7 +69,7 @@ metrics::Tags SetUpInjection(Setup& setup, Progress& progress) {
   try {
     setup.folder = std::make_unique<snapshot::Folder>();
     injection = snapshot::PlanInjection(snapshot::FindLibrary(),
-                                        {setup.folder->path(), options.cuda_graph_trace, options.rocm_kernel_trace});
+                                        {setup.folder->path(), options.graph_trace(), options.rocm_kernel_trace});
   } catch (const Error& error) {
     injection.notes = {error.what()};
   }
@@ -128,12 +130,20 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
 void Run(const RunOptions& options, const std::vector<std::string>& command, Progress& progress) {
   supervisor::OpenMissingStreams();
   Setup setup = Prepare(options, command);
-  const server::LaunchPlan plan = server::PlanLaunch(command, *setup.plan.description,
-                                                     {.metrics = true, .variables = SetUpInjection(setup, progress)});
+  const Profiling profiling = PlanProfiling(command, *setup.plan.description, options);
+  setup.facts = profiling.facts;
+  setup.redactor.Learn(setup.facts.admin_key);
+  const server::LaunchPlan plan =
+      server::PlanLaunch(command, *setup.plan.description,
+                         {.metrics = true, .profiler = profiling.needs, .variables = SetUpInjection(setup, progress)});
   if (progress.interactive() || options.listen_port == 0) {
     const bool usual = options.listen_host == RunOptions().listen_host && setup.listener.port == kDefaultPort;
     const std::string url = net::UrlOfListener(options.listen_host, setup.listener.port);
     progress.Note(fmt::format("serving {}/signals; watch it with: stepscope top{}", url, usual ? "" : " --url " + url));
+  }
+  if (!profiling.note.empty()) progress.Note(profiling.note);
+  if (options.allow_profile) {
+    for (const std::string& note : plan.notes) progress.Note(note);
   }
   const int status = supervisor::Supervise({.command = plan.command,
                                             .observe = [&](int events) { Observe(setup, events, progress); },
@@ -141,6 +151,7 @@ void Run(const RunOptions& options, const std::vector<std::string>& command, Pro
                                             .linger = setup.linger_ns.has_value()},
                                            progress);
   setup.folder.reset();
+  rmdir(setup.facts.trace_folder.c_str());  // Unless traces are left in it.
   supervisor::ExitLike(status);
 }
 

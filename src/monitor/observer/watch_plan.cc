@@ -14,6 +14,7 @@ WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& opt
     plan.name = engine->name;
     plan.description = engine;
     plan.port = line.Port();
+    if (!line.Setting("port")) plan.other_port = engine->server.newer_default_port;
     server = line.Url();
   }
   const engines::MetricsTraits& metrics = plan.description->metrics;

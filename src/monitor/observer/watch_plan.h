@@ -13,6 +13,7 @@ struct WatchPlan {
   std::string name;  // Empty where the command is no known engine.
   const engines::Engine* description = &engines::UnknownEngine();
   int port = 0;             // 0: not known.
+  int other_port = 0;       // The line names no port, and some versions of the engine take this one.
   std::string metrics_url;  // Empty: nothing is scraped.
   std::string no_metrics_reason;
   std::string api_key;  // For the metrics page, where that needs it.

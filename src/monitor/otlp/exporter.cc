@@ -1,5 +1,9 @@
 #include "monitor/otlp/exporter.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/net/http.h"
@@ -8,6 +12,9 @@
 
 namespace stepscope::otlp {
 namespace {
+
+constexpr Nanos kLongestBackOff = 60 * kSecond;
+constexpr std::chrono::seconds kLongestRetryAfter{3600};
 
 std::string PercentDecoded(std::string_view text) {
   std::string decoded;
@@ -29,7 +36,7 @@ net::Response PostProtobuf(const std::string& url, const std::vector<std::string
                                       .headers = headers,
                                       .timeout = timeout,
                                       .max_redirects = 0});
-  response.body.clear();  // It is protobuf too, and of no use in a message.
+  if (response.status / 100 != 2) response.body.clear();  // It is protobuf too, and of no use in a message.
   return response;
 }
 
@@ -79,20 +86,40 @@ void Exporter::QueueErrors(const std::vector<console::Entry>& entries) {
   queue_.erase(queue_.begin(), first_kept);
 }
 
-std::string Exporter::Push(std::string metrics, std::chrono::milliseconds timeout) {
-  std::string problem;
-  if (!queue_.empty()) {
-    const net::Response response = PostProtobuf(base_ + "/v1/logs", headers_, EncodeLogs(queue_, resource_), timeout);
-    if (!Accepted(response)) problem = "errors were not taken: " + response.Describe();
-    if (response.status == 0) return problem;
-    if (!WorthRetrying(response)) {
-      if (!Accepted(response)) dropped_ += std::ssize(queue_);
-      queue_.clear();
-      queued_bytes_ = 0;
+Exporter::Outcome Exporter::Push(std::string metrics, std::chrono::milliseconds timeout) {
+  Outcome outcome;
+  // Returns how many items were left out, if the request was taken.
+  const auto send = [&](const char* path, std::string body, const char* what, const char* item) {
+    const net::Response response = PostProtobuf(base_ + path, headers_, std::move(body), timeout);
+    if (!Accepted(response)) {
+      outcome.problem = fmt::format("{} were not taken: {}", what, response.Describe());
+      outcome.may_recover = WorthRetrying(response);
+      outcome.retry_after = std::clamp(response.retry_after, {}, kLongestRetryAfter).count() * kSecond;
+      return std::optional<std::int64_t>();
     }
+    const Rejection rejection = DecodeRejection(response.body);
+    if (rejection.count > 0) {
+      outcome.rejection = fmt::format("the collector rejected {}{}{}", FormatCount(rejection.count, item),
+                                      rejection.reason.empty() ? "" : ": ", Printable(rejection.reason));
+    }
+    return std::optional(rejection.count);
+  };
+  if (!queue_.empty()) {
+    const auto rejected = send("/v1/logs", EncodeLogs(queue_, resource_), "errors", "error");
+    if (outcome.may_recover) return outcome;
+    dropped_ += std::min(rejected.value_or(INT64_MAX), std::ssize(queue_));
+    queue_.clear();
+    queued_bytes_ = 0;
   }
-  const net::Response response = PostProtobuf(base_ + "/v1/metrics", headers_, std::move(metrics), timeout);
-  return Accepted(response) ? problem : "metrics were not taken: " + response.Describe();
+  send("/v1/metrics", std::move(metrics), "metrics", "data point");
+  return outcome;
+}
+
+Nanos Exporter::PauseAfter(const Outcome& outcome, Nanos interval) {
+  back_off_ = outcome.may_recover ? std::min(std::max(2 * back_off_, interval), kLongestBackOff) : 0;
+  // So that a fleet does not return all at once.
+  const Nanos jittered = Scaled(back_off_, std::uniform_real_distribution(1.0, 1.25)(jitter_));
+  return outcome.retry_after > 0 ? outcome.retry_after : jittered;
 }
 
 }  // namespace stepscope::otlp

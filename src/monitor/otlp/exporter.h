@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,8 +27,17 @@ class Exporter {
 
   // Queues what is new since the last call. The first entry is the root cause if it is an error.
   void QueueErrors(const std::vector<console::Entry>& entries);
-  // Blocks. Returns why the collector did not take everything, or nothing.
-  std::string Push(std::string metrics, std::chrono::milliseconds timeout);
+  struct Outcome {
+    std::string problem;    // Why the collector took nothing of a request.
+    std::string rejection;  // What it left out of one that it took.
+    bool may_recover = false;
+    Nanos retry_after = 0;
+  };
+  // Blocks.
+  Outcome Push(std::string metrics, std::chrono::milliseconds timeout);
+  // How long to wait after that outcome, where pushes are otherwise `interval` apart: as long as the collector asks, or
+  // twice as long with each failure.
+  Nanos PauseAfter(const Outcome& outcome, Nanos interval);
 
   const metrics::Tags& resource() const { return resource_; }
   std::int64_t dropped_records() const { return dropped_; }
@@ -40,6 +50,8 @@ class Exporter {
   std::vector<std::string> queue_;
   std::size_t queued_bytes_ = 0;
   std::int64_t dropped_ = 0;
+  Nanos back_off_ = 0;
+  std::minstd_rand jitter_{std::random_device()()};
 };
 
 }  // namespace stepscope::otlp

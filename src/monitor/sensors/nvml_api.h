@@ -70,7 +70,7 @@ inline constexpr std::uint32_t kClockSm = 1, kClockMemory = 2;
 inline constexpr std::uint32_t kFieldMemoryTemperature = 82, kFieldNvlinkSpeed = 90;
 inline constexpr std::uint32_t kFieldNvlinkDataTx = 138, kFieldNvlinkDataRx = 139;
 inline constexpr std::uint32_t kFieldNvlinkRawTx = 140, kFieldNvlinkRawRx = 141;
-inline constexpr std::uint32_t kAllLinks = UINT32_MAX, kMostLinks = 18;
+inline constexpr std::uint32_t kAllLinks = UINT32_MAX, kMostLinks = 36;
 inline constexpr std::uint64_t kXidEvent = 0x8;
 
 // Why the clocks are held down.

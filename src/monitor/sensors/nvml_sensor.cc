@@ -143,12 +143,11 @@ void NvmlSensor::AddGpu(nvml::Device handle, unsigned index, bool is_instance) {
   if (int major = 0, minor = 0; Call("nvmlDeviceGetCudaComputeCapability", handle, &major, &minor) == nvml::kSuccess) {
     attributes.emplace_back("compute_capability", fmt::format("{}.{}", major, minor));
   }
-  constexpr const char* kArchitectures[] = {"Kepler", "Maxwell", "Pascal", "Volta",    "Turing",
-                                            "Ampere", "Ada",     "Hopper", "Blackwell"};
-  if (const auto number = Get<unsigned>("nvmlDeviceGetArchitecture", gpu);
-      number && *number - 2 < std::size(kArchitectures)) {
-    attributes.emplace_back("architecture", kArchitectures[*number - 2]);
-  }
+  static const std::map<unsigned, const char*> kArchitectures = {
+      {2, "Kepler"}, {3, "Maxwell"}, {4, "Pascal"}, {5, "Volta"},      {6, "Turing"},
+      {7, "Ampere"}, {8, "Ada"},     {9, "Hopper"}, {10, "Blackwell"}, {13, "Rubin"}};
+  if (const auto number = Get<unsigned>("nvmlDeviceGetArchitecture", gpu); number && kArchitectures.contains(*number))
+    attributes.emplace_back("architecture", kArchitectures.at(*number));
   if (const auto memory = Get<nvml::Memory>("nvmlDeviceGetMemoryInfo", gpu)) {
     attributes.emplace_back("mem_total", std::to_string(memory->total));
   }
@@ -248,6 +247,9 @@ void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
   sink.Gauge("gpu_nvlink_speed_mbps", Field(gpu, nvml::kFieldNvlinkSpeed));
   for (std::size_t kind = 0; kind < std::size(kErrors); ++kind)
     sink.Counter(fmt::format("gpu_nvlink_errors_{}", kErrors[kind]), errors[kind]);
+  // Graphsignal's name for the two together.
+  if (errors[2] || errors[3])
+    sink.Counter("gpu_nvlink_errors_crc", std::optional(errors[2].value_or(0) + errors[3].value_or(0)));
   sink.Counter("gpu_nvlink_throughput_data_tx_kibibytes", Field(gpu, nvml::kFieldNvlinkDataTx, nvml::kAllLinks));
   sink.Counter("gpu_nvlink_throughput_data_rx_kibibytes", Field(gpu, nvml::kFieldNvlinkDataRx, nvml::kAllLinks));
   sink.Counter("gpu_nvlink_throughput_raw_tx_kibibytes", Field(gpu, nvml::kFieldNvlinkRawTx, nvml::kAllLinks));

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <utility>
@@ -45,15 +46,19 @@ std::optional<Event> ReceiveEvent(int socket) {
 
 void EventQueue::Push(Event::Kind kind, std::int64_t number, std::string_view bytes) {
   const std::lock_guard lock(mutex_);
-  if (!bytes.empty() && waiting_.size() > kMostWaitingBytes) {
-    dropped_ += std::ssize(bytes);
-    return;
-  }
-  const Header header{kind, static_cast<std::uint32_t>(bytes.size()),
-                      bytes.empty() ? number : std::exchange(dropped_, 0)};
   const bool first = waiting_.empty();
-  waiting_.append(reinterpret_cast<const char*>(&header), sizeof header).append(bytes);
-  urgent_ |= bytes.empty() || waiting_.size() > kFullBatch;
+  const bool joins =
+      !first && !bytes.empty() && waiting_.back().kind == kind && waiting_.back().bytes.size() < kFullBatch;
+  (joins ? waiting_.back() : waiting_.emplace_back(Event{kind, number})).bytes += bytes;
+  waiting_bytes_ += bytes.size() + (joins ? 0 : sizeof(Event));
+  const auto has_bytes = [](const Event& event) { return !event.bytes.empty(); };
+  while (waiting_bytes_ > kMostWaitingBytes) {
+    const auto oldest = std::ranges::find_if(waiting_, has_bytes);
+    std::find_if(oldest + 1, waiting_.end(), has_bytes)->number += oldest->number + std::ssize(oldest->bytes);
+    waiting_bytes_ -= oldest->bytes.size() + sizeof(Event);
+    waiting_.erase(oldest);
+  }
+  urgent_ |= bytes.empty() || waiting_bytes_ > kFullBatch;
   if (first || urgent_) filled_.notify_one();
 }
 
@@ -62,8 +67,15 @@ void EventQueue::Deliver() {
     std::unique_lock lock(mutex_);
     filled_.wait(lock, [this] { return !waiting_.empty(); });
     filled_.wait_for(lock, kGathering, [this] { return urgent_; });
-    urgent_ = false;
-    const std::string batch = std::exchange(waiting_, {});
+    // A little at a time, since what is in hand can no longer make room for later bytes.
+    std::string batch;
+    for (; !waiting_.empty() && batch.size() < kFullBatch; waiting_.pop_front()) {
+      const Event& event = waiting_.front();
+      const Header header{event.kind, static_cast<std::uint32_t>(event.bytes.size()), event.number};
+      batch.append(reinterpret_cast<const char*>(&header), sizeof header).append(event.bytes);
+      waiting_bytes_ -= event.bytes.size() + sizeof(Event);
+    }
+    urgent_ = !waiting_.empty();
     lock.unlock();
     if (os::WriteAll(socket_, batch) != 0) return;
   }

@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -26,7 +27,8 @@ struct Event {
 // Blocks. Nothing once the supervisor has closed the socket, or has died.
 std::optional<Event> ReceiveEvent(int socket);
 
-// Sends without ever making the sender wait: console bytes that find the queue full are counted and dropped.
+// Sends without ever making the sender wait: where the queue is full, its oldest console bytes are counted and dropped,
+// so that a crash's last words survive.
 class EventQueue {
  public:
   explicit EventQueue(int socket) : socket_(socket) {}
@@ -39,9 +41,9 @@ class EventQueue {
   const int socket_;
   std::mutex mutex_;
   std::condition_variable filled_;
-  std::string waiting_;
+  std::deque<Event> waiting_;
+  std::size_t waiting_bytes_ = 0;
   bool urgent_ = false;
-  std::int64_t dropped_ = 0;
 };
 
 }  // namespace stepscope::supervisor

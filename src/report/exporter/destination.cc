@@ -5,14 +5,11 @@
 #include <algorithm>
 
 #include "base/core/error.h"
+#include "base/core/files.h"
 #include "base/io/byte_source.h"
 #include "report/exporter/perfetto.h"
-#include "trace/formats/formats.h"
-#include "trace/runs/discover.h"
 
 namespace stepscope::exporter {
-namespace {
-
 namespace fs = std::filesystem;
 
 bool IsOwnExport(const fs::path& file) {
@@ -22,30 +19,14 @@ bool IsOwnExport(const fs::path& file) {
   return head == kPerfettoOpening;
 }
 
-bool IsInput(const runs::Request& request, const fs::path& file) {
-  std::error_code ignored;
-  runs::RunFacts unused;
-  std::vector<runs::TraceFile> files = runs::Discover(request.paths, {}, unused);
-  for (runs::TraceFile& mapping : runs::DiscoverAll(request.mapping_paths)) files.push_back(std::move(mapping));
-  return std::any_of(files.begin(), files.end(), [&](const runs::TraceFile& input) {
-    return fs::equivalent(file, input.path == "-" ? "/dev/stdin" : input.path, ignored);
-  });
-}
-
-}  // namespace
-
-void CheckDestination(const runs::Request& request, const Options& options) {
+void CheckDestination(const Options& options) {
   std::error_code ignored;
   const fs::path file = options.file;
-  if (options.format == Format::kSqlite && (file.empty() || fs::is_other(file, ignored))) {
+  if (options.format == Format::kSqlite && (file.empty() || (IsWrittenInPlace(file) && !fs::is_empty(file, ignored)))) {
     throw InputError("a database must be an ordinary file. Name one with -o, such as -o trace.db.");
   }
   if (fs::is_directory(file, ignored)) {
     throw InputError(fmt::format("-o {} is a folder. Give the name of a file.", options.file));
-  }
-  if (!fs::is_regular_file(file, ignored)) return;
-  if (IsInput(request, file) || (formats::LooksLikeTrace(file) && !IsOwnExport(file))) {
-    throw InputError(fmt::format("-o {} would overwrite a trace. Choose another name.", options.file));
   }
 }
 

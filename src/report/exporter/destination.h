@@ -6,8 +6,10 @@
 
 namespace stepscope::exporter {
 
-// Throws InputError if the file is an input, is any trace but an earlier export, or cannot hold the format.
-void CheckDestination(const runs::Request& request, const Options& options);
+bool IsOwnExport(const std::filesystem::path& file);
+
+// Throws InputError if the file cannot hold the format.
+void CheckDestination(const Options& options);
 
 // Beside the file, where there must be room anyway: the system's temporary folder is often small, or in memory.
 std::filesystem::path ScratchFolder(const Options& options);

@@ -110,7 +110,7 @@ Summary Summarise(const Parts& all) {
 
 Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options,
                Progress& progress) {
-  CheckDestination(request, options);
+  CheckDestination(options);
   Spool spool(ScratchFolder(options));
   Selection selection = options.selection;
   selection.python &= options.format == Format::kPerfetto;

@@ -166,7 +166,8 @@ void Fill(Database& database, const Parts& parts) {
 }  // namespace
 
 void WriteSqlite(const Parts& parts, const std::filesystem::path& file) {
-  AtomicFile output(file);
+  // A database needs a name of its own, also behind /dev/stdout.
+  AtomicFile output(std::filesystem::weakly_canonical(file));
   {
     Database database(output.temporary_path(), file);
     Fill(database, parts);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include "base/core/numbers.h"
+#include "base/core/version.h"
 
 namespace stepscope::capture {
 namespace {
@@ -41,24 +41,12 @@ Json Renamed(const Json& fields, const std::map<std::string, std::string>& names
 }
 
 // All zeros where there is none, as in a build from source.
-std::array<long, 3> VersionNumbers(std::string_view version) {
-  std::array<long, 3> numbers{};
-  for (long& number : numbers) {
-    number = TakeNumber<long>(version).value_or(0);
-    if (!version.starts_with('.')) break;
-    version.remove_prefix(1);
-  }
-  return numbers;
-}
-
 }  // namespace
 
 Json StartBody(const engines::Engine& engine, std::string_view version, const ProfilerOptions& options,
                const std::filesystem::path& server_folder) {
   ProfilerOptions asked = options;
-  const auto numbers = VersionNumbers(version);
-  const bool one_short =
-      numbers != VersionNumbers("") && numbers < VersionNumbers(engine.server.profiler.one_step_short_before);
+  const bool one_short = IsOlder(version, engine.server.profiler.one_step_short_before);
   if (one_short && asked.num_steps > 0 && !asked.by_stage && asked.start_step == 0) ++asked.num_steps;
   if (asked.lone_steps && engine.server.profiler.counts_empty_steps) {
     asked.num_steps *= 2;

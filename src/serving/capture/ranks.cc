@@ -14,13 +14,15 @@ Ranks::Ranks(const server::Server& server)
       pp_(std::clamp(server.Number("pp"), 1, 1 << 12)),
       dp_(std::clamp(server.Number("dp"), 1, 1 << 12)),
       nodes_(std::max(server.Number("nodes"), 1)),
-      dp_inside_tp_(server.Switch("dp_inside_tp").value_or(false)) {
+      attention_dp_(std::clamp(server.Number("attention_dp"), 1, 1 << 12)) {
+  // SGLang 1.0 still reports the old switch.
+  if (attention_dp_ == 1 && server.Switch("dp_inside_tp") == true) std::swap(dp_, attention_dp_);
   // A launch line that gives no size means one, unless a file of options may give it.
   const bool line_is_all =
       server.launch_line() != nullptr && server.launch_line()->names_engine() && !server.Setting("config_file");
   const bool has_ranks = FileNamesGive(engine_, "rank") || FileNamesGive(engine_, "tp");
   if (server.Number("tp") > 0 || line_is_all || !has_ranks) {
-    count_ = std::int64_t{tp_} * pp_ * (dp_inside_tp_ ? 1 : dp_);
+    count_ = std::int64_t{tp_} * pp_ * dp_;
   }
 }
 
@@ -30,7 +32,7 @@ std::optional<int> Ranks::RankOf(const std::string& file_name) const {
   const bool of_no_rank = name.engine == &engine_ && (name.merged || name.frontend);
   if (of_no_rank || engine_.trace.other_files.FoundIn(file_name)) return std::nullopt;
   engines::Coordinates at = name.coordinates;
-  if (dp_inside_tp_) at.data.reset();
+  if (at.data) *at.data /= attention_dp_;
   // A group whose size the server cannot tell us is not in count(), so its members share a number.
   if (!engine_.server.settings.contains("pp")) at.pipeline.reset();
   // An engine's own rank may or may not count across replicas.
@@ -43,7 +45,7 @@ std::string Ranks::NameOf(int rank) const {
   std::string name = fmt::format("rank {}", rank);
   if (count_ == 0 || !FileNamesGive(engine_, "tp") || FileNamesGive(engine_, "rank")) return name;
   name += fmt::format(" (TP-{}", rank % tp_);
-  if (dp_ > 1 && !dp_inside_tp_) name += fmt::format(", DP-{}", rank / tp_ / pp_);
+  if (dp_ > 1) name += fmt::format(", DP-{}", rank / tp_ / pp_);
   if (pp_ > 1) name += fmt::format(", PP-{}", rank / tp_ % pp_);
   return name + ")";
 }

@@ -16,7 +16,7 @@ class Ranks {
   // 0 where it is not known.
   std::int64_t count() const { return count_; }
   // Copies of the model that serve requests apart: each needs traffic of its own to take steps.
-  int replicas() const { return dp_; }
+  int replicas() const { return dp_ * attention_dp_; }
   int nodes() const { return nodes_; }
 
   // From 0. Nothing for a file that is no rank's, such as a merged one.
@@ -27,7 +27,7 @@ class Ranks {
  private:
   const engines::Engine& engine_;
   int tp_, pp_, dp_, nodes_;
-  bool dp_inside_tp_;
+  int attention_dp_;  // Replicas of attention inside each tensor group.
   std::int64_t count_ = 0;
 };
 

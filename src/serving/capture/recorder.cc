@@ -222,7 +222,8 @@ void Recorder::Collect(Capture& capture, TraceWatch& watch) {
   for (const auto& [path, file] : watch.Files()) {
     const std::filesystem::path ours = capture.folder / path.filename();
     if (fixed_.is_ours) {
-      std::filesystem::rename(path, ours);
+      Duplicate(path, ours);  // It may be on another file system.
+      std::filesystem::remove(path);
     } else if (!fixed_.local.empty()) {
       if (!file.is_trace) continue;
       Duplicate(path, ours);

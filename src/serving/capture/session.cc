@@ -33,6 +33,18 @@ server::Connection ConnectionFor(const ProfileOptions& options, const Side& side
   return connection;
 }
 
+// The routes take only POST, so a GET tells a missing one (404) from one that exists (405). A proxy may answer 404 to
+// either, so a POST confirms it: a start that the engine must reject, which leaves another's capture alone, or else a
+// stop, where any capture of ours would end that one too.
+bool LacksProfilerRoutes(server::Server& server) {
+  if (server.Get("/stop_profile").status != 404) return false;
+  const bool checks_body = server.engine().server.profiler.launch_flag.empty();
+  return server
+             .SendAsAdmin("POST", checks_body ? "/start_profile" : "/stop_profile",
+                          checks_body ? Json{{"no_such_field", true}} : Json::object(), std::chrono::seconds(10))
+             .status == 404;
+}
+
 }  // namespace
 
 Session::Session(const ProfileOptions& options, const TraceFormats& formats, const PathMap& paths, const Side& side,
@@ -99,6 +111,12 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
 
   RequireRoom(folder_, ranks.count());
   FindFixedFolder();
+  if (server_.wrapper().hides_graph_kernels) {
+    journal.Warn({"handover",
+                  "`stepscope run` has CUPTI trace this server's graphs whole, which hides their kernels from the "
+                  "profiler until a restart. For a whole decode trace, launch it with `stepscope run --allow-profile`, "
+                  "which implies --cuda-graph-trace node."});
+  }
   if (!server_.engine().server.profiler.admin_key_variable.empty()) {
     // The key is judged before the method, which the route lacks. So this starts nothing, and a bad key costs no
     // warm-up.
@@ -135,18 +153,18 @@ void Session::Launch() {
 
 void Session::FindFixedFolder() {
   const engines::Engine& engine = server_.engine();
-  if (fixed_.is_ours || engine.server.profiler.fields.contains("output_dir")) return;
-  const std::string known =
-      options_.server_trace_dir.empty() ? server_.Setting("trace_dir").value_or("") : options_.server_trace_dir;
-  if (!known.empty()) {
-    fixed_.local = paths_.ToLocal(options_.server_trace_dir.empty() ? server_.working_directory() / known
-                                                                    : std::filesystem::path(known));
-    return;
-  }
-  // The route takes only POST, so this stops nothing: it tells a missing route (404) from one that exists (405).
-  if (output_dir_.empty() && server_.Get("/stop_profile").status == 404) {
+  if (fixed_.is_ours) return;
+  const std::string told = server_.Setting("trace_dir").value_or(server_.wrapper().trace_folder);
+  if (told.empty() && engine.server.profiler.may_be_missing && LacksProfilerRoutes(server_)) {
     throw EnvironmentError(fmt::format("{} was launched without its profiler. {}", engine.name,
                                        engine.server.profiler.missing_route_advice));
+  }
+  if (engine.server.profiler.fields.contains("output_dir")) return;
+  if (!options_.server_trace_dir.empty() || !told.empty()) {
+    fixed_.local = paths_.ToLocal(options_.server_trace_dir.empty() ? server_.working_directory() / told
+                                                                    : std::filesystem::path(options_.server_trace_dir));
+    fixed_.is_ours = fixed_.local == server_.wrapper().trace_folder;
+    return;
   }
   if (output_dir_.empty()) {
     throw InputError(
@@ -194,7 +212,7 @@ void Session::Close() {
       journal_->Warn({"log_incomplete", "server.log could not be written in full. Check the disk."});
   }
   std::error_code not_empty;
-  if (fixed_.is_ours) std::filesystem::remove(fixed_.local, not_empty);
+  if (adds_launch_flag_) std::filesystem::remove(fixed_.local, not_empty);
 }
 
 std::string Session::CloseAfter(const Error& error) {

@@ -1,6 +1,7 @@
 #include "serving/console/console_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/core/text.h"
 
@@ -42,7 +43,11 @@ void ConsoleReader::EndLine(Stream stream, Nanos now) {
   }
   if (Contains(text, "\x1b")) text = WithoutEscapes(text);
   ++lines_;
-  Read(ParseLine(text), stream, now);
+  Line line = ParseLine(text);
+  // Its start may have held a part of a key, and its first word may hold the rest.
+  if (std::exchange(partial.lacks_start, false) && line.header.empty() && line.tag.empty())
+    line.body.remove_prefix(std::min(line.body.find(' '), line.body.size()));
+  Read(line, stream, now);
   text.clear();
   partial.cut = false;
 }
@@ -83,6 +88,11 @@ void ConsoleReader::Tick(Nanos now) {
 void ConsoleReader::Finish(Nanos now) {
   if (!partial_[0].text.empty()) EndLine(Stream::kStdout, now);
   if (!partial_[1].text.empty()) EndLine(Stream::kStderr, now);
+  CloseWhere([](const Record&) { return true; });
+}
+
+void ConsoleReader::Skip() {
+  partial_.fill({.lacks_start = true});
   CloseWhere([](const Record&) { return true; });
 }
 

@@ -33,6 +33,8 @@ class ConsoleReader {
   void Tick(Nanos now);
   // Ends every message, and reads a last line that lacks its newline. Feeding may go on afterwards.
   void Finish(Nanos now = 0);
+  // Bytes were lost here. The words that they cut are dropped, since half a key would not be recognised.
+  void Skip();
   // Records an abnormal end, such as "the engine was killed by SIGKILL".
   void NoteExit(std::string message, std::string advice, Nanos now = 0);
   // Records a fault that a GPU reported, such as an Xid.
@@ -42,6 +44,8 @@ class ConsoleReader {
   std::vector<Entry> Entries() const { return entries_.Entries(); }
   // The error that best explains the latest trouble. Nothing where there has been no error.
   std::optional<Entry> RootCause() const { return entries_.RootCause(); }
+  // Whether a process has lately died, or met a fault that ends one.
+  bool TellsOfDeath(Nanos now) const { return entries_.TellsOfDeath(now); }
   // Every occurrence on the console counts, also those of entries that have made room for others.
   std::int64_t ErrorCount(ErrorClass error_class) const { return entries_.ErrorCount(error_class); }
 
@@ -50,6 +54,7 @@ class ConsoleReader {
     std::string text;
     bool cut = false;
     bool after_return = false;
+    bool lacks_start = false;
   };
 
   void Note(Entry entry, Nanos now);

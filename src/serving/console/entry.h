@@ -24,6 +24,7 @@ using Role = engines::ErrorRole;
 struct Entry {
   Level level = Level::kError;
   Role role = Role::kOrdinary;
+  bool is_death = false;  // It reports that a process died, and not why.
   Stream stream = Stream::kStderr;
   std::string message;  // One line: the exception where there is a traceback, else the first line.
   std::string detail;   // Every line without its prefixes, tracebacks whole. Empty where `message` is all.

@@ -64,9 +64,17 @@ const EntryTable::Row* EntryTable::RootRow() const {
     return found == errors.end() ? nullptr : *found;
   };
 
-  if (const Row* fatal = first([](const Row* row) { return row->entry.role == Role::kFatal; })) return fatal;
-  const Row* death = first(
-      [&](const Row* row) { return row->entry.role == Role::kConsequence && latest - row->entry.last_ns <= kDying; });
+  const Row* fatal = first([](const Row* row) { return row->entry.role == Role::kFatal; });
+  if (fatal != nullptr && !fatal->entry.is_death) return fatal;
+  if (fatal != nullptr) {
+    return first([&](const Row* row) {
+      return row->entry.role != Role::kConsequence && fatal->onset_ns - row->onset_ns <= kJustBefore;
+    });
+  }
+  // A parent may outlive its worker by minutes.
+  const Row* death = first([&](const Row* row) {
+    return row->entry.role == Role::kConsequence && (row->entry.is_death || latest - row->entry.last_ns <= kDying);
+  });
   if (!death) return first([&](const Row* row) { return latest - row->entry.last_ns <= kJustBefore; });
   // An error that the engine had long lived with is not what killed it.
   return first([&](const Row* row) { return death->onset_ns - row->onset_ns <= kJustBefore; });
@@ -75,8 +83,8 @@ const EntryTable::Row* EntryTable::RootRow() const {
 void EntryTable::Evict() {
   const Row* root = RootRow();
   const auto worth = [&](const Row& row) {
-    return std::tuple(&row == root, row.entry.level == Level::kError, row.entry.role == Role::kFatal,
-                      row.entry.last_order);
+    return std::tuple(&row == root, row.entry.level == Level::kError,
+                      row.entry.role == Role::kFatal || row.entry.is_death, row.entry.last_order);
   };
   rows_.erase(std::min_element(rows_.begin(), rows_.end(),
                                [&](const auto& a, const auto& b) { return worth(a.second) < worth(b.second); }));
@@ -107,6 +115,14 @@ std::vector<Entry> EntryTable::Entries() const {
 std::optional<Entry> EntryTable::RootCause() const {
   const Row* root = RootRow();
   return root ? std::optional(root->entry) : std::nullopt;
+}
+
+bool EntryTable::TellsOfDeath(Nanos now) const {
+  return std::ranges::any_of(rows_, [now](const auto& row) {
+    const Entry& entry = row.second.entry;
+    return entry.level == Level::kError && (entry.is_death || entry.role == Role::kFatal) &&
+           now - entry.last_ns <= kIncident;
+  });
 }
 
 std::int64_t EntryTable::ErrorCount(ErrorClass error_class) const {

@@ -20,7 +20,7 @@ namespace {
 // Latin-1 makes every byte a character, so that invalid UTF-8 cannot hide an error.
 RE2::Options ByteOptions() {
   RE2::Options options(RE2::Latin1);
-  options.set_max_mem(2 << 20);
+  options.set_max_mem(4 << 20);
   return options;
 }
 
@@ -34,7 +34,7 @@ std::optional<Level> LevelNamed(std::string_view word) {
 struct Prefix {
   enum Kind { kHeader, kTag, kNoise };
   Kind kind = kHeader;
-  bool repeats = false;
+  const engines::ConsolePrefix* traits = nullptr;
   std::unique_ptr<RE2> pattern;
 };
 
@@ -44,7 +44,8 @@ class Patterns {
     // An engine's own patterns come first: they are the more specific.
     for (const engines::Engine& engine : engines::AllEngines()) Load(engine.console);
     Load(engines::CommonConsole());
-    if (!prefix_set_.Compile() || !rule_set_.Compile()) throw std::logic_error("the console patterns are too large");
+    if (!prefix_set_.Compile() || !rule_set_.Compile() || !info_set_.Compile())
+      throw std::logic_error("the console patterns are too large");
   }
 
   const Prefix* FirstPrefix(std::string_view text) const {
@@ -60,9 +61,12 @@ class Patterns {
       if (!meaning.role) meaning.role = rule.role;
       if (!meaning.error_class) meaning.error_class = rule.error_class;
       if (meaning.advice.empty()) meaning.advice = rule.advice;
+      meaning.is_death |= rule.death;
     }
     return meaning;
   }
+
+  bool IsUnderstated(std::string_view body) const { return info_set_.Match({body.data(), body.size()}, nullptr); }
 
  private:
   static std::vector<int> Matches(const RE2::Set& set, std::string_view text) {
@@ -81,8 +85,7 @@ class Patterns {
   void Load(const engines::ConsoleTraits& console) {
     const auto add_prefixes = [&](const std::vector<engines::ConsolePrefix>& prefixes, Prefix::Kind kind) {
       for (const engines::ConsolePrefix& prefix : prefixes) {
-        prefixes_.push_back(
-            {kind, prefix.repeats, std::make_unique<RE2>(Add(prefix_set_, prefix.pattern), ByteOptions())});
+        prefixes_.push_back({kind, &prefix, std::make_unique<RE2>(Add(prefix_set_, prefix.pattern), ByteOptions())});
       }
     };
     add_prefixes(console.headers, Prefix::kHeader);
@@ -91,11 +94,13 @@ class Patterns {
     for (const engines::ConsoleRule& rule : console.rules) {
       Add(rule_set_, rule.pattern);
       rules_.push_back(&rule);
+      if (rule.also_info) Add(info_set_, rule.pattern);
     }
   }
 
   RE2::Set prefix_set_{ByteOptions(), RE2::ANCHOR_START};
   RE2::Set rule_set_{ByteOptions(), RE2::UNANCHORED};
+  RE2::Set info_set_{ByteOptions(), RE2::UNANCHORED};
   std::vector<Prefix> prefixes_;
   std::vector<const engines::ConsoleRule*> rules_;
 };
@@ -142,7 +147,8 @@ Line ParseLine(std::string_view text) {
     if (prefix->kind == Prefix::kHeader) {
       if (!header_start) header_start = taken.data();
       line.header = {header_start, taken.data() + length};
-      line.header_repeats = prefix->repeats;
+      line.header_repeats = prefix->traits->repeats;
+      line.logs_tracebacks = !prefix->traits->no_tracebacks;
       if (line.level) break;  // What follows a level is the message, whatever it looks like.
     }
   }
@@ -150,6 +156,8 @@ Line ParseLine(std::string_view text) {
 }
 
 Meaning MeaningOf(std::string_view body) { return AllPatterns().Interpret(body); }
+
+bool IsUnderstated(std::string_view body) { return AllPatterns().IsUnderstated(body); }
 
 std::string WithoutEscapes(std::string_view text) {
   std::string plain;

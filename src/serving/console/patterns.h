@@ -15,6 +15,7 @@ struct Line {
   std::string tag;          // Put before every line of one process, as in "(Worker_TP0 pid=7) ". Tells writers apart.
   std::string_view header;  // Put before a message by its logger: time, level, origin.
   bool header_repeats = false;  // This logger puts the header before each further line of a message too.
+  bool logs_tracebacks = true;  // A bare traceback on the next line may be this message's.
   std::optional<Level> level;
   std::string_view process;
   std::optional<int> pid;
@@ -30,9 +31,12 @@ struct Meaning {
   std::optional<Role> role;
   std::optional<ErrorClass> error_class;
   std::string_view advice;
+  bool is_death = false;
 };
 
 Meaning MeaningOf(std::string_view body);
+// Whether a rule takes the line for trouble although its logger calls it information.
+bool IsUnderstated(std::string_view body);
 
 // Removes colour and other terminal escape sequences.
 std::string WithoutEscapes(std::string_view text);

@@ -49,8 +49,8 @@ bool IsEntryPoint(std::string_view frame) {
 }  // namespace
 
 std::optional<Record> Record::Begin(const Line& line, Stream stream, Nanos now, std::int64_t order) {
-  if (line.level == Level::kInfo || Trim(line.body).empty()) return std::nullopt;
-  std::optional<Level> level = line.level ? line.level : MeaningOf(line.body).level;
+  if ((line.level == Level::kInfo && !IsUnderstated(line.body)) || Trim(line.body).empty()) return std::nullopt;
+  std::optional<Level> level = line.level > Level::kInfo ? line.level : MeaningOf(line.body).level;
   if (!level && OpensTraceback(line.body)) level = Level::kError;
   if (!level || level == Level::kInfo) return std::nullopt;
 
@@ -66,7 +66,7 @@ std::optional<Record> Record::Begin(const Line& line, Stream stream, Nanos now, 
                    .last_order = order};
   if (!line.process.empty()) record.entry_.processes.emplace_back(line.process);
   record.tag_ = line.tag;
-  record.had_header_ = !line.header.empty();
+  record.had_header_ = !line.header.empty() && line.logs_tracebacks;
   if (line.header_repeats) record.repeated_header_ = line.header;
   record.Advance(line.body);
   return record;
@@ -178,6 +178,7 @@ std::optional<Entry> Record::Finish() const {
   if (entry.level == Level::kError) {
     entry.role = meaning.role.value_or(first_line.role.value_or(uncaught_ ? Role::kFatal : Role::kOrdinary));
     entry.error_class = meaning.error_class.value_or(ErrorClass::kEngine);
+    entry.is_death = meaning.is_death;
   }
   entry.advice = meaning.advice;
 

@@ -11,8 +11,9 @@
 
 namespace stepscope::handover {
 
-LeaseServer::LeaseServer(int engine_pid, int engine_port, Switch change, const std::filesystem::path& folder)
-    : change_(std::move(change)), path_(folder / fmt::format("{}-{}.sock", engine_pid, engine_port)) {
+LeaseServer::LeaseServer(int engine_pid, int engine_port, Switch change, const std::filesystem::path& folder,
+                         const char* ending)
+    : change_(std::move(change)), path_(folder / fmt::format("{}-{}{}", engine_pid, engine_port, ending)) {
   os::MakePrivateFolder(folder);
   unlink(path_.c_str());
   listener_ = OpenSocket(path_, bind);

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/os/runtime_folder.h"
+#include "serving/handover/protocol.h"
 
 namespace stepscope::handover {
 
@@ -16,8 +17,8 @@ class LeaseServer {
   using Switch = std::function<std::string(bool yield)>;
 
   // `engine_port` is 0 where it is not known. Throws EnvironmentError.
-  LeaseServer(int engine_pid, int engine_port, Switch change,
-              const std::filesystem::path& folder = os::RuntimeFolder());
+  LeaseServer(int engine_pid, int engine_port, Switch change, const std::filesystem::path& folder = os::RuntimeFolder(),
+              const char* ending = kLeaseEnding);
   ~LeaseServer();
   LeaseServer(const LeaseServer&) = delete;
   LeaseServer& operator=(const LeaseServer&) = delete;

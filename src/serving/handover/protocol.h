@@ -1,6 +1,8 @@
 // A wrapper listens on "<engine pid>-<engine port>.sock" in the runtime folder. A connection is a request to yield.
 // The wrapper answers with one line, empty if all went well, and resumes when the last connection ends. The kernel
 // ends the connections of a process that dies, so no lease outlives its holder.
+//
+// On "<engine pid>-<engine port>.facts" it answers with its WrapperFacts, and changes nothing.
 #pragma once
 
 #include <sys/socket.h>
@@ -11,6 +13,9 @@
 #include <filesystem>
 
 namespace stepscope::handover {
+
+inline constexpr const char* kLeaseEnding = ".sock";
+inline constexpr const char* kFactsEnding = ".facts";
 
 // Makes a stream socket and calls bind or connect on it. Returns the socket, or -1 with errno set.
 inline int OpenSocket(const std::filesystem::path& path, int (*attach)(int, const sockaddr*, socklen_t)) {

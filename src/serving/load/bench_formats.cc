@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/core/error.h"
+#include "base/core/files.h"
 #include "base/core/text.h"
 
 namespace stepscope::load {
@@ -87,6 +87,7 @@ Json ToJson(const BenchRun& run) {
   json["max_output_tokens_per_s"] = OrNull(summary.peak_output_tokens);
   json["max_concurrent_requests"] = summary.peak_requests;
   json["accept_length"] = OrNull(run.accept_length);
+  json["interrupted"] = run.interrupted;
   json["server_info"] = run.server_info;
   if (!run.requests.empty()) json.update(RequestLists(run.requests));
   return json;
@@ -102,37 +103,28 @@ Json ToJson(const BenchResult& result) {
   return json;
 }
 
-std::string ToCsv(const std::vector<BenchRun>& runs) {
-  std::string csv;
-  for (const BenchRun& run : runs) {
-    const Json json = ToJson(run);
-    std::vector<std::string> fields, cells;
-    for (const auto& [field, value] : json.items()) {
-      if (value.is_structured() || field == "server_info") continue;
-      fields.push_back(field);
-      cells.push_back(CsvCell(value));
-    }
-    if (csv.empty()) csv = Join(fields, ",") + '\n';
-    csv += Join(cells, ",") + '\n';
+std::filesystem::path AppendRow(const std::filesystem::path& first_choice, const BenchRun& run) {
+  const Json json = ToJson(run);
+  std::vector<std::string> fields, cells;
+  for (const auto& [field, value] : json.items()) {
+    if (value.is_structured() || field == "server_info" || field == "interrupted") continue;
+    fields.push_back(field);
+    cells.push_back(CsvCell(value));
   }
-  return csv;
+  const std::string header = Join(fields, ",") + '\n';
+  std::filesystem::path file = first_choice;
+  for (int number = 2;; ++number) {
+    const std::string earlier = std::filesystem::exists(file) ? ReadFile(file) : "";
+    if (earlier.empty() || (earlier.starts_with(header) && earlier.ends_with('\n'))) {
+      AppendToFile(file, (earlier.empty() ? header : "") + Join(cells, ",") + '\n');
+      return file;
+    }
+    file.replace_filename(fmt::format("{}-{}.csv", first_choice.stem().string(), number));
+  }
 }
 
 void AppendRun(const std::filesystem::path& file, const BenchRun& run) {
-  const std::string line = DumpJson(ToJson(run), -1) + '\n';
-  std::error_code no_file;
-  const auto size_before = std::filesystem::file_size(file, no_file);
-  std::FILE* stream = std::fopen(file.c_str(), "ae");
-  if (stream != nullptr) {
-    std::setbuf(stream, nullptr);  // One write, so that runs which share the file do not mix their lines.
-    const bool written = std::fwrite(line.data(), 1, line.size(), stream) == line.size();
-    if (std::fclose(stream) == 0 && written) return;
-  }
-  const std::string cause = std::strerror(errno);
-  // Half a line would spoil the next one too.
-  if (stream != nullptr && !no_file) std::filesystem::resize_file(file, size_before, no_file);
-  throw EnvironmentError(
-      fmt::format("cannot write {}: {}. Choose another place with --output-file.", file.string(), cause));
+  AppendToFile(file, DumpJson(ToJson(run), -1) + '\n');
 }
 
 }  // namespace stepscope::load

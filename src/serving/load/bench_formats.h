@@ -14,8 +14,9 @@ namespace stepscope::load {
 Json ToJson(const BenchRun& run);
 // One run's fields stand at the top level; a sweep's are in `runs`.
 Json ToJson(const BenchResult& result);
-// A row for each run, and a column for each field that is not a list or an object.
-std::string ToCsv(const std::vector<BenchRun>& runs);
+// Adds a row to a CSV file, with a column for each field that is not a list or an object. Where the file has other
+// columns, it takes a numbered name beside it. Returns the file.
+std::filesystem::path AppendRow(const std::filesystem::path& first_choice, const BenchRun& run);
 // Adds a line to a JSONL file. Throws EnvironmentError.
 void AppendRun(const std::filesystem::path& file, const BenchRun& run);
 

@@ -24,6 +24,7 @@ struct BenchRun {
   std::optional<int> max_concurrency;
   std::optional<int> beam_width;
   bool profiled = false;
+  bool interrupted = false;  // The figures are of the requests that had ended by then.
 
   Summary summary;
   std::optional<double> accept_length;

@@ -57,7 +57,7 @@ void Benchmark::Start(server::Server& server, const std::filesystem::path& folde
   { const AtomicFile writable(lines); }  // Better to learn it now than after the run.
   result_.files = {lines};
   if (always_csv || options_.concurrencies.size() > 1) {
-    const bool beside_lines = !always_csv && !std::filesystem::is_other(lines);
+    const bool beside_lines = !always_csv && !IsWrittenInPlace(lines);
     result_.files.push_back((beside_lines ? lines.parent_path() : folder) / "bench_results.csv");
   }
 
@@ -116,38 +116,52 @@ void Benchmark::Prepare() {
 void Benchmark::Measure(int concurrency, bool under_profiler) {
   const int total = options_.dataset.num_prompts;
   Driver driver(*client_, dataset_.Pass(), PaceAt(concurrency));
-  {
+  try {
     ProgressTask task(server_->progress(),
                       concurrency > 0 ? fmt::format("Benchmark at concurrency {}", concurrency) : "Benchmark");
     for (int shown = -1; driver.Advance();) {
       if (std::exchange(shown, driver.ended()) != driver.ended())
         task.Update(Share(shown, total), fmt::format("{} of {}", shown, total));
     }
+    server_->RefreshInfo();
+  } catch (const Error&) {
+    if (driver.ended() == 0) throw;
+    Keep(driver, {.max_concurrency = IfPositive(concurrency), .profiled = under_profiler, .interrupted = true});
+    Warn({"interrupted", fmt::format("the run was cut short. Its figures are of the {} of {} requests that had ended, "
+                                     "which leaves out the slowest.",
+                                     driver.ended(), total)});
+    throw;
   }
+  const std::vector<Record> records =
+      Keep(driver, {.max_concurrency = IfPositive(concurrency), .profiled = under_profiler});
+  const BenchRun& run = result_.runs.back();
+  if (run.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
+  WarnOfRun(records, run);
+}
+
+std::vector<Record> Benchmark::Keep(Driver& driver, const BenchRun& how) {
   std::vector<Record> records = driver.TakeRecords();
   for (Record& record : records) record.text = server_->redactor().Text(record.text);
-  server_->RefreshInfo();
-
   const bool token_by_token = options_.client.stream && !server_->engine().server.generation.beam_search;
   const BenchRun& run = result_.runs.emplace_back(BenchRun{
       .tag = options_.tag,
       .backend = client_->BackendName(),
       .engine = &server_->engine(),
-      .model = server_->model(),
+      .model = server_->redactor().Text(server_->model()),
       .dataset = options_.dataset,
       .request_rate = IfPositive(options_.request_rate),
-      .max_concurrency = IfPositive(concurrency),
+      .max_concurrency = how.max_concurrency,
       .beam_width = IfPositive(client_->options().beam_width),
-      .profiled = under_profiler,
+      .profiled = how.profiled,
+      .interrupted = how.interrupted,
       .summary = Summarise(records, driver.duration(), token_by_token),
       .accept_length = IfPositive(LeadingNumber<double>(server_->Setting("accept_length").value_or("")).value_or(0)),
       .server_info = server_->info(),
       .requests = options_.details ? records : std::vector<Record>()});
   AppendRun(result_.files[0], run);
-  if (result_.files.size() > 1) WriteFileAtomically(result_.files[1], ToCsv(result_.runs));
-
-  if (run.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
-  WarnOfRun(records, run);
+  // The table has no column to tell a part of a run from a whole one.
+  if (result_.files.size() > 1 && !run.interrupted) result_.files[1] = AppendRow(result_.files[1], run);
+  return records;
 }
 
 void Benchmark::WarnOfRun(const std::vector<Record>& records, const BenchRun& run) {

@@ -46,7 +46,8 @@ class Benchmark {
   const std::vector<int>& concurrencies() const { return options_.concurrencies; }
   // Warms the server up and, if asked, empties its cache.
   void Prepare();
-  // Adds a run to the result and its files. Throws EnvironmentError, after that, if no request succeeded.
+  // Adds a run to the result and its files. Throws EnvironmentError, after that, if no request succeeded. A run that is
+  // cut short is added too.
   void Measure(int concurrency, bool under_profiler = false);
 
   // The same load without end, for a capture.
@@ -55,6 +56,8 @@ class Benchmark {
   Pace PaceAt(int concurrency) const { return {concurrency, options_.request_rate, options_.dataset.seed}; }
 
  private:
+  // Adds the driver's requests to the result and its files, as a run that is otherwise like `how`.
+  std::vector<Record> Keep(Driver& driver, const BenchRun& how);
   void Warn(Warning warning);
   void WarnOfPrefixCache();
   void WarnOfRun(const std::vector<Record>& records, const BenchRun& run);

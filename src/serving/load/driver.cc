@@ -32,6 +32,7 @@ class Driver::Stream : public net::StreamHandler {
     driver_.last_end_ = driver_.Now();
     reader_.Finish(response, driver_.last_end_ - record_.start);
     CountSteps();
+    record_.ended = true;
     ++driver_.ended_;
     if (record_.ok()) return;
     record_.error = driver_.client_.server().redactor().Text(record_.error);
@@ -104,7 +105,11 @@ void Driver::ResetSteps() {
 
 std::vector<Record> Driver::TakeRecords() {
   last_failure_ = nullptr;
-  return {std::make_move_iterator(records_.begin()), std::make_move_iterator(records_.end())};
+  std::vector<Record> ended;
+  for (Record& record : records_) {
+    if (record.ended) ended.push_back(std::move(record));
+  }
+  return ended;
 }
 
 PromptSource EachOf(std::vector<Prompt> prompts) {

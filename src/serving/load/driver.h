@@ -43,7 +43,7 @@ class Driver {
   const Record* last_failure() const { return last_failure_; }
   // From the first request to the end of the last.
   Nanos duration() const { return last_end_; }
-  // In the order of sending. Call it once, after the last Advance().
+  // In the order of sending. Call it once, after the last Advance(). Those that are still open are left out.
   std::vector<Record> TakeRecords();
 
  private:

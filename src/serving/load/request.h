@@ -27,8 +27,9 @@ using PromptSource = std::function<std::optional<Prompt>()>;
 // What became of one request.
 struct Record {
   std::string error;  // Empty where it succeeded.
-  int status = 0;     // HTTP; 0 where the connection failed.
-  Nanos start = 0;    // From the start of the load.
+  bool ended = false;
+  int status = 0;   // HTTP; 0 where the connection failed.
+  Nanos start = 0;  // From the start of the load.
   Nanos ttft = 0;
   Nanos latency = 0;
   std::vector<Nanos> itls;

@@ -106,6 +106,8 @@ void Server::Identify() {
     if (!info_.contains(candidate.server.routes.info_marker)) engine_ = nullptr;
   }
   RefreshInfo();
+  if (!launched()) wrapper_ = handover::AskWrapper(base_);
+  if (connection_.admin_key.empty()) SetAdminKey(wrapper_.admin_key);
   if (const char* key = std::getenv(engine().server.profiler.admin_key_variable.c_str());
       key != nullptr && connection_.admin_key.empty()) {
     connection_.admin_key = Trim(key);
@@ -123,7 +125,7 @@ void Server::Identify() {
 }
 
 void Server::RefreshInfo() {
-  info_ = Json();
+  if (engine().server.routes.info.empty()) info_ = Json();
   for (const std::string& route : engine().server.routes.info) {
     net::Request request = RequestTo(route);
     // Another port is asked only where we know that it is this server's.

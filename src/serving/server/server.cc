@@ -63,8 +63,11 @@ Server::Server(Connection connection, Progress& progress, const std::vector<std:
     redactor_.Learn(*key);
   }
   redactor_.LearnFromEnvironment();
-  for (std::string& header : connection_.headers) header = HeaderLine(header);
-  redactor_.LearnFromCommandLine(connection_.headers);
+  for (std::string& header : connection_.headers) {
+    header = HeaderLine(header);
+    redactor_.Learn(header.substr(header.find(':') + 1));
+  }
+  redactor_.LearnFromCommandLine({connection_.url});
 }
 
 void Server::ReadCommandLine(const std::vector<std::string>& words) {
@@ -136,15 +139,15 @@ net::Response Server::Post(std::string_view route, const Json& body, std::chrono
 void Server::RejectIfUnauthorised(int status, std::string_view route) const {
   if (status != 401 && status != 403) return;
   const std::string& variable = engine().server.profiler.admin_key_variable;
-  if (!variable.empty() && route.ends_with("_profile")) {
+  if (!variable.empty() && (route.ends_with("_profile") || route == engine().server.routes.flush_cache)) {
     throw EnvironmentError(
         status == 403
-            ? fmt::format("{} lets only its admin profile it, and was launched without an admin key (HTTP 403). Set {} "
-                          "for both the server and stepscope, or let stepscope launch it.",
-                          engine().name, variable)
-            : fmt::format("{}{} rejected the API key (HTTP 401). Give the server's admin key with --admin-api-key or "
-                          "in {}.",
-                          base_, route, variable));
+            ? fmt::format("{} lets only its admin use {}, and was launched without an admin key (HTTP 403). Set {} for "
+                          "both the server and stepscope, or launch it with `stepscope run --allow-profile`.",
+                          engine().name, route, variable)
+            : fmt::format("{}{} {} (HTTP 401). Give the server's admin key with --admin-api-key or in {}.", base_,
+                          route, connection_.admin_key.empty() ? "needs the admin key" : "rejected the admin key",
+                          variable));
   }
   throw EnvironmentError(
       fmt::format("{}{} {} (HTTP {}). Give the server's key with --api-key or in OPENAI_API_KEY.", base_, route,

@@ -13,6 +13,7 @@
 #include "base/net/url.h"
 #include "base/secrets/redactor.h"
 #include "knowledge/engines/engine.h"
+#include "serving/handover/wrapper_facts.h"
 #include "serving/server/launch_line.h"
 
 namespace stepscope::server {
@@ -76,6 +77,7 @@ class Server {
   // Redacted. Null where the engine has no such route.
   const Json& info() const { return info_; }
   void RefreshInfo();
+  const handover::WrapperFacts& wrapper() const { return wrapper_; }
   // Null where the command line is not known.
   const LaunchLine* launch_line() const { return launch_line_ ? &*launch_line_ : nullptr; }
   // Where the server's relative paths start; empty for our own folder.
@@ -105,6 +107,7 @@ class Server {
   std::optional<LaunchLine> launch_line_;
   std::filesystem::path working_directory_;
   secrets::Redactor redactor_;
+  handover::WrapperFacts wrapper_;
   Watch watch_;
   std::function<void(std::string_view)> log_;
   Json model_card_;  // Our model's entry in /v1/models.

@@ -29,9 +29,9 @@ Pattern Names(const char* expression) { return Pattern(expression, Pattern::Case
 // The last one takes what no other claims, pipes included, and says what is wrong with it.
 std::span<const Format> Formats() {
   static const Format kFormats[] = {
-      {.possible_names = Names(R"(\.json($|[^l])|\.(gz|trace)$)"),
+      {.possible_names = Names(R"(\.json($|[^l])|\.(gz|zst|xz|bz2|trace)$)"),
        .certain_names = Names(R"(\.trace\.json)"),
-       .endings = Names(R"(\.(json|gz)$)"),
+       .endings = Names(R"(\.(json|gz|zst|xz|bz2)$)"),
        .sniff = kineto::Sniff,
        .check = kineto::CheckFile,
        .read = [](const std::string& path,
@@ -53,14 +53,20 @@ bool LooksLikeTrace(const fs::path& file) {
   return std::ranges::any_of(Formats(), [&](const Format& format) { return format.sniff(file); });
 }
 
-bool MayBeTrace(const fs::path& file) {
+bool MayNameTrace(const fs::path& file) {
   static const Pattern kPassedOver = Names(R"(^\.|\.tmp$|\.jsonl)");
   const std::string name = file.filename();
-  return !kPassedOver.FoundIn(name) && std::ranges::any_of(Formats(), [&](const Format& format) {
-    if (!format.possible_names.FoundIn(name)) return false;
-    const bool by_name = format.certain_names.FoundIn(name) || engines::ParseFileName(name).engine != nullptr;
-    return (by_name && format.endings.FoundIn(name)) || format.sniff(file);
-  });
+  return !kPassedOver.FoundIn(name) &&
+         std::ranges::any_of(Formats(), [&](const Format& format) { return format.possible_names.FoundIn(name); });
+}
+
+bool MayBeTrace(const fs::path& file) {
+  const std::string name = file.filename();
+  return MayNameTrace(file) && std::ranges::any_of(Formats(), [&](const Format& format) {
+           if (!format.possible_names.FoundIn(name)) return false;
+           const bool by_name = format.certain_names.FoundIn(name) || engines::ParseFileName(name).engine != nullptr;
+           return (by_name && format.endings.FoundIn(name)) || format.sniff(file);
+         });
 }
 
 model::FileState CheckTrace(const fs::path& file) { return FormatOf(file).check(file); }

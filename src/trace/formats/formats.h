@@ -12,6 +12,7 @@ namespace stepscope::formats {
 
 // Whether its content is that of a trace. One that cannot be read counts, so that reading it reports why.
 bool LooksLikeTrace(const std::filesystem::path& file);
+bool MayNameTrace(const std::filesystem::path& file);
 // Whether a file that was found in a folder is worth reading: by its name, else by its content.
 bool MayBeTrace(const std::filesystem::path& file);
 // For a file that may still be being written.

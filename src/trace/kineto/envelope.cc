@@ -167,9 +167,9 @@ std::string DescribeNonTrace(std::string_view text) {
     return "it is a web page or XML. Download the raw file, not the page that shows it.";
   }
   const bool tar = text.size() > 262 && text.substr(257, 5) == "ustar";
-  if (tar || content.starts_with("PK\x03\x04") || content.starts_with("\x28\xb5\x2f\xfd") ||
-      content.starts_with("\xfd\x37zXZ") || content.starts_with("BZh")) {
-    return "it is an archive (zip, tar, zstd, xz or bzip2). Unpack it, then pass the trace or its folder.";
+  if (tar || content.starts_with("PK\x03\x04")) {
+    return "it is a zip or tar archive that comes through a pipe or is compressed once more. Save or unpack it, and "
+           "pass the file.";
   }
   if (content.starts_with('{') || content.starts_with('[')) {
     return "it is JSON without trace events. Pass the file that the torch profiler wrote (*.trace.json or "

@@ -111,7 +111,7 @@ class Reader {
     if (text_bytes_ > limits.text_bytes) {
       throw model::LimitExceeded(fmt::format("it inflates to over {}", FormatBytes(limits.text_bytes)));
     }
-    if (text_bytes_ > limits.text_bytes_before_ratio && text_bytes_ / limits.compression_ratio > state_.file_bytes) {
+    if (limits.ExceedsRatio(text_bytes_, state_.file_bytes)) {
       throw model::LimitExceeded(fmt::format("it inflates to over {} times its size", limits.compression_ratio));
     }
     return count == wanted;

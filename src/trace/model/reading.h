@@ -20,6 +20,10 @@ struct Limits {
   // Real traces shrink 10 to 40 times.
   std::int64_t compression_ratio = 200;
   std::int64_t text_bytes_before_ratio = 1 << 30;
+
+  bool ExceedsRatio(std::int64_t text, std::int64_t compressed) const {
+    return text > text_bytes_before_ratio && text / compression_ratio > compressed;
+  }
 };
 
 // The reader adds the file's name.

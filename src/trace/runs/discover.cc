@@ -7,7 +7,8 @@
 
 #include "base/core/error.h"
 #include "base/core/units.h"
-#include "trace/formats/formats.h"
+#include "base/io/archive.h"
+#include "trace/runs/search.h"
 
 namespace stepscope::runs {
 namespace {
@@ -15,19 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 using RunFiles = std::vector<TraceFile>;
 
-constexpr int kDeepestFolder = 3;
 // Ranks stamp their names as each finishes writing, which can take minutes.
 constexpr std::int64_t kWidestStampSpread = 300;
-
-const std::set<std::string>& CaptureFolders() {
-  static const std::set<std::string> names = [] {
-    std::set<std::string> all;
-    for (const engines::Engine& engine : engines::AllEngines())
-      all.insert(engine.trace.capture_folders.begin(), engine.trace.capture_folders.end());
-    return all;
-  }();
-  return names;
-}
 
 bool IsStageFolder(const fs::path& folder) { return folder.filename() == "prefill" || folder.filename() == "decode"; }
 
@@ -41,25 +31,10 @@ TraceFile Describe(const fs::path& path, bool named) {
           .named = named};
 }
 
-std::vector<TraceFile> TracesIn(const fs::path& folder, bool with_captures) {
+std::vector<TraceFile> TracesIn(const fs::path& folder, bool with_captures, Archives& archives, Warnings& warnings) {
   std::vector<TraceFile> files;
-  std::error_code error;
-  fs::recursive_directory_iterator at(folder, fs::directory_options::skip_permission_denied, error);
-  for (; !error && at != fs::end(at); at.increment(error)) {
-    const std::string name = at->path().filename().string();
-    const bool captures = CaptureFolders().contains(name);
-    if (at.depth() >= kDeepestFolder || name.starts_with('.') || (captures && !with_captures)) {
-      at.disable_recursion_pending();
-    }
-    std::error_code ignored;
-    if (at->is_regular_file(ignored) && formats::MayBeTrace(at->path())) files.push_back(Describe(at->path(), false));
-  }
-  if (files.empty()) {
-    throw InputError(
-        fmt::format("{} holds no trace{}. Pass the folder that the profiler wrote its *.trace.json or "
-                    "*.trace.json.gz files to.",
-                    folder.string(), error ? ": " + error.message() : ""));
-  }
+  for (const fs::path& file : SearchForTraces(folder, with_captures, archives, warnings))
+    files.push_back(Describe(file, false));
   std::sort(files.begin(), files.end(), [](const TraceFile& a, const TraceFile& b) {
     return std::tuple(a.path.parent_path(), a.name.time_s, a.path) <
            std::tuple(b.path.parent_path(), b.name.time_s, b.path);
@@ -116,9 +91,15 @@ void SortNewestFirst(std::vector<RunFiles>& runs) {
   std::sort(runs.begin(), runs.end(), [&](const RunFiles& a, const RunFiles& b) { return age(a) > age(b); });
 }
 
-RunFiles NewestRun(const fs::path& folder, const std::set<std::string>& only, RunFacts& facts) {
-  std::vector<TraceFile> files = TracesIn(folder, false);
-  const auto left_out = [&](const TraceFile& file) { return !only.contains(file.path); };
+// `profile` gives each stage, and each concurrency of a sweep, a folder of its own.
+bool AreOfOneProfile(const fs::path& a, const fs::path& b) {
+  const auto of_sweep = [](const fs::path& folder) { return folder.filename().native().starts_with("concurrency-"); };
+  return a.parent_path() == b.parent_path() && ((IsStageFolder(a) && IsStageFolder(b)) || (of_sweep(a) && of_sweep(b)));
+}
+
+RunFiles NewestRun(const fs::path& folder, const std::set<std::string>& only, Archives& archives, RunFacts& facts) {
+  std::vector<TraceFile> files = TracesIn(folder, false, archives, facts.warnings);
+  const auto left_out = [&](const TraceFile& file) { return !only.contains(archives.Named(file.path)); };
   if (!std::ranges::all_of(files, left_out)) std::erase_if(files, left_out);
   const auto frontend = [](const TraceFile& file) { return file.name.frontend; };
   if (!std::all_of(files.begin(), files.end(), frontend)) std::erase_if(files, frontend);
@@ -127,15 +108,13 @@ RunFiles NewestRun(const fs::path& folder, const std::set<std::string>& only, Ru
 
   RunFiles chosen = std::move(runs.front());
   runs.erase(runs.begin());
-  const fs::path own = chosen.front().path.parent_path();
-  const auto other_stage = std::find_if(runs.begin(), runs.end(), [&](const RunFiles& run) {
+  std::set<fs::path> folders = {chosen.front().path.parent_path()};
+  std::erase_if(runs, [&](const RunFiles& run) {
     const fs::path other = run.front().path.parent_path();
-    return IsStageFolder(own) && IsStageFolder(other) && other != own && other.parent_path() == own.parent_path();
+    if (!AreOfOneProfile(*folders.begin(), other) || !folders.insert(other).second) return false;
+    chosen.insert(chosen.end(), run.begin(), run.end());
+    return true;
   });
-  if (other_stage != runs.end()) {
-    chosen.insert(chosen.end(), other_stage->begin(), other_stage->end());
-    runs.erase(other_stage);
-  }
   const auto merged = [](const TraceFile& file) { return file.name.merged; };
   if (!std::all_of(chosen.begin(), chosen.end(), merged)) {
     std::erase_if(chosen, merged);
@@ -166,9 +145,14 @@ std::vector<TraceFile> Expand(const std::vector<std::string>& paths, FromFolder 
     const fs::path path = paths[argument];
     std::error_code error;
     if (path != "-" && !fs::exists(path, error)) {
-      throw InputError(fmt::format("{} does not exist. Pass a trace or the folder that holds it.", path.string()));
+      const std::string link = DescribeDanglingLink(path);
+      if (error)
+        throw InputError(fmt::format("cannot read {}: {}. Check its folders.", path.string(), error.message()));
+      throw InputError((link.empty() ? path.string() + " does not exist." : link) +
+                       " Pass a trace or the folder that holds it.");
     }
-    for (TraceFile& file : fs::is_directory(path, error) ? from_folder(path) : RunFiles{Describe(path, true)}) {
+    const bool holds_files = fs::is_directory(path, error) || (path != "-" && io::IsArchive(path));
+    for (TraceFile& file : holds_files ? from_folder(path) : RunFiles{Describe(path, true)}) {
       file.argument = argument;
       const fs::path real = fs::canonical(file.path, error);
       if (seen.insert(error ? file.path : real).second) files.push_back(std::move(file));
@@ -180,8 +164,9 @@ std::vector<TraceFile> Expand(const std::vector<std::string>& paths, FromFolder 
 }  // namespace
 
 std::vector<TraceFile> Discover(const std::vector<std::string>& paths, const std::set<std::string>& only,
-                                RunFacts& run) {
-  std::vector<TraceFile> files = Expand(paths, [&](const fs::path& folder) { return NewestRun(folder, only, run); });
+                                Archives& archives, RunFacts& run) {
+  std::vector<TraceFile> files =
+      Expand(paths, [&](const fs::path& folder) { return NewestRun(folder, only, archives, run); });
   // A shell's wildcard names the merged file along with the ranks that it repeats.
   const std::vector<TraceFile> all = files;
   std::erase_if(files, [&](const TraceFile& file) {
@@ -192,8 +177,8 @@ std::vector<TraceFile> Discover(const std::vector<std::string>& paths, const std
   return files;
 }
 
-std::vector<TraceFile> DiscoverAll(const std::vector<std::string>& paths) {
-  return Expand(paths, [](const fs::path& folder) { return TracesIn(folder, true); });
+std::vector<TraceFile> DiscoverAll(const std::vector<std::string>& paths, Archives& archives, Warnings& warnings) {
+  return Expand(paths, [&](const fs::path& folder) { return TracesIn(folder, true, archives, warnings); });
 }
 
 fs::path FindBeside(const fs::path& file, std::string_view name) {

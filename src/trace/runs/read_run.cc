@@ -29,11 +29,12 @@ const engines::Engine* ForcedEngine(const std::string& framework) {
       fmt::format("--framework {} is not known. Use auto, {}.", framework, Join(engines::TracedEngineIds(), ", ")));
 }
 
-std::vector<TraceFile> ReferenceFiles(const Request& request, const std::vector<TraceFile>& files) {
-  std::vector<TraceFile> references = DiscoverAll(request.mapping_paths);
+std::vector<TraceFile> ReferenceFiles(const Request& request, const std::vector<TraceFile>& files, Archives& archives,
+                                      Warnings& warnings) {
+  std::vector<TraceFile> references = DiscoverAll(request.mapping_paths, archives, warnings);
   for (const std::string& folder : CaptureFoldersBeside(files)) {
     try {
-      for (TraceFile& file : DiscoverAll({folder})) {
+      for (TraceFile& file : DiscoverAll({folder}, archives, warnings)) {
         const auto same = [&](const TraceFile& other) { return std::filesystem::equivalent(other.path, file.path); };
         file.argument = -1;
         if (std::none_of(references.begin(), references.end(), same)) references.push_back(std::move(file));
@@ -65,12 +66,26 @@ class RunReader {
         reduce_(reduce),
         forced_engine_(ForcedEngine(request.framework)) {}
 
+  // What was unpacked is known to the user by its archive's name.
   Run<std::size_t> Read() {
+    try {
+      ReadAndSettle();
+    } catch (const InputError& error) {
+      throw InputError(archives_.Named(error.what()));
+    }
+    for (auto& [identity, number] : run_.traces) identity.path = archives_.Named(identity.path);
+    for (Warning& warning : run_.warnings) warning.message = archives_.Named(warning.message);
+    for (const std::string& file : std::exchange(run_.other_runs, {})) run_.other_runs.insert(archives_.Named(file));
+    return std::move(run_);
+  }
+
+ private:
+  void ReadAndSettle() {
     if (request_.paths.empty())
       throw InputError("no trace was given. Pass a file or a folder, or - for standard input.");
-    files_ = Discover(request_.paths, request_.only, run_);
+    files_ = Discover(request_.paths, request_.only, archives_, run_);
     for (const TraceFile& file : files_) {
-      const std::filesystem::path path = FindBeside(file.path, "server_args.json");
+      const std::filesystem::path path = FindBeside(file.path, kServerArgumentsFile);
       if (!path.empty() && !arguments_.contains(path)) arguments_[path] = ReadServerArguments(path, run_.warnings);
       total_bytes_ += file.bytes;
     }
@@ -90,10 +105,8 @@ class RunReader {
     if (request_.strict && damage != run_.warnings.end()) {
       throw InputError(damage->message + " Without --strict, the rest is reported.");
     }
-    return std::move(run_);
   }
 
- private:
   struct Outcome {
     std::vector<Reduced> traces;
     std::string refusal;  // Of a file that was found in a folder: the others are still worth reading.
@@ -119,9 +132,7 @@ class RunReader {
     model::ReadOptions options{.threads = std::min(threads, kThreadsPerFile)};
     if (request_.max_memory_gb > 0)
       options.limits.memory_bytes = static_cast<std::int64_t>(request_.max_memory_gb * 1e9);
-    const std::vector<TraceFile> reference_files = ReferenceFiles(request_, files_);
-    for (const TraceFile& file : reference_files) run_.files.push_back(file.path);
-    for (const TraceFile& file : files_) run_.files.push_back(file.path);
+    const std::vector<TraceFile> reference_files = ReferenceFiles(request_, files_, archives_, run_.warnings);
     ReferenceStore references(reference_files, catalog_, options);
 
     ProgressTask bar(progress_, "Reading");
@@ -149,7 +160,7 @@ class RunReader {
       outcome.refusal = error.what();
     }
     timeline::Hints hints{forced_engine_, file.name.engine, "the file's name", file.name.stage};
-    const auto arguments = arguments_.find(FindBeside(file.path, "server_args.json"));
+    const auto arguments = arguments_.find(FindBeside(file.path, kServerArgumentsFile));
     if (arguments != arguments_.end() && arguments->second.engine != nullptr) {
       hints.engine = arguments->second.engine;
       hints.engine_evidence = "server_args.json";
@@ -168,6 +179,7 @@ class RunReader {
   const catalog::Catalog& catalog_;
   const Reduce& reduce_;
   const engines::Engine* forced_engine_;
+  Archives archives_{progress_, {}};
   std::vector<TraceFile> files_;
   std::int64_t total_bytes_ = 0;
   std::map<std::filesystem::path, ServerArguments> arguments_;

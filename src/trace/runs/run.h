@@ -34,7 +34,6 @@ struct RunFacts {
   std::vector<int> missing_ranks;
   Warnings warnings;
   std::set<std::string> other_runs;  // The files of a folder's older runs, which were left out.
-  std::vector<std::string> files;    // All that were read, mapping traces too.
 };
 
 template <typename Result>

@@ -9,6 +9,8 @@
 
 namespace stepscope::runs {
 
+inline constexpr const char* kServerArgumentsFile = "server_args.json";
+
 // From server_args.json.
 struct ServerArguments {
   // Nested keys are joined with dots; strings stand without quotes, other values as JSON. Keys and tokens are left

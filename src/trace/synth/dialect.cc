@@ -122,7 +122,8 @@ std::string TraceFileName(const Options& options, int rank) {
     case Engine::kVllm: {
       const bool moe = std::count(options.layers.begin(), options.layers.end(), LayerKind::kMoe) > 0;
       const std::string groups =
-          moe ? fmt::format("dp{}_pp{}_tp{}_dcp0_ep{}_", place.data, place.pipeline, place.tensor, place.expert) : "";
+          moe ? fmt::format("dp{}_pp{}_tp{}_pcp0_dcp0_ep{}_", place.data, place.pipeline, place.tensor, place.expert)
+              : "";
       // Each worker stamps its own file.
       return fmt::format("{}rank{}.{}{:09}.pt.trace.json.gz", groups, rank, second, Mix(rank) % 1'000'000'000);
     }

@@ -132,7 +132,7 @@ struct Options {
 
   // What is recorded. None of these changes a time.
   bool markers = true;         // TokenSpeed never has any.
-  bool trtllm_marker = false;  // TensorRT-LLM has its marker only with this too, as real ones may be NVTX alone.
+  bool trtllm_marker = false;  // TensorRT-LLM has markers only with this too: builds without /start_profile lack them.
   bool stacks = true;          // TensorRT-LLM never has any.
   bool shapes = true;
   bool one_line = false;  // Otherwise Kineto's own layout.

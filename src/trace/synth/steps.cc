@@ -39,7 +39,10 @@ class StepWriter {
       if (draft_first) Draft();
       Forward(MainPass(), Marker());
       BlockingSyncs();
-      flashrec_ ? Expand() : Sample();
+      {
+        const auto again = b_.Range(options_.engine == Engine::kTrtllm && options_.run_ahead ? Marker() : "");
+        flashrec_ ? Expand() : Sample();
+      }
       if (!draft_first) Draft();
     }
     Collect();
@@ -69,16 +72,13 @@ class StepWriter {
     switch (options_.engine) {
       case Engine::kSglang:
         if (step_.stage == Stage::kPrefill) return fmt::format("step[EXTEND bs={} toks={}]", step_.batch, tokens_);
-        return fmt::format("step[{} bs={}]",
-                           prompts_ > 0   ? "MIXED"
-                           : speculative_ ? "TARGET_VERIFY"
-                                          : "DECODE",
-                           step_.batch);
+        return fmt::format("step[{} bs={}]", prompts_ > 0 ? "MIXED" : speculative_ ? "VERIFY" : "DECODE", step_.batch);
       case Engine::kVllm:
         return fmt::format("execute_context_{}({})_generation_{}({})", prompts_, prompt_tokens_, decoding,
                            tokens_ - prompt_tokens_);
       case Engine::kTrtllm:
-        return fmt::format("[Executor] _forward_step {}: {} ctx reqs, {} gen reqs", 100 + b_.step, prompts_, decoding);
+        if (prompts_ > 0) return fmt::format("step[EXTEND bs={} toks={}]", step_.batch, prompt_tokens_);
+        return fmt::format("step[DECODE bs={}]", step_.batch);
       case Engine::kFlashrec:
         return fmt::format("flashrec.{} reqs={}", prompts_ > 0 ? "prefill" : "decode_fwd", step_.batch);
       default:
@@ -138,7 +138,7 @@ class StepWriter {
     const Pass pass{step_.batch, step_.batch, cached, cached, false, true};
     for (int i = 0; i < step_.draft_tokens; ++i) {
       if (options_.engine == Engine::kSglang) {
-        Forward(pass, fmt::format("step[DECODE bs={}]", step_.batch));
+        Forward(pass, fmt::format("step[DRAFT bs={}]", step_.batch));
         continue;
       }
       b_.in_forward = true;

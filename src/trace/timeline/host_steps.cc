@@ -12,6 +12,7 @@ using engines::Part;
 struct Forward : HostStep {
   Part part = Part::kWhole;
   bool shared = false;
+  bool samples = false;  // It is named as the marker around sampling.
 };
 
 template <typename T>
@@ -54,6 +55,45 @@ void MergeNested(Forward& outer, Forward inner) {
   if (!outer.load.decode_lengths) outer.load.decode_lengths = inner.load.decode_lengths;
 }
 
+// Where sampling has the step's marker too, that is dropped: what follows a pass belongs to it anyway.
+// Unless its name tells, it is known by
+// launching under a quarter as much as that pass, where a replayed graph counts as its kernels.
+void JoinSampling(const Timeline& timeline, std::vector<Forward>& forwards) {
+  constexpr int kPassIsLargerBy = 4;
+  const bool repeats = timeline.engine != nullptr && timeline.engine->trace.marks_sampling;
+  const auto work = [&calls = timeline.trace->calls](const Forward& forward) {
+    std::int64_t events = 0;
+    auto call = std::ranges::partition_point(calls, [&](const model::Call& c) { return c.start < forward.start; });
+    for (; call != calls.end() && call->start < forward.end; ++call) events += call->gpu_events;
+    return events;
+  };
+  const auto is_slight = [&](const Forward& forward, const Forward& pass) {
+    const std::int64_t of_pass = work(pass);
+    return of_pass > 0 ? kPassIsLargerBy * work(forward) < of_pass
+                       : kPassIsLargerBy * (forward.end - forward.start) < pass.end - pass.start;
+  };
+  std::vector<Forward> passes;
+  bool sampled = true;
+  for (const Forward& forward : forwards) {
+    const bool alike =
+        !sampled && passes.back().load.stage == forward.load.stage && passes.back().load.batch == forward.load.batch;
+    sampled = forward.samples || (repeats && alike && is_slight(forward, passes.back()));
+    if (!sampled) passes.push_back(forward);
+  }
+  forwards = std::move(passes);
+}
+
+// A draft's marker does not say which pass it serves. The first after a pass extends the draft's cache, and ends that
+// step; any more begin the next one.
+void PlaceDrafts(std::vector<Forward>& forwards) {
+  bool follows_pass = false;
+  for (Forward& forward : forwards) {
+    const bool drafts = forward.part == Part::kDraft;
+    if (drafts) forward.part = follows_pass ? Part::kAfter : Part::kWhole;
+    follows_pass = !drafts;
+  }
+}
+
 std::vector<Forward> MarkedForwards(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   model::PerName<std::optional<engines::Marker>> markers;
@@ -62,7 +102,10 @@ std::vector<Forward> MarkedForwards(Timeline& timeline) {
     for (const model::Span& span : thread.annotations) {
       const auto& marker = markers.Get(span.name, [&] { return engines::ReadMarker(trace[span.name]); });
       if (!marker || (marker->load.batch == 0 && !marker->rule->stage)) continue;  // An empty turn of the scheduler.
-      all.push_back({{span.start, span.start, span.end(), marker->load}, marker->rule->part, marker->rule->shared});
+      all.push_back({{span.start, span.start, span.end(), marker->load},
+                     marker->rule->part,
+                     marker->rule->shared,
+                     trace[span.name].ends_with("] sample")});
       if (!marker->rule->caveat.empty()) timeline.step_caveat = marker->rule->caveat;
     }
   }
@@ -75,6 +118,8 @@ std::vector<Forward> MarkedForwards(Timeline& timeline) {
       forwards.push_back(forward);
     }
   }
+  JoinSampling(timeline, forwards);
+  PlaceDrafts(forwards);
   return forwards;
 }
 

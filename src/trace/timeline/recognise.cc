@@ -42,11 +42,10 @@ void RecogniseEngine(Timeline& timeline, const Hints& hints) {
   if (accept(hints.forced_engine, "--framework")) return;
 
   const model::Trace& trace = *timeline.trace;
-  const engines::Engine* by_shared_marker = nullptr;
+  const engines::Engine *by_marker = nullptr, *by_shared_marker = nullptr;
   for (const std::string_view name : DistinctNames(trace, &model::Thread::annotations)) {
     const std::optional<engines::Marker> marker = engines::ReadMarker(name);
-    if (marker && !marker->rule->shared && accept(marker->engine, "step markers")) return;
-    if (marker) by_shared_marker = marker->engine;
+    if (marker && by_marker == nullptr) (marker->rule->shared ? by_shared_marker : by_marker) = marker->engine;
   }
 
   const std::vector<std::string_view> frames = DistinctNames(trace, &model::Thread::frames);
@@ -56,9 +55,21 @@ void RecogniseEngine(Timeline& timeline, const Hints& hints) {
   };
   const auto in_package = [](const engines::Engine& engine, auto name) { return engine.trace.package.FoundIn(name); };
   const auto registers = [](const engines::Engine& engine, auto name) { return engine.trace.operators.FoundIn(name); };
-  if (accept(MostNamed(frames, drives_steps), "Python frames")) return;
-  if (accept(MostNamed(frames, in_package), "Python frames")) return;
-  if (accept(MostNamed(DistinctNames(trace, &model::Thread::operators), registers), "operators")) return;
+  const engines::Engine* by_frames = MostNamed(frames, drives_steps);
+  if (by_frames == nullptr) by_frames = MostNamed(frames, in_package);
+  const engines::Engine* by_operators = MostNamed(DistinctNames(trace, &model::Thread::operators), registers);
+  if (by_marker != nullptr) {
+    // The markers stand for their own engine, unless the best other sign is of one that borrows them.
+    const auto borrows = [&](const engines::Engine* engine) {
+      return engine != nullptr && engine->trace.borrows_markers_of == by_marker->id;
+    };
+    if (by_frames == nullptr && borrows(hints.engine) && accept(hints.engine, hints.engine_evidence)) return;
+    const engines::Engine* other = by_frames != nullptr ? by_frames : by_operators;
+    if (!borrows(other) || !accept(other, by_frames != nullptr ? "Python frames" : "operators"))
+      accept(by_marker, "step markers");
+    return;
+  }
+  if (accept(by_frames, "Python frames") || accept(by_operators, "operators")) return;
   if (accept(by_shared_marker, "step markers")) return;
   if (accept(hints.engine, hints.engine_evidence) || trace.has_stacks()) return;
   // Our own export keeps each rank's number.

@@ -7,12 +7,12 @@ namespace {
 class Yielding : public CudaTest {};
 FOR_BOTH_CUDAS(Yielding);
 
-constexpr const char* kOneGraph = "node 1 kernel 1 inside\ninstantiate 1\n";
+constexpr const char* kOneGraph = "node 1 kernel 1 inside\ninstantiate 1\ndestroy 1\n";
 constexpr const char* kOneReplay = "\nlaunch 1\nkernel 0 5000 5100 inside\nkernel 0 5100 5200 inside\nend\n";
 
 TEST_P(Yielding, GivesBothKinetosTheGraphsKernelsAndThenResumesInNanoseconds) {
   for (const std::string kineto : {"old", "new"}) {
-    EngineProcess engine(folder_, {.interval = kOnlyAtExit});
+    EngineProcess engine(folder_, {.graph_trace = snapshot::GraphTrace::kNode, .interval = kOnlyAtExit});
     engine.Run(Start() + kOneGraph + "kernel 0 100 200 before");
     engine.Await(InState(State::kCollecting));
 
@@ -34,7 +34,7 @@ TEST_P(Yielding, GivesBothKinetosTheGraphsKernelsAndThenResumesInNanoseconds) {
 }
 
 TEST_P(Yielding, WorksASecondTimeWithAKinetoThatKeptItsSubscription) {
-  EngineProcess engine(folder_);
+  EngineProcess engine(folder_, {.graph_trace = snapshot::GraphTrace::kNode});
   engine.Run(Start() + kOneGraph);
   engine.Await(InState(State::kCollecting));
   for (int round = 1; round <= 2; ++round) {
@@ -46,11 +46,22 @@ TEST_P(Yielding, WorksASecondTimeWithAKinetoThatKeptItsSubscription) {
   }
 }
 
-TEST_P(Yielding, SaysSoIfGraphsComeNodeByNodeAfterwards) {
+TEST_P(Yielding, DoesNotBringBackTheKernelsOfGraphsThatWereTracedWhole) {
   EngineProcess engine(folder_);
   engine.Run(Start() + kOneGraph);
   engine.Await(InState(State::kCollecting));
   Acknowledge(folder_.RequestYield());
+  EXPECT_EQ(engine.Run(std::string("kineto start new") + kOneReplay + "kineto stop"), "kernels 0");
+  Acknowledge(folder_.RequestResume());
+  EXPECT_EQ(engine.Finish(kOneReplay), 0);
+  EXPECT_EQ(engine.Read().snapshot->figures.graphs.at(0).total.count, 1);
+}
+
+TEST_P(Yielding, SaysSoIfAGraphMadeBeforeTheFirstAttachmentComesNodeByNode) {
+  folder_.RequestYield();
+  EngineProcess engine(folder_);
+  engine.Run(Start() + kOneGraph);
+  engine.Await(InState(State::kYielded));
   Acknowledge(folder_.RequestResume());
   EXPECT_EQ(engine.Finish(kOneReplay), 0);
   EXPECT_THAT(engine.Read().snapshot->notes, ElementsAre(HasSubstr("node by node")));

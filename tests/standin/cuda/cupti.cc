@@ -51,9 +51,13 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
   });
 }
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API) Forbid("a callback on every call");
-  return Do(__func__, [&](Double& cupti) { cupti.callbacks.emplace(domain, id); });
+  return Do(__func__, [&](Double& cupti) {
+    cupti.callbacks.emplace(domain, id);
+    if (enable == 0) cupti.callbacks.erase({domain, id});
+  });
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requested,
@@ -69,7 +73,8 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (kind == CUPTI_ACTIVITY_KIND_RUNTIME || kind == CUPTI_ACTIVITY_KIND_DRIVER) Forbid("a record for every call");
   return Do("cuptiActivityEnable/" + std::to_string(kind), [&](Double& cupti) {
     if (cupti.requested == nullptr) Forbid("enabling records before registering for buffers");
-    if (cupti.enabled.insert(kind).second && kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE) ++cupti.trace_period;
+    cupti.enabled.insert(kind);
+    cupti.traces_whole_graphs |= kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
   });
 }
 

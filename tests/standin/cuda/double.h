@@ -32,7 +32,8 @@ struct Double {
   CUpti_BuffersCallbackCompleteFunc completed = nullptr;
   std::atomic<CUpti_TimestampCallbackFunc> clock = nullptr;
   std::set<int> enabled;
-  int trace_period = 0;  // Counts the times that graph tracing was turned on.
+  // cupti_activity.h of 13.5: enabling GRAPH_TRACE chooses this for the session. Disabling it only stops those records.
+  bool traces_whole_graphs = false;
 
   Buffer current;
   std::deque<Buffer> full;

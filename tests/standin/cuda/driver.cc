@@ -52,6 +52,9 @@ CUresult cuDeviceGetPCIBusId(char* text, int size, CUdevice device) {
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  // CUPTI's guide, under Callback API.
+  if (graph->in_callback != nullptr && graph->in_callback()) stepscope::standin::Forbid("a driver call in a callback");
+  if (graph->destroyed) stepscope::standin::Forbid("reading a graph that was destroyed");
   if (nodes != nullptr && *count == 0) return CUDA_ERROR_INVALID_VALUE;
   *count = nodes != nullptr ? std::min(*count, graph->nodes.size()) : graph->nodes.size();
   for (size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = &graph->nodes[i];

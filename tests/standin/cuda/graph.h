@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <atomic>
 #include <deque>
 #include <string>
 
@@ -17,5 +18,7 @@ struct CUgraphNode_st {
 struct CUgraph_st {
   unsigned number = 0;
   std::deque<CUgraphNode_st> nodes;
-  int trace_period = 0;  // Of graph tracing, when it was instantiated; 0 if that was off.
+  bool traced_whole = false;
+  std::atomic<bool> destroyed = false;
+  bool (*in_callback)() = nullptr;  // Whether this thread is inside one of CUPTI's callbacks.
 };

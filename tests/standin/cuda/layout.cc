@@ -47,6 +47,7 @@ SAME_TIMES(cupti::GraphTraceRecord, GraphTrace);
 SAME_FIELD(cupti::GraphTraceRecord, device, GraphTrace, deviceId);
 SAME_FIELD(cupti::GraphTraceRecord, graph, GraphTrace, graphId);
 
+SAME_FIELD(cupti::ResourceData, context, CUpti_ResourceData, context);
 SAME_FIELD(cupti::ResourceData, descriptor, CUpti_ResourceData, resourceDescriptor);
 SAME_FIELD(cupti::GraphData, graph, CUpti_GraphData, graph);
 SAME_FIELD(cupti::GraphData, executable, CUpti_GraphData, graphExec);
@@ -70,6 +71,7 @@ SAME_VALUE(cupti::Kind::kSynchronization, CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
 SAME_VALUE(cupti::Kind::kGraphTrace, CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 SAME_VALUE(cupti::kFlushForced, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 SAME_VALUE(cupti::kResourceDomain, CUPTI_CB_DOMAIN_RESOURCE);
+SAME_VALUE(cupti::kGraphEnding, CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING);
 SAME_VALUE(cupti::kGraphInstantiated, CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED);
 SAME_VALUE(cupti::kHostDevice, INT_MAX);
 SAME_VALUE(cuda::kSuccess, CUDA_SUCCESS);

@@ -5,7 +5,7 @@
 //   copy DEVICE START END KIND BYTES        kind 10, between GPUs, has a record of its own
 //   memset DEVICE START END KIND BYTES | sync START END TYPE
 //   node GRAPH kernel|library-kernel GRID NAME | node GRAPH child GRAPH | node GRAPH type NUMBER
-//   instantiate GRAPH
+//   instantiate GRAPH | destroy GRAPH       its executable lives on
 //   launch GRAPH [DEVICE], then its work, then `end`
 //   steps COUNT        decode steps in real time, 100 a second: a replay, a sampling kernel, a copy and a wait
 //   flood COUNT NAMES NAME-BYTES STREAMS [INLINE]
@@ -110,25 +110,30 @@ void AddNode(Line& line) {
   }
 }
 
-int TracePeriod() {
-  return Locked(
-      [](Double& cupti) { return cupti.enabled.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE) ? cupti.trace_period : 0; });
-}
-
-void Instantiate(Line& line) {
-  CUgraph graph = script.Graph(line.Number());
-  graph->trace_period = TracePeriod();
+void Announce(CUpti_CallbackId event, CUgraph graph) {
   CUpti_GraphData data{.graph = graph, .graphExec = reinterpret_cast<CUgraphExec>(graph)};
   const CUpti_ResourceData resource{.resourceDescriptor = &data};
-  Notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED, &resource);
+  Notify(CUPTI_CB_DOMAIN_RESOURCE, event, &resource);
 }
 
-// CUPTI's guide: graph tracing must be on before a graph is instantiated. It does not say what turning it off and on
-// again does; we play the worse case, in which older graphs fall back to their nodes.
+// CUPTI's guide: graph tracing must be on before a graph is instantiated.
+void Instantiate(Line& line) {
+  CUgraph graph = script.Graph(line.Number());
+  graph->traced_whole = Locked([](Double& cupti) { return cupti.traces_whole_graphs; });
+  graph->in_callback = [] { return in_callback; };
+  Announce(CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED, graph);
+}
+
+void Destroy(Line& line) {
+  CUgraph graph = script.Graph(line.Number());
+  Announce(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, graph);
+  graph->destroyed = true;
+}
+
 void Launch(Line& line) {
   CUgraph graph = script.Graph(line.Number());
   script.launched_id = graph->number * 2 + (script.records_carry_executable_id ? 1 : 0);
-  if (graph->trace_period == 0 || graph->trace_period != TracePeriod()) return;
+  if (!graph->traced_whole) return;
   script.replay = {.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE};
   script.replay->deviceId = line.Number();
   script.replay->graphId = script.launched_id;
@@ -146,6 +151,7 @@ void Steps(Line& line) {
   if (!script.graphs.contains(1000)) {
     for (const std::string& name : {gemm, norm}) StandinCommand(("node 1000 kernel 8 " + name).c_str());
     StandinCommand("instantiate 1000");
+    StandinCommand("destroy 1000");
   }
   for (std::int64_t left = line.Number(); left > 0; --left) {
     const std::int64_t start = ClockNs();
@@ -250,6 +256,7 @@ const auto& commands = *new std::map<std::string, void (*)(Line&)>{
     {"sync", Sync},
     {"node", AddNode},
     {"instantiate", Instantiate},
+    {"destroy", Destroy},
     {"launch", Launch},
     {"end", EndLaunch},
     {"steps", Steps},

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace stepscope::api {
+
+struct Output {
+  std::string flag, path;
+  bool is_export = false;  // It may replace an earlier Perfetto export, though that is a trace.
+};
+
+// Decides for every command whether a file may be written. Throws InputError if that would replace a trace, an archive,
+// a file that describes a run, or one of `inputs`: files, folders of traces, or "-" for standard input.
+void RefuseToOverwrite(const Output& output, const std::vector<std::string>& inputs);
+
+}  // namespace stepscope::api

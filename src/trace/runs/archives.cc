@@ -1,0 +1,109 @@
+#include "trace/runs/archives.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/core/files.h"
+#include "base/core/text.h"
+#include "base/core/units.h"
+#include "base/io/archive.h"
+#include "trace/formats/formats.h"
+
+namespace stepscope::runs {
+namespace {
+
+constexpr std::size_t kDeepestMember = 32, kLongestName = 255;
+
+// Where a member goes within the folder. Empty for one that is of no use, or that would lead out of it.
+std::filesystem::path PlaceOf(const io::Archive::Member& member) {
+  const std::filesystem::path place = member.name.relative_path().lexically_normal();
+  std::size_t depth = 0;
+  for (const std::filesystem::path& part : place) {
+    if (part == ".." || part == "__MACOSX" || part.native().size() > kLongestName || ++depth > kDeepestMember)
+      return {};
+  }
+  // The names that a trace can have cover server_args.json and its like.
+  return member.is_file && formats::MayNameTrace(place) ? place : "";
+}
+
+std::filesystem::path MakeScratchFolder() {
+  std::error_code ignored;
+  std::string name = std::filesystem::temp_directory_path(ignored) / "stepscope-unpacked-XXXXXX";
+  if (ignored || mkdtemp(name.data()) == nullptr) {
+    throw EnvironmentError(
+        fmt::format("cannot make a folder to unpack an archive in: {}. Set TMPDIR to one that has room.",
+                    ignored ? ignored.message() : strerror(errno)));
+  }
+  return name;
+}
+
+}  // namespace
+
+Archives::~Archives() {
+  while (!made_.empty()) made_.pop_back();
+}
+
+void Archives::MakeParents(const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (std::filesystem::exists(file.parent_path(), ignored)) return;
+  MakeParents(file.parent_path());
+  made_.push_back(std::make_unique<TemporaryPath>(file.parent_path()));
+  std::filesystem::create_directory(file.parent_path(), ignored);  // Writing the file reports a failure.
+}
+
+std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, Warnings& warnings) {
+  if (const auto known = folders_.find(archive); known != folders_.end()) return known->second;
+  std::filesystem::path folder = folders_[archive] = MakeScratchFolder();
+  made_.push_back(std::make_unique<TemporaryPath>(folder));
+  const auto refuse = [&](const std::string& limit) {
+    throw InputError(fmt::format("{} {}, which is the limit. Unpack the traces yourself, and pass their folder.",
+                                 archive.string(), limit));
+  };
+
+  ProgressTask task(progress_, "Unpacking");
+  io::SourceState state;
+  const auto reader = io::OpenArchive(archive, state);
+  std::string block(1 << 20, '\0');
+  std::int64_t members = 0, bytes = 0;
+  while (const std::optional<io::Archive::Member> member = reader->Next()) {
+    if (++members > kMostMembers) refuse(fmt::format("has over {} members", kMostMembers));
+    const std::filesystem::path place = PlaceOf(*member);
+    std::optional<AtomicFile> file;
+    if (!place.empty()) {
+      MakeParents(folder / place);
+      made_.push_back(std::make_unique<TemporaryPath>(folder / place));
+      file.emplace(folder / place);
+    }
+    while (const std::size_t count = reader->Read(block.data(), block.size())) {
+      bytes += static_cast<std::int64_t>(count);
+      if (bytes > limits_.text_bytes) refuse("unpacks to over " + FormatBytes(limits_.text_bytes));
+      if (limits_.ExceedsRatio(bytes, state.file_bytes))
+        refuse(fmt::format("unpacks to over {} times its size", limits_.compression_ratio));
+      if (file) file->Write({block.data(), count});
+      progress_.ThrowIfCancelled();
+      task.Update(-1, FormatBytes(bytes));
+    }
+    if (!file) continue;
+    file->Commit();
+    std::error_code ignored;  // The newest run is told by this.
+    const std::chrono::sys_seconds modified{
+        std::chrono::seconds(std::clamp<std::int64_t>(member->modified_s, 0, UINT32_MAX))};
+    std::filesystem::last_write_time(folder / place, std::chrono::file_clock::from_sys(modified), ignored);
+  }
+  if (!state.cut.empty()) {
+    warnings.push_back(Damage("truncated", fmt::format("{}: {}. Files may be missing or cut short: copy it again.",
+                                                       archive.string(), state.cut)));
+  }
+  return folder;
+}
+
+std::string Archives::Named(std::string text) const {
+  for (const auto& [archive, folder] : folders_) text = Replaced(text, folder.native(), archive.native());
+  return text;
+}
+
+}  // namespace stepscope::runs

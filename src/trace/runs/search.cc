@@ -1,0 +1,133 @@
+#include "trace/runs/search.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "base/core/pattern.h"
+#include "base/io/archive.h"
+#include "knowledge/engines/engine.h"
+#include "trace/formats/formats.h"
+
+namespace stepscope::runs {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kDeepestFolder = 3;
+
+// An archive is often made with the whole path to its run.
+fs::path PastLoneFolders(fs::path folder) {
+  for (;;) {
+    const std::vector<fs::directory_entry> entries(fs::directory_iterator(folder), {});
+    if (entries.size() != 1 || !entries[0].is_directory()) return folder;
+    folder = entries[0].path();
+  }
+}
+
+class Search {
+ public:
+  Search(bool with_captures, Warnings& warnings) : with_captures_(with_captures), warnings_(warnings) {}
+
+  // Links come last, so that what is reached both ways has its real name.
+  void Walk(const fs::path& top) {
+    for (folders_ = {{top, 0}}; !folders_.empty() || !links_.empty();) {
+      auto& queue = folders_.empty() ? links_ : folders_;
+      const auto [folder, depth] = queue.front();
+      queue.pop_front();
+      List(folder, depth);
+    }
+  }
+
+  std::vector<fs::path> traces, archives;
+
+ private:
+  void List(const fs::path& folder, int depth) {
+    std::error_code error;
+    if (!seen_.insert(fs::weakly_canonical(folder, error)).second && !error) return;
+    std::vector<fs::directory_entry> entries;
+    for (fs::directory_iterator at(folder, error); !error && at != fs::end(at); at.increment(error))
+      entries.push_back(*at);
+    if (error) Unreadable(folder, error);
+    std::ranges::sort(entries);
+    for (const fs::directory_entry& entry : entries) Look(entry, depth);
+  }
+
+  void Look(const fs::directory_entry& entry, int depth) {
+    static const Pattern kArchiveNames(R"(\.(zip|tar|tgz|tzst|txz|tbz2?)$|\.tar\.\w+$)", Pattern::Case::kIgnored);
+    const fs::path& path = entry.path();
+    const std::string name = path.filename();
+    if (name.starts_with('.')) return;
+    std::error_code error;
+    const fs::file_status status = entry.status(error);
+    if (fs::is_directory(status)) {
+      if (depth < kDeepestFolder && (with_captures_ || !CaptureFolders().contains(name)))
+        (entry.is_symlink(error) ? links_ : folders_).emplace_back(path, depth + 1);
+    } else if (fs::is_regular_file(status)) {
+      if (kArchiveNames.FoundIn(name) && io::IsArchive(path)) {
+        archives.push_back(path);
+      } else if (formats::MayBeTrace(path)) {
+        traces.push_back(path);
+      }
+    } else if (const std::string link = DescribeDanglingLink(path); !link.empty()) {
+      warnings_.push_back(formats::MayNameTrace(path) ? Damage("unreadable_file", link)
+                                                      : Warning{"unreadable_folder", link});
+    } else if (error) {
+      Unreadable(path, error);
+    }
+  }
+
+  void Unreadable(const fs::path& path, std::error_code error) {
+    warnings_.push_back({"unreadable_folder",
+                         fmt::format("cannot read {}: {}. Check its permissions.", path.string(), error.message())});
+  }
+
+  const bool with_captures_;
+  Warnings& warnings_;
+  std::deque<std::pair<fs::path, int>> folders_, links_;  // Each with its depth.
+  std::set<fs::path> seen_;
+};
+
+}  // namespace
+
+const std::set<std::string>& CaptureFolders() {
+  static const std::set<std::string> names = [] {
+    std::set<std::string> all;
+    for (const engines::Engine& engine : engines::AllEngines())
+      all.insert(engine.trace.capture_folders.begin(), engine.trace.capture_folders.end());
+    return all;
+  }();
+  return names;
+}
+
+std::string DescribeDanglingLink(const fs::path& path) {
+  std::error_code error;
+  const fs::path target = fs::read_symlink(path, error);
+  if (error || fs::status(path, error).type() != fs::file_type::not_found) return "";
+  return fmt::format("{} is a link to {}, which does not exist.", path.string(), target.string());
+}
+
+std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures, Archives& archives,
+                                      Warnings& warnings) {
+  const std::size_t earlier = warnings.size();
+  Search search(with_captures, warnings);
+  if (fs::is_directory(place)) {
+    search.Walk(place);
+  } else {
+    search.archives = {place};
+  }
+  if (search.traces.empty()) {
+    for (const fs::path& archive : std::vector(search.archives))
+      search.Walk(PastLoneFolders(archives.Unpack(archive, warnings)));
+  }
+  if (!search.traces.empty()) return search.traces;
+  throw InputError(
+      warnings.size() > earlier
+          ? fmt::format("{} holds no trace that can be read: {}", place.string(), warnings[earlier].message)
+          : fmt::format("{} holds no trace. Pass the folder that the profiler wrote its *.trace.json or "
+                        "*.trace.json.gz files to.",
+                        place.string()));
+}
+
+}  // namespace stepscope::runs
