@@ -166,6 +166,24 @@ TEST(Setup, AFusionIsAdvisedOnlyWhereItIsOffAndCanApply) {
   }
 }
 
+TEST(Setup, AnOlderReleaseIsNotGivenAFlagThatItLacks) {
+  const Steps decode = Steps().Add("step[DECODE bs=8]", 3, 4, kSplitAllReduce);
+  const Json old = TriageOf(decode, kHopper, R"({"version": "0.5.9"})")["findings"].at(0);
+  EXPECT_THAT(old["action"], HasSubstr("needs SGLang 0.5.14 or later, and this is 0.5.9"));
+  EXPECT_THAT(old["change"].dump(), Not(HasSubstr("--flashinfer")));
+  EXPECT_THAT(TriageOf(decode, kHopper, R"({"version": "1.0.1"})")["findings"].at(0)["change"]["flags"],
+              Not(IsEmpty()));
+}
+
+TEST(Setup, VllmsCompilerPassesAreNotAdvisedForAModelThatItDoesNotCompile) {
+  const auto report = [](const std::string& model) {
+    Steps steps = Steps().Add("execute_context_0(0)_generation_8(8)", 3, 4, kSplitAllReduce);
+    return TriageOf(steps.Frame("nn.Module: " + model + "_0", 0, 3)).dump();
+  };
+  EXPECT_THAT(report("LlamaForCausalLM"), HasSubstr("fuse_allreduce_rms=true"));
+  EXPECT_THAT(report("Qwen3_5ForCausalLM"), AllOf(Not(HasSubstr("fuse_allreduce_rms=true")), HasSubstr("breakable")));
+}
+
 TEST(Setup, AFusionThatRunsInDecodeIsOnAndItsCapIsNamed) {
   const Steps prefill = Steps().Add("step[EXTEND bs=1 toks=4096]", 2, 4, kSplitAllReduce);
   const Steps decode =

@@ -17,7 +17,10 @@ TEST(Redactor, FindsKeysByTheirNames) {
       {"['serve', '--admin-api-key', 'k']", "['serve', '--admin-api-key', '[redacted]']"},
       {"HF_TOKEN=k python \xff", "HF_TOKEN=[redacted] python \xff"},
       {"Authorization: Bearer k", "Authorization: [redacted]"},
+      {"Authorization: Token k", "Authorization: [redacted]"},
       {"redis://user:pw@host/0", "redis://user:[redacted]@host/0"},
+      {"https://b.example/m?X-Amz-Signature=9f&x=1", "https://b.example/m?X-Amz-Signature=[redacted]&x=1"},
+      {"https://b.example/m?sv=1&sig=9f%2B", "https://b.example/m?sv=1&sig=[redacted]"},
   };
   for (const auto& [text, expected] : cases) EXPECT_EQ(Redactor().Text(text), expected);
 }
@@ -34,6 +37,15 @@ TEST(Redactor, FindsALearntKeyAnywhere) {
   Redactor redactor;
   redactor.LearnFromCommandLine({"sh", "-c", "serve --api-key 'long-secret-1'", "--admin-api-key=test"});
   EXPECT_EQ(redactor.Text("got xlong-secret-1, test, latest"), "got x[redacted], [redacted], latest");
+}
+
+TEST(Redactor, LearnsEveryHeadersValueInEachFormThatAServerEchoes) {
+  Redactor redactor;
+  redactor.LearnFromCommandLine({"--header", "Cookie=a=crumb-one; b=crumb-two", "--header", "X-Any: Token s/3\"cr+et"});
+  for (const char* echo : {"crumb-two", "s/3\"cr+et", R"(s/3\"cr+et)", "s%2F3%22cr%2Bet"})
+    EXPECT_EQ(redactor.Text(std::string("got ") + echo), "got [redacted]") << echo;
+  EXPECT_EQ(redactor.Field("api_key", "k"), "[redacted]");
+  EXPECT_EQ(redactor.Field("model", "qwen"), "qwen");
 }
 
 TEST(Redactor, CleansCommandLinesAndJson) {

@@ -48,6 +48,10 @@ def note(**entry):
         journal.write(json.dumps(entry) + "\n")
 
 
+def has_profiler():
+    return options.profiler_config if sys.argv[0].endswith("vllm") else options.fault != "no-profiler"
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -66,7 +70,8 @@ class Handler(BaseHTTPRequestHandler):
         if "profile" in self.path and options.needs_admin_key and not options.admin_api_key:
             self.answer(403, {"error": "This endpoint requires admin API key"})
             return False
-        key = options.admin_api_key if "profile" in self.path and options.admin_api_key else options.api_key
+        for_admin = "profile" in self.path or self.path == "/flush_cache"
+        key = options.admin_api_key if for_admin and options.admin_api_key else options.api_key
         if key and self.path != "/health" and self.headers.get("Authorization") != f"Bearer {key}":
             self.answer(401, {"error": "Unauthorized"})
             return False
@@ -75,12 +80,14 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         card = {"id": "tiny", "owned_by": dialect.owned_by}
         card |= {} if options.fault == "hides-context" else {"max_model_len": options.context}
+        if options.fault == "echoes":
+            card["id"] += " ".join(value for name, value in self.headers.items() if name.startswith(("X-", "Cookie")))
         pages = dialect.pages() | {"/v1/models": {"data": [card]}, "/armed": {"armed": bool(profiler.request)}}
         if not self.is_allowed():
             return
         if options.fault == "never-ready" and (self.path, type(dialect)) != ("/health", Tokenspeed):
             return self.answer(503, "")
-        if self.path == "/stop_profile" and options.profiler_config:
+        if self.path in dialect.routes or (self.path == "/stop_profile" and has_profiler()):
             return self.answer(405, "")
         self.answer(*((200, pages[self.path]) if self.path in pages else (404, {"detail": "Not Found"})))
 
@@ -93,7 +100,9 @@ class Handler(BaseHTTPRequestHandler):
         note(path=self.path, body=body)
         if not self.is_allowed():
             return
-        if self.path == "/start_profile":
+        if "profile" in self.path and options.fault == "no-profiler":
+            self.answer(404, {"detail": "Not Found"})
+        elif self.path == "/start_profile":
             self.answer(*dialect.start(profiler, body))
         elif self.path == "/stop_profile":
             answer = dialect.stop(profiler)

@@ -95,7 +95,13 @@ def saves_raw_buffers(bench, machine, found):
 
 def yields_and_resumes(bench, machine, found):
     cuda_only(machine)
+    # CUPTI 13.5's header says that this loses the graph's kernels, and `profile` warns of it.
     engine = warmed(bench, "graph")
+    engine.request("yield")
+    found["whole_after_graph_mode"] = engine.ask("profile", "large", STEPS)["count"] == machine["reference"]["count"]
+    engine.close()
+
+    engine = warmed(bench, "node")
     before, _ = measure(engine)
     for attempt in ("first", "second"):
         engine.request("yield")

@@ -157,7 +157,12 @@ class Torch(Workload):
         with tempfile.TemporaryDirectory() as folder:
             session.export_chrome_trace(f"{folder}/trace.json")
             events = json.loads(Path(folder, "trace.json").read_text())["traceEvents"]
-        kernels = [event["dur"] for event in events if event.get("cat") == "kernel"]
+        # In a graph made before CUPTI attached, copy and memset nodes may be reported as the driver's own kernels.
+        kernels = [
+            event["dur"]
+            for event in events
+            if event.get("cat") == "kernel" and not event["name"].startswith(("memcpy", "memset"))
+        ]
         return {"count": len(kernels), "total_ns": sum(kernels) * 1000}
 
     def usage(self):

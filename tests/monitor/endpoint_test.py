@@ -4,13 +4,14 @@ import json
 import os
 import pathlib
 import pty
+import signal
 import socket
 import subprocess
 import termios
 import unittest
 import urllib.error
 
-from harness import ONE_STEP, PATIENCE, STEPSCOPE, WrapperTest, get, stats, until
+from harness import ONE_STEP, PATIENCE, STEPSCOPE, WrapperTest, children, get, stats, until
 
 STANDIN = pathlib.Path(STEPSCOPE).with_name("standin_engine")
 DOUBLES = STANDIN.parents[1] / "lib/standin"
@@ -27,6 +28,10 @@ torch.OutOfMemoryError: CUDA out of memory, with $*
 END
 kill -KILL $$
 """
+
+
+def source(signals, name):
+    return next(source for source in signals["sources"] if source["name"] == name)
 
 
 def frames(signals, name):
@@ -81,6 +86,48 @@ class Endpoint(WrapperTest):
         path, headers, *_ = until(lambda: collector.requests)[0]
         self.assertEqual(path, "/v1/metrics")
         self.assertEqual((headers.get_all("Content-Type"), headers["X-Team"]), (["application/x-protobuf"], "a b"))
+
+    def test_otlp_waits_as_long_as_the_collector_asks(self):
+        collector = self.site()
+        collector.status, collector.headers = 429, {"Retry-After": "3600"}
+        run = self.wrap(["cat"], "--otlp-endpoint", collector.url, "--otlp-interval", "50ms")
+        first = run.await_signals(lambda s: "429" in json.dumps(s["sources"]))
+        run.await_signals(lambda s: s["payload_ns"] - first["payload_ns"] > 5e8)
+        self.assertEqual(len(collector.requests), 1)
+
+    def test_points_that_a_collector_rejects_show(self):
+        collector = self.site()
+        collector.reply = b"\x0a\x0b\x08\x64\x12\x07too old"
+        run = self.wrap(["cat"], "--otlp-endpoint", collector.url, "--otlp-interval", "50ms")
+        sent = run.await_signals(lambda s: "too old" in json.dumps(s["sources"]))
+        self.assertIn("100 data points", source(sent, "otlp")["reason"])
+        self.assertNotEqual(source(sent, "otlp")["state"], "ok")
+
+    def test_a_key_in_a_label_is_not_served(self):
+        site = self.site('sglang:num_queue_reqs{api_key="s3cret",model="https://u:s3cret@h/m"} 3\n')
+        engine = self.folder / "sglang"
+        engine.write_text("#!/bin/sh\nread line\n")
+        engine.chmod(0o755)
+        run = self.wrap([engine, "serve", "--port", site.port])
+        signals = run.await_signals(lambda s: s["engine"]["waiting"] == 3)
+        self.assertNotIn("s3cret", json.dumps(signals) + get(run.url + "/metrics"))
+
+    def test_last_words_survive_a_flood_and_the_loss_shows(self):
+        flood = "read line; yes 'INFO 01-02 03:04:05 [a.py:1] all is well' | head -c 30000000"
+        run = self.wrap(f"{flood}; echo; echo 'RuntimeError: CUDA error: boom'; exit 1", "--linger", stdout=subprocess.DEVNULL)
+        monitor = until(lambda: [pid for pid in children(run.pid) if os.readlink(f"/proc/{pid}/exe") == STEPSCOPE])[0]
+        os.kill(monitor, signal.SIGSTOP)
+        run.stdin.write(b"\n")
+        until(lambda: children(run.pid) == [monitor])
+        os.kill(monitor, signal.SIGCONT)
+        last = run.await_signals(lambda s: s["engine"]["exit"])
+        self.assertIn("boom", last["errors"][0]["message"])
+        self.assertNotEqual(source(last, "console")["state"], "ok")
+
+    def test_an_exit_with_0_after_a_workers_death_is_a_crash(self):
+        run = self.wrap("echo 'ERROR 01-02 03:04:05 [a.py:1] Worker proc VllmWorker-1 died unexpectedly'")
+        self.assertIn(b"VllmWorker-1 died", run.stderr.read())
+        self.assertEqual(run.wait(PATIENCE), 0)
 
     def test_idle_and_endless_clients_lock_nobody_out(self):
         run = self.wrap(["cat"])

@@ -65,19 +65,23 @@ def children(pid):
 class Site(http.server.ThreadingHTTPServer):
     """Answers every GET with `page` and every POST with `status`, and notes what it is sent."""
 
+    reply = b""
+    headers = {}
+
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.answer(200, self.server.page.encode())
 
         def do_POST(self):
-            self.answer(self.server.status, b"")
+            self.answer(self.server.status, self.server.reply)
 
         def answer(self, status, body):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             self.server.requests.append((self.path, self.headers, sent, status))
             with contextlib.suppress(ConnectionError):
                 self.send_response(status)
-                self.send_header("Content-Length", str(len(body)))
+                for name, value in {"Content-Length": str(len(body)), **self.server.headers}.items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(body)
 

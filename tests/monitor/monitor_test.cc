@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "base/core/error.h"
 #include "base/core/json.h"
 #include "monitor/observer/engine_watch.h"
@@ -8,6 +10,7 @@
 #include "monitor/observer/gpu_import.h"
 #include "monitor/observer/signals.h"
 #include "monitor/otlp/exporter.h"
+#include "monitor/otlp/rejection.h"
 #include "monitor/top/view.h"
 
 namespace stepscope::observer {
@@ -263,6 +266,32 @@ TEST(OtlpExporter, QueuesEachOccurrenceOnceAndIsBounded) {
   for (; entries[0].count < 100; ++entries[0].count) exporter.QueueErrors(entries);
   EXPECT_GT(exporter.dropped_records(), 25);
   EXPECT_EQ(otlp::ParseKeyValues("a = x%20y,junk,b=%"), (metrics::Tags{{"a", "x y"}, {"b", "%"}}));
+}
+
+TEST(OtlpExporter, BacksOffUnlessToldHowLong) {
+  constexpr Nanos kInterval = 1'000'000'000;
+  otlp::Exporter exporter("http://127.0.0.1:1", {}, {});
+  for (const Nanos least : {kInterval, 2 * kInterval, 4 * kInterval}) {
+    EXPECT_THAT(exporter.PauseAfter({.may_recover = true}, kInterval),
+                testing::AllOf(testing::Ge(least), testing::Le(least + least / 4)));
+  }
+  EXPECT_EQ(exporter.PauseAfter({.may_recover = true, .retry_after = 60 * kInterval}, kInterval), 60 * kInterval);
+  EXPECT_EQ(exporter.PauseAfter({}, kInterval), 0);
+}
+
+TEST(OtlpRejection, IsReadWholeOrNotAtAll) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 500; ++round) {
+    const int count = static_cast<int>(128 + random() % 16'000);
+    const std::string reason(random() % 100, static_cast<char>(random()));
+    const std::string partial = std::string{'\x08', static_cast<char>(count % 128 + 128),
+                                            static_cast<char>(count / 128), '\x12', static_cast<char>(reason.size())} +
+                                reason;
+    const std::string answer = std::string{'\x0a', static_cast<char>(partial.size())} + partial;
+    EXPECT_EQ(otlp::DecodeRejection(answer).count, count);
+    EXPECT_EQ(otlp::DecodeRejection(answer).reason, reason);
+    EXPECT_EQ(otlp::DecodeRejection(answer.substr(0, random() % answer.size())).count, 0);
+  }
 }
 
 TEST(Top, ShowsAnyJsonWithoutFailing) {

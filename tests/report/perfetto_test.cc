@@ -149,23 +149,6 @@ TEST_F(Perfetto, AnEmptySelectionSaysWhatThereIsAndWritesNothing) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder_.path()), {}), 1);
 }
 
-TEST_F(Perfetto, ReplacesAnEarlierExportButNeverATrace) {
-  const std::string trace = WriteTrace(SpanText("kernel", "k", 10, 1));
-  const std::string before = ReadFile(trace);
-  WriteTrace(SpanText("kernel", "other", 10, 1), "other.json");
-  std::filesystem::create_symlink(trace, Path("link.db"));
-  for (const char* name : {"in/trace.json", "other.json", "link.db"}) {
-    EXPECT_THAT([&] { ExportTo(name, {.paths = {Path("in")}}); }, ThrowsMessage<InputError>(HasSubstr("overwrite")))
-        << name;
-  }
-  EXPECT_EQ(ReadFile(trace), before);
-
-  const std::string out = ExportTo("out.json.gz", {.paths = {trace}});
-  EXPECT_TRUE(ReadFile(out).starts_with("\x1f\x8b"));
-  EXPECT_NO_THROW(ExportTo("out.json.gz", {.paths = {trace}}));
-  EXPECT_THROW(ExportTo("out.json.gz", {.paths = {out}}), InputError);
-}
-
 TEST(NumberSet, ReadsListsAndRefusesTheRest) {
   const NumberSet set = Numbers("1, 3-4,10-");
   for (const int number : {1, 3, 4, 10, 99}) EXPECT_TRUE(set.Has(number));

@@ -29,6 +29,10 @@ TEST(Ranks, AreCountedAndNamedAsEachEngineDoes) {
   EXPECT_EQ(shared.count(), 8);
   EXPECT_EQ(shared.RankOf("1.5-TP-3-DP-3.trace.json.gz"), 3);
 
+  const Ranks attention(ServerOf({"sglang", "serve", "--tp", "8", "--attn-dp-size", "4"}));
+  EXPECT_EQ(attention.count(), 8);
+  EXPECT_EQ(attention.replicas(), 4);
+
   const Ranks vllm(ServerOf({"vllm", "serve", "-tp", "2", "-dp", "2"}));
   EXPECT_EQ(vllm.RankOf("dp1_pp0_tp1_pcp0_dcp0_ep3_rank1.17.pt.trace.json.gz"), 3);
   EXPECT_EQ(vllm.RankOf("host_1.async_llm.17.pt.trace.json.gz"), std::nullopt);

@@ -202,9 +202,11 @@ TEST(ConsoleReader, StaysBoundedAndKeepsTheRootCause) {
   const auto entries = Read(log);
   EXPECT_EQ(entries.size(), EntryTable::kMostEntries);
   EXPECT_EQ(entries.front().error_class, ErrorClass::kGpuOom);
-  EXPECT_THAT(entries.back().message, StartsWith("RecursionError"));
-  EXPECT_THAT(entries.back().detail, HasSubstr("lines left out"));
-  EXPECT_LT(entries.back().detail.size(), 40'000U);
+  EXPECT_THAT(entries.back().message, StartsWith("Received sigquit"));  // A death outlasts other entries.
+  const Entry& newest = entries.end()[-2];
+  EXPECT_THAT(newest.message, StartsWith("RecursionError"));
+  EXPECT_THAT(newest.detail, HasSubstr("lines left out"));
+  EXPECT_LT(newest.detail.size(), 40'000U);
 }
 
 TEST(ConsoleReader, RedactsAndRepairsWhatItKeeps) {

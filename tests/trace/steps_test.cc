@@ -52,6 +52,36 @@ TEST(Steps, DraftAndVerifyPassesAreOneStepWithoutSchedulerRanges) {
   EXPECT_THAT(Each(steps, "stage"), ElementsAre("decode", "decode"));
 }
 
+TEST(Steps, SglangNamesEveryPassOfADraftModelAlike) {
+  SmallTrace trace;
+  double time = 0;
+  for (const char* pass : {"EXTEND bs=4 toks=9", "DRAFT bs=4 toks=9", "DRAFT bs=4", "VERIFY bs=4", "DRAFT bs=4",
+                           "DRAFT bs=4", "VERIFY bs=4", "DRAFT bs=4"}) {
+    trace.Range(fmt::format("step[{}]", pass), time, 50).Launch("gemm", time + 1, time + 10, 20);
+    time += 100;
+  }
+  const Json steps = trace.Explain()["traces"][0]["steps"];
+  EXPECT_THAT(Each(steps, "stage"), ElementsAre("prefill", "decode", "decode"));
+  EXPECT_THAT(Each<int>(steps, "events"), ElementsAre(2, 3, 3));
+  EXPECT_THAT(Each<bool>(steps, "speculative"), ElementsAre(false, true, true));
+}
+
+TEST(Steps, TensorRtLlmBorrowsSglangsMarkersAndOpensEachTwice) {
+  for (const std::string suffix : {"", " sample"}) {
+    SmallTrace trace;
+    for (int step = 0; step < 3; ++step) {
+      const double time = 200 * step;
+      trace.Range("step[DECODE bs=4]", time, 90).Call("cudaGraphLaunch", time + 1);
+      for (int i = 0; i < 8; ++i) trace.Kernel("gemm", time + 10 + 10 * i, 10);
+      trace.Range("step[DECODE bs=4]" + suffix, time + 100, 50).Launch("argmax", time + 101, time + 110, 5);
+    }
+    const TemporaryFolder folder;
+    const Json read = FirstTrace("explain", {folder.Write("trtllm-trace-17-rank-0.json", trace.Text())});
+    EXPECT_EQ(read["engine"], "trtllm") << suffix;
+    EXPECT_THAT(Each<int>(read["steps"], "events"), ElementsAre(9, 9, 9)) << suffix;
+  }
+}
+
 TEST(Steps, MarkerNumbersAreCounts) {
   SmallTrace trace;
   double time = 0;

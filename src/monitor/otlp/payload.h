@@ -19,11 +19,4 @@ std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrence
 // An ExportLogsServiceRequest.
 std::string EncodeLogs(const std::vector<std::string>& records, const metrics::Tags& resource);
 
-// The `partial_success` of a collector's answer, which is alike for metrics and logs. Empty for any other bytes.
-struct Rejection {
-  std::int64_t count = 0;
-  std::string reason;
-};
-Rejection DecodeRejection(std::string_view answer);
-
 }  // namespace stepscope::otlp

@@ -34,15 +34,13 @@ server::Connection ConnectionFor(const ProfileOptions& options, const Side& side
 }
 
 // The routes take only POST, so a GET tells a missing one (404) from one that exists (405). A proxy may answer 404 to
-// either, so a POST confirms it: a start that the engine must reject, which leaves another's capture alone, or else a
-// stop, where any capture of ours would end that one too.
+// either, as it then does for a route that must exist. A stop settles that, where a capture of ours would end
+// another's anyway.
 bool LacksProfilerRoutes(server::Server& server) {
   if (server.Get("/stop_profile").status != 404) return false;
-  const bool checks_body = server.engine().server.profiler.launch_flag.empty();
-  return server
-             .SendAsAdmin("POST", checks_body ? "/start_profile" : "/stop_profile",
-                          checks_body ? Json{{"no_such_field", true}} : Json::object(), std::chrono::seconds(10))
-             .status == 404;
+  if (server.Get("/v1/completions").status == 405) return true;
+  return !server.engine().server.profiler.launch_flag.empty() &&
+         server.SendAsAdmin("POST", "/stop_profile", Json::object(), std::chrono::seconds(10)).status == 404;
 }
 
 }  // namespace

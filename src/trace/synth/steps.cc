@@ -34,16 +34,18 @@ class StepWriter {
       const auto range = b_.Range(searches ? fmt::format("flashrec.decode_step reqs={} groups=1", step_.batch) : "");
       Prepare();
       b_.Stall();
-      // vLLM drafts for the next step after it has sampled this one.
-      const bool draft_first = options_.engine != Engine::kVllm;
-      if (draft_first) Draft();
+      // vLLM drafts for the next step after it has sampled this one. SGLang drafts only the first token then.
+      const int drafts_after = options_.engine == Engine::kVllm     ? step_.draft_tokens
+                               : options_.engine == Engine::kSglang ? std::min(1, step_.draft_tokens)
+                                                                    : 0;
+      Draft(step_.draft_tokens - drafts_after);
       Forward(MainPass(), Marker());
       BlockingSyncs();
       {
         const auto again = b_.Range(options_.engine == Engine::kTrtllm && options_.run_ahead ? Marker() : "");
         flashrec_ ? Expand() : Sample();
       }
-      if (!draft_first) Draft();
+      Draft(drafts_after);
     }
     Collect();
   }
@@ -131,12 +133,12 @@ class StepWriter {
     b_.in_forward = false;
   }
 
-  void Draft() {
-    if (!speculative_ || !last_stage_) return;
+  void Draft(int passes) {
+    if (!speculative_ || !last_stage_ || passes == 0) return;
     const std::int64_t cached = std::int64_t{step_.batch} * step_.context;
     const auto frame = b_.Frames({dialect_.Frame(dialect_.draft)});
     const Pass pass{step_.batch, step_.batch, cached, cached, false, true};
-    for (int i = 0; i < step_.draft_tokens; ++i) {
+    for (int i = 0; i < passes; ++i) {
       if (options_.engine == Engine::kSglang) {
         Forward(pass, fmt::format("step[DRAFT bs={}]", step_.batch));
         continue;

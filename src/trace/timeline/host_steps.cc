@@ -55,9 +55,8 @@ void MergeNested(Forward& outer, Forward inner) {
   if (!outer.load.decode_lengths) outer.load.decode_lengths = inner.load.decode_lengths;
 }
 
-// Where sampling has the step's marker too, that is dropped: what follows a pass belongs to it anyway.
-// Unless its name tells, it is known by
-// launching under a quarter as much as that pass, where a replayed graph counts as its kernels.
+// Where sampling has the step's marker too, that is dropped: what follows a pass belongs to it anyway. Unless its
+// name tells, it is known by launching under a quarter as much as that pass; a replayed graph counts as its kernels.
 void JoinSampling(const Timeline& timeline, std::vector<Forward>& forwards) {
   constexpr int kPassIsLargerBy = 4;
   const bool repeats = timeline.engine != nullptr && timeline.engine->trace.marks_sampling;

@@ -1,9 +1,10 @@
 import csv
 import json
+import signal
 import subprocess
 import unittest
 
-from harness import EngineTest, steps_in
+from harness import EngineTest, steps_in, wait_for
 
 FIXED = ("--random-input", 40, "--random-output", 6, "--random-range-ratio", 1, "--num-prompts", 8)
 
@@ -34,6 +35,29 @@ class Bench(EngineTest):
         )
         rows = list(csv.DictReader((self.home / "bench_results.csv").read_text().splitlines()))
         self.assertEqual([(row["tag"], row["total_output_tokens"]) for row in rows], [("'=a,b", "48")] * 2)
+
+    def test_a_second_sweep_adds_its_rows(self):
+        url = self.serve("vllm")
+        for tag in "ab":
+            self.bench(url, *FIXED, "--max-concurrency", "1,4", "--tag", tag)
+        rows = csv.DictReader((self.home / "bench_results.csv").read_text().splitlines())
+        self.assertEqual([row["tag"] for row in rows], list("aabb"))
+
+    def test_ctrl_c_keeps_the_requests_that_had_ended(self):
+        flags = (*FIXED[:-1], 100_000, "--max-concurrency", 1, "--output-file", "o.jsonl")
+        program = self.start("bench", "--url", self.serve("vllm"), *flags)
+        wait_for(lambda: len(self.bodies("/v1/completions")) > 8)
+        program.send_signal(signal.SIGINT)
+        self.assertIn("cut short", self.finish(program, 130) + self.err)
+        run = json.loads((self.home / "o.jsonl").read_text())
+        self.assertEqual((run["interrupted"], run["failed"]), (True, 0))
+        self.assertGreater(run["completed"], 3)
+
+    def test_the_cache_is_flushed_with_the_admin_key(self):
+        url = self.serve("sglang", "--api-key", "user-key", "--admin-api-key", "admin-key")
+        flags = (*FIXED, "--api-key", "user-key", "--flush-cache")
+        self.stepscope("bench", "--url", url, *flags, status=3, says=["needs the admin key", "--admin-api-key"])
+        self.assertEqual(self.bench(url, *flags, "--admin-api-key", "admin-key")["completed"], 8)
 
     def test_arrivals_follow_the_rate(self):
         result = self.bench(self.serve("vllm"), *FIXED, "--request-rate", 20, "--output-details")

@@ -71,6 +71,11 @@ class Faults(EngineTest):
     def test_vllm_without_its_profiler_is_told_what_to_add(self):
         self.stepscope(*QUICK, "--url", self.serve("vllm"), status=3, says=["--profiler-config"])
 
+    def test_a_build_without_the_routes_is_sent_no_load(self):
+        url = self.serve("trtllm-serve", "--fault", "no-profiler")
+        self.stepscope(*QUICK, "--url", url, status=3, says=["TLLM_PROFILE_START_STOP"])
+        self.assertEqual(self.noted("path"), [])
+
     def test_a_wrong_key(self):
         url = self.serve("sglang", "--api-key", "user-key", "--admin-api-key", "admin-key")
         self.stepscope(*QUICK, "--url", url, "--api-key", "wrong-key", status=3, says=["rejected the API key"])

@@ -154,6 +154,33 @@ class Profile(EngineTest):
         self.assertEqual(self.run_folder().parent, self.home / "shared")
         self.profile("--url", url, "--trace-timeout", 0.1, status=3, says=["no trace from rank 0", "--path-map"])
 
+    def test_a_sweep_is_reported_for_every_concurrency(self):
+        load = ("--random-input", 30, "--random-output", 30, "--num-prompts", 8, "--max-concurrency", "1,4")
+        self.profile("--url", self.serve("sglang"), "--profile-workload", "bench", *load)
+        report = json.loads(self.stepscope("triage", self.run_folder(), "--format", "json"))
+        self.assertEqual([trace["path"].split("/")[-2] for trace in report["traces"]], ["concurrency-1", "concurrency-4"])
+        self.assertNotIn("several_runs", json.dumps(report["warnings"]))
+
+    def test_run_allows_a_later_profile_when_asked(self):
+        self.environment["STEPSCOPE_RUNTIME_DIR"] = str(self.home / "runtime")
+        for engine in (["sglang", "--engine-version", "1.0.1"], ["vllm"]):
+            for flags, status in (([], 3), (["--allow-profile"], 0)):
+                port, started = self.reserve_port(), len(self.noted("port"))
+                run = self.start("run", "--listen-port", 0, *flags, "--", *self.command(*engine, port=port))
+                wait_for(lambda started=started: self.noted("port")[started:])
+                sent = len(self.bodies("/generate") + self.bodies("/v1/completions"))
+                self.profile("--url", f"http://127.0.0.1:{port}", status=status, says=["--allow-profile"] if status else [])
+                self.assertEqual(len(self.bodies("/generate") + self.bodies("/v1/completions")) > sent, not status)
+                run.terminate()
+                self.assertEqual("profiling is off" in run.communicate()[1], not flags)
+
+    def test_no_header_reaches_the_folder_though_the_server_echoes_it(self):
+        headers = [word for name in ("Cookie", "X-Auth", "X-Any") for word in ("--header", f"{name}=s3cret-{name}")]
+        load = ("--profile-workload", "bench", "--random-input", 30, "--random-output", 30, "--num-prompts", 4)
+        out = self.profile("--url", self.serve("sglang", "--fault", "echoes"), *headers, *load)
+        files = [path.read_bytes() for path in self.run_folder().rglob("*") if path.is_file()]
+        self.assertNotIn(b"s3cret", b"".join(files) + (out + self.err).encode())
+
     def test_no_key_reaches_the_folder(self):
         keys = ("--api-key", "s3cret-user", "--admin-api-key", "s3cret-admin")
         out = self.profile("--", *self.command("sglang", *keys))
