@@ -37,7 +37,9 @@ class FilesTest(unittest.TestCase):
         self.traces = sorted((self.home / "run").glob("*.gz"))
 
     def shell(self, line, status=0):
-        result = subprocess.run(["bash", "-c", line], cwd=self.home, env=self.environment, capture_output=True, text=True)
+        result = subprocess.run(
+            ["bash", "-c", line], cwd=self.home, env=self.environment, capture_output=True, text=True
+        )
         self.assertEqual(result.returncode, status, f"{line}\n{result.stderr}")
         self.assertEqual(list(self.scratch.iterdir()), [])
         return result.stderr if status else result.stdout
@@ -53,7 +55,9 @@ class Inputs(FilesTest):
     def test_every_rank_of_a_vllm_moe_capture_is_read(self):
         for prefix in ("", "my_prefix_"):
             for rank, trace in enumerate(sorted((self.home / "run").glob("*.gz"))):
-                name = f"{prefix}dp0_pp0_tp{rank}_pcp0_dcp0_ep{rank}_rank{rank}.179852182618449640{rank}.pt.trace.json.gz"
+                name = (
+                    f"{prefix}dp0_pp0_tp{rank}_pcp0_dcp0_ep{rank}_rank{rank}.179852182618449640{rank}.pt.trace.json.gz"
+                )
                 trace.rename(trace.with_name(name))
             self.assertEqual(len(self.stages("run")), 2)
 

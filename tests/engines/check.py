@@ -53,7 +53,10 @@ class Package:
         self.assert_in_source(current(self.engine, "variables"))
 
     def test_it_exports_every_metric(self):
-        names = [name if isinstance(name, str) else name[0] for name in table(self.engine, "metrics").get("names", {}).values()]
+        names = [
+            name if isinstance(name, str) else name[0]
+            for name in table(self.engine, "metrics").get("names", {}).values()
+        ]
         # Prometheus's client adds a counter's suffix.
         self.assert_in_source('"' + name.removesuffix("_total") for name in names)
 
@@ -152,7 +155,9 @@ class Vllm(WithParser, unittest.TestCase):
         control = table("vllm", "server")["profiler"]
         values = {"output_dir": "/traces", "num_steps": 5, "start_step": 1}
         config = {key: values.get(ours, True) for ours, key in control["launch_fields"].items()}
-        self.assertIsNone(self.refusal([control["launch_flag"], json.dumps(config | json.loads(control["launch_constants"]))]))
+        self.assertIsNone(
+            self.refusal([control["launch_flag"], json.dumps(config | json.loads(control["launch_constants"]))])
+        )
 
 
 class Tokenspeed(Package, unittest.TestCase):
@@ -168,7 +173,9 @@ class Tokenspeed(Package, unittest.TestCase):
 
 class Flashrec(Package, unittest.TestCase):
     engine = "flashrec"
-    markers = {f"flashrec.{name}": [f'"flashrec.{name}'] for name in ("prefill", "decode_fwd", "decode_step", "pipe_fwd")}
+    markers = {
+        f"flashrec.{name}": [f'"flashrec.{name}'] for name in ("prefill", "decode_fwd", "decode_step", "pipe_fwd")
+    }
     files = {"run-1798521826.5-decode.trace.json.gz": ['("-".join(parts) + ".trace.json.gz")', "else time.time()"]}
 
     def test_it_opens_the_ranges_that_our_rules_read(self):

@@ -1,4 +1,4 @@
-"""`stepscope run` around a real SGLang: under load, and through a crash."""
+"""`stepscope run` around a real SGLang: under load, profiled, and through a crash."""
 
 import json
 import os
@@ -32,7 +32,7 @@ class WrappedSglang(harness.WrapperTest):
         self.state = self.folder / "state.json"
         self.console = self.folder / "console.log"
         log = self.stack.enter_context(self.console.open("w"))
-        flags = ["--state-file", self.state]
+        flags = ["--state-file", self.state, "--allow-profile"]
         wrapper = harness.Wrapper(self.folder, words, flags, port=harness.free_port(), stdout=log, stderr=log)
         self.wrapper = self.stack.enter_context(wrapper)
 
@@ -65,6 +65,11 @@ class WrappedSglang(harness.WrapperTest):
         self.assertEqual([error["message"] for error in after["errors"] if error["level"] != "warning"], [])
         self.assertEqual(after["findings"], [])
 
+        capture = "--skip-accuracy --profile-workload decode --warmup-steps 2 --num-steps 3 --no-with-stack".split()
+        report = self.report("profile", *capture, "--output-dir", self.folder / "profiles")
+        self.assertEqual([(stage["stage"], stage["steps"]) for stage in report["traces"][0]["stages"]], [("decode", 3)])
+        after = self.await_signals(lambda signals: total(signals, name) > expected)
+
         titles = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in descendants(self.wrapper.pid)}
         (scheduler,) = (pid for pid, title in titles.items() if title.startswith("sglang::scheduler"))
         os.kill(scheduler, signal.SIGKILL)
@@ -74,7 +79,7 @@ class WrappedSglang(harness.WrapperTest):
         self.assertIn("engine_error", [finding["code"] for finding in last["findings"]])
         self.assertIn("exit code -9", last["errors"][0]["message"])
         self.assertIn("dmesg", last["errors"][0]["advice"])
-        self.assertEqual(total(last, name), expected)
+        self.assertGreaterEqual(total(last, name), total(after, name))
         self.assertIn("Likely cause: Subprocess scheduler_0", self.console.read_text())
 
 

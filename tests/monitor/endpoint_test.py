@@ -114,7 +114,9 @@ class Endpoint(WrapperTest):
 
     def test_last_words_survive_a_flood_and_the_loss_shows(self):
         flood = "read line; yes 'INFO 01-02 03:04:05 [a.py:1] all is well' | head -c 30000000"
-        run = self.wrap(f"{flood}; echo; echo 'RuntimeError: CUDA error: boom'; exit 1", "--linger", stdout=subprocess.DEVNULL)
+        run = self.wrap(
+            f"{flood}; echo; echo 'RuntimeError: CUDA error: boom'; exit 1", "--linger", stdout=subprocess.DEVNULL
+        )
         monitor = until(lambda: [pid for pid in children(run.pid) if os.readlink(f"/proc/{pid}/exe") == STEPSCOPE])[0]
         os.kill(monitor, signal.SIGSTOP)
         run.stdin.write(b"\n")

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/findings/notes.h"
 #include "analysis/findings/rules.h"
 #include "base/core/error.h"
 #include "base/core/version.h"
+#include "trace/runs/sweep.h"
 
 namespace stepscope::findings {
 namespace {
@@ -44,15 +46,18 @@ void SplitCommunication(RunAnalysis& run) {
 }
 
 // Returns the load that it took the figures from, or null.
-const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::vector<runs::Unprofiled>& loads) {
+const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::string& concurrency,
+                                           const std::vector<runs::Unprofiled>& loads) {
   if (loads.empty()) return nullptr;
   std::optional<std::int64_t> batch;
   for (const std::size_t trace : run.shown) {
+    if (run.ConcurrencyOf(trace) != concurrency) continue;
     if (const auto* decode = FindStage(run.traces[trace].second.steps.stages, timeline::Stage::kDecode))
       batch = decode->batch;
   }
   const runs::Unprofiled& load = NearestLoad(loads, batch);
   for (std::size_t trace = 0; trace < run.traces.size(); ++trace) {
+    if (run.ConcurrencyOf(trace) != concurrency) continue;
     RankAnalysis& rank = run.traces[trace].second;
     for (steps::StageSummary& stage : rank.steps.stages) {
       const UnprofiledStep step = rank.steps.has_steps() ? UnprofiledStepOf(load, stage) : UnprofiledStep{};
@@ -66,10 +71,11 @@ const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::vector<r
   return &load;
 }
 
-void ApplyRulesAndWeigh(RunAnalysis& run, const runs::Unprofiled* load) {
+void ApplyRulesAndWeigh(RunAnalysis& run, const std::string& concurrency, const runs::Unprofiled* load) {
   std::vector<TimedStage> stages;
   std::vector<std::pair<std::size_t, steps::StageSummary*>> owners;
   for (const std::size_t trace : run.shown) {
+    if (run.ConcurrencyOf(trace) != concurrency) continue;
     const std::vector<Nanos> periods = ApplyRules(run, trace);
     for (std::size_t i = 0; steps::StageSummary & stage : run.traces[trace].second.steps.stages) {
       stages.push_back({&stage, periods[i++]});
@@ -124,6 +130,7 @@ void FoldRepeats(RunAnalysis& run) {
   for (Finding& finding : run.findings) {
     const auto twin = std::ranges::find_if(kept, [&](const Finding& other) {
       return other.kind == finding.kind && other.subject == finding.subject && other.stage != finding.stage &&
+             run.ConcurrencyOf(other.trace) == run.ConcurrencyOf(finding.trace) &&
              (other.action == finding.action || other.kind == Kind::kLayer);
     });
     if (twin == kept.end()) {
@@ -138,6 +145,12 @@ void FoldRepeats(RunAnalysis& run) {
 }
 
 }  // namespace
+
+std::string RunAnalysis::ConcurrencyOf(std::size_t trace) const {
+  const std::string own = runs::ConcurrencyOf(traces[trace].first.path);
+  const auto differs = [&](const auto& other) { return runs::ConcurrencyOf(other.first.path) != own; };
+  return !own.empty() && std::ranges::any_of(traces, differs) ? own : "";
+}
 
 void AddNote(RunAnalysis& run, Note note) {
   if (!note.text.empty() && std::ranges::count(run.notes, note.text, &Note::text) == 0)
@@ -154,16 +167,23 @@ RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options) {
   SettleSetups(result);
 
   const bool given = !options.benchmark.empty();
-  const runs::Unprofiled* load = AddUnprofiledTimes(result, given ? options.benchmark : result.unprofiled);
-  if (load != nullptr) {
-    const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
-    result.workload = {given ? WorkloadSource::kBenchmark : WorkloadSource::kProfile, count(load->input_tokens),
-                       count(load->output_tokens)};
+  std::set<std::string> concurrencies;
+  for (const std::size_t trace : result.shown) concurrencies.insert(result.ConcurrencyOf(trace));
+  for (const std::string& concurrency : concurrencies) {
+    const runs::Unprofiled* load =
+        AddUnprofiledTimes(result, concurrency, given ? options.benchmark : result.unprofiled);
+    if (load != nullptr) {
+      const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
+      result.workload = {given ? WorkloadSource::kBenchmark : WorkloadSource::kProfile, count(load->input_tokens),
+                         count(load->output_tokens)};
+    }
+    result.workload = options.workload.value_or(result.workload);
+    ApplyRulesAndWeigh(result, concurrency, load);
   }
-  result.workload = options.workload.value_or(result.workload);
-  ApplyRulesAndWeigh(result, load);
   FoldRepeats(result);
   for (Finding& finding : result.findings) {
+    if (const std::string concurrency = result.ConcurrencyOf(finding.trace); !concurrency.empty())
+      finding.title += " at concurrency " + concurrency;
     if (const engines::Engine* engine = result.traces[finding.trace].second.engine)
       FitToRelease(*engine, result.server_arguments.Value("version"), finding);
   }

@@ -19,6 +19,9 @@ struct RunAnalysis : runs::Run<RankAnalysis> {
   Workload workload;
   std::vector<Finding> findings;  // Largest gain first.
   std::vector<Note> notes;
+
+  // Which load of a profiled sweep a trace is of; empty unless the run has several. Each is a workload of its own.
+  std::string ConcurrencyOf(std::size_t trace) const;
 };
 
 struct Options {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "app/cli/command.h"
+#include "base/core/pattern.h"
 #include "base/core/text.h"
 
 namespace stepscope::cli {
@@ -18,7 +19,9 @@ void DescribeValue(const CLI::Option& option, FlagSyntax& flag) {
       flag.choices.emplace_back(choice);
     }
   }
-  flag.value = type.substr(0, type.find(':'));
+  // A validator's text is never a word in capitals alone, as the second half of "IN:OUT" is.
+  static const Pattern kTwoWords("^[A-Z]+:[A-Z]+$");
+  flag.value = kTwoWords.FoundIn(type) ? type : type.substr(0, type.find(':'));
   if (flag.value == "INT" || flag.value == "UINT") flag.value = "N";
   if (flag.value == "FLOAT") flag.value = "NUMBER";
   if (flag.value.empty()) flag.value = "TEXT";

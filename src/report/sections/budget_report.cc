@@ -63,7 +63,9 @@ void AppendBudgets(render::Document& document, const findings::RunAnalysis& run,
     for (const steps::StageSummary& stage : steps.stages) {
       if (stage.period == 0) continue;
       stages.push_back(&stage);
-      table.columns.push_back({steps.has_steps() ? StageTitle(stage.stage) : "The recording", render::Column::kNumber});
+      std::string title = steps.has_steps() ? StageTitle(stage.stage) : "The recording";
+      if (const std::string concurrency = run.ConcurrencyOf(trace); !concurrency.empty()) title += " at " + concurrency;
+      table.columns.push_back({std::move(title), render::Column::kNumber});
     }
   }
   if (stages.empty()) return;

@@ -34,6 +34,7 @@ const Columns<findings::Finding> kFindingColumns("", {
 
 std::string DescribeWorkload(const findings::RunAnalysis& run) {
   using enum findings::WorkloadSource;
+  if (!run.ConcurrencyOf(run.shown.front()).empty()) return "Each gain is a share of the time at its own concurrency.";
   bool prompts = false, decodes = false;
   double covered = 0;
   for (const std::size_t trace : run.shown) {

@@ -9,6 +9,7 @@
 #include "base/core/units.h"
 #include "base/io/archive.h"
 #include "trace/runs/search.h"
+#include "trace/runs/sweep.h"
 
 namespace stepscope::runs {
 namespace {
@@ -93,7 +94,7 @@ void SortNewestFirst(std::vector<RunFiles>& runs) {
 
 // `profile` gives each stage, and each concurrency of a sweep, a folder of its own.
 bool AreOfOneProfile(const fs::path& a, const fs::path& b) {
-  const auto of_sweep = [](const fs::path& folder) { return folder.filename().native().starts_with("concurrency-"); };
+  const auto of_sweep = [](const fs::path& folder) { return folder.filename().native().starts_with(kSweepFolder); };
   return a.parent_path() == b.parent_path() && ((IsStageFolder(a) && IsStageFolder(b)) || (of_sweep(a) && of_sweep(b)));
 }
 

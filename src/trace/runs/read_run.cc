@@ -12,6 +12,7 @@
 #include "trace/runs/discover.h"
 #include "trace/runs/references.h"
 #include "trace/runs/settle.h"
+#include "trace/runs/sweep.h"
 #include "trace/timeline/build.h"
 
 namespace stepscope::runs {
@@ -112,16 +113,22 @@ class RunReader {
     std::string refusal;  // Of a file that was found in a folder: the others are still worth reading.
   };
 
-  // Only where all traces are of one capture.
+  // Only where all traces are of one capture, or of one sweep.
   void ReadUnprofiledBeside() {
-    const std::filesystem::path path = FindBeside(files_.front().path, kUnprofiledFile);
-    const auto shares_it = [&](const TraceFile& file) { return FindBeside(file.path, kUnprofiledFile) == path; };
-    if (path.empty() || !std::ranges::all_of(files_, shares_it)) return;
-    try {
-      run_.unprofiled = ReadUnprofiled(path);
-    } catch (const InputError&) {
-      run_.warnings.push_back(
-          Damage("unreadable_file", path.string() + " holds no unprofiled result, and was ignored."));
+    std::set<std::filesystem::path> paths;
+    for (const TraceFile& file : files_) paths.insert(FindBeside(file.path, kUnprofiledFile));
+    const auto of_the_sweep = [&](const std::filesystem::path& path) {
+      return !ConcurrencyOf(path).empty() &&
+             path.parent_path().parent_path() == paths.begin()->parent_path().parent_path();
+    };
+    if (paths.contains("") || (paths.size() > 1 && !std::ranges::all_of(paths, of_the_sweep))) return;
+    for (const std::filesystem::path& path : paths) {
+      try {
+        std::ranges::copy(ReadUnprofiled(path), std::back_inserter(run_.unprofiled));
+      } catch (const InputError&) {
+        run_.warnings.push_back(
+            Damage("unreadable_file", path.string() + " holds no unprofiled result, and was ignored."));
+      }
     }
   }
 

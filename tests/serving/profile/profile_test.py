@@ -158,7 +158,13 @@ class Profile(EngineTest):
         load = ("--random-input", 30, "--random-output", 30, "--num-prompts", 8, "--max-concurrency", "1,4")
         self.profile("--url", self.serve("sglang"), "--profile-workload", "bench", *load)
         report = json.loads(self.stepscope("triage", self.run_folder(), "--format", "json"))
-        self.assertEqual([trace["path"].split("/")[-2] for trace in report["traces"]], ["concurrency-1", "concurrency-4"])
+        self.assertEqual(
+            [trace["path"].split("/")[-2] for trace in report["traces"]], ["concurrency-1", "concurrency-4"]
+        )
+        alone = [json.loads(self.stepscope("triage", trace["path"], "--format", "json")) for trace in report["traces"]]
+        self.assertEqual([trace["stages"] for trace in report["traces"]], [one["traces"][0]["stages"] for one in alone])
+        self.assertEqual(report["workload"]["source"], "profile")
+        self.assertRegex(self.stepscope("triage", self.run_folder()), "Decode at 1 +Decode at 4")
         self.assertNotIn("several_runs", json.dumps(report["warnings"]))
 
     def test_run_allows_a_later_profile_when_asked(self):
@@ -169,7 +175,9 @@ class Profile(EngineTest):
                 run = self.start("run", "--listen-port", 0, *flags, "--", *self.command(*engine, port=port))
                 wait_for(lambda started=started: self.noted("port")[started:])
                 sent = len(self.bodies("/generate") + self.bodies("/v1/completions"))
-                self.profile("--url", f"http://127.0.0.1:{port}", status=status, says=["--allow-profile"] if status else [])
+                self.profile(
+                    "--url", f"http://127.0.0.1:{port}", status=status, says=["--allow-profile"] if status else []
+                )
                 self.assertEqual(len(self.bodies("/generate") + self.bodies("/v1/completions")) > sent, not status)
                 run.terminate()
                 self.assertEqual("profiling is off" in run.communicate()[1], not flags)
