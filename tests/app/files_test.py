@@ -151,8 +151,10 @@ class Outputs(FilesTest):
         self.assertEqual([(self.home / name).stat().st_mode & 0o777 for name in ("r.txt", "r.db")], [0o600] * 2)
 
     def test_standard_output_is_appended_to_and_its_failure_is_one(self):
-        self.shell("echo earlier >log; $S triage run -o /dev/stdout >>log")
-        self.assertRegex((self.home / "log").read_text(), r"(?s)\Aearlier\n.*Kernels")
+        self.shell(
+            "echo earlier >log; ln -s /dev/stdout out; $S triage run -o /dev/stdout >>log; $S explain run -o out >>log"
+        )
+        self.assertRegex((self.home / "log").read_text(), r"(?s)\Aearlier\nStepscope triage.*Stepscope explain")
         for line in ("triage run", "triage run -o /dev/stdout", "export run --to perfetto", "completion bash"):
             self.assertIn("No space left", self.shell(f"$S {line} >/dev/full", 3))
 

@@ -51,7 +51,8 @@ class Vllm(Sglang):
         return {"/health": "", "/version": {"version": self.options.engine_version}}
 
     def file_name(self, profiler, rank, stage):
-        return f"{prefix_of(profiler, '_')}dp0_pp0_tp{rank}_pcp0_dcp0_ep{rank}_rank{rank}.{time.time_ns()}.pt.trace.json.gz"
+        worker = f"{prefix_of(profiler, '_')}dp0_pp0_tp{rank}_pcp0_dcp0_ep{rank}_rank{rank}"
+        return f"{worker}.{time.time_ns()}.pt.trace.json.gz"
 
     def start(self, profiler, body):
         config = self.options.profiler_config

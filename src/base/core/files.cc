@@ -16,10 +16,16 @@
 namespace stepscope {
 namespace {
 
-std::optional<int> DescriptorNamed(const std::filesystem::path& path) {
-  if (path == "/dev/stdout" || path == "/dev/stderr") return path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO;
-  if (path.parent_path() != "/dev/fd" && path.parent_path() != "/proc/self/fd") return std::nullopt;
-  return ParseNumber<int>(path.filename().native());
+// /dev/stdout is a link to /proc/self/fd/1, and a user's own link may lead there too.
+std::optional<int> DescriptorNamed(std::filesystem::path path) {
+  constexpr int kMostLinks = 8;
+  std::error_code no_link;
+  for (int links = 0; links < kMostLinks && !no_link; ++links) {
+    if (path.parent_path() == "/dev/fd" || path.parent_path() == "/proc/self/fd")
+      return ParseNumber<int>(path.filename().native());
+    path = path.parent_path() / std::filesystem::read_symlink(path, no_link);
+  }
+  return std::nullopt;
 }
 
 // Opening a descriptor's name afresh would lose its place in the file.

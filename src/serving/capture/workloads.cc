@@ -8,7 +8,6 @@
 #include "serving/capture/profiler_request.h"
 #include "serving/capture/unprofiled.h"
 #include "serving/load/random_prompts.h"
-#include "trace/runs/sweep.h"
 
 namespace stepscope::capture {
 namespace {
@@ -217,7 +216,7 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
   const bool whole_run = profiler.num_steps == 0 && options.duration_s == 0 && !options.until_enter;
   for (const int concurrency : benchmark.concurrencies()) {
     const std::filesystem::path place =
-        benchmark.concurrencies().size() > 1 ? folder / fmt::format("{}{}", runs::kSweepFolder, concurrency) : folder;
+        benchmark.concurrencies().size() > 1 ? folder / fmt::format("concurrency-{}", concurrency) : folder;
     benchmark.Prepare();
     Traffic traffic{.client = &benchmark.client(), .is_streaming = true, .may_fail = true};
     if (whole_run) {
