@@ -18,8 +18,10 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path RealPath(const fs::path& path) {
-  std::error_code ignored;
-  return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  const fs::path real = fs::weakly_canonical(absolute, error);
+  return error ? absolute : real;
 }
 
 // What the file is, if it must be kept; else null.
@@ -36,8 +38,9 @@ const char* Protected(const Output& output, const std::vector<std::string>& inpu
   if (is_input) return is_trace ? "a trace" : "an input";
   if (io::IsArchive(file)) return "an archive";
   if (file.filename() == runs::kServerArgumentsFile || file.filename() == runs::kUnprofiledFile) return "part of a run";
-  const bool in_input_folder = std::ranges::any_of(
-      inputs, [&](const std::string& input) { return file.native().starts_with((RealPath(input) / "").native()); });
+  const bool in_input_folder = std::ranges::any_of(inputs, [&](const std::string& input) {
+    return fs::is_directory(input, ignored) && file.native().starts_with((RealPath(input) / "").native());
+  });
   return is_trace && !(output.is_export && !in_input_folder && exporter::IsOwnExport(file)) ? "a trace" : nullptr;
 }
 
