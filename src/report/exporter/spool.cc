@@ -4,20 +4,21 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 
 #include "base/core/error.h"
+#include "base/core/temporary.h"
 
 namespace stepscope::exporter {
 
 Spool::Spool(std::filesystem::path folder) : folder_(std::move(folder)) {
-  // Not O_TMPFILE, which network file systems lack.
-  std::string name = folder_ / ".stepscope-spool-XXXXXX";
-  descriptor_ = mkostemp(name.data(), O_CLOEXEC);
+  // Not O_TMPFILE, which network file systems lack. The name goes as soon as the file is open.
+  static std::atomic<int> serial;
+  const TemporaryPath name(folder_ / fmt::format(".stepscope-spool-{}-{}", getpid(), serial++));
+  descriptor_ = open(name.path().c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor_ < 0) Fail();
-  unlink(name.c_str());
 }
 
 Spool::~Spool() { close(descriptor_); }

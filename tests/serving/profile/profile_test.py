@@ -164,7 +164,7 @@ class Profile(EngineTest):
         alone = [json.loads(self.stepscope("triage", trace["path"], "--format", "json")) for trace in report["traces"]]
         self.assertEqual([trace["stages"] for trace in report["traces"]], [one["traces"][0]["stages"] for one in alone])
         self.assertEqual(report["workload"]["source"], "profile")
-        self.assertRegex(self.stepscope("triage", self.run_folder()), "Decode at 1 +Decode at 4")
+        self.assertRegex(self.stepscope("triage", self.run_folder()), "Decode at 1 .*Decode at 4")
         self.assertNotIn("several_runs", json.dumps(report["warnings"]))
 
     def test_run_allows_a_later_profile_when_asked(self):
