@@ -130,7 +130,11 @@ class Observer {
     const Nanos interval = setup_.interval_ns;
     if (!plan.metrics_url.empty() || !plan.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
     ticker_ = &Repeat("monitor", interval, [this] { return sampler_->Tick(metrics::Now()), 0; });
-    Repeat("processes", interval, [this] { return sampler_->ReadSystem(metrics::Now()), 0; });
+    Repeat("processes", interval, [this] {
+      sampler_->ReadSystem(metrics::Now());
+      malloc_trim(0);  // Reading a large page leaves megabytes free in the middle of the heap.
+      return 0;
+    });
     Repeat("nvml", interval, [this] {
       std::unique_lock lock(state_.mutex);
       const std::set<int> pids = state_.pids;
