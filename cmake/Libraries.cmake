@@ -30,6 +30,8 @@ stepscope_find(OpenSSL libssl-dev)
 stepscope_find(SQLite3 libsqlite3-dev)
 stepscope_find_module(isal libisal libisal-dev)
 stepscope_find_module(re2 re2 libre2-dev)
+find_library(LIBCSV csv)
+stepscope_need(LIBCSV libcsv-dev)
 
 # Linked statically where that is possible, so that only the formats that we read come with it. The shared library
 # would add libxml2 and ICU, 35 MB, to the packages.
@@ -48,6 +50,8 @@ if(missing_packages)
                       "Elsewhere, install their equivalents, or use a wheel or tarball from `make package`.")
 endif()
 
+add_library(libcsv UNKNOWN IMPORTED)
+set_target_properties(libcsv PROPERTIES IMPORTED_LOCATION ${LIBCSV})
 add_library(libarchive UNKNOWN IMPORTED)
 set_target_properties(libarchive PROPERTIES IMPORTED_LOCATION ${LIBARCHIVE})
 target_link_libraries(libarchive INTERFACE ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA PkgConfig::zstd PkgConfig::nettle)

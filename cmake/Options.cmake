@@ -39,4 +39,9 @@ endif()
 if(STEPSCOPE_SANITIZE)
   add_compile_options(-fsanitize=${STEPSCOPE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${STEPSCOPE_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND STEPSCOPE_SANITIZE MATCHES address)
+    # Vendors' functions are called through our own declarations, which have integers for their enums.
+    # Keeping dead stack frames slows unoptimised code.
+    add_compile_options(-fno-sanitize=function -fsanitize-address-use-after-return=never)
+  endif()
 endif()

@@ -1,1 +1,1 @@
-stepscope_test(base DEPS render secrets)
+stepscope_test(base DEPS io render secrets)

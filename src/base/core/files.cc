@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <utility>
 
 #include "base/core/error.h"
 #include "base/core/numbers.h"
+#include "base/core/write_all.h"
 
 namespace stepscope {
 namespace {
@@ -32,15 +32,6 @@ std::optional<int> DescriptorNamed(std::filesystem::path path) {
 int OpenInPlace(const std::filesystem::path& path, int flags) {
   const std::optional<int> descriptor = DescriptorNamed(path);
   return descriptor ? fcntl(*descriptor, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
-}
-
-bool WriteWhole(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) bytes.remove_prefix(count);
-  }
-  return true;
 }
 
 EnvironmentError CannotWrite(const std::filesystem::path& path, int cause) {
@@ -80,8 +71,7 @@ AtomicFile::AtomicFile(std::filesystem::path target) : target_(std::move(target)
   // Renaming over a link would replace the link and leave the file that it names as it was.
   std::error_code ignored;
   if (auto real = std::filesystem::canonical(target_, ignored); !real.empty()) target_ = std::move(real);
-  static std::atomic<int> serial;
-  temporary_.emplace(target_.parent_path() / fmt::format(".stepscope-{}-{}.tmp", getpid(), serial++));
+  temporary_.emplace(UnusedNameIn(target_.parent_path()));
   struct stat old {};
   const bool replaces = stat(target_.c_str(), &old) == 0;
   descriptor_ = open(temporary_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
@@ -97,7 +87,7 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::Write(std::string_view bytes) {
-  if (!WriteWhole(descriptor_, bytes)) Fail();
+  if (WriteAll(descriptor_, bytes) != 0) Fail();
 }
 
 void AtomicFile::Commit() {
@@ -113,10 +103,18 @@ void AppendToFile(const std::filesystem::path& path, std::string_view content) {
   if (descriptor < 0) throw CannotWrite(path, errno);
   struct stat before {};
   fstat(descriptor, &before);
-  const int cause = WriteWhole(descriptor, content) ? 0 : errno;
+  const int cause = WriteAll(descriptor, content) == 0 ? 0 : errno;
   // Half a line would spoil the next one too.
   [[maybe_unused]] const bool restored = cause != 0 && ftruncate(descriptor, before.st_size) == 0;
   if (close(descriptor) != 0 || cause != 0) throw CannotWrite(path, cause != 0 ? cause : errno);
+}
+
+void MakeFolders(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error)
+    throw EnvironmentError(fmt::format("cannot make the folder {}: {}. Choose another with --output-dir or its like.",
+                                       folder.string(), error.message()));
 }
 
 void WriteFileAtomically(const std::filesystem::path& path, std::string_view content) {

@@ -39,6 +39,9 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
+// With its parents. Throws EnvironmentError.
+void MakeFolders(const std::filesystem::path& folder);
+
 void WriteFileAtomically(const std::filesystem::path& path, std::string_view content);
 // All of it in one write, or none. Throws EnvironmentError.
 void AppendToFile(const std::filesystem::path& path, std::string_view content);

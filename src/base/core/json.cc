@@ -1,11 +1,29 @@
 #include "base/core/json.h"
 
+#include "base/core/text.h"
+
 namespace stepscope {
 
 Json ToJson(const Warnings& warnings) {
   return JsonArray(warnings, [](const Warning& warning) {
     return Json{{"code", warning.code}, {"message", warning.message}, {"count", warning.count}};
   });
+}
+
+const Json& Member(const Json& object, const char* key) {
+  static const Json kNull;
+  const auto found = object.find(key);
+  return found == object.end() ? kNull : *found;
+}
+
+std::string TextAt(const Json& object, const char* key) {
+  const Json& value = Member(object, key);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+std::optional<double> NumberAt(const Json& object, const char* key) {
+  const Json& value = Member(object, key);
+  return value.is_number() && std::abs(value.get<double>()) < 9e18 ? std::optional(value.get<double>()) : std::nullopt;
 }
 
 Json ParseJson(std::string_view text) {
@@ -17,14 +35,7 @@ Json ParseJson(std::string_view text) {
 }
 
 Json ParsePythonJson(std::string text) {
-  for (const std::string_view word : {": Infinity", ": -Infinity", ": NaN"}) {
-    std::string replaced;
-    std::size_t from = 0;
-    for (std::size_t at = 0; (at = text.find(word, from)) != text.npos; from = at + word.size()) {
-      replaced.append(text, from, at - from).append(": null");
-    }
-    if (from > 0) text = replaced.append(text, from);
-  }
+  for (const std::string_view word : {": Infinity", ": -Infinity", ": NaN"}) text = Replaced(text, word, ": null");
   return ParseJson(text);
 }
 

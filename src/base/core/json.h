@@ -28,6 +28,11 @@ Json JsonArray(const Range& items, Convert convert) {
 
 Json ToJson(const Warnings& warnings);
 
+// For JSON from outside, where anything may be missing or of another type: null, empty and nothing stand for that.
+const Json& Member(const Json& object, const char* key);
+std::string TextAt(const Json& object, const char* key);
+std::optional<double> NumberAt(const Json& object, const char* key);
+
 // For text from outside. Null where it is not JSON. What is nested too deeply for the library's recursive copying and
 // printing is left out.
 Json ParseJson(std::string_view text);

@@ -7,6 +7,9 @@ namespace stepscope {
 
 void Progress::ThrowIfCancelled() {
   if (const int signal = cancelled_by_.exchange(0)) throw Cancelled(signal);
+  if (!IsOverdue()) return;
+  deadline_ = Time::max();
+  throw TimedOut();
 }
 
 void Progress::Pause(std::chrono::milliseconds duration) {

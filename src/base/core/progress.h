@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <string>
 #include <string_view>
 
-#include <string>
 #include "base/core/error.h"
 
 namespace stepscope {
@@ -15,6 +15,12 @@ class Cancelled : public Error {
   explicit Cancelled(int signal) : Error(static_cast<ExitStatus>(128 + signal), "interrupted.") {}
   // The same, with more to say.
   Cancelled(const Cancelled& cause, const std::string& message) : Error(cause.status(), message) {}
+};
+
+// A Deadline has passed.
+class TimedOut : public EnvironmentError {
+ public:
+  TimedOut() : EnvironmentError("the time for it ran out.") {}
 };
 
 // How long work tells its caller what it is doing, and learns that it should stop. Libraries print nothing: the
@@ -37,16 +43,37 @@ class Progress {
 
   // Safe in a signal handler.
   void Cancel(int signal = kInterruptSignal) { cancelled_by_ = signal; }
-  bool cancelled() const { return cancelled_by_ != 0; }
-  // Throws once for each Cancel(), so that the cleaning up may itself wait and send requests.
+  bool cancelled() const { return cancelled_by_ != 0 || IsOverdue(); }
+  // Throws once for each Cancel() or Deadline, so that the cleaning up may itself wait and send requests.
   void ThrowIfCancelled();
   // Ends early, by throwing, where the work is cancelled.
   void Pause(std::chrono::milliseconds duration);
 
  private:
+  friend class Deadline;
+  using Time = std::chrono::steady_clock::time_point;
   static constexpr int kInterruptSignal = 2;
 
+  bool IsOverdue() const {
+    return deadline_.load() != Time::max() && std::chrono::steady_clock::now() > deadline_.load();
+  }
+
   std::atomic<int> cancelled_by_ = 0;
+  std::atomic<Time> deadline_ = Time::max();
+};
+
+// While it lives, work that outlasts it ends with TimedOut. There is one at a time.
+class Deadline {
+ public:
+  Deadline(Progress& progress, std::chrono::milliseconds from_now) : progress_(progress) {
+    progress_.deadline_ = std::chrono::steady_clock::now() + from_now;
+  }
+  ~Deadline() { progress_.deadline_ = Progress::Time::max(); }
+  Deadline(const Deadline&) = delete;
+  Deadline& operator=(const Deadline&) = delete;
+
+ private:
+  Progress& progress_;
 };
 
 class ProgressTask {

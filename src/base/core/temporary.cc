@@ -1,10 +1,14 @@
 #include "base/core/temporary.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
+#include <cstring>
 #include <utility>
+#include "base/core/error.h"
 
 namespace stepscope {
 
@@ -50,6 +54,21 @@ TemporaryPath::TemporaryPath(std::filesystem::path path) : node_(new Node{std::m
 TemporaryPath::~TemporaryPath() { node_->Remove(); }
 
 const std::filesystem::path& TemporaryPath::path() const { return node_->path; }
+
+std::filesystem::path MakeScratchFolder() {
+  std::error_code ignored;
+  std::string name = std::filesystem::temp_directory_path(ignored) / "stepscope-unpacked-XXXXXX";
+  if (ignored || mkdtemp(name.data()) == nullptr) {
+    throw EnvironmentError(fmt::format("cannot make a folder to unpack a file in: {}. Set TMPDIR to one that has room.",
+                                       ignored ? ignored.message() : strerror(errno)));
+  }
+  return name;
+}
+
+std::filesystem::path UnusedNameIn(const std::filesystem::path& folder) {
+  static std::atomic<int> serial;
+  return folder / fmt::format(".stepscope-{}-{}.tmp", getpid(), serial++);
+}
 
 void TemporaryPath::RemoveAll() {
   for (Node* node = Node::newest; node != nullptr; node = node->older) node->Remove();

@@ -23,4 +23,10 @@ class TemporaryPath {
   Node* node_;
 };
 
+// Makes a folder in $TMPDIR that only this user can read. Throws EnvironmentError.
+std::filesystem::path MakeScratchFolder();
+
+// A hidden name that no other call, and no other running process, gives.
+std::filesystem::path UnusedNameIn(const std::filesystem::path& folder);
+
 }  // namespace stepscope

@@ -17,6 +17,11 @@ std::string FormatDuration(Nanos duration);                          // "4.31 us
 std::string FormatShare(double share);                               // 0.273 is "27.3%"
 std::string FormatBytes(std::int64_t bytes);                         // Decimal units: "107 MB"
 std::string FormatCount(std::int64_t count, std::string_view noun);  // "1 step", "5 steps", "2 launches"
+std::string FormatChange(double share);                              // 0.273 is "+27.3%"
+std::string FormatLongDuration(Nanos duration);                      // "45 s", "12 min", "3 h 5 min", "2 d 4 h"
+
+// "60s", "5m", "1h30m", "7d", "250ms"; a bare number is seconds. Throws InputError, naming `what`.
+Nanos ParseDuration(std::string_view text, std::string_view what);
 
 // To the nearest nanosecond.
 inline Nanos Scaled(Nanos time, double factor) { return std::llround(static_cast<double>(time) * factor); }

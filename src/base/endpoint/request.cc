@@ -45,7 +45,7 @@ Reply Answer(const Service& service, std::string_view head) {
   if (words.size() != 3 || !words[2].starts_with("HTTP/1.")) return ErrorReply(400, "this is not an HTTP/1 request");
   const Request request = ParseTarget(words[1]);
 
-  bool authorised = service.token.empty() || request.path == service.open_path;
+  bool authorised = service.token.empty() || service.open_paths.contains(request.path);
   for (std::size_t i = 1; i < lines.size(); ++i) {
     const std::size_t colon = lines[i].find(':');
     if (colon == std::string_view::npos) continue;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -26,8 +27,8 @@ struct Service {
   std::function<Reply(const Request&)> get;
   // Refuse any Host but loopback's, so that a web page cannot reach us by pointing its own name at 127.0.0.1.
   bool loopback_only = true;
-  std::string token;      // Empty: none is asked for.
-  std::string open_path;  // Needs no token.
+  std::string token;                 // Empty: none is asked for.
+  std::set<std::string> open_paths;  // They need no token.
 };
 
 // From a request's line and headers to the bytes of the whole response.

@@ -128,6 +128,11 @@ class Utf16Source : public ByteSource {
 
 }  // namespace
 
+void SourceState::RefuseDamage(const std::string& path) const {
+  if (!cut.empty() || bad_checksum)
+    throw InputError(fmt::format("{} is cut short or damaged, so it cannot be unpacked. Copy it again.", path));
+}
+
 std::unique_ptr<ByteSource> OpenFile(const std::string& path, SourceState& state) {
   return std::make_unique<FileSource>(path, state);
 }

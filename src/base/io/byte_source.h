@@ -21,6 +21,9 @@ struct SourceState {
   std::string cut;              // Why the stream ended early.
   bool bad_checksum = false;
   bool compressed = false;
+
+  // For a reader that has no use for a part of the file. Throws InputError.
+  void RefuseDamage(const std::string& path) const;
 };
 
 // "-" is standard input. Throws InputError.

@@ -36,8 +36,9 @@ struct Response {
   std::string content_type;
   std::chrono::seconds retry_after{0};  // Of that header, in either of its forms.
   Failure failure = Failure::kNone;
-  std::string error;       // The failure in words.
-  bool timed_out = false;  // Also where the time ran out while connecting.
+  std::string error;          // The failure in words.
+  bool timed_out = false;     // Also where the time ran out while connecting.
+  bool is_our_fault = false;  // This machine had no descriptor for it.
 
   bool ok() const { return status == 200; }
   // One short line for a message: the failure, or the status and the start of the body.

@@ -17,7 +17,6 @@ namespace {
 
 using LoopClock = std::chrono::steady_clock;
 constexpr std::size_t kMostRefusalBytes = 1 << 16;
-
 struct OpenStream {
   OpenStream(Request request, std::unique_ptr<StreamHandler> to)
       : transfer(std::move(request)), handler(std::move(to)) {}
@@ -25,6 +24,7 @@ struct OpenStream {
   Transfer transfer;
   std::unique_ptr<StreamHandler> handler;
   int status = 0;
+  bool is_whole = false;
   std::string refusal;
 };
 
@@ -32,7 +32,8 @@ std::size_t HandOutBytes(char* data, std::size_t, std::size_t size, void* contex
   auto& stream = *static_cast<OpenStream*>(context);
   if (stream.status == 0) stream.status = stream.transfer.Status();
   if (stream.status == 200) {
-    stream.handler->OnBytes({data, size});
+    stream.is_whole = !stream.handler->OnBytes({data, size});
+    if (stream.is_whole) return 0;
   } else if (stream.refusal.size() < kMostRefusalBytes) {
     stream.refusal.append(data, size);
   }
@@ -78,7 +79,7 @@ struct StreamLoop::State {
     while (const CURLMsg* message = curl_multi_info_read(multi, &queued)) {
       const auto node = streams.extract(message->easy_handle);
       OpenStream& stream = *node.mapped();
-      Response response = stream.transfer.Outcome(message->data.result);
+      Response response = stream.transfer.Outcome(stream.is_whole ? CURLE_OK : message->data.result);
       response.body = std::move(stream.refusal);
       stream.handler->OnEnd(response);
       curl_multi_remove_handle(multi, stream.transfer.handle());

@@ -12,8 +12,8 @@ namespace stepscope::net {
 class StreamHandler {
  public:
   virtual ~StreamHandler() = default;
-  // Only for an answer with status 200.
-  virtual void OnBytes(std::string_view bytes) = 0;
+  // Only for an answer with status 200. False ends the answer there, as a whole one.
+  virtual bool OnBytes(std::string_view bytes) = 0;
   // The response has a body only where its status is not 200.
   virtual void OnEnd(const Response& response) = 0;
 };

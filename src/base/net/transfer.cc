@@ -1,5 +1,8 @@
 #include "base/net/transfer.h"
 
+#include <sys/socket.h>
+
+#include <cerrno>
 #include <new>
 
 #include "base/core/version.h"
@@ -28,6 +31,13 @@ Failure FailureOf(CURLcode code, bool sent) {
   }
 }
 
+// libcurl reports a socket that it could not make as a server that it could not reach.
+curl_socket_t OpenSocket(void* error, curlsocktype, curl_sockaddr* address) {
+  const int opened = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+  *static_cast<int*>(error) = opened < 0 ? errno : 0;
+  return opened;
+}
+
 }  // namespace
 
 void InitialiseCurl() { [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT); }
@@ -40,6 +50,8 @@ Transfer::Transfer(Request request) : request_(std::move(request)) {
   curl_easy_setopt(handle_, CURLOPT_URL, request_.url.c_str());
   curl_easy_setopt(handle_, CURLOPT_ERRORBUFFER, error_);
   curl_easy_setopt(handle_, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(handle_, CURLOPT_OPENSOCKETFUNCTION, OpenSocket);
+  curl_easy_setopt(handle_, CURLOPT_OPENSOCKETDATA, &socket_error_);
   curl_easy_setopt(handle_, CURLOPT_USERAGENT, ("stepscope/" + std::string(Version())).c_str());
   // HTTP/2 would put a load's streams on one connection, where they hold each other up.
   curl_easy_setopt(handle_, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
@@ -77,6 +89,12 @@ int Transfer::Status() const {
 }
 
 Response Transfer::Outcome(CURLcode code) const {
+  if (code != CURLE_OK && (socket_error_ == EMFILE || socket_error_ == ENFILE)) {
+    return {
+        .failure = Failure::kUnreachable,
+        .error = "this client ran out of file descriptors. Raise its hard limit (ulimit -Hn), or lower the concurrency",
+        .is_our_fault = true};
+  }
   if (code != CURLE_OK) {
     long bytes_sent = 0;
     curl_easy_getinfo(handle_, CURLINFO_REQUEST_SIZE, &bytes_sent);

@@ -25,6 +25,7 @@ class Transfer {
   CURL* handle_ = nullptr;
   curl_slist* headers_ = nullptr;
   char error_[CURL_ERROR_SIZE] = {};
+  int socket_error_ = 0;
 };
 
 // Once for the process; later calls do nothing.

@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <utility>
 
-#include <cerrno>
 #include "base/core/error.h"
 #include "base/os/clock.h"
 #include "base/os/process_tree.h"

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <utility>
 
-#include <cerrno>
 #include "base/core/error.h"
 #include "base/os/kernel_files.h"
 

@@ -39,7 +39,7 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid) {
   // Numbered as in proc(5).
   const auto field = [&](int number) { return LeadingNumber<double>(fields[number - 3]).value_or(0); };
   return ProcessStat{.parent = static_cast<int>(field(4)),
-                     .zombie = fields[0] == "Z",
+                     .state = fields[0].empty() ? '?' : fields[0][0],
                      .minor_faults = field(10),
                      .major_faults = field(12),
                      .user_ticks = field(14),

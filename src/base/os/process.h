@@ -22,7 +22,7 @@ std::string DescribeExit(int wait_status);
 // From /proc/PID/stat. Times are in clock ticks.
 struct ProcessStat {
   int parent = 0;
-  bool zombie = false;
+  char state = 0;  // Such as R, S, D, T or Z.
   double minor_faults = 0, major_faults = 0;
   double user_ticks = 0, system_ticks = 0;
   double threads = 0;

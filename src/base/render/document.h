@@ -18,6 +18,11 @@ struct Paragraph {
   std::string text;
 };
 
+// A command to copy. It is never wrapped or shortened.
+struct Code {
+  std::string text;
+};
+
 struct Facts {
   std::vector<std::pair<std::string, std::string>> rows;
 };
@@ -46,7 +51,7 @@ struct Table {
   std::vector<std::vector<std::string>> rows;
 };
 
-using Block = std::variant<Heading, Paragraph, Facts, NumberedList, Table>;
+using Block = std::variant<Heading, Paragraph, Code, Facts, NumberedList, Table>;
 using Document = std::vector<Block>;
 
 struct TerminalStyle {

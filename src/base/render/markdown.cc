@@ -44,6 +44,12 @@ struct MarkdownWriter {
 
   std::string operator()(const Paragraph& paragraph) const { return Escaped(paragraph.text) + '\n'; }
 
+  // It is one line, which could end the block only by beginning with the fence.
+  std::string operator()(const Code& code) const {
+    const std::string text = Printable(code.text);
+    return fmt::format("```sh\n{}{}\n```\n", Trim(text).starts_with("```") ? "$ " : "", text);
+  }
+
   std::string operator()(const Facts& facts) const {
     std::string out;
     for (const auto& [name, value] : facts.rows) out += fmt::format("- {}: {}\n", Escaped(name), Escaped(value));

@@ -61,6 +61,8 @@ class TextWriter {
 
   std::string operator()(const Paragraph& paragraph) const { return Hanging("", paragraph.text); }
 
+  std::string operator()(const Code& code) const { return "  " + Printable(code.text) + '\n'; }
+
   std::string operator()(const Facts& facts) const {
     std::size_t width = 0;
     for (const auto& row : facts.rows) width = std::max(width, DisplayWidth(Printable(row.first)));

@@ -1,1 +1,1 @@
-stepscope_library(exporter runs ranks io SQLite::SQLite3)
+stepscope_library(exporter runs ranks io sqlite)

@@ -121,7 +121,7 @@ class Extractor {
 
   void AddCall(Row row, Row track) {
     const model::Call& call = trace_.calls[row];
-    const Row source = timeline_.call_sources[row];
+    const Row source = timeline_.SourceOfCall(row);
     const Row description = DescribeOnce(KeyOf(Kind::kCall, call.name, call.kernel, source), [&] {
       return WithSource({.kind = Kind::kCall, .name = Own(call.name), .kernel = Own(call.kernel)}, source);
     });

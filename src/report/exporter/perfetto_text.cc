@@ -47,6 +47,7 @@ Json MetadataOf(const Part& part, Nanos origin) {
   if (!metadata.trace_id.empty()) json["trace_id"] = metadata.trace_id;
   if (!metadata.host_name.empty()) json["host_name"] = metadata.host_name;
   if (metadata.synthetic) json["stepscope_synthetic"] = 1;
+  if (!metadata.profiler.empty()) json["stepscope_profiler"] = metadata.profiler;
   if (!part.identity.engine.empty()) json["stepscope_engine"] = part.identity.engine;
   const auto& stages = part.extract.stages;
   if (!stages.empty() && std::count(stages.begin(), stages.end(), stages.front()) == std::ssize(stages)) {

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 
@@ -15,8 +14,7 @@ namespace stepscope::exporter {
 
 Spool::Spool(std::filesystem::path folder) : folder_(std::move(folder)) {
   // Not O_TMPFILE, which network file systems lack. The name goes as soon as the file is open.
-  static std::atomic<int> serial;
-  const TemporaryPath name(folder_ / fmt::format(".stepscope-spool-{}-{}", getpid(), serial++));
+  const TemporaryPath name(UnusedNameIn(folder_));
   descriptor_ = open(name.path().c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor_ < 0) Fail();
 }

@@ -6,10 +6,13 @@
 #include "base/core/resources.h"
 #include "base/core/text.h"
 #include "base/core/version.h"
-#include "report/exporter/database.h"
+#include "base/sqlite/database.h"
 
 namespace stepscope::exporter {
 namespace {
+
+using sqlite::Database;
+using sqlite::Inserter;
 
 using Number = std::optional<std::int64_t>;
 
@@ -169,7 +172,7 @@ void WriteSqlite(const Parts& parts, const std::filesystem::path& file) {
   // A database needs a name of its own, also behind /dev/stdout.
   AtomicFile output(std::filesystem::weakly_canonical(file));
   {
-    Database database(output.temporary_path(), file);
+    Database database(output.temporary_path(), file, Database::Use::kWriteAlone);
     Fill(database, parts);
   }
   output.Commit();

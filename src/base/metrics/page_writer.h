@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "monitor/metrics/store.h"
+#include "base/metrics/store.h"
 
 namespace stepscope::metrics {
 

@@ -1,4 +1,4 @@
-#include "monitor/metrics/page_reader.h"
+#include "base/metrics/page_reader.h"
 
 #include <algorithm>
 #include <cctype>
@@ -8,7 +8,7 @@
 
 #include "base/core/numbers.h"
 #include "base/core/text.h"
-#include "monitor/metrics/store.h"
+#include "base/metrics/store.h"
 
 namespace stepscope::metrics {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/metrics/sample.h"
 #include "base/secrets/redactor.h"
-#include "monitor/metrics/sample.h"
 
 namespace stepscope::metrics {
 

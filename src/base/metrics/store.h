@@ -4,11 +4,12 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "monitor/metrics/sample.h"
+#include "base/metrics/sample.h"
 
 namespace stepscope::metrics {
 
@@ -70,6 +71,9 @@ class Store {
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
 
+  // Series of these names find room beyond the limit.
+  void Prefer(std::set<std::string, std::less<>> names) { preferred_ = std::move(names); }
+
   // Takes an origin's whole report. A cumulative value that falls has been reset, and goes on from where it was.
   // Reports with one `layout`, other than 0, list the same series in the same order, which spares looking them up.
   void Update(Origin origin, const Samples& samples, Nanos now, std::size_t layout = 0);
@@ -100,11 +104,12 @@ class Store {
     bool left_stale = false;  // Since the last DropStale.
   };
 
-  bool MakeRoom(Origin origin, Nanos now);
+  bool MakeRoom(Origin origin, bool is_preferred, Nanos now);
 
   std::map<std::string, Series> series_;
   std::deque<Checkpoint> checkpoints_;
   std::map<Origin, Report> reports_;
+  std::set<std::string, std::less<>> preferred_;
   std::size_t engine_series_ = 0;
   std::uint32_t next_id_ = 0;
   Nanos last_purge_ns_ = 0;

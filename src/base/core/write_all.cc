@@ -1,11 +1,11 @@
-#include "base/os/write_all.h"
+#include "base/core/write_all.h"
 
 #include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-namespace stepscope::os {
+namespace stepscope {
 
 int WriteAll(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -22,4 +22,4 @@ int WriteAll(int descriptor, std::string_view bytes) {
   return 0;
 }
 
-}  // namespace stepscope::os
+}  // namespace stepscope

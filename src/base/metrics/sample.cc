@@ -1,4 +1,4 @@
-#include "monitor/metrics/sample.h"
+#include "base/metrics/sample.h"
 
 #include <algorithm>
 #include <cmath>

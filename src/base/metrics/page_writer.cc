@@ -1,4 +1,4 @@
-#include "monitor/metrics/page_writer.h"
+#include "base/metrics/page_writer.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "monitor/metrics/store.h"
+#include "base/metrics/store.h"
 
 #include <algorithm>
 #include <cmath>
@@ -114,7 +114,7 @@ void Store::Update(Origin origin, const Samples& samples, Nanos now, std::size_t
     const Sample& sample = samples[i];
     MakeKey(sample, key);
     if (!series_.contains(key)) {
-      if (!MakeRoom(origin, now)) {
+      if (!MakeRoom(origin, preferred_.contains(sample.name), now)) {
         ++report.refused;
         continue;
       }
@@ -125,9 +125,10 @@ void Store::Update(Origin origin, const Samples& samples, Nanos now, std::size_t
   }
 }
 
-bool Store::MakeRoom(Origin origin, Nanos now) {
+bool Store::MakeRoom(Origin origin, bool is_preferred, Nanos now) {
+  const std::size_t most = is_preferred ? 2 * kMostSeries : kMostSeries;
   const bool engine = origin == Origin::kEngine;
-  const auto has_room = [&] { return (engine ? engine_series_ : series_.size() - engine_series_) < kMostSeries; };
+  const auto has_room = [&] { return (engine ? engine_series_ : series_.size() - engine_series_) < most; };
   if (has_room() || last_purge_ns_ == now) return has_room();
   last_purge_ns_ = now;
   const std::size_t gone = std::erase_if(series_, [&](const auto& entry) {

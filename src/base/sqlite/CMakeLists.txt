@@ -1,0 +1,1 @@
+stepscope_library(sqlite core SQLite::SQLite3)
