@@ -5,6 +5,7 @@ import contextlib
 import functools
 import importlib.metadata
 import io
+import itertools
 import json
 import os
 import re
@@ -13,6 +14,9 @@ import unittest
 from pathlib import Path
 
 from described import ENGINES, current, launch_lines, mentioned, table
+
+STEPSCOPE = os.environ.get("STEPSCOPE", Path(__file__).parents[2] / "build/release/bin/stepscope")
+UNKNOWN = "has no flag|not in {"
 
 
 class Lists(unittest.TestCase):
@@ -53,10 +57,12 @@ class Package:
         self.assert_in_source(current(self.engine, "variables"))
 
     def test_it_exports_every_metric(self):
-        names = [
-            name if isinstance(name, str) else name[0]
-            for name in table(self.engine, "metrics").get("names", {}).values()
+        metrics = table(self.engine, "metrics")
+        lists = [
+            *metrics.get("names", {}).values(),
+            *(metrics[key] for key in ("progress", "arrivals", "heartbeat") if key in metrics),
         ]
+        names = [(name if isinstance(name, str) else name[0]).split("{")[0] for name in lists]
         # Prometheus's client adds a counter's suffix.
         self.assert_in_source('"' + name.removesuffix("_total") for name in names)
 
@@ -84,6 +90,22 @@ class WithParser(Package):
         for words in launch_lines(self.engine):
             with self.subTest(" ".join(words)):
                 self.assertIsNone(self.refusal(words))
+
+    def test_bench_takes_or_refuses_by_name_every_flag_of_its_client(self):
+        def answer(*words):
+            """A line that is taken ends at the missing file."""
+            end = [] if "--dataset-path" in words else ["--dataset-path", "/no/such/file"]
+            return subprocess.run([STEPSCOPE, "bench", *words, *end], capture_output=True, text=True).stderr
+
+        self.assertRegex(answer("--no-such-flag"), UNKNOWN)
+        self.assertRegex(answer("--dataset-name", "none-such"), UNKNOWN)
+        actions = self.client_parser()._actions
+        self.assertGreater(len(actions), 80)
+        for action in actions:
+            values = [[str(value)] for value in action.choices or []] or [[] if action.nargs == 0 else ["1"]]
+            for flag, value in itertools.product(set(action.option_strings) - {"-h", "--help"}, values):
+                with self.subTest(flag=flag, value=value):
+                    self.assertNotRegex(answer(flag, *value), UNKNOWN)
 
     def test_the_parser_refuses_what_it_should(self):
         for words in self.refused:
@@ -120,6 +142,12 @@ class Sglang(WithParser, unittest.TestCase):
     def parse(self, words):
         self.parser.parse_args(["--model-path", "m", *words])
 
+    def client_parser(self):
+        from sglang.benchmark.traffic_args import TrafficArgs
+
+        TrafficArgs.add_cli_args(parser := argparse.ArgumentParser())
+        return parser
+
 
 class Vllm(WithParser, unittest.TestCase):
     engine = "vllm"
@@ -150,6 +178,12 @@ class Vllm(WithParser, unittest.TestCase):
 
     def parse(self, words):
         self.parser.parse_args(["m", *words])
+
+    def client_parser(self):
+        from vllm.benchmarks.serve import add_cli_args
+
+        add_cli_args(parser := type(self.parser)())
+        return parser
 
     def test_it_takes_the_profiler_config_that_we_add(self):
         control = table("vllm", "server")["profiler"]

@@ -10,7 +10,7 @@ ENGINES = sorted(folder.name for folder in (ROOT / "resources/engines").iterdir(
 FLAG = re.compile(r"(?<![\w-])(?:--[a-z][\w-]*[a-z0-9]|-cc\.[\w.]*\w)")
 VARIABLE = re.compile(r"\b(?:SGLANG|VLLM|FLASHREC|TOKENSPEED|TLLM)_[A-Z0-9_]+(?<!TOKENSPEED_MLA)\b")
 # Their values are matched against users' lines and logs, which may be of any version.
-READ_ONLY = ("pattern", "settings", "commands", "on_arguments", "off_arguments")
+READ_ONLY = ("pattern", "settings", "commands", "on_arguments", "off_arguments", "aliases", "simulated", "drafts")
 # Words that follow a flag in a sentence.
 NOT_VALUES = ("to", "or", "and", "that", "covers", "keeps", "if", "is", "in")
 
@@ -36,7 +36,7 @@ def entries_in(value, key=""):
 
 def advice_of(engine):
     """Every text and every change to the launch line that its user may get."""
-    sources = [table(engine, name) for name in ("engine", "setup", "server", "metrics", "console", "trace")]
+    sources = [table(engine, name) for name in ("engine", "setup", "server", "metrics", "console", "trace", "tuning")]
     for file in (ROOT / "resources/catalog").glob("*.toml"):
         catalog = tomllib.loads(file.read_text())
         for family in catalog.get("fusion", []) + catalog.get("overlap", []):
@@ -65,6 +65,9 @@ def launch_lines(engine):
     for key, value in advice_of(engine):
         if key == "flags":
             yield [word.replace("{size}", "256") for word in value]
+    for move in table(engine, "tuning").get("moves", []):
+        if "values" in move:
+            yield [move["flag"], move["values"]]
     for text in texts_of(engine):
         for name, value in re.findall(rf"({FLAG.pattern})[ =](\w+)", text):
             if "value" in flags.get(name, {}) and value not in NOT_VALUES:

@@ -1,1 +1,1 @@
-stepscope_test(knowledge LABELS threads DEPS catalog fusion)
+stepscope_test(knowledge LABELS threads DEPS catalog fusion llm)

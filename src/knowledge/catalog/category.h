@@ -21,6 +21,7 @@ enum class Category : std::uint8_t {
   kSampling,
   kMemory,
   kElementwise,
+  kGraph,  // A whole replay, whose kernels the capture does not show.
   kOther
 };
 constexpr auto NamesOf(Category) {
@@ -38,6 +39,7 @@ constexpr auto NamesOf(Category) {
                                          {kSampling, "sampling"},
                                          {kMemory, "memory"},
                                          {kElementwise, "elementwise"},
+                                         {kGraph, "graph"},
                                          {kOther, "other"}});
 }
 inline constexpr std::size_t kCategoryCount = kNamesOf<Category>.size();

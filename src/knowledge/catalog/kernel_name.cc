@@ -21,14 +21,20 @@ bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> word
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-std::string WithoutAnonymousNamespaces(std::string_view text) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  std::string kept;
-  for (std::size_t at = text.find(kAnonymous); at != text.npos; at = text.find(kAnonymous)) {
-    kept += text.substr(0, at);
-    text.remove_prefix(at + kAnonymous.size());
+// Without anonymous namespaces, and with Nsight's template arguments as other demanglers write them.
+std::string InCommonSpelling(std::string text) {
+  constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
+      {"(anonymous namespace)::", ""}, {"<unnamed>::", ""}, {"(bool)1", "true"}, {"(bool)0", "false"}};
+  for (const auto& [theirs, ours] : kSpellings) {
+    if (Contains(text, theirs)) text = Replaced(text, theirs, ours);
   }
-  return kept += text;
+  for (const std::string_view cast : {"(int)", "(unsigned int)", "(long)", "(unsigned long)"}) {
+    for (std::size_t at = text.find(cast); at != text.npos; at = text.find(cast, at + 1)) {
+      const char next = text[at + cast.size()];
+      if (IsDigit(next) || next == '-') text.erase(at, cast.size());
+    }
+  }
+  return text;
 }
 
 // The position of the '>' that closes the '<' at `open`, or the end. Inside parentheses both are operators.
@@ -128,7 +134,7 @@ std::string KernelName::Identity() const {
 KernelName ParseKernelName(std::string_view name) {
   name = Trim(name.substr(0, kMaxNameBytes));
   if (name.ends_with(".kd")) name.remove_suffix(3);  // ROCm's kernel descriptor.
-  const std::string text = WithoutAnonymousNamespaces(DemangleLoosely(name));
+  const std::string text = InCommonSpelling(DemangleLoosely(name));
   KernelName parsed;
   std::string qualified;
   // "Memcpy DtoD (Device -> Device)" is prose, not a signature.

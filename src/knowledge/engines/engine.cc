@@ -61,6 +61,12 @@ const Engine& UnknownEngine() {
   return engine;
 }
 
+const ProfilerAdvice& AdviceOfProfiler(std::string_view name) {
+  static const auto all = ReadProfilerAdvice(BuiltInFile("profilers.toml"));
+  const auto found = all.find(name);
+  return found != all.end() ? found->second : all.at("torch");
+}
+
 const ConsoleTraits& CommonConsole() {
   static const ConsoleTraits console = ReadConsole(BuiltInFile("console.toml"));
   return console;

@@ -6,9 +6,11 @@
 
 #include "knowledge/engines/console_traits.h"
 #include "knowledge/engines/metrics_traits.h"
+#include "knowledge/engines/profiler_advice.h"
 #include "knowledge/engines/server_traits.h"
 #include "knowledge/engines/setup_traits.h"
 #include "knowledge/engines/trace_traits.h"
+#include "knowledge/engines/tuning_traits.h"
 
 // All that is known of each engine, from its folder in resources/engines/. Members bear the names of the keys.
 namespace stepscope::engines {
@@ -37,6 +39,7 @@ struct Engine {
   ServerTraits server;
   MetricsTraits metrics;
   ConsoleTraits console;
+  TuningTraits tuning;
   bool writes_traces = false;  // It has a trace.toml.
 };
 
@@ -58,7 +61,7 @@ const SetupTraits& CommonSetup();
 const Remedy* FindRemedy(const Engine* engine, RemedyKind kind);
 struct FrameRules {
   Pattern hidden, shared, enclosing_operators, enclosing_modules;
-  Pattern input_waits, rank_waits, launch_code, guard_checks, compiled_regions, host_collectives;
+  Pattern input_waits, rank_waits, launch_code, guard_checks, compiled_regions, host_collectives, stack_waits;
 };
 const FrameRules& Frames();
 

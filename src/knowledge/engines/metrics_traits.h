@@ -20,7 +20,10 @@ enum class Vital : std::uint8_t {
   kRequests,
   kPreemptions,
   kFirstToken,
-  kBetweenTokens
+  kBetweenTokens,
+  kQueueTime,
+  kPrefillTime,
+  kCachedTokens
 };
 constexpr auto NamesOf(Vital) {
   using enum Vital;
@@ -33,7 +36,10 @@ constexpr auto NamesOf(Vital) {
                                       {kRequests, "requests"},
                                       {kPreemptions, "preemptions"},
                                       {kFirstToken, "first_token"},
-                                      {kBetweenTokens, "between_tokens"}});
+                                      {kBetweenTokens, "between_tokens"},
+                                      {kQueueTime, "queue_time"},
+                                      {kPrefillTime, "prefill_time"},
+                                      {kCachedTokens, "cached_tokens"}});
 }
 
 struct MetricsTraits {
@@ -42,9 +48,18 @@ struct MetricsTraits {
   std::string add_flag;             // We add it to the command line.
   bool needs_key = false;           // The page is behind the server's API key.
   std::vector<std::string> health;  // The first that exists answers 200 while it serves. None may run the model.
-  std::vector<std::string> replica_labels;          // Series that differ only in these repeat one figure.
-  std::string breakdown_label;                      // A gauge with this label set is a part of the one without.
-  std::map<Vital, std::vector<std::string>> names;  // Newest first.
+  std::vector<std::string> replica_labels;  // Series that differ only in these repeat one figure.
+  std::string breakdown_label;              // A gauge with this label set is a part of the one without.
+  // Here and below, "name{label=start}" takes the series whose label begins so.
+  std::map<Vital, std::vector<std::string>> names;  // The best first.
+  std::vector<std::string> late;                    // Counters that move only when a request ends.
+
+  // For telling a stall. An engine without `progress` cannot show one.
+  std::vector<std::string> progress;  // One of them changes whenever a step has done a request's work.
+  std::vector<std::string> arrivals;  // The front end counts requests here, even if the scheduler never sees them.
+  std::string heartbeat;              // The scheduler's loop counts here, even while it is idle.
+  std::string engine_label;           // It tells apart engines that can stall by themselves.
+  double idle_lag_s = 0;              // Without the heartbeat, its gauges may show ended requests for so long.
 };
 
 }  // namespace stepscope::engines

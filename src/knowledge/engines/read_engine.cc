@@ -49,6 +49,7 @@ void ReadTable(const TableReader& table, TraceTraits& trace) {
               {"operators", trace.operators},
               {"kernels", trace.kernels},
               {"argument_keys", trace.argument_keys},
+              {"experts_span_replicas", trace.experts_span_replicas},
               {"model_keys", trace.model_keys},
               {"state_keys", trace.state_keys},
               {"step_frames", trace.step_frames},
@@ -152,6 +153,13 @@ void ReadTable(const TableReader& table, ProfilerControl& control) {
   control.exists = true;
 }
 
+void ReadTable(const TableReader& table, ToolControl& control) {
+  table.Read({{"opens_window", control.opens_window},
+              {"flags", control.flags},
+              {"variables", control.variables},
+              {"note", control.note}});
+}
+
 void ReadTable(const TableReader& table, ServerTraits& server) {
   table.Read({{"commands", server.commands},
               {"images", server.images},
@@ -162,7 +170,8 @@ void ReadTable(const TableReader& table, ServerTraits& server) {
               {"settings", server.settings},
               {"routes", server.routes},
               {"generation", server.generation},
-              {"profiler", server.profiler}});
+              {"profiler", server.profiler},
+              {"tools", server.tools}});
 }
 
 void ReadTable(const TableReader& table, MetricsTraits& metrics) {
@@ -173,7 +182,13 @@ void ReadTable(const TableReader& table, MetricsTraits& metrics) {
               {"health", metrics.health},
               {"replica_labels", metrics.replica_labels},
               {"breakdown_label", metrics.breakdown_label},
-              {"names", metrics.names}});
+              {"names", metrics.names},
+              {"late", metrics.late},
+              {"progress", metrics.progress},
+              {"arrivals", metrics.arrivals},
+              {"heartbeat", metrics.heartbeat},
+              {"engine_label", metrics.engine_label},
+              {"idle_lag_s", metrics.idle_lag_s}});
 }
 
 void ReadTable(const TableReader& table, ConsolePrefix& prefix) {
@@ -196,6 +211,30 @@ void ReadTable(const TableReader& table, ConsoleTraits& console) {
   table.Read({{"header", console.headers}, {"tag", console.tags}, {"noise", console.noise}, {"rule", console.rules}});
 }
 
+void ReadTable(const TableReader& table, Knob& knob) {
+  table.Read({{"aliases", knob.aliases},
+              {"keys", knob.keys},
+              {"usual", knob.usual},
+              {"least", knob.least},
+              {"most", knob.most},
+              {"limits_batch", knob.limits_batch}});
+}
+
+void ReadTable(const TableReader& table, Move& move) {
+  table.Read({{"symptoms", move.symptoms},
+              {"flag", move.flag},
+              {"lossy", move.lossy},
+              {"times", move.times},
+              {"values", move.values},
+              {"drop", move.drop}});
+  table.RequiredText("flag");
+}
+
+void ReadTable(const TableReader& table, TuningTraits& tuning) {
+  table.Read(
+      {{"knobs", tuning.knobs}, {"moves", tuning.moves}, {"simulated", tuning.simulated}, {"drafts", tuning.drafts}});
+}
+
 void ReadTable(const TableReader& table, FrameRules& rules) {
   table.Read({{"hidden", rules.hidden},
               {"shared", rules.shared},
@@ -206,7 +245,8 @@ void ReadTable(const TableReader& table, FrameRules& rules) {
               {"launch_code", rules.launch_code},
               {"guard_checks", rules.guard_checks},
               {"compiled_regions", rules.compiled_regions},
-              {"host_collectives", rules.host_collectives}});
+              {"host_collectives", rules.host_collectives},
+              {"stack_waits", rules.stack_waits}});
 }
 
 void ReadTable(const TableReader& table, Engine& engine) {
@@ -239,12 +279,14 @@ Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, con
       ReadInto(file, engine.server);
     } else if (name == "metrics.toml") {
       ReadInto(file, engine.metrics);
+    } else if (name == "tuning.toml") {
+      ReadInto(file, engine.tuning);
     } else if (name == "console.toml") {
       ReadInto(file, engine.console);
     } else {
       throw InputError(file.path +
                        ": an engine's files are engine.toml, trace.toml, setup.toml, flags.toml, server.toml, "
-                       "metrics.toml and console.toml");
+                       "metrics.toml, console.toml and tuning.toml");
     }
   }
   if (engine.name.empty()) throw InputError("engine " + id + " has no `name` in its engine.toml");
@@ -261,6 +303,24 @@ SetupTraits ReadSetup(const TomlFile& file) {
   SetupTraits setup;
   ReadInto(file, setup);
   return setup;
+}
+
+std::map<std::string, ProfilerAdvice, std::less<>> ReadProfilerAdvice(const TomlFile& file) {
+  std::map<std::string, ProfilerAdvice, std::less<>> all;
+  TableReader::Parse(file, [&](const TableReader& top) {
+    for (const std::string& name : top.Keys()) {
+      ProfilerAdvice& advice = all[name];
+      top.Table(name).Read({{"gpu", advice.gpu},
+                            {"launches", advice.launches},
+                            {"markers", advice.markers},
+                            {"ranges", advice.ranges},
+                            {"lost_kernels", advice.lost_kernels},
+                            {"graph_nodes", advice.graph_nodes},
+                            {"stacks", advice.stacks},
+                            {"shapes", advice.shapes}});
+    }
+  });
+  return all;
 }
 
 FrameRules ReadFrameRules(const TomlFile& file) {

@@ -13,6 +13,7 @@ namespace stepscope::engines {
 Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, const ServerTraits& usual);
 ConsoleTraits ReadConsole(const TomlFile& file);
 SetupTraits ReadSetup(const TomlFile& file);
+std::map<std::string, ProfilerAdvice, std::less<>> ReadProfilerAdvice(const TomlFile& file);
 FrameRules ReadFrameRules(const TomlFile& file);
 
 }  // namespace stepscope::engines

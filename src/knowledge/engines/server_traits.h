@@ -70,6 +70,15 @@ struct ProfilerControl {
   bool stop_leaves_pending = false;  // A capture that has not begun outlives a stop.
 };
 
+// How it is launched under nsys or rocprofv3.
+struct ToolControl {
+  bool opens_window = false;  // /start_profile, with the activity CUDA_PROFILER, starts the tool's recording.
+  // For that, and for its step ranges.
+  std::vector<std::string> flags;
+  std::map<std::string, std::string> variables;
+  std::string note;
+};
+
 struct ServerTraits {
   std::vector<std::string> commands;  // Runs of words that launch it; the first may have a folder before it.
   std::vector<std::string> images;    // Container images whose entry point is the server.
@@ -81,6 +90,7 @@ struct ServerTraits {
   Routes routes;
   Generation generation;
   ProfilerControl profiler;
+  std::map<std::string, ToolControl> tools;  // By the tool's name.
 };
 
 }  // namespace stepscope::engines

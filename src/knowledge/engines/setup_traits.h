@@ -35,6 +35,13 @@ enum class RemedyKind : std::uint8_t {
   kLargerPrefills,
   kSkipGuards,
   kFewerRanks,
+  kGemmKernels,
+  kAmdGemmKernels,
+  kAttentionKernels,
+  kExpertKernels,
+  kQuantiseModule,
+  kQuantiseWeights,
+  kQuantiseCache,
 };
 
 constexpr auto NamesOf(RemedyKind) {
@@ -51,7 +58,14 @@ constexpr auto NamesOf(RemedyKind) {
                                            {kLargerBatches, "larger_batches"},
                                            {kLargerPrefills, "larger_prefills"},
                                            {kSkipGuards, "skip_guards"},
-                                           {kFewerRanks, "fewer_ranks"}});
+                                           {kFewerRanks, "fewer_ranks"},
+                                           {kGemmKernels, "gemm_kernels"},
+                                           {kAmdGemmKernels, "amd_gemm_kernels"},
+                                           {kAttentionKernels, "attention_kernels"},
+                                           {kExpertKernels, "expert_kernels"},
+                                           {kQuantiseModule, "quantise_module"},
+                                           {kQuantiseWeights, "quantise_weights"},
+                                           {kQuantiseCache, "quantise_cache"}});
 }
 
 struct Remedy {

@@ -72,6 +72,7 @@ struct TraceTraits {
   // Trace file names. Groups: run, time, rank, tp, dp, pp, ep, stage, merged, frontend.
   std::vector<Pattern> files;
   bool merges_ranks = false;                 // It can put all ranks in one file, each under a label.
+  bool experts_span_replicas = false;        // Its data-parallel replicas share one copy of the experts.
   Pattern other_files;                       // Written beside its traces, and no rank's trace.
   std::vector<std::string> capture_folders;  // Beside its traces, with those of its graphs being captured.
   // A captured graph's batch size, as the group `size`: in a range around the capture, or in the file's name.
