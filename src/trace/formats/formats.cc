@@ -5,6 +5,7 @@
 
 #include "base/core/pattern.h"
 #include "knowledge/engines/file_name.h"
+#include "trace/captures/captures.h"
 #include "trace/kineto/reader.h"
 #include "trace/kineto/sniff.h"
 
@@ -19,8 +20,10 @@ struct Format {
   // A file with such a name is reported even if it is empty or damaged, not passed over. So is one that is named as an
   // engine names its traces, and has such an ending.
   Pattern certain_names, endings;
+  // In a folder, it is passed over for a file with this ending in place of its own, unless that is older.
+  const char* exported_as = nullptr;
   bool (*sniff)(const fs::path& file);
-  model::FileState (*check)(const fs::path& file);
+  model::FileState (*check)(const fs::path& file) = [](const fs::path&) { return model::FileState{.whole = true}; };
   std::vector<model::Trace> (*read)(const std::string& path, const model::ReadOptions& options);
 };
 
@@ -29,6 +32,19 @@ Pattern Names(const char* expression) { return Pattern(expression, Pattern::Case
 // The last one takes what no other claims, pipes included, and says what is wrong with it.
 std::span<const Format> Formats() {
   static const Format kFormats[] = {
+      {.possible_names = Names(R"(\.(sqlite3?|db|rpd)(\.(gz|zst|xz|bz2))?$)"),
+       .sniff = captures::IsDatabase,
+       .read = captures::ReadDatabase},
+      {.possible_names = Names(R"(\.(nsys-rep|qdrep)$)"),
+       .exported_as = ".sqlite",
+       .sniff = captures::IsNsightReport,
+       .read = captures::ReadNsightReport},
+      {.possible_names = Names(R"(\.json(\.(gz|zst|xz|bz2))?$)"),
+       .sniff = captures::IsRocprofJson,
+       .read = captures::ReadRocprofJson},
+      {.possible_names = Names(R"(\.csv(\.(gz|zst|xz|bz2))?$)"),
+       .sniff = captures::IsRocprofCsv,
+       .read = captures::ReadRocprofCsv},
       {.possible_names = Names(R"(\.json($|[^l])|\.(gz|zst|xz|bz2|trace)$)"),
        .certain_names = Names(R"(\.trace\.json)"),
        .endings = Names(R"(\.(json|gz|zst|xz|bz2)$)"),
@@ -38,6 +54,15 @@ std::span<const Format> Formats() {
                   const model::ReadOptions& options) { return kineto::ReadTraceFile(path, options); }},
   };
   return kFormats;
+}
+
+bool HasExport(const fs::path& file, const Format& format) {
+  if (format.exported_as == nullptr) return false;
+  const fs::path exported = fs::path(file).replace_extension(format.exported_as);
+  std::error_code ignored;
+  // Copying sets both times anew, in either order.
+  return fs::exists(exported, ignored) &&
+         fs::last_write_time(exported, ignored) + std::chrono::minutes(1) > fs::last_write_time(file, ignored);
 }
 
 const Format& FormatOf(const fs::path& file) {
@@ -63,7 +88,7 @@ bool MayNameTrace(const fs::path& file) {
 bool MayBeTrace(const fs::path& file) {
   const std::string name = file.filename();
   return MayNameTrace(file) && std::ranges::any_of(Formats(), [&](const Format& format) {
-           if (!format.possible_names.FoundIn(name)) return false;
+           if (!format.possible_names.FoundIn(name) || HasExport(file, format)) return false;
            const bool by_name = format.certain_names.FoundIn(name) || engines::ParseFileName(name).engine != nullptr;
            return (by_name && format.endings.FoundIn(name)) || format.sniff(file);
          });

@@ -19,11 +19,6 @@ std::int64_t IntegerIn(const Json& object, const char* key, std::int64_t otherwi
   return found != object.end() && found->is_number_integer() ? found->get<std::int64_t>() : otherwise;
 }
 
-std::string TextIn(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
-}
-
 const Json& ArrayIn(const Json& object, const char* key) {
   static const Json kEmpty = Json::array();
   const auto found = object.find(key);
@@ -36,7 +31,7 @@ std::vector<model::Device> ReadDevices(const Json& list) {
   for (const Json& device : list) {
     if (!device.is_object()) continue;
     const auto small = [&](const char* key) { return static_cast<int>(IntegerIn(device, key)); };
-    devices.push_back({IntegerIn(device, "id"), TextIn(device, "name"), small("computeMajor"), small("computeMinor"),
+    devices.push_back({IntegerIn(device, "id"), TextAt(device, "name"), small("computeMajor"), small("computeMinor"),
                        small("numSms"), small("warpSize"), IntegerIn(device, "totalGlobalMem")});
   }
   return devices;
@@ -49,7 +44,7 @@ void ReadDistribution(const Json& info, model::Metadata& metadata) {
   metadata.groups.clear();
   for (const Json& group : ArrayIn(info, "pg_config")) {
     if (!group.is_object()) continue;
-    metadata.groups.push_back({TextIn(group, "pg_name"), TextIn(group, "pg_desc"), {}});
+    metadata.groups.push_back({TextAt(group, "pg_name"), TextAt(group, "pg_desc"), {}});
     for (const Json& rank : ArrayIn(group, "ranks")) {
       if (rank.is_number_integer()) metadata.groups.back().ranks.push_back(rank.get<int>());
     }
@@ -72,6 +67,7 @@ void ReadField(std::string_view key, std::string_view value, model::Metadata& me
   if (key == "stepscope_engine") metadata.engine = DecodeString(Unquoted(value), repaired);
   if (key == "stepscope_stage") metadata.stage = DecodeString(Unquoted(value), repaired);
   if (key == "stepscope_synthetic") metadata.synthetic = true;
+  if (key == "stepscope_profiler") metadata.profiler = DecodeString(Unquoted(value), repaired);
   if ((key.starts_with("cupti_") || key.starts_with("cuda_")) && metadata.vendor.empty()) metadata.vendor = "nvidia";
   if (key.starts_with("roctracer_") || key.starts_with("rocprofiler") || key.starts_with("hip_")) {
     metadata.vendor = "amd";
@@ -170,6 +166,13 @@ std::string DescribeNonTrace(std::string_view text) {
   if (tar || content.starts_with("PK\x03\x04")) {
     return "it is a zip or tar archive that comes through a pipe or is compressed once more. Save or unpack it, and "
            "pass the file.";
+  }
+  if (content.starts_with("SQLite format 3")) {
+    return "it is a SQLite database that comes through a pipe, or is none of Nsight Systems, rocprofv3 or RPD. Pass "
+           "the file that the profiler wrote.";
+  }
+  if (content.starts_with("NVIDIA Tegra Profiler")) {
+    return "it is a report of Nsight Systems that comes through a pipe. Save it, and pass the file.";
   }
   if (content.starts_with('{') || content.starts_with('[')) {
     return "it is JSON without trace events. Pass the file that the torch profiler wrote (*.trace.json or "

@@ -1,5 +1,7 @@
 #include "trace/model/link.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -17,7 +19,7 @@ namespace {
 constexpr Nanos kDay = 86'400 * kSecond;
 // A recording that starts this soon after 0 was shifted to begin there.
 constexpr Nanos kLatestShiftedStart = 600 * kSecond;
-constexpr std::size_t kSamplesOfList = 256;
+constexpr std::size_t kSamplesOfList = 256, kLargeList = 500'000;
 // Few spans are out of place, as a rule only those that start together. One that is further out has its list sorted.
 constexpr std::ptrdiff_t kFurthestMove = 16;
 
@@ -71,7 +73,7 @@ void SortStably(Spans& spans) {
 // A profiler writes whole buffers, each in order, so device work and calls come as a few long runs. This merges them,
 // stably, and frees `spans`.
 template <typename T>
-std::vector<T> MergeRuns(std::deque<T> spans) {
+std::vector<T> MergeRuns(std::deque<T> spans) {  // NOLINT(performance-unnecessary-value-param)
   struct Run {
     Span first;
     std::size_t row, end;
@@ -144,6 +146,7 @@ bool IsId(std::int64_t correlation) { return correlation != kNoId && correlation
 class Linker {
  public:
   explicit Linker(Trace& trace) : trace_(trace), kinds_(KindsOfCalls(trace)) {
+    by_id_.reserve(trace.calls.size());
     for (Row row = 0; row < trace.calls.size(); ++row) {
       if (IsId(trace.calls[row].correlation)) by_id_.emplace_back(trace.calls[row].correlation, row);
     }
@@ -229,14 +232,21 @@ class Linker {
 std::int64_t OrderEvents(Trace& trace, std::deque<Call>& calls, std::deque<GpuEvent>& gpu, int threads) {
   const Nanos typical = TypicalStart(trace, calls, gpu);
   std::atomic<std::int64_t> dropped = 0;
-  InParallel(threads, {[&] {
-                         for (Thread& thread : trace.threads) {
-                           dropped += Order(thread.frames, typical) + Order(thread.operators, typical) +
-                                      Order(thread.annotations, typical);
-                         }
-                       },
-                       [&] { dropped += DropMisplaced(trace.gpu = MergeRuns(std::move(gpu)), typical); },
-                       [&] { dropped += DropMisplaced(trace.calls = MergeRuns(std::move(calls)), typical); }});
+  // Then they are copied one after the other, and what each frees in the middle of the heap is given back.
+  const bool both_are_large = std::min(calls.size(), gpu.size()) > kLargeList;
+  InParallel(both_are_large ? 1 : threads,
+             {[&] {
+                for (Thread& thread : trace.threads) {
+                  dropped += Order(thread.frames, typical) + Order(thread.operators, typical) +
+                             Order(thread.annotations, typical);
+                }
+              },
+              [&] { dropped += DropMisplaced(trace.gpu = MergeRuns(std::move(gpu)), typical); },
+              [&] {
+                if (both_are_large) malloc_trim(0);
+                dropped += DropMisplaced(trace.calls = MergeRuns(std::move(calls)), typical);
+              }});
+  if (both_are_large) malloc_trim(0);
   return dropped;
 }
 

@@ -18,7 +18,7 @@ inline std::size_t Index(NameId id) { return static_cast<std::size_t>(id); }
 class NamePool {
  public:
   NamePool();
-  NamePool(NamePool&&) = default;
+  NamePool(NamePool&&) noexcept = default;
   NamePool& operator=(NamePool&&) = default;
 
   NameId Intern(std::string_view text) {

@@ -80,8 +80,8 @@ struct GpuEvent : Span {
   Row call = kNoRow;  // kNoRow where the launch is not in the file.
   Row collective = kNoRow;
   std::int64_t correlation = kNoId;
-  std::int64_t bytes = 0;
-  GpuKind kind = GpuKind::kKernel;
+  std::int64_t bytes : 56 = 0;
+  GpuKind kind : 8 = GpuKind::kKernel;
 };
 
 struct Stream {
@@ -107,6 +107,14 @@ struct ProcessGroup {
   std::vector<int> ranks;
 };
 
+// What tells ranks apart where the profiler gives them no number.
+struct Place {
+  std::string host;
+  std::int64_t device = 0, pid = 0;
+
+  auto operator<=>(const Place&) const = default;
+};
+
 struct Metadata {
   std::vector<Device> devices;
   std::optional<int> rank;
@@ -116,7 +124,11 @@ struct Metadata {
   std::string vendor;      // "nvidia", "amd", "intel" or empty.
   std::string trace_id;
   std::string host_name;
-  std::string engine, stage;  // As our own export notes them, since it keeps no file names.
+  std::optional<Place> place;
+  std::string profiler;             // Its name in profilers.toml; empty for the torch profiler.
+  std::int64_t dropped_events = 0;  // As the profiler itself reports.
+  std::string engine_evidence;      // For `engine`, where that is not our export's note.
+  std::string engine, stage;        // As our own export notes them, since it keeps no file names.
   Nanos base_time = 0;
   bool synthetic = false;  // Made by our generator.
 };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 
 #include "base/core/files.h"
@@ -28,17 +27,6 @@ std::filesystem::path PlaceOf(const io::Archive::Member& member) {
   }
   // The names that a trace can have cover server_args.json and its like.
   return member.is_file && formats::MayNameTrace(place) ? place : "";
-}
-
-std::filesystem::path MakeScratchFolder() {
-  std::error_code ignored;
-  std::string name = std::filesystem::temp_directory_path(ignored) / "stepscope-unpacked-XXXXXX";
-  if (ignored || mkdtemp(name.data()) == nullptr) {
-    throw EnvironmentError(
-        fmt::format("cannot make a folder to unpack an archive in: {}. Set TMPDIR to one that has room.",
-                    ignored ? ignored.message() : strerror(errno)));
-  }
-  return name;
 }
 
 }  // namespace

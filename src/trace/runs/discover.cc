@@ -94,7 +94,7 @@ void SortNewestFirst(std::vector<RunFiles>& runs) {
 
 // `profile` gives each stage, and each concurrency of a sweep, a folder of its own.
 bool AreOfOneProfile(const fs::path& a, const fs::path& b) {
-  const auto of_sweep = [](const fs::path& folder) { return folder.filename().native().starts_with(kSweepFolder); };
+  const auto of_sweep = [](const fs::path& folder) { return !LoadOfFolder(folder).empty(); };
   return a.parent_path() == b.parent_path() && ((IsStageFolder(a) && IsStageFolder(b)) || (of_sweep(a) && of_sweep(b)));
 }
 

@@ -50,7 +50,7 @@ std::vector<TraceFile> ReferenceFiles(const Request& request, const std::vector<
 timeline::Hints WithNotes(timeline::Hints hints, const model::Metadata& metadata) {
   if (const engines::Engine* engine = engines::FindTracedEngine(metadata.engine)) {
     hints.engine = engine;
-    hints.engine_evidence = "the export's note";
+    hints.engine_evidence = metadata.engine_evidence.empty() ? "the export's note" : metadata.engine_evidence;
   }
   if (const auto stage = engines::ParseStage(metadata.stage)) hints.stage = stage;
   return hints;
@@ -75,6 +75,7 @@ class RunReader {
       throw InputError(archives_.Named(error.what()));
     }
     for (auto& [identity, number] : run_.traces) identity.path = archives_.Named(identity.path);
+    if (run_.model_config) run_.model_config->path = archives_.Named(run_.model_config->path);
     for (Warning& warning : run_.warnings) warning.message = archives_.Named(warning.message);
     for (const std::string& file : std::exchange(run_.other_runs, {})) run_.other_runs.insert(archives_.Named(file));
     return std::move(run_);
@@ -92,6 +93,7 @@ class RunReader {
     }
     if (arguments_.size() == 1) run_.server_arguments = arguments_.begin()->second;
     ReadUnprofiledBeside();
+    if (request_.finds_model_config) FindModelConfig();
     ReadAll();
 
     std::vector<Reduced> traces;
@@ -100,12 +102,15 @@ class RunReader {
       if (!outcome.refusal.empty()) run_.warnings.push_back(Damage("unreadable_file", outcome.refusal));
       std::move(outcome.traces.begin(), outcome.traces.end(), std::back_inserter(traces));
     }
-    if (traces.empty()) throw InputError(outcomes_.front().refusal);
-    Settle(std::move(traces), run_);
-    const auto damage = std::ranges::find_if(run_.warnings, &Warning::is_damage);
-    if (request_.strict && damage != run_.warnings.end()) {
-      throw InputError(damage->message + " Without --strict, the rest is reported.");
+    if (traces.empty()) {
+      const auto refused = std::ranges::find_if(outcomes_, [](const Outcome& each) { return !each.refusal.empty(); });
+      throw InputError(refused != outcomes_.end()
+                           ? refused->refusal
+                           : files_.front().path.string() +
+                                 " is only a part of a capture. Pass the file with its kernels, or their folder.");
     }
+    Settle(std::move(traces), run_);
+    if (request_.strict) RefuseDamage(run_.warnings);
   }
 
   struct Outcome {
@@ -113,13 +118,25 @@ class RunReader {
     std::string refusal;  // Of a file that was found in a folder: the others are still worth reading.
   };
 
+  void FindModelConfig() {
+    const std::string& model = run_.server_arguments.model;
+    std::vector<std::string> names = {FindBeside(files_.front().path, llm::kConfigFile), model};
+    if (!model.empty()) names.insert(names.begin() + 1, arguments_.begin()->first.parent_path() / model);
+    for (const std::string& name : names) {
+      try {
+        if (!run_.model_config) run_.model_config = llm::FindConfig(name, run_.server_arguments.Setting("revision"));
+      } catch (const InputError& error) {
+        run_.warnings.push_back({"unreadable_config", error.what()});
+      }
+    }
+  }
+
   // Only where all traces are of one capture, or of one sweep.
   void ReadUnprofiledBeside() {
     std::set<std::filesystem::path> paths;
     for (const TraceFile& file : files_) paths.insert(FindBeside(file.path, kUnprofiledFile));
     const auto of_the_sweep = [&](const std::filesystem::path& path) {
-      return !ConcurrencyOf(path).empty() &&
-             path.parent_path().parent_path() == paths.begin()->parent_path().parent_path();
+      return !LoadOf(path).empty() && path.parent_path().parent_path() == paths.begin()->parent_path().parent_path();
     };
     if (paths.contains("") || (paths.size() > 1 && !std::ranges::all_of(paths, of_the_sweep))) return;
     for (const std::filesystem::path& path : paths) {
@@ -195,6 +212,11 @@ class RunReader {
 };
 
 }  // namespace
+
+void RefuseDamage(const Warnings& warnings) {
+  const auto damage = std::ranges::find_if(warnings, &Warning::is_damage);
+  if (damage != warnings.end()) throw InputError(damage->message + " Without --strict, the rest is reported.");
+}
 
 Run<std::size_t> ReadNumbered(const Request& request, const catalog::Catalog& catalog, Progress& progress,
                               const Reduce& reduce) {

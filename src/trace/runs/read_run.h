@@ -25,7 +25,11 @@ struct Request {
   bool strict = false;       // Damage is an error.
   int threads = 0;           // 0: all that the process may use.
   double max_memory_gb = 0;  // For each file; 0 is the reader's default.
+  bool finds_model_config = false;
 };
+
+// What --strict does: throws InputError for the first warning of damage.
+void RefuseDamage(const Warnings& warnings);
 
 // The untyped part of ReadRun: `reduce` keeps its result, and returns the number that the run has in its place.
 Run<std::size_t> ReadNumbered(const Request& request, const catalog::Catalog& catalog, Progress& progress,

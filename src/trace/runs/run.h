@@ -8,6 +8,7 @@
 
 #include "base/core/warning.h"
 #include "knowledge/engines/file_name.h"
+#include "knowledge/llm/files.h"
 #include "trace/runs/server_arguments.h"
 #include "trace/runs/unprofiled.h"
 
@@ -30,7 +31,8 @@ struct Identity {
 
 struct RunFacts {
   ServerArguments server_arguments;
-  std::vector<Unprofiled> unprofiled;  // What `profile` measured beside the traces, if anything.
+  std::optional<llm::ConfigFiles> model_config;  // The one beside the traces, else that of the model which they name.
+  std::vector<Unprofiled> unprofiled;            // What `profile` measured beside the traces, if anything.
   std::vector<int> missing_ranks;
   Warnings warnings;
   std::set<std::string> other_runs;  // The files of a folder's older runs, which were left out.

@@ -126,7 +126,7 @@ std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures,
       warnings.size() > earlier
           ? fmt::format("{} holds no trace that can be read: {}", place.string(), warnings[earlier].message)
           : fmt::format("{} holds no trace. Pass the folder that the profiler wrote its *.trace.json or "
-                        "*.trace.json.gz files to.",
+                        "*.trace.json.gz files to, or one with a capture of nsys, rocprofv3 or RPD.",
                         place.string()));
 }
 

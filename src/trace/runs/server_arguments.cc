@@ -39,6 +39,19 @@ std::string ServerArguments::Value(const std::string& key) const {
   return found == values.end() || found->second == "null" ? "" : found->second;
 }
 
+std::string ServerArguments::Setting(std::string_view name) const {
+  const std::string* best = nullptr;  // The least nested, since a draft model has the same keys.
+  for (const engines::Engine& any : engines::AllEngines()) {
+    const auto source = any.server.settings.find(name);
+    if (source == any.server.settings.end()) continue;
+    for (const auto& [key, value] : values) {
+      const bool is_it = std::ranges::count(source->second.keys, key.substr(key.rfind('.') + 1)) > 0;
+      if (is_it && (best == nullptr || std::ranges::count(key, '.') < std::ranges::count(*best, '.'))) best = &key;
+    }
+  }
+  return best != nullptr ? Value(*best) : "";
+}
+
 ServerArguments ReadServerArguments(const std::filesystem::path& path, Warnings& warnings) {
   ServerArguments arguments;
   Json json;

@@ -21,6 +21,8 @@ struct ServerArguments {
 
   // Empty where there is none.
   std::string Value(const std::string& key) const;
+  // One of the settings of a server.toml, under any engine's key and at any depth. Empty where there is none.
+  std::string Setting(std::string_view name) const;
 };
 
 // An unreadable file gives a warning and no arguments.

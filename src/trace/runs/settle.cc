@@ -21,6 +21,10 @@ bool ShareAStage(const Reduced& a, const Reduced& b) {
 }
 
 bool CouldBeOneRun(const Reduced& a, const Reduced& b) {
+  if (a.place && b.place && a.file.path == b.file.path) return true;
+  // Other hosts count from their own boot.
+  if (a.place && b.place)
+    return a.place != b.place && (a.place->host != b.place->host || (a.start <= b.end && b.start <= a.end));
   if (a.identity.world_size != b.identity.world_size || a.identity.engine != b.identity.engine) return false;
   if (a.has_gpu_work && b.has_gpu_work && std::abs(a.start - b.start) > kWidestClockGap) return false;
   if (Place(a) != Place(b)) return true;
@@ -76,6 +80,32 @@ void KeepNewestRun(std::vector<Reduced>& traces, RunFacts& run) {
          std::ssize(others)});
   }
   traces = std::move(kept);
+}
+
+// Processes and devices that worked at one time are ranks in order of their place, unless files' names number them.
+void NumberPlaces(std::vector<Reduced>& traces) {
+  std::vector<std::vector<Reduced*>> groups;
+  for (Reduced& trace : traces) {
+    if (!trace.place) continue;
+    const auto fits = [&](const std::vector<Reduced*>& group) {
+      return std::ranges::all_of(group, [&](const Reduced* other) { return CouldBeOneRun(trace, *other); });
+    };
+    const auto group = std::ranges::find_if(groups, fits);
+    (group != groups.end() ? *group : groups.emplace_back()).push_back(&trace);
+  }
+  for (std::vector<Reduced*>& group : groups) {
+    std::set<int> named;
+    for (const Reduced* trace : group) {
+      if (trace->identity.rank_known) named.insert(trace->identity.rank);
+    }
+    if (named.size() == group.size() || group.size() == 1) continue;
+    std::ranges::sort(group, {}, &Reduced::place);
+    for (int rank = 0; Reduced * trace : group) {
+      trace->identity.rank = rank++;
+      trace->identity.rank_known = true;
+      trace->identity.coordinates = {};
+    }
+  }
 }
 
 // Data-parallel replicas each count their ranks from 0, and a merged file has no numbers at all.
@@ -183,12 +213,17 @@ Reduced DescribeTrace(const TraceFile& file, const timeline::Timeline& timeline,
   }
   for (const timeline::Step& step : timeline.steps) reduced.stages.insert(step.load.stage);
   for (const model::Thread& thread : trace.threads) reduced.has_operators |= !thread.operators.empty();
-  if (reduced.has_gpu_work) reduced.start = metadata.base_time + trace.gpu.front().start;
+  reduced.place = metadata.place;
+  if (reduced.has_gpu_work) {
+    reduced.start = metadata.base_time + trace.gpu.front().start;
+    reduced.end = metadata.base_time + trace.gpu.back().end();
+  }
   return reduced;
 }
 
 void Settle(std::vector<Reduced> traces, Run<std::size_t>& run) {
   KeepNewestRun(traces, run);
+  NumberPlaces(traces);
   NumberRanks(traces);
   std::stable_sort(traces.begin(), traces.end(), [](const Reduced& a, const Reduced& b) {
     return std::tie(a.identity.rank, a.start, a.identity.path) < std::tie(b.identity.rank, b.start, b.identity.path);

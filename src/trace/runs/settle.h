@@ -15,6 +15,8 @@ struct Reduced {
   std::set<engines::Stage> stages;
   std::string trace_id;
   Nanos start = 0;  // Of its GPU work, on its host's clock.
+  Nanos end = 0;
+  std::optional<model::Place> place;
   bool from_merged_file = false;
   bool has_gpu_work = false;
   bool has_operators = false;

@@ -38,7 +38,8 @@ std::optional<Unprofiled> OfProfile(const Json& result) {
                     .batch = 1,
                     .decode_step = TimeOf(Figure(result, {"decode_step_ns"}), 1),
                     .prefill = TimeOf(Figure(result, {"prefill_ns"}), 1),
-                    .prefill_tokens = *input};
+                    .prefill_tokens = *input,
+                    .least_context = Figure(result, {"decode_context"})};
 }
 
 // One batch is prefilled, then decoded.
@@ -50,6 +51,7 @@ std::optional<Unprofiled> OfOneBatch(const Json& result) {
   if (!batch || !input || !output || !prefill) return std::nullopt;
   Unprofiled load{*input, *output, batch, Figure(result, {"acc_length"}).value_or(1)};
   load.prefill = TimeOf(prefill, kSecond);
+  load.least_context = input;
   load.prefill_tokens = *batch * *input * (1 - std::min(Figure(result, {"cache_hit_rate"}).value_or(0), 0.99));
   load.decode_step = TimeOf(Figure(result, {"median_decode_latency"}), kSecond);
   if (all && *all >= *prefill) load.prefill_share = *prefill / *all;
@@ -70,6 +72,7 @@ std::optional<Unprofiled> OfServing(const Json& result) {
   if (!input || !output) return std::nullopt;
   Unprofiled load{*input, *output, Figure(result, {"concurrency", "max_concurrency", "max_concurrent_requests"}),
                   Figure(result, {"accept_length", "spec_decode_acceptance_length"}).value_or(1)};
+  load.least_context = input;
   // The median gap between tokens leaves out the prefills that interrupt a batch. Under speculation, clients differ in
   // what they call a gap.
   const auto per_token = load.tokens_per_step > 1

@@ -20,6 +20,7 @@ struct Unprofiled {
   std::optional<Nanos> prefill;  // Of `prefill_tokens`, with no other work in it.
   double prefill_tokens = 0;
   std::optional<double> prefill_share;  // Of the whole time, where the result says.
+  std::optional<double> least_context;  // Of a request that is being decoded.
 };
 
 // The loads in a result of `stepscope bench`, of SGLang's serving, one_batch_server and one_batch benchmarks, of

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/core/json.h"
 #include "trace/synth/program.h"
 #include "trace/synth/topology.h"
 
@@ -142,7 +143,7 @@ std::string ServerArgs(const Options& options) {
   // SGLang's spellings, which the other engines' users also meet in this file.
   return fmt::format(R"({{
   "stepscope_synthetic": 1,
-  "model_path": "synthetic/Qwen3-like",
+  "model_path": "{}",
   "dtype": "bfloat16",
   "tp_size": {},
   "dp_size": {},
@@ -153,8 +154,38 @@ std::string ServerArgs(const Options& options) {
   "disable_custom_all_reduce": {}
 }}
 )",
-                     options.tensor, options.data, options.pipeline, options.expert, !options.graph, !options.run_ahead,
-                     !options.custom_all_reduce);
+                     kModelName, options.tensor, options.data, options.pipeline, options.expert, !options.graph,
+                     !options.run_ahead, !options.custom_all_reduce);
+}
+
+std::string ModelConfig(const Options& options) {
+  const Model& model = options.model;
+  Json types = Json::array(), dense = Json::array();
+  for (const LayerKind kind : options.layers) {
+    if (kind != LayerKind::kMoe) dense.push_back(types.size());
+    types.push_back(kind == LayerKind::kLinearAttention ? "linear_attention" : "full_attention");
+  }
+  return DumpJson({{"stepscope_synthetic", 1},
+                   {"model_type", "qwen3_moe"},
+                   {"dtype", "bfloat16"},
+                   {"num_hidden_layers", types.size()},
+                   {"layer_types", types},
+                   {"mlp_only_layers", dense},
+                   {"hidden_size", model.hidden},
+                   {"vocab_size", model.vocabulary},
+                   {"num_attention_heads", model.heads},
+                   {"num_key_value_heads", model.kv_heads},
+                   {"head_dim", model.head_size},
+                   {"linear_num_key_heads", model.heads / 2},
+                   {"linear_num_value_heads", model.heads},
+                   {"linear_key_head_dim", model.head_size},
+                   {"linear_value_head_dim", model.head_size},
+                   {"intermediate_size", model.intermediate},
+                   {"num_experts", model.experts},
+                   {"num_experts_per_tok", model.experts_per_token},
+                   {"moe_intermediate_size", model.expert_intermediate},
+                   {"shared_expert_intermediate_size", 4 * model.expert_intermediate}}) +
+         '\n';
 }
 
 }  // namespace stepscope::synth

@@ -26,7 +26,10 @@ struct Dialect {
 const Dialect& DialectOf(Engine engine);
 
 std::string TraceFileName(const Options& options, int rank);
+inline constexpr std::string_view kModelName = "synthetic/Qwen3-like";
 std::string ServerArgs(const Options& options);
+// Its config.json.
+std::string ModelConfig(const Options& options);
 
 // "cuda" or "hip", then `call`.
 std::string RuntimeCall(const Options& options, std::string_view call);

@@ -172,6 +172,7 @@ struct Options {
   // What WriteRun adds to the traces.
   bool server_args = true;
   bool capture_traces = false;
+  bool model_config = false;  // In the folder that server_args.json names.
 
   int ranks() const { return tensor * data * pipeline; }
 };

@@ -25,6 +25,7 @@ Showcase MakeShowcase(const ShowcaseFlags& flags) {
   options.layers = Layers(flags.layers);
   options.steps = Steps(1, flags.steps - 1);
   options.capture_traces = true;
+  options.model_config = true;
   const int ranks = flags.ranks > 0 ? flags.ranks : options.engine == Engine::kFlashrec ? 1 : 2;
   // A large run is replicas of one host's tensor group.
   options.tensor = ranks % 8 == 0 ? 8 : ranks;

@@ -141,6 +141,8 @@ std::vector<RankTrace> WriteRun(const Options& options, const std::filesystem::p
 
   std::vector<std::filesystem::path> paths;
   if (options.server_args) paths.push_back(args);
+  const std::filesystem::path config = folder / kModelName / "config.json";
+  if (options.model_config) paths.push_back(config);
   if (!captures.empty()) paths.push_back(index);
   for (int rank = 0; rank < options.ranks(); ++rank) paths.push_back(folder / TraceFileName(options, rank));
   for (const auto& [rank, capture] : captures)
@@ -161,6 +163,7 @@ std::vector<RankTrace> WriteRun(const Options& options, const std::filesystem::p
     entries.push_back(fmt::format(R"(  {{"file": "{}", "batch_size": {}, "mode": "FULL"}})", name, capture.size));
   }
   if (!entries.empty()) WriteFileAtomically(index, "[\n" + Join(entries, ",\n") + "\n]\n");
+  if (options.model_config) WriteFileAtomically(config, ModelConfig(options));
   if (options.server_args) WriteFileAtomically(args, ServerArgs(options));
   return traces;
 }

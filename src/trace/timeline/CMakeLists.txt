@@ -1,1 +1,1 @@
-stepscope_library(timeline model engines catalog)
+stepscope_library(timeline model engines catalog passes)

@@ -12,6 +12,7 @@
 #include "trace/timeline/mapping.h"
 #include "trace/timeline/periods.h"
 #include "trace/timeline/recognise.h"
+#include "trace/timeline/roles.h"
 #include "trace/timeline/steps.h"
 #include "trace/timeline/warnings.h"
 
@@ -21,10 +22,7 @@ namespace {
 void AttributeByLaunch(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   timeline.call_stacks = StacksOfCalls(trace, timeline.call_kinds, timeline.call_threads, timeline.tree);
-  timeline.call_sources.reserve(timeline.call_stacks.size());
-  for (const Row stack : timeline.call_stacks) {
-    timeline.call_sources.push_back(timeline.sources.OfStack(timeline.tree, stack));
-  }
+  for (const Row stack : timeline.call_stacks) timeline.sources.OfStack(timeline.tree, stack);
   model::PerName<Row> kernel_rows;
   timeline.work.reserve(trace.gpu.size());
   std::vector<Nanos> busy_until(trace.streams.size(), INT64_MIN);
@@ -43,7 +41,7 @@ void AttributeByLaunch(Timeline& timeline) {
     work.in_graph = timeline.call_kinds[event.call] == model::CallKind::kGraphLaunch;
     if (work.in_graph || timeline.call_stacks[event.call] == kNoRow) continue;
     work.stack = timeline.call_stacks[event.call];
-    work.source = timeline.call_sources[event.call];
+    work.source = timeline.SourceOfCall(event.call);
     work.attribution = Attribution::kLaunch;
     work.shapes_apply = true;
   }
@@ -72,14 +70,14 @@ void DescribeKernels(Timeline& timeline, const catalog::Catalog& catalog) {
 Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalog, const Hints& hints, int threads) {
   Timeline timeline{.trace = &trace, .threads = threads};
   timeline.call_kinds = model::KindsOfCalls(trace);
-  timeline.call_threads = HostThreadsOfCalls(trace);
+  timeline.call_threads = CallThreads(trace);
   timeline.lost_launches = LostLaunches(timeline);
 
   // Each pass needs what the earlier ones filled. These three fill different members, and read only those above.
   std::vector<HostStep> host_steps;
   std::vector<Nanos> launch_times;
   InParallel(threads, {[&] {
-                         AttributeByLaunch(timeline);         // tree, sources, call_stacks, call_sources, kernels, work
+                         AttributeByLaunch(timeline);         // tree, sources, call_stacks, kernels, work
                          DescribeKernels(timeline, catalog);  // The kernels' labels and categories.
                        },
                        [&] { FindGaps(timeline); },  // clock_skew, gaps
@@ -97,6 +95,7 @@ Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalo
     MapSources(timeline, hints.references);  // Needs steps, which it aligns one by one.
     DescribeKernels(timeline, catalog);      // Operators can correct what a name suggests.
   }
+  AssignRoles(timeline, catalog);
   AddWarnings(timeline);
   return timeline;
 }

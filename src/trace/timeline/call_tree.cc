@@ -118,29 +118,29 @@ Row CallTree::Innermost(Row stack, Role role) const {
   return stack;
 }
 
-std::vector<Row> HostThreadsOfCalls(const model::Trace& trace) {
-  std::vector<Row> threads;
-  threads.reserve(trace.calls.size());
+CallThreads::CallThreads(const model::Trace& trace) : trace_(&trace) {
   std::unordered_multimap<std::int64_t, Row> strays;
-  for (const model::Call& call : trace.calls) {
+  for (Row row = 0; row < trace.calls.size(); ++row) {
+    const model::Call& call = trace.calls[row];
     const model::Thread& thread = trace.threads[call.thread];
     const bool stray = thread.operators.empty() && thread.frames.empty() && call.external_id != model::kNoId;
-    if (stray) strays.emplace(call.external_id, threads.size());
-    threads.push_back(call.thread);
+    if (stray) strays.emplace(call.external_id, row);
   }
-  for (Row row = 0; row < trace.threads.size() && !strays.empty(); ++row) {
+  if (strays.empty()) return;
+  threads_.reserve(trace.calls.size());
+  for (const model::Call& call : trace.calls) threads_.push_back(call.thread);
+  for (Row row = 0; row < trace.threads.size(); ++row) {
     for (const model::Operator& op : trace.threads[row].operators) {
       for (auto [at, end] = strays.equal_range(op.external_id); at != end; ++at) {
         const model::Call& call = trace.calls[at->second];
-        if (op.start <= call.start && call.start <= op.end()) threads[at->second] = row;
+        if (op.start <= call.start && call.start <= op.end()) threads_[at->second] = row;
       }
     }
   }
-  return threads;
 }
 
 std::vector<Row> StacksOfCalls(const model::Trace& trace, const std::vector<model::CallKind>& kinds,
-                               const std::vector<Row>& threads, CallTree& tree) {
+                               const CallThreads& threads, CallTree& tree) {
   TreeNames names(trace, tree);
   std::vector<StackSweep> sweeps(trace.threads.begin(), trace.threads.end());
   std::vector<Row> stacks(trace.calls.size(), kNoRow);

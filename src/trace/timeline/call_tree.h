@@ -50,13 +50,22 @@ class CallTree {
   std::unordered_map<Node, Row, Hash> rows_;
 };
 
-// The stack at each of trace.calls that launches, copies or waits; kNoRow for the rest. `kinds` and `threads` are
-// those of the calls.
-std::vector<Row> StacksOfCalls(const model::Trace& trace, const std::vector<model::CallKind>& kinds,
-                               const std::vector<Row>& threads, CallTree& tree);
-
 // The thread whose frames and operators are those of each call. Some profilers file calls under a thread id of
 // another kind than their operators'; the operator's external id then tells.
-std::vector<Row> HostThreadsOfCalls(const model::Trace& trace);
+class CallThreads {
+ public:
+  CallThreads() = default;
+  explicit CallThreads(const model::Trace& trace);
+
+  Row operator[](Row call) const { return threads_.empty() ? trace_->calls[call].thread : threads_[call]; }
+
+ private:
+  const model::Trace* trace_ = nullptr;
+  std::vector<Row> threads_;  // Empty where each call has its own.
+};
+
+// The stack at each of trace.calls that launches, copies or waits; kNoRow for the rest. `kinds` are those of the calls.
+std::vector<Row> StacksOfCalls(const model::Trace& trace, const std::vector<model::CallKind>& kinds,
+                               const CallThreads& threads, CallTree& tree);
 
 }  // namespace stepscope::timeline

@@ -113,6 +113,28 @@ std::vector<HostStep> StepsFromRepetition(const Timeline& timeline, const std::v
   return steps;
 }
 
+// A replay that was recorded as one event is a piece where one layer's attention lies between it and its neighbour.
+void MarkUnexpandedReplays(const Timeline& timeline, std::vector<bool>& whole) {
+  constexpr int kMostAttentionOfLayer = 6;
+  const auto is_graph = [](const Kernel& kernel) { return kernel.category == catalog::Category::kGraph; };
+  if (std::ranges::none_of(timeline.kernels, is_graph)) return;
+  Row before = kNoRow;
+  int attention = 0;
+  for (Row row = 0; row < timeline.work.size(); ++row) {
+    const Row call = timeline.trace->gpu[row].call;
+    attention += IsAttention(timeline.KernelOf(row)) ? 1 : 0;
+    // Between steps, a kernel may plan the next one's attention.
+    if (timeline.KernelOf(row).category == catalog::Category::kSampling ||
+        (*timeline.trace)[timeline.trace->gpu[row].name].starts_with("Memcpy DtoH"))
+      before = kNoRow;
+    if (!is_graph(timeline.KernelOf(row)) || call == kNoRow) continue;
+    whole[call] = before == kNoRow || attention == 0 || attention > kMostAttentionOfLayer;
+    if (!whole[call]) whole[before] = false;
+    before = call;
+    attention = 0;
+  }
+}
+
 }  // namespace
 
 std::vector<Nanos> LaunchTimes(const model::Trace& trace) {
@@ -157,6 +179,7 @@ std::vector<bool> WholeModelReplays(const Timeline& timeline) {
   for (Row row = 0; row < trace.calls.size() && !any_attention; ++row) {
     whole[row] = timeline.call_kinds[row] == model::CallKind::kGraphLaunch && trace.calls[row].gpu_events >= fewest;
   }
+  MarkUnexpandedReplays(timeline, whole);
   return whole;
 }
 

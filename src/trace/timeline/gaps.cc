@@ -58,21 +58,25 @@ class GapJudge {
   }
 
   // `previous` is the event whose end opens the gap.
-  Gap Judge(Row previous, Row next) const {
+  Gap Judge(Row previous, Row next, std::vector<Sync>& syncs) const {
     const model::GpuEvent& event = trace_.gpu[next];
-    Gap gap{.start = trace_.gpu[previous].end(), .next = next};
+    const Nanos start = trace_.gpu[previous].end();
+    Gap gap{.next = next};
     const Nanos first_lost = FirstLostLaunch(previous);
-    const Nanos known_until = std::clamp(first_lost, gap.start, event.start);
-    const Nanos launched = event.call == kNoRow ? gap.start : StartOf(event.call);
-    const Nanos late_until = std::clamp(launched, gap.start, known_until);
-    if (late_until > gap.start) {
-      FindWait(timeline_.call_threads[event.call], late_until, gap);
-      gap.idle.host = late_until - gap.start - gap.idle.sync;
+    const Nanos known_until = std::clamp(first_lost, start, event.start);
+    const Nanos launched = event.call == kNoRow ? start : StartOf(event.call);
+    const Nanos late_until = std::clamp(launched, start, known_until);
+    gap.late = late_until - start;
+    if (const Sync sync = gap.late > 0 ? FindWait(timeline_.call_threads[event.call], start, late_until) : Sync{};
+        sync.time > 0) {
+      gap.sync = static_cast<Row>(syncs.size());
+      syncs.push_back(sync);
     }
     const Nanos queued = event.start - late_until;
     const bool lost_work = known_until < event.start && first_lost <= launched;
     const bool too_long = queued - Submitting(event, late_until) > kLongestLaunchLatency;
-    (lost_work || too_long ? gap.idle.unrecorded : gap.idle.launch) = queued;
+    gap.queued = queued;
+    gap.is_unrecorded = lost_work || too_long;
     return gap;
   }
 
@@ -101,16 +105,17 @@ class GapJudge {
 
   // Had the host not waited, it would have launched that much earlier. So a wait answers for as much of the delay as
   // it lasted, and the host for the rest.
-  void FindWait(Row thread, Nanos late_until, Gap& gap) const {
+  Sync FindWait(Row thread, Nanos start, Nanos late_until) const {
     const std::vector<Row>& waits = waits_[thread];
     auto at = std::partition_point(waits.begin(), waits.end(), [&](Row w) { return StartOf(w) < late_until; });
     Nanos waited = 0;
-    while (at != waits.begin() && EndOf(*--at) >= gap.start - kClockSlack) {
+    Row longest = kNoRow;
+    while (at != waits.begin() && EndOf(*--at) >= start - kClockSlack) {
       const Nanos duration = trace_.calls[*at].duration;
-      if (gap.sync_call == kNoRow || duration > trace_.calls[gap.sync_call].duration) gap.sync_call = *at;
+      if (longest == kNoRow || duration > trace_.calls[longest].duration) longest = *at;
       waited += duration;
     }
-    gap.idle.sync = std::min(waited, late_until - gap.start);
+    return {longest, std::min(waited, late_until - start)};
   }
 
   const Timeline& timeline_;
@@ -150,7 +155,7 @@ void FindGaps(Timeline& timeline) {
   timeline.gaps.reserve(gpu.size());  // What is not filled is never touched, where growing would copy.
   Row latest = 0;
   for (Row row = 1; row < gpu.size(); ++row) {
-    if (gpu[row].start > gpu[latest].end()) timeline.gaps.push_back(judge.Judge(latest, row));
+    if (gpu[row].start > gpu[latest].end()) timeline.gaps.push_back(judge.Judge(latest, row, timeline.syncs));
     if (gpu[row].end() >= gpu[latest].end()) latest = row;
   }
 }

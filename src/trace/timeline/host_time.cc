@@ -87,18 +87,19 @@ std::vector<std::vector<HostTime>> SelfTimes(const model::Trace& trace, std::spa
 }  // namespace
 
 Window LateWindow(const Timeline& timeline, const Gap& gap) {
-  const Nanos start = gap.start - timeline.clock_skew;
-  return {timeline.call_threads[timeline.trace->gpu[gap.next].call], start, start + gap.idle.late()};
+  const Nanos start = timeline.StartOf(gap) - timeline.clock_skew;
+  return {timeline.call_threads[timeline.trace->gpu[gap.next].call], start, start + gap.late};
 }
 
 Window HostWindow(const Timeline& timeline, const Gap& gap) {
   Window window = LateWindow(timeline, gap);
-  window.start += gap.idle.sync;
+  window.start += timeline.IdleOf(gap).sync;
   return window;
 }
 
 WindowSet::WindowSet(std::vector<Window> windows) : windows_(std::move(windows)) {
   std::sort(windows_.begin(), windows_.end(), [](const Window& a, const Window& b) { return a.start < b.start; });
+  earlier_.reserve(windows_.size());
   Nanos sum = 0;
   for (const Window& window : windows_) {
     earlier_.push_back(sum);

@@ -85,6 +85,13 @@ class StageJudge {
     return kernels;
   }
 
+  // Without copies, which in a first step may be the loading of the model.
+  Nanos WorkOf(const Step& step) const {
+    Nanos work = step.busy;
+    for (const Row event : step.events) work -= timeline_.KernelOf(event).is_transfer ? timeline_.OwnTime(event) : 0;
+    return work;
+  }
+
   // An engine decodes far more often than it prefills. A step that is only slow runs the usual kernels.
   void PartBySize() {
     std::vector<Step*> open;
@@ -95,12 +102,13 @@ class StageJudge {
     std::ranges::stable_sort(open, {}, &Step::busy);
     const Step& usual = *open[(open.size() - 1) / 2];
     const std::set<Row> usual_kernels = MatrixKernels(usual);
+    const Nanos usual_work = WorkOf(usual);
     bool parted = false;
     for (Step* step : open) {
       if (step->load.stage != Stage::kOther) continue;
       // Among replayed steps, an eager one needs no other kernels to stand apart.
       const bool other_work = step->replay != usual.replay || MatrixKernels(*step) != usual_kernels;
-      if (!other_work || step->busy < kPrefillIsLongerBy * usual.busy) continue;
+      if (!other_work || WorkOf(*step) < kPrefillIsLongerBy * usual_work) continue;
       Set(*step, Stage::kPrefill);
       parted = true;
     }

@@ -31,7 +31,7 @@ Nanos StartOf(const Timeline& timeline, Row number, Nanos earlier_end) {
     if (timeline.work[row].step == kNoRow) free = std::max(free, gpu[row].end());
   }
   for (const Gap& gap : GapsIn(timeline, step.start, gpu[under_way].start)) {
-    if (gap.idle.unrecorded > 0) free = std::max(free, gap.end());
+    if (timeline.IdleOf(gap).unrecorded > 0) free = std::max(free, timeline.EndOf(gap));
   }
   const Row first =
       *std::ranges::find_if(step.events, [&](Row row) { return row == under_way || gpu[row].end() > free; });
@@ -107,13 +107,15 @@ class LeadJudge {
 }  // namespace
 
 std::span<const Gap> GapsIn(const Timeline& timeline, Nanos from, Nanos to) {
-  const auto first = std::ranges::partition_point(timeline.gaps, [&](const Gap& gap) { return gap.start < from; });
-  return {first, std::partition_point(first, timeline.gaps.end(), [&](const Gap& gap) { return gap.end() <= to; })};
+  const auto first =
+      std::ranges::partition_point(timeline.gaps, [&](const Gap& gap) { return timeline.StartOf(gap) < from; });
+  return {first,
+          std::partition_point(first, timeline.gaps.end(), [&](const Gap& gap) { return timeline.EndOf(gap) <= to; })};
 }
 
 Idle IdleIn(const Timeline& timeline, Nanos from, Nanos to) {
   Idle idle;
-  for (const Gap& gap : GapsIn(timeline, from, to)) idle += gap.idle;
+  for (const Gap& gap : GapsIn(timeline, from, to)) idle += timeline.IdleOf(gap);
   return idle;
 }
 

@@ -28,6 +28,8 @@ class SourceTable {
 
   Row Add(const Source& source);
   Row OfStack(CallTree& tree, Row stack);
+  // Of a stack that OfStack() was given before.
+  Row OfKnownStack(Row stack) const { return stack == kNoRow ? 0 : paths_[stack].source; }
   const Source& operator[](Row row) const { return sources_[row]; }
   std::size_t size() const { return sources_.size(); }
 

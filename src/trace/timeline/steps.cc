@@ -173,6 +173,7 @@ class StepMaker {
 
   void Add(const HostStep& host, Events events) {
     if (events.empty() && !timeline_.trace->gpu.empty()) return;
+    events.shrink_to_fit();
     timeline_.steps.push_back(
         {.load = host.load, .host_start = host.start, .host_end = host.end, .events = std::move(events)});
   }

@@ -7,8 +7,11 @@
 #include "base/core/enum_names.h"
 #include "knowledge/catalog/catalog.h"
 #include "knowledge/engines/marker.h"
+#include "knowledge/engines/profiler_advice.h"
+#include "knowledge/llm/role.h"
 #include "trace/model/calls.h"
 #include "trace/model/trace.h"
+#include "trace/passes/traits.h"
 #include "trace/timeline/call_tree.h"
 #include "trace/timeline/sources.h"
 
@@ -75,16 +78,23 @@ struct Idle {
   }
 };
 
-// In time, its sync part comes first, then the host's, then the rest.
-struct Gap {
-  Nanos start = 0;
-  Idle idle;
-  Row next = 0;            // The GPU event that ends it.
-  Row sync_call = kNoRow;  // Where `idle.sync` is not 0.
+// The host's wait for the device, which answers for the first part of a gap.
+struct Sync {
+  Row call = 0;
+  Nanos time = 0;
+};
 
-  Nanos end() const { return start + idle.total(); }
+// There is about one for each kernel, so it is kept small. Timeline::IdleOf() gives its parts: in time, the sync's
+// comes first, then the host's, then the rest.
+struct Gap {
+  Nanos late = 0;  // Until the next launch.
+  Nanos queued : 63 = 0;
+  bool is_unrecorded : 1 = false;
+  Row next = 0;       // The GPU event that ends it.
+  Row sync = kNoRow;  // Of Timeline::syncs.
+
   // Most gaps of a dense trace are only the moment between two queued kernels.
-  bool has_culprit() const { return idle.host > 0 || idle.sync != 0; }
+  bool has_culprit() const { return late > 0; }
 };
 
 // What the time between the step before and this one was.
@@ -138,14 +148,15 @@ struct Timeline {
   // One of each for each of trace.calls.
   std::vector<model::CallKind> call_kinds;
   std::vector<Row> call_stacks;
-  std::vector<Row> call_sources;
-  std::vector<Row> call_threads;
+  CallThreads call_threads;
   std::vector<Row> lost_launches;  // Calls that launched kernels which the file lacks.
 
   CallTree tree;
   SourceTable sources;
   std::vector<Kernel> kernels;
+  std::vector<passes::Traits> traits;  // One for each of `kernels`.
   std::vector<Work> work;
+  std::vector<llm::Role> roles;     // One for each of `work`.
   std::vector<HostWork> host_work;  // In order of start. Only where the model ran on the CPU.
   std::vector<Step> steps;          // In order of time.
   StepSource step_source = StepSource::kNone;
@@ -153,13 +164,22 @@ struct Timeline {
   bool stages_inferred = false;  // Some steps have their stage from their kernels.
   Nanos clock_skew = 0;   // Added to a time of the host, it gives the device's. 0 unless the clocks clearly disagree.
   std::vector<Gap> gaps;  // In order of time.
-  Warnings warnings;      // Beyond the trace's own.
+  std::vector<Sync> syncs;
+  Warnings warnings;  // Beyond the trace's own.
 
   bool has_steps() const { return step_source != StepSource::kNone; }
   const Kernel& KernelOf(Row event) const { return kernels[work[event].kernel]; }
   Nanos OwnTime(Row event) const { return work[event].own; }
+  Row SourceOfCall(Row call) const { return sources.OfKnownStack(call_stacks[call]); }
+  Nanos StartOf(const Gap& gap) const { return EndOf(gap) - gap.queued - gap.late; }
+  Nanos EndOf(const Gap& gap) const { return trace->gpu[gap.next].start; }
+  Idle IdleOf(const Gap& gap) const {
+    const Nanos sync = gap.sync == kNoRow ? 0 : syncs[gap.sync].time, queued = gap.queued;
+    return {gap.late - sync, sync, gap.is_unrecorded ? 0 : queued, gap.is_unrecorded ? queued : 0};
+  }
   catalog::KernelFacts FactsOf(Row kernel, Row source) const;
   std::string_view engine_id() const { return engine != nullptr ? std::string_view(engine->id) : ""; }
+  const engines::ProfilerAdvice& profiler() const { return engines::AdviceOfProfiler(trace->metadata.profiler); }
 };
 
 catalog::DeviceFacts FactsOfDevice(const model::Device& device);

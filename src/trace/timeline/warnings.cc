@@ -11,17 +11,18 @@ namespace {
 
 void WarnOfMissingWork(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
-  const auto lost = std::ssize(timeline.lost_launches);
-  if (lost > 0) {
-    const char* remedy = trace.partial ? "They lie past the cut in the file."
-                                       : "The profiler lost them or could not trace the GPU: capture again with fewer "
-                                         "steps, the GPU activity on, and no other profiler attached.";
+  const std::int64_t lost = std::ssize(timeline.lost_launches), dropped = trace.metadata.dropped_events;
+  if (lost > 0 || dropped > 0) {
+    const std::string of_profiler =
+        dropped > 0 ? fmt::format("the profiler dropped {}", FormatCount(dropped, "event")) : "";
+    const std::string of_launches =
+        lost > 0 ? fmt::format("the kernels of {} are not in the file", FormatCount(lost, "launch")) : "";
     timeline.warnings.push_back(
         Damage("gpu_events_missing",
-               fmt::format("{}: the kernels of {} are not in the file. That is missing data, not "
-                           "idle time. {}",
-                           trace.path, FormatCount(lost, "launch"), remedy),
-               lost));
+               fmt::format("{}: {}{}{}. That is missing data, not idle time. {}", trace.path, of_profiler,
+                           lost > 0 && dropped > 0 ? ", and " : "", of_launches,
+                           trace.partial ? "They lie past the cut in the file." : timeline.profiler().lost_kernels),
+               lost > 0 ? lost : dropped));
   } else if (const std::string_view device = trace.gpu.empty() ? UnreadDevice(trace) : ""; !device.empty()) {
     timeline.warnings.push_back(
         {"no_gpu_events", fmt::format("{}: this is a trace of an {} device, whose events Stepscope does not read. The "
@@ -29,9 +30,29 @@ void WarnOfMissingWork(Timeline& timeline) {
                                       trace.path, device)});
   } else if (trace.gpu.empty()) {
     timeline.warnings.push_back(
-        {"no_gpu_events", fmt::format("{}: there are no GPU events{}, so the report is of host time.", trace.path,
-                                      trace.partial ? " before the cut" : "")});
+        {"no_gpu_events", fmt::format("{}: there are no GPU events{}, so the report is of host time.{}", trace.path,
+                                      trace.partial ? " before the cut" : "",
+                                      trace.metadata.profiler.empty() ? "" : " " + timeline.profiler().gpu)});
   }
+}
+
+void WarnOfWholeGraphs(Timeline& timeline) {
+  const auto is_graph = [](const Kernel& kernel) { return kernel.category == catalog::Category::kGraph; };
+  if (std::ranges::none_of(timeline.kernels, is_graph)) return;
+  std::int64_t count = 0;
+  Nanos all = 0, in_graphs = 0;
+  for (Row row = 0; row < timeline.work.size(); ++row) {
+    all += timeline.OwnTime(row);
+    if (!is_graph(timeline.KernelOf(row))) continue;
+    ++count;
+    in_graphs += timeline.OwnTime(row);
+  }
+  timeline.warnings.push_back({"graphs_not_expanded",
+                               fmt::format("{}: {} of GPU time is in {}, each recorded as one event without its "
+                                           "kernels. It counts as the category graph, and cannot be judged. {}",
+                                           timeline.trace->path, FormatShare(Share(in_graphs, all)),
+                                           FormatCount(count, "graph replay"), timeline.profiler().graph_nodes),
+                               count});
 }
 
 // Some ROCm versions give a kernel an end that lies far past the kernels queued behind it.
@@ -88,6 +109,7 @@ void WarnOfUnreadLaunches(Timeline& timeline) {
 
 void AddWarnings(Timeline& timeline) {
   WarnOfMissingWork(timeline);
+  WarnOfWholeGraphs(timeline);
   WarnOfOverlongKernels(timeline);
   WarnOfClockSkew(timeline);
   WarnOfUnreadLaunches(timeline);

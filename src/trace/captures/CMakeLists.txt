@@ -1,0 +1,1 @@
+stepscope_library(captures engines io model os sqlite simdjson::simdjson)

@@ -1,0 +1,108 @@
+#include "trace/timeline/roles.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "base/core/parallel.h"
+#include "trace/passes/placement.h"
+#include "trace/timeline/reference.h"
+
+namespace stepscope::timeline {
+namespace {
+
+// Fewer are placed sooner than a thread is started.
+constexpr std::size_t kFewestEventsOfThread = 20'000;
+
+class StepPlacer {
+ public:
+  StepPlacer(Timeline& timeline, const catalog::Catalog& catalog) : timeline_(timeline), catalog_(catalog) {}
+
+  // Returns whether it found a layer that it had not seen.
+  bool Place(const Step& step) {
+    const std::vector<Row> order = InLaunchOrder(timeline_, step);
+    std::vector<Launch> launches(order.size());
+    std::ranges::transform(order, launches.begin(), [&](Row row) {
+      return Launch{timeline_.work[row].kernel, timeline_.work[row].source, timeline_.trace->gpu[row].stream};
+    });
+    const auto [entry, fresh] = known_.try_emplace(std::move(launches));
+    if (fresh) entry->second = RolesOf(entry->first);
+    for (std::size_t i = 0; i < order.size(); ++i) timeline_.roles[order[i]] = entry->second[i];
+    const auto ends_block = [](llm::Role role) {
+      return role == llm::Role::kAttentionOutput || role == llm::Role::kDown;
+    };
+    return fresh && std::ranges::any_of(entry->second, ends_block);
+  }
+
+ private:
+  struct Launch {
+    Row kernel = 0, source = 0, stream = 0;
+
+    bool operator==(const Launch&) const = default;
+  };
+
+  std::vector<llm::Role> RolesOf(const std::vector<Launch>& launches) {
+    std::vector<Row> kernels(launches.size()), streams(launches.size());
+    std::ranges::transform(launches, kernels.begin(), &Launch::kernel);
+    std::ranges::transform(launches, streams.begin(), &Launch::stream);
+    std::vector<llm::Role> roles = passes::RolesByPlace(kernels, streams, timeline_.traits);
+    for (std::size_t i = 0; i < launches.size(); ++i) {
+      const auto [kernel, source, stream] = launches[i];
+      if (timeline_.sources[source].module.empty()) continue;
+      const auto [entry, fresh] = by_source_.try_emplace({kernel, source});
+      if (fresh) entry->second = RoleBySource(timeline_, kernel, source, catalog_);
+      if (entry->second != llm::Role::kNone) roles[i] = entry->second;
+    }
+    return roles;
+  }
+
+  Timeline& timeline_;
+  const catalog::Catalog& catalog_;
+  std::unordered_map<std::vector<Launch>, std::vector<llm::Role>, passes::HashBytes> known_;
+  std::map<std::pair<Row, Row>, llm::Role> by_source_;
+};
+
+}  // namespace
+
+llm::Role RoleBySource(const Timeline& timeline, Row kernel, Row source, const catalog::Catalog& catalog) {
+  using enum llm::Role;
+  const catalog::Kernel described{.facts = {.module = timeline.sources[source].module},
+                                  .category = timeline.kernels[kernel].category};
+  if (timeline.traits[kernel].collective) return kNone;
+  // A shared expert is an MLP too, so it is tried first.
+  for (const llm::Role role :
+       {kSharedExperts, kRouter, kQkv, kAttentionOutput, kGateUp, kDown, kLmHead, kEmbedding, kSampling}) {
+    if (catalog.Plays(described, {"module_of_" + std::string(EnumName(role))})) return role;
+  }
+  return kNone;
+}
+
+void AssignRoles(Timeline& timeline, const catalog::Catalog& catalog) {
+  for (const Kernel& kernel : timeline.kernels) {
+    timeline.traits.push_back(
+        passes::TraitsOf({.name = kernel.name, .is_transfer = kernel.is_transfer}, kernel.category, catalog));
+  }
+  timeline.roles.assign(timeline.work.size(), llm::Role::kNone);
+  const std::size_t parts = std::clamp<std::size_t>(timeline.work.size() / kFewestEventsOfThread, 1, timeline.threads);
+  std::vector<char> placed(parts);
+  ForEachInParallel(timeline.threads, parts, [&](std::size_t part) {
+    StepPlacer placer(timeline, catalog);
+    const std::size_t steps = timeline.steps.size();
+    for (std::size_t step = steps * part / parts; step < steps * (part + 1) / parts; ++step) {
+      if (placer.Place(timeline.steps[step])) placed[part] = 1;
+    }
+  });
+  // Without a single layer this is no language model, and its kernels are not glue.
+  if (std::ranges::count(placed, 1) == 0) {
+    std::ranges::fill(timeline.roles, llm::Role::kNone);
+    return;
+  }
+  // A step that the recording cuts still has whole layers.
+  Step outside;
+  for (Row row = 0; row < timeline.work.size(); ++row) {
+    if (timeline.work[row].step == kNoRow) outside.events.push_back(row);
+  }
+  StepPlacer(timeline, catalog).Place(outside);
+}
+
+}  // namespace stepscope::timeline
