@@ -18,7 +18,7 @@ Json SplitRows(const std::string& name) { return Where(RealStage(name)["fusion"]
 
 // testing::Each alone holds for an empty list too.
 template <typename Matcher>
-auto SomeAndAll(Matcher matcher) {
+auto SomeAndAll(const Matcher& matcher) {
   return testing::AllOf(Not(IsEmpty()), testing::Each(matcher));
 }
 

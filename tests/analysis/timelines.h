@@ -16,11 +16,14 @@ namespace stepscope::test {
 struct Analysed {
   layers::Result layers;
   roofline::Result roofline;
+  std::vector<std::string> roles;  // Of each GPU event.
 };
 
 inline auto Analyser(const catalog::Catalog& catalog = BuiltIn()) {
   return [&catalog](const timeline::Timeline& timeline) {
-    return Analysed{layers::FindLayers(timeline, catalog), roofline::Measure(timeline, catalog)};
+    Analysed analysed{layers::FindLayers(timeline), roofline::Measure(timeline, catalog)};
+    for (const llm::Role role : timeline.roles) analysed.roles.emplace_back(EnumName(role));
+    return analysed;
   };
 }
 
@@ -39,12 +42,13 @@ inline Analysed Generated(const synth::Options& options) {
   return ReadGenerated(options, Analyser()).traces.at(0).second;
 }
 
-// A trace of one step on one stream, written launch by launch.
+// A trace of one step, written launch by launch.
 class Script {
  public:
   struct Launch {
     std::string kernel;
     double micros = 10;
+    int stream = 7;
   };
 
   explicit Script(std::string marker = "step[DECODE bs=8]", std::string gpu = "NVIDIA H100 80GB HBM3")
@@ -56,7 +60,7 @@ class Script {
       host_ += 8;
       device_ = std::max(device_, host_);
       Add("kernel", launch.kernel, 0, device_, launch.micros,
-          fmt::format(R"("correlation":{},"stream":7,"device":0)", correlation_));
+          fmt::format(R"("correlation":{},"stream":{},"device":0)", correlation_, launch.stream));
       device_ += launch.micros;
     }
     return *this;

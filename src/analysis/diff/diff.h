@@ -47,6 +47,11 @@ struct CategoryChange {
   Change time;
 };
 
+struct RoleChange {
+  llm::Role role = llm::Role::kNone;
+  Change time;
+};
+
 enum class KernelStatus : std::uint8_t { kKept, kNew, kVanished, kReplaced };
 constexpr auto NamesOf(KernelStatus) {
   using enum KernelStatus;
@@ -59,7 +64,8 @@ struct KernelChange {
   KernelStatus status = KernelStatus::kKept;
   // Vanished kernels whose work it took over, the largest first. Their time is in `time.before`.
   std::vector<Digest::Kernel> replaces;
-  std::string module, operation;  // Of its largest use; with `replaces`, where it took most over.
+  std::string module, operation;      // Of its largest use; with `replaces`, where it took most over.
+  llm::Role role = llm::Role::kNone;  // Likewise.
   Change time;
   Both<double> launches;  // Per step.
 };
@@ -91,6 +97,7 @@ struct StageChange {
   std::optional<Change> between;
   // Largest change first.
   std::vector<CategoryChange> categories;
+  std::vector<RoleChange> roles;  // Empty unless both sides have roles.
   std::vector<KernelChange> kernels;
   std::vector<OperatorChange> operators;
 

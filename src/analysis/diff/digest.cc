@@ -15,19 +15,20 @@ using model::kNoRow;
 // For each GPU event in a step, its row of `uses`.
 std::vector<Row> FindUses(const timeline::Timeline& timeline, std::vector<Digest::Use>& uses) {
   const timeline::CallTree& tree = timeline.tree;
-  std::map<std::tuple<Row, Row, model::NameId>, Row> rows;
+  std::map<std::tuple<Row, Row, model::NameId, llm::Role>, Row> rows;
   std::vector<Row> of_event;
   of_event.reserve(timeline.work.size());
   for (const timeline::Work& work : timeline.work) {
     const Row node = work.shapes_apply ? tree.Innermost(work.stack, timeline::Role::kOperator) : kNoRow;
     const model::NameId shapes = node == kNoRow ? model::NameId::kNone : tree[node].inputs.dims;
-    const auto [entry, fresh] = rows.try_emplace({work.kernel, work.source, shapes}, uses.size());
+    const llm::Role role = timeline.roles[of_event.size()];
+    const auto [entry, fresh] = rows.try_emplace({work.kernel, work.source, shapes, role}, uses.size());
     of_event.push_back(entry->second);
     if (!fresh) continue;
     // The outer operator is the model's; the inner one changes with the back end.
     const timeline::Source& source = timeline.sources[work.source];
     uses.push_back({work.kernel, std::string(timeline::ModuleTail(source.module)), std::string(source.outer_operator),
-                    std::string(tree.Text(shapes))});
+                    std::string(tree.Text(shapes)), role});
   }
   return of_event;
 }

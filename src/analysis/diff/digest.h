@@ -18,10 +18,11 @@ struct Digest {
     std::string name, label;
     catalog::Category category = catalog::Category::kOther;
   };
-  // A kernel as one module and operator launch it. What is not known is empty.
+  // A kernel as one module and operator launch it in one role. What is not known is empty.
   struct Use {
     Row kernel = 0;
     std::string module, operation, shapes;
+    llm::Role role = llm::Role::kNone;
   };
   struct UseTime {
     Row use = 0;

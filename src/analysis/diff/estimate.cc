@@ -26,9 +26,6 @@ double Spread(std::vector<double> distances) { return Quantile(std::move(distanc
 // Student's t for 99%, two-sided, to within 4% from 4 degrees of freedom on. Below, it is smaller than the true one.
 double CriticalValue(double freedom) { return 2.576 + 4.9 / freedom + 9.5 / (freedom * freedom); }
 
-// The same for 95%. Runs are few, and at 99% three a side would miss a change of four deviations.
-double CriticalValueOfRuns(double freedom) { return 1.96 + 2.4 / freedom + 4.4 / (freedom * freedom); }
-
 // One side of all samples. Sums are weighted.
 struct SideSums {
   std::int64_t steps = 0;
@@ -89,8 +86,8 @@ void AllowForRuns(const std::vector<Sample>& samples, double total_weight, Quant
     exposure += 1 / count;
     change[side] = std::llround(mean);
   }
-  if (freedom > 0)
-    change.run_noise = std::llround(CriticalValueOfRuns(freedom) * std::sqrt(squares / freedom * exposure));
+  // Runs are few, and at 99% three a side would miss a change of four deviations.
+  if (freedom > 0) change.run_noise = std::llround(StudentT95(freedom) * std::sqrt(squares / freedom * exposure));
 }
 
 }  // namespace

@@ -46,6 +46,16 @@ class KernelComparer {
     return categories;
   }
 
+  std::vector<RoleChange> Roles() const {
+    const UseRows rows = RowsBy([](const Side::Use& of) { return static_cast<std::size_t>(of.use->role); });
+    const auto has_roles = [&](int side) { return std::ranges::count(rows[side], 0) < std::ssize(rows[side]); };
+    if (!has_roles(0) || !has_roles(1)) return {};
+    std::vector<RoleChange> roles;
+    for (const Change& time : Tabulate(rows, llm::kRoleCount))
+      roles.push_back({static_cast<llm::Role>(roles.size()), time});
+    return roles;
+  }
+
   // Only those that both sides know: one side may lack stacks, or have them in a graph.
   std::vector<OperatorChange> Operators() const {
     std::map<std::pair<std::string_view, std::string_view>, std::size_t> keys;
@@ -76,6 +86,7 @@ class KernelComparer {
       kernels[row].kernel = *use.kernel;
       kernels[row].module = use.use->module;
       kernels[row].operation = use.use->operation;
+      kernels[row].role = use.use->role;
     };
     for (const std::size_t use : UsesByTime(0)) {
       if (!successors.contains(use)) continue;
@@ -178,6 +189,7 @@ void CompareKernels(const Both<Side>& sides, const std::vector<const LikeSteps*>
                     StageChange& stage) {
   const KernelComparer comparer(sides, loads);
   stage.categories = Ranked(comparer.Categories(), {});
+  stage.roles = Ranked(comparer.Roles(), {});
   Both<double> least;
   for (const CategoryChange& category : stage.categories) {
     for (const int side : {0, 1}) least[side] += min_share * static_cast<double>(category.time[side]);

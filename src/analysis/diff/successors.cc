@@ -11,19 +11,22 @@ namespace {
 // What two uses must share. Each rule takes what the stricter ones before it have left.
 struct Rule {
   bool module, operation, shapes, category;
+  bool role = false;
 };
-constexpr Rule kRules[] = {{true, true, true, true},   {true, true, false, true}, {true, true, false, false},
-                           {true, false, false, true}, {false, true, true, true}, {false, true, false, true}};
+constexpr Rule kRules[] = {{true, true, true, true},   {.category = true, .role = true}, {true, true, false, true},
+                           {true, true, false, false}, {true, false, false, true},       {false, true, true, true},
+                           {false, true, false, true}};
 
-using Place = std::tuple<std::string_view, std::string_view, std::string_view, int>;
+using Place = std::tuple<std::string_view, std::string_view, std::string_view, int, llm::Role>;
 
 std::optional<Place> PlaceOf(const Side::Use& entry, Rule rule) {
   const auto part = [](bool wanted, std::string_view text) { return wanted ? text : std::string_view(); };
   const std::string_view module = part(rule.module, entry.use->module);
   const std::string_view operation = part(rule.operation, entry.use->operation);
-  if (module.empty() && operation.empty()) return std::nullopt;
+  if (rule.role ? !IsModelWork(entry.use->role) : module.empty() && operation.empty()) return std::nullopt;
   return Place(module, operation, part(rule.shapes, entry.use->shapes),
-               rule.category ? static_cast<int>(entry.kernel->category) : -1);
+               rule.category ? static_cast<int>(entry.kernel->category) : -1,
+               rule.role ? entry.use->role : llm::Role::kNone);
 }
 
 // Uses of one kernel in one place.
@@ -47,7 +50,7 @@ struct Stranger {
   std::uint32_t launches = 0;
 };
 
-// A kernel's place is behind the last one before it that both sides run. Inside a graph there is nothing else to go by.
+// A kernel's place is behind the last one before it that both sides run. In a graph, glue has nothing else to go by.
 void PairByPlace(const Both<Side>& sides, const Both<std::vector<double>>& times, const Both<Side::Step>& examples,
                  const Both<std::set<std::string_view>>& names, const std::set<std::size_t>& taken,
                  std::map<std::size_t, std::size_t>& successors) {
@@ -103,7 +106,7 @@ std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const
   std::map<std::size_t, std::size_t> successors;
   std::set<std::size_t> taken;
   for (const Rule rule : kRules) {
-    const bool exact = rule.module && rule.operation;
+    const bool exact = rule.role || (rule.module && rule.operation);
     std::map<Place, Both<UsesByKernel>> places;
     std::set<std::pair<Place, std::string_view>> held_before;
     for (const int side : {0, 1}) {

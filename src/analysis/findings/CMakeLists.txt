@@ -1,1 +1,1 @@
-stepscope_library(findings runs kernels steps layers roofline ranks)
+stepscope_library(findings runs kernels steps layers roofline ranks floors)

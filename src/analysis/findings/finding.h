@@ -23,6 +23,10 @@ enum class Kind : std::uint8_t {
   kRoofline,
   kCopy,
   kArchitecture,
+  kRate,
+  kPrecision,
+  kKvCache,
+  kFloor,
 };
 
 constexpr auto NamesOf(Kind) {
@@ -38,7 +42,11 @@ constexpr auto NamesOf(Kind) {
                                      {kLayer, "layer"},
                                      {kRoofline, "roofline"},
                                      {kCopy, "copy"},
-                                     {kArchitecture, "architecture"}});
+                                     {kArchitecture, "architecture"},
+                                     {kRate, "rate"},
+                                     {kPrecision, "precision"},
+                                     {kKvCache, "kv_cache"},
+                                     {kFloor, "floor"}});
 }
 
 struct Finding {
@@ -46,11 +54,12 @@ struct Finding {
   std::string title, evidence, action;
   engines::Change change;            // What `action` comes to on the launch line; empty where it takes more.
   std::vector<std::string> kernels;  // The trace's own names of those that it is about.
-  // The rows of its kind's table that show it: locations, ranges, a family, a layer, shapes or a rank.
+  // The rows of its kind's table that show it: locations, ranges, a family, a layer, shapes, roles or a rank.
   std::vector<std::string> rows;
   // Findings of one kind with the same subject are one matter in several stages.
   std::string subject;
   bool of_host_time = false;  // The profiler inflates what it rests on.
+  bool may_cost_accuracy = false;
 
   // Rules leave these to the stage that they offer it to.
   Nanos saving = 0;                      // Per step. No time is in two findings' savings.

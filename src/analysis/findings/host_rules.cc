@@ -97,7 +97,10 @@ std::optional<RemedyKind> GraphRemedy(const StageCase& stage) {
     return prompts ? std::nullopt : std::optional(RemedyKind::kFullGraphs);
   if (stage.rank.engine == nullptr && stage.lateness.compiled) return RemedyKind::kCompiledGraphs;
   const RemedyKind turn_on = prompts ? RemedyKind::kPrefillGraphs : RemedyKind::kDecodeGraphs;
-  if (!stage.summary.any_replayed && !stage.rank.setup.was_asked_for.contains(EnumName(turn_on))) return turn_on;
+  const Setup& setup = stage.rank.setup;
+  // Prefill and mixed steps have one switch.
+  const bool is_on = stage.summary.any_replayed || setup.Is(EnumName(turn_on), true);
+  if (!is_on && !setup.was_asked_for.contains(EnumName(turn_on))) return turn_on;
   return prompts ? RemedyKind::kLargerPrefillGraphs : RemedyKind::kLargerDecodeGraphs;
 }
 

@@ -10,29 +10,13 @@ namespace {
 // library's kernel, or a new one.
 constexpr double kLeastProvidedShare = 0.01, kLeastLibraryShare = 0.03, kLeastNewKernelShare = 0.1;
 constexpr double kLeastLayerShare = 0.01;
-constexpr double kLeastKernelShare = 0.03;
-// A shorter one is bound by latency, which no tuning removes.
-constexpr Nanos kShortestTunableGemm = 15 * kMicrosecond;
-// Of its stage. A smaller GEMM is neither worth tuning nor a fair yardstick.
-constexpr double kLeastGemmShare = 0.02;
-// Nor is one with more than this many times the work, over which its start and its last wave are spread.
-constexpr double kLargestYardstick = 4.5;
 // A GEMM that reaches more than this of the best one's share of the roof differs by its shape alone.
 constexpr double kNearBestGemm = 0.75;
 // Ampere's matrix instructions reach about two thirds of Hopper's peak rate, and less of Blackwell's.
 constexpr double kOlderKernelExcess = 1.0 / 3;
-// With more of a step than this spent waiting for the host, faster kernels mostly lengthen the wait.
-constexpr double kHostBoundShare = 0.25;
 // With fewer, a layer's being slow may be chance.
 constexpr int kFewestConvincingPasses = 3;
 constexpr std::size_t kMostNamed = 3, kMostChainKernelsNamed = 6;
-
-std::string HostBoundCaveat(const StageCase& stage) {
-  const Nanos late = stage.ledger().WithoutProfiler(stage.summary.budget.idle.late());
-  return Share(late, stage.period()) > kHostBoundShare
-             ? " The step waits for its host, so this shows in full only once that is mended."
-             : "";
-}
 
 std::string Times(const StageCase& stage, std::int64_t launches) {
   const std::int64_t times = launches / stage.summary.steps;
@@ -143,7 +127,7 @@ void FindChains(StageCase& stage) {
                                                 : fmt::format("Fuse: {}", row.title),
                     .evidence = fmt::format(
                         "{} runs {} in {} and takes {}{}.{}", kernels::DescribeChain(row, kMostChainKernelsNamed),
-                        Times(stage, row.occurrences), stage.Unit(), time, From(row.location), HostBoundCaveat(stage)),
+                        Times(stage, row.occurrences), stage.Unit(), time, From(row.location), stage.HostBoundCaveat()),
                     .action = row.advice.text,
                     .change = row.advice.change,
                     .kernels = row.all_kernels,
@@ -165,7 +149,7 @@ void FindLargeCopies(StageCase& stage) {
                 {.kind = Kind::kCopy,
                  .title = fmt::format("Large copies or casts hold up {}", stage.Unit()),
                  .evidence = fmt::format("{} runs {} and takes {}{}.{}", kernel.label, Times(stage, kernel.launches),
-                                         stage.Describe(ledger.PartOf(kernel)), From(kernel), HostBoundCaveat(stage)),
+                                         stage.Describe(ledger.PartOf(kernel)), From(kernel), stage.HostBoundCaveat()),
                  .action = CopyAction(kernel),
                  .kernels = {kernel.name},
                  .subject = kernel.name});
@@ -192,7 +176,7 @@ void FindOldKernels(StageCase& stage) {
   finding.evidence = fmt::format(
       "{}. By their names they do not use the matrix instructions of the {}. The saving is an estimate: a third of "
       "their time.{}",
-      Join(parts, "; "), stage.identity.device.empty() ? "device" : stage.identity.device, HostBoundCaveat(stage));
+      Join(parts, "; "), stage.identity.device.empty() ? "device" : stage.identity.device, stage.HostBoundCaveat());
   stage.Offer(ledger, kLeastKernelShare, std::move(finding));
 }
 
@@ -227,11 +211,8 @@ void FindSlowGemms(StageCase& stage) {
   }
   finding.title = fmt::format("{} further from the roofline than the rest in {}",
                               parts.size() == 1 ? "A GEMM is" : "Some GEMMs are", stage.Unit());
-  finding.evidence = Join(parts, "; ") + "." + HostBoundCaveat(stage);
-  finding.action = stage.rank.vendor == "amd"
-                       ? "Tune the GEMM library for these shapes: run once with PYTORCH_TUNABLEOP_ENABLED=1 or, under "
-                         "AITER, with its GEMM tuner."
-                       : "Try another GEMM back end for these shapes, or tune them with torch.compile's max-autotune.";
+  finding.evidence = Join(parts, "; ") + "." + stage.HostBoundCaveat();
+  stage.Prescribe(stage.GemmRemedy(), finding);
   stage.Offer(ledger, kLeastKernelShare, std::move(finding));
 }
 

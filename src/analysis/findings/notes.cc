@@ -17,13 +17,30 @@ constexpr double kNotableUnrecorded = 0.05;   // Of the recording.
 constexpr double kNotableWarmUp = 0.2;        // Of the first step.
 constexpr double kNotableUnjudged = 0.25;     // Of the period.
 constexpr double kLeastPartNamed = 0.01;      // Of the period.
+// With so much of GPU time in a role, a report needs no sources.
+constexpr double kMostlyPlaced = 0.9;
 
 std::string InBrackets(const std::string& text) { return text.empty() ? "" : fmt::format(" ({})", text); }
+
+Nanos TimeOf(const RankAnalysis& rank, catalog::Category category) {
+  Nanos time = 0;
+  for (const kernels::StageTables& stage : rank.tables.stages)
+    time += stage.categories[static_cast<std::size_t>(category)];
+  return time;
+}
 
 std::string NoteOnSources(const RankAnalysis& rank) {
   const kernels::Sourcing& sourcing = rank.tables.sourcing;
   const Nanos total = rank.tables.own;
+  // No mapping gives sources to a replay without kernels, and a warning says what does.
+  if (TimeOf(rank, catalog::Category::kGraph) > 0) return "";
   if (Share(sourcing.unsourced_in_graphs, total) > kNotableInGraphs) {
+    if (Share(sourcing.with_role, total) >= kMostlyPlaced) {
+      return fmt::format(
+          "Kernels in replayed graphs have their roles from their place in the layer. For Python sites and shapes too, "
+          "pass --mapping-input with a trace that has stacks on and graphs off{}.",
+          InBrackets(rank.advice().graphs_off));
+    }
     return fmt::format(
         "{} ({} of GPU time) is in replayed graphs and has no source. For sources, pass --mapping-input "
         "with a trace that has stacks on and graphs off{}, or with a trace of graph capture{}.",
@@ -36,7 +53,8 @@ std::string NoteOnSources(const RankAnalysis& rank) {
   return "";
 }
 
-std::string NoteOnSteps(const steps::Steps& steps) {
+std::string NoteOnSteps(const RankAnalysis& rank) {
+  const steps::Steps& steps = rank.steps;
   using timeline::StepSource;
   constexpr std::string_view kNoMarkers = "The trace has no step markers";
   switch (steps.source) {
@@ -53,15 +71,17 @@ std::string NoteOnSteps(const steps::Steps& steps) {
     case StepSource::kNone:
       break;
   }
-  return fmt::format(
-      "{} and no steps could be inferred, so figures are for the whole recording. Capture with the CPU "
-      "activity on to get the engine's markers.",
-      kNoMarkers);
+  return fmt::format("{} and no steps could be inferred, so figures are for the whole recording. {}", kNoMarkers,
+                     rank.profiler->markers);
 }
 
 std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
   const Nanos unrecorded = rank.idle.total.unrecorded;
   if (Share(unrecorded, rank.idle.extent) <= kNotableUnrecorded) return "";
+  if (!rank.idle.has_calls) {
+    return fmt::format("The file has no launches, so the cause of {} of long gaps (\"unrecorded\") is not known. {}",
+                       FormatDuration(unrecorded), rank.profiler->launches);
+  }
   return fmt::format(
       "For {} queued work sat waiting or launches have no kernels, so the GPU was doing what the file "
       "does not show. That is not counted as idle time.",
@@ -95,11 +115,14 @@ std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& 
   Nanos matrix = 0;
   for (const auto& [category, name] : kNamesOf<catalog::Category>)
     matrix += IsMatrixWork(category) ? unjudged[category] : 0;
-  const Nanos collectives = unjudged[catalog::Category::kCommunication];
+  const Nanos collectives = unjudged[catalog::Category::kCommunication], graphs = unjudged[catalog::Category::kGraph];
   const std::pair<Nanos, const char*> reasons[] = {
-      {matrix, "matrix work whose shapes or peak rates are not known"},
+      {matrix, !rank.layers.count          ? "matrix work whose shapes or peak rates are not known"
+               : rank.floor.stages.empty() ? "matrix work, whose floor needs the model's config (--model-config)"
+                                           : "matrix work whose floor is not sure (explain --only floor says why)"},
       {collectives, "collectives that no other rank's trace shows"},
-      {unjudged.total() - matrix - collectives - unjudged.idle.total(),
+      {graphs, "graph replays that were recorded without their kernels"},
+      {unjudged.total() - matrix - collectives - graphs - unjudged.idle.total(),
        rank.steps.on_host ? "other operators" : "kernels of no known kind"},
       {unjudged.idle.total(), rank.steps.on_host ? "Python between operators" : "gaps of no known cause"}};
   std::vector<std::string> parts;
@@ -113,10 +136,7 @@ std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& 
 }
 
 std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) {
-  Nanos time = 0;
-  for (const kernels::StageTables& stage : rank.tables.stages) {
-    time += stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)];
-  }
+  const Nanos time = TimeOf(rank, catalog::Category::kCommunication);
   if (run.ranks || Share(time, rank.tables.own) <= kNotableCollectives) return "";
   return fmt::format(
       "Collectives take {} of GPU time. How much of that is waiting for other ranks is not known: pass "
@@ -137,9 +157,19 @@ steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& sta
   for (const roofline::Entry& entry : rank.roofline.entries) {
     if (entry.stage == stage.stage && entry.share_of_roof) measured += entry.total;
   }
+  if (const floors::StageFloor* floor = FindStage(rank.floor.stages, stage.stage); floor != nullptr && floor->is_sure) {
+    Nanos floored = 0;
+    for (const floors::Part& part : floor->parts) {
+      const bool exact = part.role != llm::Role::kAttention || floor->has_exact_lengths;
+      if (part.strict && part.strict->time() > 0 && exact)
+        floored += FindStage(rank.tables.stages, stage.stage)->roles[part.role];
+    }
+    measured = std::max(measured, floored);
+  }
   steps::Budget unjudged;
   for (const auto& [category, name] : kNamesOf<Category>) {
-    const bool opaque = category == Category::kOther || category == Category::kCommunication;
+    const bool opaque =
+        category == Category::kOther || category == Category::kGraph || category == Category::kCommunication;
     unjudged[category] =
         Scaled(stage.budget[category], IsMatrixWork(category) ? std::max(0.0, 1 - Share(measured, matrix))
                                        : opaque               ? 1
@@ -159,7 +189,7 @@ void AddNotes(RunAnalysis& run) {
       if (stage.period > 0 && (run.findings.empty() || notable))
         AddNote(run, {"not_judged", NoteOnUnjudged(rank, stage)});
     }
-    AddNote(run, {"steps", NoteOnSteps(rank.steps)});
+    AddNote(run, {"steps", NoteOnSteps(rank)});
     AddNote(run, {"stages", NoteOnStages(rank.steps)});
     AddNote(run, {"sources", NoteOnSources(rank)});
     AddNote(run, {"unrecorded", NoteOnUnrecordedWork(rank)});

@@ -13,6 +13,7 @@ const engines::Advice& RankAnalysis::advice() const {
 RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Catalog& catalog) {
   RankAnalysis rank{.engine = timeline.engine,
                     .engine_evidence = timeline.engine_evidence,
+                    .profiler = &timeline.profiler(),
                     .vendor = timeline.trace->metadata.vendor};
   if (const model::Device* device = timeline.trace->device(); device != nullptr && device->compute_major > 0) {
     rank.compute = fmt::format("{}.{}", device->compute_major, device->compute_minor);
@@ -21,11 +22,16 @@ RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Cata
       timeline.threads,
       {[&] { rank.tables = kernels::MakeTables(timeline, catalog); },
        [&] { rank.idle = steps::ExplainIdleTime(timeline); }, [&] { rank.lateness = steps::FindLateness(timeline); },
-       [&] { rank.setup = ReadSetup(timeline); }, [&] { rank.layers = layers::FindLayers(timeline, catalog); },
+       [&] { rank.setup = ReadSetup(timeline); }, [&] { rank.layers = layers::FindLayers(timeline); },
        [&] { rank.digest = ranks::MakeDigest(timeline, catalog); },
        [&] { rank.roofline = roofline::Measure(timeline, catalog); },
        [&] { rank.ranges = steps::MeasureRanges(timeline); }, [&] { rank.steps = steps::DescribeSteps(timeline); }});
   return rank;
+}
+
+const floors::StageFloor* FloorOf(const RankAnalysis& rank, timeline::Stage stage) {
+  const floors::StageFloor* floor = FindStage(rank.floor.stages, stage);
+  return floor != nullptr && floor->has_telling_time() ? floor : nullptr;
 }
 
 std::string DescribeStep(const RankAnalysis& rank, timeline::Stage stage) {
@@ -34,6 +40,7 @@ std::string DescribeStep(const RankAnalysis& rank, timeline::Stage stage) {
 }
 
 std::string HowToGetStacks(const RankAnalysis& rank) {
+  if (!rank.profiler->stacks.empty()) return rank.profiler->stacks;
   const std::string& how = rank.advice().stacks;
   if (rank.engine != nullptr && how.empty()) return rank.engine->name + "'s profiler does not record stacks.";
   return fmt::format("Capture with the CPU activity and with_stack on{}.",

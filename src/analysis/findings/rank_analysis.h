@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analysis/findings/setup.h"
+#include "analysis/floors/floor.h"
 #include "analysis/kernels/tables.h"
 #include "analysis/layers/layers.h"
 #include "analysis/ranks/digest.h"
@@ -18,6 +19,7 @@ namespace stepscope::findings {
 struct RankAnalysis {
   const engines::Engine* engine = nullptr;
   std::string engine_evidence;
+  const engines::ProfilerAdvice* profiler = &engines::AdviceOfProfiler("");
   std::string vendor, compute;  // "nvidia", "9.0"; empty where not known.
   Setup setup;
   kernels::Result tables;
@@ -28,6 +30,7 @@ struct RankAnalysis {
   layers::Result layers;
   roofline::Result roofline;
   ranks::Digest digest;
+  floors::Result floor;  // Filled in once the run is known.
 
   // Empty where the engine is not known.
   const engines::Advice& advice() const;
@@ -41,6 +44,9 @@ const Entry* FindStage(const std::vector<Entry>& entries, timeline::Stage stage)
   const auto found = std::ranges::find(entries, stage, &Entry::stage);
   return found == entries.end() ? nullptr : &*found;
 }
+
+// Null unless it has a time that tells something.
+const floors::StageFloor* FloorOf(const RankAnalysis& rank, timeline::Stage stage);
 
 // "a decode step", or "the recording" where steps are not known.
 std::string DescribeStep(const RankAnalysis& rank, timeline::Stage stage);

@@ -11,8 +11,11 @@ namespace {
 constexpr Rule kHostRules[] = {FindCostlyRanges,     FindGuardTime,       FindSlowFunctions,
                                FindSerialScheduling, FindInputWait,       FindSynchronisations,
                                FindLaunchOverhead,   FindLesserFunctions, FindOtherHostTime};
-constexpr Rule kDeviceRules[] = {FindCostlyCollectives, FindSlowLayers, FindChains,
-                                 FindLargeCopies,       FindOldKernels, FindSlowGemms};
+constexpr Rule kDeviceRules[] = {FindCostlyCollectives, FindSlowLayers,   FindChains,    FindLargeCopies,
+                                 FindOldKernels,        FindSlowGemms,    FindSlowRoles, FindUnquantisedModules,
+                                 FindCacheReads,        FindStepNearFloor};
+// With more of a step than this spent waiting for the host, faster kernels mostly lengthen the wait.
+constexpr double kHostBoundShare = 0.25;
 
 template <typename Entry>
 const Entry& RequireStage(const std::vector<Entry>& entries, timeline::Stage stage) {
@@ -44,8 +47,6 @@ bool StageCase::Offer(const Ledger& after, double least_share, Finding finding) 
   for (std::size_t i = 0; const auto& [name, time] : ledger_.left().AllParts()) {
     if (const Nanos drawn = time - left[i++].time; drawn > 0) finding.drawn.push_back({name, drawn});
   }
-  finding.stage = summary.stage;
-  finding.trace = trace_;
   finding.unconfirmed = finding.of_host_time && !summary.unprofiled;
   if (finding.unconfirmed) {
     finding.evidence +=
@@ -54,9 +55,15 @@ bool StageCase::Offer(const Ledger& after, double least_share, Finding finding) 
   } else if (finding.of_host_time && period_ < summary.period) {
     finding.evidence += " The saving leaves out what the profiler added.";
   }
-  run_.findings.push_back(std::move(finding));
+  State(std::move(finding));
   ledger_ = after;
   return true;
+}
+
+void StageCase::State(Finding finding) {
+  finding.stage = summary.stage;
+  finding.trace = trace_;
+  run_.findings.push_back(std::move(finding));
 }
 
 bool StageCase::HasFinding(std::string_view subject) const {
@@ -70,6 +77,17 @@ std::string StageCase::Describe(Nanos time) const {
 }
 
 std::string StageCase::Unit() const { return DescribeStep(rank, summary.stage); }
+
+std::string StageCase::HostBoundCaveat() const {
+  const Nanos late = ledger_.WithoutProfiler(summary.budget.idle.late());
+  return Share(late, period_) > kHostBoundShare
+             ? " The step waits for its host, so this shows in full only once that is mended."
+             : "";
+}
+
+engines::RemedyKind StageCase::GemmRemedy() const {
+  return rank.vendor == "amd" ? engines::RemedyKind::kAmdGemmKernels : engines::RemedyKind::kGemmKernels;
+}
 
 const kernels::KernelRow* StageCase::KernelNamed(std::string_view name) const {
   const auto found = kernels_.find(name);

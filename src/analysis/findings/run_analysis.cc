@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/findings/floors.h"
 #include "analysis/findings/notes.h"
 #include "analysis/findings/rules.h"
 #include "base/core/error.h"
@@ -46,18 +47,18 @@ void SplitCommunication(RunAnalysis& run) {
 }
 
 // Returns the load that it took the figures from, or null.
-const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::string& concurrency,
+const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::string& point,
                                            const std::vector<runs::Unprofiled>& loads) {
   if (loads.empty()) return nullptr;
   std::optional<std::int64_t> batch;
   for (const std::size_t trace : run.shown) {
-    if (run.ConcurrencyOf(trace) != concurrency) continue;
+    if (run.LoadOf(trace) != point) continue;
     if (const auto* decode = FindStage(run.traces[trace].second.steps.stages, timeline::Stage::kDecode))
       batch = decode->batch;
   }
   const runs::Unprofiled& load = NearestLoad(loads, batch);
   for (std::size_t trace = 0; trace < run.traces.size(); ++trace) {
-    if (run.ConcurrencyOf(trace) != concurrency) continue;
+    if (run.LoadOf(trace) != point) continue;
     RankAnalysis& rank = run.traces[trace].second;
     for (steps::StageSummary& stage : rank.steps.stages) {
       const UnprofiledStep step = rank.steps.has_steps() ? UnprofiledStepOf(load, stage) : UnprofiledStep{};
@@ -71,11 +72,11 @@ const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::string& 
   return &load;
 }
 
-void ApplyRulesAndWeigh(RunAnalysis& run, const std::string& concurrency, const runs::Unprofiled* load) {
+void ApplyRulesAndWeigh(RunAnalysis& run, const std::string& point, const runs::Unprofiled* load) {
   std::vector<TimedStage> stages;
   std::vector<std::pair<std::size_t, steps::StageSummary*>> owners;
   for (const std::size_t trace : run.shown) {
-    if (run.ConcurrencyOf(trace) != concurrency) continue;
+    if (run.LoadOf(trace) != point) continue;
     const std::vector<Nanos> periods = ApplyRules(run, trace);
     for (std::size_t i = 0; steps::StageSummary & stage : run.traces[trace].second.steps.stages) {
       stages.push_back({&stage, periods[i++]});
@@ -109,8 +110,7 @@ void FitToRelease(const engines::Engine& engine, const std::string& release, Fin
     if (flag->formerly.empty()) {
       finding.action +=
           fmt::format(" {} needs {} {} or later, and this is {}.", name, engine.name, flag->since, release);
-      finding.change.flags.clear();
-      finding.change.env.clear();
+      finding.change = {};
     } else {
       std::ranges::replace(finding.change.flags, name, flag->formerly);
       finding.action += fmt::format(" This is {} {}, so use {}.", engine.name, release, flag->formerly);
@@ -130,7 +130,7 @@ void FoldRepeats(RunAnalysis& run) {
   for (Finding& finding : run.findings) {
     const auto twin = std::ranges::find_if(kept, [&](const Finding& other) {
       return other.kind == finding.kind && other.subject == finding.subject && other.stage != finding.stage &&
-             run.ConcurrencyOf(other.trace) == run.ConcurrencyOf(finding.trace) &&
+             run.LoadOf(other.trace) == run.LoadOf(finding.trace) &&
              (other.action == finding.action || other.kind == Kind::kLayer);
     });
     if (twin == kept.end()) {
@@ -146,9 +146,9 @@ void FoldRepeats(RunAnalysis& run) {
 
 }  // namespace
 
-std::string RunAnalysis::ConcurrencyOf(std::size_t trace) const {
-  const std::string own = runs::ConcurrencyOf(traces[trace].first.path);
-  const auto differs = [&](const auto& other) { return runs::ConcurrencyOf(other.first.path) != own; };
+std::string RunAnalysis::LoadOf(std::size_t trace) const {
+  const std::string own = runs::LoadOf(traces[trace].first.path);
+  const auto differs = [&](const auto& other) { return runs::LoadOf(other.first.path) != own; };
   return !own.empty() && std::ranges::any_of(traces, differs) ? own : "";
 }
 
@@ -166,24 +166,26 @@ RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options) {
   SplitCommunication(result);
   SettleSetups(result);
 
+  const std::optional<llm::Config> config = ChooseConfig(result, options);
   const bool given = !options.benchmark.empty();
-  std::set<std::string> concurrencies;
-  for (const std::size_t trace : result.shown) concurrencies.insert(result.ConcurrencyOf(trace));
-  for (const std::string& concurrency : concurrencies) {
-    const runs::Unprofiled* load =
-        AddUnprofiledTimes(result, concurrency, given ? options.benchmark : result.unprofiled);
+  std::set<std::string> points;
+  for (const std::size_t trace : result.shown) points.insert(result.LoadOf(trace));
+  for (const std::string& point : points) {
+    const runs::Unprofiled* load = AddUnprofiledTimes(result, point, given ? options.benchmark : result.unprofiled);
     if (load != nullptr) {
       const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
       result.workload = {given ? WorkloadSource::kBenchmark : WorkloadSource::kProfile, count(load->input_tokens),
                          count(load->output_tokens)};
     }
     result.workload = options.workload.value_or(result.workload);
-    ApplyRulesAndWeigh(result, concurrency, load);
+    for (std::size_t trace = 0; trace < result.traces.size(); ++trace) {
+      if (result.LoadOf(trace) == point) AddFloor(result, trace, config, options, load);
+    }
+    ApplyRulesAndWeigh(result, point, load);
   }
   FoldRepeats(result);
   for (Finding& finding : result.findings) {
-    if (const std::string concurrency = result.ConcurrencyOf(finding.trace); !concurrency.empty())
-      finding.title += " at concurrency " + concurrency;
+    if (const std::string point = result.LoadOf(finding.trace); !point.empty()) finding.title += " at " + point;
     if (const engines::Engine* engine = result.traces[finding.trace].second.engine)
       FitToRelease(*engine, result.server_arguments.Value("version"), finding);
   }

@@ -21,13 +21,15 @@ struct RunAnalysis : runs::Run<RankAnalysis> {
   std::vector<Note> notes;
 
   // Which load of a profiled sweep a trace is of; empty unless the run has several. Each is a workload of its own.
-  std::string ConcurrencyOf(std::size_t trace) const;
+  std::string LoadOf(std::size_t trace) const;
 };
 
 struct Options {
   std::optional<int> rank;  // The one to show; by default the lowest.
   std::optional<Workload> workload;
   std::vector<runs::Unprofiled> benchmark;  // In place of what the run's folder has.
+  std::optional<llm::Config> model;         // Likewise.
+  std::optional<std::int64_t> batch, context;
 };
 
 // Throws InputError if there is no such rank.

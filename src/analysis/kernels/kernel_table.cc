@@ -20,6 +20,7 @@ KernelRow MakeKernelRow(const timeline::Timeline& timeline, const timeline::Kern
     if (!source.inner_operator.empty()) operators[source.inner_operator] += tally.own;
     if (!source.has_site()) continue;
     UseTally& site = sites[{source.location, source.module, source.inner_operator}];
+    site.role = site.launches == 0 || site.role == tally.role ? tally.role : llm::Role::kNone;
     site.launches += tally.launches;
     site.total += tally.total;
     site.own += tally.own;
@@ -28,8 +29,8 @@ KernelRow MakeKernelRow(const timeline::Timeline& timeline, const timeline::Kern
       std::max_element(operators.begin(), operators.end(), [](auto a, auto b) { return a.second < b.second; });
   if (main != operators.end()) row.operator_name = main->first;
   for (const auto& [key, tally] : sites) {
-    row.sites.push_back(
-        {std::string(key[0]), std::string(key[1]), std::string(key[2]), tally.launches, tally.total, tally.own});
+    row.sites.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), tally.launches, tally.total,
+                         tally.own, tally.role});
   }
   std::stable_sort(row.sites.begin(), row.sites.end(), [](const Site& a, const Site& b) { return a.own > b.own; });
   return row;
@@ -62,6 +63,10 @@ std::vector<KernelRow> KernelTable(const timeline::Timeline& timeline, const cat
     if (uses.empty()) continue;
     KernelRow& row = rows.emplace_back(MakeKernelRow(timeline, timeline.kernels[kernel], uses));
     row.long_own = stage.kernels[kernel].long_own;
+    row.width = timeline.traits[kernel].width;
+    std::ranges::copy_if(stage.kernels[kernel].by_role, std::back_inserter(row.roles),
+                         [](const RoleUse& use) { return use.role != llm::Role::kNone; });
+    std::ranges::stable_sort(row.roles, std::greater(), &RoleUse::own);
     AddTraits(timeline, catalog, kernel, row);
   }
   std::sort(rows.begin(), rows.end(),

@@ -64,6 +64,7 @@ void Tabulate(const Timeline& timeline, const catalog::Catalog& catalog, const T
     tables.total += row.total;
     tables.own += row.own;
     tables.categories[static_cast<std::size_t>(row.category)] += row.own;
+    for (const RoleUse& use : row.roles) tables.roles[use.role] += use.own;
   }
 }
 
@@ -98,6 +99,23 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
              result.stages.emplace_back(StageTables{.outside_steps = true}));
   }
   return result;
+}
+
+RoleWork WorkOfRole(const StageTables& stage, llm::Role role) {
+  RoleWork work;
+  std::map<passes::Width, Nanos> by_width;
+  for (const KernelRow& kernel : stage.kernels) {
+    const auto use = std::ranges::find(kernel.roles, role, &RoleUse::role);
+    if (use == kernel.roles.end()) continue;
+    work.own += use->own;
+    work.launches += use->launches;
+    work.kernels.push_back(&kernel);
+    by_width[kernel.width] += use->own;
+  }
+  for (const auto& [width, time] : by_width) {
+    if (2 * time > work.own) work.width = width;
+  }
+  return work;
 }
 
 std::string DescribeChain(const FusionRow& row, std::size_t most) {

@@ -16,6 +16,14 @@ struct Site {
   std::string location, module, operator_name;
   std::int64_t launches = 0;
   Nanos total = 0, own = 0;
+  llm::Role role = llm::Role::kNone;
+};
+
+// A kernel's launches in one role.
+struct RoleUse {
+  llm::Role role = llm::Role::kNone;
+  std::int64_t launches = 0;
+  Nanos total = 0, own = 0;
 };
 
 // A shorter launch is bound by latency more than by how much it moves or computes.
@@ -32,6 +40,8 @@ struct KernelRow {
   bool for_older_gpu = false;  // Its name says that it was built for an older generation than the device.
   std::string operator_name;   // The one with most time.
   std::vector<Site> sites;     // Largest first. They may add up to less than the total.
+  std::vector<RoleUse> roles;  // Largest first. Without those that have none.
+  passes::Width width = passes::Width::kNotKnown;
 };
 
 // The overlap table lists its rows in this order.
@@ -84,6 +94,7 @@ struct StageTables {
   Nanos own = 0;
   Nanos busy = 0;
   timeline::CategoryTimes categories{};  // Own time.
+  llm::RoleTimes roles;                  // Own time.
   std::vector<KernelRow> kernels;        // Each table has all rows, largest first.
   std::vector<OverlapRow> overlap;
   std::vector<FusionRow> fusion;
@@ -95,6 +106,7 @@ struct Sourcing {
   std::array<Nanos, timeline::kAttributionCount> sourced{};  // By Attribution; kNone is what has none.
   Nanos unsourced_in_graphs = 0;
   Nanos unsourced_without_launch = 0;
+  Nanos with_role = 0;
 };
 
 struct Result {
@@ -108,6 +120,15 @@ struct Result {
 };
 
 Result MakeTables(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
+
+// What a stage's kernels of one role add up to.
+struct RoleWork {
+  Nanos own = 0;
+  std::int64_t launches = 0;
+  passes::Width width = passes::Width::kNotKnown;  // That of most of their time.
+  std::vector<const KernelRow*> kernels;
+};
+RoleWork WorkOfRole(const StageTables& stage, llm::Role role);
 
 // "copy → rms_norm_kernel → 2 more": its first kernels, by the start of their labels.
 std::string DescribeChain(const FusionRow& row, std::size_t most);

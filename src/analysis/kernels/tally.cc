@@ -45,9 +45,15 @@ TraceTally TallyEvents(const timeline::Timeline& timeline) {
     kernel.same_stream += event.duration - own;
 
     UseTally& use = kernel.by_source[work.source];
+    const llm::Role role = timeline.roles[row];
     if (use.launches++ == 0) use.number = stage.uses++;
+    use.role = use.launches == 1 || use.role == role ? role : llm::Role::kNone;
     use.total += event.duration;
     use.own += own;
+
+    RoleUse& in_role = kernel.by_role[static_cast<std::size_t>(role)];
+    in_role = {role, in_role.launches + 1, in_role.total + event.duration, in_role.own + own};
+    if (role != llm::Role::kNone) tally.sourcing.with_role += own;
 
     const Nanos hidden = hidden_time.Of(event, own);
     kernel.hidden += hidden;

@@ -15,11 +15,13 @@ struct UseTally {
   std::uint32_t number = 0;  // Counts a stage's uses in order of first launch.
   std::int64_t launches = 0;
   Nanos total = 0, own = 0;
+  llm::Role role = llm::Role::kNone;  // Of all its launches, else none.
 };
 
 struct KernelTally {
   std::vector<model::Row> launches;  // Of trace.gpu, in order.
   std::map<model::Row, UseTally> by_source;
+  std::array<RoleUse, llm::kRoleCount> by_role;
   Nanos own = 0, long_own = 0, hidden = 0, same_stream = 0;  // As in KernelRow and OverlapRow.
   model::Row most_hidden = model::kNoRow;                    // The launch, if any is hidden at all.
   Nanos most_hidden_time = 0;

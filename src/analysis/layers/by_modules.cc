@@ -1,7 +1,8 @@
+#include "analysis/layers/by_modules.h"
+
 #include <map>
 #include <set>
 
-#include "analysis/layers/passes.h"
 #include "base/core/text.h"
 
 // Layers are the children of one module that hold products and repeat or attend. Their classes may differ.
@@ -79,7 +80,7 @@ NameId LayerOf(Row module, const std::set<NameId>& layers, const CallTree& tree)
 // A pass ends where its first layer comes again after its last. Until then, layers may interleave, as streams do.
 void AddPasses(const std::vector<Token>& tokens, const std::vector<Traits>& traits, const std::set<NameId>& layers,
                const CallTree& tree, std::vector<Pass>& passes) {
-  Pass pass{Method::kModules};
+  Pass pass{passes::Method::kModules};
   std::map<NameId, std::size_t> numbers;
   std::size_t current = 0, strays = 0;
   std::vector<Row> unplaced;

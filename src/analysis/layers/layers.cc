@@ -19,15 +19,9 @@ using timeline::Timeline;
 // Modules give the layers unless they cover less than this share of the launches that the sequence does.
 constexpr double kLeastModuleCoverage = 0.75;
 
-struct HashTokens {
-  std::size_t operator()(const std::vector<Token>& tokens) const {
-    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(tokens.data()), tokens.size() * sizeof(Token)});
-  }
-};
-
 class Sampler {
  public:
-  Sampler(const Timeline& timeline, const std::vector<Traits>& traits) : timeline_(timeline), traits_(traits) {
+  explicit Sampler(const Timeline& timeline) : timeline_(timeline), traits_(timeline.traits) {
     const timeline::CallTree& tree = timeline.tree;
     for (Row row = 0; row < tree.size(); ++row) {
       modules_.push_back(tree[row].role == timeline::Role::kModule ? row : ModuleOf(tree[row].parent));
@@ -43,7 +37,7 @@ class Sampler {
     for (const Pass& pass : PassesOf(order)) {
       Sample& sample = samples.emplace_back(Sample{&step, &pass});
       sample.layers.reserve(pass.layers.size());
-      for (const Slice& layer : pass.layers) sample.layers.push_back(Time(layer, order));
+      for (const passes::Slice& layer : pass.layers) sample.layers.push_back(Time(layer, order));
       if (Total(sample) <= longest) continue;
       longest = Total(sample);
       count = pass.layers.size();
@@ -70,7 +64,9 @@ class Sampler {
     if (!fresh) return entry->second;
     // Modules may be known for only a part of the step, such as a draft model that runs outside the graph.
     std::vector<Pass> by_modules = PassesByModules(entry->first, traits_, timeline_.tree);
-    std::vector<Pass> by_sequence = PassesBySequence(entry->first, traits_);
+    std::vector<Row> launches(order.size());
+    std::ranges::transform(entry->first, launches.begin(), &Token::kernel);
+    std::vector<Pass> by_sequence = passes::PassesBySequence(launches, traits_);
     entry->second =
         std::move(Coverage(by_modules) >= kLeastModuleCoverage * Coverage(by_sequence) ? by_modules : by_sequence);
     return entry->second;
@@ -79,12 +75,12 @@ class Sampler {
   static double Coverage(const std::vector<Pass>& passes) {
     std::size_t launches = 0;
     for (const Pass& pass : passes) {
-      for (const Slice& layer : pass.layers) launches += layer.positions.size();
+      for (const passes::Slice& layer : pass.layers) launches += layer.positions.size();
     }
     return static_cast<double>(launches);
   }
 
-  LayerTimes Time(const Slice& layer, const std::vector<Row>& order) {
+  LayerTimes Time(const passes::Slice& layer, const std::vector<Row>& order) {
     rows_.clear();
     for (const Row position : layer.positions) rows_.push_back(order[position]);
     if (!std::is_sorted(rows_.begin(), rows_.end())) std::sort(rows_.begin(), rows_.end());
@@ -104,7 +100,7 @@ class Sampler {
   const Timeline& timeline_;
   const std::vector<Traits>& traits_;
   std::vector<Row> modules_;  // For each node of the call tree.
-  std::unordered_map<std::vector<Token>, std::vector<Pass>, HashTokens> passes_;
+  std::unordered_map<std::vector<Token>, std::vector<Pass>, passes::HashBytes> passes_;
   std::vector<Row> rows_;
 };
 
@@ -131,10 +127,9 @@ StageLayers Summarise(Stage which, const Samples& samples) {
 
 }  // namespace
 
-Result FindLayers(const Timeline& timeline, const catalog::Catalog& catalog) {
-  if (timeline.work.empty()) return {.reason = "The trace has no GPU events. Capture with the GPU activity on."};
-  const std::vector<Traits> traits = TraitsOfKernels(timeline, catalog);
-  Sampler sampler(timeline, traits);
+Result FindLayers(const Timeline& timeline) {
+  if (timeline.work.empty()) return {.reason = "The trace has no GPU events. " + timeline.profiler().gpu};
+  Sampler sampler(timeline);
   std::map<Stage, std::vector<Sample>> by_stage;
   std::map<Stage, std::map<std::size_t, Nanos>> stage_times;
   std::map<std::size_t, Nanos> trace_times;
@@ -149,7 +144,7 @@ Result FindLayers(const Timeline& timeline, const catalog::Catalog& catalog) {
   Result result;
   if (by_stage.empty()) {
     result.reason = "No block of norm, attention and GEMMs repeats within a step.";
-    if (!timeline.trace->has_stacks()) {
+    if (!timeline.trace->has_stacks() && timeline.profiler().stacks.empty()) {
       const bool advised = timeline.engine != nullptr && !timeline.engine->advice.stacks.empty();
       result.reason += " If the model has layers, module frames would show them: " +
                        (advised ? timeline.engine->advice.stacks : "profile with with_stack=True") + ".";
@@ -160,7 +155,7 @@ Result FindLayers(const Timeline& timeline, const catalog::Catalog& catalog) {
   for (auto& [stage, all] : by_stage) {
     const std::size_t count = MainCount(stage_times[stage]);
     std::erase_if(all, [&](const Sample& sample) { return sample.layers.size() != count; });
-    result.stages.push_back(Summarise(stage, {timeline, traits, std::move(all)}));
+    result.stages.push_back(Summarise(stage, {timeline, std::move(all)}));
   }
   const bool confirmed = std::any_of(result.stages.begin(), result.stages.end(), [&](const StageLayers& stage) {
     return std::ssize(stage.layers) == result.count && stage.passes > 1;

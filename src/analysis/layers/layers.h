@@ -5,19 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "base/core/enum_names.h"
-#include "knowledge/catalog/catalog.h"
+#include "trace/passes/passes.h"
 #include "trace/timeline/timeline.h"
 
 // The model's repeating layer. Layers count from 0 on each rank, and one starts at its input norm. A pass is one run
 // through all layers; a step usually has one.
 namespace stepscope::layers {
 
-enum class Method : std::uint8_t { kModules, kSequence };
-constexpr auto NamesOf(Method) {
-  using enum Method;
-  return std::to_array<Named<Method>>({{kModules, "modules"}, {kSequence, "kernel_sequence"}});
-}
+using passes::Method;
 
 struct Kernel {
   std::string name;
@@ -25,6 +20,7 @@ struct Kernel {
   std::string module;  // The last two classes of its path, or empty.
   catalog::Category category = catalog::Category::kOther;
   Nanos time = 0;  // Median of one launch.
+  llm::Role role = llm::Role::kNone;
 };
 
 // Layers that do the same work, and so may be compared.
@@ -71,6 +67,6 @@ struct Result {
   std::vector<StageLayers> stages;
 };
 
-Result FindLayers(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
+Result FindLayers(const timeline::Timeline& timeline);
 
 }  // namespace stepscope::layers

@@ -13,7 +13,7 @@ LayerEvents EventsOf(const timeline::Timeline& timeline, const Sample& sample) {
   const std::vector<Row> order = timeline::InLaunchOrder(timeline, *sample.step);
   LayerEvents events;
   events.reserve(sample.pass->layers.size());
-  for (const Slice& layer : sample.pass->layers) {
+  for (const passes::Slice& layer : sample.pass->layers) {
     std::vector<Row>& rows = events.emplace_back();
     rows.reserve(layer.positions.size());
     for (const Row position : layer.positions) rows.push_back(order[position]);
@@ -23,8 +23,8 @@ LayerEvents EventsOf(const timeline::Timeline& timeline, const Sample& sample) {
 
 }  // namespace
 
-Samples::Samples(const timeline::Timeline& of, const std::vector<Traits>& kernel_traits, std::vector<Sample> samples)
-    : timeline(of), traits(kernel_traits), all(std::move(samples)), usual(all.front().pass) {
+Samples::Samples(const timeline::Timeline& of, std::vector<Sample> samples)
+    : timeline(of), all(std::move(samples)), usual(all.front().pass) {
   constexpr std::size_t kEnough = 16;
   std::map<const Pass*, std::size_t> uses;
   for (const Sample& sample : all) {
@@ -50,7 +50,7 @@ std::vector<Nanos> Samples::Medians(Nanos LayerTimes::*part) const {
 Kernel Samples::Describe(Row event, Nanos time) const {
   const timeline::Kernel& kernel = timeline.KernelOf(event);
   const std::string_view module = timeline::ModuleTail(timeline.sources[timeline.work[event].source].module);
-  return {std::string(kernel.name), kernel.label, std::string(module), kernel.category, time};
+  return {std::string(kernel.name), kernel.label, std::string(module), kernel.category, time, timeline.roles[event]};
 }
 
 }  // namespace stepscope::layers

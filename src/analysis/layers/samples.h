@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "analysis/layers/passes.h"
+#include "analysis/layers/by_modules.h"
+#include "analysis/layers/layers.h"
 
 namespace stepscope::layers {
 
@@ -23,10 +24,10 @@ using LayerEvents = std::vector<std::vector<Row>>;
 
 // The samples of one stage, which all have the same number of layers. There is at least one.
 struct Samples {
-  Samples(const timeline::Timeline& of, const std::vector<Traits>& kernel_traits, std::vector<Sample> samples);
+  Samples(const timeline::Timeline& of, std::vector<Sample> samples);
 
   const timeline::Timeline& timeline;
-  const std::vector<Traits>& traits;
+  const std::vector<Traits>& traits = timeline.traits;
   std::vector<Sample> all;
   const Pass* usual = nullptr;       // What most of them launch.
   std::vector<LayerEvents> typical;  // A few of those, spread over the recording. Never empty.

@@ -192,7 +192,7 @@ std::string UnknownGpuNote(const model::Device* device) {
 }  // namespace
 
 Result Measure(const Timeline& timeline, const catalog::Catalog& catalog) {
-  if (timeline.work.empty()) return {.notes = {"The trace has no GPU events. Capture with the GPU activity on."}};
+  if (timeline.work.empty()) return {.notes = {"The trace has no GPU events. " + timeline.profiler().gpu}};
   const model::Device* device = timeline.trace->device();
   const catalog::Gpu* gpu = device == nullptr ? nullptr : catalog.FindGpu(timeline::FactsOfDevice(*device));
   const int cache_bytes = CacheElementBytes(timeline);

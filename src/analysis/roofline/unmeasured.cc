@@ -56,12 +56,16 @@ std::string UnmeasuredTime::LongestNames(Cause cause) const {
 
 std::string UnmeasuredTime::Explanation(Cause cause) const {
   const engines::Advice advice = timeline_.engine != nullptr ? timeline_.engine->advice : engines::Advice{};
-  const std::string shapes = advice.shapes.empty() ? "profile with record_shapes=True" : advice.shapes;
+  const std::string& of_tool = timeline_.profiler().shapes;
+  const std::string shapes = !of_tool.empty()        ? of_tool
+                             : advice.shapes.empty() ? "profile with record_shapes=True"
+                                                     : advice.shapes;
   const std::string mapping = fmt::format("pass --mapping-input a trace of the same batch size with graphs off{}",
                                           advice.graphs_off.empty() ? "" : " (" + advice.graphs_off + ")");
   const std::string capture = advice.capture.empty() ? mapping : advice.capture + ", or " + mapping;
   switch (cause) {
     case Cause::kInGraph:
+      if (!of_tool.empty()) return fmt::format("run in graphs, whose replays have no shapes. To get them, {}.", shapes);
       return fmt::format("run in graphs, whose replays have no shapes. To get them, {}; also {}.", capture, shapes);
     case Cause::kOtherSize:
       return fmt::format("have shapes only from another batch size. To get their own, {}.", capture);

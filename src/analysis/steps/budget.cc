@@ -14,6 +14,7 @@ using catalog::Category;
 struct Piece {
   Nanos start = 0, end = 0;
   Category category = Category::kOther;
+  llm::Role role = llm::Role::kNone;
 };
 
 // Shares one step's period among the work that runs in it.
@@ -21,8 +22,8 @@ class Partition {
  public:
   Partition(Nanos from, Nanos to) : from_(from), to_(to) {}
 
-  void Add(Nanos start, Nanos end, Category category) {
-    const Piece piece{std::max(start, from_), std::min(end, to_), category};
+  void Add(Nanos start, Nanos end, Category category, llm::Role role = llm::Role::kNone) {
+    const Piece piece{std::max(start, from_), std::min(end, to_), category, role};
     const std::size_t tier = IsMatrixWork(category) ? 0 : category != Category::kCommunication ? 1 : 2;
     if (piece.start < piece.end) tiers_[tier].push_back(piece);
   }
@@ -46,6 +47,7 @@ class Partition {
           }
           const Nanos end = next == taken.end() ? piece.end : std::min(piece.end, next->start);
           budget[piece.category] += end - at;
+          if (piece.category == Category::kGemm) budget.gemms[piece.role] += end - at;
           given += end - at;
           merged.push_back({at, end});
           at = end;
@@ -108,7 +110,8 @@ Budget MakeBudget(const timeline::Timeline& timeline, const timeline::StagePerio
     // Another step's events count too, where they run in this period.
     while (first < gpu.size() && gpu[first].end() <= step.from) ++first;
     for (model::Row row = first; row < gpu.size() && gpu[row].start < step.end; ++row) {
-      partition.Add(gpu[row].end() - timeline.OwnTime(row), gpu[row].end(), timeline.KernelOf(row).category);
+      partition.Add(gpu[row].end() - timeline.OwnTime(row), gpu[row].end(), timeline.KernelOf(row).category,
+                    timeline.roles[row]);
     }
     for (const timeline::HostWork& work : HostWorkOf(timeline, step)) {
       partition.Add(work.start, work.end, timeline.kernels[work.kernel].category);
@@ -120,6 +123,7 @@ Budget MakeBudget(const timeline::Timeline& timeline, const timeline::StagePerio
   }
   const std::vector<Nanos*> times = TimesIn(budget);
   for (Nanos* time : times) *time = stage.PerStep(*time);
+  for (const auto& [role, name] : kNamesOf<llm::Role>) budget.gemms[role] = stage.PerStep(budget.gemms[role]);
   const Nanos rounding = stage.period - budget.total();
   *std::ranges::max(times, {}, [](const Nanos* time) { return *time; }) += rounding;
   return budget;

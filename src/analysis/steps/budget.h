@@ -19,6 +19,7 @@ struct Budget {
   timeline::CategoryTimes categories{};
   Nanos transfer = 0, wait = 0;  // Taken out of the category `communication`, as far as other ranks' traces tell.
   timeline::Idle idle;
+  llm::RoleTimes gemms;  // The category `gemm` by role, before any draw.
 
   Nanos& operator[](catalog::Category category) { return categories[static_cast<std::size_t>(category)]; }
   Nanos operator[](catalog::Category category) const { return categories[static_cast<std::size_t>(category)]; }

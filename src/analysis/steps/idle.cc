@@ -20,7 +20,9 @@ constexpr std::size_t kMostCauses = 50;
 std::vector<timeline::Window> HostWindows(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
   std::vector<timeline::Window> windows;
   for (const Gap* gap : gaps) {
-    if (gap->idle.host > 0) windows.push_back(HostWindow(timeline, *gap));
+    const timeline::Window window = HostWindow(timeline, *gap);
+    const model::Thread& thread = timeline.trace->threads[window.thread];
+    if (window.end > window.start && !(thread.frames.empty() && thread.operators.empty())) windows.push_back(window);
   }
   return windows;
 }
@@ -32,12 +34,13 @@ IdleCauses FindCauses(const Timeline& timeline, const std::vector<const Gap*>& g
   const model::Trace& trace = *timeline.trace;
   std::map<std::array<std::string_view, 3>, Wait> waits;
   for (const Gap* gap : gaps) {
-    if (gap->idle.sync == 0) continue;
-    const timeline::Source& source = timeline.sources[timeline.call_sources[gap->sync_call]];
-    Wait& wait = waits[{trace[trace.calls[gap->sync_call].name], source.outer_operator, source.location}];
+    if (gap->sync == model::kNoRow) continue;
+    const timeline::Sync& sync = timeline.syncs[gap->sync];
+    const timeline::Source& source = timeline.sources[timeline.SourceOfCall(sync.call)];
+    Wait& wait = waits[{trace[trace.calls[sync.call].name], source.outer_operator, source.location}];
     ++wait.count;
-    wait.total += gap->idle.sync;
-    wait.blocked += trace.calls[gap->sync_call].duration;
+    wait.total += sync.time;
+    wait.blocked += trace.calls[sync.call].duration;
   }
   IdleCauses causes{std::move(host)};
   for (const auto& [key, wait] : waits) {
@@ -55,13 +58,14 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   IdleTime result{.has_stacks = trace.has_stacks()};
   std::vector<std::vector<const Gap*>> gaps(1);  // Of the whole trace, then of each stage.
   for (const Gap& gap : timeline.gaps) {
-    result.total += gap.idle;
+    result.total += timeline.IdleOf(gap);
     if (gap.has_culprit()) gaps.front().push_back(&gap);
   }
   // Whatever began before the last gap has ended by then.
   for (Row row = timeline.gaps.empty() ? 0 : timeline.gaps.back().next; row < trace.gpu.size(); ++row) {
     result.extent = std::max(result.extent, trace.gpu[row].end() - trace.gpu.front().start);
   }
+  result.has_calls = !trace.calls.empty();
   result.has_launches = std::ranges::any_of(trace.gpu, [](const auto& event) { return event.call != model::kNoRow; });
   for (const timeline::Step& step : timeline.steps) result.between_steps += step.idle_before;
   for (const timeline::StageSteps& stage : StepsByStage(timeline)) {
@@ -71,7 +75,7 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
     for (const Row row : stage.steps) {
       const timeline::Step& step = timeline.steps[row];
       for (const Gap& gap : GapsIn(timeline, std::max(counted, step.from), step.end)) {
-        own.total += gap.idle;
+        own.total += timeline.IdleOf(gap);
         if (gap.has_culprit()) gaps.back().push_back(&gap);
       }
       counted = std::max(counted, step.end);

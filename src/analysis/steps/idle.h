@@ -42,8 +42,9 @@ struct IdleTime {
   std::vector<StageIdle> stages;
   bool has_stacks = false;
   bool has_launches = false;
+  bool has_calls = false;  // Without any, nothing says that work was queued in a long gap.
 
-  Nanos recorded() const { return extent - total.unrecorded; }
+  Nanos recorded() const { return has_calls ? extent - total.unrecorded : extent; }
 };
 
 IdleTime ExplainIdleTime(const timeline::Timeline& timeline);

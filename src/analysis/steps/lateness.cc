@@ -42,7 +42,7 @@ std::pair<Row, Row> ForwardPass(const Timeline& timeline, const timeline::Step& 
 bool AFewStallsDominate(const std::array<Gaps, 2>& zones) {
   std::vector<Nanos> times;
   for (const Gaps& gaps : zones) {
-    for (const Gap* gap : gaps) times.push_back(gap->idle.late());
+    for (const Gap* gap : gaps) times.push_back(gap->late);
   }
   const auto few = times.begin() + std::min(kFewStalls, std::ssize(times));
   std::partial_sort(times.begin(), few, times.end(), std::greater());
@@ -98,9 +98,9 @@ class LatenessFinder {
   // A late host also calls for the results, but finds them ready. The clocks differ a little, so a wait that seems to
   // end just before the gap counts too.
   bool WasBlockedUntil(const Gap& gap) const {
-    if (gap.idle.sync == 0) return false;
-    const model::Call& wait = timeline_.trace->calls[gap.sync_call];
-    const Nanos before_gap = gap.start - wait.start - timeline_.clock_skew;
+    if (gap.sync == model::kNoRow) return false;
+    const model::Call& wait = timeline_.trace->calls[timeline_.syncs[gap.sync].call];
+    const Nanos before_gap = timeline_.StartOf(gap) - wait.start - timeline_.clock_skew;
     return before_gap > 0 && before_gap <= 2 * wait.duration;
   }
 
@@ -120,13 +120,13 @@ class LatenessFinder {
         const auto at =
             static_cast<std::size_t>(from <= gap.next && gap.next <= last ? Zone::kForward : Zone::kBetween);
         LateZone& zone = late.zones[at];
-        zone.idle += gap.idle;
+        zone.idle += timeline_.IdleOf(gap);
         if (gap.has_culprit() || !IsWithinAGraph(gap)) {
-          zone.slow_launches += std::max<Nanos>(0, gap.idle.launch - kGapInGraph);
+          zone.slow_launches += std::max<Nanos>(0, timeline_.IdleOf(gap).launch - kGapInGraph);
         }
-        if (gap.idle.late() >= kShortestStall) zone.stalls += gap.idle.late();
+        if (gap.late >= kShortestStall) zone.stalls += gap.late;
         if (gap.has_culprit()) gaps[at].push_back(&gap);
-        awaits += has_work && gap.start == step.from && WasBlockedUntil(gap);
+        awaits += has_work && timeline_.StartOf(gap) == step.from && WasBlockedUntil(gap);
       }
       follows += has_work;
       if (gpu_[first].call == model::kNoRow || gpu_[last].call == model::kNoRow) continue;

@@ -25,40 +25,66 @@ std::string_view WithoutArguments(std::string_view name) {
   return name;
 }
 
-// Running totals over launches in order of time.
+// Running totals over one thread's launches, kept at the times at which a range starts or ends.
 class LaunchTotals {
  public:
+  explicit LaunchTotals(std::vector<Nanos> marks) : marks_(std::move(marks)) {
+    std::ranges::sort(marks_);
+    before_.resize(marks_.size() + 1);
+  }
   void Add(Nanos start, Nanos gpu, bool eager) {
-    starts_.push_back(start);
-    gpu_.push_back(gpu_.back() + gpu);
-    eager_.push_back(eager_.back() + (eager ? 1 : 0));
+    const bool same = (last_ == 0 || marks_[last_ - 1] <= start) && (last_ == marks_.size() || start < marks_[last_]);
+    if (!same) last_ = std::ranges::upper_bound(marks_, start) - marks_.begin();
+    before_[last_].first += gpu;
+    before_[last_].second += eager ? 1 : 0;
+  }
+  void Finish() {
+    for (std::size_t i = 1; i < before_.size(); ++i)
+      before_[i] = {before_[i].first + before_[i - 1].first, before_[i].second + before_[i - 1].second};
   }
   void Charge(Nanos start, Nanos end, RangeRow& row) const {
-    const auto first = std::lower_bound(starts_.begin(), starts_.end(), start) - starts_.begin();
-    const auto last = std::lower_bound(starts_.begin(), starts_.end(), end) - starts_.begin();
-    row.gpu += gpu_[last] - gpu_[first];
-    row.eager_launches += eager_[last] - eager_[first];
+    const auto& first = before_[std::ranges::lower_bound(marks_, start) - marks_.begin()];
+    const auto& last = before_[std::ranges::lower_bound(marks_, end) - marks_.begin()];
+    row.gpu += last.first - first.first;
+    row.eager_launches += last.second - first.second;
   }
 
  private:
-  std::vector<Nanos> starts_;
-  std::vector<Nanos> gpu_{0};
-  std::vector<std::int64_t> eager_{0};
+  std::vector<Nanos> marks_;
+  std::vector<std::pair<Nanos, std::int64_t>> before_;  // Each mark: GPU time, and eager launches.
+  std::size_t last_ = 0;
 };
 
-// One for each thread.
-std::vector<LaunchTotals> TotalsByThread(const Timeline& timeline) {
+// The profiler's step covers the backward pass, which runs on a thread of its own.
+bool CoversAllThreads(std::string_view name) { return name == "ProfilerStep"; }
+
+// For each thread that launches.
+std::map<Row, LaunchTotals> TotalsByThread(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
-  std::vector<Nanos> by_call(trace.calls.size());
+  std::vector<Nanos> shared;
+  for (const model::Thread& thread : trace.threads) {
+    for (const model::Span& span : thread.annotations) {
+      if (CoversAllThreads(WithoutArguments(trace[span.name]))) shared.insert(shared.end(), {span.start, span.end()});
+    }
+  }
+  std::map<Row, LaunchTotals> totals;
+  const auto of_call = [&](Row call) -> LaunchTotals& {
+    const Row thread = timeline.call_threads[call];
+    if (const auto known = totals.find(thread); known != totals.end()) return known->second;
+    std::vector<Nanos> marks = shared;
+    for (const model::Span& span : trace.threads[thread].annotations)
+      marks.insert(marks.end(), {span.start, span.end()});
+    return totals.emplace(thread, std::move(marks)).first->second;
+  };
   for (Row row = 0; row < trace.gpu.size(); ++row) {
-    if (trace.gpu[row].call != model::kNoRow) by_call[trace.gpu[row].call] += timeline.OwnTime(row);
+    if (const Row call = trace.gpu[row].call; call != model::kNoRow)
+      of_call(call).Add(trace.calls[call].start, timeline.OwnTime(row), false);
   }
-  std::vector<LaunchTotals> totals(trace.threads.size());
   for (Row call = 0; call < trace.calls.size(); ++call) {
-    if (trace.calls[call].gpu_events == 0) continue;
-    const bool eager = timeline.call_kinds[call] == model::CallKind::kKernelLaunch;
-    totals[timeline.call_threads[call]].Add(trace.calls[call].start, by_call[call], eager);
+    if (trace.calls[call].gpu_events > 0 && timeline.call_kinds[call] == model::CallKind::kKernelLaunch)
+      of_call(call).Add(trace.calls[call].start, 0, true);
   }
+  for (auto& [thread, own] : totals) own.Finish();
   return totals;
 }
 
@@ -139,8 +165,9 @@ Ranges MeasureRanges(const Timeline& timeline) {
   if (std::ranges::all_of(trace.threads, [](const model::Thread& thread) { return thread.annotations.empty(); })) {
     return {};
   }
-  const std::vector<LaunchTotals> totals = TotalsByThread(timeline);
+  const std::map<Row, LaunchTotals> totals = TotalsByThread(timeline);
   std::vector<timeline::Window> late;
+  late.reserve(std::ranges::count_if(timeline.gaps, &timeline::Gap::has_culprit));
   AddLateWindows(timeline, timeline.gaps, late);
   const timeline::WindowSet idle(std::move(late));
 
@@ -160,11 +187,10 @@ Ranges MeasureRanges(const Timeline& timeline) {
       row.host += until - start;
       row.idle += idle.Within(start, until);
       row.typical_idle += stage.period.PerStep(stage.typical_idle.Within(start, until));
-      // The profiler's step covers the backward pass, which runs on a thread of its own.
-      if (name == "ProfilerStep") {
-        for (const LaunchTotals& any : totals) any.Charge(start, until, row);
-      } else {
-        totals[thread].Charge(start, until, row);
+      if (CoversAllThreads(name)) {
+        for (const auto& [any, its] : totals) its.Charge(start, until, row);
+      } else if (const auto own = totals.find(thread); own != totals.end()) {
+        own->second.Charge(start, until, row);
       }
       first = std::min(first, span.start);
       last = std::max(last, span.end());

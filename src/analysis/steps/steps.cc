@@ -56,6 +56,22 @@ void DescribeLoad(const timeline::Timeline& timeline, const std::vector<Row>& ro
   summary.replay = replays[replays.size() / 2];
 }
 
+UsualStep FindUsualStep(const timeline::Timeline& timeline, const StageSummary& summary) {
+  const auto distance = [&](Row row) { return std::abs(timeline.steps[row].period() - summary.period); };
+  UsualStep usual{timeline.steps[std::ranges::min(summary.typical, {}, distance)].load};
+  std::int64_t alike = 0;
+  for (const Row row : summary.typical) {
+    const timeline::Step& step = timeline.steps[row];
+    if (step.load.batch != usual.load.batch || step.load.tokens != usual.load.tokens) continue;
+    ++alike;
+    usual.period += step.period();
+    for (const Row event : step.events) usual.own[timeline.roles[event]] += timeline.OwnTime(event);
+  }
+  for (const auto& [role, name] : kNamesOf<llm::Role>) usual.own[role] /= alike;
+  usual.period = alike == std::ssize(summary.typical) ? summary.period : usual.period / alike;
+  return usual;
+}
+
 // A step stands out only among those of about its size: a long prompt is no outlier.
 void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage, StageSummary& summary) {
   std::map<long, std::vector<Row>> by_size;
@@ -88,6 +104,7 @@ void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage,
 Steps DescribeSteps(const timeline::Timeline& timeline) {
   Steps result{timeline.step_source, timeline.step_caveat, timeline::Origin(*timeline.trace),
                timeline.trace->gpu.empty(), timeline.stages_inferred};
+  result.steps.reserve(timeline.steps.size());
   for (const timeline::Step& step : timeline.steps) result.steps.push_back(DescribeStep(timeline, step));
   for (const auto& [stage, rows] : StepsByStage(timeline)) {
     std::vector<Nanos> spans, periods, busy;
@@ -106,6 +123,7 @@ Steps DescribeSteps(const timeline::Timeline& timeline) {
                      Quantile(periods, 0.9), Quantile(periods, 1.0), Median(spans), Quantile(spans, 0.9),
                      Quantile(spans, 0.99), Quantile(spans, 1.0), Median(busy), categories});
     DescribeLoad(timeline, rows, summary);
+    summary.usual = FindUsualStep(timeline, summary);
     MarkOutliers(result.steps, rows, summary);
   }
   return result;

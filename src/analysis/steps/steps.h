@@ -19,6 +19,13 @@ struct StepRow {
   double outlier_ratio = 0;  // Over the median period of like steps; 0 unless it stands out.
 };
 
+// A stage's typical steps of the size that stands for it, and their means.
+struct UsualStep {
+  engines::Load load;  // Of the one that is nearest the period.
+  Nanos period = 0;
+  llm::RoleTimes own;
+};
+
 struct StageSummary {
   timeline::Stage stage = timeline::Stage::kOther;
   std::int64_t steps = 0;
@@ -33,6 +40,7 @@ struct StageSummary {
   timeline::Replay replay = timeline::Replay::kEager;  // Of most typical steps.
   bool any_replayed = false, speculative = false;
   std::vector<std::size_t> outliers;  // Indexes of steps, worst first.
+  UsualStep usual;
 
   // Filled in from beyond the trace.
   std::optional<Nanos> unprofiled;       // The period without the profiler.

@@ -158,11 +158,11 @@ class Excerpter {
                                                    {name("unrecorded"), &Idle::unrecorded}};
     Lane lane{LaneKind::kIdle};
     for (const timeline::Gap& gap : timeline_.gaps) {
-      if (gap.start >= excerpt.to) break;
-      if (gap.end() <= excerpt.from) continue;
-      Nanos start = gap.start;
+      if (timeline_.StartOf(gap) >= excerpt.to) break;
+      if (timeline_.EndOf(gap) <= excerpt.from) continue;
+      Nanos start = timeline_.StartOf(gap);
       for (const auto& [cause, part] : parts) {
-        const Nanos length = gap.idle.*part;
+        const Nanos length = timeline_.IdleOf(gap).*part;
         if (length > 0) lane.bars.push_back({start, length, cause});
         start += length;
       }
@@ -182,6 +182,7 @@ std::set<std::size_t> OrdinalsToKeep(const std::vector<Nanos>& periods) {
   std::set<std::size_t> kept;
   for (std::size_t i = 0; i < kSpacedSteps; ++i) kept.insert((2 * i + 1) * periods.size() / (2 * kSpacedSteps));
   std::vector<std::pair<Nanos, std::size_t>> slowest;
+  slowest.reserve(periods.size());
   for (std::size_t i = 0; i < periods.size(); ++i) slowest.emplace_back(-periods[i], i);
   std::sort(slowest.begin(), slowest.end());
   for (std::size_t i = 0; i < std::min(kSlowestSteps, periods.size()); ++i) kept.insert(slowest[i].second);

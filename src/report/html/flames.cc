@@ -11,6 +11,13 @@ namespace {
 
 constexpr std::size_t kMostFlameNodes = 4000;
 
+std::string_view BlockOf(llm::Role role) {
+  using enum llm::Role;
+  if (role >= kQkv && role <= kAttentionOutput) return "Attention block";
+  if (role >= kGateUp && role <= kSharedExperts) return "Feed-forward block";
+  return role == kCommunication || role == kGlue ? "Between the products" : "Before and after the layers";
+}
+
 class FlameBuilder {
  public:
   Row Child(Row parent, NameId name, std::optional<catalog::Category> category = {}) {
@@ -45,18 +52,23 @@ class StageFlameBuilder {
   StageFlameBuilder(const timeline::CallTree& stacks, timeline::CallTree& names)
       : stacks_(stacks), names_(names), node_of_stack_(stacks.size()) {}
 
-  void Add(const timeline::Kernel& kernel, const timeline::Source& source, Row stack, Nanos time) {
+  void Add(const timeline::Kernel& kernel, const timeline::Source& source, Row stack, llm::Role role, Nanos time) {
     const NameId label = names_.Intern(kernel.label);
     const NameId operation = names_.Intern(source.inner_operator);
-    by_module_.Add(ModuleNode(source), operation, label, kernel.category, time);
+    by_module_.Add(ModuleNode(source, role), operation, label, kernel.category, time);
     const Row caller = StackNode(stack);
-    by_stack_.Add(caller == kNoRow ? StacklessNode(source) : caller, operation, label, kernel.category, time);
+    by_stack_.Add(caller == kNoRow ? StacklessNode(source, role) : caller, operation, label, kernel.category, time);
   }
 
   StageFlames Finish(Stage stage) { return {stage, by_module_.Finish(), by_stack_.Finish()}; }
 
  private:
-  Row ModuleNode(const timeline::Source& source) {
+  // In a graph or a compiled model, roles stand for the modules.
+  Row ModuleNode(const timeline::Source& source, llm::Role role) {
+    if (role != llm::Role::kNone && !Contains(source.module, "/")) {
+      const Row block = by_module_.Child(kNoRow, names_.Intern(BlockOf(role)));
+      return by_module_.Child(block, names_.Intern(EnumName(role)));
+    }
     Row node = kNoRow;
     for (const std::string_view type : Split(source.module.empty() ? "(no module known)" : source.module, '/'))
       node = by_module_.Child(node, names_.Intern(type));
@@ -75,9 +87,10 @@ class StageFlameBuilder {
     return known.emplace(by_stack_.Child(*known, locations_.Get(frame.name, locate)));
   }
 
-  Row StacklessNode(const timeline::Source& source) {
+  Row StacklessNode(const timeline::Source& source, llm::Role role) {
     const Row root = by_stack_.Child(kNoRow, names_.Intern("(no stack known)"));
-    return source.location.empty() ? root : by_stack_.Child(root, names_.Intern(source.location));
+    if (source.location.empty() && role == llm::Role::kNone) return root;
+    return by_stack_.Child(root, names_.Intern(source.location.empty() ? EnumName(role) : source.location));
   }
 
   const timeline::CallTree& stacks_;
@@ -90,17 +103,17 @@ class StageFlameBuilder {
 }  // namespace
 
 void AddFlames(const timeline::Timeline& timeline, Detail& detail) {
-  std::map<Stage, std::map<std::tuple<Row, Row, Row>, Nanos>> times;
+  std::map<Stage, std::map<std::tuple<Row, Row, Row, llm::Role>, Nanos>> times;
   for (Row row = 0; row < timeline.work.size(); ++row) {
     const timeline::Work& work = timeline.work[row];
     const Stage stage = work.step == kNoRow ? Stage::kOther : timeline.steps[work.step].load.stage;
-    times[stage][{work.kernel, work.source, work.stack}] += timeline.OwnTime(row);
+    times[stage][{work.kernel, work.source, work.stack, timeline.roles[row]}] += timeline.OwnTime(row);
   }
   for (const auto& [stage, launches] : times) {
     StageFlameBuilder builder(timeline.tree, detail.tree);
     for (const auto& [key, time] : launches) {
-      const auto [kernel, source, stack] = key;
-      builder.Add(timeline.kernels[kernel], timeline.sources[source], stack, time);
+      const auto [kernel, source, stack, role] = key;
+      builder.Add(timeline.kernels[kernel], timeline.sources[source], stack, role, time);
     }
     detail.flames.push_back(builder.Finish(stage));
   }

@@ -15,6 +15,8 @@ struct BudgetOf {
   bool on_host = false;
 };
 
+constexpr std::string_view kGemmPart = EnumName(catalog::Category::kGemm);
+
 std::string PartTitle(std::string_view part, bool on_host) {
   static const std::map<std::string_view, const char*> kTitles = {{"transfer", "collectives' transfer"},
                                                                   {"wait", "waiting for ranks"},
@@ -57,14 +59,16 @@ std::vector<std::size_t> PartsToList(const std::vector<const steps::StageSummary
 void AppendBudgets(render::Document& document, const findings::RunAnalysis& run, double min_share) {
   render::Table table{{{"", render::Column::kWord}}};
   std::vector<const steps::StageSummary*> stages;
+  std::map<const steps::StageSummary*, const floors::StageFloor*> floors;
   const findings::RankAnalysis& first = run.traces[run.shown.front()].second;
   for (const std::size_t trace : run.shown) {
     const steps::Steps& steps = run.traces[trace].second.steps;
     for (const steps::StageSummary& stage : steps.stages) {
       if (stage.period == 0) continue;
       stages.push_back(&stage);
+      floors[&stage] = findings::FloorOf(run.traces[trace].second, stage.stage);
       std::string title = steps.has_steps() ? StageTitle(stage.stage) : "The recording";
-      if (const std::string concurrency = run.ConcurrencyOf(trace); !concurrency.empty()) title += " at " + concurrency;
+      if (const std::string point = run.LoadOf(trace); !point.empty()) title += " at " + point;
       table.columns.push_back({std::move(title), render::Column::kNumber});
     }
   }
@@ -84,6 +88,13 @@ void AppendBudgets(render::Document& document, const findings::RunAnalysis& run,
   for (const std::size_t part : parts) {
     add_row("  " + PartTitle(stages[0]->budget.AllParts()[part].name, first.steps.on_host),
             [&](const auto& stage) { return part_cell(stage, stage.budget.AllParts()[part].time); });
+    if (stages[0]->budget.AllParts()[part].name != kGemmPart) continue;
+    for (const auto& [role, name] : kNamesOf<llm::Role>) {
+      const auto time = [role = role](const steps::StageSummary& stage) { return stage.budget.gemms[role]; };
+      const auto listed = [&](const auto* stage) { return Share(time(*stage), stage->period) >= min_share; };
+      if (role != llm::Role::kNone && std::ranges::any_of(stages, listed))
+        add_row(fmt::format("    of which {}", name), [&](const auto& stage) { return part_cell(stage, time(stage)); });
+    }
   }
   add_row("  smaller parts", [&](const auto& stage) {
     Nanos rest = stage.period;
@@ -91,6 +102,18 @@ void AppendBudgets(render::Document& document, const findings::RunAnalysis& run,
     return part_cell(stage, rest);
   });
   add_row("Without the profiler", [&](const auto& stage) { return part_cell(stage, stage.unprofiled.value_or(0)); });
+  const bool complete =
+      std::ranges::all_of(floors, [](auto entry) { return !entry.second || entry.second->is_complete; });
+  const auto add_floor = [&](const char* title, auto time) {
+    add_row(title, [&](const auto& stage) {
+      const floors::StageFloor* floor = floors[&stage];
+      // It is of the usual step, whose size may not be that of the median one.
+      return part_cell(stage, floor != nullptr ? Scaled(time(*floor), Share(stage.period, floor->step)) : 0);
+    });
+  };
+  add_floor(complete ? "Floor" : "Floor of the known parts", [](auto& floor) { return *floor.strict.time(); });
+  add_floor("  with even routing",
+            [](auto& floor) { return floor.even && floor.even->time() <= floor.step ? *floor.even->time() : 0; });
   if (stages.size() > 1) {
     add_row("Share of the workload", [](const auto& stage) { return FormatShare(stage.workload_share.value_or(0)); });
   }
@@ -100,10 +123,13 @@ void AppendBudgets(render::Document& document, const findings::RunAnalysis& run,
 
 Json BudgetJson(const findings::RankAnalysis& rank, const steps::StageSummary* stage, JsonFor reader) {
   const bool known = stage != nullptr && stage->period > 0;
+  const floors::StageFloor* floor = known ? findings::FloorOf(rank, stage->stage) : nullptr;
   return {{"period_ns", known ? Json(stage->period) : Json()},
           {"unprofiled_ns", known ? OrNull(stage->unprofiled) : Json()},
           {"workload_share", known ? OrNull(stage->workload_share) : Json()},
           {"not_judged_ns", known ? Json(NotJudged(rank, *stage).total()) : Json()},
+          {"gemm_roles", known ? RolesJson(stage->budget.gemms) : Json::object()},
+          {"floor_ns", floor != nullptr ? Json(*floor->strict.time()) : Json()},
           {"budget", known ? kBudgetColumns.ToJson(stage->budget.Parts(), {stage->period, rank.steps.on_host}, reader)
                            : Json::array()}};
 }

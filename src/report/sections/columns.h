@@ -20,6 +20,7 @@
 #include "base/core/enum_names.h"
 #include "base/core/json.h"
 #include "base/render/document.h"
+#include "knowledge/llm/role.h"
 
 namespace stepscope::sections {
 
@@ -91,7 +92,7 @@ class AnyColumns {
 };
 
 template <typename Value>
-Json CellOf(Value value) {
+Json CellOf(Value value) {  // NOLINT(performance-unnecessary-value-param): a Json is moved.
   if constexpr (NamedEnum<Value>) {
     return EnumName(value);
   } else if constexpr (requires { value.has_value(); }) {
@@ -178,6 +179,9 @@ class Columns : public AnyColumns {
     return addresses;
   }
 };
+
+// Null for a kernel that has none.
+inline Json RoleCell(llm::Role role) { return role == llm::Role::kNone ? Json() : Json(EnumName(role)); }
 
 // As a table shows it.
 std::string CellText(CellKind kind, const Json& value);

@@ -92,9 +92,17 @@ const Columns<diff::CategoryChange, bool> kCategoryChangeColumns("category_chang
                                                                      {kChangeColumns, [](auto& r) { return &r.time; }},
                                                                  });
 
+const Columns<diff::RoleChange, bool> kRoleChangeColumns("role_changes",
+                                                         {
+                                                             {"role", "Role", kWord,
+                                                              [](auto& r) { return RoleCell(r.role); }},
+                                                             {kChangeColumns, [](auto& r) { return &r.time; }},
+                                                         });
+
 const Columns<diff::KernelChange, bool> kKernelChangeColumns(
     "kernel_changes", {
                           {kKernelNameColumns, [](auto& r) { return &r.kernel; }},
+                          {"role", "Role", kWord, [](auto& r) { return RoleCell(r.role); }, kEverywhere | kUnlessEmpty},
                           {kChangeColumns, [](auto& r) { return &r.time; }},
                           {"status", [](auto& r) { return r.status; }},
                           {"replaces", [](auto& r) { return kKernelNameColumns.ToJson(r.replaces); }},

@@ -18,6 +18,7 @@ extern const Columns<diff::Change, bool> kChangeColumns;
 extern const Columns<TimeChange, bool> kTimeChangeColumns;
 extern const Columns<diff::LoadChange, bool> kLoadChangeColumns;
 extern const Columns<diff::CategoryChange, bool> kCategoryChangeColumns;
+extern const Columns<diff::RoleChange, bool> kRoleChangeColumns;
 extern const Columns<diff::KernelChange, bool> kKernelChangeColumns;
 extern const Columns<diff::OperatorChange, bool> kOperatorChangeColumns;
 extern const Columns<diff::RankChange, bool> kRankChangeColumns;

@@ -60,6 +60,7 @@ void AppendLoads(render::Document& document, const diff::StageChange& stage) {
   if (compared == 1) return;
 
   std::vector<const diff::LoadChange*> loads;
+  loads.reserve(compared);
   for (std::size_t i = 0; i < compared; ++i) loads.push_back(&stage.loads[i]);
   if (loads.size() > kMostLoadRows) {
     std::stable_sort(loads.begin(), loads.end(),
@@ -82,6 +83,13 @@ void AppendStageChange(render::Document& document, const diff::StageChange& stag
     if (row.time.delta() != 0) categories.push_back(&row);
   }
   AppendTable(document, kCategoryChangeColumns.ToTable(categories, judged));
+
+  // The other roles are what the categories say.
+  std::vector<const diff::RoleChange*> roles;
+  for (const diff::RoleChange& row : stage.roles) {
+    if (row.time.delta() != 0 && IsModelWork(row.role) && !IsMixer(row.role)) roles.push_back(&row);
+  }
+  AppendTable(document, kRoleChangeColumns.ToTable(roles, judged));
 
   std::vector<const diff::KernelChange*> kernels;
   for (const diff::KernelChange& row : stage.kernels) {

@@ -24,6 +24,7 @@ Json StageChangeJson(const diff::StageChange& stage, JsonFor reader) {
                {"idle", known(kChangeColumns.ToJson(stage.idle))},
                {"between", stage.between ? kChangeColumns.ToJson(*stage.between) : Json()},
                {"categories", kCategoryChangeColumns.ToJson(stage.categories, judged, reader)},
+               {"roles", kRoleChangeColumns.ToJson(stage.roles, judged, reader)},
                {"kernels", kKernelChangeColumns.ToJson(stage.kernels, judged, reader)},
                {"operators", kOperatorChangeColumns.ToJson(stage.operators, judged, reader)},
                {"loads", kLoadChangeColumns.ToJson(stage.loads, judged, reader)}};

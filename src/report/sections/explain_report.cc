@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/sections/budget_report.h"
+#include "report/sections/floor_report.h"
 #include "report/sections/head.h"
 #include "report/sections/idle_report.h"
 #include "report/sections/layers_report.h"
@@ -51,6 +52,8 @@ constexpr Section kSections[] = {
      [](auto& json, auto& in) { json["idle"] = ToJson(in.rank.idle, in.reader); }},
     {"layers", [](auto& document, auto& in) { Append(document, in.rank.layers, in.options.min_share); },
      [](auto& json, auto& in) { json["layers"] = ToJson(in.rank.layers, in.reader); }},
+    {"floor", [](auto& document, auto& in) { Append(document, in.rank.floor); },
+     [](auto& json, auto& in) { json.update(FloorJson(in.rank.floor, in.reader)); }},
     {"roofline", [](auto& document, auto& in) { Append(document, in.rank.roofline, in.options.min_share); },
      [](auto& json, auto& in) {
        json["roofline"] = ToJson(in.rank.roofline, in.options.min_share, in.reader);
@@ -61,7 +64,8 @@ constexpr Section kSections[] = {
      .add_fields = [](auto& json,
                       auto& in) { json["ranks"] = in.run.ranks ? ToJson(*in.run.ranks, in.reader) : Json(); },
      .of_whole_run = true},
-    {"ranges", [](auto& document, auto& in) { Append(document, in.rank.ranges, in.options.min_share); },
+    {"ranges",
+     [](auto& document, auto& in) { Append(document, in.rank.ranges, in.rank.profiler->ranges, in.options.min_share); },
      [](auto& json, auto& in) { json.update(RangesJson(in.rank.ranges, in.reader)); }},
 };
 

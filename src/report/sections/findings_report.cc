@@ -14,27 +14,29 @@ Json ChangeJson(const engines::Change& change) {
   return {{"flags", change.flags}, {"env", change.env}, {"remove", change.remove}};
 }
 
-const Columns<findings::Finding> kFindingColumns("", {
-                                                         {"title", [](auto& r) { return r.title; }},
-                                                         {"evidence", [](auto& r) { return r.evidence; }},
-                                                         {"action", [](auto& r) { return r.action; }},
-                                                         {"change", [](auto& r) { return ChangeJson(r.change); }},
-                                                         {"saving_ns", [](auto& r) { return r.saving; }},
-                                                         {"gain", [](auto& r) { return r.gain; }},
-                                                         {"unconfirmed", [](auto& r) { return r.unconfirmed; }},
-                                                         {"drawn_from", [](auto& r) { return ToJson(r.drawn); }},
-                                                         {"kind", [](auto& r) { return r.kind; }},
-                                                         {"stage", [](auto& r) { return r.stage; }},
-                                                         {"trace", [](auto& r) { return r.trace; }},
-                                                         {"kernels", [](auto& r) { return r.kernels; }},
-                                                         {"rows", [](auto& r) { return r.rows; }},
-                                                     });
+const Columns<findings::Finding> kFindingColumns("",
+                                                 {
+                                                     {"title", [](auto& r) { return r.title; }},
+                                                     {"evidence", [](auto& r) { return r.evidence; }},
+                                                     {"action", [](auto& r) { return r.action; }},
+                                                     {"change", [](auto& r) { return ChangeJson(r.change); }},
+                                                     {"saving_ns", [](auto& r) { return r.saving; }},
+                                                     {"gain", [](auto& r) { return r.gain; }},
+                                                     {"unconfirmed", [](auto& r) { return r.unconfirmed; }},
+                                                     {"may_cost_accuracy", [](auto& r) { return r.may_cost_accuracy; }},
+                                                     {"drawn_from", [](auto& r) { return ToJson(r.drawn); }},
+                                                     {"kind", [](auto& r) { return r.kind; }},
+                                                     {"stage", [](auto& r) { return r.stage; }},
+                                                     {"trace", [](auto& r) { return r.trace; }},
+                                                     {"kernels", [](auto& r) { return r.kernels; }},
+                                                     {"rows", [](auto& r) { return r.rows; }},
+                                                 });
 
 }  // namespace
 
 std::string DescribeWorkload(const findings::RunAnalysis& run) {
   using enum findings::WorkloadSource;
-  if (!run.ConcurrencyOf(run.shown.front()).empty()) return "Each gain is a share of the time at its own concurrency.";
+  if (!run.LoadOf(run.shown.front()).empty()) return "Each gain is a share of the time at its own load.";
   bool prompts = false, decodes = false;
   double covered = 0;
   for (const std::size_t trace : run.shown) {
@@ -72,9 +74,11 @@ void AppendFindings(render::Document& document, const findings::RunAnalysis& run
   for (const findings::Finding& finding : run.findings) {
     if (!all && list.items.size() == kFindingsListed) break;
     const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
-    list.items.push_back({fmt::format("{} (gain {}: up to {}{})", finding.title, FormatShare(finding.gain),
-                                      FormatDuration(finding.saving), stepless ? "" : " a step"),
-                          {finding.evidence, "Do: " + finding.action}});
+    const std::string gain =
+        fmt::format(" (gain {}: up to {}{}{})", FormatShare(finding.gain), FormatDuration(finding.saving),
+                    stepless ? "" : " a step", finding.may_cost_accuracy ? "; lossy" : "");
+    list.items.push_back(
+        {finding.title + (finding.saving > 0 ? gain : ""), {finding.evidence, "Do: " + finding.action}});
   }
   const std::size_t rest = run.findings.size() - list.items.size();
   document.emplace_back(std::move(list));

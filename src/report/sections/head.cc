@@ -66,12 +66,16 @@ std::string DescribeSourcing(const findings::RankAnalysis& rank) {
                                                    {kAlignment, "by sequence alignment"},
                                                    {kName, "by name"},
                                                    {kNone, "none"}};
+  const kernels::Sourcing& sourcing = rank.tables.sourcing;
   std::vector<std::string> parts;
   for (const auto& [how, wording] : kHow) {
-    const double share = Share(rank.tables.sourcing.sourced[static_cast<std::size_t>(how)], rank.tables.own);
-    if (share > kLeastSourcedShare) parts.push_back(fmt::format("{} {}", FormatShare(share), wording));
+    const double share = Share(sourcing.sourced[static_cast<std::size_t>(how)], rank.tables.own);
+    if (share > kLeastSourcedShare && (how != kNone || sourcing.with_role == 0))
+      parts.push_back(fmt::format("{} {}", FormatShare(share), wording));
   }
-  return Join(parts, ", ");
+  if (sourcing.with_role == 0) return Join(parts, ", ");
+  return fmt::format("roles for {}{}{}", FormatShare(Share(sourcing.with_role, rank.tables.own)),
+                     parts.empty() ? "" : "; sites for ", Join(parts, ", "));
 }
 
 // "on: decode graphs, overlap scheduling; off: aiter"
@@ -162,6 +166,12 @@ Json CategoriesJson(const timeline::CategoryTimes& times) {
   for (std::size_t i = 0; i < times.size(); ++i) {
     if (times[i] > 0) json[std::string(EnumName(static_cast<catalog::Category>(i)))] = times[i];
   }
+  return json;
+}
+
+Json RolesJson(const llm::RoleTimes& times) {
+  Json json = Json::object();
+  for (const auto& [role, time] : times.Placed()) json[std::string(EnumName(role))] = time;
   return json;
 }
 

@@ -19,6 +19,7 @@ Json RunJson(const std::string& schema, const findings::RunAnalysis& run);
 // path, engine, rank, device and what else tells which trace it is.
 Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& rank);
 Json CategoriesJson(const timeline::CategoryTimes& times);
+Json RolesJson(const llm::RoleTimes& times);
 
 // "gemm 61.2%, attention 20.1%, …"
 std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t most = 6);

@@ -98,7 +98,7 @@ void AppendIdle(render::Document& document, const findings::RankAnalysis& rank, 
   const steps::IdleTime& idle = rank.idle;
   const auto say = [&](std::string text) { document.emplace_back(render::Paragraph{std::move(text)}); };
   document.emplace_back(render::Heading{3, "Idle time"});
-  if (rank.tables.events == 0) return say("Not known: there are no GPU events. Capture with the GPU activity on.");
+  if (rank.tables.events == 0) return say("Not known: there are no GPU events. " + rank.profiler->gpu);
   const Nanos recorded = idle.recorded();
   const Nanos waiting = idle.total.total() - idle.total.unrecorded;
   say(fmt::format("The GPU is idle for {} of {} ({}).", FormatDuration(waiting), FormatDuration(recorded),
@@ -107,7 +107,8 @@ void AppendIdle(render::Document& document, const findings::RankAnalysis& rank, 
   if (!idle.has_launches) {
     return say(
         "There are no launches in the trace, so the host's part is not known and long gaps count as missing "
-        "work. Capture with the CPU activity on.");
+        "work. " +
+        rank.profiler->launches);
   }
   AppendCulprits(document, idle, min_share);
   if (idle.total.host == 0) return;

@@ -46,6 +46,7 @@ const Columns<layers::Kernel> kLayerKernelColumns(
             {"name", [](auto& r) { return r.name; }},
             {"label", "Kernel", kName, [](auto& r) { return r.label; }},
             {"category", "Category", kKeyed, [](auto& r) { return r.category; }},
+            {"role", "Role", kWord, [](auto& r) { return RoleCell(r.role); }, kEverywhere | kUnlessEmpty},
             {"module", [](auto& r) { return OrNull(r.module); }},
             {"time_ns", "Time", kTime, [](auto& r) { return r.time; }},
             {"in_module", "Module", kName, [](auto& r) { return r.module; }, kShown | kUnlessEmpty},

@@ -41,11 +41,10 @@ Json RangesJson(const steps::Ranges& ranges, JsonFor reader) {
   return json;
 }
 
-void Append(render::Document& document, const steps::Ranges& ranges, double min_share) {
+void Append(render::Document& document, const steps::Ranges& ranges, const std::string& origin, double min_share) {
   document.emplace_back(render::Heading{3, "Named ranges"});
   if (ranges.rows.empty()) {
-    document.emplace_back(
-        render::Paragraph{"There are none. They come from torch.profiler.record_function, with the CPU activity on."});
+    document.emplace_back(render::Paragraph{"There are none. " + origin});
     return;
   }
   render::Table table = kRangeColumns.ToTable(ranges.rows);

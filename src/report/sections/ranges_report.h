@@ -7,6 +7,6 @@ namespace stepscope::sections {
 
 // ranges and range_advice.
 Json RangesJson(const steps::Ranges& ranges, JsonFor reader);
-void Append(render::Document& document, const steps::Ranges& ranges, double min_share);
+void Append(render::Document& document, const steps::Ranges& ranges, const std::string& origin, double min_share);
 
 }  // namespace stepscope::sections

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/core/text.h"
 #include "report/sections/head.h"
 
 namespace stepscope::sections {
@@ -44,6 +45,22 @@ Json SumIfLonger(const kernels::KernelRow& row) {
   return row.total > Scaled(row.own, kNotablyLongerSum) ? Json(row.total) : Json();
 }
 
+// Those with a notable share of its time.
+Json DescribeRoles(const kernels::KernelRow& row) {
+  std::vector<std::string> names;
+  for (const kernels::RoleUse& use : row.roles) {
+    if (Share(use.own, row.own) >= 1 - kOneUseShare) names.emplace_back(EnumName(use.role));
+  }
+  return OrNull(Join(names, ", "));
+}
+
+const Columns<kernels::RoleUse> kRoleColumns("roles",
+                                             {
+                                                 {"role", "Role", kWord, [](auto& r) { return r.role; }},
+                                                 {"own_ns", "Time", kTime, [](auto& r) { return r.own; }},
+                                                 {"launches", "Launches", kCount, [](auto& r) { return r.launches; }},
+                                             });
+
 const Columns<kernels::Site, kernels::KernelRow> kSiteColumns(
     "sites", {
                  {"location", "Site", kName, [](auto& r) { return OrNull(r.location); }},
@@ -62,6 +79,7 @@ const Columns<kernels::KernelRow, StageTables> kKernelColumns(
         {"name", [](auto& r) { return r.name; }},
         {"label", "Kernel", kName, [](auto& r) { return r.label; }},
         {"category", "Category", kKeyed, [](auto& r) { return r.label == kUseLabel ? "" : EnumName(r.category); }},
+        {"role", "Role", kWord, [](auto& r) { return DescribeRoles(r); }, kShown | kUnlessEmpty},
         {"launches", "Launches", kCount, [](auto& r) { return r.launches; }, kEverywhere, "share"},
         {"own_ns", "Time", kTime, [](auto& r) { return r.own; }},
         {"total_ns", [](auto& r) { return r.total; }},
@@ -71,6 +89,7 @@ const Columns<kernels::KernelRow, StageTables> kKernelColumns(
         {"operator", "Operator", kName, [](auto& r) { return OrNull(r.operator_name); }, kEverywhere | kUnlessEmpty},
         {"module", "Module", kName, [](auto& r) { return OrNull(LargestModule(r)); }, kShown | kUnlessEmpty},
         {"site", "Site", kName, [](auto& r) { return OrNull(LargestSite(r)); }, kShown | kUnlessEmpty},
+        {"roles", [](auto& r) { return kRoleColumns.ToJson(r.roles); }},
         {"sites", [](auto& r, auto&, auto reader) { return kSiteColumns.ToJson(r.sites, r, reader); }},
     });
 
@@ -160,23 +179,41 @@ void AppendRest(render::Document& document, const std::vector<Row>& all, const s
                                     FormatShare(Share(rest, whole)))});
 }
 
+// A line for each site, else for each role: one GEMM kernel can serve two projections of very different cost.
+std::vector<kernels::KernelRow> UsesOf(const kernels::KernelRow& row) {
+  std::vector<kernels::KernelRow> by_site, by_role;
+  Nanos sited = 0;
+  for (const kernels::Site& site : row.sites) {
+    sited += site.own;
+    by_site.push_back({.launches = site.launches,
+                       .total = site.total,
+                       .own = site.own,
+                       .operator_name = site.operator_name,
+                       .sites = {site}});
+    if (site.role != llm::Role::kNone) by_site.back().roles = {{.role = site.role, .own = site.own}};
+  }
+  for (const kernels::RoleUse& use : row.roles)
+    by_role.push_back({.launches = use.launches, .total = use.total, .own = use.own, .roles = {use}});
+  const auto parts = [&](const std::vector<kernels::KernelRow>& uses) {
+    return !uses.empty() && row.own > 0 && Share(uses[0].own, row.own) < kOneUseShare;
+  };
+  if (parts(by_site) && (Share(sited, row.own) >= kOneUseShare || !parts(by_role))) return by_site;
+  return parts(by_role) ? by_role : std::vector<kernels::KernelRow>{};
+}
+
 void AppendKernels(render::Document& document, const StageTables& stage, const TriageOptions& options) {
   const std::vector<kernels::KernelRow> rows = ListedKernels(stage, options);
   std::vector<kernels::KernelRow> lines;
   for (const kernels::KernelRow& row : rows) {
     lines.push_back(row);
-    if (row.sites.empty() || row.own == 0 || Share(row.sites[0].own, row.own) >= kOneUseShare) continue;
-    // Its uses, each on a line: one GEMM kernel can serve two projections of very different cost.
-    lines.back().sites.clear();
-    for (std::size_t i = 0; i < row.sites.size(); ++i) {
-      const kernels::Site& use = row.sites[i];
-      if (options.min_share > 0 && (i == LengthsOf(options).uses || Share(use.own, row.own) < kLeastUseShare)) break;
-      lines.push_back({.label = std::string(kUseLabel),
-                       .launches = use.launches,
-                       .total = use.total,
-                       .own = use.own,
-                       .operator_name = use.operator_name,
-                       .sites = {use}});
+    std::vector<kernels::KernelRow> uses = UsesOf(row);
+    if (!uses.empty() && !uses[0].sites.empty()) lines.back().sites.clear();
+    if (!uses.empty() && !uses[0].roles.empty() && row.roles.size() > 1) lines.back().roles.clear();
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (options.min_share > 0 && (i == LengthsOf(options).uses || Share(uses[i].own, row.own) < kLeastUseShare))
+        break;
+      lines.push_back(std::move(uses[i]));
+      lines.back().label = kUseLabel;
     }
   }
   document.emplace_back(render::Heading{3, "Kernels"});
@@ -251,6 +288,7 @@ Json StageTablesJson(const StageTables& stage, const TriageOptions& options, Jso
           {"own_ns", stage.own},
           {"busy_ns", stage.busy},
           {"categories", CategoriesJson(stage.categories)},
+          {"roles", RolesJson(stage.roles)},
           {"kernels", kKernelColumns.ToJson(ListedKernels(stage, options), stage, reader)},
           {"overlap", kOverlapColumns.ToJson(ListedOverlap(stage, options), stage, reader)},
           {"fusion",

@@ -14,7 +14,7 @@ namespace stepscope::sections {
 namespace {
 
 // Kernel rows that keep a brief report under 4,000 tokens. Stages share them by their GPU time.
-constexpr double kBriefRows = 11;
+constexpr double kBriefRows = 10;
 constexpr std::size_t kFewestBriefRows = 3;
 constexpr double kBriefPartShare = 0.04;
 

@@ -27,6 +27,7 @@ Json SourcingJson(const kernels::Sourcing& sourcing) {
     json[std::string(EnumName(static_cast<timeline::Attribution>(i))) + "_ns"] = sourcing.sourced[i];
   }
   json["none_in_graphs_ns"] = sourcing.unsourced_in_graphs;
+  json["with_role_ns"] = sourcing.with_role;
   return json;
 }
 

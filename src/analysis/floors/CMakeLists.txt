@@ -1,0 +1,1 @@
+stepscope_library(floors runs kernels steps layers roofline llm)

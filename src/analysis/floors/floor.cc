@@ -1,0 +1,280 @@
+#include "analysis/floors/floor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/floors/fit.h"
+#include "analysis/floors/sharing.h"
+#include "analysis/floors/sizes.h"
+#include "base/core/text.h"
+
+namespace stepscope::floors {
+namespace {
+
+using llm::Role;
+
+// Longer than any step, and well within Nanos.
+constexpr double kLongestFloor = 1e17;
+
+std::optional<double> PeakRate(const catalog::Gpu& gpu, const std::vector<std::string>& arithmetic) {
+  for (const std::string& type : arithmetic) {
+    const auto rate = gpu.tflops.find(type == "mxfp4" && gpu.tflops.contains("fp4") ? "fp8" : type);
+    if (rate != gpu.tflops.end()) return rate->second;
+  }
+  return std::nullopt;
+}
+
+Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<catalog::Gpu>& gpu) {
+  // A terabyte or a teraflop a second is a thousand in a nanosecond.
+  const auto nanos = [](double count_over_rate) {
+    return std::llround(std::min(count_over_rate / 1e3, kLongestFloor));
+  };
+  Bound bound{demand.bytes, has_tokens ? std::optional(demand.total_flops()) : std::nullopt};
+  if (!gpu) return bound;
+  bound.by_bytes = nanos(demand.bytes / gpu->memory_tb_per_s);
+  if (!has_tokens) return bound;
+  double time = 0;
+  for (const auto& [arithmetic, flops] : demand.flops) {
+    const std::optional<double> rate = PeakRate(*gpu, arithmetic);
+    if (!rate) return bound;
+    time += flops / *rate;
+  }
+  bound.by_flops = nanos(time);
+  return bound;
+}
+
+std::vector<steps::BudgetPart> Ladder(const StageFloor& floor, const steps::Budget& budget) {
+  if (!floor.strict.time()) return {};
+  const auto of_step = [&](Nanos time) { return Scaled(time, Share(floor.step, budget.total())); };
+  Nanos matrix = 0;
+  for (const auto& [category, name] : kNamesOf<catalog::Category>)
+    matrix += IsMatrixWork(category) ? budget[category] : 0;
+  const Nanos even = floor.even ? std::min(*floor.even->time(), of_step(matrix)) : 0;
+  const steps::BudgetPart tops[] = {
+      {"floor", *floor.strict.time()},           {"routing", even},
+      {"above_floor", of_step(matrix)},          {"other_kernels", of_step(budget.compute())},
+      {"communication", of_step(budget.busy())}, {"idle", floor.step}};
+  std::vector<steps::BudgetPart> ladder;
+  Nanos reached = 0;
+  for (const auto& [name, top] : tops) {
+    if (top > reached) ladder.push_back({name, top - std::exchange(reached, top)});
+  }
+  return ladder;
+}
+
+class StageMeasurer {
+ public:
+  StageMeasurer(const llm::Config& config, const Sharing& sharing, const Evidence& evidence,
+                const steps::StageSummary& stage)
+      : config_(config),
+        sharing_(sharing),
+        evidence_(evidence),
+        stage_(stage),
+        tables_(*std::ranges::find(evidence.tables.stages, stage.stage, &kernels::StageTables::stage)) {}
+
+  StageFloor Measure() {
+    const llm::StepSize& size = sized_.size;
+    floor_ = {.stage = stage_.stage,
+              .step = stage_.usual.period,
+              .unplaced = stage_.usual.own[Role::kNone],
+              .batch = size.batch,
+              .tokens = size.tokens,
+              .size = sized_.text,
+              .is_complete = size.tokens.has_value(),
+              .has_exact_lengths = sized_.has_exact_lengths};
+    if (size.decodes.count > 0) floor_.context = size.decodes.lengths / size.decodes.count;
+    std::map<Role, llm::PartCost> costs = CostOfStep(config_, sharing_.shard, size, CacheFormat());
+    MergeFusedSharedExperts(costs);
+    for (const auto& [role, name] : kNamesOf<Role>) {
+      if (const auto cost = costs.find(role); cost != costs.end()) {
+        AddPart(role, cost->second);
+      } else if (role != Role::kNone && stage_.usual.own[role] > 0) {
+        floor_.parts.push_back({role, stage_.usual.own[role], Bounded({})});
+      }
+    }
+    floor_.strict = Bounded(strict_);
+    if (costs.contains(Role::kExperts) && size.tokens) floor_.even = Bounded(even_);
+    if (size.tokens && sharing_.shard.dense > 1 && sharing_.shard.batches == 1 && sharing_.is_sure)
+      floor_.sent_bytes = AllReduceBytes(config_, sharing_.shard, *size.tokens);
+    floor_.is_sure = config_.is_known && sharing_.is_sure && size.tokens && !stage_.speculative &&
+                     evidence_.layers.count && evidence_.layers.reason.empty() && evidence_.steps.has_steps() &&
+                     floor_.doubt.empty();
+    floor_.ladder = Ladder(floor_, stage_.budget);
+    AddNotes();
+    return std::move(floor_);
+  }
+
+  // A clause; empty where the step can be of this model.
+  const std::string& misfit() const { return misfit_; }
+  // With the parts that were left out for exceeding their own time.
+  std::optional<Nanos> whole_floor() const { return Bounded(whole_).time(); }
+
+ private:
+  Bound Bounded(const llm::Demand& demand) const {
+    return BoundOf(demand, sized_.size.tokens.has_value(), evidence_.roofline.gpu);
+  }
+
+  llm::Format CacheFormat() {
+    const std::string asked = evidence_.arguments.Setting("kv_cache_type");
+    if (const std::optional<llm::Format> format = llm::FormatNamed(asked)) return *format;
+    const passes::Width width = WorkOfRole(tables_, Role::kAttention).width;
+    if (width == passes::Width::kNarrower) return config_.quantization.cache().value_or(*llm::FormatNamed("fp8"));
+    floor_.cache_is_assumed = asked.empty() && width == passes::Width::kNotKnown;
+    return width == passes::Width::k16Bits ? config_.plain : config_.quantization.cache().value_or(config_.plain);
+  }
+
+  // An engine may run the shared expert as one more of the routed ones.
+  void MergeFusedSharedExperts(std::map<Role, llm::PartCost>& costs) {
+    const auto shared = costs.find(Role::kSharedExperts);
+    if (shared == costs.end() || stage_.usual.own[Role::kSharedExperts] > 0 || stage_.usual.own[Role::kExperts] == 0)
+      return;
+    costs[Role::kExperts].strict += shared->second.strict;
+    costs[Role::kExperts].even += shared->second.even;
+    costs.erase(shared);
+    floor_.notes.emplace_back("The shared experts have no kernels of their own, so they count with the routed ones.");
+  }
+
+  void AddPart(Role role, const llm::PartCost& cost) {
+    Part& part = floor_.parts.emplace_back(Part{role, stage_.usual.own[role]});
+    if (cost.unknown != llm::Unknown::kNothing) {
+      floor_.is_complete = false;
+      unknown_[cost.unknown].emplace_back(EnumName(role));
+      return;
+    }
+    part.format = std::ranges::max_element(cost.formats, {}, [](const auto& entry) { return entry.second; })->first;
+    for (const auto& [format, bytes] : cost.formats) part.bytes_in_16_bits += format == config_.plain.name ? bytes : 0;
+    if (!IsMixer(role) && part.bytes_in_16_bits == cost.strict.bytes &&
+        WorkOfRole(tables_, role).width == passes::Width::kNarrower) {
+      misfit_ = fmt::format("it has {} in {}, and the trace runs quantised kernels there", Describe(role), part.format);
+    }
+    const Bound strict = Bounded(cost.strict);
+    if (!IsMixer(role)) whole_ += cost.strict;
+    if (part.own > 0 && strict.time() > part.own) {
+      const std::string excess = fmt::format("{} takes {}, less than the {} that its bytes and FLOP need",
+                                             EnumName(role), FormatDuration(part.own), FormatDuration(*strict.time()));
+      if (IsMixer(role) && sized_.is_by_flags) {
+        floor_.doubt = fmt::format("In a {} step, {}. Check --batch and --context: the floor rests on them.",
+                                   EnumName(stage_.stage), excess);
+      } else {
+        floor_.is_complete = false;
+        floor_.notes.push_back(fmt::format(
+            "Left out: {}. {}", excess,
+            IsMixer(role) ? "Requests may share a prefix, or the cache be narrower."
+                          : "Its weights may stay in the GPU's cache, or be read while the kernel before it runs."));
+        return;
+      }
+    }
+    part.strict = strict;
+    if (role == Role::kExperts && sized_.size.tokens) part.even = Bounded(cost.even);
+    strict_ += cost.strict;
+    even_ += cost.even;
+  }
+
+  std::string Remedy(llm::Unknown unknown) const {
+    if (unknown == llm::Unknown::kQuantization)
+      return fmt::format("the config's quantisation ({}) is of a form that is not known",
+                         config_.quantization.method());
+    if (unknown == llm::Unknown::kArchitecture)
+      return fmt::format("the formulas for a model of type {} are not known",
+                         config_.type.empty() ? "(none)" : config_.type);
+    if (!sized_.is_decode) return "the prompts' lengths are not known. Capture with the engine's step markers";
+    return sized_.size.batch ? "the requests' lengths are not known. Pass --context, or --benchmark"
+                             : "the batch is not known. Pass --batch and --context";
+  }
+
+  void AddNotes() {
+    for (const auto& [unknown, roles] : unknown_)
+      floor_.notes.push_back(fmt::format("Left out: {}, since {}.", Join(roles, ", "), Remedy(unknown)));
+    if (!sized_.size.tokens) {
+      floor_.notes.push_back(fmt::format("The step's tokens are not known, so this is the floor of its bytes alone.{}",
+                                         !sized_.is_decode ? " Step markers or recorded shapes give them."
+                                         : unknown_.contains(llm::Unknown::kLengths) ? ""
+                                                                                     : " Pass --batch."));
+    }
+    const Part* attention = floor_.Find(Role::kAttention);
+    if (floor_.cache_is_assumed && attention != nullptr && attention->strict) {
+      floor_.notes.push_back(
+          fmt::format("The KV cache is taken to be {}; server_args.json would say.", attention->format));
+    }
+    if (const Part* experts = floor_.Find(Role::kExperts);
+        experts != nullptr && experts->even && experts->own > 0 && experts->even->time() > experts->own) {
+      floor_.notes.push_back(fmt::format("The experts take less than even routing would, so routing is uneven{}.",
+                                         sized_.is_by_flags ? " or the batch is smaller" : ""));
+    }
+    if (!floor_.doubt.empty()) floor_.notes.push_back(floor_.doubt);
+    if (stage_.speculative)
+      floor_.notes.emplace_back("The floor is of the model alone, and the times include its draft.");
+    if (!evidence_.layers.count) floor_.notes.emplace_back("No layers were found, so the config is not checked.");
+  }
+
+  const llm::Config& config_;
+  const Sharing& sharing_;
+  const Evidence& evidence_;
+  const steps::StageSummary& stage_;
+  const kernels::StageTables& tables_;
+  const SizedStep sized_ = SizeOfStep(stage_, evidence_);
+  StageFloor floor_;
+  llm::Demand strict_, even_, whole_;
+  std::map<llm::Unknown, std::vector<std::string>> unknown_;
+  std::string misfit_;
+};
+
+// What the launch line changes of the checkpoint.
+void ApplyArguments(const runs::ServerArguments& arguments, llm::Config& config) {
+  if (const std::string method = arguments.Setting("quantization"); config.quantization.method().empty())
+    config.quantization = llm::Quantization(Json{{"quant_method", method}});
+  config.state = llm::FormatNamed(arguments.Setting("state_type")).value_or(config.state);
+}
+
+}  // namespace
+
+const Part* StageFloor::Find(Role role) const {
+  const auto found = std::ranges::find(parts, role, &Part::role);
+  return found == parts.end() ? nullptr : &*found;
+}
+
+Result FindFloors(llm::Config config, const Evidence& evidence) {
+  ApplyArguments(evidence.arguments, config);
+  const Sharing sharing = FindSharing(config, evidence);
+  Result result{config.path, sharing.text};
+  const auto refuse = [&](const std::string& misfit) {
+    return Result{.config = config.path,
+                  .reason = fmt::format("{} does not fit the trace: {}. There is no floor. Pass the served model's "
+                                        "config with --model-config.",
+                                        config.path, misfit),
+                  .is_misfit = true};
+  };
+  if (const std::string misfit = FindMisfit(config, sharing.shard, evidence); !misfit.empty()) return refuse(misfit);
+  if (!sharing.is_known) {
+    return {.config = config.path,
+            .reason =
+                "The trace has collectives, and nothing says how many ranks share the model. Pass all ranks' "
+                "traces, or put a server_args.json with tp_size beside this one."};
+  }
+  for (const steps::StageSummary& stage : evidence.steps.stages) {
+    if (stage.period == 0) continue;
+    StageMeasurer measurer(config, sharing, evidence, stage);
+    const StageFloor& floor = result.stages.emplace_back(measurer.Measure());
+    if (!measurer.misfit().empty()) return refuse(measurer.misfit());
+    const std::optional<Nanos> least = std::max(measurer.whole_floor(), floor.strict.time());
+    if (least <= floor.step) continue;
+    // A step that the file holds only a part of proves nothing.
+    if (evidence.layers.reason.empty() || !evidence.layers.count) {
+      return refuse(fmt::format("a step of it{} would take at least {}, and one in the trace takes {}",
+                                floor.size.empty() ? "" : " with " + floor.size, FormatDuration(*least),
+                                FormatDuration(floor.step)));
+    }
+    result.stages.pop_back();
+    result.reason = "The file lacks some of the step's kernels. Capture again.";
+  }
+  if (!evidence.roofline.gpu) {
+    result.reason =
+        evidence.steps.on_host
+            ? "The model ran on a CPU, whose peak rates are not known, so there are bytes and FLOP only."
+            : "The GPU's peak rates are not known, so there are bytes and FLOP only. Add it with --catalog.";
+  }
+  return result;
+}
+
+}  // namespace stepscope::floors

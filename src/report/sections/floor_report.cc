@@ -1,0 +1,171 @@
+#include "report/sections/floor_report.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/core/text.h"
+
+namespace stepscope::sections {
+namespace {
+
+using floors::StageFloor;
+
+constexpr double kWidestBar = 40;
+
+// A figure of a bound that may not be known.
+template <typename Get>
+Json Of(const std::optional<floors::Bound>& bound, Get get) {
+  return bound ? CellOf(get(*bound)) : Json();
+}
+
+Json Whole(std::optional<double> figure) {
+  constexpr double kLargest = 9e18;
+  return figure && *figure < kLargest ? Json(std::llround(*figure)) : Json();
+}
+
+Json BytesOf(const std::optional<floors::Bound>& bound) {
+  return Of(bound, [](auto& b) { return Whole(b.bytes); });
+}
+Json FlopsOf(const std::optional<floors::Bound>& bound) {
+  return Of(bound, [](auto& b) { return Whole(b.flops); });
+}
+Json TimeOf(const std::optional<floors::Bound>& bound) {
+  return Of(bound, [](auto& b) { return b.time(); });
+}
+
+std::optional<double> ShareOfTime(std::optional<Nanos> time, Nanos whole) {
+  return time && whole > 0 ? std::optional(Share(*time, whole)) : std::nullopt;
+}
+
+bool HasFloor(const floors::Part& part) { return part.strict && part.strict->time() > 0; }
+
+Json GapOf(const floors::Part& part) {
+  return part.strict && part.strict->time() && part.own > 0 ? Json(part.own - *part.strict->time()) : Json();
+}
+
+Json DescribeBytes(const floors::Part& part) {
+  if (!part.strict) return "not known";
+  return part.strict->bytes > 0 ? Json(FormatBytes(std::llround(part.strict->bytes)) + " " + part.format) : Json();
+}
+
+const Columns<floors::Part> kFloorPartColumns(
+    "floor_parts",
+    {
+        {"role", "Role", kWord, [](auto& r) { return r.role; }},
+        {"bytes", [](auto& r) { return BytesOf(r.strict); }},
+        {"flops", [](auto& r) { return FlopsOf(r.strict); }},
+        {"format", [](auto& r) { return OrNull(r.format); }},
+        {"reads", "Reads", kDigits, [](auto& r) { return DescribeBytes(r); }, kShown},
+        {"floor_ns", "Floor", kTime, [](auto& r) { return TimeOf(r.strict); }},
+        {"even_routing_bytes", [](auto& r) { return BytesOf(r.even); }},
+        {"even_routing_ns", "Even routing", kTime, [](auto& r) { return TimeOf(r.even); }, kEverywhere | kUnlessEmpty},
+        {"own_ns", "Own time", kTime, [](auto& r) { return r.own; }},
+        {"gap_ns", "Gap", kTime, [](auto& r) { return GapOf(r); }},
+        {"share_of_peak", "Of peak", kShare,
+         [](auto& r) { return HasFloor(r) ? ShareOfTime(r.strict->time(), r.own) : std::nullopt; }},
+        {"bound", "Bound", kWord,
+         [](auto& r) {
+           return HasFloor(r) && r.strict->by_flops ? Json(r.strict->is_of_memory() ? "memory" : "compute") : Json();
+         },
+         kEverywhere | kUnlessEmpty},
+    });
+
+const char* RungTitle(std::string_view rung, const StageFloor& floor) {
+  static const std::map<std::string_view, const char*> kTitles = {{"floor", "the floor"},
+                                                                  {"routing", "more experts, if routing is even"},
+                                                                  {"above_floor", "matrix work above its floor"},
+                                                                  {"other_kernels", "other kernels"},
+                                                                  {"communication", "communication"},
+                                                                  {"idle", "no kernel runs"}};
+  return rung == "above_floor" && !floor.is_complete ? "other matrix work" : kTitles.at(rung);
+}
+
+// It begins where the one before it ends.
+std::string Bar(const steps::BudgetPart& rung, const StageFloor& floor) {
+  Nanos before = 0;
+  for (const steps::BudgetPart* other = floor.ladder.data(); other != &rung; ++other) before += other->time;
+  const auto cells = [&](Nanos time) {
+    return static_cast<std::size_t>(std::lround(kWidestBar * Share(time, floor.step)));
+  };
+  return std::string(cells(before), '.') + std::string(cells(before + rung.time) - cells(before), '=');
+}
+
+const Columns<steps::BudgetPart, StageFloor> kLadderColumns(
+    "",
+    {
+        {"part", [](auto& r) { return r.name; }},
+        {"title", "From the floor to the step", kWord, [](auto& r, auto& of) { return RungTitle(r.name, of); }, kShown},
+        {"ns", "Time", kTime, [](auto& r) { return r.time; }},
+        {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.step); }, kShown},
+        {"bar", " ", kWord, [](auto& r, auto& of) { return Bar(r, of); }, kText},
+    });
+
+const Columns<StageFloor> kFloorColumns(
+    "", {
+            {"stage", [](auto& r) { return r.stage; }},
+            {"bytes", [](auto& r) { return BytesOf(r.strict); }},
+            {"flops", [](auto& r) { return FlopsOf(r.strict); }},
+            {"floor_ns", [](auto& r) { return r.strict.time(); }},
+            {"even_routing_bytes", [](auto& r) { return BytesOf(r.even); }},
+            {"even_routing_ns", [](auto& r) { return TimeOf(r.even); }},
+            {"step_ns", [](auto& r) { return r.step; }},
+            {"mbu", [](auto& r) { return ShareOfTime(r.strict.by_bytes, r.step); }},
+            {"mfu", [](auto& r) { return ShareOfTime(r.strict.by_flops, r.step); }},
+            {"complete", [](auto& r) { return r.is_complete; }},
+            {"batch", [](auto& r) { return Whole(r.batch); }},
+            {"tokens", [](auto& r) { return Whole(r.tokens); }},
+            {"context", [](auto& r) { return Whole(r.context); }},
+            {"size", [](auto& r) { return OrNull(r.size); }},
+            {"all_reduce_bytes", [](auto& r) { return Whole(r.sent_bytes); }},
+            {"unplaced_ns", [](auto& r) { return r.unplaced; }},
+            {"parts", [](auto& r, auto&, auto reader) { return kFloorPartColumns.ToJson(r.parts, {}, reader); }},
+            {"ladder", [](auto& r, auto&, auto reader) { return kLadderColumns.ToJson(r.ladder, r, reader); }},
+            {"notes", [](auto& r) { return r.notes; }},
+        });
+
+std::string DescribeFloor(const StageFloor& floor) {
+  const floors::Bound& strict = floor.strict;
+  std::string text = fmt::format("Stage {}{}. This rank must read {}{}", EnumName(floor.stage),
+                                 floor.size.empty() ? "" : ": " + floor.size, floor.is_complete ? "" : "at least ",
+                                 FormatBytes(std::llround(strict.bytes)));
+  if (strict.flops) text += fmt::format(" and do {:.4g} GFLOP", *strict.flops / 1e9);
+  if (!strict.time()) return text + ".";
+  text += fmt::format(", so the floor is {} against a step of {}: MBU {}, MFU {}.", FormatDuration(*strict.time()),
+                      FormatDuration(floor.step), FormatShare(Share(*strict.by_bytes, floor.step)),
+                      CellText(kShare, CellOf(ShareOfTime(strict.by_flops, floor.step))));
+  if (floor.even && floor.even->time() > strict.time()) {
+    text += fmt::format(
+        " That has the experts of one token; even routing would read {} in {}, and real routing usually reads fewer.",
+        FormatBytes(std::llround(floor.even->bytes)), FormatDuration(*floor.even->time()));
+  }
+  if (floor.sent_bytes) text += fmt::format(" Its all-reduces send {}.", FormatBytes(std::llround(*floor.sent_bytes)));
+  return text;
+}
+
+}  // namespace
+
+Json FloorJson(const floors::Result& result, JsonFor reader) {
+  return {
+      {"floor", kFloorColumns.ToJson(result.stages, {}, reader)},
+      {"floor_notes",
+       {{"config", OrNull(result.config)}, {"sharing", OrNull(result.sharing)}, {"reason", OrNull(result.reason)}}}};
+}
+
+void Append(render::Document& document, const floors::Result& result) {
+  document.emplace_back(render::Heading{3, "Floor"});
+  if (!result.stages.empty()) {
+    document.emplace_back(render::Paragraph{
+        fmt::format("By {}{}{}.", result.config, result.sharing.empty() ? "" : "; ", result.sharing)});
+  }
+  if (!result.reason.empty())
+    document.emplace_back(render::Paragraph{(result.stages.empty() ? "Not known. " : "") + result.reason});
+  for (const StageFloor& floor : result.stages) {
+    document.emplace_back(render::Paragraph{DescribeFloor(floor)});
+    AppendTable(document, kLadderColumns.ToTable(floor.ladder, floor));
+    AppendTable(document, kFloorPartColumns.ToTable(floor.parts));
+    if (!floor.notes.empty()) document.emplace_back(render::Paragraph{Join(floor.notes, " ")});
+  }
+}
+
+}  // namespace stepscope::sections
