@@ -1,8 +1,8 @@
-"""cpu_per_token.py STEPSCOPE: the CPU time that `stepscope bench` and SGLang's client spend on each streamed token.
+"""cpu_per_token.py STEPSCOPE VLLM_RS: the CPU time that `stepscope bench` and the engines' clients spend on each token.
 
-Run it with a Python that has SGLang. Both clients hold 1,000 streams from one stand-in server, which sends each stream
-a token every 50 ms. Each client runs a short load and a long one, and the difference leaves its start-up out.
-Exits with 1 if the target for a further token is missed.
+Run it with a Python that has SGLang. Each client holds 1,000 streams from one stand-in server, which sends each stream
+a token every 50 ms. It runs a short load and a long one, and the difference leaves its start-up out.
+Exits with 1 if a target for a further token is missed.
 """
 
 import asyncio
@@ -17,8 +17,13 @@ from typing import cast
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from targets import Target, judge  # noqa: E402
 
-# Looser than the aim of 5, which is not met. docs/performance.md says so.
-LEAST_SGLANG_OVER_OURS_FOR_A_TOKEN = 2
+# Each client's command, and the least ratio of its cost to ours.
+OURS = [sys.argv[1], "bench"]
+OTHERS = {
+    "SGLang's Python": ([sys.executable, "-m", "sglang.benchmark.serving"], 5),
+    "SGLang's Rust": ([sys.executable, "-m", "sglang.benchmark.rust_client"], 1),
+    "vLLM's Rust": ([sys.argv[2], "bench", "serve"], 1),
+}
 
 STREAMS = 1000
 SHORT, LONG = 20, 220
@@ -65,6 +70,9 @@ class Connection(asyncio.Protocol):
             page = json.dumps({"data": [{"id": MODEL, "owned_by": "sglang"}]})
             self.transport.write(f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{page}".encode())
             self.transport.close()
+        elif complete and b"/tokenize" in head:  # vLLM's client asks, and does without.
+            self.transport.write(b"HTTP/1.1 404 Not Found\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+            self.transport.close()
         elif complete and len(body) == int(head.lower().split(b"content-length:")[1].split()[0]):
             request = json.loads(body)
             self.native = "sampling_params" in request
@@ -91,10 +99,14 @@ async def take_steps() -> None:
 
 async def cpu_seconds(client: list[str], port: int, backend: str, tokens: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        flags = f"--backend {backend} --host 127.0.0.1 --port {port} --model {MODEL} --dataset-name random-ids"
-        flags += " --tokenize-prompt" if backend == "sglang" else ""  # SGLang allows it on that route only.
-        flags += f" --random-input-len 32 --random-output-len {tokens} --random-range-ratio 1"
-        flags += f" --num-prompts {STREAMS} --warmup-requests 1 --disable-tqdm --output-file {folder}/run.jsonl"
+        flags = f"--host 127.0.0.1 --port {port} --model {MODEL} --num-prompts {STREAMS} --disable-tqdm"
+        flags += f" --random-input-len 32 --random-output-len {tokens}"
+        if client[-1] == "serve":
+            flags += f" --backend openai --dataset-name random --save-result --result-filename {folder}/run.jsonl"
+        else:
+            flags += f" --backend {backend} --dataset-name random-ids --random-range-ratio 1 --warmup-requests 1"
+            flags += " --tokenize-prompt" if backend == "sglang" else ""  # SGLang allows it on that route only.
+            flags += f" --output-file {folder}/run.jsonl"
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(*client, *flags.split(), stdout=pipe, stderr=pipe)
@@ -112,10 +124,11 @@ async def main() -> int:
     server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", 0, backlog=2 * STREAMS)
     port = server.sockets[0].getsockname()[1]
     stepping = asyncio.create_task(take_steps())
-    clients = {"stepscope": [sys.argv[1], "bench"], "sglang": [sys.executable, "-m", "sglang.benchmark.serving"]}
-    print(f"{'route':12}{'client':11}{'streams':>8}{'us/token':>10}{'whole run (s)':>15}")
+    print(f"{'route':12}{'client':17}{'streams':>8}{'us/token':>10}{'whole run (s)':>15}")
     targets = []
     for backend in ("sglang", "sglang-oai"):
+        others = [name for name in OTHERS if backend != "sglang" or name.startswith("SGLang")]
+        clients = {"stepscope": OURS} | {name: OTHERS[name][0] for name in others}
         least = {(name, tokens): math.inf for name in clients for tokens in (SHORT, LONG)}
         peaks = dict.fromkeys(clients, 0)
         for name, tokens in list(least) * REPEATS:
@@ -125,11 +138,10 @@ async def main() -> int:
         whole = {name: least[name, LONG] for name in clients}
         marginal = {name: (whole[name] - least[name, SHORT]) / (STREAMS * (LONG - SHORT)) for name in clients}
         for name in clients:
-            print(f"{backend:12}{name:11}{peaks[name]:8}{marginal[name] * 1e6:10.1f}{whole[name]:15.2f}")
-        ratio = marginal["sglang"] / marginal["stepscope"]
-        print(f"{backend:12}{'ratio':19}{ratio:10.1f}{whole['sglang'] / whole['stepscope']:15.1f}", flush=True)
-        measure = f"CPU time for a further token, SGLang's client over ours, `--backend {backend}`"
-        targets.append(Target(measure, ratio, "at least", LEAST_SGLANG_OVER_OURS_FOR_A_TOKEN))
+            print(f"{backend:12}{name:17}{peaks[name]:8}{marginal[name] * 1e6:10.1f}{whole[name]:15.2f}", flush=True)
+        for name in others:
+            measure = f"CPU time for a further token, {name} client over ours, `--backend {backend}`"
+            targets.append(Target(measure, marginal[name] / marginal["stepscope"], "at least", OTHERS[name][1]))
     stepping.cancel()
     return judge(targets)
 

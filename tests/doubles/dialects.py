@@ -25,6 +25,7 @@ class Sglang:
         options = self.options
         info = {"model_path": "tiny", "tp_size": options.tp, "version": options.engine_version}
         info |= {"api_key": options.api_key, "admin_api_key": options.admin_api_key, "disable_radix_cache": False}
+        info |= {"max_running_requests": options.max_running_requests, "stream_interval": 1}
         return {"/health": "", "/server_info": info}
 
     def file_name(self, profiler, rank, stage):
@@ -61,6 +62,8 @@ class Vllm(Sglang):
         if self.active:
             return 409, {"error": {"message": "Profiling is already active"}}
         self.active = True
+        if config["profiler"] == "cuda":
+            return 200, ""
         if self.options.engine_version != "0.12.0":  # That one ignores the body.
             config = config | body
         request = {"output_dir": config["torch_profiler_dir"], "profile_prefix": config.get("profile_prefix")}
@@ -72,7 +75,7 @@ class Vllm(Sglang):
         if not config:
             return 404, {"detail": "Not Found"}
         profiler.stop()
-        if self.active and not config.get("ignore_frontend"):
+        if self.active and config["profiler"] == "torch" and not config.get("ignore_frontend"):
             with open(f"{config['torch_profiler_dir']}/h_1.async_llm.{time.time_ns()}.pt.trace.json", "w") as file:
                 file.write('{"traceEvents": []}')
         self.active = False

@@ -31,9 +31,12 @@ def parse_options():
     for name in ("api-key", "admin-api-key", "fault", "journal", "answers", "mount", "pem"):
         parser.add_argument("--" + name)
     parser.add_argument("--real-torch", action="store_true")
+    parser.add_argument("--prefix-cache", action="store_true")
     parser.add_argument("--engine-version", default="0.5.18")
     parser.add_argument("--context", type=int, default=8192)
     parser.add_argument("--step-ms", type=float, default=2)
+    parser.add_argument("--max-running-requests", type=int)
+    parser.add_argument("--memory-tokens", type=int, help="It crashes with more prompt tokens than this at once.")
     options = parser.parse_known_args()[0]
     options.needs_admin_key = sys.argv[0].endswith("sglang") and options.engine_version.startswith("1.")
     if options.needs_admin_key:
@@ -46,6 +49,12 @@ def parse_options():
 def note(**entry):
     with open(options.journal or os.devnull, "a") as journal:
         journal.write(json.dumps(entry) + "\n")
+
+
+def cached_tokens(prompt):
+    earlier = seen_prompts[:] if options.prefix_cache else []
+    seen_prompts.append(prompt)
+    return max((len(os.path.commonprefix([prompt[:-1], other])) for other in earlier), default=0)
 
 
 def has_profiler():
@@ -97,7 +106,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
-        note(path=self.path, body=body)
+        note(path=self.path, body=body, request_id=self.headers.get("x-request-id"))
         if not self.is_allowed():
             return
         if "profile" in self.path and options.fault == "no-profiler":
@@ -131,6 +140,8 @@ class Handler(BaseHTTPRequestHandler):
 
         pieces = (is_text and reply_to(prompt, options)) or [" w"] * limit
         self.usage = {"prompt_tokens": tokens_in, "completion_tokens": len(pieces) * body.get("n", 1)}
+        if self.path == "/generate" and not is_text:
+            self.usage["cached_tokens"] = cached_tokens(prompt)
         with contextlib.closing(scheduler.generate(tokens_in, len(pieces))) as tokens:
             if body.get("stream") and not isinstance(dialect, Flashrec):
                 return self.stream(self.event(pieces, count + 1, True) for count, _ in enumerate(tokens))
@@ -202,6 +213,7 @@ if __name__ == "__main__":
     options.counts_empty_steps = os.path.basename(sys.argv[0]) == "vllm"
     scheduler = Scheduler(options, profiler)
     streams = itertools.count()
+    seen_prompts = []
     if options.fault == "own-traffic":
         threading.Thread(target=serve_own_traffic, daemon=True).start()
     server = Server(("127.0.0.1", options.port), Handler)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import os
 import queue
 import re
@@ -98,6 +99,8 @@ class Profiler:
         fault = self.options.fault if rank == self.options.tp - 1 else None
         if fault == "missing-rank":
             return
+        if self.request.get("activities") == ["CUDA_PROFILER"]:  # The tool around the engine writes.
+            return
         folder = self.request["output_dir"]
         if self.options.mount:  # As a container sees its volume.
             inside, outside = self.options.mount.split("=")
@@ -159,7 +162,9 @@ class Scheduler:
             running = [request for request in running if request["left"] > 0]
             if not running and self.options.counts_empty_steps:
                 self.profiler.before_step(EMPTY_STEP)
-            if running and self.waiting.empty():
+            if sum(request["in"] for request in running) > (self.options.memory_tokens or math.inf):
+                crash()
+            if running and (self.waiting.empty() or len(running) == self.options.max_running_requests):
                 batch, step = running, ("decode", len(running), len(running))
             else:
                 batch = [self.waiting.get()]

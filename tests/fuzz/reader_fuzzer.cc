@@ -1,8 +1,9 @@
 // Any bytes are either read or refused, and what is read depends neither on the size of the chunks nor on the
-// cache of layouts. They also serve as an OTLP collector's answer.
+// cache of layouts. They also serve as an OTLP collector's answer and as a file of rows.
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/io/rows.h"
 #include "monitor/otlp/rejection.h"
 #include "tests/trace/kineto/describe.h"
 #include "tests/trace/kineto/parsers.h"
@@ -18,11 +19,27 @@ std::string ReadInChunksOf(std::size_t size, std::string_view bytes) {
   }
 }
 
+std::string RowsInChunksOf(std::size_t size, std::string_view bytes) {
+  stepscope::io::SourceState state;
+  std::string rows;
+  const auto keep = [&](std::string_view json, std::int64_t line) {
+    rows.append(json).append(std::to_string(line));
+    return true;
+  };
+  try {
+    stepscope::io::ReadRows(*stepscope::io::OpenBytes(bytes, state), "", keep, size);
+  } catch (const stepscope::InputError&) {
+    return "refused";
+  }
+  return rows;
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   if (stepscope::otlp::DecodeRejection(bytes).reason.size() > size) std::abort();
+  if (RowsInChunksOf(8192, bytes) != RowsInChunksOf(1 + size % 97, bytes)) std::abort();
   if (stepscope::test::ReadByLayouts(bytes) != stepscope::test::ReadByScanner(bytes)) {
     std::fputs("The layouts and the scanner disagree.\n", stderr);
     std::abort();

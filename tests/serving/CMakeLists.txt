@@ -1,1 +1,1 @@
-stepscope_test(serving DEPS capture formats)
+stepscope_test(serving DEPS tune formats)

@@ -109,7 +109,7 @@ TEST(LaunchedServer, RedactsAKeyThatComesInTwoWrites) {
   redactor.Learn("open-sesame");
   LaunchedServer server({.words = {"sh", "-c", "printf 'got open-'; sleep 0.05; printf 'sesame\\nbye' >&2; exit 7"}},
                         std::chrono::seconds(10), folder.path() / "log", redactor);
-  while (!server.Ending()) server.LastLine();
+  while (!server.Ending()) server.Watch().last_words();
   EXPECT_TRUE(server.Stop());
   EXPECT_EQ(server.Ending(), "exited with status 7");
   EXPECT_EQ(ReadFile(folder.path() / "log"), "got [redacted]\nbye");

@@ -60,7 +60,7 @@ TEST_F(LibraryCall, ACancelledSweepKeepsTheRunsThatItMade) {
   const os::Child engine({command_}, std::chrono::seconds(10));
   server::Server server({.url = server::LaunchLine(command_).Url(), .ready_timeout_s = 120}, progress_);
   server.WaitUntilReady();
-  load::Benchmark benchmark(
+  bench::Benchmark benchmark(
       {.dataset = {.num_prompts = 3, .random_input_len = 4, .random_output_len = 2, .random_range_ratio = 1},
        .concurrencies = {1, 2},
        .output_file = folder_.path() / "runs.jsonl"});
@@ -68,7 +68,7 @@ TEST_F(LibraryCall, ACancelledSweepKeepsTheRunsThatItMade) {
   EXPECT_THROW(benchmark.Run(server), Cancelled);
 
   ASSERT_EQ(benchmark.result().runs.size(), 1U);
-  const load::BenchRun& run = benchmark.result().runs[0];
+  const bench::BenchRun& run = benchmark.result().runs[0];
   EXPECT_EQ(run.engine->id, "sglang");
   EXPECT_EQ(run.max_concurrency, 1);
   EXPECT_EQ(run.summary.completed, 3);

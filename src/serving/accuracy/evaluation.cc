@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <functional>
+
 #include "base/core/error.h"
 #include "serving/load/driver.h"
 

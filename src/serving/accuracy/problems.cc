@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <cctype>
-
 #include <cmath>
+
 #include "base/core/error.h"
-#include "base/core/files.h"
 #include "base/core/json.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
+#include "base/io/rows.h"
 
 namespace stepscope::accuracy {
 namespace {
@@ -63,13 +63,10 @@ std::optional<double> ReadAnswer(std::string_view text) {
 std::vector<Problem> ReadProblems(const std::filesystem::path& path) {
   std::error_code ignored;
   const std::filesystem::path file = std::filesystem::is_directory(path, ignored) ? path / "test.jsonl" : path;
-  const std::string content = ReadFile(file);
   std::vector<Problem> problems;
-  int number = 0;
-  for (const std::string_view line : Split(content, '\n')) {
-    ++number;
-    if (Trim(line).empty()) continue;
-    Json row = ParseJson(line);
+  io::ReadRows(file, [&](std::string_view json, std::int64_t number) {
+    Json row = ParseJson(json);
+    if (row.is_null()) throw InputError(io::DescribeBadRow(json, number, file));
     if (row.is_object() && row["answer"].is_number()) row["answer"] = "#### " + row["answer"].dump();
     const bool has_texts = row.is_object() && row["question"].is_string() && row["answer"].is_string();
     const auto answer = has_texts ? ReadAnswer(row["answer"].get<std::string>()) : std::nullopt;
@@ -80,7 +77,8 @@ std::vector<Problem> ReadProblems(const std::filesystem::path& path) {
                       number, file.string()));
     }
     problems.push_back({row["question"], row["answer"], *answer});
-  }
+    return true;
+  });
   return problems;
 }
 

@@ -1,1 +1,1 @@
-stepscope_library(capture accuracy console handover load)
+stepscope_library(capture accuracy console handover bench llm)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/core/error.h"
+#include "base/core/files.h"
 #include "base/core/units.h"
 #include "base/os/clock.h"
 #include "base/os/runtime_folder.h"
@@ -65,12 +66,6 @@ std::filesystem::path PathMap::OutputFolder(const std::string& output_dir) const
                                  fmt::format("stepscope-profiles-{}", getuid());
   os::MakePrivateFolder(folder);
   return folder;
-}
-
-void MakeFolders(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) FailToMake(folder, error);
 }
 
 std::filesystem::path MakeRunFolder(const std::filesystem::path& parent) {

@@ -28,7 +28,6 @@ class PathMap {
 
 // Makes `parent`/<time>, which no other run has. Throws EnvironmentError.
 std::filesystem::path MakeRunFolder(const std::filesystem::path& parent);
-void MakeFolders(const std::filesystem::path& folder);
 
 // Negative where it is not known.
 std::int64_t FreeBytes(const std::filesystem::path& folder);

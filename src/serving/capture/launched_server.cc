@@ -5,11 +5,16 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "base/core/text.h"
+#include "base/os/clock.h"
 
 namespace stepscope::capture {
 namespace {
 
+// A dying server drops its connections before it exits. One that has logged a fatal error may first dump its stacks.
+constexpr double kExitFollowsS = 1;
+constexpr double kDoomedExitFollowsS = 10;
 constexpr std::size_t kTailBytes = 8192;
 constexpr std::size_t kTailLines = 15;
 constexpr std::size_t kLongestLine = 1 << 20;
@@ -68,7 +73,9 @@ std::string LaunchedServer::LastLine() {
   return Join(FinalLines(tail_, 1), "");
 }
 
-std::string LaunchedServer::LastLines() const { return Join(FinalLines(tail_, kTailLines), "\n"); }
+server::Server::Watch LaunchedServer::Watch() {
+  return {.has_ended = [this] { return Ending().has_value(); }, .last_words = [this] { return LastLine(); }};
+}
 
 bool LaunchedServer::SeemsDoomed() {
   const std::lock_guard lock(mutex_);
@@ -84,10 +91,27 @@ std::string LaunchedServer::RootCause() {
 }
 
 bool LaunchedServer::Stop() {
-  const bool all_gone = child_.Stop();
+  if (stopped_) return all_gone_;
+  all_gone_ = child_.Stop();
   stopped_ = true;
-  if (copier_.joinable()) copier_.join();
-  return all_gone;
+  copier_.join();
+  return all_gone_;
+}
+
+std::string LaunchedServer::StopAfter(const Error& error) {
+  const os::Stopwatch waiting;
+  while (!Ending() && waiting.Seconds() < (SeemsDoomed() ? kDoomedExitFollowsS : kExitFollowsS))
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const std::optional<std::string> ending = Ending();
+  // Our own SIGTERM makes a living server log errors that explain nothing.
+  std::string cause = ending ? "" : RootCause();
+  Stop();
+  if (!ending) return error.what() + (cause.empty() ? "" : "\nIts log says:\n" + cause);
+  cause = RootCause();
+  if (!cause.empty()) return fmt::format("the server {}. The root cause, from its log:\n{}", *ending, cause);
+  const std::string last = Join(FinalLines(tail_, kTailLines), "\n");
+  return fmt::format("the server {}{}", *ending,
+                     last.empty() ? " and printed nothing. Try its command alone." : ". Its last lines:\n" + last);
 }
 
 }  // namespace stepscope::capture

@@ -1,16 +1,17 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <mutex>
 #include <string>
 #include <thread>
 
-#include <chrono>
 #include "base/os/child.h"
 #include "base/secrets/redactor.h"
 #include "serving/console/console_reader.h"
+#include "serving/server/server.h"
 
 namespace stepscope::capture {
 
@@ -25,18 +26,20 @@ class LaunchedServer {
 
   // How it ended by itself; nothing if it has not.
   const std::optional<std::string>& Ending() { return child_.Ending(); }
+  server::Server::Watch Watch();
+  // Returns false where some of its processes could not be killed.
+  bool Stop();
+  // Stops it after a failure. Returns the message for that, which for a server that died is the root cause.
+  std::string StopAfter(const Error& error);
+  bool stopped() const { return stopped_; }
+  bool LogIsWhole() const { return !log_.fail(); }
+
+ private:
   std::string LastLine();
   // Whether its log reports a fault that should end it.
   bool SeemsDoomed();
   // The error that best explains its trouble. Empty where there is none.
   std::string RootCause();
-  // Returns false where some of its processes could not be killed.
-  bool Stop();
-  // After Stop().
-  std::string LastLines() const;
-  bool LogIsWhole() const { return !log_.fail(); }
-
- private:
   void CopyOutput();
   void WriteLines(std::string_view lines);
 
@@ -47,6 +50,7 @@ class LaunchedServer {
   console::ConsoleReader reader_;
   std::string tail_;
   std::atomic<bool> stopped_ = false;
+  bool all_gone_ = true;
   std::thread copier_;
 };
 

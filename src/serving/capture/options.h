@@ -7,7 +7,7 @@
 
 #include "base/core/enum_names.h"
 #include "serving/accuracy/evaluation.h"
-#include "serving/load/benchmark.h"
+#include "serving/bench/benchmark.h"
 #include "serving/server/server.h"
 
 namespace stepscope::capture {
@@ -72,9 +72,11 @@ struct ProfileOptions {
   Lengths prefill;
   Lengths decode;
   Probe probe;
-  load::BenchOptions bench;  // Its client options hold for every workload.
+  bench::BenchOptions bench;  // Its client options hold for every workload.
 
   ProfilerOptions profiler;
+  std::string tool;                     // "nsys" or "rocprofv3"; empty for the engine's torch profiler.
+  std::optional<double> start_after_s;  // From the launch to a window that only time can open.
   double duration_s = 0;
   std::function<bool()> until_enter;  // Where set, the capture lasts until it says that Enter was pressed.
 

@@ -51,7 +51,7 @@ class ProfileRun {
     if (options.evaluation) evaluation_.emplace(*options.evaluation, progress);
     if (options.workload == Workload::kBench) {
       benchmark_.emplace(options.bench);
-      load::BenchOptions for_mapping = options.bench;
+      bench::BenchOptions for_mapping = options.bench;
       for_mapping.output_file.clear();
       if (IsPair(options)) mapping_benchmark_.emplace(for_mapping);
     }
@@ -159,8 +159,8 @@ class ProfileRun {
   std::optional<Journal> journal_;
   std::list<Session> sessions_;  // The formal or only server, then the mapping one.
   std::optional<accuracy::Evaluation> evaluation_;
-  std::optional<load::Benchmark> benchmark_;
-  std::optional<load::Benchmark> mapping_benchmark_;
+  std::optional<bench::Benchmark> benchmark_;
+  std::optional<bench::Benchmark> mapping_benchmark_;
   std::filesystem::path folder_;
 };
 

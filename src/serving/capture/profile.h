@@ -18,7 +18,7 @@ struct Profile {
   std::vector<std::filesystem::path> other_files;  // That the engine wrote.
   std::filesystem::path formal_folder;             // These two are empty unless it is a pair.
   std::filesystem::path mapping_folder;
-  std::optional<load::BenchResult> benchmark;
+  std::optional<bench::BenchResult> benchmark;
   // Empty where every rank's file is whole. Otherwise the command should report on the rest, and then fail with this.
   std::string problem;
 };

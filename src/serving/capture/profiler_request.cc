@@ -40,7 +40,6 @@ Json Renamed(const Json& fields, const std::map<std::string, std::string>& names
   return renamed;
 }
 
-// All zeros where there is none, as in a build from source.
 }  // namespace
 
 Json StartBody(const engines::Engine& engine, std::string_view version, const ProfilerOptions& options,

@@ -54,7 +54,8 @@ void Duplicate(const std::filesystem::path& from, const std::filesystem::path& t
 }  // namespace
 
 Recorder::Recorder(const server::Server& server, const ProfileOptions& options, const TraceFormats& formats,
-                   const PathMap& paths, FixedFolder fixed, Journal& journal, std::vector<Capture>& captures)
+                   const PathMap& paths, FixedFolder fixed, Journal& journal, std::vector<Capture>& captures,
+                   const ExternalProfiler* tool)
     : server_(server),
       options_(options),
       formats_(formats),
@@ -62,7 +63,8 @@ Recorder::Recorder(const server::Server& server, const ProfileOptions& options, 
       fixed_(std::move(fixed)),
       journal_(journal),
       captures_(captures),
-      ranks_(server) {}
+      ranks_(server),
+      tool_(tool) {}
 
 std::filesystem::path Recorder::ArrivalFolder(const Capture& capture) const {
   return fixed_.local.empty() ? capture.folder : fixed_.local;
@@ -74,6 +76,7 @@ void Recorder::Record(const std::filesystem::path& folder, const ProfilerOptions
       folder, StartBody(server_.engine(), server_.Setting("version").value_or(""), profiler, paths_.ToServer(folder))});
   RequireRoom(ArrivalFolder(capture), ranks_.count());
   TraceWatch watch(ArrivalFolder(capture), formats_, ranks_, profiler.by_stage);
+  if (tool_ != nullptr) return RunUnderTool(capture, profiler, traffic, watch);
   try {
     Run(capture, profiler, traffic, watch);
   } catch (const Error&) {
@@ -109,6 +112,22 @@ void Recorder::Run(Capture& capture, const ProfilerOptions& profiler, Traffic& t
   AwaitFiles(watch, profiler, control.stop_waits_for_files);
   if (watch.IsComplete()) armed.MarkFinished();
   Judge(capture, watch, stop);
+}
+
+void Recorder::RunUnderTool(Capture& capture, const ProfilerOptions& profiler, Traffic& traffic, TraceWatch& watch) {
+  std::optional<ArmedProfiler> armed;
+  if (tool_->engine_opens_window()) {
+    armed.emplace(server_, capture.request, capture.folder / kScratchName);
+  } else {
+    capture.request = Json::object();
+    tool_->OpenWindow([&] {
+      if (!traffic.driver || !KeepGoing(traffic)) server_.progress().Pause(kLookEvery);
+    });
+  }
+  traffic.whole_run ? traffic.whole_run() : AwaitSteps(profiler, traffic, watch);
+  traffic.driver.reset();
+  journal_.Note(fmt::format("waiting for {} to write its capture", options_.tool));
+  armed ? static_cast<void>(armed->Stop(os::FromSeconds(options_.stop_timeout_s))) : tool_->CloseWindow(server_);
 }
 
 // How many steps we must see before the capture is surely over. Usually its files show that sooner.

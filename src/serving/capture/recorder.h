@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "serving/capture/external_profiler.h"
 #include "serving/capture/folders.h"
 #include "serving/capture/journal.h"
 #include "serving/capture/options.h"
@@ -46,9 +47,10 @@ struct FixedFolder {
 // until every rank's file is whole.
 class Recorder {
  public:
-  // Each capture is added to `captures`, also one that fails.
+  // Each capture is added to `captures`, also one that fails. Those of a `tool` lack their files, which come later.
   Recorder(const server::Server& server, const ProfileOptions& options, const TraceFormats& formats,
-           const PathMap& paths, FixedFolder fixed, Journal& journal, std::vector<Capture>& captures);
+           const PathMap& paths, FixedFolder fixed, Journal& journal, std::vector<Capture>& captures,
+           const ExternalProfiler* tool = nullptr);
 
   const Ranks& ranks() const { return ranks_; }
   // Throws EnvironmentError unless at least one whole trace comes of it.
@@ -56,6 +58,7 @@ class Recorder {
 
  private:
   void Run(Capture& capture, const ProfilerOptions& profiler, Traffic& traffic, TraceWatch& watch);
+  void RunUnderTool(Capture& capture, const ProfilerOptions& profiler, Traffic& traffic, TraceWatch& watch);
   void AwaitSteps(const ProfilerOptions& profiler, Traffic& traffic, TraceWatch& watch);
   int StepsToBeSure(const ProfilerOptions& profiler, const Traffic& traffic) const;
   void AwaitFiles(TraceWatch& watch, const ProfilerOptions& profiler, bool export_is_over);
@@ -71,6 +74,7 @@ class Recorder {
   Journal& journal_;
   std::vector<Capture>& captures_;
   const Ranks ranks_;
+  const ExternalProfiler* tool_;
 };
 
 }  // namespace stepscope::capture

@@ -2,35 +2,26 @@
 
 #include <fmt/core.h>
 
-#include <thread>
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "serving/accuracy/evaluation_report.h"
 #include "serving/capture/profiler_request.h"
 #include "serving/capture/rocm_warnings.h"
+#include "serving/capture/server_facts.h"
 #include "serving/capture/workloads.h"
 #include "serving/server/launch_plan.h"
 
 namespace stepscope::capture {
 namespace {
 
-// A dying server drops its connections before it exits. One that has logged a fatal error may first dump its stacks.
-constexpr double kExitFollowsS = 1;
-constexpr double kDoomedExitFollowsS = 10;
+constexpr double kWritingAtExitS = 180;
 constexpr const char* kInboxName = ".incoming";
 
 server::Connection ConnectionFor(const ProfileOptions& options, const Side& side) {
   server::Connection connection = options.connection;
   if (!side.url.empty()) connection.url = side.url;
-  if (connection.url.empty())
-    connection.url = server::LaunchLine(options.command, engines::FindEngine(connection.engine)).Url();
-  if (connection.url.empty()) {
-    throw InputError(
-        "the command names no port and no engine that we know. Say where it will listen with --url, "
-        "before the \"--\".");
-  }
-  return connection;
+  return server::ConnectionTo(options.command, std::move(connection));
 }
 
 // The routes take only POST, so a GET tells a missing one (404) from one that exists (405). A proxy may answer 404 to
@@ -56,6 +47,10 @@ Session::Session(const ProfileOptions& options, const TraceFormats& formats, con
   if (!side.prefix.empty()) profiler_.prefix = side.prefix;
   if (Contains(profiler_.prefix, "/"))
     throw InputError("--profile-prefix begins a file's name, so it cannot hold a slash.");
+  if (!options.tool.empty()) {
+    tool_.emplace(options, server_.engine());
+    profiler_ = {.num_steps = profiler_.num_steps, .start_step = profiler_.start_step, .activities = {"CUDA_PROFILER"}};
+  }
   if (!server_.engine().id.empty()) RequireProfiler();
   if (options.command.empty()) return;
 
@@ -66,17 +61,19 @@ Session::Session(const ProfileOptions& options, const TraceFormats& formats, con
                     server_.address().port, server_.url()));
   }
   adds_launch_flag_ =
-      options.server_trace_dir.empty() && server::NeedsProfilerFlag(*server_.launch_line(), server_.engine());
+      !tool_ && options.server_trace_dir.empty() && server::NeedsProfilerFlag(*server_.launch_line(), server_.engine());
   if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
 }
 
 void Session::RequireProfiler() const {
+  if (tool_) return;
   if (server_.engine().id.empty()) {
     throw InputError(fmt::format("cannot tell which engine serves {}. Name it with --framework.", server_.url()));
   }
   if (!server_.engine().server.profiler.exists) {
     throw InputError(
-        fmt::format("{} has no torch profiler, so it cannot be profiled. stepscope bench and stepscope accuracy "
+        fmt::format("{} has no torch profiler, so it cannot be profiled. On a GPU, let stepscope launch it with "
+                    "--profiler nsys or rocprofv3. stepscope bench and stepscope accuracy "
                     "work with it.",
                     server_.engine().name));
   }
@@ -100,14 +97,10 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
                            server_.model().empty() ? "model not named" : server_.model(),
                            ranks.count() > 0 ? FormatCount(ranks.count(), "rank") : "ranks not known"));
 
-  // For an engine that does not list its arguments, what we know stands under SGLang's names.
-  Json arguments = server_.info().is_object() ? server_.info() : Json::object();
-  arguments["engine"] = server_.engine().id;
-  if (!arguments.contains("model_path")) arguments["model_path"] = OrNull(server_.model());
-  if (!arguments.contains("tp_size") && server_.Number("tp") > 0) arguments["tp_size"] = server_.Number("tp");
-  WriteFileAtomically(folder_ / "server_args.json", DumpJson(journal.redactor().Value(arguments)) + '\n');
+  StoreServerFacts(server_, folder_, paths_, journal);
 
   RequireRoom(folder_, ranks.count());
+  if (tool_) return;
   FindFixedFolder();
   if (server_.wrapper().hides_graph_kernels) {
     journal.Warn({"handover",
@@ -137,16 +130,17 @@ void Session::Launch() {
     MakeFolders(fixed_.local);
     profiler.launch_config = DumpJson(LaunchConfig(server_.engine(), profiler_, paths_.ToServer(fixed_.local)), -1);
   }
-  const server::LaunchPlan plan =
+  server::LaunchPlan plan =
       server::PlanLaunch(options_.command, server_.engine(), {.unbuffered_output = true, .profiler = profiler});
+  if (tool_) tool_->Wrap(plan, folder_);
+  const double grace_s = tool_ && tool_->writes_at_exit() ? std::max(options_.shutdown_timeout_s, kWritingAtExitS)
+                                                          : options_.shutdown_timeout_s;
   for (const std::string& note : plan.notes) journal_->Note(note);
   launched_words_ = plan.command.words;
   journal_->Record("launching " + server::ShellLine(journal_->redactor().CommandLine(launched_words_)));
-  launched_.emplace(plan.command, os::FromSeconds(options_.shutdown_timeout_s), folder_ / "server.log",
-                    journal_->redactor());
+  launched_.emplace(plan.command, os::FromSeconds(grace_s), folder_ / "server.log", journal_->redactor());
   journal_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
-  server_.set_watch({.has_ended = [this] { return launched_->Ending().has_value(); },
-                     .last_words = [this] { return launched_->LastLine(); }});
+  server_.set_watch(launched_->Watch());
 }
 
 void Session::FindFixedFolder() {
@@ -192,18 +186,21 @@ void Session::CheckAccuracy(const accuracy::Evaluation& evaluation) {
   journal_->Note(accuracy::Describe(result));
 }
 
-void Session::Record(load::Benchmark* benchmark) {
+void Session::Record(bench::Benchmark* benchmark) {
   if (benchmark != nullptr) {
     benchmark->Start(server_, folder_, /*always_csv=*/true,
                      [this](const Warning& warning) { journal_->Warn(warning); });
   }
-  Recorder recorder(server_, options_, formats_, paths_, fixed_, *journal_, captures_);
+  Recorder recorder(server_, options_, formats_, paths_, fixed_, *journal_, captures_, tool_ ? &*tool_ : nullptr);
   RecordWorkload(server_, options_, profiler_, folder_, benchmark, recorder, *journal_);
+  if (!tool_) return;
+  if (tool_->writes_at_exit()) Close();
+  captures_.back().traces = tool_->AwaitFiles(server_.progress());
 }
 
 void Session::Close() {
   if (launched_) {
-    if (!launched_->Ending()) journal_->Note("stopping the server");
+    if (!launched_->stopped() && !launched_->Ending()) journal_->Note("stopping the server");
     if (!launched_->Stop())
       journal_->Warn({"processes_left", "some of the server's processes could not be killed. Look for them with ps."});
     if (!launched_->LogIsWhole())
@@ -214,24 +211,10 @@ void Session::Close() {
 }
 
 std::string Session::CloseAfter(const Error& error) {
-  if (!launched_ || error.status() != ExitStatus::kEnvironment) {
-    Close();
-    return error.what();
-  }
-  const os::Stopwatch waiting;
-  while (!launched_->Ending() && waiting.Seconds() < (launched_->SeemsDoomed() ? kDoomedExitFollowsS : kExitFollowsS)) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  const std::optional<std::string> ending = launched_->Ending();
-  // Our own SIGTERM makes a living server log errors that explain nothing.
-  std::string cause = ending ? "" : launched_->RootCause();
+  std::string message =
+      launched_ && error.status() == ExitStatus::kEnvironment ? launched_->StopAfter(error) : error.what();
   Close();
-  if (!ending) return error.what() + (cause.empty() ? "" : "\nIts log says:\n" + cause);
-  cause = launched_->RootCause();
-  if (!cause.empty()) return fmt::format("the server {}. The root cause, from its log:\n{}", *ending, cause);
-  const std::string last = launched_->LastLines();
-  return fmt::format("the server {}{}", *ending,
-                     last.empty() ? " and printed nothing. Try its command alone." : ". Its last lines:\n" + last);
+  return message;
 }
 
 Json Session::Describe(const std::filesystem::path& base) const {

@@ -25,7 +25,7 @@ class Session {
   void Connect(const std::filesystem::path& folder, Journal& journal);
   // Throws Error with kGateFailed where the score is too low.
   void CheckAccuracy(const accuracy::Evaluation& evaluation);
-  void Record(load::Benchmark* benchmark);
+  void Record(bench::Benchmark* benchmark);
   // Stops a server that we launched.
   void Close();
   // Like Close(), after a failure. Returns the message for it, which for a server that died is the root cause.
@@ -53,6 +53,7 @@ class Session {
   bool adds_launch_flag_ = false;
   std::vector<std::string> launched_words_;
   std::optional<LaunchedServer> launched_;
+  std::optional<ExternalProfiler> tool_;
   FixedFolder fixed_;
   std::vector<Capture> captures_;
 };

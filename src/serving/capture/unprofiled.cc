@@ -2,8 +2,8 @@
 
 #include "base/core/files.h"
 #include "base/core/json.h"
+#include "serving/bench/bench_formats.h"
 #include "serving/capture/folders.h"
-#include "serving/load/bench_formats.h"
 
 namespace stepscope::capture {
 namespace {
@@ -20,11 +20,12 @@ void WriteUnprofiled(const std::filesystem::path& folder, const UnprofiledStages
                        {"input_tokens", stages.input_tokens},
                        {"output_tokens", stages.output_tokens},
                        {"prefill_ns", OrNull(stages.prefill)},
-                       {"decode_step_ns", OrNull(stages.decode_step)}});
+                       {"decode_step_ns", OrNull(stages.decode_step)},
+                       {"decode_context", OrNull(stages.decode_context)}});
 }
 
-void WriteUnprofiled(const std::filesystem::path& folder, const load::BenchRun& run) {
-  WriteResult(folder, ToJson(load::BenchResult{{run}}));
+void WriteUnprofiled(const std::filesystem::path& folder, const bench::BenchRun& run) {
+  WriteResult(folder, ToJson(bench::BenchResult{{run}}));
 }
 
 }  // namespace stepscope::capture

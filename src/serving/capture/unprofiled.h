@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/core/units.h"
-#include "serving/load/bench_result.h"
+#include "serving/bench/bench_result.h"
 
 // unprofiled.json: how fast the captured load ran without the profiler. `triage` reads it beside the traces.
 namespace stepscope::capture {
@@ -14,9 +14,10 @@ struct UnprofiledStages {
   int input_tokens = 0, output_tokens = 0;
   std::optional<Nanos> prefill;  // To the first token.
   std::optional<Nanos> decode_step;
+  std::optional<int> decode_context;  // The request's length when the capture of decode begins.
 };
 
 void WriteUnprofiled(const std::filesystem::path& folder, const UnprofiledStages& stages);
-void WriteUnprofiled(const std::filesystem::path& folder, const load::BenchRun& run);
+void WriteUnprofiled(const std::filesystem::path& folder, const bench::BenchRun& run);
 
 }  // namespace stepscope::capture

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/core/statistics.h"
+#include "base/core/text.h"
 #include "serving/capture/profiler_request.h"
 #include "serving/capture/unprofiled.h"
 #include "serving/load/random_prompts.h"
@@ -82,12 +83,14 @@ class StageWorkload {
       driver = Drive(Endless(shape));
       WarmUp(*driver, options_.warmup_steps + 1, client_.server().progress());
     } while (MustRetryShorter(*driver, shape));
+    unprofiled_.decode_context = shape.input + std::min(options_.warmup_steps, shape.output);
     Announce("decode", shape, profiler);
     recorder_.Record(folder, profiler, {.driver = std::move(driver), .client = &client_, .is_streaming = true});
   }
 
-  // The engine tells the stages apart. It ends the prefill file at the first decode step, so prefills come first.
-  void RecordByStage(const std::filesystem::path& folder, const ProfilerOptions& profiler) {
+  // The engine, or its markers, tell the stages apart. It ends the prefill file at the first decode step, so prefills
+  // come first.
+  void RecordByStage(const std::filesystem::path& folder, ProfilerOptions profiler) {
     const bool in_one_request = client_.server().engine().server.generation.beam_search;
     const Shape prefill =
         WarmedUp(Fitted(options_.prefill, {kPrefillShape.input, in_one_request ? kBeamSearchOutput : 1}));
@@ -95,10 +98,14 @@ class StageWorkload {
     if (!in_one_request) {
       decode = Fitted(options_.decode, kDecodeShape);
       decode.output = std::min(decode.output, options_.warmup_steps + StepsForBothStages(profiler));
+      unprofiled_.decode_context = decode.input;
       client_.RequireSuccess(MeasureDecode(decode), "a warm-up request");
     }
     Announce("prefill and decode", prefill, profiler);
-    const auto prefills_first = [=, this, left = profiler.num_steps * recorder_.ranks().replicas()]() mutable {
+    const int steps = profiler.num_steps > 0 ? profiler.num_steps : ProfilerOptions().num_steps;
+    // One window holds both. The decode request has a prefill too, and some engines an empty step after each request.
+    if (!profiler.by_stage && profiler.num_steps > 0) profiler.num_steps = 3 * steps + 1;
+    const auto prefills_first = [=, this, left = steps * recorder_.ranks().replicas()]() mutable {
       const Shape shape = left-- > 0 ? prefill : decode;
       return std::optional(prompts_.Make(shape.input, shape.output));
     };
@@ -201,8 +208,11 @@ void RecordStages(const server::Server& server, const ProfileOptions& options, P
   // Each request of a recommender has both stages, so only the engine can part them.
   const bool engine_must_part = server.engine().server.generation.beam_search && profiler.num_steps > 0;
   profiler.by_stage = options.workload == Workload::kBoth && (profiler.by_stage || engine_must_part);
-  if (profiler.by_stage) {
+  if (profiler.by_stage || (options.workload == Workload::kBoth && !options.tool.empty())) {
     workload.RecordByStage(folder, profiler);
+  } else if (!options.tool.empty()) {
+    options.workload == Workload::kDecode ? workload.RecordDecode(folder, profiler)
+                                          : workload.RecordPrefill(folder, profiler);
   } else {
     if (options.workload != Workload::kDecode) workload.RecordPrefill(folder / "prefill", profiler);
     if (options.workload != Workload::kPrefill) workload.RecordDecode(folder / "decode", profiler);
@@ -211,25 +221,30 @@ void RecordStages(const server::Server& server, const ProfileOptions& options, P
 }
 
 void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profiler,
-                     const std::filesystem::path& folder, load::Benchmark& benchmark, Recorder& recorder,
+                     const std::filesystem::path& folder, bench::Benchmark& benchmark, Recorder& recorder,
                      Journal& journal) {
   const bool whole_run = profiler.num_steps == 0 && options.duration_s == 0 && !options.until_enter;
-  for (const int concurrency : benchmark.concurrencies()) {
+  for (const bench::Point point : benchmark.points()) {
+    const std::string name = Replaced(Replaced(Describe(point), ", ", "-"), " ", "-");
     const std::filesystem::path place =
-        benchmark.concurrencies().size() > 1 ? folder / fmt::format("concurrency-{}", concurrency) : folder;
+        benchmark.points().size() == 1 ? folder : folder / (name.empty() ? "rate-inf" : name);
     benchmark.Prepare();
     Traffic traffic{.client = &benchmark.client(), .is_streaming = true, .may_fail = true};
     if (whole_run) {
-      traffic.whole_run = [&] { benchmark.Measure(concurrency, /*under_profiler=*/true); };
+      traffic.whole_run = [&] { benchmark.Measure(point, /*under_profiler=*/true); };
     } else {
       // An engine that stops by itself writes its traces in the middle of the load. So the load runs twice: to be
       // measured, then to be captured.
       journal.Note("measuring the load without the profiler");
-      benchmark.Measure(concurrency);
+      for (int repeat = 0; repeat < options.bench.repeats; ++repeat) {
+        if (repeat > 0) benchmark.Prepare();
+        benchmark.Measure(point);
+      }
       WriteUnprofiled(place, benchmark.result().runs.back());
       traffic.driver = std::make_unique<load::Driver>(
-          benchmark.client(), benchmark.EndlessPrompts(),
-          benchmark.PaceAt(concurrency > 0 ? concurrency : options.bench.dataset.num_prompts));
+          benchmark.client(), benchmark.dataset().Pass(/*endless=*/true),
+          benchmark.PaceAt(
+              {point.concurrency > 0 ? point.concurrency : benchmark.dataset().options().num_prompts, point.rate}));
       // A capture by stage must begin on an idle server.
       if (!profiler.by_stage)
         WarmUp(*traffic.driver, options.warmup_steps, benchmark.client().server().progress(), /*may_fail=*/true);
@@ -257,7 +272,7 @@ void RecordProbes(const server::Server& server, const ProfileOptions& options, c
 }  // namespace
 
 void RecordWorkload(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
-                    const std::filesystem::path& folder, load::Benchmark* benchmark, Recorder& recorder,
+                    const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
                     Journal& journal) {
   profiler.by_stage = profiler.by_stage && server.engine().server.profiler.fields.contains("profile_by_stage");
   if (options.workload == Workload::kBench)

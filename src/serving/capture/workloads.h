@@ -2,15 +2,15 @@
 
 #include <filesystem>
 
+#include "serving/bench/benchmark.h"
 #include "serving/capture/recorder.h"
-#include "serving/load/benchmark.h"
 
 namespace stepscope::capture {
 
 // Warms the server up with the chosen workload and records it into `folder`, or into folders inside it.
 // `benchmark` is needed, started, for Workload::kBench only.
 void RecordWorkload(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
-                    const std::filesystem::path& folder, load::Benchmark* benchmark, Recorder& recorder,
+                    const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
                     Journal& journal);
 
 }  // namespace stepscope::capture

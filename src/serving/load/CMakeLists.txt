@@ -1,1 +1,1 @@
-stepscope_library(load server render simdjson::simdjson)
+stepscope_library(load server simdjson::simdjson)

@@ -12,11 +12,10 @@ namespace stepscope::load {
 namespace {
 
 // Back ends that name a route and no engine. The first for a route is its name in the results.
-const engines::Backend kRouteBackends[] = {{"native", Api::kNative},
-                                           {"completions", Api::kCompletions},
-                                           {"chat", Api::kChat},
-                                           {"openai", Api::kCompletions},
-                                           {"openai-chat", Api::kChat}};
+const engines::Backend kRouteBackends[] = {{"native", Api::kNative},     {"completions", Api::kCompletions},
+                                           {"chat", Api::kChat},         {"openai", Api::kCompletions},
+                                           {"openai-chat", Api::kChat},  {"lmdeploy", Api::kCompletions},
+                                           {"lmdeploy-chat", Api::kChat}};
 
 struct NamedBackend {
   engines::Backend backend;
@@ -48,8 +47,13 @@ std::string_view RouteOf(Api api) {
 
 bool ListsApi(const std::vector<Api>& apis, Api api) { return std::ranges::count(apis, api) > 0; }
 
-Api ChooseApi(const engines::Engine& engine, std::string_view name) {
+Api ChooseApi(const engines::Engine& engine, const ClientOptions& options) {
   const std::vector<Api>& apis = engine.server.generation.apis;
+  const std::string_view path = std::string_view(options.route).substr(0, options.route.find('?'));
+  if (path.ends_with("/chat/completions")) return Api::kChat;
+  if (path.ends_with("/completions")) return Api::kCompletions;
+  if (path.ends_with("/generate")) return Api::kNative;
+  const std::string name = options.must_chat ? "chat" : options.backend;
   for (const auto& [backend, owner] : AllBackends()) {
     if (backend.name != name || !backend.api) continue;
     if (engine.id.empty() || ListsApi(apis, *backend.api)) return *backend.api;
@@ -59,14 +63,20 @@ Api ChooseApi(const engines::Engine& engine, std::string_view name) {
     throw InputError(fmt::format("{} has no {} route, which --backend {} uses. Leave the flag out, or choose from: {}.",
                                  engine.name, RouteOf(*backend.api), name, Join(names, ", ")));
   }
-  return apis.front();
+  return options.prefers_chat && ListsApi(apis, Api::kChat) ? Api::kChat : apis.front();
 }
 
-Json MessagesOf(const Prompt& prompt) {
-  if (prompt.messages.empty()) return Json::array({{{"role", "user"}, {"content", prompt.text}}});
-  return JsonArray(prompt.messages, [](const auto& turn) {
-    return Json{{"role", turn.first}, {"content", turn.second}};
-  });
+Json ObjectOf(const std::string& text, const char* flag) {
+  Json object = text.empty() ? Json::object() : ParseJson(text);
+  if (!object.is_object())
+    throw InputError(fmt::format(R"({} is not a JSON object. Write it like '{{"top_k": 1}}'.)", flag));
+  return object;
+}
+
+void AskForLogprobs(Api api, int count, Json& body) {
+  if (api == Api::kNative) body["top_logprobs_num"] = count;
+  if (api == Api::kCompletions && count > 0) body["logprobs"] = count;
+  if (api == Api::kChat && count > 0) body.update({{"logprobs", true}, {"top_logprobs", count}});
 }
 
 }  // namespace
@@ -85,17 +95,22 @@ const engines::Engine* EngineOfBackend(std::string_view name) {
 }
 
 Client::Client(const server::Server& server, ClientOptions options)
-    : server_(server), options_(std::move(options)), api_(ChooseApi(server.engine(), options_.backend)) {
+    : server_(server), options_(std::move(options)), api_(ChooseApi(server.engine(), options_)) {
   if (options_.beam_width == 0) options_.beam_width = server.Number("beam_width");
-  if (!options_.extra_body.empty()) extra_ = ParseJson(options_.extra_body);
-  if (!extra_.is_object())
-    throw InputError(R"(--extra-request-body is not a JSON object. Write it like '{"top_k": 1}'.)");
+  if (!options_.route.empty() && !options_.route.starts_with('/'))
+    throw InputError(fmt::format(
+        "--endpoint {} is no path. Write it like /v1/completions, and give the server with --url.", options_.route));
+  if (api_ == Api::kNative) extra_ = options_.native_fields;
+  if (options_.logprobs) AskForLogprobs(api_, *options_.logprobs, extra_);
+  const Json arguments = ObjectOf(options_.template_arguments, "--chat-template-kwargs");
+  if (api_ == Api::kChat && !arguments.empty()) extra_["chat_template_kwargs"] = arguments;
+  extra_.update(ObjectOf(options_.extra_body, "--extra-request-body"));
 }
 
-std::string_view Client::route() const { return RouteOf(api_); }
+std::string_view Client::route() const { return options_.route.empty() ? RouteOf(api_) : options_.route; }
 
 std::string Client::BackendName() const {
-  if (!options_.backend.empty()) return options_.backend;
+  if (!options_.backend.empty() && !options_.must_chat) return options_.backend;
   const std::vector<NamedBackend> all = AllBackends();
   const auto fits = [&](const NamedBackend& named) {
     return named.backend.api == api_ && (named.engine == nullptr || named.engine == &server_.engine());
@@ -109,8 +124,9 @@ bool Client::TakesTokenIds() const {
 
 net::Request Client::RequestFor(const Prompt& prompt) const {
   const engines::Generation& generation = server_.engine().server.generation;
-  Json sampling = {{api_ == Api::kNative ? "max_new_tokens" : "max_tokens", prompt.max_tokens},
-                   {"temperature", options_.temperature}};
+  Json sampling = {{api_ == Api::kNative ? "max_new_tokens" : "max_tokens", prompt.max_tokens}};
+  if (options_.temperature) sampling["temperature"] = *options_.temperature;
+  sampling.update(options_.sampling);
   if (options_.top_p) sampling["top_p"] = *options_.top_p;
   if (options_.ignore_eos && !generation.beam_search) sampling["ignore_eos"] = true;
   if (!options_.stop.empty()) sampling["stop"] = options_.stop;
@@ -126,16 +142,22 @@ net::Request Client::RequestFor(const Prompt& prompt) const {
     if (options_.stream) body["stream_options"] = {{"include_usage", true}};
   }
   if (api_ == Api::kChat) {
-    body["messages"] = MessagesOf(prompt);
+    body["messages"] = prompt.messages.is_null() ? OneMessage("user", prompt.text) : prompt.messages;
   } else if (prompt.token_ids.empty()) {
     body[api_ == Api::kNative ? "text" : "prompt"] = prompt.text;
   } else {
     body[api_ == Api::kNative ? "input_ids" : "prompt"] = prompt.token_ids;
   }
+  if (!prompt.adapter.empty()) {
+    if (api_ != Api::kNative) body["model"] = prompt.adapter;
+    if (api_ == Api::kNative || ListsApi(generation.apis, Api::kNative)) body["lora_path"] = prompt.adapter;
+  }
+  if (prompt.fields.is_object()) (api_ == Api::kNative ? body["sampling_params"] : body).update(prompt.fields);
   body.merge_patch(extra_);
 
   net::Request request = server_.RequestTo(route());
   request.method = "POST";
+  request.headers.insert(request.headers.end(), prompt.headers.begin(), prompt.headers.end());
   request.body = DumpJson(body, -1);
   request.timeout = os::FromSeconds(options_.timeout_s);
   return request;

@@ -14,12 +14,19 @@ struct ClientOptions {
   bool stream = true;
   bool ignore_eos = true;
   bool keep_text = false;
-  double temperature = 0;
+  std::optional<double> temperature = 0;  // Nothing: the server's.
   std::optional<double> top_p;
   int beam_width = 0;  // 0: the launch line's, else the server's default.
   std::vector<std::string> stop;
   std::string extra_body;  // A JSON object, merged into each request.
   double timeout_s = 6 * 3600;
+  std::string route;          // In place of the back end's. Its ending may say which kind it is.
+  bool prefers_chat = false;  // Where neither the back end nor the route says.
+  bool must_chat = false;
+  Json sampling = Json::object();       // Further sampling parameters.
+  Json native_fields = Json::object();  // For SGLang's own route.
+  std::optional<int> logprobs;
+  std::string template_arguments;  // A JSON object, for the chat route.
 };
 
 // The names that --backend takes: ours and those of SGLang's client.

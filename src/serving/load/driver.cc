@@ -1,7 +1,6 @@
 #include "serving/load/driver.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "serving/load/reply_reader.h"
 
@@ -12,20 +11,36 @@ constexpr Nanos kLongestTurn = 100 * kMillisecond;
 // Bounds the reading in ResetSteps(), which a busy server could keep going for ever.
 constexpr int kMostDrainRounds = 64;
 
+// The conversation with the reply and its next turn.
+Prompt Continued(Prompt prompt, const std::string& reply) {
+  Turn turn = std::move(prompt.later_turns.front());
+  prompt.later_turns.erase(prompt.later_turns.begin());
+  if (prompt.messages.is_null()) prompt.messages = OneMessage("user", prompt.text);
+  prompt.messages.push_back(OneMessage("assistant", reply).front());
+  prompt.text += reply + "\n\n" + TextOf(turn.messages);
+  for (Json& message : turn.messages) prompt.messages.push_back(std::move(message));
+  prompt.max_tokens = turn.max_tokens;
+  return prompt;
+}
+
 }  // namespace
 
 class Driver::Stream : public net::StreamHandler {
  public:
-  Stream(Driver& driver, const Prompt& prompt, Record& record)
+  Stream(Driver& driver, Prompt prompt, Record& record)
       : driver_(driver),
         record_(record),
-        reader_(driver.client_.api(), prompt.max_tokens, driver.client_.options().keep_text, record),
+        reader_(driver.client_.api(), prompt.max_tokens,
+                driver.client_.options().keep_text || !prompt.later_turns.empty(), record),
         clock_(driver.steps_),
-        resets_(driver.resets_) {}
+        resets_(driver.resets_) {
+    if (!prompt.later_turns.empty()) conversation_ = std::move(prompt);
+  }
 
-  void OnBytes(std::string_view bytes) override {
+  bool OnBytes(std::string_view bytes) override {
     reader_.Feed(bytes, driver_.Now() - record_.start);
     CountSteps();
+    return !reader_.is_done();
   }
 
   void OnEnd(const net::Response& response) override {
@@ -34,6 +49,14 @@ class Driver::Stream : public net::StreamHandler {
     CountSteps();
     record_.ended = true;
     ++driver_.ended_;
+    if (conversation_ && record_.ok()) {
+      const Nanos due = driver_.last_end_ + conversation_->later_turns.front().delay;
+      driver_.next_turns_.emplace(
+          due, NextTurn{Continued(std::move(*conversation_), record_.text), record_.prompt, record_.turn + 1});
+      if (!driver_.client_.options().keep_text) record_.text = {};
+    } else if (driver_.pace_.concurrency > 0) {
+      driver_.slots_freed_.push_back(driver_.last_end_);
+    }
     if (record_.ok()) return;
     record_.error = driver_.client_.server().redactor().Text(record_.error);
     driver_.last_failure_ = &record_;
@@ -50,50 +73,80 @@ class Driver::Stream : public net::StreamHandler {
   Driver& driver_;
   Record& record_;
   ReplyReader reader_;
+  std::optional<Prompt> conversation_;
   int clock_;
   int resets_;
   int counted_ = 0;
 };
 
-Driver::Driver(const Client& client, PromptSource prompts, Pace pace)
-    : client_(client), prompts_(std::move(prompts)), next_(prompts_()), pace_(pace), arrivals_(pace.seed) {}
+Driver::Driver(const Client& client, PromptSource prompts, const Pace& pace)
+    : client_(client), prompts_(std::move(prompts)), pace_(pace), arrivals_(pace) {
+  TakeNext();
+}
+
+void Driver::TakeNext() {
+  next_ = prompts_();
+  if (next_) next_due_ = next_->due ? *next_->due : arrivals_.Next();
+}
 
 Nanos Driver::Now() const {
   return origin_ ? std::chrono::nanoseconds(std::chrono::steady_clock::now() - *origin_).count() : 0;
 }
 
-bool Driver::HasFreeSlot() const {
-  return pace_.concurrency == 0 || loop_.open_streams() < static_cast<std::size_t>(pace_.concurrency);
+bool Driver::HasUnusedSlot() const {
+  return pace_.concurrency == 0 || taken_ < static_cast<std::size_t>(pace_.concurrency);
+}
+
+std::optional<Nanos> Driver::NextSending() const {
+  std::optional<Nanos> due;
+  if (next_ && (HasUnusedSlot() || !slots_freed_.empty())) due = next_due_;
+  if (!next_turns_.empty()) due = std::min(due.value_or(INT64_MAX), next_turns_.begin()->first);
+  return due;
+}
+
+void Driver::Send(Prompt prompt, Record record, Nanos possible) {
+  net::Request request = client_.RequestFor(prompt);
+  if (!origin_) origin_ = std::chrono::steady_clock::now();
+  record.start = Now();
+  record.lateness = std::max<Nanos>(0, record.start - possible);
+  if (!prompt.token_ids.empty()) record.input_tokens = static_cast<int>(prompt.token_ids.size());
+  loop_.Add(std::move(request),
+            std::make_unique<Stream>(*this, std::move(prompt), records_.emplace_back(std::move(record))));
+  // Twice: one round connects and the next sends. Otherwise a request's clock would run while later ones are made.
+  for (int round = 0; round < 2; ++round) loop_.Poll({});
 }
 
 void Driver::SendWhatIsDue() {
   const Nanos turn_ends = Now() + kLongestTurn;
-  while (next_ && HasFreeSlot() && next_due_ <= Now() && Now() < turn_ends) {
-    net::Request request = client_.RequestFor(*next_);
-    if (!origin_) origin_ = std::chrono::steady_clock::now();
-    Record& record = records_.emplace_back(Record{.start = Now()});
-    if (!next_->token_ids.empty()) record.input_tokens = static_cast<int>(next_->token_ids.size());
-    loop_.Add(std::move(request), std::make_unique<Stream>(*this, *next_, record));
-    // Twice: one round connects and the next sends. Otherwise a request's clock would run while later ones are made.
-    for (int round = 0; round < 2; ++round) loop_.Poll({});
-    next_ = prompts_();
-    if (pace_.rate > 0) {
-      const double uniform = (static_cast<double>(arrivals_()) + 0.5) / 0x1p32;
-      next_due_ += static_cast<Nanos>(std::min(-std::log(uniform) / pace_.rate, 1e6) * 1e9);
+  for (std::optional<Nanos> due; (due = NextSending()) && *due <= Now() && Now() < turn_ends;) {
+    if (!next_turns_.empty() && next_turns_.begin()->first == *due) {
+      auto [prompt, index, turn] = std::move(next_turns_.extract(next_turns_.begin()).mapped());
+      Send(std::move(prompt), {.prompt = index, .turn = turn}, *due);
+      continue;
     }
+    Nanos possible = *due;
+    if (!HasUnusedSlot()) {
+      possible = std::max(possible, slots_freed_.front());
+      slots_freed_.pop_front();
+    }
+    Send(std::move(*next_), {.prompt = taken_++, .slot_wait = possible - *due}, possible);
+    TakeNext();
   }
 }
 
 bool Driver::Advance() {
+  const Nanos began = Now();
   // The check is a system call, and a turn may be a single token.
-  if (const Nanos now = Now(); now >= next_check_) {
+  if (began >= next_check_) {
     client_.server().Check();
-    next_check_ = now + kLongestTurn / 2;
+    next_check_ = began + kLongestTurn / 2;
   }
-  if (next_) SendWhatIsDue();
-  if (!next_ && loop_.open_streams() == 0) return false;
-  const Nanos patience = next_ && HasFreeSlot() ? std::clamp<Nanos>(next_due_ - Now(), 0, kLongestTurn) : kLongestTurn;
+  SendWhatIsDue();
+  if (!next_ && next_turns_.empty() && loop_.open_streams() == 0) return false;
+  const Nanos now = Now();
+  const Nanos patience = std::clamp<Nanos>(NextSending().value_or(INT64_MAX) - now, 0, kLongestTurn);
   loop_.Poll(std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(patience)));
+  longest_pause_ = std::max(longest_pause_, Now() - now - patience);
   return true;
 }
 

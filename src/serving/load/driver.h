@@ -3,20 +3,15 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
-#include <random>
+#include <map>
 #include <vector>
 
 #include "base/net/stream_loop.h"
+#include "serving/load/arrivals.h"
 #include "serving/load/client.h"
 #include "serving/load/request.h"
 
 namespace stepscope::load {
-
-struct Pace {
-  int concurrency = 0;  // 0 is no limit.
-  double rate = 0;      // Requests a second, with exponential gaps; 0 is all at once.
-  std::uint32_t seed = 0;
-};
 
 // Sends a load from one event loop. The caller turns the loop, and may do anything between turns:
 //
@@ -25,7 +20,7 @@ struct Pace {
 // Destroying the driver abandons the requests that are open.
 class Driver {
  public:
-  Driver(const Client& client, PromptSource prompts, Pace pace);
+  Driver(const Client& client, PromptSource prompts, const Pace& pace);
 
   // Sends what is due and reads what has come, waiting 100 ms at most. False once every request has ended.
   bool Advance();
@@ -43,6 +38,8 @@ class Driver {
   const Record* last_failure() const { return last_failure_; }
   // From the first request to the end of the last.
   Nanos duration() const { return last_end_; }
+  // The most by which a turn of the loop outlasted its wait.
+  Nanos longest_pause() const { return longest_pause_; }
   // In the order of sending. Call it once, after the last Advance(). Those that are still open are left out.
   std::vector<Record> TakeRecords();
 
@@ -50,19 +47,34 @@ class Driver {
   class Stream;
   static constexpr int kFewestFailures = 8;  // Fewer may be chance.
 
+  struct NextTurn {
+    Prompt prompt;
+    std::size_t index = 0;
+    int turn = 0;
+  };
+
   Nanos Now() const;
-  bool HasFreeSlot() const;
+  void TakeNext();
+  bool HasUnusedSlot() const;
+  // When a request that has a slot is next due.
+  std::optional<Nanos> NextSending() const;
+  // `possible` is when it could first have gone.
+  void Send(Prompt prompt, Record record, Nanos possible);
   void SendWhatIsDue();
 
   const Client& client_;
   PromptSource prompts_;
   std::optional<Prompt> next_;
   const Pace pace_;
-  std::mt19937 arrivals_;
+  Arrivals arrivals_;
+  std::size_t taken_ = 0;
+  std::deque<Nanos> slots_freed_;  // When each slot that has been used, and is free, became so.
+  std::multimap<Nanos, NextTurn> next_turns_;
   std::optional<std::chrono::steady_clock::time_point> origin_;
   Nanos next_due_ = 0;
   Nanos next_check_ = 0;
   Nanos last_end_ = 0;
+  Nanos longest_pause_ = 0;
   int steps_ = 0;
   int resets_ = 0;
   int ended_ = 0;

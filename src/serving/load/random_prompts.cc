@@ -37,8 +37,11 @@ int DrawBetween(std::mt19937& random, int low, int high) {
   return low + static_cast<int>(draw);
 }
 
-RandomPrompts::RandomPrompts(const Client& client, std::uint32_t seed)
-    : random_(seed), token_ids_(client.TakesTokenIds()), vocabulary_(client.server().Number("vocabulary")) {
+RandomPrompts::RandomPrompts(const Client& client, std::uint32_t seed, bool as_text)
+    : seed_(seed),
+      random_(seed),
+      token_ids_(!as_text && client.TakesTokenIds()),
+      vocabulary_(client.server().Number("vocabulary")) {
   vocabulary_ = vocabulary_ == 0 ? kSafeVocabulary : std::min(vocabulary_, kSafeVocabulary);
   if (token_ids_) return;
 
@@ -47,7 +50,9 @@ RandomPrompts::RandomPrompts(const Client& client, std::uint32_t seed)
   const int context = client.server().Context();
   const int many = context > 0 ? std::clamp(context / 4, 2 * kFew, 264) : 136;
   const auto count = [&](int words) {
-    const Record record = SendOne(client, {.text = Words(words)});
+    Prompt prompt;
+    AppendTokens(random_, words, prompt);
+    const Record record = SendOne(client, std::move(prompt));
     client.RequireSuccess(record, "a request that sizes the prompts");
     return record.input_tokens.value_or(0);
   };
@@ -59,26 +64,41 @@ RandomPrompts::RandomPrompts(const Client& client, std::uint32_t seed)
   template_tokens_ = for_few - tokens_per_word_ * kFew;
 }
 
-std::string RandomPrompts::Words(int count) {
-  static const std::vector<std::string_view> words = Split(kCommonWords, ' ');
-  std::string text;
-  for (int i = 0; i < count; ++i) {
-    text.append(i == 0 ? "" : " ").append(words[DrawBetween(random_, 0, static_cast<int>(words.size()) - 1)]);
-  }
-  return text;
+int RandomPrompts::WordsFor(double tokens) const {
+  return std::max(1, static_cast<int>(std::lround(tokens / tokens_per_word_)));
 }
 
-Prompt RandomPrompts::Make(int input_tokens, int output_tokens) {
-  Prompt prompt{.max_tokens = output_tokens};
-  if (token_ids_) {
-    prompt.token_ids.resize(input_tokens);
-    for (int& id : prompt.token_ids)
-      id = DrawBetween(random_, std::min(kFirstOrdinaryToken, vocabulary_ / 2), vocabulary_ - 1);
-  } else {
-    prompt.text =
-        Words(std::max(1, static_cast<int>(std::lround((input_tokens - template_tokens_) / tokens_per_word_))));
+// Ids, or words.
+void RandomPrompts::AppendTokens(std::mt19937& random, int count, Prompt& prompt) const {
+  static const std::vector<std::string_view> words = Split(kCommonWords, ' ');
+  for (int i = 0; i < count; ++i) {
+    if (token_ids_) {
+      prompt.token_ids.push_back(DrawBetween(random, std::min(kFirstOrdinaryToken, vocabulary_ / 2), vocabulary_ - 1));
+    } else {
+      prompt.text.append(prompt.text.empty() ? "" : " ")
+          .append(words[DrawBetween(random, 0, static_cast<int>(words.size()) - 1)]);
+    }
   }
+}
+
+Prompt RandomPrompts::Make(int input_tokens, int output_tokens, const std::vector<Block>& shared, std::uint32_t salt) {
+  Prompt prompt{.max_tokens = output_tokens};
+  int left = WordsFor(input_tokens - template_tokens_);
+  for (const Block& block : shared) {
+    std::seed_seq seeds{seed_, salt, static_cast<std::uint32_t>(block.id)};
+    std::mt19937 random(seeds);
+    const int count = block.tokens > 0 ? std::min(left, WordsFor(block.tokens)) : 0;
+    AppendTokens(random, count, prompt);
+    left -= count;
+  }
+  AppendTokens(random_, left, prompt);
   return prompt;
+}
+
+std::string RandomPrompts::Text(int tokens) {
+  Prompt prompt;
+  AppendTokens(random_, WordsFor(tokens), prompt);
+  return prompt.text;
 }
 
 }  // namespace stepscope::load

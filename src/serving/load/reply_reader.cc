@@ -12,138 +12,215 @@ namespace {
 using Element = simdjson::simdjson_result<simdjson::dom::element>;
 
 constexpr std::size_t kLongestEvent = std::size_t{256} << 20;
-// Guards memory against an absurd count.
-constexpr int kMostTokensInAChunk = 1 << 16;
+// An event of many lines is parsed after each, so their number is bounded where they are long.
+constexpr std::size_t kLongestRetried = 1 << 16;
 
 std::string_view StringOf(Element element) {
   std::string_view text;
   return element.get(text) == simdjson::SUCCESS ? text : std::string_view();
 }
 
-void ReadCount(Element element, std::optional<int>& count) {
+bool ReadCount(Element element, std::optional<int>& count) {
   std::int64_t number = 0;
-  if (element.get(number) == simdjson::SUCCESS && number >= 0 && number <= INT32_MAX) count = static_cast<int>(number);
+  if (element.get(number) != simdjson::SUCCESS || number < 0 || number > INT32_MAX) return false;
+  count = static_cast<int>(number);
+  return true;
 }
 
 bool HasValue(Element element) { return element.error() == simdjson::SUCCESS && !element.is_null(); }
+
+int LengthOf(Element element) {
+  simdjson::dom::array list;
+  return element.get(list) == simdjson::SUCCESS ? static_cast<int>(list.size()) : 0;
+}
+
+// Some text or a number, at any depth.
+bool HasContent(simdjson::dom::element value) {
+  if (simdjson::dom::array list; value.get(list) == simdjson::SUCCESS) return list.size() > 0;
+  simdjson::dom::object object;
+  if (value.get(object) != simdjson::SUCCESS) return !StringOf(simdjson::dom::element(value)).empty();
+  for (const auto [key, member] : object) {
+    if (HasContent(member)) return true;
+  }
+  return false;
+}
+
+// Of the first CR or LF.
+std::size_t LineEnd(std::string_view bytes) {
+  const std::size_t lf = bytes.find('\n');
+  return std::min(lf, bytes.substr(0, lf).find('\r'));
+}
 
 }  // namespace
 
 // The views last until the next event is parsed.
 struct ReplyReader::Event {
+  bool has_choice = false;
   bool has_output = false;
+  bool has_role = false;
   std::string_view text;
   std::string_view finish_reason;
+  int total = -1, listed = 0;
+
+  void ReadMessage(Element message) {
+    simdjson::dom::object fields;
+    if (message.get(fields) != simdjson::SUCCESS) return;
+    for (const auto [key, value] : fields) {
+      const bool filled = HasContent(value);
+      (key == "role" ? has_role : has_output) |= filled;
+      const bool is_text = key == "content" || (text.empty() && (key == "reasoning_content" || key == "reasoning"));
+      if (filled && is_text) text = StringOf(simdjson::dom::element(value));
+    }
+  }
+
+  void ReadChoice(Element choice) {
+    simdjson::dom::object fields;
+    if (choice.get(fields) != simdjson::SUCCESS) return;
+    has_choice = true;
+    for (auto [key, value] : fields) {
+      if (value.is_null()) continue;
+      const Element field = simdjson::dom::element(value);
+      if (key == "text") text = StringOf(field);
+      if (key == "finish_reason") finish_reason = StringOf(field);
+      if (key == "delta" || key == "message") ReadMessage(field);
+      if (key == "token_ids") listed = LengthOf(field);
+      if (key == "logprobs") listed = std::max({listed, LengthOf(field["content"]), LengthOf(field["tokens"])});
+    }
+  }
 };
 
 void ReplyReader::Feed(std::string_view bytes, Nanos now) {
   if (form_ == Form::kUnknown) {
-    bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size()));
+    bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), bytes.size()));
     if (bytes.empty()) return;
     form_ = bytes[0] == '{' || bytes[0] == '[' ? Form::kWhole : Form::kStream;
   }
-  for (std::size_t end = 0; form_ == Form::kStream && (end = bytes.find('\n')) != bytes.npos;) {
+  while (form_ == Form::kStream && !bytes.empty() && !done_) {
+    if (std::exchange(after_cr_, false) && bytes[0] == '\n') bytes.remove_prefix(1);
+    const std::size_t end = LineEnd(bytes);
+    if (end == bytes.npos) break;
     ReadLine(pending_.empty() ? bytes.substr(0, end) : std::string_view(pending_.append(bytes.substr(0, end))), now);
     pending_.clear();
+    after_cr_ = bytes[end] == '\r';
     bytes.remove_prefix(end + 1);
   }
-  if (pending_.size() > kLongestEvent) return Fail("an event of the reply has no end");
-  pending_.append(bytes);
+  if (pending_.size() + data_.size() > kLongestEvent) {
+    done_ = true;
+    Fail("an event of the reply has no end");
+  }
+  if (!done_) pending_.append(bytes);
 }
 
 void ReplyReader::ReadLine(std::string_view line, Nanos now) {
-  if (line.starts_with("error:")) return Fail("the server reported an error: " + ValidUtf8(Trim(line.substr(6))));
-  if (!line.starts_with("data:")) return;
+  if (line.empty()) return EndEvent();
+  if (line.starts_with("data:")) return ReadData(Trim(line.substr(5)), now);
+  if (line.starts_with("event:")) is_error_event_ = Trim(line.substr(6)) == "error";
+  if (line.starts_with("error:")) Fail("the server reported an error: " + ValidUtf8(Trim(line.substr(6))));
+}
+
+// A line that is whole JSON is read at once, since some servers leave out the blank line after it.
+void ReplyReader::ReadData(std::string_view data, Nanos now) {
+  if (data.empty()) return;
   record_.latency = now;
-  const std::string_view data = Trim(line.substr(5));
-  if (data == "[DONE]") {
-    ended_ = true;
-  } else if (!data.empty()) {
-    ReadEvent(data, now);
+  if (!data_.empty()) data = data_.append("\n").append(data);
+  done_ = data == "[DONE]";
+  const bool put_off = is_error_event_ || (!data_.empty() && data_.size() > kLongestRetried);
+  if (done_ || (!put_off && ReadJson(data, now))) {
+    data_.clear();
+  } else if (data_.empty()) {
+    data_ = data;
   }
 }
 
-void ReplyReader::ReadEvent(std::string_view json, Nanos now) {
+void ReplyReader::EndEvent() {
+  const bool is_json = data_.empty() || ReadJson(data_, record_.latency);
+  if (std::exchange(is_error_event_, false)) Fail("the server reported an error: " + ValidUtf8(data_));
+  if (!is_json) Fail("the reply is not valid JSON");
+  data_.clear();
+}
+
+bool ReplyReader::ReadJson(std::string_view json, Nanos now) {
   // Reused, so that an event costs no allocation.
   thread_local simdjson::dom::parser parser;
   thread_local std::string padded;
   padded.assign(json).append(simdjson::SIMDJSON_PADDING, ' ');
   Element root = parser.parse(padded.data(), json.size(), /*realloc_if_needed=*/false);
   if (root.error() == simdjson::SUCCESS && root.is_array()) root = root.at(0);  // As TokenSpeed's gateway answers.
-  if (root.error() != simdjson::SUCCESS) return Fail("the reply is not valid JSON");
+  if (root.error() != simdjson::SUCCESS) return false;
 
-  if (const Element error = root["error"]; HasValue(error) || StringOf(root["object"]) == "error") {
+  if (const Element error = root["error"]; HasValue(error) || is_error_event_ || StringOf(root["object"]) == "error") {
     std::string_view message = StringOf(error);
     if (message.empty()) message = StringOf(HasValue(error) ? error["message"] : root["message"]);
-    return Fail("the server reported an error: " + std::string(message.empty() ? json : message));
+    Fail("the server reported an error: " + std::string(message.empty() ? json : message));
+    return true;
   }
 
   Event event;
   const Element counts = root[api_ == Api::kNative ? "meta_info" : "usage"];
   if (api_ == Api::kNative) {
     const Element reason = counts["finish_reason"];
-    event = {HasValue(counts) || HasValue(root["text"]), StringOf(root["text"]), StringOf(reason["type"])};
+    event = {.has_choice = HasValue(counts) || HasValue(root["text"]),
+             .text = StringOf(root["text"]),
+             .finish_reason = StringOf(reason["type"])};
     if (event.finish_reason.empty()) event.finish_reason = StringOf(reason);
     ReadCount(counts["cached_tokens"], record_.cached_tokens);
-  } else if (const Element choice = root["choices"].at(0); HasValue(choice)) {
-    event = {true, StringOf(choice["text"]), StringOf(choice["finish_reason"])};
-    const Element message = choice[form_ == Form::kStream ? "delta" : "message"];
-    for (const char* field : {"content", "reasoning_content", "reasoning"}) {
-      if (event.text.empty()) event.text = StringOf(message[field]);
-    }
+  } else {
+    event.ReadChoice(root["choices"].at(0));
   }
-  ReadCount(counts["prompt_tokens"], record_.input_tokens);
-  ReadCount(counts["completion_tokens"], record_.output_tokens);
-  ReadCount(counts["prompt_tokens_details"]["cached_tokens"], record_.cached_tokens);
-  if (event.has_output) Count(event, now);
+  if (HasValue(counts)) {
+    ReadCount(counts["prompt_tokens"], record_.input_tokens);
+    if (ReadCount(counts["completion_tokens"], record_.output_tokens)) event.total = *record_.output_tokens;
+    if (api_ != Api::kNative && !ReadCount(counts["prompt_tokens_details"]["cached_tokens"], record_.cached_tokens))
+      ReadCount(root["timings"]["cache_n"], record_.cached_tokens);  // llama-server's
+  }
+  Count(event, now);
+  return true;
 }
 
 void ReplyReader::Count(const Event& event, Nanos now) {
-  // A reply that never has text, as when all its tokens are special ones, is timed by its first event.
-  if (!std::exchange(has_output_, true)) record_.ttft = now;
-  ended_ = ended_ || !event.finish_reason.empty();
+  finished_ = finished_ || !event.finish_reason.empty();
   reached_limit_ = reached_limit_ || event.finish_reason == "length";
   if (event.finish_reason == "abort" || event.finish_reason == "error") Fail("the server aborted the request");
-
-  const int new_tokens = api_ == Api::kNative && record_.output_tokens ? *record_.output_tokens - timed_tokens_ : 1;
-  // Without text, a chat event may be the role alone, and a last event the reason alone.
-  if (new_tokens > 0 && (!event.text.empty() || (api_ != Api::kChat && event.finish_reason.empty()))) ++steps_;
-  if (event.text.empty()) return;
-
   if (keep_text_) {
     // SGLang repeats the text so far, unless it was launched with --incremental-streaming-output.
     const bool cumulative = api_ == Api::kNative && event.text.starts_with(record_.text);
     cumulative ? record_.text.assign(event.text) : record_.text.append(event.text);
   }
-  if (!std::exchange(has_text_, true)) {
-    record_.ttft = now;
-  } else if (new_tokens > 0) {
-    record_.itls.insert(record_.itls.end(), std::min(new_tokens, kMostTokensInAChunk),
-                        (now - last_text_time_) / new_tokens);
-  } else {
-    return;
-  }
-  timed_tokens_ += new_tokens;
-  last_text_time_ = now;
+
+  using enum Chunk::Kind;
+  const bool has_output = event.has_output || !event.text.empty() || event.listed > 0;
+  const Chunk::Kind kind = has_output                            ? kOutput
+                           : !event.finish_reason.empty()        ? kLast
+                           : !event.has_choice || event.has_role ? kCount
+                                                                 : kEmpty;
+  const bool grew = event.total > counted_;
+  counted_ = std::max(counted_, event.total);
+  if (kind == kCount && !grew) return;
+  if ((kind == kOutput || kind == kEmpty) && (grew || event.total < 0)) ++steps_;
+  chunks_.push_back({now, event.total, event.listed, kind});
 }
 
 void ReplyReader::Finish(const net::Response& response, Nanos now) {
   record_.status = response.status;
+  record_.is_our_fault = response.is_our_fault;
   if (response.failure != net::Failure::kNone && form_ != Form::kUnknown && !response.timed_out) {
     Fail("the stream was cut short: " + response.error);
   } else if (!response.ok()) {
     Fail(response.Describe());
   } else if (form_ == Form::kWhole) {
     record_.latency = now;
-    ReadEvent(pending_, now);
+    if (!ReadJson(pending_, now)) Fail("the reply is not valid JSON");
   } else {
-    ReadLine(pending_, now);
-    if (!ended_) Fail("the stream was cut short: it ended without a last event");
+    if (!done_) ReadLine(pending_, now);
+    EndEvent();
+    if (!finished_ && !done_) Fail("the stream was cut short: it ended without a last event");
   }
-  if (!has_output_) Fail("the reply holds no output");
   if (!record_.ok()) return;
+  const bool has_token =
+      std::ranges::any_of(chunks_, [](const Chunk& chunk) { return chunk.kind <= Chunk::Kind::kEmpty; });
+  if (!record_.output_tokens && reached_limit_ && has_token) record_.output_tokens = max_tokens_;
+  if (!TimeTokens(chunks_, record_)) return Fail("the reply holds no output");
   steps_ = std::max(steps_, 1);
-  if (!record_.output_tokens && reached_limit_) record_.output_tokens = max_tokens_;
 }
 
 void ReplyReader::Fail(std::string error) {

@@ -2,9 +2,11 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/net/http.h"
 #include "serving/load/request.h"
+#include "serving/load/token_times.h"
 
 namespace stepscope::load {
 
@@ -16,6 +18,8 @@ class ReplyReader {
 
   // The bytes may be cut anywhere.
   void Feed(std::string_view bytes, Nanos now);
+  // The stream has said [DONE], so nothing more of it is read.
+  bool is_done() const { return done_; }
   void Finish(const net::Response& response, Nanos now);
 
   // The server has taken at least this many steps for the request.
@@ -25,7 +29,10 @@ class ReplyReader {
   struct Event;
 
   void ReadLine(std::string_view line, Nanos now);
-  void ReadEvent(std::string_view json, Nanos now);
+  void ReadData(std::string_view data, Nanos now);
+  void EndEvent();
+  // False where it is not JSON.
+  bool ReadJson(std::string_view json, Nanos now);
   void Count(const Event& event, Nanos now);
   void Fail(std::string error);
 
@@ -35,13 +42,15 @@ class ReplyReader {
   Record& record_;
 
   std::string pending_;  // An unfinished line, or all of a reply that is no stream.
+  std::string data_;     // The event's lines of data that are not yet whole JSON.
   enum class Form { kUnknown, kStream, kWhole } form_ = Form::kUnknown;
+  std::vector<Chunk> chunks_;
   int steps_ = 0;
-  int timed_tokens_ = 0;
-  Nanos last_text_time_ = 0;
-  bool has_output_ = false;
-  bool has_text_ = false;
-  bool ended_ = false;  // By [DONE] or a reason for finishing.
+  int counted_ = 0;  // The server's highest count.
+  bool after_cr_ = false;
+  bool is_error_event_ = false;
+  bool finished_ = false;  // By a reason for finishing.
+  bool done_ = false;
   bool reached_limit_ = false;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdint>
 #include <cstdlib>
 #include <utility>
 
-#include <cstdint>
 #include "base/core/json.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
@@ -24,24 +24,6 @@ bool IsScript(const std::vector<std::string>& words, std::size_t index) {
          std::any_of(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(index), is_shell);
 }
 
-// Splits at blanks and operators and removes quotes. Nothing is expanded.
-void AppendScriptWords(std::string_view script, std::vector<std::string>& words) {
-  std::string word;
-  char quote = 0;
-  for (std::size_t i = 0; i <= script.size(); ++i) {
-    const char c = i < script.size() ? script[i] : ' ';
-    if (c == '\\' && quote != '\'' && i + 1 < script.size()) {
-      if (script[++i] != '\n') word += script[i];
-    } else if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else if (quote != 0 || !Contains(" \t\n;&|()", {&c, 1})) {
-      word += c;
-    } else if (!word.empty()) {
-      words.push_back(std::exchange(word, {}));
-    }
-  }
-}
-
 // How many words at `index` launch this engine; 0 for none.
 std::size_t MatchLength(const engines::Engine& engine, const std::vector<std::string>& words, std::size_t index) {
   for (const std::string& command : engine.server.commands) {
@@ -56,15 +38,6 @@ std::size_t MatchLength(const engines::Engine& engine, const std::vector<std::st
   return std::any_of(engine.server.images.begin(), engine.server.images.end(), named) ? 1 : 0;
 }
 
-std::string WithHyphens(std::string name) {
-  std::replace(name.begin(), name.end(), '_', '-');
-  return name;
-}
-
-bool LooksLikeFlag(const std::string& word) {
-  return word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
-}
-
 std::optional<std::string> FieldOfJson(const std::string& text, const std::string& field) {
   const Json json = ParseJson(text);
   if (!json.is_object() || !json.contains(field)) return std::nullopt;
@@ -73,12 +46,37 @@ std::optional<std::string> FieldOfJson(const std::string& text, const std::strin
 
 }  // namespace
 
+std::string FlagName(const std::string& word) { return Replaced(word.substr(0, word.find('=')), "_", "-"); }
+
+bool LooksLikeFlag(const std::string& word) {
+  return word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
+}
+
+std::vector<std::string> ShellWords(std::string_view script) {
+  std::vector<std::string> words;
+  std::string word;
+  char quote = 0;
+  for (std::size_t i = 0; i <= script.size(); ++i) {
+    const char c = i < script.size() ? script[i] : ' ';
+    if (c == '\\' && quote != '\'' && i + 1 < script.size()) {
+      if (script[++i] != '\n') word += script[i];
+    } else if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
+      quote = quote == 0 ? c : '\0';
+    } else if (quote != 0 || !Contains(" \t\n;&|()", {&c, 1})) {
+      word += c;
+    } else if (!word.empty()) {
+      words.push_back(std::exchange(word, {}));
+    }
+  }
+  return words;
+}
+
 LaunchLine::LaunchLine(const std::vector<std::string>& words, const engines::Engine* assumed) {
   std::size_t end_of_script = 0;
   for (std::size_t i = 0; i < words.size(); ++i) {
     // Only the first: the engine's own flags, such as llama-server's -c, hold no script.
     if (end_of_script == 0 && IsScript(words, i) && Contains(words[i], " ")) {
-      AppendScriptWords(words[i], words_);
+      std::ranges::move(ShellWords(words[i]), std::back_inserter(words_));
       end_of_script = words_.size();
     } else {
       words_.push_back(words[i]);
@@ -118,12 +116,12 @@ std::optional<std::string> LaunchLine::Flag(const std::vector<std::string>& name
   for (std::size_t i = words_.size(); i-- > first_;) {
     if (!LooksLikeFlag(words_[i])) continue;
     const std::size_t equals = words_[i].find('=');
-    const std::string flag = WithHyphens(words_[i].substr(0, equals));
+    const std::string flag = FlagName(words_[i]);
     const bool has_next = i + 1 < words_.size() && !LooksLikeFlag(words_[i + 1]);
     std::string value = equals != std::string::npos ? words_[i].substr(equals + 1) : has_next ? words_[i + 1] : "";
     for (const std::string& name : names) {
-      if (WithHyphens(name) == flag) return value;
-      if (!WithHyphens(name).starts_with(flag + '.')) continue;
+      if (FlagName(name) == flag) return value;
+      if (!FlagName(name).starts_with(flag + '.')) continue;
       if (auto field = FieldOfJson(value, name.substr(flag.size() + 1))) return field;
     }
   }

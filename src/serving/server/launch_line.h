@@ -21,6 +21,8 @@ class LaunchLine {
   bool names_engine() const { return names_engine_; }
   // Whether words added at the end would reach the engine. They would not inside `sh -c`.
   bool takes_more_flags() const { return takes_more_flags_; }
+  // Where the engine's own words begin; 0 where the words name no engine.
+  std::size_t first() const { return first_; }
 
   // From the flags, else the engine's default; 0 where neither is known.
   int Port() const;
@@ -43,6 +45,11 @@ class LaunchLine {
   bool takes_more_flags_ = false;
 };
 
+bool LooksLikeFlag(const std::string& word);
+// The flag in "--a_b" or "--a-b=c", as "--a-b".
+std::string FlagName(const std::string& word);
+// Splits as a shell does, at blanks and operators, and removes quotes. Nothing is expanded.
+std::vector<std::string> ShellWords(std::string_view script);
 // Without the blanks and the plus sign that Python takes before a number.
 std::string_view NumberText(std::string_view setting);
 // As it would be typed in a shell.

@@ -33,6 +33,14 @@ struct LaunchPlan {
 
 LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs);
 
+// The flag's usual name in the engine's tuning.toml, and then its others. Just the flag, where that lacks it.
+std::vector<std::string> NamesOfFlag(const std::string& flag, const engines::Engine& engine);
+
+// The line with a change made to it. A flag or variable that it has keeps its place and takes the new value. The line
+// must take more flags.
+std::vector<std::string> Changed(std::vector<std::string> words, const engines::Engine& engine,
+                                 const engines::Change& change);
+
 // Whether the engine must be told at launch where to write traces, and the line does not tell it. Throws InputError
 // where the flag cannot be added.
 bool NeedsProfilerFlag(const LaunchLine& line, const engines::Engine& engine);

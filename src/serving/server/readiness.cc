@@ -24,11 +24,6 @@ Json ObjectIn(const net::Response& response) {
   return json.is_object() ? json : Json();
 }
 
-std::string TextField(const Json& object, const char* key) {
-  const auto field = object.find(key);
-  return field != object.end() && field->is_string() ? field->get<std::string>() : "";
-}
-
 bool RouteIsMissing(const net::Response& response) {
   return response.status == 404 || response.status == 405 || response.status == 501;
 }
@@ -91,12 +86,12 @@ void Server::Identify() {
   const Json models = ObjectIn(listing);
   if (const auto cards = models.find("data"); cards != models.end()) {
     for (const Json& card : *cards) {
-      if (model_card_.is_null() || TextField(card, "id") == connection_.model) model_card_ = card;
+      if (model_card_.is_null() || TextAt(card, "id") == connection_.model) model_card_ = card;
     }
   }
-  if (connection_.model.empty()) connection_.model = TextField(model_card_, "id");
+  if (connection_.model.empty()) connection_.model = TextAt(model_card_, "id");
   for (const engines::Engine& candidate : engines::AllEngines()) {
-    if (engine_ == nullptr && candidate.server.owned_by == TextField(model_card_, "owned_by")) engine_ = &candidate;
+    if (engine_ == nullptr && candidate.server.owned_by == TextAt(model_card_, "owned_by")) engine_ = &candidate;
   }
   // A router or a proxy may own the model list.
   for (const engines::Engine& candidate : engines::AllEngines()) {

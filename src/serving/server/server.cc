@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <cstdlib>
+
 #include "base/core/error.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
@@ -23,22 +23,31 @@ std::string HeaderLine(const std::string& text) {
   return fmt::format("{}: {}", text.substr(0, separator), Trim(text.substr(separator + 1)));
 }
 
-// The shallowest field of that name that has a value.
-const Json* FindField(const Json& root, const std::string& key) {
-  std::vector<const Json*> queue = {&root};
+}  // namespace
+
+Connection ConnectionTo(const std::vector<std::string>& command, Connection connection) {
+  if (connection.url.empty()) connection.url = LaunchLine(command, engines::FindEngine(connection.engine)).Url();
+  if (connection.url.empty()) {
+    throw InputError(
+        "the command names no port and no engine that we know. Say where it will listen with --url, "
+        "before the \"--\".");
+  }
+  return connection;
+}
+
+std::optional<std::string> FieldOfInfo(const Json& info, const std::string& key) {
+  std::vector<const Json*> queue = {&info};
   for (std::size_t i = 0; i < queue.size(); ++i) {
     const Json& node = *queue[i];
     if (const auto field = node.find(key); field != node.end() && !field->is_null() && field->is_primitive()) {
-      return &*field;
+      return field->is_string() ? field->get<std::string>() : field->dump();
     }
     for (const Json& child : node) {
       if (child.is_structured()) queue.push_back(&child);
     }
   }
-  return nullptr;
+  return std::nullopt;
 }
-
-}  // namespace
 
 Server::Server(Connection connection, Progress& progress, const std::vector<std::string>& command_line)
     : connection_(std::move(connection)),
@@ -158,9 +167,7 @@ std::optional<std::string> Server::Setting(std::string_view name) const {
   if (const auto source = engine().server.settings.find(name); source != engine().server.settings.end()) {
     for (const std::string& key : source->second.keys) {
       for (const Json* document : {&model_card_, &info_}) {
-        if (const Json* field = FindField(*document, key)) {
-          return field->is_string() ? field->get<std::string>() : field->dump();
-        }
+        if (auto field = FieldOfInfo(*document, key)) return field;
       }
     }
   }

@@ -29,6 +29,12 @@ struct Connection {
   std::optional<double> ready_timeout_s;
 };
 
+// With the address at which the command will listen, unless it has one. Throws InputError.
+Connection ConnectionTo(const std::vector<std::string>& command, Connection connection);
+
+// The shallowest field of that name that has a value, as text.
+std::optional<std::string> FieldOfInfo(const Json& info, const std::string& key);
+
 // One running server: how to ask it, and what it says about itself.
 class Server {
  public:

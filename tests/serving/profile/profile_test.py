@@ -55,6 +55,16 @@ class Profile(EngineTest):
         measured = json.loads((self.run_folder() / "unprofiled.json").read_text())
         self.assertGreater(min(measured["prefill_ns"], measured["decode_step_ns"]), 0)
 
+    def test_the_models_config_is_stored_and_nothing_else_is(self):
+        config = {"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 64, "num_attention_heads": 4}
+        for content, stored in (config | {"intermediate_size": 128, "vocab_size": 99}, True), ({"token": "a"}, False):
+            self.setUp()
+            (self.home / "tiny").mkdir()
+            (self.home / "tiny/config.json").write_text(json.dumps(content))
+            self.profile("--profile-workload", "decode", "--", *self.command("sglang"))
+            copies = [json.loads(path.read_text()) for path in self.run_folder().glob("config.json")]
+            self.assertEqual(copies, [content] * stored)
+
     def test_flashrec_skips_accuracy_and_parts_the_stages_itself(self):
         self.stepscope("profile", "--", *self.command("flashrec"), says=["skipping the accuracy check"])
         self.assertEqual(
@@ -164,7 +174,9 @@ class Profile(EngineTest):
         alone = [json.loads(self.stepscope("triage", trace["path"], "--format", "json")) for trace in report["traces"]]
         self.assertEqual([trace["stages"] for trace in report["traces"]], [one["traces"][0]["stages"] for one in alone])
         self.assertEqual(report["workload"]["source"], "profile")
-        self.assertRegex(self.stepscope("triage", self.run_folder()), "Decode at 1 .*Decode at 4")
+        self.assertRegex(
+            self.stepscope("triage", self.run_folder()), "Decode at concurrency 1 .*Decode at concurrency 4"
+        )
         self.assertNotIn("several_runs", json.dumps(report["warnings"]))
 
     def test_run_allows_a_later_profile_when_asked(self):
@@ -180,7 +192,7 @@ class Profile(EngineTest):
                 )
                 self.assertEqual(len(self.bodies("/generate") + self.bodies("/v1/completions")) > sent, not status)
                 run.terminate()
-                self.assertEqual("profiling is off" in run.communicate()[1], not flags)
+                self.assertEqual("add --allow-profile" in run.communicate()[1], not flags)
 
     def test_no_header_reaches_the_folder_though_the_server_echoes_it(self):
         headers = [word for name in ("Cookie", "X-Auth", "X-Any") for word in ("--header", f"{name}=s3cret-{name}")]

@@ -1,0 +1,230 @@
+#include "serving/bench/benchmark.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include "base/core/files.h"
+#include "base/core/numbers.h"
+#include "base/os/clock.h"
+#include "serving/bench/bench_formats.h"
+#include "serving/bench/checks.h"
+#include "serving/bench/summary.h"
+#include "serving/bench/vllm_result.h"
+
+namespace stepscope::bench {
+namespace {
+
+std::string UsualFileName(const std::string& backend, const workload::DatasetOptions& dataset) {
+  const std::string load = dataset.IsRandom()
+                               ? fmt::format("{}_{}", dataset.random_input_len, dataset.random_output_len)
+                               : std::string(EnumName(dataset.Name()));
+  return fmt::format("{}_{}_{}_{}.jsonl", backend, os::LocalTime("%m%d"), dataset.num_prompts, load);
+}
+
+template <typename T>
+std::optional<T> IfPositive(T value) {
+  return value > 0 ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+std::string Describe(Point point) {
+  return fmt::format("{}{}{}", point.concurrency > 0 ? fmt::format("concurrency {}", point.concurrency) : "",
+                     point.concurrency > 0 && point.rate > 0 ? ", " : "",
+                     point.rate > 0 ? fmt::format("rate {}", point.rate) : "");
+}
+
+Benchmark::Benchmark(BenchOptions options) : options_(std::move(options)), dataset_(options_.dataset) {
+  const bool has_pace = options_.ramp || std::ranges::any_of(options_.rates, [](double rate) { return rate > 0; });
+  if (dataset_.is_timed() && has_pace) {
+    options_.warnings.push_back(
+        {"unused_flag", "the file's own times stand in place of the rate. --no-self-timed sends at the rate."});
+    options_.rates.clear();
+    options_.ramp.reset();
+  }
+  for (const int concurrency : options_.concurrencies.empty() ? std::vector{0} : options_.concurrencies) {
+    for (const double rate : options_.rates.empty() ? std::vector{0.0} : options_.rates)
+      points_.push_back({concurrency, rate});
+  }
+  options_.client.keep_text = options_.details;
+  options_.client.prefers_chat = dataset_.needs_chat();
+}
+
+void Benchmark::Run(server::Server& server) {
+  Start(server, {}, /*always_csv=*/false,
+        [&server](const Warning& warning) { server.progress().Warn(warning.message); });
+  // Loads take turns, so that a drift falls on all alike.
+  for (int repeat = 0; repeat < options_.repeats; ++repeat) {
+    for (const Point point : points_) {
+      Prepare();
+      Measure(point);
+    }
+  }
+}
+
+load::Pace Benchmark::PaceAt(Point point) const {
+  return {point.concurrency,   point.rate,    options_.dataset.seed,
+          options_.burstiness, options_.ramp, dataset_.options().num_prompts,
+          options_.exact_rate};
+}
+
+void Benchmark::Start(server::Server& server, const std::filesystem::path& folder, bool always_csv,
+                      std::function<void(const Warning&)> on_warning) {
+  server_ = &server;
+  on_warning_ = std::move(on_warning);
+  client_.emplace(server, options_.client);
+  Warnings warnings = options_.warnings;
+  const std::filesystem::path lines = options_.output_file.empty()
+                                          ? folder / UsualFileName(client_->BackendName(), dataset_.options())
+                                          : std::filesystem::path(options_.output_file);
+  // Better to learn it now than after the run.
+  { const AtomicFile writable(lines); }
+  if (options_.saved.wanted) const AtomicFile writable(SavedResultPath(options_.saved, RunAt({})));
+  result_.files = {lines};
+  has_csv_ = always_csv || points_.size() > 1;
+  if (has_csv_) {
+    const bool beside_lines = !always_csv && !IsWrittenInPlace(lines);
+    result_.files.push_back((beside_lines ? lines.parent_path() : folder) / "bench_results.csv");
+  }
+
+  dataset_.FitTo(*client_, warnings);
+  if (dataset_.needs_chat() && client_->api() != load::Api::kChat)
+    warnings.push_back(
+        {"not_chat",
+         "these are chat requests, and only their text is sent on this route. --backend chat sends them whole."});
+  for (Warning& warning : warnings) Warn(std::move(warning));
+  WarnOfPrefixCache();
+}
+
+void Benchmark::Warn(Warning warning) {
+  const auto same = [&](const Warning& other) { return other.message == warning.message; };
+  if (std::any_of(result_.warnings.begin(), result_.warnings.end(), same)) return;
+  on_warning_(warning);
+  result_.warnings.push_back(std::move(warning));
+}
+
+void Benchmark::WarnOfPrefixCache() {
+  const std::string& advice = server_->engine().advice.prefix_cache_off;
+  std::optional<bool> on = server_->Switch("prefix_cache_on");
+  if (const auto off = server_->Switch("prefix_cache_off"); off && !on) on = !*off;
+  if (advice.empty() || on == false || options_.flush_cache) return;
+  Warn({"prefix_cache",
+        fmt::format("prefix caching {}, so prompts that the server has seen, as in an earlier run with this seed, skip "
+                    "their prefill. {} {}another --seed.",
+                    on ? "is on" : "is on by default",
+                    dataset_.shares_prefixes() ? "Pass" : "Launch it with " + advice + ", or pass",
+                    server_->engine().server.routes.flush_cache.empty() ? "" : "--flush-cache or ")});
+}
+
+void Benchmark::Prepare(int at_once) {
+  std::vector<load::Prompt> prompts(std::max(options_.warmup_requests, at_once));
+  for (load::Prompt& prompt : prompts) prompt = dataset_.WarmUpPrompt();
+  load::Driver driver(*client_, EachOf(std::move(prompts)),
+                      {at_once > 0 ? at_once : std::ranges::max(points_, {}, &Point::concurrency).concurrency});
+  while (driver.Advance()) {
+  }
+  if (const Record* failure = driver.last_failure()) {
+    // A refusal would meet every request. Any other fault is for the run to count.
+    if (failure->status >= 400 && failure->status < 500 && failure->status != 429) {
+      client_->RequireSuccess(*failure, "the warm-up request");
+    }
+    Warn({"warmup_failed", fmt::format("a warm-up request failed: {}.", failure->error)});
+  }
+
+  if (options_.flush_cache) FlushCache();
+}
+
+void Benchmark::FlushCache() {
+  const std::string& route = server_->engine().server.routes.flush_cache;
+  if (route.empty())
+    return Warn({"flush_failed", fmt::format("{} has no route that empties its cache.", server_->engine().name)});
+  const net::Response response = server_->Post(route, Json::object(), os::FromSeconds(options_.flush_timeout_s));
+  server_->RejectIfUnauthorised(response.status, route);
+  if (!response.ok()) {
+    Warn({"flush_failed",
+          fmt::format("the cache was not emptied: {} answered {}.", route, server_->Describe(response))});
+  }
+}
+
+BenchRun Benchmark::RunAt(Point point) const {
+  const auto is_of_point = [&](const BenchRun& run) {
+    return run.max_concurrency.value_or(0) == point.concurrency && run.request_rate.value_or(0) == point.rate;
+  };
+  return {.tag = options_.tag,
+          .backend = client_->BackendName(),
+          .engine = &server_->engine(),
+          .model = server_->redactor().Text(server_->model()),
+          .dataset = dataset_.options(),
+          .request_rate = IfPositive(point.rate),
+          .max_concurrency = IfPositive(point.concurrency),
+          .beam_width = IfPositive(client_->options().beam_width),
+          .burstiness = options_.burstiness,
+          .ramp = options_.ramp,
+          .timed = dataset_.is_timed(),
+          .repeat = static_cast<int>(std::ranges::count_if(result_.runs, is_of_point)),
+          .measures = options_.measures};
+}
+
+const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
+  BenchRun run = RunAt(point);
+  run.profiled = under_profiler;
+  const std::int64_t total = dataset_.requests();
+  const ServerCounters counters(*server_);
+  const std::clock_t cpu_before = std::clock();
+  load::Driver driver(*client_, dataset_.Pass(), PaceAt(point));
+  try {
+    const std::string pace = Describe(point);
+    ProgressTask task(server_->progress(), pace.empty() ? "Benchmark" : "Benchmark at " + pace);
+    for (int shown = -1; driver.Advance();) {
+      if (std::exchange(shown, driver.ended()) != driver.ended())
+        task.Update(Share(shown, total), fmt::format("{} of {}", shown, total));
+    }
+    run.client_cpu_share = Share(std::clock() - cpu_before, CLOCKS_PER_SEC) * Share(kSecond, driver.duration());
+    run.server = ServerCounters(*server_).Since(counters);
+    server_->RefreshInfo();
+  } catch (const Error&) {
+    if (driver.ended() == 0) throw;
+    run.interrupted = true;
+    Keep(driver, std::move(run));
+    Warn({"interrupted", fmt::format("the run was cut short. Its figures are of the {} of {} requests that had ended, "
+                                     "which leaves out the slowest.",
+                                     driver.ended(), total)});
+    throw;
+  }
+  const std::vector<Record> records = Keep(driver, std::move(run));
+  const BenchRun& kept = result_.runs.back();
+  if (kept.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
+  for (Warning& warning : CheckRun(kept, records)) Warn(std::move(warning));
+  return kept;
+}
+
+std::vector<Record> Benchmark::Keep(load::Driver& driver, BenchRun run) {
+  std::vector<Record> records = driver.TakeRecords();
+  for (Record& record : records) record.text = server_->redactor().Text(record.text);
+  const bool token_by_token = options_.client.stream && !server_->engine().server.generation.beam_search;
+  run.summary = Summarise(records, driver.duration(), token_by_token, options_.measures);
+  run.pacing = MeasurePacing(records);
+  run.expected_cache = dataset_.ExpectedCache(records);
+  run.client_pause = driver.longest_pause();
+  run.accept_length = IfPositive(LeadingNumber<double>(server_->Setting("accept_length").value_or("")).value_or(0));
+  run.server_info = server_->info();
+  if (options_.details) run.requests = records;
+  const BenchRun& kept = result_.runs.emplace_back(std::move(run));
+  AppendRun(result_.files[0], kept);
+  // The table has no column to tell a part of a run from a whole one.
+  if (has_csv_ && !kept.interrupted) result_.files[1] = AppendRow(result_.files[1], kept);
+  if (options_.saved.wanted) {
+    SavedResult saved = options_.saved;
+    for (auto& [key, value] : saved.metadata) value = server_->redactor().Text(value);
+    const std::filesystem::path file = SavedResultPath(saved, kept);
+    const bool is_ours = std::ranges::count(result_.files, file) > 0;
+    SaveAsVllm(file, saved, kept, saved.append || is_ours);
+    if (!is_ours) result_.files.push_back(file);
+  }
+  return records;
+}
+
+}  // namespace stepscope::bench

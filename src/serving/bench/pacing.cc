@@ -1,0 +1,52 @@
+#include "serving/bench/pacing.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/core/statistics.h"
+
+namespace stepscope::bench {
+namespace {
+
+// The wait for a slot matters from this share of the time to the first token on.
+constexpr double kNotableSlotWait = 0.1;
+constexpr Nanos kLeastSlotWait = 10 * kMillisecond;
+// A backlog grows where each third of the requests waits so many times as long as the one before, and the last one
+// longer than the first by this share of the run. A load 15% above the server's rate does that.
+constexpr double kGrowthOfThird = 1.25, kGrowthOfRun = 0.1;
+constexpr Nanos kLeastGrowth = 100 * kMillisecond;
+constexpr std::size_t kFewestInThird = 3;
+
+}  // namespace
+
+std::optional<Pacing> MeasurePacing(const std::vector<load::Record>& records) {
+  std::vector<const load::Record*> first_turns;
+  for (const load::Record& record : records) {
+    if (record.turn == 0) first_turns.push_back(&record);
+  }
+  const std::int64_t count = std::ssize(first_turns);
+  if (count < 2 || first_turns.back()->due() <= 0) return std::nullopt;
+  const Nanos span = first_turns.back()->due();
+  Pacing pacing{Share((count - 1) * kSecond, span), Share((count - 1) * kSecond, first_turns.back()->start)};
+  std::array<std::vector<Nanos>, 3> thirds;
+  Nanos mean_ttft = 0;
+  for (std::int64_t i = 0; const load::Record* record : first_turns) {
+    pacing.mean_slot_wait += record->slot_wait / count;
+    pacing.longest_slot_wait = std::max(pacing.longest_slot_wait, record->slot_wait);
+    pacing.longest_lateness = std::max(pacing.longest_lateness, record->lateness);
+    mean_ttft += record->ttft / count;
+    if (record->ok()) thirds[3 * i / count].push_back(record->slot_wait + record->ttft);
+    ++i;
+  }
+  pacing.slots_held_back = pacing.mean_slot_wait > std::max(kLeastSlotWait, Scaled(mean_ttft, kNotableSlotWait));
+  const Nanos middle = Median(thirds[1]);
+  pacing.early_wait = Median(thirds[0]);
+  pacing.late_wait = Median(thirds[2]);
+  pacing.backlog_grew = std::ranges::all_of(thirds, [](const auto& third) { return third.size() >= kFewestInThird; }) &&
+                        middle > Scaled(pacing.early_wait, kGrowthOfThird) &&
+                        pacing.late_wait > Scaled(middle, kGrowthOfThird) &&
+                        pacing.late_wait - pacing.early_wait > std::max(kLeastGrowth, Scaled(span, kGrowthOfRun));
+  return pacing;
+}
+
+}  // namespace stepscope::bench

@@ -1,0 +1,22 @@
+#include "serving/load/request.h"
+
+#include "base/core/text.h"
+
+namespace stepscope::load {
+
+std::string TextOf(const Json& messages) {
+  std::vector<std::string> texts;
+  for (const Json& message : messages) {
+    // A string is walked as a list of itself.
+    for (const Json& part : Member(message, "content"))
+      texts.push_back(part.is_string() ? part.get<std::string>() : TextAt(part, "text"));
+  }
+  std::erase(texts, "");
+  return Join(texts, "\n\n");
+}
+
+Json OneMessage(const char* role, const std::string& content) {
+  return Json::array({{{"role", role}, {"content", content}}});
+}
+
+}  // namespace stepscope::load

@@ -1,0 +1,297 @@
+#include "serving/tune/launcher.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/core/files.h"
+#include "base/core/text.h"
+#include "base/os/clock.h"
+#include "serving/accuracy/evaluation_report.h"
+#include "serving/bench/bench_formats.h"
+#include "serving/capture/launched_server.h"
+#include "serving/capture/ranks.h"
+#include "serving/server/launch_plan.h"
+#include "serving/tune/loads.h"
+#include "serving/tune/objections.h"
+#include "serving/tune/symptoms.h"
+#include "serving/workload/prompt_rows.h"
+
+namespace stepscope::tune {
+namespace {
+
+// A candidate that takes so many times as long as the baseline, and some seconds more, has hung or lost.
+constexpr double kSlowestStart = 8, kSlowestLoad = 5, kSpareSeconds = 10;
+constexpr double kSecondsToWriteTraces = 300;
+constexpr double kPortPatienceS = 60, kMemoryPatienceS = 60, kMemorySlackBytes = 512e6;
+constexpr int kMostAtOnce = 1024;
+
+double SlowestSecondsPerRequest(const Launch& launch) {
+  double slowest = 0;
+  for (const Measurement& run : launch.runs) slowest = std::max(slowest, run.Number("duration") / run.requests());
+  return slowest;
+}
+
+}  // namespace
+
+// One server, from its start to its stop.
+class Launcher::Visit {
+ public:
+  Visit(Launcher& owner, const Errand& errand, Launch& launch)
+      : owner_(owner),
+        options_(owner.options_),
+        errand_(errand),
+        launch_(launch),
+        watches_(options_.vary.empty() && options_.tries.empty()),
+        server_(server::ConnectionTo(errand.command, options_.connection), owner.progress_, errand.command) {}
+
+  void Run() {
+    if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
+    // The key lets us empty the cache.
+    const server::LaunchPlan plan =
+        server::PlanLaunch(errand_.command, server_.engine(),
+                           {.metrics = watches_,
+                            .unbuffered_output = true,
+                            .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()}});
+    capture::LaunchedServer process(plan.command, os::FromSeconds(options_.shutdown_timeout_s),
+                                    errand_.folder / "server.log", server_.redactor());
+    server_.set_watch(process.Watch());
+    try {
+      Start();
+      if (launch_.status == Status::kOk) Load();
+      if (launch_.status == Status::kOk && errand_.check_from && launch_.best()->merit >= *errand_.check_from) Check();
+      server_.Check();
+    } catch (const Error& error) {
+      // What the baseline shows to be wrong with the user's flags keeps its exit status.
+      const bool ends_search = dynamic_cast<const Cancelled*>(&error) != nullptr ||
+                               (errand_.baseline == nullptr && error.status() != ExitStatus::kEnvironment);
+      if (ends_search) throw;
+      Object(Status::kFailed, server_.redactor().Text(during_ + process.StopAfter(error)));
+    }
+    if (!process.Stop())
+      throw EnvironmentError(
+          "some of the server's processes could not be killed, and would disturb the next launch. Look for them with "
+          "ps.");
+  }
+
+ private:
+  void Object(Status status, std::string problem) {
+    if (problem.empty() || launch_.status != Status::kOk) return;
+    launch_.status = status;
+    launch_.problem = std::move(problem);
+  }
+
+  std::optional<double> Patience(double times, double Launch::*seconds) const {
+    if (errand_.baseline == nullptr) return std::nullopt;
+    return times * errand_.baseline->*seconds + 2 * kSpareSeconds;
+  }
+
+  std::optional<double> PatienceFor(double requests) const {
+    if (errand_.baseline == nullptr) return std::nullopt;
+    const double each = std::max({SlowestSecondsPerRequest(*errand_.baseline), SlowestSecondsPerRequest(launch_),
+                                  errand_.rival == nullptr ? 0 : SlowestSecondsPerRequest(*errand_.rival)});
+    return kSlowestLoad * each * requests + kSpareSeconds;
+  }
+
+  void Start() {
+    const os::Stopwatch starting;
+    owner_.Within(options_.connection.ready_timeout_s ? std::nullopt : Patience(kSlowestStart, &Launch::start_seconds),
+                  "it was not ready (--ready-timeout waits longer)", [&] { server_.WaitUntilReady(); });
+    launch_.start_seconds = starting.Seconds();
+    launch_.engine = server_.engine().id;
+    launch_.info = server_.info();
+    launch_.gpus = capture::Ranks(server_).count();
+    if (const Launch* rival = errand_.rival; rival != nullptr && launch_.purpose == Purpose::kSearch) {
+      Object(Status::kNoEffect, IgnoredFlags({server_.engine(), rival->command, rival->info},
+                                             {server_.engine(), launch_.command, launch_.info}));
+    }
+  }
+
+  void Load() {
+    bench::BenchOptions load = owner_.LoadFor(launch_);
+    load.output_file = errand_.folder / "bench.jsonl";
+    // Generated prompts are new in each run.
+    load.flush_cache |=
+        !load.dataset.IsGenerated() && !load.dataset.IsReplay() && !server_.engine().server.routes.flush_cache.empty();
+    benchmark_.emplace(load);
+    owner_.Within(PatienceFor(2), "it answered no request", [&] {
+      benchmark_->Start(server_, errand_.folder, /*always_csv=*/false,
+                        [&](const Warning& warning) { launch_.warnings.push_back(warning); });
+    });
+    if (errand_.points.empty() && owner_.searches_load_) {
+      const int most = std::max(1, benchmark_->dataset().options().num_prompts / 2);
+      ClimbConcurrency(errand_.start, most, [&](int concurrency) { return MeasureAt({concurrency}); });
+    } else {
+      for (const bench::Point point : errand_.points.empty() ? benchmark_->points() : errand_.points) MeasureAt(point);
+    }
+    if (std::ranges::count(launch_.warnings, "cache_misses", &Warning::code) > 0)
+      launch_.symptoms.insert(engines::Symptom::kCacheMisses);
+    if (errand_.rival != nullptr) Object(Status::kFailed, LessWork(*errand_.rival, launch_));
+  }
+
+  double MeasureAt(bench::Point point) {
+    benchmark_->dataset().SendOnly(owner_.PromptsAt(point));
+    const auto requests = static_cast<double>(benchmark_->dataset().requests());
+    const int at_once = std::min(point.concurrency, benchmark_->dataset().options().num_prompts);
+    owner_.Within(PatienceFor(requests + at_once), "it hung, or is far slower: the load had not ended", [&] {
+      benchmark_->Prepare(at_once);
+      std::optional<SymptomWatch> watch;
+      if (watches_ && launch_.purpose == Purpose::kSearch) watch.emplace(server_, errand_.command);
+      const bench::BenchRun& run = benchmark_->Measure(point);
+      if (watch) watch->Finish(run, owner_.objective_, launch_.symptoms);
+    });
+    Json fields = bench::ToJson(benchmark_->result().runs.back());
+    fields.erase("server_info");
+    const std::optional<double> value = owner_.objective_.ValueOf(fields, launch_.gpus);
+    if (!value) {
+      throw InputError(
+          fmt::format("{} is not known: it needs streamed replies of several tokens, and the server's token counts. "
+                      "Choose another --objective, such as request_throughput.",
+                      owner_.objective_.field()));
+    }
+    return launch_.runs.emplace_back(Measurement{std::move(fields), *value, owner_.objective_.Merit(*value)}).merit;
+  }
+
+  void Check() {
+    launch_.checked = true;
+    if (owner_.evaluation_ && !server_.engine().server.generation.beam_search) CheckAccuracy();
+    // Where the load's own requests fail, the longest one tells nothing.
+    if (launch_.status != Status::kOk || errand_.rival == nullptr || launch_.best()->Number("failed") > 0) return;
+    const int at_once = std::clamp(static_cast<int>(launch_.best()->Number("max_concurrent_requests")), 1, kMostAtOnce);
+    during_ = fmt::format("with {} of the longest prompt at once, ", at_once);
+    std::vector<load::Prompt> prompts(at_once);
+    for (load::Prompt& prompt : prompts) prompt = benchmark_->dataset().LongestPrompt();
+    const double usual_length =
+        (launch_.best()->Number("total_input_tokens") + launch_.best()->Number("total_output_tokens")) /
+        launch_.best()->requests();
+    const std::size_t tokens = prompts[0].token_ids.size() + prompts[0].text.size() / workload::kBytesPerToken;
+    const double longest = static_cast<double>(tokens) + prompts[0].max_tokens;
+    load::Driver driver(benchmark_->client(), load::EachOf(std::move(prompts)), {});
+    owner_.Within(PatienceFor(2 * at_once * std::max(1.0, longest / std::max(usual_length, 1.0))), "it hung", [&] {
+      const ProgressTask task(owner_.progress_, "Sending the longest prompt at full load");
+      while (driver.Advance()) {
+      }
+    });
+    if (const load::Record* failure = driver.last_failure())
+      throw EnvironmentError("a request failed: " + failure->error);
+  }
+
+  void CheckAccuracy() {
+    const os::Stopwatch asking;
+    accuracy::EvaluationResult result;
+    owner_.Within(Patience(kSlowestLoad, &Launch::accuracy_seconds), "it had not answered the questions",
+                  [&] { result = owner_.evaluation_->Run(server_, options_.bench.client.backend); });
+    launch_.accuracy_seconds = asking.Seconds();
+    WriteFileAtomically(errand_.folder / "accuracy.json", DumpJson(ToJson(result)) + '\n');
+    for (const auto& answer : result.answers) launch_.answers += answer.IsCorrect() ? '1' : '0';
+    if (errand_.baseline != nullptr)
+      Object(Status::kRejectedAccuracy, LostAccuracy(errand_.baseline->answers, launch_.answers));
+    if (result.Passed()) return;
+    const std::string problem = accuracy::Describe(result) + " is below --min-accuracy.";
+    if (errand_.baseline == nullptr) throw Error(ExitStatus::kGateFailed, "the baseline's " + problem);
+    Object(Status::kRejectedAccuracy, problem);
+  }
+
+  Launcher& owner_;
+  const TuneOptions& options_;
+  const Errand& errand_;
+  Launch& launch_;
+  const bool watches_;  // For symptoms.
+  server::Server server_;
+  std::optional<bench::Benchmark> benchmark_;
+  std::string during_;
+};
+
+Launcher::Launcher(const TuneOptions& options, const Objective& objective, const Helpers& helpers, Progress& progress,
+                   std::function<double()> seconds_left)
+    : options_(options),
+      objective_(objective),
+      helpers_(helpers),
+      progress_(progress),
+      seconds_left_(std::move(seconds_left)) {
+  const bench::BenchOptions& load = options.bench;
+  const workload::Dataset dataset(load.dataset);
+  const bool is_paced = dataset.is_timed() || load.ramp;
+  searches_load_ = objective.is_goodput() && load.concurrencies.empty() && load.rates.empty() && !is_paced;
+  sizes_runs_ = options.sizes_runs && !is_paced && load.dataset.Name() != workload::DatasetName::kSharedPrefix;
+  if (options.evaluation) evaluation_.emplace(*options.evaluation, progress);
+}
+
+int Launcher::PromptsAt(bench::Point point) const { return sizes_runs_ ? PromptsFor(point) : 0; }
+
+bench::BenchOptions Launcher::LoadFor(const Launch& launch) const {
+  bench::BenchOptions load = options_.bench;
+  load.dataset.text_salt = launch.number;  // A cache on disk outlives its server.
+  load.saved = {};
+  return load;
+}
+
+void Launcher::Within(std::optional<double> seconds, std::string_view what, const std::function<void()>& work) {
+  const double left = seconds_left_();
+  const Deadline deadline(progress_, os::FromSeconds(std::min(left, seconds.value_or(left))));
+  try {
+    work();
+  } catch (const TimedOut&) {
+    if (seconds.value_or(left) >= left) throw OutOfTime();
+    throw EnvironmentError(fmt::format("{} after {}, several times what the baseline took.", what,
+                                       FormatLongDuration(Scaled(kSecond, *seconds))));
+  }
+}
+
+void Launcher::Measure(const Errand& errand, Launch& launch) { Visit(*this, errand, launch).Run(); }
+
+void Launcher::Profile(const Errand& errand, Launch& launch) {
+  const bench::Point point = errand.points.front();
+  capture::ProfileOptions options{.connection = options_.connection,
+                                  .command = errand.command,
+                                  .workload = capture::Workload::kBench,
+                                  .bench = LoadFor(launch),
+                                  .output_dir = errand.folder,
+                                  .path_maps = options_.path_maps,
+                                  .shutdown_timeout_s = options_.shutdown_timeout_s};
+  options.bench.concurrencies.assign(point.concurrency > 0 ? 1 : 0, point.concurrency);
+  options.bench.rates.assign(point.rate > 0 ? 1 : 0, point.rate);
+  options.bench.output_file.clear();
+  if (const int prompts = PromptsAt(point); prompts > 0)
+    options.bench.dataset.num_prompts = std::min(prompts, options.bench.dataset.num_prompts);
+  try {
+    capture::Profile profile;
+    Within(kSlowestLoad * errand.baseline->seconds + kSecondsToWriteTraces, "the profile had not ended",
+           [&] { profile = capture::RunProfile(options, helpers_.formats, progress_); });
+    launch.profile = profile.folder.filename();
+    if (!profile.problem.empty()) throw EnvironmentError(profile.problem);
+    launch.advice = helpers_.advise(profile);
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error& error) {
+    if (seconds_left_() <= 0) throw OutOfTime();
+    launch.status = Status::kFailed;
+    launch.problem = error.what();
+  }
+}
+
+void Launcher::AwaitFreeMachine(const std::vector<std::string>& command, bool is_first) {
+  const net::Url address = net::ParseUrl(server::ConnectionTo(command, options_.connection).url);
+  const ProgressTask task(progress_, "Waiting for the last server's port and GPU memory");
+  const auto await = [&](double patience_s, const auto& is_free) {
+    const os::Stopwatch waiting;
+    while (!is_free()) {
+      if (is_first || waiting.Seconds() > patience_s) return false;
+      Within(std::nullopt, "", [&] { progress_.Pause(std::chrono::milliseconds(200)); });
+    }
+    return true;
+  };
+  if (!await(kPortPatienceS, [&] { return !net::PortIsTaken(address); })) {
+    throw EnvironmentError(
+        fmt::format("port {} is {}.", address.port,
+                    is_first ? "already in use. Stop that server, or give this one another --port"
+                             : "still in use after the last server was stopped. Look for its process or container"));
+  }
+  if (!idle_gpu_memory_) idle_gpu_memory_ = helpers_.gpu_memory_used();
+  if (!await(kMemoryPatienceS, [&] { return helpers_.gpu_memory_used() <= *idle_gpu_memory_ + kMemorySlackBytes; })) {
+    progress_.Warn("more GPU memory is in use than before the search. Another program may be disturbing the trials.");
+    idle_gpu_memory_.reset();
+  }
+}
+
+}  // namespace stepscope::tune

@@ -1,0 +1,133 @@
+#include "serving/tune/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/core/text.h"
+#include "serving/server/launch_plan.h"
+
+namespace stepscope::tune {
+namespace {
+
+constexpr std::size_t kMostCandidates = 1000;
+
+void RequireRelaunchable(const std::vector<std::string>& command, const server::LaunchLine& line) {
+  if (!line.takes_more_flags()) {
+    throw InputError(
+        "flags cannot be added inside `sh -c`. Give the server's own command, or put the script in a file that passes "
+        "\"$@\" on to the server.");
+  }
+  const auto run = server::FindContainerRun(command);
+  if (run == command.end()) return;
+  const auto image =
+      line.names_engine() ? std::max(run, command.begin() + static_cast<std::ptrdiff_t>(line.first())) : command.end();
+  const auto has = [&](const char* flag) { return std::ranges::count(run, image, flag, server::FlagName) > 0; };
+  if (has("-d") || has("--detach") || has("-itd") || has("-dit"))
+    throw InputError("a detached container could not be stopped between trials. Leave out -d.");
+  if (has("--name") && !has("--rm"))
+    throw InputError("a container's name is taken until it is removed, so a second launch would fail. Add --rm.");
+}
+
+bool Mentions(const std::vector<std::string>& command, const std::string& text) {
+  return Contains(Join(command, " "), text);
+}
+
+void RequireRealWork(const std::vector<std::string>& command, const engines::Engine& engine) {
+  for (const std::string& text : engine.tuning.simulated) {
+    if (Mentions(command, text) || std::getenv(text.c_str()) != nullptr)
+      throw InputError(
+          fmt::format("with {} the server fakes its acceptance of drafts, so no gain could be real. Remove it.", text));
+  }
+}
+
+std::string DescribeLoad(const bench::BenchOptions& load, bool searched) {
+  const workload::DatasetOptions& dataset = load.dataset;
+  std::vector<std::string> parts = {dataset.path.empty() ? std::string(EnumName(dataset.Name())) + " prompts"
+                                                         : dataset.path};
+  if (dataset.IsRandom()) {
+    parts.push_back(fmt::format("{}{} tokens in and {} out",
+                                dataset.random_range_ratio == 1 || dataset.range_is_two_sided ? "" : "up to ",
+                                dataset.random_input_len, dataset.random_output_len));
+  }
+  for (const int concurrency : load.concurrencies) parts.push_back(bench::Describe({concurrency}));
+  for (const double rate : load.rates) parts.push_back(bench::Describe({0, rate}));
+  std::erase(parts, "");
+  if (searched) parts.emplace_back("at each line's best concurrency");
+  return Join(parts, ", ");
+}
+
+void RedactChange(engines::Change& change, const secrets::Redactor& redactor) {
+  change.flags = redactor.CommandLine(change.flags);
+  for (auto& [name, value] : change.env) value = redactor.Field(name, value);
+}
+
+}  // namespace
+
+Trial BuildOn(const Trial& base, Candidate candidate, const engines::Engine& engine) {
+  const server::LaunchLine line(base.command, &engine);
+  engines::Change& step = candidate.change;
+  std::erase_if(step.remove, [&](const std::string& flag) { return !line.Flag(server::NamesOfFlag(flag, engine)); });
+  Trial trial{server::Changed(base.command, engine, step), base.change};
+  trial.change.flags = server::Changed(base.change.flags, engine, {.flags = step.flags, .remove = step.remove});
+  for (const auto& [name, value] : step.env) trial.change.env[name] = value;
+  trial.change.remove.insert(trial.change.remove.end(), step.remove.begin(), step.remove.end());
+  trial.last = std::move(candidate);
+  return trial;
+}
+
+Trial Redacted(Trial trial, secrets::Redactor redactor) {
+  redactor.LearnFromCommandLine(trial.command);
+  trial.command = redactor.CommandLine(trial.command);
+  RedactChange(trial.change, redactor);
+  RedactChange(trial.last.change, redactor);
+  return trial;
+}
+
+Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Server& server) {
+  const engines::Engine& engine = server.engine();
+  RequireRelaunchable(options.command, *server.launch_line());
+  Plan plan{.objective = {options.objective, options.bench.measures},
+            .engine = &engine,
+            .command = server.redactor().CommandLine(options.command),
+            .load = DescribeLoad(options.bench, searches_load),
+            .budget = options.budget,
+            .searches_load = searches_load,
+            .profiles = options.profile && engine.server.profiler.exists,
+            .allow_lossy = options.allow_lossy,
+            .questions = options.evaluation ? options.evaluation->num_questions : 0,
+            .warnings = options.bench.warnings};
+  const std::vector<Candidate> candidates = UsersCandidates(options.vary, options.tries, engine);
+  if (candidates.size() > kMostCandidates)
+    throw InputError(fmt::format("these are {} candidates, and a search takes at most {}. Give fewer.",
+                                 candidates.size(), kMostCandidates));
+  if (candidates.empty() && engine.tuning.moves.empty() && !plan.profiles) {
+    throw InputError(fmt::format(
+        "no flags to tune are known for {}. Name them with --vary NAME=V1,V2 or --try 'FLAGS'{}.",
+        engine.id.empty() ? "this command" : engine.name, engine.id.empty() ? ", or the engine with --framework" : ""));
+  }
+  RequireRealWork(options.command, engine);
+  const auto drafts = [&](const std::vector<std::string>& command) {
+    return std::ranges::any_of(engine.tuning.drafts, [&](const std::string& text) { return Mentions(command, text); });
+  };
+  bool any_drafts = drafts(options.command);
+  for (const Candidate& candidate : candidates) {
+    const Trial trial = BuildOn({options.command}, candidate, engine);
+    RequireRealWork(trial.command, engine);
+    any_drafts |= drafts(trial.command);
+    if (trial.command != options.command) plan.trials.push_back(Redacted(trial, server.redactor()));
+  }
+  if (!candidates.empty() && plan.trials.empty())
+    throw InputError("the launch line already has every value that --vary and --try give. Name others.");
+  if (any_drafts && (options.bench.dataset.IsGenerated() || options.bench.dataset.IsReplay())) {
+    plan.warnings.push_back({"random_drafts",
+                             "a draft model's acceptance on random tokens says nothing of real traffic. Give real "
+                             "prompts with --dataset-path."});
+  }
+  if (!options.evaluation)
+    plan.warnings.push_back({"accuracy_not_checked", "accuracy is not checked, so a faster line may answer worse."});
+  return plan;
+}
+
+}  // namespace stepscope::tune

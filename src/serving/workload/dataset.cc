@@ -1,0 +1,225 @@
+#include "serving/workload/dataset.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/core/error.h"
+#include "serving/workload/replay.h"
+
+namespace stepscope::workload {
+namespace {
+
+constexpr int kWarmUpOutputTokens = 32;
+// Beyond a pass's own, for the warm-up and for a capture.
+constexpr std::size_t kLeastSparePrompts = 64;
+
+// Gives each request's LoRA, the same in every pass.
+class AdapterPicker {
+ public:
+  explicit AdapterPicker(const DatasetOptions& options) : options_(options), random_(options.seed) {
+    std::vector<double> weights(options.adapters.size(), 1);
+    for (std::size_t i = 1; i < weights.size() && options.adapter_choice == AdapterChoice::kSkewed; ++i)
+      weights[i] = weights[i - 1] / options.adapter_skew;
+    pick_ = {weights.begin(), weights.end()};
+  }
+
+  std::string Next() {
+    const std::vector<std::string>& names = options_.adapters;
+    if (names.empty()) return "";
+    return names[options_.adapter_choice == AdapterChoice::kInTurn ? count_++ % names.size() : pick_(random_)];
+  }
+
+ private:
+  const DatasetOptions& options_;
+  std::mt19937 random_;
+  std::discrete_distribution<std::size_t> pick_;
+  std::size_t count_ = 0;
+};
+
+}  // namespace
+
+Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
+  if (options_.IsGenerated()) {
+    shapes_ = GenerateShapes(options_);
+    if (!options_.path.empty()) early_warnings_.push_back({"unused_flag", "random prompts do not use --dataset-path."});
+    return;
+  }
+  if (options_.path.empty()) {
+    throw InputError(
+        fmt::format("--dataset-name {} needs a file, and none is downloaded. Name it with --dataset-path, "
+                    "or use --dataset-name random.",
+                    EnumName(options_.Name())));
+  }
+  if (!options_.name) options_.name = RecogniseReplay(options_);
+  if (options_.IsReplay()) {
+    shapes_ = ReadReplay(options_, early_warnings_);
+  } else {
+    file_.emplace(options_, early_warnings_);
+  }
+}
+
+bool Dataset::needs_chat() const {
+  return file_ ? file_->needs_chat()
+               : std::ranges::any_of(shapes_, [](const Shape& shape) { return !shape.later_turns.empty(); });
+}
+
+void Dataset::FitTo(const load::Client& client, Warnings& warnings) {
+  warnings.insert(warnings.end(), early_warnings_.begin(), early_warnings_.end());
+  file_ ? FitFile(client, warnings) : FitShapes(client, warnings);
+  most_prompts_ = options_.num_prompts;
+}
+
+void Dataset::FitShapes(const load::Client& client, Warnings& warnings) {
+  const int context = client.server().Context();
+  const auto too_long = [&](const Shape& shape) { return context > 0 && shape.total_tokens() > context; };
+  if (const std::int64_t count = std::ranges::count_if(shapes_, too_long); count > 0 && options_.IsReplay()) {
+    std::erase_if(shapes_, too_long);
+    if (shapes_.empty())
+      throw InputError(fmt::format("no request of {} fits the server's {} tokens. Launch it with a longer context.",
+                                   options_.path, context));
+    warnings.push_back(
+        {"beyond_context",
+         fmt::format("left out {} longer than the server's {} tokens.", FormatCount(count, "request"), context),
+         count});
+  } else if (count > 0) {
+    warnings.push_back(
+        {"beyond_context",
+         fmt::format("{} of the prompts may not fit the server's {} tokens. Lower {}.", count, context,
+                     options_.IsRandom() ? "--random-input-len or --random-output-len" : "their lengths"),
+         count});
+  }
+  options_.num_prompts = static_cast<int>(shapes_.size());
+  // A reply comes as text, and so must the conversation that it joins.
+  random_.emplace(client, options_.seed + options_.text_salt, /*as_text=*/needs_chat());
+  if (!random_->sized()) {
+    warnings.push_back(
+        {"estimated_lengths", "the server gives no token counts, so prompts have one word for each token asked for."});
+  }
+}
+
+void Dataset::FitFile(const load::Client& client, Warnings& warnings) {
+  const auto asked = static_cast<std::size_t>(options_.num_prompts);
+  from_file_ =
+      file_->Choose(asked + std::max(asked, kLeastSparePrompts),
+                    options_.file_context_len > 0 ? options_.file_context_len : client.server().Context(), warnings);
+  const auto has_ids = [](const load::Prompt& prompt) { return !prompt.token_ids.empty(); };
+  if (!client.TakesTokenIds() && std::ranges::any_of(from_file_, has_ids)) {
+    throw InputError(fmt::format("{} holds token ids, which {} does not take. Give text, or choose another --backend.",
+                                 options_.path, client.route()));
+  }
+  if (from_file_.size() >= asked) return;
+  if (!options_.oversample || options_.Name() == DatasetName::kOpenAi || options_.Name() == DatasetName::kAgentic) {
+    options_.num_prompts = static_cast<int>(from_file_.size());
+    return;
+  }
+  warnings.push_back(
+      {"repeated_prompts",
+       fmt::format("{} has {}, so they are repeated, and a prefix cache will know them. Lower --num-prompts.",
+                   options_.path, FormatCount(std::ssize(from_file_), "usable prompt"))});
+}
+
+std::int64_t Dataset::requests() const {
+  std::int64_t count = options_.num_prompts;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(options_.num_prompts); ++i)
+    count += file_ ? std::ssize(from_file_[i % from_file_.size()].later_turns) : std::ssize(shapes_[i].later_turns);
+  return count;
+}
+
+load::Prompt Dataset::Made(const Shape& shape, std::uint32_t salt) {
+  load::Prompt prompt = random_->Make(shape.input, shape.output, shape.shared, salt);
+  for (const TurnShape& turn : shape.later_turns)
+    prompt.later_turns.push_back({load::OneMessage("user", random_->Text(turn.input)), turn.output, turn.delay});
+  if (options_.shared_prefix.send_routing_key && !shape.shared.empty())
+    prompt.headers.push_back(fmt::format("X-SGL-Routing-Key: {}_{}_{}", options_.seed, salt, shape.shared.front().id));
+  return prompt;
+}
+
+load::Prompt Dataset::At(std::size_t index, std::uint32_t salt) {
+  if (file_) return from_file_[index % from_file_.size()];
+  const Shape& shape = shapes_[index % shapes_.size()];
+  load::Prompt prompt = Made(shape, salt);
+  if (!shape.at) return prompt;
+  // An endless replay begins again a second after its last request.
+  const Nanos first = *shapes_.front().at, round = *shapes_.back().at - first + kSecond;
+  prompt.due = *shape.at - first + static_cast<Nanos>(index / shapes_.size()) * round;
+  return prompt;
+}
+
+load::PromptSource Dataset::Pass(bool endless) {
+  // An endless pass follows a measured one, so it begins with the file's prompts that have not been sent.
+  const auto count = static_cast<std::size_t>(options_.num_prompts);
+  return [this, endless, count, salt = ++salts_, adapters = AdapterPicker(options_),
+          next = endless && file_ ? count : 0]() mutable -> std::optional<load::Prompt> {
+    if (!endless && next == count) return std::nullopt;
+    if (next > 0 && next % count == 0) salt = ++salts_;
+    load::Prompt prompt = At(next, salt);
+    prompt.adapter = adapters.Next();
+    for (load::Turn& turn : prompt.later_turns) turn.delay += options_.turn_delay_ms * kMillisecond;
+    if (!options_.request_id_prefix.empty())
+      prompt.headers.push_back(fmt::format("x-request-id: {}{}", options_.request_id_prefix, next));
+    ++next;
+    return prompt;
+  };
+}
+
+load::Prompt Dataset::WarmUpPrompt() {
+  load::Prompt prompt =
+      file_ ? At(options_.num_prompts, 0) : Made({.input = shapes_[0].input, .output = shapes_[0].output}, 0);
+  prompt.max_tokens = std::min(prompt.max_tokens, kWarmUpOutputTokens);
+  prompt.later_turns.clear();
+  if (!options_.adapters.empty()) prompt.adapter = options_.adapters.front();
+  return prompt;
+}
+
+load::Prompt Dataset::LongestPrompt() {
+  if (!file_) {
+    const Shape& longest =
+        *std::ranges::max_element(shapes_, {}, [](const Shape& shape) { return shape.input + shape.output; });
+    return Made({.input = longest.input, .output = longest.output}, 0);
+  }
+  load::Prompt prompt = *std::ranges::max_element(
+      from_file_, {}, [](const load::Prompt& each) { return each.text.size() + each.token_ids.size(); });
+  prompt.later_turns.clear();
+  return prompt;
+}
+
+CacheRange Dataset::ExpectedCache(const std::vector<load::Record>& records) const {
+  // A cache holds whole pages, and never a prompt's last token.
+  constexpr int kPageTokens = 16;
+  struct Node {
+    std::size_t number = 0;
+    int tokens = 0;
+    Nanos ready = INT64_MAX;
+  };
+  std::map<std::pair<std::size_t, std::int64_t>, Node> tree;  // By the block before, and its own id.
+  std::map<std::size_t, const load::Record*> turns_before;
+  CacheRange range;
+  for (const load::Record& record : records) {
+    if (!record.ok()) continue;
+    std::int64_t least = 0;
+    if (const load::Record* before = std::exchange(turns_before[record.prompt], &record)) {
+      least = before->input_tokens.value_or(0);
+      range.most += least + before->output_tokens.value_or(0);
+    } else if (!file_) {
+      // What the server adds, such as a chat template's system prompt, is the same in all.
+      range.most +=
+          std::max({0, random_->template_tokens(), record.input_tokens.value_or(0) - shapes_[record.prompt].input});
+      std::size_t parent = 0;
+      for (const load::Block& block : shapes_[record.prompt].shared) {
+        Node& node = tree.try_emplace({parent, block.id}, Node{tree.size() + 1}).first->second;
+        range.most += std::min(node.tokens, block.tokens);
+        least += node.ready <= record.start ? std::min(node.tokens, block.tokens) : 0;
+        node = {node.number, std::max(node.tokens, block.tokens), std::min(node.ready, record.start + record.ttft)};
+        parent = node.number;
+      }
+    }
+    // Each adapter has a cache of its own.
+    if (options_.adapters.size() < 2) range.least += std::max<std::int64_t>(0, least - kPageTokens);
+  }
+  return range;
+}
+
+}  // namespace stepscope::workload

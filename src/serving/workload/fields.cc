@@ -1,0 +1,74 @@
+#include "serving/workload/fields.h"
+
+#include <fmt/core.h>
+#include <simdjson.h>
+
+#include <cmath>
+
+#include "base/core/error.h"
+#include "base/core/numbers.h"
+#include "base/core/text.h"
+#include "base/io/rows.h"
+
+namespace stepscope::workload {
+namespace {
+
+constexpr double kMostTokens = 100'000'000;
+constexpr std::size_t kDeepestRow = 64;
+constexpr std::size_t kWidestValueShown = 40;
+
+// simdjson reads long text several times as fast as our JSON library does.
+Json Converted(simdjson::dom::element value) {
+  using enum simdjson::dom::element_type;
+  Json json;
+  if (simdjson::dom::object object; value.get(object) == simdjson::SUCCESS) {
+    json = Json::object();
+    for (const auto [key, member] : object) json[std::string(key)] = Converted(member);
+  } else if (simdjson::dom::array array; value.get(array) == simdjson::SUCCESS) {
+    json = Json::array();
+    for (const simdjson::dom::element item : array) json.push_back(Converted(item));
+  }
+  if (value.type() == STRING) json = value.get_string().value_unsafe();
+  if (value.type() == INT64) json = value.get_int64().value_unsafe();
+  if (value.type() == UINT64) json = value.get_uint64().value_unsafe();
+  if (value.type() == DOUBLE) json = value.get_double().value_unsafe();
+  if (value.type() == BOOL) json = value.get_bool().value_unsafe();
+  return json;
+}
+
+}  // namespace
+
+FileRow::FileRow(std::string_view json, std::int64_t line, const std::string& path) : line_(line), path_(path) {
+  thread_local simdjson::dom::parser parser;
+  simdjson::dom::element root;
+  const bool ready = parser.max_depth() == kDeepestRow || parser.allocate(1, kDeepestRow) == simdjson::SUCCESS;
+  // It refuses an integer of over 64 bits, such as a hash.
+  json_ = ready && parser.parse(json.data(), json.size()).get(root) == simdjson::SUCCESS ? Converted(root)
+                                                                                         : ParseJson(json);
+  if (json_.is_null() && Trim(json) != "null") throw InputError(io::DescribeBadRow(json, line, path));
+}
+
+std::optional<double> FileRow::Number(const Json& object, std::initializer_list<const char*> keys) const {
+  for (const char* key : keys) {
+    const Json& value = Member(object, key);
+    if (value.is_null() || (value.is_string() && Trim(TextAt(object, key)).empty())) continue;
+    const auto number = value.is_string() ? ParseNumber<double>(Trim(TextAt(object, key))) : NumberAt(object, key);
+    if (number && std::isfinite(*number)) return number;
+    Refuse(fmt::format("has {} for \"{}\". Write a number, with a point for decimals",
+                       Shorten(DumpJson(value, -1), kWidestValueShown), key));
+  }
+  return std::nullopt;
+}
+
+int FileRow::Length(const Json& object, std::initializer_list<const char*> keys) const {
+  const double length = Number(object, keys).value_or(0);
+  if (length != std::floor(length) || length > kMostTokens)
+    Refuse(fmt::format("has a length of {}. Give a whole number of tokens, up to {}", length, kMostTokens));
+  return static_cast<int>(std::max(length, 0.0));
+}
+
+void FileRow::Refuse(std::string_view problem) const {
+  throw InputError(fmt::format("line {} of {} {}.", line_, path_, problem));
+}
+
+}  // namespace stepscope::workload

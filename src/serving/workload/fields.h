@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/core/json.h"
+
+namespace stepscope::workload {
+
+// One row of a user's file. Its methods throw InputError, naming the line.
+class FileRow {
+ public:
+  FileRow(std::string_view json, std::int64_t line, const std::string& path);
+
+  const Json& json() const { return json_; }
+  // The first of the keys that has a value in `object`. It may be written as a spreadsheet or pandas does: "8", 7.0.
+  std::optional<double> Number(const Json& object, std::initializer_list<const char*> keys) const;
+  // The same for a number of tokens; 0 where there is none, or it is not positive.
+  int Length(const Json& object, std::initializer_list<const char*> keys) const;
+  [[noreturn]] void Refuse(std::string_view problem) const;
+
+ private:
+  Json json_;
+  std::int64_t line_;
+  const std::string& path_;
+};
+
+}  // namespace stepscope::workload

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/core/enum_names.h"
+
+namespace stepscope::workload {
+
+// What --dataset-name takes. A file's format is told from its content.
+enum class DatasetName : std::uint8_t {
+  kRandom,
+  kRandomIds,
+  kSharedPrefix,
+  kPrefixRepetition,
+  kShareGpt,
+  kJsonl,
+  kCustom,
+  kOpenAi,
+  kAgentic,
+  kMooncake,
+  kTimedTrace,
+  kBurstGpt,
+};
+constexpr auto NamesOf(DatasetName) {
+  using enum DatasetName;
+  return std::to_array<Named<DatasetName>>({{kRandom, "random"},
+                                            {kRandomIds, "random-ids"},
+                                            {kSharedPrefix, "generated-shared-prefix"},
+                                            {kPrefixRepetition, "prefix_repetition"},
+                                            {kShareGpt, "sharegpt"},
+                                            {kJsonl, "jsonl"},
+                                            {kCustom, "custom"},
+                                            {kOpenAi, "openai"},
+                                            {kAgentic, "agentic-trace"},
+                                            {kMooncake, "mooncake"},
+                                            {kTimedTrace, "timed_trace"},
+                                            {kBurstGpt, "burstgpt"}});
+}
+
+struct SharedPrefixOptions {
+  int groups = 64, prompts_per_group = 16;
+  int prefix_len = 2048, question_len = 128, output_len = 256;
+  double range_ratio = 1;
+  bool ordered = false, send_routing_key = false;
+  std::optional<double> zipf_alpha;  // Else each group has as many prompts.
+};
+
+struct PrefixRepetitionOptions {
+  int prefixes = 10, prefix_len = 256, suffix_len = 256, output_len = 128;
+};
+
+struct ReplayOptions {
+  std::optional<bool> timed;  // Nothing: by the file's times.
+  double slowdown = 1;
+  // Nothing: by the file.
+  std::optional<int> block_tokens;
+  std::optional<double> seconds_per_unit;
+  std::string time_key = "timestamp", input_key = "input_length", output_key = "output_length", blocks_key = "hash_ids";
+};
+
+enum class AdapterChoice : std::uint8_t { kUniform, kInTurn, kSkewed };
+constexpr auto NamesOf(AdapterChoice) {
+  using enum AdapterChoice;
+  return std::to_array<Named<AdapterChoice>>({{kUniform, "uniform"},
+                                              {kUniform, "random"},
+                                              {kInTurn, "distinct"},
+                                              {kInTurn, "round-robin"},
+                                              {kSkewed, "skewed"}});
+}
+
+struct DatasetOptions {
+  std::optional<DatasetName> name;  // Nothing: by whether there is a path, and by its content.
+  std::string path;
+  int num_prompts = 1000;
+  int random_input_len = 1024;
+  int random_output_len = 1024;
+  double random_range_ratio = 0;    // Lengths are uniform from this share of the length up to all of it.
+  bool range_is_two_sided = false;  // vLLM's meaning: within that share of the length, on either side.
+  int random_prefix_len = 0;
+  SharedPrefixOptions shared_prefix;
+  PrefixRepetitionOptions prefix_repetition;
+  ReplayOptions replay;
+
+  int turns = 1;            // Of each generated conversation.
+  int most_turns = 0;       // Of a file's; 0 is all.
+  bool multi_turn = false;  // ShareGPT's later turns are sent too.
+  int turn_delay_ms = 0;
+
+  int file_output_len = 0;   // 0: the file's own.
+  int file_context_len = 0;  // 0: the server's.
+  int file_offset = 0;
+  bool shuffle = true, oversample = true;
+  std::string prompt_suffix;
+
+  std::vector<std::string> adapters;
+  AdapterChoice adapter_choice = AdapterChoice::kUniform;
+  double adapter_skew = 1.5;  // Each gets so many times the requests of the next.
+  std::string request_id_prefix;
+  std::uint32_t seed = 42;
+  std::uint32_t text_salt = 0;  // Gives other generated tokens, with the same lengths and times.
+
+  DatasetName Name() const { return name.value_or(path.empty() ? DatasetName::kRandom : DatasetName::kShareGpt); }
+  bool IsRandom() const { return Name() == DatasetName::kRandom || Name() == DatasetName::kRandomIds; }
+  bool IsGenerated() const { return Name() <= DatasetName::kPrefixRepetition; }
+  bool IsReplay() const { return Name() >= DatasetName::kMooncake; }
+};
+
+}  // namespace stepscope::workload

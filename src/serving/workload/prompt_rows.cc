@@ -1,0 +1,164 @@
+#include "serving/workload/prompt_rows.h"
+
+#include <algorithm>
+
+#include "base/core/text.h"
+
+namespace stepscope::workload {
+namespace {
+
+constexpr int kDefaultOutputTokens = 256, kAgenticOutputTokens = 220;
+
+// Null where none has a value.
+const Json& FirstOf(const Json& object, std::initializer_list<const char*> keys) {
+  for (const char* key : keys) {
+    const Json& value = Member(object, key);
+    if (value.is_string() ? !value.get_ref<const std::string&>().empty() : !value.empty()) return value;
+  }
+  static const Json kNone;
+  return kNone;
+}
+
+// ShareGPT's turns as OpenAI's messages. Those that name no speaker take turns.
+Json AsMessages(const Json& turns) {
+  Json messages = Json::array();
+  for (const Json& turn : turns) {
+    const Json& from = FirstOf(turn, {"from", "role"});
+    const bool asks = from.is_null() ? messages.size() % 2 == 0 : from == "human" || from == "user";
+    const Json& content = turn.is_string() ? turn : FirstOf(turn, {"value", "content"});
+    messages.push_back({{"role", from == "system" ? "system" : asks ? "user" : "assistant"}, {"content", content}});
+  }
+  return messages;
+}
+
+class RowReader {
+ public:
+  RowReader(const FileRow& row, const DatasetOptions& options) : row_(row), options_(options) {}
+
+  std::vector<RowPrompt> Read() {
+    const Json& json = row_.json();
+    const Json& turns = FirstOf(json, {"conversations", "conversation"});
+    const Json& body = FirstOf(json, {"body", "payload"});
+    if (turns.is_array() && turns.front().is_array()) {
+      for (const Json& conversation : turns) AddSession(conversation, kAgenticOutputTokens, options_.most_turns);
+    } else if (turns.is_array()) {
+      AddDialogue(AsMessages(turns));
+    } else if (const Json& session = Member(json, "turns"); session.is_array()) {
+      AddSession(session, kDefaultOutputTokens,
+                 json.contains("session_id") || options_.multi_turn ? options_.most_turns : 1);
+    } else {
+      AddRequest(body.is_object() ? body : json, body.is_object() || options_.Name() == DatasetName::kOpenAi);
+    }
+    std::erase_if(prompts_, [](const RowPrompt& each) {
+      return Trim(each.prompt.text).empty() && each.prompt.token_ids.empty();
+    });
+    return std::move(prompts_);
+  }
+
+ private:
+  // The flag's, the row's own, that of the recorded reply, or `otherwise`.
+  int OutputTokens(const Json& object, const std::string& reply, int otherwise, RowPrompt& of) const {
+    if (options_.file_output_len > 0) return options_.file_output_len;
+    const int own = row_.Length(object, {"max_new_tokens", "max_completion_tokens", "max_tokens", "output_tokens",
+                                         "output_len", "output_length"});
+    if (own > 0 || reply.empty()) return own > 0 ? own : otherwise;
+    of.is_estimated = true;
+    return static_cast<int>(reply.size() + kBytesPerToken - 1) / kBytesPerToken;
+  }
+
+  void SetMessages(Json messages, RowPrompt& of) const {
+    for (const Json& message : messages) {
+      for (const Json& part : Member(message, "content")) of.needs_chat |= part.is_object() && !part.contains("text");
+    }
+    if (!messages.empty() && Member(messages.back(), "content").is_string())
+      messages.back()["content"].get_ref<std::string&>() += options_.prompt_suffix;
+    of.prompt.text = load::TextOf(messages);
+    of.prompt.messages = std::move(messages);
+  }
+
+  // What the user says, up to each recorded reply.
+  void AddDialogue(const Json& messages) {
+    RowPrompt& first = prompts_.emplace_back();
+    Json said = Json::array();
+    for (auto message = messages.begin(); message != messages.end(); ++message) {
+      if ((*message)["role"] != "assistant") said.push_back(*message);
+      if ((*message)["role"] != "user") continue;
+      const bool answered = message + 1 != messages.end() && message[1]["role"] == "assistant";
+      const int tokens =
+          OutputTokens(row_.json(), answered ? TextAt(message[1], "content") : "", kDefaultOutputTokens, first);
+      if (!AddTurn({std::exchange(said, Json::array()), tokens}, options_.multi_turn ? options_.most_turns : 1, first))
+        break;
+    }
+  }
+
+  // Each turn has only what is new.
+  void AddSession(const Json& turns, int usual_tokens, int most_turns) {
+    RowPrompt& first = prompts_.emplace_back();
+    for (const Json& turn : turns) {
+      const Json& text = turn.is_string() ? turn : FirstOf(turn, {"text", "text_input", "prompt"});
+      const Json& messages = text.is_string() ? load::OneMessage("user", text) : Member(turn, "messages");
+      if (!messages.is_array() || messages.empty()) continue;
+      const double delay_ms = std::clamp(row_.Number(turn, {"delay"}).value_or(0), 0.0, 1e9);
+      if (!AddTurn({messages, OutputTokens(turn, "", usual_tokens, first), Scaled(kMillisecond, delay_ms)}, most_turns,
+                   first))
+        break;
+    }
+  }
+
+  // Returns whether it takes more.
+  bool AddTurn(load::Turn turn, int most_turns, RowPrompt& to) const {
+    if (to.prompt.messages.is_null()) {
+      SetMessages(std::move(turn.messages), to);
+      to.prompt.max_tokens = turn.max_tokens;
+    } else {
+      to.prompt.later_turns.push_back(std::move(turn));
+      to.needs_chat = true;
+    }
+    return std::ssize(to.prompt.later_turns) + 1 != most_turns;
+  }
+
+  void AddRequest(const Json& request, bool is_whole) {
+    RowPrompt& one = prompts_.emplace_back();
+    const Json& input = request.is_string()
+                            ? request
+                            : FirstOf(request, {"prompt", "text", "question", "text_input", "input_ids", "messages"});
+    std::string reply;
+    if (input.is_string() || input.is_number()) {
+      one.prompt.text = (input.is_string() ? input.get<std::string>() : input.dump()) + options_.prompt_suffix;
+    } else if (input.is_array() && std::all_of(input.begin(), input.end(), [](const Json& id) {
+                 return id.is_number_integer() && id >= 0 && id <= INT32_MAX;
+               })) {
+      input.get_to(one.prompt.token_ids);
+    } else if (input.is_array()) {
+      Json messages = input;
+      if (Member(messages.back(), "role") == "assistant") {
+        reply = load::TextOf(Json::array({messages.back()}));
+        messages.erase(messages.size() - 1);
+      }
+      SetMessages(std::move(messages), one);
+      one.needs_chat |= is_whole;
+    }
+    one.prompt.max_tokens = OutputTokens(request, reply, kDefaultOutputTokens, one);
+    if (!request.is_object()) return;
+    for (const auto& [key, value] : request.items()) {
+      const bool shapes_reply =
+          !one.prompt.messages.is_null() && (key == "tools" || key == "tool_choice" || key == "response_format");
+      const bool is_ours = &value == &input || key == "model" || key.starts_with("max_") || key.starts_with("stream") ||
+                           key.starts_with("output_");
+      if (shapes_reply || (is_whole && !is_ours)) one.prompt.fields[key] = value;
+      one.needs_chat |= shapes_reply;
+    }
+  }
+
+  const FileRow& row_;
+  const DatasetOptions& options_;
+  std::vector<RowPrompt> prompts_;
+};
+
+}  // namespace
+
+std::vector<RowPrompt> PromptsOfRow(const FileRow& row, const DatasetOptions& options) {
+  return RowReader(row, options).Read();
+}
+
+}  // namespace stepscope::workload

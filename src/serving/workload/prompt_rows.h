@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "serving/load/request.h"
+#include "serving/workload/fields.h"
+#include "serving/workload/options.h"
+
+namespace stepscope::workload {
+
+// Without a tokenizer, this is how the length of a file's text is judged.
+inline constexpr int kBytesPerToken = 4;
+
+struct RowPrompt {
+  load::Prompt prompt;
+  bool is_estimated = false;  // Its max_tokens is judged from the bytes of a recorded reply.
+  bool needs_chat = false;    // Plain text would lose a part of it.
+};
+
+// None for a row without a prompt, and many for the one object of an agentic trace. docs/workloads.md has the forms.
+std::vector<RowPrompt> PromptsOfRow(const FileRow& row, const DatasetOptions& options);
+
+}  // namespace stepscope::workload

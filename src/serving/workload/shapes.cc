@@ -1,0 +1,97 @@
+#include "serving/workload/shapes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/core/error.h"
+
+namespace stepscope::workload {
+namespace {
+
+constexpr std::int64_t kMostRequests = 10'000'000;
+
+// In NumPy's order, so that a seed gives the lengths of SGLang's client.
+std::vector<int> DrawLengths(std::mt19937& random, std::int64_t count, int length, double ratio,
+                             bool two_sided = false) {
+  const int least = std::max(static_cast<int>(length * (two_sided ? 1 - ratio : ratio)), std::min(length, 1));
+  const int most = two_sided ? static_cast<int>(std::ceil(length * (1 + ratio))) : length;
+  std::vector<int> lengths(count);
+  for (int& drawn : lengths) drawn = load::DrawBetween(random, least, most);
+  return lengths;
+}
+
+std::vector<Shape> RandomShapes(const DatasetOptions& options, std::mt19937& random) {
+  const auto draw = [&](int length) {
+    return DrawLengths(random, options.num_prompts, length, options.random_range_ratio, options.range_is_two_sided);
+  };
+  std::vector<Shape> shapes(options.num_prompts);
+  for (int turn = 0; turn < options.turns; ++turn) {
+    const std::vector<int> inputs = draw(options.random_input_len), outputs = draw(options.random_output_len);
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      if (turn > 0) {
+        shapes[i].later_turns.push_back({inputs[i], outputs[i]});
+        continue;
+      }
+      shapes[i] = {.input = options.random_prefix_len + inputs[i], .output = outputs[i]};
+      if (options.random_prefix_len > 0) shapes[i].shared = {{0, options.random_prefix_len}};
+    }
+  }
+  return shapes;
+}
+
+std::vector<Shape> GroupShapes(const SharedPrefixOptions& options, int turns, std::mt19937& random) {
+  const int count = options.groups * options.prompts_per_group;
+  const std::vector<int> prefixes = DrawLengths(random, options.groups, options.prefix_len, options.range_ratio);
+  const std::vector<int> questions =
+      DrawLengths(random, std::int64_t{count} * turns, options.question_len, options.range_ratio);
+  const std::vector<int> outputs = DrawLengths(random, count, options.output_len, options.range_ratio);
+  std::vector<double> weights(options.groups);
+  for (int i = 0; i < options.groups; ++i) weights[i] = std::pow(i + 1, -options.zipf_alpha.value_or(0));
+  std::discrete_distribution<int> by_zipf(weights.begin(), weights.end());
+
+  std::vector<Shape> shapes(count);
+  auto question = questions.begin();
+  for (int i = 0; i < count; ++i) {
+    const int group = options.zipf_alpha ? by_zipf(random) : i / options.prompts_per_group;
+    shapes[i] = {{{group, prefixes[group]}}, prefixes[group] + *question++, outputs[i]};
+    for (int turn = 1; turn < turns; ++turn) shapes[i].later_turns.push_back({*question++, outputs[i]});
+  }
+  if (!options.ordered) Shuffle(shapes, random);
+  return shapes;
+}
+
+SharedPrefixOptions AsGroups(const DatasetOptions& options) {
+  const PrefixRepetitionOptions& asked = options.prefix_repetition;
+  if (options.num_prompts < asked.prefixes) {
+    throw InputError(
+        fmt::format("{} prompts are too few for {} prefixes. Raise --num-prompts, or lower "
+                    "--prefix-repetition-num-prefixes.",
+                    options.num_prompts, asked.prefixes));
+  }
+  return {asked.prefixes, options.num_prompts / asked.prefixes, asked.prefix_len, asked.suffix_len, asked.output_len};
+}
+
+}  // namespace
+
+std::int64_t Shape::total_tokens() const {
+  std::int64_t total = std::int64_t{input} + output;
+  for (const TurnShape& turn : later_turns) total += std::int64_t{turn.input} + turn.output;
+  return total;
+}
+
+std::vector<Shape> GenerateShapes(const DatasetOptions& options) {
+  const bool repeats = options.Name() == DatasetName::kPrefixRepetition;
+  SharedPrefixOptions groups = repeats ? AsGroups(options) : options.shared_prefix;
+  groups.ordered = groups.ordered || !options.shuffle;
+  const std::int64_t count =
+      options.IsRandom() ? options.num_prompts : std::int64_t{groups.groups} * groups.prompts_per_group;
+  if (count > kMostRequests / options.turns)
+    throw InputError(
+        fmt::format("a run has at most {} requests. Ask for fewer prompts, groups or turns.", kMostRequests));
+  std::mt19937 random(options.seed);
+  return options.IsRandom() ? RandomShapes(options, random) : GroupShapes(groups, options.turns, random);
+}
+
+}  // namespace stepscope::workload
