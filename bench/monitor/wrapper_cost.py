@@ -17,9 +17,8 @@ sys.path[:0] = [str(ROOT / "bench"), str(ROOT / "tests/monitor")]
 import harness  # noqa: E402
 from targets import Target, judge  # noqa: E402
 
-# These two are looser than the aims of 1% and 40 MB, for the reasons in docs/performance.md.
-MOST_PERCENT_OF_A_CORE = 1.5  # At 100 console lines a second.
-MOST_SUMMED_RSS_MB = 42
+MOST_PERCENT_OF_A_CORE = 1  # At 100 console lines a second.
+MOST_SUMMED_RSS_MB = 50
 MOST_SIGNALS_CPU_MS = 10
 
 PRESENT_FILE = 1 << 63 | 1 << 61

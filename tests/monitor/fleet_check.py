@@ -104,8 +104,12 @@ class Fleet(WrapperTest):
         self.assertEqual(taken[0][1]["Authorization"], "Bearer a-test-key")
         batches = [self.decode(request, ExportLogsServiceRequest) for request in taken if request[0] == "/v1/logs"]
         records = [record for batch in batches for record in batch.resource_logs[0].scope_logs[0].log_records]
+        errors = ["it broke", "The engine exited with status 4"]
+        incident = ["The engine crashed. it broke", "Ended: The engine crashed"]
+        self.assertEqual([record.body.string_value for record in records], errors + incident)
         self.assertEqual(
-            [record.body.string_value for record in records], ["it broke", "The engine exited with status 4"]
+            [attributes(record)["event.name"] for record in records[2:]],
+            ["stepscope.incident.start", "stepscope.incident.end"],
         )
         self.assertEqual(records[0].severity_number, SEVERITY_NUMBER_ERROR)
         self.assertEqual(attributes(records[0])["stepscope.occurrences"], 1)

@@ -107,7 +107,7 @@ class Wrapper(subprocess.Popen):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
         super().__init__(
             [STEPSCOPE, "run", "--listen-port", str(port), *flags, "--", *command],
-            env={**os.environ, "STEPSCOPE_RUNTIME_DIR": str(folder), **(env or {})},
+            env={**os.environ, "STEPSCOPE_RUNTIME_DIR": str(folder), "XDG_STATE_HOME": str(folder), **(env or {})},
             bufsize=0,
             start_new_session=True,
             **streams,
@@ -143,7 +143,12 @@ class WrapperTest(unittest.TestCase):
         return self.stack.enter_context(Site(page))
 
     def stepscope(self, *arguments, env=None):
-        environment = {**os.environ, "STEPSCOPE_RUNTIME_DIR": str(self.folder), **(env or {})}
+        environment = {
+            **os.environ,
+            "STEPSCOPE_RUNTIME_DIR": str(self.folder),
+            "XDG_STATE_HOME": str(self.folder),
+            **(env or {}),
+        }
         return subprocess.run(
             [STEPSCOPE, *map(str, arguments)], capture_output=True, text=True, env=environment, timeout=PATIENCE
         )

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/core/files.h"
-#include "monitor/metrics/page_reader.h"
-#include "monitor/metrics/page_writer.h"
+#include "base/metrics/page_reader.h"
+#include "base/metrics/page_writer.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::metrics {

@@ -43,7 +43,8 @@ TEST(PlanWatch, NeverAsksSglangsHealthRouteWhichRunsTheModel) {
 TEST(ParseDuration, TakesUnits) {
   EXPECT_EQ(ParseDuration("1.5m", "x"), 90 * kSecond);
   EXPECT_EQ(ParseDuration("60", "x"), 60 * kSecond);
-  for (const char* bad : {"", "s", "-1s", "1d", "nan", "1e30"})
+  EXPECT_EQ(ParseDuration("1d1h30min", "x"), 91'800 * kSecond);
+  for (const char* bad : {"", "s", "-1s", "1w", "nan", "1e30"})
     EXPECT_THROW(ParseDuration(bad, "x"), InputError) << bad;
 }
 
@@ -62,6 +63,7 @@ class Monitoring : public ::testing::Test {
       scraper_.Scrape(state_, now_);
       state_.store.Update(metrics::Origin::kNvml, hardware_, now_);
       std::vector<snapshot::Reading> readings;
+      readings.reserve(work_.size());
       for (std::size_t rank = 0; rank < work_.size(); ++rank)
         readings.push_back({Advance(static_cast<int>(rank)), true});
       gpu_.Import(readings, state_, now_);
@@ -238,8 +240,8 @@ TEST_F(Monitoring, DroppedRecordsShow) {
 
 TEST(Endpoint, GuardsItsRoutes) {
   State state;
-  const endpoint::Service service{[&](const endpoint::Request& request) { return Route(state, request); }, true, "tok",
-                                  "/health"};
+  const endpoint::Service service{
+      [&](const endpoint::Request& request) { return Route(state, request); }, true, "tok", {"/health"}};
   const auto status = [&](const std::string& line, const std::string& headers = "authorization: bearer tok") {
     return std::stoi(endpoint::Respond(service, line + " HTTP/1.1\r\n" + headers).substr(9, 3));
   };

@@ -70,9 +70,9 @@ class Transparency(WrapperTest):
         )
         os.close(terminal)
         screen = bytearray()
-        until(lambda: screen.extend(os.read(keyboard, 4096)) or b"ready" in screen)
+        until(lambda: screen.extend(os.read(keyboard, 4096)) or b"ready\r\n" in screen)
         os.write(keyboard, b"\x03")
-        until(lambda: screen.extend(os.read(keyboard, 4096)) or b"SIGINT" in screen)
+        until(lambda: screen.extend(os.read(keyboard, 4096)) or b"SIGINT\r\n" in screen)
         run.terminate()
         until(lambda: screen.extend(os.read(keyboard, 4096)) or b"bye" in screen)
         self.assertIn(b"True True\r\nready\r\n", screen)
@@ -103,13 +103,13 @@ class Transparency(WrapperTest):
         self.assertEqual(run.communicate(b"\n", PATIENCE)[0], b"alive\n")
         self.assertEqual(run.returncode, 9)
 
-    def test_sigkill_leaves_nothing_behind_but_the_last_state(self):
+    def test_sigkill_leaves_nothing_behind_but_the_last_state_and_the_history(self):
         run = self.wrap(["sleep", "600"])
         run.signals()
         started = children(run.pid)
         run.kill()
         until(lambda: not any(map(is_running, started)))
-        self.assertEqual([path.suffix for path in self.folder.iterdir()], [".json"])
+        self.assertEqual(sorted(path.suffix or path.name for path in self.folder.iterdir()), [".json", "stepscope"])
 
     def test_a_process_that_outlives_the_engine_can_still_write(self):
         run = self.wrap("exec 3<&0; (read line <&3; echo late) & exit 0")

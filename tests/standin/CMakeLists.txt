@@ -23,6 +23,8 @@ function(standin_library target folder file)
 endfunction()
 
 standin_library(standin_rocm rocm librocprofiler-sdk.so.1 rocm/sdk.cc)
+# It never frees its state, which would count as a leak if the library were unloaded.
+target_link_options(standin_rocm PRIVATE LINKER:-z,nodelete)
 find_path(STEPSCOPE_ROCM_INCLUDE rocprofiler-sdk/buffer_tracing.h HINTS $ENV{ROCM_PATH}/include /opt/rocm/include)
 if(STEPSCOPE_ROCM_INCLUDE)
   target_sources(standin_rocm PRIVATE rocm/layout.cc)

@@ -46,12 +46,12 @@ class Line {
     rest_.remove_prefix(std::min(word.size() + 1, rest_.size()));
     return std::string(word);
   }
-  std::int64_t Number() { return std::atoll(Word().c_str()); }
+  std::int64_t Number() { return std::strtoll(Word().c_str(), nullptr, 10); }
   // Nanoseconds after the origin. "@N" is N itself, so "@0" is a missing time.
   std::uint64_t Time() {
     const std::string word = Word();
     return word.starts_with('@') ? std::strtoull(word.c_str() + 1, nullptr, 10)
-                                 : ScriptOrigin() + std::atoll(word.c_str());
+                                 : ScriptOrigin() + std::strtoll(word.c_str(), nullptr, 10);
   }
   std::string Rest() const { return std::string(rest_); }
 

@@ -3,11 +3,11 @@
 #include <link.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
 
-#include <algorithm>
 #include "base/core/numbers.h"
 #include "monitor/snapshot/system.h"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "monitor/observer/vitals.h"
 
 namespace stepscope::observer {
 
@@ -13,6 +14,28 @@ using metrics::Origin;
 // A Python engine builds its page on the thread that streams tokens, so that may take a twentieth of the time at most.
 constexpr int kRestForEachScrape = 20;
 constexpr Nanos kLongestRest = 10 * kSecond;
+
+namespace {
+
+void TakePulse(State& state, const net::Response& response, Nanos now) {
+  const engines::Engine* engine = MeasureVitals(state.store, {}).description;
+  if (response.failure == net::Failure::kTimeout) {
+    state.pulse.ReadingTimedOut(now);
+  } else {
+    state.pulse.Read(state.store, (engine == nullptr ? engines::UnknownEngine() : *engine).metrics, now);
+  }
+  if (state.IsExcused(now, 0)) state.pulse.Excuse(now);
+  if (engine == nullptr) return;
+  state.sources["stalls"] =
+      state.pulse.can_tell() ? SourceStatus{SourceState::kOk}
+      : engine->metrics.progress.empty()
+          ? SourceStatus{SourceState::kOff,
+                         engine->name +
+                             "'s metrics move only when a request ends, so a stall cannot be told from a long reply"}
+          : SourceStatus{SourceState::kWaiting, "the engine's page has no series that shows its steps"};
+}
+
+}  // namespace
 
 SourceStatus Scraper::Explain(const net::Response& response) {
   if (response.failure == net::Failure::kUnreachable && !ever_answered_)
@@ -51,10 +74,13 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
     if (new_process || (interrupted_ && state.store.AnyFell(samples))) state.store.Restarted(Origin::kEngine);
     process_start_ = reader_.process_start();
   }
+  if (!ever_answered_) state.store.Prefer(VitalNames());
   state.store.Update(Origin::kEngine, samples, now, reader_.layout());
+  TakePulse(state, response, now);
   if (state.store.refused(Origin::kEngine) > 0) {
     status = {SourceState::kPartial,
-              fmt::format("the page has more than {} series; the rest are left out", metrics::Store::kMostSeries)};
+              fmt::format("the page has more than {} series; the rest, but for the vitals, are left out",
+                          metrics::Store::kMostSeries)};
   } else if (!samples.empty() && reader_.bad_lines() > 0) {
     status = {SourceState::kPartial,
               FormatCount(static_cast<std::int64_t>(reader_.bad_lines()), "line") + " of the page cannot be read"};
@@ -65,6 +91,8 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
 
   // A missing page would fill its access log, and one slow answer is most likely a busy moment.
   if (response.status == 404 || response.status == 501 || response.status == 401) return kLongestRest;
+  // A stall should show on time, and an engine that may be in one has no tokens to stream.
+  if (!state.pulse.Waits(1).empty()) return 0;
   return std::min(kRestForEachScrape * std::min(cost, std::exchange(last_cost_ns_, cost)), kLongestRest);
 }
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "base/metrics/page_reader.h"
 #include "base/net/http.h"
-#include "monitor/metrics/page_reader.h"
 #include "monitor/observer/state.h"
 #include "monitor/observer/watch_plan.h"
 

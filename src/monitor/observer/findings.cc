@@ -27,6 +27,24 @@ void CheckCrash(const State& state, Nanos now, std::vector<Finding>& out) {
                  who + cause->message, action});
 }
 
+void CheckStall(const State& state, std::vector<Finding>& out) {
+  if (state.end_ns != 0) return;
+  for (const Pulse::Wait& wait : state.pulse.Waits(state.stall_after)) {
+    std::string evidence = fmt::format("No token for {}, with {:.0f} running and {:.0f} waiting",
+                                       FormatLongDuration(wait.length), wait.running, wait.waiting);
+    if (wait.unseen > 0) evidence += fmt::format(", and {:.0f} more that the scheduler has not taken up", wait.unseen);
+    out.push_back(
+        {.code = "stalled",
+         .severity = Severity::kError,
+         .title = wait.engine.empty() ? "The engine has stalled" : fmt::format("Engine {} has stalled", wait.engine),
+         .evidence = evidence + (wait.page_hangs ? ". Its metrics page hangs too." : "."),
+         .action = "Read the stacks in the incident's evidence, and restart it if it does not recover. If one step can "
+                   "take this long, raise --stall-after.",
+         .subject = wait.engine,
+         .since_ns = wait.since_ns});
+  }
+}
+
 void CheckKvCache(const State& state, Nanos now, std::vector<Finding>& out) {
   const Vitals vitals = MeasureVitals(state.store, state.store.Last(30 * kSecond, now));
   if (!vitals.description) return;
@@ -75,10 +93,11 @@ void CheckCollection(const State& state, Nanos now, std::vector<Finding>& out) {
 
 void CheckEngine(const State& state, Nanos now, std::vector<Finding>& out) {
   CheckCrash(state, now, out);
+  CheckStall(state, out);
   if (state.engine.state == EngineState::kDown) {
-    out.push_back({"engine_down", Severity::kError, "The engine has stopped answering its health check",
-                   state.engine.trouble,
-                   "Read the errors. If there are none, a rank may hang: `py-spy dump` on each shows where."});
+    out.push_back(
+        {"engine_down", Severity::kError, "The engine has stopped answering its health check", state.engine.trouble,
+         "Read the errors. If there are none, a rank may hang: the stacks in the incident's evidence show where."});
   }
   CheckKvCache(state, now, out);
   CheckCollection(state, now, out);
@@ -87,10 +106,12 @@ void CheckEngine(const State& state, Nanos now, std::vector<Finding>& out) {
 std::vector<Finding> Findings::Review(const State& state, Nanos now) {
   std::vector<Finding> findings;
   for (const auto check : {CheckEngine, CheckHardware, CheckIdleGpu, CheckRanks}) check(state, now, findings);
+  trends_.Check(state, now, findings);
   std::map<std::string, Nanos> still_true;
   for (Finding& finding : findings) {
     const std::string key = finding.code + " " + finding.subject;
-    finding.since_ns = still_true[key] = true_since_.try_emplace(key, now).first->second;
+    finding.since_ns = still_true[key] =
+        true_since_.try_emplace(key, finding.since_ns != 0 ? finding.since_ns : now).first->second;
   }
   true_since_ = std::move(still_true);
   std::erase_if(findings, [&](const Finding& finding) { return now - finding.since_ns < finding.hold_ns; });

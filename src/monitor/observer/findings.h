@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "monitor/observer/state.h"
+#include "monitor/observer/trends.h"
 
 namespace stepscope::observer {
 
@@ -17,6 +18,7 @@ class Findings {
 
  private:
   std::map<std::string, Nanos> true_since_;
+  Trends trends_;
 };
 
 // How long a crash, a fault or a kill stays a finding: time enough for somebody to come and look.
@@ -27,5 +29,17 @@ void CheckEngine(const State& state, Nanos now, std::vector<Finding>& out);
 void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out);
 void CheckIdleGpu(const State& state, Nanos now, std::vector<Finding>& out);
 void CheckRanks(const State& state, Nanos now, std::vector<Finding>& out);
+
+// The busy threads of one name in one process that waited most for a core, as a share of their running and waiting.
+struct CpuWait {
+  double share = 0;
+  std::string pid, threads;
+};
+std::optional<CpuWait> WorstCpuWait(const State& state, const metrics::Window& window);
+
+// For each of the engine's GPUs, the share of the last seconds in which it ran anything.
+std::vector<double> BusyShares(const State& state, Nanos now);
+// Of the fullest of them.
+std::optional<double> GpuMemoryUsed(const State& state);
 
 }  // namespace stepscope::observer

@@ -191,6 +191,28 @@ void GpuImport::AddTransfers(const snapshot::Snapshot& snapshot, const metrics::
   add("sync", snapshot.figures.syncs, false);
 }
 
+void GpuImport::FindLastWork(const snapshot::Snapshot& snapshot, GpuProcess& process) {
+  constexpr std::size_t kMostNames = 8;
+  Work& work = work_[process.pid];
+  std::vector<std::string> names;
+  const auto take = [&](const snapshot::Total& total, std::int64_t& before, bool is_graph) {
+    process.launches += total.count;
+    if (std::exchange(before, total.count) < total.count && names.size() < kMostNames)
+      names.push_back(is_graph ? "graph " + ValidUtf8(total.name) : KernelFrame(total.name)->label);
+  };
+  const snapshot::Figures& figures = snapshot.figures;
+  work.graphs.resize(figures.graphs.size());
+  work.kernels.resize(figures.kernels.size());
+  for (std::size_t i = 0; i < figures.graphs.size(); ++i) take(figures.graphs[i].total, work.graphs[i], true);
+  for (std::size_t i = 0; i < figures.kernels.size(); ++i) take(figures.kernels[i], work.kernels[i], false);
+  if (!names.empty()) {
+    work.at_ns = snapshot.updated_ns;
+    work.names = std::move(names);
+  }
+  process.last_work_ns = work.at_ns;
+  process.last_work = work.names;
+}
+
 void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& state, Nanos now) {
   const bool start_afresh = kernel_frames_.size() + plain_frames_.size() + graph_frames_.size() > kMostCachedFrames;
   if (start_afresh) kernel_frames_ = plain_frames_ = graph_frames_ = {};
@@ -199,7 +221,7 @@ void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& st
   std::vector<GpuProcess> processes;
   for (const snapshot::Reading& reading : readings) {
     const snapshot::Snapshot& snapshot = *reading.snapshot;
-    processes.push_back(Summarise(reading));
+    FindLastWork(snapshot, processes.emplace_back(Summarise(reading)));
     // A process that could never collect has measured nothing, which is not the same as zero.
     if (snapshot.state == snapshot::State::kUnavailable && snapshot.figures.records == 0) continue;
     metrics::Tags tags = {{"process.pid", std::to_string(snapshot.process.pid)}};
@@ -212,6 +234,9 @@ void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& st
     AddBookkeeping(snapshot, tags, samples);
     for (std::size_t i = first; i < samples.size(); ++i) samples[i].measured_ns = snapshot.updated_ns;
   }
+
+  std::erase_if(work_,
+                [&](const auto& entry) { return std::ranges::count(processes, entry.first, &GpuProcess::pid) == 0; });
 
   const std::lock_guard lock(state.mutex);
   state.store.Update(metrics::Origin::kInjected, samples, now);

@@ -27,11 +27,18 @@ class GpuImport {
   void AddKernels(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out);
   void AddGraphs(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out);
   void AddTransfers(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out);
+  void FindLastWork(const snapshot::Snapshot& snapshot, GpuProcess& process);
 
   std::vector<std::filesystem::path> catalog_files_;
   std::optional<catalog::Catalog> catalog_;  // Loaded at the first kernel: a host without a GPU never pays for it.
   std::unordered_map<std::string, metrics::FramePointer> kernel_frames_, plain_frames_, graph_frames_;
   std::map<std::string, GraphContents> new_graphs_;
+  struct Work {
+    std::vector<std::int64_t> kernels, graphs;  // Each one's launches.
+    Nanos at_ns = 0;
+    std::vector<std::string> names;
+  };
+  std::map<int, Work> work_;  // By process.
 };
 
 }  // namespace stepscope::observer

@@ -107,7 +107,28 @@ void CheckHost(const State& state, Nanos now, std::vector<Finding>& out) {
   }
 }
 
-// For each of the engine's GPUs, the share of the time in which it ran anything. Where the injected library and the
+void CheckStarvation(const State& state, Nanos now, std::vector<Finding>& out) {
+  // A core that is shared with one other busy thread gives a half.
+  constexpr double kStarvedShare = 0.4;
+  constexpr Nanos kWindow = 10 * kSecond;
+  const std::optional<CpuWait> wait = WorstCpuWait(state, state.store.Last(kWindow, now));
+  if (!wait || wait->share < kStarvedShare || state.IsExcused(now, kWindow)) return;
+  // An idle scheduler spins, and loses nothing by waiting.
+  const Vitals vitals = MeasureVitals(state.store, state.store.Last(kWindow / 2, now));
+  if (vitals.running == 0 && !(vitals.waiting > 0) && !(vitals.input_tokens_per_second > 0) &&
+      !(vitals.output_tokens_per_second > 0))
+    return;
+  out.push_back(
+      {"cpu_starved", Severity::kWarning, "The engine is starved of CPU",
+       fmt::format("In process {}, {} waited for a core for {} of the time that it was ready to run.", wait->pid,
+                   wait->threads, FormatShare(wait->share)),
+       "Give it more cores, or move what shares them: other jobs, or its own spare threads (OMP_NUM_THREADS).", "",
+       kWindow / 2});
+}
+
+}  // namespace
+
+// Where the injected library and the
 // driver's counter both know, the higher counts: either can miss work, and neither invents any.
 std::vector<double> BusyShares(const State& state, Nanos now) {
   const metrics::Window window = state.store.Last(3 * kSecond, now);
@@ -137,7 +158,33 @@ std::vector<double> BusyShares(const State& state, Nanos now) {
   return values;
 }
 
-}  // namespace
+std::optional<double> GpuMemoryUsed(const State& state) {
+  std::optional<double> most;
+  for (const Series* series : Fresh(state, {"gpu_memory_used_bytes"})) {
+    if (IsEngines(state, *series).value_or(true)) most = std::max(most, std::optional(series->latest.values[0]));
+  }
+  return most;
+}
+
+std::optional<CpuWait> WorstCpuWait(const State& state, const metrics::Window& window) {
+  // Helpers that wake often and run briefly wait long on a core that their own main thread fills, and hold nothing up.
+  constexpr double kBusyShareOfTime = 0.5, kLeastRunningOfHelpers = 0.5;
+  const std::vector<const Series*> running = Fresh(state, {"process_threads_cpu_nanoseconds"});
+  std::optional<CpuWait> worst;
+  for (const Series* waiting : Fresh(state, {"process_threads_wait_nanoseconds"})) {
+    const auto same =
+        std::ranges::find_if(running, [&](const Series* other) { return other->latest.tags == waiting->latest.tags; });
+    for (std::size_t i = 0; same != running.end() && i < waiting->latest.frames.size(); ++i) {
+      const std::optional<double> waited = window.PerSecond(*waiting, 2 * i), ran = window.PerSecond(**same, 2 * i);
+      if (!waited || !ran) continue;
+      if (!waiting->latest.frames[i]->name.ends_with("/main") && *ran < kLeastRunningOfHelpers * kSecond) continue;
+      const double share = *waited + *ran < kBusyShareOfTime * kSecond ? 0 : *waited / (*waited + *ran);
+      if (!worst || share > worst->share)
+        worst = {share, std::string(TagValue(waiting->latest.tags, "process.pid")), waiting->latest.frames[i]->name};
+    }
+  }
+  return worst;
+}
 
 void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out) {
   for (const Series* reasons : Fresh(state, {"gpu_clocks_throttle_reasons"})) {
@@ -155,6 +202,7 @@ void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out) {
                    DeviceName(*faults)});
   }
   CheckHost(state, now, out);
+  CheckStarvation(state, now, out);
 }
 
 void CheckIdleGpu(const State& state, Nanos now, std::vector<Finding>& out) {

@@ -18,6 +18,7 @@
 #include "base/os/process_tree.h"
 #include "monitor/observer/engine_watch.h"
 #include "monitor/observer/last_state.h"
+#include "monitor/observer/recorder.h"
 #include "monitor/observer/repeater.h"
 #include "monitor/observer/sampler.h"
 #include "monitor/observer/signals.h"
@@ -33,6 +34,8 @@ namespace {
 
 using supervisor::Event;
 
+constexpr Nanos kBetweenWrites = 3 * kSecond, kHour = 3600 * kSecond;
+
 std::string ExitAdvice(int wait_status) {
   if (!WIFSIGNALED(wait_status) || WTERMSIG(wait_status) != SIGKILL) return {};
   return "Unless an earlier error explains it, something outside killed it, such as the kernel for want of memory: see "
@@ -47,6 +50,14 @@ class Observer {
     state_.engine = {setup.plan.name, setup.plan.description, engine,
                      setup.plan.health_urls.empty() ? EngineState::kRunning : EngineState::kStarting};
     state_.sources = setup.sources;
+    state_.stall_after = setup.stall_after_ns;
+    state_.history_folder = setup.history_folder;
+    recorder_.emplace(state_, setup.redactor,
+                      history::Run{.host = std::string(metrics::TagValue(setup.context, "host.name")),
+                                   .engine = setup.plan.name,
+                                   .command = setup.command,
+                                   .start_ns = setup.start_ns},
+                      setup.capture);
     state_.sources["console"] = {SourceState::kOk};
     state_.console = console::ConsoleReader([&setup](std::string_view text) { return setup.redactor.Text(text); });
     const auto describe = [&setup](const std::vector<std::string>& words) {
@@ -60,7 +71,9 @@ class Observer {
     StartCollecting();
     server_.emplace(setup_.listener,
                     endpoint::Service{[this](const endpoint::Request& request) { return Route(state_, request); },
-                                      setup_.loopback, setup_.token, "/health"});
+                                      setup_.loopback,
+                                      setup_.token,
+                                      {"/health", "/ready"}});
     std::optional<Event> event;
     while ((event = supervisor::ReceiveEvent(events)) &&
            !(event->kind == Event::kExited || event->kind == Event::kStopped)) {
@@ -125,11 +138,29 @@ class Observer {
     };
   }
 
+  void Tick(Nanos now) {
+    sampler_->Tick(now);
+    const std::lock_guard lock(state_.mutex);
+    if (std::ranges::any_of(state_.incidents, std::logical_not(), &Incident::shown)) examiner_->Hurry();
+  }
+
   void StartCollecting() {
     const WatchPlan& plan = setup_.plan;
     const Nanos interval = setup_.interval_ns;
     if (!plan.metrics_url.empty() || !plan.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
-    ticker_ = &Repeat("monitor", interval, [this] { return sampler_->Tick(metrics::Now()), 0; });
+    if (!setup_.history_folder.empty()) {
+      historian_ = &Repeat("history", kBetweenWrites, [this] {
+        recorder_->WriteHistory();
+        SetSource("history", {SourceState::kOk});
+        return 0;
+      });
+    }
+    examiner_ = &Repeat("evidence", kHour, [this] {
+      recorder_->TakeEvidence();
+      if (historian_ != nullptr) historian_->Hurry();
+      return 0;
+    });
+    ticker_ = &Repeat("monitor", interval, [this] { return Tick(metrics::Now()), 0; });
     Repeat("processes", interval, [this] {
       sampler_->ReadSystem(metrics::Now());
       malloc_trim(0);  // Reading a large page leaves megabytes free in the middle of the heap.
@@ -160,8 +191,7 @@ class Observer {
     try {
       const auto tell = [this](bool) { return handover::ToLine(Facts()); };
       facts_server_.emplace(state_.engine.pid, plan.port, tell, os::RuntimeFolder(), handover::kFactsEnding);
-      if (setup_.folder)
-        lease_server_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return SwitchCupti(yield); });
+      lease_server_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return MakeWayForCapture(yield); });
     } catch (const Error& error) {
       SetSource("handover",
                 {SourceState::kMissing, std::string("`stepscope profile` cannot borrow CUPTI: ") + error.what()});
@@ -179,7 +209,13 @@ class Observer {
     return facts;
   }
 
-  std::string SwitchCupti(bool yield) const {
+  std::string MakeWayForCapture(bool yield) {
+    {
+      const std::lock_guard lock(state_.mutex);
+      state_.captured_until_ns = yield ? INT64_MAX : metrics::Now();
+      state_.pulse.Excuse(metrics::Now());
+    }
+    if (!setup_.folder) return "";
     try {
       snapshot::Folder& folder = *setup_.folder;
       const std::uint64_t request = yield ? folder.RequestYield() : folder.RequestResume();
@@ -196,11 +232,13 @@ class Observer {
     if (event.number > 0) {
       unread_bytes_ += event.number;
       state_.console.Skip();
+      state_.console_tail.Skip();
       state_.sources["console"] = {
           SourceState::kPartial,
           FormatBytes(unread_bytes_) + " came too fast to be searched for errors. All of it was passed on."};
     }
     state_.console.Feed(stream, event.bytes, metrics::Now());
+    state_.console_tail.Feed(stream, event.bytes);
   }
 
   // Returns how long to leave the collector alone, at least.
@@ -208,6 +246,9 @@ class Observer {
     otlp::Exporter& exporter = *setup_.exporter;
     std::unique_lock lock(state_.mutex);
     exporter.QueueErrors(state_.console.Entries());
+    for (const Incident& incident : state_.incidents) {
+      if (incident.shown) exporter.QueueIncident(incident);
+    }
     if (state_.store.series().empty() || metrics::Now() < asked_to_wait_until_) return 0;
     std::string payload = otlp::EncodeMetrics(state_.store, exporter.resource(), state_.start_ns);
     lock.unlock();
@@ -225,7 +266,9 @@ class Observer {
   }
 
   void Conclude(int wait_status, bool requested) {
-    for (Repeater& repeater : repeaters_) repeater.Stop(0);
+    for (Repeater& repeater : repeaters_) {
+      if (&repeater != examiner_ && &repeater != historian_) repeater.Stop(0);
+    }
     const bool ticker_is_free = ticker_->Stop(5 * kSecond);
     const Nanos now = metrics::Now();
     {
@@ -240,12 +283,20 @@ class Observer {
         state_.console.NoteExit("The engine " + os::DescribeExit(wait_status), ExitAdvice(wait_status), now);
     }
     try {
-      if (ticker_is_free) sampler_->Tick(now);  // For the snapshots that processes wrote as they exited.
+      if (ticker_is_free) Tick(now);  // For the snapshots that processes wrote as they exited.
     } catch (const std::exception& error) {
       SetSource("monitor", {SourceState::kMissing, error.what()});
     }
     lease_server_.reset();
     facts_server_.reset();
+    // A disk that hangs must not hold up the exit.
+    for (Repeater* last : {examiner_, historian_}) {
+      if (last == nullptr) continue;
+      last->Hurry();
+      last->Stop(kSecond);
+    }
+    const std::lock_guard lock(state_.mutex);
+    for (Incident& incident : state_.incidents) incident.shown = true;
   }
 
   // The engine's console is not ours to clutter: we speak to a person at a terminal, or about a crash.
@@ -280,6 +331,7 @@ class Observer {
   Progress& progress_;
   State state_;
   std::optional<Sampler> sampler_;
+  std::optional<Recorder> recorder_;
   std::optional<Scraper> scraper_;
   std::optional<HealthProbe> health_;
   sensors::NvmlSensor nvml_;
@@ -288,6 +340,8 @@ class Observer {
   std::list<Repeater> repeaters_;
   Repeater* ticker_ = nullptr;
   Repeater* pusher_ = nullptr;
+  Repeater* examiner_ = nullptr;
+  Repeater* historian_ = nullptr;
   Nanos asked_to_wait_until_ = 0;  // By the collector. It holds for the last push too.
   std::atomic<int> port_ = 0;
   std::int64_t unread_bytes_ = 0;

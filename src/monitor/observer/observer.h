@@ -7,6 +7,7 @@
 
 #include "base/core/progress.h"
 #include "base/endpoint/listener.h"
+#include "base/os/process.h"
 #include "base/secrets/redactor.h"
 #include "monitor/observer/state.h"
 #include "monitor/observer/watch_plan.h"
@@ -23,7 +24,11 @@ struct Setup {
   Nanos start_ns = 0;
   Nanos interval_ns = 0;
   Nanos otlp_interval_ns = 0;
-  std::optional<Nanos> linger_ns;  // Negative: until a signal.
+  Nanos stall_after_ns = 0;
+  std::filesystem::path history_folder;  // Empty: none is written.
+  std::string command;                   // Without keys.
+  os::Command capture;                   // Of --capture-on-incident.
+  std::optional<Nanos> linger_ns;        // Negative: until a signal.
   endpoint::Listener listener;
   bool loopback = true;
   std::string token;

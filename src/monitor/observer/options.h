@@ -28,15 +28,16 @@ struct RunOptions {
   std::string otlp_endpoint;
   std::string otlp_interval = "5s";
   std::vector<std::string> catalogs;
+  std::string stall_after = "10s";
+  std::string history_dir;  // Empty: the usual one.
+  bool no_history = false;
+  bool capture_on_incident = false;
 
   // Tracing whole graphs would hide their kernels from a later capture.
   snapshot::GraphTrace graph_trace() const {
     return cuda_graph_trace.value_or(allow_profile ? snapshot::GraphTrace::kNode : snapshot::GraphTrace::kGraph);
   }
 };
-
-// "60s", "5m", "1h", "250ms"; a bare number is seconds. Throws InputError, naming `what`.
-Nanos ParseDuration(std::string_view text, std::string_view what);
 
 // STEPSCOPE_<suffix>, unless only Graphsignal's variable of that name is set.
 std::string VariableName(std::string_view suffix);

@@ -16,8 +16,8 @@ Profiling PlanProfiling(const std::vector<std::string>& command, const engines::
   const std::optional<std::string> key = line.Setting("admin_key");
   if (!options.allow_profile) {
     if ((!control.admin_key_variable.empty() && !key) || (!control.launch_flag.empty() && !line.Setting("trace_dir"))) {
-      return {.note = fmt::format("profiling is off: {} must be told at launch. To allow a later `stepscope profile "
-                                  "--url`, add --allow-profile.",
+      return {.note = fmt::format("current releases of {} can be profiled only if told so at launch. To allow a later "
+                                  "`stepscope profile --url`, add --allow-profile.",
                                   engine.name)};
     }
     return {};

@@ -5,8 +5,9 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 
-#include "monitor/metrics/sample.h"
+#include "base/metrics/sample.h"
 
 namespace stepscope::observer {
 
@@ -21,7 +22,8 @@ class Repeater {
             const Nanos rest = job();
             const std::chrono::nanoseconds wait(std::max(rest, start + interval - metrics::Now()));
             std::unique_lock lock(mutex_);
-            stop = wake_.wait_for(lock, wait, [this] { return stopping_; });
+            wake_.wait_for(lock, wait, [this] { return stopping_ || hurried_; });
+            stop = !std::exchange(hurried_, false) && stopping_;
           }
           const std::lock_guard lock(mutex_);
           stopped_ = true;
@@ -30,6 +32,13 @@ class Repeater {
   ~Repeater() {
     Stop(0);
     thread_.join();
+  }
+
+  // Has the job run once more at once, even if it is stopped next.
+  void Hurry() {
+    const std::lock_guard lock(mutex_);
+    hurried_ = true;
+    wake_.notify_all();
   }
 
   // Whether the job has ended within the time.
@@ -44,6 +53,7 @@ class Repeater {
   std::mutex mutex_;
   std::condition_variable wake_;
   bool stopping_ = false;
+  bool hurried_ = false;
   bool stopped_ = false;
   std::thread thread_;
 };

@@ -9,7 +9,9 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/net/url.h"
+#include "base/os/tool.h"
 #include "knowledge/catalog/catalog.h"
+#include "monitor/history/folder.h"
 #include "monitor/observer/observer.h"
 #include "monitor/observer/profiling.h"
 #include "monitor/sensors/host_sensor.h"
@@ -90,6 +92,34 @@ Nanos ParseInterval(const std::string& text, const std::string& flag) {
   return interval;
 }
 
+void SetUpRecording(Setup& setup, const std::vector<std::string>& command) {
+  const RunOptions& options = setup.options;
+  setup.stall_after_ns = ParseDuration(options.stall_after, "--stall-after");
+  if (setup.stall_after_ns < setup.interval_ns && options.stall_after != RunOptions().stall_after)
+    throw InputError("--stall-after is shorter than --interval, so no reading could show a stall. Raise it.");
+  if (!options.no_history) {
+    const std::filesystem::path folder = options.history_dir.empty()
+                                             ? history::UsualFolder()
+                                             : absolute(std::filesystem::path(options.history_dir)).lexically_normal();
+    setup.history_folder = folder.has_filename() ? folder : folder.parent_path();
+  }
+  setup.sources["history"] = options.no_history ? SourceStatus{SourceState::kOff, "--no-history was given"}
+                             : setup.history_folder.empty()
+                                 ? SourceStatus{SourceState::kMissing, "there is no home folder. Give --history-dir."}
+                                 : SourceStatus{SourceState::kOk};
+  setup.command = server::ShellLine(setup.redactor.CommandLine(command));
+  if (!options.capture_on_incident) return;
+  const server::LaunchLine line(command);
+  if (setup.history_folder.empty())
+    throw InputError(
+        "--capture-on-incident keeps its traces in the history. Give it a --history-dir, and no --no-history.");
+  if (line.Url().empty())
+    throw InputError("--capture-on-incident needs a command that names the engine, or its --port.");
+  setup.capture.words = {os::OwnProgram(),     "profile", "--url",           line.Url(),          "--insecure",
+                         "--profile-workload", "none",    "--no-with-stack", "--capture-timeout", "60"};
+  if (const std::string key = line.ApiKey(); !key.empty()) setup.capture.environment["OPENAI_API_KEY"] = key;
+}
+
 // Finds every mistake in the flags now, rather than on the third day.
 Setup Prepare(const RunOptions& options, const std::vector<std::string>& command) {
   if (command.empty())
@@ -120,6 +150,7 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
   setup.sources["engine_metrics"] = setup.plan.metrics_url.empty()
                                         ? SourceStatus{SourceState::kOff, setup.plan.no_metrics_reason}
                                         : SourceStatus{SourceState::kWaiting, "the page has not been read yet"};
+  SetUpRecording(setup, command);
   if (!options.otlp_endpoint.empty()) SetUpExport(setup);
   setup.listener = endpoint::Listen(options.listen_host, options.listen_port);
   return setup;

@@ -8,6 +8,8 @@ namespace {
 
 // Reading threads takes 0.2% of a core, however many there are.
 constexpr int kRestForEachThreadRead = 500;
+// For an incident's evidence, and to outlast a full disk for a while.
+constexpr std::size_t kMostRows = 300;
 
 Nanos ThreadCpuTime() {
   timespec time{};
@@ -75,6 +77,13 @@ void Sampler::Tick(Nanos now) {
   for (const Finding& finding : state_.findings)
     ++findings[{{"code", finding.code}, {"severity", std::string(EnumName(finding.severity))}}];
   for (const auto& [tags, count] : findings) errors.push_back(metrics::Gauge("stepscope_findings", tags, count));
+  incidents_.Update(state_, now);
+  incidents_.AddSamples(state_, errors);
+  if (now / kSecond != last_row_ns_ / kSecond && state_.end_ns == 0) {
+    state_.rows.push_back(MeasureRow(state_, last_row_ns_ == 0 ? kSecond : now - last_row_ns_, now));
+    if (state_.rows.size() > kMostRows) state_.rows.pop_front();
+    last_row_ns_ = now;
+  }
   state_.store.Update(metrics::Origin::kConsole, errors, now);
   state_.store.DropStale(metrics::Origin::kConsole);
   state_.store.Tick(now);

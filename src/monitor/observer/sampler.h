@@ -5,6 +5,7 @@
 
 #include "monitor/observer/findings.h"
 #include "monitor/observer/gpu_import.h"
+#include "monitor/observer/incidents.h"
 #include "monitor/observer/state.h"
 #include "monitor/sensors/host_sensor.h"
 #include "monitor/sensors/process_sensor.h"
@@ -21,7 +22,8 @@ class Sampler {
 
   // Processes, threads and the host. /proc can block on a process that is stuck in a driver.
   void ReadSystem(Nanos now);
-  // GPU snapshots, the cgroup and the console; then findings, and a checkpoint for windows.
+  // GPU snapshots, the cgroup and the console; then findings, incidents, a row of history, and a checkpoint for
+  // windows.
   void Tick(Nanos now);
 
  private:
@@ -34,6 +36,8 @@ class Sampler {
   sensors::CgroupSensor cgroup_;
   GpuImport gpu_;
   Findings findings_;
+  IncidentLog incidents_;
+  Nanos last_row_ns_ = 0;
   Nanos next_threads_ns_ = 0;
 };
 

@@ -7,9 +7,12 @@
 #include "base/core/error.h"
 #include "base/core/json_writer.h"
 #include "base/core/numbers.h"
+#include "base/core/text.h"
 #include "base/core/version.h"
+#include "base/metrics/page_writer.h"
 #include "base/os/process.h"
-#include "monitor/metrics/page_writer.h"
+#include "monitor/history/folder.h"
+#include "monitor/observer/incidents.h"
 #include "monitor/observer/options.h"
 #include "monitor/observer/vitals.h"
 
@@ -39,10 +42,13 @@ class SignalsWriter {
                             : json_.Value(state_.Present(now_) - std::max(window_.start_ns(), state_.start_ns));
       json_.Field("context", state_.context);
       json_.Key("engine").Object([&] { Engine(); });
-      json_.Key("findings").Objects(state_.findings, [&](const Finding& finding) {
+      std::vector<Finding> findings = state_.findings;
+      std::erase_if(findings, [&](const Finding& finding) { return IsPending(state_, finding); });
+      json_.Key("findings").Objects(findings, [&](const Finding& finding) {
         json_.Field("code", finding.code).Field("severity", EnumName(finding.severity)).Field("title", finding.title);
         json_.Field("evidence", finding.evidence).Known("action", finding.action).Field("since_ns", finding.since_ns);
       });
+      Incidents();
       Errors();
       Sources();
       json_.Key("metrics").Objects(state_.store.series(), [&](const auto& entry) { Metric(entry.second); });
@@ -79,8 +85,26 @@ class SignalsWriter {
     json_.Field("input_tokens_per_second", vitals.input_tokens_per_second);
     json_.Field("output_tokens_per_second", vitals.output_tokens_per_second);
     json_.Field("requests_per_second", vitals.requests_per_second).Field("preemptions", vitals.preemptions);
-    json_.Field("mean_first_token_seconds", vitals.first_token_s)
-        .Field("mean_inter_token_seconds", vitals.between_tokens_s);
+    for (const auto& [name, latencies] :
+         {std::pair("first_token_seconds", &vitals.first_token), {"inter_token_seconds", &vitals.between_tokens}}) {
+      json_.Field(std::string("mean_") + name, latencies->mean).Field(std::string("p50_") + name, latencies->median);
+      json_.Field(std::string("p99_") + name, latencies->tail);
+    }
+  }
+
+  // All of the run's, whatever the window: they are why one looks.
+  void Incidents() {
+    std::vector<Incident> shown;
+    std::ranges::copy_if(state_.incidents, std::back_inserter(shown), &Incident::shown);
+    json_.Key("incidents").Objects(shown, [&](const Incident& incident) {
+      json_.Field("code", incident.code).Field("severity", incident.severity).Field("title", incident.title);
+      json_.Field("start_ns", incident.start_ns)
+          .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(incident.end_ns));
+      json_.Field("evidence", incident.evidence).Known("action", incident.action);
+      json_.Known("folder", incident.folder.empty()
+                                ? ""
+                                : (state_.history_folder / history::kIncidentsName / incident.folder).string());
+    });
   }
 
   void Errors() {
@@ -239,19 +263,36 @@ SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
     if (name == "window") {
       query.window_ns = ParseDuration(text, "window");
       if (query.window_ns == 0 || query.window_ns > metrics::Store::kLongestWindow) {
-        throw InputError("window must be above 0 and at most 1h. Leave it out for the whole run.");
+        throw InputError(
+            "window must be above 0 and at most 1h. Leave it out for the whole run; `stepscope history` shows any "
+            "time.");
       }
+      continue;
     }
     std::size_t* limit = name == "frames"   ? &query.frames
                          : name == "errors" ? &query.errors
                          : name == "graphs" ? &query.graphs
                                             : nullptr;
-    if (!limit) continue;
+    if (!limit)
+      throw InputError("/signals has no parameter " + Shorten(Printable(name), 60) +
+                       ". It takes window, frames, errors and graphs.");
     const auto number = ParseNumber<std::size_t>(text);
     if (!number) throw InputError(name + " must be a whole number.");
     *limit = *number;
   }
   return query;
+}
+
+// For a load balancer.
+endpoint::Reply Readiness(const State& state) {
+  const EngineState engine = state.engine.state;
+  const bool serves = engine == EngineState::kUp || engine == EngineState::kRunning;
+  const bool stalled = std::ranges::count(state.findings, "stalled", &Finding::code) > 0;
+  return {serves && !stalled ? 200 : 503, R"({"status":")" +
+                                              std::string(stalled  ? "stalled"
+                                                          : serves ? "ok"
+                                                                   : EnumName(engine)) +
+                                              "\"}"};
 }
 
 }  // namespace
@@ -263,10 +304,11 @@ std::string WriteSignals(const State& state, const SignalsQuery& query, Nanos no
 endpoint::Reply Route(State& state, const endpoint::Request& request) {
   if (request.path == "/health") return {.body = R"({"status":"ok"})"};
   const std::lock_guard lock(state.mutex);
+  if (request.path == "/ready") return Readiness(state);
   if (request.path == "/signals") return {.body = WriteSignals(state, ParseQuery(request.query), metrics::Now())};
   if (request.path == "/metrics")
     return {.body = metrics::WritePage(state.store), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
-  return endpoint::ErrorReply(404, "there are /signals, /metrics and /health");
+  return endpoint::ErrorReply(404, "there are /signals, /metrics, /health and /ready");
 }
 
 }  // namespace stepscope::observer

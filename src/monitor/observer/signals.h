@@ -18,7 +18,7 @@ struct SignalsQuery {
 // The /signals document. The caller holds the state's mutex.
 std::string WriteSignals(const State& state, const SignalsQuery& query, Nanos now);
 
-// Serves /signals, /metrics and /health.
+// Serves /signals, /metrics, /health and /ready.
 endpoint::Reply Route(State& state, const endpoint::Request& request);
 
 }  // namespace stepscope::observer

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <filesystem>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -8,11 +10,14 @@
 #include <vector>
 
 #include "base/core/enum_names.h"
+#include "base/metrics/store.h"
 #include "knowledge/engines/engine.h"
-#include "monitor/metrics/store.h"
+#include "monitor/history/records.h"
+#include "monitor/observer/pulse.h"
 #include "monitor/sensors/report.h"
 #include "monitor/snapshot/snapshot.h"
 #include "serving/console/console_reader.h"
+#include "serving/console/console_tail.h"
 
 namespace stepscope::observer {
 
@@ -65,6 +70,13 @@ struct Finding {
   Nanos since_ns = 0;
 };
 
+// A finding from its start to its end.
+struct Incident : history::Incident {
+  std::string subject;
+  Nanos opened_ns = 0;
+  bool shown = false;  // It waits a moment for its evidence.
+};
+
 // A process with the injected library in it.
 struct GpuProcess {
   int pid = 0;
@@ -78,6 +90,9 @@ struct GpuProcess {
   std::string library;
   std::uint32_t library_version = 0;
   bool times_kernels = true;
+  Nanos last_work_ns = 0;              // When its totals last grew.
+  std::vector<std::string> last_work;  // The kernels and graphs that did so, in no order.
+  std::int64_t launches = 0;
   bool Trusted() const { return alive && state == snapshot::State::kCollecting && times_kernels && notes.empty(); }
 };
 
@@ -112,6 +127,18 @@ struct State {
   std::vector<GpuProcess> gpu_processes;
   std::map<std::string, GraphContents> graphs;
   std::vector<Finding> findings;
+  std::deque<Incident> incidents;  // The latest, oldest first.
+  std::deque<history::Row> rows;   // Of the last minutes.
+  console::ConsoleTail console_tail;
+  Pulse pulse;
+  Nanos stall_after = 10 * kSecond;
+  Nanos captured_until_ns = 0;           // By `profile`. It lies in the future while a capture lasts.
+  std::filesystem::path history_folder;  // Empty: nothing is written.
+
+  // Whether it is starting, or has been captured within `lately`: neither says how it serves.
+  bool IsExcused(Nanos now, Nanos lately) const {
+    return engine.state == EngineState::kStarting || (captured_until_ns != 0 && now - lately < captured_until_ns);
+  }
 
   // The last moment that there are figures for.
   Nanos Present(Nanos now) const { return end_ns != 0 ? end_ns : now; }

@@ -77,11 +77,22 @@ void Exporter::QueueErrors(const std::vector<console::Entry>& entries) {
     counts[entry.id] = entry.count;
     if (occurrences <= 0) continue;
     const bool is_root_cause = &entry == &entries.front() && entry.level == console::Level::kError;
-    queue_.push_back(EncodeLogRecord(entry, occurrences, is_root_cause));
-    queued_bytes_ += queue_.back().size();
+    Queue(EncodeLogRecord(entry, occurrences, is_root_cause));
   }
   counts_sent_ = std::move(counts);
+}
 
+void Exporter::QueueIncident(const history::Incident& incident) {
+  constexpr std::size_t kMostRemembered = 10'000;
+  const auto [sent, is_new] = ends_sent_.try_emplace(incident.number, 0);
+  if (is_new) Queue(EncodeLogRecord(incident, /*of_end=*/false));
+  if (incident.end_ns != 0 && std::exchange(sent->second, incident.end_ns) != incident.end_ns)
+    Queue(EncodeLogRecord(incident, /*of_end=*/true));
+  if (ends_sent_.size() > kMostRemembered) ends_sent_.erase(ends_sent_.begin());
+}
+
+void Exporter::Queue(std::string record) {
+  queued_bytes_ += queue_.emplace_back(std::move(record)).size();
   auto first_kept = queue_.begin();
   for (; queued_bytes_ > kMostQueuedBytes; ++first_kept, ++dropped_) queued_bytes_ -= first_kept->size();
   queue_.erase(queue_.begin(), first_kept);

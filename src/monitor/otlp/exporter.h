@@ -8,7 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "monitor/metrics/sample.h"
+#include "base/metrics/sample.h"
+#include "monitor/history/records.h"
 #include "serving/console/entry.h"
 
 namespace stepscope::otlp {
@@ -27,6 +28,8 @@ class Exporter {
 
   // Queues what is new since the last call. The first entry is the root cause if it is an error.
   void QueueErrors(const std::vector<console::Entry>& entries);
+  // Queues its start once, and each end.
+  void QueueIncident(const history::Incident& incident);
   struct Outcome {
     std::string problem;    // Why the collector took nothing of a request.
     std::string rejection;  // What it left out of one that it took.
@@ -43,10 +46,13 @@ class Exporter {
   std::int64_t dropped_records() const { return dropped_; }
 
  private:
+  void Queue(std::string record);
+
   std::string base_;
   std::vector<std::string> headers_;
   metrics::Tags resource_;
   std::map<std::int64_t, std::int64_t> counts_sent_;  // By the entry's id.
+  std::map<int, Nanos> ends_sent_;                    // By the incident's number.
   std::vector<std::string> queue_;
   std::size_t queued_bytes_ = 0;
   std::int64_t dropped_ = 0;

@@ -138,15 +138,38 @@ std::string EncodeMetrics(const metrics::Store& store, const Tags& resource, Nan
   return Envelope(encoder.Finish(), resource);
 }
 
-std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrences, bool is_root_cause) {
-  constexpr int kWarn = 13, kError = 17, kAttributes = 6;
-  const bool error = entry.level == console::Level::kError;
+namespace {
+
+constexpr int kAttributes = 6;
+
+Message LogRecord(Nanos time, std::string_view level, const std::string& text) {
+  constexpr int kInfo = 9, kWarn = 13, kError = 17;
   Message record;
-  record.Fixed(1, entry.last_ns)
-      .Fixed(11, entry.last_ns)
-      .Integer(2, error ? kError : kWarn)
-      .Text(3, error ? "ERROR" : "WARN");
-  record.Child(5, Message().Text(1, entry.message));
+  record.Fixed(1, time)
+      .Fixed(11, time)
+      .Integer(2, level == "ERROR"  ? kError
+                  : level == "WARN" ? kWarn
+                                    : kInfo)
+      .Text(3, level);
+  record.Child(5, Message().Text(1, text));
+  return record;
+}
+
+}  // namespace
+
+std::string EncodeLogRecord(const history::Incident& incident, bool of_end) {
+  Message record = of_end ? LogRecord(incident.end_ns, "INFO", "Ended: " + incident.title)
+                          : LogRecord(incident.start_ns, incident.severity == "error" ? "ERROR" : "WARN",
+                                      incident.title + ". " + incident.evidence);
+  record.Attributes(kAttributes, {{"event.name", of_end ? "stepscope.incident.end" : "stepscope.incident.start"},
+                                  {"stepscope.incident.code", incident.code},
+                                  {"stepscope.incident.folder", incident.folder},
+                                  {"stepscope.advice", incident.action}});
+  return record.Attribute(kAttributes, "stepscope.incident.number", Message().Integer(3, incident.number)).bytes();
+}
+
+std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrences, bool is_root_cause) {
+  Message record = LogRecord(entry.last_ns, entry.level == console::Level::kError ? "ERROR" : "WARN", entry.message);
   record.Attributes(kAttributes, {{"exception.stacktrace", entry.detail},
                                   {"error.type", std::string(entry.ClassName())},
                                   {"log.iostream", std::string(EnumName(entry.stream))},

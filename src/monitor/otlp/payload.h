@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "monitor/metrics/store.h"
+#include "base/metrics/store.h"
+#include "monitor/history/records.h"
 #include "serving/console/entry.h"
 
 namespace stepscope::otlp {
@@ -16,6 +17,7 @@ std::string EncodeMetrics(const metrics::Store& store, const metrics::Tags& reso
 
 // A LogRecord for the entry's latest `occurrences`.
 std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrences, bool is_root_cause);
+std::string EncodeLogRecord(const history::Incident& incident, bool of_end);
 // An ExportLogsServiceRequest.
 std::string EncodeLogs(const std::vector<std::string>& records, const metrics::Tags& resource);
 

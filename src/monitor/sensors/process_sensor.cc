@@ -35,7 +35,7 @@ Report ProcessSensor::Read(Nanos now) {
   std::size_t reported = 0;
   for (const int pid : pids_) {
     const std::optional<os::ProcessStat> stat = os::ReadProcessStat(root_, pid);
-    if (!stat || stat->zombie) continue;
+    if (!stat || stat->state == 'Z') continue;
     Process& process = processes_[pid];
     // Engines start compilers by the hundred, and one that is gone in a second would only leave idle series behind.
     if (process.first_ns == 0) process.first_ns = now;

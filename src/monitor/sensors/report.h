@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "monitor/metrics/sample.h"
+#include "base/metrics/sample.h"
 
 namespace stepscope::sensors {
 

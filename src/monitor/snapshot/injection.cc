@@ -55,7 +55,7 @@ Options ReadOptions(const GetVariable& get) {
 }
 
 std::filesystem::path FindLibrary(const std::filesystem::path& program) {
-  if (const std::string chosen = ValueOf(std::getenv, "STEPSCOPE_INJECT_LIBRARY"); !chosen.empty()) return chosen;
+  if (std::string chosen = ValueOf(std::getenv, "STEPSCOPE_INJECT_LIBRARY"); !chosen.empty()) return chosen;
   std::error_code ignored;
   const std::filesystem::path lib = std::filesystem::canonical(program, ignored).parent_path().parent_path() / "lib";
   const std::filesystem::path installed = lib / "stepscope" / kLibraryName;

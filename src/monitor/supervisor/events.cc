@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <chrono>
 #include <utility>
-#include "base/os/write_all.h"
+#include "base/core/write_all.h"
 
 namespace stepscope::supervisor {
 namespace {
@@ -77,7 +77,7 @@ void EventQueue::Deliver() {
     }
     urgent_ = !waiting_.empty();
     lock.unlock();
-    if (os::WriteAll(socket_, batch) != 0) return;
+    if (WriteAll(socket_, batch) != 0) return;
   }
 }
 

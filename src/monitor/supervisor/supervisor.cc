@@ -8,17 +8,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstring>
 #include <list>
 #include <optional>
 #include <thread>
-
-#include <cerrno>
 #include <utility>
+
 #include "base/core/error.h"
-#include "base/os/write_all.h"
+#include "base/core/write_all.h"
 #include "monitor/supervisor/tap.h"
 
 namespace stepscope::supervisor {
@@ -120,7 +120,7 @@ class Supervisor {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       if (getppid() != supervisor) _exit(1);
       const int cause = Execute();
-      os::WriteAll(failure[1], {reinterpret_cast<const char*>(&cause), sizeof cause});
+      WriteAll(failure[1], {reinterpret_cast<const char*>(&cause), sizeof cause});
       _exit(StatusOfFailedStart(cause));
     }
     close(failure[1]);

@@ -13,7 +13,7 @@
 #include <cstring>
 
 #include "base/core/error.h"
-#include "base/os/write_all.h"
+#include "base/core/write_all.h"
 
 namespace stepscope::supervisor {
 namespace {
@@ -61,7 +61,7 @@ Tap::Step Tap::CopySome(bool observed) const {
   const std::string_view bytes(buffer, count);
   if (observed) events_.Push(kind_, 0, bytes);
   // A reader that has left is the engine's to notice, as in `engine | head`. A full disk is no reason to stop it.
-  return os::WriteAll(target_, bytes) == EPIPE ? Step::kEnded : Step::kCopied;
+  return WriteAll(target_, bytes) == EPIPE ? Step::kEnded : Step::kCopied;
 }
 
 void Tap::Pump() {

@@ -4,22 +4,6 @@
 
 namespace stepscope::top {
 
-const Json& Member(const Json& object, const char* key) {
-  static const Json kNull;
-  const auto found = object.find(key);
-  return found == object.end() ? kNull : *found;
-}
-
-std::string TextAt(const Json& object, const char* key) {
-  const Json& value = Member(object, key);
-  return value.is_string() ? value.get<std::string>() : "";
-}
-
-std::optional<double> NumberAt(const Json& object, const char* key) {
-  const Json& value = Member(object, key);
-  return value.is_number() && std::abs(value.get<double>()) < 9e18 ? std::optional(value.get<double>()) : std::nullopt;
-}
-
 SignalsIndex::SignalsIndex(const Json& signals) {
   for (const Json& series : Member(signals, "metrics")) series_.emplace(TextAt(series, "name"), &series);
 }

@@ -10,11 +10,6 @@
 
 namespace stepscope::top {
 
-// These take any JSON, and treat what is absent or of another type as not known.
-const Json& Member(const Json& object, const char* key);
-std::string TextAt(const Json& object, const char* key);
-std::optional<double> NumberAt(const Json& object, const char* key);
-
 // The series of a /signals document, by name.
 class SignalsIndex {
  public:

@@ -25,11 +25,7 @@ std::string Duration(Figure value, double nanos = 1) {
 }
 std::string Percent(Figure part, double whole) { return part && whole > 0 ? FormatShare(*part / whole) : kUnknown; }
 
-std::string Age(double nanos) {
-  const auto seconds = static_cast<std::int64_t>(std::max(0.0, nanos / 1e9 + 0.5));
-  if (seconds < 120) return fmt::format("{} s", seconds);
-  return seconds < 7200 ? fmt::format("{} min", seconds / 60) : fmt::format("{} h", seconds / 3600);
-}
+std::string Age(double nanos) { return FormatLongDuration(static_cast<Nanos>(std::clamp(nanos, 0.0, 9e18))); }
 
 class Page {
  public:
@@ -43,6 +39,7 @@ class Page {
   render::Document Make() {
     Title();
     Findings();
+    Incidents();
     Engine();
     Gpus();
     Kernels();
@@ -87,6 +84,18 @@ class Page {
     }
   }
 
+  void Incidents() {
+    render::Table table{
+        {{"Code"}, {"Ago", Column::kNumber}, {"Lasted", Column::kNumber}, {"Evidence", Column::kProse}}};
+    for (const Json& incident : Member(signals_, "incidents")) {
+      const double start = NumberAt(incident, "start_ns").value_or(now_);
+      const Figure end = NumberAt(incident, "end_ns");
+      table.rows.insert(table.rows.begin(), {TextAt(incident, "code"), Age(now_ - start),
+                                             end ? Age(*end - start) : "goes on", TextAt(incident, "evidence")});
+    }
+    AddTable("Incidents", std::move(table), std::max<std::size_t>(options_.rows / 3, 2));
+  }
+
   void Engine() {
     const auto at = [&](const char* key) { return NumberAt(engine_, key); };
     const std::vector<std::string> row = {Whole(at("running")),
@@ -95,10 +104,13 @@ class Page {
                                           Whole(at("input_tokens_per_second")),
                                           Whole(at("output_tokens_per_second")),
                                           Duration(at("mean_first_token_seconds"), 1e9),
-                                          Duration(at("mean_inter_token_seconds"), 1e9)};
+                                          Duration(at("p99_first_token_seconds"), 1e9),
+                                          Duration(at("mean_inter_token_seconds"), 1e9),
+                                          Duration(at("p99_inter_token_seconds"), 1e9)};
     if (std::count(row.begin(), row.end(), kUnknown) == std::ssize(row)) return;
     render::Table table{.rows = {row}};
-    for (const char* title : {"Running", "Waiting", "KV cache", "In tok/s", "Out tok/s", "Mean TTFT", "Mean ITL"}) {
+    for (const char* title :
+         {"Running", "Waiting", "KV cache", "In tok/s", "Out tok/s", "Mean TTFT", "P99", "Mean ITL", "P99"}) {
       table.columns.push_back({title, Column::kNumber});
     }
     AddTable("Engine", std::move(table), 1);

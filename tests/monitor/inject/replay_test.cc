@@ -121,7 +121,7 @@ class Replay : public CudaTest {
 };
 FOR_BOTH_CUDAS(Replay);
 
-#ifdef __SANITIZE_THREAD__
+#ifdef WITHOUT_PROGRAM
 constexpr bool kHasProgram = false;
 #else
 constexpr bool kHasProgram = true;

@@ -1,0 +1,1 @@
+stepscope_benchmark(history history)

@@ -1,0 +1,1 @@
+stepscope_library(history os render sqlite)

@@ -1,0 +1,65 @@
+#include "monitor/history/times.h"
+
+#include <fmt/chrono.h>
+
+#include <ctime>
+
+#include "base/core/error.h"
+#include "base/core/numbers.h"
+#include "base/core/pattern.h"
+#include "base/core/text.h"
+
+namespace stepscope::history {
+namespace {
+
+std::optional<Nanos> CalendarTime(const std::string& text, Nanos now) {
+  static const Pattern kForm(
+      R"(^(?:(?P<year>(?:19[7-9]|2[01]\d)\d)-(?P<month>\d\d)-(?P<day>\d\d)|(?P<word>today|yesterday))?[t ]?)"
+      R"((?:(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?)? ?(?P<half>[ap]m)?)? ?)"
+      R"((?P<zone>z|utc|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?$)");
+  const std::optional<Pattern::Groups> found = kForm.Match(text);
+  if (!found) return std::nullopt;
+  const auto word = [&](const char* name) { return found->contains(name) ? found->at(name) : ""; };
+  const auto number = [&](const char* name) { return ParseNumber<int>(word(name)).value_or(0); };
+  const bool has_day = !(word("year") + word("word")).empty(), has_clock = !(word("minute") + word("half")).empty();
+  const bool has_zone = !word("zone").empty();
+  if ((word("hour").empty() ? !has_day : !has_clock) || number("hour") > (word("half").empty() ? 23 : 12))
+    return std::nullopt;
+  const int offset = (word("sign") == "-" ? -60 : 60) * (60 * number("zone_hours") + number("zone_minutes"));
+  std::tm parts = has_zone ? fmt::gmtime(now / kSecond + offset) : fmt::localtime(now / kSecond);
+  if (!word("year").empty()) {
+    if (!(std::chrono::year(number("year")) / number("month") / number("day")).ok()) return std::nullopt;
+    parts = {.tm_mday = number("day"), .tm_mon = number("month") - 1, .tm_year = number("year") - 1900};
+  }
+  parts.tm_hour = word("half").empty() ? number("hour") : number("hour") % 12 + (word("half") == "pm" ? 12 : 0);
+  parts.tm_min = number("minute");
+  parts.tm_sec = number("second");
+  parts.tm_isdst = -1;
+  const auto days_ago = [&](int days) {
+    std::tm then = parts;
+    then.tm_mday -= days;
+    return (has_zone ? timegm(&then) - offset : std::mktime(&then)) * kSecond;
+  };
+  return days_ago(word("word") == "yesterday" || (!has_day && days_ago(0) > now) ? 1 : 0);
+}
+
+}  // namespace
+
+Nanos ParseTime(std::string_view text, Nanos now, std::string_view what) {
+  constexpr double kEarliestSecond = 1e9, kLatestSecond = 9e9;
+  const std::string lower = Lower(Trim(text));
+  if (lower == "now") return now;
+  if (const std::optional<Nanos> time = CalendarTime(lower, now)) return *time;
+  if (const auto nanos = ParseNumber<Nanos>(lower); nanos && Share(*nanos, kSecond) >= kEarliestSecond) return *nanos;
+  if (const auto seconds = ParseNumber<double>(lower); seconds >= kEarliestSecond && seconds < kLatestSecond)
+    return Scaled(kSecond, *seconds);
+  static const Pattern kAgo(R"(^(?:now)?-?(?P<span>(?:[\d.]+ ?(?:s|m|min|h|d))+)(?: ago)?$)");
+  if (const auto ago = kAgo.Match(lower)) return now - ParseDuration(Replaced(ago->at("span"), " ", ""), what);
+  throw InputError(fmt::format(
+      "{} is \"{}\", which is no time. Write it as 2h (ago), 03:00, \"yesterday 23:30\" or \"2026-12-29 03:00\".", what,
+      Printable(text)));
+}
+
+std::string FormatTime(Nanos time) { return fmt::format("{:%F %T}", fmt::localtime(time / kSecond)); }
+
+}  // namespace stepscope::history

@@ -1,0 +1,202 @@
+#include "monitor/observer/recorder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/core/error.h"
+#include "base/core/files.h"
+#include "base/core/text.h"
+#include "base/metrics/page_writer.h"
+#include "base/os/tool.h"
+#include "base/secrets/request_text.h"
+#include "monitor/history/folder.h"
+#include "monitor/history/history_report.h"
+#include "monitor/inspect/odd_rank.h"
+
+namespace stepscope::observer {
+namespace {
+
+constexpr std::size_t kConsoleLines = 150, kLongestLine = 2000;
+constexpr Nanos kBetweenCaptures = 1800 * kSecond;
+constexpr std::chrono::minutes kLongestCapture(15);
+
+Json ProcessJson(const inspect::Process& process) {
+  const auto stack_json = [](const inspect::Stack& stack) {
+    return Json{{"thread", stack.thread}, {"frames", stack.frames}};
+  };
+  return {{"pid", process.pid},
+          {"title", process.title},
+          {"state", inspect::DescribeState(process.state)},
+          {"kernel_wait", OrNull(process.kernel_wait)},
+          {"cpu_share", process.cpu_share},
+          {"gpu_launches", OrNull(process.gpu_launches)},
+          {"last_gpu_work_ns", process.last_gpu_work_ns == 0 ? Json() : Json(process.last_gpu_work_ns)},
+          {"last_gpu_work", process.last_gpu_work},
+          {"no_stacks", OrNull(process.no_stacks)},
+          {"stacks", JsonArray(process.stacks, stack_json)}};
+}
+
+std::string StacksText(const std::vector<inspect::Process>& processes, Nanos now) {
+  std::string text;
+  const auto add = [&](const std::string& line) { (text += Printable(line)) += '\n'; };
+  for (const inspect::Process& process : processes) {
+    add(fmt::format("{} (pid {}): {}{}, {} of a core", process.title, process.pid,
+                    inspect::DescribeState(process.state),
+                    process.kernel_wait.empty() ? "" : " in " + process.kernel_wait, FormatShare(process.cpu_share)));
+    if (process.last_gpu_work_ns != 0) {
+      add(fmt::format("  Last GPU work, {} ago, of {} launches: {}", FormatLongDuration(now - process.last_gpu_work_ns),
+                      process.gpu_launches.value_or(0), Join(process.last_gpu_work, ", ")));
+    }
+    if (!process.no_stacks.empty()) add("  No stacks: " + process.no_stacks);
+    for (const inspect::Stack& stack : process.stacks) {
+      add("  Thread " + stack.thread);
+      for (const std::string& frame : stack.frames) add("    " + frame);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string CleanConsole(const std::string& lines, const secrets::Redactor& redactor) {
+  const std::string clean = secrets::WithoutRequestText(redactor.Text(lines));
+  std::string text;
+  for (std::string_view line : Split(clean, '\n')) {
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    // A progress bar's last state.
+    if (!line.empty()) (text += Shorten(Printable(line.substr(line.rfind('\r') + 1)), kLongestLine)) += '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+void Recorder::TakeEvidence() {
+  for (;;) {
+    std::unique_lock lock(state_.mutex);
+    const auto next =
+        std::ranges::find_if(state_.incidents, [&](const Incident& each) { return each.number > examined_; });
+    if (next == state_.incidents.end()) return;
+    const Incident incident = *next;  // NOLINT(performance-unnecessary-copy-initialization): it outlives the lock.
+    lock.unlock();
+    examined_ = incident.number;
+    Examine(incident);
+  }
+}
+
+void Recorder::Examine(const Incident& incident) {
+  std::unique_lock lock(state_.mutex);
+  const Nanos now = metrics::Now();
+  const std::filesystem::path history = state_.history_folder;
+  const std::set<int> pids = state_.end_ns == 0 ? state_.pids : std::set<int>();
+  const std::vector<GpuProcess> gpu_processes = state_.gpu_processes;
+  const std::string console = state_.console_tail.Lines(kConsoleLines),
+                    page = history.empty() ? "" : metrics::WritePage(state_.store);
+  history::Stretch before;
+  if (!state_.rows.empty()) before.rows[0].assign(state_.rows.begin(), state_.rows.end());
+  lock.unlock();
+
+  const bool is_hang = incident.code == "stalled" || incident.code == "engine_down";
+  std::vector<inspect::Process> processes = inspect::ReadProcesses(pids);
+  for (inspect::Process& process : processes) {
+    process.title = redactor_.Text(process.title);
+    const auto gpu = std::ranges::find(gpu_processes, process.pid, &GpuProcess::pid);
+    if (gpu == gpu_processes.end()) continue;
+    process.gpu_rank = gpu->rank;
+    process.gpu_launches = gpu->launches;
+    process.last_gpu_work_ns = gpu->last_work_ns;
+    process.last_gpu_work = gpu->last_work;
+  }
+  std::string folder, diagnosis, trouble;
+  const auto publish = [&](bool is_whole) {
+    // A rank that is not hung is somewhere else at each look.
+    diagnosis = is_hang ? inspect::NameOddRank(processes) : "";
+    const auto without = std::ranges::find_if(processes, [](const auto& each) { return !each.no_stacks.empty(); });
+    const std::string lack = is_hang && without != processes.end()
+                                 ? fmt::format("No stacks of {}: {}", without->title, without->no_stacks)
+                                 : "";
+    std::vector<std::string> sentences = {incident.evidence, diagnosis, lack, trouble};
+    std::erase(sentences, "");
+    const std::lock_guard relock(state_.mutex);
+    const auto kept = std::ranges::find(state_.incidents, incident.number, &Incident::number);
+    if (kept == state_.incidents.end()) return;
+    kept->evidence = Join(sentences, " ");
+    kept->folder = folder;
+    kept->shown |= is_whole;
+  };
+  // Stacks may take a while, and a stopped rank shows without them.
+  publish(false);
+  if (is_hang || !history.empty()) inspect::AddStacks(processes);
+  try {
+    if (!history.empty()) {
+      const std::string name = history::MakeIncidentFolder(history, incident);
+      const std::filesystem::path path = history / history::kIncidentsName / name;
+      const Json evidence = {{"schema", "stepscope.evidence/1"},
+                             {"code", incident.code},
+                             {"title", incident.title},
+                             {"start_ns", incident.start_ns},
+                             {"taken_ns", now},
+                             {"evidence", incident.evidence},
+                             {"odd_rank", OrNull(is_hang ? inspect::NameOddRank(processes) : "")},
+                             {"processes", JsonArray(processes, ProcessJson)}};
+      WriteFileAtomically(path / history::kEvidenceName, DumpJson(evidence) + '\n');
+      folder = name;
+      WriteFileAtomically(path / "stacks.txt", StacksText(processes, now));
+      WriteFileAtomically(path / history::kConsoleName, CleanConsole(console, redactor_));
+      WriteFileAtomically(
+          path / "vitals.json",
+          DumpJson({{"schema", "stepscope.vitals/1"}, {"series", history::SeriesJson(before)}}, -1) + '\n');
+      WriteFileAtomically(path / "metrics.txt", page);
+      history::PruneIncidents(history, now);
+      if (incident.code == "latency_high") Capture(path);
+    }
+  } catch (const Error& error) {
+    trouble = std::string("The evidence was not kept whole: ") + error.what();
+  }
+  publish(true);
+}
+
+void Recorder::Capture(const std::filesystem::path& folder) {
+  if (capture_.words.empty() || metrics::Now() < next_capture_ns_) return;
+  next_capture_ns_ = metrics::Now() + kBetweenCaptures;
+  capturing_ = std::async(std::launch::async, [this, folder] {
+    os::Command command = capture_;
+    command.words.insert(command.words.end(), {"--output-dir", folder / history::kCaptureName});
+    const os::ToolOutcome outcome = os::RunTool(command, kLongestCapture);
+    WriteFileAtomically(
+        folder / "capture.log",
+        redactor_.Text(outcome.output) + (outcome.failure.empty() ? "" : "\nThe capture " + outcome.failure + ".\n"));
+    history::PruneIncidents(folder.parent_path().parent_path(), metrics::Now());
+  });
+}
+
+void Recorder::WriteHistory() {
+  std::unique_lock lock(state_.mutex);
+  const std::vector<history::Row> rows(
+      std::ranges::upper_bound(state_.rows, written_second_, {}, &history::Row::second), state_.rows.end());
+  std::vector<history::Incident> incidents(state_.incidents.begin(), state_.incidents.end()), changed;
+  run_.last_ns = state_.Present(metrics::Now());
+  if (state_.engine.wait_status) run_.exit = os::DescribeExit(*state_.engine.wait_status);
+  const std::filesystem::path folder = state_.history_folder;
+  lock.unlock();
+  std::ranges::copy_if(incidents, std::back_inserter(changed), [&](const history::Incident& each) {
+    return std::ranges::count(written_incidents_, each) == 0;
+  });
+  try {
+    // Somebody may have cleared the folder to make room.
+    if (std::error_code ignored; writer_ && !exists(folder / history::kDatabaseName, ignored)) {
+      writer_.reset();
+      run_.id = 0;
+      changed = incidents;
+    }
+    if (!writer_) writer_.emplace(folder);
+    writer_->Write(run_, rows, changed);
+  } catch (const Error&) {
+    writer_.reset();
+    throw;
+  }
+  if (!rows.empty()) written_second_ = rows.back().second;
+  written_incidents_ = std::move(incidents);
+}
+
+}  // namespace stepscope::observer
