@@ -3,6 +3,7 @@
 const LATENCIES = [['ttft', 'Time to first token'], ['tpot', 'Time per output token'], ['itl', 'Inter-token latency'], ['e2e_latency', 'End to end']];
 const milliseconds = (value) => duration(value == null ? null : value * 1e6);
 const concurrencyOf = (run) => run.max_concurrency ?? 'no limit';
+const loadOf = (run) => [run.max_concurrency, run.request_rate && `${run.request_rate}/s`].filter(Boolean).join(', ') || 'no limit';
 
 function sweepPlot(runs, [measure, title], [rate, rateTitle]) {
   const series = ['median', 'p99'].map((statistic) => runs.map((run) => ({run, statistic, x: run[rate], y: run[`${statistic}_${measure}_ms`]}))
@@ -15,15 +16,15 @@ function sweepPlot(runs, [measure, title], [rate, rateTitle]) {
     own.length > 1 && svg('path', {class: `line series-${shape}`, d: `M${own.map((point) => `${x(point.x)} ${y(point.y)}`).join('L')}`}),
     own.map((point) => [
       marker(shape, x(point.x), y(point.y), 5, {tabindex: 0, role: 'img', ...tipped([
-        `Concurrency ${concurrencyOf(point.run)}`, `${point.statistic} ${milliseconds(point.y)}`, `${figure(point.x)} ${rateTitle.toLowerCase()}`])}),
-      shape === 1 && svg('text', {x: x(point.x), y: y(point.y) - 10, 'text-anchor': 'middle'}, concurrencyOf(point.run))])]));
+        `Load ${loadOf(point.run)}`, `${point.statistic} ${milliseconds(point.y)}`, `${figure(point.x)} ${rateTitle.toLowerCase()}`])}),
+      shape === 1 && svg('text', {x: x(point.x), y: y(point.y) - 10, 'text-anchor': 'middle'}, loadOf(point.run))])]));
   return el('figure', null, node);
 }
 
 function sweepSection(runs) {
   const rate = runs.every((run) => run.output_throughput != null) ? ['output_throughput', 'Output tokens a second'] : ['request_throughput', 'Requests a second'];
-  const ordered = [...runs].sort((a, b) => (a.max_concurrency ?? 1e9) - (b.max_concurrency ?? 1e9));
-  return [legend(markerKey(0, 'median'), markerKey(1, 'p99'), el('span', {class: 'muted'}, 'Numbers are the concurrency. Lower and further right is better.')),
+  const ordered = [...runs].sort((a, b) => (a.max_concurrency ?? 1e9) - (b.max_concurrency ?? 1e9) || (a.request_rate ?? 1e9) - (b.request_rate ?? 1e9));
+  return [legend(markerKey(0, 'median'), markerKey(1, 'p99'), el('span', {class: 'muted'}, 'Numbers are the concurrency and the rate. Lower and further right is better.')),
           el('div', {class: 'pair'}, LATENCIES.map((latency) => sweepPlot(ordered, latency, rate)))];
 }
 
@@ -36,25 +37,30 @@ function benchPage(data) {
   const runs = data.runs ?? [data];
   const [first] = runs;
   const best = runs.reduce((a, b) => ((b.output_throughput ?? b.request_throughput) > (a.output_throughput ?? a.request_throughput) ? b : a));
-  const bound = first.random_range_ratio < 1 ? 'up to ' : '';
+  const bound = first.random_range_two_sided ? 'about ' : first.random_range_ratio < 1 ? 'up to ' : '';
   const lengths = first.dataset_name.startsWith('random') ? `, ${bound}${first.random_input_len} tokens in and ${bound}${first.random_output_len} out` : '';
   const latency = (title, field) => numberColumn(title, field, milliseconds);
   return {
     title: first.model ?? 'Serving benchmark',
     head: facts([['Engine', data.engine_names[first.engine] ?? first.engine ?? 'not known'], ['Backend', first.backend], ['Tag', first.tag],
-                 ['Prompts', `${first.num_prompts}, ${first.dataset_name}${lengths}`], ['Request rate', first.request_rate ? `${first.request_rate} a second` : 'no limit']], 'tiles'),
+                 ['Prompts', `${first.num_prompts}, ${first.dataset_name}${lengths}`], ['Request rate', first.self_timed ? 'the file’s own times' : first.ramp_up_strategy ? `${first.ramp_up_start_rps} to ${first.ramp_up_end_rps} a second`
+                   : distinct(runs.map((run) => (run.request_rate ? `${run.request_rate} a second` : 'no limit'))).join(', ')],
+                 ['SLOs', Object.entries(first.goodput_slos_ms ?? {}).map(([name, limit]) => `${name} ${milliseconds(limit)}`).join(', ')]], 'tiles'),
     sections: [
       section('findings', runs.length > 1 ? 'At the highest throughput' : 'Result', facts([
         ['Output tokens/s', figure(best.output_throughput)], ['Requests/s', figure(best.request_throughput)], ['Concurrency', concurrencyOf(best)],
         ['Median TTFT', milliseconds(best.median_ttft_ms)], ['Median TPOT', milliseconds(best.median_tpot_ms)],
+        ['Goodput', best.request_goodput != null ? `${figure(best.request_goodput)}/s, ${percent(best.slo_attainment)}` : null],
+        ['Cached input', best.cached_share ? percent(best.cached_share) : null], ['Worst gap', best.max_gap_ms && milliseconds(best.max_gap_ms)],
+        ['Server’s queue', best.server_queue_ms && milliseconds(best.server_queue_ms)], ['Server’s prefill', best.server_prefill_ms && milliseconds(best.server_prefill_ms)],
         ['Failed', `${best.failed} of ${best.completed + best.failed}`], ['Accept length', best.accept_length && figure(best.accept_length)]], 'tiles large'), latencyTable(best)),
       section('sweep', 'Latency against throughput', runs.length > 1 ? sweepSection(runs)
         : absent('One run is one point. For a curve, give several limits, such as --max-concurrency 1,8,64.')),
       section('runs', 'Runs', table('Runs', [
-        numberColumn('Concurrency', (run) => run.max_concurrency ?? Infinity, (_, run) => concurrencyOf(run)), numberColumn('Done', 'completed'),
-        numberColumn('Failed', 'failed'), numberColumn('Requests/s', 'request_throughput'), numberColumn('Input tokens/s', 'input_throughput'),
+        numberColumn('Concurrency', (run) => run.max_concurrency ?? Infinity, (_, run) => concurrencyOf(run)), numberColumn('Rate', 'request_rate'), numberColumn('Done', 'completed'),
+        numberColumn('Failed', 'failed'), numberColumn('Requests/s', 'request_throughput'), numberColumn('Goodput', 'request_goodput'), numberColumn('Input tokens/s', 'input_throughput'),
         numberColumn('Output tokens/s', 'output_throughput'), latency('TTFT', 'median_ttft_ms'), latency('p99 TTFT', 'p99_ttft_ms'),
-        latency('TPOT', 'median_tpot_ms'), latency('p99 ITL', 'p99_itl_ms'), latency('End to end', 'median_e2e_latency_ms'),
+        latency('TPOT', 'median_tpot_ms'), latency('p99 TPOT', 'p99_tpot_ms'), latency('p99 ITL', 'p99_itl_ms'), latency('End to end', 'median_e2e_latency_ms'),
       ], runs, {details: runs.length > 1 ? latencyTable : null}), note('Latencies are medians unless marked p99.')),
     ],
   };

@@ -11,6 +11,8 @@
  * @property {?number} workload_share
  * @property {?number} not_judged_ns
  * @property {BudgetPart[]} budget
+ * @property {?number} floor_ns
+ * @property {Record<string, number>} gemm_roles
  */
 
 /**
@@ -27,10 +29,13 @@ function budgetSection({data, scope: {stage}}) {
     ['Without the profiler', unprofiled === null ? 'not known' : duration(unprofiled)],
     ['Share of the workload', stage.workload_share === null ? null : percent(stage.workload_share)],
     ['Not judged', percent((stage.not_judged_ns ?? 0) / period)],
+    ['Floor', stage.floor_ns && duration(stage.floor_ns)],
   ];
+  const gemms = Object.entries(stage.gemm_roles).map(([role, ns]) => `${role} ${percent(ns / period)}`);
   return [
     facts(figures, 'tiles large'),
     shareBar(stage.budget.map(({part, ns}) => [part, ns])),
+    gemms.length > 0 && note('Of the GEMMs: ', gemms.join(', '), '.'),
     el('details', null, el('summary', null, 'Each part'), table('Budget', declaredColumns(data, 'budget'), stage.budget)),
   ];
 }

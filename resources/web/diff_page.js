@@ -38,6 +38,7 @@ function stageChange(data, stage) {
     changeTable(data, 'Times', 'time_changes', stage.times ?? []),
     commonest?.after_spans_ns.length > 1 && spanPlot(commonest),
     stage.categories.length > 0 && [heading('Categories'), changeTable(data, 'Categories', 'category_changes', stage.categories)],
+    stage.roles.length > 0 && [heading('Roles'), changeTable(data, 'Roles', 'role_changes', stage.roles)],
     heading('Kernels'),
     stage.kernels.length === 0 ? absent('No kernel is above --min-share.') : changeTable(
       data, 'Kernels', 'kernel_changes', stage.kernels,
@@ -63,7 +64,7 @@ function diffPage(data) {
     head: facts([['Before', side(data.before)], ['After', side(data.after)]], 'tiles'),
     sections: [
       section('findings', 'What changed',
-        data.gate && el('p', {class: data.gate.state === 'passed' ? 'absent' : 'warning'}, el('b', null, `Gate ${words(data.gate.state)}. `), data.gate.message),
+        gateLine(data.gate),
         data.stages.length === 0 ? absent('The runs have no steps to compare.') : el('ol', {class: 'findings'}, data.stages.map(card)),
         data.caveats.map((text) => note('Note: ', text))),
       ...data.stages.map((stage, i) => section(`stage-${i}`, stageTitle(stage.stage), stageChange(data, stage))),

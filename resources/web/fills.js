@@ -26,6 +26,7 @@ const FILLS = new Map(Object.entries({
   sampling: {colour: '#ffaabb', texture: 'crossed'},
   memory: {colour: '#99ddff', texture: 'grid'},
   elementwise: {colour: '#a8dcc5', texture: 'dots'},
+  graph: {colour: '#7f9cb8', texture: 'grid', title: 'graphs, not expanded'},
   other: {colour: '#b4b9c0', texture: 'crossed'},
   transfer: {colour: '#c5a3e6', texture: 'rising', title: 'collectives’ transfer'},
   wait: {colour: '#8f62c4', ink: '#fff', texture: 'dots', title: 'waiting for ranks'},
@@ -33,6 +34,9 @@ const FILLS = new Map(Object.entries({
   sync: {colour: '#5b3fa8', ink: '#fff', texture: 'rising', title: 'host blocked on a sync'},
   launch: {colour: '#a3abb5', title: 'launch latency'},
   unrecorded: {colour: '#e3d9c0', texture: 'crossed', title: 'missing from the file'},
+  floor: {colour: '#2f6db3', ink: '#fff'},
+  routing: {colour: '#8fb8e3', texture: 'level', title: 'more experts, if routing is even'},
+  gap: {colour: '#ee8866', texture: 'falling', title: 'above the floor'},
   before: {colour: '#8d96a3', texture: 'rising'},
   after: {colour: '#4c8fd6'},
 }));

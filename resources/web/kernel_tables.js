@@ -13,7 +13,8 @@ function kernelSection({data, scope: {stage}, finding}) {
   const andMore = (text, row) => [breakable(text), row.sites.length > 1 && el('span', {class: 'muted'}, ` +${row.sites.length - 1}`)];
   const details = (row) => [
     el('p', null, code(row.name)),
-    row.sites.length === 0 ? note('Its source is not known.') : table('Sites', declaredColumns(data, 'sites'), row.sites)];
+    row.roles.length > 1 && table('Roles', declaredColumns(data, 'roles'), row.roles, {minor: () => false}),
+    row.sites.length === 0 ? note('Its Python site is not known.') : table('Sites', declaredColumns(data, 'sites'), row.sites)];
   return [
     note(`${duration(stage.own_ns)} of GPU time${stage.steps > 0 ? ` in ${counted(stage.steps, 'step')}` : ''}. Open a row for its full name and all its sites.`),
     shareBar(Object.entries(stage.categories).sort((a, b) => b[1] - a[1])),

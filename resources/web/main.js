@@ -30,7 +30,7 @@ function themeButton() {
 function start() {
   const data = JSON.parse(document.getElementById('data').textContent);
   const kind = data.schema.split(/[./]/)[1];
-  const page = ({page: tracePage, diff: diffPage, bench: benchPage}[kind] ?? plainPage)(data, kind);
+  const page = ({page: tracePage, diff: data.metrics ? resultDiffPage : diffPage, bench: benchPage, tune: tunePage, history: historyPage}[kind] ?? plainPage)(data, kind);
   document.title = `${page.title} · Stepscope`;
   const entry = (node) => link(node.id, node.id === 'findings' ? 'Findings' : node.getAttribute('aria-label'));
   const bar = el('header', null, el('b', {class: 'brand'}, 'Stepscope'), el('nav', {'aria-label': 'Sections'}, page.sections.map(entry)),

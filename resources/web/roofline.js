@@ -34,6 +34,10 @@ function rooflinePlot(entries, gpu) {
 function rooflineSection({data, scope, explain, finding}) {
   const entries = explain.roofline.filter(({stage}) => stage === scope.stage.stage && !scope.stage.outside_steps);
   const {gpu, notes} = explain.roofline_notes;
+  const roles = rolesOnRoofline(floorOf(explain, scope));
+  if (entries.length === 0 && roles.length > 0) {
+    return [rooflinePlot(roles, gpu), note('No call has recorded shapes, so each point is a role, with its work from the model’s config. The experts are left out.')];
+  }
   if (entries.length === 0) {
     return absent(notes.length > 0 ? notes.join(' ') : 'Not known: no GEMM, attention or expert call of this stage has recorded shapes.');
   }

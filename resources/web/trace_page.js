@@ -5,13 +5,15 @@ const EVIDENCE = {
   host: ['idle', 'Idle time'], sync: ['idle', 'Idle time'], range: ['ranges', 'Named ranges'], fusion: ['fusion', 'Fusion table'],
   layer: ['layers', 'Layer heat map'], roofline: ['roofline', 'Roofline'], straggler: ['ranks', 'Rank heat map'],
   communication: ['overlap', 'Overlap table'], guards: ['idle', 'Idle time'], input: ['idle', 'Idle time'],
+  rate: ['floor', 'Floor'], kv_cache: ['floor', 'Floor'], floor: ['floor', 'Floor'],
 };
 
 // [id, title, draw]. `explain --only` leaves some out.
 function traceSections(data) {
   const {explain} = data.traces.find((trace) => trace.explain);
   return [
-    ['budget', 'Budget', budgetSection], explain.steps && ['steps', 'Steps', stepsSection], explain.idle && ['idle', 'Idle time', idleSection],
+    ['budget', 'Budget', budgetSection], explain.floor && ['floor', 'Floor', floorSection],
+    explain.steps && ['steps', 'Steps', stepsSection], explain.idle && ['idle', 'Idle time', idleSection],
     ['kernels', 'Kernels', kernelSection], ['fusion', 'Fusion', fusionSection], ['overlap', 'Overlap', overlapSection],
     ['flame', 'Flame graph', flameSection], explain.layers && ['layers', 'Layers', layersSection],
     explain.roofline && ['roofline', 'Roofline', rooflineSection], 'ranks' in data && ['ranks', 'Ranks', ranksSection],
@@ -60,7 +62,8 @@ function findingCards(data, links) {
   const most = largest(data.findings.map((finding) => finding.gain)) || 1;
   const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `per ${!stage || stage === 'other' ? '' : `${stage} `}step`);
   return el('ol', {class: 'findings'}, data.findings.map((finding) => el('li', null,
-    el('div', {class: 'saving'}, el('small', null, finding.unconfirmed ? 'unconfirmed gain' : 'gains up to'), el('b', null, percent(finding.gain)),
+    finding.saving_ns === 0 ? el('div', {class: 'saving'}, el('small', null, 'no saving')) :
+    el('div', {class: 'saving'}, el('small', null, finding.unconfirmed ? 'unconfirmed gain' : finding.may_cost_accuracy ? 'lossy gain up to' : 'gains up to'), el('b', null, percent(finding.gain)),
        el('small', null, `${duration(finding.saving_ns)} ${unit(finding)}`),
        el('span', {class: 'meter'}, el('i', {style: {width: `${(100 * finding.gain) / most}%`}}))),
     el('div', null, el('h3', null, finding.title), el('p', {class: 'muted'}, finding.evidence), el('p', null, el('b', null, 'Do: '), finding.action)),

@@ -1,14 +1,32 @@
 #include "app/api/analyse.h"
 
+#include <fmt/core.h>
+
 #include <utility>
+
+#include "base/core/error.h"
 
 namespace stepscope::api {
 
+std::optional<llm::Config> LoadModelConfig(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  const std::optional<llm::ConfigFiles> files = llm::FindConfig(name);
+  if (files) return llm::ParseConfig(*files);
+  throw InputError(fmt::format(
+      "--model-config {} is no .json file, no folder with a config.json, and no model in the local Hugging Face cache. "
+      "Nothing is downloaded: save the model's config.json, and name that.",
+      name));
+}
+
 Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
   const catalog::Catalog catalog = LoadCatalog(request.input);
-  findings::Options options{request.rank, request.workload};
+  findings::Options options{
+      .rank = request.rank, .workload = request.workload, .batch = request.batch, .context = request.context};
+  options.model = LoadModelConfig(request.model_config);
   if (!request.benchmark.empty()) options.benchmark = runs::ReadUnprofiled(request.benchmark);
-  auto read = runs::ReadRun(request.input.request, catalog, progress, [&](const timeline::Timeline& timeline) {
+  runs::Request reading = request.input.request;
+  reading.finds_model_config = !options.model;
+  auto read = runs::ReadRun(reading, catalog, progress, [&](const timeline::Timeline& timeline) {
     return std::pair(findings::AnalyseRank(timeline, catalog),
                      request.page ? html::MakeDetail(timeline) : html::Detail{});
   });
@@ -19,6 +37,7 @@ Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
     analysis.details.push_back(std::move(result.second));
   }
   analysis.run = findings::Conclude(std::move(run), options);
+  if (reading.strict) runs::RefuseDamage(analysis.run.warnings);
   return analysis;
 }
 

@@ -14,8 +14,10 @@ struct AnalysisRequest {
   Input input;
   std::optional<int> rank;  // The one that findings are of; by default the lowest.
   std::optional<findings::Workload> workload;
-  std::string benchmark;  // The file of an unprofiled result for the same load, or empty.
-  bool page = false;      // Keep what the page's timeline and flame graph need.
+  std::string benchmark;                       // The file of an unprofiled result for the same load, or empty.
+  std::string model_config;                    // A file, a folder or a cached model's name. Empty: the run's own.
+  std::optional<std::int64_t> batch, context;  // Of decode steps, where the trace does not say.
+  bool page = false;                           // Keep what the page's timeline and flame graph need.
 };
 
 // What `triage` and `explain` report.
@@ -23,6 +25,9 @@ struct Analysis {
   findings::RunAnalysis run;
   std::vector<html::Detail> details;  // One for each of run.traces; empty ones unless a page was asked for.
 };
+
+// Nothing for an empty name.
+std::optional<llm::Config> LoadModelConfig(const std::string& name);
 
 Analysis Analyse(const AnalysisRequest& request, Progress& progress);
 

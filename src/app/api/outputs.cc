@@ -37,7 +37,9 @@ const char* Protected(const Output& output, const std::vector<std::string>& inpu
   const bool is_trace = formats::LooksLikeTrace(file) || formats::MayBeTrace(file);
   if (is_input) return is_trace ? "a trace" : "an input";
   if (io::IsArchive(file)) return "an archive";
-  if (file.filename() == runs::kServerArgumentsFile || file.filename() == runs::kUnprofiledFile) return "part of a run";
+  if (file.filename() == runs::kServerArgumentsFile || file.filename() == runs::kUnprofiledFile ||
+      file.filename() == llm::kConfigFile)
+    return "part of a run";
   const bool in_input_folder = std::ranges::any_of(inputs, [&](const std::string& input) {
     return fs::is_directory(input, ignored) && file.native().starts_with((RealPath(input) / "").native());
   });

@@ -1,9 +1,10 @@
 #include <CLI/CLI.hpp>
+#include <cstdlib>
 #include <memory>
 
-#include <cstdlib>
 #include "app/api/trace_formats.h"
 #include "app/cli/command.h"
+#include "app/cli/load_flags.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
 #include "base/core/error.h"
@@ -15,12 +16,13 @@ namespace {
 
 struct BenchFlags {
   ServerFlags server;
+  LoadFlags load;
   capture::ProfileOptions options{.workload = capture::Workload::kBench, .profiler = {.num_steps = 0}};
   bool profile = false;
   OutputFlags output;
 };
 
-void ShowBenchmark(const load::BenchResult& result, const OutputFlags& output) {
+void ShowBenchmark(const bench::BenchResult& result, const OutputFlags& output) {
   if (result.runs.empty()) return;
   WriteReport(output, BenchReport(result));
   for (const std::filesystem::path& file : result.files) {
@@ -29,7 +31,7 @@ void ShowBenchmark(const load::BenchResult& result, const OutputFlags& output) {
 }
 
 void RunPlainBenchmark(const capture::ProfileOptions& options, const OutputFlags& output) {
-  load::Benchmark benchmark(options.bench);
+  bench::Benchmark benchmark(options.bench);
   server::Server server(options.connection, TerminalProgress());
   server.WaitUntilReady();
   try {
@@ -59,14 +61,14 @@ Runner DefineBench(CLI::App& app) {
   const auto flags = std::make_shared<BenchFlags>();
   AddOutputFlags(app, flags->output);
   AddServerFlags(app, flags->server);
-  AddLoadFlags(app, flags->options.bench);
+  AddLoadFlags(app, flags->load);
   app.add_flag("--profile", flags->profile, "Capture traces of the load too")->group("Profiler");
   AddCaptureFlags(app, flags->options);
-  return [flags](const std::vector<std::string>&) {
+  return [&app, flags](const std::vector<std::string>&) {
     const os::InterruptScope interrupts(TerminalProgress());
     RequireWritable(flags->output);
+    flags->options.bench = ResolveLoad(app, flags->load, flags->server);
     flags->options.connection = flags->server.Resolved(/*or_default=*/true);
-    flags->options.bench.client.backend = flags->server.backend;
     flags->profile ? RunProfiledBenchmark(flags->options, flags->output)
                    : RunPlainBenchmark(flags->options, flags->output);
     return 0;
@@ -79,6 +81,7 @@ const bool kBenchRegistered = Register({
     .summary = "Load a server, and measure its latency and throughput",
     .examples =
         "  stepscope bench --url http://127.0.0.1:30000 --num-prompts 200 --max-concurrency 1,8,64\n"
+        "  stepscope bench --dataset-name generated-shared-prefix --request-rate 2,4,8 --goodput ttft:500 tpot:50\n"
         "  stepscope bench --port 8000 --random-input 4096 --random-output 128 --random-range-ratio 1 --profile",
     .define = DefineBench,
 });

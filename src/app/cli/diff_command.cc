@@ -1,6 +1,9 @@
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -11,6 +14,7 @@
 #include "app/cli/terminal.h"
 #include "base/core/error.h"
 #include "report/sections/diff_report.h"
+#include "serving/bench/comparison_report.h"
 
 namespace stepscope::cli {
 namespace {
@@ -23,7 +27,32 @@ struct DiffFlags {
   int rank = -1;
 };
 
+// `passed` is nothing where the gate could not judge.
+int StatusOfGate(std::optional<bool> passed, const std::string& why, bool strict) {
+  const std::string message = "--fail-above: " + why;
+  if (passed == false) throw Error(ExitStatus::kGateFailed, message);
+  if (!passed && strict) throw InputError(message);
+  if (!passed) PrintWarning(message + " --strict makes this exit with 2.");
+  return 0;
+}
+
+int DiffResults(const DiffFlags& flags) {
+  std::array<std::vector<std::string>, 2> paths = {flags.request.more_paths.before, flags.request.more_paths.after};
+  for (const int side : {0, 1}) paths[side].insert(paths[side].begin(), flags.request.paths[side]);
+  const bench::Comparison result =
+      bench::CompareResults(paths, flags.fail_above >= 0 ? std::optional(flags.fail_above / 100) : std::nullopt);
+  WriteReport(flags.output, {.document = [&] { return ToDocument(result); }, .json = [&] { return ToJson(result); }});
+  return result.gate ? StatusOfGate(result.gate->passed, result.gate->message, flags.request.input.request.strict) : 0;
+}
+
 int RunDiff(const DiffFlags& flags) {
+  const diff::Both<std::string>& paths = flags.request.paths;
+  const bool of_results = bench::IsResultFile(paths.before);
+  if (of_results != bench::IsResultFile(paths.after) && std::filesystem::exists(paths[of_results ? 1 : 0])) {
+    throw InputError(fmt::format("{} is a benchmark's result, and {} is not. Give two results, or two traces.",
+                                 paths[of_results ? 0 : 1], paths[of_results ? 1 : 0]));
+  }
+  if (of_results || bench::IsResultFile(paths.after)) return DiffResults(flags);
   api::ComparisonRequest request = flags.request;
   request.options.min_share = flags.min_share / 100;
   if (flags.rank >= 0) request.options.rank = flags.rank;
@@ -37,21 +66,19 @@ int RunDiff(const DiffFlags& flags) {
                .page = [&] { return sections::ToJson(result, request.paths, sections::JsonFor::kThePage); }});
 
   if (!result.gate || result.gate->state == diff::GateState::kPassed) return 0;
-  const std::string message = "--fail-above: " + result.gate->message;
-  if (result.gate->state == diff::GateState::kFailed) throw Error(ExitStatus::kGateFailed, message);
+  if (result.gate->state == diff::GateState::kFailed) return StatusOfGate(false, result.gate->message, false);
   if (!result.has_steps.before || !result.has_steps.after) {
     throw InputError(
         "--fail-above needs GPU events in both runs, or steps of CPU inference in both. Capture with the GPU activity "
         "on.");
   }
-  if (request.input.request.strict) throw InputError(message);
-  PrintWarning(message + " --strict makes this exit with 2.");
-  return 0;
+  return StatusOfGate(std::nullopt, result.gate->message, request.input.request.strict);
 }
 
 Runner DefineDiff(CLI::App& app) {
   const auto flags = std::make_shared<DiffFlags>();
-  app.add_option("BEFORE", flags->request.paths.before, "A trace, a run's folder, or a folder of repeated runs")
+  app.add_option("BEFORE", flags->request.paths.before,
+                 "A trace, a run's folder, a folder of repeated runs, or a benchmark's results")
       ->required()
       ->type_name("");
   app.add_option("AFTER", flags->request.paths.after, "The same of the run to judge")->required()->type_name("");
@@ -61,7 +88,8 @@ Runner DefineDiff(CLI::App& app) {
   app.add_option("--after", flags->request.more_paths.after, "A further run of AFTER")
       ->type_name("PATH")
       ->allow_extra_args(false);
-  app.add_option("--fail-above", flags->fail_above, "Exit with 1 if the period grew by more than this and the noise")
+  app.add_option("--fail-above", flags->fail_above,
+                 "Exit with 1 if the period or a result is worse by more than this and the noise")
       ->type_name("PERCENT")
       ->check([](const std::string& text) {
         // CLI11's own reading of it, so that the check and the value cannot differ.
@@ -80,8 +108,9 @@ Runner DefineDiff(CLI::App& app) {
 const bool kDiffRegistered = Register({
     .order = 30,
     .name = "diff",
-    .summary = "What changed between two runs, per step",
-    .examples = "  stepscope diff before/ after/\n  stepscope diff main.json.gz branch.json.gz --fail-above 3",
+    .summary = "What changed between two runs: traces, or benchmark results",
+    .examples = "  stepscope diff before/ after/\n  stepscope diff main.json.gz branch.json.gz --fail-above 3\n"
+                "  stepscope diff main.jsonl branch.jsonl",
     .define = DefineDiff,
 });
 

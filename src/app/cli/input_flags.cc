@@ -23,7 +23,7 @@ void AddReadingFlags(CLI::App& app, api::Input& input) {
   app.add_option("--catalog", input.catalogs, "More kernel categories, families or GPUs, in TOML")
       ->type_name("FILE")
       ->allow_extra_args(false);
-  app.add_flag("--strict", request.strict, "Exit with 2 if a trace is damaged");
+  app.add_flag("--strict", request.strict, "Exit with 2 if a trace is damaged, or the config does not fit it");
   app.add_option("--threads", request.threads, "Default: all cores")->check(CLI::Range(1, 1024).description(""));
   app.add_option("--max-memory", request.max_memory_gb, "Refuse a file whose events need more. Default: 0.8")
       ->type_name("GB")
@@ -48,7 +48,13 @@ void AddMinShareFlag(CLI::App& app, double& percent) {
       ->check(CLI::Range(0.0, 100.0).description(""));
 }
 
-void GrowHeapInLargeSteps() { mallopt(M_TOP_PAD, 16 << 20); }
+void AddModelConfigFlag(CLI::App& app, std::string& name) {
+  app.add_option("--model-config", name,
+                 "For the floor: a config.json, a model's folder, or a name in the Hugging Face cache")
+      ->type_name("PATH");
+}
+
+void GrowHeapInLargeSteps() { mallopt(M_TOP_PAD, 2 << 20); }
 
 void PrintWarnings(const Warnings& warnings) {
   constexpr int kShown = 3;

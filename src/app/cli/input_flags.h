@@ -18,6 +18,7 @@ void AddReadingFlags(CLI::App& app, api::Input& input);
 void AddInputFlags(CLI::App& app, api::Input& input);
 // --min-share, in per cent.
 void AddMinShareFlag(CLI::App& app, double& percent);
+void AddModelConfigFlag(CLI::App& app, std::string& name);
 
 // Before reading traces. A thread's heap otherwise grows a page at a time, with a system call for each.
 void GrowHeapInLargeSteps();

@@ -44,7 +44,7 @@ std::vector<std::string> TakeCommandLine(std::vector<std::string>& arguments) {
 bool LooksLikeFlag(const std::string& word) { return word.size() > 1 && word.front() == '-' && word != "--"; }
 
 // An unknown flag is the likely cause of whatever else CLI11 objects to, so it is told first.
-void RefuseUnknownWords(const CLI::App& app) {
+void RefuseUnknownWords(const CLI::App& app, const std::function<void()>& define_all) {
   if (const std::vector<std::string> extras = app.remaining(); !extras.empty()) {
     const Syntax program = SyntaxOf(app);
     throw InputError(LooksLikeFlag(extras.front()) ? UnknownFlagMessage(program, program, extras.front())
@@ -55,7 +55,9 @@ void RefuseUnknownWords(const CLI::App& app) {
     // From its first word on, the rest is another program's command line.
     if (command->get_prefix_command() && !extras.empty()) extras.resize(1);
     const auto flag = std::find_if(extras.begin(), extras.end(), LooksLikeFlag);
-    if (flag != extras.end()) throw InputError(UnknownFlagMessage(SyntaxOf(app), SyntaxOf(*command), *flag));
+    if (flag == extras.end()) continue;
+    define_all();  // It may be another command's.
+    throw InputError(UnknownFlagMessage(SyntaxOf(app), SyntaxOf(*command), *flag));
   }
 }
 
@@ -91,7 +93,6 @@ int Dispatch(std::vector<std::string> arguments) {
   for (const Command& command : Commands()) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
     if (!command.examples.empty()) subcommand->footer("Examples:\n" + command.examples);
-    runners[subcommand] = command.define(*subcommand);
   }
   app.footer(kProgramFooter);  // Only now, since commands inherit it.
   const auto chosen = [&] { return app.get_subcommands().empty() ? &app : app.get_subcommands().front(); };
@@ -100,6 +101,15 @@ int Dispatch(std::vector<std::string> arguments) {
     arguments.erase(arguments.begin());
     arguments.insert(arguments.begin() + (arguments.empty() ? 0 : 1), "--help");
   }
+  // CLI11 compares each new flag with all others, and the commands that send load have hundreds.
+  const auto define = [&](const Command& command) {
+    CLI::App* subcommand = app.get_subcommand(command.name);
+    if (!runners.contains(subcommand)) runners[subcommand] = command.define(*subcommand);
+  };
+  const auto define_all = [&] { std::ranges::for_each(Commands(), define); };
+  const auto named = std::ranges::find(Commands(), arguments.empty() ? "" : arguments.front(), &Command::name);
+  named == Commands().end() || named->name == "completion" ? define_all() : define(*named);
+
   const std::vector<std::string> trailing = TakeCommandLine(arguments);
   std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
   try {
@@ -108,15 +118,15 @@ int Dispatch(std::vector<std::string> arguments) {
     WriteToStandardOutput(std::string(version.what()) + '\n');
     return 0;
   } catch (const CLI::Success&) {
-    if (chosen() == &app) RefuseUnknownWords(app);
+    if (chosen() == &app) RefuseUnknownWords(app, define_all);
     WriteToStandardOutput(HelpText(SyntaxOf(*chosen()), StyleOf(STDOUT_FILENO).width));
     return 0;
   } catch (const CLI::ParseError& error) {
-    RefuseUnknownWords(app);
+    RefuseUnknownWords(app, define_all);
     const std::string command = chosen() == &app ? "" : chosen()->get_name() + " ";
     throw InputError(std::string(error.what()) + ". See stepscope " + command + "--help.");
   }
-  RefuseUnknownWords(app);
+  RefuseUnknownWords(app, define_all);
   if (chosen() == &app) {
     std::fputs(HelpText(SyntaxOf(app), StyleOf(STDERR_FILENO).width).c_str(), stderr);
     return static_cast<int>(ExitStatus::kBadInput);

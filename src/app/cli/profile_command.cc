@@ -7,6 +7,7 @@
 #include "app/api/trace_formats.h"
 #include "app/cli/command.h"
 #include "app/cli/input_flags.h"
+#include "app/cli/load_flags.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
 #include "app/cli/triage_flow.h"
@@ -19,6 +20,7 @@ namespace {
 
 struct ProfileFlags {
   ServerFlags server;
+  LoadFlags load;
   capture::ProfileOptions options;
   accuracy::EvaluationOptions evaluation{.num_questions = 20, .min_accuracy = 0.8};
   bool skip_accuracy = false;
@@ -39,15 +41,18 @@ capture::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
                                     const std::vector<std::string>& command) {
   capture::ProfileOptions options = flags.options;
   options.command = command;
+  ServerFlags server = flags.server;
+  options.bench = ResolveLoad(app, flags.load, server);
   options.connection = flags.server.Resolved(/*or_default=*/false);
-  options.bench.client.backend = flags.server.backend;
 
   // A flag that only one workload reads chooses that workload.
   const auto given = [&](std::initializer_list<const char*> names) {
     return std::any_of(names.begin(), names.end(), [&](const char* name) { return app.count(name) > 0; });
   };
-  const bool describes_load = given({"--dataset-name", "--dataset-path", "--num-prompts", "--random-input-len",
-                                     "--random-output-len", "--max-concurrency", "--request-rate"});
+  const bool describes_load =
+      given({"--dataset-name", "--dataset-path", "--num-prompts", "--random-input-len", "--random-output-len",
+             "--input-len", "--output-len", "--random-prefix-len", "--multi-turn", "--lora-name", "--goodput"}) ||
+      UsesGroup(app, kPaceGroup);
   if (app.count("--profile-workload") == 0) {
     if (given({"--probe-requests", "--probe-prompt", "--probe-max-new-tokens"}))
       options.workload = capture::Workload::kProbe;
@@ -88,6 +93,7 @@ capture::Profile CaptureInterruptibly(capture::ProfileOptions options) {
 int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std::vector<std::string>& command) {
   RequireWritable(flags.output);
   LoadCatalog(flags.triage.input);  // A bad --catalog should not cost a capture.
+  api::LoadModelConfig(flags.triage.model_config);
   const capture::Profile profile = CaptureInterruptibly(OptionsFrom(app, flags, command));
   TerminalProgress().ThrowIfCancelled();
 
@@ -156,20 +162,25 @@ Runner DefineProfile(CLI::App& app) {
   AddOutputFlags(app, flags->output);
   AddMinShareFlag(app, flags->min_share_percent);
   app.add_option("--catalog", flags->triage.input.catalogs, "More kernel knowledge, as TOML")->type_name("FILE");
+  AddModelConfigFlag(app, flags->triage.model_config);
   app.add_flag("--no-triage", flags->no_triage, "Only capture");
   AddServerFlags(app, flags->server);
-  app.add_option("--shutdown-timeout", flags->options.shutdown_timeout_s,
-                 "From SIGTERM to SIGKILL, for a server that we launch")
-      ->check(Between(0, 3600))
-      ->type_name("SECONDS")
-      ->capture_default_str();
+  AddShutdownFlag(app, flags->options.shutdown_timeout_s);
   AddAccuracyFlags(app, flags->evaluation);
   app.add_flag("--skip-accuracy", flags->skip_accuracy, "Profile without the check");
   AddWorkloadFlags(app, flags->options);
   AddCaptureFlags(app, flags->options);
+  app.add_option_function<std::string>(
+         "--profiler", [flags](const std::string& name) { flags->options.tool = name == "torch" ? "" : name; },
+         "Launch the server under this tool (default: the engine's torch profiler)")
+      ->check(CLI::IsMember({"torch", "nsys", "rocprofv3"}));
+  app.add_option("--start-after", flags->options.start_after_s,
+                 "With rocprofv3: from the launch to its window, where the engine cannot open that")
+      ->check(Between(1, 86'400))
+      ->type_name("SECONDS");
   AddSideFlags(app, "mapping", flags->options.mapping, "The server without graphs, whose trace shows the source");
   AddSideFlags(app, "formal", flags->options.formal, "The server as it is deployed");
-  AddLoadFlags(app, flags->options.bench);
+  AddLoadFlags(app, flags->load);
   return [&app, flags](const std::vector<std::string>& command) { return RunProfileCommand(app, *flags, command); };
 }
 

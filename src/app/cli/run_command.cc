@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
+#include <functional>
 #include <memory>
 
-#include <functional>
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
 #include "base/core/version.h"
@@ -26,7 +26,7 @@ Runner DefineRun(CLI::App& app) {
   add("--listen-host", options->listen_host, "Where to serve; off loopback, STEPSCOPE_LISTEN_TOKEN must be set",
       "LISTEN_HOST")
       ->capture_default_str();
-  add("--listen-port", options->listen_port, "The port of /signals, /metrics and /health; 0 takes a free one",
+  add("--listen-port", options->listen_port, "The port of /signals, /metrics, /health and /ready; 0 takes a free one",
       "LISTEN_PORT")
       ->check(CLI::Range(0, 65535).description(""))
       ->capture_default_str();
@@ -60,6 +60,15 @@ Runner DefineRun(CLI::App& app) {
           ->type_name("[TIME]");
   app.add_option("--state-file", options->state_file, "Where to save the last state; by default in /tmp/stepscope-UID")
       ->type_name("FILE");
+  app.add_option("--stall-after", options->stall_after, "Requests with no token for so long are a stall")
+      ->type_name("TIME")
+      ->capture_default_str();
+  add("--history-dir", options->history_dir,
+      "Where history and evidence go; by default ~/.local/state/stepscope/history", "HISTORY_DIR")
+      ->type_name("DIR");
+  app.add_flag("--no-history", options->no_history, "Write neither");
+  app.add_flag("--capture-on-incident", options->capture_on_incident,
+               "Profile a few steps when latency rises, which stalls the server; implies --allow-profile");
   add("--otlp-endpoint", options->otlp_endpoint, "Push metrics and errors to this OTLP/HTTP collector", "OTLP_ENDPOINT")
       ->type_name("URL");
   app.add_option("--otlp-interval", options->otlp_interval, "How often to push")
@@ -70,6 +79,7 @@ Runner DefineRun(CLI::App& app) {
 
   return [options, linger, &app](const std::vector<std::string>& trailing) -> int {
     if (linger->count() > 0) options->linger = linger->results().empty() ? "" : linger->results().back();
+    options->allow_profile |= options->capture_on_incident;
     std::vector<std::string> command = app.remaining();
     if (!command.empty() && !trailing.empty()) command.emplace_back("--");  // It was the command's own.
     command.insert(command.end(), trailing.begin(), trailing.end());

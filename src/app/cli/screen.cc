@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <string>
-
 #include <vector>
+
 #include "app/cli/terminal.h"
 #include "base/core/text.h"
-#include "base/os/write_all.h"
+#include "base/core/write_all.h"
 
 namespace stepscope::cli {
 
@@ -36,11 +36,11 @@ void Screen::Enter() {
     mode.c_lflag &= ~(ICANON | ECHO);
     tcsetattr(STDIN_FILENO, TCSANOW, &mode);
   }
-  os::WriteAll(STDOUT_FILENO, "\x1b[?1049h\x1b[?25l\x1b[?7l");  // Alternate screen, no cursor, no wrapping.
+  WriteAll(STDOUT_FILENO, "\x1b[?1049h\x1b[?25l\x1b[?7l");  // Alternate screen, no cursor, no wrapping.
 }
 
 void Screen::Leave() const {
-  os::WriteAll(STDOUT_FILENO, "\x1b[?7h\x1b[?25h\x1b[?1049l");
+  WriteAll(STDOUT_FILENO, "\x1b[?7h\x1b[?25h\x1b[?1049l");
   if (saved_mode_) tcsetattr(STDIN_FILENO, TCSANOW, &*saved_mode_);
 }
 
@@ -56,8 +56,7 @@ void Screen::Draw(std::string_view page, std::string_view status) const {
   for (std::size_t row = 0; row + 1 < Height(); ++row)
     ((frame += "\x1b[2K") += row < lines.size() ? lines[row] : "") += '\n';
   const std::size_t width = StyleOf(STDOUT_FILENO).width;
-  os::WriteAll(STDOUT_FILENO,
-               frame + "\x1b[2K\x1b[7m" + Shorten(Printable(status), width != 0 ? width : 80) + "\x1b[0m");
+  WriteAll(STDOUT_FILENO, frame + "\x1b[2K\x1b[7m" + Shorten(Printable(status), width != 0 ? width : 80) + "\x1b[0m");
 }
 
 char Screen::AwaitKey(Nanos timeout) {

@@ -3,30 +3,19 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <cmath>
 #include <cstdio>
 
+#include "app/cli/foreign_flags.h"
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
-#include "serving/load/bench_formats.h"
-#include "serving/load/bench_report.h"
+#include "serving/bench/bench_formats.h"
+#include "serving/bench/bench_report.h"
 
 namespace stepscope::cli {
 namespace {
 
-constexpr int kMostCount = 10'000'000;
 constexpr double kMostSeconds = 1e6;
-
-CLI::Option* AddCount(CLI::App& app, const char* names, int& value, int least, const char* help) {
-  CLI::Option* option = app.add_option(names, value, help)->check(Between(least, kMostCount))->type_name("N");
-  return value >= least && value > 0 ? option->capture_default_str() : option;
-}
-
-template <typename Value>
-CLI::Option* AddSeconds(CLI::App& app, const char* names, Value& value, const char* help) {
-  return app.add_option(names, value, help)->check(Between(0.001, kMostSeconds))->type_name("SECONDS");
-}
 
 void AddSwitch(CLI::App& app, const std::string& name, std::optional<bool>& value, const char* help) {
   app.add_flag_function(
@@ -46,8 +35,18 @@ CLI::Validator Between(double least, double most) {
   return {check, ""};
 }
 
+CLI::Option* AddCount(CLI::App& app, const char* names, int& value, int least, const char* help) {
+  CLI::Option* option = app.add_option(names, value, help)->check(Between(least, kMostCount))->type_name("N");
+  return value >= least && value > 0 ? option->capture_default_str() : option;
+}
+
+CLI::Option* AddSeconds(CLI::App& app, const char* names, double& value, const char* help) {
+  return app.add_option(names, value, help)->check(Between(0.001, kMostSeconds))->type_name("SECONDS");
+}
+
 server::Connection ServerFlags::Resolved(bool or_default) const {
   server::Connection resolved = connection;
+  if (!served_name.empty()) resolved.model = served_name;
   if (resolved.engine == "auto") resolved.engine.clear();
   if (!resolved.url.empty() || (host.empty() && port == 0 && !or_default)) return resolved;
   const engines::Engine* engine = engines::FindEngine(resolved.engine);
@@ -72,8 +71,10 @@ void AddServerFlags(CLI::App& app, ServerFlags& flags) {
   app.add_option("--port", flags.port, "In place of --url (default: the engine's)")->check(Between(1, 65535));
   app.add_option("--framework,--engine", connection.engine, Join(ids, ", "))->check(CLI::IsMember(ids).description(""));
   app.add_option("--backend", flags.backend, "The route: native, completions, chat, or a name of SGLang's client")
+      ->check(RefuseForeignValue())
       ->check(CLI::IsMember(load::Backends()).description(""));
-  app.add_option("--model,--served-model-name", connection.model, "Default: the first that the server lists");
+  app.add_option("--model", connection.model, "Default: the first that the server lists");
+  app.add_option("--served-model-name", flags.served_name, "Its name in requests, where that is another");
   app.add_option("--api-key", connection.api_key, "Default: the launch line's, else $OPENAI_API_KEY");
   app.add_option("--admin-api-key", connection.admin_key, "SGLang's second key, for its profiler and cache");
   app.add_option("--header", connection.headers, "Sent with every request")->type_name("NAME=VALUE");
@@ -85,6 +86,18 @@ void AddServerFlags(CLI::App& app, ServerFlags& flags) {
                  "Default: 1800 for a server that we launch, 60 for one that is starting, 3 where nothing listens")
       ->check(Between(0, kMostSeconds))
       ->type_name("SECONDS");
+}
+
+void AddShutdownFlag(CLI::App& app, double& seconds) {
+  app.add_option("--shutdown-timeout", seconds, "From SIGTERM to SIGKILL, for a server that we launch")
+      ->check(Between(0, 3600))
+      ->type_name("SECONDS")
+      ->capture_default_str();
+}
+
+void AddPathMapFlag(CLI::App& app, std::vector<std::string>& rules) {
+  app.add_option("--path-map", rules, "How a server in a container names one of our folders")
+      ->type_name("SERVER=LOCAL");
 }
 
 void AddAccuracyFlags(CLI::App& app, accuracy::EvaluationOptions& options) {
@@ -105,50 +118,6 @@ void AddAccuracyFlags(CLI::App& app, accuracy::EvaluationOptions& options) {
   AddCount(app, "--num-shots", options.num_shots, 0, "Solved examples before each question");
   AddCount(app, "--max-new-tokens", options.max_new_tokens, 1, "The longest reply");
   AddCount(app, "--parallel", options.parallel, 1, "Questions at once");
-}
-
-void AddLoadFlags(CLI::App& app, load::BenchOptions& options) {
-  load::DatasetOptions& dataset = options.dataset;
-  load::ClientOptions& client = options.client;
-  app.option_defaults()->group("Benchmark load");
-  app.add_option_function<std::string>(
-         "--dataset-name", [&dataset](const std::string& name) { dataset.name = ParseEnum<load::DatasetName>(name); },
-         "Default: random, or the file of --dataset-path")
-      ->check(CLI::IsMember(EnumNames<load::DatasetName>()));
-  app.add_option("--dataset-path", dataset.path, "Prompts, as ShareGPT or JSON lines")->type_name("FILE");
-  AddCount(app, "--num-prompts", dataset.num_prompts, 1, "Requests in a run");
-  AddCount(app, "--random-input-len,--random-input", dataset.random_input_len, 1, "Tokens in, at most");
-  AddCount(app, "--random-output-len,--random-output", dataset.random_output_len, 1, "Tokens out, at most");
-  app.add_option("--random-range-ratio", dataset.random_range_ratio,
-                 "Lengths are uniform from this share up; 1 fixes them (default 0)")
-      ->check(Between(0, 1))
-      ->type_name("0..1");
-  AddCount(app, "--sharegpt-output-len", dataset.file_output_len, 1, "Tokens out, for prompts from a file");
-  AddCount(app, "--sharegpt-context-len", dataset.file_context_len, 1, "Leave out longer prompts of a file");
-  app.add_option("--seed", dataset.seed, "For lengths, prompts and arrivals")->capture_default_str();
-  app.add_option("--max-concurrency", options.concurrencies, "Default: no limit. A list, such as 1,8,64, is a sweep")
-      ->delimiter(',')
-      ->check(Between(1, kMostCount))
-      ->type_name("N");
-  app.add_option_function<double>(
-         "--request-rate", [&options](double rate) { options.request_rate = std::isinf(rate) ? 0 : rate; },
-         "Requests a second, as a Poisson process (default inf)")
-      ->check(Between(0.000001, INFINITY));
-  AddCount(app, "--warmup-requests", options.warmup_requests, 0, "Before each run");
-  app.add_flag("--flush-cache", options.flush_cache, "Empty the prefix cache before each run");
-  app.add_flag("!--disable-stream", client.stream, "Ask for whole replies");
-  app.add_flag("!--disable-ignore-eos", client.ignore_eos, "Let the model end its reply");
-  app.add_option("--temperature", client.temperature, "Default 0")->check(Between(0, 100));
-  app.add_option("--top-p", client.top_p, "Default: the server's")->check(Between(0, 1));
-  AddCount(app, "--beam-width", client.beam_width, 1, "FlashRec's n");
-  app.add_option("--extra-request-body", client.extra_body, "Merged into each request")->type_name("JSON");
-  AddSeconds(app, "--request-timeout", client.timeout_s, "A slower request fails (default 6 hours)");
-  app.add_option("--output-file", options.output_file, "Append a JSON line for each run here")->type_name("FILE");
-  app.add_flag("--output-details", options.details, "Keep each request's lengths, times and text");
-  app.add_option("--tag", options.tag, "A label for the results");
-  // So that a command line of SGLang's client works as it is. None of them has anything to change.
-  app.add_flag("--tokenize-prompt,--disable-tqdm")->group("");
-  app.add_option("--tokenizer")->group("");
 }
 
 void AddCaptureFlags(CLI::App& app, capture::ProfileOptions& options) {
@@ -177,15 +146,16 @@ void AddCaptureFlags(CLI::App& app, capture::ProfileOptions& options) {
   app.add_option("--output-dir,--profile-output-dir", options.output_dir,
                  "The run's folder is made here (default: in the temporary folder)")
       ->type_name("DIR");
-  app.add_option("--path-map", options.path_maps, "How a server in a container names one of our folders")
-      ->type_name("SERVER=LOCAL");
+  AddPathMapFlag(app, options.path_maps);
   app.add_option("--server-trace-dir", options.server_trace_dir,
                  "vLLM's torch_profiler_dir, where we cannot find it out")
       ->type_name("DIR");
   AddSeconds(app, "--capture-timeout", options.capture_timeout_s, "For the steps to happen")->capture_default_str();
   AddSeconds(app, "--stop-timeout", options.stop_timeout_s, "For /stop_profile to answer")->capture_default_str();
-  AddSeconds(app, "--trace-timeout", options.trace_timeout_s,
-             "For a file to come or grow (default 30; 300 during an export)");
+  app.add_option("--trace-timeout", options.trace_timeout_s,
+                 "For a file to come or grow (default 30; 300 during an export)")
+      ->check(Between(0.001, kMostSeconds))
+      ->type_name("SECONDS");
 }
 
 bool DocumentGoesToStandardOutput(const OutputFlags& output) {
@@ -207,9 +177,9 @@ void PrintTraceFiles(const capture::Profile& profile, const OutputFlags& output)
                                        : WriteToStandardOutput(text + '\n');
 }
 
-Report BenchReport(const load::BenchResult& result) {
-  return {.document = [&result] { return load::ToDocument(result); },
-          .json = [&result] { return load::ToJson(result); }};
+Report BenchReport(const bench::BenchResult& result) {
+  return {.document = [&result] { return bench::ToDocument(result); },
+          .json = [&result] { return bench::ToJson(result); }};
 }
 
 void RequireWritable(const OutputFlags& output) {

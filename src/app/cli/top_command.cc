@@ -63,8 +63,8 @@ void WatchSignals(const TopFlags& flags, Nanos interval) {
 
 // Prints one page where the output is no terminal.
 void RunTop(const TopFlags& flags) {
-  const Nanos interval = std::max<Nanos>(observer::ParseDuration(flags.interval, "--interval"), 100 * kMillisecond);
-  if (!flags.window.empty() && flags.window != "all") observer::ParseDuration(flags.window, "--window");
+  const Nanos interval = std::max<Nanos>(ParseDuration(flags.interval, "--interval"), 100 * kMillisecond);
+  if (!flags.window.empty() && flags.window != "all") ParseDuration(flags.window, "--window");
   if (!flags.file.empty() && !flags.window.empty() && flags.window != "all") {
     throw InputError("a saved state covers the whole run. Leave --window out.");
   }

@@ -31,6 +31,15 @@ Runner DefineAnalysis(CLI::App& app, const std::shared_ptr<AnalysisFlags>& flags
   app.add_option("--benchmark", flags->request.benchmark,
                  "An unprofiled result for the same load: ours, SGLang's or vLLM's")
       ->type_name("FILE");
+  AddModelConfigFlag(app, flags->request.model_config);
+  const auto add_length = [&](const char* name, std::optional<std::int64_t>& length, const char* help) {
+    app.add_option_function<int>(
+           name, [&length](int count) { length = count; }, help)
+        ->type_name("N")
+        ->check(CLI::Range(1, 100'000'000).description(""));
+  };
+  add_length("--batch", flags->request.batch, "Requests in a rank's decode step, where the trace does not say");
+  add_length("--context", flags->request.context, "Their mean length in tokens, likewise");
   return [flags, make](const std::vector<std::string>&) {
     TriageRequest& request = flags->request;
     request.triage.min_share = request.explain.min_share = flags->min_share_percent / 100;
@@ -78,9 +87,10 @@ const bool kTriageRegistered = Register({
 const bool kExplainRegistered = Register({
     .order = 20,
     .name = "explain",
-    .summary = "Steps, idle time, layers, roofline, ranks and named ranges",
+    .summary = "Steps, idle time, layers, floor, roofline, ranks and named ranges",
     .examples = "  stepscope explain traces/\n"
-                "  stepscope explain traces/ --only idle,ranks",
+                "  stepscope explain traces/ --only idle,ranks\n"
+                "  stepscope explain traces/ --only floor --model-config Qwen/Qwen3-8B --context 2048",
     .define = DefineExplain,
 });
 

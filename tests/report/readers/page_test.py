@@ -111,7 +111,7 @@ class Sample(PageTest):
 
     def test_tables_sort_and_search(self):
         self.page.locator("#kernels").get_by_role("button", name="Launches").click()
-        launches = [int(text.replace(",", "")) for text in self.column("Kernels", 5)]
+        launches = [int(text.replace(",", "")) for text in self.column("Kernels", 6)]
         self.assertEqual(launches, sorted(launches, reverse=True))
         self.assertGreater(launches[0], launches[-1])
         self.page.get_by_label("Search kernels").fill("RADIXATTENTION")

@@ -51,6 +51,13 @@ class Reports(ReportTest):
             self.check("diff", *(DATA / "traces" / name for name in pair.split()))
 
     @needs_data
+    def test_captures(self):
+        for path in DATA.glob("captures/*/*"):
+            if "hip_api" not in path.name:
+                self.check("triage", path)
+                self.check("explain", path)
+
+    @needs_data
     def test_damaged_traces(self):
         rows = [line.split("\t") for line in (DATA / "odd_traces/expected.tsv").read_text().splitlines()]
         for name in (row[0] for row in rows if row[1] == "0"):
@@ -71,6 +78,12 @@ class Reports(ReportTest):
         ):
             self.assertEqual(faults(name, (self.run_folder() / f"{file}.json").read_text()), [])
 
+    def test_tune(self):
+        flags = "--format json --num-q 2 --num-prompts 2 --input-len 8 --output-len 8 --vary step-ms=1".split()
+        line = self.command("sglang", "--step-ms", 30)
+        self.assertEqual(faults("tune", self.stepscope("tune", *flags, "--", *line)), [])
+        self.assertEqual(faults("tune_plan", self.stepscope("tune", "--dry-run", *flags, "--", *line)), [])
+
     def test_a_failed_profiles_manifest(self):
         self.stepscope("profile", "--", *self.command("sglang", "--fault", "dies"), status=3)
         self.assertEqual(faults("manifest", json.dumps(self.manifest())), [])
@@ -87,6 +100,9 @@ class Signals(monitor.WrapperTest):
             self.assertEqual(faults("signals", json.dumps(run.signals(query))), [])
         run.communicate(b"\n")
         self.assertEqual(faults("signals", state.read_text()), [])
+        history = self.stepscope("history", "--format", "json").stdout
+        self.assertTrue(json.loads(history)["incidents"])
+        self.assertEqual(faults("history", history), [])
 
     def test_with_a_stand_in_gpu(self):
         build = Path(monitor.STEPSCOPE).parents[1]

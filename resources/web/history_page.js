@@ -1,0 +1,181 @@
+// @ts-check
+// The page of history: every figure on one time axis, with the incidents marked and their evidence a click away.
+
+/**
+ * @typedef {{name: string, unit: string, run: number, start_ns: number, step_ns: number, values: (?number)[]}} Series
+ * @typedef {{from_ns: number, to_ns: number, series: Series[]}} Stretch
+ * @typedef {object} EngineProcess
+ * @property {number} pid
+ * @property {?string} no_stacks
+ * @property {string[]} last_gpu_work
+ * @property {{thread: string, frames: string[]}[]} stacks
+ * @typedef {object} Incident
+ * @property {string} code
+ * @property {string} title
+ * @property {string} evidence
+ * @property {?string} action
+ * @property {?string} folder
+ * @property {number} run
+ * @property {number} start_ns
+ * @property {?number} end_ns
+ * @property {Stretch} [around]
+ * @property {?{processes: EngineProcess[]}} [details]
+ * @property {string[]} [console]
+ * @typedef {{id: number, engine: ?string, host: string, start_ns: number, last_ns: number, exit: ?string}} RecordedRun
+ * @typedef {Stretch & {folder: string, runs: RecordedRun[], incidents: Incident[]}} HistoryData
+ */
+
+/** @type {[string, Record<string, string>][]} */
+const HISTORY_CHARTS = [
+  ['Output tokens a second', {output_tokens_per_second: 'output'}],
+  ['Input tokens a second', {input_tokens_per_second: 'input'}],
+  ['Time to first token', {p50_first_token_seconds: 'median', p99_first_token_seconds: 'p99, worst second'}],
+  ['Time between tokens', {p50_inter_token_seconds: 'median', p99_inter_token_seconds: 'p99, worst second'}],
+  ['Requests', {running: 'running', waiting: 'waiting, worst second'}],
+  ['KV cache in use', {kv_cache_usage: 'worst second'}],
+  ['Preemptions a second', {preemptions_per_second: 'preemptions'}],
+  ['GPU busy', {gpu_busy: 'mean of the GPUs'}],
+  ['GPU memory', {gpu_memory_bytes: 'the fullest GPU'}],
+  ['CPU cores in use', {cpu_cores: 'the engine'}],
+  ['CPU pressure', {host_cpu: 'host busy', cpu_wait: 'engine waiting for a core'}],
+];
+
+/**
+ * @param {number} ns
+ * @param {Intl.DateTimeFormatOptions} [options]
+ * @returns {string} In the reader's zone.
+ */
+function clockTime(ns, options = {dateStyle: 'medium', timeStyle: 'medium'}) {
+  return new Date(ns / 1e6).toLocaleString('en-GB', options);
+}
+
+/**
+ * @param {Stretch} stretch
+ * @returns {object}
+ */
+function timeAxis({from_ns: low, to_ns: high}) {
+  const seconds = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400].find((step) => (high - low) / 1e9 / step <= 9) ?? 86400;
+  const [step, zone] = [seconds * 1e9, new Date(low / 1e6).getTimezoneOffset() * 60e9];
+  const first = Math.ceil((low - zone) / step) * step + zone;
+  /** @type {Intl.DateTimeFormatOptions} */
+  const options = seconds < 60 ? {timeStyle: 'medium'} : seconds < 21600 ? {timeStyle: 'short'} : {weekday: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit'};
+  const ticks = Array.from({length: Math.max(0, Math.floor((high - first) / step) + 1)}, (_, i) => first + i * step);
+  return {title: '', low, high, ticks, format: (/** @type {number} */ ns) => clockTime(ns, options)};
+}
+
+/**
+ * @param {string} unit
+ * @returns {(value: number) => string}
+ */
+function unitFormat(unit) {
+  if (unit === 's') return (value) => duration(value * 1e9);
+  if (unit === 'bytes') return (value) => `${figure(value / 1e9)} GB`;
+  return unit === 'share' ? percent : figure;
+}
+
+/**
+ * A reading that is missing for a few steps is bridged; a longer gap stays one.
+ * @param {Series} series
+ * @param {(ns: number) => number} x
+ * @param {(value: number) => number} y
+ * @returns {string}
+ */
+function seriesPath({start_ns, step_ns, values}, x, y) {
+  let last = -Infinity;
+  return values.map((value, i) => {
+    if (value === null) return '';
+    const joins = i - last === 1 || (i - last) * step_ns <= 3e9;
+    last = i;
+    return `${joins ? 'L' : 'M'}${x(start_ns + i * step_ns).toFixed(1)} ${y(value).toFixed(1)}${joins ? '' : 'h1.5'}`;
+  }).join('');
+}
+
+/**
+ * @param {Stretch} stretch
+ * @param {[string, Record<string, string>]} chart
+ * @param {(box: {top: number, bottom: number}, x: (ns: number) => number) => unknown} bands
+ * @returns {unknown}
+ */
+function historyChart(stretch, [title, labels], bands) {
+  const names = Object.keys(labels);
+  const own = stretch.series.filter((series) => series.name in labels);
+  const high = largest(own.map((series) => largest(series.values.map((value) => value ?? 0))));
+  if (own.length === 0 || (high === 0 && title.startsWith('Preempt'))) return null;
+  const format = unitFormat(own[0].unit);
+  const top = high * 1.08 || 1;
+  const {node, x, y, box} = plot(title, CHART_WIDTH, 140, timeAxis(stretch), {title, low: 0, high: top, format, ticks: roundTicks(0, top, 3).ticks});
+  const within = (/** @type {number} */ ns) => clamp(x(ns), box.left, box.right);
+  fill(node, null, [own.map((series) => svg('path', {class: `line thin series-${names.indexOf(series.name)}`, d: seriesPath(series, within, y)})), bands(box, within),
+    names.map((name, i) => [marker(i, box.right - 400 + 200 * i, 9, 4, {}), svg('text', {x: box.right - 390 + 200 * i, y: 13}, labels[name])])]);
+  const columns = Math.max(1, Math.ceil((stretch.to_ns - stretch.from_ns) / own[0].step_ns));
+  const describe = (/** @type {number} */ column) => {
+    const at = stretch.from_ns + ((column + 0.5) * (stretch.to_ns - stretch.from_ns)) / columns;
+    return [clockTime(at), ...own.map((series) => {
+      const value = series.values[Math.floor((at - series.start_ns) / series.step_ns)];
+      return value != null && `${labels[series.name]} ${format(value)}`;
+    })];
+  };
+  return el('figure', {class: 'strip'}, explorable(node, box, columns, 1, describe));
+}
+
+/**
+ * @param {EngineProcess} process
+ * @returns {unknown}
+ */
+function processEvidence({no_stacks, last_gpu_work, stacks}) {
+  return [last_gpu_work.length > 0 && note('Last GPU work: ', code(last_gpu_work.join(', '))), no_stacks && absent('No stacks: ', no_stacks),
+    stacks.map(({thread, frames}) => el('pre', {class: 'text'}, [`Thread ${thread}`, ...frames].join('\n  ')))];
+}
+
+/**
+ * @param {Incident} incident
+ * @returns {unknown}
+ */
+function incidentEvidence(incident) {
+  const processes = incident.details?.processes ?? [];
+  return [
+    heading(`${incident.title}, at ${clockTime(incident.start_ns)}`), el('p', null, incident.evidence), incident.action && el('p', null, el('b', null, 'Do: '), incident.action),
+    incident.folder ? note('Its files: ', code(incident.folder)) : absent('It has no folder of evidence.'),
+    processes.length > 0 && table('Processes', [numberColumn('PID', 'pid', String), nameColumn('Process', 'title'), textColumn('State', 'state'), numberColumn('CPU', 'cpu_share', percent),
+      nameColumn('Innermost frame', (/** @type {EngineProcess} */ each) => each.stacks[0]?.frames[0] ?? '')], processes, {details: processEvidence}),
+    incident.console?.length ? el('details', null, el('summary', null, 'The last console lines'), el('pre', {class: 'text'}, incident.console.join('\n'))) : null];
+}
+
+/**
+ * @param {HistoryData} data
+ * @returns {object}
+ */
+function historyPage(data) {
+  if (data.runs.length === 0) return {title: 'History', head: absent('Nothing was recorded at that time.'), sections: []};
+  const endOf = (/** @type {Incident} */ each) => each.end_ns ?? data.runs.find((run) => run.id === each.run)?.last_ns ?? data.to_ns;
+  const [charts, evidence] = [el('div', null), el('div', {id: 'evidence', tabindex: -1})];
+  const show = (/** @type {?Incident} */ chosen) => {
+    const stretch = chosen?.around ?? data;
+    const marked = data.incidents.filter((each) => each.start_ns <= stretch.to_ns && endOf(each) >= stretch.from_ns).slice(-300);
+    const bands = (/** @type {{top: number, bottom: number}} */ box, /** @type {(ns: number) => number} */ x) => marked.map((each) => svg('rect', {
+      class: 'band', x: x(each.start_ns), y: box.top, width: Math.max(4, x(endOf(each)) - x(each.start_ns)), height: box.bottom - box.top,
+      onclick: () => open(each)}, svg('title', null, `${each.title}: click for its evidence`)));
+    refill(evidence, chosen && incidentEvidence(chosen));
+    refill(charts, el('div', {class: 'toolbar'}, el('span', {class: 'muted'}, `${clockTime(stretch.from_ns)} to ${clockTime(stretch.to_ns)}`), chosen && button('Show the whole time', () => show(null))),
+      HISTORY_CHARTS.map((chart) => historyChart(stretch, chart, bands)));
+  };
+  const open = (/** @type {Incident} */ incident) => {
+    show(incident);
+    goTo('evidence');
+  };
+  show(null);
+  const lasted = (/** @type {Incident} */ each) => endOf(each) - each.start_ns;
+  return {
+    title: 'History',
+    head: facts([['From', clockTime(data.from_ns)], ['To', clockTime(data.to_ns, {dateStyle: 'medium', timeStyle: 'long'})], ['Incidents', String(data.incidents.length)]], 'tiles'),
+    sections: [
+      section('incidents', 'Incidents', data.incidents.length === 0 ? absent('None.') : table('Incidents', [
+        textColumn('Start', 'start_ns', (/** @type {number} */ ns, /** @type {Incident} */ each) => button(clockTime(ns), () => open(each))),
+        {...numberColumn('Lasted', lasted), show: (/** @type {number} */ ns, /** @type {Incident} */ each) => duration(ns) + (each.end_ns === null ? ', no end' : '')},
+        textColumn('Code', 'code'), numberColumn('Run', 'run'), proseColumn('Evidence', 'evidence')], [...data.incidents].reverse()), evidence),
+      section('figures', 'Figures', charts),
+      section('runs', 'Runs', table('Runs', [numberColumn('Run', 'id'), textColumn('Engine', 'engine'), textColumn('Host', 'host'), textColumn('Start', 'start_ns', (/** @type {number} */ ns) => clockTime(ns)),
+        textColumn('Last record', 'last_ns', (/** @type {number} */ ns) => clockTime(ns)), textColumn('Exit', 'exit'), nameColumn('Command', 'command')], data.runs)),
+    ],
+  };
+}

@@ -1,0 +1,69 @@
+// @ts-check
+// The page of diff for benchmark results: each metric's change, with its interval.
+
+/**
+ * @typedef {object} MetricChange
+ * @property {string} name
+ * @property {string} load
+ * @property {number} before
+ * @property {number} after
+ * @property {?number} change
+ * @property {?number} low
+ * @property {?number} high
+ * @property {string} verdict
+ * @typedef {{path: string, runs: number}} ResultSide
+ */
+
+const INTERVAL_WIDTH = 260;
+
+/**
+ * A point and its interval, either side of a line at no change.
+ * @param {{change: ?number, low: ?number, high: ?number}} row
+ * @param {number} reach The share at each edge.
+ * @returns {unknown}
+ */
+function intervalBar({change, low, high}, reach) {
+  const x = (/** @type {number} */ share) => (INTERVAL_WIDTH / 2) * (1 + (0.95 * clamp(share, -reach, reach)) / reach);
+  return svg('svg', {class: 'chart', width: INTERVAL_WIDTH, height: 16, style: {width: `${INTERVAL_WIDTH}px`}, 'aria-hidden': 'true'},
+    svg('path', {class: 'axis', d: `M${x(0)} 0V16`}),
+    low !== null && high !== null && svg('rect', {x: x(low), y: 6, width: x(high) - x(low), height: 4, fill: svgFill('before')}),
+    change !== null && marker(0, x(change), 8, 4, {}));
+}
+
+/**
+ * @param {MetricChange[]} rows
+ * @returns {unknown}
+ */
+function metricTable(rows) {
+  const reach = largest(rows.flatMap(({change, low, high}) => [change, low, high].map((share) => Math.abs(share ?? 0)))) || 1;
+  const growth = signed(percent);
+  const interval = (/** @type {unknown} */ _, /** @type {MetricChange} */ row) => (row.low === null ? 'not known' : `${growth(row.low)} to ${growth(row.high)}`);
+  return table('Metrics', [
+    textColumn('Metric', 'name', code), numberColumn('Before', 'before'), numberColumn('After', 'after'), numberColumn('Change', 'change', growth),
+    textColumn('Lower, higher', 'change', (/** @type {unknown} */ _, /** @type {MetricChange} */ row) => intervalBar(row, reach)),
+    textColumn('95% interval', 'low', interval), textColumn('Verdict', 'verdict', verdictTag),
+  ], rows);
+}
+
+/**
+ * @param {{before: ResultSide, after: ResultSide, gate: ?{state: string, message: string}, metrics: MetricChange[], caveats: string[]}} data
+ * @returns {object}
+ */
+function resultDiffPage({before, after, gate, metrics, caveats}) {
+  const side = (/** @type {ResultSide} */ {path, runs}) => [code(path), el('div', {class: 'note'}, counted(runs, 'run'))];
+  /** @type {string[]} */
+  const loads = distinct(metrics.map(({load}) => load));
+  return {
+    title: `${fileName(before.path)} → ${fileName(after.path)}`,
+    head: [facts([['Before', side(before)], ['After', side(after)]], 'tiles'), gateLine(gate), caveats.map((text) => note('Note: ', text))],
+    sections: loads.map((load, i) => section(`load-${i}`, capital(load), metricTable(metrics.filter((row) => row.load === load)))),
+  };
+}
+
+/**
+ * @param {?{state: string, message: string}} gate
+ * @returns {unknown}
+ */
+function gateLine(gate) {
+  return gate && el('p', {class: gate.state === 'passed' ? 'absent' : 'warning'}, el('b', null, `Gate ${words(gate.state)}. `), gate.message);
+}

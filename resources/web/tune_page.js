@@ -1,0 +1,114 @@
+// @ts-check
+// The page of tune: the line to copy, every trial, and latency against throughput with the limits drawn.
+
+/**
+ * @typedef {Record<string, ?number>} TuneRun
+ * @typedef {{number: number, purpose: string, status: string, value: ?number, duration_ns: number, runs: TuneRun[]}} TuneLaunch
+ * @typedef {object} TuneTrial
+ * @property {string} label
+ * @property {string} status
+ * @property {?string} reason
+ * @property {?string} problem
+ * @property {?number} predicted_gain
+ * @property {?number} measured_gain
+ * @property {string[]} command
+ * @property {TuneLaunch[]} launches
+ * @typedef {object} TuneData
+ * @property {string} verdict
+ * @property {string} summary
+ * @property {string} shell_line
+ * @property {string} workload
+ * @property {string[]} command
+ * @property {{text: string, unit: string}} objective
+ * @property {boolean} per_gpu
+ * @property {{estimate: ?number, low: ?number, high: ?number}} gain
+ * @property {{max_concurrency: ?number, request_rate: ?number}} load
+ * @property {?Record<string, number>} goodput_slos_ms
+ * @property {number} launches
+ * @property {number} duration_ns
+ * @property {TuneTrial[]} trials
+ * @property {{label: string, reason: string}[]} not_tried
+ * @property {?{stages: {stage: string, summary: string}[]}} trace_diff
+ */
+
+/**
+ * @param {TuneData} data
+ * @param {TuneTrial} trial
+ * @returns {number} The shape of its markers: the chosen line, the baseline, or another.
+ */
+function trialShape(data, trial) {
+  if (trial === data.trials[0]) return 1;
+  return JSON.stringify(trial.command) === JSON.stringify(data.command) ? 0 : 2;
+}
+
+/**
+ * @param {TuneData} data
+ * @param {string[]} latency Its name in fields, its title, and its name in the limits.
+ * @returns {unknown}
+ */
+function trialPlot(data, [measure, title, limitName]) {
+  const points = data.trials.flatMap((trial) => trial.launches.flatMap((launch) => launch.runs.map((run) => (
+    {trial, launch, run, shape: trialShape(data, trial), x: run.request_throughput ?? 0, y: run[`p90_${measure}_ms`] ?? 0}))))
+    .filter((point) => point.y > 0).sort((a, b) => b.shape - a.shape);
+  if (points.length === 0) return null;
+  const limit = data.goodput_slos_ms?.[limitName];
+  const latencies = points.map((point) => point.y).concat(limit ? [limit] : []);
+  const log = largest(latencies) > 30 * smallest(latencies);
+  const {node, x, y, box} = plot(`${title} against throughput`, 610, 270,
+    {title: 'Requests a second', low: 0, high: largest(points.map((point) => point.x)) * 1.08},
+    {title: `${title}, p90`, low: log ? smallest(latencies) / 1.5 : 0, high: largest(latencies) * (log ? 1.5 : 1.15), log, format: milliseconds});
+  fill(node, null, [
+    limit && [svg('path', {class: 'axis limit', d: `M${box.left} ${y(limit)}H${box.right}`}),
+      svg('text', {x: box.left + 6, y: y(limit) - 5}, `SLO ${milliseconds(limit)}`)],
+    points.map((point) => marker(point.shape, x(point.x), y(point.y), point.shape === 2 ? 3.5 : 5, {tabindex: 0, role: 'img', ...tipped([
+      point.trial.label, `Launch ${point.launch.number}, load ${loadOf(point.run)}`, `${milliseconds(point.y)} at ${figure(point.x)} requests a second`])}))]);
+  return el('figure', null, node);
+}
+
+/**
+ * @param {TuneData} data
+ * @returns {unknown}
+ */
+function trialTable(data) {
+  const value = `Value (${data.objective.unit})`;
+  const details = (/** @type {TuneTrial} */ trial) => [
+    trial.problem && el('pre', {class: 'text'}, trial.problem),
+    table('Launches', [numberColumn('Launch', 'number'), textColumn('For', 'purpose'), textColumn('Status', 'status', words),
+      numberColumn(value, 'value'), timeColumn('Took', 'duration_ns')], trial.launches)];
+  return table('Trials', [
+    nameColumn('Trial', 'label'), textColumn('Status', 'status', words), numberColumn('Launches', (/** @type {TuneTrial} */ trial) => trial.launches.length),
+    numberColumn(value, 'value'), numberColumn('Predicted', 'predicted_gain', signed(percent)), numberColumn('Measured', 'measured_gain', signed(percent)),
+    numberColumn('Accuracy', 'accuracy', percent), proseColumn('Why it was tried', 'reason'),
+  ], data.trials, {details});
+}
+
+/**
+ * @param {TuneData} data
+ * @returns {object}
+ */
+function tunePage(data) {
+  const {estimate, low, high} = data.gain;
+  const growth = signed(percent);
+  const improved = data.verdict === 'improved';
+  const plots = [['ttft', 'Time to first token', 'ttft'], ['tpot', 'Time per output token', 'tpot'], ['e2e_latency', 'End to end', 'e2el']];
+  const stages = data.trace_diff?.stages ?? [];
+  return {
+    title: `Tune: ${words(data.verdict)}`,
+    head: facts([['Objective', data.objective.text + (data.per_gpu ? ', for each GPU' : '')], ['Workload', data.workload],
+      ['Search', `${counted(data.launches, 'launch')} in ${duration(data.duration_ns)}`]], 'tiles'),
+    sections: [
+      section('result', 'Result', el('p', null, data.summary), el('pre', {class: 'copy', tabindex: 0}, data.shell_line),
+        facts([['Gain', improved && estimate !== null ? growth(estimate) : null], ['95% interval', improved && low !== null ? `${growth(low)} to ${growth(high)}` : null],
+          ['Concurrency', data.load.max_concurrency], ['Requests a second', data.load.request_rate]], 'tiles large')),
+      section('trials', 'Trials', trialTable(data),
+        note('Measured is the gain over the line that a trial was built on. Chance is in it: only the confirmed gain counts.'),
+        data.not_tried.map(({label, reason}) => note('Not tried: ', code(label), `, since ${reason}.`))),
+      section('latency', 'Latency against throughput',
+        legend(improved && markerKey(0, 'chosen line'), markerKey(1, 'baseline'), markerKey(2, 'other trials'),
+          el('span', {class: 'muted'}, 'A point is one load on one launch. Lower and further right is better.')),
+        el('div', {class: 'pair'}, plots.map((latency) => trialPlot(data, latency)))),
+      section('steps', 'What changed in the steps', stages.length === 0 ? absent('There are no traces of both the baseline and a winner.')
+        : stages.map((stage) => [heading(stageTitle(stage.stage)), stageChange(data, stage)])),
+    ],
+  };
+}

@@ -1,0 +1,61 @@
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "app/cli/command.h"
+#include "app/cli/output.h"
+#include "base/core/error.h"
+#include "base/metrics/sample.h"
+#include "monitor/history/folder.h"
+#include "monitor/history/history_report.h"
+#include "monitor/history/times.h"
+#include "monitor/observer/options.h"
+
+namespace stepscope::cli {
+namespace {
+
+struct HistoryFlags {
+  std::string folder, from, to;
+  OutputFlags output;
+};
+
+void ShowHistory(const HistoryFlags& flags) {
+  const Nanos now = metrics::Now();
+  const Nanos from = flags.from.empty() ? 0 : history::ParseTime(flags.from, now, "--from");
+  const Nanos to = flags.to.empty() ? INT64_MAX : history::ParseTime(flags.to, now, "--to");
+  if (from > to)
+    throw InputError("--from " + history::FormatTime(from) + " is after --to " + history::FormatTime(to) +
+                     ". Give the earlier time first.");
+  history::Reader reader(flags.folder.empty() ? history::UsualFolder() : std::filesystem::path(flags.folder));
+  if (std::error_code ignored; equivalent(reader.folder() / history::kDatabaseName, flags.output.file, ignored))
+    throw InputError("-o would replace the history itself. Name another file.");
+  history::HistoryReport report(reader, from, to, now);
+  WriteReport(flags.output, {.document = [&] { return report.ToDocument(); },
+                             .json = [&] { return report.ToJson(); },
+                             .page = [&] { return report.ToPage(); }});
+}
+
+Runner DefineHistory(CLI::App& app) {
+  const auto flags = std::make_shared<HistoryFlags>();
+  app.add_option("DIR", flags->folder, "The --history-dir of `stepscope run`; by default its usual one")
+      ->envname(observer::VariableName("HISTORY_DIR"))
+      ->type_name("");
+  app.add_option("--from", flags->from, "Such as 2h (ago), 03:00 or \"2026-12-29 03:00\"; by default the start")
+      ->type_name("TIME");
+  app.add_option("--to", flags->to, "Likewise; by default the latest record")->type_name("TIME");
+  AddOutputFlags(app, flags->output);
+  return [flags](const std::vector<std::string>&) {
+    ShowHistory(*flags);
+    return 0;
+  };
+}
+
+const bool kHistoryRegistered = Register({
+    .order = 95,
+    .name = "history",
+    .summary = "Show the incidents and figures that `run` recorded, for any time",
+    .examples = "  stepscope history\n  stepscope history --from 02:45 --to 03:30 -o night.html",
+    .define = DefineHistory,
+});
+
+}  // namespace
+}  // namespace stepscope::cli
