@@ -24,7 +24,7 @@ GUEST = ["monitor/snapshot", "monitor/collect", "monitor/inject"]
 GUEST_MAY_INCLUDE = [*GUEST, "base/core/error.h", "base/core/numbers.h"]
 
 # Only the table of formats knows a format's reader.
-READERS = ["trace/kineto"]
+READERS = ["trace/captures", "trace/kineto"]
 READERS_KNOWN_TO = "trace/formats"
 
 # Libraries report through Progress. base/os and the supervisor pass on a child's streams, and the guest has no caller.

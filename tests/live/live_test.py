@@ -3,6 +3,7 @@
 Each class installs what it needs through scripts/engine-env. Name classes on the command line to run only those.
 """
 
+import itertools
 import json
 import os
 import secrets
@@ -21,6 +22,11 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 def program_of(environment, name="python"):
     folder = subprocess.run([ROOT / "scripts/engine-env", environment], check=True, stdout=subprocess.PIPE, text=True)
     return Path(folder.stdout.strip(), "bin", name)
+
+
+def launch_line(engine):
+    """Its last word is the port."""
+    return subprocess.check_output([ROOT / "tests/live/launch-line", engine], text=True).splitlines()
 
 
 class LiveTest(EngineTest):
@@ -42,8 +48,9 @@ class LiveTest(EngineTest):
         return json.loads((self.home / "theirs.jsonl").read_text().splitlines()[-1])
 
     def serve_sglang(self, cores, *flags):
-        words = subprocess.check_output([ROOT / "tests/live/launch-line", "sglang"], text=True).splitlines()
+        words = launch_line("sglang")
         quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        self.environment["SGLANG_ADMIN_API_KEY"] = secrets.token_hex()
         environment = self.environment | {"SGLANG_CPU_OMP_THREADS_BIND": "|".join(map(str, cores))}
         server = subprocess.Popen([*words, *flags], env=environment, **quiet)
         self.addCleanup(server.wait)
@@ -72,7 +79,6 @@ class Sglang(LiveTest):
         cores = sorted(os.sched_getaffinity(0))[:2]
         if len(cores) < 2:
             self.skipTest("needs two cores")
-        self.environment["SGLANG_ADMIN_API_KEY"] = secrets.token_hex()
         server, url = self.serve_sglang(cores, "--tp", "2")
         self.ours("bench", url, *"--num-prompts 1 --random-input-len 8 --random-output-len 4".split())
         # SGLang binds its threads itself only on CPUs with AMX.
@@ -95,6 +101,60 @@ class Sglang(LiveTest):
             (stage,) = trace["stages"]
             self.assertEqual(sum(part["ns"] for part in stage["budget"]), stage["period_ns"])
         self.stepscope("diff", "even", "shared", "--fail-above", 10, status=1, says=["decode steps"])
+
+
+class Workloads(LiveTest):
+    """Each kind of load on one SGLang, whose prefix cache tells what the prompts really share."""
+
+    seeds = itertools.count()
+
+    def bench(self, flags):
+        result = self.ours("bench", self.url, *flags.split(), "--seed", next(self.seeds))
+        self.assertEqual(result["failed"], 0)
+        self.assertFalse({"cached_prompts", "cache_misses"} & {warning["code"] for warning in result["warnings"]})
+        print(f"{flags}: {result['cached_share']:.0%} cached, median TTFT {result['median_ttft_ms']:.0f} ms")
+        return result
+
+    def test_each(self):
+        _, self.url = self.serve_sglang(sorted(os.sched_getaffinity(0))[:1], "--enable-metrics")
+        fixed = "--max-concurrency 1 --num-prompts 6 --random-range-ratio 1 --output-len 4"
+        self.assertLess(self.bench(f"{fixed} --random-input-len 272")["cached_share"], 0.01)
+
+        groups = "--dataset-name generated-shared-prefix --gsp-num-groups 2 --gsp-prompts-per-group 3"
+        groups += " --gsp-system-prompt-len 256 --gsp-question-len 16 --gsp-output-len 4 --max-concurrency 1"
+        repetition = "--dataset-name prefix_repetition --prefix-repetition-num-prefixes 2"
+        repetition += f" --prefix-repetition-suffix-len 16 {fixed}"
+        for flags, hits in (groups, 4), (repetition, 4), (f"{fixed} --random-prefix-len 256 --random-input-len 16", 5):
+            result = self.bench(flags)
+            self.assertEqual((result["total_input_tokens"], result["total_output_tokens"]), (6 * 272, 24))
+            self.assertAlmostEqual(result["cached_share"], hits * 256 / (6 * 272), delta=0.01)
+
+        turns = self.bench(f"{fixed} --random-input-len 64 --multi-turn --num-prompts 2")
+        self.assertEqual(turns["completed"], 6)
+        self.assertGreater(turns["cached_share"], 0.4)
+
+        rows = [
+            {"timestamp": 3000 * i, "input_length": 600, "output_length": 3, "hash_ids": [0, i + 1]} for i in (0, 1)
+        ]
+        (self.home / "mooncake.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        replay = self.bench("--dataset-path mooncake.jsonl --max-concurrency 1")
+        self.assertEqual(replay["total_input_tokens"], 1200)
+        self.assertAlmostEqual(replay["cached_share"], 512 / 1200, delta=0.01)
+
+        (self.home / "burst.csv").write_text("Timestamp,Request tokens,Response tokens\n5,40,3\n6,50,0\n7,60,5\n")
+        burst = self.bench("--dataset-path burst.csv")
+        self.assertEqual((burst["total_input_tokens"], burst["total_output_tokens"]), (100, 8))
+
+        request = {"messages": [{"role": "user", "content": "Name a colour."}], "max_tokens": 5, "temperature": 0.5}
+        (self.home / "requests.jsonl").write_text(json.dumps(request))
+        sent = self.bench("--dataset-name openai --dataset-path requests.jsonl --num-prompts 1 --flush-cache")
+        self.assertEqual(sent["total_output_tokens"], 5)
+
+        for pace in "--request-rate 4 --burstiness 0.5", "--ramp-up-strategy linear --ramp-up-start-rps 2":
+            pace += " --ramp-up-end-rps 6" if "ramp" in pace else ""
+            paced = self.bench(f"--num-prompts 6 --input-len 16 --output-len 2 --goodput e2el:600000 {pace}")
+            self.assertEqual(paced["slo_attainment"], 1)
+            self.assertIsNotNone(paced["server_queue_ms"])
 
 
 class SglangsClient(LiveTest):
@@ -123,6 +183,72 @@ class SglangsClient(LiveTest):
         self.compare(url, rounds=9)
 
 
+class Tune(LiveTest):
+    def tune(self, name, flags, line):
+        result = json.loads(
+            self.stepscope("tune", "--format", "json", "--output-dir", name, *flags.split(), "--", *line)
+        )
+        print((self.home / name / "report.md").read_text())
+        self.assertEqual(result["verdict"], "improved")
+        return result["command"]
+
+
+class TuneDemo(LiveTest):
+    def test_four_users_need_more_than_one_slot(self):
+        """The gain is several times a shared machine's noise, so CI can rely on it."""
+        demo = [
+            ROOT / "tests/live/demo-tune",
+            "--vary",
+            "parallel=4",
+            "--format",
+            "json",
+            "--output-dir",
+            self.home / "t",
+        ]
+        result = json.loads(subprocess.check_output(demo, env=self.environment))
+        self.assertEqual((result["verdict"], result["command"][-2:]), ("improved", ["--parallel", "4"]))
+
+
+class TuneLlama(Tune):
+    def test_two_slos_have_two_winners(self):
+        """One slot gives each token soonest, and four give each request its first one soonest."""
+        line = [*launch_line("llama"), "--ctx-size", "1024", "--parallel"]
+        load = (
+            "--max-concurrency 4 --num-prompts 8 --input-len 4 --output-len 12 --random-range-ratio 1 --skip-accuracy"
+        )
+        # The limits follow this machine's speed.
+        probe = self.stepscope(
+            "tune",
+            "--format",
+            "json",
+            "--output-dir",
+            "probe",
+            "--vary",
+            "parallel=1,4",
+            *load.split(),
+            "--objective",
+            "itl",
+            "--",
+            *line,
+            "2",
+        )
+        runs = {trial["label"]: trial["launches"][0]["runs"][0] for trial in json.loads(probe)["trials"]}
+        one, two, four = runs["--parallel 1"], runs["baseline"], runs["--parallel 4"]
+        tpot = (one["median_tpot_ms"] * two["median_tpot_ms"]) ** 0.5
+        ttft = (four["p90_ttft_ms"] * two["median_ttft_ms"]) ** 0.5
+        for name, limit, slots in ("tpot", tpot, "1"), ("ttft", ttft, "4"):
+            command = self.tune(name, f"{load} --vary parallel=1,4 --goodput {name}:{limit:.0f}", [*line, "2"])
+            self.assertEqual(command, [*line, slots])
+
+
+class TuneSglang(Tune):
+    def test_it_undoes_a_limit_of_one_request(self):
+        load = "--max-concurrency 8 --num-prompts 8 --input-len 8 --output-len 16 --random-range-ratio 1"
+        line = [*launch_line("sglang"), "--max-running-requests", "1"]
+        command = self.tune("search", f"{load} --num-q 2 --num-shots 1 --max-new-tokens 16 --budget 20m", line)
+        self.assertGreater(int(command[command.index("--max-running-requests") + 1]), 1)
+
+
 class Vllm(LiveTest):
     def test_profile(self):
         self.check_demo("vllm", "execute_context_1(128)_generation_0(0)", "execute_context_0(0)_generation_1(1)")
@@ -143,19 +269,11 @@ class Torch(LiveTest):
 class Llama(LiveTest):
     def setUp(self):
         super().setUp()
-        program = program_of("llama", "llama-server")
-        model = program.parents[1] / "smollm2.gguf"
-        if not model.exists():
-            subprocess.run(
-                [program_of("sglang"), ROOT / "tests/live/to_gguf.py", MODEL, model.with_suffix(".tmp")], check=True
-            )
-            model.with_suffix(".tmp").rename(model)
-        port = self.reserve_port()
-        flags = f"--host 127.0.0.1 --port {port} --threads 1 --parallel 2 --ctx-size 4096 --no-cache-prompt"
-        server = subprocess.Popen([program, "-m", model, *flags.split()], stderr=subprocess.DEVNULL)
+        words = launch_line("llama")
+        server = subprocess.Popen([*words, "--parallel", "2", "--ctx-size", "8192"], stderr=subprocess.DEVNULL)
         self.addCleanup(server.wait)
         self.addCleanup(server.kill)
-        self.url = f"http://127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{words[-1]}"
 
     def test_accuracy(self):
         result = self.ours("accuracy", self.url, "--num-q", 3, "--max-new-tokens", 64)

@@ -1,7 +1,11 @@
-"""`stepscope run` around a real SGLang: under load, profiled, and through a crash."""
+"""`stepscope run` around a real SGLang: under load, profiled, stalled, starved, and through a crash."""
 
+import contextlib
+import http.client
+import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,18 +27,61 @@ def descendants(pid):
     return [each for child in harness.children(pid) for each in (child, *descendants(child))]
 
 
-class WrappedSglang(harness.WrapperTest):
-    def setUp(self):
-        super().setUp()
+class Wrapped(harness.WrapperTest):
+    def launch(self, *server_flags, flags=("--allow-profile",), cores=1):
+        self.cores = sorted(os.sched_getaffinity(0))[:cores]
+        tools = subprocess.check_output([harness.ROOT / "scripts/venv", "py-spy", "py-spy>=0.4"], text=True).strip()
+        env = {
+            "PATH": f"{os.environ['PATH']}:{tools}/bin",
+            "SGLANG_CPU_OMP_THREADS_BIND": "|".join(map(str, self.cores)),
+        }
         line = subprocess.run([harness.ROOT / "tests/live/launch-line", "sglang"], check=True, stdout=subprocess.PIPE)
         words = line.stdout.decode().splitlines()
         self.url = f"http://127.0.0.1:{words[-1]}"
         self.state = self.folder / "state.json"
         self.console = self.folder / "console.log"
         log = self.stack.enter_context(self.console.open("w"))
-        flags = ["--state-file", self.state, "--allow-profile"]
-        wrapper = harness.Wrapper(self.folder, words, flags, port=harness.free_port(), stdout=log, stderr=log)
+        flags = ["--state-file", self.state, *flags]
+        wrapper = harness.Wrapper(
+            self.folder, [*words, *server_flags], flags, env, harness.free_port(), stdout=log, stderr=log
+        )
         self.wrapper = self.stack.enter_context(wrapper)
+        return self.await_signals(
+            lambda signals: signals["engine"]["state"] == "up" and total(signals, "sglang:generation_tokens_total")
+        )
+
+    def pid_of(self, title):
+        (pid,) = (
+            pid for pid in descendants(self.wrapper.pid) if Path(f"/proc/{pid}/cmdline").read_text().startswith(title)
+        )
+        return pid
+
+    def load(self, flags):
+        words = [
+            harness.STEPSCOPE,
+            "bench",
+            "--url",
+            self.url,
+            "--random-range-ratio",
+            "1",
+            "--output-file",
+            os.devnull,
+            *flags.split(),
+        ]
+        client = self.stack.enter_context(subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        self.stack.callback(client.kill)
+        return client
+
+    def keep(self):
+        """To look at: KEEP_HISTORY=DIR."""
+        if folder := os.environ.get("KEEP_HISTORY"):
+            shutil.copytree(self.folder / "stepscope/history", Path(folder, type(self).__name__), dirs_exist_ok=True)
+
+    def await_incident(self, code, ready=lambda incident: incident["folder"]):
+        def found(signals):
+            return [each for each in signals["incidents"] if each["code"] == code and ready(each)]
+
+        return found(self.await_signals(found))[-1]
 
     def await_signals(self, ready):
         def probe():
@@ -49,10 +96,10 @@ class WrappedSglang(harness.WrapperTest):
         self.assertEqual(done.returncode, 0, done.stderr)
         return json.loads(done.stdout)
 
+
+class WrappedSglang(Wrapped):
     def test_load_and_crash(self):
-        before = self.await_signals(
-            lambda signals: signals["engine"]["state"] == "up" and total(signals, "sglang:generation_tokens_total")
-        )
+        before = self.launch()
         self.assertEqual(before["engine"]["id"], "sglang")
 
         load = "--num-prompts 8 --random-input 32 --random-output 8 --random-range-ratio 1 --warmup-requests 0".split()
@@ -70,8 +117,18 @@ class WrappedSglang(harness.WrapperTest):
         self.assertEqual([(stage["stage"], stage["steps"]) for stage in report["traces"][0]["stages"]], [("decode", 3)])
         after = self.await_signals(lambda signals: total(signals, name) > expected)
 
-        titles = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in descendants(self.wrapper.pid)}
-        (scheduler,) = (pid for pid, title in titles.items() if title.startswith("sglang::scheduler"))
+        self.assertEqual(after["incidents"], [])
+
+        # A scheduler that stops while it is idle never counts the requests that wait for it.
+        scheduler = self.pid_of("sglang::scheduler")
+        time.sleep(5)  # For a reading that counts the last request's end.
+        os.kill(scheduler, signal.SIGSTOP)
+        client = self.stack.enter_context(
+            contextlib.closing(http.client.HTTPConnection(self.url.removeprefix("http://")))
+        )
+        client.request("POST", "/generate", json.dumps({"text": "One"}), {"Content-Type": "application/json"})
+        self.assertIn(f"(pid {scheduler}) is stopped", self.await_incident("stalled")["evidence"])
+
         os.kill(scheduler, signal.SIGKILL)
         self.assertNotEqual(self.wrapper.wait(harness.PATIENCE), 0)
         last = json.loads(self.state.read_text())
@@ -81,6 +138,75 @@ class WrappedSglang(harness.WrapperTest):
         self.assertIn("dmesg", last["errors"][0]["advice"])
         self.assertGreaterEqual(total(last, name), total(after, name))
         self.assertIn("Likely cause: Subprocess scheduler_0", self.console.read_text())
+
+
+class StoppedRank(Wrapped):
+    def test_it_is_named_with_stacks_and_outlives_the_wrapper(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("needs two cores")
+        self.launch("--tp", "2", cores=2)
+        self.load("--num-prompts 400 --max-concurrency 4 --input-len 8 --output-len 400")
+        self.await_signals(
+            lambda signals: signals["engine"]["running"] == 4 and signals["engine"]["output_tokens_per_second"]
+        )
+        os.kill(self.pid_of("sglang::scheduler_TP1"), signal.SIGSTOP)
+        stopped = time.monotonic()
+        self.assertIn("Rank 1 (sglang::scheduler_TP1", self.await_incident("stalled", lambda _: True)["evidence"])
+        print(f"named after {time.monotonic() - stopped:.1f} s")
+        incident = self.await_incident("stalled")
+        print(f"with stacks after {time.monotonic() - stopped:.1f} s")
+        processes = json.loads(Path(incident["folder"], "evidence.json").read_text())["processes"]
+        self.assertEqual([bool(each["stacks"]) for each in processes if "scheduler" in each["title"]], [True, True])
+        harness.until(lambda: incident["folder"] in self.stepscope("history").stdout)
+        for pid in [self.wrapper.pid, *descendants(self.wrapper.pid)]:
+            os.kill(pid, signal.SIGKILL)
+        history = json.loads(self.stepscope("history", "--format", "json").stdout)
+        self.assertIn(incident["evidence"], [each["evidence"] for each in history["incidents"]])
+        self.keep()
+
+
+class Starved(Wrapped):
+    def test_a_shared_core_is_named_and_the_rise_in_latency_is_captured(self):
+        self.launch(flags=["--capture-on-incident"])
+        scheduler = self.pid_of("sglang::scheduler")
+        for thread in Path(f"/proc/{scheduler}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), self.cores)
+        self.load("--num-prompts 400 --max-concurrency 2 --input-len 8 --output-len 100")
+        time.sleep(45)  # For a baseline.
+        self.assertEqual(self.wrapper.signals()["incidents"], [])
+        for _ in range(3):  # In sessions of their own, since Linux may share a core between sessions first.
+            tenant = self.stack.enter_context(
+                subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True)
+            )
+            self.stack.callback(tenant.kill)
+            os.sched_setaffinity(tenant.pid, self.cores)
+        self.assertIn(f"process {scheduler}", self.await_incident("cpu_starved")["evidence"])
+        folder = Path(self.await_incident("latency_high")["folder"])
+        harness.until((folder / "capture.log").exists)
+        (report,) = folder.glob("capture/*/report.json")
+        self.assertTrue(json.loads(report.read_text())["traces"][0]["stages"])
+        self.assertNotIn("stalled", [each["code"] for each in self.wrapper.signals()["incidents"]])
+        self.keep()
+
+
+class Healthy(Wrapped):
+    def test_half_an_hour_raises_nothing(self):
+        self.launch()
+        loads = [
+            "--num-prompts 2 --max-concurrency 1 --input-len 16 --output-len 500",
+            "--num-prompts 60 --request-rate 0.7 --input-len 64 --output-len 12",
+            "--num-prompts 24 --max-concurrency 8 --input-len 32 --output-len 64",
+            "--num-prompts 6 --max-concurrency 2 --input-len 1000 --output-len 16",
+            "--num-prompts 32 --input-len 16 --output-len 32",
+        ]
+        end = time.monotonic() + 1800
+        for seed, flags in enumerate(itertools.cycle(loads)):
+            self.assertEqual(self.load(f"{flags} --seed {seed}").wait(), 0)
+            time.sleep(45 * (seed % 2))
+            if time.monotonic() > end:
+                break
+        self.keep()
+        self.assertEqual(self.wrapper.signals()["incidents"], [])
 
 
 if __name__ == "__main__":
