@@ -47,12 +47,12 @@ int DiffResults(const DiffFlags& flags) {
 
 int RunDiff(const DiffFlags& flags) {
   const diff::Both<std::string>& paths = flags.request.paths;
-  const bool of_results = bench::IsResultFile(paths.before);
-  if (of_results != bench::IsResultFile(paths.after) && std::filesystem::exists(paths[of_results ? 1 : 0])) {
+  const bool of_results = bench::IsResultFile(paths.before), after_is_result = bench::IsResultFile(paths.after);
+  if (of_results != after_is_result && std::filesystem::exists(paths[of_results ? 1 : 0])) {
     throw InputError(fmt::format("{} is a benchmark's result, and {} is not. Give two results, or two traces.",
                                  paths[of_results ? 0 : 1], paths[of_results ? 1 : 0]));
   }
-  if (of_results || bench::IsResultFile(paths.after)) return DiffResults(flags);
+  if (of_results || after_is_result) return DiffResults(flags);
   api::ComparisonRequest request = flags.request;
   request.options.min_share = flags.min_share / 100;
   if (flags.rank >= 0) request.options.rank = flags.rank;

@@ -128,6 +128,12 @@ class Utf16Source : public ByteSource {
 
 }  // namespace
 
+std::string ByteSource::ReadUpTo(std::size_t size) {
+  std::string bytes(size, '\0');
+  bytes.resize(Read(bytes.data(), size));
+  return bytes;
+}
+
 void SourceState::RefuseDamage(const std::string& path) const {
   if (!cut.empty() || bad_checksum)
     throw InputError(fmt::format("{} is cut short or damaged, so it cannot be unpacked. Copy it again.", path));

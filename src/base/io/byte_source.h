@@ -13,6 +13,7 @@ class ByteSource {
   virtual ~ByteSource() = default;
   // Fills the buffer; a shorter count means the end.
   virtual std::size_t Read(char* buffer, std::size_t size) = 0;
+  std::string ReadUpTo(std::size_t size);
 };
 
 // What the layers under a text met on the way.

@@ -229,8 +229,8 @@ void FeedAll(Rows rows, std::string_view start, ByteSource& text, std::size_t ch
 }  // namespace
 
 void ReadRows(ByteSource& text, const std::string& name, const RowVisitor& visit, std::size_t chunk_bytes) {
-  std::string first(kLongestHeader, '\0');
-  std::string_view start(first.data(), text.Read(first.data(), first.size()));
+  const std::string first = text.ReadUpTo(kLongestHeader);
+  std::string_view start = first;
   const std::string_view content = Trim(start);
   if (content.empty() || content[0] == '{' || content[0] == '[')
     return FeedAll(JsonRows(name, visit), start, text, chunk_bytes);

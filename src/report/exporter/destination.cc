@@ -13,10 +13,8 @@ namespace stepscope::exporter {
 namespace fs = std::filesystem;
 
 bool IsOwnExport(const fs::path& file) {
-  std::string head(kPerfettoOpening.size(), '\0');
   io::SourceState state;
-  io::Decode(io::OpenFile(file, state), state)->Read(head.data(), head.size());
-  return head == kPerfettoOpening;
+  return io::Decode(io::OpenFile(file, state), state)->ReadUpTo(kPerfettoOpening.size()) == kPerfettoOpening;
 }
 
 void CheckDestination(const Options& options) {

@@ -220,8 +220,7 @@ bool IsResultFile(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return false;
   io::SourceState state;
-  std::string start(kSniffedBytes, '\0');
-  start.resize(io::Decode(io::OpenFile(path, state), state)->Read(start.data(), start.size()));
+  const std::string start = io::Decode(io::OpenFile(path, state), state)->ReadUpTo(kSniffedBytes);
   static const Pattern kField(R"re("(completed|(request|output)_throughput|server_info|stepscope\.bench/1)"\s*[:,])re");
   return !Contains(start, "\"traceEvents\"") && !Contains(start, "\"ph\"") && kField.FoundIn(start);
 }

@@ -190,9 +190,7 @@ Traces Collector::Collect(const std::string& path, const std::function<void()>& 
 
 std::string HeadOf(const std::filesystem::path& file, bool binary) try {
   io::SourceState state;
-  std::string head(kHeadBytes, '\0');
-  head.resize((binary ? io::Decompress : io::Decode)(io::OpenFile(file, state), state)->Read(head.data(), head.size()));
-  return head;
+  return (binary ? io::Decompress : io::Decode)(io::OpenFile(file, state), state)->ReadUpTo(kHeadBytes);
 } catch (const InputError&) {
   return "";
 }

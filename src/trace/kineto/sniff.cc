@@ -13,18 +13,12 @@ namespace {
 
 constexpr std::size_t kHeadBytes = 1 << 20;
 
-std::string ReadHead(io::ByteSource& source) {
-  std::string head(kHeadBytes, '\0');
-  head.resize(source.Read(head.data(), head.size()));
-  return head;
-}
-
 }  // namespace
 
 bool Sniff(const std::filesystem::path& path) {
   try {
     io::SourceState state;
-    const std::string head = ReadHead(*io::Decode(io::OpenFile(path, state), state));
+    const std::string head = io::Decode(io::OpenFile(path, state), state)->ReadUpTo(kHeadBytes);
     Envelope unused;
     const Opening opening = ReadOpening(head, unused);
     if (opening.scan == Scan::kDone) return opening.in_object || Contains(head, "\"ph\"");
@@ -41,7 +35,7 @@ model::FileState CheckFile(const std::filesystem::path& path) {
   try {
     io::SourceState state;
     const auto source = io::Decode(io::OpenFile(path, state), state);
-    std::string block = ReadHead(*source);
+    std::string block = source->ReadUpTo(kHeadBytes);
     Envelope envelope;
     // Finished JSON that is no trace will not become one, and reading it will say what it is.
     const bool other_json = ReadOpening(block, envelope).scan == Scan::kDamaged && Trim(block).ends_with('}');
