@@ -22,18 +22,11 @@ constexpr double kMostlyPlaced = 0.9;
 
 std::string InBrackets(const std::string& text) { return text.empty() ? "" : fmt::format(" ({})", text); }
 
-Nanos TimeOf(const RankAnalysis& rank, catalog::Category category) {
-  Nanos time = 0;
-  for (const kernels::StageTables& stage : rank.tables.stages)
-    time += stage.categories[static_cast<std::size_t>(category)];
-  return time;
-}
-
 std::string NoteOnSources(const RankAnalysis& rank) {
   const kernels::Sourcing& sourcing = rank.tables.sourcing;
   const Nanos total = rank.tables.own;
   // No mapping gives sources to a replay without kernels, and a warning says what does.
-  if (TimeOf(rank, catalog::Category::kGraph) > 0) return "";
+  if (rank.tables.TimeOf(catalog::Category::kGraph) > 0) return "";
   if (Share(sourcing.unsourced_in_graphs, total) > kNotableInGraphs) {
     if (Share(sourcing.with_role, total) >= kMostlyPlaced) {
       return fmt::format(
@@ -112,9 +105,7 @@ std::string NoteOnWarmUp(const RankAnalysis& rank) {
 
 std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& stage) {
   const steps::Budget unjudged = NotJudged(rank, stage);
-  Nanos matrix = 0;
-  for (const auto& [category, name] : kNamesOf<catalog::Category>)
-    matrix += IsMatrixWork(category) ? unjudged[category] : 0;
+  const Nanos matrix = steps::MatrixTime(unjudged.categories);
   const Nanos collectives = unjudged[catalog::Category::kCommunication], graphs = unjudged[catalog::Category::kGraph];
   const std::pair<Nanos, const char*> reasons[] = {
       {matrix, !rank.layers.count          ? "matrix work whose shapes or peak rates are not known"
@@ -136,7 +127,7 @@ std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& 
 }
 
 std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) {
-  const Nanos time = TimeOf(rank, catalog::Category::kCommunication);
+  const Nanos time = rank.tables.TimeOf(catalog::Category::kCommunication);
   if (run.ranks || Share(time, rank.tables.own) <= kNotableCollectives) return "";
   return fmt::format(
       "Collectives take {} of GPU time. How much of that is waiting for other ranks is not known: pass "
@@ -149,11 +140,9 @@ std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) 
 steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& stage) {
   using catalog::Category;
   if (rank.steps.on_host) return {.categories = stage.budget.categories, .idle = stage.budget.idle};
-  Nanos matrix = 0, measured = 0;
-  for (const auto& [category, name] : kNamesOf<Category>) {
-    if (IsMatrixWork(category))
-      matrix += FindStage(rank.tables.stages, stage.stage)->categories[static_cast<std::size_t>(category)];
-  }
+  const kernels::StageTables& tables = *FindStage(rank.tables.stages, stage.stage);
+  const Nanos matrix = steps::MatrixTime(tables.categories);
+  Nanos measured = 0;
   for (const roofline::Entry& entry : rank.roofline.entries) {
     if (entry.stage == stage.stage && entry.share_of_roof) measured += entry.total;
   }
@@ -161,8 +150,7 @@ steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& sta
     Nanos floored = 0;
     for (const floors::Part& part : floor->parts) {
       const bool exact = part.role != llm::Role::kAttention || floor->has_exact_lengths;
-      if (part.strict && part.strict->time() > 0 && exact)
-        floored += FindStage(rank.tables.stages, stage.stage)->roles[part.role];
+      if (part.strict && part.strict->time() > 0 && exact) floored += tables.roles[part.role];
     }
     measured = std::max(measured, floored);
   }

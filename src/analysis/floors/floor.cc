@@ -47,9 +47,7 @@ Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<ca
 std::vector<steps::BudgetPart> Ladder(const StageFloor& floor, const steps::Budget& budget) {
   if (!floor.strict.time()) return {};
   const auto of_step = [&](Nanos time) { return Scaled(time, Share(floor.step, budget.total())); };
-  Nanos matrix = 0;
-  for (const auto& [category, name] : kNamesOf<catalog::Category>)
-    matrix += IsMatrixWork(category) ? budget[category] : 0;
+  const Nanos matrix = steps::MatrixTime(budget.categories);
   const Nanos even = floor.even ? std::min(*floor.even->time(), of_step(matrix)) : 0;
   const steps::BudgetPart tops[] = {
       {"floor", *floor.strict.time()},           {"routing", even},

@@ -17,12 +17,6 @@ int SizeOf(const Evidence& evidence, std::string_view setting) {
   return std::clamp(ParseNumber<int>(evidence.arguments.Setting(setting)).value_or(0), 0, model::kMostRanks);
 }
 
-bool Communicates(const Evidence& evidence) {
-  return std::ranges::any_of(evidence.tables.stages, [](const kernels::StageTables& stage) {
-    return stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)] > 0;
-  });
-}
-
 // Under plain tensor parallelism, one collective follows attention's output and one ends the layer.
 bool ReducesTwice(const layers::Kind& kind) {
   std::vector<Role> order;
@@ -61,7 +55,7 @@ Sharing ByArguments(const Evidence& evidence, double tensor) {
 }
 
 Sharing ByTrace(const Evidence& evidence, int stages) {
-  if (!Communicates(evidence)) return {};
+  if (evidence.tables.TimeOf(catalog::Category::kCommunication) == 0) return {};
   const int world = std::max(evidence.ranks, evidence.identity.world_size.value_or(0));
   const double ranks = std::max(1, world / stages);
   const bool plain = ShowsPlainTensorParallelism(evidence);

@@ -101,6 +101,12 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
   return result;
 }
 
+Nanos Result::TimeOf(catalog::Category category) const {
+  Nanos time = 0;
+  for (const StageTables& stage : stages) time += stage.categories[static_cast<std::size_t>(category)];
+  return time;
+}
+
 RoleWork WorkOfRole(const StageTables& stage, llm::Role role) {
   RoleWork work;
   std::map<passes::Width, Nanos> by_width;

@@ -117,6 +117,9 @@ struct Result {
   bool operators_are_frames = false;  // The trace has neither kernels nor operators.
   Sourcing sourcing;
   std::vector<StageTables> stages;
+
+  // Own time, in all stages.
+  Nanos TimeOf(catalog::Category category) const;
 };
 
 Result MakeTables(const timeline::Timeline& timeline, const catalog::Catalog& catalog);

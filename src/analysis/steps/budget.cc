@@ -75,6 +75,13 @@ auto TimesIn(Of& budget) {
 
 }  // namespace
 
+Nanos MatrixTime(const timeline::CategoryTimes& times) {
+  Nanos sum = 0;
+  for (const auto& [category, name] : kNamesOf<Category>)
+    sum += IsMatrixWork(category) ? times[static_cast<std::size_t>(category)] : 0;
+  return sum;
+}
+
 Nanos Budget::total() const {
   Nanos sum = 0;
   for (const Nanos* time : TimesIn(*this)) sum += *time;

@@ -32,6 +32,9 @@ struct Budget {
   std::vector<BudgetPart> Parts() const;
 };
 
+// Of the categories that are matrix work.
+Nanos MatrixTime(const timeline::CategoryTimes& times);
+
 // The mean of the typical steps, scaled so that its total is the period.
 Budget MakeBudget(const timeline::Timeline& timeline, const timeline::StagePeriod& stage);
 

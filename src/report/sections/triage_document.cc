@@ -46,10 +46,8 @@ void AppendRankLines(render::Document& document, const findings::RunAnalysis& ru
         .busy = rank.tables.busy,
         .host_gaps = rank.idle.total.late(),
         .file = std::filesystem::path(identity.path).filename().string() + (identity.partial ? " (partial)" : "")};
-    for (const kernels::StageTables& stage : rank.tables.stages) {
-      line.steps += stage.steps;
-      line.communication += stage.categories[static_cast<std::size_t>(catalog::Category::kCommunication)];
-    }
+    for (const kernels::StageTables& stage : rank.tables.stages) line.steps += stage.steps;
+    line.communication = rank.tables.TimeOf(catalog::Category::kCommunication);
     lines.push_back(std::move(line));
   }
   document.emplace_back(render::Heading{2, "Ranks"});
