@@ -9,11 +9,6 @@
 namespace stepscope::findings {
 namespace {
 
-// Every rank would say the same.
-void WarnOnce(RunAnalysis& run, Warning warning) {
-  if (std::ranges::count(run.warnings, warning.code, &Warning::code) == 0) run.warnings.push_back(std::move(warning));
-}
-
 int CountRanks(const RunAnalysis& run) {
   std::set<int> ranks(run.missing_ranks.begin(), run.missing_ranks.end());
   for (const auto& [identity, rank] : run.traces) ranks.insert(identity.rank);
@@ -46,9 +41,10 @@ void AddFloor(RunAnalysis& run, std::size_t trace, const std::optional<llm::Conf
   if (options.workload) given.prompt = options.workload->input_tokens;
   rank.floor = floors::FindFloors(*config, {identity, run.server_arguments, rank.engine, CountRanks(run), rank.tables,
                                             rank.steps, rank.layers, rank.roofline, load, given});
-  if (rank.floor.is_misfit) WarnOnce(run, Damage("config_mismatch", rank.floor.reason));
+  // Every rank would say the same.
+  if (rank.floor.is_misfit) WarnOnce(run.warnings, Damage("config_mismatch", rank.floor.reason));
   for (const floors::StageFloor& floor : rank.floor.stages) {
-    if (!floor.doubt.empty()) WarnOnce(run, {"lengths_mismatch", floor.doubt});
+    if (!floor.doubt.empty()) WarnOnce(run.warnings, {"lengths_mismatch", floor.doubt});
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -20,5 +21,10 @@ inline Warning Damage(std::string code, std::string message, std::int64_t count 
 }
 
 using Warnings = std::vector<Warning>;
+
+// Unless one with its code is there.
+inline void WarnOnce(Warnings& warnings, Warning warning) {
+  if (std::ranges::count(warnings, warning.code, &Warning::code) == 0) warnings.push_back(std::move(warning));
+}
 
 }  // namespace stepscope

@@ -14,12 +14,17 @@
 
 namespace stepscope::os {
 
+std::vector<char*> Pointers(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  for (std::size_t i = 0; i < texts.size(); ++i) pointers[i] = const_cast<char*>(texts[i].c_str());
+  return pointers;
+}
+
 int Execute(const Command& command) {
   for (const auto& [name, value] : command.environment) {
     value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
   }
-  std::vector<char*> argv(command.words.size() + 1);
-  for (std::size_t i = 0; i < command.words.size(); ++i) argv[i] = const_cast<char*>(command.words[i].c_str());
+  const std::vector<char*> argv = Pointers(command.words);
   execvp(argv[0], argv.data());
   return errno;
 }
@@ -28,6 +33,10 @@ std::string DescribeExit(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
   const char* name = sigabbrev_np(WTERMSIG(wait_status));
   return fmt::format("was killed by signal {}{}", WTERMSIG(wait_status), name ? fmt::format(" (SIG{})", name) : "");
+}
+
+double ProcessStat::cpu_seconds() const {
+  return (user_ticks + system_ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
 std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid) {

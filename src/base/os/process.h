@@ -13,6 +13,9 @@ struct Command {
   std::map<std::string, std::optional<std::string>> environment;  // Changes to ours; nothing unsets a variable.
 };
 
+// As exec takes them, with a null at the end. They point into `texts`.
+std::vector<char*> Pointers(const std::vector<std::string>& texts);
+
 // Replaces this process, as after a fork. Returns only on failure, with the errno.
 int Execute(const Command& command);
 
@@ -27,6 +30,8 @@ struct ProcessStat {
   double user_ticks = 0, system_ticks = 0;
   double threads = 0;
   double virtual_bytes = 0, resident_pages = 0;
+
+  double cpu_seconds() const;
 };
 
 // `root` stands before "/proc" and "/sys", here and wherever they are read. It is empty outside tests.

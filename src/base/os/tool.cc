@@ -18,13 +18,6 @@ namespace {
 
 constexpr std::size_t kMostOutput = 1 << 20;
 
-std::vector<char*> Pointers(const std::vector<std::string>& texts) {
-  std::vector<char*> pointers(texts.size() + 1);
-  std::ranges::transform(texts, pointers.begin(),
-                         [](const std::string& text) { return const_cast<char*>(text.c_str()); });
-  return pointers;
-}
-
 // In a process group of its own. Returns 0 or an errno.
 int Spawn(const Command& command, int output, pid_t& pid) {
   std::vector<std::string> variables;

@@ -1,7 +1,6 @@
 #include "monitor/inspect/processes.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <future>
@@ -20,8 +19,6 @@ constexpr std::size_t kMostProcesses = 64, kMostThreads = 16, kMostFrames = 64, 
 constexpr std::chrono::milliseconds kCpuSample(250), kLongestDump(10'000);
 // A stack that changes while it is read gives an error.
 constexpr int kDumpAttempts = 3;
-
-double Ticks(const os::ProcessStat& stat) { return stat.user_ticks + stat.system_ticks; }
 
 void Dump(const std::filesystem::path& py_spy, Process& process) {
   for (int attempt = 0; attempt < kDumpAttempts && process.stacks.empty(); ++attempt) {
@@ -50,16 +47,17 @@ std::vector<Process> ReadProcesses(const std::set<int>& pids) {
   std::vector<std::pair<int, double>> before;
   for (const int pid : pids) {
     if (const auto stat = os::ReadProcessStat("", pid); stat && before.size() < kMostProcesses)
-      before.emplace_back(pid, Ticks(*stat));
+      before.emplace_back(pid, stat->cpu_seconds());
   }
   if (before.empty()) return {};
   const os::Stopwatch sampling;
   std::this_thread::sleep_for(kCpuSample);
-  const double whole_ticks = sampling.Seconds() * static_cast<double>(sysconf(_SC_CLK_TCK));
+  const double elapsed_s = sampling.Seconds();
   std::vector<Process> processes;
-  for (const auto& [pid, ticks] : before) {
+  for (const auto& [pid, earlier_s] : before) {
     if (const auto stat = os::ReadProcessStat("", pid))
-      processes.push_back({.pid = pid, .state = stat->state, .cpu_share = (Ticks(*stat) - ticks) / whole_ticks});
+      processes.push_back(
+          {.pid = pid, .state = stat->state, .cpu_share = (stat->cpu_seconds() - earlier_s) / elapsed_s});
   }
   for (Process& process : processes) {
     const std::string folder = fmt::format("/proc/{}/", process.pid);

@@ -1,7 +1,5 @@
 #include "serving/tune/symptoms.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
@@ -55,7 +53,7 @@ SymptomWatch::SymptomWatch(const server::Server& server, const std::vector<std::
 
 double SymptomWatch::FrontEndSeconds() const {
   const std::optional<os::ProcessStat> stat = front_end_ > 0 ? os::ReadProcessStat("", front_end_) : std::nullopt;
-  return stat ? (stat->user_ticks + stat->system_ticks) / static_cast<double>(sysconf(_SC_CLK_TCK)) : 0;
+  return stat ? stat->cpu_seconds() : 0;
 }
 
 void SymptomWatch::Finish(const bench::BenchRun& run, const Objective& objective,

@@ -220,16 +220,13 @@ class ServerLab : public Lab {
 
   // Of the launches that the answer rests on.
   void AddWarnings() {
-    const auto add = [&](const Warning& warning) {
-      if (std::ranges::count(result_.warnings, warning.code, &Warning::code) == 0) result_.warnings.push_back(warning);
-    };
     const Purpose purpose = result_.improved() ? Purpose::kConfirm : Purpose::kSearch;
     for (const Trial* trial : {&result_.chosen(), &std::as_const(result_.trials[kBaseline])}) {
       for (const tune::Launch& launch : trial->launches) {
         for (const Warning& warning : launch.warnings) {
           const bool is_idle = warning.code == "prefix_cache" ||
                                (warning.code == "few_samples" && !objective_.field().starts_with("p99"));
-          if (launch.purpose == purpose && !is_idle) add(warning);
+          if (launch.purpose == purpose && !is_idle) WarnOnce(result_.warnings, warning);
         }
       }
     }
@@ -241,14 +238,17 @@ class ServerLab : public Lab {
       sent += run->requests();
     }
     if (objective_.is_goodput() && good < kLeastAttainment * sent) {
-      add({"low_attainment", fmt::format("only {} of the requests met the limits at the chosen line's best load. For "
+      WarnOnce(
+          result_.warnings,
+          {"low_attainment", fmt::format("only {} of the requests met the limits at the chosen line's best load. For "
                                          "more, send less or widen --goodput.",
                                          FormatShare(good / sent))});
     }
     const tune::Launch* first = result_.trials[kBaseline].First(Purpose::kSearch);
     const std::int64_t right = first == nullptr ? 0 : std::ranges::count(first->answers, '1');
     if (result_.improved() && !first->answers.empty() && right < kFewestRightAnswers) {
-      add({"weak_accuracy_check", fmt::format("the baseline got {} of {} questions right, too few to show a loss of "
+      WarnOnce(result_.warnings, {"weak_accuracy_check",
+                                  fmt::format("the baseline got {} of {} questions right, too few to show a loss of "
                                               "accuracy. Give more --num-questions, or easier ones with --data-path.",
                                               right, first->answers.size())});
     }

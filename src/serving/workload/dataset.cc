@@ -111,7 +111,7 @@ void Dataset::FitFile(const load::Client& client, Warnings& warnings) {
                                  options_.path, client.route()));
   }
   if (from_file_.size() >= asked) return;
-  if (!options_.oversample || options_.Name() == DatasetName::kOpenAi || options_.Name() == DatasetName::kAgentic) {
+  if (!options_.oversample || options_.IsRecorded()) {
     options_.num_prompts = static_cast<int>(from_file_.size());
     return;
   }

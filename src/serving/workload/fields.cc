@@ -67,6 +67,10 @@ int FileRow::Length(const Json& object, std::initializer_list<const char*> keys)
   return static_cast<int>(std::max(length, 0.0));
 }
 
+Nanos FileRow::Delay(const Json& object) const {
+  return Scaled(kMillisecond, std::clamp(Number(object, {"delay"}).value_or(0), 0.0, 1e9));
+}
+
 void FileRow::Refuse(std::string_view problem) const {
   throw InputError(fmt::format("line {} of {} {}.", line_, path_, problem));
 }

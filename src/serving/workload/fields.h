@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/core/json.h"
+#include "base/core/units.h"
 
 namespace stepscope::workload {
 
@@ -19,6 +20,8 @@ class FileRow {
   std::optional<double> Number(const Json& object, std::initializer_list<const char*> keys) const;
   // The same for a number of tokens; 0 where there is none, or it is not positive.
   int Length(const Json& object, std::initializer_list<const char*> keys) const;
+  // Before the turn that `object` describes; 0 where it gives none.
+  Nanos Delay(const Json& object) const;
   [[noreturn]] void Refuse(std::string_view problem) const;
 
  private:

@@ -105,6 +105,7 @@ struct DatasetOptions {
   DatasetName Name() const { return name.value_or(path.empty() ? DatasetName::kRandom : DatasetName::kShareGpt); }
   bool IsRandom() const { return Name() == DatasetName::kRandom || Name() == DatasetName::kRandomIds; }
   bool IsGenerated() const { return Name() <= DatasetName::kPrefixRepetition; }
+  bool IsRecorded() const { return Name() == DatasetName::kOpenAi || Name() == DatasetName::kAgentic; }
   bool IsReplay() const { return Name() >= DatasetName::kMooncake; }
 };
 

@@ -47,10 +47,9 @@ PromptFile::PromptFile(DatasetOptions options, Warnings& warnings) : options_(st
                                  "and a table needs a header that names such a column.",
                                  options_.path));
   }
-  // Recorded requests and sessions are sent in their order.
-  const bool recorded = options_.Name() == DatasetName::kOpenAi || options_.Name() == DatasetName::kAgentic;
   std::mt19937 random(options_.seed);
-  if (options_.shuffle && !recorded) Shuffle(entries_, random);
+  // Recorded requests and sessions are sent in their order.
+  if (options_.shuffle && !options_.IsRecorded()) Shuffle(entries_, random);
   std::ranges::rotate(entries_, entries_.begin() + options_.file_offset % std::ssize(entries_));
   if (skipped > 0)
     warnings.push_back(

@@ -98,10 +98,8 @@ class RowReader {
       const Json& text = turn.is_string() ? turn : FirstOf(turn, {"text", "text_input", "prompt"});
       const Json& messages = text.is_string() ? load::OneMessage("user", text) : Member(turn, "messages");
       if (!messages.is_array() || messages.empty()) continue;
-      const double delay_ms = std::clamp(row_.Number(turn, {"delay"}).value_or(0), 0.0, 1e9);
-      if (!AddTurn({messages, OutputTokens(turn, "", usual_tokens, first), Scaled(kMillisecond, delay_ms)}, most_turns,
-                   first))
-        break;
+      const Nanos delay = row_.Delay(turn);
+      if (!AddTurn({messages, OutputTokens(turn, "", usual_tokens, first), delay}, most_turns, first)) break;
     }
   }
 

@@ -41,9 +41,9 @@ class ReplayReader {
     is_bailian_ |= json.contains("chat_id");
     if (const Json& session = Member(json, "session_id"); !session.is_null()) {
       const auto [known, fresh] = sessions_.try_emplace(session.dump(), entries_.size());
-      const double delay_ms = std::clamp(row.Number(json, {"delay"}).value_or(0), 0.0, 1e9);
+      const Nanos delay = row.Delay(json);
       if (!fresh) {
-        entries_[known->second].shape.later_turns.push_back({input, output, Scaled(kMillisecond, delay_ms)});
+        entries_[known->second].shape.later_turns.push_back({input, output, delay});
         return true;
       }
     }
