@@ -25,9 +25,10 @@ std::filesystem::path DatabaseAt(const std::filesystem::path& path) {
 }  // namespace
 
 Reader::Reader(const std::filesystem::path& path)
-    : folder_(absolute(DatabaseAt(path)).lexically_normal().parent_path()),
-      database_(DatabaseAt(path), DatabaseAt(path), sqlite::Database::Use::kReadShared) {
-  if (IsNew(database_, DatabaseAt(path))) FailForNoHistory(path);
+    : file_(DatabaseAt(path)),
+      folder_(absolute(file_).lexically_normal().parent_path()),
+      database_(file_, file_, sqlite::Database::Use::kReadShared) {
+  if (IsNew(database_, file_)) FailForNoHistory(path);
 }
 
 std::vector<Run> Reader::Runs(Nanos from, Nanos to) {

@@ -30,7 +30,7 @@ class Reader {
   Stretch Figures(Nanos from, Nanos to, int most_steps);
 
  private:
-  std::filesystem::path folder_;
+  std::filesystem::path file_, folder_;
   sqlite::Database database_;
 };
 

@@ -18,11 +18,12 @@ constexpr Nanos kLongestRest = 10 * kSecond;
 namespace {
 
 void TakePulse(State& state, const net::Response& response, Nanos now) {
-  const engines::Engine* engine = MeasureVitals(state.store, {}).description;
+  const Vitals vitals = MeasureVitals(state.store, {});
+  const engines::Engine* engine = vitals.description;
   if (response.failure == net::Failure::kTimeout) {
     state.pulse.ReadingTimedOut(now);
   } else {
-    state.pulse.Read(state.store, (engine == nullptr ? engines::UnknownEngine() : *engine).metrics, now);
+    state.pulse.Read(state.store, vitals, now);
   }
   if (state.IsExcused(now, 0)) state.pulse.Excuse(now);
   if (engine == nullptr) return;

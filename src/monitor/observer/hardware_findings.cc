@@ -128,8 +128,8 @@ void CheckStarvation(const State& state, Nanos now, std::vector<Finding>& out) {
 
 }  // namespace
 
-// Where the injected library and the
-// driver's counter both know, the higher counts: either can miss work, and neither invents any.
+// Where the injected library and the driver's counter both know, the higher counts: either can miss work, and neither
+// invents any.
 std::vector<double> BusyShares(const State& state, Nanos now) {
   const metrics::Window window = state.store.Last(3 * kSecond, now);
   const auto trusted = [&](const Series& series) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "monitor/observer/vitals.h"
-
 namespace stepscope::observer {
 namespace {
 
@@ -15,7 +13,9 @@ constexpr std::size_t kReadingsOfEnds = 3;
 
 }  // namespace
 
-void Pulse::Read(const metrics::Store& store, const engines::MetricsTraits& traits, Nanos now) {
+void Pulse::Read(const metrics::Store& store, const Vitals& vitals, Nanos now) {
+  const engines::MetricsTraits& traits =
+      (vitals.description == nullptr ? engines::UnknownEngine() : *vitals.description).metrics;
   const auto all_of = [&](const std::vector<std::string>& names) {
     SeriesList all;
     for (const std::string& name : names) std::ranges::copy(Select(store, traits, name), std::back_inserter(all));
@@ -43,7 +43,6 @@ void Pulse::Read(const metrics::Store& store, const engines::MetricsTraits& trai
   const std::optional<double> heartbeat = beats.empty() ? std::nullopt : std::optional(total(beats));
   const double arrivals = total(all_of(traits.arrivals));
   const bool scheduler_turns = std::exchange(heartbeat_, heartbeat) != heartbeat || !heartbeat;
-  const Vitals vitals = MeasureVitals(store, {});
   const double ended = total(Select(store, traits, Vital::kRequests)),
                held = vitals.running.value_or(0) + vitals.waiting.value_or(0);
   // The scheduler may have stopped since the last reading, before the latest requests came.

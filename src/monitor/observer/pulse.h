@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/metrics/store.h"
-#include "knowledge/engines/engine.h"
+#include "monitor/observer/vitals.h"
 
 namespace stepscope::observer {
 
@@ -24,8 +24,8 @@ class Pulse {
     bool page_hangs = false;
   };
 
-  // After each reading that the store has taken.
-  void Read(const metrics::Store& store, const engines::MetricsTraits& traits, Nanos now);
+  // After each reading that the store has taken, with the vitals that it then gives.
+  void Read(const metrics::Store& store, const Vitals& vitals, Nanos now);
   void ReadingTimedOut(Nanos now);
   // What went before is no stall, as during a start-up or a capture.
   void Excuse(Nanos now);
