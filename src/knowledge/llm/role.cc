@@ -1,7 +1,6 @@
 #include "knowledge/llm/role.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace stepscope::llm {
 
@@ -30,13 +29,6 @@ std::string_view Describe(Role role) {
       return EnumName(role);
   }
 }
-
-RoleTimes& RoleTimes::operator+=(const RoleTimes& other) {
-  std::ranges::transform(times_, other.times_, times_.begin(), std::plus());
-  return *this;
-}
-
-Nanos RoleTimes::total() const { return std::accumulate(times_.begin(), times_.end(), Nanos{0}); }
 
 std::vector<RoleTime> RoleTimes::Placed() const {
   std::vector<RoleTime> placed;

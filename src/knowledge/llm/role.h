@@ -64,8 +64,6 @@ class RoleTimes {
  public:
   Nanos& operator[](Role role) { return times_[static_cast<std::size_t>(role)]; }
   Nanos operator[](Role role) const { return times_[static_cast<std::size_t>(role)]; }
-  RoleTimes& operator+=(const RoleTimes& other);
-  Nanos total() const;
   // The roles that have time, without kNone. Largest first.
   std::vector<RoleTime> Placed() const;
 

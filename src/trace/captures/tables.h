@@ -25,7 +25,6 @@ class Tables {
 
   const std::set<std::string>& names() const { return names_; }
   bool Has(const std::string& table) const { return names_.contains(table); }
-  bool Has(const std::string& table, const std::string& column) { return ColumnsOf(table).contains(column); }
 
   // Visits each row, with these columns. One that ends in "?" may be absent, and is then NULL. An absent table has no
   // rows.
