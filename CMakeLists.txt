@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(stepscope VERSION 0.1.0 LANGUAGES C CXX)
+project(stepscope VERSION 0.2.0 LANGUAGES C CXX)
 
 option(STEPSCOPE_TESTS "Build the tests" ON)
 option(STEPSCOPE_BENCHMARKS "Build the benchmarks" ON)
