@@ -32,6 +32,8 @@ stepscope_find_module(isal libisal libisal-dev)
 stepscope_find_module(re2 re2 libre2-dev)
 find_library(LIBCSV csv)
 stepscope_need(LIBCSV libcsv-dev)
+find_path(BOOST_MATH_INCLUDE boost/math/distributions/students_t.hpp)
+stepscope_need(BOOST_MATH_INCLUDE libboost-dev)
 
 # Linked statically where that is possible, so that only the formats that we read come with it. The shared library
 # would add libxml2 and ICU, 35 MB, to the packages.

@@ -87,7 +87,7 @@ void AllowForRuns(const std::vector<Sample>& samples, double total_weight, Quant
     change[side] = std::llround(mean);
   }
   // Runs are few, and at 99% three a side would miss a change of four deviations.
-  if (freedom > 0) change.run_noise = std::llround(StudentT95(freedom) * std::sqrt(squares / freedom * exposure));
+  if (freedom > 0) change.run_noise = std::llround(StudentT(0.95, freedom) * std::sqrt(squares / freedom * exposure));
 }
 
 }  // namespace

@@ -38,33 +38,19 @@ inline double SquaredDeviations(const std::vector<double>& values) {
   return squares;
 }
 
-// Student's t for 95%, two-sided, to within 3%.
-inline double StudentT95(double freedom) {
-  return freedom < 2 ? 12.71 : 1.96 + 2.4 / freedom + 4.6 / (freedom * freedom);
-}
+// The multiple of a standard error that a two-sided interval spans on each side. `confidence` is a share, such as 0.95,
+// and `freedom` is positive.
+double StudentT(double confidence, double freedom);
 
 struct Interval {
   double low = 0, high = 0;
 };
 
 // Half the 95% interval of the mean of two values or more.
-inline double MarginOfMean(const std::vector<double>& values) {
-  const auto n = static_cast<double>(values.size());
-  return StudentT95(n - 1) * std::sqrt(SquaredDeviations(values) / (n - 1) / n);
-}
+double MarginOfMean(const std::vector<double>& values);
 
 // Half the 95% interval of the difference of two means, by Welch's method. A side with one value is taken to vary as
-// the other does. Nothing with one on each side.
-inline std::optional<double> MarginOfDifference(const std::vector<double>& a, const std::vector<double>& b) {
-  const auto n = static_cast<double>(a.size()), m = static_cast<double>(b.size());
-  if (n + m < 3) return std::nullopt;
-  if (n < 2 || m < 2)
-    return StudentT95(n + m - 2) *
-           std::sqrt((SquaredDeviations(a) + SquaredDeviations(b)) / (n + m - 2) * (1 / n + 1 / m));
-  const double of_a = SquaredDeviations(a) / (n - 1) / n, of_b = SquaredDeviations(b) / (m - 1) / m;
-  if (of_a + of_b == 0) return 0;
-  return StudentT95(std::pow(of_a + of_b, 2) / (of_a * of_a / (n - 1) + of_b * of_b / (m - 1)) + 1e-9) *
-         std::sqrt(of_a + of_b);
-}
+// the other does. There is no margin with one value on each side.
+std::optional<double> MarginOfDifference(const std::vector<double>& a, const std::vector<double>& b);
 
 }  // namespace stepscope
