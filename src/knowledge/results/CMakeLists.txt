@@ -1,1 +1,1 @@
-stepscope_library(results io)
+stepscope_library(results engines io secrets)

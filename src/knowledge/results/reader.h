@@ -1,5 +1,7 @@
-// The one reader of benchmark results.
+// The one reader of benchmark results. resources/result_formats.toml lists the clients whose results it knows.
 #pragma once
+
+#include <vector>
 
 #include "base/core/json.h"
 #include "knowledge/results/result.h"
@@ -8,5 +10,8 @@ namespace stepscope::results {
 
 // Reads one result's fields. A field that is missing or of the wrong type stays empty.
 Run ReadRun(const Json& fields);
+
+// The runs in a document, which may hold a list of them. What is no result gives none.
+std::vector<Run> ReadRuns(const Json& document);
 
 }  // namespace stepscope::results
