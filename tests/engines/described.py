@@ -10,7 +10,17 @@ ENGINES = sorted(folder.name for folder in (ROOT / "resources/engines").iterdir(
 FLAG = re.compile(r"(?<![\w-])(?:--[a-z][\w-]*[a-z0-9]|-cc\.[\w.]*\w)")
 VARIABLE = re.compile(r"\b(?:SGLANG|VLLM|FLASHREC|TOKENSPEED|TLLM)_[A-Z0-9_]+(?<!TOKENSPEED_MLA)\b")
 # Their values are matched against users' lines and logs, which may be of any version.
-READ_ONLY = ("pattern", "settings", "commands", "on_arguments", "off_arguments", "aliases", "simulated", "drafts")
+READ_ONLY = (
+    "pattern",
+    "settings",
+    "syntax",
+    "commands",
+    "on_arguments",
+    "off_arguments",
+    "aliases",
+    "simulated",
+    "drafts",
+)
 # Words that follow a flag in a sentence.
 NOT_VALUES = ("to", "or", "and", "that", "covers", "keeps", "if", "is", "in")
 

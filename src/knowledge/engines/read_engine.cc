@@ -128,7 +128,8 @@ void ReadTable(const TableReader& table, Generation& generation) {
               {"backends", generation.backends},
               {"native_needs_model", generation.native_needs_model},
               {"beam_search", generation.beam_search},
-              {"default_context", generation.default_context}});
+              {"default_context", generation.default_context},
+              {"cache_salt_field", generation.cache_salt_field}});
   if (generation.apis.empty()) table.Fail("apis", "is missing");
 }
 
@@ -160,6 +161,13 @@ void ReadTable(const TableReader& table, ToolControl& control) {
               {"note", control.note}});
 }
 
+void ReadTable(const TableReader& table, FlagSyntax& syntax) {
+  table.Read({{"dotted_flags", syntax.dotted_flags},
+              {"negated_switches", syntax.negated_switches},
+              {"plain_switches", syntax.plain_switches},
+              {"expands_config", syntax.expands_config}});
+}
+
 void ReadTable(const TableReader& table, ServerTraits& server) {
   table.Read({{"commands", server.commands},
               {"images", server.images},
@@ -167,6 +175,7 @@ void ReadTable(const TableReader& table, ServerTraits& server) {
               {"newer_default_port", server.newer_default_port},
               {"owned_by", server.owned_by},
               {"takes_key_list", server.takes_key_list},
+              {"syntax", server.syntax},
               {"settings", server.settings},
               {"routes", server.routes},
               {"generation", server.generation},
@@ -211,13 +220,29 @@ void ReadTable(const TableReader& table, ConsoleTraits& console) {
   table.Read({{"header", console.headers}, {"tag", console.tags}, {"noise", console.noise}, {"rule", console.rules}});
 }
 
+void ReadTable(const TableReader& table, Reduction& reduction) {
+  table.Read({{"with_attention_dp", reduction.with_attention_dp},
+              {"with_settings", reduction.with_settings},
+              {"above_context", reduction.above_context},
+              {"times", reduction.times}});
+}
+
 void ReadTable(const TableReader& table, Knob& knob) {
   table.Read({{"aliases", knob.aliases},
               {"keys", knob.keys},
+              {"variables", knob.variables},
+              {"logged", knob.logged},
+              {"reduction", knob.reduction},
               {"usual", knob.usual},
+              {"highest_usual", knob.highest_usual},
+              {"usual_from", knob.usual_from},
               {"least", knob.least},
               {"most", knob.most},
-              {"limits_batch", knob.limits_batch}});
+              {"limits_batch", knob.limits_batch},
+              {"per_replica", knob.per_replica},
+              {"limits_prompts", knob.limits_prompts},
+              {"divides_context", knob.divides_context},
+              {"unless", knob.unless}});
 }
 
 void ReadTable(const TableReader& table, Move& move) {
@@ -226,7 +251,8 @@ void ReadTable(const TableReader& table, Move& move) {
               {"lossy", move.lossy},
               {"times", move.times},
               {"values", move.values},
-              {"drop", move.drop}});
+              {"drop", move.drop},
+              {"held_back", move.held_back}});
   table.RequiredText("flag");
 }
 

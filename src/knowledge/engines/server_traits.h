@@ -48,6 +48,8 @@ struct Generation {
   bool native_needs_model = false;
   bool beam_search = false;  // A recommender: one chunk holds all beams, and it answers no questions.
   int default_context = 0;   // Tokens; 0 where it depends on the model.
+  // Requests share the prefix cache only with those that have the same value in this field.
+  std::string cache_salt_field;
 };
 
 struct ProfilerControl {
@@ -79,6 +81,17 @@ struct ToolControl {
   std::string note;
 };
 
+// How its parser reads a launch line.
+struct FlagSyntax {
+  // "--a.b=1" sets a field of the JSON value of --a. The parser then ignores any JSON that --a itself was given.
+  bool dotted_flags = false;
+  // Each switch has an opposite that begins with "--no-", except for `plain_switches`.
+  bool negated_switches = false;
+  std::vector<std::string> plain_switches;
+  // It replaces the two words "--config FILE" by the file's keys, as flags that come before all others.
+  bool expands_config = false;
+};
+
 struct ServerTraits {
   std::vector<std::string> commands;  // Runs of words that launch it; the first may have a folder before it.
   std::vector<std::string> images;    // Container images whose entry point is the server.
@@ -86,6 +99,7 @@ struct ServerTraits {
   int newer_default_port = 0;   // Where later versions listen instead.
   std::string owned_by;         // In /v1/models.
   bool takes_key_list = false;  // Its --api-key is several keys with commas between.
+  FlagSyntax syntax;
   SettingSources settings;
   Routes routes;
   Generation generation;
