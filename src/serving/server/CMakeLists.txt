@@ -1,1 +1,1 @@
-stepscope_library(server engines handover net os secrets)
+stepscope_library(server engines handover net os secrets PkgConfig::yaml)

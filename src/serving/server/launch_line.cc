@@ -1,23 +1,27 @@
 #include "serving/server/launch_line.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <cctype>
 #include <cstdint>
 #include <cstdlib>
-#include <utility>
+#include <iterator>
 
+#include "base/core/error.h"
 #include "base/core/json.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/net/url.h"
+#include "serving/server/config_file.h"
 
 namespace stepscope::server {
 namespace {
 
 std::string_view BaseName(std::string_view word) { return word.substr(word.rfind('/') + 1); }
 
-bool IsScript(const std::vector<std::string>& words, std::size_t index) {
-  if (index < 2) return false;
+bool IsScript(const Words& words, std::size_t index) {
+  // vLLM's -cc, after a script's name, takes JSON.
+  if (index < 2 || ParseJson(words[index]).is_object()) return false;
   const std::string& option = words[index - 1];
   const auto is_shell = [](const std::string& word) { return BaseName(word).ends_with("sh"); };
   return option.starts_with('-') && !option.starts_with("--") && option.ends_with('c') &&
@@ -25,7 +29,7 @@ bool IsScript(const std::vector<std::string>& words, std::size_t index) {
 }
 
 // How many words at `index` launch this engine; 0 for none.
-std::size_t MatchLength(const engines::Engine& engine, const std::vector<std::string>& words, std::size_t index) {
+std::size_t MatchLength(const engines::Engine& engine, const Words& words, std::size_t index) {
   for (const std::string& command : engine.server.commands) {
     const std::vector<std::string_view> form = Split(command, ' ');
     const auto here = words.begin() + static_cast<std::ptrdiff_t>(index);
@@ -38,53 +42,31 @@ std::size_t MatchLength(const engines::Engine& engine, const std::vector<std::st
   return std::any_of(engine.server.images.begin(), engine.server.images.end(), named) ? 1 : 0;
 }
 
-std::optional<std::string> FieldOfJson(const std::string& text, const std::string& field) {
-  const Json json = ParseJson(text);
-  if (!json.is_object() || !json.contains(field)) return std::nullopt;
-  return json[field].is_string() ? json[field].get<std::string>() : DumpJson(json[field], -1);
-}
-
 }  // namespace
 
-std::string FlagName(const std::string& word) { return Replaced(word.substr(0, word.find('=')), "_", "-"); }
-
-bool LooksLikeFlag(const std::string& word) {
-  return word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
-}
-
-std::vector<std::string> ShellWords(std::string_view script) {
-  std::vector<std::string> words;
-  std::string word;
-  char quote = 0;
-  for (std::size_t i = 0; i <= script.size(); ++i) {
-    const char c = i < script.size() ? script[i] : ' ';
-    if (c == '\\' && quote != '\'' && i + 1 < script.size()) {
-      if (script[++i] != '\n') word += script[i];
-    } else if (quote == 0 ? c == '\'' || c == '"' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else if (quote != 0 || !Contains(" \t\n;&|()", {&c, 1})) {
-      word += c;
-    } else if (!word.empty()) {
-      words.push_back(std::exchange(word, {}));
-    }
-  }
-  return words;
-}
-
-LaunchLine::LaunchLine(const std::vector<std::string>& words, const engines::Engine* assumed) {
-  std::size_t end_of_script = 0;
+LaunchLine::LaunchLine(const Words& words, const engines::Engine* assumed, const std::filesystem::path& folder) {
+  takes_more_flags_ = true;
   for (std::size_t i = 0; i < words.size(); ++i) {
     // Only the first: the engine's own flags, such as llama-server's -c, hold no script.
-    if (end_of_script == 0 && IsScript(words, i) && Contains(words[i], " ")) {
+    if (takes_more_flags_ && IsScript(words, i) && Contains(words[i], " ")) {
       std::ranges::move(ShellWords(words[i]), std::back_inserter(words_));
-      end_of_script = words_.size();
+      takes_more_flags_ = false;
     } else {
       words_.push_back(words[i]);
     }
   }
+  FindEngine();
+  if (engine_ == nullptr) engine_ = assumed;
+  container_ = ContainerRun::In(words_);
+  if (container_) first_ = std::max(first_, container_->image());
+  flags_ = FlagsIn(words_, first_);
+  ReadConfig(folder);
+}
+
+void LaunchLine::FindEngine() {
   // The longest form wins, since one word alone may be the name of a container or an environment.
   std::size_t longest = 0;
-  for (std::size_t i = 0; i < words_.size(); ++i) {
+  for (std::size_t i = CountAssignments(words_); i < words_.size(); ++i) {
     for (const engines::Engine& engine : engines::AllEngines()) {
       if (const std::size_t length = MatchLength(engine, words_, i); length > longest) {
         longest = length;
@@ -94,37 +76,89 @@ LaunchLine::LaunchLine(const std::vector<std::string>& words, const engines::Eng
     }
   }
   names_engine_ = engine_ != nullptr;
-  takes_more_flags_ = end_of_script == 0;
-  if (engine_ == nullptr) engine_ = assumed;
 }
 
-int LaunchLine::Port() const {
+void LaunchLine::ReadConfig(const std::filesystem::path& folder) {
+  const std::optional<std::string> name = Setting("config_file");
+  if (!name) return;
+  try {
+    if (engine_->server.syntax.expands_config && std::ranges::count(words_, "--config") == 0)
+      throw InputError(engine_->name + " ignores it unless a blank, not an equals sign, follows --config");
+    std::filesystem::path file = *name;
+    for (std::size_t i = first_; i-- > 1;) {
+      if (words_[i - 1] == "cd") file = words_[i] / file;
+    }
+    const std::optional<std::filesystem::path> ours = container_ ? container_->HostPath(file) : file;
+    if (!ours) throw InputError("it is in no folder that the container mounts from this machine");
+    config_flags_ = ReadConfigFile(folder / *ours, engine_->server.syntax);
+  } catch (const InputError& error) {
+    config_problem_ = fmt::format("the options in {} are not read, because {}.", *name, error.what());
+  }
+  const std::vector<FlagUse> of_file = FlagsIn(config_flags_);
+  flags_.insert(flags_.begin(), of_file.begin(), of_file.end());
+}
+
+Words LaunchLine::Positionals() const {
+  const auto begin = words_.begin() + static_cast<std::ptrdiff_t>(first_);
+  return {begin, std::find_if(begin, words_.end(), LooksLikeFlag)};
+}
+
+int LaunchLine::InnerPort() const {
   const std::optional<std::string> given = Setting("port");
   if (!given) return engine_ == nullptr ? 0 : engine_->server.default_port;
   return LeadingNumber<std::uint16_t>(NumberText(*given)).value_or(0);
 }
 
+int LaunchLine::HostPort(int inner_port) const {
+  if (!container_ || container_->uses_host_network()) return inner_port;
+  return container_->Published(inner_port, /*or_only_one=*/false).value_or(ContainerRun::Address()).port;
+}
+
+std::optional<ContainerRun::Address> LaunchLine::Address() const {
+  // An image may set a port of its own.
+  if (container_ && !container_->uses_host_network())
+    return container_->Published(InnerPort(), /*or_only_one=*/!Setting("port"));
+  if (InnerPort() == 0) return std::nullopt;
+  return ContainerRun::Address{Setting("host").value_or(""), InnerPort()};
+}
+
+int LaunchLine::Port() const { return Address().value_or(ContainerRun::Address()).port; }
+
 std::string LaunchLine::Url() const {
-  const int port = Port();
-  if (port == 0) return {};
-  std::string url = net::UrlOfListener(Setting("host").value_or(""), port);
+  const std::optional<ContainerRun::Address> address = Address();
+  if (!address) return {};
+  std::string url = net::UrlOfListener(address->host, address->port);
   if (Setting("certificate")) url.insert(4, "s");
   return url;
 }
 
-std::optional<std::string> LaunchLine::Flag(const std::vector<std::string>& names) const {
-  for (std::size_t i = words_.size(); i-- > first_;) {
-    if (!LooksLikeFlag(words_[i])) continue;
-    const std::size_t equals = words_[i].find('=');
-    const std::string flag = FlagName(words_[i]);
-    const bool has_next = i + 1 < words_.size() && !LooksLikeFlag(words_[i + 1]);
-    std::string value = equals != std::string::npos ? words_[i].substr(equals + 1) : has_next ? words_[i + 1] : "";
-    for (const std::string& name : names) {
-      if (FlagName(name) == flag) return value;
-      if (!FlagName(name).starts_with(flag + '.')) continue;
-      if (auto field = FieldOfJson(value, name.substr(flag.size() + 1))) return field;
+std::string LaunchLine::WhyNoUrl() const {
+  const std::string remedy = "where it will listen with --url, before the \"--\".";
+  if (InnerPort() == 0) return "the command names no port and no engine that we know. Say " + remedy;
+  return fmt::format(
+      "the container does not publish the server's port, {0}, at a fixed port of this machine. Add -p "
+      "{0}:{0} or --network host to its options, or say {1}",
+      InnerPort(), remedy);
+}
+
+std::optional<std::string> LaunchLine::Variable(const std::string& name) const {
+  const auto last_among = [&](std::size_t begin, std::size_t end) -> std::optional<std::string> {
+    for (std::size_t i = end; i-- > begin;) {
+      if (words_[i].starts_with(name + '=')) return words_[i].substr(name.size() + 1);
     }
+    return std::nullopt;
+  };
+  std::size_t end_of_ours = words_.size();
+  if (container_) {
+    if (auto value = last_among(container_->image(), words_.size())) return value;
+    std::vector<ContainerRun::Option> passed = container_->Options({"-e", "--env"});
+    std::erase_if(passed, [&](const auto& option) { return option.value.substr(0, option.value.find('=')) != name; });
+    if (passed.empty()) return std::nullopt;
+    if (passed.back().value != name) return passed.back().value.substr(name.size() + 1);
+    end_of_ours = container_->run();
   }
+  if (auto value = last_among(0, end_of_ours)) return value;
+  if (const char* value = std::getenv(name.c_str()); value != nullptr && *value != '\0') return value;
   return std::nullopt;
 }
 
@@ -134,10 +168,7 @@ std::optional<std::string> LaunchLine::Setting(std::string_view name) const {
   if (source == settings.end()) return std::nullopt;
   if (auto value = Flag(source->second.flags)) return value;
   for (const std::string& variable : source->second.variables) {
-    for (const std::string& word : words_) {
-      if (word.starts_with(variable + '=')) return word.substr(variable.size() + 1);
-    }
-    if (const char* value = std::getenv(variable.c_str()); value != nullptr && *value != '\0') return value;
+    if (auto value = Variable(variable)) return value;
   }
   return std::nullopt;
 }
@@ -145,24 +176,6 @@ std::optional<std::string> LaunchLine::Setting(std::string_view name) const {
 std::string LaunchLine::ApiKey() const {
   const std::string keys = Setting("api_key").value_or("");
   return keys.substr(0, engine_ != nullptr && engine_->server.takes_key_list ? keys.find(',') : keys.npos);
-}
-
-std::string_view NumberText(std::string_view setting) {
-  return setting.substr(std::min(setting.find_first_not_of(" \t+"), setting.size()));
-}
-
-std::string ShellLine(const std::vector<std::string>& words) {
-  std::vector<std::string> quoted(words.size());
-  std::transform(words.begin(), words.end(), quoted.begin(), ShellQuote);
-  return Join(quoted, " ");
-}
-
-std::vector<std::string>::const_iterator FindContainerRun(const std::vector<std::string>& words) {
-  const auto runs = [](const std::string& program, const std::string& verb) {
-    return (program.ends_with("docker") || program.ends_with("podman")) && verb == "run";
-  };
-  const auto program = std::adjacent_find(words.begin(), words.end(), runs);
-  return program == words.end() ? program : program + 1;
 }
 
 }  // namespace stepscope::server

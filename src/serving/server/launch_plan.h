@@ -1,4 +1,4 @@
-// The one place that changes a user's launch line. A caller says what it needs of the server, and the engine's
+// Turns a user's launch line into the command to run. A caller says what it needs of the server, and the engine's
 // description says which flags and variables give that.
 #pragma once
 
@@ -9,6 +9,7 @@
 
 #include "base/os/process.h"
 #include "knowledge/engines/engine.h"
+#include "serving/server/launch_edit.h"
 #include "serving/server/launch_line.h"
 
 namespace stepscope::server {
@@ -31,15 +32,8 @@ struct LaunchPlan {
   std::vector<std::string> notes;  // What was changed for the engine's sake, in words for the user.
 };
 
+// Leading NAME=value words go to the environment. Throws InputError where no program follows them.
 LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs);
-
-// The flag's usual name in the engine's tuning.toml, and then its others. Just the flag, where that lacks it.
-std::vector<std::string> NamesOfFlag(const std::string& flag, const engines::Engine& engine);
-
-// The line with a change made to it. A flag or variable that it has keeps its place and takes the new value. The line
-// must take more flags.
-std::vector<std::string> Changed(std::vector<std::string> words, const engines::Engine& engine,
-                                 const engines::Change& change);
 
 // Whether the engine must be told at launch where to write traces, and the line does not tell it. Throws InputError
 // where the flag cannot be added.
