@@ -126,6 +126,12 @@ Child::Child(const Command& command, std::chrono::milliseconds grace)
   }
 }
 
+std::set<int> Child::Processes() const {
+  std::set<int> processes = ProcessTree(keeper_.pid()).Refresh();
+  processes.erase(keeper_.pid());
+  return processes;
+}
+
 const std::optional<std::string>& Child::Ending() {
   pollfd news{.fd = status_.read, .events = POLLIN};
   if (ending_ || poll(&news, 1, 0) <= 0) return ending_;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/os/guard.h"
@@ -23,6 +24,8 @@ class Child {
   int output() const { return output_.read; }
   // Such as "exited with status 1". Nothing while it runs, or has succeeded and left processes running.
   const std::optional<std::string>& Ending();
+  // The command and its descendants, also those that lost their parent. Only before Stop().
+  std::set<int> Processes() const;
   // Returns once all its processes are gone, or false where some could not be killed.
   bool Stop() { return keeper_.Release(); }
 

@@ -18,6 +18,7 @@ class Companion {
   Companion(const Companion&) = delete;
   Companion& operator=(const Companion&) = delete;
 
+  pid_t pid() const { return pid_; }
   // Sends one byte down the lifeline.
   void Tell() const;
   // Closes the lifeline and waits for the copy. Returns whether it ended well.

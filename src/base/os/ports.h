@@ -9,6 +9,12 @@
 
 namespace stepscope::os {
 
+// The listening sockets that take connections to an address of this machine, as the links in /proc/PID/fd name them.
+// `host` is written as in a URL.
+std::set<std::string> SocketsServing(const std::string& host, int port, const std::string& root = {});
+// Those of `pids` that hold one of the sockets.
+std::set<int> HoldersAmong(const std::set<int>& pids, const std::set<std::string>& sockets,
+                           const std::string& root = {});
 // Those of `pids` that hold a socket which listens on the port.
 std::set<int> ListenersAmong(const std::set<int>& pids, int port, const std::string& root = {});
 

@@ -34,7 +34,7 @@ std::vector<std::string> FinalLines(std::string text, std::size_t count) {
 
 LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::milliseconds grace,
                                const std::filesystem::path& log, secrets::Redactor redactor)
-    : child_(command, grace), redactor_(std::move(redactor)), log_(log), copier_([this] { CopyOutput(); }) {}
+    : child_(command, grace), port_owner_(command.words), redactor_(std::move(redactor)), log_(log), copier_([this] { CopyOutput(); }) {}
 
 void LaunchedServer::CopyOutput() {
   std::string pending;
@@ -77,6 +77,20 @@ server::Server::Watch LaunchedServer::Watch() {
   return {.has_ended = [this] { return Ending().has_value(); }, .last_words = [this] { return LastLine(); }};
 }
 
+void LaunchedServer::WaitUntilReady(server::Server& server) {
+  try {
+    server.WaitUntilReady();
+  } catch (const EnvironmentError&) {
+    RequireOwnPort(server.address());  // A stranger explains a refused key, or a server that could not bind.
+    throw;
+  }
+  RequireOwnPort(server.address());
+}
+
+void LaunchedServer::RequireOwnPort(const net::Url& address) {
+  if (!stopped_) port_owner_.Check(address, child_.Processes());
+}
+
 bool LaunchedServer::SeemsDoomed() {
   const std::lock_guard lock(mutex_);
   const auto cause = reader_.RootCause();
@@ -99,6 +113,10 @@ bool LaunchedServer::Stop() {
 }
 
 std::string LaunchedServer::StopAfter(const Error& error) {
+  if (dynamic_cast<const StrangerOnPort*>(&error) != nullptr) {
+    Stop();
+    return error.what();
+  }
   const os::Stopwatch waiting;
   while (!Ending() && waiting.Seconds() < (SeemsDoomed() ? kDoomedExitFollowsS : kExitFollowsS))
     std::this_thread::sleep_for(std::chrono::milliseconds(20));

@@ -10,6 +10,7 @@
 
 #include "base/os/child.h"
 #include "base/secrets/redactor.h"
+#include "serving/capture/port_owner.h"
 #include "serving/console/console_reader.h"
 #include "serving/server/server.h"
 
@@ -27,6 +28,10 @@ class LaunchedServer {
   // How it ended by itself; nothing if it has not.
   const std::optional<std::string>& Ending() { return child_.Ending(); }
   server::Server::Watch Watch();
+  // Like server.WaitUntilReady(), but throws StrangerOnPort where another program answered in its place.
+  void WaitUntilReady(server::Server& server);
+  // Throws StrangerOnPort where the address is not this server's. Call it after each measurement, before that is used.
+  void RequireOwnPort(const net::Url& address);
   // Returns false where some of its processes could not be killed.
   bool Stop();
   // Stops it after a failure. Returns the message for that, which for a server that died is the root cause.
@@ -44,6 +49,7 @@ class LaunchedServer {
   void WriteLines(std::string_view lines);
 
   os::Child child_;
+  PortOwner port_owner_;
   const secrets::Redactor redactor_;
   std::ofstream log_;
   std::mutex mutex_;  // For the next two.

@@ -89,7 +89,7 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
     for (Warning& warning : RocmWarnings(server_, options_.command)) journal.Warn(std::move(warning));
     Launch();
   }
-  server_.WaitUntilReady();
+  launched_ ? launched_->WaitUntilReady(server_) : server_.WaitUntilReady();
   RequireProfiler();
   const Ranks ranks(server_);
   journal.Note(fmt::format("{} is ready at {}: {}, {}",
@@ -193,6 +193,7 @@ void Session::Record(bench::Benchmark* benchmark) {
   }
   Recorder recorder(server_, options_, formats_, paths_, fixed_, *journal_, captures_, tool_ ? &*tool_ : nullptr);
   RecordWorkload(server_, options_, profiler_, folder_, benchmark, recorder, *journal_);
+  if (launched_) launched_->RequireOwnPort(server_.address());
   if (!tool_) return;
   if (tool_->writes_at_exit()) Close();
   captures_.back().traces = tool_->AwaitFiles(server_.progress());
