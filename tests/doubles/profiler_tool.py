@@ -4,8 +4,6 @@
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -20,10 +18,8 @@ def write(path):
 
 
 if Path(sys.argv[0]).name == "rocprofv3":
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    signal.signal(signal.SIGINT, lambda *_: None)
-    subprocess.run(words[words.index("--") + 1 :], check=False)
-    write(Path(words[words.index("-d") + 1], "1_results.db"))
+    supervisor = [sys.executable, "-S", str(Path(__file__).resolve().with_name("supervised_ranks.py"))]
+    os.execv(sys.executable, [*supervisor, words[words.index("-d") + 1], *words[words.index("--") + 1 :]])
 else:
     if "-o" in words:
         write(words[words.index("-o") + 1].replace("%%", "%") + ".nsys-rep")

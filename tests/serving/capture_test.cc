@@ -1,7 +1,10 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include "app/api/trace_formats.h"
 #include "base/core/files.h"
+#include "serving/capture/external_profiler.h"
 #include "serving/capture/folders.h"
 #include "serving/capture/launched_server.h"
 #include "serving/capture/ranks.h"
@@ -101,6 +104,16 @@ TEST(RocmWarnings, AreFoundOnTheMachineAndInAContainersFlags) {
   root.Write("dev/kfd", "");
   root.Write("proc/self/status", "CapBnd:\t000001ffffffffff\n");
   EXPECT_EQ(codes({"vllm", "serve", "--enforce-eager"}), "");
+}
+
+TEST(EndOfTimedWindow, AllowsForTheWorkerThatStartedLast) {
+  const test::TemporaryFolder root;
+  for (const auto& [pid, start_s] : {std::pair(7, 1000), {8, 1045}, {9, 1020}}) {
+    root.Write(fmt::format("proc/{}/stat", pid), fmt::format("{} (vllm) S 1 1 1 0 0 0 0 0 0 0 0 0 0 0 0 0 1 0 {} 0 0",
+                                                             pid, start_s * sysconf(_SC_CLK_TCK)));
+  }
+  const ProfileOptions options{.start_after_s = 300, .duration_s = 9.5};
+  EXPECT_EQ(EndOfTimedWindow(options, {7, 8, 9}, root.path()), 45 + 2 + 300 + 10);
 }
 
 TEST(LaunchedServer, RedactsAKeyThatComesInTwoWrites) {

@@ -134,7 +134,7 @@ void AddWorkloadFlags(CLI::App& app, capture::ProfileOptions& options) {
       ->check(CLI::IsMember(EnumNames<capture::Workload>()).description(""));
   app.add_option("--prefill-input-len", options.prefill.input, "Default 4090")->check(positive);
   app.add_option("--prefill-output-len", options.prefill.output, "Default 1")->check(positive);
-  app.add_option("--decode-input-len", options.decode.input, "Default 1")->check(positive);
+  app.add_option("--decode-input-len", options.decode.input, "Default 32")->check(positive);
   app.add_option("--decode-output-len", options.decode.output, "Default 2048")->check(positive);
   app.add_option("--probe-requests", options.probe.requests, "Default 1")->check(Between(1, 10'000));
   app.add_option("--probe-prompt", options.probe.prompt, "The probe's text");

@@ -8,12 +8,15 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstring>
+#include <map>
 #include <utility>
 
 #include "base/core/error.h"
 #include "base/os/clock.h"
+#include "base/os/kernel_files.h"
 #include "base/os/process_tree.h"
 
 namespace stepscope::os {
@@ -37,14 +40,24 @@ void SendNumber(int descriptor, int number) {
   _exit(127);
 }
 
+// As Python's resource tracker does, which ends only after its parent.
+bool IgnoresTermination(pid_t pid) {
+  constexpr std::string_view kKey = "SigIgn:\t";
+  const std::string status = ReadText(fmt::format("/proc/{}/status", pid));
+  std::uint64_t ignored = 0;
+  if (const std::size_t at = status.find(kKey); at != std::string::npos)
+    std::from_chars(status.data() + at + kKey.size(), status.data() + status.size(), ignored, 16);
+  return (ignored >> (SIGTERM - 1) & 1) != 0;
+}
+
 class Keeper {
  public:
   Keeper(pid_t command, int status_pipe) : command_(command), status_pipe_(status_pipe) {}
 
-  int Run(int lifeline, std::chrono::milliseconds grace) {
+  int Run(int lifeline, std::chrono::milliseconds grace, StopOrder order) {
     pollfd end_of_life{.fd = lifeline, .events = POLLIN};
     while (poll(&end_of_life, 1, kReapEveryMs) <= 0) Reap();
-    SignalAll(SIGTERM);
+    order == StopOrder::kChildrenFirst ? TerminateChildrenFirst(grace) : SignalAll(SIGTERM);
     const Stopwatch waiting;
     while (Reap()) {
       const auto waited = FromSeconds(waiting.Seconds());
@@ -67,6 +80,38 @@ class Keeper {
     // A script may put the server in the background and succeed.
     if (status_ && (*status_ != 0 || !any_left) && !std::exchange(reported_, true)) SendNumber(status_pipe_, *status_);
     return any_left;
+  }
+
+  // Returns once each process has had its SIGTERM. After `patience`, none waits for its children any longer.
+  void TerminateChildrenFirst(std::chrono::milliseconds patience) {
+    ProcessTree tree(getpid());
+    std::map<pid_t, pid_t> parents;  // Of the processes that have yet to finish. What they start later is left to them.
+    std::set<int> suspended;
+    for (const pid_t pid : tree.Refresh()) {
+      const std::optional<ProcessStat> stat = ReadProcessStat("", pid);
+      if (pid == getpid() || !stat) continue;
+      kill(pid, SIGSTOP);
+      suspended.insert(pid);
+      parents[pid] = stat->parent;
+    }
+    for (const Stopwatch waiting; !suspended.empty(); poll(nullptr, 0, kReapEveryMs)) {
+      Reap();
+      const std::set<int>& alive = tree.Refresh();
+      std::erase_if(parents, [&](const auto& entry) {
+        const std::optional<ProcessStat> stat = ReadProcessStat("", entry.first);
+        return !alive.contains(entry.first) || !stat || (stat->state == 'Z' && stat->threads <= 1) ||
+               (!suspended.contains(entry.first) && IgnoresTermination(entry.first));
+      });
+      std::set<int> with_children;
+      for (const auto& [pid, parent] : parents) with_children.insert(parent);
+      std::erase_if(suspended, [&](pid_t pid) {
+        if (!parents.contains(pid)) return true;
+        if (with_children.contains(pid) && FromSeconds(waiting.Seconds()) < patience) return false;
+        kill(pid, SIGTERM);
+        kill(pid, SIGCONT);
+        return true;
+      });
+    }
   }
 
   void SignalAll(int signal) const {
@@ -103,7 +148,7 @@ void Child::Pipe::CloseWriteEnd() {
   if (write >= 0) close(std::exchange(write, -1));
 }
 
-Child::Child(const Command& command, std::chrono::milliseconds grace)
+Child::Child(const Command& command, std::chrono::milliseconds grace, StopOrder order)
     : keeper_("server-keeper", {output_.write, exec_error_.write, status_.write}, [&](int lifeline) {
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         std::signal(SIGCHLD, SIG_DFL);
@@ -116,7 +161,7 @@ Child::Child(const Command& command, std::chrono::milliseconds grace)
         setpgid(pid, pid);
         output_.CloseWriteEnd();
         exec_error_.CloseWriteEnd();
-        return Keeper(pid, status_.write).Run(lifeline, grace);
+        return Keeper(pid, status_.write).Run(lifeline, grace, order);
       }) {
   for (Pipe* pipe : {&output_, &exec_error_, &status_}) pipe->CloseWriteEnd();
   if (int cause = 0; read(exec_error_.read, &cause, sizeof cause) == sizeof cause) {

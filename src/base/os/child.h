@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
@@ -10,6 +11,13 @@
 
 namespace stepscope::os {
 
+enum class StopOrder : std::uint8_t {
+  kAllAtOnce,
+  // For processes that have work to finish on SIGTERM. A parent that sees one child die may kill the others, so each
+  // process is suspended until its children have ended, and only then gets its own SIGTERM.
+  kChildrenFirst,
+};
+
 // A command in a process group of its own, which cannot outlive us.
 //
 // Its parent is a keeper: a companion that adopts whatever the command orphans. When the lifeline closes, because we
@@ -18,7 +26,7 @@ namespace stepscope::os {
 class Child {
  public:
   // Throws InputError where the program cannot be run.
-  Child(const Command& command, std::chrono::milliseconds grace);
+  Child(const Command& command, std::chrono::milliseconds grace, StopOrder order = StopOrder::kAllAtOnce);
 
   // Its standard output and standard error, together.
   int output() const { return output_.read; }

@@ -39,6 +39,8 @@ double ProcessStat::cpu_seconds() const {
   return (user_ticks + system_ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
+double ProcessStat::start_seconds() const { return start_ticks / static_cast<double>(sysconf(_SC_CLK_TCK)); }
+
 std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid) {
   const std::string text = ReadText(fmt::format("{}/proc/{}/stat", root, pid));
   const std::size_t name_end = text.rfind(") ");  // The name may hold spaces and brackets.
@@ -55,7 +57,8 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid) {
                      .system_ticks = field(15),
                      .threads = field(20),
                      .virtual_bytes = field(23),
-                     .resident_pages = field(24)};
+                     .resident_pages = field(24),
+ .start_ticks = field(22)};
 }
 
 std::vector<std::string> ReadCommandLine(const std::string& root, int pid) {

@@ -30,8 +30,10 @@ struct ProcessStat {
   double user_ticks = 0, system_ticks = 0;
   double threads = 0;
   double virtual_bytes = 0, resident_pages = 0;
+  double start_ticks = 0;  // Since the machine booted.
 
   double cpu_seconds() const;
+  double start_seconds() const;
 };
 
 // `root` stands before "/proc" and "/sys", here and wherever they are read. It is empty outside tests.

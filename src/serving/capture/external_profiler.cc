@@ -1,15 +1,22 @@
 #include "serving/capture/external_profiler.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/core/text.h"
+#include "base/os/process.h"
 #include "base/os/tool.h"
 
 namespace stepscope::capture {
 namespace {
 
 constexpr double kReportFollowsS = 300, kSettledAfterS = 1;
+// From the start of a process to that of rocprofv3's timer in it.
+constexpr double kToolSetUpS = 2;
 
 std::string SessionName() { return fmt::format("stepscope{}", getpid()); }
 
@@ -19,6 +26,15 @@ std::string ReportPath(const std::filesystem::path& folder) {
 }
 
 }  // namespace
+
+double EndOfTimedWindow(const ProfileOptions& options, const std::set<int>& processes, const std::string& root) {
+  std::set<double> starts;
+  for (const int pid : processes) {
+    if (const auto stat = os::ReadProcessStat(root, pid)) starts.insert(stat->start_seconds());
+  }
+  const double latest_s = starts.empty() ? 0 : *starts.rbegin() - *starts.begin();
+  return latest_s + kToolSetUpS + std::ceil(options.start_after_s.value_or(0)) + std::ceil(options.duration_s);
+}
 
 ExternalProfiler::ExternalProfiler(const ProfileOptions& options, const engines::Engine& engine)
     : options_(options), engine_(engine) {
@@ -61,7 +77,7 @@ std::vector<std::string> ExternalProfiler::ToolWords() const {
             ? std::vector<std::string>{"--selected-regions"}
             : std::vector<std::string>{
                   "--collection-period",
-                  fmt::format("{:.0f}:{:.0f}:1", options_.start_after_s.value_or(0), std::ceil(options_.duration_s))};
+                  fmt::format("{:.0f}:{:.0f}:1", std::ceil(options_.start_after_s.value_or(0)), std::ceil(options_.duration_s))};
     std::vector<std::string> words = {program_, "--runtime-trace", "--output-format", "rocpd", "-d", folder_};
     words.insert(words.end(), window.begin(), window.end());
     words.emplace_back("--");
@@ -116,8 +132,12 @@ void ExternalProfiler::OpenWindow(const std::function<void()>& wait) const {
   while (since_launch_.Seconds() < options_.start_after_s) wait();
 }
 
-void ExternalProfiler::CloseWindow(const server::Server& server) const {
-  if (is_nsys()) TellSession({"stop"}, [&] { return server.progress().cancelled(); });
+void ExternalProfiler::CloseWindow(const server::Server& server, const std::function<void()>& wait) const {
+  if (is_nsys()) {
+    TellSession({"stop"}, [&] { return server.progress().cancelled(); });
+  } else {
+    while (since_launch_.Seconds() < window_end_s_) wait();
+  }
   server.progress().ThrowIfCancelled();
 }
 
@@ -144,7 +164,10 @@ std::vector<std::filesystem::path> ExternalProfiler::AwaitFiles(Progress& progre
   }
   std::vector<std::filesystem::path> files;
   files.reserve(sizes.size());
-  for (const auto& [file, size] : sizes) files.push_back(file);
+  for (const auto& [file, size] : sizes) {
+    chmod(file.c_str(), S_IRUSR | S_IWUSR);  // It holds the server's environment, keys included.
+    files.push_back(file);
+  }
   return files;
 }
 

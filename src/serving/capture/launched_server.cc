@@ -1,6 +1,7 @@
 #include "serving/capture/launched_server.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,11 +31,18 @@ std::vector<std::string> FinalLines(std::string text, std::size_t count) {
   return lines;
 }
 
+// An engine may log its requests.
+std::ofstream OpenPrivately(const std::filesystem::path& path) {
+  std::ofstream file(path);
+  chmod(path.c_str(), S_IRUSR | S_IWUSR);
+  return file;
+}
+
 }  // namespace
 
 LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::milliseconds grace,
-                               const std::filesystem::path& log, secrets::Redactor redactor)
-    : child_(command, grace), port_owner_(command.words), redactor_(std::move(redactor)), log_(log), copier_([this] { CopyOutput(); }) {}
+                               const std::filesystem::path& log, secrets::Redactor redactor, os::StopOrder order)
+    : child_(command, grace, order), port_owner_(command.words), redactor_(std::move(redactor)), log_(OpenPrivately(log)), copier_([this] { CopyOutput(); }) {}
 
 void LaunchedServer::CopyOutput() {
   std::string pending;
@@ -113,7 +121,8 @@ bool LaunchedServer::Stop() {
 }
 
 std::string LaunchedServer::StopAfter(const Error& error) {
-  if (dynamic_cast<const StrangerOnPort*>(&error) != nullptr) {
+  // Then neither its end nor its log explains the failure.
+  if (stopped_ || dynamic_cast<const StrangerOnPort*>(&error) != nullptr) {
     Stop();
     return error.what();
   }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -16,11 +17,11 @@
 
 namespace stepscope::capture {
 
-// A server that we started. Its output goes to a log file, without keys, and is searched for errors on the way.
+// A server that we started. Its output goes to a private log file, without keys, and is searched for errors on the way.
 class LaunchedServer {
  public:
   LaunchedServer(const os::Command& command, std::chrono::milliseconds grace, const std::filesystem::path& log,
-                 secrets::Redactor redactor);
+                 secrets::Redactor redactor, os::StopOrder order = os::StopOrder::kAllAtOnce);
   ~LaunchedServer() { Stop(); }
   LaunchedServer(const LaunchedServer&) = delete;
   LaunchedServer& operator=(const LaunchedServer&) = delete;
@@ -28,6 +29,7 @@ class LaunchedServer {
   // How it ended by itself; nothing if it has not.
   const std::optional<std::string>& Ending() { return child_.Ending(); }
   server::Server::Watch Watch();
+  std::set<int> Processes() const { return child_.Processes(); }
   // Like server.WaitUntilReady(), but throws StrangerOnPort where another program answered in its place.
   void WaitUntilReady(server::Server& server);
   // Throws StrangerOnPort where the address is not this server's. Call it after each measurement, before that is used.

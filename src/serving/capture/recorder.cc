@@ -115,19 +115,27 @@ void Recorder::Run(Capture& capture, const ProfilerOptions& profiler, Traffic& t
 }
 
 void Recorder::RunUnderTool(Capture& capture, const ProfilerOptions& profiler, Traffic& traffic, TraceWatch& watch) {
+  const auto keep_busy = [&] {
+    if (traffic.driver && KeepGoing(traffic)) return;
+    server_.progress().Pause(kLookEvery);
+    server_.Check();
+  };
   std::optional<ArmedProfiler> armed;
   if (tool_->engine_opens_window()) {
     armed.emplace(server_, capture.request, capture.folder / kScratchName);
   } else {
     capture.request = Json::object();
-    tool_->OpenWindow([&] {
-      if (!traffic.driver || !KeepGoing(traffic)) server_.progress().Pause(kLookEvery);
-    });
+    tool_->OpenWindow(keep_busy);
   }
   traffic.whole_run ? traffic.whole_run() : AwaitSteps(profiler, traffic, watch);
-  traffic.driver.reset();
+  // A needless stop puts a traceback in SGLang's log, which would then pass for the cause of any later failure.
+  const bool stopped_itself = profiler.num_steps > 0 && !server_.engine().server.profiler.always_needs_stop &&
+                              traffic.driver && traffic.driver->steps() >= StepsToBeSure(profiler, traffic);
+  // rocprofv3 may still be recording in some workers, so their load goes on.
+  if (armed || !tool_->writes_at_exit()) traffic.driver.reset();
   journal_.Note(fmt::format("waiting for {} to write its capture", options_.tool));
-  armed ? static_cast<void>(armed->Stop(os::FromSeconds(options_.stop_timeout_s))) : tool_->CloseWindow(server_);
+  if (!armed) return tool_->CloseWindow(server_, keep_busy);
+  stopped_itself ? armed->MarkFinished() : static_cast<void>(armed->Stop(os::FromSeconds(options_.stop_timeout_s)));
 }
 
 // How many steps we must see before the capture is surely over. Usually its files show that sooner.

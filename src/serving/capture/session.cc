@@ -6,6 +6,7 @@
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "serving/accuracy/evaluation_report.h"
+#include "serving/capture/harmful_variables.h"
 #include "serving/capture/profiler_request.h"
 #include "serving/capture/rocm_warnings.h"
 #include "serving/capture/server_facts.h"
@@ -91,6 +92,7 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
   }
   launched_ ? launched_->WaitUntilReady(server_) : server_.WaitUntilReady();
   RequireProfiler();
+  if (!tool_ || tool_->engine_opens_window()) RefuseHarmfulVariables(server_, launched_words_);
   const Ranks ranks(server_);
   journal.Note(fmt::format("{} is ready at {}: {}, {}",
                            Trim(server_.engine().name + " " + server_.Setting("version").value_or("")), server_.url(),
@@ -133,12 +135,13 @@ void Session::Launch() {
   server::LaunchPlan plan =
       server::PlanLaunch(options_.command, server_.engine(), {.unbuffered_output = true, .profiler = profiler});
   if (tool_) tool_->Wrap(plan, folder_);
-  const double grace_s = tool_ && tool_->writes_at_exit() ? std::max(options_.shutdown_timeout_s, kWritingAtExitS)
-                                                          : options_.shutdown_timeout_s;
+  const bool writes_at_exit = tool_ && tool_->writes_at_exit();
+  const double grace_s = std::max(options_.shutdown_timeout_s, writes_at_exit ? kWritingAtExitS : 0);
   for (const std::string& note : plan.notes) journal_->Note(note);
   launched_words_ = plan.command.words;
   journal_->Record("launching " + server::ShellLine(journal_->redactor().CommandLine(launched_words_)));
-  launched_.emplace(plan.command, os::FromSeconds(grace_s), folder_ / "server.log", journal_->redactor());
+  launched_.emplace(plan.command, os::FromSeconds(grace_s), folder_ / "server.log", journal_->redactor(),
+ writes_at_exit ? os::StopOrder::kChildrenFirst : os::StopOrder::kAllAtOnce);
   journal_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
   server_.set_watch(launched_->Watch());
 }
@@ -191,12 +194,21 @@ void Session::Record(bench::Benchmark* benchmark) {
     benchmark->Start(server_, folder_, /*always_csv=*/true,
                      [this](const Warning& warning) { journal_->Warn(warning); });
   }
+  if (tool_ && launched_) tool_->AllowForLateProcesses(launched_->Processes());
   Recorder recorder(server_, options_, formats_, paths_, fixed_, *journal_, captures_, tool_ ? &*tool_ : nullptr);
   RecordWorkload(server_, options_, profiler_, folder_, benchmark, recorder, *journal_);
   if (launched_) launched_->RequireOwnPort(server_.address());
   if (!tool_) return;
   if (tool_->writes_at_exit()) Close();
-  captures_.back().traces = tool_->AwaitFiles(server_.progress());
+  Capture& capture = captures_.back();
+  capture.traces = tool_->AwaitFiles(server_.progress());
+  // Such a tool writes a file for each process.
+  if (const Ranks ranks(server_); tool_->writes_at_exit() && std::ssize(capture.traces) < ranks.count() / ranks.nodes()) {
+    capture.problem = fmt::format(
+        "{} wrote {} for {}. Its messages are in server.log; --shutdown-timeout gives it longer than {:.0f} s to write.",
+        options_.tool, FormatCount(std::ssize(capture.traces), "file"), FormatCount(ranks.count(), "rank"), kWritingAtExitS);
+    journal_->Warn({"missing_ranks", capture.problem});
+  }
 }
 
 void Session::Close() {

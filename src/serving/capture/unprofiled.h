@@ -15,9 +15,12 @@ struct UnprofiledStages {
   std::optional<Nanos> prefill;  // To the first token.
   std::optional<Nanos> decode_step;
   std::optional<int> decode_context;  // The request's length when the capture of decode begins.
+  std::optional<double> tokens_per_step;  // Of a request, under speculation.
 };
 
 void WriteUnprofiled(const std::filesystem::path& folder, const UnprofiledStages& stages);
 void WriteUnprofiled(const std::filesystem::path& folder, const bench::BenchRun& run);
+// For a run that was made under the profiler. Its times do not count, but its mean lengths still weigh the stages.
+void WriteLengths(const std::filesystem::path& folder, const bench::BenchRun& run);
 
 }  // namespace stepscope::capture

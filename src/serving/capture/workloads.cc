@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <random>
 
 #include "base/core/statistics.h"
 #include "base/core/text.h"
 #include "serving/capture/profiler_request.h"
 #include "serving/capture/unprofiled.h"
 #include "serving/load/random_prompts.h"
+#include "serving/workload/prompt_rows.h"
 
 namespace stepscope::capture {
 namespace {
@@ -21,7 +23,8 @@ struct Shape {
 };
 
 constexpr Shape kPrefillShape{4090, 1};
-constexpr Shape kDecodeShape{1, 2048};
+// No real prompt has a single token, and some KV connectors crash on one.
+constexpr Shape kDecodeShape{32, 2048};
 // The length of an item's code.
 constexpr int kBeamSearchOutput = 5;
 // Engines keep a few positions for themselves, and text is sized only to within a few tokens.
@@ -65,7 +68,7 @@ class StageWorkload {
         journal_(journal),
         client_(server, Streamed(options.bench.client)),
         // A fixed seed would hand the prefix cache the prompts of the run before.
-        prompts_(client_, static_cast<std::uint32_t>(std::chrono::system_clock::now().time_since_epoch().count())) {}
+        prompts_(client_, std::random_device()()) {}
 
   void RecordPrefill(const std::filesystem::path& folder, ProfilerOptions profiler) {
     const Shape shape = WarmedUp(Fitted(options_.prefill, kPrefillShape));
@@ -105,8 +108,11 @@ class StageWorkload {
     const int steps = profiler.num_steps > 0 ? profiler.num_steps : ProfilerOptions().num_steps;
     // One window holds both. The decode request has a prefill too, and some engines an empty step after each request.
     if (!profiler.by_stage && profiler.num_steps > 0) profiler.num_steps = 3 * steps + 1;
-    const auto prefills_first = [=, this, left = steps * recorder_.ranks().replicas()]() mutable {
-      const Shape shape = left-- > 0 ? prefill : decode;
+    const int replicas = recorder_.ranks().replicas(), prefills = steps * replicas;
+    // A window that goes by the clock opens at any point of the load, so the stages take turns.
+    const auto prefills_first = [=, this, sent = 0]() mutable {
+      const Shape shape = sent++ < prefills ? prefill : decode;
+      if (options_.start_after_s) sent %= prefills + replicas;
       return std::optional(prompts_.Make(shape.input, shape.output));
     };
     recorder_.Record(folder, profiler, {.driver = Drive(prefills_first), .client = &client_});
@@ -231,7 +237,8 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
     benchmark.Prepare();
     Traffic traffic{.client = &benchmark.client(), .is_streaming = true, .may_fail = true};
     if (whole_run) {
-      traffic.whole_run = [&] { benchmark.Measure(point, /*under_profiler=*/true); };
+      traffic.whole_run = [&] { benchmark.Measure(point, /*under_profiler=*/true);
+        WriteLengths(place, benchmark.result().runs.back()); };
     } else {
       // An engine that stops by itself writes its traces in the middle of the load. So the load runs twice: to be
       // measured, then to be captured.
@@ -267,6 +274,9 @@ void RecordProbes(const server::Server& server, const ProfileOptions& options, c
   auto driver =
       std::make_unique<load::Driver>(client, load::EachOf(std::vector(options.probe.requests, probe)), load::Pace{1});
   recorder.Record(folder, profiler, {.driver = std::move(driver), .client = &client, .delay_s = options.probe.delay_s});
+  // A probe is usually cut off before the server reports its length, so that is estimated.
+  WriteUnprofiled(folder, {.input_tokens = std::max(1, static_cast<int>(probe.text.size() / workload::kBytesPerToken)),
+                           .output_tokens = probe.max_tokens});
 }
 
 }  // namespace

@@ -57,10 +57,19 @@ class ExternalProfiler(EngineTest):
     def test_rocprofv3_writes_when_the_server_has_stopped(self):
         self.assert_triaged(self.profile("rocprofv3"))
         self.assertIn("--selected-regions", self.noted("tool")[0])
+        self.assertEqual(self.bodies("/stop_profile"), [])  # SGLang has stopped by itself.
+        (capture,) = self.run_folder().glob("*.db")
+        self.assertEqual(capture.stat().st_mode & 0o777, 0o600)
+
+    def test_rocprofv3_without_a_file_for_each_rank_is_incomplete(self):
+        command = self.command("sglang", "--tp", 2)
+        flags = "--skip-accuracy --warmup-steps 2 --profiler rocprofv3".split()
+        self.stepscope("profile", *flags, "--", *command, status=3, says=["wrote 1 file for 2 ranks"])
 
     def test_a_tool_that_writes_nothing(self):
         del self.environment["CAPTURE"]
         self.profile("nsys --trace-timeout 0.2", status=3, says=["nsys wrote no capture", "server.log"])
+        self.profile("rocprofv3", status=3, says=["rocprofv3 wrote no capture"])
         self.assert_no_process_left()
 
     def test_what_cannot_work_is_refused_before_the_launch(self):
