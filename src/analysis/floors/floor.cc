@@ -61,6 +61,17 @@ std::vector<steps::BudgetPart> Ladder(const StageFloor& floor, const steps::Budg
   return ladder;
 }
 
+// The usual key of a size that the role needs and the config lacks. Empty where it has them all.
+std::string_view MissingKey(const llm::Config& config, Role role) {
+  if (role == Role::kLmHead) return config.vocabulary == 0 ? "vocab_size" : "";
+  if (role == Role::kGateUp || role == Role::kDown) return config.intermediate == 0 ? "intermediate_size" : "";
+  if (role == Role::kExperts && config.experts_per_token == 0) return "num_experts_per_tok";
+  if (role == Role::kExperts)
+    return config.expert_intermediate == 0 && config.intermediate == 0 ? "moe_intermediate_size" : "";
+  const bool attends = role == Role::kQkv || role == Role::kAttention || role == Role::kAttentionOutput;
+  return attends && config.heads == 0 ? "num_attention_heads" : "";
+}
+
 class StageMeasurer {
  public:
   StageMeasurer(const llm::Config& config, const Sharing& sharing, const Evidence& evidence,
@@ -137,7 +148,8 @@ class StageMeasurer {
     Part& part = floor_.parts.emplace_back(Part{role, stage_.usual.own[role]});
     if (cost.unknown != llm::Unknown::kNothing) {
       floor_.is_complete = false;
-      unknown_[cost.unknown].emplace_back(EnumName(role));
+      unknown_[{cost.unknown, Remedy(cost.unknown, role)}].emplace_back(EnumName(role));
+      lacks_lengths_ |= cost.unknown == llm::Unknown::kLengths;
       return;
     }
     part.format = std::ranges::max_element(cost.formats, {}, [](const auto& entry) { return entry.second; })->first;
@@ -169,7 +181,9 @@ class StageMeasurer {
     even_ += cost.even;
   }
 
-  std::string Remedy(llm::Unknown unknown) const {
+  std::string Remedy(llm::Unknown unknown, Role role) const {
+    if (const std::string_view key = MissingKey(config_, role); unknown == llm::Unknown::kArchitecture && !key.empty())
+      return fmt::format("the config has no {}", key);
     if (unknown == llm::Unknown::kQuantization)
       return fmt::format("the config's quantisation ({}) is of a form that is not known",
                          config_.quantization.method());
@@ -182,12 +196,12 @@ class StageMeasurer {
   }
 
   void AddNotes() {
-    for (const auto& [unknown, roles] : unknown_)
-      floor_.notes.push_back(fmt::format("Left out: {}, since {}.", Join(roles, ", "), Remedy(unknown)));
+    for (const auto& [reason, roles] : unknown_)
+      floor_.notes.push_back(fmt::format("Left out: {}, since {}.", Join(roles, ", "), reason.second));
     if (!sized_.size.tokens) {
       floor_.notes.push_back(fmt::format("The step's tokens are not known, so this is the floor of its bytes alone.{}",
                                          !sized_.is_decode ? " Step markers or recorded shapes give them."
-                                         : unknown_.contains(llm::Unknown::kLengths) ? ""
+                                         : lacks_lengths_ ? ""
                                                                                      : " Pass --batch."));
     }
     const Part* attention = floor_.Find(Role::kAttention);
@@ -214,7 +228,8 @@ class StageMeasurer {
   const SizedStep sized_ = SizeOfStep(stage_, evidence_);
   StageFloor floor_;
   llm::Demand strict_, even_, whole_;
-  std::map<llm::Unknown, std::vector<std::string>> unknown_;
+  std::map<std::pair<llm::Unknown, std::string>, std::vector<std::string>> unknown_;  // Roles, by the reason.
+  bool lacks_lengths_ = false;
   std::string misfit_;
 };
 
@@ -222,7 +237,8 @@ class StageMeasurer {
 void ApplyArguments(const runs::ServerArguments& arguments, llm::Config& config) {
   if (const std::string method = arguments.Setting("quantization"); config.quantization.method().empty())
     config.quantization = llm::Quantization(Json{{"quant_method", method}});
-  config.state = llm::FormatNamed(arguments.Setting("state_type")).value_or(config.state);
+  if (const auto type = llm::FormatNamed(arguments.Setting("dtype")); type && type->bytes >= 2) config.plain = *type;
+  if (const auto type = llm::FormatNamed(arguments.Setting("state_type"))) config.state = type;
 }
 
 }  // namespace
@@ -267,8 +283,9 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
     result.reason = "The file lacks some of the step's kernels. Capture again.";
   }
   if (!evidence.roofline.gpu) {
+    const auto computes = [](const steps::StageSummary& stage) { return stage.budget.compute() > 0; };
     result.reason =
-        evidence.steps.on_host
+        evidence.steps.on_host && std::ranges::any_of(evidence.steps.stages, computes)
             ? "The model ran on a CPU, whose peak rates are not known, so there are bytes and FLOP only."
             : "The GPU's peak rates are not known, so there are bytes and FLOP only. Add it with --catalog.";
   }

@@ -135,10 +135,10 @@ Config ParseConfig(const ConfigFiles& files) {
                                 : Layer{MixerOf(text, config, index), FeedForwardOf(text, config, index)});
   }
 
-  // Engines run a checkpoint of 32 bits in 16.
+  // Unless they are told otherwise, engines run a checkpoint of 32 bits in 16.
   config.plain = FormatIn(text, {"dtype", "torch_dtype"}).value_or(Format{});
   if (config.plain.bytes != 2) config.plain = {};
-  config.state = FormatIn(text, {"mamba_ssm_dtype", "mamba_ssm_cache_dtype"}).value_or(config.plain);
+  config.state = FormatIn(text, {"mamba_ssm_dtype", "mamba_ssm_cache_dtype"});
   const Json beside = ParseJson(files.quantization);
   for (const Json* description :
        {&Member(beside, "quantization"), &Member(whole, "quantization_config"), &Member(text, "quantization_config")}) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,7 @@ struct Config {
   double experts = 0, experts_per_token = 0, expert_intermediate = 0, shared_intermediate = 0;
 
   Format plain;  // Of what is not quantised.
-  Format state;  // Of linear attention.
+  std::optional<Format> state;  // Of linear attention, where it is not the plain one.
   Quantization quantization;
 };
 

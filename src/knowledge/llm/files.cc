@@ -71,7 +71,7 @@ std::optional<ConfigFiles> FindInHubCache(const std::string& name, const std::st
 std::optional<ConfigFiles> FindConfig(const std::string& name, const std::string& revision) {
   if (name.empty()) return std::nullopt;
   const std::optional<ConfigFiles> files =
-      FilesAt(name.ends_with(".json") ? fs::path(name) : fs::path(name) / kConfigFile);
+      FilesAt(Lower(name).ends_with(".json") ? fs::path(name) : fs::path(name) / kConfigFile);
   return files ? files : FindInHubCache(name, revision);
 }
 

@@ -76,7 +76,7 @@ std::optional<Format> FormatNamed(std::string_view name) {
   const std::string type = Replaced(Lower(name), "torch.", "");
   if (type == "bfloat16" || type == "bf16") return Format{};
   if (type == "float16" || type == "fp16" || type == "half") return Format{"fp16", 2, {"fp16", "bf16"}};
-  if (type == "float32" || type == "fp32" || type == "float") return Format{"fp32", 4};
+  if (type == "float32" || type == "fp32" || type == "float") return Format{"fp32", 4, {"tf32", "fp32", "bf16"}};
   if (type.starts_with("fp8") || type.starts_with("float8") || type.ends_with("_fp8")) return Fp8();
   if (type == "int8") return Format{"int8", 1};
   if (type == "mxfp4") return Mxfp4();
