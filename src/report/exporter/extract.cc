@@ -5,6 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "trace/timeline/gaps.h"
+
 namespace stepscope::exporter {
 namespace {
 
@@ -46,6 +48,7 @@ class Extractor {
       if (cut_.HasCall(row)) calls[timeline_.call_threads[row]].push_back(row);
     }
     for (Row row = 0; row < trace_.threads.size(); ++row) AddThread(row, calls[row]);
+    MarkHoles();
     for (Row row = 0; row < trace_.gpu.size(); ++row) {
       if (cut_.HasGpuEvent(row)) AddGpuEvent(row);
     }
@@ -83,6 +86,16 @@ class Extractor {
       if (kind == Kind::kOperator) AddOperator(*op++, track);
       if (kind == Kind::kCall) AddCall(*call++, track);
     }
+  }
+
+  // On a track of their own, so that neither a viewer nor `triage` takes them for idle time.
+  void MarkHoles() {
+    const std::vector<model::Span> holes = cut_.Holes();
+    if (holes.empty() || out_.threads.empty()) return;
+    const auto track = static_cast<Row>(out_.threads.size());
+    out_.threads.push_back({out_.threads.front().pid, "stepscope"});
+    const Row row = Describe({Kind::kAnnotation, out_.names.Intern(timeline::kLeftOutSteps)});
+    for (const model::Span& hole : holes) Add({hole.start, hole.duration, kNoId, kNoId, row, track});
   }
 
   void AddAnnotation(const model::Span& annotation, Row track) {

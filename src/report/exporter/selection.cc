@@ -109,6 +109,18 @@ bool Cut::Touches(const model::Span& span) const {
   return window != windows_.end() && (span.start >= window->start || span.end() > window->start);
 }
 
+std::vector<model::Span> Cut::Holes() const {
+  std::vector<model::Span> holes;
+  for (std::size_t i = 1; i < windows_.size(); ++i)
+  {
+    const Nanos start = windows_[i - 1].end, end = windows_[i].start;
+    // The launches of events in no step have windows too, with no step between them.
+    const auto later = std::ranges::partition_point(timeline_.steps, [=](const auto& step) { return step.host_start < start; });
+    if (later != timeline_.steps.end() && later->host_start < end) holes.push_back({start, end - start});
+  }
+  return holes;
+}
+
 std::optional<model::Span> Cut::Clip(model::Span span) const {
   if (whole_) return span;
   if (!Touches(span)) return std::nullopt;

@@ -42,6 +42,8 @@ class Cut {
   bool HasCall(model::Row call) const;
   // A span that outlasts the first or last chosen step, such as the scheduler's loop, is shortened to them.
   std::optional<model::Span> Clip(model::Span span) const;
+  // The host's time in steps that are left out between chosen ones.
+  std::vector<model::Span> Holes() const;
 
  private:
   struct Window {

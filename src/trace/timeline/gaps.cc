@@ -4,6 +4,7 @@
 
 #include "base/core/statistics.h"
 #include "trace/model/intervals.h"
+#include "trace/timeline/named_spans.h"
 
 namespace stepscope::timeline {
 namespace {
@@ -43,7 +44,7 @@ Nanos ClockSkew(const Timeline& timeline) {
 class GapJudge {
  public:
   explicit GapJudge(const Timeline& timeline)
-      : timeline_(timeline), trace_(*timeline.trace), waits_(trace_.threads.size()) {
+      : timeline_(timeline), trace_(*timeline.trace), left_out_(LeftOutSteps(trace_)), waits_(trace_.threads.size()) {
     // A copy blocks the host if it is over before its call returns, as with pageable memory.
     std::vector<bool> blocks(trace_.calls.size());
     for (const model::GpuEvent& event : trace_.gpu) {
@@ -62,6 +63,11 @@ class GapJudge {
     const model::GpuEvent& event = trace_.gpu[next];
     const Nanos start = trace_.gpu[previous].end();
     Gap gap{.next = next};
+    if (const Row earlier = trace_.gpu[previous].call;
+        earlier != kNoRow && event.call != kNoRow &&
+        left_out_.Within(trace_.calls[earlier].start, trace_.calls[event.call].start) > 0) {
+      return {.queued = event.start - start, .is_unrecorded = true, .next = next};
+    }
     const Nanos first_lost = FirstLostLaunch(previous);
     const Nanos known_until = std::clamp(first_lost, start, event.start);
     const Nanos launched = event.call == kNoRow ? start : StartOf(event.call);
@@ -120,6 +126,7 @@ class GapJudge {
 
   const Timeline& timeline_;
   const model::Trace& trace_;
+  const WindowSet left_out_;
   std::vector<std::vector<Row>> waits_;  // By thread.
 };
 
@@ -146,6 +153,11 @@ std::vector<Row> LostLaunches(const Timeline& timeline) {
     if (calls[row].gpu_events == 0) lost.push_back(row);
   }
   return lost;
+}
+
+WindowSet LeftOutSteps(const model::Trace& trace) {
+  static const Pattern kName("^" + std::string(kLeftOutSteps) + "$");
+  return WindowSet(SpansMatching(trace, kName));
 }
 
 void FindGaps(Timeline& timeline) {

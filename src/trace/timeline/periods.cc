@@ -4,6 +4,7 @@
 
 #include "base/core/parallel.h"
 #include "base/core/statistics.h"
+#include "trace/timeline/gaps.h"
 #include "trace/timeline/named_spans.h"
 
 namespace stepscope::timeline {
@@ -79,13 +80,14 @@ class LeadJudge {
         traits_((timeline.engine != nullptr ? *timeline.engine : engines::UnknownEngine()).trace),
         idling_(SpansMatching(*timeline.trace, traits_.idles)),
         holding_(SpansMatching(*timeline.trace, traits_.holds_requests)),
+        left_out_(LeftOutSteps(*timeline.trace)),
         running_(HaveRunningRequests(timeline.steps)) {}
 
   Lead Judge(Row number, Nanos earlier_end) const {
     const Step& step = timeline_.steps[number];
     const Nanos lead = step.start - earlier_end;
     const Nanos since = timeline_.steps[number - 1].host_end;
-    if (idling_.Within(since, step.host_start) > 0) return Lead::kWait;
+    if (idling_.Within(since, step.host_start) + left_out_.Within(since, step.host_start) > 0) return Lead::kWait;
     const bool decodes = step.load.stage == Stage::kDecode || step.load.stage == Stage::kMixed;
     // The profiler's own steps follow one another by definition.
     if (decodes || step.replay == Replay::kWhole || timeline_.step_source == StepSource::kProfilerSteps) {
@@ -100,7 +102,7 @@ class LeadJudge {
  private:
   const Timeline& timeline_;
   const engines::TraceTraits& traits_;
-  const WindowSet idling_, holding_;
+  const WindowSet idling_, holding_, left_out_;
   const std::vector<bool> running_;
 };
 
