@@ -201,8 +201,8 @@ class StageMeasurer {
     if (!sized_.size.tokens) {
       floor_.notes.push_back(fmt::format("The step's tokens are not known, so this is the floor of its bytes alone.{}",
                                          !sized_.is_decode ? " Step markers or recorded shapes give them."
-                                         : lacks_lengths_ ? ""
-                                                                                     : " Pass --batch."));
+                                         : lacks_lengths_  ? ""
+                                                           : " Pass --batch."));
     }
     const Part* attention = floor_.Find(Role::kAttention);
     if (floor_.cache_is_assumed && attention != nullptr && attention->strict) {

@@ -1,13 +1,21 @@
 #include "base/core/temporary.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <string>
+#include <string_view>
 #include <utility>
+
 #include "base/core/error.h"
 
 namespace stepscope {
@@ -43,6 +51,36 @@ void HandleFatalSignals() {
   }
 }
 
+constexpr std::string_view kRandomPart = "XXXXXX";
+
+// It names the host, since a lock on a folder is not seen by other machines that share it.
+std::string ScratchPrefix() {
+  char host[HOST_NAME_MAX + 1] = {};
+  gethostname(host, sizeof host - 1);
+  return fmt::format("stepscope-scratch-{}-", host);
+}
+
+int OpenFolder(const std::filesystem::path& path) {
+  return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+std::filesystem::path MakeLockedFolder(int& lock) {
+  for (;;) {
+    std::error_code error;
+    std::string name = std::filesystem::temp_directory_path(error) / (ScratchPrefix() += kRandomPart);
+    if (error || mkdtemp(name.data()) == nullptr) {
+      throw EnvironmentError(
+          fmt::format("cannot make a folder to unpack a file in: {}. Set TMPDIR to one that has room.",
+                      error ? error.message() : strerror(errno)));
+    }
+    lock = OpenFolder(name);
+    flock(lock, LOCK_EX);  // Where the file system has no locks, no other run can take one either.
+    // Until it was locked, another run could take it for abandoned.
+    if (access(name.c_str(), F_OK) == 0) return name;
+    close(lock);
+  }
+}
+
 }  // namespace
 
 TemporaryPath::TemporaryPath(std::filesystem::path path) : node_(new Node{std::move(path), getpid(), Node::newest}) {
@@ -55,14 +93,28 @@ TemporaryPath::~TemporaryPath() { node_->Remove(); }
 
 const std::filesystem::path& TemporaryPath::path() const { return node_->path; }
 
-std::filesystem::path MakeScratchFolder() {
+ScratchFolder::ScratchFolder() : folder_(MakeLockedFolder(lock_)) {}
+
+ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
-  std::string name = std::filesystem::temp_directory_path(ignored) / "stepscope-unpacked-XXXXXX";
-  if (ignored || mkdtemp(name.data()) == nullptr) {
-    throw EnvironmentError(fmt::format("cannot make a folder to unpack a file in: {}. Set TMPDIR to one that has room.",
-                                       ignored ? ignored.message() : strerror(errno)));
+  std::filesystem::remove_all(path(), ignored);
+  close(lock_);
+}
+
+void ScratchFolder::RemoveAbandoned() {
+  const std::string prefix = ScratchPrefix();
+  std::error_code error, ignored;
+  for (std::filesystem::directory_iterator at(std::filesystem::temp_directory_path(ignored), error), end;
+       !error && at != end; at.increment(error)) {
+    const std::string name = at->path().filename();
+    if (!name.starts_with(prefix) || name.size() != prefix.size() + kRandomPart.size()) continue;
+    const int lock = OpenFolder(at->path());
+    if (lock < 0) continue;
+    struct stat status {};
+    if (fstat(lock, &status) == 0 && status.st_uid == geteuid() && flock(lock, LOCK_EX | LOCK_NB) == 0)
+      std::filesystem::remove_all(at->path(), ignored);
+    close(lock);
   }
-  return name;
 }
 
 std::filesystem::path UnusedNameIn(const std::filesystem::path& folder) {

@@ -23,8 +23,25 @@ class TemporaryPath {
   Node* node_;
 };
 
-// Makes a folder in $TMPDIR that only this user can read. Throws EnvironmentError.
-std::filesystem::path MakeScratchFolder();
+// A folder in $TMPDIR that only this user can read, and that is removed with all it holds. It is locked for as long as
+// this object lives, so a later run can tell that of a killed process from one that is in use.
+class ScratchFolder {
+ public:
+  // Throws EnvironmentError.
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::filesystem::path& path() const { return folder_.path(); }
+
+  // Removes the folders that this user's killed processes left on this machine.
+  static void RemoveAbandoned();
+
+ private:
+  int lock_ = -1;
+  TemporaryPath folder_;
+};
 
 // A hidden name that no other call, and no other running process, gives.
 std::filesystem::path UnusedNameIn(const std::filesystem::path& folder);

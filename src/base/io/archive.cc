@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/core/error.h"
+#include "base/core/text.h"
 
 namespace stepscope::io {
 namespace {
@@ -55,7 +56,7 @@ class LibraryReader : public Archive {
     if (ended_) return std::nullopt;
     return Member{name != nullptr ? name : "",
                   archive_entry_filetype(entry) == AE_IFREG && archive_entry_hardlink(entry) == nullptr,
-                  archive_entry_mtime(entry)};
+                  archive_entry_mtime(entry), archive_entry_is_encrypted(entry) != 0};
   }
 
   std::size_t Read(char* buffer, std::size_t size) override {
@@ -98,6 +99,12 @@ class LibraryReader : public Archive {
     ended_ = true;
     if (status == ARCHIVE_EOF || !state_.cut.empty()) return;
     const char* why = archive_error_string(handle_.get());
+    // libarchive has no way to raise zstd's limit of 128 MiB.
+    if (why != nullptr && Contains(why, "Frame requires too much memory")) {
+      state_.unsupported =
+          "it was compressed with `zstd --long` and a window of over 128 MiB. Unpack it with `zstd -d --long=31`, and "
+          "pass the result.";
+    }
     state_.cut = std::string("it cannot be unpacked to its end (") + (why != nullptr ? why : "damaged data") + ")";
   }
 

@@ -24,6 +24,7 @@ class Archive : public ByteSource {
     std::filesystem::path name;  // As it is stored, so it may lead anywhere.
     bool is_file = false;
     std::int64_t modified_s = 0;
+    bool is_encrypted = false;  // It cannot be read.
   };
 
   virtual std::optional<Member> Next() = 0;

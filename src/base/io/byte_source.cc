@@ -134,7 +134,12 @@ std::string ByteSource::ReadUpTo(std::size_t size) {
   return bytes;
 }
 
+void SourceState::RefuseUnsupported(const std::string& path) const {
+  if (!unsupported.empty()) throw InputError(fmt::format("cannot read {}: {}", path, unsupported));
+}
+
 void SourceState::RefuseDamage(const std::string& path) const {
+  RefuseUnsupported(path);
   if (!cut.empty() || bad_checksum)
     throw InputError(fmt::format("{} is cut short or damaged, so it cannot be unpacked. Copy it again.", path));
 }

@@ -22,7 +22,10 @@ struct SourceState {
   std::string cut;              // Why the stream ended early.
   bool bad_checksum = false;
   bool compressed = false;
+  std::string unsupported;  // Where the stream is sound, but cut because we cannot unpack it: why, and what to do.
 
+  // Throws InputError.
+  void RefuseUnsupported(const std::string& path) const;
   // For a reader that has no use for a part of the file. Throws InputError.
   void RefuseDamage(const std::string& path) const;
 };

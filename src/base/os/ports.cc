@@ -61,7 +61,8 @@ std::set<std::string> SocketsServing(const std::string& host, int port, const st
   const std::vector<ListeningSocket> sockets = ListeningSockets(port, root);
   const bool is_name = !host.starts_with('[') && host.find_first_not_of("0123456789.") != std::string::npos;
   // The kernel prefers a socket that is bound to the very address. A name may stand for any of them.
-  for (const std::string& bound : {host, std::string(host.starts_with('[') ? "[::]" : "0.0.0.0"), std::string("[::]")}) {
+  for (const std::string& bound :
+       {host, std::string(host.starts_with('[') ? "[::]" : "0.0.0.0"), std::string("[::]")}) {
     std::set<std::string> serving;
     for (const ListeningSocket& socket : sockets) {
       if (is_name || socket.host == bound) serving.insert(socket.name);

@@ -58,7 +58,7 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid) {
                      .threads = field(20),
                      .virtual_bytes = field(23),
                      .resident_pages = field(24),
- .start_ticks = field(22)};
+                     .start_ticks = field(22)};
 }
 
 std::vector<std::string> ReadCommandLine(const std::string& root, int pid) {

@@ -44,7 +44,7 @@ struct Config {
   double mlp_matrices = 0;  // 3 with a gate, else 2.
   double experts = 0, experts_per_token = 0, expert_intermediate = 0, shared_intermediate = 0;
 
-  Format plain;  // Of what is not quantised.
+  Format plain;                 // Of what is not quantised.
   std::optional<Format> state;  // Of linear attention, where it is not the plain one.
   Quantization quantization;
 };

@@ -132,7 +132,8 @@ class CostWriter {
     AddLinear(Role::kAttentionOutput, "out_proj", width * h_);
     // A state is read and written, but a new prompt has none to read.
     const double passes = 2 * size_.batch.value_or(0) - size_.prompts.count;
-    Add(Role::kLinearAttention, c_.state.value_or(c_.plain), passes * width * key_size, kFlopsOfState * tokens_ * width * key_size);
+    Add(Role::kLinearAttention, c_.state.value_or(c_.plain), passes * width * key_size,
+        kFlopsOfState * tokens_ * width * key_size);
     if (!size_.batch) parts_[Role::kLinearAttention].unknown = Unknown::kBatch;
     if (!c_.is_known || width * key_size == 0) parts_[Role::kLinearAttention].unknown = Unknown::kArchitecture;
   }

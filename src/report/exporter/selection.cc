@@ -111,11 +111,11 @@ bool Cut::Touches(const model::Span& span) const {
 
 std::vector<model::Span> Cut::Holes() const {
   std::vector<model::Span> holes;
-  for (std::size_t i = 1; i < windows_.size(); ++i)
-  {
+  for (std::size_t i = 1; i < windows_.size(); ++i) {
     const Nanos start = windows_[i - 1].end, end = windows_[i].start;
     // The launches of events in no step have windows too, with no step between them.
-    const auto later = std::ranges::partition_point(timeline_.steps, [=](const auto& step) { return step.host_start < start; });
+    const auto later =
+        std::ranges::partition_point(timeline_.steps, [=](const auto& step) { return step.host_start < start; });
     if (later != timeline_.steps.end() && later->host_start < end) holes.push_back({start, end - start});
   }
   return holes;

@@ -75,9 +75,9 @@ std::vector<std::string> ExternalProfiler::ToolWords() const {
     const std::vector<std::string> window =
         engine_opens_window_
             ? std::vector<std::string>{"--selected-regions"}
-            : std::vector<std::string>{
-                  "--collection-period",
-                  fmt::format("{:.0f}:{:.0f}:1", std::ceil(options_.start_after_s.value_or(0)), std::ceil(options_.duration_s))};
+            : std::vector<std::string>{"--collection-period",
+                                       fmt::format("{:.0f}:{:.0f}:1", std::ceil(options_.start_after_s.value_or(0)),
+                                                   std::ceil(options_.duration_s))};
     std::vector<std::string> words = {program_, "--runtime-trace", "--output-format", "rocpd", "-d", folder_};
     words.insert(words.end(), window.begin(), window.end());
     words.emplace_back("--");

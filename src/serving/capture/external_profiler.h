@@ -28,7 +28,8 @@ class ExternalProfiler {
   void AllowForLateProcesses(const std::set<int>& processes) { window_end_s_ = EndOfTimedWindow(options_, processes); }
   // Then /start_profile and /stop_profile stand in place of the next two.
   bool engine_opens_window() const { return engine_opens_window_; }
-  // `wait` is called again and again while the window has yet to open, or to close in some process. Both throw EnvironmentError.
+  // `wait` is called again and again while the window has yet to open, or to close in some process. Both throw
+  // EnvironmentError.
   void OpenWindow(const std::function<void()>& wait) const;
   void CloseWindow(const server::Server& server, const std::function<void()>& wait) const;
 

@@ -42,7 +42,11 @@ std::ofstream OpenPrivately(const std::filesystem::path& path) {
 
 LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::milliseconds grace,
                                const std::filesystem::path& log, secrets::Redactor redactor, os::StopOrder order)
-    : child_(command, grace, order), port_owner_(command.words), redactor_(std::move(redactor)), log_(OpenPrivately(log)), copier_([this] { CopyOutput(); }) {}
+    : child_(command, grace, order),
+      port_owner_(command.words),
+      redactor_(std::move(redactor)),
+      log_(OpenPrivately(log)),
+      copier_([this] { CopyOutput(); }) {}
 
 void LaunchedServer::CopyOutput() {
   std::string pending;

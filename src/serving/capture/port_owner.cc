@@ -22,8 +22,9 @@ namespace {
 bool IsIndirectLauncher(const std::string& word) {
   static const std::vector<std::string> launchers = [] {
     std::vector<std::string> names;
-    TableReader::Parse({"launchers.toml", ResourceContent("launchers.toml")},
-                       [&](const TableReader& table) { table.Read({{"indirect", names}}); });
+    TableReader::Parse({"launchers.toml", ResourceContent("launchers.toml")}, [&](const TableReader& table) {
+      table.Read({{"indirect", names}});
+    });
     return names;
   }();
   return std::ranges::count(launchers, std::filesystem::path(word).filename().string()) > 0;

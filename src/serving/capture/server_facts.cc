@@ -15,7 +15,8 @@ Json ArgumentsOf(const server::Server& server) {
   for (const auto& [key, setting] : {std::pair("tp_size", "tp"), {"pp_size", "pp"}, {"dp_size", "dp"}}) {
     if (server.Number(setting) > 0) arguments.emplace(key, server.Number(setting));
   }
-  for (const auto& [key, setting] : {std::pair("kv_cache_dtype", "kv_cache_type"), {"quantization", "quantization"}, {"dtype", "dtype"}}) {
+  for (const auto& [key, setting] :
+       {std::pair("kv_cache_dtype", "kv_cache_type"), {"quantization", "quantization"}, {"dtype", "dtype"}}) {
     if (const std::optional<std::string> value = server.Setting(setting)) arguments.emplace(key, *value);
   }
   return arguments;

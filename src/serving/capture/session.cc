@@ -141,7 +141,7 @@ void Session::Launch() {
   launched_words_ = plan.command.words;
   journal_->Record("launching " + server::ShellLine(journal_->redactor().CommandLine(launched_words_)));
   launched_.emplace(plan.command, os::FromSeconds(grace_s), folder_ / "server.log", journal_->redactor(),
- writes_at_exit ? os::StopOrder::kChildrenFirst : os::StopOrder::kAllAtOnce);
+                    writes_at_exit ? os::StopOrder::kChildrenFirst : os::StopOrder::kAllAtOnce);
   journal_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
   server_.set_watch(launched_->Watch());
 }
@@ -203,10 +203,13 @@ void Session::Record(bench::Benchmark* benchmark) {
   Capture& capture = captures_.back();
   capture.traces = tool_->AwaitFiles(server_.progress());
   // Such a tool writes a file for each process.
-  if (const Ranks ranks(server_); tool_->writes_at_exit() && std::ssize(capture.traces) < ranks.count() / ranks.nodes()) {
+  if (const Ranks ranks(server_);
+      tool_->writes_at_exit() && std::ssize(capture.traces) < ranks.count() / ranks.nodes()) {
     capture.problem = fmt::format(
-        "{} wrote {} for {}. Its messages are in server.log; --shutdown-timeout gives it longer than {:.0f} s to write.",
-        options_.tool, FormatCount(std::ssize(capture.traces), "file"), FormatCount(ranks.count(), "rank"), kWritingAtExitS);
+        "{} wrote {} for {}. Its messages are in server.log; --shutdown-timeout gives it longer than {:.0f} s to "
+        "write.",
+        options_.tool, FormatCount(std::ssize(capture.traces), "file"), FormatCount(ranks.count(), "rank"),
+        kWritingAtExitS);
     journal_->Warn({"missing_ranks", capture.problem});
   }
 }

@@ -25,7 +25,7 @@ void WriteUnprofiled(const std::filesystem::path& folder, const UnprofiledStages
                        {"prefill_ns", OrNull(stages.prefill)},
                        {"decode_step_ns", OrNull(stages.decode_step)},
                        {"decode_context", OrNull(stages.decode_context)},
-{"tokens_per_step", OrNull(stages.tokens_per_step)}});
+                       {"tokens_per_step", OrNull(stages.tokens_per_step)}});
 }
 
 void WriteUnprofiled(const std::filesystem::path& folder, const bench::BenchRun& run) {

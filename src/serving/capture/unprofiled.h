@@ -14,7 +14,7 @@ struct UnprofiledStages {
   int input_tokens = 0, output_tokens = 0;
   std::optional<Nanos> prefill;  // To the first token.
   std::optional<Nanos> decode_step;
-  std::optional<int> decode_context;  // The request's length when the capture of decode begins.
+  std::optional<int> decode_context;      // The request's length when the capture of decode begins.
   std::optional<double> tokens_per_step;  // Of a request, under speculation.
 };
 

@@ -237,8 +237,10 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
     benchmark.Prepare();
     Traffic traffic{.client = &benchmark.client(), .is_streaming = true, .may_fail = true};
     if (whole_run) {
-      traffic.whole_run = [&] { benchmark.Measure(point, /*under_profiler=*/true);
-        WriteLengths(place, benchmark.result().runs.back()); };
+      traffic.whole_run = [&] {
+        benchmark.Measure(point, /*under_profiler=*/true);
+        WriteLengths(place, benchmark.result().runs.back());
+      };
     } else {
       // An engine that stops by itself writes its traces in the middle of the load. So the load runs twice: to be
       // measured, then to be captured.

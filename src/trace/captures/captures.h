@@ -23,6 +23,10 @@ Traces ReadDatabase(const std::string& path, const model::ReadOptions& options);
 bool IsNsightReport(const std::filesystem::path& file);
 Traces ReadNsightReport(const std::string& path, const model::ReadOptions& options);
 
+// The table of `nsys stats --report cuda_gpu_trace`, with times in nanoseconds.
+bool IsNsightCsv(const std::filesystem::path& file);
+Traces ReadNsightCsv(const std::string& path, const model::ReadOptions& options);
+
 bool IsRocprofJson(const std::filesystem::path& file);
 Traces ReadRocprofJson(const std::string& path, const model::ReadOptions& options);
 

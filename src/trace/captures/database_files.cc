@@ -38,13 +38,10 @@ bool IsUnpacked(const std::filesystem::path& file) {
 class Scratch {
  public:
   const std::filesystem::path& file() const { return file_.path(); }
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_.path(), ignored);
-  }
 
  private:
-  const TemporaryPath folder_{MakeScratchFolder()}, file_{folder_.path() / "capture.sqlite"};
+  const ScratchFolder folder_;
+  const TemporaryPath file_{folder_.path() / "capture.sqlite"};
 };
 
 void Unpack(const std::string& path, const std::filesystem::path& to, const model::Limits& limits) {

@@ -1,48 +1,26 @@
 // rocprofv3's CSV: a file for each kind of event, with one prefix.
-#include <fmt/core.h>
-#include <simdjson.h>
-
 #include <algorithm>
 
-#include "base/core/error.h"
-#include "base/core/numbers.h"
-#include "base/io/rows.h"
+#include "base/core/text.h"
 #include "trace/captures/amd_agents.h"
 #include "trace/captures/collector.h"
+#include "trace/captures/csv.h"
 
 namespace stepscope::captures {
 namespace {
 
 constexpr std::string_view kKernelsEnding = "kernel_trace.csv";
 
-std::string HeaderOf(const std::filesystem::path& file) {
-  const std::string head = HeadOf(file, /*binary=*/false);
-  return head.starts_with('{') || head.starts_with('[') ? "" : head.substr(0, head.find('\n'));
-}
-
 // A file of counters has a row for each counter of a kernel.
 bool IsOfKernels(const std::string& header) {
-  return Contains(header, "Kernel_Name") && Contains(header, "Start_Timestamp") && !Contains(header, "Counter_Name");
+  return Contains(header, "kernel_name") && Contains(header, "start_timestamp") && !Contains(header, "counter_name");
 }
 
-// Its keys are in lower case.
-struct CsvRow {
-  simdjson::dom::element cells;
-
-  std::string_view Text(const char* key) const {
-    std::string_view text;
-    return cells[key].get(text) == simdjson::SUCCESS ? text : "";
-  }
-  // The last word's, so that "Agent 2" is 2.
-  std::optional<std::int64_t> Find(const char* key) const {
-    const std::string_view text = Trim(Text(key));
-    return ParseNumber<std::int64_t>(text.substr(text.rfind(' ') + 1));
-  }
-  std::int64_t Number(const char* key) const { return Find(key).value_or(0); }
-  Times times() const {
-    return {Number("start_timestamp"), Find("start_timestamp") ? Find("end_timestamp").value_or(INT64_MIN) : INT64_MIN};
-  }
-};
+// A row without a start or an end gets bad times, so that it is counted and left out.
+Times TimesOfRow(const CsvRow& row) {
+  const std::optional<std::int64_t> start = row.Find("start_timestamp");
+  return {start.value_or(0), start ? row.Find("end_timestamp").value_or(INT64_MIN) : INT64_MIN};
+}
 
 class CsvReader {
  public:
@@ -60,7 +38,7 @@ class CsvReader {
     // The files are of one process, which the table of kernels does not name. Its first thread may be its main one.
     Beside(
         "hip_api_trace.csv", [&](const CsvRow& row) { pid_ = row.Find("process_id"); }, /*first_only=*/true);
-    Each(path_, [&](const CsvRow& row) {
+    ForEachCsvRow(path_, [&](const CsvRow& row) {
       if (!pid_) pid_ = row.Number("thread_id");
       AddWork(row, row.Number("agent_id"), {{.name = collector_.Name(row.Text("kernel_name"))}});
     });
@@ -72,12 +50,12 @@ class CsvReader {
                 event);
     });
     Beside("hip_api_trace.csv", [&](const CsvRow& row) {
-      collector_.AddCall(ThreadOf(row), row.times(), collector_.CallName(row.Text("function")),
+      collector_.AddCall(ThreadOf(row), TimesOfRow(row), collector_.CallName(row.Text("function")),
                          row.Number("correlation_id"));
     });
     Beside("marker_api_trace.csv", [&](const CsvRow& row) {
-      if (row.times().end > row.times().start)
-        collector_.AddRange(ThreadOf(row), row.times(), collector_.NameRange(row.Text("function")));
+      if (TimesOfRow(row).end > TimesOfRow(row).start)
+        collector_.AddRange(ThreadOf(row), TimesOfRow(row), collector_.NameRange(row.Text("function")));
     });
   }
 
@@ -92,29 +70,19 @@ class CsvReader {
     collector_.AddWork(
         pid_.value_or(0),
         {gpu == gpus_.end() ? agent : gpu->second, StreamOrQueue(row.Number("stream_id"), row.Number("queue_id"))},
-        row.times(), event);
-  }
-
-  void Each(const std::string& path, const Visit& visit, bool first_only = false) {
-    io::ReadRows(path, [&](std::string_view json, std::int64_t line) {
-      CsvRow row;
-      if (parser_.parse(json.data(), json.size()).get(row.cells) != simdjson::SUCCESS)
-        throw InputError(io::DescribeBadRow(json, line, path));
-      visit(row);
-      return !first_only;
-    });
+        TimesOfRow(row), event);
   }
 
   void Beside(std::string_view ending, const Visit& visit, bool first_only = false) {
     const std::size_t at = path_.rfind(kKernelsEnding);
     if (at == std::string::npos) return;
     const std::string path = std::string(path_).replace(at, kKernelsEnding.size(), ending);
-    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) Each(path, visit, first_only);
+    if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
+      ForEachCsvRow(path, visit, first_only);
   }
 
   const std::string path_;
   Collector& collector_;
-  simdjson::dom::parser parser_;
   std::optional<std::int64_t> pid_;
   std::map<std::int64_t, std::int64_t> gpus_;
 };
@@ -122,13 +90,13 @@ class CsvReader {
 }  // namespace
 
 bool IsRocprofCsv(const std::filesystem::path& file) {
-  const std::string header = HeaderOf(file);
-  return (Contains(header, "Correlation_Id") && Contains(header, "Start_Timestamp")) ||
-         Contains(header, "Logical_Node_Id");
+  const std::string header = CsvHeaderOf(file);
+  return (Contains(header, "correlation_id") && Contains(header, "start_timestamp")) ||
+         Contains(header, "logical_node_id");
 }
 
 Traces ReadRocprofCsv(const std::string& path, const model::ReadOptions& options) {
-  if (!IsOfKernels(HeaderOf(path))) return {};
+  if (!IsOfKernels(CsvHeaderOf(path))) return {};
   Collector collector(options);
   collector.metadata().vendor = "amd";
   collector.metadata().profiler = "rocprofv3";

@@ -6,6 +6,8 @@
 #include "base/core/pattern.h"
 #include "knowledge/engines/file_name.h"
 #include "trace/captures/captures.h"
+#include "trace/captures/collector.h"
+#include "trace/kineto/non_trace.h"
 #include "trace/kineto/reader.h"
 #include "trace/kineto/sniff.h"
 
@@ -45,6 +47,9 @@ std::span<const Format> Formats() {
       {.possible_names = Names(R"(\.csv(\.(gz|zst|xz|bz2))?$)"),
        .sniff = captures::IsRocprofCsv,
        .read = captures::ReadRocprofCsv},
+      {.possible_names = Names(R"(\.[ct]sv(\.(gz|zst|xz|bz2))?$)"),
+       .sniff = captures::IsNsightCsv,
+       .read = captures::ReadNsightCsv},
       {.possible_names = Names(R"(\.json($|[^l])|\.(gz|zst|xz|bz2|trace)$)"),
        .certain_names = Names(R"(\.trace\.json)"),
        .endings = Names(R"(\.(json|gz|zst|xz|bz2)$)"),
@@ -63,6 +68,11 @@ bool HasExport(const fs::path& file, const Format& format) {
   // Copying sets both times anew, in either order.
   return fs::exists(exported, ignored) &&
          fs::last_write_time(exported, ignored) + std::chrono::minutes(1) > fs::last_write_time(file, ignored);
+}
+
+bool IsCertainName(const std::string& name, const Format& format) {
+  return format.endings.FoundIn(name) &&
+         (format.certain_names.FoundIn(name) || engines::ParseFileName(name).engine != nullptr);
 }
 
 const Format& FormatOf(const fs::path& file) {
@@ -85,13 +95,21 @@ bool MayNameTrace(const fs::path& file) {
          std::ranges::any_of(Formats(), [&](const Format& format) { return format.possible_names.FoundIn(name); });
 }
 
+bool IsOtherJson(const fs::path& file, std::string_view content) {
+  static const Pattern kOpening(R"(^\s*[\[{])"), kSigns(R"(\x00|"ph"|traceEvents|rocprofiler-sdk-tool)");
+  return kOpening.FoundIn(content) && !kSigns.FoundIn(content) && !IsCertainName(file.filename(), Formats().back());
+}
+
 bool MayBeTrace(const fs::path& file) {
   const std::string name = file.filename();
   return MayNameTrace(file) && std::ranges::any_of(Formats(), [&](const Format& format) {
            if (!format.possible_names.FoundIn(name) || HasExport(file, format)) return false;
-           const bool by_name = format.certain_names.FoundIn(name) || engines::ParseFileName(name).engine != nullptr;
-           return (by_name && format.endings.FoundIn(name)) || format.sniff(file);
+           return IsCertainName(name, format) || format.sniff(file);
          });
+}
+
+std::string DescribeOtherFile(const fs::path& file) {
+  return kineto::DescribeKnownNonTrace(captures::HeadOf(file, /*binary=*/false));
 }
 
 model::FileState CheckTrace(const fs::path& file) { return FormatOf(file).check(file); }

@@ -151,35 +151,4 @@ Closing ReadClosing(std::string_view text, bool in_object, Envelope& envelope) {
   return {scan != Scan::kIncomplete || open_string, Contains(rest, "\"ph\""), scan == Scan::kDamaged};
 }
 
-std::string DescribeNonTrace(std::string_view text) {
-  const std::string_view content = Trim(text);
-  if (content.empty()) {
-    return "it is empty. The profiler may still be writing it, or the disk was full: capture again.";
-  }
-  if (content.starts_with("version https://git-lfs")) {
-    return "it is a Git LFS pointer. Fetch the trace itself with `git lfs pull`.";
-  }
-  if (content.starts_with('<')) {
-    return "it is a web page or XML. Download the raw file, not the page that shows it.";
-  }
-  const bool tar = text.size() > 262 && text.substr(257, 5) == "ustar";
-  if (tar || content.starts_with("PK\x03\x04")) {
-    return "it is a zip or tar archive that comes through a pipe or is compressed once more. Save or unpack it, and "
-           "pass the file.";
-  }
-  if (content.starts_with("SQLite format 3")) {
-    return "it is a SQLite database that comes through a pipe, or is none of Nsight Systems, rocprofv3 or RPD. Pass "
-           "the file that the profiler wrote.";
-  }
-  if (content.starts_with("NVIDIA Tegra Profiler")) {
-    return "it is a report of Nsight Systems that comes through a pipe. Save it, and pass the file.";
-  }
-  if (content.starts_with('{') || content.starts_with('[')) {
-    return "it is JSON without trace events. Pass the file that the torch profiler wrote (*.trace.json or "
-           "*.trace.json.gz), or capture again if this is that file.";
-  }
-  return "it is neither JSON nor gzipped JSON. Pass the file that the torch profiler wrote (*.trace.json or "
-         "*.trace.json.gz).";
-}
-
 }  // namespace stepscope::kineto

@@ -34,7 +34,4 @@ struct Closing {
 // Reads what follows the array of events.
 Closing ReadClosing(std::string_view text, bool in_object, Envelope& envelope);
 
-// What a text that is no trace seems to be, and what to do about it.
-std::string DescribeNonTrace(std::string_view text);
-
 }  // namespace stepscope::kineto

@@ -20,6 +20,7 @@
 #include "trace/kineto/envelope.h"
 #include "trace/kineto/event_parser.h"
 #include "trace/kineto/importer.h"
+#include "trace/kineto/non_trace.h"
 
 namespace stepscope::kineto {
 namespace {
@@ -128,6 +129,7 @@ class Reader {
   }
 
   [[noreturn]] void Refuse(std::string_view text) const {
+    state_.RefuseUnsupported(ShownPath());
     if (!state_.cut.empty()) {
       throw NotATrace(
           fmt::format("{} holds no whole event: {}. Wait until the profiler has written it, or copy or "

@@ -1,1 +1,1 @@
-stepscope_library(runs formats timeline secrets)
+stepscope_library(runs formats timeline results)

@@ -7,10 +7,14 @@
 #include <cstring>
 
 #include "base/core/files.h"
+#include "base/core/pattern.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "base/io/archive.h"
+#include "knowledge/llm/files.h"
 #include "trace/formats/formats.h"
+#include "trace/runs/server_arguments.h"
+#include "trace/runs/unprofiled.h"
 
 namespace stepscope::runs {
 namespace {
@@ -29,7 +33,23 @@ std::filesystem::path PlaceOf(const io::Archive::Member& member) {
   return member.is_file && formats::MayNameTrace(place) ? place : "";
 }
 
+// Archives of a whole working folder can hold many thousands of small JSON files, which are slow to create and remove.
+bool IsWorthUnpacking(const std::filesystem::path& place, std::string_view content) {
+  const std::string name = place.filename();
+  return name == kServerArgumentsFile || name == kUnprofiledFile || name.ends_with(llm::kConfigFile) ||
+         !formats::IsOtherJson(place, content);
+}
+
 }  // namespace
+
+bool MayNameArchive(const std::filesystem::path& file) {
+  static const Pattern kNames(R"(\.(zip|tar|tgz|tzst|txz|tbz2?)$|\.tar\.\w+$)", Pattern::Case::kIgnored);
+  return kNames.FoundIn(file.filename().native());
+}
+
+Archives::Archives(Progress& progress, const model::Limits& limits) : progress_(progress), limits_(limits) {
+  ScratchFolder::RemoveAbandoned();
+}
 
 Archives::~Archives() {
   while (!made_.empty()) made_.pop_back();
@@ -44,9 +64,8 @@ void Archives::MakeParents(const std::filesystem::path& file) {
 }
 
 std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, Warnings& warnings) {
-  if (const auto known = folders_.find(archive); known != folders_.end()) return known->second;
-  std::filesystem::path folder = folders_[archive] = MakeScratchFolder();
-  made_.push_back(std::make_unique<TemporaryPath>(folder));
+  if (const auto known = folders_.find(archive); known != folders_.end()) return known->second.path();
+  std::filesystem::path folder = folders_[archive].path();
   const auto refuse = [&](const std::string& limit) {
     throw InputError(fmt::format("{} {}, which is the limit. Unpack the traces yourself, and pass their folder.",
                                  archive.string(), limit));
@@ -60,13 +79,21 @@ std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, War
   while (const std::optional<io::Archive::Member> member = reader->Next()) {
     if (++members > kMostMembers) refuse(fmt::format("has over {} members", kMostMembers));
     const std::filesystem::path place = PlaceOf(*member);
+    if (inner_archive_.empty() && member->is_file && MayNameArchive(member->name))
+      inner_archive_ = archive / Printable(member->name.relative_path().native());
+    if (member->is_encrypted && !place.empty()) {
+      throw InputError(
+          fmt::format("{} is protected by a password. Unpack it yourself, and pass the folder.", archive.string()));
+    }
+    if (member->is_encrypted) continue;
     std::optional<AtomicFile> file;
-    if (!place.empty()) {
+    std::size_t count = reader->Read(block.data(), block.size());
+    if (!place.empty() && (count == block.size() || IsWorthUnpacking(place, {block.data(), count}))) {
       MakeParents(folder / place);
       made_.push_back(std::make_unique<TemporaryPath>(folder / place));
       file.emplace(folder / place);
     }
-    while (const std::size_t count = reader->Read(block.data(), block.size())) {
+    for (; count > 0; count = reader->Read(block.data(), block.size())) {
       bytes += static_cast<std::int64_t>(count);
       if (bytes > limits_.text_bytes) refuse("unpacks to over " + FormatBytes(limits_.text_bytes));
       if (limits_.ExceedsRatio(bytes, state.file_bytes))
@@ -90,7 +117,7 @@ std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, War
 }
 
 std::string Archives::Named(std::string text) const {
-  for (const auto& [archive, folder] : folders_) text = Replaced(text, folder.native(), archive.native());
+  for (const auto& [archive, folder] : folders_) text = Replaced(text, folder.path().native(), archive.native());
   return text;
 }
 

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <tuple>
 
 #include "base/core/error.h"
 #include "base/core/units.h"
@@ -61,15 +63,21 @@ bool CanJoin(const RunFiles& run, const TraceFile& file) {
 
 std::vector<RunFiles> GroupIntoRuns(std::vector<TraceFile> files) {
   std::vector<RunFiles> runs;
+  // The runs that a file could join at all, so that many unrelated files take linear time.
+  std::map<std::tuple<const engines::Engine*, std::string, fs::path>, std::vector<std::size_t>> alike;
   for (TraceFile& file : files) {
     const auto distance = [&](const RunFiles& run) {
       return std::pair(run.back().path.parent_path() != file.path.parent_path(),
                        std::abs(run.back().name.time_s.value_or(0) - file.name.time_s.value_or(0)));
     };
+    const bool says_nothing = !file.name.names_rank() && file.name.engine == nullptr;
+    auto& candidates = alike[{file.name.engine, file.name.run, says_nothing ? file.path.parent_path() : fs::path()}];
     RunFiles* nearest = nullptr;
-    for (RunFiles& run : runs) {
+    for (const std::size_t index : candidates) {
+      RunFiles& run = runs[index];
       if (CanJoin(run, file) && (nearest == nullptr || distance(run) <= distance(*nearest))) nearest = &run;
     }
+    if (nearest == nullptr) candidates.push_back(runs.size());
     (nearest != nullptr ? *nearest : runs.emplace_back()).push_back(std::move(file));
   }
   return runs;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/core/pattern.h"
 #include "base/io/archive.h"
 #include "knowledge/engines/engine.h"
 #include "trace/formats/formats.h"
@@ -16,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kDeepestFolder = 3;
+constexpr std::size_t kMostOthers = 32;
 
 // An archive is often made with the whole path to its run.
 fs::path PastLoneFolders(fs::path folder) {
@@ -41,6 +41,7 @@ class Search {
   }
 
   std::vector<fs::path> traces, archives;
+  std::vector<fs::path> others;  // The first few files that are neither.
 
  private:
   void List(const fs::path& folder, int depth) {
@@ -55,7 +56,6 @@ class Search {
   }
 
   void Look(const fs::directory_entry& entry, int depth) {
-    static const Pattern kArchiveNames(R"(\.(zip|tar|tgz|tzst|txz|tbz2?)$|\.tar\.\w+$)", Pattern::Case::kIgnored);
     const fs::path& path = entry.path();
     const std::string name = path.filename();
     if (name.starts_with('.')) return;
@@ -65,10 +65,12 @@ class Search {
       if (depth < kDeepestFolder && (with_captures_ || !CaptureFolders().contains(name)))
         (entry.is_symlink(error) ? links_ : folders_).emplace_back(path, depth + 1);
     } else if (fs::is_regular_file(status)) {
-      if (kArchiveNames.FoundIn(name) && io::IsArchive(path)) {
+      if (MayNameArchive(path) && io::IsArchive(path)) {
         archives.push_back(path);
       } else if (formats::MayBeTrace(path)) {
         traces.push_back(path);
+      } else if (others.size() < kMostOthers) {
+        others.push_back(path);
       }
     } else if (const std::string link = DescribeDanglingLink(path); !link.empty()) {
       warnings_.push_back(formats::MayNameTrace(path) ? Damage("unreadable_file", link)
@@ -122,12 +124,22 @@ std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures,
       search.Walk(PastLoneFolders(archives.Unpack(archive, warnings)));
   }
   if (!search.traces.empty()) return search.traces;
+  if (warnings.size() > earlier)
+    throw InputError(fmt::format("{} holds no trace that can be read: {}", place.string(), warnings[earlier].message));
+  if (!archives.inner_archive().empty()) {
+    throw InputError(
+        fmt::format("{} is an archive inside another, and is not opened. Unpack the outer one, and pass "
+                    "what it holds.",
+                    archives.inner_archive().string()));
+  }
+  for (const fs::path& other : search.others) {
+    if (const std::string what = formats::DescribeOtherFile(other); !what.empty())
+      throw InputError(fmt::format("{} holds no trace. As for {}, {}", place.string(), other.string(), what));
+  }
   throw InputError(
-      warnings.size() > earlier
-          ? fmt::format("{} holds no trace that can be read: {}", place.string(), warnings[earlier].message)
-          : fmt::format("{} holds no trace. Pass the folder that the profiler wrote its *.trace.json or "
-                        "*.trace.json.gz files to, or one with a capture of nsys, rocprofv3 or RPD.",
-                        place.string()));
+      fmt::format("{} holds no trace. Pass the folder that the profiler wrote its *.trace.json or "
+                  "*.trace.json.gz files to, or one with a capture of nsys, rocprofv3 or RPD.",
+                  place.string()));
 }
 
 }  // namespace stepscope::runs

@@ -6,31 +6,12 @@
 
 #include "base/core/files.h"
 #include "base/core/json.h"
-#include "base/secrets/redactor.h"
+#include "knowledge/results/server_settings.h"
 
 namespace stepscope::runs {
 namespace {
 
 constexpr std::uintmax_t kLargestFile = 16 << 20;
-
-bool IsLeftOut(const std::string& key) {
-  return secrets::MayNameSecret(key) || std::ranges::any_of(engines::AllEngines(), [&](const engines::Engine& engine) {
-           return std::ranges::count(engine.trace.state_keys, key) > 0;
-         });
-}
-
-void Flatten(const Json& object, const std::string& prefix, std::map<std::string, std::string>& values) {
-  for (const auto& [key, value] : object.items()) {
-    if (IsLeftOut(key)) continue;
-    if (value.is_object()) {
-      Flatten(value, prefix + key + '.', values);
-    } else {
-      // A list may be a command line, and a string may hold one.
-      const Json safe = secrets::Redactor().Value(value);
-      values[prefix + key] = safe.is_string() ? safe.get<std::string>() : DumpJson(safe, -1);
-    }
-  }
-}
 
 }  // namespace
 
@@ -64,7 +45,7 @@ ServerArguments ReadServerArguments(const std::filesystem::path& path, Warnings&
     warnings.push_back(Damage("unreadable_file", path.string() + " is not a readable JSON object, and was ignored."));
     return arguments;
   }
-  Flatten(json, "", arguments.values);
+  arguments.values = results::FlattenServerInfo(json);
   for (const engines::Engine& engine : engines::AllEngines()) {
     for (const std::string& key : engine.trace.model_keys) {
       if (arguments.model.empty()) arguments.model = arguments.Value(key);
