@@ -28,6 +28,9 @@ std::string RowsInChunksOf(std::size_t size, std::string_view bytes) {
   };
   try {
     stepscope::io::ReadRows(*stepscope::io::OpenBytes(bytes, state), "", keep, size);
+    // A caller that knows its columns also takes plain text.
+    stepscope::io::ReadRows(*stepscope::io::OpenBytes(bytes, state), "", keep, size,
+                            [](std::string_view name) { return name == "a"; });
   } catch (const stepscope::InputError&) {
     return "refused";
   }

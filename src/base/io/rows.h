@@ -17,9 +17,16 @@ namespace stepscope::io {
 // whether to go on.
 using RowVisitor = std::function<bool(std::string_view json, std::int64_t line)>;
 
+// Whether the caller can use a column of this name. Where it is given, a table's header may follow title lines, and
+// text that has no such header and is not named as a table or as JSON gives one row, a JSON string, for each line.
+using ColumnTest = std::function<bool(std::string_view name)>;
+
+inline constexpr std::size_t kRowChunkBytes = 1 << 20;
+
 // Both throw InputError, naming the file.
-void ReadRows(const std::string& path, const RowVisitor& visit);
-void ReadRows(ByteSource& text, const std::string& name, const RowVisitor& visit, std::size_t chunk_bytes = 1 << 20);
+void ReadRows(const std::string& path, const RowVisitor& visit, const ColumnTest& is_known = {});
+void ReadRows(ByteSource& text, const std::string& name, const RowVisitor& visit,
+              std::size_t chunk_bytes = kRowChunkBytes, const ColumnTest& is_known = {});
 
 // The message for a row that its parser refuses.
 std::string DescribeBadRow(std::string_view json, std::int64_t line, const std::string& name);
