@@ -24,13 +24,19 @@ void ReadTable(const TableReader& table, ForeignGroup& group) {
 struct ForeignFlags {
   std::vector<std::string> of_vllm;
   std::vector<ForeignGroup> ignored, refused;
+  FlagSpellings spellings;
 };
 
 const ForeignFlags& Foreign() {
   static const ForeignFlags flags = [] {
     ForeignFlags read;
     TableReader::Parse({"client_flags.toml", ResourceContent("client_flags.toml")}, [&](const TableReader& table) {
-      table.Read({{"of_vllm", read.of_vllm}, {"ignored", read.ignored}, {"refused", read.refused}});
+      table.Read({{"of_vllm", read.of_vllm},
+                  {"ignored", read.ignored},
+                  {"refused", read.refused},
+                  {"aliases", read.spellings.aliases},
+                  {"clients", read.spellings.clients},
+                  {"dotted", read.spellings.dotted}});
     });
     return read;
   }();
@@ -72,6 +78,8 @@ CLI::Validator RefuseForeignValue() {
   };
   return {check, ""};
 }
+
+const FlagSpellings& ClientSpellings() { return Foreign().spellings; }
 
 bool UsesFlagOfVllm(const CLI::App& app) {
   return std::ranges::any_of(Foreign().of_vllm, [&](const std::string& name) { return app.count(name) > 0; });

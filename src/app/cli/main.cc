@@ -9,6 +9,7 @@
 
 #include "app/api/outputs.h"
 #include "app/cli/command.h"
+#include "app/cli/flag_spellings.h"
 #include "app/cli/output.h"
 #include "app/cli/syntax.h"
 #include "app/cli/terminal.h"
@@ -111,6 +112,7 @@ int Dispatch(std::vector<std::string> arguments) {
   named == Commands().end() || named->name == "completion" ? define_all() : define(*named);
 
   const std::vector<std::string> trailing = TakeCommandLine(arguments);
+  if (named != Commands().end()) RespellClientFlags(*app.get_subcommand(named->name), arguments);
   std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
   try {
     app.parse(arguments);
