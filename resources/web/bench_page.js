@@ -37,7 +37,7 @@ function benchPage(data) {
   const runs = data.runs ?? [data];
   const [first] = runs;
   const best = runs.reduce((a, b) => ((b.output_throughput ?? b.request_throughput) > (a.output_throughput ?? a.request_throughput) ? b : a));
-  const bound = first.random_range_two_sided ? 'about ' : first.random_range_ratio < 1 ? 'up to ' : '';
+  const bound = first.random_range_ratio === (first.random_range_two_sided ? 0 : 1) ? '' : first.random_range_two_sided ? 'about ' : 'up to ';
   const lengths = first.dataset_name.startsWith('random') ? `, ${bound}${first.random_input_len} tokens in and ${bound}${first.random_output_len} out` : '';
   const latency = (title, field) => numberColumn(title, field, milliseconds);
   return {
@@ -53,7 +53,7 @@ function benchPage(data) {
         ['Goodput', best.request_goodput != null ? `${figure(best.request_goodput)}/s, ${percent(best.slo_attainment)}` : null],
         ['Cached input', best.cached_share ? percent(best.cached_share) : null], ['Worst gap', best.max_gap_ms && milliseconds(best.max_gap_ms)],
         ['Server’s queue', best.server_queue_ms && milliseconds(best.server_queue_ms)], ['Server’s prefill', best.server_prefill_ms && milliseconds(best.server_prefill_ms)],
-        ['Failed', `${best.failed} of ${best.completed + best.failed}`], ['Accept length', best.accept_length && figure(best.accept_length)]], 'tiles large'), latencyTable(best)),
+        ['Failed', `${best.failed} of ${best.completed + best.failed}${best.interrupted ? ', cut short' : ''}`], ['Accept length', best.accept_length && figure(best.accept_length)]], 'tiles large'), latencyTable(best)),
       section('sweep', 'Latency against throughput', runs.length > 1 ? sweepSection(runs)
         : absent('One run is one point. For a curve, give several limits, such as --max-concurrency 1,8,64.')),
       section('runs', 'Runs', table('Runs', [

@@ -128,6 +128,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def generate(self, body):
         prompt = body.get("input_ids") or body.get("text") or body.get("prompt") or body["messages"][-1]["content"]
+        if "messages" in body and isinstance(prompt, list):
+            prompt = " ".join(part["text"] for part in prompt)
         is_text = isinstance(prompt, str)
         tokens_in = len(prompt.split() if is_text else prompt) + (CHAT_TEMPLATE_TOKENS if "messages" in body else 0)
         limit = body["sampling_params"]["max_new_tokens"] if self.path == "/generate" else body["max_tokens"]

@@ -10,6 +10,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/os/interrupt.h"
+#include "serving/bench/checks.h"
 
 namespace stepscope::cli {
 namespace {
@@ -41,6 +42,7 @@ void RunPlainBenchmark(const capture::ProfileOptions& options, const OutputFlags
     throw;
   }
   ShowBenchmark(benchmark.result(), output);
+  bench::RequireMostRequests(benchmark.result());
 }
 
 void RunProfiledBenchmark(capture::ProfileOptions options, const OutputFlags& output) {
@@ -55,6 +57,7 @@ void RunProfiledBenchmark(capture::ProfileOptions options, const OutputFlags& ou
   ShowBenchmark(*profile.benchmark, output);
   if (!profile.problem.empty()) throw EnvironmentError("the capture is incomplete: " + profile.problem);
   PrintNote("next: stepscope triage " + ShellQuote(profile.folder.string()));
+  bench::RequireMostRequests(*profile.benchmark);
 }
 
 Runner DefineBench(CLI::App& app) {
@@ -82,7 +85,7 @@ const bool kBenchRegistered = Register({
     .examples =
         "  stepscope bench --url http://127.0.0.1:30000 --num-prompts 200 --max-concurrency 1,8,64\n"
         "  stepscope bench --dataset-name generated-shared-prefix --request-rate 2,4,8 --goodput ttft:500 tpot:50\n"
-        "  stepscope bench --port 8000 --random-input 4096 --random-output 128 --random-range-ratio 1 --profile",
+        "  stepscope bench --port 8000 --random-input 4096 --random-output 128 --profile",
     .define = DefineBench,
 });
 

@@ -21,10 +21,10 @@ constexpr int kMostTurns = 10'000;
 
 void AddRandomFlags(CLI::App& app, LoadFlags& flags) {
   workload::DatasetOptions& dataset = flags.options.dataset;
-  AddCount(app, "--random-input-len,--random-input", dataset.random_input_len, 1, "Tokens in, at most");
-  AddCount(app, "--random-output-len,--random-output", dataset.random_output_len, 1, "Tokens out, at most");
+  AddCount(app, "--random-input-len,--random-input", dataset.random_input_len, 1, "Tokens in each prompt");
+  AddCount(app, "--random-output-len,--random-output", dataset.random_output_len, 1, "Tokens in each reply");
   app.add_option("--random-range-ratio", dataset.random_range_ratio,
-                 "Lengths are uniform from this share up; 1 fixes them (default 0)")
+                 "Draw each length between this share of it and all of it (default 1: the stated lengths)")
       ->check(Between(0, 1))
       ->type_name("0..1");
   AddCount(app, "--random-prefix-len", dataset.random_prefix_len, 0, "Further tokens that all prompts begin with");
@@ -120,7 +120,8 @@ void AddPaceFlags(CLI::App& app, LoadFlags& flags) {
                                   {"input-length", &replay.input_key},
                                   {"output-length", &replay.output_key},
                                   {"hash-ids", &replay.blocks_key}}) {
-    app.add_option(std::string("--timed-trace-label-") + name, *key, "Its key for that")->capture_default_str();
+    app.add_option(std::string("--timed-trace-label-") + name, *key,
+                   fmt::format("The name of its {} field, where that is unusual", name));
   }
 }
 
@@ -214,6 +215,7 @@ void TakeVllmMeanings(const CLI::App& app, bench::BenchOptions& options, ServerF
     if (app.count(flag) == 0) target = value;
   };
   workload::DatasetOptions& dataset = options.dataset;
+  unless_given("--random-range-ratio", dataset.random_range_ratio, 0);
   if (dataset.random_range_ratio >= 1)
     throw InputError("with --as-vllm, --random-range-ratio is below 1, and 0 fixes the lengths.");
   dataset.range_is_two_sided = options.exact_rate = true;
@@ -233,13 +235,14 @@ void WarnOfVllmMeanings(const CLI::App& app, const std::string& backend, bench::
   const workload::DatasetOptions& dataset = options.dataset;
   const bool of_vllm = backend.starts_with("vllm") || backend.starts_with("openai") || UsesFlagOfVllm(app);
   if (!of_vllm || !dataset.IsRandom() || dataset.random_range_ratio == 1) return;
+  const double length = dataset.random_input_len, ratio = dataset.random_range_ratio;
   options.warnings.push_back(
       {"vllm_meanings",
        fmt::format(
-           "these prompts have about {:.0f} tokens on average, where `vllm bench serve` would send {}: it reads "
-           "--random-range-ratio otherwise. Pass --as-vllm for its meanings, or --random-range-ratio 1 for fixed "
-           "lengths.",
-           dataset.random_input_len * (1 + dataset.random_range_ratio) / 2, dataset.random_input_len)});
+           "prompts have {:.0f} to {:.0f} tokens, which is what SGLang's and InferenceX's clients mean by "
+           "--random-range-ratio {}. Only `vllm bench serve` reads it as {:.0f} to {:.0f}; if the line was written "
+           "for that, pass --as-vllm.",
+           std::max(1.0, length * ratio), length, ratio, length * (1 - ratio), length * (1 + ratio))});
 }
 
 void ResolvePace(const LoadFlags& flags, bench::BenchOptions& options) {
@@ -271,13 +274,18 @@ void AddLoadFlags(CLI::App& app, LoadFlags& flags) {
       ->type_name("NAME");
   app.add_option("--dataset-path", dataset.path, "Prompts or a trace of requests, as JSON, JSON lines or CSV")
       ->type_name("FILE");
-  AddCount(app, "--num-prompts", dataset.num_prompts, 1, "Requests in a run");
+  AddCount(app, "--num-prompts", dataset.num_prompts, 1,
+           "Requests in a run. Without it, a replay sends its whole file");
   AddRandomFlags(app, flags);
   AddPrefixFlags(app, flags);
   AddFileFlags(app, flags);
   AddPaceFlags(app, flags);
   AddRequestFlags(app, flags);
-  app.add_option("--seed", dataset.seed, "For lengths, prompts and arrivals")->capture_default_str();
+  app.add_option("--seed", dataset.seed,
+                 "For lengths, arrivals and tokens. Without it, lengths and arrivals are those of seed 42, and tokens "
+                 "are new each time");
+  app.add_option("--token-seed", dataset.token_seed,
+                 "Send the tokens of an earlier run again, by its result's token_seed");
   AddResultFlags(app, flags);
   AddForeignFlags(app, flags.options.warnings);
   // As in the clients, so that a script can override its common flags.
@@ -290,6 +298,9 @@ bench::BenchOptions ResolveLoad(const CLI::App& app, const LoadFlags& flags, Ser
   bench::BenchOptions options = flags.options;
   workload::DatasetOptions& dataset = options.dataset;
   if (flags.as_vllm) TakeVllmMeanings(app, options, server);
+  if (app.count("--seed") > 0 && !dataset.token_seed) dataset.token_seed = dataset.seed;
+  dataset.replay.whole_file = app.count("--num-prompts") == 0;
+  if (app.count("--request-timeout") > 0) options.client.expected_silence_s = options.client.timeout_s;
   dataset.random_input_len = flags.input_len.value_or(dataset.random_input_len);
   if (flags.custom_output_len > 0) dataset.file_output_len = flags.custom_output_len;
   if (flags.output_len) {

@@ -86,6 +86,12 @@ void AddServerFlags(CLI::App& app, ServerFlags& flags) {
                  "Default: 1800 for a server that we launch, 60 for one that is starting, 3 where nothing listens")
       ->check(Between(0, kMostSeconds))
       ->type_name("SECONDS");
+  app.add_option(
+         "--stall-timeout", connection.stall_timeout_s,
+         "Give up when no request gets output and the server shows no work for this long (default 300; more for "
+         "very long requests)")
+      ->check(Between(0.001, kMostSeconds))
+      ->type_name("SECONDS");
 }
 
 void AddShutdownFlag(CLI::App& app, double& seconds) {

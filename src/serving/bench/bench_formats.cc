@@ -24,6 +24,10 @@ void AddDistribution(std::string_view measure, const std::optional<Distribution>
 void AddAskedLoad(const BenchRun& run, Json& out) {
   const workload::DatasetOptions& dataset = run.dataset;
   out["repeat"] = run.repeat;
+  out["invocation"] = run.invocation;
+  out["token_seed"] = OrNull(dataset.token_seed);
+  // Without its folder, which differs between machines that send the same load.
+  out["dataset_path"] = dataset.IsGenerated() ? Json() : Json(std::filesystem::path(dataset.path).filename().string());
   out["random_range_two_sided"] = dataset.range_is_two_sided;
   out["random_prefix_len"] = dataset.random_prefix_len;
   out["turns"] = dataset.turns;

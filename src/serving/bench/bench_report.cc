@@ -28,8 +28,7 @@ render::Facts LoadFacts(const BenchRun& run) {
   const workload::DatasetOptions& dataset = run.dataset;
   std::string prompts = fmt::format("{}, {}", dataset.num_prompts, EnumName(dataset.Name()));
   if (dataset.IsRandom()) {
-    const char* bound = dataset.range_is_two_sided ? (dataset.random_range_ratio > 0 ? "about " : "")
-                                                   : (dataset.random_range_ratio < 1 ? "up to " : "");
+    const char* bound = dataset.HasFixedLengths() ? "" : dataset.range_is_two_sided ? "about " : "up to ";
     prompts +=
         fmt::format(", {0}{1} tokens in and {0}{2} out", bound, dataset.random_input_len, dataset.random_output_len);
     if (dataset.random_prefix_len > 0) prompts += fmt::format(", after a prefix of {}", dataset.random_prefix_len);
@@ -91,7 +90,8 @@ render::Facts RunFacts(const BenchRun& run) {
   facts.rows.insert(facts.rows.end(), {{"Request rate (req/s)", DescribeRate(run)},
                                        {"Max request concurrency", Figure(run.max_concurrency, "no limit")},
                                        {"Successful requests", std::to_string(summary.completed)},
-                                       {"Failed requests", std::to_string(summary.failed)},
+                                       {"Failed requests", std::to_string(summary.failed) +
+                                                               (run.interrupted ? "; the run was cut short" : "")},
                                        {"Benchmark duration (s)", Figure<double>(Seconds(summary.duration))},
                                        {"Total input tokens", Figure(summary.input_tokens)},
                                        {"Total generated tokens", Figure(summary.output_tokens)},
@@ -140,7 +140,7 @@ render::Table SweepTable(const std::vector<BenchRun>& runs) {
   add("Concurrency", [](auto& run) { return Figure(run.max_concurrency); });
   add("Rate",
       [](auto& run) { return Figure(run.request_rate) + (run.pacing && run.pacing->missed() ? " missed" : ""); });
-  add("Done", [](auto& run) { return std::to_string(run.summary.completed); });
+  add("Done", [](auto& run) { return std::to_string(run.summary.completed) + (run.interrupted ? " cut short" : ""); });
   add("Failed", [](auto& run) { return std::to_string(run.summary.failed); });
   add("Req/s", [](auto& run) { return Figure(run.summary.request_throughput); });
   add("Goodput",

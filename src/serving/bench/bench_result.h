@@ -18,6 +18,7 @@ namespace stepscope::bench {
 // One load: what was asked for, and what came of it. It holds no key.
 struct BenchRun {
   std::string tag;
+  std::string invocation;  // Tells the runs of one command from those of others.
   std::string backend;
   const engines::Engine* engine = &engines::UnknownEngine();
   std::string model;

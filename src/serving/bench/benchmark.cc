@@ -4,13 +4,16 @@
 
 #include <algorithm>
 #include <ctime>
+#include <random>
 #include <utility>
 
 #include "base/core/files.h"
 #include "base/core/numbers.h"
+#include "base/core/text.h"
 #include "base/os/clock.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/bench/checks.h"
+#include "serving/bench/outage.h"
 #include "serving/bench/summary.h"
 #include "serving/bench/vllm_result.h"
 
@@ -22,6 +25,15 @@ std::string UsualFileName(const std::string& backend, const workload::DatasetOpt
                                ? fmt::format("{}_{}", dataset.random_input_len, dataset.random_output_len)
                                : std::string(EnumName(dataset.Name()));
   return fmt::format("{}_{}_{}_{}.jsonl", backend, os::LocalTime("%m%d"), dataset.num_prompts, load);
+}
+
+// The same for every run that this process makes.
+const std::string& InvocationId() {
+  static const std::string id = [] {
+    std::random_device random;
+    return fmt::format("{:08x}{:08x}", random(), random());
+  }();
+  return id;
 }
 
 template <typename T>
@@ -59,7 +71,16 @@ void Benchmark::Run(server::Server& server) {
   // Loads take turns, so that a drift falls on all alike.
   for (int repeat = 0; repeat < options_.repeats; ++repeat) {
     for (const Point point : points_) {
-      Prepare();
+      try {
+        Prepare();
+      } catch (const load::ServerFrozen&) {
+        // Without a line for this run, an earlier one in the same file would pass for its result.
+        load::Driver nothing_sent(*client_, load::EachOf({}), {});
+        BenchRun run = RunAt(point);
+        run.interrupted = true;
+        Keep(nothing_sent, std::move(run));
+        throw;
+      }
       Measure(point);
     }
   }
@@ -96,7 +117,7 @@ void Benchmark::Start(server::Server& server, const std::filesystem::path& folde
         {"not_chat",
          "these are chat requests, and only their text is sent on this route. --backend chat sends them whole."});
   for (Warning& warning : warnings) Warn(std::move(warning));
-  WarnOfPrefixCache();
+  if (const std::string replay = dataset_.DescribeReplay(); !replay.empty()) server.progress().Note(replay);
 }
 
 void Benchmark::Warn(Warning warning) {
@@ -106,17 +127,18 @@ void Benchmark::Warn(Warning warning) {
   result_.warnings.push_back(std::move(warning));
 }
 
-void Benchmark::WarnOfPrefixCache() {
-  const std::string& advice = server_->engine().advice.prefix_cache_off;
-  std::optional<bool> on = server_->Switch("prefix_cache_on");
-  if (const auto off = server_->Switch("prefix_cache_off"); off && !on) on = !*off;
-  if (advice.empty() || on == false || options_.flush_cache) return;
-  Warn({"prefix_cache",
-        fmt::format("prefix caching {}, so prompts that the server has seen, as in an earlier run with this seed, skip "
-                    "their prefill. {} {}another --seed.",
-                    on ? "is on" : "is on by default",
-                    dataset_.shares_prefixes() ? "Pass" : "Launch it with " + advice + ", or pass",
-                    server_->engine().server.routes.flush_cache.empty() ? "" : "--flush-cache or ")});
+CacheFacts Benchmark::DescribeCache() const {
+  const engines::Engine& engine = server_->engine();
+  const bool is_off = server_->Switch("prefix_cache_on") == false || server_->Switch("prefix_cache_off") == true;
+  const bool is_file = !dataset_.options().IsGenerated() && !dataset_.options().IsReplay();
+  const bool is_unsalted = is_file && !client_->TakesCacheSalt(), is_seeded = options_.dataset.token_seed.has_value();
+  std::vector<std::string> remedies;
+  if (is_seeded && !is_unsalted) remedies.emplace_back("leave out --seed and --token-seed");
+  if (!options_.flush_cache && !engine.server.routes.flush_cache.empty()) remedies.emplace_back("pass --flush-cache");
+  remedies.push_back(engine.advice.prefix_cache_off.empty()
+                         ? "restart the server"
+                         : "launch the server with " + engine.advice.prefix_cache_off);
+  return {(is_seeded || is_unsalted) && !is_off && !options_.flush_cache, Join(remedies, ", or ")};
 }
 
 void Benchmark::Prepare(int at_once) {
@@ -154,6 +176,7 @@ BenchRun Benchmark::RunAt(Point point) const {
     return run.max_concurrency.value_or(0) == point.concurrency && run.request_rate.value_or(0) == point.rate;
   };
   return {.tag = options_.tag,
+          .invocation = InvocationId(),
           .backend = client_->BackendName(),
           .engine = &server_->engine(),
           .model = server_->redactor().Text(server_->model()),
@@ -178,26 +201,34 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
   try {
     const std::string pace = Describe(point);
     ProgressTask task(server_->progress(), pace.empty() ? "Benchmark" : "Benchmark at " + pace);
+    OutageCheck outage(*client_);
     for (int shown = -1; driver.Advance();) {
-      if (std::exchange(shown, driver.ended()) != driver.ended())
-        task.Update(Share(shown, total), fmt::format("{} of {}", shown, total));
+      if (std::exchange(shown, driver.ended()) == driver.ended()) continue;
+      task.Update(Share(shown, total), fmt::format("{} of {}", shown, total));
+      outage.DuringRun(driver);
     }
     run.client_cpu_share = Share(std::clock() - cpu_before, CLOCKS_PER_SEC) * Share(kSecond, driver.duration());
+    outage.AfterRun(driver);
     run.server = ServerCounters(*server_).Since(counters);
     server_->RefreshInfo();
-  } catch (const Error&) {
-    if (driver.ended() == 0) throw;
+  } catch (const Error& error) {
+    // After Ctrl-C the open requests are merely unfinished. Otherwise the server has lost them.
+    const bool by_user = dynamic_cast<const Cancelled*>(&error) != nullptr;
+    if (by_user && driver.ended() == 0) throw;
+    if (!by_user) driver.FailOpenRequests("it was still open when the run was cut short");
     run.interrupted = true;
     Keep(driver, std::move(run));
-    Warn({"interrupted", fmt::format("the run was cut short. Its figures are of the {} of {} requests that had ended, "
-                                     "which leaves out the slowest.",
-                                     driver.ended(), total)});
+    const Summary& summary = result_.runs.back().summary;
+    Warn({"interrupted",
+          fmt::format("the run was cut short: of {} requests, {} succeeded and {} failed. Its figures are "
+                      "of those that succeeded, which leaves out the slowest.",
+                      total, summary.completed, summary.failed)});
     throw;
   }
   const std::vector<Record> records = Keep(driver, std::move(run));
   const BenchRun& kept = result_.runs.back();
   if (kept.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
-  for (Warning& warning : CheckRun(kept, records)) Warn(std::move(warning));
+  for (Warning& warning : CheckRun(kept, records, DescribeCache())) Warn(std::move(warning));
   return kept;
 }
 

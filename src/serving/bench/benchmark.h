@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "serving/bench/bench_result.h"
+#include "serving/bench/checks.h"
 #include "serving/load/driver.h"
 #include "serving/server/server.h"
 
@@ -31,8 +32,8 @@ class Benchmark {
   const std::vector<Point>& points() const { return points_; }
   // Warms the server up, with `at_once` requests together if that is given, and empties its cache if asked.
   void Prepare(int at_once = 0);
-  // Adds a run to the result and its files. Throws EnvironmentError, after that, if no request succeeded. A run that is
-  // cut short is added too.
+  // Adds a run to the result and its files. Throws EnvironmentError, after that, if no request succeeded or the server
+  // stopped serving. A run that is cut short is added too.
   const BenchRun& Measure(Point point, bool under_profiler = false);
 
   // For a capture, which needs the same load without end.
@@ -45,7 +46,7 @@ class Benchmark {
   // Completes the run from the driver's requests, and adds it to the result and its files.
   std::vector<Record> Keep(load::Driver& driver, BenchRun run);
   void Warn(Warning warning);
-  void WarnOfPrefixCache();
+  CacheFacts DescribeCache() const;
   void FlushCache();
 
   BenchOptions options_;

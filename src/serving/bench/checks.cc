@@ -6,11 +6,15 @@
 #include <cmath>
 #include <map>
 
+#include "base/core/error.h"
+
 namespace stepscope::bench {
 namespace {
 
 // A template or a first token that prompts share is a few per cent of the input at most.
 constexpr double kNotableCachedShare = 0.05;
+// In very short prompts it is more: so many tokens of each may match by chance, or be a start token.
+constexpr std::int64_t kChanceHits = 2;
 // Of the hits that are sure without limits, a cache that works gives at least this share.
 constexpr double kLeastShareOfHits = 0.75;
 constexpr Nanos kNotableLateness = 100 * kMillisecond;
@@ -69,7 +73,7 @@ void CheckClient(const BenchRun& run, Warnings& warnings) {
                    FormatDuration(late), FormatShare(run.client_cpu_share))});
 }
 
-void CheckCache(const BenchRun& run, Warnings& warnings) {
+void CheckCache(const BenchRun& run, const CacheFacts& cache, Warnings& warnings) {
   const std::int64_t input = run.summary.input_tokens.value_or(0);
   const double least = Share(run.expected_cache.least, input), most = Share(run.expected_cache.most, input);
   const std::optional<double> cached = run.cached_share();
@@ -77,12 +81,20 @@ void CheckCache(const BenchRun& run, Warnings& warnings) {
     warnings.push_back({"cache_hits_not_known",
                         "the prompts share prefixes, and neither the replies nor the server's metrics say how many "
                         "tokens were cached."});
-  } else if (cached > most + kNotableCachedShare) {
+  } else if (!cached && cache.may_hold_prompts) {
+    warnings.push_back(
+        {"cache_hits_not_known",
+         fmt::format("an earlier run may have sent the same tokens, and the server does not say how many "
+                     "it had cached. To be sure of a cold cache, {}.",
+                     cache.remedy)});
+  } else if (cached > most + std::max(kNotableCachedShare, Share(kChanceHits * run.summary.completed, input))) {
     warnings.push_back(
         {"cached_prompts",
-         fmt::format("{} of the input tokens came from the prefix cache{}, which flatters TTFT and throughput.",
+         fmt::format("{} of the input tokens came from the prefix cache{}, which flatters TTFT and throughput. For a "
+                     "cold cache, {}.",
                      FormatShare(*cached),
-                     most > 0 ? fmt::format(", where the workload shares at most {}", FormatShare(most)) : "")});
+                     most > 0 ? fmt::format(", where the workload shares at most {}", FormatShare(most)) : "",
+                     cache.remedy)});
   } else if (cached && *cached < std::min(kLeastShareOfHits * least, least - kNotableCachedShare)) {
     warnings.push_back(
         {"cache_misses",
@@ -106,13 +118,13 @@ void CheckSamples(const BenchRun& run, Warnings& warnings) {
 
 }  // namespace
 
-Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records) {
+Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records, const CacheFacts& cache) {
   Warnings warnings;
   CheckFailures(records, warnings);
   if (run.pacing) CheckPacing(*run.pacing, warnings);
   CheckClient(run, warnings);
   if (run.summary.total_throughput) {
-    CheckCache(run, warnings);
+    CheckCache(run, cache, warnings);
   } else {
     warnings.push_back(
         {"no_token_counts", "the server gave no token counts, so the figures that need them are not known."});
@@ -125,6 +137,16 @@ Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records) {
     warnings.push_back(
         {"profiled", "the profiler ran during the benchmark and slowed it. With --profile-steps it runs afterwards."});
   return warnings;
+}
+
+void RequireMostRequests(const BenchResult& result) {
+  for (const BenchRun& run : result.runs) {
+    if (run.summary.failed <= run.summary.completed) continue;
+    const std::string load = Describe(Point{run.max_concurrency.value_or(0), run.request_rate.value_or(0)});
+    throw EnvironmentError(
+        fmt::format("{} of {} requests failed{}, so the figures are not of the load that was asked for.",
+                    run.summary.failed, run.summary.failed + run.summary.completed, load.empty() ? "" : " at " + load));
+  }
 }
 
 }  // namespace stepscope::bench

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <numeric>
 
 #include "base/core/statistics.h"
 
@@ -17,6 +19,29 @@ constexpr double kGrowthOfThird = 1.25, kGrowthOfRun = 0.1;
 constexpr Nanos kLeastGrowth = 100 * kMillisecond;
 constexpr std::size_t kFewestInThird = 3;
 
+// A prompt of so many times the median length is long. A few of them are single events, and say nothing about the rate.
+constexpr std::int64_t kLongPrompt = 4;
+constexpr std::size_t kFewLongPrompts = 3;
+
+Nanos FirstTokenAt(const load::Record& record) { return record.start + record.ttft; }
+
+// How long the server spent on the few longest prompts, apart from their own wait behind others.
+Nanos DelayByLongPrompts(const std::vector<const load::Record*>& served) {
+  std::vector<std::int64_t> lengths;
+  lengths.reserve(served.size());
+  for (const load::Record* record : served) lengths.push_back(record->input_tokens.value_or(0));
+  const std::int64_t usual = Median(std::move(lengths));
+  std::vector<Nanos> delays;
+  for (Nanos free_at = 0; const load::Record* record : served) {
+    if (usual > 0 && record->input_tokens >= kLongPrompt * usual)
+      delays.push_back(std::max<Nanos>(0, FirstTokenAt(*record) - std::max(free_at, record->start)));
+    free_at = std::max(free_at, FirstTokenAt(*record));
+  }
+  std::ranges::sort(delays, std::greater());
+  delays.resize(kFewLongPrompts);
+  return std::accumulate(delays.begin(), delays.end(), Nanos{0});
+}
+
 }  // namespace
 
 std::optional<Pacing> MeasurePacing(const std::vector<load::Record>& records) {
@@ -29,23 +54,30 @@ std::optional<Pacing> MeasurePacing(const std::vector<load::Record>& records) {
   const Nanos span = first_turns.back()->due();
   Pacing pacing{Share((count - 1) * kSecond, span), Share((count - 1) * kSecond, first_turns.back()->start)};
   std::array<std::vector<Nanos>, 3> thirds;
+  std::vector<const load::Record*> served;
   Nanos mean_ttft = 0;
   for (std::int64_t i = 0; const load::Record* record : first_turns) {
     pacing.mean_slot_wait += record->slot_wait / count;
     pacing.longest_slot_wait = std::max(pacing.longest_slot_wait, record->slot_wait);
     pacing.longest_lateness = std::max(pacing.longest_lateness, record->lateness);
     mean_ttft += record->ttft / count;
-    if (record->ok()) thirds[3 * i / count].push_back(record->slot_wait + record->ttft);
+    if (record->ok()) {
+      thirds[3 * i / count].push_back(record->slot_wait + record->ttft);
+      served.push_back(record);
+    }
     ++i;
   }
   pacing.slots_held_back = pacing.mean_slot_wait > std::max(kLeastSlotWait, Scaled(mean_ttft, kNotableSlotWait));
   const Nanos middle = Median(thirds[1]);
   pacing.early_wait = Median(thirds[0]);
   pacing.late_wait = Median(thirds[2]);
-  pacing.backlog_grew = std::ranges::all_of(thirds, [](const auto& third) { return third.size() >= kFewestInThird; }) &&
-                        middle > Scaled(pacing.early_wait, kGrowthOfThird) &&
+  if (std::ranges::any_of(thirds, [](const auto& third) { return third.size() < kFewestInThird; })) return pacing;
+  // A backlog that had cleared by the last requests, or that a few long prompts explain, is no sign of overload.
+  const Nanos final_wait = Median(std::vector(thirds[2].end() - kFewestInThird, thirds[2].end()));
+  const Nanos growth = std::min(pacing.late_wait, final_wait) - pacing.early_wait - DelayByLongPrompts(served);
+  pacing.backlog_grew = middle > Scaled(pacing.early_wait, kGrowthOfThird) &&
                         pacing.late_wait > Scaled(middle, kGrowthOfThird) &&
-                        pacing.late_wait - pacing.early_wait > std::max(kLeastGrowth, Scaled(span, kGrowthOfRun));
+                        growth > std::max(kLeastGrowth, Scaled(span, kGrowthOfRun));
   return pacing;
 }
 

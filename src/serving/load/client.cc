@@ -153,6 +153,8 @@ net::Request Client::RequestFor(const Prompt& prompt) const {
     if (api_ == Api::kNative || ListsApi(generation.apis, Api::kNative)) body["lora_path"] = prompt.adapter;
   }
   if (prompt.fields.is_object()) (api_ == Api::kNative ? body["sampling_params"] : body).update(prompt.fields);
+  if (!prompt.cache_salt.empty() && TakesCacheSalt())  // A recorded request's own salt still keeps its tenants apart.
+    body[generation.cache_salt_field] = TextAt(prompt.fields, generation.cache_salt_field.c_str()) + prompt.cache_salt;
   body.merge_patch(extra_);
 
   net::Request request = server_.RequestTo(route());

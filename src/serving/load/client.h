@@ -20,8 +20,9 @@ struct ClientOptions {
   std::vector<std::string> stop;
   std::string extra_body;  // A JSON object, merged into each request.
   double timeout_s = 6 * 3600;
-  std::string route;          // In place of the back end's. Its ending may say which kind it is.
-  bool prefers_chat = false;  // Where neither the back end nor the route says.
+  double expected_silence_s = 0;  // The server does not count as frozen before this time.
+  std::string route;              // In place of the back end's. Its ending may say which kind it is.
+  bool prefers_chat = false;      // Where neither the back end nor the route says.
   bool must_chat = false;
   Json sampling = Json::object();       // Further sampling parameters.
   Json native_fields = Json::object();  // For SGLang's own route.
@@ -47,6 +48,7 @@ class Client {
   // As SGLang's client would name this engine and route.
   std::string BackendName() const;
   bool TakesTokenIds() const;
+  bool TakesCacheSalt() const { return !server_.engine().server.generation.cache_salt_field.empty(); }
 
   net::Request RequestFor(const Prompt& prompt) const;
   // Throws EnvironmentError for a record that failed. `what` names the request.

@@ -1,6 +1,7 @@
 #include "serving/load/driver.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "serving/load/reply_reader.h"
 
@@ -38,7 +39,9 @@ class Driver::Stream : public net::StreamHandler {
   }
 
   bool OnBytes(std::string_view bytes) override {
-    reader_.Feed(bytes, driver_.Now() - record_.start);
+    const Nanos now = driver_.Now();
+    reader_.Feed(bytes, now - record_.start);
+    if (reader_.steps() > counted_) driver_.silence_.Reset(now);  // A proxy's keep-alive comments are no output.
     CountSteps();
     return !reader_.is_done();
   }
@@ -50,14 +53,17 @@ class Driver::Stream : public net::StreamHandler {
     record_.ended = true;
     ++driver_.ended_;
     if (conversation_ && record_.ok()) {
-      const Nanos due = driver_.last_end_ + conversation_->later_turns.front().delay;
+      const Turn& turn = conversation_->later_turns.front();
+      const Nanos due = std::max(driver_.last_end_ + turn.delay, turn.due);
       driver_.next_turns_.emplace(
           due, NextTurn{Continued(std::move(*conversation_), record_.text), record_.prompt, record_.turn + 1});
       if (!driver_.client_.options().keep_text) record_.text = {};
     } else if (driver_.pace_.concurrency > 0) {
       driver_.slots_freed_.push_back(driver_.last_end_);
     }
-    if (record_.ok()) return;
+    driver_.failures_in_a_row_ = record_.ok() ? 0 : driver_.failures_in_a_row_ + 1;
+    if (record_.ok()) return driver_.silence_.Reset(driver_.last_end_);
+    driver_.refusals_ += record_.is_refused ? 1 : 0;
     record_.error = driver_.client_.server().redactor().Text(record_.error);
     driver_.last_failure_ = &record_;
     ++driver_.failed_;
@@ -80,7 +86,11 @@ class Driver::Stream : public net::StreamHandler {
 };
 
 Driver::Driver(const Client& client, PromptSource prompts, const Pace& pace)
-    : client_(client), prompts_(std::move(prompts)), pace_(pace), arrivals_(pace) {
+    : client_(client),
+      prompts_(std::move(prompts)),
+      pace_(pace),
+      arrivals_(pace),
+      silence_(client.server(), Scaled(kSecond, client.options().expected_silence_s)) {
   TakeNext();
 }
 
@@ -110,6 +120,8 @@ void Driver::Send(Prompt prompt, Record record, Nanos possible) {
   record.start = Now();
   record.lateness = std::max<Nanos>(0, record.start - possible);
   if (!prompt.token_ids.empty()) record.input_tokens = static_cast<int>(prompt.token_ids.size());
+  silence_.Expect(std::ssize(prompt.token_ids) + std::ssize(prompt.text) / kBytesPerToken,
+                  client_.options().stream ? 0 : prompt.max_tokens);
   loop_.Add(std::move(request),
             std::make_unique<Stream>(*this, std::move(prompt), records_.emplace_back(std::move(record))));
   // Twice: one round connects and the next sends. Otherwise a request's clock would run while later ones are made.
@@ -144,10 +156,23 @@ bool Driver::Advance() {
   SendWhatIsDue();
   if (!next_ && next_turns_.empty() && loop_.open_streams() == 0) return false;
   const Nanos now = Now();
+  const bool is_waiting = loop_.open_streams() > 0 && resets_ == 0;
   const Nanos patience = std::clamp<Nanos>(NextSending().value_or(INT64_MAX) - now, 0, kLongestTurn);
   loop_.Poll(std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(patience)));
   longest_pause_ = std::max(longest_pause_, Now() - now - patience);
+  // The replies are read first, so that a pause of this process does not count as the server's.
+  is_waiting ? silence_.Check(now, static_cast<std::int64_t>(loop_.open_streams())) : silence_.Reset(Now());
   return true;
+}
+
+void Driver::FailOpenRequests(const std::string& error) {
+  for (Record& record : records_) {
+    if (std::exchange(record.ended, true)) continue;
+    record.error = error;
+    last_end_ = Now();
+    ++ended_;
+    ++failed_;
+  }
 }
 
 void Driver::ResetSteps() {

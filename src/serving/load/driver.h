@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "base/net/stream_loop.h"
 #include "serving/load/arrivals.h"
 #include "serving/load/client.h"
 #include "serving/load/request.h"
+#include "serving/load/silence.h"
 
 namespace stepscope::load {
 
@@ -22,16 +24,25 @@ class Driver {
  public:
   Driver(const Client& client, PromptSource prompts, const Pace& pace);
 
-  // Sends what is due and reads what has come, waiting 100 ms at most. False once every request has ended.
+  // Sends what is due and reads what has come, waiting 100 ms at most. False once every request has ended. Throws
+  // ServerFrozen where the server seems to be frozen.
   bool Advance();
+  // Counts the requests that are open as failed. After it, only the records and the totals may be read.
+  void FailOpenRequests(const std::string& error);
 
   // The server has taken at least this many steps since the start, or the last ResetSteps(). Streams share steps, so
   // this is the longest chain of events that must have followed one another.
   int steps() const { return steps_; }
-  // What has already arrived belongs to earlier steps, so it is read first.
+  // What has already arrived belongs to earlier steps, so it is read first. From here on the server may be
+  // silent for any time, since a capture stops it while traces are written, and has timeouts of its own.
   void ResetSteps();
 
   int ended() const { return ended_; }
+  std::size_t open_requests() const { return loop_.open_streams(); }
+  // Of the latest requests to end, how many failed.
+  int failures_in_a_row() const { return failures_in_a_row_; }
+  // Requests for which no connection could be made.
+  int refusals() const { return refusals_; }
   // Enough have failed that going on is pointless.
   bool MostlyFails() const { return failed_ >= kFewestFailures && failed_ > ended_ - failed_; }
   // The latest request that failed, or null.
@@ -79,6 +90,9 @@ class Driver {
   int resets_ = 0;
   int ended_ = 0;
   int failed_ = 0;
+  int failures_in_a_row_ = 0;
+  int refusals_ = 0;
+  SilenceWatch silence_;
   std::deque<Record> records_;  // Open streams point into it.
   const Record* last_failure_ = nullptr;
   net::StreamLoop loop_;

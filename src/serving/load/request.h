@@ -13,11 +13,15 @@ namespace stepscope::load {
 
 using engines::Api;
 
+// Without a tokenizer, this is how the length of a text is judged.
+inline constexpr int kBytesPerToken = 4;
+
 // What a conversation adds once the reply before it has ended.
 struct Turn {
   Json messages;
   int max_tokens = 1;
   Nanos delay = 0;
+  Nanos due = 0;  // In a replay, it is not sent before this time from the start of the load.
 };
 
 // One request's input: token ids, else messages on the chat route, else text.
@@ -31,6 +35,7 @@ struct Prompt {
   std::string adapter;       // A LoRA's name.
   std::optional<Nanos> due;  // In a replay, from the start of the load.
   std::vector<Turn> later_turns;
+  std::string cache_salt;  // Where the engine takes one, only requests with the same salt share cached prefixes.
 };
 
 // Prompts are made as they are needed. Nothing ends the load.
@@ -61,6 +66,7 @@ struct Record {
   // Before `start`, and in no latency: it was due and had no slot; then it had one and we were late.
   Nanos slot_wait = 0, lateness = 0;
   bool is_our_fault = false;  // It failed for want of a descriptor on this machine.
+  bool is_refused = false;    // The connection could not be made.
 
   bool ok() const { return error.empty(); }
   Nanos due() const { return start - lateness - slot_wait; }

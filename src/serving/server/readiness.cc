@@ -17,6 +17,7 @@ constexpr double kStartTimeoutS = 1800;
 constexpr double kListenTimeoutS = 3;
 constexpr double kUnreadyTimeoutS = 60;
 constexpr double kReportEveryS = 15;
+constexpr std::chrono::seconds kInfoTimeout{20};
 
 // Null unless the answer is a JSON object.
 Json ObjectIn(const net::Response& response) {
@@ -120,6 +121,7 @@ void Server::Identify() {
 }
 
 void Server::RefreshInfo() {
+  if (info_hangs_) return;
   if (engine().server.routes.info.empty()) info_ = Json();
   for (const std::string& route : engine().server.routes.info) {
     net::Request request = RequestTo(route);
@@ -131,7 +133,15 @@ void Server::RefreshInfo() {
           Number("info_port") > 0 ? Number("info_port") : address_.port + engine().server.routes.info_port_offset;
       request.url = control.Origin() + route;
     }
-    info_ = redactor_.Value(ObjectIn(Send(std::move(request))));
+    request.timeout = kInfoTimeout;
+    const net::Response response = Send(std::move(request));
+    // SGLang asks its scheduler, so a frozen one would make each route and each further call wait as well.
+    if (response.timed_out) {
+      info_hangs_ = true;
+      return progress_.Note(fmt::format("{}{} did not answer within {} s, so the server may be frozen or very busy",
+                                        base_, route, kInfoTimeout.count()));
+    }
+    info_ = redactor_.Value(ObjectIn(response));
     if (!info_.is_null()) return;
   }
 }

@@ -27,6 +27,7 @@ struct Connection {
   std::vector<std::string> headers;  // "Name: value" or "Name=value"
   net::Tls tls;
   std::optional<double> ready_timeout_s;
+  std::optional<double> stall_timeout_s;  // How long a load waits while nothing arrives.
 };
 
 // With the address at which the command will listen, unless it has one. Throws InputError.
@@ -75,6 +76,7 @@ class Server {
   Progress& progress() const { return progress_; }
   const std::string& url() const { return base_; }
   const net::Url& address() const { return address_; }
+  std::optional<double> stall_timeout_s() const { return connection_.stall_timeout_s; }
   bool launched() const { return static_cast<bool>(watch_.has_ended); }
   const engines::Engine& engine() const { return engine_ == nullptr ? engines::UnknownEngine() : *engine_; }
   const std::string& model() const { return connection_.model; }
@@ -82,6 +84,7 @@ class Server {
   const secrets::Redactor& redactor() const { return redactor_; }
   // Redacted. Null where the engine has no such route.
   const Json& info() const { return info_; }
+  // Keeps what it has where the server does not answer in time.
   void RefreshInfo();
   const handover::WrapperFacts& wrapper() const { return wrapper_; }
   // Null where the command line is not known.
@@ -118,6 +121,7 @@ class Server {
   std::function<void(std::string_view)> log_;
   Json model_card_;  // Our model's entry in /v1/models.
   Json info_;
+  bool info_hangs_ = false;
 };
 
 }  // namespace stepscope::server

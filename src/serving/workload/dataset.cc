@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <random>
 
 #include "base/core/error.h"
+#include "serving/workload/file_sharing.h"
 #include "serving/workload/replay.h"
+#include "serving/workload/replay_times.h"
 
 namespace stepscope::workload {
 namespace {
@@ -42,6 +45,7 @@ class AdapterPicker {
 }  // namespace
 
 Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
+  if (!options_.token_seed) options_.token_seed = std::random_device()();
   if (options_.IsGenerated()) {
     shapes_ = GenerateShapes(options_);
     if (!options_.path.empty()) early_warnings_.push_back({"unused_flag", "random prompts do not use --dataset-path."});
@@ -55,10 +59,22 @@ Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
   }
   if (!options_.name) options_.name = RecogniseReplay(options_);
   if (options_.IsReplay()) {
-    shapes_ = ReadReplay(options_, early_warnings_);
+    Replay replay = ReadReplay(options_, early_warnings_);
+    shapes_ = std::move(replay.shapes);
+    seconds_per_unit_ = replay.seconds_per_unit;
+    options_.num_prompts = static_cast<int>(shapes_.size());
   } else {
     file_.emplace(options_, early_warnings_);
+    if (options_.IsRecorded() && options_.replay.whole_file) options_.num_prompts = static_cast<int>(file_->size());
   }
+}
+
+std::string Dataset::DescribeReplay() const {
+  if (!is_timed()) return "";
+  const Nanos length = *shapes_[options_.num_prompts - 1].at - *shapes_.front().at;
+  return fmt::format("the replay sends {} over {}; the times in {} are read as {}", FormatCount(requests(), "request"),
+                     length < 60 * kSecond ? FormatDuration(length) : FormatLongDuration(length), options_.path,
+                     DescribeTimeUnit(seconds_per_unit_));
 }
 
 bool Dataset::needs_chat() const {
@@ -93,7 +109,7 @@ void Dataset::FitShapes(const load::Client& client, Warnings& warnings) {
   }
   options_.num_prompts = static_cast<int>(shapes_.size());
   // A reply comes as text, and so must the conversation that it joins.
-  random_.emplace(client, options_.seed + options_.text_salt, /*as_text=*/needs_chat());
+  random_.emplace(client, TokenSeed(), /*as_text=*/needs_chat());
   if (!random_->sized()) {
     warnings.push_back(
         {"estimated_lengths", "the server gives no token counts, so prompts have one word for each token asked for."});
@@ -105,6 +121,7 @@ void Dataset::FitFile(const load::Client& client, Warnings& warnings) {
   from_file_ =
       file_->Choose(asked + std::max(asked, kLeastSparePrompts),
                     options_.file_context_len > 0 ? options_.file_context_len : client.server().Context(), warnings);
+  has_chat_template_ = client.api() == load::Api::kChat;
   const auto has_ids = [](const load::Prompt& prompt) { return !prompt.token_ids.empty(); };
   if (!client.TakesTokenIds() && std::ranges::any_of(from_file_, has_ids)) {
     throw InputError(fmt::format("{} holds token ids, which {} does not take. Give text, or choose another --backend.",
@@ -116,9 +133,9 @@ void Dataset::FitFile(const load::Client& client, Warnings& warnings) {
     return;
   }
   warnings.push_back(
-      {"repeated_prompts",
-       fmt::format("{} has {}, so they are repeated, and a prefix cache will know them. Lower --num-prompts.",
-                   options_.path, FormatCount(std::ssize(from_file_), "usable prompt"))});
+      {"repeated_prompts", fmt::format("{} has {}, so they are repeated{}. --no-oversample sends each once.",
+                                       options_.path, FormatCount(std::ssize(from_file_), "usable prompt"),
+                                       client.TakesCacheSalt() ? "" : ", and a prefix cache will know them")});
 }
 
 std::int64_t Dataset::requests() const {
@@ -131,20 +148,26 @@ std::int64_t Dataset::requests() const {
 load::Prompt Dataset::Made(const Shape& shape, std::uint32_t salt) {
   load::Prompt prompt = random_->Make(shape.input, shape.output, shape.shared, salt);
   for (const TurnShape& turn : shape.later_turns)
-    prompt.later_turns.push_back({load::OneMessage("user", random_->Text(turn.input)), turn.output, turn.delay});
+    prompt.later_turns.push_back(
+        {load::OneMessage("user", random_->Text(turn.input)), turn.output, turn.delay, turn.after_first});
   if (options_.shared_prefix.send_routing_key && !shape.shared.empty())
-    prompt.headers.push_back(fmt::format("X-SGL-Routing-Key: {}_{}_{}", options_.seed, salt, shape.shared.front().id));
+    prompt.headers.push_back(fmt::format("X-SGL-Routing-Key: {}_{}_{}", TokenSeed(), salt, shape.shared.front().id));
   return prompt;
 }
 
 load::Prompt Dataset::At(std::size_t index, std::uint32_t salt) {
-  if (file_) return from_file_[index % from_file_.size()];
+  if (file_) {
+    load::Prompt prompt = from_file_[index % from_file_.size()];
+    prompt.cache_salt = fmt::format("stepscope-{}-{}-{}", TokenSeed(), salt, index / from_file_.size());
+    return prompt;
+  }
   const Shape& shape = shapes_[index % shapes_.size()];
   load::Prompt prompt = Made(shape, salt);
   if (!shape.at) return prompt;
   // An endless replay begins again a second after its last request.
   const Nanos first = *shapes_.front().at, round = *shapes_.back().at - first + kSecond;
   prompt.due = *shape.at - first + static_cast<Nanos>(index / shapes_.size()) * round;
+  for (load::Turn& turn : prompt.later_turns) turn.due += *prompt.due;
   return prompt;
 }
 
@@ -196,7 +219,7 @@ CacheRange Dataset::ExpectedCache(const std::vector<load::Record>& records) cons
   };
   std::map<std::pair<std::size_t, std::int64_t>, Node> tree;  // By the block before, and its own id.
   std::map<std::size_t, const load::Record*> turns_before;
-  CacheRange range;
+  CacheRange range{.most = file_ ? TokensSharedInFile(from_file_, records, has_chat_template_) : 0};
   for (const load::Record& record : records) {
     if (!record.ok()) continue;
     std::int64_t least = 0;

@@ -9,6 +9,7 @@
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/io/rows.h"
+#include "serving/workload/field_names.h"
 
 namespace stepscope::workload {
 namespace {
@@ -48,31 +49,43 @@ FileRow::FileRow(std::string_view json, std::int64_t line, const std::string& pa
   if (json_.is_null() && Trim(json) != "null") throw InputError(io::DescribeBadRow(json, line, path));
 }
 
-std::optional<double> FileRow::Number(const Json& object, std::initializer_list<const char*> keys) const {
-  for (const char* key : keys) {
-    const Json& value = Member(object, key);
-    if (value.is_null() || (value.is_string() && Trim(TextAt(object, key)).empty())) continue;
-    const auto number = value.is_string() ? ParseNumber<double>(Trim(TextAt(object, key))) : NumberAt(object, key);
-    if (number && std::isfinite(*number)) return number;
-    Refuse(fmt::format("has {} for \"{}\". Write a number, with a point for decimals",
-                       Shorten(DumpJson(value, -1), kWidestValueShown), key));
-  }
-  return std::nullopt;
+std::optional<double> FileRow::Number(const Json& object, const std::string& key) const {
+  const Json& value = Member(object, key.c_str());
+  if (key.empty() || IsBlank(value)) return std::nullopt;
+  const auto number =
+      value.is_string() ? ParseNumber<double>(Trim(TextAt(object, key.c_str()))) : NumberAt(object, key.c_str());
+  if (number && std::isfinite(*number)) return number;
+  Refuse(fmt::format("has {} for \"{}\". Write a number, with a point for decimals",
+                     Shorten(DumpJson(value, -1), kWidestValueShown), key));
 }
 
-int FileRow::Length(const Json& object, std::initializer_list<const char*> keys) const {
-  const double length = Number(object, keys).value_or(0);
+Json FileRow::List(const Json& object, const std::string& key) const {
+  const Json& value = Member(object, key.c_str());
+  if (!value.is_string() || IsBlank(value)) return value;
+  Json list = ParseJson(value.get_ref<const std::string&>());
+  if (!list.is_array()) Refuse(fmt::format("has no JSON list for \"{}\". Write that cell with json.dumps", key));
+  return list;
+}
+
+int FileRow::Length(const Json& object, const std::string& key) const {
+  const double length = Number(object, key).value_or(0);
   if (length != std::floor(length) || length > kMostTokens)
     Refuse(fmt::format("has a length of {}. Give a whole number of tokens, up to {}", length, kMostTokens));
   return static_cast<int>(std::max(length, 0.0));
 }
 
 Nanos FileRow::Delay(const Json& object) const {
-  return Scaled(kMillisecond, std::clamp(Number(object, {"delay"}).value_or(0), 0.0, 1e9));
+  return Scaled(kMillisecond, std::clamp(Number(object, "delay").value_or(0), 0.0, 1e9));
 }
 
 void FileRow::Refuse(std::string_view problem) const {
   throw InputError(fmt::format("line {} of {} {}.", line_, path_, problem));
+}
+
+void ReadFileRows(const DatasetOptions& options, const io::RowVisitor& visit) {
+  io::ReadRows(options.path, visit, [&](std::string_view name) {
+    return IsFieldName(name) || (!options.replay.input_key.empty() && Lower(name) == Lower(options.replay.input_key));
+  });
 }
 
 }  // namespace stepscope::workload

@@ -7,6 +7,8 @@
 
 #include "base/core/json.h"
 #include "base/core/units.h"
+#include "base/io/rows.h"
+#include "serving/workload/options.h"
 
 namespace stepscope::workload {
 
@@ -16,10 +18,13 @@ class FileRow {
   FileRow(std::string_view json, std::int64_t line, const std::string& path);
 
   const Json& json() const { return json_; }
-  // The first of the keys that has a value in `object`. It may be written as a spreadsheet or pandas does: "8", 7.0.
-  std::optional<double> Number(const Json& object, std::initializer_list<const char*> keys) const;
+  std::int64_t line() const { return line_; }
+  // Nothing where `object` has no value for the key. It may be written as a spreadsheet or pandas does: "8", 7.0.
+  std::optional<double> Number(const Json& object, const std::string& key) const;
   // The same for a number of tokens; 0 where there is none, or it is not positive.
-  int Length(const Json& object, std::initializer_list<const char*> keys) const;
+  int Length(const Json& object, const std::string& key) const;
+  // The list that a table holds as the text of one cell. Any other value is returned as it is.
+  Json List(const Json& object, const std::string& key) const;
   // Before the turn that `object` describes; 0 where it gives none.
   Nanos Delay(const Json& object) const;
   [[noreturn]] void Refuse(std::string_view problem) const;
@@ -29,5 +34,8 @@ class FileRow {
   std::int64_t line_;
   const std::string& path_;
 };
+
+// Reads the rows of the options' file. In plain text, each line is a row.
+void ReadFileRows(const DatasetOptions& options, const io::RowVisitor& visit);
 
 }  // namespace stepscope::workload

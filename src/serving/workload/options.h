@@ -54,11 +54,12 @@ struct PrefixRepetitionOptions {
 
 struct ReplayOptions {
   std::optional<bool> timed;  // Nothing: by the file's times.
+  bool whole_file = false;    // All of a trace or of recorded requests is sent, whatever num_prompts is.
   double slowdown = 1;
   // Nothing: by the file.
   std::optional<int> block_tokens;
   std::optional<double> seconds_per_unit;
-  std::string time_key = "timestamp", input_key = "input_length", output_key = "output_length", blocks_key = "hash_ids";
+  std::string time_key, input_key, output_key, blocks_key;  // Empty: one of the usual names.
 };
 
 enum class AdapterChoice : std::uint8_t { kUniform, kInTurn, kSkewed };
@@ -77,7 +78,7 @@ struct DatasetOptions {
   int num_prompts = 1000;
   int random_input_len = 1024;
   int random_output_len = 1024;
-  double random_range_ratio = 0;    // Lengths are uniform from this share of the length up to all of it.
+  double random_range_ratio = 1;    // Lengths are uniform from this share of the length up to all of it.
   bool range_is_two_sided = false;  // vLLM's meaning: within that share of the length, on either side.
   int random_prefix_len = 0;
   SharedPrefixOptions shared_prefix;
@@ -99,11 +100,14 @@ struct DatasetOptions {
   AdapterChoice adapter_choice = AdapterChoice::kUniform;
   double adapter_skew = 1.5;  // Each gets so many times the requests of the next.
   std::string request_id_prefix;
-  std::uint32_t seed = 42;
+  std::uint32_t seed = 42;  // Gives the lengths, the order and the arrivals.
+  // Gives the generated tokens and the cache salts. Where it is empty, each Dataset draws a new one.
+  std::optional<std::uint32_t> token_seed;
   std::uint32_t text_salt = 0;  // Gives other generated tokens, with the same lengths and times.
 
   DatasetName Name() const { return name.value_or(path.empty() ? DatasetName::kRandom : DatasetName::kShareGpt); }
   bool IsRandom() const { return Name() == DatasetName::kRandom || Name() == DatasetName::kRandomIds; }
+  bool HasFixedLengths() const { return random_range_ratio == (range_is_two_sided ? 0 : 1); }
   bool IsGenerated() const { return Name() <= DatasetName::kPrefixRepetition; }
   bool IsRecorded() const { return Name() == DatasetName::kOpenAi || Name() == DatasetName::kAgentic; }
   bool IsReplay() const { return Name() >= DatasetName::kMooncake; }

@@ -7,7 +7,8 @@
 #include <map>
 
 #include "base/core/error.h"
-#include "base/io/rows.h"
+#include "base/core/text.h"
+#include "serving/workload/field_names.h"
 #include "serving/workload/prompt_rows.h"
 #include "serving/workload/shapes.h"
 
@@ -22,6 +23,18 @@ std::int64_t TokensOf(const load::Prompt& prompt) {
   return tokens;
 }
 
+// For a message about a field that was not found. A table without a header has prompts in place of names, so only
+// what looks like a name is shown.
+std::string DescribeKeys(const Json& row) {
+  constexpr std::size_t kMostKeys = 8, kLongestKey = 24;
+  if (!row.is_object()) return "";
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : row.items()) {
+    if (keys.size() < kMostKeys && key.size() <= kLongestKey && std::ranges::count(key, ' ') < 2) keys.push_back(key);
+  }
+  return keys.empty() ? "" : fmt::format(" Its first row has: {}.", Join(keys, ", "));
+}
+
 }  // namespace
 
 PromptFile::PromptFile(DatasetOptions options, Warnings& warnings) : options_(std::move(options)) {
@@ -29,31 +42,54 @@ PromptFile::PromptFile(DatasetOptions options, Warnings& warnings) : options_(st
   const bool once_only = !std::filesystem::is_regular_file(options_.path, ignored);
   std::uint32_t rows = 0;
   std::int64_t skipped = 0;
+  std::int64_t first_skipped = 0, without_length = 0;
+  int default_length = 0;
   bool estimated = false;
-  io::ReadRows(options_.path, [&](std::string_view json, std::int64_t line) {
+  Json first_row;
+  ReadFileRows(options_, [&](std::string_view json, std::int64_t line) {
+    const FileRow row(json, line, options_.path);
+    if (rows == 0) first_row = row.json();
     std::uint32_t count = 0;
-    for (const RowPrompt& each : PromptsOfRow({json, line, options_.path}, options_)) {
+    for (const RowPrompt& each : PromptsOfRow(row, options_)) {
+      if (each.default_length > 0 && without_length++ == 0) default_length = each.default_length;
       entries_.push_back({rows, count++, TokensOf(each.prompt)});
       estimated |= each.is_estimated;
       needs_chat_ |= each.needs_chat;
     }
-    skipped += count == 0 ? 1 : 0;
+    if (count == 0 && skipped++ == 0) first_skipped = line;
     if (once_only) kept_rows_.emplace_back(json);
     ++rows;
     return true;
   });
   if (entries_.empty()) {
     throw InputError(fmt::format(R"({} holds no prompt. A row needs "conversations", "messages", "prompt" or "text", )"
-                                 "and a table needs a header that names such a column.",
-                                 options_.path));
+                                 "and a table needs a header that names such a column.{}",
+                                 options_.path, DescribeKeys(first_row)));
   }
   std::mt19937 random(options_.seed);
   // Recorded requests and sessions are sent in their order.
   if (options_.shuffle && !options_.IsRecorded()) Shuffle(entries_, random);
   std::ranges::rotate(entries_, entries_.begin() + options_.file_offset % std::ssize(entries_));
   if (skipped > 0)
+    warnings.push_back({"skipped_rows",
+                        fmt::format("{} of {} had no prompt, the first at line {}.", FormatCount(skipped, "row"),
+                                    options_.path, first_skipped),
+                        skipped});
+  if (without_length > 0) {
     warnings.push_back(
-        {"skipped_rows", fmt::format("{} of {} had no prompt.", FormatCount(skipped, "row"), options_.path), skipped});
+        {"default_lengths",
+         fmt::format("{} gives no output length for {}, so {} tokens are asked for. Set it with --output-len, "
+                     "or add a field named max_tokens.{}",
+                     options_.path, FormatCount(without_length, "prompt"), default_length,
+                     without_length == std::ssize(entries_) ? DescribeKeys(first_row) : ""),
+         without_length});
+  }
+  if (const std::string key = KeyOf(first_row, Field::kTime, options_.replay.time_key); !key.empty()) {
+    warnings.push_back(
+        {"unused_times", fmt::format("the \"{}\" in {} is not used, because only a trace of lengths is replayed "
+                                     "at its own times. These prompts are sent at --request-rate.",
+                                     key, options_.path)});
+  }
   if (estimated) {
     warnings.push_back({"estimated_lengths",
                         fmt::format("output lengths were asked for at one token per {} bytes of the recorded reply; "
@@ -99,7 +135,7 @@ std::vector<load::Prompt> PromptFile::Choose(std::size_t most, int context, Warn
     return !wanted.empty();
   };
   for (const std::string& json : kept_rows_) visit(json, 0);
-  if (kept_rows_.empty()) io::ReadRows(options_.path, visit);
+  if (kept_rows_.empty()) ReadFileRows(options_, visit);
   if (count > 0) throw InputError(fmt::format("{} changed while it was read. Run again.", options_.path));
   return prompts;
 }

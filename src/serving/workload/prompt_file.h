@@ -16,6 +16,7 @@ class PromptFile {
   // Throws InputError.
   PromptFile(DatasetOptions options, Warnings& warnings);
 
+  std::size_t size() const { return entries_.size(); }
   bool needs_chat() const { return needs_chat_; }
   // At most `most` of those that seem to fit the context, in the order of sending. 0 is no limit of context.
   std::vector<load::Prompt> Choose(std::size_t most, int context, Warnings& warnings) const;

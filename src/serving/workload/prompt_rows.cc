@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "serving/workload/field_names.h"
 
 namespace stepscope::workload {
 namespace {
@@ -36,18 +37,12 @@ class RowReader {
   RowReader(const FileRow& row, const DatasetOptions& options) : row_(row), options_(options) {}
 
   std::vector<RowPrompt> Read() {
-    const Json& json = row_.json();
-    const Json& turns = FirstOf(json, {"conversations", "conversation"});
-    const Json& body = FirstOf(json, {"body", "payload"});
-    if (turns.is_array() && turns.front().is_array()) {
-      for (const Json& conversation : turns) AddSession(conversation, kAgenticOutputTokens, options_.most_turns);
-    } else if (turns.is_array()) {
-      AddDialogue(AsMessages(turns));
-    } else if (const Json& session = Member(json, "turns"); session.is_array()) {
-      AddSession(session, kDefaultOutputTokens,
-                 json.contains("session_id") || options_.multi_turn ? options_.most_turns : 1);
+    // AIPerf and GenAI-Perf keep all their rows in one object.
+    const Json& rows = Member(row_.json(), "data");
+    if (rows.is_array() && KeyOf(row_.json(), Field::kPrompt).empty()) {
+      for (const Json& each : rows) AddRow(each);
     } else {
-      AddRequest(body.is_object() ? body : json, body.is_object() || options_.Name() == DatasetName::kOpenAi);
+      AddRow(row_.json());
     }
     std::erase_if(prompts_, [](const RowPrompt& each) {
       return Trim(each.prompt.text).empty() && each.prompt.token_ids.empty();
@@ -56,11 +51,31 @@ class RowReader {
   }
 
  private:
+  void AddRow(const Json& json) {
+    const std::string dialogue = KeyOf(json, Field::kDialogue);
+    const bool is_cell = TextAt(json, dialogue.c_str()).starts_with('[');
+    const Json parsed = is_cell ? row_.List(json, dialogue) : Json();
+    const Json& turns = is_cell ? parsed : ValueOf(json, Field::kDialogue);
+    const Json& body = FirstOf(json, {"body", "payload", "payloads"});
+    if (turns.is_array() && !turns.empty() && turns.front().is_array()) {
+      for (const Json& conversation : turns) AddSession(conversation, kAgenticOutputTokens, options_.most_turns);
+    } else if (turns.is_array() && !turns.empty()) {
+      AddDialogue(json, AsMessages(turns));
+    } else if (const Json& session = Member(json, "turns"); session.is_array()) {
+      AddSession(session, kDefaultOutputTokens,
+                 json.contains("session_id") || options_.multi_turn ? options_.most_turns : 1);
+    } else if (body.is_array()) {
+      body.size() == 1 ? AddRequest(body.front(), true) : AddSession(body, kDefaultOutputTokens, options_.most_turns);
+    } else {
+      AddRequest(body.is_object() ? body : json, body.is_object() || options_.Name() == DatasetName::kOpenAi);
+    }
+  }
+
   // The flag's, the row's own, that of the recorded reply, or `otherwise`.
   int OutputTokens(const Json& object, const std::string& reply, int otherwise, RowPrompt& of) const {
     if (options_.file_output_len > 0) return options_.file_output_len;
-    const int own = row_.Length(object, {"max_new_tokens", "max_completion_tokens", "max_tokens", "output_tokens",
-                                         "output_len", "output_length"});
+    const int own = row_.Length(object, KeyOf(object, Field::kOutputLength, options_.replay.output_key));
+    if (own == 0 && reply.empty()) of.default_length = otherwise;
     if (own > 0 || reply.empty()) return own > 0 ? own : otherwise;
     of.is_estimated = true;
     return static_cast<int>(reply.size() + kBytesPerToken - 1) / kBytesPerToken;
@@ -77,15 +92,16 @@ class RowReader {
   }
 
   // What the user says, up to each recorded reply.
-  void AddDialogue(const Json& messages) {
+  void AddDialogue(const Json& row, const Json& messages) {
     RowPrompt& first = prompts_.emplace_back();
     Json said = Json::array();
     for (auto message = messages.begin(); message != messages.end(); ++message) {
       if ((*message)["role"] != "assistant") said.push_back(*message);
       if ((*message)["role"] != "user") continue;
+      // The engines' clients send ShareGPT as plain text, so a file that is given under that name is sent likewise.
+      first.needs_chat |= said.size() > 1 && !options_.name;
       const bool answered = message + 1 != messages.end() && message[1]["role"] == "assistant";
-      const int tokens =
-          OutputTokens(row_.json(), answered ? TextAt(message[1], "content") : "", kDefaultOutputTokens, first);
+      const int tokens = OutputTokens(row, answered ? TextAt(message[1], "content") : "", kDefaultOutputTokens, first);
       if (!AddTurn({std::exchange(said, Json::array()), tokens}, options_.multi_turn ? options_.most_turns : 1, first))
         break;
     }
@@ -98,6 +114,7 @@ class RowReader {
       const Json& text = turn.is_string() ? turn : FirstOf(turn, {"text", "text_input", "prompt"});
       const Json& messages = text.is_string() ? load::OneMessage("user", text) : Member(turn, "messages");
       if (!messages.is_array() || messages.empty()) continue;
+      first.needs_chat |= !text.is_string();
       const Nanos delay = row_.Delay(turn);
       if (!AddTurn({messages, OutputTokens(turn, "", usual_tokens, first), delay}, most_turns, first)) break;
     }
@@ -117,9 +134,12 @@ class RowReader {
 
   void AddRequest(const Json& request, bool is_whole) {
     RowPrompt& one = prompts_.emplace_back();
-    const Json& input = request.is_string()
-                            ? request
-                            : FirstOf(request, {"prompt", "text", "question", "text_input", "input_ids", "messages"});
+    const std::string input_key = KeyOf(request, Field::kPrompt), length_key = KeyOf(request, Field::kOutputLength);
+    const bool holds_list = Lower(input_key) == "messages" || Lower(input_key).ends_with("ids");
+    Json input = holds_list            ? row_.List(request, input_key)
+                 : request.is_string() ? request
+                                       : ValueOf(request, Field::kPrompt);
+    if (input.is_array() && input.size() == 1 && input.front().is_string()) input = Json(input.front());
     std::string reply;
     if (input.is_string() || input.is_number()) {
       one.prompt.text = (input.is_string() ? input.get<std::string>() : input.dump()) + options_.prompt_suffix;
@@ -128,21 +148,21 @@ class RowReader {
                })) {
       input.get_to(one.prompt.token_ids);
     } else if (input.is_array()) {
-      Json messages = input;
+      Json messages = std::move(input);
       if (Member(messages.back(), "role") == "assistant") {
         reply = load::TextOf(Json::array({messages.back()}));
         messages.erase(messages.size() - 1);
       }
       SetMessages(std::move(messages), one);
-      one.needs_chat |= is_whole;
+      one.needs_chat = true;
     }
     one.prompt.max_tokens = OutputTokens(request, reply, kDefaultOutputTokens, one);
     if (!request.is_object()) return;
     for (const auto& [key, value] : request.items()) {
       const bool shapes_reply =
           !one.prompt.messages.is_null() && (key == "tools" || key == "tool_choice" || key == "response_format");
-      const bool is_ours = &value == &input || key == "model" || key.starts_with("max_") || key.starts_with("stream") ||
-                           key.starts_with("output_");
+      const bool is_ours = key == input_key || key == length_key || key == "model" || key.starts_with("max_") ||
+                           key.starts_with("stream") || key.starts_with("output_");
       if (shapes_reply || (is_whole && !is_ours)) one.prompt.fields[key] = value;
       one.needs_chat |= shapes_reply;
     }

@@ -8,12 +8,12 @@
 
 namespace stepscope::workload {
 
-// Without a tokenizer, this is how the length of a file's text is judged.
-inline constexpr int kBytesPerToken = 4;
+using load::kBytesPerToken;
 
 struct RowPrompt {
   load::Prompt prompt;
   bool is_estimated = false;  // Its max_tokens is judged from the bytes of a recorded reply.
+  int default_length = 0;     // The max_tokens of a turn for which the row gave none; else 0.
   bool needs_chat = false;    // Plain text would lose a part of it.
 };
 

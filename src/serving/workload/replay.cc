@@ -3,12 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "base/core/error.h"
-#include "base/io/rows.h"
+#include "base/core/text.h"
+#include "serving/workload/field_names.h"
 #include "serving/workload/fields.h"
+#include "serving/workload/replay_times.h"
 
 namespace stepscope::workload {
 namespace {
@@ -20,6 +24,8 @@ constexpr const char* kBurstInput = "request tokens";
 struct Entry {
   Shape shape;  // Its blocks have no length yet.
   std::optional<double> time;
+  std::int64_t line = 0;
+  std::vector<std::optional<double>> turn_times;  // Of its later turns, where the file has them.
 };
 
 class ReplayReader {
@@ -29,67 +35,140 @@ class ReplayReader {
   // False once it has enough.
   bool Add(const FileRow& row) {
     const Json& json = row.json();
-    const int input = row.Length(json, {keys_.input_key.c_str(), kBurstInput});
-    const int output = row.Length(json, {keys_.output_key.c_str(), "response tokens"});
-    if (!json.contains(keys_.input_key) && !json.contains(kBurstInput))
-      row.Refuse(fmt::format("has no \"{}\". For a file of prompts, leave out --dataset-name", keys_.input_key));
+    const Json& session = Member(json, "session_id");
+    const auto known = IsBlank(session) ? sessions_.end() : sessions_.find(session.dump());
+    if (known == sessions_.end() && !keys_.whole_file && std::ssize(entries_) == options_.num_prompts) return false;
+    if (std::ssize(entries_) == kMostRequests / options_.turns)
+      row.Refuse(fmt::format("is beyond the {} requests that a run can have. Pass --num-prompts", kMostRequests));
+    const int input = RequiredLength(row, Field::kInputLength, keys_.input_key);
+    const int output = RequiredLength(row, Field::kOutputLength, keys_.output_key);
     // BurstGPT records a failed request with no tokens out.
     if (input == 0 || output == 0) {
-      ++skipped_;
+      if (skipped_++ == 0) first_skipped_ = row.line();
       return true;
     }
     is_bailian_ |= json.contains("chat_id");
-    if (const Json& session = Member(json, "session_id"); !session.is_null()) {
-      const auto [known, fresh] = sessions_.try_emplace(session.dump(), entries_.size());
-      const Nanos delay = row.Delay(json);
-      if (!fresh) {
-        entries_[known->second].shape.later_turns.push_back({input, output, delay});
-        return true;
-      }
+    if (known != sessions_.end()) {
+      entries_[known->second].shape.later_turns.push_back({input, output, row.Delay(json)});
+      entries_[known->second].turn_times.push_back(TimeOf(row));
+      return true;
     }
-    if (std::ssize(entries_) == options_.num_prompts) return false;
-    Entry& entry =
-        entries_.emplace_back(Entry{{.input = input, .output = output}, row.Number(json, {keys_.time_key.c_str()})});
-    for (const Json& id : Member(json, keys_.blocks_key.c_str()))
-      entry.shape.shared.push_back({ids_.try_emplace(id.dump(), ids_.size()).first->second});
-    entry.shape.later_turns.assign(options_.turns - 1, {input, output});
+    if (!IsBlank(session)) sessions_.emplace(session.dump(), entries_.size());
+    entries_.push_back({{BlocksOf(row), input, output}, TimeOf(row), row.line()});
+    entries_.back().shape.later_turns.assign(options_.turns - 1, {input, output});
     return true;
   }
 
-  std::vector<Shape> Finish(Warnings& warnings) {
+  Replay Finish(Warnings& warnings) {
     if (entries_.empty()) throw InputError(fmt::format("{} holds no request with tokens in and out.", options_.path));
     if (skipped_ > 0) {
       warnings.push_back({"skipped_rows",
-                          fmt::format("{} of {} had no tokens in or out.", FormatCount(skipped_, "row"), options_.path),
+                          fmt::format("{} of {} had no tokens in or out, the first at line {}.",
+                                      FormatCount(skipped_, "row"), options_.path, first_skipped_),
                           skipped_});
     }
     const int block = BlockTokens(warnings);
-    const bool timed = keys_.timed != false &&
-                       std::ranges::all_of(entries_, [](const Entry& entry) { return entry.time.has_value(); });
-    if (keys_.timed == true && !timed)
-      throw InputError(
-          fmt::format("some rows of {} have no \"{}\". Pass --no-self-timed.", options_.path, keys_.time_key));
-    if (timed) std::ranges::stable_sort(entries_, {}, &Entry::time);
-    const double unit = SecondsPerUnit(block) * keys_.slowdown, first = entries_.front().time.value_or(0);
-    std::vector<Shape> shapes;
-    for (auto& [shape, time] : entries_) {
-      int left = shape.input;
-      for (load::Block& shared : shape.shared) left -= shared.tokens = std::min(left, block);
-      std::erase_if(shape.shared, [](const load::Block& shared) { return shared.tokens == 0; });
-      const double seconds = timed ? (*time - first) * unit : 0;
-      if (seconds > kLongestReplaySeconds) {
-        throw InputError(
-            fmt::format("the replay of {} would take over {} seconds. Give the unit of its times with "
-                        "--timed-trace-sec-multiplier.",
-                        options_.path, kLongestReplaySeconds));
-      }
-      if (timed) shape.at = Scaled(kSecond, seconds);
-      shapes.push_back(std::move(shape));
+    Replay replay;
+    if (IsTimed(warnings)) {
+      std::ranges::stable_sort(entries_, {}, &Entry::time);
+      replay.seconds_per_unit = SecondsPerUnit(block, warnings);
+      SetTimes(replay.seconds_per_unit * keys_.slowdown);
     }
-    return shapes;
+    for (Entry& entry : entries_) {
+      int left = entry.shape.input;
+      for (load::Block& shared : entry.shape.shared) left -= shared.tokens = std::min(left, block);
+      std::erase_if(entry.shape.shared, [](const load::Block& shared) { return shared.tokens == 0; });
+      replay.shapes.push_back(std::move(entry.shape));
+    }
+    return replay;
   }
 
  private:
+  static int RequiredLength(const FileRow& row, Field field, const std::string& asked) {
+    const std::string key = KeyOf(row.json(), field, asked);
+    if (key.empty()) {
+      row.Refuse(
+          fmt::format("has no \"{}\". Name that field with --timed-trace-label-{}, or for a file of prompts leave "
+                      "out --dataset-name",
+                      asked.empty() ? EnumName(field) : asked, Replaced(EnumName(field), "_", "-")));
+    }
+    if (row.Number(row.json(), key).value_or(-1) < 0)
+      row.Refuse(fmt::format("has no number of tokens for \"{}\". Fill it in, or remove the row", key));
+    return row.Length(row.json(), key);
+  }
+
+  std::optional<double> TimeOf(const FileRow& row) {
+    const std::string key = keys_.timed == false ? "" : KeyOf(row.json(), Field::kTime, keys_.time_key);
+    if (key.empty()) return std::nullopt;
+    if (std::exchange(time_key_, key).empty()) stated_unit_ = UnitInName(key);
+    const std::string text(Trim(TextAt(row.json(), key.c_str())));
+    if (Contains(text, ":") || Contains(text, "/")) {
+      stated_unit_ = 1;
+      if (const std::optional<double> date = ParseDate(text)) return date;
+      row.Refuse(fmt::format("has a date in an unknown form for \"{}\". Write it like 2027-01-05 10:00:00.250", key));
+    }
+    const std::optional<double> time = row.Number(row.json(), key);
+    has_fractions_ |= time && *time != std::floor(*time);
+    return time;
+  }
+
+  // A table has the ids in one cell, as "[0, 1, 2]" or "0 1 2".
+  std::vector<load::Block> BlocksOf(const FileRow& row) {
+    const Json& ids = ValueOf(row.json(), Field::kBlocks, keys_.blocks_key);
+    std::vector<load::Block> blocks;
+    const auto add = [&](std::string id) {
+      blocks.push_back({ids_.try_emplace(std::move(id), ids_.size()).first->second});
+    };
+    if (!ids.is_string()) {
+      for (const Json& id : ids) add(id.dump());
+      return blocks;
+    }
+    std::string cell = ids;
+    std::ranges::replace_if(
+        cell, [](char c) { return std::string_view("[](),;|\t\r\n").find(c) != std::string_view::npos; }, ' ');
+    for (const std::string_view id : Split(cell, ' ')) {
+      if (!id.empty()) add(std::string(id));
+    }
+    return blocks;
+  }
+
+  bool IsTimed(Warnings& warnings) const {
+    if (keys_.timed == false) return false;
+    const auto untimed = std::ranges::find(entries_, false, [](const Entry& entry) { return entry.time.has_value(); });
+    if (untimed == entries_.end()) return true;
+    if (keys_.timed == true || !time_key_.empty() || !keys_.time_key.empty()) {
+      throw InputError(
+          fmt::format("line {} of {} has no \"{}\". Fill it in, or pass --no-self-timed to send at --request-rate.",
+                      untimed->line, options_.path,
+                      !time_key_.empty()        ? time_key_
+                      : !keys_.time_key.empty() ? keys_.time_key
+                                                : "timestamp"));
+    }
+    warnings.push_back(
+        {"no_times", fmt::format("{} has no \"timestamp\", so its requests are sent at --request-rate. If "
+                                 "its times have another name, give that with --timed-trace-label-timestamp.",
+                                 options_.path)});
+    return false;
+  }
+
+  void SetTimes(double seconds_per_unit) {
+    const Entry& first = entries_.front();
+    for (Entry& entry : entries_) {
+      const auto since = [&](double start, double time) {
+        const double seconds = std::max(0.0, time - start) * seconds_per_unit;
+        if (seconds <= kLongestReplaySeconds) return Scaled(kSecond, seconds);
+        throw InputError(fmt::format(
+            "line {} of {} would be sent more than {} after line {}. Check both times. To replay a part, pass "
+            "--num-prompts; for another unit of time, pass --timed-trace-sec-multiplier.",
+            entry.line, options_.path, FormatLongDuration(Scaled(kSecond, kLongestReplaySeconds)), first.line));
+      };
+      entry.shape.at = since(*first.time, *entry.time);
+      const std::size_t added = entry.shape.later_turns.size() - entry.turn_times.size();
+      for (std::size_t i = 0; i < entry.turn_times.size(); ++i)
+        entry.shape.later_turns[added + i].after_first = since(*entry.time, entry.turn_times[i].value_or(*entry.time));
+    }
+  }
+
   // A request has one id for each block, whole or not.
   bool FitsBlocks(int tokens) const {
     return std::ranges::all_of(entries_, [&](const Entry& entry) {
@@ -111,11 +190,20 @@ class ReplayReader {
     return asked;
   }
 
-  double SecondsPerUnit(int block) const {
+  double SecondsPerUnit(int block, Warnings& warnings) const {
+    if (keys_.seconds_per_unit || stated_unit_) return keys_.seconds_per_unit ? *keys_.seconds_per_unit : *stated_unit_;
     const DatasetName name = options_.Name();
     const bool like_mooncake = name == DatasetName::kMooncake ||
                                (name == DatasetName::kTimedTrace && !keys_.block_tokens && block == kMooncakeBlock);
-    return keys_.seconds_per_unit.value_or(like_mooncake && !is_bailian_ ? 1e-3 : 1);
+    const TimeUnit unit = InferTimeUnit({*entries_.front().time, *entries_.back().time, std::ssize(entries_),
+                                         has_fractions_, !ids_.empty(), like_mooncake && !is_bailian_ ? 1e-3 : 1});
+    if (unit.is_guessed) {
+      warnings.push_back(
+          {"time_unit", fmt::format("the times in {} are read as seconds, because they are too close "
+                                    "together for milliseconds. --timed-trace-sec-multiplier sets the unit.",
+                                    options_.path)});
+    }
+    return unit.seconds;
   }
 
   const DatasetOptions& options_;
@@ -123,8 +211,10 @@ class ReplayReader {
   std::vector<Entry> entries_;
   std::map<std::string, std::int64_t> ids_;
   std::map<std::string, std::size_t> sessions_;
-  std::int64_t skipped_ = 0;
-  bool is_bailian_ = false;
+  std::int64_t skipped_ = 0, first_skipped_ = 0;
+  std::string time_key_;               // As the file spells it.
+  std::optional<double> stated_unit_;  // By that name, or because the times are dates.
+  bool is_bailian_ = false, has_fractions_ = false;
 };
 
 }  // namespace
@@ -133,20 +223,27 @@ std::optional<DatasetName> RecogniseReplay(const DatasetOptions& options) {
   std::optional<DatasetName> name;
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(options.path, ignored)) return name;
-  io::ReadRows(options.path, [&](std::string_view json, std::int64_t line) {
+  ReadFileRows(options, [&](std::string_view json, std::int64_t line) {
     const Json row = FileRow(json, line, options.path).json();
-    if (row.contains(kBurstInput)) name = DatasetName::kBurstGpt;
-    if (row.contains(options.replay.input_key) &&
-        (row.contains(options.replay.blocks_key) || row.contains(options.replay.time_key)) && !row.contains("prompt"))
-      name = DatasetName::kMooncake;
+    const std::string input = KeyOf(row, Field::kInputLength, options.replay.input_key);
+    const bool has_text = !KeyOf(row, Field::kPrompt).empty() || !KeyOf(row, Field::kDialogue).empty() ||
+                          row.contains("body") || row.contains("payload") || row.contains("turns");
+    // Mooncake's format may have text beside its lengths, which is not used.
+    const bool is_mooncake = input == "input_length" && row.contains("timestamp") && !row.contains("prompt");
+    if (input.empty() || (has_text && !is_mooncake)) return false;
+    const bool like_mooncake =
+        input == "input_length" || !KeyOf(row, Field::kBlocks, options.replay.blocks_key).empty();
+    name = input == kBurstInput ? DatasetName::kBurstGpt
+           : like_mooncake      ? DatasetName::kMooncake
+                                : DatasetName::kTimedTrace;
     return false;
   });
   return name;
 }
 
-std::vector<Shape> ReadReplay(const DatasetOptions& options, Warnings& warnings) {
+Replay ReadReplay(const DatasetOptions& options, Warnings& warnings) {
   ReplayReader reader(options);
-  io::ReadRows(options.path, [&](std::string_view json, std::int64_t line) {
+  ReadFileRows(options, [&](std::string_view json, std::int64_t line) {
     return reader.Add({json, line, options.path});
   });
   return reader.Finish(warnings);

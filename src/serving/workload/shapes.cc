@@ -10,8 +10,6 @@
 namespace stepscope::workload {
 namespace {
 
-constexpr std::int64_t kMostRequests = 10'000'000;
-
 // In NumPy's order, so that a seed gives the lengths of SGLang's client.
 std::vector<int> DrawLengths(std::mt19937& random, std::int64_t count, int length, double ratio,
                              bool two_sided = false) {

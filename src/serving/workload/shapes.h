@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -9,9 +10,12 @@
 // Requests that are known by their lengths, and whose tokens are made as they are sent.
 namespace stepscope::workload {
 
+inline constexpr std::int64_t kMostRequests = 10'000'000;
+
 struct TurnShape {
   int input = 1, output = 1;  // New tokens.
   Nanos delay = 0;
+  Nanos after_first = 0;  // In a replay, it is due so long after the conversation's first turn.
 };
 
 struct Shape {

@@ -6,7 +6,7 @@ import unittest
 
 from harness import EngineTest, steps_in, wait_for
 
-FIXED = ("--random-input", 40, "--random-output", 6, "--random-range-ratio", 1, "--num-prompts", 8)
+FIXED = ("--random-input", 40, "--random-output", 6, "--num-prompts", 8)
 
 
 class Bench(EngineTest):
@@ -16,7 +16,8 @@ class Bench(EngineTest):
     def test_every_route_gives_the_servers_counts(self):
         url = self.serve("sglang")
         for backend in ("sglang", "sglang-oai", "sglang-oai-chat"):
-            result = self.bench(url, *FIXED, "--backend", backend, "--output-details", says=["prefix caching is on"])
+            result = self.bench(url, *FIXED, "--backend", backend, "--output-details")
+            self.assertNotIn("cach", self.err)
             self.assertEqual((result["schema"], result["completed"], result["failed"]), ("stepscope.bench/1", 8, 0))
             self.assertEqual((result["input_lens"], result["output_lens"]), ([40] * 8, [6] * 8))
             self.assertEqual([len(gaps) for gaps in result["itls"]], [5] * 8)

@@ -4,16 +4,14 @@ import codecs
 import collections
 import gzip
 import json
-import os
 import resource
 import subprocess
 import unittest
 
-from harness import GSM8K, STEPSCOPE, EngineTest, steps_in
+from harness import GSM8K, ROOT, STEPSCOPE, EngineTest, steps_in
 
-SHARED = GSM8K.parents[2]
 MOONCAKE = GSM8K.parents[1] / "workloads/mooncake_conversation.jsonl"
-SMALL = "--random-input 20 --random-output 3 --random-range-ratio 1"
+SMALL = "--random-input 20 --random-output 3"
 GSP = (
     "--dataset-name generated-shared-prefix --gsp-num-groups 2 --gsp-prompts-per-group 4 --gsp-system-prompt-len 90 "
     "--gsp-question-len 10 --gsp-output-len 2 --max-concurrency 1"
@@ -53,8 +51,9 @@ class Workloads(LoadTest):
         result = self.bench(url, GSP)
         self.assertEqual((self.prefixes(90), self.prefixes(100)), ([4, 4], [1] * 8))
         self.assertEqual([result[key + "cached_share"] for key in ("", "least_", "most_")], [0.675, 0.555, 0.675])
-        self.assertEqual(self.codes - {"client_late"}, {"prefix_cache", "few_samples"})
-        self.bench(url, GSP)
+        self.assertEqual(self.codes - {"client_late"}, {"few_samples"})
+        self.assertEqual(self.bench(url, GSP)["cached_share"], 0.675)
+        self.bench(url, f"{GSP} --token-seed {result['token_seed']}", says=["leave out --seed"])
         self.assertIn("cached_prompts", self.codes)
         self.bench(self.serve("sglang"), GSP)
         self.assertIn("cache_misses", self.codes)
@@ -155,7 +154,10 @@ class Flags(LoadTest):
         url = self.serve("vllm")
         flags = f"{self.VLLM} --random-output-len 2 --save-result --result-filename r.json --metadata tp=1"
         flags += " --percentile-metrics ttft,e2el --metric-percentiles 75 --request-id-prefix r"
-        self.assertLess(self.bench(url, flags, says=["--as-vllm"])["total_input_tokens"], 200)
+        ranged = self.bench(url, flags + " --random-range-ratio 0.8", says=["32 to 40", "InferenceX's", "8 to 72"])
+        self.assertIn(ranged["total_input_tokens"], range(160, 200))
+        self.assertEqual(self.bench(url, flags)["total_input_tokens"], 200)
+        self.assertNotIn("vllm_meanings", self.codes)
         self.assertEqual(self.bench(url, flags + " --as-vllm")["total_input_tokens"], 200)
         saved = json.loads((self.home / "r.json").read_text())
         self.assertEqual((saved["tp"], saved["total_input_tokens"]), ("1", 200))
@@ -193,8 +195,7 @@ class Files(LoadTest):
             result = json.loads(self.stepscope("accuracy", "--url", url, "--data-path", name, "--format", "json"))
             self.assertEqual((result["questions"], result["accuracy"]), (2, 1), name)
 
-    @unittest.skipUnless(os.path.isdir(SHARED / "cases/prompts"), "the shared cases are absent")
-    def test_the_shared_cases(self):
+    def test_odd_rows(self):
         url = self.serve("vllm")
         for name, piece, lengths in (
             ("bom.jsonl", "fine", [256]),
@@ -204,7 +205,7 @@ class Files(LoadTest):
             ("surrogate.jsonl", "cut emoji \ufffd", [256, 256]),
             ("system_first.json", "history of Rome", [23]),
         ):
-            self.bench(url, f"--dataset-path {SHARED}/cases/prompts/{name} --no-oversample")
+            self.bench(url, f"--dataset-path {ROOT}/tests/data/prompts/{name} --no-oversample")
             self.assertIn(piece, str(self.sent), name)
             self.assertEqual(sorted(body["max_tokens"] for body in self.sent), lengths, name)
 

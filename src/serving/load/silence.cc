@@ -1,0 +1,96 @@
+#include "serving/load/silence.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
+
+#include "base/metrics/page_reader.h"
+
+namespace stepscope::load {
+namespace {
+
+constexpr Nanos kFirstReport = 15 * kSecond, kBetweenReports = 60 * kSecond, kUsualLimit = 300 * kSecond;
+constexpr Nanos kSlowPrefillToken = 20 * kMillisecond, kSlowDecodeToken = 500 * kMillisecond;
+
+class PageCollector : public net::StreamHandler {
+ public:
+  explicit PageCollector(std::optional<std::string>& page) : page_(page) {}
+
+  bool OnBytes(std::string_view bytes) override { return body_.append(bytes).size() < net::Request().max_bytes; }
+  void OnEnd(const net::Response& response) override {
+    if (response.ok()) page_ = std::move(body_);
+  }
+
+ private:
+  std::optional<std::string>& page_;
+  std::string body_;
+};
+
+}  // namespace
+
+void SilenceWatch::Expect(std::int64_t prompt_tokens, std::int64_t unstreamed_tokens) {
+  longest_request_ =
+      std::max(longest_request_, prompt_tokens * kSlowPrefillToken + unstreamed_tokens * kSlowDecodeToken);
+}
+
+void SilenceWatch::Reset(Nanos now) {
+  last_output_ = last_work_ = last_fetch_ = now;
+  reports_ = 0;
+  progress_.clear();
+}
+
+Nanos SilenceWatch::Limit() const {
+  const std::optional<double> given = server_.stall_timeout_s();
+  return given ? Scaled(kSecond, *given) : std::max(kUsualLimit, longest_request_);
+}
+
+void SilenceWatch::Check(Nanos now, std::int64_t open_requests) {
+  PollMetrics(now);
+  const Nanos silence = now - last_output_;
+  const bool gives_up = now - last_work_ >= Limit();
+  if (!gives_up && silence < std::min(kFirstReport, Limit() / 2) + reports_ * kBetweenReports) return;
+  const std::string fact = fmt::format("nothing has arrived from {} for {}, with {} open", server_.url(),
+                                       FormatLongDuration(silence), FormatCount(open_requests, "request"));
+  if (gives_up) {
+    throw ServerFrozen(
+        fact + ", so the server seems to be frozen. See its log. If it is only slow, raise --stall-timeout SECONDS.");
+  }
+  ++reports_;
+  server_.progress().Note(last_work_ > last_output_
+                              ? fmt::format("{}. The server's metrics showed work {} ago, so the wait goes on.", fact,
+                                            FormatLongDuration(now - last_work_))
+                              : fmt::format("{}. The wait ends after {}.", fact, FormatLongDuration(Limit())));
+}
+
+// The page is fetched in the background: some servers answer only between steps, and waiting for it would delay the
+// requests that are due and the tokens that are being timed.
+void SilenceWatch::PollMetrics(Nanos now) {
+  if (fetches_ && fetches_->open_streams() > 0) {
+    fetches_->Poll({});
+    if (const std::optional<std::string> page = std::exchange(page_, std::nullopt)) ReadMetrics(*page, now);
+    return;
+  }
+  const engines::MetricsTraits& traits = server_.engine().metrics;
+  if (traits.path.empty() || traits.progress.empty() || now - last_fetch_ < std::min(kFirstReport, Limit() / 4)) return;
+  last_fetch_ = now;
+  if (!fetches_) fetches_.emplace();
+  fetches_->Add(server_.RequestTo(traits.path), std::make_unique<PageCollector>(page_));
+}
+
+void SilenceWatch::ReadMetrics(std::string_view page, Nanos now) {
+  std::vector<double> progress;
+  metrics::PageReader reader;
+  for (const metrics::Sample& sample : reader.Read(page)) {
+    if (std::ranges::count(server_.engine().metrics.progress, sample.name) > 0 && !sample.values.empty() &&
+        std::isfinite(sample.values[0]))
+      progress.push_back(sample.values[0]);
+  }
+  std::ranges::sort(progress);  // The order of a page's series may change.
+  if (!progress_.empty() && progress != progress_) last_work_ = now;
+  progress_ = std::move(progress);
+}
+
+}  // namespace stepscope::load

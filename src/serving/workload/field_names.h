@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/core/enum_names.h"
+#include "base/core/json.h"
+
+// Finds a row's fields under the names that other tools give them, which are in resources/prompt_fields.toml.
+namespace stepscope::workload {
+
+enum class Field : std::uint8_t { kPrompt, kDialogue, kInputLength, kOutputLength, kTime, kBlocks };
+constexpr auto NamesOf(Field) {
+  using enum Field;
+  return std::to_array<Named<Field>>({{kPrompt, "prompt"},
+                                      {kDialogue, "dialogue"},
+                                      {kInputLength, "input_length"},
+                                      {kOutputLength, "output_length"},
+                                      {kTime, "time"},
+                                      {kBlocks, "blocks"}});
+}
+
+// Whether a value is null, an empty list or a blank cell.
+bool IsBlank(const Json& value);
+
+// The key under which `object` has the field, preferring one that has a value; empty where it has none. `asked` is a
+// name that the user gave, which comes before all others.
+std::string KeyOf(const Json& object, Field field, const std::string& asked = "");
+// Null where there is no such key.
+const Json& ValueOf(const Json& object, Field field, const std::string& asked = "");
+
+bool IsFieldName(std::string_view name);
+// The seconds in the unit that ends a name such as "timestamp_ms".
+std::optional<double> UnitInName(std::string_view name);
+
+}  // namespace stepscope::workload
