@@ -114,8 +114,8 @@ void Server::Identify() {
     launch_line_.reset();
     const auto listener = os::FindListener(address_.port);
     if (listener && LaunchLine(listener->command_line).names_engine()) {
-      ReadCommandLine(listener->command_line);
       working_directory_ = listener->working_directory;
+      ReadCommandLine(listener->command_line);
     }
   }
 }
@@ -129,9 +129,10 @@ void Server::RefreshInfo() {
     if (engine().server.routes.info_port_offset != 0 && launched() && launch_line_ &&
         launch_line_->Port() == address_.port) {
       net::Url control = address_;
-      control.port =
-          Number("info_port") > 0 ? Number("info_port") : address_.port + engine().server.routes.info_port_offset;
-      request.url = control.Origin() + route;
+      control.port = launch_line_->HostPort(Number("info_port") > 0
+                                                ? Number("info_port")
+                                                : launch_line_->InnerPort() + engine().server.routes.info_port_offset);
+      if (control.port != 0) request.url = control.Origin() + route;
     }
     request.timeout = kInfoTimeout;
     const net::Response response = Send(std::move(request));

@@ -26,12 +26,10 @@ std::string HeaderLine(const std::string& text) {
 }  // namespace
 
 Connection ConnectionTo(const std::vector<std::string>& command, Connection connection) {
-  if (connection.url.empty()) connection.url = LaunchLine(command, engines::FindEngine(connection.engine)).Url();
-  if (connection.url.empty()) {
-    throw InputError(
-        "the command names no port and no engine that we know. Say where it will listen with --url, "
-        "before the \"--\".");
-  }
+  if (!connection.url.empty()) return connection;
+  const LaunchLine line(command, engines::FindEngine(connection.engine));
+  connection.url = line.Url();
+  if (connection.url.empty()) throw InputError(line.WhyNoUrl());
   return connection;
 }
 
@@ -80,9 +78,10 @@ Server::Server(Connection connection, Progress& progress, const std::vector<std:
 }
 
 void Server::ReadCommandLine(const std::vector<std::string>& words) {
-  launch_line_.emplace(words, engine_);
+  launch_line_.emplace(words, engine_, working_directory_);
   if (engine_ == nullptr) engine_ = launch_line_->engine();
   redactor_.LearnFromCommandLine(words);
+  redactor_.LearnFromCommandLine(launch_line_->config_flags());
 }
 
 void Server::Check() const {

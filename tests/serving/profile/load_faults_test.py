@@ -138,7 +138,9 @@ class WhatIsSent(EngineTest):
         self.assertEqual((result["input_lens"], result["output_lens"]), ([300, 900], [40, 12]))
 
     def test_the_clients_spellings_are_taken(self):
-        flags = "--as_vllm --random-in 9 --random_output=2 --num-prompt 2 --trust_remote_code --custom-skip-chat-template"
+        flags = (
+            "--as_vllm --random-in 9 --random_output=2 --num-prompt 2 --trust_remote_code --custom-skip-chat-template"
+        )
         result = self.bench(f"{flags} --rep 1.5 --extra_body.top_k 3 --extra-body.a.b_c=x --label --num_p")
         self.assertEqual((result["completed"], result["total_input_tokens"], result["tag"]), (2, 18, "--num_p"))
         self.assertEqual([self.sent[0][key] for key in ("repetition_penalty", "top_k", "a")], [1.5, 3, {"b_c": "x"}])
