@@ -135,6 +135,8 @@ void* ResolveFake(const char* name) {
       {"nvmlDeviceGetFieldValues", function([](Device, int, FieldValue* field) {
          if (field->field == kFieldNvlinkDataTx && field->scope == kAllLinks)
            *field = {.type = kValueU64, .value = {.u64 = 77}};
+         // Blackwell's counters, of which each link has its own.
+         if (field->field == kFieldLinkRecoveries) *field = {.type = kValueU64, .value = {.u64 = 3 + field->scope}};
          return kSuccess;
        })},
       {"nvmlDeviceGetComputeRunningProcesses_v3", function([](Device, unsigned* count, ProcessInfo* processes) {
@@ -170,6 +172,8 @@ TEST_F(Nvml, PublishesZeroAsZeroAndLeavesOutWhatIsUnsupported) {
   EXPECT_THAT(ValuesOf(report, "gpu_clocks_throttle_reasons"), ElementsAre(0x20));
   EXPECT_THAT(ValuesOf(report, "gpu_nvlink_active_links"), ElementsAre(1));
   EXPECT_THAT(ValuesOf(report, "gpu_nvlink_throughput_data_tx_kibibytes"), ElementsAre(77));
+  EXPECT_THAT(ValuesOf(report, "gpu_nvlink_errors_recovery"), ElementsAre(3 + 4));
+  EXPECT_THAT(ValuesOf(report, "gpu_nvlink_errors_crc"), IsEmpty());
   EXPECT_THAT(ValuesOf(report, "gpu_process_memory_bytes"), ElementsAre(330));
   EXPECT_THAT(ValuesOf(report, "gpu_fan_speed_percent"), IsEmpty());
   fake.utilization = 0;

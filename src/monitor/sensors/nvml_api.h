@@ -70,6 +70,13 @@ inline constexpr std::uint32_t kClockSm = 1, kClockMemory = 2;
 inline constexpr std::uint32_t kFieldMemoryTemperature = 82, kFieldNvlinkSpeed = 90;
 inline constexpr std::uint32_t kFieldNvlinkDataTx = 138, kFieldNvlinkDataRx = 139;
 inline constexpr std::uint32_t kFieldNvlinkRawTx = 140, kFieldNvlinkRawRx = 141;
+// From Blackwell on, each link has these in place of the older speed and error counters.
+inline constexpr std::uint32_t kFieldLinkSpeed = 164;
+inline constexpr std::uint32_t kFieldLinkMalformedPackets = 206, kFieldLinkBufferOverruns = 207;
+inline constexpr std::uint32_t kFieldLinkReceiveErrors = 208, kFieldLinkRemoteErrors = 209;
+inline constexpr std::uint32_t kFieldLinkIntegrityErrors = 211, kFieldLinkTransmitDiscards = 212;
+inline constexpr std::uint32_t kFieldLinkFailedRecoveries = 214, kFieldLinkRecoveries = 215;
+inline constexpr std::uint32_t kFieldLinkEffectiveErrors = 219, kFieldLinkSymbolErrors = 221;
 inline constexpr std::uint32_t kAllLinks = UINT32_MAX, kMostLinks = 36;
 inline constexpr std::uint64_t kXidEvent = 0x8;
 

@@ -220,6 +220,20 @@ void NvmlSensor::ReadMemory(const Gpu& gpu, const std::set<int>& pids, metrics::
   }
 }
 
+std::map<std::string_view, double> NvmlSensor::LinkErrors(const Gpu& gpu, unsigned link) {
+  constexpr const char* kUpToHopper[] = {"replay", "recovery", "crc_flit", "crc_data", "ecc_data"};
+  constexpr std::pair<const char*, std::uint32_t> kFromBlackwell[] = {{"recovery", nvml::kFieldLinkRecoveries}, {"recovery_failed", nvml::kFieldLinkFailedRecoveries}, {"receive", nvml::kFieldLinkReceiveErrors}, {"receive_remote", nvml::kFieldLinkRemoteErrors}, {"malformed_packet", nvml::kFieldLinkMalformedPackets}, {"buffer_overrun", nvml::kFieldLinkBufferOverruns}, {"link_integrity", nvml::kFieldLinkIntegrityErrors}, {"transmit_discard", nvml::kFieldLinkTransmitDiscards}, {"effective", nvml::kFieldLinkEffectiveErrors}, {"symbol", nvml::kFieldLinkSymbolErrors}};
+  std::map<std::string_view, double> errors;
+  for (unsigned kind = 0; kind < std::size(kUpToHopper); ++kind) {
+    if (const auto count = Get<std::uint64_t>("nvmlDeviceGetNvLinkErrorCounter", gpu, link, kind))
+      errors[kUpToHopper[kind]] = static_cast<double>(*count);
+  }
+  for (const auto& [kind, field] : kFromBlackwell) {
+    if (const std::optional<double> count = Field(gpu, field, link)) errors[kind] = *count;
+  }
+  return errors;
+}
+
 void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
   const Sink sink{gpu.resource.tags, out};
   sink.Gauge("gpu_pcie_throughput_tx_kilobytes_per_second", Get<unsigned>("nvmlDeviceGetPcieThroughput", gpu, 0U));
@@ -228,28 +242,26 @@ void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
   sink.Gauge("gpu_pcie_link_width", Get<unsigned>("nvmlDeviceGetCurrPcieLinkWidth", gpu));
   sink.Counter("gpu_pcie_replay_counter", Get<unsigned>("nvmlDeviceGetPcieReplayCounter", gpu));
 
-  constexpr const char* kErrors[] = {"replay", "recovery", "crc_flit", "crc_data", "ecc_data"};
-  std::optional<std::uint64_t> errors[std::size(kErrors)];
   int links = 0, active = 0;
+  std::optional<double> speed;
+  std::map<std::string_view, double> errors;
   for (unsigned link = 0; link < nvml::kMostLinks; ++link) {
     const auto state = Get<unsigned>("nvmlDeviceGetNvLinkState", gpu, link);
     if (!state) continue;
     ++links;
     active += *state != 0;
-    for (unsigned kind = 0; kind < std::size(kErrors); ++kind) {
-      const auto count = Get<std::uint64_t>("nvmlDeviceGetNvLinkErrorCounter", gpu, link, kind);
-      if (count) errors[kind] = errors[kind].value_or(0) + *count;
-    }
+    if (!speed && *state != 0) speed = Field(gpu, nvml::kFieldLinkSpeed, link);
+    for (const auto& [kind, count] : LinkErrors(gpu, link)) errors[kind] += count;
   }
   if (links == 0) return;
   sink.Gauge("gpu_nvlink_link_count", std::optional(links));
   sink.Gauge("gpu_nvlink_active_links", std::optional(active));
-  sink.Gauge("gpu_nvlink_speed_mbps", Field(gpu, nvml::kFieldNvlinkSpeed));
-  for (std::size_t kind = 0; kind < std::size(kErrors); ++kind)
-    sink.Counter(fmt::format("gpu_nvlink_errors_{}", kErrors[kind]), errors[kind]);
+  const std::optional<double> common_speed = Field(gpu, nvml::kFieldNvlinkSpeed);
+  sink.Gauge("gpu_nvlink_speed_mbps", common_speed ? common_speed : speed);
+  for (const auto& [kind, count] : errors) sink.Counter(fmt::format("gpu_nvlink_errors_{}", kind), std::optional(count));
   // Graphsignal's name for the two together.
-  if (errors[2] || errors[3])
-    sink.Counter("gpu_nvlink_errors_crc", std::optional(errors[2].value_or(0) + errors[3].value_or(0)));
+  if (errors.contains("crc_flit") || errors.contains("crc_data"))
+    sink.Counter("gpu_nvlink_errors_crc", std::optional(errors["crc_flit"] + errors["crc_data"]));
   sink.Counter("gpu_nvlink_throughput_data_tx_kibibytes", Field(gpu, nvml::kFieldNvlinkDataTx, nvml::kAllLinks));
   sink.Counter("gpu_nvlink_throughput_data_rx_kibibytes", Field(gpu, nvml::kFieldNvlinkDataRx, nvml::kAllLinks));
   sink.Counter("gpu_nvlink_throughput_raw_tx_kibibytes", Field(gpu, nvml::kFieldNvlinkRawTx, nvml::kAllLinks));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "monitor/sensors/nvml_api.h"
@@ -47,6 +48,8 @@ class NvmlSensor {
   void AddGpu(nvml::Device handle, unsigned index, bool is_instance);
   void ReadLoad(const Gpu& gpu, metrics::Samples& out);
   void ReadMemory(const Gpu& gpu, const std::set<int>& pids, metrics::Samples& out);
+  // By kind. A GPU has either the older counters or the newer ones.
+  std::map<std::string_view, double> LinkErrors(const Gpu& gpu, unsigned link);
   void ReadLinks(const Gpu& gpu, metrics::Samples& out);
   void ReadXids(Report& report);
 
