@@ -21,16 +21,16 @@
  * @property {Stretch} [around]
  * @property {?{processes: EngineProcess[]}} [details]
  * @property {string[]} [console]
- * @typedef {{id: number, engine: ?string, host: string, start_ns: number, last_ns: number, exit: ?string}} RecordedRun
- * @typedef {Stretch & {folder: string, runs: RecordedRun[], incidents: Incident[]}} HistoryData
+ * @typedef {{id: number, name: string, engine: ?string, host: string, start_ns: number, last_ns: number, exit: ?string}} RecordedRun
+ * @typedef {Stretch & {folder: string, runs: RecordedRun[], incidents: Incident[], warnings: {message: string}[]}} HistoryData
  */
 
 /** @type {[string, Record<string, string>][]} */
 const HISTORY_CHARTS = [
   ['Output tokens a second', {output_tokens_per_second: 'output'}],
   ['Input tokens a second', {input_tokens_per_second: 'input'}],
-  ['Time to first token', {p50_first_token_seconds: 'median', p99_first_token_seconds: 'p99, worst second'}],
-  ['Time between tokens', {p50_inter_token_seconds: 'median', p99_inter_token_seconds: 'p99, worst second'}],
+  ['Time to first token', {p50_first_token_seconds: 'median, at most', p99_first_token_seconds: 'p99 of the worst second, at most'}],
+  ['Time between tokens', {p50_inter_token_seconds: 'median, at most', p99_inter_token_seconds: 'p99 of the worst second, at most'}],
   ['Requests', {running: 'running', waiting: 'waiting, worst second'}],
   ['KV cache in use', {kv_cache_usage: 'worst second'}],
   ['Preemptions a second', {preemptions_per_second: 'preemptions'}],
@@ -54,7 +54,7 @@ function clockTime(ns, options = {dateStyle: 'medium', timeStyle: 'medium'}) {
  * @returns {object}
  */
 function timeAxis({from_ns: low, to_ns: high}) {
-  const seconds = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400].find((step) => (high - low) / 1e9 / step <= 9) ?? 86400;
+  const seconds = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400].find((step) => (high - low) / 1e9 / step <= 9) ?? Math.ceil((high - low) / 1e9 / 9 / 86400) * 86400;
   const [step, zone] = [seconds * 1e9, new Date(low / 1e6).getTimezoneOffset() * 60e9];
   const first = Math.ceil((low - zone) / step) * step + zone;
   /** @type {Intl.DateTimeFormatOptions} */
@@ -91,12 +91,32 @@ function seriesPath({start_ns, step_ns, values}, x, y) {
 }
 
 /**
+ * Each hue is far from those just before it, and reads on a light page and on a dark one.
+ * @param {RecordedRun[]} runs
+ * @param {number} id
+ * @returns {{color: string}}
+ */
+function runStyle(runs, id) {
+  return {color: `hsl(${(212 + 137.5 * runs.findIndex((run) => run.id === id)) % 360} 65% 46%)`};
+}
+
+/**
+ * @param {RecordedRun[]} runs
+ * @returns {unknown}
+ */
+function runLegend(runs) {
+  return legend(runs.map((run) => markerKey(0, `Run ${run.id}: ${run.name}`, {style: runStyle(runs, run.id)})));
+}
+
+/**
+ * With several runs, the colour tells the runs apart, and the dashes the figures.
  * @param {Stretch} stretch
+ * @param {RecordedRun[]} runs Those that have figures in the stretch.
  * @param {[string, Record<string, string>]} chart
  * @param {(box: {top: number, bottom: number}, x: (ns: number) => number) => unknown} bands
  * @returns {unknown}
  */
-function historyChart(stretch, [title, labels], bands) {
+function historyChart(stretch, runs, [title, labels], bands) {
   const names = Object.keys(labels);
   const own = stretch.series.filter((series) => series.name in labels);
   const high = largest(own.map((series) => largest(series.values.map((value) => value ?? 0))));
@@ -105,14 +125,16 @@ function historyChart(stretch, [title, labels], bands) {
   const top = high * 1.08 || 1;
   const {node, x, y, box} = plot(title, CHART_WIDTH, 140, timeAxis(stretch), {title, low: 0, high: top, format, ticks: roundTicks(0, top, 3).ticks});
   const within = (/** @type {number} */ ns) => clamp(x(ns), box.left, box.right);
-  fill(node, null, [own.map((series) => svg('path', {class: `line thin series-${names.indexOf(series.name)}`, d: seriesPath(series, within, y)})), bands(box, within),
-    names.map((name, i) => [marker(i, box.right - 400 + 200 * i, 9, 4, {}), svg('text', {x: box.right - 390 + 200 * i, y: 13}, labels[name])])]);
+  const several = runs.length > 1;
+  const line = (/** @type {string} */ name, /** @type {string} */ d, /** @type {{color: string}} */ style) => svg('path', {class: `line thin series-${names.indexOf(name)}`, d, style: several ? style : null});
+  fill(node, null, [own.map((series) => line(series.name, seriesPath(series, within, y), runStyle(runs, series.run))), bands(box, within),
+    names.map((name, i) => [line(name, `M${box.right - 470 + 220 * i} 9h23`, {color: 'inherit'}), svg('text', {x: box.right - 440 + 220 * i, y: 13}, labels[name])])]);
   const columns = Math.max(1, Math.ceil((stretch.to_ns - stretch.from_ns) / own[0].step_ns));
   const describe = (/** @type {number} */ column) => {
     const at = stretch.from_ns + ((column + 0.5) * (stretch.to_ns - stretch.from_ns)) / columns;
     return [clockTime(at), ...own.map((series) => {
       const value = series.values[Math.floor((at - series.start_ns) / series.step_ns)];
-      return value != null && `${labels[series.name]} ${format(value)}`;
+      return value != null && `${several ? `Run ${series.run}: ` : ''}${labels[series.name]} ${format(value)}`;
     })];
   };
   return el('figure', {class: 'strip'}, explorable(node, box, columns, 1, describe));
@@ -151,13 +173,14 @@ function historyPage(data) {
   const [charts, evidence] = [el('div', null), el('div', {id: 'evidence', tabindex: -1})];
   const show = (/** @type {?Incident} */ chosen) => {
     const stretch = chosen?.around ?? data;
+    const runs = data.runs.filter((run) => stretch.series.some((series) => series.run === run.id));
     const marked = data.incidents.filter((each) => each.start_ns <= stretch.to_ns && endOf(each) >= stretch.from_ns).slice(-300);
     const bands = (/** @type {{top: number, bottom: number}} */ box, /** @type {(ns: number) => number} */ x) => marked.map((each) => svg('rect', {
       class: 'band', x: x(each.start_ns), y: box.top, width: Math.max(4, x(endOf(each)) - x(each.start_ns)), height: box.bottom - box.top,
       onclick: () => open(each)}, svg('title', null, `${each.title}: click for its evidence`)));
     refill(evidence, chosen && incidentEvidence(chosen));
     refill(charts, el('div', {class: 'toolbar'}, el('span', {class: 'muted'}, `${clockTime(stretch.from_ns)} to ${clockTime(stretch.to_ns)}`), chosen && button('Show the whole time', () => show(null))),
-      HISTORY_CHARTS.map((chart) => historyChart(stretch, chart, bands)));
+      runs.length > 1 && runLegend(runs), HISTORY_CHARTS.map((chart) => historyChart(stretch, runs, chart, bands)));
   };
   const open = (/** @type {Incident} */ incident) => {
     show(incident);
@@ -167,7 +190,8 @@ function historyPage(data) {
   const lasted = (/** @type {Incident} */ each) => endOf(each) - each.start_ns;
   return {
     title: 'History',
-    head: facts([['From', clockTime(data.from_ns)], ['To', clockTime(data.to_ns, {dateStyle: 'medium', timeStyle: 'long'})], ['Incidents', String(data.incidents.length)]], 'tiles'),
+    head: [facts([['From', clockTime(data.from_ns)], ['To', clockTime(data.to_ns, {dateStyle: 'medium', timeStyle: 'long'})], ['Incidents', String(data.incidents.length)]], 'tiles'),
+      data.warnings.map(({message}) => el('p', {class: 'warning'}, message))],
     sections: [
       section('incidents', 'Incidents', data.incidents.length === 0 ? absent('None.') : table('Incidents', [
         textColumn('Start', 'start_ns', (/** @type {number} */ ns, /** @type {Incident} */ each) => button(clockTime(ns), () => open(each))),

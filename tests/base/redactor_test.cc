@@ -36,7 +36,31 @@ TEST(Redactor, LeavesOrdinaryTextAlone) {
 TEST(Redactor, FindsALearntKeyAnywhere) {
   Redactor redactor;
   redactor.LearnFromCommandLine({"sh", "-c", "serve --api-key 'long-secret-1'", "--admin-api-key=test"});
-  EXPECT_EQ(redactor.Text("got xlong-secret-1, test, latest"), "got x[redacted], [redacted], latest");
+  EXPECT_EQ(redactor.Text("got xlong-secret-1, wrong key: test, latest"),
+            "got x[redacted], wrong key: [redacted], latest");
+}
+
+TEST(Redactor, ReplacesAKeyThatIsAWordOnlyWhereItIsTheKey) {
+  const std::vector<std::string> line = {"vllm", "serve", "/models/test/deepseek", "--api-key", "test", "deepseek"};
+  Redactor redactor;
+  redactor.LearnFromCommandLine(line);
+  redactor.Learn("vllm");
+  EXPECT_THAT(redactor.CommandLine(line),
+              testing::ElementsAre("vllm", "serve", "/models/test/deepseek", "--api-key", "[redacted]", "[redacted]"));
+  EXPECT_EQ(redactor.Text("vllm: a test failed with Bearer test"), "vllm: a test failed with Bearer [redacted]");
+}
+
+TEST(Redactor, KnowsKeysOfAnyServiceFromAnEnginesOwnTokensAndKeys) {
+  for (const std::string name : {"MODELSCOPE_TOKEN", "AZURE_STORAGE_KEY", "REDIS_PASS", "sas_token", "wandb_key",
+                                 "DB_PWD", "sasToken", "AZURE_CONNECTION_STRING"}) {
+    EXPECT_TRUE(IsSecretName(name)) << name;
+    for (const std::string& text : {name + "=hunter2", "{'" + name + "': 'hunter2'}", "--" + name + " hunter2",
+                                    R"("{\")" + name + R"(\": \"hunter2\"}")"})
+      EXPECT_THAT(Redactor().Text(text), testing::Not(testing::HasSubstr("hunter2")));
+  }
+  for (const char* name : {"eos_token", "--enable-fusion-pass", "time_to_first_token", "routing_key", "monkey",
+                           "bypass", "SGLANG_BYTES_PER_TOKEN"})
+    EXPECT_FALSE(IsSecretName(name)) << name;
 }
 
 TEST(Redactor, LearnsEveryHeadersValueInEachFormThatAServerEchoes) {

@@ -65,7 +65,7 @@ TEST(History, LeavesAnotherVersionAndOtherFoldersAlone) {
   { const Writer writer(folder.path()); }
   const std::string old = MakeIncidentFolder(folder.path(), {.code = "stalled", .start_ns = kStart * kSecond});
   MakeFolders(folder.path() / kIncidentsName / "0 my notes");
-  PruneIncidents(folder.path(), (kStart + 8 * kDay) * kSecond);
+  PruneIncidents(folder.path(), 0);
   EXPECT_FALSE(exists(folder.path() / kIncidentsName / old));
   EXPECT_TRUE(exists(folder.path() / kIncidentsName / "0 my notes"));
 
@@ -102,6 +102,23 @@ TEST(ParseTime, TakesTimesAsPeopleTypeThem) {
     const auto time = static_cast<Nanos>(kStart + random() % kStart) * kSecond;
     EXPECT_EQ(ParseTime(FormatTime(time), now, ""), time);
   }
+  unsetenv("TZ");
+}
+
+TEST(ParseRange, EachEndTakesItsDateFromTheOther) {
+  setenv("TZ", "EST5EDT,M3.2.0,M11.1.0", 1);
+  tzset();
+  const auto at = [](const char* now, const char* from, const char* to) {
+    const TimeRange range = ParseRange(from, to, ParseTime(now, 0, ""));
+    return FormatRange(*range.from_ns, *range.to_ns);
+  };
+  EXPECT_EQ(at("2026-11-02 03:10", "02:45", "03:30"), "2026-11-02 02:45:00 to 2026-11-02 03:30:00 EST");
+  EXPECT_EQ(at("2026-11-03 09:00", "23:30", "00:15"), "2026-11-02 23:30:00 to 2026-11-03 00:15:00 EST");
+  EXPECT_EQ(at("2026-11-02 09:00", "2026-10-31 01:45", "03:30"), "2026-10-31 01:45:00 to 2026-10-31 03:30:00 EDT");
+  EXPECT_EQ(at("2026-11-02 09:00", "01:45", "2026-10-31 03:30"), "2026-10-31 01:45:00 to 2026-10-31 03:30:00 EDT");
+  EXPECT_EQ(at("2026-11-02 09:00", "2026-10-31", "2026-10-31"), "2026-10-31 00:00:00 to 2026-10-31 23:59:59 EDT");
+  EXPECT_EQ(at("2026-11-02 09:00", "yesterday", "yesterday"), "2026-11-01 00:00:00 EDT to 2026-11-01 23:59:59 EST");
+  EXPECT_THROW(at("2026-11-02 09:00", "1h", "2h"), InputError);
   unsetenv("TZ");
 }
 

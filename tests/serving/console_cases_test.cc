@@ -1,7 +1,9 @@
 // How the engines and their libraries really fail, in the words of their source.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "base/core/files.h"
+#include "base/core/json.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "serving/console/console_reader.h"
@@ -13,10 +15,9 @@ namespace {
 constexpr Nanos kPause = 1'000'000'000;
 
 // Plays a log, after which the engine exits with 1.
-std::vector<Entry> Played(const std::string& name) {
+std::vector<Entry> PlayedText(const std::string& log) {
   ConsoleReader reader;
   Nanos now = kPause;
-  const std::string log = ReadFile(test::SourcePath("tests/data/logs/" + name + ".log"));
   for (const std::string_view line : Split(log, '\n')) {
     if (line.starts_with("#sleep ")) {
       reader.Tick(now += kPause * ParseNumber<int>(line.substr(7)).value_or(0));
@@ -27,6 +28,10 @@ std::vector<Entry> Played(const std::string& name) {
   reader.Finish(now);
   reader.NoteExit("the engine exited with status 1", "", now);
   return reader.Entries();
+}
+
+std::vector<Entry> Played(const std::string& name) {
+  return PlayedText(ReadFile(test::SourcePath("tests/data/logs/" + name + ".log")));
 }
 
 std::vector<Entry> With(std::vector<Entry> entries, std::string_view words) {
@@ -91,6 +96,86 @@ TEST(ConsoleCases, AWorkerMayDieMinutesBeforeItsParent) {
   reader.Tick(2 * kPause);
   reader.NoteExit("the engine exited with status 1", "", 280 * kPause);
   EXPECT_THAT(reader.Entries().at(0).message, testing::HasSubstr("VllmWorker-1 died"));
+}
+
+TEST(ConsoleCases, ACrashIsFoundInAJsonLog) {
+  const auto entries = Played("json_lines");
+  EXPECT_EQ(entries.at(0).message, "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.");
+  EXPECT_EQ(entries.at(0).error_class, ErrorClass::kGpuOom);
+  EXPECT_THAT(entries.at(0).processes, testing::ElementsAre("EngineCore_DP0"));
+  EXPECT_TRUE(entries.at(1).is_death);
+}
+
+TEST(ConsoleCases, ALongJsonRecordKeepsItsException) {
+  std::string traceback = "Traceback (most recent call last):\n";
+  for (int i = 0; i < 500; ++i) traceback += "  File \"model.py\", line 1, in forward\n    step()\n";
+  const Json record = {{"severity", "error"}, {"msg", "it died"}, {"exception", traceback + "KeyError: 7"}};
+  EXPECT_EQ(PlayedText("(EngineCore pid=3) " + DumpJson(record, -1)).at(0).message, "KeyError: 7");
+}
+
+TEST(ConsoleCases, ACrashIsFoundInARoutersChild) {
+  const Entry cause = Played("router_child").at(0);
+  EXPECT_THAT(cause.message, testing::HasSubstr("ErrorDeviceLost"));
+  EXPECT_THAT(cause.processes, testing::ElementsAre("42190"));
+}
+
+TEST(ConsoleCases, ACrashIsFoundBehindAnyPrefix) {
+  const std::vector<std::string> lines = {"Traceback (most recent call last):", "  File \"a.py\", line 1, in f",
+                                          "    step()", "ValueError: the reason"};
+  for (const char* prefix :
+       {"[ 8080] ", "vllm-1  | ", "2027-01-05T10:00:0{}.123456789Z ", "vllm-1  | 2027-01-05T10:00:0{}.123456789Z ",
+        "[pod/llm-7d9/server] ", "2027-01-05T10:00:0{}.1+01:00 stderr F ", "Jan 05 10:00:0{} node1 vllm[77]: ",
+        "2027-01-05T10:00:0{}+0000 node1 serve.sh[77]: ", "(RayWorkerWrapper pid=5, ip=10.0.0.1) ", "(pid=5) ",
+        "[default0]:[rank0]: ", " 3: "}) {
+    for (const std::string header : {"", "(EngineCore pid=3) ERROR 01-05 10:00:00 [core.py:9] "}) {
+      std::string log, wrapped;
+      for (std::size_t i = 0; i < lines.size(); ++i) {
+        log += fmt::format(fmt::runtime(prefix), i) + header + lines[i] + '\n';
+        wrapped += DumpJson({{"log", header + lines[i] + '\n'}, {"stream", "stderr"}}, -1) + '\n';
+      }
+      for (const std::string& text : {log, wrapped}) {
+        const Entry cause = PlayedText(text).at(0);
+        EXPECT_EQ(cause.message, "ValueError: the reason") << text;
+        EXPECT_EQ(cause.detail, Join(lines, "\n")) << text;
+      }
+    }
+  }
+}
+
+TEST(ConsoleCases, TheLineThatGivesTheReasonIsKept) {
+  EXPECT_THAT(Played("pydantic").at(0).message,
+              testing::EndsWith("ModelConfig: Value error, max_model_len 65536 is more than the 32768 positions that "
+                                "this model has."));
+  EXPECT_EQ(PlayedText("ValidationError: 2 validation errors for Args\nport\n  Input should be a valid integer "
+                       "[type=int_parsing, input_value='x', input_type=str]\nhost\n")
+                .at(0)
+                .message,
+            "ValidationError: 2 validation errors for Args: port: Input should be a valid integer");
+  EXPECT_EQ(PlayedText("RuntimeError: The weights lack these layers:\n  lm_head\n").at(0).message,
+            "RuntimeError: The weights lack these layers: lm_head");
+}
+
+TEST(ConsoleCases, ARefusedRequestIsNeverBlamed) {
+  const Entry cause = Played("bad_request").at(0);
+  EXPECT_THAT(cause.message, testing::HasSubstr("died unexpectedly"));
+  EXPECT_THAT(cause.advice, testing::HasSubstr("does not say why"));
+  for (const char* refusal :
+       {"ERROR 01-05 10:00:00 [a.py:1] too many images\nINFO:     127.0.0.1:5 - \"POST /v1/x HTTP/1.1\" 400 Bad "
+        "Request",
+        "[2027-01-05 10:00:00] Error in request: no\nTraceback (most recent call last):\n"
+        "  File \"/sglang/srt/entrypoints/openai/serving_base.py\", line 1, in handle_request\nTypeError: no",
+        "ERROR:    Exception in ASGI application\nTraceback (most recent call last):\n  File \"a.py\", line 1, in f\n"
+        "RuntimeError: Profiling is not in progress",
+        "0.01.000.000 E srv    send_error: task id = 3, error: the request exceeds the available context size"})
+    EXPECT_EQ(PlayedText(refusal).at(0).stream, Stream::kExit) << refusal;
+}
+
+TEST(ConsoleCases, ABadRequestThatNothingCatchesIsTheCause) {
+  const Entry cause = PlayedText(
+                          "[2027-01-05 10:00:00 TP0] Scheduler hit an exception: Traceback (most recent call last):\n"
+                          "  File \"a.py\", line 1, in f\nValueError: This model's maximum context length is 8\n")
+                          .at(0);
+  EXPECT_EQ(cause.role, Role::kFatal);
 }
 
 }  // namespace

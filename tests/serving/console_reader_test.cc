@@ -210,11 +210,13 @@ TEST(ConsoleReader, StaysBoundedAndKeepsTheRootCause) {
 }
 
 TEST(ConsoleReader, RedactsAndRepairsWhatItKeeps) {
-  ConsoleReader reader([](std::string_view text) { return std::string(text.substr(0, text.find("secret"))); });
-  reader.Feed(Stream::kStderr, "ERROR:root:\xff key secret\n  more secret\n");
+  secrets::Redactor redactor;
+  redactor.Learn("open-sesame");
+  ConsoleReader reader(redactor);
+  reader.Feed(Stream::kStderr, "ERROR:root:\xff got open-sesame\n  more open-sesame\n");
   reader.Finish();
-  EXPECT_EQ(reader.RootCause()->message, "\uFFFD key ");
-  EXPECT_THAT(reader.RootCause()->detail, Not(HasSubstr("secret")));
+  EXPECT_EQ(reader.RootCause()->message, "\uFFFD got [redacted]");
+  EXPECT_THAT(reader.RootCause()->detail + reader.LastLines(9), Not(HasSubstr("sesame")));
 }
 
 TEST(PublicLogs, AHealthyRunHasWarningsOnly) {

@@ -20,15 +20,11 @@ struct HistoryFlags {
 
 void ShowHistory(const HistoryFlags& flags) {
   const Nanos now = metrics::Now();
-  const Nanos from = flags.from.empty() ? 0 : history::ParseTime(flags.from, now, "--from");
-  const Nanos to = flags.to.empty() ? INT64_MAX : history::ParseTime(flags.to, now, "--to");
-  if (from > to)
-    throw InputError("--from " + history::FormatTime(from) + " is after --to " + history::FormatTime(to) +
-                     ". Give the earlier time first.");
+  const history::TimeRange range = history::ParseRange(flags.from, flags.to, now);
   history::Reader reader(flags.folder.empty() ? history::UsualFolder() : std::filesystem::path(flags.folder));
   if (std::error_code ignored; equivalent(reader.folder() / history::kDatabaseName, flags.output.file, ignored))
     throw InputError("-o would replace the history itself. Name another file.");
-  history::HistoryReport report(reader, from, to, now);
+  history::HistoryReport report(reader, range, now);
   WriteReport(flags.output, {.document = [&] { return report.ToDocument(); },
                              .json = [&] { return report.ToJson(); },
                              .page = [&] { return report.ToPage(); }});
@@ -41,7 +37,9 @@ Runner DefineHistory(CLI::App& app) {
       ->type_name("");
   app.add_option("--from", flags->from, "Such as 2h (ago), 03:00 or \"2026-12-29 03:00\"; by default the start")
       ->type_name("TIME");
-  app.add_option("--to", flags->to, "Likewise; by default the latest record")->type_name("TIME");
+  app.add_option("--to", flags->to,
+                 "Likewise. A time of day is the first one after --from. By default the latest record")
+      ->type_name("TIME");
   AddOutputFlags(app, flags->output);
   return [flags](const std::vector<std::string>&) {
     ShowHistory(*flags);

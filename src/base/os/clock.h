@@ -4,6 +4,8 @@
 #include <ctime>
 #include <string>
 
+#include "base/core/units.h"
+
 namespace stepscope::os {
 
 class Stopwatch {
@@ -16,6 +18,13 @@ class Stopwatch {
 
 inline std::chrono::milliseconds FromSeconds(double seconds) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+// How far the machine's clock has been stepped since it agreed with a clock that never steps, whose time is given. It
+// is in whole seconds, so it is 0 unless somebody has set the clock.
+inline Nanos ClockStep(Nanos steady_now) {
+  const auto ahead = std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(steady_now);
+  return std::chrono::round<std::chrono::seconds>(ahead).count() * kSecond;
 }
 
 // The time now, in a format of strftime.

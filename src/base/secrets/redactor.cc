@@ -6,9 +6,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 
 #include "base/core/json.h"
 #include "base/core/text.h"
+#include "base/secrets/request_text.h"
+#include "base/secrets/rules.h"
 
 namespace stepscope::secrets {
 namespace {
@@ -19,36 +22,63 @@ const std::string kSecretEnding =
     R"((?:hf|hub|api|auth|access|bearer|session|refresh|github|gh|security)[-_]?token|authorization|--token|)"
     R"(\bx-(?:auth|token|key)|cookie))";
 
-// A shorter key is found only by its name: replacing it everywhere would shred the text.
-constexpr std::size_t kShortestLearnt = 4;
-// A key shorter than this is replaced only where it is a whole word.
-constexpr std::size_t kShortestInsideWords = 8;
+// How it may end. Engines also have tokens, keys and passes that are no secret.
+const std::string kPossibleEnding =
+    R"((?:[-_](?:keys?|token|pass|pwd|passphrase|pat|dsn|connection[-_]?string)|(?-i:[a-z](?:Key|Token))))";
 
-// Logs are not always valid UTF-8.
-RE2::Options AnyBytes() {
-  RE2::Options options(RE2::Latin1);
-  options.set_case_sensitive(false);
-  return options;
+// A shorter key is found only by its name.
+constexpr std::size_t kShortestLearnt = 4;
+
+// Whether a key such as "test" could also be a word of a path or a sentence.
+bool CouldBeAWord(std::string_view key) {
+  constexpr std::size_t kShort = 8, kLongestWord = 11;
+  const auto is_lower = [](unsigned char c) { return std::islower(c) != 0; };
+  return key.size() < kShort || (key.size() <= kLongestWord && std::ranges::all_of(key, is_lower));
 }
 
-// Each has two groups: what leads up to a key, and the key.
-const std::vector<const RE2*>& KeyPatterns() {
+bool IsSurelySecretName(std::string_view name) {
+  static const RE2 pattern(kSecretEnding + "$", AnyBytes());
+  return RE2::PartialMatch({name.data(), name.size()}, pattern);
+}
+
+struct KeyPattern {
+  explicit KeyPattern(const std::string& expression, bool name_decides = false)
+      : pattern(expression, AnyBytes()), check_name(name_decides) {}
+
+  RE2 pattern;      // It has two groups: what leads up to a key, and the key.
+  bool check_name;  // The first group starts with a name, which may be an ordinary one.
+};
+
+const std::vector<const KeyPattern*>& KeyPatterns() {
   static const std::string value =
       R"((\[[^\]\n]*\]|\\"[^"\n]*\\"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?:(?:Bearer|Basic|Token|Api-?Key|Key|Negotiate) +)?[^\s,;&)}'"]+))";
-  static const RE2 assigned("(" + kSecretEnding + R"(\\?["']? ?[=:] *))" + value, AnyBytes());
-  static const RE2 flag(R"(((?:--[\w-]*)" + kSecretEnding + R"(|--token)(?: +|["'], *)))" + value, AnyBytes());
-  static const RE2 bearer(R"((\bBearer +)([\w.~+/=-]{8,}))", AnyBytes());
+  static const KeyPattern assigned("(" + kSecretEnding + R"(\\?["']? ?[=:] *))" + value);
+  static const KeyPattern flag(R"(((?:--[\w-]*)" + kSecretEnding + R"(|--token)(?: +|["'], *)))" + value);
+  static const KeyPattern bearer(R"((\bBearer +)([\w.~+/=-]{8,}))");
   // All that follows is the key, whatever its scheme or however many cookies it lists.
-  static const RE2 header(R"(((?:^|["'\s])(?:[\w-]*-)?(?:authorization|cookie): *)([^\s"'][^\n"']*))", AnyBytes());
+  static const KeyPattern header(R"(((?:^|["'\s])(?:[\w-]*-)?(?:authorization|cookie): *)([^\s"'][^\n"']*))");
   // A slash may be in a password, but digits and a slash are a port and a path.
-  static const RE2 password_in_url(R"((://[^\s/:@"]*:)([^\s/"]+|\d*[^\s/"\d][^\s"]*)@)", AnyBytes());
-  static const RE2 token_in_url(R"((://)([^\s/:@"]{16,})@)", AnyBytes());
-  static const RE2 signed_url(
-      R"(((?:[?&]|\\u0026|&amp;)(?:[\w-]*(?:signature|token)|sig|key|awsaccesskeyid)=)([^\s&"'\\]+))", AnyBytes());
-  static const RE2 well_known(R"(()\b(hf_[a-z0-9]{30,}|sk-[\w-]{20,}))", AnyBytes());
-  static const std::vector<const RE2*> all = {&header,          &assigned,     &flag,       &bearer,
-                                              &password_in_url, &token_in_url, &signed_url, &well_known};
+  static const KeyPattern password_in_url(R"((://[^\s/:@"]*:)([^\s/"]+|\d*[^\s/"\d][^\s"]*)@)");
+  static const KeyPattern token_in_url(R"((://)([^\s/:@"]{16,})@)");
+  static const KeyPattern signed_url(
+      R"(((?:[?&]|\\u0026|&amp;)(?:[\w-]*(?:signature|token)|sig|key|awsaccesskeyid)=)([^\s&"'\\]+))");
+  static const KeyPattern well_known(R"(()\b(hf_[a-z0-9]{30,}|sk-[\w-]{20,}))");
+  static const KeyPattern maybe_assigned(R"(([\w-]*)" + kPossibleEnding + R"(\\?["']? ?[=:] *))" + value, true);
+  static const KeyPattern maybe_flag(R"((--[\w-]*)" + kPossibleEnding + R"((?: +|["'], *)))" + value, true);
+  static const std::vector<const KeyPattern*> all = {&header,          &assigned,     &flag,       &bearer,
+                                                     &password_in_url, &token_in_url, &signed_url, &well_known,
+                                                     &maybe_assigned,  &maybe_flag};
   return all;
+}
+
+// One quick search, which most lines fail.
+bool MayHoldKey(std::string_view text) {
+  static const Pattern kAny = [] {
+    std::vector<std::string> expressions;
+    for (const KeyPattern* each : KeyPatterns()) expressions.push_back(each->pattern.pattern());
+    return Pattern(Join(expressions, "|"), Pattern::Case::kIgnored);
+  }();
+  return kAny.FoundIn(text);
 }
 
 std::string_view Unquoted(std::string_view value) {
@@ -67,26 +97,40 @@ bool SaysThereIsNoKey(std::string_view value) {
          Contains(kOrdinary, " " + Lower(value) + " ");
 }
 
+bool HoldsKey(std::string_view name, std::string_view value) {
+  static const Pattern kCountOrSpecialToken(R"(^(?:-?\d{1,5}(?:\.\d+)?\.?$|<))");
+  return IsSecretName(name) && !SaysThereIsNoKey(value) &&
+         (IsSurelySecretName(name) || !kCountOrSpecialToken.FoundIn(value));
+}
+
 // The keys that a pattern finds, as parts of the text.
-std::vector<std::string_view> FindKeys(std::string_view text, const RE2& pattern) {
+std::vector<std::string_view> FindKeys(std::string_view text, const KeyPattern& how) {
   std::vector<std::string_view> keys;
   re2::StringPiece rest(text.data(), text.size());
-  re2::StringPiece key;
-  while (RE2::FindAndConsume(&rest, pattern, nullptr, &key)) {
-    const std::string_view bare = Unquoted({key.data(), key.size()});
-    if (!SaysThereIsNoKey(bare)) keys.push_back(bare);
+  re2::StringPiece lead, key;
+  while (RE2::FindAndConsume(&rest, how.pattern, &lead, &key)) {
+    const std::string_view bare = Unquoted({key.data(), key.size()}), words(lead.data(), lead.size());
+    if (how.check_name ? HoldsKey(words.substr(0, words.find_first_of("\\\"' =:")), bare) : !SaysThereIsNoKey(bare))
+      keys.push_back(bare);
   }
   return keys;
 }
 
+// Whether the word at this place is called a key, as in "wrong API key: test".
+bool IsCalledAKey(std::string_view text, std::size_t at, std::size_t size) {
+  constexpr std::size_t kLookBack = 40;
+  static const Pattern kBefore(
+      R"((?:keys?|token|secret|password|credentials?|bearer|auth\w*)(?: is| was| provided| given)?[\s:='"\\(\[]+$)",
+      Pattern::Case::kIgnored);
+  static const Pattern kWordGoesOn(R"(^(?:[\w/-]|\.\w))");
+  const std::size_t from = at - std::min(at, kLookBack);
+  return kBefore.FoundIn(text.substr(from, at - from)) && !kWordGoesOn.FoundIn(text.substr(at + size, 2));
+}
+
 std::vector<std::string_view> FindLearnt(std::string_view text, std::string_view key) {
-  const auto in_word = [&](std::size_t at) {
-    return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
-  };
   std::vector<std::string_view> found;
   for (std::size_t at = text.find(key); at != text.npos; at = text.find(key, at + key.size())) {
-    const bool whole_word = (at == 0 || !in_word(at - 1)) && !in_word(at + key.size());
-    if (whole_word || key.size() >= kShortestInsideWords) found.push_back(text.substr(at, key.size()));
+    if (!CouldBeAWord(key) || IsCalledAKey(text, at, key.size())) found.push_back(text.substr(at, key.size()));
   }
   return found;
 }
@@ -127,7 +171,7 @@ void ForEachKeyWord(const std::vector<std::string>& words, Visit visit) {
     }
     if (Contains(name, " ") || !IsSecretName(name)) continue;
     if (equals != std::string::npos) {
-      visit(i, equals + 1);
+      if (IsSurelySecretName(name) || HoldsKey(name, words[i].substr(equals + 1))) visit(i, equals + 1);
     } else if (name.starts_with('-') && i + 1 < words.size() && !words[i + 1].starts_with("--")) {
       visit(++i, 0);
       // vLLM's --api-key takes several.
@@ -140,8 +184,8 @@ void ForEachKeyWord(const std::vector<std::string>& words, Visit visit) {
 }  // namespace
 
 bool IsSecretName(std::string_view name) {
-  static const RE2 pattern(kSecretEnding + "$", AnyBytes());
-  return RE2::PartialMatch({name.data(), name.size()}, pattern);
+  static const Pattern kPossible(R"(\w)" + kPossibleEnding + "$", Pattern::Case::kIgnored);
+  return IsSurelySecretName(name) || (kPossible.FoundIn(name) && !PrivacyRules().ordinary_name.FoundIn(name));
 }
 
 bool MayNameSecret(std::string_view name) {
@@ -171,7 +215,7 @@ void Redactor::LearnFromCommandLine(const std::vector<std::string>& words) {
   ForEachKeyWord(words, [&](std::size_t index, std::size_t offset) { Learn(words[index].substr(offset)); });
   // A word may be a whole script, as after `sh -c`.
   for (const std::string& word : words) {
-    for (const RE2* pattern : KeyPatterns()) {
+    for (const KeyPattern* pattern : KeyPatterns()) {
       for (const std::string_view key : FindKeys(word, *pattern)) Learn(key);
     }
   }
@@ -185,22 +229,47 @@ void Redactor::LearnFromEnvironment() {
   }
 }
 
-std::string Redactor::WithoutLearnt(std::string_view text, std::size_t shortest) const {
+std::string Redactor::WithoutLearnt(std::string_view text) const {
   std::string out(text);
-  for (const std::string& key : keys_) {
-    if (key.size() >= shortest) Blank(out, FindLearnt(out, key));
-  }
+  for (const std::string& key : keys_) Blank(out, FindLearnt(out, key));
+  return out;
+}
+
+std::string Redactor::WithoutKeys(std::string_view text) const {
+  std::string out = WithoutLearnt(text);
+  if (!MayHoldKey(out)) return out;
+  for (const KeyPattern* pattern : KeyPatterns()) Blank(out, FindKeys(out, *pattern));
   return out;
 }
 
 std::string Redactor::Text(std::string_view text) const {
-  std::string out = WithoutLearnt(text, 0);
-  for (const RE2* pattern : KeyPatterns()) Blank(out, FindKeys(out, *pattern));
-  return out;
+  RequestTextFilter filter;
+  std::vector<std::string> kept;
+  for (const std::string_view line : Split(text, '\n')) {
+    if (const std::optional<std::string> clean = filter.Line(line)) kept.push_back(WithoutKeys(*clean));
+  }
+  return Join(kept, "\n");
 }
 
 std::string Redactor::Field(std::string_view name, std::string_view value) const {
-  return IsSecretName(name) && !SaysThereIsNoKey(value) ? std::string(kRedacted) : Text(value);
+  if (HoldsKey(name, value)) return std::string(kRedacted);
+  return IsRequestField(name) && !value.empty() ? std::string(kLeftOut) : Text(value);
+}
+
+Json Redactor::Messages(Json json) const {
+  if (json.is_string()) return Text(json.get_ref<const std::string&>());
+  if (!json.is_structured()) return json;
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    const bool has_content = json.is_object() && (item->is_string() || item->is_structured());
+    if (has_content && IsSecretName(item.key())) {
+      *item = kRedacted;
+    } else if (has_content && IsRequestField(item.key())) {
+      *item = kLeftOut;
+    } else {
+      *item = Messages(std::move(*item));
+    }
+  }
+  return json;
 }
 
 std::vector<std::string> Redactor::CommandLine(const std::vector<std::string>& words) const {
@@ -208,12 +277,12 @@ std::vector<std::string> Redactor::CommandLine(const std::vector<std::string>& w
   ForEachKeyWord(words, [&](std::size_t index, std::size_t offset) {
     out[index] = words[index].substr(0, offset).append(kRedacted);
   });
-  for (std::string& word : out) word = Text(word);
+  for (std::string& word : out) word = WithoutKeys(word);
   return out;
 }
 
 Json Redactor::Value(Json json) const {
-  if (json.is_string()) return Text(json.get_ref<const std::string&>());
+  if (json.is_string()) return WithoutKeys(json.get_ref<const std::string&>());
   if (json.is_array()) {
     const auto is_text = [](const Json& item) { return item.is_string(); };
     // A list of strings may be a command line.
@@ -221,16 +290,16 @@ Json Redactor::Value(Json json) const {
     for (Json& item : json) item = Value(std::move(item));
   } else if (json.is_object()) {
     for (auto field = json.begin(); field != json.end(); ++field) {
-      const bool holds_key = IsSecretName(field.key()) && !field->is_null() && !field->is_boolean();
+      const bool holds_key = field->is_number()
+                                 ? IsSurelySecretName(field.key())
+                                 : IsSecretName(field.key()) && !field->is_null() && !field->is_boolean();
       *field = holds_key ? Json(kRedacted) : Value(std::move(*field));
     }
     // A key may be a field's name, as in a table of usage by key.
-    const auto names_key = [&](const auto& field) {
-      return WithoutLearnt(field.key(), kShortestInsideWords) != field.key();
-    };
+    const auto names_key = [&](const auto& field) { return WithoutLearnt(field.key()) != field.key(); };
     if (const auto fields = json.items(); std::any_of(fields.begin(), fields.end(), names_key)) {
       Json renamed = Json::object();
-      for (const auto& [name, value] : fields) renamed[WithoutLearnt(name, kShortestInsideWords)] = value;
+      for (const auto& [name, value] : fields) renamed[WithoutLearnt(name)] = value;
       return renamed;
     }
   }

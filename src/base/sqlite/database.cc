@@ -49,14 +49,17 @@ std::int64_t Database::Number(const std::string& query) {
 void Database::Check(bool succeeded) const {
   if (succeeded) return;
   const char* cause = sqlite3_errmsg(handle_.get());
-  if (use_ == Use::kReadShared) throw InputError(fmt::format("cannot read {}: {}.", shown_, cause));
+  const int code = sqlite3_errcode(handle_.get());
+  const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+  if (use_ == Use::kReadShared) {
+    throw InputError(fmt::format("cannot read {}: {}.{}", shown_, cause,
+                                 damaged ? " The .recover command of sqlite3 may save some of it." : ""));
+  }
   if (use_ == Use::kReadUntrusted)
     throw InputError(fmt::format("cannot read {}: {}. Copy or export it again.", shown_, cause));
-  const int code = sqlite3_errcode(handle_.get());
-  throw EnvironmentError(fmt::format("cannot write {}: {}. {}", shown_, cause,
-                                     code == SQLITE_CORRUPT || code == SQLITE_NOTADB
-                                         ? "Move it away."
-                                         : "Check that its folder is writable and has room."));
+  if (damaged) throw Damaged(shown_, cause);
+  throw EnvironmentError(
+      fmt::format("cannot write {}: {}. Check that its folder is writable and has room.", shown_, cause));
 }
 
 Statement::Statement(Database& database, const std::string& text)

@@ -4,13 +4,27 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "base/core/error.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace stepscope::sqlite {
+
+// A file that was to be written is corrupt, or no database at all.
+class Damaged : public EnvironmentError {
+ public:
+  Damaged(const std::string& file, const std::string& cause)
+      : EnvironmentError("cannot write " + file + ": " + cause + ". Move it away."), cause_(cause) {}
+  const char* cause() const { return cause_.what(); }
+
+ private:
+  std::runtime_error cause_;  // Unlike a string, it can be copied without throwing.
+};
 
 // Failures throw an Error that names `shown`: an InputError where it is read, and else an EnvironmentError.
 class Database {

@@ -19,13 +19,15 @@ constexpr auto NamesOf(Level) {
 
 // What an error says about the engine's life.
 enum class ErrorRole : std::uint8_t {
-  kOrdinary,     // The engine may well go on: a refused request, say.
+  kOrdinary,     // The engine may well go on.
+  kRequest,      // One request was refused or failed. That is never why the engine died.
   kFatal,        // A fault that ends a process, and says why.
   kConsequence,  // Follows from another fault, or reports a death without its reason.
 };
 constexpr auto NamesOf(ErrorRole) {
   using enum ErrorRole;
-  return std::to_array<Named<ErrorRole>>({{kOrdinary, "ordinary"}, {kFatal, "fatal"}, {kConsequence, "consequence"}});
+  return std::to_array<Named<ErrorRole>>(
+      {{kOrdinary, "ordinary"}, {kRequest, "request"}, {kFatal, "fatal"}, {kConsequence, "consequence"}});
 }
 
 enum class ErrorClass : std::uint8_t { kEngine, kGpuOom, kCudaError, kNccl };

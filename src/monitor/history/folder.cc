@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 
 #include "base/core/error.h"
 #include "base/core/files.h"
+#include "base/core/numbers.h"
 #include "base/core/pattern.h"
 #include "base/core/text.h"
 #include "base/os/kernel_files.h"
@@ -18,7 +20,27 @@ namespace stepscope::history {
 namespace {
 
 constexpr int kApplicationId = 0x53545048;  // "STPH"
-constexpr std::uintmax_t kMostEvidenceBytes = 64'000'000, kMostCaptureBytes = 2'000'000'000;
+constexpr std::uintmax_t kMostCaptureBytes = 2'000'000'000;
+// A file in an incident's folder with the folder's number, since a wrong clock would put the names out of order.
+constexpr const char* kOrderName = ".order";
+constexpr std::string_view kDamagedPrefix = "history.db.damaged-";
+
+bool IsEvidenceFolder(const std::string& name) {
+  static const Pattern kOurs(R"(^\d{8}T\d{6}Z-[a-z_]+-\d+-\d+$)");
+  return kOurs.FoundIn(name);
+}
+
+// With their numbers, latest first. Those of version 0.1.0 have none, and count as the earliest.
+std::vector<std::pair<std::int64_t, std::string>> EvidenceFolders(const std::filesystem::path& history) {
+  std::vector<std::pair<std::int64_t, std::string>> folders;
+  for (std::string& name : os::ListFolder(history / kIncidentsName)) {
+    if (!IsEvidenceFolder(name)) continue;
+    const std::string number = os::ReadLine(history / kIncidentsName / name / kOrderName);
+    folders.emplace_back(ParseNumber<std::uint32_t>(number).value_or(0), std::move(name));
+  }
+  std::ranges::sort(folders, std::greater());
+  return folders;
+}
 
 std::string TimeInName(Nanos time) { return fmt::format("{:%Y%m%dT%H%M%S}Z", fmt::gmtime(time / kSecond)); }
 
@@ -91,26 +113,56 @@ std::string MakeIncidentFolder(const std::filesystem::path& history, const Incid
   MakeOwnFolder(history / kIncidentsName);
   std::string name =
       fmt::format("{}-{}-{}-{}", TimeInName(incident.start_ns), incident.code, getppid(), incident.number);
+  const auto earlier = EvidenceFolders(history);
   MakeOwnFolder(history / kIncidentsName / name);
+  WriteFileAtomically(history / kIncidentsName / name / kOrderName,
+                      fmt::format("{}\n", earlier.empty() ? 1 : earlier.front().first + 1));
   return name;
 }
 
-void PruneIncidents(const std::filesystem::path& history, Nanos now) {
-  static const Pattern kOurs(R"(^\d{8}T\d{6}Z-[a-z_]+-\d+-\d+$)");
-  std::vector<std::string> names = os::ListFolder(history / kIncidentsName);
-  std::ranges::reverse(names);  // Newest first.
+void PruneIncidents(const std::filesystem::path& history, std::uintmax_t most_evidence_bytes) {
   std::uintmax_t evidence = 0, captures = 0;
   std::error_code ignored;
-  for (const std::string& name : names) {
-    if (!kOurs.FoundIn(name)) continue;
+  for (const auto& [number, name] : EvidenceFolders(history)) {
     const std::filesystem::path folder = history / kIncidentsName / name;
     const std::uintmax_t capture = BytesIn(folder / kCaptureName);
     evidence += std::max(BytesIn(folder), capture) - capture;
     captures += capture;
     if (captures > kMostCaptureBytes) std::filesystem::remove_all(folder / kCaptureName, ignored);
-    if (evidence > kMostEvidenceBytes || name < TimeInName(now - kKeptFor))
-      std::filesystem::remove_all(folder, ignored);
+    if (evidence > most_evidence_bytes) RemoveEvidence(history, name);
   }
+}
+
+void RemoveEvidence(const std::filesystem::path& history, const std::string& name) {
+  if (std::error_code ignored; IsEvidenceFolder(name))
+    std::filesystem::remove_all(history / kIncidentsName / name, ignored);
+}
+
+FileIdentity IdentityOf(const std::filesystem::path& file) {
+  struct stat status {};
+  return stat(file.c_str(), &status) == 0 ? FileIdentity(status.st_dev, status.st_ino) : FileIdentity();
+}
+
+std::filesystem::path SetAside(const std::filesystem::path& history) {
+  std::filesystem::path aside;
+  for (int number = 1; aside.empty() || IdentityOf(aside) != FileIdentity(); ++number)
+    aside = history / fmt::format("{}{}", kDamagedPrefix, number);
+  const std::string file = history / kDatabaseName;
+  // The old journal must not be played into the new file.
+  std::error_code error;
+  std::filesystem::rename(file + "-journal", aside.string() + "-journal", error);
+  std::filesystem::rename(file, aside, error);
+  if (error)
+    throw EnvironmentError(
+        fmt::format("{} is damaged, and cannot be renamed: {}. Move it away.", file, error.message()));
+  return aside;
+}
+
+std::vector<std::string> DamagedDatabases(const std::filesystem::path& history) {
+  std::vector<std::string> names = os::ListFolder(history);
+  std::erase_if(
+      names, [](const std::string& name) { return !name.starts_with(kDamagedPrefix) || name.ends_with("-journal"); });
+  return names;
 }
 
 }  // namespace stepscope::history

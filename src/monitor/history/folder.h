@@ -1,8 +1,11 @@
 // A history on disk: history.db, and a folder in incidents/ for each incident's evidence.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/sqlite/database.h"
 #include "monitor/history/records.h"
@@ -29,7 +32,18 @@ std::string Aggregates();
 std::string MakeIncidentFolder(const std::filesystem::path& history, const Incident& incident);
 // With its parents. One that is made is this user's alone. Throws EnvironmentError.
 void MakeOwnFolder(const std::filesystem::path& folder);
-// Removes the oldest evidence and captures until each kind is within its budget, and all that is too old.
-void PruneIncidents(const std::filesystem::path& history, Nanos now);
+// Removes the earliest evidence and captures until each kind is within its budget. Their dates play no part.
+void PruneIncidents(const std::filesystem::path& history, std::uintmax_t most_evidence_bytes = 64'000'000);
+// Does nothing unless the name is one that MakeIncidentFolder gives.
+void RemoveEvidence(const std::filesystem::path& history, const std::string& name);
+
+// The device and the inode. Both are 0 where there is no such file.
+using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
+FileIdentity IdentityOf(const std::filesystem::path& file);
+
+// Renames a damaged database, and returns its new name. Throws EnvironmentError.
+std::filesystem::path SetAside(const std::filesystem::path& history);
+// The names of those that have been.
+std::vector<std::string> DamagedDatabases(const std::filesystem::path& history);
 
 }  // namespace stepscope::history

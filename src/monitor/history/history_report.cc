@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <span>
 
+#include "base/core/pattern.h"
 #include "base/core/text.h"
-#include "base/os/clock.h"
 #include "base/os/kernel_files.h"
+#include "base/secrets/redactor.h"
 #include "monitor/history/folder.h"
-#include "monitor/history/times.h"
+#include "serving/console/console_filter.h"
 
 namespace stepscope::history {
 namespace {
@@ -27,8 +28,16 @@ std::string Cell(const Row& row, Figure figure) {
   const std::optional<double> value = row.figures[figure];
   const std::string_view unit = kColumns[figure].unit;
   if (!value) return "-";
-  if (unit == "s") return FormatDuration(Scaled(kSecond, *value));
+  if (unit == "s") return "≤ " + FormatDuration(Scaled(kSecond, *value));
   return unit == "share" ? fmt::format("{:.0f}%", 100 * *value) : fmt::format("{:.{}f}", *value, *value < 10 ? 1 : 0);
+}
+
+// Tells replicas apart: they have one engine, and often one host.
+std::string NameOf(const Run& run) {
+  static const Pattern kPort(R"(--port[ =]'?(?P<port>\d+))");
+  const std::optional<Pattern::Groups> found = kPort.Match(run.command);
+  return fmt::format("{} on {}{}", run.engine.empty() ? Shorten(Printable(run.command), 40) : run.engine, run.host,
+                     found ? ":" + found->at("port") : "");
 }
 
 }  // namespace
@@ -52,15 +61,37 @@ Json SeriesJson(const Stretch& stretch) {
   return series;
 }
 
-HistoryReport::HistoryReport(Reader& reader, Nanos from, Nanos to, Nanos now)
-    : reader_(reader), now_(now), incidents_(reader.Incidents(from, to)), from_(from), to_(to) {
+HistoryReport::HistoryReport(Reader& reader, const TimeRange& range, Nanos now)
+    : reader_(reader), now_(now), from_(range.from_ns.value_or(0)), to_(range.to_ns.value_or(INT64_MAX)) {
+  incidents_ = reader.Incidents(from_, to_);
   // After the incidents, so that a run which begins meanwhile cannot be missing for one of them.
-  runs_ = reader.Runs(from, to);
+  runs_ = reader.Runs(from_, to_);
   std::erase_if(incidents_, [&](const Incident& each) { return std::ranges::count(runs_, each.run, &Run::id) == 0; });
-  if (runs_.empty()) return;
-  const Nanos last = std::ranges::max(runs_, {}, &Run::last_ns).last_ns;
-  from_ = std::max({from, runs_.front().start_ns, std::min(last, to) - kKeptFor});
-  to_ = std::min(to, last);
+  if (const std::vector<std::string> damaged = DamagedDatabases(reader.folder()); !damaged.empty()) {
+    warnings_.push_back({"history_damaged",
+                         fmt::format("Earlier records are missing: a damaged database was set aside as {} in {}. The "
+                                     "evidence of its incidents is still in {}/.",
+                                     Join(damaged, ", "), reader.folder().string(), kIncidentsName)});
+  }
+  if (!runs_.empty()) ChooseStretch(range);
+}
+
+void HistoryReport::ChooseStretch(const TimeRange& range) {
+  // A run that starts in the future was recorded by a wrong clock, unless ours is the wrong one.
+  const Nanos latest_start = range.to_ns || runs_.front().start_ns > now_ + kSilence ? INT64_MAX : now_ + kSilence;
+  Nanos last = 0;
+  for (const Run& run : runs_) last = run.start_ns <= latest_start ? std::max(last, run.last_ns) : last;
+  to_ = std::min(to_, last);
+  if (!range.from_ns) from_ = to_ - kKeptFor;
+  const auto is_shown = [&](const Run& run) { return run.last_ns >= from_ && run.start_ns <= to_; };
+  if (const auto first = std::ranges::find_if(runs_, is_shown); first != runs_.end())
+    from_ = std::max(from_, first->start_ns);
+  if (const std::int64_t others = std::ssize(runs_) - std::ranges::count_if(runs_, is_shown); others > 0) {
+    warnings_.push_back(
+        {"figures_left_out", fmt::format("The figures leave out {} dated over a week earlier, or in the future. Give "
+                                         "--from and --to for those times.",
+                                         FormatCount(others, "run"))});
+  }
 }
 
 const Run& HistoryReport::RunOf(const Incident& incident) const {
@@ -106,12 +137,16 @@ void HistoryReport::AddFigures(render::Document& document) {
     document.emplace_back(std::move(table));
   }
   if (!stretch.rows.empty())
-    document.emplace_back(render::Paragraph{
-        "P99, Waiting and KV are a step's worst second, and the rest its mean. -o history.html draws them all."});
+    document.emplace_back(
+        render::Paragraph{"P99, Waiting and KV are a step's worst second, and the rest its mean. A P99 is at most the "
+                          "time shown, the bound "
+                          "of a bucket in the engine's histogram; above its last bucket, it is an estimate. -o "
+                          "history.html draws them all."});
 }
 
 render::Document HistoryReport::ToDocument() {
   render::Document document = {render::Heading{1, "Stepscope history"}};
+  for (const Warning& warning : warnings_) document.emplace_back(render::Paragraph{"Warning: " + warning.message});
   if (runs_.empty()) {
     const std::vector<Run> all = reader_.Runs(0, INT64_MAX);
     document.emplace_back(
@@ -121,13 +156,12 @@ render::Document HistoryReport::ToDocument() {
                                                      FormatTime(std::ranges::max(all, {}, &Run::last_ns).last_ns)))});
     return document;
   }
-  render::Facts facts{{{"Time", fmt::format("{} to {} {}", FormatTime(from_), FormatTime(to_), os::LocalTime("%Z"))}}};
+  render::Facts facts{{{"Time", FormatRange(from_, to_)}}};
   for (const Run& run : runs_) {
     const std::string end = IsLive(run) ? "last recorded" : run.exit.empty() ? "its record breaks off" : run.exit;
-    facts.rows.emplace_back(fmt::format("Run {}", run.id),
-                            fmt::format("{} on {}, from {}; {} at {}",
-                                        run.engine.empty() ? Shorten(Printable(run.command), 40) : run.engine, run.host,
-                                        FormatTime(run.start_ns), end, FormatTime(run.last_ns)));
+    facts.rows.emplace_back(
+        fmt::format("Run {}", run.id),
+        fmt::format("{}, from {}; {} at {}", NameOf(run), FormatTime(run.start_ns), end, FormatTime(run.last_ns)));
   }
   document.emplace_back(std::move(facts));
   const std::size_t left_out = incidents_.size() - std::min(incidents_.size(), kMostListed);
@@ -148,13 +182,9 @@ render::Document HistoryReport::ToDocument() {
 
 Json HistoryReport::ToJson() {
   const auto run_json = [](const Run& run) {
-    return Json{{"id", run.id},
-                {"host", run.host},
-                {"engine", OrNull(run.engine)},
-                {"command", run.command},
-                {"start_ns", run.start_ns},
-                {"last_ns", run.last_ns},
-                {"exit", OrNull(run.exit)}};
+    return Json{
+        {"id", run.id},           {"name", NameOf(run)},      {"host", run.host},       {"engine", OrNull(run.engine)},
+        {"command", run.command}, {"start_ns", run.start_ns}, {"last_ns", run.last_ns}, {"exit", OrNull(run.exit)}};
   };
   const auto incident_json = [&](const Incident& each) {
     return Json{{"code", each.code},
@@ -174,7 +204,7 @@ Json HistoryReport::ToJson() {
           {"runs", JsonArray(runs_, run_json)},
           {"incidents", JsonArray(incidents_, incident_json)},
           {"series", runs_.empty() ? Json::array() : SeriesJson(reader_.Figures(from_, to_, kJsonSteps))},
-          {"warnings", Json::array()}};
+          {"warnings", stepscope::ToJson(warnings_)}};
 }
 
 Json HistoryReport::ToPage() {
@@ -189,9 +219,9 @@ Json HistoryReport::ToPage() {
     json["around"] = {{"from_ns", around.from_ns}, {"to_ns", around.to_ns}, {"series", SeriesJson(around)}};
     const std::filesystem::path folder = FolderOf(each);
     if (folder.empty()) continue;
-    json["details"] = ParseJson(os::ReadText(folder / kEvidenceName));
-    const std::string console = os::ReadText(folder / kConsoleName);
-    json["console"] = console.empty() ? Json::array() : Json(Split(Trim(console), '\n'));
+    json["details"] = secrets::Redactor().Messages(ParseJson(os::ReadText(folder / kEvidenceName)));
+    const std::string lines = console::FilterLog(os::ReadText(folder / kConsoleName));
+    json["console"] = lines.empty() ? Json::array() : Json(Split(Trim(lines), '\n'));
   }
   return page;
 }

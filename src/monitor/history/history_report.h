@@ -3,13 +3,14 @@
 #include "base/core/json.h"
 #include "base/render/document.h"
 #include "monitor/history/reader.h"
+#include "monitor/history/times.h"
 
 namespace stepscope::history {
 
 // What happened between two times. The stretch is narrowed to the runs within it.
 class HistoryReport {
  public:
-  HistoryReport(Reader& reader, Nanos from, Nanos to, Nanos now);
+  HistoryReport(Reader& reader, const TimeRange& range, Nanos now);
 
   render::Document ToDocument();
   Json ToJson();
@@ -17,6 +18,8 @@ class HistoryReport {
   Json ToPage();
 
  private:
+  // The time of the figures. Unless it was asked for, it leaves out runs that would dwarf the rest.
+  void ChooseStretch(const TimeRange& range);
   const Run& RunOf(const Incident& incident) const;
   bool IsLive(const Run& run) const;
   std::string Lasted(const Incident& incident) const;
@@ -28,6 +31,7 @@ class HistoryReport {
   std::vector<Run> runs_;
   std::vector<Incident> incidents_;
   Nanos from_, to_;
+  Warnings warnings_;
 };
 
 // An array with an object for each figure and run that has any value.

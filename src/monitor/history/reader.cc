@@ -1,4 +1,5 @@
 #include "monitor/history/reader.h"
+#include "base/secrets/redactor.h"
 
 #include <fmt/core.h>
 
@@ -36,7 +37,8 @@ std::vector<Run> Reader::Runs(Nanos from, Nanos to) {
   sqlite::Statement row(database_, "SELECT * FROM runs WHERE last_ns >= ? AND start_ns <= ? ORDER BY start_ns");
   const auto text = [&](int column) { return std::string(row.Text(column)); };
   for (row.With(from, to); row.Next();)
-    runs.push_back({row.Integer(0), text(1), text(2), text(3), row.Integer(4), row.Integer(5), text(6)});
+    runs.push_back({row.Integer(0), text(1), text(2), secrets::Redactor().WithoutKeys(row.Text(3)), row.Integer(4),
+                    row.Integer(5), text(6)});
   return runs;
 }
 
@@ -47,8 +49,9 @@ std::vector<Incident> Reader::Incidents(Nanos from, Nanos to) {
                         "AND incidents.start_ns <= ? ORDER BY incidents.start_ns");
   const auto text = [&](int column) { return std::string(row.Text(column)); };
   for (row.With(from, to); row.Next();) {
-    incidents.push_back({row.Integer(0), static_cast<int>(row.Integer(1)), text(2), text(3), text(4), text(5), text(6),
-                         row.Integer(7), row.Integer(8), std::filesystem::path(text(9)).filename()});
+    incidents.push_back({row.Integer(0), static_cast<int>(row.Integer(1)), text(2), text(3), text(4),
+                         secrets::Redactor().Text(row.Text(5)), text(6), row.Integer(7), row.Integer(8),
+                         std::filesystem::path(text(9)).filename()});
   }
   return incidents;
 }

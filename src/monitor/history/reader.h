@@ -16,7 +16,7 @@ struct Stretch {
   std::map<std::int64_t, std::vector<Row>> rows;
 };
 
-// Failures throw InputError.
+// Texts are filtered as they are read, since an earlier version may have stored more. Failures throw InputError.
 class Reader {
  public:
   // `path` is a history's folder or its database.

@@ -69,12 +69,14 @@ struct Incident {
   bool operator==(const Incident&) const = default;
 };
 
-// One life of `stepscope run`.
+// One life of `stepscope run`, or the part of one between two steps of the clock.
 struct Run {
   std::int64_t id = 0;
   std::string host, engine, command;
   Nanos start_ns = 0, last_ns = 0;  // Its latest record.
   std::string exit;                 // Empty while it runs, or where we were killed.
+
+  bool operator==(const Run&) const = default;
 };
 
 }  // namespace stepscope::history

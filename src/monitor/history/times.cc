@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "base/core/error.h"
@@ -12,12 +13,28 @@
 namespace stepscope::history {
 namespace {
 
-std::optional<Nanos> CalendarTime(const std::string& text, Nanos now) {
+// A time that was written as on a calendar or a clock.
+struct CalendarTime {
+  std::tm parts;
+  std::optional<int> offset;  // Seconds east of UTC. Nothing for the local zone.
+  bool has_day, has_clock;
+
+  Nanos DaysLater(int days) const {
+    std::tm then = parts;
+    then.tm_mday += days;
+    return (offset ? timegm(&then) - *offset : std::mktime(&then)) * kSecond;
+  }
+  // Without a day, it is the latest such time up to `limit`, on whose day it was read.
+  Nanos Latest(Nanos limit) const { return DaysLater(!has_day && DaysLater(0) > limit ? -1 : 0); }
+};
+
+// One without a date is put on the day of `now`.
+std::optional<CalendarTime> ReadCalendar(std::string_view text, Nanos now) {
   static const Pattern kForm(
       R"(^(?:(?P<year>(?:19[7-9]|2[01]\d)\d)-(?P<month>\d\d)-(?P<day>\d\d)|(?P<word>today|yesterday))?[t ]?)"
       R"((?:(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?)? ?(?P<half>[ap]m)?)? ?)"
       R"((?P<zone>z|utc|(?P<sign>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?$)");
-  const std::optional<Pattern::Groups> found = kForm.Match(text);
+  const std::optional<Pattern::Groups> found = kForm.Match(Lower(Trim(text)));
   if (!found) return std::nullopt;
   const auto word = [&](const char* name) { return found->contains(name) ? found->at(name) : ""; };
   const auto number = [&](const char* name) { return ParseNumber<int>(word(name)).value_or(0); };
@@ -35,13 +52,11 @@ std::optional<Nanos> CalendarTime(const std::string& text, Nanos now) {
   parts.tm_min = number("minute");
   parts.tm_sec = number("second");
   parts.tm_isdst = -1;
-  const auto days_ago = [&](int days) {
-    std::tm then = parts;
-    then.tm_mday -= days;
-    return (has_zone ? timegm(&then) - offset : std::mktime(&then)) * kSecond;
-  };
-  return days_ago(word("word") == "yesterday" || (!has_day && days_ago(0) > now) ? 1 : 0);
+  if (word("word") == "yesterday") --parts.tm_mday;
+  return CalendarTime{parts, has_zone ? std::optional(offset) : std::nullopt, has_day, has_clock};
 }
+
+std::string ZoneAt(Nanos time) { return fmt::localtime(time / kSecond).tm_zone; }
 
 }  // namespace
 
@@ -49,7 +64,7 @@ Nanos ParseTime(std::string_view text, Nanos now, std::string_view what) {
   constexpr double kEarliestSecond = 1e9, kLatestSecond = 9e9;
   const std::string lower = Lower(Trim(text));
   if (lower == "now") return now;
-  if (const std::optional<Nanos> time = CalendarTime(lower, now)) return *time;
+  if (const std::optional<CalendarTime> time = ReadCalendar(lower, now)) return time->Latest(now);
   if (const auto nanos = ParseNumber<Nanos>(lower); nanos && Share(*nanos, kSecond) >= kEarliestSecond) return *nanos;
   if (const auto seconds = ParseNumber<double>(lower); seconds >= kEarliestSecond && seconds < kLatestSecond)
     return Scaled(kSecond, *seconds);
@@ -58,6 +73,32 @@ Nanos ParseTime(std::string_view text, Nanos now, std::string_view what) {
   throw InputError(fmt::format(
       "{} is \"{}\", which is no time. Write it as 2h (ago), 03:00, \"yesterday 23:30\" or \"2026-12-29 03:00\".", what,
       Printable(text)));
+}
+
+TimeRange ParseRange(std::string_view from, std::string_view to, Nanos now) {
+  TimeRange range;
+  if (!from.empty()) range.from_ns = ParseTime(from, now, "--from");
+  if (to.empty()) return range;
+  range.to_ns = ParseTime(to, now, "--to");
+  const std::optional<CalendarTime> start = ReadCalendar(from, now), end = ReadCalendar(to, now);
+  if (end && !end->has_clock) range.to_ns = end->DaysLater(1) - 1;
+  if (end && !end->has_day && range.from_ns) {
+    const CalendarTime same_day = *ReadCalendar(to, *range.from_ns);
+    range.to_ns = same_day.DaysLater(same_day.DaysLater(0) < *range.from_ns ? 1 : 0);
+  } else if (start && !start->has_day && end) {
+    const Nanos limit = std::min(*range.to_ns, now);
+    range.from_ns = ReadCalendar(from, limit)->Latest(limit);
+  }
+  if (range.from_ns > range.to_ns) {
+    throw InputError(fmt::format("--from {} is after --to {}. Give the earlier time first.", FormatTime(*range.from_ns),
+                                 FormatTime(*range.to_ns)));
+  }
+  return range;
+}
+
+std::string FormatRange(Nanos from, Nanos to) {
+  return fmt::format("{}{} to {} {}", FormatTime(from), ZoneAt(from) == ZoneAt(to) ? "" : " " + ZoneAt(from),
+                     FormatTime(to), ZoneAt(to));
 }
 
 std::string FormatTime(Nanos time) { return fmt::format("{:%F %T}", fmt::localtime(time / kSecond)); }

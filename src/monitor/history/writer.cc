@@ -1,15 +1,18 @@
 #include "monitor/history/writer.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "monitor/history/folder.h"
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "monitor/history/ageing.h"
 
 namespace stepscope::history {
 namespace {
 
-constexpr std::int64_t kRecentSeconds = 86'400, kOlderStep = 10, kAgeEvery = 600;
+constexpr Nanos kAgeEvery = 600 * kSecond, kCheckEvery = 3600 * kSecond;
 
 std::filesystem::path MadeFile(const std::filesystem::path& folder) {
   MakeOwnFolder(folder);
@@ -24,18 +27,29 @@ std::filesystem::path MadeFile(const std::filesystem::path& folder) {
 Writer::Writer(const std::filesystem::path& folder, std::int64_t most_bytes)
     : folder_(folder),
       most_bytes_(most_bytes),
-      database_(MadeFile(folder), folder / kDatabaseName, sqlite::Database::Use::kWriteShared) {
+      database_(MadeFile(folder), folder / kDatabaseName, sqlite::Database::Use::kWriteShared),
+      file_(IdentityOf(folder / kDatabaseName)) {
   // A write-ahead log would be damaged by two hosts that share a home folder.
   database_.Execute(
       "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = NORMAL; PRAGMA "
       "cache_size = 64; BEGIN IMMEDIATE");
   if (IsNew(database_, folder / kDatabaseName)) MakeTables(database_);
-  database_.Execute("COMMIT");
+  database_.Execute("CREATE TABLE IF NOT EXISTS ages (run INTEGER PRIMARY KEY, recorded_ns INTEGER); COMMIT");
+}
+
+bool Writer::IsInPlace() const { return IdentityOf(folder_ / kDatabaseName) == file_; }
+
+bool Writer::Holds(const Run& run) {
+  return sqlite::Statement(database_, "SELECT 1 FROM runs WHERE id = ? AND start_ns = ?")
+      .With(run.id, run.start_ns)
+      .Next();
 }
 
 void Writer::Write(Run& run, std::span<const Row> rows, std::span<const Incident> incidents) {
   const auto known = [](std::int64_t number) { return number == 0 ? std::nullopt : std::optional(number); };
   database_.Execute("BEGIN IMMEDIATE");
+  const Nanos previous = database_.Number("SELECT last_ns FROM runs WHERE id = " + std::to_string(run.id));
+  const Nanos elapsed = previous == 0 ? 0 : std::max<Nanos>(run.last_ns - previous, 0);
   sqlite::Statement(database_, "REPLACE INTO runs VALUES (?,?,?,?,?,?,?)")
       .With(known(run.id), run.host, run.engine, run.command, run.start_ns, run.last_ns, run.exit)
       .Next();
@@ -52,46 +66,20 @@ void Writer::Write(Run& run, std::span<const Row> rows, std::span<const Incident
               known(each.end_ns), each.folder)
         .Next();
   }
-  const std::int64_t now = run.last_ns / kSecond;
-  const bool ages = now >= next_ageing_;
-  if (ages) Age(now);
+  CountRecordedTime(database_, id, elapsed);
+  const bool ages = (until_ageing_ -= elapsed) <= 0;
+  const std::vector<std::string> expired = ages ? AgeRecords(database_, most_bytes_) : std::vector<std::string>();
   database_.Execute("COMMIT");
   run.id = id;
-  if (!ages) return;
-  next_ageing_ = now + kAgeEvery;
-  PruneIncidents(folder_, run.last_ns);
-}
-
-std::int64_t Writer::Bytes() {
-  return (database_.Number("PRAGMA page_count") - database_.Number("PRAGMA freelist_count")) *
-         database_.Number("PRAGMA page_size");
-}
-
-void Writer::Coarsen(std::int64_t before) {
-  database_.Execute(
-      fmt::format("REPLACE INTO older SELECT second / {0} * {0}, run, sum(seconds), {1} FROM recent WHERE second < {2} "
-                  "GROUP BY 1, 2;"
-                  "DELETE FROM recent WHERE second < {2}",
-                  kOlderStep, Aggregates(), before / kOlderStep * kOlderStep));
-}
-
-// The pages that it frees are used again, so the file stops growing.
-void Writer::Age(std::int64_t now) {
-  constexpr std::int64_t kHour = 3600, kMostIncidents = 10'000;
-  std::int64_t recent_from = now - kRecentSeconds, kept_from = now - kKeptFor / kSecond;
-  const auto forget = [&] {
-    database_.Execute(
-        fmt::format("DELETE FROM older WHERE second < {0};"
-                    "DELETE FROM incidents WHERE coalesce(end_ns, (SELECT last_ns FROM runs WHERE id = run)) < {0} * "
-                    "{1} OR start_ns < (SELECT start_ns FROM incidents ORDER BY 1 DESC LIMIT 1 OFFSET {2});"
-                    "DELETE FROM runs WHERE last_ns < {0} * {1}",
-                    kept_from, kSecond, kMostIncidents));
-  };
-  Coarsen(recent_from);
-  forget();
-  // Many servers in one folder give up their detail first, and then their oldest days.
-  while (Bytes() > most_bytes_ && (recent_from += kHour) < now) Coarsen(recent_from);
-  while (Bytes() > most_bytes_ && (kept_from += kHour) < now) forget();
+  if (ages) {
+    until_ageing_ = kAgeEvery;
+    for (const std::string& name : expired) RemoveEvidence(folder_, name);
+  }
+  // Writing touches few pages, so it can succeed in a file that can no longer be read.
+  if ((until_check_ -= elapsed) > 0) return;
+  until_check_ = kCheckEvery;
+  if (sqlite::Statement check(database_, "PRAGMA quick_check(1)"); check.Next() && check.Text(0) != "ok")
+    throw sqlite::Damaged(folder_ / kDatabaseName, "some of its pages cannot be read");
 }
 
 }  // namespace stepscope::history

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/core/statistics.h"
-#include "base/secrets/request_text.h"
+#include "base/os/clock.h"
 #include "monitor/observer/findings.h"
 #include "monitor/observer/vitals.h"
 
@@ -36,7 +36,7 @@ void IncidentLog::Update(State& state, Nanos now) {
                                   .code = finding.code,
                                   .severity = std::string(EnumName(finding.severity)),
                                   .title = finding.title,
-                                  .evidence = secrets::WithoutRequestText(finding.evidence),
+                                  .evidence = finding.evidence,
                                   .action = finding.action,
                                   .start_ns = finding.since_ns},
                                  finding.subject,
@@ -56,14 +56,15 @@ void IncidentLog::Update(State& state, Nanos now) {
 void IncidentLog::AddSamples(const State& state, metrics::Samples& out) const {
   std::map<std::string, double> counts = counts_;
   counts.emplace("stalled", 0);  // So that an alert sees the first one as an increase.
+  const Nanos step = os::ClockStep(metrics::Now());
   for (const auto& [code, count] : counts) {
     const metrics::Tags tags = {{"code", code}};
     out.push_back(metrics::Counter("stepscope_incidents", tags, count));
     const auto last = std::ranges::find(state.incidents.rbegin(), state.incidents.rend(), code, &Incident::code);
     if (last == state.incidents.rend()) continue;
-    out.push_back(metrics::Gauge("stepscope_incident_start_seconds", tags, Share(last->start_ns, kSecond)));
+    out.push_back(metrics::Gauge("stepscope_incident_start_seconds", tags, Share(last->start_ns + step, kSecond)));
     if (last->end_ns != 0)
-      out.push_back(metrics::Gauge("stepscope_incident_end_seconds", tags, Share(last->end_ns, kSecond)));
+      out.push_back(metrics::Gauge("stepscope_incident_end_seconds", tags, Share(last->end_ns + step, kSecond)));
   }
 }
 

@@ -8,8 +8,8 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/metrics/page_writer.h"
+#include "base/os/clock.h"
 #include "base/os/tool.h"
-#include "base/secrets/request_text.h"
 #include "monitor/history/folder.h"
 #include "monitor/history/history_report.h"
 #include "monitor/inspect/odd_rank.h"
@@ -17,7 +17,6 @@
 namespace stepscope::observer {
 namespace {
 
-constexpr std::size_t kConsoleLines = 150, kLongestLine = 2000;
 constexpr Nanos kBetweenCaptures = 1800 * kSecond;
 constexpr std::chrono::minutes kLongestCapture(15);
 
@@ -58,15 +57,13 @@ std::string StacksText(const std::vector<inspect::Process>& processes, Nanos now
   return text;
 }
 
-std::string CleanConsole(const std::string& lines, const secrets::Redactor& redactor) {
-  const std::string clean = secrets::WithoutRequestText(redactor.Text(lines));
-  std::string text;
-  for (std::string_view line : Split(clean, '\n')) {
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    // A progress bar's last state.
-    if (!line.empty()) (text += Shorten(Printable(line.substr(line.rfind('\r') + 1)), kLongestLine)) += '\n';
+// A thread or a generated function can be named after anything, and py-spy's errors can quote a command line.
+void FilterStacks(inspect::Process& process, const secrets::Redactor& redactor) {
+  process.no_stacks = redactor.Text(process.no_stacks);
+  for (inspect::Stack& stack : process.stacks) {
+    stack.thread = redactor.Text(stack.thread);
+    for (std::string& frame : stack.frames) frame = redactor.Text(frame);
   }
-  return text;
 }
 
 }  // namespace
@@ -90,13 +87,20 @@ void Recorder::Examine(const Incident& incident) {
   const std::filesystem::path history = state_.history_folder;
   const std::set<int> pids = state_.end_ns == 0 ? state_.pids : std::set<int>();
   const std::vector<GpuProcess> gpu_processes = state_.gpu_processes;
-  const std::string console = state_.console_tail.Lines(kConsoleLines),
+  const std::string last_lines = state_.console.LastLines(console::ConsoleTail::kMostLines),
                     page = history.empty() ? "" : metrics::WritePage(state_.store);
   history::Stretch before;
   if (!state_.rows.empty()) before.rows[0].assign(state_.rows.begin(), state_.rows.end());
   lock.unlock();
+  // Files are dated by the machine's clock.
+  const Nanos step = os::ClockStep(metrics::Now());
+  for (auto& [run, rows] : before.rows) {
+    for (history::Row& row : rows) row.second += step / kSecond;
+  }
+  history::Incident dated = static_cast<const history::Incident&>(incident);
+  dated.start_ns += step;
 
-  const bool is_hang = incident.code == "stalled" || incident.code == "engine_down";
+  const bool is_hang = incident.code == "stalled" || incident.code == "no_progress" || incident.code == "engine_down";
   std::vector<inspect::Process> processes = inspect::ReadProcesses(pids);
   for (inspect::Process& process : processes) {
     process.title = redactor_.Text(process.title);
@@ -104,7 +108,7 @@ void Recorder::Examine(const Incident& incident) {
     if (gpu == gpu_processes.end()) continue;
     process.gpu_rank = gpu->rank;
     process.gpu_launches = gpu->launches;
-    process.last_gpu_work_ns = gpu->last_work_ns;
+    process.last_gpu_work_ns = gpu->last_work_ns == 0 ? 0 : gpu->last_work_ns + step;
     process.last_gpu_work = gpu->last_work;
   }
   std::string folder, diagnosis, trouble;
@@ -127,27 +131,28 @@ void Recorder::Examine(const Incident& incident) {
   // Stacks may take a while, and a stopped rank shows without them.
   publish(false);
   if (is_hang || !history.empty()) inspect::AddStacks(processes);
+  for (inspect::Process& process : processes) FilterStacks(process, redactor_);
   try {
     if (!history.empty()) {
-      const std::string name = history::MakeIncidentFolder(history, incident);
+      const std::string name = history::MakeIncidentFolder(history, dated);
       const std::filesystem::path path = history / history::kIncidentsName / name;
       const Json evidence = {{"schema", "stepscope.evidence/1"},
                              {"code", incident.code},
                              {"title", incident.title},
-                             {"start_ns", incident.start_ns},
-                             {"taken_ns", now},
+                             {"start_ns", dated.start_ns},
+                             {"taken_ns", now + step},
                              {"evidence", incident.evidence},
                              {"odd_rank", OrNull(is_hang ? inspect::NameOddRank(processes) : "")},
                              {"processes", JsonArray(processes, ProcessJson)}};
       WriteFileAtomically(path / history::kEvidenceName, DumpJson(evidence) + '\n');
       folder = name;
-      WriteFileAtomically(path / "stacks.txt", StacksText(processes, now));
-      WriteFileAtomically(path / history::kConsoleName, CleanConsole(console, redactor_));
+      WriteFileAtomically(path / "stacks.txt", StacksText(processes, now + step));
+      WriteFileAtomically(path / history::kConsoleName, last_lines);
       WriteFileAtomically(
           path / "vitals.json",
           DumpJson({{"schema", "stepscope.vitals/1"}, {"series", history::SeriesJson(before)}}, -1) + '\n');
       WriteFileAtomically(path / "metrics.txt", page);
-      history::PruneIncidents(history, now);
+      history::PruneIncidents(history);
       if (incident.code == "latency_high") Capture(path);
     }
   } catch (const Error& error) {
@@ -166,37 +171,32 @@ void Recorder::Capture(const std::filesystem::path& folder) {
     WriteFileAtomically(
         folder / "capture.log",
         redactor_.Text(outcome.output) + (outcome.failure.empty() ? "" : "\nThe capture " + outcome.failure + ".\n"));
-    history::PruneIncidents(folder.parent_path().parent_path(), metrics::Now());
+    history::PruneIncidents(folder.parent_path().parent_path());
   });
 }
 
-void Recorder::WriteHistory() {
+SourceStatus Recorder::WriteHistory(Progress& progress) {
   std::unique_lock lock(state_.mutex);
-  const std::vector<history::Row> rows(
-      std::ranges::upper_bound(state_.rows, written_second_, {}, &history::Row::second), state_.rows.end());
-  std::vector<history::Incident> incidents(state_.incidents.begin(), state_.incidents.end()), changed;
-  run_.last_ns = state_.Present(metrics::Now());
-  if (state_.engine.wait_status) run_.exit = os::DescribeExit(*state_.engine.wait_status);
-  const std::filesystem::path folder = state_.history_folder;
+  const std::vector<history::Row> rows(state_.rows.begin(), state_.rows.end());
+  const std::vector<history::Incident> incidents(state_.incidents.begin(), state_.incidents.end());
+  const Nanos now = metrics::Now();
+  const history::Recording::Present present{
+      .now_ns = state_.Present(now),
+      .clock_step_ns = os::ClockStep(now),
+      .exit = state_.engine.wait_status ? os::DescribeExit(*state_.engine.wait_status) : "",
+      .rows = rows,
+      .incidents = incidents};
+  if (!recording_) recording_.emplace(state_.history_folder, run_);
   lock.unlock();
-  std::ranges::copy_if(incidents, std::back_inserter(changed), [&](const history::Incident& each) {
-    return std::ranges::count(written_incidents_, each) == 0;
-  });
+  SourceStatus status;
   try {
-    // Somebody may have cleared the folder to make room.
-    if (std::error_code ignored; writer_ && !exists(folder / history::kDatabaseName, ignored)) {
-      writer_.reset();
-      run_.id = 0;
-      changed = incidents;
-    }
-    if (!writer_) writer_.emplace(folder);
-    writer_->Write(run_, rows, changed);
-  } catch (const Error&) {
-    writer_.reset();
-    throw;
+    recording_->Write(present);
+    if (!recording_->repair().empty()) status = {SourceState::kPartial, recording_->repair()};
+  } catch (const Error& error) {
+    status = {SourceState::kMissing, std::string("no history is being recorded: ") + error.what()};
   }
-  if (!rows.empty()) written_second_ = rows.back().second;
-  written_incidents_ = std::move(incidents);
+  if (!status.reason.empty() && warned_.insert(status.reason).second) progress.Warn(status.reason);
+  return status;
 }
 
 }  // namespace stepscope::observer

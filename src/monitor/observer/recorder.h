@@ -3,10 +3,13 @@
 #include <filesystem>
 #include <future>
 #include <optional>
+#include <set>
+#include <string>
 
+#include "base/core/progress.h"
 #include "base/os/process.h"
 #include "base/secrets/redactor.h"
-#include "monitor/history/writer.h"
+#include "monitor/history/recording.h"
 #include "monitor/observer/state.h"
 
 namespace stepscope::observer {
@@ -20,8 +23,13 @@ class Recorder {
 
   // Of the incidents that are new.
   void TakeEvidence();
-  // What is new since the last call that succeeded. Throws Error.
-  void WriteHistory();
+  // Writes what is new, and returns how the history is doing. It warns once of each trouble.
+  SourceStatus WriteHistory(Progress& progress);
+  void WriteHistory() {
+    Progress silent;
+    const SourceStatus status = WriteHistory(silent);
+    if (status.state == SourceState::kMissing) throw EnvironmentError(status.reason);
+  }  // TRANSITIONAL
 
  private:
   void Examine(const Incident& incident);
@@ -29,16 +37,15 @@ class Recorder {
 
   State& state_;
   const secrets::Redactor& redactor_;
-  history::Run run_;
+  const history::Run run_;
   const os::Command capture_;
 
   int examined_ = 0;
   Nanos next_capture_ns_ = 0;
   std::future<void> capturing_;
 
-  std::optional<history::Writer> writer_;
-  std::int64_t written_second_ = 0;
-  std::vector<history::Incident> written_incidents_;
+  std::optional<history::Recording> recording_;
+  std::set<std::string> warned_;
 };
 
 }  // namespace stepscope::observer

@@ -1,1 +1,1 @@
-stepscope_library(otlp console metrics net)
+stepscope_library(otlp console metrics net os)

@@ -4,6 +4,7 @@
 
 #include "base/core/text.h"
 #include "base/core/version.h"
+#include "base/os/clock.h"
 
 namespace stepscope::otlp {
 namespace {
@@ -104,7 +105,11 @@ class MetricEncoder {
   Message& Points(const std::string& name, Kind kind) { return families_[{name, kind}]; }
 
   Message Number(const Series& series, const Tags& tags, double value) const {
-    return Message().Fixed(2, start_ns_).Fixed(3, series.updated_ns).Real(4, value).Attributes(7, tags);
+    return Message()
+        .Fixed(2, start_ns_ + step_ns_)
+        .Fixed(3, series.updated_ns + step_ns_)
+        .Real(4, value)
+        .Attributes(7, tags);
   }
 
   Message Distribution(const Series& series) const {
@@ -116,7 +121,7 @@ class MetricEncoder {
       count += Whole(sample.values[i]);
     }
     for (const double bound : sample.bounds) bounds.Raw(std::bit_cast<std::uint64_t>(bound));
-    point.Fixed(2, start_ns_).Fixed(3, series.updated_ns);
+    point.Fixed(2, start_ns_ + step_ns_).Fixed(3, series.updated_ns + step_ns_);
     point.Fixed(4, sample.bounds.empty() ? Whole(sample.values[metrics::kCount]) : count)
         .Real(5, sample.values[metrics::kSum]);
     if (!sample.bounds.empty()) point.Child(6, bins).Child(7, bounds);
@@ -127,6 +132,7 @@ class MetricEncoder {
   static std::uint64_t Whole(double count) { return count > 0 && count < 1e19 ? static_cast<std::uint64_t>(count) : 0; }
 
   Nanos start_ns_;
+  Nanos step_ns_ = os::ClockStep(metrics::Now());
   std::map<std::pair<std::string, Kind>, Message> families_;
 };
 
@@ -144,6 +150,7 @@ constexpr int kAttributes = 6;
 
 Message LogRecord(Nanos time, std::string_view level, const std::string& text) {
   constexpr int kInfo = 9, kWarn = 13, kError = 17;
+  time += os::ClockStep(metrics::Now());
   Message record;
   record.Fixed(1, time)
       .Fixed(11, time)

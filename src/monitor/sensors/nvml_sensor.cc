@@ -222,7 +222,17 @@ void NvmlSensor::ReadMemory(const Gpu& gpu, const std::set<int>& pids, metrics::
 
 std::map<std::string_view, double> NvmlSensor::LinkErrors(const Gpu& gpu, unsigned link) {
   constexpr const char* kUpToHopper[] = {"replay", "recovery", "crc_flit", "crc_data", "ecc_data"};
-  constexpr std::pair<const char*, std::uint32_t> kFromBlackwell[] = {{"recovery", nvml::kFieldLinkRecoveries}, {"recovery_failed", nvml::kFieldLinkFailedRecoveries}, {"receive", nvml::kFieldLinkReceiveErrors}, {"receive_remote", nvml::kFieldLinkRemoteErrors}, {"malformed_packet", nvml::kFieldLinkMalformedPackets}, {"buffer_overrun", nvml::kFieldLinkBufferOverruns}, {"link_integrity", nvml::kFieldLinkIntegrityErrors}, {"transmit_discard", nvml::kFieldLinkTransmitDiscards}, {"effective", nvml::kFieldLinkEffectiveErrors}, {"symbol", nvml::kFieldLinkSymbolErrors}};
+  constexpr std::pair<const char*, std::uint32_t> kFromBlackwell[] = {
+      {"recovery", nvml::kFieldLinkRecoveries},
+      {"recovery_failed", nvml::kFieldLinkFailedRecoveries},
+      {"receive", nvml::kFieldLinkReceiveErrors},
+      {"receive_remote", nvml::kFieldLinkRemoteErrors},
+      {"malformed_packet", nvml::kFieldLinkMalformedPackets},
+      {"buffer_overrun", nvml::kFieldLinkBufferOverruns},
+      {"link_integrity", nvml::kFieldLinkIntegrityErrors},
+      {"transmit_discard", nvml::kFieldLinkTransmitDiscards},
+      {"effective", nvml::kFieldLinkEffectiveErrors},
+      {"symbol", nvml::kFieldLinkSymbolErrors}};
   std::map<std::string_view, double> errors;
   for (unsigned kind = 0; kind < std::size(kUpToHopper); ++kind) {
     if (const auto count = Get<std::uint64_t>("nvmlDeviceGetNvLinkErrorCounter", gpu, link, kind))
@@ -258,7 +268,8 @@ void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
   sink.Gauge("gpu_nvlink_active_links", std::optional(active));
   const std::optional<double> common_speed = Field(gpu, nvml::kFieldNvlinkSpeed);
   sink.Gauge("gpu_nvlink_speed_mbps", common_speed ? common_speed : speed);
-  for (const auto& [kind, count] : errors) sink.Counter(fmt::format("gpu_nvlink_errors_{}", kind), std::optional(count));
+  for (const auto& [kind, count] : errors)
+    sink.Counter(fmt::format("gpu_nvlink_errors_{}", kind), std::optional(count));
   // Graphsignal's name for the two together.
   if (errors.contains("crc_flit") || errors.contains("crc_data"))
     sink.Counter("gpu_nvlink_errors_crc", std::optional(errors["crc_flit"] + errors["crc_data"]));

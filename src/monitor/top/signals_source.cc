@@ -9,6 +9,7 @@
 #include "base/core/text.h"
 #include "base/net/http.h"
 #include "base/net/url.h"
+#include "base/secrets/redactor.h"
 #include "monitor/observer/last_state.h"
 #include "monitor/observer/options.h"
 #include "monitor/top/signals_index.h"
@@ -18,9 +19,15 @@ namespace {
 
 Json ParseSignals(const std::string& text, const std::string& origin) {
   Json signals = ParseJson(text);
-  if (Member(signals, "metrics").is_array()) return signals;
-  throw InputError(origin +
-                   " is not a /signals document. Give the address of a `stepscope run`, or a state that it saved.");
+  if (!Member(signals, "metrics").is_array()) {
+    throw InputError(origin +
+                     " is not a /signals document. Give the address of a `stepscope run`, or a state that it saved.");
+  }
+  // An earlier version may have written it, whose filter let more through.
+  for (const char* part : {"errors", "findings", "incidents", "sources"})
+    signals[part] = secrets::Redactor().Messages(std::move(signals[part]));
+  signals["resources"] = secrets::Redactor().Value(std::move(signals["resources"]));
+  return signals;
 }
 
 }  // namespace

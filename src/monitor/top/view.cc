@@ -96,24 +96,43 @@ class Page {
     AddTable("Incidents", std::move(table), std::max<std::size_t>(options_.rows / 3, 2));
   }
 
+  // A histogram gives only the bucket in which a percentile lies. Beyond the last bucket, the figure is an estimate.
+  std::string Percentile(Figure seconds) const {
+    if (!seconds) return kUnknown;
+    const auto is_its_bound = [&](const Json& series) {
+      const Json& stats = Member(series, "stats");
+      const Json& bounds = Member(stats, "bins");
+      if (!bounds.is_array() || std::find(bounds.begin(), bounds.end(), *seconds) == bounds.end()) return false;
+      return bounds.back() != *seconds || NumberAt(stats, "overflow") == 0;
+    };
+    const Json& all = Member(signals_, "metrics");
+    return (std::any_of(all.begin(), all.end(), is_its_bound) ? "at most " : "about ") + Duration(seconds, 1e9);
+  }
+
+  // Without a window, rates are of the last 10 s unless the document says otherwise.
+  std::string TitleForRates(const std::string& title) const {
+    return NumberAt(signals_, "window_ns") ? title : title + ", in the last 10 s";
+  }
+
   void Engine() {
-    const auto at = [&](const char* key) { return NumberAt(engine_, key); };
-    const std::vector<std::string> row = {Whole(at("running")),
-                                          Whole(at("waiting")),
-                                          Percent(at("kv_cache_usage"), 1),
+    const Json& whole_run = Member(engine_, "whole_run");
+    const auto at = [&](const char* key) { return NumberAt(whole_run.is_object() ? whole_run : engine_, key); };
+    const std::vector<std::string> row = {Whole(NumberAt(engine_, "running")),
+                                          Whole(NumberAt(engine_, "waiting")),
+                                          Percent(NumberAt(engine_, "kv_cache_usage"), 1),
                                           Whole(at("input_tokens_per_second")),
                                           Whole(at("output_tokens_per_second")),
                                           Duration(at("mean_first_token_seconds"), 1e9),
-                                          Duration(at("p99_first_token_seconds"), 1e9),
+                                          Percentile(at("p99_first_token_seconds")),
                                           Duration(at("mean_inter_token_seconds"), 1e9),
-                                          Duration(at("p99_inter_token_seconds"), 1e9)};
+                                          Percentile(at("p99_inter_token_seconds"))};
     if (std::count(row.begin(), row.end(), kUnknown) == std::ssize(row)) return;
     render::Table table{.rows = {row}};
     for (const char* title :
          {"Running", "Waiting", "KV cache", "In tok/s", "Out tok/s", "Mean TTFT", "P99", "Mean ITL", "P99"}) {
       table.columns.push_back({title, Column::kNumber});
     }
-    AddTable("Engine", std::move(table), 1);
+    AddTable(whole_run.is_object() ? "Engine" : TitleForRates("Engine"), std::move(table), 1);
   }
 
   void Gpus() {
@@ -212,7 +231,7 @@ class Page {
                          {"Busiest threads", Column::kName},
                          {"Command", Column::kName}}};
     for (auto& row : rows) table.rows.push_back(std::move(row.second));
-    AddTable("Processes", std::move(table), options_.rows);
+    AddTable(TitleForRates("Processes"), std::move(table), options_.rows);
   }
 
   void Sources() {

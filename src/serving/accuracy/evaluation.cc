@@ -115,7 +115,7 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
   auto answer = result.answers.begin();
   for (const load::Record& record : driver.TakeRecords()) {
     answer->given = ReadAnswer(UpToFirstStop(record.text));
-    answer->reply = server.redactor().Text(record.text);
+    answer->reply = server.redactor().WithoutKeys(record.text);
     ++answer;
     if (!record.output_tokens) result.output_throughput.reset();
     if (result.output_throughput) *result.output_throughput += *record.output_tokens / result.latency_s;

@@ -1,1 +1,1 @@
-stepscope_library(console engines PkgConfig::re2)
+stepscope_library(console engines secrets PkgConfig::re2)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/core/text.h"
+#include "serving/console/json_record.h"
 
 namespace stepscope::console {
 namespace {
@@ -17,42 +18,27 @@ constexpr Nanos kSilenceEndsTraceback = 5 * kSecond;
 }  // namespace
 
 void ConsoleReader::Feed(Stream stream, std::string_view bytes, Nanos now) {
-  PartialLine& partial = partial_[stream == Stream::kStdout ? 0 : 1];
-  while (!bytes.empty()) {
-    // A progress bar ends its lines with a carriage return alone.
-    const auto stop = std::find_if(bytes.begin(), bytes.end(), [](char c) { return c == '\n' || c == '\r'; });
-    const std::size_t length = stop - bytes.begin();
-    const std::size_t room = kLongestLine - partial.text.size();
-    partial.text += bytes.substr(0, std::min(length, room));
-    partial.cut |= length > room;
-    if (stop == bytes.end()) return;
-    if (!partial.text.empty() || (*stop == '\n' && !partial.after_return)) EndLine(stream, now);
-    partial.after_return = *stop == '\r';
-    bytes.remove_prefix(length + 1);
+  filter_.Feed(stream, bytes, now, [&](const CleanLine& line) { Take(line, now); });
+}
+
+void ConsoleReader::Take(const CleanLine& clean, Nanos now) {
+  if (copy_) copy_(std::string(clean.text).append(clean.ending));
+  tail_.Add(clean);
+  if (clean.only_ending) return;
+  const Line line = ParseLine(clean.text);
+  if (const std::optional<JsonRecord> record = JsonRecord::From(JsonLine(line.body))) {
+    for (const Line& each : record->Lines(line)) Read(each, clean.stream, now);
+  } else {
+    Read(line, clean.stream, now);
   }
 }
 
-void ConsoleReader::EndLine(Stream stream, Nanos now) {
-  PartialLine& partial = partial_[stream == Stream::kStdout ? 0 : 1];
-  std::string& text = partial.text;
-  if (partial.cut) {
-    // Half of a key would no longer be recognised as one.
-    const std::size_t last_space = text.rfind(' ');
-    if (last_space != text.npos) text.resize(last_space);
-    text += " ...";
-  }
-  if (Contains(text, "\x1b")) text = WithoutEscapes(text);
+void ConsoleReader::Read(Line line, Stream stream, Nanos now) {
   ++lines_;
-  Line line = ParseLine(text);
-  // Its start may have held a part of a key, and its first word may hold the rest.
-  if (std::exchange(partial.lacks_start, false) && line.header.empty() && line.tag.empty())
-    line.body.remove_prefix(std::min(line.body.find(' '), line.body.size()));
-  Read(line, stream, now);
-  text.clear();
-  partial.cut = false;
-}
-
-void ConsoleReader::Read(const Line& line, Stream stream, Nanos now) {
+  line.body = line.body.substr(0, kLongestLine);
+  if (!open_.empty() && line.level == Level::kInfo && MeaningOf(line.body).role == Role::kRequest) {
+    for (auto record = open_.rbegin(); record != open_.rend() && !record->BlameOnRequest(line);) ++record;
+  }
   // Ranks without a tag share one writer. The newest message has the first claim, then the one it interrupted.
   const auto takes = [&](auto& record) { return record.SameWriter(line, stream) && record.Take(line, now); };
   if (std::find_if(open_.rbegin(), open_.rend(), takes) != open_.rend()) return;
@@ -64,12 +50,11 @@ void ConsoleReader::Read(const Line& line, Stream stream, Nanos now) {
 }
 
 void ConsoleReader::CloseWhere(const std::function<bool(const Record&)>& ended) {
-  const auto clean = [&](const std::string& text) { return ValidUtf8(redact_ ? redact_(text) : text); };
   std::erase_if(open_, [&](const Record& record) {
     if (!ended(record)) return false;
     if (std::optional<Entry> entry = record.Finish()) {
-      entry->message = Shorten(clean(entry->message), kLongestMessage);
-      entry->detail = clean(entry->detail);
+      entry->message = Shorten(ValidUtf8(entry->message), kLongestMessage);
+      entry->detail = ValidUtf8(entry->detail);
       entry->logger = ValidUtf8(entry->logger);
       for (std::string& process : entry->processes) process = ValidUtf8(process);
       const std::string key = record.FoldKey(*entry);
@@ -86,13 +71,12 @@ void ConsoleReader::Tick(Nanos now) {
 }
 
 void ConsoleReader::Finish(Nanos now) {
-  if (!partial_[0].text.empty()) EndLine(Stream::kStdout, now);
-  if (!partial_[1].text.empty()) EndLine(Stream::kStderr, now);
+  filter_.Finish(now, [&](const CleanLine& line) { Take(line, now); });
   CloseWhere([](const Record&) { return true; });
 }
 
 void ConsoleReader::Skip() {
-  partial_.fill({.lacks_start = true});
+  filter_.Skip();
   CloseWhere([](const Record&) { return true; });
 }
 

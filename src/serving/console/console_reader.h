@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -8,13 +7,17 @@
 #include <string_view>
 #include <vector>
 
+#include "base/secrets/redactor.h"
+#include "serving/console/console_filter.h"
+#include "serving/console/console_tail.h"
 #include "serving/console/entry.h"
 #include "serving/console/entry_table.h"
 #include "serving/console/record.h"
 
 namespace stepscope::console {
 
-// Finds the warnings, errors and tracebacks in an engine's console output, in a few megabytes at most.
+// Finds the warnings, errors and tracebacks in an engine's console output, in a few megabytes at most. Keys and
+// request text are taken out as the bytes enter, so nothing that it returns holds any.
 // Not thread-safe. `now` is any clock in nanoseconds; leave it 0 for a saved log.
 //
 //   ConsoleReader reader;
@@ -23,9 +26,13 @@ namespace stepscope::console {
 //   if (auto cause = reader.RootCause()) throw EnvironmentError(Describe(*cause));
 class ConsoleReader {
  public:
-  // Takes the keys out of a text before it is kept.
-  using Redactor = std::function<std::string(std::string_view)>;
-  explicit ConsoleReader(Redactor redact = nullptr) : redact_(std::move(redact)) {}
+  // Is given each line once it is filtered, with its ending.
+  using Copy = std::function<void(std::string_view)>;
+  explicit ConsoleReader(secrets::Redactor redactor = {}, Copy copy = nullptr)
+      : filter_(std::move(redactor)), copy_(std::move(copy)) {}
+  explicit ConsoleReader(const std::function<std::string(std::string_view)>& keys) {
+    filter_.keys = keys;
+  }  // TRANSITIONAL
 
   // The bytes may be cut anywhere.
   void Feed(Stream stream, std::string_view bytes, Nanos now = 0);
@@ -33,7 +40,7 @@ class ConsoleReader {
   void Tick(Nanos now);
   // Ends every message, and reads a last line that lacks its newline. Feeding may go on afterwards.
   void Finish(Nanos now = 0);
-  // Bytes were lost here. The words that they cut are dropped, since half a key would not be recognised.
+  // Bytes were lost here.
   void Skip();
   // Records an abnormal end, such as "the engine was killed by SIGKILL".
   void NoteExit(std::string message, std::string advice, Nanos now = 0);
@@ -46,24 +53,20 @@ class ConsoleReader {
   std::optional<Entry> RootCause() const { return entries_.RootCause(); }
   // Whether a process has lately died, or met a fault that ends one.
   bool TellsOfDeath(Nanos now) const { return entries_.TellsOfDeath(now); }
+  // The last lines of standard output, and then those of standard error, fit for a terminal.
+  std::string LastLines(std::size_t most_of_each) const { return tail_.Lines(most_of_each); }
   // Every occurrence on the console counts, also those of entries that have made room for others.
   std::int64_t ErrorCount(ErrorClass error_class) const { return entries_.ErrorCount(error_class); }
 
  private:
-  struct PartialLine {
-    std::string text;
-    bool cut = false;
-    bool after_return = false;
-    bool lacks_start = false;
-  };
-
   void Note(Entry entry, Nanos now);
-  void EndLine(Stream stream, Nanos now);
-  void Read(const Line& line, Stream stream, Nanos now);
+  void Take(const CleanLine& clean, Nanos now);
+  void Read(Line line, Stream stream, Nanos now);
   void CloseWhere(const std::function<bool(const Record&)>& ended);
 
-  Redactor redact_;
-  std::array<PartialLine, 2> partial_;
+  ConsoleFilter filter_;
+  Copy copy_;
+  ConsoleTail tail_;
   std::vector<Record> open_;  // Oldest first.
   EntryTable entries_;
   std::int64_t lines_ = 0;

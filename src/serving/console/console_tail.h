@@ -1,26 +1,29 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <string>
 #include <string_view>
 
-#include "serving/console/entry.h"
+#include "serving/console/console_filter.h"
 
 namespace stepscope::console {
 
-// The last bytes of standard output and of standard error, as they came.
+// The last lines of standard output and of standard error. Of a progress bar it keeps the last state.
 class ConsoleTail {
  public:
-  void Feed(Stream stream, std::string_view bytes);
-  // Bytes were lost here.
-  void Skip() { streams_ = {{{"", true}, {"", true}}}; }
-  // Whole lines only, since half a key would not be recognised: those of standard output first.
+  static constexpr std::size_t kMostLines = 150;
+
+  void Add(const CleanLine& line);
+  // Those of standard output first, fit for a terminal.
   std::string Lines(std::size_t most_of_each) const;
+  void Feed(Stream, std::string_view) {}  // TRANSITIONAL
+  void Skip() {}                          // TRANSITIONAL
 
  private:
   struct Tail {
-    std::string bytes;
-    bool lacks_start = false;
+    std::deque<std::string> lines;
+    bool overwrites = false;  // The last line ended with a carriage return alone.
   };
   std::array<Tail, 2> streams_;
 };

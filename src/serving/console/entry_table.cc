@@ -14,6 +14,12 @@ constexpr Nanos kJustBefore = 10 * kSecond;
 constexpr Nanos kDying = 120 * kSecond;
 constexpr std::size_t kMostProcesses = 32;
 
+Entry AsRootCause(Entry entry) {
+  if (entry.role == Role::kConsequence && entry.is_death && entry.advice.empty())
+    entry.advice = "The log does not say why it died. Look in dmesg for a kill by the kernel, or for a GPU's fault.";
+  return entry;
+}
+
 }  // namespace
 
 void EntryTable::Add(Entry entry, const std::string& fold_key) {
@@ -42,7 +48,7 @@ void EntryTable::Add(Entry entry, const std::string& fold_key) {
   kept.count += entry.count;
   kept.last_ns = std::max(kept.last_ns, entry.last_ns);
   kept.last_order = std::max(kept.last_order, entry.last_order);
-  if (entry.role == Role::kFatal && kept.role == Role::kOrdinary) kept.role = Role::kFatal;
+  if (entry.role == Role::kFatal && kept.role != Role::kConsequence) kept.role = Role::kFatal;
   for (std::string& process : entry.processes) {
     const bool known = std::find(kept.processes.begin(), kept.processes.end(), process) != kept.processes.end();
     if (!known && kept.processes.size() < kMostProcesses) kept.processes.push_back(std::move(process));
@@ -53,7 +59,7 @@ const EntryTable::Row* EntryTable::RootRow() const {
   std::vector<const Row*> errors;
   Nanos latest = 0;
   for (const auto& [key, row] : rows_) {
-    if (row.entry.level != Level::kError) continue;
+    if (row.entry.level != Level::kError || row.entry.role == Role::kRequest) continue;
     errors.push_back(&row);
     latest = std::max(latest, row.entry.last_ns);
   }
@@ -100,7 +106,7 @@ std::vector<Entry> EntryTable::Entries() const {
     // "terminate called" is printed a line before its reason.
     const bool heralds = root && entry.role == Role::kConsequence && root->onset_ns - entry.last_ns <= kJustBefore;
     const bool earlier_trouble = root && entry.last_order < root->onset_order && !heralds;
-    const bool in_incident = entry.level == Level::kError && !earlier_trouble;
+    const bool in_incident = entry.level == Level::kError && !earlier_trouble && entry.role != Role::kRequest;
     return std::tuple(row != root, entry.level != Level::kError, !in_incident,
                       in_incident && entry.role == Role::kConsequence,
                       in_incident ? row->onset_order : -entry.last_order);
@@ -108,13 +114,13 @@ std::vector<Entry> EntryTable::Entries() const {
   std::sort(rows.begin(), rows.end(), [&](const Row* a, const Row* b) { return place(a) < place(b); });
   std::vector<Entry> entries;
   entries.reserve(rows.size());
-  for (const Row* row : rows) entries.push_back(row->entry);
+  for (const Row* row : rows) entries.push_back(row == root ? AsRootCause(row->entry) : row->entry);
   return entries;
 }
 
 std::optional<Entry> EntryTable::RootCause() const {
   const Row* root = RootRow();
-  return root ? std::optional(root->entry) : std::nullopt;
+  return root ? std::optional(AsRootCause(root->entry)) : std::nullopt;
 }
 
 bool EntryTable::TellsOfDeath(Nanos now) const {

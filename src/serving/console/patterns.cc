@@ -24,18 +24,14 @@ RE2::Options ByteOptions() {
   return options;
 }
 
-std::optional<Level> LevelNamed(std::string_view word) {
-  if (word.empty()) return std::nullopt;
-  const std::string_view errors = "EeFfCc";  // Error, fatal, critical.
-  if (errors.find(word[0]) != errors.npos) return Level::kError;
-  return word[0] == 'W' || word[0] == 'w' ? Level::kWarning : Level::kInfo;
-}
-
 struct Prefix {
   enum Kind { kHeader, kTag, kNoise };
   Kind kind = kHeader;
   const engines::ConsolePrefix* traits = nullptr;
   std::unique_ptr<RE2> pattern;
+
+  // A time that a log collector puts before each line. It says nothing about the writer.
+  bool IsStamp() const { return kind == kTag && pattern->NumberOfCapturingGroups() == 0; }
 };
 
 class Patterns {
@@ -50,7 +46,14 @@ class Patterns {
 
   const Prefix* FirstPrefix(std::string_view text) const {
     const std::vector<int> found = Matches(prefix_set_, text);
-    return found.empty() ? nullptr : &prefixes_[found.front()];
+    if (found.empty()) return nullptr;
+    // A time and a level are a header, unless the level starts a header of its own.
+    for (const int index : found) {
+      re2::StringPiece rest(text.data(), text.size());
+      const Prefix& prefix = prefixes_[index];
+      if (prefix.IsStamp() && RE2::Consume(&rest, *prefix.pattern) && prefix_set_.Match(rest, nullptr)) return &prefix;
+    }
+    return &prefixes_[found.front()];
   }
 
   Meaning Interpret(std::string_view body) const {
@@ -129,8 +132,15 @@ std::size_t Capture(const RE2& pattern, Line& line) {
 
 }  // namespace
 
+std::optional<Level> LevelNamed(std::string_view word) {
+  if (word.empty()) return std::nullopt;
+  const std::string_view errors = "EeFfCc";  // Error, fatal, critical.
+  if (errors.find(word[0]) != errors.npos) return Level::kError;
+  return word[0] == 'W' || word[0] == 'w' ? Level::kWarning : Level::kInfo;
+}
+
 Line ParseLine(std::string_view text) {
-  constexpr int kMostPrefixes = 6;
+  constexpr int kMostPrefixes = 8;
   Line line{.body = text};
   const char* header_start = nullptr;
   for (int i = 0; i < kMostPrefixes; ++i) {
@@ -139,7 +149,7 @@ Line ParseLine(std::string_view text) {
     if (length == 0) break;
     const std::string_view taken = line.body.substr(0, length);
     line.body.remove_prefix(length);
-    if (prefix->kind == Prefix::kTag) line.tag += Trim(taken);
+    if (prefix->kind == Prefix::kTag && !prefix->IsStamp()) line.tag += Trim(taken);
     if (prefix->kind == Prefix::kNoise) {
       line = Line{.body = line.body};
       header_start = nullptr;

@@ -24,6 +24,8 @@ struct Line {
 };
 
 Line ParseLine(std::string_view text);
+// Of a word such as "ERROR", "warn" or "E".
+std::optional<Level> LevelNamed(std::string_view word);
 
 // What the rules say about a line's body. Each field comes from the first matching rule that sets it.
 struct Meaning {

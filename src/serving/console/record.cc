@@ -41,6 +41,14 @@ std::string_view WithoutGutter(std::string_view body) {
   return body.substr(std::min(body.find_first_of("|+") + 2, body.size()));
 }
 
+// How many of the following lines may be needed to give the reason. pydantic names the field, and then the fault.
+int LinesOfReason(std::string_view statement) {
+  static const RE2 validation(R"(\d validation errors? for \S+$)", RE2::Latin1);
+  static const RE2 colon(R"( \S*[a-z]:$)", RE2::Latin1);
+  statement = Trim(statement);
+  return Finds(validation, statement) ? 3 : Finds(colon, statement) ? 1 : 0;
+}
+
 bool IsEntryPoint(std::string_view frame) {
   return frame.ends_with("in <module>") || frame.ends_with("in _run_module_as_main") ||
          frame.ends_with("in _bootstrap");
@@ -69,6 +77,7 @@ std::optional<Record> Record::Begin(const Line& line, Stream stream, Nanos now, 
   record.had_header_ = !line.header.empty() && line.logs_tracebacks;
   if (line.header_repeats) record.repeated_header_ = line.header;
   record.Advance(line.body);
+  if (record.state_ == State::kMessage) record.reason_lines_ = LinesOfReason(line.body);
   return record;
 }
 
@@ -77,6 +86,13 @@ bool Record::Take(const Line& line, Nanos now) {
   Advance(line.body);
   entry_.last_ns = now;
   return true;
+}
+
+bool Record::BlameOnRequest(const Line& refusal) {
+  const std::string_view process = entry_.processes.empty() ? std::string_view() : entry_.processes.front();
+  const bool is_its = refusal.tag == tag_ && refusal.process == process && entry_.level == Level::kError;
+  of_request_ |= is_its;
+  return is_its;
 }
 
 bool Record::Belongs(const Line& line) const {
@@ -120,6 +136,7 @@ void Record::Advance(std::string_view body) {
   } else if (unfinished() && NamesException(body)) {
     state_ = State::kException;
     loose_lines_ = 0;
+    reason_lines_ = LinesOfReason(body);
     state(exceptions_);
     state(statements_);
   } else if (unfinished()) {
@@ -127,15 +144,38 @@ void Record::Advance(std::string_view body) {
     if (last_frame_.empty()) {
       // The first frame is where the exception was caught, if it was. Some code prints what it goes on to handle.
       uncaught_ = IsEntryPoint(body);
-      if (!had_header_ && MeaningOf(body).level == Level::kWarning) entry_.level = Level::kWarning;
+      const Meaning catcher = MeaningOf(body);
+      if (!had_header_ && catcher.level == Level::kWarning) entry_.level = Level::kWarning;
+      of_request_ = catcher.role == Role::kRequest;
     }
     last_frame_ = body;
   } else if (IsIndented(body)) {
     loose_lines_ = 0;
+    AddReason(body);
   } else {
     ++loose_lines_;
     state(statements_);
+    AddReason(body);
   }
+}
+
+void Record::AddReason(std::string_view body) {
+  if (reason_lines_ == 0) return;
+  // What pydantic puts in brackets after the reason adds nothing to it.
+  const std::size_t details = body.find(" [type=");
+  std::string& statement = exceptions_.empty() ? entry_.message : exceptions_.back();
+  statement.append(statement.ends_with(':') ? " " : ": ").append(Trim(body.substr(0, details)));
+  reason_lines_ = details == body.npos ? reason_lines_ - 1 : 0;
+}
+
+Role Record::RoleOf(const Meaning& exception, const Meaning& first_line) const {
+  bool of_request = of_request_;
+  for (const std::optional<Role>& role : {exception.role, first_line.role}) {
+    if (role && role != Role::kRequest) return *role;
+    of_request |= role.has_value();
+  }
+  // A bad request that nothing catches does end the process.
+  return uncaught_ ? Role::kFatal : of_request ? Role::kRequest : Role::kOrdinary;
 }
 
 void Record::Keep(std::string_view body) {
@@ -176,7 +216,7 @@ std::optional<Entry> Record::Finish() const {
   if (uncaught_ && repeated_header_.empty()) entry.level = Level::kError;
   if (meaning.level == Level::kWarning) entry.level = Level::kWarning;
   if (entry.level == Level::kError) {
-    entry.role = meaning.role.value_or(first_line.role.value_or(uncaught_ ? Role::kFatal : Role::kOrdinary));
+    entry.role = RoleOf(meaning, first_line);
     entry.error_class = meaning.error_class.value_or(ErrorClass::kEngine);
     entry.is_death = meaning.is_death;
   }

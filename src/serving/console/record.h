@@ -22,6 +22,8 @@ class Record {
   bool Take(const Line& line, Nanos now);
   // A traceback that lacks its exception outlives the lines that other ranks write into the middle of it.
   bool unfinished() const { return state_ == State::kFrames || state_ == State::kChained; }
+  // The access log says that this process has refused a request. Returns whether the message is that process's.
+  bool BlameOnRequest(const Line& refusal);
   Nanos last_line_ns() const { return entry_.last_ns; }
 
   // Nothing where the rules say that the whole message is harmless.
@@ -35,16 +37,20 @@ class Record {
   Record() = default;
   bool Belongs(const Line& line) const;
   void Advance(std::string_view body);
+  void AddReason(std::string_view body);
   void Keep(std::string_view body);
+  Role RoleOf(const Meaning& exception, const Meaning& first_line) const;
 
   Entry entry_;
   State state_ = State::kMessage;
   std::string tag_;
   std::string repeated_header_;  // Empty where the further lines come bare.
   bool had_header_ = false;
-  bool grouped_ = false;   // An ExceptionGroup, whose lines have a gutter.
-  bool uncaught_ = false;  // The traceback starts at a process's entry point.
-  int loose_lines_ = 0;    // Unindented lines in a row, which only their place ties to this message.
+  bool grouped_ = false;     // An ExceptionGroup, whose lines have a gutter.
+  bool uncaught_ = false;    // The traceback starts at a process's entry point.
+  bool of_request_ = false;  // A request handler caught it, or the request was then refused.
+  int reason_lines_ = 0;     // How many of the next lines may hold the reason that the last statement only announced.
+  int loose_lines_ = 0;      // Unindented lines in a row, which only their place ties to this message.
   std::string last_frame_;
   std::vector<std::string> statements_;  // Exceptions and the text after them: what rules read. Never source lines.
   std::vector<std::string> exceptions_;
