@@ -28,11 +28,7 @@ std::string RemedyFor(cupti::Result result) {
 CudaSource::CudaSource(const snapshot::Options& options)
     : session_(snapshot::Vendor::kCuda, options),
       library_(LoadCupti(options.cupti_library)),
-      walker_(driver_,
-              [this](const GraphWalker::Graph& graph, const collect::GraphShape& shape) {
-                session_.WithTally(
-                    [&](collect::Tally& tally) { tally.graphs().Describe(graph.id, graph.executable_id, shape); });
-              }),
+      walker_(driver_),
       clock_(library_.call) {}
 
 void CudaSource::Begin(const snapshot::Options& options) {
@@ -65,18 +61,22 @@ std::string CudaSource::TryAttach(bool resuming) {
     return std::string("CUPTI refused to ") + step + ": " + library_.Describe(result) + ". " + RemedyFor(result);
   };
 
+  // Subscribing is how we learn that another tool owns CUPTI. Records need no subscription.
+  const bool whole_graphs = session_.options().graph_trace == snapshot::GraphTrace::kGraph;
   void* subscriber = nullptr;
-  if (const cupti::Result result = call.subscribe(&subscriber, OnEvent, nullptr); result == cupti::kSuccess) {
+  if (const cupti::Result result = call.subscribe(&subscriber, OnEvent, nullptr); result != cupti::kSuccess) {
+    // Until August 2026 torch.profiler kept its subscription after stopping.
+    if (!resuming || result != cupti::kMultipleSubscribers) return failure("subscribe", result);
+    if (whole_graphs)
+      session_.AddNote("torch.profiler kept CUPTI's subscription, so graphs made from now on have no known structure");
+  } else if (whole_graphs) {
     subscriber_ = subscriber;
-    // None is needed for the totals. A graph is read only if we hear of its end; old versions lack the last.
-    if (call.enable_callback(1, subscriber_, cupti::kResourceDomain, cupti::kGraphEnding) == cupti::kSuccess)
+    if (session_.options().inspect_graphs)
       call.enable_callback(1, subscriber_, cupti::kResourceDomain, cupti::kGraphInstantiated);
     call.enable_callback(1, subscriber_, cupti::kStateDomain, cupti::kFatalError);
-  } else if (resuming && result == cupti::kMultipleSubscribers) {
-    // Until August 2026 torch.profiler kept its subscription after stopping. Records need none.
-    session_.AddNote("torch.profiler kept CUPTI's subscription, so graphs made from now on have no known structure");
   } else {
-    return failure("subscribe", result);
+    // Node mode leaves the subscription free, because torch.profiler records no GPU work if it cannot subscribe.
+    call.unsubscribe(subscriber);
   }
 
   if (!clock_.Claim())
@@ -99,7 +99,7 @@ std::string CudaSource::TryAttach(bool resuming) {
       session_.AddNote(std::string(what) + " are missing: CUPTI answered " + library_.Describe(result));
     }
   }
-  if (session_.options().graph_trace == snapshot::GraphTrace::kGraph) {
+  if (whole_graphs) {
     const cupti::Result result = enable(cupti::Kind::kGraphTrace);
     expect_whole_graphs_ = result == cupti::kSuccess;
     const auto mode = result == cupti::kSuccess ? snapshot::GraphTrace::kGraph : snapshot::GraphTrace::kNode;
@@ -135,11 +135,7 @@ void CudaSource::Detach(bool flush) {
   if (flush) session_.FlushForced();
   if (!enabled_.empty() && call.flush_period != nullptr) call.flush_period(0);
   enabled_.clear();
-  if (subscriber_ != nullptr) {
-    call.enable_callback(0, subscriber_, cupti::kResourceDomain, cupti::kGraphInstantiated);
-    FinishWalks();
-    call.unsubscribe(subscriber_);
-  }
+  if (subscriber_ != nullptr) call.unsubscribe(subscriber_);
   subscriber_ = nullptr;
   session_.WithTally([](collect::Tally& tally) { tally.Interrupt(); });
 }
@@ -162,18 +158,33 @@ void CudaSource::Resume() {
 
 void CudaSource::Flush(bool forced) {
   if (phase_ != Phase::kAttached) return;
-  if (!forced && clock_.WasReplaced()) {
-    // From here on CUPTI is left alone, so as not to disturb the other profiler.
-    if (!Move(Phase::kAttached, Phase::kDisplaced)) return;
-    session_.SetState(State::kDisplaced,
-                      "another profiler, probably torch.profiler, has taken CUPTI over, and its trace may lack graph "
-                      "kernels. Capture with `stepscope profile --url`, which also resumes collection");
-    return;
+  if (clock_.WasReplaced()) return GiveWay();
+  if (const cupti::Result result = library_.call.flush_all(forced ? cupti::kFlushForced : 0);
+      result == cupti::kNotInitialized) {
+    return End("CUPTI has shut itself down");  // Without a subscription, this is the only sign of a fatal error.
   }
-  FinishWalks();
-  library_.call.flush_all(forced ? cupti::kFlushForced : 0);
   CountDropped();
   IdentifyDevices();
+}
+
+// Another profiler has taken over CUPTI's buffers. It turns off only the kinds of record that it turned on, so ours
+// would go on filling its buffers after its capture. Those that it shares with us are left alone.
+void CudaSource::GiveWay() {
+  const std::unique_lock lock(attachment_mutex_, std::try_to_lock);  // A yield holds it while it waits for a flush.
+  if (!lock || !Move(Phase::kAttached, Phase::kDisplaced)) return;
+  for (const cupti::Kind kind : {cupti::Kind::kSynchronization, cupti::Kind::kGraphTrace}) {
+    if (std::erase(enabled_, kind) > 0) library_.call.disable(kind);
+  }
+  const bool hid_kernels = session_.options().graph_trace == snapshot::GraphTrace::kGraph;
+  session_.SetState(State::kDisplaced,
+                    std::string("another profiler, probably torch.profiler, has taken CUPTI over, and may miss ") +
+                        (hid_kernels ? "graph kernels" : "its first kernels") +
+                        ". Capture with `stepscope profile --url`, which also resumes collection");
+}
+
+void CudaSource::End(const std::string& cause) {
+  if (phase_.exchange(Phase::kEnded) != Phase::kEnded)
+    session_.SetState(State::kUnavailable, cause + ". Restart the engine to collect again");
 }
 
 void CudaSource::Watch() {
@@ -203,15 +214,15 @@ void CudaSource::IdentifyDevices() {
 }
 
 void CudaSource::DescribeGraph(const cupti::GraphData& data, void* context) {
+  const std::optional<collect::GraphShape> shape = walker_.Walk(data.graph, context);
+  if (walker_.has_given_up())
+    session_.AddNote("the driver did not answer in time, so later graphs have no known structure");
+  if (!shape) return;
   const cupti::Functions& call = library_.call;
-  GraphWalker::Graph graph{data.graph, context};
-  if (call.get_graph_id != nullptr) call.get_graph_id(data.graph, &graph.id);
-  if (call.get_graph_executable_id != nullptr) call.get_graph_executable_id(data.executable, &graph.executable_id);
-  walker_.Add(graph);
-}
-
-void CudaSource::FinishWalks() {
-  if (!walker_.Finish()) session_.AddNote("the driver did not answer in time, so later graphs have no known structure");
+  std::uint32_t id = 0, executable_id = 0;
+  if (call.get_graph_id != nullptr) call.get_graph_id(data.graph, &id);
+  if (call.get_graph_executable_id != nullptr) call.get_graph_executable_id(data.executable, &executable_id);
+  session_.WithTally([&](collect::Tally& tally) { tally.graphs().Describe(id, executable_id, *shape); });
 }
 
 void CudaSource::OnBufferRequested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
@@ -228,7 +239,6 @@ void CudaSource::OnBufferCompleted(void*, std::uint32_t, std::uint8_t* buffer, s
   CudaSource& self = *instance_;
   collect::Guarded([&] {
     if (self.session_.InForkedChild() || !self.buffers_.IsLent(buffer)) return;
-    self.FinishWalks();  // Replays are counted under their graphs' structures.
     const bool graph_kernels = valid_size > 0 && CountRecords({buffer, std::min(valid_size, BufferPool::kBufferBytes)},
                                                               self.library_.call, self.clock_, self.session_);
     self.buffers_.TakeBack(buffer);
@@ -249,15 +259,10 @@ void CudaSource::OnEvent(void*, std::uint32_t domain, std::uint32_t id, const vo
       const auto& resource = *static_cast<const cupti::ResourceData*>(data);
       if (resource.descriptor != nullptr)
         self.DescribeGraph(*static_cast<const cupti::GraphData*>(resource.descriptor), resource.context);
-    } else if (domain == cupti::kResourceDomain && id == cupti::kGraphEnding) {
-      self.FinishWalks();  // PyTorch destroys a graph as soon as it has instantiated it.
     } else if (domain == cupti::kStateDomain && id == cupti::kFatalError) {
       const auto& error = *static_cast<const cupti::StateData*>(data);
-      self.phase_ = Phase::kEnded;
-      self.session_.SetState(State::kUnavailable,
-                             "CUPTI shut itself down after error " + std::to_string(error.result) +
-                                 (error.message != nullptr ? std::string(": ") + error.message : "") +
-                                 ". Restart the engine to collect again");
+      self.End("CUPTI shut itself down after error " + std::to_string(error.result) +
+               (error.message != nullptr ? std::string(": ") + error.message : ""));
     }
   });
 }

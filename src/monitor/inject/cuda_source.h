@@ -44,10 +44,11 @@ class CudaSource final : public collect::Source {
   void Detach(bool flush);
 
   bool Move(Phase from, Phase to) { return phase_.compare_exchange_strong(from, to); }
+  void GiveWay();
+  void End(const std::string& cause);
   void CountDropped();
   void IdentifyDevices();
   void DescribeGraph(const cupti::GraphData& data, void* context);
-  void FinishWalks();
 
   static void OnBufferRequested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records);
   static void OnBufferCompleted(void*, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t valid_size);

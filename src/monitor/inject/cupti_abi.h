@@ -12,6 +12,7 @@ namespace stepscope::inject::cupti {
 using Result = int;
 inline constexpr Result kSuccess = 0;
 inline constexpr Result kEndOfBuffer = 12;
+inline constexpr Result kNotInitialized = 15;
 inline constexpr Result kInsufficientPrivileges = 35;
 inline constexpr Result kMultipleSubscribers = 39;
 
@@ -27,7 +28,6 @@ enum class Kind : std::uint32_t {
 
 inline constexpr std::uint32_t kFlushForced = 1;
 inline constexpr std::uint32_t kResourceDomain = 3;
-inline constexpr std::uint32_t kGraphEnding = 10;
 inline constexpr std::uint32_t kGraphInstantiated = 18;
 inline constexpr std::uint32_t kStateDomain = 6;
 inline constexpr std::uint32_t kFatalError = 1;

@@ -1,48 +1,30 @@
 #include "monitor/inject/graph_walker.h"
 
 #include <chrono>
-
-#include "monitor/collect/guest.h"
+#include <utility>
 
 namespace stepscope::inject {
 namespace {
 
-constexpr std::chrono::seconds kLongestWalk{1};
+constexpr std::chrono::seconds kLongestWalk{2};
+constexpr std::chrono::seconds kLongestDriverCall{1};
 
 }  // namespace
 
-void GraphWalker::Add(const Graph& graph) {
+std::optional<collect::GraphShape> GraphWalker::Walk(void* graph, void* context) {
+  using Clock = collect::Worker::Clock;
   const std::lock_guard lock(mutex_);
-  if (given_up_) return;
-  if (!started_) collect::StartThread("stepscope-graph", [this] { Work(); });
+  if (given_up_) return std::nullopt;
+  if (!started_) worker_.Start("stepscope-graph");
   started_ = true;
-  waiting_.push_back(graph);
-  changed_.notify_all();
-}
+  worker_.Post([this, graph, context] { shape_ = driver_.Walk(graph, context, given_up_); });
+  if (worker_.AwaitIdle(Clock::now() + kLongestWalk)) return std::exchange(shape_, std::nullopt);
 
-bool GraphWalker::Finish() {
-  std::unique_lock lock(mutex_);
-  while (!waiting_.empty() && !given_up_) {
-    const std::uint64_t before = walked_;
-    if (!changed_.wait_for(lock, kLongestWalk, [&] { return walked_ != before; })) return given_up_.exchange(true);
-  }
-  return true;
-}
-
-void GraphWalker::Work() {
-  std::unique_lock lock(mutex_);
-  while (!given_up_) {
-    changed_.wait(lock, [&] { return !waiting_.empty(); });
-    const Graph graph = waiting_.front();
-    lock.unlock();
-    collect::Guarded([&] {
-      if (const auto shape = driver_.Walk(graph.handle, graph.context, given_up_)) sink_(graph, *shape);
-    });
-    lock.lock();
-    waiting_.pop_front();
-    ++walked_;
-    changed_.notify_all();
-  }
+  // The worker now starts no further call on the graph. If its current one does not end either, it is waiting for a
+  // lock that the engine's thread holds, and only returning can release that.
+  given_up_ = true;
+  worker_.AwaitIdle(Clock::now() + kLongestDriverCall);
+  return std::nullopt;
 }
 
 }  // namespace stepscope::inject

@@ -1,45 +1,34 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <cstdint>
-#include <deque>
-#include <functional>
 #include <mutex>
+#include <optional>
 
+#include "monitor/collect/worker.h"
 #include "monitor/inject/cuda_driver.h"
 
 namespace stepscope::inject {
 
-// Reads what graphs contain, on a thread of its own: CUPTI forbids calls to the driver from its callbacks. It must
-// never be destroyed.
+// Reads what a CUDA graph contains, under two rules of NVIDIA's. CUPTI forbids driver calls from its callbacks, so the
+// graph is read on a thread of our own. CUDA forbids two threads to use one graph at once, even to read it, so the
+// engine's thread waits in the callback until the graph has been read. It must never be destroyed.
 class GraphWalker {
  public:
-  struct Graph {
-    void* handle = nullptr;
-    void* context = nullptr;
-    std::uint32_t id = 0, executable_id = 0;
-  };
-  using Sink = std::function<void(const Graph&, const collect::GraphShape&)>;
+  explicit GraphWalker(const CudaDriver& driver) : driver_(driver) {}
 
-  GraphWalker(const CudaDriver& driver, Sink sink) : driver_(driver), sink_(std::move(sink)) {}
-
-  void Add(const Graph& graph);
-  // Waits until all have been read, as must be before one is destroyed. If the driver keeps the thread waiting, perhaps
-  // for a lock that the caller holds, this gives up on all graphs for good, and returns false that once.
-  bool Finish();
+  // Call it from the callback of the thread that instantiates the graph. Returns nothing if the graph cannot be read.
+  std::optional<collect::GraphShape> Walk(void* graph, void* context);
+  // After one walk has taken too long, no graph is read again.
+  bool has_given_up() const { return given_up_; }
 
  private:
-  void Work();
-
   const CudaDriver& driver_;
-  const Sink sink_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Graph> waiting_;  // The first is being read.
-  std::uint64_t walked_ = 0;
-  bool started_ = false;
   std::atomic<bool> given_up_ = false;
+
+  std::mutex mutex_;  // Held for the whole of a walk.
+  bool started_ = false;
+  collect::Worker worker_;
+  std::optional<collect::GraphShape> shape_;  // The worker's result.
 };
 
 }  // namespace stepscope::inject

@@ -12,6 +12,7 @@ constexpr std::string_view kLibraryName = "libstepscope_inject.so";
 constexpr const char* kFolderVariable = "STEPSCOPE_SNAPSHOT_DIR";
 constexpr const char* kGraphTraceVariable = "STEPSCOPE_CUDA_GRAPH_TRACE";
 constexpr const char* kKernelTraceVariable = "STEPSCOPE_ROCM_KERNEL_TRACE";
+constexpr const char* kInspectionVariable = "STEPSCOPE_CUDA_GRAPH_INSPECTION";
 constexpr const char* kCuptiVariable = "STEPSCOPE_CUPTI_LIBRARY";
 constexpr const char* kIntervalVariable = "STEPSCOPE_SNAPSHOT_INTERVAL_MS";
 constexpr const char* kCudaVariable = "CUDA_INJECTION64_PATH";
@@ -51,7 +52,8 @@ Options ReadOptions(const GetVariable& get) {
           .graph_trace = ValueOf(get, kGraphTraceVariable) == "node" ? GraphTrace::kNode : GraphTrace::kGraph,
           .rocm_kernel_trace = ValueOf(get, kKernelTraceVariable) == "all",
           .cupti_library = ValueOf(get, kCuptiVariable),
-          .interval = std::chrono::milliseconds(std::clamp(milliseconds, 1, 60'000))};
+          .interval = std::chrono::milliseconds(std::clamp(milliseconds, 1, 60'000)),
+          .inspect_graphs = ValueOf(get, kInspectionVariable) != "off"};
 }
 
 std::filesystem::path FindLibrary(const std::filesystem::path& program) {

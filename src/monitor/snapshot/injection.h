@@ -28,6 +28,8 @@ struct Options {
   std::string cupti_library;
   // STEPSCOPE_SNAPSHOT_INTERVAL_MS: how often to flush and publish. If 0, the user's own value holds, else a second.
   std::chrono::milliseconds interval{0};
+  // STEPSCOPE_CUDA_GRAPH_INSPECTION=off stops graph mode from reading what graphs contain. Only the user sets it.
+  bool inspect_graphs = true;
 };
 
 using GetVariable = std::function<const char*(const char*)>;

@@ -169,6 +169,18 @@ TEST_P(Faults, AFatalErrorKeepsTheFiguresSoFar) {
   EXPECT_EQ(last.figures.records, 1);
 }
 
+TEST_P(Faults, AFatalErrorIsNoticedInNodeModeToo) {
+  EXPECT_THAT(WhyUnavailable(Start() + "fatal", {.graph_trace = snapshot::GraphTrace::kNode}),
+              HasSubstr("shut itself"));
+}
+
+TEST_P(Faults, ADriverThatBlocksTheWalkDoesNotBlockTheEngine) {
+  const Snapshot last = Play(Start() + "node 5 kernel 1 locked\ninstantiate 5\nnode 6 kernel 1 k\ninstantiate 6\n" +
+                             "launch 6\nkernel 0 10 30 k\nend");
+  EXPECT_THAT(last.notes, ElementsAre(HasSubstr("did not answer in time")));
+  EXPECT_THAT(last.figures.graphs, ElementsAre(snapshot::Graph{.total = {"graph_13", 1, 20}}));
+}
+
 TEST_P(Faults, AForkedChildNeitherHangsNorPublishes) {
   // To LeakSanitizer, what the parent's threads held is lost in the child.
   EngineProcess engine(folder_, {.interval = kOnlyAtExit}, {"ASAN_OPTIONS=detect_leaks=0"});

@@ -110,8 +110,14 @@ TEST_P(Collecting, NodeModeCountsAGraphsKernelsAndNoReplays) {
   EXPECT_EQ(last.graph_trace, snapshot::GraphTrace::kNode);
   EXPECT_THAT(last.notes, IsEmpty());
   EXPECT_THAT(last.figures.kernels, ElementsAre(Total{"gemm", 3, 134}));
-  EXPECT_EQ(last.figures.graphs.at(0).total.count, 0);
-  EXPECT_EQ(last.figures.graphs.at(0).contents.size(), 2U);
+  EXPECT_THAT(last.figures.graphs, IsEmpty()) << "node mode has no reason to read a graph";
+}
+
+TEST_P(Collecting, GraphsAreNotReadWhenInspectionIsOff) {
+  const Snapshot last = Play(Start() + "node 5 kernel 1 locked\ninstantiate 5\nlaunch 5\nkernel 0 10 30 locked\nend",
+                             {}, {"STEPSCOPE_CUDA_GRAPH_INSPECTION=off"});
+  EXPECT_THAT(last.notes, IsEmpty());
+  EXPECT_THAT(last.figures.graphs, ElementsAre(snapshot::Graph{.total = {"graph_11", 1, 20}}));
 }
 
 TEST_P(Collecting, AGraphThatCannotBeWalkedGoesByItsId) {

@@ -26,7 +26,7 @@ TEST_P(Yielding, GivesBothKinetosTheGraphsKernelsAndThenResumesInNanoseconds) {
     EXPECT_EQ(engine.Finish("kernel 0 9000 9300 after"), 0);
     const Snapshot last = *engine.Read().snapshot;
     EXPECT_EQ(last.state, State::kCollecting);
-    EXPECT_EQ(last.notes.size(), kineto == "old" ? 1U : 0U);
+    EXPECT_THAT(last.notes, IsEmpty());
     EXPECT_THAT(last.figures.kernels, ElementsAre(Total{"before", 1, 100}, Total{"after", 1, 300}));
     EXPECT_EQ(last.figures.losses, Losses{});
     EXPECT_EQ(last.figures.devices.at(0).idle_gaps.count, 0) << "nobody watched between the two";
@@ -102,6 +102,16 @@ TEST_P(Yielding, AClockThatCannotBeRestoredGivesNoFiguresInTicks) {
   Acknowledge(folder_.RequestResume());
   EXPECT_THAT(engine.Read().snapshot->reason, HasSubstr("clock"));
   EXPECT_EQ(engine.Run("enabled"), "free");
+}
+
+TEST_P(Yielding, WithoutItNodeModeLetsBothKinetosStart) {
+  for (const std::string kineto : {"old", "new"}) {
+    EngineProcess engine(folder_, {.graph_trace = snapshot::GraphTrace::kNode});
+    EXPECT_EQ(engine.Run(Start() + kOneGraph + "kineto start " + kineto + kOneReplay + "kineto stop"), "kernels 2");
+    EXPECT_THAT(engine.Await(InState(State::kDisplaced)).reason, HasSubstr("its first kernels"));
+    EXPECT_THAT(engine.Run("enabled"), testing::Not(HasSubstr("38"))) << "our records would fill Kineto's buffers";
+    EXPECT_EQ(engine.Run("kineto start " + kineto + kOneReplay + "kineto stop"), "kernels 2");
+  }
 }
 
 TEST_P(Yielding, WithoutItTheOldKinetoSeesNoGpuAndWeCarryOn) {

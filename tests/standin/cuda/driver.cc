@@ -1,5 +1,6 @@
 // A stand-in for libcuda.so.1: it loads the injected library as the driver does, and answers its questions.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -54,7 +55,8 @@ CUresult cuDeviceGetPCIBusId(char* text, int size, CUdevice device) {
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   // CUPTI's guide, under Callback API.
   if (graph->in_callback != nullptr && graph->in_callback()) stepscope::standin::Forbid("a driver call in a callback");
-  if (graph->destroyed) stepscope::standin::Forbid("reading a graph that was destroyed");
+  // CUDA's manual, under Graph object thread safety.
+  if (graph->in_use) stepscope::standin::Forbid("reading a graph while the engine may be using it");
   if (nodes != nullptr && *count == 0) return CUDA_ERROR_INVALID_VALUE;
   *count = nodes != nullptr ? std::min(*count, graph->nodes.size()) : graph->nodes.size();
   for (size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = &graph->nodes[i];
@@ -68,6 +70,7 @@ CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
 
 CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* parameters) {
   if (node->type != CU_GRAPH_NODE_TYPE_KERNEL || node->name == "broken") return CUDA_ERROR_INVALID_VALUE;
+  while (node->name == "locked") pause();  // As if the driver waited for a lock that the engine's thread holds.
   *parameters = {.func = node->from_library ? nullptr : reinterpret_cast<CUfunction>(node),
                  .gridDimX = node->grid,
                  .gridDimY = 1,

@@ -19,6 +19,6 @@ struct CUgraph_st {
   unsigned number = 0;
   std::deque<CUgraphNode_st> nodes;
   bool traced_whole = false;
-  std::atomic<bool> destroyed = false;
-  bool (*in_callback)() = nullptr;  // Whether this thread is inside one of CUPTI's callbacks.
+  std::atomic<bool> in_use = false;  // The engine's thread has gone on to use or destroy it.
+  bool (*in_callback)() = nullptr;   // Whether this thread is inside one of CUPTI's callbacks.
 };

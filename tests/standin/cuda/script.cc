@@ -122,13 +122,10 @@ void Instantiate(Line& line) {
   graph->traced_whole = Locked([](Double& cupti) { return cupti.traces_whole_graphs; });
   graph->in_callback = [] { return in_callback; };
   Announce(CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED, graph);
+  graph->in_use = true;
 }
 
-void Destroy(Line& line) {
-  CUgraph graph = script.Graph(line.Number());
-  Announce(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, graph);
-  graph->destroyed = true;
-}
+void Destroy(Line& line) { Announce(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, script.Graph(line.Number())); }
 
 void Launch(Line& line) {
   CUgraph graph = script.Graph(line.Number());
