@@ -12,11 +12,10 @@ import sys
 import time
 import urllib.request
 
+import pairs
 from harness import HERE, Skipped, require
-from pairs import FAULTS
 
 STEPS = 20
-PREDICTION_TOLERANCE = 0.25
 SOAK_RECORDS = 26_000_000
 
 
@@ -79,9 +78,10 @@ def graphs_have_structures(bench, machine, found):
 
 def saves_raw_buffers(bench, machine, found):
     cuda_only(machine)
-    folder = bench.options.output / "buffers"
+    folder = bench.options.results / "buffers"
     folder.mkdir(exist_ok=True)
-    recorder = {"CUDA_INJECTION64_PATH": str(folder.parent / "librecorder.so"), "STEPSCOPE_RECORD_DIR": str(folder)}
+    library = bench.options.programs / "librecorder.so"
+    recorder = {"CUDA_INJECTION64_PATH": str(library), "STEPSCOPE_RECORD_DIR": str(folder)}
     warmed(bench, "off", "small", variables=recorder).close()
     lines = [line.split() for line in (folder / "index.txt").read_text().splitlines()]
     replayed = {line[1] for line in lines if line[0] == "replayed"}
@@ -99,6 +99,8 @@ def yields_and_resumes(bench, machine, found):
     engine = warmed(bench, "graph")
     engine.request("yield")
     found["whole_after_graph_mode"] = engine.ask("profile", "large", STEPS)["count"] == machine["reference"]["count"]
+    engine.request("resume")
+    found["graph_mode_resumes"] = measure(engine)[0]["graphs_count"] == STEPS
     engine.close()
 
     engine = warmed(bench, "node")
@@ -117,14 +119,51 @@ def yields_and_resumes(bench, machine, found):
         require(0.8 < ratio < 1.2, f"after resuming, a step seems to take {ratio:.2f} times as long")
 
 
+def leaves_a_users_trace_whole(bench, machine, found):
+    """Under the defaults of `run`, a capture that nobody announces must equal one made without us, every time."""
+    if not bench.options.stepscope or bench.options.rehearse:
+        raise Skipped("needs stepscope and a GPU")
+    found["without_us"] = reference = machine["reference"]
+    run = [bench.options.stepscope, "run", "--listen-port", "0", "--no-history", "--"]
+    engine = warmed(bench, "off", prefix=run, variables={"SGLANG_TORCH_PROFILER_DIR": "/tmp"})
+    for attempt in ("first", "second", "third"):
+        engine.ask("timed", "large", 1.5)
+        found[attempt] = theirs = engine.ask("profile", "large", STEPS)
+        require(all(theirs[key] == reference[key] for key in ("count", "copies")), f"{attempt}: events are missing")
+        require(abs(theirs["total_ns"] / reference["total_ns"] - 1) < 0.1, f"{attempt}: times differ by over 10%")
+        require(theirs["misplaced"] <= reference["misplaced"], f"{attempt}: kernels do not follow their launches")
+
+
+def reads_graphs_while_the_engine_waits(bench, machine, found):
+    """Makes and destroys large graphs one after another, as an engine does at start-up."""
+    if bench.options.rehearse or machine["rocm"]:
+        raise Skipped("needs an NVIDIA GPU")
+    graphs, kernels = 40, 2000
+    for name, mode, inspection in (("off", "off", "off"), ("not_read", "graph", "off"), ("read", "graph", "on")):
+        engine = warmed(bench, mode, "small", variables={"STEPSCOPE_CUDA_GRAPH_INSPECTION": inspection})
+        found[f"ms_a_graph_{name}"] = 1000 * engine.ask("make_graphs", graphs, kernels)
+    snapshot = engine.settled()
+    require(not snapshot["notes"], "; ".join(snapshot["notes"]))
+    sizes = {sum(nodes["count"] for nodes in graph["contents"]) for graph in snapshot["graphs"] if graph["count"]}
+    require(sizes >= set(range(kernels + 1, kernels + graphs + 1)), f"the graphs have {sorted(sizes)} nodes")
+
+
 def survives_an_unannounced_profile(bench, machine, found):
-    engine = warmed(bench, "graph")
-    found["torch_profiler"] = engine.ask("profile", "large", STEPS)
-    before = engine.settled()
-    engine.ask("steps", "large", STEPS)
-    after = engine.settled()
-    found["state"] = after["state"]
-    require(after["state"] != "collecting" or after["records"] > before["records"], "the figures froze unnoticed")
+    """Also records what such a capture loses in each mode, which is why `run` keeps out of engines that expect one."""
+    for mode in ("graph", "node"):
+        engine = warmed(bench, mode, interval_ms=1000)
+        counts = []
+        for _ in range(1 if bench.options.rehearse else 3):
+            engine.request("yield")
+            engine.request("resume")
+            engine.ask("timed", "large", 0.1 if bench.options.rehearse else 1.5)
+            counts.append(engine.ask("profile", "large", STEPS)["count"])
+        before = engine.settled()
+        engine.ask("steps", "large", STEPS)
+        after = engine.settled()
+        found[mode] = {"kernels_in_trace": counts, "of": machine["reference"]["count"], "state": after["state"]}
+        require(after["state"] != "collecting" or after["records"] > before["records"], "the figures froze unnoticed")
+        engine.close()
 
 
 def ends_as_it_would_without_us(bench, machine, found):
@@ -155,7 +194,8 @@ def overhead(bench, machine, found):
     # The modes take turns, so that a drifting clock rate affects all alike.
     engines = {mode: bench.start(mode, interval_ms=1000) for mode in ("off", "graph", "node")}
     rounds, seconds = (1, 0.1) if bench.options.rehearse else (5, 1.2)
-    for model in ("small", "large"):
+    models = ("small",) if bench.options.rehearse else ("small", "large", "long")
+    for model in models:
         for engine in engines.values():
             engine.ask("steps", model, 3)
             engine.ask("timed", model, seconds / 2)
@@ -164,19 +204,18 @@ def overhead(bench, machine, found):
             require(engines[mode].settled()["records"] > 0, f"{mode} mode collected nothing")
             lost = [1 - run[mode]["steps_per_s"] / run["off"]["steps_per_s"] for run in runs]
             found[f"{model}_{mode}"] = {
+                "step_s": statistics.median(run["off"]["median_s"] for run in runs),
                 "throughput_lost": statistics.median(lost),
                 "range": [min(lost), max(lost)],
                 "latency_added": statistics.median(run[mode]["median_s"] / run["off"]["median_s"] - 1 for run in runs),
             }
-    found["under_1_percent_in_graph_mode"] = all(
-        found[f"{model}_graph"]["throughput_lost"] < 0.01 for model in ("small", "large")
-    )
+    found["under_1_percent_in_graph_mode"] = all(found[f"{model}_graph"]["throughput_lost"] < 0.01 for model in models)
 
 
 def flushes_across_gpus(bench, machine, found):
     if machine["devices"] < 2:
         raise Skipped("needs two GPUs")
-    rendezvous = bench.options.output / "rendezvous"
+    rendezvous = bench.options.results / "rendezvous"
     rendezvous.unlink(missing_ok=True)
     shared = {"RENDEZVOUS": rendezvous.as_uri(), "NCCL_SOCKET_IFNAME": "lo"}
     ranks = [bench.start("graph", variables=shared | {"RANK": rank, "LOCAL_RANK": rank}) for rank in ("0", "1")]
@@ -263,31 +302,25 @@ def predicts_savings(bench, machine, found):
     if not stepscope or bench.options.rehearse:
         raise Skipped("needs --stepscope and a GPU")
 
-    def report(*words):
-        return json.loads(subprocess.check_output([stepscope, *words, "--format", "json"], stderr=bench.log))
-
     misses = []
-    for fault, kind in FAULTS.items():
-        before, after = (bench.options.output / "pairs" / fault / side for side in ("before", "after"))
-        for folder in (before, after):
-            command = [sys.executable, "-B", HERE / "pairs.py", fault, folder.name, folder]
+    for fault in pairs.FAULTS:
+        folder = bench.options.results / "pairs" / fault
+        for side in ("before", "after"):
+            command = [sys.executable, "-B", HERE / "pairs.py", fault, side, folder / side]
             subprocess.run(command, check=True, stderr=bench.log, timeout=90)
-        step_ms = [json.loads((folder / "unprofiled.json").read_text())["median_itl_ms"] for folder in (before, after)]
-        measured_us = 1000 * (step_ms[0] - step_ms[1])
-        finding = next((row for row in report("triage", before)["findings"] if row["kind"] == kind), None)
-        predicted_us = finding["saving_ns"] / 1000 if finding else 0
-        verdict = report("diff", before, after)["stages"][0]["verdict"]
-        found[fault] = f"predicted {predicted_us:.0f} us, measured {measured_us:.0f} us; diff says {verdict}"
-        if abs(predicted_us - measured_us) > PREDICTION_TOLERANCE * measured_us or verdict != "faster":
+        found[fault] = outcome = pairs.judge(stepscope, fault, folder)
+        if not outcome["agrees"]:
             misses.append(fault)
-    require(not misses, f"off by over {PREDICTION_TOLERANCE:.0%}, or not found faster: {', '.join(misses)}")
+    require(not misses, f"off by over {pairs.TOLERANCE:.0%}, or not found faster: {', '.join(misses)}")
 
 
 CHECKS = [
     agrees_with_torch_profiler,
     graphs_have_structures,
     saves_raw_buffers,
+    reads_graphs_while_the_engine_waits,
     yields_and_resumes,
+    leaves_a_users_trace_whole,
     survives_an_unannounced_profile,
     predicts_savings,
     overhead,

@@ -1,4 +1,4 @@
-"""Builds the injected library with a bare compiler, and runs workloads with and without it."""
+"""Runs workloads with and without the injected library."""
 
 import contextlib
 import json
@@ -10,8 +10,6 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-SOURCE = HERE.parents[1] / "src"
-MONITOR = SOURCE / "monitor"
 FAST_INTERVAL_MS = 100
 
 
@@ -26,29 +24,6 @@ class Skipped(Exception):
 def require(condition, message):
     if not condition:
         raise Failed(message)
-
-
-def build(folder, optimise):
-    """Each target is one translation unit; the library's flags are those of src/monitor/inject/CMakeLists.txt."""
-
-    def sources(*folders):
-        return [path for name in folders for path in sorted((MONITOR / name).glob("*.cc"))]
-
-    guest = ["-shared", "-static-libstdc++", "-static-libgcc", "-Wl,-z,nodelete,-z,now,--gc-sections"]
-    guest += [f"-Wl,--version-script={MONITOR}/inject/exports.map"]
-    recorder = [MONITOR / "inject/cupti_library.cc", MONITOR / "collect/guest.cc", MONITOR / "snapshot/system.cc"]
-    targets = {
-        "libstepscope_inject.so": (sources("snapshot", "collect", "inject"), [*guest, "-fvisibility=hidden", optimise]),
-        "librecorder.so": ([*recorder, HERE / "recorder.cc"], guest),
-        "wrapper": ([*sources("snapshot"), HERE / "wrapper.cc"], []),
-    }
-    compilers = []
-    for name, (files, flags) in targets.items():
-        unit = folder / f"{name}.cc"
-        unit.write_text("".join(f'#include "{path}"\n' for path in files))
-        command = [os.environ.get("CXX", "g++"), "-std=c++20", "-fPIC", "-pthread", "-w", f"-I{SOURCE}", *flags]
-        compilers.append(subprocess.Popen([*command, unit, "-o", folder / name, "-ldl"]))
-    require(not any([compiler.wait() for compiler in compilers]), "the build failed; set CXX to g++ 11 or later")
 
 
 class Child:
@@ -129,9 +104,9 @@ class Bench(contextlib.ExitStack):
         environment = {k: v for k, v in os.environ.items() if k not in ("CUDA_INJECTION64_PATH", "ROCP_TOOL_LIBRARIES")}
         wrapper = None
         if mode != "off":
-            wrapper = Child([self.options.output / "wrapper"], self.log, self.deadline)
+            wrapper = Child([self.options.programs / "wrapper"], self.log, self.deadline)
             self.callback(wrapper.close)
-            library = str(self.options.output / "libstepscope_inject.so")
+            library = str(self.options.programs / "libstepscope_inject.so")
             environment |= {
                 "CUDA_INJECTION64_PATH": library,
                 "ROCP_TOOL_LIBRARIES": library,

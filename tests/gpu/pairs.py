@@ -5,6 +5,7 @@ Writes the trace, and the same loop's unprofiled step time as a benchmark's resu
 
 import json
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ FAULTS = {"graphs": "host", "fusion": "fusion", "host_stall": "host"}  # And the
 BATCH, WIDTH, LAYERS = 8, 1024, 24
 WARM_UP, TIMED, TRACED = 20, 200, 12
 STALL_S = 0.002
+TOLERANCE = 0.25
 
 
 def build_mask():
@@ -77,6 +79,22 @@ def record(fault, side, folder):
     result = {"completed": BATCH, "max_concurrency": BATCH, "total_input_tokens": BATCH}
     result |= {"total_output_tokens": BATCH * TIMED, "median_itl_ms": 1000 * statistics.median(times[WARM_UP:])}
     (folder / "unprofiled.json").write_text(json.dumps(result))
+
+
+def judge(stepscope, fault, folder):
+    """Holds triage's saving for a recorded pair against what removing the fault gained without the profiler."""
+
+    def report(*words):
+        return json.loads(subprocess.check_output([stepscope, *words, "--format", "json"]))
+
+    before, after = folder / "before", folder / "after"
+    step_ms = [json.loads((side / "unprofiled.json").read_text())["median_itl_ms"] for side in (before, after)]
+    measured_us = 1000 * (step_ms[0] - step_ms[1])
+    finding = next((row for row in report("triage", before)["findings"] if row["kind"] == FAULTS[fault]), None)
+    predicted_us = finding["saving_ns"] / 1000 if finding else 0
+    verdict = report("diff", before, after)["stages"][0]["verdict"]
+    agrees = abs(predicted_us - measured_us) <= TOLERANCE * measured_us and verdict == "faster"
+    return {"predicted_us": round(predicted_us), "measured_us": round(measured_us), "diff": verdict, "agrees": agrees}
 
 
 if __name__ == "__main__":

@@ -46,8 +46,9 @@ class Workload:
 
 
 class Torch(Workload):
-    # Layers and width. The small one is bound by launches, the large one by memory bandwidth (2 GB of weights).
-    SIZES = {"small": (24, 512), "large": (8, 4096)}
+    # Layers, width and passes over the layers. The small model is bound by launches, and the large one by memory
+    # bandwidth (2 GB of weights). The long one has about as many kernels and bytes in a step as a 12B model.
+    SIZES = {"small": (24, 512, 1), "large": (8, 4096, 1), "long": (8, 4096, 12)}
 
     def __init__(self):
         import torch
@@ -80,7 +81,7 @@ class Torch(Workload):
             work()
         return graph.replay
 
-    def _decoder(self, layers, width):
+    def _decoder(self, layers, width, passes):
         torch = self.torch
         functional = torch.nn.functional
 
@@ -93,7 +94,7 @@ class Torch(Workload):
 
         def forward():
             hidden = source
-            for up, down in weights:
+            for up, down in weights * passes:
                 inner = functional.silu(functional.linear(functional.layer_norm(hidden, (width,)), up))
                 hidden = hidden + functional.linear(inner, down)
             torch.mul(hidden, 1, out=result)
@@ -149,6 +150,15 @@ class Torch(Workload):
             self.models[model] = makers[model]() if model in makers else self._decoder(*self.SIZES[model])
         self.models[model]()
 
+    def make_graphs(self, count, kernels):
+        """Returns the median time that it takes to make one and replay it."""
+        times = []
+        for extra in range(count):
+            start = time.perf_counter()
+            self._flood(kernels + extra, 1)()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times)
+
     def profile(self, model, count):
         profiler = self.torch.profiler
         with profiler.profile(activities=[profiler.ProfilerActivity.CPU, profiler.ProfilerActivity.CUDA]) as session:
@@ -159,11 +169,19 @@ class Torch(Workload):
             events = json.loads(Path(folder, "trace.json").read_text())["traceEvents"]
         # In a graph made before CUPTI attached, copy and memset nodes may be reported as the driver's own kernels.
         kernels = [
-            event["dur"]
+            event
             for event in events
             if event.get("cat") == "kernel" and not event["name"].startswith(("memcpy", "memset"))
         ]
-        return {"count": len(kernels), "total_ns": sum(kernels) * 1000}
+        calls = [event for event in events if event.get("cat") in ("cuda_runtime", "cuda_driver")]
+        launched = {call["args"]["correlation"]: call["ts"] for call in calls}
+        delays_us = [kernel["ts"] - launched.get(kernel["args"]["correlation"], 0) for kernel in kernels]
+        return {
+            "count": len(kernels),
+            "total_ns": sum(kernel["dur"] for kernel in kernels) * 1000,
+            "copies": sum(event.get("cat") == "gpu_memcpy" for event in events),
+            "misplaced": sum(not -500 < delay < 50_000 for delay in delays_us),
+        }
 
     def usage(self):
         free, total = self.torch.cuda.mem_get_info()
@@ -198,7 +216,8 @@ class StandIn(Workload):
         self.steps(model, count)
         self.command(b"kineto stop")
         self.output.seek(0)
-        return {"count": int(self.output.read().split()[-1]), "total_ns": count * self.KERNEL_NS_PER_STEP}
+        kernels = int(self.output.read().split()[-1])
+        return {"count": kernels, "total_ns": count * self.KERNEL_NS_PER_STEP, "copies": 0, "misplaced": 0}
 
     def usage(self):
         return super().usage() | {"gpu_mb": 0}
