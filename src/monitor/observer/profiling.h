@@ -10,11 +10,13 @@
 
 namespace stepscope::observer {
 
-// What a later `stepscope profile --url` needs of an engine that `run` launches.
+// What a later capture needs of an engine that `run` launches, whether `stepscope profile --url` or the user starts it.
 struct Profiling {
   std::optional<server::ProfilerNeeds> needs;  // Only with --allow-profile.
   handover::WrapperFacts facts;
-  std::string note;  // Without --allow-profile: that the engine will refuse a capture, if so.
+  std::string note;  // What the user should know at launch about profiling this server.
+  // Why the injected library is left out although --no-inject was not given. Empty where it is loaded.
+  std::string why_not_injected;
 };
 
 // Throws Error.
