@@ -4,6 +4,7 @@
 /**
  * @typedef {Record<string, ?number>} TuneRun
  * @typedef {{number: number, purpose: string, status: string, value: ?number, duration_ns: number, runs: TuneRun[]}} TuneLaunch
+ * @typedef {{title: string, unit: string, before: number, after: number}} TuneFigure
  * @typedef {object} TuneTrial
  * @property {string} label
  * @property {string} status
@@ -23,6 +24,7 @@
  * @property {boolean} per_gpu
  * @property {{estimate: ?number, low: ?number, high: ?number}} gain
  * @property {{max_concurrency: ?number, request_rate: ?number}} load
+ * @property {TuneFigure[]} before_and_after
  * @property {?Record<string, number>} goodput_slos_ms
  * @property {number} launches
  * @property {number} duration_ns
@@ -77,9 +79,24 @@ function trialTable(data) {
       numberColumn(value, 'value'), timeColumn('Took', 'duration_ns')], trial.launches)];
   return table('Trials', [
     nameColumn('Trial', 'label'), textColumn('Status', 'status', words), numberColumn('Launches', (/** @type {TuneTrial} */ trial) => trial.launches.length),
-    numberColumn(value, 'value'), numberColumn('Predicted', 'predicted_gain', signed(percent)), numberColumn('Measured', 'measured_gain', signed(percent)),
+    numberColumn(value, 'value'), numberColumn('Predicted', 'predicted_gain', signed(percent)), numberColumn('Seen', 'measured_gain', signed(percent)),
     numberColumn('Accuracy', 'accuracy', percent), proseColumn('Why it was tried', 'reason'),
   ], data.trials, {details});
+}
+
+/**
+ * @param {TuneFigure[]} figures
+ * @returns {unknown}
+ */
+function confirmedTable(figures) {
+  const shown = (/** @type {string} */ unit, /** @type {number} */ value) => {
+    if (unit === 'ms') return milliseconds(value);
+    return unit === 'share' ? percent(value) : `${figure(value)} ${unit}`;
+  };
+  const rows = figures.map(({title, unit, before, after}) => (
+    {title, before: shown(unit, before), after: shown(unit, after), change: before > 0 ? after / before - 1 : null}));
+  return table('Before and after', [textColumn('Figure', 'title'), textColumn('Baseline', 'before'), textColumn('Chosen', 'after'),
+    numberColumn('Change', 'change', signed(percent))], rows);
 }
 
 /**
@@ -99,9 +116,10 @@ function tunePage(data) {
     sections: [
       section('result', 'Result', el('p', null, data.summary), el('pre', {class: 'copy', tabindex: 0}, data.shell_line),
         facts([['Gain', improved && estimate !== null ? growth(estimate) : null], ['95% interval', improved && low !== null ? `${growth(low)} to ${growth(high)}` : null],
-          ['Concurrency', data.load.max_concurrency], ['Requests a second', data.load.request_rate]], 'tiles large')),
+          ['Concurrency', data.load.max_concurrency], ['Requests a second', data.load.request_rate]], 'tiles large'),
+        improved && confirmedTable(data.before_and_after)),
       section('trials', 'Trials', trialTable(data),
-        note('Measured is the gain over the line that a trial was built on. Chance is in it: only the confirmed gain counts.'),
+        note('Seen is the gain over the line that a trial was built on, in the search. Chance is in it: only the confirmed gain counts.'),
         data.not_tried.map(({label, reason}) => note('Not tried: ', code(label), `, since ${reason}.`))),
       section('latency', 'Latency against throughput',
         legend(improved && markerKey(0, 'chosen line'), markerKey(1, 'baseline'), markerKey(2, 'other trials'),

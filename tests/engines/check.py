@@ -10,6 +10,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -184,6 +185,38 @@ class Vllm(WithParser, unittest.TestCase):
 
         add_cli_args(parser := type(self.parser)())
         return parser
+
+    def test_the_switches_with_no_opposite_are_listed(self):
+        switches = {name for action in self.parser._actions if action.nargs == 0 for name in action.option_strings}
+        plain = {name for name in switches - {"--help"} if name.startswith("--") and not name.startswith("--no-")}
+        plain -= {name.replace("--no-", "--") for name in switches if name.startswith("--no-")}
+        self.assertEqual(plain, set(table("vllm", "server")["syntax"]["plain_switches"]))
+
+    def test_a_line_from_tune_differs_only_by_its_change(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "a.yaml").write_text("enforce-eager: true\ncompilation-config:\n  mode: 3\n  custom_ops: [+a]\n")
+        both = '{"mode":3,"custom_ops":["+a"]}'
+        baselines = [
+            ["--compilation-config", both],
+            [f"-cc={both}"],
+            ["-cc.mode=3", "-cc.custom_ops+", "+a"],
+            ["--compilation_config.mode", "3", '--compilation_config.custom_ops=["+a"]'],
+            ["--config", str(folder / "a.yaml")],
+        ]
+        dotted = "-cc.cudagraph_mode=PIECEWISE -cc.pass_config.fuse_act_quant=true"
+        whole = """-cc '{"cudagraph_mode":"PIECEWISE","pass_config":{"fuse_act_quant":true}}'"""
+        for baseline, change in [(each, dotted) for each in baselines] + [(each, whole) for each in baselines[2:4]]:
+            with self.subTest(baseline=baseline, change=change):
+                tune = [STEPSCOPE, "tune", "--dry-run", "--format", "json", f"--try={change}"]
+                plan = subprocess.run([*tune, "--", "vllm", "serve", "m", *baseline], capture_output=True, check=True)
+                words = json.loads(plan.stdout)["candidates"][0]["command"][2:]
+                config = self.parser.parse_args(words).compilation_config
+                got = (config.mode, config.custom_ops, config.cudagraph_mode.name, config.pass_config.fuse_act_quant)
+                self.assertEqual(got, (3, ["+a"], "PIECEWISE", True))
+
+    def test_it_logs_the_defaults_that_tune_reads(self):
+        knobs = table("vllm", "tuning")["knobs"].values()
+        self.assert_in_source(knob["logged"].split("(?P")[0] for knob in knobs if "logged" in knob)
 
     def test_it_takes_the_profiler_config_that_we_add(self):
         control = table("vllm", "server")["profiler"]

@@ -20,6 +20,7 @@ READ_ONLY = (
     "aliases",
     "simulated",
     "drafts",
+    "held_back",
 )
 # Words that follow a flag in a sentence.
 NOT_VALUES = ("to", "or", "and", "that", "covers", "keeps", "if", "is", "in")

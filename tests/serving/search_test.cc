@@ -143,11 +143,28 @@ TEST(Search, FindsAPlantedGainInFewerLaunchesThanAGrid) {
 TEST(Search, BuildsOnWhatWins) { EXPECT_GE(Simulate("15% twice", {{{1.15, 1}, kIdle, {1.15, 1}}}).found, 0.75); }
 
 TEST(Search, ConfirmsOnFreshLaunchesInTurns) {
-  Simulation lab({{{2}}, 0.01, 0}, 1);
+  Simulation lab({{{1.5}}, 0.01, 0}, 1);
   EXPECT_EQ(Search(lab).verdict, Verdict::kImproved);
   std::string order;
   for (const Order& each : lab.orders) order += (each.purpose == Purpose::kConfirm ? "AB" : "ab")[each.setup];
   EXPECT_EQ(order, "abABBAAB");
+}
+
+TEST(Search, AHugeGainLeavesTimeForOtherChanges) {
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    Simulation lab({{{7, 7}, {1.6}}, 0.05, 0.01, 0, 9}, seed);
+    const Conclusion result = Search(lab);
+    EXPECT_EQ(result.verdict, Verdict::kImproved) << seed;
+    EXPECT_EQ(result.pairs, 2) << seed;
+    const auto tries_both = [&](const Order& order) { return lab.Effect(order.setup) == 7 * 1.6; };
+    EXPECT_TRUE(std::ranges::any_of(lab.orders, tries_both)) << seed;
+  }
+}
+
+TEST(Search, TheIntervalOfAHugeGainHoldsTheTruth) {
+  const Figures figures = Simulate("threefold, with 15% noise", {{{3}}, 0.15});
+  EXPECT_GE(figures.found, 0.99);
+  EXPECT_LE(figures.interval_missed, 0.05);
 }
 
 TEST(Search, TakesTheNextBestWhereTheFastestIsWrongOrCrashesLater) {

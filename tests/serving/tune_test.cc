@@ -4,6 +4,7 @@
 
 #include "serving/server/launch_plan.h"
 #include "serving/tune/loads.h"
+#include "serving/tune/moves.h"
 #include "serving/tune/objections.h"
 #include "serving/tune/objective.h"
 
@@ -41,7 +42,7 @@ std::vector<std::string> Suggested(const char* engine, const char* line, const J
                                    double batch) {
   std::vector<std::string> changes;
   for (const Candidate& each :
-       CandidatesFor({symptom}, {*engines::FindEngine(engine), server::ShellWords(line), info}, batch))
+       SuggestMoves({symptom}, {*engines::FindEngine(engine), server::ShellWords(line), info}, batch).candidates)
     changes.push_back(Describe(each.change) + (each.lossy ? " (lossy)" : ""));
   return changes;
 }
@@ -55,6 +56,71 @@ TEST(Candidates, FollowTheSymptomAndThePresentValue) {
               ElementsAre("--mem-fraction-static 0.85", "--kv-cache-dtype fp8_e4m3 (lossy)"));
   EXPECT_THAT(Suggested("sglang", "sglang serve", {}, kSlowTokens, 64),
               ElementsAre("--max-running-requests 32", "--enable-mixed-chunk"));
+}
+
+TEST(Candidates, ScaleTheValueFromBeforeTheEngineReducedIt) {
+  using enum engines::Symptom;
+  const Json reduced = {{"chunked_prefill_size", 1024}, {"schedule_conservativeness", 0.3}};
+  for (Json info : {Json{{"attn_dp_size", 8}}, Json{{"dp_size", 8}, {"enable_dp_attention", true}}}) {
+    info.update(reduced);
+    EXPECT_THAT(Suggested("sglang", "sglang serve", info, kSlowFirstToken, 64),
+                ElementsAre("--chunked-prefill-size 16384"));
+    EXPECT_THAT(Suggested("sglang", "sglang serve", info, kPreemption, 64),
+                testing::Contains("--schedule-conservativeness 1.3"));
+  }
+  EXPECT_THAT(Suggested("sglang", "sglang serve --dp 8", reduced, kSlowFirstToken, 64),
+              ElementsAre("--chunked-prefill-size 2048"));
+  EXPECT_THAT(Suggested("sglang", "sglang serve", {{"attention_backend", "aiter"}, {"mem_fraction_static", 0.68}},
+                        kFullCache, 64),
+              testing::Contains("--mem-fraction-static 0.85"));
+  EXPECT_THAT(Suggested("vllm", "vllm serve m --max-num-batched-tokens 4K", {}, kSlowFirstToken, 64),
+              ElementsAre("--max-num-batched-tokens 8192"));
+}
+
+TEST(Candidates, GiveVllmsCacheMoreMemoryByDroppingTheLimit) {
+  using enum engines::Symptom;
+  EXPECT_THAT(Suggested("vllm", "vllm serve m --gpu-memory-utilization 0.95", {}, kFullCache, 64),
+              ElementsAre("without --gpu-memory-utilization", "--kv-cache-dtype fp8 (lossy)"));
+  EXPECT_THAT(Suggested("vllm", "vllm serve m", {}, kFullCache, 64), ElementsAre("--kv-cache-dtype fp8 (lossy)"));
+}
+
+TEST(Candidates, AnUnknownValueMovesTheRightWayOrIsListed) {
+  using enum engines::Symptom;
+  const engines::Engine& vllm = *engines::FindEngine("vllm");
+  EXPECT_THAT(Suggested("vllm", "vllm serve m", {}, kQueueing, 400), ElementsAre("--max-num-seqs 512"));
+  const Suggestions small = SuggestMoves({kQueueing}, {vllm, {"vllm", "serve"}}, 64);
+  EXPECT_THAT(small.candidates, ElementsAre());
+  EXPECT_THAT(small.not_tried, ElementsAre(testing::Field(&NotTried::reason, HasSubstr("not known"))));
+  EXPECT_THAT(Suggested("vllm", "vllm serve m", {}, kSlowFirstToken, 64),
+              ElementsAre("--max-num-batched-tokens 32768"));
+  EXPECT_THAT(Suggested("vllm", "vllm serve m -dp 4", {}, kSlowTokens, 64),
+              ElementsAre("--max-num-seqs 8", "--max-num-batched-tokens 512"));
+  EXPECT_THAT(Suggested("vllm", "vllm serve m -dp 8", {}, kBusyFrontEnd, 64),
+              testing::Contains("--api-server-count 16"));
+  const LoggedValues logged = ValuesInLog("INFO Chunked prefill is enabled with max_num_batched_tokens=2048.\n", vllm);
+  EXPECT_EQ(Settings(vllm, {"vllm", "serve"}, {}, logged).Number("--max-num-batched-tokens"), 2048);
+}
+
+TEST(Candidates, ComeWithTheFlagThatKeepsLongPromptsServed) {
+  const auto paired = [](const char* line, const char* flags, int context = 0) {
+    const server::Words words = server::ShellWords(line);
+    return Describe(
+        KeepingLongPrompts({server::ShellWords(flags)}, {*server::LaunchLine(words).engine(), words, {}, {}, context}));
+  };
+  EXPECT_EQ(paired("trtllm-serve m", "--max_num_tokens 4096"), "--max_num_tokens 4096 --enable_chunked_prefill");
+  EXPECT_EQ(paired("trtllm-serve m", "--max_num_tokens 16384"), "--max_num_tokens 16384");
+  EXPECT_EQ(paired("trtllm-serve m --enable_chunked_prefill", "--max_num_tokens 4096"), "--max_num_tokens 4096");
+  EXPECT_EQ(paired("llama-server -c 2048 -np 2", "-np 8"), "-np 8 --ctx-size 8192");
+  EXPECT_EQ(paired("llama-server -c 2048 -np 2", "-np 1"), "-np 1");
+  EXPECT_EQ(paired("llama-server", "--parallel 2", 4096), "--parallel 2 --ctx-size 8192");
+  EXPECT_EQ(paired("llama-server -c 2048 -kvu", "--parallel 8", 2048), "--parallel 8");
+}
+
+TEST(Objections, AShorterContextIsNeverAccepted) {
+  EXPECT_THAT(ShorterContext(8192, 4096), HasSubstr("4096 tokens, against 8192"));
+  EXPECT_THAT(ShorterContext(0, 4096), HasSubstr("no stated limit"));
+  EXPECT_EQ(ShorterContext(8192, 8192), "");
+  EXPECT_EQ(ShorterContext(0, 0), "");
 }
 
 TEST(Objections, AFlagIsIgnoredOnlyWhereTheServerSaysSo) {
@@ -82,7 +148,9 @@ TEST(Objections, AccuracyAllowsForAnswersThatFlipBothWays) {
 }
 
 TEST(Objections, FewerTokensAreLessWork) {
-  const auto with = [](int tokens) { return Launch{.runs = {{{{"completed", 10}, {"total_output_tokens", tokens}}}}}; };
+  const auto with = [](int tokens) {
+    return Launch{.runs = {Measurement({{"completed", 10}, {"total_output_tokens", tokens}})}};
+  };
   EXPECT_THAT(LessWork(with(1000), with(500)), HasSubstr("500 tokens out against 1000"));
   EXPECT_EQ(LessWork(with(1000), with(990)), "");
 }
@@ -103,7 +171,7 @@ TEST(Loads, TheClimbEndsNearThePeakFromAnyStart) {
 }
 
 TEST(Objective, ARateIsForEachGpuAndALatencyIsNot) {
-  const Json run = {{"output_throughput", 800}, {"p99_ttft_ms", 40}};
+  const results::Run run{.output_throughput = 800, .ttft = {.p99 = 40}};
   const Objective throughput("", {}), latency("p99_ttft", {});
   EXPECT_EQ(throughput.ValueOf(run, 4), 200);
   EXPECT_EQ(latency.ValueOf(run, 4), 40);

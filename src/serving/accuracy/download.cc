@@ -1,25 +1,13 @@
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include <cstdlib>
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/net/http.h"
 #include "serving/accuracy/problems.h"
+#include "serving/accuracy/sha256.h"
 
 namespace stepscope::accuracy {
-namespace {
-
-std::string Sha256(std::string_view bytes) {
-  unsigned char digest[EVP_MAX_MD_SIZE];
-  unsigned size = 0;
-  EVP_Digest(bytes.data(), bytes.size(), digest, &size, EVP_sha256(), nullptr);
-  std::string hex;
-  for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", digest[i]);
-  return hex;
-}
-
-}  // namespace
 
 Download Gsm8kDownload() {
   return {"https://raw.githubusercontent.com/openai/grade-school-math/master/grade_school_math/data/test.jsonl",

@@ -1,1 +1,1 @@
-stepscope_library(tune capture)
+stepscope_library(tune capture results)

@@ -3,19 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/core/error.h"
-#include "base/core/numbers.h"
 #include "base/core/pattern.h"
 #include "base/core/text.h"
-#include "serving/server/launch_plan.h"
-#include "serving/server/server.h"
+#include "serving/server/flags.h"
 
 namespace stepscope::tune {
 namespace {
-
-using engines::Symptom;
 
 bool IsVariableName(const std::string& name) {
   static const Pattern kName("^[A-Z_][A-Z0-9_]+$");
@@ -66,37 +61,6 @@ engines::Change ChangeOfTry(const std::string& text) {
   return change;
 }
 
-const engines::Knob& KnobNamed(const std::string& flag, const engines::Engine& engine) {
-  static const engines::Knob kUnlisted;
-  const auto knob = engine.tuning.knobs.find(server::NamesOfFlag(flag, engine).front());
-  return knob == engine.tuning.knobs.end() ? kUnlisted : knob->second;
-}
-
-std::vector<engines::Change> ChangesOf(const engines::Move& move, const Settings& settings, double batch) {
-  const std::optional<std::string> given =
-      server::LaunchLine(settings.command, &settings.engine).Flag(server::NamesOfFlag(move.flag, settings.engine));
-  if (move.drop) return given ? std::vector{engines::Change{.remove = {move.flag}}} : std::vector<engines::Change>{};
-  std::vector<engines::Change> changes;
-  if (move.times.empty() && move.values.empty() && !given) changes.push_back({{move.flag}});
-  for (const std::string& value : move.values) {
-    if (value != given && value != settings.Resolved(move.flag)) changes.push_back({{move.flag, value}});
-  }
-  const engines::Knob& knob = KnobNamed(move.flag, settings.engine);
-  for (const std::string& text : move.times) {
-    const double factor = ParseNumber<double>(text).value_or(1);
-    std::optional<double> now = settings.Number(move.flag);
-    // A limit that the load does not reach is not what holds it back.
-    if (knob.limits_batch && factor > 1 && now >= batch) continue;
-    if (knob.limits_batch && factor < 1) now = std::min(now.value_or(batch), batch);
-    if (!now) continue;
-    double next = std::max(*now * factor, knob.least);
-    if (knob.most > 0) next = std::min(next, knob.most);
-    next = knob.most > 0 && knob.most < 2 ? std::round(next * 100) / 100 : std::round(next);
-    if (factor > 1 ? next > *now : next < *now) changes.push_back({{move.flag, fmt::format("{}", next)}});
-  }
-  return changes;
-}
-
 }  // namespace
 
 std::vector<std::string> WordsOf(const engines::Change& change) {
@@ -127,62 +91,6 @@ std::vector<Candidate> UsersCandidates(const std::vector<std::string>& vary, con
   for (const std::string& text : vary) AddVaried(text, engine, candidates);
   for (const std::string& text : tries) candidates.push_back({ChangeOfTry(text)});
   return candidates;
-}
-
-std::optional<std::string> Settings::Resolved(const std::string& flag) const {
-  std::vector<std::string> keys = KnobNamed(flag, engine).keys;
-  const std::string name = server::NamesOfFlag(flag, engine).front();
-  if (keys.empty()) keys = {Replaced(name.substr(std::min(name.size(), name.find_first_not_of('-'))), "-", "_")};
-  for (const std::string& key : keys) {
-    if (std::optional<std::string> value = server::FieldOfInfo(info, key)) return value;
-    if (info.contains(key)) return DumpJson(info[key], -1);
-  }
-  return std::nullopt;
-}
-
-std::optional<double> Settings::Number(const std::string& flag) const {
-  const std::optional<std::string> given = server::LaunchLine(command, &engine).Flag(server::NamesOfFlag(flag, engine));
-  for (const std::optional<std::string>& text : {given, Resolved(flag)}) {
-    if (const auto number = ParseNumber<double>(server::NumberText(text.value_or(""))); number > 0) return number;
-  }
-  const double usual = KnobNamed(flag, engine).usual;
-  return usual > 0 ? std::optional(usual) : std::nullopt;
-}
-
-std::vector<Candidate> CandidatesFor(const std::set<Symptom>& symptoms, const Settings& settings, double batch) {
-  std::vector<Candidate> candidates;
-  for (const engines::Move& move : settings.engine.tuning.moves) {
-    const auto symptom = std::ranges::find_if(
-        move.symptoms, [&](Symptom each) { return each == Symptom::kAlways || symptoms.contains(each); });
-    if (symptom == move.symptoms.end()) continue;
-    for (engines::Change& change : ChangesOf(move, settings, batch))
-      candidates.push_back({std::move(change), Source::kSymptom, Describe(*symptom), std::nullopt, move.lossy});
-  }
-  return candidates;
-}
-
-std::string Describe(Symptom symptom) {
-  switch (symptom) {
-    case Symptom::kAlways:
-      return "often worth a trial";
-    case Symptom::kQueueing:
-      return "requests wait in the queue";
-    case Symptom::kPreemption:
-      return "requests are preempted";
-    case Symptom::kFullCache:
-      return "the KV cache is full";
-    case Symptom::kBusyFrontEnd:
-      return "the front end fills a core";
-    case Symptom::kSlowFirstToken:
-      return "the first token is the limit";
-    case Symptom::kSlowTokens:
-      return "the time between tokens is the limit";
-    case Symptom::kCacheMisses:
-      return "shared prefixes miss the cache";
-    case Symptom::kSpareGpus:
-      return "fewer GPUs may serve more each";
-  }
-  return "";
 }
 
 }  // namespace stepscope::tune

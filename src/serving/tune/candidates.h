@@ -1,12 +1,11 @@
-// The changes that a search may try: the user's, and those that an engine's description gives for symptoms.
+// A change that a search may try, and the reading of those that the user gives.
 #pragma once
 
+#include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "base/core/json.h"
 #include "knowledge/engines/engine.h"
 
 namespace stepscope::tune {
@@ -25,6 +24,13 @@ struct Candidate {
   bool lossy = false;
 };
 
+// A change that got no launch.
+struct NotTried {
+  std::string label, reason;  // The reason is a clause.
+
+  bool operator==(const NotTried&) const = default;
+};
+
 // Its variables as NAME=value, then its flags.
 std::vector<std::string> WordsOf(const engines::Change& change);
 // "--parallel 4", "without --enforce-eager"
@@ -35,24 +41,5 @@ std::string KnobOf(const engines::Change& change, const engines::Engine& engine)
 // From the values of --vary and --try. Throws InputError.
 std::vector<Candidate> UsersCandidates(const std::vector<std::string>& vary, const std::vector<std::string>& tries,
                                        const engines::Engine& engine);
-
-// A server as it was launched, and as it describes itself.
-struct Settings {
-  const engines::Engine& engine;
-  const std::vector<std::string>& command;
-  const Json& info;
-
-  // What the server says that the flag came to; "null" where it names the setting with no value.
-  std::optional<std::string> Resolved(const std::string& flag) const;
-  // The line's, else the server's, else the usual one.
-  std::optional<double> Number(const std::string& flag) const;
-};
-
-// `batch` is the most requests that were open at once. It stands in for a limit on them that is higher or not known.
-std::vector<Candidate> CandidatesFor(const std::set<engines::Symptom>& symptoms, const Settings& settings,
-                                     double batch);
-
-// "requests wait in the queue"
-std::string Describe(engines::Symptom symptom);
 
 }  // namespace stepscope::tune

@@ -4,11 +4,14 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "knowledge/results/reader.h"
 #include "serving/bench/options.h"
 #include "serving/tune/candidates.h"
 #include "serving/tune/search.h"
+#include "serving/tune/settings.h"
 
 namespace stepscope::tune {
 
@@ -21,13 +24,16 @@ constexpr auto NamesOf(Status) {
 
 // One load on it.
 struct Measurement {
-  Json fields;  // Those of `bench`.
+  explicit Measurement(Json of_bench) : fields(std::move(of_bench)), run(results::ReadRun(fields)) {}
+
+  Json fields;  // As `bench` writes them. They are stored, and read through `run`.
+  results::Run run;
   double value = 0, merit = 0;
 
-  double Number(const char* field) const { return NumberAt(fields, field).value_or(0); }
-  bench::Point point() const { return {static_cast<int>(Number("max_concurrency")), Number("request_rate")}; }
-  double requests() const { return Number("completed") + Number("failed"); }
-  bool missed_rate() const { return Member(fields, "offered_rate_missed") == true; }
+  bench::Point point() const { return {run.max_concurrency.value_or(0), run.request_rate.value_or(0)}; }
+  double requests() const { return static_cast<double>(run.requests()); }
+  double failed() const { return static_cast<double>(run.failed.value_or(0)); }
+  bool missed_rate() const { return run.offered_rate_missed; }
 };
 
 struct Launch {
@@ -40,7 +46,10 @@ struct Launch {
 
   std::string engine;
   std::int64_t gpus = 0;  // 0 is not known.
+  int context = 0;        // The most tokens that it takes in a request; 0 is not known.
   Json info;
+  LoggedValues logged;
+  std::vector<std::string> script_words;  // What a launch script gave the engine of its own.
   std::vector<Measurement> runs;
   std::set<engines::Symptom> symptoms;
   Warnings warnings;
@@ -54,10 +63,11 @@ struct Launch {
   // Null where it has none. One that kept up with its rate comes before any that did not.
   const Measurement* best() const;
   const Measurement* At(bench::Point point) const;
+  Settings SettingsFor(const engines::Engine& its_engine) const;
 };
 
 Json ToJson(const Launch& launch);
-// Throws Json::exception.
+// Throws Json::exception, also for a record that no launch could have left.
 Launch LaunchFromJson(const Json& json);
 
 }  // namespace stepscope::tune

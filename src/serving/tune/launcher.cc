@@ -7,11 +7,14 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
+#include "base/os/kernel_files.h"
 #include "serving/accuracy/evaluation_report.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/capture/launched_server.h"
+#include "serving/capture/port_owner.h"
 #include "serving/capture/ranks.h"
 #include "serving/server/launch_plan.h"
+#include "serving/tune/launch_script.h"
 #include "serving/tune/loads.h"
 #include "serving/tune/objections.h"
 #include "serving/tune/symptoms.h"
@@ -28,7 +31,8 @@ constexpr int kMostAtOnce = 1024;
 
 double SlowestSecondsPerRequest(const Launch& launch) {
   double slowest = 0;
-  for (const Measurement& run : launch.runs) slowest = std::max(slowest, run.Number("duration") / run.requests());
+  for (const Measurement& each : launch.runs)
+    slowest = std::max(slowest, each.run.duration_s.value_or(0) / each.requests());
   return slowest;
 }
 
@@ -57,13 +61,16 @@ class Launcher::Visit {
                                     errand_.folder / "server.log", server_.redactor());
     server_.set_watch(process.Watch());
     try {
-      Start();
+      Start(process, plan.command);
       if (launch_.status == Status::kOk) Load();
       if (launch_.status == Status::kOk && errand_.check_from && launch_.best()->merit >= *errand_.check_from) Check();
       server_.Check();
+      process.RequireOwnPort(server_.address());
     } catch (const Error& error) {
-      // What the baseline shows to be wrong with the user's flags keeps its exit status.
+      // These are no fault of a candidate. What the baseline shows to be wrong with the user's flags keeps its status.
       const bool ends_search = dynamic_cast<const Cancelled*>(&error) != nullptr ||
+                               dynamic_cast<const capture::StrangerOnPort*>(&error) != nullptr ||
+                               dynamic_cast<const FlagsNotPassed*>(&error) != nullptr ||
                                (errand_.baseline == nullptr && error.status() != ExitStatus::kEnvironment);
       if (ends_search) throw;
       Object(Status::kFailed, server_.redactor().Text(during_ + process.StopAfter(error)));
@@ -72,6 +79,7 @@ class Launcher::Visit {
       throw EnvironmentError(
           "some of the server's processes could not be killed, and would disturb the next launch. Look for them with "
           "ps.");
+    launch_.logged = ValuesInLog(os::ReadText(errand_.folder / "server.log"), server_.engine());
   }
 
  private:
@@ -93,17 +101,34 @@ class Launcher::Visit {
     return kSlowestLoad * each * requests + kSpareSeconds;
   }
 
-  void Start() {
+  void Start(capture::LaunchedServer& process, const os::Command& command) {
     const os::Stopwatch starting;
     owner_.Within(options_.connection.ready_timeout_s ? std::nullopt : Patience(kSlowestStart, &Launch::start_seconds),
-                  "it was not ready (--ready-timeout waits longer)", [&] { server_.WaitUntilReady(); });
+                  "it was not ready (--ready-timeout waits longer)", [&] { process.WaitUntilReady(server_); });
     launch_.start_seconds = starting.Seconds();
     launch_.engine = server_.engine().id;
     launch_.info = server_.info();
     launch_.gpus = capture::Ranks(server_).count();
-    if (const Launch* rival = errand_.rival; rival != nullptr && launch_.purpose == Purpose::kSearch) {
-      Object(Status::kNoEffect, IgnoredFlags({server_.engine(), rival->command, rival->info},
-                                             {server_.engine(), launch_.command, launch_.info}));
+    launch_.context = server_.Context();
+    if (!server::LaunchLine(errand_.command).names_engine()) CheckScript(command);
+    if (errand_.rival == nullptr) return;
+    Object(Status::kFailed, ShorterContext(errand_.baseline_context, launch_.context));
+    if (launch_.purpose == Purpose::kSearch) {
+      Object(Status::kNoEffect,
+             IgnoredFlags(errand_.rival->SettingsFor(server_.engine()), launch_.SettingsFor(server_.engine())));
+    }
+  }
+
+  void CheckScript(const os::Command& command) {
+    const LaunchScript script(command, server_.engine(), server_.address().port, server_.redactor());
+    launch_.script_words = script.own_words();
+    if (!script.shows_server()) {
+      launch_.warnings.push_back({"flags_not_checked",
+                                  "the server's own process was not found, so it is not known whether the launch "
+                                  "script passes flags on to it. Give the server's own command to be sure."});
+    } else if (errand_.rival != nullptr && launch_.purpose == Purpose::kSearch) {
+      script.RequireFlags(errand_.change, errand_.rival->script_words);
+      Object(Status::kNoEffect, script.LostVariable(errand_.change, errand_.rival->script_words));
     }
   }
 
@@ -136,34 +161,37 @@ class Launcher::Visit {
     owner_.Within(PatienceFor(requests + at_once), "it hung, or is far slower: the load had not ended", [&] {
       benchmark_->Prepare(at_once);
       std::optional<SymptomWatch> watch;
-      if (watches_ && launch_.purpose == Purpose::kSearch) watch.emplace(server_, errand_.command);
+      if (watches_ && launch_.purpose == Purpose::kSearch)
+        watch.emplace(server_, launch_.SettingsFor(server_.engine()));
       const bench::BenchRun& run = benchmark_->Measure(point);
       if (watch) watch->Finish(run, owner_.objective_, launch_.symptoms);
     });
     Json fields = bench::ToJson(benchmark_->result().runs.back());
     fields.erase("server_info");
-    const std::optional<double> value = owner_.objective_.ValueOf(fields, launch_.gpus);
+    Measurement measured(std::move(fields));
+    const std::optional<double> value = owner_.objective_.ValueOf(measured.run, launch_.gpus);
     if (!value) {
       throw InputError(
           fmt::format("{} is not known: it needs streamed replies of several tokens, and the server's token counts. "
                       "Choose another --objective, such as request_throughput.",
                       owner_.objective_.field()));
     }
-    return launch_.runs.emplace_back(Measurement{std::move(fields), *value, owner_.objective_.Merit(*value)}).merit;
+    measured.value = *value;
+    measured.merit = owner_.objective_.Merit(*value);
+    return launch_.runs.emplace_back(std::move(measured)).merit;
   }
 
   void Check() {
     launch_.checked = true;
     if (owner_.evaluation_ && !server_.engine().server.generation.beam_search) CheckAccuracy();
     // Where the load's own requests fail, the longest one tells nothing.
-    if (launch_.status != Status::kOk || errand_.rival == nullptr || launch_.best()->Number("failed") > 0) return;
-    const int at_once = std::clamp(static_cast<int>(launch_.best()->Number("max_concurrent_requests")), 1, kMostAtOnce);
+    if (launch_.status != Status::kOk || errand_.rival == nullptr || launch_.best()->failed() > 0) return;
+    const results::Run& best = launch_.best()->run;
+    const auto at_once = static_cast<int>(std::clamp<std::int64_t>(best.peak_requests.value_or(1), 1, kMostAtOnce));
     during_ = fmt::format("with {} of the longest prompt at once, ", at_once);
     std::vector<load::Prompt> prompts(at_once);
     for (load::Prompt& prompt : prompts) prompt = benchmark_->dataset().LongestPrompt();
-    const double usual_length =
-        (launch_.best()->Number("total_input_tokens") + launch_.best()->Number("total_output_tokens")) /
-        launch_.best()->requests();
+    const double usual_length = best.input_tokens.value_or(0) + best.output_tokens.value_or(0);
     const std::size_t tokens = prompts[0].token_ids.size() + prompts[0].text.size() / workload::kBytesPerToken;
     const double longest = static_cast<double>(tokens) + prompts[0].max_tokens;
     load::Driver driver(benchmark_->client(), load::EachOf(std::move(prompts)), {});

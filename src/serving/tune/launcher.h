@@ -13,7 +13,9 @@ namespace stepscope::tune {
 // What to do with one launch.
 struct Errand {
   std::vector<std::string> command;  // With its keys.
+  engines::Change change;            // From its rival, likewise.
   std::filesystem::path folder;
+  int baseline_context = 0;
   const Launch* baseline = nullptr;  // Its first launch. Null for that one, which has no time limit but the budget.
   const Launch* rival = nullptr;     // Null for a launch of the baseline.
   std::vector<bench::Point> points;  // None: the user's, or a search from `start`.
@@ -22,7 +24,7 @@ struct Errand {
 };
 
 // Starts a server, loads it and stops it. A server's failure is recorded in the launch. Both methods throw OutOfTime
-// and Cancelled, and EnvironmentError where the fault is not the server's.
+// and Cancelled, and another Error where the fault is not the server's.
 class Launcher {
  public:
   // Throws InputError for a bad file of prompts or questions.

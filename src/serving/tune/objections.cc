@@ -14,6 +14,8 @@ namespace {
 constexpr double kMostExtraFailures = 0.01;
 // Replies that end by themselves differ a little from launch to launch.
 constexpr double kLeastShareOfTokens = 0.95;
+// A limit that follows from free GPU memory does too.
+constexpr double kLeastShareOfContext = 0.995;
 // Batching changes rounding, so a few answers flip both ways even with the same flags.
 constexpr double kMostLossInErrors = 1.5, kMostLoss = 0.05;
 
@@ -32,11 +34,12 @@ std::set<std::vector<std::string>> PartsOf(const std::vector<std::string>& comma
 
 std::string IgnoredFlags(const Settings& before, const Settings& after) {
   std::vector<std::vector<std::string>> changed;
-  std::ranges::set_symmetric_difference(PartsOf(before.command), PartsOf(after.command), std::back_inserter(changed));
+  std::ranges::set_symmetric_difference(PartsOf(before.command()), PartsOf(after.command()),
+                                        std::back_inserter(changed));
   std::set<std::string> same;
   for (const std::vector<std::string>& part : changed) {
-    const std::optional<std::string> value = server::LooksLikeFlag(part[0]) ? after.Resolved(part[0]) : std::nullopt;
-    if (!value || value != before.Resolved(part[0])) return "";
+    const std::optional<std::string> value = server::LooksLikeFlag(part[0]) ? after.Reported(part[0]) : std::nullopt;
+    if (!value || value != before.Reported(part[0])) return "";
     same.insert(fmt::format("{} as {}", server::FlagName(part[0]), *value));
   }
   if (same.empty()) return "";
@@ -45,18 +48,28 @@ std::string IgnoredFlags(const Settings& before, const Settings& after) {
 
 std::string LessWork(const Launch& rival, const Launch& launch) {
   const Measurement &own = *launch.best(), &theirs = *rival.best();
-  if (own.Number("failed") / own.requests() > theirs.Number("failed") / theirs.requests() + kMostExtraFailures)
-    return fmt::format("{} of {} requests failed.", own.Number("failed"), own.requests());
+  if (own.failed() / own.requests() > theirs.failed() / theirs.requests() + kMostExtraFailures)
+    return fmt::format("{} of {} requests failed.", own.failed(), own.requests());
   if (own.missed_rate() && !theirs.missed_rate()) return "it did not keep up with the offered rate.";
-  for (const Measurement& run : launch.runs) {
-    const Measurement* like = rival.At(run.point());
-    if (like == nullptr || run.Number("failed") + like->Number("failed") > 0) continue;
-    for (const auto& [field, way] : {std::pair("total_input_tokens", "in"), {"total_output_tokens", "out"}}) {
-      if (run.Number(field) >= kLeastShareOfTokens * like->Number(field)) continue;
-      return fmt::format("it did less work: {} tokens {} against {}.", run.Number(field), way, like->Number(field));
+  for (const Measurement& each : launch.runs) {
+    const Measurement* like = rival.At(each.point());
+    if (like == nullptr || each.failed() + like->failed() > 0) continue;
+    for (const auto& [field, way] :
+         {std::pair(&results::Run::total_input_tokens, "in"), {&results::Run::total_output_tokens, "out"}}) {
+      const double tokens = (each.run.*field).value_or(0), their_tokens = (like->run.*field).value_or(0);
+      if (tokens < kLeastShareOfTokens * their_tokens)
+        return fmt::format("it did less work: {} tokens {} against {}.", tokens, way, their_tokens);
     }
   }
   return "";
+}
+
+std::string ShorterContext(int baseline_context, int context) {
+  if (context == 0 || (baseline_context > 0 && context >= kLeastShareOfContext * baseline_context)) return "";
+  return fmt::format(
+      "it would refuse prompts that the baseline serves: a request may have {} tokens, against {}. To accept a shorter "
+      "context, set it on your own line.",
+      context, baseline_context > 0 ? std::to_string(baseline_context) : "no stated limit");
 }
 
 std::string LostAccuracy(const std::string& baseline_answers, const std::string& answers) {

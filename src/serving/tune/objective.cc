@@ -3,29 +3,45 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
+#include <vector>
 
 #include "base/core/error.h"
 #include "base/core/text.h"
 
 namespace stepscope::tune {
+namespace {
 
-std::vector<std::string> Objective::Names() {
-  std::vector<std::string> names = {"request_goodput", "output_throughput", "total_throughput", "request_throughput"};
-  for (const char* latency : {"ttft", "tpot", "itl", "e2e_latency"}) {
-    for (const char* statistic : {"mean", "median", "p90", "p95", "p99"})
-      names.push_back(fmt::format("{}_{}_ms", statistic, latency));
+using results::LatencyStatistics;
+using results::Run;
+
+// Every figure of a run that can be the objective, by its name in the results of `bench`.
+std::map<std::string, std::optional<double>> FiguresOf(const Run& run) {
+  std::map<std::string, std::optional<double>> figures = {{"request_goodput", run.request_goodput},
+                                                          {"output_throughput", run.output_throughput},
+                                                          {"total_throughput", run.total_throughput},
+                                                          {"request_throughput", run.request_throughput}};
+  const std::pair<const char*, const LatencyStatistics&> latencies[] = {
+      {"ttft", run.ttft}, {"tpot", run.tpot}, {"itl", run.itl}, {"e2e_latency", run.e2e}};
+  for (const auto& [name, of] : latencies) {
+    for (const auto& [statistic, value] :
+         {std::pair("mean", of.mean), {"median", of.median}, {"p90", of.p90}, {"p95", of.p95}, {"p99", of.p99}})
+      figures[fmt::format("{}_{}_ms", statistic, name)] = value;
   }
-  return names;
+  return figures;
 }
+
+}  // namespace
 
 Objective::Objective(const std::string& name, const bench::Measures& measures) : measures_(measures) {
   const std::string wanted = !name.empty()                ? Replaced(Replaced(name, "-", "_"), "e2el", "e2e_latency")
                              : measures.limits_ms.empty() ? "throughput"
                                                           : "goodput";
-  const std::vector<std::string> names = Names();
+  const auto figures = FiguresOf({});
   for (const std::string& form :
        {wanted, wanted + "_ms", "median_" + wanted + "_ms", "output_" + wanted, "request_" + wanted}) {
-    if (field_.empty() && std::ranges::count(names, form) > 0) field_ = form;
+    if (field_.empty() && figures.contains(form)) field_ = form;
   }
   if (field_.empty()) {
     throw InputError(fmt::format(
@@ -49,12 +65,12 @@ std::string Objective::Describe() const {
   return "goodput within " + Join(limits, ", ");
 }
 
-std::string Objective::Format(double value) const {
-  return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3, unit());
+std::string FormatFigure(double value, const std::string& unit) {
+  return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3, unit);
 }
 
-std::optional<double> Objective::ValueOf(const Json& run, std::int64_t gpus) const {
-  const std::optional<double> value = NumberAt(run, field_.c_str());
+std::optional<double> Objective::ValueOf(const Run& run, std::int64_t gpus) const {
+  const std::optional<double> value = FiguresOf(run).at(field_);
   if (!value || (is_latency() && *value <= 0)) return std::nullopt;
   return is_latency() ? *value : *value / static_cast<double>(std::max<std::int64_t>(gpus, 1));
 }

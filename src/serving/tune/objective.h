@@ -1,18 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "base/core/json.h"
+#include "knowledge/results/result.h"
 #include "serving/bench/summary.h"
 
 namespace stepscope::tune {
 
+// "12.3 tokens/s"
+std::string FormatFigure(double value, const std::string& unit);
+
 // What a search makes better: one field of a benchmark's result.
 class Objective {
  public:
-  static std::vector<std::string> Names();
   // No name is goodput where there are limits, else throughput. Throws InputError.
   Objective(const std::string& name, const bench::Measures& measures);
 
@@ -22,11 +24,10 @@ class Objective {
   std::string unit() const;
   // "goodput within ttft 500 ms"
   std::string Describe() const;
-  // "12.3 tokens/s"
-  std::string Format(double value) const;
+  std::string Format(double value) const { return FormatFigure(value, unit()); }
 
-  // Of a run's fields. A rate is for each GPU.
-  std::optional<double> ValueOf(const Json& run, std::int64_t gpus) const;
+  // A rate is for each GPU.
+  std::optional<double> ValueOf(const results::Run& run, std::int64_t gpus) const;
   // Higher is better.
   double Merit(double value) const { return is_latency() ? 1 / value : value; }
   // From a ratio of merits: 0.25 is a quarter more, or a quarter less latency.

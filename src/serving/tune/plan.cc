@@ -6,37 +6,26 @@
 #include <cstdlib>
 
 #include "base/core/text.h"
-#include "serving/server/launch_plan.h"
+#include "serving/server/launch_edit.h"
+#include "serving/tune/moves.h"
 
 namespace stepscope::tune {
 namespace {
 
 constexpr std::size_t kMostCandidates = 1000;
 
-void RequireRelaunchable(const std::vector<std::string>& command, const server::LaunchLine& line) {
-  if (!line.takes_more_flags()) {
-    throw InputError(
-        "flags cannot be added inside `sh -c`. Give the server's own command, or put the script in a file that passes "
-        "\"$@\" on to the server.");
-  }
-  const auto run = server::FindContainerRun(command);
-  if (run == command.end()) return;
-  const auto image =
-      line.names_engine() ? std::max(run, command.begin() + static_cast<std::ptrdiff_t>(line.first())) : command.end();
-  const auto has = [&](const char* flag) { return std::ranges::count(run, image, flag, server::FlagName) > 0; };
-  if (has("-d") || has("--detach") || has("-itd") || has("-dit"))
-    throw InputError("a detached container could not be stopped between trials. Leave out -d.");
-  if (has("--name") && !has("--rm"))
-    throw InputError("a container's name is taken until it is removed, so a second launch would fail. Add --rm.");
-}
-
-bool Mentions(const std::vector<std::string>& command, const std::string& text) {
-  return Contains(Join(command, " "), text);
+// Also in its file of options, and however its flags are spelt.
+bool Mentions(const server::Words& command, const engines::Engine& engine, const std::string& text) {
+  const server::LaunchLine line(command, &engine);
+  std::string all = Join(command, " ") + ' ' + Join(line.config_flags(), " ");
+  for (const server::FlagUse& use : line.flags())
+    all += fmt::format(" {} \"{}\"", server::FlagName(server::NamesOfFlag(use.name, engine).front()), use.value());
+  return Contains(all, text);
 }
 
 void RequireRealWork(const std::vector<std::string>& command, const engines::Engine& engine) {
   for (const std::string& text : engine.tuning.simulated) {
-    if (Mentions(command, text) || std::getenv(text.c_str()) != nullptr)
+    if (Mentions(command, engine, text) || std::getenv(text.c_str()) != nullptr)
       throw InputError(
           fmt::format("with {} the server fakes its acceptance of drafts, so no gain could be real. Remove it.", text));
   }
@@ -65,11 +54,29 @@ void RedactChange(engines::Change& change, const secrets::Redactor& redactor) {
 
 }  // namespace
 
-Trial BuildOn(const Trial& base, Candidate candidate, const engines::Engine& engine) {
-  const server::LaunchLine line(base.command, &engine);
+void RequireRelaunchable(const server::LaunchLine& line) {
+  if (!line.takes_more_flags()) {
+    throw InputError(
+        "flags cannot be added inside `sh -c`. Give the server's own command, or put the script in a file that passes "
+        "\"$@\" on to the server.");
+  }
+  const auto has = [&](const server::Words& names) {
+    return line.container() && !line.container()->Options(names).empty();
+  };
+  if (has({"-d", "--detach"}))
+    throw InputError("a detached container could not be stopped between trials. Leave out -d.");
+  if (has({"--name"}) && !has({"--rm"}))
+    throw InputError("a container's name is taken until it is removed, so a second launch would fail. Add --rm.");
+}
+
+Trial BuildOn(const Trial& base, Candidate candidate, const Settings& settings, const server::Words& script_words) {
+  const engines::Engine& engine = settings.engine();
+  const std::string knob = KnobOf(candidate.change, engine);
   engines::Change& step = candidate.change;
-  std::erase_if(step.remove, [&](const std::string& flag) { return !line.Flag(server::NamesOfFlag(flag, engine)); });
-  Trial trial{server::Changed(base.command, engine, step), base.change};
+  step = KeepingLongPrompts(step, settings);
+  std::erase_if(step.remove, [&](const std::string& flag) { return !settings.Given(flag); });
+  Trial trial{
+      .command = server::Changed(base.command, engine, step, script_words), .change = base.change, .knob = knob};
   trial.change.flags = server::Changed(base.change.flags, engine, {.flags = step.flags, .remove = step.remove});
   for (const auto& [name, value] : step.env) trial.change.env[name] = value;
   trial.change.remove.insert(trial.change.remove.end(), step.remove.begin(), step.remove.end());
@@ -87,7 +94,7 @@ Trial Redacted(Trial trial, secrets::Redactor redactor) {
 
 Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Server& server) {
   const engines::Engine& engine = server.engine();
-  RequireRelaunchable(options.command, *server.launch_line());
+  const server::LaunchLine& line = *server.launch_line();
   Plan plan{.objective = {options.objective, options.bench.measures},
             .engine = &engine,
             .command = server.redactor().CommandLine(options.command),
@@ -109,11 +116,12 @@ Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Serv
   }
   RequireRealWork(options.command, engine);
   const auto drafts = [&](const std::vector<std::string>& command) {
-    return std::ranges::any_of(engine.tuning.drafts, [&](const std::string& text) { return Mentions(command, text); });
+    return std::ranges::any_of(engine.tuning.drafts,
+                               [&](const std::string& text) { return Mentions(command, engine, text); });
   };
   bool any_drafts = drafts(options.command);
   for (const Candidate& candidate : candidates) {
-    const Trial trial = BuildOn({options.command}, candidate, engine);
+    const Trial trial = BuildOn({options.command}, candidate, {engine, options.command});
     RequireRealWork(trial.command, engine);
     any_drafts |= drafts(trial.command);
     if (trial.command != options.command) plan.trials.push_back(Redacted(trial, server.redactor()));
@@ -125,6 +133,10 @@ Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Serv
                              "a draft model's acceptance on random tokens says nothing of real traffic. Give real "
                              "prompts with --dataset-path."});
   }
+  if (!line.config_problem().empty())
+    plan.warnings.push_back(
+        {"config_not_read", line.config_problem() + " Flags that it sets are neither dropped nor scaled."});
+  if (options.connection.url.empty() && line.Url().empty()) plan.warnings.push_back({"no_address", line.WhyNoUrl()});
   if (!options.evaluation)
     plan.warnings.push_back({"accuracy_not_checked", "accuracy is not checked, so a faster line may answer worse."});
   return plan;

@@ -15,6 +15,7 @@ struct Trial {
   std::vector<std::string> command;
   engines::Change change;  // From the baseline.
   Candidate last;          // What it adds to the trial that it was built on.
+  std::string knob;        // The names of what that was asked to set.
   int base = kBaseline;
   std::vector<Launch> launches;
 
@@ -45,8 +46,8 @@ struct Plan {
 struct Result {
   Plan plan;
   Conclusion conclusion;
-  std::vector<Trial> trials;     // By the conclusion's numbers. One with no launches was not tried.
-  std::vector<Candidate> lossy;  // Left out for want of the user's leave.
+  std::vector<Trial> trials;       // By the conclusion's numbers. One with no launches was not tried.
+  std::vector<NotTried> left_out;  // Changes that never became a trial.
   std::filesystem::path folder;
   std::vector<std::filesystem::path> profiles;  // Of the baseline and the winner, or none.
   int launches = 0;

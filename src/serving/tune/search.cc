@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <set>
 
 #include "base/core/statistics.h"
@@ -13,6 +14,9 @@ namespace {
 constexpr double kLeastGain = 0.02;
 // A score above both needs no second launch, and has likely moved the bottleneck.
 constexpr double kLargeGain = 0.25, kLargeGainInDeviations = 4;
+// With twice the merit, two pairs of launches confirm a gain, and the time saved goes to other changes.
+constexpr double kHugeGain = std::numbers::ln2;
+constexpr int kPairsForHugeGain = 2;
 // The spread between launches, which counts as one launch's worth of evidence.
 constexpr double kUsualDeviation = 0.05;
 // The set-up to beat is launched again after so many others, and its level follows the nearest launches.
@@ -33,6 +37,7 @@ double LogOf(double merit) { return std::log(std::max(merit, 1e-9)); }
 // Launches of two set-ups in turns, as A B B A.
 struct Duel {
   std::vector<double> own, rival;
+  std::vector<double> own_scores, rival_scores;  // Of their launches in the search.
   bool over = false;
 
   int pairs() const { return static_cast<int>(std::min(own.size(), rival.size())); }
@@ -42,14 +47,17 @@ struct Duel {
     if (pairs() < 2 || Mean(rival) == 0) return std::nullopt;
     const bool has_zero = std::ranges::count(own, 0) + std::ranges::count(rival, 0) > 0;
     const std::vector<double> values = Differences(!has_zero);
-    const double mean = Mean(values), margin = kWideningForLooks * MarginOfMean(values);
+    const double mean = Mean(values);
+    const bool pools = pairs() < kFewestPairs && !has_zero && mean >= kHugeGain;
+    const double margin = kWideningForLooks * (pools ? PooledMargin() : MarginOfMean(values));
     const auto back = [&](double value) { return has_zero ? std::max(0.0, 1 + value / Mean(rival)) : std::exp(value); };
     return Ratio{back(mean), back(mean - margin), back(mean + margin)};
   }
 
   bool won() const {
-    if (pairs() < kFewestPairs) return false;
-    if (const std::optional<Ratio> found = ratio()) return found->low > 1 && std::log(found->estimate) >= kLeastGain;
+    const std::optional<Ratio> found = ratio();
+    if (pairs() < kFewestPairs) return found && LogOf(found->estimate) >= kHugeGain && LogOf(found->low) > kLargeGain;
+    if (found) return found->low > 1 && std::log(found->estimate) >= kLeastGain;
     return Mean(Differences(false)) > kWideningForLooks * MarginOfMean(Differences(false));
   }
 
@@ -61,6 +69,17 @@ struct Duel {
   }
 
  private:
+  // Two pairs say little about how much launches differ, so the search's launches of both set-ups count for that too.
+  double PooledMargin() const {
+    double squares = 0, freedom = 0;
+    for (auto [merits, scores] : {std::pair(own, own_scores), {rival, rival_scores}}) {
+      for (const double merit : merits) scores.push_back(LogOf(merit));
+      squares += SquaredDeviations(scores);
+      freedom += static_cast<double>(scores.size() - 1);
+    }
+    return StudentT(0.95, freedom) * std::sqrt(2 * squares / freedom / pairs());
+  }
+
   std::vector<double> Differences(bool of_logarithms) const {
     std::vector<double> values(pairs());
     for (std::size_t i = 0; i < values.size(); ++i)
@@ -128,14 +147,20 @@ class Searcher {
     return Mean(scores);
   }
 
+  // Of its launches that had any merit.
+  std::vector<double> ScoresOf(int setup) const {
+    std::vector<double> scores;
+    for (const Sample& sample : setups_.at(setup).samples) {
+      if (sample.score > LogOf(0)) scores.push_back(sample.score);
+    }
+    return scores;
+  }
+
   // Of the difference of two launches of one set-up.
   double Deviation() const {
     double squares = kUsualDeviation * kUsualDeviation, freedom = 1;
     for (const auto& [number, setup] : setups_) {
-      std::vector<double> scores;
-      for (const Sample& sample : setup.samples) {
-        if (sample.score > LogOf(0)) scores.push_back(sample.score);
-      }
+      const std::vector<double> scores = ScoresOf(number);
       if (scores.size() < 2) continue;
       squares += SquaredDeviations(scores);
       freedom += static_cast<double>(scores.size() - 1);
@@ -145,12 +170,18 @@ class Searcher {
 
   bool IsLarge(double score) const { return score > std::max(kLargeGain, kLargeGainInDeviations * Deviation()); }
 
-  // Whether that leaves the time to confirm.
-  bool Affords(double launches) {
-    const bool affords = lab_.LaunchesLeft() >= launches + kLaunchesToConfirm;
+  bool IsHugeGain(int setup) const {
+    return setup != kBaseline && Level(kBaseline, time_) > LogOf(0) / 2 && Score(setup, kBaseline) >= kHugeGain;
+  }
+
+  // Whether so many launches leave the time to confirm the set-up that leads.
+  bool Affords(double launches, int leader) {
+    const double reserved = IsHugeGain(leader) ? 2 * kPairsForHugeGain + 1 : kLaunchesToConfirm;
+    const bool affords = lab_.LaunchesLeft() >= launches + reserved;
     out_of_time_ |= !affords;
     return affords;
   }
+  bool Affords(double launches) { return Affords(launches, best_); }
 
   void Climb() {
     std::set<int> passed;
@@ -178,12 +209,20 @@ class Searcher {
   std::vector<Proposal> Screen(const std::set<int>& passed) {
     std::vector<Proposal> field;
     int in_a_row = 0;
-    for (const Proposal& proposal : lab_.Propose(best_)) {
+    const std::vector<Proposal> proposals = lab_.Propose(best_);
+    for (const Proposal& proposal : proposals) {
       if (passed.contains(proposal.setup) || !IsWorthTrying(proposal)) continue;
       const double lead = field.empty() ? 0 : Score(field[0].setup, best_);
       if (IsLarge(lead) && proposal.knob != field[0].knob) break;
       if (!setups_.contains(proposal.setup)) {
-        if ((best_ != kBaseline || lead > kLeastGain) && !Affords(1)) break;
+        // After a huge gain, other flags come before other values of the same one.
+        const auto others =
+            IsLarge(lead) && IsHugeGain(field[0].setup)
+                ? std::ranges::count_if(proposals, [&](const Proposal& each) { return each.knob != proposal.knob; })
+                : 0;
+        if ((best_ != kBaseline || lead > kLeastGain) &&
+            !Affords(1 + static_cast<double>(others), lead > kLeastGain ? field[0].setup : best_))
+          break;
         if (++in_a_row > kMostInARow) {
           LaunchAgain(best_);
           in_a_row = 1;
@@ -237,6 +276,8 @@ class Searcher {
 
   const Duel& Fight(int setup, int rival, Purpose purpose) {
     Duel& duel = duels_[{setup, rival}];
+    duel.own_scores = ScoresOf(setup);
+    duel.rival_scores = ScoresOf(rival);
     while (!duel.over && (purpose == Purpose::kConfirm || Affords(2))) {
       const bool own_first = duel.pairs() % 2 == 1;
       for (const bool own : {own_first, !own_first}) {
@@ -247,7 +288,9 @@ class Searcher {
         }
         (own ? duel.own : duel.rival).push_back(outcome.merit);
       }
-      duel.over = duel.won() || duel.hopeless() || duel.pairs() == kMostPairs;
+      // A resumed search uses all the evidence that it has.
+      const bool has_more = duel.pairs() < kFewestPairs && lab_.HasMade({setup, rival, purpose});
+      duel.over = (duel.won() && !has_more) || duel.hopeless() || duel.pairs() == kMostPairs;
     }
     return duel;
   }

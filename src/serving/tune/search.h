@@ -14,7 +14,7 @@ namespace stepscope::tune {
 // Set-ups are numbered by the lab.
 inline constexpr int kBaseline = 0;
 inline constexpr int kFewestPairs = 3;
-// A search keeps the time for so many.
+// Launches reserved for the final confirmation.
 inline constexpr double kLaunchesToConfirm = 2 * kFewestPairs + 1;
 
 // Only launches that confirm count for the reported gain. Those that compare decide whether a further change is kept.
@@ -54,6 +54,8 @@ class Lab {
   virtual Outcome Launch(const Order& order) = 0;
   // For a set-up that has been launched. The most promising comes first.
   virtual std::vector<Proposal> Propose(int setup) = 0;
+  // Whether that launch was made before the search was resumed, and so costs no time.
+  virtual bool HasMade(const Order& /*order*/) const { return false; }
   // In the rest of the budget.
   virtual double LaunchesLeft() const = 0;
 };

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <utility>
 
 #include "base/core/text.h"
 #include "base/os/ports.h"
 #include "base/os/process.h"
 #include "serving/capture/ranks.h"
-#include "serving/tune/candidates.h"
+#include "serving/tune/settings.h"
 
 namespace stepscope::tune {
 namespace {
@@ -20,17 +21,18 @@ constexpr double kMissedLimitAttainment = 0.9;
 
 bool HasQueue(const bench::BenchRun& run, const Settings& settings) {
   if (run.summary.ttft && run.server.queue_ms > kQueueShareOfTtft * run.summary.ttft->mean) return true;
-  return std::ranges::any_of(settings.engine.tuning.knobs, [&](const auto& entry) {
+  return std::ranges::any_of(settings.engine().tuning.knobs, [&](const auto& entry) {
     if (!entry.second.limits_batch) return false;
     const std::optional<double> limit = settings.Number(entry.first);
-    return limit && *limit < static_cast<double>(run.summary.peak_requests);
+    return limit && *limit * (entry.second.per_replica ? settings.Replicas() : 1) <
+                        static_cast<double>(run.summary.peak_requests);
   });
 }
 
 }  // namespace
 
-SymptomWatch::SymptomWatch(const server::Server& server, const std::vector<std::string>& command)
-    : server_(server), command_(command) {
+SymptomWatch::SymptomWatch(const server::Server& server, Settings settings)
+    : server_(server), settings_(std::move(settings)) {
   if (const auto listener = server.address().IsLoopback() ? os::FindListener(server.address().port) : std::nullopt)
     front_end_ = listener->pid;
   front_end_seconds_ = FrontEndSeconds();
@@ -68,9 +70,7 @@ void SymptomWatch::Finish(const bench::BenchRun& run, const Objective& objective
     const auto attainment = run.summary.goodput->attainments.find(latency);
     return attainment != run.summary.goodput->attainments.end() && attainment->second < kMissedLimitAttainment;
   };
-  add_if(HasQueue(run, {server_.engine(), command_, server_.info()}) ||
-             Share(with_queue_, readings_) > kQueueShareOfReadings,
-         kQueueing);
+  add_if(HasQueue(run, settings_) || Share(with_queue_, readings_) > kQueueShareOfReadings, kQueueing);
   add_if(run.server.preemptions > 0, kPreemption);
   add_if(cache_usage_ >= kFullCacheUsage, kFullCache);
   add_if(FrontEndSeconds() - front_end_seconds_ > kBusyShareOfCore * since_.Seconds(), kBusyFrontEnd);

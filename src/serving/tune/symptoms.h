@@ -7,13 +7,14 @@
 #include "serving/bench/bench_result.h"
 #include "serving/server/server.h"
 #include "serving/tune/objective.h"
+#include "serving/tune/settings.h"
 
 namespace stepscope::tune {
 
 // Looks at the server's gauges and its front end's CPU time from its making until Finish().
 class SymptomWatch {
  public:
-  SymptomWatch(const server::Server& server, const std::vector<std::string>& command);
+  SymptomWatch(const server::Server& server, Settings settings);
 
   // Adds what the run between them showed.
   void Finish(const bench::BenchRun& run, const Objective& objective, std::set<engines::Symptom>& symptoms);
@@ -22,7 +23,7 @@ class SymptomWatch {
   double FrontEndSeconds() const;
 
   const server::Server& server_;
-  const std::vector<std::string>& command_;
+  const Settings settings_;
   const os::Stopwatch since_;
   int front_end_ = 0;  // 0 where it is not on this machine.
   double front_end_seconds_ = 0;

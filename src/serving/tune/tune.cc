@@ -8,8 +8,10 @@
 #include "base/os/clock.h"
 #include "serving/capture/folders.h"
 #include "serving/tune/folder.h"
+#include "serving/tune/identity.h"
 #include "serving/tune/launcher.h"
 #include "serving/tune/loads.h"
+#include "serving/tune/moves.h"
 #include "serving/tune/plan.h"
 
 namespace stepscope::tune {
@@ -21,6 +23,17 @@ constexpr int kFewestRightAnswers = 10;
 // A finding's change may be worth less than its launch.
 constexpr double kLeastSavedShare = 0.02;
 
+constexpr const char* kFindingsLabel = "the findings of a profile";
+
+// A plan needs no address, so a container that publishes none gets a stand-in here, and is refused before any launch.
+server::Connection ConnectionForPlan(const TuneOptions& options) {
+  const server::LaunchLine line(options.command, engines::FindEngine(options.connection.engine));
+  RequireRelaunchable(line);
+  server::Connection connection = options.connection;
+  if (connection.url.empty() && line.Url().empty() && line.InnerPort() > 0) connection.url = "localhost";
+  return server::ConnectionTo(options.command, connection);
+}
+
 // Real launches for a search. A resumed search makes its old decisions again, from the stored launches.
 class ServerLab : public Lab {
  public:
@@ -28,7 +41,7 @@ class ServerLab : public Lab {
       : options_(options),
         progress_(progress),
         objective_(options.objective, options.bench.measures),
-        server_(server::ConnectionTo(options.command, options.connection), progress, options.command),
+        server_(ConnectionForPlan(options), progress, options.command),
         launcher_(options, objective_, helpers, progress, [this] { return SecondsLeft(); }),
         result_{MakePlan(options, launcher_.searches_load(), server_)},
         secret_trials_{{options.command}} {
@@ -39,17 +52,17 @@ class ServerLab : public Lab {
   const Plan& plan() const { return result_.plan; }
 
   Result Run() {
-    const capture::PathMap paths(options_.path_maps);
-    const std::filesystem::path place = paths.OutputFolder(options_.output_dir);
+    if (options_.connection.url.empty() && server_.launch_line()->Url().empty())
+      throw InputError(server_.launch_line()->WhyNoUrl());
+    const std::filesystem::path place = capture::PathMap(options_.path_maps).OutputFolder(options_.output_dir);
     folder_.emplace(options_.output_dir.empty() ? capture::MakeRunFolder(place) : place,
-                    Json{{"command", plan().command},
-                         {"objective", objective_.field()},
-                         {"load", server_.redactor().CommandLine(options_.load_flags)}});
+                    IdentityOf(options_, plan(), server_.redactor()));
     result_.folder = folder_->path();
     progress_.Note(fmt::format(
         "{} the search in {}{}", folder_->stored() > 0 ? "resuming" : "keeping", result_.folder.string(),
         folder_->stored() > 0 ? ", after " + FormatCount(static_cast<std::int64_t>(folder_->stored()), "launch") : ""));
     try {
+      CheckStoredBaseline();
       result_.conclusion = Search(*this);
       if (result_.improved()) ProfileBoth();
     } catch (const Cancelled& cause) {
@@ -73,11 +86,12 @@ class ServerLab : public Lab {
     errand.points.erase(std::unique(errand.points.begin(), errand.points.end()), errand.points.end());
     errand.start = (trial.launches.empty() ? rival : trial).BestLoad().concurrency;
     if (errand.start == 0) errand.start = kFirstConcurrency;
-    const tune::Launch& launch = Obtain(
-        order.setup, {.rival = in_pair ? rival.command : std::vector<std::string>(), .purpose = order.purpose}, errand);
+    const tune::Launch& launch = Obtain(order.setup, Wanted(order), errand);
     const bool usable = launch.status == Status::kOk && launch.best() != nullptr;
     return {usable, usable ? launch.best()->merit : 0, launch.checked};
   }
+
+  bool HasMade(const Order& order) const override { return folder_->Find(Wanted(order)) != nullptr; }
 
   std::vector<Proposal> Propose(int setup) override {
     std::vector<Proposal> proposals;
@@ -86,7 +100,14 @@ class ServerLab : public Lab {
          is_users ? UsersCandidates(options_.vary, options_.tries, engine()) : Suggest(setup)) {
       const std::string knob = KnobOf(candidate.change, engine());
       if (is_users && Sets(setup, knob)) continue;
-      Trial secret = BuildOn(secret_trials_[setup], candidate, engine());
+      const tune::Launch& launch = *result_.trials[setup].First(Purpose::kSearch);
+      Trial secret;
+      try {
+        secret = BuildOn(secret_trials_[setup], candidate, launch.SettingsFor(engine()), launch.script_words);
+      } catch (const InputError& error) {
+        LeaveOut({server_.redactor().Text(Describe(candidate.change)), error.what()});
+        continue;
+      }
       secret.base = setup;
       const auto number =
           static_cast<int>(std::ranges::find(secret_trials_, secret.command, &Trial::command) - secret_trials_.begin());
@@ -105,7 +126,47 @@ class ServerLab : public Lab {
   }
 
  private:
-  double SecondsLeft() const { return bench::Seconds(options_.budget) - resumed_seconds_ - since_.Seconds(); }
+  double SecondsLeft() const {
+    constexpr double kDay = 86'400;
+    return checking_ ? kDay : bench::Seconds(options_.budget) - resumed_seconds_ - since_.Seconds();
+  }
+
+  tune::Launch Wanted(const Order& order) const {
+    return {.command = result_.trials[order.setup].command,
+            .rival = order.purpose == Purpose::kSearch ? server::Words() : result_.trials[order.rival].command,
+            .purpose = order.purpose};
+  }
+
+  void LeaveOut(NotTried change) {
+    if (change.reason.ends_with('.')) change.reason.pop_back();
+    if (std::ranges::count(result_.left_out, change.label, &NotTried::label) == 0)
+      result_.left_out.push_back(std::move(change));
+  }
+
+  // Only a launch can show that the engine is the one that the stored launches measured. It is outside the budget.
+  void CheckStoredBaseline() {
+    const tune::Launch* stored = folder_->Find(Wanted({}));
+    if (stored == nullptr) return;
+    progress_.Note("launching the baseline, to check that the engine and the load are still the same");
+    const os::Stopwatch checking;
+    checking_ = has_launched_ = true;
+    launcher_.AwaitFreeMachine(options_.command, /*is_first=*/true);
+    tune::Launch launch = Wanted({});
+    const Errand errand{
+        .command = options_.command, .folder = folder_->BeginCheck(), .points = {stored->runs.front().point()}};
+    launcher_.Measure(errand, launch);
+    RequireWorkingBaseline(launch, errand.folder);
+    RequireSameBaseline(*stored, launch, folder_->path());
+    baseline_context_ = launch.context;
+    checking_ = false;
+    resumed_seconds_ -= checking.Seconds();
+  }
+
+  static void RequireWorkingBaseline(const tune::Launch& launch, const std::filesystem::path& folder) {
+    if (launch.status == Status::kOk) return;
+    throw EnvironmentError(
+        fmt::format("the baseline failed: {}\nIts log is {}", launch.problem, (folder / "server.log").string()));
+  }
 
   // A script may hide it until it has been launched.
   const engines::Engine& engine() const {
@@ -115,19 +176,28 @@ class ServerLab : public Lab {
   }
 
   bool Sets(int setup, const std::string& knob) const {
-    return setup != kBaseline &&
-           (KnobOf(secret_trials_[setup].last.change, engine()) == knob || Sets(secret_trials_[setup].base, knob));
+    return setup != kBaseline && (secret_trials_[setup].knob == knob || Sets(secret_trials_[setup].base, knob));
   }
 
   // Lossy changes come last, so that none is taken for a gain that was to be had without.
   std::vector<Candidate> Suggest(int setup) {
     std::vector<Candidate> candidates;
-    if (const tune::Launch* profile = ProfileOf(setup, kLaunchesToConfirm + 1)) candidates = profile->advice;
+    if (const tune::Launch* profile = ProfileOf(setup, kLaunchesToConfirm + 1)) {
+      candidates = profile->advice;
+    } else if (setup == kBaseline && CanProfile()) {
+      progress_.Note("the budget leaves no time to profile the baseline, so no finding is tried");
+      LeaveOut({kFindingsLabel, "the budget left no time to profile the baseline"});
+    }
     std::erase_if(candidates, [](const Candidate& each) { return each.saved_share < kLeastSavedShare; });
     const tune::Launch& launch = *result_.trials[setup].First(Purpose::kSearch);
     double batch = 1;
-    for (const Measurement& run : launch.runs) batch = std::max(batch, run.Number("max_concurrent_requests"));
-    const std::vector<Candidate> moves = CandidatesFor(launch.symptoms, {engine(), launch.command, launch.info}, batch);
+    for (const Measurement& each : launch.runs)
+      batch = std::max(batch, static_cast<double>(each.run.peak_requests.value_or(0)));
+    const auto [moves, not_tried] = SuggestMoves(launch.symptoms, launch.SettingsFor(engine()), batch);
+    // A flag that has been changed is not news where it can go no further.
+    for (const NotTried& each : not_tried) {
+      if (!Sets(setup, each.label.substr(0, each.label.find(' ')))) LeaveOut(each);
+    }
     // A trace cannot show a queue, which costs more than anything within a step.
     const auto rest = std::ranges::find_if(
         moves, [](const Candidate& each) { return each.reason != Describe(engines::Symptom::kQueueing); });
@@ -135,21 +205,21 @@ class ServerLab : public Lab {
     candidates.insert(candidates.end(), rest, moves.end());
     const auto lossy = std::ranges::stable_partition(candidates, std::logical_not(), &Candidate::lossy);
     if (options_.allow_lossy) return candidates;
-    for (const Candidate& each : lossy) {
-      const auto same = [&](const Candidate& other) { return Describe(other.change) == Describe(each.change); };
-      if (std::ranges::none_of(result_.lossy, same)) result_.lossy.push_back(each);
-    }
+    for (const Candidate& each : lossy)
+      LeaveOut({Describe(each.change), "it can cost accuracy, and --allow-lossy tries it"});
     candidates.erase(lossy.begin(), lossy.end());
     return candidates;
   }
 
+  bool CanProfile() const {
+    const tune::Launch* of_baseline = result_.trials[kBaseline].First(Purpose::kProfile);
+    return plan().profiles && (of_baseline == nullptr || of_baseline->status == Status::kOk);
+  }
+
   // Null where it has none and can get none.
   const tune::Launch* ProfileOf(int setup, double keep_launches) {
-    const Trial& trial = result_.trials[setup];
-    const tune::Launch *profile = trial.First(Purpose::kProfile),
-                       *of_baseline = result_.trials[kBaseline].First(Purpose::kProfile);
-    const bool can = plan().profiles && (of_baseline == nullptr || of_baseline->status == Status::kOk);
-    if (profile == nullptr && can && LaunchesLeft() >= 1 + keep_launches) {
+    const tune::Launch* profile = result_.trials[setup].First(Purpose::kProfile);
+    if (profile == nullptr && CanProfile() && LaunchesLeft() >= 1 + keep_launches) {
       // Steps compare only at the same batch size.
       profile = &Obtain(setup, {.purpose = Purpose::kProfile}, {.points = {result_.trials[kBaseline].BestLoad()}});
       if (profile->status != Status::kOk)
@@ -165,9 +235,15 @@ class ServerLab : public Lab {
           result_.profiles.push_back(folder_->PathOf(profile->number) / profile->profile);
       }
     } catch (const OutOfTime&) {
-      progress_.Note("no time is left for the traces that would explain the gain");
+      progress_.Note("the budget ran out during a profile");
     }
-    if (result_.profiles.size() < 2) result_.profiles.clear();
+    if (result_.profiles.size() == 2) return;
+    result_.profiles.clear();
+    if (CanProfile() && result_.chosen().First(Purpose::kProfile) == nullptr) {
+      result_.warnings.push_back({"profile_skipped",
+                                  "the budget left no time for the traces that would explain the gain. A larger "
+                                  "--budget with the same --output-dir takes them."});
+    }
   }
 
   // From the folder, or else from the server.
@@ -175,7 +251,9 @@ class ServerLab : public Lab {
     Trial& trial = result_.trials[setup];
     launch.command = trial.command;
     errand.command = secret_trials_[setup].command;
+    errand.change = secret_trials_[setup].last.change;
     errand.baseline = result_.trials[kBaseline].First(Purpose::kSearch);
+    errand.baseline_context = baseline_context_;
     if (std::optional<tune::Launch> stored = folder_->Take(launch)) {
       launch = std::move(*stored);
       resumed_seconds_ += launch.seconds;
@@ -187,10 +265,8 @@ class ServerLab : public Lab {
       };
       // One that has worked before gets a second chance.
       if (baseline_failed() && errand.baseline != nullptr) Make(trial, errand, launch = asked);
-      if (baseline_failed()) {
-        throw EnvironmentError(fmt::format("the baseline failed: {}\nIts log is {}", launch.problem,
-                                           (folder_->PathOf(launch.number) / "server.log").string()));
-      }
+      if (baseline_failed()) RequireWorkingBaseline(launch, folder_->PathOf(launch.number));
+      if (errand.baseline == nullptr) baseline_context_ = launch.context;
       folder_->Store(launch);
     }
     if (launch.purpose != Purpose::kProfile && launch.status == Status::kOk) {
@@ -233,9 +309,9 @@ class ServerLab : public Lab {
     const std::vector<const Measurement*> runs =
         result_.chosen().Bests(purpose, result_.improved() ? plan().command : std::vector<std::string>());
     double good = 0, sent = 0;
-    for (const Measurement* run : runs) {
-      good += run->Number("slo_attainment") * run->requests();
-      sent += run->requests();
+    for (const Measurement* each : runs) {
+      good += each->run.slo_attainment.value_or(0) * each->requests();
+      sent += each->requests();
     }
     if (objective_.is_goodput() && good < kLeastAttainment * sent) {
       WarnOnce(
@@ -264,8 +340,8 @@ class ServerLab : public Lab {
   std::vector<Trial> secret_trials_;  // As result_.trials, with keys and without launches.
   std::optional<Folder> folder_;
   double resumed_seconds_ = 0, measured_seconds_ = 0;
-  int measured_ = 0;
-  bool has_launched_ = false;
+  int measured_ = 0, baseline_context_ = 0;
+  bool has_launched_ = false, checking_ = false;
 };
 
 }  // namespace
@@ -275,7 +351,8 @@ Plan PlanSearch(const TuneOptions& options, const Helpers& helpers, Progress& pr
 }
 
 Result RunSearch(const TuneOptions& options, const Helpers& helpers, Progress& progress) {
-  return ServerLab(options, helpers, progress).Run();
+  const TuneOptions resumed = WithStoredDefaults(options);
+  return ServerLab(resumed, helpers, progress).Run();
 }
 
 }  // namespace stepscope::tune

@@ -7,9 +7,11 @@
 
 #include "base/core/statistics.h"
 #include "base/core/text.h"
+#include "base/secrets/redactor.h"
+#include "knowledge/results/metrics.h"
 #include "serving/bench/bench_result.h"
 #include "serving/server/launch_line.h"
-#include "serving/server/launch_plan.h"
+#include "serving/tune/moves.h"
 
 namespace stepscope::tune {
 namespace {
@@ -54,11 +56,6 @@ class Reading {
   std::optional<double> SeenGain(int trial) const {
     const auto ratio = conclusion_.seen_ratios.find(trial);
     return ratio == conclusion_.seen_ratios.end() ? std::nullopt : std::optional(objective_.Gain(ratio->second));
-  }
-  // The confirmed one, where that is of this change alone.
-  std::optional<double> MeasuredGain(int trial) const {
-    const bool confirmed = trial == conclusion_.best && conclusion_.ratio && result_.trials[trial].base == kBaseline;
-    return confirmed ? objective_.Gain(conclusion_.ratio->estimate) : SeenGain(trial);
   }
   std::optional<double> PredictedGain(const Trial& trial) const {
     const std::optional<double> saved = trial.last.saved_share;
@@ -144,7 +141,7 @@ Json TrialJson(const Result& result, int number) {
   json.update({{"status", EnumName(trial.status())},
                {"value", OrNull(MeanValue(trial.Bests(Purpose::kSearch)))},
                {"predicted_gain", OrNull(reading.PredictedGain(trial))},
-               {"measured_gain", OrNull(reading.MeasuredGain(number))},
+               {"measured_gain", OrNull(reading.SeenGain(number))},
                {"problem", trial.fault() == nullptr ? Json() : Json(trial.fault()->problem)},
                {"accuracy", questioned == nullptr ? Json()
                                                   : Json(Share(std::ranges::count(questioned->answers, '1'),
@@ -164,23 +161,72 @@ Json HeadJson(const char* schema, const Plan& plan) {
           {"budget_ns", plan.budget}};
 }
 
-// Each is a candidate, and why it had no launch.
-std::vector<std::pair<std::string, std::string>> NotTried(const Result& result) {
-  std::vector<std::pair<std::string, std::string>> rows;
+std::vector<NotTried> AllNotTried(const Result& result) {
+  std::vector<NotTried> rows;
   const auto was_tried = [&](const Trial& trial) {
     return std::ranges::any_of(result.trials, [&](const Trial& other) {
       return !other.launches.empty() && Describe(other.last.change) == Describe(trial.last.change);
     });
   };
   for (const Trial& trial : result.trials) {
-    const std::pair<std::string, std::string> row(
-        Describe(trial.last.change),
-        result.conclusion.out_of_time ? "the budget ran out" : "the better line no longer called for it");
+    const NotTried row{Describe(trial.last.change), result.conclusion.out_of_time
+                                                        ? "the budget ran out"
+                                                        : "the better line no longer called for it"};
     if (!trial.change.empty() && !was_tried(trial) && std::ranges::count(rows, row) == 0) rows.push_back(row);
   }
-  for (const Candidate& each : result.lossy)
-    rows.emplace_back(Describe(each.change), "it can cost accuracy, and --allow-lossy tries it");
+  rows.insert(rows.end(), result.left_out.begin(), result.left_out.end());
   return rows;
+}
+
+// One figure of the confirming launches, as the mean of each side's.
+struct BeforeAndAfter {
+  std::string field, title, unit;
+  double before = 0, after = 0;
+};
+
+// Empty unless the search has a winner.
+std::vector<BeforeAndAfter> ConfirmedFigures(const Result& result) {
+  static const BeforeAndAfter kShown[] = {{"output_throughput", "Output throughput", "tokens/s"},
+                                          {"request_throughput", "Request throughput", "requests/s"},
+                                          {"request_goodput", "Goodput", "requests/s"},
+                                          {"slo_attainment", "Requests within the limits", "share"},
+                                          {"median_ttft_ms", "TTFT, median", "ms"},
+                                          {"p99_ttft_ms", "TTFT, p99", "ms"},
+                                          {"median_tpot_ms", "TPOT, median", "ms"},
+                                          {"p99_tpot_ms", "TPOT, p99", "ms"},
+                                          {"p99_itl_ms", "Gap between tokens, p99", "ms"},
+                                          {"p99_e2e_latency_ms", "End to end, p99", "ms"}};
+  std::vector<BeforeAndAfter> rows;
+  if (!result.improved()) return rows;
+  for (BeforeAndAfter row : kShown) {
+    const auto mean = [&](bool of_best) {
+      std::vector<double> values;
+      for (const Measurement* each : Reading(result).Confirming(of_best)) {
+        if (const std::optional<double> value = results::FindMetric(row.field)->of(each->run)) values.push_back(*value);
+      }
+      return values.empty() ? std::nullopt : std::optional(Mean(values));
+    };
+    const std::optional<double> before = mean(false), after = mean(true);
+    if (!before || !after) continue;
+    row.before = *before;
+    row.after = *after;
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+render::Table ConfirmedTable(const Result& result) {
+  render::Table table{
+      {{"Figure"}, {"Baseline", Column::kNumber}, {"Chosen", Column::kNumber}, {"Change", Column::kNumber}}};
+  for (const BeforeAndAfter& row : ConfirmedFigures(result)) {
+    const auto format = [&](double value) {
+      if (row.unit == "ms") return FormatDuration(Scaled(kMillisecond, value));
+      return row.unit == "share" ? FormatShare(value) : FormatFigure(value, row.unit);
+    };
+    table.rows.push_back({row.title, format(row.before), format(row.after),
+                          row.before > 0 ? FormatChange(row.after / row.before - 1) : "-"});
+  }
+  return table;
 }
 
 std::string ChangeOrDash(std::optional<double> share) { return share ? FormatChange(*share) : "-"; }
@@ -199,7 +245,7 @@ render::Table TrialTable(const Result& result) {
     const std::optional<double> value = MeanValue(runs), seen = reading.SeenGain(number++);
     if (trial.launches.empty()) continue;
     double gap_ms = 0;
-    for (const Measurement* run : runs) gap_ms = std::max(gap_ms, run->Number("max_gap_ms"));
+    for (const Measurement* each : runs) gap_ms = std::max(gap_ms, each->run.longest_gap_ms.value_or(0));
     const std::string load = value ? bench::Describe(trial.BestLoad()) : "";
     table.rows.push_back({trial.Describe(), Replaced(EnumName(trial.status()), "_", " "),
                           std::to_string(trial.launches.size()), value ? result.plan.objective.Format(*value) : "-",
@@ -214,38 +260,31 @@ void AddReasons(const Result& result, render::Document& document) {
   render::Table why{{{"Change", Column::kProse},
                      {"Why it was tried", Column::kProse},
                      {"Predicted", Column::kNumber},
-                     {"Measured", Column::kNumber}}};
+                     {"Seen", Column::kNumber}}};
   render::NumberedList faults;
   for (int number = 0; number < std::ssize(result.trials); ++number) {
     const Trial& trial = result.trials[number];
     if (!trial.launches.empty() && trial.last.source != Source::kUser)
       why.rows.push_back({Describe(trial.last.change), trial.last.reason, ChangeOrDash(reading.PredictedGain(trial)),
-                          ChangeOrDash(reading.MeasuredGain(number))});
+                          ChangeOrDash(reading.SeenGain(number))});
     if (const Launch* fault = trial.fault()) {
       const std::vector<std::string_view> lines = Split(fault->problem, '\n');
       faults.items.push_back(
           {fmt::format("{} (launch {})", trial.Describe(), fault->number), {lines.begin(), lines.end()}});
     }
   }
-  if (!why.rows.empty())
-    document.insert(document.end(), {render::Heading{2, "Predicted and measured"}, std::move(why)});
+  if (!why.rows.empty()) document.insert(document.end(), {render::Heading{2, "Predicted and seen"}, std::move(why)});
   if (!faults.items.empty()) document.insert(document.end(), {render::Heading{2, "Ruled out"}, std::move(faults)});
   render::Table left{{{"Change", Column::kProse}, {"Why not", Column::kProse}}};
-  for (const auto& [change, reason] : NotTried(result)) left.rows.push_back({change, reason});
+  for (const auto& [change, reason] : AllNotTried(result)) left.rows.push_back({change, reason});
   if (!left.rows.empty()) document.insert(document.end(), {render::Heading{2, "Not tried"}, std::move(left)});
-}
-
-std::string DescribeMove(const engines::Move& move) {
-  if (move.drop) return "without " + move.flag;
-  return std::string(
-      Trim(move.flag + (move.times.empty() ? " " + Join(move.values, " or ") : " times " + Join(move.times, " or "))));
 }
 
 std::vector<const engines::Move*> PlannedMoves(const Plan& plan) {
   std::vector<const engines::Move*> moves;
   const server::LaunchLine line(plan.command, plan.engine);
   for (const engines::Move& move : plan.engine->tuning.moves) {
-    if (plan.trials.empty() && (!move.lossy || plan.allow_lossy) &&
+    if (plan.trials.empty() && (!move.lossy || plan.allow_lossy) && move.held_back.empty() &&
         (!move.drop || line.Flag(server::NamesOfFlag(move.flag, *plan.engine))))
       moves.push_back(&move);
   }
@@ -266,7 +305,7 @@ Json ToJson(const Plan& plan) {
                                         })},
                {"moves", JsonArray(PlannedMoves(plan),
                                    [](const engines::Move* move) {
-                                     return Json{{"change", DescribeMove(*move)},
+                                     return Json{{"change", Describe(*move)},
                                                  {"symptoms", JsonArray(move->symptoms, EnumName<engines::Symptom>)}};
                                    })},
                {"warnings", stepscope::ToJson(plan.warnings)}});
@@ -292,13 +331,13 @@ render::Document ToDocument(const Plan& plan) {
     std::ranges::transform(move->symptoms, symptoms.begin(), [](engines::Symptom each) {
       return each == engines::Symptom::kAlways ? "always" : Describe(each);
     });
-    moves.rows.push_back({DescribeMove(*move), Join(symptoms, ", or ")});
+    moves.rows.push_back({Describe(*move), Join(symptoms, ", or ")});
   }
   if (!moves.rows.empty()) document.emplace_back(std::move(moves));
-  document.emplace_back(render::Paragraph{
-      fmt::format("Each candidate gets a launch, and the others are tried on top of one that wins. The winner is then "
-                  "confirmed on at least {} pairs of fresh launches. Nothing was launched.",
-                  kFewestPairs)});
+  document.emplace_back(render::Paragraph{fmt::format(
+      "Each candidate gets a launch, and the others are tried on top of one that wins. The winner is then "
+      "confirmed on at least {} pairs of fresh launches, or on two if it is twice as good. Nothing was launched.",
+      kFewestPairs)});
   return document;
 }
 
@@ -330,6 +369,14 @@ Json ToJson(const Result& result) {
                                               : Json{{"flags", WordsOf(result.trials[conclusion.best].change)},
                                                      {"baseline_values", values(false)},
                                                      {"values", values(true)}}},
+       {"before_and_after", JsonArray(ConfirmedFigures(result),
+                                      [](const BeforeAndAfter& row) {
+                                        return Json{{"field", row.field},
+                                                    {"title", row.title},
+                                                    {"unit", row.unit},
+                                                    {"before", row.before},
+                                                    {"after", row.after}};
+                                      })},
        {"load",
         {{"max_concurrency", load.concurrency > 0 ? Json(load.concurrency) : Json()},
          {"request_rate", load.rate > 0 ? Json(load.rate) : Json()}}},
@@ -339,9 +386,9 @@ Json ToJson(const Result& result) {
        {"duration_ns", result.duration},
        {"folder", result.folder.string()},
        {"trials", std::move(trials)},
-       {"not_tried", JsonArray(NotTried(result),
-                               [](const auto& row) {
-                                 return Json{{"label", row.first}, {"reason", row.second}};
+       {"not_tried", JsonArray(AllNotTried(result),
+                               [](const NotTried& row) {
+                                 return Json{{"label", row.label}, {"reason", row.reason}};
                                })},
        {"warnings", stepscope::ToJson(result.warnings)}});
   return json;
@@ -366,7 +413,16 @@ render::Document ToDocument(const Result& result) {
       "Search", fmt::format("{} in {}", FormatCount(result.launches, "launch"), FormatLongDuration(result.duration)));
   facts.rows.emplace_back("Folder", result.folder.string());
   render::Document document = {render::Heading{1, "Stepscope tune"}, render::Paragraph{reading.Summary()},
-                               render::Code{server::ShellLine(result.chosen().command)}, std::move(facts)};
+                               render::Code{server::ShellLine(result.chosen().command)}};
+  if (Contains(Join(result.chosen().command, " "), secrets::kRedacted))
+    document.emplace_back(
+        render::Paragraph{fmt::format("Put your key in the place of {} before you run it.", secrets::kRedacted)});
+  document.emplace_back(std::move(facts));
+  if (result.improved()) {
+    document.insert(document.end(), {render::Heading{2, "Before and after"}, ConfirmedTable(result),
+                                     render::Paragraph{"These are the means of the confirming launches, each at its "
+                                                       "best load. Rates are those of the whole server."}});
+  }
   if (!result.trials[kBaseline].launches.empty()) {
     document.insert(document.end(),
                     {render::Heading{2, "Trials"}, TrialTable(result),

@@ -106,7 +106,7 @@ class Tune(EngineTest):
 
         launches = len(self.noted("pid"))
         self.assertEqual(json.loads(self.stepscope(*words))["gain"], result["gain"])
-        self.assertEqual(len(self.noted("pid")), launches)
+        self.assertEqual(len(self.noted("pid")), launches + 1)  # The one that checks the engine.
         for file in filter(lambda path: path.is_file(), (self.home / "search").rglob("*")):
             self.assertNotIn("very-secret", file.read_text(), file)
         self.stepscope(*self.words("--vary", "step-ms=1"), status=2, says=["another command"])

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace stepscope::accuracy {
+
+// In hexadecimal.
+std::string Sha256(std::string_view bytes);
+
+}  // namespace stepscope::accuracy
