@@ -1,5 +1,6 @@
-"""`stepscope run` around a real SGLang: under load, profiled, stalled, starved, and through a crash."""
+"""`stepscope run` around real engines: under load, profiled, paused, stalled, starved, stopped and crashed."""
 
+import concurrent.futures
 import contextlib
 import http.client
 import itertools
@@ -17,6 +18,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "monitor"))
 import harness
 
 harness.PATIENCE = 600  # An engine takes its time to start on two cores.
+ADMIN_KEY = "the-key-of-this-test"
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # That of launch-line.
 
 
 def total(signals, name):
@@ -28,14 +31,22 @@ def descendants(pid):
 
 
 class Wrapped(harness.WrapperTest):
+    engine = "sglang"
+    scheduler_title = "sglang::scheduler"
+    pause_routes = ("/pause_generation", "/continue_generation")
+    one_pass_flags: tuple[str, ...] = ("--chunked-prefill-size", "8192")
+    first_tokens = itertools.count(100)
+
     def launch(self, *server_flags, flags=("--allow-profile",), cores=1):
         self.cores = sorted(os.sched_getaffinity(0))[:cores]
         tools = subprocess.check_output([harness.ROOT / "scripts/venv", "py-spy", "py-spy>=0.4"], text=True).strip()
         env = {
             "PATH": f"{os.environ['PATH']}:{tools}/bin",
             "SGLANG_CPU_OMP_THREADS_BIND": "|".join(map(str, self.cores)),
+            "SGLANG_ADMIN_API_KEY": ADMIN_KEY,
+            "VLLM_SERVER_DEV_MODE": "1",  # For /pause and /sleep.
         }
-        line = subprocess.run([harness.ROOT / "tests/live/launch-line", "sglang"], check=True, stdout=subprocess.PIPE)
+        line = subprocess.run([harness.ROOT / "tests/live/launch-line", self.engine], check=True, stdout=subprocess.PIPE)
         words = line.stdout.decode().splitlines()
         self.url = f"http://127.0.0.1:{words[-1]}"
         self.state = self.folder / "state.json"
@@ -47,8 +58,60 @@ class Wrapped(harness.WrapperTest):
         )
         self.wrapper = self.stack.enter_context(wrapper)
         return self.await_signals(
-            lambda signals: signals["engine"]["state"] == "up" and total(signals, "sglang:generation_tokens_total")
+            lambda signals: signals["engine"]["state"] == "up"
+            and (self.engine != "sglang" or total(signals, "sglang:generation_tokens_total"))  # Of its warm-up.
         )
+
+    def post(self, route, body):
+        with contextlib.closing(http.client.HTTPConnection(self.url.removeprefix("http://"))) as client:
+            headers = {"Content-Type": "application/json", "Authorization": f"Bearer {ADMIN_KEY}"}
+            client.request("POST", route, json.dumps(body), headers)
+            reply = client.getresponse()
+            text = reply.read()
+            self.assertEqual(reply.status, 200, text)
+
+    def complete(self, prompt_tokens):
+        """Returns a future. The prompt is in no cache."""
+        first = next(self.first_tokens)
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        self.stack.callback(pool.shutdown, wait=False)
+        body = {"model": MODEL, "prompt": list(range(first, first + prompt_tokens)), "max_tokens": 2}
+        return pool.submit(self.post, "/v1/completions", body)
+
+    def assert_no_alarm(self, signals):
+        """The machine that runs this may well be short of cores."""
+        self.assertEqual([each for each in signals["incidents"] if each["code"] != "cpu_starved"], [])
+
+    def pass_a_long_prefill(self, prompt_tokens):
+        reply, start, seen = self.complete(prompt_tokens), time.monotonic(), set()
+        while not concurrent.futures.wait([reply], 0.5).done:
+            seen.add(self.wrapper.signals()["engine"]["progress"])
+            harness.get(self.wrapper.url + "/ready")  # Raises unless it is 200.
+        reply.result()
+        print(f"{self.engine}: a prefill of {time.monotonic() - start:.0f} s was seen as {sorted(seen)}")
+        self.assertIn("long_step", seen)
+        self.assert_no_alarm(self.wrapper.signals())
+
+    def pass_a_pause(self, seconds):
+        self.post(self.pause_routes[0], {"mode": "in_place"})
+        reply = self.complete(8)
+        self.await_signals(lambda signals: signals["engine"]["state"] == "paused")
+        time.sleep(seconds)
+        self.assertFalse(reply.done())
+        self.post(self.pause_routes[1], {})
+        reply.result(harness.PATIENCE)
+        self.assert_no_alarm(self.await_signals(lambda signals: signals["engine"]["state"] == "up"))
+
+    def stop_the_scheduler(self):
+        """A scheduler that stops while it is idle never counts the request that waits for it."""
+        scheduler = self.pid_of(self.scheduler_title)
+        time.sleep(5)  # For a reading that counts the last request's end.
+        os.kill(scheduler, signal.SIGSTOP)
+        reply, start = self.complete(8), time.monotonic()
+        incident = self.await_incident("stalled", lambda _: True)
+        print(f"{self.engine}: a stopped scheduler was an incident after {time.monotonic() - start:.1f} s")
+        self.assertIn("stopped", incident["evidence"])
+        return scheduler, reply
 
     def pid_of(self, title):
         (pid,) = (
@@ -99,7 +162,7 @@ class Wrapped(harness.WrapperTest):
 
 class WrappedSglang(Wrapped):
     def test_load_and_crash(self):
-        before = self.launch()
+        before = self.launch(*self.one_pass_flags, flags=["--allow-profile", "--stall-after", "5s"])
         self.assertEqual(before["engine"]["id"], "sglang")
 
         load = "--num-prompts 8 --random-input 32 --random-output 8 --random-range-ratio 1 --warmup-requests 0".split()
@@ -119,14 +182,10 @@ class WrappedSglang(Wrapped):
 
         self.assertEqual(after["incidents"], [])
 
-        # A scheduler that stops while it is idle never counts the requests that wait for it.
-        scheduler = self.pid_of("sglang::scheduler")
-        time.sleep(5)  # For a reading that counts the last request's end.
-        os.kill(scheduler, signal.SIGSTOP)
-        client = self.stack.enter_context(
-            contextlib.closing(http.client.HTTPConnection(self.url.removeprefix("http://")))
-        )
-        client.request("POST", "/generate", json.dumps({"text": "One"}), {"Content-Type": "application/json"})
+        self.pass_a_long_prefill(4000)
+        self.pass_a_pause(7)
+
+        scheduler, _ = self.stop_the_scheduler()
         self.assertIn(f"(pid {scheduler}) is stopped", self.await_incident("stalled")["evidence"])
 
         os.kill(scheduler, signal.SIGKILL)
@@ -138,6 +197,30 @@ class WrappedSglang(Wrapped):
         self.assertIn("dmesg", last["errors"][0]["advice"])
         self.assertGreaterEqual(total(last, name), total(after, name))
         self.assertIn("Likely cause: Subprocess scheduler_0", self.console.read_text())
+
+
+class SglangAlarms(Wrapped):
+    def test_only_a_real_hang_is_an_incident(self):
+        self.launch(*self.one_pass_flags, flags=[])
+        self.pass_a_long_prefill(5000)
+        self.pass_a_pause(15)
+        scheduler, reply = self.stop_the_scheduler()
+        os.kill(scheduler, signal.SIGCONT)
+        reply.result(harness.PATIENCE)
+        self.await_incident("stalled", lambda incident: incident["end_ns"])
+
+        self.wrapper.terminate()
+        self.wrapper.wait(harness.PATIENCE)
+        last = json.loads(self.state.read_text())
+        self.assertEqual([each["code"] for each in last["incidents"] if each["code"] != "cpu_starved"], ["stalled"])
+        self.assertEqual([each for each in last["findings"] if each["severity"] == "error"], [])
+
+
+class VllmAlarms(SglangAlarms):
+    engine = "vllm"
+    scheduler_title = "VLLM::EngineCore"
+    pause_routes = ("/pause?mode=keep", "/resume")
+    one_pass_flags = ("--max-model-len", "8192", "--max-num-batched-tokens", "8192")
 
 
 class StoppedRank(Wrapped):

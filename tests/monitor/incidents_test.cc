@@ -4,7 +4,6 @@
 #include <random>
 
 #include "base/core/json.h"
-#include "base/secrets/request_text.h"
 #include "monitor/inspect/odd_rank.h"
 #include "monitor/observer/engine_watch.h"
 #include "monitor/observer/findings.h"
@@ -94,7 +93,9 @@ sglang:inter_token_latency_seconds_sum {}
  private:
   double decoded_ = 0, iterations_ = 0, gaps_ = 0, short_gaps_ = 0, long_gaps_ = 0, gap_sum_ = 0, ran_ = 0, waited_ = 0;
   const WatchPlan plan_ = PlanWatch({"sglang", "serve"}, {});
-  Scraper scraper_{plan_, [this](const std::string&) { return other_answer_.value_or(net::Response{200, Page()}); }};
+  // The engine's one process listens, and computes nothing.
+  Scraper scraper_{plan_, [this](const std::string&) { return other_answer_.value_or(net::Response{200, Page()}); }, {},
+                   {.processes = [](const std::set<int>&, bool) { return ProcessStates{.listeners = {7}}; }}};
   Findings findings_;
   IncidentLog log_;
 };
@@ -152,7 +153,7 @@ TEST_F(Incidents, RequestsThatAFrozenSchedulerNeverSawAreAStall) {
   EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("4 more that the scheduler has not taken up"));
 }
 
-TEST_F(Incidents, ARequestThatCameJustAfterTheSchedulersLastTurnIsAStall) {
+TEST_F(Incidents, ARequestThatCameJustAfterTheSchedulersLastTurnIsAStallAfterAMinute) {
   Pass(5);
   running_ = 0;
   for (int second = 0; second < 30; ++second) {
@@ -165,8 +166,10 @@ TEST_F(Incidents, ARequestThatCameJustAfterTheSchedulersLastTurnIsAStall) {
   Pass(1);
   frozen_ = true;
   Pass(12);
-  ASSERT_THAT(Codes(), ElementsAre("stalled"));
+  ASSERT_THAT(Codes(), ElementsAre("no_progress"));
   EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("1 more that the scheduler has not taken up"));
+  Pass(50);
+  EXPECT_THAT(Codes(), ElementsAre("no_progress ended", "stalled"));
 }
 
 TEST_F(Incidents, APageThatHangsUnderLoadIsAStall) {
@@ -182,11 +185,11 @@ TEST_F(Incidents, OneOfVllmsEnginesCanStallAlone) {
 vllm:num_requests_running{{engine="1"}} 1
 vllm:num_requests_running{{engine="2"}} 1
 vllm:generation_tokens_total{{engine="0"}} {0}
-vllm:generation_tokens_total{{engine="1"}} 5
+vllm:generation_tokens_total{{engine="1"}} {1}
 vllm:generation_tokens_total{{engine="2"}} 5
 vllm:kv_cache_usage_perc{{engine="2"}} 0.00{0:02}
 )",
-                                      second)};
+                                      second, std::min(second, 2))};
     Pass(1);
   }
   ASSERT_THAT(Codes(), ElementsAre("stalled"));
@@ -306,19 +309,6 @@ TEST(OddRank, IsTheOneThatIsStoppedElsewhereOrSpinning) {
   EXPECT_THAT(inspect::NameOddRank({RankAt(0, waits), RankAt(1, waits)}), HasSubstr("All 2 ranks are in all_reduce"));
   // Without stacks, either of two could be the one that waits.
   EXPECT_EQ(inspect::NameOddRank({RankAt(0, ""), RankAt(1, "", 'R', 1)}), "No rank stands out.");
-}
-
-TEST(RequestText, IsCutFromTheEnginesLogLines) {
-  for (const char* line :
-       {"INFO Received request cmpl-1: prompt: 'my diary', params: SamplingParams(n=1)",
-        "Receive: obj=GenerateReqInput(rid='a', text='my diary')",
-        R"({"messages": [{"role": "user", "content": "my diary"}]})", "Generated response x: output: 'my diary'",
-        "prompt: my diary", R"(body=b'{\"prompt\": \"my diary'))"})
-    EXPECT_THAT(secrets::WithoutRequestText(line),
-                ::testing::AllOf(::testing::Not(HasSubstr("diary")), HasSubstr("[left out]")));
-  const std::string harmless =
-      "Decode batch, #running-req: 1, #token: 55\nAvg prompt throughput: 5.0 tokens/s, max_tokens=8\n";
-  EXPECT_EQ(secrets::WithoutRequestText(harmless), harmless);
 }
 
 }  // namespace

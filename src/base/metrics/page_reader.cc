@@ -196,7 +196,11 @@ void PageReader::Rebuild(std::string_view page) {
 
     std::string key(part->family);
     for (const auto& [label, value] : *tags) key += '\0' + label + '\0' + value;
-    if (samples_.size() == kMostSamples && !index_of.contains(key)) return;
+    if (samples_.size() >= kMostSamples && !index_of.contains(key)) {
+      const bool has_room = is_preferred_ != nullptr && samples_.size() < 2 * kMostSamples &&
+                            is_preferred_({.name = std::string(part->family), .tags = *tags});
+      if (!has_room) return;
+    }
     const auto [found, is_new] = index_of.try_emplace(std::move(key), samples_.size());
     if (is_new) {
       Redact(*tags);

@@ -17,7 +17,9 @@ namespace stepscope::metrics {
 // Pages nearly always list the same series in the same order, so labels are parsed only when that layout changes.
 class PageReader {
  public:
-  explicit PageReader(secrets::Redactor redactor = {}) : redactor_(std::move(redactor)) {}
+  // Of a page with too many series, those that `is_preferred` picks are read wherever they stand.
+  explicit PageReader(secrets::Redactor redactor = {}, SampleFilter is_preferred = nullptr)
+      : redactor_(std::move(redactor)), is_preferred_(is_preferred) {}
 
   // Valid until the next call. Lines that cannot be read are skipped and counted.
   const Samples& Read(std::string_view page);
@@ -40,6 +42,7 @@ class PageReader {
   void Redact(Tags& tags);
 
   secrets::Redactor redactor_;
+  SampleFilter is_preferred_;
   // For each label whose values hold keys, each such value's number. It keeps their series apart.
   std::map<std::string, std::map<std::size_t, std::size_t>> hidden_;
   Samples samples_;

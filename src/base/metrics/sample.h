@@ -57,6 +57,8 @@ struct Sample {
 };
 
 using Samples = std::vector<Sample>;
+// Picks the series that must be kept where there are too many. It is given their names and tags.
+using SampleFilter = bool (*)(const Sample&);
 
 Sample Gauge(std::string name, Tags tags, double value);
 Sample Counter(std::string name, Tags tags, double total, bool predates_us = false);

@@ -114,7 +114,7 @@ void Store::Update(Origin origin, const Samples& samples, Nanos now, std::size_t
     const Sample& sample = samples[i];
     MakeKey(sample, key);
     if (!series_.contains(key)) {
-      if (!MakeRoom(origin, preferred_.contains(sample.name), now)) {
+      if (!MakeRoom(origin, is_preferred_ != nullptr && is_preferred_(sample), now)) {
         ++report.refused;
         continue;
       }

@@ -71,8 +71,8 @@ class Store {
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
 
-  // Series of these names find room beyond the limit.
-  void Prefer(std::set<std::string, std::less<>> names) { preferred_ = std::move(names); }
+  // These series find room beyond the limit.
+  void Prefer(SampleFilter is_preferred) { is_preferred_ = is_preferred; }
 
   // Takes an origin's whole report. A cumulative value that falls has been reset, and goes on from where it was.
   // Reports with one `layout`, other than 0, list the same series in the same order, which spares looking them up.
@@ -109,7 +109,7 @@ class Store {
   std::map<std::string, Series> series_;
   std::deque<Checkpoint> checkpoints_;
   std::map<Origin, Report> reports_;
-  std::set<std::string, std::less<>> preferred_;
+  SampleFilter is_preferred_ = nullptr;
   std::size_t engine_series_ = 0;
   std::uint32_t next_id_ = 0;
   Nanos last_purge_ns_ = 0;

@@ -1,1 +1,1 @@
-stepscope_library(engines core)
+stepscope_library(engines core metrics)

@@ -183,6 +183,12 @@ void ReadTable(const TableReader& table, ServerTraits& server) {
               {"tools", server.tools}});
 }
 
+void ReadTable(const TableReader& table, PauseRule& rule) {
+  table.Read({{"begin", rule.begin}, {"end", rule.end}, {"is_sleep", rule.is_sleep}});
+  table.RequiredText("begin");
+  table.RequiredText("end");
+}
+
 void ReadTable(const TableReader& table, MetricsTraits& metrics) {
   table.Read({{"path", metrics.path},
               {"list_path", metrics.list_path},
@@ -197,6 +203,20 @@ void ReadTable(const TableReader& table, MetricsTraits& metrics) {
               {"arrivals", metrics.arrivals},
               {"heartbeat", metrics.heartbeat},
               {"engine_label", metrics.engine_label},
+              {"page_waits", metrics.page_waits},
+              {"idle_sleep_flag", metrics.idle_sleep_flag},
+              {"other_queues", metrics.other_queues},
+              {"engine_noun", metrics.engine_noun},
+              {"engine_title", metrics.engine_title},
+              {"worker_label", metrics.worker_label},
+              {"access_line", metrics.access_line},
+              {"request_routes", metrics.request_routes},
+              {"pauses", metrics.pauses},
+              {"route_counters", metrics.route_counters},
+              {"route_label", metrics.route_label},
+              {"paused_while", metrics.paused_while},
+              {"awake", metrics.awake},
+              {"pause_route", metrics.pause_route},
               {"idle_lag_s", metrics.idle_lag_s}});
 }
 

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "base/core/json.h"
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "monitor/observer/vitals.h"
+#include "serving/server/launch_line.h"
 
 namespace stepscope::observer {
 
@@ -17,23 +20,34 @@ constexpr Nanos kLongestRest = 10 * kSecond;
 
 namespace {
 
-void TakePulse(State& state, const net::Response& response, Nanos now) {
-  const Vitals vitals = MeasureVitals(state.store, {});
-  const engines::Engine* engine = vitals.description;
+SourceStatus StallSource(const StallWatch& stalls, const engines::Engine* engine) {
+  if (stalls.can_tell()) return {SourceState::kOk};
+  if (engine == nullptr) return {SourceState::kWaiting, "no page with the series of a known engine has been read"};
+  if (!engine->metrics.progress.empty())
+    return {SourceState::kWaiting, "the engine's page has no series that shows its steps"};
+  return {SourceState::kOff,
+          engine->name + "'s metrics move only when a request ends, so a stall cannot be told from a long reply"};
+}
+
+void WatchForStalls(State& state, const net::Response& response, const StallWatch::Surroundings& around, Nanos now) {
   if (response.failure == net::Failure::kTimeout) {
-    state.pulse.ReadingTimedOut(now);
+    state.stalls.PageTimedOut(around, now);
   } else {
-    state.pulse.Read(state.store, vitals, now);
+    const engines::Engine* engine = MeasureVitals(state.store, {}).description;
+    state.stalls.ReadPage(state.store, engine, around, now);
+    state.sources["stalls"] = StallSource(state.stalls, engine);
   }
-  if (state.IsExcused(now, 0)) state.pulse.Excuse(now);
-  if (engine == nullptr) return;
-  state.sources["stalls"] =
-      state.pulse.can_tell() ? SourceStatus{SourceState::kOk}
-      : engine->metrics.progress.empty()
-          ? SourceStatus{SourceState::kOff,
-                         engine->name +
-                             "'s metrics move only when a request ends, so a stall cannot be told from a long reply"}
-          : SourceStatus{SourceState::kWaiting, "the engine's page has no series that shows its steps"};
+  if (state.stalls.pause() != Pause::kNone) state.paused_ns = now;
+  if (state.IsExcused(now, 0)) state.stalls.Forgive(now);
+}
+
+// Looks at every process, since the engine may be behind a script.
+bool SleepsWhenIdle(const State& state) {
+  const std::string& flag = state.stalls.traits().idle_sleep_flag;
+  return !flag.empty() && std::ranges::any_of(CommandLines(state), [&](const auto& entry) {
+    const std::optional<std::string> seconds = server::LaunchLine(server::ShellWords(entry.second)).Flag({flag});
+    return seconds && ParseNumber<double>(*seconds) > 0;
+  });
 }
 
 }  // namespace
@@ -59,7 +73,44 @@ SourceStatus Scraper::Explain(const net::Response& response) {
   return status;
 }
 
+StallWatch::Surroundings Scraper::LookAround(State& state, Nanos now) const {
+  std::unique_lock lock(state.mutex);
+  const std::set<int> pids = state.pids;
+  const bool waits = state.stalls.LongestWait() > 0;
+  lock.unlock();
+  return {system_.connections(), [&state, now, processes = system_.processes(pids, waits)](const std::string& rank) {
+            return JudgeActivity(state, processes, rank, now);
+          }};
+}
+
+bool Scraper::ShouldLetItSleep(State& state, Nanos now) const {
+  std::unique_lock lock(state.mutex);
+  if (interrupted_ || state.stalls.phase() != StallDetector::Phase::kIdle || !SleepsWhenIdle(state)) return false;
+  lock.unlock();
+  const StallWatch::Surroundings around = LookAround(state, now);
+  lock.lock();
+  // A connection alone may be another program's health check, and CPU time alone the unloading of the model.
+  const bool has_request = std::ranges::any_of(around.connections, &Connection::unanswered) ||
+                           (!around.connections.empty() && around.activity("") >= Activity::kBusy);
+  if (has_request) return false;
+  state.sources["engine_metrics"] = {SourceState::kWaiting,
+                                     "the page is not read while the engine is idle, since that would keep it awake"};
+  return true;
+}
+
+void Scraper::FollowPort(EngineStatus& engine, const net::Response& response) {
+  const bool refused = response.failure == net::Failure::kUnreachable && !response.is_our_fault && !response.timed_out;
+  refusals_ = refused ? refusals_ + 1 : 0;
+  if (response.status != 0 && response.status != 503) {
+    engine.state = EngineState::kRunning;
+  } else if (refusals_ > 1 && engine.state != EngineState::kStarting) {
+    engine.state = EngineState::kDown;
+    engine.trouble = url_ + ": " + response.error;
+  }
+}
+
 Nanos Scraper::Scrape(State& state, Nanos now) {
+  if (ShouldLetItSleep(state, now)) return 0;
   const Nanos asked = metrics::Now();
   const net::Response response = fetch_(url_);
   const Nanos cost = metrics::Now() - asked;
@@ -67,6 +118,7 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
   static const metrics::Samples kNone;
   const metrics::Samples& samples = response.ok() ? reader_.Read(response.body) : kNone;
   SourceStatus status = samples.empty() ? Explain(response) : SourceStatus{SourceState::kOk};
+  const StallWatch::Surroundings around = LookAround(state, now);
 
   const std::lock_guard lock(state.mutex);
   if (state.end_ns != 0) return 0;
@@ -75,9 +127,11 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
     if (new_process || (interrupted_ && state.store.AnyFell(samples))) state.store.Restarted(Origin::kEngine);
     process_start_ = reader_.process_start();
   }
-  if (!ever_answered_) state.store.Prefer(VitalNames());
+  state.store.Prefer(engines::IsWanted);
   state.store.Update(Origin::kEngine, samples, now, reader_.layout());
-  TakePulse(state, response, now);
+  state.page_asked_ns = now - cost;
+  if (plan_.health_urls.empty()) FollowPort(state.engine, response);
+  WatchForStalls(state, response, around, now);
   if (state.store.refused(Origin::kEngine) > 0) {
     status = {SourceState::kPartial,
               fmt::format("the page has more than {} series; the rest, but for the vitals, are left out",
@@ -93,20 +147,24 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
   // A missing page would fill its access log, and one slow answer is most likely a busy moment.
   if (response.status == 404 || response.status == 501 || response.status == 401) return kLongestRest;
   // A stall should show on time, and an engine that may be in one has no tokens to stream.
-  if (!state.pulse.Waits(1).empty()) return 0;
+  if (state.stalls.LongestWait() > 0) return 0;
   return std::min(kRestForEachScrape * std::min(cost, std::exchange(last_cost_ns_, cost)), kLongestRest);
 }
 
 Nanos HealthProbe::Probe(State& state, Nanos now) {
   net::Response response = fetch_(urls_[route_]);
   while (response.status == 404 && route_ + 1 < urls_.size()) response = fetch_(urls_[++route_]);
-  // A server that lacks the route, or guards it, is at least answering.
-  const bool up = response.status >= 200 && response.status < 500;
 
   const std::lock_guard lock(state.mutex);
   if (state.end_ns != 0) return 0;
-  failures_ = up ? 0 : failures_ + 1;
-  // One failure is not yet an outage: a shutdown begins with one too.
+  state.engine.declines = ever_up_ && response.status == 503 && state.stalls.pause() != Pause::kNone;
+  // A server that lacks the route, or guards it, is at least answering.
+  const bool up = (response.status >= 200 && response.status < 500) || state.engine.declines;
+  if (!up && failures_ == 0) first_failure_ns_ = now;
+  // One failure is not yet an outage: a shutdown begins with one too. A 503 may be a pause that the next page will show.
+  const bool may_be_paused = response.status == 503 && !state.stalls.traits().route_counters.empty() &&
+                             state.page_asked_ns < first_failure_ns_ && now - first_failure_ns_ <= kLongestRest;
+  if (up || failures_ == 0 || !may_be_paused) failures_ = up ? 0 : failures_ + 1;
   if (ever_up_ && failures_ == 1) return kSecond;
   const double elapsed = static_cast<double>(now - std::max(std::exchange(accounted_ns_, now), state.start_ns));
   (!ever_up_ ? startup_ns_ : up ? uptime_ns_ : downtime_ns_) += elapsed;
@@ -121,7 +179,23 @@ Nanos HealthProbe::Probe(State& state, Nanos now) {
                       metrics::Counter("engine_downtime_nanoseconds", {}, downtime_ns_),
                       metrics::Counter("engine_down_events", {}, down_events_)},
                      now);
-  return up ? 5 * kSecond : 0;
+  return up && !state.engine.declines ? 5 * kSecond : 0;
+}
+
+void PauseProbe::Probe(State& state, Nanos now) {
+  std::unique_lock lock(state.mutex);
+  const StallWatch& stalls = state.stalls;
+  const std::string route = stalls.traits().pause_route;
+  const bool is_wanted = stalls.pause() == Pause::kPaused || stalls.LongestWait() >= stalls.threshold() / 2;
+  if (!has_route_ || route.empty() || !is_wanted) return;
+  lock.unlock();
+  const Nanos asked = metrics::Now();
+  const net::Response response = fetch_(server_ + route);
+  const Json answer = ParseJson(response.body);
+  lock.lock();
+  has_route_ = response.status < 400 || response.status >= 500;
+  if (response.ok() && answer.is_object() && answer.size() == 1 && answer.front().is_boolean())
+    state.stalls.NoteAnswer(answer.front().get<bool>(), now + metrics::Now() - asked);
 }
 
 }  // namespace stepscope::observer

@@ -14,6 +14,8 @@ constexpr double kFullKvCache = 0.95;
 // Preempting frees memory, so the cache need not look full at the moment that we read it.
 constexpr double kFullAfterPreempting = 0.8;
 
+std::string KeyOf(const Finding& finding) { return finding.code + " " + finding.subject; }
+
 void CheckCrash(const State& state, Nanos now, std::vector<Finding>& out) {
   const std::optional<console::Entry> cause = state.console.RootCause();
   if (!cause || now - cause->last_ns > kFaultShownFor) return;
@@ -27,27 +29,49 @@ void CheckCrash(const State& state, Nanos now, std::vector<Finding>& out) {
                  who + cause->message, action});
 }
 
+const char* DescribeActivity(Activity activity) {
+  switch (activity) {
+    case Activity::kStopped:
+      return "One of its processes has been stopped.";
+    case Activity::kNone:
+      return "Nothing is being computed for them.";
+    case Activity::kBusy:
+      return "It keeps a CPU or a GPU busy, as a long step and a spinning collective both do.";
+    case Activity::kWorking:
+      return "It is still computing.";
+    case Activity::kUnknown:
+      break;
+  }
+  return "Whether it is computing is not known.";
+}
+
 void CheckStall(const State& state, std::vector<Finding>& out) {
   if (state.end_ns != 0) return;
-  for (const Pulse::Wait& wait : state.pulse.Waits(state.stall_after)) {
+  for (const StallWatch::Trouble& trouble : state.stalls.Troubles()) {
     std::string evidence = fmt::format("No token for {}, with {:.0f} running and {:.0f} waiting",
-                                       FormatLongDuration(wait.length), wait.running, wait.waiting);
-    if (wait.unseen > 0) evidence += fmt::format(", and {:.0f} more that the scheduler has not taken up", wait.unseen);
+                                       FormatLongDuration(trouble.length), trouble.running, trouble.waiting);
+    if (trouble.unseen > 0)
+      evidence += fmt::format(", and {:.0f} more that the scheduler has not taken up", trouble.unseen);
+    evidence += fmt::format(". {}{}", trouble.page_blocked ? "Its metrics page blocks too. " : "",
+                            DescribeActivity(trouble.activity));
+    const std::string who = trouble.name.empty() ? "The engine" : trouble.name;
+    const bool stalled = trouble.phase == StallDetector::Phase::kStalled;
     out.push_back(
-        {.code = "stalled",
-         .severity = Severity::kError,
-         .title = wait.engine.empty() ? "The engine has stalled" : fmt::format("Engine {} has stalled", wait.engine),
-         .evidence = evidence + (wait.page_hangs ? ". Its metrics page hangs too." : "."),
-         .action = "Read the stacks in the incident's evidence, and restart it if it does not recover. If one step can "
-                   "take this long, raise --stall-after.",
-         .subject = wait.engine,
-         .since_ns = wait.since_ns});
+        {.code = stalled ? "stalled" : "no_progress",
+         .severity = stalled ? Severity::kError : Severity::kWarning,
+         .title = who + (stalled ? " has stalled" : " is in a long step, or hangs"),
+         .evidence = evidence,
+         .action = stalled ? "Read the stacks in the incident's evidence, and restart it if it does not recover."
+                           : "If it goes on, read the stacks in the incident's evidence. If long prompts take this "
+                             "long here, raise --stall-after.",
+         .subject = trouble.name,
+         .since_ns = trouble.since_ns});
   }
 }
 
 void CheckKvCache(const State& state, Nanos now, std::vector<Finding>& out) {
   const Vitals vitals = MeasureVitals(state.store, state.store.Last(30 * kSecond, now));
-  if (!vitals.description) return;
+  if (!vitals.description || !state.GaugesShowLoad()) return;
   const double usage = vitals.kv_cache_usage.value_or(0);
   const std::string fullness =
       vitals.kv_cache_usage ? fmt::format(" The KV cache is {} full.", FormatShare(usage)) : "";
@@ -109,12 +133,17 @@ std::vector<Finding> Findings::Review(const State& state, Nanos now) {
   trends_.Check(state, now, findings);
   std::map<std::string, Nanos> still_true;
   for (Finding& finding : findings) {
-    const std::string key = finding.code + " " + finding.subject;
+    const std::string key = KeyOf(finding);
     finding.since_ns = still_true[key] =
         true_since_.try_emplace(key, finding.since_ns != 0 ? finding.since_ns : now).first->second;
   }
   true_since_ = std::move(still_true);
   std::erase_if(findings, [&](const Finding& finding) { return now - finding.since_ns < finding.hold_ns; });
+  // An engine that shuts down closes its port, drops its requests and reports its workers' deaths.
+  if (state.Present(now) < state.stopping_until_ns)
+    std::erase_if(findings, [&](const Finding& finding) { return !shown_.contains(KeyOf(finding)); });
+  shown_.clear();
+  for (const Finding& finding : findings) shown_.insert(KeyOf(finding));
   const auto rank = [](const Finding& finding) {
     return finding.severity == Severity::kError ? 0 : finding.severity == Severity::kWarning ? 1 : 2;
   };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ class Findings {
 
  private:
   std::map<std::string, Nanos> true_since_;
+  std::set<std::string> shown_;  // By the last review.
   Trends trends_;
 };
 
@@ -41,5 +43,7 @@ std::optional<CpuWait> WorstCpuWait(const State& state, const metrics::Window& w
 std::vector<double> BusyShares(const State& state, Nanos now);
 // Of the fullest of them.
 std::optional<double> GpuMemoryUsed(const State& state);
+// The highest share of the time in which the memory of a GPU that is surely the engine's was read or written.
+std::optional<double> GpuMemoryTraffic(const State& state);
 
 }  // namespace stepscope::observer

@@ -112,7 +112,7 @@ void CheckStarvation(const State& state, Nanos now, std::vector<Finding>& out) {
   constexpr double kStarvedShare = 0.4;
   constexpr Nanos kWindow = 10 * kSecond;
   const std::optional<CpuWait> wait = WorstCpuWait(state, state.store.Last(kWindow, now));
-  if (!wait || wait->share < kStarvedShare || state.IsExcused(now, kWindow)) return;
+  if (!wait || wait->share < kStarvedShare || state.IsExcused(now, kWindow) || !state.GaugesShowLoad()) return;
   // An idle scheduler spins, and loses nothing by waiting.
   const Vitals vitals = MeasureVitals(state.store, state.store.Last(kWindow / 2, now));
   if (vitals.running == 0 && !(vitals.waiting > 0) && !(vitals.input_tokens_per_second > 0) &&
@@ -166,6 +166,14 @@ std::optional<double> GpuMemoryUsed(const State& state) {
   return most;
 }
 
+std::optional<double> GpuMemoryTraffic(const State& state) {
+  std::optional<double> most;
+  for (const Series* series : Fresh(state, {"gpu_memory_utilization_percent"})) {
+    if (IsEngines(state, *series).value_or(false)) most = std::max(most, std::optional(series->latest.values[0] / 100));
+  }
+  return most;
+}
+
 std::optional<CpuWait> WorstCpuWait(const State& state, const metrics::Window& window) {
   // Helpers that wake often and run briefly wait long on a core that their own main thread fills, and hold nothing up.
   constexpr double kBusyShareOfTime = 0.5, kLeastRunningOfHelpers = 0.5;
@@ -208,7 +216,9 @@ void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out) {
 void CheckIdleGpu(const State& state, Nanos now, std::vector<Finding>& out) {
   const Vitals vitals = MeasureVitals(state.store, {});
   const std::vector<double> shares = BusyShares(state, now);
-  if (!(vitals.waiting > 0) || shares.empty()) return;
+  if (!(vitals.waiting > 0) || shares.empty() || !state.GaugesShowLoad()) return;
+  // An engine that makes no progress at all is for the stall detector to judge.
+  if (state.stalls.LongestWait() >= 3 * kSecond) return;
   const double busiest = *std::max_element(shares.begin(), shares.end());
   if (busiest >= kIdleBelow) return;
   std::string evidence = fmt::format("{:.0f} waiting", *vitals.waiting);

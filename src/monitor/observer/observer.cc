@@ -13,6 +13,7 @@
 #include "base/core/text.h"
 #include "base/endpoint/server.h"
 #include "base/net/transfer.h"
+#include "base/net/url.h"
 #include "base/os/ports.h"
 #include "base/os/process.h"
 #include "base/os/process_tree.h"
@@ -48,9 +49,9 @@ class Observer {
     state_.start_ns = setup.start_ns;
     state_.context = setup.context;
     state_.engine = {setup.plan.name, setup.plan.description, engine,
-                     setup.plan.health_urls.empty() ? EngineState::kRunning : EngineState::kStarting};
+                     setup.plan.health_urls.empty() && setup.plan.metrics_url.empty() ? EngineState::kRunning : EngineState::kStarting};
     state_.sources = setup.sources;
-    state_.stall_after = setup.stall_after_ns;
+    state_.stalls = StallWatch(setup.stall_after_ns);
     state_.history_folder = setup.history_folder;
     recorder_.emplace(state_, setup.redactor,
                       history::Run{.host = std::string(metrics::TagValue(setup.context, "host.name")),
@@ -77,7 +78,7 @@ class Observer {
     std::optional<Event> event;
     while ((event = supervisor::ReceiveEvent(events)) &&
            !(event->kind == Event::kExited || event->kind == Event::kStopped)) {
-      ReadConsole(*event);
+      event->kind == Event::kStopping ? NoteStopRequest() : ReadConsole(*event);
     }
     // Without an event the supervisor was killed, and the engine with it.
     const Event end = event.value_or(Event{Event::kExited, SIGKILL});
@@ -138,10 +139,20 @@ class Observer {
     };
   }
 
+  SystemView ViewOfSystem() {
+    const auto port = [this, planned = net::ParseUrl(setup_.plan.server_url).port] {
+      return port_ != 0 ? port_.load() : planned;
+    };
+    return {[port] { return ReadConnections(port()); },
+            [port](const std::set<int>& pids, bool with_listeners) {
+              return ReadProcessStates(pids, with_listeners ? port() : 0);
+            }};
+  }
+
   void Tick(Nanos now) {
     sampler_->Tick(now);
     const std::lock_guard lock(state_.mutex);
-    if (std::ranges::any_of(state_.incidents, std::logical_not(), &Incident::shown)) examiner_->Hurry();
+    if (std::ranges::any_of(state_.incidents, std::logical_not(), &Incident::shown)) evidence_task_->Hurry();
   }
 
   void StartCollecting() {
@@ -149,15 +160,15 @@ class Observer {
     const Nanos interval = setup_.interval_ns;
     if (!plan.metrics_url.empty() || !plan.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
     if (!setup_.history_folder.empty()) {
-      historian_ = &Repeat("history", kBetweenWrites, [this] {
+      history_task_ = &Repeat("history", kBetweenWrites, [this] {
         recorder_->WriteHistory();
         SetSource("history", {SourceState::kOk});
         return 0;
       });
     }
-    examiner_ = &Repeat("evidence", kHour, [this] {
+    evidence_task_ = &Repeat("evidence", kHour, [this] {
       recorder_->TakeEvidence();
-      if (historian_ != nullptr) historian_->Hurry();
+      if (history_task_ != nullptr) history_task_->Hurry();
       return 0;
     });
     ticker_ = &Repeat("monitor", interval, [this] { return Tick(metrics::Now()), 0; });
@@ -179,8 +190,10 @@ class Observer {
       return report.resources.empty() ? 60 * kSecond : 0;
     });
     if (!plan.metrics_url.empty()) {
-      scraper_.emplace(plan, Fetcher(plan.api_key), setup_.redactor);
+      scraper_.emplace(plan, Fetcher(plan.api_key), setup_.redactor, ViewOfSystem());
       Repeat("engine_metrics", interval, [this] { return scraper_->Scrape(state_, metrics::Now()); });
+      pause_probe_.emplace(plan, Fetcher(""));
+      Repeat("stalls", std::min(interval, kSecond), [this] { return pause_probe_->Probe(state_, metrics::Now()), 0; });
     }
     if (!plan.health_urls.empty()) {
       health_.emplace(plan, Fetcher(""));
@@ -213,7 +226,7 @@ class Observer {
     {
       const std::lock_guard lock(state_.mutex);
       state_.captured_until_ns = yield ? INT64_MAX : metrics::Now();
-      state_.pulse.Excuse(metrics::Now());
+      state_.stalls.Forgive(metrics::Now());
     }
     if (!setup_.folder) return "";
     try {
@@ -224,6 +237,11 @@ class Observer {
     } catch (const std::exception& error) {
       return Printable(error.what());
     }
+  }
+
+  void NoteStopRequest() {
+    const std::lock_guard lock(state_.mutex);
+    state_.stopping_until_ns = metrics::Now() + std::chrono::nanoseconds(supervisor::kLongestShutdown).count();
   }
 
   void ReadConsole(const Event& event) {
@@ -239,6 +257,7 @@ class Observer {
     }
     state_.console.Feed(stream, event.bytes, metrics::Now());
     state_.console_tail.Feed(stream, event.bytes);
+    state_.stalls.ReadConsole(stream, event.bytes);
   }
 
   // Returns how long to leave the collector alone, at least.
@@ -267,7 +286,7 @@ class Observer {
 
   void Conclude(int wait_status, bool requested) {
     for (Repeater& repeater : repeaters_) {
-      if (&repeater != examiner_ && &repeater != historian_) repeater.Stop(0);
+      if (&repeater != evidence_task_ && &repeater != history_task_) repeater.Stop(0);
     }
     const bool ticker_is_free = ticker_->Stop(5 * kSecond);
     const Nanos now = metrics::Now();
@@ -290,7 +309,7 @@ class Observer {
     lease_server_.reset();
     facts_server_.reset();
     // A disk that hangs must not hold up the exit.
-    for (Repeater* last : {examiner_, historian_}) {
+    for (Repeater* last : {evidence_task_, history_task_}) {
       if (last == nullptr) continue;
       last->Hurry();
       last->Stop(kSecond);
@@ -334,14 +353,15 @@ class Observer {
   std::optional<Recorder> recorder_;
   std::optional<Scraper> scraper_;
   std::optional<HealthProbe> health_;
+  std::optional<PauseProbe> pause_probe_;
   sensors::NvmlSensor nvml_;
   std::optional<handover::LeaseServer> lease_server_, facts_server_;
   std::optional<endpoint::Server> server_;
   std::list<Repeater> repeaters_;
   Repeater* ticker_ = nullptr;
   Repeater* pusher_ = nullptr;
-  Repeater* examiner_ = nullptr;
-  Repeater* historian_ = nullptr;
+  Repeater* evidence_task_ = nullptr;
+  Repeater* history_task_ = nullptr;
   Nanos asked_to_wait_until_ = 0;  // By the collector. It holds for the last push too.
   std::atomic<int> port_ = 0;
   std::int64_t unread_bytes_ = 0;

@@ -22,6 +22,12 @@ namespace {
 // What rates and the engine's summary cover where no window is asked for.
 constexpr Nanos kRecent = 10 * kSecond;
 
+std::string_view StateName(const State& state) {
+  const bool answers = state.engine.state == EngineState::kUp || state.engine.state == EngineState::kRunning;
+  if (!answers || state.stalls.pause() == Pause::kNone) return EnumName(state.engine.state);
+  return state.stalls.pause() == Pause::kAsleep ? "asleep" : "paused";
+}
+
 class SignalsWriter {
  public:
   SignalsWriter(const State& state, const SignalsQuery& query, Nanos now)
@@ -68,7 +74,8 @@ class SignalsWriter {
     json_.Known("id", engine.description->id)
         .Known("name", engine.name)
         .Field("pid", engine.pid)
-        .Field("state", EnumName(engine.state));
+        .Field("state", StateName(state_));
+    json_.Known("progress", state_.stalls.can_tell() && state_.end_ns == 0 ? std::string(EnumName(state_.stalls.phase())) : "");
     if (const std::optional<int> status = engine.wait_status) {
       json_.Key("exit").Object([&] {
         json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);
@@ -82,9 +89,16 @@ class SignalsWriter {
     json_.Field("running", vitals.running)
         .Field("waiting", vitals.waiting)
         .Field("kv_cache_usage", vitals.kv_cache_usage);
+    json_.Field("preemptions", vitals.preemptions);
+    RatesAndLatencies(vitals);
+    if (query_.window_ns != 0) return;
+    json_.Key("whole_run").Object([&] { RatesAndLatencies(MeasureVitals(state_.store, {}, state_.end_ns != 0)); });
+  }
+
+  void RatesAndLatencies(const Vitals& vitals) {
     json_.Field("input_tokens_per_second", vitals.input_tokens_per_second);
     json_.Field("output_tokens_per_second", vitals.output_tokens_per_second);
-    json_.Field("requests_per_second", vitals.requests_per_second).Field("preemptions", vitals.preemptions);
+    json_.Field("requests_per_second", vitals.requests_per_second);
     for (const auto& [name, latencies] :
          {std::pair("first_token_seconds", &vitals.first_token), {"inter_token_seconds", &vitals.between_tokens}}) {
       json_.Field(std::string("mean_") + name, latencies->mean).Field(std::string("p50_") + name, latencies->median);
@@ -286,13 +300,10 @@ SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
 // For a load balancer.
 endpoint::Reply Readiness(const State& state) {
   const EngineState engine = state.engine.state;
-  const bool serves = engine == EngineState::kUp || engine == EngineState::kRunning;
+  const bool serves = (engine == EngineState::kUp || engine == EngineState::kRunning) && !state.engine.declines;
   const bool stalled = std::ranges::count(state.findings, "stalled", &Finding::code) > 0;
-  return {serves && !stalled ? 200 : 503, R"({"status":")" +
-                                              std::string(stalled  ? "stalled"
-                                                          : serves ? "ok"
-                                                                   : EnumName(engine)) +
-                                              "\"}"};
+  const std::string_view status = stalled ? "stalled" : serves ? "ok" : StateName(state);
+  return {serves && !stalled ? 200 : 503, R"({"status":")" + std::string(status) + "\"}"};
 }
 
 }  // namespace

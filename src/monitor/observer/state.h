@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <filesystem>
 #include <map>
@@ -13,7 +14,7 @@
 #include "base/metrics/store.h"
 #include "knowledge/engines/engine.h"
 #include "monitor/history/records.h"
-#include "monitor/observer/pulse.h"
+#include "monitor/observer/stall_watch.h"
 #include "monitor/sensors/report.h"
 #include "monitor/snapshot/snapshot.h"
 #include "serving/console/console_reader.h"
@@ -39,7 +40,7 @@ constexpr auto NamesOf(Severity) {
   return std::to_array<Named<Severity>>({{kError, "error"}, {kWarning, "warning"}, {kNote, "note"}});
 }
 
-// Starting, up or down by the health probe; running where there is none.
+// Starting, up or down by the health probe. Without one it is running, or starting or down while its port is closed.
 enum class EngineState { kStarting, kUp, kDown, kRunning, kExited };
 constexpr auto NamesOf(EngineState) {
   using enum EngineState;
@@ -107,6 +108,7 @@ struct EngineStatus {
   int pid = 0;
   EngineState state = EngineState::kRunning;
   std::string trouble;  // Why it is down.
+  bool declines = false;  // It is paused, and its health route says to send it nothing.
   std::optional<int> wait_status;
   bool crashed = false;  // It failed, and nobody had asked it to stop.
 };
@@ -130,14 +132,21 @@ struct State {
   std::deque<Incident> incidents;  // The latest, oldest first.
   std::deque<history::Row> rows;   // Of the last minutes.
   console::ConsoleTail console_tail;
-  Pulse pulse;
-  Nanos stall_after = 10 * kSecond;
+  StallWatch stalls;
+  Nanos page_asked_ns = 0;  // When the latest finished reading of the engine's page began.
+  Nanos paused_ns = 0;  // When it was last seen paused or asleep.
+  Nanos stopping_until_ns = 0;  // After a signal to stop, it is given until then to shut down.
   Nanos captured_until_ns = 0;           // By `profile`. It lies in the future while a capture lasts.
   std::filesystem::path history_folder;  // Empty: nothing is written.
 
-  // Whether it is starting, or has been captured within `lately`: neither says how it serves.
+  // Whether it is starting, or has been captured or paused within `lately`: none of these says how it serves.
   bool IsExcused(Nanos now, Nanos lately) const {
-    return engine.state == EngineState::kStarting || (captured_until_ns != 0 && now - lately < captured_until_ns);
+    const Nanos until = std::max(captured_until_ns, paused_ns);
+    return engine.state == EngineState::kStarting || (until != 0 && now - lately < until);
+  }
+  // Whether the requests in its gauges are being served, rather than held on purpose or long gone.
+  bool GaugesShowLoad() const {
+    return stalls.pause() == Pause::kNone && stalls.phase() != StallDetector::Phase::kStaleGauges;
   }
 
   // The last moment that there are figures for.

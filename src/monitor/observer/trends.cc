@@ -17,7 +17,7 @@ constexpr double kLikeLoad = 1.5;
 constexpr double kOverMedian = 2, kOverHighest = 1.5;
 constexpr int kBadBlocksToRaise = 3, kBadBlocksToAccept = 360;
 constexpr double kFewestGaps = 10, kFewestFirstTokens = 3;
-// The requests that a stall or a capture held up report their latencies afterwards.
+// The requests that a stall, a pause or a capture held up report their latencies afterwards.
 constexpr Nanos kAftermath = 20 * kSecond;
 constexpr std::size_t kGrowingBlocks = 6;
 constexpr double kLeastGrowth = 8;
@@ -95,7 +95,8 @@ void Trends::EndBlock(const State& state, Nanos now) {
 
 void Trends::Check(const State& state, Nanos now, std::vector<Finding>& out) {
   if (state.engine.state == EngineState::kStarting) return;
-  if (now - kSecond < state.captured_until_ns || !state.pulse.Waits(state.stall_after).empty()) disturbed_ns_ = now;
+  if (state.IsExcused(now, kSecond) || !state.GaugesShowLoad() || state.stalls.LongestWait() >= state.stalls.threshold())
+    disturbed_ns_ = now;
   const Vitals vitals = MeasureVitals(state.store, {});
   if (block_start_ns_ == 0) block_start_ns_ = now;
   ticks_ += 1;

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
-#include <string>
-#include <vector>
 
 #include "base/metrics/store.h"
 #include "knowledge/engines/engine.h"
@@ -29,15 +26,5 @@ struct Vitals {
 
 // The names on the page tell the engine, so it works for one behind a script too.
 Vitals MeasureVitals(const metrics::Store& store, const metrics::Window& window, bool with_stale = false);
-
-// The series that a name of metrics.toml stands for, less those that are parts of another or have no number.
-std::vector<const metrics::Series*> Select(const metrics::Store& store, const engines::MetricsTraits& traits,
-                                           std::string_view name, bool with_stale = false);
-// Those of its best name that the page has.
-std::vector<const metrics::Series*> Select(const metrics::Store& store, const engines::MetricsTraits& traits,
-                                           engines::Vital vital, bool with_stale = false);
-
-// Of all engines' vitals and signs of progress.
-std::set<std::string, std::less<>> VitalNames();
 
 }  // namespace stepscope::observer

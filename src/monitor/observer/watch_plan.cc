@@ -26,9 +26,11 @@ WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& opt
     for (const std::string& path : metrics.health) plan.health_urls.push_back(server + path);
   }
   if (!port_is_certain) plan.port = 0;
+  if (port_is_certain) plan.server_url = server;
   if (options.metrics_port != 0 && options.metrics_port != plan.port) {
     server = net::UrlOfListener(server.empty() ? "" : net::ParseUrl(server).host, options.metrics_port);
   }
+  if (plan.server_url.empty()) plan.server_url = server;
 
   std::string path = options.metrics_path.empty() ? metrics.path : options.metrics_path;
   if (path.empty() && options.metrics_port != 0) path = "/metrics";

@@ -1,6 +1,7 @@
 // What the supervisor tells its observer, over a stream socket.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -11,11 +12,15 @@
 
 namespace stepscope::supervisor {
 
+// What happens this long after a signal that the engine survived is not its answer to it.
+inline constexpr std::chrono::seconds kLongestShutdown(300);
+
 struct Event {
   enum Kind : std::int32_t {
     kStarted,  // `number` is the engine's pid.
     kStdout,   // `bytes` were written. `number` is how many bytes before them the observer was too slow for.
     kStderr,
+    kStopping,  // The engine has been asked to stop.
     kExited,   // `number` is the status as waitpid gives it.
     kStopped,  // The same, after a signal that asked the engine to stop.
   };

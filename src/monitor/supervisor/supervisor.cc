@@ -30,8 +30,6 @@ using std::chrono::seconds;
 constexpr seconds kForever(1'000'000'000);
 constexpr seconds kStalledReader(2);
 constexpr seconds kObserverWrapUp(15);
-// An exit this long after a signal that the engine survived is not its answer to it.
-constexpr seconds kLongestShutdown(300);
 
 bool AsksToStop(int signal) { return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT; }
 
@@ -151,6 +149,7 @@ class Supervisor {
     if (AsksToStop(number)) {
       asked_to_stop_ = Clock::now();
       interrupted_ = status_.has_value();
+      if (!status_) events_->Push(Event::kStopping, number);
     }
     // The engine shares our process group, so what the keyboard sent, or the engine itself, has reached it already.
     const bool from_keyboard =

@@ -1,9 +1,9 @@
 #include "serving/bench/server_counters.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/metrics/page_reader.h"
+#include "knowledge/engines/series_reader.h"
 
 namespace stepscope::bench {
 
@@ -21,15 +21,17 @@ ServerCounters::ServerCounters(const server::Server& server)
     : ServerCounters(server.engine().metrics, PageOf(server)) {}
 
 ServerCounters::ServerCounters(const engines::MetricsTraits& traits, std::string_view page) {
-  metrics::PageReader reader;
-  for (const metrics::Sample& sample : reader.Read(page)) {
-    for (const auto& [vital, names] : traits.names) {
-      if (std::ranges::count(names, sample.name) == 0 || sample.values.empty() || !std::isfinite(sample.values[0]))
-        continue;
-      totals_[vital].count += sample.values[metrics::kCount];
-      totals_[vital].largest = std::max(totals_[vital].largest, sample.values[0]);
-      if (sample.type == metrics::Type::kHistogram) totals_[vital].sum += sample.values[metrics::kSum];
-    }
+  metrics::PageReader page_reader({}, engines::IsWanted);
+  metrics::Store store;
+  store.Prefer(engines::IsWanted);
+  store.Update(metrics::Origin::kEngine, page_reader.Read(page), 0);
+  const engines::SeriesReader reader(store, traits);
+  for (const auto& [vital, names] : traits.names) {
+    const engines::SeriesList series = reader.Of(vital);
+    if (series.empty()) continue;
+    totals_[vital] = {.count = reader.Sum(series).value_or(0),
+                      .sum = reader.Sum(series, metrics::kSum).value_or(0),
+                      .largest = engines::SeriesReader::Largest(series).value_or(0)};
   }
 }
 
@@ -46,8 +48,8 @@ ServerView ServerCounters::Since(const ServerCounters& before) const {
     return total && total->count > 0 ? std::optional(1000 * total->sum / total->count) : std::nullopt;
   };
   ServerView view{mean_ms(kQueueTime), mean_ms(kPrefillTime)};
-  if (const auto first = mean_ms(kFirstToken); !view.prefill_ms && view.queue_ms && first >= view.queue_ms)
-    view.prefill_ms = *first - *view.queue_ms;
+  if (const auto first = mean_ms(kFirstToken); first && view.queue_ms && view.prefill_ms)
+    view.behind_prefill_ms = std::max(0.0, *first - *view.queue_ms - *view.prefill_ms);
   if (const auto cached = growth(kCachedTokens), input = growth(kInputTokens); cached && input && input->count > 0)
     view.cached_share = std::min(1.0, cached->count / input->count);
   if (const auto preempted = growth(kPreemptions)) view.preemptions = preempted->count;

@@ -12,6 +12,9 @@ struct ServerView {
   std::optional<double> queue_ms, prefill_ms;  // Means.
   std::optional<double> cached_share;          // Of the input tokens.
   std::optional<double> preemptions;
+  // The mean time to the first token that was spent neither in the queue nor in the request's own prefill. Most of it
+  // is the wait for the step in progress, usually another prefill, before the scheduler takes the request in.
+  std::optional<double> behind_prefill_ms;
 };
 
 // Totals on the server's metrics page. Empty where it has none.
