@@ -46,7 +46,9 @@ class Wrapped(harness.WrapperTest):
             "SGLANG_ADMIN_API_KEY": ADMIN_KEY,
             "VLLM_SERVER_DEV_MODE": "1",  # For /pause and /sleep.
         }
-        line = subprocess.run([harness.ROOT / "tests/live/launch-line", self.engine], check=True, stdout=subprocess.PIPE)
+        line = subprocess.run(
+            [harness.ROOT / "tests/live/launch-line", self.engine], check=True, stdout=subprocess.PIPE
+        )
         words = line.stdout.decode().splitlines()
         self.url = f"http://127.0.0.1:{words[-1]}"
         self.state = self.folder / "state.json"

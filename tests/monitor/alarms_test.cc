@@ -52,8 +52,7 @@ class Alarms : public ::testing::Test {
   Alarms() {
     state_.engine.state = EngineState::kUp;
     state_.pids = {kFrontEnd, kRank0, kRank1};
-    processes_ = {
-        {{kFrontEnd, {.state = 'S'}}, {kRank0, {kFrontEnd, 'S'}}, {kRank1, {kFrontEnd, 'S'}}}, {kFrontEnd}};
+    processes_ = {{{kFrontEnd, {.state = 'S'}}, {kRank0, {kFrontEnd, 'S'}}, {kRank1, {kFrontEnd, 'S'}}}, {kFrontEnd}};
   }
 
   // Returns the title of every finding that showed meanwhile.
@@ -113,10 +112,8 @@ class Alarms : public ::testing::Test {
  private:
   const WatchPlan plan_ = PlanWatch({"vllm", "serve"}, {});
   const Fetch fetch_ = [this](const std::string& url) { return Answer(url); };
-  Scraper scraper_{plan_,
-                   fetch_,
-                   {},
-                   {[this] { return connections_; }, [this](const std::set<int>&, bool) { return processes_; }}};
+  Scraper scraper_{
+      plan_, fetch_, {}, {[this] { return connections_; }, [this](const std::set<int>&, bool) { return processes_; }}};
   PauseProbe pause_probe_{plan_, fetch_};
   HealthProbe health_{plan_, fetch_};
   Findings findings_;
@@ -248,7 +245,10 @@ TEST_F(Alarms, SglangsPauseAndReleaseShowInItsCountersAndAreNoOutage) {
 }
 
 TEST_F(Alarms, LlamasBlockedPageIsOnlyAWarning) {
-  page_ = [&] { return fmt::format("llamacpp:requests_processing 1\nllamacpp:tokens_predicted_total {0}\nllamacpp:n_decode_total {0}\n", second_); };
+  page_ = [&] {
+    return fmt::format(
+        "llamacpp:requests_processing 1\nllamacpp:tokens_predicted_total {0}\nllamacpp:n_decode_total {0}\n", second_);
+  };
   PlayUntil(6);
   other_page_ = {.failure = net::Failure::kTimeout};
   EXPECT_THAT(PlayUntil(40), kEngineSuspected);

@@ -94,7 +94,11 @@ sglang:inter_token_latency_seconds_sum {}
   double decoded_ = 0, iterations_ = 0, gaps_ = 0, short_gaps_ = 0, long_gaps_ = 0, gap_sum_ = 0, ran_ = 0, waited_ = 0;
   const WatchPlan plan_ = PlanWatch({"sglang", "serve"}, {});
   // The engine's one process listens, and computes nothing.
-  Scraper scraper_{plan_, [this](const std::string&) { return other_answer_.value_or(net::Response{200, Page()}); }, {},
+  Scraper scraper_{plan_,
+                   [this](const std::string&) {
+                     return other_answer_.value_or(net::Response{200, Page()});
+                   },
+                   {},
                    {.processes = [](const std::set<int>&, bool) { return ProcessStates{.listeners = {7}}; }}};
   Findings findings_;
   IncidentLog log_;

@@ -60,7 +60,8 @@ Runner DefineRun(CLI::App& app) {
           ->type_name("[TIME]");
   app.add_option("--state-file", options->state_file, "Where to save the last state; by default in /tmp/stepscope-UID")
       ->type_name("FILE");
-  app.add_option("--stall-after", options->stall_after, "How long requests may go without a token before a hang is suspected")
+  app.add_option("--stall-after", options->stall_after,
+                 "How long requests may go without a token before a hang is suspected")
       ->type_name("TIME")
       ->capture_default_str();
   add("--history-dir", options->history_dir,

@@ -161,7 +161,8 @@ Nanos HealthProbe::Probe(State& state, Nanos now) {
   // A server that lacks the route, or guards it, is at least answering.
   const bool up = (response.status >= 200 && response.status < 500) || state.engine.declines;
   if (!up && failures_ == 0) first_failure_ns_ = now;
-  // One failure is not yet an outage: a shutdown begins with one too. A 503 may be a pause that the next page will show.
+  // One failure is not yet an outage: a shutdown begins with one too. A 503 may be a pause that the next page will
+  // show.
   const bool may_be_paused = response.status == 503 && !state.stalls.traits().route_counters.empty() &&
                              state.page_asked_ns < first_failure_ns_ && now - first_failure_ns_ <= kLongestRest;
   if (up || failures_ == 0 || !may_be_paused) failures_ = up ? 0 : failures_ + 1;

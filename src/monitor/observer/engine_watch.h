@@ -55,7 +55,7 @@ class Scraper {
   std::optional<double> process_start_;
   bool ever_answered_ = false;
   bool interrupted_ = false;  // The last scrape failed, as it would across a restart.
-  int refusals_ = 0;  // Of our connection, in a row.
+  int refusals_ = 0;          // Of our connection, in a row.
   Nanos last_cost_ns_ = 0;
 };
 

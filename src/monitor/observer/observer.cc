@@ -49,7 +49,8 @@ class Observer {
     state_.start_ns = setup.start_ns;
     state_.context = setup.context;
     state_.engine = {setup.plan.name, setup.plan.description, engine,
-                     setup.plan.health_urls.empty() && setup.plan.metrics_url.empty() ? EngineState::kRunning : EngineState::kStarting};
+                     setup.plan.health_urls.empty() && setup.plan.metrics_url.empty() ? EngineState::kRunning
+                                                                                      : EngineState::kStarting};
     state_.sources = setup.sources;
     state_.stalls = StallWatch(setup.stall_after_ns);
     state_.history_folder = setup.history_folder;

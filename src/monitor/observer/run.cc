@@ -144,6 +144,7 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
     throw InputError(fmt::format("port {} is the engine's. Choose another --listen-port.", options.listen_port));
   }
   setup.redactor.LearnFromCommandLine(command);
+  setup.redactor.LearnFromCommandLine(server::LaunchLine(command).config_flags());
   setup.redactor.LearnFromEnvironment();
   setup.redactor.Learn(setup.token);
   setup.context = MakeContext(setup.redactor);
@@ -175,6 +176,8 @@ void Run(const RunOptions& options, const std::vector<std::string>& command, Pro
   if (!profiling.note.empty()) progress.Note(profiling.note);
   if (options.allow_profile) {
     for (const std::string& note : plan.notes) progress.Note(note);
+  } else if (const server::LaunchLine line(command); !line.config_problem().empty()) {
+    progress.Warn(line.config_problem());
   }
   const int status = supervisor::Supervise({.command = plan.command,
                                             .observe = [&](int events) { Observe(setup, events, progress); },

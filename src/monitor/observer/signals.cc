@@ -75,7 +75,8 @@ class SignalsWriter {
         .Known("name", engine.name)
         .Field("pid", engine.pid)
         .Field("state", StateName(state_));
-    json_.Known("progress", state_.stalls.can_tell() && state_.end_ns == 0 ? std::string(EnumName(state_.stalls.phase())) : "");
+    json_.Known("progress",
+                state_.stalls.can_tell() && state_.end_ns == 0 ? std::string(EnumName(state_.stalls.phase())) : "");
     if (const std::optional<int> status = engine.wait_status) {
       json_.Key("exit").Object([&] {
         json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);

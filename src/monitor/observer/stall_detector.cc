@@ -175,8 +175,8 @@ bool StallDetector::MayBeOneSlowStart() const {
 
 StallDetector::Phase StallDetector::Judge(const SchedulerReading& reading, Nanos now) const {
   // A lone connection or log line may be no request at all, and no traffic would come to prove /ready wrong.
-  const bool requests_are_sure = status_.running + status_.waiting > 0 || status_.unseen >= kSeveralRequests ||
-                                 LoopHalted(reading, now);
+  const bool requests_are_sure =
+      status_.running + status_.waiting > 0 || status_.unseen >= kSeveralRequests || LoopHalted(reading, now);
   const auto stalled_after = [&](int limit, Phase before) {
     return requests_are_sure && status_.length >= limit * threshold_ ? Phase::kStalled : before;
   };

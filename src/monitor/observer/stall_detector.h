@@ -38,7 +38,7 @@ struct SchedulerReading {
   std::vector<double> heartbeats;  // Each changes while its scheduler's loop runs. Empty where there are none.
   double running = 0, waiting = 0;
   double input_tokens = 0, output_tokens = 0;
-  double arrivals = 0, ended = 0;  // Requests, as the front end counts them.
+  double arrivals = 0, ended = 0;    // Requests, as the front end counts them.
   bool arrivals_are_logged = false;  // They come from the access log, which is late but has no refused requests.
   bool is_rank = false;              // The connections may be for other ranks.
   bool paused = false;
@@ -46,7 +46,7 @@ struct SchedulerReading {
   bool page_blocked = false;
   Activity activity = Activity::kUnknown;
   std::vector<Connection> connections;  // Of the whole server's clients.
-  Nanos gauge_lag = 0;  // For how long an engine without heartbeats may show requests that have ended.
+  Nanos gauge_lag = 0;                  // For how long an engine without heartbeats may show requests that have ended.
 };
 
 class StallDetector {

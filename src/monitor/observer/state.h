@@ -107,7 +107,7 @@ struct EngineStatus {
   const engines::Engine* description = &engines::UnknownEngine();
   int pid = 0;
   EngineState state = EngineState::kRunning;
-  std::string trouble;  // Why it is down.
+  std::string trouble;    // Why it is down.
   bool declines = false;  // It is paused, and its health route says to send it nothing.
   std::optional<int> wait_status;
   bool crashed = false;  // It failed, and nobody had asked it to stop.
@@ -133,9 +133,9 @@ struct State {
   std::deque<history::Row> rows;   // Of the last minutes.
   console::ConsoleTail console_tail;
   StallWatch stalls;
-  Nanos page_asked_ns = 0;  // When the latest finished reading of the engine's page began.
-  Nanos paused_ns = 0;  // When it was last seen paused or asleep.
-  Nanos stopping_until_ns = 0;  // After a signal to stop, it is given until then to shut down.
+  Nanos page_asked_ns = 0;               // When the latest finished reading of the engine's page began.
+  Nanos paused_ns = 0;                   // When it was last seen paused or asleep.
+  Nanos stopping_until_ns = 0;           // After a signal to stop, it is given until then to shut down.
   Nanos captured_until_ns = 0;           // By `profile`. It lies in the future while a capture lasts.
   std::filesystem::path history_folder;  // Empty: nothing is written.
 

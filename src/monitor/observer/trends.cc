@@ -95,7 +95,8 @@ void Trends::EndBlock(const State& state, Nanos now) {
 
 void Trends::Check(const State& state, Nanos now, std::vector<Finding>& out) {
   if (state.engine.state == EngineState::kStarting) return;
-  if (state.IsExcused(now, kSecond) || !state.GaugesShowLoad() || state.stalls.LongestWait() >= state.stalls.threshold())
+  if (state.IsExcused(now, kSecond) || !state.GaugesShowLoad() ||
+      state.stalls.LongestWait() >= state.stalls.threshold())
     disturbed_ns_ = now;
   const Vitals vitals = MeasureVitals(state.store, {});
   if (block_start_ns_ == 0) block_start_ns_ = now;

@@ -14,7 +14,7 @@ WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& opt
     plan.name = engine->name;
     plan.description = engine;
     plan.port = line.Port();
-    if (!line.Setting("port")) plan.other_port = engine->server.newer_default_port;
+    if (!line.Setting("port")) plan.other_port = line.HostPort(engine->server.newer_default_port);
     server = line.Url();
   }
   const engines::MetricsTraits& metrics = plan.description->metrics;
@@ -35,7 +35,9 @@ WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& opt
   std::string path = options.metrics_path.empty() ? metrics.path : options.metrics_path;
   if (path.empty() && options.metrics_port != 0) path = "/metrics";
   if (server.empty()) {
-    plan.no_metrics_reason = plan.name.empty() ? "the command is no known engine" : "the engine's port is not known";
+    plan.no_metrics_reason = plan.name.empty()  ? "the command is no known engine"
+                             : line.container() ? "the container does not publish the engine's port with -p"
+                                                : "the engine's port is not known";
     plan.no_metrics_reason += ". If it serves a Prometheus page, give --metrics-port.";
   } else if (path.empty()) {
     plan.no_metrics_reason = plan.description->advice.metrics;

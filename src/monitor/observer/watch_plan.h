@@ -14,7 +14,7 @@ struct WatchPlan {
   const engines::Engine* description = &engines::UnknownEngine();
   int port = 0;             // 0: not known.
   int other_port = 0;       // The line names no port, and some versions of the engine take this one.
-  std::string server_url;  // Where its routes are, or else where its page is. Empty: neither is known.
+  std::string server_url;   // Where its routes are, or else where its page is. Empty: neither is known.
   std::string metrics_url;  // Empty: nothing is scraped.
   std::string no_metrics_reason;
   std::string api_key;  // For the metrics page, where that needs it.

@@ -21,8 +21,8 @@ struct Event {
     kStdout,   // `bytes` were written. `number` is how many bytes before them the observer was too slow for.
     kStderr,
     kStopping,  // The engine has been asked to stop.
-    kExited,   // `number` is the status as waitpid gives it.
-    kStopped,  // The same, after a signal that asked the engine to stop.
+    kExited,    // `number` is the status as waitpid gives it.
+    kStopped,   // The same, after a signal that asked the engine to stop.
   };
   Kind kind = kStarted;
   std::int64_t number = 0;
