@@ -65,6 +65,15 @@ TEST_F(Detector, AHangAtTheEndOfALongStepShowsWithinHalfTheThreshold) {
   EXPECT_EQ(Pass(1), Phase::kStalled);
 }
 
+TEST_F(Detector, AStepThatStaysBusyKeepsItsProofForAsLongAgain) {
+  Decode(5, 4);
+  reading_.activity = Activity::kWorking;
+  Pass(30);
+  reading_.activity = Activity::kBusy;
+  EXPECT_EQ(Pass(30), Phase::kLongStep);
+  EXPECT_EQ(Pass(1), Phase::kSuspected);
+}
+
 TEST_F(Detector, SpinningIsSuspectedOnTimeAndAStoppedProcessSettlesIt) {
   Decode(5, 4);
   reading_.activity = Activity::kBusy;

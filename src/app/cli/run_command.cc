@@ -15,10 +15,9 @@ Runner DefineRun(CLI::App& app) {
   const auto add_choice = [&](const char* flag, const std::vector<std::string>& choices,
                               const std::function<void(const std::string&)>& take, const char* help,
                               const char* variable) {
-    app.add_option_function(flag, take, help)
+    return app.add_option_function(flag, take, help)
         ->envname(observer::VariableName(variable))
-        ->check(CLI::IsMember(choices))
-        ->default_str(choices.front());
+        ->check(CLI::IsMember(choices));
   };
   const auto add = [&](const char* flag, auto& value, const char* help, const char* variable) {
     return app.add_option(flag, value, help)->envname(observer::VariableName(variable));
@@ -40,11 +39,13 @@ Runner DefineRun(CLI::App& app) {
       [options](const std::string& choice) {
         options->cuda_graph_trace = choice == "node" ? snapshot::GraphTrace::kNode : snapshot::GraphTrace::kGraph;
       },
-      "Time each graph replay whole, or each kernel in it, which costs more", "CUDA_GRAPH_TRACE");
+      "Time each graph replay whole, or each kernel in it. By default a server that can be profiled gets neither",
+      "CUDA_GRAPH_TRACE");
   add_choice(
       "--rocm-kernel-trace", {"none", "all"},
       [options](const std::string& choice) { options->rocm_kernel_trace = choice == "all"; },
-      "Time every ROCm kernel: slow, and experimental", "ROCM_KERNEL_TRACE");
+      "Time every ROCm kernel: slow, and experimental", "ROCM_KERNEL_TRACE")
+      ->default_str("none");
   app.add_flag("--allow-profile", options->allow_profile,
                "Add what the engine needs for a later `profile --url`; implies --cuda-graph-trace node");
   app.add_flag("--no-inject", options->no_inject, "Load nothing into the engine: no kernel times");

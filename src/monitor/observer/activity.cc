@@ -80,7 +80,9 @@ Activity JudgeActivity(const State& state, const ProcessStates& processes, const
     if (IsFrontEnd(processes, pid)) continue;
     const double cores = cpu[pid] / kSecond;
     working |= cores >= kWorkingCores && faults[pid] >= kWorkingFaultsPerSecond;
-    busy |= cores >= kBusyCores;
+    // A worker that is starved of CPU is still ready to run. So is a listener, just after it has answered us.
+    const bool is_worker = !processes.listeners.empty() && !processes.listeners.contains(pid);
+    busy |= cores >= kBusyCores || (is_worker && run_state == 'R');
   }
   bool sees_kernels = false;
   for (const GpuProcess& process : state.gpu_processes) {

@@ -116,12 +116,15 @@ void StallDetector::NoteActivity(const SchedulerReading& reading, Nanos now) {
   if (activity == Activity::kWorking) working_ns_ = now;
   if (activity == Activity::kBusy) busy_ns_ = now;
   status_.page_blocked = reading.page_blocked;
+  // One operator may run for long without a sign of work, and the longer the step has been, the longer it may.
+  const bool still_works =
+      status_.since_ns != 0 && IsRecent(busy_ns_, now) && now - working_ns_ <= working_ns_ - status_.since_ns;
   // A loop that runs is in no step, however much CPU its polling takes.
-  status_.activity = activity == Activity::kStopped ? Activity::kStopped
-                     : IsRecent(working_ns_, now)   ? Activity::kWorking
-                     : LoopRuns(now)                ? Activity::kNone
-                     : IsRecent(busy_ns_, now)      ? Activity::kBusy
-                                                    : activity;
+  status_.activity = activity == Activity::kStopped              ? Activity::kStopped
+                     : IsRecent(working_ns_, now) || still_works ? Activity::kWorking
+                     : LoopRuns(now)                             ? Activity::kNone
+                     : IsRecent(busy_ns_, now)                   ? Activity::kBusy
+                                                                 : activity;
 }
 
 void StallDetector::TrackWait(const SchedulerReading& reading, bool moved, Nanos now) {
