@@ -4,6 +4,7 @@
 #include "base/core/json.h"
 #include "tests/analysis/runs.h"
 #include "tests/support/program.h"
+#include "tests/support/reports.h"
 
 namespace stepscope::diff {
 namespace {
@@ -62,6 +63,54 @@ TEST(Diff, UnlikeLoadsAreNotJudged) {
   EXPECT_FALSE(result.stages.at(0).compared());
   EXPECT_EQ(result.gate->state, GateState::kNotJudged);
   EXPECT_EQ(result.warnings.at(0).code, "no_like_steps");
+}
+
+TEST(Diff, AGateDoesNotPassOnALittleOfTheRun) {
+  const diff::Run before = WithSteps({{1, 100}, {32, 3000}, {32, 3000}});
+  const Result result = Compare(before, WithSteps({{1, 100}, {16, 9000}, {16, 9000}}), {.fail_above = 0.05});
+  EXPECT_EQ(result.gate->state, GateState::kNotJudged);
+  EXPECT_THAT(result.gate->message, HasSubstr("Like steps hold only"));
+}
+
+TEST(Diff, AGateNeedsTheDecodeStepsAndEveryStageThatRanBefore) {
+  const auto with_prefill = [](diff::Run run, int tokens, Nanos span) {
+    run.traces[0].second.steps.push_back({{Stage::kPrefill, false, 1, tokens}, span, span, span});
+    return run;
+  };
+  const diff::Run decode = WithSteps({{8, 1000}}), both = with_prefill(decode, 512, 1000);
+  EXPECT_EQ(GateOf(both, decode), GateState::kNotJudged);
+  EXPECT_EQ(GateOf(both, with_prefill(WithSteps({{16, 1000}}), 512, 1000)), GateState::kNotJudged);
+  const Result other_prompt = Compare(both, with_prefill(decode, 700, 1400), {.fail_above = 0.05});
+  EXPECT_EQ(other_prompt.gate->state, GateState::kPassed);
+  EXPECT_THAT(other_prompt.gate->message, HasSubstr("prefill steps were not compared"));
+}
+
+TEST(Diff, AGateDoesNotPassWithoutARankThatShouldHaveWrittenATrace) {
+  diff::Run before = WithSteps({{8, 1000}}), after = before;
+  before.traces.push_back(before.traces[0]);
+  before.traces[1].first.rank = 1;
+  EXPECT_EQ(GateOf(before, after), GateState::kPassed);  // The server may have been made smaller.
+  after.warnings.push_back({"missing_ranks", ""});
+  EXPECT_EQ(GateOf(before, after), GateState::kNotJudged);
+  EXPECT_EQ(Compare(before, after, {.rank = 0, .fail_above = 0.05}).gate->state, GateState::kPassed);
+}
+
+TEST(Diff, NoiseExcusesNeitherTwoStepsNorAHugeLoss) {
+  EXPECT_EQ(GateOf(WithSteps({{8, 1000}}), WithSteps({{8, 1150}, {8, 1250}})), GateState::kFailed);
+  EXPECT_EQ(GateOf(WithSteps({{8, 500}, {8, 1000}, {8, 1500}}), WithSteps({{8, 1100}, {8, 1600}, {8, 2100}})),
+            GateState::kNotJudged);
+}
+
+TEST(DiffCommand, ExitsWith1WhereNoStepsAreAlike) {
+  const test::TemporaryFolder folder;
+  const auto trace = [&](const char* name, const char* marker) {
+    return folder.Write(name, test::SmallTrace().Range(marker, 0, 10).Launch("gemm", 1, 6, 4000).Text());
+  };
+  const std::string a = trace("a.json", "step[DECODE bs=8]"), b = trace("b.json", "step[DECODE bs=32]");
+  EXPECT_EQ(test::RunStepscope({"diff", a, b, "--fail-above", "5"}).status, 1);
+  EXPECT_EQ(test::RunStepscope({"diff", a, b, "--fail-above", "5", "--strict"}).status, 1);
+  EXPECT_EQ(test::RunStepscope({"diff", a, b, "--strict"}).status, 2);
+  EXPECT_EQ(test::RunStepscope({"diff", a, b}).status, 0);
 }
 
 TEST(Diff, TheGateWeighsNoiseWhereItIsKnown) {

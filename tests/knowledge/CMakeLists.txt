@@ -1,1 +1,1 @@
-stepscope_test(knowledge LABELS threads DEPS catalog fusion llm)
+stepscope_test(knowledge LABELS threads DEPS catalog fusion llm results)

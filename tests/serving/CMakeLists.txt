@@ -1,1 +1,1 @@
-stepscope_test(serving DEPS tune formats)
+stepscope_test(serving DEPS tune formats results)

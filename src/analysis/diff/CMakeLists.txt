@@ -1,1 +1,1 @@
-stepscope_library(diff ranks)
+stepscope_library(diff ranks results)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "knowledge/results/server_settings.h"
+
 namespace stepscope::diff {
 
 std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before, const runs::ServerArguments& after) {
@@ -18,11 +20,8 @@ std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before
 }
 
 bool AreOfOneSetup(const runs::ServerArguments& a, const runs::ServerArguments& b) {
-  // The command holds the port, and its flags have keys of their own. The cache's size follows the free memory.
-  static const Pattern kOfOneLaunch(R"((^|[._])(ports?|seed|host|addr|dir|pid|id|time|timings?|ipc_name)($|\.)|startup)"
-                                    R"(|^(launch_command|max_total_num_tokens|max_req_(input_)?len)$)");
   return std::ranges::all_of(CompareArguments(a, b),
-                             [](const ArgumentChange& change) { return kOfOneLaunch.FoundIn(change.key); });
+                             [](const ArgumentChange& change) { return results::ChangesWithEachLaunch(change.key); });
 }
 
 }  // namespace stepscope::diff

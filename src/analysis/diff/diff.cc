@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 
 #include "analysis/diff/arguments.h"
@@ -40,6 +41,20 @@ std::vector<Both<int>> PairRanks(const Both<std::vector<int>>& ranks, std::optio
   }
   if (pairs.empty()) pairs.push_back({ranks.before.front(), ranks.after.front()});
   return pairs;
+}
+
+// A server that was made smaller has fewer ranks. One that should have written more traces than it did has lost some.
+void CheckForLostRanks(const Both<std::vector<int>>& ranks, const Run& after, results::Evidence& evidence) {
+  std::vector<int> lost;
+  std::ranges::set_difference(ranks.before, ranks.after, std::back_inserter(lost));
+  const bool paired = lost.size() < ranks.before.size();
+  if (lost.empty() || !paired) return;
+  const bool incomplete = std::ranges::any_of(after.warnings, [](const Warning& warning) {
+    return warning.code == "missing_ranks" || warning.code == "unreadable_file";
+  });
+  (incomplete ? evidence.obstacles : evidence.omissions)
+      .push_back(fmt::format("Only the run before has rank {}.{}", JoinRuns(lost),
+                             incomplete ? " To judge one rank alone, pass --rank." : ""));
 }
 
 Both<Nanos> ComputeOf(const StageChange& stage) {
@@ -96,7 +111,11 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
   for (const Both<int> pair : PairRanks(ranks, options.rank)) {
     comparisons.push_back(CompareStages(runs, pair, result.on_host, options.min_share));
   }
-  if (options.fail_above) result.gate = JudgeGate(comparisons, *options.fail_above);
+  if (options.fail_above) {
+    results::Evidence evidence = GatherEvidence(comparisons);
+    if (!options.rank) CheckForLostRanks(ranks, after, evidence);
+    result.gate = results::JudgeGate(evidence, *options.fail_above);
+  }
   for (const Comparison& comparison : comparisons) {
     for (const StageChange& stage : comparison.stages) {
       if (comparisons.size() == 1 || !stage.compared()) continue;

@@ -7,6 +7,7 @@
 
 #include "analysis/diff/digest.h"
 #include "base/core/enum_names.h"
+#include "knowledge/results/gate.h"
 #include "trace/runs/run.h"
 
 // What changed between two runs, per step. Only steps of like stage, batch size and tokens are compared.
@@ -23,12 +24,9 @@ struct Both {
 // With fewer steps than this on either side, change cannot be told from noise.
 inline constexpr std::int64_t kFewestSteps = 3;
 
-enum class Verdict : std::uint8_t { kTooFewSteps, kWithinNoise, kSlower, kFaster };
-constexpr auto NamesOf(Verdict) {
-  using enum Verdict;
-  return std::to_array<Named<Verdict>>(
-      {{kTooFewSteps, "too_few_steps"}, {kWithinNoise, "within_noise"}, {kSlower, "slower"}, {kFaster, "faster"}});
-}
+using results::Gate;
+using results::GateState;
+using results::Verdict;
 
 // A time per step on both sides.
 struct Change : Both<Nanos> {
@@ -114,19 +112,6 @@ struct RankChange {
 struct ArgumentChange {
   std::string key;
   Both<std::optional<std::string>> value;  // Redacted.
-};
-
-// kNotJudged: no steps were comparable.
-enum class GateState : std::uint8_t { kPassed, kFailed, kNotJudged };
-constexpr auto NamesOf(GateState) {
-  using enum GateState;
-  return std::to_array<Named<GateState>>({{kPassed, "passed"}, {kFailed, "failed"}, {kNotJudged, "not_judged"}});
-}
-
-struct Gate {
-  double bar = 0;  // 0.05 is 5%.
-  GateState state = GateState::kNotJudged;
-  std::string message;
 };
 
 struct Result {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <utility>
 
@@ -11,20 +10,17 @@
 namespace stepscope::diff {
 namespace {
 
-// Two runs differ in clocks and temperature by more than the steps of one do. No number of steps resolves less.
-constexpr double kLeastNoise = 0.01;
 // The variance of a median over that of a mean, for a normal distribution: pi / 2.
 constexpr double kMedianInefficiency = 1.571;
 // The share of a normal distribution that lies within one standard deviation.
 constexpr double kWithinOneDeviation = 0.68;
+// Steps are many, so their interval can be stricter than that of runs.
+constexpr double kConfidenceOfSteps = 0.99;
 // A side may be the noisier one, but fewer steps than this cannot show that.
 constexpr std::size_t kFewestForOwnSpread = 4;
 
 // The standard deviation that these distances from a median suggest. Outliers do not move it.
 double Spread(std::vector<double> distances) { return Quantile(std::move(distances), kWithinOneDeviation); }
-
-// Student's t for 99%, two-sided, to within 4% from 4 degrees of freedom on. Below, it is smaller than the true one.
-double CriticalValue(double freedom) { return 2.576 + 4.9 / freedom + 9.5 / (freedom * freedom); }
 
 // One side of all samples. Sums are weighted.
 struct SideSums {
@@ -76,18 +72,12 @@ std::vector<double> RunFigures(const std::vector<Sample>& samples, int side, dou
 void AllowForRuns(const std::vector<Sample>& samples, double total_weight, Quantity quantity, Change& change) {
   const auto repeated = [](const Sample& sample) { return sample.runs.before.back() + sample.runs.after.back() > 0; };
   if (std::ranges::none_of(samples, repeated)) return;
-  double squares = 0, freedom = 0, exposure = 0;
+  Both<std::vector<double>> figures;
   for (const int side : {0, 1}) {
-    const std::vector<double> figures = RunFigures(samples, side, total_weight, quantity);
-    const auto count = static_cast<double>(figures.size());
-    const double mean = std::accumulate(figures.begin(), figures.end(), 0.0) / count;
-    for (const double figure : figures) squares += std::pow(figure - mean, 2);
-    freedom += count - 1;
-    exposure += 1 / count;
-    change[side] = std::llround(mean);
+    figures[side] = RunFigures(samples, side, total_weight, quantity);
+    change[side] = std::llround(Mean(figures[side]));
   }
-  // Runs are few, and at 99% three a side would miss a change of four deviations.
-  if (freedom > 0) change.run_noise = std::llround(StudentT(0.95, freedom) * std::sqrt(squares / freedom * exposure));
+  if (const auto margin = MarginOfDifference(figures.before, figures.after)) change.run_noise = std::llround(*margin);
 }
 
 }  // namespace
@@ -116,13 +106,11 @@ Change Estimate(const std::vector<Sample>& samples, Quantity quantity) {
     const double spread = of.distances.size() >= kFewestForOwnSpread ? std::max(common, Spread(of.distances)) : common;
     variance += spread * spread * of.exposure + of.absence;
   }
-  const double measured = CriticalValue(static_cast<double>(pooled.size())) * std::sqrt(variance);
-  change.noise =
-      std::max({Scaled(change.before, kLeastNoise), Nanos{std::llround(measured)}, change.run_noise.value_or(0)});
+  const double measured = StudentT(kConfidenceOfSteps, static_cast<double>(pooled.size())) * std::sqrt(variance);
+  change.noise = std::max(
+      {Scaled(change.before, results::kLeastNoise), Nanos{std::llround(measured)}, change.run_noise.value_or(0)});
   if (std::min(sums.before.steps, sums.after.steps) < kFewestSteps) return change;
-  change.verdict = std::abs(change.delta()) <= *change.noise ? Verdict::kWithinNoise
-                   : change.delta() > 0                      ? Verdict::kSlower
-                                                             : Verdict::kFaster;
+  change.verdict = results::VerdictOf(static_cast<double>(change.delta()), static_cast<double>(*change.noise));
   return change;
 }
 

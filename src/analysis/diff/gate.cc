@@ -3,73 +3,91 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
+#include <string>
 
 namespace stepscope::diff {
 namespace {
 
-struct Check {
-  Change change;
-  std::string subject;
-  bool of_unknown_prompts = false;
+// The steps that were compared must hold this share of each side's time in steps.
+constexpr double kLeastComparedShare = 0.25;
 
-  bool beyond_noise() const { return change.delta() > change.noise.value_or(0); }
-};
+results::Check CheckOf(const Change& change, const std::string& subject) {
+  // The spread of two steps can hide any change, so it excuses none.
+  const bool noise_known = change.noise && change.verdict != Verdict::kTooFewSteps;
+  return {.change = fmt::format("{} are {} slower", subject, FormatShare(change.share())),
+          .loss = change.share(),
+          .noise = noise_known ? std::optional(Share(*change.noise, change.before)) : std::nullopt,
+          .samples = noise_known && change.noise == change.run_noise ? "runs" : "steps"};
+}
 
-std::vector<Check> ListChecks(const std::vector<Comparison>& comparisons) {
-  std::vector<Check> checks;
-  for (const Comparison& comparison : comparisons) {
-    const std::string rank = comparisons.size() > 1 ? fmt::format(" on rank {}", comparison.ranks.after) : "";
-    for (const StageChange& stage : comparison.stages) {
-      if (!stage.compared()) continue;
-      checks.push_back(
-          {stage.period, DescribeSteps(stage.stage) + rank, HasPrompts(stage.stage) && !stage.loads[0].tokens});
-      if (stage.loads.size() < 2 || !stage.loads[1].compared()) continue;
-      for (const LoadChange& load : stage.loads) {
-        if (load.period.verdict == Verdict::kTooFewSteps) continue;
-        checks.push_back(
-            {load.period, fmt::format("{} of {}{}", DescribeSteps(stage.stage), DescribeLoad(load), rank)});
+void AddChecks(const StageChange& stage, const std::string& rank, std::vector<results::Check>& checks) {
+  checks.push_back(CheckOf(stage.period, DescribeSteps(stage.stage) + rank));
+  if (stage.loads.size() < 2 || !stage.loads[1].compared()) return;
+  for (const LoadChange& load : stage.loads) {
+    if (load.period.verdict == Verdict::kTooFewSteps) continue;
+    checks.push_back(
+        CheckOf(load.period, fmt::format("{} of {}{}", DescribeSteps(stage.stage), DescribeLoad(load), rank)));
+  }
+}
+
+// Two captures of one server often differ in the sizes of their prefills and in whether they have mixed steps. A gate
+// can pass without those, but not without the decode steps, or without a stage that has vanished.
+bool IsNeeded(const StageChange& stage) {
+  const bool vanished =
+      std::ranges::all_of(stage.loads, [](const LoadChange& load) { return load.spans.after.empty(); });
+  return stage.stage == Stage::kDecode || (stage.stage == Stage::kPrefill && vanished);
+}
+
+// On the side where it is smaller.
+double ComparedShare(const Comparison& comparison) {
+  Both<Nanos> compared, all;
+  for (const StageChange& stage : comparison.stages) {
+    for (const LoadChange& load : stage.loads) {
+      for (const int side : {0, 1}) {
+        const Nanos time = std::accumulate(load.periods[side].begin(), load.periods[side].end(), Nanos{0});
+        all[side] += time;
+        if (load.compared()) compared[side] += time;
       }
     }
   }
-  return checks;
+  return std::min(Share(compared.before, all.before), Share(compared.after, all.after));
 }
 
 }  // namespace
 
-Gate JudgeGate(const std::vector<Comparison>& comparisons, double bar) {
-  std::vector<Check> checks = ListChecks(comparisons);
+results::Evidence GatherEvidence(const std::vector<Comparison>& comparisons) {
+  results::Evidence evidence;
   // A step or two of prompts whose lengths are not recorded may be other work. They count only where nothing else does.
-  const auto doubtful = [](const Check& check) {
-    return check.of_unknown_prompts && check.change.verdict == Verdict::kTooFewSteps;
-  };
-  const bool passed_over = !std::ranges::all_of(checks, doubtful) && std::erase_if(checks, doubtful) > 0;
-  if (checks.empty()) {
-    return {bar, GateState::kNotJudged, "Not judged: the two runs have no like steps. Put the same load on both."};
+  std::vector<results::Check> doubtful;
+  for (const Comparison& comparison : comparisons) {
+    const std::string rank = comparisons.size() > 1 ? fmt::format(" on rank {}", comparison.ranks.after) : "";
+    const std::size_t earlier_obstacles = evidence.obstacles.size();
+    for (const StageChange& stage : comparison.stages) {
+      if (stage.compared()) {
+        const bool unknown_prompts = HasPrompts(stage.stage) && !stage.loads[0].tokens;
+        AddChecks(stage, rank,
+                  unknown_prompts && stage.period.verdict == Verdict::kTooFewSteps ? doubtful : evidence.checks);
+      } else if (IsNeeded(stage)) {
+        evidence.obstacles.push_back(
+            fmt::format("The {}{} were not compared: {}.", DescribeSteps(stage.stage), rank, stage.why_not));
+      } else if (&comparison == &comparisons.front()) {
+        evidence.omissions.push_back(fmt::format("The {} were not compared.", DescribeSteps(stage.stage)));
+      }
+    }
+    const double share = ComparedShare(comparison);
+    if (share < kLeastComparedShare && evidence.obstacles.size() == earlier_obstacles) {
+      evidence.obstacles.push_back(fmt::format("Like steps hold only {} of a run's time{}. Put the same load on both.",
+                                               FormatShare(share), rank));
+    }
   }
-  const auto severity = [&](const Check& check) {
-    return std::pair(check.change.share() > bar && check.beyond_noise(), check.change.share());
-  };
-  const Check& worst =
-      *std::max_element(checks.begin(), checks.end(), [&](auto& a, auto& b) { return severity(a) < severity(b); });
-  const std::string limit = fmt::format("{:g}%", bar * 100);
-  const std::string slower = fmt::format("{} are {} slower", worst.subject, FormatShare(worst.change.share()));
-  if (severity(worst).first) {
-    const bool few = worst.change.verdict == Verdict::kTooFewSteps;
-    return {bar, GateState::kFailed,
-            fmt::format("Failed: {}, above the bar of {}.{}", slower, limit,
-                        few ? " There are too few steps to rule out noise." : "")};
+  if (evidence.checks.empty()) {
+    evidence.checks = std::move(doubtful);
+  } else if (!doubtful.empty()) {
+    evidence.omissions.emplace_back("A step or two of prompts of unknown length did not count.");
   }
-  std::string message = fmt::format("Passed: no stage's steps are more than {} slower.", limit);
-  if (worst.change.share() > bar) {
-    message = fmt::format("Passed: {}, above the bar of {} but within the noise of {}. Record more {} to tell.", slower,
-                          limit, FormatShare(Share(*worst.change.noise, worst.change.before)),
-                          worst.change.noise == worst.change.run_noise ? "runs" : "steps");
-  }
-  for (const StageChange& stage : comparisons.front().stages) {
-    if (!stage.compared()) message += fmt::format(" The {} were not compared.", DescribeSteps(stage.stage));
-  }
-  if (passed_over) message += " A step or two of prompts of unknown length did not count.";
-  return {bar, GateState::kPassed, message};
+  if (evidence.checks.empty()) evidence.obstacles = {"the two runs have no like steps. Put the same load on both."};
+  return evidence;
 }
 
 }  // namespace stepscope::diff

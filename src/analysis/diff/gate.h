@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "analysis/diff/stages.h"
+#include "knowledge/results/gate.h"
 
 namespace stepscope::diff {
 
-// Fails if, on any rank, the period of a stage or of a load with enough steps grew by more than both `bar` and
-// the noise. Where the noise is not known, the bar alone decides.
-Gate JudgeGate(const std::vector<Comparison>& comparisons, double bar);
+// What the gate judges: on each rank, the period of each stage and of each load with enough steps.
+results::Evidence GatherEvidence(const std::vector<Comparison>& comparisons);
 
 }  // namespace stepscope::diff

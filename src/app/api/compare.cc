@@ -2,8 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <utility>
+
 #include "analysis/diff/arguments.h"
 #include "base/core/error.h"
+#include "base/io/archive.h"
+#include "knowledge/results/files.h"
+#include "trace/formats/formats.h"
 
 namespace stepscope::api {
 
@@ -33,14 +41,53 @@ void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progres
        read - 1});
 }
 
-}  // namespace
+bool IsTraceOrArchive(const std::string& file) {
+  return (formats::MayBeTrace(file) && !results::IsResultFile(file)) || io::IsArchive(file);
+}
 
-diff::Result Compare(const ComparisonRequest& request, Progress& progress) {
+// A folder with both, as `profile` writes, stands for its traces.
+bool HoldsResults(const std::string& path) {
+  const std::vector<std::string> files = results::FilesUnder(path);
+  if (files.empty()) return results::IsResultFile(path);
+  return std::ranges::none_of(files, IsTraceOrArchive) && std::ranges::any_of(files, results::IsResultInFolder);
+}
+
+diff::Both<std::vector<std::string>> AllPaths(const ComparisonRequest& request) {
   diff::Both<std::vector<std::string>> paths = request.more_paths;
   for (const int side : {0, 1}) paths[side].insert(paths[side].begin(), request.paths[side]);
   if (std::ranges::count(paths.before, "-") + std::ranges::count(paths.after, "-") > 1) {
     throw InputError("standard input can be only one of the two runs. Give the other as a file.");
   }
+  return paths;
+}
+
+}  // namespace
+
+bool AreResults(const diff::Both<std::string>& paths) {
+  const bool before = HoldsResults(paths.before), after = HoldsResults(paths.after);
+  if (before == after) return before;
+  const std::string& other = paths[before ? 1 : 0];
+  // Anything else is a pipe, or lacks a result for a reason that the reader of results can name.
+  std::error_code ignored;
+  const bool is_trace = std::filesystem::is_regular_file(other, ignored)
+                            ? formats::LooksLikeTrace(other) || io::IsArchive(other)
+                            : std::ranges::any_of(results::FilesUnder(other), IsTraceOrArchive);
+  if (!is_trace) return true;
+  throw InputError(fmt::format("{} is a benchmark's result, and {} is not. Give two results, or two traces.",
+                               paths[before ? 0 : 1], other));
+}
+
+results::Comparison CompareResults(const ComparisonRequest& request) {
+  const diff::Both<std::vector<std::string>> paths = AllPaths(request);
+  std::array<std::vector<results::Source>, 2> sides;
+  for (const int side : {0, 1}) {
+    for (const std::string& path : paths[side]) sides[side].push_back({path, results::ReadResults(path)});
+  }
+  return results::Compare(std::move(sides), request.options.fail_above);
+}
+
+diff::Result Compare(const ComparisonRequest& request, Progress& progress) {
+  const diff::Both<std::vector<std::string>> paths = AllPaths(request);
   const catalog::Catalog catalog = LoadCatalog(request.input);
   diff::Both<diff::Runs> both;
   for (const int side : {0, 1}) {

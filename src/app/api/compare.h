@@ -6,6 +6,7 @@
 #include "analysis/diff/diff.h"
 #include "app/api/input.h"
 #include "base/core/progress.h"
+#include "knowledge/results/comparison.h"
 
 namespace stepscope::api {
 
@@ -16,7 +17,11 @@ struct ComparisonRequest {
   diff::Options options;
 };
 
-// What `diff` reports.
+// Whether the two paths hold benchmark results rather than traces. Throws InputError where only one does.
+bool AreResults(const diff::Both<std::string>& paths);
+
+// What `diff` reports for traces, and for results.
 diff::Result Compare(const ComparisonRequest& request, Progress& progress);
+results::Comparison CompareResults(const ComparisonRequest& request);
 
 }  // namespace stepscope::api

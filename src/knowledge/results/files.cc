@@ -103,7 +103,7 @@ std::vector<std::string> FilesUnder(const std::string& folder) {
 
 bool IsResultInFolder(const std::string& path) {
   static const Pattern kName(R"(\.(json|jsonl|ndjson)(\.(gz|zst|xz|bz2))?$)");
-  return kName.FoundIn(Lower(path)) && IsResultFile(path);
+  return kName.FoundIn(Lower(path)) && !NamesPartOfResult(path) && IsResultFile(path);
 }
 
 }  // namespace stepscope::results

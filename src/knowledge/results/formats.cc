@@ -38,6 +38,7 @@ constexpr double kLargestFigure = 1e15;
 
 struct FormatTable {
   Names telltale_keys, lists;
+  Pattern partial_files;
   std::map<std::string, Names, std::less<>> statistics;
   std::map<std::string, double, std::less<>> units;
   std::vector<Format> formats;
@@ -50,6 +51,7 @@ const FormatTable& Formats() {
     TableReader::Parse({kPath, ResourceContent(kPath)}, [&](const TableReader& top) {
       top.Read({{"telltale_keys", table.telltale_keys},
                 {"lists", table.lists},
+                {"partial_files", table.partial_files},
                 {"statistics", table.statistics},
                 {"units", table.units},
                 {"format", table.formats}});
@@ -180,6 +182,8 @@ std::vector<const Json*> ResultsOf(const Json& document) {
   }
   return {&document};
 }
+
+bool NamesPartOfResult(std::string_view path) { return Formats().partial_files.FoundIn(path); }
 
 bool HasKeyOfResult(std::string_view text) {
   static const Pattern kKey("\"(" + Join(Formats().telltale_keys, "|") + ")\"\\s*:");

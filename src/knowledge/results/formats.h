@@ -39,6 +39,9 @@ class Fields {
 // The entries of the document's list of results, or the document itself where it has none.
 std::vector<const Json*> ResultsOf(const Json& document);
 
+// Whether a client gives this path to a file that repeats a part of another file's run.
+bool NamesPartOfResult(std::string_view path);
+
 // Whether the start of a file has a key that only results have.
 bool HasKeyOfResult(std::string_view text);
 

@@ -98,6 +98,7 @@ std::string ReasonToCut(const Runs& runs, Runs::const_iterator first) {
              : "";
 }
 
+// Leaves the runs sorted by load.
 void DropOutdatedInvocations(Runs& runs, Counts& dropped) {
   std::map<std::string, std::string> outdated;  // The reason, by invocation.
   std::vector<Load> loads = SortIntoLoads(std::exchange(runs, {}));
@@ -144,7 +145,12 @@ std::string DifferenceOfServers(const Run& a, const Run& b) {
 void DropOutdatedRuns(std::vector<Run>& runs, const std::string& path, std::vector<std::string>& notes) {
   Counts dropped;
   DropReplacedConfigurations(runs, dropped);
+  std::map<std::pair<std::string, std::int64_t>, std::size_t> order;
+  for (const Run& run : runs) order.try_emplace({run.file, run.line}, order.size());
   DropOutdatedInvocations(runs, dropped);
+  std::stable_sort(runs.begin(), runs.end(), [&](const Run& a, const Run& b) {
+    return order.at({a.file, a.line}) < order.at({b.file, b.line});
+  });
   for (const auto& [reason, count] : dropped) {
     notes.push_back(fmt::format("Left out of {}: {} of {}.", path, FormatCount(count, "earlier run"), reason));
   }

@@ -11,7 +11,8 @@
 
 namespace stepscope::results {
 
-// `runs` are those of `path`, oldest first. Adds a sentence to `notes` for each kind of run that it removes.
+// `runs` are those of `path`, oldest first, and stay so. Adds a sentence to `notes` for each kind of run that it
+// removes.
 void DropOutdatedRuns(std::vector<Run>& runs, const std::string& path, std::vector<std::string>& notes);
 
 // "another model", "other server settings (tp_size)" and the like. Empty for runs of one server.

@@ -1,5 +1,6 @@
 #include "report/sections/diff_columns.h"
 #include "report/sections/diff_report.h"
+#include "report/sections/result_diff_report.h"
 
 namespace stepscope::sections {
 namespace {
@@ -32,10 +33,6 @@ Json StageChangeJson(const diff::StageChange& stage, JsonFor reader) {
   return json;
 }
 
-Json DiffGateJson(const diff::Gate& gate) {
-  return {{"fail_above", gate.bar}, {"state", EnumName(gate.state)}, {"message", gate.message}};
-}
-
 }  // namespace
 
 Json ToJson(const diff::Result& result, const diff::Both<std::string>& paths, JsonFor reader) {
@@ -49,7 +46,7 @@ Json ToJson(const diff::Result& result, const diff::Both<std::string>& paths, Js
   return {{"schema", "stepscope.diff/1"},
           {"before", side_json(0)},
           {"after", side_json(1)},
-          {"gate", result.gate ? DiffGateJson(*result.gate) : Json()},
+          {"gate", GateJson(result.gate)},
           {"stages", JsonArray(result.stages, [&](auto& stage) { return StageChangeJson(stage, reader); })},
           {"ranks", kRankChangeColumns.ToJson(result.ranks, true, reader)},
           {"server_args", arguments ? kArgumentColumns.ToJson(result.arguments, {}, reader) : Json()},

@@ -23,8 +23,8 @@ struct Unprofiled {
   std::optional<double> least_context;  // Of a request that is being decoded.
 };
 
-// The loads in a result of `stepscope bench`, of SGLang's serving, one_batch_server and one_batch benchmarks, of
-// `vllm bench serve`, or in kUnprofiledFile. There is at least one. Throws InputError.
+// The loads that ran to their end in a file or a folder of benchmark results, or in kUnprofiledFile. There is at least
+// one. Throws InputError.
 std::vector<Unprofiled> ReadUnprofiled(const std::filesystem::path& path);
 
 }  // namespace stepscope::runs

@@ -1,14 +1,14 @@
-#include "serving/bench/comparison_report.h"
+#include "report/sections/result_diff_report.h"
 
 #include <fmt/core.h>
 
 #include "base/core/text.h"
 #include "base/core/units.h"
 
-namespace stepscope::bench {
+namespace stepscope::sections {
 namespace {
 
-render::Table TableOf(const LoadChange& load) {
+render::Table MetricTable(const results::LoadChange& load) {
   using render::Column;
   render::Table table{{{"Metric"},
                        {"Before", Column::kNumber},
@@ -16,10 +16,10 @@ render::Table TableOf(const LoadChange& load) {
                        {"Change", Column::kNumber},
                        {"95% interval", Column::kNumber},
                        {"Verdict"}}};
-  for (const MetricChange& row : load.metrics) {
+  for (const results::MetricChange& row : load.metrics) {
     table.rows.push_back(
-        {row.name, fmt::format("{:.2f}", Mean(row.values[0])), fmt::format("{:.2f}", Mean(row.values[1])),
-         row.change ? FormatChange(*row.change) : "-",
+        {std::string(row.metric->name), fmt::format("{:.2f}", Mean(row.values[0])),
+         fmt::format("{:.2f}", Mean(row.values[1])), row.change ? FormatChange(*row.change) : "-",
          row.interval ? FormatChange(row.interval->low) + " to " + FormatChange(row.interval->high) : "not known",
          Replaced(EnumName(row.verdict), "_", " ")});
   }
@@ -28,39 +28,35 @@ render::Table TableOf(const LoadChange& load) {
 
 }  // namespace
 
-render::Document ToDocument(const Comparison& comparison) {
-  const auto describe = [](const Comparison::Side& side) {
+render::Document ToDocument(const results::Comparison& comparison) {
+  const auto describe = [](const results::Comparison::Side& side) {
     return fmt::format("{} ({})", side.path, FormatCount(side.runs, "run"));
   };
   render::Facts facts{{{"Before", describe(comparison.sides[0])}, {"After", describe(comparison.sides[1])}}};
   if (comparison.gate) facts.rows.emplace_back("Gate", comparison.gate->message);
   render::Document document = {render::Heading{1, "Stepscope diff"}, std::move(facts)};
-  if (!comparison.caveats.empty()) document.emplace_back(render::Paragraph{Join(comparison.caveats, " ")});
-  for (const LoadChange& load : comparison.loads) {
+  for (const std::string& caveat : comparison.caveats) {
+    if (!comparison.gate || !Contains(comparison.gate->message, caveat))
+      document.emplace_back(render::Paragraph{caveat});
+  }
+  for (const results::LoadChange& load : comparison.loads) {
     document.emplace_back(render::Heading{2, "Load: " + load.load});
-    document.emplace_back(TableOf(load));
+    document.emplace_back(MetricTable(load));
   }
   return document;
 }
 
-Json ToJson(const Comparison& comparison) {
-  const auto side_json = [](const Comparison::Side& side) {
+Json ToJson(const results::Comparison& comparison) {
+  const auto side_json = [](const results::Comparison::Side& side) {
     return Json{{"path", side.path}, {"engine", OrNull(side.engine)},
                 {"device", nullptr}, {"rank", 0},
                 {"ranks", 0},        {"runs", side.runs},
                 {"synthetic", false}};
   };
-  Json gate, metrics = Json::array();
-  if (const auto& judged = comparison.gate) {
-    gate = {{"fail_above", judged->bar},
-            {"state", !judged->passed   ? "not_judged"
-                      : *judged->passed ? "passed"
-                                        : "failed"},
-            {"message", judged->message}};
-  }
-  for (const LoadChange& load : comparison.loads) {
-    for (const MetricChange& row : load.metrics) {
-      metrics.push_back({{"name", row.name},
+  Json metrics = Json::array();
+  for (const results::LoadChange& load : comparison.loads) {
+    for (const results::MetricChange& row : load.metrics) {
+      metrics.push_back({{"name", row.metric->name},
                          {"before", Mean(row.values[0])},
                          {"after", Mean(row.values[1])},
                          {"change", OrNull(row.change)},
@@ -75,7 +71,7 @@ Json ToJson(const Comparison& comparison) {
   return {{"schema", "stepscope.diff/1"},
           {"before", side_json(comparison.sides[0])},
           {"after", side_json(comparison.sides[1])},
-          {"gate", std::move(gate)},
+          {"gate", GateJson(comparison.gate)},
           {"metrics", std::move(metrics)},
           {"stages", Json::array()},
           {"ranks", Json::array()},
@@ -84,4 +80,9 @@ Json ToJson(const Comparison& comparison) {
           {"warnings", Json::array()}};
 }
 
-}  // namespace stepscope::bench
+Json GateJson(const std::optional<results::Gate>& gate) {
+  if (!gate) return nullptr;
+  return {{"fail_above", gate->bar}, {"state", EnumName(gate->state)}, {"message", gate->message}};
+}
+
+}  // namespace stepscope::sections
