@@ -191,6 +191,7 @@ TEST(ResultRepeats, EndWhereTheFiguresPlainlyChange) {
   EXPECT_THAT(GateOnRows(before, file({8, 5, 8})), Says("Not judged", "Record more runs"));
   const Json one = {{"invocation", "a"}};
   EXPECT_EQ(CompareRows(before, {Row(5, one), Row(8, one)}).sides[1].runs, 2);
+  EXPECT_EQ(CompareRows(before, {Row(5, {{"repeat", 0}}), Row(8, {{"repeat", 1}})}).sides[1].runs, 2);
 }
 
 TEST(ResultRepeats, ReplaceAFailedRunOnlyIfAnotherInvocationRanItAgain) {

@@ -116,8 +116,8 @@ class Comparer {
     }
     std::vector<Load> loads = SortIntoLoads(std::move(runs));
     for (Load& load : loads) {
-      DropRunsOfOtherServers(load);
       CheckRuns(load, side);
+      DropRunsOfOtherServers(load);
       summary.runs += std::ranges::count_if(load.runs, Finished);
       summary.engine = load.example().engine;
       const std::string difference = DifferenceOfServers(loads.front().example(), load.example());

@@ -12,7 +12,6 @@
 #include "base/core/text.h"
 #include "base/io/rows.h"
 #include "knowledge/results/formats.h"
-#include "knowledge/results/metrics.h"
 #include "knowledge/results/reader.h"
 
 namespace stepscope::results {
@@ -39,11 +38,11 @@ std::vector<Run> RunsInFile(const std::string& path) {
 }
 
 // `bench` can save one run in several files, and InferenceX collects its files into one more.
-bool IsCopyOf(const Run& a, const Run& b) {
-  return !(a.invocation.empty() && a.deployment.empty()) && a.invocation == b.invocation &&
-         a.deployment == b.deployment && a.max_concurrency == b.max_concurrency && a.duration_s == b.duration_s &&
-         a.input_tokens == b.input_tokens &&
-         std::ranges::all_of(AllMetrics(), [&](const Metric& metric) { return metric.of(a) == metric.of(b); });
+bool IsCopyOf(Run a, const Run& b) {
+  a.file = b.file;
+  a.line = b.line;
+  if (a.date.empty() || b.date.empty()) a.date = b.date;
+  return a == b;
 }
 
 std::vector<Run> RunsInFolder(const std::string& folder) {
@@ -52,7 +51,8 @@ std::vector<Run> RunsInFolder(const std::string& folder) {
     if (!IsResultInFolder(path)) continue;
     std::vector<Run> found = RunsInFile(path);
     std::erase_if(found, [&](const Run& run) {
-      return std::ranges::any_of(runs, [&](const Run& other) { return IsCopyOf(run, other); });
+      return std::ranges::any_of(
+          runs, [&](const Run& other) { return run.duration_s == other.duration_s && IsCopyOf(run, other); });
     });
     std::ranges::move(found, std::back_inserter(runs));
   }

@@ -114,6 +114,7 @@ void ReadOrigin(const Fields& fields, Run& run) {
   run.model = TextOf(fields, "model");
   run.tag = TextOf(fields, "tag");
   run.invocation = TextOf(fields, "invocation");
+  run.repeat = CountOf(fields, "repeat").value_or(0);
   run.date = TextOf(fields, "date");
   run.deployment = fields.Deployment();
   run.server = FlattenServerInfo(fields.Value("server_info"));

@@ -86,7 +86,8 @@ std::string ReasonToCut(const Runs& runs, Runs::const_iterator first) {
   const Run &previous = first[-1], &next = *first;
   const bool in_order = previous.file == next.file || previous.date != next.date;
   const bool named = !next.invocation.empty();
-  if (!in_order || (named && previous.invocation == next.invocation)) return "";
+  const bool one_invocation = named ? previous.invocation == next.invocation : next.repeat > previous.repeat;
+  if (!in_order || one_invocation) return "";
   const Runs earlier(runs.begin(), first), later(first, runs.end());
   Runs last_invocation = earlier;
   std::erase_if(last_invocation, [&](const Run& run) { return run.invocation != previous.invocation; });

@@ -49,10 +49,11 @@ struct Run {
 
   // Where it comes from.
   std::string engine, model, tag;
-  std::string deployment;  // In words, where a file reports several side by side: "hw h200, tp 8".
-  Settings server;         // Without what each launch chooses anew.
-  std::string invocation;  // All runs of one `bench` command share it.
-  std::string date;        // As the client wrote it, which sorts in order of time.
+  std::string deployment;   // In words, where a file reports several side by side: "hw h200, tp 8".
+  Settings server;          // Without what each launch chooses anew.
+  std::string invocation;   // All runs of one `bench` command share it.
+  std::string date;         // As the client wrote it, which sorts in order of time.
+  std::int64_t repeat = 0;  // How often that command had sent this load before.
   std::string file;
   std::int64_t line = 0;
 
