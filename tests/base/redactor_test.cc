@@ -51,8 +51,9 @@ TEST(Redactor, ReplacesAKeyThatIsAWordOnlyWhereItIsTheKey) {
 }
 
 TEST(Redactor, KnowsKeysOfAnyServiceFromAnEnginesOwnTokensAndKeys) {
-  for (const std::string name : {"MODELSCOPE_TOKEN", "AZURE_STORAGE_KEY", "REDIS_PASS", "sas_token", "wandb_key",
-                                 "DB_PWD", "sasToken", "AZURE_CONNECTION_STRING"}) {
+  for (const std::string name :
+       {"MODELSCOPE_TOKEN", "AZURE_STORAGE_KEY", "REDIS_PASS", "sas_token", "wandb_key", "DB_PWD", "SLACK_BOT_TOKEN",
+        "REDIS_CACHE_KEY", "sasToken", "AZURE_CONNECTION_STRING"}) {
     EXPECT_TRUE(IsSecretName(name)) << name;
     for (const std::string& text : {name + "=hunter2", "{'" + name + "': 'hunter2'}", "--" + name + " hunter2",
                                     R"("{\")" + name + R"(\": \"hunter2\"}")"})

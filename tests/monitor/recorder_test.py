@@ -125,6 +125,30 @@ class Recorder(WrapperTest):
         self.assertEqual(history["runs"][0]["exit"], "exited with status 3")
         self.assertIn("illegal memory", Path(history["incidents"][0]["folder"], "console.log").read_text())
 
+    def test_request_text_and_keys_take_no_way_out(self):
+        collector = self.site()
+        log = self.folder / "engine.txt"
+        log.write_text(
+            "ERROR 01-02 09:00:01 [a.py:2] RuntimeError: CUDA error: bad messages=[{'content': 'my diary'}]\n"
+            "  Input should be a valid string [type=string_type, input_value={'note': 'my diary'}, input_type=dict]\n"
+            "[2027-01-02 09:00:05] ERROR: Failed to parse JSON part: {\n my diary, JSON parse error: Extra data\n"
+            "ERROR:root:env: {'REDIS_PASS': 'diary-key'}\n"
+        )
+        state = self.folder / "state.json"
+        flags = ["--otlp-endpoint", collector.url, "--otlp-interval", "100ms", "--state-file", state]
+        run = self.wrap(f"cat {log}; read line; exit 1", *flags)
+        signals = run.await_signals(lambda each: len(each["errors"]) == 3 and each["incidents"])
+        until(lambda: any(b"REDIS_PASS" in request[2] for request in collector.requests))
+        until(lambda: "valid string" in self.stepscope("history", "--format", "html").stdout)
+        run.stdin.close()
+        self.assertEqual(run.wait(), 1)
+        outputs = [json.dumps(signals), state.read_text(), self.history("--format", "html"), str(collector.requests)]
+        for output in outputs:
+            self.assertIn("Input should be a valid string", output)
+            self.assertNotIn("diary", output)
+        for file in filter(Path.is_file, (self.folder / "stepscope").rglob("*")):
+            self.assertNotIn(b"diary", file.read_bytes(), file)
+
     def test_refusals(self):
         self.start()
         self.assertEqual(self.status("/signals?windw=5s"), 400)

@@ -63,6 +63,7 @@ TEST(ConsolePrivacy, OrdinaryLinesAndSourceCodeStay) {
   const std::string log = R"(Decode batch, #running-req: 1, #token: 55, #new-token: 7, #cached-token: 0
 Avg prompt throughput: 5.0 tokens/s, max_tokens=8
 server_args=ServerArgs(piecewise_cuda_graph_tokens=[4, 8], device_ids=[0], tool_call_parser='qwen', stop=[])
+args: {'limit_mm_per_prompt': {'image': 1}}, num_output_tokens=[3, 4]
 slot update_slots: id  0 | task 3 | new prompt, n_ctx_slot = 4096, n_tokens = 9
 vllm: error: unrecognized arguments: --x
 Traceback (most recent call last):
