@@ -129,7 +129,7 @@ class Recorder(WrapperTest):
         collector = self.site()
         log = self.folder / "engine.txt"
         log.write_text(
-            "ERROR 01-02 09:00:01 [a.py:2] RuntimeError: CUDA error: bad messages=[{'content': 'my diary'}]\n"
+            "ERROR:root:RuntimeError: CUDA error: bad messages=[{'content': 'my diary'}]\n"
             "  Input should be a valid string [type=string_type, input_value={'note': 'my diary'}, input_type=dict]\n"
             "[2027-01-02 09:00:05] ERROR: Failed to parse JSON part: {\n my diary, JSON parse error: Extra data\n"
             "ERROR:root:env: {'REDIS_PASS': 'diary-key'}\n"

@@ -93,6 +93,14 @@ TEST(ConsolePrivacy, NoEscapedValueGetsThroughWhateverItHolds) {
   }
 }
 
+TEST(ConsolePrivacy, AKeyIsFoundInAnyPartOfAJsonRecord) {
+  secrets::Redactor redactor;
+  redactor.Learn("open-sesame");
+  for (const std::string fields : {R"("open-sesame": 1)", R"("a": "open-sesame", "a": 2)"})
+    EXPECT_THAT(FilterLog(R"({"level": "info", "message": "usage", )" + fields + "}", redactor),
+                Not(HasSubstr("sesame")));
+}
+
 TEST(ConsolePrivacy, AnotherProcessGoesOnBetweenTheLinesOfAValue) {
   EXPECT_EQ(FilterLog("(A pid=1) prompt: one\n(B pid=2) it runs\n(A pid=1) two\n(A pid=1) INFO:     done\n"),
             "(A pid=1) prompt: [left out]\n(B pid=2) it runs\n(A pid=1) INFO:     done\n");

@@ -95,8 +95,10 @@ void ConsoleFilter::Pass(Stream stream, std::string_view text, std::string_view 
     const Json record = JsonLine(line.body);
     // Without a level, it may as well be a line of a prompt.
     if (const auto known = JsonRecord::From(record); known && (known->has_level() || open_values_.empty())) {
-      const Json filtered = redactor_.Messages(record);
-      const bool is_intact = filtered == record && line.body.ends_with('}');
+      const Json filtered = redactor_.Value(redactor_.Messages(record));
+      // Parsing hides the first of two fields with one name.
+      const bool is_intact =
+          filtered == record && line.body.ends_with('}') && redactor_.WithoutKeys(line.body) == line.body;
       const std::string whole = redactor_.WithoutKeys(text.substr(0, text.size() - line.body.size())) +
                                 (is_intact ? std::string(line.body) : DumpJson(filtered, -1));
       return sink({.stream = stream, .text = keys ? keys(whole) : whole, .ending = ending});
