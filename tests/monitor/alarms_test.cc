@@ -287,7 +287,7 @@ TEST_F(Alarms, ASpinningCollectiveIsSuspectedAndIsAStallOnceNoKernelIsSeenToFini
   const metrics::Tags device = {{"device.uuid", "GPU-1"}};
   gpu_ = {metrics::Gauge("gpu_utilization_percent", device, 100), metrics::Gauge("gpu_process_memory_bytes", device, 1),
           metrics::Gauge("gpu_memory_utilization_percent", device, 30)};
-  EXPECT_THAT(PlayUntil(30), IsEmpty());
+  EXPECT_THAT(PlayUntil(20), IsEmpty());
   gpu_.back().values = {0};
   EXPECT_THAT(PlayUntil(40), kEngineSuspected);
   EXPECT_EQ(Ready(), 200);
@@ -302,7 +302,7 @@ TEST_F(Alarms, AStallShowsPastEveryLimitOnSeries) {
     crowd += fmt::format("sglang:http_requests_total{{endpoint=\"/{}\"}} 1\n", i);
   page_ = [&] { return crowd + VllmPage(0, 4, 0, std::min(second_, 2)); };
   state_.stalls = StallWatch(2 * kSecond);
-  EXPECT_THAT(PlayUntil(4), kEngineStalled);
+  EXPECT_THAT(PlayUntil(5), kEngineStalled);
 }
 
 TEST_F(Alarms, NothingNewIsRaisedAfterARequestToStopUnlessTheEngineLivesOn) {

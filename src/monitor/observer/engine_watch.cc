@@ -186,7 +186,7 @@ Nanos HealthProbe::Probe(State& state, Nanos now) {
 void PauseProbe::Probe(State& state, Nanos now) {
   std::unique_lock lock(state.mutex);
   const StallWatch& stalls = state.stalls;
-  const std::string route = stalls.traits().pause_route;
+  const std::string& route = stalls.traits().pause_route;
   const bool is_wanted = stalls.pause() == Pause::kPaused || stalls.LongestWait() >= stalls.threshold() / 2;
   if (!has_route_ || route.empty() || !is_wanted) return;
   lock.unlock();
