@@ -14,6 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import tomllib
 from described import ENGINES, current, launch_lines, mentioned, table
 
 STEPSCOPE = os.environ.get("STEPSCOPE", Path(__file__).parents[2] / "build/release/bin/stepscope")
@@ -102,6 +103,9 @@ class WithParser(Package):
         self.assertRegex(answer("--dataset-name", "none-such"), UNKNOWN)
         actions = self.client_parser()._actions
         self.assertGreater(len(actions), 80)
+        listed = tomllib.loads((Path(__file__).parents[2] / "resources/client_flags.toml").read_text())["clients"]
+        flags = {flag for action in actions for flag in action.option_strings} - {"-h", "--help"}
+        self.assertEqual(set(listed[self.engine]), flags)
         for action in actions:
             values = [[str(value)] for value in action.choices or []] or [[] if action.nargs == 0 else ["1"]]
             for flag, value in itertools.product(set(action.option_strings) - {"-h", "--help"}, values):

@@ -85,6 +85,7 @@ TuneOptions WithStoredDefaults(TuneOptions options) {
     return options;
   workload::DatasetOptions& dataset = options.bench.dataset;
   if (std::ranges::count(options.load_flags, "--random-range-ratio") == 0) dataset.random_range_ratio = 0;
+  dataset.replay.whole_file = false;
   return options;
 }
 

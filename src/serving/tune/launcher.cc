@@ -280,8 +280,10 @@ void Launcher::Profile(const Errand& errand, Launch& launch) {
   options.bench.concurrencies.assign(point.concurrency > 0 ? 1 : 0, point.concurrency);
   options.bench.rates.assign(point.rate > 0 ? 1 : 0, point.rate);
   options.bench.output_file.clear();
-  if (const int prompts = PromptsAt(point); prompts > 0)
+  if (const int prompts = PromptsAt(point); prompts > 0) {
     options.bench.dataset.num_prompts = std::min(prompts, options.bench.dataset.num_prompts);
+    options.bench.dataset.replay.whole_file = false;
+  }
   try {
     capture::Profile profile;
     Within(kSlowestLoad * errand.baseline->seconds + kSecondsToWriteTraces, "the profile had not ended",

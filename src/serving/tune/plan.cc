@@ -37,7 +37,7 @@ std::string DescribeLoad(const bench::BenchOptions& load, bool searched) {
                                                          : dataset.path};
   if (dataset.IsRandom()) {
     parts.push_back(fmt::format("{}{} tokens in and {} out",
-                                dataset.random_range_ratio == 1 || dataset.range_is_two_sided ? "" : "up to ",
+                                dataset.HasFixedLengths() || dataset.range_is_two_sided ? "" : "up to ",
                                 dataset.random_input_len, dataset.random_output_len));
   }
   for (const int concurrency : load.concurrencies) parts.push_back(bench::Describe({concurrency}));

@@ -300,6 +300,7 @@ class ServerLab : public Lab {
     for (const Trial* trial : {&result_.chosen(), &std::as_const(result_.trials[kBaseline])}) {
       for (const tune::Launch& launch : trial->launches) {
         for (const Warning& warning : launch.warnings) {
+          // Only stored launches of the first version have the warning prefix_cache.
           const bool is_idle = warning.code == "prefix_cache" ||
                                (warning.code == "few_samples" && !objective_.field().starts_with("p99"));
           if (launch.purpose == purpose && !is_idle) WarnOnce(result_.warnings, warning);
