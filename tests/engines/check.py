@@ -191,9 +191,8 @@ class Vllm(WithParser, unittest.TestCase):
         return parser
 
     def test_the_switches_with_no_opposite_are_listed(self):
-        switches = {name for action in self.parser._actions if action.nargs == 0 for name in action.option_strings}
-        plain = {name for name in switches - {"--help"} if name.startswith("--") and not name.startswith("--no-")}
-        plain -= {name.replace("--no-", "--") for name in switches if name.startswith("--no-")}
+        switches = [action for action in self.parser._actions if action.nargs == 0 and action.dest != "help"]
+        plain = {each.option_strings[0] for each in switches if not isinstance(each, argparse.BooleanOptionalAction)}
         self.assertEqual(plain, set(table("vllm", "server")["syntax"]["plain_switches"]))
 
     def test_a_line_from_tune_differs_only_by_its_change(self):

@@ -74,6 +74,13 @@ TEST(Containers, HaveOnlyTheVariablesThatArePassed) {
             "docker run --env=AB=1 -e AB=1 vllm/vllm-openai");
 }
 
+TEST(Switches, AreKnownInEachSpellingAndTheLastWins) {
+  EXPECT_EQ(Typed("vllm serve m --disable-prefix-caching").Setting("prefix_cache_off"), "");
+  EXPECT_EQ(Typed("vllm serve m --disable-prefix-caching --enable-prefix-caching").Setting("prefix_cache_off"), std::nullopt);
+  EXPECT_EQ(Typed("vllm serve m --enable-a --disable-a").Flag({"--enable-a"}), std::nullopt);
+  EXPECT_EQ(After("vllm serve m --disable-prefix-caching", {.remove = {"--no-enable-prefix-caching"}}), "vllm serve m");
+}
+
 TEST(DottedFlags, AreMergedWithJsonInBothDirections) {
   EXPECT_EQ(After(R"(vllm serve m --compilation-config '{"mode":3,"pass_config":{"a":true}}' --port 1)",
                   {{"-cc.cudagraph_mode=FULL", "-cc.pass_config.b", "false"}}),

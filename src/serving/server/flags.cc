@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cmath>
 #include <cstdint>
+#include <iterator>
 
 #include "base/core/numbers.h"
 #include "base/core/text.h"
@@ -13,6 +14,13 @@ namespace {
 
 // The JSON library copies and prints by recursion.
 constexpr std::size_t kDeepestField = 32;
+
+// One name for all spellings of a flag. To vLLM, "--disable-a" is "--no-enable-a", and two negations cancel.
+std::string ComparableName(const std::string& flag) {
+  std::string name = FlagName(flag);
+  if (name.starts_with("--no-disable-")) return name.replace(0, std::size("--no-disable"), "--enable-");
+  return name.starts_with("--disable-") ? name.replace(0, std::size("--disable"), "--no-enable-") : name;
+}
 
 Json JsonOfDottedValue(const std::string& text) {
   if (Json json = ParseJson(text); !json.is_null() || text == "null") return json;
@@ -35,7 +43,7 @@ std::optional<std::string> WholeValue(const std::vector<FlagUse>& uses, const Wo
   if (const std::optional<Json> object = ObjectOfDotted(uses, names)) return DumpJson(*object, -1);
   for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
     if (use->IsOneOf(names)) return use->value();
-    if (std::ranges::count(names, OppositeOf(use->name), FlagName) > 0) break;
+    if (std::ranges::count(names, ComparableName(OppositeOf(use->name)), ComparableName) > 0) break;
   }
   return std::nullopt;
 }
@@ -92,7 +100,7 @@ std::optional<double> FlagNumber(std::string_view setting) {
   return std::floor(*number * std::pow(suffix < 4 ? 1000 : 1024, suffix % 4 + 1));
 }
 
-bool FlagUse::IsOneOf(const Words& names) const { return std::ranges::count(names, FlagName(name), FlagName) > 0; }
+bool FlagUse::IsOneOf(const Words& names) const { return std::ranges::count(names, ComparableName(name), ComparableName) > 0; }
 
 std::vector<FlagUse> FlagsIn(const Words& words, std::size_t first) {
   std::vector<FlagUse> uses;
