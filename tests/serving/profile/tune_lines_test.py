@@ -88,6 +88,17 @@ class TuneLines(EngineTest):
         shell = subprocess.run(["bash", "-c", f'vllm() {{ printf "%s|" "$A" "$@"; }}; {printed}'], capture_output=True)
         self.assertEqual(shell.stdout.decode(), "|".join(["x y", *line[2:], ""]))
 
+    def test_another_server_that_takes_the_port_is_not_measured(self):
+        script = self.script("serve.sh", "touch started; exec sleep 600")
+        search = self.start(*self.words(["--url", f"127.0.0.1:{self.port}", "--try", "--x"], [script]))
+        wait_for((self.home / "started").exists)
+        other = self.enterContext(subprocess.Popen(self.engine, stdout=subprocess.DEVNULL, env=self.environment))
+        self.addCleanup(other.kill)
+        self.finish(search, 3, says=[f"port {self.port}"])
+        self.assertEqual(self.bodies("/v1/completions"), [])
+        self.assertEqual(list(self.home.glob("search/launches/*/launch.json")), [])
+        self.assertIsNone(other.poll())
+
     def test_two_searches_cannot_share_a_folder(self):
         words = self.words(["--try", "--x"], [*self.engine, "--fault", "never-ready"])
         first = self.start(*words)
