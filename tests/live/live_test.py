@@ -212,7 +212,7 @@ class TuneDemo(LiveTest):
 class TuneLlama(Tune):
     def test_two_slos_have_two_winners(self):
         """One slot gives each token soonest, and four give each request its first one soonest."""
-        line = [*launch_line("llama"), "--ctx-size", "1024", "--parallel"]
+        line = [*launch_line("llama"), "--ctx-size", "1024", "--kv-unified", "--parallel"]
         load = (
             "--max-concurrency 4 --num-prompts 8 --input-len 4 --output-len 12 --random-range-ratio 1 --skip-accuracy"
         )

@@ -76,7 +76,8 @@ TEST(Containers, HaveOnlyTheVariablesThatArePassed) {
 
 TEST(Switches, AreKnownInEachSpellingAndTheLastWins) {
   EXPECT_EQ(Typed("vllm serve m --disable-prefix-caching").Setting("prefix_cache_off"), "");
-  EXPECT_EQ(Typed("vllm serve m --disable-prefix-caching --enable-prefix-caching").Setting("prefix_cache_off"), std::nullopt);
+  EXPECT_EQ(Typed("vllm serve m --disable-prefix-caching --enable-prefix-caching").Setting("prefix_cache_off"),
+            std::nullopt);
   EXPECT_EQ(Typed("vllm serve m --enable-a --disable-a").Flag({"--enable-a"}), std::nullopt);
   EXPECT_EQ(After("vllm serve m --disable-prefix-caching", {.remove = {"--no-enable-prefix-caching"}}), "vllm serve m");
 }

@@ -168,7 +168,8 @@ Runner DefineTune(CLI::App& app) {
   AddServerFlags(app, flags->server);
   AddShutdownFlag(app, options.shutdown_timeout_s);
   AddAccuracyFlags(app, flags->evaluation);
-  app.add_flag("--skip-accuracy", flags->skip_accuracy, "Do not check that the chosen line is as accurate as the original");
+  app.add_flag("--skip-accuracy", flags->skip_accuracy,
+               "Do not check that the chosen line is as accurate as the original");
   AddLoadFlags(app, flags->load);
   return [&app, flags](const std::vector<std::string>& command) { return RunTune(app, *flags, command); };
 }

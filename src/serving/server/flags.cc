@@ -100,7 +100,9 @@ std::optional<double> FlagNumber(std::string_view setting) {
   return std::floor(*number * std::pow(suffix < 4 ? 1000 : 1024, suffix % 4 + 1));
 }
 
-bool FlagUse::IsOneOf(const Words& names) const { return std::ranges::count(names, ComparableName(name), ComparableName) > 0; }
+bool FlagUse::IsOneOf(const Words& names) const {
+  return std::ranges::count(names, ComparableName(name), ComparableName) > 0;
+}
 
 std::vector<FlagUse> FlagsIn(const Words& words, std::size_t first) {
   std::vector<FlagUse> uses;
