@@ -53,6 +53,8 @@ class PaddedText {
   std::size_t size_ = 0;
 };
 
+constexpr std::size_t kArrayHeadBytes = 16 << 10;
+
 class Reader {
  public:
   Reader(std::string path, const model::ReadOptions& options)
@@ -122,6 +124,7 @@ class Reader {
     for (std::size_t wanted = std::max<std::size_t>(options_.chunk_bytes, 512);; wanted = unread_.size()) {
       exhausted_at_start_ = !ReadInto(unread_, wanted);
       opening_ = ReadOpening(unread_.view(), envelope_);
+      if (opening_.scan == Scan::kDone && !opening_.in_object) array_head_ = unread_.view().substr(0, kArrayHeadBytes);
       if (opening_.scan == Scan::kDone) return unread_.DropFront(opening_.events_at);
       if (opening_.scan == Scan::kDamaged || exhausted_at_start_) Refuse(unread_.view());
       CheckMetadataSize(unread_.size());
@@ -217,7 +220,7 @@ class Reader {
   std::vector<model::Trace> Finish() {
     if (importer_.tally().events == 0) {
       if (!closed_ && opening_.in_object && state_.cut.empty()) state_.cut = "the file ends early";
-      Refuse("{");
+      Refuse(array_head_.empty() ? "{" : array_head_);
     }
     const Closing closing = closed_ ? ReadClosing(leftover_.view(), opening_.in_object, envelope_)
                                     : Closing{!opening_.in_object && leftover_.size() == 0};
@@ -257,6 +260,7 @@ class Reader {
   const model::ReadOptions& options_;
   Envelope envelope_;
   Opening opening_;
+  std::string array_head_;  // The start of a bare array, to say what it is if it holds no event.
   bool exhausted_at_start_ = false;
   bool keeps_events_ = true;
 
