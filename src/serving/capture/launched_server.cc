@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include <fmt/core.h>
 #include "base/core/text.h"
 #include "base/os/clock.h"
@@ -16,20 +14,7 @@ namespace {
 // A dying server drops its connections before it exits. One that has logged a fatal error may first dump its stacks.
 constexpr double kExitFollowsS = 1;
 constexpr double kDoomedExitFollowsS = 10;
-constexpr std::size_t kTailBytes = 8192;
 constexpr std::size_t kTailLines = 15;
-constexpr std::size_t kLongestLine = 1 << 20;
-
-// The last `count` lines that say something. A progress bar ends its lines with a carriage return.
-std::vector<std::string> FinalLines(std::string text, std::size_t count) {
-  std::replace(text.begin(), text.end(), '\r', '\n');
-  std::vector<std::string> lines;
-  for (const std::string_view line : Split(text, '\n')) {
-    if (!Trim(line).empty()) lines.push_back(Shorten(Printable(line), 200));
-  }
-  lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(count, lines.size())));
-  return lines;
-}
 
 // An engine may log its requests.
 std::ofstream OpenPrivately(const std::filesystem::path& path) {
@@ -44,12 +29,11 @@ LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::millisec
                                const std::filesystem::path& log, secrets::Redactor redactor, os::StopOrder order)
     : child_(command, grace, order),
       port_owner_(command.words),
-      redactor_(std::move(redactor)),
       log_(OpenPrivately(log)),
+ reader_(std::move(redactor), [this](std::string_view line) { log_ << line; }),
       copier_([this] { CopyOutput(); }) {}
 
 void LaunchedServer::CopyOutput() {
-  std::string pending;
   for (pollfd output{.fd = child_.output(), .events = POLLIN};;) {
     // A process that could not be killed keeps the pipe open.
     const bool was_stopped = stopped_;
@@ -60,29 +44,18 @@ void LaunchedServer::CopyOutput() {
     char buffer[1 << 16];
     const ssize_t count = read(output.fd, buffer, sizeof buffer);
     if (count <= 0) break;
-    pending.append(buffer, count);
-    // Only whole lines, so that no key is cut in two.
-    const std::size_t whole =
-        pending.size() > kLongestLine ? pending.find_last_of("\r\n ") + 1 : pending.find_last_of("\r\n") + 1;
-    const std::size_t taken = whole == 0 && pending.size() > kLongestLine ? pending.size() : whole;
-    WriteLines(std::string_view(pending).substr(0, taken));
-    pending.erase(0, taken);
+    const std::lock_guard lock(mutex_);
+    reader_.Feed(console::Stream::kStderr, {buffer, static_cast<std::size_t>(count)}, Now());
+    log_.flush();
   }
-  WriteLines(pending);
-}
-
-void LaunchedServer::WriteLines(std::string_view lines) {
-  const std::string clean = redactor_.Text(lines);
-  log_ << clean << std::flush;
   const std::lock_guard lock(mutex_);
-  reader_.Feed(console::Stream::kStderr, clean);
-  tail_ += clean;
-  if (tail_.size() > kTailBytes) tail_.erase(0, tail_.size() - kTailBytes);
+  reader_.Finish(Now());
+  log_.flush();
 }
 
 std::string LaunchedServer::LastLine() {
   const std::lock_guard lock(mutex_);
-  return Join(FinalLines(tail_, 1), "");
+  return Shorten(Trim(reader_.LastLines(1)), 200);
 }
 
 server::Server::Watch LaunchedServer::Watch() {
@@ -111,7 +84,7 @@ bool LaunchedServer::SeemsDoomed() {
 
 std::string LaunchedServer::RootCause() {
   const std::lock_guard lock(mutex_);
-  reader_.Finish();
+  reader_.Finish(Now());
   const auto cause = reader_.RootCause();
   return cause ? console::Describe(*cause, kTailLines) : "";
 }
@@ -140,7 +113,7 @@ std::string LaunchedServer::StopAfter(const Error& error) {
   if (!ending) return error.what() + (cause.empty() ? "" : "\nIts log says:\n" + cause);
   cause = RootCause();
   if (!cause.empty()) return fmt::format("the server {}. The root cause, from its log:\n{}", *ending, cause);
-  const std::string last = Join(FinalLines(tail_, kTailLines), "\n");
+  const std::string last(Trim(reader_.LastLines(kTailLines)));
   return fmt::format("the server {}{}", *ending,
                      last.empty() ? " and printed nothing. Try its command alone." : ". Its last lines:\n" + last);
 }

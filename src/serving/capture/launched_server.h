@@ -9,7 +9,9 @@
 #include <string>
 #include <thread>
 
+#include "base/core/units.h"
 #include "base/os/child.h"
+#include "base/os/clock.h"
 #include "base/secrets/redactor.h"
 #include "serving/capture/port_owner.h"
 #include "serving/console/console_reader.h"
@@ -17,7 +19,7 @@
 
 namespace stepscope::capture {
 
-// A server that we started. Its output goes to a private log file, without keys, and is searched for errors on the way.
+// A server that we started. Its output goes to a private log file, without keys or request text, and is searched for errors on the way.
 class LaunchedServer {
  public:
   LaunchedServer(const os::Command& command, std::chrono::milliseconds grace, const std::filesystem::path& log,
@@ -48,15 +50,14 @@ class LaunchedServer {
   // The error that best explains its trouble. Empty where there is none.
   std::string RootCause();
   void CopyOutput();
-  void WriteLines(std::string_view lines);
+  Nanos Now() const { return Scaled(kSecond, running_.Seconds()); }
 
   os::Child child_;
   PortOwner port_owner_;
-  const secrets::Redactor redactor_;
-  std::ofstream log_;
+  const os::Stopwatch running_;
   std::mutex mutex_;  // For the next two.
+  std::ofstream log_;
   console::ConsoleReader reader_;
-  std::string tail_;
   std::atomic<bool> stopped_ = false;
   bool all_gone_ = true;
   std::thread copier_;

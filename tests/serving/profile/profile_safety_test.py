@@ -46,6 +46,13 @@ class Safety(EngineTest):
         self.assertEqual(len(set(prompts)), len(prompts))
         self.assertEqual({len(prompt) for prompt in prompts}, {16})
 
+    def test_each_probe_has_a_cache_salt_of_its_own(self):
+        url = self.serve("sglang")
+        for _ in range(2):
+            self.stepscope("profile", *QUICK, "--probe-prompt", "Hello", "--no-triage", "--url", url)
+        probes = [json.dumps(body) for body in self.bodies("/generate") if body.get("text") == "Hello"]
+        self.assertEqual(len(set(probes)), 2)
+
     def test_the_servers_type_is_stored_where_only_its_command_gives_it(self):
         self.stepscope("profile", *QUICK, "--no-triage", "--", *self.command("vllm", "--dtype", "float32"))
         self.assertEqual(json.loads((self.run_folder() / "server_args.json").read_text())["dtype"], "float32")
