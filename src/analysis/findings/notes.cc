@@ -105,7 +105,7 @@ std::string NoteOnWarmUp(const RankAnalysis& rank) {
 
 std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& stage) {
   // With neither kernels nor operators nothing is known of the step, and a warning says what the file lacks.
-  if (rank.steps.on_host && !rank.digest.on_host) return "";
+  if (rank.steps.on_host && stage.budget.idle.unrecorded == stage.budget.total()) return "";
   const steps::Budget unjudged = NotJudged(rank, stage);
   const Nanos matrix = steps::MatrixTime(unjudged.categories);
   const Nanos collectives = unjudged[catalog::Category::kCommunication], graphs = unjudged[catalog::Category::kGraph];

@@ -30,7 +30,7 @@ LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::millisec
     : child_(command, grace, order),
       port_owner_(command.words),
       log_(OpenPrivately(log)),
- reader_(std::move(redactor), [this](std::string_view line) { log_ << line; }),
+      reader_(std::move(redactor), [this](std::string_view line) { log_ << line; }),
       copier_([this] { CopyOutput(); }) {}
 
 void LaunchedServer::CopyOutput() {

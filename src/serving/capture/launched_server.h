@@ -19,7 +19,8 @@
 
 namespace stepscope::capture {
 
-// A server that we started. Its output goes to a private log file, without keys or request text, and is searched for errors on the way.
+// A server that we started. Its output goes to a private log file, without keys or request text, and is searched for
+// errors on the way.
 class LaunchedServer {
  public:
   LaunchedServer(const os::Command& command, std::chrono::milliseconds grace, const std::filesystem::path& log,

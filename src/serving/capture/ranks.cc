@@ -18,8 +18,8 @@ Ranks::Ranks(const server::Server& server)
   // SGLang 1.0 still reports the old switch.
   if (attention_dp_ == 1 && server.Switch("dp_inside_tp") == true) std::swap(dp_, attention_dp_);
   // A launch line that gives no size means one, unless a file of options that could not be read may give it.
-  const bool line_is_all =
-      server.launch_line() != nullptr && server.launch_line()->names_engine() && server.launch_line()->config_problem().empty();
+  const bool line_is_all = server.launch_line() != nullptr && server.launch_line()->names_engine() &&
+                           server.launch_line()->config_problem().empty();
   const bool has_ranks = FileNamesGive(engine_, "rank") || FileNamesGive(engine_, "tp");
   if (server.Number("tp") > 0 || line_is_all || !has_ranks) {
     count_ = std::int64_t{tp_} * pp_ * dp_;

@@ -277,8 +277,7 @@ void RecordProbes(const server::Server& server, const ProfileOptions& options, c
   std::vector probes(options.probe.requests, probe);
   std::random_device random;
   for (load::Prompt& each : probes) each.cache_salt = fmt::format("stepscope-{}-{}", random(), random());
-  auto driver =
-      std::make_unique<load::Driver>(client, load::EachOf(std::move(probes)), load::Pace{1});
+  auto driver = std::make_unique<load::Driver>(client, load::EachOf(std::move(probes)), load::Pace{1});
   recorder.Record(folder, profiler, {.driver = std::move(driver), .client = &client, .delay_s = options.probe.delay_s});
   // A probe is usually cut off before the server reports its length, so that is estimated.
   WriteUnprofiled(folder, {.input_tokens = std::max(1, static_cast<int>(probe.text.size() / workload::kBytesPerToken)),
