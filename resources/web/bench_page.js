@@ -53,6 +53,7 @@ function benchPage(data) {
         ['Goodput', best.request_goodput != null ? `${figure(best.request_goodput)}/s, ${percent(best.slo_attainment)}` : null],
         ['Cached input', best.cached_share ? percent(best.cached_share) : null], ['Worst gap', best.max_gap_ms && milliseconds(best.max_gap_ms)],
         ['Server’s queue', best.server_queue_ms && milliseconds(best.server_queue_ms)], ['Server’s prefill', best.server_prefill_ms && milliseconds(best.server_prefill_ms)],
+        ['Behind other prefills', best.server_behind_prefill_ms && milliseconds(best.server_behind_prefill_ms)],
         ['Failed', `${best.failed} of ${best.completed + best.failed}${best.interrupted ? ', cut short' : ''}`], ['Accept length', best.accept_length && figure(best.accept_length)]], 'tiles large'), latencyTable(best)),
       section('sweep', 'Latency against throughput', runs.length > 1 ? sweepSection(runs)
         : absent('One run is one point. For a curve, give several limits, such as --max-concurrency 1,8,64.')),

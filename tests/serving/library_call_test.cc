@@ -73,7 +73,7 @@ TEST_F(LibraryCall, ACancelledSweepKeepsTheRunsThatItMade) {
   EXPECT_EQ(run.max_concurrency, 1);
   EXPECT_EQ(run.summary.completed, 3);
   EXPECT_EQ(run.summary.output_tokens, 6);
-  EXPECT_THAT(progress_.said, testing::HasSubstr("prefix caching"));
+  EXPECT_THAT(progress_.said, testing::HasSubstr("takes at least 100 requests"));
 }
 
 TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {

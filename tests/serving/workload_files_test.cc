@@ -133,7 +133,7 @@ TEST_F(WorkloadFiles, AReplayIsWholeUnlessACountIsGiven) {
   for (int i = 0; i < 1500; ++i) table += fmt::format("{},10,3\n", 100 * i);
   const std::string path = folder_.Write("t.csv", table);
   EXPECT_THAT(Dataset({.path = path, .replay = {.whole_file = true}}).DescribeReplay(),
-              HasSubstr("1500 requests over 2 min"));
+              HasSubstr("1500 requests over 3 min"));
   EXPECT_EQ(Dataset({.path = path, .num_prompts = 7}).requests(), 7);
 }
 

@@ -67,6 +67,7 @@ void AddChecks(const BenchRun& run, Json& out) {
   out["most_cached_share"] = input > 0 ? Json(Share(run.expected_cache.most, input)) : Json();
   out["server_queue_ms"] = OrNull(run.server.queue_ms);
   out["server_prefill_ms"] = OrNull(run.server.prefill_ms);
+  out["server_behind_prefill_ms"] = OrNull(run.server.behind_prefill_ms);
   if (const std::optional<double> share = run.cached_share(); share && run.summary.cached_tokens) {
     out["cache_report"] = {{"total_prompt_tokens", input},
                            {"total_cached_tokens", *run.summary.cached_tokens},

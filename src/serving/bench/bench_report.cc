@@ -74,6 +74,7 @@ void AddCheckFacts(const BenchRun& run, render::Facts& facts) {
   add("Longest gap in a reply (ms)", run.summary.longest_gap_ms);
   if (run.pacing && run.max_concurrency) add("Mean wait for a slot (ms)", Milliseconds(run.pacing->mean_slot_wait));
   add("Server's mean queue time (ms)", run.server.queue_ms);
+  add("Mean wait behind other prefills (ms)", run.server.behind_prefill_ms);
   add("Server's mean prefill time (ms)", run.server.prefill_ms);
   const std::optional<double> cached = run.cached_share();
   if (cached > 0 || run.expected_cache.most > 0) {

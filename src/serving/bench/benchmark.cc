@@ -179,7 +179,7 @@ BenchRun Benchmark::RunAt(Point point) const {
           .invocation = InvocationId(),
           .backend = client_->BackendName(),
           .engine = &server_->engine(),
-          .model = server_->redactor().Text(server_->model()),
+          .model = server_->redactor().WithoutKeys(server_->model()),
           .dataset = dataset_.options(),
           .request_rate = IfPositive(point.rate),
           .max_concurrency = IfPositive(point.concurrency),
@@ -210,7 +210,8 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
     run.client_cpu_share = Share(std::clock() - cpu_before, CLOCKS_PER_SEC) * Share(kSecond, driver.duration());
     outage.AfterRun(driver);
     run.server = ServerCounters(*server_).Since(counters);
-    server_->RefreshInfo();
+    if (server_->RefreshInfo())
+      run.accept_length = IfPositive(LeadingNumber<double>(server_->Setting("accept_length").value_or("")).value_or(0));
   } catch (const Error& error) {
     // After Ctrl-C the open requests are merely unfinished. Otherwise the server has lost them.
     const bool by_user = dynamic_cast<const Cancelled*>(&error) != nullptr;
@@ -234,13 +235,12 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
 
 std::vector<Record> Benchmark::Keep(load::Driver& driver, BenchRun run) {
   std::vector<Record> records = driver.TakeRecords();
-  for (Record& record : records) record.text = server_->redactor().Text(record.text);
+  for (Record& record : records) record.text = server_->redactor().WithoutKeys(record.text);
   const bool token_by_token = options_.client.stream && !server_->engine().server.generation.beam_search;
   run.summary = Summarise(records, driver.duration(), token_by_token, options_.measures);
   run.pacing = MeasurePacing(records);
   run.expected_cache = dataset_.ExpectedCache(records);
   run.client_pause = driver.longest_pause();
-  run.accept_length = IfPositive(LeadingNumber<double>(server_->Setting("accept_length").value_or("")).value_or(0));
   run.server_info = server_->info();
   if (options_.details) run.requests = records;
   const BenchRun& kept = result_.runs.emplace_back(std::move(run));
@@ -249,7 +249,7 @@ std::vector<Record> Benchmark::Keep(load::Driver& driver, BenchRun run) {
   if (has_csv_ && !kept.interrupted) result_.files[1] = AppendRow(result_.files[1], kept);
   if (options_.saved.wanted) {
     SavedResult saved = options_.saved;
-    for (auto& [key, value] : saved.metadata) value = server_->redactor().Text(value);
+    for (auto& [key, value] : saved.metadata) value = server_->redactor().WithoutKeys(value);
     const std::filesystem::path file = SavedResultPath(saved, kept);
     const bool is_ours = std::ranges::count(result_.files, file) > 0;
     SaveAsVllm(file, saved, kept, saved.append || is_ours);

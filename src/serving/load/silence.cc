@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <utility>
 
 #include "base/metrics/page_reader.h"
+#include "base/metrics/store.h"
+#include "knowledge/engines/series_reader.h"
 
 namespace stepscope::load {
 namespace {
@@ -82,13 +83,13 @@ void SilenceWatch::PollMetrics(Nanos now) {
 
 void SilenceWatch::ReadMetrics(std::string_view page, Nanos now) {
   std::vector<double> progress;
-  metrics::PageReader reader;
-  for (const metrics::Sample& sample : reader.Read(page)) {
-    if (std::ranges::count(server_.engine().metrics.progress, sample.name) > 0 && !sample.values.empty() &&
-        std::isfinite(sample.values[0]))
-      progress.push_back(sample.values[0]);
-  }
-  std::ranges::sort(progress);  // The order of a page's series may change.
+  metrics::PageReader page_reader({}, engines::IsWanted);
+  metrics::Store store;
+  store.Prefer(engines::IsWanted);
+  store.Update(metrics::Origin::kEngine, page_reader.Read(page), 0);
+  const engines::MetricsTraits& traits = server_.engine().metrics;
+  const engines::SeriesReader reader(store, traits);
+  for (const std::string& name : traits.progress) progress.push_back(reader.Sum(reader.Named(name)).value_or(0));
   if (!progress_.empty() && progress != progress_) last_work_ = now;
   progress_ = std::move(progress);
 }

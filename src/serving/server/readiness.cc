@@ -120,8 +120,8 @@ void Server::Identify() {
   }
 }
 
-void Server::RefreshInfo() {
-  if (info_hangs_) return;
+bool Server::RefreshInfo() {
+  if (info_hangs_) return false;
   if (engine().server.routes.info.empty()) info_ = Json();
   for (const std::string& route : engine().server.routes.info) {
     net::Request request = RequestTo(route);
@@ -139,12 +139,14 @@ void Server::RefreshInfo() {
     // SGLang asks its scheduler, so a frozen one would make each route and each further call wait as well.
     if (response.timed_out) {
       info_hangs_ = true;
-      return progress_.Note(fmt::format("{}{} did not answer within {} s, so the server may be frozen or very busy",
-                                        base_, route, kInfoTimeout.count()));
+      progress_.Note(fmt::format("{}{} did not answer within {} s, so the server may be frozen or very busy", base_,
+                                 route, kInfoTimeout.count()));
+      return false;
     }
     info_ = redactor_.Value(ObjectIn(response));
-    if (!info_.is_null()) return;
+    if (!info_.is_null()) break;
   }
+  return true;
 }
 
 }  // namespace stepscope::server

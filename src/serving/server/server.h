@@ -84,8 +84,8 @@ class Server {
   const secrets::Redactor& redactor() const { return redactor_; }
   // Redacted. Null where the engine has no such route.
   const Json& info() const { return info_; }
-  // Keeps what it has where the server does not answer in time.
-  void RefreshInfo();
+  // False where the server does not answer in time. The earlier information is then kept, and it is not asked again.
+  bool RefreshInfo();
   const handover::WrapperFacts& wrapper() const { return wrapper_; }
   // Null where the command line is not known.
   const LaunchLine* launch_line() const { return launch_line_ ? &*launch_line_ : nullptr; }

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from harness import ROOT, EngineTest, wait_for
 
 SHORT = "--random-input 8 --random-output 3"
+TOKENS = "vllm:generation_tokens_total"
 
 
 class Scripted(BaseHTTPRequestHandler):
@@ -27,7 +28,7 @@ class Scripted(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.path == "/metrics":
-            return self.answer(200, f"vllm:generation_tokens_total {self.server.tokens()}\n")
+            return self.answer(200, f"# TYPE {TOKENS} counter\n{TOKENS} {self.server.tokens()}\n")
         self.answer(200, json.dumps({"data": [{"id": "tiny", "owned_by": "vllm"}]}))
 
     def do_POST(self):
