@@ -231,15 +231,16 @@ class ServerLab : public Lab {
   void ProfileBoth() {
     try {
       for (const int setup : {kBaseline, result_.conclusion.best}) {
-        if (const tune::Launch* profile = ProfileOf(setup, setup == kBaseline ? 1 : 0))
-          result_.profiles.push_back(folder_->PathOf(profile->number) / profile->profile);
+        const tune::Launch* profile = ProfileOf(setup, setup == kBaseline ? 1 : 0);
+        if (profile == nullptr) break;
+        result_.profiles.push_back(folder_->PathOf(profile->number) / profile->profile);
       }
     } catch (const OutOfTime&) {
       progress_.Note("the budget ran out during a profile");
     }
     if (result_.profiles.size() == 2) return;
     result_.profiles.clear();
-    if (CanProfile() && result_.chosen().First(Purpose::kProfile) == nullptr) {
+    if (CanProfile() && std::ranges::count(result_.warnings, "profile_failed", &Warning::code) == 0) {
       result_.warnings.push_back({"profile_skipped",
                                   "the budget left no time for the traces that would explain the gain. A larger "
                                   "--budget with the same --output-dir takes them."});
