@@ -25,6 +25,7 @@ class OtherFiles(FilesTest):
                 "[2027-01-02 10:00:00] server_args=ServerArgs(model_path='m')\n[2027-01-02 10:00:01 TP0] Load weight\n",
                 "\x1b[0;36m(APIServer pid=1)\x1b[0m INFO 01-02 10:00:00 [api_server.py:1] vLLM API server\r\n",
                 '{"asctime": "10:00", "levelname": "INFO", "message": "Started"}\n' * 2,
+                "(APIServer pid=1) Traceback (most recent call last):\n",
                 "build: 1 (abc)\nllama_model_loader: loaded meta data\n",
             ],
             "it is a saved /metrics page": [

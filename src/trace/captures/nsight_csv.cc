@@ -20,7 +20,7 @@ Times TimesOfStatsRow(const CsvRow& row) {
 // Copies are named like "[CUDA memcpy Host-to-Device]", and by older versions like "[CUDA memcpy HtoD]".
 model::GpuEvent EventOfStatsRow(const CsvRow& row, Collector& collector) {
   constexpr std::string_view kCopy = "[CUDA memcpy ";
-  const std::string_view name = row.Text("name");
+  const std::string_view name = Trim(row.Text("name"));
   model::GpuEvent event;
   if (name.starts_with(kCopy)) {
     const std::string way = Replaced(name.substr(kCopy.size()), "]", "");
@@ -41,7 +41,7 @@ bool IsNsightCsv(const std::filesystem::path& file) {
   const std::string header = CsvHeaderOf(file);
   // The table of API calls has no stream, and one that is laid out for the console has no separators.
   return Contains(header, "start (ns)") && Contains(header, "duration (ns)") && Contains(header, "strm") &&
-         header.find_first_of(",;\t") != std::string::npos;
+         Contains(header, "name") && header.find_first_of(",;\t") != std::string::npos;
 }
 
 Traces ReadNsightCsv(const std::string& path, const model::ReadOptions& options) {
