@@ -1,4 +1,4 @@
 # Only for the linters: `run` builds the fuzzers.
-add_library(fuzzers OBJECT EXCLUDE_FROM_ALL console_fuzzer.cc reader_fuzzer.cc reply_fuzzer.cc)
-target_link_libraries(fuzzers PRIVATE test_support console kineto load)
+add_library(fuzzers OBJECT EXCLUDE_FROM_ALL console_fuzzer.cc launch_fuzzer.cc reader_fuzzer.cc reply_fuzzer.cc)
+target_link_libraries(fuzzers PRIVATE test_support console kineto load server)
 set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)

@@ -149,6 +149,15 @@ class Recorder(WrapperTest):
         for file in filter(Path.is_file, (self.folder / "stepscope").rglob("*")):
             self.assertNotIn(b"diary", file.read_bytes(), file)
 
+    def test_a_damaged_database_is_set_aside_openly(self):
+        kept = self.folder / "kept"
+        kept.mkdir()
+        (kept / "history.db").write_text("no database at all, but long enough to have a header" * 9)
+        run = self.wrap(["cat"], "--history-dir", kept)
+        until(lambda: b"history.db.damaged-1" in run.stderr.readline())
+        run.await_signals(lambda signals: "history" in [each["code"] for each in signals["warnings"]])
+        self.assertEqual(len(json.loads(self.history(kept, "--format", "json"))["runs"]), 1)
+
     def test_refusals(self):
         self.start()
         self.assertEqual(self.status("/signals?windw=5s"), 400)

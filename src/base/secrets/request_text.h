@@ -51,8 +51,4 @@ class RequestTextFilter {
   std::optional<Value> value_;
 };
 
-inline std::string WithoutRequestText(std::string_view line) {
-  return RequestTextFilter().Line(line).value_or("");
-}  // TRANSITIONAL
-
 }  // namespace stepscope::secrets

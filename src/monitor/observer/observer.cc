@@ -61,7 +61,7 @@ class Observer {
                                    .start_ns = setup.start_ns},
                       setup.capture);
     state_.sources["console"] = {SourceState::kOk};
-    state_.console = console::ConsoleReader([&setup](std::string_view text) { return setup.redactor.Text(text); });
+    state_.console = console::ConsoleReader(setup.redactor);
     const auto describe = [&setup](const std::vector<std::string>& words) {
       return server::ShellLine(setup.redactor.CommandLine(words));
     };
@@ -162,8 +162,7 @@ class Observer {
     if (!plan.metrics_url.empty() || !plan.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
     if (!setup_.history_folder.empty()) {
       history_task_ = &Repeat("history", kBetweenWrites, [this] {
-        recorder_->WriteHistory();
-        SetSource("history", {SourceState::kOk});
+        SetSource("history", recorder_->WriteHistory(progress_));
         return 0;
       });
     }
@@ -251,13 +250,11 @@ class Observer {
     if (event.number > 0) {
       unread_bytes_ += event.number;
       state_.console.Skip();
-      state_.console_tail.Skip();
       state_.sources["console"] = {
           SourceState::kPartial,
           FormatBytes(unread_bytes_) + " came too fast to be searched for errors. All of it was passed on."};
     }
     state_.console.Feed(stream, event.bytes, metrics::Now());
-    state_.console_tail.Feed(stream, event.bytes);
     state_.stalls.ReadConsole(stream, event.bytes);
   }
 

@@ -25,11 +25,6 @@ class Recorder {
   void TakeEvidence();
   // Writes what is new, and returns how the history is doing. It warns once of each trouble.
   SourceStatus WriteHistory(Progress& progress);
-  void WriteHistory() {
-    Progress silent;
-    const SourceStatus status = WriteHistory(silent);
-    if (status.state == SourceState::kMissing) throw EnvironmentError(status.reason);
-  }  // TRANSITIONAL
 
  private:
   void Examine(const Incident& incident);

@@ -61,10 +61,10 @@ void SetUpExport(Setup& setup) {
 }
 
 // Returns the variables for the engine. Never fails: the engine runs without us if need be.
-metrics::Tags SetUpInjection(Setup& setup, Progress& progress) {
+metrics::Tags SetUpInjection(Setup& setup, const Profiling& profiling, Progress& progress) {
   const RunOptions& options = setup.options;
-  if (options.no_inject) {
-    setup.sources["cuda"] = setup.sources["rocm"] = {SourceState::kOff, "--no-inject was given"};
+  if (const std::string why = options.no_inject ? "--no-inject was given" : profiling.why_not_injected; !why.empty()) {
+    setup.sources["cuda"] = setup.sources["rocm"] = {SourceState::kOff, why};
     return {};
   }
   snapshot::Injection injection;
@@ -165,9 +165,9 @@ void Run(const RunOptions& options, const std::vector<std::string>& command, Pro
   const Profiling profiling = PlanProfiling(command, *setup.plan.description, options);
   setup.facts = profiling.facts;
   setup.redactor.Learn(setup.facts.admin_key);
-  const server::LaunchPlan plan =
-      server::PlanLaunch(command, *setup.plan.description,
-                         {.metrics = true, .profiler = profiling.needs, .variables = SetUpInjection(setup, progress)});
+  const server::LaunchPlan plan = server::PlanLaunch(
+      command, *setup.plan.description,
+      {.metrics = true, .profiler = profiling.needs, .variables = SetUpInjection(setup, profiling, progress)});
   if (progress.interactive() || options.listen_port == 0) {
     const bool usual = options.listen_host == RunOptions().listen_host && setup.listener.port == kDefaultPort;
     const std::string url = net::UrlOfListener(options.listen_host, setup.listener.port);

@@ -10,6 +10,7 @@
 #include "base/core/text.h"
 #include "base/core/version.h"
 #include "base/metrics/page_writer.h"
+#include "base/os/clock.h"
 #include "base/os/process.h"
 #include "monitor/history/folder.h"
 #include "monitor/observer/incidents.h"
@@ -43,7 +44,7 @@ class SignalsWriter {
     json_.Object([&] {
       json_.Field("schema", "stepscope.signals/1");
       json_.Key("profiler").Object([&] { json_.Field("name", "stepscope").Field("version", Version()); });
-      json_.Field("payload_ns", now_).Field("start_ns", state_.start_ns).Key("window_ns");
+      json_.Field("payload_ns", Dated(now_)).Field("start_ns", Dated(state_.start_ns)).Key("window_ns");
       query_.window_ns == 0 ? json_.Null()
                             : json_.Value(state_.Present(now_) - std::max(window_.start_ns(), state_.start_ns));
       json_.Field("context", state_.context);
@@ -52,7 +53,9 @@ class SignalsWriter {
       std::erase_if(findings, [&](const Finding& finding) { return IsPending(state_, finding); });
       json_.Key("findings").Objects(findings, [&](const Finding& finding) {
         json_.Field("code", finding.code).Field("severity", EnumName(finding.severity)).Field("title", finding.title);
-        json_.Field("evidence", finding.evidence).Known("action", finding.action).Field("since_ns", finding.since_ns);
+        json_.Field("evidence", finding.evidence)
+            .Known("action", finding.action)
+            .Field("since_ns", Dated(finding.since_ns));
       });
       Incidents();
       Errors();
@@ -62,13 +65,16 @@ class SignalsWriter {
       json_.Key("resources").Objects(state_.resources, [&](const auto& entry) {
         const auto& [resource, first_ns, last_ns] = entry.second;
         json_.Field("kind", resource.kind).Field("tags", resource.tags).Field("attributes", resource.attributes);
-        json_.Field("first_seen_ts", first_ns / kSecond).Field("last_seen_ts", last_ns / kSecond);
+        json_.Field("first_seen_ts", Dated(first_ns) / kSecond).Field("last_seen_ts", Dated(last_ns) / kSecond);
       });
     });
     return json_.Take();
   }
 
  private:
+  // By the machine's clock, which may have been set since we started.
+  Nanos Dated(Nanos time) const { return time + clock_step_; }
+
   void Engine() {
     const EngineStatus& engine = state_.engine;
     json_.Known("id", engine.description->id)
@@ -81,7 +87,7 @@ class SignalsWriter {
       json_.Key("exit").Object([&] {
         json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);
         json_.Field("signal", WIFSIGNALED(*status) ? std::optional(WTERMSIG(*status)) : std::nullopt);
-        json_.Field("description", os::DescribeExit(*status)).Field("exit_ns", state_.end_ns);
+        json_.Field("description", os::DescribeExit(*status)).Field("exit_ns", Dated(state_.end_ns));
       });
     } else {
       json_.Key("exit").Null();
@@ -113,8 +119,8 @@ class SignalsWriter {
     std::ranges::copy_if(state_.incidents, std::back_inserter(shown), &Incident::shown);
     json_.Key("incidents").Objects(shown, [&](const Incident& incident) {
       json_.Field("code", incident.code).Field("severity", incident.severity).Field("title", incident.title);
-      json_.Field("start_ns", incident.start_ns)
-          .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(incident.end_ns));
+      json_.Field("start_ns", Dated(incident.start_ns))
+          .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(Dated(incident.end_ns)));
       json_.Field("evidence", incident.evidence).Known("action", incident.action);
       json_.Known("folder", incident.folder.empty()
                                 ? ""
@@ -141,9 +147,9 @@ class SignalsWriter {
                             {"stream", std::string(EnumName(entry.stream))}};
       if (!entry.logger.empty()) tags.emplace_back("scope.name", entry.logger);
       json_.Field("level", EnumName(entry.level)).Field("message", entry.message).Known("exception", entry.detail);
-      json_.Field("log_ns", entry.last_ns)
+      json_.Field("log_ns", Dated(entry.last_ns))
           .Field("tags", tags)
-          .Field("first_ns", entry.first_ns)
+          .Field("first_ns", Dated(entry.first_ns))
           .Field("count", entry.count);
       json_.Key("processes").Values(entry.processes).Known("class", entry.ClassName()).Known("advice", entry.advice);
       json_.Field("root_cause", cause && cause->id == entry.id)
@@ -187,7 +193,7 @@ class SignalsWriter {
     });
     window_.Values(series, values_);
     json_.Key("stats").Object([&] { Stats(series); });
-    json_.Field("updated_ns", series.updated_ns);
+    json_.Field("updated_ns", Dated(series.updated_ns));
     if (series.stale) json_.Field("stale", true);
   }
 
@@ -268,6 +274,7 @@ class SignalsWriter {
   const Nanos now_;
   const metrics::Window recent_, window_;
   const std::string engine_pid_;
+  const Nanos clock_step_ = os::ClockStep(metrics::Now());
   JsonWriter json_;
   std::vector<double> values_;
 };

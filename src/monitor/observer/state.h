@@ -18,7 +18,6 @@
 #include "monitor/sensors/report.h"
 #include "monitor/snapshot/snapshot.h"
 #include "serving/console/console_reader.h"
-#include "serving/console/console_tail.h"
 
 namespace stepscope::observer {
 
@@ -131,7 +130,6 @@ struct State {
   std::vector<Finding> findings;
   std::deque<Incident> incidents;  // The latest, oldest first.
   std::deque<history::Row> rows;   // Of the last minutes.
-  console::ConsoleTail console_tail;
   StallWatch stalls;
   Nanos page_asked_ns = 0;               // When the latest finished reading of the engine's page began.
   Nanos paused_ns = 0;                   // When it was last seen paused or asleep.

@@ -101,11 +101,10 @@ void ConsoleFilter::Pass(Stream stream, std::string_view text, std::string_view 
           filtered == record && line.body.ends_with('}') && redactor_.WithoutKeys(line.body) == line.body;
       const std::string whole = redactor_.WithoutKeys(text.substr(0, text.size() - line.body.size())) +
                                 (is_intact ? std::string(line.body) : DumpJson(filtered, -1));
-      return sink({.stream = stream, .text = keys ? keys(whole) : whole, .ending = ending});
+      return sink({.stream = stream, .text = whole, .ending = ending});
     }
     clean = WithoutRequestText(stream, text, line, now);
   }
-  if (clean && keys) clean = keys(*clean);  // TRANSITIONAL
   if (clean) sink({.stream = stream, .text = redactor_.WithoutKeys(*clean), .ending = ending});
 }
 

@@ -39,8 +39,6 @@ class ConsoleFilter {
   // prompt.
   void Skip();
 
-  std::function<std::string(std::string_view)> keys;  // TRANSITIONAL
-
  private:
   struct PartialLine {
     std::string text;

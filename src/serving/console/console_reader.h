@@ -30,9 +30,6 @@ class ConsoleReader {
   using Copy = std::function<void(std::string_view)>;
   explicit ConsoleReader(secrets::Redactor redactor = {}, Copy copy = nullptr)
       : filter_(std::move(redactor)), copy_(std::move(copy)) {}
-  explicit ConsoleReader(const std::function<std::string(std::string_view)>& keys) {
-    filter_.keys = keys;
-  }  // TRANSITIONAL
 
   // The bytes may be cut anywhere.
   void Feed(Stream stream, std::string_view bytes, Nanos now = 0);

@@ -17,8 +17,6 @@ class ConsoleTail {
   void Add(const CleanLine& line);
   // Those of standard output first, fit for a terminal.
   std::string Lines(std::size_t most_of_each) const;
-  void Feed(Stream, std::string_view) {}  // TRANSITIONAL
-  void Skip() {}                          // TRANSITIONAL
 
  private:
   struct Tail {

@@ -105,7 +105,7 @@ class ServerLab : public Lab {
       try {
         secret = BuildOn(secret_trials_[setup], candidate, launch.SettingsFor(engine()), launch.script_words);
       } catch (const InputError& error) {
-        LeaveOut({server_.redactor().Text(Describe(candidate.change)), error.what()});
+        LeaveOut({server_.redactor().WithoutKeys(Describe(candidate.change)), error.what()});
         continue;
       }
       secret.base = setup;
