@@ -13,7 +13,7 @@ import time
 import urllib.request
 
 import pairs
-from harness import HERE, Skipped, require
+from harness import HERE, Child, Skipped, require
 
 STEPS = 20
 SOAK_RECORDS = 26_000_000
@@ -40,6 +40,16 @@ def warmed(bench, mode, model="large", **settings):
     engine = bench.start(mode, **settings)
     engine.ask("steps", model, 3)
     return engine
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def read_signals(port):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return json.load(direct.open(f"http://127.0.0.1:{port}/signals", timeout=10))
 
 
 def cuda_only(machine):
@@ -249,12 +259,10 @@ def devices_agree_with_nvidia_smi(bench, machine, found):
     if not bench.options.stepscope:
         raise Skipped("UUID and bus id agree; comparing NVML's figures needs --stepscope")
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     engine = warmed(bench, "off", "small", prefix=[bench.options.stepscope, "run", "--listen-port", str(port), "--"])
     engine.ask("timed", "small", 4)
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    metrics = json.load(direct.open(f"http://127.0.0.1:{port}/signals", timeout=10))["metrics"]
+    metrics = read_signals(port)["metrics"]
     found["nvml"] = ours = {
         metric["name"]: metric["stats"].get("value")
         for metric in metrics
@@ -264,6 +272,24 @@ def devices_agree_with_nvidia_smi(bench, machine, found):
         if not theirs.startswith("["):  # "[N/A]"
             require(abs((ours.get(f"gpu_{name}") or 0) / unit - float(theirs)) <= 1, f"nvidia-smi has {name} {theirs}")
     require(any(metric["name"] == "cuda_graphs_nanoseconds" for metric in metrics), "/signals has no graphs")
+
+
+def tells_a_long_step_from_a_hang(bench, machine, found):
+    """Without the injected library a spinning kernel cannot be told from a long one, so it is only suspected."""
+    cuda_only(machine)
+    if not bench.options.stepscope or bench.options.rehearse:
+        raise Skipped("needs stepscope and a GPU")
+    for name, flags in (("injected", []), ("not_injected", ["--no-inject"])):
+        ours, theirs = free_port(), free_port()
+        run = [bench.options.stepscope, "run", "--no-history", "--listen-port", ours, "--metrics-port", theirs, *flags]
+        command = [*run, "--", sys.executable, "-B", HERE / "stalls.py", theirs, 15]
+        server = Child([*map(str, command)], bench.log, bench.deadline)
+        bench.callback(server.close)
+        found[name] = {server.receive(): read_signals(ours)["engine"]["progress"] for _ in range(3)}
+        server.close()
+    for name, spinning in (("injected", "stalled"), ("not_injected", "suspected")):
+        expected = {"long_step": "long_step", "spinning": spinning, "idle": "stalled"}
+        require(found[name] == expected, f"{name}: expected {expected}")
 
 
 def soak(bench, machine, found, mode, model, seconds):
@@ -326,6 +352,7 @@ CHECKS = [
     overhead,
     ends_as_it_would_without_us,
     devices_agree_with_nvidia_smi,
+    tells_a_long_step_from_a_hang,
     flushes_across_gpus,
     lasts_in_node_mode,
     lasts_in_graph_mode,

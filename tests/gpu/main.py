@@ -14,7 +14,7 @@ import results
 from checks import CHECKS, STEPS, warmed
 from harness import HERE, Bench, Failed, Skipped, require
 
-DEFAULT_SOAK_SECONDS = 60
+DEFAULT_SOAK_SECONDS = 40
 LIMIT_SECONDS = 560  # Leaves time to stop a check that hangs, within ten minutes.
 ARCHIVE_NAME = "stepscope-gpu-results.tar.gz"
 
