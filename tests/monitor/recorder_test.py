@@ -32,7 +32,7 @@ class Recorder(WrapperTest):
         self.wrapper = self.wrap(
             command, "--metrics-port", self.engine.port, "--stall-after", "500ms", *flags, **options
         )
-        self.rank = int(self.wrapper.stderr.readline())
+        self.rank = int(next(line for line in self.wrapper.stderr if not line.startswith(b"stepscope:")))
         self.wrapper.await_signals(lambda signals: sum(each["kind"] == "process" for each in signals["resources"]) == 3)
 
     def await_a_row_of_vitals(self):
