@@ -140,6 +140,53 @@ TEST(ResultGate, NeedsEachKeyMetricOnBothSides) {
   EXPECT_THAT(GateOnRows({with_slo(50)}, {with_slo(500)}), Says("Not judged", "the SLOs differ"));
 }
 
+Rows RowsWith(const char* field, std::initializer_list<double> values) {
+  Rows rows;
+  for (const double value : values) rows.push_back(Row(5, {{field, value}, {"invocation", "a"}}));
+  return rows;
+}
+
+TEST(ResultGate, NoiseDoesNotExcuseALatencyThatIsFarWorseInEveryRun) {
+  const Rows before = RowsWith("median_ttft_ms", {100, 110});
+  EXPECT_THAT(GateOnRows(before, RowsWith("median_ttft_ms", {400, 600})), Says("Not judged", "median_ttft_ms"));
+  EXPECT_THAT(GateOnRows(before, RowsWith("median_ttft_ms", {105, 300})), Says("Passed"));
+}
+
+TEST(ResultGate, RarelyFailsOnTheTailsOfAnUnchangedServer) {
+  std::mt19937 random(1);
+  std::normal_distribution<double> tail(100, 15);
+  const auto sweep = [&] {
+    Rows rows;
+    for (int run = 0; run < 12; ++run) {
+      Json& row = rows.emplace_back(Row(5, {{"max_concurrency", 1 + run % 4}, {"invocation", "a"}}));
+      for (const char* field : {"p99_ttft_ms", "p99_tpot_ms", "p99_itl_ms", "p99_e2el_ms"}) row[field] = tail(random);
+    }
+    return rows;
+  };
+  int failed = 0;
+  for (int trial = 0; trial < 50; ++trial)
+    failed += CompareRows(sweep(), sweep()).gate->state == GateState::kPassed ? 0 : 1;
+  EXPECT_LE(failed, 4);
+  EXPECT_THAT(GateOnRows(RowsWith("p99_ttft_ms", {95, 100, 105}), RowsWith("p99_ttft_ms", {140, 150, 160})),
+              Says("Failed", "p99_ttft_ms"));
+}
+
+TEST(ResultGate, DoesNotJudgeFiguresThatTheClientCouldNotMeasure) {
+  const auto gaps = [](double ms) { return RowsWith("median_itl_ms", {ms}); };
+  EXPECT_THAT(GateOnRows(gaps(0.02), gaps(0.03)), Says("Passed", "the chunks arrived together"));
+  EXPECT_THAT(GateOnRows(gaps(0.02), gaps(5)), Says("Failed", "median_itl_ms"));
+  const Json mostly_empty = Row(5, {{"median_ttft_ms", 0}, {"mean_ttft_ms", 12}});
+  EXPECT_THAT(GateOnRows({Row(5, {{"mean_ttft_ms", 40}})}, {mostly_empty}), Says("Not judged", "TTFT"));
+  EXPECT_THAT(GateOnRows({mostly_empty}, {mostly_empty}), Says("Passed", "TTFT was not compared"));
+}
+
+TEST(ResultGate, ComparesEachTagWithItselfAndNamesAChangeOfModel) {
+  const Json a = {{"tag", "a"}}, b = {{"tag", "b"}};
+  EXPECT_THAT(GateOnRows({Row(5, a), Row(7, b)}, {Row(9, a), Row(7, b)}), Says("Failed", "(tag a)"));
+  EXPECT_THAT(GateOnRows({Row(5, a), Row(7, b)}, {Row(7, b), Row(5, a)}), Says("Passed"));
+  EXPECT_THAT(GateOnRows({Row(5)}, {Row(2, {{"model", "small"}})}), Says("Passed", "m before, and small after"));
+}
+
 TEST(ResultComparison, UnlikeCacheHitsAreInconclusive) {
   const auto runs = [](double step, const Json& cache) { return Rows{Row(step, cache), Row(step * 1.01, cache)}; };
   for (const Json& cold : {Json{{"cached_share", 0}}, Json::object()}) {

@@ -23,6 +23,10 @@ constexpr const char* kSideNames[] = {"before", "after"};
 constexpr double kLikeComputedShare = 0.05, kLeastCacheDifference = 0.02;
 // A load that loses more than this share of its requests does not pass, even if it lost as many before.
 constexpr double kMostToleratedFailures = 0.05;
+// Queueing does not explain a loss if the best run after is this much worse than the worst run before.
+constexpr double kPlainLoss = 0.5;
+// Chunks that arrive closer together than this were sent at once, so their gap is the client's time to read them.
+constexpr double kLeastGapMs = 0.1;
 
 // Requests that were asked for and did not complete are lost too, whatever the client counted as failed.
 struct Losses {
@@ -58,6 +62,38 @@ MetricChange CompareValues(const Metric& metric, std::array<std::vector<double>,
   return row;
 }
 
+bool IsPlainlyWorse(const MetricChange& row) {
+  const auto [least_before, most_before] = std::ranges::minmax(row.values[0]);
+  const auto [least_after, most_after] = std::ranges::minmax(row.values[1]);
+  return row.metric->higher_is_better() ? most_after * (1 + kPlainLoss) < least_before
+                                        : least_after > most_before * (1 + kPlainLoss);
+}
+
+// A P99 often varies by more than a gate's bar, so among many of them one would leave its 95% interval by chance.
+// This factor widens the interval until all the P99s of so many loads stay within theirs 95% of the time.
+double WideningOfTail(const MetricChange& row, std::size_t loads) {
+  const double tails =
+      static_cast<double>(std::ranges::count_if(AllMetrics(), &Metric::is_tail)) * static_cast<double>(loads);
+  const auto freedom = static_cast<double>(row.values[0].size() + row.values[1].size() - 2);
+  return StudentT(1 - 0.05 / tails, freedom) / StudentT(0.95, freedom);
+}
+
+// If both sides have the same several tags, each names an experiment. Otherwise the last replaces the earlier ones.
+void TellTagsApart(std::array<std::vector<Source>, 2>& sides) {
+  std::array<std::set<std::string>, 2> tags;
+  for (const int side : {0, 1}) {
+    for (const Run& run : sides[side].front().runs) tags[side].insert(run.tag);
+  }
+  if (tags[0].size() < 2 || tags[0] != tags[1]) return;
+  for (std::vector<Source>& sources : sides) {
+    for (Source& source : sources) {
+      for (Run& run : source.runs) {
+        if (!run.tag.empty()) run.deployment += (run.deployment.empty() ? "tag " : ", tag ") + run.tag;
+      }
+    }
+  }
+}
+
 // Runs of several models are separate experiments if each has its own file, or if both sides have several. Otherwise
 // the earlier model's runs are left over in a file that was appended to.
 void TellModelsApart(std::array<std::vector<Source>, 2>& sides) {
@@ -86,8 +122,10 @@ class Comparer {
  public:
   Comparison Build(std::array<std::vector<Source>, 2> sides, std::optional<double> fail_above) {
     TellModelsApart(sides);
+    TellTagsApart(sides);
     const std::vector<Load> before = LoadsOf(std::move(sides[0]), 0);
     const std::vector<Load> after = LoadsOf(std::move(sides[1]), 1);
+    loads_after_ = after.size();
     PairLoads(before, after);
 
     std::vector<std::string>& caveats = result_.caveats;
@@ -237,6 +275,9 @@ class Comparer {
   void CompareLoad(const Load& before, const Load& after) {
     LoadChange& change = result_.loads.emplace_back(LoadChange{DescribeLoad(after.example())});
     const bool like_work = CheckWork(before, after, change.load);
+    const std::string &old_model = before.example().model, &model = after.example().model;
+    if (!old_model.empty() && !model.empty() && old_model != model)
+      evidence_.omissions.push_back(fmt::format("The model is {} before, and {} after.", old_model, model));
     const auto &old_limits = before.example().slo_limits_ms, &limits = after.example().slo_limits_ms;
     const bool same_limits = old_limits.empty() || limits.empty() || old_limits == limits;
     std::array<std::set<Measure>, 2> measured;
@@ -263,11 +304,19 @@ class Comparer {
   void AddCheck(const MetricChange& row, const std::string& load) {
     if (!row.change) return;
     const Metric& metric = *row.metric;
+    if (metric.measure == Measure::kItl && std::max(Mean(row.values[0]), Mean(row.values[1])) < kLeastGapMs) {
+      evidence_.omissions.push_back(
+          fmt::format("At {}, {} was not judged: the chunks arrived together.", load, metric.name));
+      return;
+    }
+    std::optional<double> noise;
+    if (row.interval)
+      noise = (row.interval->high - *row.change) * (metric.is_tail ? WideningOfTail(row, loads_after_) : 1);
     const double loss = metric.higher_is_better() ? -*row.change : *row.change;
     evidence_.checks.push_back({.change = fmt::format("{} is {} worse at {}", metric.name, FormatShare(loss), load),
                                 .loss = loss,
-                                .noise = row.interval ? std::optional(row.interval->high - *row.change) : std::nullopt,
-                                .is_erratic = !metric.is_steady()});
+                                .noise = noise,
+                                .is_erratic = !metric.is_steady() && (metric.is_tail || !IsPlainlyWorse(row))});
   }
 
   // The other measures follow from the key ones, and clients differ in whether they report them.
@@ -276,8 +325,11 @@ class Comparer {
     using enum Measure;
     const std::map<Measure, Measure> follows_from = {
         {kTotalThroughput, kOutputThroughput}, {kItl, kTpot}, {kEndToEnd, kTtft}};
-    if (measured[0].empty() && measured[1].empty())
+    if (measured[0].empty() && measured[1].empty()) {
       evidence_.obstacles.push_back(fmt::format("The runs at {} have no throughput and no latency.", load));
+    } else if (!measured[0].contains(kTtft) && !measured[1].contains(kTtft)) {
+      evidence_.omissions.push_back(fmt::format("At {}, TTFT was not compared: neither side has it.", load));
+    }
     for (const auto& [measure, name] : NamesOf(Measure{})) {
       const bool before = measured[0].contains(measure), after = measured[1].contains(measure);
       if (judged.contains(measure) || !(before || after)) continue;
@@ -292,6 +344,7 @@ class Comparer {
 
   Comparison result_;
   Evidence evidence_;
+  std::size_t loads_after_ = 0;
   std::vector<std::string> notes_;  // For the report only.
 };
 

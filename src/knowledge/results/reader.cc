@@ -99,7 +99,8 @@ void ReadMeasurements(const Fields& fields, Run& run) {
     const auto of = [&](std::string_view statistic) { return Positive(fields.Number(field, statistic)); };
     return LatencyStatistics{of("mean"), of("median"), of("p90"), of("p95"), of("p99")};
   };
-  run.ttft = latency("ttft_ms");
+  // Where that is so for most requests, the mean and the percentiles count those zeros too.
+  if (fields.Number("ttft_ms", "median") != 0) run.ttft = latency("ttft_ms");
   run.tpot = latency("tpot_ms");
   run.itl = latency("itl_ms");
   run.e2e = latency("e2e_ms");
