@@ -142,6 +142,21 @@ TEST(Summary, GoodputCountsRequestsWithinEveryLimit) {
   EXPECT_FALSE(bench::Summarise(records, 2 * kSecond, false, limits).goodput);
 }
 
+TEST(Checks, SayWhenTheServerDidLessThanItWasAskedFor) {
+  const workload::Dataset dataset({.num_prompts = 2, .random_input_len = 1000, .random_output_len = 20});
+  const auto codes = [&](int input, int output, bool ignores_eos) {
+    const std::vector<Record> records = {{.input_tokens = input, .output_tokens = output},
+                                         {.error = "reset", .output_tokens = 0, .prompt = 1}};
+    std::string all;
+    for (const Warning& warning : bench::CheckLengths(dataset.LengthsOf(records), ignores_eos)) all += warning.code;
+    return all;
+  };
+  EXPECT_EQ(codes(980, 20, true), "");
+  EXPECT_EQ(codes(300, 20, true), "short_prompts");
+  EXPECT_EQ(codes(1000, 3, true), "short_replies");
+  EXPECT_EQ(codes(1000, 3, false), "");
+}
+
 TEST(Checks, SayWhoWasLate) {
   // Request i is due at 100 i ms.
   const auto codes = [](const std::function<void(int, Record&)>& change) {

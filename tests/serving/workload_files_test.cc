@@ -83,6 +83,20 @@ TEST_F(WorkloadFiles, ChatRowsStayChatRequests) {
   EXPECT_FALSE(needs_chat_);
 }
 
+TEST_F(WorkloadFiles, ASystemPromptOrAContextInItsOwnFieldIsSent) {
+  const Json expected = Json::parse(R"([{"role": "system", "content": "S"}, {"role": "user", "content": "U"}])");
+  for (const auto& [name, content] :
+       {std::pair("p.csv", "System Prompt,prompt\nS,U\n"),
+        {"p.jsonl", R"({"system": "S", "messages": [{"role": "user", "content": "U"}]})"},
+        {"p.jsonl", R"({"system": "S", "conversations": [{"from": "human", "value": "U"}]})"}}) {
+    const PromptFile file({.path = folder_.Write(name, content)}, warnings_);
+    EXPECT_TRUE(file.needs_chat()) << content;
+    EXPECT_EQ(file.Choose(1, 0, warnings_).at(0).messages, expected) << content;
+  }
+  EXPECT_THAT(Prompts("p.csv", "system,context,question\n,A text.,Why?\n"), ElementsAre(Pair("A text.\n\nWhy?", 256)));
+  EXPECT_FALSE(needs_chat_);
+}
+
 TEST_F(WorkloadFiles, PlainTextHasAPromptOnEachLine) {
   EXPECT_THAT(Sample("one_a_line.txt"),
               ElementsAre(Pair("Name a river.", 256), Pair("In one line, why is the sky blue?", 256),

@@ -245,6 +245,33 @@ void WarnOfVllmMeanings(const CLI::App& app, const std::string& backend, bench::
            std::max(1.0, length * ratio), length, ratio, length * (1 - ratio), length * (1 + ratio))});
 }
 
+// Each data set has its own flags for lengths. The clients drop those of the others in silence.
+void WarnOfUnusedLengths(const CLI::App& app, bench::BenchOptions& options) {
+  const workload::DatasetOptions& dataset = options.dataset;
+  const auto check = [&](bool is_used, const char* remedy, std::initializer_list<const char*> flags) {
+    std::vector<std::string> given;
+    for (const char* flag : flags) {
+      if (!is_used && app.count(flag) > 0) given.emplace_back(flag);
+    }
+    if (given.empty()) return;
+    options.warnings.push_back(
+        {"unused_flag", fmt::format("this load does not use {}. {}", Join(given, ", "), remedy)});
+  };
+  check(dataset.IsRandom(), "That takes --dataset-name random.",
+        {"--random-input-len", "--input-len", "--random-output-len", "--random-prefix-len"});
+  check(dataset.Name() == DatasetName::kSharedPrefix, "That takes --dataset-name generated-shared-prefix.",
+        {"--gsp-num-groups", "--gsp-prompts-per-group", "--gsp-system-prompt-len", "--gsp-question-len",
+         "--gsp-output-len"});
+  check(dataset.Name() == DatasetName::kPrefixRepetition, "That takes --dataset-name prefix_repetition.",
+        {"--prefix-repetition-num-prefixes", "--prefix-repetition-prefix-len", "--prefix-repetition-suffix-len",
+         "--prefix-repetition-output-len"});
+  check(!dataset.IsGenerated(), "That takes a file of prompts.", {"--sharegpt-output-len", "--custom-output-len"});
+  const workload::SharedPrefixOptions& gsp = dataset.shared_prefix;
+  check(dataset.Name() != DatasetName::kSharedPrefix ||
+            dataset.num_prompts == std::int64_t{gsp.groups} * gsp.prompts_per_group,
+        "It sends --gsp-prompts-per-group prompts for each of --gsp-num-groups.", {"--num-prompts"});
+}
+
 void ResolvePace(const LoadFlags& flags, bench::BenchOptions& options) {
   const bool has_rates = flags.ramp.from > 0 && flags.ramp.to > 0;
   if (flags.ramp_shape.empty() ? flags.ramp.from + flags.ramp.to > 0 : !has_rates)
@@ -307,6 +334,7 @@ bench::BenchOptions ResolveLoad(const CLI::App& app, const LoadFlags& flags, Ser
     dataset.random_output_len = dataset.file_output_len = *flags.output_len;
     dataset.prefix_repetition.output_len = dataset.shared_prefix.output_len = *flags.output_len;
   }
+  WarnOfUnusedLengths(app, options);
   if (!flags.as_vllm) WarnOfVllmMeanings(app, server.backend, options);
   if ((flags.group_distribution == "zipf") != dataset.shared_prefix.zipf_alpha.has_value())
     throw InputError("--gsp-group-distribution zipf and --gsp-zipf-alpha go together.");

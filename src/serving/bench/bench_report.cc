@@ -26,7 +26,10 @@ void AddNumberColumns(std::initializer_list<const char*> titles, render::Table& 
 
 render::Facts LoadFacts(const BenchRun& run) {
   const workload::DatasetOptions& dataset = run.dataset;
-  std::string prompts = fmt::format("{}, {}", dataset.num_prompts, EnumName(dataset.Name()));
+  // Any file of prompts has the name sharegpt unless the user gives another.
+  const bool is_unnamed_file = !dataset.name && !dataset.path.empty();
+  std::string prompts =
+      fmt::format("{}, {}", dataset.num_prompts, is_unnamed_file ? "from a file" : EnumName(dataset.Name()));
   if (dataset.IsRandom()) {
     const char* bound = dataset.HasFixedLengths() ? "" : dataset.range_is_two_sided ? "about " : "up to ";
     prompts +=

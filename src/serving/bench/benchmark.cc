@@ -230,6 +230,8 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
   const BenchRun& kept = result_.runs.back();
   if (kept.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
   for (Warning& warning : CheckRun(kept, records, DescribeCache())) Warn(std::move(warning));
+  const bool ignores_eos = options_.client.ignore_eos && !server_->engine().server.generation.beam_search;
+  for (Warning& warning : CheckLengths(dataset_.LengthsOf(records), ignores_eos)) Warn(std::move(warning));
   return kept;
 }
 

@@ -19,6 +19,8 @@ constexpr std::int64_t kChanceHits = 2;
 constexpr double kLeastShareOfHits = 0.75;
 constexpr Nanos kNotableLateness = 100 * kMillisecond;
 constexpr double kBusyClientShare = 0.9;
+// Prompts that are sent as words miss their length by a few per cent.
+constexpr double kLeastShareOfLength = 0.9;
 
 void CheckFailures(const std::vector<Record>& records, Warnings& warnings) {
   std::map<std::string, int> theirs, ours;
@@ -136,6 +138,23 @@ Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records, const
   if (run.profiled)
     warnings.push_back(
         {"profiled", "the profiler ran during the benchmark and slowed it. With --profile-steps it runs afterwards."});
+  return warnings;
+}
+
+Warnings CheckLengths(const workload::ServedLengths& lengths, bool ignores_eos) {
+  Warnings warnings;
+  const auto check = [&](const workload::TokenTotals& totals, const char* code, const char* what, const char* cause) {
+    if (totals.asked == 0 || Share(totals.counted, totals.asked) >= kLeastShareOfLength) return;
+    warnings.push_back(
+        {code, fmt::format("by the server's count, the {} had {} of the tokens that were asked for, so the "
+                           "figures are of a lighter load. {}",
+                           what, FormatShare(Share(totals.counted, totals.asked)), cause)});
+  };
+  check(lengths.input, "short_prompts", "prompts",
+        "It may cut prompts to its context, or leave cached tokens out of its count.");
+  if (ignores_eos)
+    check(lengths.output, "short_replies", "replies",
+          "The server, or a proxy before it, may drop ignore_eos or limit a reply's length.");
   return warnings;
 }
 

@@ -16,6 +16,9 @@ struct CacheFacts {
 // What keeps a run's figures from meaning what they seem to.
 Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records, const CacheFacts& cache = {});
 
+// Whether the server did less work than it was asked for. Replies may end early unless `ignores_eos`.
+Warnings CheckLengths(const workload::ServedLengths& lengths, bool ignores_eos);
+
 // Throws EnvironmentError where most requests of a run failed, since its figures then describe another load.
 void RequireMostRequests(const BenchResult& result);
 

@@ -209,6 +209,23 @@ load::Prompt Dataset::LongestPrompt() {
   return prompt;
 }
 
+ServedLengths Dataset::LengthsOf(const std::vector<load::Record>& records) const {
+  const auto add = [](TokenTotals& totals, int asked, std::optional<int> counted) {
+    if (counted) totals = {totals.asked + asked, totals.counted + *counted};
+  };
+  ServedLengths lengths;
+  for (const load::Record& record : records) {
+    if (!record.ok() || record.turn > 0) continue;
+    if (file_) {
+      add(lengths.output, from_file_[record.prompt % from_file_.size()].max_tokens, record.output_tokens);
+    } else {
+      add(lengths.input, shapes_[record.prompt].input, record.input_tokens);
+      add(lengths.output, shapes_[record.prompt].output, record.output_tokens);
+    }
+  }
+  return lengths;
+}
+
 CacheRange Dataset::ExpectedCache(const std::vector<load::Record>& records) const {
   // A cache holds whole pages, and never a prompt's last token.
   constexpr int kPageTokens = 16;

@@ -19,6 +19,14 @@ struct CacheRange {
   std::int64_t most = 0;   // Those of any request that was sent earlier.
 };
 
+// Tokens of several requests: as many as were asked for, and as many as the server counted.
+struct TokenTotals {
+  std::int64_t asked = 0, counted = 0;
+};
+struct ServedLengths {
+  TokenTotals input, output;
+};
+
 // The prompts of a benchmark. Every pass has the same lengths, times and sharing. So that one run does not fill the
 // prefix cache for the next, generated tokens are new each time, and a file's prompts get a new cache salt.
 class Dataset {
@@ -48,6 +56,8 @@ class Dataset {
   load::Prompt LongestPrompt();
   // For the records of a pass. What a file's texts share is an estimate, and counts only towards `most`.
   CacheRange ExpectedCache(const std::vector<load::Record>& records) const;
+  // Of the first turns among those records that succeeded. The input of a file's texts is not known, and is left out.
+  ServedLengths LengthsOf(const std::vector<load::Record>& records) const;
 
  private:
   std::uint32_t TokenSeed() const { return *options_.token_seed + options_.text_salt; }

@@ -11,7 +11,7 @@
 // Finds a row's fields under the names that other tools give them, which are in resources/prompt_fields.toml.
 namespace stepscope::workload {
 
-enum class Field : std::uint8_t { kPrompt, kDialogue, kInputLength, kOutputLength, kTime, kBlocks };
+enum class Field : std::uint8_t { kPrompt, kDialogue, kInputLength, kOutputLength, kTime, kBlocks, kSystem };
 constexpr auto NamesOf(Field) {
   using enum Field;
   return std::to_array<Named<Field>>({{kPrompt, "prompt"},
@@ -19,7 +19,8 @@ constexpr auto NamesOf(Field) {
                                       {kInputLength, "input_length"},
                                       {kOutputLength, "output_length"},
                                       {kTime, "time"},
-                                      {kBlocks, "blocks"}});
+                                      {kBlocks, "blocks"},
+                                      {kSystem, "system"}});
 }
 
 // Whether a value is null, an empty list or a blank cell.

@@ -60,7 +60,7 @@ class RowReader {
     if (turns.is_array() && !turns.empty() && turns.front().is_array()) {
       for (const Json& conversation : turns) AddSession(conversation, kAgenticOutputTokens, options_.most_turns);
     } else if (turns.is_array() && !turns.empty()) {
-      AddDialogue(json, AsMessages(turns));
+      AddDialogue(json, WithSystemOf(json, AsMessages(turns)));
     } else if (const Json& session = Member(json, "turns"); session.is_array()) {
       AddSession(session, kDefaultOutputTokens,
                  json.contains("session_id") || options_.multi_turn ? options_.most_turns : 1);
@@ -69,6 +69,20 @@ class RowReader {
     } else {
       AddRequest(body.is_object() ? body : json, body.is_object() || options_.Name() == DatasetName::kOpenAi);
     }
+  }
+
+  // Null where the row has none. The engines' clients do not read this field, so it is left out under their names.
+  Json SystemOf(const Json& row) const {
+    const Json& system = ValueOf(row, Field::kSystem);
+    const bool is_read = !options_.name || options_.name == DatasetName::kJsonl;
+    return is_read && system.is_string() && !IsBlank(system) ? system : Json();
+  }
+
+  Json WithSystemOf(const Json& row, Json messages) const {
+    const Json system = SystemOf(row);
+    if (!system.is_null() && !messages.empty() && Member(messages.front(), "role") != "system")
+      messages.insert(messages.begin(), Json{{"role", "system"}, {"content", system}});
+    return messages;
   }
 
   // The flag's, the row's own, that of the recorded reply, or `otherwise`.
@@ -140,6 +154,12 @@ class RowReader {
                  : request.is_string() ? request
                                        : ValueOf(request, Field::kPrompt);
     if (input.is_array() && input.size() == 1 && input.front().is_string()) input = Json(input.front());
+    if (input.is_string() && !IsBlank(input)) {
+      // In data sets of questions about a text, that text is most of the prompt.
+      if (const std::string context = TextAt(request, "context"); Lower(input_key) == "question" && !context.empty())
+        input = context + "\n\n" + input.get<std::string>();
+      if (!is_whole && !SystemOf(request).is_null()) input = load::OneMessage("user", input.get<std::string>());
+    }
     std::string reply;
     if (input.is_string() || input.is_number()) {
       one.prompt.text = (input.is_string() ? input.get<std::string>() : input.dump()) + options_.prompt_suffix;
@@ -153,7 +173,7 @@ class RowReader {
         reply = load::TextOf(Json::array({messages.back()}));
         messages.erase(messages.size() - 1);
       }
-      SetMessages(std::move(messages), one);
+      SetMessages(is_whole ? std::move(messages) : WithSystemOf(request, std::move(messages)), one);
       one.needs_chat = true;
     }
     one.prompt.max_tokens = OutputTokens(request, reply, kDefaultOutputTokens, one);

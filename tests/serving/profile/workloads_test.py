@@ -164,6 +164,13 @@ class Flags(LoadTest):
         self.assertLessEqual({"total_token_throughput", "p75_e2el_ms", "model_id"}, set(saved))
         self.assertIn("r4", self.noted("request_id"))
 
+    def test_lengths_of_another_data_set_are_not_dropped_in_silence(self):
+        url = self.serve("vllm")
+        self.bench(url, f"{SMALL} --num-prompts 1 --gsp-question-len 9", says=["does not use --gsp-question-len"])
+        self.bench(url, f"{GSP} --num-prompts 3 --input-len 9", says=["use --input-len", "use --num-prompts"])
+        self.bench(url, f"{GSP} --num-prompts 8")
+        self.assertNotIn("unused_flag", self.codes)
+
     def test_what_we_lack_is_refused_by_name(self):
         for flags in ("--image-count 2", "--dataset-name mmmu", "--backend openai-embeddings"):
             self.stepscope("bench", *flags.split(), status=2, says=["is not supported: "])
