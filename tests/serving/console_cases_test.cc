@@ -90,6 +90,24 @@ TEST(ConsoleCases, FatalLinesOfBothVendors) {
   }
 }
 
+TEST(ConsoleCases, ANativeLibrarysLastWordsAreTheCause) {
+  for (const std::string line :
+       {"python3: error while loading shared libraries: libcuda.so.1: cannot open shared object file",
+        "python3: symbol lookup error: /opt/a.so: undefined symbol: f",
+        "./server: /lib/libc.so.6: version `GLIBC_2.38' not found (required by ./server)",
+        "double free or corruption (!prev)", "free(): invalid pointer", "LLVM ERROR: out of memory",
+        "libgomp: Thread creation failed: Resource temporarily unavailable",
+        "thread '<unnamed>' panicked at src/lib.rs:12:5:"}) {
+    const std::string death = "ERROR 01-02 03:04:05 [a.py:1] Worker proc VllmWorker-1 died unexpectedly";
+    EXPECT_EQ(PlayedText(Join(std::vector{line, death}, "\n")).at(0).message, line);
+  }
+}
+
+TEST(ConsoleCases, GgmlsAbortMayComeBeforeItsReason) {
+  EXPECT_EQ(PlayedText("/src/ggml-cuda.cu:75: CUDA error\nCUDA error: out of memory").at(0).error_class,
+            ErrorClass::kGpuOom);
+}
+
 TEST(ConsoleCases, AWorkerMayDieMinutesBeforeItsParent) {
   ConsoleReader reader;
   reader.Feed(Stream::kStderr, "ERROR 01-02 03:04:05 [a.py:1] Worker proc VllmWorker-1 died unexpectedly\n", kPause);
