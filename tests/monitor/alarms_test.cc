@@ -162,6 +162,14 @@ TEST_F(Alarms, ARoutersWorkerIsNamedButNotJudgedByTheRoutersProcesses) {
                     "worker_addr=\"host");
   };
   EXPECT_THAT(PlayUntil(18), ElementsAre("Worker host1 is in a long step, or hangs"));
+  EXPECT_THAT(PlayUntil(80), testing::Contains("Worker host1 has stalled"));
+  EXPECT_EQ(Ready(), 200);
+  page_ = [&] {
+    return Replaced(SglangPage(0, 8, 0, 80, 80) + SglangPage(1, 8, 0, Halted(), Halted()), "dp_rank=\"",
+                    "worker_addr=\"host");
+  };
+  PlayUntil(160);
+  EXPECT_EQ(Ready(), 503);
 }
 
 TEST_F(Alarms, LoggedRequestsThatVllmsCoreNeverTakesUpAreAStall) {

@@ -35,6 +35,15 @@ TEST(PlanWatch, FindsEachEnginesPage) {
   EXPECT_THAT(PlanWatch({"vllm", "serve", "m"}, {.metrics_port = 7}).health_urls, IsEmpty());
 }
 
+TEST(PlanWatch, AsksNoPortOfAnEngineThatHasNone) {
+  for (const char* flag : {"--headless", "--grpc"}) {
+    const WatchPlan plan = PlanWatch({"vllm", "serve", "m", flag}, {});
+    EXPECT_THAT(plan.health_urls, IsEmpty());
+    EXPECT_THAT(plan.no_metrics_reason, HasSubstr("no port"));
+  }
+  EXPECT_EQ(PlanWatch({"vllm", "serve", "m", "--uds", "/run/v"}, {}).unix_socket, "/run/v");
+}
+
 TEST(PlanWatch, NeverAsksSglangsHealthRouteWhichRunsTheModel) {
   EXPECT_THAT(PlanWatch({"python3", "-m", "sglang.launch_server"}, {}).health_urls,
               Not(::testing::Contains(HasSubstr("/health"))));

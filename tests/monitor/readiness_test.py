@@ -1,9 +1,11 @@
 """/ready and the alarms, with real processes, sockets and signals."""
 
+import contextlib
 import json
 import os
 import signal
 import socket
+import sqlite3
 import sys
 import unittest
 import urllib.error
@@ -36,6 +38,22 @@ for line in sys.stdin:
     elif line == "close\\n":
         close()
 core.kill()
+"""
+
+# A llama-server on the Unix socket of --host. With --api-prefix, its page has moved and needs a key.
+ON_A_SOCKET = """
+import http.server, socketserver, sys
+guarded = "--api-prefix" in sys.argv
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        allowed = self.path.startswith("/llm/") and self.headers["Authorization"] == "Bearer Open5esame"
+        self.send_response(200 if allowed or not guarded else 401)
+        self.end_headers()
+        self.wfile.write(b"llamacpp:requests_processing 2\\n")
+    def log_message(self, *_):
+        pass
+print("error: Open5esame has expired", flush=True)
+socketserver.UnixStreamServer(sys.argv[2], Handler).serve_forever()
 """
 
 
@@ -87,6 +105,34 @@ class Readiness(WrapperTest):
         os.kill(self.core, signal.SIGSTOP)
         self.await_finding("stalled")
         self.assertEqual(self.ready(), (503, "stalled"))
+
+
+class OtherListeners(WrapperTest):
+    def llama_server(self, *flags):
+        program = self.folder / "llama-server"
+        program.write_text(f"#!{sys.executable}{ON_A_SOCKET}")
+        program.chmod(0o700)
+        return self.wrap([program, "--host", self.folder / "l.sock", *flags])
+
+    def test_a_unix_socket_is_watched(self):
+        wrapper = self.llama_server()
+        wrapper.await_signals(lambda signals: signals["engine"]["running"] == 2)
+        self.assertIn("ok", until(lambda: get(wrapper.url + "/ready")))
+
+    def test_a_prefix_and_a_file_of_keys_are_used(self):
+        (self.folder / "keys").write_text("\nOpen5esame\n")
+        wrapper = self.llama_server("--api-prefix", "/llm", "--api-key-file", self.folder / "keys")
+        signals = wrapper.await_signals(lambda signals: signals["engine"]["running"] == 2 and signals["errors"])
+        self.assertNotIn("Open5esame", json.dumps(signals))
+
+
+class LockedHistory(WrapperTest):
+    def test_an_end_that_cannot_be_recorded_is_reported(self):
+        wrapper = self.wrap("read line; exit 3", "--history-dir", self.folder / "h")
+        until(lambda: self.stepscope("history", self.folder / "h").returncode == 0)
+        reader = self.stack.enter_context(contextlib.closing(sqlite3.connect(self.folder / "h/history.db", PATIENCE)))
+        reader.execute("BEGIN EXCLUSIVE")
+        self.assertRegex(wrapper.communicate(b"\n", PATIENCE)[1].decode(), "warning: .*history.*locked")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ struct Request {
   Tls tls;
   // Asked at least once a second, and after a signal. True abandons the request.
   std::function<bool()> cancelled;
+  std::string unix_socket;  // Where to connect, in place of the URL's host and port.
 };
 
 // Why an answer is missing or incomplete. kUnreachable means that nothing was sent.

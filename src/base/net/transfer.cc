@@ -56,6 +56,7 @@ Transfer::Transfer(Request request) : request_(std::move(request)) {
   // HTTP/2 would put a load's streams on one connection, where they hold each other up.
   curl_easy_setopt(handle_, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   curl_easy_setopt(handle_, CURLOPT_TIMEOUT_MS, static_cast<long>(request_.timeout.count()));
+  if (!request_.unix_socket.empty()) curl_easy_setopt(handle_, CURLOPT_UNIX_SOCKET_PATH, request_.unix_socket.c_str());
   if (loopback) curl_easy_setopt(handle_, CURLOPT_PROXY, "");
 
   const char* ca_file = request_.tls.ca_file.empty() ? HostCertificates() : request_.tls.ca_file.c_str();

@@ -54,9 +54,15 @@ bool SleepsWhenIdle(const State& state) {
 
 SourceStatus Scraper::Explain(const net::Response& response) {
   if (response.failure == net::Failure::kUnreachable && !ever_answered_)
-    return {SourceState::kWaiting, "nothing listens at " + url_ + " yet"};
+    return {SourceState::kWaiting,
+            "nothing listens at " + (plan_.unix_socket.empty() ? url_ : plan_.unix_socket) + " yet"};
   if (response.failure != net::Failure::kNone) return {SourceState::kMissing, url_ + ": " + response.error};
   if (response.status == 503) return {SourceState::kWaiting, url_ + " answers 503"};
+  if (response.status == 401 || response.status == 403) {
+    return {SourceState::kMissing,
+            fmt::format("{} answers {}: it needs an API key, and the launch line gives none that it accepts.", url_,
+                        response.status)};
+  }
   if (!response.ok())
     return {SourceState::kMissing,
             fmt::format("{} answers {}. {}", url_, response.status, plan_.description->advice.metrics)};

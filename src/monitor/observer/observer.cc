@@ -86,6 +86,11 @@ class Observer {
     Conclude(static_cast<int>(end.number), end.kind == Event::kStopped);
     const bool lingers = event && end.kind == Event::kExited && setup_.linger_ns;
     Report(lingers);
+    // A reader may have locked the history for some seconds.
+    if (history_task_ && !history_task_->Stop(5 * kSecond)) {
+      progress_.Warn("the end of this run may be missing from the history in " + setup_.history_folder.string() +
+                     ": another program has locked its database, or the disk does not answer.");
+    }
     if (pusher_ && pusher_->Stop(4 * kSecond)) Push(std::chrono::seconds(2));
     pollfd supervisor{events, POLLIN};
     if (lingers)
@@ -133,14 +138,19 @@ class Observer {
   Fetch Fetcher(std::string key) {
     return [this, key = std::move(key)](const std::string& url) {
       // The server is our own child. Its certificate is for its public name, not for the address that we reach it by.
-      net::Request request{
-          .url = AtItsPort(url), .timeout = std::chrono::seconds(5), .max_bytes = 16 << 20, .tls = {.insecure = true}};
+      net::Request request{.url = AtItsPort(url),
+                           .timeout = std::chrono::seconds(5),
+                           .max_bytes = 16 << 20,
+                           .tls = {.insecure = true},
+                           .unix_socket = setup_.plan.unix_socket};
       if (!key.empty()) request.headers.push_back("Authorization: Bearer " + key);
       return net::Send(std::move(request));
     };
   }
 
   SystemView ViewOfSystem() {
+    if (!setup_.plan.unix_socket.empty())
+      return {.processes = [](const std::set<int>& pids, bool) { return ReadProcessStates(pids, 0); }};
     const auto port = [this, planned = net::ParseUrl(setup_.plan.server_url).port] {
       return port_ != 0 ? port_.load() : planned;
     };

@@ -121,6 +121,9 @@ void Recorder::Examine(const Incident& incident) {
                                  : "";
     std::vector<std::string> sentences = {incident.evidence, diagnosis, lack, trouble};
     std::erase(sentences, "");
+    for (std::size_t i = 0; i + 1 < sentences.size(); ++i) {
+      if (!sentences[i].ends_with('.')) sentences[i] += '.';
+    }
     const std::lock_guard relock(state_.mutex);
     const auto kept = std::ranges::find(state_.incidents, incident.number, &Incident::number);
     if (kept == state_.incidents.end()) return;

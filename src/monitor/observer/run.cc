@@ -140,11 +140,13 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
   }
   if (!options.catalogs.empty()) catalog::Catalog::Load({options.catalogs.begin(), options.catalogs.end()});
   if (!options.state_file.empty()) const AtomicFile trial(options.state_file);
-  if (!setup.plan.metrics_url.empty() && net::ParseUrl(setup.plan.metrics_url).port == options.listen_port) {
+  if (!setup.plan.metrics_url.empty() && setup.plan.unix_socket.empty() &&
+      net::ParseUrl(setup.plan.metrics_url).port == options.listen_port) {
     throw InputError(fmt::format("port {} is the engine's. Choose another --listen-port.", options.listen_port));
   }
   setup.redactor.LearnFromCommandLine(command);
   setup.redactor.LearnFromCommandLine(server::LaunchLine(command).config_flags());
+  for (const std::string& key : setup.plan.file_keys) setup.redactor.Learn(key);
   setup.redactor.LearnFromEnvironment();
   setup.redactor.Learn(setup.token);
   setup.context = MakeContext(setup.redactor);

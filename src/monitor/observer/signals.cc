@@ -309,7 +309,10 @@ SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
 endpoint::Reply Readiness(const State& state) {
   const EngineState engine = state.engine.state;
   const bool serves = (engine == EngineState::kUp || engine == EngineState::kRunning) && !state.engine.declines;
-  const bool stalled = std::ranges::count(state.findings, "stalled", &Finding::code) > 0;
+  // Routers share their workers, so one that hangs would take them all out of rotation.
+  const bool stalled = std::ranges::any_of(state.findings, [&](const Finding& finding) {
+    return finding.code == "stalled" && (finding.subject.empty() || !state.stalls.HasWorkingWorker());
+  });
   const std::string_view status = stalled ? "stalled" : serves ? "ok" : StateName(state);
   return {serves && !stalled ? 200 : 503, R"({"status":")" + std::string(status) + "\"}"};
 }

@@ -66,7 +66,7 @@ void StallWatch::ReadPage(const metrics::Store& store, const engines::Engine* en
     Scheduler& scheduler = schedulers_.try_emplace(name, Scheduler{StallDetector(threshold_)}).first->second;
     scheduler.reading = ReadScheduler(traits(), page, name);
     if (!name.empty()) scheduler.rank = metrics::TagValue(series->latest.tags, traits().engine_label);
-    scheduler.is_remote = !metrics::TagValue(series->latest.tags, traits().worker_label).empty();
+    scheduler.worker = metrics::TagValue(series->latest.tags, traits().worker_label);
   }
   UpdateDetectors(around, now);
 }
@@ -81,7 +81,7 @@ void StallWatch::UpdateDetectors(const Surroundings& around, Nanos now) {
     SchedulerReading& reading = scheduler.reading;
     reading.paused = pause() != Pause::kNone;
     reading.connections = around.connections;
-    reading.activity = scheduler.is_remote ? Activity::kUnknown : around.activity(scheduler.rank);
+    reading.activity = scheduler.worker.empty() ? around.activity(scheduler.rank) : Activity::kUnknown;
     // Such a page blocks in every long step, so we cannot see what the step began with.
     if (reading.page_blocked && traits().page_waits && reading.activity == Activity::kNone)
       reading.activity = Activity::kUnknown;
@@ -142,6 +142,15 @@ std::vector<StallWatch::Trouble> StallWatch::Troubles() const {
   const bool is_worse = std::ranges::none_of(ranks, [&](const Trouble& rank) { return rank.phase >= whole.phase; });
   if (whole.phase >= Phase::kSuspected && (is_worse || ranks.size() + 1 == schedulers_.size())) return {{whole, ""}};
   return ranks;
+}
+
+bool StallWatch::HasWorkingWorker() const {
+  std::map<std::string, bool> has_stalled;
+  for (const auto& [name, scheduler] : schedulers_) {
+    if (name.empty() || scheduler.worker.empty()) continue;
+    has_stalled[scheduler.worker] |= scheduler.detector.status().phase == StallDetector::Phase::kStalled;
+  }
+  return std::ranges::any_of(has_stalled, [](const auto& worker) { return !worker.second; });
 }
 
 }  // namespace stepscope::observer

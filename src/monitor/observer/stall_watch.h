@@ -50,13 +50,15 @@ class StallWatch {
   Nanos LongestWait() const;
   // The ranks that are stalled or suspected, or else the whole server if it is.
   std::vector<Trouble> Troubles() const;
+  // Whether this is a router with a worker that has not stalled, and so can still serve.
+  bool HasWorkingWorker() const;
 
  private:
   struct Scheduler {
     StallDetector detector;
     SchedulerReading reading;
     std::string rank;
-    bool is_remote = false;  // Behind a router, so our processes say nothing about it.
+    std::string worker;  // Its address behind a router, where our processes say nothing about it.
   };
 
   void UpdateDetectors(const Surroundings& around, Nanos now);

@@ -1,29 +1,65 @@
 #include "monitor/observer/watch_plan.h"
 
+#include <filesystem>
+#include <fstream>
+
+#include "base/core/text.h"
 #include "base/net/url.h"
 #include "serving/server/launch_line.h"
 
 namespace stepscope::observer {
+namespace {
+
+// Empty where the engine listens on a port. llama-server takes a socket's path as its host.
+std::string UnixSocketOf(const server::LaunchLine& line) {
+  const std::string host = line.Setting("host").value_or("");
+  return line.Setting("unix_socket").value_or(host.ends_with(".sock") ? host : "");
+}
+
+std::vector<std::string> KeysInFile(const server::LaunchLine& line) {
+  const std::string path = line.Setting("api_key_file").value_or("");
+  std::error_code ignored;
+  // Reading a pipe would take the keys from the engine.
+  if (line.container() || !std::filesystem::is_regular_file(path, ignored)) return {};
+  std::vector<std::string> keys;
+  std::ifstream file(path);
+  for (std::string text; std::getline(file, text);) {
+    if (const std::string_view key = Trim(text); !key.empty() && !key.starts_with('#')) keys.emplace_back(key);
+  }
+  return keys;
+}
+
+}  // namespace
 
 WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& options) {
   WatchPlan plan;
   const server::LaunchLine line(words);
   // Another program's --port may be anything, and a stray request can corrupt a ZeroMQ channel.
   std::string server;
+  const std::string socket = UnixSocketOf(line), prefix = line.Setting("route_prefix").value_or("");
+  const bool has_no_port = !socket.empty() || line.Setting("no_http");
   if (const engines::Engine* engine = line.engine()) {
     plan.name = engine->name;
     plan.description = engine;
-    plan.port = line.Port();
-    if (!line.Setting("port")) plan.other_port = line.HostPort(engine->server.newer_default_port);
-    server = line.Url();
+    if (!has_no_port) {
+      plan.port = line.Port();
+      if (!line.Setting("port")) plan.other_port = line.HostPort(engine->server.newer_default_port);
+      server = line.Url();
+    } else if (!socket.empty() && !line.container() && options.metrics_port == 0) {
+      plan.unix_socket = socket;
+      server = line.Setting("certificate") ? "https://localhost" : "http://localhost";
+    }
   }
   const engines::MetricsTraits& metrics = plan.description->metrics;
   if (metrics.needs_key) plan.api_key = line.ApiKey();
+  plan.file_keys = KeysInFile(line);
+  if (metrics.needs_key && plan.api_key.empty() && !plan.file_keys.empty()) plan.api_key = plan.file_keys.front();
 
   // Where the metrics are said to be elsewhere, the engine's default port may well be another server's.
   const bool port_is_certain = options.metrics_port == 0 || options.metrics_port == plan.port || line.Flag({"--port"});
   if (!server.empty() && port_is_certain) {
-    for (const std::string& path : metrics.health) plan.health_urls.push_back(server + path);
+    const std::string routes = server + prefix;
+    for (const std::string& path : metrics.health) plan.health_urls.push_back(routes + path);
   }
   if (!port_is_certain) plan.port = 0;
   if (port_is_certain) plan.server_url = server;
@@ -32,10 +68,11 @@ WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& opt
   }
   if (plan.server_url.empty()) plan.server_url = server;
 
-  std::string path = options.metrics_path.empty() ? metrics.path : options.metrics_path;
+  std::string path = options.metrics_path.empty() ? prefix + metrics.path : options.metrics_path;
   if (path.empty() && options.metrics_port != 0) path = "/metrics";
   if (server.empty()) {
     plan.no_metrics_reason = plan.name.empty()  ? "the command is no known engine"
+                             : has_no_port      ? "the engine serves HTTP on no port"
                              : line.container() ? "the container does not publish the engine's port with -p"
                                                 : "the engine's port is not known";
     plan.no_metrics_reason += ". If it serves a Prometheus page, give --metrics-port.";

@@ -19,6 +19,8 @@ struct WatchPlan {
   std::string no_metrics_reason;
   std::string api_key;  // For the metrics page, where that needs it.
   std::vector<std::string> health_urls;
+  std::string unix_socket;             // Where the URLs are reached, if the engine listens on no port.
+  std::vector<std::string> file_keys;  // Those in the file of API keys that the line names.
 };
 
 WatchPlan PlanWatch(const std::vector<std::string>& words, const RunOptions& options);
