@@ -115,6 +115,7 @@ function tunePage(data) {
       ['Search', `${counted(data.launches, 'launch')} in ${duration(data.duration_ns)}`]], 'tiles'),
     sections: [
       section('result', 'Result', el('p', null, data.summary), el('pre', {class: 'copy', tabindex: 0}, data.shell_line),
+        data.shell_line.includes('[redacted]') && el('p', null, 'Put your key in the place of [redacted] before you run it.'),
         facts([['Gain', improved && estimate !== null ? growth(estimate) : null], ['95% interval', improved && low !== null ? `${growth(low)} to ${growth(high)}` : null],
           ['Concurrency', data.load.max_concurrency], ['Requests a second', data.load.request_rate]], 'tiles large'),
         improved && confirmedTable(data.before_and_after)),

@@ -74,6 +74,35 @@ TEST(Containers, HaveOnlyTheVariablesThatArePassed) {
             "docker run --env=AB=1 -e AB=1 vllm/vllm-openai");
 }
 
+TEST(Containers, ThatWeStopAreKeptAttached) {
+  const auto planned = [](const std::string& options, const LaunchNeeds& needs) {
+    return ShellLine(PlanLaunch(ShellWords("docker run " + options + " image -t 2 -d"), Vllm(), needs).command.words);
+  };
+  for (const char* options : {"-d -p 9:80", "-it -p 9:80", "-itp 9:80", "--tty --interactive -p 9:80 --detach=true",
+                              "--restart unless-stopped -p 9:80", "-p 9:80 --restart=always -dit"})
+    EXPECT_EQ(planned(options, {.stopped_by_signal = true}), "docker run -p 9:80 image -t 2 -d") << options;
+  EXPECT_EQ(planned("--label -d --init", {.stopped_by_signal = true}), "docker run --label -d --init image -t 2 -d");
+  EXPECT_EQ(planned("-it --name a", {}), "docker run -it --name a image -t 2 -d");
+  EXPECT_EQ(ShellLine(Relaunchable(ShellWords("docker run --name a image"))), "docker run --rm --name a image");
+  EXPECT_EQ(ShellLine(Relaunchable(ShellWords("docker run --name a --rm image"))), "docker run --name a --rm image");
+  EXPECT_EQ(planned("-v /a:/b", {.shared_folder = "/a/1"}), "docker run -v /a/1:/a/1 -v /a:/b image -t 2 -d");
+  EXPECT_EQ(planned("-v /a:/a", {.shared_folder = "/a/1"}), "docker run -v /a:/a image -t 2 -d");
+}
+
+TEST(Containers, LlamaServersImageNamesItsEngine) {
+  EXPECT_EQ(Typed("docker run -p 9:8080 ghcr.io/ggml-org/llama.cpp:server-cuda -m a").engine(),
+            engines::FindEngine("llama"));
+}
+
+TEST(QuotedLine, IsNamedAsTheFault) { EXPECT_THAT(Typed("'vllm serve m'").WhyNoUrl(), HasSubstr("quotes")); }
+
+TEST(ChangedFlag, ReplacesAWholeListOrItsOppositeAndKeepsTheSpelling) {
+  EXPECT_EQ(After("sglang serve --cuda-graph-bs 16 32 64 m", {{"--cuda-graph-bs", "8"}}),
+            "sglang serve --cuda-graph-bs 8 m");
+  EXPECT_EQ(After("trtllm-serve m --max_beam_width 1", {{"--max-beam-width=2"}}), "trtllm-serve m --max_beam_width=2");
+  EXPECT_EQ(After("vllm serve --no-enforce-eager m", {{"--enforce-eager"}}), "vllm serve m --enforce-eager");
+}
+
 TEST(Switches, AreKnownInEachSpellingAndTheLastWins) {
   EXPECT_EQ(Typed("vllm serve m --disable-prefix-caching").Setting("prefix_cache_off"), "");
   EXPECT_EQ(Typed("vllm serve m --disable-prefix-caching --enable-prefix-caching").Setting("prefix_cache_off"),

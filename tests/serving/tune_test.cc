@@ -47,6 +47,22 @@ std::vector<std::string> Suggested(const char* engine, const char* line, const J
   return changes;
 }
 
+TEST(Candidates, OfTheUserAreWrittenAsTheEngineTakesThem) {
+  const auto written = [](const char* engine, const server::Words& vary, const server::Words& tries = {}) {
+    std::vector<std::string> changes;
+    for (const Candidate& each : UsersCandidates(vary, tries, *engines::FindEngine(engine)))
+      changes.push_back(Describe(each.change));
+    return changes;
+  };
+  EXPECT_THAT(written("trtllm", {"max-batch-size=8"}, {"--tp-size=2"}),
+              ElementsAre("--max_batch_size 8", "--tp_size=2"));
+  EXPECT_THAT(written("sglang", {"max_running_requests=8", "enable-dp-attention=True,false"}),
+              ElementsAre("--max-running-requests 8", "--enable-dp-attention", "without --enable-dp-attention"));
+  EXPECT_THAT(written("vllm", {"enable-prefix-caching=true,false", "cc.use_x=true"}),
+              ElementsAre("--enable-prefix-caching", "--no-enable-prefix-caching", "-cc.use_x true"));
+  EXPECT_THAT(written("llama", {"flash-attn=true"}), ElementsAre("--flash-attn true"));
+}
+
 TEST(Candidates, FollowTheSymptomAndThePresentValue) {
   using enum engines::Symptom;
   EXPECT_THAT(Suggested("vllm", "vllm serve m --max-num-seqs 2 --enforce-eager", {}, kQueueing, 64),

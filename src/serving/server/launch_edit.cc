@@ -40,10 +40,16 @@ class LineEditor {
   }
 
   // `typed` is the flag and its values.
-  void Set(const Words& typed) {
+  void Set(Words typed) {
     const FlagUse use = FlagsIn(typed).front();
     const Words names = NamesOfFlag(use.name, engine_);
     if (engine_.server.syntax.dotted_flags && MergeJson(use, names)) return;
+    // Most parsers take only dashes or only underscores, and the line's own spelling is known to work.
+    for (const FlagUse& own : OwnFlags()) {
+      if (!engine_.server.syntax.dotted_flags && FlagName(own.flag()) == FlagName(use.flag()))
+        typed.front().replace(0, use.flag().size(), own.flag());
+    }
+    if (use.values.empty() && engine_.server.syntax.negated_switches) Erase({OppositeOf(use.flag())}, 0);
     const std::size_t values = use.values.size() > 1 ? words_.size() : use.values.size();
     Insert(Erase(NamesOfFlag(use.flag(), engine_), values), typed);
   }
@@ -80,15 +86,18 @@ class LineEditor {
     return flags;
   }
 
-  // Erases each use of the flag, with at most so many values, since the model may follow it. Returns the first one's
-  // place, or else the end.
+  // Erases each use of the flag, with at most so many values, since the model may follow it. A list of numbers goes
+  // as a whole. Returns the first one's place, or else the end.
   std::size_t Erase(const Words& names, std::size_t values) {
     std::size_t place = words_.size();
     const std::vector<FlagUse> uses = OwnFlags();
     for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
       if (std::ranges::count(names, FlagName(use->flag()), FlagName) == 0 && !use->IsOneOf(names)) continue;
       place = use->at;
-      words_.erase(At(place), At(place + 1 + (use->joined ? 0 : std::min(values, use->values.size()))));
+      std::size_t count = use->joined ? 0 : std::min(values, use->values.size());
+      while (count > 0 && count < use->values.size() && FlagNumber(use->value()) && FlagNumber(use->values[count]))
+        ++count;
+      words_.erase(At(place), At(place + 1 + count));
     }
     return place;
   }

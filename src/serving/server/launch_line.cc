@@ -134,6 +134,8 @@ std::string LaunchLine::Url() const {
 
 std::string LaunchLine::WhyNoUrl() const {
   const std::string remedy = "where it will listen with --url, before the \"--\".";
+  if (InnerPort() == 0 && words_.size() == 1 && LaunchLine(ShellWords(words_[0])).names_engine())
+    return "the whole command is one word. Leave out the quotes around it.";
   if (InnerPort() == 0) return "the command names no port and no engine that we know. Say " + remedy;
   return fmt::format(
       "the container does not publish the server's port, {0}, at a fixed port of this machine. Add -p "

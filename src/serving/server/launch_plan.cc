@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "base/core/error.h"
+#include "base/core/pattern.h"
 #include "base/core/text.h"
 
 namespace stepscope::server {
@@ -49,6 +50,47 @@ void EnableProfiler(const LaunchLine& line, const engines::Engine& engine, const
   }
 }
 
+// Whether this word between "run" and the image is an option, and not the value of the one before.
+bool IsContainerOption(const Words& words, std::size_t index) {
+  Words before(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(index));
+  before.emplace_back("image");
+  const std::optional<ContainerRun> container = ContainerRun::In(before);
+  return container && container->image() == index;
+}
+
+// A container that is detached or has a terminal gets none of our signals, and one with --restart comes back. With
+// --interactive, its client would stop on reading our terminal from the background.
+void AttachContainer(const ContainerRun& container, LaunchPlan& plan) {
+  static const Pattern kWhole("^(-[dit]+|--detach|--interactive|--tty|--restart)(=|$)");
+  Words& words = plan.command.words;
+  Words left_out;
+  for (std::size_t i = container.image(); i-- > container.run() + 1;) {
+    if (!IsContainerOption(words, i)) continue;
+    const auto word = words.begin() + static_cast<std::ptrdiff_t>(i);
+    if (kWhole.FoundIn(*word)) {
+      const auto end = word + (*word == "--restart" && word + 1 != words.end() ? 2 : 1);
+      left_out.insert(left_out.begin(), word, end);
+      words.erase(word, end);
+    } else if (const std::size_t rest = word->find_first_not_of("dit", 1); rest > 1 && rest != std::string::npos) {
+      // As in "-itp80:80".
+      left_out.insert(left_out.begin(), word->substr(0, rest));
+      word->erase(1, rest - 1);
+    }
+  }
+  if (!left_out.empty())
+    plan.notes.push_back(fmt::format("left out {}, so that the container can be stopped", ShellLine(left_out)));
+}
+
+void PrepareContainer(const LaunchNeeds& needs, LaunchPlan& plan) {
+  const std::optional<ContainerRun> container = ContainerRun::In(plan.command.words);
+  if (!container) return;
+  if (needs.stopped_by_signal) AttachContainer(*container, plan);
+  const std::string& folder = needs.shared_folder;
+  // -v has no way to quote a colon.
+  if (!folder.empty() && !Contains(folder, ":") && container->HostPath(folder) != folder)
+    AddWords(FindContainerRun(plan.command.words) + 1, {"-v", folder + ':' + folder}, plan);
+}
+
 // A shell would take these words for variables. They win over ours, as they would after `env`.
 void MoveAssignments(os::Command& command) {
   const auto program = command.words.begin() + static_cast<std::ptrdiff_t>(CountAssignments(command.words));
@@ -72,16 +114,28 @@ LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engi
   if (!line.config_problem().empty()) plan.notes.push_back(line.config_problem());
   if (needs.unbuffered_output) plan.command.environment["PYTHONUNBUFFERED"] = "1";
   MoveAssignments(plan.command);
+  PrepareContainer(needs, plan);
   if (needs.profiler) EnableProfiler(line, engine, *needs.profiler, plan);
   return plan;
+}
+
+Words Relaunchable(Words words) {
+  const std::optional<ContainerRun> container = ContainerRun::In(words);
+  if (container && !container->Options({"--name"}).empty() && container->Options({"--rm"}).empty())
+    words.insert(FindContainerRun(words) + 1, "--rm");
+  return words;
 }
 
 bool NeedsProfilerFlag(const LaunchLine& line, const engines::Engine& engine) {
   const engines::ProfilerControl& control = engine.server.profiler;
   if (control.launch_flag.empty() || line.Setting("trace_dir")) return false;
   if (!line.takes_more_flags() || line.Flag({control.launch_flag})) {
-    throw InputError(fmt::format("{} needs a folder for its traces, and we cannot add one to this command. {}",
-                                 engine.name, control.missing_route_advice));
+    const auto listed = engine.flags.flags.find(control.launch_flag);
+    throw InputError(fmt::format(
+        "{} needs a folder for its traces, and we cannot add one to this command. Name one in the server's own flags, "
+        "as in {}.",
+        engine.name,
+        ShellLine({control.launch_flag, listed == engine.flags.flags.end() ? "JSON" : listed->second.value})));
   }
   return true;
 }

@@ -25,6 +25,8 @@ struct LaunchNeeds {
   bool unbuffered_output = false;  // Python holds back what goes to a pipe, and loses it in a crash.
   std::optional<ProfilerNeeds> profiler;
   std::vector<std::pair<std::string, std::string>> variables;  // Set as they are.
+  bool stopped_by_signal = false;  // A container must then end with its command, and stay down.
+  std::string shared_folder;       // One of ours that it writes to, under the same absolute path.
 };
 
 struct LaunchPlan {
@@ -34,6 +36,9 @@ struct LaunchPlan {
 
 // Leading NAME=value words go to the environment. Throws InputError where no program follows them.
 LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs);
+
+// Adds --rm to a container that has a name, which would otherwise stay taken.
+Words Relaunchable(Words words);
 
 // Whether the engine must be told at launch where to write traces, and the line does not tell it. Throws InputError
 // where the flag cannot be added.

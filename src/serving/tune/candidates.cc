@@ -17,11 +17,35 @@ bool IsVariableName(const std::string& name) {
   return kName.FoundIn(name);
 }
 
+// With the dashes or underscores that the engine takes, where we know the flag.
+std::string EnginesSpelling(const std::string& flag, const engines::Engine& engine) {
+  server::Words known = server::NamesOfFlag(flag, engine);
+  for (const auto& [name, listed] : engine.flags.flags) known.insert(known.begin(), name);
+  const auto same = std::ranges::find(known, server::FlagName(flag), server::FlagName);
+  return same == known.end() || Contains(flag, ".") ? flag : *same;
+}
+
+// "true" and "false" turn a switch on and off, since its parser would refuse them as values.
+engines::Change ChangeOfValue(const std::string& flag, const std::string& value, const engines::Engine& engine) {
+  static const Pattern kSwitchName("^--(enable|disable)[-_]");
+  const engines::FlagSyntax& syntax = engine.server.syntax;
+  const bool is_on = Lower(value) == "true";
+  const bool may_be_switch = !engine.id.empty() && !Contains(flag, ".") &&
+                             !engine.tuning.knobs.contains(server::NamesOfFlag(flag, engine).front());
+  const bool is_switch =
+      may_be_switch && (syntax.negated_switches || engine.flags.flags.contains(flag) || kSwitchName.FoundIn(flag));
+  if (!is_switch || (!is_on && Lower(value) != "false")) return {.flags = {flag, value}};
+  if (is_on) return {.flags = {flag}};
+  if (syntax.negated_switches && std::ranges::count(syntax.plain_switches, flag) == 0)
+    return {.flags = {server::OppositeOf(flag)}};
+  return {.remove = {flag}};
+}
+
 std::string FlagOfName(const std::string& name, const engines::Engine& engine) {
-  if (name.starts_with('-')) return name;
+  if (name.starts_with('-')) return EnginesSpelling(name, engine);
   const bool is_short =
       name.size() == 1 || server::NamesOfFlag('-' + name, engine).size() > 1 || engine.flags.flags.contains('-' + name);
-  return (is_short ? "-" : "--") + name;
+  return EnginesSpelling((is_short ? "-" : "--") + name, engine);
 }
 
 void AddVaried(const std::string& text, const engines::Engine& engine, std::vector<Candidate>& candidates) {
@@ -39,16 +63,18 @@ void AddVaried(const std::string& text, const engines::Engine& engine, std::vect
   for (const std::string_view each : list) {
     const std::string value(Trim(each));
     candidates.push_back({IsVariableName(name) ? engines::Change{.env = {{name, value}}}
-                                               : engines::Change{.flags = {FlagOfName(name, engine), value}}});
+                                               : ChangeOfValue(FlagOfName(name, engine), value, engine)});
   }
 }
 
-engines::Change ChangeOfTry(const std::string& text) {
+engines::Change ChangeOfTry(const std::string& text, const engines::Engine& engine) {
   engines::Change change;
   for (const std::string& word : server::ShellWords(text)) {
     const std::string name = word.substr(0, word.find('='));
     const bool is_value = !change.flags.empty() && !IsVariableName(name);
-    if (server::LooksLikeFlag(word) || is_value) {
+    if (server::LooksLikeFlag(word)) {
+      change.flags.push_back(EnginesSpelling(name, engine) + word.substr(name.size()));
+    } else if (is_value) {
       change.flags.push_back(word);
     } else if (name != word && !name.empty()) {
       change.env[name] = word.substr(name.size() + 1);
@@ -89,7 +115,7 @@ std::vector<Candidate> UsersCandidates(const std::vector<std::string>& vary, con
                                        const engines::Engine& engine) {
   std::vector<Candidate> candidates;
   for (const std::string& text : vary) AddVaried(text, engine, candidates);
-  for (const std::string& text : tries) candidates.push_back({ChangeOfTry(text)});
+  for (const std::string& text : tries) candidates.push_back({ChangeOfTry(text, engine)});
   return candidates;
 }
 

@@ -53,10 +53,11 @@ class Launcher::Visit {
     if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
     // The key lets us empty the cache.
     const server::LaunchPlan plan =
-        server::PlanLaunch(errand_.command, server_.engine(),
+        server::PlanLaunch(server::Relaunchable(errand_.command), server_.engine(),
                            {.metrics = watches_,
                             .unbuffered_output = true,
-                            .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()}});
+                            .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()},
+                            .stopped_by_signal = true});
     capture::LaunchedServer process(plan.command, os::FromSeconds(options_.shutdown_timeout_s),
                                     errand_.folder / "server.log", server_.redactor());
     server_.set_watch(process.Watch());
@@ -271,7 +272,7 @@ void Launcher::Measure(const Errand& errand, Launch& launch) { Visit(*this, erra
 void Launcher::Profile(const Errand& errand, Launch& launch) {
   const bench::Point point = errand.points.front();
   capture::ProfileOptions options{.connection = options_.connection,
-                                  .command = errand.command,
+                                  .command = server::Relaunchable(errand.command),
                                   .workload = capture::Workload::kBench,
                                   .bench = LoadFor(launch),
                                   .output_dir = errand.folder,

@@ -60,13 +60,6 @@ void RequireRelaunchable(const server::LaunchLine& line) {
         "flags cannot be added inside `sh -c`. Give the server's own command, or put the script in a file that passes "
         "\"$@\" on to the server.");
   }
-  const auto has = [&](const server::Words& names) {
-    return line.container() && !line.container()->Options(names).empty();
-  };
-  if (has({"-d", "--detach"}))
-    throw InputError("a detached container could not be stopped between trials. Leave out -d.");
-  if (has({"--name"}) && !has({"--rm"}))
-    throw InputError("a container's name is taken until it is removed, so a second launch would fail. Add --rm.");
 }
 
 Trial BuildOn(const Trial& base, Candidate candidate, const Settings& settings, const server::Words& script_words) {

@@ -8,7 +8,7 @@ namespace stepscope::tune {
 // Checks all that can be checked before anything is launched or written. Throws InputError.
 Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Server& server);
 
-// Throws InputError for a line that cannot take flags, or cannot be launched twice.
+// Throws InputError for a line that cannot take flags.
 void RequireRelaunchable(const server::LaunchLine& line);
 
 // The trial that makes the candidate's change on top of `base`, which has these settings. Its command and changes hold

@@ -149,8 +149,6 @@ class Tune(EngineTest):
             ("--try SGLANG_SIMULATE_ACC_LEN=3 -- sglang serve", "fakes"),
             ("--vary tp=2 -- sglang serve --tp 2", "already has"),
             ("-- ./serve --port 1", "--vary"),
-            ("-- docker run -d vllm/vllm-openai", "-d"),
-            ("-- docker run --name v vllm/vllm-openai", "--rm"),
             ("", "launch line"),
         ]:
             with self.subTest(flags):
