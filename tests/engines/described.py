@@ -12,6 +12,7 @@ VARIABLE = re.compile(r"\b(?:SGLANG|VLLM|FLASHREC|TOKENSPEED|TLLM)_[A-Z0-9_]+(?<
 # Their values are matched against users' lines and logs, which may be of any version.
 READ_ONLY = (
     "pattern",
+    "idle_sleep_flag",
     "settings",
     "syntax",
     "commands",

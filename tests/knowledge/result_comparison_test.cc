@@ -233,6 +233,8 @@ TEST(ResultRepeats, EndWhereTheFiguresPlainlyChange) {
     EXPECT_NEAR(Mean(ChangeOf(comparison, "median_tpot_ms").values[1]), 8, 1e-9);
     EXPECT_EQ(comparison.gate->state, GateState::kFailed);
   }
+  EXPECT_EQ(CompareRows(file({5}), file({5, 5.75})).gate->state, GateState::kFailed);
+  EXPECT_EQ(CompareRows(before, file({5, 5.1})).sides[1].runs, 2);
   EXPECT_EQ(CompareRows(before, file({4.5, 5.5, 5})).sides[1].runs, 3);
   // These cannot be told from repeats, but they are too far apart to pass.
   EXPECT_THAT(GateOnRows(before, file({8, 5, 8})), Says("Not judged", "Record more runs"));

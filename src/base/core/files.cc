@@ -113,7 +113,7 @@ void MakeFolders(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error)
-    throw EnvironmentError(fmt::format("cannot make the folder {}: {}. Choose another with --output-dir or its like.",
+    throw EnvironmentError(fmt::format("cannot make the folder {}: {}. Choose a folder that you can write to.",
                                        folder.string(), error.message()));
 }
 

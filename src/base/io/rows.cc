@@ -244,7 +244,8 @@ class TableRows {
       row_line_ = line;
       row_bytes_ = 0;
     }
-    if ((row_bytes_ += text.size() + 1) > kLongestRow) RefuseLongRow(row_line_, name_);
+    row_bytes_ += text.size() + 1;
+    if (row_bytes_ > kLongestRow) RefuseLongRow(row_line_, name_);
     const bool is_valid = row_->Feed(text, ending);
     if (!is_valid && line != row_line_) RefuseOpenQuote();
     if (is_valid && !row_->is_whole) return true;

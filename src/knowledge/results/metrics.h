@@ -26,8 +26,8 @@ constexpr auto NamesOf(Measure) {
 
 struct Metric {
   std::string_view name;  // As in the results of `bench`.
-  Measure measure;
   std::optional<double> (*of)(const Run&);
+  Measure measure;
   bool is_tail = false;  // One run says too little of it for a gate.
 
   bool higher_is_better() const { return measure <= Measure::kGoodput; }

@@ -45,7 +45,9 @@ std::optional<std::int64_t> FailuresOf(const Fields& fields, const Run& run) {
   if (!failed && run.asked_requests && run.completed)
     failed = std::max<std::int64_t>(0, *run.asked_requests - *run.completed);
   if (const Json& errors = fields.Value("errors"); errors.is_array()) {
-    const auto is_error = [](const Json& error) { return !error.is_null() && error != ""; };
+    const auto is_error = [](const Json& error) {
+      return error.is_string() ? !error.get_ref<const std::string&>().empty() : !error.is_null();
+    };
     // A request can fail with no message, so the list's length also counts.
     const std::int64_t silent = run.completed ? std::ssize(errors) - *run.completed : 0;
     failed =

@@ -20,6 +20,8 @@ namespace {
 constexpr double kPlainDifference = 0.1;
 // The same share for one run against one other, where the noise is not known.
 constexpr double kPlainDifferenceOfTwoRuns = 0.2;
+// The same where a file has only those two. Pooling them would give so wide a noise that it hid a regression.
+constexpr double kPlainDifferenceOfALonePair = 0.05;
 // The median TTFT holds time in queues, and so must differ this many times as much.
 constexpr double kWiderForTtft = 3;
 
@@ -68,13 +70,13 @@ void DropReplacedConfigurations(Runs& runs, Counts& dropped) {
   runs = std::move(kept);
 }
 
-bool HavePlainlyDifferentFigures(const Runs& earlier, const Runs& later) {
+bool HavePlainlyDifferentFigures(const Runs& earlier, const Runs& later, double share_without_noise) {
   return std::ranges::any_of(AllMetrics(), [&](const Metric& metric) {
     const bool of_prefill = metric.name == "median_ttft_ms";
     const std::vector<double> a = ValuesOf(earlier, metric.of), b = ValuesOf(later, metric.of);
     if (!(metric.is_steady() || of_prefill) || a.empty() || b.empty()) return false;
     const std::optional<double> noise = MarginOfDifference(a, b);
-    const double share = (noise ? kPlainDifference : kPlainDifferenceOfTwoRuns) * (of_prefill ? kWiderForTtft : 1);
+    const double share = (noise ? kPlainDifference : share_without_noise) * (of_prefill ? kWiderForTtft : 1);
     return std::abs(Mean(a) - Mean(b)) > std::max(noise.value_or(0), share * std::min(Mean(a), Mean(b)));
   });
 }
@@ -94,7 +96,10 @@ std::string ReasonToCut(const Runs& runs, Runs::const_iterator first) {
   if (named && !std::ranges::all_of(last_invocation, Finished)) return "an invocation that did not finish";
   // Rows that name no invocation may be the repeats of one script, and a failure among those must not be hidden.
   if (!named && std::ranges::any_of(earlier, LostRequests)) return "";
-  return HavePlainlyDifferentFigures(last_invocation, later) || HavePlainlyDifferentFigures(earlier, later)
+  const bool is_lone_pair = runs.size() == 2 && previous.file == next.file;
+  const double share = is_lone_pair ? kPlainDifferenceOfALonePair : kPlainDifferenceOfTwoRuns;
+  return HavePlainlyDifferentFigures(last_invocation, later, share) ||
+                 HavePlainlyDifferentFigures(earlier, later, share)
              ? "an invocation with plainly different figures"
              : "";
 }

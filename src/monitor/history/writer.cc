@@ -76,7 +76,8 @@ void Writer::Write(Run& run, std::span<const Row> rows, std::span<const Incident
     for (const std::string& name : expired) RemoveEvidence(folder_, name);
   }
   // Writing touches few pages, so it can succeed in a file that can no longer be read.
-  if ((until_check_ -= elapsed) > 0) return;
+  until_check_ -= elapsed;
+  if (until_check_ > 0) return;
   until_check_ = kCheckEvery;
   if (sqlite::Statement check(database_, "PRAGMA quick_check(1)"); check.Next() && check.Text(0) != "ok")
     throw sqlite::Damaged(folder_ / kDatabaseName, "some of its pages cannot be read");

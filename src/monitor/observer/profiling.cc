@@ -68,8 +68,9 @@ Profiling PlanProfiling(const std::vector<std::string>& command, const engines::
   }
   if (!server::NeedsProfilerFlag(line, engine)) return profiling;
   if (server::FindContainerRun(command) != command.end()) {
-    throw InputError(fmt::format("{} in a container needs a mounted folder for its traces. {}", engine.name,
-                                 control.missing_route_advice));
+    throw InputError(
+        fmt::format("{} in a container needs a mounted folder for its traces. Mount one with -v, and name it in {}.",
+                    engine.name, control.launch_flag));
   }
   os::MakePrivateFolder(os::RuntimeFolder());
   profiling.facts.trace_folder = os::RuntimeFolder() / fmt::format("traces-{}", getpid());

@@ -89,6 +89,7 @@ void SilenceWatch::ReadMetrics(std::string_view page, Nanos now) {
   store.Update(metrics::Origin::kEngine, page_reader.Read(page), 0);
   const engines::MetricsTraits& traits = server_.engine().metrics;
   const engines::SeriesReader reader(store, traits);
+  progress.reserve(traits.progress.size());
   for (const std::string& name : traits.progress) progress.push_back(reader.Sum(reader.Named(name)).value_or(0));
   if (!progress_.empty() && progress != progress_) last_work_ = now;
   progress_ = std::move(progress);

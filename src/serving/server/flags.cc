@@ -41,9 +41,10 @@ std::optional<Json> ObjectOfDotted(const std::vector<FlagUse>& uses, const Words
 
 std::optional<std::string> WholeValue(const std::vector<FlagUse>& uses, const Words& names) {
   if (const std::optional<Json> object = ObjectOfDotted(uses, names)) return DumpJson(*object, -1);
-  for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
-    if (use->IsOneOf(names)) return use->value();
-    if (std::ranges::count(names, ComparableName(OppositeOf(use->name)), ComparableName) > 0) break;
+  for (std::size_t i = uses.size(); i-- > 0;) {
+    const FlagUse& use = uses[i];
+    if (use.IsOneOf(names)) return use.value();
+    if (std::ranges::count(names, ComparableName(OppositeOf(use.name)), ComparableName) > 0) break;
   }
   return std::nullopt;
 }

@@ -91,11 +91,12 @@ class LineEditor {
   std::size_t Erase(const Words& names, std::size_t values) {
     std::size_t place = words_.size();
     const std::vector<FlagUse> uses = OwnFlags();
-    for (auto use = uses.rbegin(); use != uses.rend(); ++use) {
-      if (std::ranges::count(names, FlagName(use->flag()), FlagName) == 0 && !use->IsOneOf(names)) continue;
-      place = use->at;
-      std::size_t count = use->joined ? 0 : std::min(values, use->values.size());
-      while (count > 0 && count < use->values.size() && FlagNumber(use->value()) && FlagNumber(use->values[count]))
+    for (std::size_t i = uses.size(); i-- > 0;) {
+      const FlagUse& use = uses[i];
+      if (std::ranges::count(names, FlagName(use.flag()), FlagName) == 0 && !use.IsOneOf(names)) continue;
+      place = use.at;
+      std::size_t count = use.joined ? 0 : std::min(values, use.values.size());
+      while (count > 0 && count < use.values.size() && FlagNumber(use.value()) && FlagNumber(use.values[count]))
         ++count;
       words_.erase(At(place), At(place + 1 + count));
     }
