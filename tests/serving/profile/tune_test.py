@@ -37,23 +37,23 @@ class Tune(EngineTest):
         result = self.tune(
             *flags,
             "--vary",
-            "step-ms=25,1",
+            "step-ms=25,6",
             "--max-concurrency",
             4,
             "--no-profile",
             server=["--answers", self.problems],
         )
         self.assertEqual(result["verdict"], "improved")
-        self.assertEqual(result["command"], [word if word != "25" else "1" for word in self.line])
+        self.assertEqual(result["command"], [word if word != "25" else "6" for word in self.line])
         gain = result["gain"]
         self.assertTrue(0 < gain["low"] <= gain["estimate"] <= gain["high"])
         self.assertEqual(result["launches"], len(self.noted("pid")))
         self.assertEqual(result["launches"], sum(len(trial["launches"]) for trial in result["trials"]))
         self.assertEqual(result["trials"][0]["flags"], [])
         self.assertEqual(result["trials"][0]["accuracy"], 1)
-        self.assertEqual(self.statuses["--step-ms 1 --fault dies"], "failed")
-        self.assertIn("CUDA out of memory", self.problems_of["--step-ms 1 --fault dies"])
-        self.assertEqual(self.statuses["--step-ms 1 --stream-interval 4"], "no_effect")
+        self.assertEqual(self.statuses["--step-ms 6 --fault dies"], "failed")
+        self.assertIn("CUDA out of memory", self.problems_of["--step-ms 6 --fault dies"])
+        self.assertEqual(self.statuses["--step-ms 6 --stream-interval 4"], "no_effect")
         self.assertEqual(self.statuses["--step-ms 0 --memory-tokens 50"], "failed")
         self.assertEqual(json.loads((self.home / "search/report.json").read_text()), result)
         self.assert_no_process_left()
