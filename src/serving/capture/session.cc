@@ -106,9 +106,9 @@ void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
   FindFixedFolder();
   if (server_.wrapper().hides_graph_kernels) {
     journal.Warn({"handover",
-                  "`stepscope run` has CUPTI trace this server's graphs whole, which hides their kernels from the "
-                  "profiler until a restart. For a whole decode trace, launch it with `stepscope run --allow-profile`, "
-                  "which implies --cuda-graph-trace node."});
+                  "`stepscope run` has CUPTI trace this server's graphs whole. With a CUPTI newer than 13.0, that may "
+                  "hide their kernels from the profiler until a restart. If the decode trace lacks them, launch the "
+                  "server with `stepscope run --allow-profile`, which implies --cuda-graph-trace node."});
   }
   if (!server_.engine().server.profiler.admin_key_variable.empty()) {
     // The key is judged before the method, which the route lacks. So this starts nothing, and a bad key costs no
