@@ -158,9 +158,8 @@ void CudaSource::Resume() {
 
 void CudaSource::Flush(bool forced) {
   if (phase_ != Phase::kAttached) return;
-  if (clock_.WasReplaced()) return GiveWay();
-  if (const cupti::Result result = library_.call.flush_all(forced ? cupti::kFlushForced : 0);
-      result == cupti::kNotInitialized) {
+  if (clock_.WasReplaced()) return HandleDisplacement();
+  if (library_.call.flush_all(forced ? cupti::kFlushForced : 0) == cupti::kNotInitialized) {
     return End("CUPTI has shut itself down");  // Without a subscription, this is the only sign of a fatal error.
   }
   CountDropped();
@@ -169,7 +168,7 @@ void CudaSource::Flush(bool forced) {
 
 // Another profiler has taken over CUPTI's buffers. It turns off only the kinds of record that it turned on, so ours
 // would go on filling its buffers after its capture. Those that it shares with us are left alone.
-void CudaSource::GiveWay() {
+void CudaSource::HandleDisplacement() {
   const std::unique_lock lock(attachment_mutex_, std::try_to_lock);  // A yield holds it while it waits for a flush.
   if (!lock || !Move(Phase::kAttached, Phase::kDisplaced)) return;
   for (const cupti::Kind kind : {cupti::Kind::kSynchronization, cupti::Kind::kGraphTrace}) {

@@ -44,7 +44,7 @@ class CudaSource final : public collect::Source {
   void Detach(bool flush);
 
   bool Move(Phase from, Phase to) { return phase_.compare_exchange_strong(from, to); }
-  void GiveWay();
+  void HandleDisplacement();
   void End(const std::string& cause);
   void CountDropped();
   void IdentifyDevices();

@@ -25,7 +25,8 @@ bool CanBeProfiled(const std::vector<std::string>& command, const engines::Engin
   const engines::ProfilerControl& control = engine.server.profiler;
   if (!control.exists) return false;
   if (server::LaunchLine(command, &engine).Setting("profiler_on")) return true;
-  if (!control.launch_flag.empty()) return false;
+  if (!control.launch_flag.empty()) return false;  // The engine needs that flag, and the line lacks it.
+  // The routes are open unless the engine needs an admin key, which its older releases may not.
   const auto key = engine.flags.variables.find(control.admin_key_variable);
   return key == engine.flags.variables.end() || IsOlder(InstalledVersion(command, engine.id), key->second.since);
 }

@@ -63,8 +63,9 @@ void SetUpExport(Setup& setup) {
 // Returns the variables for the engine. Never fails: the engine runs without us if need be.
 metrics::Tags SetUpInjection(Setup& setup, const Profiling& profiling, Progress& progress) {
   const RunOptions& options = setup.options;
-  if (const std::string why = options.no_inject ? "--no-inject was given" : profiling.why_not_injected; !why.empty()) {
-    setup.sources["cuda"] = setup.sources["rocm"] = {SourceState::kOff, why};
+  const std::string why_off = options.no_inject ? "--no-inject was given" : profiling.why_not_injected;
+  if (!why_off.empty()) {
+    setup.sources["cuda"] = setup.sources["rocm"] = {SourceState::kOff, why_off};
     return {};
   }
   snapshot::Injection injection;
