@@ -11,12 +11,13 @@ from pathlib import Path
 AREAS = {
     "base": [],
     "knowledge": ["base"],
-    "trace": ["base", "knowledge"],
-    "analysis": ["base", "knowledge", "trace"],
-    "report": ["base", "knowledge", "trace", "analysis"],
-    "serving": ["base", "knowledge"],
-    "monitor": ["base", "knowledge", "serving"],
-    "app": ["base", "knowledge", "trace", "analysis", "report", "serving", "monitor"],
+    "diagnosis": ["base", "knowledge"],
+    "trace": ["base", "knowledge", "diagnosis"],
+    "analysis": ["base", "knowledge", "diagnosis", "trace"],
+    "report": ["base", "knowledge", "diagnosis", "trace", "analysis"],
+    "serving": ["base", "knowledge", "diagnosis"],
+    "monitor": ["base", "knowledge", "diagnosis", "serving"],
+    "app": ["base", "knowledge", "diagnosis", "trace", "analysis", "report", "serving", "monitor"],
 }
 
 # Code that is loaded into the engine links none of our libraries, so from base it takes only headers that stand alone.
@@ -24,7 +25,7 @@ GUEST = ["monitor/snapshot", "monitor/collect", "monitor/inject"]
 GUEST_MAY_INCLUDE = [*GUEST, "base/core/error.h", "base/core/numbers.h"]
 
 # Only the table of formats knows a format's reader.
-READERS = ["trace/captures", "trace/kineto"]
+READERS = ["trace/vendors", "trace/kineto"]
 READERS_KNOWN_TO = "trace/formats"
 
 # Libraries report through Progress. base/os and the supervisor pass on a child's streams, and the guest has no caller.

@@ -1,7 +1,7 @@
 // Periods, budgets and savings, against what the generator knows and does.
 #include <random>
 
-#include "analysis/findings/run_analysis.h"
+#include "analysis/triage/run_analysis.h"
 #include "base/core/statistics.h"
 #include "tests/analysis/runs.h"
 #include "tests/support/reports.h"
@@ -10,7 +10,7 @@ namespace stepscope::test {
 namespace {
 
 struct Triaged {
-  findings::RunAnalysis run;
+  triage::RunAnalysis run;
   Nanos true_period = 0;  // Of the shown rank's decode steps.
 };
 
@@ -21,12 +21,12 @@ Triaged Triage(const synth::Options& options, int rank = 0) {
   for (std::size_t i = 1; i < steps.size(); ++i) {
     if (steps[i].stage == synth::Stage::kDecode) periods.push_back(steps[i].gpu.end_ns - steps[i - 1].gpu.end_ns);
   }
-  const auto analyse = [](const timeline::Timeline& timeline) { return findings::AnalyseRank(timeline, BuiltIn()); };
-  return {findings::Conclude(ReadPath(written.path(), analyse), {.rank = rank}), Median(periods)};
+  const auto analyse = [](const timeline::Timeline& timeline) { return triage::AnalyseRank(timeline, BuiltIn()); };
+  return {triage::Conclude(ReadPath(written.path(), analyse), {.rank = rank}), Median(periods)};
 }
 
-const steps::StageSummary* DecodeOf(const findings::RunAnalysis& run, std::size_t trace) {
-  return findings::FindStage(run.traces[trace].second.steps.stages, timeline::Stage::kDecode);
+const steps::StageSummary* DecodeOf(const triage::RunAnalysis& run, std::size_t trace) {
+  return triage::FindStage(run.traces[trace].second.steps.stages, timeline::Stage::kDecode);
 }
 
 synth::Options RandomRun(unsigned seed) {
@@ -62,7 +62,7 @@ synth::Options RandomRun(unsigned seed) {
   return options;
 }
 
-void ExpectSoundStage(const findings::RunAnalysis& run, std::size_t trace, const steps::StageSummary& stage) {
+void ExpectSoundStage(const triage::RunAnalysis& run, std::size_t trace, const steps::StageSummary& stage) {
   Nanos parts = 0, savings = 0;
   std::map<std::string_view, Nanos> left;
   for (const auto& [name, time] : stage.budget.Parts()) {
@@ -84,7 +84,7 @@ TEST(Budget, OfAnyRunAddsUpAndBoundsTheSavings) {
   for (unsigned seed = 1; seed <= 80; ++seed) {
     SCOPED_TRACE(seed);
     const synth::Options options = RandomRun(seed);
-    const findings::RunAnalysis run = Triage(options, static_cast<int>(seed) % options.tensor).run;
+    const triage::RunAnalysis run = Triage(options, static_cast<int>(seed) % options.tensor).run;
     for (std::size_t trace = 0; trace < run.traces.size(); ++trace) {
       for (const steps::StageSummary& stage : run.traces[trace].second.steps.stages)
         ExpectSoundStage(run, trace, stage);

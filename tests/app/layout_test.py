@@ -26,7 +26,7 @@ class Layout(unittest.TestCase):
         cycle = {"base/io/a.h": '#include "base/net/b.h"', "base/net/b.h": '#include "base/io/a.h"'}
         for files, words in [
             ({"trace/model/a.h": '#include "analysis/diff/diff.h"'}, "a.h:1: includes analysis/diff/diff.h"),
-            ({"serving/capture/a.cc": '#include "trace/model/trace.h"'}, "serving may include only"),
+            ({"serving/profile/a.cc": '#include "trace/model/trace.h"'}, "serving may include only"),
             ({"monitor/inject/a.cc": '#include "base/core/json.h"'}, "the injected library"),
             ({"analysis/diff/a.cc": '#include "trace/kineto/reader.h"'}, "through trace/formats"),
             ({"analysis/diff/a.cc": 'std::fputs("x", stderr);'}, "only app/cli prints"),

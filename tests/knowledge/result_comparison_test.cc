@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/core/json.h"
-#include "knowledge/results/comparison.h"
-#include "knowledge/results/files.h"
-#include "knowledge/results/reader.h"
+#include "diagnosis/results/comparison.h"
+#include "diagnosis/results/files.h"
+#include "diagnosis/results/reader.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::results {

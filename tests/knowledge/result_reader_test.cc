@@ -5,8 +5,8 @@
 
 #include "base/core/error.h"
 #include "base/core/json.h"
-#include "knowledge/results/files.h"
-#include "knowledge/results/reader.h"
+#include "diagnosis/results/files.h"
+#include "diagnosis/results/reader.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::results {

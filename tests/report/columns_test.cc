@@ -68,7 +68,8 @@ TEST(Columns, EachOutputHasItsOwnInItsOwnOrder) {
             R"({"total_ns":3000,"name":"gemm","data":1,"page":3})");
   EXPECT_THAT(Titles(columns.ToTable(kLaunches)), ElementsAre("Kernel", "Time", "Text"));
   EXPECT_EQ(
-      JsonArray(AnyColumns::OfThePage().at("launches"), [](const Json& column) { return column["title"]; }).dump(),
+      JsonArray(render::AnyColumns::OfThePage().at("launches"), [](const Json& column) { return column["title"]; })
+          .dump(),
       R"(["Kernel","Time","Page"])");
 }
 

@@ -4,15 +4,15 @@
 
 #include "app/api/trace_formats.h"
 #include "base/core/files.h"
-#include "serving/capture/external_profiler.h"
-#include "serving/capture/folders.h"
-#include "serving/capture/launched_server.h"
-#include "serving/capture/ranks.h"
-#include "serving/capture/rocm_warnings.h"
-#include "serving/capture/trace_watch.h"
+#include "serving/profile/external_profiler.h"
+#include "serving/profile/folders.h"
+#include "serving/profile/launched_server.h"
+#include "serving/profile/ranks.h"
+#include "serving/profile/rocm_warnings.h"
+#include "serving/profile/trace_watch.h"
 #include "tests/support/paths.h"
 
-namespace stepscope::capture {
+namespace stepscope::profile {
 namespace {
 
 // It is never contacted.
@@ -129,4 +129,4 @@ TEST(LaunchedServer, RedactsAKeyThatComesInTwoWrites) {
 }
 
 }  // namespace
-}  // namespace stepscope::capture
+}  // namespace stepscope::profile

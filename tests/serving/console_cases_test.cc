@@ -6,7 +6,7 @@
 #include "base/core/json.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
-#include "serving/console/console_reader.h"
+#include "diagnosis/console/console_reader.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::console {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/core/text.h"
-#include "serving/console/console_reader.h"
+#include "diagnosis/console/console_reader.h"
 
 namespace stepscope::test {
 

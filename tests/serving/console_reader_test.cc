@@ -1,4 +1,4 @@
-#include "serving/console/console_reader.h"
+#include "diagnosis/console/console_reader.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

@@ -9,10 +9,10 @@
 #include "app/api/trace_formats.h"
 #include "base/core/files.h"
 #include "base/os/child.h"
-#include "serving/capture/profile.h"
+#include "serving/profile/profile.h"
 #include "tests/support/paths.h"
 
-namespace stepscope::capture {
+namespace stepscope::profile {
 namespace {
 
 // Keeps what it is told, and cancels when a task of the chosen title begins.
@@ -95,4 +95,4 @@ TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {
 }
 
 }  // namespace
-}  // namespace stepscope::capture
+}  // namespace stepscope::profile

@@ -1,4 +1,4 @@
-#include "serving/capture/port_owner.h"
+#include "serving/profile/port_owner.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -10,7 +10,7 @@
 #include "base/core/text.h"
 #include "tests/support/paths.h"
 
-namespace stepscope::capture {
+namespace stepscope::profile {
 namespace {
 
 // A made-up /proc. Process 7 is the one that we launched, and the port is 8000.
@@ -85,4 +85,4 @@ TEST_F(PortOwnerTest, BehindALauncherTheSocketMustOnlyStayTheSame) {
 }
 
 }  // namespace
-}  // namespace stepscope::capture
+}  // namespace stepscope::profile

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "knowledge/results/files.h"
-#include "knowledge/results/reader.h"
+#include "diagnosis/results/files.h"
+#include "diagnosis/results/reader.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/bench/vllm_result.h"
 #include "tests/support/paths.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "knowledge/results/server_settings.h"
+#include "diagnosis/results/server_settings.h"
 
 namespace stepscope::diff {
 

@@ -7,7 +7,7 @@
 
 #include "analysis/diff/digest.h"
 #include "base/core/enum_names.h"
-#include "knowledge/results/gate.h"
+#include "diagnosis/results/gate.h"
 #include "trace/runs/run.h"
 
 // What changed between two runs, per step. Only steps of like stage, batch size and tokens are compared.

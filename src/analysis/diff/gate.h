@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "analysis/diff/stages.h"
-#include "knowledge/results/gate.h"
+#include "diagnosis/results/gate.h"
 
 namespace stepscope::diff {
 

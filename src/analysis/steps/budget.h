@@ -8,10 +8,8 @@
 
 namespace stepscope::steps {
 
-struct BudgetPart {
-  std::string_view name;  // A category, or transfer, wait, host, sync, launch or unrecorded.
-  Nanos time = 0;
-};
+// The name is a kernel category, or one of transfer, wait, host, sync, launch and unrecorded.
+using BudgetPart = NamedTime;
 
 // A stage's period, with each nanosecond in one part. Where streams overlap, the time is that of matrix work, else of
 // other kernels, else of a collective. On a CPU, operators stand for kernels, and `idle.host` is the time between them.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/core/text.h"
+#include "knowledge/engines/frame_rules.h"
 #include "trace/timeline/named_spans.h"
 #include "trace/timeline/periods.h"
 #include "trace/timeline/stages.h"

@@ -1,2 +1,2 @@
-stepscope_library(api diff exporter findings html)
+stepscope_library(api diff exporter triage html)
 stepscope_optimise_lightly(api)

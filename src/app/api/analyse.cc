@@ -20,23 +20,23 @@ std::optional<llm::Config> LoadModelConfig(const std::string& name) {
 
 Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
   const catalog::Catalog catalog = LoadCatalog(request.input);
-  findings::Options options{
+  triage::Options options{
       .rank = request.rank, .workload = request.workload, .batch = request.batch, .context = request.context};
   options.model = LoadModelConfig(request.model_config);
   if (!request.benchmark.empty()) options.benchmark = runs::ReadUnprofiled(request.benchmark);
   runs::Request reading = request.input.request;
   reading.finds_model_config = !options.model;
   auto read = runs::ReadRun(reading, catalog, progress, [&](const timeline::Timeline& timeline) {
-    return std::pair(findings::AnalyseRank(timeline, catalog),
+    return std::pair(triage::AnalyseRank(timeline, catalog),
                      request.page ? html::MakeDetail(timeline) : html::Detail{});
   });
-  runs::Run<findings::RankAnalysis> run{std::move(static_cast<runs::RunFacts&>(read))};
+  runs::Run<triage::RankAnalysis> run{std::move(static_cast<runs::RunFacts&>(read))};
   Analysis analysis;
   for (auto& [identity, result] : read.traces) {
     run.traces.emplace_back(std::move(identity), std::move(result.first));
     analysis.details.push_back(std::move(result.second));
   }
-  analysis.run = findings::Conclude(std::move(run), options);
+  analysis.run = triage::Conclude(std::move(run), options);
   if (reading.strict) runs::RefuseDamage(analysis.run.warnings);
   return analysis;
 }

@@ -10,7 +10,7 @@
 #include "analysis/diff/arguments.h"
 #include "base/core/error.h"
 #include "base/io/archive.h"
-#include "knowledge/results/files.h"
+#include "diagnosis/results/files.h"
 #include "trace/formats/formats.h"
 
 namespace stepscope::api {

@@ -6,7 +6,7 @@
 #include "analysis/diff/diff.h"
 #include "app/api/input.h"
 #include "base/core/progress.h"
-#include "knowledge/results/comparison.h"
+#include "diagnosis/results/comparison.h"
 
 namespace stepscope::api {
 

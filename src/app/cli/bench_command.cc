@@ -18,7 +18,7 @@ namespace {
 struct BenchFlags {
   ServerFlags server;
   LoadFlags load;
-  capture::ProfileOptions options{.workload = capture::Workload::kBench, .profiler = {.num_steps = 0}};
+  profile::ProfileOptions options{.workload = profile::Workload::kBench, .profiler = {.num_steps = 0}};
   bool profile = false;
   OutputFlags output;
 };
@@ -31,7 +31,7 @@ void ShowBenchmark(const bench::BenchResult& result, const OutputFlags& output) 
   }
 }
 
-void RunPlainBenchmark(const capture::ProfileOptions& options, const OutputFlags& output) {
+void RunPlainBenchmark(const profile::ProfileOptions& options, const OutputFlags& output) {
   bench::Benchmark benchmark(options.bench);
   server::Server server(options.connection, TerminalProgress());
   server.WaitUntilReady();
@@ -45,14 +45,14 @@ void RunPlainBenchmark(const capture::ProfileOptions& options, const OutputFlags
   bench::RequireMostRequests(benchmark.result());
 }
 
-void RunProfiledBenchmark(capture::ProfileOptions options, const OutputFlags& output) {
+void RunProfiledBenchmark(profile::ProfileOptions options, const OutputFlags& output) {
   // As in SGLang's client.
   if (options.profiler.by_stage && options.profiler.num_steps == 0)
-    options.profiler.num_steps = capture::ProfilerOptions().num_steps;
+    options.profiler.num_steps = profile::ProfilerOptions().num_steps;
   if (const char* folder = std::getenv("SGLANG_TORCH_PROFILER_DIR"); folder != nullptr && options.output_dir.empty()) {
     options.output_dir = folder;
   }
-  const capture::Profile profile = capture::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
+  const profile::Profile profile = profile::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
   PrintTraceFiles(profile, output);
   ShowBenchmark(*profile.benchmark, output);
   if (!profile.problem.empty()) throw EnvironmentError("the capture is incomplete: " + profile.problem);

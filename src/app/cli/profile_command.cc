@@ -21,7 +21,7 @@ namespace {
 struct ProfileFlags {
   ServerFlags server;
   LoadFlags load;
-  capture::ProfileOptions options;
+  profile::ProfileOptions options;
   accuracy::EvaluationOptions evaluation{.num_questions = 20, .min_accuracy = 0.8};
   bool skip_accuracy = false;
   bool no_triage = false;
@@ -37,9 +37,9 @@ bool UsesGroup(const CLI::App& app, const std::string& group) {
               .empty();
 }
 
-capture::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& flags,
+profile::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& flags,
                                     const std::vector<std::string>& command) {
-  capture::ProfileOptions options = flags.options;
+  profile::ProfileOptions options = flags.options;
   options.command = command;
   ServerFlags server = flags.server;
   options.bench = ResolveLoad(app, flags.load, server);
@@ -55,14 +55,14 @@ capture::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
       UsesGroup(app, kPaceGroup);
   if (app.count("--profile-workload") == 0) {
     if (given({"--probe-requests", "--probe-prompt", "--probe-max-new-tokens"}))
-      options.workload = capture::Workload::kProbe;
-    if (describes_load) options.workload = capture::Workload::kBench;
-  } else if (describes_load && options.workload != capture::Workload::kBench) {
+      options.workload = profile::Workload::kProbe;
+    if (describes_load) options.workload = profile::Workload::kBench;
+  } else if (describes_load && options.workload != profile::Workload::kBench) {
     PrintWarning("the flags of a benchmark load count only with --profile-workload bench.");
   }
 
   if (flags.skip_accuracy) return options;
-  if (options.workload == capture::Workload::kNone && !UsesGroup(app, "Accuracy")) {
+  if (options.workload == profile::Workload::kNone && !UsesGroup(app, "Accuracy")) {
     PrintNote("skipping the accuracy check: this workload sends no requests. --min-accuracy asks for it");
   } else {
     options.evaluation = flags.evaluation;
@@ -70,7 +70,7 @@ capture::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
   return options;
 }
 
-void Triage(const capture::Profile& profile, const ProfileFlags& flags) {
+void Triage(const profile::Profile& profile, const ProfileFlags& flags) {
   TriageRequest request = flags.triage;
   request.input.request.paths.assign(profile.traces.begin(), profile.traces.end());
   request.input.request.mapping_paths.assign(profile.mapping_traces.begin(), profile.mapping_traces.end());
@@ -85,16 +85,16 @@ void Triage(const capture::Profile& profile, const ProfileFlags& flags) {
 }
 
 // Only the capture has something to clean up. After it, Ctrl-C ends the program at once.
-capture::Profile CaptureInterruptibly(capture::ProfileOptions options) {
+profile::Profile CaptureInterruptibly(profile::ProfileOptions options) {
   const os::InterruptScope interrupts(TerminalProgress());
-  return capture::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
+  return profile::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
 }
 
 int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std::vector<std::string>& command) {
   RequireWritable(flags.output);
   LoadCatalog(flags.triage.input);  // A bad --catalog should not cost a capture.
   api::LoadModelConfig(flags.triage.model_config);
-  const capture::Profile profile = CaptureInterruptibly(OptionsFrom(app, flags, command));
+  const profile::Profile profile = CaptureInterruptibly(OptionsFrom(app, flags, command));
   TerminalProgress().ThrowIfCancelled();
 
   PrintTraceFiles(profile, flags.output);
@@ -122,16 +122,16 @@ bool EnterWasPressed() {
   return false;
 }
 
-void AddWorkloadFlags(CLI::App& app, capture::ProfileOptions& options) {
+void AddWorkloadFlags(CLI::App& app, profile::ProfileOptions& options) {
   const CLI::Validator positive = Between(1, 10'000'000);
   app.option_defaults()->group("Workload");
   app.add_option_function<std::string>(
          "--profile-workload",
          [&options](const std::string& name) {
-           options.workload = ParseEnum<capture::Workload>(name).value_or(options.workload);
+           options.workload = ParseEnum<profile::Workload>(name).value_or(options.workload);
          },
          "both (prefill and decode, apart), prefill, decode, bench, legacy (the probe), or none")
-      ->check(CLI::IsMember(EnumNames<capture::Workload>()).description(""));
+      ->check(CLI::IsMember(EnumNames<profile::Workload>()).description(""));
   app.add_option("--prefill-input-len", options.prefill.input, "Default 4090")->check(positive);
   app.add_option("--prefill-output-len", options.prefill.output, "Default 1")->check(positive);
   app.add_option("--decode-input-len", options.decode.input, "Default 32")->check(positive);
@@ -150,7 +150,7 @@ void AddWorkloadFlags(CLI::App& app, capture::ProfileOptions& options) {
       "--until-enter", [&options] { options.until_enter = EnterWasPressed; }, "Capture until Enter is pressed");
 }
 
-void AddSideFlags(CLI::App& app, const std::string& name, capture::Side& side, const std::string& help) {
+void AddSideFlags(CLI::App& app, const std::string& name, profile::Side& side, const std::string& help) {
   app.option_defaults()->group("Two-trace pair");
   app.add_option("--" + name + "-url", side.url, help)->type_name("URL");
   app.add_option("--" + name + "-output-dir", side.output_dir, "Its own --output-dir")->type_name("DIR");

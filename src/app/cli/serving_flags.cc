@@ -126,8 +126,8 @@ void AddAccuracyFlags(CLI::App& app, accuracy::EvaluationOptions& options) {
   AddCount(app, "--parallel", options.parallel, 1, "Questions at once");
 }
 
-void AddCaptureFlags(CLI::App& app, capture::ProfileOptions& options) {
-  capture::ProfilerOptions& profiler = options.profiler;
+void AddCaptureFlags(CLI::App& app, profile::ProfileOptions& options) {
+  profile::ProfilerOptions& profiler = options.profiler;
   app.option_defaults()->group("Profiler");
   AddCount(app, "--profile-steps,--num-steps,--profile-num-steps", profiler.num_steps, 0,
            "Steps to capture; 0 is a benchmark's whole run");
@@ -168,7 +168,7 @@ bool DocumentGoesToStandardOutput(const OutputFlags& output) {
   return (output.file.empty() || output.file == "-") && ChosenFormat(output) != "text";
 }
 
-void PrintTraceFiles(const capture::Profile& profile, const OutputFlags& output) {
+void PrintTraceFiles(const profile::Profile& profile, const OutputFlags& output) {
   std::string text = "Dump profiling traces to " + Printable(profile.folder.string()) + '\n';
   for (const auto* files : {&profile.traces, &profile.mapping_traces, &profile.other_files}) {
     for (const std::filesystem::path& file : *files) {

@@ -5,8 +5,8 @@
 #include "app/cli/output.h"
 #include "serving/accuracy/evaluation.h"
 #include "serving/bench/benchmark.h"
-#include "serving/capture/options.h"
-#include "serving/capture/profile.h"
+#include "serving/profile/options.h"
+#include "serving/profile/profile.h"
 #include "serving/server/server.h"
 
 namespace CLI {
@@ -41,12 +41,12 @@ void AddShutdownFlag(CLI::App& app, double& seconds);
 void AddPathMapFlag(CLI::App& app, std::vector<std::string>& rules);
 void AddAccuracyFlags(CLI::App& app, accuracy::EvaluationOptions& options);
 // The profiler's own flags, and those on where its files go and how long they may take.
-void AddCaptureFlags(CLI::App& app, capture::ProfileOptions& options);
+void AddCaptureFlags(CLI::App& app, profile::ProfileOptions& options);
 
 // Then nothing else may.
 bool DocumentGoesToStandardOutput(const OutputFlags& output);
 // "Dump profiling traces to ..." and the files.
-void PrintTraceFiles(const capture::Profile& profile, const OutputFlags& output);
+void PrintTraceFiles(const profile::Profile& profile, const OutputFlags& output);
 Report BenchReport(const bench::BenchResult& result);
 // Throws EnvironmentError now, not after the run, where -o cannot be written.
 void RequireWritable(const OutputFlags& output);

@@ -25,7 +25,7 @@ Runner DefineAnalysis(CLI::App& app, const std::shared_ptr<AnalysisFlags>& flags
       "--rank", [flags](int rank) { flags->request.rank = rank; },
       "The rank to show; JSON has all. Default: the lowest");
   app.add_option_function<std::string>(
-         "--workload", [flags](const std::string& text) { flags->request.workload = findings::ParseWorkload(text); },
+         "--workload", [flags](const std::string& text) { flags->request.workload = triage::ParseWorkload(text); },
          "Tokens in and out of a typical request, to rank findings by. Default: 1024:1024")
       ->type_name("IN:OUT");
   app.add_option("--benchmark", flags->request.benchmark,

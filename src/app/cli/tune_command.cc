@@ -28,7 +28,7 @@ struct TuneFlags {
   OutputFlags output;
 };
 
-std::vector<tune::Candidate> AdviceFrom(const capture::Profile& profile) {
+std::vector<tune::Candidate> AdviceFrom(const profile::Profile& profile) {
   api::AnalysisRequest request;
   request.input.request.paths.assign(profile.traces.begin(), profile.traces.end());
   const api::Analysis analysis = api::Analyse(request, TerminalProgress());

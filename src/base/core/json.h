@@ -5,12 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/core/json_fwd.h"
 #include "base/core/warning.h"
 
 namespace stepscope {
-
-// Keys keep the order in which they were written.
-using Json = nlohmann::ordered_json;
 
 // `null` is "not known".
 template <typename T>

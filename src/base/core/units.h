@@ -31,4 +31,10 @@ inline double Share(std::int64_t part, std::int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
+// One named part of a longer time. The name must outlive it.
+struct NamedTime {
+  std::string_view name;
+  Nanos time = 0;
+};
+
 }  // namespace stepscope

@@ -56,4 +56,7 @@ struct ConsoleTraits {
   std::vector<ConsoleRule> rules;
 };
 
+// Returns the rules that every engine shares, from resources/console.toml.
+const ConsoleTraits& CommonConsole();
+
 }  // namespace stepscope::engines

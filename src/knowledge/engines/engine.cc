@@ -48,16 +48,20 @@ std::vector<std::string> TracedEngineIds() {
 }
 
 const Engine& UnknownEngine() {
-  static const Engine engine{.name = "the server",
-                             .advice = {.metrics = "Check --metrics-port and --metrics-path."},
-                             .server = {.settings = {{"host", {.flags = {"--host"}}},
-                                                     {"port", {.flags = {"--port"}}},
-                                                     {"api_key", {.flags = {"--api-key"}}},
-                                                     {"context", {.keys = {"max_model_len"}}},
-                                                     {"version", {.keys = {"version"}}}},
-                                        .routes = {.ready = {"/readiness", "/health"}},
-                                        .generation = {.apis = {Api::kCompletions, Api::kChat}}},
-                             .metrics = {.path = "/metrics"}};
+  static const Engine engine = [] {
+    const AllTraits traits{.server = {.settings = {{"host", {.flags = {"--host"}}},
+                                                   {"port", {.flags = {"--port"}}},
+                                                   {"api_key", {.flags = {"--api-key"}}},
+                                                   {"context", {.keys = {"max_model_len"}}},
+                                                   {"version", {.keys = {"version"}}}},
+                                      .routes = {.ready = {"/readiness", "/health"}},
+                                      .generation = {.apis = {Api::kCompletions, Api::kChat}}},
+                           .metrics = {.path = "/metrics"}};
+    Engine unknown = EngineWith(std::make_shared<AllTraits>(traits));
+    unknown.name = "the server";
+    unknown.advice.metrics = "Check --metrics-port and --metrics-path.";
+    return unknown;
+  }();
   return engine;
 }
 

@@ -1,19 +1,21 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "knowledge/engines/console_traits.h"
-#include "knowledge/engines/metrics_traits.h"
-#include "knowledge/engines/profiler_advice.h"
-#include "knowledge/engines/server_traits.h"
-#include "knowledge/engines/setup_traits.h"
-#include "knowledge/engines/trace_traits.h"
-#include "knowledge/engines/tuning_traits.h"
-
 // All that is known of each engine, from its folder in resources/engines/. Members bear the names of the keys.
 namespace stepscope::engines {
+
+// Each of these has a header of its own. Include only those that you read, so that a new key rebuilds little.
+struct ConsoleTraits;
+struct FlagTraits;
+struct MetricsTraits;
+struct ServerTraits;
+struct SetupTraits;
+struct TraceTraits;
+struct TuningTraits;
 
 // The engine's own way to do each thing; empty where we know of none.
 struct Advice {
@@ -33,14 +35,15 @@ struct Engine {
   std::string name;
   Advice advice;
   // Each from the file of its name, which an engine may lack.
-  TraceTraits trace;
-  SetupTraits setup;
-  FlagTraits flags;
-  ServerTraits server;
-  MetricsTraits metrics;
-  ConsoleTraits console;
-  TuningTraits tuning;
-  bool writes_traces = false;  // It has a trace.toml.
+  const TraceTraits& trace;
+  const SetupTraits& setup;
+  const FlagTraits& flags;
+  const ServerTraits& server;
+  const MetricsTraits& metrics;
+  const ConsoleTraits& console;
+  const TuningTraits& tuning;
+  bool writes_traces = false;           // It has a trace.toml.
+  std::shared_ptr<const void> storage;  // Owns what the references above point to.
 };
 
 // In order of id.
@@ -52,17 +55,5 @@ const Engine* FindTracedEngine(std::string_view id);
 std::vector<std::string> TracedEngineIds();
 // Stands in for a server that speaks OpenAI's API and is none of the known engines. Its id is empty.
 const Engine& UnknownEngine();
-
-// What every engine shares: resources/console.toml, setup.toml and frames.toml.
-const ConsoleTraits& CommonConsole();
-const SetupTraits& CommonSetup();
-
-// The engine's own, else the common one; null where there is neither. The engine may be null.
-const Remedy* FindRemedy(const Engine* engine, RemedyKind kind);
-struct FrameRules {
-  Pattern hidden, shared, enclosing_operators, enclosing_modules;
-  Pattern input_waits, rank_waits, launch_code, guard_checks, compiled_regions, host_collectives, stack_waits;
-};
-const FrameRules& Frames();
 
 }  // namespace stepscope::engines

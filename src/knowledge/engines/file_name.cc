@@ -6,6 +6,7 @@
 
 #include "base/core/numbers.h"
 #include "base/core/text.h"
+#include "knowledge/engines/trace_traits.h"
 
 namespace stepscope::engines {
 namespace {

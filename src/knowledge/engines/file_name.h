@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "knowledge/engines/engine.h"
+#include "knowledge/engines/stage.h"
 
 namespace stepscope::engines {
 

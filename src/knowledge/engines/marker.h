@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "knowledge/engines/engine.h"
+#include "knowledge/engines/trace_traits.h"
 
 namespace stepscope::engines {
 

@@ -308,27 +308,40 @@ void ReadInto(const TomlFile& file, T& target) {
 
 }  // namespace
 
+Engine EngineWith(const std::shared_ptr<const AllTraits>& traits) {
+  return {.trace = traits->trace,
+          .setup = traits->setup,
+          .flags = traits->flags,
+          .server = traits->server,
+          .metrics = traits->metrics,
+          .console = traits->console,
+          .tuning = traits->tuning,
+          .storage = traits};
+}
+
 Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, const ServerTraits& usual) {
-  Engine engine{.id = id, .server = usual};
+  const auto traits = std::make_shared<AllTraits>(AllTraits{.server = usual});
+  Engine engine = EngineWith(traits);
+  engine.id = id;
   for (const TomlFile& file : files) {
     const std::string name = std::filesystem::path(file.path).filename();
     if (name == "engine.toml") {
       ReadInto(file, engine);
     } else if (name == "trace.toml") {
-      ReadInto(file, engine.trace);
+      ReadInto(file, traits->trace);
       engine.writes_traces = true;
     } else if (name == "setup.toml") {
-      ReadInto(file, engine.setup);
+      ReadInto(file, traits->setup);
     } else if (name == "flags.toml") {
-      ReadInto(file, engine.flags);
+      ReadInto(file, traits->flags);
     } else if (name == "server.toml") {
-      ReadInto(file, engine.server);
+      ReadInto(file, traits->server);
     } else if (name == "metrics.toml") {
-      ReadInto(file, engine.metrics);
+      ReadInto(file, traits->metrics);
     } else if (name == "tuning.toml") {
-      ReadInto(file, engine.tuning);
+      ReadInto(file, traits->tuning);
     } else if (name == "console.toml") {
-      ReadInto(file, engine.console);
+      ReadInto(file, traits->console);
     } else {
       throw InputError(file.path +
                        ": an engine's files are engine.toml, trace.toml, setup.toml, flags.toml, server.toml, "

@@ -7,18 +7,10 @@
 
 #include "base/core/enum_names.h"
 #include "base/core/pattern.h"
+#include "knowledge/engines/change.h"
 
 // How to tell what a server has turned on, and how to turn it on. Members bear the names of the keys of a setup.toml.
 namespace stepscope::engines {
-
-// An edit of the launch line.
-struct Change {
-  std::vector<std::string> flags;  // Words to add. "{size}" stands for the step's tokens, else its batch size.
-  std::map<std::string, std::string> env;
-  std::vector<std::string> remove;  // Flags to drop, where the line has them.
-
-  bool empty() const { return flags.empty() && env.empty() && remove.empty(); }
-};
 
 // One that bears the name of a setting turns that on.
 enum class RemedyKind : std::uint8_t {
@@ -105,5 +97,12 @@ struct FlagTraits {
   std::string checked;  // The release that they are checked against.
   std::map<std::string, Flag> flags, variables;
 };
+
+struct Engine;
+
+// Returns the remedies that every engine shares, from resources/setup.toml.
+const SetupTraits& CommonSetup();
+// Returns the engine's own remedy, else the shared one, else null. The engine may be null.
+const Remedy* FindRemedy(const Engine* engine, RemedyKind kind);
 
 }  // namespace stepscope::engines

@@ -7,18 +7,10 @@
 
 #include "base/core/enum_names.h"
 #include "base/core/pattern.h"
+#include "knowledge/engines/stage.h"
 
 // How an engine shows in a trace. Members bear the names of the keys of its trace.toml.
 namespace stepscope::engines {
-
-enum class Stage : std::uint8_t { kPrefill, kDecode, kMixed, kOther };
-constexpr auto NamesOf(Stage) {
-  using enum Stage;
-  return std::to_array<Named<Stage>>(
-      {{kPrefill, "prefill"}, {kDecode, "decode"}, {kMixed, "mixed"}, {kOther, "other"}});
-}
-
-constexpr bool HasPrompts(Stage stage) { return stage == Stage::kPrefill || stage == Stage::kMixed; }
 
 // Under speculation one step has several forward passes. A draft may come before or after the one that verifies.
 enum class Part : std::uint8_t { kWhole, kVerify, kAfter, kDraft };

@@ -9,8 +9,8 @@
 #include "base/core/text.h"
 #include "base/os/kernel_files.h"
 #include "base/secrets/redactor.h"
+#include "diagnosis/console/console_filter.h"
 #include "monitor/history/folder.h"
-#include "serving/console/console_filter.h"
 
 namespace stepscope::history {
 namespace {

@@ -9,6 +9,7 @@
 #include "base/core/pattern.h"
 #include "base/core/text.h"
 #include "knowledge/engines/engine.h"
+#include "knowledge/engines/frame_rules.h"
 
 namespace stepscope::inspect {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/core/pattern.h"
-#include "serving/console/entry.h"
+#include "diagnosis/console/entry.h"
 
 namespace stepscope::observer {
 

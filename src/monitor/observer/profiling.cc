@@ -8,8 +8,9 @@
 #include "base/core/error.h"
 #include "base/core/version.h"
 #include "base/os/runtime_folder.h"
+#include "knowledge/engines/setup_traits.h"
 #include "monitor/observer/installed_version.h"
-#include "serving/capture/profiler_request.h"
+#include "serving/profile/profiler_request.h"
 
 namespace stepscope::observer {
 namespace {
@@ -78,7 +79,7 @@ Profiling PlanProfiling(const std::vector<std::string>& command, const engines::
   os::MakePrivateFolder(profiling.facts.trace_folder);
   // Each capture gives its own number of steps.
   profiling.needs->launch_config =
-      DumpJson(capture::LaunchConfig(engine, {.num_steps = 0}, profiling.facts.trace_folder), -1);
+      DumpJson(profile::LaunchConfig(engine, {.num_steps = 0}, profiling.facts.trace_folder), -1);
   return profiling;
 }
 

@@ -12,12 +12,12 @@
 
 #include "base/core/enum_names.h"
 #include "base/metrics/store.h"
+#include "diagnosis/console/console_reader.h"
 #include "knowledge/engines/engine.h"
 #include "monitor/history/records.h"
 #include "monitor/observer/stall_watch.h"
 #include "monitor/sensors/report.h"
 #include "monitor/snapshot/snapshot.h"
-#include "serving/console/console_reader.h"
 
 namespace stepscope::observer {
 

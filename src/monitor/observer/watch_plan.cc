@@ -5,6 +5,8 @@
 
 #include "base/core/text.h"
 #include "base/net/url.h"
+#include "knowledge/engines/metrics_traits.h"
+#include "knowledge/engines/server_traits.h"
 #include "serving/server/launch_line.h"
 
 namespace stepscope::observer {

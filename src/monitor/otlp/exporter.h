@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/metrics/sample.h"
+#include "diagnosis/console/entry.h"
 #include "monitor/history/records.h"
-#include "serving/console/entry.h"
 
 namespace stepscope::otlp {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/metrics/store.h"
+#include "diagnosis/console/entry.h"
 #include "monitor/history/records.h"
-#include "serving/console/entry.h"
 
 namespace stepscope::otlp {
 

@@ -43,7 +43,7 @@ void CutLists(Json& json, std::size_t most) {
   for (const auto& [key, count] : cuts) json[key] = json.value(key, std::size_t{0}) + count;
 }
 
-std::vector<PageTrace> PageTraces(const findings::RunAnalysis& run, const std::vector<Detail>& details) {
+std::vector<PageTrace> PageTraces(const triage::RunAnalysis& run, const std::vector<Detail>& details) {
   std::vector<PageTrace> traces(run.traces.size());
   for (std::size_t i = 0; i < traces.size(); ++i) {
     const runs::Identity& identity = run.traces[i].first;
@@ -120,7 +120,7 @@ std::size_t Fit(Json& json, std::size_t bytes) {
   }
 }
 
-Json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& details,
+Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& details,
                sections::TriageOptions triage_options, sections::ExplainOptions explain_options, double min_share) {
   triage_options.min_share = explain_options.min_share = 0;
   std::optional<int> straggler;
@@ -148,7 +148,7 @@ Json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& deta
 std::string ToHtml(Json data) {
   if (!data.contains("detail")) Fit(data, kDataBudget);
   data["version"] = Version();
-  data["columns"] = sections::AnyColumns::OfThePage();
+  data["columns"] = render::AnyColumns::OfThePage();
   for (const engines::Engine& engine : engines::AllEngines()) data["engine_names"][engine.id] = engine.name;
   const std::string script = "'use strict';\n" + Bundle(".js");
   const std::string style = Bundle(".css");

@@ -13,7 +13,7 @@ namespace stepscope::html {
 
 // The data of the page that triage and explain share. `details` has one for each of the run's traces. The page holds
 // every row, so that a search finds the small ones too; those under `min_share` start folded.
-nlohmann::ordered_json TracePage(const findings::RunAnalysis& run, const std::vector<Detail>& details,
+nlohmann::ordered_json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& details,
                                  sections::TriageOptions triage_options, sections::ExplainOptions explain_options,
                                  double min_share);
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "analysis/findings/notes.h"
+#include "analysis/triage/notes.h"
 #include "report/sections/head.h"
 
 namespace stepscope::sections {
@@ -56,17 +56,17 @@ std::vector<std::size_t> PartsToList(const std::vector<const steps::StageSummary
 
 }  // namespace
 
-void AppendBudgets(render::Document& document, const findings::RunAnalysis& run, double min_share) {
+void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, double min_share) {
   render::Table table{{{"", render::Column::kWord}}};
   std::vector<const steps::StageSummary*> stages;
   std::map<const steps::StageSummary*, const floors::StageFloor*> floors;
-  const findings::RankAnalysis& first = run.traces[run.shown.front()].second;
+  const triage::RankAnalysis& first = run.traces[run.shown.front()].second;
   for (const std::size_t trace : run.shown) {
     const steps::Steps& steps = run.traces[trace].second.steps;
     for (const steps::StageSummary& stage : steps.stages) {
       if (stage.period == 0) continue;
       stages.push_back(&stage);
-      floors[&stage] = findings::FloorOf(run.traces[trace].second, stage.stage);
+      floors[&stage] = triage::FloorOf(run.traces[trace].second, stage.stage);
       std::string title = steps.has_steps() ? StageTitle(stage.stage) : "The recording";
       if (const std::string point = run.LoadOf(trace); !point.empty()) title += " at " + point;
       table.columns.push_back({std::move(title), render::Column::kNumber});
@@ -121,9 +121,9 @@ void AppendBudgets(render::Document& document, const findings::RunAnalysis& run,
   document.emplace_back(std::move(table));
 }
 
-Json BudgetJson(const findings::RankAnalysis& rank, const steps::StageSummary* stage, JsonFor reader) {
+Json BudgetJson(const triage::RankAnalysis& rank, const steps::StageSummary* stage, JsonFor reader) {
   const bool known = stage != nullptr && stage->period > 0;
-  const floors::StageFloor* floor = known ? findings::FloorOf(rank, stage->stage) : nullptr;
+  const floors::StageFloor* floor = known ? triage::FloorOf(rank, stage->stage) : nullptr;
   return {{"period_ns", known ? Json(stage->period) : Json()},
           {"unprofiled_ns", known ? OrNull(stage->unprofiled) : Json()},
           {"workload_share", known ? OrNull(stage->workload_share) : Json()},

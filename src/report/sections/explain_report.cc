@@ -17,8 +17,8 @@ namespace {
 
 // What a section is written from.
 struct SectionInput {
-  const findings::RunAnalysis& run;
-  const findings::RankAnalysis& rank;
+  const triage::RunAnalysis& run;
+  const triage::RankAnalysis& rank;
   const ExplainOptions& options;
   JsonFor reader = JsonFor::kUsers;
 };
@@ -86,7 +86,7 @@ std::vector<std::string> ExplainSections() {
   return names;
 }
 
-render::Document ExplainDocument(const findings::RunAnalysis& run, const ExplainOptions& options) {
+render::Document ExplainDocument(const triage::RunAnalysis& run, const ExplainOptions& options) {
   render::Document document;
   AppendHead(document, "Stepscope explain", run);
   if (options.only.empty()) AppendBudgets(document, run, options.min_share);
@@ -98,12 +98,12 @@ render::Document ExplainDocument(const findings::RunAnalysis& run, const Explain
     for (const Section& section : ChosenSections(options, false)) section.append(document, {run, rank, options});
     if (document.size() == heading) document.pop_back();
   }
-  const findings::RankAnalysis& shown = run.traces[run.shown.front()].second;
+  const triage::RankAnalysis& shown = run.traces[run.shown.front()].second;
   for (const Section& section : ChosenSections(options, true)) section.append(document, {run, shown, options});
   return document;
 }
 
-Json ExplainJson(const findings::RunAnalysis& run, const ExplainOptions& options, JsonFor reader) {
+Json ExplainJson(const triage::RunAnalysis& run, const ExplainOptions& options, JsonFor reader) {
   Json json = RunJson("stepscope.explain/1", run);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
     const auto& [identity, rank] = entry;
@@ -112,7 +112,7 @@ Json ExplainJson(const findings::RunAnalysis& run, const ExplainOptions& options
       section.add_fields(trace, {run, rank, options, reader});
     return trace;
   });
-  const findings::RankAnalysis& shown = run.traces[run.shown.front()].second;
+  const triage::RankAnalysis& shown = run.traces[run.shown.front()].second;
   for (const Section& section : ChosenSections(options, true)) section.add_fields(json, {run, shown, options, reader});
   return json;
 }

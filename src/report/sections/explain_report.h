@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/findings/run_analysis.h"
+#include "analysis/triage/run_analysis.h"
 #include "report/sections/columns.h"
 
 namespace stepscope::sections {
@@ -14,7 +14,7 @@ struct ExplainOptions {
 };
 
 std::vector<std::string> ExplainSections();
-render::Document ExplainDocument(const findings::RunAnalysis& run, const ExplainOptions& options);
-Json ExplainJson(const findings::RunAnalysis& run, const ExplainOptions& options, JsonFor reader = JsonFor::kUsers);
+render::Document ExplainDocument(const triage::RunAnalysis& run, const ExplainOptions& options);
+Json ExplainJson(const triage::RunAnalysis& run, const ExplainOptions& options, JsonFor reader = JsonFor::kUsers);
 
 }  // namespace stepscope::sections

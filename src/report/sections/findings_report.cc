@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "diagnosis/findings/findings_list.h"
 #include "report/sections/budget_report.h"
 
 namespace stepscope::sections {
@@ -34,8 +35,8 @@ const Columns<findings::Finding> kFindingColumns("",
 
 }  // namespace
 
-std::string DescribeWorkload(const findings::RunAnalysis& run) {
-  using enum findings::WorkloadSource;
+std::string DescribeWorkload(const triage::RunAnalysis& run) {
+  using enum triage::WorkloadSource;
   if (!run.LoadOf(run.shown.front()).empty()) return "Each gain is a share of the time at its own load.";
   bool prompts = false, decodes = false;
   double covered = 0;
@@ -60,7 +61,7 @@ std::string DescribeWorkload(const findings::RunAnalysis& run) {
                                             : "as the profile sent them; --workload gives others");
 }
 
-void AppendFindings(render::Document& document, const findings::RunAnalysis& run, bool all) {
+void AppendFindings(render::Document& document, const triage::RunAnalysis& run, bool all) {
   const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
   if (run.findings.empty() && std::ranges::none_of(run.shown, has_gpu_work)) return;
   document.emplace_back(render::Heading{2, "What to fix first"});
@@ -77,8 +78,7 @@ void AppendFindings(render::Document& document, const findings::RunAnalysis& run
     const std::string gain =
         fmt::format(" (gain {}: up to {}{}{})", FormatShare(finding.gain), FormatDuration(finding.saving),
                     stepless ? "" : " a step", finding.may_cost_accuracy ? "; lossy" : "");
-    list.items.push_back(
-        {finding.title + (finding.saving > 0 ? gain : ""), {finding.evidence, "Do: " + finding.action}});
+    list.items.push_back(findings::ListItem(finding, finding.saving > 0 ? gain : ""));
   }
   const std::size_t rest = run.findings.size() - list.items.size();
   document.emplace_back(std::move(list));
@@ -86,6 +86,6 @@ void AppendFindings(render::Document& document, const findings::RunAnalysis& run
       render::Paragraph{DescribeWorkload(run) + (rest == 0 ? "" : fmt::format(" --min-share 0 lists {} more.", rest))});
 }
 
-Json FindingsJson(const findings::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings); }
+Json FindingsJson(const triage::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings); }
 
 }  // namespace stepscope::sections

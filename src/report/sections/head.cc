@@ -20,7 +20,7 @@ constexpr double kLeastCategoryShare = 0.005;
 
 // What the shown traces say, each distinct answer once.
 template <typename Describe>
-std::string OfShown(const findings::RunAnalysis& run, Describe describe) {
+std::string OfShown(const triage::RunAnalysis& run, Describe describe) {
   std::vector<std::string> parts;
   for (const std::size_t index : run.shown) {
     const std::string part = describe(run.traces[index].first, run.traces[index].second);
@@ -29,7 +29,7 @@ std::string OfShown(const findings::RunAnalysis& run, Describe describe) {
   return parts.empty() ? kNotKnown : Join(parts, "; ");
 }
 
-std::string DescribeRanks(const findings::RunAnalysis& run) {
+std::string DescribeRanks(const triage::RunAnalysis& run) {
   std::set<int> ranks;
   for (const auto& [identity, rank] : run.traces) ranks.insert(identity.rank);
   const runs::Identity& shown = run.traces[run.shown.front()].first;
@@ -40,7 +40,7 @@ std::string DescribeRanks(const findings::RunAnalysis& run) {
   return fmt::format("{}; showing rank {}{}", text, shown.rank, place.empty() ? "" : " (" + place + ")");
 }
 
-std::string DescribeSteps(const findings::RankAnalysis& rank) {
+std::string DescribeSteps(const triage::RankAnalysis& rank) {
   std::vector<std::string> parts;
   for (const kernels::StageTables& stage : rank.tables.stages) {
     if (stage.steps == 0) continue;
@@ -51,7 +51,7 @@ std::string DescribeSteps(const findings::RankAnalysis& rank) {
   return Join(parts, ", ");
 }
 
-std::string DescribeBusyTime(const findings::RankAnalysis& rank) {
+std::string DescribeBusyTime(const triage::RankAnalysis& rank) {
   const kernels::Result& tables = rank.tables;
   if (tables.events == 0) return "no GPU events";
   const Nanos recorded = rank.idle.recorded();
@@ -59,7 +59,7 @@ std::string DescribeBusyTime(const findings::RankAnalysis& rank) {
                      FormatShare(Share(tables.busy, recorded)), FormatCount(tables.events, "event"));
 }
 
-std::string DescribeSourcing(const findings::RankAnalysis& rank) {
+std::string DescribeSourcing(const triage::RankAnalysis& rank) {
   using enum timeline::Attribution;
   constexpr Named<timeline::Attribution> kHow[] = {{kLaunch, "from launches"},
                                                    {kPosition, "by position in a captured graph"},
@@ -79,10 +79,10 @@ std::string DescribeSourcing(const findings::RankAnalysis& rank) {
 }
 
 // "on: decode graphs, overlap scheduling; off: aiter"
-std::string DescribeSetup(const findings::RunAnalysis& run) {
+std::string DescribeSetup(const triage::RunAnalysis& run) {
   std::map<bool, std::vector<std::string>, std::greater<>> names;
   for (const std::size_t trace : run.shown) {
-    for (findings::Setting setting : run.traces[trace].second.setup.settings) {
+    for (triage::Setting setting : run.traces[trace].second.setup.settings) {
       std::ranges::replace(setting.name, '_', ' ');
       if (std::ranges::count(names[setting.on], setting.name) == 0) names[setting.on].push_back(setting.name);
     }
@@ -95,9 +95,9 @@ std::string DescribeSetup(const findings::RunAnalysis& run) {
 
 }  // namespace
 
-render::Facts HeadFacts(const findings::RunAnalysis& run) {
+render::Facts HeadFacts(const triage::RunAnalysis& run) {
   using Id = const runs::Identity&;
-  using Rank = const findings::RankAnalysis&;
+  using Rank = const triage::RankAnalysis&;
   render::Facts facts;
   const auto add = [&](const char* name, auto describe) { facts.rows.emplace_back(name, OfShown(run, describe)); };
   add("Trace", [](Id id, Rank) {
@@ -120,16 +120,16 @@ render::Facts HeadFacts(const findings::RunAnalysis& run) {
   return facts;
 }
 
-void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run) {
+void AppendHead(render::Document& document, const std::string& title, const triage::RunAnalysis& run) {
   document.emplace_back(render::Heading{1, title});
   document.emplace_back(HeadFacts(run));
 }
 
-void AppendNotes(render::Document& document, const findings::RunAnalysis& run) {
+void AppendNotes(render::Document& document, const triage::RunAnalysis& run) {
   for (const findings::Note& note : run.notes) document.emplace_back(render::Paragraph{"Note: " + note.text});
 }
 
-Json RunJson(const std::string& schema, const findings::RunAnalysis& run) {
+Json RunJson(const std::string& schema, const triage::RunAnalysis& run) {
   return {{"schema", schema},
           {"warnings", ToJson(run.warnings)},
           {"notes", JsonArray(run.notes, [](const findings::Note& note) { return note.text; })},
@@ -143,7 +143,7 @@ Json RunJson(const std::string& schema, const findings::RunAnalysis& run) {
           {"missing_ranks", run.missing_ranks}};
 }
 
-Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& rank) {
+Json TraceJson(const runs::Identity& identity, const triage::RankAnalysis& rank) {
   const bool stepless = !rank.steps.has_steps();
   return {{"path", identity.path},
           {"engine", OrNull(identity.engine)},

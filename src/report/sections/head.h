@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/findings/run_analysis.h"
+#include "analysis/triage/run_analysis.h"
 #include "base/core/json.h"
 #include "base/render/document.h"
 
@@ -10,14 +10,14 @@
 namespace stepscope::sections {
 
 // Trace, engine, model, device, set-up, ranks, steps, busy time and sources.
-render::Facts HeadFacts(const findings::RunAnalysis& run);
-void AppendHead(render::Document& document, const std::string& title, const findings::RunAnalysis& run);
-void AppendNotes(render::Document& document, const findings::RunAnalysis& run);
+render::Facts HeadFacts(const triage::RunAnalysis& run);
+void AppendHead(render::Document& document, const std::string& title, const triage::RunAnalysis& run);
+void AppendNotes(render::Document& document, const triage::RunAnalysis& run);
 
 // schema, warnings, notes, workload, model and the shown rank.
-Json RunJson(const std::string& schema, const findings::RunAnalysis& run);
+Json RunJson(const std::string& schema, const triage::RunAnalysis& run);
 // path, engine, rank, device and what else tells which trace it is.
-Json TraceJson(const runs::Identity& identity, const findings::RankAnalysis& rank);
+Json TraceJson(const runs::Identity& identity, const triage::RankAnalysis& rank);
 Json CategoriesJson(const timeline::CategoryTimes& times);
 Json RolesJson(const llm::RoleTimes& times);
 

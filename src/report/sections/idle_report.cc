@@ -94,7 +94,7 @@ Json ToJson(const steps::IdleTime& idle, JsonFor reader) {
   return json;
 }
 
-void AppendIdle(render::Document& document, const findings::RankAnalysis& rank, double min_share) {
+void AppendIdle(render::Document& document, const triage::RankAnalysis& rank, double min_share) {
   const steps::IdleTime& idle = rank.idle;
   const auto say = [&](std::string text) { document.emplace_back(render::Paragraph{std::move(text)}); };
   document.emplace_back(render::Heading{3, "Idle time"});

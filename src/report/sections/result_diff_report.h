@@ -3,7 +3,7 @@
 
 #include "base/core/json.h"
 #include "base/render/document.h"
-#include "knowledge/results/comparison.h"
+#include "diagnosis/results/comparison.h"
 
 namespace stepscope::sections {
 

@@ -36,7 +36,7 @@ const Columns<RankLine> kRankLineColumns("",
                                              {"file", "File", kName, [](auto& r) { return r.file; }},
                                          });
 
-void AppendRankLines(render::Document& document, const findings::RunAnalysis& run) {
+void AppendRankLines(render::Document& document, const triage::RunAnalysis& run) {
   if (run.shown.size() == run.traces.size()) return;
   if (run.ranks && run.traces.front().second.digest.on_host) return Append(document, *run.ranks);
   std::vector<RankLine> lines;
@@ -56,7 +56,7 @@ void AppendRankLines(render::Document& document, const findings::RunAnalysis& ru
       render::Paragraph{"Communication includes waiting for other ranks. --rank shows another rank's tables."});
 }
 
-void AppendStage(render::Document& document, const findings::RankAnalysis& rank, std::size_t index,
+void AppendStage(render::Document& document, const triage::RankAnalysis& rank, std::size_t index,
                  const std::string& file, const TriageOptions& options) {
   const kernels::StageTables& stage = rank.tables.stages[index];
   const std::string time =
@@ -80,7 +80,7 @@ void AppendStage(render::Document& document, const findings::RankAnalysis& rank,
 
 }  // namespace
 
-render::Document TriageDocument(const findings::RunAnalysis& run, const TriageOptions& options) {
+render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOptions& options) {
   render::Document document;
   AppendHead(document, "Stepscope triage", run);
   AppendBudgets(

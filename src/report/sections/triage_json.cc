@@ -7,15 +7,15 @@
 namespace stepscope::sections {
 namespace {
 
-Json SettingJson(const findings::Setting& setting) {
+Json SettingJson(const triage::Setting& setting) {
   return {{"name", setting.name}, {"state", setting.on ? "on" : "off"}, {"evidence", setting.evidence}};
 }
 
-Json StagesJson(const findings::RankAnalysis& rank, const TriageOptions& options, JsonFor reader) {
+Json StagesJson(const triage::RankAnalysis& rank, const TriageOptions& options, JsonFor reader) {
   return JsonArray(rank.tables.stages, [&](const kernels::StageTables& stage) {
     Json json = {{"stage", EnumName(stage.stage)}, {"steps", stage.steps}};
     json.update(
-        BudgetJson(rank, stage.outside_steps ? nullptr : findings::FindStage(rank.steps.stages, stage.stage), reader));
+        BudgetJson(rank, stage.outside_steps ? nullptr : triage::FindStage(rank.steps.stages, stage.stage), reader));
     json.update(StageTablesJson(stage, options, reader));
     return json;
   });
@@ -33,7 +33,7 @@ Json SourcingJson(const kernels::Sourcing& sourcing) {
 
 }  // namespace
 
-Json TriageJson(const findings::RunAnalysis& run, const TriageOptions& options, JsonFor reader) {
+Json TriageJson(const triage::RunAnalysis& run, const TriageOptions& options, JsonFor reader) {
   Json json = RunJson("stepscope.triage/1", run);
   json["findings"] = FindingsJson(run);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "analysis/findings/run_analysis.h"
+#include "analysis/triage/run_analysis.h"
 #include "report/sections/columns.h"
 
 namespace stepscope::sections {
@@ -14,7 +14,7 @@ struct TriageOptions {
   bool brief = false;
 };
 
-render::Document TriageDocument(const findings::RunAnalysis& run, const TriageOptions& options);
-Json TriageJson(const findings::RunAnalysis& run, const TriageOptions& options, JsonFor reader = JsonFor::kUsers);
+render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOptions& options);
+Json TriageJson(const triage::RunAnalysis& run, const TriageOptions& options, JsonFor reader = JsonFor::kUsers);
 
 }  // namespace stepscope::sections

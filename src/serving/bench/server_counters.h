@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "knowledge/engines/metrics_traits.h"
 #include "serving/server/server.h"
 
 namespace stepscope::bench {

@@ -9,6 +9,9 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/secrets/redactor.h"
+#include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/setup_traits.h"
+#include "knowledge/engines/tuning_traits.h"
 #include "serving/server/launch_line.h"
 
 namespace stepscope::server {

@@ -1,6 +1,7 @@
 // Makes one change to a launch line, so that the engine gets that change and keeps every other setting.
 #pragma once
 
+#include "knowledge/engines/change.h"
 #include "knowledge/engines/engine.h"
 #include "serving/server/shell_words.h"
 

@@ -10,6 +10,9 @@
 #include "base/core/error.h"
 #include "base/core/pattern.h"
 #include "base/core/text.h"
+#include "knowledge/engines/metrics_traits.h"
+#include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/setup_traits.h"
 
 namespace stepscope::server {
 namespace {

@@ -6,6 +6,7 @@
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "base/os/ports.h"
+#include "knowledge/engines/server_traits.h"
 #include "serving/server/server.h"
 
 namespace stepscope::server {

@@ -8,6 +8,7 @@
 #include "base/core/error.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
+#include "knowledge/engines/server_traits.h"
 
 namespace stepscope::server {
 namespace {

@@ -1,1 +1,1 @@
-stepscope_library(tune capture results)
+stepscope_library(tune profile results)

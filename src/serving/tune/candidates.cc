@@ -7,6 +7,9 @@
 #include "base/core/error.h"
 #include "base/core/pattern.h"
 #include "base/core/text.h"
+#include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/setup_traits.h"
+#include "knowledge/engines/tuning_traits.h"
 #include "serving/server/flags.h"
 
 namespace stepscope::tune {

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/core/enum_names.h"
+#include "knowledge/engines/change.h"
 #include "knowledge/engines/engine.h"
 
 namespace stepscope::tune {

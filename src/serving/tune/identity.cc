@@ -15,7 +15,7 @@
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "serving/accuracy/sha256.h"
-#include "serving/capture/folders.h"
+#include "serving/profile/folders.h"
 #include "serving/tune/folder.h"
 
 namespace stepscope::tune {
@@ -81,7 +81,7 @@ void RequireSameBaseline(const Launch& stored, const Launch& fresh, const std::f
 
 TuneOptions WithStoredDefaults(TuneOptions options) {
   if (options.output_dir.empty() ||
-      !HoldsFirstVersion(capture::PathMap(options.path_maps).OutputFolder(options.output_dir)))
+      !HoldsFirstVersion(profile::PathMap(options.path_maps).OutputFolder(options.output_dir)))
     return options;
   workload::DatasetOptions& dataset = options.bench.dataset;
   if (std::ranges::count(options.load_flags, "--random-range-ratio") == 0) dataset.random_range_ratio = 0;

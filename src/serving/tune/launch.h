@@ -7,7 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "knowledge/results/reader.h"
+#include "diagnosis/results/reader.h"
+#include "knowledge/engines/tuning_traits.h"
 #include "serving/bench/options.h"
 #include "serving/tune/candidates.h"
 #include "serving/tune/search.h"

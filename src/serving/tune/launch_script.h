@@ -8,6 +8,7 @@
 #include "base/core/error.h"
 #include "base/os/process.h"
 #include "base/secrets/redactor.h"
+#include "knowledge/engines/change.h"
 #include "knowledge/engines/engine.h"
 #include "serving/server/launch_line.h"
 

@@ -10,9 +10,9 @@
 #include "base/os/kernel_files.h"
 #include "serving/accuracy/evaluation_report.h"
 #include "serving/bench/bench_formats.h"
-#include "serving/capture/launched_server.h"
-#include "serving/capture/port_owner.h"
-#include "serving/capture/ranks.h"
+#include "serving/profile/launched_server.h"
+#include "serving/profile/port_owner.h"
+#include "serving/profile/ranks.h"
 #include "serving/server/launch_plan.h"
 #include "serving/tune/launch_script.h"
 #include "serving/tune/loads.h"
@@ -58,7 +58,7 @@ class Launcher::Visit {
                             .unbuffered_output = true,
                             .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()},
                             .stopped_by_signal = true});
-    capture::LaunchedServer process(plan.command, os::FromSeconds(options_.shutdown_timeout_s),
+    profile::LaunchedServer process(plan.command, os::FromSeconds(options_.shutdown_timeout_s),
                                     errand_.folder / "server.log", server_.redactor());
     server_.set_watch(process.Watch());
     try {
@@ -70,7 +70,7 @@ class Launcher::Visit {
     } catch (const Error& error) {
       // These are no fault of a candidate. What the baseline shows to be wrong with the user's flags keeps its status.
       const bool ends_search = dynamic_cast<const Cancelled*>(&error) != nullptr ||
-                               dynamic_cast<const capture::StrangerOnPort*>(&error) != nullptr ||
+                               dynamic_cast<const profile::StrangerOnPort*>(&error) != nullptr ||
                                dynamic_cast<const FlagsNotPassed*>(&error) != nullptr ||
                                (errand_.baseline == nullptr && error.status() != ExitStatus::kEnvironment);
       if (ends_search) throw;
@@ -102,14 +102,14 @@ class Launcher::Visit {
     return kSlowestLoad * each * requests + kSpareSeconds;
   }
 
-  void Start(capture::LaunchedServer& process, const os::Command& command) {
+  void Start(profile::LaunchedServer& process, const os::Command& command) {
     const os::Stopwatch starting;
     owner_.Within(options_.connection.ready_timeout_s ? std::nullopt : Patience(kSlowestStart, &Launch::start_seconds),
                   "it was not ready (--ready-timeout waits longer)", [&] { process.WaitUntilReady(server_); });
     launch_.start_seconds = starting.Seconds();
     launch_.engine = server_.engine().id;
     launch_.info = server_.info();
-    launch_.gpus = capture::Ranks(server_).count();
+    launch_.gpus = profile::Ranks(server_).count();
     launch_.context = server_.Context();
     if (!server::LaunchLine(errand_.command).names_engine()) CheckScript(command);
     if (errand_.rival == nullptr) return;
@@ -271,9 +271,9 @@ void Launcher::Measure(const Errand& errand, Launch& launch) { Visit(*this, erra
 
 void Launcher::Profile(const Errand& errand, Launch& launch) {
   const bench::Point point = errand.points.front();
-  capture::ProfileOptions options{.connection = options_.connection,
+  profile::ProfileOptions options{.connection = options_.connection,
                                   .command = server::Relaunchable(errand.command),
-                                  .workload = capture::Workload::kBench,
+                                  .workload = profile::Workload::kBench,
                                   .bench = LoadFor(launch),
                                   .output_dir = errand.folder,
                                   .path_maps = options_.path_maps,
@@ -286,9 +286,9 @@ void Launcher::Profile(const Errand& errand, Launch& launch) {
     options.bench.dataset.replay.whole_file = false;
   }
   try {
-    capture::Profile profile;
+    profile::Profile profile;
     Within(kSlowestLoad * errand.baseline->seconds + kSecondsToWriteTraces, "the profile had not ended",
-           [&] { profile = capture::RunProfile(options, helpers_.formats, progress_); });
+           [&] { profile = profile::RunProfile(options, helpers_.formats, progress_); });
     launch.profile = profile.folder.filename();
     if (!profile.problem.empty()) throw EnvironmentError(profile.problem);
     launch.advice = helpers_.advise(profile);

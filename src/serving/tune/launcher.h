@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "knowledge/engines/change.h"
 #include "serving/tune/launch.h"
 #include "serving/tune/objective.h"
 #include "serving/tune/options.h"

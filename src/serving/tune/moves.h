@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "knowledge/engines/tuning_traits.h"
 #include "serving/tune/candidates.h"
 #include "serving/tune/settings.h"
 

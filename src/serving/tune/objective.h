@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "knowledge/results/result.h"
+#include "diagnosis/results/result.h"
 #include "serving/bench/summary.h"
 
 namespace stepscope::tune {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "serving/capture/options.h"
-#include "serving/capture/profile.h"
+#include "serving/profile/options.h"
+#include "serving/profile/profile.h"
 #include "serving/tune/candidates.h"
 
 namespace stepscope::tune {
@@ -31,9 +31,9 @@ struct TuneOptions {
 
 // What the program's other parts do for a search.
 struct Helpers {
-  capture::TraceFormats formats;
+  profile::TraceFormats formats;
   // The changes of a profile's findings, the largest gain first.
-  std::function<std::vector<Candidate>(const capture::Profile&)> advise;
+  std::function<std::vector<Candidate>(const profile::Profile&)> advise;
   // Of all this machine's GPUs, in bytes.
   std::function<double()> gpu_memory_used;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/core/text.h"
+#include "knowledge/engines/server_traits.h"
 #include "serving/server/server.h"
 
 namespace stepscope::tune {

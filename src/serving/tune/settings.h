@@ -8,6 +8,7 @@
 
 #include "base/core/json.h"
 #include "knowledge/engines/engine.h"
+#include "knowledge/engines/tuning_traits.h"
 #include "serving/server/launch_line.h"
 
 namespace stepscope::tune {

@@ -8,7 +8,7 @@
 #include "base/core/text.h"
 #include "base/os/ports.h"
 #include "base/os/process.h"
-#include "serving/capture/ranks.h"
+#include "serving/profile/ranks.h"
 #include "serving/tune/settings.h"
 
 namespace stepscope::tune {
@@ -77,7 +77,7 @@ void SymptomWatch::Finish(const bench::BenchRun& run, const Objective& objective
   add_if(limits(bench::Latency::kTtft) || Contains(objective.field(), "ttft"), kSlowFirstToken);
   add_if(limits(bench::Latency::kTpot) || Contains(objective.field(), "tpot") || Contains(objective.field(), "itl"),
          kSlowTokens);
-  add_if(objective.is_goodput() && capture::Ranks(server_).count() > 1, kSpareGpus);
+  add_if(objective.is_goodput() && profile::Ranks(server_).count() > 1, kSpareGpus);
 }
 
 }  // namespace stepscope::tune

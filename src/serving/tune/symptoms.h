@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/os/clock.h"
+#include "knowledge/engines/tuning_traits.h"
 #include "serving/bench/bench_result.h"
 #include "serving/server/server.h"
 #include "serving/tune/objective.h"

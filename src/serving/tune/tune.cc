@@ -6,7 +6,7 @@
 
 #include "base/core/text.h"
 #include "base/os/clock.h"
-#include "serving/capture/folders.h"
+#include "serving/profile/folders.h"
 #include "serving/tune/folder.h"
 #include "serving/tune/identity.h"
 #include "serving/tune/launcher.h"
@@ -54,8 +54,8 @@ class ServerLab : public Lab {
   Result Run() {
     if (options_.connection.url.empty() && server_.launch_line()->Url().empty())
       throw InputError(server_.launch_line()->WhyNoUrl());
-    const std::filesystem::path place = capture::PathMap(options_.path_maps).OutputFolder(options_.output_dir);
-    folder_.emplace(options_.output_dir.empty() ? capture::MakeRunFolder(place) : place,
+    const std::filesystem::path place = profile::PathMap(options_.path_maps).OutputFolder(options_.output_dir);
+    folder_.emplace(options_.output_dir.empty() ? profile::MakeRunFolder(place) : place,
                     IdentityOf(options_, plan(), server_.redactor()));
     result_.folder = folder_->path();
     progress_.Note(fmt::format(

@@ -8,7 +8,7 @@
 #include "base/core/statistics.h"
 #include "base/core/text.h"
 #include "base/secrets/redactor.h"
-#include "knowledge/results/metrics.h"
+#include "diagnosis/results/metrics.h"
 #include "serving/bench/bench_result.h"
 #include "serving/server/launch_line.h"
 #include "serving/tune/moves.h"

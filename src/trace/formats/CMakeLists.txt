@@ -1,1 +1,1 @@
-stepscope_library(formats captures engines kineto)
+stepscope_library(formats vendors engines kineto)

@@ -5,11 +5,11 @@
 
 #include "base/core/pattern.h"
 #include "knowledge/engines/file_name.h"
-#include "trace/captures/captures.h"
-#include "trace/captures/collector.h"
 #include "trace/kineto/non_trace.h"
 #include "trace/kineto/reader.h"
 #include "trace/kineto/sniff.h"
+#include "trace/vendors/collector.h"
+#include "trace/vendors/vendors.h"
 
 namespace stepscope::formats {
 namespace {
@@ -35,21 +35,21 @@ Pattern Names(const char* expression) { return Pattern(expression, Pattern::Case
 std::span<const Format> Formats() {
   static const Format kFormats[] = {
       {.possible_names = Names(R"(\.(sqlite3?|db|rpd)(\.(gz|zst|xz|bz2))?$)"),
-       .sniff = captures::IsDatabase,
-       .read = captures::ReadDatabase},
+       .sniff = vendors::IsDatabase,
+       .read = vendors::ReadDatabase},
       {.possible_names = Names(R"(\.(nsys-rep|qdrep)$)"),
        .exported_as = ".sqlite",
-       .sniff = captures::IsNsightReport,
-       .read = captures::ReadNsightReport},
+       .sniff = vendors::IsNsightReport,
+       .read = vendors::ReadNsightReport},
       {.possible_names = Names(R"(\.json(\.(gz|zst|xz|bz2))?$)"),
-       .sniff = captures::IsRocprofJson,
-       .read = captures::ReadRocprofJson},
+       .sniff = vendors::IsRocprofJson,
+       .read = vendors::ReadRocprofJson},
       {.possible_names = Names(R"(\.csv(\.(gz|zst|xz|bz2))?$)"),
-       .sniff = captures::IsRocprofCsv,
-       .read = captures::ReadRocprofCsv},
+       .sniff = vendors::IsRocprofCsv,
+       .read = vendors::ReadRocprofCsv},
       {.possible_names = Names(R"(\.[ct]sv(\.(gz|zst|xz|bz2))?$)"),
-       .sniff = captures::IsNsightCsv,
-       .read = captures::ReadNsightCsv},
+       .sniff = vendors::IsNsightCsv,
+       .read = vendors::ReadNsightCsv},
       {.possible_names = Names(R"(\.json($|[^l])|\.(gz|zst|xz|bz2|trace)$)"),
        .certain_names = Names(R"(\.trace\.json)"),
        .endings = Names(R"(\.(json|gz|zst|xz|bz2)$)"),
@@ -109,7 +109,7 @@ bool MayBeTrace(const fs::path& file) {
 }
 
 std::string DescribeOtherFile(const fs::path& file) {
-  return kineto::DescribeKnownNonTrace(captures::HeadOf(file, /*binary=*/false));
+  return kineto::DescribeKnownNonTrace(vendors::HeadOf(file, /*binary=*/false));
 }
 
 model::FileState CheckTrace(const fs::path& file) { return FormatOf(file).check(file); }

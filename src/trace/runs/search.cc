@@ -7,6 +7,7 @@
 
 #include "base/io/archive.h"
 #include "knowledge/engines/engine.h"
+#include "knowledge/engines/trace_traits.h"
 #include "trace/formats/formats.h"
 
 namespace stepscope::runs {

@@ -6,7 +6,9 @@
 
 #include "base/core/files.h"
 #include "base/core/json.h"
-#include "knowledge/results/server_settings.h"
+#include "diagnosis/results/server_settings.h"
+#include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/trace_traits.h"
 
 namespace stepscope::runs {
 namespace {

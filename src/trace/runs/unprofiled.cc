@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/core/error.h"
-#include "knowledge/results/files.h"
-#include "knowledge/results/repeats.h"
+#include "diagnosis/results/files.h"
+#include "diagnosis/results/repeats.h"
 
 namespace stepscope::runs {
 namespace {

@@ -4,6 +4,8 @@
 
 #include "base/core/numbers.h"
 #include "knowledge/engines/engine.h"
+#include "knowledge/engines/frame_rules.h"
+#include "knowledge/engines/trace_traits.h"
 
 namespace stepscope::timeline {
 namespace {

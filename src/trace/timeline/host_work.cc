@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "knowledge/engines/frame_rules.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/named_spans.h"
 

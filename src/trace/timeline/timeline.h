@@ -8,6 +8,7 @@
 #include "knowledge/catalog/catalog.h"
 #include "knowledge/engines/marker.h"
 #include "knowledge/engines/profiler_advice.h"
+#include "knowledge/engines/stage.h"
 #include "knowledge/llm/role.h"
 #include "trace/model/calls.h"
 #include "trace/model/trace.h"

@@ -1,1 +1,0 @@
-stepscope_library(findings runs kernels steps layers roofline ranks floors)

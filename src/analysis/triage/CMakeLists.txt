@@ -1,0 +1,1 @@
+stepscope_library(triage findings runs kernels steps layers roofline ranks floors)

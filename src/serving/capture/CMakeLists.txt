@@ -1,1 +1,0 @@
-stepscope_library(capture accuracy console handover bench llm)

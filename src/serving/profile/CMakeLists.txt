@@ -1,0 +1,1 @@
+stepscope_library(profile accuracy console handover bench llm)

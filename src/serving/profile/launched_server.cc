@@ -1,0 +1,121 @@
+#include "serving/profile/launched_server.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fmt/core.h>
+#include "base/core/text.h"
+#include "base/os/clock.h"
+
+namespace stepscope::profile {
+namespace {
+
+// A dying server drops its connections before it exits. One that has logged a fatal error may first dump its stacks.
+constexpr double kExitFollowsS = 1;
+constexpr double kDoomedExitFollowsS = 10;
+constexpr std::size_t kTailLines = 15;
+
+// An engine may log its requests.
+std::ofstream OpenPrivately(const std::filesystem::path& path) {
+  std::ofstream file(path);
+  chmod(path.c_str(), S_IRUSR | S_IWUSR);
+  return file;
+}
+
+}  // namespace
+
+LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::milliseconds grace,
+                               const std::filesystem::path& log, secrets::Redactor redactor, os::StopOrder order)
+    : child_(command, grace, order),
+      port_owner_(command.words),
+      log_(OpenPrivately(log)),
+      reader_(std::move(redactor), [this](std::string_view line) { log_ << line; }),
+      copier_([this] { CopyOutput(); }) {}
+
+void LaunchedServer::CopyOutput() {
+  for (pollfd output{.fd = child_.output(), .events = POLLIN};;) {
+    // A process that could not be killed keeps the pipe open.
+    const bool was_stopped = stopped_;
+    if (poll(&output, 1, 100) <= 0) {
+      if (was_stopped) break;
+      continue;
+    }
+    char buffer[1 << 16];
+    const ssize_t count = read(output.fd, buffer, sizeof buffer);
+    if (count <= 0) break;
+    const std::lock_guard lock(mutex_);
+    reader_.Feed(console::Stream::kStderr, {buffer, static_cast<std::size_t>(count)}, Now());
+    log_.flush();
+  }
+  const std::lock_guard lock(mutex_);
+  reader_.Finish(Now());
+  log_.flush();
+}
+
+std::string LaunchedServer::LastLine() {
+  const std::lock_guard lock(mutex_);
+  return Shorten(Trim(reader_.LastLines(1)), 200);
+}
+
+server::Server::Watch LaunchedServer::Watch() {
+  return {.has_ended = [this] { return Ending().has_value(); }, .last_words = [this] { return LastLine(); }};
+}
+
+void LaunchedServer::WaitUntilReady(server::Server& server) {
+  try {
+    server.WaitUntilReady();
+  } catch (const EnvironmentError&) {
+    RequireOwnPort(server.address());  // A stranger explains a refused key, or a server that could not bind.
+    throw;
+  }
+  RequireOwnPort(server.address());
+}
+
+void LaunchedServer::RequireOwnPort(const net::Url& address) {
+  if (!stopped_) port_owner_.Check(address, child_.Processes());
+}
+
+bool LaunchedServer::SeemsDoomed() {
+  const std::lock_guard lock(mutex_);
+  const auto cause = reader_.RootCause();
+  return cause && cause->role != console::Role::kOrdinary;
+}
+
+std::string LaunchedServer::RootCause() {
+  const std::lock_guard lock(mutex_);
+  reader_.Finish(Now());
+  const auto cause = reader_.RootCause();
+  return cause ? console::Describe(*cause, kTailLines) : "";
+}
+
+bool LaunchedServer::Stop() {
+  if (stopped_) return all_gone_;
+  all_gone_ = child_.Stop();
+  stopped_ = true;
+  copier_.join();
+  return all_gone_;
+}
+
+std::string LaunchedServer::StopAfter(const Error& error) {
+  // Then neither its end nor its log explains the failure.
+  if (stopped_ || dynamic_cast<const StrangerOnPort*>(&error) != nullptr) {
+    Stop();
+    return error.what();
+  }
+  const os::Stopwatch waiting;
+  while (!Ending() && waiting.Seconds() < (SeemsDoomed() ? kDoomedExitFollowsS : kExitFollowsS))
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const std::optional<std::string> ending = Ending();
+  // Our own SIGTERM makes a living server log errors that explain nothing.
+  std::string cause = ending ? "" : RootCause();
+  Stop();
+  if (!ending) return error.what() + (cause.empty() ? "" : "\nIts log says:\n" + cause);
+  cause = RootCause();
+  if (!cause.empty()) return fmt::format("the server {}. The root cause, from its log:\n{}", *ending, cause);
+  const std::string last(Trim(reader_.LastLines(kTailLines)));
+  return fmt::format("the server {}{}", *ending,
+                     last.empty() ? " and printed nothing. Try its command alone." : ". Its last lines:\n" + last);
+}
+
+}  // namespace stepscope::profile

@@ -1,0 +1,55 @@
+#include "serving/profile/ranks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "knowledge/engines/file_name.h"
+#include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/trace_traits.h"
+
+namespace stepscope::profile {
+
+Ranks::Ranks(const server::Server& server)
+    : engine_(server.engine()),
+      tp_(std::max(server.Number("tp"), 1)),
+      pp_(std::clamp(server.Number("pp"), 1, 1 << 12)),
+      dp_(std::clamp(server.Number("dp"), 1, 1 << 12)),
+      nodes_(std::max(server.Number("nodes"), 1)),
+      attention_dp_(std::clamp(server.Number("attention_dp"), 1, 1 << 12)) {
+  // SGLang 1.0 still reports the old switch.
+  if (attention_dp_ == 1 && server.Switch("dp_inside_tp") == true) std::swap(dp_, attention_dp_);
+  // A launch line that gives no size means one, unless a file of options that could not be read may give it.
+  const bool line_is_all = server.launch_line() != nullptr && server.launch_line()->names_engine() &&
+                           server.launch_line()->config_problem().empty();
+  const bool has_ranks = FileNamesGive(engine_, "rank") || FileNamesGive(engine_, "tp");
+  if (server.Number("tp") > 0 || line_is_all || !has_ranks) {
+    count_ = std::int64_t{tp_} * pp_ * dp_;
+  }
+}
+
+std::optional<int> Ranks::RankOf(const std::string& file_name) const {
+  const engines::FileName name = engines::ParseFileName(file_name);
+  // A user's prefix can make a rank's file look like another engine's merged one.
+  const bool of_no_rank = name.engine == &engine_ && (name.merged || name.frontend);
+  if (of_no_rank || engine_.trace.other_files.FoundIn(file_name)) return std::nullopt;
+  engines::Coordinates at = name.coordinates;
+  if (at.data) *at.data /= attention_dp_;
+  // A group whose size the server cannot tell us is not in count(), so its members share a number.
+  if (!engine_.server.settings.contains("pp")) at.pipeline.reset();
+  // An engine's own rank may or may not count across replicas.
+  if (name.rank >= std::int64_t{tp_} * pp_) return name.rank;
+  if (name.rank) at = {.data = at.data, .tensor = name.rank};
+  return engines::RankAt(at, {tp_, pp_});
+}
+
+std::string Ranks::NameOf(int rank) const {
+  std::string name = fmt::format("rank {}", rank);
+  if (count_ == 0 || !FileNamesGive(engine_, "tp") || FileNamesGive(engine_, "rank")) return name;
+  name += fmt::format(" (TP-{}", rank % tp_);
+  if (dp_ > 1) name += fmt::format(", DP-{}", rank / tp_ / pp_);
+  if (pp_ > 1) name += fmt::format(", PP-{}", rank / tp_ % pp_);
+  return name + ")";
+}
+
+}  // namespace stepscope::profile

@@ -1,0 +1,121 @@
+#include "serving/profile/trace_watch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/core/text.h"
+#include "knowledge/engines/file_name.h"
+#include "knowledge/engines/stage.h"
+
+namespace stepscope::profile {
+namespace {
+
+constexpr std::size_t kMostRanksNamed = 16;
+
+}  // namespace
+
+TraceWatch::TraceWatch(std::filesystem::path folder, const TraceFormats& formats, const Ranks& ranks, bool by_stage)
+    : folder_(std::move(folder)), formats_(formats), ranks_(ranks), stages_(by_stage ? 2 : 1) {
+  Scan();
+  for (auto& [name, file] : files_) file.is_new = false;
+}
+
+void TraceWatch::Scan() {
+  std::map<std::string, File> present;
+  just_changed_.clear();
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder_, error), end; !error && entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    std::error_code not_a_file;
+    File now{.size = entry->file_size(not_a_file)};
+    // Our own logs grow beside the traces.
+    if (not_a_file || name.ends_with(".log")) continue;
+    now.written = entry->last_write_time(not_a_file);
+    const auto before = files_.find(name);
+    if (before != files_.end() && before->second.size == now.size && before->second.written == now.written) {
+      present.insert(files_.extract(before));
+      continue;
+    }
+    now.is_new = true;
+    now.is_trace = formats_.is_trace(entry->path());
+    if (now.is_trace) now.rank = ranks_.RankOf(name);
+    now.stage = stages_ > 1 && engines::ParseFileName(name).stage == engines::Stage::kDecode ? 1 : 0;
+    present.emplace(name, now);
+    just_changed_.push_back(name);
+    quiet_ = {};
+  }
+  files_ = std::move(present);
+}
+
+void TraceWatch::Verify() {
+  for (auto& [name, file] : files_) {
+    const bool resting = std::find(just_changed_.begin(), just_changed_.end(), name) == just_changed_.end();
+    if (!file.is_new || !file.is_trace || file.check || !resting) continue;
+    file.check = formats_.check(folder_ / name);
+    quiet_ = {};  // The time that reading took was not spent watching.
+  }
+}
+
+std::vector<int> TraceWatch::RanksOf(std::size_t stage) const {
+  std::vector<int> found;
+  for (const auto& [name, file] : files_) {
+    if (file.is_new && file.rank && file.stage == stage) found.push_back(*file.rank);
+  }
+  return found;
+}
+
+std::int64_t TraceWatch::ExpectedRanks() const {
+  std::int64_t expected = ranks_.count();
+  if (expected > 0) return expected;
+  for (const auto& [name, file] : files_) {
+    if (!file.is_new || !file.rank) continue;
+    if (file.check) expected = std::max<std::int64_t>(expected, file.check->world_size);
+    if (*file.rank > 0) expected = std::max<std::int64_t>(expected, *file.rank + 1);
+  }
+  return expected;
+}
+
+bool TraceWatch::AllHaveBegun() const { return HasBegun() && std::ssize(RanksOf(stages_ - 1)) >= ExpectedRanks(); }
+
+bool TraceWatch::IsComplete() const { return Shortfall().empty(); }
+
+std::int64_t TraceWatch::WholeTraces() const {
+  const auto counts = [](const auto& entry) {
+    return entry.second.is_new && entry.second.rank && entry.second.IsWhole();
+  };
+  return std::count_if(files_.begin(), files_.end(), counts);
+}
+
+std::string TraceWatch::Shortfall() const {
+  std::vector<std::string> parts;
+  const std::int64_t expected = std::max<std::int64_t>(ExpectedRanks(), 1);
+  for (std::size_t stage = 0; stage < stages_; ++stage) {
+    const std::vector<int> arrived = RanksOf(stage);
+    if (std::ssize(arrived) >= expected) continue;
+    std::vector<std::string> names;
+    for (int rank = 0; rank < expected && names.size() <= kMostRanksNamed; ++rank) {
+      if (std::find(arrived.begin(), arrived.end(), rank) != arrived.end()) continue;
+      names.push_back(names.size() < kMostRanksNamed ? ranks_.NameOf(rank) : "and more");
+    }
+    parts.push_back(fmt::format("no {}trace from {}",
+                                stages_ == 1 ? ""
+                                : stage == 0 ? "prefill "
+                                             : "decode ",
+                                Join(names, ", ")));
+  }
+  for (const auto& [name, file] : files_) {
+    if (file.is_new && file.is_trace && !file.IsWhole()) parts.push_back(name + " is incomplete");
+  }
+  return Join(parts, "; ");
+}
+
+std::vector<std::pair<std::filesystem::path, TraceWatch::File>> TraceWatch::Files() const {
+  std::vector<std::pair<std::filesystem::path, File>> found;
+  for (const auto& [name, file] : files_) {
+    if (file.is_new) found.emplace_back(folder_ / name, file);
+  }
+  return found;
+}
+
+}  // namespace stepscope::profile

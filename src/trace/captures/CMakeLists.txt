@@ -1,1 +1,0 @@
-stepscope_library(captures engines io model os sqlite simdjson::simdjson)

@@ -1,0 +1,1 @@
+stepscope_library(vendors engines io model os sqlite simdjson::simdjson)
