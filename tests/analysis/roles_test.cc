@@ -53,7 +53,7 @@ void ExpectAgreement(const std::filesystem::path& path, const std::map<std::stri
   EXPECT_GE(Share(sums.placed, sums.own), 0.9) << path;
   EXPECT_GE(Share(sums.agreeing, sums.placed), 0.98) << path;
   EXPECT_GE(Share(sums.told_agreeing, sums.told), 0.98) << path;
-  // docs/roles.md quotes these.
+  // docs/reference/roles.md quotes these.
   testing::Test::RecordProperty(
       path.filename(),
       fmt::format("placed {}, agreeing {}; told {}, agreeing {}", FormatShare(Share(sums.placed, sums.own)),

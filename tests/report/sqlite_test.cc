@@ -77,7 +77,7 @@ TEST_F(Sqlite, NamesStayTextAndTheUnknownIsNull) {
 
 TEST_F(Sqlite, TheManualsQueriesRunAndItNamesEveryColumn) {
   const std::string file = ExportRun();
-  const std::string manual = ReadFile(test::SourcePath("docs/export.md"));
+  const std::string manual = ReadFile(test::SourcePath("docs/reference/export.md"));
   int queries = 0;
   for (std::size_t at = 0; (at = manual.find("```sql\n", at)) != manual.npos; ++queries) {
     at += 7;

@@ -1,4 +1,5 @@
-// Whole searches against a simulated server, whose launches differ by noise and drift. docs/tune.md has the figures.
+// Whole searches against a simulated server, whose launches differ by noise and drift. docs/reference/tune.md has the
+// figures.
 #include "serving/tune/search.h"
 
 #include <gtest/gtest.h>

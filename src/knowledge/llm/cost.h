@@ -10,7 +10,8 @@
 #include "knowledge/llm/config.h"
 #include "knowledge/llm/role.h"
 
-// The bytes that one rank must read in a step, and the arithmetic that it must do. docs/floor.md has the formulas.
+// The bytes that one rank must read in a step, and the arithmetic that it must do. docs/reference/floor.md has the
+// formulas.
 namespace stepscope::llm {
 
 // A step's prompts, or its decoding requests. Each adds q tokens to reach a length s.

@@ -9,7 +9,7 @@
 //   kSuspected    A hang cannot be told from a long step. A spinning collective keeps CPUs and GPUs busy too.
 //   kStalled      The evidence of a hang is strong. This state lasts until the wait ends.
 //
-// docs/alarms.md gives the rules as a table, and their limits.
+// docs/reference/alarms.md gives the rules as a table, and their limits.
 #pragma once
 
 #include <cstdint>

@@ -8,7 +8,7 @@
 #include "report/sections/explain_report.h"
 #include "report/sections/triage_report.h"
 
-// The HTML report: one file that holds resources/web and the data. docs/html.md describes it.
+// The HTML report: one file that holds resources/web and the data. docs/reference/html.md describes it.
 namespace stepscope::html {
 
 // The data of the page that triage and explain share. `details` has one for each of the run's traces. The page holds

@@ -17,7 +17,8 @@ struct RowPrompt {
   bool needs_chat = false;    // Plain text would lose a part of it.
 };
 
-// None for a row without a prompt, and many for the one object of an agentic trace. docs/workloads.md has the forms.
+// None for a row without a prompt, and many for the one object of an agentic trace. docs/reference/workloads.md has the
+// forms.
 std::vector<RowPrompt> PromptsOfRow(const FileRow& row, const DatasetOptions& options);
 
 }  // namespace stepscope::workload

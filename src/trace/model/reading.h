@@ -8,7 +8,7 @@
 // What the readers of all formats have in common.
 namespace stepscope::model {
 
-// Far above real files; docs/traces.md lists both. They bound the time and memory that any file can cost.
+// Far above real files; docs/reference/traces.md lists both. They bound the time and memory that any file can cost.
 struct Limits {
   std::size_t event_bytes = 16 << 20;
   std::size_t metadata_bytes = 64 << 20;

@@ -145,7 +145,7 @@ class Exports(ReleasedTest):
         self.assertEqual(sum(events for _, events, _, _ in totals(self.report("triage", "perfetto.json.gz"))), 20)
 
     def test_the_database_answers_the_documented_queries(self):
-        blocks = (ROOT / "docs/export.md").read_text().split("```sql\n")[1:]
+        blocks = (ROOT / "docs/reference/export.md").read_text().split("```sql\n")[1:]
         self.assertGreaterEqual(len(blocks), 5)
         for query in (block.split("```")[0] for block in blocks):
             with self.subTest(query):
