@@ -1,5 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
-stepscope_library(core fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::re2 tomlplusplus::tomlplusplus)
+stepscope_library(core fmt::fmt nlohmann_json::nlohmann_json Threads::Threads PkgConfig::re2 tomlplusplus::tomlplusplus
+                  OpenSSL::Crypto)
 stepscope_embed(core ${PROJECT_SOURCE_DIR}/resources)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS STEPSCOPE_VERSION="${PROJECT_VERSION}")
 target_include_directories(core SYSTEM PRIVATE ${BOOST_MATH_INCLUDE})
