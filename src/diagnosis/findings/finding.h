@@ -12,7 +12,9 @@
 
 namespace stepscope::findings {
 
+// The names of these kinds appear in JSON, in stored histories and in OTLP, so they never change.
 enum class Kind : std::uint8_t {
+  // These are found in the steps of a trace.
   kHost,
   kSync,
   kRange,
@@ -29,6 +31,26 @@ enum class Kind : std::uint8_t {
   kPrecision,
   kKvCache,
   kFloor,
+  // These are found in a server over time.
+  kEngineError,
+  kEngineDown,
+  kStalled,
+  kNoProgress,
+  kKvCacheFull,
+  kKvCachePreemption,
+  kQueueGrowing,
+  kLatencyHigh,
+  kGpuIdle,
+  kGpuThrottled,
+  kGpuXid,
+  kGpuEcc,
+  kRankLags,
+  kRankIdle,
+  kCpuStarved,
+  kCpuThrottled,
+  kHostOom,
+  kRecordsDropped,
+  kCollectionDisplaced,
 };
 
 constexpr auto NamesOf(Kind) {
@@ -48,9 +70,29 @@ constexpr auto NamesOf(Kind) {
                                      {kRate, "rate"},
                                      {kPrecision, "precision"},
                                      {kKvCache, "kv_cache"},
-                                     {kFloor, "floor"}});
+                                     {kFloor, "floor"},
+                                     {kEngineError, "engine_error"},
+                                     {kEngineDown, "engine_down"},
+                                     {kStalled, "stalled"},
+                                     {kNoProgress, "no_progress"},
+                                     {kKvCacheFull, "kv_cache_full"},
+                                     {kKvCachePreemption, "kv_cache_preemption"},
+                                     {kQueueGrowing, "queue_growing"},
+                                     {kLatencyHigh, "latency_high"},
+                                     {kGpuIdle, "gpu_idle"},
+                                     {kGpuThrottled, "gpu_throttled"},
+                                     {kGpuXid, "gpu_xid"},
+                                     {kGpuEcc, "gpu_ecc"},
+                                     {kRankLags, "rank_lags"},
+                                     {kRankIdle, "rank_idle"},
+                                     {kCpuStarved, "cpu_starved"},
+                                     {kCpuThrottled, "cpu_throttled"},
+                                     {kHostOom, "host_oom"},
+                                     {kRecordsDropped, "records_dropped"},
+                                     {kCollectionDisplaced, "collection_displaced"}});
 }
 
+// The most severe comes first.
 enum class Severity : std::uint8_t { kError, kWarning, kNote };
 constexpr auto NamesOf(Severity) {
   using enum Severity;

@@ -3,7 +3,9 @@
 namespace stepscope::findings {
 
 render::NumberedList::Item ListItem(const Finding& finding, const std::string& suffix) {
-  return {finding.title + suffix, {finding.evidence, "Do: " + finding.action}};
+  render::NumberedList::Item item{finding.title + suffix, {finding.evidence}};
+  if (!finding.action.empty()) item.lines.push_back("Do: " + finding.action);
+  return item;
 }
 
 }  // namespace stepscope::findings

@@ -1,0 +1,19 @@
+#include "diagnosis/vitals/scrape_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stepscope::vitals {
+
+Vitals ScrapeReader::Read(std::string_view scrape, Nanos now) {
+  now = std::max(now, previous_ns_ + 1);  // The store finds the previous scrape by its time.
+  const metrics::Samples& samples = parser_.Read(scrape);
+  const bool has_interval = DetectEngine(store_) != nullptr && !store_.AnyFell(samples);
+  store_.Prefer(engines::IsWanted);
+  store_.Update(metrics::Origin::kEngine, samples, now);
+  const Vitals all = Measure(store_, store_.Last(now - std::exchange(previous_ns_, now), now));
+  store_.Tick(now);
+  return has_interval ? all : Vitals{all.engine, all.running, all.waiting, all.paused, all.kv_cache_usage};
+}
+
+}  // namespace stepscope::vitals
