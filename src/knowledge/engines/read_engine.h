@@ -36,5 +36,6 @@ ConsoleTraits ReadConsole(const TomlFile& file);
 SetupTraits ReadSetup(const TomlFile& file);
 std::map<std::string, ProfilerAdvice, std::less<>> ReadProfilerAdvice(const TomlFile& file);
 FrameRules ReadFrameRules(const TomlFile& file);
+void ReadTable(const TableReader& table, TuningTraits& tuning);
 
 }  // namespace stepscope::engines
