@@ -1,7 +1,7 @@
 # Third-party libraries. scripts/setup installs them on Debian and Ubuntu.
 find_package(Threads REQUIRED)
 
-# All are looked for before failing, so that one command mends the build.
+# Every library is looked for before the build fails, so that one command can install all that are missing.
 set(missing_packages "")
 macro(stepscope_need found package)
   if(NOT ${found})
@@ -33,10 +33,19 @@ stepscope_find_module(re2 re2 libre2-dev)
 stepscope_find_module(yaml yaml-cpp libyaml-cpp-dev)
 find_library(LIBCSV csv)
 stepscope_need(LIBCSV libcsv-dev)
-find_path(BOOST_MATH_INCLUDE boost/math/distributions/students_t.hpp)
-stepscope_need(BOOST_MATH_INCLUDE libboost-dev)
+find_library(LIBJSON_C json-c)
+stepscope_need(LIBJSON_C libjson-c-dev)
+# The GnuTLS that it needs is already loaded by Debian's and Ubuntu's libcurl.
+find_library(LIBMICROHTTPD microhttpd)
+stepscope_need(LIBMICROHTTPD libmicrohttpd-dev)
+find_path(UTF8CPP_INCLUDE utf8cpp/utf8.h)
+stepscope_need(UTF8CPP_INCLUDE libutfcpp-dev)
+find_path(PROTOZERO_INCLUDE protozero/pbf_writer.hpp)
+stepscope_need(PROTOZERO_INCLUDE libprotozero-dev)
+find_path(BOOST_INCLUDE boost/math/distributions/students_t.hpp)
+stepscope_need(BOOST_INCLUDE libboost-dev)
 
-# Linked statically where that is possible, so that only the formats that we read come with it. The shared library
+# libarchive is linked statically if possible, so that only the formats that we read come with it. The shared library
 # would add libxml2 and ICU, 35 MB, to the packages.
 find_library(LIBARCHIVE NAMES libarchive.a archive)
 stepscope_need(LIBARCHIVE libarchive-dev)
@@ -53,11 +62,10 @@ if(missing_packages)
                       "Elsewhere, install their equivalents, or use a wheel or tarball from `make package`.")
 endif()
 
-add_library(libcsv UNKNOWN IMPORTED)
-set_target_properties(libcsv PROPERTIES IMPORTED_LOCATION ${LIBCSV})
+include_directories(SYSTEM ${BOOST_INCLUDE} ${PROTOZERO_INCLUDE} ${UTF8CPP_INCLUDE})
 add_library(libarchive UNKNOWN IMPORTED)
 set_target_properties(libarchive PROPERTIES IMPORTED_LOCATION ${LIBARCHIVE})
 target_link_libraries(libarchive INTERFACE ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA PkgConfig::zstd PkgConfig::nettle)
 
-# Its rules need the targets, which are defined after this file.
+# The install rules need the targets, which are defined after this file.
 cmake_language(DEFER CALL include ${PROJECT_SOURCE_DIR}/packaging/Install.cmake)

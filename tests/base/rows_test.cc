@@ -48,10 +48,31 @@ TEST(Rows, EveryFormOfATableGivesItsRowsWhereverItIsCut) {
   }
 }
 
-TEST(Rows, PythonsOdditiesBecomeJson) {
+TEST(Rows, PythonsNanAndUnpairedSurrogatesAreRepaired) {
   for (std::size_t chunk = 1; chunk < 60; ++chunk) {
     EXPECT_EQ(RowsOf(R"({"a":NaN,"b":-Infinity,"c":"NaN \ud83d","d":"\ud83d\ude00 \\ud83d"})", chunk),
               ParseJson(R"([{"a":null,"b":null,"c":"NaN \ufffd","d":"😀 \\ud83d"}])"));
+  }
+}
+
+TEST(Rows, AHugeIntegerIsKeptOrNullButNeverAnotherNumber) {
+  EXPECT_EQ(RowsOf(R"({"hash":1000000000000000000000000,"text":"\ud83d\ude00 NaN"})")[0]["hash"], 1e24);
+  EXPECT_EQ(RowsOf(R"({"hash":1000000000000000000000000,"score":NaN})")[0]["hash"], nullptr);
+}
+
+TEST(Rows, Utf16NeedsItsByteOrderMark) {
+  // The emoji's two units fall on each side of a block's end at one of these lengths.
+  for (std::size_t length = 8180; length < 8200; ++length) {
+    const std::u16string text = u"\"" + std::u16string(length, u'é') + u"😀\"";
+    std::string little, big;
+    for (const char16_t unit : text) {
+      little += {static_cast<char>(unit), static_cast<char>(unit >> 8)};
+      big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
+    }
+    const Json expected = {{{"a", Replaced(std::string(length, 'x'), "x", "é") + "😀"}}};
+    EXPECT_EQ(RowsOf(std::string("\xff\xfe" "a\0\n\0", 6) + little), expected);
+    EXPECT_EQ(RowsOf(std::string("\xfe\xff\0a\0\n", 6) + big), expected);
+    EXPECT_THAT([&] { RowsOf(little); }, testing::ThrowsMessage<InputError>(testing::HasSubstr("byte-order mark")));
   }
 }
 

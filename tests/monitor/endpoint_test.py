@@ -1,5 +1,6 @@
 """What a wrapped engine's user sees at /signals, in `top`, and after a crash."""
 
+import http.client
 import json
 import os
 import pathlib
@@ -14,8 +15,8 @@ import urllib.error
 from harness import ONE_STEP, PATIENCE, STEPSCOPE, WrapperTest, children, get, stats, until
 
 STANDIN = pathlib.Path(STEPSCOPE).with_name("standin_engine")
-DOUBLES = STANDIN.parents[1] / "lib/standin"
-CUDA = next((major for major in (13, 12) if (DOUBLES / f"cuda{major}/libcuda.so.1").exists()), None)
+MOCKS = STANDIN.parents[1] / "lib/standin"
+CUDA = next((major for major in (13, 12) if (MOCKS / f"cuda{major}/libcuda.so.1").exists()), None)
 
 FAKE_SGLANG = r"""#!/bin/sh
 echo "$@"
@@ -79,6 +80,34 @@ class Endpoint(WrapperTest):
         self.assertIn("STEPSCOPE_LISTEN_TOKEN", self.stepscope("top", "--url", run.url).stderr)
         self.assertEqual(self.stepscope("top", "--url", run.url, env=secret).returncode, 0)
 
+    def test_each_bad_request_gets_its_status(self):
+        run = self.wrap(["cat"], env={"STEPSCOPE_LISTEN_TOKEN": "a-test-token"})
+        address = ("127.0.0.1", int(run.url.rsplit(":", 1)[1]))
+
+        def status(line, header="authorization: bearer a-test-token"):
+            with socket.create_connection(address, PATIENCE) as client:
+                client.sendall(f"{line} HTTP/1.1\r\n{header}\r\n\r\n".encode())
+                with http.client.HTTPResponse(client) as response:
+                    response.begin()
+                    return response.status
+
+        for line, expected in (
+            ("GET /signals?window=60s", 200),
+            ("HEAD /signals", 200),
+            ("GET /signals?window=soon", 400),
+            ("GET /signals?window=2h", 400),
+            ("GET /nothing", 404),
+            ("POST /signals", 405),
+            ("nonsense", 400),
+        ):
+            self.assertEqual(status(line), expected, line)
+        for header in ("Accept: */*", "Authorization: Bearer a-test-toke", "Authorization: Bearer a-test-tokens"):
+            self.assertEqual(status("GET /metrics", header), 401, header)
+        for host in ("localhost:1", "[::1]:1", "127.0.0.1"):
+            self.assertEqual(status("GET /health", f"Host: {host}"), 200, host)
+        for host in ("example.test", "127.0.0.1.example.test", "localhost:1@x", "[", "localhost\r\nHost: example.test"):
+            self.assertEqual(status("GET /health", f"Host: {host}"), 403, host)
+
     def test_otlp_is_sent_as_protobuf_with_the_users_headers(self):
         collector = self.site()
         flags = ["--otlp-endpoint", collector.url, "--otlp-interval", "50ms"]
@@ -112,7 +141,7 @@ class Endpoint(WrapperTest):
         signals = run.await_signals(lambda s: s["engine"]["waiting"] == 3)
         self.assertNotIn("s3cret", json.dumps(signals) + get(run.url + "/metrics"))
 
-    def test_last_words_survive_a_flood_and_the_loss_shows(self):
+    def test_the_last_error_survives_a_flood_and_the_loss_is_reported(self):
         flood = "read line; yes 'INFO 01-02 03:04:05 [a.py:1] all is well' | head -c 30000000"
         run = self.wrap(
             f"{flood}; echo; echo 'RuntimeError: CUDA error: boom'; exit 1", "--linger", stdout=subprocess.DEVNULL
@@ -136,11 +165,13 @@ class Endpoint(WrapperTest):
         address = ("127.0.0.1", int(run.url.rsplit(":", 1)[1]))
         idle = [self.stack.enter_context(socket.create_connection(address, PATIENCE)) for _ in range(100)]
         idle[-1].sendall(b"GET /" + b"x" * 50_000)
-        self.assertIn(b" 431 ", idle[-1].recv(100))
+        self.assertIn(b" 414 ", idle[-1].recv(100))
+        idle[-2].sendall(b"GET / HTTP/1.1\r\nCookie: " + b"x" * 50_000)
+        self.assertIn(b" 431 ", idle[-2].recv(100))
         self.assertEqual(run.signals()["schema"], "stepscope.signals/1")
         self.assertEqual(idle[0].recv(1), b"")
 
-    def test_top_gives_the_terminal_back(self):
+    def test_top_restores_the_terminal(self):
         run = self.wrap(["cat"])
         keyboard, terminal = pty.openpty()
         self.addCleanup(os.close, keyboard)
@@ -160,13 +191,13 @@ class Endpoint(WrapperTest):
 
 @unittest.skipUnless(CUDA, "needs NVIDIA's headers: run scripts/cupti, then cmake again")
 class StandInGpu(WrapperTest):
-    def play(self, *flags):
+    def run_one_step(self, *flags):
         run = self.wrap([STANDIN], *flags, env={"RANK": "3", "STEPSCOPE_SNAPSHOT_INTERVAL_MS": "20"})
         run.stdin.write(f"cuda {CUDA}\ninit{ONE_STEP}".encode())
         return run, run.await_signals(lambda signals: [one["total"] for one in stats(signals, "cuda_records")] == [3])
 
     def test_graph_mode_times_replays_and_says_what_they_hold(self):
-        _, signals = self.play()
+        _, signals = self.run_one_step()
         self.assertEqual(
             list(frames(signals, "cuda_kernels_nanoseconds").values()),
             [
@@ -186,13 +217,13 @@ class StandInGpu(WrapperTest):
         self.assertEqual(signals["collectors"][0]["rank"], 3)
 
     def test_node_mode_times_the_kernels_inside(self):
-        _, signals = self.play("--cuda-graph-trace", "node")
+        _, signals = self.run_one_step("--cuda-graph-trace", "node")
         self.assertEqual(frames(signals, "cuda_kernels_nanoseconds")["flash_fwd_kernel"]["value"], 400)
         self.assertEqual(stats(signals, "cuda_graphs_nanoseconds"), [{"frames": []}])
         self.assertEqual(stats(signals, "cuda_graph_trace_mode"), [{"value": 1}])
 
     def test_a_lease_makes_it_yield_until_the_holder_is_gone(self):
-        run, _ = self.play()
+        run, _ = self.run_one_step()
         with socket.socket(socket.AF_UNIX) as lease:
             lease.connect(str(until(lambda: next(self.folder.glob("*.sock"), None))))
             self.assertEqual(lease.recv(100), b"\n")

@@ -1,5 +1,12 @@
 #include "base/core/json.h"
 
+#include <json-c/json_object.h>
+#include <json-c/json_tokener.h>
+#include <json-c/json_visit.h>
+
+#include <cmath>
+
+#include "base/core/python_json.h"
 #include "base/core/text.h"
 
 namespace stepscope {
@@ -27,17 +34,38 @@ std::optional<double> NumberAt(const Json& object, const char* key) {
 }
 
 Json ParseJson(std::string_view text) {
-  constexpr int kDeepest = 64;
-  const auto shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < kDeepest; };
+  constexpr int kMaxDepth = 64;
+  const auto shallow = [](int depth, Json::parse_event_t, const Json&) { return depth < kMaxDepth; };
   Json json = Json::parse(text, shallow, false);
   if (json.is_discarded()) json = nullptr;
   return json;
 }
 
-Json ParsePythonJson(std::string text) {
-  for (const std::string_view word : {": Infinity", ": -Infinity", ": NaN"}) text = Replaced(text, word, ": null");
-  return ParseJson(text);
+std::string RepairPythonJson(std::string text) {
+  const bool may_need_repair =
+      Contains(text, "NaN") || Contains(text, "Infinity") || Contains(text, "\\ud") || Contains(text, "\\uD");
+  if (!may_need_repair || Json::accept(text)) return text;
+  // json-c reads all that Python writes, and replaces unpaired surrogates by itself.
+  json_tokener* tokener = json_tokener_new_ex(/*depth=*/1024);
+  json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+  if (json_object* root = json_tokener_parse_ex(tokener, text.c_str(), -1)) {
+    const auto nullify = [](json_object* value, int, json_object*, const char*, std::size_t*, void*) {
+      // json-c clamps an integer of over 64 bits, such as a hash, so that its value is not known either.
+      const bool clamped = json_object_is_type(value, json_type_int) &&
+                           (json_object_get_uint64(value) == UINT64_MAX || json_object_get_int64(value) == INT64_MIN);
+      if (clamped || (json_object_is_type(value, json_type_double) && !std::isfinite(json_object_get_double(value))))
+        json_object_set_serializer(value, json_object_userdata_to_json_string, const_cast<char*>("null"), nullptr);
+      return JSON_C_VISIT_RETURN_CONTINUE;
+    };
+    json_c_visit(root, 0, nullify, nullptr);
+    text = json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN);
+    json_object_put(root);
+  }
+  json_tokener_free(tokener);
+  return text;
 }
+
+Json ParsePythonJson(std::string text) { return ParseJson(RepairPythonJson(std::move(text))); }
 
 std::string DumpJson(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);

@@ -1,6 +1,7 @@
 #include "base/core/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
 #include <cctype>
@@ -11,33 +12,8 @@
 namespace stepscope {
 namespace {
 
-constexpr char32_t kReplacement = 0xFFFD;
-
-bool IsContinuation(char byte) { return (byte & 0xC0) == 0x80; }
-
-// Removes one code point, or one invalid byte, from the front of a text that is not empty.
-char32_t TakeCodePoint(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  const std::size_t tail = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : 1;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < tail) return kReplacement;
-  char32_t value = lead & (0x3F >> tail);
-  for (const char byte : text.substr(0, tail)) {
-    if (!IsContinuation(byte)) return kReplacement;
-    value = value << 6 | (byte & 0x3F);
-  }
-  constexpr char32_t kLeast[] = {0, 0x80, 0x800, 0x10000};
-  if (value < kLeast[tail] || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return kReplacement;
-  text.remove_prefix(tail);
-  return value;
-}
-
-std::size_t OffsetOfCodePoint(std::string_view text, std::size_t index) {
-  std::string_view rest = text;
-  for (; index > 0 && !rest.empty(); --index) TakeCodePoint(rest);
-  return text.size() - rest.size();
-}
+// Whether a code point ends a line or changes the direction of the text after it.
+bool ChangesLayout(char32_t c) { return (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069); }
 
 }  // namespace
 
@@ -70,12 +46,7 @@ std::string Replaced(std::string_view text, std::string_view each, std::string_v
 }
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string out;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) out += separator;
-    out += part;
-  }
-  return out;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string JoinRuns(const std::vector<int>& numbers, std::string_view through) {
@@ -96,32 +67,26 @@ void AppendNumber(double value, std::string& out) {
   out.append(digits, end.ptr);
 }
 
-void AppendUtf8(char32_t code_point, std::string& out) {
-  const int tail = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  constexpr unsigned kLead[] = {0, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(kLead[tail] | code_point >> (6 * tail));
-  for (int i = tail - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code_point >> (6 * i) & 0x3F));
-}
+void AppendUtf8(char32_t code_point, std::string& out) { utf8::unchecked::append(code_point, std::back_inserter(out)); }
 
 std::string ValidUtf8(std::string_view text) {
+  if (utf8::is_valid(text.begin(), text.end())) return std::string(text);
   std::string out;
-  out.reserve(text.size());
-  while (!text.empty()) AppendUtf8(TakeCodePoint(text), out);
+  utf8::replace_invalid(text.begin(), text.end(), std::back_inserter(out));
   return out;
 }
 
 std::string Printable(std::string_view text) {
+  const std::string valid = ValidUtf8(text);
   std::string out;
-  out.reserve(text.size());
-  while (!text.empty()) {
-    const char32_t c = TakeCodePoint(text);
-    const bool reorders = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+  for (auto at = valid.begin(); at != valid.end();) {
+    const unsigned c = utf8::unchecked::next(at);
     if (c == '\n') {
       out += "\\n";
     } else if (c < 0x20 || (c >= 0x7F && c < 0xA0)) {
-      out += fmt::format("\\x{:02x}", static_cast<unsigned>(c));
-    } else if (reorders) {
-      out += fmt::format("\\u{:04x}", static_cast<unsigned>(c));
+      out += fmt::format("\\x{:02x}", c);
+    } else if (ChangesLayout(c)) {
+      out += fmt::format("\\u{:04x}", c);
     } else {
       AppendUtf8(c, out);
     }
@@ -130,16 +95,18 @@ std::string Printable(std::string_view text) {
 }
 
 std::size_t DisplayWidth(std::string_view text) {
-  return text.size() - std::count_if(text.begin(), text.end(), IsContinuation);
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 std::string Shorten(std::string_view text, std::size_t width) {
-  const std::size_t length = DisplayWidth(text);
-  if (length <= width) return std::string(text);
+  std::string valid = ValidUtf8(text);
+  if (DisplayWidth(valid) <= width) return valid;
   if (width == 0) return {};
-  const std::size_t tail = (width - 1) * 2 / 5;
-  return fmt::format("{}…{}", text.substr(0, OffsetOfCodePoint(text, width - 1 - tail)),
-                     text.substr(OffsetOfCodePoint(text, length - tail)));
+  const auto tail = static_cast<int>((width - 1) * 2 / 5);
+  auto cut_begin = valid.begin(), cut_end = valid.end();
+  utf8::advance(cut_begin, static_cast<int>(width) - 1 - tail, valid.end());
+  utf8::advance(cut_end, -tail, valid.begin());
+  return valid.replace(cut_begin, cut_end, "…");
 }
 
 std::string ShellQuote(std::string_view word) {
@@ -147,9 +114,7 @@ std::string ShellQuote(std::string_view word) {
     return std::isalnum(c) != 0 || std::string_view("_-+=/.,:@%").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!word.empty() && std::all_of(word.begin(), word.end(), plain)) return std::string(word);
-  std::string out = "'";
-  for (const char c : word) out += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return out + "'";
+  return "'" + Replaced(word, "'", "'\\''") + "'";
 }
 
 }  // namespace stepscope

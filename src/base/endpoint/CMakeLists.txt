@@ -1,1 +1,1 @@
-stepscope_library(endpoint core)
+stepscope_library(endpoint core ${LIBMICROHTTPD})

@@ -45,7 +45,8 @@ Listener Listen(const std::string& host, int port) {
   const Addresses address = Resolve(host, port);
   const int descriptor = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   const int yes = 1;
-  // Lets a restart bind past the last run's closed connections. Unlike SO_REUSEPORT, a live listener still wins.
+  // SO_REUSEADDR lets a restart bind while the last run's connections are still closing. Unlike SO_REUSEPORT, it does
+  // not allow two live listeners.
   if (descriptor < 0 || setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
       bind(descriptor, address->ai_addr, address->ai_addrlen) != 0 || listen(descriptor, 128) != 0) {
     const int cause = errno;

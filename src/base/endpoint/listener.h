@@ -5,14 +5,14 @@
 namespace stepscope::endpoint {
 
 struct Listener {
-  int socket = -1;  // Non-blocking, and closed on exec.
+  int socket = -1;  // It is non-blocking, and is closed on exec.
   int port = 0;
 };
 
-// Whether every address of the name is this machine's loopback. Throws InputError if it has none.
+// Returns whether every address of the host is loopback. Throws InputError if the host has no address.
 bool IsLoopbackHost(const std::string& host);
 
-// Port 0 takes any free one. Throws EnvironmentError where the port is busy or the address is not ours.
+// Port 0 picks any free port. Throws EnvironmentError if the port is in use or the address is not this machine's.
 Listener Listen(const std::string& host, int port);
 
 }  // namespace stepscope::endpoint

@@ -11,6 +11,8 @@ namespace stepscope::endpoint {
 struct Request {
   std::string path;
   std::map<std::string, std::string> query;
+  std::string method;
+  std::multimap<std::string, std::string> headers;
 };
 
 struct Reply {
@@ -19,20 +21,19 @@ struct Reply {
   std::string content_type = "application/json";
 };
 
-// {"error": message}
+// Returns a reply whose body is {"error": message}.
 Reply ErrorReply(int status, std::string_view message);
 
 struct Service {
-  // An InputError from it is a 400, and any other exception a 500.
+  // An InputError that this throws becomes status 400, and any other exception becomes 500.
   std::function<Reply(const Request&)> get;
-  // Refuse any Host but loopback's, so that a web page cannot reach us by pointing its own name at 127.0.0.1.
+  // Refuses a Host header that is not loopback, so that a web page cannot reach us by pointing its name at 127.0.0.1.
   bool loopback_only = true;
-  std::string token;                 // Empty: none is asked for.
-  std::set<std::string> open_paths;  // They need no token.
+  std::string token;  // If this is empty, no token is required.
+  std::set<std::string> open_paths;  // These paths need no token.
 };
 
-// From a request's line and headers to the bytes of the whole response.
-std::string Respond(const Service& service, std::string_view head);
-std::string Serialise(const Reply& reply, bool with_body = true);
+// Checks the request's Host header, token and method, and then passes it to the service.
+Reply Respond(const Service& service, const Request& request);
 
 }  // namespace stepscope::endpoint

@@ -1,122 +1,110 @@
 #include "base/endpoint/server.h"
 
-#include <poll.h>
-#include <sys/eventfd.h>
+#include <microhttpd.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <chrono>
 #include <list>
-#include <vector>
+
+#include "base/core/error.h"
 
 namespace stepscope::endpoint {
 namespace {
 
-constexpr std::size_t kLongestHead = 16 << 10;
-constexpr std::size_t kMostUnreadBytes = 16 << 20;
-constexpr std::chrono::seconds kPatience(10);
+constexpr unsigned kMaxConnections = 32, kTimeoutSeconds = 10;
+constexpr std::size_t kMaxRequestBytes = 16 << 10, kMaxUnreadBytes = 16 << 20;
 
-class Connection {
- public:
-  explicit Connection(int socket) : socket_(socket) {}
-  ~Connection() { close(socket_); }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-
-  pollfd Interest() const { return {socket_, static_cast<short>(reply_.empty() ? POLLIN : POLLOUT)}; }
-  bool Overdue() const { return std::chrono::steady_clock::now() > deadline_; }
-  bool replying() const { return !reply_.empty(); }
-  std::size_t held_bytes() const { return reply_.size(); }
-
-  // False once the connection is finished.
-  bool Advance(const Service& service) { return reply_.empty() ? Receive(service) : Send(); }
-
- private:
-  bool Receive(const Service& service) {
-    char buffer[4096];
-    const ssize_t count = recv(socket_, buffer, sizeof buffer, 0);
-    if (count <= 0) return count < 0 && errno == EAGAIN;
-    if (answered_) return true;  // Closing with unread bytes would reset the connection and lose the reply.
-    head_.append(buffer, count);
-    const std::size_t end = std::min(head_.find("\r\n\r\n"), head_.find("\n\n"));
-    if (end == head_.npos && head_.size() <= kLongestHead) return true;
-    reply_ = end == head_.npos ? Serialise(ErrorReply(431, "the request is too long"))
-                               : Respond(service, head_.substr(0, end));
-    answered_ = true;
-    return Send();
-  }
-
-  bool Send() {
-    const ssize_t count = send(socket_, reply_.data() + sent_, reply_.size() - sent_, MSG_NOSIGNAL);
-    if (count < 0) return errno == EAGAIN;
-    deadline_ = std::chrono::steady_clock::now() + kPatience;
-    sent_ += count;
-    if (sent_ == reply_.size()) {
-      std::string().swap(reply_);
-      shutdown(socket_, SHUT_WR);
-    }
-    return true;
-  }
-
-  const int socket_;
-  std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::now() + kPatience;
-  std::string head_;
-  std::string reply_;
-  std::size_t sent_ = 0;
-  bool answered_ = false;
+struct Connection {
+  MHD_Connection* handle = nullptr;
+  std::size_t reply_bytes = 0;  // This is 0 until the request has arrived.
+  std::chrono::steady_clock::time_point opened = std::chrono::steady_clock::now();
 };
 
-// Oldest first.
-using Connections = std::list<Connection>;
-
-void Shed(Connections& connections) {
-  connections.remove_if([](const Connection& connection) { return connection.Overdue(); });
-  // The newest reply stays whatever its size.
-  std::size_t held = 0;
-  for (auto at = connections.end(); at != connections.begin();) {
-    const bool is_newest = held == 0;
-    held += (--at)->held_bytes();
-    if (held > kMostUnreadBytes && at->replying() && !is_newest) at = connections.erase(at);
-  }
-  if (connections.size() <= Server::kMostConnections) return;
-  const auto idle =
-      std::find_if(connections.begin(), std::prev(connections.end()), [](auto& one) { return !one.replying(); });
-  connections.erase(idle == std::prev(connections.end()) ? connections.begin() : idle);
+std::multimap<std::string, std::string> ReadValues(MHD_Connection* connection, MHD_ValueKind kind) {
+  std::multimap<std::string, std::string> values;
+  const auto add = [](void* out, MHD_ValueKind, const char* name, const char* value) {
+    static_cast<decltype(values)*>(out)->emplace(name, value != nullptr ? value : "");
+    return MHD_YES;
+  };
+  MHD_get_connection_values(connection, kind, add, &values);
+  return values;
 }
 
 }  // namespace
 
-Server::Server(Listener listener, Service service)
-    : listener_(listener), service_(std::move(service)), stop_(eventfd(0, EFD_CLOEXEC)), thread_([this] { Serve(); }) {}
-
-Server::~Server() {
-  eventfd_write(stop_, 1);
-  thread_.join();
-  close(stop_);
-  close(listener_.socket);
-}
-
-void Server::Serve() const {
-  Connections connections;
-  for (;;) {
-    std::vector<pollfd> watched = {{stop_, POLLIN}, {listener_.socket, POLLIN}};
-    for (const Connection& connection : connections) watched.push_back(connection.Interest());
-    poll(watched.data(), watched.size(), connections.empty() ? -1 : 1000);
-    if (watched[0].revents != 0) return;
-
-    auto result = watched.begin() + 2;
-    for (auto at = connections.begin(); at != connections.end(); ++result) {
-      at = result->revents == 0 || at->Advance(service_) ? std::next(at) : connections.erase(at);
+// Only the library's thread uses this while the server runs.
+struct Server::State {
+  static void OnConnection(void* context, MHD_Connection* handle, void**, MHD_ConnectionNotificationCode event) {
+    auto& self = *static_cast<State*>(context);
+    self.connections.remove_if([&](const Connection& connection) { return connection.handle == handle; });
+    if (event != MHD_CONNECTION_NOTIFY_STARTED) return;
+    // The library's timeout restarts with every byte, so it does not end a request that trickles in.
+    const auto cutoff = std::chrono::steady_clock::now() - std::chrono::seconds(kTimeoutSeconds);
+    while (self.CloseOldest([&](auto& connection) { return connection.reply_bytes == 0 && connection.opened < cutoff; })) {
     }
-    if (watched[1].revents != 0) {
-      const int socket = accept4(listener_.socket, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-      if (socket >= 0) connections.emplace_back(socket);
-      if (socket < 0 && (errno == EMFILE || errno == ENFILE)) usleep(100'000);
-    }
-    Shed(connections);
+    if (self.connections.size() >= kMaxConnections && !self.CloseOldest([](auto& one) { return one.reply_bytes == 0; }))
+      self.CloseOldest([](auto&) { return true; });
+    self.connections.push_back({handle});
   }
+
+  static MHD_Result OnRequest(void* context, MHD_Connection* handle, const char* path, const char* method, const char*,
+                              const char*, std::size_t*, void**) {
+    auto& self = *static_cast<State*>(context);
+    const auto connection = std::ranges::find(self.connections, handle, &Connection::handle);
+    if (connection == self.connections.end()) return MHD_NO;
+    Request request{.path = path, .method = method, .headers = ReadValues(handle, MHD_HEADER_KIND)};
+    for (const auto& [name, value] : ReadValues(handle, MHD_GET_ARGUMENT_KIND)) request.query[name] = value;
+    Reply reply = Respond(self.service, request);
+    // The newest reply is kept whatever its size.
+    while (self.UnreadBytes() + reply.body.size() > kMaxUnreadBytes &&
+           self.CloseOldest([](auto& other) { return other.reply_bytes > 0; })) {
+    }
+    connection->reply_bytes = reply.body.size();
+
+    MHD_Response* response = MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
+    if (response == nullptr) return MHD_NO;
+    MHD_add_response_header(response, "Content-Type", reply.content_type.c_str());
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Connection", "close");
+    if (reply.status == 401) MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (reply.status == 405) MHD_add_response_header(response, "Allow", "GET, HEAD");
+    const MHD_Result queued = MHD_queue_response(handle, reply.status, response);
+    MHD_destroy_response(response);
+    return queued;
+  }
+
+  // Returns false if no connection matches. The library frees the connection when it sees the socket shut down.
+  bool CloseOldest(const std::function<bool(const Connection&)>& matches) {
+    const auto oldest = std::ranges::find_if(connections, matches);
+    if (oldest == connections.end()) return false;
+    shutdown(MHD_get_connection_info(oldest->handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, SHUT_RDWR);
+    connections.erase(oldest);
+    return true;
+  }
+
+  std::size_t UnreadBytes() const {
+    std::size_t bytes = 0;
+    for (const Connection& connection : connections) bytes += connection.reply_bytes;
+    return bytes;
+  }
+
+  Service service;
+  std::list<Connection> connections;  // The oldest comes first.
+  MHD_Daemon* daemon = nullptr;
+};
+
+Server::Server(Listener listener, Service service) : state_(new State{std::move(service)}) {
+  // The library's own limit is higher than ours, because at its limit it would stop accepting new clients.
+  state_->daemon = MHD_start_daemon(
+      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, State::OnRequest, state_.get(),
+      MHD_OPTION_LISTEN_SOCKET, listener.socket, MHD_OPTION_NOTIFY_CONNECTION, State::OnConnection, state_.get(),
+      MHD_OPTION_CONNECTION_LIMIT, 2 * kMaxConnections, MHD_OPTION_CONNECTION_TIMEOUT, kTimeoutSeconds,
+      MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes, MHD_OPTION_END);
+  if (state_->daemon == nullptr) throw EnvironmentError("cannot start the HTTP server. Check `ulimit -a`.");
 }
+
+Server::~Server() { MHD_stop_daemon(state_->daemon); }
 
 }  // namespace stepscope::endpoint

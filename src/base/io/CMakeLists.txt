@@ -1,1 +1,1 @@
-stepscope_library(io core PkgConfig::isal libarchive libcsv)
+stepscope_library(io core PkgConfig::isal libarchive ${LIBCSV})

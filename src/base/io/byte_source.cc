@@ -1,11 +1,14 @@
 #include "base/io/byte_source.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
+#include <utf8cpp/utf8.h>
 
 #include <cerrno>
 #include <cstring>
+#include <vector>
 
 #include "base/core/error.h"
 #include "base/core/text.h"
@@ -63,7 +66,7 @@ class BytesSource : public ByteSource {
   SourceState& state_;
 };
 
-// Shows the first bytes of a stream, which may be a pipe, without losing them.
+// Lets a caller look at the first bytes of a stream, which may be a pipe, without consuming them.
 class PeekSource : public ByteSource {
  public:
   explicit PeekSource(std::unique_ptr<ByteSource> inner) : inner_(std::move(inner)), head_(4, '\0') {
@@ -88,42 +91,44 @@ class PeekSource : public ByteSource {
   std::string head_;
 };
 
-// What PowerShell's redirection and Notepad's "Unicode" write.
+// Converts UTF-16, which PowerShell's redirection and Notepad's "Unicode" write, to UTF-8.
 class Utf16Source : public ByteSource {
  public:
-  Utf16Source(std::unique_ptr<ByteSource> inner, bool big_endian) : inner_(std::move(inner)), big_endian_(big_endian) {}
+  Utf16Source(std::unique_ptr<ByteSource> inner, bool big_endian, SourceState& state)
+      : inner_(std::move(inner)), big_endian_(big_endian), state_(state) {}
 
   std::size_t Read(char* buffer, std::size_t size) override {
-    while (ready_.size() < size && !ended_) Convert();
-    const std::size_t count = ready_.copy(buffer, size);
-    ready_.erase(0, count);
+    while (converted_.size() < size && !ended_) ConvertBlock();
+    const std::size_t count = converted_.copy(buffer, size);
+    converted_.erase(0, count);
     return count;
   }
 
  private:
-  void Convert() {
-    char raw[1 << 14];
-    const std::size_t count = inner_->Read(raw, sizeof raw);
-    ended_ = count < sizeof raw;
-    for (std::size_t i = 0; i + 1 < count; i += 2) {
-      const char32_t unit = static_cast<unsigned char>(raw[i + (big_endian_ ? 0 : 1)]) << 8 |
-                            static_cast<unsigned char>(raw[i + (big_endian_ ? 1 : 0)]);
-      if (unit < 0x80) {
-        ready_ += static_cast<char>(unit);
-      } else if (unit >= 0xD800 && unit < 0xDC00) {
-        high_ = unit;
-      } else {
-        const bool low = unit >= 0xDC00 && unit < 0xE000;
-        AppendUtf8(low ? 0x10000 + ((high_ & 0x3FF) << 10 | (unit & 0x3FF)) : unit, ready_);
-      }
+  void ConvertBlock() {
+    constexpr std::size_t kBlockUnits = 1 << 13;
+    std::uint16_t block[kBlockUnits];
+    const std::size_t count = inner_->Read(reinterpret_cast<char*>(block), sizeof block) / 2;
+    ended_ = count < kBlockUnits;
+    for (std::size_t i = 0; i < count; ++i) units_.push_back(big_endian_ ? be16toh(block[i]) : le16toh(block[i]));
+    // The first half of a surrogate pair waits for the next block.
+    const auto end = units_.end() - (!units_.empty() && (units_.back() & 0xFC00) == 0xD800 ? 1 : 0);
+    try {
+      utf8::utf16to8(units_.begin(), end, std::back_inserter(converted_));
+    } catch (const utf8::exception&) {
+      ended_ = true;
+      state_.cut = "it is not valid UTF-16";
+      state_.unsupported = "it begins with a UTF-16 byte-order mark, but is not valid UTF-16. Save it as UTF-8.";
     }
+    units_.erase(units_.begin(), end);
   }
 
   std::unique_ptr<ByteSource> inner_;
   bool big_endian_;
+  SourceState& state_;
   bool ended_ = false;
-  char32_t high_ = 0;
-  std::string ready_;
+  std::vector<std::uint16_t> units_;
+  std::string converted_;
 };
 
 }  // namespace
@@ -153,11 +158,11 @@ std::unique_ptr<ByteSource> OpenBytes(std::string_view bytes, SourceState& state
 }
 
 std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, SourceState& state) {
-  // Twice, since a web server or a script may compress what is gzipped already.
+  // There may be two layers, because a web server or a script may compress a file that is already gzipped.
   for (int layer = 0; layer < 2; ++layer) {
     auto source = std::make_unique<PeekSource>(std::move(bytes));
     const std::string head(source->head());
-    // pzstd begins with a frame that is to be skipped.
+    // The second signature is that of the skippable frame with which pzstd begins.
     const bool zstd = head == "\x28\xb5\x2f\xfd" || head == "\x50\x2a\x4d\x18";
     if (head.starts_with("\x1f\x8b")) {
       bytes = Gunzip(std::move(source), state);
@@ -172,11 +177,8 @@ std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, Source
 
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state) {
   auto source = std::make_unique<PeekSource>(Decompress(std::move(bytes), state));
-  const std::string head(source->head());
-  const bool whole = head.size() == 4;
-  const bool little = source->Skip("\xff\xfe") || (whole && head[0] != 0 && head[1] == 0 && head[3] == 0);
-  const bool big = source->Skip("\xfe\xff") || (whole && head[1] != 0 && head[0] == 0 && head[2] == 0);
-  if (little || big) return std::make_unique<Utf16Source>(std::move(source), big);
+  const bool big_endian = source->Skip("\xfe\xff");
+  if (big_endian || source->Skip("\xff\xfe")) return std::make_unique<Utf16Source>(std::move(source), big_endian, state);
   source->Skip("\xef\xbb\xbf");
   return source;
 }

@@ -1,6 +1,7 @@
 #include "base/io/rows.h"
 
 #include <csv.h>
+#include <json-c/json_tokener.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,146 +11,87 @@
 
 #include "base/core/error.h"
 #include "base/core/json.h"
-#include "base/core/numbers.h"
 #include "base/core/pattern.h"
+#include "base/core/python_json.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
 
 namespace stepscope::io {
 namespace {
 
-constexpr std::size_t kLongestRow = std::size_t{256} << 20;
-constexpr std::size_t kLongestHeader = 1 << 16;
-constexpr std::int64_t kMostTitleLines = 20;
+constexpr std::size_t kMaxRowBytes = std::size_t{256} << 20;
+constexpr std::size_t kMaxHeaderBytes = 1 << 16;
+constexpr std::int64_t kMaxTitleLines = 20;
+constexpr int kMaxRowDepth = 1024;
 
-[[noreturn]] void RefuseLongRow(std::int64_t line, const std::string& name) {
+void CheckRowSize(std::size_t bytes, std::int64_t line, const std::string& name) {
+  if (bytes <= kMaxRowBytes) return;
   throw InputError(
-      fmt::format("the row at line {} of {} is over {}, which is the limit. Check that it ends, or save "
+      fmt::format("the row at line {} of {} is larger than the limit of {}. Check that the row ends, or save "
                   "one JSON object on each line.",
-                  line, name, FormatBytes(kLongestRow)));
+                  line, name, FormatBytes(kMaxRowBytes)));
 }
 
-// Of "\uD83D" and its like, at `at`; else 0.
-unsigned EscapedUnit(std::string_view row, std::size_t at) {
-  if (at + 6 > row.size() || row.substr(at, 2) != "\\u") return 0;
-  return ParseNumber<unsigned>(row.substr(at + 2, 4), 16).value_or(0);
-}
-
-// Makes valid JSON of what Python's json module also writes.
-std::string Standardised(std::string_view row) {
-  std::string out;
-  bool in_string = false;
-  for (std::size_t at = 0; at < row.size();) {
-    std::size_t length = in_string && row[at] == '\\' ? 2 : 1;
-    std::string_view instead;
-    if (const unsigned unit = in_string ? EscapedUnit(row, at) : 0; unit >> 11 == 0x1B) {
-      const bool paired = unit >> 10 == 0x36 && EscapedUnit(row, at + 6) >> 10 == 0x37;
-      length = paired ? 12 : 6;
-      if (!paired) instead = "\\ufffd";
-    }
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (in_string || !row.substr(at).starts_with(word)) continue;
-      length = word.size();
-      instead = "null";
-    }
-    in_string ^= row[at] == '"';
-    out += instead.empty() ? row.substr(at, length) : instead;
-    at += length;
-  }
-  return out;
-}
-
-// Finds where each value ends. An array at the top is taken apart.
-class JsonRows {
+// Reads a sequence of JSON values, or the elements of a top-level array. json-c's incremental parser finds where each
+// value ends. The visitor gets the original text, because json-c's tree cannot hold integers of over 64 bits.
+class JsonRowReader {
  public:
-  JsonRows(const std::string& name, const RowVisitor& visit) : name_(name), visit_(visit) {}
+  JsonRowReader(const std::string& name, const RowVisitor& visit) : name_(name), visit_(visit) {
+    json_tokener_set_flags(tokener_.get(), JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
+  }
 
-  // False once the visitor has had enough.
+  // Returns false once the visitor wants no more rows.
   bool Feed(std::string_view bytes) {
-    std::size_t start = 0;
-    for (std::size_t at = 0; at < bytes.size(); ++at) {
-      if (in_string_ && !escaped_) {
-        while (at + 1 < bytes.size() && bytes[at] != '"' && bytes[at] != '\\' && bytes[at] != '\n') ++at;
+    while (!bytes.empty()) {
+      if (row_.empty() && Contains(in_array_ ? "], \t\r\n" : "[, \t\r\n", bytes.substr(0, 1))) {
+        in_array_ ^= bytes[0] == '[' || bytes[0] == ']';
+        line_ += bytes[0] == '\n' ? 1 : 0;
+        bytes.remove_prefix(1);
+        continue;
       }
-      const char c = bytes[at];
-      if (!in_row_) {
-        if (IsBetweenRows(c)) continue;
-        start = at;
-        row_line_ = line_;
-        in_row_ = true;
-      }
-      if (!EndsRow(c)) continue;
-      row_.append(bytes.substr(start, at - start + (c == ',' || (c == ']' && depth_ < 0) ? 0 : 1)));
-      in_array_ = in_array_ && depth_ >= 0;
-      if (!Emit()) return false;
+      json_object_put(json_tokener_parse_ex(tokener_.get(), bytes.data(), static_cast<int>(bytes.size())));
+      const json_tokener_error status = json_tokener_get_error(tokener_.get());
+      const std::size_t parsed = json_tokener_get_parse_end(tokener_.get());
+      row_.append(bytes.substr(0, parsed));
+      bytes.remove_prefix(parsed);
+      CheckRowSize(row_.size(), line_, name_);
+      if (status == json_tokener_continue) continue;
+      // The unexpected character may show the cause, as that of a comment does.
+      if (status != json_tokener_success)
+        throw InputError(DescribeBadRow(row_ + ValidUtf8(bytes.substr(0, 1)), line_, name_));
+      if (!visit_(RepairPythonJson(std::string(Trim(row_))), line_)) return false;
+      line_ += std::ranges::count(row_, '\n');
+      row_.clear();
     }
-    if (in_row_) row_.append(bytes.substr(start));
-    if (row_.size() > kLongestRow) RefuseLongRow(row_line_, name_);
     return true;
   }
 
   void Finish() {
-    if (in_row_ && !Emit()) return;
-    if (in_array_)
-      throw InputError(fmt::format("{} ends inside its JSON array, so it is cut short. Save it again.", name_));
+    if (!Feed("\n")) return;  // This ends a last row that is a bare number.
+    if (in_array_) throw InputError(fmt::format("{} ends inside its JSON array, so it is cut short. Save it again.", name_));
+    if (!row_.empty()) throw InputError(DescribeBadRow(row_, line_, name_));
   }
 
  private:
-  bool IsBetweenRows(char c) {
-    line_ += c == '\n' ? 1 : 0;
-    if (c == (in_array_ ? ']' : '[')) {
-      in_array_ = !in_array_;
-      return true;
-    }
-    return c == ',' || c == ' ' || c == '\t' || c == '\r' || c == '\n';
-  }
-
-  bool EndsRow(char c) {
-    line_ += c == '\n' ? 1 : 0;
-    if (std::exchange(escaped_, false)) {
-      odd_ |= c == 'u';
-      return false;
-    }
-    if (in_string_) {
-      escaped_ = c == '\\';
-      in_string_ = c != '"';
-      return c == '\n' || (!in_string_ && depth_ == 0);  // No string has a line end, so that row is broken.
-    }
-    in_string_ = c == '"';
-    odd_ |= c == 'N' || c == 'I';
-    depth_ += c == '{' || c == '[' ? 1 : c == '}' || c == ']' ? -1 : 0;
-    return depth_ <= 0 && (c == '}' || c == ']' || c == ',' || c == '\n');
-  }
-
-  bool Emit() {
-    // Most escapes are of ordinary characters.
-    const bool mend = odd_ && (Contains(row_, "\\ud") || Contains(row_, "\\uD") || Contains(row_, "NaN") ||
-                               Contains(row_, "Infinity"));
-    const bool more = visit_(mend ? Standardised(row_) : row_, row_line_);
-    row_.clear();
-    depth_ = 0;
-    in_row_ = in_string_ = odd_ = false;
-    return more;
-  }
-
   const std::string& name_;
   const RowVisitor& visit_;
+  std::unique_ptr<json_tokener, decltype(&json_tokener_free)> tokener_{json_tokener_new_ex(kMaxRowDepth), json_tokener_free};
   std::string row_;
-  std::int64_t line_ = 1, row_line_ = 1, depth_ = 0;
-  bool in_array_ = false, in_row_ = false, in_string_ = false, escaped_ = false, odd_ = false;
+  std::int64_t line_ = 1;  // The line on which `row_` begins.
+  bool in_array_ = false;
 };
 
-// Cuts the bytes at each CR or LF, for a reader with Take(text, ending, line) and Finish().
+// Splits the bytes at each CR or LF, and passes each line to `Reader::ReadLine(text, ending, line)`.
 template <typename Reader>
-class LineCutter {
+class LineSplitter {
  public:
-  LineCutter(const std::string& name, Reader& reader) : name_(name), reader_(reader) {}
+  LineSplitter(const std::string& name, Reader& reader) : name_(name), reader_(reader) {}
 
   bool Feed(std::string_view bytes) {
     for (;;) {
       const auto end = std::ranges::find_if(bytes, [](char c) { return c == '\n' || c == '\r'; });
       text_.append(bytes.begin(), end);
-      if (text_.size() > kLongestRow) RefuseLongRow(line_, name_);
+      CheckRowSize(text_.size(), line_, name_);
       if (end == bytes.end()) return true;
       if (!EndLine(*end)) return false;
       bytes = {end + 1, bytes.end()};
@@ -164,7 +106,7 @@ class LineCutter {
   bool EndLine(char ending) {
     const bool completes_crlf = std::exchange(after_cr_, ending == '\r') && ending == '\n' && text_.empty();
     if (ValidUtf8(text_) != text_) throw InputError(DescribeBadRow(text_, line_, name_));
-    const bool more = reader_.Take(text_, ending, line_);
+    const bool more = reader_.ReadLine(text_, ending, line_);
     line_ += completes_crlf ? 0 : 1;
     text_.clear();
     return more;
@@ -177,10 +119,10 @@ class LineCutter {
   bool after_cr_ = false;
 };
 
-struct TextRows {
+struct TextRowReader {
   const RowVisitor& visit;
 
-  bool Take(std::string_view text, char, std::int64_t line) const {
+  bool ReadLine(std::string_view text, char, std::int64_t line) const {
     return Trim(text).empty() || visit(DumpJson(text, -1), line);
   }
   void Finish() const {}
@@ -200,29 +142,29 @@ class CellParser {
   CellParser(const CellParser&) = delete;
   CellParser& operator=(const CellParser&) = delete;
 
-  // False for a quote in the wrong place.
+  // Returns false if a quote is in the wrong place.
   bool Feed(std::string_view text, char ending) {
     return csv_parse(&parser_, text.data(), text.size(), EndCell, EndRow, this) == text.size() &&
            csv_parse(&parser_, &ending, 1, EndCell, EndRow, this) == 1;
   }
 
   Cells cells;
-  bool is_whole = false;
+  bool is_complete = false;
 
  private:
   static void EndCell(void* text, std::size_t size, void* self) {
     static_cast<CellParser*>(self)->cells.emplace_back(size > 0 ? static_cast<const char*>(text) : "", size);
   }
-  static void EndRow(int, void* self) { static_cast<CellParser*>(self)->is_whole = true; }
+  static void EndRow(int, void* self) { static_cast<CellParser*>(self)->is_complete = true; }
 
   csv_parser parser_{};
 };
 
-// For a line that does not follow CSV's rules for quotes. Most programs that write tabs never quote, so there the
-// quotes are text. With other separators they are text unless they enclose whole cells.
-Cells LooseCells(std::string_view line, char separator) {
+// Splits a line that does not follow CSV's rules for quotes. Most programs that write tabs never quote, so with tabs
+// every quote is part of the text. With other separators, quotes are part of the text unless they enclose whole cells.
+Cells SplitLeniently(std::string_view line, char separator) {
   CellParser parser(separator, 0);
-  if (separator != '\t' && parser.Feed(line, '\n') && parser.is_whole) return std::move(parser.cells);
+  if (separator != '\t' && parser.Feed(line, '\n') && parser.is_complete) return std::move(parser.cells);
   const std::vector<std::string_view> parts = Split(line, separator);
   return {parts.begin(), parts.end()};
 }
@@ -232,12 +174,12 @@ struct TableLayout {
   std::int64_t header_line = 1;
 };
 
-class TableRows {
+class TableRowReader {
  public:
-  TableRows(const std::string& name, const RowVisitor& visit, TableLayout layout)
+  TableRowReader(const std::string& name, const RowVisitor& visit, TableLayout layout)
       : name_(name), visit_(visit), layout_(layout) {}
 
-  bool Take(std::string_view text, char ending, std::int64_t line) {
+  bool ReadLine(std::string_view text, char ending, std::int64_t line) {
     if (!row_) {
       if (text.empty() || line < layout_.header_line) return true;
       row_.emplace(layout_.separator, CSV_STRICT);
@@ -245,21 +187,21 @@ class TableRows {
       row_bytes_ = 0;
     }
     row_bytes_ += text.size() + 1;
-    if (row_bytes_ > kLongestRow) RefuseLongRow(row_line_, name_);
+    CheckRowSize(row_bytes_, row_line_, name_);
     const bool is_valid = row_->Feed(text, ending);
-    if (!is_valid && line != row_line_) RefuseOpenQuote();
-    if (is_valid && !row_->is_whole) return true;
-    const Cells cells = is_valid ? std::move(row_->cells) : LooseCells(text, layout_.separator);
+    if (!is_valid && line != row_line_) ThrowUnclosedQuote();
+    if (is_valid && !row_->is_complete) return true;
+    const Cells cells = is_valid ? std::move(row_->cells) : SplitLeniently(text, layout_.separator);
     row_.reset();
     return Emit(cells);
   }
 
   void Finish() const {
-    if (row_) RefuseOpenQuote();
+    if (row_) ThrowUnclosedQuote();
   }
 
  private:
-  [[noreturn]] void RefuseOpenQuote() const {
+  [[noreturn]] void ThrowUnclosedQuote() const {
     throw InputError(
         fmt::format("the row at line {} of {} opens a quote that never closes properly. Put quotes around that cell "
                     "and double those inside it.",
@@ -288,44 +230,46 @@ class TableRows {
   const RowVisitor& visit_;
   const TableLayout layout_;
   Cells header_;
-  std::optional<CellParser> row_;  // Between the lines of one row.
+  std::optional<CellParser> row_;  // Set while a quoted cell continues on the next line.
   std::int64_t row_line_ = 1;
   std::size_t row_bytes_ = 0;
 };
 
-bool IsComment(std::string_view line) { return line.starts_with('#') || line.starts_with("//"); }
 
 // Whether the start of a file is JSON, perhaps after comments. Text may begin with a bracket too, as "[INST]" does.
 bool BeginsAsJson(std::string_view start, bool may_be_text) {
   start = Trim(start);
   if (start.empty()) return true;
-  while (IsComment(start)) start = Trim(start.substr(std::min(start.find('\n'), start.size())));
+  while (start.starts_with('#') || start.starts_with("//"))
+    start = Trim(start.substr(std::min(start.find('\n'), start.size())));
   if (!start.starts_with('{') && !start.starts_with('[')) return false;
   return !may_be_text || Trim(start.substr(1)).find_first_of("{}[]\"'") == 0;
 }
 
-// Nothing for a file that is no table.
+// Finds the header and the separator in the start of a file, or returns nothing if the file is not a table. The header
+// is the first line that names a known column. Failing that, it is the first line, provided that the file's name or
+// that line's form suggests a table.
 std::optional<TableLayout> FindLayout(std::string_view start, bool named_as_table, const ColumnTest& is_known) {
   std::optional<TableLayout> first;
   std::optional<char> stated;
   bool looks_like_header = false;
   const std::string text = Replaced(Replaced(start, "\r\n", "\n"), "\r", "\n");
   for (std::int64_t number = 0; const std::string_view line : Split(text, '\n')) {
-    if (++number > kMostTitleLines || (first && !named_as_table)) break;
+    if (++number > kMaxTitleLines || (first && !named_as_table)) break;
     if (Trim(line).empty()) continue;
-    // Excel may name the separator in a line of its own. Otherwise it is the one that the header uses most.
+    // Excel may name the separator on a line of its own. Otherwise it is the one that the header uses most.
     if (line.starts_with("sep=") && line.size() == 5) {
       stated = line[4];
       continue;
     }
-    const char commonest = std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(line, c); });
-    const TableLayout layout{stated.value_or(commonest), number};
-    const Cells names = LooseCells(line, layout.separator);
+    const char most_common = std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(line, c); });
+    const TableLayout layout{stated.value_or(most_common), number};
+    const Cells names = SplitLeniently(line, layout.separator);
     const bool is_sentence = !named_as_table && Contains(".?!", Trim(line).substr(Trim(line).size() - 1));
     if (!is_known || (!is_sentence && std::ranges::any_of(names, is_known))) return layout;
     if (first) continue;
     first = layout;
-    looks_like_header = stated || (names.size() > 1 && !is_sentence && (commonest == '\t' || !Contains(line, " ")));
+    looks_like_header = stated || (names.size() > 1 && !is_sentence && (most_common == '\t' || !Contains(line, " ")));
   }
   if (named_as_table || looks_like_header || !is_known) return first.value_or(TableLayout{});
   return std::nullopt;
@@ -347,22 +291,24 @@ void FeedAll(Rows rows, std::string_view start, ByteSource& text, std::size_t ch
 void ReadRows(ByteSource& text, const std::string& name, const RowVisitor& visit, std::size_t chunk_bytes,
               const ColumnTest& is_known) {
   static const Pattern kJsonName(R"((?i)\.(nd)?jsonl?(\.\w+)?$)"), kTableName(R"((?i)\.[ct]sv(\.\w+)?$)");
-  const std::string start = text.ReadUpTo(kLongestHeader);
+  const std::string start = text.ReadUpTo(kMaxHeaderBytes);
   if (start.starts_with("PAR1") || start.starts_with("PK\3\4")) {
     throw InputError(fmt::format("{} is a {}. Save its rows as CSV or as JSON lines.", name,
                                  start[1] == 'A' ? "Parquet file" : "workbook or a zip archive"));
   }
+  if (start.find('\0') != std::string::npos)
+    throw InputError(fmt::format("{} is binary, or UTF-16 without a byte-order mark. Save it as UTF-8 text.", name));
   if (!BeginsAsJson(start, /*may_be_text=*/is_known != nullptr)) {
     if (const std::optional<TableLayout> layout = FindLayout(start, kTableName.FoundIn(name), is_known)) {
-      TableRows table(name, visit, *layout);
-      return FeedAll(LineCutter(name, table), start, text, chunk_bytes);
+      TableRowReader table(name, visit, *layout);
+      return FeedAll(LineSplitter(name, table), start, text, chunk_bytes);
     }
     if (!kJsonName.FoundIn(name)) {
-      TextRows lines{visit};
-      return FeedAll(LineCutter(name, lines), start, text, chunk_bytes);
+      TextRowReader lines{visit};
+      return FeedAll(LineSplitter(name, lines), start, text, chunk_bytes);
     }
   }
-  FeedAll(JsonRows(name, visit), start, text, chunk_bytes);
+  FeedAll(JsonRowReader(name, visit), start, text, chunk_bytes);
 }
 
 void ReadRows(const std::string& path, const RowVisitor& visit, const ColumnTest& is_known) {
@@ -371,7 +317,7 @@ void ReadRows(const std::string& path, const RowVisitor& visit, const ColumnTest
   try {
     ReadRows(*text, path, visit, kRowChunkBytes, is_known);
   } catch (const InputError&) {
-    state.RefuseDamage(path);  // The likelier cause.
+    state.RefuseDamage(path);  // Damaged compression is the likelier cause, so it is reported first.
     throw;
   }
   state.RefuseDamage(path);
@@ -379,7 +325,7 @@ void ReadRows(const std::string& path, const RowVisitor& visit, const ColumnTest
 
 std::string DescribeBadRow(std::string_view json, std::int64_t line, const std::string& name) {
   if (ValidUtf8(json) != json) return fmt::format("line {} of {} is not UTF-8. Save the file as UTF-8.", line, name);
-  if (IsComment(Trim(json)))
+  if (Trim(json).find_first_of("#/") == 0)
     return fmt::format("line {} of {} is a comment, which JSON does not allow. Remove it.", line, name);
   return fmt::format("line {} of {} is not valid JSON. {}", line, name,
                      json.starts_with("{'") ? "It looks like Python's own notation: write each row with json.dumps."

@@ -8,27 +8,26 @@
 
 #include "base/io/byte_source.h"
 
-// Files of records, as programs and spreadsheets save them: a JSON array, JSON lines, or a table with a header and
-// commas, semicolons or tabs. They may be compressed or in UTF-16. Only one row is in memory at a time.
+// Reads files of records as programs and spreadsheets save them: a JSON array, JSON lines, or a table with a header and
+// commas, semicolons or tabs. A file may be compressed or in UTF-16. Only one row is in memory at a time.
 namespace stepscope::io {
 
-// Takes a row's JSON text, which is not checked, and the line on which it begins. Python's NaN and Infinity have become
-// null, and half a surrogate pair U+FFFD. A table's row is an object of strings, with its keys in lower case. Returns
-// whether to go on.
+// Receives a row's JSON text and the line on which it begins, and returns whether to continue. The text has been
+// through RepairPythonJson, but may still be invalid. A table's row is an object of strings with lower-case keys.
 using RowVisitor = std::function<bool(std::string_view json, std::int64_t line)>;
 
-// Whether the caller can use a column of this name. Where it is given, a table's header may follow title lines, and
-// text that has no such header and is not named as a table or as JSON gives one row, a JSON string, for each line.
+// Says whether the caller can use a column of this name. If the caller gives such a test, a table's header may follow
+// title lines, and a file that is neither a table nor JSON yields one JSON string for each line.
 using ColumnTest = std::function<bool(std::string_view name)>;
 
 inline constexpr std::size_t kRowChunkBytes = 1 << 20;
 
-// Both throw InputError, naming the file.
+// These throw an InputError that names the file.
 void ReadRows(const std::string& path, const RowVisitor& visit, const ColumnTest& is_known = {});
 void ReadRows(ByteSource& text, const std::string& name, const RowVisitor& visit,
               std::size_t chunk_bytes = kRowChunkBytes, const ColumnTest& is_known = {});
 
-// The message for a row that its parser refuses.
+// Returns the error message for a row that could not be parsed.
 std::string DescribeBadRow(std::string_view json, std::int64_t line, const std::string& name);
 
 }  // namespace stepscope::io
