@@ -70,7 +70,11 @@ TEST(Rows, Utf16NeedsItsByteOrderMark) {
       big += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
     }
     const Json expected = {{{"a", Replaced(std::string(length, 'x'), "x", "é") + "😀"}}};
-    EXPECT_EQ(RowsOf(std::string("\xff\xfe" "a\0\n\0", 6) + little), expected);
+    EXPECT_EQ(RowsOf(std::string("\xff\xfe"
+                                 "a\0\n\0",
+                                 6) +
+                     little),
+              expected);
     EXPECT_EQ(RowsOf(std::string("\xfe\xff\0a\0\n", 6) + big), expected);
     EXPECT_THAT([&] { RowsOf(little); }, testing::ThrowsMessage<InputError>(testing::HasSubstr("byte-order mark")));
   }

@@ -29,7 +29,7 @@ struct Service {
   std::function<Reply(const Request&)> get;
   // Refuses a Host header that is not loopback, so that a web page cannot reach us by pointing its name at 127.0.0.1.
   bool loopback_only = true;
-  std::string token;  // If this is empty, no token is required.
+  std::string token;                 // If this is empty, no token is required.
   std::set<std::string> open_paths;  // These paths need no token.
 };
 

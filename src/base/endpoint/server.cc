@@ -41,7 +41,8 @@ struct Server::State {
     if (event != MHD_CONNECTION_NOTIFY_STARTED) return;
     // The library's timeout restarts with every byte, so it does not end a request that trickles in.
     const auto cutoff = std::chrono::steady_clock::now() - std::chrono::seconds(kTimeoutSeconds);
-    while (self.CloseOldest([&](auto& connection) { return connection.reply_bytes == 0 && connection.opened < cutoff; })) {
+    while (
+        self.CloseOldest([&](auto& connection) { return connection.reply_bytes == 0 && connection.opened < cutoff; })) {
     }
     if (self.connections.size() >= kMaxConnections && !self.CloseOldest([](auto& one) { return one.reply_bytes == 0; }))
       self.CloseOldest([](auto&) { return true; });
@@ -62,7 +63,8 @@ struct Server::State {
     }
     connection->reply_bytes = reply.body.size();
 
-    MHD_Response* response = MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
+    MHD_Response* response =
+        MHD_create_response_from_buffer(reply.body.size(), reply.body.data(), MHD_RESPMEM_MUST_COPY);
     if (response == nullptr) return MHD_NO;
     MHD_add_response_header(response, "Content-Type", reply.content_type.c_str());
     MHD_add_response_header(response, "Cache-Control", "no-store");
@@ -97,11 +99,11 @@ struct Server::State {
 
 Server::Server(Listener listener, Service service) : state_(new State{std::move(service)}) {
   // The library's own limit is higher than ours, because at its limit it would stop accepting new clients.
-  state_->daemon = MHD_start_daemon(
-      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, State::OnRequest, state_.get(),
-      MHD_OPTION_LISTEN_SOCKET, listener.socket, MHD_OPTION_NOTIFY_CONNECTION, State::OnConnection, state_.get(),
-      MHD_OPTION_CONNECTION_LIMIT, 2 * kMaxConnections, MHD_OPTION_CONNECTION_TIMEOUT, kTimeoutSeconds,
-      MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes, MHD_OPTION_END);
+  state_->daemon =
+      MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, State::OnRequest, state_.get(),
+                       MHD_OPTION_LISTEN_SOCKET, listener.socket, MHD_OPTION_NOTIFY_CONNECTION, State::OnConnection,
+                       state_.get(), MHD_OPTION_CONNECTION_LIMIT, 2 * kMaxConnections, MHD_OPTION_CONNECTION_TIMEOUT,
+                       kTimeoutSeconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes, MHD_OPTION_END);
   if (state_->daemon == nullptr) throw EnvironmentError("cannot start the HTTP server. Check `ulimit -a`.");
 }
 

@@ -178,7 +178,8 @@ std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, Source
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state) {
   auto source = std::make_unique<PeekSource>(Decompress(std::move(bytes), state));
   const bool big_endian = source->Skip("\xfe\xff");
-  if (big_endian || source->Skip("\xff\xfe")) return std::make_unique<Utf16Source>(std::move(source), big_endian, state);
+  if (big_endian || source->Skip("\xff\xfe"))
+    return std::make_unique<Utf16Source>(std::move(source), big_endian, state);
   source->Skip("\xef\xbb\xbf");
   return source;
 }

@@ -1,8 +1,8 @@
 #include "base/io/rows.h"
 
 #include <csv.h>
-#include <json-c/json_tokener.h>
 #include <fmt/core.h>
+#include <json-c/json_tokener.h>
 
 #include <algorithm>
 #include <optional>
@@ -68,14 +68,16 @@ class JsonRowReader {
 
   void Finish() {
     if (!Feed("\n")) return;  // This ends a last row that is a bare number.
-    if (in_array_) throw InputError(fmt::format("{} ends inside its JSON array, so it is cut short. Save it again.", name_));
+    if (in_array_)
+      throw InputError(fmt::format("{} ends inside its JSON array, so it is cut short. Save it again.", name_));
     if (!row_.empty()) throw InputError(DescribeBadRow(row_, line_, name_));
   }
 
  private:
   const std::string& name_;
   const RowVisitor& visit_;
-  std::unique_ptr<json_tokener, decltype(&json_tokener_free)> tokener_{json_tokener_new_ex(kMaxRowDepth), json_tokener_free};
+  std::unique_ptr<json_tokener, decltype(&json_tokener_free)> tokener_{json_tokener_new_ex(kMaxRowDepth),
+                                                                       json_tokener_free};
   std::string row_;
   std::int64_t line_ = 1;  // The line on which `row_` begins.
   bool in_array_ = false;
@@ -235,7 +237,6 @@ class TableRowReader {
   std::size_t row_bytes_ = 0;
 };
 
-
 // Whether the start of a file is JSON, perhaps after comments. Text may begin with a bracket too, as "[INST]" does.
 bool BeginsAsJson(std::string_view start, bool may_be_text) {
   start = Trim(start);
@@ -262,7 +263,8 @@ std::optional<TableLayout> FindLayout(std::string_view start, bool named_as_tabl
       stated = line[4];
       continue;
     }
-    const char most_common = std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(line, c); });
+    const char most_common =
+        std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(line, c); });
     const TableLayout layout{stated.value_or(most_common), number};
     const Cells names = SplitLeniently(line, layout.separator);
     const bool is_sentence = !named_as_table && Contains(".?!", Trim(line).substr(Trim(line).size() - 1));

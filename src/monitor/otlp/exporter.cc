@@ -1,10 +1,11 @@
 #include "monitor/otlp/exporter.h"
 
+#include <curl/curl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 
-#include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/net/http.h"
 #include "base/net/url.h"
@@ -14,39 +15,19 @@
 namespace stepscope::otlp {
 namespace {
 
-constexpr Nanos kLongestBackOff = 60 * kSecond;
-constexpr std::chrono::seconds kLongestRetryAfter{3600};
+constexpr std::size_t kMaxQueuedBytes = 2 << 20;
+constexpr Nanos kMaxBackOff = 60 * kSecond;
+constexpr std::chrono::seconds kMaxRetryAfter{3600};
 
-std::string PercentDecoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool escape = text[i] == '%' && i + 2 < text.size();
-    const auto byte = escape ? ParseNumber<unsigned char>(text.substr(i + 1, 2), 16) : std::nullopt;
-    decoded += byte ? static_cast<char>(*byte) : text[i];
-    i += byte ? 2 : 0;
-  }
-  return Printable(decoded);
+std::string PercentDecode(std::string_view text) {
+  int size = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> decoded(
+      curl_easy_unescape(nullptr, std::string(text).c_str(), 0, &size), curl_free);
+  return Printable({decoded.get(), static_cast<std::size_t>(size)});
 }
 
-net::Response PostProtobuf(const std::string& url, const std::vector<std::string>& headers, std::string body,
-                           std::chrono::milliseconds timeout) {
-  net::Response response = net::Send({.url = url,
-                                      .method = "POST",
-                                      .body = std::move(body),
-                                      .content_type = "application/x-protobuf",
-                                      .headers = headers,
-                                      .timeout = timeout,
-                                      .max_redirects = 0});
-  if (response.status / 100 != 2) response.body.clear();  // It is protobuf too, and of no use in a message.
-  return response;
-}
-
-bool Accepted(const net::Response& response) { return response.status / 100 == 2; }
-
-// As the OTLP specification lists them. Anything else would be refused again.
-bool WorthRetrying(const net::Response& response) {
-  return response.status == 0 || response.status == 429 || (response.status >= 502 && response.status <= 504);
-}
+// The OTLP specification lists the statuses that are worth a retry. Status 0 means that there was no response.
+bool IsRetryable(int status) { return status == 0 || status == 429 || (status >= 502 && status <= 504); }
 
 }  // namespace
 
@@ -55,7 +36,7 @@ metrics::Tags ParseKeyValues(std::string_view text) {
   for (const std::string_view pair : Split(text, ',')) {
     const std::size_t equals = pair.find('=');
     if (equals == pair.npos) continue;
-    pairs.emplace_back(PercentDecoded(Trim(pair.substr(0, equals))), PercentDecoded(Trim(pair.substr(equals + 1))));
+    pairs.emplace_back(PercentDecode(Trim(pair.substr(0, equals))), PercentDecode(Trim(pair.substr(equals + 1))));
   }
   return pairs;
 }
@@ -84,30 +65,37 @@ void Exporter::QueueErrors(const std::vector<console::Entry>& entries) {
 }
 
 void Exporter::QueueIncident(const history::Incident& incident) {
-  constexpr std::size_t kMostRemembered = 10'000;
+  constexpr std::size_t kMaxRemembered = 10'000;
   const auto [sent, is_new] = ends_sent_.try_emplace(incident.number, 0);
-  if (is_new) Queue(EncodeLogRecord(incident, /*of_end=*/false));
+  if (is_new) Queue(EncodeLogRecord(incident, /*is_end=*/false));
   if (incident.end_ns != 0 && std::exchange(sent->second, incident.end_ns) != incident.end_ns)
-    Queue(EncodeLogRecord(incident, /*of_end=*/true));
-  if (ends_sent_.size() > kMostRemembered) ends_sent_.erase(ends_sent_.begin());
+    Queue(EncodeLogRecord(incident, /*is_end=*/true));
+  if (ends_sent_.size() > kMaxRemembered) ends_sent_.erase(ends_sent_.begin());
 }
 
 void Exporter::Queue(std::string record) {
   queued_bytes_ += queue_.emplace_back(std::move(record)).size();
   auto first_kept = queue_.begin();
-  for (; queued_bytes_ > kMostQueuedBytes; ++first_kept, ++dropped_) queued_bytes_ -= first_kept->size();
+  for (; queued_bytes_ > kMaxQueuedBytes; ++first_kept, ++dropped_) queued_bytes_ -= first_kept->size();
   queue_.erase(queue_.begin(), first_kept);
 }
 
 Exporter::Outcome Exporter::Push(std::string metrics, std::chrono::milliseconds timeout) {
   Outcome outcome;
-  // Returns how many items were left out, if the request was taken.
+  // Returns how many items the collector rejected, or nothing if it refused the whole request.
   const auto send = [&](const char* path, std::string body, const char* what, const char* item) {
-    const net::Response response = PostProtobuf(base_ + path, headers_, std::move(body), timeout);
-    if (!Accepted(response)) {
-      outcome.problem = fmt::format("{} were not taken: {}", what, response.Describe());
-      outcome.may_recover = WorthRetrying(response);
-      outcome.retry_after = std::clamp(response.retry_after, {}, kLongestRetryAfter).count() * kSecond;
+    net::Response response = net::Send({.url = base_ + path,
+                                        .method = "POST",
+                                        .body = std::move(body),
+                                        .content_type = "application/x-protobuf",
+                                        .headers = headers_,
+                                        .timeout = timeout,
+                                        .max_redirects = 0});
+    if (response.status / 100 != 2) {
+      response.body.clear();  // The body is protobuf too, which is of no use in a message.
+      outcome.problem = fmt::format("the collector did not accept the {}: {}", what, response.Describe());
+      outcome.may_recover = IsRetryable(response.status);
+      outcome.retry_after = std::clamp(response.retry_after, {}, kMaxRetryAfter).count() * kSecond;
       return std::optional<std::int64_t>();
     }
     const Rejection rejection = DecodeRejection(response.body);
@@ -118,7 +106,7 @@ Exporter::Outcome Exporter::Push(std::string metrics, std::chrono::milliseconds 
     return std::optional(rejection.count);
   };
   if (!queue_.empty()) {
-    const auto rejected = send("/v1/logs", EncodeLogs(queue_, resource_), "errors", "error");
+    const auto rejected = send("/v1/logs", EncodeRequest(queue_, resource_), "errors", "error");
     if (outcome.may_recover) return outcome;
     dropped_ += std::min(rejected.value_or(INT64_MAX), std::ssize(queue_));
     queue_.clear();
@@ -129,8 +117,8 @@ Exporter::Outcome Exporter::Push(std::string metrics, std::chrono::milliseconds 
 }
 
 Nanos Exporter::PauseAfter(const Outcome& outcome, Nanos interval) {
-  back_off_ = outcome.may_recover ? std::min(std::max(2 * back_off_, interval), kLongestBackOff) : 0;
-  // So that a fleet does not return all at once.
+  back_off_ = outcome.may_recover ? std::min(std::max(2 * back_off_, interval), kMaxBackOff) : 0;
+  // The jitter keeps the servers of a fleet from all retrying at once.
   const Nanos jittered = Scaled(back_off_, std::uniform_real_distribution(1.0, 1.25)(jitter_));
   return outcome.retry_after > 0 ? outcome.retry_after : jittered;
 }

@@ -14,32 +14,30 @@
 
 namespace stepscope::otlp {
 
-// The list of OTEL_EXPORTER_OTLP_HEADERS and OTEL_RESOURCE_ATTRIBUTES: "a=1,b=x%20y".
+// Parses the value of OTEL_EXPORTER_OTLP_HEADERS or OTEL_RESOURCE_ATTRIBUTES, such as "a=1,b=x%20y".
 metrics::Tags ParseKeyValues(std::string_view text);
 
-// Pushes to a collector over OTLP/HTTP. Metrics are cumulative, so only the latest are ever sent. Errors wait in a
-// bounded queue while the collector is away. Not thread-safe.
+// Pushes to a collector over OTLP/HTTP. Metrics are cumulative, so only the latest values are sent. Log records wait in
+// a bounded queue while the collector is unreachable. It is not thread-safe.
 class Exporter {
  public:
-  static constexpr std::size_t kMostQueuedBytes = 2 << 20;
-
   // `endpoint` is the collector's base URL, before /v1/metrics. Throws InputError.
   Exporter(std::string_view endpoint, const metrics::Tags& headers, metrics::Tags resource);
 
   // Queues what is new since the last call. The first entry is the root cause if it is an error.
   void QueueErrors(const std::vector<console::Entry>& entries);
-  // Queues its start once, and each end.
+  // Queues one record when the incident is first seen, and one each time that it ends.
   void QueueIncident(const history::Incident& incident);
   struct Outcome {
-    std::string problem;    // Why the collector took nothing of a request.
-    std::string rejection;  // What it left out of one that it took.
+    std::string problem;    // Why the collector refused a whole request.
+    std::string rejection;  // What it rejected from a request that it accepted.
     bool may_recover = false;
     Nanos retry_after = 0;
   };
-  // Blocks.
+  // Sends the queued records and then the metrics, and waits for the responses.
   Outcome Push(std::string metrics, std::chrono::milliseconds timeout);
-  // How long to wait after that outcome, where pushes are otherwise `interval` apart: as long as the collector asks, or
-  // twice as long with each failure.
+  // Returns the extra time to wait before the next push. That is the time that the collector asked for, or else a
+  // back-off that starts at `interval` and doubles with each failure.
   Nanos PauseAfter(const Outcome& outcome, Nanos interval);
 
   const metrics::Tags& resource() const { return resource_; }

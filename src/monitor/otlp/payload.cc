@@ -1,6 +1,8 @@
 #include "monitor/otlp/payload.h"
 
-#include <bit>
+#include <map>
+#include <numeric>
+#include <protozero/pbf_writer.hpp>
 
 #include "base/core/text.h"
 #include "base/core/version.h"
@@ -12,183 +14,140 @@ namespace {
 using metrics::Series;
 using metrics::Tags;
 using metrics::Type;
+// A writer that is made from another adds a nested message, and must be destroyed before its parent is used again.
+using Writer = protozero::pbf_writer;
 
-// Protobuf's wire format: four kinds of field are all that OTLP needs, and not worth a code generator.
-class Message {
- public:
-  Message& Integer(int field, std::uint64_t value) { return Varint(field << 3).Varint(value); }
-  Message& Fixed(int field, std::uint64_t value) { return Varint(field << 3 | 1).Raw(value); }
-  Message& Real(int field, double value) { return Fixed(field, std::bit_cast<std::uint64_t>(value)); }
-  Message& Text(int field, std::string_view text) {
-    Varint(field << 3 | 2).Varint(text.size()).bytes_ += text;
-    return *this;
+// These are the numbers of the fields that hold a Metric's data, and the attributes of each kind of message.
+enum MetricKind { kGauge = 5, kSum = 7, kHistogram = 9 };
+constexpr int kResourceAttributes = 1, kLogAttributes = 6, kNumberAttributes = 7, kHistogramAttributes = 9;
+
+template <typename Value>
+void AddAttribute(Writer& message, int field, const std::string& key, const Value& value) {
+  Writer attribute(message, field);
+  attribute.add_string(1, key);
+  Writer any_value(attribute, 2);
+  if constexpr (std::is_same_v<Value, std::string>) {
+    any_value.add_string(1, value);
+  } else {
+    any_value.add_int64(std::is_same_v<Value, bool> ? 2 : 3, value);
   }
-  Message& Child(int field, const Message& child) { return Text(field, child.bytes_); }
-  // An element of a packed list.
-  Message& Raw(std::uint64_t value) {
-    for (int shift = 0; shift < 64; shift += 8) bytes_ += static_cast<char>(value >> shift);
-    return *this;
-  }
-
-  Message& Attribute(int field, std::string_view key, const Message& value) {
-    return Child(field, Message().Text(1, key).Child(2, value));
-  }
-  Message& Attributes(int field, const Tags& tags) {
-    for (const auto& [key, value] : tags) {
-      if (!value.empty()) Attribute(field, key, Message().Text(1, value));
-    }
-    return *this;
-  }
-
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  Message& Varint(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
-    bytes_ += static_cast<char>(value);
-    return *this;
-  }
-
-  std::string bytes_;
-};
-
-// Metrics and logs nest alike: request, resource, scope, items.
-std::string Envelope(const std::vector<std::string>& items, const Tags& resource) {
-  Message scope;
-  scope.Child(1, Message().Text(1, "stepscope").Text(2, Version()));
-  for (const std::string& item : items) scope.Text(2, item);
-  return Message().Child(1, Message().Child(1, Message().Attributes(1, resource)).Child(2, scope)).bytes();
 }
 
-class MetricEncoder {
- public:
-  explicit MetricEncoder(Nanos start_ns) : start_ns_(start_ns) {}
-
-  void Add(const Series& series) {
-    const metrics::Sample& sample = series.latest;
-    switch (sample.type) {
-      case Type::kGauge:
-        if (!series.stale) Points(sample.name, kGauge).Child(1, Number(series, sample.tags, sample.values[0]));
-        return;
-      case Type::kCounter:
-        Points(sample.name, kSum).Child(1, Number(series, sample.tags, sample.values[0]));
-        return;
-      case Type::kHistogram:
-        Points(sample.name, kHistogram).Child(1, Distribution(series));
-        return;
-      case Type::kProfile:
-        for (const auto& [frame, value, samples] : metrics::LargestFrames(sample, sample.values, SIZE_MAX)) {
-          Tags tags = sample.tags;
-          tags.insert(tags.end(), {{"frame", frame->name}, {"label", frame->label}, {"category", frame->category}});
-          Points(sample.name, kSum).Child(1, Number(series, tags, value));
-          Points(sample.name.substr(0, sample.name.rfind('_')) + "_samples", kSum)
-              .Child(1, Number(series, tags, samples));
-        }
-    }
+void AddAttributes(Writer& message, int field, const Tags& tags) {
+  for (const auto& [key, value] : tags) {
+    if (!value.empty()) AddAttribute(message, field, key, value);
   }
-
-  std::vector<std::string> Finish() {
-    constexpr int kCumulative = 2;
-    std::vector<std::string> encoded;
-    for (auto& [key, points] : families_) {
-      const auto& [name, kind] = key;
-      if (kind != kGauge) points.Integer(2, kCumulative);
-      if (kind == kSum) points.Integer(3, true);  // Monotonic.
-      encoded.push_back(Message().Text(1, name).Child(kind, points).bytes());
-    }
-    return encoded;
-  }
-
- private:
-  enum Kind { kGauge = 5, kSum = 7, kHistogram = 9 };  // Fields of Metric.
-
-  Message& Points(const std::string& name, Kind kind) { return families_[{name, kind}]; }
-
-  Message Number(const Series& series, const Tags& tags, double value) const {
-    return Message()
-        .Fixed(2, start_ns_ + step_ns_)
-        .Fixed(3, series.updated_ns + step_ns_)
-        .Real(4, value)
-        .Attributes(7, tags);
-  }
-
-  Message Distribution(const Series& series) const {
-    const metrics::Sample& sample = series.latest;
-    Message point, bins, bounds;
-    std::uint64_t count = 0;
-    for (std::size_t i = metrics::kFirstBin; i < sample.values.size(); ++i) {
-      bins.Raw(Whole(sample.values[i]));
-      count += Whole(sample.values[i]);
-    }
-    for (const double bound : sample.bounds) bounds.Raw(std::bit_cast<std::uint64_t>(bound));
-    point.Fixed(2, start_ns_ + step_ns_).Fixed(3, series.updated_ns + step_ns_);
-    point.Fixed(4, sample.bounds.empty() ? Whole(sample.values[metrics::kCount]) : count)
-        .Real(5, sample.values[metrics::kSum]);
-    if (!sample.bounds.empty()) point.Child(6, bins).Child(7, bounds);
-    if (sample.min && sample.max) point.Real(11, *sample.min).Real(12, *sample.max);
-    return point.Attributes(9, sample.tags);
-  }
-
-  static std::uint64_t Whole(double count) { return count > 0 && count < 1e19 ? static_cast<std::uint64_t>(count) : 0; }
-
-  Nanos start_ns_;
-  Nanos step_ns_ = os::ClockStep(metrics::Now());
-  std::map<std::pair<std::string, Kind>, Message> families_;
-};
-
-}  // namespace
-
-std::string EncodeMetrics(const metrics::Store& store, const Tags& resource, Nanos start_ns) {
-  MetricEncoder encoder(start_ns);
-  for (const auto& [key, series] : store.series()) encoder.Add(series);
-  return Envelope(encoder.Finish(), resource);
 }
 
-namespace {
+std::uint64_t ToCount(double count) { return count > 0 && count < 1e19 ? static_cast<std::uint64_t>(count) : 0; }
 
-constexpr int kAttributes = 6;
+void AddHistogram(Writer& point, const metrics::Sample& sample) {
+  std::vector<std::uint64_t> bins;
+  for (std::size_t i = metrics::kFirstBin; i < sample.values.size(); ++i) bins.push_back(ToCount(sample.values[i]));
+  point.add_fixed64(4, bins.empty() ? ToCount(sample.values[metrics::kCount]) : std::reduce(bins.begin(), bins.end()));
+  point.add_double(5, sample.values[metrics::kSum]);
+  point.add_packed_fixed64(6, bins.begin(), bins.end());
+  point.add_packed_double(7, sample.bounds.begin(), sample.bounds.end());
+  if (!sample.min || !sample.max) return;
+  point.add_double(11, *sample.min);
+  point.add_double(12, *sample.max);
+}
 
-Message LogRecord(Nanos time, std::string_view level, const std::string& text) {
+std::string StartLogRecord(Nanos time, const std::string& level, const std::string& text, const Tags& attributes) {
   constexpr int kInfo = 9, kWarn = 13, kError = 17;
   time += os::ClockStep(metrics::Now());
-  Message record;
-  record.Fixed(1, time)
-      .Fixed(11, time)
-      .Integer(2, level == "ERROR"  ? kError
-                  : level == "WARN" ? kWarn
-                                    : kInfo)
-      .Text(3, level);
-  record.Child(5, Message().Text(1, text));
-  return record;
+  std::string bytes;
+  Writer record(bytes);
+  record.add_fixed64(1, time);
+  record.add_fixed64(11, time);
+  record.add_enum(2, level == "ERROR" ? kError : level == "WARN" ? kWarn : kInfo);
+  record.add_string(3, level);
+  Writer(record, 5).add_string(1, text);
+  AddAttributes(record, kLogAttributes, attributes);
+  return bytes;
 }
 
 }  // namespace
 
-std::string EncodeLogRecord(const history::Incident& incident, bool of_end) {
-  Message record = of_end ? LogRecord(incident.end_ns, "INFO", "Ended: " + incident.title)
-                          : LogRecord(incident.start_ns, incident.severity == "error" ? "ERROR" : "WARN",
-                                      incident.title + ". " + incident.evidence);
-  record.Attributes(kAttributes, {{"event.name", of_end ? "stepscope.incident.end" : "stepscope.incident.start"},
-                                  {"stepscope.incident.code", incident.code},
-                                  {"stepscope.incident.folder", incident.folder},
-                                  {"stepscope.advice", incident.action}});
-  return record.Attribute(kAttributes, "stepscope.incident.number", Message().Integer(3, incident.number)).bytes();
+std::string EncodeRequest(const std::vector<std::string>& items, const Tags& resource) {
+  std::string bytes;
+  Writer request(bytes), resource_items(request, 1), resource_message(resource_items, 1);
+  AddAttributes(resource_message, kResourceAttributes, resource);
+  resource_message.commit();
+  Writer scope_items(resource_items, 2), scope(scope_items, 1);
+  scope.add_string(1, "stepscope");
+  scope.add_string(2, std::string(Version()));
+  scope.commit();
+  for (const std::string& item : items) scope_items.add_message(2, item);
+  scope_items.commit();
+  resource_items.commit();
+  return bytes;
+}
+
+std::string EncodeMetrics(const metrics::Store& store, const Tags& resource, Nanos start_ns) {
+  const Nanos clock_step = os::ClockStep(metrics::Now());
+  std::map<std::pair<std::string, MetricKind>, std::string> points_by_metric;
+  for (const auto& entry : store.series()) {
+    const Series& series = entry.second;
+    const metrics::Sample& sample = series.latest;
+    const auto add_point = [&](const std::string& name, MetricKind kind, const Tags& tags, double value) {
+      Writer points(points_by_metric[{name, kind}]), point(points, 1);
+      point.add_fixed64(2, start_ns + clock_step);
+      point.add_fixed64(3, series.updated_ns + clock_step);
+      kind == kHistogram ? AddHistogram(point, sample) : point.add_double(4, value);
+      AddAttributes(point, kind == kHistogram ? kHistogramAttributes : kNumberAttributes, tags);
+    };
+    if (sample.type == Type::kGauge && !series.stale) add_point(sample.name, kGauge, sample.tags, sample.values[0]);
+    if (sample.type == Type::kCounter) add_point(sample.name, kSum, sample.tags, sample.values[0]);
+    if (sample.type == Type::kHistogram) add_point(sample.name, kHistogram, sample.tags, 0);
+    if (sample.type != Type::kProfile) continue;
+    for (const auto& [frame, value, samples] : metrics::LargestFrames(sample, sample.values, SIZE_MAX)) {
+      Tags tags = sample.tags;
+      tags.insert(tags.end(), {{"frame", frame->name}, {"label", frame->label}, {"category", frame->category}});
+      add_point(sample.name, kSum, tags, value);
+      add_point(sample.name.substr(0, sample.name.rfind('_')) + "_samples", kSum, tags, samples);
+    }
+  }
+
+  constexpr int kCumulative = 2;
+  std::vector<std::string> encoded;
+  for (auto& [key, points] : points_by_metric) {
+    const auto& [name, kind] = key;
+    if (kind != kGauge) Writer(points).add_enum(2, kCumulative);
+    if (kind == kSum) Writer(points).add_bool(3, true);  // The sum is monotonic.
+    Writer metric(encoded.emplace_back());
+    metric.add_string(1, name);
+    metric.add_message(kind, points);
+  }
+  return EncodeRequest(encoded, resource);
+}
+
+std::string EncodeLogRecord(const history::Incident& incident, bool is_end) {
+  const Tags attributes = {{"event.name", is_end ? "stepscope.incident.end" : "stepscope.incident.start"},
+                           {"stepscope.incident.code", incident.code},
+                           {"stepscope.incident.folder", incident.folder},
+                           {"stepscope.advice", incident.action}};
+  std::string bytes = is_end ? StartLogRecord(incident.end_ns, "INFO", "Ended: " + incident.title, attributes)
+                             : StartLogRecord(incident.start_ns, incident.severity == "error" ? "ERROR" : "WARN",
+                                              incident.title + ". " + incident.evidence, attributes);
+  Writer record(bytes);
+  AddAttribute(record, kLogAttributes, "stepscope.incident.number", incident.number);
+  return bytes;
 }
 
 std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrences, bool is_root_cause) {
-  Message record = LogRecord(entry.last_ns, entry.level == console::Level::kError ? "ERROR" : "WARN", entry.message);
-  record.Attributes(kAttributes, {{"exception.stacktrace", entry.detail},
-                                  {"error.type", std::string(entry.ClassName())},
-                                  {"log.iostream", std::string(EnumName(entry.stream))},
-                                  {"stepscope.processes", Join(entry.processes, ",")},
-                                  {"stepscope.advice", entry.advice}});
-  if (entry.pid) record.Attribute(kAttributes, "process.pid", Message().Integer(3, *entry.pid));
-  record.Attribute(kAttributes, "stepscope.occurrences", Message().Integer(3, occurrences));
-  return record.Attribute(kAttributes, "stepscope.root_cause", Message().Integer(2, is_root_cause)).bytes();
-}
-
-std::string EncodeLogs(const std::vector<std::string>& records, const Tags& resource) {
-  return Envelope(records, resource);
+  const Tags attributes = {{"exception.stacktrace", entry.detail},
+                           {"error.type", std::string(entry.ClassName())},
+                           {"log.iostream", std::string(EnumName(entry.stream))},
+                           {"stepscope.processes", Join(entry.processes, ",")},
+                           {"stepscope.advice", entry.advice}};
+  const char* level = entry.level == console::Level::kError ? "ERROR" : "WARN";
+  std::string bytes = StartLogRecord(entry.last_ns, level, entry.message, attributes);
+  Writer record(bytes);
+  if (entry.pid) AddAttribute(record, kLogAttributes, "process.pid", *entry.pid);
+  AddAttribute(record, kLogAttributes, "stepscope.occurrences", occurrences);
+  AddAttribute(record, kLogAttributes, "stepscope.root_cause", is_root_cause);
+  return bytes;
 }
 
 }  // namespace stepscope::otlp

@@ -1,5 +1,5 @@
-// OTLP's protobuf requests. Field numbers are those of opentelemetry-proto v1; a check in CI decodes the payloads with
-// OpenTelemetry's own definitions.
+// Encodes OTLP's protobuf requests. The field numbers are those of opentelemetry-proto v1, and
+// tests/monitor/fleet_check.py decodes the payloads with OpenTelemetry's own definitions.
 #pragma once
 
 #include <string>
@@ -11,14 +11,14 @@
 
 namespace stepscope::otlp {
 
-// An ExportMetricsServiceRequest with every series, cumulative since `start_ns`. A profile is two sums with a `frame`
-// attribute, as on the Prometheus page.
+// Returns an ExportMetricsServiceRequest with every series, cumulative since `start_ns`. A profile becomes two sums
+// with a `frame` attribute, as it does for Prometheus.
 std::string EncodeMetrics(const metrics::Store& store, const metrics::Tags& resource, Nanos start_ns);
 
-// A LogRecord for the entry's latest `occurrences`.
+// Returns a LogRecord for the entry's latest `occurrences`.
 std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrences, bool is_root_cause);
-std::string EncodeLogRecord(const history::Incident& incident, bool of_end);
-// An ExportLogsServiceRequest.
-std::string EncodeLogs(const std::vector<std::string>& records, const metrics::Tags& resource);
+std::string EncodeLogRecord(const history::Incident& incident, bool is_end);
+// Wraps encoded LogRecords or Metrics in an export request, which has the same layout for both.
+std::string EncodeRequest(const std::vector<std::string>& items, const metrics::Tags& resource);
 
 }  // namespace stepscope::otlp
