@@ -6,23 +6,23 @@
 namespace stepscope::fusion {
 namespace {
 
-// Device copies that may lie between two kernels of a chain.
+// At most this many device copies may lie between two kernels of a chain.
 constexpr std::size_t kMaxCopiesBetween = 3;
-// Bounds backtracking, so that no sequence in a user's file can make matching slow.
+// This limits backtracking, so that no sequence in a user's catalogue can make matching slow.
 constexpr int kMaxTriesPerStart = 512;
 constexpr std::size_t kMaxUnknownLength = 32;
 
 }  // namespace
 
-// Matches one form at one place: greedy, with backtracking.
+// Matches one form at one position of a run. It is greedy, and backtracks.
 class ChainFinder::Search {
  public:
   Search(const Form& form, const UseSet& copies, std::span<const Launch> run, const std::vector<char>& claimed,
          std::size_t begin)
       : form_(form), copies_(copies), run_(run), claimed_(claimed), begin_(begin) {}
 
-  // Where the chain ends; 0 where there is none.
-  std::size_t End() { return IsPreceded() ? Continue(0, 0, begin_) : 0; }
+  // Returns the position after the chain, or 0 if the form does not match.
+  std::size_t FindEnd() { return IsPreceded() ? Continue(0, 0, begin_) : 0; }
 
  private:
   bool IsPreceded() const {
@@ -34,8 +34,8 @@ class ChainFinder::Search {
     return false;
   }
 
-  // The next launch of `uses` from `from` on, past any copies; the run's size where there is none.
-  std::size_t Next(const UseSet& uses, std::size_t from, bool must_be_free) const {
+  // Returns the next launch of `uses` at or after `from`, skipping only copies, or the run's size if there is none.
+  std::size_t FindNext(const UseSet& uses, std::size_t from, bool must_be_free) const {
     for (std::size_t at = from; at < run_.size() && at - from <= kMaxCopiesBetween; ++at) {
       if (must_be_free && claimed_[at]) break;
       if (uses[run_[at].use]) return at;
@@ -44,18 +44,18 @@ class ChainFinder::Search {
     return run_.size();
   }
 
-  std::size_t Continue(std::size_t step_index, int taken, std::size_t at) {
+  std::size_t Continue(std::size_t step_index, int repeats, std::size_t at) {
     if (++tries_ > kMaxTriesPerStart) return 0;
     if (step_index == form_.steps.size()) {
-      return form_.before == nullptr || Next(*form_.before, at, false) < run_.size() ? at : 0;
+      return form_.before == nullptr || FindNext(*form_.before, at, false) < run_.size() ? at : 0;
     }
     const Step& step = form_.steps[step_index];
-    if (taken < step.most) {
-      const std::size_t next = Next(*step.uses, at, true);
-      const std::size_t end = next < run_.size() ? Continue(step_index, taken + 1, next + 1) : 0;
+    if (repeats < step.max_repeats) {
+      const std::size_t next = FindNext(*step.uses, at, true);
+      const std::size_t end = next < run_.size() ? Continue(step_index, repeats + 1, next + 1) : 0;
       if (end != 0) return end;
     }
-    return taken >= step.least ? Continue(step_index + 1, 0, at) : 0;
+    return repeats >= step.min_repeats ? Continue(step_index + 1, 0, at) : 0;
   }
 
   const Form& form_;
@@ -71,10 +71,10 @@ ChainFinder::ChainFinder(const catalog::Catalog& catalog, const std::vector<cata
     : catalog_(catalog),
       kernels_(kernels),
       is_small_(std::move(is_small)),
-      copies_(Players({"copy"})),
-      matrix_work_(Players({"matrix_work"})),
+      copies_(UsesMatching({"copy"})),
+      matrix_work_(UsesMatching({"matrix_work"})),
       forms_begun_by_(kernels.size()) {
-  const UseSet& never_chained = *Players({"matrix_work", "communication", "host_transfer"});
+  const UseSet& never_chained = *UsesMatching({"matrix_work", "communication", "host_transfer"});
   for (std::size_t use = 0; use < kernels.size(); ++use) {
     if (never_chained[use]) is_small_[use] = 0;
   }
@@ -84,19 +84,16 @@ ChainFinder::ChainFinder(const catalog::Catalog& catalog, const std::vector<cata
   }
 }
 
-const ChainFinder::UseSet* ChainFinder::Players(const catalog::RoleChoice& roles) {
+const ChainFinder::UseSet* ChainFinder::UsesMatching(const catalog::RoleChoice& roles) {
   if (roles.empty()) return nullptr;
-  const auto [entry, is_new] = players_.try_emplace(roles, kernels_.size(), 0);
+  const auto [entry, is_new] = matching_uses_.try_emplace(roles, kernels_.size(), 0);
   UseSet& uses = entry->second;
   if (!is_new) return &uses;
-  if (roles.size() == 1) {
-    for (std::size_t use = 0; use < uses.size(); ++use)
-      uses[use] = static_cast<char>(catalog_.Plays(kernels_[use], roles));
-    return &uses;
-  }
-  for (const std::string& role : roles) {
-    const UseSet& more = *Players({role});
-    for (std::size_t use = 0; use < uses.size(); ++use) uses[use] = static_cast<char>(uses[use] | more[use]);
+  for (const std::string& name : roles) {
+    const UseSet* single = roles.size() > 1 ? UsesMatching({name}) : nullptr;
+    for (std::size_t use = 0; use < uses.size(); ++use) {
+      if (single != nullptr ? (*single)[use] != 0 : catalog_.Plays(kernels_[use], roles)) uses[use] = 1;
+    }
   }
   return &uses;
 }
@@ -104,15 +101,15 @@ const ChainFinder::UseSet* ChainFinder::Players(const catalog::RoleChoice& roles
 void ChainFinder::AddForm(const catalog::FusionFamily& family, const catalog::SplitForm& split) {
   Form form = {.family = &family};
   for (const catalog::Step& step : split.steps) {
-    const UseSet* uses = Players(step.roles);
+    const UseSet* uses = UsesMatching(step.roles);
     if (step.least > 0 && std::find(uses->begin(), uses->end(), 1) == uses->end()) return;
     form.steps.push_back({uses, step.least, step.most});
   }
-  form.after = Players(split.after);
-  form.before = Players(split.before);
+  form.after = UsesMatching(split.after);
+  form.before = UsesMatching(split.before);
   for (std::size_t use = 0; use < kernels_.size(); ++use) {
-    const auto first = std::find_if(form.steps.begin(), form.steps.end(),
-                                    [&](const Step& step) { return (*step.uses)[use] || step.least > 0; });
+    const auto first =
+        std::ranges::find_if(form.steps, [&](const Step& step) { return (*step.uses)[use] || step.min_repeats > 0; });
     if (first != form.steps.end() && (*first->uses)[use]) forms_begun_by_[use].push_back(forms_.size());
   }
   forms_.push_back(std::move(form));
@@ -128,7 +125,7 @@ std::vector<Chain> ChainFinder::Find(std::span<const Launch> run) const {
   for (std::size_t form = 0; form < forms_.size(); ++form) {
     for (const std::size_t begin : starts[form]) {
       if (claimed[begin]) continue;
-      const std::size_t end = Search(forms_[form], *copies_, run, claimed, begin).End();
+      const std::size_t end = Search(forms_[form], *copies_, run, claimed, begin).FindEnd();
       if (end == 0) continue;
       std::fill_n(&claimed[begin], end - begin, 1);
       chains.push_back({begin, end, forms_[form].family});

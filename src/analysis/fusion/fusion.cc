@@ -11,14 +11,14 @@ namespace {
 
 // Up to about this mean duration, starting a kernel costs about as much as its work.
 constexpr Nanos kSmallKernel = 20 * kMicrosecond;
-constexpr std::int64_t kLeastUnknownOccurrences = 4;
+constexpr std::int64_t kMinUnknownOccurrences = 4;
 
-// Collects the variants of one row.
+// Merges the variants of a chain into one row.
 class RowBuilder {
  public:
   void Add(const std::vector<std::uint32_t>& uses, const Tally& tally) {
-    if (tally.count > commonest_) {
-      commonest_ = tally.count;
+    if (tally.count > highest_count_) {
+      highest_count_ = tally.count;
       row_.uses = uses;
     }
     all_uses_.insert(uses.begin(), uses.end());
@@ -44,7 +44,7 @@ class RowBuilder {
  private:
   Row row_;
   std::set<std::uint32_t> all_uses_;
-  std::int64_t commonest_ = 0;
+  std::int64_t highest_count_ = 0;
   Nanos longest_kernels_ = 0;
 };
 
@@ -56,7 +56,7 @@ void AddOccurrence(std::span<const Launch> chain, const catalog::FusionFamily* f
   const bool absorbs_all = family != nullptr && family->absorbs_all;
   tally.savings.resize(chain.size());
   bool any_stays = false;
-  Nanos longest_host = 0;  // Of those that stay and can take the others in.
+  Nanos longest_absorber = 0;  // The longest kernel that stays and could absorb the others.
   std::pair<Nanos, std::size_t> longest_other, longest_copy;
   for (std::size_t i = 0; i < chain.size(); ++i) {
     const auto [use, duration] = chain[i];
@@ -65,15 +65,15 @@ void AddOccurrence(std::span<const Launch> chain, const catalog::FusionFamily* f
     const bool is_at_an_end = i == 0 || i + 1 == chain.size();
     if (is_collective || (absorbs_all ? is_at_an_end : finder.matrix_work()[use] && !merges_gemms)) {
       any_stays = true;
-      // A GEMM in the middle may only happen to run between the kernels to be joined.
-      if (is_collective || is_at_an_end) longest_host = std::max(longest_host, duration);
+      // A GEMM in the middle may be unrelated to the kernels around it, so it cannot absorb them.
+      if (is_collective || is_at_an_end) longest_absorber = std::max(longest_absorber, duration);
     } else {
       tally.savings[i] += duration;
       auto& longest = finder.copies()[use] ? longest_copy : longest_other;
       longest = std::max(longest, {duration, i});
     }
   }
-  if (longest_other.first > longest_host && !absorbs_all) {
+  if (longest_other.first > longest_absorber && !absorbs_all) {
     tally.savings[longest_other.second] -= longest_other.first;
   } else if (!any_stays) {
     tally.savings[longest_copy.second] -= longest_copy.first;
@@ -95,7 +95,7 @@ std::vector<Row> SplitRows(const std::map<Variant, Tally>& tallies, const Input&
   std::vector<Row> rows;
   for (auto& [key, builder] : builders) {
     Row row = builder.Finish(key.first, false);
-    if (key.first != nullptr || row.occurrences >= kLeastUnknownOccurrences) rows.push_back(std::move(row));
+    if (key.first != nullptr || row.occurrences >= kMinUnknownOccurrences) rows.push_back(std::move(row));
   }
   return rows;
 }

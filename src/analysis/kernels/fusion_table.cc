@@ -1,9 +1,8 @@
-#include "analysis/kernels/fusion_table.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "analysis/fusion/fusion.h"
+#include "analysis/kernels/tally.h"
 
 namespace stepscope::kernels {
 namespace {
@@ -11,7 +10,7 @@ namespace {
 void AddRuns(const timeline::Timeline& timeline, const StageTally& stage, const std::vector<model::Row>& steps,
              fusion::FusionFinder& finder) {
   std::vector<std::vector<fusion::Launch>> runs(timeline.trace->streams.size());
-  std::vector<model::Row> streams;  // Those that the step uses.
+  std::vector<model::Row> streams;  // The streams that the current step uses.
   for (const model::Row step : steps) {
     for (const model::Row row : timeline.steps[step].events) {
       const timeline::Work& work = timeline.work[row];

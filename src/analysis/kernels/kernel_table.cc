@@ -1,8 +1,8 @@
-#include "analysis/kernels/kernel_table.h"
-
 #include <algorithm>
 #include <map>
 #include <tuple>
+
+#include "analysis/kernels/tally.h"
 
 namespace stepscope::kernels {
 namespace {
@@ -25,32 +25,32 @@ KernelRow MakeKernelRow(const timeline::Timeline& timeline, const timeline::Kern
     site.total += tally.total;
     site.own += tally.own;
   }
-  const auto main =
-      std::max_element(operators.begin(), operators.end(), [](auto a, auto b) { return a.second < b.second; });
+  const auto main = std::ranges::max_element(operators, {}, [](const auto& entry) { return entry.second; });
   if (main != operators.end()) row.operator_name = main->first;
   for (const auto& [key, tally] : sites) {
     row.sites.push_back({std::string(key[0]), std::string(key[1]), std::string(key[2]), tally.launches, tally.total,
                          tally.own, tally.role});
   }
-  std::stable_sort(row.sites.begin(), row.sites.end(), [](const Site& a, const Site& b) { return a.own > b.own; });
+  std::ranges::stable_sort(row.sites, std::greater(), &Site::own);
   return row;
 }
 
-// Hopper and the data-centre Blackwells have matrix instructions of their own. Others still use Ampere's.
-catalog::RoleChoice OlderGenerations(const model::Trace& trace) {
+// Hopper and the data-centre Blackwells have matrix instructions of their own. Other recent GPUs still use Ampere's.
+catalog::RoleChoice OlderGenerationTags(const model::Trace& trace) {
   const model::Device* device = trace.device();
   if (device == nullptr || trace.metadata.vendor == "amd" || device->compute_major < 8) return {};
   if (device->compute_major == 9 || device->compute_major == 10) return {"before_ampere", "before_hopper"};
   return {"before_ampere"};
 }
 
-// Only long launches matter for either.
-void AddTraits(const timeline::Timeline& timeline, const catalog::Catalog& catalog, model::Row number, KernelRow& row) {
+// The findings that read these two flags consider only long launches, so other kernels are not looked up.
+void SetCopyAndAgeFlags(const timeline::Timeline& timeline, const catalog::Catalog& catalog, model::Row number,
+                        KernelRow& row) {
   if (row.long_own == 0) return;
   catalog::Kernel kernel = catalog.Identify(timeline.FactsOf(number, 0));
   kernel.category = row.category;
   row.is_copy = catalog.Plays(kernel, {"copy", "host_transfer", "fp8_cast", "cat"});
-  row.for_older_gpu = catalog.Plays(kernel, OlderGenerations(*timeline.trace));
+  row.for_older_gpu = catalog.Plays(kernel, OlderGenerationTags(*timeline.trace));
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ std::vector<KernelRow> KernelTable(const timeline::Timeline& timeline, const cat
     std::ranges::copy_if(stage.kernels[kernel].by_role, std::back_inserter(row.roles),
                          [](const RoleUse& use) { return use.role != llm::Role::kNone; });
     std::ranges::stable_sort(row.roles, std::greater(), &RoleUse::own);
-    AddTraits(timeline, catalog, kernel, row);
+    SetCopyAndAgeFlags(timeline, catalog, kernel, row);
   }
   std::sort(rows.begin(), rows.end(),
             [](const KernelRow& a, const KernelRow& b) { return std::tie(b.own, a.name) < std::tie(a.own, b.name); });

@@ -4,9 +4,7 @@
 #include <map>
 #include <numeric>
 
-#include "analysis/kernels/fusion_table.h"
-#include "analysis/kernels/kernel_table.h"
-#include "analysis/kernels/overlap_table.h"
+#include "analysis/kernels/tally.h"
 #include "base/core/text.h"
 
 namespace stepscope::kernels {
@@ -15,18 +13,18 @@ namespace {
 using model::Row;
 using timeline::Timeline;
 
-// The model's class is the outermost one with most of the GPU time, which a draft model or an encoder has not.
-constexpr double kLeastModelShare = 0.5;
+// The model's class is the outermost one that has most of the GPU time. This rules out a draft model or an encoder.
+constexpr double kMinModelShare = 0.5;
 constexpr std::size_t kChainNameWidth = 36;
 
-std::string Architecture(const Timeline& timeline, const std::vector<Nanos>& by_source, Nanos total) {
+std::string FindArchitecture(const Timeline& timeline, const std::vector<Nanos>& by_source, Nanos total) {
   std::map<std::string_view, Nanos> by_class;
   for (Row source = 0; source < by_source.size(); ++source) {
     const std::string_view module = timeline.sources[source].module;
     if (Contains(module, "/")) by_class[module.substr(0, module.find('/'))] += by_source[source];
   }
   for (const auto& [name, time] : by_class) {
-    if (Share(time, total) > kLeastModelShare) return std::string(name);
+    if (Share(time, total) > kMinModelShare) return std::string(name);
   }
   // The kernels of a graph have no module, but the frames around its replay may name the model.
   static const Pattern kModel(
@@ -42,7 +40,7 @@ std::string Architecture(const Timeline& timeline, const std::vector<Nanos>& by_
   return by_stem.size() == 1 ? by_stem.begin()->second : "";
 }
 
-// Each step has the time up to the next.
+// Charges each step with the host's time until the next step begins.
 std::vector<timeline::HostTime> OperatorTable(const Timeline& timeline, const std::vector<Row>& steps, bool frames) {
   const auto [start, end] = timeline::Extent(*timeline.trace);
   std::vector<timeline::Window> windows;
@@ -55,8 +53,8 @@ std::vector<timeline::HostTime> OperatorTable(const Timeline& timeline, const st
   return frames ? HostTimeIn(timeline, windows) : OperatorTimeIn(timeline, windows);
 }
 
-void Tabulate(const Timeline& timeline, const catalog::Catalog& catalog, const TraceTally& trace,
-              const StageTally& stage, StageTables& tables) {
+void FillTables(const Timeline& timeline, const catalog::Catalog& catalog, const TraceTally& trace,
+                const StageTally& stage, StageTables& tables) {
   tables.busy = stage.busy.total();
   tables.kernels = KernelTable(timeline, catalog, stage);
   tables.overlap = OverlapTable(timeline, catalog, trace, stage);
@@ -79,7 +77,7 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
                 .busy = tally.busy.total(),
                 .streams = std::ssize(trace.streams),
                 .sourcing = tally.sourcing};
-  result.architecture = Architecture(timeline, tally.by_source, result.own);
+  result.architecture = FindArchitecture(timeline, tally.by_source, result.own);
   result.operators_are_frames = std::all_of(trace.threads.begin(), trace.threads.end(),
                                             [](const model::Thread& thread) { return thread.operators.empty(); });
 
@@ -88,15 +86,15 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
     if (timeline.has_steps()) tables.steps = std::ssize(steps);
     tables.speculative_steps =
         std::ranges::count_if(steps, [&](Row step) { return timeline.steps[step].load.speculative; });
-    Tabulate(timeline, catalog, tally, tally.stages.at(stage), tables);
+    FillTables(timeline, catalog, tally, tally.stages.at(stage), tables);
     tables.fusion = FusionTable(timeline, catalog, tally.stages.at(stage), steps);
     if (!trace.gpu.empty()) continue;
     tables.operators = OperatorTable(timeline, steps, result.operators_are_frames);
     for (const timeline::HostTime& row : tables.operators) tables.total += row.self;
   }
   if (!tally.outside_steps.kernels.empty()) {
-    Tabulate(timeline, catalog, tally, tally.outside_steps,
-             result.stages.emplace_back(StageTables{.outside_steps = true}));
+    FillTables(timeline, catalog, tally, tally.outside_steps,
+               result.stages.emplace_back(StageTables{.outside_steps = true}));
   }
   return result;
 }
@@ -124,10 +122,10 @@ RoleWork WorkOfRole(const StageTables& stage, llm::Role role) {
   return work;
 }
 
-std::string DescribeChain(const FusionRow& row, std::size_t most) {
+std::string DescribeChain(const FusionRow& row, std::size_t max_kernels) {
   std::vector<std::string> parts;
-  for (std::size_t i = 0; i < std::min(most, row.labels.size()); ++i) {
-    // ATen's kernels are told apart by their first argument, others by their names.
+  for (std::size_t i = 0; i < std::min(max_kernels, row.labels.size()); ++i) {
+    // ATen's generic kernels differ only in their first template argument, so that is used as the name.
     const std::string& label = row.labels[i];
     const std::size_t open = label.find_first_of("<(");
     const bool generic = open != label.npos && Contains(label.substr(0, open), "elementwise_kernel");
@@ -135,7 +133,7 @@ std::string DescribeChain(const FusionRow& row, std::size_t most) {
         generic ? label.substr(open + 1, label.find_first_of(",>", open) - open - 1) : label.substr(0, open);
     parts.push_back(Shorten(Trim(name.empty() ? label : name), kChainNameWidth));
   }
-  if (row.labels.size() > most) parts.push_back(std::to_string(row.labels.size() - most) + " more");
+  if (row.labels.size() > max_kernels) parts.push_back(std::to_string(row.labels.size() - max_kernels) + " more");
   return Join(parts, " → ");
 }
 

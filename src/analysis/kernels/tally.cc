@@ -1,9 +1,61 @@
 #include "analysis/kernels/tally.h"
 
-#include "analysis/kernels/concurrency.h"
+#include <algorithm>
+
+#include "trace/timeline/host_time.h"
 
 namespace stepscope::kernels {
 namespace {
+
+// Finds the windows in which at least two streams of a device are busy. Events must come in order of start, so that an
+// event is concurrent from its start until the latest end seen on any other stream.
+struct ConcurrencyTracker {
+  model::Row latest_stream = model::kNoRow;
+  Nanos latest_end = INT64_MIN;
+  Nanos latest_other_end = INT64_MIN;  // The latest end on any stream but `latest_stream`.
+  std::vector<timeline::Window> windows;
+
+  void Add(const model::GpuEvent& event) {
+    const Nanos others_until = event.stream == latest_stream ? latest_other_end : latest_end;
+    const Nanos start = windows.empty() ? event.start : std::max(event.start, windows.back().end);
+    if (const Nanos end = std::min(event.end(), others_until); end > start) windows.push_back({0, start, end});
+    if (event.stream != latest_stream) latest_other_end = std::max(latest_other_end, std::min(latest_end, event.end()));
+    if (event.end() > latest_end) latest_stream = event.stream;
+    latest_end = std::max(latest_end, event.end());
+  }
+};
+
+// Measures how much of an event's own time is hidden, which means that another stream of its device is busy too.
+class HiddenTimeFinder {
+ public:
+  explicit HiddenTimeFinder(const model::Trace& trace) {
+    std::map<std::int64_t, std::size_t> numbers;
+    device_of_stream_.reserve(trace.streams.size());
+    for (const model::Stream& stream : trace.streams) {
+      device_of_stream_.push_back(numbers.try_emplace(stream.device, numbers.size()).first->second);
+    }
+    std::vector<ConcurrencyTracker> trackers(numbers.size());
+    if (trace.streams.size() > numbers.size()) {
+      for (const model::GpuEvent& event : trace.gpu) trackers[device_of_stream_[event.stream]].Add(event);
+    }
+    devices_.reserve(trackers.size());
+    for (ConcurrencyTracker& tracker : trackers) devices_.emplace_back(std::move(tracker.windows), 0);
+  }
+
+  // Events must come in order of start.
+  Nanos Measure(const model::GpuEvent& event, Nanos own) {
+    auto& [shared, next] = devices_[device_of_stream_[event.stream]];
+    const std::vector<timeline::Window>& windows = shared.windows();
+    while (next < windows.size() && windows[next].end <= event.start) ++next;
+    if (next == windows.size() || windows[next].start >= event.end()) return 0;
+    return shared.Within(event.end() - own, event.end());
+  }
+
+ private:
+  // Each device has its concurrent windows, and the index of the first one that has not yet ended.
+  std::vector<std::pair<timeline::WindowSet, std::size_t>> devices_;
+  std::vector<std::size_t> device_of_stream_;
+};
 
 void AddToSourcing(const timeline::Timeline& timeline, const timeline::Work& work, const model::GpuEvent& event,
                    Sourcing& sourcing) {
@@ -25,7 +77,7 @@ TraceTally TallyEvents(const timeline::Timeline& timeline) {
   stage_of_step.reserve(timeline.steps.size());
   for (const timeline::Step& step : timeline.steps) stage_of_step.push_back(&tally.stages[step.load.stage]);
 
-  HiddenTime hidden_time(*timeline.trace);
+  HiddenTimeFinder hidden_time(*timeline.trace);
   for (model::Row row = 0; row < gpu.size(); ++row) {
     const model::GpuEvent& event = gpu[row];
     const timeline::Work& work = timeline.work[row];
@@ -55,7 +107,7 @@ TraceTally TallyEvents(const timeline::Timeline& timeline) {
     in_role = {role, in_role.launches + 1, in_role.total + event.duration, in_role.own + own};
     if (role != llm::Role::kNone) tally.sourcing.with_role += own;
 
-    const Nanos hidden = hidden_time.Of(event, own);
+    const Nanos hidden = hidden_time.Measure(event, own);
     kernel.hidden += hidden;
     if (hidden > kernel.most_hidden_time) {
       kernel.most_hidden = row;

@@ -1,22 +1,22 @@
-#include "analysis/layers/by_modules.h"
-
 #include <map>
 #include <set>
 
+#include "analysis/layers/samples.h"
 #include "base/core/text.h"
 
-// Layers are the children of one module that hold products and repeat or attend. Their classes may differ.
+// Finds layers from module frames. The layers are those children of one module that run matrix multiplications, and
+// that either mix tokens or have a decoder layer's class name. Their classes may differ.
 namespace stepscope::layers {
 namespace {
 
 using model::NameId;
 using timeline::CallTree;
 
-// Products between the layers mean that the modules cover only a part of each, as after torch.compile.
-constexpr std::size_t kLayersPerStrayProduct = 2;
+// Many matmuls between the layers mean that the modules cover only part of each layer, as after torch.compile.
+constexpr std::size_t kMinLayersPerOutsideMatmul = 2;
 
 struct Content {
-  bool product = false, mixer = false;
+  bool has_matmul = false, has_mixer = false;
 };
 using Children = std::map<NameId, Content>;
 
@@ -30,46 +30,46 @@ std::string_view ClassOf(const CallTree& tree, NameId instance) {
   return timeline::ParseModule(tree.Text(instance)).value_or(timeline::ModuleInstance{}).type;
 }
 
-// By parent. A sliced trace has lost the outer modules, so the top level is a parent too.
-std::map<NameId, Children> Families(const std::vector<Token>& tokens, const std::vector<Traits>& traits,
-                                    const CallTree& tree) {
-  std::map<NameId, Children> families;
-  for (const Token& token : tokens) {
-    const Traits& kernel = traits[token.kernel];
+// Groups modules by their parent. A sliced trace has lost its outer modules, so the top level counts as a parent too.
+std::map<NameId, Children> GroupByParent(const std::vector<Launch>& launches, const std::vector<Traits>& traits,
+                                         const CallTree& tree) {
+  std::map<NameId, Children> by_parent;
+  for (const Launch& launch : launches) {
+    const Traits& kernel = traits[launch.kernel];
     if (!kernel.product && !kernel.mixer) continue;
-    for (Row module = token.module; module != kNoRow;) {
+    for (Row module = launch.module; module != kNoRow;) {
       const Row parent = ParentModule(tree, module);
-      Content& content = families[NameOfModule(tree, parent)][tree[module].name];
-      content.product |= kernel.product;
-      content.mixer |= kernel.mixer;
+      Content& content = by_parent[NameOfModule(tree, parent)][tree[module].name];
+      content.has_matmul |= kernel.product;
+      content.has_mixer |= kernel.mixer;
       module = parent;
     }
   }
-  return families;
+  return by_parent;
 }
 
-// Empty for a list of experts or of projections, and for a model beside its draft.
+// Returns nothing for a list of experts or of projections, or for a model next to its draft model.
 std::set<NameId> LayersAmong(const Children& children, const CallTree& tree) {
   if (children.size() < 2) return {};
   std::map<std::string_view, int> instances;
   for (const auto& [name, content] : children) ++instances[ClassOf(tree, name)];
   std::set<NameId> layers;
-  bool convincing = false;
+  bool confirmed = false;
   for (const auto& [name, content] : children) {
     const std::string_view type = ClassOf(tree, name);
     const bool by_name = Contains(type, "DecoderLayer") || Contains(type, "TransformerBlock");
-    const bool by_work = content.mixer && !Contains(type, "Model") && !Contains(type, "CausalLM");
-    if (!content.product || !(by_name || by_work)) continue;
+    const bool by_work = content.has_mixer && !Contains(type, "Model") && !Contains(type, "CausalLM");
+    if (!content.has_matmul || !(by_name || by_work)) continue;
     layers.insert(name);
-    convincing |= by_name || instances[type] > 1;
+    confirmed |= by_name || instances[type] > 1;
   }
-  // Some hybrids have layers of one class with and without a mixer.
+  // In some hybrid models, layers of one class come both with and without a mixer.
   std::set<std::string_view> types;
   for (const NameId name : layers) types.insert(ClassOf(tree, name));
   for (const auto& [name, content] : children) {
-    if (content.product && types.contains(ClassOf(tree, name))) layers.insert(name);
+    if (content.has_matmul && types.contains(ClassOf(tree, name))) layers.insert(name);
   }
-  return convincing && layers.size() > 1 ? layers : std::set<NameId>{};
+  return confirmed && layers.size() > 1 ? layers : std::set<NameId>{};
 }
 
 NameId LayerOf(Row module, const std::set<NameId>& layers, const CallTree& tree) {
@@ -77,21 +77,22 @@ NameId LayerOf(Row module, const std::set<NameId>& layers, const CallTree& tree)
   return NameOfModule(tree, module);
 }
 
-// A pass ends where its first layer comes again after its last. Until then, layers may interleave, as streams do.
-void AddPasses(const std::vector<Token>& tokens, const std::vector<Traits>& traits, const std::set<NameId>& layers,
+// A pass ends when its first layer runs again after its last. Before that, layers on several streams may interleave.
+void AddPasses(const std::vector<Launch>& launches, const std::vector<Traits>& traits, const std::set<NameId>& layers,
                const CallTree& tree, std::vector<Pass>& passes) {
   Pass pass{passes::Method::kModules};
   std::map<NameId, std::size_t> numbers;
-  std::size_t current = 0, strays = 0;
+  std::size_t current = 0, outside_matmuls = 0;
   std::vector<Row> unplaced;
   const auto finish = [&] {
-    if (pass.layers.size() > 1 && strays * kLayersPerStrayProduct < pass.layers.size()) passes.push_back(pass);
+    if (pass.layers.size() > 1 && outside_matmuls * kMinLayersPerOutsideMatmul < pass.layers.size())
+      passes.push_back(pass);
     pass.layers.clear();
     numbers.clear();
-    strays = 0;
+    outside_matmuls = 0;
   };
-  for (Row at = 0; at < tokens.size(); ++at) {
-    const NameId layer = LayerOf(tokens[at].module, layers, tree);
+  for (Row at = 0; at < launches.size(); ++at) {
+    const NameId layer = LayerOf(launches[at].module, layers, tree);
     if (layer == NameId::kNone) {
       unplaced.push_back(at);
       continue;
@@ -101,9 +102,9 @@ void AddPasses(const std::vector<Token>& tokens, const std::vector<Traits>& trai
     const bool moves_on = known == numbers.end() || known->second != current;
     if (known != numbers.end() && known->second == 0 && current > 0 && last_done) finish();
     if (!pass.layers.empty()) {
-      for (const Row stray : unplaced) {
-        pass.layers[current].positions.push_back(stray);
-        if (traits[tokens[stray].kernel].product && moves_on) ++strays;
+      for (const Row position : unplaced) {
+        pass.layers[current].positions.push_back(position);
+        if (traits[launches[position].kernel].product && moves_on) ++outside_matmuls;
       }
     }
     unplaced.clear();
@@ -117,12 +118,12 @@ void AddPasses(const std::vector<Token>& tokens, const std::vector<Traits>& trai
 
 }  // namespace
 
-std::vector<Pass> PassesByModules(const std::vector<Token>& tokens, const std::vector<Traits>& traits,
+std::vector<Pass> PassesByModules(const std::vector<Launch>& launches, const std::vector<Traits>& traits,
                                   const CallTree& tree) {
   std::vector<Pass> passes;
-  for (const auto& [parent, children] : Families(tokens, traits, tree)) {
+  for (const auto& [parent, children] : GroupByParent(launches, traits, tree)) {
     const std::set<NameId> layers = LayersAmong(children, tree);
-    if (!layers.empty()) AddPasses(tokens, traits, layers, tree, passes);
+    if (!layers.empty()) AddPasses(launches, traits, layers, tree, passes);
   }
   return passes;
 }

@@ -10,7 +10,8 @@
 namespace stepscope::layers {
 namespace {
 
-// Norms, copies and the choice of GEMM are left out: they differ in a first layer, or are why a layer is slow.
+// Layers with equal signatures are of one kind. Norms, copies and the choice of GEMM kernel are left out, because they
+// differ in the first layer, or are the reason why a layer is slow.
 struct Signature {
   std::string_view type;
   std::set<Row> mixers;
@@ -25,7 +26,7 @@ std::vector<Signature> Signatures(const Samples& samples) {
   std::map<Row, int> layers_with;
   for (std::size_t layer = 0; layer < events.size(); ++layer) {
     Signature& signature = signatures[layer];
-    signature.type = samples.usual->layers[layer].type;
+    signature.type = samples.main_pass->layers[layer].type;
     for (const Row event : events[layer]) {
       const Row kernel = samples.timeline.work[event].kernel;
       if (samples.traits[kernel].mixer && signature.mixers.insert(kernel).second) ++layers_with[kernel];
@@ -33,10 +34,11 @@ std::vector<Signature> Signatures(const Samples& samples) {
       signature.feed_forward |= samples.traits[kernel].feed_forward;
     }
   }
-  // One layer often prepares attention's metadata for all.
-  const auto lone = [&](Row kernel) { return layers_with[kernel] == 1; };
+  // One layer often prepares the attention metadata for all, so a kernel that only it runs does not make a new kind.
+  const auto in_one_layer = [&](Row kernel) { return layers_with[kernel] == 1; };
   for (Signature& signature : signatures) {
-    if (!std::all_of(signature.mixers.begin(), signature.mixers.end(), lone)) std::erase_if(signature.mixers, lone);
+    if (!std::all_of(signature.mixers.begin(), signature.mixers.end(), in_one_layer))
+      std::erase_if(signature.mixers, in_one_layer);
   }
   return signatures;
 }
@@ -61,29 +63,29 @@ Nanos MedianAt(const std::vector<Nanos>& times, const std::vector<int>& layers) 
   return Median(chosen);
 }
 
-// Sliding-window and full attention can run the same kernels. They show as every n-th layer's mixer taking another
-// time than the rest. Returns those layers, or none.
+// Sliding-window and full attention can run the same kernels. They differ only in that every n-th layer's mixer takes a
+// different time from the rest. Tries each period and phase, and returns the layers of the best fit, if any.
 std::vector<int> PeriodicLayers(const std::vector<int>& layers, const std::vector<Nanos>& mixer_times) {
-  constexpr int kLongestPeriod = 8;
-  constexpr double kLeastContrast = 1.2;
-  constexpr std::size_t kFewestOfAKind = 3;
+  constexpr int kMaxPeriod = 8;
+  constexpr double kMinContrast = 1.2;
+  constexpr std::size_t kMinLayersOfKind = 3;
   constexpr std::size_t kLayersPerMisfit = 10;  // A slow layer or two must not hide the period.
   std::vector<int> best;
-  std::size_t fewest_misfits = layers.size() / kLayersPerMisfit + 1;
-  for (int period = 2; period <= kLongestPeriod; ++period) {
+  std::size_t min_misfits = layers.size() / kLayersPerMisfit + 1;
+  for (int period = 2; period <= kMaxPeriod; ++period) {
     for (int phase = 0; phase < period; ++phase) {
       std::vector<int> in, out;
       for (const int layer : layers) (layer % period == phase ? in : out).push_back(layer);
-      if (in.size() < kFewestOfAKind || out.size() < kFewestOfAKind) continue;
+      if (in.size() < kMinLayersOfKind || out.size() < kMinLayersOfKind) continue;
       const auto inside = static_cast<double>(MedianAt(mixer_times, in));
       const auto outside = static_cast<double>(MedianAt(mixer_times, out));
-      if (std::max(inside, outside) <= kLeastContrast * std::min(inside, outside)) continue;
+      if (std::max(inside, outside) <= kMinContrast * std::min(inside, outside)) continue;
       const double middle = std::sqrt(inside * outside);
       const auto misfits = static_cast<std::size_t>(std::count_if(layers.begin(), layers.end(), [&](int layer) {
         return (static_cast<double>(mixer_times[layer]) > middle) != ((layer % period == phase) == (inside > outside));
       }));
-      if (misfits >= fewest_misfits) continue;
-      fewest_misfits = misfits;
+      if (misfits >= min_misfits) continue;
+      min_misfits = misfits;
       best = in;
     }
   }
@@ -94,14 +96,13 @@ void SplitByPeriod(std::vector<Kind>& kinds, const std::vector<Nanos>& mixer_tim
   for (std::size_t i = kinds.size(); i-- > 0;) {
     Kind other{kinds[i].name, PeriodicLayers(kinds[i].layers, mixer_times)};
     if (other.layers.empty()) continue;
-    std::erase_if(kinds[i].layers,
-                  [&](int layer) { return std::binary_search(other.layers.begin(), other.layers.end(), layer); });
+    std::erase_if(kinds[i].layers, [&](int layer) { return std::ranges::binary_search(other.layers, layer); });
     kinds.push_back(std::move(other));
   }
   std::sort(kinds.begin(), kinds.end(), [](const Kind& a, const Kind& b) { return a.layers[0] < b.layers[0]; });
 }
 
-void TellNamesApart(std::vector<Kind>& kinds, const std::vector<Nanos>& mixer_times) {
+void MakeNamesDistinct(std::vector<Kind>& kinds, const std::vector<Nanos>& mixer_times) {
   std::map<std::string, std::vector<Kind*>> by_name;
   for (Kind& kind : kinds) by_name[kind.name].push_back(&kind);
   for (const auto& [name, same] : by_name) {
@@ -115,27 +116,27 @@ void TellNamesApart(std::vector<Kind>& kinds, const std::vector<Nanos>& mixer_ti
   }
 }
 
-// The sequence that most layers of the kind have, with each launch's median time among them.
+// Returns the kernel sequence that most layers of the kind run, with each launch's median time in those layers.
 std::vector<Kernel> TypicalKernels(const Samples& samples, const Kind& kind) {
   const std::vector<LayerEvents>& runs = samples.typical;
   std::map<std::vector<Row>, std::vector<int>> by_sequence;
-  const std::vector<int>* usual = nullptr;
+  const std::vector<int>* most_common = nullptr;
   for (const int layer : kind.layers) {
     std::vector<Row> kernels;
     for (const Row event : runs.front()[layer]) kernels.push_back(samples.timeline.work[event].kernel);
-    std::vector<int>& alike = by_sequence[kernels];
-    alike.push_back(layer);
-    if (usual == nullptr || alike.size() >= usual->size()) usual = &alike;
+    std::vector<int>& same = by_sequence[kernels];
+    same.push_back(layer);
+    if (most_common == nullptr || same.size() >= most_common->size()) most_common = &same;
   }
   std::vector<Kernel> kernels;
-  if (usual == nullptr) return kernels;
-  const std::vector<Row>& model = runs.front()[usual->front()];
-  for (std::size_t i = 0; i < model.size(); ++i) {
+  if (most_common == nullptr) return kernels;
+  const std::vector<Row>& example = runs.front()[most_common->front()];
+  for (std::size_t i = 0; i < example.size(); ++i) {
     std::vector<Nanos> times;
     for (const LayerEvents& run : runs) {
-      for (const int layer : *usual) times.push_back(samples.timeline.OwnTime(run[layer][i]));
+      for (const int layer : *most_common) times.push_back(samples.timeline.OwnTime(run[layer][i]));
     }
-    kernels.push_back(samples.Describe(model[i], Median(times)));
+    kernels.push_back(samples.Describe(example[i], Median(times)));
   }
   return kernels;
 }
@@ -152,7 +153,7 @@ void SortIntoKinds(const Samples& samples, StageLayers& stage) {
   }
   const std::vector<Nanos> mixer_times = samples.Medians(&LayerTimes::mixer);
   SplitByPeriod(stage.kinds, mixer_times);
-  TellNamesApart(stage.kinds, mixer_times);
+  MakeNamesDistinct(stage.kinds, mixer_times);
 
   const std::vector<Nanos> times = samples.Medians(&LayerTimes::time);
   for (std::size_t i = 0; i < stage.kinds.size(); ++i) {

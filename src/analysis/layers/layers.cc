@@ -16,9 +16,16 @@ namespace {
 using timeline::Stage;
 using timeline::Timeline;
 
-// Modules give the layers unless they cover less than this share of the launches that the sequence does.
-constexpr double kLeastModuleCoverage = 0.75;
+// Module frames give the layers unless they cover less than this share of the launches that the sequence covers.
+constexpr double kMinModuleCoverage = 0.75;
 
+Nanos ComputeTime(const Sample& sample) {
+  Nanos total = 0;
+  for (const LayerTimes& layer : sample.layers) total += layer.compute;
+  return total;
+}
+
+// Cuts steps into passes and times their layers. Samples point into it, so it must outlive them.
 class Sampler {
  public:
   explicit Sampler(const Timeline& timeline) : timeline_(timeline), traits_(timeline.traits) {
@@ -28,7 +35,7 @@ class Sampler {
     }
   }
 
-  // The passes of the model that takes most of the step, and not those of its draft.
+  // Returns the passes of the model that takes most of the step, which leaves out those of a draft model.
   std::vector<Sample> SamplesOf(const timeline::Step& step) {
     const std::vector<Row> order = timeline::InLaunchOrder(timeline_, step);
     std::vector<Sample> samples;
@@ -37,42 +44,36 @@ class Sampler {
     for (const Pass& pass : PassesOf(order)) {
       Sample& sample = samples.emplace_back(Sample{&step, &pass});
       sample.layers.reserve(pass.layers.size());
-      for (const passes::Slice& layer : pass.layers) sample.layers.push_back(Time(layer, order));
-      if (Total(sample) <= longest) continue;
-      longest = Total(sample);
+      for (const passes::Slice& layer : pass.layers) sample.layers.push_back(TimeLayer(layer, order));
+      if (ComputeTime(sample) <= longest) continue;
+      longest = ComputeTime(sample);
       count = pass.layers.size();
     }
     std::erase_if(samples, [&](const Sample& sample) { return sample.layers.size() != count; });
     return samples;
   }
 
-  static Nanos Total(const Sample& sample) {
-    Nanos total = 0;
-    for (const LayerTimes& layer : sample.layers) total += layer.compute;
-    return total;
-  }
-
  private:
   Row ModuleOf(Row stack) const { return stack == kNoRow ? kNoRow : modules_[stack]; }
 
   const std::vector<Pass>& PassesOf(const std::vector<Row>& order) {
-    std::vector<Token> tokens(order.size());
-    std::ranges::transform(order, tokens.begin(), [&](Row row) {
-      return Token{timeline_.work[row].kernel, ModuleOf(timeline_.work[row].stack)};
+    std::vector<Launch> launches(order.size());
+    std::ranges::transform(order, launches.begin(), [&](Row row) {
+      return Launch{timeline_.work[row].kernel, ModuleOf(timeline_.work[row].stack)};
     });
-    const auto [entry, fresh] = passes_.try_emplace(std::move(tokens));
+    const auto [entry, fresh] = passes_.try_emplace(std::move(launches));
     if (!fresh) return entry->second;
     // Modules may be known for only a part of the step, such as a draft model that runs outside the graph.
     std::vector<Pass> by_modules = PassesByModules(entry->first, traits_, timeline_.tree);
-    std::vector<Row> launches(order.size());
-    std::ranges::transform(entry->first, launches.begin(), &Token::kernel);
-    std::vector<Pass> by_sequence = passes::PassesBySequence(launches, traits_);
-    entry->second =
-        std::move(Coverage(by_modules) >= kLeastModuleCoverage * Coverage(by_sequence) ? by_modules : by_sequence);
+    std::vector<Row> kernels(order.size());
+    std::ranges::transform(entry->first, kernels.begin(), &Launch::kernel);
+    std::vector<Pass> by_sequence = passes::PassesBySequence(kernels, traits_);
+    entry->second = std::move(
+        CountLaunches(by_modules) >= kMinModuleCoverage * CountLaunches(by_sequence) ? by_modules : by_sequence);
     return entry->second;
   }
 
-  static double Coverage(const std::vector<Pass>& passes) {
+  static double CountLaunches(const std::vector<Pass>& passes) {
     std::size_t launches = 0;
     for (const Pass& pass : passes) {
       for (const passes::Slice& layer : pass.layers) launches += layer.positions.size();
@@ -80,7 +81,7 @@ class Sampler {
     return static_cast<double>(launches);
   }
 
-  LayerTimes Time(const passes::Slice& layer, const std::vector<Row>& order) {
+  LayerTimes TimeLayer(const passes::Slice& layer, const std::vector<Row>& order) {
     rows_.clear();
     for (const Row position : layer.positions) rows_.push_back(order[position]);
     if (!std::is_sorted(rows_.begin(), rows_.end())) std::sort(rows_.begin(), rows_.end());
@@ -100,20 +101,34 @@ class Sampler {
   const Timeline& timeline_;
   const std::vector<Traits>& traits_;
   std::vector<Row> modules_;  // For each node of the call tree.
-  std::unordered_map<std::vector<Token>, std::vector<Pass>, passes::HashBytes> passes_;
+  std::unordered_map<std::vector<Launch>, std::vector<Pass>, passes::HashBytes> passes_;
   std::vector<Row> rows_;
 };
 
-// Steps that the recording cuts have fewer layers, and take less of its time.
+// Returns the layer count that accounts for most time. Steps that the recording cuts short have fewer layers.
 std::size_t MainCount(const std::map<std::size_t, Nanos>& time_by_count) {
-  const auto less = [](const auto& a, const auto& b) {
-    return std::pair(a.second, a.first) < std::pair(b.second, b.first);
-  };
-  return std::max_element(time_by_count.begin(), time_by_count.end(), less)->first;
+  const auto time_then_count = [](const auto& entry) { return std::pair(entry.second, entry.first); };
+  return std::ranges::max_element(time_by_count, {}, time_then_count)->first;
+}
+
+// Returns each stage's samples that have the stage's main layer count. `trace_times` gets the time of every count.
+std::map<Stage, std::vector<Sample>> SampleStages(const Timeline& timeline, Sampler& sampler,
+                                                  std::map<std::size_t, Nanos>& trace_times) {
+  std::map<Stage, std::vector<Sample>> by_stage;
+  for (const timeline::Step& step : timeline.steps) {
+    for (Sample& sample : sampler.SamplesOf(step)) by_stage[step.load.stage].push_back(std::move(sample));
+  }
+  for (auto& [stage, samples] : by_stage) {
+    std::map<std::size_t, Nanos> times;
+    for (const Sample& sample : samples) times[sample.layers.size()] += ComputeTime(sample);
+    for (const auto& [count, time] : times) trace_times[count] += time;
+    std::erase_if(samples, [count = MainCount(times)](const Sample& sample) { return sample.layers.size() != count; });
+  }
+  return by_stage;
 }
 
 StageLayers Summarise(Stage which, const Samples& samples) {
-  StageLayers stage{which, samples.usual->method, static_cast<int>(samples.all.size())};
+  StageLayers stage{which, samples.main_pass->method, static_cast<int>(samples.all.size())};
   const std::vector<Nanos> times = samples.Medians(&LayerTimes::time);
   const std::vector<Nanos> computes = samples.Medians(&LayerTimes::compute);
   for (std::size_t layer = 0; layer < times.size(); ++layer) {
@@ -130,20 +145,11 @@ StageLayers Summarise(Stage which, const Samples& samples) {
 Result FindLayers(const Timeline& timeline) {
   if (timeline.work.empty()) return {.reason = "The trace has no GPU events. " + timeline.profiler().gpu};
   Sampler sampler(timeline);
-  std::map<Stage, std::vector<Sample>> by_stage;
-  std::map<Stage, std::map<std::size_t, Nanos>> stage_times;
   std::map<std::size_t, Nanos> trace_times;
-  for (const timeline::Step& step : timeline.steps) {
-    for (Sample& sample : sampler.SamplesOf(step)) {
-      stage_times[step.load.stage][sample.layers.size()] += Sampler::Total(sample);
-      trace_times[sample.layers.size()] += Sampler::Total(sample);
-      by_stage[step.load.stage].push_back(std::move(sample));
-    }
-  }
-
+  std::map<Stage, std::vector<Sample>> by_stage = SampleStages(timeline, sampler, trace_times);
   Result result;
   if (by_stage.empty()) {
-    result.reason = "No block of norm, attention and GEMMs repeats within a step.";
+    result.reason = "No sequence of norm, attention and GEMM kernels repeats within a step.";
     if (!timeline.trace->has_stacks() && timeline.profiler().stacks.empty()) {
       const bool advised = timeline.engine != nullptr && !timeline.engine->advice.stacks.empty();
       result.reason += " If the model has layers, module frames would show them: " +
@@ -152,18 +158,29 @@ Result FindLayers(const Timeline& timeline) {
     return result;
   }
   result.count = static_cast<int>(MainCount(trace_times));
-  for (auto& [stage, all] : by_stage) {
-    const std::size_t count = MainCount(stage_times[stage]);
-    std::erase_if(all, [&](const Sample& sample) { return sample.layers.size() != count; });
-    result.stages.push_back(Summarise(stage, {timeline, std::move(all)}));
-  }
-  const bool confirmed = std::any_of(result.stages.begin(), result.stages.end(), [&](const StageLayers& stage) {
+  for (auto& [stage, samples] : by_stage) result.stages.push_back(Summarise(stage, {timeline, std::move(samples)}));
+  const bool confirmed = std::ranges::any_of(result.stages, [&](const StageLayers& stage) {
     return std::ssize(stage.layers) == result.count && stage.passes > 1;
   });
   if (!confirmed && (timeline.trace->partial || !timeline.lost_launches.empty())) {
     result.reason = "The file lacks some kernels, so the model may have more layers than these.";
   }
   return result;
+}
+
+std::vector<Row> LayerOfEachEvent(const Timeline& timeline) {
+  std::vector<Row> layers(timeline.work.size(), kNoRow);
+  Sampler sampler(timeline);
+  std::map<std::size_t, Nanos> trace_times;
+  for (const auto& [stage, samples] : SampleStages(timeline, sampler, trace_times)) {
+    for (const Sample& sample : samples) {
+      const LayerEvents events = EventsOf(timeline, sample);
+      for (Row layer = 0; layer < events.size(); ++layer) {
+        for (const Row event : events[layer]) layers[event] = layer;
+      }
+    }
+  }
+  return layers;
 }
 
 }  // namespace stepscope::layers

@@ -10,37 +10,37 @@
 namespace stepscope::layers {
 namespace {
 
-constexpr double kLeastRatio = 1.15;
-// Four standard deviations, in median absolute deviations. MoE layers differ by their routing alone.
-constexpr double kLeastDeviations = 4 * 1.4826;
-constexpr std::size_t kFewestToCompare = 3;
-// The median of two passes is their mean, so one hiccup would do if a layer need not be slow in most of them.
-constexpr double kLeastSlowPassShare = 0.5;
+constexpr double kMinRatio = 1.15;
+// This is four standard deviations, in median absolute deviations. Routing alone makes MoE layers differ.
+constexpr double kMinDeviations = 4 * 1.4826;
+constexpr std::size_t kMinLayersToCompare = 3;
+// A layer must be slow in most passes. The median of two passes is their mean, so one slow pass could raise it enough.
+constexpr double kMinSlowPassShare = 0.5;
 
-// Each layer is set against its kind within one pass, so that steps of different sizes can be pooled.
-std::vector<Outlier> Compared(const Samples& samples, const Kind& kind) {
-  std::vector<Nanos> usual, times(kind.layers.size());
+// Compares each layer with its kind within each pass, so that steps of different sizes can be pooled.
+std::vector<Outlier> CompareWithKind(const Samples& samples, const Kind& kind) {
+  std::vector<Nanos> typical, times(kind.layers.size());
   for (const Sample& sample : samples.all) {
     for (std::size_t i = 0; i < times.size(); ++i) times[i] = sample.layers[kind.layers[i]].compute;
-    usual.push_back(Median(times));
+    typical.push_back(Median(times));
   }
   std::vector<Outlier> compared;
-  std::vector<double> ratios(usual.size());
-  std::vector<Nanos> excesses(usual.size());
+  std::vector<double> ratios(typical.size());
+  std::vector<Nanos> excesses(typical.size());
   for (const int layer : kind.layers) {
     int slow = 0;
-    for (std::size_t i = 0; i < usual.size(); ++i) {
+    for (std::size_t i = 0; i < typical.size(); ++i) {
       const Nanos time = samples.all[i].layers[layer].compute;
-      ratios[i] = Share(time, usual[i]);
-      excesses[i] = time - usual[i];
-      if (ratios[i] >= kLeastRatio) ++slow;
+      ratios[i] = Share(time, typical[i]);
+      excesses[i] = time - typical[i];
+      if (ratios[i] >= kMinRatio) ++slow;
     }
     compared.push_back({layer, Median(ratios), Median(excesses), slow});
   }
   return compared;
 }
 
-// A kernel, and which of its launches in a layer.
+// A slot is a kernel and the ordinal of its launch within a layer.
 using Slot = std::pair<Row, int>;
 struct SlotTimes {
   std::vector<Nanos> durations;  // Ascending.
@@ -48,7 +48,7 @@ struct SlotTimes {
 };
 using Slots = std::map<Slot, SlotTimes>;
 
-// Over the typical samples, without collectives.
+// Collects the slots of the typical samples, without collectives.
 Slots SlotsOf(const Samples& samples, const std::vector<int>& layers) {
   Slots slots;
   for (const LayerEvents& events : samples.typical) {
@@ -67,8 +67,8 @@ Slots SlotsOf(const Samples& samples, const std::vector<int>& layers) {
   return slots;
 }
 
-// The median of what is left of `all` without its part `own`; 0 where nothing is. Both ascend. It takes time only for
-// `own`, since a long pass has many slow layers and each is set against all.
+// Returns the median of `all` without its subset `own`, or 0 if nothing is left. Both must be sorted. The cost depends
+// only on `own`, which matters because a long pass can have many slow layers.
 Nanos MedianWithout(const std::vector<Nanos>& all, const std::vector<Nanos>& own) {
   const auto left_at = [&](std::size_t place) {
     for (const Nanos value : own) place += value <= all[place] ? 1 : 0;
@@ -81,13 +81,13 @@ Nanos MedianWithout(const std::vector<Nanos>& all, const std::vector<Nanos>& own
 void FindSlowestKernel(const Samples& samples, const Slots& of_kind, Outlier& outlier) {
   Nanos largest = INT64_MIN;
   for (const auto& [slot, times] : SlotsOf(samples, {outlier.layer})) {
-    const Nanos own = Median(times.durations), usual = MedianWithout(of_kind.at(slot).durations, times.durations);
+    const Nanos own = Median(times.durations), typical = MedianWithout(of_kind.at(slot).durations, times.durations);
     ++outlier.launches;
-    if (own > Scaled(usual, kLeastRatio)) outlier.slower.push_back(samples.Describe(times.event, own - usual));
-    if (own - usual <= largest) continue;
-    largest = own - usual;
+    if (own > Scaled(typical, kMinRatio)) outlier.slower.push_back(samples.Describe(times.event, own - typical));
+    if (own - typical <= largest) continue;
+    largest = own - typical;
     outlier.kernel = samples.Describe(times.event, own);
-    outlier.kernel_usual = usual;
+    outlier.kernel_usual = typical;
     outlier.kernel_share = std::clamp(Share(largest, outlier.excess), 0.0, 1.0);
   }
   std::ranges::stable_sort(outlier.slower, std::greater(), &Kernel::time);
@@ -98,14 +98,14 @@ void FindSlowestKernel(const Samples& samples, const Slots& of_kind, Outlier& ou
 std::vector<Outlier> FindOutliers(const Samples& samples, const std::vector<Kind>& kinds) {
   std::vector<Outlier> outliers;
   for (const Kind& kind : kinds) {
-    if (kind.layers.size() < kFewestToCompare) continue;
-    std::vector<Outlier> compared = Compared(samples, kind);
+    if (kind.layers.size() < kMinLayersToCompare) continue;
+    std::vector<Outlier> compared = CompareWithKind(samples, kind);
     std::vector<double> deviations;
     deviations.reserve(compared.size());
     for (const Outlier& layer : compared) deviations.push_back(std::abs(layer.ratio - 1));
-    const double bar = std::max(kLeastRatio, 1 + kLeastDeviations * Median(deviations));
+    const double threshold = std::max(kMinRatio, 1 + kMinDeviations * Median(deviations));
     std::erase_if(compared, [&](const Outlier& layer) {
-      return layer.ratio < bar || Share(layer.slow_passes, std::ssize(samples.all)) <= kLeastSlowPassShare;
+      return layer.ratio < threshold || Share(layer.slow_passes, std::ssize(samples.all)) <= kMinSlowPassShare;
     });
     if (compared.empty()) continue;
     const Slots slots = SlotsOf(samples, kind.layers);
@@ -114,7 +114,7 @@ std::vector<Outlier> FindOutliers(const Samples& samples, const std::vector<Kind
       outliers.push_back(std::move(layer));
     }
   }
-  std::stable_sort(outliers.begin(), outliers.end(), [](auto& a, auto& b) { return a.excess > b.excess; });
+  std::ranges::stable_sort(outliers, std::greater(), &Outlier::excess);
   return outliers;
 }
 

@@ -7,7 +7,6 @@
 #include "trace/timeline/reference.h"
 
 namespace stepscope::layers {
-namespace {
 
 LayerEvents EventsOf(const timeline::Timeline& timeline, const Sample& sample) {
   const std::vector<Row> order = timeline::InLaunchOrder(timeline, *sample.step);
@@ -21,20 +20,18 @@ LayerEvents EventsOf(const timeline::Timeline& timeline, const Sample& sample) {
   return events;
 }
 
-}  // namespace
-
-Samples::Samples(const timeline::Timeline& of, std::vector<Sample> samples)
-    : timeline(of), all(std::move(samples)), usual(all.front().pass) {
-  constexpr std::size_t kEnough = 16;
+Samples::Samples(const timeline::Timeline& source, std::vector<Sample> samples)
+    : timeline(source), all(std::move(samples)), main_pass(all.front().pass) {
+  constexpr std::size_t kMaxTypical = 16;
   std::map<const Pass*, std::size_t> uses;
   for (const Sample& sample : all) {
     const std::size_t count = ++uses[sample.pass];
-    if (count > uses[usual]) usual = sample.pass;
+    if (count > uses[main_pass]) main_pass = sample.pass;
   }
-  const std::size_t stride = (uses[usual] + kEnough - 1) / kEnough;
+  const std::size_t stride = (uses[main_pass] + kMaxTypical - 1) / kMaxTypical;
   std::size_t seen = 0;
   for (const Sample& sample : all) {
-    if (sample.pass == usual && seen++ % stride == 0) typical.push_back(EventsOf(timeline, sample));
+    if (sample.pass == main_pass && seen++ % stride == 0) typical.push_back(EventsOf(timeline, sample));
   }
 }
 

@@ -10,10 +10,10 @@ namespace {
 using catalog::Category;
 using timeline::Role;
 
-// The operator of that name in which the event was launched, or null.
-const model::Operator* Enclosing(const timeline::Timeline& timeline, Row event, std::string_view name) {
-  constexpr int kMostInnerOperators = 256;
-  // A moment inside the launch call: at its very start, rounding can put it before its operator.
+// Returns the operator of that name in which the event was launched, or null.
+const model::Operator* FindEnclosingOperator(const timeline::Timeline& timeline, Row event, std::string_view name) {
+  constexpr int kMaxInnerOperators = 256;
+  // The search uses a moment inside the launch call, because rounding can put the call's start before its operator.
   constexpr Nanos kIntoCall = 2 * kMicrosecond;
   const model::Trace& trace = *timeline.trace;
   const Row row = trace.gpu[event].call;
@@ -21,7 +21,7 @@ const model::Operator* Enclosing(const timeline::Timeline& timeline, Row event, 
   const Nanos time = trace.calls[row].start + std::min(trace.calls[row].duration / 2, kIntoCall);
   const auto& operators = trace.threads[timeline.call_threads[row]].operators;
   auto at = std::partition_point(operators.begin(), operators.end(), [&](auto& op) { return op.start <= time; });
-  for (int tried = 0; at != operators.begin() && tried < kMostInnerOperators; ++tried) {
+  for (int tried = 0; at != operators.begin() && tried < kMaxInnerOperators; ++tried) {
     --at;
     if (at->end() > time && trace[at->name] == name) return &*at;
   }
@@ -35,16 +35,16 @@ CallFinder::CallFinder(const timeline::Timeline& timeline, const catalog::Catalo
   owners_.reserve(timeline.tree.size());
   for (Row row = 0; row < timeline.tree.size(); ++row) {
     const timeline::CallTree::Node& node = timeline.tree[row];
-    const Operation* operation = node.role == Role::kOperator ? Read(node) : nullptr;
+    const Operation* operation = node.role == Role::kOperator ? ReadOperation(node) : nullptr;
     const Owner outer = node.parent == kNoRow ? Owner{} : owners_[node.parent];
     owners_.push_back(operation != nullptr ? Owner{operation, row} : outer);
   }
 }
 
-const Operation* CallFinder::Read(const timeline::CallTree::Node& node) {
+const Operation* CallFinder::ReadOperation(const timeline::CallTree::Node& node) {
   const auto& [dims, types, values] = node.inputs;
   if (dims == model::NameId::kNone) return nullptr;
-  const auto [entry, fresh] = read_.try_emplace({node.name, dims, types, values});
+  const auto [entry, fresh] = operations_.try_emplace({node.name, dims, types, values});
   std::optional<Operation>& operation = entry->second;
   const timeline::CallTree& tree = timeline_.tree;
   if (const Signature* signature = fresh ? catalog_.FindSignature(tree.Text(node.name)) : nullptr) {
@@ -54,19 +54,19 @@ const Operation* CallFinder::Read(const timeline::CallTree::Node& node) {
   return operation ? &*operation : nullptr;
 }
 
-// Two calls in a row can have the same stack. The host's operators tell them apart; in a graph, a GEMM's second run of
-// one kernel does.
-bool CallFinder::Continues(const Open& open, const Owner& owner, Row event) const {
+// Two consecutive calls can have the same stack. The host's operators tell them apart. A graph has no operators, so
+// there a new GEMM call starts when a kernel runs for the second time.
+bool CallFinder::ContinuesCall(const OpenCall& open, const Owner& owner, Row event) const {
   if (open.node != owner.node) return false;
-  if (const model::Operator* op = Enclosing(timeline_, event, owner.operation->name)) {
-    return op == Enclosing(timeline_, open.events.back(), owner.operation->name);
+  if (const model::Operator* op = FindEnclosingOperator(timeline_, event, owner.operation->name)) {
+    return op == FindEnclosingOperator(timeline_, open.events.back(), owner.operation->name);
   }
   if (owner.operation->shape.kind() == Kind::kMoe) return true;
   return std::none_of(open.events.begin(), open.events.end(),
                       [&](Row other) { return timeline_.work[other].kernel == timeline_.work[event].kernel; });
 }
 
-// An outer operator may keep only a bias or a copy for itself, which must not pass for the whole product.
+// An outer operator may launch only a bias or a copy itself, which must not be mistaken for the whole multiplication.
 bool CallFinder::IsMainWork(const Owner& owner, Row event) const {
   const timeline::Kernel& kernel = timeline_.KernelOf(event);
   switch (owner.operation->shape.kind()) {
@@ -84,9 +84,9 @@ bool CallFinder::IsMainWork(const Owner& owner, Row event) const {
 
 std::vector<Call> CallFinder::CallsOf(const timeline::Step& step, std::vector<bool>& counted) {
   std::vector<Call> calls;
-  if (read_.empty()) return calls;
+  if (operations_.empty()) return calls;
   const std::vector<model::GpuEvent>& gpu = timeline_.trace->gpu;
-  const auto close = [&](Open& open) {
+  const auto close = [&](OpenCall& open) {
     if (open.call.longest != kNoRow) {
       calls.push_back(open.call);
       for (const Row event : open.events) counted[event] = true;
@@ -98,13 +98,13 @@ std::vector<Call> CallFinder::CallsOf(const timeline::Step& step, std::vector<bo
   for (const Row event : timeline::InLaunchOrder(timeline_, step)) {
     const timeline::Work& work = timeline_.work[event];
     const Owner owner = work.shapes_apply && work.stack != kNoRow ? owners_[work.stack] : Owner{};
-    Open& open = open_[gpu[event].stream];
-    if (owner.operation == nullptr || !Continues(open, owner, event)) close(open);
+    OpenCall& open = open_[gpu[event].stream];
+    if (owner.operation == nullptr || !ContinuesCall(open, owner, event)) close(open);
     if (owner.operation == nullptr) continue;
     open.node = owner.node;
     open.call.operation = owner.operation;
     const bool main = IsMainWork(owner, event);
-    // Attention's operator may also write the cache, and any may communicate. Neither is the work that is modelled.
+    // An attention operator may also write the KV cache, and any operator may communicate. Neither is modelled.
     const bool attention = owner.operation->shape.kind() == Kind::kAttention;
     if (attention ? !main : timeline_.KernelOf(event).category == Category::kCommunication) {
       if (open.events.empty()) open.node = kNoRow;
@@ -116,7 +116,7 @@ std::vector<Call> CallFinder::CallsOf(const timeline::Step& step, std::vector<bo
       open.call.longest = event;
     }
   }
-  for (Open& open : open_) close(open);
+  for (OpenCall& open : open_) close(open);
   return calls;
 }
 

@@ -8,7 +8,7 @@
 
 #include "analysis/roofline/shapes.h"
 
-// From a step's GPU events to operator calls. An event belongs to the innermost operator whose shape we can read.
+// Groups a step's GPU events into operator calls. An event belongs to the innermost operator whose shapes are known.
 namespace stepscope::roofline {
 
 using model::kNoRow;
@@ -22,7 +22,7 @@ struct Operation {
 struct Call {
   const Operation* operation = nullptr;
   Nanos time = 0;
-  Row longest = kNoRow;  // The event that does its main work.
+  Row longest = kNoRow;  // The longest of the events that do its main work.
 };
 
 class CallFinder {
@@ -37,22 +37,26 @@ class CallFinder {
     const Operation* operation = nullptr;
     Row node = kNoRow;
   };
-  // The call that a stream's latest event is part of.
-  struct Open {
+  // The call that a stream's latest event belongs to.
+  struct OpenCall {
     Row node = kNoRow;
     Call call;
     std::vector<Row> events;
   };
 
-  const Operation* Read(const timeline::CallTree::Node& node);
-  bool Continues(const Open& open, const Owner& owner, Row event) const;
+  const Operation* ReadOperation(const timeline::CallTree::Node& node);
+  bool ContinuesCall(const OpenCall& open, const Owner& owner, Row event) const;
   bool IsMainWork(const Owner& owner, Row event) const;
 
   const timeline::Timeline& timeline_;
   const catalog::Catalog& catalog_;
-  std::map<std::tuple<model::NameId, model::NameId, model::NameId, model::NameId>, std::optional<Operation>> read_;
-  std::vector<Owner> owners_;  // For each node of the call tree.
-  std::vector<Open> open_;     // For each stream.
+  std::map<std::tuple<model::NameId, model::NameId, model::NameId, model::NameId>, std::optional<Operation>>
+      operations_;
+  std::vector<Owner> owners_;   // For each node of the call tree.
+  std::vector<OpenCall> open_;  // For each stream.
 };
+
+// Returns a note for each reason why GEMM, attention or MoE time is in no call, with its share and the remedy.
+std::vector<std::string> ExplainUnmeasuredTime(const timeline::Timeline& timeline, const std::vector<bool>& counted);
 
 }  // namespace stepscope::roofline

@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "analysis/roofline/calls.h"
-#include "analysis/roofline/unmeasured.h"
 #include "base/core/statistics.h"
 #include "base/core/text.h"
 
@@ -16,11 +15,11 @@ namespace {
 using timeline::Stage;
 using timeline::Timeline;
 
-// A rate in TFLOP/s or TB/s is this many a nanosecond.
+// One TFLOP/s or TB/s is this many FLOP or bytes per nanosecond.
 constexpr double kPerNano = 1e3;
 
 constexpr std::string_view kWindowNote =
-    "These calls are shorter than the other layers', as with a sliding window, whose size is not recorded.";
+    "These calls are shorter than in other layers, probably because of a sliding window, whose size is not recorded.";
 constexpr std::string_view kShardedNote =
     "The experts may be spread over ranks, so the number of tokens that this rank computes is not known.";
 
@@ -36,7 +35,7 @@ struct Sum {
   Row longest = kNoRow;
   std::int64_t calls = 0;
   Nanos time = 0;
-  Cost cost;  // Of all calls. Those with one note know the same parts.
+  Cost cost;  // The sum over all calls. Calls with the same note have the same fields set.
 };
 
 struct StageTotals {
@@ -44,7 +43,7 @@ struct StageTotals {
   Nanos time = 0;
 };
 
-// vLLM's cache writers name the cache's type in their template arguments. 0 where nothing tells.
+// vLLM's cache writers name the cache's type in their template arguments. Returns 0 if no kernel does.
 int CacheElementBytes(const Timeline& timeline) {
   for (const timeline::Kernel& kernel : timeline.kernels) {
     if (kernel.category != catalog::Category::kKvCache) continue;
@@ -58,10 +57,11 @@ bool ReadsCache(const Shape& shape) {
   return shape.layout == Layout::kCachedAttention || shape.layout == Layout::kNewKeysAttention;
 }
 
-// Layers with the same shapes and lengths take the same time unless some see less of the context. For each operation
-// whose calls fall apart so, the time that divides them. The deciles leave single slow layers out of it.
+// Layers with the same shapes and lengths take the same time unless some see less of the context. Returns, for each
+// operation, the time that separates its short calls from its long ones, or 0 if they do not differ. Using deciles
+// keeps a single slow layer from counting as a group.
 std::map<const Operation*, double> WindowThresholds(const std::vector<Call>& calls) {
-  constexpr double kLeastContrast = 1.3, kFirstDecile = 0.1, kLastDecile = 0.9;
+  constexpr double kMinContrast = 1.3, kFirstDecile = 0.1, kLastDecile = 0.9;
   std::map<const Operation*, std::vector<double>> times;
   for (const Call& call : calls) {
     if (ReadsCache(call.operation->shape)) times[call.operation].push_back(static_cast<double>(call.time));
@@ -69,7 +69,7 @@ std::map<const Operation*, double> WindowThresholds(const std::vector<Call>& cal
   std::map<const Operation*, double> thresholds;
   for (const auto& [operation, all] : times) {
     const double low = Quantile(all, kFirstDecile), high = Quantile(all, kLastDecile);
-    thresholds[operation] = high > kLeastContrast * low ? std::sqrt(low * high) : 0;
+    thresholds[operation] = high > kMinContrast * low ? std::sqrt(low * high) : 0;
   }
   return thresholds;
 }
@@ -102,12 +102,12 @@ void AddCalls(const Timeline& timeline, const timeline::Step& step, const std::v
     sum->time += call.time;
     Accumulate(sum->cost.flops, cost.flops);
     Accumulate(sum->cost.bytes, cost.bytes);
-    Accumulate(sum->cost.most_bytes, cost.most_bytes);
+    Accumulate(sum->cost.max_bytes, cost.max_bytes);
     sum->cost.note = cost.note;
   }
 }
 
-// A rank has all experts if it is alone, or if a router scores just as many, or all but one that is shared.
+// A rank holds all experts if it is the only rank, or if a router scores all of them but at most one shared expert.
 bool HasAllExperts(const Timeline& timeline, const Shape& experts, const std::map<Key, Sum>& sums) {
   if (timeline.trace->metadata.world_size == 1) return true;
   return std::any_of(sums.begin(), sums.end(), [&](const auto& entry) {
@@ -116,9 +116,9 @@ bool HasAllExperts(const Timeline& timeline, const Shape& experts, const std::ma
   });
 }
 
-// `peak` is a key of the GPU's rates.
+// `peak` is a key of Gpu::tflops.
 void SetRoof(const Cost& cost, const catalog::Gpu& gpu, const std::string& peak, std::int64_t steps, Entry& entry) {
-  const std::optional<double> bytes = cost.bytes ? cost.bytes : cost.most_bytes;
+  const std::optional<double> bytes = cost.bytes ? cost.bytes : cost.max_bytes;
   if (!cost.flops || !bytes || peak.empty()) return;
   const auto rate = gpu.tflops.find(peak);
   if (rate == gpu.tflops.end() || rate->second <= 0 || gpu.memory_tb_per_s <= 0) {
@@ -127,18 +127,18 @@ void SetRoof(const Cost& cost, const catalog::Gpu& gpu, const std::string& peak,
   }
   const double computing = *cost.flops / (rate->second * kPerNano), moving = *bytes / (gpu.memory_tb_per_s * kPerNano);
   if (!cost.bytes && moving > computing) return;
-  const double least = std::max(computing, moving), time = static_cast<double>(entry.total);
-  if (least > time) {
+  const double min_time = std::max(computing, moving), time = static_cast<double>(entry.total);
+  if (min_time > time) {
     entry.note =
-        "It ran faster than the peak rates allow, so the model of its work is wrong here: data came from a "
-        "cache, or work was skipped.";
-    // A GEMM's work follows from its shape. The others' rests on assumptions, which this disproves.
+        "It ran faster than the peak rates allow, so its work is overestimated: data came from a cache, or work was "
+        "skipped.";
+    // A GEMM's work follows from its shape. The work of other kinds rests on assumptions that this result disproves.
     if (entry.kind != Kind::kGemm) entry.tflops = entry.tb_per_s = entry.intensity = std::nullopt;
     return;
   }
   entry.bound = computing >= moving ? Bound::kCompute : Bound::kMemory;
-  entry.share_of_roof = least / time;
-  entry.above_roof = std::llround((time - least) / static_cast<double>(steps));
+  entry.share_of_roof = min_time / time;
+  entry.above_roof = std::llround((time - min_time) / static_cast<double>(steps));
 }
 
 Entry EntryOf(const Timeline& timeline, const Key& key, const Sum& sum, const StageTotals& stage,
@@ -184,7 +184,7 @@ std::string UnknownGpuNote(const model::Device* device) {
                                              device->compute_minor, device->sm_count)
                                : device->name;
   return fmt::format(
-      "The peak rates of {} are not known, so neither are shares of the roof. Add a [[gpu]] entry with "
+      "The peak rates of {} are not known, so shares of the roof cannot be computed. Add a [[gpu]] entry with "
       "--catalog FILE.",
       name);
 }
@@ -198,28 +198,22 @@ Result Measure(const Timeline& timeline, const catalog::Catalog& catalog) {
   const int cache_bytes = CacheElementBytes(timeline);
   CallFinder finder(timeline, catalog);
   std::vector<bool> counted(timeline.work.size());
-  UnmeasuredTime unmeasured(timeline);
   std::map<Key, Sum> sums;
   std::map<Stage, StageTotals> stages;
   for (const timeline::Step& step : timeline.steps) {
     StageTotals& stage = stages[step.load.stage];
     ++stage.steps;
     AddCalls(timeline, step, finder.CallsOf(step, counted), cache_bytes, sums);
-    for (const Row row : step.events) {
-      stage.time += timeline.OwnTime(row);
-      if (!counted[row]) unmeasured.Add(row);
-    }
+    for (const Row row : step.events) stage.time += timeline.OwnTime(row);
   }
-  Nanos all = 0;
-  for (const auto& [stage, totals] : stages) all += totals.time;
 
-  Result result{.notes = unmeasured.Notes(all)};
+  Result result{.notes = ExplainUnmeasuredTime(timeline, counted)};
   if (gpu != nullptr) result.gpu = *gpu;
   const auto reads_experts = [](const auto& entry) { return entry.second.operation->shape.layout == Layout::kExperts; };
-  const bool experts_read = std::any_of(sums.begin(), sums.end(), reads_experts);
+  const bool experts_read = std::ranges::any_of(sums, reads_experts);
   for (auto& [key, sum] : sums) {
     const Shape& shape = sum.operation->shape;
-    // What is left to the outer operator then is the routing.
+    // If an inner operator gives the experts' shapes, the outer operator is left with only the routing.
     if (shape.layout == Layout::kOpaqueExperts && experts_read) continue;
     if (shape.layout == Layout::kExperts && !HasAllExperts(timeline, shape, sums)) sum.cost = {.note = kShardedNote};
     result.entries.push_back(EntryOf(timeline, key, sum, stages[key.stage], gpu));

@@ -9,7 +9,7 @@
 #include "knowledge/catalog/catalog.h"
 #include "trace/timeline/timeline.h"
 
-// How near GEMMs, attention and experts come to the GPU's peak rates. No kernel is in two entries.
+// Measures how close GEMMs, attention and MoE experts come to the GPU's peak rates. No kernel is in two entries.
 namespace stepscope::roofline {
 
 enum class Kind : std::uint8_t { kGemm, kAttention, kMoe };
@@ -32,29 +32,29 @@ struct Entry {
   std::string module;                   // The path of classes, or empty.
   std::string kernel;                   // The label of its longest kernel.
   std::optional<std::int64_t> m, n, k;  // Tokens, output features, inner dimension. Only a GEMM has n and k.
-  std::int64_t batch = 1;               // Products in one call of a batched GEMM.
-  std::string shape;                    // For people: "32 x 6144 x 4096".
+  std::int64_t batch = 1;               // The number of multiplications in one call of a batched GEMM.
+  std::string shape;                    // As shown to users: "32 x 6144 x 4096".
   std::string data_type;                // "bf16"; "bf16/w4" has 4-bit weights. Empty where not known.
   std::int64_t launches = 0;            // Operator calls.
   Nanos total = 0;
-  Nanos per_step = 0;  // The total over the stage's steps.
+  Nanos per_step = 0;  // The total divided by the stage's steps.
 
-  // Total work over total time.
+  // These rates are total work over total time.
   std::optional<double> tflops, tb_per_s;
-  std::optional<double> intensity;  // FLOP a byte.
-  // All three or none.
+  std::optional<double> intensity;  // In FLOP per byte.
+  // These three are either all known or all unknown.
   std::optional<Bound> bound;
   std::optional<double> share_of_roof;  // At most 1.
-  std::optional<Nanos> above_roof;      // Per step: what running at the peak rate would save.
+  std::optional<Nanos> above_roof;      // The time per step that running at the peak rate would save.
 
-  double share_of_stage = 0;  // Of the own time of the stage's GPU events.
-  std::string note;           // A sentence: why a figure is not known, or what it assumes.
+  double share_of_stage = 0;  // Its share of the own time of the stage's GPU events.
+  std::string note;           // Says why a figure is not known, or what it assumes.
 };
 
 struct Result {
   std::optional<catalog::Gpu> gpu;
   std::vector<Entry> entries;      // By stage, then longest first.
-  std::vector<std::string> notes;  // What is not measured, and the remedy.
+  std::vector<std::string> notes;  // Each says what was not measured, and what to do.
 };
 
 Result Measure(const timeline::Timeline& timeline, const catalog::Catalog& catalog);

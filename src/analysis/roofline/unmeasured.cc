@@ -1,62 +1,43 @@
-#include "analysis/roofline/unmeasured.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
+#include <map>
 
+#include "analysis/roofline/calls.h"
 #include "base/core/text.h"
 
 namespace stepscope::roofline {
 namespace {
 
-using model::kNoRow;
-using model::Row;
-using timeline::Timeline;
+constexpr double kMinShareForNote = 0.01;
+constexpr std::size_t kMaxNames = 3;
 
-constexpr double kLeastShareWorthANote = 0.01;
-constexpr std::size_t kMostNamed = 3;
+// The notes come in this order.
+enum class Cause : std::uint8_t { kInGraph, kOtherSize, kNoShapes, kNoOperator, kUnknownOperator };
 
-}  // namespace
-
-UnmeasuredTime::UnmeasuredTime(const Timeline& timeline) : timeline_(timeline) {
-  for (Row row = 0; row < timeline.tree.size(); ++row)
-    has_shapes_ |= timeline.tree[row].inputs.dims != model::NameId::kNone;
-}
-
-UnmeasuredTime::Cause UnmeasuredTime::CauseOf(const timeline::Work& work) const {
+Cause CauseOf(const timeline::Timeline& timeline, const timeline::Work& work, bool has_shapes) {
   if (work.in_graph && work.stack == kNoRow) return Cause::kInGraph;
-  if (!has_shapes_) return Cause::kNoShapes;
+  if (!has_shapes) return Cause::kNoShapes;
   if (work.stack != kNoRow && !work.shapes_apply) return Cause::kOtherSize;
-  return timeline_.sources[work.source].inner_operator.empty() ? Cause::kNoOperator : Cause::kUnread;
+  return timeline.sources[work.source].inner_operator.empty() ? Cause::kNoOperator : Cause::kUnknownOperator;
 }
 
-void UnmeasuredTime::Add(Row event) {
-  // Linear attention has no model of its work, so nothing would remedy it.
-  const catalog::Category category = timeline_.KernelOf(event).category;
-  if (!IsMatrixWork(category) || category == catalog::Category::kLinearAttention) return;
-  const timeline::Work& work = timeline_.work[event];
-  const Cause cause = CauseOf(work);
-  times_[cause][cause == Cause::kNoOperator ? work.kernel : work.source] += timeline_.OwnTime(event);
-}
-
-std::string UnmeasuredTime::LongestNames(Cause cause) const {
+// Names the kernels or operators with the most time. `rows` is keyed by kernel for kNoOperator, and else by source.
+std::string LongestNames(const timeline::Timeline& timeline, Cause cause, const std::map<Row, Nanos>& rows) {
   std::map<std::string_view, Nanos> times;
-  for (const auto& [row, time] : times_.at(cause)) {
-    times[cause == Cause::kNoOperator ? timeline_.kernels[row].label : timeline_.sources[row].inner_operator] += time;
+  for (const auto& [row, time] : rows) {
+    times[cause == Cause::kNoOperator ? timeline.kernels[row].label : timeline.sources[row].inner_operator] += time;
   }
-  std::vector<std::pair<Nanos, std::string_view>> order;
-  order.reserve(times.size());
-  for (const auto& [name, time] : times) order.emplace_back(-time, name);
-  std::sort(order.begin(), order.end());
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < std::min(kMostNamed, order.size()); ++i) names.emplace_back(order[i].second);
+  std::vector<std::string> names(times.size());
+  std::ranges::transform(times, names.begin(), [](const auto& entry) { return std::string(entry.first); });
+  std::ranges::stable_sort(names, std::greater(), [&](const std::string& name) { return times.at(name); });
+  names.resize(std::min(names.size(), kMaxNames));
   return Join(names, ", ");
 }
 
-std::string UnmeasuredTime::Explanation(Cause cause) const {
-  const engines::Advice advice = timeline_.engine != nullptr ? timeline_.engine->advice : engines::Advice{};
-  const std::string& of_tool = timeline_.profiler().shapes;
+std::string ExplainCause(const timeline::Timeline& timeline, Cause cause, const std::map<Row, Nanos>& rows) {
+  const engines::Advice advice = timeline.engine != nullptr ? timeline.engine->advice : engines::Advice{};
+  const std::string& of_tool = timeline.profiler().shapes;
   const std::string shapes = !of_tool.empty()        ? of_tool
                              : advice.shapes.empty() ? "profile with record_shapes=True"
                                                      : advice.shapes;
@@ -65,29 +46,48 @@ std::string UnmeasuredTime::Explanation(Cause cause) const {
   const std::string capture = advice.capture.empty() ? mapping : advice.capture + ", or " + mapping;
   switch (cause) {
     case Cause::kInGraph:
-      if (!of_tool.empty()) return fmt::format("run in graphs, whose replays have no shapes. To get them, {}.", shapes);
-      return fmt::format("run in graphs, whose replays have no shapes. To get them, {}; also {}.", capture, shapes);
+      return fmt::format("run in graphs, whose replays have no shapes. To get them, {}.",
+                         of_tool.empty() ? capture + "; also " + shapes : shapes);
     case Cause::kOtherSize:
       return fmt::format("have shapes only from another batch size. To get their own, {}.", capture);
     case Cause::kNoShapes:
       return fmt::format("have no shapes in the trace. To record them, {}.", shapes);
     case Cause::kNoOperator:
       return fmt::format("are launched outside any recorded operator, so they have no shapes: {}.",
-                         LongestNames(cause));
-    case Cause::kUnread:
+                         LongestNames(timeline, cause, rows));
+    case Cause::kUnknownOperator:
       break;
   }
-  return fmt::format("come from operators whose arguments Stepscope cannot read: {}.", LongestNames(cause));
+  return fmt::format("come from operators whose arguments Stepscope cannot read: {}.",
+                     LongestNames(timeline, cause, rows));
 }
 
-std::vector<std::string> UnmeasuredTime::Notes(Nanos all) const {
+}  // namespace
+
+std::vector<std::string> ExplainUnmeasuredTime(const timeline::Timeline& timeline, const std::vector<bool>& counted) {
+  bool has_shapes = false;
+  for (Row row = 0; row < timeline.tree.size(); ++row)
+    has_shapes |= timeline.tree[row].inputs.dims != model::NameId::kNone;
+  std::map<Cause, std::map<Row, Nanos>> times;
+  Nanos all = 0;
+  for (Row event = 0; event < timeline.work.size(); ++event) {
+    const timeline::Work& work = timeline.work[event];
+    if (work.step == kNoRow) continue;
+    all += timeline.OwnTime(event);
+    // There is no model of linear attention's work, so a note could offer no remedy for it.
+    const catalog::Category category = timeline.KernelOf(event).category;
+    if (counted[event] || !IsMatrixWork(category) || category == catalog::Category::kLinearAttention) continue;
+    const Cause cause = CauseOf(timeline, work, has_shapes);
+    times[cause][cause == Cause::kNoOperator ? work.kernel : work.source] += timeline.OwnTime(event);
+  }
   std::vector<std::string> notes;
-  for (const auto& [cause, rows] : times_) {
+  for (const auto& [cause, rows] : times) {
     Nanos time = 0;
     for (const auto& [row, part] : rows) time += part;
-    if (Share(time, all) < kLeastShareWorthANote) continue;
+    if (Share(time, all) < kMinShareForNote) continue;
     notes.push_back(fmt::format("GEMM, attention or MoE kernels with {} of the GPU time ({}) {}",
-                                FormatShare(Share(time, all)), FormatDuration(time), Explanation(cause)));
+                                FormatShare(Share(time, all)), FormatDuration(time),
+                                ExplainCause(timeline, cause, rows)));
   }
   return notes;
 }

@@ -17,10 +17,11 @@ struct Piece {
   llm::Role role = llm::Role::kNone;
 };
 
-// Shares one step's period among the work that runs in it.
-class Partition {
+// Divides one step's period among the work that runs in it. Work is sorted into three tiers: matrix work, other kernels
+// and collectives. Each tier gets only the time that no earlier tier has covered.
+class PeriodSplitter {
  public:
-  Partition(Nanos from, Nanos to) : from_(from), to_(to) {}
+  PeriodSplitter(Nanos from, Nanos to) : from_(from), to_(to) {}
 
   void Add(Nanos start, Nanos end, Category category, llm::Role role = llm::Role::kNone) {
     const Piece piece{std::max(start, from_), std::min(end, to_), category, role};
@@ -28,35 +29,35 @@ class Partition {
     if (piece.start < piece.end) tiers_[tier].push_back(piece);
   }
 
-  // Returns the time that it gave away.
-  Nanos GiveTo(Budget& budget) {
-    std::vector<Piece> taken;  // In order and disjoint.
-    Nanos given = 0;
+  // Adds each piece's time to the budget, and returns the sum.
+  Nanos ChargeTo(Budget& budget) {
+    std::vector<Piece> covered;  // These are in order and do not overlap.
+    Nanos charged = 0;
     for (std::vector<Piece>& tier : tiers_) {
       std::ranges::stable_sort(tier, {}, &Piece::start);
       std::vector<Piece> merged;
-      merged.reserve(taken.size() + tier.size());
-      auto next = taken.begin();
+      merged.reserve(covered.size() + tier.size());
+      auto next = covered.begin();
       Nanos until = from_;
       for (const Piece& piece : tier) {
         for (Nanos at = std::max(piece.start, until); at < piece.end; until = at) {
-          if (next != taken.end() && next->start <= at) {
+          if (next != covered.end() && next->start <= at) {
             at = std::max(at, next->end);
             merged.push_back(*next++);
             continue;
           }
-          const Nanos end = next == taken.end() ? piece.end : std::min(piece.end, next->start);
+          const Nanos end = next == covered.end() ? piece.end : std::min(piece.end, next->start);
           budget[piece.category] += end - at;
           if (piece.category == Category::kGemm) budget.gemms[piece.role] += end - at;
-          given += end - at;
+          charged += end - at;
           merged.push_back({at, end});
           at = end;
         }
       }
-      merged.insert(merged.end(), next, taken.end());
-      taken = std::move(merged);
+      merged.insert(merged.end(), next, covered.end());
+      covered = std::move(merged);
     }
-    return given;
+    return charged;
   }
 
  private:
@@ -64,8 +65,9 @@ class Partition {
   std::array<std::vector<Piece>, 3> tiers_;
 };
 
-template <typename Of>
-auto TimesIn(Of& budget) {
+// Returns pointers to all the parts of a budget, which may be const.
+template <typename AnyBudget>
+auto PartsOf(AnyBudget& budget) {
   std::vector<decltype(&budget.wait)> times;
   for (auto& time : budget.categories) times.push_back(&time);
   auto& idle = budget.idle;
@@ -84,14 +86,14 @@ Nanos MatrixTime(const timeline::CategoryTimes& times) {
 
 Nanos Budget::total() const {
   Nanos sum = 0;
-  for (const Nanos* time : TimesIn(*this)) sum += *time;
+  for (const Nanos* time : PartsOf(*this)) sum += *time;
   return sum;
 }
 
 std::vector<BudgetPart> Budget::AllParts() const {
   constexpr std::string_view kBeyondCategories[] = {"transfer", "wait", "host", "sync", "launch", "unrecorded"};
   std::vector<BudgetPart> parts;
-  for (const Nanos* time : TimesIn(*this)) {
+  for (const Nanos* time : PartsOf(*this)) {
     const std::size_t at = parts.size();
     parts.push_back(
         {at < categories.size() ? EnumName(static_cast<Category>(at)) : kBeyondCategories[at - categories.size()],
@@ -110,25 +112,25 @@ std::vector<BudgetPart> Budget::Parts() const {
 Budget MakeBudget(const timeline::Timeline& timeline, const timeline::StagePeriod& stage) {
   const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
   Budget budget;
-  model::Row first = 0;  // The events before it have ended.
+  model::Row first = 0;  // The events before this one have ended.
   for (const model::Row number : stage.typical) {
     const timeline::Step& step = timeline.steps[number];
-    Partition partition(step.from, step.end);
-    // Another step's events count too, where they run in this period.
+    PeriodSplitter splitter(step.from, step.end);
+    // Another step's events count too, if they run in this period.
     while (first < gpu.size() && gpu[first].end() <= step.from) ++first;
     for (model::Row row = first; row < gpu.size() && gpu[row].start < step.end; ++row) {
-      partition.Add(gpu[row].end() - timeline.OwnTime(row), gpu[row].end(), timeline.KernelOf(row).category,
-                    timeline.roles[row]);
+      splitter.Add(gpu[row].end() - timeline.OwnTime(row), gpu[row].end(), timeline.KernelOf(row).category,
+                   timeline.roles[row]);
     }
     for (const timeline::HostWork& work : HostWorkOf(timeline, step)) {
-      partition.Add(work.start, work.end, timeline.kernels[work.kernel].category);
+      splitter.Add(work.start, work.end, timeline.kernels[work.kernel].category);
     }
     const timeline::Idle idle = IdleIn(timeline, step.from, step.end);
     budget.idle += idle;
     (timeline.host_work.empty() ? budget.idle.unrecorded : budget.idle.host) +=
-        step.period() - partition.GiveTo(budget) - idle.total();
+        step.period() - splitter.ChargeTo(budget) - idle.total();
   }
-  const std::vector<Nanos*> times = TimesIn(budget);
+  const std::vector<Nanos*> times = PartsOf(budget);
   for (Nanos* time : times) *time = stage.PerStep(*time);
   for (const auto& [role, name] : kNamesOf<llm::Role>) budget.gemms[role] = stage.PerStep(budget.gemms[role]);
   const Nanos rounding = stage.period - budget.total();

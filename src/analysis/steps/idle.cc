@@ -15,7 +15,7 @@ using model::Row;
 using timeline::Gap;
 using timeline::Timeline;
 
-constexpr std::size_t kMostCauses = 50;
+constexpr std::size_t kMaxCauses = 50;
 
 std::vector<timeline::Window> HostWindows(const Timeline& timeline, const std::vector<const Gap*>& gaps) {
   std::vector<timeline::Window> windows;
@@ -47,21 +47,21 @@ IdleCauses FindCauses(const Timeline& timeline, const std::vector<const Gap*>& g
     causes.waits.push_back(
         {std::string(key[0]), std::string(key[1]), std::string(key[2]), wait.count, wait.total, wait.blocked});
   }
-  std::stable_sort(causes.waits.begin(), causes.waits.end(), [](auto& a, auto& b) { return a.total > b.total; });
-  causes.host.resize(std::min(causes.host.size(), kMostCauses));
-  causes.waits.resize(std::min(causes.waits.size(), kMostCauses));
+  std::ranges::stable_sort(causes.waits, std::greater(), &Wait::total);
+  causes.host.resize(std::min(causes.host.size(), kMaxCauses));
+  causes.waits.resize(std::min(causes.waits.size(), kMaxCauses));
   return causes;
 }
 
 IdleTime ExplainIdleTime(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   IdleTime result{.has_stacks = trace.has_stacks()};
-  std::vector<std::vector<const Gap*>> gaps(1);  // Of the whole trace, then of each stage.
+  std::vector<std::vector<const Gap*>> gaps(1);  // The gaps of the whole trace, then of each stage.
   for (const Gap& gap : timeline.gaps) {
     result.total += timeline.IdleOf(gap);
     if (gap.has_culprit()) gaps.front().push_back(&gap);
   }
-  // Whatever began before the last gap has ended by then.
+  // Every event before the last gap has ended by then, so only later events can set the extent.
   for (Row row = timeline.gaps.empty() ? 0 : timeline.gaps.back().next; row < trace.gpu.size(); ++row) {
     result.extent = std::max(result.extent, trace.gpu[row].end() - trace.gpu.front().start);
   }
@@ -71,7 +71,7 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   for (const timeline::StageSteps& stage : StepsByStage(timeline)) {
     StageIdle& own = result.stages.emplace_back(StageIdle{stage.stage});
     gaps.emplace_back();
-    Nanos counted = INT64_MIN;  // Steps may overlap on the device, and a gap counts once.
+    Nanos counted = INT64_MIN;  // Steps may overlap on the device, but a gap must count only once.
     for (const Row row : stage.steps) {
       const timeline::Step& step = timeline.steps[row];
       for (const Gap& gap : GapsIn(timeline, std::max(counted, step.from), step.end)) {

@@ -13,17 +13,17 @@ struct Wait {
   std::string operator_name;  // "aten::_local_scalar_dense"
   std::string location;
   std::int64_t count = 0;
-  Nanos total = 0;  // The idle time that it caused.
-  Nanos blocked = 0;
+  Nanos total = 0;    // The idle time that it caused.
+  Nanos blocked = 0;  // The time that the host spent in the call.
 };
 
-// Largest first.
+// Both lists are sorted by time, largest first.
 struct IdleCauses {
   std::vector<timeline::HostTime> host;
   std::vector<Wait> waits;
 };
 
-// `host` is what ran in the gaps.
+// Groups the synchronisations that caused the gaps. `host` is what the host ran during the gaps.
 IdleCauses FindCauses(const timeline::Timeline& timeline, const std::vector<const timeline::Gap*>& gaps,
                       std::vector<timeline::HostTime> host);
 
@@ -36,13 +36,13 @@ struct StageIdle {
 
 struct IdleTime {
   timeline::Idle total;
-  timeline::Idle between_steps;  // Part of the total.
+  timeline::Idle between_steps;  // This is part of the total.
   Nanos extent = 0;              // From the first GPU event to the last.
   IdleCauses causes;
   std::vector<StageIdle> stages;
   bool has_stacks = false;
   bool has_launches = false;
-  bool has_calls = false;  // Without any, nothing says that work was queued in a long gap.
+  bool has_calls = false;  // Without calls, the trace cannot show that work was queued during a long gap.
 
   Nanos recorded() const { return has_calls ? extent - total.unrecorded : extent; }
 };

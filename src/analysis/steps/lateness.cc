@@ -16,38 +16,38 @@ using model::Row;
 using timeline::Gap;
 using timeline::Timeline;
 
-// Between two kernels of a replayed graph on an H200.
+// This is the gap between two kernels of a replayed graph on an H200.
 constexpr Nanos kGapInGraph = 400;
-// Launching one kernel from Python takes less, even under the profiler.
-constexpr Nanos kShortestStall = kMillisecond;
+// Launching one kernel from Python takes less than this, even under the profiler.
+constexpr Nanos kMinStall = kMillisecond;
 // Warm-up shows as a few stalls that make most of a step's late time. A slow host makes many short gaps.
 constexpr std::ptrdiff_t kFewStalls = 10;
 constexpr double kWarmUpStallShare = 0.5;
-// With less of the period, what the host ran is not worth a pass over its frames.
-constexpr double kLeastLateShare = 0.01;
+// Below this share of the period, finding out what the host ran is not worth a pass over its frames.
+constexpr double kMinLateShare = 0.01;
 
 using Gaps = std::vector<const Gap*>;
 
-// The first and last event of the step's forward pass; where nothing tells, of the step.
+// Returns the first and last event of the step's forward pass, or of the whole step if it has no matrix work.
 std::pair<Row, Row> ForwardPass(const Timeline& timeline, const timeline::Step& step) {
   const auto computes = [&](Row event) { return IsMatrixWork(timeline.KernelOf(event).category); };
   const auto last = std::find_if(step.events.rbegin(), step.events.rend(), computes);
   if (last == step.events.rend()) return {step.events.front(), step.events.back()};
-  const auto of_model = [&](Row event) {
+  const auto is_model_work = [&](Row event) {
     const timeline::Work& work = timeline.work[event];
     return computes(event) || work.in_graph || Contains(timeline.sources[work.source].module, "/");
   };
-  return {*std::ranges::find_if(step.events, of_model), *last};
+  return {*std::ranges::find_if(step.events, is_model_work), *last};
 }
 
-bool AFewStallsDominate(const std::array<Gaps, 2>& zones) {
+bool IsMostlyStalls(const std::array<Gaps, 2>& zones) {
   std::vector<Nanos> times;
   for (const Gaps& gaps : zones) {
     for (const Gap* gap : gaps) times.push_back(gap->late);
   }
   const auto few = times.begin() + std::min(kFewStalls, std::ssize(times));
   std::partial_sort(times.begin(), few, times.end(), std::greater());
-  return !times.empty() && times.front() >= kShortestStall &&
+  return !times.empty() && times.front() >= kMinStall &&
          Share(std::accumulate(times.begin(), few, Nanos{0}), std::accumulate(times.begin(), times.end(), Nanos{0})) >
              kWarmUpStallShare;
 }
@@ -64,9 +64,9 @@ class LatenessFinder {
       Lateness& late = stages.emplace_back(Lateness{stage});
       std::array<Gaps, 2> own = Measure(periods.emplace_back(PeriodOf(timeline_, steps)), late);
       const bool alone = steps == std::vector<Row>{0} && (timeline_.steps.size() > 1 || !timeline_.has_steps());
-      late.may_be_warm_up = alone && AFewStallsDominate(own);
+      late.may_be_warm_up = alone && IsMostlyStalls(own);
       for (const Zone zone : kZones) {
-        const bool matters = Share(late[zone].idle.late(), periods.back().period) >= kLeastLateShare;
+        const bool matters = Share(late[zone].idle.late(), periods.back().period) >= kMinLateShare;
         gaps.push_back(matters ? std::move(own[static_cast<std::size_t>(zone)]) : Gaps());
       }
     }
@@ -79,7 +79,7 @@ class LatenessFinder {
       Lateness& late = stages[set / kZones.size()];
       LateZone& zone = late.zones[set % kZones.size()];
       zone.causes = FindCauses(timeline_, gaps[set], std::move(sites[set]));
-      Explain(windows[set], periods[set / kZones.size()], zone);
+      ScaleCausesToStep(windows[set], periods[set / kZones.size()], zone);
       if (zone.input > 0)
         late.input_wait = timeline::Location(timeline::FindName(*timeline_.trace, engines::Frames().input_waits));
     }
@@ -87,7 +87,7 @@ class LatenessFinder {
   }
 
  private:
-  timeline::WindowSet Spans(const Pattern& pattern) const {
+  timeline::WindowSet FindSpans(const Pattern& pattern) const {
     if (gpu_.empty()) return timeline::WindowSet({});
     return timeline::WindowSet(timeline::SpansMatching(*timeline_.trace, pattern, {MainThread(timeline_), true}));
   }
@@ -96,8 +96,8 @@ class LatenessFinder {
     return timeline_.work[gap.next].in_graph && gap.next > 0 && gpu_[gap.next - 1].call == gpu_[gap.next].call;
   }
 
-  // A late host also calls for the results, but finds them ready. The clocks differ a little, so a wait that seems to
-  // end just before the gap counts too.
+  // A late host also asks for the results, but finds them ready. The host's and device's clocks differ a little, so a
+  // wait that seems to end just before the gap counts too.
   bool WasBlockedUntil(const Gap& gap) const {
     if (gap.sync == model::kNoRow) return false;
     const model::Call& wait = timeline_.trace->calls[timeline_.syncs[gap.sync].call];
@@ -105,7 +105,7 @@ class LatenessFinder {
     return before_gap > 0 && before_gap <= 2 * wait.duration;
   }
 
-  // All but the causes. Returns each zone's gaps that have any.
+  // Fills in everything but the causes. Returns each zone's gaps in which the host was late.
   std::array<Gaps, 2> Measure(const timeline::StagePeriod& period, Lateness& late) const {
     std::array<Gaps, 2> gaps;
     std::size_t follows = 0, ahead = 0, awaits = 0, compiled = 0;
@@ -113,10 +113,10 @@ class LatenessFinder {
       const timeline::Step& step = timeline_.steps[number];
       if (step.events.empty()) continue;
       const auto [first, last] = ForwardPass(timeline_, step);
-      // Before its first piece, the model's Python code gathers the inputs of all.
+      // In a piecewise graph, the model's Python code gathers all pieces' inputs before the first piece.
       const Row from = step.replay == timeline::Replay::kPieces ? first : first + 1;
       const bool has_work = step.lead == timeline::Lead::kWork;
-      // A short lead may be a wait for requests, which no change to the engine shortens.
+      // A short gap before the step may be a wait for requests, which no change to the engine would shorten.
       for (const Gap& gap : GapsIn(timeline_, has_work ? step.from : step.start, step.end)) {
         const auto at =
             static_cast<std::size_t>(from <= gap.next && gap.next <= last ? Zone::kForward : Zone::kBetween);
@@ -125,7 +125,7 @@ class LatenessFinder {
         if (gap.has_culprit() || !IsWithinAGraph(gap)) {
           zone.slow_launches += std::max<Nanos>(0, timeline_.IdleOf(gap).launch - kGapInGraph);
         }
-        if (gap.late >= kShortestStall) zone.stalls += gap.late;
+        if (gap.late >= kMinStall) zone.stalls += gap.late;
         if (gap.has_culprit()) gaps[at].push_back(&gap);
         awaits += has_work && timeline_.StartOf(gap) == step.from && WasBlockedUntil(gap);
       }
@@ -136,11 +136,11 @@ class LatenessFinder {
       ahead += has_work && begun + timeline_.clock_skew < step.from;
       compiled += 2 * compiled_.Within(begun, ended) > ended - begun;
     }
-    const auto most = [&](std::size_t count) { return 2 * count > period.typical.size(); };
-    late.follows_work = most(follows);
-    late.launches_ahead = most(ahead);
-    late.awaits_results = most(awaits);
-    late.compiled = most(compiled);
+    const auto in_most_steps = [&](std::size_t count) { return 2 * count > period.typical.size(); };
+    late.follows_work = in_most_steps(follows);
+    late.launches_ahead = in_most_steps(ahead);
+    late.awaits_results = in_most_steps(awaits);
+    late.compiled = in_most_steps(compiled);
     for (LateZone& zone : late.zones) {
       for (Nanos* time : {&zone.idle.host, &zone.idle.sync, &zone.idle.launch, &zone.idle.unrecorded,
                           &zone.slow_launches, &zone.stalls}) {
@@ -150,8 +150,8 @@ class LatenessFinder {
     return gaps;
   }
 
-  void Explain(const std::vector<timeline::Window>& windows, const timeline::StagePeriod& period,
-               LateZone& zone) const {
+  void ScaleCausesToStep(const std::vector<timeline::Window>& windows, const timeline::StagePeriod& period,
+                         LateZone& zone) const {
     for (const timeline::Window& window : windows) {
       zone.guards += guards_.Within(window.start, window.end);
       zone.input += inputs_.Within(window.start, window.end);
@@ -170,9 +170,9 @@ class LatenessFinder {
 
   const Timeline& timeline_;
   const std::vector<model::GpuEvent>& gpu_;
-  const timeline::WindowSet guards_ = Spans(engines::Frames().guard_checks);
-  const timeline::WindowSet inputs_ = Spans(engines::Frames().input_waits);
-  const timeline::WindowSet compiled_ = Spans(engines::Frames().compiled_regions);
+  const timeline::WindowSet guards_ = FindSpans(engines::Frames().guard_checks);
+  const timeline::WindowSet inputs_ = FindSpans(engines::Frames().input_waits);
+  const timeline::WindowSet compiled_ = FindSpans(engines::Frames().compiled_regions);
 };
 
 }  // namespace

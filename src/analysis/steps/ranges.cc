@@ -25,7 +25,8 @@ std::string_view WithoutArguments(std::string_view name) {
   return name;
 }
 
-// Running totals over one thread's launches, kept at the times at which a range starts or ends.
+// Keeps prefix sums over one thread's launches at each mark, which is a time at which a range starts or ends. What a
+// range launched is then the difference of two sums.
 class LaunchTotals {
  public:
   explicit LaunchTotals(std::vector<Nanos> marks) : marks_(std::move(marks)) {
@@ -51,14 +52,14 @@ class LaunchTotals {
 
  private:
   std::vector<Nanos> marks_;
-  std::vector<std::pair<Nanos, std::int64_t>> before_;  // Each mark: GPU time, and eager launches.
+  std::vector<std::pair<Nanos, std::int64_t>> before_;  // The GPU time and eager launches before each mark.
   std::size_t last_ = 0;
 };
 
 // The profiler's step covers the backward pass, which runs on a thread of its own.
 bool CoversAllThreads(std::string_view name) { return name == "ProfilerStep"; }
 
-// For each thread that launches.
+// Returns the totals of each thread that launches work.
 std::map<Row, LaunchTotals> TotalsByThread(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   std::vector<Nanos> shared;
@@ -92,30 +93,30 @@ std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const Ranges& ran
   std::vector<std::int64_t> batches;
   batches.reserve(timeline.steps.size());
   for (const timeline::Step& step : timeline.steps) batches.push_back(step.load.batch.value_or(INT32_MAX));
-  std::vector<RangeVerdict> verdicts;
+  std::vector<RangeVerdict> matches;
   std::set<std::string_view> explained;
   for (const engines::RangeRule& rule : timeline.engine->trace.range_rules) {
-    RangeVerdict verdict{&rule};
+    RangeVerdict match{&rule};
     std::int64_t eager_launches = 0;
     bool repeats = false;
     const auto named = [&](const RangeRow& row) { return std::ranges::count(rule.ranges, row.name) > 0; };
     for (const RangeRow& row : ranges.rows) {
       if (!named(row)) continue;
-      verdict.count += row.count;
-      verdict.host += row.host;
+      match.count += row.count;
+      match.host += row.host;
       eager_launches += row.eager_launches;
       repeats |= explained.contains(row.name);
     }
-    verdict.share = Share(verdict.host, extent);
-    if (verdict.count == 0 || repeats || verdict.share < rule.least_share) continue;
+    match.share = Share(match.host, extent);
+    if (match.count == 0 || repeats || match.share < rule.least_share) continue;
     if (Median(batches) > rule.largest_batch || (rule.needs_eager_launches && eager_launches == 0)) continue;
     for (const auto& [stage, rows] : ranges.by_stage) {
-      for (const RangeRow& row : rows) verdict.idle_per_step[stage] += named(row) ? row.typical_idle : 0;
+      for (const RangeRow& row : rows) match.idle_per_step[stage] += named(row) ? row.typical_idle : 0;
     }
     explained.insert(rule.ranges.begin(), rule.ranges.end());
-    verdicts.push_back(verdict);
+    matches.push_back(match);
   }
-  return verdicts;
+  return matches;
 }
 
 void AddLateWindows(const Timeline& timeline, std::span<const timeline::Gap> gaps,
@@ -150,7 +151,7 @@ timeline::Stage StageAt(const Timeline& timeline, Nanos time) {
   return std::partition_point(timeline.steps.begin(), timeline.steps.end() - 1, ended)->load.stage;
 }
 
-std::vector<RangeRow> ByHostTime(const std::map<std::string_view, RangeRow>& by_name) {
+std::vector<RangeRow> SortByHostTime(const std::map<std::string_view, RangeRow>& by_name) {
   std::vector<RangeRow> rows;
   rows.reserve(by_name.size());
   for (const auto& [name, row] : by_name) rows.emplace_back(row).name = name;
@@ -188,7 +189,7 @@ Ranges MeasureRanges(const Timeline& timeline) {
       row.idle += idle.Within(start, until);
       row.typical_idle += stage.period.PerStep(stage.typical_idle.Within(start, until));
       if (CoversAllThreads(name)) {
-        for (const auto& [any, its] : totals) its.Charge(start, until, row);
+        for (const auto& [launcher, launched] : totals) launched.Charge(start, until, row);
       } else if (const auto own = totals.find(thread); own != totals.end()) {
         own->second.Charge(start, until, row);
       }
@@ -198,19 +199,18 @@ Ranges MeasureRanges(const Timeline& timeline) {
   }
   Ranges ranges;
   std::map<std::string_view, RangeRow> all;
-  for (const auto& [stage, of] : stages) {
-    ranges.by_stage[stage] = ByHostTime(of.rows);
-    for (const auto& [name, row] : of.rows) {
+  for (const auto& [stage, in_stage] : stages) {
+    ranges.by_stage[stage] = SortByHostTime(in_stage.rows);
+    for (const auto& [name, row] : in_stage.rows) {
       RangeRow& sum = all[name];
-      sum = {"",
-             sum.count + row.count,
-             sum.host + row.host,
-             sum.gpu + row.gpu,
-             sum.idle + row.idle,
-             sum.eager_launches + row.eager_launches};
+      sum.count += row.count;
+      sum.host += row.host;
+      sum.gpu += row.gpu;
+      sum.idle += row.idle;
+      sum.eager_launches += row.eager_launches;
     }
   }
-  ranges.rows = ByHostTime(all);
+  ranges.rows = SortByHostTime(all);
   if (timeline.engine != nullptr) {
     ranges.verdicts = ApplyRules(timeline, ranges, last - first);
     ranges.note = timeline.engine->advice.note;

@@ -12,13 +12,13 @@ struct RangeRow {
   std::string name;  // Without trailing key=value words or a step's number.
   std::int64_t count = 0;
   Nanos host = 0;
-  Nanos gpu = 0;   // The own time of what was launched inside it.
-  Nanos idle = 0;  // For how much of it the device was waiting for the host.
+  Nanos gpu = 0;   // The own time of the kernels launched inside it.
+  Nanos idle = 0;  // The part of it in which the device was waiting for the host.
   std::int64_t eager_launches = 0;
-  Nanos typical_idle = 0;  // Only in a stage's rows: `idle` in one typical step.
+  Nanos typical_idle = 0;  // The `idle` time in one typical step. It is set only in a stage's rows.
 };
 
-// One of the engine's range rules that holds.
+// One of the engine's range rules that applies to this trace.
 struct RangeVerdict {
   const engines::RangeRule* rule = nullptr;
   std::int64_t count = 0;
@@ -28,7 +28,7 @@ struct RangeVerdict {
 };
 
 struct Ranges {
-  std::vector<RangeRow> rows;  // By host time.
+  std::vector<RangeRow> rows;  // Sorted by host time.
   // A range belongs to the first step that does not end before it starts.
   std::map<timeline::Stage, std::vector<RangeRow>> by_stage;
   std::vector<RangeVerdict> verdicts;

@@ -12,12 +12,11 @@ namespace {
 
 using model::Row;
 
-// Steps are of about one size within a quarter of a doubling, which is 19%.
+// Steps count as similar if their sizes fall in the same quarter of a doubling, which spans 19%.
 constexpr double kSizesPerDoubling = 4;
-constexpr std::size_t kFewestLikeSteps = 3;
-// An outlier exceeds the median by one part in this many, and by this many median absolute deviations, which is four
-// standard deviations.
-constexpr Nanos kLeastExcessDivisor = 5, kLeastExcessDeviations = 6;
+constexpr std::size_t kMinSimilarSteps = 3;
+// An outlier exceeds the median by a fifth, and by six median absolute deviations (four standard deviations).
+constexpr Nanos kMinExcessDivisor = 5, kMinExcessDeviations = 6;
 
 StepRow DescribeStep(const timeline::Timeline& timeline, const timeline::Step& step) {
   StepRow row{.load = step.load,
@@ -36,7 +35,7 @@ StepRow DescribeStep(const timeline::Timeline& timeline, const timeline::Step& s
   return row;
 }
 
-void DescribeLoad(const timeline::Timeline& timeline, const std::vector<Row>& rows, StageSummary& summary) {
+void SummariseLoad(const timeline::Timeline& timeline, const std::vector<Row>& rows, StageSummary& summary) {
   std::vector<std::int64_t> batches, tokens;
   for (const Row row : rows) {
     const timeline::Step& step = timeline.steps[row];
@@ -58,45 +57,44 @@ void DescribeLoad(const timeline::Timeline& timeline, const std::vector<Row>& ro
 
 UsualStep FindUsualStep(const timeline::Timeline& timeline, const StageSummary& summary) {
   const auto distance = [&](Row row) { return std::abs(timeline.steps[row].period() - summary.period); };
-  UsualStep usual{timeline.steps[std::ranges::min(summary.typical, {}, distance)].load};
-  std::int64_t alike = 0;
+  UsualStep mean{timeline.steps[std::ranges::min(summary.typical, {}, distance)].load};
+  std::int64_t similar = 0;
   for (const Row row : summary.typical) {
     const timeline::Step& step = timeline.steps[row];
-    if (step.load.batch != usual.load.batch || step.load.tokens != usual.load.tokens) continue;
-    ++alike;
-    usual.period += step.period();
-    for (const Row event : step.events) usual.own[timeline.roles[event]] += timeline.OwnTime(event);
+    if (step.load.batch != mean.load.batch || step.load.tokens != mean.load.tokens) continue;
+    ++similar;
+    mean.period += step.period();
+    for (const Row event : step.events) mean.own[timeline.roles[event]] += timeline.OwnTime(event);
   }
-  for (const auto& [role, name] : kNamesOf<llm::Role>) usual.own[role] /= alike;
-  usual.period = alike == std::ssize(summary.typical) ? summary.period : usual.period / alike;
-  return usual;
+  for (const auto& [role, name] : kNamesOf<llm::Role>) mean.own[role] /= similar;
+  mean.period = similar == std::ssize(summary.typical) ? summary.period : mean.period / similar;
+  return mean;
 }
 
-// A step stands out only among those of about its size: a long prompt is no outlier.
+// Compares each step only with steps of a similar size, so that a long prompt is not an outlier.
 void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage, StageSummary& summary) {
   std::map<long, std::vector<Row>> by_size;
   for (const Row row : of_stage) {
     const engines::Load& load = steps[row].load;
-    // A prompt's time follows from its tokens, so without them nothing is known.
+    // A prefill's time depends on its token count, so it cannot be compared if that is not known.
     if (!load.tokens && HasPrompts(load.stage)) continue;
     by_size[std::lround(kSizesPerDoubling * std::log2(load.tokens.value_or(load.batch.value_or(0)) + 1))].push_back(
         row);
   }
   for (const auto& [size, rows] : by_size) {
-    if (rows.size() < kFewestLikeSteps) continue;
+    if (rows.size() < kMinSimilarSteps) continue;
     std::vector<Nanos> values;
     for (const Row row : rows) values.push_back(steps[row].period);
     const Nanos median = Median(values);
     for (Nanos& value : values) value = std::abs(value - median);
-    const Nanos bar = median + std::max(median / kLeastExcessDivisor, kLeastExcessDeviations * Median(values));
+    const Nanos threshold = median + std::max(median / kMinExcessDivisor, kMinExcessDeviations * Median(values));
     for (const Row row : rows) {
-      if (median == 0 || steps[row].period <= bar) continue;
+      if (median == 0 || steps[row].period <= threshold) continue;
       steps[row].outlier_ratio = Share(steps[row].period, median);
       summary.outliers.push_back(row);
     }
   }
-  std::stable_sort(summary.outliers.begin(), summary.outliers.end(),
-                   [&](auto a, auto b) { return steps[a].outlier_ratio > steps[b].outlier_ratio; });
+  std::ranges::stable_sort(summary.outliers, std::greater(), [&](std::size_t row) { return steps[row].outlier_ratio; });
 }
 
 }  // namespace
@@ -122,7 +120,7 @@ Steps DescribeSteps(const timeline::Timeline& timeline) {
         StageSummary{stage, std::ssize(rows), period.period, period.typical, MakeBudget(timeline, period),
                      Quantile(periods, 0.9), Quantile(periods, 1.0), Median(spans), Quantile(spans, 0.9),
                      Quantile(spans, 0.99), Quantile(spans, 1.0), Median(busy), categories});
-    DescribeLoad(timeline, rows, summary);
+    SummariseLoad(timeline, rows, summary);
     summary.usual = FindUsualStep(timeline, summary);
     MarkOutliers(result.steps, rows, summary);
   }
