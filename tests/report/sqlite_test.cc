@@ -1,29 +1,11 @@
-#include <sqlite3.h>
-
 #include "base/core/text.h"
 #include "tests/report/fixture.h"
+#include "tests/report/query.h"
 
 namespace stepscope::exporter {
 namespace {
 
 using testing::ElementsAre;
-
-// Each row's values, joined by bars.
-std::vector<std::string> Query(const std::string& file, const std::string& sql) {
-  sqlite3* database = nullptr;
-  sqlite3_open_v2(file.c_str(), &database, SQLITE_OPEN_READONLY, nullptr);
-  std::vector<std::string> rows;
-  const auto add = [](void* out, int count, char** values, char**) {
-    std::vector<std::string> row;
-    row.reserve(count);
-    for (int i = 0; i < count; ++i) row.emplace_back(values[i] != nullptr ? values[i] : "NULL");
-    static_cast<std::vector<std::string>*>(out)->push_back(Join(row, "|"));
-    return 0;
-  };
-  EXPECT_EQ(sqlite3_exec(database, sql.c_str(), add, &rows, nullptr), SQLITE_OK) << sqlite3_errmsg(database) << sql;
-  sqlite3_close(database);
-  return rows;
-}
 
 class Sqlite : public ExportTest {
  protected:
@@ -43,7 +25,7 @@ TEST_F(Sqlite, HoldsEveryGpuEventOfEveryRank) {
   }
   EXPECT_THAT(Query(file, "SELECT rank, engine, tp FROM ranks"), ElementsAre("0|sglang|0", "1|sglang|1"));
   EXPECT_THAT(Query(file, "PRAGMA user_version; SELECT value FROM meta WHERE key = 'schema'"),
-              ElementsAre("1", "stepscope.export/1"));
+              ElementsAre("2", "stepscope.export/2"));
   EXPECT_THAT(Query(file, "PRAGMA foreign_key_check; PRAGMA integrity_check"), ElementsAre("ok"));
 }
 
@@ -89,6 +71,16 @@ TEST_F(Sqlite, TheManualsQueriesRunAndItNamesEveryColumn) {
                                        "SELECT c.name FROM sqlite_master t, pragma_table_info(t.name) c "
                                        "UNION SELECT name FROM sqlite_master WHERE type = 'table'")) {
     EXPECT_TRUE(Contains(manual, "`" + name + "`")) << name;
+  }
+}
+
+TEST_F(Sqlite, TheQueriesOfVersionOneRunOnBothVersions) {
+  const std::string queries = ReadFile(test::SourcePath("tests/data/export_v1_queries.sql"));
+  for (const std::string& file : {ExportRun(), test::SourcePath("tests/app/pinned/released/export.db").string()}) {
+    for (const std::string_view sql : Split(Trim(queries), ';')) {
+      if (sql.empty()) continue;
+      EXPECT_THAT(Query(file, std::string(sql)), testing::Not(testing::IsEmpty())) << file << sql;
+    }
   }
 }
 

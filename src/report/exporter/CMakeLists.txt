@@ -1,1 +1,1 @@
-stepscope_library(exporter runs ranks io sqlite)
+stepscope_library(exporter runs triage io sqlite)

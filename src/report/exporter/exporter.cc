@@ -9,42 +9,41 @@
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/text.h"
+#include "base/io/byte_source.h"
 #include "base/io/gzip_writer.h"
-#include "report/exporter/destination.h"
 #include "report/exporter/perfetto.h"
 #include "report/exporter/sqlite.h"
 
 namespace stepscope::exporter {
 namespace {
 
-// Profilers write a start of 0 for "not known", so nothing starts there.
+namespace fs = std::filesystem;
+
+// Profilers write a start of 0 for "not known", so the export's first event starts a little later.
 constexpr Nanos kFirstStart = 1000;
+// Offsets estimated from collectives are accurate to a few microseconds. Below this, the clocks count as equal.
+constexpr Nanos kMinClockOffset = 50'000;
 
-// Estimates from collectives are good to some microseconds. Below this, the clocks are taken to be one.
-constexpr Nanos kLeastClockOffset = 50'000;
-
-// All ranks are compared, chosen or not: a collective needs its whole group.
-Parts ReadParts(const runs::Request& request, const catalog::Catalog& catalog, const Selection& selection, Spool& spool,
-                Progress& progress) {
-  auto run = runs::ReadRun(request, catalog, progress, [&](const timeline::Timeline& timeline) {
-    return std::pair(MakeExtract(timeline, selection, spool), ranks::MakeDigest(timeline, catalog));
-  });
-  Parts all{.warnings = std::move(run.warnings)};
-  ranks::Traces digests;
-  for (auto& [identity, result] : run.traces) {
-    all.parts.push_back({identity, std::move(result.first)});
-    digests.emplace_back(identity, &result.second);
+void CheckDestination(const Options& options) {
+  std::error_code ignored;
+  const fs::path file = options.file;
+  if (options.format == Format::kSqlite && (file.empty() || (IsWrittenInPlace(file) && !fs::is_empty(file, ignored)))) {
+    throw InputError("a database must be an ordinary file. Name one with -o, such as -o trace.db.");
   }
-  if (const auto compared = ranks::Compare(digests, run.missing_ranks)) {
-    for (std::size_t i = 0; i < compared->traces.size(); ++i) {
-      const Nanos offset = compared->traces[i].clock_offset.value_or(0);
-      if (std::abs(offset) > kLeastClockOffset) all.parts[i].clock_offset = offset;
-    }
+  if (fs::is_directory(file, ignored)) {
+    throw InputError(fmt::format("-o {} is a folder. Give the name of a file.", options.file));
   }
-  return all;
 }
 
-// "0 prefill, 1-4 decode"
+// Prefers the output's folder, which must have room anyway. The system's temporary folder is often small, or in memory.
+fs::path ScratchFolder(const std::string& file) {
+  std::error_code ignored;
+  if (file.empty() || fs::is_other(file, ignored)) return fs::temp_directory_path();
+  const fs::path real = fs::canonical(file, ignored);
+  return (real.empty() ? fs::absolute(file) : real).parent_path();
+}
+
+// Lists the steps by stage, as in "0 prefill, 1-4 decode".
 std::string DescribeSteps(const std::vector<engines::Stage>& stages) {
   constexpr std::size_t kShown = 8;
   std::vector<std::string> runs;
@@ -58,49 +57,64 @@ std::string DescribeSteps(const std::vector<engines::Stage>& stages) {
   return runs.empty() ? "none" : Join(runs, ", ");
 }
 
-void KeepChosen(std::vector<Part>& parts, const Selection& selection) {
-  const int lowest = parts.front().identity.rank;
-  const int highest = parts.back().identity.rank;
-  std::erase_if(parts, [&](const Part& part) { return !selection.ranks.Has(part.identity.rank); });
-  if (parts.empty()) {
+void KeepSelected(std::vector<ExportedTrace>& traces, const Selection& selection) {
+  const int lowest = traces.front().identity.rank, highest = traces.back().identity.rank;
+  std::erase_if(traces, [&](const ExportedTrace& trace) { return !selection.ranks.Has(trace.identity.rank); });
+  if (traces.empty()) {
     throw InputError(
         lowest == highest
             ? fmt::format("--rank matches no trace. The only rank is {}.", lowest)
             : fmt::format("--rank matches no trace. The lowest rank is {} and the highest {}.", lowest, highest));
   }
   const std::string steps =
-      fmt::format("{} are: {}", parts.front().identity.path, DescribeSteps(parts.front().extract.stages));
-  std::erase_if(parts, [](const Part& part) { return !part.extract.chosen; });
-  if (parts.empty()) throw InputError(fmt::format("no step matches --steps and --stage. The steps of {}.", steps));
+      fmt::format("{} are: {}", traces.front().identity.path, DescribeSteps(traces.front().extract.stages));
+  std::erase_if(traces, [](const ExportedTrace& trace) { return !trace.extract.selected; });
+  if (traces.empty()) throw InputError(fmt::format("no step matches --steps and --stage. The steps of {}.", steps));
 }
 
-// Times start near 0, where a viewer's doubles still hold every nanosecond.
-void PutOnOneClock(Parts& all) {
+// Puts all traces on one clock. It starts near 0, where a viewer's doubles still hold every nanosecond.
+void AlignClocks(ExportedRun& run, const std::optional<ranks::Result>& compared) {
   Nanos first = INT64_MAX;
-  for (Part& part : all.parts) {
-    part.shift = part.extract.metadata.base_time - part.clock_offset;
-    if (part.extract.first_start != INT64_MAX) first = std::min(first, part.extract.first_start + part.shift);
+  for (ExportedTrace& trace : run.traces) {
+    const Nanos offset = compared ? compared->traces[trace.index].clock_offset.value_or(0) : 0;
+    if (std::abs(offset) > kMinClockOffset) trace.clock_offset = offset;
+    trace.shift = trace.extract.metadata.base_time - trace.clock_offset;
+    if (trace.extract.first_start != INT64_MAX) first = std::min(first, trace.extract.first_start + trace.shift);
   }
-  all.origin = first == INT64_MAX ? 0 : first - kFirstStart;
-  for (Part& part : all.parts) part.shift -= all.origin;
+  run.origin = first == INT64_MAX ? 0 : first - kFirstStart;
+  for (ExportedTrace& trace : run.traces) trace.shift -= run.origin;
 }
 
-template <typename File>
-void WritePerfettoFile(const Parts& parts, const std::string& name) {
-  File file(name);
-  WritePerfetto(parts, [&](std::string_view text) { file.Write(text); });
-  file.Commit();
+void WritePerfettoFile(const ExportedRun& run, const Options& options) {
+  if (options.file.empty()) return WritePerfetto(run, options.stream);
+  const auto write_to = [&](auto&& file) {
+    WritePerfetto(run, [&](std::string_view text) { file.Write(text); });
+    file.Commit();
+  };
+  if (Lower(options.file).ends_with(".gz")) return write_to(io::GzipWriter(options.file));
+  write_to(AtomicFile(options.file));
 }
 
-Summary Summarise(const Parts& all) {
-  Summary summary{.warnings = all.warnings};
+void WarnIfAmongInputs(const runs::Request& request, const std::string& file, Warnings& warnings) {
+  std::error_code ignored;
+  const auto holds_it = [&](const auto& path) {
+    return fs::equivalent(path, fs::absolute(file).parent_path(), ignored);
+  };
+  if (file.empty() || std::ranges::none_of(request.paths, holds_it)) return;
+  warnings.push_back({"export_among_traces", file +
+                                                 " is now the newest trace in its folder, so commands on that folder "
+                                                 "may read it instead of the run. Move it to another folder."});
+}
+
+Summary Summarise(const ExportedRun& run) {
+  Summary summary{.warnings = run.warnings};
   std::map<int, std::int64_t> steps;
-  for (const Part& part : all.parts) {
-    const bool found = part.extract.step_source != timeline::StepSource::kNone;
-    summary.steps = std::max(summary.steps, steps[part.identity.rank] += found ? std::ssize(part.extract.steps) : 0);
-    summary.gpu_events += part.extract.gpu_events;
-    summary.largest_clock_offset = std::max(summary.largest_clock_offset, std::abs(part.clock_offset));
-    summary.mapped |= part.extract.mapped;
+  for (const auto& [identity, extract, index, clock_offset, shift] : run.traces) {
+    const bool found = extract.step_source != timeline::StepSource::kNone;
+    summary.steps = std::max(summary.steps, steps[identity.rank] += found ? std::ssize(extract.steps) : 0);
+    summary.gpu_events += extract.gpu_events;
+    summary.largest_clock_offset = std::max(summary.largest_clock_offset, std::abs(clock_offset));
+    summary.mapped |= extract.mapped;
   }
   summary.ranks = std::ssize(steps);
   return summary;
@@ -108,32 +122,49 @@ Summary Summarise(const Parts& all) {
 
 }  // namespace
 
-Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options,
-               Progress& progress) {
+// Every trace is analysed whole, selected or not, because a collective needs all its ranks and a period all its steps.
+Summary Export(runs::Request request, const catalog::Catalog& catalog, const Options& options, Progress& progress) {
   CheckDestination(options);
-  Spool spool(ScratchFolder(options));
+  Spool spool(ScratchFolder(options.file));
+  const bool to_sqlite = options.format == Format::kSqlite;
   Selection selection = options.selection;
-  selection.python &= options.format == Format::kPerfetto;
-  Parts all = ReadParts(request, catalog, selection, spool, progress);
-  KeepChosen(all.parts, selection);
-  PutOnOneClock(all);
+  selection.python &= !to_sqlite;
+  request.finds_model_config = to_sqlite;
+  auto read = runs::ReadRun(request, catalog, progress, [&](const timeline::Timeline& timeline) {
+    // A Perfetto trace needs no analysis but the collectives, by which the clocks are aligned.
+    return std::pair(
+        MakeExtract(timeline, selection, to_sqlite ? layers::LayerOfEachEvent(timeline) : std::vector<Row>(), spool),
+        to_sqlite ? triage::AnalyseRank(timeline, catalog)
+                  : triage::RankAnalysis{.digest = ranks::MakeDigest(timeline, catalog)});
+  });
+  ExportedRun run{.warnings = read.warnings};
+  runs::Run<triage::RankAnalysis> analysed{std::move(static_cast<runs::RunFacts&>(read))};
+  for (auto& [identity, result] : read.traces) {
+    run.traces.push_back({identity, std::move(result.first), run.traces.size()});
+    analysed.traces.emplace_back(identity, std::move(result.second));
+  }
+  KeepSelected(run.traces, selection);
 
-  if (options.format == Format::kSqlite) {
-    WriteSqlite(all, options.file);
-  } else if (options.file.empty()) {
-    WritePerfetto(all, options.stream);
-  } else if (Lower(options.file).ends_with(".gz")) {
-    WritePerfettoFile<io::GzipWriter>(all, options.file);
+  if (to_sqlite) {
+    const triage::RunAnalysis analysis = triage::Conclude(std::move(analysed), {.rank = run.traces[0].identity.rank});
+    run.warnings = analysis.warnings;
+    if (request.strict) runs::RefuseDamage(run.warnings);
+    AlignClocks(run, analysis.ranks);
+    WriteSqlite(run, analysis, options.file);
   } else {
-    WritePerfettoFile<AtomicFile>(all, options.file);
+    ranks::Traces digests;
+    for (const auto& [identity, rank] : analysed.traces) digests.emplace_back(identity, &rank.digest);
+    AlignClocks(run, ranks::Compare(digests, analysed.missing_ranks));
+    WritePerfettoFile(run, options);
+    WarnIfAmongInputs(request, options.file, run.warnings);
   }
-  if (LandsAmongInputs(request, options)) {
-    all.warnings.push_back({"export_among_traces",
-                            fmt::format("{} is now the newest trace in its folder, so commands on the folder may read "
-                                        "it in place of the run. Move it out.",
-                                        options.file)});
-  }
-  return Summarise(all);
+  return Summarise(run);
+}
+
+bool IsOwnExport(const fs::path& file) {
+  constexpr std::string_view kOpening = R"({"stepscope_export":)";
+  io::SourceState state;
+  return io::Decode(io::OpenFile(file, state), state)->ReadUpTo(kOpening.size()) == kOpening;
 }
 
 }  // namespace stepscope::exporter

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -15,22 +16,24 @@ enum class Format : std::uint8_t { kPerfetto, kSqlite };
 struct Options {
   Format format = Format::kPerfetto;
   Selection selection;
-  // A Perfetto trace is gzipped if this ends in .gz, and goes to `stream` if this is empty.
+  // A Perfetto trace is gzipped if this ends in .gz, and is passed to `stream` if this is empty.
   std::string file;
   std::function<void(std::string_view)> stream;
 };
 
 struct Summary {
   std::int64_t ranks = 0;
-  std::int64_t steps = 0;  // Of the rank that has most.
+  std::int64_t steps = 0;  // Counted on the rank that has the most.
   std::int64_t gpu_events = 0;
   Nanos largest_clock_offset = 0;
   bool mapped = false;  // Some sources come from a mapping or capture trace.
   Warnings warnings;
 };
 
-// Throws InputError where the input is unusable, the selection leaves nothing, or the file would replace a trace.
-Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options,
-               Progress& progress);
+// Throws InputError if the input is unusable, the selection leaves nothing, or the file cannot hold the format.
+Summary Export(runs::Request request, const catalog::Catalog& catalog, const Options& options, Progress& progress);
+
+// Returns whether the file is a Perfetto export, which a new export may replace.
+bool IsOwnExport(const std::filesystem::path& file);
 
 }  // namespace stepscope::exporter

@@ -12,21 +12,22 @@ namespace {
 
 constexpr std::size_t kBlockEvents = 1 << 14;
 
-// Whether an engine without markers is known to begin, end or name its steps in this frame.
+// Returns whether an engine without step markers begins, ends or names its steps in this frame.
 bool MarksSteps(const engines::Engine& engine, std::string_view frame) {
   const auto matches = [&](const Pattern& pattern) { return pattern.FoundIn(frame); };
-  return std::any_of(engine.trace.step_frames.begin(), engine.trace.step_frames.end(), matches) ||
-         matches(engine.trace.prefill_frames) || matches(engine.trace.decode_frames) ||
-         matches(engine.trace.speculative_frames);
+  return std::ranges::any_of(engine.trace.step_frames, matches) || matches(engine.trace.prefill_frames) ||
+         matches(engine.trace.decode_frames) || matches(engine.trace.speculative_frames);
 }
 
 class Extractor {
  public:
-  Extractor(const timeline::Timeline& timeline, const Selection& selection, Spool& spool)
+  Extractor(const timeline::Timeline& timeline, const Selection& selection, const std::vector<Row>& layers,
+            Spool& spool)
       : timeline_(timeline),
         trace_(*timeline.trace),
-        cut_(timeline, selection),
+        filter_(timeline, selection),
         python_(selection.python),
+        layers_(layers),
         spool_(spool) {}
 
   Extract Run() {
@@ -36,8 +37,8 @@ class Extractor {
     out_.calls = trace_.calls.size();
     out_.spool = &spool_;
     for (const timeline::Step& step : timeline_.steps) out_.stages.push_back(step.load.stage);
-    out_.chosen = !cut_.is_empty();
-    if (!out_.chosen) return std::move(out_);
+    out_.selected = !filter_.is_empty();
+    if (!out_.selected) return std::move(out_);
 
     call_steps_.assign(trace_.calls.size(), kNoRow);
     for (Row row = 0; row < trace_.gpu.size(); ++row) {
@@ -45,12 +46,12 @@ class Extractor {
     }
     std::vector<std::vector<Row>> calls(trace_.threads.size());
     for (Row row = 0; row < trace_.calls.size(); ++row) {
-      if (cut_.HasCall(row)) calls[timeline_.call_threads[row]].push_back(row);
+      if (filter_.HasCall(row)) calls[timeline_.call_threads[row]].push_back(row);
     }
     for (Row row = 0; row < trace_.threads.size(); ++row) AddThread(row, calls[row]);
-    MarkHoles();
+    MarkSkippedSteps();
     for (Row row = 0; row < trace_.gpu.size(); ++row) {
-      if (cut_.HasGpuEvent(row)) AddGpuEvent(row);
+      if (filter_.HasGpuEvent(row)) AddGpuEvent(row);
     }
     Flush();
     AddSteps();
@@ -58,9 +59,10 @@ class Extractor {
   }
 
  private:
-  using Key = std::array<std::int64_t, 12>;
+  using Key = std::array<std::int64_t, 13>;
 
-  // Merges the thread's four lists. Of equal spans the earlier list's is the outer one.
+  // Merges the thread's four lists by start time. If two spans are equal, the one from the earlier list is the outer
+  // one.
   void AddThread(Row track, const std::vector<Row>& calls) {
     const model::Thread& thread = trace_.threads[track];
     out_.threads.push_back({thread.pid, thread.tid});
@@ -88,31 +90,32 @@ class Extractor {
     }
   }
 
-  // On a track of their own, so that neither a viewer nor `triage` takes them for idle time.
-  void MarkHoles() {
-    const std::vector<model::Span> holes = cut_.Holes();
+  // Marks the steps that are left out, on a separate track, so that neither a viewer nor `triage` takes them for idle
+  // time.
+  void MarkSkippedSteps() {
+    const std::vector<model::Span> holes = filter_.SkippedSteps();
     if (holes.empty() || out_.threads.empty()) return;
     const auto track = static_cast<Row>(out_.threads.size());
     out_.threads.push_back({out_.threads.front().pid, "stepscope"});
     const Row row = Describe({Kind::kAnnotation, out_.names.Intern(timeline::kLeftOutSteps)});
-    for (const model::Span& hole : holes) Add({hole.start, hole.duration, kNoId, kNoId, row, track});
+    for (const model::Span& hole : holes) AddSpan(hole, row, track);
   }
 
   void AddAnnotation(const model::Span& annotation, Row track) {
-    const std::optional<model::Span> span = cut_.Clip(annotation);
+    const std::optional<model::Span> span = filter_.Clip(annotation);
     if (!span) return;
-    const Row row = annotations_.Get(span->name, [&] { return Describe({Kind::kAnnotation, Own(span->name)}); });
-    Add({span->start, span->duration, kNoId, kNoId, row, track});
+    const Row row = annotations_.Get(span->name, [&] { return Describe({Kind::kAnnotation, CopyName(span->name)}); });
+    AddSpan(*span, row, track);
   }
 
   void AddFrame(const model::Span& frame, Row track) {
-    const std::optional<model::Span> span = cut_.Clip(frame);
+    const std::optional<model::Span> span = filter_.Clip(frame);
     if (!span) return;
     const Row row = frames_.Get(span->name, [&] {
-      if (python_) return Describe({Kind::kFrame, Own(span->name)});
-      return NeededForSteps(trace_[span->name]) ? Describe({Kind::kAnnotation, Own(span->name)}) : kNoRow;
+      if (python_) return Describe({Kind::kFrame, CopyName(span->name)});
+      return NeededForSteps(trace_[span->name]) ? Describe({Kind::kAnnotation, CopyName(span->name)}) : kNoRow;
     });
-    if (row != kNoRow) Add({span->start, span->duration, kNoId, kNoId, row, track});
+    if (row != kNoRow) AddSpan(*span, row, track);
   }
 
   bool NeededForSteps(std::string_view frame) const {
@@ -123,24 +126,36 @@ class Extractor {
   }
 
   void AddOperator(const model::Operator& op, Row track) {
-    const std::optional<model::Span> span = cut_.Clip(op);
+    const std::optional<model::Span> span = filter_.Clip(op);
     if (!span) return;
     const model::Inputs& in = op.inputs;
     const Row row = DescribeOnce(KeyOf(Kind::kOperator, op.name, in.dims, in.types, in.values), [&] {
-      return Description{Kind::kOperator, Own(op.name), {Own(in.dims), Own(in.types), Own(in.values)}};
+      return Description{
+          Kind::kOperator, CopyName(op.name), {CopyName(in.dims), CopyName(in.types), CopyName(in.values)}};
     });
-    Add({span->start, span->duration, kNoId, op.external_id, row, track, kNoRow, StepOnHost(op.start)});
+    Add({.start = span->start,
+         .duration = span->duration,
+         .external_id = op.external_id,
+         .description = row,
+         .track = track,
+         .step = StepOnHost(op.start)});
   }
 
   void AddCall(Row row, Row track) {
     const model::Call& call = trace_.calls[row];
     const Row source = timeline_.SourceOfCall(row);
     const Row description = DescribeOnce(KeyOf(Kind::kCall, call.name, call.kernel, source), [&] {
-      return WithSource({.kind = Kind::kCall, .name = Own(call.name), .kernel = Own(call.kernel)}, source);
+      return WithSource({.kind = Kind::kCall, .name = CopyName(call.name), .kernel = CopyName(call.kernel)}, source);
     });
-    const Row step = call.gpu_events > 0 ? call_steps_[row] : StepOnHost(call.start);
-    Add({call.start, call.duration, call.correlation, call.external_id, description, track, row, step,
-         call.gpu_events});
+    Add({.start = call.start,
+         .duration = call.duration,
+         .correlation = call.correlation,
+         .external_id = call.external_id,
+         .description = description,
+         .track = track,
+         .call = row,
+         .step = call.gpu_events > 0 ? call_steps_[row] : StepOnHost(call.start),
+         .gpu_events = call.gpu_events});
   }
 
   void AddGpuEvent(Row row) {
@@ -149,40 +164,48 @@ class Extractor {
     const model::Collective c = event.collective != kNoRow ? trace_.collectives[event.collective] : model::Collective{};
     constexpr Kind kKinds[] = {Kind::kKernel, Kind::kMemcpy, Kind::kMemset};
     const Kind kind = kKinds[static_cast<int>(event.kind)];
-    const Key key = KeyOf(kind, event.name, work.source, work.attribution, work.in_graph, event.bytes, c.name, c.group,
-                          c.ranks, c.type, c.elements_in, c.elements_out);
+    const Key key = KeyOf(kind, event.name, work.source, timeline_.roles[row], work.attribution, work.in_graph,
+                          event.bytes, c.name, c.group, c.ranks, c.type, c.elements_in, c.elements_out);
     const Row description = DescribeOnce(key, [&] {
       const timeline::Kernel& kernel = timeline_.KernelOf(row);
       return WithSource({.kind = kind,
-                         .name = Own(event.name),
+                         .name = CopyName(event.name),
                          .label = out_.names.Intern(kernel.label),
                          .category = kernel.category,
+                         .role = timeline_.roles[row],
                          .attribution = work.attribution,
                          .in_graph = work.in_graph,
                          .bytes = event.bytes,
-                         .collective = {Own(c.name), Own(c.group), Own(c.group_description), Own(c.ranks), Own(c.type),
-                                        c.elements_in, c.elements_out}},
+                         .collective = {CopyName(c.name), CopyName(c.group), CopyName(c.group_description),
+                                        CopyName(c.ranks), CopyName(c.type), c.elements_in, c.elements_out}},
                         work.source);
     });
-    const bool early = event.call != kNoRow && event.start <= trace_.calls[event.call].start;
-    Add({event.start, event.duration, event.correlation, kNoId, description, event.stream, event.call, work.step, 0,
-         early ? 1U : 0U});
+    Add({.start = event.start,
+         .duration = event.duration,
+         .own = timeline_.OwnTime(row),
+         .correlation = event.correlation,
+         .description = description,
+         .track = event.stream,
+         .call = event.call,
+         .step = work.step,
+         .layer = layers_.empty() ? kNoRow : layers_[row],
+         .precedes_launch = event.call != kNoRow && event.start <= trace_.calls[event.call].start});
     out_.mapped |= work.attribution > timeline::Attribution::kLaunch;
     ++out_.gpu_events;
   }
 
   void AddSteps() {
     for (Row row = 0; row < timeline_.steps.size(); ++row) {
-      if (!cut_.HasStep(row)) continue;
-      ChosenStep& chosen = out_.steps.emplace_back(ChosenStep{row, timeline_.steps[row]});
-      for (const Row event : std::exchange(chosen.step.events, {})) {
-        ++chosen.events;
-        chosen.total += trace_.gpu[event].duration;
+      if (!filter_.HasStep(row)) continue;
+      SelectedStep& selected = out_.steps.emplace_back(SelectedStep{row, timeline_.steps[row]});
+      for (const Row event : std::exchange(selected.step.events, {})) {
+        ++selected.events;
+        selected.total += trace_.gpu[event].duration;
       }
     }
   }
 
-  // The step whose range on the host holds the time.
+  // Returns the step whose range on the host contains the time, or kNoRow.
   Row StepOnHost(Nanos time) const {
     const auto& steps = timeline_.steps;
     const auto later = std::partition_point(steps.begin(), steps.end(), [=](auto& s) { return s.host_start <= time; });
@@ -215,7 +238,11 @@ class Extractor {
     return description;
   }
 
-  NameId Own(NameId name) { return out_.names.Intern(trace_[name]); }
+  NameId CopyName(NameId name) { return out_.names.Intern(trace_[name]); }
+
+  void AddSpan(const model::Span& span, Row description, Row track) {
+    Add({.start = span.start, .duration = span.duration, .description = description, .track = track});
+  }
 
   void Add(const Event& event) {
     out_.first_start = std::min(out_.first_start, event.start);
@@ -230,8 +257,9 @@ class Extractor {
 
   const timeline::Timeline& timeline_;
   const model::Trace& trace_;
-  const Cut cut_;
+  const EventFilter filter_;
   const bool python_;
+  const std::vector<Row>& layers_;
   Spool& spool_;
   Extract out_;
   std::vector<Event> block_;
@@ -251,8 +279,9 @@ void Extract::ForEachEvent(const std::function<void(const Event&)>& visit) const
   }
 }
 
-Extract MakeExtract(const timeline::Timeline& timeline, const Selection& selection, Spool& spool) {
-  return Extractor(timeline, selection, spool).Run();
+Extract MakeExtract(const timeline::Timeline& timeline, const Selection& selection, const std::vector<Row>& layers,
+                    Spool& spool) {
+  return Extractor(timeline, selection, layers, spool).Run();
 }
 
 }  // namespace stepscope::exporter

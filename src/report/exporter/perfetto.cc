@@ -7,7 +7,6 @@
 #include <set>
 
 #include "base/core/json_writer.h"
-#include "report/exporter/lanes.h"
 #include "report/exporter/perfetto_text.h"
 
 namespace stepscope::exporter {
@@ -15,7 +14,7 @@ namespace {
 
 constexpr std::size_t kPieceBytes = 256 << 10;
 
-// The events' array as it is written.
+// Buffers the text of the array of events.
 class EventList {
  public:
   explicit EventList(const std::function<void(std::string_view)>& write) : write_(write) {}
@@ -30,7 +29,7 @@ class EventList {
     char digits[24];
     text_.append(key).append(digits, std::to_chars(digits, std::end(digits), number, base).ptr);
   }
-  // From the digits, so that no nanosecond is lost. No time is negative.
+  // Writes from the integer's digits, so that no nanosecond is lost. The time must not be negative.
   void AppendMicroseconds(std::string_view key, Nanos time) {
     Append(key, time / 1000);
     const char fraction[] = {'.', static_cast<char>('0' + time / 100 % 10), static_cast<char>('0' + time / 10 % 10),
@@ -48,24 +47,55 @@ class EventList {
   bool empty_ = true;
 };
 
-// A pid or tid stays a number where it was one.
+// Spreads one track's spans over as few lanes as possible, because viewers drop or hide a span that overlaps another
+// without lying inside it. Spans must come in order of start, outer ones first.
+class LaneAllocator {
+ public:
+  // Host spans may nest. A kernel that lies inside another is not its child, so it gets a lane of its own.
+  explicit LaneAllocator(bool nest) : nest_(nest) {}
+
+  // Returns the span's lane, counting from 0.
+  std::size_t Place(Nanos start, Nanos end) {
+    std::size_t lane = 0;
+    for (; lane < open_.size(); ++lane) {
+      std::vector<Nanos>& ends = open_[lane];
+      while (!ends.empty() && ends.back() <= start) ends.pop_back();
+      if (ends.empty() || (nest_ && end <= ends.back() && ends.size() < kMaxDepth)) break;
+    }
+    if (lane == kMaxLanes) return lane - 1;
+    if (lane == open_.size()) open_.emplace_back();
+    open_[lane].push_back(end);
+    return lane;
+  }
+
+ private:
+  // Perfetto stops at a depth of 255.
+  static constexpr std::size_t kMaxDepth = 250;
+  // No device runs this many kernels at once. The limit keeps a file of nonsense times from taking quadratic time.
+  static constexpr std::size_t kMaxLanes = 1024;
+
+  bool nest_;
+  std::vector<std::vector<Nanos>> open_;
+};
+
+// Returns a pid or tid as JSON. It stays a number if it was one.
 std::string IdText(std::string_view id) {
   const bool number = !id.empty() && id.size() < 19 && id.find_first_not_of("0123456789") == id.npos &&
                       (id.size() == 1 || id.front() != '0');
   return number ? std::string(id) : JsonString(id);
 }
 
-class PartWriter {
+class TraceWriter {
  public:
-  PartWriter(const Part& part, std::size_t index, const std::string& label, EventList& list)
-      : part_(part),
-        extract_(part.extract),
+  TraceWriter(const ExportedTrace& trace, std::size_t index, const std::string& label, EventList& list)
+      : exported_(trace),
+        extract_(trace.extract),
         index_(index),
         prefix_(label.empty() ? "" : "[" + label + "] "),
         list_(list) {
     for (const Description& description : extract_.descriptions) texts_.push_back(TextOf(description, extract_.names));
     for (const Extract::Thread& thread : extract_.threads) {
-      threads_.push_back({thread.pid, thread.tid, "host " + thread.pid, "thread " + thread.tid, Lanes(true)});
+      threads_.push_back({thread.pid, thread.tid, "host " + thread.pid, "thread " + thread.tid, LaneAllocator(true)});
     }
     for (const model::Stream& stream : extract_.streams) {
       streams_.push_back(GpuTrack(stream, std::to_string(stream.id), fmt::format("stream {}", stream.id)));
@@ -74,17 +104,17 @@ class PartWriter {
 
   void Write() {
     if (extract_.first_start == INT64_MAX)
-      Place(threads_.emplace_back(Track{"0", "0", "no events", "", Lanes(true)}), 0, 0);
+      Place(threads_.emplace_back(Track{"0", "0", "no events", "", LaneAllocator(true)}), 0, 0);
     extract_.ForEachEvent([this](const Event& event) { WriteEvent(event); });
     if (extract_.streams.empty() || extract_.step_source == timeline::StepSource::kNone) return;
     Track steps = GpuTrack(extract_.streams.front(), "steps", "steps");
-    std::vector<const ChosenStep*> by_start;
+    std::vector<const SelectedStep*> by_start;
     by_start.reserve(extract_.steps.size());
-    for (const ChosenStep& chosen : extract_.steps) by_start.push_back(&chosen);
+    for (const SelectedStep& selected : extract_.steps) by_start.push_back(&selected);
     std::stable_sort(by_start.begin(), by_start.end(), [](auto* a, auto* b) { return a->step.start < b->step.start; });
-    for (const ChosenStep* chosen : by_start) {
-      const DescriptionText text = TextOf(*chosen);
-      BeginSlice(text, steps, chosen->step.start, chosen->step.end);
+    for (const SelectedStep* selected : by_start) {
+      const DescriptionText text = TextOf(*selected);
+      BeginSlice(text, steps, selected->step.start, selected->step.end);
       EndSlice(text.arguments);
     }
   }
@@ -92,9 +122,9 @@ class PartWriter {
  private:
   struct Track {
     std::string pid, tid, process_name, thread_name;
-    Lanes lanes;
+    LaneAllocator lanes;
     bool on_gpu = false;
-    std::vector<std::string> places;  // The members pid and tid of each lane.
+    std::vector<std::string> places;  // The "pid" and "tid" members of each lane, as JSON text.
   };
 
   static Track GpuTrack(const model::Stream& stream, std::string tid, std::string name) {
@@ -102,7 +132,7 @@ class PartWriter {
             std::move(tid),
             fmt::format("GPU {}", stream.device),
             std::move(name),
-            Lanes(false),
+            LaneAllocator(false),
             true};
   }
 
@@ -110,8 +140,8 @@ class PartWriter {
     const DescriptionText& text = texts_[event.description];
     const bool on_gpu = IsOnGpu(extract_.descriptions[event.description].kind);
     BeginSlice(text, (on_gpu ? streams_ : threads_)[event.track], event.start, event.end());
-    // Flows in their second form, where a launch can have many ends and needs no events of its own. An arrow cannot
-    // point back in time.
+    // This is the format's second kind of flow, in which a launch can have many ends and needs no extra events. An
+    // arrow cannot point back in time, so a kernel that precedes its launch gets none.
     if (on_gpu ? event.call != kNoRow && event.precedes_launch == 0 : event.gpu_events > 0) {
       list_.Append(R"(,"bind_id":"0x)", static_cast<std::int64_t>(index_ << 32) + event.call + 1, 16);
       list_.Append(on_gpu ? R"(","flow_in":true)" : R"(","flow_out":true)");
@@ -134,7 +164,7 @@ class PartWriter {
     const std::string& place = Place(track, start, end);
     list_.Begin(text.head);
     list_.Append(place);
-    list_.AppendMicroseconds(R"(,"ts":)", start + part_.shift);
+    list_.AppendMicroseconds(R"(,"ts":)", start + exported_.shift);
     list_.AppendMicroseconds(R"(,"dur":)", end - start);
   }
 
@@ -147,7 +177,7 @@ class PartWriter {
     list_.Append("}");
   }
 
-  // Names a lane, and its process, on first use.
+  // Returns the "pid" and "tid" members for a span. The first use of a lane also writes its name and its process's.
   const std::string& Place(Track& track, Nanos start, Nanos end) {
     const std::size_t lane = track.lanes.Place(start, end);
     if (lane < track.places.size()) return track.places[lane];
@@ -165,10 +195,10 @@ class PartWriter {
     return place;
   }
 
-  const Part& part_;
+  const ExportedTrace& exported_;
   const Extract& extract_;
   const std::size_t index_;
-  const std::string prefix_;  // SGLang's way to mark a rank in a merged file.
+  const std::string prefix_;  // Marks the rank as SGLang does in a merged file.
   EventList& list_;
   std::vector<DescriptionText> texts_;
   std::vector<Track> threads_, streams_;
@@ -178,11 +208,11 @@ class PartWriter {
 
 }  // namespace
 
-void WritePerfetto(const Parts& parts, const std::function<void(std::string_view)>& write) {
-  const std::vector<std::string> labels = LabelsOf(parts);
+void WritePerfetto(const ExportedRun& run, const std::function<void(std::string_view)>& write) {
+  const std::vector<std::string> labels = LabelsOf(run);
   EventList list(write);
-  list.Append(OpeningOf(parts, labels));
-  for (std::size_t i = 0; i < parts.parts.size(); ++i) PartWriter(parts.parts[i], i, labels[i], list).Write();
+  list.Append(OpeningOf(run, labels));
+  for (std::size_t i = 0; i < run.traces.size(); ++i) TraceWriter(run.traces[i], i, labels[i], list).Write();
   list.Append("\n]}\n");
   list.Flush();
 }

@@ -7,10 +7,7 @@
 
 namespace stepscope::exporter {
 
-// How the file begins, by which it is told from a profiler's own.
-inline constexpr std::string_view kPerfettoOpening = "{\"stepscope_export\":";
-
-// Chrome JSON in the torch profiler's own dialect, given to `write` piece by piece.
-void WritePerfetto(const Parts& parts, const std::function<void(std::string_view)>& write);
+// Writes Chrome JSON in the torch profiler's dialect, by calling `write` with one piece at a time.
+void WritePerfetto(const ExportedRun& run, const std::function<void(std::string_view)>& write);
 
 }  // namespace stepscope::exporter

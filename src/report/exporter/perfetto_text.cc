@@ -14,11 +14,11 @@ namespace {
 
 constexpr int kPerfettoVersion = 1;
 
-Json DistributionOf(const Part& part) {
+Json DistributionOf(const ExportedTrace& trace) {
   Json info = Json::object();
-  if (part.identity.rank_known) info["rank"] = part.identity.rank;
-  if (part.identity.world_size) info["world_size"] = *part.identity.world_size;
-  for (const model::ProcessGroup& group : part.extract.metadata.groups) {
+  if (trace.identity.rank_known) info["rank"] = trace.identity.rank;
+  if (trace.identity.world_size) info["world_size"] = *trace.identity.world_size;
+  for (const model::ProcessGroup& group : trace.extract.metadata.groups) {
     info["pg_config"].push_back({{"pg_name", group.name},
                                  {"pg_desc", group.description},
                                  {"pg_size", group.ranks.size()},
@@ -27,9 +27,9 @@ Json DistributionOf(const Part& part) {
   return info;
 }
 
-// The profiler's own keys, and notes of what only the file's name or folder told.
-Json MetadataOf(const Part& part, Nanos origin) {
-  const model::Metadata& metadata = part.extract.metadata;
+// Returns the profiler's own keys, and extra keys for what was known only from the file's name or folder.
+Json MetadataOf(const ExportedTrace& trace, Nanos origin) {
+  const model::Metadata& metadata = trace.extract.metadata;
   Json json{{"baseTimeNanoseconds", std::max<Nanos>(origin, 0)}};
   json["deviceProperties"] = JsonArray(metadata.devices, [](const model::Device& device) {
     return Json{{"id", device.id},
@@ -40,20 +40,20 @@ Json MetadataOf(const Part& part, Nanos origin) {
                 {"numSms", device.sm_count},
                 {"warpSize", device.warp_size}};
   });
-  if (Json info = DistributionOf(part); !info.empty()) json["distributedInfo"] = std::move(info);
-  // Readers tell the vendor by the key; the version is not known.
+  if (Json info = DistributionOf(trace); !info.empty()) json["distributedInfo"] = std::move(info);
+  // Readers recognise the vendor by this key. Its value, the version, is not known.
   if (!metadata.vendor.empty())
     json[metadata.vendor == "amd" ? "hip_runtime_version" : "cuda_runtime_version"] = nullptr;
   if (!metadata.trace_id.empty()) json["trace_id"] = metadata.trace_id;
   if (!metadata.host_name.empty()) json["host_name"] = metadata.host_name;
   if (metadata.synthetic) json["stepscope_synthetic"] = 1;
   if (!metadata.profiler.empty()) json["stepscope_profiler"] = metadata.profiler;
-  if (!part.identity.engine.empty()) json["stepscope_engine"] = part.identity.engine;
-  const auto& stages = part.extract.stages;
+  if (!trace.identity.engine.empty()) json["stepscope_engine"] = trace.identity.engine;
+  const auto& stages = trace.extract.stages;
   if (!stages.empty() && std::count(stages.begin(), stages.end(), stages.front()) == std::ssize(stages)) {
     json["stepscope_stage"] = EnumName(stages.front());
   }
-  json["stepscope_clock_offset_ns"] = part.clock_offset;
+  json["stepscope_clock_offset_ns"] = trace.clock_offset;
   return json;
 }
 
@@ -66,7 +66,7 @@ std::string HeadOf(std::string_view category, std::string_view name) {
   return fmt::format(R"({{"ph":"X","cat":"{}","name":{})", category, JsonString(name));
 }
 
-// Without the braces.
+// Returns an object's members without its braces, each preceded by a comma.
 std::string MembersOf(const Json& object) {
   const std::string text = DumpJson(object, -1);
   return object.empty() ? "" : "," + text.substr(1, text.size() - 2);
@@ -74,15 +74,15 @@ std::string MembersOf(const Json& object) {
 
 }  // namespace
 
-std::vector<std::string> LabelsOf(const Parts& parts) {
-  if (parts.parts.size() == 1) return {""};
-  // Padded, because viewers sort processes by name.
-  const std::size_t digits = std::to_string(parts.parts.back().identity.rank).size();
+std::vector<std::string> LabelsOf(const ExportedRun& run) {
+  if (run.traces.size() == 1) return {""};
+  // Ranks are padded with zeros, because viewers sort processes by name.
+  const std::size_t digits = std::to_string(run.traces.back().identity.rank).size();
   std::vector<std::string> labels;
   std::map<std::string, int> uses;
-  for (const Part& part : parts.parts) {
-    const engines::Coordinates& at = part.identity.coordinates;
-    std::string label = fmt::format("rank {:0{}}", part.identity.rank, digits);
+  for (const ExportedTrace& trace : run.traces) {
+    const engines::Coordinates& at = trace.identity.coordinates;
+    std::string label = fmt::format("rank {:0{}}", trace.identity.rank, digits);
     for (const auto& [tag, value] : {std::pair("TP", at.tensor), std::pair("DP", at.data), std::pair("PP", at.pipeline),
                                      std::pair("EP", at.expert)}) {
       if (value) label += fmt::format(" {}{}", tag, *value);
@@ -93,15 +93,16 @@ std::vector<std::string> LabelsOf(const Parts& parts) {
   return labels;
 }
 
-std::string OpeningOf(const Parts& parts, const std::vector<std::string>& labels) {
+std::string OpeningOf(const ExportedRun& run, const std::vector<std::string>& labels) {
+  // IsOwnExport() relies on this key coming first.
   Json json{{"stepscope_export", kPerfettoVersion},
             {"stepscope_version", Version()},
             {"schemaVersion", 1},
             {"displayTimeUnit", "ms"}};
-  json.update(MetadataOf(parts.parts.front(), parts.origin));
-  if (parts.parts.size() > 1) {
+  json.update(MetadataOf(run.traces.front(), run.origin));
+  if (run.traces.size() > 1) {
     for (std::size_t i = 0; i < labels.size(); ++i)
-      json["stepscope_ranks"][labels[i]] = MetadataOf(parts.parts[i], parts.origin);
+      json["stepscope_ranks"][labels[i]] = MetadataOf(run.traces[i], run.origin);
   }
   return "{" + MembersOf(json).substr(1) + ",\n\"traceEvents\":[";
 }
@@ -115,7 +116,7 @@ DescriptionText TextOf(const Description& description, const model::NamePool& na
   const auto list = [&](const char* key, NameId name) {
     if (name == NameId::kNone) return;
     const std::string_view value = names[name];
-    // A damaged trace's list may be no JSON.
+    // In a damaged trace, the list may not be valid JSON.
     const bool valid = value.starts_with('[') && Json::accept(value);
     lists += fmt::format(",\"{}\":{}", key, valid ? std::string(value) : JsonString(value));
   };
@@ -143,12 +144,12 @@ DescriptionText TextOf(const Description& description, const model::NamePool& na
   return {HeadOf(CategoryOf(description, name), name), lists + MembersOf(arguments)};
 }
 
-DescriptionText TextOf(const ChosenStep& chosen) {
-  const timeline::Step& step = chosen.step;
-  Json arguments{{"step", chosen.number}, {"gpu_events", chosen.events}, {"busy_ns", step.busy}};
+DescriptionText TextOf(const SelectedStep& selected) {
+  const timeline::Step& step = selected.step;
+  Json arguments{{"step", selected.number}, {"gpu_events", selected.events}, {"busy_ns", step.busy}};
   if (step.load.batch) arguments["batch"] = *step.load.batch;
   if (step.load.tokens) arguments["tokens"] = *step.load.tokens;
-  return {HeadOf("stepscope_step", fmt::format("step {}: {}", chosen.number, EnumName(step.load.stage))),
+  return {HeadOf("stepscope_step", fmt::format("step {}: {}", selected.number, EnumName(step.load.stage))),
           MembersOf(arguments)};
 }
 

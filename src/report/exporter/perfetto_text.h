@@ -5,22 +5,22 @@
 
 #include "report/exporter/extract.h"
 
-// The pieces of a Perfetto export that are written once for a trace or a description, not once for each event.
+// The parts of a Perfetto export's text that are formatted once for each trace or description, not for each event.
 namespace stepscope::exporter {
 
-// "rank 3 TP1 DP1", one for each part and all different. A single part has the empty label.
-std::vector<std::string> LabelsOf(const Parts& parts);
+// Returns a distinct label for each trace, such as "rank 3 TP1 DP1". A single trace gets the empty label.
+std::vector<std::string> LabelsOf(const ExportedRun& run);
 
-// Up to and with the opening bracket of the events.
-std::string OpeningOf(const Parts& parts, const std::vector<std::string>& labels);
+// Returns the start of the file, up to and including the bracket that opens the events.
+std::string OpeningOf(const ExportedRun& run, const std::vector<std::string>& labels);
 
 struct DescriptionText {
   std::string head;       // From the event's opening brace to its name.
-  std::string arguments;  // Members of `args`, each with a comma before it.
+  std::string arguments;  // The members of `args`, each preceded by a comma.
 };
 DescriptionText TextOf(const Description& description, const model::NamePool& names);
 
-// The same for the slice that shows a step.
-DescriptionText TextOf(const ChosenStep& chosen);
+// Returns the text of the slice that shows a step.
+DescriptionText TextOf(const SelectedStep& selected);
 
 }  // namespace stepscope::exporter

@@ -9,40 +9,35 @@
 #include "base/core/text.h"
 
 namespace stepscope::exporter {
-namespace {
-
-std::optional<std::int64_t> WholeNumber(std::string_view text) {
-  const std::optional<std::int64_t> value = ParseNumber<std::int64_t>(text);
-  return value >= 0 ? value : std::nullopt;
-}
-
-}  // namespace
 
 void NumberSet::Add(std::string_view list, std::string_view flag) {
-  const auto refuse = [&] {
+  const auto fail = [&] {
     throw InputError(fmt::format("{} '{}' is not a list of numbers. Write it as 3, 0-4, 10- or 0,2,5-7.", flag, list));
   };
-  if (Trim(list).empty()) refuse();
+  const auto whole_number = [](std::string_view text) {
+    const std::optional<std::int64_t> value = ParseNumber<std::int64_t>(text);
+    return value >= 0 ? value : std::nullopt;
+  };
+  if (Trim(list).empty()) fail();
   for (const std::string_view item : Split(list, ',')) {
     const std::size_t dash = item.find('-');
-    const std::optional<std::int64_t> first = WholeNumber(Trim(item.substr(0, dash)));
+    const std::optional<std::int64_t> first = whole_number(Trim(item.substr(0, dash)));
     std::optional<std::int64_t> last = first;
     if (dash != item.npos) {
       const std::string_view rest = Trim(item.substr(dash + 1));
-      last = rest.empty() ? INT64_MAX : WholeNumber(rest);
+      last = rest.empty() ? INT64_MAX : whole_number(rest);
     }
-    if (!first || !last || *last < *first) refuse();
+    if (!first || !last || *last < *first) fail();
     ranges_.emplace_back(*first, *last);
   }
 }
 
 bool NumberSet::Has(std::int64_t number) const {
-  return ranges_.empty() || std::any_of(ranges_.begin(), ranges_.end(), [=](const auto& range) {
-           return range.first <= number && number <= range.second;
-         });
+  const auto contains = [=](const auto& range) { return range.first <= number && number <= range.second; };
+  return ranges_.empty() || std::ranges::any_of(ranges_, contains);
 }
 
-Cut::Cut(const timeline::Timeline& timeline, const Selection& selection)
+EventFilter::EventFilter(const timeline::Timeline& timeline, const Selection& selection)
     : timeline_(timeline), launches_(timeline.trace->calls.size()) {
   const model::Trace& trace = *timeline.trace;
   const auto in_stages = [&](engines::Stage stage) {
@@ -55,10 +50,10 @@ Cut::Cut(const timeline::Timeline& timeline, const Selection& selection)
   whole_ = stepless || (selection.steps.is_everything() && selection.stages.empty());
   if (whole_) return;
 
-  // Reports count what is in no step under "other".
-  loose_events_ = selection.steps.is_everything() && in_stages(engines::Stage::kOther) &&
-                  std::any_of(timeline.work.begin(), timeline.work.end(),
-                              [](const timeline::Work& work) { return work.step == model::kNoRow; });
+  // Reports count the events outside all steps under the stage "other".
+  outside_steps_ = selection.steps.is_everything() && in_stages(engines::Stage::kOther) &&
+                   std::any_of(timeline.work.begin(), timeline.work.end(),
+                               [](const timeline::Work& work) { return work.step == model::kNoRow; });
   std::vector<Window> windows;
   const std::vector<Window> of_steps = HostWindowsOfSteps();
   for (model::Row step = 0; step < steps_.size(); ++step) {
@@ -70,15 +65,15 @@ Cut::Cut(const timeline::Timeline& timeline, const Selection& selection)
     launches_[call] = true;
     if (timeline.work[row].step == model::kNoRow) windows.push_back({trace.calls[call].start, trace.calls[call].end()});
   }
-  std::sort(windows.begin(), windows.end(), [](const Window& a, const Window& b) { return a.start < b.start; });
+  std::ranges::sort(windows, {}, &Window::start);
   for (const Window& window : windows) {
     if (windows_.empty() || window.start > windows_.back().end) windows_.push_back(window);
     windows_.back().end = std::max(windows_.back().end, window.end);
   }
 }
 
-// Each reaches to the next step, since the host's wait for results comes after the last launch.
-std::vector<Cut::Window> Cut::HostWindowsOfSteps() const {
+// Each window extends to the next step, because the host waits for the results after its last launch.
+std::vector<EventFilter::Window> EventFilter::HostWindowsOfSteps() const {
   const model::Trace& trace = *timeline_.trace;
   std::vector<Window> windows;
   for (const timeline::Step& step : timeline_.steps) {
@@ -95,25 +90,27 @@ std::vector<Cut::Window> Cut::HostWindowsOfSteps() const {
   return windows;
 }
 
-bool Cut::HasStep(model::Row step) const { return whole_ || (step == model::kNoRow ? loose_events_ : steps_[step]); }
+bool EventFilter::HasStep(model::Row step) const {
+  return whole_ || (step == model::kNoRow ? outside_steps_ : steps_[step]);
+}
 
-bool Cut::HasCall(model::Row call) const {
+bool EventFilter::HasCall(model::Row call) const {
   const model::Call& own = timeline_.trace->calls[call];
-  // A launch without its kernels would read as lost data.
+  // A launch is kept only with its kernels, because without them it would look like lost data.
   return whole_ || (own.gpu_events > 0 ? launches_[call] : Touches({own.start, 0}));
 }
 
-bool Cut::Touches(const model::Span& span) const {
+bool EventFilter::Touches(const model::Span& span) const {
   const auto window =
       std::partition_point(windows_.begin(), windows_.end(), [&](const Window& w) { return w.end <= span.start; });
   return window != windows_.end() && (span.start >= window->start || span.end() > window->start);
 }
 
-std::vector<model::Span> Cut::Holes() const {
+std::vector<model::Span> EventFilter::SkippedSteps() const {
   std::vector<model::Span> holes;
   for (std::size_t i = 1; i < windows_.size(); ++i) {
     const Nanos start = windows_[i - 1].end, end = windows_[i].start;
-    // The launches of events in no step have windows too, with no step between them.
+    // Launches outside all steps have windows too, so a hole counts only if a step starts in it.
     const auto later =
         std::ranges::partition_point(timeline_.steps, [=](const auto& step) { return step.host_start < start; });
     if (later != timeline_.steps.end() && later->host_start < end) holes.push_back({start, end - start});
@@ -121,7 +118,7 @@ std::vector<model::Span> Cut::Holes() const {
   return holes;
 }
 
-std::optional<model::Span> Cut::Clip(model::Span span) const {
+std::optional<model::Span> EventFilter::Clip(model::Span span) const {
   if (whole_) return span;
   if (!Touches(span)) return std::nullopt;
   const Nanos start = std::max(span.start, windows_.front().start);

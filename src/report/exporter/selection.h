@@ -11,10 +11,10 @@
 
 namespace stepscope::exporter {
 
-// Numbers such as "0,4-7,20-". One that was never given any holds them all.
+// A set of numbers, written as "0,4-7,20-". It contains every number until a list is added.
 class NumberSet {
  public:
-  // Throws InputError, naming `flag`.
+  // Throws an InputError that names `flag` if the list is malformed.
   void Add(std::string_view list, std::string_view flag);
   bool Has(std::int64_t number) const;
   bool is_everything() const { return ranges_.empty(); }
@@ -26,24 +26,24 @@ class NumberSet {
 struct Selection {
   NumberSet steps;
   NumberSet ranks;
-  std::set<engines::Stage> stages;  // Empty is all.
+  std::set<engines::Stage> stages;  // An empty set selects all stages.
   bool python = true;
 };
 
-// What a selection leaves of one trace. The host runs ahead of the device, so a step is not one stretch of time: its
-// GPU events go by their step, and host spans by when the host was working on it.
-class Cut {
+// Applies a selection to one trace. The host runs ahead of the device, so a step is not one stretch of time. A GPU
+// event is kept if its step is selected, and a host span if the host was then working on a selected step.
+class EventFilter {
  public:
-  Cut(const timeline::Timeline& timeline, const Selection& selection);
+  EventFilter(const timeline::Timeline& timeline, const Selection& selection);
 
-  bool is_empty() const { return !whole_ && windows_.empty() && !loose_events_; }
+  bool is_empty() const { return !whole_ && windows_.empty() && !outside_steps_; }
   bool HasStep(model::Row step) const;
   bool HasGpuEvent(model::Row event) const { return HasStep(timeline_.work[event].step); }
   bool HasCall(model::Row call) const;
-  // A span that outlasts the first or last chosen step, such as the scheduler's loop, is shortened to them.
+  // Shortens a span that outlasts the selected steps, such as the scheduler's loop. Returns nothing if it is left out.
   std::optional<model::Span> Clip(model::Span span) const;
-  // The host's time in steps that are left out between chosen ones.
-  std::vector<model::Span> Holes() const;
+  // Returns the host's time in the steps that are left out between selected ones.
+  std::vector<model::Span> SkippedSteps() const;
 
  private:
   struct Window {
@@ -56,9 +56,9 @@ class Cut {
   const timeline::Timeline& timeline_;
   std::vector<bool> steps_;
   std::vector<bool> launches_;
-  std::vector<Window> windows_;  // Apart, and in order.
+  std::vector<Window> windows_;  // These are in order and do not overlap.
   bool whole_ = false;
-  bool loose_events_ = false;  // There are events in no step, and they are chosen.
+  bool outside_steps_ = false;  // The trace has events outside all steps, and they are selected.
 };
 
 }  // namespace stepscope::exporter

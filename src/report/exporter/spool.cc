@@ -13,7 +13,7 @@
 namespace stepscope::exporter {
 
 Spool::Spool(std::filesystem::path folder) : folder_(std::move(folder)) {
-  // Not O_TMPFILE, which network file systems lack. The name goes as soon as the file is open.
+  // Network file systems lack O_TMPFILE, so the file gets a name, which is removed as soon as it is open.
   const TemporaryPath name(UnusedNameIn(folder_));
   descriptor_ = open(name.path().c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor_ < 0) Fail();

@@ -7,8 +7,8 @@
 
 namespace stepscope::exporter {
 
-// A nameless scratch file, which is gone however the process ends. Any thread may use it.
-// Failures throw EnvironmentError.
+// A scratch file without a name, so that it disappears however the process ends. It is thread-safe, and its failures
+// throw EnvironmentError.
 class Spool {
  public:
   explicit Spool(std::filesystem::path folder);
@@ -16,7 +16,7 @@ class Spool {
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
 
-  // Returns where the bytes are.
+  // Returns the offset at which the bytes were written.
   std::int64_t Append(const void* bytes, std::size_t size);
   void Read(std::int64_t offset, void* bytes, std::size_t size) const;
 

@@ -1,8 +1,11 @@
 #include "report/exporter/sqlite.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/core/files.h"
+#include "base/core/json.h"
 #include "base/core/resources.h"
 #include "base/core/text.h"
 #include "base/core/version.h"
@@ -14,53 +17,57 @@ namespace {
 using sqlite::Database;
 using sqlite::Inserter;
 
+// Raise this when a column is removed, or when it or a documented query changes its meaning.
+constexpr int kSchemaVersion = 2;
+
 using Number = std::optional<std::int64_t>;
 
 template <typename T>
-Number Unless(T value, T unknown) {
+Number NullIf(T value, T unknown) {
   return value == unknown ? Number() : Number(value);
 }
 
-std::optional<std::string_view> UnlessEmpty(std::string_view text) {
+std::optional<std::string_view> NullIfEmpty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
 
 std::string_view NameOfCallKind(model::CallKind kind) {
-  switch (kind) {
-    case model::CallKind::kKernelLaunch:
-      return "kernel";
-    case model::CallKind::kGraphLaunch:
-      return "graph";
-    case model::CallKind::kMemcpy:
-      return "memcpy";
-    case model::CallKind::kMemset:
-      return "memset";
-    case model::CallKind::kSynchronize:
-      return "synchronize";
-    default:
-      return "other";
+  using enum model::CallKind;
+  constexpr Named<model::CallKind> kNames[] = {{kKernelLaunch, "kernel"},
+                                               {kGraphLaunch, "graph"},
+                                               {kMemcpy, "memcpy"},
+                                               {kMemset, "memset"},
+                                               {kSynchronize, "synchronize"}};
+  for (const auto& [known, name] : kNames) {
+    if (known == kind) return name;
   }
+  return "other";
 }
 
-class Tables {
+class TraceTableWriter {
  public:
-  explicit Tables(Database& database)
+  explicit TraceTableWriter(Database& database)
       : ranks_(database, "ranks"),
+        stages_(database, "stages"),
         steps_(database, "steps"),
         operators_(database, "operators"),
         launches_(database, "launches"),
         annotations_(database, "annotations"),
         gpu_events_(database, "gpu_events") {}
 
-  void Add(const Part& part) {
-    part_ = &part;
+  void Add(const ExportedTrace& trace, const steps::Steps& steps) {
+    exported_ = &trace;
     ++trace_;
     AddRank();
-    for (const ChosenStep& step : part.extract.steps) AddStep(step);
-    launch_ids_.assign(part.extract.calls, 0);
+    for (const steps::StageSummary& stage : steps.stages) {
+      stages_.Add(trace_, rank(), EnumName(stage.stage), steps.has_steps() ? Number(stage.steps) : Number(),
+                  NullIf<Nanos>(stage.period, 0));
+    }
+    for (const SelectedStep& step : trace.extract.steps) AddStep(step);
+    launch_ids_.assign(trace.extract.calls, 0);
     open_.clear();
-    part.extract.ForEachEvent([&](const Event& event) {
-      const Description& what = part.extract.descriptions[event.description];
+    trace.extract.ForEachEvent([&](const Event& event) {
+      const Description& what = trace.extract.descriptions[event.description];
       if (what.kind == Kind::kOperator) AddOperator(event, what);
       if (what.kind == Kind::kCall) AddLaunch(event, what);
       if (what.kind == Kind::kAnnotation) {
@@ -77,33 +84,34 @@ class Tables {
     std::int64_t id = 0;
   };
 
-  int rank() const { return part_->identity.rank; }
-  std::string_view Text(NameId name) const { return part_->extract.names[name]; }
-  std::optional<std::string_view> Known(NameId name) const { return UnlessEmpty(Text(name)); }
-  std::string_view ThreadOf(const Event& event) const { return part_->extract.threads[event.track].tid; }
-  Nanos Start(const Event& event) const { return event.start + part_->shift; }
+  int rank() const { return exported_->identity.rank; }
+  std::string_view Text(NameId name) const { return exported_->extract.names[name]; }
+  std::optional<std::string_view> TextOrNull(NameId name) const { return NullIfEmpty(Text(name)); }
+  std::string_view ThreadOf(const Event& event) const { return exported_->extract.threads[event.track].tid; }
+  Nanos Start(const Event& event) const { return event.start + exported_->shift; }
 
   void AddRank() {
-    const runs::Identity& id = part_->identity;
+    const runs::Identity& id = exported_->identity;
     const engines::Coordinates& at = id.coordinates;
-    ranks_.Add(trace_, id.rank, id.recording, ValidUtf8(id.path), UnlessEmpty(id.engine), UnlessEmpty(id.device),
-               UnlessEmpty(part_->extract.metadata.host_name), id.world_size, at.tensor, at.data, at.pipeline,
-               at.expert, EnumName(part_->extract.step_source), id.partial, part_->clock_offset, part_->shift);
+    ranks_.Add(trace_, id.rank, id.recording, ValidUtf8(id.path), NullIfEmpty(id.engine), NullIfEmpty(id.device),
+               NullIfEmpty(exported_->extract.metadata.host_name), id.world_size, at.tensor, at.data, at.pipeline,
+               at.expert, EnumName(exported_->extract.step_source), id.partial, exported_->clock_offset,
+               exported_->shift);
   }
 
-  void AddStep(const ChosenStep& chosen) {
-    const timeline::Step& step = chosen.step;
-    const auto time = [&](Nanos own, bool known) { return known ? Number(own + part_->shift) : Number(); };
+  void AddStep(const SelectedStep& selected) {
+    const timeline::Step& step = selected.step;
+    const auto time = [&](Nanos own, bool known) { return known ? Number(own + exported_->shift) : Number(); };
     const bool on_host = step.host_start != 0 || step.host_end != 0;
-    steps_.Add(trace_, rank(), chosen.number, EnumName(step.load.stage), step.load.speculative, step.load.batch,
+    steps_.Add(trace_, rank(), selected.number, EnumName(step.load.stage), step.load.speculative, step.load.batch,
                step.load.tokens, time(step.host_start, on_host), time(step.host_end, on_host),
-               time(step.start, chosen.events > 0), time(step.end, chosen.events > 0), step.span(), chosen.events,
-               chosen.total, step.busy, step.idle.host, step.idle.sync, step.idle.launch, step.idle.unrecorded,
-               step.idle_before.total());
+               time(step.start, selected.events > 0), time(step.end, selected.events > 0), step.span(), selected.events,
+               selected.total, step.busy, step.idle.host, step.idle.sync, step.idle.launch, step.idle.unrecorded,
+               step.idle_before.total(), step.period());
   }
 
-  // The innermost operator that has begun on the event's thread and lasts until `time`.
-  Number Enclosing(const Event& event, Nanos time) {
+  // Returns the innermost operator on the event's thread that has begun and lasts until `time`.
+  Number EnclosingOperator(const Event& event, Nanos time) {
     while (!open_.empty() && (open_.back().thread != event.track || open_.back().end <= event.start)) open_.pop_back();
     const auto found =
         std::find_if(open_.rbegin(), open_.rend(), [=](const OpenOperator& op) { return op.end >= time; });
@@ -111,54 +119,69 @@ class Tables {
   }
 
   void AddOperator(const Event& event, const Description& what) {
-    const Number parent = Enclosing(event, event.end());
+    const Number parent = EnclosingOperator(event, event.end());
     open_.push_back({event.track, event.end(), ++last_operator_});
-    operators_.Add(last_operator_, trace_, rank(), Unless(event.step, kNoRow), ThreadOf(event), Text(what.name),
-                   Start(event), event.duration, parent, Unless(event.external_id, kNoId), Known(what.inputs.dims),
-                   Known(what.inputs.types));
+    operators_.Add(last_operator_, trace_, rank(), NullIf(event.step, kNoRow), ThreadOf(event), Text(what.name),
+                   Start(event), event.duration, parent, NullIf(event.external_id, kNoId), TextOrNull(what.inputs.dims),
+                   TextOrNull(what.inputs.types));
   }
 
   void AddLaunch(const Event& event, const Description& what) {
     launch_ids_[event.call] = ++last_launch_;
-    launches_.Add(last_launch_, trace_, rank(), Unless(event.step, kNoRow), ThreadOf(event), Text(what.name),
+    launches_.Add(last_launch_, trace_, rank(), NullIf(event.step, kNoRow), ThreadOf(event), Text(what.name),
                   Start(event), event.duration, NameOfCallKind(model::KindOfCall(Text(what.name))),
-                  Unless(event.correlation, kNoId), event.gpu_events, Enclosing(event, event.start), Known(what.module),
-                  Known(what.location));
+                  NullIf(event.correlation, kNoId), event.gpu_events, EnclosingOperator(event, event.start),
+                  TextOrNull(what.module), TextOrNull(what.location));
   }
 
   void AddGpuEvent(const Event& event, const Description& what) {
-    const model::Stream& stream = part_->extract.streams[event.track];
-    const engines::Stage stage = event.step == kNoRow ? engines::Stage::kOther : part_->extract.stages[event.step];
+    const model::Stream& stream = exported_->extract.streams[event.track];
+    const engines::Stage stage = event.step == kNoRow ? engines::Stage::kOther : exported_->extract.stages[event.step];
     const std::string_view kind =
         what.kind == Kind::kKernel ? "kernel" : (what.kind == Kind::kMemcpy ? "memcpy" : "memset");
-    gpu_events_.Add(Number(), trace_, rank(), Unless(event.step, kNoRow), EnumName(stage), kind, Text(what.name),
+    gpu_events_.Add(Number(), trace_, rank(), NullIf(event.step, kNoRow), EnumName(stage), kind, Text(what.name),
                     Text(what.label), EnumName(what.category), stream.device, stream.id, Start(event), event.duration,
-                    Unless<std::int64_t>(what.bytes, 0), Unless(event.correlation, kNoId),
+                    NullIf<std::int64_t>(what.bytes, 0), NullIf(event.correlation, kNoId),
                     event.call == kNoRow ? Number() : launch_ids_[event.call], what.in_graph,
-                    Known(what.source_operator), Known(what.module), Known(what.location), EnumName(what.attribution),
-                    Known(what.collective.name), Known(what.collective.group));
+                    TextOrNull(what.source_operator), TextOrNull(what.module), TextOrNull(what.location),
+                    EnumName(what.attribution), TextOrNull(what.collective.name), TextOrNull(what.collective.group),
+                    event.own, what.role == llm::Role::kNone ? std::nullopt : std::optional(EnumName(what.role)),
+                    NullIf(event.layer, kNoRow));
   }
 
-  Inserter ranks_, steps_, operators_, launches_, annotations_, gpu_events_;
-  const Part* part_ = nullptr;
+  Inserter ranks_, stages_, steps_, operators_, launches_, annotations_, gpu_events_;
+  const ExportedTrace* exported_ = nullptr;
   std::int64_t trace_ = -1;
   std::int64_t last_operator_ = 0, last_launch_ = 0;
   std::vector<std::int64_t> launch_ids_;
   std::vector<OpenOperator> open_;
 };
 
-void Fill(Database& database, const Parts& parts) {
-  // The file has no name until it is whole, so a journal would protect nothing.
-  database.Execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+void AddFindings(Database& database, const ExportedRun& run, const triage::RunAnalysis& analysis) {
+  Inserter table(database, "findings");
+  for (int position = 0; const findings::Finding& finding : analysis.findings) {
+    const auto trace = std::ranges::find(run.traces, finding.trace, &ExportedTrace::index) - run.traces.begin();
+    table.Add(++position, NullIf(trace, std::ssize(run.traces)), analysis.traces[finding.trace].first.rank,
+              EnumName(finding.stage), EnumName(finding.kind), ValidUtf8(finding.title), ValidUtf8(finding.evidence),
+              ValidUtf8(finding.action), finding.saving, finding.gain, finding.unconfirmed, finding.may_cost_accuracy,
+              DumpJson(finding.kernels, -1));
+  }
+}
+
+void FillDatabase(Database& database, const ExportedRun& run, const triage::RunAnalysis& analysis) {
+  // The file gets its name only when it is complete, so a journal would protect nothing.
+  database.Execute(fmt::format("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; PRAGMA user_version = {}",
+                               kSchemaVersion));
   database.Execute(std::string(ResourceContent("export/schema.sql")));
   Inserter meta(database, "meta");
-  meta.Add("schema", "stepscope.export/1");
+  meta.Add("schema", fmt::format("stepscope.export/{}", kSchemaVersion));
   meta.Add("stepscope_version", Version());
-  meta.Add("origin_ns", std::to_string(parts.origin));
+  meta.Add("origin_ns", std::to_string(run.origin));
   Inserter warnings(database, "warnings");
-  for (const Warning& warning : parts.warnings) warnings.Add(warning.code, ValidUtf8(warning.message), warning.count);
-  Tables tables(database);
-  for (const Part& part : parts.parts) tables.Add(part);
+  for (const Warning& warning : run.warnings) warnings.Add(warning.code, ValidUtf8(warning.message), warning.count);
+  TraceTableWriter tables(database);
+  for (const ExportedTrace& trace : run.traces) tables.Add(trace, analysis.traces[trace.index].second.steps);
+  AddFindings(database, run, analysis);
   database.Execute(
       "CREATE INDEX gpu_events_by_step ON gpu_events (trace, step);"
       "CREATE INDEX gpu_events_by_launch ON gpu_events (launch_id);"
@@ -168,12 +191,12 @@ void Fill(Database& database, const Parts& parts) {
 
 }  // namespace
 
-void WriteSqlite(const Parts& parts, const std::filesystem::path& file) {
-  // A database needs a name of its own, also behind /dev/stdout.
+void WriteSqlite(const ExportedRun& run, const triage::RunAnalysis& analysis, const std::filesystem::path& file) {
+  // SQLite needs a real file name, so a link such as /dev/stdout is resolved.
   AtomicFile output(std::filesystem::weakly_canonical(file));
   {
     Database database(output.temporary_path(), file, Database::Use::kWriteAlone);
-    Fill(database, parts);
+    FillDatabase(database, run, analysis);
   }
   output.Commit();
 }
