@@ -1,5 +1,5 @@
 // @ts-check
-// The chosen stage's period, with each nanosecond in one part.
+// Draws the chosen stage's budget, which divides its period so that each nanosecond is in one part.
 
 /**
  * @typedef {{part: string, title: string, ns: number, share: number}} BudgetPart

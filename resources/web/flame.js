@@ -51,8 +51,8 @@ function flameGraph(root) {
     graph.style.height = `${(add(zoomed, callers.length, 0, 1) + 1) * FLAME_ROW}px`;
     graph.classList.toggle('crowded', frames.size > CROWDED_FLAME);
     refill(graph, [...frames.values()]);
-    refill(found, query ? `${percent(matching(root) / root.total)} of the time is under a match.`
-                        : `${duration(root.total)} in all. Click a frame to zoom, and the top one to go back.`);
+    refill(found, query ? `${percent(matching(root) / root.total)} of the time is in matching frames.`
+                        : `${duration(root.total)} in all. Click a frame to zoom in, or the top frame to zoom out.`);
   }
 
   draw();
@@ -67,7 +67,7 @@ function flameSection({data, scope}) {
   const options = [['module', 'By module'], ['stack', 'By Python stack']];
   if (!known(roots.module) && known(roots.stack)) options.reverse();
   return switchable('Group', options, (by) => [
-    !known(roots[by]) && absent(`No ${by === 'module' ? 'module' : 'Python stack'} is known for these kernels. That takes a ` +
-                                'trace with Python stacks and, for a replayed graph, an eager one as --mapping-input.'),
+    !known(roots[by]) && absent(`No ${by === 'module' ? 'module' : 'Python stack'} is known for these kernels. Capture a ` +
+                                'trace with Python stacks. For a replayed graph, also pass a trace with graphs off as --mapping-input.'),
     flameGraph(roots[by])]);
 }

@@ -5,21 +5,21 @@ const ATTRIBUTIONS = {launch: 'its own launch', position: 'its position in a cap
 const CAUSE_MEANINGS = {
   host: 'No stream was busy, and the host had not yet made the next launch.',
   sync: 'No stream was busy. The host had been waiting for the device, so nothing was queued.',
-  launch: 'The next kernel was launched and about to start.',
-  unrecorded: 'Queued work sat waiting, or launches have no kernels: the file lacks something. It is not counted as idle.',
+  launch: 'The next kernel had been launched, but had not started yet.',
+  unrecorded: 'The GPU was doing work that the trace did not record: queued kernels had to wait, or launches have no kernels. This does not count as idle time.',
 };
 
 function inspectKernel(detail, bar) {
   const {origin} = bar;
   if (bar.count > 1) {
     return [facts([['Longest', code(origin.label)], ['Category', keyed(origin.category)]]),
-            note('Short neighbours are merged to keep this page small. stepscope export --to perfetto shows each.')];
+            note('Short kernels were merged to keep this page small. To see each one, use stepscope export --to perfetto.')];
   }
   const stack = readStack(detail, origin.stack);
   const shapes = origin.shapesApply ? stack.find((frame) => frame.dims) : null;
   const frames = stack.filter((frame) => frame.role !== 'hidden');
   const unknown = origin.inGraph
-    ? 'Its source is not known: it ran in a replayed graph that nothing maps. Pass an eager trace as --mapping-input.'
+    ? 'Its source is not known, because it ran in a replayed graph. Pass a trace with graphs off as --mapping-input.'
     : 'Its source is not known: the trace has no Python stack for its launch.';
   return [
     facts([['Category', keyed(origin.category)],
@@ -52,7 +52,7 @@ function inspect(detail, {row, bar}) {
     facts([['Duration', duration(bar.end - bar.start)], ['Start', duration(bar.start)], ['Where', `rank ${band.rank}${place}`]]),
     lane.kind === 'stream' && inspectKernel(detail, bar),
     lane.kind === 'idle' && note(CAUSE_MEANINGS[bar.fill]),
-    spans.length > 0 && el('details', {open: true}, el('summary', null, 'The host at its middle, innermost first'),
+    spans.length > 0 && el('details', {open: true}, el('summary', null, 'What the host ran in the middle of the gap, innermost first'),
       el('ol', {class: 'stack'}, spans.map((span) => el('li', null, span.name)))),
   ];
 }
@@ -62,5 +62,5 @@ function timelineHelp() {
   return [el('h4', null, 'Click a kernel for its source'),
           facts([['Zoom', [keys('W', 'S'), ' or Ctrl and the wheel']], ['Pan', [keys('A', 'D'), ' or drag']],
                  ['Select', keys('←', '→', '↑', '↓')], ['Fit it', [keys('F'), ' or double-click']], ['Reset', keys('0')]]),
-          note('The step is tinted. Faint kernels belong to its neighbours, and grey time is not in this page.')];
+          note('The step has a tinted background. Faint kernels belong to other steps, and grey areas are not included in this page.')];
 }

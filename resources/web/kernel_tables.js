@@ -6,7 +6,7 @@ const isEvidence = (finding, kernel) => finding?.kernels.includes(kernel);
 
 function kernelSection({data, scope: {stage}, finding}) {
   if (stage.operators.length > 0) {
-    return [absent(NO_GPU_EVENTS, ' This is the host’s time instead.'),
+    return [absent(NO_GPU_EVENTS, ' The table shows the host’s time instead.'),
             table('Operators', declaredColumns(data, 'operators'), stage.operators, {minor: underMinShare(data), leftOut: stage.operators_left_out})];
   }
   if (stage.kernels.length === 0) return absent(NO_GPU_EVENTS);
@@ -26,9 +26,9 @@ function kernelSection({data, scope: {stage}, finding}) {
 
 function overlapSection({data, scope: {stage}, finding}) {
   if (stage.kernels.length === 0) return absent(NO_GPU_EVENTS);
-  if (stage.overlap.length === 0) return absent('No kernel in this stage runs beside another or is known to be able to.');
+  if (stage.overlap.length === 0) return absent('No kernel in this stage overlaps with another, and none is known to be able to.');
   return [
-    note('A kernel is alone when it has the GPU to itself, and hidden when another stream runs too.'),
+    note('“Alone” is the time in which a kernel has the GPU to itself. “Hidden” is the time in which another stream runs too.'),
     table('Overlap', declaredColumns(data, 'overlap'), stage.overlap, {
       minor: underMinShare(data), alsoSearch: (row) => row.kernel,
       marked: (row) => finding?.kind === 'communication' && isEvidence(finding, row.kernel), leftOut: stage.overlap_left_out}),
@@ -37,12 +37,12 @@ function overlapSection({data, scope: {stage}, finding}) {
 
 function fusionSection({data, scope: {stage}, finding}) {
   if (stage.kernels.length === 0) return absent(NO_GPU_EVENTS);
-  if (stage.outside_steps) return absent('Chains are sought only within steps.');
-  if (stage.fusion.length === 0) return absent('No known family, and no repeating chain of small kernels, occurs in this stage.');
+  if (stage.outside_steps) return absent('These kernels belong to no step, and fusion is analysed only within steps.');
+  if (stage.fusion.length === 0) return absent('This stage has no known fusion pattern and no repeating chain of small kernels.');
   const marked = (row) => finding?.kind === 'fusion' && row.state === 'split' &&
     (row.family ? finding.rows.includes(row.family) : row.kernels.every((name) => isEvidence(finding, name)));
   return [
-    note('A split chain could be one kernel; a fused one already is. Times are totals over the stage.'),
+    note('A split chain could be fused into one kernel. A fused chain already is. Times are totals over the stage.'),
     table('Fusion', declaredColumns(data, 'fusion'), stage.fusion, {
       marked, minor: underMinShare(data), leftOut: stage.fusion_left_out,
       details: (row) => facts([['Site', code(row.location)], ['Kernels', row.kernels.map((name) => el('div', null, code(name)))],

@@ -12,12 +12,12 @@ function rankHeatMap(ranks, stage, field) {
   const longest = traces.reduce((a, b) => (b.own.length > a.own.length ? b : a), traces[0]);
   const cut = traces.some((trace) => trace.own.length > most || trace.steps_left_out > 0);
   return [heatMap('Each rank’s steps', rows, 'Step', (column) => longest.steps.indexOf(longest.own[column])),
-          cut && note('Only the first steps are drawn; the table counts all.')];
+          cut && note('Only the first steps are drawn. The table includes all of them.')];
 }
 
 function ranksSection({data, scope, finding}) {
   const {ranks} = data;
-  if (!ranks) return absent('There is one rank’s trace. To compare ranks, pass the folder that holds all of theirs.');
+  if (!ranks) return absent('Only one rank’s trace was read. To compare ranks, pass the folder that holds the traces of all ranks.');
   const name = scope.stage.stage;
   const stage = ranks.stages.find((own) => own.stage === name);
   const verdict = [el('p', null, ranks.verdict), ranks.caveats.map((text) => note(text))];

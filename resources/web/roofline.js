@@ -28,7 +28,7 @@ function rooflinePlot(entries, gpu) {
   });
   return el('figure', null, node, legend(
     distinct(entries.map(shapeOf)).map((shape) => markerKey(shape, ROOFLINE_KINDS[shape][1])),
-    el('span', {class: 'muted'}, 'Larger marks take more time. ', peaks.length > 0 && `The slope is the ${gpu.name}’s ${gpu.tb_per_s} TB/s.`)));
+    el('span', {class: 'muted'}, 'Larger marks take more time. ', peaks.length > 0 && `The sloped line is the ${gpu.name}’s memory bandwidth, ${gpu.tb_per_s} TB/s.`)));
 }
 
 function rooflineSection({data, scope, explain, finding}) {
@@ -36,14 +36,14 @@ function rooflineSection({data, scope, explain, finding}) {
   const {gpu, notes} = explain.roofline_notes;
   const roles = rolesOnRoofline(floorOf(explain, scope));
   if (entries.length === 0 && roles.length > 0) {
-    return [rooflinePlot(roles, gpu), note('No call has recorded shapes, so each point is a role, with its work from the model’s config. The experts are left out.')];
+    return [rooflinePlot(roles, gpu), note('No call has recorded shapes, so each point is a role whose work is computed from the model’s config. MoE experts are left out.')];
   }
   if (entries.length === 0) {
     return absent(notes.length > 0 ? notes.join(' ') : 'Not known: no GEMM, attention or expert call of this stage has recorded shapes.');
   }
   const placed = entries.filter((entry) => entry.tflops > 0 && entry.flops_per_byte > 0).slice(0, MOST_ROOFLINE_POINTS);
   return [
-    placed.length > 0 ? rooflinePlot(placed, gpu) : absent('No call has both a known amount of work and known bytes, so there is no plot.'),
+    placed.length > 0 ? rooflinePlot(placed, gpu) : absent('There is no plot, because no call has both its FLOP and its bytes known.'),
     table('Roofline', declaredColumns(data, 'roofline'), entries, {
       minor: underMinShare(data), leftOut: explain.roofline_left_out, alsoSearch: (row) => `${row.module} ${row.kernel}`,
       marked: (row) => finding?.kind === 'roofline' && finding.rows.includes(row.shape),

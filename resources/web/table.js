@@ -89,7 +89,7 @@ function table(label, columns, rows, {minor, marked, details, alsoSearch, leftOu
     };
     refill(footer, found.length === 0 && 'No row matches. ',
            shown.length < found.length && [`${shown.length} of ${counted(found.length, 'row')}. `, button('Show more', more)],
-           leftOut > 0 && ` ${counted(leftOut, 'further row')} did not fit in this page; --format json has all.`);
+           leftOut > 0 && ` ${counted(leftOut, 'further row')} did not fit in this page. Use --format json to get all rows.`);
   }
 
   const headers = columns.map((column) => {

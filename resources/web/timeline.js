@@ -60,11 +60,11 @@ class Timeline {
     const lead = view.tracks[0];
     refill(this.caption, legend(keys(this.data.detail.categories)),
       CAUSES.some((cause) => fills.has(cause)) && legend(el('b', null, 'Gaps'), keys(CAUSES)),
-      note(view.kind !== 'only' && `Step ${lead.step} has a period of ${duration(lead.period_ns)}; the stage’s is ${duration(view.stage_period_ns)}. `,
+      note(view.kind !== 'only' && `Step ${lead.step} has a period of ${duration(lead.period_ns)}; the stage’s period is ${duration(view.stage_period_ns)}. `,
            view.tracks.slice(1).some((track) => track.aligned) && 'Ranks are aligned by the ends of their collectives. ',
-           view.other_ranks > 0 && `${counted(view.other_ranks, 'more rank')} did not fit or did not keep this step. `,
+           view.other_ranks > 0 && `${counted(view.other_ranks, 'more rank')} could not be shown for this step. `,
            dropped > 0 && `${counted(dropped, 'short event')} were merged or left out. `,
-           (dropped > 0 || view.other_ranks > 0) && ['For everything, use ', code('stepscope export --to perfetto'), '.']));
+           (dropped > 0 || view.other_ranks > 0) && ['To see everything, use ', code('stepscope export --to perfetto'), '.']));
   }
 
   layOut() {

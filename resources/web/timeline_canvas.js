@@ -94,7 +94,7 @@ class TimelinePainter {
     this.context.fillRect(0, top, this.width, 20);
     this.text(`Rank ${rank}`, 8, top + 11, this.theme('text'), 700);
     const what = track.step == null ? 'whole recording' : `step ${track.step}`;
-    const caveat = track.aligned ? '' : ' · clock not aligned: placed by the start of its step';
+    const caveat = track.aligned ? '' : ' · clock not aligned, so placed by the start of its own step';
     this.text(`${what}, ${duration(track.period_ns)}${caveat}`, GUTTER, top + 11, this.theme('muted'));
   }
 

@@ -1,4 +1,4 @@
-#include "report/sections/layers_report.h"
+#include "report/sections/explain_sections.h"
 #include "tests/analysis/timelines.h"
 
 namespace stepscope::test {

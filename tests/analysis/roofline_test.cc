@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include "report/sections/roofline_report.h"
+#include "report/sections/explain_sections.h"
 #include "tests/analysis/timelines.h"
 
 namespace stepscope::test {

@@ -1,21 +1,21 @@
-// Bars and flame nodes are flat lists of integers that point into shared tables; resources/web/detail.js reads them.
+// Writes bars and flame nodes as flat lists of integers that index shared tables. resources/web/detail.js reads them.
 #include <algorithm>
 #include <map>
 
 #include "base/core/json.h"
 #include "base/core/text.h"
-#include "report/html/page.h"
+#include "report/html/views.h"
 
 namespace stepscope::html {
 namespace {
 
-constexpr std::size_t kBarsInAll = 260'000;
-constexpr std::size_t kFlameNodesInAll = 40'000;
-constexpr std::size_t kLongestName = 600;
-constexpr std::size_t kLeadWeight = 4;  // The shown rank may have so many times the bars of another.
-// Not all of the text shrinks with the bars, so each try aims lower than its excess alone asks.
+constexpr std::size_t kMaxTotalBars = 260'000;
+constexpr std::size_t kMaxTotalFlameNodes = 40'000;
+constexpr std::size_t kMaxNameLength = 600;
+constexpr std::size_t kShownRankWeight = 4;  // The shown rank may have this many times the bars of another.
+// Not all of the text shrinks with the bars, so each attempt aims a little lower than the excess requires.
 constexpr double kShrinkMargin = 0.85;
-constexpr double kLeastScale = 1e-4;  // Below it, next to no bars are left to drop.
+constexpr double kMinScale = 1e-4;  // Below this scale, hardly any bars are left to drop.
 
 using Numbers = std::vector<std::int64_t>;
 
@@ -41,7 +41,7 @@ Json PoolJson(const model::NamePool& pool) {
   return names;
 }
 
-// Rows of equal length, each once.
+// Stores distinct rows of equal length in one flat list.
 class FlatTable {
  public:
   std::int64_t Add(const Numbers& row) {
@@ -58,9 +58,9 @@ class FlatTable {
 
 class DetailWriter {
  public:
-  Json TrackJson(const Detail& detail, const Track& track, std::size_t most_bars) {
+  Json TrackJson(const Detail& detail, const Track& track, std::size_t max_bars) {
     Excerpt excerpt = *track.excerpt;
-    Thin(excerpt, most_bars);
+    ReduceBars(excerpt, max_bars);
     return {{"trace", track.trace},
             {"step", detail.stepless ? Json() : Json(excerpt.step)},
             {"aligned", track.aligned},
@@ -73,9 +73,9 @@ class DetailWriter {
             {"lanes", JsonArray(excerpt.lanes, [&](const Lane& lane) { return LaneJson(detail, lane, track.zero); })}};
   }
 
-  // Each node: parent or -1, name, category or -1, time.
-  Numbers Flame(const Detail& detail, std::vector<FlameNode> nodes, std::size_t most) {
-    Prune(nodes, most);
+  // Each node is its parent or -1, its name, its category or -1, and its time.
+  Numbers Flame(const Detail& detail, std::vector<FlameNode> nodes, std::size_t limit) {
+    PruneFlame(nodes, limit);
     Numbers flat;
     for (const FlameNode& node : nodes) {
       flat.insert(flat.end(), {node.parent == kNoRow ? -1 : std::int64_t{node.parent}, Name(detail, node.name),
@@ -97,18 +97,18 @@ class DetailWriter {
     std::map<Row, std::int64_t> origins, stacks;
   };
 
-  // The names of our own enums' values are kept apart from the trace's, so that their numbers are short.
+  // Enum names are kept apart from the trace's names, so that their numbers stay short.
   std::int64_t Term(std::string_view name) { return static_cast<std::int64_t>(terms_.Intern(name)); }
 
   std::int64_t Name(std::string_view text) {
-    return static_cast<std::int64_t>(names_.Intern(Shorten(ValidUtf8(text), kLongestName)));
+    return static_cast<std::int64_t>(names_.Intern(Shorten(ValidUtf8(text), kMaxNameLength)));
   }
 
   std::int64_t Name(const Detail& detail, NameId id) {
     return seen_[&detail].names.Get(id, [&] { return Name(detail.tree.Text(id)); });
   }
 
-  // Each node: parent or -1, name, role, dimensions, types.
+  // Each node is its parent or -1, its name, its kind of frame, its dimensions and its types.
   std::int64_t Stack(const Detail& detail, Row row) {
     if (row == kNoRow) return -1;
     auto& known = seen_[&detail].stacks;
@@ -132,7 +132,8 @@ class DetailWriter {
                              origin.shapes_apply});
   }
 
-  // Each bar: start less the previous start, duration, what; in a stream also count, time queued, in the step.
+  // Each bar is its start minus the previous start, its duration and `what`. A stream's bar adds `count`, `queued` and
+  // `in_step`.
   Json LaneJson(const Detail& detail, const Lane& lane, Nanos zero) {
     Numbers flat;
     Nanos previous = zero;
@@ -154,28 +155,28 @@ class DetailWriter {
   std::map<const Detail*, Seen> seen_;
 };
 
-// The most bars for another rank's track with which all tracks together have at most `bars`.
+// Returns the largest limit for another rank's track that keeps all tracks together within `bars`.
 std::size_t BarsOfOneTrack(const std::vector<View>& views, std::size_t bars) {
-  for (std::size_t most = kMostBars;; most = most * 9 / 10) {
+  for (std::size_t limit = kMaxBars;; limit = limit * 9 / 10) {
     std::size_t sum = 0;
     for (const View& view : views) {
       for (const Track& track : view.tracks)
-        sum += std::min(track.excerpt->size(), &track == view.tracks.data() ? most * kLeadWeight : most);
+        sum += std::min(track.excerpt->size(), &track == view.tracks.data() ? limit * kShownRankWeight : limit);
     }
-    if (sum <= bars) return most;
+    if (sum <= bars) return limit;
   }
 }
 
-// `scale` is 1 at first, and less where the result was too large.
+// `scale` starts at 1, and is lowered each time the result is too large.
 Json ScaledDetail(const std::vector<PageTrace>& traces, const std::vector<View>& views,
                   const std::vector<std::size_t>& with_flames, double scale) {
   DetailWriter writer;
-  const std::size_t most_bars = BarsOfOneTrack(views, static_cast<std::size_t>(kBarsInAll * scale));
+  const std::size_t max_bars = BarsOfOneTrack(views, static_cast<std::size_t>(kMaxTotalBars * scale));
   Json json;
   json["views"] = JsonArray(views, [&](const View& view) {
     const auto track_json = [&](const Track& track) {
       return writer.TrackJson(*traces[track.trace].detail, track,
-                              &track == view.tracks.data() ? most_bars * kLeadWeight : most_bars);
+                              &track == view.tracks.data() ? max_bars * kShownRankWeight : max_bars);
     };
     return Json{{"kind", view.kind},
                 {"stage", EnumName(view.tracks[0].excerpt->stage)},
@@ -186,15 +187,15 @@ Json ScaledDetail(const std::vector<PageTrace>& traces, const std::vector<View>&
 
   std::size_t graphs = 1;
   for (const std::size_t trace : with_flames) graphs += 2 * traces[trace].detail->flames.size();
-  const auto most_nodes = static_cast<std::size_t>(kFlameNodesInAll * scale) / graphs;
+  const auto max_nodes = static_cast<std::size_t>(kMaxTotalFlameNodes * scale) / graphs;
   Json& flames = json["flames"] = Json::array();
   for (const std::size_t trace : with_flames) {
     const Detail& detail = *traces[trace].detail;
     for (const StageFlames& stage : detail.flames) {
       flames.push_back({{"trace", trace},
                         {"stage", EnumName(stage.stage)},
-                        {"module", writer.Flame(detail, stage.by_module, most_nodes)},
-                        {"stack", writer.Flame(detail, stage.by_stack, most_nodes)}});
+                        {"module", writer.Flame(detail, stage.by_module, max_nodes)},
+                        {"stack", writer.Flame(detail, stage.by_stack, max_nodes)}});
     }
   }
   json["categories"] = EnumNames<catalog::Category>();
@@ -206,11 +207,11 @@ Json ScaledDetail(const std::vector<PageTrace>& traces, const std::vector<View>&
 
 Json DetailJson(const std::vector<PageTrace>& traces, const std::vector<View>& views,
                 const std::vector<std::size_t>& with_flames, std::size_t bytes) {
-  // Names and stacks take room too, and how much is known only afterwards.
+  // Names and stacks take room too, and how much is known only after they are written.
   for (double scale = 1;;) {
     Json json = ScaledDetail(traces, views, with_flames, scale);
     const std::size_t size = EmbeddedJson(json).size();
-    if (size <= bytes || scale < kLeastScale) return json;
+    if (size <= bytes || scale < kMinScale) return json;
     scale *= kShrinkMargin * Share(static_cast<std::int64_t>(bytes), static_cast<std::int64_t>(size));
   }
 }

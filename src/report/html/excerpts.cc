@@ -12,11 +12,11 @@ namespace {
 
 constexpr std::size_t kSpacedSteps = 9;
 constexpr std::size_t kSlowestSteps = 3;
-constexpr std::size_t kMostThreads = 4;
-// An excerpt reaches back to the step's launches and the gap before it, but by at most so many of its spans.
-constexpr Nanos kLongestLead = 4;
+constexpr std::size_t kMaxThreads = 4;
+// An excerpt starts early enough to show the step's launches and the gap before it, but by at most this many spans.
+constexpr Nanos kMaxSpansBefore = 4;
 
-// Those that launch most; in a trace without launches, those with most ranges and operators.
+// Returns the threads that launch most or, in a trace without launches, those with the most operators and frames.
 std::vector<Row> BusiestThreads(const timeline::Timeline& timeline) {
   const auto& threads = timeline.trace->threads;
   std::vector<std::size_t> weights(threads.size());
@@ -24,23 +24,23 @@ std::vector<Row> BusiestThreads(const timeline::Timeline& timeline) {
     if (timeline.call_threads[call] != kNoRow && timeline.call_kinds[call] != model::CallKind::kOther)
       ++weights[timeline.call_threads[call]];
   }
-  const bool launches = std::any_of(weights.begin(), weights.end(), [](std::size_t weight) { return weight > 0; });
+  const bool launches = std::ranges::any_of(weights, [](std::size_t weight) { return weight > 0; });
   std::vector<Row> rows;
   for (Row row = 0; row < threads.size(); ++row) {
     if (!launches) weights[row] = threads[row].operators.size() + threads[row].frames.size();
     if (weights[row] > 0 || !threads[row].annotations.empty()) rows.push_back(row);
   }
-  std::stable_sort(rows.begin(), rows.end(), [&](Row a, Row b) { return weights[a] > weights[b]; });
-  rows.resize(std::min(rows.size(), kMostThreads));
+  std::ranges::stable_sort(rows, std::greater(), [&](Row row) { return weights[row]; });
+  rows.resize(std::min(rows.size(), kMaxThreads));
   return rows;
 }
 
-class Excerpter {
+class ExcerptBuilder {
  public:
-  Excerpter(const timeline::Timeline& timeline, Detail& detail)
+  ExcerptBuilder(const timeline::Timeline& timeline, Detail& detail)
       : timeline_(timeline), trace_(*timeline.trace), detail_(detail), threads_(BusiestThreads(timeline)) {}
 
-  // Without lanes.
+  // Returns the step's excerpt without its lanes.
   Excerpt Outline(Row row) const {
     const timeline::Step& step = timeline_.steps[row];
     Excerpt excerpt{
@@ -51,8 +51,9 @@ class Excerpter {
       if (detail_.stepless) excerpt.period = excerpt.end - excerpt.start;
     }
     const Nanos length = excerpt.end - excerpt.start;
-    const Nanos lead = std::max(excerpt.start - step.host_start, step.idle_before.total());
-    excerpt.from = excerpt.start - (step.events.empty() ? 0 : std::min(lead / kLongestLead, length) * kLongestLead);
+    const Nanos before = std::max(excerpt.start - step.host_start, step.idle_before.total());
+    excerpt.from =
+        excerpt.start - (step.events.empty() ? 0 : std::min(before / kMaxSpansBefore, length) * kMaxSpansBefore);
     excerpt.to = excerpt.end + std::clamp<Nanos>(step.host_end - excerpt.end, 0, length);
     return excerpt;
   }
@@ -62,19 +63,19 @@ class Excerpter {
     AddStreams(excerpt);
     AddGaps(excerpt);
     std::erase_if(excerpt.lanes, [](const Lane& lane) { return lane.bars.empty(); });
-    Thin(excerpt, kMostBars);
+    ReduceBars(excerpt, kMaxBars);
   }
 
  private:
-  NameId Plain(NameId name) {
-    return plain_.Get(name, [&] { return detail_.tree.Intern(trace_[name]); });
+  NameId CopyName(NameId name) {
+    return names_.Get(name, [&] { return detail_.tree.Intern(trace_[name]); });
   }
 
-  // kNone for one that is not shown.
-  NameId Frame(NameId name) {
+  // Returns kNone for a frame that is not shown.
+  NameId FrameName(NameId name) {
     return frames_.Get(name, [&] {
       const timeline::Role role = timeline::RoleOfFrame(trace_[name]);
-      if (role == timeline::Role::kModule) return Plain(name);
+      if (role == timeline::Role::kModule) return CopyName(name);
       return role == timeline::Role::kOwn ? detail_.tree.Intern(timeline::Location(trace_[name])) : NameId::kNone;
     });
   }
@@ -96,14 +97,14 @@ class Excerpter {
     const auto add = [&](LaneKind kind, const auto& spans, auto name) {
       excerpt.lanes.push_back(HostLane(kind, thread.tid, spans, excerpt, name));
     };
-    const auto plain = [&](const model::Span& span) { return Plain(span.name); };
-    add(LaneKind::kRanges, thread.annotations, plain);
-    add(LaneKind::kPython, thread.frames, [&](const model::Span& span) { return Frame(span.name); });
-    add(LaneKind::kOperators, thread.operators, plain);
+    const auto name_of = [&](const model::Span& span) { return CopyName(span.name); };
+    add(LaneKind::kRanges, thread.annotations, name_of);
+    add(LaneKind::kPython, thread.frames, [&](const model::Span& span) { return FrameName(span.name); });
+    add(LaneKind::kOperators, thread.operators, name_of);
     add(LaneKind::kCalls, trace_.calls, [&](const model::Call& call) {
       const std::size_t index = &call - trace_.calls.data();
       const bool matters = call.gpu_events > 0 || timeline_.call_kinds[index] != model::CallKind::kOther;
-      return matters && timeline_.call_threads[index] == row ? Plain(call.name) : NameId::kNone;
+      return matters && timeline_.call_threads[index] == row ? CopyName(call.name) : NameId::kNone;
     });
   }
 
@@ -174,7 +175,7 @@ class Excerpter {
   const model::Trace& trace_;
   Detail& detail_;
   std::vector<Row> threads_, copied_;
-  model::PerName<NameId> plain_, frames_;
+  model::PerName<NameId> names_, frames_;
   std::map<std::tuple<Row, Row, Row, timeline::Attribution, bool, bool>, Row> origins_;
 };
 
@@ -191,25 +192,21 @@ std::set<std::size_t> OrdinalsToKeep(const std::vector<Nanos>& periods) {
 
 }  // namespace
 
-void AddExcerpts(const timeline::Timeline& timeline, Detail& detail) {
-  Excerpter excerpter(timeline, detail);
+Detail MakeDetail(const timeline::Timeline& timeline) {
+  Detail detail{.base_time = timeline.trace->metadata.base_time, .stepless = !timeline.has_steps()};
+  ExcerptBuilder builder(timeline, detail);
   for (const timeline::StageSteps& stage : timeline::StepsByStage(timeline)) {
     std::vector<Nanos> periods;
     periods.reserve(stage.steps.size());
-    for (const Row step : stage.steps) periods.push_back(excerpter.Outline(step).period);
+    for (const Row step : stage.steps) periods.push_back(builder.Outline(step).period);
     const Nanos period = PeriodOf(timeline, stage.steps).period;
     for (const std::size_t ordinal : OrdinalsToKeep(periods)) {
-      Excerpt& excerpt = detail.excerpts.emplace_back(excerpter.Outline(stage.steps[ordinal]));
+      Excerpt& excerpt = detail.excerpts.emplace_back(builder.Outline(stage.steps[ordinal]));
       excerpt.ordinal = ordinal;
       excerpt.stage_period = period;
-      excerpter.Fill(excerpt);
+      builder.Fill(excerpt);
     }
   }
-}
-
-Detail MakeDetail(const timeline::Timeline& timeline) {
-  Detail detail{.base_time = timeline.trace->metadata.base_time, .stepless = !timeline.has_steps()};
-  AddExcerpts(timeline, detail);
   AddFlames(timeline, detail);
   return detail;
 }

@@ -9,13 +9,13 @@
 namespace stepscope::html {
 namespace {
 
-constexpr std::size_t kMostFlameNodes = 4000;
+constexpr std::size_t kMaxFlameNodes = 4000;
 
 std::string_view BlockOf(llm::Role role) {
   using enum llm::Role;
   if (role >= kQkv && role <= kAttentionOutput) return "Attention block";
   if (role >= kGateUp && role <= kSharedExperts) return "Feed-forward block";
-  return role == kCommunication || role == kGlue ? "Between the products" : "Before and after the layers";
+  return role == kCommunication || role == kGlue ? "Between the GEMMs" : "Before and after the layers";
 }
 
 class FlameBuilder {
@@ -26,7 +26,7 @@ class FlameBuilder {
     return entry->second;
   }
 
-  // Only the kernel is given the time, so that the cost does not grow with the depth of `caller`.
+  // Only the leaf gets the time here, so that the cost does not grow with the depth of `caller`. Finish() sums upwards.
   void Add(Row caller, NameId operation, NameId kernel, catalog::Category category, Nanos time) {
     const Row leaf = Child(operation == NameId::kNone ? caller : Child(caller, operation), kernel, category);
     nodes_[leaf].total += time;
@@ -37,7 +37,7 @@ class FlameBuilder {
     for (std::size_t row = nodes_.size(); row-- > 0;) {
       if (nodes_[row].parent != kNoRow) nodes_[nodes_[row].parent].total += nodes_[row].total;
     }
-    Prune(nodes_, kMostFlameNodes);
+    PruneFlame(nodes_, kMaxFlameNodes);
     return std::move(nodes_);
   }
 
@@ -46,7 +46,7 @@ class FlameBuilder {
   std::map<std::tuple<Row, NameId, std::optional<catalog::Category>>, Row> rows_;
 };
 
-// Both graphs of one stage.
+// Builds both flame graphs of one stage.
 class StageFlameBuilder {
  public:
   StageFlameBuilder(const timeline::CallTree& stacks, timeline::CallTree& names)
@@ -63,7 +63,7 @@ class StageFlameBuilder {
   StageFlames Finish(Stage stage) { return {stage, by_module_.Finish(), by_stack_.Finish()}; }
 
  private:
-  // In a graph or a compiled model, roles stand for the modules.
+  // Kernels in a graph or a compiled model have no modules, so their roles are shown instead.
   Row ModuleNode(const timeline::Source& source, llm::Role role) {
     if (role != llm::Role::kNone && !Contains(source.module, "/")) {
       const Row block = by_module_.Child(kNoRow, names_.Intern(BlockOf(role)));
@@ -75,7 +75,7 @@ class StageFlameBuilder {
     return node;
   }
 
-  // Modules are left to the other graph: their numbers would part the layers.
+  // Module frames are skipped here, because their instance numbers would give each layer its own branch.
   Row StackNode(Row stack) {
     if (stack == kNoRow) return kNoRow;
     std::optional<Row>& known = node_of_stack_[stack];

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/core/error.h"
 #include "base/core/json.h"
 #include "base/core/resources.h"
+#include "base/core/sha256.h"
 #include "base/core/text.h"
 #include "base/core/version.h"
 #include "knowledge/engines/engine.h"
@@ -18,29 +18,39 @@
 namespace stepscope::html {
 namespace {
 
-// In bytes. With the page's own source they stay under 10 MB.
+// These are in bytes. Together with the page's own source, they keep the file under 10 MB.
 constexpr std::size_t kDataBudget = 9'300'000;
 constexpr std::size_t kTablesBudget = 2'500'000;
 constexpr std::size_t kRanksBudget = 1'000'000;
-constexpr std::size_t kLongestString = 2000;
-constexpr std::size_t kFewestRows = 8;
+constexpr std::size_t kMaxStringLength = 2000;
+constexpr std::size_t kMinRows = 8;
 
-void CutLists(Json& json, std::size_t most) {
-  if (json.is_string() && json.get_ref<std::string&>().size() > kLongestString)
-    json = Shorten(ValidUtf8(json.get_ref<std::string&>()), kLongestString);
+void CutLists(Json& json, std::size_t limit) {
+  if (json.is_string() && json.get_ref<std::string&>().size() > kMaxStringLength)
+    json = Shorten(ValidUtf8(json.get_ref<std::string&>()), kMaxStringLength);
   if (!json.is_structured()) return;
   std::vector<std::pair<std::string, std::size_t>> cuts;
   for (auto item = json.begin(); item != json.end(); ++item) {
-    // These say what the rest is of, and are short.
+    // These lists are short, and the rest of the data refers to them, so they are never cut.
     const bool listed = json.is_object() && item.key() != "traces" && item.key() != "ranks" && item.key() != "runs" &&
                         item.key() != "budget";
-    if (listed && item->is_array() && item->size() > most) {
-      cuts.emplace_back(item.key() + "_left_out", item->size() - most);
-      item->erase(item->begin() + static_cast<std::ptrdiff_t>(most), item->end());
+    if (listed && item->is_array() && item->size() > limit) {
+      cuts.emplace_back(item.key() + "_left_out", item->size() - limit);
+      item->erase(item->begin() + static_cast<std::ptrdiff_t>(limit), item->end());
     }
-    CutLists(*item, most);
+    CutLists(*item, limit);
   }
   for (const auto& [key, count] : cuts) json[key] = json.value(key, std::size_t{0}) + count;
+}
+
+// Cuts long lists and strings until the text has at most `bytes`, or the lists are down to a few rows. If it cuts a
+// list "rows", it adds the count "rows_left_out". Returns the size of the text.
+std::size_t ShrinkToFit(Json& json, std::size_t bytes) {
+  for (std::size_t limit = 1 << 14;; limit /= 2) {
+    CutLists(json, limit);
+    const std::size_t size = EmbeddedJson(json).size();
+    if (size <= bytes || limit <= kMinRows) return size;
+  }
 }
 
 std::vector<PageTrace> PageTraces(const triage::RunAnalysis& run, const std::vector<Detail>& details) {
@@ -56,22 +66,22 @@ std::vector<PageTrace> PageTraces(const triage::RunAnalysis& run, const std::vec
   return traces;
 }
 
-// Moves each trace's two results into one entry of "traces", while there is room: the shown rank's first, then the
-// straggler's. Returns those that found room.
+// Moves each trace's triage and explain results into its entry, while there is room. The shown rank goes first, then
+// the straggler. Returns the traces that were included.
 std::vector<std::size_t> AddTables(Json& triage, Json& explain, const std::vector<PageTrace>& traces,
                                    std::optional<int> straggler, Json& entries) {
   std::vector<std::size_t> order(traces.size());
   std::iota(order.begin(), order.end(), 0);
   const auto place = [&](std::size_t i) { return traces[i].shown ? 0 : traces[i].rank == straggler ? 1 : 2; };
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return place(a) < place(b); });
-  const auto shown = std::count_if(traces.begin(), traces.end(), [](const PageTrace& trace) { return trace.shown; });
+  std::ranges::stable_sort(order, {}, place);
+  const auto shown = std::ranges::count_if(traces, &PageTrace::shown);
   std::vector<std::size_t> included;
   std::size_t used = 0;
   for (const std::size_t i : order) {
     Json& entry = entries[i] = {{"rank", traces[i].rank}, {"shown", traces[i].shown}};
     if (used > kTablesBudget) continue;
     Json tables = {{"triage", std::move(triage[i])}, {"explain", std::move(explain[i])}};
-    used += Fit(tables, kTablesBudget / std::max<std::size_t>(shown, 1));
+    used += ShrinkToFit(tables, kTablesBudget / std::max<std::size_t>(shown, 1));
     if (used > kTablesBudget && !included.empty()) continue;
     entry.update(tables);
     included.push_back(i);
@@ -79,46 +89,25 @@ std::vector<std::size_t> AddTables(Json& triage, Json& explain, const std::vecto
   return included;
 }
 
-std::string Bundle(std::string_view suffix) {
+std::string JoinWebFiles(std::string_view suffix) {
   std::string text;
   for (const Resource& file : FindResources("web/", suffix)) text += file.content;
   return text;
 }
 
-// How a Content-Security-Policy names the one script or style that it allows.
+// Returns the hash by which the Content-Security-Policy allows exactly this script or style.
 std::string PolicyHash(std::string_view text) {
-  unsigned char digest[EVP_MAX_MD_SIZE];
-  unsigned size = 0;
-  if (EVP_Digest(text.data(), text.size(), digest, &size, EVP_sha256(), nullptr) != 1)
-    throw EnvironmentError(
-        "cannot write HTML: OpenSSL offers no SHA-256. Check OPENSSL_CONF, or choose another format.");
+  const std::string digest = Sha256(text);
   unsigned char base64[2 * EVP_MAX_MD_SIZE];
-  const int length = EVP_EncodeBlock(base64, digest, static_cast<int>(size));
+  const int length =
+      EVP_EncodeBlock(base64, reinterpret_cast<const unsigned char*>(digest.data()), static_cast<int>(digest.size()));
   return "'sha256-" + std::string(base64, base64 + length) + "'";
 }
 
 }  // namespace
 
-std::string EmbeddedJson(const Json& json) {
-  std::string text;
-  for (const char c : DumpJson(json, -1)) {
-    // Only "<" can end a script element or open a comment in it, and JSON has it only inside strings.
-    if (c == '<') {
-      text += "\\u003c";
-    } else {
-      text += c;
-    }
-  }
-  return text;
-}
-
-std::size_t Fit(Json& json, std::size_t bytes) {
-  for (std::size_t most = 1 << 14;; most /= 2) {
-    CutLists(json, most);
-    const std::size_t size = EmbeddedJson(json).size();
-    if (size <= bytes || most <= kFewestRows) return size;
-  }
-}
+// Only "<" can end a script element or open a comment in it, and JSON has that character only inside strings.
+std::string EmbeddedJson(const Json& json) { return Replaced(DumpJson(json, -1), "<", "\\u003c"); }
 
 Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& details,
                sections::TriageOptions triage_options, sections::ExplainOptions explain_options, double min_share) {
@@ -133,31 +122,29 @@ Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& detail
   for (const char* key : {"warnings", "notes", "model", "shown_rank", "missing_ranks", "findings"})
     page[key] = std::move(triage[key]);
   page["workload"] = sections::DescribeWorkload(run);
-  if (explain.contains("ranks")) {
-    Fit(page["ranks"] = std::move(explain["ranks"]), kRanksBudget);
-  }
+  if (explain.contains("ranks")) ShrinkToFit(page["ranks"] = std::move(explain["ranks"]), kRanksBudget);
   const auto included = AddTables(triage["traces"], explain["traces"], traces, straggler, page["traces"]);
   const std::size_t room = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);
   page["detail"] = DetailJson(traces, ChooseViews(traces, straggler), included, room);
   for (const auto& [name, value] : sections::HeadFacts(run).rows) {
-    page["head"][name] = Shorten(ValidUtf8(value), kLongestString);
+    page["head"][name] = Shorten(ValidUtf8(value), kMaxStringLength);
   }
   return page;
 }
 
 std::string ToHtml(Json data) {
-  if (!data.contains("detail")) Fit(data, kDataBudget);
+  if (!data.contains("detail")) ShrinkToFit(data, kDataBudget);
   data["version"] = Version();
   data["columns"] = render::AnyColumns::OfThePage();
   for (const engines::Engine& engine : engines::AllEngines()) data["engine_names"][engine.id] = engine.name;
-  const std::string script = "'use strict';\n" + Bundle(".js");
-  const std::string style = Bundle(".css");
+  const std::string script = "'use strict';\n" + JoinWebFiles(".js");
+  const std::string style = JoinWebFiles(".css");
   const std::pair<std::string_view, std::string> slots[] = {{"{{style-hash}}", PolicyHash(style)},
                                                             {"{{script-hash}}", PolicyHash(script)},
                                                             {"{{style}}", style},
                                                             {"{{data}}", EmbeddedJson(data)},
                                                             {"{{script}}", script}};
-  // In one pass and in order, so that no text that was put in is searched for a slot.
+  // The slots are filled in one pass and in order, so that inserted text is never searched for a slot.
   std::string_view rest = ResourceContent("web/page.html");
   std::string html;
   for (const auto& [slot, text] : slots) {

@@ -15,33 +15,33 @@ std::size_t CountBars(const Lanes& lanes) {
   return count;
 }
 
-// Tells of each of `values`, asked in any order, whether it is among the `most` largest. Ties go to the first asked.
-class Largest {
+// Tells whether each of `values` is among the `limit` largest. Each must be asked once, and ties go to the first asked.
+class LargestFilter {
  public:
-  Largest(std::vector<Nanos> values, std::size_t most) {
-    if (values.size() <= most) return;
-    const auto cut = values.begin() + static_cast<std::ptrdiff_t>(most);
+  LargestFilter(std::vector<Nanos> values, std::size_t limit) {
+    if (values.size() <= limit) return;
+    const auto cut = values.begin() + static_cast<std::ptrdiff_t>(limit);
     std::nth_element(values.begin(), cut, values.end(), std::greater());
-    least_ = *cut;
-    ties_ = std::count(values.begin(), cut, least_);
+    threshold_ = *cut;
+    ties_ = std::count(values.begin(), cut, threshold_);
   }
-  bool Has(Nanos value) { return value > least_ || (value == least_ && ties_-- > 0); }
+  bool Has(Nanos value) { return value > threshold_ || (value == threshold_ && ties_-- > 0); }
 
  private:
-  Nanos least_ = INT64_MIN;
+  Nanos threshold_ = INT64_MIN;
   std::ptrdiff_t ties_ = 0;
 };
 
-void KeepLongest(const Lanes& lanes, std::size_t most) {
+void KeepLongest(const Lanes& lanes, std::size_t limit) {
   std::vector<Nanos> durations;
   for (const Lane* lane : lanes) {
     for (const Bar& bar : lane->bars) durations.push_back(bar.duration);
   }
-  Largest longest(std::move(durations), most);
+  LargestFilter longest(std::move(durations), limit);
   for (Lane* lane : lanes) std::erase_if(lane->bars, [&](const Bar& bar) { return !longest.Has(bar.duration); });
 }
 
-// No merged bar is longer than `grain`, so none hides a gap or a kernel of that length.
+// A merged bar is never longer than `grain`, so it cannot hide a gap or a kernel of that length.
 void MergeNeighbours(std::vector<Bar>& bars, Nanos grain) {
   std::vector<Bar> merged;
   Nanos longest = 0;
@@ -68,9 +68,9 @@ std::size_t Excerpt::size() const {
   return count;
 }
 
-void Thin(Excerpt& excerpt, std::size_t most) {
+void ReduceBars(Excerpt& excerpt, std::size_t limit) {
   const std::size_t before = excerpt.size();
-  if (before <= most) return;
+  if (before <= limit) return;
   const auto of_kinds = [&](std::initializer_list<LaneKind> kinds) {
     Lanes lanes;
     for (Lane& lane : excerpt.lanes) {
@@ -83,16 +83,16 @@ void Thin(Excerpt& excerpt, std::size_t most) {
   const Lanes calls = of_kinds({LaneKind::kCalls});
   const Lanes host = of_kinds({LaneKind::kRanges, LaneKind::kPython, LaneKind::kOperators});
 
-  const std::size_t for_streams = most - std::min(before - CountBars(streams), most * 2 / 5);
+  const std::size_t for_streams = limit - std::min(before - CountBars(streams), limit * 2 / 5);
   const Nanos length = excerpt.to - excerpt.from;
-  for (Nanos grain = length / static_cast<Nanos>(most * 8 + 1) + 1; CountBars(streams) > for_streams && grain < length;
+  for (Nanos grain = length / static_cast<Nanos>(limit * 8 + 1) + 1; CountBars(streams) > for_streams && grain < length;
        grain += grain / 2 + 1) {
     for (Lane* lane : streams) MergeNeighbours(lane->bars, grain);
   }
-  KeepLongest(streams, for_streams);  // Only where there are more streams than bars to give them.
+  KeepLongest(streams, for_streams);  // This drops bars only if there are more streams than bars allowed.
 
-  // Each kind has a share of what is left, and whatever the later kinds do not need.
-  std::size_t left = most - CountBars(streams);
+  // Each kind of lane gets a share of what is left, plus whatever the later kinds do not need.
+  std::size_t left = limit - CountBars(streams);
   KeepLongest(idle, left - std::min(CountBars(calls) + CountBars(host), left * 3 / 4));
   left -= CountBars(idle);
   KeepLongest(calls, left - std::min(CountBars(host), left * 2 / 3));
@@ -102,12 +102,12 @@ void Thin(Excerpt& excerpt, std::size_t most) {
   excerpt.dropped += before - excerpt.size();
 }
 
-void Prune(std::vector<FlameNode>& nodes, std::size_t most) {
+void PruneFlame(std::vector<FlameNode>& nodes, std::size_t limit) {
   std::vector<Nanos> totals;
   totals.reserve(nodes.size());
   for (const FlameNode& node : nodes) totals.push_back(node.total);
-  // A parent is no smaller than its child and is asked first, so it is kept if the child is.
-  Largest largest(std::move(totals), most);
+  // A parent is at least as large as its child and is asked first, so it is kept whenever the child is.
+  LargestFilter largest(std::move(totals), limit);
   std::vector<Row> rows(nodes.size(), kNoRow);
   std::vector<FlameNode> kept;
   for (std::size_t i = 0; i < nodes.size(); ++i) {

@@ -7,13 +7,15 @@
 namespace stepscope::html {
 namespace {
 
-constexpr std::size_t kMostViews = 16;
-constexpr std::size_t kMostTracks = 8;
+constexpr std::size_t kMaxViews = 16;
+constexpr std::size_t kMaxTracks = 8;
 
-std::optional<Track> SameStep(const std::vector<PageTrace>& traces, const Track& lead, std::size_t index) {
-  const PageTrace& own = traces[lead.trace];
+// Finds the step of trace `index` that ran together with the first track's step. It goes by time if the two clocks are
+// aligned, and otherwise by the step's number within its stage.
+std::optional<Track> FindSameStep(const std::vector<PageTrace>& traces, const Track& first, std::size_t index) {
+  const PageTrace& own = traces[first.trace];
   const PageTrace& other = traces[index];
-  const Excerpt& step = *lead.excerpt;
+  const Excerpt& step = *first.excerpt;
   if (!own.clock_offset || !other.clock_offset || own.clock_reference != other.clock_reference) {
     for (const Excerpt& excerpt : other.detail->excerpts) {
       if (excerpt.stage == step.stage && excerpt.ordinal == step.ordinal) return Track{index, &excerpt, excerpt.start};
@@ -23,32 +25,32 @@ std::optional<Track> SameStep(const std::vector<PageTrace>& traces, const Track&
   const Nanos zero =
       step.start + (own.detail->base_time - other.detail->base_time) + (*other.clock_offset - *own.clock_offset);
   std::optional<Track> best;
-  Nanos most = 0;
+  Nanos max_shared = 0;
   for (const Excerpt& excerpt : other.detail->excerpts) {
     const Nanos shared = std::min(excerpt.end, zero + (step.end - step.start)) - std::max(excerpt.start, zero);
-    // A neighbouring step may touch it too.
-    if (shared <= most || shared < std::min(step.end - step.start, excerpt.end - excerpt.start) / 2) continue;
-    most = shared;
+    // A neighbouring step may overlap it a little too, so at least half of the shorter step must be shared.
+    if (shared <= max_shared || shared < std::min(step.end - step.start, excerpt.end - excerpt.start) / 2) continue;
+    max_shared = shared;
     best = Track{index, &excerpt, zero, true};
   }
   return best;
 }
 
-View ViewOf(const std::vector<PageTrace>& traces, std::size_t lead, const Excerpt& excerpt, std::string_view kind,
+View ViewOf(const std::vector<PageTrace>& traces, std::size_t first, const Excerpt& excerpt, std::string_view kind,
             std::optional<int> straggler) {
-  View view{kind, {{lead, &excerpt, excerpt.start, true}}};
+  View view{kind, {{first, &excerpt, excerpt.start, true}}};
   std::vector<Track> others;
   for (std::size_t i = 0; i < traces.size(); ++i) {
-    if (i == lead || traces[i].recording != traces[lead].recording) continue;
+    if (i == first || traces[i].recording != traces[first].recording) continue;
     ++view.other_ranks;
-    if (const auto track = SameStep(traces, view.tracks[0], i)) others.push_back(*track);
+    if (const auto track = FindSameStep(traces, view.tracks[0], i)) others.push_back(*track);
   }
   const auto order = [&](const Track& track) {
     const int rank = traces[track.trace].rank;
-    return std::pair(rank != straggler, std::abs(rank - traces[lead].rank));
+    return std::pair(rank != straggler, std::abs(rank - traces[first].rank));
   };
   std::stable_sort(others.begin(), others.end(), [&](const Track& a, const Track& b) { return order(a) < order(b); });
-  others.resize(std::min(others.size(), kMostTracks - 1));
+  others.resize(std::min(others.size(), kMaxTracks - 1));
   std::sort(others.begin(), others.end(), [](const Track& a, const Track& b) { return a.trace < b.trace; });
   view.other_ranks -= others.size();
   view.tracks.insert(view.tracks.end(), others.begin(), others.end());
@@ -66,7 +68,7 @@ std::vector<View> ChooseViews(const std::vector<PageTrace>& traces, std::optiona
       if (!excerpt.lanes.empty()) stages[excerpt.stage].push_back(&excerpt);
     }
     for (auto& [stage, steps] : stages) {
-      if (views.size() + 2 > kMostViews) return views;
+      if (views.size() + 2 > kMaxViews) return views;
       const auto slowest =
           std::max_element(steps.begin(), steps.end(), [](auto a, auto b) { return a->period < b->period; });
       const View worst = ViewOf(traces, index, **slowest, steps.size() == 1 ? "only" : "slowest", straggler);

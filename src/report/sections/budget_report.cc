@@ -10,7 +10,7 @@
 namespace stepscope::sections {
 namespace {
 
-struct BudgetOf {
+struct BudgetContext {
   Nanos period = 0;
   bool on_host = false;
 };
@@ -27,7 +27,7 @@ std::string PartTitle(std::string_view part, bool on_host) {
   return kTitles.contains(part) ? kTitles.at(part) : std::string(part);
 }
 
-const Columns<steps::BudgetPart, BudgetOf> kBudgetColumns(
+const Columns<steps::BudgetPart, BudgetContext> kBudgetColumns(
     "budget", {
                   {"part", [](auto& r) { return r.name; }},
                   {"title", "Part", kWord, [](auto& r, auto& of) { return PartTitle(r.name, of.on_host); }, kPage},
@@ -35,7 +35,7 @@ const Columns<steps::BudgetPart, BudgetOf> kBudgetColumns(
                   {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.period); }, kPage},
               });
 
-// The parts that reach `min_share` in some stage, by their weight in the workload.
+// Returns the parts that reach `min_share` in some stage, ordered by their weight in the workload.
 std::vector<std::size_t> PartsToList(const std::vector<const steps::StageSummary*>& stages, double min_share) {
   std::map<std::size_t, double> weights, largest;
   for (const steps::StageSummary* stage : stages) {
@@ -107,7 +107,7 @@ void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, d
   const auto add_floor = [&](const char* title, auto time) {
     add_row(title, [&](const auto& stage) {
       const floors::StageFloor* floor = floors[&stage];
-      // It is of the usual step, whose size may not be that of the median one.
+      // The floor is that of the representative step, whose period may differ from the stage's, so it is scaled.
       return part_cell(stage, floor != nullptr ? Scaled(time(*floor), Share(stage.period, floor->step)) : 0);
     });
   };

@@ -3,19 +3,14 @@
 #include <algorithm>
 
 #include "report/sections/budget_report.h"
+#include "report/sections/explain_sections.h"
 #include "report/sections/floor_report.h"
 #include "report/sections/head.h"
-#include "report/sections/idle_report.h"
-#include "report/sections/layers_report.h"
-#include "report/sections/ranges_report.h"
 #include "report/sections/ranks_report.h"
-#include "report/sections/roofline_report.h"
-#include "report/sections/steps_report.h"
 
 namespace stepscope::sections {
 namespace {
 
-// What a section is written from.
 struct SectionInput {
   const triage::RunAnalysis& run;
   const triage::RankAnalysis& rank;
@@ -27,15 +22,15 @@ struct Section {
   const char* name;
   void (*append)(render::Document& document, const SectionInput& in);
   void (*add_fields)(Json& json, const SectionInput& in);
-  bool of_whole_run = false;  // Else it is written for each trace.
+  bool of_whole_run = false;  // If false, the section is written for each trace.
 };
 
 void AppendRanks(render::Document& document, const SectionInput& in) {
   if (in.run.ranks) return Append(document, *in.run.ranks);
   if (in.options.only.empty() && in.run.missing_ranks.empty()) return;
   document.emplace_back(render::Heading{2, "Ranks"});
-  document.emplace_back(
-      render::Paragraph{"Not known: there is one rank's trace. Pass the folder that holds all ranks'."});
+  document.emplace_back(render::Paragraph{
+      "Not known: only one rank's trace was read. Pass the folder that holds the traces of all ranks."});
 }
 
 void AddStepFields(Json& json, const SectionInput& in) {
@@ -72,7 +67,7 @@ constexpr Section kSections[] = {
 std::vector<Section> ChosenSections(const ExplainOptions& options, bool of_whole_run) {
   std::vector<Section> chosen;
   for (const Section& section : kSections) {
-    const bool asked = options.only.empty() || std::count(options.only.begin(), options.only.end(), section.name) > 0;
+    const bool asked = options.only.empty() || std::ranges::count(options.only, section.name) > 0;
     if (asked && section.of_whole_run == of_whole_run) chosen.push_back(section);
   }
   return chosen;

@@ -10,7 +10,7 @@ namespace stepscope::sections {
 
 struct ExplainOptions {
   double min_share = 0.01;
-  std::vector<std::string> only;  // Of ExplainSections(); empty for all.
+  std::vector<std::string> only;  // Names from ExplainSections(). If it is empty, all sections are shown.
 };
 
 std::vector<std::string> ExplainSections();

@@ -1,13 +1,13 @@
-#include "report/sections/idle_report.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "report/sections/explain_sections.h"
+
 namespace stepscope::sections {
 namespace {
 
-constexpr std::size_t kCulpritsListed = 10;
+constexpr std::size_t kCausesListed = 10;
 
 struct IdleCause {
   const char* title;
@@ -32,7 +32,7 @@ const Columns<IdleCause, steps::IdleTime> kCauseColumns(
         {"between_steps_ns", "Between steps", kTime, [](auto& r, auto& idle) { return idle.between_steps.*r.part; }},
     });
 
-// A site's share is of the gaps of its own cause.
+// A site's share is relative to the gaps with the same cause.
 const Columns<timeline::HostTime, timeline::Idle> kHostSiteColumns(
     "host_sites", {
                       {"location", "What the host ran while the GPU waited", kName, [](auto& r) { return r.location; }},
@@ -54,16 +54,7 @@ const Columns<steps::Wait, timeline::Idle> kWaitColumns(
         {"caller", "Caller", kName, [](auto& r) { return OrNull(r.location); }, kShown},
     });
 
-void AppendCulprits(render::Document& document, const steps::IdleTime& idle, double min_share) {
-  const auto append = [&](const auto& columns, const auto& rows) {
-    const std::size_t limit = min_share == 0 ? 0 : kCulpritsListed;
-    AppendTable(document, columns.ToTable(columns.Listed(rows, idle.total, min_share, limit), idle.total));
-  };
-  append(kHostSiteColumns, idle.causes.host);
-  append(kWaitColumns, idle.causes.waits);
-}
-
-// Both kinds in one list, largest first.
+// Returns the host sites and the waits in one list, largest first.
 Json SitesJson(const steps::IdleCauses& causes, const timeline::Idle& total, JsonFor reader) {
   Json sites = kHostSiteColumns.ToJson(causes.host, total, reader);
   for (const steps::Wait& wait : causes.waits) sites.push_back(kWaitColumns.ToJson(wait, total, reader));
@@ -98,7 +89,7 @@ void AppendIdle(render::Document& document, const triage::RankAnalysis& rank, do
   const steps::IdleTime& idle = rank.idle;
   const auto say = [&](std::string text) { document.emplace_back(render::Paragraph{std::move(text)}); };
   document.emplace_back(render::Heading{3, "Idle time"});
-  if (rank.tables.events == 0) return say("Not known: there are no GPU events. " + rank.profiler->gpu);
+  if (rank.tables.events == 0) return say("Not known: the trace has no GPU events. " + rank.profiler->gpu);
   const Nanos recorded = idle.recorded();
   const Nanos waiting = idle.total.total() - idle.total.unrecorded;
   say(fmt::format("The GPU is idle for {} of {} ({}).", FormatDuration(waiting), FormatDuration(recorded),
@@ -106,15 +97,20 @@ void AppendIdle(render::Document& document, const triage::RankAnalysis& rank, do
   document.emplace_back(kCauseColumns.ToTable(kIdleCauses, idle));
   if (!idle.has_launches) {
     return say(
-        "There are no launches in the trace, so the host's part is not known and long gaps count as missing "
-        "work. " +
+        "The trace has no launch calls, so the host's share of the gaps is not known, and long gaps count as "
+        "missing work. " +
         rank.profiler->launches);
   }
-  AppendCulprits(document, idle, min_share);
+  const auto append_causes = [&](const auto& columns, const auto& rows) {
+    const std::size_t limit = min_share == 0 ? 0 : kCausesListed;
+    AppendTable(document, columns.ToTable(columns.Listed(rows, idle.total, min_share, limit), idle.total));
+  };
+  append_causes(kHostSiteColumns, idle.causes.host);
+  append_causes(kWaitColumns, idle.causes.waits);
   if (idle.total.host == 0) return;
-  say(idle.has_stacks ? "Stack recording inflates host time, so these gaps are an upper bound. Capture with stacks off "
+  say(idle.has_stacks ? "Recording stacks slows the host, so these gaps are an upper bound. Capture with stacks off "
                         "to measure them."
-                      : "There are no Python stacks to name the host's code. " + HowToGetStacks(rank));
+                      : "The trace has no Python stacks, so the host's code cannot be named. " + HowToGetStacks(rank));
 }
 
 }  // namespace stepscope::sections

@@ -1,20 +1,19 @@
-#include "report/sections/layers_report.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "report/sections/explain_sections.h"
 
 namespace stepscope::sections {
 namespace {
 
 using layers::StageLayers;
 
-// A kernel that adds less of a slow layer's excess than this is not its one cause.
+// A kernel that adds less than this share of a slow layer's excess is not its only cause.
 constexpr double kMainCauseShare = 0.5;
 
-// "0-2, 4-6", or "1, 3, ... 23" for an even stride.
+// Returns "0-2, 4-6", or "1, 3, ... 23" if the layers are evenly spaced.
 std::string LayerList(const std::vector<int>& layers) {
   bool strided = layers.size() > 3 && layers[1] - layers[0] > 1;
   for (std::size_t i = 2; strided && i < layers.size(); ++i)
@@ -28,13 +27,13 @@ std::string SlowLayerCause(const layers::Outlier& outlier) {
   const std::string which = kernel.label + (kernel.module.empty() ? "" : " in " + kernel.module);
   const std::string times =
       outlier.kernel_usual == 0
-          ? fmt::format("{}, and not in other layers", FormatDuration(kernel.time))
+          ? fmt::format("{}; other layers do not run it", FormatDuration(kernel.time))
           : fmt::format("{} against {}", FormatDuration(kernel.time), FormatDuration(outlier.kernel_usual));
   return fmt::format("{}{}: {}", outlier.kernel_share < kMainCauseShare ? "Several kernels; most from " : "", which,
                      times);
 }
 
-// Of the kind's fastest and slowest layer.
+// Returns the times of the kind's fastest and slowest layer.
 std::pair<Nanos, Nanos> ExtremeTimes(const layers::Kind& kind, const StageLayers& stage) {
   const auto time = [&](int layer) { return stage.layers[layer].time; };
   const auto [fastest, slowest] = std::ranges::minmax(kind.layers, {}, time);
@@ -113,13 +112,13 @@ Json StageLayersJson(const StageLayers& stage, JsonFor reader) {
 }  // namespace
 
 Json ToJson(const layers::Result& result, JsonFor reader) {
-  // A layer that is slow in several stages is listed once, where it is slowest.
+  // A layer that is slow in several stages is listed once, for the stage in which its ratio is highest.
   std::vector<std::pair<const StageLayers*, const layers::Outlier*>> slow;
   for (const StageLayers& stage : result.stages) {
     if (std::ssize(stage.layers) != result.count) continue;
     for (const layers::Outlier& outlier : stage.outliers) slow.emplace_back(&stage, &outlier);
   }
-  std::stable_sort(slow.begin(), slow.end(), [](auto a, auto b) { return a.second->ratio > b.second->ratio; });
+  std::ranges::stable_sort(slow, std::greater(), [](const auto& entry) { return entry.second->ratio; });
   Json outliers = Json::array();
   std::vector<bool> listed(result.count.value_or(0));
   for (const auto& [stage, outlier] : slow) {
@@ -142,12 +141,12 @@ void Append(render::Document& document, const layers::Result& result, double min
         FormatCount(std::ssize(stage.layers), "layer"), FormatDuration(stage.pass_time),
         stage.passes == 1 ? "1" : fmt::format("median of {}", stage.passes), stage.passes == 1 ? "pass" : "passes",
         stage.method == layers::Method::kModules ? "module frames" : "the kernel sequence",
-        stage.outliers.empty() ? " None is slow for its kind." : "")});
+        stage.outliers.empty() ? " No layer is slower than others of its kind." : "")});
     document.emplace_back(kLayerKindColumns.ToTable(stage.kinds, stage));
     AppendTable(document, kSlowLayerColumns.ToTable(stage.outliers, stage));
     for (const layers::Kind& kind : stage.kinds) {
       if (Share(kind.time * std::ssize(kind.layers), stage.pass_time) < min_share) continue;
-      document.emplace_back(render::Paragraph{fmt::format("One layer of {}, in order:", kind.name)});
+      document.emplace_back(render::Paragraph{fmt::format("The kernels of one {} layer, in order:", kind.name)});
       document.emplace_back(kKindKernelColumns.ToTable(kind.kernels, kind));
     }
   }

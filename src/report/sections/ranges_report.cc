@@ -1,8 +1,7 @@
-#include "report/sections/ranges_report.h"
-
 #include <fmt/core.h>
 
 #include "base/core/text.h"
+#include "report/sections/explain_sections.h"
 
 namespace stepscope::sections {
 namespace {
@@ -22,9 +21,9 @@ const Columns<steps::RangeRow> kRangeColumns("ranges",
 std::vector<std::string> RangeAdvice(const steps::Ranges& ranges) {
   std::vector<std::string> advice;
   advice.reserve(ranges.verdicts.size() + 1);
-  for (const steps::RangeVerdict& verdict : ranges.verdicts) {
-    advice.push_back(fmt::format("{} ({}: {} of the recording). {}", verdict.rule->title,
-                                 Join(verdict.rule->ranges, ", "), FormatShare(verdict.share), verdict.rule->action));
+  for (const steps::RangeVerdict& match : ranges.verdicts) {
+    advice.push_back(fmt::format("{} ({}: {} of the recording). {}", match.rule->title, Join(match.rule->ranges, ", "),
+                                 FormatShare(match.share), match.rule->action));
   }
   if (!ranges.note.empty()) advice.push_back(ranges.note);
   return advice;
@@ -44,7 +43,7 @@ Json RangesJson(const steps::Ranges& ranges, JsonFor reader) {
 void Append(render::Document& document, const steps::Ranges& ranges, const std::string& origin, double min_share) {
   document.emplace_back(render::Heading{3, "Named ranges"});
   if (ranges.rows.empty()) {
-    document.emplace_back(render::Paragraph{"There are none. " + origin});
+    document.emplace_back(render::Paragraph{"The trace has no named ranges. " + origin});
     return;
   }
   render::Table table = kRangeColumns.ToTable(ranges.rows);

@@ -1,16 +1,15 @@
-#include "report/sections/roofline_report.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/core/text.h"
+#include "report/sections/explain_sections.h"
 
 namespace stepscope::sections {
 namespace {
 
-// Rows refer to them by number, since many share one.
+// Rows refer to notes by number, because many rows share one.
 using RooflineNotes = std::vector<std::string>;
 
 std::string RooflineSubject(const roofline::Entry& entry) {
@@ -60,7 +59,7 @@ std::string PeakRates(const catalog::Gpu& gpu, const std::vector<roofline::Entry
   std::vector<std::string> rates{fmt::format("{:g} TB/s", gpu.memory_tb_per_s)};
   for (const auto& rate : gpu.tflops) {
     const auto uses = [&](const roofline::Entry& entry) { return entry.data_type.starts_with(rate.first); };
-    if (std::any_of(entries.begin(), entries.end(), uses)) {
+    if (std::ranges::any_of(entries, uses)) {
       rates.push_back(fmt::format("{:g} TFLOP/s in {}", rate.second, rate.first));
     }
   }

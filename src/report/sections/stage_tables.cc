@@ -12,23 +12,23 @@ namespace {
 
 using kernels::StageTables;
 
-// A kernel with so much of its time at one site is listed as that site's.
+// A kernel that has this share of its time at one site is listed as belonging to that site.
 constexpr double kOneUseShare = 0.95;
-// Of a kernel's time. A smaller use gets no line of its own.
-constexpr double kLeastUseShare = 0.1;
-// The sum of a kernel's durations is shown beside its own time from this ratio on.
+// A use with less than this share of its kernel's time gets no line of its own.
+constexpr double kMinUseShare = 0.1;
+// The sum of a kernel's durations is shown if it exceeds its own time by this factor.
 constexpr double kNotablyLongerSum = 1.02;
 constexpr std::string_view kUseLabel = "  of which";
 
-// How much a report lists, unless it lists all.
-struct Lengths {
+// Limits how much a report lists, unless --min-share is 0.
+struct ListLimits {
   std::size_t uses, dependent_kernels, chain;
 };
-Lengths LengthsOf(const TriageOptions& options) { return options.brief ? Lengths{2, 1, 3} : Lengths{3, 3, 6}; }
-// A brief report has so many kernel rows for each fusion row.
+ListLimits LimitsOf(const TriageOptions& options) { return options.brief ? ListLimits{2, 1, 3} : ListLimits{3, 3, 6}; }
+// A brief report has this many kernel rows for each fusion row.
 constexpr std::size_t kKernelRowsPerChain = 3;
 
-// Its last folder, file and line say enough in a table; JSON has the whole path and the function.
+// Tables show only a site's last folder, file and line. JSON has the whole path and the function.
 std::string LargestSite(const kernels::KernelRow& row) {
   if (row.sites.empty()) return {};
   const std::string& location = row.sites[0].location;
@@ -45,7 +45,7 @@ Json SumIfLonger(const kernels::KernelRow& row) {
   return row.total > Scaled(row.own, kNotablyLongerSum) ? Json(row.total) : Json();
 }
 
-// Those with a notable share of its time.
+// Returns the roles that have a notable share of the kernel's time.
 Json DescribeRoles(const kernels::KernelRow& row) {
   std::vector<std::string> names;
   for (const kernels::RoleUse& use : row.roles) {
@@ -179,12 +179,13 @@ void AppendRest(render::Document& document, const std::vector<Row>& all, const s
                                     FormatShare(Share(rest, whole)))});
 }
 
-// A line for each site, else for each role: one GEMM kernel can serve two projections of very different cost.
+// Returns a line for each site or else for each role, because one GEMM kernel can serve projections of very different
+// cost.
 std::vector<kernels::KernelRow> UsesOf(const kernels::KernelRow& row) {
   std::vector<kernels::KernelRow> by_site, by_role;
-  Nanos sited = 0;
+  Nanos at_sites = 0;
   for (const kernels::Site& site : row.sites) {
-    sited += site.own;
+    at_sites += site.own;
     by_site.push_back({.launches = site.launches,
                        .total = site.total,
                        .own = site.own,
@@ -194,11 +195,11 @@ std::vector<kernels::KernelRow> UsesOf(const kernels::KernelRow& row) {
   }
   for (const kernels::RoleUse& use : row.roles)
     by_role.push_back({.launches = use.launches, .total = use.total, .own = use.own, .roles = {use}});
-  const auto parts = [&](const std::vector<kernels::KernelRow>& uses) {
+  const auto is_split = [&](const std::vector<kernels::KernelRow>& uses) {
     return !uses.empty() && row.own > 0 && Share(uses[0].own, row.own) < kOneUseShare;
   };
-  if (parts(by_site) && (Share(sited, row.own) >= kOneUseShare || !parts(by_role))) return by_site;
-  return parts(by_role) ? by_role : std::vector<kernels::KernelRow>{};
+  if (is_split(by_site) && (Share(at_sites, row.own) >= kOneUseShare || !is_split(by_role))) return by_site;
+  return is_split(by_role) ? by_role : std::vector<kernels::KernelRow>{};
 }
 
 void AppendKernels(render::Document& document, const StageTables& stage, const TriageOptions& options) {
@@ -210,8 +211,7 @@ void AppendKernels(render::Document& document, const StageTables& stage, const T
     if (!uses.empty() && !uses[0].sites.empty()) lines.back().sites.clear();
     if (!uses.empty() && !uses[0].roles.empty() && row.roles.size() > 1) lines.back().roles.clear();
     for (std::size_t i = 0; i < uses.size(); ++i) {
-      if (options.min_share > 0 && (i == LengthsOf(options).uses || Share(uses[i].own, row.own) < kLeastUseShare))
-        break;
+      if (options.min_share > 0 && (i == LimitsOf(options).uses || Share(uses[i].own, row.own) < kMinUseShare)) break;
       lines.push_back(std::move(uses[i]));
       lines.back().label = kUseLabel;
     }
@@ -222,9 +222,9 @@ void AppendKernels(render::Document& document, const StageTables& stage, const T
 }
 
 void AppendOverlap(render::Document& document, const StageTables& stage, const TriageOptions& options) {
-  // That the large kernels of a model need each other is no news, so only a few of them are listed.
+  // It is no surprise that a model's large kernels depend on each other, so only a few of them are listed.
   std::size_t dependent =
-      options.min_share == 0 || options.overlap_limit ? SIZE_MAX : LengthsOf(options).dependent_kernels;
+      options.min_share == 0 || options.overlap_limit ? SIZE_MAX : LimitsOf(options).dependent_kernels;
   std::set<std::string> advised;
   std::vector<kernels::OverlapRow> rows;
   for (kernels::OverlapRow& row : ListedOverlap(stage, options)) {
@@ -236,20 +236,20 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
     rows.push_back(std::move(row));
   }
   Nanos hidden = 0;
-  Nanos needed = 0;
+  Nanos dependent_time = 0;
   for (const kernels::OverlapRow& row : stage.overlap) {
     hidden += row.hidden;
-    if (row.verdict == kernels::Verdict::kDependent) needed += row.exclusive;
+    if (row.verdict == kernels::Verdict::kDependent) dependent_time += row.exclusive;
   }
   document.emplace_back(render::Heading{3, "Overlap"});
   document.emplace_back(render::Paragraph{
-      fmt::format("{} of GPU time runs beside another stream; {} runs alone and depends on its neighbours.",
-                  FormatShare(Share(hidden, stage.own)), FormatShare(Share(needed, stage.own)))});
+      fmt::format("{} of GPU time overlaps with another stream. {} runs alone and probably depends on its neighbours.",
+                  FormatShare(Share(hidden, stage.own)), FormatShare(Share(dependent_time, stage.own)))});
   AppendTable(document, kOverlapColumns.ToTable(rows, stage));
 }
 
 void AppendFusion(render::Document& document, const StageTables& stage, const TriageOptions& options) {
-  const FusionContext context{stage.own, LengthsOf(options).chain};
+  const FusionContext context{stage.own, LimitsOf(options).chain};
   const std::size_t limit = options.brief ? options.kernel_limit.value_or(0) / kKernelRowsPerChain : 0;
   const std::vector<kernels::FusionRow> rows = kFusionColumns.Listed(stage.fusion, context, options.min_share, limit);
   document.emplace_back(render::Heading{3, "Fusion"});
@@ -263,8 +263,8 @@ void AppendOperators(render::Document& document, const StageTables& stage, bool 
   table.columns[0].title = frames ? "Function" : "Operator";
   document.emplace_back(render::Paragraph{
       rows.empty()
-          ? "There are no GPU events, and no operators or Python frames to list instead."
-          : fmt::format("There are no GPU events, so these are {} by their own time on the host, over all threads.",
+          ? "The trace has no GPU events, and no operators or Python frames to list instead."
+          : fmt::format("The trace has no GPU events, so this table lists {} by their self time on all host threads.",
                         frames ? "Python functions" : "operators")});
   AppendTable(document, std::move(table));
   AppendRest(document, stage.operators, rows, &timeline::HostTime::self, stage.total, "smaller row");

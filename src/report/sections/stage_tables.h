@@ -4,7 +4,7 @@
 
 namespace stepscope::sections {
 
-// The kernel, overlap and fusion tables, or without GPU events the operator table.
+// Appends the kernel, overlap and fusion tables, or the operator table if the trace has no GPU events.
 void AppendStageTables(render::Document& document, const kernels::Result& trace, const kernels::StageTables& stage,
                        const TriageOptions& options);
 Json StageTablesJson(const kernels::StageTables& stage, const TriageOptions& options, JsonFor reader);

@@ -1,12 +1,10 @@
-#include "report/sections/steps_report.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
+#include "report/sections/explain_sections.h"
 #include "report/sections/head.h"
-#include "report/sections/idle_report.h"
 
 namespace stepscope::sections {
 namespace {
@@ -51,7 +49,7 @@ std::string DescribeStepTime(const steps::StepRow& step) {
   return outlier + DescribeCategories(step.categories, kCategoriesOfAStep);
 }
 
-// The page shows one stage at a time, and draws the categories.
+// The page shows one stage at a time and draws the categories as a chart, so those two columns are only in the text.
 const Columns<steps::StepRow, steps::Steps> kStepColumns(
     "steps",
     {
@@ -105,16 +103,17 @@ Json StepsJson(const steps::Steps& steps, JsonFor reader) {
 void Append(render::Document& document, const steps::Steps& steps, bool all) {
   document.emplace_back(render::Heading{3, "Steps"});
   if (!steps.has_steps() || steps.steps.empty()) {
-    document.emplace_back(render::Paragraph{"Not known: no steps could be told apart."});
+    document.emplace_back(render::Paragraph{"Not known: no steps were found in the trace."});
     return;
   }
   const std::vector<const steps::StepRow*> chosen = ChooseSteps(steps, all);
   const std::size_t rest = steps.steps.size() - chosen.size();
   document.emplace_back(kStageSummaryColumns.ToTable(steps.stages));
   document.emplace_back(kStepColumns.ToTable(chosen, steps));
-  document.emplace_back(render::Paragraph{fmt::format(
-      "Times are on the {}. Ranges count from the trace's start, as in Perfetto.{}", steps.on_host ? "host" : "device",
-      rest == 0 ? "" : fmt::format(" --min-share 0 lists the other {} steps.", rest))});
+  document.emplace_back(render::Paragraph{
+      fmt::format("Times are measured on the {}. Ranges count from the start of the trace, as in Perfetto.{}",
+                  steps.on_host ? "host" : "device",
+                  rest == 0 ? "" : fmt::format(" --min-share 0 lists the other {} steps.", rest))});
 }
 
 }  // namespace stepscope::sections
