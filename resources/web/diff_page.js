@@ -33,7 +33,7 @@ function stageChange(data, stage) {
   if (!stage.step) return [absent(stage.summary), stage.loads.length > 0 && loads];
   const [commonest] = stage.loads.filter((load) => load.verdict !== 'not_compared').sort((a, b) => b.after_spans_ns.length - a.after_spans_ns.length);
   return [
-    note(`Per step, from ${counted(stage.before_steps, 'step')} before and ${stage.after_steps} after, of like batch size and tokens.`),
+    note(`Per step, from ${counted(stage.before_steps, 'step')} before and ${stage.after_steps} after, with a similar batch size and token count.`),
     legend(keyed('before'), keyed('after')),
     changeTable(data, 'Times', 'time_changes', stage.times ?? []),
     commonest?.after_spans_ns.length > 1 && spanPlot(commonest),

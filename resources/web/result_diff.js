@@ -17,9 +17,9 @@
 const INTERVAL_WIDTH = 260;
 
 /**
- * A point and its interval, either side of a line at no change.
+ * Draws a change and its interval beside a line that marks no change.
  * @param {{change: ?number, low: ?number, high: ?number}} row
- * @param {number} reach The share at each edge.
+ * @param {number} reach The change that each edge of the chart stands for.
  * @returns {unknown}
  */
 function intervalBar({change, low, high}, reach) {
@@ -31,32 +31,31 @@ function intervalBar({change, low, high}, reach) {
 }
 
 /**
+ * @param {object} data
  * @param {MetricChange[]} rows
  * @returns {unknown}
  */
-function metricTable(rows) {
+function metricTable(data, rows) {
   const reach = largest(rows.flatMap(({change, low, high}) => [change, low, high].map((share) => Math.abs(share ?? 0)))) || 1;
-  const growth = signed(percent);
-  const interval = (/** @type {unknown} */ _, /** @type {MetricChange} */ row) => (row.low === null ? 'not known' : `${growth(row.low)} to ${growth(row.high)}`);
-  return table('Metrics', [
-    textColumn('Metric', 'name', code), numberColumn('Before', 'before'), numberColumn('After', 'after'), numberColumn('Change', 'change', growth),
-    textColumn('Lower, higher', 'change', (/** @type {unknown} */ _, /** @type {MetricChange} */ row) => intervalBar(row, reach)),
-    textColumn('95% interval', 'low', interval), textColumn('Verdict', 'verdict', verdictTag),
-  ], rows);
+  const columns = declaredColumns(data, 'metric_changes');
+  const bars = textColumn('Lower, higher', 'change', (/** @type {unknown} */ _, /** @type {MetricChange} */ row) => intervalBar(row, reach));
+  columns.splice(columns.findIndex((/** @type {{key: string}} */ {key}) => key === 'interval'), 0, bars);
+  return table('Metrics', columns, rows);
 }
 
 /**
  * @param {{before: ResultSide, after: ResultSide, gate: ?{state: string, message: string}, metrics: MetricChange[], caveats: string[]}} data
  * @returns {object}
  */
-function resultDiffPage({before, after, gate, metrics, caveats}) {
+function resultDiffPage(data) {
+  const {before, after, gate, metrics, caveats} = data;
   const side = (/** @type {ResultSide} */ {path, runs}) => [code(path), el('div', {class: 'note'}, counted(runs, 'run'))];
   /** @type {string[]} */
   const loads = distinct(metrics.map(({load}) => load));
   return {
     title: `${fileName(before.path)} → ${fileName(after.path)}`,
     head: [facts([['Before', side(before)], ['After', side(after)]], 'tiles'), gateLine(gate), caveats.map((text) => note('Note: ', text))],
-    sections: loads.map((load, i) => section(`load-${i}`, capital(load), metricTable(metrics.filter((row) => row.load === load)))),
+    sections: loads.map((load, i) => section(`load-${i}`, capital(load), metricTable(data, metrics.filter((row) => row.load === load)))),
   };
 }
 

@@ -14,7 +14,7 @@ using testing::HasSubstr;
 
 Run Generated(const synth::Options& options) { return test::ReadGenerated(options, MakeDigest); }
 
-// One decode step for each {batch, span}.
+// Returns a run with one decode step for each {batch, span}.
 Run WithSteps(const std::vector<std::pair<int, Nanos>>& steps) {
   Digest digest;
   for (const auto& [batch, span] : steps)
@@ -50,26 +50,26 @@ TEST(Diff, APlantedRegressionIsTracedToItsKernelAndModule) {
   EXPECT_THAT(stage.operators.at(0).module, HasSubstr("MergedColumnParallelLinear"));
 }
 
-TEST(Diff, AnotherMixOfTheSameLoadsIsNoChange) {
+TEST(Diff, ADifferentMixOfTheSameLoadsIsNoChange) {
   const diff::Run before = WithSteps({{8, 1000}, {8, 1000}, {8, 1000}, {32, 3000}});
   const Result result = Compare(before, WithSteps({{8, 1000}, {32, 3000}, {32, 3000}, {32, 3000}, {64, 9000}}), {});
   EXPECT_EQ(result.stages.at(0).period.delta(), 0);
-  EXPECT_EQ(result.stages[0].median.before, result.stages[0].median.after);
+  EXPECT_EQ(result.stages[0].span.delta(), 0);
   EXPECT_EQ(result.stages[0].steps.after, 4);
 }
 
-TEST(Diff, UnlikeLoadsAreNotJudged) {
+TEST(Diff, DifferentLoadsAreNotCompared) {
   const Result result = Compare(WithSteps({{8, 1000}}), WithSteps({{32, 3000}}), {.fail_above = 0.05});
   EXPECT_FALSE(result.stages.at(0).compared());
   EXPECT_EQ(result.gate->state, GateState::kNotJudged);
   EXPECT_EQ(result.warnings.at(0).code, "no_like_steps");
 }
 
-TEST(Diff, AGateDoesNotPassOnALittleOfTheRun) {
+TEST(Diff, AGateDoesNotPassOnASmallPartOfTheRun) {
   const diff::Run before = WithSteps({{1, 100}, {32, 3000}, {32, 3000}});
   const Result result = Compare(before, WithSteps({{1, 100}, {16, 9000}, {16, 9000}}), {.fail_above = 0.05});
   EXPECT_EQ(result.gate->state, GateState::kNotJudged);
-  EXPECT_THAT(result.gate->message, HasSubstr("Like steps hold only"));
+  EXPECT_THAT(result.gate->message, HasSubstr("similar steps make up only"));
 }
 
 TEST(Diff, AGateNeedsTheDecodeStepsAndEveryStageThatRanBefore) {
@@ -95,13 +95,13 @@ TEST(Diff, AGateDoesNotPassWithoutARankThatShouldHaveWrittenATrace) {
   EXPECT_EQ(Compare(before, after, {.rank = 0, .fail_above = 0.05}).gate->state, GateState::kPassed);
 }
 
-TEST(Diff, NoiseExcusesNeitherTwoStepsNorAHugeLoss) {
+TEST(Diff, NoiseDoesNotPassTwoStepsOrAHugeLoss) {
   EXPECT_EQ(GateOf(WithSteps({{8, 1000}}), WithSteps({{8, 1150}, {8, 1250}})), GateState::kFailed);
   EXPECT_EQ(GateOf(WithSteps({{8, 500}, {8, 1000}, {8, 1500}}), WithSteps({{8, 1100}, {8, 1600}, {8, 2100}})),
             GateState::kNotJudged);
 }
 
-TEST(DiffCommand, ExitsWith1WhereNoStepsAreAlike) {
+TEST(DiffCommand, ExitsWith1IfNoStepsAreSimilar) {
   const test::TemporaryFolder folder;
   const auto trace = [&](const char* name, const char* marker) {
     return folder.Write(name, test::SmallTrace().Range(marker, 0, 10).Launch("gemm", 1, 6, 4000).Text());
@@ -173,7 +173,7 @@ TEST(Diff, TwoRealRunsOfOneServerPassTheGate) {
   EXPECT_EQ(GateOf(b, a), GateState::kPassed);
 }
 
-TEST(DiffCommand, TakesAFoldersRunsOfOneSetUpAsRepeats) {
+TEST(DiffCommand, UsesAFoldersRunsOfOneConfigurationAsRepeats) {
   const test::TemporaryFolder folder;
   for (const char* name : {"a/1", "a/2", "a/3", "b", "c"}) synth::WriteRun(SmallRun(2), folder.path() / name);
   const auto runs = [&] {

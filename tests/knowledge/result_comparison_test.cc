@@ -146,9 +146,9 @@ Rows RowsWith(const char* field, std::initializer_list<double> values) {
   return rows;
 }
 
-TEST(ResultGate, NoiseDoesNotExcuseALatencyThatIsFarWorseInEveryRun) {
+TEST(ResultGate, NoiseDoesNotPassALatencyThatIsFarWorseInEveryRun) {
   const Rows before = RowsWith("median_ttft_ms", {100, 110});
-  EXPECT_THAT(GateOnRows(before, RowsWith("median_ttft_ms", {400, 600})), Says("Not judged", "median_ttft_ms"));
+  EXPECT_THAT(GateOnRows(before, RowsWith("median_ttft_ms", {400, 600})), Says("Not judged", "Median TTFT"));
   EXPECT_THAT(GateOnRows(before, RowsWith("median_ttft_ms", {105, 300})), Says("Passed"));
 }
 
@@ -168,13 +168,13 @@ TEST(ResultGate, RarelyFailsOnTheTailsOfAnUnchangedServer) {
     failed += CompareRows(sweep(), sweep()).gate->state == GateState::kPassed ? 0 : 1;
   EXPECT_LE(failed, 4);
   EXPECT_THAT(GateOnRows(RowsWith("p99_ttft_ms", {95, 100, 105}), RowsWith("p99_ttft_ms", {140, 150, 160})),
-              Says("Failed", "p99_ttft_ms"));
+              Says("Failed", "P99 TTFT"));
 }
 
-TEST(ResultGate, DoesNotJudgeFiguresThatTheClientCouldNotMeasure) {
+TEST(ResultGate, IgnoresFiguresThatTheClientCouldNotMeasure) {
   const auto gaps = [](double ms) { return RowsWith("median_itl_ms", {ms}); };
   EXPECT_THAT(GateOnRows(gaps(0.02), gaps(0.03)), Says("Passed", "the chunks arrived together"));
-  EXPECT_THAT(GateOnRows(gaps(0.02), gaps(5)), Says("Failed", "median_itl_ms"));
+  EXPECT_THAT(GateOnRows(gaps(0.02), gaps(5)), Says("Failed", "Median ITL"));
   const Json mostly_empty = Row(5, {{"median_ttft_ms", 0}, {"mean_ttft_ms", 12}});
   EXPECT_THAT(GateOnRows({Row(5, {{"mean_ttft_ms", 40}})}, {mostly_empty}), Says("Not judged", "TTFT"));
   EXPECT_THAT(GateOnRows({mostly_empty}, {mostly_empty}), Says("Passed", "TTFT was not compared"));
@@ -187,7 +187,7 @@ TEST(ResultGate, ComparesEachTagWithItselfAndNamesAChangeOfModel) {
   EXPECT_THAT(GateOnRows({Row(5)}, {Row(2, {{"model", "small"}})}), Says("Passed", "m before, and small after"));
 }
 
-TEST(ResultComparison, UnlikeCacheHitsAreInconclusive) {
+TEST(ResultComparison, DifferentCacheHitsAreInconclusive) {
   const auto runs = [](double step, const Json& cache) { return Rows{Row(step, cache), Row(step * 1.01, cache)}; };
   for (const Json& cold : {Json{{"cached_share", 0}}, Json::object()}) {
     for (const Json& warm : {Json{{"cached_share", 0.98}}, Json{{"cache_report", {{"cache_hit_rate_pct", 60}}}}}) {
@@ -220,7 +220,7 @@ TEST(ResultRepeats, AreOfTheNewestConfiguration) {
   EXPECT_EQ(CompareRows(relaunched, relaunched).loads.size(), 2);
 }
 
-TEST(ResultRepeats, EndWhereTheFiguresPlainlyChange) {
+TEST(ResultRepeats, EndWhereTheFiguresClearlyChange) {
   const auto file = [](std::initializer_list<double> steps) {
     Rows rows;
     for (const double step : steps) rows.push_back(Row(step));

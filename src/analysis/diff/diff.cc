@@ -5,17 +5,18 @@
 #include <algorithm>
 #include <iterator>
 #include <limits>
+#include <map>
 
-#include "analysis/diff/arguments.h"
 #include "analysis/diff/gate.h"
 #include "analysis/ranks/ranks.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "diagnosis/results/server_settings.h"
 
 namespace stepscope::diff {
 namespace {
 
-// Another rank than the lowest is shown if it lost this much more of a step.
+// The lowest rank is shown, unless another rank lost this much more of a step.
 constexpr double kNotableLoss = 0.02;
 
 std::vector<int> RanksOf(const Run& run) {
@@ -43,8 +44,8 @@ std::vector<Both<int>> PairRanks(const Both<std::vector<int>>& ranks, std::optio
   return pairs;
 }
 
-// A server that was made smaller has fewer ranks. One that should have written more traces than it did has lost some.
-void CheckForLostRanks(const Both<std::vector<int>>& ranks, const Run& after, results::Evidence& evidence) {
+// Fewer ranks are expected if the server was made smaller, but not if traces that it should have written are missing.
+void CheckForLostRanks(const Both<std::vector<int>>& ranks, const Run& after, results::GateInput& gate_input) {
   std::vector<int> lost;
   std::ranges::set_difference(ranks.before, ranks.after, std::back_inserter(lost));
   const bool paired = lost.size() < ranks.before.size();
@@ -52,7 +53,7 @@ void CheckForLostRanks(const Both<std::vector<int>>& ranks, const Run& after, re
   const bool incomplete = std::ranges::any_of(after.warnings, [](const Warning& warning) {
     return warning.code == "missing_ranks" || warning.code == "unreadable_file";
   });
-  (incomplete ? evidence.obstacles : evidence.omissions)
+  (incomplete ? gate_input.blockers : gate_input.omissions)
       .push_back(fmt::format("Only the run before has rank {}.{}", JoinRuns(lost),
                              incomplete ? " To judge one rank alone, pass --rank." : ""));
 }
@@ -66,8 +67,9 @@ Both<Nanos> ComputeOf(const StageChange& stage) {
   return compute;
 }
 
-// The steps of a tensor group all grow with its slowest rank, so what tells is the time outside collectives.
-double LossOf(const Comparison& comparison) {
+// The steps of all ranks in a tensor-parallel group grow with its slowest rank, so only time outside collectives
+// counts.
+double LossOf(const RankComparison& comparison) {
   Nanos loss = 0, whole = 0;
   for (const StageChange& stage : comparison.stages) {
     const Both<Nanos> compute = ComputeOf(stage);
@@ -78,15 +80,33 @@ double LossOf(const Comparison& comparison) {
   return whole > 0 ? Share(loss, whole) : std::numeric_limits<double>::lowest();
 }
 
-Comparison& ChooseShown(std::vector<Comparison>& comparisons, std::string& reason) {
-  Comparison& worst = *std::max_element(comparisons.begin(), comparisons.end(),
-                                        [](const auto& a, const auto& b) { return LossOf(a) < LossOf(b); });
+RankComparison& ChooseShown(std::vector<RankComparison>& comparisons, std::string& reason) {
+  RankComparison& worst = *std::max_element(comparisons.begin(), comparisons.end(),
+                                            [](const auto& a, const auto& b) { return LossOf(a) < LossOf(b); });
   const bool notable = LossOf(worst) > LossOf(comparisons.front()) + kNotableLoss;
-  if (comparisons.size() > 1) reason = notable ? "the one that fared worst outside collectives" : "the lowest";
+  if (comparisons.size() > 1) reason = notable ? "which slowed down most outside collectives" : "the lowest";
   return notable ? worst : comparisons.front();
 }
 
+// API keys and tokens have already been removed, so a change to one is not listed.
+std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before, const runs::ServerArguments& after) {
+  std::map<std::string, Both<std::optional<std::string>>> values;
+  for (const int side : {0, 1}) {
+    for (const auto& [key, value] : (side == 0 ? before : after).values) values[key][side] = value;
+  }
+  std::vector<ArgumentChange> changes;
+  for (const auto& [key, value] : values) {
+    if (value.before.value_or("null") != value.after.value_or("null")) changes.push_back({key, value});
+  }
+  return changes;
+}
+
 }  // namespace
+
+bool HaveSameConfiguration(const runs::ServerArguments& a, const runs::ServerArguments& b) {
+  return std::ranges::all_of(CompareArguments(a, b),
+                             [](const ArgumentChange& change) { return results::ChangesWithEachLaunch(change.key); });
+}
 
 std::string DescribeLoad(const LoadChange& load) {
   std::vector<std::string> parts;
@@ -107,22 +127,22 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
   };
   Result result{.on_host = on_host(before) && on_host(after)};
   const Both<std::vector<int>> ranks{RanksOf(before), RanksOf(after)};
-  std::vector<Comparison> comparisons;
+  std::vector<RankComparison> comparisons;
   for (const Both<int> pair : PairRanks(ranks, options.rank)) {
     comparisons.push_back(CompareStages(runs, pair, result.on_host, options.min_share));
   }
   if (options.fail_above) {
-    results::Evidence evidence = GatherEvidence(comparisons);
-    if (!options.rank) CheckForLostRanks(ranks, after, evidence);
-    result.gate = results::JudgeGate(evidence, *options.fail_above);
+    results::GateInput gate_input = CollectGateInput(comparisons);
+    if (!options.rank) CheckForLostRanks(ranks, after, gate_input);
+    result.gate = results::EvaluateGate(gate_input, *options.fail_above);
   }
-  for (const Comparison& comparison : comparisons) {
+  for (const RankComparison& comparison : comparisons) {
     for (const StageChange& stage : comparison.stages) {
       if (comparisons.size() == 1 || !stage.compared()) continue;
       result.ranks.push_back({comparison.ranks.after, stage.stage, stage.period, ComputeOf(stage)});
     }
   }
-  Comparison& shown = ChooseShown(comparisons, result.rank_reason);
+  RankComparison& shown = ChooseShown(comparisons, result.rank_reason);
   result.stages = std::move(shown.stages);
   result.caveats = std::move(shown.caveats);
   result.has_steps = shown.has_steps;
@@ -147,13 +167,13 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
     result.warnings.push_back(
         {"no_like_steps",
          result.has_steps.before && result.has_steps.after
-             ? "nothing was compared: the two runs have no steps of like stage, "
-               "batch size and tokens. Put the same load on both."
+             ? "nothing was compared: the two runs have no steps of the same stage with a similar "
+               "batch size and token count. Send the same load to both."
              : "nothing was compared: both runs need GPU events, or both must be steps of CPU inference."});
   } else if (runs.before.size() + runs.after.size() == 2) {
     result.caveats.emplace_back(
-        "With one run a side, the variation between runs is not known, and the noise is only that between steps. To "
-        "measure it, give each side a folder of several runs.");
+        "With one run per side, the variation between runs is not known, so the noise covers only the variation "
+        "between steps. To measure it, give each side a folder of several runs.");
   }
   return result;
 }

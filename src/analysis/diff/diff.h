@@ -10,7 +10,11 @@
 #include "diagnosis/results/gate.h"
 #include "trace/runs/run.h"
 
-// What changed between two runs, per step. Only steps of like stage, batch size and tokens are compared.
+// Compares the traces of two runs, per step.
+//
+// Each trace is reduced to a Digest as it is read. Steps are grouped by stage, batch size and tokens (step_groups.h),
+// and only groups that both runs have are compared. Each time is estimated with its noise (estimate.h). Kernels are
+// matched by name, and a kernel that vanished is matched to its replacement (replacements.h).
 namespace stepscope::diff {
 
 template <typename T>
@@ -21,8 +25,8 @@ struct Both {
   const T& operator[](int side) const { return side == 0 ? before : after; }
 };
 
-// With fewer steps than this on either side, change cannot be told from noise.
-inline constexpr std::int64_t kFewestSteps = 3;
+// With fewer steps than this on either side, a change cannot be distinguished from noise.
+inline constexpr std::int64_t kMinSteps = 3;
 
 using results::Gate;
 using results::GateState;
@@ -30,14 +34,14 @@ using results::Verdict;
 
 // A time per step on both sides.
 struct Change : Both<Nanos> {
-  // The largest difference that the spread between steps or runs explains. Not known with one step on each side.
+  // The largest difference that the spread between steps or runs explains. Empty with one step per side.
   std::optional<Nanos> noise;
-  std::optional<Nanos> run_noise;  // That of the runs alone. Not known with one on each side.
+  std::optional<Nanos> run_noise;  // The noise between runs alone. Empty with one run per side.
   Verdict verdict = Verdict::kTooFewSteps;
 
   Nanos delta() const { return after - before; }
   double share() const { return Share(delta(), before); }
-  bool real() const { return verdict == Verdict::kSlower || verdict == Verdict::kFaster; }
+  bool significant() const { return verdict == Verdict::kSlower || verdict == Verdict::kFaster; }
 };
 
 struct CategoryChange {
@@ -60,10 +64,10 @@ constexpr auto NamesOf(KernelStatus) {
 struct KernelChange {
   Digest::Kernel kernel;
   KernelStatus status = KernelStatus::kKept;
-  // Vanished kernels whose work it took over, the largest first. Their time is in `time.before`.
+  // The vanished kernels whose work it took over, largest first. Their time is in `time.before`.
   std::vector<Digest::Kernel> replaces;
-  std::string module, operation;      // Of its largest use; with `replaces`, where it took most over.
-  llm::Role role = llm::Role::kNone;  // Likewise.
+  std::string module, operation;  // These and `role` are of its largest use, or of the largest use that it took over.
+  llm::Role role = llm::Role::kNone;
   Change time;
   Both<double> launches;  // Per step.
 };
@@ -74,26 +78,25 @@ struct OperatorChange {
   Change time;
 };
 
-// Steps of one batch size and number of tokens. One side may have none.
+// The steps of one batch size and number of tokens. One side may have none.
 struct LoadChange {
   std::optional<std::int64_t> batch, tokens;
   bool speculative = false;
   Both<std::vector<Nanos>> spans, periods;  // In order of time.
-  Change period;                            // The medians; 0 on a side without steps.
+  Change period;                            // The median periods, with 0 for a side without steps.
 
   bool compared() const { return !spans.before.empty() && !spans.after.empty(); }
 };
 
 struct StageChange {
   Stage stage = Stage::kOther;
-  std::vector<LoadChange> loads;  // The compared ones first.
-  std::string why_not;            // Where no load is compared, and the rest is empty.
-  Both<std::int64_t> steps;       // Compared.
-  Both<Nanos> median;             // Of their spans, with each load given the same weight on both sides.
-  // Each is the weighted mean of the loads' medians, so a change to any load shows.
+  std::vector<LoadChange> loads;  // The compared loads come first.
+  std::string why_not;            // Why no load was compared, in which case the fields below are empty.
+  Both<std::int64_t> steps;       // The number of compared steps.
+  // Each is the weighted mean of the loads' medians, so that a change in any load shows.
   Change period, span, busy, idle;
   std::optional<Change> between;
-  // Largest change first.
+  // In these lists, the largest change comes first.
   std::vector<CategoryChange> categories;
   std::vector<RoleChange> roles;  // Empty unless both sides have roles.
   std::vector<KernelChange> kernels;
@@ -106,22 +109,22 @@ struct RankChange {
   int rank = 0;
   Stage stage = Stage::kOther;
   Change period;
-  Both<Nanos> compute;  // Kernel time without communication, which hides a slow rank's share in waiting.
+  Both<Nanos> compute;  // Kernel time without communication, since waiting in collectives hides which rank is slow.
 };
 
 struct ArgumentChange {
   std::string key;
-  Both<std::optional<std::string>> value;  // Redacted.
+  Both<std::optional<std::string>> value;  // Secrets are redacted.
 };
 
 struct Result {
-  Both<runs::Identity> shown;  // The first trace of the rank that `stages` is of.
+  Both<runs::Identity> shown;  // The first trace of the rank that `stages` describes.
   Both<int> rank_count, run_count;
-  Both<bool> has_steps;  // With GPU events, or on both sides with a CPU's operators.
+  Both<bool> has_steps;  // The side has steps with GPU events, or both sides have steps of CPU inference.
   bool on_host = false;
-  std::string rank_reason;  // Why that rank, where there was a choice.
+  std::string rank_reason;  // Why that rank was chosen, if there was a choice.
   std::vector<StageChange> stages;
-  std::vector<RankChange> ranks;  // Where several are on both sides.
+  std::vector<RankChange> ranks;  // Empty unless both sides have several ranks.
   Both<bool> has_arguments;
   std::vector<ArgumentChange> arguments;
   std::optional<Gate> gate;
@@ -131,20 +134,23 @@ struct Result {
 
 struct Options {
   std::optional<int> rank;
-  double min_share = 0.01;           // Rows under this share of a step's kernel time on both sides are left out.
-  std::optional<double> fail_above;  // As Gate::bar.
+  double min_share = 0.01;           // Rows below this share of a step's kernel time on both sides are left out.
+  std::optional<double> fail_above;  // The gate's threshold, as a share.
 };
 
 using Run = runs::Run<Digest>;
-// Repeats of one set-up. There is at least one, and the first stands for all where they could differ.
+// Repeats of one configuration. There is at least one, and the first supplies the ranks and the server arguments.
 using Runs = std::vector<Run>;
 
-// Throws InputError for a rank that a side lacks.
+// Throws InputError if a side lacks the requested rank.
 Result Compare(const Both<Runs>& runs, const Options& options);
 
-// "batch 32", "batch 4, 2048 tokens"; empty where neither is known.
+// Returns whether the arguments differ only in what changes at each launch, such as ports and seeds.
+bool HaveSameConfiguration(const runs::ServerArguments& a, const runs::ServerArguments& b);
+
+// Returns a text such as "batch 32" or "batch 4, 2048 tokens", which is empty if neither is known.
 std::string DescribeLoad(const LoadChange& load);
-// "decode steps", and "steps" where the stage is not known.
+// Returns a text such as "decode steps", or "steps" if the stage is not known.
 std::string DescribeSteps(Stage stage);
 
 }  // namespace stepscope::diff

@@ -12,7 +12,7 @@ namespace {
 
 using model::kNoRow;
 
-// For each GPU event in a step, its row of `uses`.
+// Returns the row in `uses` of each GPU event.
 std::vector<Row> FindUses(const timeline::Timeline& timeline, std::vector<Digest::Use>& uses) {
   const timeline::CallTree& tree = timeline.tree;
   std::map<std::tuple<Row, Row, model::NameId, llm::Role>, Row> rows;
@@ -22,10 +22,10 @@ std::vector<Row> FindUses(const timeline::Timeline& timeline, std::vector<Digest
     const Row node = work.shapes_apply ? tree.Innermost(work.stack, timeline::Role::kOperator) : kNoRow;
     const model::NameId shapes = node == kNoRow ? model::NameId::kNone : tree[node].inputs.dims;
     const llm::Role role = timeline.roles[of_event.size()];
-    const auto [entry, fresh] = rows.try_emplace({work.kernel, work.source, shapes, role}, uses.size());
+    const auto [entry, added] = rows.try_emplace({work.kernel, work.source, shapes, role}, uses.size());
     of_event.push_back(entry->second);
-    if (!fresh) continue;
-    // The outer operator is the model's; the inner one changes with the back end.
+    if (!added) continue;
+    // The outer operator belongs to the model, while the inner one changes with the backend.
     const timeline::Source& source = timeline.sources[work.source];
     uses.push_back({work.kernel, std::string(timeline::ModuleTail(source.module)), std::string(source.outer_operator),
                     std::string(tree.Text(shapes)), role});
@@ -33,13 +33,13 @@ std::vector<Row> FindUses(const timeline::Timeline& timeline, std::vector<Digest
   return of_event;
 }
 
-// Nothing shows when the recording's first step could have begun, so it gets the usual lead of its stage.
+// The gap before a recording's first step is not recorded, so that step gets the median gap of its stage.
 void CompleteFirstPeriod(std::vector<Digest::Step>& steps) {
-  std::vector<Nanos> leads;
+  std::vector<Nanos> gaps;
   for (std::size_t i = 1; i < steps.size(); ++i) {
-    if (steps[i].load.stage == steps[0].load.stage) leads.push_back(steps[i].period - steps[i].span);
+    if (steps[i].load.stage == steps[0].load.stage) gaps.push_back(steps[i].period - steps[i].span);
   }
-  if (!leads.empty()) steps[0].period += std::max<Nanos>(0, Median(leads));
+  if (!gaps.empty()) steps[0].period += std::max<Nanos>(0, Median(gaps));
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ Digest MakeDigest(const timeline::Timeline& timeline) {
     digest.kernels.push_back({std::string(kernel.name), kernel.label, kernel.category});
   }
   const std::vector<Row> use_of = FindUses(timeline, digest.uses);
-  std::vector<Row> places(digest.uses.size(), kNoRow);  // In the uses of the step in hand.
+  std::vector<Row> places(digest.uses.size(), kNoRow);  // The index of each use in the current step.
   for (std::size_t row = 0; row < timeline.steps.size(); ++row) {
     const timeline::Step& from = timeline.steps[row];
     Digest::Step step{from.load, from.period(), from.span(), from.busy, std::nullopt, from.incomplete};

@@ -12,13 +12,13 @@ namespace stepscope::diff {
 using model::Row;
 using timeline::Stage;
 
-// What a comparison needs of one trace. Events outside its steps are left out.
+// The part of one trace that a comparison needs. Events outside steps are left out.
 struct Digest {
   struct Kernel {
     std::string name, label;
     catalog::Category category = catalog::Category::kOther;
   };
-  // A kernel as one module and operator launch it in one role. What is not known is empty.
+  // A kernel as it is launched by one module and operator in one role. Unknown fields are empty.
   struct Use {
     Row kernel = 0;
     std::string module, operation, shapes;
@@ -32,7 +32,7 @@ struct Digest {
   struct Step {
     engines::Load load;
     Nanos period = 0, span = 0, busy = 0;
-    std::optional<Nanos> between;  // The idle time before it. The first step has none.
+    std::optional<Nanos> between;  // The idle time before the step. The first step has none.
     bool incomplete = false;       // The file lacks some of its kernels.
     std::size_t launches = 0;
     std::vector<UseTime> uses;  // In order of first launch.
@@ -40,8 +40,8 @@ struct Digest {
 
   std::vector<Kernel> kernels;
   std::vector<Use> uses;
-  std::vector<Step> steps;     // Those that have GPU events, or operators in their place.
-  bool whole_as_step = false;  // No steps were found, and the whole recording stands for one.
+  std::vector<Step> steps;     // Only steps with GPU events, or with operators for CPU inference.
+  bool whole_as_step = false;  // No steps were found, so the whole recording counts as one.
   bool has_stacks = false;
   bool on_host = false;  // The model ran on the CPU.
 };

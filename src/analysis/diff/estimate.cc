@@ -10,46 +10,46 @@
 namespace stepscope::diff {
 namespace {
 
-// The variance of a median over that of a mean, for a normal distribution: pi / 2.
+// For a normal distribution, the variance of a median is pi / 2 times that of a mean.
 constexpr double kMedianInefficiency = 1.571;
 // The share of a normal distribution that lies within one standard deviation.
 constexpr double kWithinOneDeviation = 0.68;
-// Steps are many, so their interval can be stricter than that of runs.
+// There are many steps, so their interval can be stricter than that of runs.
 constexpr double kConfidenceOfSteps = 0.99;
-// A side may be the noisier one, but fewer steps than this cannot show that.
-constexpr std::size_t kFewestForOwnSpread = 4;
+// One side may be noisier than the other, but fewer steps than this cannot show it.
+constexpr std::size_t kMinStepsForOwnSpread = 4;
 
-// The standard deviation that these distances from a median suggest. Outliers do not move it.
+// Estimates the standard deviation from the distances to a median, in a way that outliers do not affect.
 double Spread(std::vector<double> distances) { return Quantile(std::move(distances), kWithinOneDeviation); }
 
-// One side of all samples. Sums are weighted.
+// The weighted sums over all samples of one side.
 struct SideSums {
   std::int64_t steps = 0;
   double centre = 0;
-  std::vector<double> distances;  // In units of each sample's scale; one fewer than it has steps.
-  double exposure = 0;            // Times the squared spread, this is the variance of `centre`.
-  double absence = 0;             // The variance that comes from running in only some steps.
+  std::vector<double> distances;  // In units of each sample's scale. A sample adds one fewer than it has steps.
+  double variance_factor = 0;     // The variance of `centre` is this times the squared spread.
+  double absence_variance = 0;    // The variance that comes from running in only some steps.
 
   void Add(std::vector<Nanos> values, double weight, double scale, Quantity quantity) {
     const auto count = static_cast<double>(values.size());
     steps += std::ssize(values);
-    exposure += std::pow(weight * scale, 2) * (count > 2 ? kMedianInefficiency : 1) / count;
+    variance_factor += std::pow(weight * scale, 2) * (count > 2 ? kMedianInefficiency : 1) / count;
     if (quantity == Quantity::kKernel) std::erase(values, 0);
     if (values.empty()) return;
     const auto median = static_cast<double>(Median(values));
     const double presence = static_cast<double>(values.size()) / count;
     centre += weight * median * presence;
-    absence += std::pow(weight * median, 2) * presence * (1 - presence) / count;
+    absence_variance += std::pow(weight * median, 2) * presence * (1 - presence) / count;
     std::vector<double> own;
     own.reserve(values.size());
     for (const Nanos value : values) own.push_back(std::abs(static_cast<double>(value) - median) / scale);
-    // The median is a step itself, or lies between two: the nearest says nothing.
+    // The nearest step defines the median, so its distance says nothing about the spread.
     own.erase(std::min_element(own.begin(), own.end()));
     distances.insert(distances.end(), own.begin(), own.end());
   }
 };
 
-// Each run's figure. Where a run lacks a load, the side's other runs stand in.
+// Returns each run's time. If a run lacks a load, the side's other runs supply it.
 std::vector<double> RunFigures(const std::vector<Sample>& samples, int side, double total_weight, Quantity quantity) {
   std::set<int> runs;
   for (const Sample& sample : samples) runs.insert(sample.runs[side].begin(), sample.runs[side].end());
@@ -68,8 +68,7 @@ std::vector<double> RunFigures(const std::vector<Sample>& samples, int side, dou
   return figures;
 }
 
-// With several runs, a side's figure is the mean of theirs.
-void AllowForRuns(const std::vector<Sample>& samples, double total_weight, Quantity quantity, Change& change) {
+void AddRunVariation(const std::vector<Sample>& samples, double total_weight, Quantity quantity, Change& change) {
   const auto repeated = [](const Sample& sample) { return sample.runs.before.back() + sample.runs.after.back() > 0; };
   if (std::ranges::none_of(samples, repeated)) return;
   Both<std::vector<double>> figures;
@@ -96,41 +95,23 @@ Change Estimate(const std::vector<Sample>& samples, Quantity quantity) {
     change[side] = std::llround(sums[side].centre);
     pooled.insert(pooled.end(), sums[side].distances.begin(), sums[side].distances.end());
   }
-  AllowForRuns(samples, total_weight, quantity, change);
+  AddRunVariation(samples, total_weight, quantity, change);
   if (pooled.empty()) return change;
 
   const double common = Spread(pooled);
   double variance = 0;
   for (const int side : {0, 1}) {
-    const SideSums& of = sums[side];
-    const double spread = of.distances.size() >= kFewestForOwnSpread ? std::max(common, Spread(of.distances)) : common;
-    variance += spread * spread * of.exposure + of.absence;
+    const SideSums& own = sums[side];
+    const double spread =
+        own.distances.size() >= kMinStepsForOwnSpread ? std::max(common, Spread(own.distances)) : common;
+    variance += spread * spread * own.variance_factor + own.absence_variance;
   }
   const double measured = StudentT(kConfidenceOfSteps, static_cast<double>(pooled.size())) * std::sqrt(variance);
   change.noise = std::max(
-      {Scaled(change.before, results::kLeastNoise), Nanos{std::llround(measured)}, change.run_noise.value_or(0)});
-  if (std::min(sums.before.steps, sums.after.steps) < kFewestSteps) return change;
+      {Scaled(change.before, results::kMinNoise), Nanos{std::llround(measured)}, change.run_noise.value_or(0)});
+  if (std::min(sums.before.steps, sums.after.steps) < kMinSteps) return change;
   change.verdict = results::VerdictOf(static_cast<double>(change.delta()), static_cast<double>(*change.noise));
   return change;
-}
-
-Nanos WeightedMedian(const std::vector<Sample>& samples, int side) {
-  std::vector<std::pair<Nanos, double>> steps;
-  double half = 0;
-  for (const Sample& sample : samples) {
-    const std::vector<Nanos>& values = sample.values[side];
-    for (const Nanos value : values) steps.emplace_back(value, sample.weight / static_cast<double>(values.size()));
-    half += sample.weight / 2;
-  }
-  std::sort(steps.begin(), steps.end());
-  constexpr double kRounding = 1e-7;
-  std::size_t at = 0;
-  for (; at + 1 < steps.size(); ++at) {
-    half -= steps[at].second;
-    if (half < -kRounding) break;
-    if (half < kRounding) return steps[at].first + (steps[at + 1].first - steps[at].first) / 2;
-  }
-  return steps[at].first;
 }
 
 }  // namespace stepscope::diff

@@ -6,21 +6,24 @@
 
 namespace stepscope::diff {
 
-// One quantity in the steps of one load.
+// The values of one quantity in the steps of one load.
 struct Sample {
   Both<std::vector<Nanos>> values;  // Neither is empty.
-  Both<std::vector<int>> runs;      // Of each value, counting from 0.
+  Both<std::vector<int>> runs;      // The run of each value, counting from 0.
   double weight = 1;
-  Nanos scale = 1;  // The load's step time. Spread is taken to grow with it, so that loads can share an estimate.
+  // The load's step time. The spread is assumed to grow with it, so that loads can share one estimate.
+  Nanos scale = 1;
 };
 
-// kKernel: a step with 0 is one in which it did not run.
+// For kKernel, a value of 0 means that the kernel did not run in that step.
 enum class Quantity : std::uint8_t { kStep, kKernel };
 
-// The weighted mean of the samples' medians, and what the spread between their steps and runs says of its change.
+// Estimates a time on both sides, and the noise of their difference.
+//
+// A side's time is the weighted mean of the samples' medians. A kernel that runs in only some steps counts by their
+// share. The noise is the 99% interval of the difference, from the spread of steps around their medians, which assumes
+// that steps vary independently. With several runs, a side's time is the mean of its runs' times, and the noise is at
+// least the 95% interval of the difference between those means.
 Change Estimate(const std::vector<Sample>& samples, Quantity quantity);
-
-// Of all steps, where each sample's steps share its weight.
-Nanos WeightedMedian(const std::vector<Sample>& samples, int side);
 
 }  // namespace stepscope::diff

@@ -9,11 +9,11 @@
 namespace stepscope::diff {
 namespace {
 
-// The steps that were compared must hold this share of each side's time in steps.
-constexpr double kLeastComparedShare = 0.25;
+// The compared steps must make up this share of each side's total step time.
+constexpr double kMinComparedShare = 0.25;
 
 results::Check CheckOf(const Change& change, const std::string& subject) {
-  // The spread of two steps can hide any change, so it excuses none.
+  // The spread of only two steps could hide any change, so it is not used as noise.
   const bool noise_known = change.noise && change.verdict != Verdict::kTooFewSteps;
   return {.change = fmt::format("{} are {} slower", subject, FormatShare(change.share())),
           .loss = change.share(),
@@ -32,15 +32,15 @@ void AddChecks(const StageChange& stage, const std::string& rank, std::vector<re
 }
 
 // Two captures of one server often differ in the sizes of their prefills and in whether they have mixed steps. A gate
-// can pass without those, but not without the decode steps, or without a stage that has vanished.
-bool IsNeeded(const StageChange& stage) {
+// can pass without comparing those, but not without the decode steps, or if the prefills have vanished.
+bool IsRequired(const StageChange& stage) {
   const bool vanished =
       std::ranges::all_of(stage.loads, [](const LoadChange& load) { return load.spans.after.empty(); });
   return stage.stage == Stage::kDecode || (stage.stage == Stage::kPrefill && vanished);
 }
 
-// On the side where it is smaller.
-double ComparedShare(const Comparison& comparison) {
+// Returns the compared share of step time, on the side where it is smaller.
+double ComparedShare(const RankComparison& comparison) {
   Both<Nanos> compared, all;
   for (const StageChange& stage : comparison.stages) {
     for (const LoadChange& load : stage.loads) {
@@ -56,38 +56,40 @@ double ComparedShare(const Comparison& comparison) {
 
 }  // namespace
 
-results::Evidence GatherEvidence(const std::vector<Comparison>& comparisons) {
-  results::Evidence evidence;
-  // A step or two of prompts whose lengths are not recorded may be other work. They count only where nothing else does.
+results::GateInput CollectGateInput(const std::vector<RankComparison>& comparisons) {
+  results::GateInput gate_input;
+  // One or two prefills of unrecorded length may not be the same work, so they count only if nothing else does.
   std::vector<results::Check> doubtful;
-  for (const Comparison& comparison : comparisons) {
+  for (const RankComparison& comparison : comparisons) {
     const std::string rank = comparisons.size() > 1 ? fmt::format(" on rank {}", comparison.ranks.after) : "";
-    const std::size_t earlier_obstacles = evidence.obstacles.size();
+    const std::size_t earlier_blockers = gate_input.blockers.size();
     for (const StageChange& stage : comparison.stages) {
       if (stage.compared()) {
         const bool unknown_prompts = HasPrompts(stage.stage) && !stage.loads[0].tokens;
         AddChecks(stage, rank,
-                  unknown_prompts && stage.period.verdict == Verdict::kTooFewSteps ? doubtful : evidence.checks);
-      } else if (IsNeeded(stage)) {
-        evidence.obstacles.push_back(
+                  unknown_prompts && stage.period.verdict == Verdict::kTooFewSteps ? doubtful : gate_input.checks);
+      } else if (IsRequired(stage)) {
+        gate_input.blockers.push_back(
             fmt::format("The {}{} were not compared: {}.", DescribeSteps(stage.stage), rank, stage.why_not));
       } else if (&comparison == &comparisons.front()) {
-        evidence.omissions.push_back(fmt::format("The {} were not compared.", DescribeSteps(stage.stage)));
+        gate_input.omissions.push_back(fmt::format("The {} were not compared.", DescribeSteps(stage.stage)));
       }
     }
     const double share = ComparedShare(comparison);
-    if (share < kLeastComparedShare && evidence.obstacles.size() == earlier_obstacles) {
-      evidence.obstacles.push_back(fmt::format("Like steps hold only {} of a run's time{}. Put the same load on both.",
-                                               FormatShare(share), rank));
+    if (share < kMinComparedShare && gate_input.blockers.size() == earlier_blockers) {
+      gate_input.blockers.push_back(
+          fmt::format("The similar steps make up only {} of a run's time{}. Send the same load to both.",
+                      FormatShare(share), rank));
     }
   }
-  if (evidence.checks.empty()) {
-    evidence.checks = std::move(doubtful);
+  if (gate_input.checks.empty()) {
+    gate_input.checks = std::move(doubtful);
   } else if (!doubtful.empty()) {
-    evidence.omissions.emplace_back("A step or two of prompts of unknown length did not count.");
+    gate_input.omissions.emplace_back("Prefills of unknown length were ignored, because there were too few of them.");
   }
-  if (evidence.checks.empty()) evidence.obstacles = {"the two runs have no like steps. Put the same load on both."};
-  return evidence;
+  if (gate_input.checks.empty())
+    gate_input.blockers = {"The two runs have no similar steps. Send the same load to both."};
+  return gate_input;
 }
 
 }  // namespace stepscope::diff

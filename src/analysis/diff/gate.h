@@ -7,7 +7,7 @@
 
 namespace stepscope::diff {
 
-// What the gate judges: on each rank, the period of each stage and of each load with enough steps.
-results::Evidence GatherEvidence(const std::vector<Comparison>& comparisons);
+// Collects what the gate checks: on each rank, the period of each stage and of each load that has enough steps.
+results::GateInput CollectGateInput(const std::vector<RankComparison>& comparisons);
 
 }  // namespace stepscope::diff

@@ -4,12 +4,12 @@
 #include <map>
 #include <string_view>
 
-#include "analysis/diff/successors.h"
+#include "analysis/diff/replacements.h"
 
 namespace stepscope::diff {
 namespace {
 
-using UseRows = Both<std::vector<std::size_t>>;  // For each use, the row of a table that its time goes to.
+using UseRows = Both<std::vector<std::size_t>>;  // For each use, the table row that its time is added to.
 
 template <typename Key>
 std::size_t RowFor(std::map<Key, std::size_t>& rows, const Key& key) {
@@ -18,15 +18,15 @@ std::size_t RowFor(std::map<Key, std::size_t>& rows, const Key& key) {
 
 class KernelComparer {
  public:
-  KernelComparer(const Both<Side>& sides, const std::vector<const LikeSteps*>& loads) : sides_(sides), loads_(loads) {
+  KernelComparer(const Both<Side>& sides, const std::vector<const StepGroup*>& loads) : sides_(sides), loads_(loads) {
     double total_weight = 0;
-    for (const LikeSteps* load : loads) total_weight += blanks_.emplace_back(load->EmptySample()).weight;
+    for (const StepGroup* load : loads) total_weight += empty_samples_.emplace_back(load->EmptySample()).weight;
     for (const int side : {0, 1}) {
       times_[side].resize(sides[side].uses.size());
       launches_[side].resize(sides[side].uses.size());
       for (std::size_t load = 0; load < loads.size(); ++load) {
         const std::vector<Side::Step>& steps = loads[load]->steps[side];
-        const double weight = blanks_[load].weight / total_weight / static_cast<double>(steps.size());
+        const double weight = empty_samples_[load].weight / total_weight / static_cast<double>(steps.size());
         for (const auto& [step, first_use, run] : steps) {
           for (const Digest::UseTime& time : step->uses) {
             times_[side][first_use + time.use] += weight * static_cast<double>(std::max<Nanos>(1, time.total));
@@ -47,7 +47,7 @@ class KernelComparer {
   }
 
   std::vector<RoleChange> Roles() const {
-    const UseRows rows = RowsBy([](const Side::Use& of) { return static_cast<std::size_t>(of.use->role); });
+    const UseRows rows = RowsBy([](const Side::Use& entry) { return static_cast<std::size_t>(entry.use->role); });
     const auto has_roles = [&](int side) { return std::ranges::count(rows[side], 0) < std::ssize(rows[side]); };
     if (!has_roles(0) || !has_roles(1)) return {};
     std::vector<RoleChange> roles;
@@ -56,10 +56,12 @@ class KernelComparer {
     return roles;
   }
 
-  // Only those that both sides know: one side may lack stacks, or have them in a graph.
+  // Returns only the operators that both sides have, since one side may lack stacks or run them inside a graph.
   std::vector<OperatorChange> Operators() const {
     std::map<std::pair<std::string_view, std::string_view>, std::size_t> keys;
-    const UseRows rows = RowsBy([&](const Side::Use& of) { return RowFor(keys, {of.use->module, of.use->operation}); });
+    const UseRows rows = RowsBy([&](const Side::Use& entry) {
+      return RowFor(keys, {entry.use->module, entry.use->operation});
+    });
     const std::vector<Change> times = Tabulate(rows, keys.size());
     std::vector<OperatorChange> operators;
     for (const auto& [key, row] : keys) {
@@ -72,11 +74,11 @@ class KernelComparer {
   std::vector<KernelChange> Kernels() const {
     std::map<std::string_view, std::size_t> names;
     UseRows rows = RowsBy([&](const Side::Use& use) { return RowFor<std::string_view>(names, use.kernel->name); });
-    const LikeSteps& load = *loads_.front();
+    const StepGroup& load = *loads_.front();
     const Both<Side::Step> examples{load.steps.before[load.steps.before.size() / 2],
                                     load.steps.after[load.steps.after.size() / 2]};
-    const std::map<std::size_t, std::size_t> successors = FindSuccessors(sides_, times_, examples);
-    for (const auto& [use, successor] : successors) rows.before[use] = rows.after[successor];
+    const std::map<std::size_t, std::size_t> replacements = FindReplacements(sides_, times_, examples);
+    for (const auto& [use, replacement] : replacements) rows.before[use] = rows.after[replacement];
 
     std::vector<KernelChange> kernels(names.size());
     std::vector<bool> named(names.size());
@@ -89,8 +91,8 @@ class KernelComparer {
       kernels[row].role = use.use->role;
     };
     for (const std::size_t use : UsesByTime(0)) {
-      if (!successors.contains(use)) continue;
-      name(rows.before[use], sides_.after.uses[successors.at(use)]);
+      if (!replacements.contains(use)) continue;
+      name(rows.before[use], sides_.after.uses[replacements.at(use)]);
       const Digest::Kernel& old = *sides_.before.uses[use].kernel;
       std::vector<Digest::Kernel>& replaces = kernels[rows.before[use]].replaces;
       const auto same = [&](const Digest::Kernel& kernel) { return kernel.name == old.name; };
@@ -124,7 +126,7 @@ class KernelComparer {
     return rows;
   }
 
-  // Those in the compared steps, largest first.
+  // Returns the uses in the compared steps, largest first.
   std::vector<std::size_t> UsesByTime(int side) const {
     std::vector<std::size_t> uses;
     for (std::size_t use = 0; use < times_[side].size(); ++use) {
@@ -152,7 +154,7 @@ class KernelComparer {
       }
     }
     std::vector<Change> changes(count);
-    std::vector<Sample> samples = blanks_;
+    std::vector<Sample> samples = empty_samples_;
     for (std::size_t row = 0; row < count; ++row) {
       if (cells[row].empty()) continue;
       for (std::size_t load = 0; load < loads_.size(); ++load) {
@@ -165,16 +167,16 @@ class KernelComparer {
   }
 
   const Both<Side>& sides_;
-  const std::vector<const LikeSteps*>& loads_;
-  std::vector<Sample> blanks_;                  // For each load.
-  Both<std::vector<double>> times_, launches_;  // For each use, the mean per step.
+  const std::vector<const StepGroup*>& loads_;
+  std::vector<Sample> empty_samples_;           // An empty sample for each load.
+  Both<std::vector<double>> times_, launches_;  // The mean per step of each use.
 };
 
 template <typename Rows>
-Rows Ranked(Rows rows, Both<double> least) {
+Rows RankByChange(Rows rows, Both<double> min_time) {
   std::erase_if(rows, [&](const auto& row) {
     const auto small = [&](int side) {
-      return row.time[side] == 0 || static_cast<double>(row.time[side]) < least[side];
+      return row.time[side] == 0 || static_cast<double>(row.time[side]) < min_time[side];
     };
     return small(0) && small(1);
   });
@@ -185,17 +187,17 @@ Rows Ranked(Rows rows, Both<double> least) {
 
 }  // namespace
 
-void CompareKernels(const Both<Side>& sides, const std::vector<const LikeSteps*>& loads, double min_share,
+void CompareKernels(const Both<Side>& sides, const std::vector<const StepGroup*>& loads, double min_share,
                     StageChange& stage) {
   const KernelComparer comparer(sides, loads);
-  stage.categories = Ranked(comparer.Categories(), {});
-  stage.roles = Ranked(comparer.Roles(), {});
-  Both<double> least;
+  stage.categories = RankByChange(comparer.Categories(), {});
+  stage.roles = RankByChange(comparer.Roles(), {});
+  Both<double> min_time;
   for (const CategoryChange& category : stage.categories) {
-    for (const int side : {0, 1}) least[side] += min_share * static_cast<double>(category.time[side]);
+    for (const int side : {0, 1}) min_time[side] += min_share * static_cast<double>(category.time[side]);
   }
-  stage.kernels = Ranked(comparer.Kernels(), least);
-  stage.operators = Ranked(comparer.Operators(), least);
+  stage.kernels = RankByChange(comparer.Kernels(), min_time);
+  stage.operators = RankByChange(comparer.Operators(), min_time);
 }
 
 }  // namespace stepscope::diff

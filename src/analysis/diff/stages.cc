@@ -12,17 +12,16 @@ namespace stepscope::diff {
 namespace {
 
 constexpr const char* kSideNames[] = {"before", "after"};
-constexpr std::size_t kMostLoadsNamed = 3;
+constexpr std::size_t kMaxLoadsNamed = 3;
 
 using StepValue = std::optional<Nanos> (*)(const Digest::Step&);
 
-std::optional<Nanos> SpanOf(const Digest::Step& step) { return step.span; }
 std::optional<Nanos> PeriodOf(const Digest::Step& step) { return step.period; }
 
-// Of the loads in which both sides have the value.
-std::vector<Sample> SamplesOf(const std::vector<const LikeSteps*>& loads, StepValue value_of) {
+// Returns a sample for each load in which both sides have the value.
+std::vector<Sample> SamplesOf(const std::vector<const StepGroup*>& loads, StepValue value_of) {
   std::vector<Sample> samples;
-  for (const LikeSteps* load : loads) {
+  for (const StepGroup* load : loads) {
     Sample sample = load->EmptySample();
     for (const int side : {0, 1}) {
       sample.runs[side].clear();
@@ -38,20 +37,20 @@ std::vector<Sample> SamplesOf(const std::vector<const LikeSteps*>& loads, StepVa
   return samples;
 }
 
-LoadChange CompareLoad(const LikeSteps& like) {
-  LoadChange load{like.load.batch, like.load.tokens, like.load.speculative};
+LoadChange CompareLoad(const StepGroup& group) {
+  LoadChange load{group.load.batch, group.load.tokens, group.load.speculative};
   for (const int side : {0, 1}) {
-    for (const Side::Step& step : like.steps[side]) {
+    for (const Side::Step& step : group.steps[side]) {
       load.spans[side].push_back(step.step->span);
       load.periods[side].push_back(step.step->period);
     }
     load.period[side] = Median(load.periods[side]);
   }
-  if (load.compared()) load.period = Estimate(SamplesOf({&like}, PeriodOf), Quantity::kStep);
+  if (load.compared()) load.period = Estimate(SamplesOf({&group}, PeriodOf), Quantity::kStep);
   return load;
 }
 
-std::string WhyNotCompared(const StageChange& stage, const Both<Side>& sides) {
+std::string ExplainNoComparison(const StageChange& stage, const Both<Side>& sides) {
   Both<std::vector<std::string>> loads;
   for (const LoadChange& load : stage.loads) {
     const std::string name = DescribeLoad(load);
@@ -59,23 +58,21 @@ std::string WhyNotCompared(const StageChange& stage, const Both<Side>& sides) {
   }
   for (const int side : {0, 1}) {
     if (loads[side].empty()) return fmt::format("only the run {} has any", kSideNames[1 - side]);
-    if (loads[side].size() <= kMostLoadsNamed) continue;
-    loads[side][kMostLoadsNamed] = fmt::format("{} more", loads[side].size() - kMostLoadsNamed);
-    loads[side].resize(kMostLoadsNamed + 1);
+    if (loads[side].size() <= kMaxLoadsNamed) continue;
+    loads[side][kMaxLoadsNamed] = fmt::format("{} more", loads[side].size() - kMaxLoadsNamed);
+    loads[side].resize(kMaxLoadsNamed + 1);
   }
-  if (sides.before.whole_as_step || sides.after.whole_as_step) return "the recordings hold unlike amounts of work";
-  return fmt::format("none has a like load. Before: {}. After: {}", Join(loads.before, "; "), Join(loads.after, "; "));
+  if (sides.before.whole_as_step || sides.after.whole_as_step) return "the recordings hold different amounts of work";
+  return fmt::format("their loads differ. Before: {}. After: {}", Join(loads.before, "; "), Join(loads.after, "; "));
 }
 
-void CompareTimes(const std::vector<const LikeSteps*>& loads, StageChange& stage) {
-  const std::vector<Sample> spans = SamplesOf(loads, SpanOf);
-  for (const int side : {0, 1}) {
-    stage.median[side] = WeightedMedian(spans, side);
-    for (const Sample& sample : spans) stage.steps[side] += std::ssize(sample.values[side]);
+void CompareTimes(const std::vector<const StepGroup*>& loads, StageChange& stage) {
+  for (const StepGroup* load : loads) {
+    for (const int side : {0, 1}) stage.steps[side] += std::ssize(load->steps[side]);
   }
   const auto estimate = [&](StepValue value) { return Estimate(SamplesOf(loads, value), Quantity::kStep); };
   stage.period = estimate(PeriodOf);
-  stage.span = Estimate(spans, Quantity::kStep);
+  stage.span = estimate([](const Digest::Step& step) { return std::optional(step.span); });
   stage.busy = estimate([](const Digest::Step& step) { return std::optional(step.busy); });
   stage.idle = estimate([](const Digest::Step& step) { return std::optional(step.span - step.busy); });
   const std::vector<Sample> between = SamplesOf(loads, [](const Digest::Step& step) { return step.between; });
@@ -84,41 +81,41 @@ void CompareTimes(const std::vector<const LikeSteps*>& loads, StageChange& stage
 
 void NoteRecordings(const Both<Side>& sides, std::vector<std::string>& caveats) {
   for (const int side : {0, 1}) {
-    const Side& of = sides[side];
+    const Side& own = sides[side];
     const char* name = kSideNames[side];
-    if (of.whole_as_step) {
-      caveats.push_back(fmt::format("No steps were found in the run {}: its whole recording counts as one.", name));
+    if (own.whole_as_step) {
+      caveats.push_back(fmt::format("No steps were found in the run {}, so its whole recording counts as one.", name));
     }
-    if (of.incomplete > 0) {
-      caveats.push_back(fmt::format("Left out for lack of some kernels: {} of the run {}.",
-                                    FormatCount(static_cast<std::int64_t>(of.incomplete), "step"), name));
+    if (own.incomplete > 0) {
+      caveats.push_back(fmt::format("Ignored {} of the run {}, because the trace lacks some of the kernels.",
+                                    FormatCount(static_cast<std::int64_t>(own.incomplete), "step"), name));
     }
-    if (std::any_of(of.steps.begin(), of.steps.end(), [](const Side::Step& step) { return step.step->incomplete; })) {
+    if (std::any_of(own.steps.begin(), own.steps.end(), [](const Side::Step& step) { return step.step->incomplete; })) {
       caveats.push_back(fmt::format("Compared steps of the run {} lack some kernels, so they may look short.", name));
     }
-    if (of.has_stacks && !sides[1 - side].has_stacks) {
+    if (own.has_stacks && !sides[1 - side].has_stacks) {
       caveats.push_back(fmt::format(
-          "Only the run {} recorded Python stacks, which slows the host: its idle time is inflated.", name));
+          "Only the run {} recorded Python stacks, which slows the host and inflates its idle time.", name));
     }
   }
 }
 
 }  // namespace
 
-Comparison CompareStages(const Both<Runs>& runs, Both<int> ranks, bool on_host, double min_share) {
+RankComparison CompareStages(const Both<Runs>& runs, Both<int> ranks, bool on_host, double min_share) {
   const Both<Side> sides{SideOf(runs.before, ranks.before, on_host), SideOf(runs.after, ranks.after, on_host)};
-  Comparison comparison{.ranks = ranks, .has_steps = {!sides.before.steps.empty(), !sides.after.steps.empty()}};
+  RankComparison comparison{.ranks = ranks, .has_steps = {!sides.before.steps.empty(), !sides.after.steps.empty()}};
   NoteRecordings(sides, comparison.caveats);
-  const std::vector<LikeSteps> loads = SortIntoLoads(sides, comparison.caveats);
-  for (auto like = loads.begin(); like != loads.end();) {
-    StageChange& stage = comparison.stages.emplace_back(StageChange{like->load.stage});
-    std::vector<const LikeSteps*> compared;
-    for (; like != loads.end() && like->load.stage == stage.stage; ++like) {
-      stage.loads.push_back(CompareLoad(*like));
-      if (like->compared()) compared.push_back(&*like);
+  const std::vector<StepGroup> loads = GroupSteps(sides, comparison.caveats);
+  for (auto group = loads.begin(); group != loads.end();) {
+    StageChange& stage = comparison.stages.emplace_back(StageChange{group->load.stage});
+    std::vector<const StepGroup*> compared;
+    for (; group != loads.end() && group->load.stage == stage.stage; ++group) {
+      stage.loads.push_back(CompareLoad(*group));
+      if (group->compared()) compared.push_back(&*group);
     }
     if (compared.empty()) {
-      stage.why_not = WhyNotCompared(stage, sides);
+      stage.why_not = ExplainNoComparison(stage, sides);
       continue;
     }
     CompareTimes(compared, stage);

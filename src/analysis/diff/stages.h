@@ -3,18 +3,18 @@
 #include <string>
 #include <vector>
 
-#include "analysis/diff/loads.h"
+#include "analysis/diff/step_groups.h"
 
 namespace stepscope::diff {
 
-// One rank of each run.
-struct Comparison {
+// The comparison of one rank from each run.
+struct RankComparison {
   Both<int> ranks;
   std::vector<StageChange> stages;
   std::vector<std::string> caveats;
   Both<bool> has_steps;
 };
 
-Comparison CompareStages(const Both<Runs>& runs, Both<int> ranks, bool on_host, double min_share);
+RankComparison CompareStages(const Both<Runs>& runs, Both<int> ranks, bool on_host, double min_share);
 
 }  // namespace stepscope::diff

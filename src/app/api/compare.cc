@@ -7,7 +7,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "analysis/diff/arguments.h"
 #include "base/core/error.h"
 #include "base/io/archive.h"
 #include "diagnosis/results/files.h"
@@ -17,10 +16,10 @@ namespace stepscope::api {
 
 namespace {
 
-// More tell little more, and each is read whole.
-constexpr int kMostRunsOfFolder = 12;
+// More runs add little accuracy, and each has to be read in full.
+constexpr int kMaxRunsOfFolder = 12;
 
-// Those of a folder's runs that were launched as its newest was.
+// Reads a folder's newest run, and the older runs that have the same configuration.
 void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progress& progress, diff::Runs& repeats) {
   const std::size_t newest = repeats.size();
   int read = 0;
@@ -28,16 +27,17 @@ void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progres
     diff::Run run = runs::ReadRun(reading, catalog, progress, diff::MakeDigest);
     reading.only = run.other_runs;
     std::erase_if(run.warnings, [](const Warning& warning) { return warning.code == "several_runs"; });
-    if (read++ == 0 || diff::AreOfOneSetup(run.server_arguments, repeats[newest].server_arguments))
+    if (read++ == 0 || diff::HaveSameConfiguration(run.server_arguments, repeats[newest].server_arguments))
       repeats.push_back(std::move(run));
-  } while (!reading.only.empty() && read < kMostRunsOfFolder);
+  } while (!reading.only.empty() && read < kMaxRunsOfFolder);
   if (read == 1) return;
   const auto used = static_cast<std::int64_t>(repeats.size() - newest);
   repeats[newest].warnings.push_back(
       {"several_runs",
-       fmt::format("{} holds several runs. Of the newest {}, those with the same server arguments as the last count as "
-                   "repeats of one set-up: {}. Name one run's folder or file to compare it alone.",
-                   reading.paths[0], read, FormatCount(used, "run")),
+       fmt::format(
+           "{} holds several runs. Of the newest {}, those with the same server arguments as the latest are used as "
+           "repeats: {}. To compare one run alone, give its folder or file.",
+           reading.paths[0], read, FormatCount(used, "run")),
        read - 1});
 }
 
@@ -45,7 +45,7 @@ bool IsTraceOrArchive(const std::string& file) {
   return (formats::MayBeTrace(file) && !results::IsResultFile(file)) || io::IsArchive(file);
 }
 
-// A folder with both, as `profile` writes, stands for its traces.
+// A folder with both results and traces, as `profile` writes, counts as traces.
 bool HoldsResults(const std::string& path) {
   const std::vector<std::string> files = results::FilesUnder(path);
   if (files.empty()) return results::IsResultFile(path);
@@ -67,13 +67,13 @@ bool AreResults(const diff::Both<std::string>& paths) {
   const bool before = HoldsResults(paths.before), after = HoldsResults(paths.after);
   if (before == after) return before;
   const std::string& other = paths[before ? 1 : 0];
-  // Anything else is a pipe, or lacks a result for a reason that the reader of results can name.
+  // If the other path is not a trace, it is a pipe or a bad result, and the result reader gives the better message.
   std::error_code ignored;
   const bool is_trace = std::filesystem::is_regular_file(other, ignored)
                             ? formats::LooksLikeTrace(other) || io::IsArchive(other)
                             : std::ranges::any_of(results::FilesUnder(other), IsTraceOrArchive);
   if (!is_trace) return true;
-  throw InputError(fmt::format("{} is a benchmark's result, and {} is not. Give two results, or two traces.",
+  throw InputError(fmt::format("{} is a benchmark result, but {} is not. Give two results or two traces.",
                                paths[before ? 0 : 1], other));
 }
 

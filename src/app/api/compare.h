@@ -13,14 +13,14 @@ namespace stepscope::api {
 struct ComparisonRequest {
   diff::Both<std::string> paths;
   diff::Both<std::vector<std::string>> more_paths;  // Further runs of each side.
-  Input input;                                      // How both are read. Its own paths are not used.
+  Input input;                                      // How both sides are read. Its own paths are ignored.
   diff::Options options;
 };
 
-// Whether the two paths hold benchmark results rather than traces. Throws InputError where only one does.
+// Returns whether the two paths hold benchmark results rather than traces. Throws InputError if only one does.
 bool AreResults(const diff::Both<std::string>& paths);
 
-// What `diff` reports for traces, and for results.
+// These return what `diff` reports for traces and for benchmark results.
 diff::Result Compare(const ComparisonRequest& request, Progress& progress);
 results::Comparison CompareResults(const ComparisonRequest& request);
 

@@ -1,4 +1,9 @@
-// What changed between two sets of benchmark results.
+// Compares two sets of benchmark results.
+//
+// Each side's runs are grouped by load, after outdated runs are dropped, and each load is paired with the same load on
+// the other side. A metric's change is the difference of its means, with a 95% interval by Welch's method. Runs are
+// assumed to be independent. Whatever cannot be paired, or did different work, is reported and keeps a gate from
+// passing silently.
 #pragma once
 
 #include <array>
@@ -15,21 +20,21 @@ namespace stepscope::results {
 
 struct MetricChange {
   const Metric* metric = nullptr;
-  std::array<std::vector<double>, 2> values;  // Of each run, before and after. Neither is empty.
-  std::optional<double> change;               // Of the mean, as a share. It is not known where the mean was 0.
-  std::optional<Interval> interval;           // Of `change`, at 95%. It is not known with one run a side.
+  std::array<std::vector<double>, 2> values;  // The value in each run, before and after. Neither is empty.
+  std::optional<double> change;               // The change of the mean, as a share. Empty if the mean was 0.
+  std::optional<Interval> interval;           // The 95% interval of `change`. Empty with one run per side.
   Verdict verdict = Verdict::kTooFewRuns;
 };
 
 struct LoadChange {
-  std::string load;  // In words.
+  std::string load;  // A description such as "concurrency 8".
   std::vector<MetricChange> metrics;
 };
 
 struct Comparison {
   struct Side {
     std::string path, engine;
-    std::int64_t runs = 0;  // That finished, and are not outdated.
+    std::int64_t runs = 0;  // The number of runs that finished and are not outdated.
   };
 
   std::array<Side, 2> sides;
@@ -38,13 +43,13 @@ struct Comparison {
   std::optional<Gate> gate;
 };
 
-// What one path held, oldest first.
+// The runs that one path holds, oldest first.
 struct Source {
   std::string path;
   std::vector<Run> runs;
 };
 
-// Each side has one source or more. Further sources are repeats of the first.
+// Each side has at least one source. Further sources are repeats of the first.
 Comparison Compare(std::array<std::vector<Source>, 2> sides, std::optional<double> fail_above);
 
 }  // namespace stepscope::results

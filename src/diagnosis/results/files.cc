@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A trace is one object of gigabytes, so only its start is looked at.
+// A trace is a single JSON object of up to gigabytes, so only the start of a file is checked.
 constexpr std::size_t kSniffedBytes = 1 << 16;
 
 std::vector<Run> RunsInFile(const std::string& path) {

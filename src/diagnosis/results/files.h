@@ -9,16 +9,16 @@
 
 namespace stepscope::results {
 
-// The runs in a file, or in the result files under a folder, oldest first. There is at least one. Throws InputError.
+// Returns the runs in a file, or in the result files under a folder, oldest first. Throws InputError if there is none.
 std::vector<Run> ReadResults(const std::string& path);
 
-// Looks at the start of the file only. It is false for a trace, and for what is no regular file.
+// Checks the start of a file. Returns false for a trace, and for anything but a regular file.
 bool IsResultFile(const std::string& path);
 
-// The regular files under a folder that are not hidden, oldest first. There are none for any other path.
+// Returns the regular, non-hidden files under a folder, oldest first. Returns none if the path is not a folder.
 std::vector<std::string> FilesUnder(const std::string& folder);
 
-// Whether a file that was found in a folder has the name and the content of a result.
+// Returns whether a file that was found in a folder has both the name and the content of a result.
 bool IsResultInFolder(const std::string& path);
 
 }  // namespace stepscope::results

@@ -33,11 +33,11 @@ void ReadTable(const TableReader& table, Format& format) {
 
 namespace {
 
-// A figure beyond this is damage. Nanoseconds reach it after eleven days.
+// A larger figure must be corrupt. A time in nanoseconds reaches this after eleven days.
 constexpr double kLargestFigure = 1e15;
 
 struct FormatTable {
-  Names telltale_keys, lists;
+  Names identifying_keys, lists;
   Pattern partial_files;
   std::map<std::string, Names, std::less<>> statistics;
   std::map<std::string, double, std::less<>> units;
@@ -49,7 +49,7 @@ const FormatTable& Formats() {
     constexpr const char* kPath = "result_formats.toml";
     FormatTable table;
     TableReader::Parse({kPath, ResourceContent(kPath)}, [&](const TableReader& top) {
-      top.Read({{"telltale_keys", table.telltale_keys},
+      top.Read({{"identifying_keys", table.identifying_keys},
                 {"lists", table.lists},
                 {"partial_files", table.partial_files},
                 {"statistics", table.statistics},
@@ -61,7 +61,7 @@ const FormatTable& Formats() {
   return kTable;
 }
 
-// Null where the path leads nowhere.
+// Returns the value at a dotted path, or null if there is none.
 const Json* Follow(const Json& from, std::string_view path) {
   const Json* at = &from;
   for (const std::string_view key : Split(path, '.')) {
@@ -80,7 +80,7 @@ const Json* Follow(const Json& from, std::string_view path) {
 
 const Format& FormatOf(const Json& result) {
   const std::vector<Format>& formats = Formats().formats;
-  // The users of the clients with the last format may add keys of their own, which could equal another's mark.
+  // Users of the last format's clients may add their own keys, which could match another format's marks.
   if (Member(result, "completed").is_number()) return formats.back();
   return *std::find_if(formats.begin(), formats.end() - 1, [&](const Format& format) {
     return std::ranges::any_of(format.marks, [&](const std::string& mark) { return Follow(result, mark) != nullptr; });
@@ -93,7 +93,7 @@ const Names& PathsOf(const Format& format, std::string_view field) {
   return found == format.fields.end() ? kNone : found->second;
 }
 
-// `source` is a path, perhaps with its unit.
+// `source` is a path, optionally followed by " in UNIT".
 std::optional<double> NumberIn(const Json& result, std::string_view source, std::string_view wanted_unit) {
   constexpr std::string_view kBeforeUnit = " in ";
   const std::string_view path = source.substr(0, source.find(kBeforeUnit));
@@ -111,7 +111,7 @@ std::optional<double> NumberIn(const Json& result, std::string_view source, std:
   }
   const auto& units = Formats().units;
   if (wanted_unit.empty()) return units.contains(unit) ? *number * units.at(unit) : *number;
-  // A time in a unit that we do not know is not known.
+  // A time in an unknown unit cannot be used.
   if (!units.contains(unit)) return std::nullopt;
   return *number * (units.at(unit) / units.find(wanted_unit)->second);
 }
@@ -161,7 +161,7 @@ std::string Fields::Deployment() const {
   for (const std::string& path : format_.deployment) {
     const Json* value = Follow(result_, path);
     const std::string text = value == nullptr ? "" : Lower(SettingText(*value));
-    // Leaving out what is off keeps the text short, and keeps it the same when a later version adds such a key.
+    // Omitting disabled settings keeps the text short, and keeps it stable when a later version adds such a key.
     const bool is_off = text.empty() || text == "null" || text == "none" || text == "false" || text == "1";
     if (!is_off) parts.push_back(path + ' ' + SettingText(*value));
   }
@@ -186,7 +186,7 @@ std::vector<const Json*> ResultsOf(const Json& document) {
 bool NamesPartOfResult(std::string_view path) { return Formats().partial_files.FoundIn(path); }
 
 bool HasKeyOfResult(std::string_view text) {
-  static const Pattern kKey("\"(" + Join(Formats().telltale_keys, "|") + ")\"\\s*:");
+  static const Pattern kKey("\"(" + Join(Formats().identifying_keys, "|") + ")\"\\s*:");
   return kKey.FoundIn(text);
 }
 

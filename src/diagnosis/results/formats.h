@@ -13,16 +13,16 @@ namespace stepscope::results {
 
 struct Format;
 
-// One result, seen through the format of the client that wrote it. A field that the format lacks has no value.
+// Reads the fields of one result in the format of the client that wrote it. A field that the format lacks has no value.
 class Fields {
  public:
   // `result` must outlive this object.
   explicit Fields(const Json& result);
 
-  // Null where the field has no value.
+  // Returns null if the field has no value.
   const Json& Value(std::string_view field) const;
-  // In the unit that the field's name ends with: _ms or _s. Negative and absurdly large numbers count as missing.
-  // `statistic` is one of the table's statistics, such as median, for a latency.
+  // Converts the number to the unit that ends the field's name, _ms or _s. Negative and absurdly large numbers count as
+  // missing. For a latency, `statistic` names one of the resource's statistics, such as median.
   std::optional<double> Number(std::string_view field, std::string_view statistic = {}) const;
 
   bool CountsFailures() const;
@@ -36,13 +36,13 @@ class Fields {
   const Format& format_;
 };
 
-// The entries of the document's list of results, or the document itself where it has none.
+// Returns the entries of the document's list of results, or the document itself if it has no such list.
 std::vector<const Json*> ResultsOf(const Json& document);
 
-// Whether a client gives this path to a file that repeats a part of another file's run.
+// Returns whether a client uses this path for a file that repeats part of another file's run.
 bool NamesPartOfResult(std::string_view path);
 
-// Whether the start of a file has a key that only results have.
+// Returns whether the text contains a key that only results have.
 bool HasKeyOfResult(std::string_view text);
 
 }  // namespace stepscope::results

@@ -1,4 +1,4 @@
-// The verdict on a change, and the gate of `diff --fail-above`. Traces and benchmark results share both.
+// The verdict on a change, and the gate of `diff --fail-above`. Comparisons of traces and of results share both.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +10,10 @@
 
 namespace stepscope::results {
 
-// Two runs differ in clocks and temperature by this share of a figure. No number of samples resolves less.
-inline constexpr double kLeastNoise = 0.01;
+// Clocks and temperature make two runs differ by about this share, so no number of samples resolves a smaller change.
+inline constexpr double kMinNoise = 0.01;
 
-// `kFaster` is the better way, whichever way the figure goes. `kInconclusive` means that the two sides did unlike work.
+// kFaster means better, whether the figure rose or fell. kInconclusive means that the two sides did different work.
 enum class Verdict : std::uint8_t { kTooFewSteps, kTooFewRuns, kInconclusive, kWithinNoise, kSlower, kFaster };
 constexpr auto NamesOf(Verdict) {
   using enum Verdict;
@@ -25,27 +25,28 @@ constexpr auto NamesOf(Verdict) {
                                         {kFaster, "faster"}});
 }
 
-// `loss` is positive where the figure became worse, and has the unit of `noise`.
+// `loss` is positive if the figure became worse, and has the same unit as `noise`.
 Verdict VerdictOf(double loss, double noise);
 
-// One figure that was measured on like work before and after.
+// One figure that was measured on similar work before and after.
 struct Check {
-  std::string change;            // In words: "decode steps are 8.0% slower".
-  double loss = 0;               // As a share of the figure before. It is negative for a gain.
-  std::optional<double> noise;   // Likewise. Where it is not known, the bar alone decides.
+  std::string change;            // A description such as "decode steps are 8.0% slower".
+  double loss = 0;               // A share of the figure before. It is negative for a gain.
+  std::optional<double> noise;   // Also a share. If it is not known, the threshold alone decides.
   const char* samples = "runs";  // What to record more of, to lower the noise.
-  bool is_erratic = false;       // It can vary widely between runs of one server, as a latency with queueing does.
+  bool is_erratic = false;       // The figure can vary widely between runs, as a latency with queueing does.
 };
 
-// All that a comparison found. Each text is one or more whole sentences.
-struct Evidence {
+// Everything that a comparison found. Each text is one or more whole sentences.
+struct GateInput {
   std::vector<Check> checks;
-  std::vector<std::string> faults;     // What went wrong afterwards, such as lost requests.
-  std::vector<std::string> obstacles;  // Why something that matters could not be compared.
-  std::vector<std::string> omissions;  // What else was left out. A gate that passes names it.
+  std::vector<std::string> failures;   // What went wrong after the change, such as lost requests.
+  std::vector<std::string> blockers;   // Why something important could not be compared.
+  std::vector<std::string> omissions;  // What else was left out. The gate can pass, but reports these.
 };
 
-// kFailed: something is worse. kNotJudged: nothing is known to be worse, but too little was compared. Neither passes.
+// kFailed means that something is worse. kNotJudged means that too little could be compared, which does not pass
+// either.
 enum class GateState : std::uint8_t { kPassed, kFailed, kNotJudged };
 constexpr auto NamesOf(GateState) {
   using enum GateState;
@@ -53,12 +54,13 @@ constexpr auto NamesOf(GateState) {
 }
 
 struct Gate {
-  double bar = 0;  // 0.05 is 5%.
+  double threshold = 0;  // A share, so 0.05 is 5%.
   GateState state = GateState::kNotJudged;
   std::string message;
 };
 
-// Passes only if there is a check, no fault and no obstacle, and no loss exceeds both the bar and its noise.
-Gate JudgeGate(const Evidence& evidence, double bar);
+// The gate passes only if there is at least one check, no failure and no blocker, and no loss exceeds both the
+// threshold and its noise.
+Gate EvaluateGate(const GateInput& gate_input, double threshold);
 
 }  // namespace stepscope::results

@@ -1,12 +1,13 @@
-// Sorts runs into loads. Runs had the same load if they had the same concurrency, rate and pattern of traffic, and
-// requests of about the same mean lengths. The lengths of a run that failed or was interrupted are not looked at.
+// Groups runs by load. Two runs had the same load if they had the same concurrency, rate and arrival pattern, and
+// similar mean request lengths. The lengths of a failed or interrupted run are ignored.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "diagnosis/results/result.h"
+#include "diagnosis/results/metrics.h"
 
 namespace stepscope::results {
 
@@ -14,22 +15,23 @@ namespace stepscope::results {
 struct Load {
   std::vector<Run> runs;
 
-  // The newest run that finished, or else the newest.
-  const Run& example() const;
+  // Returns the newest run that finished, or else the newest run.
+  const Run& representative() const;
 };
 
-// Whether it ran to its end with at least one request completed.
+// Returns whether the run reached its end and completed at least one request.
 bool Finished(const Run& run);
 
 bool HaveSameLoad(const Run& a, const Run& b);
 
-// Runs of different deployments are in different loads.
-std::vector<Load> SortIntoLoads(std::vector<Run> runs);
+// Runs of different deployments go into different loads.
+std::vector<Load> GroupByLoad(std::vector<Run> runs);
 
-// "concurrency 8, 1000 tokens in and 200 out".
+// Returns a text such as "concurrency 8, 1000 tokens in and 200 out".
 std::string DescribeLoad(const Run& run);
 
-// The metric's values in the finished runs that have it.
-std::vector<double> ValuesOf(const std::vector<Run>& runs, std::optional<double> (*metric)(const Run&));
+// Returns the values that `get` finds in the runs that finished.
+std::vector<double> ValuesOf(const std::vector<Run>& runs, const std::function<std::optional<double>(const Run&)>& get);
+std::vector<double> ValuesOf(const std::vector<Run>& runs, const Metric& metric);
 
 }  // namespace stepscope::results

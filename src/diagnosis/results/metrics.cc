@@ -4,29 +4,34 @@
 
 namespace stepscope::results {
 
+std::string Metric::TitleWithUnit() const {
+  return std::string(title) + (unit.empty() ? "" : " (" + std::string(unit) + ")");
+}
+
 std::span<const Metric> AllMetrics() {
   using enum Measure;
+  using Statistics = LatencyStatistics;
   static constexpr Metric kMetrics[] = {
-      {"request_throughput", [](const Run& run) { return run.request_throughput; }, kTotalThroughput},
-      {"output_throughput", [](const Run& run) { return run.output_throughput; }, kOutputThroughput},
-      {"total_throughput", [](const Run& run) { return run.total_throughput; }, kTotalThroughput},
-      {"output_throughput_per_gpu", [](const Run& run) { return run.output_throughput_per_gpu; }, kOutputThroughput},
-      {"total_throughput_per_gpu", [](const Run& run) { return run.total_throughput_per_gpu; }, kTotalThroughput},
-      {"request_goodput", [](const Run& run) { return run.request_goodput; }, kGoodput},
-      {"slo_attainment", [](const Run& run) { return run.slo_attainment; }, kGoodput},
-      {"mean_ttft_ms", [](const Run& run) { return run.ttft.mean; }, kTtft},
-      {"median_ttft_ms", [](const Run& run) { return run.ttft.median; }, kTtft},
-      {"p99_ttft_ms", [](const Run& run) { return run.ttft.p99; }, kTtft, true},
-      {"mean_tpot_ms", [](const Run& run) { return run.tpot.mean; }, kTpot},
-      {"median_tpot_ms", [](const Run& run) { return run.tpot.median; }, kTpot},
-      {"p99_tpot_ms", [](const Run& run) { return run.tpot.p99; }, kTpot, true},
-      {"median_itl_ms", [](const Run& run) { return run.itl.median; }, kItl},
-      {"p99_itl_ms", [](const Run& run) { return run.itl.p99; }, kItl, true},
-      {"mean_e2e_latency_ms", [](const Run& run) { return run.e2e.mean; }, kEndToEnd},
-      {"median_e2e_latency_ms", [](const Run& run) { return run.e2e.median; }, kEndToEnd},
-      {"p99_e2e_latency_ms", [](const Run& run) { return run.e2e.p99; }, kEndToEnd, true},
-      {"prefill_ms", [](const Run& run) { return run.prefill_ms; }, kTtft},
-      {"decode_step_ms", [](const Run& run) { return run.decode_step_ms; }, kTpot}};
+      {"request_throughput", "Request throughput", "req/s", kTotalThroughput, &Run::request_throughput},
+      {"output_throughput", "Output token throughput", "tok/s", kOutputThroughput, &Run::output_throughput},
+      {"total_throughput", "Total token throughput", "tok/s", kTotalThroughput, &Run::total_throughput},
+      {"output_throughput_per_gpu", "Output per GPU", "tok/s", kOutputThroughput, &Run::output_throughput_per_gpu},
+      {"total_throughput_per_gpu", "Total per GPU", "tok/s", kTotalThroughput, &Run::total_throughput_per_gpu},
+      {"request_goodput", "Request goodput", "req/s", kGoodput, &Run::request_goodput},
+      {"slo_attainment", "SLO attainment", "", kGoodput, &Run::slo_attainment},
+      {"mean_ttft_ms", "Mean TTFT", "ms", kTtft, nullptr, &Run::ttft, &Statistics::mean},
+      {"median_ttft_ms", "Median TTFT", "ms", kTtft, nullptr, &Run::ttft, &Statistics::median},
+      {"p99_ttft_ms", "P99 TTFT", "ms", kTtft, nullptr, &Run::ttft, &Statistics::p99},
+      {"mean_tpot_ms", "Mean TPOT", "ms", kTpot, nullptr, &Run::tpot, &Statistics::mean},
+      {"median_tpot_ms", "Median TPOT", "ms", kTpot, nullptr, &Run::tpot, &Statistics::median},
+      {"p99_tpot_ms", "P99 TPOT", "ms", kTpot, nullptr, &Run::tpot, &Statistics::p99},
+      {"median_itl_ms", "Median ITL", "ms", kItl, nullptr, &Run::itl, &Statistics::median},
+      {"p99_itl_ms", "P99 ITL", "ms", kItl, nullptr, &Run::itl, &Statistics::p99},
+      {"mean_e2e_latency_ms", "Mean E2E latency", "ms", kEndToEnd, nullptr, &Run::e2e, &Statistics::mean},
+      {"median_e2e_latency_ms", "Median E2E latency", "ms", kEndToEnd, nullptr, &Run::e2e, &Statistics::median},
+      {"p99_e2e_latency_ms", "P99 E2E latency", "ms", kEndToEnd, nullptr, &Run::e2e, &Statistics::p99},
+      {"prefill_ms", "Prefill time", "ms", kTtft, &Run::prefill_ms},
+      {"decode_step_ms", "Decode step time", "ms", kTpot, &Run::decode_step_ms}};
   return kMetrics;
 }
 

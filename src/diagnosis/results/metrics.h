@@ -1,4 +1,4 @@
-// The figures of a run that can be better or worse.
+// The metrics of a run that a comparison reports, with their keys, titles and units.
 #pragma once
 
 #include <cstdint>
@@ -25,20 +25,27 @@ constexpr auto NamesOf(Measure) {
 }
 
 struct Metric {
-  std::string_view name;  // As in the results of `bench`.
-  std::optional<double> (*of)(const Run&);
+  std::string_view name;  // The key in the results of `bench` and in resources/result_formats.toml.
+  std::string_view title, unit;
   Measure measure;
-  bool is_tail = false;  // One run says too little of it for a gate.
+  // A metric is either a field of Run, or a statistic of one of its latencies.
+  std::optional<double> Run::*field = nullptr;
+  LatencyStatistics Run::*latency = nullptr;
+  std::optional<double> LatencyStatistics::*statistic = nullptr;
 
+  std::optional<double> of(const Run& run) const { return field != nullptr ? run.*field : run.*latency.*statistic; }
+  std::string TitleWithUnit() const;
   bool higher_is_better() const { return measure <= Measure::kGoodput; }
-  // It holds no time in queues, and so varies little between the runs of one server.
-  bool is_steady() const { return !is_tail && (measure == Measure::kOutputThroughput || measure == Measure::kTpot); }
+  // A tail latency varies too much for a gate to rely on a single run.
+  bool is_tail() const { return statistic == &LatencyStatistics::p99; }
+  // A steady metric includes no queueing, so it varies little between the runs of one server.
+  bool is_steady() const { return !is_tail() && (measure == Measure::kOutputThroughput || measure == Measure::kTpot); }
 };
 
-// In the order in which reports list them.
+// Returns the metrics in the order in which reports list them.
 std::span<const Metric> AllMetrics();
 
-// Null for an unknown name.
+// Returns null if no metric has that name.
 const Metric* FindMetric(std::string_view name);
 
 }  // namespace stepscope::results

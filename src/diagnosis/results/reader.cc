@@ -12,7 +12,7 @@
 namespace stepscope::results {
 namespace {
 
-constexpr double kMostConcurrency = 1e9;
+constexpr double kMaxConcurrency = 1e9;
 
 std::optional<double> Positive(std::optional<double> number) { return number > 0 ? number : std::nullopt; }
 
@@ -27,7 +27,7 @@ std::string TextOf(const Fields& fields, std::string_view field) {
 }
 
 void ReadAskedLoad(const Fields& fields, Run& run) {
-  if (const auto limit = fields.Number("max_concurrency"); limit >= 1 && limit < kMostConcurrency)
+  if (const auto limit = fields.Number("max_concurrency"); limit >= 1 && limit < kMaxConcurrency)
     run.max_concurrency = static_cast<int>(*limit);
   run.request_rate = Positive(fields.Number("request_rate"));
   for (const std::string name : {"ttft", "tpot", "e2el"}) {
@@ -39,7 +39,7 @@ void ReadAskedLoad(const Fields& fields, Run& run) {
   run.dataset = fields.Dataset();
 }
 
-// Some clients have no count of failures, and show them only in a list of errors or by completing too few requests.
+// Some clients do not count failures. Those show only in a list of errors, or as too few completed requests.
 std::optional<std::int64_t> FailuresOf(const Fields& fields, const Run& run) {
   std::optional<std::int64_t> failed = CountOf(fields, "failed");
   if (!failed && run.asked_requests && run.completed)
@@ -88,27 +88,23 @@ void ReadTokens(const Fields& fields, Run& run) {
 }
 
 void ReadMeasurements(const Fields& fields, Run& run) {
-  run.request_throughput = fields.Number("request_throughput");
-  run.output_throughput = fields.Number("output_throughput");
-  run.total_throughput = fields.Number("total_throughput");
-  run.output_throughput_per_gpu = fields.Number("output_throughput_per_gpu");
-  run.total_throughput_per_gpu = fields.Number("total_throughput_per_gpu");
-  run.request_goodput = fields.Number("request_goodput");
-  run.slo_attainment = fields.Number("slo_attainment");
-  if (run.failed_wholly()) return;
   // Clients write 0 for a latency that they could not measure.
+  for (const Metric& metric : AllMetrics()) {
+    if (metric.field == nullptr || (run.failed_wholly() && !metric.higher_is_better())) continue;
+    const std::optional<double> value = fields.Number(metric.name);
+    run.*metric.field = metric.higher_is_better() ? value : Positive(value);
+  }
+  if (run.failed_wholly()) return;
   const auto latency = [&](std::string_view field) {
     const auto of = [&](std::string_view statistic) { return Positive(fields.Number(field, statistic)); };
     return LatencyStatistics{of("mean"), of("median"), of("p90"), of("p95"), of("p99")};
   };
-  // Where that is so for most requests, the mean and the percentiles count those zeros too.
+  // A median of 0 means that most requests were not measured, and those zeros distort the other statistics too.
   if (fields.Number("ttft_ms", "median") != 0) run.ttft = latency("ttft_ms");
   run.tpot = latency("tpot_ms");
   run.itl = latency("itl_ms");
   run.e2e = latency("e2e_ms");
   run.longest_gap_ms = fields.Number("longest_gap_ms");
-  run.prefill_ms = Positive(fields.Number("prefill_ms"));
-  run.decode_step_ms = Positive(fields.Number("decode_step_ms"));
   run.decode_context = Positive(fields.Number("decode_context"));
 }
 

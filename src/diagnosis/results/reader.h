@@ -8,10 +8,10 @@
 
 namespace stepscope::results {
 
-// Reads one result's fields. A field that is missing or of the wrong type stays empty.
+// Reads one result. A field that is missing or has the wrong type stays empty.
 Run ReadRun(const Json& fields);
 
-// The runs in a document, which may hold a list of them. What is no result gives none.
+// Returns the runs in a document, which may hold one result, a list of them, or none.
 std::vector<Run> ReadRuns(const Json& document);
 
 }  // namespace stepscope::results

@@ -8,52 +8,52 @@
 
 namespace stepscope::results {
 
-// Of one latency over a run's requests, in milliseconds.
+// The statistics of one latency over a run's requests, in milliseconds.
 struct LatencyStatistics {
   std::optional<double> mean, median, p90, p95, p99;
 
   bool operator==(const LatencyStatistics&) const = default;
 };
 
-// Values by name, as text. They are only compared with each other.
+// Named settings with their values as text, which is enough to compare them.
 using Settings = std::map<std::string, std::string>;
 
-// One load that was sent to a server once. An empty field is not known.
+// One benchmark run: a load that was sent to a server once. An empty field is not known.
 struct Run {
-  // The load that was asked for. For these two, an empty field means that there was no limit.
+  // The requested load. An empty concurrency or rate means that there was no limit.
   std::optional<int> max_concurrency;
   std::optional<double> request_rate;
-  std::map<std::string, double> slo_limits_ms;  // By the latency's name: ttft, tpot or e2el.
+  std::map<std::string, double> slo_limits_ms;  // The keys are ttft, tpot and e2el.
   std::optional<std::int64_t> asked_requests, seed;
-  Settings traffic;  // What else shapes the load, such as burstiness.
-  Settings dataset;  // What decides the lengths of random prompts.
+  Settings traffic;  // Other settings that shape the load, such as burstiness.
+  Settings dataset;  // The settings that decide the lengths of random prompts.
 
-  // How the run went.
+  // The outcome of the run.
   bool interrupted = false, profiled = false, offered_rate_missed = false;
   std::optional<double> duration_s;
   std::optional<std::int64_t> completed, failed, peak_requests;
   std::optional<double> total_input_tokens, total_output_tokens;
-  std::optional<double> input_tokens, output_tokens;  // Of the mean request that completed.
-  std::optional<double> cached_share;                 // Of the input tokens.
+  std::optional<double> input_tokens, output_tokens;  // The means over the completed requests.
+  std::optional<double> cached_share;                 // The share of input tokens that came from the prefix cache.
   std::optional<double> mean_concurrency;
-  std::optional<double> tokens_per_step;  // For one request, under speculative decoding.
+  std::optional<double> tokens_per_step;  // The accepted tokens per request and step, with speculative decoding.
 
-  // What it measured. Throughputs and goodput are per second. A run in which nothing completed has no latencies.
+  // The measurements. Throughputs and goodput are per second. A run in which nothing completed has no latencies.
   std::optional<double> request_throughput, output_throughput, total_throughput;
   std::optional<double> output_throughput_per_gpu, total_throughput_per_gpu;
   std::optional<double> request_goodput, slo_attainment;
   LatencyStatistics ttft, tpot, itl, e2e;
-  std::optional<double> longest_gap_ms;  // Between two chunks of a reply.
-  // These come from clients that time the prefill and the decode steps of one batch by themselves.
+  std::optional<double> longest_gap_ms;  // The longest time between two chunks of a reply.
+  // These come from clients that time the prefill and the decode steps of one batch separately.
   std::optional<double> prefill_ms, decode_step_ms, decode_context;
 
-  // Where it comes from.
+  // The origin of the run.
   std::string engine, model, tag;
-  std::string deployment;   // In words, where a file reports several side by side: "hw h200, tp 8".
-  Settings server;          // Without what each launch chooses anew.
-  std::string invocation;   // All runs of one `bench` command share it.
-  std::string date;         // As the client wrote it, which sorts in order of time.
-  std::int64_t repeat = 0;  // How often that command had sent this load before.
+  std::string deployment;   // Set if a file reports several deployments side by side, such as "hw h200, tp 8".
+  Settings server;          // The server's settings, without those that change at each launch.
+  std::string invocation;   // An id that all runs of one `bench` command share.
+  std::string date;         // In the client's own format, which sorts chronologically.
+  std::int64_t repeat = 0;  // How many times that command had already sent this load.
   std::string file;
   std::int64_t line = 0;
 

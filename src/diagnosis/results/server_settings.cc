@@ -39,7 +39,7 @@ Settings FlattenServerInfo(const Json& info) {
 }
 
 bool ChangesWithEachLaunch(std::string_view key) {
-  // The command holds the port, and its flags have keys of their own. The cache's size follows the free memory.
+  // The launch command contains the port, and its flags have their own keys. The cache size depends on free memory.
   static const Pattern kOfOneLaunch(
       R"((^|[._])(ports?|seed|host|addr|dir|pid|id|time|timings?|ipc_name|num_gpu_blocks)($|\.)|startup)"
       R"(|^(launch_command|max_total_num_tokens|max_req_(input_)?len)$)");

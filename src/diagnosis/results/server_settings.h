@@ -8,11 +8,11 @@
 
 namespace stepscope::results {
 
-// Nested keys are joined with dots. Strings stand without quotes, and other values as JSON. Keys, tokens and figures of
-// the server's state are left out.
+// Joins nested keys with dots. Strings lose their quotes, and other values become JSON text. API keys, tokens and the
+// server's running state are left out.
 Settings FlattenServerInfo(const Json& info);
 
-// Whether each launch of one command line may give this setting another value, as with a port or a seed.
+// Returns whether the setting can differ between launches of one command, as a port or a seed does.
 bool ChangesWithEachLaunch(std::string_view key);
 
 }  // namespace stepscope::results

@@ -5,27 +5,22 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/core/statistics.h"
 #include "base/core/text.h"
 
 namespace stepscope::sections {
 namespace {
 
-// Launches are means over steps, so they waver. A change within either of these is not worth a note.
-constexpr double kLaunchesOfRounding = 0.5;
-constexpr double kLaunchesPerStray = 20;
+// Launch counts are means over steps, so they fluctuate. A change within either of these limits gets no note.
+constexpr double kLaunchRounding = 0.5;
+constexpr double kLaunchTolerance = 0.05;  // A share of the launches before.
 
 std::string_view ShortVerdict(const diff::Change& change) {
   if (change.delta() == 0) return "same";
-  if (change.real()) return EnumName(change.verdict);
+  if (change.significant()) return EnumName(change.verdict);
   return change.verdict == diff::Verdict::kWithinNoise ? "noise" : "too few";
 }
 
 double ToHundredths(double value) { return std::round(value * 100) / 100; }
-
-Json MedianStep(const diff::LoadChange& load, int side) {
-  return load.spans[side].empty() ? Json() : Json(Median(load.spans[side]));
-}
 
 Json MedianPeriod(const diff::LoadChange& load, int side) {
   return load.periods[side].empty() ? Json() : Json(load.period[side]);
@@ -40,10 +35,8 @@ std::string ModuleAndOperator(const diff::OperatorChange& row) {
 }
 
 const Columns<diff::Digest::Kernel> kKernelNameColumns("",
-                                                       {
-                                                           {"name", [](auto& r) { return r.name; }},
-                                                           {"label", "Kernel", kName, [](auto& r) { return r.label; }},
-                                                       });
+                                                       {{"name", [](auto& r) { return r.name; }},
+                                                        {"label", "Kernel", kName, [](auto& r) { return r.label; }}});
 
 }  // namespace
 
@@ -55,15 +48,13 @@ const Columns<diff::Change, bool> kChangeColumns(
             {"growth", "%", kGrowth, [](auto& r) { return r.delta() == 0 ? Json() : GrowthOf(r); }, kShown},
             {"noise_ns", "Noise", kNoise, [](auto& r) { return r.noise; }, kJson | kPage},
             {"verdict", [](auto& r) { return r.verdict; }},
-            {"judged", "Verdict", kVerdict, [](auto& r, bool judged) { return judged ? ShortVerdict(r) : ""; },
-             kShown | kUnlessEmpty},
+            {"judged", "Verdict", kVerdict,
+             [](auto& r, bool has_verdicts) { return has_verdicts ? ShortVerdict(r) : ""; }, kShown | kUnlessEmpty},
         });
 
 const Columns<TimeChange, bool> kTimeChangeColumns("time_changes",
-                                                   {
-                                                       {"title", "Time", kWord, [](auto& r) { return r.title; }},
-                                                       {kChangeColumns, [](auto& r) { return &r.time; }},
-                                                   });
+                                                   {{"title", "Time", kWord, [](auto& r) { return r.title; }},
+                                                    {kChangeColumns, [](auto& r) { return &r.time; }}});
 
 const Columns<diff::LoadChange, bool> kLoadChangeColumns(
     "load_changes", {
@@ -73,8 +64,6 @@ const Columns<diff::LoadChange, bool> kLoadChangeColumns(
                         {"load", "Load", kWord, [](auto& r) { return diff::DescribeLoad(r); }, kShown},
                         {"steps", "Steps", kDigits, [](auto& r) { return StepCounts(r); }, kShown},
                         {kChangeColumns, [](auto& r) { return &r.period; }, kShown},
-                        {"before_step_ns", [](auto& r) { return MedianStep(r, 0); }},
-                        {"after_step_ns", [](auto& r) { return MedianStep(r, 1); }},
                         {"before_period_ns", [](auto& r) { return MedianPeriod(r, 0); }},
                         {"after_period_ns", [](auto& r) { return MedianPeriod(r, 1); }},
                         {"noise_ns", [](auto& r) { return r.period.noise; }},
@@ -86,18 +75,14 @@ const Columns<diff::LoadChange, bool> kLoadChangeColumns(
                     });
 
 const Columns<diff::CategoryChange, bool> kCategoryChangeColumns("category_changes",
-                                                                 {
-                                                                     {"category", "Category", kKeyed,
-                                                                      [](auto& r) { return r.category; }},
-                                                                     {kChangeColumns, [](auto& r) { return &r.time; }},
-                                                                 });
+                                                                 {{"category", "Category", kKeyed,
+                                                                   [](auto& r) { return r.category; }},
+                                                                  {kChangeColumns, [](auto& r) { return &r.time; }}});
 
 const Columns<diff::RoleChange, bool> kRoleChangeColumns("role_changes",
-                                                         {
-                                                             {"role", "Role", kWord,
-                                                              [](auto& r) { return RoleCell(r.role); }},
-                                                             {kChangeColumns, [](auto& r) { return &r.time; }},
-                                                         });
+                                                         {{"role", "Role", kWord,
+                                                           [](auto& r) { return RoleCell(r.role); }},
+                                                          {kChangeColumns, [](auto& r) { return &r.time; }}});
 
 const Columns<diff::KernelChange, bool> kKernelChangeColumns(
     "kernel_changes", {
@@ -155,7 +140,7 @@ std::string NoteOnKernel(const diff::KernelChange& row) {
   }
   if (row.status != diff::KernelStatus::kKept) return std::string(EnumName(row.status));
   const auto [before, after] = row.launches;
-  if (std::abs(after - before) <= std::max(kLaunchesOfRounding, before / kLaunchesPerStray)) return "";
+  if (std::abs(after - before) <= std::max(kLaunchRounding, before * kLaunchTolerance)) return "";
   return fmt::format("launches {:.0f} to {:.0f}", before, after);
 }
 

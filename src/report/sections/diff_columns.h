@@ -6,7 +6,7 @@
 #include "analysis/diff/diff.h"
 #include "report/sections/columns.h"
 
-// The tables of diff. Their context says whether there are enough steps for verdicts.
+// The tables of diff. Their context says whether there are enough steps to show verdicts.
 namespace stepscope::sections {
 
 struct TimeChange {
@@ -24,12 +24,12 @@ extern const Columns<diff::OperatorChange, bool> kOperatorChangeColumns;
 extern const Columns<diff::RankChange, bool> kRankChangeColumns;
 extern const Columns<diff::ArgumentChange> kArgumentColumns;
 
-inline bool IsJudged(const diff::StageChange& stage) { return stage.period.verdict != diff::Verdict::kTooFewSteps; }
-// The period, and its busy and idle parts.
+inline bool HasVerdicts(const diff::StageChange& stage) { return stage.period.verdict != diff::Verdict::kTooFewSteps; }
+// Returns the period, and its busy and idle parts.
 std::vector<TimeChange> TimeChanges(const diff::StageChange& stage);
-// "new", "launches 4 to 8"; empty where it is launched as before.
+// Returns a text such as "new" or "launches 4 to 8", which is empty if the kernel is launched as before.
 std::string NoteOnKernel(const diff::KernelChange& row);
-// Null where there was no time before.
+// Returns null if the time before was 0.
 Json GrowthOf(const diff::Both<Nanos>& time);
 std::string_view VerdictName(const diff::Change& change, bool compared);
 

@@ -15,21 +15,26 @@ namespace {
 using diff::Change;
 using diff::Verdict;
 
-constexpr std::size_t kMostLoadRows = 12;
-constexpr std::size_t kMostOperatorRows = 8;
-constexpr std::size_t kMostDiffRankRows = 16;
-constexpr std::size_t kWidestArgument = 80;
+constexpr std::size_t kMaxLoadRows = 12;
+constexpr std::size_t kMaxOperatorRows = 8;
+constexpr std::size_t kMaxDiffRankRows = 16;
+constexpr std::size_t kMaxArgumentWidth = 80;
 
 std::string WithCapital(std::string text) {
   text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;
 }
 
-std::size_t ComparedLoads(const diff::StageChange& stage) {
-  return std::count_if(stage.loads.begin(), stage.loads.end(), [](const auto& load) { return load.compared(); });
+template <typename Row, typename Predicate>
+std::vector<const Row*> RowsWhere(const std::vector<Row>& rows, Predicate wanted) {
+  std::vector<const Row*> found;
+  for (const Row& row : rows) {
+    if (wanted(row)) found.push_back(&row);
+  }
+  return found;
 }
 
-// The category or the idle time that moved most in the direction of the step.
+// Names the category or the idle time that changed most in the same direction as the step.
 std::string LargestPart(const diff::StageChange& stage) {
   const int direction = stage.period.delta() > 0 ? 1 : -1;
   std::pair<Nanos, std::string_view> largest(stage.idle.delta() * direction, "idle time");
@@ -43,78 +48,67 @@ std::string LargestPart(const diff::StageChange& stage) {
 }
 
 void AppendLoads(render::Document& document, const diff::StageChange& stage) {
-  const std::size_t compared = ComparedLoads(stage);
-  diff::Both<std::size_t> unlike;
+  auto loads = RowsWhere(stage.loads, [](auto& load) { return load.compared(); });
+  const std::size_t compared = loads.size();
+  diff::Both<std::size_t> unmatched;
   for (std::size_t i = compared; i < stage.loads.size(); ++i) {
-    for (const int side : {0, 1}) unlike[side] += stage.loads[i].spans[side].size();
+    for (const int side : {0, 1}) unmatched[side] += stage.loads[i].spans[side].size();
   }
   const std::string only = diff::DescribeLoad(stage.loads.front());
   std::string text =
       fmt::format("Per step, from {} before and {} after", FormatCount(stage.steps.before, "step"), stage.steps.after);
-  text += compared > 1 ? fmt::format(", in {} loads that count alike on both sides.", compared)
+  text += compared > 1 ? fmt::format(", in {} loads that have the same weights on both sides.", compared)
                        : (only.empty() ? "." : fmt::format(" ({}).", only));
-  if (compared < stage.loads.size()) {
-    text += fmt::format(" Left out for lack of a like load: {} before and {} after.", unlike.before, unlike.after);
-  }
+  if (compared < stage.loads.size())
+    text += fmt::format(" Steps with no similar load were ignored: {} before and {} after.", unmatched.before,
+                        unmatched.after);
   document.emplace_back(render::Paragraph{text});
   if (compared == 1) return;
 
-  std::vector<const diff::LoadChange*> loads;
-  loads.reserve(compared);
-  for (std::size_t i = 0; i < compared; ++i) loads.push_back(&stage.loads[i]);
-  if (loads.size() > kMostLoadRows) {
+  if (loads.size() > kMaxLoadRows) {
     std::stable_sort(loads.begin(), loads.end(),
                      [](auto* a, auto* b) { return a->spans.after.size() > b->spans.after.size(); });
-    loads.resize(kMostLoadRows);
+    loads.resize(kMaxLoadRows);
   }
-  render::Table table = kLoadChangeColumns.ToTable(loads, IsJudged(stage));
-  if (compared > kMostLoadRows) table.columns[0].title = "Commonest loads";
+  render::Table table = kLoadChangeColumns.ToTable(loads, HasVerdicts(stage));
+  if (compared > kMaxLoadRows) table.columns[0].title = "Most common loads";
   document.emplace_back(std::move(table));
 }
 
 void AppendStageChange(render::Document& document, const diff::StageChange& stage) {
   document.emplace_back(render::Heading{2, WithCapital(diff::DescribeSteps(stage.stage))});
   AppendLoads(document, stage);
-  const bool judged = IsJudged(stage);
-  document.emplace_back(kTimeChangeColumns.ToTable(TimeChanges(stage), judged));
+  const bool has_verdicts = HasVerdicts(stage);
+  document.emplace_back(kTimeChangeColumns.ToTable(TimeChanges(stage), has_verdicts));
 
-  std::vector<const diff::CategoryChange*> categories;
-  for (const diff::CategoryChange& row : stage.categories) {
-    if (row.time.delta() != 0) categories.push_back(&row);
-  }
-  AppendTable(document, kCategoryChangeColumns.ToTable(categories, judged));
+  const auto changed = [](const auto& row) { return row.time.delta() != 0; };
+  AppendTable(document, kCategoryChangeColumns.ToTable(RowsWhere(stage.categories, changed), has_verdicts));
 
-  // The other roles are what the categories say.
-  std::vector<const diff::RoleChange*> roles;
-  for (const diff::RoleChange& row : stage.roles) {
-    if (row.time.delta() != 0 && IsModelWork(row.role) && !IsMixer(row.role)) roles.push_back(&row);
-  }
-  AppendTable(document, kRoleChangeColumns.ToTable(roles, judged));
+  // The other roles would only repeat the categories.
+  const auto roles =
+      RowsWhere(stage.roles, [&](auto& row) { return changed(row) && IsModelWork(row.role) && !IsMixer(row.role); });
+  AppendTable(document, kRoleChangeColumns.ToTable(roles, has_verdicts));
 
-  std::vector<const diff::KernelChange*> kernels;
-  for (const diff::KernelChange& row : stage.kernels) {
-    if (row.time.delta() != 0 || !NoteOnKernel(row).empty()) kernels.push_back(&row);
-  }
+  const auto kernels = RowsWhere(stage.kernels, [&](auto& row) { return changed(row) || !NoteOnKernel(row).empty(); });
   if (kernels.empty()) document.emplace_back(render::Paragraph{"No kernel above --min-share changed."});
-  AppendTable(document, kKernelChangeColumns.ToTable(kernels, judged));
+  AppendTable(document, kKernelChangeColumns.ToTable(kernels, has_verdicts));
 
-  std::vector<const diff::OperatorChange*> operators;
-  for (const diff::OperatorChange& row : stage.operators) {
-    const bool shown = judged ? row.time.real() : row.time.delta() != 0;
-    if (shown && operators.size() < kMostOperatorRows) operators.push_back(&row);
-  }
-  AppendTable(document, kOperatorChangeColumns.ToTable(operators, judged));
+  auto operators =
+      RowsWhere(stage.operators, [&](auto& row) { return has_verdicts ? row.time.significant() : changed(row); });
+  operators.resize(std::min(operators.size(), kMaxOperatorRows));
+  AppendTable(document, kOperatorChangeColumns.ToTable(operators, has_verdicts));
 }
 
 void AppendRankChanges(render::Document& document, const diff::Result& result) {
   if (result.ranks.empty()) return;
   document.emplace_back(render::Heading{2, "Ranks"});
   std::vector<diff::RankChange> rows = result.ranks;
-  if (rows.size() > kMostDiffRankRows) {
+  if (rows.size() > kMaxDiffRankRows) {
     const auto growth = [](const auto& row) { return Share(row.compute.after, row.compute.before); };
     std::stable_sort(rows.begin(), rows.end(), [&](auto& a, auto& b) { return growth(a) > growth(b); });
-    rows.resize(kMostDiffRankRows);
-    document.emplace_back(render::Paragraph{"Those whose compute time grew most; --format json lists all."});
+    rows.resize(kMaxDiffRankRows);
+    document.emplace_back(
+        render::Paragraph{"These are the ranks whose compute time grew most. --format json lists all."});
   }
   std::stable_sort(rows.begin(), rows.end(), [](auto& a, auto& b) { return a.stage < b.stage; });
   document.emplace_back(kRankChangeColumns.ToTable(rows, true));
@@ -133,7 +127,7 @@ void AppendArgumentChanges(render::Document& document, const diff::Result& resul
   }
   render::Table table = kArgumentColumns.ToTable(result.arguments);
   for (std::vector<std::string>& row : table.rows) {
-    for (std::size_t i = 1; i < row.size(); ++i) row[i] = Shorten(Printable(row[i]), kWidestArgument);
+    for (std::size_t i = 1; i < row.size(); ++i) row[i] = Shorten(Printable(row[i]), kMaxArgumentWidth);
   }
   document.emplace_back(std::move(table));
 }
@@ -152,34 +146,29 @@ std::string DescribeRun(const diff::Result& result, int side, const std::string&
 
 std::string Headline(const diff::StageChange& stage) {
   const std::string steps = WithCapital(diff::DescribeSteps(stage.stage));
-  if (!stage.compared()) return fmt::format("{} are not compared: {}.", steps, stage.why_not);
+  if (!stage.compared()) return fmt::format("{} were not compared: {}.", steps, stage.why_not);
   const Change& step = stage.period;
   const std::string times = fmt::format("{} to {}", FormatDuration(step.before), FormatDuration(step.after));
   const std::string noise = FormatShare(Share(step.noise.value_or(0), step.before));
   const std::string growth = CellText(kGrowth, GrowthOf(step));
-  std::string text;
-  if (step.real()) {
-    text = fmt::format("{} are {} {}: {}, against noise of {}.{}", steps, FormatShare(std::abs(step.share())),
+  if (step.significant()) {
+    return fmt::format("{} are {} {}: {}, with noise of {}.{}", steps, FormatShare(std::abs(step.share())),
                        step.delta() > 0 ? "slower" : "faster", times, noise, LargestPart(stage));
-  } else if (step.delta() == 0) {
-    text = fmt::format("{} take {} in both runs.", steps, FormatDuration(step.before));
-  } else if (step.verdict == Verdict::kWithinNoise) {
-    text = fmt::format("{} show no change: {} ({}) is within the noise of {}.", steps, times, growth, noise);
-  } else {
-    text = fmt::format(
-        "{} went from {} ({}).{} There are too few steps to tell change from noise: record {} or more of "
-        "one load on each side.",
-        steps, times, growth, LargestPart(stage), diff::kFewestSteps);
   }
-  return text;
+  if (step.delta() == 0) return fmt::format("{} take {} in both runs.", steps, FormatDuration(step.before));
+  if (step.verdict == Verdict::kWithinNoise)
+    return fmt::format("{} show no change: {} ({}) is within the noise of {}.", steps, times, growth, noise);
+  return fmt::format(
+      "{} went from {} ({}).{} There are too few steps to rule out noise. Record at least {} of one load on each side.",
+      steps, times, growth, LargestPart(stage), diff::kMinSteps);
 }
 
 render::Document ToDocument(const diff::Result& result, const diff::Both<std::string>& paths) {
   render::Facts facts{
       {{"Before", DescribeRun(result, 0, paths.before)}, {"After", DescribeRun(result, 1, paths.after)}}};
   if (!result.rank_reason.empty()) {
-    facts.rows.emplace_back("Rank",
-                            fmt::format("{}, {}; --rank picks another", result.shown.after.rank, result.rank_reason));
+    facts.rows.emplace_back(
+        "Rank", fmt::format("{}, {}; choose another with --rank", result.shown.after.rank, result.rank_reason));
   } else if (result.rank_count.after > 1 && result.shown.before.rank == result.shown.after.rank) {
     facts.rows.emplace_back("Rank", std::to_string(result.shown.after.rank));
   }

@@ -11,7 +11,7 @@ namespace stepscope::sections {
 Json ToJson(const diff::Result& result, const diff::Both<std::string>& paths, JsonFor reader = JsonFor::kUsers);
 render::Document ToDocument(const diff::Result& result, const diff::Both<std::string>& paths);
 
-// One or two sentences on what happened to the stage's steps.
+// Returns one or two sentences on how the stage's steps changed.
 std::string Headline(const diff::StageChange& stage);
 
 }  // namespace stepscope::sections

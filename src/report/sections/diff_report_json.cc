@@ -6,11 +6,9 @@ namespace stepscope::sections {
 namespace {
 
 Json StageChangeJson(const diff::StageChange& stage, JsonFor reader) {
-  const bool judged = IsJudged(stage);
+  const bool has_verdicts = HasVerdicts(stage);
   const auto known = [&](const Json& value) { return stage.compared() ? value : Json(); };
   Json json = {{"stage", EnumName(stage.stage)},
-               {"before_step_ns", known(stage.median.before)},
-               {"after_step_ns", known(stage.median.after)},
                {"before_period_ns", known(stage.period.before)},
                {"after_period_ns", known(stage.period.after)},
                {"change", known(stage.period.share())},
@@ -24,12 +22,12 @@ Json StageChangeJson(const diff::StageChange& stage, JsonFor reader) {
                {"busy", known(kChangeColumns.ToJson(stage.busy))},
                {"idle", known(kChangeColumns.ToJson(stage.idle))},
                {"between", stage.between ? kChangeColumns.ToJson(*stage.between) : Json()},
-               {"categories", kCategoryChangeColumns.ToJson(stage.categories, judged, reader)},
-               {"roles", kRoleChangeColumns.ToJson(stage.roles, judged, reader)},
-               {"kernels", kKernelChangeColumns.ToJson(stage.kernels, judged, reader)},
-               {"operators", kOperatorChangeColumns.ToJson(stage.operators, judged, reader)},
-               {"loads", kLoadChangeColumns.ToJson(stage.loads, judged, reader)}};
-  if (reader == JsonFor::kThePage) json["times"] = kTimeChangeColumns.ToJson(TimeChanges(stage), judged, reader);
+               {"categories", kCategoryChangeColumns.ToJson(stage.categories, has_verdicts, reader)},
+               {"roles", kRoleChangeColumns.ToJson(stage.roles, has_verdicts, reader)},
+               {"kernels", kKernelChangeColumns.ToJson(stage.kernels, has_verdicts, reader)},
+               {"operators", kOperatorChangeColumns.ToJson(stage.operators, has_verdicts, reader)},
+               {"loads", kLoadChangeColumns.ToJson(stage.loads, has_verdicts, reader)}};
+  if (reader == JsonFor::kThePage) json["times"] = kTimeChangeColumns.ToJson(TimeChanges(stage), has_verdicts, reader);
   return json;
 }
 

@@ -8,23 +8,28 @@
 namespace stepscope::sections {
 namespace {
 
-render::Table MetricTable(const results::LoadChange& load) {
-  using render::Column;
-  render::Table table{{{"Metric"},
-                       {"Before", Column::kNumber},
-                       {"After", Column::kNumber},
-                       {"Change", Column::kNumber},
-                       {"95% interval", Column::kNumber},
-                       {"Verdict"}}};
-  for (const results::MetricChange& row : load.metrics) {
-    table.rows.push_back(
-        {std::string(row.metric->name), fmt::format("{:.2f}", Mean(row.values[0])),
-         fmt::format("{:.2f}", Mean(row.values[1])), row.change ? FormatChange(*row.change) : "-",
-         row.interval ? FormatChange(row.interval->low) + " to " + FormatChange(row.interval->high) : "not known",
-         Replaced(EnumName(row.verdict), "_", " ")});
-  }
-  return table;
+std::string DescribeInterval(const results::MetricChange& row) {
+  return row.interval ? FormatChange(row.interval->low) + " to " + FormatChange(row.interval->high) : "not known";
 }
+
+// The context is the load that the row belongs to.
+const Columns<results::MetricChange, std::string> kMetricChangeColumns(
+    "metric_changes",
+    {
+        {"name", [](auto& r) { return r.metric->name; }},
+        {"title", "Metric", kWord, [](auto& r) { return r.metric->TitleWithUnit(); }, kShown},
+        {"before", "Before", kRate, [](auto& r) { return Mean(r.values[0]); }},
+        {"after", "After", kRate, [](auto& r) { return Mean(r.values[1]); }},
+        {"change", "Change", kGrowth, [](auto& r) { return r.change; }},
+        {"low", [](auto& r) { return r.interval ? Json(r.interval->low) : Json(); }},
+        {"high", [](auto& r) { return r.interval ? Json(r.interval->high) : Json(); }},
+        {"interval", "95% interval", kDigits, [](auto& r) { return DescribeInterval(r); }, kShown},
+        {"verdict", [](auto& r) { return r.verdict; }},
+        {"verdict_text", "Verdict", kVerdict, [](auto& r) { return Replaced(EnumName(r.verdict), "_", " "); }, kShown},
+        {"load", [](auto&, auto& load) { return load; }},
+        {"before_runs", [](auto& r) { return r.values[0]; }},
+        {"after_runs", [](auto& r) { return r.values[1]; }},
+    });
 
 }  // namespace
 
@@ -41,12 +46,12 @@ render::Document ToDocument(const results::Comparison& comparison) {
   }
   for (const results::LoadChange& load : comparison.loads) {
     document.emplace_back(render::Heading{2, "Load: " + load.load});
-    document.emplace_back(MetricTable(load));
+    document.emplace_back(kMetricChangeColumns.ToTable(load.metrics, load.load));
   }
   return document;
 }
 
-Json ToJson(const results::Comparison& comparison) {
+Json ToJson(const results::Comparison& comparison, JsonFor reader) {
   const auto side_json = [](const results::Comparison::Side& side) {
     return Json{{"path", side.path}, {"engine", OrNull(side.engine)},
                 {"device", nullptr}, {"rank", 0},
@@ -55,18 +60,8 @@ Json ToJson(const results::Comparison& comparison) {
   };
   Json metrics = Json::array();
   for (const results::LoadChange& load : comparison.loads) {
-    for (const results::MetricChange& row : load.metrics) {
-      metrics.push_back({{"name", row.metric->name},
-                         {"before", Mean(row.values[0])},
-                         {"after", Mean(row.values[1])},
-                         {"change", OrNull(row.change)},
-                         {"low", row.interval ? Json(row.interval->low) : Json()},
-                         {"high", row.interval ? Json(row.interval->high) : Json()},
-                         {"verdict", EnumName(row.verdict)},
-                         {"load", load.load},
-                         {"before_runs", row.values[0]},
-                         {"after_runs", row.values[1]}});
-    }
+    for (const results::MetricChange& row : load.metrics)
+      metrics.push_back(kMetricChangeColumns.ToJson(row, load.load, reader));
   }
   return {{"schema", "stepscope.diff/1"},
           {"before", side_json(comparison.sides[0])},
@@ -82,7 +77,7 @@ Json ToJson(const results::Comparison& comparison) {
 
 Json GateJson(const std::optional<results::Gate>& gate) {
   if (!gate) return nullptr;
-  return {{"fail_above", gate->bar}, {"state", EnumName(gate->state)}, {"message", gate->message}};
+  return {{"fail_above", gate->threshold}, {"state", EnumName(gate->state)}, {"message", gate->message}};
 }
 
 }  // namespace stepscope::sections

@@ -22,7 +22,7 @@ class Comparison(EngineTest):
     def test_a_change_counts_only_beyond_the_noise(self):
         self.write("a", [98, 100, 102])
         self.write("b", [88, 90, 92])
-        change = self.diff("--fail-above", 5, status=1, says=["output_throughput is 10.0% worse"])["output_throughput"]
+        change = self.diff("--fail-above", 5, status=1, says=["throughput is 10.0% worse"])["output_throughput"]
         self.assertEqual(change["verdict"], "slower")
         self.diff("--fail-above", 15)
         self.write("b", [70, 90, 110])
@@ -65,8 +65,8 @@ class Comparison(EngineTest):
     def test_the_gate_fails_on_each_clients_files(self):
         for before, after, message in (
             ("sweep_before.jsonl", "sweep_after.jsonl", "All requests failed at concurrency 64"),
-            ("seconds_before.json", "seconds_after.json", "median_ttft_ms is 125.0% worse"),
-            ("before", "after", "tpot_ms is 30.0% worse"),
+            ("seconds_before.json", "seconds_after.json", "Median TTFT is 125.0% worse"),
+            ("before", "after", "TPOT is 30.0% worse"),
             ("aiperf_before.json", "aiperf_after.json", "25.0% worse"),
         ):
             with self.subTest(before):
@@ -90,7 +90,7 @@ class Comparison(EngineTest):
         self.stepscope("sample", "a")
         self.write("a/unprofiled.json", [100])
         self.write("b", [100])
-        self.stepscope("diff", "a", "b", status=2, says=["b is a benchmark's result, and a is not"])
+        self.stepscope("diff", "a", "b", status=2, says=["b is a benchmark result, but a is not"])
         (self.home / "nothing").mkdir()
         self.stepscope("diff", "b", "nothing", "--fail-above", 5, status=2, says=["holds no benchmark result"])
 

@@ -1,4 +1,4 @@
-#include "analysis/diff/loads.h"
+#include "analysis/diff/step_groups.h"
 
 #include <fmt/core.h>
 
@@ -12,16 +12,16 @@
 namespace stepscope::diff {
 namespace {
 
-// Batch sizes and token counts within one part in this many are alike.
-constexpr std::int64_t kLikeDivisor = 50;
-// Whole recordings whose launches differ by more than this hold other work, not the same work by other kernels.
-constexpr double kUnlikeLaunchShare = 1.0 / 3;
-// Contexts that differ by more than this change attention's time enough to mention.
+// Batch sizes and token counts are similar if they differ by at most one part in this many.
+constexpr std::int64_t kSimilarityDivisor = 50;
+// If the launch counts of two whole recordings differ by more than this share, they hold different work.
+constexpr double kMaxLaunchDifference = 1.0 / 3;
+// A larger difference in context length changes attention's time enough to mention.
 constexpr double kNotableContextShare = 0.2;
 
 using Count = std::optional<std::int64_t>;
 
-bool Alike(Count a, Count b) { return !a || !b || std::abs(*a - *b) <= std::max(*a, *b) / kLikeDivisor; }
+bool AreSimilar(Count a, Count b) { return !a || !b || std::abs(*a - *b) <= std::max(*a, *b) / kSimilarityDivisor; }
 bool IsUnknown(const engines::Load& load) { return !load.batch && !load.tokens; }
 
 template <typename Value>
@@ -32,7 +32,7 @@ Nanos MedianOf(const std::vector<Side::Step>& steps, Value value) {
   return Median(std::move(values));
 }
 
-// Where only one side's steps have a stage, and all the same one, the other's are taken to be of it too.
+// If all steps of one side have the same stage and the other side's have none, that stage is assumed for both.
 std::optional<Stage> StageForUnnamed(const Both<Side>& sides) {
   Both<std::set<Stage>> stages;
   for (const int side : {0, 1}) {
@@ -44,54 +44,53 @@ std::optional<Stage> StageForUnnamed(const Both<Side>& sides) {
   return before == Stage::kOther ? after : before;
 }
 
-// Joins loads that only `before` has to like ones that only `after` has.
-void JoinNearLoads(std::vector<LikeSteps>& loads) {
-  for (LikeSteps& one : loads) {
+// Joins each load that only `before` has to a similar one that only `after` has.
+void JoinSimilarLoads(std::vector<StepGroup>& loads) {
+  for (StepGroup& one : loads) {
     if (one.steps.before.empty() || !one.steps.after.empty()) continue;
-    std::vector<LikeSteps*> like;
-    for (LikeSteps& other : loads) {
+    std::vector<StepGroup*> candidates;
+    for (StepGroup& other : loads) {
       const engines::Load &a = one.load, &b = other.load;
-      const bool alike = a.stage == b.stage && (a.speculative == b.speculative || IsUnknown(a) || IsUnknown(b)) &&
-                         Alike(a.batch, b.batch) && Alike(a.tokens, b.tokens);
-      if (alike && other.steps.before.empty() && !other.steps.after.empty()) like.push_back(&other);
+      const bool similar = a.stage == b.stage && (a.speculative == b.speculative || IsUnknown(a) || IsUnknown(b)) &&
+                           AreSimilar(a.batch, b.batch) && AreSimilar(a.tokens, b.tokens);
+      if (similar && other.steps.before.empty() && !other.steps.after.empty()) candidates.push_back(&other);
     }
-    if (like.empty()) continue;
-    // Steps of unknown load could be any of several.
-    const auto of_stage = [&](const LikeSteps& other) { return other.load.stage == one.load.stage; };
-    const bool guess = IsUnknown(one.load) || IsUnknown(like.front()->load);
+    if (candidates.empty()) continue;
+    // Steps of unknown load are not matched if there are several candidates.
+    const auto of_stage = [&](const StepGroup& other) { return other.load.stage == one.load.stage; };
+    const bool guess = IsUnknown(one.load) || IsUnknown(candidates.front()->load);
     if (guess && std::count_if(loads.begin(), loads.end(), of_stage) > 2) continue;
-    const auto distance = [&](const LikeSteps* other) {
+    const auto distance = [&](const StepGroup* other) {
       return std::abs(other->load.tokens.value_or(0) - one.load.tokens.value_or(0));
     };
-    LikeSteps& nearest =
-        **std::min_element(like.begin(), like.end(), [&](auto* a, auto* b) { return distance(a) < distance(b); });
+    StepGroup& nearest = **std::min_element(candidates.begin(), candidates.end(),
+                                            [&](auto* a, auto* b) { return distance(a) < distance(b); });
     if (IsUnknown(one.load)) one.load = nearest.load;
     one.steps.after.swap(nearest.steps.after);
   }
-  std::erase_if(loads, [](const LikeSteps& load) { return load.steps.before.empty() && load.steps.after.empty(); });
+  std::erase_if(loads, [](const StepGroup& load) { return load.steps.before.empty() && load.steps.after.empty(); });
 }
 
-// A whole recording is like another only if it holds about as many launches.
-bool AreUnlikeRecordings(const Both<Side>& sides) {
+bool HoldDifferentWork(const Both<Side>& sides) {
   if (!sides.before.whole_as_step && !sides.after.whole_as_step) return false;
   const auto launches = [](const Digest::Step& step) { return static_cast<Nanos>(step.launches); };
   const Nanos before = MedianOf(sides.before.steps, launches), after = MedianOf(sides.after.steps, launches);
-  return Share(std::abs(before - after), std::max(before, after)) > kUnlikeLaunchShare;
+  return Share(std::abs(before - after), std::max(before, after)) > kMaxLaunchDifference;
 }
 
-void NoteAssumptions(const LikeSteps& like, std::set<std::string>& notes) {
-  const std::string steps = DescribeSteps(like.load.stage);
-  if (IsUnknown(like.steps.before.front().step->load) || IsUnknown(like.steps.after.front().step->load)) {
+void NoteAssumptions(const StepGroup& group, std::set<std::string>& notes) {
+  const std::string steps = DescribeSteps(group.load.stage);
+  if (IsUnknown(group.steps.before.front().step->load) || IsUnknown(group.steps.after.front().step->load)) {
     notes.insert(
-        fmt::format("The batch size of the {} is not recorded on both sides; it is taken to be equal.", steps));
+        fmt::format("The batch size of the {} is not recorded on both sides, so it is assumed to be equal.", steps));
   }
   const auto context = [](const Digest::Step& step) {
     return step.load.prefill_lengths.value_or(engines::LengthSums{}).k +
            step.load.decode_lengths.value_or(engines::LengthSums{}).k;
   };
-  const Nanos before = MedianOf(like.steps.before, context), after = MedianOf(like.steps.after, context);
+  const Nanos before = MedianOf(group.steps.before, context), after = MedianOf(group.steps.after, context);
   if (before > 0 && after > 0 && Share(std::abs(before - after), before) > kNotableContextShare) {
-    notes.insert(fmt::format("The {} have {} contexts after than before, which changes attention's time by itself.",
+    notes.insert(fmt::format("The {} have {} contexts after than before, which by itself changes attention's time.",
                              steps, after > before ? "longer" : "shorter"));
   }
 }
@@ -112,7 +111,7 @@ Side SideOf(const Runs& runs, int rank, bool on_host) {
       side.has_stacks |= digest.has_stacks;
     }
   }
-  // They are all there is of a stage in a short recording, and then better than nothing.
+  // Incomplete steps are used only if a stage has no complete ones, as in a short recording.
   std::set<Stage> whole;
   for (const Side::Step& step : side.steps) whole.insert(step.step->load.stage);
   for (const Side::Step& step : incomplete) {
@@ -125,7 +124,7 @@ Side SideOf(const Runs& runs, int rank, bool on_host) {
   return side;
 }
 
-Sample LikeSteps::EmptySample() const {
+Sample StepGroup::EmptySample() const {
   Sample sample{.weight = static_cast<double>(std::min(steps.before.size(), steps.after.size())),
                 .scale = MedianOf(steps.before, [](const Digest::Step& step) { return step.period; })};
   for (const int side : {0, 1}) {
@@ -134,29 +133,29 @@ Sample LikeSteps::EmptySample() const {
   return sample;
 }
 
-std::vector<LikeSteps> SortIntoLoads(const Both<Side>& sides, std::vector<std::string>& caveats) {
+std::vector<StepGroup> GroupSteps(const Both<Side>& sides, std::vector<std::string>& caveats) {
   const std::optional<Stage> named = StageForUnnamed(sides);
-  const bool apart = AreUnlikeRecordings(sides);
-  std::map<std::tuple<Stage, bool, Count, Count, int>, LikeSteps> exact;
+  const bool apart = HoldDifferentWork(sides);
+  std::map<std::tuple<Stage, bool, Count, Count, int>, StepGroup> exact;
   for (const int side : {0, 1}) {
     for (const Side::Step& step : sides[side].steps) {
       engines::Load load = step.step->load;
       load.stage = named.value_or(load.stage);
       const std::tuple key(load.stage, load.speculative, load.batch, load.tokens, apart ? side : 0);
-      exact.try_emplace(key, LikeSteps{load}).first->second.steps[side].push_back(step);
+      exact.try_emplace(key, StepGroup{load}).first->second.steps[side].push_back(step);
     }
   }
-  std::vector<LikeSteps> loads;
+  std::vector<StepGroup> loads;
   loads.reserve(exact.size());
-  for (auto& [key, like] : exact) loads.push_back(std::move(like));
-  if (!apart) JoinNearLoads(loads);
-  std::stable_sort(loads.begin(), loads.end(), [](const LikeSteps& a, const LikeSteps& b) {
+  for (auto& [key, group] : exact) loads.push_back(std::move(group));
+  if (!apart) JoinSimilarLoads(loads);
+  std::stable_sort(loads.begin(), loads.end(), [](const StepGroup& a, const StepGroup& b) {
     return std::pair(a.load.stage, !a.compared()) < std::pair(b.load.stage, !b.compared());
   });
 
   std::set<std::string> notes;
-  for (const LikeSteps& like : loads) {
-    if (like.compared()) NoteAssumptions(like, notes);
+  for (const StepGroup& group : loads) {
+    if (group.compared()) NoteAssumptions(group, notes);
   }
   caveats.insert(caveats.end(), notes.begin(), notes.end());
   return loads;

@@ -1,4 +1,4 @@
-#include "analysis/diff/successors.h"
+#include "analysis/diff/replacements.h"
 
 #include <algorithm>
 #include <set>
@@ -8,7 +8,7 @@
 namespace stepscope::diff {
 namespace {
 
-// What two uses must share. Each rule takes what the stricter ones before it have left.
+// What two uses must have in common. Each rule matches the uses that the stricter rules before it have left.
 struct Rule {
   bool module, operation, shapes, category;
   bool role = false;
@@ -29,7 +29,7 @@ std::optional<Place> PlaceOf(const Side::Use& entry, Rule rule) {
                rule.role ? entry.use->role : llm::Role::kNone);
 }
 
-// Uses of one kernel in one place.
+// The uses of one kernel in one place.
 struct KernelUses {
   double time = 0;
   std::vector<std::size_t> uses;
@@ -44,66 +44,66 @@ std::vector<const KernelUses*> LargestFirst(const UsesByKernel& kernels) {
 }
 
 // A kernel that only one side runs.
-struct Stranger {
+struct UnmatchedKernel {
   const Digest::Kernel* kernel = nullptr;
   std::size_t use = 0;
   std::uint32_t launches = 0;
 };
 
-// A kernel's place is behind the last one before it that both sides run. In a graph, glue has nothing else to go by.
+// Matches kernels that follow the same kernel, counting only predecessors that both sides run.
 void PairByPlace(const Both<Side>& sides, const Both<std::vector<double>>& times, const Both<Side::Step>& examples,
                  const Both<std::set<std::string_view>>& names, const std::set<std::size_t>& taken,
-                 std::map<std::size_t, std::size_t>& successors) {
-  std::map<std::string_view, Both<std::vector<Stranger>>> places;
+                 std::map<std::size_t, std::size_t>& replacements) {
+  std::map<std::string_view, Both<std::vector<UnmatchedKernel>>> places;
   for (const int side : {0, 1}) {
-    std::string_view behind;
+    std::string_view predecessor;
     for (const Digest::UseTime& time : examples[side].step->uses) {
       const std::size_t use = examples[side].first_use + time.use;
       const Digest::Kernel* kernel = sides[side].uses[use].kernel;
       if (names[1 - side].contains(kernel->name)) {
-        behind = kernel->name;
-      } else if (!(side == 0 ? successors.contains(use) : taken.contains(use))) {
-        places[behind][side].push_back({kernel, use, time.launches});
+        predecessor = kernel->name;
+      } else if (!(side == 0 ? replacements.contains(use) : taken.contains(use))) {
+        places[predecessor][side].push_back({kernel, use, time.launches});
       }
     }
   }
   std::map<std::string_view, std::size_t> by_name;
-  for (const auto& [behind, strangers] : places) {
+  for (const auto& [predecessor, unmatched] : places) {
     std::set<std::size_t> used;
-    for (const Stranger& old : strangers.before) {
-      const Stranger* best = nullptr;
-      const auto fit = [&](const Stranger& fresh) {
-        return std::pair(fresh.kernel->category == old.kernel->category, !used.contains(fresh.use));
+    for (const UnmatchedKernel& old : unmatched.before) {
+      const UnmatchedKernel* best = nullptr;
+      const auto fit = [&](const UnmatchedKernel& added) {
+        return std::pair(added.kernel->category == old.kernel->category, !used.contains(added.use));
       };
-      for (const Stranger& fresh : strangers.after) {
-        // Small kernels may be fused into one of any category. Matrix work stays what it is.
-        const bool alike = fresh.kernel->category == old.kernel->category || !IsMatrixWork(old.kernel->category) ||
-                           fresh.kernel->category == catalog::Category::kOther;
-        if (alike && fresh.launches == old.launches && (best == nullptr || fit(fresh) > fit(*best))) best = &fresh;
+      for (const UnmatchedKernel& added : unmatched.after) {
+        // A small kernel may be fused into a kernel of any category, but a matrix kernel keeps its category.
+        const bool similar = added.kernel->category == old.kernel->category || !IsMatrixWork(old.kernel->category) ||
+                             added.kernel->category == catalog::Category::kOther;
+        if (similar && added.launches == old.launches && (best == nullptr || fit(added) > fit(*best))) best = &added;
       }
       if (best == nullptr) continue;
       used.insert(best->use);
       by_name.emplace(old.kernel->name, best->use);
     }
   }
-  // The side's other traces have uses of their own.
+  // Apply the matches to the side's other traces, which have their own uses.
   for (std::size_t use = 0; use < times.before.size(); ++use) {
     const auto found = by_name.find(sides.before.uses[use].kernel->name);
-    if (times.before[use] > 0 && found != by_name.end()) successors.emplace(use, found->second);
+    if (times.before[use] > 0 && found != by_name.end()) replacements.emplace(use, found->second);
   }
 }
 
 }  // namespace
 
-std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const Both<std::vector<double>>& times,
-                                                  const Both<Side::Step>& examples) {
+std::map<std::size_t, std::size_t> FindReplacements(const Both<Side>& sides, const Both<std::vector<double>>& times,
+                                                    const Both<Side::Step>& examples) {
   Both<std::set<std::string_view>> names;
   for (const int side : {0, 1}) {
     for (std::size_t use = 0; use < times[side].size(); ++use) {
       if (times[side][use] > 0) names[side].insert(sides[side].uses[use].kernel->name);
     }
   }
-  std::map<std::size_t, std::size_t> successors;
+  std::map<std::size_t, std::size_t> replacements;
   std::set<std::size_t> taken;
   for (const Rule rule : kRules) {
     const bool exact = rule.role || (rule.module && rule.operation);
@@ -115,8 +115,8 @@ std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const
         const std::optional<Place> place = PlaceOf(sides[side].uses[use], rule);
         if (times[side][use] == 0 || !place) continue;
         if (side == 0) held_before.emplace(*place, name);
-        // In exactly its place, a successor may be a kernel that ran elsewhere before. Otherwise it must be new.
-        const bool open = side == 0 ? !names.after.contains(name) && !successors.contains(use)
+        // With an exact match of place, the replacement may have run elsewhere before. Otherwise it must be new.
+        const bool open = side == 0 ? !names.after.contains(name) && !replacements.contains(use)
                           : exact   ? !held_before.contains({*place, name})
                                     : !names.before.contains(name) && !taken.contains(use);
         if (!open) continue;
@@ -126,17 +126,17 @@ std::map<std::size_t, std::size_t> FindSuccessors(const Both<Side>& sides, const
       }
     }
     for (const auto& [place, kernels] : places) {
-      const auto old = LargestFirst(kernels.before), fresh = LargestFirst(kernels.after);
-      for (std::size_t i = 0; i < old.size() && !fresh.empty(); ++i) {
-        // As many as before are paired by size; otherwise the largest stands for all.
-        const KernelUses& successor = *fresh[old.size() == fresh.size() ? i : 0];
-        for (const std::size_t use : old[i]->uses) successors[use] = successor.uses.front();
-        taken.insert(successor.uses.begin(), successor.uses.end());
+      const auto old = LargestFirst(kernels.before), added = LargestFirst(kernels.after);
+      for (std::size_t i = 0; i < old.size() && !added.empty(); ++i) {
+        // If the numbers of kernels are equal, they are paired by size. Otherwise the largest replaces all.
+        const KernelUses& replacement = *added[old.size() == added.size() ? i : 0];
+        for (const std::size_t use : old[i]->uses) replacements[use] = replacement.uses.front();
+        taken.insert(replacement.uses.begin(), replacement.uses.end());
       }
     }
   }
-  PairByPlace(sides, times, examples, names, taken, successors);
-  return successors;
+  PairByPlace(sides, times, examples, names, taken, replacements);
+  return replacements;
 }
 
 }  // namespace stepscope::diff
