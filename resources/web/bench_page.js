@@ -9,7 +9,7 @@ function sweepPlot(runs, [measure, title], [rate, rateTitle]) {
   const series = ['median', 'p99'].map((statistic) => runs.map((run) => ({run, statistic, x: run[rate], y: run[`${statistic}_${measure}_ms`]}))
     .filter((point) => point.x != null && point.y != null));
   const points = series.flat();
-  if (points.length === 0) return absent(`${title} is not known: it takes streamed replies of several tokens.`);
+  if (points.length === 0) return absent(`${title} is not known: it needs streamed replies of several tokens.`);
   const {node, x, y} = plot(`${title} against throughput`, 610, 270, {title: rateTitle, low: 0, high: largest(points.map((point) => point.x)) * 1.08},
                             {title, low: 0, high: largest(points.map((point) => point.y)) * 1.15 || 1, format: milliseconds});
   series.forEach((own, shape) => fill(node, null, [
@@ -22,30 +22,22 @@ function sweepPlot(runs, [measure, title], [rate, rateTitle]) {
 }
 
 function sweepSection(runs) {
-  const rate = runs.every((run) => run.output_throughput != null) ? ['output_throughput', 'Output tokens a second'] : ['request_throughput', 'Requests a second'];
+  const rate = runs.every((run) => run.output_throughput != null) ? ['output_throughput', 'Output tokens per second'] : ['request_throughput', 'Requests per second'];
   const ordered = [...runs].sort((a, b) => (a.max_concurrency ?? 1e9) - (b.max_concurrency ?? 1e9) || (a.request_rate ?? 1e9) - (b.request_rate ?? 1e9));
   return [legend(markerKey(0, 'median'), markerKey(1, 'p99'), el('span', {class: 'muted'}, 'Numbers are the concurrency and the rate. Lower and further right is better.')),
           el('div', {class: 'pair'}, LATENCIES.map((latency) => sweepPlot(ordered, latency, rate)))];
 }
 
-function latencyTable(run) {
-  const column = (statistic) => numberColumn(capital(statistic), ([measure]) => run[`${statistic}_${measure}_ms`], milliseconds);
-  return table('Latency', [textColumn('Latency', ([, title]) => title), ...['mean', 'median', 'std', 'p90', 'p95', 'p99'].map(column)], LATENCIES);
-}
-
 function benchPage(data) {
-  const runs = data.runs ?? [data];
+  const {runs} = data;
   const [first] = runs;
   const best = runs.reduce((a, b) => ((b.output_throughput ?? b.request_throughput) > (a.output_throughput ?? a.request_throughput) ? b : a));
-  const bound = first.random_range_ratio === (first.random_range_two_sided ? 0 : 1) ? '' : first.random_range_two_sided ? 'about ' : 'up to ';
-  const lengths = first.dataset_name.startsWith('random') ? `, ${bound}${first.random_input_len} tokens in and ${bound}${first.random_output_len} out` : '';
-  const latency = (title, field) => numberColumn(title, field, milliseconds);
+  const latencyTable = (run) => table('Latency', declaredColumns(data, 'bench_latencies'), run.latencies);
   return {
     title: first.model ?? 'Serving benchmark',
-    head: facts([['Engine', data.engine_names[first.engine] ?? first.engine ?? 'not known'], ['Backend', first.backend], ['Tag', first.tag],
-                 ['Prompts', `${first.num_prompts}, ${first.dataset_name}${lengths}`], ['Request rate', first.self_timed ? 'the file’s own times' : first.ramp_up_strategy ? `${first.ramp_up_start_rps} to ${first.ramp_up_end_rps} a second`
-                   : distinct(runs.map((run) => (run.request_rate ? `${run.request_rate} a second` : 'no limit'))).join(', ')],
-                 ['SLOs', Object.entries(first.goodput_slos_ms ?? {}).map(([name, limit]) => `${name} ${milliseconds(limit)}`).join(', ')]], 'tiles'),
+    head: facts([...data.head, ['Tag', first.tag],
+                 ['Request rate', first.self_timed ? 'as timed in the file' : first.ramp_up_strategy ? `${first.ramp_up_start_rps} to ${first.ramp_up_end_rps} per second`
+                   : distinct(runs.map((run) => (run.request_rate ? `${run.request_rate} per second` : 'no limit'))).join(', ')]], 'tiles'),
     sections: [
       section('findings', runs.length > 1 ? 'At the highest throughput' : 'Result', facts([
         ['Output tokens/s', figure(best.output_throughput)], ['Requests/s', figure(best.request_throughput)], ['Concurrency', concurrencyOf(best)],
@@ -57,12 +49,8 @@ function benchPage(data) {
         ['Failed', `${best.failed} of ${best.completed + best.failed}${best.interrupted ? ', cut short' : ''}`], ['Accept length', best.accept_length && figure(best.accept_length)]], 'tiles large'), latencyTable(best)),
       section('sweep', 'Latency against throughput', runs.length > 1 ? sweepSection(runs)
         : absent('One run is one point. For a curve, give several limits, such as --max-concurrency 1,8,64.')),
-      section('runs', 'Runs', table('Runs', [
-        numberColumn('Concurrency', (run) => run.max_concurrency ?? Infinity, (_, run) => concurrencyOf(run)), numberColumn('Rate', 'request_rate'), numberColumn('Done', 'completed'),
-        numberColumn('Failed', 'failed'), numberColumn('Requests/s', 'request_throughput'), numberColumn('Goodput', 'request_goodput'), numberColumn('Input tokens/s', 'input_throughput'),
-        numberColumn('Output tokens/s', 'output_throughput'), latency('TTFT', 'median_ttft_ms'), latency('p99 TTFT', 'p99_ttft_ms'),
-        latency('TPOT', 'median_tpot_ms'), latency('p99 TPOT', 'p99_tpot_ms'), latency('p99 ITL', 'p99_itl_ms'), latency('End to end', 'median_e2e_latency_ms'),
-      ], runs, {details: runs.length > 1 ? latencyTable : null}), note('Latencies are medians unless marked p99.')),
+      section('runs', 'Runs', table('Runs', declaredColumns(data, 'bench_runs'), runs, {details: runs.length > 1 ? latencyTable : null}),
+        note('Latencies are in milliseconds, and are medians unless marked P99.')),
     ],
   };
 }

@@ -2,10 +2,10 @@
 
 #include "base/core/files.h"
 #include "base/core/text.h"
+#include "diagnosis/requests/summary.h"
 #include "serving/accuracy/problems.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/bench/checks.h"
-#include "serving/bench/summary.h"
 #include "serving/load/random_prompts.h"
 #include "serving/load/reply_reader.h"
 #include "tests/serving/reply_properties.h"
@@ -134,12 +134,12 @@ TEST(Summary, GoodputCountsRequestsWithinEveryLimit) {
   const auto request = [](Nanos ttft, Nanos latency) {
     return Record{.ttft = ttft * kMillisecond, .latency = latency * kMillisecond, .output_tokens = 11};
   };
-  const bench::Measures limits{{{bench::Latency::kTtft, 100}, {bench::Latency::kTpot, 10}}};
+  const requests::SummaryOptions limits{{{requests::Latency::kTtft, 100}, {requests::Latency::kTpot, 10}}};
   const std::vector<Record> records = {request(100, 200), request(101, 150), request(50, 160), {.error = "cut"}};
-  const bench::Goodput goodput =
-      bench::Summarise(records, 2 * kSecond, true, limits).goodput.value_or(bench::Goodput{});
+  const requests::Goodput goodput =
+      requests::Summarise(records, 2 * kSecond, true, limits).goodput.value_or(requests::Goodput{});
   EXPECT_EQ(std::tie(goodput.requests_per_second, goodput.attainment), std::tuple(0.5, 0.25));
-  EXPECT_FALSE(bench::Summarise(records, 2 * kSecond, false, limits).goodput);
+  EXPECT_FALSE(requests::Summarise(records, 2 * kSecond, false, limits).goodput);
 }
 
 TEST(Checks, SayWhenTheServerDidLessThanItWasAskedFor) {
@@ -157,7 +157,7 @@ TEST(Checks, SayWhenTheServerDidLessThanItWasAskedFor) {
   EXPECT_EQ(codes(1000, 3, false), "");
 }
 
-TEST(Checks, SayWhoWasLate) {
+TEST(Checks, DistinguishALateClientFromAMissedRate) {
   // Request i is due at 100 i ms.
   const auto codes = [](const std::function<void(int, Record&)>& change) {
     std::vector<Record> records;
@@ -167,8 +167,8 @@ TEST(Checks, SayWhoWasLate) {
       record.start = i * kSecond / 10 + record.slot_wait + record.lateness;
     }
     std::string all;
-    const bench::BenchRun run{.summary = bench::Summarise(records, 20 * kSecond, true),
-                              .pacing = bench::MeasurePacing(records)};
+    const bench::BenchRun run{.summary = requests::Summarise(records, 20 * kSecond, true),
+                              .pacing = requests::MeasurePacing(records)};
     for (const Warning& warning : bench::CheckRun(run, records)) all += warning.code;
     return all;
   };
@@ -184,7 +184,7 @@ TEST(Arrivals, KeepTheirRateAtAnyBurstinessAndFollowARamp) {
     Arrivals arrivals(pace);
     Nanos last = 0;
     for (int i = 0; i < pace.count; ++i) last = arrivals.Next();
-    return bench::Seconds(last);
+    return requests::Seconds(last);
   };
   for (const double burstiness : {0.2, 1.0, 5.0, HUGE_VAL})
     EXPECT_NEAR(end_of({.rate = 100, .burstiness = burstiness, .count = 20'000}), 200, 10) << burstiness;
@@ -195,7 +195,7 @@ TEST(Arrivals, KeepTheirRateAtAnyBurstinessAndFollowARamp) {
 
 TEST(Summary, FollowsTheDefinitionsAndLeavesFailuresOut) {
   constexpr Nanos kMs = 1'000'000;
-  const bench::Summary summary = bench::Summarise(
+  const requests::Summary summary = requests::Summarise(
       {{.ttft = 100 * kMs,
         .latency = 500 * kMs,
         .itls = {100 * kMs, 300 * kMs},
@@ -210,7 +210,7 @@ TEST(Summary, FollowsTheDefinitionsAndLeavesFailuresOut) {
       {"mean_ttft_ms", 200},  {"std_ttft_ms", 100}, {"p90_ttft_ms", 280},           {"mean_tpot_ms", 200},
       {"median_itl_ms", 200}, {"concurrency", 0.4}, {"max_output_tokens_per_s", 3}, {"max_concurrent_requests", 1}};
   for (const auto& [field, value] : expected) EXPECT_DOUBLE_EQ(run[field].get<double>(), value) << field;
-  EXPECT_EQ(bench::Summarise({Record{}}, kMs, true).output_throughput, std::nullopt);
+  EXPECT_EQ(requests::Summarise({Record{}}, kMs, true).output_throughput, std::nullopt);
 }
 
 TEST(BenchFormats, KeepTheReleasedFieldsInTheirOrder) {
@@ -224,7 +224,7 @@ TEST(BenchFormats, KeepTheReleasedFieldsInTheirOrder) {
   const std::string released = ReadFile(test::SourcePath("tests/app/pinned/released/bench.jsonl"));
   const std::vector<std::string> first = fields(ParseJson(Split(released, '\n').front()));
   std::vector<std::string> today = fields(ToJson(bench::BenchRun{.requests = {Record{}}}));
-  today.resize(first.size());
+  std::erase_if(today, [&](const std::string& name) { return std::ranges::count(first, name) == 0; });
   EXPECT_EQ(today, first);
 }
 

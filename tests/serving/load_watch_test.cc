@@ -1,11 +1,11 @@
-// When a load counts as frozen or as more than the server can take. All times are made up.
+// Checks when a server counts as frozen or overloaded. All times are simulated.
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <set>
 
-#include "serving/bench/pacing.h"
-#include "serving/load/silence.h"
+#include "diagnosis/requests/pacing.h"
+#include "serving/load/freeze_detector.h"
 
 namespace stepscope::load {
 namespace {
@@ -14,8 +14,8 @@ class SilentServer : public testing::Test, public Progress {
  protected:
   void Note(std::string_view message) override { notes_.emplace_back(message); }
 
-  // In seconds. The engine is not known, so nothing is fetched.
-  static int GivesUpAt(SilenceWatch& watch, int from = 0) {
+  // Returns the second at which the detector gives up. The engine is not known, so nothing is scraped.
+  static int GivesUpAt(FreezeDetector& watch, int from = 0) {
     for (int second = from; second < 10'000; ++second) {
       try {
         watch.Check(second * kSecond, 3);
@@ -31,7 +31,7 @@ class SilentServer : public testing::Test, public Progress {
 };
 
 TEST_F(SilentServer, IsReportedSoonAndGivenUpAfterMinutes) {
-  SilenceWatch watch(server_);
+  FreezeDetector watch(server_);
   watch.Expect(1024, 0);
   EXPECT_EQ(GivesUpAt(watch), 300);
   ASSERT_EQ(notes_.size(), 5);
@@ -42,7 +42,7 @@ TEST_F(SilentServer, IsReportedSoonAndGivenUpAfterMinutes) {
 }
 
 TEST_F(SilentServer, LongRequestsAndALongTimeoutGetMoreTime) {
-  SilenceWatch prefill(server_), unstreamed(server_), allowed(server_, 900 * kSecond);
+  FreezeDetector prefill(server_), unstreamed(server_), allowed(server_, 900 * kSecond);
   prefill.Expect(100'000, 0);
   unstreamed.Expect(0, 4000);
   EXPECT_EQ(GivesUpAt(prefill), 2000);
@@ -50,7 +50,7 @@ TEST_F(SilentServer, LongRequestsAndALongTimeoutGetMoreTime) {
   EXPECT_EQ(GivesUpAt(allowed), 900);
 }
 
-// Sixty requests, five a second, on a server that prefills one at a time.
+// Simulates sixty requests at five per second, on a server that prefills one at a time.
 bool BacklogGrows(Nanos short_prefill, const std::set<int>& long_ones, Nanos long_prefill) {
   std::vector<Record> records;
   Nanos free_at = 0;
@@ -59,7 +59,7 @@ bool BacklogGrows(Nanos short_prefill, const std::set<int>& long_ones, Nanos lon
     free_at = std::max(free_at, start) + (long_ones.contains(i) ? long_prefill : short_prefill);
     records.push_back({.start = start, .ttft = free_at - start, .input_tokens = long_ones.contains(i) ? 4000 : 50});
   }
-  return bench::MeasurePacing(records).value().backlog_grew;
+  return requests::MeasurePacing(records).value().backlog_grew;
 }
 
 TEST(Backlog, TwoLongPromptsAreNoOverloadWhereverTheyFall) {

@@ -1,4 +1,4 @@
-// What holds for any bytes that a server sends, for the property test and the fuzzer.
+// Properties that must hold for any bytes that a server sends. The property test and the fuzzer share them.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +11,8 @@
 namespace stepscope::test {
 
 // Each piece comes `gap` after the one before.
-inline load::Record ReplyInPiecesOf(std::size_t size, load::Api api, std::string_view bytes, Nanos gap) {
-  load::Record record;
+inline requests::Record ReplyInPiecesOf(std::size_t size, load::Api api, std::string_view bytes, Nanos gap) {
+  requests::Record record;
   load::ReplyReader reader(api, 3, /*keep_text=*/true, record);
   Nanos now = 1;
   for (std::size_t at = 0; at < bytes.size(); at += size) reader.Feed(bytes.substr(at, size), now += gap);
@@ -20,13 +20,13 @@ inline load::Record ReplyInPiecesOf(std::size_t size, load::Api api, std::string
   return record;
 }
 
-// Empty, or the property that does not hold.
+// Returns the property that does not hold, or nothing.
 inline std::string_view FaultInReading(std::string_view bytes, std::size_t piece) {
-  const auto content = [](const load::Record& r) {
+  const auto content = [](const requests::Record& r) {
     return std::tuple(r.error, r.text, r.input_tokens, r.output_tokens, r.cached_tokens, r.first_tokens, r.itls.size());
   };
   for (const load::Api api : {load::Api::kNative, load::Api::kChat}) {
-    const load::Record cut = ReplyInPiecesOf(piece, api, bytes, kMillisecond);
+    const requests::Record cut = ReplyInPiecesOf(piece, api, bytes, kMillisecond);
     if (content(cut) != content(ReplyInPiecesOf(bytes.size(), api, bytes, 0))) return "the cuts change the reply";
     if (!cut.ok()) continue;
     if (cut.ttft <= 0 || cut.first_tokens <= 0) return "a reply succeeds without a first token";

@@ -7,11 +7,12 @@
 #include "diagnosis/results/files.h"
 #include "diagnosis/results/reader.h"
 #include "serving/bench/bench_formats.h"
-#include "serving/bench/vllm_result.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::bench {
 namespace {
+
+using requests::Distribution, requests::Goodput, requests::Summary;
 
 BenchRun RunWithEveryFigure() {
   BenchRun run;
@@ -22,7 +23,8 @@ BenchRun RunWithEveryFigure() {
   run.interrupted = run.profiled = true;
   run.accept_length = 2.25;
   run.server_info = {{"tp_size", 2}};
-  run.measures.limits_ms = {{Latency::kTtft, 50}, {Latency::kTpot, 5}, {Latency::kEndToEnd, 500}};
+  run.measures.limits_ms = {
+      {requests::Latency::kTtft, 50}, {requests::Latency::kTpot, 5}, {requests::Latency::kEndToEnd, 500}};
   Summary& summary = run.summary;
   summary.duration = 4 * kSecond;
   summary.completed = 10;

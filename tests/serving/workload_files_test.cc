@@ -1,4 +1,4 @@
-// What is read from files of prompts and from traces of requests.
+// Tests the reading of prompt files and request traces.
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -177,7 +177,7 @@ TEST(FileSharing, CountsCommonPrefixesButNotRepeatsOfAShortFile) {
   const std::string common(300, 's');
   const std::vector<load::Prompt> prompts = {{.text = common + std::string(100, 'a')},
                                              {.text = common + std::string(100, 'b')}};
-  std::vector<load::Record> records;
+  std::vector<requests::Record> records;
   for (const std::size_t i : {0, 1, 2}) records.push_back({.input_tokens = 100, .prompt = i});
   EXPECT_EQ(TokensSharedInFile(prompts, records, false), 75);
 }

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "app/api/accuracy.h"
 #include "app/cli/command.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
@@ -22,19 +23,13 @@ struct AccuracyFlags {
 int RunAccuracy(const AccuracyFlags& flags) {
   const os::InterruptScope interrupts(TerminalProgress());
   RequireWritable(flags.output);
-  server::Server server(flags.server.Resolved(/*or_default=*/true), TerminalProgress());
-  const accuracy::Evaluation evaluation(flags.evaluation, TerminalProgress());
-  server.WaitUntilReady();
-  if (server.engine().server.generation.beam_search) {
-    throw InputError(server.engine().name +
-                     " is a recommender and answers no questions, so it has no accuracy to check.");
-  }
-  const accuracy::EvaluationResult result = evaluation.Run(server, flags.server.backend);
+  const accuracy::EvaluationResult result = api::CheckAccuracy(
+      {flags.server.Resolved(/*or_default=*/true), flags.server.backend, flags.evaluation}, TerminalProgress());
   for (const Warning& warning : result.warnings) PrintWarning(warning.message);
   WriteReport(flags.output, {.document = [&] { return accuracy::ToDocument(result); },
                              .json = [&] { return accuracy::ToJson(result); }});
   if (result.Passed()) return 0;
-  throw Error(ExitStatus::kGateFailed, fmt::format("{} is below {}. --format json shows the replies.",
+  throw Error(ExitStatus::kGateFailed, fmt::format("{} is below {}. Pass --format json to see the replies.",
                                                    accuracy::Describe(result), *result.min_accuracy));
 }
 
@@ -49,7 +44,7 @@ Runner DefineAccuracy(CLI::App& app) {
 const bool kAccuracyRegistered = Register({
     .order = 70,
     .name = "accuracy",
-    .summary = "Check a server's answers with few-shot GSM8K",
+    .summary = "Check a server's answers with few-shot GSM8K.",
     .examples = "  stepscope accuracy --url http://127.0.0.1:30000 --download\n"
                 "  stepscope accuracy --port 8000 --data-path gsm8k/test.jsonl --num-q 50 --min-accuracy 0.8",
     .define = DefineAccuracy,

@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "app/api/trace_formats.h"
+#include "app/api/bench.h"
 #include "app/cli/command.h"
 #include "app/cli/load_flags.h"
 #include "app/cli/serving_flags.h"
@@ -10,7 +10,8 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/os/interrupt.h"
-#include "serving/bench/checks.h"
+#include "serving/bench/bench_formats.h"
+#include "serving/bench/bench_report.h"
 
 namespace stepscope::cli {
 namespace {
@@ -18,46 +19,41 @@ namespace {
 struct BenchFlags {
   ServerFlags server;
   LoadFlags load;
-  profile::ProfileOptions options{.workload = profile::Workload::kBench, .profiler = {.num_steps = 0}};
+  profile::ProfileOptions options{.profiler = {.num_steps = 0}};
   bool profile = false;
   OutputFlags output;
 };
 
-void ShowBenchmark(const bench::BenchResult& result, const OutputFlags& output) {
-  if (result.runs.empty()) return;
-  WriteReport(output, BenchReport(result));
-  for (const std::filesystem::path& file : result.files) {
-    if (std::filesystem::exists(file)) PrintNote("results are in " + file.string());
-  }
-}
-
-void RunPlainBenchmark(const profile::ProfileOptions& options, const OutputFlags& output) {
-  bench::Benchmark benchmark(options.bench);
-  server::Server server(options.connection, TerminalProgress());
-  server.WaitUntilReady();
-  try {
-    benchmark.Run(server);
-  } catch (const Error&) {
-    ShowBenchmark(benchmark.result(), output);  // The runs that were made.
-    throw;
-  }
-  ShowBenchmark(benchmark.result(), output);
-  bench::RequireMostRequests(benchmark.result());
-}
-
-void RunProfiledBenchmark(profile::ProfileOptions options, const OutputFlags& output) {
-  // As in SGLang's client.
+// Applies the defaults of SGLang's client.
+profile::ProfileOptions WithSglangDefaults(profile::ProfileOptions options) {
   if (options.profiler.by_stage && options.profiler.num_steps == 0)
     options.profiler.num_steps = profile::ProfilerOptions().num_steps;
-  if (const char* folder = std::getenv("SGLANG_TORCH_PROFILER_DIR"); folder != nullptr && options.output_dir.empty()) {
+  if (const char* folder = std::getenv("SGLANG_TORCH_PROFILER_DIR"); folder != nullptr && options.output_dir.empty())
     options.output_dir = folder;
+  return options;
+}
+
+int RunBench(const CLI::App& app, BenchFlags& flags) {
+  const os::InterruptScope interrupts(TerminalProgress());
+  RequireWritable(flags.output);
+  api::BenchRequest request{.options = ResolveLoad(app, flags.load, flags.server)};
+  request.connection = flags.server.Resolved(/*or_default=*/true);  // ResolveLoad() may have changed the default port.
+  if (flags.profile) request.profile = WithSglangDefaults(flags.options);
+  const api::BenchOutcome outcome = api::Bench(request, TerminalProgress());
+
+  if (outcome.profile) PrintTraceFiles(*outcome.profile, flags.output);
+  if (const bench::BenchResult& result = outcome.result; !result.runs.empty()) {
+    WriteReport(flags.output, {.document = [&] { return bench::ToDocument(result); },
+                               .json = [&] { return bench::ToJson(result); },
+                               .page = [&] { return bench::ToPage(result); }});
+    for (const std::filesystem::path& file : result.files) {
+      if (std::filesystem::exists(file)) PrintNote("results are in " + file.string());
+    }
   }
-  const profile::Profile profile = profile::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
-  PrintTraceFiles(profile, output);
-  ShowBenchmark(*profile.benchmark, output);
-  if (!profile.problem.empty()) throw EnvironmentError("the capture is incomplete: " + profile.problem);
-  PrintNote("next: stepscope triage " + ShellQuote(profile.folder.string()));
-  bench::RequireMostRequests(*profile.benchmark);
+  if (outcome.profile && outcome.profile->problem.empty())
+    PrintNote("next: stepscope triage " + ShellQuote(outcome.profile->folder.string()));
+  if (outcome.error) throw Error(*outcome.error);
+  return 0;
 }
 
 Runner DefineBench(CLI::App& app) {
@@ -65,27 +61,17 @@ Runner DefineBench(CLI::App& app) {
   AddOutputFlags(app, flags->output);
   AddServerFlags(app, flags->server);
   AddLoadFlags(app, flags->load);
-  app.add_flag("--profile", flags->profile, "Capture traces of the load too")->group("Profiler");
+  app.add_flag("--profile", flags->profile)->group("Profiler");
   AddCaptureFlags(app, flags->options);
-  return [&app, flags](const std::vector<std::string>&) {
-    const os::InterruptScope interrupts(TerminalProgress());
-    RequireWritable(flags->output);
-    flags->options.bench = ResolveLoad(app, flags->load, flags->server);
-    flags->options.connection = flags->server.Resolved(/*or_default=*/true);
-    flags->profile ? RunProfiledBenchmark(flags->options, flags->output)
-                   : RunPlainBenchmark(flags->options, flags->output);
-    return 0;
-  };
+  return [&app, flags](const std::vector<std::string>&) { return RunBench(app, *flags); };
 }
 
 const bool kBenchRegistered = Register({
     .order = 60,
     .name = "bench",
-    .summary = "Load a server, and measure its latency and throughput",
-    .examples =
-        "  stepscope bench --url http://127.0.0.1:30000 --num-prompts 200 --max-concurrency 1,8,64\n"
-        "  stepscope bench --dataset-name generated-shared-prefix --request-rate 2,4,8 --goodput ttft:500 tpot:50\n"
-        "  stepscope bench --port 8000 --random-input 4096 --random-output 128 --profile",
+    .summary = "Send load to a server, and measure its latency and throughput.",
+    .examples = "  stepscope bench --url http://127.0.0.1:30000 --num-prompts 200 --max-concurrency 1,8,64\n"
+                "  stepscope bench --port 8000 --request-rate 2,4,8 --goodput ttft:500 tpot:50",
     .define = DefineBench,
 });
 

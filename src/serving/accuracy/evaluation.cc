@@ -12,11 +12,11 @@
 namespace stepscope::accuracy {
 namespace {
 
-// Where a model that goes on to set itself the next problem is cut off.
+// These stop a model that goes on to invent the next problem.
 const std::vector<std::string> kStops = {"Question", "Assistant:", "<|separator|>"};
-// Sums take more tokens than prose does.
-constexpr int kLeastBytesPerToken = 3;
-constexpr int kShortestUsefulReply = 32;
+// Arithmetic has fewer bytes per token than prose.
+constexpr int kMinBytesPerToken = 3;
+constexpr int kMinReplyTokens = 32;
 
 std::string UpToFirstStop(std::string reply) {
   for (const std::string& stop : kStops) reply.resize(std::min(reply.find(stop), reply.size()));
@@ -40,9 +40,7 @@ Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_
   std::filesystem::path path = options_.data_path;
   if (path.empty()) {
     path = Gsm8kCachePath();
-    Download download = Gsm8kDownload();
-    if (!options_.download_url.empty()) download.url = options_.download_url;
-    if (options_.download) Fetch(download, path, progress);
+    if (options_.download) DownloadGsm8k(options_.download_url, progress);
     std::error_code ignored;
     generated_ = !std::filesystem::exists(path, ignored);
   }
@@ -51,8 +49,8 @@ Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_
   if (generated_) {
     warnings_.push_back(
         {"not_gsm8k",
-         "these are generated word problems, not GSM8K: they show a broken model, but the score does not "
-         "compare with published ones. For GSM8K pass --download or --data-path."});
+         "these are generated word problems, not GSM8K. They reveal a broken model, but the score is not "
+         "comparable with published ones. For GSM8K, pass --download or --data-path."});
   }
   const auto questions = std::ssize(problems_) - options_.num_shots;
   if (questions < 1) {
@@ -62,7 +60,7 @@ Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_
   }
   if (questions < options_.num_questions) {
     warnings_.push_back(
-        {"few_questions", fmt::format("only {} are left after the shots.", FormatCount(questions, "question"))});
+        {"few_questions", fmt::format("the file has only {} after the shots.", FormatCount(questions, "question"))});
   }
   problems_.resize(std::min<std::size_t>(problems_.size(), wanted));
 }
@@ -84,7 +82,7 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
     load::Prompt& prompt =
         prompts.emplace_back(load::Prompt{.text = shots + asked, .max_tokens = options_.max_new_tokens});
     const int room =
-        std::max(server.Context() - static_cast<int>(prompt.text.size()) / kLeastBytesPerToken, kShortestUsefulReply);
+        std::max(server.Context() - static_cast<int>(prompt.text.size()) / kMinBytesPerToken, kMinReplyTokens);
     if (server.Context() > 0 && room < prompt.max_tokens) {
       prompt.max_tokens = room;
       ++shortened;
@@ -94,8 +92,8 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
   if (shortened > 0) {
     result.warnings.push_back(
         {"short_context",
-         fmt::format("the server's {} tokens leave less than --max-new-tokens for a reply, which may "
-                     "lower the score. Fewer --num-shots make room.",
+         fmt::format("the server's context of {} tokens leaves less than --max-new-tokens for a reply, which may "
+                     "lower the score. Lower --num-shots to make room.",
                      server.Context()),
          shortened});
   }
@@ -108,12 +106,12 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
     task.Update(Share(driver.ended(), std::ssize(result.answers)),
                 fmt::format("{} of {}", driver.ended(), result.answers.size()));
   }
-  if (const load::Record* failure = driver.last_failure()) client.RequireSuccess(*failure, "an accuracy question");
+  if (const requests::Record* failure = driver.last_failure()) client.RequireSuccess(*failure, "an accuracy question");
 
   result.latency_s = static_cast<double>(driver.duration()) / 1e9;
   result.output_throughput = 0;
   auto answer = result.answers.begin();
-  for (const load::Record& record : driver.TakeRecords()) {
+  for (const requests::Record& record : driver.TakeRecords()) {
     answer->given = ReadAnswer(UpToFirstStop(record.text));
     answer->reply = server.redactor().WithoutKeys(record.text);
     ++answer;

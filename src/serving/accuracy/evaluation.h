@@ -15,7 +15,7 @@ namespace stepscope::accuracy {
 struct EvaluationOptions {
   std::string data_path;
   bool download = false;
-  std::string download_url;  // A mirror; the checksum stays the same.
+  std::string download_url;  // A mirror of the file, which must have the same checksum.
   int num_questions = 200;
   int num_shots = 5;
   int max_new_tokens = 512;
@@ -52,13 +52,13 @@ struct EvaluationResult {
   bool Passed() const { return Accuracy() >= min_accuracy.value_or(0); }
 };
 
-// A few-shot test. The first problems are the shots, and are never asked.
+// A few-shot accuracy test. The first problems are the examples, and are never asked.
 class Evaluation {
  public:
-  // Finds the problems, so that a bad file is found before a server is launched.
+  // Loads the problems, so that a bad file is found before a server is launched.
   Evaluation(EvaluationOptions options, Progress& progress);
 
-  // A request that fails says nothing about the model, so it throws EnvironmentError and is not scored.
+  // A failed request says nothing about the model, so it is not scored, and this throws EnvironmentError.
   EvaluationResult Run(const server::Server& server, const std::string& backend) const;
 
  private:

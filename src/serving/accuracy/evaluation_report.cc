@@ -37,7 +37,7 @@ Json ToJson(const EvaluationResult& result) {
 }
 
 render::Document ToDocument(const EvaluationResult& result) {
-  // The last four lines are as SGLang's script prints them, for whatever reads its output.
+  // The last four lines match the output of SGLang's script, for tools that parse it.
   render::Document document = {
       render::Heading{1, fmt::format("{}, {}{}", QuestionCount(result), FormatCount(result.shots, "shot"),
                                      result.dataset == ProblemSet::kGsm8k ? "" : " (not GSM8K)")},

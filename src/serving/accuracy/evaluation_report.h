@@ -10,7 +10,7 @@ namespace stepscope::accuracy {
 
 Json ToJson(const EvaluationResult& result);
 render::Document ToDocument(const EvaluationResult& result);
-// "accuracy 0.350 on 20 GSM8K questions"
+// Returns a text such as "accuracy 0.350 on 20 GSM8K questions".
 std::string Describe(const EvaluationResult& result);
 
 }  // namespace stepscope::accuracy

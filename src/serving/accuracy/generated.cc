@@ -9,18 +9,18 @@
 namespace stepscope::accuracy {
 namespace {
 
-// Three numbers to build a problem from: 3 to 12, 11 to 60 and 2 to 20.
+// The three numbers that a problem is built from, in the ranges 3 to 12, 11 to 60 and 2 to 20.
 struct Draw {
   int a, b, c;
 };
 
-Problem Solved(std::string question, const std::string& working, int answer) {
+Problem MakeProblem(std::string question, const std::string& working, int answer) {
   return {std::move(question), fmt::format("{}\n#### {}", working, answer), static_cast<double>(answer)};
 }
 
 Problem Trays(Draw n) {
   const int baked = n.a * n.b;
-  return Solved(
+  return MakeProblem(
       fmt::format("A bakery bakes {} trays with {} rolls on each. It sells {} rolls. How many rolls are left?", n.a,
                   n.b, n.c),
       fmt::format("It bakes {} * {} = {} rolls.\nAfter selling, {} - {} = {} are left.", n.a, n.b, baked, baked, n.c,
@@ -30,7 +30,7 @@ Problem Trays(Draw n) {
 
 Problem Tickets(Draw n) {
   const int tickets = n.a * n.b;
-  return Solved(
+  return MakeProblem(
       fmt::format(
           "A family buys {} tickets for ${} each and pays ${} for parking. How many dollars do they spend in all?", n.a,
           n.b, n.c),
@@ -41,37 +41,40 @@ Problem Tickets(Draw n) {
 
 Problem Shelves(Draw n) {
   const int shelved = n.a * n.b;
-  return Solved(fmt::format("A library receives {} books. It lends out {} of them and puts the rest in equal numbers "
-                            "on {} shelves. How many books are on each shelf?",
-                            shelved + n.c, n.c, n.a),
-                fmt::format("It keeps {} - {} = {} books.\nEach shelf holds {} / {} = {} books.", shelved + n.c, n.c,
-                            shelved, shelved, n.a, n.b),
-                n.b);
+  return MakeProblem(
+      fmt::format("A library receives {} books. It lends out {} of them and puts the rest in equal numbers "
+                  "on {} shelves. How many books are on each shelf?",
+                  shelved + n.c, n.c, n.a),
+      fmt::format("It keeps {} - {} = {} books.\nEach shelf holds {} / {} = {} books.", shelved + n.c, n.c, shelved,
+                  shelved, n.a, n.b),
+      n.b);
 }
 
 Problem Cycling(Draw n) {
   const int second = n.b + n.c;
-  return Solved(fmt::format("A cyclist rides {} km on Monday. On Tuesday she rides {} km more than on Monday. How many "
-                            "km does she ride on the two days together?",
-                            n.b, n.c),
-                fmt::format("On Tuesday she rides {} + {} = {} km.\nTogether that is {} + {} = {} km.", n.b, n.c,
-                            second, n.b, second, n.b + second),
-                n.b + second);
+  return MakeProblem(
+      fmt::format("A cyclist rides {} km on Monday. On Tuesday she rides {} km more than on Monday. How many "
+                  "km does she ride on the two days together?",
+                  n.b, n.c),
+      fmt::format("On Tuesday she rides {} + {} = {} km.\nTogether that is {} + {} = {} km.", n.b, n.c, second, n.b,
+                  second, n.b + second),
+      n.b + second);
 }
 
 Problem Tank(Draw n) {
   const int missing = n.a * n.c;
-  return Solved(fmt::format("A tank can hold {} liters and has {} liters in it. A hose adds {} liters every minute. "
-                            "How many minutes does it take to fill the tank?",
-                            missing + n.b, n.b, n.a),
-                fmt::format("The tank needs {} - {} = {} liters.\nThat takes {} / {} = {} minutes.", missing + n.b, n.b,
-                            missing, missing, n.a, n.c),
-                n.c);
+  return MakeProblem(
+      fmt::format("A tank can hold {} liters and has {} liters in it. A hose adds {} liters every minute. "
+                  "How many minutes does it take to fill the tank?",
+                  missing + n.b, n.b, n.a),
+      fmt::format("The tank needs {} - {} = {} liters.\nThat takes {} / {} = {} minutes.", missing + n.b, n.b, missing,
+                  missing, n.a, n.c),
+      n.c);
 }
 
 Problem Farm(Draw n) {
   const int legs = 2 * n.b + 4 * n.c;
-  return Solved(
+  return MakeProblem(
       fmt::format("A farm has {} hens and {} goats. A hen has 2 legs and a goat has 4. How many legs do the animals "
                   "have in all?",
                   n.b, n.c),
@@ -83,19 +86,20 @@ Problem Farm(Draw n) {
 
 Problem Savings(Draw n) {
   const int saved = n.a * n.c;
-  return Solved(fmt::format("A student wants a desk that costs ${}. He saves ${} a week for {} weeks. How many more "
-                            "dollars does he need?",
-                            saved + n.b, n.c, n.a),
-                fmt::format("He saves {} * {} = {} dollars.\nHe still needs {} - {} = {} dollars.", n.c, n.a, saved,
-                            saved + n.b, saved, n.b),
-                n.b);
+  return MakeProblem(
+      fmt::format("A student wants a desk that costs ${}. He saves ${} a week for {} weeks. How many more "
+                  "dollars does he need?",
+                  saved + n.b, n.c, n.a),
+      fmt::format("He saves {} * {} = {} dollars.\nHe still needs {} - {} = {} dollars.", n.c, n.a, saved, saved + n.b,
+                  saved, n.b),
+      n.b);
 }
 
 }  // namespace
 
 std::vector<Problem> GenerateProblems(int count) {
   constexpr Problem (*kKinds[])(Draw) = {Trays, Tickets, Shelves, Cycling, Tank, Farm, Savings};
-  // The kinds with two numbers have 950 forms each.
+  // The kinds that use only two numbers have 950 variants each, so a much larger count would never be reached.
   count = std::min(count, 5000);
   std::mt19937 random(1);
   std::set<std::string> asked;

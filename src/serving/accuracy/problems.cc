@@ -18,7 +18,7 @@ bool DigitAt(std::string_view text, std::size_t at) {
   return at < text.size() && std::isdigit(static_cast<unsigned char>(text[at])) != 0;
 }
 
-// "-5" and "-$5" are negative; in "10-5" and "COVID-19" the dash is no sign.
+// "-5" and "-$5" are negative, but in "10-5" and "COVID-19" the dash is not a sign.
 bool EndsInSign(std::string_view before) {
   if (before.ends_with('$')) before.remove_suffix(before.ends_with("\\$") ? 2 : 1);
   const std::size_t length = before.ends_with('-') ? 1 : before.ends_with("\u2212") ? 3 : 0;
@@ -51,7 +51,7 @@ std::vector<double> NumbersIn(std::string_view text) {
 
 std::optional<double> ReadAnswer(std::string_view text) {
   if (const std::size_t marker = text.find("####"); marker != text.npos) {
-    // A Markdown heading also starts so; an answer's line has one number.
+    // A Markdown heading can also start with ####, but an answer's line holds just one number.
     const std::string_view line = text.substr(marker, text.find('\n', marker) - marker);
     const std::size_t first = line.find_first_not_of("# $-");
     if (const auto numbers = NumbersIn(line); numbers.size() == 1 && DigitAt(line, first)) return numbers.front();

@@ -11,28 +11,23 @@ namespace stepscope::accuracy {
 
 struct Problem {
   std::string question;
-  std::string solution;  // Worked, and ending in "#### <answer>".
+  std::string solution;  // The worked solution, which ends in "#### <answer>".
   double answer = 0;
 };
 
-// The number after "####", else the last number in the text, with its sign and decimals.
+// Returns the number after "####", or else the last number in the text, with its sign and decimals.
 std::optional<double> ReadAnswer(std::string_view text);
 
-// JSON lines of `question` and `answer`. A folder means its test.jsonl. Throws InputError.
+// Reads rows of `question` and `answer`. For a folder, it reads its test.jsonl. Throws InputError.
 std::vector<Problem> ReadProblems(const std::filesystem::path& path);
 
-// Word problems of two or three steps, all different, and the same on every call. They are easier than GSM8K's.
+// Generates distinct word problems of two or three steps, the same on every call. They are easier than GSM8K's.
 std::vector<Problem> GenerateProblems(int count);
 
-struct Download {
-  std::string url;
-  std::string sha256;
-};
-
-// GSM8K's test set, from its makers' repository.
-Download Gsm8kDownload();
 std::filesystem::path Gsm8kCachePath();
-// Does nothing where `target` already has the checksum. Throws EnvironmentError, and then writes nothing.
-void Fetch(const Download& download, const std::filesystem::path& target, Progress& progress);
+
+// Downloads GSM8K's test set to Gsm8kCachePath(), unless it is already there with the right checksum. If `mirror` is
+// empty, it comes from its authors' repository. On failure this throws EnvironmentError and writes nothing.
+void DownloadGsm8k(const std::string& mirror, Progress& progress);
 
 }  // namespace stepscope::accuracy

@@ -1,1 +1,1 @@
-stepscope_library(bench workload metrics render)
+stepscope_library(bench workload render results vitals)

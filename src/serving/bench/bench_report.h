@@ -6,5 +6,7 @@
 namespace stepscope::bench {
 
 render::Document ToDocument(const BenchResult& result);
+// Returns the data for resources/web/bench_page.js. There must be at least one run.
+Json ToPage(const BenchResult& result);
 
 }  // namespace stepscope::bench

@@ -7,45 +7,49 @@
 
 #include "base/core/json.h"
 #include "base/core/warning.h"
+#include "diagnosis/requests/pacing.h"
 #include "knowledge/engines/engine.h"
 #include "serving/bench/options.h"
-#include "serving/bench/pacing.h"
 #include "serving/bench/server_counters.h"
+#include "serving/bench/server_statistics.h"
 #include "serving/workload/dataset.h"
 
 namespace stepscope::bench {
 
-// One load: what was asked for, and what came of it. It holds no key.
+using requests::Milliseconds, requests::Record, requests::Seconds;
+
+// The settings and the results of one run at one load. It holds no API key.
 struct BenchRun {
   std::string tag;
-  std::string invocation;  // Tells the runs of one command from those of others.
+  std::string invocation;  // An id that all runs of one command share.
   std::string backend;
   const engines::Engine* engine = &engines::UnknownEngine();
   std::string model;
   workload::DatasetOptions dataset;
-  std::optional<double> request_rate;  // For these two, nothing is no limit.
+  std::optional<double> request_rate;  // This and `max_concurrency` are empty if there is no limit.
   std::optional<int> max_concurrency;
   std::optional<int> beam_width;
   double burstiness = 1;
   std::optional<load::Ramp> ramp;
-  bool timed = false;  // By a file's own times.
+  bool timed = false;  // Requests were sent at the times in the workload's file.
   int repeat = 0;
-  Measures measures;
+  requests::SummaryOptions measures;
   bool profiled = false;
-  bool interrupted = false;  // The figures are of the requests that had ended by then.
+  bool interrupted = false;  // The figures cover only the requests that had ended by then.
 
-  Summary summary;
-  std::optional<Pacing> pacing;
+  requests::Summary summary;
+  std::optional<requests::Pacing> pacing;
   workload::CacheRange expected_cache;
-  ServerView server;
-  double client_cpu_share = 0;  // Of one core.
+  ServerStatistics server;
+  double client_cpu_share = 0;  // A share of one core.
   Nanos client_pause = 0;       // The longest time in which the client did not run.
   std::optional<double> accept_length;
-  Json server_info;              // As the server gave it after the run.
-  std::vector<Record> requests;  // Only where details were asked for.
+  Json server_info;              // What the server reported about itself after the run.
+  std::vector<Record> requests;  // Empty without --output-details.
 
+  Point point() const { return {max_concurrency.value_or(0), request_rate.value_or(0)}; }
   Nanos lateness() const { return std::max(client_pause, pacing ? pacing->longest_lateness : 0); }
-  // Of the input tokens: by the replies, else by the server's metrics.
+  // Returns the share of input tokens that were cached, according to the replies or else the server's metrics.
   std::optional<double> cached_share() const {
     return summary.cached_tokens && summary.input_tokens > 0 ? Share(*summary.cached_tokens, *summary.input_tokens)
                                                              : server.cached_share;
@@ -55,10 +59,16 @@ struct BenchRun {
 struct BenchResult {
   std::vector<BenchRun> runs;
   Warnings warnings;
-  std::vector<std::filesystem::path> files;  // The JSONL file, then any CSV file, then any that are saved as vLLM's.
+  std::vector<std::filesystem::path> files;  // The JSONL file, then any CSV file, then any files of --save-result.
 };
 
-// "concurrency 8, rate 2.5"; empty where it has no limit.
+// Options use 0 for "not set", while results leave such a value empty.
+template <typename T>
+std::optional<T> IfPositive(T value) {
+  return value > 0 ? std::optional(value) : std::nullopt;
+}
+
+// Returns a text such as "concurrency 8, rate 2.5", which is empty if there is no limit.
 std::string Describe(Point point);
 
 }  // namespace stepscope::bench

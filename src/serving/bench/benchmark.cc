@@ -11,23 +11,21 @@
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
+#include "diagnosis/vitals/scrape_reader.h"
 #include "serving/bench/bench_formats.h"
-#include "serving/bench/checks.h"
-#include "serving/bench/outage.h"
-#include "serving/bench/summary.h"
-#include "serving/bench/vllm_result.h"
+#include "serving/bench/outage_detector.h"
 
 namespace stepscope::bench {
 namespace {
 
-std::string UsualFileName(const std::string& backend, const workload::DatasetOptions& dataset) {
+std::string DefaultFileName(const std::string& backend, const workload::DatasetOptions& dataset) {
   const std::string load = dataset.IsRandom()
                                ? fmt::format("{}_{}", dataset.random_input_len, dataset.random_output_len)
                                : std::string(EnumName(dataset.Name()));
   return fmt::format("{}_{}_{}_{}.jsonl", backend, os::LocalTime("%m%d"), dataset.num_prompts, load);
 }
 
-// The same for every run that this process makes.
+// Returns the same id for every run of this process.
 const std::string& InvocationId() {
   static const std::string id = [] {
     std::random_device random;
@@ -36,9 +34,11 @@ const std::string& InvocationId() {
   return id;
 }
 
-template <typename T>
-std::optional<T> IfPositive(T value) {
-  return value > 0 ? std::optional(value) : std::nullopt;
+// Returns an empty text if the server has no metrics.
+std::string Scrape(const server::Server& server) {
+  const std::string& path = server.engine().metrics.path;
+  const net::Response response = path.empty() ? net::Response() : server.Get(path);
+  return response.ok() ? response.body : "";
 }
 
 }  // namespace
@@ -52,8 +52,9 @@ std::string Describe(Point point) {
 Benchmark::Benchmark(BenchOptions options) : options_(std::move(options)), dataset_(options_.dataset) {
   const bool has_pace = options_.ramp || std::ranges::any_of(options_.rates, [](double rate) { return rate > 0; });
   if (dataset_.is_timed() && has_pace) {
-    options_.warnings.push_back(
-        {"unused_flag", "the file's own times stand in place of the rate. --no-self-timed sends at the rate."});
+    options_.warnings.push_back({"unused_flag",
+                                 "the request rate is ignored, because the file gives each request's time. Pass "
+                                 "--no-self-timed to use the rate."});
     options_.rates.clear();
     options_.ramp.reset();
   }
@@ -68,17 +69,17 @@ Benchmark::Benchmark(BenchOptions options) : options_(std::move(options)), datas
 void Benchmark::Run(server::Server& server) {
   Start(server, {}, /*always_csv=*/false,
         [&server](const Warning& warning) { server.progress().Warn(warning.message); });
-  // Loads take turns, so that a drift falls on all alike.
+  // The loads alternate, so that a drift in the server's speed affects them all equally.
   for (int repeat = 0; repeat < options_.repeats; ++repeat) {
     for (const Point point : points_) {
       try {
         Prepare();
       } catch (const load::ServerFrozen&) {
-        // Without a line for this run, an earlier one in the same file would pass for its result.
+        // Without a line for this run, an earlier line in the same file would be mistaken for its result.
         load::Driver nothing_sent(*client_, load::EachOf({}), {});
-        BenchRun run = RunAt(point);
+        BenchRun run = NewRun(point);
         run.interrupted = true;
-        Keep(nothing_sent, std::move(run));
+        SaveRun(nothing_sent, std::move(run));
         throw;
       }
       Measure(point);
@@ -99,11 +100,11 @@ void Benchmark::Start(server::Server& server, const std::filesystem::path& folde
   client_.emplace(server, options_.client);
   Warnings warnings = options_.warnings;
   const std::filesystem::path lines = options_.output_file.empty()
-                                          ? folder / UsualFileName(client_->BackendName(), dataset_.options())
+                                          ? folder / DefaultFileName(client_->BackendName(), dataset_.options())
                                           : std::filesystem::path(options_.output_file);
-  // Better to learn it now than after the run.
+  // Fail before the run if its files cannot be written.
   { const AtomicFile writable(lines); }
-  if (options_.saved.wanted) const AtomicFile writable(SavedResultPath(options_.saved, RunAt({})));
+  if (options_.saved.wanted) const AtomicFile writable(SavedResultPath(options_.saved, NewRun({})));
   result_.files = {lines};
   has_csv_ = always_csv || points_.size() > 1;
   if (has_csv_) {
@@ -113,21 +114,20 @@ void Benchmark::Start(server::Server& server, const std::filesystem::path& folde
 
   dataset_.FitTo(*client_, warnings);
   if (dataset_.needs_chat() && client_->api() != load::Api::kChat)
-    warnings.push_back(
-        {"not_chat",
-         "these are chat requests, and only their text is sent on this route. --backend chat sends them whole."});
+    warnings.push_back({"not_chat",
+                        "the file holds chat requests, but this route sends only their text. Pass --backend chat to "
+                        "send them whole."});
   for (Warning& warning : warnings) Warn(std::move(warning));
   if (const std::string replay = dataset_.DescribeReplay(); !replay.empty()) server.progress().Note(replay);
 }
 
 void Benchmark::Warn(Warning warning) {
-  const auto same = [&](const Warning& other) { return other.message == warning.message; };
-  if (std::any_of(result_.warnings.begin(), result_.warnings.end(), same)) return;
+  if (std::ranges::count(result_.warnings, warning.message, &Warning::message) > 0) return;
   on_warning_(warning);
   result_.warnings.push_back(std::move(warning));
 }
 
-CacheFacts Benchmark::DescribeCache() const {
+CacheState Benchmark::DescribeCache() const {
   const engines::Engine& engine = server_->engine();
   const bool is_off = server_->Switch("prefix_cache_on") == false || server_->Switch("prefix_cache_off") == true;
   const bool is_file = !dataset_.options().IsGenerated() && !dataset_.options().IsReplay();
@@ -149,7 +149,7 @@ void Benchmark::Prepare(int at_once) {
   while (driver.Advance()) {
   }
   if (const Record* failure = driver.last_failure()) {
-    // A refusal would meet every request. Any other fault is for the run to count.
+    // A 4xx status other than 429 would reject every request. Other failures are left for the run to count.
     if (failure->status >= 400 && failure->status < 500 && failure->status != 429) {
       client_->RequireSuccess(*failure, "the warm-up request");
     }
@@ -162,19 +162,16 @@ void Benchmark::Prepare(int at_once) {
 void Benchmark::FlushCache() {
   const std::string& route = server_->engine().server.routes.flush_cache;
   if (route.empty())
-    return Warn({"flush_failed", fmt::format("{} has no route that empties its cache.", server_->engine().name)});
+    return Warn({"flush_failed", fmt::format("{} has no route that flushes its cache.", server_->engine().name)});
   const net::Response response = server_->Post(route, Json::object(), os::FromSeconds(options_.flush_timeout_s));
   server_->RejectIfUnauthorised(response.status, route);
   if (!response.ok()) {
     Warn({"flush_failed",
-          fmt::format("the cache was not emptied: {} answered {}.", route, server_->Describe(response))});
+          fmt::format("the cache was not flushed: {} answered {}.", route, server_->Describe(response))});
   }
 }
 
-BenchRun Benchmark::RunAt(Point point) const {
-  const auto is_of_point = [&](const BenchRun& run) {
-    return run.max_concurrency.value_or(0) == point.concurrency && run.request_rate.value_or(0) == point.rate;
-  };
+BenchRun Benchmark::NewRun(Point point) const {
   return {.tag = options_.tag,
           .invocation = InvocationId(),
           .backend = client_->BackendName(),
@@ -187,21 +184,22 @@ BenchRun Benchmark::RunAt(Point point) const {
           .burstiness = options_.burstiness,
           .ramp = options_.ramp,
           .timed = dataset_.is_timed(),
-          .repeat = static_cast<int>(std::ranges::count_if(result_.runs, is_of_point)),
+          .repeat = static_cast<int>(std::ranges::count(result_.runs, point, &BenchRun::point)),
           .measures = options_.measures};
 }
 
 const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
-  BenchRun run = RunAt(point);
+  BenchRun run = NewRun(point);
   run.profiled = under_profiler;
   const std::int64_t total = dataset_.requests();
-  const ServerCounters counters(*server_);
+  vitals::ScrapeReader scrapes;
+  scrapes.Read(Scrape(*server_));
   const std::clock_t cpu_before = std::clock();
   load::Driver driver(*client_, dataset_.Pass(), PaceAt(point));
   try {
     const std::string pace = Describe(point);
     ProgressTask task(server_->progress(), pace.empty() ? "Benchmark" : "Benchmark at " + pace);
-    OutageCheck outage(*client_);
+    OutageDetector outage(*client_);
     for (int shown = -1; driver.Advance();) {
       if (std::exchange(shown, driver.ended()) == driver.ended()) continue;
       task.Update(Share(shown, total), fmt::format("{} of {}", shown, total));
@@ -209,24 +207,23 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
     }
     run.client_cpu_share = Share(std::clock() - cpu_before, CLOCKS_PER_SEC) * Share(kSecond, driver.duration());
     outage.AfterRun(driver);
-    run.server = ServerCounters(*server_).Since(counters);
+    run.server = StatisticsOf(scrapes.Read(Scrape(*server_)));
     if (server_->RefreshInfo())
       run.accept_length = IfPositive(LeadingNumber<double>(server_->Setting("accept_length").value_or("")).value_or(0));
   } catch (const Error& error) {
-    // After Ctrl-C the open requests are merely unfinished. Otherwise the server has lost them.
+    // After Ctrl-C the open requests are merely unfinished. After any other error, the server has lost them.
     const bool by_user = dynamic_cast<const Cancelled*>(&error) != nullptr;
     if (by_user && driver.ended() == 0) throw;
     if (!by_user) driver.FailOpenRequests("it was still open when the run was cut short");
     run.interrupted = true;
-    Keep(driver, std::move(run));
-    const Summary& summary = result_.runs.back().summary;
-    Warn({"interrupted",
-          fmt::format("the run was cut short: of {} requests, {} succeeded and {} failed. Its figures are "
-                      "of those that succeeded, which leaves out the slowest.",
-                      total, summary.completed, summary.failed)});
+    SaveRun(driver, std::move(run));
+    const requests::Summary& summary = result_.runs.back().summary;
+    Warn({"interrupted", fmt::format("the run was cut short: of {} requests, {} succeeded and {} failed. The figures "
+                                     "cover only the successful requests, so they leave out the slowest.",
+                                     total, summary.completed, summary.failed)});
     throw;
   }
-  const std::vector<Record> records = Keep(driver, std::move(run));
+  const std::vector<Record> records = SaveRun(driver, std::move(run));
   const BenchRun& kept = result_.runs.back();
   if (kept.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
   for (Warning& warning : CheckRun(kept, records, DescribeCache())) Warn(std::move(warning));
@@ -235,19 +232,19 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
   return kept;
 }
 
-std::vector<Record> Benchmark::Keep(load::Driver& driver, BenchRun run) {
+std::vector<Record> Benchmark::SaveRun(load::Driver& driver, BenchRun run) {
   std::vector<Record> records = driver.TakeRecords();
   for (Record& record : records) record.text = server_->redactor().WithoutKeys(record.text);
   const bool token_by_token = options_.client.stream && !server_->engine().server.generation.beam_search;
-  run.summary = Summarise(records, driver.duration(), token_by_token, options_.measures);
-  run.pacing = MeasurePacing(records);
+  run.summary = requests::Summarise(records, driver.duration(), token_by_token, options_.measures);
+  run.pacing = requests::MeasurePacing(records);
   run.expected_cache = dataset_.ExpectedCache(records);
   run.client_pause = driver.longest_pause();
   run.server_info = server_->info();
   if (options_.details) run.requests = records;
   const BenchRun& kept = result_.runs.emplace_back(std::move(run));
   AppendRun(result_.files[0], kept);
-  // The table has no column to tell a part of a run from a whole one.
+  // The CSV file has no column that marks an interrupted run.
   if (has_csv_ && !kept.interrupted) result_.files[1] = AppendRow(result_.files[1], kept);
   if (options_.saved.wanted) {
     SavedResult saved = options_.saved;

@@ -13,40 +13,41 @@
 
 namespace stepscope::bench {
 
+// Sends a workload to a server at each load of a sweep, and appends each run to the result files as soon as it ends.
 class Benchmark {
  public:
-  // Throws InputError for a bad data set.
+  // Throws InputError if the workload is unusable.
   explicit Benchmark(BenchOptions options);
 
-  // All of it, on a server that is ready, with warnings told to the server's Progress. If it throws, result() still has
-  // the runs that were made.
+  // Runs the whole sweep on a server that is ready, and reports warnings to the server's Progress. If it throws,
+  // result() still has the completed runs.
   void Run(server::Server& server);
   const BenchResult& result() const { return result_; }
 
-  // The steps of Run(), apart, so that a profiler can be started between them: Start, then Prepare and Measure for each
-  // point.
+  // These are the steps of Run(), for a caller that starts a profiler between them. Call Start() once, and then
+  // Prepare() and Measure() for each point.
   //
-  // `on_warning` hears of each warning as it arises. A CSV file is written for a sweep, or if `always_csv`.
+  // Result files go in `folder`. A CSV file is written for a sweep, or if `always_csv` is set.
   void Start(server::Server& server, const std::filesystem::path& folder, bool always_csv,
              std::function<void(const Warning&)> on_warning);
   const std::vector<Point>& points() const { return points_; }
-  // Warms the server up, with `at_once` requests together if that is given, and empties its cache if asked.
+  // Warms the server up, with `at_once` concurrent requests if that is given, and flushes its cache if asked to.
   void Prepare(int at_once = 0);
-  // Adds a run to the result and its files. Throws EnvironmentError, after that, if no request succeeded or the server
-  // stopped serving. A run that is cut short is added too.
+  // Adds a run to the result and its files, even if the run is cut short. After that, it throws EnvironmentError if no
+  // request succeeded or the server stopped serving.
   const BenchRun& Measure(Point point, bool under_profiler = false);
 
-  // For a capture, which needs the same load without end.
+  // A capture uses these to send the same load without end.
   const load::Client& client() const { return *client_; }
   workload::Dataset& dataset() { return dataset_; }
   load::Pace PaceAt(Point point) const;
 
  private:
-  BenchRun RunAt(Point point) const;
-  // Completes the run from the driver's requests, and adds it to the result and its files.
-  std::vector<Record> Keep(load::Driver& driver, BenchRun run);
+  BenchRun NewRun(Point point) const;
+  // Summarises the driver's requests into the run, and adds the run to the result and its files.
+  std::vector<Record> SaveRun(load::Driver& driver, BenchRun run);
   void Warn(Warning warning);
-  CacheFacts DescribeCache() const;
+  CacheState DescribeCache() const;
   void FlushCache();
 
   BenchOptions options_;

@@ -7,19 +7,15 @@
 
 namespace stepscope::bench {
 
-struct CacheFacts {
-  bool may_hold_prompts =
-      false;           // An earlier run may have sent the same tokens, and nothing keeps them out of the cache.
-  std::string remedy;  // How to get a cold cache on this server.
+struct CacheState {
+  bool may_hold_prompts = false;  // The prefix cache may still hold these prompts from an earlier run.
+  std::string remedy;             // How to get a cold cache on this server.
 };
 
-// What keeps a run's figures from meaning what they seem to.
-Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records, const CacheFacts& cache = {});
+// Returns a warning for each thing that makes the run's figures misleading.
+Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records, const CacheState& cache = {});
 
-// Whether the server did less work than it was asked for. Replies may end early unless `ignores_eos`.
+// Warns if the server did less work than it was asked for. Short replies are expected unless `ignores_eos` is set.
 Warnings CheckLengths(const workload::ServedLengths& lengths, bool ignores_eos);
-
-// Throws EnvironmentError where most requests of a run failed, since its figures then describe another load.
-void RequireMostRequests(const BenchResult& result);
 
 }  // namespace stepscope::bench

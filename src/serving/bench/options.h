@@ -12,7 +12,7 @@
 
 namespace stepscope::bench {
 
-// One load of a sweep. 0 is no limit.
+// One load of a sweep. A value of 0 means no limit.
 struct Point {
   int concurrency = 0;
   double rate = 0;
@@ -20,7 +20,7 @@ struct Point {
   auto operator<=>(const Point&) const = default;
 };
 
-// The file of vLLM's client, for the scripts that read it.
+// How --save-result writes a file in the format of vLLM's client.
 struct SavedResult {
   bool wanted = false, append = false;
   std::string folder, name;
@@ -30,7 +30,7 @@ struct SavedResult {
 struct BenchOptions {
   load::ClientOptions client;
   workload::DatasetOptions dataset;
-  // Each pair of these is a run. None is no limit.
+  // Each pair of a concurrency and a rate is one run. An empty list means no limit.
   std::vector<int> concurrencies;
   std::vector<double> rates;
   double burstiness = 1;
@@ -40,12 +40,12 @@ struct BenchOptions {
   int warmup_requests = 1;
   bool flush_cache = false;
   double flush_timeout_s = 60;
-  Measures measures;
+  requests::SummaryOptions measures;
   bool details = false;
   std::string tag;
-  std::string output_file;  // Empty: SGLang's name for it, in the folder given to Start().
+  std::string output_file;  // If empty, the file has the name that SGLang's client would give it.
   SavedResult saved;
-  Warnings warnings;  // About the flags, to be told with the run's own.
+  Warnings warnings;  // Warnings about the flags, which are reported with those of the run.
 };
 
 }  // namespace stepscope::bench

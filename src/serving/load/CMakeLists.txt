@@ -1,1 +1,1 @@
-stepscope_library(load server metrics simdjson::simdjson)
+stepscope_library(load server metrics requests simdjson::simdjson)

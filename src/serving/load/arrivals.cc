@@ -28,9 +28,9 @@ double Arrivals::DrawGap() {
 }
 
 Nanos Arrivals::Next() {
-  constexpr double kLongestGapSeconds = 1e6;
+  constexpr double kMaxGapSeconds = 1e6;
   ++index_;
-  return std::exchange(due_, due_ + Scaled(kSecond, std::min(scale_ * DrawGap(), kLongestGapSeconds)));
+  return std::exchange(due_, due_ + Scaled(kSecond, std::min(scale_ * DrawGap(), kMaxGapSeconds)));
 }
 
 }  // namespace stepscope::load

@@ -15,23 +15,23 @@ constexpr auto NamesOf(RampShape) {
   return std::to_array<Named<RampShape>>({{kLinear, "linear"}, {kExponential, "exponential"}});
 }
 
-// It advances by request, not by time.
+// A request rate that changes from `from` to `to`. It advances with each request, not with time.
 struct Ramp {
   RampShape shape = RampShape::kLinear;
   double from = 0, to = 0;
 };
 
 struct Pace {
-  int concurrency = 0;  // 0 is no limit. A conversation keeps its slot between its turns.
-  double rate = 0;      // Requests a second; 0 is all at once.
+  int concurrency = 0;  // 0 means no limit. A conversation keeps its slot between turns.
+  double rate = 0;      // Requests per second; 0 sends all at once.
   std::uint32_t seed = 0;
   double burstiness = 1;  // The shape of the gaps' gamma distribution: 1 is Poisson, and infinity is even.
   std::optional<Ramp> ramp;
-  int count = 0;            // Of the requests, for a ramp and for the next.
-  bool exact_rate = false;  // The gaps are scaled so that their mean is the rate's.
+  int count = 0;            // The number of requests, which `ramp` and `exact_rate` need.
+  bool exact_rate = false;  // Scale the random gaps so that their mean matches the rate exactly.
 };
 
-// When each request is due. The first is at 0.
+// Generates the time at which each request is due. The first is due at 0.
 class Arrivals {
  public:
   explicit Arrivals(const Pace& pace);

@@ -11,7 +11,7 @@
 namespace stepscope::load {
 namespace {
 
-// Back ends that name a route and no engine. The first for a route is its name in the results.
+// These backends name a route but no engine. Results use the first name of each route.
 const engines::Backend kRouteBackends[] = {{"native", Api::kNative},     {"completions", Api::kCompletions},
                                            {"chat", Api::kChat},         {"openai", Api::kCompletions},
                                            {"openai-chat", Api::kChat},  {"lmdeploy", Api::kCompletions},
@@ -98,8 +98,9 @@ Client::Client(const server::Server& server, ClientOptions options)
     : server_(server), options_(std::move(options)), api_(ChooseApi(server.engine(), options_)) {
   if (options_.beam_width == 0) options_.beam_width = server.Number("beam_width");
   if (!options_.route.empty() && !options_.route.starts_with('/'))
-    throw InputError(fmt::format(
-        "--endpoint {} is no path. Write it like /v1/completions, and give the server with --url.", options_.route));
+    throw InputError(
+        fmt::format("--endpoint {} is not a path. Give a path such as /v1/completions, and the server with --url.",
+                    options_.route));
   if (api_ == Api::kNative) extra_ = options_.native_fields;
   if (options_.logprobs) AskForLogprobs(api_, *options_.logprobs, extra_);
   const Json arguments = ObjectOf(options_.template_arguments, "--chat-template-kwargs");
@@ -153,7 +154,8 @@ net::Request Client::RequestFor(const Prompt& prompt) const {
     if (api_ == Api::kNative || ListsApi(generation.apis, Api::kNative)) body["lora_path"] = prompt.adapter;
   }
   if (prompt.fields.is_object()) (api_ == Api::kNative ? body["sampling_params"] : body).update(prompt.fields);
-  if (!prompt.cache_salt.empty() && TakesCacheSalt())  // A recorded request's own salt still keeps its tenants apart.
+  // A recorded request's own salt is kept as a prefix, so that its tenants stay separate.
+  if (!prompt.cache_salt.empty() && TakesCacheSalt())
     body[generation.cache_salt_field] = TextAt(prompt.fields, generation.cache_salt_field.c_str()) + prompt.cache_salt;
   body.merge_patch(extra_);
 

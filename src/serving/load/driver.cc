@@ -8,12 +8,12 @@
 namespace stepscope::load {
 namespace {
 
-constexpr Nanos kLongestTurn = 100 * kMillisecond;
-// Bounds the reading in ResetSteps(), which a busy server could keep going for ever.
-constexpr int kMostDrainRounds = 64;
+constexpr Nanos kMaxIterationTime = 100 * kMillisecond;
+// This limits the reading in ResetSteps(), which a busy server could otherwise prolong for ever.
+constexpr int kMaxDrainRounds = 64;
 
-// The conversation with the reply and its next turn.
-Prompt Continued(Prompt prompt, const std::string& reply) {
+// Returns the conversation extended by the reply and the next turn.
+Prompt ContinueConversation(Prompt prompt, const std::string& reply) {
   Turn turn = std::move(prompt.later_turns.front());
   prompt.later_turns.erase(prompt.later_turns.begin());
   if (prompt.messages.is_null()) prompt.messages = OneMessage("user", prompt.text);
@@ -41,7 +41,8 @@ class Driver::Stream : public net::StreamHandler {
   bool OnBytes(std::string_view bytes) override {
     const Nanos now = driver_.Now();
     reader_.Feed(bytes, now - record_.start);
-    if (reader_.steps() > counted_) driver_.silence_.Reset(now);  // A proxy's keep-alive comments are no output.
+    if (reader_.steps() > counted_)
+      driver_.freeze_detector_.Reset(now);  // A proxy's keep-alive comments are no output.
     CountSteps();
     return !reader_.is_done();
   }
@@ -55,14 +56,14 @@ class Driver::Stream : public net::StreamHandler {
     if (conversation_ && record_.ok()) {
       const Turn& turn = conversation_->later_turns.front();
       const Nanos due = std::max(driver_.last_end_ + turn.delay, turn.due);
-      driver_.next_turns_.emplace(
-          due, NextTurn{Continued(std::move(*conversation_), record_.text), record_.prompt, record_.turn + 1});
+      driver_.next_turns_.emplace(due, NextTurn{ContinueConversation(std::move(*conversation_), record_.text),
+                                                record_.prompt, record_.turn + 1});
       if (!driver_.client_.options().keep_text) record_.text = {};
     } else if (driver_.pace_.concurrency > 0) {
       driver_.slots_freed_.push_back(driver_.last_end_);
     }
     driver_.failures_in_a_row_ = record_.ok() ? 0 : driver_.failures_in_a_row_ + 1;
-    if (record_.ok()) return driver_.silence_.Reset(driver_.last_end_);
+    if (record_.ok()) return driver_.freeze_detector_.Reset(driver_.last_end_);
     driver_.refusals_ += record_.is_refused ? 1 : 0;
     record_.error = driver_.client_.server().redactor().Text(record_.error);
     driver_.last_failure_ = &record_;
@@ -90,11 +91,11 @@ Driver::Driver(const Client& client, PromptSource prompts, const Pace& pace)
       prompts_(std::move(prompts)),
       pace_(pace),
       arrivals_(pace),
-      silence_(client.server(), Scaled(kSecond, client.options().expected_silence_s)) {
-  TakeNext();
+      freeze_detector_(client.server(), Scaled(kSecond, client.options().expected_silence_s)) {
+  FetchNextPrompt();
 }
 
-void Driver::TakeNext() {
+void Driver::FetchNextPrompt() {
   next_ = prompts_();
   if (next_) next_due_ = next_->due ? *next_->due : arrivals_.Next();
 }
@@ -120,17 +121,17 @@ void Driver::Send(Prompt prompt, Record record, Nanos possible) {
   record.start = Now();
   record.lateness = std::max<Nanos>(0, record.start - possible);
   if (!prompt.token_ids.empty()) record.input_tokens = static_cast<int>(prompt.token_ids.size());
-  silence_.Expect(std::ssize(prompt.token_ids) + std::ssize(prompt.text) / kBytesPerToken,
-                  client_.options().stream ? 0 : prompt.max_tokens);
+  freeze_detector_.Expect(std::ssize(prompt.token_ids) + std::ssize(prompt.text) / kBytesPerToken,
+                          client_.options().stream ? 0 : prompt.max_tokens);
   loop_.Add(std::move(request),
             std::make_unique<Stream>(*this, std::move(prompt), records_.emplace_back(std::move(record))));
-  // Twice: one round connects and the next sends. Otherwise a request's clock would run while later ones are made.
+  // One round connects and the next sends. Otherwise this request's clock would run while later ones are built.
   for (int round = 0; round < 2; ++round) loop_.Poll({});
 }
 
 void Driver::SendWhatIsDue() {
-  const Nanos turn_ends = Now() + kLongestTurn;
-  for (std::optional<Nanos> due; (due = NextSending()) && *due <= Now() && Now() < turn_ends;) {
+  const Nanos deadline = Now() + kMaxIterationTime;
+  for (std::optional<Nanos> due; (due = NextSending()) && *due <= Now() && Now() < deadline;) {
     if (!next_turns_.empty() && next_turns_.begin()->first == *due) {
       auto [prompt, index, turn] = std::move(next_turns_.extract(next_turns_.begin()).mapped());
       Send(std::move(prompt), {.prompt = index, .turn = turn}, *due);
@@ -142,26 +143,27 @@ void Driver::SendWhatIsDue() {
       slots_freed_.pop_front();
     }
     Send(std::move(*next_), {.prompt = taken_++, .slot_wait = possible - *due}, possible);
-    TakeNext();
+    FetchNextPrompt();
   }
 }
 
 bool Driver::Advance() {
   const Nanos began = Now();
-  // The check is a system call, and a turn may be a single token.
+  // The check makes a system call, which is too slow to repeat for each token.
   if (began >= next_check_) {
     client_.server().Check();
-    next_check_ = began + kLongestTurn / 2;
+    next_check_ = began + kMaxIterationTime / 2;
   }
   SendWhatIsDue();
   if (!next_ && next_turns_.empty() && loop_.open_streams() == 0) return false;
   const Nanos now = Now();
   const bool is_waiting = loop_.open_streams() > 0 && resets_ == 0;
-  const Nanos patience = std::clamp<Nanos>(NextSending().value_or(INT64_MAX) - now, 0, kLongestTurn);
-  loop_.Poll(std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(patience)));
-  longest_pause_ = std::max(longest_pause_, Now() - now - patience);
-  // The replies are read first, so that a pause of this process does not count as the server's.
-  is_waiting ? silence_.Check(now, static_cast<std::int64_t>(loop_.open_streams())) : silence_.Reset(Now());
+  const Nanos timeout = std::clamp<Nanos>(NextSending().value_or(INT64_MAX) - now, 0, kMaxIterationTime);
+  loop_.Poll(std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(timeout)));
+  longest_pause_ = std::max(longest_pause_, Now() - now - timeout);
+  // The replies were read first, so that a pause of this process is not blamed on the server.
+  is_waiting ? freeze_detector_.Check(now, static_cast<std::int64_t>(loop_.open_streams()))
+             : freeze_detector_.Reset(Now());
   return true;
 }
 
@@ -176,7 +178,7 @@ void Driver::FailOpenRequests(const std::string& error) {
 }
 
 void Driver::ResetSteps() {
-  for (int round = 0; round < kMostDrainRounds && loop_.Poll({});) ++round;
+  for (int round = 0; round < kMaxDrainRounds && loop_.Poll({});) ++round;
   steps_ = 0;
   ++resets_;
 }

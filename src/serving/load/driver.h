@@ -10,53 +10,53 @@
 #include "base/net/stream_loop.h"
 #include "serving/load/arrivals.h"
 #include "serving/load/client.h"
+#include "serving/load/freeze_detector.h"
 #include "serving/load/request.h"
-#include "serving/load/silence.h"
 
 namespace stepscope::load {
 
-// Sends a load from one event loop. The caller turns the loop, and may do anything between turns:
+// Sends a load from one event loop. The caller runs the loop, and may do other work between iterations:
 //
 //   while (driver.Advance()) { ... }
 //
-// Destroying the driver abandons the requests that are open.
+// Destroying the driver abandons the open requests.
 class Driver {
  public:
   Driver(const Client& client, PromptSource prompts, const Pace& pace);
 
-  // Sends what is due and reads what has come, waiting 100 ms at most. False once every request has ended. Throws
-  // ServerFrozen where the server seems to be frozen.
+  // Sends the requests that are due and reads the replies, waiting at most 100 ms. Returns false once every request has
+  // ended. Throws ServerFrozen if the server seems frozen.
   bool Advance();
-  // Counts the requests that are open as failed. After it, only the records and the totals may be read.
+  // Counts the open requests as failed. Afterwards, only the records and the totals may be read.
   void FailOpenRequests(const std::string& error);
 
-  // The server has taken at least this many steps since the start, or the last ResetSteps(). Streams share steps, so
-  // this is the longest chain of events that must have followed one another.
+  // Returns a lower bound on the server's steps since the start or the last ResetSteps(). Concurrent streams share
+  // steps, so this is the longest chain of tokens that must have followed one another.
   int steps() const { return steps_; }
-  // What has already arrived belongs to earlier steps, so it is read first. From here on the server may be
-  // silent for any time, since a capture stops it while traces are written, and has timeouts of its own.
+  // Restarts the count of steps, after reading the tokens that have already arrived. It also turns off the check for a
+  // frozen server, because a capture pauses the server while traces are written and has its own timeouts.
   void ResetSteps();
 
   int ended() const { return ended_; }
   std::size_t open_requests() const { return loop_.open_streams(); }
-  // Of the latest requests to end, how many failed.
+  // Returns the number of failures since the last success.
   int failures_in_a_row() const { return failures_in_a_row_; }
-  // Requests for which no connection could be made.
+  // Returns the number of requests for which no connection could be made.
   int refusals() const { return refusals_; }
-  // Enough have failed that going on is pointless.
-  bool MostlyFails() const { return failed_ >= kFewestFailures && failed_ > ended_ - failed_; }
-  // The latest request that failed, or null.
+  // Returns whether so many requests have failed that continuing is pointless.
+  bool MostlyFails() const { return failed_ >= kMinFailures && failed_ > ended_ - failed_; }
+  // Returns the latest failed request, or null.
   const Record* last_failure() const { return last_failure_; }
-  // From the first request to the end of the last.
+  // Returns the time from the first request to the end of the last.
   Nanos duration() const { return last_end_; }
-  // The most by which a turn of the loop outlasted its wait.
+  // Returns the longest time by which an iteration of the loop overran its timeout.
   Nanos longest_pause() const { return longest_pause_; }
-  // In the order of sending. Call it once, after the last Advance(). Those that are still open are left out.
+  // Returns the requests that have ended, in order of sending. Call it once, after the last Advance().
   std::vector<Record> TakeRecords();
 
  private:
   class Stream;
-  static constexpr int kFewestFailures = 8;  // Fewer may be chance.
+  static constexpr int kMinFailures = 8;  // Fewer failures may be chance.
 
   struct NextTurn {
     Prompt prompt;
@@ -65,11 +65,11 @@ class Driver {
   };
 
   Nanos Now() const;
-  void TakeNext();
+  void FetchNextPrompt();
   bool HasUnusedSlot() const;
-  // When a request that has a slot is next due.
+  // Returns when the next request that has a slot is due.
   std::optional<Nanos> NextSending() const;
-  // `possible` is when it could first have gone.
+  // `possible` is the earliest time at which the request could have been sent.
   void Send(Prompt prompt, Record record, Nanos possible);
   void SendWhatIsDue();
 
@@ -79,7 +79,7 @@ class Driver {
   const Pace pace_;
   Arrivals arrivals_;
   std::size_t taken_ = 0;
-  std::deque<Nanos> slots_freed_;  // When each slot that has been used, and is free, became so.
+  std::deque<Nanos> slots_freed_;  // The time at which each used slot became free again.
   std::multimap<Nanos, NextTurn> next_turns_;
   std::optional<std::chrono::steady_clock::time_point> origin_;
   Nanos next_due_ = 0;
@@ -92,13 +92,13 @@ class Driver {
   int failed_ = 0;
   int failures_in_a_row_ = 0;
   int refusals_ = 0;
-  SilenceWatch silence_;
+  FreezeDetector freeze_detector_;
   std::deque<Record> records_;  // Open streams point into it.
   const Record* last_failure_ = nullptr;
   net::StreamLoop loop_;
 };
 
-// Each of the prompts once.
+// Returns a source that produces each of the prompts once.
 PromptSource EachOf(std::vector<Prompt> prompts);
 Record SendOne(const Client& client, Prompt prompt);
 

@@ -10,12 +10,12 @@
 namespace stepscope::load {
 namespace {
 
-// Few servers tell their vocabulary's size, and an id beyond it can crash one. Every language model has this many.
+// Few servers report their vocabulary size, and an id beyond it can crash one. Every model has this many tokens.
 constexpr int kSafeVocabulary = 10'000;
-// Special tokens mostly lie below this, or at the very end.
+// Special tokens mostly have ids below this, or at the very end of the vocabulary.
 constexpr int kFirstOrdinaryToken = 1'000;
 
-// Each is one token, with its leading space, in the common vocabularies.
+// In the common vocabularies, each of these words is one token together with its leading space.
 constexpr std::string_view kCommonWords =
     "time year people way day man thing life child world school state family group country problem hand part place "
     "case week company system program question work number night point home water room mother area money story fact "
@@ -45,7 +45,7 @@ RandomPrompts::RandomPrompts(const Client& client, std::uint32_t seed, bool as_t
   vocabulary_ = vocabulary_ == 0 ? kSafeVocabulary : std::min(vocabulary_, kSafeVocabulary);
   if (token_ids_) return;
 
-  // Two lengths tell what the chat template adds from what a word costs.
+  // Two prompts of different lengths separate the tokens per word from the tokens of the chat template.
   constexpr int kFew = 8;
   const int context = client.server().Context();
   const int many = context > 0 ? std::clamp(context / 4, 2 * kFew, 264) : 136;
@@ -68,7 +68,6 @@ int RandomPrompts::WordsFor(double tokens) const {
   return std::max(1, static_cast<int>(std::lround(tokens / tokens_per_word_)));
 }
 
-// Ids, or words.
 void RandomPrompts::AppendTokens(std::mt19937& random, int count, Prompt& prompt) const {
   static const std::vector<std::string_view> words = Split(kCommonWords, ' ');
   for (int i = 0; i < count; ++i) {

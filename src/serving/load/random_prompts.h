@@ -8,28 +8,28 @@
 
 namespace stepscope::load {
 
-// Uniform from `low` to `high`, both included. The draws are those of NumPy's legacy randint, so one seed gives the
-// same lengths here and in SGLang's client.
+// Draws uniformly from `low` to `high` inclusive. The draws match NumPy's legacy randint, so a seed gives the same
+// lengths here and in SGLang's client.
 int DrawBetween(std::mt19937& random, int low, int high);
 
-// A stretch of tokens that all requests with its id share.
+// A run of tokens that is identical in all requests that have its id.
 struct Block {
   std::int64_t id = 0;
   int tokens = 0;
 };
 
-// Makes prompts of a given length without a tokenizer: token ids where the route takes them, else words, sized by the
-// server's own counts. Every token outside a block is drawn afresh, so no cache can know it.
+// Generates prompts of a given length without a tokenizer. They are token ids if the route takes them, and otherwise
+// words that are sized by the server's own token counts. Every token outside a block is new, so no cache holds it.
 class RandomPrompts {
  public:
-  // For text this sends two short requests, and throws EnvironmentError where they fail.
+  // For text prompts this sends two short requests, and throws EnvironmentError if they fail.
   RandomPrompts(const Client& client, std::uint32_t seed, bool as_text = false);
 
-  // It begins with `shared`, which counts to its input. Blocks are alike only under one salt.
+  // The prompt begins with `shared`, which counts towards `input_tokens`. Blocks match only under the same salt.
   Prompt Make(int input_tokens, int output_tokens, const std::vector<Block>& shared = {}, std::uint32_t salt = 0);
-  // Of about so many tokens, without a chat template's.
+  // Returns a text of about this many tokens, not counting a chat template.
   std::string Text(int tokens);
-  // False where the prompts are text and the server gave no counts, so that a word was taken for a token.
+  // Returns false if the prompts are text and the server reported no counts, so that a word counts as one token.
   bool sized() const { return sized_; }
   int template_tokens() const { return static_cast<int>(template_tokens_); }
 

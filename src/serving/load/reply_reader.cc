@@ -11,9 +11,9 @@ namespace {
 
 using Element = simdjson::simdjson_result<simdjson::dom::element>;
 
-constexpr std::size_t kLongestEvent = std::size_t{256} << 20;
-// An event of many lines is parsed after each, so their number is bounded where they are long.
-constexpr std::size_t kLongestRetried = 1 << 16;
+constexpr std::size_t kMaxEventBytes = std::size_t{256} << 20;
+// A multi-line event is parsed again after each line. Beyond this size, parsing waits for the end of the event.
+constexpr std::size_t kMaxReparsedBytes = 1 << 16;
 
 std::string_view StringOf(Element element) {
   std::string_view text;
@@ -34,7 +34,7 @@ int LengthOf(Element element) {
   return element.get(list) == simdjson::SUCCESS ? static_cast<int>(list.size()) : 0;
 }
 
-// Some text or a number, at any depth.
+// Returns whether the value holds a non-empty string or list at any depth.
 bool HasContent(simdjson::dom::element value) {
   if (simdjson::dom::array list; value.get(list) == simdjson::SUCCESS) return list.size() > 0;
   simdjson::dom::object object;
@@ -45,7 +45,7 @@ bool HasContent(simdjson::dom::element value) {
   return false;
 }
 
-// Of the first CR or LF.
+// Returns the position of the first CR or LF.
 std::size_t LineEnd(std::string_view bytes) {
   const std::size_t lf = bytes.find('\n');
   return std::min(lf, bytes.substr(0, lf).find('\r'));
@@ -53,7 +53,7 @@ std::size_t LineEnd(std::string_view bytes) {
 
 }  // namespace
 
-// The views last until the next event is parsed.
+// The string views are valid until the next event is parsed.
 struct ReplyReader::Event {
   bool has_choice = false;
   bool has_output = false;
@@ -104,7 +104,7 @@ void ReplyReader::Feed(std::string_view bytes, Nanos now) {
     after_cr_ = bytes[end] == '\r';
     bytes.remove_prefix(end + 1);
   }
-  if (pending_.size() + data_.size() > kLongestEvent) {
+  if (pending_.size() + data_.size() > kMaxEventBytes) {
     done_ = true;
     Fail("an event of the reply has no end");
   }
@@ -118,14 +118,14 @@ void ReplyReader::ReadLine(std::string_view line, Nanos now) {
   if (line.starts_with("error:")) Fail("the server reported an error: " + ValidUtf8(Trim(line.substr(6))));
 }
 
-// A line that is whole JSON is read at once, since some servers leave out the blank line after it.
+// A line of complete JSON is read at once, because some servers omit the blank line that ends an event.
 void ReplyReader::ReadData(std::string_view data, Nanos now) {
   if (data.empty()) return;
   record_.latency = now;
   if (!data_.empty()) data = data_.append("\n").append(data);
   done_ = data == "[DONE]";
-  const bool put_off = is_error_event_ || (!data_.empty() && data_.size() > kLongestRetried);
-  if (done_ || (!put_off && ReadJson(data, now))) {
+  const bool deferred = is_error_event_ || (!data_.empty() && data_.size() > kMaxReparsedBytes);
+  if (done_ || (!deferred && ReadJson(data, now))) {
     data_.clear();
   } else if (data_.empty()) {
     data_ = data;
@@ -140,12 +140,13 @@ void ReplyReader::EndEvent() {
 }
 
 bool ReplyReader::ReadJson(std::string_view json, Nanos now) {
-  // Reused, so that an event costs no allocation.
+  // These are reused, so that an event needs no allocation.
   thread_local simdjson::dom::parser parser;
   thread_local std::string padded;
   padded.assign(json).append(simdjson::SIMDJSON_PADDING, ' ');
   Element root = parser.parse(padded.data(), json.size(), /*realloc_if_needed=*/false);
-  if (root.error() == simdjson::SUCCESS && root.is_array()) root = root.at(0);  // As TokenSpeed's gateway answers.
+  // TokenSpeed's gateway wraps its reply in a list.
+  if (root.error() == simdjson::SUCCESS && root.is_array()) root = root.at(0);
   if (root.error() != simdjson::SUCCESS) return false;
 
   if (const Element error = root["error"]; HasValue(error) || is_error_event_ || StringOf(root["object"]) == "error") {
@@ -171,13 +172,13 @@ bool ReplyReader::ReadJson(std::string_view json, Nanos now) {
     ReadCount(counts["prompt_tokens"], record_.input_tokens);
     if (ReadCount(counts["completion_tokens"], record_.output_tokens)) event.total = *record_.output_tokens;
     if (api_ != Api::kNative && !ReadCount(counts["prompt_tokens_details"]["cached_tokens"], record_.cached_tokens))
-      ReadCount(root["timings"]["cache_n"], record_.cached_tokens);  // llama-server's
+      ReadCount(root["timings"]["cache_n"], record_.cached_tokens);  // llama-server reports it here.
   }
-  Count(event, now);
+  AddChunk(event, now);
   return true;
 }
 
-void ReplyReader::Count(const Event& event, Nanos now) {
+void ReplyReader::AddChunk(const Event& event, Nanos now) {
   finished_ = finished_ || !event.finish_reason.empty();
   reached_limit_ = reached_limit_ || event.finish_reason == "length";
   if (event.finish_reason == "abort" || event.finish_reason == "error") Fail("the server aborted the request");

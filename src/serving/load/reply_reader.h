@@ -10,19 +10,20 @@
 
 namespace stepscope::load {
 
-// Reads one generation reply, streamed or whole, into a record. Times count from the sending of the request.
+// Parses one generation reply, either server-sent events or a single JSON document, into a record. Times count from
+// when the request was sent.
 class ReplyReader {
  public:
   ReplyReader(Api api, int max_tokens, bool keep_text, Record& record)
       : api_(api), max_tokens_(max_tokens), keep_text_(keep_text), record_(record) {}
 
-  // The bytes may be cut anywhere.
+  // The bytes may be split at any point.
   void Feed(std::string_view bytes, Nanos now);
-  // The stream has said [DONE], so nothing more of it is read.
+  // Returns whether the stream has sent [DONE], after which nothing more is read.
   bool is_done() const { return done_; }
   void Finish(const net::Response& response, Nanos now);
 
-  // The server has taken at least this many steps for the request.
+  // Returns a lower bound on the steps that the server has taken for this request.
   int steps() const { return steps_; }
 
  private:
@@ -31,9 +32,9 @@ class ReplyReader {
   void ReadLine(std::string_view line, Nanos now);
   void ReadData(std::string_view data, Nanos now);
   void EndEvent();
-  // False where it is not JSON.
+  // Returns false if the text is not JSON.
   bool ReadJson(std::string_view json, Nanos now);
-  void Count(const Event& event, Nanos now);
+  void AddChunk(const Event& event, Nanos now);
   void Fail(std::string error);
 
   const Api api_;
@@ -41,15 +42,15 @@ class ReplyReader {
   const bool keep_text_;
   Record& record_;
 
-  std::string pending_;  // An unfinished line, or all of a reply that is no stream.
-  std::string data_;     // The event's lines of data that are not yet whole JSON.
+  std::string pending_;  // An unfinished line, or the whole of a reply that is not streamed.
+  std::string data_;     // The data lines of the current event, until they form complete JSON.
   enum class Form { kUnknown, kStream, kWhole } form_ = Form::kUnknown;
   std::vector<Chunk> chunks_;
   int steps_ = 0;
-  int counted_ = 0;  // The server's highest count.
+  int counted_ = 0;  // The highest token count that the server has reported.
   bool after_cr_ = false;
   bool is_error_event_ = false;
-  bool finished_ = false;  // By a reason for finishing.
+  bool finished_ = false;  // The server has sent a finish reason.
   bool done_ = false;
   bool reached_limit_ = false;
 };

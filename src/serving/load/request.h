@@ -7,69 +7,46 @@
 
 #include "base/core/json.h"
 #include "base/core/units.h"
+#include "diagnosis/requests/record.h"
 #include "knowledge/engines/server_traits.h"
 
 namespace stepscope::load {
 
 using engines::Api;
+using requests::Record;
 
-// Without a tokenizer, this is how the length of a text is judged.
+// There is no tokenizer, so the length of a text is estimated with this ratio.
 inline constexpr int kBytesPerToken = 4;
 
-// What a conversation adds once the reply before it has ended.
+// A later turn of a conversation, which is sent after the previous reply has ended.
 struct Turn {
   Json messages;
   int max_tokens = 1;
   Nanos delay = 0;
-  Nanos due = 0;  // In a replay, it is not sent before this time from the start of the load.
+  Nanos due = 0;  // In a replay, the earliest time to send it, counted from the start of the load.
 };
 
-// One request's input: token ids, else messages on the chat route, else text.
+// The input of one request. The chat route sends `messages` if there are any, and the other routes send `token_ids` if
+// there are any. Otherwise `text` is sent.
 struct Prompt {
   std::string text;
   std::vector<int> token_ids;
-  Json messages;  // As OpenAI's chat route takes them; null where there are none.
+  Json messages;  // In the format of OpenAI's chat route, or null.
   int max_tokens = 1;
-  Json fields;  // More of the request's body; null where there are none.
+  Json fields;  // Extra fields of the request body, or null.
   std::vector<std::string> headers;
-  std::string adapter;       // A LoRA's name.
-  std::optional<Nanos> due;  // In a replay, from the start of the load.
+  std::string adapter;       // The name of a LoRA adapter.
+  std::optional<Nanos> due;  // In a replay, when to send it, counted from the start of the load.
   std::vector<Turn> later_turns;
-  std::string cache_salt;  // Where the engine takes one, only requests with the same salt share cached prefixes.
+  std::string cache_salt;  // If the engine supports salts, only requests with the same salt share cached prefixes.
 };
 
-// Prompts are made as they are needed. Nothing ends the load.
+// Produces prompts on demand. An empty result ends the load.
 using PromptSource = std::function<std::optional<Prompt>()>;
 
-// The text of a list of messages, for a route that takes none.
+// Joins the text of the messages, for a route that does not take messages.
 std::string TextOf(const Json& messages);
-// A list of one.
+// Returns a list that holds one message.
 Json OneMessage(const char* role, const std::string& content);
-
-// What became of one request.
-struct Record {
-  std::string error;  // Empty where it succeeded.
-  bool ended = false;
-  int status = 0;   // HTTP; 0 where the connection failed.
-  Nanos start = 0;  // From the start of the load.
-  Nanos ttft = 0;
-  Nanos latency = 0;
-  std::vector<Nanos> itls;  // One for each token after the first chunk's.
-  std::optional<int> input_tokens;
-  std::optional<int> output_tokens;
-  std::optional<int> cached_tokens;
-  std::string text;        // Only where it was asked for.
-  int first_tokens = 1;    // In the first chunk.
-  Nanos longest_gap = 0;   // Between two chunks with tokens.
-  std::size_t prompt = 0;  // Its place in the source.
-  int turn = 0;
-  // Before `start`, and in no latency: it was due and had no slot; then it had one and we were late.
-  Nanos slot_wait = 0, lateness = 0;
-  bool is_our_fault = false;  // It failed for want of a descriptor on this machine.
-  bool is_refused = false;    // The connection could not be made.
-
-  bool ok() const { return error.empty(); }
-  Nanos due() const { return start - lateness - slot_wait; }
-};
 
 }  // namespace stepscope::load

@@ -7,11 +7,11 @@ namespace {
 
 using Kind = Chunk::Kind;
 
-// Guards memory against an absurd count.
-constexpr int kMostTokensInAChunk = 1 << 16;
+// This limit protects memory from an absurd count.
+constexpr int kMaxTokensInAChunk = 1 << 16;
 
-// Empty unless the count grows more than once: one at the end says nothing of when the tokens came.
-std::vector<int> ByRunningCount(const std::vector<Chunk>& chunks) {
+// Returns nothing unless the count grows more than once, since a final count does not say when the tokens arrived.
+std::vector<int> TokensByRunningCount(const std::vector<Chunk>& chunks) {
   std::vector<int> tokens;
   tokens.reserve(chunks.size());
   int total = 0, growths = 0, uncounted = 0;
@@ -24,9 +24,9 @@ std::vector<int> ByRunningCount(const std::vector<Chunk>& chunks) {
   return growths > 1 && uncounted == 0 ? tokens : std::vector<int>{};
 }
 
-// 1 for each chunk that brought tokens. Those without output count as far as the total calls for them, the latest
-// first, so that one which only opens the stream is left out.
-std::vector<int> Carriers(const std::vector<Chunk>& chunks, std::optional<int> total) {
+// Returns 1 for each chunk that carried tokens. Chunks without output count only as far as the total requires, latest
+// first, so that a chunk that only opens the stream is left out.
+std::vector<int> FindCarriers(const std::vector<Chunk>& chunks, std::optional<int> total) {
   std::vector<int> tokens(chunks.size());
   std::ranges::transform(chunks, tokens.begin(), [](const Chunk& chunk) { return chunk.kind == Kind::kOutput; });
   const auto with_output = static_cast<int>(std::ranges::count(tokens, 1));
@@ -39,21 +39,21 @@ std::vector<int> Carriers(const std::vector<Chunk>& chunks, std::optional<int> t
     }
   };
   take(Kind::kEmpty);
-  // The last chunk brought the one token that is still missing, or all of them.
+  // The last chunk may have carried the one token that is still missing, or all of them.
   if (total && (wanted == 1 || wanted == *total)) take(Kind::kLast);
   if (total && wanted == *total) take(Kind::kCount);
   return tokens;
 }
 
-std::vector<int> ByTotal(const std::vector<Chunk>& chunks, std::optional<int> total) {
-  std::vector<int> tokens = Carriers(chunks, total);
+std::vector<int> TokensByTotal(const std::vector<Chunk>& chunks, std::optional<int> total) {
+  std::vector<int> tokens = FindCarriers(chunks, total);
   const std::int64_t carriers = std::ranges::count(tokens, 1);
   if (std::ranges::any_of(chunks, [](const Chunk& chunk) { return chunk.listed > 1; })) {
     for (std::size_t i = 0; i < chunks.size(); ++i) tokens[i] = std::max(tokens[i], chunks[i].listed);
     return tokens;
   }
   if (!total || *total == 0 || carriers == 0) return tokens;
-  // Engines send the first token alone. Where the total divides evenly, every chunk is taken to be alike.
+  // Engines send the first token alone, but if the total divides evenly, all chunks are assumed to be equal.
   const std::int64_t first = *total % carriers == 0 ? *total / carriers : 1;
   std::int64_t seen = 0, given = 0;
   for (int& count : tokens) {
@@ -67,14 +67,14 @@ std::vector<int> ByTotal(const std::vector<Chunk>& chunks, std::optional<int> to
 }  // namespace
 
 bool TimeTokens(const std::vector<Chunk>& chunks, Record& record) {
-  std::vector<int> tokens = ByRunningCount(chunks);
-  if (tokens.empty()) tokens = ByTotal(chunks, record.output_tokens);
+  std::vector<int> tokens = TokensByRunningCount(chunks);
+  if (tokens.empty()) tokens = TokensByTotal(chunks, record.output_tokens);
   std::optional<Nanos> last;
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     if (tokens[i] == 0) continue;
     if (last) {
       const Nanos gap = chunks[i].time - *last;
-      record.itls.insert(record.itls.end(), std::min(tokens[i], kMostTokensInAChunk), gap / tokens[i]);
+      record.itls.insert(record.itls.end(), std::min(tokens[i], kMaxTokensInAChunk), gap / tokens[i]);
       record.longest_gap = std::max(record.longest_gap, gap);
     } else {
       record.ttft = chunks[i].time;

@@ -16,10 +16,10 @@ namespace stepscope::workload {
 namespace {
 
 constexpr int kWarmUpOutputTokens = 32;
-// Beyond a pass's own, for the warm-up and for a capture.
-constexpr std::size_t kLeastSparePrompts = 64;
+// The warm-up and a capture use prompts beyond those of a pass.
+constexpr std::size_t kMinSparePrompts = 64;
 
-// Gives each request's LoRA, the same in every pass.
+// Chooses each request's LoRA adapter. The choices are the same in every pass.
 class AdapterPicker {
  public:
   explicit AdapterPicker(const DatasetOptions& options) : options_(options), random_(options.seed) {
@@ -53,7 +53,7 @@ Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
   }
   if (options_.path.empty()) {
     throw InputError(
-        fmt::format("--dataset-name {} needs a file, and none is downloaded. Name it with --dataset-path, "
+        fmt::format("--dataset-name {} needs a file, which Stepscope does not download. Give it with --dataset-path, "
                     "or use --dataset-name random.",
                     EnumName(options_.Name())));
   }
@@ -72,7 +72,7 @@ Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
 std::string Dataset::DescribeReplay() const {
   if (!is_timed()) return "";
   const Nanos length = *shapes_[options_.num_prompts - 1].at - *shapes_.front().at;
-  return fmt::format("the replay sends {} over {}; the times in {} are read as {}", FormatCount(requests(), "request"),
+  return fmt::format("the replay sends {} over {}. The times in {} are read as {}.", FormatCount(requests(), "request"),
                      length < 60 * kSecond ? FormatDuration(length) : FormatLongDuration(length), options_.path,
                      DescribeTimeUnit(seconds_per_unit_));
 }
@@ -85,7 +85,7 @@ bool Dataset::needs_chat() const {
 void Dataset::FitTo(const load::Client& client, Warnings& warnings) {
   warnings.insert(warnings.end(), early_warnings_.begin(), early_warnings_.end());
   file_ ? FitFile(client, warnings) : FitShapes(client, warnings);
-  most_prompts_ = options_.num_prompts;
+  max_prompts_ = options_.num_prompts;
 }
 
 void Dataset::FitShapes(const load::Client& client, Warnings& warnings) {
@@ -108,18 +108,18 @@ void Dataset::FitShapes(const load::Client& client, Warnings& warnings) {
          count});
   }
   options_.num_prompts = static_cast<int>(shapes_.size());
-  // A reply comes as text, and so must the conversation that it joins.
+  // Replies arrive as text, so a conversation that includes them must be text too.
   random_.emplace(client, TokenSeed(), /*as_text=*/needs_chat());
   if (!random_->sized()) {
-    warnings.push_back(
-        {"estimated_lengths", "the server gives no token counts, so prompts have one word for each token asked for."});
+    warnings.push_back({"estimated_lengths",
+                        "the server reports no token counts, so prompts have one word for each requested token."});
   }
 }
 
 void Dataset::FitFile(const load::Client& client, Warnings& warnings) {
   const auto asked = static_cast<std::size_t>(options_.num_prompts);
   from_file_ =
-      file_->Choose(asked + std::max(asked, kLeastSparePrompts),
+      file_->Choose(asked + std::max(asked, kMinSparePrompts),
                     options_.file_context_len > 0 ? options_.file_context_len : client.server().Context(), warnings);
   has_chat_template_ = client.api() == load::Api::kChat;
   const auto has_ids = [](const load::Prompt& prompt) { return !prompt.token_ids.empty(); };
@@ -132,10 +132,10 @@ void Dataset::FitFile(const load::Client& client, Warnings& warnings) {
     options_.num_prompts = static_cast<int>(from_file_.size());
     return;
   }
-  warnings.push_back(
-      {"repeated_prompts", fmt::format("{} has {}, so they are repeated{}. --no-oversample sends each once.",
-                                       options_.path, FormatCount(std::ssize(from_file_), "usable prompt"),
-                                       client.TakesCacheSalt() ? "" : ", and a prefix cache will know them")});
+  warnings.push_back({"repeated_prompts",
+                      fmt::format("{} has only {}, so they are repeated{}. Pass --no-oversample to send each once.",
+                                  options_.path, FormatCount(std::ssize(from_file_), "usable prompt"),
+                                  client.TakesCacheSalt() ? "" : " and will hit the prefix cache")});
 }
 
 std::int64_t Dataset::requests() const {
@@ -145,7 +145,7 @@ std::int64_t Dataset::requests() const {
   return count;
 }
 
-load::Prompt Dataset::Made(const Shape& shape, std::uint32_t salt) {
+load::Prompt Dataset::MakePrompt(const Shape& shape, std::uint32_t salt) {
   load::Prompt prompt = random_->Make(shape.input, shape.output, shape.shared, salt);
   for (const TurnShape& turn : shape.later_turns)
     prompt.later_turns.push_back(
@@ -155,14 +155,14 @@ load::Prompt Dataset::Made(const Shape& shape, std::uint32_t salt) {
   return prompt;
 }
 
-load::Prompt Dataset::At(std::size_t index, std::uint32_t salt) {
+load::Prompt Dataset::PromptAt(std::size_t index, std::uint32_t salt) {
   if (file_) {
     load::Prompt prompt = from_file_[index % from_file_.size()];
     prompt.cache_salt = fmt::format("stepscope-{}-{}-{}", TokenSeed(), salt, index / from_file_.size());
     return prompt;
   }
   const Shape& shape = shapes_[index % shapes_.size()];
-  load::Prompt prompt = Made(shape, salt);
+  load::Prompt prompt = MakePrompt(shape, salt);
   if (!shape.at) return prompt;
   // An endless replay begins again a second after its last request.
   const Nanos first = *shapes_.front().at, round = *shapes_.back().at - first + kSecond;
@@ -178,7 +178,7 @@ load::PromptSource Dataset::Pass(bool endless) {
           next = endless && file_ ? count : 0]() mutable -> std::optional<load::Prompt> {
     if (!endless && next == count) return std::nullopt;
     if (next > 0 && next % count == 0) salt = ++salts_;
-    load::Prompt prompt = At(next, salt);
+    load::Prompt prompt = PromptAt(next, salt);
     prompt.adapter = adapters.Next();
     for (load::Turn& turn : prompt.later_turns) turn.delay += options_.turn_delay_ms * kMillisecond;
     if (!options_.request_id_prefix.empty())
@@ -189,8 +189,8 @@ load::PromptSource Dataset::Pass(bool endless) {
 }
 
 load::Prompt Dataset::WarmUpPrompt() {
-  load::Prompt prompt =
-      file_ ? At(options_.num_prompts, 0) : Made({.input = shapes_[0].input, .output = shapes_[0].output}, 0);
+  load::Prompt prompt = file_ ? PromptAt(options_.num_prompts, 0)
+                              : MakePrompt({.input = shapes_[0].input, .output = shapes_[0].output}, 0);
   prompt.max_tokens = std::min(prompt.max_tokens, kWarmUpOutputTokens);
   prompt.later_turns.clear();
   if (!options_.adapters.empty()) prompt.adapter = options_.adapters.front();
@@ -201,7 +201,7 @@ load::Prompt Dataset::LongestPrompt() {
   if (!file_) {
     const Shape& longest =
         *std::ranges::max_element(shapes_, {}, [](const Shape& shape) { return shape.input + shape.output; });
-    return Made({.input = longest.input, .output = longest.output}, 0);
+    return MakePrompt({.input = longest.input, .output = longest.output}, 0);
   }
   load::Prompt prompt = *std::ranges::max_element(
       from_file_, {}, [](const load::Prompt& each) { return each.text.size() + each.token_ids.size(); });
@@ -209,12 +209,12 @@ load::Prompt Dataset::LongestPrompt() {
   return prompt;
 }
 
-ServedLengths Dataset::LengthsOf(const std::vector<load::Record>& records) const {
+ServedLengths Dataset::LengthsOf(const std::vector<requests::Record>& records) const {
   const auto add = [](TokenTotals& totals, int asked, std::optional<int> counted) {
     if (counted) totals = {totals.asked + asked, totals.counted + *counted};
   };
   ServedLengths lengths;
-  for (const load::Record& record : records) {
+  for (const requests::Record& record : records) {
     if (!record.ok() || record.turn > 0) continue;
     if (file_) {
       add(lengths.output, from_file_[record.prompt % from_file_.size()].max_tokens, record.output_tokens);
@@ -226,38 +226,38 @@ ServedLengths Dataset::LengthsOf(const std::vector<load::Record>& records) const
   return lengths;
 }
 
-CacheRange Dataset::ExpectedCache(const std::vector<load::Record>& records) const {
-  // A cache holds whole pages, and never a prompt's last token.
+CacheRange Dataset::ExpectedCache(const std::vector<requests::Record>& records) const {
+  // A cache holds only whole pages, and never a prompt's last token.
   constexpr int kPageTokens = 16;
   struct Node {
     std::size_t number = 0;
     int tokens = 0;
     Nanos ready = INT64_MAX;
   };
-  std::map<std::pair<std::size_t, std::int64_t>, Node> tree;  // By the block before, and its own id.
-  std::map<std::size_t, const load::Record*> turns_before;
-  CacheRange range{.most = file_ ? TokensSharedInFile(from_file_, records, has_chat_template_) : 0};
-  for (const load::Record& record : records) {
+  std::map<std::pair<std::size_t, std::int64_t>, Node> tree;  // The key is the parent's number and the block's id.
+  std::map<std::size_t, const requests::Record*> turns_before;
+  CacheRange range{.max = file_ ? TokensSharedInFile(from_file_, records, has_chat_template_) : 0};
+  for (const requests::Record& record : records) {
     if (!record.ok()) continue;
-    std::int64_t least = 0;
-    if (const load::Record* before = std::exchange(turns_before[record.prompt], &record)) {
-      least = before->input_tokens.value_or(0);
-      range.most += least + before->output_tokens.value_or(0);
+    std::int64_t certain = 0;
+    if (const requests::Record* before = std::exchange(turns_before[record.prompt], &record)) {
+      certain = before->input_tokens.value_or(0);
+      range.max += certain + before->output_tokens.value_or(0);
     } else if (!file_) {
-      // What the server adds, such as a chat template's system prompt, is the same in all.
-      range.most +=
+      // What the server adds, such as a chat template's system prompt, is the same in all requests.
+      range.max +=
           std::max({0, random_->template_tokens(), record.input_tokens.value_or(0) - shapes_[record.prompt].input});
       std::size_t parent = 0;
       for (const load::Block& block : shapes_[record.prompt].shared) {
         Node& node = tree.try_emplace({parent, block.id}, Node{tree.size() + 1}).first->second;
-        range.most += std::min(node.tokens, block.tokens);
-        least += node.ready <= record.start ? std::min(node.tokens, block.tokens) : 0;
+        range.max += std::min(node.tokens, block.tokens);
+        certain += node.ready <= record.start ? std::min(node.tokens, block.tokens) : 0;
         node = {node.number, std::max(node.tokens, block.tokens), std::min(node.ready, record.start + record.ttft)};
         parent = node.number;
       }
     }
     // Each adapter has a cache of its own.
-    if (options_.adapters.size() < 2) range.least += std::max<std::int64_t>(0, least - kPageTokens);
+    if (options_.adapters.size() < 2) range.min += std::max<std::int64_t>(0, certain - kPageTokens);
   }
   return range;
 }

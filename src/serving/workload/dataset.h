@@ -13,13 +13,13 @@
 
 namespace stepscope::workload {
 
-// Input tokens that a prefix cache without limits would hold.
+// The range of input tokens that an unlimited prefix cache would serve.
 struct CacheRange {
-  std::int64_t least = 0;  // Those of requests that had their first token before the later one was sent.
-  std::int64_t most = 0;   // Those of any request that was sent earlier.
+  std::int64_t min = 0;  // Shared with requests that already had their first token when the later one was sent.
+  std::int64_t max = 0;  // Shared with any request that was sent earlier.
 };
 
-// Tokens of several requests: as many as were asked for, and as many as the server counted.
+// The tokens that several requests asked for, and the tokens that the server counted for them.
 struct TokenTotals {
   std::int64_t asked = 0, counted = 0;
 };
@@ -27,44 +27,45 @@ struct ServedLengths {
   TokenTotals input, output;
 };
 
-// The prompts of a benchmark. Every pass has the same lengths, times and sharing. So that one run does not fill the
-// prefix cache for the next, generated tokens are new each time, and a file's prompts get a new cache salt.
+// The prompts of a benchmark. Each run makes one pass over them, and every pass has the same lengths, times and shared
+// prefixes. So that one run does not fill the prefix cache for the next, each pass generates new tokens, or gives a
+// file's prompts a new cache salt.
 class Dataset {
  public:
-  // Reads the file, if any, so that a bad one is found before a server is launched. Throws InputError.
+  // Reads the file, if there is one, so that a bad file is found before a server is launched. Throws InputError.
   explicit Dataset(DatasetOptions options);
 
-  // With the token seed, the name that a file's content gives and, after FitTo(), the number of prompts in a pass.
+  // The options include the token seed, the format found in the file and, after FitTo(), the prompts in a pass.
   const DatasetOptions& options() const { return options_; }
   bool needs_chat() const;
   bool is_timed() const { return !shapes_.empty() && shapes_.front().at; }
-  // Fits the prompts to a server. Call it once, before the rest.
+  // Fits the prompts to a server's context and route. Call it once, before the methods below.
   void FitTo(const load::Client& client, Warnings& warnings);
-  // How long a replay at the file's own times takes; empty for any other load.
+  // Describes the duration of a replay at the file's own times. Returns nothing for any other workload.
   std::string DescribeReplay() const;
 
-  // From now on a pass has only the first so many prompts, or all for 0.
-  void SendOnly(int prompts) { options_.num_prompts = prompts > 0 ? std::min(prompts, most_prompts_) : most_prompts_; }
+  // Limits later passes to the first `prompts` prompts. 0 restores all of them.
+  void SendOnly(int prompts) { options_.num_prompts = prompts > 0 ? std::min(prompts, max_prompts_) : max_prompts_; }
 
-  // In a pass, with the later turns.
+  // Returns the number of requests in a pass, including later turns.
   std::int64_t requests() const;
-  // The source refers to this object.
+  // The source must not outlive this object.
   load::PromptSource Pass(bool endless = false);
-  // It shares nothing with a pass of generated prompts.
+  // If prompts are generated, this and LongestPrompt() share no tokens with any pass.
   load::Prompt WarmUpPrompt();
-  // The longest of a pass's first turns, likewise.
+  // Returns the longest first turn of a pass.
   load::Prompt LongestPrompt();
-  // For the records of a pass. What a file's texts share is an estimate, and counts only towards `most`.
-  CacheRange ExpectedCache(const std::vector<load::Record>& records) const;
-  // Of the first turns among those records that succeeded. The input of a file's texts is not known, and is left out.
-  ServedLengths LengthsOf(const std::vector<load::Record>& records) const;
+  // `records` are those of one pass. The sharing within a file's texts is an estimate, so it counts only towards `max`.
+  CacheRange ExpectedCache(const std::vector<requests::Record>& records) const;
+  // Totals the successful first turns. The input length of a file's texts is not known, so it is left out.
+  ServedLengths LengthsOf(const std::vector<requests::Record>& records) const;
 
  private:
   std::uint32_t TokenSeed() const { return *options_.token_seed + options_.text_salt; }
   void FitShapes(const load::Client& client, Warnings& warnings);
   void FitFile(const load::Client& client, Warnings& warnings);
-  load::Prompt Made(const Shape& shape, std::uint32_t salt);
-  load::Prompt At(std::size_t index, std::uint32_t salt);
+  load::Prompt MakePrompt(const Shape& shape, std::uint32_t salt);
+  load::Prompt PromptAt(std::size_t index, std::uint32_t salt);
 
   DatasetOptions options_;
   Warnings early_warnings_;
@@ -73,7 +74,7 @@ class Dataset {
   std::vector<Shape> shapes_;
   std::optional<load::RandomPrompts> random_;
   std::uint32_t salts_ = 0;
-  int most_prompts_ = 0;
+  int max_prompts_ = 0;
   double seconds_per_unit_ = 1;
   bool has_chat_template_ = false;
 };

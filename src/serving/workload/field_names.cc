@@ -26,7 +26,7 @@ std::string LettersOf(std::string_view name) {
   return letters;
 }
 
-// A name's last word, and what stands before it.
+// Returns what precedes a name's last word, and that word.
 std::pair<std::string_view, std::string> CutLastWord(std::string_view name) {
   const std::size_t cut = name.find_last_of("_- ([");
   if (cut == name.npos) return {name, ""};

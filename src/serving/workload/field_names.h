@@ -23,17 +23,17 @@ constexpr auto NamesOf(Field) {
                                       {kSystem, "system"}});
 }
 
-// Whether a value is null, an empty list or a blank cell.
+// Returns whether a value is null, an empty list or a blank cell.
 bool IsBlank(const Json& value);
 
-// The key under which `object` has the field, preferring one that has a value; empty where it has none. `asked` is a
-// name that the user gave, which comes before all others.
+// Returns the key under which `object` has the field, preferring a key with a value, or nothing if there is none.
+// `asked` is a name that the user gave, which takes precedence.
 std::string KeyOf(const Json& object, Field field, const std::string& asked = "");
-// Null where there is no such key.
+// Returns null if there is no such key.
 const Json& ValueOf(const Json& object, Field field, const std::string& asked = "");
 
 bool IsFieldName(std::string_view name);
-// The seconds in the unit that ends a name such as "timestamp_ms".
+// Returns the size in seconds of the unit that ends a name such as "timestamp_ms".
 std::optional<double> UnitInName(std::string_view name);
 
 }  // namespace stepscope::workload

@@ -14,20 +14,20 @@
 namespace stepscope::workload {
 namespace {
 
-constexpr double kMostTokens = 100'000'000;
-constexpr std::size_t kDeepestRow = 64;
-constexpr std::size_t kWidestValueShown = 40;
+constexpr double kMaxTokens = 100'000'000;
+constexpr std::size_t kMaxRowDepth = 64;
+constexpr std::size_t kMaxValueWidth = 40;
 
 // simdjson reads long text several times as fast as our JSON library does.
-Json Converted(simdjson::dom::element value) {
+Json ConvertJson(simdjson::dom::element value) {
   using enum simdjson::dom::element_type;
   Json json;
   if (simdjson::dom::object object; value.get(object) == simdjson::SUCCESS) {
     json = Json::object();
-    for (const auto [key, member] : object) json[std::string(key)] = Converted(member);
+    for (const auto [key, member] : object) json[std::string(key)] = ConvertJson(member);
   } else if (simdjson::dom::array array; value.get(array) == simdjson::SUCCESS) {
     json = Json::array();
-    for (const simdjson::dom::element item : array) json.push_back(Converted(item));
+    for (const simdjson::dom::element item : array) json.push_back(ConvertJson(item));
   }
   if (value.type() == STRING) json = value.get_string().value_unsafe();
   if (value.type() == INT64) json = value.get_int64().value_unsafe();
@@ -42,9 +42,9 @@ Json Converted(simdjson::dom::element value) {
 FileRow::FileRow(std::string_view json, std::int64_t line, const std::string& path) : line_(line), path_(path) {
   thread_local simdjson::dom::parser parser;
   simdjson::dom::element root;
-  const bool ready = parser.max_depth() == kDeepestRow || parser.allocate(1, kDeepestRow) == simdjson::SUCCESS;
-  // It refuses an integer of over 64 bits, such as a hash.
-  json_ = ready && parser.parse(json.data(), json.size()).get(root) == simdjson::SUCCESS ? Converted(root)
+  const bool ready = parser.max_depth() == kMaxRowDepth || parser.allocate(1, kMaxRowDepth) == simdjson::SUCCESS;
+  // simdjson rejects integers of over 64 bits, such as hashes, which the other parser accepts.
+  json_ = ready && parser.parse(json.data(), json.size()).get(root) == simdjson::SUCCESS ? ConvertJson(root)
                                                                                          : ParseJson(json);
   if (json_.is_null() && Trim(json) != "null") throw InputError(io::DescribeBadRow(json, line, path));
 }
@@ -55,22 +55,22 @@ std::optional<double> FileRow::Number(const Json& object, const std::string& key
   const auto number =
       value.is_string() ? ParseNumber<double>(Trim(TextAt(object, key.c_str()))) : NumberAt(object, key.c_str());
   if (number && std::isfinite(*number)) return number;
-  Refuse(fmt::format("has {} for \"{}\". Write a number, with a point for decimals",
-                     Shorten(DumpJson(value, -1), kWidestValueShown), key));
+  Reject(fmt::format("has {} for \"{}\". Write a number, with a point for decimals",
+                     Shorten(DumpJson(value, -1), kMaxValueWidth), key));
 }
 
 Json FileRow::List(const Json& object, const std::string& key) const {
   const Json& value = Member(object, key.c_str());
   if (!value.is_string() || IsBlank(value)) return value;
   Json list = ParseJson(value.get_ref<const std::string&>());
-  if (!list.is_array()) Refuse(fmt::format("has no JSON list for \"{}\". Write that cell with json.dumps", key));
+  if (!list.is_array()) Reject(fmt::format("has no JSON list for \"{}\". Write that cell with json.dumps", key));
   return list;
 }
 
 int FileRow::Length(const Json& object, const std::string& key) const {
   const double length = Number(object, key).value_or(0);
-  if (length != std::floor(length) || length > kMostTokens)
-    Refuse(fmt::format("has a length of {}. Give a whole number of tokens, up to {}", length, kMostTokens));
+  if (length != std::floor(length) || length > kMaxTokens)
+    Reject(fmt::format("has a length of {}. Give a whole number of tokens, up to {}", length, kMaxTokens));
   return static_cast<int>(std::max(length, 0.0));
 }
 
@@ -78,7 +78,7 @@ Nanos FileRow::Delay(const Json& object) const {
   return Scaled(kMillisecond, std::clamp(Number(object, "delay").value_or(0), 0.0, 1e9));
 }
 
-void FileRow::Refuse(std::string_view problem) const {
+void FileRow::Reject(std::string_view problem) const {
   throw InputError(fmt::format("line {} of {} {}.", line_, path_, problem));
 }
 

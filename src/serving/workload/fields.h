@@ -12,22 +12,22 @@
 
 namespace stepscope::workload {
 
-// One row of a user's file. Its methods throw InputError, naming the line.
+// One row of a user's file. Its methods throw an InputError that names the line.
 class FileRow {
  public:
   FileRow(std::string_view json, std::int64_t line, const std::string& path);
 
   const Json& json() const { return json_; }
   std::int64_t line() const { return line_; }
-  // Nothing where `object` has no value for the key. It may be written as a spreadsheet or pandas does: "8", 7.0.
+  // Returns nothing if `object` has no value for the key. Accepts "8" and 7.0, as spreadsheets and pandas write them.
   std::optional<double> Number(const Json& object, const std::string& key) const;
-  // The same for a number of tokens; 0 where there is none, or it is not positive.
+  // Reads a number of tokens. Returns 0 if it is missing or not positive.
   int Length(const Json& object, const std::string& key) const;
-  // The list that a table holds as the text of one cell. Any other value is returned as it is.
+  // Parses a list that a table holds as the text of one cell. Any other value is returned unchanged.
   Json List(const Json& object, const std::string& key) const;
-  // Before the turn that `object` describes; 0 where it gives none.
+  // Returns the delay before the turn that `object` describes, or 0.
   Nanos Delay(const Json& object) const;
-  [[noreturn]] void Refuse(std::string_view problem) const;
+  [[noreturn]] void Reject(std::string_view problem) const;
 
  private:
   Json json_;
@@ -35,7 +35,7 @@ class FileRow {
   const std::string& path_;
 };
 
-// Reads the rows of the options' file. In plain text, each line is a row.
+// Reads the rows of `options.path`. In a plain text file, each line is a row.
 void ReadFileRows(const DatasetOptions& options, const io::RowVisitor& visit);
 
 }  // namespace stepscope::workload

@@ -10,9 +10,9 @@
 namespace stepscope::workload {
 namespace {
 
-constexpr std::int64_t kLongestTemplate = 64;
+constexpr std::int64_t kMaxTemplateTokens = 64;
 
-// In the order in which a chat template writes them.
+// The parts are in the order in which a chat template writes them.
 std::string BytesOfPrompt(const load::Prompt& prompt) {
   const Json& tools = Member(prompt.fields, "tools");
   std::string bytes = (tools.is_null() ? "" : DumpJson(tools, -1)) + prompt.text;
@@ -25,20 +25,20 @@ std::int64_t CommonBytes(std::string_view a, std::string_view b) { return std::r
 
 }  // namespace
 
-std::int64_t TokensSharedInFile(const std::vector<load::Prompt>& prompts, const std::vector<load::Record>& records,
+std::int64_t TokensSharedInFile(const std::vector<load::Prompt>& prompts, const std::vector<requests::Record>& records,
                                 bool has_chat_template) {
-  std::vector<const load::Record*> first_turns;
-  // The template is at most what is left of a prompt's tokens when its text is counted low.
-  std::int64_t template_tokens = has_chat_template ? kLongestTemplate : 0;
-  for (const load::Record& record : records) {
+  std::vector<const requests::Record*> first_turns;
+  // The template is no longer than what remains of any prompt's tokens after a low estimate of its text.
+  std::int64_t template_tokens = has_chat_template ? kMaxTemplateTokens : 0;
+  for (const requests::Record& record : records) {
     if (!record.ok() || record.turn > 0 || !record.input_tokens) continue;
     first_turns.push_back(&record);
     const std::int64_t of_text = std::ssize(prompts[record.prompt % prompts.size()].text) / (load::kBytesPerToken + 1);
     template_tokens = std::clamp<std::int64_t>(*record.input_tokens - of_text, 0, template_tokens);
   }
-  std::map<std::size_t, std::multiset<std::string>> sent;  // In each round through the file.
+  std::map<std::size_t, std::multiset<std::string>> sent;  // The prompts of each round through the file.
   std::int64_t total = 0;
-  for (const load::Record* record : first_turns) {
+  for (const requests::Record* record : first_turns) {
     std::multiset<std::string>& earlier = sent[record->prompt / prompts.size()];
     const auto at = earlier.insert(BytesOfPrompt(prompts[record->prompt % prompts.size()]));
     // In sorted order, the longest common prefix is with a neighbour.

@@ -9,7 +9,7 @@
 
 namespace stepscope::workload {
 
-// What --dataset-name takes. A file's format is told from its content.
+// The values of --dataset-name. A file's format is detected from its content.
 enum class DatasetName : std::uint8_t {
   kRandom,
   kRandomIds,
@@ -45,7 +45,7 @@ struct SharedPrefixOptions {
   int prefix_len = 2048, question_len = 128, output_len = 256;
   double range_ratio = 1;
   bool ordered = false, send_routing_key = false;
-  std::optional<double> zipf_alpha;  // Else each group has as many prompts.
+  std::optional<double> zipf_alpha;  // If empty, all groups have the same number of prompts.
 };
 
 struct PrefixRepetitionOptions {
@@ -53,13 +53,13 @@ struct PrefixRepetitionOptions {
 };
 
 struct ReplayOptions {
-  std::optional<bool> timed;  // Nothing: by the file's times.
-  bool whole_file = false;    // All of a trace or of recorded requests is sent, whatever num_prompts is.
+  std::optional<bool> timed;  // If empty, the file's times are used if it has any.
+  bool whole_file = false;    // Send the whole file, whatever `num_prompts` is.
   double slowdown = 1;
-  // Nothing: by the file.
+  // If these are empty, they are inferred from the file.
   std::optional<int> block_tokens;
   std::optional<double> seconds_per_unit;
-  std::string time_key, input_key, output_key, blocks_key;  // Empty: one of the usual names.
+  std::string time_key, input_key, output_key, blocks_key;  // If empty, the known names are tried.
 };
 
 enum class AdapterChoice : std::uint8_t { kUniform, kInTurn, kSkewed };
@@ -73,37 +73,37 @@ constexpr auto NamesOf(AdapterChoice) {
 }
 
 struct DatasetOptions {
-  std::optional<DatasetName> name;  // Nothing: by whether there is a path, and by its content.
+  std::optional<DatasetName> name;  // If empty, it is inferred from `path` and the file's content.
   std::string path;
   int num_prompts = 1000;
   int random_input_len = 1024;
   int random_output_len = 1024;
   double random_range_ratio = 1;    // Lengths are uniform from this share of the length up to all of it.
-  bool range_is_two_sided = false;  // vLLM's meaning: within that share of the length, on either side.
+  bool range_is_two_sided = false;  // Use vLLM's meaning: lengths vary by that share in both directions.
   int random_prefix_len = 0;
   SharedPrefixOptions shared_prefix;
   PrefixRepetitionOptions prefix_repetition;
   ReplayOptions replay;
 
-  int turns = 1;            // Of each generated conversation.
-  int most_turns = 0;       // Of a file's; 0 is all.
-  bool multi_turn = false;  // ShareGPT's later turns are sent too.
+  int turns = 1;            // The turns in each generated conversation.
+  int most_turns = 0;       // The limit on the turns of a file's conversations, or 0 for none.
+  bool multi_turn = false;  // Send ShareGPT's later turns too.
   int turn_delay_ms = 0;
 
-  int file_output_len = 0;   // 0: the file's own.
-  int file_context_len = 0;  // 0: the server's.
+  int file_output_len = 0;   // If 0, the file's own lengths apply.
+  int file_context_len = 0;  // If 0, the server's context length applies.
   int file_offset = 0;
   bool shuffle = true, oversample = true;
   std::string prompt_suffix;
 
   std::vector<std::string> adapters;
   AdapterChoice adapter_choice = AdapterChoice::kUniform;
-  double adapter_skew = 1.5;  // Each gets so many times the requests of the next.
+  double adapter_skew = 1.5;  // Each adapter gets this many times the requests of the next.
   std::string request_id_prefix;
-  std::uint32_t seed = 42;  // Gives the lengths, the order and the arrivals.
-  // Gives the generated tokens and the cache salts. Where it is empty, each Dataset draws a new one.
+  std::uint32_t seed = 42;  // Decides the lengths, the order and the arrivals.
+  // Decides the generated tokens and the cache salts. If it is empty, each Dataset draws a new one.
   std::optional<std::uint32_t> token_seed;
-  std::uint32_t text_salt = 0;  // Gives other generated tokens, with the same lengths and times.
+  std::uint32_t text_salt = 0;  // Changes the generated tokens, but not their lengths and times.
 
   DatasetName Name() const { return name.value_or(path.empty() ? DatasetName::kRandom : DatasetName::kShareGpt); }
   bool IsRandom() const { return Name() == DatasetName::kRandom || Name() == DatasetName::kRandomIds; }

@@ -16,21 +16,21 @@ namespace stepscope::workload {
 namespace {
 
 std::int64_t TokensOf(const load::Prompt& prompt) {
-  // Code and Chinese have fewer bytes to a token than English has.
+  // Code and Chinese have fewer bytes per token than English.
   const auto of_text = [](const std::string& text) { return std::ssize(text) / (kBytesPerToken - 1); };
   std::int64_t tokens = of_text(prompt.text) + std::ssize(prompt.token_ids) + prompt.max_tokens;
   for (const load::Turn& turn : prompt.later_turns) tokens += of_text(load::TextOf(turn.messages)) + turn.max_tokens;
   return tokens;
 }
 
-// For a message about a field that was not found. A table without a header has prompts in place of names, so only
-// what looks like a name is shown.
+// Lists a row's keys for a message about a missing field. In a table without a header the keys are prompts, so only
+// those that look like names are shown.
 std::string DescribeKeys(const Json& row) {
-  constexpr std::size_t kMostKeys = 8, kLongestKey = 24;
+  constexpr std::size_t kMaxKeys = 8, kMaxKeyLength = 24;
   if (!row.is_object()) return "";
   std::vector<std::string> keys;
   for (const auto& [key, value] : row.items()) {
-    if (keys.size() < kMostKeys && key.size() <= kLongestKey && std::ranges::count(key, ' ') < 2) keys.push_back(key);
+    if (keys.size() < kMaxKeys && key.size() <= kMaxKeyLength && std::ranges::count(key, ' ') < 2) keys.push_back(key);
   }
   return keys.empty() ? "" : fmt::format(" Its first row has: {}.", Join(keys, ", "));
 }
@@ -86,26 +86,28 @@ PromptFile::PromptFile(DatasetOptions options, Warnings& warnings) : options_(st
   }
   if (const std::string key = KeyOf(first_row, Field::kTime, options_.replay.time_key); !key.empty()) {
     warnings.push_back(
-        {"unused_times", fmt::format("the \"{}\" in {} is not used, because only a trace of lengths is replayed "
-                                     "at its own times. These prompts are sent at --request-rate.",
-                                     key, options_.path)});
+        {"unused_times",
+         fmt::format("the field \"{}\" in {} is ignored, because only a trace of request lengths is replayed "
+                     "at its own times. These prompts are sent at --request-rate.",
+                     key, options_.path)});
   }
   if (estimated) {
     warnings.push_back({"estimated_lengths",
-                        fmt::format("output lengths were asked for at one token per {} bytes of the recorded reply; "
-                                    "--sharegpt-output-len fixes them.",
+                        fmt::format("output lengths are estimated as one token per {} bytes of the recorded reply. "
+                                    "Pass --sharegpt-output-len to set them.",
                                     kBytesPerToken)});
   }
 }
 
-std::vector<load::Prompt> PromptFile::Choose(std::size_t most, int context, Warnings& warnings) const {
-  std::map<std::uint32_t, std::vector<std::pair<std::uint32_t, std::size_t>>> wanted;  // By row: which, and to where.
+std::vector<load::Prompt> PromptFile::Choose(std::size_t limit, int context, Warnings& warnings) const {
+  // For each row, the index of each chosen prompt in the row and in the result.
+  std::map<std::uint32_t, std::vector<std::pair<std::uint32_t, std::size_t>>> wanted;
   std::size_t count = 0;
   std::int64_t dropped = 0;
   for (const Entry& entry : entries_) {
     if (context > 0 && entry.tokens > context) {
       ++dropped;
-    } else if (count < most) {
+    } else if (count < limit) {
       wanted[entry.row].emplace_back(entry.within_row, count++);
     }
   }

@@ -9,7 +9,7 @@
 
 namespace stepscope::workload {
 
-// A file of prompts. It is read once for their sizes, and again for those that are chosen, so that a large one takes
+// A file of prompts. It is read once for the prompts' sizes and again for the chosen ones, so that a large file needs
 // little memory.
 class PromptFile {
  public:
@@ -18,18 +18,18 @@ class PromptFile {
 
   std::size_t size() const { return entries_.size(); }
   bool needs_chat() const { return needs_chat_; }
-  // At most `most` of those that seem to fit the context, in the order of sending. 0 is no limit of context.
-  std::vector<load::Prompt> Choose(std::size_t most, int context, Warnings& warnings) const;
+  // Returns up to `limit` prompts that seem to fit the context, in order of sending. A context of 0 is unlimited.
+  std::vector<load::Prompt> Choose(std::size_t limit, int context, Warnings& warnings) const;
 
  private:
   struct Entry {
     std::uint32_t row = 0, within_row = 0;
-    std::int64_t tokens = 0;  // In and out, judged on the high side.
+    std::int64_t tokens = 0;  // A high estimate of its input and output.
   };
 
   DatasetOptions options_;
   std::vector<Entry> entries_;
-  std::vector<std::string> kept_rows_;  // Of a pipe, which cannot be read again.
+  std::vector<std::string> kept_rows_;  // The rows of a pipe, which cannot be read again.
   bool needs_chat_ = false;
 };
 

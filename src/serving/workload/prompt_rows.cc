@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kDefaultOutputTokens = 256, kAgenticOutputTokens = 220;
 
-// Null where none has a value.
+// Returns the value of the first key that has one, or null.
 const Json& FirstOf(const Json& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
     const Json& value = Member(object, key);
@@ -20,7 +20,7 @@ const Json& FirstOf(const Json& object, std::initializer_list<const char*> keys)
   return kNone;
 }
 
-// ShareGPT's turns as OpenAI's messages. Those that name no speaker take turns.
+// Converts ShareGPT's turns to OpenAI's messages. Turns without a speaker alternate between user and assistant.
 Json AsMessages(const Json& turns) {
   Json messages = Json::array();
   for (const Json& turn : turns) {
@@ -71,7 +71,8 @@ class RowReader {
     }
   }
 
-  // Null where the row has none. The engines' clients do not read this field, so it is left out under their names.
+  // Returns the row's system prompt, or null. The engines' clients ignore this field, so it is also ignored here if
+  // --dataset-name is one of their names.
   Json SystemOf(const Json& row) const {
     const Json& system = ValueOf(row, Field::kSystem);
     const bool is_read = !options_.name || options_.name == DatasetName::kJsonl;
@@ -85,34 +86,35 @@ class RowReader {
     return messages;
   }
 
-  // The flag's, the row's own, that of the recorded reply, or `otherwise`.
-  int OutputTokens(const Json& object, const std::string& reply, int otherwise, RowPrompt& of) const {
+  // Returns the first that exists of the flag's length, the row's own, the recorded reply's, and `otherwise`.
+  int OutputTokens(const Json& object, const std::string& reply, int otherwise, RowPrompt& result) const {
     if (options_.file_output_len > 0) return options_.file_output_len;
     const int own = row_.Length(object, KeyOf(object, Field::kOutputLength, options_.replay.output_key));
-    if (own == 0 && reply.empty()) of.default_length = otherwise;
+    if (own == 0 && reply.empty()) result.default_length = otherwise;
     if (own > 0 || reply.empty()) return own > 0 ? own : otherwise;
-    of.is_estimated = true;
+    result.is_estimated = true;
     return static_cast<int>(reply.size() + kBytesPerToken - 1) / kBytesPerToken;
   }
 
-  void SetMessages(Json messages, RowPrompt& of) const {
+  void SetMessages(Json messages, RowPrompt& result) const {
     for (const Json& message : messages) {
-      for (const Json& part : Member(message, "content")) of.needs_chat |= part.is_object() && !part.contains("text");
+      for (const Json& part : Member(message, "content"))
+        result.needs_chat |= part.is_object() && !part.contains("text");
     }
     if (!messages.empty() && Member(messages.back(), "content").is_string())
       messages.back()["content"].get_ref<std::string&>() += options_.prompt_suffix;
-    of.prompt.text = load::TextOf(messages);
-    of.prompt.messages = std::move(messages);
+    result.prompt.text = load::TextOf(messages);
+    result.prompt.messages = std::move(messages);
   }
 
-  // What the user says, up to each recorded reply.
+  // Makes a turn of the messages that precede each recorded reply.
   void AddDialogue(const Json& row, const Json& messages) {
     RowPrompt& first = prompts_.emplace_back();
     Json said = Json::array();
     for (auto message = messages.begin(); message != messages.end(); ++message) {
       if ((*message)["role"] != "assistant") said.push_back(*message);
       if ((*message)["role"] != "user") continue;
-      // The engines' clients send ShareGPT as plain text, so a file that is given under that name is sent likewise.
+      // The engines' clients send ShareGPT as plain text, so do the same if --dataset-name is given.
       first.needs_chat |= said.size() > 1 && !options_.name;
       const bool answered = message + 1 != messages.end() && message[1]["role"] == "assistant";
       const int tokens = OutputTokens(row, answered ? TextAt(message[1], "content") : "", kDefaultOutputTokens, first);
@@ -121,8 +123,8 @@ class RowReader {
     }
   }
 
-  // Each turn has only what is new.
-  void AddSession(const Json& turns, int usual_tokens, int most_turns) {
+  // In a session, each turn holds only its new messages.
+  void AddSession(const Json& turns, int default_tokens, int max_turns) {
     RowPrompt& first = prompts_.emplace_back();
     for (const Json& turn : turns) {
       const Json& text = turn.is_string() ? turn : FirstOf(turn, {"text", "text_input", "prompt"});
@@ -130,12 +132,12 @@ class RowReader {
       if (!messages.is_array() || messages.empty()) continue;
       first.needs_chat |= !text.is_string();
       const Nanos delay = row_.Delay(turn);
-      if (!AddTurn({messages, OutputTokens(turn, "", usual_tokens, first), delay}, most_turns, first)) break;
+      if (!AddTurn({messages, OutputTokens(turn, "", default_tokens, first), delay}, max_turns, first)) break;
     }
   }
 
-  // Returns whether it takes more.
-  bool AddTurn(load::Turn turn, int most_turns, RowPrompt& to) const {
+  // Returns whether the conversation can take more turns.
+  bool AddTurn(load::Turn turn, int max_turns, RowPrompt& to) const {
     if (to.prompt.messages.is_null()) {
       SetMessages(std::move(turn.messages), to);
       to.prompt.max_tokens = turn.max_tokens;
@@ -143,7 +145,7 @@ class RowReader {
       to.prompt.later_turns.push_back(std::move(turn));
       to.needs_chat = true;
     }
-    return std::ssize(to.prompt.later_turns) + 1 != most_turns;
+    return std::ssize(to.prompt.later_turns) + 1 != max_turns;
   }
 
   void AddRequest(const Json& request, bool is_whole) {

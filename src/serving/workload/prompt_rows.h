@@ -12,13 +12,13 @@ using load::kBytesPerToken;
 
 struct RowPrompt {
   load::Prompt prompt;
-  bool is_estimated = false;  // Its max_tokens is judged from the bytes of a recorded reply.
-  int default_length = 0;     // The max_tokens of a turn for which the row gave none; else 0.
-  bool needs_chat = false;    // Plain text would lose a part of it.
+  bool is_estimated = false;  // max_tokens was estimated from the size of a recorded reply.
+  int default_length = 0;     // The max_tokens that was assumed for a turn without one, or 0.
+  bool needs_chat = false;    // Plain text would lose part of the prompt.
 };
 
-// None for a row without a prompt, and many for the one object of an agentic trace. docs/reference/workloads.md has the
-// forms.
+// Returns no prompt for a row without one, and many for the single object of an agentic trace.
+// docs/reference/workloads.md lists the formats.
 std::vector<RowPrompt> PromptsOfRow(const FileRow& row, const DatasetOptions& options);
 
 }  // namespace stepscope::workload

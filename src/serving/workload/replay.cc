@@ -17,32 +17,32 @@
 namespace stepscope::workload {
 namespace {
 
-constexpr int kMooncakeBlock = 512, kBailianBlock = 16, kLargestBlock = 4096;
-constexpr double kLongestReplaySeconds = 1e6;
+constexpr int kMooncakeBlock = 512, kBailianBlock = 16, kMaxBlockTokens = 4096;
+constexpr double kMaxReplaySeconds = 1e6;
 constexpr const char* kBurstInput = "request tokens";
 
 struct Entry {
-  Shape shape;  // Its blocks have no length yet.
+  Shape shape;  // Its blocks have no lengths yet.
   std::optional<double> time;
   std::int64_t line = 0;
-  std::vector<std::optional<double>> turn_times;  // Of its later turns, where the file has them.
+  std::vector<std::optional<double>> turn_times;  // The times of its later turns, if the file has them.
 };
 
 class ReplayReader {
  public:
   explicit ReplayReader(const DatasetOptions& options) : options_(options), keys_(options.replay) {}
 
-  // False once it has enough.
+  // Returns false once it has enough requests.
   bool Add(const FileRow& row) {
     const Json& json = row.json();
     const Json& session = Member(json, "session_id");
     const auto known = IsBlank(session) ? sessions_.end() : sessions_.find(session.dump());
     if (known == sessions_.end() && !keys_.whole_file && std::ssize(entries_) == options_.num_prompts) return false;
-    if (std::ssize(entries_) == kMostRequests / options_.turns)
-      row.Refuse(fmt::format("is beyond the {} requests that a run can have. Pass --num-prompts", kMostRequests));
+    if (std::ssize(entries_) == kMaxRequests / options_.turns)
+      row.Reject(fmt::format("is beyond the {} requests that a run can have. Pass --num-prompts", kMaxRequests));
     const int input = RequiredLength(row, Field::kInputLength, keys_.input_key);
     const int output = RequiredLength(row, Field::kOutputLength, keys_.output_key);
-    // BurstGPT records a failed request with no tokens out.
+    // BurstGPT records a failed request as having no output tokens.
     if (input == 0 || output == 0) {
       if (skipped_++ == 0) first_skipped_ = row.line();
       return true;
@@ -60,10 +60,11 @@ class ReplayReader {
   }
 
   Replay Finish(Warnings& warnings) {
-    if (entries_.empty()) throw InputError(fmt::format("{} holds no request with tokens in and out.", options_.path));
+    if (entries_.empty())
+      throw InputError(fmt::format("{} holds no request with both input and output tokens.", options_.path));
     if (skipped_ > 0) {
       warnings.push_back({"skipped_rows",
-                          fmt::format("{} of {} had no tokens in or out, the first at line {}.",
+                          fmt::format("skipped {} of {} without input or output tokens, the first at line {}.",
                                       FormatCount(skipped_, "row"), options_.path, first_skipped_),
                           skipped_});
     }
@@ -87,13 +88,13 @@ class ReplayReader {
   static int RequiredLength(const FileRow& row, Field field, const std::string& asked) {
     const std::string key = KeyOf(row.json(), field, asked);
     if (key.empty()) {
-      row.Refuse(
+      row.Reject(
           fmt::format("has no \"{}\". Name that field with --timed-trace-label-{}, or for a file of prompts leave "
                       "out --dataset-name",
                       asked.empty() ? EnumName(field) : asked, Replaced(EnumName(field), "_", "-")));
     }
     if (row.Number(row.json(), key).value_or(-1) < 0)
-      row.Refuse(fmt::format("has no number of tokens for \"{}\". Fill it in, or remove the row", key));
+      row.Reject(fmt::format("has no number of tokens for \"{}\". Fill it in, or remove the row", key));
     return row.Length(row.json(), key);
   }
 
@@ -105,14 +106,14 @@ class ReplayReader {
     if (Contains(text, ":") || Contains(text, "/")) {
       stated_unit_ = 1;
       if (const std::optional<double> date = ParseDate(text)) return date;
-      row.Refuse(fmt::format("has a date in an unknown form for \"{}\". Write it like 2027-01-05 10:00:00.250", key));
+      row.Reject(fmt::format("has a date in an unknown form for \"{}\". Write it like 2027-01-05 10:00:00.250", key));
     }
     const std::optional<double> time = row.Number(row.json(), key);
     has_fractions_ |= time && *time != std::floor(*time);
     return time;
   }
 
-  // A table has the ids in one cell, as "[0, 1, 2]" or "0 1 2".
+  // In a table the ids are in one cell, as "[0, 1, 2]" or "0 1 2".
   std::vector<load::Block> BlocksOf(const FileRow& row) {
     const Json& ids = ValueOf(row.json(), Field::kBlocks, keys_.blocks_key);
     std::vector<load::Block> blocks;
@@ -156,11 +157,11 @@ class ReplayReader {
     for (Entry& entry : entries_) {
       const auto since = [&](double start, double time) {
         const double seconds = std::max(0.0, time - start) * seconds_per_unit;
-        if (seconds <= kLongestReplaySeconds) return Scaled(kSecond, seconds);
+        if (seconds <= kMaxReplaySeconds) return Scaled(kSecond, seconds);
         throw InputError(fmt::format(
             "line {} of {} would be sent more than {} after line {}. Check both times. To replay a part, pass "
             "--num-prompts; for another unit of time, pass --timed-trace-sec-multiplier.",
-            entry.line, options_.path, FormatLongDuration(Scaled(kSecond, kLongestReplaySeconds)), first.line));
+            entry.line, options_.path, FormatLongDuration(Scaled(kSecond, kMaxReplaySeconds)), first.line));
       };
       entry.shape.at = since(*first.time, *entry.time);
       const std::size_t added = entry.shape.later_turns.size() - entry.turn_times.size();
@@ -169,7 +170,7 @@ class ReplayReader {
     }
   }
 
-  // A request has one id for each block, whole or not.
+  // Returns whether every request has one id for each block of this size. A last, partial block may have one or not.
   bool FitsBlocks(int tokens) const {
     return std::ranges::all_of(entries_, [&](const Entry& entry) {
       const std::int64_t ids = std::ssize(entry.shape.shared);
@@ -178,14 +179,14 @@ class ReplayReader {
   }
 
   int BlockTokens(Warnings& warnings) const {
-    const int usual = options_.Name() == DatasetName::kTimedTrace ? kBailianBlock : kMooncakeBlock;
-    const int asked = keys_.block_tokens.value_or(usual);
+    const int default_size = options_.Name() == DatasetName::kTimedTrace ? kBailianBlock : kMooncakeBlock;
+    const int asked = keys_.block_tokens.value_or(default_size);
     if (FitsBlocks(asked)) return asked;
-    for (int tokens = kLargestBlock; tokens > 1 && !keys_.block_tokens; tokens /= 2) {
+    for (int tokens = kMaxBlockTokens; tokens > 1 && !keys_.block_tokens; tokens /= 2) {
       if (FitsBlocks(tokens)) return tokens;
     }
     warnings.push_back({"block_size", fmt::format("the ids in {} do not match its lengths in blocks of {} tokens. "
-                                                  "--timed-trace-chunk-hash-size gives the size.",
+                                                  "Give the size with --timed-trace-chunk-hash-size.",
                                                   options_.path, asked)});
     return asked;
   }
@@ -193,14 +194,14 @@ class ReplayReader {
   double SecondsPerUnit(int block, Warnings& warnings) const {
     if (keys_.seconds_per_unit || stated_unit_) return keys_.seconds_per_unit ? *keys_.seconds_per_unit : *stated_unit_;
     const DatasetName name = options_.Name();
-    const bool like_mooncake = name == DatasetName::kMooncake ||
-                               (name == DatasetName::kTimedTrace && !keys_.block_tokens && block == kMooncakeBlock);
+    const bool resembles_mooncake = name == DatasetName::kMooncake || (name == DatasetName::kTimedTrace &&
+                                                                       !keys_.block_tokens && block == kMooncakeBlock);
     const TimeUnit unit = InferTimeUnit({*entries_.front().time, *entries_.back().time, std::ssize(entries_),
-                                         has_fractions_, !ids_.empty(), like_mooncake && !is_bailian_ ? 1e-3 : 1});
+                                         has_fractions_, !ids_.empty(), resembles_mooncake && !is_bailian_ ? 1e-3 : 1});
     if (unit.is_guessed) {
       warnings.push_back(
           {"time_unit", fmt::format("the times in {} are read as seconds, because they are too close "
-                                    "together for milliseconds. --timed-trace-sec-multiplier sets the unit.",
+                                    "together for milliseconds. Set the unit with --timed-trace-sec-multiplier.",
                                     options_.path)});
     }
     return unit.seconds;
@@ -213,7 +214,7 @@ class ReplayReader {
   std::map<std::string, std::size_t> sessions_;
   std::int64_t skipped_ = 0, first_skipped_ = 0;
   std::string time_key_;               // As the file spells it.
-  std::optional<double> stated_unit_;  // By that name, or because the times are dates.
+  std::optional<double> stated_unit_;  // The unit that the key's name states, or 1 if the times are dates.
   bool is_bailian_ = false, has_fractions_ = false;
 };
 
@@ -231,10 +232,10 @@ std::optional<DatasetName> RecogniseReplay(const DatasetOptions& options) {
     // Mooncake's format may have text beside its lengths, which is not used.
     const bool is_mooncake = input == "input_length" && row.contains("timestamp") && !row.contains("prompt");
     if (input.empty() || (has_text && !is_mooncake)) return false;
-    const bool like_mooncake =
+    const bool resembles_mooncake =
         input == "input_length" || !KeyOf(row, Field::kBlocks, options.replay.blocks_key).empty();
     name = input == kBurstInput ? DatasetName::kBurstGpt
-           : like_mooncake      ? DatasetName::kMooncake
+           : resembles_mooncake ? DatasetName::kMooncake
                                 : DatasetName::kTimedTrace;
     return false;
   });

@@ -15,9 +15,9 @@ constexpr std::pair<double, const char*> kTimeUnits[] = {
     {1, "seconds"}, {1e-3, "milliseconds"}, {1e-6, "microseconds"}, {1e-9, "nanoseconds"}};
 // The years 2001 to 2096, in seconds since 1970.
 constexpr double kEarliestDate = 1e9, kLatestDate = 4e9;
-// Milliseconds are unlikely where the mean gap is below these. Few recorders write fractions of a millisecond, so a
-// file with fractions needs less evidence.
-constexpr double kLeastWholeGap = 5, kLeastFractionalGap = 20;
+// Milliseconds are unlikely if the mean gap is below these. Few recorders write fractions of a millisecond, so a file
+// with fractions needs less evidence.
+constexpr double kMinWholeGap = 5, kMinFractionalGap = 20;
 
 }  // namespace
 
@@ -41,12 +41,12 @@ TimeUnit InferTimeUnit(const TimeEvidence& times) {
   for (const auto& [seconds, name] : kTimeUnits) {
     if (times.first * seconds >= kEarliestDate && times.last * seconds <= kLatestDate) return {seconds};
   }
-  // Whole numbers beside hash ids are Mooncake's own format, at any rate.
-  if (times.usual_unit == 1 || times.last == times.first || (times.has_blocks && !times.has_fractions))
-    return {times.usual_unit};
+  // Whole numbers together with hash ids are Mooncake's own format, whatever the request rate.
+  if (times.default_unit == 1 || times.last == times.first || (times.has_blocks && !times.has_fractions))
+    return {times.default_unit};
   const double mean_gap = (times.last - times.first) / static_cast<double>(times.count - 1);
-  return mean_gap < (times.has_fractions ? kLeastFractionalGap : kLeastWholeGap) ? TimeUnit{1, true}
-                                                                                 : TimeUnit{times.usual_unit};
+  return mean_gap < (times.has_fractions ? kMinFractionalGap : kMinWholeGap) ? TimeUnit{1, true}
+                                                                             : TimeUnit{times.default_unit};
 }
 
 std::string DescribeTimeUnit(double seconds) {

@@ -10,13 +10,13 @@
 namespace stepscope::workload {
 namespace {
 
-// In NumPy's order, so that a seed gives the lengths of SGLang's client.
+// The draws are in NumPy's order, so that a seed gives the same lengths as in SGLang's client.
 std::vector<int> DrawLengths(std::mt19937& random, std::int64_t count, int length, double ratio,
                              bool two_sided = false) {
-  const int least = std::max(static_cast<int>(length * (two_sided ? 1 - ratio : ratio)), std::min(length, 1));
-  const int most = two_sided ? static_cast<int>(std::ceil(length * (1 + ratio))) : length;
+  const int min_length = std::max(static_cast<int>(length * (two_sided ? 1 - ratio : ratio)), std::min(length, 1));
+  const int max_length = two_sided ? static_cast<int>(std::ceil(length * (1 + ratio))) : length;
   std::vector<int> lengths(count);
-  for (int& drawn : lengths) drawn = load::DrawBetween(random, least, most);
+  for (int& drawn : lengths) drawn = load::DrawBetween(random, min_length, max_length);
   return lengths;
 }
 
@@ -85,9 +85,9 @@ std::vector<Shape> GenerateShapes(const DatasetOptions& options) {
   groups.ordered = groups.ordered || !options.shuffle;
   const std::int64_t count =
       options.IsRandom() ? options.num_prompts : std::int64_t{groups.groups} * groups.prompts_per_group;
-  if (count > kMostRequests / options.turns)
+  if (count > kMaxRequests / options.turns)
     throw InputError(
-        fmt::format("a run has at most {} requests. Ask for fewer prompts, groups or turns.", kMostRequests));
+        fmt::format("a run has at most {} requests. Ask for fewer prompts, groups or turns.", kMaxRequests));
   std::mt19937 random(options.seed);
   return options.IsRandom() ? RandomShapes(options, random) : GroupShapes(groups, options.turns, random);
 }

@@ -120,14 +120,14 @@ class Workloads(LoadTest):
 
 
 class Checks(LoadTest):
-    def test_a_wait_for_a_slot_is_told(self):
+    def test_a_wait_for_a_slot_is_reported(self):
         flags = f"{SMALL} --num-prompts 12 --request-rate 1000 --max-concurrency 1"
         result = self.bench(self.serve("vllm", "--step-ms", 10), flags, says=["waited for a slot"])
         self.assertTrue(result["offered_rate_missed"])
         self.assertEqual(result["max_concurrent_requests"], 1)
         self.assertGreaterEqual(result["max_output_tokens_per_s"], min(result["output_throughput"], 36))
 
-    def test_a_want_of_descriptors_is_not_the_servers_fault(self):
+    def test_a_lack_of_descriptors_is_not_the_servers_fault(self):
         words = [
             STEPSCOPE,
             "bench",

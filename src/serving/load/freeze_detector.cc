@@ -1,4 +1,4 @@
-#include "serving/load/silence.h"
+#include "serving/load/freeze_detector.h"
 
 #include <fmt/core.h>
 
@@ -13,42 +13,42 @@
 namespace stepscope::load {
 namespace {
 
-constexpr Nanos kFirstReport = 15 * kSecond, kBetweenReports = 60 * kSecond, kUsualLimit = 300 * kSecond;
+constexpr Nanos kFirstReport = 15 * kSecond, kBetweenReports = 60 * kSecond, kDefaultLimit = 300 * kSecond;
 constexpr Nanos kSlowPrefillToken = 20 * kMillisecond, kSlowDecodeToken = 500 * kMillisecond;
 
-class PageCollector : public net::StreamHandler {
+class ScrapeCollector : public net::StreamHandler {
  public:
-  explicit PageCollector(std::optional<std::string>& page) : page_(page) {}
+  explicit ScrapeCollector(std::optional<std::string>& scrape) : scrape_(scrape) {}
 
   bool OnBytes(std::string_view bytes) override { return body_.append(bytes).size() < net::Request().max_bytes; }
   void OnEnd(const net::Response& response) override {
-    if (response.ok()) page_ = std::move(body_);
+    if (response.ok()) scrape_ = std::move(body_);
   }
 
  private:
-  std::optional<std::string>& page_;
+  std::optional<std::string>& scrape_;
   std::string body_;
 };
 
 }  // namespace
 
-void SilenceWatch::Expect(std::int64_t prompt_tokens, std::int64_t unstreamed_tokens) {
+void FreezeDetector::Expect(std::int64_t prompt_tokens, std::int64_t unstreamed_tokens) {
   longest_request_ =
       std::max(longest_request_, prompt_tokens * kSlowPrefillToken + unstreamed_tokens * kSlowDecodeToken);
 }
 
-void SilenceWatch::Reset(Nanos now) {
+void FreezeDetector::Reset(Nanos now) {
   last_output_ = last_work_ = last_fetch_ = now;
   reports_ = 0;
   progress_.clear();
 }
 
-Nanos SilenceWatch::Limit() const {
+Nanos FreezeDetector::Limit() const {
   const std::optional<double> given = server_.stall_timeout_s();
-  return given ? Scaled(kSecond, *given) : std::max(kUsualLimit, longest_request_);
+  return given ? Scaled(kSecond, *given) : std::max(kDefaultLimit, longest_request_);
 }
 
-void SilenceWatch::Check(Nanos now, std::int64_t open_requests) {
+void FreezeDetector::Check(Nanos now, std::int64_t open_requests) {
   PollMetrics(now);
   const Nanos silence = now - last_output_;
   const bool gives_up = now - last_work_ >= Limit();
@@ -61,32 +61,32 @@ void SilenceWatch::Check(Nanos now, std::int64_t open_requests) {
   }
   ++reports_;
   server_.progress().Note(last_work_ > last_output_
-                              ? fmt::format("{}. The server's metrics showed work {} ago, so the wait goes on.", fact,
+                              ? fmt::format("{}. Still waiting, because the server's metrics showed work {} ago.", fact,
                                             FormatLongDuration(now - last_work_))
-                              : fmt::format("{}. The wait ends after {}.", fact, FormatLongDuration(Limit())));
+                              : fmt::format("{}. The wait times out after {}.", fact, FormatLongDuration(Limit())));
 }
 
-// The page is fetched in the background: some servers answer only between steps, and waiting for it would delay the
+// The scrape runs in the background. Some servers answer only between steps, and waiting for that would delay the
 // requests that are due and the tokens that are being timed.
-void SilenceWatch::PollMetrics(Nanos now) {
+void FreezeDetector::PollMetrics(Nanos now) {
   if (fetches_ && fetches_->open_streams() > 0) {
     fetches_->Poll({});
-    if (const std::optional<std::string> page = std::exchange(page_, std::nullopt)) ReadMetrics(*page, now);
+    if (const std::optional<std::string> scrape = std::exchange(scrape_, std::nullopt)) ReadMetrics(*scrape, now);
     return;
   }
   const engines::MetricsTraits& traits = server_.engine().metrics;
   if (traits.path.empty() || traits.progress.empty() || now - last_fetch_ < std::min(kFirstReport, Limit() / 4)) return;
   last_fetch_ = now;
   if (!fetches_) fetches_.emplace();
-  fetches_->Add(server_.RequestTo(traits.path), std::make_unique<PageCollector>(page_));
+  fetches_->Add(server_.RequestTo(traits.path), std::make_unique<ScrapeCollector>(scrape_));
 }
 
-void SilenceWatch::ReadMetrics(std::string_view page, Nanos now) {
+void FreezeDetector::ReadMetrics(std::string_view scrape, Nanos now) {
   std::vector<double> progress;
   metrics::PageReader page_reader({}, engines::IsWanted);
   metrics::Store store;
   store.Prefer(engines::IsWanted);
-  store.Update(metrics::Origin::kEngine, page_reader.Read(page), 0);
+  store.Update(metrics::Origin::kEngine, page_reader.Read(scrape), 0);
   const engines::MetricsTraits& traits = server_.engine().metrics;
   const engines::SeriesReader reader(store, traits);
   progress.reserve(traits.progress.size());

@@ -1,4 +1,4 @@
-#include "serving/bench/summary.h"
+#include "diagnosis/requests/summary.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,12 +6,12 @@
 
 #include "base/core/statistics.h"
 
-namespace stepscope::bench {
+namespace stepscope::requests {
 namespace {
 
 using Records = std::vector<const Record*>;
 
-std::optional<Distribution> DistributionOf(const std::vector<double>& values_ms, const Measures& measures) {
+std::optional<Distribution> DistributionOf(const std::vector<double>& values_ms, const SummaryOptions& options) {
   if (values_ms.empty()) return std::nullopt;
   const double mean = Mean(values_ms);
   Distribution distribution{
@@ -22,12 +22,12 @@ std::optional<Distribution> DistributionOf(const std::vector<double>& values_ms,
       .p95 = Quantile(values_ms, 0.95),
       .p99 = Quantile(values_ms, 0.99),
       .max = std::ranges::max(values_ms)};
-  for (const double percent : measures.percentiles)
+  for (const double percent : options.percentiles)
     distribution.percentiles[percent] = Quantile(values_ms, percent / 100);
   return distribution;
 }
 
-// Not known unless every request's count is.
+// Returns nothing unless every request has the count.
 std::optional<std::int64_t> TotalOf(const Records& records, std::optional<int> Record::*count) {
   std::int64_t total = 0;
   for (const Record* record : records) {
@@ -37,7 +37,7 @@ std::optional<std::int64_t> TotalOf(const Records& records, std::optional<int> R
   return total;
 }
 
-// Some servers give the count only where it is not 0.
+// Some servers report cached tokens only when there are any, so a missing count is 0 once any reply has one.
 std::optional<std::int64_t> CachedTokens(const Records& records) {
   std::optional<std::int64_t> total = records.empty() ? std::optional<std::int64_t>(0) : std::nullopt;
   for (const Record* record : records) {
@@ -46,7 +46,7 @@ std::optional<std::int64_t> CachedTokens(const Records& records) {
   return total;
 }
 
-// `visit(time, tokens)`
+// Calls `visit(time, tokens)` for each arrival of tokens.
 template <typename Visit>
 void ForEachToken(const Records& records, Visit visit) {
   for (const Record* record : records) {
@@ -60,13 +60,13 @@ std::int64_t PeakTokens(const Records& records, double mean) {
   std::map<Nanos, std::int64_t> by_second;
   ForEachToken(records,
                [&](Nanos time, int tokens) { by_second[(time - records.front()->start) / kSecond] += tokens; });
-  // The last second is only a part of one, and so may be the first.
+  // The first and last seconds may be incomplete, so in a short run every second can be below the mean.
   auto peak = static_cast<std::int64_t>(std::ceil(mean));
   for (const auto& [second, tokens] : by_second) peak = std::max(peak, tokens);
   return peak;
 }
 
-// From each time on, so many requests are open.
+// Maps each time at which the concurrency changes to the number of requests that are open from then on.
 std::map<Nanos, std::int64_t> OpenRequests(const Records& records) {
   std::map<Nanos, std::int64_t> open;
   for (const Record* record : records) {
@@ -97,19 +97,19 @@ SteadyState FindSteadyState(const Records& records, const std::map<Nanos, std::i
   return steady;
 }
 
-// A reply of one token has 0.
+// A reply of one token has a TPOT of 0.
 std::optional<double> TpotOf(const Record& record, bool token_by_token) {
   if (!token_by_token || !record.output_tokens) return std::nullopt;
   return *record.output_tokens > 1 ? Milliseconds(record.latency - record.ttft) / (*record.output_tokens - 1) : 0;
 }
 
 std::optional<Goodput> GoodputOf(const Records& completed, const Summary& summary, bool token_by_token,
-                                 const Measures& measures) {
+                                 const SummaryOptions& options) {
   std::int64_t good = 0;
   std::map<Latency, std::int64_t> met;
   for (const Record* record : completed) {
     bool meets_all = true;
-    for (const auto& [latency, limit] : measures.limits_ms) {
+    for (const auto& [latency, limit] : options.limits_ms) {
       const std::optional<double> time = latency == Latency::kTpot
                                              ? TpotOf(*record, token_by_token)
                                              : Milliseconds(latency == Latency::kTtft ? record->ttft : record->latency);
@@ -121,13 +121,14 @@ std::optional<Goodput> GoodputOf(const Records& completed, const Summary& summar
   }
   const std::int64_t sent = summary.completed + summary.failed;
   Goodput goodput{Share(good * kSecond, summary.duration), Share(good, sent)};
-  for (const auto& [latency, limit] : measures.limits_ms) goodput.attainments[latency] = Share(met[latency], sent);
+  for (const auto& [latency, limit] : options.limits_ms) goodput.attainments[latency] = Share(met[latency], sent);
   return goodput;
 }
 
 }  // namespace
 
-Summary Summarise(const std::vector<Record>& records, Nanos duration, bool token_by_token, const Measures& measures) {
+Summary Summarise(const std::vector<Record>& records, Nanos duration, bool token_by_token,
+                  const SummaryOptions& options) {
   Records completed;
   std::vector<double> latencies, ttfts, tpots, itls;
   std::optional<double> longest_gap;
@@ -156,21 +157,21 @@ Summary Summarise(const std::vector<Record>& records, Nanos duration, bool token
                   .input_throughput = per_second(input),
                   .output_throughput = per_second(output),
                   .total_throughput = input && output ? per_second(*input + *output) : std::nullopt,
-                  .latency = DistributionOf(latencies, measures),
-                  .ttft = DistributionOf(ttfts, measures),
-                  .tpot = DistributionOf(tpots, measures),
-                  .itl = DistributionOf(itls, measures),
+                  .latency = DistributionOf(latencies, options),
+                  .ttft = DistributionOf(ttfts, options),
+                  .tpot = DistributionOf(tpots, options),
+                  .itl = DistributionOf(itls, options),
                   .longest_gap_ms = longest_gap,
                   .mean_concurrency = per_second(std::accumulate(latencies.begin(), latencies.end(), 0.0) / 1000)};
   if (token_by_token) summary.peak_output_tokens = PeakTokens(completed, summary.output_throughput.value_or(0));
   const std::map<Nanos, std::int64_t> open = OpenRequests(completed);
   for (const auto& [time, count] : open) summary.peak_requests = std::max(summary.peak_requests, count);
-  if (measures.steady_ratio && !completed.empty()) {
-    const double threshold = std::ceil(*measures.steady_ratio * static_cast<double>(summary.peak_requests));
+  if (options.steady_ratio && !completed.empty()) {
+    const double threshold = std::ceil(*options.steady_ratio * static_cast<double>(summary.peak_requests));
     summary.steady = FindSteadyState(completed, open, std::max<std::int64_t>(1, std::llround(threshold)));
   }
-  if (!measures.limits_ms.empty()) summary.goodput = GoodputOf(completed, summary, token_by_token, measures);
+  if (!options.limits_ms.empty()) summary.goodput = GoodputOf(completed, summary, token_by_token, options);
   return summary;
 }
 
-}  // namespace stepscope::bench
+}  // namespace stepscope::requests

@@ -1,4 +1,4 @@
-#include "serving/bench/outage.h"
+#include "serving/bench/outage_detector.h"
 
 #include <fmt/core.h>
 
@@ -10,13 +10,13 @@
 namespace stepscope::bench {
 namespace {
 
-constexpr int kFailuresInARow = 8, kLoneAttempts = 3;
+constexpr int kFailuresInARow = 8, kProbeAttempts = 3;
 constexpr std::chrono::milliseconds kBetweenAttempts{300};
 
 }  // namespace
 
-void OutageCheck::DuringRun(const load::Driver& driver) {
-  // A connection also fails when this machine runs out of ports, so the server is asked again after twice as many.
+void OutageDetector::DuringRun(const load::Driver& driver) {
+  // A connection also fails when the client runs out of ports, so the check repeats each time the refusals double.
   if (driver.refusals() > 2 * refusals_) {
     refusals_ = driver.refusals();
     RequireListener();
@@ -28,23 +28,23 @@ void OutageCheck::DuringRun(const load::Driver& driver) {
   RequireReply();
 }
 
-void OutageCheck::AfterRun(const load::Driver& driver) const {
+void OutageDetector::AfterRun(const load::Driver& driver) const {
   if (driver.failures_in_a_row() > 0) RequireReply();
 }
 
-void OutageCheck::RequireListener() const {
+void OutageDetector::RequireListener() const {
   if (client_.server().IsGone()) {
     throw EnvironmentError(fmt::format("the server died during the run: nothing listens at {} any more. See its log.",
                                        client_.server().url()));
   }
 }
 
-void OutageCheck::RequireReply() const {
-  load::Record record;
-  for (int attempt = 0; attempt < kLoneAttempts; ++attempt) {
+void OutageDetector::RequireReply() const {
+  requests::Record record;
+  for (int attempt = 0; attempt < kProbeAttempts; ++attempt) {
     if (attempt > 0) client_.server().progress().Pause(kBetweenAttempts);
     record = load::SendOne(client_, {.text = "Count to ten: one, two,", .max_tokens = 2});
-    // A server that rejects a request, or limits its rate, is alive.
+    // A server that rejects or rate-limits a request is alive.
     if (record.ok() || record.is_our_fault || (record.status >= 400 && record.status < 500)) return;
     if (record.is_refused) RequireListener();
   }

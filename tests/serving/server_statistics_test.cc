@@ -1,9 +1,10 @@
-#include "serving/bench/server_counters.h"
+#include "serving/bench/server_statistics.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "base/core/text.h"
+#include "diagnosis/vitals/scrape_reader.h"
 
 namespace stepscope::bench {
 namespace {
@@ -31,14 +32,16 @@ std::string SglangCounters(int requests, std::string_view stage = "prefill_forwa
   return page + fmt::format("sglang:cached_tokens_total {}\n", 25 * requests);
 }
 
-const engines::MetricsTraits& SglangMetrics() { return engines::FindEngine("sglang")->metrics; }
+ServerStatistics StatisticsBetween(const std::string& before, const std::string& after) {
+  vitals::ScrapeReader reader;
+  reader.Read(before);
+  return StatisticsOf(reader.Read(after));
+}
 
-TEST(ServerCounters, CountReplicasOnceAndKeepThePrefillApartFromTheWaitForIt) {
+TEST(ServerStatistics, CountReplicasOnceAndKeepThePrefillApartFromTheWaitForIt) {
   for (const char* prefix : {"sglang:", "sglang_"}) {
-    const auto read = [&](int requests) {
-      return ServerCounters(SglangMetrics(), Replaced(SglangCounters(requests), "sglang:", prefix));
-    };
-    const ServerView view = read(10).Since(read(2));
+    const auto scrape = [&](int requests) { return Replaced(SglangCounters(requests), "sglang:", prefix); };
+    const ServerStatistics view = StatisticsBetween(scrape(2), scrape(10));
     EXPECT_THAT(view.prefill_ms, Optional(DoubleNear(1240, 1e-6)));
     EXPECT_THAT(view.behind_prefill_ms, Optional(DoubleNear(1210, 1e-6)));
     EXPECT_EQ(view.preemptions, 4);
@@ -46,19 +49,17 @@ TEST(ServerCounters, CountReplicasOnceAndKeepThePrefillApartFromTheWaitForIt) {
   }
 }
 
-TEST(ServerCounters, DoNotGuessAPrefillTimeThatTheEngineLacks) {
-  const ServerCounters before(SglangMetrics(), SglangCounters(2, "other"));
-  const ServerView view = ServerCounters(SglangMetrics(), SglangCounters(10, "other")).Since(before);
+TEST(ServerStatistics, DoNotGuessAPrefillTimeThatTheEngineLacks) {
+  const ServerStatistics view = StatisticsBetween(SglangCounters(2, "other"), SglangCounters(10, "other"));
   EXPECT_EQ(view.prefill_ms, std::nullopt);
   EXPECT_EQ(view.behind_prefill_ms, std::nullopt);
 }
 
-TEST(ServerCounters, TakeOnlyTheBestNameAndSeeEveryQueue) {
-  const ServerCounters vllm(engines::FindEngine("vllm")->metrics,
-                            "vllm:gpu_cache_usage_perc 0.9\nvllm:kv_cache_usage_perc 0.4\n");
-  EXPECT_EQ(vllm.Largest(engines::Vital::kKvCacheUsage), 0.4);
-  const ServerCounters decode(SglangMetrics(), "sglang:num_queue_reqs 0\nsglang:num_decode_prealloc_queue_reqs 400\n");
-  EXPECT_EQ(decode.Largest(engines::Vital::kWaiting), 400);
+TEST(ServerStatistics, UseOnlyThePreferredNameAndCountEveryQueue) {
+  EXPECT_EQ(vitals::ScrapeReader().Read("vllm:gpu_cache_usage_perc 0.9\nvllm:kv_cache_usage_perc 0.4\n").kv_cache_usage,
+            0.4);
+  EXPECT_EQ(vitals::ScrapeReader().Read("sglang:num_queue_reqs 0\nsglang:num_decode_prealloc_queue_reqs 400\n").waiting,
+            400);
 }
 
 }  // namespace

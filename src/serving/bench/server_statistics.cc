@@ -1,0 +1,20 @@
+#include "serving/bench/server_statistics.h"
+
+#include <algorithm>
+
+namespace stepscope::bench {
+
+ServerStatistics StatisticsOf(const vitals::Vitals& vitals) {
+  const auto mean_ms = [](const vitals::Latencies& times) {
+    return times.mean ? std::optional(1000 * *times.mean) : std::nullopt;
+  };
+  ServerStatistics server{mean_ms(vitals.queue_time), mean_ms(vitals.prefill_time)};
+  if (const auto first = mean_ms(vitals.first_token); first && server.queue_ms && server.prefill_ms)
+    server.behind_prefill_ms = std::max(0.0, *first - *server.queue_ms - *server.prefill_ms);
+  if (vitals.cached_tokens && vitals.input_tokens > 0)
+    server.cached_share = std::min(1.0, *vitals.cached_tokens / *vitals.input_tokens);
+  server.preemptions = vitals.preemptions;
+  return server;
+}
+
+}  // namespace stepscope::bench

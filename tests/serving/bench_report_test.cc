@@ -1,0 +1,92 @@
+// Renders fixed request records in each of bench's formats, and compares them with tests/serving/expected/bench-*.
+#include "serving/bench/bench_report.h"
+
+#include <gmock/gmock.h>
+
+#include "base/core/numbers.h"
+#include "base/core/text.h"
+#include "diagnosis/results/metrics.h"
+#include "serving/bench/bench_formats.h"
+#include "tests/support/expected.h"
+
+namespace stepscope::bench {
+namespace {
+
+// Twenty requests arrive 250 ms apart. Their latencies grow with `slowness`, and the last `failures` of them fail.
+BenchRun RunOfFixedRecords(int concurrency, int slowness, int failures) {
+  std::vector<Record> records;
+  for (int i = 0; i < 20; ++i) {
+    const Nanos ttft = (40 + 3 * i) * slowness * kMillisecond, gap = (8 + slowness + i % 4) * kMillisecond;
+    records.push_back({.error = i < 20 - failures ? "" : "HTTP 503",
+                       .start = i * kSecond / 4,
+                       .ttft = ttft,
+                       .latency = ttft + 15 * gap,
+                       .itls = std::vector<Nanos>(15, gap),
+                       .input_tokens = 128,
+                       .output_tokens = 16,
+                       .cached_tokens = 32,
+                       .longest_gap = gap});
+  }
+  BenchRun run{.tag = "nightly",
+               .invocation = "0123456789abcdef",
+               .backend = "vllm",
+               .engine = engines::FindEngine("vllm"),
+               .model = "acme/tiny",
+               .dataset = {.num_prompts = 20, .random_input_len = 128, .random_output_len = 16, .token_seed = 7},
+               .request_rate = 4,
+               .max_concurrency = concurrency,
+               .measures = {.limits_ms = {{requests::Latency::kTtft, 150}, {requests::Latency::kTpot, 12}},
+                            .percentiles = {75, 99}},
+               .pacing = requests::MeasurePacing(records),
+               .expected_cache = {320, 640},
+               .server = {.queue_ms = 1.5, .prefill_ms = 52, .behind_prefill_ms = 12.25}};
+  run.summary = requests::Summarise(records, records.back().start + records.back().latency, true, run.measures);
+  return run;
+}
+
+// Rounds the file's fractions to six decimals, because their last digits depend on the processor.
+std::string ReadRounded(const std::filesystem::path& file) {
+  const std::string text = ReadFile(file);
+  std::string rounded;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view word = rest.substr(0, std::max<std::size_t>(1, rest.find_first_of(",:}\n")));
+    const std::optional<double> number = Contains(word, ".") ? ParseNumber<double>(word) : std::nullopt;
+    rounded += number ? DumpJson(std::round(*number * 1e6) / 1e6) : std::string(word);
+    rest.remove_prefix(word.size());
+  }
+  return rounded;
+}
+
+void ExpectEveryFormat(const std::string& name, const BenchResult& result) {
+  test::ExpectReport(name + ".txt", render::ToText(ToDocument(result), {}));
+  test::ExpectReport(name + ".md", render::ToMarkdown(ToDocument(result)));
+  const test::TemporaryFolder folder;
+  for (const BenchRun& run : result.runs) {
+    AppendRun(folder.path() / "runs.jsonl", run);
+    AppendRow(folder.path() / "runs.csv", run);
+  }
+  test::ExpectReport(name + ".jsonl", ReadRounded(folder.path() / "runs.jsonl"));
+  test::ExpectReport(name + ".csv", ReadRounded(folder.path() / "runs.csv"));
+}
+
+TEST(ExpectedReportOfBench, OneRun) { ExpectEveryFormat("bench-run", {{RunOfFixedRecords(8, 1, 0)}}); }
+
+TEST(ExpectedReportOfBench, ASweepWithAnSloAndFailures) {
+  BenchResult sweep{{RunOfFixedRecords(1, 1, 0), RunOfFixedRecords(8, 2, 0), RunOfFixedRecords(64, 3, 4)}};
+  sweep.runs[0].pacing->slots_held_back = true;
+  ExpectEveryFormat("bench-sweep", sweep);
+}
+
+TEST(BenchReport, ComparedMetricsHaveTheKeysOfTheResultFile) {
+  const Json run = ToJson(RunOfFixedRecords(8, 1, 0));
+  std::vector<std::string_view> missing;
+  for (const results::Metric& metric : results::AllMetrics()) {
+    if (!run.contains(metric.name)) missing.push_back(metric.name);
+  }
+  // Only other clients measure these.
+  EXPECT_THAT(missing, testing::ElementsAre("output_throughput_per_gpu", "total_throughput_per_gpu", "prefill_ms",
+                                            "decode_step_ms"));
+}
+
+}  // namespace
+}  // namespace stepscope::bench
