@@ -6,14 +6,14 @@
 #include "knowledge/catalog/catalog.h"
 #include "trace/runs/read_run.h"
 
-// The offline commands as a library: a request in, plain data out. Nothing here prints. Each call tells a Progress what
-// it is doing, and throws InputError, EnvironmentError or Cancelled.
+// The commands as a library: each call takes a request and returns plain data, and none prints. A call reports what it
+// is doing to a Progress, and may throw InputError, EnvironmentError or Cancelled.
 namespace stepscope::api {
 
-// Which traces to read, and how.
+// Says which traces to read, and how.
 struct Input {
   runs::Request request;
-  std::vector<std::string> catalogs;  // The user's own files.
+  std::vector<std::string> catalogs;  // Paths of the user's own catalogue files.
 };
 
 inline catalog::Catalog LoadCatalog(const Input& input) {

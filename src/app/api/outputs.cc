@@ -24,8 +24,8 @@ fs::path RealPath(const fs::path& path) {
   return error ? absolute : real;
 }
 
-// What the file is, if it must be kept; else null.
-const char* Protected(const Output& output, const std::vector<std::string>& inputs) {
+// Returns why the file must be kept, such as "a trace", or null if it may be replaced.
+const char* ReasonToKeep(const Output& output, const std::vector<std::string>& inputs) {
   std::error_code ignored;
   const fs::path file = RealPath(output.path);
   if (fs::is_other(output.path, ignored) || fs::is_directory(output.path, ignored)) return nullptr;
@@ -33,7 +33,7 @@ const char* Protected(const Output& output, const std::vector<std::string>& inpu
     return fs::equivalent(output.path, input == "-" ? "/dev/stdin" : input, ignored) || RealPath(input) == file;
   });
   if (!fs::exists(file, ignored) || fs::is_empty(file, ignored)) return is_input ? "an input" : nullptr;
-  // A damaged trace is known by its name alone.
+  // A damaged trace is recognised by its name alone.
   const bool is_trace = formats::LooksLikeTrace(file) || formats::MayBeTrace(file);
   if (is_input) return is_trace ? "a trace" : "an input";
   if (io::IsArchive(file)) return "an archive";
@@ -50,7 +50,7 @@ const char* Protected(const Output& output, const std::vector<std::string>& inpu
 
 void RefuseToOverwrite(const Output& output, const std::vector<std::string>& inputs) {
   if (output.path.empty() || output.path == "-") return;
-  if (const char* what = Protected(output, inputs)) {
+  if (const char* what = ReasonToKeep(output, inputs)) {
     throw InputError(fmt::format("{} {} would overwrite {}. Put another file's name after {}.", output.flag,
                                  output.path, what, output.flag));
   }

@@ -7,7 +7,7 @@ namespace stepscope::api {
 
 struct Output {
   std::string flag, path;
-  bool is_export = false;  // It may replace an earlier Perfetto export, though that is a trace.
+  bool is_export = false;  // An export may replace an earlier Perfetto export, although that is a trace.
 };
 
 // Decides for every command whether a file may be written. Throws InputError if that would replace a trace, an archive,

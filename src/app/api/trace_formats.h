@@ -7,7 +7,7 @@
 
 namespace stepscope::api {
 
-// For profile::ProfileOptions, so that `profile` and `triage` agree on what a trace is.
+// Gives profile::RunProfile the readers' own checks, so that `profile` and `triage` agree on what a trace is.
 inline profile::TraceFormats TraceFormats() {
   return {formats::MayBeTrace, [](const std::filesystem::path& file) {
             const model::FileState state = formats::CheckTrace(file);

@@ -11,7 +11,7 @@ bool TakesFile(const FlagSyntax& flag) {
                                   Contains(flag.value, "DIR") || flag.value == "TEXT");
 }
 
-std::string Backslashed(std::string_view text, std::string_view special) {
+std::string EscapeCharacters(std::string_view text, std::string_view special) {
   std::string out;
   for (const char c : text) {
     if (special.find(c) != special.npos) out += '\\';
@@ -27,8 +27,8 @@ std::string AllFlagNames(const Syntax& command) {
   return Join(names, " ");
 }
 
-// It needs nothing of the bash-completion package, which containers lack. Where it offers nothing, -o default
-// completes file names.
+// The script does not use the bash-completion package, which containers lack. When it offers no words, -o default makes
+// bash complete file names.
 std::string BashCompletion(const Syntax& program) {
   std::string commands, cases;
   for (const Syntax& command : program.commands) {
@@ -55,7 +55,7 @@ _stepscope() {{
     ((i + 1 == COMP_CWORD)) && mapfile -t COMPREPLY < <(compgen -c -- "$current")
     return
   done
-  # Bash splits --flag=value in three.
+  # Bash splits --flag=value into three words.
   if [[ $current == = ]]; then
     current=
   elif [[ $previous == = ]]; then
@@ -80,7 +80,7 @@ complete -o default -F _stepscope stepscope
 std::string ZshValue(const FlagSyntax& flag) {
   const std::string action =
       TakesFile(flag) ? "_files" : (flag.choices.empty() ? " " : "(" + Join(flag.choices, " ") + ")");
-  return ":" + Backslashed(flag.value, ":\\") + ":" + action;
+  return ":" + EscapeCharacters(flag.value, ":\\") + ":" + action;
 }
 
 std::string ZshArguments(const Syntax& command) {
@@ -90,7 +90,7 @@ std::string ZshArguments(const Syntax& command) {
     for (const std::string& name : flag.names) {
       const bool valued = !flag.value.empty();
       add(fmt::format("*{}{}[{}]{}", name, !valued ? "" : (name.starts_with("--") ? "=" : "+"),
-                      Backslashed(flag.help, "[]:\\"), valued ? ZshValue(flag) : ""));
+                      EscapeCharacters(flag.help, "[]:\\"), valued ? ZshValue(flag) : ""));
     }
   }
   for (const FlagSyntax& positional : command.positionals) add((positional.repeats ? "*" : "") + ZshValue(positional));
@@ -128,7 +128,7 @@ if [[ $funcstack[1] == _stepscope ]]; then _stepscope "$@"; else compdef _stepsc
                      commands, AllFlagNames(program), cases);
 }
 
-std::string FishWord(std::string_view text) { return "'" + Backslashed(text, "'\\") + "'"; }
+std::string FishWord(std::string_view text) { return "'" + EscapeCharacters(text, "'\\") + "'"; }
 
 std::string FishFlags(const Syntax& command, const std::string& condition) {
   std::string text;

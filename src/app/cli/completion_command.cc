@@ -10,9 +10,7 @@ namespace {
 
 Runner DefineCompletion(CLI::App& app) {
   const auto shell = std::make_shared<std::string>();
-  app.add_option("SHELL", *shell, "The shell to write it for")
-      ->required()
-      ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  app.add_option("SHELL", *shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
   return [shell, &app](const std::vector<std::string>&) {
     WriteToStandardOutput(CompletionScript(SyntaxOf(*app.get_parent()), *shell));
     return 0;
@@ -22,7 +20,7 @@ Runner DefineCompletion(CLI::App& app) {
 const bool kCompletionRegistered = Register({
     .order = 110,
     .name = "completion",
-    .summary = "Print a script that completes commands and flags in your shell",
+    .summary = "Print a script that completes commands and flags in your shell.",
     .examples = "  source <(stepscope completion bash)\n"
                 "  source <(stepscope completion zsh)\n"
                 "  stepscope completion fish | source",

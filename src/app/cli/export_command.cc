@@ -23,9 +23,9 @@ struct ExportFlags {
 };
 
 exporter::Format ExportFormat(const ExportFlags& flags) {
-  const std::string ending = Lower(std::filesystem::path(flags.file).extension().string());
-  const bool database = ending == ".db" || ending == ".sqlite" || ending == ".sqlite3";
-  if (flags.to.empty() && !database && ending != ".json" && ending != ".gz") {
+  const std::string extension = Lower(std::filesystem::path(flags.file).extension().string());
+  const bool database = extension == ".db" || extension == ".sqlite" || extension == ".sqlite3";
+  if (flags.to.empty() && !database && extension != ".json" && extension != ".gz") {
     throw InputError("the format is not known. Add --to perfetto or --to sqlite.");
   }
   return (flags.to.empty() ? database : flags.to == "sqlite") ? exporter::Format::kSqlite : exporter::Format::kPerfetto;
@@ -46,7 +46,7 @@ void PrintExportSummary(const exporter::Options& options, const exporter::Summar
       (perfetto ? "Open it at https://ui.perfetto.dev" : "Next: sqlite3 " + ShellQuote(options.file) + " .schema"));
   if (perfetto && summary.mapped) {
     PrintNote(
-        "some sources come from a mapping or capture trace. To triage the export, give that with --mapping-input.");
+        "some sources come from a mapping or capture trace. To triage the export, pass that trace as --mapping-input.");
   }
 }
 
@@ -69,18 +69,16 @@ int RunExport(const ExportFlags& flags) {
 
 Runner DefineExport(CLI::App& app) {
   const auto flags = std::make_shared<ExportFlags>();
-  app.add_option("--to", flags->to, "Default: by the ending of -o")->check(CLI::IsMember({"perfetto", "sqlite"}));
-  app.add_option("-o,--output", flags->file, "The file to write; a Perfetto trace is gzipped if it ends in .gz")
-      ->type_name("FILE");
-  app.add_option("--steps", flags->steps, "Only the steps with these numbers, from 0: 3, 0-4, 10- or 0,2,5-7")
-      ->type_name("LIST")
-      ->allow_extra_args(false);
-  app.add_option("--stage", flags->stages, "Only the steps of this stage")
+  app.option_defaults()->group("Export");
+  app.add_option("--to", flags->to)->check(CLI::IsMember({"perfetto", "sqlite"}));
+  app.add_option("-o,--output", flags->file)->type_name("FILE");
+  app.add_option("--steps", flags->steps)->type_name("LIST")->allow_extra_args(false);
+  app.add_option("--stage", flags->stages)
       ->check(CLI::IsMember(EnumNames<engines::Stage>()))
       ->delimiter(',')
       ->allow_extra_args(false);
-  app.add_option("--rank,--ranks", flags->ranks, "Only these ranks")->type_name("LIST")->allow_extra_args(false);
-  app.add_flag("--no-python", flags->no_python, "Leave out Python frames, which are most of a trace with stacks");
+  app.add_option("--rank,--ranks", flags->ranks)->type_name("LIST")->allow_extra_args(false);
+  app.add_flag("--no-python", flags->no_python);
   AddInputFlags(app, flags->input);
   return [flags](const std::vector<std::string>&) { return RunExport(*flags); };
 }
@@ -88,10 +86,9 @@ Runner DefineExport(CLI::App& app) {
 const bool kExportRegistered = Register({
     .order = 40,
     .name = "export",
-    .summary = "Write traces as one file for ui.perfetto.dev, or as SQLite tables",
-    .examples = "  stepscope export traces/ --to perfetto -o merged.json.gz\n"
-                "  stepscope export traces/ --to perfetto --steps 10-12 --rank 0 --no-python -o small.json.gz\n"
-                "  stepscope export traces/ --to sqlite -o trace.db",
+    .summary = "Write traces as one file for ui.perfetto.dev, or as a SQLite database.",
+    .examples = "  stepscope export traces/ --steps 10-12 --rank 0 --no-python -o small.json.gz\n"
+                "  stepscope export traces/ -o trace.db",
     .define = DefineExport,
 });
 

@@ -32,14 +32,9 @@ void ShowHistory(const HistoryFlags& flags) {
 
 Runner DefineHistory(CLI::App& app) {
   const auto flags = std::make_shared<HistoryFlags>();
-  app.add_option("DIR", flags->folder, "The --history-dir of `stepscope run`; by default its usual one")
-      ->envname(observer::VariableName("HISTORY_DIR"))
-      ->type_name("");
-  app.add_option("--from", flags->from, "Such as 2h (ago), 03:00 or \"2026-12-29 03:00\"; by default the start")
-      ->type_name("TIME");
-  app.add_option("--to", flags->to,
-                 "Likewise. A time of day is the first one after --from. By default the latest record")
-      ->type_name("TIME");
+  app.add_option("DIR", flags->folder)->envname(observer::VariableName("HISTORY_DIR"));
+  app.add_option("--from", flags->from)->type_name("TIME");
+  app.add_option("--to", flags->to)->type_name("TIME");
   AddOutputFlags(app, flags->output);
   return [flags](const std::vector<std::string>&) {
     ShowHistory(*flags);
@@ -50,7 +45,7 @@ Runner DefineHistory(CLI::App& app) {
 const bool kHistoryRegistered = Register({
     .order = 95,
     .name = "history",
-    .summary = "Show the incidents and figures that `run` recorded, for any time",
+    .summary = "Show the incidents and figures that `stepscope run` recorded.",
     .examples = "  stepscope history\n  stepscope history --from 02:45 --to 03:30 -o night.html",
     .define = DefineHistory,
 });

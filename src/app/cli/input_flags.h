@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "app/api/input.h"
 #include "base/core/warning.h"
 
@@ -12,18 +9,16 @@ class App;
 
 namespace stepscope::cli {
 
-// How traces are read: --mapping-input, --framework, --catalog, --strict, --threads and --max-memory.
+// Adds the flags that say how traces are read, such as --mapping-input and --strict.
 void AddReadingFlags(CLI::App& app, api::Input& input);
-// Those and PATH..., with its other spellings --input and --formal-input.
+// Adds the reading flags, and PATH and --input, which name the traces.
 void AddInputFlags(CLI::App& app, api::Input& input);
-// --min-share, in per cent.
 void AddMinShareFlag(CLI::App& app, double& percent);
-void AddModelConfigFlag(CLI::App& app, std::string& name);
 
-// Before reading traces. A thread's heap otherwise grows a page at a time, with a system call for each.
+// Call this before reading traces. A thread's heap otherwise grows one page at a time, with a system call for each.
 void GrowHeapInLargeSteps();
 
-// On standard error. Where many files have the same fault, the first few stand for all.
+// Prints to standard error. If many warnings have the same code, only the first few are shown.
 void PrintWarnings(const Warnings& warnings);
 
 }  // namespace stepscope::cli

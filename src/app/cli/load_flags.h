@@ -6,14 +6,14 @@
 #include "app/cli/serving_flags.h"
 #include "serving/bench/options.h"
 
-// The flags that describe a benchmark's load, under the names of SGLang's and vLLM's clients.
+// The flags that describe a benchmark's workload and load. They have the names that SGLang's and vLLM's clients use.
 namespace stepscope::cli {
 
-inline constexpr const char* kPaceGroup = "Benchmark arrivals";
+inline constexpr const char* kArrivalsGroup = "Benchmark arrivals";
 
 struct LoadFlags {
   bench::BenchOptions options;
-  // What counts only together with other flags.
+  // The meaning of these depends on other flags, so ResolveLoad applies them.
   bool as_vllm = false;
   std::optional<int> input_len, output_len;
   int custom_output_len = 0;
@@ -24,7 +24,7 @@ struct LoadFlags {
 
 void AddLoadFlags(CLI::App& app, LoadFlags& flags);
 
-// Once the command line is parsed. It may set the server's back end. Throws InputError.
+// Combines the parsed flags into options. --as-vllm may also set the server's back end and port. Throws InputError.
 bench::BenchOptions ResolveLoad(const CLI::App& app, const LoadFlags& flags, ServerFlags& server);
 
 }  // namespace stepscope::cli

@@ -8,8 +8,8 @@
 #include <map>
 
 #include "app/api/outputs.h"
+#include "app/cli/client_flags.h"
 #include "app/cli/command.h"
-#include "app/cli/flag_spellings.h"
 #include "app/cli/output.h"
 #include "app/cli/syntax.h"
 #include "app/cli/terminal.h"
@@ -23,20 +23,20 @@ namespace {
 
 constexpr const char* kProgramFooter = R"(Examples:
   stepscope sample demo && stepscope triage demo   # try it without a GPU
-  stepscope triage traces/ -o report.html          # what to fix first
-  stepscope profile --url http://127.0.0.1:30000   # capture from a live server
-  stepscope diff before/ after/                    # did the change help?
-  stepscope run -- vllm serve MODEL                # always on; see stepscope top
+  stepscope triage traces/ -o report.html          # find what to fix first
+  stepscope profile --url http://127.0.0.1:30000   # record a running server
+  stepscope diff before/ after/                    # see whether a change helped
+  stepscope run -- vllm serve MODEL                # monitor a server
 
-stepscope COMMAND --help lists a command's flags.
-Exit status: 0 done, 1 a gate failed, 2 bad usage or input,
-3 the server or the environment failed.)";
+stepscope COMMAND --help shows a command's most common flags.
+Exit status: 0 for success, 1 if a gate failed, 2 for bad usage or input,
+and 3 if the server or the environment failed.)";
 
 // Cuts another program's command line off the arguments, so that CLI11 never interprets it.
-std::vector<std::string> TakeCommandLine(std::vector<std::string>& arguments) {
-  const auto wraps = [&](const Command& command) { return command.takes_command_line && command.name == arguments[0]; };
-  const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
-  if (dashes == arguments.end() || std::none_of(Commands().begin(), Commands().end(), wraps)) return {};
+std::vector<std::string> SplitOffCommandLine(std::vector<std::string>& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  const Command* command = dashes == arguments.end() ? nullptr : FindCommand(arguments.front());
+  if (command == nullptr || !command->takes_command_line) return {};
   std::vector<std::string> trailing(dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
   return trailing;
@@ -44,7 +44,7 @@ std::vector<std::string> TakeCommandLine(std::vector<std::string>& arguments) {
 
 bool LooksLikeFlag(const std::string& word) { return word.size() > 1 && word.front() == '-' && word != "--"; }
 
-// An unknown flag is the likely cause of whatever else CLI11 objects to, so it is told first.
+// An unknown flag is the likely cause of whatever else CLI11 objects to, so it is reported first.
 void RefuseUnknownWords(const CLI::App& app, const std::function<void()>& define_all) {
   if (const std::vector<std::string> extras = app.remaining(); !extras.empty()) {
     const Syntax program = SyntaxOf(app);
@@ -57,12 +57,13 @@ void RefuseUnknownWords(const CLI::App& app, const std::function<void()>& define
     if (command->get_prefix_command() && !extras.empty()) extras.resize(1);
     const auto flag = std::find_if(extras.begin(), extras.end(), LooksLikeFlag);
     if (flag == extras.end()) continue;
-    define_all();  // It may be another command's.
+    define_all();  // The message says if the flag belongs to another command.
     throw InputError(UnknownFlagMessage(SyntaxOf(app), SyntaxOf(*command), *flag));
   }
 }
 
-// Every other file on the command line counts as an input, so no command can forget one.
+// Refuses an output that would overwrite an input. Every other file on the command line counts as an input, so that no
+// command can forget to protect one.
 void CheckOutputs(const CLI::App& command, std::vector<std::string> inputs) {
   std::ranges::copy(command.remaining(), std::back_inserter(inputs));
   for (const std::string& word : std::vector(inputs)) inputs.push_back(word.substr(word.find('=') + 1));
@@ -80,65 +81,64 @@ void CheckOutputs(const CLI::App& command, std::vector<std::string> inputs) {
   }
   for (const api::Output& output : outputs) {
     api::RefuseToOverwrite(output, inputs);
-    if (!IsWrittenInPlace(output.path)) inputs.push_back(output.path);  // Nor may two outputs be one file.
+    if (!IsWrittenInPlace(output.path)) inputs.push_back(output.path);  // Two outputs may not be one file.
   }
 }
 
 int Dispatch(std::vector<std::string> arguments) {
   CLI::App app("Stepscope finds why an LLM inference server is slow, and what to change.", "stepscope");
-  app.set_help_flag("-h,--help", "Show this help");
+  app.set_help_all_flag("--help-all");
   app.set_version_flag("--version", "stepscope " + std::string(Version()));
-  app.get_option("--version")->description("Show the version");
   app.require_subcommand(0, 1);
   std::map<const CLI::App*, Runner> runners;
-  for (const Command& command : Commands()) {
-    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
-    if (!command.examples.empty()) subcommand->footer("Examples:\n" + command.examples);
-  }
-  app.footer(kProgramFooter);  // Only now, since commands inherit it.
+  for (const Command& command : Commands())
+    app.add_subcommand(command.name, command.summary)->footer("Examples:\n" + command.examples);
+  app.footer(kProgramFooter);
   const auto chosen = [&] { return app.get_subcommands().empty() ? &app : app.get_subcommands().front(); };
 
   if (!arguments.empty() && arguments.front() == "help") {
     arguments.erase(arguments.begin());
     arguments.insert(arguments.begin() + (arguments.empty() ? 0 : 1), "--help");
   }
-  // CLI11 compares each new flag with all others, and the commands that send load have hundreds.
+  // Flags are defined only for the command that needs them. CLI11 compares each new flag with all the others, which is
+  // slow for the commands that have hundreds.
   const auto define = [&](const Command& command) {
     CLI::App* subcommand = app.get_subcommand(command.name);
     if (!runners.contains(subcommand)) runners[subcommand] = command.define(*subcommand);
   };
   const auto define_all = [&] { std::ranges::for_each(Commands(), define); };
-  const auto named = std::ranges::find(Commands(), arguments.empty() ? "" : arguments.front(), &Command::name);
-  named == Commands().end() || named->name == "completion" ? define_all() : define(*named);
+  const Command* named = FindCommand(arguments.empty() ? "" : arguments.front());
+  named == nullptr || named->name == "completion" ? define_all() : define(*named);
 
-  const std::vector<std::string> trailing = TakeCommandLine(arguments);
-  if (named != Commands().end()) RespellClientFlags(*app.get_subcommand(named->name), arguments);
-  std::reverse(arguments.begin(), arguments.end());  // As CLI11 takes them.
+  const std::vector<std::string> trailing = SplitOffCommandLine(arguments);
+  if (named != nullptr) ExpandFlagNames(*app.get_subcommand(named->name), arguments);
+  std::reverse(arguments.begin(), arguments.end());  // CLI11 expects them in reverse order.
   try {
     app.parse(arguments);
   } catch (const CLI::CallForVersion& version) {
     WriteToStandardOutput(std::string(version.what()) + '\n');
     return 0;
-  } catch (const CLI::Success&) {
+  } catch (const CLI::Success& help) {
     if (chosen() == &app) RefuseUnknownWords(app, define_all);
-    WriteToStandardOutput(HelpText(SyntaxOf(*chosen()), StyleOf(STDOUT_FILENO).width));
+    const bool all = dynamic_cast<const CLI::CallForAllHelp*>(&help) != nullptr;
+    WriteToStandardOutput(HelpText(SyntaxOf(*chosen()), all, StyleOf(STDOUT_FILENO).width));
     return 0;
   } catch (const CLI::ParseError& error) {
     RefuseUnknownWords(app, define_all);
     const std::string command = chosen() == &app ? "" : chosen()->get_name() + " ";
-    throw InputError(std::string(error.what()) + ". See stepscope " + command + "--help.");
+    throw InputError(std::string(error.what()) + ". See stepscope " + command + "--help-all.");
   }
   RefuseUnknownWords(app, define_all);
   if (chosen() == &app) {
-    std::fputs(HelpText(SyntaxOf(app), StyleOf(STDERR_FILENO).width).c_str(), stderr);
+    std::fputs(HelpText(SyntaxOf(app), /*all=*/false, StyleOf(STDERR_FILENO).width).c_str(), stderr);
     return static_cast<int>(ExitStatus::kBadInput);
   }
   CheckOutputs(*chosen(), trailing);
   return runners.at(chosen())(trailing);
 }
 
-// As after `| head`. SIGPIPE would have ended us in silence, were it not ignored.
-bool ReaderHasLeft() {
+// This happens after `| head`. SIGPIPE is ignored, so the program has to imitate the silent exit that it would cause.
+bool OutputPipeIsClosed() {
   pollfd output{.fd = STDOUT_FILENO};
   return std::ferror(stdout) != 0 && poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
@@ -151,11 +151,11 @@ int main(int argc, char** argv) {
   try {
     return cli::Dispatch({argv + 1, argv + argc});
   } catch (const Error& error) {
-    if (cli::ReaderHasLeft()) return 128 + SIGPIPE;
+    if (cli::OutputPipeIsClosed()) return 128 + SIGPIPE;
     cli::PrintError(error.what());
     return static_cast<int>(error.status());
   } catch (const std::bad_alloc&) {
-    cli::PrintError("out of memory. Give it fewer files at a time, or more memory.");
+    cli::PrintError("out of memory. Read fewer files at a time, or make more memory available.");
   } catch (const std::exception& error) {
     cli::PrintError(error.what());
   }

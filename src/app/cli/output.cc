@@ -15,7 +15,7 @@
 namespace stepscope::cli {
 namespace {
 
-std::string Rendered(const OutputFlags& flags, const Report& report) {
+std::string RenderReport(const OutputFlags& flags, const Report& report) {
   const std::string format = ChosenFormat(flags);
   if (format == "json") return DumpJson(report.json()) + '\n';
   if (format == "html") return html::ToHtml(report.page ? report.page() : report.json());
@@ -26,9 +26,8 @@ std::string Rendered(const OutputFlags& flags, const Report& report) {
 }  // namespace
 
 void AddOutputFlags(CLI::App& app, OutputFlags& flags) {
-  app.add_option("--format", flags.format, "Default: by the ending of -o, else text")
-      ->check(CLI::IsMember({"text", "markdown", "json", "html"}));
-  app.add_option("-o,--output", flags.file, "Write the report here, not to standard output")->type_name("FILE");
+  app.add_option("--format", flags.format)->check(CLI::IsMember({"text", "markdown", "json", "html"}))->group("Output");
+  app.add_option("-o,--output", flags.file)->type_name("FILE")->group("Output");
 }
 
 std::string ChosenFormat(const OutputFlags& flags) {
@@ -40,7 +39,7 @@ std::string ChosenFormat(const OutputFlags& flags) {
 }
 
 void WriteReport(const OutputFlags& flags, const Report& report) {
-  const std::string text = Rendered(flags, report);
+  const std::string text = RenderReport(flags, report);
   if (flags.file.empty() || flags.file == "-") {
     WriteToStandardOutput(text);
   } else {

@@ -14,23 +14,23 @@ class App;
 namespace stepscope::cli {
 
 struct OutputFlags {
-  std::string format;  // Empty: by the file's ending, else text.
-  std::string file;    // Empty: standard output.
+  std::string format;  // If empty, the file's extension decides.
+  std::string file;    // If empty, the report goes to standard output.
 };
 
-// --format and -o.
+// Adds --format and -o.
 void AddOutputFlags(CLI::App& app, OutputFlags& flags);
 
-// "text", "markdown", "json" or "html".
+// Returns "text", "markdown", "json" or "html".
 std::string ChosenFormat(const OutputFlags& flags);
 
-// One result in the forms that the formats start from. Only the one that is needed is made.
+// One result in each of the forms from which a format is rendered. Only the function that is needed is called.
 struct Report {
   std::function<render::Document()> document;
   std::function<Json()> json;
-  // What the HTML page shows, where that is more than `json`.
+  // This is set if the HTML page needs more data than `json` has.
   std::function<Json()> page;
-  // What Markdown shows, where that is briefer than `document`.
+  // This is set if Markdown should be briefer than `document`.
   std::function<render::Document()> markdown;
 };
 

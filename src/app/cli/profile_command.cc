@@ -1,16 +1,16 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <CLI/CLI.hpp>
 #include <memory>
 
-#include "app/api/trace_formats.h"
+#include "app/api/profile.h"
 #include "app/cli/command.h"
+#include "app/cli/flags.h"
 #include "app/cli/input_flags.h"
 #include "app/cli/load_flags.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
-#include "app/cli/triage_flow.h"
+#include "app/cli/triage_report.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/os/interrupt.h"
@@ -26,11 +26,11 @@ struct ProfileFlags {
   bool skip_accuracy = false;
   bool no_triage = false;
   double min_share_percent = 1;
-  TriageRequest triage;
+  api::AnalysisRequest analysis{.page = true};
   OutputFlags output;
 };
 
-// Whether any flag of a group in --help was given.
+// Whether any flag of a help group was given.
 bool UsesGroup(const CLI::App& app, const std::string& group) {
   return !app.get_options(
                  [&](const CLI::Option* option) { return option->get_group() == group && option->count() > 0; })
@@ -45,64 +45,63 @@ profile::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
   options.bench = ResolveLoad(app, flags.load, server);
   options.connection = flags.server.Resolved(/*or_default=*/false);
 
-  // A flag that only one workload reads chooses that workload.
+  // A flag that applies to only one kind of traffic selects that kind.
   const auto given = [&](std::initializer_list<const char*> names) {
     return std::any_of(names.begin(), names.end(), [&](const char* name) { return app.count(name) > 0; });
   };
   const bool describes_load =
       given({"--dataset-name", "--dataset-path", "--num-prompts", "--random-input-len", "--random-output-len",
              "--input-len", "--output-len", "--random-prefix-len", "--multi-turn", "--lora-name", "--goodput"}) ||
-      UsesGroup(app, kPaceGroup);
+      UsesGroup(app, kArrivalsGroup);
   if (app.count("--profile-workload") == 0) {
     if (given({"--probe-requests", "--probe-prompt", "--probe-max-new-tokens"}))
       options.workload = profile::Workload::kProbe;
     if (describes_load) options.workload = profile::Workload::kBench;
   } else if (describes_load && options.workload != profile::Workload::kBench) {
-    PrintWarning("the flags of a benchmark load count only with --profile-workload bench.");
+    PrintWarning("benchmark flags are ignored unless --profile-workload is bench.");
   }
 
   if (flags.skip_accuracy) return options;
   if (options.workload == profile::Workload::kNone && !UsesGroup(app, "Accuracy")) {
-    PrintNote("skipping the accuracy check: this workload sends no requests. --min-accuracy asks for it");
+    PrintNote(
+        "skipping the accuracy check, because --profile-workload none sends no requests. Pass --min-accuracy to run "
+        "it");
   } else {
     options.evaluation = flags.evaluation;
   }
   return options;
 }
 
-void Triage(const profile::Profile& profile, const ProfileFlags& flags) {
-  TriageRequest request = flags.triage;
-  request.input.request.paths.assign(profile.traces.begin(), profile.traces.end());
-  request.input.request.mapping_paths.assign(profile.mapping_traces.begin(), profile.mapping_traces.end());
-  request.triage.min_share = flags.min_share_percent / 100;
-  request.page = true;
-  const Report report = TriageReport(request);
-  WriteReport(flags.output, report);
-  for (const char* name : {"report.md", "report.json", "report.html"}) {
-    WriteReport({.file = profile.folder / name}, report);
-  }
-  PrintNote("the report as a page: " + (profile.folder / "report.html").string());
+void PrintRecording(const profile::Profile& profile, const OutputFlags& output) {
+  PrintTraceFiles(profile, output);
+  if (!profile.benchmark || DocumentGoesToStandardOutput(output)) return;
+  WriteReport({}, BenchReport(*profile.benchmark));
+  WriteToStandardOutput("\n");
 }
 
-// Only the capture has something to clean up. After it, Ctrl-C ends the program at once.
-profile::Profile CaptureInterruptibly(profile::ProfileOptions options) {
-  const os::InterruptScope interrupts(TerminalProgress());
-  return profile::RunProfile(std::move(options), api::TraceFormats(), TerminalProgress());
+void WriteTriage(const api::Analysis& analysis, const std::filesystem::path& folder, const ProfileFlags& flags) {
+  PrintWarnings(analysis.run.warnings);
+  const Report report = TriageReport(analysis, {.min_share = flags.min_share_percent / 100});
+  WriteReport(flags.output, report);
+  for (const char* name : {"report.md", "report.json", "report.html"}) WriteReport({.file = folder / name}, report);
+  PrintNote("the HTML report is " + (folder / "report.html").string());
 }
 
 int RunProfileCommand(const CLI::App& app, const ProfileFlags& flags, const std::vector<std::string>& command) {
   RequireWritable(flags.output);
-  LoadCatalog(flags.triage.input);  // A bad --catalog should not cost a capture.
-  api::LoadModelConfig(flags.triage.model_config);
-  const profile::Profile profile = CaptureInterruptibly(OptionsFrom(app, flags, command));
-  TerminalProgress().ThrowIfCancelled();
+  api::ProfileRequest request{.options = OptionsFrom(app, flags, command)};
+  if (!flags.no_triage) request.analysis = flags.analysis;
+  // Only the recording has anything to clean up. After it, Ctrl-C ends the program at once.
+  std::optional<os::InterruptScope> interrupts(std::in_place, TerminalProgress());
+  request.on_recorded = [&](const profile::Profile& profile) {
+    interrupts.reset();
+    TerminalProgress().ThrowIfCancelled();
+    PrintRecording(profile, flags.output);
+    GrowHeapInLargeSteps();
+  };
+  const auto [profile, analysis] = api::Profile(request, TerminalProgress());
+  if (analysis) WriteTriage(*analysis, profile.folder, flags);
 
-  PrintTraceFiles(profile, flags.output);
-  if (profile.benchmark && !DocumentGoesToStandardOutput(flags.output)) {
-    WriteReport({}, BenchReport(*profile.benchmark));
-    WriteToStandardOutput("\n");
-  }
-  if (!flags.no_triage && !profile.traces.empty()) Triage(profile, flags);
   const std::string paths = profile.mapping_folder.empty()
                                 ? ShellQuote(profile.folder.string())
                                 : ShellQuote(profile.formal_folder.string()) + " --mapping-input " +
@@ -122,64 +121,48 @@ bool EnterWasPressed() {
   return false;
 }
 
-void AddWorkloadFlags(CLI::App& app, profile::ProfileOptions& options) {
-  const CLI::Validator positive = Between(1, 10'000'000);
-  app.option_defaults()->group("Workload");
-  app.add_option_function<std::string>(
-         "--profile-workload",
-         [&options](const std::string& name) {
-           options.workload = ParseEnum<profile::Workload>(name).value_or(options.workload);
-         },
-         "both (prefill and decode, apart), prefill, decode, bench, legacy (the probe), or none")
-      ->check(CLI::IsMember(EnumNames<profile::Workload>()).description(""));
-  app.add_option("--prefill-input-len", options.prefill.input, "Default 4090")->check(positive);
-  app.add_option("--prefill-output-len", options.prefill.output, "Default 1")->check(positive);
-  app.add_option("--decode-input-len", options.decode.input, "Default 32")->check(positive);
-  app.add_option("--decode-output-len", options.decode.output, "Default 2048")->check(positive);
-  app.add_option("--probe-requests", options.probe.requests, "Default 1")->check(Between(1, 10'000));
-  app.add_option("--probe-prompt", options.probe.prompt, "The probe's text");
-  app.add_option("--probe-max-new-tokens", options.probe.max_new_tokens, "Default 64")->check(positive);
-  app.add_option("--probe-delay", options.probe.delay_s, "From the profiler's start to the first probe")
-      ->check(Between(0, 3600))
-      ->type_name("SECONDS");
-  app.add_option("--duration,--profile-duration", options.duration_s,
-                 "Capture for this long, not for a number of steps")
-      ->check(Between(0.001, 86'400))
-      ->type_name("SECONDS");
-  app.add_flag_callback(
-      "--until-enter", [&options] { options.until_enter = EnterWasPressed; }, "Capture until Enter is pressed");
+void AddTrafficFlags(CLI::App& app, profile::ProfileOptions& options) {
+  app.option_defaults()->group("Traffic");
+  AddChoice<profile::Workload>(app, "--profile-workload", options.workload)->type_name("KIND");
+  AddNumber(app, "--prefill-input-len", options.prefill.input, 1);
+  AddNumber(app, "--prefill-output-len", options.prefill.output, 1);
+  AddNumber(app, "--decode-input-len", options.decode.input, 1);
+  AddNumber(app, "--decode-output-len", options.decode.output, 1);
+  AddNumber(app, "--probe-requests", options.probe.requests, 1, 10'000);
+  AddOption(app, "--probe-prompt", options.probe.prompt);
+  AddNumber(app, "--probe-max-new-tokens", options.probe.max_new_tokens, 1);
+  AddSeconds(app, "--probe-delay", options.probe.delay_s, 0, 3600);
+  AddSeconds(app, "--duration", options.duration_s, 0.001, 86'400);
+  app.add_flag_callback("--until-enter", [&options] { options.until_enter = EnterWasPressed; });
 }
 
-void AddSideFlags(CLI::App& app, const std::string& name, profile::Side& side, const std::string& help) {
-  app.option_defaults()->group("Two-trace pair");
-  app.add_option("--" + name + "-url", side.url, help)->type_name("URL");
-  app.add_option("--" + name + "-output-dir", side.output_dir, "Its own --output-dir")->type_name("DIR");
-  app.add_option("--" + name + "-profile-prefix", side.prefix, "Its own --profile-prefix");
+void AddPairFlags(CLI::App& app, const std::string& name, profile::Side& side) {
+  app.option_defaults()->group("Pair of servers");
+  AddOption(app, "--" + name + "-url", side.url)->type_name("URL");
+  AddOption(app, "--" + name + "-output-dir", side.output_dir)->type_name("DIR");
+  AddOption(app, "--" + name + "-profile-prefix", side.prefix);
 }
 
 Runner DefineProfile(CLI::App& app) {
   const auto flags = std::make_shared<ProfileFlags>();
   AddOutputFlags(app, flags->output);
   AddMinShareFlag(app, flags->min_share_percent);
-  app.add_option("--catalog", flags->triage.input.catalogs, "More kernel knowledge, as TOML")->type_name("FILE");
-  AddModelConfigFlag(app, flags->triage.model_config);
-  app.add_flag("--no-triage", flags->no_triage, "Only capture");
+  app.option_defaults()->group("Analysis");
+  AddOption(app, "--catalog", flags->analysis.input.catalogs)->type_name("FILE");
+  AddOption(app, "--model-config", flags->analysis.model_config)->type_name("PATH");
+  AddFlag(app, "--no-triage", flags->no_triage);
   AddServerFlags(app, flags->server);
   AddShutdownFlag(app, flags->options.shutdown_timeout_s);
   AddAccuracyFlags(app, flags->evaluation);
-  app.add_flag("--skip-accuracy", flags->skip_accuracy, "Profile without the check");
-  AddWorkloadFlags(app, flags->options);
+  AddFlag(app, "--skip-accuracy", flags->skip_accuracy);
+  AddTrafficFlags(app, flags->options);
   AddCaptureFlags(app, flags->options);
   app.add_option_function<std::string>(
-         "--profiler", [flags](const std::string& name) { flags->options.tool = name == "torch" ? "" : name; },
-         "Launch the server under this tool (default: the engine's torch profiler)")
+         "--profiler", [flags](const std::string& name) { flags->options.tool = name == "torch" ? "" : name; })
       ->check(CLI::IsMember({"torch", "nsys", "rocprofv3"}));
-  app.add_option("--start-after", flags->options.start_after_s,
-                 "With rocprofv3: from the launch to its window, where the engine cannot open that")
-      ->check(Between(1, 86'400))
-      ->type_name("SECONDS");
-  AddSideFlags(app, "mapping", flags->options.mapping, "The server without graphs, whose trace shows the source");
-  AddSideFlags(app, "formal", flags->options.formal, "The server as it is deployed");
+  AddSeconds(app, "--start-after", flags->options.start_after_s, 1, 86'400);
+  AddPairFlags(app, "mapping", flags->options.mapping);
+  AddPairFlags(app, "formal", flags->options.formal);
   AddLoadFlags(app, flags->load);
   return [&app, flags](const std::vector<std::string>& command) { return RunProfileCommand(app, *flags, command); };
 }
@@ -187,9 +170,8 @@ Runner DefineProfile(CLI::App& app) {
 const bool kProfileRegistered = Register({
     .order = 50,
     .name = "profile",
-    .summary = "Launch or join a server, check its accuracy, capture traces and triage them",
+    .summary = "Record traces of a server, launching it if necessary, and triage them.",
     .examples = "  stepscope profile -- sglang serve --model-path Qwen/Qwen3-8B --tp 4\n"
-                "  stepscope profile --url http://127.0.0.1:8000\n"
                 "  stepscope profile --url http://127.0.0.1:8000 --profile-workload none --duration 2",
     .takes_command_line = true,
     .define = DefineProfile,

@@ -1,10 +1,9 @@
-#include <CLI/CLI.hpp>
 #include <memory>
 #include <string>
 
 #include "app/cli/command.h"
+#include "app/cli/flags.h"
 #include "app/cli/output.h"
-#include "app/cli/terminal.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
@@ -30,24 +29,20 @@ int RunSample(const std::string& folder, const synth::ShowcaseFlags& flags) {
 Runner DefineSample(CLI::App& app) {
   const auto folder = std::make_shared<std::string>();
   const auto flags = std::make_shared<synth::ShowcaseFlags>();
-  app.add_option("DIR", *folder, "The folder to write; no file in it is replaced")->required();
-  app.add_option("--ranks", flags->ranks, "GPUs (default 2; FlashRec has 1)")->check(CLI::Range(1, 256));
-  app.add_option("--engine", flags->engine, Join(EnumNames<synth::Engine>(), ", "))->capture_default_str();
-  app.add_option("--layers", flags->layers, "Layers of the model")->check(CLI::Range(1, 128))->capture_default_str();
-  app.add_option("--steps", flags->steps, "Steps: one prefill, then decode")
-      ->check(CLI::Range(1, 500))
-      ->capture_default_str();
-  app.add_option("--seed", flags->seed, "The same seed gives the same traces")->capture_default_str();
-  app.add_option("--slower", flags->slower_percent, "Make compute kernels this much slower, to try diff")
-      ->type_name("PERCENT")
-      ->check(CLI::Range(0.0, 1000.0));
+  app.add_option("DIR", *folder)->required();
+  app.add_option("--ranks", flags->ranks)->check(CLI::Range(1, 256));
+  app.add_option("--engine", flags->engine)->check(ListChoices(EnumNames<synth::Engine>()))->capture_default_str();
+  app.add_option("--layers", flags->layers)->check(CLI::Range(1, 128))->capture_default_str();
+  app.add_option("--steps", flags->steps)->check(CLI::Range(1, 500))->capture_default_str();
+  app.add_option("--seed", flags->seed)->capture_default_str();
+  app.add_option("--slower", flags->slower_percent)->type_name("PERCENT")->check(CLI::Range(0.0, 1000.0));
   return [folder, flags](const std::vector<std::string>&) { return RunSample(*folder, *flags); };
 }
 
 const bool kSampleRegistered = Register({
     .order = 100,
     .name = "sample",
-    .summary = "Write a small synthetic run to try the other commands on",
+    .summary = "Write small synthetic traces, on which to try the other commands.",
     .examples = "  stepscope sample before\n  stepscope sample after --seed 2 --slower 10",
     .define = DefineSample,
 });

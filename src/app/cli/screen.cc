@@ -36,7 +36,7 @@ void Screen::Enter() {
     mode.c_lflag &= ~(ICANON | ECHO);
     tcsetattr(STDIN_FILENO, TCSANOW, &mode);
   }
-  WriteAll(STDOUT_FILENO, "\x1b[?1049h\x1b[?25l\x1b[?7l");  // Alternate screen, no cursor, no wrapping.
+  WriteAll(STDOUT_FILENO, "\x1b[?1049h\x1b[?25l\x1b[?7l");  // Switch screens; disable the cursor and wrapping.
 }
 
 void Screen::Leave() const {
@@ -49,9 +49,9 @@ std::size_t Screen::Height() const {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row : 24;
 }
 
-void Screen::Draw(std::string_view page, std::string_view status) const {
+void Screen::Draw(std::string_view text, std::string_view status) const {
   // Each line is cleared as it is written: clearing the screen first would flicker.
-  const std::vector<std::string_view> lines = Split(page, '\n');
+  const std::vector<std::string_view> lines = Split(text, '\n');
   std::string frame = "\x1b[H";
   for (std::size_t row = 0; row + 1 < Height(); ++row)
     ((frame += "\x1b[2K") += row < lines.size() ? lines[row] : "") += '\n';

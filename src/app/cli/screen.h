@@ -11,7 +11,8 @@
 
 namespace stepscope::cli {
 
-// The terminal's alternate screen, with keys read as they are pressed. All is put back on leaving, also by a signal.
+// Uses the terminal's alternate screen, and reads keys as they are pressed. The terminal is restored on destruction,
+// and while the program is suspended.
 class Screen {
  public:
   Screen();
@@ -20,9 +21,9 @@ class Screen {
   Screen& operator=(const Screen&) = delete;
 
   std::size_t Height() const;
-  // Cuts the page to the screen, and puts the status on the last line.
-  void Draw(std::string_view page, std::string_view status) const;
-  // 0 when the time is up or the window has changed. A signal to stop reads as 'q'.
+  // Truncates the text to the screen's height, and puts the status on the last line.
+  void Draw(std::string_view text, std::string_view status) const;
+  // Returns 0 on a timeout or when the window is resized. A signal to terminate is returned as 'q'.
   char AwaitKey(Nanos timeout);
 
  private:

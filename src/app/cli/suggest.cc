@@ -10,7 +10,7 @@
 namespace stepscope::cli {
 namespace {
 
-// Insertions, deletions, replacements and swaps of neighbours.
+// Counts the insertions, deletions, replacements and swaps of adjacent characters that turn `a` into `b`.
 std::size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<std::vector<std::size_t>> cost(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {
@@ -33,19 +33,21 @@ std::string BareName(std::string_view name) {
   return bare;
 }
 
-// Empty where none is near. A few slips count as nearer than an abbreviation.
+// Returns the name with the smallest edit distance among those that are a few typos away from the word, contain it or
+// begin it. Returns an empty string if there is none.
 std::string NearestName(std::string_view word, const std::vector<std::string>& names) {
   const std::string typed = BareName(word);
-  const std::size_t tolerated = typed.size() < 3 ? 0 : std::min<std::size_t>((typed.size() + 2) / 4, 3);
+  const std::size_t max_typos = typed.size() < 3 ? 0 : std::min<std::size_t>((typed.size() + 2) / 4, 3);
   std::string nearest;
-  std::size_t least = SIZE_MAX;
+  std::size_t min_distance = SIZE_MAX;
   for (const std::string& name : names) {
     const std::string bare = BareName(name);
     const std::size_t distance = EditDistance(typed, bare);
-    const bool part = std::min(typed.size(), bare.size()) >= 3 && (Contains(bare, typed) || typed.starts_with(bare));
-    if ((distance <= tolerated || part) && distance < least) {
+    const bool overlaps =
+        std::min(typed.size(), bare.size()) >= 3 && (Contains(bare, typed) || typed.starts_with(bare));
+    if ((distance <= max_typos || overlaps) && distance < min_distance) {
       nearest = name;
-      least = distance;
+      min_distance = distance;
     }
   }
   return nearest;
@@ -60,7 +62,7 @@ std::vector<std::string> FlagNamesOf(const Syntax& command) {
 }  // namespace
 
 std::string UnknownCommandMessage(const Syntax& program, const std::string& word) {
-  // What other profilers call them.
+  // These are the names that other profilers use for our commands.
   static const std::map<std::string, std::string> kSynonyms = {
       {"analyze", "triage"}, {"analyse", "triage"},  {"report", "triage"},
       {"compare", "diff"},   {"convert", "export"},  {"merge", "export"},
@@ -79,7 +81,7 @@ std::string UnknownCommandMessage(const Syntax& program, const std::string& word
 }
 
 std::string UnknownFlagMessage(const Syntax& program, const Syntax& command, const std::string& word) {
-  const std::string flag = word.substr(0, word.find('='));  // A value may be a key.
+  const std::string flag = word.substr(0, word.find('='));  // The value is not shown, since it may be an API key.
   const std::string start = fmt::format("{} has no flag {}.", command.name, flag);
   if (const std::string nearest = NearestName(flag, FlagNamesOf(command)); !nearest.empty()) {
     return fmt::format("{} Did you mean {}?", start, nearest);
@@ -88,9 +90,9 @@ std::string UnknownFlagMessage(const Syntax& program, const Syntax& command, con
   std::vector<std::string> owners;
   for (const Syntax& other : program.commands) {
     const std::vector<std::string> names = FlagNamesOf(other);
-    if (std::find(names.begin(), names.end(), flag) != names.end()) owners.push_back(other.name);
+    if (std::ranges::count(names, flag) > 0) owners.push_back(other.name);
   }
-  return fmt::format("{}{}{} See stepscope {} --help.", start,
+  return fmt::format("{}{}{} See stepscope {} --help-all.", start,
                      command.takes_command_line ? " The server's flags come after -- and its command." : "",
                      owners.empty() ? "" : " It belongs to " + Join(owners, ", ") + ".", command.name);
 }

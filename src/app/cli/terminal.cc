@@ -41,7 +41,7 @@ std::string ProgressBar(double fraction) {
                      fraction * 100);
 }
 
-class OnTerminal : public Progress {
+class TerminalReporter : public Progress {
  public:
   void Note(std::string_view message) override { PrintNote(message); }
   void Warn(std::string_view message) override { PrintWarning(message); }
@@ -50,14 +50,14 @@ class OnTerminal : public Progress {
   void BeginTask(std::string_view title) override {
     const std::lock_guard lock(mutex_);
     title_ = title;
-    next_draw_ = IsCapableTerminal(STDERR_FILENO) ? Clock::now() + kFirstDraw : Clock::time_point::max();
+    next_draw_ = IsCapableTerminal(STDERR_FILENO) ? Clock::now() + kFirstDrawDelay : Clock::time_point::max();
   }
 
   void UpdateTask(double fraction, std::string_view detail) override {
     const std::lock_guard lock(mutex_);
     const Clock::time_point now = Clock::now();
     if (now < next_draw_) return;
-    next_draw_ = now + kRedraw;
+    next_draw_ = now + kRedrawInterval;
     const std::size_t width = StyleOf(STDERR_FILENO).width;
     const std::string line = Printable(fmt::format("{}{} {}", title_, ProgressBar(fraction), detail));
     std::fputs(("\r" + Shorten(line, width > 1 ? width - 1 : 79) + "\x1b[K").c_str(), stderr);
@@ -71,7 +71,7 @@ class OnTerminal : public Progress {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr std::chrono::milliseconds kFirstDraw{500}, kRedraw{100};
+  static constexpr std::chrono::milliseconds kFirstDrawDelay{500}, kRedrawInterval{100};
 
   std::mutex mutex_;
   std::string title_;
@@ -95,7 +95,7 @@ void PrintWarning(std::string_view message) { PrintLines("warning: ", message); 
 void PrintError(std::string_view message) { PrintLines("error: ", message); }
 
 Progress& TerminalProgress() {
-  static OnTerminal progress;
+  static TerminalReporter progress;
   return progress;
 }
 

@@ -9,16 +9,16 @@ namespace stepscope::cli {
 
 using render::TerminalStyle;
 
-// Follows NO_COLOR and COLUMNS. What is not a terminal has no colour, and a width only if COLUMNS gives one.
+// Obeys NO_COLOR and COLUMNS. Output that is not a terminal has no colour, and has a width only if COLUMNS gives one.
 TerminalStyle StyleOf(int descriptor);
 
-// A line on standard error, such as "stepscope: warning: ...". The message may span lines; it is made printable.
+// These print to standard error, as in "stepscope: warning: ...". Control characters other than newlines are escaped.
 void PrintNote(std::string_view message);
 void PrintWarning(std::string_view message);
 void PrintError(std::string_view message);
 
-// Notes, warnings and a progress bar on standard error. The bar shows only on a terminal, and only once its task has
-// lasted half a second.
+// Returns a Progress that shows notes, warnings and a progress bar on standard error. The bar appears only on a
+// terminal, and only once its task has lasted half a second.
 Progress& TerminalProgress();
 
 }  // namespace stepscope::cli

@@ -1,10 +1,10 @@
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <memory>
 #include <utility>
 
-#include <fmt/core.h>
-#include <unistd.h>
-#include <algorithm>
 #include "app/cli/command.h"
 #include "app/cli/output.h"
 #include "app/cli/screen.h"
@@ -21,23 +21,19 @@ namespace {
 constexpr std::size_t kTopRowsPrinted = 15;
 
 struct TopFlags {
-  std::string url;
-  std::string host;
+  std::string url, host, file, window, interval = "1s";
   int port = observer::kDefaultPort;
-  std::string file;    // A saved state, in place of the URL.
-  std::string window;  // Empty: 10s live, and the whole run with `once`. "all" is the whole run.
-  std::string interval = "1s";
-  std::size_t rows = 0;  // 0: as many as fit.
+  std::size_t rows = 0;  // 0 shows as many as fit.
   bool once = false;
 };
 
-// Tables give up a quarter of their rows at a time until the page fits.
-std::string FitPage(const Json& signals, std::size_t rows, std::size_t height) {
-  constexpr std::size_t kMostRows = 30, kFewestRows = 3;
-  for (std::size_t tried = rows != 0 ? rows : kMostRows;; tried = tried * 3 / 4) {
-    std::string page = render::ToText(top::ViewOf(signals, {.rows = tried}), StyleOf(STDOUT_FILENO));
-    if (rows != 0 || tried <= kFewestRows || static_cast<std::size_t>(std::ranges::count(page, '\n')) < height)
-      return page;
+// Removes a quarter of each table's rows at a time until the text fits the screen.
+std::string FitToScreen(const Json& signals, std::size_t rows, std::size_t height) {
+  constexpr std::size_t kMaxRows = 30, kMinRows = 3;
+  for (std::size_t tried = rows != 0 ? rows : kMaxRows;; tried = tried * 3 / 4) {
+    std::string text = render::ToText(top::ViewOf(signals, {.rows = tried}), StyleOf(STDOUT_FILENO));
+    if (rows != 0 || tried <= kMinRows || static_cast<std::size_t>(std::ranges::count(text, '\n')) < height)
+      return text;
   }
 }
 
@@ -46,22 +42,21 @@ void WatchSignals(const TopFlags& flags, Nanos interval) {
   bool whole_run = flags.window == "all";
   Json signals = top::FetchSignals(flags.url, whole_run ? "all" : recent);
   Screen screen;
-  for (std::string trouble;;) {
-    screen.Draw(FitPage(signals, flags.rows, screen.Height()),
-                trouble.empty() ? "q quits; w switches between recent times and the whole run" : trouble);
+  for (std::string problem;;) {
+    screen.Draw(FitToScreen(signals, flags.rows, screen.Height()),
+                problem.empty() ? "q quits; w switches between recent times and the whole run" : problem);
     const char key = screen.AwaitKey(interval);
     if (key == 'q') return;
     whole_run ^= key == 'w';
     try {
       signals = top::FetchSignals(flags.url, whole_run ? "all" : recent);
-      trouble.clear();
+      problem.clear();
     } catch (const Error& error) {
-      trouble = std::string("Out of date: ") + error.what();
+      problem = std::string("Out of date: ") + error.what();
     }
   }
 }
 
-// Prints one page where the output is no terminal.
 void RunTop(const TopFlags& flags) {
   const Nanos interval = std::max<Nanos>(ParseDuration(flags.interval, "--interval"), 100 * kMillisecond);
   if (!flags.window.empty() && flags.window != "all") ParseDuration(flags.window, "--window");
@@ -77,21 +72,17 @@ void RunTop(const TopFlags& flags) {
 
 Runner DefineTop(CLI::App& app) {
   const auto flags = std::make_shared<TopFlags>();
-  app.add_option("FILE", flags->file, "A state that `stepscope run` saved, in place of a live one");
-  app.add_option("--url", flags->url, "Where `stepscope run` listens; by default http://127.0.0.1:18259")
-      ->excludes("FILE");
-  app.add_option("--listen-host,--host", flags->host, "Its host, in place of --url")
-      ->envname(observer::VariableName("LISTEN_HOST"));
-  app.add_option("--listen-port,--port", flags->port, "Its port, in place of --url")
+  app.add_option("FILE", flags->file);
+  app.add_option("--url", flags->url)->type_name("URL")->excludes("FILE");
+  app.add_option("--listen-host,--host", flags->host)->envname(observer::VariableName("LISTEN_HOST"));
+  app.add_option("--listen-port,--port", flags->port)
       ->envname(observer::VariableName("LISTEN_PORT"))
-      ->check(CLI::Range(1, 65535).description(""));
-  app.add_flag("--once", flags->once, "Print one page and exit");
-  app.add_option("--window", flags->window,
-                 "What the times cover, such as 60s or all; by default 10s, or all with --once")
-      ->type_name("TIME");
-  app.add_option("--interval", flags->interval, "How often to refresh")->type_name("TIME")->capture_default_str();
-  app.add_option("--rows", flags->rows, "Rows in each table");
-
+      ->check(CLI::Range(1, 65535))
+      ->capture_default_str();
+  app.add_flag("--once", flags->once);
+  app.add_option("--window", flags->window)->type_name("TIME");
+  app.add_option("--interval", flags->interval)->type_name("TIME")->capture_default_str();
+  app.add_option("--rows", flags->rows);
   return [flags](const std::vector<std::string>&) {
     if (flags->file.starts_with("http://") || flags->file.starts_with("https://"))
       flags->url = std::exchange(flags->file, "");
@@ -104,7 +95,7 @@ Runner DefineTop(CLI::App& app) {
 const bool kTopRegistered = Register({
     .order = 90,
     .name = "top",
-    .summary = "Show /signals live in the terminal",
+    .summary = "Show the live state of a server under `stepscope run` in the terminal.",
     .examples = "  stepscope top\n"
                 "  stepscope top --once --window 5m --url http://gpu-node:18259",
     .define = DefineTop,

@@ -1,5 +1,3 @@
-#include "app/cli/flag_spellings.h"
-
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
@@ -7,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "app/cli/foreign_flags.h"
+#include "app/cli/client_flags.h"
 #include "base/core/error.h"
 #include "base/core/json.h"
 #include "base/core/text.h"
@@ -15,67 +13,62 @@
 namespace stepscope::cli {
 namespace {
 
-constexpr std::size_t kMostCandidatesShown = 12, kDeepestDottedKey = 16;
+constexpr std::size_t kMaxCandidatesShown = 12, kMaxDottedKeys = 16;
 
 class FlagNames {
  public:
-  FlagNames(const CLI::App& command, const std::string& client) : client_(ClientSpellings().clients.at(client)) {
+  FlagNames(const CLI::App& command, const std::string& client) : client_(KnownClientFlags().clients.at(client)) {
     for (const CLI::Option* option : command.get_options()) {
-      for (const std::string& name : option->get_lnames()) flags_["--" + name] = {"--" + name, option};
+      if (option == command.get_help_all_ptr()) continue;  // Otherwise --hel would be ambiguous.
+      for (const std::string& name : option->get_lnames()) flags_["--" + name] = option;
     }
-    for (const auto& [alias, name] : ClientSpellings().aliases) flags_.emplace(alias, flags_.at(name));
   }
 
-  // Empty where no flag has this spelling.
+  // Returns an empty string if no flag has this spelling. A prefix that is ambiguous among our flags still counts if it
+  // is unique among the client's.
   std::string FullName(const std::string& typed) const {
     const std::string word = Replaced(typed, "_", "-");
     for (const std::string& spelling : {typed, word}) {
-      if (flags_.contains(spelling)) return flags_.at(spelling).name;
+      if (flags_.contains(spelling)) return spelling;
     }
     // A client's flag that this command lacks, such as --profile, is not short for another.
     if (std::ranges::count(client_, word) > 0) return "";
-    std::vector<std::string> all, of_client;
+    std::vector<std::string> all, in_client;
     for (auto flag = flags_.lower_bound(word); flag != flags_.end() && flag->first.starts_with(word); ++flag) {
       all.push_back(flag->first);
-      if (std::ranges::count(client_, flag->first) > 0) of_client.push_back(flag->first);
+      if (std::ranges::count(client_, flag->first) > 0) in_client.push_back(flag->first);
     }
     if (all.empty()) return "";
-    for (const std::vector<std::string>* names : {&all, &of_client}) {
-      if (MeanOneThing(*names)) return flags_.at(names->front()).name;
+    for (const std::vector<std::string>* names : {&all, &in_client}) {
+      if (AreOneFlag(*names)) return names->front();
     }
-    if (all.size() > kMostCandidatesShown) {
-      all.resize(kMostCandidatesShown);
+    if (all.size() > kMaxCandidatesShown) {
+      all.resize(kMaxCandidatesShown);
       all.emplace_back("and others");
     }
     throw InputError(fmt::format("{} is ambiguous. It could be {}. Write more of the name.", typed, Join(all, ", ")));
   }
 
-  bool TakesValue(const std::string& name) const { return flags_.at(name).option->get_items_expected_min() > 0; }
+  bool TakesValue(const std::string& name) const { return flags_.at(name)->get_items_expected_min() > 0; }
 
  private:
-  struct Flag {
-    std::string name;
-    const CLI::Option* option = nullptr;
-  };
-
-  // A switch and its negation are one option to CLI11.
-  bool MeanOneThing(const std::vector<std::string>& names) const {
+  // CLI11 treats a switch and its negation as one option, but they have different meanings here.
+  bool AreOneFlag(const std::vector<std::string>& names) const {
     const auto meaning = [&](const std::string& name) {
-      const Flag& flag = flags_.at(name);
-      return std::pair(flag.option, flag.option->check_fname(flag.name.substr(2)));
+      return std::pair(flags_.at(name), flags_.at(name)->check_fname(name.substr(2)));
     };
     return !names.empty() &&
            std::ranges::all_of(names, [&](const std::string& name) { return meaning(name) == meaning(names.front()); });
   }
 
   const std::vector<std::string>& client_;
-  std::map<std::string, Flag> flags_;
+  std::map<std::string, const CLI::Option*> flags_;
 };
 
-// A value that is not JSON is text.
+// Sets a nested key such as "a.b". A value that does not parse as JSON is stored as a string.
 void SetDottedKey(std::string_view keys, const std::string& value, Json& object) {
   const std::vector<std::string_view> path = Split(keys, '.');
-  if (path.size() > kDeepestDottedKey) throw InputError("a dotted flag has too many keys. Give its value as JSON.");
+  if (path.size() > kMaxDottedKeys) throw InputError("a dotted flag has too many keys. Give its value as JSON.");
   Json* target = &object;
   for (const std::string_view key : path) {
     if (!target->is_object()) *target = Json::object();
@@ -87,7 +80,7 @@ void SetDottedKey(std::string_view keys, const std::string& value, Json& object)
 
 }  // namespace
 
-void RespellClientFlags(const CLI::App& command, std::vector<std::string>& arguments) {
+void ExpandFlagNames(const CLI::App& command, std::vector<std::string>& arguments) {
   if (command.get_option_no_throw("--as-vllm") == nullptr) return;
   const auto end = std::ranges::find(arguments, "--");
   const bool as_vllm = std::any_of(arguments.begin(), end, [](const std::string& word) {
@@ -100,7 +93,7 @@ void RespellClientFlags(const CLI::App& command, std::vector<std::string>& argum
     const std::size_t equals = std::min(word->find('='), word->size()), dot = std::min(word->find('.'), equals);
     const std::string name = word->starts_with("--") && dot > 2 ? names.FullName(word->substr(0, dot)) : "";
     const bool has_next = equals == word->size() && word + 1 != end;
-    if (name.empty() || (dot < equals && std::ranges::count(ClientSpellings().dotted, name) == 0)) {
+    if (name.empty() || (dot < equals && std::ranges::count(KnownClientFlags().dotted, name) == 0)) {
       words.push_back(*word);
     } else if (dot < equals) {
       if (equals == word->size() && !has_next) throw InputError(fmt::format("{} needs a value.", *word));
