@@ -4,12 +4,12 @@
 
 #include "app/api/trace_formats.h"
 #include "base/core/files.h"
+#include "serving/profile/environment_checks.h"
 #include "serving/profile/external_profiler.h"
 #include "serving/profile/folders.h"
 #include "serving/profile/launched_server.h"
 #include "serving/profile/ranks.h"
-#include "serving/profile/rocm_warnings.h"
-#include "serving/profile/trace_watch.h"
+#include "serving/profile/trace_watcher.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::profile {
@@ -56,7 +56,7 @@ TEST(Ranks, AreNotMisledByAPrefixOrAGroupOfUnknownSize) {
   EXPECT_EQ(Ranks(ServerOf({"trtllm-serve", "M", "--tp_size", "2"})).RankOf("trtllm-trace-17-5f-rank-1.json"), 1);
 }
 
-TEST(TraceWatch, TellsTheStagesApartInEachEnginesNames) {
+TEST(TraceWatcher, TellsTheStagesApartInEachEnginesNames) {
   const std::tuple<std::vector<std::string>, const char*, const char*> cases[] = {
       {{"sglang", "serve"}, "decode-1700000000.5-TP-0-EXTEND", "decode-1700000000.5-TP-0-DECODE"},
       {{"ts", "serve"}, "17-DP0-CP0-TP0-EXTEND", "17-DP0-CP0-TP0-DECODE"},
@@ -65,13 +65,13 @@ TEST(TraceWatch, TellsTheStagesApartInEachEnginesNames) {
     const test::TemporaryFolder folder;
     const Ranks ranks(ServerOf(command));
     const TraceFormats formats = api::TraceFormats();
-    TraceWatch watch(folder.path(), formats, ranks, /*by_stage=*/true);
+    TraceWatcher watcher(folder.path(), formats, ranks, /*by_stage=*/true);
     const auto shortfall_after = [&](const std::string& stem) {
       folder.Write(stem + ".trace.json", "{}");
-      watch.Scan();
-      watch.Scan();
-      watch.Verify();
-      return watch.Shortfall();
+      watcher.Scan();
+      watcher.Scan();
+      watcher.Verify();
+      return watcher.DescribeMissing();
     };
     EXPECT_THAT(shortfall_after(prefill), testing::StartsWith("no decode trace from rank 0")) << prefill;
     EXPECT_EQ(shortfall_after(decode), "") << decode;

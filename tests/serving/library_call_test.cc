@@ -1,4 +1,4 @@
-// A benchmark and a profile as a program other than ours would call them, against the engine double.
+// A benchmark and a profile as a program other than ours would call them, against the mock engine.
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
 #include <sys/socket.h>
@@ -6,10 +6,9 @@
 
 #include <cstdlib>
 
-#include "app/api/trace_formats.h"
+#include "app/api/profile.h"
 #include "base/core/files.h"
 #include "base/os/child.h"
-#include "serving/profile/profile.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::profile {
@@ -29,7 +28,7 @@ struct ScriptedProgress : Progress {
 
 class LibraryCall : public testing::Test {
  protected:
-  // The socket is bound but does not listen: no other test is given its port, and the double can still take it.
+  // The socket is bound but does not listen: no other test is given its port, and the mock can still take it.
   void SetUp() override {
     const int reuse = 1;
     setsockopt(reserved_, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof reuse);
@@ -79,19 +78,43 @@ TEST_F(LibraryCall, ACancelledSweepKeepsTheRunsThatItMade) {
 TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {
   const std::filesystem::path first = folder_.path() / "first";
   progress_.cancel_at = "Capturing";
-  EXPECT_THROW(RunProfile({.command = command_, .workload = Workload::kNone, .duration_s = 3600, .output_dir = first},
-                          api::TraceFormats(), progress_),
-               Cancelled);
+  EXPECT_THROW(
+      api::Profile({{.command = command_, .workload = Workload::kNone, .duration_s = 3600, .output_dir = first}},
+                   progress_),
+      Cancelled);
   EXPECT_THAT(progress_.said, testing::HasSubstr("stopping the server"));
   const std::filesystem::path manifest = std::filesystem::directory_iterator(first)->path() / "manifest.json";
   EXPECT_EQ(ParseJson(ReadFile(manifest))["status"], "interrupted");
 
   progress_.cancel_at.clear();
-  const Profile profile =
-      RunProfile({.command = command_, .workload = Workload::kDecode, .output_dir = folder_.path() / "second"},
-                 api::TraceFormats(), progress_);
+  const auto [profile, analysis] = api::Profile(
+      {{.command = command_, .workload = Workload::kDecode, .output_dir = folder_.path() / "second"}}, progress_);
   EXPECT_EQ(profile.problem, "");
   EXPECT_EQ(profile.traces.size(), 1U);
+  EXPECT_FALSE(analysis);
+}
+
+TEST_F(LibraryCall, AProfileReturnsItsFolderAndItsAnalysis) {
+  command_.insert(command_.end(), {"--tp", "2"});
+  std::filesystem::path announced;
+  const auto [profile, analysis] =
+      api::Profile({.options = {.command = command_, .warmup_steps = 2, .output_dir = folder_.path() / "out"},
+                    .analysis = api::AnalysisRequest{.rank = 1},
+                    .on_recorded = [&](const Profile& recorded) { announced = recorded.folder; }},
+                   progress_);
+  EXPECT_EQ(profile.folder.parent_path(), folder_.path() / "out");
+  EXPECT_EQ(announced, profile.folder);
+  EXPECT_EQ(profile.traces.size(), 4U);  // Each rank has a prefill trace and a decode trace.
+  ASSERT_TRUE(analysis);
+  EXPECT_EQ(analysis->run.traces.size(), 4U);
+  EXPECT_EQ(analysis->run.shown.size(), 2U);
+}
+
+TEST_F(LibraryCall, AProfileChecksItsAnalysisRequestBeforeItLaunchesAnything) {
+  const api::ProfileRequest request{.options = {.command = command_, .output_dir = folder_.path() / "out"},
+                                    .analysis = api::AnalysisRequest{.model_config = folder_.path() / "absent.json"}};
+  EXPECT_THROW(api::Profile(request, progress_), InputError);
+  EXPECT_FALSE(std::filesystem::exists(folder_.path() / "out"));
 }
 
 }  // namespace

@@ -14,12 +14,12 @@ namespace stepscope::profile {
 namespace {
 
 // A made-up /proc. Process 7 is the one that we launched, and the port is 8000.
-class PortOwnerTest : public testing::Test {
+class PortCheckerTest : public testing::Test {
  protected:
   static constexpr const char* kLoopback = "0100007F";
   static constexpr const char* kAnyAddress = "00000000";
 
-  PortOwnerTest() { AddProcess(7, {"vllm", "serve"}); }
+  PortCheckerTest() { AddProcess(7, {"vllm", "serve"}); }
 
   void AddProcess(int pid, const std::vector<std::string>& words) {
     root_.Write(fmt::format("proc/{}/cmdline", pid), Join(words, std::string(1, '\0')));
@@ -36,7 +36,7 @@ class PortOwnerTest : public testing::Test {
                                     root_.path() / fmt::format("proc/{}/fd/{}", holder, inode));
   }
 
-  static std::string Objection(PortOwner& owner, const std::set<int>& processes = {7}) {
+  static std::string ErrorOf(PortChecker& owner, const std::set<int>& processes = {7}) {
     try {
       owner.Check(net::ParseUrl("127.0.0.1:8000"), processes);
       return "";
@@ -46,42 +46,42 @@ class PortOwnerTest : public testing::Test {
   }
 
   const test::TemporaryFolder root_;
-  PortOwner direct_{{"./serve.sh"}, root_.path()};
+  PortChecker direct_{{"./serve.sh"}, root_.path()};
   std::string table_;
 };
 
-TEST_F(PortOwnerTest, NamesAStrangerWithoutItsFlags) {
-  EXPECT_EQ(Objection(direct_), "");
+TEST_F(PortCheckerTest, NamesAnotherProgramWithoutItsFlags) {
+  EXPECT_EQ(ErrorOf(direct_), "");
   AddProcess(9, {"other", "--api-key", "hunter2"});
   Listen(kAnyAddress, 111, 9);
-  EXPECT_THAT(Objection(direct_), testing::StartsWith("port 8000 is held by process 9 (other), which"));
+  EXPECT_THAT(ErrorOf(direct_), testing::StartsWith("port 8000 is held by process 9 (other), which"));
 }
 
-TEST_F(PortOwnerTest, FindsAStrangerThatSharesThePortWithOurServer) {
+TEST_F(PortCheckerTest, FindsAnotherProgramThatSharesThePortWithOurServer) {
   Listen(kAnyAddress, 111, 7);
-  EXPECT_EQ(Objection(direct_), "");
+  EXPECT_EQ(ErrorOf(direct_), "");
   Listen(kAnyAddress, 222, 0);
-  EXPECT_THAT(Objection(direct_), testing::HasSubstr("a process of another user"));
+  EXPECT_THAT(ErrorOf(direct_), testing::HasSubstr("a process of another user"));
 }
 
-TEST_F(PortOwnerTest, IgnoresSocketsThatDoNotGetOurConnections) {
+TEST_F(PortCheckerTest, IgnoresSocketsThatDoNotGetOurConnections) {
   Listen(kLoopback, 111, 7);
   Listen("0200007F", 222, 0);
   Listen(kAnyAddress, 333, 0);
-  EXPECT_EQ(Objection(direct_), "");
+  EXPECT_EQ(ErrorOf(direct_), "");
 }
 
-TEST_F(PortOwnerTest, BehindALauncherTheSocketMustOnlyStayTheSame) {
+TEST_F(PortCheckerTest, BehindALauncherTheSocketMustOnlyStayTheSame) {
   AddProcess(8, {"/usr/bin/podman", "run", "image"});
-  std::vector<PortOwner> owners;
+  std::vector<PortChecker> owners;
   for (const char* line : {"sudo docker run image", "/usr/bin/srun vllm serve", "ssh node vllm serve", "./serve.sh"})
     owners.emplace_back(std::vector<std::string>{"sh", "-c", line}, root_.path());
-  const auto processes = [&](const PortOwner& owner) { return std::set{&owner == &owners.back() ? 8 : 7}; };
+  const auto processes = [&](const PortChecker& owner) { return std::set{&owner == &owners.back() ? 8 : 7}; };
   Listen(kAnyAddress, 111, 0);
-  for (PortOwner& owner : owners) EXPECT_EQ(Objection(owner, processes(owner)), "");
+  for (PortChecker& owner : owners) EXPECT_EQ(ErrorOf(owner, processes(owner)), "");
   table_.clear();
   Listen(kAnyAddress, 222, 0);
-  for (PortOwner& owner : owners) EXPECT_THAT(Objection(owner, processes(owner)), testing::HasSubstr("was replaced"));
+  for (PortChecker& owner : owners) EXPECT_THAT(ErrorOf(owner, processes(owner)), testing::HasSubstr("was replaced"));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "serving/profile/trace_formats.h"
+#include "serving/profile/options.h"
 #include "trace/formats/formats.h"
 
 namespace stepscope::api {

@@ -31,7 +31,7 @@ std::string PositionalTerm(const FlagSyntax& flag) { return flag.name + (flag.re
 std::string FlagRow(const FlagSyntax& flag, std::size_t column, std::size_t width) {
   std::string value = flag.value, text = flag.help;
   if (const std::string choices = Join(flag.choices, "|"); choices.size() > kMaxChoicesWidth) {
-    text += " Choices: " + Join(flag.choices, ", ") + ".";
+    text.insert(std::min(text.find(" Default:"), text.size()), " Choices: " + Join(flag.choices, ", ") + ".");
   } else if (!choices.empty()) {
     value = choices;
   }

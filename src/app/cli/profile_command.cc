@@ -136,7 +136,7 @@ void AddTrafficFlags(CLI::App& app, profile::ProfileOptions& options) {
   app.add_flag_callback("--until-enter", [&options] { options.until_enter = EnterWasPressed; });
 }
 
-void AddPairFlags(CLI::App& app, const std::string& name, profile::Side& side) {
+void AddPairFlags(CLI::App& app, const std::string& name, profile::PairServer& side) {
   app.option_defaults()->group("Pair of servers");
   AddOption(app, "--" + name + "-url", side.url)->type_name("URL");
   AddOption(app, "--" + name + "-output-dir", side.output_dir)->type_name("DIR");

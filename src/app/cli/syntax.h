@@ -32,9 +32,6 @@ Syntax SyntaxOf(const CLI::App& app);
 // Returns the text of --help, or of --help-all if `all` is set. `width` is in columns, and 0 selects the default.
 std::string HelpText(const Syntax& syntax, bool all, std::size_t width);
 
-// `shell` is "bash", "zsh" or "fish".
-std::string CompletionScript(const Syntax& program, const std::string& shell);
-
 // These error messages suggest the nearest command or flag that exists.
 std::string UnknownCommandMessage(const Syntax& program, const std::string& word);
 std::string UnknownFlagMessage(const Syntax& program, const Syntax& command, const std::string& word);

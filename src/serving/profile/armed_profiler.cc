@@ -11,7 +11,7 @@ namespace {
 // Starting CUPTI on every rank can take a minute.
 constexpr std::chrono::minutes kStartTimeout{5};
 // The server acts on a stop whether or not we wait for its answer.
-constexpr std::chrono::seconds kPartingTimeout{10};
+constexpr std::chrono::seconds kFinalStopTimeout{10};
 
 std::string AdviceOnRefusal(const engines::Engine& engine, const net::Response& response) {
   if (response.status == 404 && !engine.server.profiler.missing_route_advice.empty())
@@ -25,20 +25,20 @@ std::string AdviceOnRefusal(const engines::Engine& engine, const net::Response& 
 ArmedProfiler::ArmedProfiler(const server::Server& server, const Json& body, std::filesystem::path scratch)
     : server_(server),
       scratch_(std::move(scratch)),
-      may_be_waiting_(server.engine().server.profiler.stop_leaves_pending &&
+      may_be_pending_(server.engine().server.profiler.stop_leaves_pending &&
                       (body.contains("profile_by_stage") || body.contains("start_step"))) {
-  // A server that we launched dies with us.
+  // A server that we launched dies with us, so it needs no guard process.
   if (!server.launched()) guard_.emplace([this] { Disarm(kStartTimeout); });
   try {
     Start(body);
   } catch (const Error&) {
-    Disarm(kPartingTimeout);
+    Disarm(kFinalStopTimeout);
     throw;
   }
 }
 
 void ArmedProfiler::Start(const Json& body) {
-  // Never repeated: a second start can replace a running capture.
+  // This request is never retried, because a second start can replace a running recording.
   const net::Response response = server_.Post("/start_profile", body, kStartTimeout);
   if (response.ok()) return;
   const bool may_have_started = response.status == 0 ? response.failure != net::Failure::kUnreachable
@@ -50,24 +50,24 @@ void ArmedProfiler::Start(const Json& body) {
       response.status == 0 ? "See the server's log." : AdviceOnRefusal(server_.engine(), response)));
 }
 
-ArmedProfiler::~ArmedProfiler() { Disarm(kPartingTimeout); }
+ArmedProfiler::~ArmedProfiler() { Disarm(kFinalStopTimeout); }
 
 net::Response ArmedProfiler::Stop(std::chrono::milliseconds timeout) {
   net::Response response = server_.Post("/stop_profile", Json::object(), timeout);
-  // A refusal means that it had stopped by itself. After a broken connection, another try is worth making.
+  // A refusal means that the profiler had already stopped. After a broken connection, the stop is sent again later.
   running_ = response.status == 0 && response.failure != net::Failure::kTimeout;
   return response;
 }
 
 void ArmedProfiler::Disarm(std::chrono::milliseconds timeout) const {
-  // Not through Server::Post, which throws and writes to the log: this also runs in destructors and in the guard.
+  // This also runs in destructors and in the guard process, so it avoids Server::Post, which throws and logs.
   const auto post = [&](std::string_view route, const Json& body) {
     return server_.SendAsAdmin("POST", route, body, timeout);
   };
   net::Response response;
   if (running_) response = post("/stop_profile", Json::object());
-  if (may_be_waiting_ && !server_.launched() && response.failure == net::Failure::kNone) {
-    // Only another start replaces a capture that has not begun.
+  if (may_be_pending_ && !server_.launched() && response.failure == net::Failure::kNone) {
+    // Only another start cancels a recording that has not begun.
     response =
         post("/start_profile", {{"output_dir", scratch_.string()}, {"activities", {"CPU"}}, {"with_stack", false}});
     if (response.ok() || response.failure == net::Failure::kTimeout) response = post("/stop_profile", Json::object());

@@ -9,19 +9,19 @@
 
 namespace stepscope::profile {
 
-// A server's profiler, from our start to its stop. However we end, even by SIGKILL, it is not left running.
+// Starts a server's profiler, and makes sure that it is stopped however this process ends, even by SIGKILL.
 class ArmedProfiler {
  public:
-  // Starts it. Throws EnvironmentError where the server refuses; a capture of somebody else's is then left alone.
-  // `scratch` is a folder, in the server's terms, for a capture that is made only to cancel ours.
+  // Throws EnvironmentError if the server refuses to start, and then leaves anyone else's recording alone. `scratch` is
+  // a folder, as the server sees it, for an empty recording that is made only to cancel a pending one.
   ArmedProfiler(const server::Server& server, const Json& body, std::filesystem::path scratch);
   ~ArmedProfiler();
   ArmedProfiler(const ArmedProfiler&) = delete;
   ArmedProfiler& operator=(const ArmedProfiler&) = delete;
 
   net::Response Stop(std::chrono::milliseconds timeout);
-  // Says that the files have come, so that nothing of the capture is running or waiting to begin.
-  void MarkFinished() { running_ = may_be_waiting_ = false; }
+  // Call this once the files have arrived, which shows that the recording is neither running nor pending.
+  void MarkFinished() { running_ = may_be_pending_ = false; }
 
  private:
   void Start(const Json& body);
@@ -30,7 +30,7 @@ class ArmedProfiler {
   const server::Server& server_;
   const std::filesystem::path scratch_;
   bool running_ = true;
-  bool may_be_waiting_;  // For a step or a stage that has not come yet.
+  bool may_be_pending_;  // The engine may be waiting for a step or a stage that has not come yet.
   std::optional<os::Guard> guard_;
 };
 

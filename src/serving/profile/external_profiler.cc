@@ -14,9 +14,9 @@
 namespace stepscope::profile {
 namespace {
 
-constexpr double kReportFollowsS = 300, kSettledAfterS = 1;
-// From the start of a process to that of rocprofv3's timer in it.
-constexpr double kToolSetUpS = 2;
+constexpr double kReportTimeoutS = 300, kUnchangedForS = 1;
+// This is the time from the start of a process until rocprofv3 starts its timer in that process.
+constexpr double kToolStartupS = 2;
 
 std::string SessionName() { return fmt::format("stepscope{}", getpid()); }
 
@@ -33,7 +33,7 @@ double EndOfTimedWindow(const ProfileOptions& options, const std::set<int>& proc
     if (const auto stat = os::ReadProcessStat(root, pid)) starts.insert(stat->start_seconds());
   }
   const double latest_s = starts.empty() ? 0 : *starts.rbegin() - *starts.begin();
-  return latest_s + kToolSetUpS + std::ceil(options.start_after_s.value_or(0)) + std::ceil(options.duration_s);
+  return latest_s + kToolStartupS + std::ceil(options.start_after_s.value_or(0)) + std::ceil(options.duration_s);
 }
 
 ExternalProfiler::ExternalProfiler(const ProfileOptions& options, const engines::Engine& engine)
@@ -43,20 +43,20 @@ ExternalProfiler::ExternalProfiler(const ProfileOptions& options, const engines:
   if (server::FindContainerRun(options.command) != options.command.end())
     throw InputError(flag + " would see only the container's client. Run stepscope inside the container.");
   if (options.bench.concurrencies.size() > 1 || options.bench.rates.size() > 1)
-    throw InputError(flag + " has one window, so it takes one load and no sweep.");
+    throw InputError(flag + " records only once, so it cannot record a sweep. Give one concurrency and one rate.");
   if (const auto control = engine.server.tools.find(options.tool); control != engine.server.tools.end())
     control_ = control->second;
   const bool timed = options.duration_s > 0 || options.until_enter;
   if (options.workload == Workload::kNone && !timed)
     throw InputError(flag + " cannot count another client's steps. Give --duration.");
-  // A window in time needs nothing of the engine, where the tool can be told to open it.
+  // nsys can open a timed window by itself, without help from the engine.
   engine_opens_window_ = control_.opens_window && !(is_nsys() && timed) && !options.start_after_s;
   if (is_nsys() && options.start_after_s)
     throw InputError("--start-after is for rocprofv3. nsys starts once the load has warmed up.");
   if (!is_nsys() && !engine_opens_window_ && (!options.start_after_s || options.duration_s == 0)) {
     throw InputError(
-        fmt::format("{} cannot open rocprofv3's window, so it goes by the clock. Give --start-after, in seconds from "
-                    "the launch and past the warm-up, and --duration.",
+        fmt::format("{} cannot start rocprofv3, so the recording must be timed. Give --duration, and --start-after "
+                    "with enough seconds for the launch and the warm-up.",
                     engine.name));
   }
   if (!control_.flags.empty() && !server::LaunchLine(options.command, &engine).takes_more_flags())
@@ -70,7 +70,7 @@ ExternalProfiler::ExternalProfiler(const ProfileOptions& options, const engines:
   program_ = *program;
 }
 
-std::vector<std::string> ExternalProfiler::ToolWords() const {
+std::vector<std::string> ExternalProfiler::ToolCommand() const {
   if (!is_nsys()) {
     const std::vector<std::string> window =
         engine_opens_window_
@@ -107,12 +107,12 @@ void ExternalProfiler::Wrap(server::LaunchPlan& plan, const std::filesystem::pat
     plan.notes.push_back(fmt::format("set {}={} in its environment", name, value));
   }
   if (!control_.note.empty()) plan.notes.push_back(control_.note);
-  const std::vector<std::string> tool = ToolWords();
+  const std::vector<std::string> tool = ToolCommand();
   words.insert(words.begin(), tool.begin(), tool.end());
   plan.notes.push_back("launching it under " + server::ShellLine(tool));
 }
 
-void ExternalProfiler::TellSession(std::vector<std::string> words, const std::function<bool()>& cancelled) const {
+void ExternalProfiler::RunNsysCommand(std::vector<std::string> words, const std::function<bool()>& cancelled) const {
   const std::string verb = words[0];
   words.insert(words.begin(), program_);
   words.push_back("--session=" + SessionName());
@@ -123,10 +123,10 @@ void ExternalProfiler::TellSession(std::vector<std::string> words, const std::fu
 }
 
 void ExternalProfiler::OpenWindow(const std::function<void()>& wait) const {
-  if (is_nsys()) return TellSession({"start", "-s", "none", "--cpuctxsw=none", "-o", ReportPath(folder_)}, {});
+  if (is_nsys()) return RunNsysCommand({"start", "-s", "none", "--cpuctxsw=none", "-o", ReportPath(folder_)}, {});
   if (since_launch_.Seconds() > options_.start_after_s) {
     throw EnvironmentError(fmt::format(
-        "the load was ready after {:.0f} s, when rocprofv3's window had already opened. Raise --start-after.",
+        "the load was ready after {:.0f} s, when rocprofv3 had already started recording. Raise --start-after.",
         since_launch_.Seconds()));
   }
   while (since_launch_.Seconds() < options_.start_after_s) wait();
@@ -134,7 +134,7 @@ void ExternalProfiler::OpenWindow(const std::function<void()>& wait) const {
 
 void ExternalProfiler::CloseWindow(const server::Server& server, const std::function<void()>& wait) const {
   if (is_nsys()) {
-    TellSession({"stop"}, [&] { return server.progress().cancelled(); });
+    RunNsysCommand({"stop"}, [&] { return server.progress().cancelled(); });
   } else {
     while (since_launch_.Seconds() < window_end_s_) wait();
   }
@@ -152,15 +152,15 @@ std::vector<std::filesystem::path> ExternalProfiler::AwaitFiles(Progress& progre
         now[entry.path()] = entry.file_size(gone);
     }
     if (std::exchange(sizes, now) != now) unchanged = {};
-    const double patience_s = writes_at_exit() ? 0
-                              : sizes.empty()  ? options_.trace_timeout_s.value_or(kReportFollowsS)
-                                               : kSettledAfterS;
-    if (unchanged.Seconds() >= patience_s) break;
+    const double timeout_s = writes_at_exit() ? 0
+                             : sizes.empty()  ? options_.trace_timeout_s.value_or(kReportTimeoutS)
+                                              : kUnchangedForS;
+    if (unchanged.Seconds() >= timeout_s) break;
   }
   if (sizes.empty()) {
     throw EnvironmentError(fmt::format(
         "{} wrote no capture into {}. Its messages are in server.log.{}", options_.tool, folder_.string(),
-        engine_opens_window_ && is_nsys() ? " With --duration, the window does not depend on the engine." : ""));
+        engine_opens_window_ && is_nsys() ? " Try --duration, with which nsys starts without the engine's help." : ""));
   }
   std::vector<std::filesystem::path> files;
   files.reserve(sizes.size());

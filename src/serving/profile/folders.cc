@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::int64_t kBytesPerRank = 100'000'000;
 
-std::filesystem::path Normal(const std::filesystem::path& path) {
+std::filesystem::path Normalise(const std::filesystem::path& path) {
   const std::filesystem::path normal = std::filesystem::absolute(path).lexically_normal();
   return normal.has_filename() ? normal : normal.parent_path();
 }
@@ -33,36 +33,36 @@ PathMap::PathMap(const std::vector<std::string>& rules) {
     const std::size_t equals = rule.find('=');
     if (!rule.starts_with('/') || equals == std::string::npos || equals + 1 == rule.size()) {
       throw InputError(
-          fmt::format("--path-map {} is malformed. Write the server's absolute path, then ours, like "
+          fmt::format("--path-map {} is malformed. Give the server's absolute path and then the local one, as in "
                       "/traces=/data/traces.",
                       rule));
     }
-    rules_.emplace_back(Normal(rule.substr(0, equals)), Normal(rule.substr(equals + 1)));
+    rules_.emplace_back(Normalise(rule.substr(0, equals)), Normalise(rule.substr(equals + 1)));
   }
 }
 
 std::filesystem::path PathMap::Translate(const std::filesystem::path& path, bool to_server) const {
-  std::filesystem::path translated = Normal(path);
+  std::filesystem::path translated = Normalise(path);
   std::size_t longest = 0;
   for (const auto& [server, local] : rules_) {
     const std::filesystem::path& from = to_server ? local : server;
-    const std::filesystem::path rest = Normal(path).lexically_relative(from);
+    const std::filesystem::path rest = Normalise(path).lexically_relative(from);
     if (rest.empty() || *rest.begin() == ".." || from.native().size() <= longest) continue;
     longest = from.native().size();
-    translated = Normal((to_server ? server : local) / rest);
+    translated = Normalise((to_server ? server : local) / rest);
   }
   return translated;
 }
 
 std::filesystem::path PathMap::OutputFolder(const std::string& output_dir) const {
   if (!output_dir.empty()) {
-    // One that lies on the server's side of a rule, and not on ours, is the server's name for the folder.
-    const bool is_ours = ToServer(output_dir) != Normal(output_dir);
-    return is_ours ? Normal(output_dir) : ToLocal(output_dir);
+    // A path that matches only the server's side of a rule is taken to be the server's name for the folder.
+    const bool is_ours = ToServer(output_dir) != Normalise(output_dir);
+    return is_ours ? Normalise(output_dir) : ToLocal(output_dir);
   }
   if (!rules_.empty()) return rules_.front().second;
   const char* temporary = std::getenv("TMPDIR");
-  std::filesystem::path folder = Normal(temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary) /
+  std::filesystem::path folder = Normalise(temporary == nullptr || *temporary == '\0' ? "/tmp" : temporary) /
                                  fmt::format("stepscope-profiles-{}", getuid());
   os::MakePrivateFolder(folder);
   return folder;

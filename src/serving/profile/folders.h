@@ -6,18 +6,19 @@
 #include <utility>
 #include <vector>
 
-// Where a run's files go, as we see it and as the server does.
+// Decides where a profile's files go, both as we see them and as the server does.
 namespace stepscope::profile {
 
 // Translates paths for a server in a container. A path that no rule covers stays as it is.
 class PathMap {
  public:
-  // Each is "SERVER=LOCAL". Throws InputError.
+  // Each rule is "SERVER=LOCAL". Throws InputError if one is malformed.
   explicit PathMap(const std::vector<std::string>& rules);
 
   std::filesystem::path ToServer(const std::filesystem::path& local) const { return Translate(local, true); }
   std::filesystem::path ToLocal(const std::filesystem::path& server) const { return Translate(server, false); }
-  // The folder that a run's own is made in: the user's, else the first rule's, else one in the temporary folder.
+  // Returns the parent of a new profile's folder: `output_dir`, or else the local side of the first rule, or else a
+  // private temporary folder.
   std::filesystem::path OutputFolder(const std::string& output_dir) const;
 
  private:
@@ -26,12 +27,12 @@ class PathMap {
   std::vector<std::pair<std::filesystem::path, std::filesystem::path>> rules_;  // Server, local.
 };
 
-// Makes `parent`/<time>, which no other run has. Throws EnvironmentError.
+// Creates a new folder in `parent`, named after the current time. Throws EnvironmentError.
 std::filesystem::path MakeRunFolder(const std::filesystem::path& parent);
 
-// Negative where it is not known.
+// Returns a negative number if the free space is not known.
 std::int64_t FreeBytes(const std::filesystem::path& folder);
-// Throws EnvironmentError where the traces of that many ranks may not fit.
+// Throws EnvironmentError if the traces of that many ranks may not fit.
 void RequireRoom(const std::filesystem::path& folder, std::int64_t ranks);
 
 }  // namespace stepscope::profile

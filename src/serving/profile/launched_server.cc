@@ -12,11 +12,11 @@ namespace stepscope::profile {
 namespace {
 
 // A dying server drops its connections before it exits. One that has logged a fatal error may first dump its stacks.
-constexpr double kExitFollowsS = 1;
-constexpr double kDoomedExitFollowsS = 10;
+constexpr double kExitWaitS = 1;
+constexpr double kFatalExitWaitS = 10;
 constexpr std::size_t kTailLines = 15;
 
-// An engine may log its requests.
+// Only the user may read the log, because an engine may log its requests.
 std::ofstream OpenPrivately(const std::filesystem::path& path) {
   std::ofstream file(path);
   chmod(path.c_str(), S_IRUSR | S_IWUSR);
@@ -28,7 +28,7 @@ std::ofstream OpenPrivately(const std::filesystem::path& path) {
 LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::milliseconds grace,
                                const std::filesystem::path& log, secrets::Redactor redactor, os::StopOrder order)
     : child_(command, grace, order),
-      port_owner_(command.words),
+      port_checker_(command.words),
       log_(OpenPrivately(log)),
       reader_(std::move(redactor), [this](std::string_view line) { log_ << line; }),
       copier_([this] { CopyOutput(); }) {}
@@ -66,17 +66,17 @@ void LaunchedServer::WaitUntilReady(server::Server& server) {
   try {
     server.WaitUntilReady();
   } catch (const EnvironmentError&) {
-    RequireOwnPort(server.address());  // A stranger explains a refused key, or a server that could not bind.
+    RequireOwnPort(server.address());  // Another program on the port would explain a refused key or a failure to bind.
     throw;
   }
   RequireOwnPort(server.address());
 }
 
 void LaunchedServer::RequireOwnPort(const net::Url& address) {
-  if (!stopped_) port_owner_.Check(address, child_.Processes());
+  if (!stopped_) port_checker_.Check(address, child_.Processes());
 }
 
-bool LaunchedServer::SeemsDoomed() {
+bool LaunchedServer::HasLoggedFatalError() {
   const std::lock_guard lock(mutex_);
   const auto cause = reader_.RootCause();
   return cause && cause->role != console::Role::kOrdinary;
@@ -98,16 +98,16 @@ bool LaunchedServer::Stop() {
 }
 
 std::string LaunchedServer::StopAfter(const Error& error) {
-  // Then neither its end nor its log explains the failure.
+  // In these cases neither the server's exit nor its log explains the failure.
   if (stopped_ || dynamic_cast<const StrangerOnPort*>(&error) != nullptr) {
     Stop();
     return error.what();
   }
   const os::Stopwatch waiting;
-  while (!Ending() && waiting.Seconds() < (SeemsDoomed() ? kDoomedExitFollowsS : kExitFollowsS))
+  while (!Ending() && waiting.Seconds() < (HasLoggedFatalError() ? kFatalExitWaitS : kExitWaitS))
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   const std::optional<std::string> ending = Ending();
-  // Our own SIGTERM makes a living server log errors that explain nothing.
+  // Read the log of a living server first, because our SIGTERM makes it log errors that explain nothing.
   std::string cause = ending ? "" : RootCause();
   Stop();
   if (!ending) return error.what() + (cause.empty() ? "" : "\nIts log says:\n" + cause);

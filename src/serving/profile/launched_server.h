@@ -19,8 +19,8 @@
 
 namespace stepscope::profile {
 
-// A server that we started. Its output goes to a private log file, without keys or request text, and is searched for
-// errors on the way.
+// A server that we started. Its output is searched for errors and copied to a private log file, without keys or request
+// text.
 class LaunchedServer {
  public:
   LaunchedServer(const os::Command& command, std::chrono::milliseconds grace, const std::filesystem::path& log,
@@ -29,34 +29,34 @@ class LaunchedServer {
   LaunchedServer(const LaunchedServer&) = delete;
   LaunchedServer& operator=(const LaunchedServer&) = delete;
 
-  // How it ended by itself; nothing if it has not.
+  // Describes how the server exited, or returns nothing if it has not exited by itself.
   const std::optional<std::string>& Ending() { return child_.Ending(); }
   server::Server::Watch Watch();
   std::set<int> Processes() const { return child_.Processes(); }
-  // Like server.WaitUntilReady(), but throws StrangerOnPort where another program answered in its place.
+  // Calls server.WaitUntilReady(), and throws StrangerOnPort if another program answered instead.
   void WaitUntilReady(server::Server& server);
-  // Throws StrangerOnPort where the address is not this server's. Call it after each measurement, before that is used.
+  // Throws StrangerOnPort if another program holds the address. Call this after each measurement, before using it.
   void RequireOwnPort(const net::Url& address);
-  // Returns false where some of its processes could not be killed.
+  // Returns false if some of the server's processes could not be killed.
   bool Stop();
-  // Stops it after a failure. Returns the message for that, which for a server that died is the root cause.
+  // Stops the server after a failure and returns the message to show, which is the root cause if the server died.
   std::string StopAfter(const Error& error);
   bool stopped() const { return stopped_; }
   bool LogIsWhole() const { return !log_.fail(); }
 
  private:
   std::string LastLine();
-  // Whether its log reports a fault that should end it.
-  bool SeemsDoomed();
-  // The error that best explains its trouble. Empty where there is none.
+  // Whether the log reports an error that should make the server exit.
+  bool HasLoggedFatalError();
+  // Returns the logged error that best explains the failure, or an empty string if there is none.
   std::string RootCause();
   void CopyOutput();
   Nanos Now() const { return Scaled(kSecond, running_.Seconds()); }
 
   os::Child child_;
-  PortOwner port_owner_;
+  PortChecker port_checker_;
   const os::Stopwatch running_;
-  std::mutex mutex_;  // For the next two.
+  std::mutex mutex_;  // Guards log_ and reader_.
   std::ofstream log_;
   console::ConsoleReader reader_;
   std::atomic<bool> stopped_ = false;

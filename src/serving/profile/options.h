@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -14,19 +15,19 @@ namespace stepscope::profile {
 
 // What the engine's profiler is asked for. Each engine is sent the part that it accepts.
 struct ProfilerOptions {
-  int num_steps = 5;  // 0: until we stop it.
+  int num_steps = 5;  // 0 records until we stop the profiler.
   int start_step = 0;
-  bool lone_steps = false;  // Each request is one step, and the server is idle between them.
+  bool one_step_per_request = false;  // Each request is one step, and the server is idle between requests.
   bool by_stage = false;
   bool merge = false;
   bool detailed_annotations = false;
   std::string prefix;
-  std::vector<std::string> activities;  // Empty: CPU and GPU.
+  std::vector<std::string> activities;  // Empty means CPU and GPU.
   std::optional<bool> with_stack;       // Both are on unless they are turned off.
   std::optional<bool> record_shapes;
 };
 
-// What the server does while it is profiled.
+// The requests that the server handles while it is profiled.
 enum class Workload { kBoth, kPrefill, kDecode, kBench, kProbe, kNone };
 constexpr auto NamesOf(Workload) {
   using enum Workload;
@@ -34,7 +35,6 @@ constexpr auto NamesOf(Workload) {
                                          {kPrefill, "prefill"},
                                          {kDecode, "decode"},
                                          {kBench, "bench"},
-                                         {kBench, "benchmark"},
                                          {kProbe, "legacy"},
                                          {kNone, "none"}});
 }
@@ -53,32 +53,32 @@ struct Probe {
 };
 
 // One of the two servers of a pair.
-struct Side {
+struct PairServer {
   std::string url;
   std::string output_dir;
   std::string prefix;
 };
 
 struct ProfileOptions {
-  server::Connection connection;     // Its URL may be empty where there is a command.
-  std::vector<std::string> command;  // Empty for a server that is running.
-  Side mapping;
-  Side formal;
+  server::Connection connection;     // Its URL may be empty if there is a command.
+  std::vector<std::string> command;  // The launch command, or empty for a running server.
+  PairServer mapping;
+  PairServer formal;
 
-  std::optional<accuracy::EvaluationOptions> evaluation;  // Nothing skips the check.
+  std::optional<accuracy::EvaluationOptions> evaluation;  // If empty, the accuracy check is skipped.
 
   Workload workload = Workload::kBoth;
   int warmup_steps = 10;
   Lengths prefill;
   Lengths decode;
   Probe probe;
-  bench::BenchOptions bench;  // Its client options hold for every workload.
+  bench::BenchOptions bench;  // Its client options apply to every kind of traffic.
 
   ProfilerOptions profiler;
   std::string tool;                     // "nsys" or "rocprofv3"; empty for the engine's torch profiler.
-  std::optional<double> start_after_s;  // From the launch to a window that only time can open.
+  std::optional<double> start_after_s;  // The time from the launch until rocprofv3's timed window opens.
   double duration_s = 0;
-  std::function<bool()> until_enter;  // Where set, the capture lasts until it says that Enter was pressed.
+  std::function<bool()> until_enter;  // If set, the recording lasts until this returns true.
 
   std::string output_dir;
   std::string server_trace_dir;
@@ -88,6 +88,17 @@ struct ProfileOptions {
   double stop_timeout_s = 600;
   std::optional<double> trace_timeout_s;
   double shutdown_timeout_s = 10;
+};
+
+struct TraceCheck {
+  bool whole = false;
+  int world_size = 0;  // The number of ranks that the trace states, or 0.
+};
+
+// Checks the files that an engine writes. The trace readers are in the offline wing, so the caller supplies these.
+struct TraceFormats {
+  std::function<bool(const std::filesystem::path&)> is_trace;
+  std::function<TraceCheck(const std::filesystem::path&)> check;
 };
 
 }  // namespace stepscope::profile

@@ -30,19 +30,19 @@ bool IsIndirectLauncher(const std::string& word) {
   return std::ranges::count(launchers, std::filesystem::path(word).filename().string()) > 0;
 }
 
-// As that of a server under sudo is. A process that has ended holds no socket.
-bool IsClosedToUs(int pid, const std::string& root) {
+// Whether we may not list the process's open files, as with a server under sudo. A process that has exited holds none.
+bool IsUnreadable(int pid, const std::string& root) {
   const auto stat = os::ReadProcessStat(root, pid);
   return stat && stat->state != 'Z' && access(fmt::format("{}/proc/{}/fd", root, pid).c_str(), R_OK) != 0 &&
          errno == EACCES;
 }
 
-// Only its program is named, since its flags may hold keys.
+// Only the program is named, because its flags may hold keys.
 std::string DescribeProcess(int pid, const std::string& root) {
   return fmt::format("process {} ({})", pid, Printable(os::ReadLine(fmt::format("{}/proc/{}/comm", root, pid))));
 }
 
-[[noreturn]] void FailOnStranger(int port, const std::string& holder) {
+[[noreturn]] void ThrowPortConflict(int port, const std::string& holder) {
   throw StrangerOnPort(fmt::format(
       "port {} is held by {}, which this launch did not start, so its figures would not be your server's. Stop that "
       "program, or give your server another --port.",
@@ -51,12 +51,12 @@ std::string DescribeProcess(int pid, const std::string& root) {
 
 }  // namespace
 
-PortOwner::PortOwner(const std::vector<std::string>& command, std::string root)
+PortChecker::PortChecker(const std::vector<std::string>& command, std::string root)
     : root_(std::move(root)), indirect_(std::ranges::any_of(command, [](const std::string& word) {
         return std::ranges::any_of(server::ShellWords(word), IsIndirectLauncher);
       })) {}
 
-bool PortOwner::RunsIndirectLauncher(const std::set<int>& processes) const {
+bool PortChecker::RunsIndirectLauncher(const std::set<int>& processes) const {
   return std::ranges::any_of(processes, [&](int pid) {
     std::vector<std::string> words = os::ReadCommandLine(root_, pid);
     words.resize(2);  // A launcher that is a script comes after its interpreter.
@@ -64,7 +64,7 @@ bool PortOwner::RunsIndirectLauncher(const std::set<int>& processes) const {
   });
 }
 
-void PortOwner::Check(const net::Url& address, const std::set<int>& processes) {
+void PortChecker::Check(const net::Url& address, const std::set<int>& processes) {
   if (!address.IsLoopback() && !net::PortIsTaken(address)) return;
   const auto listening = [&] { return os::SocketsServing(address.host, address.port, root_); };
   const std::set<std::string> sockets = listening();
@@ -76,11 +76,11 @@ void PortOwner::Check(const net::Url& address, const std::set<int>& processes) {
     if (!indirect_) {
       const std::vector<int> all = os::ListIds(root_ + "/proc");
       const std::set<int> holders = os::HoldersAmong({all.begin(), all.end()}, {socket}, root_);
-      if (!holders.empty()) FailOnStranger(address.port, DescribeProcess(*holders.begin(), root_));
+      if (!holders.empty()) ThrowPortConflict(address.port, DescribeProcess(*holders.begin(), root_));
       // Our own server may have closed it in the meantime.
       if (!listening().contains(socket)) continue;
-      if (std::ranges::none_of(processes, [&](int pid) { return IsClosedToUs(pid, root_); }))
-        FailOnStranger(address.port, "a process of another user or container");
+      if (std::ranges::none_of(processes, [&](int pid) { return IsUnreadable(pid, root_); }))
+        ThrowPortConflict(address.port, "a process of another user or container");
     }
     const auto is_earlier = [&](const std::string& other) { return earlier.contains(other); };
     if (!earlier.empty() && std::ranges::none_of(sockets, is_earlier)) {

@@ -9,20 +9,20 @@
 
 namespace stepscope::profile {
 
-// The port of a server that we launched is held by another program, so what was measured there is void.
+// Another program holds the port of a server that we launched, so anything measured on that port is invalid.
 class StrangerOnPort : public EnvironmentError {
  public:
   using EnvironmentError::EnvironmentError;
 };
 
-// Tells a server that we launched from another program on its port, by /proc alone.
+// Checks, using only /proc, that a server that we launched is the program that answers on its port.
 //
-// Each socket that takes the address's connections must be held by one of the command's processes. Behind a launcher
-// such as docker, srun or ssh (resources/launchers.toml) that cannot be required, so there the socket must only stay
-// the same from one check to the next. Nothing can be told of a server on another machine.
-class PortOwner {
+// Each socket that accepts the address's connections must be held by one of the command's processes. A launcher such as
+// docker, srun or ssh (resources/launchers.toml) starts the server outside those processes, so behind one the socket
+// only has to stay the same from one check to the next. A server on another machine cannot be checked.
+class PortChecker {
  public:
-  explicit PortOwner(const std::vector<std::string>& command, std::string root = {});
+  explicit PortChecker(const std::vector<std::string>& command, std::string root = {});
 
   // `processes` are those that the command has now. Throws StrangerOnPort.
   void Check(const net::Url& address, const std::set<int>& processes);
@@ -32,7 +32,7 @@ class PortOwner {
 
   const std::string root_;
   bool indirect_;
-  std::set<std::string> sockets_;  // At the last check that found any.
+  std::set<std::string> sockets_;  // The sockets at the last check that found any.
 };
 
 }  // namespace stepscope::profile

@@ -10,20 +10,22 @@
 #include "base/core/version.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
-#include "serving/profile/session.h"
+#include "serving/profile/server_profiler.h"
 
 namespace stepscope::profile {
 namespace {
 
 bool IsPair(const ProfileOptions& options) { return !options.mapping.url.empty(); }
 
-void SettleOptions(ProfileOptions& options) {
+void ValidateOptions(ProfileOptions& options) {
   if (options.mapping.url.empty() != options.formal.url.empty()) {
     throw InputError(
-        "--mapping-url and --formal-url go together: a server without graphs, and the one to be measured.");
+        "--mapping-url and --formal-url go together. Give a server that runs without graphs, and the server to "
+        "measure.");
   }
   if (IsPair(options) && (!options.command.empty() || !options.connection.url.empty())) {
-    throw InputError("a pair is two servers that are running. Leave out --url and the command.");
+    throw InputError(
+        "--mapping-url and --formal-url name two running servers. Leave out --url and the launch command.");
   }
   if (!IsPair(options) && options.command.empty() && options.connection.url.empty()) {
     throw InputError(
@@ -33,21 +35,21 @@ void SettleOptions(ProfileOptions& options) {
   const bool timed = options.duration_s > 0 || options.until_enter;
   if (timed) options.profiler.num_steps = 0;
   if (options.profiler.num_steps > 0) return;
-  // In SGLang this would crash the scheduler.
+  // In SGLang, recording by stage without a step count would crash the scheduler.
   if (options.profiler.by_stage)
     throw InputError("--profile-by-stage counts steps. Give --profile-steps, and no --duration or --until-enter.");
   if (!timed && options.workload != Workload::kBench && options.workload != Workload::kProbe) {
-    throw InputError("this workload has no end of its own. Give --profile-steps above 0, --duration or --until-enter.");
+    throw InputError("this traffic would never end. Give --profile-steps above 0, --duration or --until-enter.");
   }
 }
 
-// One run, from its folder's making to its manifest.
+// Carries out one profile, from creating its folder to writing its manifest.
 class ProfileRun {
  public:
   ProfileRun(const ProfileOptions& options, const TraceFormats& formats, Progress& progress)
       : options_(options), paths_(options.path_maps) {
-    sessions_.emplace_back(options, formats, paths_, options.formal, progress);
-    if (IsPair(options)) sessions_.emplace_back(options, formats, paths_, options.mapping, progress);
+    servers_.emplace_back(options, formats, paths_, options.formal, progress);
+    if (IsPair(options)) servers_.emplace_back(options, formats, paths_, options.mapping, progress);
     if (options.evaluation) evaluation_.emplace(*options.evaluation, progress);
     if (options.workload == Workload::kBench) {
       benchmark_.emplace(options.bench);
@@ -56,15 +58,15 @@ class ProfileRun {
       if (IsPair(options)) mapping_benchmark_.emplace(for_mapping);
     }
     folder_ = MakeRunFolder(paths_.OutputFolder(options.output_dir));
-    secrets::Redactor redactor = sessions_.front().server().redactor();
+    secrets::Redactor redactor = servers_.front().server().redactor();
     redactor.LearnFromCommandLine(own_command_);
-    journal_.emplace(folder_ / "client.log", std::move(redactor), progress);
+    log_.emplace(folder_ / "client.log", std::move(redactor), progress);
   }
 
   Profile Run() {
     try {
-      WriteManifest("running", "");  // What a SIGKILL leaves.
-      Capture();
+      WriteManifest("running", "");  // This manifest remains if we are killed with SIGKILL.
+      RecordServers();
     } catch (const Error& error) {
       Fail(error);
     } catch (const std::filesystem::filesystem_error& error) {
@@ -76,32 +78,32 @@ class ProfileRun {
   }
 
  private:
-  std::filesystem::path FolderOf(const Side& side, const char* name) const {
+  std::filesystem::path FolderOf(const PairServer& side, const char* name) const {
     return side.output_dir.empty() ? folder_ / name : MakeRunFolder(paths_.OutputFolder(side.output_dir));
   }
 
-  void Capture() {
-    Session& formal = sessions_.front();
-    Session& mapping = sessions_.back();
-    formal.Connect(IsPair(options_) ? FolderOf(options_.formal, "formal") : folder_, *journal_);
+  void RecordServers() {
+    ServerProfiler& formal = servers_.front();
+    ServerProfiler& mapping = servers_.back();
+    formal.Connect(IsPair(options_) ? FolderOf(options_.formal, "formal") : folder_, *log_);
     if (IsPair(options_)) {
-      mapping.Connect(FolderOf(options_.mapping, "mapping"), *journal_);
+      mapping.Connect(FolderOf(options_.mapping, "mapping"), *log_);
       if (mapping.server().Switch("graphs_off") == false) {
-        journal_->Warn(
-            {"mapping_has_graphs", fmt::format("the mapping server replays graphs, whose kernels have no source. "
+        log_->Warn(
+            {"mapping_has_graphs", fmt::format("the mapping server uses graphs, so its kernels have no source lines. "
                                                "Launch it with {}.",
                                                mapping.server().engine().advice.graphs_off)});
       }
     }
-    evaluation_ ? formal.CheckAccuracy(*evaluation_) : journal_->Record("skipping the accuracy check");
+    evaluation_ ? formal.CheckAccuracy(*evaluation_) : log_->Record("skipping the accuracy check");
     formal.Record(benchmark_ ? &*benchmark_ : nullptr);
     if (IsPair(options_)) mapping.Record(mapping_benchmark_ ? &*mapping_benchmark_ : nullptr);
     formal.Close();
   }
 
   [[noreturn]] void Fail(const Error& error) {
-    std::string message = journal_->redactor().Text(sessions_.front().CloseAfter(error));
-    journal_->Record("error: " + message);
+    std::string message = log_->redactor().Text(servers_.front().CloseAfter(error));
+    log_->Record("error: " + message);
     const auto* cancelled = dynamic_cast<const Cancelled*>(&error);
     try {
       WriteManifest(cancelled != nullptr ? "interrupted" : "failed", message);
@@ -118,17 +120,18 @@ class ProfileRun {
 
   Profile Result() const {
     Profile profile{.folder = folder_};
-    for (const Session& session : sessions_) {
-      auto& traces = &session == &sessions_.front() ? profile.traces : profile.mapping_traces;
-      for (const profile::Capture& capture : session.captures()) {
-        traces.insert(traces.end(), capture.traces.begin(), capture.traces.end());
-        profile.other_files.insert(profile.other_files.end(), capture.other_files.begin(), capture.other_files.end());
-        if (profile.problem.empty()) profile.problem = capture.problem;
+    for (const ServerProfiler& server : servers_) {
+      auto& traces = &server == &servers_.front() ? profile.traces : profile.mapping_traces;
+      for (const Recording& recording : server.recordings()) {
+        traces.insert(traces.end(), recording.traces.begin(), recording.traces.end());
+        profile.other_files.insert(profile.other_files.end(), recording.other_files.begin(),
+                                   recording.other_files.end());
+        if (profile.problem.empty()) profile.problem = recording.problem;
       }
     }
     if (IsPair(options_)) {
-      profile.formal_folder = sessions_.front().folder();
-      profile.mapping_folder = sessions_.back().folder();
+      profile.formal_folder = servers_.front().folder();
+      profile.mapping_folder = servers_.back().folder();
     }
     if (benchmark_) profile.benchmark = benchmark_->result();
     return profile;
@@ -141,23 +144,23 @@ class ProfileRun {
                      {"started", started_},
                      {"status", status},
                      {"error", OrNull(error)},
-                     {"warnings", ToJson(journal_->warnings())},
+                     {"warnings", ToJson(log_->warnings())},
                      {"command", own_command_},
                      {"working_directory", std::filesystem::current_path(ignored).string()},
                      {"workload", EnumName(options_.workload)},
                      {"warmup_steps", options_.warmup_steps},
                      {"profile_steps", options_.profiler.num_steps},
-                     {"server", sessions_.front().Describe(folder_)},
-                     {"mapping_server", IsPair(options_) ? sessions_.back().Describe(folder_) : Json()}};
-    WriteFileAtomically(folder_ / "manifest.json", DumpJson(journal_->redactor().Value(std::move(manifest))) + '\n');
+                     {"server", servers_.front().Describe(folder_)},
+                     {"mapping_server", IsPair(options_) ? servers_.back().Describe(folder_) : Json()}};
+    WriteFileAtomically(folder_ / "manifest.json", DumpJson(log_->redactor().Value(std::move(manifest))) + '\n');
   }
 
   const ProfileOptions& options_;
   const PathMap paths_;
   const std::string started_ = os::LocalTime("%FT%T%z");
   const std::vector<std::string> own_command_ = os::ReadCommandLine("", getpid());
-  std::optional<Journal> journal_;
-  std::list<Session> sessions_;  // The formal or only server, then the mapping one.
+  std::optional<ClientLog> log_;
+  std::list<ServerProfiler> servers_;  // The formal or only server, then the mapping one.
   std::optional<accuracy::Evaluation> evaluation_;
   std::optional<bench::Benchmark> benchmark_;
   std::optional<bench::Benchmark> mapping_benchmark_;
@@ -167,7 +170,7 @@ class ProfileRun {
 }  // namespace
 
 Profile RunProfile(ProfileOptions options, const TraceFormats& formats, Progress& progress) {
-  SettleOptions(options);
+  ValidateOptions(options);
   return ProfileRun(options, formats, progress).Run();
 }
 

@@ -7,25 +7,24 @@
 
 #include "base/core/progress.h"
 #include "serving/profile/options.h"
-#include "serving/profile/trace_formats.h"
 
 namespace stepscope::profile {
 
 struct Profile {
   std::filesystem::path folder;
-  std::vector<std::filesystem::path> traces;  // Whole, and one rank's each. Of the formal server, for a pair.
+  std::vector<std::filesystem::path> traces;  // The complete traces, one rank in each. For a pair, the formal server's.
   std::vector<std::filesystem::path> mapping_traces;
-  std::vector<std::filesystem::path> other_files;  // That the engine wrote.
+  std::vector<std::filesystem::path> other_files;  // Other files that the engine wrote.
   std::filesystem::path formal_folder;             // These two are empty unless it is a pair.
   std::filesystem::path mapping_folder;
   std::optional<bench::BenchResult> benchmark;
-  // Empty where every rank's file is whole. Otherwise the command should report on the rest, and then fail with this.
+  // This is empty if every rank's trace is complete. Otherwise, report on the other ranks and then fail with it.
   std::string problem;
 };
 
-// Launches the server if there is a command, checks its accuracy, captures, and stops what it launched.
-// Throws Error or Cancelled; the folder then keeps whatever was captured, and its manifest says what went wrong.
-// It forks (os::Companion), so no other thread may be running.
+// Launches the server if there is a command, checks its accuracy, records it, and stops what it launched. If it throws
+// Error or Cancelled, the folder keeps whatever was recorded and its manifest says what went wrong. It forks
+// (os::Companion), so no other thread may be running.
 Profile RunProfile(ProfileOptions options, const TraceFormats& formats, Progress& progress);
 
 }  // namespace stepscope::profile

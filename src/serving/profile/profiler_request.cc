@@ -9,15 +9,14 @@
 namespace stepscope::profile {
 namespace {
 
-bool Records(const engines::Engine& engine, const std::string& activity) {
-  const std::vector<std::string>& known = engine.server.profiler.activities;
-  return std::find(known.begin(), known.end(), activity) != known.end();
+bool SupportsActivity(const engines::Engine& engine, const std::string& activity) {
+  return std::ranges::count(engine.server.profiler.activities, activity) > 0;
 }
 
-// Under our names, without what is at its default in every engine.
+// Returns the fields under our own names, leaving out those that have every engine's default value.
 Json AllFields(const engines::Engine& engine, const ProfilerOptions& options, const std::filesystem::path& folder) {
   std::vector<std::string> activities = options.activities;
-  std::erase_if(activities, [&](const std::string& activity) { return !Records(engine, activity); });
+  std::erase_if(activities, [&](const std::string& activity) { return !SupportsActivity(engine, activity); });
   if (activities.empty()) activities = {"CPU", "GPU"};
   Json fields = {{"output_dir", folder.string()},
                  {"activities", activities},
@@ -32,7 +31,7 @@ Json AllFields(const engines::Engine& engine, const ProfilerOptions& options, co
   return fields;
 }
 
-Json Renamed(const Json& fields, const std::map<std::string, std::string>& names) {
+Json RenameFields(const Json& fields, const std::map<std::string, std::string>& names) {
   Json renamed = Json::object();
   for (const auto& [ours, value] : fields.items()) {
     if (const auto theirs = names.find(ours); theirs != names.end()) renamed[theirs->second] = value;
@@ -47,31 +46,31 @@ Json StartBody(const engines::Engine& engine, std::string_view version, const Pr
   ProfilerOptions asked = options;
   const bool one_short = IsOlder(version, engine.server.profiler.one_step_short_before);
   if (one_short && asked.num_steps > 0 && !asked.by_stage && asked.start_step == 0) ++asked.num_steps;
-  if (asked.lone_steps && engine.server.profiler.counts_empty_steps) {
+  if (asked.one_step_per_request && engine.server.profiler.counts_empty_steps) {
     asked.num_steps *= 2;
     asked.start_step *= 2;
   }
-  return Renamed(AllFields(engine, asked, server_folder), engine.server.profiler.fields);
+  return RenameFields(AllFields(engine, asked, server_folder), engine.server.profiler.fields);
 }
 
 Json LaunchConfig(const engines::Engine& engine, const ProfilerOptions& options,
                   const std::filesystem::path& server_folder) {
   Json config = ParseJson(engine.server.profiler.launch_constants);
-  config.update(Renamed(AllFields(engine, options, server_folder), engine.server.profiler.launch_fields));
+  config.update(RenameFields(AllFields(engine, options, server_folder), engine.server.profiler.launch_fields));
   return config;
 }
 
 int StepsForBothStages(const ProfilerOptions& options) {
-  constexpr int kStepsForEachWanted = 4, kLeast = 16;
-  return kStepsForEachWanted * options.num_steps + kLeast;
+  constexpr int kStepsForEachWanted = 4, kMinSteps = 16;
+  return kStepsForEachWanted * options.num_steps + kMinSteps;
 }
 
-Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& options, bool told_at_launch) {
+Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& options, bool configured_at_launch) {
   const struct {
     bool asked;
     const char* field;
     const char* flag;
-  } wishes[] = {
+  } requested[] = {
       {options.start_step > 0, "start_step", "--start-step"},
       {options.by_stage, "profile_by_stage", "--profile-by-stage"},
       {options.merge, "merge_profiles", "--merge-profiles"},
@@ -81,18 +80,20 @@ Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& opt
       {options.record_shapes.has_value(), "record_shapes", "--record-shapes"},
   };
   Warnings warnings;
-  for (const auto& wish : wishes) {
-    const bool at_launch = engine.server.profiler.launch_fields.contains(wish.field);
-    if (!wish.asked || engine.server.profiler.fields.contains(wish.field) || (at_launch && told_at_launch)) continue;
+  for (const auto& option : requested) {
+    const bool at_launch = engine.server.profiler.launch_fields.contains(option.field);
+    if (!option.asked || engine.server.profiler.fields.contains(option.field) || (at_launch && configured_at_launch))
+      continue;
     warnings.push_back(
-        {"unused_flag", at_launch ? fmt::format("{} takes {} only at launch, as {} in {}.", engine.name, wish.flag,
-                                                engine.server.profiler.launch_fields.at(wish.field),
-                                                engine.server.profiler.launch_flag)
-                                  : fmt::format("{} has nothing like {}, so it is not sent.", engine.name, wish.flag)});
+        {"unused_flag",
+         at_launch
+             ? fmt::format("{} takes {} only at launch, as {} in {}.", engine.name, option.flag,
+                           engine.server.profiler.launch_fields.at(option.field), engine.server.profiler.launch_flag)
+             : fmt::format("{} has no equivalent of {}, so it is not sent.", engine.name, option.flag)});
   }
   for (const std::string& activity : options.activities) {
     const bool always_on = engine.server.profiler.activities.empty() && (activity == "CPU" || activity == "GPU");
-    if (Records(engine, activity) || always_on) continue;
+    if (SupportsActivity(engine, activity) || always_on) continue;
     warnings.push_back(
         {"unused_flag", fmt::format("{} has no activity {}, so it is not sent.", engine.name, activity)});
   }

@@ -6,21 +6,21 @@
 #include "knowledge/engines/engine.h"
 #include "serving/profile/options.h"
 
-// Puts the profiler's options into each engine's words.
+// Translates the profiler's options into each engine's own fields.
 namespace stepscope::profile {
 
-// The body of /start_profile. `version` is the engine's, or empty.
+// Returns the body of /start_profile. `version` is the engine's version, or empty if it is not known.
 Json StartBody(const engines::Engine& engine, std::string_view version, const ProfilerOptions& options,
                const std::filesystem::path& server_folder);
 
-// The value of the engine's launch flag.
+// Returns the value of the flag that configures the engine's profiler at launch.
 Json LaunchConfig(const engines::Engine& engine, const ProfilerOptions& options,
                   const std::filesystem::path& server_folder);
 
-// Enough for a capture by stage to end: not all the steps of a mixed load are of the stage that is waited for.
+// Returns enough steps for a recording by stage to finish, given that only some steps belong to the awaited stage.
 int StepsForBothStages(const ProfilerOptions& options);
 
-// One for each thing that the user asked for and this engine will not be told.
-Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& options, bool told_at_launch);
+// Returns a warning for each option that the user gave and this engine will not receive.
+Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& options, bool configured_at_launch);
 
 }  // namespace stepscope::profile

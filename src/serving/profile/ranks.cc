@@ -19,11 +19,11 @@ Ranks::Ranks(const server::Server& server)
       attention_dp_(std::clamp(server.Number("attention_dp"), 1, 1 << 12)) {
   // SGLang 1.0 still reports the old switch.
   if (attention_dp_ == 1 && server.Switch("dp_inside_tp") == true) std::swap(dp_, attention_dp_);
-  // A launch line that gives no size means one, unless a file of options that could not be read may give it.
-  const bool line_is_all = server.launch_line() != nullptr && server.launch_line()->names_engine() &&
-                           server.launch_line()->config_problem().empty();
+  // A size that the launch command omits is 1, unless it could be in a config file that we failed to read.
+  const bool command_is_complete = server.launch_line() != nullptr && server.launch_line()->names_engine() &&
+                                   server.launch_line()->config_problem().empty();
   const bool has_ranks = FileNamesGive(engine_, "rank") || FileNamesGive(engine_, "tp");
-  if (server.Number("tp") > 0 || line_is_all || !has_ranks) {
+  if (server.Number("tp") > 0 || command_is_complete || !has_ranks) {
     count_ = std::int64_t{tp_} * pp_ * dp_;
   }
 }

@@ -8,20 +8,20 @@
 
 namespace stepscope::profile {
 
-// How many processes of a server write a trace, and which of them a file's name belongs to.
+// Knows how many of a server's processes write a trace, and which of them wrote a given file.
 class Ranks {
  public:
   explicit Ranks(const server::Server& server);
 
-  // 0 where it is not known.
+  // Returns 0 if the number is not known.
   std::int64_t count() const { return count_; }
-  // Copies of the model that serve requests apart: each needs traffic of its own to take steps.
+  // Counts the copies of the model that serve separate requests. Each needs traffic of its own to take steps.
   int replicas() const { return dp_ * attention_dp_; }
   int nodes() const { return nodes_; }
 
-  // From 0. Nothing for a file that is no rank's, such as a merged one.
+  // Ranks count from 0. Returns nothing for a file that belongs to no single rank, such as a merged trace.
   std::optional<int> RankOf(const std::string& file_name) const;
-  // "rank 5 (TP-1, DP-1)"
+  // Returns a name such as "rank 5 (TP-1, DP-1)".
   std::string NameOf(int rank) const;
 
  private:

@@ -7,7 +7,7 @@
 namespace stepscope::profile {
 namespace {
 
-// For an engine that does not list its arguments, what we know stands under SGLang's names.
+// If the engine does not report its arguments, what we know of them is stored under SGLang's names.
 Json ArgumentsOf(const server::Server& server) {
   Json arguments = server.info().is_object() ? server.info() : Json::object();
   arguments["engine"] = server.engine().id;
@@ -33,16 +33,16 @@ std::optional<llm::ConfigFiles> FindServedConfig(const server::Server& server, c
 }  // namespace
 
 void StoreServerFacts(const server::Server& server, const std::filesystem::path& folder, const PathMap& paths,
-                      Journal& journal) {
-  WriteFileAtomically(folder / "server_args.json", DumpJson(journal.redactor().Value(ArgumentsOf(server))) + '\n');
+                      ClientLog& log) {
+  WriteFileAtomically(folder / "server_args.json", DumpJson(log.redactor().Value(ArgumentsOf(server))) + '\n');
   try {
     const std::optional<llm::ConfigFiles> files = FindServedConfig(server, paths);
-    if (!files) return journal.Record("the model's config is not on this machine");
+    if (!files) return log.Record("the model's config is not on this machine");
     // The server chose the path, so nothing but a model's config may be copied from there.
     llm::ParseConfig(*files);
     llm::StoreConfig(*files, folder);
   } catch (const InputError& error) {
-    journal.Record(std::string("the model's config was not stored: ") + error.what());
+    log.Record(std::string("the model's config was not stored: ") + error.what());
   }
 }
 

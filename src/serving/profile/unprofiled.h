@@ -6,21 +6,22 @@
 #include "base/core/units.h"
 #include "serving/bench/bench_result.h"
 
-// unprofiled.json: how fast the captured load ran without the profiler. `triage` reads it beside the traces.
+// Writes unprofiled.json, which says how fast the recorded load ran without the profiler. `triage` reads it.
 namespace stepscope::profile {
 
-// One request at a time.
+// These are measured with one request at a time.
 struct UnprofiledStages {
   int input_tokens = 0, output_tokens = 0;
-  std::optional<Nanos> prefill;  // To the first token.
+  std::optional<Nanos> prefill;  // The time to the first token.
   std::optional<Nanos> decode_step;
-  std::optional<int> decode_context;      // The request's length when the capture of decode begins.
-  std::optional<double> tokens_per_step;  // Of a request, under speculation.
+  std::optional<int> decode_context;      // The request's length when the recording of decode begins.
+  std::optional<double> tokens_per_step;  // For one request, with speculative decoding.
 };
 
 void WriteUnprofiled(const std::filesystem::path& folder, const UnprofiledStages& stages);
 void WriteUnprofiled(const std::filesystem::path& folder, const bench::BenchRun& run);
-// For a run that was made under the profiler. Its times do not count, but its mean lengths still weigh the stages.
+// Writes only the mean lengths of a run that was made under the profiler. Its times are distorted, but its lengths
+// still weigh the stages.
 void WriteLengths(const std::filesystem::path& folder, const bench::BenchRun& run);
 
 }  // namespace stepscope::profile

@@ -1,4 +1,4 @@
-"""`stepscope profile --profiler`, with doubles of the engine and of the tool."""
+"""`stepscope profile --profiler`, with mocks of the engine and of the tool."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""Runs the program against engine doubles, each test in a folder of its own."""
+"""Runs the program against mock engines, each test in a folder of its own."""
 
 import gzip
 import json
@@ -64,7 +64,7 @@ class EngineTest(unittest.TestCase):
         return [*self.python, link, "serve", "--port", port, "--journal", self.journal, *flags]
 
     def serve(self, program, *flags):
-        """Starts a double that the program does not own, and returns its URL."""
+        """Starts a mock engine that the program does not own, and returns its URL."""
         known = len(self.noted("port"))
         words = map(str, self.command(program, *flags, port=0))
         self.server = subprocess.Popen(

@@ -11,7 +11,7 @@ QUICK = ["--skip-accuracy", "--warmup-steps", 2, "--format", "json"]
 
 
 class Safety(EngineTest):
-    def test_a_stranger_that_takes_the_port_while_ours_loads_is_not_profiled(self):
+    def test_another_program_that_takes_the_port_while_ours_loads_is_not_profiled(self):
         port = self.reserve_port()
         loading = [sys.executable, "-c", "import signal; open('launched', 'w'); signal.pause()"]
         program = self.start("profile", *QUICK, "--url", f"127.0.0.1:{port}", "--", *loading)

@@ -13,7 +13,7 @@ class Profile(EngineTest):
     def profile(self, *flags, **expected):
         return self.stepscope("profile", "--skip-accuracy", "--warmup-steps", 2, *flags, **expected)
 
-    def test_each_engine_from_its_launch_line_to_a_report(self):
+    def test_each_engine_from_its_launch_command_to_a_report(self):
         problems = self.write_problems(25)
         for program in ("sglang", "vllm", "trtllm-serve", "tokenspeed"):
             with self.subTest(program):
@@ -65,7 +65,7 @@ class Profile(EngineTest):
             copies = [json.loads(path.read_text()) for path in self.run_folder().glob("config.json")]
             self.assertEqual(copies, [content] * stored)
 
-    def test_flashrec_skips_accuracy_and_parts_the_stages_itself(self):
+    def test_flashrec_skips_accuracy_and_splits_the_stages_itself(self):
         self.stepscope("profile", "--", *self.command("flashrec"), says=["skipping the accuracy check"])
         self.assertEqual(
             [trace.name.split("-")[-1] for trace in self.traces()], ["decode.trace.json.gz", "prefill.trace.json.gz"]
@@ -82,7 +82,7 @@ class Profile(EngineTest):
         flags += ("--num-steps", 3, "--activities", "cpu,MEM")
         self.profile("--url", self.serve("sglang"), *flags)
         self.profile(
-            "--url", self.serve("trtllm-serve"), *flags, says=["nothing like --profile-prefix", "no activity MEM"]
+            "--url", self.serve("trtllm-serve"), *flags, says=["no equivalent of --profile-prefix", "no activity MEM"]
         )
         sglang, trtllm = ({**body, "output_dir": ""} for body in self.bodies("/start_profile"))
         self.assertEqual(trtllm, {"output_dir": "", "activities": ["CPU"], "num_steps": 3, "start_step": 2})

@@ -1,4 +1,4 @@
-#include "serving/profile/trace_watch.h"
+#include "serving/profile/trace_watcher.h"
 
 #include <fmt/core.h>
 
@@ -9,19 +9,14 @@
 #include "knowledge/engines/stage.h"
 
 namespace stepscope::profile {
-namespace {
 
-constexpr std::size_t kMostRanksNamed = 16;
-
-}  // namespace
-
-TraceWatch::TraceWatch(std::filesystem::path folder, const TraceFormats& formats, const Ranks& ranks, bool by_stage)
+TraceWatcher::TraceWatcher(std::filesystem::path folder, const TraceFormats& formats, const Ranks& ranks, bool by_stage)
     : folder_(std::move(folder)), formats_(formats), ranks_(ranks), stages_(by_stage ? 2 : 1) {
   Scan();
   for (auto& [name, file] : files_) file.is_new = false;
 }
 
-void TraceWatch::Scan() {
+void TraceWatcher::Scan() {
   std::map<std::string, File> present;
   just_changed_.clear();
   std::error_code error;
@@ -48,16 +43,16 @@ void TraceWatch::Scan() {
   files_ = std::move(present);
 }
 
-void TraceWatch::Verify() {
+void TraceWatcher::Verify() {
   for (auto& [name, file] : files_) {
-    const bool resting = std::find(just_changed_.begin(), just_changed_.end(), name) == just_changed_.end();
-    if (!file.is_new || !file.is_trace || file.check || !resting) continue;
+    const bool unchanged = std::ranges::count(just_changed_, name) == 0;
+    if (!file.is_new || !file.is_trace || file.check || !unchanged) continue;
     file.check = formats_.check(folder_ / name);
     quiet_ = {};  // The time that reading took was not spent watching.
   }
 }
 
-std::vector<int> TraceWatch::RanksOf(std::size_t stage) const {
+std::vector<int> TraceWatcher::RanksOf(std::size_t stage) const {
   std::vector<int> found;
   for (const auto& [name, file] : files_) {
     if (file.is_new && file.rank && file.stage == stage) found.push_back(*file.rank);
@@ -65,7 +60,7 @@ std::vector<int> TraceWatch::RanksOf(std::size_t stage) const {
   return found;
 }
 
-std::int64_t TraceWatch::ExpectedRanks() const {
+std::int64_t TraceWatcher::ExpectedRanks() const {
   std::int64_t expected = ranks_.count();
   if (expected > 0) return expected;
   for (const auto& [name, file] : files_) {
@@ -76,41 +71,39 @@ std::int64_t TraceWatch::ExpectedRanks() const {
   return expected;
 }
 
-bool TraceWatch::AllHaveBegun() const { return HasBegun() && std::ssize(RanksOf(stages_ - 1)) >= ExpectedRanks(); }
+bool TraceWatcher::AllHaveBegun() const { return HasBegun() && std::ssize(RanksOf(stages_ - 1)) >= ExpectedRanks(); }
 
-bool TraceWatch::IsComplete() const { return Shortfall().empty(); }
+bool TraceWatcher::IsComplete() const { return DescribeMissing().empty(); }
 
-std::int64_t TraceWatch::WholeTraces() const {
+std::int64_t TraceWatcher::CompleteTraces() const {
   const auto counts = [](const auto& entry) {
-    return entry.second.is_new && entry.second.rank && entry.second.IsWhole();
+    return entry.second.is_new && entry.second.rank && entry.second.IsComplete();
   };
   return std::count_if(files_.begin(), files_.end(), counts);
 }
 
-std::string TraceWatch::Shortfall() const {
+std::string TraceWatcher::DescribeMissing() const {
+  constexpr std::size_t kMaxRanksNamed = 16;
   std::vector<std::string> parts;
   const std::int64_t expected = std::max<std::int64_t>(ExpectedRanks(), 1);
   for (std::size_t stage = 0; stage < stages_; ++stage) {
     const std::vector<int> arrived = RanksOf(stage);
     if (std::ssize(arrived) >= expected) continue;
     std::vector<std::string> names;
-    for (int rank = 0; rank < expected && names.size() <= kMostRanksNamed; ++rank) {
-      if (std::find(arrived.begin(), arrived.end(), rank) != arrived.end()) continue;
-      names.push_back(names.size() < kMostRanksNamed ? ranks_.NameOf(rank) : "and more");
+    for (int rank = 0; rank < expected && names.size() <= kMaxRanksNamed; ++rank) {
+      if (std::ranges::count(arrived, rank) > 0) continue;
+      names.push_back(names.size() < kMaxRanksNamed ? ranks_.NameOf(rank) : "and more");
     }
-    parts.push_back(fmt::format("no {}trace from {}",
-                                stages_ == 1 ? ""
-                                : stage == 0 ? "prefill "
-                                             : "decode ",
-                                Join(names, ", ")));
+    const char* stage_name = stage == 0 ? "prefill " : "decode ";
+    parts.push_back(fmt::format("no {}trace from {}", stages_ == 1 ? "" : stage_name, Join(names, ", ")));
   }
   for (const auto& [name, file] : files_) {
-    if (file.is_new && file.is_trace && !file.IsWhole()) parts.push_back(name + " is incomplete");
+    if (file.is_new && file.is_trace && !file.IsComplete()) parts.push_back(name + " is incomplete");
   }
   return Join(parts, "; ");
 }
 
-std::vector<std::pair<std::filesystem::path, TraceWatch::File>> TraceWatch::Files() const {
+std::vector<std::pair<std::filesystem::path, TraceWatcher::File>> TraceWatcher::Files() const {
   std::vector<std::pair<std::filesystem::path, File>> found;
   for (const auto& [name, file] : files_) {
     if (file.is_new) found.emplace_back(folder_ / name, file);

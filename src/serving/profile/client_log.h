@@ -10,16 +10,19 @@
 
 namespace stepscope::profile {
 
-// What we tell the user, kept also in client.log. Keys reach neither.
-class Journal {
+// Shows messages to the user and also writes them to client.log. Keys are redacted from both.
+class ClientLog {
  public:
-  Journal(const std::filesystem::path& file, secrets::Redactor redactor, Progress& progress);
+  ClientLog(const std::filesystem::path& file, secrets::Redactor redactor, Progress& progress);
 
-  // Only into the file.
+  // Writes to the file only.
   void Record(std::string_view message);
   void Note(std::string_view message);
-  // Once for each message.
+  // Ignores a message that was already given.
   void Warn(Warning warning);
+  void WarnAll(const Warnings& warnings) {
+    for (const Warning& warning : warnings) Warn(warning);
+  }
 
   const Warnings& warnings() const { return warnings_; }
   const secrets::Redactor& redactor() const { return redactor_; }

@@ -1,4 +1,4 @@
-#include "serving/profile/workloads.h"
+#include "serving/profile/traffic.h"
 
 #include <fmt/core.h>
 
@@ -25,16 +25,16 @@ struct Shape {
 constexpr Shape kPrefillShape{4090, 1};
 // No real prompt has a single token, and some KV connectors crash on one.
 constexpr Shape kDecodeShape{32, 2048};
-// The length of an item's code.
+// A recommender's output is the code of an item, which has this many tokens.
 constexpr int kBeamSearchOutput = 5;
 // Engines keep a few positions for themselves, and text is sized only to within a few tokens.
 constexpr int kContextReserve = 16;
 constexpr int kTokensPerSizingError = 50;  // A long text may be off by 2%.
-constexpr int kShortestWorthTrying = 16;
+constexpr int kMinRetryTokens = 16;
 constexpr int kMeasuredSteps = 10;
 
-// Of the later half, which is past the warm-up. Nothing for too few.
-std::optional<Nanos> SettledMedian(std::vector<Nanos> times) {
+// Returns the median of the later half, which is past the warm-up, or nothing if there are too few times.
+std::optional<Nanos> WarmMedian(std::vector<Nanos> times) {
   if (times.size() < 2) return std::nullopt;
   times.erase(times.begin(), times.begin() + std::ssize(times) / 2);
   return Median(std::move(times));
@@ -44,7 +44,7 @@ bool MayBeTooLong(const load::Record& failure) {
   return failure.status == 400 || failure.status == 413 || failure.status == 422;
 }
 
-std::string Extent(const ProfileOptions& options, const ProfilerOptions& profiler) {
+std::string DescribeLength(const ProfileOptions& options, const ProfilerOptions& profiler) {
   if (profiler.num_steps > 0)
     return FormatCount(profiler.num_steps, "step") + (profiler.by_stage ? " of each stage" : "");
   return options.duration_s > 0 ? fmt::format("{} s", options.duration_s)
@@ -52,77 +52,78 @@ std::string Extent(const ProfileOptions& options, const ProfilerOptions& profile
                                 : "the whole run";
 }
 
-// Returns early on a failure.
+// Returns early if a request fails, or with `may_fail` if most requests do.
 void WarmUp(load::Driver& driver, int steps, Progress& progress, bool may_fail = false) {
   ProgressTask task(progress, "Warming up");
   const auto gives_up = [&] { return may_fail ? driver.MostlyFails() : driver.last_failure() != nullptr; };
   while (driver.steps() < steps && !gives_up() && driver.Advance()) task.Update(Share(driver.steps(), steps), "");
 }
 
-// Requests of one shape at a time, so that each step has a batch of one.
-class StageWorkload {
+// Sends each replica one request at a time, so that every step has a batch of one.
+class StageRecorder {
  public:
-  StageWorkload(const server::Server& server, const ProfileOptions& options, Recorder& recorder, Journal& journal)
+  StageRecorder(const server::Server& server, const ProfileOptions& options, Recorder& recorder, ClientLog& log)
       : options_(options),
         recorder_(recorder),
-        journal_(journal),
-        client_(server, Streamed(options.bench.client)),
-        // A fixed seed would hand the prefix cache the prompts of the run before.
+        log_(log),
+        client_(server, WithStreaming(options.bench.client)),
+        // With a fixed seed, the prefix cache would already hold these prompts from an earlier profile.
         prompts_(client_, std::random_device()()) {}
 
   void RecordPrefill(const std::filesystem::path& folder, ProfilerOptions profiler) {
-    const Shape shape = WarmedUp(Fitted(options_.prefill, kPrefillShape));
-    profiler.lone_steps = shape.output == 1;
+    const Shape shape = WarmUpPrefill(FitToContext(options_.prefill, kPrefillShape));
+    profiler.one_step_per_request = shape.output == 1;
     Announce("prefill", shape, profiler);
-    recorder_.Record(folder, profiler, {.driver = Drive(Endless(shape)), .client = &client_});
+    recorder_.Record(folder, profiler, {.driver = MakeDriver(RepeatShape(shape)), .client = &client_});
   }
 
   // The profiler starts in the middle of a stream, so that the trace has no prefill.
   void RecordDecode(const std::filesystem::path& folder, const ProfilerOptions& profiler) {
-    Shape shape = Fitted(options_.decode, DecodeShape());
+    Shape shape = FitToContext(options_.decode, DecodeShape());
     MeasureDecode(shape);
     std::unique_ptr<load::Driver> driver;
     do {
-      driver = Drive(Endless(shape));
+      driver = MakeDriver(RepeatShape(shape));
       WarmUp(*driver, options_.warmup_steps + 1, client_.server().progress());
-    } while (MustRetryShorter(*driver, shape));
+    } while (ShortenIfRefused(*driver, shape));
     unprofiled_.decode_context = shape.input + std::min(options_.warmup_steps, shape.output);
     Announce("decode", shape, profiler);
     recorder_.Record(folder, profiler, {.driver = std::move(driver), .client = &client_, .is_streaming = true});
   }
 
-  // The engine, or its markers, tell the stages apart. It ends the prefill file at the first decode step, so prefills
-  // come first.
+  // Makes one recording, in which the engine or its markers separate the stages. The engine ends the prefill file at
+  // the first decode step, so the prefills are sent first.
   void RecordByStage(const std::filesystem::path& folder, ProfilerOptions profiler) {
     const bool in_one_request = client_.server().engine().server.generation.beam_search;
     const Shape prefill =
-        WarmedUp(Fitted(options_.prefill, {kPrefillShape.input, in_one_request ? kBeamSearchOutput : 1}));
+        WarmUpPrefill(FitToContext(options_.prefill, {kPrefillShape.input, in_one_request ? kBeamSearchOutput : 1}));
     Shape decode = prefill;
     if (!in_one_request) {
-      decode = Fitted(options_.decode, kDecodeShape);
+      decode = FitToContext(options_.decode, kDecodeShape);
       decode.output = std::min(decode.output, options_.warmup_steps + StepsForBothStages(profiler));
       unprofiled_.decode_context = decode.input;
       client_.RequireSuccess(MeasureDecode(decode), "a warm-up request");
     }
     Announce("prefill and decode", prefill, profiler);
     const int steps = profiler.num_steps > 0 ? profiler.num_steps : ProfilerOptions().num_steps;
-    // One window holds both. The decode request has a prefill too, and some engines an empty step after each request.
+    // One window holds both stages. The decode request has a prefill too, and some engines add an empty step after each
+    // request.
     if (!profiler.by_stage && profiler.num_steps > 0) profiler.num_steps = 3 * steps + 1;
     const int replicas = recorder_.ranks().replicas(), prefills = steps * replicas;
-    // A window that goes by the clock opens at any point of the load, so the stages take turns.
+    // A timed window may open at any point of the load, so the stages then take turns.
     const auto prefills_first = [=, this, sent = 0]() mutable {
       const Shape shape = sent++ < prefills ? prefill : decode;
       if (options_.start_after_s) sent %= prefills + replicas;
       return std::optional(prompts_.Make(shape.input, shape.output));
     };
-    recorder_.Record(folder, profiler, {.driver = Drive(prefills_first), .client = &client_});
+    recorder_.Record(folder, profiler, {.driver = MakeDriver(prefills_first), .client = &client_});
   }
 
   const UnprofiledStages& unprofiled() const { return unprofiled_; }
 
  private:
-  // Steps are counted by their tokens.
-  static load::ClientOptions Streamed(load::ClientOptions options) {
+  // Replies must be streamed, because steps are counted by their tokens.
+  static load::ClientOptions WithStreaming(load::ClientOptions options) {
     options.stream = true;
     return options;
   }
@@ -132,8 +133,8 @@ class StageWorkload {
                                                                    : kDecodeShape;
   }
 
-  Shape Fitted(const Lengths& asked, Shape usual) {
-    Shape shape{asked.input.value_or(usual.input), asked.output.value_or(usual.output)};
+  Shape FitToContext(const Lengths& asked, Shape defaults) {
+    Shape shape{asked.input.value_or(defaults.input), asked.output.value_or(defaults.output)};
     const int context = client_.server().Context();
     const int room =
         std::max(context - kContextReserve - (client_.TakesTokenIds() ? 0 : context / kTokensPerSizingError), 2);
@@ -141,94 +142,95 @@ class StageWorkload {
     const int shorter = std::min({shape.input, shape.output, room / 2});
     (shape.input > shape.output ? shape.output : shape.input) = shorter;
     shape.Longer() = room - shorter;
-    journal_.Note(fmt::format("the server takes {} tokens at most, so requests have {} in and {} out", context,
-                              shape.input, shape.output));
+    log_.Note(fmt::format("the server takes {} tokens at most, so requests have {} in and {} out", context, shape.input,
+                          shape.output));
     return shape;
   }
 
-  load::PromptSource Endless(Shape shape) {
+  load::PromptSource RepeatShape(Shape shape) {
     return [this, shape] { return std::optional(prompts_.Make(shape.input, shape.output)); };
   }
 
-  std::unique_ptr<load::Driver> Drive(load::PromptSource source) {
+  std::unique_ptr<load::Driver> MakeDriver(load::PromptSource source) {
     return std::make_unique<load::Driver>(client_, std::move(source), load::Pace{recorder_.ranks().replicas()});
   }
 
-  // Not every server tells its context; a refusal is then the only sign.
-  bool MustRetryShorter(const load::Driver& driver, Shape& shape) {
+  // Not every server reports its context length. A refusal is then the only sign that a request is too long.
+  bool ShortenIfRefused(const load::Driver& driver, Shape& shape) {
     const load::Record* failure = driver.last_failure();
     if (failure == nullptr) return false;
-    if (!MayBeTooLong(*failure) || shape.Longer() < 2 * kShortestWorthTrying)
+    if (!MayBeTooLong(*failure) || shape.Longer() < 2 * kMinRetryTokens)
       client_.RequireSuccess(*failure, "a warm-up request");
     shape.Longer() /= 2;
-    journal_.Record("refused: " + failure->error);
-    journal_.Note(fmt::format("the server refused that length; trying {} in and {} out", shape.input, shape.output));
+    log_.Record("refused: " + failure->error);
+    log_.Note(fmt::format("the server refused that length; trying {} in and {} out", shape.input, shape.output));
     return true;
   }
 
-  // Leaves the server idle.
-  Shape WarmedUp(Shape shape) {
+  // Warms up and measures prefill, and leaves the server idle. Returns the shape, which may have been shortened.
+  Shape WarmUpPrefill(Shape shape) {
     std::unique_ptr<load::Driver> driver;
     do {
       std::vector<load::Prompt> prompts(static_cast<std::size_t>(options_.warmup_steps) * recorder_.ranks().replicas());
       for (load::Prompt& prompt : prompts) prompt = prompts_.Make(shape.input, shape.output);
       const auto count = std::ssize(prompts);
-      driver = Drive(load::EachOf(std::move(prompts)));
+      driver = MakeDriver(load::EachOf(std::move(prompts)));
       ProgressTask task(client_.server().progress(), "Warming up");
       while (driver->last_failure() == nullptr && driver->Advance()) task.Update(Share(driver->ended(), count), "");
-    } while (MustRetryShorter(*driver, shape));
+    } while (ShortenIfRefused(*driver, shape));
     std::vector<Nanos> first_tokens;
     for (const load::Record& record : driver->TakeRecords()) first_tokens.push_back(record.ttft);
-    unprofiled_.prefill = SettledMedian(std::move(first_tokens));
+    unprofiled_.prefill = WarmMedian(std::move(first_tokens));
     unprofiled_.input_tokens = shape.input;
     unprofiled_.output_tokens = shape.output;
     return shape;
   }
 
-  // A short request of its own, since the one that is captured is cut off. It leaves the server idle.
+  // Measures decode with a short request of its own, because the recorded request is cut off. It leaves the server
+  // idle.
   load::Record MeasureDecode(Shape shape) {
     const int tokens = options_.warmup_steps + (options_.warmup_steps > 0 ? kMeasuredSteps : 1);
     load::Record record = load::SendOne(client_, prompts_.Make(shape.input, std::min(shape.output, tokens)));
-    if (record.ok()) unprofiled_.decode_step = SettledMedian(record.itls);
+    if (record.ok()) unprofiled_.decode_step = WarmMedian(record.itls);
     unprofiled_.input_tokens = std::max(unprofiled_.input_tokens, shape.input);
     unprofiled_.output_tokens = shape.output;
     return record;
   }
 
   void Announce(std::string_view stage, Shape shape, const ProfilerOptions& profiler) {
-    journal_.Note(fmt::format("capturing {}: {}, with {} in and {}{} out", stage, Extent(options_, profiler),
-                              FormatCount(shape.input, "token"), shape.output > 1 ? "up to " : "", shape.output));
+    log_.Note(fmt::format("capturing {}: {}, with {} in and {}{} out", stage, DescribeLength(options_, profiler),
+                          FormatCount(shape.input, "token"), shape.output > 1 ? "up to " : "", shape.output));
   }
 
   const ProfileOptions& options_;
   Recorder& recorder_;
-  Journal& journal_;
+  ClientLog& log_;
   const load::Client client_;
   load::RandomPrompts prompts_;
   UnprofiledStages unprofiled_;
 };
 
 void RecordStages(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
-                  const std::filesystem::path& folder, Recorder& recorder, Journal& journal) {
-  StageWorkload workload(server, options, recorder, journal);
-  // Each request of a recommender has both stages, so only the engine can part them.
-  const bool engine_must_part = server.engine().server.generation.beam_search && profiler.num_steps > 0;
-  profiler.by_stage = options.workload == Workload::kBoth && (profiler.by_stage || engine_must_part);
+                  const std::filesystem::path& folder, Recorder& recorder, ClientLog& log) {
+  StageRecorder stages(server, options, recorder, log);
+  // Each request to a recommender has both stages, so only the engine can separate them.
+  const bool engine_must_split = server.engine().server.generation.beam_search && profiler.num_steps > 0;
+  profiler.by_stage = options.workload == Workload::kBoth && (profiler.by_stage || engine_must_split);
   if (profiler.by_stage || (options.workload == Workload::kBoth && !options.tool.empty())) {
-    workload.RecordByStage(folder, profiler);
+    stages.RecordByStage(folder, profiler);
   } else if (!options.tool.empty()) {
-    options.workload == Workload::kDecode ? workload.RecordDecode(folder, profiler)
-                                          : workload.RecordPrefill(folder, profiler);
+    options.workload == Workload::kDecode ? stages.RecordDecode(folder, profiler)
+                                          : stages.RecordPrefill(folder, profiler);
   } else {
-    if (options.workload != Workload::kDecode) workload.RecordPrefill(folder / "prefill", profiler);
-    if (options.workload != Workload::kPrefill) workload.RecordDecode(folder / "decode", profiler);
+    if (options.workload != Workload::kDecode) stages.RecordPrefill(folder / "prefill", profiler);
+    if (options.workload != Workload::kPrefill) stages.RecordDecode(folder / "decode", profiler);
   }
-  WriteUnprofiled(folder, workload.unprofiled());
+  WriteUnprofiled(folder, stages.unprofiled());
 }
 
 void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profiler,
                      const std::filesystem::path& folder, bench::Benchmark& benchmark, Recorder& recorder,
-                     Journal& journal) {
+                     ClientLog& log) {
   const bool whole_run = profiler.num_steps == 0 && options.duration_s == 0 && !options.until_enter;
   for (const bench::Point point : benchmark.points()) {
     const std::string name = Replaced(Replaced(Describe(point), ", ", "-"), " ", "-");
@@ -242,9 +244,9 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
         WriteLengths(place, benchmark.result().runs.back());
       };
     } else {
-      // An engine that stops by itself writes its traces in the middle of the load. So the load runs twice: to be
-      // measured, then to be captured.
-      journal.Note("measuring the load without the profiler");
+      // An engine that stops its profiler by itself writes its traces in the middle of the load. So the load runs
+      // twice: once to be measured, and once to be recorded.
+      log.Note("measuring the load without the profiler");
       for (int repeat = 0; repeat < options.bench.repeats; ++repeat) {
         if (repeat > 0) benchmark.Prepare();
         benchmark.Measure(point);
@@ -254,26 +256,26 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
           benchmark.client(), benchmark.dataset().Pass(/*endless=*/true),
           benchmark.PaceAt(
               {point.concurrency > 0 ? point.concurrency : benchmark.dataset().options().num_prompts, point.rate}));
-      // A capture by stage must begin on an idle server.
+      // A recording by stage must begin on an idle server.
       if (!profiler.by_stage)
         WarmUp(*traffic.driver, options.warmup_steps, benchmark.client().server().progress(), /*may_fail=*/true);
     }
-    journal.Note("capturing the benchmark's load: " + Extent(options, profiler));
+    log.Note("capturing the benchmark's load: " + DescribeLength(options, profiler));
     recorder.Record(place, profiler, std::move(traffic));
   }
 }
 
 void RecordProbes(const server::Server& server, const ProfileOptions& options, const ProfilerOptions& profiler,
-                  const std::filesystem::path& folder, Recorder& recorder, Journal& journal) {
+                  const std::filesystem::path& folder, Recorder& recorder, ClientLog& log) {
   const load::Client client(server, options.bench.client);
   const load::Prompt probe{.text = options.probe.prompt, .max_tokens = options.probe.max_new_tokens};
   if (options.warmup_steps > 0) {
     const load::Prompt other{.text = "Count to one hundred.", .max_tokens = options.warmup_steps};
     client.RequireSuccess(load::SendOne(client, other), "a warm-up request");
   }
-  journal.Note(
-      fmt::format("capturing {}: {}", FormatCount(options.probe.requests, "probe request"), Extent(options, profiler)));
-  // Its text is fixed, so only a salt keeps it from the prefix cache.
+  log.Note(fmt::format("capturing {}: {}", FormatCount(options.probe.requests, "probe request"),
+                       DescribeLength(options, profiler)));
+  // The probe's text is fixed, so only a cache salt keeps it from hitting the prefix cache.
   std::vector probes(options.probe.requests, probe);
   std::random_device random;
   for (load::Prompt& each : probes) each.cache_salt = fmt::format("stepscope-{}-{}", random(), random());
@@ -286,15 +288,15 @@ void RecordProbes(const server::Server& server, const ProfileOptions& options, c
 
 }  // namespace
 
-void RecordWorkload(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
-                    const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
-                    Journal& journal) {
+void RecordTraffic(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
+                   const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
+                   ClientLog& log) {
   profiler.by_stage = profiler.by_stage && server.engine().server.profiler.fields.contains("profile_by_stage");
   if (options.workload == Workload::kBench)
-    return RecordBenchmark(options, profiler, folder, *benchmark, recorder, journal);
-  if (options.workload == Workload::kProbe) return RecordProbes(server, options, profiler, folder, recorder, journal);
-  if (options.workload != Workload::kNone) return RecordStages(server, options, profiler, folder, recorder, journal);
-  journal.Note("capturing the server's own traffic: " + Extent(options, profiler));
+    return RecordBenchmark(options, profiler, folder, *benchmark, recorder, log);
+  if (options.workload == Workload::kProbe) return RecordProbes(server, options, profiler, folder, recorder, log);
+  if (options.workload != Workload::kNone) return RecordStages(server, options, profiler, folder, recorder, log);
+  log.Note("capturing the server's own traffic: " + DescribeLength(options, profiler));
   recorder.Record(folder, profiler, {});
 }
 

@@ -1,4 +1,4 @@
-#include "serving/profile/session.h"
+#include "serving/profile/server_profiler.h"
 
 #include <fmt/core.h>
 
@@ -6,28 +6,27 @@
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "serving/accuracy/evaluation_report.h"
-#include "serving/profile/harmful_variables.h"
+#include "serving/profile/environment_checks.h"
 #include "serving/profile/profiler_request.h"
-#include "serving/profile/rocm_warnings.h"
 #include "serving/profile/server_facts.h"
-#include "serving/profile/workloads.h"
+#include "serving/profile/traffic.h"
 #include "serving/server/launch_plan.h"
 
 namespace stepscope::profile {
 namespace {
 
-constexpr double kWritingAtExitS = 180;
+constexpr double kWriteAtExitTimeoutS = 180;
 constexpr const char* kInboxName = ".incoming";
 
-server::Connection ConnectionFor(const ProfileOptions& options, const Side& side) {
+server::Connection ConnectionFor(const ProfileOptions& options, const PairServer& side) {
   server::Connection connection = options.connection;
   if (!side.url.empty()) connection.url = side.url;
   return server::ConnectionTo(options.command, std::move(connection));
 }
 
-// The routes take only POST, so a GET tells a missing one (404) from one that exists (405). A proxy may answer 404 to
-// either, as it then does for a route that must exist. A stop settles that, where a capture of ours would end
-// another's anyway.
+// The routes accept only POST, so a GET tells a missing route (404) from one that exists (405). A proxy may answer 404
+// in both cases, which is detected with a route that must exist. Then we POST a stop instead, but only to an engine in
+// which our own recording would end anyone else's anyway.
 bool LacksProfilerRoutes(server::Server& server) {
   if (server.Get("/stop_profile").status != 404) return false;
   if (server.Get("/v1/completions").status == 405) return true;
@@ -37,8 +36,8 @@ bool LacksProfilerRoutes(server::Server& server) {
 
 }  // namespace
 
-Session::Session(const ProfileOptions& options, const TraceFormats& formats, const PathMap& paths, const Side& side,
-                 Progress& progress)
+ServerProfiler::ServerProfiler(const ProfileOptions& options, const TraceFormats& formats, const PathMap& paths,
+                               const PairServer& side, Progress& progress)
     : options_(options),
       formats_(formats),
       paths_(paths),
@@ -47,7 +46,7 @@ Session::Session(const ProfileOptions& options, const TraceFormats& formats, con
       server_(ConnectionFor(options, side), progress, options.command) {
   if (!side.prefix.empty()) profiler_.prefix = side.prefix;
   if (Contains(profiler_.prefix, "/"))
-    throw InputError("--profile-prefix begins a file's name, so it cannot hold a slash.");
+    throw InputError("--profile-prefix is part of a file name, so it cannot contain a slash.");
   if (!options.tool.empty()) {
     tool_.emplace(options, server_.engine());
     profiler_ = {.num_steps = profiler_.num_steps, .start_step = profiler_.start_step, .activities = {"CUDA_PROFILER"}};
@@ -66,7 +65,7 @@ Session::Session(const ProfileOptions& options, const TraceFormats& formats, con
   if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
 }
 
-void Session::RequireProfiler() const {
+void ServerProfiler::RequireProfiler() const {
   if (tool_) return;
   if (server_.engine().id.empty()) {
     throw InputError(fmt::format("cannot tell which engine serves {}. Name it with --framework.", server_.url()));
@@ -80,52 +79,52 @@ void Session::RequireProfiler() const {
   }
 }
 
-void Session::Connect(const std::filesystem::path& folder, Journal& journal) {
+void ServerProfiler::Connect(const std::filesystem::path& folder, ClientLog& log) {
   folder_ = folder;
-  journal_ = &journal;
+  log_ = &log;
   MakeFolders(folder_);
   RequireRoom(folder_, Ranks(server_).count());
-  server_.set_log([&journal](std::string_view line) { journal.Record(line); });
+  server_.set_log([&log](std::string_view line) { log.Record(line); });
   if (!options_.command.empty()) {
-    for (Warning& warning : RocmWarnings(server_, options_.command)) journal.Warn(std::move(warning));
+    log.WarnAll(RocmWarnings(server_, options_.command));
     Launch();
   }
   launched_ ? launched_->WaitUntilReady(server_) : server_.WaitUntilReady();
   RequireProfiler();
   if (!tool_ || tool_->engine_opens_window()) RefuseHarmfulVariables(server_, launched_words_);
   const Ranks ranks(server_);
-  journal.Note(fmt::format("{} is ready at {}: {}, {}",
-                           Trim(server_.engine().name + " " + server_.Setting("version").value_or("")), server_.url(),
-                           server_.model().empty() ? "model not named" : server_.model(),
-                           ranks.count() > 0 ? FormatCount(ranks.count(), "rank") : "ranks not known"));
+  log.Note(fmt::format("{} is ready at {}: {}, {}",
+                       Trim(server_.engine().name + " " + server_.Setting("version").value_or("")), server_.url(),
+                       server_.model().empty() ? "model not named" : server_.model(),
+                       ranks.count() > 0 ? FormatCount(ranks.count(), "rank") : "ranks not known"));
 
-  StoreServerFacts(server_, folder_, paths_, journal);
+  StoreServerFacts(server_, folder_, paths_, log);
 
   RequireRoom(folder_, ranks.count());
   if (tool_) return;
   FindFixedFolder();
   if (server_.wrapper().hides_graph_kernels) {
-    journal.Warn({"handover",
-                  "`stepscope run` has CUPTI trace this server's graphs whole. With a CUPTI newer than 13.0, that may "
-                  "hide their kernels from the profiler until a restart. If the decode trace lacks them, launch the "
-                  "server with `stepscope run --allow-profile`, which implies --cuda-graph-trace node."});
+    log.Warn(
+        {"handover",
+         "`stepscope run` uses CUPTI to time this server's graphs as a whole. With a CUPTI newer than 13.0, that may "
+         "hide their kernels from the profiler until a restart. If the decode trace lacks them, launch the "
+         "server with `stepscope run --allow-profile`, which implies --cuda-graph-trace node."});
   }
   if (!server_.engine().server.profiler.admin_key_variable.empty()) {
-    // The key is judged before the method, which the route lacks. So this starts nothing, and a bad key costs no
+    // The server checks the key before it rejects the method. So this starts nothing, and finds a bad key before the
     // warm-up.
     const net::Response answer = server_.SendAsAdmin("PUT", "/start_profile", {}, std::chrono::seconds(5));
     server_.RejectIfUnauthorised(answer.status, "/start_profile");
   }
-  for (Warning& warning : RocmWarnings(server_, options_.command)) journal.Warn(std::move(warning));
-  for (Warning& warning : UnusedOptions(server_.engine(), profiler_, adds_launch_flag_))
-    journal.Warn(std::move(warning));
+  log.WarnAll(RocmWarnings(server_, options_.command));
+  log.WarnAll(UnusedOptions(server_.engine(), profiler_, adds_launch_flag_));
   if (profiler_.merge && !profiler_.prefix.empty()) {
-    journal.Warn(
-        {"unused_flag", "the engine merges no files that have a --profile-prefix. stepscope export merges them."});
+    log.Warn({"unused_flag",
+              "the engine does not merge files that have a --profile-prefix. Merge them with stepscope export."});
   }
 }
 
-void Session::Launch() {
+void ServerProfiler::Launch() {
   server::ProfilerNeeds profiler{.admin_key = server_.admin_key()};
   if (adds_launch_flag_) {
     fixed_ = {folder_ / kInboxName, /*is_ours=*/true};
@@ -137,27 +136,27 @@ void Session::Launch() {
   server::LaunchPlan plan = server::PlanLaunch(options_.command, server_.engine(), needs);
   if (tool_) tool_->Wrap(plan, folder_);
   const bool writes_at_exit = tool_ && tool_->writes_at_exit();
-  const double grace_s = std::max(options_.shutdown_timeout_s, writes_at_exit ? kWritingAtExitS : 0);
-  for (const std::string& note : plan.notes) journal_->Note(note);
+  const double grace_s = std::max(options_.shutdown_timeout_s, writes_at_exit ? kWriteAtExitTimeoutS : 0);
+  for (const std::string& note : plan.notes) log_->Note(note);
   launched_words_ = plan.command.words;
-  journal_->Record("launching " + server::ShellLine(journal_->redactor().CommandLine(launched_words_)));
-  launched_.emplace(plan.command, os::FromSeconds(grace_s), folder_ / "server.log", journal_->redactor(),
+  log_->Record("launching " + server::ShellLine(log_->redactor().CommandLine(launched_words_)));
+  launched_.emplace(plan.command, os::FromSeconds(grace_s), folder_ / "server.log", log_->redactor(),
                     writes_at_exit ? os::StopOrder::kChildrenFirst : os::StopOrder::kAllAtOnce);
-  journal_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
+  log_->Note(fmt::format("launched {}; its log is {}", server_.engine().name, (folder_ / "server.log").string()));
   server_.set_watch(launched_->Watch());
 }
 
-void Session::FindFixedFolder() {
+void ServerProfiler::FindFixedFolder() {
   const engines::Engine& engine = server_.engine();
   if (fixed_.is_ours) return;
-  const std::string told = server_.Setting("trace_dir").value_or(server_.wrapper().trace_folder);
-  if (told.empty() && engine.server.profiler.may_be_missing && LacksProfilerRoutes(server_)) {
+  const std::string reported = server_.Setting("trace_dir").value_or(server_.wrapper().trace_folder);
+  if (reported.empty() && engine.server.profiler.may_be_missing && LacksProfilerRoutes(server_)) {
     throw EnvironmentError(fmt::format("{} was launched without its profiler. {}", engine.name,
                                        engine.server.profiler.missing_route_advice));
   }
   if (engine.server.profiler.fields.contains("output_dir")) return;
-  if (!options_.server_trace_dir.empty() || !told.empty()) {
-    fixed_.local = paths_.ToLocal(options_.server_trace_dir.empty() ? server_.working_directory() / told
+  if (!options_.server_trace_dir.empty() || !reported.empty()) {
+    fixed_.local = paths_.ToLocal(options_.server_trace_dir.empty() ? server_.working_directory() / reported
                                                                     : std::filesystem::path(options_.server_trace_dir));
     fixed_.is_ours = fixed_.local == server_.wrapper().trace_folder;
     return;
@@ -171,14 +170,14 @@ void Session::FindFixedFolder() {
   fixed_.local = paths_.OutputFolder(output_dir_);
 }
 
-void Session::CheckAccuracy(const accuracy::Evaluation& evaluation) {
+void ServerProfiler::CheckAccuracy(const accuracy::Evaluation& evaluation) {
   if (server_.engine().server.generation.beam_search) {
-    return journal_->Note(fmt::format("skipping the accuracy check: {} is a recommender and answers no questions",
-                                      server_.engine().name));
+    return log_->Note(fmt::format("skipping the accuracy check: {} is a recommender and answers no questions",
+                                  server_.engine().name));
   }
-  journal_->Note("checking accuracy");
+  log_->Note("checking accuracy");
   const accuracy::EvaluationResult result = evaluation.Run(server_, options_.bench.client.backend);
-  for (const Warning& warning : result.warnings) journal_->Warn(warning);
+  log_->WarnAll(result.warnings);
   WriteFileAtomically(folder_ / "accuracy.json", DumpJson(ToJson(result)) + '\n');
   if (!result.Passed()) {
     throw Error(
@@ -187,61 +186,60 @@ void Session::CheckAccuracy(const accuracy::Evaluation& evaluation) {
                     "in accuracy.json. For a small model, lower --min-accuracy or pass --skip-accuracy.",
                     accuracy::Describe(result), *result.min_accuracy));
   }
-  journal_->Note(accuracy::Describe(result));
+  log_->Note(accuracy::Describe(result));
 }
 
-void Session::Record(bench::Benchmark* benchmark) {
+void ServerProfiler::Record(bench::Benchmark* benchmark) {
   if (benchmark != nullptr) {
-    benchmark->Start(server_, folder_, /*always_csv=*/true,
-                     [this](const Warning& warning) { journal_->Warn(warning); });
+    benchmark->Start(server_, folder_, /*always_csv=*/true, [this](const Warning& warning) { log_->Warn(warning); });
   }
   if (tool_ && launched_) tool_->AllowForLateProcesses(launched_->Processes());
-  Recorder recorder(server_, options_, formats_, paths_, fixed_, *journal_, captures_, tool_ ? &*tool_ : nullptr);
-  RecordWorkload(server_, options_, profiler_, folder_, benchmark, recorder, *journal_);
+  Recorder recorder(server_, options_, formats_, paths_, fixed_, *log_, recordings_, tool_ ? &*tool_ : nullptr);
+  RecordTraffic(server_, options_, profiler_, folder_, benchmark, recorder, *log_);
   if (launched_) launched_->RequireOwnPort(server_.address());
   if (!tool_) return;
   if (tool_->writes_at_exit()) Close();
-  Capture& capture = captures_.back();
-  capture.traces = tool_->AwaitFiles(server_.progress());
+  Recording& recording = recordings_.back();
+  recording.traces = tool_->AwaitFiles(server_.progress());
   // Such a tool writes a file for each process.
   if (const Ranks ranks(server_);
-      tool_->writes_at_exit() && std::ssize(capture.traces) < ranks.count() / ranks.nodes()) {
-    capture.problem = fmt::format(
+      tool_->writes_at_exit() && std::ssize(recording.traces) < ranks.count() / ranks.nodes()) {
+    recording.problem = fmt::format(
         "{} wrote {} for {}. Its messages are in server.log; --shutdown-timeout gives it longer than {:.0f} s to "
         "write.",
-        options_.tool, FormatCount(std::ssize(capture.traces), "file"), FormatCount(ranks.count(), "rank"),
-        kWritingAtExitS);
-    journal_->Warn({"missing_ranks", capture.problem});
+        options_.tool, FormatCount(std::ssize(recording.traces), "file"), FormatCount(ranks.count(), "rank"),
+        kWriteAtExitTimeoutS);
+    log_->Warn({"missing_ranks", recording.problem});
   }
 }
 
-void Session::Close() {
+void ServerProfiler::Close() {
   if (launched_) {
-    if (!launched_->stopped() && !launched_->Ending()) journal_->Note("stopping the server");
+    if (!launched_->stopped() && !launched_->Ending()) log_->Note("stopping the server");
     if (!launched_->Stop())
-      journal_->Warn({"processes_left", "some of the server's processes could not be killed. Look for them with ps."});
+      log_->Warn({"processes_left", "some of the server's processes could not be killed. Look for them with ps."});
     if (!launched_->LogIsWhole())
-      journal_->Warn({"log_incomplete", "server.log could not be written in full. Check the disk."});
+      log_->Warn({"log_incomplete", "server.log could not be written in full. Check the disk."});
   }
   std::error_code not_empty;
   if (adds_launch_flag_) std::filesystem::remove(fixed_.local, not_empty);
 }
 
-std::string Session::CloseAfter(const Error& error) {
+std::string ServerProfiler::CloseAfter(const Error& error) {
   std::string message =
       launched_ && error.status() == ExitStatus::kEnvironment ? launched_->StopAfter(error) : error.what();
   Close();
   return message;
 }
 
-Json Session::Describe(const std::filesystem::path& base) const {
+Json ServerProfiler::Describe(const std::filesystem::path& base) const {
   const auto relative = [&](const std::filesystem::path& path) { return path.lexically_proximate(base).string(); };
-  const auto describe = [&](const Capture& capture) {
-    return Json{{"folder", relative(capture.folder)},
-                {"start_profile", capture.request},
-                {"traces", JsonArray(capture.traces, relative)},
-                {"other_files", JsonArray(capture.other_files, relative)},
-                {"problem", OrNull(capture.problem)}};
+  const auto describe = [&](const Recording& recording) {
+    return Json{{"folder", relative(recording.folder)},
+                {"start_profile", recording.request},
+                {"traces", JsonArray(recording.traces, relative)},
+                {"other_files", JsonArray(recording.other_files, relative)},
+                {"problem", OrNull(recording.problem)}};
   };
   const std::int64_t ranks = Ranks(server_).count();
   return {{"url", server_.url()},
@@ -251,7 +249,7 @@ Json Session::Describe(const std::filesystem::path& base) const {
           {"ranks", ranks > 0 ? Json(ranks) : Json()},
           {"command", options_.command},
           {"command_as_launched", launched_words_},
-          {"captures", JsonArray(captures_, describe)}};
+          {"captures", JsonArray(recordings_, describe)}};
 }
 
 }  // namespace stepscope::profile

@@ -1,16 +1,36 @@
-#include "serving/profile/rocm_warnings.h"
+#include "serving/profile/environment_checks.h"
 
 #include <fmt/core.h>
 #include <linux/capability.h>
 #include <unistd.h>
 
-#include <cstdint>
+#include <algorithm>
+
+#include "base/core/error.h"
 #include "base/core/numbers.h"
+#include "base/core/pattern.h"
 #include "base/core/text.h"
 #include "base/os/kernel_files.h"
+#include "base/os/ports.h"
+#include "base/os/process_tree.h"
+#include "knowledge/engines/server_traits.h"
 
 namespace stepscope::profile {
 namespace {
+
+// A process that sets its title overwrites its environment in /proc, so its descendants are read too.
+std::vector<std::string> EnvironmentOfListener(const net::Url& address) {
+  if (!address.IsLoopback() && !net::PortIsTaken(address)) return {};
+  const std::optional<os::ListeningProcess> listener = os::FindListener(address.port);
+  if (!listener) return {};
+  std::vector<std::string> entries;
+  os::ProcessTree tree(listener->pid);
+  for (const int pid : tree.Refresh()) {
+    const std::string environment = os::ReadText(fmt::format("/proc/{}/environ", pid));
+    for (const std::string_view entry : Split(environment, '\0')) entries.emplace_back(entry);
+  }
+  return entries;
+}
 
 struct RocmAccess {
   bool is_rocm = false;
@@ -46,6 +66,20 @@ RocmAccess AccessOfThisMachine(const std::filesystem::path& root) {
 
 }  // namespace
 
+void RefuseHarmfulVariables(const server::Server& server, const std::vector<std::string>& launched_words) {
+  for (const std::string& name : server.engine().server.profiler.must_unset) {
+    std::vector<std::string> entries = EnvironmentOfListener(server.address());
+    entries.insert(entries.end(), launched_words.begin(), launched_words.end());
+    entries.push_back(name + '=' + server::FieldOfInfo(server.info(), name).value_or(""));
+    const Pattern is_on(fmt::format("^(-e|--env=)?{}=(?i:1|true|yes|y|on)$", name));
+    if (std::ranges::none_of(entries, [&](const std::string& entry) { return is_on.FoundIn(entry); })) continue;
+    throw EnvironmentError(
+        fmt::format("the server at {} runs with {}, under which a capture can crash {}. None was started. Restart "
+                    "the server without that variable.",
+                    server.url(), name, server.engine().name));
+  }
+}
+
 Warnings RocmWarnings(const server::Server& server, const std::vector<std::string>& command,
                       const std::filesystem::path& root) {
   const RocmAccess rocm =
@@ -54,7 +88,7 @@ Warnings RocmWarnings(const server::Server& server, const std::vector<std::strin
   if (!rocm.is_rocm || (command.empty() && !server.address().IsLoopback())) return warnings;
   if (!rocm.has_device) {
     warnings.push_back({"rocm_device",
-                        "ROCm needs /dev/kfd, which is missing or closed to this user. Join the groups render "
+                        "ROCm needs /dev/kfd, which is missing or not accessible to this user. Join the groups render "
                         "and video; give a container --device=/dev/kfd --device=/dev/dri --group-add video."});
   }
   if (!rocm.may_trace) {
