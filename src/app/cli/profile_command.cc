@@ -14,6 +14,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/os/interrupt.h"
+#include "serving/bench/bench_report.h"
 
 namespace stepscope::cli {
 namespace {
@@ -75,7 +76,7 @@ profile::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
 void PrintRecording(const profile::Profile& profile, const OutputFlags& output) {
   PrintTraceFiles(profile, output);
   if (!profile.benchmark || DocumentGoesToStandardOutput(output)) return;
-  WriteReport({}, BenchReport(*profile.benchmark));
+  WriteReport({}, {.document = [&] { return bench::ToDocument(*profile.benchmark); }});
   WriteToStandardOutput("\n");
 }
 

@@ -8,8 +8,6 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
-#include "serving/bench/bench_formats.h"
-#include "serving/bench/bench_report.h"
 
 namespace stepscope::cli {
 
@@ -110,11 +108,6 @@ void PrintTraceFiles(const profile::Profile& profile, const OutputFlags& output)
   }
   DocumentGoesToStandardOutput(output) ? static_cast<void>(std::fputs(text.c_str(), stderr))
                                        : WriteToStandardOutput(text + '\n');
-}
-
-Report BenchReport(const bench::BenchResult& result) {
-  return {.document = [&result] { return bench::ToDocument(result); },
-          .json = [&result] { return bench::ToJson(result); }};
 }
 
 void RequireWritable(const OutputFlags& output) {

@@ -4,7 +4,6 @@
 
 #include "app/cli/output.h"
 #include "serving/accuracy/evaluation.h"
-#include "serving/bench/benchmark.h"
 #include "serving/profile/options.h"
 #include "serving/profile/profile.h"
 #include "serving/server/server.h"
@@ -39,7 +38,6 @@ void AddCaptureFlags(CLI::App& app, profile::ProfileOptions& options);
 bool DocumentGoesToStandardOutput(const OutputFlags& output);
 // Prints "Dump profiling traces to FOLDER", as SGLang's scripts do, and then lists the files.
 void PrintTraceFiles(const profile::Profile& profile, const OutputFlags& output);
-Report BenchReport(const bench::BenchResult& result);
 // Throws EnvironmentError if -o cannot be written, so that this is found before a long run and not after it.
 void RequireWritable(const OutputFlags& output);
 
