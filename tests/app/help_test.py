@@ -4,14 +4,20 @@ import functools
 import os
 import re
 import subprocess
-import tomllib
+import sys
 import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 STEPSCOPE = os.path.abspath(os.environ.get("STEPSCOPE", ROOT / "build/release/bin/stepscope"))
-HELP = tomllib.loads((ROOT / "resources/help.toml").read_text())
-ALIASES = tomllib.loads((ROOT / "resources/client_flags.toml").read_text())["aliases"]
+
+
+def resource(name):
+    if sys.version_info < (3, 11):
+        raise unittest.SkipTest("reading TOML needs Python 3.11")
+    import tomllib
+
+    return tomllib.loads((ROOT / "resources" / name).read_text())
 
 
 @functools.cache
@@ -58,8 +64,8 @@ class Help(unittest.TestCase):
 
     def test_the_resource_file_names_only_flags_that_exist(self):
         everything = set().union(*(names(command, "--help-all") for command in commands()))
-        self.assertEqual(set(HELP["flags"]) - everything, set())
-        for command, entry in HELP["commands"].items():
+        self.assertEqual(set(resource("help.toml")["flags"]) - everything, set())
+        for command, entry in resource("help.toml")["commands"].items():
             with self.subTest(command):
                 self.assertEqual(set(entry.get("common", [])) - names(command, "--help"), set())
                 self.assertEqual(set(entry.get("flags", [])) - names(command, "--help-all"), set())
@@ -67,7 +73,7 @@ class Help(unittest.TestCase):
     def test_other_tools_spellings_are_only_in_the_long_help(self):
         long_rows = [row for command in commands() for row in rows(command, "--help-all")]
         short_names = set().union(*(names(command, "--help") for command in commands()))
-        for flag, aliases in ALIASES.items():
+        for flag, aliases in resource("client_flags.toml")["aliases"].items():
             with self.subTest(flag):
                 self.assertTrue(any({flag, *aliases} <= set(row) for row in long_rows))
                 self.assertEqual(short_names & set(aliases), set())

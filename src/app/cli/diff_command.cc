@@ -34,7 +34,7 @@ int DiffResults(const api::ComparisonRequest& request, const OutputFlags& output
   const results::Comparison result = api::CompareResults(request);
   WriteReport(output, {.document = [&] { return sections::ToDocument(result); },
                        .json = [&] { return sections::ToJson(result); },
-.page = [&] { return sections::ToJson(result, sections::JsonFor::kThePage); }});
+                       .page = [&] { return sections::ToJson(result, sections::JsonFor::kThePage); }});
   return CheckGate(result.gate);
 }
 
