@@ -13,14 +13,6 @@
 
 namespace stepscope::results {
 
-using Names = std::vector<std::string>;
-
-struct Format {
-  Names marks, deployment, server, traffic, dataset;
-  bool counts_failures = false;
-  std::map<std::string, Names, std::less<>> fields;
-};
-
 void ReadTable(const TableReader& table, Format& format) {
   table.Read({{"marks", format.marks},
               {"deployment", format.deployment},
@@ -123,14 +115,6 @@ std::string SettingText(const Json& value) {
   return text;
 }
 
-Settings SettingsAt(const Json& result, const Names& paths) {
-  Settings settings;
-  for (const std::string& path : paths) {
-    if (const Json* value = Follow(result, path)) settings[path] = SettingText(*value);
-  }
-  return settings;
-}
-
 }  // namespace
 
 Fields::Fields(const Json& result) : result_(result), format_(FormatOf(result)) {}
@@ -154,8 +138,6 @@ std::optional<double> Fields::Number(std::string_view field, std::string_view st
   return std::nullopt;
 }
 
-bool Fields::CountsFailures() const { return format_.counts_failures; }
-
 std::string Fields::Deployment() const {
   Names parts;
   for (const std::string& path : format_.deployment) {
@@ -168,9 +150,13 @@ std::string Fields::Deployment() const {
   return Join(parts, ", ");
 }
 
-Settings Fields::Server() const { return SettingsAt(result_, format_.server); }
-Settings Fields::Traffic() const { return SettingsAt(result_, format_.traffic); }
-Settings Fields::Dataset() const { return SettingsAt(result_, format_.dataset); }
+Settings Fields::SettingsAt(const Names& paths) const {
+  Settings settings;
+  for (const std::string& path : paths) {
+    if (const Json* value = Follow(result_, path)) settings[path] = SettingText(*value);
+  }
+  return settings;
+}
 
 std::vector<const Json*> ResultsOf(const Json& document) {
   for (const std::string& key : Formats().lists) {

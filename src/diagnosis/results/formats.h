@@ -1,6 +1,7 @@
 // Finds the fields of a result by the names and units in resources/result_formats.toml.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,7 +12,14 @@
 
 namespace stepscope::results {
 
-struct Format;
+using Names = std::vector<std::string>;
+
+// One [[format]] of resources/result_formats.toml, which explains the keys.
+struct Format {
+  Names marks, deployment, server, traffic, dataset;
+  bool counts_failures = false;
+  std::map<std::string, Names, std::less<>> fields;
+};
 
 // Reads the fields of one result in the format of the client that wrote it. A field that the format lacks has no value.
 class Fields {
@@ -25,11 +33,9 @@ class Fields {
   // missing. For a latency, `statistic` names one of the resource's statistics, such as median.
   std::optional<double> Number(std::string_view field, std::string_view statistic = {}) const;
 
-  bool CountsFailures() const;
+  const Format& format() const { return format_; }
   std::string Deployment() const;
-  Settings Server() const;
-  Settings Traffic() const;
-  Settings Dataset() const;
+  Settings SettingsAt(const Names& paths) const;
 
  private:
   const Json& result_;

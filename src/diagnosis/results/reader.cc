@@ -35,8 +35,8 @@ void ReadAskedLoad(const Fields& fields, Run& run) {
   }
   run.asked_requests = CountOf(fields, "asked_requests");
   run.seed = CountOf(fields, "seed");
-  run.traffic = fields.Traffic();
-  run.dataset = fields.Dataset();
+  run.traffic = fields.SettingsAt(fields.format().traffic);
+  run.dataset = fields.SettingsAt(fields.format().dataset);
 }
 
 // Some clients do not count failures. Those show only in a list of errors, or as too few completed requests.
@@ -53,7 +53,7 @@ std::optional<std::int64_t> FailuresOf(const Fields& fields, const Run& run) {
     failed =
         std::max<std::int64_t>({failed.value_or(0), std::count_if(errors.begin(), errors.end(), is_error), silent});
   }
-  return fields.CountsFailures() ? failed.value_or(0) : failed;
+  return fields.format().counts_failures ? failed.value_or(0) : failed;
 }
 
 void ReadOutcome(const Fields& fields, Run& run) {
@@ -63,7 +63,7 @@ void ReadOutcome(const Fields& fields, Run& run) {
   run.duration_s = fields.Number("duration_s");
   run.completed = CountOf(fields, "completed");
   run.failed = FailuresOf(fields, run);
-  if (!run.completed && run.failed > 0 && fields.CountsFailures()) run.completed = 0;
+  if (!run.completed && run.failed > 0 && fields.format().counts_failures) run.completed = 0;
   run.peak_requests = CountOf(fields, "peak_requests");
   run.mean_concurrency = Positive(fields.Number("mean_concurrency"));
   run.tokens_per_step = Positive(fields.Number("tokens_per_step"));
@@ -118,7 +118,7 @@ void ReadOrigin(const Fields& fields, Run& run) {
   run.deployment = fields.Deployment();
   run.server = FlattenServerInfo(fields.Value("server_info"));
   std::erase_if(run.server, [](const auto& entry) { return ChangesWithEachLaunch(entry.first); });
-  run.server.merge(fields.Server());
+  run.server.merge(fields.SettingsAt(fields.format().server));
 }
 
 bool IsResult(const Run& run) {

@@ -28,12 +28,11 @@ std::string UpToFirstStop(std::string reply) {
 bool EvaluationResult::Answer::IsCorrect() const { return given && std::abs(*given - expected) < 1e-6; }
 
 double EvaluationResult::Accuracy() const {
-  return Share(std::count_if(answers.begin(), answers.end(), std::mem_fn(&Answer::IsCorrect)), std::ssize(answers));
+  return Share(std::ranges::count_if(answers, &Answer::IsCorrect), std::ssize(answers));
 }
 
 double EvaluationResult::InvalidShare() const {
-  return Share(std::count_if(answers.begin(), answers.end(), [](const Answer& a) { return !a.given; }),
-               std::ssize(answers));
+  return Share(std::ranges::count_if(answers, [](const Answer& a) { return !a.given; }), std::ssize(answers));
 }
 
 Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_(std::move(options)) {
@@ -108,7 +107,7 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
   }
   if (const requests::Record* failure = driver.last_failure()) client.RequireSuccess(*failure, "an accuracy question");
 
-  result.latency_s = static_cast<double>(driver.duration()) / 1e9;
+  result.latency_s = requests::Seconds(driver.duration());
   result.output_throughput = 0;
   auto answer = result.answers.begin();
   for (const requests::Record& record : driver.TakeRecords()) {

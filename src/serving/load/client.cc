@@ -34,15 +34,8 @@ std::vector<NamedBackend> AllBackends() {
 }
 
 std::string_view RouteOf(Api api) {
-  switch (api) {
-    case Api::kNative:
-      return "/generate";
-    case Api::kCompletions:
-      return "/v1/completions";
-    case Api::kChat:
-      break;
-  }
-  return "/v1/chat/completions";
+  if (api == Api::kNative) return "/generate";
+  return api == Api::kCompletions ? "/v1/completions" : "/v1/chat/completions";
 }
 
 bool ListsApi(const std::vector<Api>& apis, Api api) { return std::ranges::count(apis, api) > 0; }
