@@ -1,5 +1,5 @@
 // @ts-check
-// The page of history: every figure on one time axis, with the incidents marked and their evidence a click away.
+// The page of `history`. It draws every figure on one time axis, and marks the incidents, which open their evidence.
 
 /**
  * @typedef {{name: string, unit: string, run: number, start_ns: number, step_ns: number, values: (?number)[]}} Series
@@ -74,7 +74,7 @@ function unitFormat(unit) {
 }
 
 /**
- * A reading that is missing for a few steps is bridged; a longer gap stays one.
+ * A gap of up to three seconds is bridged, and a longer one is left open.
  * @param {Series} series
  * @param {(ns: number) => number} x
  * @param {(value: number) => number} y
@@ -150,15 +150,16 @@ function processEvidence({no_stacks, last_gpu_work, stacks}) {
 }
 
 /**
+ * @param {HistoryData} data
  * @param {Incident} incident
  * @returns {unknown}
  */
-function incidentEvidence(incident) {
+function incidentEvidence(data, incident) {
   const processes = incident.details?.processes ?? [];
   return [
     heading(`${incident.title}, at ${clockTime(incident.start_ns)}`), el('p', null, incident.evidence), incident.action && el('p', null, el('b', null, 'Do: '), incident.action),
-    incident.folder ? note('Its files: ', code(incident.folder)) : absent('It has no folder of evidence.'),
-    processes.length > 0 && table('Processes', [numberColumn('PID', 'pid', String), nameColumn('Process', 'title'), textColumn('State', 'state'), numberColumn('CPU', 'cpu_share', percent),
+    incident.folder ? note('Its files: ', code(incident.folder)) : absent('It has no evidence folder.'),
+    processes.length > 0 && table('Processes', [...declaredColumns(data, 'evidence_processes', {pid: String}),
       nameColumn('Innermost frame', (/** @type {EngineProcess} */ each) => each.stacks[0]?.frames[0] ?? '')], processes, {details: processEvidence}),
     incident.console?.length ? el('details', null, el('summary', null, 'The last console lines'), el('pre', {class: 'text'}, incident.console.join('\n'))) : null];
 }
@@ -178,7 +179,7 @@ function historyPage(data) {
     const bands = (/** @type {{top: number, bottom: number}} */ box, /** @type {(ns: number) => number} */ x) => marked.map((each) => svg('rect', {
       class: 'band', x: x(each.start_ns), y: box.top, width: Math.max(4, x(endOf(each)) - x(each.start_ns)), height: box.bottom - box.top,
       onclick: () => open(each)}, svg('title', null, `${each.title}: click for its evidence`)));
-    refill(evidence, chosen && incidentEvidence(chosen));
+    refill(evidence, chosen && incidentEvidence(data, chosen));
     refill(charts, el('div', {class: 'toolbar'}, el('span', {class: 'muted'}, `${clockTime(stretch.from_ns)} to ${clockTime(stretch.to_ns)}`), chosen && button('Show the whole time', () => show(null))),
       runs.length > 1 && runLegend(runs), HISTORY_CHARTS.map((chart) => historyChart(stretch, runs, chart, bands)));
   };
@@ -187,19 +188,18 @@ function historyPage(data) {
     goTo('evidence');
   };
   show(null);
-  const lasted = (/** @type {Incident} */ each) => endOf(each) - each.start_ns;
+  const time = (/** @type {number} */ ns) => clockTime(ns);
   return {
     title: 'History',
     head: [facts([['From', clockTime(data.from_ns)], ['To', clockTime(data.to_ns, {dateStyle: 'medium', timeStyle: 'long'})], ['Incidents', String(data.incidents.length)]], 'tiles'),
       data.warnings.map(({message}) => el('p', {class: 'warning'}, message))],
     sections: [
-      section('incidents', 'Incidents', data.incidents.length === 0 ? absent('None.') : table('Incidents', [
-        textColumn('Start', 'start_ns', (/** @type {number} */ ns, /** @type {Incident} */ each) => button(clockTime(ns), () => open(each))),
-        {...numberColumn('Lasted', lasted), show: (/** @type {number} */ ns, /** @type {Incident} */ each) => duration(ns) + (each.end_ns === null ? ', no end' : '')},
-        textColumn('Code', 'code'), numberColumn('Run', 'run'), proseColumn('Evidence', 'evidence')], [...data.incidents].reverse()), evidence),
+      section('incidents', 'Incidents', data.incidents.length === 0 ? absent('None.') : table('Incidents', declaredColumns(data, 'history_incidents', {
+        start_ns: (/** @type {number} */ ns, /** @type {Incident} */ each) => button(clockTime(ns), () => open(each)),
+        lasted_ns: (/** @type {number} */ ns, /** @type {Incident} */ each) => duration(ns) + (each.end_ns === null ? ', no end' : ''),
+      }), [...data.incidents].reverse()), evidence),
       section('figures', 'Figures', charts),
-      section('runs', 'Runs', table('Runs', [numberColumn('Run', 'id'), textColumn('Engine', 'engine'), textColumn('Host', 'host'), textColumn('Start', 'start_ns', (/** @type {number} */ ns) => clockTime(ns)),
-        textColumn('Last record', 'last_ns', (/** @type {number} */ ns) => clockTime(ns)), textColumn('Exit', 'exit'), nameColumn('Command', 'command')], data.runs)),
+      section('runs', 'Runs', table('Runs', declaredColumns(data, 'history_runs', {start_ns: time, last_ns: time}), data.runs)),
     ],
   };
 }

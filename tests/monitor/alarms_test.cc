@@ -1,4 +1,4 @@
-// From an engine's page, console and processes to findings and /ready.
+// From an engine's metrics, console and processes to findings and /ready.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -8,8 +8,8 @@
 
 #include "base/core/json.h"
 #include "base/core/text.h"
-#include "monitor/observer/engine_watch.h"
 #include "monitor/observer/findings.h"
+#include "monitor/observer/probes.h"
 #include "monitor/observer/signals.h"
 
 namespace stepscope::observer {
@@ -19,7 +19,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-std::string VllmPage(int engine, int running, int waiting, int tokens) {
+std::string VllmScrape(int engine, int running, int waiting, int tokens) {
   return fmt::format(R"(vllm:num_requests_running{{engine="{0}"}} {1}
 vllm:num_requests_waiting{{engine="{0}"}} {2}
 vllm:generation_tokens_total{{engine="{0}"}} {3}
@@ -27,7 +27,7 @@ vllm:generation_tokens_total{{engine="{0}"}} {3}
                      engine, running, waiting, tokens);
 }
 
-std::string SglangPage(int rank, int running, int waiting, int tokens, int turns) {
+std::string SglangScrape(int rank, int running, int waiting, int tokens, int turns) {
   return fmt::format(R"(sglang:num_running_reqs{{dp_rank="{0}"}} {1}
 sglang:num_queue_reqs{{dp_rank="{0}"}} {2}
 sglang:realtime_tokens_total{{dp_rank="{0}",mode="decode"}} {3}
@@ -40,7 +40,7 @@ std::string AccessLine(std::string_view route) {
   return fmt::format("INFO:     127.0.0.1:50000 - \"POST {} HTTP/1.1\" 200 OK\n", route);
 }
 
-// A front end with two schedulers, on a clock of its own. Each scene's trouble begins at second 6.
+// A front end with two schedulers, on a clock of its own. Each test's fault begins at second 6.
 class Alarms : public ::testing::Test {
  protected:
   static constexpr int kFrontEnd = 10, kRank0 = 11, kRank1 = 12;
@@ -51,21 +51,22 @@ class Alarms : public ::testing::Test {
 
   Alarms() {
     state_.engine.state = EngineState::kUp;
+    state_.console = console::ConsoleReader({}, [this](std::string_view line) { state_.stalls.AddLogLine(line); });
     state_.pids = {kFrontEnd, kRank0, kRank1};
     processes_ = {{{kFrontEnd, {.state = 'S'}}, {kRank0, {kFrontEnd, 'S'}}, {kRank1, {kFrontEnd, 'S'}}}, {kFrontEnd}};
   }
 
   // Returns the title of every finding that showed meanwhile.
-  std::set<std::string> PlayUntil(int last_second) {
+  std::set<std::string> RunUntil(int last_second) {
     std::set<std::string> titles;
     while (second_ < last_second) {
       ++second_;
       now_ += kSecond;
-      state_.Take("processes", metrics::Origin::kProcesses, ReportOfProcesses(), now_);
+      state_.AddReport("processes", metrics::Origin::kProcesses, ReportOfProcesses(), now_);
       scraper_.Scrape(state_, now_);
       pause_probe_.Probe(state_, now_);
       health_.Probe(state_, now_);
-      state_.findings = findings_.Review(state_, now_);
+      state_.findings = rules_.Run(state_, now_);
       state_.store.Tick(now_);
       for (const Finding& finding : state_.findings) titles.insert(finding.title);
     }
@@ -88,20 +89,20 @@ class Alarms : public ::testing::Test {
   net::Response Answer(const std::string& url) {
     if (url.ends_with("/is_paused")) return is_paused_;
     if (!url.ends_with("/metrics")) return {.status = health_status_};
-    ++pages_read_;
-    return other_page_.value_or(net::Response{200, page_()});
+    ++scrapes_;
+    return other_scrape_.value_or(net::Response{200, scrape_()});
   }
 
-  void Log(std::string_view text) { state_.stalls.ReadConsole(console::Stream::kStdout, text); }
+  void Log(std::string_view text) { state_.console.Feed(console::Stream::kStdout, text, now_); }
   int Halted() const { return std::min(second_, 6); }
   int Ready() { return Route(state_, {"/ready"}).status; }
   Json Engine() const { return Json::parse(WriteSignals(state_, {}, now_))["engine"]; }
 
   State state_;
-  int second_ = 0, health_status_ = 200, pages_read_ = 0;
+  int second_ = 0, health_status_ = 200, scrapes_ = 0;
   Nanos now_ = 1000 * kSecond;
-  std::function<std::string()> page_ = [this] { return VllmPage(0, 8, 3, Halted()); };
-  std::optional<net::Response> other_page_;
+  std::function<std::string()> scrape_ = [this] { return VllmScrape(0, 8, 3, Halted()); };
+  std::optional<net::Response> other_scrape_;
   net::Response is_paused_{404};
   std::vector<Connection> connections_;
   ProcessStates processes_;
@@ -110,184 +111,184 @@ class Alarms : public ::testing::Test {
   metrics::Samples gpu_;
 
  private:
-  const WatchPlan plan_ = PlanWatch({"vllm", "serve"}, {});
+  const EngineAddresses plan_ = FindAddresses(server::LaunchLine(server::Words{"vllm", "serve"}), {});
   const Fetch fetch_ = [this](const std::string& url) { return Answer(url); };
   Scraper scraper_{
       plan_, fetch_, {}, {[this] { return connections_; }, [this](const std::set<int>&, bool) { return processes_; }}};
   PauseProbe pause_probe_{plan_, fetch_};
   HealthProbe health_{plan_, fetch_};
-  Findings findings_;
+  RuleRunner rules_;
 };
 
 const auto kEngineStalled = ElementsAre("The engine has stalled");
-const auto kEngineSuspected = ElementsAre("The engine is in a long step, or hangs");
+const auto kEngineSuspected = ElementsAre("The engine is in a long step or has hung");
 
 TEST_F(Alarms, RequestsStuckInADecodeWorkersQueuesAreWaitingAndAStall) {
-  page_ = [&] {
+  scrape_ = [&] {
     const int stuck = second_ > 6 ? 1 : 0;
-    return SglangPage(0, 8 - 8 * stuck, 0, Halted(), second_) + fmt::format(R"(
+    return SglangScrape(0, 8 - 8 * stuck, 0, Halted(), second_) + fmt::format(R"(
 sglang:num_decode_prealloc_queue_reqs {}
 sglang:num_decode_transfer_queue_reqs {}
 sglang:http_requests_total{{endpoint="/generate"}} {})",
-                                                                            20 * stuck, 4 * stuck, 48 + 24 * stuck);
+                                                                              20 * stuck, 4 * stuck, 48 + 24 * stuck);
   };
-  EXPECT_THAT(PlayUntil(18), kEngineStalled);
+  EXPECT_THAT(RunUntil(18), kEngineStalled);
   EXPECT_EQ(Engine()["waiting"], 24);
   EXPECT_EQ(Ready(), 503);
 }
 
 TEST_F(Alarms, ARankThatHangsIsNamedWhileAnotherWorks) {
-  page_ = [&] { return SglangPage(0, 8, 0, second_, second_) + SglangPage(1, 8, 5, Halted(), Halted()); };
+  scrape_ = [&] { return SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, 5, Halted(), Halted()); };
   use_[kRank0] = {1, 5000};
-  EXPECT_THAT(PlayUntil(18), ElementsAre("DP rank 1 has stalled"));
+  EXPECT_THAT(RunUntil(18), ElementsAre("DP rank 1 has stalled"));
   EXPECT_THAT(state_.findings[0].evidence, HasSubstr("8 running and 5 waiting"));
 }
 
 TEST_F(Alarms, ARankInALongPrefillIsNot) {
-  page_ = [&] { return SglangPage(0, 8, 0, second_, second_) + SglangPage(1, 8, 5, Halted(), Halted()); };
+  scrape_ = [&] { return SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, 5, Halted(), Halted()); };
   use_[kRank1] = {1, 5000};
-  EXPECT_THAT(PlayUntil(60), IsEmpty());
+  EXPECT_THAT(RunUntil(60), IsEmpty());
 }
 
 TEST_F(Alarms, ARoutersSpellingGivesVitalsAndStalls) {
-  page_ = [&] { return Replaced(SglangPage(0, 8, 20, Halted(), Halted()), "sglang:", "sglang_"); };
-  EXPECT_THAT(PlayUntil(18), kEngineStalled);
+  scrape_ = [&] { return Replaced(SglangScrape(0, 8, 20, Halted(), Halted()), "sglang:", "sglang_"); };
+  EXPECT_THAT(RunUntil(18), kEngineStalled);
   EXPECT_EQ(Engine()["running"], 8);
   EXPECT_EQ(Engine()["waiting"], 20);
 }
 
-TEST_F(Alarms, ARoutersWorkerIsNamedButNotJudgedByTheRoutersProcesses) {
-  page_ = [&] {
-    return Replaced(SglangPage(0, 8, 0, second_, second_) + SglangPage(1, 8, 0, Halted(), Halted()), "dp_rank=\"",
+TEST_F(Alarms, ARoutersWorkerIsNamedButNotAssessedByTheRoutersProcesses) {
+  scrape_ = [&] {
+    return Replaced(SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, 0, Halted(), Halted()), "dp_rank=\"",
                     "worker_addr=\"host");
   };
-  EXPECT_THAT(PlayUntil(18), ElementsAre("Worker host1 is in a long step, or hangs"));
-  EXPECT_THAT(PlayUntil(80), testing::Contains("Worker host1 has stalled"));
+  EXPECT_THAT(RunUntil(18), ElementsAre("Worker host1 is in a long step or has hung"));
+  EXPECT_THAT(RunUntil(80), testing::Contains("Worker host1 has stalled"));
   EXPECT_EQ(Ready(), 200);
-  page_ = [&] {
-    return Replaced(SglangPage(0, 8, 0, 80, 80) + SglangPage(1, 8, 0, Halted(), Halted()), "dp_rank=\"",
+  scrape_ = [&] {
+    return Replaced(SglangScrape(0, 8, 0, 80, 80) + SglangScrape(1, 8, 0, Halted(), Halted()), "dp_rank=\"",
                     "worker_addr=\"host");
   };
-  PlayUntil(160);
+  RunUntil(160);
   EXPECT_EQ(Ready(), 503);
 }
 
 TEST_F(Alarms, LoggedRequestsThatVllmsCoreNeverTakesUpAreAStall) {
-  page_ = [&] {
+  scrape_ = [&] {
     Log(AccessLine("/v1/chat/completions"));
-    return VllmPage(0, second_ > 6 ? 0 : 4, 0, Halted());
+    return VllmScrape(0, second_ > 6 ? 0 : 4, 0, Halted());
   };
   is_paused_ = {200, R"({"is_paused": false})"};
-  EXPECT_THAT(PlayUntil(19), kEngineStalled);
+  EXPECT_THAT(RunUntil(19), kEngineStalled);
 }
 
 TEST_F(Alarms, AQueueThatIsNeverAdmittedIsAStallThoughTheCoreAnswers) {
-  page_ = [&] { return second_ > 6 ? VllmPage(0, 0, 6, 6) : VllmPage(0, 4, 0, second_); };
+  scrape_ = [&] { return second_ > 6 ? VllmScrape(0, 0, 6, 6) : VllmScrape(0, 4, 0, second_); };
   is_paused_ = {200, R"({"is_paused": false})"};
-  EXPECT_THAT(PlayUntil(18), kEngineStalled);
+  EXPECT_THAT(RunUntil(18), kEngineStalled);
 }
 
 TEST_F(Alarms, RunningRequestsOfAFreeCoreWithNoClientsAreStale) {
   is_paused_ = {200, R"({"is_paused": false})"};
-  EXPECT_THAT(PlayUntil(100), IsEmpty());
+  EXPECT_THAT(RunUntil(100), IsEmpty());
   EXPECT_EQ(Engine()["progress"], "stale_gauges");
   EXPECT_EQ(Ready(), 200);
 }
 
 TEST_F(Alarms, ASleepingVllmMayHoldAGrowingQueue) {
-  page_ = [&] {
-    return VllmPage(0, 0, second_, 0) + R"(vllm:engine_sleep_state{sleep_state="awake"} 0
+  scrape_ = [&] {
+    return VllmScrape(0, 0, second_, 0) + R"(vllm:engine_sleep_state{sleep_state="awake"} 0
 vllm:engine_sleep_state{sleep_state="weights_offloaded"} 1
 vllm:kv_cache_usage_perc 0.99)";
   };
-  EXPECT_THAT(PlayUntil(100), IsEmpty());
+  EXPECT_THAT(RunUntil(100), IsEmpty());
   EXPECT_EQ(Engine()["state"], "asleep");
   EXPECT_EQ(Ready(), 200);
 }
 
 TEST_F(Alarms, APauseShowsInTheLogAndEndsThere) {
-  PlayUntil(6);
+  RunUntil(6);
   Log(AccessLine("/pause?mode=keep"));
-  EXPECT_THAT(PlayUntil(100), IsEmpty());
+  EXPECT_THAT(RunUntil(100), IsEmpty());
   EXPECT_EQ(Engine()["state"], "paused");
   Log(AccessLine("/resume"));
-  EXPECT_THAT(PlayUntil(111), kEngineSuspected);
+  EXPECT_THAT(RunUntil(111), kEngineSuspected);
 }
 
 TEST_F(Alarms, APauseShowsInTheEnginesAnswerWithoutALog) {
   is_paused_ = {200, R"({"is_paused": true})"};
-  EXPECT_THAT(PlayUntil(100), IsEmpty());
+  EXPECT_THAT(RunUntil(100), IsEmpty());
   EXPECT_EQ(Engine()["state"], "paused");
   is_paused_.body = R"({"is_paused": false})";
-  PlayUntil(101);
+  RunUntil(101);
   EXPECT_EQ(Engine()["state"], "up");
 }
 
 TEST_F(Alarms, TokensEndAPauseWhoseEndWasMissed) {
-  PlayUntil(1);
+  RunUntil(1);
   Log(AccessLine("/pause"));
-  EXPECT_THAT(PlayUntil(18), kEngineStalled);
+  EXPECT_THAT(RunUntil(18), kEngineStalled);
 }
 
 TEST_F(Alarms, SglangsPauseAndReleaseShowInItsCountersAndAreNoOutage) {
   std::map<std::string, int> calls;
-  page_ = [&] {
-    std::string page = SglangPage(0, 8, 3, Halted(), second_);
+  scrape_ = [&] {
+    std::string page = SglangScrape(0, 8, 3, Halted(), second_);
     for (const auto& [route, count] : calls)
       page += fmt::format("sglang:http_responses_total{{endpoint=\"{}\",status_code=\"200\"}} {}\n", route, count);
     return page;
   };
   connections_ = {{true, 60 * kSecond}};
-  PlayUntil(6);
+  RunUntil(6);
   calls = {{"/pause_generation", 2}};
   health_status_ = 503;
-  EXPECT_THAT(PlayUntil(60), IsEmpty());
+  EXPECT_THAT(RunUntil(60), IsEmpty());
   EXPECT_EQ(Route(state_, {"/ready"}).body, R"({"status":"paused"})");
   calls["/release_memory_occupation"] = calls["/continue_generation"] = 1;
   health_status_ = 200;
-  EXPECT_THAT(PlayUntil(120), IsEmpty());
+  EXPECT_THAT(RunUntil(120), IsEmpty());
   EXPECT_EQ(Engine()["state"], "asleep");
   calls["/resume_memory_occupation"] = 1;
   health_status_ = 503;
-  EXPECT_THAT(PlayUntil(124), ElementsAre(HasSubstr("health check")));
+  EXPECT_THAT(RunUntil(124), ElementsAre(HasSubstr("health check")));
 }
 
-TEST_F(Alarms, LlamasBlockedPageIsOnlyAWarning) {
-  page_ = [&] {
+TEST_F(Alarms, LlamasBlockedScrapeIsOnlyAWarning) {
+  scrape_ = [&] {
     return fmt::format(
         "llamacpp:requests_processing 1\nllamacpp:tokens_predicted_total {0}\nllamacpp:n_decode_total {0}\n", second_);
   };
-  PlayUntil(6);
-  other_page_ = {.failure = net::Failure::kTimeout};
-  EXPECT_THAT(PlayUntil(40), kEngineSuspected);
-  EXPECT_THAT(state_.findings[0].evidence, HasSubstr("page blocks"));
+  RunUntil(6);
+  other_scrape_ = {.failure = net::Failure::kTimeout};
+  EXPECT_THAT(RunUntil(40), kEngineSuspected);
+  EXPECT_THAT(state_.findings[0].evidence, HasSubstr("metrics time out"));
   EXPECT_EQ(Ready(), 200);
 }
 
 TEST_F(Alarms, ALlamaThatWantsToSleepIsReadOnlyWhileItHasARequest) {
   titles_[kFrontEnd] = "llama-server -m m.gguf --sleep-idle-seconds 10";
-  page_ = [] { return "llamacpp:requests_processing 0\nllamacpp:n_decode_total 5\n"; };
+  scrape_ = [] { return "llamacpp:requests_processing 0\nllamacpp:n_decode_total 5\n"; };
   connections_ = {{}};  // Another program's health check.
-  PlayUntil(30);
-  EXPECT_EQ(pages_read_, 1);
+  RunUntil(30);
+  EXPECT_EQ(scrapes_, 1);
   connections_[0].unanswered = true;
-  PlayUntil(31);
-  EXPECT_EQ(pages_read_, 2);
+  RunUntil(31);
+  EXPECT_EQ(scrapes_, 2);
   connections_.clear();
   titles_[kFrontEnd] = "llama-server -m m.gguf --sleep-idle-seconds -1";
-  PlayUntil(40);
-  EXPECT_EQ(pages_read_, 11);
+  RunUntil(40);
+  EXPECT_EQ(scrapes_, 11);
 }
 
 TEST_F(Alarms, ALongPrefillRaisesNothing) {
   use_[kRank0] = {1, 5000};
-  EXPECT_THAT(PlayUntil(200), IsEmpty());
+  EXPECT_THAT(RunUntil(200), IsEmpty());
   EXPECT_EQ(Engine()["progress"], "long_step");
 }
 
-TEST_F(Alarms, ABusyFrontEndDoesNotExcuseItsScheduler) {
+TEST_F(Alarms, ABusyFrontEndDoesNotHideItsSchedulersStall) {
   use_[kFrontEnd] = {1, 5000};
-  EXPECT_THAT(PlayUntil(18), kEngineStalled);
+  EXPECT_THAT(RunUntil(18), kEngineStalled);
 }
 
 TEST_F(Alarms, ASpinningCollectiveIsSuspectedAndIsAStallOnceNoKernelIsSeenToFinish) {
@@ -295,12 +296,12 @@ TEST_F(Alarms, ASpinningCollectiveIsSuspectedAndIsAStallOnceNoKernelIsSeenToFini
   const metrics::Tags device = {{"device.uuid", "GPU-1"}};
   gpu_ = {metrics::Gauge("gpu_utilization_percent", device, 100), metrics::Gauge("gpu_process_memory_bytes", device, 1),
           metrics::Gauge("gpu_memory_utilization_percent", device, 30)};
-  EXPECT_THAT(PlayUntil(20), IsEmpty());
+  EXPECT_THAT(RunUntil(20), IsEmpty());
   gpu_.back().values = {0};
-  EXPECT_THAT(PlayUntil(40), kEngineSuspected);
+  EXPECT_THAT(RunUntil(40), kEngineSuspected);
   EXPECT_EQ(Ready(), 200);
   state_.gpu_processes = {{.pid = kRank0, .alive = true, .last_work_ns = now_ - 10 * kSecond}};
-  PlayUntil(46);
+  RunUntil(46);
   EXPECT_EQ(Ready(), 503);
 }
 
@@ -308,40 +309,45 @@ TEST_F(Alarms, AStallShowsPastEveryLimitOnSeries) {
   std::string crowd;
   for (std::size_t i = 0; i < 2 * metrics::Store::kMostSeries + 10; ++i)
     crowd += fmt::format("sglang:http_requests_total{{endpoint=\"/{}\"}} 1\n", i);
-  page_ = [&] { return crowd + VllmPage(0, 4, 0, std::min(second_, 2)); };
-  state_.stalls = StallWatch(2 * kSecond);
-  EXPECT_THAT(PlayUntil(5), kEngineStalled);
+  scrape_ = [&] { return crowd + VllmScrape(0, 4, 0, std::min(second_, 2)); };
+  state_.stalls = rules::StallMonitor(2 * kSecond);
+  EXPECT_THAT(RunUntil(5), kEngineStalled);
 }
 
 TEST_F(Alarms, NothingNewIsRaisedAfterARequestToStopUnlessTheEngineLivesOn) {
-  PlayUntil(6);
+  RunUntil(6);
   state_.stopping_until_ns = now_ + 100 * kSecond;
   health_status_ = 0;
-  EXPECT_THAT(PlayUntil(100), IsEmpty());
+  EXPECT_THAT(RunUntil(100), IsEmpty());
   EXPECT_EQ(Ready(), 503);
-  EXPECT_THAT(PlayUntil(110), ::testing::Contains(HasSubstr("health check")));
+  EXPECT_THAT(RunUntil(110), ::testing::Contains(HasSubstr("health check")));
 }
 
-TEST(AccessLog, FindsTheSameRoutesHoweverTheTextIsCutUp) {
-  const Pattern& pattern = engines::FindEngine("vllm")->metrics.access_line;
-  const std::string text =
-      "(APIServer pid=7) " + AccessLine("/pause?mode=keep") + std::string(5000, 'x') + AccessLine("/in_a_prompt") +
-      "INFO: 127.0.0.1:1 - \"POST /refused HTTP/1.1\" 401 Unauthorized\r\n"
-      "\x1b[32mINFO\x1b[0m: 127.0.0.1:1 - \"\x1b[1mPOST /coloured HTTP/1.1\x1b[0m\" \x1b[32m200 OK\x1b[0m\r\n"
-      R"({"message": "127.0.0.1:1 - \"POST /in_json HTTP/1.1\" 200"})"
-      "\n\xff\n" +
-      AccessLine("/last");
+TEST_F(Alarms, TheAccessLogIsReadInEachFormatHoweverItIsCutUp) {
+  const std::string lines[] = {
+      "(APIServer pid=7) " + AccessLine("/pause?mode=keep"),
+      "\x1b[32mINFO\x1b[0m: 127.0.0.1:1 - \"\x1b[1mPOST /pause HTTP/1.1\x1b[0m\" \x1b[32m200 OK\x1b[0m\r\n",
+      R"({"message": "127.0.0.1:1 - \"POST /pause HTTP/1.1\" 200"})"
+      "\n"};
+  const std::string ignored = std::string(5000, 'x') + AccessLine("/pause") + "\xff\n" +
+                              "INFO: 127.0.0.1:1 - \"POST /pause HTTP/1.1\" 401 Unauthorized\r\n";
+  RunUntil(1);
   std::mt19937 random(1);
   for (std::size_t longest = 1; longest < 10000; longest *= 3) {
-    AccessLog log;
-    std::vector<std::string> routes;
-    for (std::string_view rest = text; !rest.empty();) {
-      const std::string_view piece = rest.substr(0, 1 + random() % longest);
-      std::ranges::copy(log.Feed(console::Stream::kStdout, piece, pattern), std::back_inserter(routes));
-      log.Feed(console::Stream::kStderr, "a progress bar\r", pattern);
-      rest.remove_prefix(piece.size());
+    const auto pause_after = [&](std::string_view rest) {
+      while (!rest.empty()) {
+        const std::string_view piece = rest.substr(0, 1 + random() % longest);
+        Log(piece);
+        state_.console.Feed(console::Stream::kStderr, "a progress bar\r", now_);
+        rest.remove_prefix(piece.size());
+      }
+      return state_.stalls.pause();
+    };
+    for (const std::string& line : lines) {
+      EXPECT_EQ(pause_after(ignored), rules::Pause::kNone);
+      EXPECT_EQ(pause_after(line), rules::Pause::kPaused) << line;
+      EXPECT_EQ(pause_after(AccessLine("/resume")), rules::Pause::kNone);
     }
-    EXPECT_THAT(routes, ElementsAre("/pause", "/coloured", "/in_json", "/last"));
   }
 }
 

@@ -37,7 +37,7 @@ TEST(History, GetsCoarserWithAgeKeepsTheWorstAndEndsAfterAWeek) {
   Record(writer, run, kStart, kStart + 3600, 5);
   Record(writer, run, kStart + 2 * kDay, kStart + 2 * kDay + 3600, 5);
   Reader reader(folder.path());
-  const Stretch old = reader.Figures(kStart * kSecond, (kStart + 59) * kSecond, 1000);
+  const FigureRows old = reader.Figures(kStart * kSecond, (kStart + 59) * kSecond, 1000);
   ASSERT_EQ(old.step_s, 10);
   const Row& first = old.rows.at(run.id).front();
   EXPECT_EQ(first.figures[kOutputTokens], 150.5);

@@ -4,12 +4,10 @@
 #include <random>
 
 #include "base/core/json.h"
-#include "monitor/inspect/odd_rank.h"
-#include "monitor/observer/engine_watch.h"
+#include "monitor/inspect/processes.h"
 #include "monitor/observer/findings.h"
-#include "monitor/observer/incidents.h"
+#include "monitor/observer/probes.h"
 #include "monitor/observer/signals.h"
-#include "monitor/observer/vitals.h"
 
 namespace stepscope::observer {
 namespace {
@@ -18,7 +16,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-// A monitor on a clock of its own, beside a page with SGLang 1.0's names and habits.
+// A monitor on a clock of its own, beside metrics with SGLang 1.0's names and habits.
 class Incidents : public ::testing::Test {
  protected:
   Incidents() { state_.engine.state = EngineState::kUp; }
@@ -36,13 +34,13 @@ class Incidents : public ::testing::Test {
       }
       scraper_.Scrape(state_, now_);
       state_.store.Update(metrics::Origin::kThreads, Threads(), now_);
-      state_.findings = findings_.Review(state_, now_);
+      state_.findings = rules_.Run(state_, now_);
       log_.Update(state_, now_);
       state_.store.Tick(now_);
     }
   }
 
-  std::string Page() const {
+  std::string Scrape() const {
     return fmt::format(R"(sglang:num_running_reqs {}
 sglang:num_queue_reqs {}
 sglang:realtime_tokens_total{{mode="decode"}} {}
@@ -92,15 +90,15 @@ sglang:inter_token_latency_seconds_sum {}
 
  private:
   double decoded_ = 0, iterations_ = 0, gaps_ = 0, short_gaps_ = 0, long_gaps_ = 0, gap_sum_ = 0, ran_ = 0, waited_ = 0;
-  const WatchPlan plan_ = PlanWatch({"sglang", "serve"}, {});
+  const EngineAddresses plan_ = FindAddresses(server::LaunchLine(server::Words{"sglang", "serve"}), {});
   // The engine's one process listens, and computes nothing.
   Scraper scraper_{plan_,
                    [this](const std::string&) {
-                     return other_answer_.value_or(net::Response{200, Page()});
+                     return other_answer_.value_or(net::Response{200, Scrape()});
                    },
                    {},
                    {.processes = [](const std::set<int>&, bool) { return ProcessStates{.listeners = {7}}; }}};
-  Findings findings_;
+  RuleRunner rules_;
   IncidentLog log_;
 };
 
@@ -176,7 +174,7 @@ TEST_F(Incidents, ARequestThatCameJustAfterTheSchedulersLastTurnIsAStallAfterAMi
   EXPECT_THAT(Codes(), ElementsAre("no_progress ended", "stalled"));
 }
 
-TEST_F(Incidents, APageThatHangsUnderLoadIsAStall) {
+TEST_F(Incidents, AScrapeThatHangsUnderLoadIsAStall) {
   Pass(5);
   other_answer_ = {.failure = net::Failure::kTimeout};
   Pass(11);
@@ -217,7 +215,7 @@ TEST_F(Incidents, APrefillAStartUpACaptureAndAnOldReleasesLateGaugeAreNoStall) {
   EXPECT_THAT(Codes(), IsEmpty());
 }
 
-TEST_F(Incidents, LatencyCountsOnlyAgainstALikeLoad) {
+TEST_F(Incidents, LatencyCountsOnlyAgainstASimilarLoad) {
   Pass(40);
   running_ = 64;
   gap_s_ = 0.1;
@@ -285,7 +283,7 @@ TEST_F(Incidents, HoursOfChangingHealthyLoadRaiseNothing) {
 TEST_F(Incidents, TheVitalsOutlastTheLimitOnSeries) {
   std::string page;
   for (std::size_t i = 0; i < metrics::Store::kMostSeries + 10; ++i) page += fmt::format("a{{n=\"{}\"}} 1\n", i);
-  other_answer_ = {200, page + Page()};
+  other_answer_ = {200, page + Scrape()};
   Pass(1);
   EXPECT_EQ(state_.sources["engine_metrics"].state, SourceState::kPartial);
   EXPECT_EQ(Engine()["running"], 4);

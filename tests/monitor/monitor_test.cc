@@ -5,9 +5,9 @@
 
 #include "base/core/error.h"
 #include "base/core/json.h"
-#include "monitor/observer/engine_watch.h"
 #include "monitor/observer/findings.h"
 #include "monitor/observer/gpu_import.h"
+#include "monitor/observer/probes.h"
 #include "monitor/observer/signals.h"
 #include "monitor/otlp/exporter.h"
 #include "monitor/otlp/rejection.h"
@@ -21,9 +21,9 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-TEST(PlanWatch, FindsEachEnginesPage) {
+TEST(FindAddresses, FindsEachEnginesMetrics) {
   const auto url = [](const std::vector<std::string>& words, int port = 0) {
-    return PlanWatch(words, {.metrics_port = port}).metrics_url;
+    return FindAddresses(server::LaunchLine(words), {.metrics_port = port}).metrics_url;
   };
   EXPECT_EQ(url({"sglang", "serve", "m"}), "http://127.0.0.1:30000/metrics");
   EXPECT_EQ(url({"python", "-m", "vllm.entrypoints.openai.api_server", "--port=9", "--host", "0.0.0.0"}),
@@ -32,20 +32,22 @@ TEST(PlanWatch, FindsEachEnginesPage) {
   EXPECT_EQ(url({"flashrec", "--serve"}), "");
   EXPECT_EQ(url({"./anything", "--port", "5"}), "");
   EXPECT_EQ(url({"./anything"}, 7), "http://127.0.0.1:7/metrics");
-  EXPECT_THAT(PlanWatch({"vllm", "serve", "m"}, {.metrics_port = 7}).health_urls, IsEmpty());
+  EXPECT_THAT(FindAddresses(server::LaunchLine(server::Words{"vllm", "serve", "m"}), {.metrics_port = 7}).health_urls,
+              IsEmpty());
 }
 
-TEST(PlanWatch, AsksNoPortOfAnEngineThatHasNone) {
+TEST(FindAddresses, AsksNoPortOfAnEngineThatHasNone) {
   for (const char* flag : {"--headless", "--grpc"}) {
-    const WatchPlan plan = PlanWatch({"vllm", "serve", "m", flag}, {});
+    const EngineAddresses plan = FindAddresses(server::LaunchLine(server::Words{"vllm", "serve", "m", flag}), {});
     EXPECT_THAT(plan.health_urls, IsEmpty());
     EXPECT_THAT(plan.no_metrics_reason, HasSubstr("no port"));
   }
-  EXPECT_EQ(PlanWatch({"vllm", "serve", "m", "--uds", "/run/v"}, {}).unix_socket, "/run/v");
+  EXPECT_EQ(FindAddresses(server::LaunchLine(server::Words{"vllm", "serve", "m", "--uds", "/run/v"}), {}).unix_socket,
+            "/run/v");
 }
 
-TEST(PlanWatch, NeverAsksSglangsHealthRouteWhichRunsTheModel) {
-  EXPECT_THAT(PlanWatch({"python3", "-m", "sglang.launch_server"}, {}).health_urls,
+TEST(FindAddresses, NeverAsksSglangsHealthRouteWhichRunsTheModel) {
+  EXPECT_THAT(FindAddresses(server::LaunchLine(server::Words{"python3", "-m", "sglang.launch_server"}), {}).health_urls,
               Not(::testing::Contains(HasSubstr("/health"))));
 }
 
@@ -76,7 +78,7 @@ class Monitoring : public ::testing::Test {
       for (std::size_t rank = 0; rank < work_.size(); ++rank)
         readings.push_back({Advance(static_cast<int>(rank)), true});
       gpu_.Import(readings, state_, now_);
-      state_.findings = findings_.Review(state_, now_);
+      state_.findings = rules_.Run(state_, now_);
       state_.store.Tick(now_);
     }
   }
@@ -114,37 +116,37 @@ class Monitoring : public ::testing::Test {
 
   State state_;
   Nanos now_ = 1000 * kSecond;
-  net::Response page_{.status = 200};
+  net::Response scrape_{.status = 200};
   std::vector<std::string> asked_;
-  const WatchPlan plan_ = PlanWatch({"vllm", "serve"}, {});
-  const Fetch fetch_ = [this](const std::string& url) { return asked_.push_back(url), page_; };
+  const EngineAddresses plan_ = FindAddresses(server::LaunchLine(server::Words{"vllm", "serve"}), {});
+  const Fetch fetch_ = [this](const std::string& url) { return asked_.push_back(url), scrape_; };
   Scraper scraper_{plan_, fetch_};
   metrics::Samples hardware_;
   std::vector<std::vector<Work>> work_;
   std::map<int, snapshot::Snapshot> snapshots_;
-  GpuImport gpu_;
-  Findings findings_;
+  GpuImporter gpu_;
+  RuleRunner rules_;
 };
 
 TEST_F(Monitoring, TotalsSurviveARestartAndGaugesDoNotOutliveIt) {
-  page_.body = "a_total 10\nb_total 10\ng 4\n";
+  scrape_.body = "a_total 10\nb_total 10\ng 4\n";
   Pass(1);
-  page_ = {.failure = net::Failure::kUnreachable, .error = "refused"};
+  scrape_ = {.failure = net::Failure::kUnreachable, .error = "refused"};
   Pass(1);
   EXPECT_EQ(Stats("g")["value"], nullptr);
   EXPECT_THAT(state_.sources["engine_metrics"].reason, HasSubstr("refused"));
-  page_ = {.status = 200, .body = "a_total 1\nb_total 30\ng 0\n"};
+  scrape_ = {.status = 200, .body = "a_total 1\nb_total 30\ng 0\n"};
   Pass(1);
   EXPECT_EQ(Stats("a_total")["total"], 11);
   EXPECT_EQ(Stats("b_total")["total"], 40);
   EXPECT_EQ(Stats("g")["value"], 0);
 }
 
-TEST_F(Monitoring, SaysHowToTurnAMissingPageOnAndLeavesAJsonListAlone) {
-  page_ = {.status = 404};
+TEST_F(Monitoring, SaysHowToTurnAMissingMetricsOnAndLeavesAJsonListAlone) {
+  scrape_ = {.status = 404};
   Pass(1);
   EXPECT_THAT(state_.sources["engine_metrics"].reason, HasSubstr("--disable-log-stats"));
-  page_ = {.status = 200, .body = "[]"};
+  scrape_ = {.status = 200, .body = "[]"};
   Pass(2);
   EXPECT_THAT(asked_.back(), HasSubstr("/prometheus/metrics"));
 }
@@ -153,7 +155,7 @@ TEST_F(Monitoring, TellsStartUpFromDowntime) {
   state_.start_ns = now_;
   HealthProbe probe(plan_, fetch_);
   for (const int status : {0, 200, 503, 200, 503, 503}) {
-    page_.status = status;
+    scrape_.status = status;
     probe.Probe(state_, now_ += kSecond);
   }
   EXPECT_EQ(Stats("engine_startup_nanoseconds")["total"], 2 * kSecond);
@@ -164,7 +166,7 @@ TEST_F(Monitoring, TellsStartUpFromDowntime) {
 }
 
 TEST_F(Monitoring, CountsReplicasAndBreakdownsOnce) {
-  page_.body = R"(sglang:num_queue_reqs{dp_rank="0",tp_rank="0",priority=""} 3
+  scrape_.body = R"(sglang:num_queue_reqs{dp_rank="0",tp_rank="0",priority=""} 3
 sglang:num_queue_reqs{dp_rank="0",tp_rank="1",priority=""} 3
 sglang:num_queue_reqs{dp_rank="0",tp_rank="0",priority="1"} 2
 sglang:num_queue_reqs{dp_rank="1",tp_rank="2",priority=""} 4)";
@@ -191,10 +193,10 @@ TEST_F(Monitoring, AWindowShowsRecentKernelsWithLabels) {
 }
 
 TEST_F(Monitoring, AnIdleGpuIsAFindingOnlyWhileRequestsQueue) {
-  page_.body = "vllm:num_requests_waiting 0\n";
+  scrape_.body = "vllm:num_requests_waiting 0\n";
   work_ = {{{"gemm", 10, 0.1}}};
   Pass(10);
-  page_.body = "vllm:num_requests_waiting 9\n";
+  scrape_.body = "vllm:num_requests_waiting 9\n";
   Pass(3);
   EXPECT_THAT(Titles(), IsEmpty());
   Pass(5);
@@ -205,7 +207,7 @@ TEST_F(Monitoring, AnIdleGpuIsAFindingOnlyWhileRequestsQueue) {
 }
 
 TEST_F(Monitoring, AnotherJobsGpuIsNoFinding) {
-  page_.body = "vllm:num_requests_waiting 9\n";
+  scrape_.body = "vllm:num_requests_waiting 9\n";
   work_ = {{{"gemm", 10, 0.9}}};
   hardware_ = {metrics::Gauge("gpu_utilization_percent", {{"device.uuid", "GPU-7"}}, 0),
                metrics::Gauge("gpu_clocks_throttle_reasons", {{"device.uuid", "GPU-7"}}, 0x20),
@@ -219,7 +221,7 @@ TEST_F(Monitoring, AnotherJobsGpuIsNoFinding) {
 
 TEST_F(Monitoring, PreemptionIsAFindingWhileItGoesOn) {
   for (const int preemptions : {0, 4}) {
-    page_.body = fmt::format("vllm:kv_cache_usage_perc 0.97\nvllm:num_preemptions_total {}\n", preemptions);
+    scrape_.body = fmt::format("vllm:kv_cache_usage_perc 0.97\nvllm:num_preemptions_total {}\n", preemptions);
     Pass(2);
   }
   ASSERT_THAT(Titles(), ElementsAre("The KV cache is full and requests are preempted"));
@@ -247,26 +249,15 @@ TEST_F(Monitoring, DroppedRecordsShow) {
   EXPECT_THAT(Route(state_, {"/metrics"}).body, HasSubstr("cause=\"dropped\"} 12"));
 }
 
-TEST(Endpoint, GuardsItsRoutes) {
-  State state;
-  const endpoint::Service service{
-      [&](const endpoint::Request& request) { return Route(state, request); }, true, "tok", {"/health"}};
-  const auto status = [&](const std::string& line, const std::string& headers = "authorization: bearer tok") {
-    return std::stoi(endpoint::Respond(service, line + " HTTP/1.1\r\n" + headers).substr(9, 3));
-  };
-  EXPECT_EQ(status("GET /signals?window=60s"), 200);
-  EXPECT_EQ(status("GET /signals?window=soon"), 400);
-  EXPECT_EQ(status("GET /signals?window=2h"), 400);
-  EXPECT_EQ(status("GET /nothing"), 404);
-  EXPECT_EQ(status("POST /signals"), 405);
-  EXPECT_EQ(status("nonsense"), 400);
-  for (const char* header : {"", "Authorization: Bearer to", "Authorization: Bearer toktok"})
-    EXPECT_EQ(status("GET /metrics", header), 401);
-  for (const std::string host : {"localhost:1", "[::1]:1", "127.0.0.1"})
-    EXPECT_EQ(status("GET /health", "Host: " + host), 200);
-  for (const std::string host : {"example.test", "127.0.0.1.example.test", "localhost:1@x", "["}) {
-    EXPECT_EQ(status("GET /health", "Host: " + host), 403) << host;
-  }
+TEST_F(Monitoring, AHistogramsLastBinCountsItsOverflowButItsPercentilesDoNot) {
+  scrape_.body =
+      "# TYPE h histogram\nh_bucket{le=\"1\"} 6\nh_bucket{le=\"2\"} 7\nh_bucket{le=\"+Inf\"} 10\nh_count 10\nh_sum "
+      "99\n";
+  Pass(1);
+  EXPECT_EQ(Stats("h")["counts"], Json({6, 4}));
+  EXPECT_EQ(Stats("h")["overflow"], 3);
+  EXPECT_EQ(Stats("h")["p50"], 1);
+  EXPECT_EQ(Stats("h")["p99"], nullptr);
 }
 
 TEST(OtlpExporter, QueuesEachOccurrenceOnceAndIsBounded) {

@@ -113,7 +113,7 @@ class Recorder(WrapperTest):
     def test_a_disk_that_takes_nothing_costs_only_the_history(self):
         (self.folder / "file").touch()
         self.start("--history-dir", self.folder / "file/history")
-        self.stall(lambda each: "not kept" in each["evidence"])
+        self.stall(lambda each: "could not be saved" in each["evidence"])
         (source,) = (each for each in self.wrapper.signals()["sources"] if each["name"] == "history")
         self.assertEqual(source["state"], "missing")
         self.assertIsNone(self.wrapper.poll())
@@ -165,7 +165,7 @@ class Recorder(WrapperTest):
         for arguments, message in [
             (["history", self.folder / "none"], "holds no history"),
             (["history", self.folder / "other.db"], "cannot read"),
-            (["history", "--from", "soon"], "no time"),
+            (["history", "--from", "soon"], "not a time"),
             (["history", "--from", "1h", "--to", "2h"], "is after"),
             (["run", "--stall-after", "1ms", "--", "true"], "--interval"),
             (["run", "--capture-on-incident", "--no-history", "--", "true"], "--history-dir"),

@@ -1,1 +1,1 @@
-stepscope_library(history console os render sqlite)
+stepscope_library(history console findings os render sqlite vitals)

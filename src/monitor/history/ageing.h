@@ -1,9 +1,9 @@
-// How a history stays small without trusting the clock.
+// Keeps a history small without trusting the clock.
 //
-// A record's age is the time for which Stepscope has recorded into this history since. The table `ages` holds that
-// running total as it stood at each run's latest record, and within a run, times come from a clock that never steps. So
-// a wrong date makes nothing old, and a history that nobody writes to does not age. Version 0.1.0 ignores the table,
-// and its runs start to age when they are first seen.
+// A record's age is the time that Stepscope has spent recording into this history since the record was made. The table
+// `ages` holds that running total as it stood at each run's latest record, and the times within a run come from a
+// monotonic clock. A wrong date therefore makes nothing old, and a history that nobody writes to does not age. Runs
+// that are missing from the table, as those of version 0.1.0 are, start to age when they are first seen.
 #pragma once
 
 #include <cstdint>
@@ -18,8 +18,8 @@ namespace stepscope::history {
 // Adds the time since the run's previous record to the total. Call it in the transaction that writes the run.
 void CountRecordedTime(sqlite::Database& database, std::int64_t run, Nanos since_previous);
 
-// Makes old rows coarser and removes the oldest, sooner where the file would pass `most_bytes`. The pages that this
-// frees are used again, so the file stops growing. Returns the evidence folders of the incidents that it removed.
-std::vector<std::string> AgeRecords(sqlite::Database& database, std::int64_t most_bytes);
+// Merges old rows and removes the oldest, and does so sooner if the file would exceed `max_bytes`. SQLite reuses the
+// space, so the file stops growing. Returns the evidence folders of the incidents that it removed.
+std::vector<std::string> AgeRecords(sqlite::Database& database, std::int64_t max_bytes);
 
 }  // namespace stepscope::history

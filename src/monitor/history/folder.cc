@@ -20,8 +20,8 @@ namespace stepscope::history {
 namespace {
 
 constexpr int kApplicationId = 0x53545048;  // "STPH"
-constexpr std::uintmax_t kMostCaptureBytes = 2'000'000'000;
-// A file in an incident's folder with the folder's number, since a wrong clock would put the names out of order.
+constexpr std::uintmax_t kMaxCaptureBytes = 2'000'000'000;
+// This file holds the sequence number of an incident's folder, since a wrong clock would put the names out of order.
 constexpr const char* kOrderName = ".order";
 constexpr std::string_view kDamagedPrefix = "history.db.damaged-";
 
@@ -30,7 +30,7 @@ bool IsEvidenceFolder(const std::string& name) {
   return kOurs.FoundIn(name);
 }
 
-// With their numbers, latest first. Those of version 0.1.0 have none, and count as the earliest.
+// Returns the folders with their sequence numbers, newest first. Those without a number count as the oldest.
 std::vector<std::pair<std::int64_t, std::string>> EvidenceFolders(const std::filesystem::path& history) {
   std::vector<std::pair<std::int64_t, std::string>> folders;
   for (std::string& name : os::ListFolder(history / kIncidentsName)) {
@@ -68,10 +68,10 @@ std::filesystem::path UsualFolder() {
 bool IsNew(sqlite::Database& database, const std::filesystem::path& file) {
   if (database.Number("SELECT count(*) FROM sqlite_master") == 0) return true;
   if (database.Number("PRAGMA application_id") != kApplicationId)
-    throw InputError(fmt::format("{} is no history of Stepscope. Name another folder.", file.string()));
+    throw InputError(fmt::format("{} is not a Stepscope history. Name another folder.", file.string()));
   if (database.Number("PRAGMA user_version") != kVersion)
     throw InputError(
-        fmt::format("{} was written by a newer Stepscope. Use that, or name another folder.", file.string()));
+        fmt::format("{} was written by a newer Stepscope. Use that version, or name another folder.", file.string()));
   return false;
 }
 
@@ -95,13 +95,14 @@ std::string Aggregates() {
   std::vector<std::string> parts;
   parts.reserve(kColumns.size());
   for (const Column& column : kColumns) {
-    parts.push_back(column.keeps_worst ? fmt::format("max({})", column.name)
-                                       : fmt::format("sum({0} * seconds) / sum(({0} NOTNULL) * seconds)", column.name));
+    parts.push_back(column.keeps_maximum
+                        ? fmt::format("max({})", column.name)
+                        : fmt::format("sum({0} * seconds) / sum(({0} NOTNULL) * seconds)", column.name));
   }
   return Join(parts, ", ");
 }
 
-void MakeOwnFolder(const std::filesystem::path& folder) {
+void MakePrivateFolder(const std::filesystem::path& folder) {
   if (folder.has_parent_path()) MakeFolders(folder.parent_path());
   if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)
     throw EnvironmentError(
@@ -109,18 +110,18 @@ void MakeOwnFolder(const std::filesystem::path& folder) {
 }
 
 std::string MakeIncidentFolder(const std::filesystem::path& history, const Incident& incident) {
-  MakeOwnFolder(history);
-  MakeOwnFolder(history / kIncidentsName);
+  MakePrivateFolder(history);
+  MakePrivateFolder(history / kIncidentsName);
   std::string name =
       fmt::format("{}-{}-{}-{}", TimeInName(incident.start_ns), incident.code, getppid(), incident.number);
   const auto earlier = EvidenceFolders(history);
-  MakeOwnFolder(history / kIncidentsName / name);
+  MakePrivateFolder(history / kIncidentsName / name);
   WriteFileAtomically(history / kIncidentsName / name / kOrderName,
                       fmt::format("{}\n", earlier.empty() ? 1 : earlier.front().first + 1));
   return name;
 }
 
-void PruneIncidents(const std::filesystem::path& history, std::uintmax_t most_evidence_bytes) {
+void PruneIncidents(const std::filesystem::path& history, std::uintmax_t max_evidence_bytes) {
   std::uintmax_t evidence = 0, captures = 0;
   std::error_code ignored;
   for (const auto& [number, name] : EvidenceFolders(history)) {
@@ -128,8 +129,8 @@ void PruneIncidents(const std::filesystem::path& history, std::uintmax_t most_ev
     const std::uintmax_t capture = BytesIn(folder / kCaptureName);
     evidence += std::max(BytesIn(folder), capture) - capture;
     captures += capture;
-    if (captures > kMostCaptureBytes) std::filesystem::remove_all(folder / kCaptureName, ignored);
-    if (evidence > most_evidence_bytes) RemoveEvidence(history, name);
+    if (captures > kMaxCaptureBytes) std::filesystem::remove_all(folder / kCaptureName, ignored);
+    if (evidence > max_evidence_bytes) RemoveEvidence(history, name);
   }
 }
 
@@ -148,7 +149,7 @@ std::filesystem::path SetAside(const std::filesystem::path& history) {
   for (int number = 1; aside.empty() || IdentityOf(aside) != FileIdentity(); ++number)
     aside = history / fmt::format("{}{}", kDamagedPrefix, number);
   const std::string file = history / kDatabaseName;
-  // The old journal must not be played into the new file.
+  // The old journal must not be replayed into the new file.
   std::error_code error;
   std::filesystem::rename(file + "-journal", aside.string() + "-journal", error);
   std::filesystem::rename(file, aside, error);

@@ -1,19 +1,19 @@
 #include "monitor/history/reader.h"
-#include "base/secrets/redactor.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/core/error.h"
+#include "base/secrets/redactor.h"
 #include "monitor/history/folder.h"
 
 namespace stepscope::history {
 namespace {
 
 [[noreturn]] void FailForNoHistory(const std::filesystem::path& path) {
-  throw InputError(fmt::format(
-      "{} holds no history. `stepscope run` records one; name the folder that its --history-dir gave.", path.string()));
+  throw InputError(
+      fmt::format("{} holds no history. Name the --history-dir in which `stepscope run` recorded one.", path.string()));
 }
 
 std::filesystem::path DatabaseAt(const std::filesystem::path& path) {
@@ -56,24 +56,24 @@ std::vector<Incident> Reader::Incidents(Nanos from, Nanos to) {
   return incidents;
 }
 
-Stretch Reader::Figures(Nanos from, Nanos to, int most_steps) {
+FigureRows Reader::Figures(Nanos from, Nanos to, int max_steps) {
   constexpr std::array<std::int64_t, 16> kSteps = {1,   2,   5,    10,   20,   30,     60,     120,
                                                    300, 600, 1200, 1800, 3600, 10'800, 21'600, 86'400};
   const std::int64_t first = from / kSecond, last = to / kSecond;
   const std::int64_t finest =
       database_.Number(fmt::format("SELECT 10 FROM older WHERE second BETWEEN {} AND {} LIMIT 1", first, last));
-  Stretch stretch{
-      from, to, *std::lower_bound(kSteps.begin(), kSteps.end() - 1, std::max(finest, (last - first) / most_steps + 1))};
+  FigureRows figures{
+      from, to, *std::lower_bound(kSteps.begin(), kSteps.end() - 1, std::max(finest, (last - first) / max_steps + 1))};
   sqlite::Statement row(database_, fmt::format("SELECT run, second / ?1 * ?1, {} FROM (SELECT * FROM older UNION ALL "
                                                "SELECT * FROM recent) WHERE second BETWEEN ?2 AND ?3 GROUP BY 2, 1",
                                                Aggregates()));
-  for (row.With(stretch.step_s, first, last); row.Next();) {
-    Row& read = stretch.rows[row.Integer(0)].emplace_back(Row{row.Integer(1)});
+  for (row.With(figures.step_s, first, last); row.Next();) {
+    Row& read = figures.rows[row.Integer(0)].emplace_back(Row{row.Integer(1)});
     for (int figure = 0; figure < kFigureCount; ++figure) {
       if (!row.IsNull(2 + figure)) read.figures[figure] = row.Real(2 + figure);
     }
   }
-  return stretch;
+  return figures;
 }
 
 }  // namespace stepscope::history

@@ -1,4 +1,4 @@
-// What the history holds.
+// The records that a history holds.
 #pragma once
 
 #include <array>
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/core/units.h"
+#include "diagnosis/vitals/vitals.h"
 
 namespace stepscope::history {
 
@@ -15,9 +16,9 @@ enum Figure : std::uint8_t {
   kInputTokens,
   kRequests,
   kTtftMedian,
-  kTtftTail,
+  kTtftP99,
   kItlMedian,
-  kItlTail,
+  kItlP99,
   kRunning,
   kWaiting,
   kKvCacheUsage,
@@ -33,10 +34,11 @@ enum Figure : std::uint8_t {
 struct Column {
   const char* name;
   const char* unit;
-  bool keeps_worst = false;  // Over several seconds it is the largest, and not the mean.
+  bool keeps_maximum = false;  // When several seconds are merged, this keeps their maximum rather than their mean.
 };
 
-// By Figure. They are the columns of stored tables: add to their end, with a new version.
+// These are in the order of Figure. They are the columns of stored tables, so add only at the end, and with a new
+// version.
 inline constexpr std::array<Column, kFigureCount> kColumns = {{{"output_tokens_per_second", "1/s"},
                                                                {"input_tokens_per_second", "1/s"},
                                                                {"requests_per_second", "1/s"},
@@ -54,27 +56,35 @@ inline constexpr std::array<Column, kFigureCount> kColumns = {{{"output_tokens_p
                                                                {"cpu_wait", "share"},
                                                                {"host_cpu", "share"}}};
 
+// One second of a run, as it is stored: the server's vitals and its use of the hardware.
 struct Row {
   std::int64_t second = 0;  // Since the epoch.
   std::array<std::optional<double>, kFigureCount> figures;
 };
 
+inline Row MakeRow(std::int64_t second, const vitals::Vitals& vitals) {
+  return {second,
+          {vitals.output_tokens_per_second, vitals.input_tokens_per_second, vitals.requests_per_second,
+           vitals.first_token.p50, vitals.first_token.p99, vitals.between_tokens.p50, vitals.between_tokens.p99,
+           vitals.running, vitals.waiting, vitals.kv_cache_usage, vitals.preemptions_per_second}};
+}
+
 struct Incident {
   std::int64_t run = 0;
-  int number = 0;  // Within its run.
+  int number = 0;  // Its number within its run.
   std::string code, severity, title, evidence, action;
-  Nanos start_ns = 0, end_ns = 0;  // No end is 0.
-  std::string folder;              // Its name in incidents/; empty where it has none.
+  Nanos start_ns = 0, end_ns = 0;  // The end is 0 while it lasts.
+  std::string folder;              // The name of its folder in incidents/, or "" if it has none.
 
   bool operator==(const Incident&) const = default;
 };
 
-// One life of `stepscope run`, or the part of one between two steps of the clock.
+// One execution of `stepscope run`, or the part of one between two changes of the system clock.
 struct Run {
   std::int64_t id = 0;
   std::string host, engine, command;
-  Nanos start_ns = 0, last_ns = 0;  // Its latest record.
-  std::string exit;                 // Empty while it runs, or where we were killed.
+  Nanos start_ns = 0, last_ns = 0;  // `last_ns` is the time of its latest record.
+  std::string exit;                 // This is empty while it runs, and if the wrapper was killed.
 
   bool operator==(const Run&) const = default;
 };

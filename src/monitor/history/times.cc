@@ -13,10 +13,10 @@
 namespace stepscope::history {
 namespace {
 
-// A time that was written as on a calendar or a clock.
+// A time that was given as a date, a time of day, or both.
 struct CalendarTime {
   std::tm parts;
-  std::optional<int> offset;  // Seconds east of UTC. Nothing for the local zone.
+  std::optional<int> offset;  // Seconds east of UTC, or null for the local zone.
   bool has_day, has_clock;
 
   Nanos DaysLater(int days) const {
@@ -24,11 +24,11 @@ struct CalendarTime {
     then.tm_mday += days;
     return (offset ? timegm(&then) - *offset : std::mktime(&then)) * kSecond;
   }
-  // Without a day, it is the latest such time up to `limit`, on whose day it was read.
+  // A time without a date is taken as the latest such time up to `limit`. It must have been parsed on that day.
   Nanos Latest(Nanos limit) const { return DaysLater(!has_day && DaysLater(0) > limit ? -1 : 0); }
 };
 
-// One without a date is put on the day of `now`.
+// A time without a date is put on the day of `now`.
 std::optional<CalendarTime> ReadCalendar(std::string_view text, Nanos now) {
   static const Pattern kForm(
       R"(^(?:(?P<year>(?:19[7-9]|2[01]\d)\d)-(?P<month>\d\d)-(?P<day>\d\d)|(?P<word>today|yesterday))?[t ]?)"
@@ -71,8 +71,8 @@ Nanos ParseTime(std::string_view text, Nanos now, std::string_view what) {
   static const Pattern kAgo(R"(^(?:now)?-?(?P<span>(?:[\d.]+ ?(?:s|m|min|h|d))+)(?: ago)?$)");
   if (const auto ago = kAgo.Match(lower)) return now - ParseDuration(Replaced(ago->at("span"), " ", ""), what);
   throw InputError(fmt::format(
-      "{} is \"{}\", which is no time. Write it as 2h (ago), 03:00, \"yesterday 23:30\" or \"2026-12-29 03:00\".", what,
-      Printable(text)));
+      "{} is \"{}\", which is not a time. Write it as 2h (ago), 03:00, \"yesterday 23:30\" or \"2026-12-29 03:00\".",
+      what, Printable(text)));
 }
 
 TimeRange ParseRange(std::string_view from, std::string_view to, Nanos now) {

@@ -14,20 +14,20 @@ namespace {
 
 constexpr Nanos kAgeEvery = 600 * kSecond, kCheckEvery = 3600 * kSecond;
 
-std::filesystem::path MadeFile(const std::filesystem::path& folder) {
-  MakeOwnFolder(folder);
+std::filesystem::path CreateDatabaseFile(const std::filesystem::path& folder) {
+  MakePrivateFolder(folder);
   std::filesystem::path file = folder / kDatabaseName;
-  // SQLite would let others read it. Opening it reports any failure.
+  // SQLite would create a file that others can read. Any failure here is reported when the file is opened.
   mknod(file.c_str(), S_IFREG | S_IRUSR | S_IWUSR, 0);
   return file;
 }
 
 }  // namespace
 
-Writer::Writer(const std::filesystem::path& folder, std::int64_t most_bytes)
+Writer::Writer(const std::filesystem::path& folder, std::int64_t max_bytes)
     : folder_(folder),
-      most_bytes_(most_bytes),
-      database_(MadeFile(folder), folder / kDatabaseName, sqlite::Database::Use::kWriteShared),
+      max_bytes_(max_bytes),
+      database_(CreateDatabaseFile(folder), folder / kDatabaseName, sqlite::Database::Use::kWriteShared),
       file_(IdentityOf(folder / kDatabaseName)) {
   // A write-ahead log would be damaged by two hosts that share a home folder.
   database_.Execute(
@@ -39,7 +39,7 @@ Writer::Writer(const std::filesystem::path& folder, std::int64_t most_bytes)
 
 bool Writer::IsInPlace() const { return IdentityOf(folder_ / kDatabaseName) == file_; }
 
-bool Writer::Holds(const Run& run) {
+bool Writer::Contains(const Run& run) {
   return sqlite::Statement(database_, "SELECT 1 FROM runs WHERE id = ? AND start_ns = ?")
       .With(run.id, run.start_ns)
       .Next();
@@ -68,14 +68,14 @@ void Writer::Write(Run& run, std::span<const Row> rows, std::span<const Incident
   }
   CountRecordedTime(database_, id, elapsed);
   const bool ages = (until_ageing_ -= elapsed) <= 0;
-  const std::vector<std::string> expired = ages ? AgeRecords(database_, most_bytes_) : std::vector<std::string>();
+  const std::vector<std::string> expired = ages ? AgeRecords(database_, max_bytes_) : std::vector<std::string>();
   database_.Execute("COMMIT");
   run.id = id;
   if (ages) {
     until_ageing_ = kAgeEvery;
     for (const std::string& name : expired) RemoveEvidence(folder_, name);
   }
-  // Writing touches few pages, so it can succeed in a file that can no longer be read.
+  // A write touches few of the file's pages, so it can succeed in a file that can no longer be read.
   until_check_ -= elapsed;
   if (until_check_ > 0) return;
   until_check_ = kCheckEvery;

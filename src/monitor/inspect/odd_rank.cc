@@ -1,4 +1,4 @@
-#include "monitor/inspect/odd_rank.h"
+#include "monitor/inspect/processes.h"
 
 #include <fmt/core.h>
 
@@ -17,14 +17,14 @@ namespace {
 using Ranks = std::vector<const Process*>;
 
 constexpr double kSpinningShare = 0.5, kAsleepShare = 0.1;
-// A wait's own frames lie above the call that tells what it waits for.
+// The call that shows what a wait is for lies within this many frames of the top of the stack.
 constexpr std::size_t kFramesOfWait = 4;
-constexpr std::size_t kMostNamed = 4;
+constexpr std::size_t kMaxNamed = 4;
 
-// As in "sglang::scheduler_DP0_TP1" and "VLLM::Worker_TP1".
+// This matches titles such as "sglang::scheduler_DP0_TP1" and "VLLM::Worker_TP1".
 const Pattern kTitle(R"(^(?P<kind>.*?)(?P<place>(?:_(?:ATTN_CP|MOE_DP|[DPTE]P|[DP]CP)\d+)+)$)");
 
-// The place in its title where that is one number, else the injected library's.
+// The rank comes from the title if that has a single number, and otherwise from the injected library.
 std::string NameOf(const Process& process) {
   static const Pattern kOneNumber(R"(^_[DPT]P(?P<rank>\d+)(?:_EP\d+)?$)");
   const auto title = kTitle.Match(process.title);
@@ -36,14 +36,14 @@ std::string NameOf(const Process& process) {
                       : fmt::format("Rank {} ({}, pid {})", rank, process.title, process.pid);
 }
 
-// The largest group of processes that do the same job.
-Ranks RanksAmong(const std::vector<Process>& processes) {
+// Returns the largest group of processes that do the same job.
+Ranks FindRanks(const std::vector<Process>& processes) {
   std::map<std::string, Ranks> kinds;
   for (const Process& process : processes) {
     const auto title = kTitle.Match(process.title);
     if (title || process.gpu_rank >= 0) kinds[title ? title->at("kind") : ""].push_back(&process);
   }
-  // vLLM has as many engine cores as workers where only the data is parallel. The workers come later by name.
+  // With data parallelism alone, vLLM has as many engine cores as workers. The workers sort later, so they win.
   Ranks largest;
   for (const auto& [kind, ranks] : kinds) largest = ranks.size() >= largest.size() ? ranks : largest;
   return largest;
@@ -51,8 +51,8 @@ Ranks RanksAmong(const std::vector<Process>& processes) {
 
 std::string Innermost(const Process& process) { return process.stacks.empty() ? "" : process.stacks[0].frames[0]; }
 
-// The frame in which it waits for other ranks; empty where it does not.
-std::string WaitOf(const Process& process) {
+// Returns the frame in which the process waits for other ranks, or "" if it does not.
+std::string WaitFrame(const Process& process) {
   for (std::size_t i = 0; !process.stacks.empty() && i < std::min(kFramesOfWait, process.stacks[0].frames.size());
        ++i) {
     if (engines::Frames().stack_waits.FoundIn(process.stacks[0].frames[i])) return process.stacks[0].frames[i];
@@ -60,51 +60,51 @@ std::string WaitOf(const Process& process) {
   return "";
 }
 
-// Of those for which `differs` holds, if they are at most half.
-std::string NameFew(const Ranks& ranks, const std::function<bool(const Process&)>& differs,
-                    const std::function<std::string(const Process& odd, const Process& other)>& how) {
+// Describes the ranks for which `differs` holds, provided that they are at most half of all ranks.
+std::string DescribeMinority(const Ranks& ranks, const std::function<bool(const Process&)>& differs,
+                             const std::function<std::string(const Process& odd, const Process& other)>& how) {
   Ranks odd, others;
   for (const Process* rank : ranks) (differs(*rank) ? odd : others).push_back(rank);
   std::vector<std::string> sentences;
   for (const Process* rank : odd) {
-    if (odd.size() <= others.size() && sentences.size() < kMostNamed)
+    if (odd.size() <= others.size() && sentences.size() < kMaxNamed)
       sentences.push_back(fmt::format("{} {}.", NameOf(*rank), how(*rank, *others[0])));
   }
   return Join(sentences, " ");
 }
 
-std::string ByStacks(const Ranks& ranks) {
+std::string CompareStacks(const Ranks& ranks) {
   if (std::ranges::any_of(ranks, [](const Process* rank) { return rank->stacks.empty(); })) return "";
-  std::string named = NameFew(
-      ranks, [](const Process& rank) { return WaitOf(rank).empty(); },
+  std::string named = DescribeMinority(
+      ranks, [](const Process& rank) { return WaitFrame(rank).empty(); },
       [](const Process& odd, const Process& other) {
         return fmt::format("is {}in {}, while the others wait in {}", odd.cpu_share > kSpinningShare ? "spinning " : "",
-                           Innermost(odd), WaitOf(other));
+                           Innermost(odd), WaitFrame(other));
       });
   std::map<std::string, std::size_t> places;
   for (const Process* rank : ranks) ++places[Innermost(*rank)];
-  const auto usual = *std::ranges::max_element(places, {}, [](const auto& entry) { return entry.second; });
-  if (!named.empty() || 2 * usual.second <= ranks.size()) return named;
-  return NameFew(
-      ranks, [&](const Process& rank) { return Innermost(rank) != usual.first; },
+  const auto commonest = *std::ranges::max_element(places, {}, [](const auto& entry) { return entry.second; });
+  if (!named.empty() || 2 * commonest.second <= ranks.size()) return named;
+  return DescribeMinority(
+      ranks, [&](const Process& rank) { return Innermost(rank) != commonest.first; },
       [&](const Process& odd, const Process&) {
-        return fmt::format("is in {}, while the others are in {}", Innermost(odd), usual.first);
+        return fmt::format("is in {}, while the others are in {}", Innermost(odd), commonest.first);
       });
 }
 
-std::string ByState(const Ranks& ranks) {
-  std::string named = NameFew(
+std::string CompareStates(const Ranks& ranks) {
+  std::string named = DescribeMinority(
       ranks, [](const Process& rank) { return rank.state == 'D'; },
       [](const Process& odd, const Process&) {
         return "is blocked in the kernel" + (odd.kernel_wait.empty() ? "" : ", in " + odd.kernel_wait);
       });
-  // Ranks may wait either way, so it takes a majority.
+  // A rank can wait by spinning or by sleeping, so only a majority shows which is normal.
   const bool is_clear = ranks.size() > 2 && std::ranges::all_of(ranks, [](const Process* rank) {
                           return rank->cpu_share > kSpinningShare || rank->cpu_share < kAsleepShare;
                         });
   for (const bool spins : {true, false}) {
     if (!named.empty() || !is_clear) break;
-    named = NameFew(
+    named = DescribeMinority(
         ranks, [&](const Process& rank) { return (rank.cpu_share > kSpinningShare) == spins; },
         [&](const Process&, const Process&) {
           return spins ? "is spinning, while the others sleep" : "sleeps, while the others spin";
@@ -116,16 +116,16 @@ std::string ByState(const Ranks& ranks) {
 }  // namespace
 
 std::string NameOddRank(const std::vector<Process>& processes) {
-  const Ranks ranks = RanksAmong(processes);
+  const Ranks ranks = FindRanks(processes);
   std::vector<std::string> halted;
   for (const Process& process : processes) {
     const bool is_dead_rank = process.state == 'Z' && Contains(process.title, "::");
-    if ((process.is_stopped() || is_dead_rank) && halted.size() < kMostNamed)
+    if ((process.is_stopped() || is_dead_rank) && halted.size() < kMaxNamed)
       halted.push_back(fmt::format("{} is {}.", NameOf(process), DescribeState(process.state)));
   }
   if (!halted.empty() || ranks.size() < 2) return Join(halted, " ");
-  for (const auto by : {ByStacks, ByState}) {
-    if (std::string named = by(ranks); !named.empty()) return named;
+  for (const auto compare : {CompareStacks, CompareStates}) {
+    if (std::string named = compare(ranks); !named.empty()) return named;
   }
   const std::string place = Innermost(*ranks[0]);
   const bool all_there =

@@ -15,15 +15,15 @@
 namespace stepscope::inspect {
 namespace {
 
-constexpr std::size_t kMostProcesses = 64, kMostThreads = 16, kMostFrames = 64, kDumpsAtOnce = 8;
-constexpr std::chrono::milliseconds kCpuSample(250), kLongestDump(10'000);
-// A stack that changes while it is read gives an error.
+constexpr std::size_t kMaxProcesses = 64, kMaxThreads = 16, kMaxFrames = 64, kDumpsAtOnce = 8;
+constexpr std::chrono::milliseconds kCpuSample(250), kMaxDump(10'000);
+// py-spy fails if a stack changes while it is being read.
 constexpr int kDumpAttempts = 3;
 
 void Dump(const std::filesystem::path& py_spy, Process& process) {
   for (int attempt = 0; attempt < kDumpAttempts && process.stacks.empty(); ++attempt) {
     const os::ToolOutcome outcome =
-        os::RunTool({{py_spy, "dump", "--nonblocking", "--json", "--pid", std::to_string(process.pid)}}, kLongestDump);
+        os::RunTool({{py_spy, "dump", "--nonblocking", "--json", "--pid", std::to_string(process.pid)}}, kMaxDump);
     process.stacks = ParseStacks(outcome.output, process.pid);
     const std::string lower = Lower(outcome.output);
     if (!process.stacks.empty()) {
@@ -46,7 +46,7 @@ void Dump(const std::filesystem::path& py_spy, Process& process) {
 std::vector<Process> ReadProcesses(const std::set<int>& pids) {
   std::vector<std::pair<int, double>> before;
   for (const int pid : pids) {
-    if (const auto stat = os::ReadProcessStat("", pid); stat && before.size() < kMostProcesses)
+    if (const auto stat = os::ReadProcessStat("", pid); stat && before.size() < kMaxProcesses)
       before.emplace_back(pid, stat->cpu_seconds());
   }
   if (before.empty()) return {};
@@ -80,7 +80,7 @@ std::vector<Stack> ParseStacks(std::string_view output, int pid) {
     Stack stack{TextAt(thread, "thread_name")};
     for (const Json& frame : Member(thread, "frames")) {
       const std::string file = TextAt(frame, "short_filename");
-      if (stack.frames.size() < kMostFrames)
+      if (stack.frames.size() < kMaxFrames)
         stack.frames.push_back(fmt::format("{} ({}:{})", TextAt(frame, "name"),
                                            file.empty() ? TextAt(frame, "filename") : file,
                                            NumberAt(frame, "line").value_or(0)));
@@ -88,7 +88,7 @@ std::vector<Stack> ParseStacks(std::string_view output, int pid) {
     const bool is_main = stack.thread == "MainThread" || NumberAt(thread, "os_thread_id") == pid;
     if (!stack.frames.empty()) stacks.insert(is_main ? stacks.begin() : stacks.end(), std::move(stack));
   }
-  stacks.resize(std::min(stacks.size(), kMostThreads));
+  stacks.resize(std::min(stacks.size(), kMaxThreads));
   return stacks;
 }
 
@@ -105,22 +105,12 @@ void AddStacks(std::vector<Process>& processes) {
 }
 
 std::string DescribeState(char state) {
-  switch (state) {
-    case 'R':
-      return "running";
-    case 'S':
-    case 'I':
-      return "sleeping";
-    case 'D':
-      return "blocked in the kernel";
-    case 'T':
-    case 't':
-      return "stopped";
-    case 'Z':
-      return "dead";
-    default:
-      return "not known";
+  constexpr std::pair<std::string_view, const char*> kStates[] = {
+      {"R", "running"}, {"SI", "sleeping"}, {"D", "blocked in the kernel"}, {"Tt", "stopped"}, {"Z", "dead"}};
+  for (const auto& [letters, description] : kStates) {
+    if (letters.find(state) != letters.npos) return description;
   }
+  return "not known";
 }
 
 }  // namespace stepscope::inspect

@@ -12,7 +12,7 @@ namespace stepscope::observer {
 namespace {
 
 constexpr Nanos kActivityWindow = 3 * kSecond;
-// Shares of a core. Both are low, since the engine may be sharing its cores.
+// These are shares of a core. Both are low, since the engine may be sharing its cores.
 constexpr double kBusyCores = 0.1, kWorkingCores = 0.03;
 // A forward pass or a compiler touches new memory all the time, and a loop that spins touches none.
 constexpr double kWorkingFaultsPerSecond = 100;
@@ -27,7 +27,7 @@ std::map<int, double> RatesByPid(const State& state, const char* name, Nanos now
   return rates;
 }
 
-// All of the engine's processes but those whose title names another rank.
+// Returns all of the engine's processes, except those whose title names another rank.
 std::set<int> ProcessesOfRank(const State& state, const ProcessStates& processes, const std::string& rank) {
   std::set<int> pids;
   for (const auto& [pid, stat] : processes.by_pid) pids.insert(pid);
@@ -39,7 +39,7 @@ std::set<int> ProcessesOfRank(const State& state, const ProcessStates& processes
   return pids;
 }
 
-// A front end goes on taking requests in while its scheduler hangs.
+// A front end keeps accepting requests while its scheduler hangs, so its activity proves nothing.
 bool IsFrontEnd(const ProcessStates& processes, int pid) {
   const auto is_scheduler = [&](const auto& entry) {
     const int parent = entry.second.parent;
@@ -69,7 +69,9 @@ std::map<int, std::string> CommandLines(const State& state) {
   return lines;
 }
 
-Activity JudgeActivity(const State& state, const ProcessStates& processes, const std::string& rank, Nanos now) {
+rules::Activity MeasureActivity(const State& state, const ProcessStates& processes, const std::string& rank,
+                                Nanos now) {
+  using rules::Activity;
   const std::set<int> pids = ProcessesOfRank(state, processes, rank);
   std::map<int, double> cpu = RatesByPid(state, "process_cpu_nanoseconds", now);
   std::map<int, double> faults = RatesByPid(state, "process_page_faults", now);
@@ -80,18 +82,19 @@ Activity JudgeActivity(const State& state, const ProcessStates& processes, const
     if (IsFrontEnd(processes, pid)) continue;
     const double cores = cpu[pid] / kSecond;
     working |= cores >= kWorkingCores && faults[pid] >= kWorkingFaultsPerSecond;
-    // A worker that is starved of CPU is still ready to run. So is a listener, just after it has answered us.
+    // A worker that is starved of CPU is still ready to run. A listener is too, just after a scrape, so it does not
+    // count.
     const bool is_worker = !processes.listeners.empty() && !processes.listeners.contains(pid);
     busy |= cores >= kBusyCores || (is_worker && run_state == 'R');
   }
   bool sees_kernels = false;
   for (const GpuProcess& process : state.gpu_processes) {
     if (!pids.contains(process.pid)) continue;
-    sees_kernels |= process.Trusted();
+    sees_kernels |= process.SeesAllKernels();
     working |= process.last_work_ns != 0 && now - process.last_work_ns <= kActivityWindow;
   }
-  // The driver's figures cover the GPUs of every rank, so for one rank they can only raise a doubt.
-  const std::optional<double> memory_traffic = GpuMemoryTraffic(state);
+  // The driver's figures cover the GPUs of every rank, so they cannot prove that one rank is working.
+  const std::optional<double> memory_traffic = MaxOverGpus(state, "gpu_memory_utilization_percent", false);
   if (working || (rank.empty() && memory_traffic > 0)) return Activity::kWorking;
   const bool gpu_busy = std::ranges::any_of(BusyShares(state, now), [](double share) { return share > 0; });
   if (memory_traffic == 0 && (sees_kernels || !gpu_busy)) return Activity::kNone;

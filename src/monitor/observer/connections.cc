@@ -1,4 +1,4 @@
-#include "monitor/observer/connections.h"
+#include "monitor/observer/activity.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -23,7 +23,7 @@ namespace {
 
 constexpr std::uint32_t kEstablishedState = 1;
 
-// The start of the bytes as a T. What they are too short for stays 0, as do the fields that an old kernel lacks.
+// Reads a T from the start of the bytes. Fields that lie beyond them, such as those that an old kernel lacks, stay 0.
 template <typename T>
 T StructAt(std::string_view bytes) {
   T value{};
@@ -31,12 +31,12 @@ T StructAt(std::string_view bytes) {
   return value;
 }
 
-// Netlink pads each part to four bytes.
+// Skips `length` bytes and the padding that netlink adds to reach a multiple of four.
 std::string_view After(std::string_view bytes, std::size_t length) {
   return bytes.substr(std::min((length + 3) / 4 * 4, bytes.size()));
 }
 
-// The local ports of this process's sockets, in network order.
+// Returns the local ports of this process's sockets, in network byte order.
 std::set<std::uint16_t> OwnPorts() {
   std::set<std::uint16_t> ports;
   for (const int descriptor : os::ListIds("/proc/self/fd")) {
@@ -78,7 +78,7 @@ void ReadFamily(int kernel, std::uint8_t family, std::uint16_t port, std::vector
     std::string_view rest(buffer.data(), static_cast<std::size_t>(count));
     for (auto header = StructAt<nlmsghdr>(rest); header.nlmsg_len >= sizeof header;
          header = StructAt<nlmsghdr>(rest = After(rest, header.nlmsg_len))) {
-      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return;  // The end, or an error.
+      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return;  // This is the end of the list, or an error.
       const std::string_view body = After(rest.substr(0, header.nlmsg_len), sizeof header);
       const auto entry = StructAt<inet_diag_msg>(body);
       if (entry.id.idiag_sport == port && !ours.contains(entry.id.idiag_dport))

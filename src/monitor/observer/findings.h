@@ -1,49 +1,58 @@
 #pragma once
 
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "diagnosis/rules/finding_tracker.h"
+#include "diagnosis/rules/server_rules.h"
 #include "monitor/observer/state.h"
-#include "monitor/observer/trends.h"
 
+// The rules that need the observer's state, and their incidents. The caller of each function holds the state's mutex.
 namespace stepscope::observer {
 
-// What is wrong at the moment, in plain words. A condition shows once it has held for a few seconds, and goes when it
-// ends, so that a burst or a single odd reading raises nothing.
-class Findings {
+// Runs these rules and those of diagnosis/rules.
+class RuleRunner {
  public:
-  // Gravest first. The caller holds the state's mutex.
-  std::vector<Finding> Review(const State& state, Nanos now);
+  // Returns what is wrong now, most severe first. Call it just before each of the store's checkpoints.
+  std::vector<Finding> Run(const State& state, Nanos now);
 
  private:
-  std::map<std::string, Nanos> true_since_;
-  std::set<std::string> shown_;  // By the last review.
-  Trends trends_;
+  rules::ServerRules server_rules_;
+  rules::FindingTracker tracker_;
+  Nanos previous_ns_ = 0;
 };
 
-// How long a crash, a fault or a kill stays a finding: time enough for somebody to come and look.
+// A crash, a fault or a kill stays a finding for this long, so that somebody has time to see it.
 inline constexpr Nanos kFaultShownFor = 900 * kSecond;
 
-// Each adds what is true at this moment.
-void CheckEngine(const State& state, Nanos now, std::vector<Finding>& out);
-void CheckHardware(const State& state, Nanos now, std::vector<Finding>& out);
-void CheckIdleGpu(const State& state, Nanos now, std::vector<Finding>& out);
+// Each adds a finding for every condition that holds now.
+void CheckHardware(const State& state, const vitals::Vitals& vitals, Nanos now, std::vector<Finding>& out);
 void CheckRanks(const State& state, Nanos now, std::vector<Finding>& out);
 
-// The busy threads of one name in one process that waited most for a core, as a share of their running and waiting.
 struct CpuWait {
-  double share = 0;
+  double share = 0;  // The time spent waiting for a core, as a share of the time spent running or waiting.
   std::string pid, threads;
 };
+// Among the groups of busy threads that share a name and a process, returns the one that waited most for a core.
 std::optional<CpuWait> WorstCpuWait(const State& state, const metrics::Window& window);
 
-// For each of the engine's GPUs, the share of the last seconds in which it ran anything.
+// For each of the engine's GPUs, returns the share of the last few seconds in which it ran anything.
 std::vector<double> BusyShares(const State& state, Nanos now);
-// Of the fullest of them.
-std::optional<double> GpuMemoryUsed(const State& state);
-// The highest share of the time in which the memory of a GPU that is surely the engine's was read or written.
-std::optional<double> GpuMemoryTraffic(const State& state);
+// Returns a gauge's maximum over the engine's GPUs. `assume_ours` also counts GPUs whose owner is not known.
+std::optional<double> MaxOverGpus(const State& state, const char* gauge, bool assume_ours);
+
+// Opens an incident for each new finding, and ends the incidents whose finding has gone.
+class IncidentLog {
+ public:
+  void Update(State& state, Nanos now);
+  // Adds series that give the number of incidents of each code, and the start and end of the latest.
+  void AddSamples(const State& state, metrics::Samples& out) const;
+
+ private:
+  std::map<std::string, double> counts_;
+  int opened_ = 0;
+};
 
 }  // namespace stepscope::observer

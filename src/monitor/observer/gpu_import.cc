@@ -13,8 +13,8 @@ namespace {
 using metrics::FramePointer;
 using metrics::With;
 
-// Names pile up only where workers keep restarting with new ones.
-constexpr std::size_t kMostCachedFrames = 100'000;
+// The caches reach this size only if workers keep restarting with new kernel names.
+constexpr std::size_t kMaxCachedFrames = 100'000;
 
 std::string Family(const snapshot::Snapshot& snapshot, std::string_view rest) {
   return fmt::format("{}_{}", Name(snapshot.vendor), rest);
@@ -56,7 +56,7 @@ void AddDevices(const snapshot::Snapshot& snapshot, const metrics::Tags& process
   }
 }
 
-void AddBookkeeping(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+void AddCollectorStatus(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
   const bool cuda = snapshot.vendor == snapshot::Vendor::kCuda;
   out.push_back(cuda
                     ? metrics::Gauge("cuda_graph_trace_mode", tags, snapshot.graph_trace == snapshot::GraphTrace::kNode)
@@ -75,7 +75,7 @@ GpuProcess Summarise(const snapshot::Reading& reading) {
           snapshot.kernel_trace};
 }
 
-// Nothing where no process has loaded that vendor's library.
+// Returns null if no process has loaded that vendor's library.
 std::optional<SourceStatus> StatusOf(const std::vector<GpuProcess>& processes, snapshot::Vendor vendor) {
   const bool any_alive =
       std::any_of(processes.begin(), processes.end(), [&](auto& one) { return one.alive && one.vendor == vendor; });
@@ -98,13 +98,13 @@ std::optional<SourceStatus> StatusOf(const std::vector<GpuProcess>& processes, s
 
 }  // namespace
 
-FramePointer GpuImport::PlainFrame(const std::string& name) {
+FramePointer GpuImporter::PlainFrame(const std::string& name) {
   FramePointer& frame = plain_frames_[name];
   if (!frame) frame = std::make_shared<metrics::Frame>(metrics::Frame{ValidUtf8(name)});
   return frame;
 }
 
-FramePointer GpuImport::KernelFrame(const std::string& name) {
+FramePointer GpuImporter::KernelFrame(const std::string& name) {
   FramePointer& frame = kernel_frames_[name];
   if (frame) return frame;
   if (!catalog_) catalog_ = catalog::Catalog::Load(catalog_files_);
@@ -114,7 +114,7 @@ FramePointer GpuImport::KernelFrame(const std::string& name) {
              ValidUtf8(name), named ? catalog::KernelLabel(name) : name, std::string(EnumName(category))});
 }
 
-FramePointer GpuImport::GraphFrame(const snapshot::Graph& graph, const snapshot::Figures& figures) {
+FramePointer GpuImporter::GraphFrame(const snapshot::Graph& graph, const snapshot::Figures& figures) {
   if (graph.contents.empty()) return PlainFrame(graph.total.name);
   FramePointer& frame = graph_frames_[graph.total.name];
   if (frame) return frame;
@@ -145,7 +145,7 @@ FramePointer GpuImport::GraphFrame(const snapshot::Graph& graph, const snapshot:
   return frame;
 }
 
-void GpuImport::AddKernels(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+void GpuImporter::AddKernels(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
   metrics::Sample kernels = Profile(Family(snapshot, "kernels_nanoseconds"), tags);
   metrics::Sample categories = Profile(Family(snapshot, "kernel_categories_nanoseconds"), tags);
   for (std::size_t i = 0; i < catalog::kCategoryCount; ++i) {
@@ -161,7 +161,7 @@ void GpuImport::AddKernels(const snapshot::Snapshot& snapshot, const metrics::Ta
   out.push_back(std::move(categories));
 }
 
-void GpuImport::AddGraphs(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+void GpuImporter::AddGraphs(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
   if (snapshot.vendor != snapshot::Vendor::kCuda) return;
   metrics::Sample graphs = Profile("cuda_graphs_nanoseconds", tags);
   for (const snapshot::Graph& graph : snapshot.figures.graphs) {
@@ -175,7 +175,7 @@ void GpuImport::AddGraphs(const snapshot::Snapshot& snapshot, const metrics::Tag
   out.push_back(std::move(graphs));
 }
 
-void GpuImport::AddTransfers(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
+void GpuImporter::AddTransfers(const snapshot::Snapshot& snapshot, const metrics::Tags& tags, metrics::Samples& out) {
   const auto add = [&](const std::string& what, const std::vector<snapshot::Total>& totals, bool moves_bytes) {
     metrics::Sample profile = Profile(Family(snapshot, what + "_nanoseconds"), tags);
     for (const snapshot::Total& total : totals) {
@@ -191,20 +191,20 @@ void GpuImport::AddTransfers(const snapshot::Snapshot& snapshot, const metrics::
   add("sync", snapshot.figures.syncs, false);
 }
 
-void GpuImport::FindLastWork(const snapshot::Snapshot& snapshot, GpuProcess& process) {
-  constexpr std::size_t kMostNames = 8;
+void GpuImporter::FindLastWork(const snapshot::Snapshot& snapshot, GpuProcess& process) {
+  constexpr std::size_t kMaxNames = 8;
   Work& work = work_[process.pid];
   std::vector<std::string> names;
-  const auto take = [&](const snapshot::Total& total, std::int64_t& before, bool is_graph) {
+  const auto add = [&](const snapshot::Total& total, std::int64_t& before, bool is_graph) {
     process.launches += total.count;
-    if (std::exchange(before, total.count) < total.count && names.size() < kMostNames)
+    if (std::exchange(before, total.count) < total.count && names.size() < kMaxNames)
       names.push_back(is_graph ? "graph " + ValidUtf8(total.name) : KernelFrame(total.name)->label);
   };
   const snapshot::Figures& figures = snapshot.figures;
   work.graphs.resize(figures.graphs.size());
   work.kernels.resize(figures.kernels.size());
-  for (std::size_t i = 0; i < figures.graphs.size(); ++i) take(figures.graphs[i].total, work.graphs[i], true);
-  for (std::size_t i = 0; i < figures.kernels.size(); ++i) take(figures.kernels[i], work.kernels[i], false);
+  for (std::size_t i = 0; i < figures.graphs.size(); ++i) add(figures.graphs[i].total, work.graphs[i], true);
+  for (std::size_t i = 0; i < figures.kernels.size(); ++i) add(figures.kernels[i], work.kernels[i], false);
   if (!names.empty()) {
     work.at_ns = snapshot.updated_ns;
     work.names = std::move(names);
@@ -213,9 +213,9 @@ void GpuImport::FindLastWork(const snapshot::Snapshot& snapshot, GpuProcess& pro
   process.last_work = work.names;
 }
 
-void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& state, Nanos now) {
-  const bool start_afresh = kernel_frames_.size() + plain_frames_.size() + graph_frames_.size() > kMostCachedFrames;
-  if (start_afresh) kernel_frames_ = plain_frames_ = graph_frames_ = {};
+void GpuImporter::Import(const std::vector<snapshot::Reading>& readings, State& state, Nanos now) {
+  const bool clear_caches = kernel_frames_.size() + plain_frames_.size() + graph_frames_.size() > kMaxCachedFrames;
+  if (clear_caches) kernel_frames_ = plain_frames_ = graph_frames_ = {};
 
   metrics::Samples samples;
   std::vector<GpuProcess> processes;
@@ -231,7 +231,7 @@ void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& st
     AddGraphs(snapshot, tags, samples);
     AddTransfers(snapshot, tags, samples);
     AddDevices(snapshot, tags, samples);
-    AddBookkeeping(snapshot, tags, samples);
+    AddCollectorStatus(snapshot, tags, samples);
     for (std::size_t i = first; i < samples.size(); ++i) samples[i].measured_ns = snapshot.updated_ns;
   }
 
@@ -241,7 +241,7 @@ void GpuImport::Import(const std::vector<snapshot::Reading>& readings, State& st
   const std::lock_guard lock(state.mutex);
   state.store.Update(metrics::Origin::kInjected, samples, now);
   state.store.DropStale(metrics::Origin::kInjected);
-  if (start_afresh) state.graphs.clear();
+  if (clear_caches) state.graphs.clear();
   state.graphs.merge(std::exchange(new_graphs_, {}));
   for (const snapshot::Vendor vendor : {snapshot::Vendor::kCuda, snapshot::Vendor::kRocm}) {
     if (auto status = StatusOf(processes, vendor)) state.sources[std::string(Name(vendor))] = std::move(*status);

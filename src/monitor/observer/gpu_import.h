@@ -14,9 +14,9 @@
 namespace stepscope::observer {
 
 // Turns the injected library's snapshots into series, with each kernel's label and category.
-class GpuImport {
+class GpuImporter {
  public:
-  explicit GpuImport(std::vector<std::filesystem::path> catalogs = {}) : catalog_files_(std::move(catalogs)) {}
+  explicit GpuImporter(std::vector<std::filesystem::path> catalogs = {}) : catalog_files_(std::move(catalogs)) {}
 
   void Import(const std::vector<snapshot::Reading>& readings, State& state, Nanos now);
 
@@ -30,15 +30,16 @@ class GpuImport {
   void FindLastWork(const snapshot::Snapshot& snapshot, GpuProcess& process);
 
   std::vector<std::filesystem::path> catalog_files_;
-  std::optional<catalog::Catalog> catalog_;  // Loaded at the first kernel: a host without a GPU never pays for it.
+  // It is loaded at the first kernel, so a host without a GPU never pays for it.
+  std::optional<catalog::Catalog> catalog_;
   std::unordered_map<std::string, metrics::FramePointer> kernel_frames_, plain_frames_, graph_frames_;
   std::map<std::string, GraphContents> new_graphs_;
   struct Work {
-    std::vector<std::int64_t> kernels, graphs;  // Each one's launches.
+    std::vector<std::int64_t> kernels, graphs;  // The number of launches of each.
     Nanos at_ns = 0;
     std::vector<std::string> names;
   };
-  std::map<int, Work> work_;  // By process.
+  std::map<int, Work> work_;  // The key is the process id.
 };
 
 }  // namespace stepscope::observer

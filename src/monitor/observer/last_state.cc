@@ -20,12 +20,12 @@ std::vector<std::filesystem::path> SavedStates() {
 }
 
 std::filesystem::path SaveLastState(std::string_view document, const std::string& chosen) {
-  constexpr std::size_t kMostKept = 20;
+  constexpr std::size_t kMaxKept = 20;
   std::filesystem::path path = chosen;
   if (chosen.empty()) {
     os::MakePrivateFolder(os::RuntimeFolder());
     const std::vector<std::filesystem::path> saved = SavedStates();
-    for (std::size_t i = 0; i + kMostKept <= saved.size(); ++i) unlink(saved[i].c_str());
+    for (std::size_t i = 0; i + kMaxKept <= saved.size(); ++i) unlink(saved[i].c_str());
     path = os::RuntimeFolder() /
            fmt::format("signals-{:%Y%m%dT%H%M%S}Z-{}.json", fmt::gmtime(std::time(nullptr)), getppid());
   }

@@ -7,11 +7,11 @@
 
 namespace stepscope::observer {
 
-// Writes the last /signals document to `chosen`, else to a new file in the runtime folder, which keeps the newest
-// twenty. Returns the path. Throws EnvironmentError.
+// Writes the last /signals document to `chosen`. If that is empty, it makes a new file in the runtime folder, which
+// keeps the newest twenty. Returns the path, or throws EnvironmentError.
 std::filesystem::path SaveLastState(std::string_view document, const std::string& chosen);
 
-// Those in the runtime folder, oldest first.
+// Returns the saved states in the runtime folder, oldest first.
 std::vector<std::filesystem::path> SavedStates();
 
 }  // namespace stepscope::observer

@@ -14,13 +14,15 @@
 #include "base/endpoint/server.h"
 #include "base/net/transfer.h"
 #include "base/net/url.h"
+#include "base/os/clock.h"
 #include "base/os/ports.h"
 #include "base/os/process.h"
 #include "base/os/process_tree.h"
-#include "monitor/observer/engine_watch.h"
+#include "monitor/history/run_recorder.h"
+#include "monitor/observer/evidence.h"
 #include "monitor/observer/last_state.h"
-#include "monitor/observer/recorder.h"
-#include "monitor/observer/repeater.h"
+#include "monitor/observer/periodic_task.h"
+#include "monitor/observer/probes.h"
 #include "monitor/observer/sampler.h"
 #include "monitor/observer/signals.h"
 #include "monitor/otlp/payload.h"
@@ -28,45 +30,18 @@
 #include "monitor/sensors/nvml_sensor.h"
 #include "monitor/supervisor/events.h"
 #include "serving/handover/lease_server.h"
-#include "serving/server/launch_line.h"
 
 namespace stepscope::observer {
 namespace {
 
 using supervisor::Event;
 
-constexpr Nanos kBetweenWrites = 3 * kSecond, kHour = 3600 * kSecond;
-
-std::string ExitAdvice(int wait_status) {
-  if (!WIFSIGNALED(wait_status) || WTERMSIG(wait_status) != SIGKILL) return {};
-  return "Unless an earlier error explains it, something outside killed it, such as the kernel for want of memory: see "
-         "dmesg.";
-}
-
 class Observer {
  public:
-  Observer(Setup& setup, int engine, Progress& progress) : setup_(setup), progress_(progress) {
-    state_.start_ns = setup.start_ns;
-    state_.context = setup.context;
-    state_.engine = {setup.plan.name, setup.plan.description, engine,
-                     setup.plan.health_urls.empty() && setup.plan.metrics_url.empty() ? EngineState::kRunning
-                                                                                      : EngineState::kStarting};
-    state_.sources = setup.sources;
-    state_.stalls = StallWatch(setup.stall_after_ns);
-    state_.history_folder = setup.history_folder;
-    recorder_.emplace(state_, setup.redactor,
-                      history::Run{.host = std::string(metrics::TagValue(setup.context, "host.name")),
-                                   .engine = setup.plan.name,
-                                   .command = setup.command,
-                                   .start_ns = setup.start_ns},
-                      setup.capture);
+  Observer(Setup& setup, Progress& progress) : setup_(setup), progress_(progress) {
     state_.sources["console"] = {SourceState::kOk};
-    state_.console = console::ConsoleReader(setup.redactor);
-    const auto describe = [&setup](const std::vector<std::string>& words) {
-      return server::ShellLine(setup.redactor.CommandLine(words));
-    };
-    sampler_.emplace(state_, describe, setup.folder.get(),
-                     std::vector<std::filesystem::path>(setup.options.catalogs.begin(), setup.options.catalogs.end()));
+    state_.console =
+        console::ConsoleReader(setup.redactor, [this](std::string_view line) { state_.stalls.AddLogLine(line); });
   }
 
   void Run(int events) {
@@ -79,19 +54,19 @@ class Observer {
     std::optional<Event> event;
     while ((event = supervisor::ReceiveEvent(events)) &&
            !(event->kind == Event::kExited || event->kind == Event::kStopped)) {
-      event->kind == Event::kStopping ? NoteStopRequest() : ReadConsole(*event);
+      event->kind == Event::kStopping ? RecordStopRequest() : ReadConsole(*event);
     }
-    // Without an event the supervisor was killed, and the engine with it.
+    // If no event came, the supervisor was killed, and the engine with it.
     const Event end = event.value_or(Event{Event::kExited, SIGKILL});
-    Conclude(static_cast<int>(end.number), end.kind == Event::kStopped);
+    RecordExit(static_cast<int>(end.number), end.kind == Event::kStopped);
     const bool lingers = event && end.kind == Event::kExited && setup_.linger_ns;
-    Report(lingers);
+    ReportExit(lingers);
     // A reader may have locked the history for some seconds.
     if (history_task_ && !history_task_->Stop(5 * kSecond)) {
-      progress_.Warn("the end of this run may be missing from the history in " + setup_.history_folder.string() +
+      progress_.Warn("the end of this run may be missing from the history in " + state_.history_folder.string() +
                      ": another program has locked its database, or the disk does not answer.");
     }
-    if (pusher_ && pusher_->Stop(4 * kSecond)) Push(std::chrono::seconds(2));
+    if (otlp_task_ && otlp_task_->Stop(4 * kSecond)) Push(std::chrono::seconds(2));
     pollfd supervisor{events, POLLIN};
     if (lingers)
       poll(&supervisor, 1,
@@ -99,9 +74,9 @@ class Observer {
   }
 
  private:
-  // A job that fails says so in its source's place, and tries again.
-  Repeater& Repeat(const char* source, Nanos interval, std::function<Nanos()> job) {
-    return repeaters_.emplace_back(interval, [this, source, job = std::move(job)]() -> Nanos {
+  // A job that throws has the error shown as its source's status, and runs again later.
+  PeriodicTask& StartTask(const char* source, Nanos interval, std::function<Nanos()> job) {
+    return tasks_.emplace_back(interval, [this, source, job = std::move(job)]() -> Nanos {
       try {
         return job();
       } catch (const std::exception& error) {
@@ -117,41 +92,41 @@ class Observer {
     state_.sources[source] = std::move(status);
   }
 
-  void Take(const char* source, metrics::Origin origin, const sensors::Report& report) {
+  void AddReport(const char* source, metrics::Origin origin, const sensors::Report& report) {
     const std::lock_guard lock(state_.mutex);
-    if (state_.end_ns == 0) state_.Take(source, origin, report, metrics::Now());
+    if (state_.end_ns == 0) state_.AddReport(source, origin, report, metrics::Now());
   }
 
-  // Which of two default ports the engine has taken shows in /proc.
-  std::string AtItsPort(const std::string& url) {
-    const WatchPlan& plan = setup_.plan;
-    if (plan.other_port == 0) return url;
+  // The engine's version decides which of two default ports it uses, so this looks in /proc.
+  std::string WithActualPort(const std::string& url) {
+    const EngineAddresses& addresses = setup_.addresses;
+    if (addresses.other_port == 0) return url;
     if (port_ == 0) {
       const std::set<int> pids = os::ProcessTree(state_.engine.pid).Refresh();
-      for (const int port : {plan.port, plan.other_port}) {
+      for (const int port : {addresses.port, addresses.other_port}) {
         if (!os::ListenersAmong(pids, port).empty()) port_ = port;
       }
     }
-    return port_ == 0 ? url : Replaced(url, fmt::format(":{}/", plan.port), fmt::format(":{}/", port_.load()));
+    return port_ == 0 ? url : Replaced(url, fmt::format(":{}/", addresses.port), fmt::format(":{}/", port_.load()));
   }
 
-  Fetch Fetcher(std::string key) {
+  Fetch MakeFetch(std::string key) {
     return [this, key = std::move(key)](const std::string& url) {
-      // The server is our own child. Its certificate is for its public name, not for the address that we reach it by.
-      net::Request request{.url = AtItsPort(url),
+      // The server is our own child. Its certificate is for its public name, not for the address that is used here.
+      net::Request request{.url = WithActualPort(url),
                            .timeout = std::chrono::seconds(5),
                            .max_bytes = 16 << 20,
                            .tls = {.insecure = true},
-                           .unix_socket = setup_.plan.unix_socket};
+                           .unix_socket = setup_.addresses.unix_socket};
       if (!key.empty()) request.headers.push_back("Authorization: Bearer " + key);
       return net::Send(std::move(request));
     };
   }
 
-  SystemView ViewOfSystem() {
-    if (!setup_.plan.unix_socket.empty())
+  SystemView MakeSystemView() {
+    if (!setup_.addresses.unix_socket.empty())
       return {.processes = [](const std::set<int>& pids, bool) { return ReadProcessStates(pids, 0); }};
-    const auto port = [this, planned = net::ParseUrl(setup_.plan.server_url).port] {
+    const auto port = [this, planned = net::ParseUrl(setup_.addresses.server_url).port] {
       return port_ != 0 ? port_.load() : planned;
     };
     return {[port] { return ReadConnections(port()); },
@@ -161,64 +136,81 @@ class Observer {
   }
 
   void Tick(Nanos now) {
-    sampler_->Tick(now);
+    sampler_.Tick(now);
     const std::lock_guard lock(state_.mutex);
-    if (std::ranges::any_of(state_.incidents, std::logical_not(), &Incident::shown)) evidence_task_->Hurry();
+    if (std::ranges::any_of(state_.incidents, std::logical_not(), &Incident::shown)) evidence_task_->RunNow();
   }
 
   void StartCollecting() {
-    const WatchPlan& plan = setup_.plan;
+    const EngineAddresses& addresses = setup_.addresses;
     const Nanos interval = setup_.interval_ns;
-    if (!plan.metrics_url.empty() || !plan.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
-    if (!setup_.history_folder.empty()) {
-      history_task_ = &Repeat("history", kBetweenWrites, [this] {
-        SetSource("history", recorder_->WriteHistory(progress_));
-        return 0;
-      });
-    }
-    evidence_task_ = &Repeat("evidence", kHour, [this] {
-      recorder_->TakeEvidence();
-      if (history_task_ != nullptr) history_task_->Hurry();
+    if (!addresses.metrics_url.empty() || !addresses.health_urls.empty() || setup_.exporter) net::InitialiseCurl();
+    if (!state_.history_folder.empty())
+      history_task_ = &StartTask("history", 3 * kSecond, [this] { return WriteHistory(), 0; });
+    evidence_task_ = &StartTask("evidence", 3600 * kSecond, [this] {
+      evidence_.CollectNew();
+      if (history_task_ != nullptr) history_task_->RunNow();
       return 0;
     });
-    ticker_ = &Repeat("monitor", interval, [this] { return Tick(metrics::Now()), 0; });
-    Repeat("processes", interval, [this] {
-      sampler_->ReadSystem(metrics::Now());
-      malloc_trim(0);  // Reading a large page leaves megabytes free in the middle of the heap.
+    tick_task_ = &StartTask("monitor", interval, [this] { return Tick(metrics::Now()), 0; });
+    StartTask("processes", interval, [this] {
+      sampler_.ReadSystem(metrics::Now());
+      malloc_trim(0);  // Parsing a large scrape leaves megabytes free in the middle of the heap.
       return 0;
     });
-    Repeat("nvml", interval, [this] {
+    StartTask("nvml", interval, [this] {
       std::unique_lock lock(state_.mutex);
       const std::set<int> pids = state_.pids;
       lock.unlock();
-      Take("nvml", metrics::Origin::kNvml, nvml_.Read(pids, metrics::Now()));
+      AddReport("nvml", metrics::Origin::kNvml, nvml_.Read(pids, metrics::Now()));
       return 0;
     });
-    Repeat("amd", interval, [this] {
+    StartTask("amd", interval, [this] {
       const sensors::Report report = sensors::ReadAmdGpus();
-      Take("amd", metrics::Origin::kAmd, report);
+      AddReport("amd", metrics::Origin::kAmd, report);
       return report.resources.empty() ? 60 * kSecond : 0;
     });
-    if (!plan.metrics_url.empty()) {
-      scraper_.emplace(plan, Fetcher(plan.api_key), setup_.redactor, ViewOfSystem());
-      Repeat("engine_metrics", interval, [this] { return scraper_->Scrape(state_, metrics::Now()); });
-      pause_probe_.emplace(plan, Fetcher(""));
-      Repeat("stalls", std::min(interval, kSecond), [this] { return pause_probe_->Probe(state_, metrics::Now()), 0; });
+    if (!addresses.metrics_url.empty()) {
+      Scraper scraper(addresses, MakeFetch(addresses.api_key), setup_.redactor, MakeSystemView());
+      StartTask("engine_metrics", interval,
+                [this, scraper]() mutable { return scraper.Scrape(state_, metrics::Now()); });
+      PauseProbe probe(addresses, MakeFetch(""));
+      StartTask("stalls", std::min(interval, kSecond),
+                [this, probe]() mutable { return probe.Probe(state_, metrics::Now()), 0; });
     }
-    if (!plan.health_urls.empty()) {
-      health_.emplace(plan, Fetcher(""));
-      Repeat("health", interval, [this] { return health_->Probe(state_, metrics::Now()); });
-    }
+    if (HealthProbe probe(addresses, MakeFetch("")); !addresses.health_urls.empty())
+      StartTask("health", interval, [this, probe]() mutable { return probe.Probe(state_, metrics::Now()); });
     if (setup_.exporter)
-      pusher_ = &Repeat("otlp", setup_.otlp_interval_ns, [this] { return Push(std::chrono::seconds(3)); });
+      otlp_task_ = &StartTask("otlp", setup_.otlp_interval_ns, [this] { return Push(std::chrono::seconds(3)); });
     try {
-      const auto tell = [this](bool) { return handover::ToLine(Facts()); };
-      facts_server_.emplace(state_.engine.pid, plan.port, tell, os::RuntimeFolder(), handover::kFactsEnding);
-      lease_server_.emplace(state_.engine.pid, plan.port, [this](bool yield) { return MakeWayForCapture(yield); });
+      const auto send_facts = [this](bool) { return handover::ToLine(Facts()); };
+      facts_server_.emplace(state_.engine.pid, addresses.port, send_facts, os::RuntimeFolder(), handover::kFactsEnding);
+      lease_server_.emplace(state_.engine.pid, addresses.port, [this](bool yield) { return LendCupti(yield); });
     } catch (const Error& error) {
       SetSource("handover",
                 {SourceState::kMissing, std::string("`stepscope profile` cannot borrow CUPTI: ") + error.what()});
     }
+  }
+
+  // Writes what is new, and warns once about each problem.
+  void WriteHistory() {
+    std::unique_lock lock(state_.mutex);
+    const std::vector<history::Row> rows(state_.rows.begin(), state_.rows.end());
+    const std::vector<history::Incident> incidents(state_.incidents.begin(), state_.incidents.end());
+    const Nanos now = metrics::Now();
+    const std::optional<int> exit = state_.engine.wait_status;
+    const history::RunRecorder::Update update{state_.LatestTime(now), os::ClockStep(now),
+                                              exit ? os::DescribeExit(*exit) : "", rows, incidents};
+    lock.unlock();
+    SourceStatus status;
+    try {
+      history_.Write(update);
+      if (!history_.repair().empty()) status = {SourceState::kPartial, history_.repair()};
+    } catch (const Error& error) {
+      status = {SourceState::kMissing, std::string("no history is being recorded: ") + error.what()};
+    }
+    if (!status.reason.empty() && warned_.insert(status.reason).second) progress_.Warn(status.reason);
+    SetSource("history", status);
   }
 
   handover::WrapperFacts Facts() {
@@ -232,11 +224,12 @@ class Observer {
     return facts;
   }
 
-  std::string MakeWayForCapture(bool yield) {
+  // Lends CUPTI to a capture, or takes it back. Returns the reason for a failure, or "".
+  std::string LendCupti(bool yield) {
     {
       const std::lock_guard lock(state_.mutex);
       state_.captured_until_ns = yield ? INT64_MAX : metrics::Now();
-      state_.stalls.Forgive(metrics::Now());
+      state_.stalls.ResetWait(metrics::Now());
     }
     if (!setup_.folder) return "";
     try {
@@ -249,9 +242,9 @@ class Observer {
     }
   }
 
-  void NoteStopRequest() {
+  void RecordStopRequest() {
     const std::lock_guard lock(state_.mutex);
-    state_.stopping_until_ns = metrics::Now() + std::chrono::nanoseconds(supervisor::kLongestShutdown).count();
+    state_.stopping_until_ns = metrics::Now() + std::chrono::nanoseconds(supervisor::kMaxShutdown).count();
   }
 
   void ReadConsole(const Event& event) {
@@ -265,10 +258,9 @@ class Observer {
           FormatBytes(unread_bytes_) + " came too fast to be searched for errors. All of it was passed on."};
     }
     state_.console.Feed(stream, event.bytes, metrics::Now());
-    state_.stalls.ReadConsole(stream, event.bytes);
   }
 
-  // Returns how long to leave the collector alone, at least.
+  // Sends to the OTLP collector, and returns the minimum time to wait before the next push.
   Nanos Push(std::chrono::milliseconds timeout) {
     otlp::Exporter& exporter = *setup_.exporter;
     std::unique_lock lock(state_.mutex);
@@ -281,22 +273,22 @@ class Observer {
     lock.unlock();
     const otlp::Exporter::Outcome outcome = exporter.Push(std::move(payload), timeout);
     asked_to_wait_until_ = metrics::Now() + outcome.retry_after;
-    std::vector<std::string> troubles = {outcome.problem, outcome.rejection};
+    std::vector<std::string> problems = {outcome.problem, outcome.rejection};
     if (exporter.dropped_records() > 0)
-      troubles.push_back(FormatCount(exporter.dropped_records(), "error") + " never reached the collector");
-    std::erase(troubles, "");
+      problems.push_back(FormatCount(exporter.dropped_records(), "error") + " never reached the collector");
+    std::erase(problems, "");
     SetSource("otlp", {!outcome.problem.empty() ? SourceState::kMissing
-                       : troubles.empty()       ? SourceState::kOk
+                       : problems.empty()       ? SourceState::kOk
                                                 : SourceState::kPartial,
-                       Join(troubles, "; ")});
+                       Join(problems, "; ")});
     return exporter.PauseAfter(outcome, setup_.otlp_interval_ns);
   }
 
-  void Conclude(int wait_status, bool requested) {
-    for (Repeater& repeater : repeaters_) {
-      if (&repeater != evidence_task_ && &repeater != history_task_) repeater.Stop(0);
+  void RecordExit(int wait_status, bool requested) {
+    for (PeriodicTask& task : tasks_) {
+      if (&task != evidence_task_ && &task != history_task_) task.Stop(0);
     }
-    const bool ticker_is_free = ticker_->Stop(5 * kSecond);
+    const bool tick_has_stopped = tick_task_->Stop(5 * kSecond);
     const Nanos now = metrics::Now();
     {
       const std::lock_guard lock(state_.mutex);
@@ -306,41 +298,46 @@ class Observer {
       state_.console.Finish(now);
       // vLLM exits with 0 after a worker's death.
       state_.engine.crashed = !requested && (wait_status != 0 || state_.console.TellsOfDeath(now));
+      const bool was_killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
+      const char* advice =
+          "Unless an earlier error explains it, something else killed it, such as the kernel when memory ran out. "
+          "Check dmesg.";
       if (state_.engine.crashed)
-        state_.console.NoteExit("The engine " + os::DescribeExit(wait_status), ExitAdvice(wait_status), now);
+        state_.console.NoteExit("The engine " + os::DescribeExit(wait_status), was_killed ? advice : "", now);
     }
     try {
-      if (ticker_is_free) Tick(now);  // For the snapshots that processes wrote as they exited.
+      if (tick_has_stopped) Tick(now);  // Processes write a last snapshot as they exit.
     } catch (const std::exception& error) {
       SetSource("monitor", {SourceState::kMissing, error.what()});
     }
     lease_server_.reset();
     facts_server_.reset();
     // A disk that hangs must not hold up the exit.
-    for (Repeater* last : {evidence_task_, history_task_}) {
+    for (PeriodicTask* last : {evidence_task_, history_task_}) {
       if (last == nullptr) continue;
-      last->Hurry();
+      last->RunNow();
       last->Stop(kSecond);
     }
     const std::lock_guard lock(state_.mutex);
     for (Incident& incident : state_.incidents) incident.shown = true;
   }
 
-  // The engine's console is not ours to clutter: we speak to a person at a terminal, or about a crash.
-  void Report(bool lingers) {
+  // Saves the last state. To keep the engine's console clean, this prints only on a terminal, after a crash, or when
+  // lingering.
+  void ReportExit(bool lingers) {
     std::unique_lock lock(state_.mutex);
     const std::string document =
         WriteSignals(state_, {.frames = SIZE_MAX, .errors = SIZE_MAX, .graphs = SIZE_MAX}, metrics::Now());
     const std::optional<console::Entry> cause = state_.engine.crashed ? state_.console.RootCause() : std::nullopt;
     const int status = *state_.engine.wait_status;
-    const SourceStatus reading = state_.sources["console"];
+    const SourceStatus console_status = state_.sources["console"];
     lock.unlock();
 
     const bool explained = cause && cause->stream != console::Stream::kExit;
     std::string note = "the engine " + os::DescribeExit(status) + ".";
     if (explained) note += "\nLikely cause: " + Describe(*cause, 0);
-    const bool unread = cause && reading.state == SourceState::kPartial;
-    if (unread) note += "\nOf its output, " + reading.reason;
+    const bool unread = cause && console_status.state == SourceState::kPartial;
+    if (unread) note += "\nOf its output, " + console_status.reason;
     try {
       note +=
           "\nIts last state: stepscope top " + ShellQuote(SaveLastState(document, setup_.options.state_file).string());
@@ -356,21 +353,17 @@ class Observer {
 
   Setup& setup_;
   Progress& progress_;
-  State state_;
-  std::optional<Sampler> sampler_;
-  std::optional<Recorder> recorder_;
-  std::optional<Scraper> scraper_;
-  std::optional<HealthProbe> health_;
-  std::optional<PauseProbe> pause_probe_;
+  State& state_ = setup_.state;
+  Sampler sampler_{setup_};
+  EvidenceCollector evidence_{state_, setup_.redactor, setup_.capture};
+  history::RunRecorder history_{state_.history_folder, setup_.run};
+  std::set<std::string> warned_;
   sensors::NvmlSensor nvml_;
   std::optional<handover::LeaseServer> lease_server_, facts_server_;
   std::optional<endpoint::Server> server_;
-  std::list<Repeater> repeaters_;
-  Repeater* ticker_ = nullptr;
-  Repeater* pusher_ = nullptr;
-  Repeater* evidence_task_ = nullptr;
-  Repeater* history_task_ = nullptr;
-  Nanos asked_to_wait_until_ = 0;  // By the collector. It holds for the last push too.
+  std::list<PeriodicTask> tasks_;
+  PeriodicTask *tick_task_ = nullptr, *otlp_task_ = nullptr, *evidence_task_ = nullptr, *history_task_ = nullptr;
+  Nanos asked_to_wait_until_ = 0;  // The collector asked for no push before this time, not even the last.
   std::atomic<int> port_ = 0;
   std::int64_t unread_bytes_ = 0;
 };
@@ -381,8 +374,9 @@ void Observe(Setup& setup, int events, Progress& progress) {
   mallopt(M_ARENA_MAX, 1);  // Each thread's arena would keep its own peak.
   const std::optional<Event> started = supervisor::ReceiveEvent(events);
   if (!started) return;
-  // Never destroyed: a thread may be stuck in a driver, and the process ends when we return.
-  static auto* const observer = new Observer(setup, static_cast<int>(started->number), progress);
+  setup.state.engine.pid = static_cast<int>(started->number);
+  // It is never destroyed, since a thread may be stuck in a driver. The process ends when this function returns.
+  static auto* const observer = new Observer(setup, progress);
   observer->Run(events);
   // The supervisor does this too, unless it has been killed.
   std::error_code ignored;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,38 +8,33 @@
 #include "base/endpoint/listener.h"
 #include "base/os/process.h"
 #include "base/secrets/redactor.h"
+#include "monitor/observer/engine_addresses.h"
 #include "monitor/observer/state.h"
-#include "monitor/observer/watch_plan.h"
 #include "monitor/otlp/exporter.h"
 #include "monitor/snapshot/folder.h"
 #include "serving/handover/wrapper_facts.h"
 
 namespace stepscope::observer {
 
-// Everything that could be refused, settled before the engine starts.
+// The observer's settings and resources. All that can fail is prepared before the engine starts.
 struct Setup {
   RunOptions options;
-  WatchPlan plan;
-  Nanos start_ns = 0;
-  Nanos interval_ns = 0;
-  Nanos otlp_interval_ns = 0;
-  Nanos stall_after_ns = 0;
-  std::filesystem::path history_folder;  // Empty: none is written.
-  std::string command;                   // Without keys.
-  os::Command capture;                   // Of --capture-on-incident.
-  std::optional<Nanos> linger_ns;        // Negative: until a signal.
+  EngineAddresses addresses;
+  Nanos interval_ns = 0, otlp_interval_ns = 0;
+  State state = State();
+  history::Run run;
+  os::Command capture;             // The command that --capture-on-incident runs.
+  std::optional<Nanos> linger_ns;  // A negative time means until a signal arrives.
   endpoint::Listener listener;
   bool loopback = true;
   std::string token;
-  metrics::Tags context;
   secrets::Redactor redactor;
   handover::WrapperFacts facts;
-  std::unique_ptr<snapshot::Folder> folder;  // Null without injection.
-  std::map<std::string, SourceStatus> sources;
+  std::unique_ptr<snapshot::Folder> folder;  // This is null if the library is not injected.
   std::optional<otlp::Exporter> exporter;
 };
 
-// The observer's process: collects and serves until the engine has exited and any lingering is over.
+// Runs the observer's process. It collects and serves until the engine has exited and any --linger time is over.
 void Observe(Setup& setup, int events, Progress& progress);
 
 }  // namespace stepscope::observer

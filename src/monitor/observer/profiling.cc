@@ -6,41 +6,70 @@
 #include <algorithm>
 
 #include "base/core/error.h"
+#include "base/core/text.h"
 #include "base/core/version.h"
+#include "base/os/kernel_files.h"
 #include "base/os/runtime_folder.h"
+#include "base/os/tool.h"
 #include "knowledge/engines/setup_traits.h"
-#include "monitor/observer/installed_version.h"
 #include "serving/profile/profiler_request.h"
 
 namespace stepscope::observer {
 namespace {
 
-// Whether the user can start torch.profiler in this server, with curl or the engine's own client.
-bool CanBeProfiled(const std::vector<std::string>& command, const engines::Engine& engine) {
-  if (engine.id.empty()) {
+// Returns the version of a Python package in the environment of the program that the command runs, or "" if it is not
+// known. It reads the name of the package's metadata folder, and runs nothing.
+std::string InstalledVersion(const std::vector<std::string>& command, const std::string& package) {
+  const auto word = std::ranges::find_if(command, [&](const std::filesystem::path& candidate) {
+    return candidate.filename() == package || candidate.filename().string().starts_with("python");
+  });
+  if (word == command.end()) return "";
+  const std::optional<std::filesystem::path> program = Contains(*word, "/") ? *word : os::FindTool(*word);
+  if (!program) return "";
+  // Links are not followed, since a virtual environment's interpreter is a link out of it. Debian's /usr/bin/python3
+  // keeps what pip installs under /usr/local.
+  for (const char* folder : {"lib", "local/lib"}) {
+    const std::filesystem::path lib = program->parent_path().parent_path() / folder;
+    for (const std::string& python : os::ListFolder(lib)) {
+      if (!python.starts_with("python3")) continue;
+      for (const char* packages : {"site-packages", "dist-packages"}) {
+        for (const std::string& name : os::ListFolder(lib / python / packages)) {
+          if (name.starts_with(package + "-") && name.ends_with(".dist-info"))
+            return name.substr(0, name.rfind('.')).substr(package.size() + 1);
+        }
+      }
+    }
+  }
+  return "";
+}
+
+// Returns whether the user can start torch.profiler in this server, with curl or the engine's own client.
+bool CanBeProfiled(const std::vector<std::string>& command, const server::LaunchLine& line) {
+  if (line.engine() == nullptr) {
     // A script may start any engine, so any engine's flags and variables count.
     return std::ranges::any_of(engines::AllEngines(), [&](const engines::Engine& candidate) {
       return server::LaunchLine(command, &candidate).Setting("profiler_on").has_value();
     });
   }
+  const engines::Engine& engine = *line.engine();
   const engines::ProfilerControl& control = engine.server.profiler;
   if (!control.exists) return false;
-  if (server::LaunchLine(command, &engine).Setting("profiler_on")) return true;
-  if (!control.launch_flag.empty()) return false;  // The engine needs that flag, and the line lacks it.
+  if (line.Setting("profiler_on")) return true;
+  if (!control.launch_flag.empty()) return false;  // The engine needs that flag, and the command lacks it.
   // The routes are open unless the engine needs an admin key, which its older releases may not.
   const auto key = engine.flags.variables.find(control.admin_key_variable);
   return key == engine.flags.variables.end() || IsOlder(InstalledVersion(command, engine.id), key->second.since);
 }
 
-// CUPTI serves one client in a process. Beside the injected library, a capture that is not announced to us has no GPU
+// CUPTI serves only one client in a process. While the injected library holds it, an unannounced capture has no GPU
 // work in graph mode, and can lose its first few hundred kernels in node mode.
-Profiling WithoutAllowProfile(const std::vector<std::string>& command, const engines::Engine& engine,
-                              const RunOptions& options) {
-  if (!CanBeProfiled(command, engine)) {
+Profiling WithoutAllowProfile(bool can_be_profiled, const engines::Engine& engine, const RunOptions& options) {
+  if (!can_be_profiled) {
     if (!engine.server.profiler.exists) return {};
-    return {.note = fmt::format("current releases of {} can be profiled only if told so at launch. To allow a later "
-                                "`stepscope profile --url`, add --allow-profile.",
-                                engine.name)};
+    return {.note = fmt::format(
+                "current releases of {} can be profiled only if that is enabled at launch. To allow a later "
+                "`stepscope profile --url`, add --allow-profile.",
+                engine.name)};
   }
   if (options.no_inject || options.cuda_graph_trace || options.rocm_kernel_trace) return {};
   const std::string why =
@@ -51,10 +80,10 @@ Profiling WithoutAllowProfile(const std::vector<std::string>& command, const eng
 
 }  // namespace
 
-Profiling PlanProfiling(const std::vector<std::string>& command, const engines::Engine& engine,
+Profiling PlanProfiling(const std::vector<std::string>& command, const server::LaunchLine& line,
                         const RunOptions& options) {
-  if (!options.allow_profile) return WithoutAllowProfile(command, engine, options);
-  const server::LaunchLine line(command, &engine);
+  const engines::Engine& engine = line.engine() != nullptr ? *line.engine() : engines::UnknownEngine();
+  if (!options.allow_profile) return WithoutAllowProfile(CanBeProfiled(command, line), engine, options);
   const engines::ProfilerControl& control = engine.server.profiler;
   const std::optional<std::string> key = line.Setting("admin_key");
   if (!engine.id.empty() && !control.exists) {

@@ -10,17 +10,18 @@
 
 namespace stepscope::observer {
 
-// What a later capture needs of an engine that `run` launches, whether `stepscope profile --url` or the user starts it.
+// What `run` must arrange at launch so that the server can be profiled later, by `stepscope profile --url` or by the
+// user.
 struct Profiling {
-  std::optional<server::ProfilerNeeds> needs;  // Only with --allow-profile.
+  std::optional<server::ProfilerNeeds> needs;  // This is set only with --allow-profile.
   handover::WrapperFacts facts;
   std::string note;  // What the user should know at launch about profiling this server.
-  // Why the injected library is left out although --no-inject was not given. Empty where it is loaded.
+  // The reason why the library is not injected although --no-inject was not given, or "" if it is injected.
   std::string why_not_injected;
 };
 
-// Throws Error.
-Profiling PlanProfiling(const std::vector<std::string>& command, const engines::Engine& engine,
+// `line` is the parsed `command`. Throws Error.
+Profiling PlanProfiling(const std::vector<std::string>& command, const server::LaunchLine& line,
                         const RunOptions& options);
 
 }  // namespace stepscope::observer

@@ -49,23 +49,23 @@ void SetUpExport(Setup& setup) {
   };
   const metrics::Tags headers = pairs("OTEL_EXPORTER_OTLP_HEADERS");
   for (const auto& [name, value] : headers) setup.redactor.Learn(value);
-  metrics::Tags resource = setup.context;
-  const std::string& engine = setup.plan.description->id;
+  metrics::Tags resource = setup.state.context;
+  const std::string& engine = setup.addresses.engine->id;
   SetTag(resource, "service.name", engine.empty() ? "stepscope" : engine);
-  SetTag(resource, "service.instance.id", std::string(metrics::TagValue(setup.context, "instance.id")));
+  SetTag(resource, "service.instance.id", std::string(metrics::TagValue(setup.state.context, "instance.id")));
   for (const auto& [key, value] : pairs("OTEL_RESOURCE_ATTRIBUTES"))
     SetTag(resource, key, setup.redactor.Field(key, value));
   if (const char* name = std::getenv("OTEL_SERVICE_NAME")) SetTag(resource, "service.name", ValidUtf8(name));
   setup.exporter.emplace(setup.options.otlp_endpoint, headers, std::move(resource));
-  setup.sources["otlp"] = {SourceState::kWaiting, "nothing has been sent yet"};
+  setup.state.sources["otlp"] = {SourceState::kWaiting, "nothing has been sent yet"};
 }
 
-// Returns the variables for the engine. Never fails: the engine runs without us if need be.
+// Returns the engine's extra environment variables. It never fails, since the engine can run without the library.
 metrics::Tags SetUpInjection(Setup& setup, const Profiling& profiling, Progress& progress) {
   const RunOptions& options = setup.options;
   const std::string why_off = options.no_inject ? "--no-inject was given" : profiling.why_not_injected;
   if (!why_off.empty()) {
-    setup.sources["cuda"] = setup.sources["rocm"] = {SourceState::kOff, why_off};
+    setup.state.sources["cuda"] = setup.state.sources["rocm"] = {SourceState::kOff, why_off};
     return {};
   }
   snapshot::Injection injection;
@@ -77,9 +77,9 @@ metrics::Tags SetUpInjection(Setup& setup, const Profiling& profiling, Progress&
     injection.notes = {error.what()};
   }
   const SourceStatus missing{SourceState::kMissing, Join(injection.notes, " ")};
-  setup.sources["cuda"] =
+  setup.state.sources["cuda"] =
       injection.cuda ? SourceStatus{SourceState::kWaiting, "no process of the engine has started CUDA"} : missing;
-  setup.sources["rocm"] =
+  setup.state.sources["rocm"] =
       injection.rocm ? SourceStatus{SourceState::kWaiting, "no process of the engine has started ROCm"} : missing;
   if (progress.interactive()) {
     for (const std::string& note : injection.notes) progress.Warn(note);
@@ -93,27 +93,24 @@ Nanos ParseInterval(const std::string& text, const std::string& flag) {
   return interval;
 }
 
-void SetUpRecording(Setup& setup, const std::vector<std::string>& command) {
+void SetUpHistory(Setup& setup, const server::LaunchLine& line) {
   const RunOptions& options = setup.options;
-  setup.stall_after_ns = ParseDuration(options.stall_after, "--stall-after");
-  if (setup.stall_after_ns < setup.interval_ns && options.stall_after != RunOptions().stall_after)
-    throw InputError("--stall-after is shorter than --interval, so no reading could show a stall. Raise it.");
-  if (!options.no_history) {
+  State& state = setup.state;
+  if (options.no_history) {
+    state.sources["history"] = {SourceState::kOff, "--no-history was given"};
+  } else {
     const std::filesystem::path folder = options.history_dir.empty()
                                              ? history::UsualFolder()
                                              : absolute(std::filesystem::path(options.history_dir)).lexically_normal();
-    setup.history_folder = folder.has_filename() ? folder : folder.parent_path();
+    state.history_folder = folder.has_filename() ? folder : folder.parent_path();
+    state.sources["history"] = folder.empty()
+                                   ? SourceStatus{SourceState::kMissing, "there is no home folder. Give --history-dir."}
+                                   : SourceStatus();
   }
-  setup.sources["history"] = options.no_history ? SourceStatus{SourceState::kOff, "--no-history was given"}
-                             : setup.history_folder.empty()
-                                 ? SourceStatus{SourceState::kMissing, "there is no home folder. Give --history-dir."}
-                                 : SourceStatus{SourceState::kOk};
-  setup.command = server::ShellLine(setup.redactor.CommandLine(command));
   if (!options.capture_on_incident) return;
-  const server::LaunchLine line(command);
-  if (setup.history_folder.empty())
+  if (setup.state.history_folder.empty())
     throw InputError(
-        "--capture-on-incident keeps its traces in the history. Give it a --history-dir, and no --no-history.");
+        "--capture-on-incident keeps its traces in the history. Give --history-dir, and leave out --no-history.");
   if (line.Url().empty())
     throw InputError("--capture-on-incident needs a command that names the engine, or its --port.");
   setup.capture.words = {os::OwnProgram(),     "profile", "--url",           line.Url(),          "--insecure",
@@ -121,18 +118,17 @@ void SetUpRecording(Setup& setup, const std::vector<std::string>& command) {
   if (const std::string key = line.ApiKey(); !key.empty()) setup.capture.environment["OPENAI_API_KEY"] = key;
 }
 
-// Finds every mistake in the flags now, rather than on the third day.
-Setup Prepare(const RunOptions& options, const std::vector<std::string>& command) {
-  if (command.empty())
-    throw InputError("there is no command to run. Give it after --, as in: stepscope run -- sglang serve MODEL");
-  if (command[0].starts_with('-')) throw InputError(command[0] + " is not a flag of `stepscope run`. See --help.");
-  Setup setup{.options = options,
-              .plan = PlanWatch(command, options),
-              .start_ns = metrics::Now(),
-              .interval_ns = ParseInterval(options.interval, "--interval"),
-              .otlp_interval_ns = ParseInterval(options.otlp_interval, "--otlp-interval"),
-              .loopback = endpoint::IsLoopbackHost(options.listen_host),
-              .token = Variable("LISTEN_TOKEN")};
+// Finds every mistake in the flags now, rather than days into the run.
+void Prepare(Setup& setup, const std::vector<std::string>& command, const server::LaunchLine& line) {
+  const RunOptions& options = setup.options;
+  const EngineAddresses& addresses = setup.addresses;
+  State& state = setup.state;
+  state.start_ns = metrics::Now();
+  const bool can_ask = !addresses.health_urls.empty() || !addresses.metrics_url.empty();
+  state.engine = {addresses.name, addresses.engine, 0, can_ask ? EngineState::kStarting : EngineState::kRunning};
+  state.stalls = rules::StallMonitor(ParseDuration(options.stall_after, "--stall-after"));
+  if (state.stalls.threshold() < setup.interval_ns && options.stall_after != RunOptions().stall_after)
+    throw InputError("--stall-after is shorter than --interval, so no sample could show a stall. Raise it.");
   if (options.linger) setup.linger_ns = options.linger->empty() ? -1 : ParseDuration(*options.linger, "--linger");
   if (!setup.loopback && setup.token.empty()) {
     throw InputError(fmt::format(
@@ -140,46 +136,58 @@ Setup Prepare(const RunOptions& options, const std::vector<std::string>& command
         options.listen_host));
   }
   if (!options.catalogs.empty()) catalog::Catalog::Load({options.catalogs.begin(), options.catalogs.end()});
-  if (!options.state_file.empty()) const AtomicFile trial(options.state_file);
-  if (!setup.plan.metrics_url.empty() && setup.plan.unix_socket.empty() &&
-      net::ParseUrl(setup.plan.metrics_url).port == options.listen_port) {
-    throw InputError(fmt::format("port {} is the engine's. Choose another --listen-port.", options.listen_port));
-  }
+  if (!options.state_file.empty()) const AtomicFile check_writable(options.state_file);
+  if (!addresses.metrics_url.empty() && addresses.unix_socket.empty() &&
+      net::ParseUrl(addresses.metrics_url).port == options.listen_port)
+    throw InputError(fmt::format("the engine uses port {}. Choose another --listen-port.", options.listen_port));
   setup.redactor.LearnFromCommandLine(command);
-  setup.redactor.LearnFromCommandLine(server::LaunchLine(command).config_flags());
-  for (const std::string& key : setup.plan.file_keys) setup.redactor.Learn(key);
+  setup.redactor.LearnFromCommandLine(line.config_flags());
+  for (const std::string& key : addresses.file_keys) setup.redactor.Learn(key);
   setup.redactor.LearnFromEnvironment();
   setup.redactor.Learn(setup.token);
-  setup.context = MakeContext(setup.redactor);
-  setup.sources["engine_metrics"] = setup.plan.metrics_url.empty()
-                                        ? SourceStatus{SourceState::kOff, setup.plan.no_metrics_reason}
-                                        : SourceStatus{SourceState::kWaiting, "the page has not been read yet"};
-  SetUpRecording(setup, command);
+  state.context = MakeContext(setup.redactor);
+  state.sources["engine_metrics"] = {SourceState::kWaiting, "the engine has not been scraped yet"};
+  if (addresses.metrics_url.empty()) state.sources["engine_metrics"] = {SourceState::kOff, addresses.no_metrics_reason};
+  setup.run = {.host = std::string(metrics::TagValue(state.context, "host.name")),
+               .engine = addresses.name,
+               .command = server::ShellLine(setup.redactor.CommandLine(command)),
+               .start_ns = state.start_ns};
+  SetUpHistory(setup, line);
   if (!options.otlp_endpoint.empty()) SetUpExport(setup);
   setup.listener = endpoint::Listen(options.listen_host, options.listen_port);
-  return setup;
 }
 
 }  // namespace
 
 void Run(const RunOptions& options, const std::vector<std::string>& command, Progress& progress) {
   supervisor::OpenMissingStreams();
-  Setup setup = Prepare(options, command);
-  const Profiling profiling = PlanProfiling(command, *setup.plan.description, options);
+  if (command.empty())
+    throw InputError("there is no command to run. Give it after --, as in: stepscope run -- sglang serve MODEL");
+  if (command[0].starts_with('-')) throw InputError(command[0] + " is not a flag of `stepscope run`. See --help.");
+  const server::LaunchLine line(command);
+  Setup setup{.options = options,
+              .addresses = FindAddresses(line, options),
+              .interval_ns = ParseInterval(options.interval, "--interval"),
+              .otlp_interval_ns = ParseInterval(options.otlp_interval, "--otlp-interval"),
+              .loopback = endpoint::IsLoopbackHost(options.listen_host),
+              .token = Variable("LISTEN_TOKEN")};
+  Prepare(setup, command, line);
+  const Profiling profiling = PlanProfiling(command, line, options);
   setup.facts = profiling.facts;
   setup.redactor.Learn(setup.facts.admin_key);
   const server::LaunchPlan plan = server::PlanLaunch(
-      command, *setup.plan.description,
+      command, *setup.addresses.engine,
       {.metrics = true, .profiler = profiling.needs, .variables = SetUpInjection(setup, profiling, progress)});
   if (progress.interactive() || options.listen_port == 0) {
-    const bool usual = options.listen_host == RunOptions().listen_host && setup.listener.port == kDefaultPort;
+    const bool is_default = options.listen_host == RunOptions().listen_host && setup.listener.port == kDefaultPort;
     const std::string url = net::UrlOfListener(options.listen_host, setup.listener.port);
-    progress.Note(fmt::format("serving {}/signals; watch it with: stepscope top{}", url, usual ? "" : " --url " + url));
+    progress.Note(
+        fmt::format("serving {}/signals; watch it with: stepscope top{}", url, is_default ? "" : " --url " + url));
   }
   if (!profiling.note.empty()) progress.Note(profiling.note);
   if (options.allow_profile) {
     for (const std::string& note : plan.notes) progress.Note(note);
-  } else if (const server::LaunchLine line(command); !line.config_problem().empty()) {
+  } else if (!line.config_problem().empty()) {
     progress.Warn(line.config_problem());
   }
   const int status = supervisor::Supervise({.command = plan.command,
@@ -188,7 +196,7 @@ void Run(const RunOptions& options, const std::vector<std::string>& command, Pro
                                             .linger = setup.linger_ns.has_value()},
                                            progress);
   setup.folder.reset();
-  rmdir(setup.facts.trace_folder.c_str());  // Unless traces are left in it.
+  rmdir(setup.facts.trace_folder.c_str());  // This fails, as intended, if traces are left in it.
   supervisor::ExitLike(status);
 }
 

@@ -7,7 +7,8 @@
 
 namespace stepscope::observer {
 
-// `stepscope run`: wraps the command, and ends as it does. Throws only before the command has started.
+// Implements `stepscope run`: it wraps the command and exits as the command does. It throws only before the command has
+// started.
 [[noreturn]] void Run(const RunOptions& options, const std::vector<std::string>& command, Progress& progress);
 
 }  // namespace stepscope::observer

@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <ctime>
 
+#include "base/core/statistics.h"
+#include "serving/server/shell_words.h"
+
 namespace stepscope::observer {
 namespace {
 
-// Reading threads takes 0.2% of a core, however many there are.
-constexpr int kRestForEachThreadRead = 500;
-// For an incident's evidence, and to outlast a full disk for a while.
-constexpr std::size_t kMostRows = 300;
+// The delay between reads of the threads is this many times their cost, so they take 0.2% of a core however many there
+// are.
+constexpr int kThreadDelayFactor = 500;
+// These rows go into an incident's evidence, and let the history survive a full disk for five minutes.
+constexpr std::size_t kMaxRows = 300;
 
 Nanos ThreadCpuTime() {
   timespec time{};
@@ -17,15 +21,31 @@ Nanos ThreadCpuTime() {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 
+history::Row MeasureRow(const State& state, Nanos length, Nanos now) {
+  using enum history::Figure;
+  history::Row row = history::MakeRow(now / kSecond, vitals::Measure(state.store, state.store.Last(length, now)));
+  auto& figures = row.figures;
+  if (const std::vector<double> shares = BusyShares(state, now); !shares.empty()) figures[kGpuBusy] = Mean(shares);
+  figures[kGpuMemory] = MaxOverGpus(state, "gpu_memory_used_bytes", true);
+  if (const auto wait = WorstCpuWait(state, state.store.Last(5 * kSecond, now))) figures[kCpuWait] = wait->share;
+  for (const auto& [figure, name] :
+       {std::pair(kCpuCores, "process_cpu_usage_percent"), {kHostCpu, "host_cpu_usage_percent"}}) {
+    for (const metrics::Series* series : state.store.Named(name)) {
+      if (!series->stale) figures[figure] = figures[figure].value_or(0) + series->latest.values[0] / 100;
+    }
+  }
+  return row;
+}
+
 }  // namespace
 
-Sampler::Sampler(State& state, sensors::ProcessSensor::DescribeCommand describe, snapshot::Folder* folder,
-                 std::vector<std::filesystem::path> catalogs)
-    : state_(state),
-      folder_(folder),
-      processes_(state.engine.pid, std::move(describe)),
-      cgroup_(state.engine.pid),
-      gpu_(std::move(catalogs)) {}
+Sampler::Sampler(Setup& setup)
+    : state_(setup.state),
+      folder_(setup.folder.get()),
+      processes_(state_.engine.pid,
+                 [&setup](const auto& words) { return server::ShellLine(setup.redactor.CommandLine(words)); }),
+      cgroup_(state_.engine.pid),
+      gpu_({setup.options.catalogs.begin(), setup.options.catalogs.end()}) {}
 
 void Sampler::ReadSystem(Nanos now) {
   const sensors::Report processes = processes_.Read(now);
@@ -34,20 +54,20 @@ void Sampler::ReadSystem(Nanos now) {
   if (now >= next_threads_ns_) {
     const Nanos before = ThreadCpuTime();
     threads = processes_.ReadThreads();
-    next_threads_ns_ = now + kRestForEachThreadRead * (ThreadCpuTime() - before);
+    next_threads_ns_ = now + kThreadDelayFactor * (ThreadCpuTime() - before);
   }
 
   const std::lock_guard lock(state_.mutex);
   if (state_.end_ns != 0) return;
-  state_.Take("host", metrics::Origin::kHost, host, now);
+  state_.AddReport("host", metrics::Origin::kHost, host, now);
   if (processes.samples.empty() && state_.sources.contains("processes")) return;  // The engine is just exiting.
   state_.pids = processes_.pids();
-  state_.Take("processes", metrics::Origin::kProcesses, processes, now);
-  if (threads) state_.Take("threads", metrics::Origin::kThreads, *threads, now);
+  state_.AddReport("processes", metrics::Origin::kProcesses, processes, now);
+  if (threads) state_.AddReport("threads", metrics::Origin::kThreads, *threads, now);
 }
 
 void Sampler::ReadSnapshots(Nanos now) {
-  constexpr std::size_t kMostDead = 64;
+  constexpr std::size_t kMaxDead = 64;
   const std::vector<snapshot::Reading> readings = folder_->Read();
   gpu_.Import(readings, state_, now);
   std::vector<const snapshot::Snapshot*> dead;
@@ -56,7 +76,7 @@ void Sampler::ReadSnapshots(Nanos now) {
   }
   std::sort(dead.begin(), dead.end(), [](auto* a, auto* b) { return a->updated_ns > b->updated_ns; });
   for (std::size_t i = 0; i < dead.size(); ++i) {
-    if (i >= kMostDead || now - dead[i]->updated_ns > metrics::Store::kExpiry) folder_->Forget(dead[i]->process);
+    if (i >= kMaxDead || now - dead[i]->updated_ns > metrics::Store::kExpiry) folder_->Forget(dead[i]->process);
   }
 }
 
@@ -65,23 +85,23 @@ void Sampler::Tick(Nanos now) {
   const sensors::Report cgroup = cgroup_.Read();
 
   const std::lock_guard lock(state_.mutex);
-  state_.Take("cgroup", metrics::Origin::kCgroup, cgroup, now);
+  state_.AddReport("cgroup", metrics::Origin::kCgroup, cgroup, now);
   state_.console.Tick(now);
   metrics::Samples errors;
   for (const auto& [error_class, name] : kNamesOf<console::ErrorClass>) {
     const auto count = static_cast<double>(state_.console.ErrorCount(error_class));
     errors.push_back(metrics::Counter("workload_errors", {{"class", std::string(name)}}, count));
   }
-  state_.findings = findings_.Review(state_, now);
-  std::map<metrics::Tags, double> findings;
+  state_.findings = rules_.Run(state_, now);
+  std::map<metrics::Tags, double> counts;
   for (const Finding& finding : state_.findings)
-    ++findings[{{"code", finding.code}, {"severity", std::string(EnumName(finding.severity))}}];
-  for (const auto& [tags, count] : findings) errors.push_back(metrics::Gauge("stepscope_findings", tags, count));
+    ++counts[{{"code", std::string(EnumName(finding.kind))}, {"severity", std::string(EnumName(finding.severity))}}];
+  for (const auto& [tags, count] : counts) errors.push_back(metrics::Gauge("stepscope_findings", tags, count));
   incidents_.Update(state_, now);
   incidents_.AddSamples(state_, errors);
   if (now / kSecond != last_row_ns_ / kSecond && state_.end_ns == 0) {
     state_.rows.push_back(MeasureRow(state_, last_row_ns_ == 0 ? kSecond : now - last_row_ns_, now));
-    if (state_.rows.size() > kMostRows) state_.rows.pop_front();
+    if (state_.rows.size() > kMaxRows) state_.rows.pop_front();
     last_row_ns_ = now;
   }
   state_.store.Update(metrics::Origin::kConsole, errors, now);

@@ -12,15 +12,15 @@
 #include "base/metrics/page_writer.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
+#include "diagnosis/vitals/vitals.h"
 #include "monitor/history/folder.h"
-#include "monitor/observer/incidents.h"
-#include "monitor/observer/options.h"
-#include "monitor/observer/vitals.h"
 
 namespace stepscope::observer {
 namespace {
 
-// What rates and the engine's summary cover where no window is asked for.
+using rules::Pause, vitals::Vitals;
+
+// Rates and the engine's vitals cover this much time if the request names no window.
 constexpr Nanos kRecent = 10 * kSecond;
 
 std::string_view StateName(const State& state) {
@@ -35,7 +35,7 @@ class SignalsWriter {
       : state_(state),
         query_(query),
         now_(now),
-        recent_(state.store.Last(query.window_ns != 0 ? query.window_ns : kRecent, state.Present(now))),
+        recent_(state.store.Last(query.window_ns != 0 ? query.window_ns : kRecent, state.LatestTime(now))),
         window_(query.window_ns != 0 ? recent_ : metrics::Window()),
         engine_pid_(std::to_string(state.engine.pid)) {}
 
@@ -44,83 +44,93 @@ class SignalsWriter {
     json_.Object([&] {
       json_.Field("schema", "stepscope.signals/1");
       json_.Key("profiler").Object([&] { json_.Field("name", "stepscope").Field("version", Version()); });
-      json_.Field("payload_ns", Dated(now_)).Field("start_ns", Dated(state_.start_ns)).Key("window_ns");
+      json_.Field("payload_ns", ToWallClock(now_)).Field("start_ns", ToWallClock(state_.start_ns)).Key("window_ns");
       query_.window_ns == 0 ? json_.Null()
-                            : json_.Value(state_.Present(now_) - std::max(window_.start_ns(), state_.start_ns));
+                            : json_.Value(state_.LatestTime(now_) - std::max(window_.start_ns(), state_.start_ns));
       json_.Field("context", state_.context);
-      json_.Key("engine").Object([&] { Engine(); });
-      std::vector<Finding> findings = state_.findings;
-      std::erase_if(findings, [&](const Finding& finding) { return IsPending(state_, finding); });
-      json_.Key("findings").Objects(findings, [&](const Finding& finding) {
-        json_.Field("code", finding.code).Field("severity", EnumName(finding.severity)).Field("title", finding.title);
-        json_.Field("evidence", finding.evidence)
-            .Known("action", finding.action)
-            .Field("since_ns", Dated(finding.since_ns));
-      });
-      Incidents();
-      Errors();
-      Sources();
-      json_.Key("metrics").Objects(state_.store.series(), [&](const auto& entry) { Metric(entry.second); });
-      Graphs();
+      json_.Key("engine").Object([&] { WriteEngine(); });
+      WriteFindings();
+      WriteIncidents();
+      WriteErrors();
+      WriteSources();
+      json_.Key("metrics").Objects(state_.store.series(), [&](const auto& entry) { WriteMetric(entry.second); });
+      WriteGraphs();
       json_.Key("resources").Objects(state_.resources, [&](const auto& entry) {
         const auto& [resource, first_ns, last_ns] = entry.second;
         json_.Field("kind", resource.kind).Field("tags", resource.tags).Field("attributes", resource.attributes);
-        json_.Field("first_seen_ts", Dated(first_ns) / kSecond).Field("last_seen_ts", Dated(last_ns) / kSecond);
+        json_.Field("first_seen_ts", ToWallClock(first_ns) / kSecond)
+            .Field("last_seen_ts", ToWallClock(last_ns) / kSecond);
       });
     });
     return json_.Take();
   }
 
  private:
-  // By the machine's clock, which may have been set since we started.
-  Nanos Dated(Nanos time) const { return time + clock_step_; }
+  // Converts a time to the machine's clock, which may have been set since the start.
+  Nanos ToWallClock(Nanos time) const { return time + clock_step_; }
 
-  void Engine() {
+  void WriteEngine() {
     const EngineStatus& engine = state_.engine;
     json_.Known("id", engine.description->id)
         .Known("name", engine.name)
         .Field("pid", engine.pid)
         .Field("state", StateName(state_));
     json_.Known("progress",
-                state_.stalls.can_tell() && state_.end_ns == 0 ? std::string(EnumName(state_.stalls.phase())) : "");
+                state_.stalls.can_detect() && state_.end_ns == 0 ? std::string(EnumName(state_.stalls.phase())) : "");
     if (const std::optional<int> status = engine.wait_status) {
       json_.Key("exit").Object([&] {
         json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);
         json_.Field("signal", WIFSIGNALED(*status) ? std::optional(WTERMSIG(*status)) : std::nullopt);
-        json_.Field("description", os::DescribeExit(*status)).Field("exit_ns", Dated(state_.end_ns));
+        json_.Field("description", os::DescribeExit(*status)).Field("exit_ns", ToWallClock(state_.end_ns));
       });
     } else {
       json_.Key("exit").Null();
     }
-    const Vitals vitals = MeasureVitals(state_.store, recent_, state_.end_ns != 0);
+    const Vitals vitals = vitals::Measure(state_.store, recent_, state_.end_ns != 0);
     json_.Field("running", vitals.running)
         .Field("waiting", vitals.waiting)
         .Field("kv_cache_usage", vitals.kv_cache_usage);
     json_.Field("preemptions", vitals.preemptions);
-    RatesAndLatencies(vitals);
+    WriteRatesAndLatencies(vitals);
     if (query_.window_ns != 0) return;
-    json_.Key("whole_run").Object([&] { RatesAndLatencies(MeasureVitals(state_.store, {}, state_.end_ns != 0)); });
+    json_.Key("whole_run").Object([&] {
+      WriteRatesAndLatencies(vitals::Measure(state_.store, {}, state_.end_ns != 0));
+    });
   }
 
-  void RatesAndLatencies(const Vitals& vitals) {
+  void WriteRatesAndLatencies(const Vitals& vitals) {
     json_.Field("input_tokens_per_second", vitals.input_tokens_per_second);
     json_.Field("output_tokens_per_second", vitals.output_tokens_per_second);
     json_.Field("requests_per_second", vitals.requests_per_second);
     for (const auto& [name, latencies] :
          {std::pair("first_token_seconds", &vitals.first_token), {"inter_token_seconds", &vitals.between_tokens}}) {
-      json_.Field(std::string("mean_") + name, latencies->mean).Field(std::string("p50_") + name, latencies->median);
-      json_.Field(std::string("p99_") + name, latencies->tail);
+      json_.Field(std::string("mean_") + name, latencies->mean).Field(std::string("p50_") + name, latencies->p50);
+      json_.Field(std::string("p99_") + name, latencies->p99);
     }
   }
 
-  // All of the run's, whatever the window: they are why one looks.
-  void Incidents() {
+  void WriteFindings() {
+    std::vector<Finding> shown = state_.findings;
+    // A stall is held back until its incident has evidence.
+    std::erase_if(shown, [&](const Finding& finding) {
+      const auto is_pending = [&](const Incident& each) { return each.Matches(finding) && !each.shown; };
+      return finding.kind == Kind::kStalled && std::ranges::any_of(state_.incidents, is_pending);
+    });
+    json_.Key("findings").Objects(shown, [&](const Finding& finding) {
+      json_.Field("code", EnumName(finding.kind)).Field("severity", EnumName(finding.severity));
+      json_.Field("title", finding.title).Field("evidence", finding.evidence).Known("action", finding.action);
+      json_.Field("since_ns", ToWallClock(finding.since_ns));
+    });
+  }
+
+  // Incidents are listed for the whole run, whatever the window, since they are the reason to look.
+  void WriteIncidents() {
     std::vector<Incident> shown;
     std::ranges::copy_if(state_.incidents, std::back_inserter(shown), &Incident::shown);
     json_.Key("incidents").Objects(shown, [&](const Incident& incident) {
       json_.Field("code", incident.code).Field("severity", incident.severity).Field("title", incident.title);
-      json_.Field("start_ns", Dated(incident.start_ns))
-          .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(Dated(incident.end_ns)));
+      json_.Field("start_ns", ToWallClock(incident.start_ns))
+          .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(ToWallClock(incident.end_ns)));
       json_.Field("evidence", incident.evidence).Known("action", incident.action);
       json_.Known("folder", incident.folder.empty()
                                 ? ""
@@ -128,14 +138,14 @@ class SignalsWriter {
     });
   }
 
-  void Errors() {
+  void WriteErrors() {
     std::vector<console::Entry> entries = state_.console.Entries();
     const std::optional<console::Entry> cause = state_.console.RootCause();
     if (query_.window_ns != 0)
       std::erase_if(entries, [&](const auto& entry) { return entry.last_ns < window_.start_ns(); });
     json_.Field("distinct_errors", entries.size());
     if (entries.size() > query_.errors) {
-      // How the engine ended is never what makes room.
+      // The entry that says how the engine ended is always kept.
       const auto kept_end = entries.begin() + static_cast<std::ptrdiff_t>(query_.errors);
       const auto exit = std::find_if(kept_end, entries.end(),
                                      [](const auto& entry) { return entry.stream == console::Stream::kExit; });
@@ -147,9 +157,9 @@ class SignalsWriter {
                             {"stream", std::string(EnumName(entry.stream))}};
       if (!entry.logger.empty()) tags.emplace_back("scope.name", entry.logger);
       json_.Field("level", EnumName(entry.level)).Field("message", entry.message).Known("exception", entry.detail);
-      json_.Field("log_ns", Dated(entry.last_ns))
+      json_.Field("log_ns", ToWallClock(entry.last_ns))
           .Field("tags", tags)
-          .Field("first_ns", Dated(entry.first_ns))
+          .Field("first_ns", ToWallClock(entry.first_ns))
           .Field("count", entry.count);
       json_.Key("processes").Values(entry.processes).Known("class", entry.ClassName()).Known("advice", entry.advice);
       json_.Field("root_cause", cause && cause->id == entry.id)
@@ -157,7 +167,7 @@ class SignalsWriter {
     });
   }
 
-  void Sources() {
+  void WriteSources() {
     json_.Key("sources").Objects(state_.sources, [&](const auto& entry) {
       json_.Field("name", entry.first)
           .Field("state", EnumName(entry.second.state))
@@ -184,7 +194,7 @@ class SignalsWriter {
     });
   }
 
-  void Metric(const metrics::Series& series) {
+  void WriteMetric(const metrics::Series& series) {
     const metrics::Sample& sample = series.latest;
     json_.Field("name", sample.name).Field("type", EnumName(sample.type));
     json_.Key("tags").Object([&] {
@@ -192,38 +202,38 @@ class SignalsWriter {
       if (series.origin == metrics::Origin::kEngine) json_.Field("process.pid", engine_pid_);
     });
     window_.Values(series, values_);
-    json_.Key("stats").Object([&] { Stats(series); });
-    json_.Field("updated_ns", Dated(series.updated_ns));
+    json_.Key("stats").Object([&] { WriteStats(series); });
+    json_.Field("updated_ns", ToWallClock(series.updated_ns));
     if (series.stale) json_.Field("stale", true);
   }
 
-  void Stats(const metrics::Series& series) {
+  void WriteStats(const metrics::Series& series) {
     switch (series.latest.type) {
       case metrics::Type::kGauge:
-        // After the exit every figure is the last one seen. Before it, an old reading must not pass for the present.
+        // After the exit, every figure is the last one seen. Before it, an old value must not look current.
         json_.Field("value", series.stale && state_.end_ns == 0 ? std::nullopt : std::optional(values_[0]));
         return;
       case metrics::Type::kCounter:
         json_.Field("total", values_[0]).Field("rate", recent_.PerSecond(series));
         return;
       case metrics::Type::kHistogram:
-        return Histogram(series);
+        return WriteHistogram(series);
       case metrics::Type::kProfile:
         json_.Key("frames").Objects(metrics::LargestFrames(series.latest, values_, query_.frames),
                                     [&](const metrics::FrameTotal& total) {
-                                      FrameNames(*total.frame);
+                                      WriteFrameNames(*total.frame);
                                       json_.Field("value", total.value).Field("samples", total.samples);
                                     });
     }
   }
 
-  void FrameNames(const metrics::Frame& frame) {
+  void WriteFrameNames(const metrics::Frame& frame) {
     json_.Field("name", frame.name);
     if (!frame.label.empty()) json_.Field("label", frame.label);
     if (!frame.category.empty()) json_.Field("category", frame.category);
   }
 
-  void Histogram(const metrics::Series& series) {
+  void WriteHistogram(const metrics::Series& series) {
     const metrics::Sample& sample = series.latest;
     const double count = values_[metrics::kCount], sum = values_[metrics::kSum];
     const bool whole_run = query_.window_ns == 0;
@@ -235,20 +245,20 @@ class SignalsWriter {
       const std::optional<double> bound = metrics::BinQuantile(sample.bounds, bins, fraction);
       json_.Field(key, bound || count == 0 ? bound : sample.max);
     }
-    if (bins.empty()) {
+    if (sample.bounds.empty()) {
       json_.Key("bins").Null().Key("counts").Null().Key("overflow").Null();
     } else {
-      json_.Key("bins")
-          .Values(sample.bounds)
-          .Key("counts")
-          .Values(bins.first(bins.size() - 1))
-          .Field("overflow", bins.back());
+      // As in Graphsignal, the last bin also counts the values above its bound. The percentiles above do not put them
+      // there, since they would then be too low.
+      std::vector<double> counts(bins.begin(), bins.end() - 1);
+      counts.back() += bins.back();
+      json_.Key("bins").Values(sample.bounds).Key("counts").Values(counts).Field("overflow", bins.back());
     }
     json_.Field("rate", recent_.PerSecond(series));
   }
 
-  // What each graph contains, once for all ranks. Those with the most time come first.
-  void Graphs() {
+  // Writes what each graph contains, once for all ranks. The graphs with the most time come first.
+  void WriteGraphs() {
     std::map<std::string_view, double> times;
     for (const metrics::Series* series : state_.store.Named("cuda_graphs_nanoseconds")) {
       window_.Values(*series, values_);
@@ -263,7 +273,7 @@ class SignalsWriter {
     chosen.resize(std::min(chosen.size(), query_.graphs));
     json_.Key("graphs").Objects(chosen, [&](const auto& graph) {
       json_.Field("name", graph.first).Key("nodes").Objects(state_.graphs.at(graph.first).nodes, [&](const auto& node) {
-        FrameNames(*node.first);
+        WriteFrameNames(*node.first);
         json_.Field("count", node.second);
       });
     });
@@ -286,8 +296,7 @@ SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
       query.window_ns = ParseDuration(text, "window");
       if (query.window_ns == 0 || query.window_ns > metrics::Store::kLongestWindow) {
         throw InputError(
-            "window must be above 0 and at most 1h. Leave it out for the whole run; `stepscope history` shows any "
-            "time.");
+            "window must be above 0 and at most 1h. Leave it out to cover the whole run, or use `stepscope history`.");
       }
       continue;
     }
@@ -305,13 +314,13 @@ SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
   return query;
 }
 
-// For a load balancer.
+// Answers a load balancer's probe.
 endpoint::Reply Readiness(const State& state) {
   const EngineState engine = state.engine.state;
-  const bool serves = (engine == EngineState::kUp || engine == EngineState::kRunning) && !state.engine.declines;
-  // Routers share their workers, so one that hangs would take them all out of rotation.
+  const bool serves = (engine == EngineState::kUp || engine == EngineState::kRunning) && !state.engine.refuses_requests;
+  // Routers share their workers, so one hung worker would otherwise take every router out of rotation.
   const bool stalled = std::ranges::any_of(state.findings, [&](const Finding& finding) {
-    return finding.code == "stalled" && (finding.subject.empty() || !state.stalls.HasWorkingWorker());
+    return finding.kind == Kind::kStalled && (finding.subject.empty() || !state.stalls.HasWorkingWorker());
   });
   const std::string_view status = stalled ? "stalled" : serves ? "ok" : StateName(state);
   return {serves && !stalled ? 200 : 503, R"({"status":")" + std::string(status) + "\"}"};
@@ -330,7 +339,7 @@ endpoint::Reply Route(State& state, const endpoint::Request& request) {
   if (request.path == "/signals") return {.body = WriteSignals(state, ParseQuery(request.query), metrics::Now())};
   if (request.path == "/metrics")
     return {.body = metrics::WritePage(state.store), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
-  return endpoint::ErrorReply(404, "there are /signals, /metrics, /health and /ready");
+  return endpoint::ErrorReply(404, "there is no such route. Use /signals, /metrics, /health or /ready.");
 }
 
 }  // namespace stepscope::observer

@@ -13,15 +13,18 @@
 #include "base/core/enum_names.h"
 #include "base/metrics/store.h"
 #include "diagnosis/console/console_reader.h"
+#include "diagnosis/findings/finding.h"
+#include "diagnosis/rules/stall_monitor.h"
 #include "knowledge/engines/engine.h"
 #include "monitor/history/records.h"
-#include "monitor/observer/stall_watch.h"
 #include "monitor/sensors/report.h"
 #include "monitor/snapshot/snapshot.h"
 
 namespace stepscope::observer {
 
-// Only a GPU collector yields.
+using findings::Finding, findings::Kind, findings::Severity;
+
+// kYielded applies only to a GPU collector, while it lends CUPTI to a profiler.
 enum class SourceState { kOk, kPartial, kWaiting, kMissing, kOff, kYielded };
 constexpr auto NamesOf(SourceState) {
   using enum SourceState;
@@ -33,13 +36,7 @@ constexpr auto NamesOf(SourceState) {
                                             {kYielded, "yielded"}});
 }
 
-enum class Severity { kError, kWarning, kNote };
-constexpr auto NamesOf(Severity) {
-  using enum Severity;
-  return std::to_array<Named<Severity>>({{kError, "error"}, {kWarning, "warning"}, {kNote, "note"}});
-}
-
-// Starting, up or down by the health probe. Without one it is running, or starting or down while its port is closed.
+// With a health probe, the engine is starting, up or down. Without one it is running, unless its port is closed.
 enum class EngineState { kStarting, kUp, kDown, kRunning, kExited };
 constexpr auto NamesOf(EngineState) {
   using enum EngineState;
@@ -47,53 +44,44 @@ constexpr auto NamesOf(EngineState) {
       {{kStarting, "starting"}, {kUp, "up"}, {kDown, "down"}, {kRunning, "running"}, {kExited, "exited"}});
 }
 
-// How one source of figures is doing.
+// The health of one source of figures, such as NVML or the engine's metrics.
 struct SourceStatus {
   SourceState state = SourceState::kOk;
-  std::string reason;  // Empty only when ok.
+  std::string reason;  // This is empty only if the state is kOk.
 };
 
 struct SeenResource {
   sensors::Resource resource;
-  Nanos first_ns = 0;
-  Nanos last_ns = 0;
+  Nanos first_ns = 0, last_ns = 0;
 };
 
-struct Finding {
-  std::string code;
-  Severity severity = Severity::kNote;
-  std::string title;
-  std::string evidence;
-  std::string action;
-  std::string subject;  // Tells findings of one code apart.
-  Nanos hold_ns = 0;    // How long it must have been true before it is shown.
-  Nanos since_ns = 0;
-};
-
-// A finding from its start to its end.
+// A finding from its start to its end, with what the observer needs besides the stored record.
 struct Incident : history::Incident {
   std::string subject;
   Nanos opened_ns = 0;
-  bool shown = false;  // It waits a moment for its evidence.
+  bool shown = false;  // A new incident is hidden for a moment, until its evidence has been collected.
+
+  bool Matches(const Finding& finding) const { return code == EnumName(finding.kind) && subject == finding.subject; }
 };
 
-// A process with the injected library in it.
+// A process that has loaded the injected library.
 struct GpuProcess {
   int pid = 0;
   int rank = -1;
   bool alive = false;
   snapshot::State state = snapshot::State::kCollecting;
   snapshot::Vendor vendor = snapshot::Vendor::kCuda;
-  std::string title;
-  std::string reason;
+  std::string title, reason;
   std::vector<std::string> notes;
   std::string library;
   std::uint32_t library_version = 0;
   bool times_kernels = true;
-  Nanos last_work_ns = 0;              // When its totals last grew.
-  std::vector<std::string> last_work;  // The kernels and graphs that did so, in no order.
+  Nanos last_work_ns = 0;              // The time at which its totals last grew.
+  std::vector<std::string> last_work;  // The kernels and graphs whose totals grew then.
   std::int64_t launches = 0;
-  bool Trusted() const { return alive && state == snapshot::State::kCollecting && times_kernels && notes.empty(); }
+  bool SeesAllKernels() const {
+    return alive && state == snapshot::State::kCollecting && times_kernels && notes.empty();
+  }
 };
 
 struct GraphContents {
@@ -106,18 +94,18 @@ struct EngineStatus {
   const engines::Engine* description = &engines::UnknownEngine();
   int pid = 0;
   EngineState state = EngineState::kRunning;
-  std::string trouble;    // Why it is down.
-  bool declines = false;  // It is paused, and its health route says to send it nothing.
+  std::string down_reason;
+  bool refuses_requests = false;  // It is paused, and its health route answers 503.
   std::optional<int> wait_status;
-  bool crashed = false;  // It failed, and nobody had asked it to stop.
+  bool crashed = false;  // It failed although nobody had asked it to stop.
 };
 
-// All that the monitor knows. Collectors do their slow work first, and hold the mutex only to put the result here.
+// All that the observer knows. Tasks do their slow work first, and hold the mutex only to store the result here.
 struct State {
   std::mutex mutex;
 
   Nanos start_ns = 0;
-  Nanos end_ns = 0;  // When the engine exited. Nothing changes afterwards, and windows end here.
+  Nanos end_ns = 0;  // The time of the engine's exit. Nothing changes afterwards, and windows end here.
   metrics::Tags context;
   EngineStatus engine;
   std::set<int> pids;
@@ -128,29 +116,30 @@ struct State {
   std::vector<GpuProcess> gpu_processes;
   std::map<std::string, GraphContents> graphs;
   std::vector<Finding> findings;
-  std::deque<Incident> incidents;  // The latest, oldest first.
-  std::deque<history::Row> rows;   // Of the last minutes.
-  StallWatch stalls;
-  Nanos page_asked_ns = 0;               // When the latest finished reading of the engine's page began.
-  Nanos paused_ns = 0;                   // When it was last seen paused or asleep.
-  Nanos stopping_until_ns = 0;           // After a signal to stop, it is given until then to shut down.
-  Nanos captured_until_ns = 0;           // By `profile`. It lies in the future while a capture lasts.
-  std::filesystem::path history_folder;  // Empty: nothing is written.
+  std::deque<Incident> incidents;  // The latest incidents, oldest first.
+  std::deque<history::Row> rows;   // The history's rows for the last few minutes.
+  rules::StallMonitor stalls;
+  Nanos scrape_start_ns = 0;             // The start of the latest scrape that has finished.
+  Nanos paused_ns = 0;                   // The last time that the engine was seen paused or asleep.
+  Nanos stopping_until_ns = 0;           // After a signal to stop, the engine has until then to shut down.
+  Nanos captured_until_ns = 0;           // The end of the latest capture, or INT64_MAX during one.
+  std::filesystem::path history_folder;  // This is empty if no history is written.
 
-  // Whether it is starting, or has been captured or paused within `lately`: none of these says how it serves.
-  bool IsExcused(Nanos now, Nanos lately) const {
+  // Returns whether the engine is expected to be slow: it is starting, or was profiled or paused within `recent`.
+  bool AlertsSuppressed(Nanos now, Nanos recent) const {
     const Nanos until = std::max(captured_until_ns, paused_ns);
-    return engine.state == EngineState::kStarting || (until != 0 && now - lately < until);
+    return engine.state == EngineState::kStarting || (until != 0 && now - recent < until);
   }
-  // Whether the requests in its gauges are being served, rather than held on purpose or long gone.
+  // Returns whether the requests in the gauges are being served, rather than paused or abandoned by their clients.
   bool GaugesShowLoad() const {
-    return stalls.pause() == Pause::kNone && stalls.phase() != StallDetector::Phase::kStaleGauges;
+    return stalls.pause() == rules::Pause::kNone && stalls.phase() != rules::StallDetector::Phase::kStaleGauges;
   }
 
-  // The last moment that there are figures for.
-  Nanos Present(Nanos now) const { return end_ns != 0 ? end_ns : now; }
+  // Returns the last moment for which there are figures.
+  Nanos LatestTime(Nanos now) const { return end_ns != 0 ? end_ns : now; }
 
-  void Take(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now);
+  // Stores a sensor's samples, faults and resources, and updates the status of its source.
+  void AddReport(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now);
 };
 
 }  // namespace stepscope::observer

@@ -12,9 +12,9 @@ namespace stepscope::supervisor {
 namespace {
 
 // Eight ranks crashing at once print a megabyte or two.
-constexpr std::size_t kMostWaitingBytes = 4 << 20;
-// Lines gather for so long, or up to so many bytes, so that a talkative engine does not wake the observer for each.
-constexpr std::chrono::milliseconds kGathering{200};
+constexpr std::size_t kMaxWaitingBytes = 4 << 20;
+// Output is batched for this long, or up to this many bytes, so that the observer is not woken for each line.
+constexpr std::chrono::milliseconds kBatchDelay{200};
 constexpr std::size_t kFullBatch = 64 << 10;
 
 struct Header {
@@ -52,7 +52,7 @@ void EventQueue::Push(Event::Kind kind, std::int64_t number, std::string_view by
   (joins ? waiting_.back() : waiting_.emplace_back(Event{kind, number})).bytes += bytes;
   waiting_bytes_ += bytes.size() + (joins ? 0 : sizeof(Event));
   const auto has_bytes = [](const Event& event) { return !event.bytes.empty(); };
-  while (waiting_bytes_ > kMostWaitingBytes) {
+  while (waiting_bytes_ > kMaxWaitingBytes) {
     const auto oldest = std::ranges::find_if(waiting_, has_bytes);
     std::find_if(oldest + 1, waiting_.end(), has_bytes)->number += oldest->number + std::ssize(oldest->bytes);
     waiting_bytes_ -= oldest->bytes.size() + sizeof(Event);
@@ -66,8 +66,8 @@ void EventQueue::Deliver() {
   for (;;) {
     std::unique_lock lock(mutex_);
     filled_.wait(lock, [this] { return !waiting_.empty(); });
-    filled_.wait_for(lock, kGathering, [this] { return urgent_; });
-    // A little at a time, since what is in hand can no longer make room for later bytes.
+    filled_.wait_for(lock, kBatchDelay, [this] { return urgent_; });
+    // Batches are kept small, since bytes that have left the queue can no longer be dropped for later ones.
     std::string batch;
     for (; !waiting_.empty() && batch.size() < kFullBatch; waiting_.pop_front()) {
       const Event& event = waiting_.front();

@@ -1,4 +1,4 @@
-// What the supervisor tells its observer, over a stream socket.
+// The events that the supervisor sends to its observer over a stream socket.
 #pragma once
 
 #include <chrono>
@@ -12,34 +12,34 @@
 
 namespace stepscope::supervisor {
 
-// What happens this long after a signal that the engine survived is not its answer to it.
-inline constexpr std::chrono::seconds kLongestShutdown(300);
+// An engine that is still running this long after a signal to stop has ignored that signal.
+inline constexpr std::chrono::seconds kMaxShutdown(300);
 
 struct Event {
   enum Kind : std::int32_t {
     kStarted,  // `number` is the engine's pid.
-    kStdout,   // `bytes` were written. `number` is how many bytes before them the observer was too slow for.
+    kStdout,   // The engine wrote `bytes`. `number` counts earlier bytes that were dropped.
     kStderr,
     kStopping,  // The engine has been asked to stop.
     kExited,    // `number` is the status as waitpid gives it.
-    kStopped,   // The same, after a signal that asked the engine to stop.
+    kStopped,   // This is like kExited, but follows a signal that asked the engine to stop.
   };
   Kind kind = kStarted;
   std::int64_t number = 0;
   std::string bytes;
 };
 
-// Blocks. Nothing once the supervisor has closed the socket, or has died.
+// Blocks until an event arrives. Returns null once the supervisor has closed the socket or has died.
 std::optional<Event> ReceiveEvent(int socket);
 
-// Sends without ever making the sender wait: where the queue is full, its oldest console bytes are counted and dropped,
-// so that a crash's last words survive.
+// Sends events without ever making the sender wait. If the queue is full, its oldest console bytes are counted and
+// dropped, so that the last output before a crash survives.
 class EventQueue {
  public:
   explicit EventQueue(int socket) : socket_(socket) {}
 
   void Push(Event::Kind kind, std::int64_t number, std::string_view bytes = {});
-  // The body of a thread. Returns when the observer is gone.
+  // Sends the queued events until the observer is gone. Run it on its own thread.
   void Deliver();
 
  private:

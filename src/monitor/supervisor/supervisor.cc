@@ -28,12 +28,12 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::seconds;
 
 constexpr seconds kForever(1'000'000'000);
-constexpr seconds kStalledReader(2);
-constexpr seconds kObserverWrapUp(15);
+constexpr seconds kDrainTimeout(2);
+constexpr seconds kObserverExitTimeout(15);
 
 bool AsksToStop(int signal) { return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT; }
 
-// All but our own faults, and the two with which a terminal stops a background job.
+// Returns all signals except our own faults, and the two with which a terminal stops a background job.
 sigset_t HandledSignals() {
   sigset_t set;
   sigfillset(&set);
@@ -67,14 +67,14 @@ class Supervisor {
       events_->Push(Event::kStarted, engine_);
       std::thread(&EventQueue::Deliver, &*events_).detach();
       for (Tap& tap : taps_) std::thread(&Tap::Pump, &tap).detach();
-      while (!status_) TakeSignal(kForever);
-      WrapUp();
+      while (!status_) HandleNextSignal(kForever);
+      Shutdown();
     }
     shutdown(channel_, SHUT_RDWR);
     interrupted_ = false;
     WaitUntil([this] { return observer_ == 0; }, seconds(5));
     if (observer_ != 0) kill(observer_, SIGKILL);
-    while (!status_) TakeSignal(kForever);
+    while (!status_) HandleNextSignal(kForever);
     if (cause == 0) return *status_;
     throw Error(
         static_cast<ExitStatus>(StatusOfFailedStart(cause)),
@@ -90,7 +90,7 @@ class Supervisor {
     observer_ = Fork();
     if (observer_ == 0) {
       close(ends[0]);
-      setpgid(0, 0);  // So that it can save the last state when our whole group is killed.
+      setpgid(0, 0);  // The observer can then save the last state when our whole process group is killed.
       signal(SIGTTOU, SIG_IGN);
       const int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
       dup2(nowhere, STDIN_FILENO);
@@ -98,7 +98,7 @@ class Supervisor {
       try {
         launch_.observe(ends[1]);
       } catch (const std::exception& error) {
-        progress_.Warn(std::string("monitoring has stopped; the engine runs on: ") + error.what());
+        progress_.Warn(std::string("monitoring has stopped, but the engine keeps running: ") + error.what());
       }
       _exit(0);
     }
@@ -137,7 +137,7 @@ class Supervisor {
     return os::Execute(launch_.command);
   }
 
-  void TakeSignal(std::chrono::milliseconds timeout) {
+  void HandleNextSignal(std::chrono::milliseconds timeout) {
     siginfo_t info{};
     const timespec wait{timeout.count() / 1000, timeout.count() % 1000 * 1'000'000};
     const int number = sigtimedwait(&handled_, &info, &wait);
@@ -151,7 +151,7 @@ class Supervisor {
       interrupted_ = status_.has_value();
       if (!status_) events_->Push(Event::kStopping, number);
     }
-    // The engine shares our process group, so what the keyboard sent, or the engine itself, has reached it already.
+    // The engine shares our process group, so a signal from the keyboard or from the engine has already reached it.
     const bool from_keyboard =
         info.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT || number == SIGTSTP);
     const bool from_within = info.si_code == SI_USER && (info.si_pid == engine_ || info.si_pid == getpid());
@@ -159,7 +159,7 @@ class Supervisor {
     if (number == SIGTSTP) raise(SIGSTOP);
   }
 
-  // As a container's first process we inherit every orphan, and must reap those too.
+  // A container's first process inherits every orphan, and must reap those too.
   void Reap() {
     int status = 0;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -167,7 +167,7 @@ class Supervisor {
       if (pid != observer_) continue;
       observer_ = 0;
       if (status == 0 || status_) continue;
-      // On a thread, since standard error may be blocked.
+      // The warning has its own thread, since standard error may be blocked.
       std::thread(&Progress::Warn, &progress_,
                   "the monitoring process " + os::DescribeExit(status) + "; the engine runs on")
           .detach();
@@ -178,23 +178,23 @@ class Supervisor {
   void WaitUntil(Condition done, seconds limit) {
     const auto start = Clock::now();
     while (!done() && !interrupted_ && Clock::now() - start < limit) {
-      TakeSignal(std::chrono::milliseconds(Clock::now() - start < seconds(1) ? 2 : 100));
+      HandleNextSignal(std::chrono::milliseconds(Clock::now() - start < seconds(1) ? 2 : 100));
     }
   }
 
-  void WrapUp() {
-    const bool requested = asked_to_stop_ && Clock::now() - *asked_to_stop_ < kLongestShutdown;
+  void Shutdown() {
+    const bool requested = asked_to_stop_ && Clock::now() - *asked_to_stop_ < kMaxShutdown;
     const auto drained = [this] { return std::all_of(taps_.begin(), taps_.end(), std::mem_fn(&Tap::done)); };
     for (const Tap& tap : taps_) tap.Finish();
-    WaitUntil(drained, kStalledReader);
+    WaitUntil(drained, kDrainTimeout);
     events_->Push(requested ? Event::kStopped : Event::kExited, *status_);
-    // A second signal must not cost the last state, which takes a moment to save.
-    const bool hurried = std::exchange(interrupted_, false);
-    WaitUntil([this] { return observer_ == 0; }, hurried                        ? seconds(2)
+    // A second signal must not lose the last state, which takes a moment to save.
+    const bool stop_now = std::exchange(interrupted_, false);
+    WaitUntil([this] { return observer_ == 0; }, stop_now                       ? seconds(2)
                                                  : launch_.linger && !requested ? kForever
-                                                                                : kObserverWrapUp);
-    // Output that a slow reader has yet to take is not ours to throw away, unless we were told to stop.
-    if (!hurried) WaitUntil(drained, requested ? kStalledReader : kForever);
+                                                                                : kObserverExitTimeout);
+    // Output that a slow reader has not taken yet is dropped only if we were told to stop.
+    if (!stop_now) WaitUntil(drained, requested ? kDrainTimeout : kForever);
   }
 
   const Launch& launch_;
@@ -209,7 +209,7 @@ class Supervisor {
   std::list<Tap> taps_;
   std::optional<int> status_;
   std::optional<Clock::time_point> asked_to_stop_;
-  bool interrupted_ = false;  // Asked to stop after the engine's exit.
+  bool interrupted_ = false;  // A signal to stop arrived after the engine's exit.
 };
 
 }  // namespace
@@ -221,7 +221,7 @@ void OpenMissingStreams() {
 }
 
 int Supervise(const Launch& launch, Progress& progress) {
-  // Never destroyed: its threads may be blocked on a reader until the process ends.
+  // It is never destroyed, since its threads may be blocked on a reader until the process ends.
   static auto* const supervisor = new Supervisor(launch, progress);
   return supervisor->Run();
 }

@@ -1,8 +1,8 @@
-// Runs the engine as if we were not there.
+// Runs the engine so that it behaves as it would without the wrapper.
 //
-// The supervisor does nothing but pass on output, signals and the exit status. All watching is done by an observer in
-// a process of its own, which the supervisor never waits for while the engine runs. So a crash or a hang in a vendor's
-// library, or in our own code, costs the measurements and never the engine.
+// The supervisor only passes on output, signals and the exit status. All monitoring is done by an observer in a
+// separate process, which the supervisor never waits for while the engine runs. A crash or a hang in a vendor's
+// library, or in our own code, therefore costs the measurements but never the engine.
 #pragma once
 
 #include <functional>
@@ -14,19 +14,19 @@ namespace stepscope::supervisor {
 
 struct Launch {
   os::Command command;
-  // Runs in the observer's process, with signals blocked, on the socket that ReceiveEvent reads.
+  // This runs in the observer's process, with signals blocked. It is given the socket for ReceiveEvent.
   std::function<void(int events)> observe;
   std::vector<int> observer_only;  // Descriptors that the supervisor closes once the observer has them.
   // After an exit that nobody asked for, wait for the observer until it returns or a signal says to stop.
   bool linger = false;
 };
 
-// A standard stream that we were started without must not become one of our sockets. Call it before opening any.
+// Opens /dev/null for any standard stream that is closed, so that no socket takes its number. Call it first.
 void OpenMissingStreams();
 
-// Returns the engine's status as waitpid gives it. Call it once, before any thread exists, and end with ExitLike.
-// Throws only where the engine has not started: with status 127 or 126, as from a shell, if the command cannot be run.
-// `progress` hears if the observer fails, perhaps in the observer's process, and must last as long as this one.
+// Returns the engine's status as waitpid gives it. Call it once, before any thread exists, and end with ExitLike. It
+// throws only if the engine has not started, with a shell's status of 127 or 126 if the command cannot be run.
+// `progress` is warned if the observer fails, and must last as long as the process.
 int Supervise(const Launch& launch, Progress& progress);
 
 // Exits with that status, or dies of that signal.

@@ -18,14 +18,14 @@
 namespace stepscope::supervisor {
 namespace {
 
-// Workers often print their last words just after the engine's first process has gone.
-constexpr auto kLastWords = std::chrono::milliseconds(200);
-// Reads that empty the largest pipe, however long our own reader took over them.
+// Workers often print their last lines just after the engine's first process has exited.
+constexpr auto kLateOutputWait = std::chrono::milliseconds(200);
+// This many reads empty the largest pipe, however slow our own reader is.
 constexpr int kReadsToDrain = 20;
 
-bool OpenTerminal(int like, int& ours, int& engines) {
+bool OpenTerminal(int model, int& ours, int& engines) {
   termios mode{};
-  if (tcgetattr(like, &mode) != 0) return false;
+  if (tcgetattr(model, &mode) != 0) return false;
   mode.c_oflag &= ~OPOST;  // The real terminal turns newlines into CR LF; ours must not do so first.
   if (openpty(&ours, &engines, nullptr, &mode, nullptr) != 0) return false;
   fcntl(ours, F_SETFD, FD_CLOEXEC);
@@ -60,7 +60,7 @@ Tap::Step Tap::CopySome(bool observed) const {
   if (count <= 0) return Step::kEnded;
   const std::string_view bytes(buffer, count);
   if (observed) events_.Push(kind_, 0, bytes);
-  // A reader that has left is the engine's to notice, as in `engine | head`. A full disk is no reason to stop it.
+  // If the reader has left, as in `engine | head`, the engine must see that. A full disk is no reason to stop it.
   return WriteAll(target_, bytes) == EPIPE ? Step::kEnded : Step::kCopied;
 }
 
@@ -72,7 +72,7 @@ void Tap::Pump() {
     poll(watched, 2, -1);
     step = CopySome(true);
   }
-  const auto deadline = std::chrono::steady_clock::now() + kLastWords;
+  const auto deadline = std::chrono::steady_clock::now() + kLateOutputWait;
   for (int reads = 0; step != Step::kEnded; ++reads) {
     const bool drained = step == Step::kEmpty || reads > kReadsToDrain;
     if (drained && std::chrono::steady_clock::now() > deadline) break;
@@ -84,7 +84,8 @@ void Tap::Pump() {
   close(our_end_);
 }
 
-// Processes that outlive the engine still hold its end. They would die of SIGPIPE when we exit, so a copy of us stays.
+// Processes that outlive the engine still hold its end of the pipe. They would die of SIGPIPE when we exit, so a forked
+// child keeps copying for them.
 void Tap::ServeSurvivors() const {
   if (fork() != 0) return;
   for (int descriptor = 0; descriptor < 1024; ++descriptor) {
@@ -97,8 +98,7 @@ void Tap::ServeSurvivors() const {
 void Tap::Finish() const { eventfd_write(finish_, 1); }
 
 bool StreamsAreMerged() {
-  struct stat out {
-  }, err{};
+  struct stat out = {}, err = {};
   if (fstat(STDOUT_FILENO, &out) != 0 || fstat(STDERR_FILENO, &err) != 0) return false;
   const bool discarded = S_ISCHR(out.st_mode) && !isatty(STDOUT_FILENO);
   return out.st_dev == err.st_dev && out.st_ino == err.st_ino && !discarded;

@@ -6,8 +6,8 @@
 
 namespace stepscope::supervisor {
 
-// Stands between the engine and one of our output streams: passes every byte on, and copies it to the observer.
-// Where ours is a terminal the engine gets one too, so that its colours and buffering stay as they would be.
+// Sits between the engine and one of our output streams. It passes every byte on, and sends a copy to the observer. If
+// our stream is a terminal, the engine gets one too, so that its colours and buffering do not change.
 class Tap {
  public:
   // Throws EnvironmentError.
@@ -18,9 +18,10 @@ class Tap {
   int engine_end() const { return engine_end_; }
   void CopyWindowSize() const;
 
-  // The body of a thread, once the engine has its end. A reader that stalls holds the engine up as it would without us.
+  // Copies the output on its own thread, once the engine has started. A reader that stalls blocks the engine, as it
+  // would without the wrapper.
   void Pump();
-  // The engine has exited: pass on what is left, then stop.
+  // Tells Pump that the engine has exited, so that it passes on what is left and stops.
   void Finish() const;
   bool done() const { return done_; }
 
@@ -32,13 +33,11 @@ class Tap {
   const int target_;
   const Event::Kind kind_;
   EventQueue& events_;
-  int our_end_ = -1;
-  int engine_end_ = -1;
-  int finish_ = -1;
+  int our_end_ = -1, engine_end_ = -1, finish_ = -1;
   std::atomic<bool> done_ = false;
 };
 
-// Whether our two streams go to one place. One tap must then serve both, or their lines would change order.
+// Returns whether both output streams go to one place. One tap must then serve both, to keep their lines in order.
 bool StreamsAreMerged();
 
 }  // namespace stepscope::supervisor

@@ -12,7 +12,6 @@
 #include "base/secrets/redactor.h"
 #include "monitor/observer/last_state.h"
 #include "monitor/observer/options.h"
-#include "monitor/top/signals_index.h"
 
 namespace stepscope::top {
 namespace {
@@ -23,7 +22,7 @@ Json ParseSignals(const std::string& text, const std::string& origin) {
     throw InputError(origin +
                      " is not a /signals document. Give the address of a `stepscope run`, or a state that it saved.");
   }
-  // An earlier version may have written it, whose filter let more through.
+  // The filter of the version that wrote it may have let more through.
   for (const char* part : {"errors", "findings", "incidents", "sources"})
     signals[part] = secrets::Redactor().Messages(std::move(signals[part]));
   signals["resources"] = secrets::Redactor().Value(std::move(signals["resources"]));
@@ -45,7 +44,7 @@ Json FetchSignals(const std::string& address, const std::string& window) {
   std::string message = fmt::format("cannot read {}: {}. Start the engine with `stepscope run`, or give --url.", page,
                                     response.Describe());
   if (const auto saved = observer::SavedStates(); !saved.empty() && url.IsLoopback()) {
-    message += " The last run to end here: stepscope top " + ShellQuote(saved.back().string());
+    message += " To see the last run that ended here: stepscope top " + ShellQuote(saved.back().string());
   }
   throw EnvironmentError(message);
 }

@@ -4,12 +4,12 @@
 
 #include "base/core/json.h"
 
-// Where a /signals document comes from. Both throw Error, with the remedy.
+// Both functions return a /signals document, or throw an Error that gives the remedy.
 namespace stepscope::top {
 
-// From a `stepscope run`. `window` is a duration, or "all" for the whole run.
+// Asks a running `stepscope run`. `window` is a duration, or "all" for the whole run.
 Json FetchSignals(const std::string& address, const std::string& window);
-// From a state that one saved.
+// Reads a state that `stepscope run` saved.
 Json ReadSignals(const std::string& file);
 
 }  // namespace stepscope::top

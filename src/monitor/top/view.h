@@ -8,11 +8,11 @@
 namespace stepscope::top {
 
 struct ViewOptions {
-  std::size_t rows = 10;    // For each table.
-  bool tracebacks = false;  // Show the root cause's.
+  std::size_t rows = 10;    // This limit applies to each table.
+  bool tracebacks = false;  // Show the root cause's traceback, and wrap long messages.
 };
 
-// One page about a /signals document: what is wrong, then the engine, GPUs, kernels, processes and errors.
+// Lays out a /signals document: first what is wrong, and then the engine, GPUs, kernels, errors and processes.
 render::Document ViewOf(const Json& signals, const ViewOptions& options);
 
 }  // namespace stepscope::top

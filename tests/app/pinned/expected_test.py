@@ -1,9 +1,10 @@
-"""The reports of `triage`, `explain` and `diff`, byte for byte. `make expected` renews the files in expected/."""
+"""The reports of `triage`, `explain`, `diff`, `top` and `history`, byte for byte. `make expected` renews them."""
 
 import difflib
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ ROOT = HERE.parents[2]
 EXPECTED = HERE / "expected"
 STEPSCOPE = os.path.abspath(os.environ.get("STEPSCOPE", ROOT / "build/release/bin/stepscope"))
 FORMATS = {"txt": "text", "md": "markdown", "json": "json"}
-MOST_DIFF_LINES = 120
+MAX_DIFF_LINES = 120
 
 SAMPLES = {
     "sglang": "--layers 4 --steps 7",
@@ -66,12 +67,17 @@ CASES = [
     ("diff-engines", "txt md", "diff tokenspeed flashrec"),
     ("diff-unlike", "txt md json", "diff eager unmarked.json"),
     ("diff-no-kernels", "txt md json", "diff clean.json launches_without_kernels.json"),
+    ("history", "txt md json", "history history"),
+    ("history-range", "txt", "history history --from 2027-01-02T11:18:55Z --to 2027-01-02T11:19:00Z"),
+    ("history-nothing", "txt json", "history history --from 2026-01-01 --to 2026-01-01"),
+    ("top", "txt", "top state.json"),
+    ("top-gpu", "txt", "top gpu_state.json --rows 4"),
 ]
 EXIT_STATUS = {"diff-slower": 1}
 
 
 def stepscope(folder, words):
-    environment = os.environ | {"COLUMNS": "120", "NO_COLOR": "1"}
+    environment = os.environ | {"COLUMNS": "120", "NO_COLOR": "1", "TZ": "UTC"}
     return subprocess.run([STEPSCOPE, *words], cwd=folder, env=environment, capture_output=True, timeout=300)
 
 
@@ -126,18 +132,27 @@ def write_inputs(folder):
         assert done.returncode == 0, done.stderr.decode()
     for name in ODD_TRACES:
         shutil.copy(ROOT / "tests/data/odd_traces" / name, folder)
+    shutil.copytree(ROOT / "tests/data/history_0.1.0", folder / "history")
+    shutil.copy(HERE / "released/state.json", folder)
+    shutil.copy(ROOT / "tests/data/gpu_state.json", folder)
     write_variants(folder)
     arguments = folder / "slower/server_args.json"
     arguments.write_text(json.dumps(json.loads(arguments.read_text()) | {"chunked_prefill_size": 2048}))
+
+
+def with_relative_paths(text, folder):
+    """Text may wrap before an evidence folder's path, and Markdown may escape some of its characters."""
+    return re.sub(r"Evidence:\s+\S*/history/", "Evidence: history/", text).replace(f"{folder.resolve()}/", "")
 
 
 def outputs_of(folder, name, endings, command):
     """Each file's name and text. Standard error is the same in every format, and has a file unless it is empty."""
     outputs, errors = {}, set()
     for ending in endings.split():
-        done = stepscope(folder, [*command.split(), "--format", FORMATS[ending]])
+        flags = [] if command.startswith("top ") else ["--format", FORMATS[ending]]  # `top` has only text.
+        done = stepscope(folder, [*command.split(), *flags])
         assert done.returncode == EXIT_STATUS.get(name, 0), f"{command}: exit {done.returncode}\n{done.stderr.decode()}"
-        outputs[f"{name}.{ending}"] = done.stdout.decode()
+        outputs[f"{name}.{ending}"] = with_relative_paths(done.stdout.decode(), folder)
         errors.add(done.stderr.decode())
     assert len(errors) == 1, f"{command}: standard error depends on the format: {errors}"
     return outputs | {f"{name}.stderr": text for text in errors if text}
@@ -152,8 +167,8 @@ def all_outputs():
 
 def difference(name, expected, actual):
     lines = list(difflib.unified_diff(expected.splitlines(True), actual.splitlines(True), f"expected/{name}", "now"))
-    rest = f"... and {len(lines) - MOST_DIFF_LINES} more lines\n" if len(lines) > MOST_DIFF_LINES else ""
-    return "".join(lines[:MOST_DIFF_LINES]) + rest
+    rest = f"... and {len(lines) - MAX_DIFF_LINES} more lines\n" if len(lines) > MAX_DIFF_LINES else ""
+    return "".join(lines[:MAX_DIFF_LINES]) + rest
 
 
 class Expected(unittest.TestCase):

@@ -1,0 +1,1 @@
+stepscope_test(diagnosis DEPS rules)
