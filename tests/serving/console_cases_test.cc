@@ -42,7 +42,7 @@ std::vector<Entry> With(std::vector<Entry> entries, std::string_view words) {
 TEST(ConsoleCases, ASegfaultIsFatalAndTheAssertionBeforeItIsTheCause) {
   const auto entries = Played("trtllm_segfault");
   EXPECT_THAT(entries.at(0).message, testing::StartsWith("AssertionError: the prompt is longer"));
-  EXPECT_EQ(With(entries, "Caught signal 11").at(0).role, Role::kFatal);
+  EXPECT_EQ(With(entries, "Caught signal 11").at(0).role, ErrorRole::kFatal);
 }
 
 TEST(ConsoleCases, TheRankMayComeLastAndTheAbortMuchLater) {
@@ -90,7 +90,7 @@ TEST(ConsoleCases, FatalLinesOfBothVendors) {
   }
 }
 
-TEST(ConsoleCases, ANativeLibrarysLastWordsAreTheCause) {
+TEST(ConsoleCases, ANativeLibrarysFatalMessageIsTheCause) {
   for (const std::string line :
        {"python3: error while loading shared libraries: libcuda.so.1: cannot open shared object file",
         "python3: symbol lookup error: /opt/a.so: undefined symbol: f",
@@ -193,7 +193,7 @@ TEST(ConsoleCases, ABadRequestThatNothingCatchesIsTheCause) {
                           "[2027-01-05 10:00:00 TP0] Scheduler hit an exception: Traceback (most recent call last):\n"
                           "  File \"a.py\", line 1, in f\nValueError: This model's maximum context length is 8\n")
                           .at(0);
-  EXPECT_EQ(cause.role, Role::kFatal);
+  EXPECT_EQ(cause.role, ErrorRole::kFatal);
 }
 
 }  // namespace

@@ -67,7 +67,7 @@ TEST(ConsoleReader, FoldsRanksAndPutsTheCauseFirstWhereverTheBytesAreCut) {
     EXPECT_EQ(entries[0].error_class, ErrorClass::kGpuOom);
     EXPECT_THAT(entries[0].detail, StartsWith("Scheduler hit an exception"));
     EXPECT_THAT(entries[0].detail, EndsWith("Exception: it failed"));
-    EXPECT_EQ(entries[1].role, Role::kConsequence);
+    EXPECT_EQ(entries[1].role, ErrorRole::kConsequence);
   }
 }
 
@@ -165,7 +165,7 @@ Traceback (most recent call last):
 OSError: gave up
 [2026-01-02 03:04:05 PID77] Health check failed. Server couldn't get a response
 )");
-  EXPECT_EQ(entries.at(0).role, Role::kFatal);
+  EXPECT_EQ(entries.at(0).role, ErrorRole::kFatal);
   EXPECT_EQ(entries.at(1).pid, 77);
 }
 
@@ -200,7 +200,7 @@ TEST(ConsoleReader, StaysBoundedAndKeepsTheRootCause) {
   for (int i = 0; i < 5000; ++i) log += "  File \"deep.py\", line 1, in recurse\n";
   log += "RecursionError: \xff" + std::string(100'000, 'x') + " y\n";
   const auto entries = Read(log);
-  EXPECT_EQ(entries.size(), EntryTable::kMostEntries);
+  EXPECT_EQ(entries.size(), EntryTable::kMaxEntries);
   EXPECT_EQ(entries.front().error_class, ErrorClass::kGpuOom);
   EXPECT_THAT(entries.back().message, StartsWith("Received sigquit"));  // A death outlasts other entries.
   const Entry& newest = entries.end()[-2];
@@ -244,7 +244,7 @@ TEST(PublicLogs, EightTimeoutsAreOneRootCause) {
   EXPECT_EQ(entries[0].processes[0], "EngineCore_DP5");
   EXPECT_EQ(Split(entries[0].detail, '\n').size(), 46U);
   for (std::size_t i = 1; i < Messages(entries).size(); ++i) {
-    EXPECT_EQ(entries[i].role, Role::kConsequence) << Describe(entries[i]);
+    EXPECT_EQ(entries[i].role, ErrorRole::kConsequence) << Describe(entries[i]);
   }
 }
 

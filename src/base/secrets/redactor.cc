@@ -16,36 +16,36 @@
 namespace stepscope::secrets {
 namespace {
 
-// How a secret's name ends.
+// A name that ends like this is always a secret's.
 const std::string kSecretEnding =
     R"((?:(?:api|access|secret|private|admin|auth|license|watermark)[-_]?keys?|secret|passw(?:or)?d|credentials?|)"
     R"((?:hf|hub|api|auth|access|bearer|session|refresh|github|gh|security)[-_]?token|authorization|--token|)"
     R"(\bx-(?:auth|token|key)|cookie))";
 
-// How it may end. Engines also have tokens, keys and passes that are no secret.
+// A name that ends like this may be a secret's, but engines also have tokens, keys and passes that are not secret.
 const std::string kPossibleEnding =
     R"((?:[-_](?:keys?|token|pass|pwd|passphrase|pat|dsn|connection[-_]?string)|(?-i:[a-z](?:Key|Token))))";
 
 // A shorter key is found only by its name.
-constexpr std::size_t kShortestLearnt = 4;
+constexpr std::size_t kMinLearntLength = 4;
 
-// Whether a key such as "test" could also be a word of a path or a sentence.
+// Returns whether a key such as "test" could also be a word in a path or a sentence.
 bool CouldBeAWord(std::string_view key) {
-  constexpr std::size_t kShort = 8, kLongestWord = 11;
+  constexpr std::size_t kMinDistinctLength = 8, kMaxWordLength = 11;
   const auto is_lower = [](unsigned char c) { return std::islower(c) != 0; };
-  return key.size() < kShort || (key.size() <= kLongestWord && std::ranges::all_of(key, is_lower));
+  return key.size() < kMinDistinctLength || (key.size() <= kMaxWordLength && std::ranges::all_of(key, is_lower));
 }
 
-bool IsSurelySecretName(std::string_view name) {
-  static const RE2 pattern(kSecretEnding + "$", AnyBytes());
+bool IsAlwaysSecretName(std::string_view name) {
+  static const RE2 pattern(kSecretEnding + "$", CaselessByteOptions());
   return RE2::PartialMatch({name.data(), name.size()}, pattern);
 }
 
 struct KeyPattern {
   explicit KeyPattern(const std::string& expression, bool name_decides = false)
-      : pattern(expression, AnyBytes()), check_name(name_decides) {}
+      : pattern(expression, CaselessByteOptions()), check_name(name_decides) {}
 
-  RE2 pattern;      // It has two groups: what leads up to a key, and the key.
+  RE2 pattern;      // It has two groups: the text before a key, and the key.
   bool check_name;  // The first group starts with a name, which may be an ordinary one.
 };
 
@@ -55,7 +55,7 @@ const std::vector<const KeyPattern*>& KeyPatterns() {
   static const KeyPattern assigned("(" + kSecretEnding + R"(\\?["']? ?[=:] *))" + value);
   static const KeyPattern flag(R"(((?:--[\w-]*)" + kSecretEnding + R"(|--token)(?: +|["'], *)))" + value);
   static const KeyPattern bearer(R"((\bBearer +)([\w.~+/=-]{8,}))");
-  // All that follows is the key, whatever its scheme or however many cookies it lists.
+  // The rest of the header is the key, whatever its scheme and however many cookies it lists.
   static const KeyPattern header(R"(((?:^|["'\s])(?:[\w-]*-)?(?:authorization|cookie): *)([^\s"'][^\n"']*))");
   // A slash may be in a password, but digits and a slash are a port and a path.
   static const KeyPattern password_in_url(R"((://[^\s/:@"]*:)([^\s/"]+|\d*[^\s/"\d][^\s"]*)@)");
@@ -71,7 +71,7 @@ const std::vector<const KeyPattern*>& KeyPatterns() {
   return all;
 }
 
-// One quick search, which most lines fail.
+// This is one quick search that rules out most lines.
 bool MayHoldKey(std::string_view text) {
   static const Pattern kAny = [] {
     std::vector<std::string> expressions;
@@ -90,8 +90,8 @@ std::string_view Unquoted(std::string_view value) {
   return value;
 }
 
-bool SaysThereIsNoKey(std::string_view value) {
-  // The words that follow a flag's name in a sentence are among them.
+bool IsPlaceholder(std::string_view value) {
+  // The list includes words that may follow a flag's name in a sentence.
   constexpr std::string_view kOrdinary = " none null true false [] and for if in is not on or to was when with ";
   return value.empty() || value == kRedacted || value.starts_with("--") ||
          Contains(kOrdinary, " " + Lower(value) + " ");
@@ -99,24 +99,25 @@ bool SaysThereIsNoKey(std::string_view value) {
 
 bool HoldsKey(std::string_view name, std::string_view value) {
   static const Pattern kCountOrSpecialToken(R"(^(?:-?\d{1,5}(?:\.\d+)?\.?$|<))");
-  return IsSecretName(name) && !SaysThereIsNoKey(value) &&
-         (IsSurelySecretName(name) || !kCountOrSpecialToken.FoundIn(value));
+  return IsSecretName(name) && !IsPlaceholder(value) &&
+         (IsAlwaysSecretName(name) || !kCountOrSpecialToken.FoundIn(value));
 }
 
-// The keys that a pattern finds, as parts of the text.
-std::vector<std::string_view> FindKeys(std::string_view text, const KeyPattern& how) {
+// Returns the keys that the pattern finds, as views into the text.
+std::vector<std::string_view> FindKeys(std::string_view text, const KeyPattern& key_pattern) {
   std::vector<std::string_view> keys;
   re2::StringPiece rest(text.data(), text.size());
-  re2::StringPiece lead, key;
-  while (RE2::FindAndConsume(&rest, how.pattern, &lead, &key)) {
-    const std::string_view bare = Unquoted({key.data(), key.size()}), words(lead.data(), lead.size());
-    if (how.check_name ? HoldsKey(words.substr(0, words.find_first_of("\\\"' =:")), bare) : !SaysThereIsNoKey(bare))
+  re2::StringPiece prefix, key;
+  while (RE2::FindAndConsume(&rest, key_pattern.pattern, &prefix, &key)) {
+    const std::string_view bare = Unquoted({key.data(), key.size()}), words(prefix.data(), prefix.size());
+    if (key_pattern.check_name ? HoldsKey(words.substr(0, words.find_first_of("\\\"' =:")), bare)
+                               : !IsPlaceholder(bare))
       keys.push_back(bare);
   }
   return keys;
 }
 
-// Whether the word at this place is called a key, as in "wrong API key: test".
+// Returns whether the text calls the word at this position a key, as in "wrong API key: test".
 bool IsCalledAKey(std::string_view text, std::size_t at, std::size_t size) {
   constexpr std::size_t kLookBack = 40;
   static const Pattern kBefore(
@@ -144,7 +145,7 @@ std::string PercentEncoded(std::string_view text) {
   return encoded;
 }
 
-void Blank(std::string& text, const std::vector<std::string_view>& parts) {
+void RedactParts(std::string& text, const std::vector<std::string_view>& parts) {
   if (parts.empty()) return;
   std::string out;
   const char* from = text.data();
@@ -171,7 +172,7 @@ void ForEachKeyWord(const std::vector<std::string>& words, Visit visit) {
     }
     if (Contains(name, " ") || !IsSecretName(name)) continue;
     if (equals != std::string::npos) {
-      if (IsSurelySecretName(name) || HoldsKey(name, words[i].substr(equals + 1))) visit(i, equals + 1);
+      if (IsAlwaysSecretName(name) || HoldsKey(name, words[i].substr(equals + 1))) visit(i, equals + 1);
     } else if (name.starts_with('-') && i + 1 < words.size() && !words[i + 1].starts_with("--")) {
       visit(++i, 0);
       // vLLM's --api-key takes several.
@@ -185,18 +186,19 @@ void ForEachKeyWord(const std::vector<std::string>& words, Visit visit) {
 
 bool IsSecretName(std::string_view name) {
   static const Pattern kPossible(R"(\w)" + kPossibleEnding + "$", Pattern::Case::kIgnored);
-  return IsSurelySecretName(name) || (kPossible.FoundIn(name) && !PrivacyRules().ordinary_name.FoundIn(name));
+  return IsAlwaysSecretName(name) || (kPossible.FoundIn(name) && !PrivacyRules().ordinary_name.FoundIn(name));
 }
 
 bool MayNameSecret(std::string_view name) {
-  static const RE2 pattern(R"(api.?key|secret|password|credential|authorization|(?:^|\.)token$)", AnyBytes());
+  static const RE2 pattern(R"(api.?key|secret|password|credential|authorization|(?:^|\.)token$)",
+                           CaselessByteOptions());
   return IsSecretName(name) || RE2::PartialMatch({name.data(), name.size()}, pattern);
 }
 
 void Redactor::Learn(std::string_view key) {
   key = Unquoted(Trim(key));
-  if (key.size() < kShortestLearnt || SaysThereIsNoKey(key)) return;
-  // As a server may echo it: within JSON, or within a URL.
+  if (key.size() < kMinLearntLength || IsPlaceholder(key)) return;
+  // A server may echo the key inside JSON or inside a URL, so those forms are learnt too.
   const std::string quoted = DumpJson(std::string(key), -1);
   const std::string in_json = quoted.substr(1, quoted.size() - 2);
   for (const std::string& form : {std::string(key), in_json, Replaced(in_json, "/", "\\/"), PercentEncoded(key)}) {
@@ -231,14 +233,14 @@ void Redactor::LearnFromEnvironment() {
 
 std::string Redactor::WithoutLearnt(std::string_view text) const {
   std::string out(text);
-  for (const std::string& key : keys_) Blank(out, FindLearnt(out, key));
+  for (const std::string& key : keys_) RedactParts(out, FindLearnt(out, key));
   return out;
 }
 
 std::string Redactor::WithoutKeys(std::string_view text) const {
   std::string out = WithoutLearnt(text);
   if (!MayHoldKey(out)) return out;
-  for (const KeyPattern* pattern : KeyPatterns()) Blank(out, FindKeys(out, *pattern));
+  for (const KeyPattern* pattern : KeyPatterns()) RedactParts(out, FindKeys(out, *pattern));
   return out;
 }
 
@@ -291,7 +293,7 @@ Json Redactor::Value(Json json) const {
   } else if (json.is_object()) {
     for (auto field = json.begin(); field != json.end(); ++field) {
       const bool holds_key = field->is_number()
-                                 ? IsSurelySecretName(field.key())
+                                 ? IsAlwaysSecretName(field.key())
                                  : IsSecretName(field.key()) && !field->is_null() && !field->is_boolean();
       *field = holds_key ? Json(kRedacted) : Value(std::move(*field));
     }

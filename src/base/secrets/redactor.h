@@ -9,31 +9,32 @@ namespace stepscope::secrets {
 
 inline constexpr std::string_view kRedacted = "[redacted]";
 
-// Whether a flag, variable, header or field of this name holds a key: "--api-key" and "HF_TOKEN" do, "max_tokens"
-// and "eos_token" do not.
+// Returns whether a flag, variable, header or field of this name holds a key. "--api-key" and "HF_TOKEN" do, and
+// "max_tokens" and "eos_token" do not.
 bool IsSecretName(std::string_view name);
-// Wider, for a server's settings, where leaving out a harmless one costs little: also "token" and "api_key_file".
+// Also accepts names such as "token" and "api_key_file". Use it for settings, where omitting a harmless one costs
+// little.
 bool MayNameSecret(std::string_view name);
 
-// The one filter for whatever is about to be written down or sent. It finds keys by the name or the shape that they
-// come with, and, once it has learnt a key, wherever that stands. A learnt key that could be an ordinary word is
-// replaced only where it is called a key. The const methods may be called from any thread.
+// The one filter for text that is about to be stored or sent. It recognises keys by their names and shapes, and finds a
+// key that it has learnt anywhere. A learnt key that could be an ordinary word is replaced only where the text calls it
+// a key. The const methods may be called from any thread.
 class Redactor {
  public:
   void Learn(std::string_view key);
   void LearnFromCommandLine(const std::vector<std::string>& words);
   void LearnFromEnvironment();
 
-  // These three take out keys and request text. They are for anything that an engine or a tool has said.
-  // Give it whole lines: a key that is cut in two is not found.
+  // The next three remove both keys and request text. Use them for anything that an engine or a tool has printed.
+  // Text() needs whole lines, because it cannot find a key that is split in two.
   std::string Text(std::string_view text) const;
-  // The value of a label or a tag.
+  // Filters the value of a label or a tag.
   std::string Field(std::string_view name, std::string_view value) const;
-  // Every text in a log record or a stored report.
+  // Filters every string in a log record or a stored report.
   nlohmann::ordered_json Messages(nlohmann::ordered_json json) const;
 
-  // These three take out only keys. They are for settings, which must still work when they are pasted, and for the
-  // replies that the user asked us to save.
+  // The next three remove only keys. Use them for settings, which must still work when they are pasted, and for replies
+  // that the user asked to save.
   std::string WithoutKeys(std::string_view text) const;
   std::vector<std::string> CommandLine(const std::vector<std::string>& words) const;
   nlohmann::ordered_json Value(nlohmann::ordered_json json) const;

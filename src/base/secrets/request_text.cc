@@ -12,20 +12,20 @@
 namespace stepscope::secrets {
 namespace {
 
-struct Found {
+struct QuoteMatch {
   const Quote* quote = nullptr;
-  std::size_t lead = 0;   // Where the words that announce the text start.
-  std::size_t value = 0;  // Where the text starts.
+  std::size_t prefix = 0;  // Where the words that announce the text start.
+  std::size_t value = 0;   // Where the text starts.
 };
 
-std::optional<Found> FindQuote(const Quote& quote, std::string_view line, std::size_t from) {
+std::optional<QuoteMatch> FindQuote(const Quote& quote, std::string_view line, std::size_t from) {
   std::array<re2::StringPiece, 2> groups;
   if (from > line.size() || !quote.before.Match({line.data(), line.size()}, from, line.size(), RE2::UNANCHORED,
                                                 groups.data(), 1 + quote.before.NumberOfCapturingGroups()))
     return std::nullopt;
-  const std::size_t lead = groups[0].data() - line.data();
-  const std::size_t value = groups[1].empty() ? lead + groups[0].size() : groups[1].data() - line.data();
-  return Found{&quote, lead, value};
+  const std::size_t prefix = groups[0].data() - line.data();
+  const std::size_t value = groups[1].empty() ? prefix + groups[0].size() : groups[1].data() - line.data();
+  return QuoteMatch{&quote, prefix, value};
 }
 
 // Yields a line's quotes from left to right. Each rule's next match is remembered, which keeps long lines linear.
@@ -36,10 +36,11 @@ class QuoteFinder {
     for (const Quote& quote : PrivacyRules().quotes) next_.push_back(FindQuote(quote, line, 0));
   }
 
-  // The first whose text starts at `from` or later. Of two at one place, the one that assumes less about the text wins.
-  std::optional<Found> Next(std::size_t from) {
-    std::optional<Found> first;
-    for (std::optional<Found>& found : next_) {
+  // Returns the first quote whose text starts at `from` or later. If two start together, the one that assumes less
+  // wins.
+  std::optional<QuoteMatch> Next(std::size_t from) {
+    std::optional<QuoteMatch> first;
+    for (std::optional<QuoteMatch>& found : next_) {
       if (found && found->value < from) found = FindQuote(*found->quote, line_, from);
       if (found &&
           (!first || std::tie(found->value, found->quote->literal) < std::tie(first->value, first->quote->literal)))
@@ -50,7 +51,7 @@ class QuoteFinder {
 
  private:
   std::string_view line_;
-  std::vector<std::optional<Found>> next_;
+  std::vector<std::optional<QuoteMatch>> next_;
 };
 
 bool IsAnotherFieldOrTheEnd(std::string_view rest) {
@@ -130,14 +131,14 @@ std::optional<std::string> RequestTextFilter::Line(std::string_view line) {
   }
   QuoteFinder finder(line);
   std::size_t from = copied;
-  while (const std::optional<Found> found = finder.Next(from)) {
+  while (const std::optional<QuoteMatch> found = finder.Next(from)) {
     const std::string_view text = line.substr(found->value);
     from = found->value + 1;
     if (rules.harmless.FoundIn(text)) continue;
     Value value{.quote = found->quote, .is_notation = found->quote->literal || kOpensNotation.FoundIn(text)};
     const std::optional<std::size_t> end = value.End(line, found->value);
     const bool is_code = !end && LooksLikeSourceCode(line);
-    if (is_code && (found->quote->literal || found->lead != line.find_first_not_of(" |"))) continue;
+    if (is_code && (found->quote->literal || found->prefix != line.find_first_not_of(" |"))) continue;
     kept.append(line.substr(copied, found->value - copied)).append(kLeftOut);
     if (!end) {
       if (!is_code) value_ = value;

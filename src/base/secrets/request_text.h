@@ -11,27 +11,27 @@ inline constexpr std::string_view kLeftOut = "[left out]";
 
 struct Quote;
 
-// A quick test: where it is false, a filter that is not inside a value leaves the line as it is.
+// This is a quick test. If it returns false, a filter that is not inside a value would leave the line unchanged.
 bool MayQuoteRequest(std::string_view line);
-// Whether a field or label of this name holds a request's or a reply's content.
+// Returns whether a field or label of this name holds the content of a request or a reply.
 bool IsRequestField(std::string_view name);
 
-// Takes prompts, replies, token ids and tool arguments out of one writer's lines. It is a part of Redactor::Text and of
-// the console's filter, which are what other code should call.
+// Removes prompts, replies, token ids and tool arguments from one writer's lines. Other code should call Redactor::Text
+// or ConsoleFilter, which use this.
 //
-// resources/privacy.toml says where such text starts. The filter replaces a value in Python's or JSON's notation and
-// keeps the rest of the line, which usually gives the error's reason. Where it cannot tell where the text ends, it
-// leaves out the rest of the line, and the following lines until the caller or the rules say that a new message starts.
+// resources/privacy.toml says where such text starts. If the text is a value in Python's or JSON's notation, the filter
+// replaces only that value, because the rest of the line usually gives the error's reason. If it cannot tell where the
+// text ends, it drops the rest of the line, and the following lines until a new message starts.
 class RequestTextFilter {
  public:
-  // Nothing where the whole line is such text.
+  // Returns the filtered line, or nothing if the whole line is request text.
   std::optional<std::string> Line(std::string_view line);
 
-  // Whether the next line would continue a value.
+  // Returns whether the next line would continue a value.
   bool in_value() const { return value_.has_value(); }
-  // Whether that value must end in known words, so that nothing which merely looks like a crash ends it.
+  // Returns whether that value must end with known words, so that text which only looks like a crash cannot end it.
   bool awaits_closing_words() const;
-  // The lines that follow may be in the middle of a value, whose start was lost.
+  // Treats the following lines as the rest of a value whose start was lost.
   void AssumeValue() { value_ = Value{}; }
 
  private:
@@ -39,12 +39,12 @@ class RequestTextFilter {
     const Quote* quote = nullptr;
     bool is_notation = false;  // Its quotes and brackets have made sense so far.
     int depth = 0;
-    char delimiter = 0;       // Of the string that is open.
+    char delimiter = 0;       // The quote character of the open string.
     std::size_t escapes = 0;  // The backslashes before that delimiter, in JSON that is itself inside a string.
 
-    // Where the brackets and strings that are open have all closed.
+    // Returns the position at which all open brackets and strings have closed.
     std::optional<std::size_t> Scan(std::string_view line, std::size_t from);
-    // Where it ends in this line, if it does.
+    // Returns the position at which the value ends, if it ends in this line.
     std::optional<std::size_t> End(std::string_view line, std::size_t from);
   };
 

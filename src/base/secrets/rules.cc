@@ -12,7 +12,7 @@ namespace stepscope::secrets {
 namespace {
 
 RE2::Options NamedGroupsOnly() {
-  RE2::Options options = AnyBytes();
+  RE2::Options options = CaselessByteOptions();
   options.set_never_capture(true);
   return options;
 }
@@ -44,16 +44,16 @@ Rules ReadRules(const TableReader& top) {
 
 }  // namespace
 
-RE2::Options AnyBytes() {
+RE2::Options CaselessByteOptions() {
   RE2::Options options(RE2::Latin1);
   options.set_case_sensitive(false);
   return options;
 }
 
-Quote::Quote(const std::string& leads_up, const std::string& follows, bool is_literal)
-    : before(leads_up, NamedGroupsOnly()), literal(is_literal) {
-  if (!follows.empty()) after.emplace(follows, NamedGroupsOnly());
-  if (!before.ok() || (after && !after->ok())) throw std::logic_error("bad pattern " + leads_up);
+Quote::Quote(const std::string& before_pattern, const std::string& after_pattern, bool is_literal)
+    : before(before_pattern, NamedGroupsOnly()), literal(is_literal) {
+  if (!after_pattern.empty()) after.emplace(after_pattern, NamedGroupsOnly());
+  if (!before.ok() || (after && !after->ok())) throw std::logic_error("bad pattern " + before_pattern);
 }
 
 const Rules& PrivacyRules() {

@@ -1,4 +1,4 @@
-// resources/privacy.toml, compiled. That file explains the fields.
+// The compiled form of resources/privacy.toml, which explains the fields.
 #pragma once
 
 #include <re2/re2.h>
@@ -10,20 +10,20 @@
 
 namespace stepscope::secrets {
 
-// Ignores case, and takes each byte for a character, since logs are not always valid UTF-8.
-RE2::Options AnyBytes();
+// Returns options that ignore case and treat each byte as a character, because logs are not always valid UTF-8.
+RE2::Options CaselessByteOptions();
 
 struct Quote {
-  Quote(const std::string& leads_up, const std::string& follows, bool is_literal);
+  Quote(const std::string& before_pattern, const std::string& after_pattern, bool is_literal);
 
-  RE2 before;  // Any group in it is where the text starts.
+  RE2 before;  // If it has a group, the quoted text starts there.
   std::optional<RE2> after;
   bool literal;
 };
 
 struct Rules {
   std::deque<Quote> quotes;
-  Pattern any_quote;  // One quick search, which most lines fail.
+  Pattern any_quote;  // One quick search that rules out most lines.
   Pattern field_name, harmless, ends, ordinary_name;
 };
 

@@ -9,27 +9,27 @@
 namespace stepscope::console {
 namespace {
 
-// A JSON log has a whole traceback on one line.
-constexpr std::size_t kLongestFilteredLine = 256 << 10;
-constexpr std::size_t kMostOpenValues = 64;
+// The limit is high because a JSON log puts a whole traceback on one line.
+constexpr std::size_t kMaxFilteredLineBytes = 256 << 10;
+constexpr std::size_t kMaxOpenValues = 64;
 // A logger writes all the lines of one message at once.
 constexpr Nanos kSilenceEndsValue = 2 * kSecond;
 
-bool TellsOfCrash(std::string_view body) {
-  const Meaning meaning = MeaningOf(body);
-  return meaning.level == Level::kError && (meaning.role == Role::kFatal || meaning.is_death);
+bool ReportsCrash(std::string_view body) {
+  const Classification match = Classify(body);
+  return match.level == Level::kError && (match.role == ErrorRole::kFatal || match.is_death);
 }
 
 }  // namespace
 
-// A line of a prompt may start with something that looks like a tag, such as "[1] ".
+// A line of a prompt may start with something that looks like a tag, such as "[1] ", so a longer tag may match too.
 bool ConsoleFilter::OpenValue::MayBeWriterOf(const Line& line) const {
   return line.tag == tag || (line.header.empty() && (line.tag.starts_with(tag) || line.tag.empty()));
 }
 
-bool ConsoleFilter::OpenValue::GoesOnIn(const Line& line) const {
+bool ConsoleFilter::OpenValue::ContinuesIn(const Line& line) const {
   if (!line.header.empty() && line.header != repeated_header) return false;
-  return filter.awaits_closing_words() || !TellsOfCrash(line.body);
+  return filter.awaits_closing_words() || !ReportsCrash(line.body);
 }
 
 void ConsoleFilter::Feed(Stream stream, std::string_view bytes, Nanos now, const Sink& sink) {
@@ -38,7 +38,7 @@ void ConsoleFilter::Feed(Stream stream, std::string_view bytes, Nanos now, const
     // A progress bar ends its lines with a carriage return alone.
     const auto stop = std::find_if(bytes.begin(), bytes.end(), [](char c) { return c == '\n' || c == '\r'; });
     const std::size_t length = stop - bytes.begin();
-    const std::size_t room = kLongestFilteredLine - partial.text.size();
+    const std::size_t room = kMaxFilteredLineBytes - partial.text.size();
     partial.text += bytes.substr(0, std::min(length, room));
     partial.cut |= length > room;
     if (stop == bytes.end()) return;
@@ -71,7 +71,7 @@ void ConsoleFilter::EndLine(Stream stream, std::string_view ending, Nanos now, c
   PartialLine& partial = partial_[stream == Stream::kStdout ? 0 : 1];
   std::string text = std::exchange(partial.text, {});
   if (std::exchange(partial.cut, false)) {
-    // Half of a key would no longer be recognised as one.
+    // The cut is moved back to a space, because half of a key would no longer be recognised.
     const std::size_t last_space = text.rfind(' ');
     if (last_space != text.npos) text.resize(last_space);
     text += " ...";
@@ -79,24 +79,25 @@ void ConsoleFilter::EndLine(Stream stream, std::string_view ending, Nanos now, c
   if (Contains(text, "\x1b")) text = WithoutEscapes(text);
   if (std::exchange(partial.lacks_start, false))
     open_values_.emplace_back(OpenValue{.stream = stream, .last_ns = now}).filter.AssumeValue();
-  if (const std::optional<std::string> inner = UnwrappedLine(text)) {
+  if (const std::optional<std::string> inner = UnwrapLine(text)) {
     const std::string plain = WithoutEscapes(*inner);
-    for (const std::string_view line : Split(plain, '\n')) Pass(stream, line, "\n", now, sink);
+    for (const std::string_view line : Split(plain, '\n')) FilterLine(stream, line, "\n", now, sink);
   } else {
-    Pass(stream, text, ending, now, sink);
+    FilterLine(stream, text, ending, now, sink);
   }
 }
 
-void ConsoleFilter::Pass(Stream stream, std::string_view text, std::string_view ending, Nanos now, const Sink& sink) {
+void ConsoleFilter::FilterLine(Stream stream, std::string_view text, std::string_view ending, Nanos now,
+                               const Sink& sink) {
   std::erase_if(open_values_, [&](const OpenValue& value) { return now - value.last_ns > kSilenceEndsValue; });
   std::optional<std::string> clean(text);
   if (!open_values_.empty() || Contains(text, "{\"") || secrets::MayQuoteRequest(text)) {
     const Line line = ParseLine(text);
-    const Json record = JsonLine(line.body);
-    // Without a level, it may as well be a line of a prompt.
+    const Json record = ParseJsonLine(line.body);
+    // A JSON object without a level may be a line of a prompt that is still open.
     if (const auto known = JsonRecord::From(record); known && (known->has_level() || open_values_.empty())) {
       const Json filtered = redactor_.Value(redactor_.Messages(record));
-      // Parsing hides the first of two fields with one name.
+      // The text is checked too, because parsing hides the first of two fields with the same name.
       const bool is_intact =
           filtered == record && line.body.ends_with('}') && redactor_.WithoutKeys(line.body) == line.body;
       const std::string whole = redactor_.WithoutKeys(text.substr(0, text.size() - line.body.size())) +
@@ -112,16 +113,16 @@ std::optional<std::string> ConsoleFilter::WithoutRequestText(Stream stream, std:
                                                              Nanos now) {
   OpenValue value{.stream = stream, .tag = line.tag};
   if (line.header_repeats) value.repeated_header = line.header;
-  const auto is_writers = [&](const OpenValue& open) { return open.stream == stream && open.MayBeWriterOf(line); };
-  if (const auto open = std::find_if(open_values_.rbegin(), open_values_.rend(), is_writers);
+  const auto is_same_writer = [&](const OpenValue& open) { return open.stream == stream && open.MayBeWriterOf(line); };
+  if (const auto open = std::find_if(open_values_.rbegin(), open_values_.rend(), is_same_writer);
       open != open_values_.rend()) {
-    if (open->GoesOnIn(line)) value = std::move(*open);
+    if (open->ContinuesIn(line)) value = std::move(*open);
     open_values_.erase(std::next(open).base());
   }
   const std::optional<std::string> body = value.filter.Line(line.body);
   if (value.filter.in_value()) {
     value.last_ns = now;
-    if (open_values_.size() >= kMostOpenValues) open_values_.erase(open_values_.begin());
+    if (open_values_.size() >= kMaxOpenValues) open_values_.erase(open_values_.begin());
     open_values_.push_back(std::move(value));
   }
   if (!body) return std::nullopt;

@@ -20,23 +20,23 @@ struct CleanLine {
   Stream stream = Stream::kStderr;
   std::string_view text;
   std::string_view ending;   // "\n", a progress bar's "\r", or nothing at the end of the output.
-  bool only_ending = false;  // No line of its own, such as the second half of "\r\n".
+  bool only_ending = false;  // Only an ending with no line of its own, such as the second half of "\r\n".
 };
 
-// Cuts console output into lines and filters them. It adds to Redactor::Text what only a console shows: the lines of
-// several processes are interleaved, so each has its own state, and a value of several lines ends where its writer
-// starts a new message or falls silent.
+// Splits console output into lines, and removes keys and request text from them. Unlike Redactor::Text, it handles the
+// interleaved output of several processes. Each writer has its own state, and a quoted value that spans lines ends when
+// its writer starts a new message or is silent for two seconds.
 class ConsoleFilter {
  public:
   using Sink = std::function<void(const CleanLine&)>;
   explicit ConsoleFilter(secrets::Redactor redactor = {}) : redactor_(std::move(redactor)) {}
 
-  // The bytes may be cut anywhere.
+  // The bytes may be split anywhere.
   void Feed(Stream stream, std::string_view bytes, Nanos now, const Sink& sink);
-  // Passes on a last line that lacks its newline.
+  // Emits a last line that lacks its newline.
   void Finish(Nanos now, const Sink& sink);
-  // Bytes were lost here. What follows is dropped until a message starts, since it may be the rest of a key or a
-  // prompt.
+  // Call this if bytes were lost. What follows is dropped until a message starts, because it may be the rest of a key
+  // or a prompt.
   void Skip();
 
  private:
@@ -47,20 +47,20 @@ class ConsoleFilter {
     bool lacks_start = false;
   };
 
-  // A value that may go on in its writer's next line.
+  // A quoted value that may continue on its writer's next line.
   struct OpenValue {
     Stream stream = Stream::kStderr;
     std::string tag;
-    std::string repeated_header;  // Empty where the further lines come bare.
+    std::string repeated_header;  // Empty if the logger puts no header on continuation lines.
     Nanos last_ns = 0;
     secrets::RequestTextFilter filter;
 
     bool MayBeWriterOf(const Line& line) const;
-    bool GoesOnIn(const Line& line) const;
+    bool ContinuesIn(const Line& line) const;
   };
 
   void EndLine(Stream stream, std::string_view ending, Nanos now, const Sink& sink);
-  void Pass(Stream stream, std::string_view text, std::string_view ending, Nanos now, const Sink& sink);
+  void FilterLine(Stream stream, std::string_view text, std::string_view ending, Nanos now, const Sink& sink);
   std::optional<std::string> WithoutRequestText(Stream stream, std::string_view text, const Line& line, Nanos now);
 
   secrets::Redactor redactor_;
@@ -68,7 +68,7 @@ class ConsoleFilter {
   std::vector<OpenValue> open_values_;  // Oldest first.
 };
 
-// A stored log, filtered.
+// Filters a whole saved log.
 std::string FilterLog(std::string_view log, secrets::Redactor redactor = {});
 
 }  // namespace stepscope::console

@@ -9,55 +9,55 @@
 namespace stepscope::console {
 namespace {
 
-constexpr std::size_t kLongestLine = 4096;
-constexpr std::size_t kLongestMessage = 1000;
-constexpr std::size_t kMostOpenRecords = 64;
+constexpr std::size_t kMaxLineBytes = 4096;
+constexpr std::size_t kMaxMessageBytes = 1000;
+constexpr std::size_t kMaxOpenMessages = 64;
 constexpr Nanos kSilenceEndsMessage = 500 * kMillisecond;
 constexpr Nanos kSilenceEndsTraceback = 5 * kSecond;
 
 }  // namespace
 
 void ConsoleReader::Feed(Stream stream, std::string_view bytes, Nanos now) {
-  filter_.Feed(stream, bytes, now, [&](const CleanLine& line) { Take(line, now); });
+  filter_.Feed(stream, bytes, now, [&](const CleanLine& line) { ReadCleanLine(line, now); });
 }
 
-void ConsoleReader::Take(const CleanLine& clean, Nanos now) {
+void ConsoleReader::ReadCleanLine(const CleanLine& clean, Nanos now) {
   if (copy_) copy_(std::string(clean.text).append(clean.ending));
   tail_.Add(clean);
   if (clean.only_ending) return;
   const Line line = ParseLine(clean.text);
-  if (const std::optional<JsonRecord> record = JsonRecord::From(JsonLine(line.body))) {
-    for (const Line& each : record->Lines(line)) Read(each, clean.stream, now);
+  if (const std::optional<JsonRecord> record = JsonRecord::From(ParseJsonLine(line.body))) {
+    for (const Line& each : record->Lines(line)) ReadLine(each, clean.stream, now);
   } else {
-    Read(line, clean.stream, now);
+    ReadLine(line, clean.stream, now);
   }
 }
 
-void ConsoleReader::Read(Line line, Stream stream, Nanos now) {
+void ConsoleReader::ReadLine(Line line, Stream stream, Nanos now) {
   ++lines_;
-  line.body = line.body.substr(0, kLongestLine);
-  if (!open_.empty() && line.level == Level::kInfo && MeaningOf(line.body).role == Role::kRequest) {
-    for (auto record = open_.rbegin(); record != open_.rend() && !record->BlameOnRequest(line);) ++record;
+  line.body = line.body.substr(0, kMaxLineBytes);
+  if (!open_.empty() && line.level == Level::kInfo && Classify(line.body).role == ErrorRole::kRequest) {
+    for (auto record = open_.rbegin(); record != open_.rend() && !record->AttributeToRequest(line);) ++record;
   }
-  // Ranks without a tag share one writer. The newest message has the first claim, then the one it interrupted.
-  const auto takes = [&](auto& record) { return record.SameWriter(line, stream) && record.Take(line, now); };
+  // Ranks without a tag look like one writer. The newest open message is tried first, then the one that it interrupted.
+  const auto takes = [&](auto& record) { return record.SameWriter(line, stream) && record.TryAppend(line, now); };
   if (std::find_if(open_.rbegin(), open_.rend(), takes) != open_.rend()) return;
-  CloseWhere([&](const Record& record) { return record.SameWriter(line, stream) && !record.unfinished(); });
-  std::optional<Record> record = Record::Begin(line, stream, now, lines_);
+  CloseWhere([&](const MessageBuilder& record) { return record.SameWriter(line, stream) && !record.unfinished(); });
+  std::optional<MessageBuilder> record = MessageBuilder::Begin(line, stream, now, lines_);
   if (!record) return;
-  if (open_.size() == kMostOpenRecords) CloseWhere([&](const Record& open) { return &open == &open_.front(); });
+  if (open_.size() == kMaxOpenMessages) CloseWhere([&](const MessageBuilder& open) { return &open == &open_.front(); });
   open_.push_back(std::move(*record));
 }
 
-void ConsoleReader::CloseWhere(const std::function<bool(const Record&)>& ended) {
-  std::erase_if(open_, [&](const Record& record) {
+void ConsoleReader::CloseWhere(const std::function<bool(const MessageBuilder&)>& ended) {
+  std::erase_if(open_, [&](const MessageBuilder& record) {
     if (!ended(record)) return false;
     if (std::optional<Entry> entry = record.Finish()) {
-      entry->message = Shorten(ValidUtf8(entry->message), kLongestMessage);
+      entry->message = Shorten(ValidUtf8(entry->message), kMaxMessageBytes);
       entry->detail = ValidUtf8(entry->detail);
       entry->logger = ValidUtf8(entry->logger);
       for (std::string& process : entry->processes) process = ValidUtf8(process);
-      const std::string key = record.FoldKey(*entry);
+      const std::string key = record.RepeatKey(*entry);
       entries_.Add(std::move(*entry), key);
     }
     return true;
@@ -65,40 +65,40 @@ void ConsoleReader::CloseWhere(const std::function<bool(const Record&)>& ended) 
 }
 
 void ConsoleReader::Tick(Nanos now) {
-  CloseWhere([&](const Record& record) {
+  CloseWhere([&](const MessageBuilder& record) {
     return now - record.last_line_ns() > (record.unfinished() ? kSilenceEndsTraceback : kSilenceEndsMessage);
   });
 }
 
 void ConsoleReader::Finish(Nanos now) {
-  filter_.Finish(now, [&](const CleanLine& line) { Take(line, now); });
-  CloseWhere([](const Record&) { return true; });
+  filter_.Finish(now, [&](const CleanLine& line) { ReadCleanLine(line, now); });
+  CloseWhere([](const MessageBuilder&) { return true; });
 }
 
 void ConsoleReader::Skip() {
   filter_.Skip();
-  CloseWhere([](const Record&) { return true; });
+  CloseWhere([](const MessageBuilder&) { return true; });
 }
 
 void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now) {
   Finish(now);
-  Note({.role = Role::kConsequence,
-        .stream = Stream::kExit,
-        .message = std::move(message),
-        .error_class = ErrorClass::kEngine,
-        .advice = std::move(advice)},
-       now);
+  AddEntry({.role = ErrorRole::kConsequence,
+            .stream = Stream::kExit,
+            .message = std::move(message),
+            .error_class = ErrorClass::kEngine,
+            .advice = std::move(advice)},
+           now);
 }
 
 void ConsoleReader::NoteDeviceFault(std::string message, std::string advice, Nanos now) {
-  Note({.stream = Stream::kDevice,
-        .message = std::move(message),
-        .error_class = ErrorClass::kCudaError,
-        .advice = std::move(advice)},
-       now);
+  AddEntry({.stream = Stream::kDevice,
+            .message = std::move(message),
+            .error_class = ErrorClass::kCudaError,
+            .advice = std::move(advice)},
+           now);
 }
 
-void ConsoleReader::Note(Entry entry, Nanos now) {
+void ConsoleReader::AddEntry(Entry entry, Nanos now) {
   entry.first_ns = entry.last_ns = now;
   entry.first_order = entry.last_order = ++lines_;
   const std::string key = entry.message;

@@ -7,7 +7,7 @@
 namespace stepscope::console {
 
 void ConsoleTail::Add(const CleanLine& line) {
-  constexpr std::size_t kLongestKept = 2000;
+  constexpr std::size_t kMaxKeptBytes = 2000;
   Tail& tail = streams_[line.stream == Stream::kStdout ? 0 : 1];
   if (Trim(line.text).empty()) {
     tail.overwrites &= line.ending == "\r";
@@ -15,15 +15,15 @@ void ConsoleTail::Add(const CleanLine& line) {
   }
   if (tail.overwrites) tail.lines.pop_back();
   if (tail.lines.size() == kMostLines) tail.lines.pop_front();
-  std::string& kept = tail.lines.emplace_back(line.text.substr(0, kLongestKept));
+  std::string& kept = tail.lines.emplace_back(line.text.substr(0, kMaxKeptBytes));
   if (kept.size() < line.text.size()) kept += " ...";
   tail.overwrites = line.ending == "\r";
 }
 
-std::string ConsoleTail::Lines(std::size_t most_of_each) const {
+std::string ConsoleTail::Lines(std::size_t max_per_stream) const {
   std::string text;
   for (const Tail& tail : streams_) {
-    for (std::size_t i = tail.lines.size() - std::min(tail.lines.size(), most_of_each); i < tail.lines.size(); ++i)
+    for (std::size_t i = tail.lines.size() - std::min(tail.lines.size(), max_per_stream); i < tail.lines.size(); ++i)
       (text += Printable(tail.lines[i])) += '\n';
   }
   return text;

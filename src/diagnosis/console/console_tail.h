@@ -9,14 +9,14 @@
 
 namespace stepscope::console {
 
-// The last lines of standard output and of standard error. Of a progress bar it keeps the last state.
+// Keeps the last lines of standard output and of standard error. A progress bar keeps only its last state.
 class ConsoleTail {
  public:
   static constexpr std::size_t kMostLines = 150;
 
   void Add(const CleanLine& line);
-  // Those of standard output first, fit for a terminal.
-  std::string Lines(std::size_t most_of_each) const;
+  // Returns standard output's lines first, made safe for a terminal.
+  std::string Lines(std::size_t max_per_stream) const;
 
  private:
   struct Tail {

@@ -58,13 +58,9 @@ std::optional<std::string> FirstText(const Json& record, const std::vector<std::
 
 }  // namespace
 
-Json JsonLine(std::string_view text) {
+Json ParseJsonLine(std::string_view text) {
   if (!text.starts_with("{\"")) return {};
-  const auto parse = [](const std::string& whole) {
-    Json json = ParseJson(whole);
-    return json.is_null() ? ParsePythonJson(whole) : json;
-  };
-  return parse(std::string(text) + (text.ends_with(" ...") ? "\"}" : ""));
+  return ParsePythonJson(std::string(text) + (text.ends_with(" ...") ? "\"}" : ""));
 }
 
 std::optional<JsonRecord> JsonRecord::From(const Json& json) {
@@ -89,7 +85,7 @@ std::vector<Line> JsonRecord::Lines(const Line& outer) const {
   line.header = id_;
   line.header_repeats = true;
   line.logger = logger_;
-  if (!level_.empty()) line.level = LevelNamed(level_);
+  if (!level_.empty()) line.level = ParseLevel(level_);
   if (pid_) line.pid = pid_;
   if (!process_.empty() && process_ != "MainProcess") line.process = process_;
   line.tag += line.process;
@@ -98,8 +94,8 @@ std::vector<Line> JsonRecord::Lines(const Line& outer) const {
   return lines;
 }
 
-std::optional<std::string> UnwrappedLine(std::string_view text) {
-  std::optional<std::string> line = FirstText(JsonLine(text), JsonFields().wrapped_line);
+std::optional<std::string> UnwrapLine(std::string_view text) {
+  std::optional<std::string> line = FirstText(ParseJsonLine(text), JsonFields().wrapped_line);
   while (line && (line->ends_with('\n') || line->ends_with('\r'))) line->pop_back();
   return line;
 }

@@ -30,14 +30,14 @@ struct Prefix {
   const engines::ConsolePrefix* traits = nullptr;
   std::unique_ptr<RE2> pattern;
 
-  // A time that a log collector puts before each line. It says nothing about the writer.
+  // A tag without groups is a timestamp from a log collector, which says nothing about the writer.
   bool IsStamp() const { return kind == kTag && pattern->NumberOfCapturingGroups() == 0; }
 };
 
 class Patterns {
  public:
   Patterns() {
-    // An engine's own patterns come first: they are the more specific.
+    // The engines' own patterns come first, because they are more specific.
     for (const engines::Engine& engine : engines::AllEngines()) Load(engine.console);
     Load(engines::CommonConsole());
     if (!prefix_set_.Compile() || !rule_set_.Compile() || !info_set_.Compile())
@@ -47,7 +47,7 @@ class Patterns {
   const Prefix* FirstPrefix(std::string_view text) const {
     const std::vector<int> found = Matches(prefix_set_, text);
     if (found.empty()) return nullptr;
-    // A time and a level are a header, unless the level starts a header of its own.
+    // A time followed by a level is one header, unless the level starts a header of its own.
     for (const int index : found) {
       re2::StringPiece rest(text.data(), text.size());
       const Prefix& prefix = prefixes_[index];
@@ -56,20 +56,20 @@ class Patterns {
     return &prefixes_[found.front()];
   }
 
-  Meaning Interpret(std::string_view body) const {
-    Meaning meaning;
+  Classification Classify(std::string_view body) const {
+    Classification match;
     for (const int index : Matches(rule_set_, body)) {
       const engines::ConsoleRule& rule = *rules_[index];
-      if (!meaning.level) meaning.level = rule.level;
-      if (!meaning.role) meaning.role = rule.role;
-      if (!meaning.error_class) meaning.error_class = rule.error_class;
-      if (meaning.advice.empty()) meaning.advice = rule.advice;
-      meaning.is_death |= rule.death;
+      if (!match.level) match.level = rule.level;
+      if (!match.role) match.role = rule.role;
+      if (!match.error_class) match.error_class = rule.error_class;
+      if (match.advice.empty()) match.advice = rule.advice;
+      match.is_death |= rule.death;
     }
-    return meaning;
+    return match;
   }
 
-  bool IsUnderstated(std::string_view body) const { return info_set_.Match({body.data(), body.size()}, nullptr); }
+  bool OverridesInfoLevel(std::string_view body) const { return info_set_.Match({body.data(), body.size()}, nullptr); }
 
  private:
   static std::vector<int> Matches(const RE2::Set& set, std::string_view text) {
@@ -113,7 +113,7 @@ const Patterns& AllPatterns() {
   return patterns;
 }
 
-// Moves the prefix's named groups into the line. Returns its length.
+// Copies the prefix's named groups into the line, and returns the prefix's length.
 std::size_t Capture(const RE2& pattern, Line& line) {
   std::array<re2::StringPiece, 8> groups;
   const int wanted = std::min<int>(groups.size(), pattern.NumberOfCapturingGroups() + 1);
@@ -122,7 +122,7 @@ std::size_t Capture(const RE2& pattern, Line& line) {
   for (const auto& [name, index] : pattern.NamedCapturingGroups()) {
     if (index >= wanted || groups[index].empty()) continue;
     const std::string_view value = Trim({groups[index].data(), groups[index].size()});
-    if (name == "level") line.level = LevelNamed(value);
+    if (name == "level") line.level = ParseLevel(value);
     if (name == "process") line.process = value;
     if (name == "logger") line.logger = value;
     if (const auto pid = LeadingNumber<int>(value); pid && name == "pid") line.pid = pid;
@@ -132,7 +132,7 @@ std::size_t Capture(const RE2& pattern, Line& line) {
 
 }  // namespace
 
-std::optional<Level> LevelNamed(std::string_view word) {
+std::optional<Level> ParseLevel(std::string_view word) {
   if (word.empty()) return std::nullopt;
   const std::string_view errors = "EeFfCc";  // Error, fatal, critical.
   if (errors.find(word[0]) != errors.npos) return Level::kError;
@@ -140,10 +140,10 @@ std::optional<Level> LevelNamed(std::string_view word) {
 }
 
 Line ParseLine(std::string_view text) {
-  constexpr int kMostPrefixes = 8;
+  constexpr int kMaxPrefixes = 8;
   Line line{.body = text};
   const char* header_start = nullptr;
-  for (int i = 0; i < kMostPrefixes; ++i) {
+  for (int i = 0; i < kMaxPrefixes; ++i) {
     const Prefix* prefix = AllPatterns().FirstPrefix(line.body);
     const std::size_t length = prefix ? Capture(*prefix->pattern, line) : 0;
     if (length == 0) break;
@@ -165,9 +165,9 @@ Line ParseLine(std::string_view text) {
   return line;
 }
 
-Meaning MeaningOf(std::string_view body) { return AllPatterns().Interpret(body); }
+Classification Classify(std::string_view body) { return AllPatterns().Classify(body); }
 
-bool IsUnderstated(std::string_view body) { return AllPatterns().IsUnderstated(body); }
+bool OverridesInfoLevel(std::string_view body) { return AllPatterns().OverridesInfoLevel(body); }
 
 std::string WithoutEscapes(std::string_view text) {
   std::string plain;
@@ -182,12 +182,12 @@ std::string WithoutEscapes(std::string_view text) {
   return plain += text;
 }
 
-std::string ShapeOf(std::string_view text) {
-  constexpr std::size_t kLongest = 160;
+std::string MaskNumbers(std::string_view text) {
+  constexpr std::size_t kMaxLength = 160;
   const auto in_word = [](unsigned char c) { return std::isalnum(c) != 0; };
   const auto is_digit = [](unsigned char c) { return std::isdigit(c) != 0; };
   std::string shape;
-  for (auto at = text.begin(); at != text.end() && shape.size() < kLongest;) {
+  for (auto at = text.begin(); at != text.end() && shape.size() < kMaxLength;) {
     const auto end = in_word(*at) ? std::find_if_not(at, text.end(), in_word) : at + 1;
     if (std::any_of(at, end, is_digit)) {
       shape += '#';

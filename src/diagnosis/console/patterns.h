@@ -6,14 +6,14 @@
 
 #include "diagnosis/console/entry.h"
 
-// What console lines look like and what they mean: resources/console.toml and resources/engines/*/console.toml.
-// Every engine's patterns apply to every console, since the command may be a script that starts any of them.
+// Parses and classifies console lines with the patterns in resources/console.toml and resources/engines/*/console.toml.
+// Every engine's patterns apply to every console, because the command may be a script that starts any of them.
 namespace stepscope::console {
 
-// A console line taken apart. The views point into the line.
+// The parts of a console line. The views point into the line.
 struct Line {
-  std::string tag;          // Put before every line of one process, as in "(Worker_TP0 pid=7) ". Tells writers apart.
-  std::string_view header;  // Put before a message by its logger: time, level, origin.
+  std::string tag;              // Identifies the writer, as in "(Worker_TP0 pid=7) ".
+  std::string_view header;      // The time, level and origin that a logger puts before a message.
   bool header_repeats = false;  // This logger puts the header before each further line of a message too.
   bool logs_tracebacks = true;  // A bare traceback on the next line may be this message's.
   std::optional<Level> level;
@@ -24,26 +24,26 @@ struct Line {
 };
 
 Line ParseLine(std::string_view text);
-// Of a word such as "ERROR", "warn" or "E".
-std::optional<Level> LevelNamed(std::string_view word);
+// Parses a word such as "ERROR", "warn" or "E".
+std::optional<Level> ParseLevel(std::string_view word);
 
 // What the rules say about a line's body. Each field comes from the first matching rule that sets it.
-struct Meaning {
+struct Classification {
   std::optional<Level> level;
-  std::optional<Role> role;
+  std::optional<ErrorRole> role;
   std::optional<ErrorClass> error_class;
   std::string_view advice;
   bool is_death = false;
 };
 
-Meaning MeaningOf(std::string_view body);
-// Whether a rule takes the line for trouble although its logger calls it information.
-bool IsUnderstated(std::string_view body);
+Classification Classify(std::string_view body);
+// Returns whether a rule reports the line even though it was logged at the info level.
+bool OverridesInfoLevel(std::string_view body);
 
 // Removes colour and other terminal escape sequences.
 std::string WithoutEscapes(std::string_view text);
 
-// The text with numbers, addresses and ids blanked, so that repeats compare equal.
-std::string ShapeOf(std::string_view text);
+// Replaces numbers, addresses and ids with '#', so that repeats of a message compare equal.
+std::string MaskNumbers(std::string_view text);
 
 }  // namespace stepscope::console

@@ -1,4 +1,4 @@
-#include "diagnosis/console/record.h"
+#include "diagnosis/console/message_builder.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::size_t kHeadBytes = 12 << 10;
 constexpr std::size_t kTailBytes = 16 << 10;
-constexpr std::size_t kMostStatements = 16;
-constexpr int kMostLooseLines = 8;
+constexpr std::size_t kMaxStatements = 16;
+constexpr int kMaxLooseLines = 8;
 
-bool Finds(const RE2& pattern, std::string_view text) {
+bool Matches(const RE2& pattern, std::string_view text) {
   return RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), pattern);
 }
 
@@ -26,7 +26,7 @@ bool LinksTracebacks(std::string_view body) {
 
 bool NamesException(std::string_view body) {
   static const RE2 pattern(R"(^(?:(?:[\w<>]+\.)+\w+|_?[A-Z]\w*[a-z]\w*)(?::(?: |$)|$))", RE2::Latin1);
-  return Finds(pattern, body);
+  return Matches(pattern, body);
 }
 
 bool IsIndented(std::string_view body) {
@@ -41,12 +41,12 @@ std::string_view WithoutGutter(std::string_view body) {
   return body.substr(std::min(body.find_first_of("|+") + 2, body.size()));
 }
 
-// How many of the following lines may be needed to give the reason. pydantic names the field, and then the fault.
+// Returns how many of the following lines may hold the statement's reason. pydantic names the field, then the fault.
 int LinesOfReason(std::string_view statement) {
   static const RE2 validation(R"(\d validation errors? for \S+$)", RE2::Latin1);
   static const RE2 colon(R"( \S*[a-z]:$)", RE2::Latin1);
   statement = Trim(statement);
-  return Finds(validation, statement) ? 3 : Finds(colon, statement) ? 1 : 0;
+  return Matches(validation, statement) ? 3 : Matches(colon, statement) ? 1 : 0;
 }
 
 bool IsEntryPoint(std::string_view frame) {
@@ -56,13 +56,13 @@ bool IsEntryPoint(std::string_view frame) {
 
 }  // namespace
 
-std::optional<Record> Record::Begin(const Line& line, Stream stream, Nanos now, std::int64_t order) {
-  if ((line.level == Level::kInfo && !IsUnderstated(line.body)) || Trim(line.body).empty()) return std::nullopt;
-  std::optional<Level> level = line.level > Level::kInfo ? line.level : MeaningOf(line.body).level;
+std::optional<MessageBuilder> MessageBuilder::Begin(const Line& line, Stream stream, Nanos now, std::int64_t order) {
+  if ((line.level == Level::kInfo && !OverridesInfoLevel(line.body)) || Trim(line.body).empty()) return std::nullopt;
+  std::optional<Level> level = line.level > Level::kInfo ? line.level : Classify(line.body).level;
   if (!level && OpensTraceback(line.body)) level = Level::kError;
   if (!level || level == Level::kInfo) return std::nullopt;
 
-  Record record;
+  MessageBuilder record;
   record.entry_ = {.level = *level,
                    .stream = stream,
                    .message = std::string(Trim(line.body)),
@@ -81,21 +81,21 @@ std::optional<Record> Record::Begin(const Line& line, Stream stream, Nanos now, 
   return record;
 }
 
-bool Record::Take(const Line& line, Nanos now) {
-  if (!Belongs(line)) return false;
+bool MessageBuilder::TryAppend(const Line& line, Nanos now) {
+  if (!Continues(line)) return false;
   Advance(line.body);
   entry_.last_ns = now;
   return true;
 }
 
-bool Record::BlameOnRequest(const Line& refusal) {
+bool MessageBuilder::AttributeToRequest(const Line& refusal) {
   const std::string_view process = entry_.processes.empty() ? std::string_view() : entry_.processes.front();
-  const bool is_its = refusal.tag == tag_ && refusal.process == process && entry_.level == Level::kError;
-  of_request_ |= is_its;
-  return is_its;
+  const bool is_same_process = refusal.tag == tag_ && refusal.process == process && entry_.level == Level::kError;
+  of_request_ |= is_same_process;
+  return is_same_process;
 }
 
-bool Record::Belongs(const Line& line) const {
+bool MessageBuilder::Continues(const Line& line) const {
   const bool same_header = !repeated_header_.empty() && line.header == repeated_header_;
   // Some loggers stamp each line of a traceback with its own time.
   const bool same_logger = !repeated_header_.empty() && line.header_repeats && line.logger == entry_.logger;
@@ -112,20 +112,20 @@ bool Record::Belongs(const Line& line) const {
   if (state_ == State::kFrames) return IsIndented(body) || NamesException(body);
   if (state_ == State::kChained) return NamesException(body);
   if (state_ == State::kException && LinksTracebacks(body)) return true;
-  if (same_header) return ShapeOf(Trim(body)) != ShapeOf(entry_.message);
+  if (same_header) return MaskNumbers(Trim(body)) != MaskNumbers(entry_.message);
   if (state_ == State::kException && body.starts_with("  File \"")) return false;  // Another rank's traceback.
-  if (MeaningOf(body).level) return false;
-  return IsIndented(body) || (entry_.level == Level::kError && loose_lines_ < kMostLooseLines);
+  if (Classify(body).level) return false;
+  return IsIndented(body) || (entry_.level == Level::kError && loose_lines_ < kMaxLooseLines);
 }
 
-void Record::Advance(std::string_view body) {
-  Keep(body);
+void MessageBuilder::Advance(std::string_view body) {
+  AppendDetail(body);
   if (OpensTraceback(body) && HasGutter(body)) grouped_ = true;
   if (grouped_ && HasGutter(body)) body = WithoutGutter(body);
   if (Trim(body).empty()) return;
 
-  const auto state = [&](std::vector<std::string>& list) {
-    if (list.size() == kMostStatements) list.pop_back();
+  const auto remember = [&](std::vector<std::string>& list) {
+    if (list.size() == kMaxStatements) list.pop_back();
     list.emplace_back(Trim(body));
   };
   if (OpensTraceback(body)) {
@@ -137,16 +137,16 @@ void Record::Advance(std::string_view body) {
     state_ = State::kException;
     loose_lines_ = 0;
     reason_lines_ = LinesOfReason(body);
-    state(exceptions_);
-    state(statements_);
+    remember(exceptions_);
+    remember(statements_);
   } else if (unfinished()) {
     if (!body.starts_with("  File \"")) return;
     if (last_frame_.empty()) {
-      // The first frame is where the exception was caught, if it was. Some code prints what it goes on to handle.
+      // The first frame is where the exception was caught, if it was. Some code prints exceptions that it then handles.
       uncaught_ = IsEntryPoint(body);
-      const Meaning catcher = MeaningOf(body);
+      const Classification catcher = Classify(body);
       if (!had_header_ && catcher.level == Level::kWarning) entry_.level = Level::kWarning;
-      of_request_ = catcher.role == Role::kRequest;
+      of_request_ = catcher.role == ErrorRole::kRequest;
     }
     last_frame_ = body;
   } else if (IsIndented(body)) {
@@ -154,12 +154,12 @@ void Record::Advance(std::string_view body) {
     AddReason(body);
   } else {
     ++loose_lines_;
-    state(statements_);
+    remember(statements_);
     AddReason(body);
   }
 }
 
-void Record::AddReason(std::string_view body) {
+void MessageBuilder::AddReason(std::string_view body) {
   if (reason_lines_ == 0) return;
   // What pydantic puts in brackets after the reason adds nothing to it.
   const std::size_t details = body.find(" [type=");
@@ -168,17 +168,17 @@ void Record::AddReason(std::string_view body) {
   reason_lines_ = details == body.npos ? reason_lines_ - 1 : 0;
 }
 
-Role Record::RoleOf(const Meaning& exception, const Meaning& first_line) const {
+ErrorRole MessageBuilder::RoleOf(const Classification& exception, const Classification& first_line) const {
   bool of_request = of_request_;
-  for (const std::optional<Role>& role : {exception.role, first_line.role}) {
-    if (role && role != Role::kRequest) return *role;
+  for (const std::optional<ErrorRole>& role : {exception.role, first_line.role}) {
+    if (role && role != ErrorRole::kRequest) return *role;
     of_request |= role.has_value();
   }
-  // A bad request that nothing catches does end the process.
-  return uncaught_ ? Role::kFatal : of_request ? Role::kRequest : Role::kOrdinary;
+  // A bad request does end the process if nothing catches its exception.
+  return uncaught_ ? ErrorRole::kFatal : of_request ? ErrorRole::kRequest : ErrorRole::kOrdinary;
 }
 
-void Record::Keep(std::string_view body) {
+void MessageBuilder::AppendDetail(std::string_view body) {
   if (tail_.empty() && head_.size() + body.size() < kHeadBytes) {
     (head_ += body) += '\n';
     return;
@@ -191,36 +191,36 @@ void Record::Keep(std::string_view body) {
   }
 }
 
-std::optional<Entry> Record::Finish() const {
+std::optional<Entry> MessageBuilder::Finish() const {
   Entry entry = entry_;
   entry.last_ns = entry.first_ns;
-  const Meaning first_line = MeaningOf(entry.message);
+  const Classification first_line = Classify(entry.message);
 
-  // Of a chain, the last exception says most, unless it only wraps an earlier one.
+  // In a chain, the last exception is the most informative, unless it only wraps an earlier one.
   int best = -1;
   for (const std::string& exception : exceptions_) {
-    const Meaning meaning = MeaningOf(exception);
-    const int worth = meaning.role == Role::kConsequence ? 0 : meaning.error_class ? 2 : 1;
-    if (worth >= best) entry.message = exception;
-    best = std::max(best, worth);
+    const Classification match = Classify(exception);
+    const int priority = match.role == ErrorRole::kConsequence ? 0 : match.error_class ? 2 : 1;
+    if (priority >= best) entry.message = exception;
+    best = std::max(best, priority);
   }
 
-  Meaning meaning = MeaningOf(entry.message);
-  if (meaning.level == Level::kInfo) return std::nullopt;
+  Classification match = Classify(entry.message);
+  if (match.level == Level::kInfo) return std::nullopt;
   for (const std::string& statement : statements_) {
-    const Meaning more = MeaningOf(statement);
-    if (!meaning.error_class) meaning.error_class = more.error_class;
-    if (meaning.advice.empty()) meaning.advice = more.advice;
+    const Classification more = Classify(statement);
+    if (!match.error_class) match.error_class = more.error_class;
+    if (match.advice.empty()) match.advice = more.advice;
   }
-  // A warning's own traceback starts where the exception was caught. This one merely came next.
+  // A warning's own traceback starts where the exception was caught. An uncaught one is a crash that merely came next.
   if (uncaught_ && repeated_header_.empty()) entry.level = Level::kError;
-  if (meaning.level == Level::kWarning) entry.level = Level::kWarning;
+  if (match.level == Level::kWarning) entry.level = Level::kWarning;
   if (entry.level == Level::kError) {
-    entry.role = RoleOf(meaning, first_line);
-    entry.error_class = meaning.error_class.value_or(ErrorClass::kEngine);
-    entry.is_death = meaning.is_death;
+    entry.role = RoleOf(match, first_line);
+    entry.error_class = match.error_class.value_or(ErrorClass::kEngine);
+    entry.is_death = match.is_death;
   }
-  entry.advice = meaning.advice;
+  entry.advice = match.advice;
 
   entry.detail = head_;
   if (lines_left_out_ > 0) entry.detail += fmt::format("... {} lines left out ...\n", lines_left_out_);
@@ -230,10 +230,10 @@ std::optional<Entry> Record::Finish() const {
   return entry;
 }
 
-std::string Record::FoldKey(const Entry& finished) const {
-  // A bare "AssertionError" is told from another only by where it was raised.
-  const bool says_little = !Contains(finished.message, ": ");
-  return fmt::format("{}|{}|{}", EnumName(finished.level), ShapeOf(finished.message), says_little ? last_frame_ : "");
+std::string MessageBuilder::RepeatKey(const Entry& finished) const {
+  // Two bare exceptions such as "AssertionError" differ only in where they were raised.
+  const bool is_bare = !Contains(finished.message, ": ");
+  return fmt::format("{}|{}|{}", EnumName(finished.level), MaskNumbers(finished.message), is_bare ? last_frame_ : "");
 }
 
 }  // namespace stepscope::console
