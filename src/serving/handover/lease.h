@@ -8,14 +8,12 @@
 
 namespace stepscope::handover {
 
-// While it lives, a server that this user's `stepscope run` wraps leaves CUPTI to torch.profiler. Hold it from before
-// /start_profile until the traces are written. It does nothing for any other server, and sends nothing to the URL.
-//
-//   const handover::Lease lease(url);
-//   if (!lease.problem().empty()) progress.Warn(lease.problem());
+// While a Lease exists, the injected library in a server under this user's `stepscope run` leaves CUPTI to
+// torch.profiler. Hold it from before /start_profile until the traces are written. It does nothing for any other
+// server, and sends nothing to the URL.
 class Lease {
  public:
-  // Waits until every process has yielded, for 30 s at most. Throws only for a malformed URL.
+  // Waits up to 30 s for every process to release CUPTI. Throws only for a malformed URL.
   explicit Lease(std::string_view url, const std::filesystem::path& folder = os::RuntimeFolder());
   // Waits a few seconds for the wrapper to resume. It also resumes if this process dies.
   ~Lease();
@@ -23,7 +21,7 @@ class Lease {
   Lease& operator=(const Lease&) = delete;
 
   bool wrapped() const { return socket_ >= 0; }
-  // Why the trace may lack GPU events, with the remedy. Empty if all yielded, or there is no wrapper.
+  // Says why the trace may lack GPU events, and what to do. It is empty if all went well or there is no wrapper.
   const std::string& problem() const { return problem_; }
 
  private:

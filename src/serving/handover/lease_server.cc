@@ -37,7 +37,7 @@ void LeaseServer::Serve() {
   std::string answer;
   while ((sockets[0].revents & POLLHUP) == 0) {
     if (poll(sockets.data(), sockets.size(), -1) <= 0) continue;
-    // Holders send nothing, so anything to read is their end.
+    // Clients send nothing, so a readable socket means that its client has disconnected.
     for (std::size_t i = sockets.size() - 1; i > 0; --i) {
       if (sockets[i].revents == 0) continue;
       if (sockets.size() == 2) change_(false);

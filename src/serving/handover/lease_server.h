@@ -10,13 +10,14 @@
 
 namespace stepscope::handover {
 
-// The wrapper's side: makes it known to leases, and serves them on a thread of its own.
+// The wrapper's side of the protocol. It listens for leases, and serves them on its own thread.
 class LeaseServer {
  public:
-  // Yields (true) or resumes, and waits for that. Returns one line on what went wrong, or nothing. Must not throw.
+  // Releases CUPTI (true) or takes it back, and waits until that is done. Returns one line that says what went wrong,
+  // or an empty string. It must not throw.
   using Switch = std::function<std::string(bool yield)>;
 
-  // `engine_port` is 0 where it is not known. Throws EnvironmentError.
+  // `engine_port` is 0 if it is not known. Throws EnvironmentError.
   LeaseServer(int engine_pid, int engine_port, Switch change, const std::filesystem::path& folder = os::RuntimeFolder(),
               const char* ending = kLeaseEnding);
   ~LeaseServer();

@@ -1,8 +1,8 @@
-// A wrapper listens on "<engine pid>-<engine port>.sock" in the runtime folder. A connection is a request to yield.
-// The wrapper answers with one line, empty if all went well, and resumes when the last connection ends. The kernel
-// ends the connections of a process that dies, so no lease outlives its holder.
+// The wrapper, `stepscope run`, listens on "<engine pid>-<engine port>.sock" in the runtime folder. Connecting asks it
+// to release CUPTI. It answers with one line, which is empty on success, and resumes when the last connection closes.
+// The kernel closes the connections of a process that dies, so no lease outlives its holder.
 //
-// On "<engine pid>-<engine port>.facts" it answers with its WrapperFacts, and changes nothing.
+// On "<engine pid>-<engine port>.facts" the wrapper answers with its WrapperFacts, and changes nothing.
 #pragma once
 
 #include <sys/socket.h>

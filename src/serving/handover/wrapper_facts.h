@@ -8,17 +8,17 @@
 
 namespace stepscope::handover {
 
-// What `stepscope run` knows of its engine, and tells the same user's other commands. It goes over a socket, since a
-// key must not be in a file.
+// What `stepscope run` knows about its engine and tells the same user's other commands. It is sent over a socket,
+// because the key must not be written to a file.
 struct WrapperFacts {
   std::string admin_key;
-  std::string trace_folder;  // One that the wrapper made for the engine.
-  // CUPTI traces whole graphs. By its header, their kernels then stay hidden from every profiler for good.
+  std::string trace_folder;  // A folder that the wrapper created for the engine.
+  // The wrapper traces whole graphs. CUPTI's header says that this may hide their kernels from later profilers too.
   bool hides_graph_kernels = false;
 };
 
 std::string ToLine(const WrapperFacts& facts);
-// All empty for a server that no wrapper of this user's runs. Nothing is sent to the URL.
+// Returns empty facts if this user has no wrapper around the server. Nothing is sent to the URL.
 WrapperFacts AskWrapper(std::string_view url, const std::filesystem::path& folder = os::RuntimeFolder());
 
 }  // namespace stepscope::handover

@@ -1,22 +1,25 @@
-#include "serving/handover/connect.h"
-
+// The side of the protocol that `profile` and other commands use: it implements lease.h and wrapper_facts.h.
 #include <netdb.h>
 #include <poll.h>
-
 #include <optional>
 
+#include "base/core/json.h"
 #include "base/core/numbers.h"
 #include "base/net/url.h"
 #include "base/os/kernel_files.h"
 #include "base/os/ports.h"
 #include "base/os/process_tree.h"
 #include "base/os/runtime_folder.h"
+#include "serving/handover/lease.h"
 #include "serving/handover/protocol.h"
+#include "serving/handover/wrapper_facts.h"
 
 namespace stepscope::handover {
 namespace {
 
-// Only an address of this machine can be bound.
+constexpr int kYieldTimeoutMs = 30'000, kAnswerTimeoutMs = 5'000;
+
+// An address belongs to this machine if a socket can be bound to it.
 bool NamesThisMachine(const net::Url& url) {
   if (url.IsLoopback()) return true;
   const std::string host = url.host.starts_with('[') ? url.host.substr(1, url.host.size() - 2) : url.host;
@@ -42,8 +45,7 @@ bool Wraps(std::string_view name, std::string_view ending, int port) {
   return !os::ListenersAmong(os::ProcessTree(*engine).Refresh(), port).empty();
 }
 
-}  // namespace
-
+// Returns nothing if the connection ends, a signal arrives or the time is up.
 std::optional<std::string> ReceiveLine(int socket, int timeout_ms) {
   std::string line;
   pollfd waiting{socket, POLLIN};
@@ -53,6 +55,7 @@ std::optional<std::string> ReceiveLine(int socket, int timeout_ms) {
   return std::nullopt;
 }
 
+// Returns a connection to the socket with this ending of the server's wrapper, or -1. Throws for a malformed URL.
 int ConnectToWrapper(std::string_view url, const std::filesystem::path& folder, std::string_view ending) {
   const net::Url server = net::ParseUrl(url);
   if (!os::IsPrivateFolder(folder)) return -1;
@@ -61,6 +64,40 @@ int ConnectToWrapper(std::string_view url, const std::filesystem::path& folder, 
     if (const int socket = OpenSocket(folder / name, connect); socket >= 0) return socket;
   }
   return -1;
+}
+
+}  // namespace
+
+Lease::Lease(std::string_view url, const std::filesystem::path& folder)
+    : socket_(ConnectToWrapper(url, folder, kLeaseEnding)) {
+  if (socket_ < 0) return;
+  const std::string answer = ReceiveLine(socket_, kYieldTimeoutMs).value_or("it gave no answer");
+  if (answer.empty()) return;
+  problem_ = "`stepscope run` wraps this server and could not hand CUPTI over: " + answer +
+             ". The trace may lack GPU events; if so, restart the server with `stepscope run --no-inject`.";
+}
+
+Lease::~Lease() {
+  if (socket_ < 0) return;
+  shutdown(socket_, SHUT_WR);
+  ReceiveLine(socket_, kAnswerTimeoutMs);
+  close(socket_);
+}
+
+std::string ToLine(const WrapperFacts& facts) {
+  return DumpJson(Json{{"admin_key", facts.admin_key},
+                       {"trace_folder", facts.trace_folder},
+                       {"hides_graph_kernels", facts.hides_graph_kernels}},
+                  -1);
+}
+
+WrapperFacts AskWrapper(std::string_view url, const std::filesystem::path& folder) {
+  const int socket = ConnectToWrapper(url, folder, kFactsEnding);
+  if (socket < 0) return {};
+  const Json answer = ParseJson(ReceiveLine(socket, kAnswerTimeoutMs).value_or(""));
+  close(socket);
+  if (!answer.is_object()) return {};
+  return {answer.value("admin_key", ""), answer.value("trace_folder", ""), answer.value("hides_graph_kernels", false)};
 }
 
 }  // namespace stepscope::handover
