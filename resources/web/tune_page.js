@@ -1,5 +1,5 @@
 // @ts-check
-// The page of tune: the line to copy, every trial, and latency against throughput with the limits drawn.
+// The page of tune: the launch command to copy, every trial, and latency against throughput with the limits drawn.
 
 /**
  * @typedef {Record<string, ?number>} TuneRun
@@ -36,7 +36,7 @@
 /**
  * @param {TuneData} data
  * @param {TuneTrial} trial
- * @returns {number} The shape of its markers: the chosen line, the baseline, or another.
+ * @returns {number} The shape of its markers: 0 for the chosen configuration, 1 for the baseline and 2 for the others.
  */
 function trialShape(data, trial) {
   if (trial === data.trials[0]) return 1;
@@ -72,31 +72,11 @@ function trialPlot(data, [measure, title, limitName]) {
  * @returns {unknown}
  */
 function trialTable(data) {
-  const value = `Value (${data.objective.unit})`;
+  const value = (/** @type {number} */ number) => `${figure(number)} ${data.objective.unit}`;
   const details = (/** @type {TuneTrial} */ trial) => [
     trial.problem && el('pre', {class: 'text'}, trial.problem),
-    table('Launches', [numberColumn('Launch', 'number'), textColumn('For', 'purpose'), textColumn('Status', 'status', words),
-      numberColumn(value, 'value'), timeColumn('Took', 'duration_ns')], trial.launches)];
-  return table('Trials', [
-    nameColumn('Trial', 'label'), textColumn('Status', 'status', words), numberColumn('Launches', (/** @type {TuneTrial} */ trial) => trial.launches.length),
-    numberColumn(value, 'value'), numberColumn('Predicted', 'predicted_gain', signed(percent)), numberColumn('Seen', 'measured_gain', signed(percent)),
-    numberColumn('Accuracy', 'accuracy', percent), proseColumn('Why it was tried', 'reason'),
-  ], data.trials, {details});
-}
-
-/**
- * @param {TuneFigure[]} figures
- * @returns {unknown}
- */
-function confirmedTable(figures) {
-  const shown = (/** @type {string} */ unit, /** @type {number} */ value) => {
-    if (unit === 'ms') return milliseconds(value);
-    return unit === 'share' ? percent(value) : `${figure(value)} ${unit}`;
-  };
-  const rows = figures.map(({title, unit, before, after}) => (
-    {title, before: shown(unit, before), after: shown(unit, after), change: before > 0 ? after / before - 1 : null}));
-  return table('Before and after', [textColumn('Figure', 'title'), textColumn('Baseline', 'before'), textColumn('Chosen', 'after'),
-    numberColumn('Change', 'change', signed(percent))], rows);
+    table('Launches', declaredColumns(data, 'tune_launches', {status: words, value}), trial.launches)];
+  return table('Trials', declaredColumns(data, 'tune_trials', {value}), data.trials, {details});
 }
 
 /**
@@ -111,19 +91,19 @@ function tunePage(data) {
   const stages = data.trace_diff?.stages ?? [];
   return {
     title: `Tune: ${words(data.verdict)}`,
-    head: facts([['Objective', data.objective.text + (data.per_gpu ? ', for each GPU' : '')], ['Workload', data.workload],
+    head: facts([['Objective', data.objective.text + (data.per_gpu ? ', per GPU' : '')], ['Workload', data.workload],
       ['Search', `${counted(data.launches, 'launch')} in ${duration(data.duration_ns)}`]], 'tiles'),
     sections: [
       section('result', 'Result', el('p', null, data.summary), el('pre', {class: 'copy', tabindex: 0}, data.shell_line),
-        data.shell_line.includes('[redacted]') && el('p', null, 'Put your key in the place of [redacted] before you run it.'),
+        data.shell_line.includes('[redacted]') && el('p', null, 'Replace [redacted] with your key before you run it.'),
         facts([['Gain', improved && estimate !== null ? growth(estimate) : null], ['95% interval', improved && low !== null ? `${growth(low)} to ${growth(high)}` : null],
           ['Concurrency', data.load.max_concurrency], ['Requests a second', data.load.request_rate]], 'tiles large'),
-        improved && confirmedTable(data.before_and_after)),
+        improved && table('Before and after', declaredColumns(data, 'tune_confirmed'), data.before_and_after)),
       section('trials', 'Trials', trialTable(data),
-        note('Seen is the gain over the line that a trial was built on, in the search. Chance is in it: only the confirmed gain counts.'),
-        data.not_tried.map(({label, reason}) => note('Not tried: ', code(label), `, since ${reason}.`))),
+        note("Measured is a trial's gain during the search, over the configuration that it was built on. It includes noise, so rely only on the confirmed gain."),
+        data.not_tried.length > 0 && table('Not tried', declaredColumns(data, 'tune_not_tried'), data.not_tried)),
       section('latency', 'Latency against throughput',
-        legend(improved && markerKey(0, 'chosen line'), markerKey(1, 'baseline'), markerKey(2, 'other trials'),
+        legend(improved && markerKey(0, 'chosen configuration'), markerKey(1, 'baseline'), markerKey(2, 'other trials'),
           el('span', {class: 'muted'}, 'A point is one load on one launch. Lower and further right is better.')),
         el('div', {class: 'pair'}, plots.map((latency) => trialPlot(data, latency)))),
       section('steps', 'What changed in the steps', stages.length === 0 ? absent('There are no traces of both the baseline and a winner.')

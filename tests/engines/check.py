@@ -218,8 +218,8 @@ class Vllm(WithParser, unittest.TestCase):
                 self.assertEqual(got, (3, ["+a"], "PIECEWISE", True))
 
     def test_it_logs_the_defaults_that_tune_reads(self):
-        knobs = table("vllm", "tuning")["knobs"].values()
-        self.assert_in_source(knob["logged"].split("(?P")[0] for knob in knobs if "logged" in knob)
+        flags = table("vllm", "tuning")["flag"]
+        self.assert_in_source(flag["log_pattern"].split("(?P")[0] for flag in flags if "log_pattern" in flag)
 
     def test_it_takes_the_profiler_config_that_we_add(self):
         control = table("vllm", "server")["profiler"]

@@ -20,8 +20,8 @@ READ_ONLY = (
     "off_arguments",
     "aliases",
     "simulated",
-    "drafts",
-    "held_back",
+    "speculative",
+    "skip_reason",
 )
 # Words that follow a flag in a sentence.
 NOT_VALUES = ("to", "or", "and", "that", "covers", "keeps", "if", "is", "in")
@@ -77,9 +77,9 @@ def launch_lines(engine):
     for key, value in advice_of(engine):
         if key == "flags":
             yield [word.replace("{size}", "256") for word in value]
-    for move in table(engine, "tuning").get("moves", []):
-        if "values" in move:
-            yield [move["flag"], move["values"]]
+    for entry in table(engine, "tuning").get("flag", []):
+        if "values" in entry:
+            yield [entry["name"], entry["values"]]
     for text in texts_of(engine):
         for name, value in re.findall(rf"({FLAG.pattern})[ =](\w+)", text):
             if "value" in flags.get(name, {}) and value not in NOT_VALUES:

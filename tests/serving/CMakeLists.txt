@@ -1,1 +1,1 @@
-stepscope_test(serving DEPS tune formats results)
+stepscope_test(serving DEPS api tune formats results)

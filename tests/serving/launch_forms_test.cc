@@ -62,7 +62,7 @@ TEST(Containers, APortThatIsNotPublishedIsNotGuessed) {
   for (const std::string options : {"", "-P", "-p 8000", "-p 127.0.0.1::8000", "-p 9:8001", "-p 9-20:8000"}) {
     const LaunchLine line = Typed("docker run " + options + " vllm/vllm-openai m --port 8000");
     EXPECT_EQ(line.Url(), "") << options;
-    EXPECT_THAT(line.WhyNoUrl(), HasSubstr("-p 8000:8000"));
+    EXPECT_THAT(line.ExplainMissingUrl(), HasSubstr("-p 8000:8000"));
   }
 }
 
@@ -94,7 +94,9 @@ TEST(Containers, LlamaServersImageNamesItsEngine) {
             engines::FindEngine("llama"));
 }
 
-TEST(QuotedLine, IsNamedAsTheFault) { EXPECT_THAT(Typed("'vllm serve m'").WhyNoUrl(), HasSubstr("quotes")); }
+TEST(QuotedCommand, IsNamedAsTheFault) {
+  EXPECT_THAT(Typed("'vllm serve m'").ExplainMissingUrl(), HasSubstr("quotes"));
+}
 
 TEST(ChangedFlag, ReplacesAWholeListOrItsOppositeAndKeepsTheSpelling) {
   EXPECT_EQ(After("sglang serve --cuda-graph-bs 16 32 64 m", {{"--cuda-graph-bs", "8"}}),
@@ -151,7 +153,7 @@ class ConfigFiles : public testing::Test {
   const std::string file_ = folder_.path() / "a.yaml";
 };
 
-TEST_F(ConfigFiles, GiveSettingsThatTheLineOverrides) {
+TEST_F(ConfigFiles, GiveSettingsThatTheCommandOverrides) {
   const std::string yaml =
       "\xEF\xBB\xBF# Ours\r\nport: 9\r\ntensor_parallel_size: 4\r\nenforce-eager: yes\r\n"
       "enable-prefix-caching: false\r\nprofiler-config:\r\n  torch_profiler_dir: /t\r\n";
@@ -188,7 +190,7 @@ TEST_F(ConfigFiles, ThatCannotBeReadAreNamed) {
   EXPECT_THAT(Typed(With("vllm serve", "- a")).config_problem(), HasSubstr("not a table"));
   EXPECT_THAT(Typed(With("vllm serve", "a: &x [*x]")).config_problem(), HasSubstr("refers to itself"));
   EXPECT_THAT(Typed(With("docker run vllm/vllm-openai", "a: 1")).config_problem(), HasSubstr("mounts"));
-  EXPECT_THAT(Typed("vllm serve --config=" + file_).config_problem(), HasSubstr("vLLM ignores it"));
+  EXPECT_THAT(Typed("vllm serve --config=" + file_).config_problem(), HasSubstr("vLLM ignores --config=FILE"));
   EXPECT_EQ(Typed(With("vllm serve", "")).config_problem(), "");
 }
 
@@ -211,12 +213,12 @@ TEST(ConfigFlags, FollowPythonsReadingOfYaml) {
               ElementsAre("--a", "1", "--b", "1000", "--c", "no", "--e", R"({"f":false,"g":"1"})"));
 }
 
-TEST(PrintedLine, CanBePastedIntoAShell) {
+TEST(PrintedCommand, CanBePastedIntoAShell) {
   EXPECT_EQ(ShellLine({"A=x y", "vllm", "B=x y", "{\n\t\"a\": 1\n}"}), R"(A='x y' vllm 'B=x y' '{  "a": 1 }')");
   EXPECT_EQ(ShellLine({"a\n'b\\\x1b"}), R"($'a\n\047b\134\033')");
 }
 
-TEST(LaunchLineProperties, AnyLineIsReadAndAChangeIsTheLastWord) {
+TEST(LaunchLineProperties, AnyCommandIsReadAndAChangeAlwaysTakesEffect) {
   const Words pieces = {"docker", "run", "-p",  "1:2",   "-e",   "A=1",     "-itp",    "--",  "-",     "vllm",
                         "serve",  "-cc", "{}",  "-cc.a", "-cc.", "-cc.a+=", "--a.b=1", "[1]", "-v",    "/:/",
                         "--port", "",    "x y", "'",     "=",    "--no-",   "1-9:",    "cd",  "-cc=3", "--config"};

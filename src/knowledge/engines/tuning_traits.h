@@ -9,19 +9,31 @@
 #include "base/core/enum_names.h"
 #include "base/core/pattern.h"
 
-// The flags that `tune` tries, and when. Members bear the names of the keys of a tuning.toml.
+// The contents of an engine's tuning.toml: the flags that `tune` tries, and when it tries them.
+//
+// Each [[flag]] entry describes one flag (TunableFlag) and says what to try with it (TuningRule). The keys are the
+// names of the members below. Entries are tried in the file's order. To try a flag in a
+// second way, repeat its `name` in a later entry that has only the keys of TuningRule. For example:
+//
+//   [[flag]]
+//   name = "--stream-interval"
+//   default_value = 1
+//   max = 8
+//   symptoms = "busy_front_end"
+//   factors = "4"
 namespace stepscope::engines {
 
+// What a benchmark run showed. serving/tune/symptoms.cc detects these, and docs/reference/tune.md has the thresholds.
 enum class Symptom : std::uint8_t {
   kAlways,
   kQueueing,
   kPreemption,
   kFullCache,
   kBusyFrontEnd,
-  kSlowFirstToken,  // It is the objective, or the limit that most requests miss.
-  kSlowTokens,      // Likewise.
+  kSlowFirstToken,
+  kSlowTokens,
   kCacheMisses,
-  kSpareGpus,  // There are several, and goodput for each is the objective.
+  kSpareGpus,
 };
 constexpr auto NamesOf(Symptom) {
   using enum Symptom;
@@ -36,54 +48,55 @@ constexpr auto NamesOf(Symptom) {
                                         {kSpareGpus, "spare_gpus"}});
 }
 
-// How the engine lowers a flag's value before it uses and reports it. It does so where all the conditions hold.
+// Says how the engine lowers a flag's value before it uses and reports it. All the conditions must hold.
 struct Reduction {
   bool with_attention_dp = false;
-  std::map<std::string, std::string> with_settings;  // Values in the info routes.
+  std::map<std::string, std::string> with_settings;  // Values that the info routes must report.
   int above_context = 0;                             // In tokens.
-  double times = 0;                                  // 0: it divides by the number of attention DP groups.
+  double factor = 0;                                 // If 0, it divides by the number of attention DP groups.
 };
 
-// A flag that takes a value.
-struct Knob {
+struct TunableFlag {
   std::vector<std::string> aliases;
+  bool is_switch = false;  // The flag takes no value.
 
-  // Where its present value is found, in this order, if the line does not give it.
+  // If the launch command lacks the flag, its current value comes from the first of these that has one.
   std::vector<std::string> variables;
-  std::vector<std::string> keys;  // In the info routes. Default: its name, with underscores.
-  Pattern logged;                 // In the server's log, as the group `value`.
+  std::vector<std::string> info_keys;  // Fields of the info routes. The default is the flag's name with underscores.
+  Pattern log_pattern;                 // Finds it in the server's log, as the group `value`.
+  std::string default_from;            // Another flag, whose value is this flag's default.
+  double default_value = 0;            // 0 if not known.
+  double max_default = 0;              // If the default depends on the GPU, it lies between that and this.
   std::optional<Reduction> reduction;
-  std::string usual_from;  // Another flag, whose value is this one's default.
-  double usual = 0;        // Its default; 0 is not known.
-  // Where the default depends on the machine, it lies between `usual` and this.
-  double highest_usual = 0;
 
-  double least = 0, most = 0;  // 0 is no limit.
-  bool limits_batch = false;   // Requests beyond it wait.
-  bool per_replica = false;    // Each data-parallel replica has this limit for itself.
+  double min = 0, max = 0;    // A scaled value stays within these. 0 is no limit.
+  bool limits_batch = false;  // The flag limits the running requests, so any more must wait.
+  bool per_replica = false;   // That limit applies to each data-parallel replica.
 
-  // How it can make the server refuse long prompts, which it does not do where the line has the switch `unless`.
-  bool limits_prompts = false;  // A prompt with more tokens than its value is refused.
-  std::string divides_context;  // The flag that gives a context, of which each request gets one part in so many.
-  std::string unless;
+  // These say how the flag can make the server refuse long prompts, which `tune` then prevents.
+  bool limits_prompts = false;  // The server refuses a prompt with more tokens than the value.
+  std::string divides_context;  // The flag that sets the total context, which the server divides by this value.
+  std::string unless_flag;      // A switch that turns off either effect.
 };
 
-// What to try for a symptom. With none of the keys from `times` on, the flag is a switch to add.
-struct Move {
-  std::vector<Symptom> symptoms;
+// What to try with a flag. A rule without `factors`, `values` or `remove` adds the flag as a switch.
+struct TuningRule {
   std::string flag;
-  bool lossy = false;               // It costs accuracy by design.
-  std::vector<std::string> times;   // Factors of the present value.
-  std::vector<std::string> values;  // As they are.
-  bool drop = false;                // Where the line has it.
-  std::string held_back;            // Why it is only mentioned in the report, and never tried unasked.
+  std::vector<Symptom> symptoms;     // The rule applies if any of these was seen.
+  std::vector<std::string> factors;  // The current value is multiplied by each of these.
+  std::vector<std::string> values;   // Each of these is tried as it is.
+  bool remove = false;               // The flag is removed if the launch command has it.
+  bool lossy = false;                // The change can reduce accuracy, so it needs --allow-lossy.
+  std::string skip_reason;           // If set, the change is never tried, and the report gives this reason.
 };
 
 struct TuningTraits {
-  std::map<std::string, Knob> knobs;
-  std::vector<Move> moves;             // The most promising first.
-  std::vector<std::string> simulated;  // A line or an environment with one of these texts fakes its speed.
-  std::vector<std::string> drafts;     // One with these speculates, which random text does not measure.
+  std::map<std::string, TunableFlag> flags;
+  std::vector<TuningRule> rules;
+  std::vector<std::string> simulated;    // Text in a command, or a variable, that makes the engine fake its speed.
+  std::vector<std::string> speculative;  // Text in a command that turns on speculative decoding.
+
+  bool TakesValue(const std::string& flag) const { return flags.contains(flag) && !flags.at(flag).is_switch; }
 };
 
 }  // namespace stepscope::engines

@@ -17,9 +17,9 @@
 namespace stepscope::server {
 namespace {
 
-// With aliases, a small file can stand for a huge or an endless tree.
-constexpr int kMostYamlNodes = 20'000, kDeepestYaml = 32;
-constexpr std::uintmax_t kLargestConfigBytes = 1 << 20;
+// With YAML aliases, a small file can expand to a huge or endless tree.
+constexpr int kMaxYamlNodes = 20'000, kMaxYamlDepth = 32;
+constexpr std::uintmax_t kMaxConfigBytes = 1 << 20;
 
 // The engines read YAML 1.1, where "yes" and "off" are booleans and a number may have underscores.
 Json JsonOfScalar(const YAML::Node& node) {
@@ -35,7 +35,7 @@ Json JsonOfScalar(const YAML::Node& node) {
 }
 
 Json JsonOfYaml(const YAML::Node& node, int depth, int& nodes) {
-  if (depth > kDeepestYaml || ++nodes > kMostYamlNodes) throw InputError("it is too large, or refers to itself");
+  if (depth > kMaxYamlDepth || ++nodes > kMaxYamlNodes) throw InputError("it is too large, or refers to itself");
   if (node.IsScalar()) return JsonOfScalar(node);
   Json json = node.IsMap() ? Json::object() : node.IsSequence() ? Json::array() : Json();
   for (const auto& entry : node) {
@@ -44,7 +44,7 @@ Json JsonOfYaml(const YAML::Node& node, int depth, int& nodes) {
     } else if (Json value = JsonOfYaml(entry.second, depth + 1, nodes); entry.first.Scalar() != "<<") {
       json[entry.first.Scalar()] = std::move(value);
     } else {
-      // The keys of merged tables give way to the table's own.
+      // As in YAML's merge keys, the table's own keys win over those of merged tables.
       for (const Json& table : value.is_array() ? value : Json::array({value})) {
         for (const auto& [key, field] : table.items()) json.emplace(key, Json(field));
       }
@@ -53,7 +53,7 @@ Json JsonOfYaml(const YAML::Node& node, int depth, int& nodes) {
   return json;
 }
 
-// As Python prints it.
+// Formats the value as Python would print it.
 std::string WordOfValue(const Json& value) {
   if (value.is_boolean()) return value == true ? "True" : "False";
   return value.is_null() ? "None" : value.is_string() ? value.get<std::string>() : DumpJson(value, -1);
@@ -95,7 +95,7 @@ Words ReadConfigFile(const std::filesystem::path& file, const engines::FlagSynta
   // This also refuses a pipe, which we would empty before the engine could read it.
   const std::uintmax_t size = std::filesystem::file_size(file, error);
   if (error) throw InputError(exists(file, error) ? "it is not a plain file" : "there is no such file on this machine");
-  if (size > kLargestConfigBytes) throw InputError("it is too large");
+  if (size > kMaxConfigBytes) throw InputError("it is too large");
   return FlagsOfConfig(ReadFile(file), syntax);
 }
 

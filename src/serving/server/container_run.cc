@@ -19,20 +19,20 @@ struct ContainerSyntax {
   std::string short_switches;
 };
 
-const ContainerSyntax& SyntaxOfContainers() {
+const ContainerSyntax& LoadContainerSyntax() {
   static const ContainerSyntax syntax = [] {
     ContainerSyntax read;
-    TableReader::Parse({.path = "containers.toml", .text = ResourceContent("containers.toml")}, [&](const TableReader&
-                                                                                                        table) {
+    const auto read_fields = [&](const TableReader& table) {
       table.Read({{"programs", read.programs}, {"switches", read.switches}, {"short_switches", read.short_switches}});
-    });
+    };
+    TableReader::Parse({"containers.toml", ResourceContent("containers.toml")}, read_fields);
     return read;
   }();
   return syntax;
 }
 
-// Of "type=bind,source=/a", the value of the first of these keys.
-std::string PartOfList(std::string_view list, const Words& keys) {
+// Returns the value of one of these keys in a list such as "type=bind,source=/a".
+std::string FindListValue(std::string_view list, const Words& keys) {
   for (const std::string_view part : Split(list, ',')) {
     for (const std::string& key : keys) {
       if (part.starts_with(key + '=')) return std::string(part.substr(key.size() + 1));
@@ -41,7 +41,7 @@ std::string PartOfList(std::string_view list, const Words& keys) {
   return {};
 }
 
-// "80" or "80-89". Both ends are 0 where it is neither.
+// Parses "80" or "80-89". Both ends are 0 for any other text.
 std::pair<int, int> PortRange(std::string_view text) {
   const std::vector<std::string_view> ends = Split(text, '-');
   if (ends.empty()) return {};
@@ -51,7 +51,8 @@ std::pair<int, int> PortRange(std::string_view text) {
 // Adds the TCP ports of one -p: "[[ADDRESS:]HOST:]INNER[/PROTOCOL]", or "published=HOST,target=INNER".
 void AddPublished(std::string text, std::map<int, ContainerRun::Address>& ports) {
   if (Contains(text, "=")) {
-    text = PartOfList(text, {"published"}) + ':' + PartOfList(text, {"target"}) + '/' + PartOfList(text, {"protocol"});
+    text = FindListValue(text, {"published"}) + ':' + FindListValue(text, {"target"}) + '/' +
+           FindListValue(text, {"protocol"});
   }
   const auto take_after = [&](char separator) {
     const std::size_t at = text.rfind(separator);
@@ -63,7 +64,7 @@ void AddPublished(std::string text, std::map<int, ContainerRun::Address>& ports)
   if (!protocol.empty() && protocol != "tcp") return;
   const auto [first_inner, last_inner] = PortRange(take_after(':'));
   const auto [first_host, last_host] = PortRange(take_after(':'));
-  // Otherwise the host's port is chosen when the container starts.
+  // Without a matching host range, the host's port is chosen only when the container starts.
   if (first_inner == 0 || first_host == 0 || last_host - first_host != last_inner - first_inner) return;
   std::erase_if(text, [](char c) { return c == '[' || c == ']'; });
   for (int inner = first_inner; inner <= last_inner; ++inner)
@@ -73,7 +74,7 @@ void AddPublished(std::string text, std::map<int, ContainerRun::Address>& ports)
 }  // namespace
 
 Words::const_iterator FindContainerRun(const Words& words) {
-  const Words& programs = SyntaxOfContainers().programs;
+  const Words& programs = LoadContainerSyntax().programs;
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (std::ranges::none_of(programs, [&](const std::string& program) { return word->ends_with(program); })) continue;
     // The program's own options may come first, as in `docker --context remote container run`.
@@ -90,7 +91,7 @@ std::optional<ContainerRun> ContainerRun::In(const Words& words) {
   ContainerRun container;
   container.run_ = static_cast<std::size_t>(FindContainerRun(words) - words.begin());
   if (container.run_ == words.size()) return std::nullopt;
-  const ContainerSyntax& syntax = SyntaxOfContainers();
+  const ContainerSyntax& syntax = LoadContainerSyntax();
   std::size_t i = container.run_ + 1;
   for (; i < words.size() && words[i].starts_with('-'); ++i) {
     const std::string& word = words[i];
@@ -142,13 +143,13 @@ std::optional<std::filesystem::path> ContainerRun::HostPath(const std::filesyste
   for (const Option& option : Options({"-v", "--volume", "--mount"})) {
     const std::vector<std::string_view> parts = Split(option.value, ':');
     const bool is_short = option.name != "--mount" && parts.size() > 1;
-    const std::string source = is_short ? std::string(parts[0]) : PartOfList(option.value, {"source", "src"});
+    const std::string source = is_short ? std::string(parts[0]) : FindListValue(option.value, {"source", "src"});
     const std::string target =
-        is_short ? std::string(parts[1]) : PartOfList(option.value, {"target", "destination", "dst"});
+        is_short ? std::string(parts[1]) : FindListValue(option.value, {"target", "destination", "dst"});
     const std::filesystem::path rest = path.lexically_relative(target);
     if (rest.empty() || *rest.begin() == ".." || target.size() <= longest) continue;
     longest = target.size();
-    // A source that is no path names a volume.
+    // A source that is not a path names a volume, which has no path on this machine.
     found.reset();
     if (source.starts_with('/') || source.starts_with('.'))
       found = rest == "." ? std::filesystem::path(source) : source / rest;

@@ -1,4 +1,4 @@
-// The options of `docker run` and its like, which say how the server inside is reached and what it can see.
+// Parses the options of `docker run` and similar commands, which say how to reach the server and which files it sees.
 #pragma once
 
 #include <cstddef>
@@ -11,34 +11,34 @@
 
 namespace stepscope::server {
 
-// The place of "run" in `docker run` or `podman container run`; the end where the words start no container.
+// Returns the position of "run" in `docker run` or `podman container run`, or the end if no container is started.
 Words::const_iterator FindContainerRun(const Words& words);
 
 class ContainerRun {
  public:
   struct Option {
-    std::string name, value;   // "-p" and "80:80", however they were joined.
+    std::string name, value;   // For example "-p" and "80:80", however they were joined.
     std::size_t value_at = 0;  // The index of the word that ends with the value.
   };
   struct Address {
-    std::string host;  // Empty for all of this machine's.
+    std::string host;  // Empty means every address of this machine.
     int port = 0;
   };
 
-  // Nothing where the words start no container.
+  // Returns nothing if the command starts no container.
   static std::optional<ContainerRun> In(const Words& words);
 
-  // Indices into the words.
+  // These return the indices of "run" and of the image in the command.
   std::size_t run() const { return run_; }
   std::size_t image() const { return image_; }
-  // Every use of the option with one of these names.
+  // Returns every use of an option with one of these names.
   std::vector<Option> Options(const Words& names) const;
 
   bool uses_host_network() const;
-  // Where this machine reaches a TCP port of the container. Nothing where the line fixes no such place. With
-  // `or_only_one`, the only port that the line publishes stands in for one that it does not.
+  // Returns the address at which this machine reaches a TCP port of the container, if the command fixes one. With
+  // `or_only_one`, it falls back on the only port that the command publishes.
   std::optional<Address> Published(int inner_port, bool or_only_one) const;
-  // This machine's name for a file in a mounted folder.
+  // Returns this machine's path for a file in a mounted folder.
   std::optional<std::filesystem::path> HostPath(const std::filesystem::path& inner) const;
 
  private:

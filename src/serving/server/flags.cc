@@ -14,9 +14,10 @@ namespace stepscope::server {
 namespace {
 
 // The JSON library copies and prints by recursion.
-constexpr std::size_t kDeepestField = 32;
+constexpr std::size_t kMaxFieldDepth = 32;
 
-// One name for all spellings of a flag. To vLLM, "--disable-a" is "--no-enable-a", and two negations cancel.
+// Returns the same name for every spelling of a flag. To vLLM, "--disable-a" is "--no-enable-a", and two negations
+// cancel.
 std::string ComparableName(const std::string& flag) {
   std::string name = FlagName(flag);
   if (name.starts_with("--no-disable-")) return name.replace(0, std::size("--no-disable"), "--enable-");
@@ -30,8 +31,8 @@ Json JsonOfDottedValue(const std::string& text) {
                                                                               : Json(text);
 }
 
-// vLLM gathers the dotted flags of each spelling, such as -cc and --compilation-config, and appends each set as JSON.
-// The set that began last therefore replaces every other value.
+// vLLM collects the dotted flags of each spelling, such as -cc and --compilation-config, and appends each set to the
+// command as JSON. The set that began last therefore overrides every other value.
 std::optional<Json> ObjectOfDotted(const std::vector<FlagUse>& uses, const Words& names) {
   Json sets = Json::object();
   for (const FlagUse& use : uses) {
@@ -40,7 +41,7 @@ std::optional<Json> ObjectOfDotted(const std::vector<FlagUse>& uses, const Words
   return sets.empty() ? std::nullopt : std::optional<Json>(sets.back());
 }
 
-std::optional<std::string> WholeValue(const std::vector<FlagUse>& uses, const Words& names) {
+std::optional<std::string> FindFlagValue(const std::vector<FlagUse>& uses, const Words& names) {
   if (const std::optional<Json> object = ObjectOfDotted(uses, names)) return DumpJson(*object, -1);
   for (std::size_t i = uses.size(); i-- > 0;) {
     const FlagUse& use = uses[i];
@@ -77,8 +78,8 @@ std::string OppositeOf(const std::string& flag) {
 Words NamesOfFlag(const std::string& flag, const engines::Engine& engine) {
   const std::string typed = flag.substr(0, flag.find('='));
   const std::size_t dot = std::min(typed.find('.'), typed.size());
-  for (const auto& [name, knob] : engine.tuning.knobs) {
-    Words names = knob.aliases;
+  for (const auto& [name, tunable] : engine.tuning.flags) {
+    Words names = tunable.aliases;
     names.insert(names.begin(), name);
     if (std::ranges::count(names, FlagName(typed), FlagName) > 0) return names;
     if (std::ranges::count(names, FlagName(typed.substr(0, dot)), FlagName) == 0) continue;
@@ -88,12 +89,12 @@ Words NamesOfFlag(const std::string& flag, const engines::Engine& engine) {
   return {typed};
 }
 
-std::string_view NumberText(std::string_view setting) {
+std::string_view TrimNumberPrefix(std::string_view setting) {
   return setting.substr(std::min(setting.find_first_not_of(" \t+"), setting.size()));
 }
 
 std::optional<double> FlagNumber(std::string_view setting) {
-  std::string_view rest = NumberText(setting);
+  std::string_view rest = TrimNumberPrefix(setting);
   const std::optional<double> number = TakeNumber<double>(rest);
   if (!number || !std::isfinite(*number)) return std::nullopt;
   if (rest.empty()) return number;
@@ -131,7 +132,7 @@ void SetField(Json& object, const FlagUse& dotted) {
   const bool appends = field.ends_with('+');
   if (appends) field.remove_suffix(1);
   const std::vector<std::string_view> parts = Split(field, '.');
-  if (parts.size() > kDeepestField) return;
+  if (parts.size() > kMaxFieldDepth) return;
   Json* node = &object;
   for (const std::string_view part : parts) {
     if (!node->is_object()) *node = Json::object();
@@ -156,9 +157,9 @@ std::optional<std::string> ValueOfFlag(const std::vector<FlagUse>& uses, const W
     (dot == std::string::npos ? whole : holders).push_back(name.substr(0, dot));
     if (dot != std::string::npos) field = name.substr(dot + 1);
   }
-  if (std::optional<std::string> value = WholeValue(uses, whole)) return value;
+  if (std::optional<std::string> value = FindFlagValue(uses, whole)) return value;
   if (field.ends_with('+')) field.pop_back();
-  return FieldOfValue(WholeValue(uses, holders).value_or(""), field);
+  return FieldOfValue(FindFlagValue(uses, holders).value_or(""), field);
 }
 
 }  // namespace stepscope::server

@@ -1,4 +1,4 @@
-// An engine's flags, read as its own parser reads them: "--a=b" is "--a b", "_" in a name is "-", and the last use
+// Reads an engine's flags as its own parser does: "--a=b" means "--a b", "_" in a name means "-", and the last use
 // wins.
 #pragma once
 
@@ -15,19 +15,19 @@
 namespace stepscope::server {
 
 bool LooksLikeFlag(const std::string& word);
-// The flag in "--a_b" or "--a-b=c", as "--a-b".
+// Returns "--a-b" for "--a_b" or "--a-b=c".
 std::string FlagName(const std::string& word);
-// "--no-a" for "--a", and the other way round.
+// Returns "--no-a" for "--a", and the reverse.
 std::string OppositeOf(const std::string& flag);
-// The flag's usual name in the engine's tuning.toml, and then its others. Just the flag, where that lacks it.
+// Returns the flag's main name in the engine's tuning.toml, then its aliases. An unlisted flag has only its own name.
 Words NamesOfFlag(const std::string& flag, const engines::Engine& engine);
 
-// Without the blanks and the plus sign that Python takes before a number.
-std::string_view NumberText(std::string_view setting);
-// A flag's value as a number, also with vLLM's suffixes: 8k is 8,000 and 8K is 8,192.
+// Removes the leading spaces and plus sign that Python accepts before a number.
+std::string_view TrimNumberPrefix(std::string_view setting);
+// Parses a flag's value as a number. It accepts vLLM's suffixes, so 8k is 8,000 and 8K is 8,192.
 std::optional<double> FlagNumber(std::string_view setting);
 
-// One flag among some words.
+// One occurrence of a flag in a command.
 struct FlagUse {
   std::string name;     // As it was typed, up to any dot: "-cc" in "-cc.pass_config.x=1".
   std::string field;    // What follows that dot: "pass_config.x".
@@ -41,11 +41,11 @@ struct FlagUse {
 };
 std::vector<FlagUse> FlagsIn(const Words& words, std::size_t first = 0);
 
-// Makes the setting of a dotted flag in `object`.
+// Stores the value of a dotted flag in the matching field of `object`.
 void SetField(Json& object, const FlagUse& dotted);
 
-// The value that the flag with these names comes to: "" for a switch, and JSON for one that is given as dotted flags.
-// Nothing where it is absent, or its opposite follows. The names "--a.b" find the field b of the JSON value of --a.
+// Returns the final value of the flag with these names: "" for a switch, and JSON for dotted flags. Returns nothing if
+// the flag is absent or its opposite follows it. The name "--a.b" finds the field b in the JSON value of --a.
 std::optional<std::string> ValueOfFlag(const std::vector<FlagUse>& uses, const Words& names);
 
 }  // namespace stepscope::server

@@ -17,9 +17,9 @@
 namespace stepscope::server {
 namespace {
 
-class LineEditor {
+class CommandEditor {
  public:
-  LineEditor(Words words, const engines::Engine& engine, const Words& preset)
+  CommandEditor(Words words, const engines::Engine& engine, const Words& preset)
       : words_(std::move(words)), engine_(engine), preset_(preset) {}
 
   const Words& words() const { return words_; }
@@ -28,14 +28,15 @@ class LineEditor {
     const Words names = NamesOfFlag(flag, engine_);
     const auto listed = engine_.flags.flags.find(flag);
     const bool takes_value =
-        engine_.tuning.knobs.contains(flag) || (listed != engine_.flags.flags.end() && !listed->second.value.empty());
+        engine_.tuning.TakesValue(flag) || (listed != engine_.flags.flags.end() && !listed->second.value.empty());
     Erase(names, takes_value ? 1 : 0);
     if (!ValueOfFlag(AllFlags(), names)) return;
     const engines::FlagSyntax& syntax = engine_.server.syntax;
     if (!takes_value && syntax.negated_switches && std::ranges::count(syntax.plain_switches, flag) == 0) {
       words_.push_back(OppositeOf(flag));
     } else if (ValueOfFlag(FlagsIn(preset_), names)) {
-      throw InputError(fmt::format("the launch script itself sets {}. Remove it there to try that.", flag));
+      throw InputError(
+          fmt::format("the launch script itself sets {}. Remove the flag from the script to try this.", flag));
     } else {
       ExpandConfig(flag);
       Erase(names, takes_value ? 1 : 0);
@@ -47,7 +48,7 @@ class LineEditor {
     const FlagUse use = FlagsIn(typed).front();
     const Words names = NamesOfFlag(use.name, engine_);
     if (engine_.server.syntax.dotted_flags && MergeJson(use, names)) return;
-    // Most parsers take only dashes or only underscores, and the line's own spelling is known to work.
+    // Most parsers accept only dashes or only underscores, and the command's own spelling is known to work.
     for (const FlagUse& own : OwnFlags()) {
       if (!engine_.server.syntax.dotted_flags && FlagName(own.flag()) == FlagName(use.flag()))
         typed.front().replace(0, use.flag().size(), own.flag());
@@ -76,21 +77,21 @@ class LineEditor {
   void Insert(std::size_t index, const Words& more) { words_.insert(At(index), more.begin(), more.end()); }
   std::vector<FlagUse> OwnFlags() const { return FlagsIn(words_, LaunchLine(words_, &engine_).first()); }
 
-  // Those that the line does not hold itself.
-  std::vector<FlagUse> EarlierFlags() const {
-    Words earlier = LaunchLine(words_, &engine_).config_flags();
-    earlier.insert(earlier.end(), preset_.begin(), preset_.end());
-    return FlagsIn(earlier);
+  // Returns the flags that come from the config file or the launch script.
+  std::vector<FlagUse> InheritedFlags() const {
+    Words inherited = LaunchLine(words_, &engine_).config_flags();
+    inherited.insert(inherited.end(), preset_.begin(), preset_.end());
+    return FlagsIn(inherited);
   }
 
   std::vector<FlagUse> AllFlags() const {
-    std::vector<FlagUse> flags = EarlierFlags();
+    std::vector<FlagUse> flags = InheritedFlags();
     for (FlagUse& use : OwnFlags()) flags.push_back(std::move(use));
     return flags;
   }
 
-  // Erases each use of the flag, with at most so many values, since the model may follow it. A list of numbers goes
-  // as a whole. Returns the first one's place, or else the end.
+  // Erases each use of the flag and at most `values` of its values, because the model's name may follow. A list of
+  // numbers is erased whole. Returns the position of the first use, or the end.
   std::size_t Erase(const Words& names, std::size_t values) {
     std::size_t place = words_.size();
     const std::vector<FlagUse> uses = OwnFlags();
@@ -106,13 +107,13 @@ class LineEditor {
     return place;
   }
 
-  // Does what the engine would do with its file of options.
+  // Replaces --config with the flags in its file, as the engine itself would.
   void ExpandConfig(const std::string& for_flag) {
     const Words flags = LaunchLine(words_, &engine_).config_flags();
     if (!engine_.server.syntax.expands_config || secrets::Redactor().CommandLine(flags) != flags) {
       throw InputError(fmt::format(
-          "{} comes from a file of options that cannot be moved to the command line, as when it holds a key. Remove "
-          "it there to try that.",
+          "{} is set in a config file whose options cannot be moved to the command line, for example because it holds "
+          "an API key. Remove the flag from that file to try this.",
           for_flag));
     }
     const std::size_t place = OwnFlags().front().at;
@@ -120,18 +121,18 @@ class LineEditor {
     Insert(place, flags);
   }
 
-  // Returns false where there is nothing to merge.
+  // Returns false if there is nothing to merge.
   bool MergeJson(const FlagUse& use, const Words& names) {
     const auto is_dotted = [&](const FlagUse& other) { return !other.field.empty() && other.IsOneOf(names); };
-    const std::vector<FlagUse> flags = AllFlags(), earlier = EarlierFlags();
+    const std::vector<FlagUse> flags = AllFlags(), inherited = InheritedFlags();
     const std::optional<std::string> present = ValueOfFlag(flags, names);
     if (!present || (use.field.empty() && std::ranges::none_of(flags, is_dotted))) return false;
-    // No JSON on the line could outweigh a dotted flag that we cannot take away, but more of the same spelling add to
-    // it.
-    if (const auto fixed = std::ranges::find_if(earlier, is_dotted); fixed != earlier.end()) {
+    // A dotted flag in a file or script would override any JSON that we add, but dotted flags of the same spelling add
+    // up.
+    if (const auto fixed = std::ranges::find_if(inherited, is_dotted); fixed != inherited.end()) {
       if (use.field.empty())
-        throw InputError(
-            fmt::format("{} would be ignored beside {}. Give its fields in that form too.", use.name, fixed->flag()));
+        throw InputError(fmt::format("{} would be ignored because of {}. Give its fields as dotted flags too.",
+                                     use.name, fixed->flag()));
       Insert(Erase(NamesOfFlag(use.flag(), engine_), 1), {fixed->name + '.' + use.field, use.value()});
       return true;
     }
@@ -164,7 +165,7 @@ class LineEditor {
 }  // namespace
 
 Words Changed(Words words, const engines::Engine& engine, const engines::Change& change, const Words& preset) {
-  LineEditor editor(std::move(words), engine, preset);
+  CommandEditor editor(std::move(words), engine, preset);
   for (const std::string& flag : change.remove) editor.Remove(flag);
   for (auto flag = std::ranges::find_if(change.flags, LooksLikeFlag); flag != change.flags.end();) {
     const auto end = std::find_if(flag + 1, change.flags.end(), LooksLikeFlag);

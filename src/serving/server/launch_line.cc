@@ -28,7 +28,7 @@ bool IsScript(const Words& words, std::size_t index) {
          std::any_of(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(index), is_shell);
 }
 
-// How many words at `index` launch this engine; 0 for none.
+// Returns the number of words at `index` that name this engine's program or image, or 0.
 std::size_t MatchLength(const engines::Engine& engine, const Words& words, std::size_t index) {
   for (const std::string& command : engine.server.commands) {
     const std::vector<std::string_view> form = Split(command, ' ');
@@ -45,9 +45,8 @@ std::size_t MatchLength(const engines::Engine& engine, const Words& words, std::
 }  // namespace
 
 LaunchLine::LaunchLine(const Words& words, const engines::Engine* assumed, const std::filesystem::path& folder) {
-  takes_more_flags_ = true;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    // Only the first: the engine's own flags, such as llama-server's -c, hold no script.
+    // Only the first script is split, because an engine's own -c, such as llama-server's, holds no script.
     if (takes_more_flags_ && IsScript(words, i) && Contains(words[i], " ")) {
       std::ranges::move(ShellWords(words[i]), std::back_inserter(words_));
       takes_more_flags_ = false;
@@ -83,13 +82,13 @@ void LaunchLine::ReadConfig(const std::filesystem::path& folder) {
   if (!name) return;
   try {
     if (engine_->server.syntax.expands_config && std::ranges::count(words_, "--config") == 0)
-      throw InputError(engine_->name + " ignores it unless a blank, not an equals sign, follows --config");
+      throw InputError(engine_->name + " ignores --config=FILE and needs a space after --config");
     std::filesystem::path file = *name;
     for (std::size_t i = first_; i-- > 1;) {
       if (words_[i - 1] == "cd") file = words_[i] / file;
     }
     const std::optional<std::filesystem::path> ours = container_ ? container_->HostPath(file) : file;
-    if (!ours) throw InputError("it is in no folder that the container mounts from this machine");
+    if (!ours) throw InputError("it is not in a folder that the container mounts from this machine");
     config_flags_ = ReadConfigFile(folder / *ours, engine_->server.syntax);
   } catch (const InputError& error) {
     config_problem_ = fmt::format("the options in {} are not read, because {}.", *name, error.what());
@@ -106,7 +105,7 @@ Words LaunchLine::Positionals() const {
 int LaunchLine::InnerPort() const {
   const std::optional<std::string> given = Setting("port");
   if (!given) return engine_ == nullptr ? 0 : engine_->server.default_port;
-  return LeadingNumber<std::uint16_t>(NumberText(*given)).value_or(0);
+  return LeadingNumber<std::uint16_t>(TrimNumberPrefix(*given)).value_or(0);
 }
 
 int LaunchLine::HostPort(int inner_port) const {
@@ -132,11 +131,11 @@ std::string LaunchLine::Url() const {
   return url;
 }
 
-std::string LaunchLine::WhyNoUrl() const {
+std::string LaunchLine::ExplainMissingUrl() const {
   const std::string remedy = "where it will listen with --url, before the \"--\".";
   if (InnerPort() == 0 && words_.size() == 1 && LaunchLine(ShellWords(words_[0])).names_engine())
-    return "the whole command is one word. Leave out the quotes around it.";
-  if (InnerPort() == 0) return "the command names no port and no engine that we know. Say " + remedy;
+    return "the whole command is one word. Remove the quotes around it.";
+  if (InnerPort() == 0) return "the command names no port and no known engine. Say " + remedy;
   return fmt::format(
       "the container does not publish the server's port, {0}, at a fixed port of this machine. Add -p "
       "{0}:{0} or --network host to its options, or say {1}",

@@ -14,51 +14,51 @@
 
 namespace stepscope::server {
 
-// A server's command line, read for what it says about the server. It sees through wrappers such as `env`,
-// `docker run` and `sh -c`, and reads the file of options that the line names.
+// Parses the command that launches a server, to find its engine, address and settings. It looks inside wrappers such as
+// `env`, `docker run` and `sh -c`, and reads the config file that the command names.
 class LaunchLine {
  public:
-  // `assumed` is the engine where the words name none, as when they run a script. Relative paths start at `folder`.
+  // `assumed` is used if the words name no engine, as when they run a script. Relative paths start at `folder`.
   explicit LaunchLine(const Words& words, const engines::Engine* assumed = nullptr,
                       const std::filesystem::path& folder = {});
 
-  // Null where it is not known.
+  // Returns null if the engine is not known.
   const engines::Engine* engine() const { return engine_; }
   bool names_engine() const { return names_engine_; }
-  // Whether words added at the end would reach the engine. They would not inside `sh -c`.
+  // Returns whether flags added at the end would reach the engine. They would not inside `sh -c`.
   bool takes_more_flags() const { return takes_more_flags_; }
-  // Where the engine's own words begin; 0 where the words name no engine and no container.
+  // Returns the index at which the engine's own words begin, or 0 if the words name no engine and no container.
   std::size_t first() const { return first_; }
   const std::optional<ContainerRun>& container() const { return container_; }
 
-  // The engine's flags: those of its file of options, and then the line's.
+  // Returns the flags from the config file, followed by those on the command line.
   const std::vector<FlagUse>& flags() const { return flags_; }
-  // The engine's words before its first flag, such as its program and the model.
+  // Returns the engine's words before its first flag, such as its program and the model.
   Words Positionals() const;
-  // The flags that its file of options stands for. They may hold keys.
+  // Returns the config file's options as flags. They may hold API keys.
   const Words& config_flags() const { return config_flags_; }
-  // A sentence that says why that file was not read. Empty where it was, or where the line names none.
+  // Returns a sentence that says why the config file was not read. It is empty if there was no such problem.
   const std::string& config_problem() const { return config_problem_; }
 
-  // The port of this machine at which the server is reached: the flag's, else the engine's default, or the one that
-  // its container publishes for that. 0 where it is not known.
+  // Returns the server's port on this machine, or 0 if it is not known. That is InnerPort(), or for a container the
+  // port that is published for it.
   int Port() const;
-  // This machine's port for one that the engine listens on; 0 where its container publishes none.
+  // Returns this machine's port for one that the engine listens on, or 0 if its container does not publish it.
   int HostPort(int inner_port) const;
-  // The port as the engine sees it.
+  // Returns the port as the engine sees it: the value of its flag, or else its default.
   int InnerPort() const;
-  // Where a client on this machine reaches the server. Empty where the port is not known.
+  // Returns the URL for a client on this machine, or an empty string if the port is not known.
   std::string Url() const;
-  // The reason for an empty Url(), with its remedy.
-  std::string WhyNoUrl() const;
+  // Returns an error message, with the remedy, for an empty Url().
+  std::string ExplainMissingUrl() const;
 
-  // ValueOfFlag() of the line, and else of its file of options.
+  // The command line overrides the config file.
   std::optional<std::string> Flag(const Words& names) const { return ValueOfFlag(flags_, names); }
-  // A variable that the line sets, or that the server gets from our environment.
+  // Returns a variable that the command sets, or that the server inherits from our environment.
   std::optional<std::string> Variable(const std::string& name) const;
-  // A setting of the engine's server.toml: from a flag, else from a variable.
+  // Returns a setting named in the engine's server.toml, from a flag or else from a variable.
   std::optional<std::string> Setting(std::string_view name) const;
-  // One that the server will accept; empty where it is given none.
+  // Returns a key that the server will accept, or an empty string if it is given none.
   std::string ApiKey() const;
 
  private:
@@ -66,11 +66,11 @@ class LaunchLine {
   void ReadConfig(const std::filesystem::path& folder);
   std::optional<ContainerRun::Address> Address() const;
 
-  Words words_;  // With scripts split up.
+  Words words_;  // The script of `sh -c` is split into words.
   std::size_t first_ = 0;
   const engines::Engine* engine_ = nullptr;
   bool names_engine_ = false;
-  bool takes_more_flags_ = false;
+  bool takes_more_flags_ = true;
   std::optional<ContainerRun> container_;
   Words config_flags_;
   std::string config_problem_;

@@ -31,29 +31,29 @@ void AddWords(std::vector<std::string>::const_iterator place, const std::vector<
   plan.notes.push_back("added to the command: " + ShellLine(more));
 }
 
-void EnableProfiler(const LaunchLine& line, const engines::Engine& engine, const ProfilerNeeds& needs,
+void EnableProfiler(const LaunchLine& parsed, const engines::Engine& engine, const ProfilerNeeds& needs,
                     LaunchPlan& plan) {
   const engines::ProfilerControl& control = engine.server.profiler;
   const std::vector<std::string>& words = plan.command.words;
   if (!needs.launch_config.empty()) AddWords(words.end(), {control.launch_flag, needs.launch_config}, plan);
-  // In the environment, where other users cannot read it as they can a command line.
+  // The key goes in the environment, because other users can read a command line.
   const std::string variable = AdminKeyVariable(engine);
-  if (!variable.empty() && !line.Flag({"--admin-api-key"})) {
+  if (!variable.empty() && !parsed.Flag({"--admin-api-key"})) {
     plan.command.environment[variable] = needs.admin_key;
     plan.notes.push_back(fmt::format("set {} in its environment, since the profiler may need an admin key", variable));
     if (const auto run = FindContainerRun(words); run != words.end()) AddWords(run + 1, {"-e", variable}, plan);
   }
   for (const std::string& harmful : control.must_unset) {
-    if (!line.Variable(harmful)) continue;
+    if (!parsed.Variable(harmful)) continue;
     plan.command.environment[harmful] = std::nullopt;
-    // Where the words set it, as after `env` or `-e`, they now turn it off.
+    // If the command itself sets the variable, as after `env` or `-e`, its value is changed to 0.
     if (Contains(Join(words, " "), harmful + '='))
       plan.command.words = Changed(words, engine, {.env = {{harmful, "0"}}});
     plan.notes.push_back(fmt::format("removed {} from its environment, since our capture would crash it", harmful));
   }
 }
 
-// Whether this word between "run" and the image is an option, and not the value of the one before.
+// Returns whether this word, between "run" and the image, is an option and not the previous option's value.
 bool IsContainerOption(const Words& words, std::size_t index) {
   Words before(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(index));
   before.emplace_back("image");
@@ -75,7 +75,7 @@ void AttachContainer(const ContainerRun& container, LaunchPlan& plan) {
       left_out.insert(left_out.begin(), word, end);
       words.erase(word, end);
     } else if (const std::size_t rest = word->find_first_not_of("dit", 1); rest > 1 && rest != std::string::npos) {
-      // As in "-itp80:80".
+      // The last letter takes a value, as in "-itp80:80".
       left_out.insert(left_out.begin(), word->substr(0, rest));
       word->erase(1, rest - 1);
     }
@@ -94,7 +94,7 @@ void PrepareContainer(const LaunchNeeds& needs, LaunchPlan& plan) {
     AddWords(FindContainerRun(plan.command.words) + 1, {"-v", folder + ':' + folder}, plan);
 }
 
-// A shell would take these words for variables. They win over ours, as they would after `env`.
+// Moves leading NAME=value words to the environment, as a shell would. They override the variables that we set.
 void MoveAssignments(os::Command& command) {
   const auto program = command.words.begin() + static_cast<std::ptrdiff_t>(CountAssignments(command.words));
   if (program == command.words.begin()) return;
@@ -108,17 +108,17 @@ void MoveAssignments(os::Command& command) {
 }  // namespace
 
 LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs) {
-  const LaunchLine line(words, &engine);
+  const LaunchLine parsed(words, &engine);
   LaunchPlan plan{.command = {words, {needs.variables.begin(), needs.variables.end()}}};
   const std::string& metrics_flag = engine.metrics.add_flag;
-  if (needs.metrics && !metrics_flag.empty() && line.takes_more_flags() && !line.Flag({metrics_flag})) {
+  if (needs.metrics && !metrics_flag.empty() && parsed.takes_more_flags() && !parsed.Flag({metrics_flag})) {
     AddWords(plan.command.words.end(), {metrics_flag}, plan);
   }
-  if (!line.config_problem().empty()) plan.notes.push_back(line.config_problem());
+  if (!parsed.config_problem().empty()) plan.notes.push_back(parsed.config_problem());
   if (needs.unbuffered_output) plan.command.environment["PYTHONUNBUFFERED"] = "1";
   MoveAssignments(plan.command);
   PrepareContainer(needs, plan);
-  if (needs.profiler) EnableProfiler(line, engine, *needs.profiler, plan);
+  if (needs.profiler) EnableProfiler(parsed, engine, *needs.profiler, plan);
   return plan;
 }
 
@@ -129,13 +129,13 @@ Words Relaunchable(Words words) {
   return words;
 }
 
-bool NeedsProfilerFlag(const LaunchLine& line, const engines::Engine& engine) {
+bool NeedsProfilerFlag(const LaunchLine& parsed, const engines::Engine& engine) {
   const engines::ProfilerControl& control = engine.server.profiler;
-  if (control.launch_flag.empty() || line.Setting("trace_dir")) return false;
-  if (!line.takes_more_flags() || line.Flag({control.launch_flag})) {
+  if (control.launch_flag.empty() || parsed.Setting("trace_dir")) return false;
+  if (!parsed.takes_more_flags() || parsed.Flag({control.launch_flag})) {
     const auto listed = engine.flags.flags.find(control.launch_flag);
     throw InputError(fmt::format(
-        "{} needs a folder for its traces, and we cannot add one to this command. Name one in the server's own flags, "
+        "{} needs a folder for its traces, and one cannot be added to this command. Name it in the server's own flags, "
         "as in {}.",
         engine.name,
         ShellLine({control.launch_flag, listed == engine.flags.flags.end() ? "JSON" : listed->second.value})));

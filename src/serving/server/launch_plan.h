@@ -1,5 +1,5 @@
-// Turns a user's launch line into the command to run. A caller says what it needs of the server, and the engine's
-// description says which flags and variables give that.
+// Turns a user's launch command into the command to run. The caller says what it needs from the server, and the
+// engine's traits say which flags and variables provide that.
 #pragma once
 
 #include <optional>
@@ -14,37 +14,37 @@
 
 namespace stepscope::server {
 
-// What makes the profiler's routes work.
+// What a server needs at launch for its profiler's routes to work.
 struct ProfilerNeeds {
   std::string launch_config;  // The value of the engine's profiler flag. Empty unless NeedsProfilerFlag().
-  std::string admin_key;      // The user's, else from ChooseAdminKey().
+  std::string admin_key;      // The user's key, or else the result of ChooseAdminKey().
 };
 
 struct LaunchNeeds {
-  bool metrics = false;            // Its Prometheus page.
-  bool unbuffered_output = false;  // Python holds back what goes to a pipe, and loses it in a crash.
+  bool metrics = false;            // The server must serve Prometheus metrics.
+  bool unbuffered_output = false;  // Python buffers output to a pipe, and loses it in a crash.
   std::optional<ProfilerNeeds> profiler;
-  std::vector<std::pair<std::string, std::string>> variables;  // Set as they are.
-  bool stopped_by_signal = false;  // A container must then end with its command, and stay down.
-  std::string shared_folder;       // One of ours that it writes to, under the same absolute path.
+  std::vector<std::pair<std::string, std::string>> variables;  // These are added to the environment unchanged.
+  bool stopped_by_signal = false;  // A container must then end with its command, and not restart.
+  std::string shared_folder;       // A folder of ours that the server writes to, under the same absolute path.
 };
 
 struct LaunchPlan {
   os::Command command;
-  std::vector<std::string> notes;  // What was changed for the engine's sake, in words for the user.
+  std::vector<std::string> notes;  // What was changed in the command, in words for the user.
 };
 
-// Leading NAME=value words go to the environment. Throws InputError where no program follows them.
+// Leading NAME=value words go to the environment. Throws InputError if no program follows them.
 LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs);
 
-// Adds --rm to a container that has a name, which would otherwise stay taken.
+// Adds --rm to a named container, whose name would otherwise still be taken at the next launch.
 Words Relaunchable(Words words);
 
-// Whether the engine must be told at launch where to write traces, and the line does not tell it. Throws InputError
-// where the flag cannot be added.
-bool NeedsProfilerFlag(const LaunchLine& line, const engines::Engine& engine);
+// Returns whether the engine must be told at launch where to write traces, and the command does not tell it. Throws
+// InputError if the flag cannot be added.
+bool NeedsProfilerFlag(const LaunchLine& parsed, const engines::Engine& engine);
 
-// For a server that was given no admin key: our environment's, else a random one. Empty where the engine needs none.
+// Returns the admin key in our environment, or else a random one. It is empty if the engine needs none.
 std::string ChooseAdminKey(const engines::Engine& engine);
 
 }  // namespace stepscope::server

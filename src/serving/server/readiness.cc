@@ -1,4 +1,4 @@
-// The part of Server that waits for it and finds out what it is.
+// The methods of Server that wait for it to be ready and identify its engine.
 #include <fmt/core.h>
 
 #include <cstdlib>
@@ -14,14 +14,14 @@ namespace {
 
 // A large model takes this long to download, load and compile.
 constexpr double kStartTimeoutS = 1800;
-// Where nothing listens at an address that the user gave, a typing error is likelier than a slow start.
+// If nothing listens at an address that the user gave, a typing error is more likely than a slow start.
 constexpr double kListenTimeoutS = 3;
 constexpr double kUnreadyTimeoutS = 60;
 constexpr double kReportEveryS = 15;
 constexpr std::chrono::seconds kInfoTimeout{20};
 
-// Null unless the answer is a JSON object.
-Json ObjectIn(const net::Response& response) {
+// Returns null unless the response is a JSON object.
+Json ParseObject(const net::Response& response) {
   Json json = response.ok() ? ParseJson(response.body) : Json();
   return json.is_object() ? json : Json();
 }
@@ -35,7 +35,7 @@ bool RouteIsMissing(const net::Response& response) {
 net::Response Server::ProbeReadiness() const {
   for (const std::string& route : engine().server.routes.ready) {
     net::Response response = Get(route);
-    // A key may guard every route but /health; whether ours is right shows afterwards.
+    // A key may guard every route but /health. Identify() finds out later whether our key is right.
     if (!RouteIsMissing(response) && response.status != 401 && response.status != 403) return response;
   }
   net::Response response = Get("/v1/models");
@@ -52,30 +52,27 @@ void Server::WaitUntilReady() {
     if (response.ok()) break;
     if (response.failure == net::Failure::kTls) {
       throw EnvironmentError(
-          fmt::format("no TLS connection to {}: {}. Check the scheme, name the certificate's authority "
-                      "with --ca-file, or pass --insecure.",
+          fmt::format("cannot make a TLS connection to {}: {}. Check the scheme, name the certificate's authority with "
+                      "--ca-file, or pass --insecure.",
                       base_, response.error));
     }
     if (RouteIsMissing(response) && !launched()) {
       throw EnvironmentError(
-          fmt::format("{} has neither /health nor /v1/models, so it is no inference server. Check "
-                      "the address.",
-                      base_));
+          base_ + " has neither /health nor /v1/models, so it is not an inference server. Check the address.");
     }
     const double waited_s = waiting.Seconds();
     const bool answers = response.status != 0;
-    const double usual_s = launched() ? kStartTimeoutS : answers ? kUnreadyTimeoutS : kListenTimeoutS;
-    if (waited_s >= connection_.ready_timeout_s.value_or(usual_s)) {
+    const double default_timeout_s = launched() ? kStartTimeoutS : answers ? kUnreadyTimeoutS : kListenTimeoutS;
+    if (waited_s >= connection_.ready_timeout_s.value_or(default_timeout_s)) {
       throw EnvironmentError(
-          fmt::format("{} {} after {:.0f} s ({}). Check the address, or wait longer with "
-                      "--ready-timeout SECONDS.",
+          fmt::format("{} {} after {:.0f} s ({}). Check the address, or wait longer with --ready-timeout SECONDS.",
                       base_, answers ? "is not ready" : "does not answer", waited_s, Describe(response)));
     }
-    const std::string news = launched() ? watch_.last_words() : Describe(response);
-    task.Update(-1, fmt::format("({:.0f} s) {}", waited_s, news));
+    const std::string status = launched() ? watch_.last_words() : Describe(response);
+    task.Update(-1, fmt::format("({:.0f} s) {}", waited_s, status));
     if (waited_s >= next_report_s && !progress_.interactive()) {
       progress_.Note(
-          fmt::format("still waiting for {} after {:.0f} s{}{}", base_, waited_s, news.empty() ? "" : ": ", news));
+          fmt::format("still waiting for {} after {:.0f} s{}{}", base_, waited_s, status.empty() ? "" : ": ", status));
       next_report_s = waited_s + kReportEveryS;
     }
   }
@@ -85,7 +82,7 @@ void Server::WaitUntilReady() {
 void Server::Identify() {
   const net::Response listing = Get("/v1/models");
   RejectIfUnauthorised(listing.status, "/v1/models");
-  const Json models = ObjectIn(listing);
+  const Json models = ParseObject(listing);
   if (const auto cards = models.find("data"); cards != models.end()) {
     for (const Json& card : *cards) {
       if (model_card_.is_null() || TextAt(card, "id") == connection_.model) model_card_ = card;
@@ -95,7 +92,7 @@ void Server::Identify() {
   for (const engines::Engine& candidate : engines::AllEngines()) {
     if (engine_ == nullptr && candidate.server.owned_by == TextAt(model_card_, "owned_by")) engine_ = &candidate;
   }
-  // A router or a proxy may own the model list.
+  // The model list may come from a router or a proxy, so each engine's info route is tried too.
   for (const engines::Engine& candidate : engines::AllEngines()) {
     if (engine_ != nullptr || candidate.server.routes.info_marker.empty()) continue;
     engine_ = &candidate;
@@ -110,7 +107,7 @@ void Server::Identify() {
     connection_.admin_key = Trim(key);
   }
 
-  // Behind a script or an address alone, the process that listens has the engine's own flags.
+  // If we have only a script or an address, the listening process shows the engine's own flags.
   if (address_.IsLoopback() && (!launch_line_ || !launch_line_->names_engine())) {
     launch_line_.reset();
     const auto listener = os::FindListener(address_.port);
@@ -126,7 +123,7 @@ bool Server::RefreshInfo() {
   if (engine().server.routes.info.empty()) info_ = Json();
   for (const std::string& route : engine().server.routes.info) {
     net::Request request = RequestTo(route);
-    // Another port is asked only where we know that it is this server's.
+    // A separate control port is contacted only if we launched the server, and so know that the port is its own.
     if (engine().server.routes.info_port_offset != 0 && launched() && launch_line_ &&
         launch_line_->Port() == address_.port) {
       net::Url control = address_;
@@ -137,14 +134,14 @@ bool Server::RefreshInfo() {
     }
     request.timeout = kInfoTimeout;
     const net::Response response = Send(std::move(request));
-    // SGLang asks its scheduler, so a frozen one would make each route and each further call wait as well.
+    // SGLang asks its scheduler for this. If that is frozen, every further request would time out too.
     if (response.timed_out) {
       info_hangs_ = true;
       progress_.Note(fmt::format("{}{} did not answer within {} s, so the server may be frozen or very busy", base_,
                                  route, kInfoTimeout.count()));
       return false;
     }
-    info_ = redactor_.Value(ObjectIn(response));
+    info_ = redactor_.Value(ParseObject(response));
     if (!info_.is_null()) break;
   }
   return true;

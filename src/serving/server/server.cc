@@ -14,7 +14,7 @@ namespace stepscope::server {
 namespace {
 
 // SGLang's /health gives up after 20 s.
-constexpr std::chrono::seconds kAskTimeout{30};
+constexpr std::chrono::seconds kRequestTimeout{30};
 
 std::string HeaderLine(const std::string& text) {
   const std::size_t separator = text.find_first_of(":=");
@@ -28,9 +28,9 @@ std::string HeaderLine(const std::string& text) {
 
 Connection ConnectionTo(const std::vector<std::string>& command, Connection connection) {
   if (!connection.url.empty()) return connection;
-  const LaunchLine line(command, engines::FindEngine(connection.engine));
-  connection.url = line.Url();
-  if (connection.url.empty()) throw InputError(line.WhyNoUrl());
+  const LaunchLine parsed(command, engines::FindEngine(connection.engine));
+  connection.url = parsed.Url();
+  if (connection.url.empty()) throw InputError(parsed.ExplainMissingUrl());
   return connection;
 }
 
@@ -53,7 +53,7 @@ Server::Server(Connection connection, Progress& progress, const std::vector<std:
       progress_(progress),
       address_(net::ParseUrl(connection_.url)),
       engine_(engines::FindEngine(connection_.engine)) {
-  // People paste the base address of an OpenAI client.
+  // Users often paste the base URL of an OpenAI client, which ends in /v1.
   if (address_.path.ends_with("/v1")) address_.path.resize(address_.path.size() - 3);
   base_ = address_.Origin() + address_.path;
 
@@ -101,7 +101,7 @@ bool Server::IsGone() const {
 net::Request Server::RequestTo(std::string_view route, const std::string& key) const {
   net::Request request{.url = base_ + std::string(route),
                        .headers = connection_.headers,
-                       .timeout = kAskTimeout,
+                       .timeout = kRequestTimeout,
                        .tls = connection_.tls};
   const auto authorises = [](const std::string& header) { return Lower(header).starts_with("authorization:"); };
   if (!key.empty() && std::none_of(request.headers.begin(), request.headers.end(), authorises)) {
@@ -110,10 +110,10 @@ net::Request Server::RequestTo(std::string_view route, const std::string& key) c
   return request;
 }
 
-bool Server::ShouldGiveUp() const { return progress_.cancelled() || (launched() && watch_.has_ended()); }
+bool Server::ShouldStop() const { return progress_.cancelled() || (launched() && watch_.has_ended()); }
 
 net::Response Server::Send(net::Request request) const {
-  request.cancelled = [this] { return ShouldGiveUp(); };
+  request.cancelled = [this] { return ShouldStop(); };
   net::Response response = net::Send(std::move(request));
   if (response.failure != net::Failure::kNone) Check();
   return response;
@@ -133,13 +133,13 @@ net::Response Server::SendAsAdmin(std::string_view method, std::string_view rout
   };
   if (connection_.admin_key.empty()) return send_with(connection_.api_key);
   net::Response response = send_with(connection_.admin_key);
-  // A server that has no admin key wants its ordinary one.
+  // A server that has no admin key expects its ordinary key.
   return response.status == 401 && !connection_.api_key.empty() ? send_with(connection_.api_key) : response;
 }
 
 net::Response Server::Post(std::string_view route, const Json& body, std::chrono::milliseconds timeout) const {
   if (log_) log_(fmt::format("POST {}{} {}", base_, route, DumpJson(body, -1)));
-  net::Response response = SendAsAdmin("POST", route, body, timeout, [this] { return ShouldGiveUp(); });
+  net::Response response = SendAsAdmin("POST", route, body, timeout, [this] { return ShouldStop(); });
   if (log_) log_(fmt::format("{} answered {}", route, Describe(response)));
   if (response.failure != net::Failure::kNone) Check();
   return response;
@@ -175,9 +175,9 @@ std::optional<std::string> Server::Setting(std::string_view name) const {
 }
 
 int Server::Number(std::string_view name) const {
-  constexpr int kLargest = 1'000'000'000;
-  const int number = ParseNumber<int>(NumberText(Setting(name).value_or(""))).value_or(0);
-  return number > 0 && number <= kLargest ? number : 0;
+  constexpr int kMaxValue = 1'000'000'000;
+  const int number = ParseNumber<int>(TrimNumberPrefix(Setting(name).value_or(""))).value_or(0);
+  return number > 0 && number <= kMaxValue ? number : 0;
 }
 
 std::optional<bool> Server::Switch(std::string_view name) const {

@@ -20,9 +20,9 @@ namespace stepscope::server {
 
 struct Connection {
   std::string url;
-  std::string engine;                // An id; empty to recognise it.
-  std::string model;                 // Empty: the first that the server lists.
-  std::string api_key;               // Empty: the launch line's, else $OPENAI_API_KEY.
+  std::string engine;                // An engine's id. If empty, the engine is detected.
+  std::string model;                 // If empty, the first model that the server lists.
+  std::string api_key;               // If empty, the launch command's key, or else $OPENAI_API_KEY.
   std::string admin_key;             // For the profiler and the cache, where the server has a second key.
   std::vector<std::string> headers;  // "Name: value" or "Name=value"
   net::Tls tls;
@@ -30,46 +30,46 @@ struct Connection {
   std::optional<double> stall_timeout_s;  // How long a load waits while nothing arrives.
 };
 
-// With the address at which the command will listen, unless it has one. Throws InputError.
+// Returns the connection with the URL at which the command will listen, unless it already has one. Throws InputError.
 Connection ConnectionTo(const std::vector<std::string>& command, Connection connection);
 
-// The shallowest field of that name that has a value, as text.
+// Returns, as text, the least deeply nested field of this name that has a value.
 std::optional<std::string> FieldOfInfo(const Json& info, const std::string& key);
 
-// One running server: how to ask it, and what it says about itself.
+// A client for one running server. It sends control requests, and holds what the server says about itself.
 class Server {
  public:
-  // For a server that we launched.
+  // Gives access to the process of a server that we launched.
   struct Watch {
     std::function<bool()> has_ended;
     std::function<std::string()> last_words;
   };
 
-  // Without a command line, that of the process which listens on the port is read, where that is on this machine.
-  // All work with this server reports to `progress`, and is cancelled through it.
+  // If no command line is given and the server is on this machine, that of the listening process is read. All work with
+  // this server reports to `progress`, and is cancelled through it.
   Server(Connection connection, Progress& progress, const std::vector<std::string>& command_line = {});
 
   void SetAdminKey(std::string key) { redactor_.Learn(connection_.admin_key = std::move(key)); }
   void set_watch(Watch watch) { watch_ = std::move(watch); }
-  // Is told of each request that changes something.
+  // `log` receives each POST request and its outcome.
   void set_log(std::function<void(std::string_view)> log) { log_ = std::move(log); }
 
-  // Shows progress meanwhile, then learns the engine and its settings. Throws EnvironmentError.
+  // Waits for the server, then reads its engine and its settings. Throws EnvironmentError.
   void WaitUntilReady();
 
-  // Throws where the work is cancelled or the server that we launched has ended. Every wait calls it.
+  // Throws if the work is cancelled or the server that we launched has ended. Every wait calls it.
   void Check() const;
-  // Whether it is gone, as far as a cheap look can tell. The look costs the server no step.
+  // Returns whether the server has ended or refuses connections. The check does not make the server run a step.
   bool IsGone() const;
 
   net::Request RequestTo(std::string_view route) const { return RequestTo(route, connection_.api_key); }
-  // For the profiler and the cache. It neither throws nor logs, and only `cancelled` ends it early.
+  // Sends a request to the profiler or the cache. It neither throws nor logs, and only `cancelled` ends it early.
   net::Response SendAsAdmin(std::string_view method, std::string_view route, const Json& body,
                             std::chrono::milliseconds timeout, const std::function<bool()>& cancelled = {}) const;
   // These throw only what Check() does.
   net::Response Get(std::string_view route) const;
   net::Response Post(std::string_view route, const Json& body, std::chrono::milliseconds timeout) const;
-  // Throws EnvironmentError where the status says that the key is missing or wrong.
+  // Throws EnvironmentError if the status says that the key is missing or wrong.
   void RejectIfUnauthorised(int status, std::string_view route) const;
   std::string Describe(const net::Response& response) const { return redactor_.Text(response.Describe()); }
 
@@ -82,27 +82,27 @@ class Server {
   const std::string& model() const { return connection_.model; }
   const std::string& admin_key() const { return connection_.admin_key; }
   const secrets::Redactor& redactor() const { return redactor_; }
-  // Redacted. Null where the engine has no such route.
+  // Returns the response of the engine's info route, with keys redacted, or null if it has no such route.
   const Json& info() const { return info_; }
-  // False where the server does not answer in time. The earlier information is then kept, and it is not asked again.
+  // Returns false if the server does not answer in time. The earlier information is then kept, and is never refreshed.
   bool RefreshInfo();
   const handover::WrapperFacts& wrapper() const { return wrapper_; }
-  // Null where the command line is not known.
+  // Returns null if the launch command is not known.
   const LaunchLine* launch_line() const { return launch_line_ ? &*launch_line_ : nullptr; }
-  // Where the server's relative paths start; empty for our own folder.
+  // The server's relative paths start here. It is empty if that is our own working directory.
   const std::filesystem::path& working_directory() const { return working_directory_; }
 
-  // A setting of the engine's server.toml: what the server says, else what its command line does.
+  // Returns a setting named in the engine's server.toml. The server's own report wins over its launch command.
   std::optional<std::string> Setting(std::string_view name) const;
-  // 0 where it is not known.
+  // Returns 0 if the setting is not known.
   int Number(std::string_view name) const;
   std::optional<bool> Switch(std::string_view name) const;
-  // The most tokens that a request may have, in and out together; 0 where it is not known.
+  // Returns the maximum number of input and output tokens in a request, or 0 if that is not known.
   int Context() const;
 
  private:
   net::Request RequestTo(std::string_view route, const std::string& key) const;
-  bool ShouldGiveUp() const;
+  bool ShouldStop() const;
   net::Response Send(net::Request request) const;
   net::Response ProbeReadiness() const;
   void Identify();

@@ -12,7 +12,7 @@
 namespace stepscope::server {
 namespace {
 
-// Reports show control characters as escapes, which a shell would take literally between plain quotes.
+// Reports print control characters as escapes, which a shell would take literally between plain quotes.
 std::string QuoteOnOneLine(std::string word) {
   if (Printable(word) != word && ParseJson(word).is_structured()) {
     std::ranges::replace_if(
@@ -58,7 +58,7 @@ std::string ShellLine(const Words& words) {
   const std::size_t assignments = CountAssignments(words);
   Words quoted;
   for (const std::string& word : words) {
-    // With its name inside the quotes, an assignment would be taken for a program.
+    // A shell would take an assignment for a program if its name were quoted.
     const std::size_t bare = quoted.size() < assignments ? word.find('=') + 1 : 0;
     quoted.push_back(word.substr(0, bare) + QuoteOnOneLine(word.substr(bare)));
   }

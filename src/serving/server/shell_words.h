@@ -1,4 +1,4 @@
-// Between a command's words and the text that a shell reads.
+// Converts between a command's words and the text that a shell reads.
 #pragma once
 
 #include <cstddef>
@@ -10,13 +10,13 @@ namespace stepscope::server {
 
 using Words = std::vector<std::string>;
 
-// Splits as a shell does, at blanks and operators, and removes quotes. Nothing is expanded.
+// Splits at whitespace and operators and removes quotes, as a shell does. Nothing is expanded.
 Words ShellWords(std::string_view script);
 
-// One printable line that gives these words when it is pasted into a shell. Only the blanks in JSON may differ.
+// Returns one printable line that a shell would split into these words. Only the whitespace inside JSON may differ.
 std::string ShellLine(const Words& words);
 
-// How many words of the form NAME=value the command begins with. A shell takes them for variables.
+// Counts the leading words of the form NAME=value, which a shell treats as variables.
 std::size_t CountAssignments(const Words& words);
 
 }  // namespace stepscope::server

@@ -1,1 +1,1 @@
-stepscope_library(tune profile results)
+stepscope_library(tune profile results vitals render)

@@ -20,21 +20,21 @@ bool IsVariableName(const std::string& name) {
   return kName.FoundIn(name);
 }
 
-// With the dashes or underscores that the engine takes, where we know the flag.
-std::string EnginesSpelling(const std::string& flag, const engines::Engine& engine) {
+// Returns a known flag with the dashes or underscores that the engine expects, and any other flag unchanged.
+std::string SpellForEngine(const std::string& flag, const engines::Engine& engine) {
   server::Words known = server::NamesOfFlag(flag, engine);
   for (const auto& [name, listed] : engine.flags.flags) known.insert(known.begin(), name);
   const auto same = std::ranges::find(known, server::FlagName(flag), server::FlagName);
   return same == known.end() || Contains(flag, ".") ? flag : *same;
 }
 
-// "true" and "false" turn a switch on and off, since its parser would refuse them as values.
+// For a switch, "true" and "false" add and remove the flag, because the engine would refuse them as values.
 engines::Change ChangeOfValue(const std::string& flag, const std::string& value, const engines::Engine& engine) {
   static const Pattern kSwitchName("^--(enable|disable)[-_]");
   const engines::FlagSyntax& syntax = engine.server.syntax;
   const bool is_on = Lower(value) == "true";
   const bool may_be_switch = !engine.id.empty() && !Contains(flag, ".") &&
-                             !engine.tuning.knobs.contains(server::NamesOfFlag(flag, engine).front());
+                             !engine.tuning.TakesValue(server::NamesOfFlag(flag, engine).front());
   const bool is_switch =
       may_be_switch && (syntax.negated_switches || engine.flags.flags.contains(flag) || kSwitchName.FoundIn(flag));
   if (!is_switch || (!is_on && Lower(value) != "false")) return {.flags = {flag, value}};
@@ -45,13 +45,13 @@ engines::Change ChangeOfValue(const std::string& flag, const std::string& value,
 }
 
 std::string FlagOfName(const std::string& name, const engines::Engine& engine) {
-  if (name.starts_with('-')) return EnginesSpelling(name, engine);
+  if (name.starts_with('-')) return SpellForEngine(name, engine);
   const bool is_short =
       name.size() == 1 || server::NamesOfFlag('-' + name, engine).size() > 1 || engine.flags.flags.contains('-' + name);
-  return EnginesSpelling((is_short ? "-" : "--") + name, engine);
+  return SpellForEngine((is_short ? "-" : "--") + name, engine);
 }
 
-void AddVaried(const std::string& text, const engines::Engine& engine, std::vector<Candidate>& candidates) {
+void ParseVary(const std::string& text, const engines::Engine& engine, std::vector<Candidate>& candidates) {
   const std::size_t equals = text.find('=');
   const std::string name(Trim(text.substr(0, equals)));
   const std::string values = equals == text.npos ? "" : text.substr(equals + 1);
@@ -70,13 +70,13 @@ void AddVaried(const std::string& text, const engines::Engine& engine, std::vect
   }
 }
 
-engines::Change ChangeOfTry(const std::string& text, const engines::Engine& engine) {
+engines::Change ParseTry(const std::string& text, const engines::Engine& engine) {
   engines::Change change;
   for (const std::string& word : server::ShellWords(text)) {
     const std::string name = word.substr(0, word.find('='));
     const bool is_value = !change.flags.empty() && !IsVariableName(name);
     if (server::LooksLikeFlag(word)) {
-      change.flags.push_back(EnginesSpelling(name, engine) + word.substr(name.size()));
+      change.flags.push_back(SpellForEngine(name, engine) + word.substr(name.size()));
     } else if (is_value) {
       change.flags.push_back(word);
     } else if (name != word && !name.empty()) {
@@ -105,7 +105,7 @@ std::string Describe(const engines::Change& change) {
       Trim(server::ShellLine(WordsOf(change)) + (change.remove.empty() ? "" : " without " + Join(change.remove, " "))));
 }
 
-std::string KnobOf(const engines::Change& change, const engines::Engine& engine) {
+std::string SettingNames(const engines::Change& change, const engines::Engine& engine) {
   std::vector<std::string> names = change.remove;
   for (const auto& [name, value] : change.env) names.push_back(name);
   for (const std::string& word : change.flags) {
@@ -114,11 +114,11 @@ std::string KnobOf(const engines::Change& change, const engines::Engine& engine)
   return Join(names, " ");
 }
 
-std::vector<Candidate> UsersCandidates(const std::vector<std::string>& vary, const std::vector<std::string>& tries,
+std::vector<Candidate> ParseCandidates(const std::vector<std::string>& vary, const std::vector<std::string>& tries,
                                        const engines::Engine& engine) {
   std::vector<Candidate> candidates;
-  for (const std::string& text : vary) AddVaried(text, engine, candidates);
-  for (const std::string& text : tries) candidates.push_back({ChangeOfTry(text, engine)});
+  for (const std::string& text : vary) ParseVary(text, engine, candidates);
+  for (const std::string& text : tries) candidates.push_back({ParseTry(text, engine)});
   return candidates;
 }
 

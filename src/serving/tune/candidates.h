@@ -1,4 +1,4 @@
-// A change that a search may try, and the reading of those that the user gives.
+// The changes that a search may try, and the parsing of those that the user gives with --vary and --try.
 #pragma once
 
 #include <cstdint>
@@ -21,27 +21,25 @@ constexpr auto NamesOf(Source) {
 struct Candidate {
   engines::Change change;
   Source source = Source::kUser;
-  std::string reason;                 // A finding's title, or a symptom.
-  std::optional<double> saved_share;  // Of the workload's time, as a finding predicts it.
-  bool lossy = false;
+  std::string reason;                 // The title of the finding, or the symptom, that suggested it.
+  std::optional<double> saved_share;  // The share of the workload's time that the finding predicts it will save.
+  bool lossy = false;                 // It can reduce accuracy by design.
 };
 
-// A change that got no launch.
+// A change that was suggested but never launched.
 struct NotTried {
-  std::string label, reason;  // The reason is a clause.
-
-  bool operator==(const NotTried&) const = default;
+  std::string label, reason;  // The reason is a clause, without a capital or a full stop.
 };
 
-// Its variables as NAME=value, then its flags.
+// Returns the change's variables as NAME=value, followed by its flags.
 std::vector<std::string> WordsOf(const engines::Change& change);
-// "--parallel 4", "without --enforce-eager"
+// Returns text such as "--parallel 4" or "without --enforce-eager".
 std::string Describe(const engines::Change& change);
-// The names of what it sets or drops.
-std::string KnobOf(const engines::Change& change, const engines::Engine& engine);
+// Returns the names of the flags and variables that the change sets or removes, joined by spaces.
+std::string SettingNames(const engines::Change& change, const engines::Engine& engine);
 
-// From the values of --vary and --try. Throws InputError.
-std::vector<Candidate> UsersCandidates(const std::vector<std::string>& vary, const std::vector<std::string>& tries,
+// Parses the values of --vary and --try. Throws InputError.
+std::vector<Candidate> ParseCandidates(const std::vector<std::string>& vary, const std::vector<std::string>& tries,
                                        const engines::Engine& engine);
 
 }  // namespace stepscope::tune

@@ -5,13 +5,22 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
+#include <cstdint>
 #include <cstring>
+#include <limits>
+#include <string>
+#include <system_error>
+#include <utility>
 
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/numbers.h"
+#include "base/core/sha256.h"
 #include "base/core/text.h"
+#include "base/core/units.h"
 #include "base/os/kernel_files.h"
+#include "serving/profile/folders.h"
 
 namespace stepscope::tune {
 namespace {
@@ -41,24 +50,40 @@ void RequireSameSearch(const std::filesystem::path& file, const Json& identity) 
   }
 }
 
-// Servers' logs and traces can hold prompts. Some file systems have no permissions to set.
-void KeepFromOtherUsers(const std::filesystem::path& folder) {
+// Server logs and traces can hold prompts. Errors are ignored, because some file systems have no permissions.
+void MakePrivate(const std::filesystem::path& folder) {
   std::error_code ignored;
   std::filesystem::permissions(folder, std::filesystem::perms::group_all | std::filesystem::perms::others_all,
                                std::filesystem::perm_options::remove, ignored);
 }
 
-}  // namespace
+// A larger file in a command is a model or a compiled program, so only its size is recorded.
+constexpr std::uintmax_t kMaxScriptBytes = 1 << 20;
+// Generated text differs a little in its number of tokens.
+constexpr double kMaxChangeInTokens = 0.05;
 
-bool HoldsFirstVersion(const std::filesystem::path& path) {
-  return TextAt(ParseJson(os::ReadText(path / "search.json")), "schema") == kFirstSchema;
+void AddChecksum(const std::string& name, std::uintmax_t max_bytes, Json& files) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(name, error);
+  if (!error)
+    files[ValidUtf8(name)] =
+        size > max_bytes ? FormatCount(static_cast<std::int64_t>(size), "byte") : Sha256Hex(ReadFile(name));
 }
 
-Folder::Folder(std::filesystem::path path, const Json& identity) : path_(std::move(path)) {
+std::string DescribeEngine(const Launch& launch) {
+  const engines::Engine* known = engines::FindEngine(launch.engine);
+  const engines::Engine& engine = known == nullptr ? engines::UnknownEngine() : *known;
+  return fmt::format("{} {}", engine.name,
+                     launch.SettingsFor(engine).Setting("version").value_or("of no stated version"));
+}
+
+}  // namespace
+
+SearchFolder::SearchFolder(std::filesystem::path path, const Json& identity) : path_(std::move(path)) {
   const std::filesystem::path file = path_ / "search.json";
   MakeFolders(path_);
-  // One that holds other things of the user's keeps its mode.
-  if (std::error_code ignored; std::filesystem::is_empty(path_, ignored)) KeepFromOtherUsers(path_);
+  // A folder that already holds the user's files keeps its permissions.
+  if (std::error_code ignored; std::filesystem::is_empty(path_, ignored)) MakePrivate(path_);
   Lock();
   MakeFolders(path_ / "launches");
   if (std::filesystem::exists(file)) {
@@ -70,12 +95,12 @@ Folder::Folder(std::filesystem::path path, const Json& identity) : path_(std::mo
     json.update(identity);
     WriteFileAtomically(file, DumpJson(json) + '\n');
   }
-  KeepFromOtherUsers(path_ / "launches");
+  MakePrivate(path_ / "launches");
   ReadLaunches(identity.at("command"));
 }
 
-// A lock of this kind ends with our process, and is not passed on to the servers that we start.
-void Folder::Lock() {
+// A lockf() lock ends with this process, and the servers that it starts do not inherit the lock.
+void SearchFolder::Lock() {
   const std::filesystem::path file = path_ / ".lock";
   lock_.reset(std::fopen(file.c_str(), "ae"));
   if (!lock_)
@@ -83,26 +108,26 @@ void Folder::Lock() {
         fmt::format("cannot write {}: {}. Choose another --output-dir.", file.string(), std::strerror(errno)));
   if (lockf(fileno(lock_.get()), F_TLOCK, 0) != 0 && (errno == EAGAIN || errno == EACCES)) {
     throw InputError(fmt::format(
-        "{} is in use by another `stepscope tune`, which has locked it. Wait for that, or choose another --output-dir.",
+        "{} is in use by another `stepscope tune`. Wait for that search to end, or choose another --output-dir.",
         path_.string()));
   }
 }
 
-void Folder::ReadLaunches(const Json& baseline) {
+void SearchFolder::ReadLaunches(const Json& baseline) {
   for (const auto& entry : std::filesystem::directory_iterator(path_ / "launches")) {
     const std::optional<int> number = ParseNumber<int>(entry.path().filename().string());
     launches_ = std::max(launches_, number.value_or(0));
     const std::filesystem::path record = entry.path() / "launch.json";
     if (std::error_code ignored; !number || !std::filesystem::exists(record, ignored)) continue;
     const auto damaged = [&] {
-      return InputError(fmt::format("{} is damaged. Remove it, and that launch is made again.", record.string()));
+      return InputError(fmt::format("{} is damaged. Remove it, and tune will repeat that launch.", record.string()));
     };
     try {
       stored_.push_back(LaunchFromJson(ParseJson(ReadFile(record))));
     } catch (const Json::exception&) {
       throw damaged();
     }
-    // A launch of the baseline that fails is never stored.
+    // A failed launch of the baseline is never stored, so such a record is damaged.
     const Launch& launch = stored_.back();
     if (launch.number != number ||
         (baseline == launch.command && launch.status != Status::kOk && launch.purpose != Purpose::kProfile))
@@ -111,14 +136,14 @@ void Folder::ReadLaunches(const Json& baseline) {
   stored_.sort([](const Launch& a, const Launch& b) { return a.number < b.number; });
 }
 
-const Launch* Folder::Find(const Launch& wanted) const {
+const Launch* SearchFolder::Find(const Launch& wanted) const {
   const auto found = std::ranges::find_if(stored_, [&](const Launch& each) {
-    return each.command == wanted.command && each.purpose == wanted.purpose && each.rival == wanted.rival;
+    return each.command == wanted.command && each.purpose == wanted.purpose && each.reference == wanted.reference;
   });
   return found == stored_.end() ? nullptr : &*found;
 }
 
-std::optional<Launch> Folder::Take(const Launch& wanted) {
+std::optional<Launch> SearchFolder::Extract(const Launch& wanted) {
   const Launch* found = Find(wanted);
   if (found == nullptr) return std::nullopt;
   Launch launch = *found;
@@ -126,22 +151,70 @@ std::optional<Launch> Folder::Take(const Launch& wanted) {
   return launch;
 }
 
-std::filesystem::path Folder::BeginCheck() const {
+std::filesystem::path SearchFolder::CreateCheckFolder() const {
   std::filesystem::path folder = path_ / "launches" / "check";
   MakeFolders(folder);
   return folder;
 }
 
-std::filesystem::path Folder::PathOf(int launch) const { return path_ / "launches" / fmt::format("{:03}", launch); }
+std::filesystem::path SearchFolder::PathOf(int launch) const {
+  return path_ / "launches" / fmt::format("{:03}", launch);
+}
 
-std::filesystem::path Folder::Begin(Launch& launch) {
+std::filesystem::path SearchFolder::CreateLaunchFolder(Launch& launch) {
   launch.number = ++launches_;
   MakeFolders(PathOf(launch.number));
   return PathOf(launch.number);
 }
 
-void Folder::Store(const Launch& launch) const {
+void SearchFolder::Store(const Launch& launch) const {
   WriteFileAtomically(PathOf(launch.number) / "launch.json", DumpJson(ToJson(launch)) + '\n');
+}
+
+Json IdentityOf(const TuneOptions& options, const Plan& plan, const secrets::Redactor& redactor) {
+  constexpr std::uintmax_t kAnySize = std::numeric_limits<std::uintmax_t>::max();
+  Json files = Json::object();
+  AddChecksum(options.bench.dataset.path, kAnySize, files);
+  if (options.evaluation) AddChecksum(options.evaluation->data_path, kAnySize, files);
+  const server::LaunchLine parsed(options.command, plan.engine);
+  if (!parsed.config_flags().empty())
+    files["the file of options"] = Sha256Hex(Join(redactor.CommandLine(parsed.config_flags()), "\n"));
+  // Only programs and scripts are checked, because other arguments may name files that the server writes.
+  for (std::size_t i = 0; i < options.command.size(); ++i) {
+    const std::string& word = options.command[i];
+    if (i == 0 || (parsed.names_engine() && i == parsed.first()) || word.ends_with(".sh") || word.ends_with(".py"))
+      AddChecksum(word, kMaxScriptBytes, files);
+  }
+  return {{"command", plan.command},
+          {"objective", plan.objective.field()},
+          {"load", redactor.CommandLine(options.load_flags)},
+          {"files", redactor.Value(std::move(files))}};
+}
+
+void RequireSameBaseline(const Launch& stored, const Launch& fresh, const std::filesystem::path& folder) {
+  const auto require = [&](bool is_same, const char* what, const auto& then, const auto& now) {
+    if (is_same) return;
+    throw InputError(
+        fmt::format("{} holds a search with another {}: it had {}, and this one has {}. Choose another --output-dir.",
+                    folder.string(), what, then, now));
+  };
+  require(DescribeEngine(stored) == DescribeEngine(fresh), "engine", DescribeEngine(stored), DescribeEngine(fresh));
+  const results::Run &then = stored.runs.front().run, &now = fresh.runs.front().run;
+  require(then.model == now.model, "model", then.model, now.model);
+  require(then.requests() == now.requests(), "load", FormatCount(then.requests(), "request"), now.requests());
+  const double tokens_then = then.input_tokens.value_or(0), tokens_now = now.input_tokens.value_or(0);
+  require(then.failed > 0 || now.failed > 0 || std::abs(tokens_now - tokens_then) <= kMaxChangeInTokens * tokens_then,
+          "load", fmt::format("{:.1f} tokens in a prompt", tokens_then), fmt::format("{:.1f}", tokens_now));
+}
+
+TuneOptions WithStoredDefaults(TuneOptions options) {
+  if (options.output_dir.empty()) return options;
+  const std::filesystem::path folder = profile::PathMap(options.path_maps).OutputFolder(options.output_dir);
+  if (TextAt(ParseJson(os::ReadText(folder / "search.json")), "schema") != kFirstSchema) return options;
+  workload::DatasetOptions& dataset = options.bench.dataset;
+  if (std::ranges::count(options.load_flags, "--random-range-ratio") == 0) dataset.random_range_ratio = 0;
+  dataset.replay.whole_file = false;
+  return options;
 }
 
 }  // namespace stepscope::tune

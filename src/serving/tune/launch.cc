@@ -14,20 +14,40 @@ Enum EnumOf(const Json& name) {
   return *value;
 }
 
+// Calls visit(key, member) for each member that is stored as it is.
+void ForEachPlainField(auto& launch, const auto& visit) {
+  visit("number", launch.number);
+  visit("command", launch.command);
+  visit("rival", launch.reference);
+  visit("problem", launch.problem);
+  visit("seconds", launch.seconds);
+  visit("start_seconds", launch.start_seconds);
+  visit("accuracy_seconds", launch.accuracy_seconds);
+  visit("engine", launch.engine);
+  visit("gpus", launch.gpus);
+  visit("context", launch.context);
+  visit("logged", launch.logged);
+  visit("script_words", launch.script_words);
+  visit("checked", launch.checked);
+  visit("answers", launch.answers);
+  visit("profile", launch.profile);
+  visit("server_info", launch.info);
+}
+
 bool IsPlausible(const Launch& launch) {
-  const auto is_whole = [](const Measurement& each) {
-    return each.run.requests() > 0 && each.value >= 0 && each.merit >= 0;
+  const auto is_valid = [](const Measurement& each) {
+    return each.requests() > 0 && each.value >= 0 && each.score >= 0;
   };
   const bool needs_runs = launch.status == Status::kOk && launch.purpose != Purpose::kProfile;
   return !launch.command.empty() && launch.seconds >= 0 && launch.seconds < 1e9 &&
-         !(needs_runs && launch.runs.empty()) && std::ranges::all_of(launch.runs, is_whole);
+         !(needs_runs && launch.runs.empty()) && std::ranges::all_of(launch.runs, is_valid);
 }
 
 }  // namespace
 
 const Measurement* Launch::best() const {
   const auto found = std::ranges::max_element(
-      runs, {}, [](const Measurement& run) { return std::pair(!run.missed_rate(), run.merit); });
+      runs, {}, [](const Measurement& run) { return std::pair(!run.missed_rate(), run.score); });
   return found == runs.end() ? nullptr : &*found;
 }
 
@@ -36,7 +56,7 @@ const Measurement* Launch::At(bench::Point point) const {
   return found == runs.end() ? nullptr : &*found;
 }
 
-Settings Launch::SettingsFor(const engines::Engine& its_engine) const {
+ServerSettings Launch::SettingsFor(const engines::Engine& its_engine) const {
   server::Words words = script_words;
   words.insert(words.end(), words.empty() ? command.begin() : std::ranges::find_if(command, server::LooksLikeFlag),
                command.end());
@@ -45,7 +65,7 @@ Settings Launch::SettingsFor(const engines::Engine& its_engine) const {
 
 Json ToJson(const Launch& launch) {
   const auto run_json = [](const Measurement& run) {
-    return Json{{"value", run.value}, {"merit", run.merit}, {"fields", run.fields}};
+    return Json{{"value", run.value}, {"merit", run.score}, {"fields", run.fields}};
   };
   const auto advice_json = [](const Candidate& each) {
     return Json{{"flags", each.change.flags},
@@ -55,57 +75,28 @@ Json ToJson(const Launch& launch) {
                 {"saved_share", OrNull(each.saved_share)},
                 {"lossy", each.lossy}};
   };
-  return {{"schema", kLaunchSchema},
-          {"number", launch.number},
-          {"command", launch.command},
-          {"rival", launch.rival},
-          {"purpose", EnumName(launch.purpose)},
-          {"status", EnumName(launch.status)},
-          {"problem", launch.problem},
-          {"seconds", launch.seconds},
-          {"start_seconds", launch.start_seconds},
-          {"accuracy_seconds", launch.accuracy_seconds},
-          {"engine", launch.engine},
-          {"gpus", launch.gpus},
-          {"context", launch.context},
-          {"logged", launch.logged},
-          {"script_words", launch.script_words},
-          {"symptoms", JsonArray(launch.symptoms, EnumName<engines::Symptom>)},
-          {"warnings", stepscope::ToJson(launch.warnings)},
-          {"checked", launch.checked},
-          {"answers", launch.answers},
-          {"profile", launch.profile},
-          {"advice", JsonArray(launch.advice, advice_json)},
-          {"runs", JsonArray(launch.runs, run_json)},
-          {"server_info", launch.info}};
+  Json json = {{"schema", kLaunchSchema}, {"purpose", EnumName(launch.purpose)}, {"status", EnumName(launch.status)}};
+  ForEachPlainField(launch, [&](const char* key, const auto& member) { json[key] = member; });
+  json["symptoms"] = JsonArray(launch.symptoms, EnumName<engines::Symptom>);
+  json["warnings"] = stepscope::ToJson(launch.warnings);
+  json["advice"] = JsonArray(launch.advice, advice_json);
+  json["runs"] = JsonArray(launch.runs, run_json);
+  return json;
 }
 
 Launch LaunchFromJson(const Json& json) {
-  Launch launch{.number = json.at("number"),
-                .command = json.at("command"),
-                .rival = json.at("rival"),
-                .purpose = EnumOf<Purpose>(json.at("purpose")),
-                .status = EnumOf<Status>(json.at("status")),
-                .problem = json.at("problem"),
-                .seconds = json.at("seconds"),
-                .start_seconds = json.at("start_seconds"),
-                .accuracy_seconds = json.at("accuracy_seconds"),
-                .engine = json.at("engine"),
-                .gpus = json.at("gpus"),
-                .context = json.value("context", 0),
-                .info = json.at("server_info"),
-                .logged = json.value("logged", LoggedValues()),
-                .script_words = json.value("script_words", server::Words()),
-                .checked = json.at("checked"),
-                .answers = json.at("answers"),
-                .profile = json.at("profile")};
+  Launch launch{.purpose = EnumOf<Purpose>(json.at("purpose")), .status = EnumOf<Status>(json.at("status"))};
+  ForEachPlainField(launch, [&](const std::string& key, auto& member) {
+    const bool is_optional = key == "context" || key == "logged" || key == "script_words";  // 0.1.0 lacked these.
+    if (!is_optional || json.contains(key)) json.at(key).get_to(member);
+  });
   for (const Json& run : json.at("runs")) {
     Measurement& measured = launch.runs.emplace_back(run.at("fields"));
     measured.value = run.at("value");
-    measured.merit = run.at("merit");
+    measured.score = run.at("merit");
   }
   if (json.at("schema") != kLaunchSchema || !IsPlausible(launch))
-    throw Json::other_error::create(0, "it is no record of a launch", &json);
+    throw Json::other_error::create(0, "not a launch record", &json);
   for (const Json& name : json.at("symptoms")) launch.symptoms.insert(EnumOf<engines::Symptom>(name));
   for (const Json& warning : json.at("warnings"))
     launch.warnings.push_back({warning.at("code"), warning.at("message")});

@@ -1,4 +1,4 @@
-// What one launch of a server showed. It is stored as it is, and holds no key.
+// The record of one launch of a server. It is stored in the search's folder, so it never holds an API key.
 #pragma once
 
 #include <optional>
@@ -23,13 +23,13 @@ constexpr auto NamesOf(Status) {
       {{kOk, "ok"}, {kFailed, "failed"}, {kRejectedAccuracy, "rejected_accuracy"}, {kNoEffect, "no_effect"}});
 }
 
-// One load on it.
+// One benchmark run, at one load.
 struct Measurement {
   explicit Measurement(Json of_bench) : fields(std::move(of_bench)), run(results::ReadRun(fields)) {}
 
-  Json fields;  // As `bench` writes them. They are stored, and read through `run`.
+  Json fields;  // The run as `bench` writes it. It is only stored; code reads `run`.
   results::Run run;
-  double value = 0, merit = 0;
+  double value = 0, score = 0;
 
   bench::Point point() const { return {run.max_concurrency.value_or(0), run.request_rate.value_or(0)}; }
   double requests() const { return static_cast<double>(run.requests()); }
@@ -39,36 +39,36 @@ struct Measurement {
 
 struct Launch {
   int number = 0;
-  std::vector<std::string> command, rival;  // The rival's command, for one of a pair.
+  std::vector<std::string> command;
+  std::vector<std::string> reference;  // In a paired test, the launch command of the other side.
   Purpose purpose = Purpose::kSearch;
   Status status = Status::kOk;
   std::string problem;
   double seconds = 0, start_seconds = 0, accuracy_seconds = 0;
 
   std::string engine;
-  std::int64_t gpus = 0;  // 0 is not known.
-  int context = 0;        // The most tokens that it takes in a request; 0 is not known.
+  std::int64_t gpus = 0;  // 0 if not known.
+  int context = 0;        // The maximum number of tokens in a request, or 0 if not known.
   Json info;
   LoggedValues logged;
-  std::vector<std::string> script_words;  // What a launch script gave the engine of its own.
+  std::vector<std::string> script_words;  // The arguments that a launch script added to the engine's command.
   std::vector<Measurement> runs;
   std::set<engines::Symptom> symptoms;
   Warnings warnings;
-  bool checked = false;
-  std::string answers;  // '1' for each question that it got right, else '0'.
+  bool checked = false;  // Whether the accuracy and stability checks ran.
+  std::string answers;   // For each accuracy question, '1' if the answer was right and '0' if not.
 
-  // Of a profile.
-  std::string profile;  // Its folder, from the search's.
-  std::vector<Candidate> advice;
+  std::string profile;            // For a profiling launch, the name of the profile's folder.
+  std::vector<Candidate> advice;  // For a profiling launch, the changes that its findings recommend.
 
-  // Null where it has none. One that kept up with its rate comes before any that did not.
+  // Returns the run with the highest score, or null. Runs that kept up with their request rate are preferred.
   const Measurement* best() const;
   const Measurement* At(bench::Point point) const;
-  Settings SettingsFor(const engines::Engine& its_engine) const;
+  ServerSettings SettingsFor(const engines::Engine& its_engine) const;
 };
 
 Json ToJson(const Launch& launch);
-// Throws Json::exception, also for a record that no launch could have left.
+// Throws Json::exception if the record is malformed or implausible.
 Launch LaunchFromJson(const Json& json);
 
 }  // namespace stepscope::tune

@@ -25,7 +25,7 @@ bool EndsWithValue(const std::string& word, const std::string& value) {
 
 LaunchScript::LaunchScript(const os::Command& command, const engines::Engine& engine, int port,
                            const secrets::Redactor& redactor)
-    : command_(command), engine_(engine), redactor_(redactor), line_(command.words, &engine) {
+    : command_(command), engine_(engine), redactor_(redactor), parsed_(command.words, &engine) {
   FindServers(port);
   if (shows_server()) FindOwnWords();
 }
@@ -34,46 +34,46 @@ void LaunchScript::FindServers(int port) {
   const std::set<int> ours = os::ProcessTree(getpid()).Refresh();
   const server::Words own_command = os::ReadCommandLine("", getpid());
   const std::set<int> listeners = os::ListenersAmong(ours, port);
-  std::vector<ServerProcess> of_no_engine;
+  std::vector<ServerProcess> unknown_engines;
   for (const int pid : ours) {
     const server::Words words = os::ReadCommandLine("", pid);
     if (words == own_command) continue;
     const std::string folder = fmt::format("/proc/{}/", pid), environment = os::ReadText(folder + "environ");
     const std::vector<std::string_view> variables = Split(environment, '\0');
     ServerProcess process{server::LaunchLine(words, &engine_, folder + "cwd"), {variables.begin(), variables.end()}};
-    // A listener that has changed its title, or that multiprocessing started, no longer shows what it was given.
+    // A listener that has changed its title, or that multiprocessing started, no longer shows its arguments.
     const auto is_given = [&](const std::string& word) {
       return EndsWithValue(word, std::to_string(port)) || word == command_.words.back();
     };
-    if (process.line.names_engine()) {
-      servers_.insert(process.line.Port() == port ? servers_.begin() : servers_.end(), std::move(process));
+    if (process.parsed.names_engine()) {
+      servers_.insert(process.parsed.Port() == port ? servers_.begin() : servers_.end(), std::move(process));
     } else if (listeners.contains(pid) && std::ranges::any_of(words, is_given)) {
-      of_no_engine.push_back(std::move(process));
+      unknown_engines.push_back(std::move(process));
     }
   }
-  if (servers_.empty()) servers_ = std::move(of_no_engine);
+  if (servers_.empty()) servers_ = std::move(unknown_engines);
 }
 
 void LaunchScript::FindOwnWords() {
-  const server::LaunchLine& line = servers_.front().line;
-  own_words_ = line.Positionals();
-  for (const server::FlagUse& use : line.flags()) {
+  const server::LaunchLine& parsed = servers_.front().parsed;
+  own_words_ = parsed.Positionals();
+  for (const server::FlagUse& use : parsed.flags()) {
     const auto is_same = [&](const server::FlagUse& other) {
       return other.flag() == use.flag() && (other.values.empty() || other.value() == use.value());
     };
-    // The file's own flags are among these already.
-    const bool names_file = use.value() == line.Setting("config_file");
-    if (names_file || std::ranges::any_of(line_.flags(), is_same)) continue;
+    // The flags in the config file are already among line.flags().
+    const bool names_file = use.value() == parsed.Setting("config_file");
+    if (names_file || std::ranges::any_of(parsed_.flags(), is_same)) continue;
     own_words_.push_back(use.flag());
     own_words_.insert(own_words_.end(), use.values.begin(), use.values.end());
   }
   own_words_ = redactor_.CommandLine(own_words_);
 }
 
-bool LaunchScript::Arrived(const server::FlagUse& use, const server::Words& words_before) const {
+bool LaunchScript::ReachedServer(const server::FlagUse& use, const server::Words& words_before) const {
   const server::Words names = server::NamesOfFlag(use.flag(), engine_);
-  const std::optional<std::string> wanted = line_.Flag(names);
-  // The script may have made a variable of it.
+  const std::optional<std::string> wanted = parsed_.Flag(names);
+  // The script may have passed the value in an environment variable.
   const auto holds_value = [&](const std::string& variable) {
     const std::string name = variable.substr(0, variable.find('='));
     return variable == name + '=' + use.value() && !command_.environment.contains(name) &&
@@ -81,7 +81,7 @@ bool LaunchScript::Arrived(const server::FlagUse& use, const server::Words& word
   };
   bool is_named = false;
   for (const ServerProcess& process : servers_) {
-    const std::optional<std::string> got = process.line.Flag(names);
+    const std::optional<std::string> got = process.parsed.Flag(names);
     if (got && (use.values.empty() || got == wanted)) return true;
     is_named |= got.has_value();
   }
@@ -93,7 +93,7 @@ bool LaunchScript::Arrived(const server::FlagUse& use, const server::Words& word
 
 void LaunchScript::RequireFlags(const engines::Change& change, const server::Words& words_before) const {
   for (const server::FlagUse& use : server::FlagsIn(change.flags)) {
-    if (Arrived(use, words_before)) continue;
+    if (ReachedServer(use, words_before)) continue;
     server::Words words = use.values;
     words.insert(words.begin(), use.flag());
     throw FlagsNotPassed(redactor_.Text(
@@ -103,15 +103,15 @@ void LaunchScript::RequireFlags(const engines::Change& change, const server::Wor
   }
 }
 
-std::string LaunchScript::LostVariable(const engines::Change& change, const server::Words& words_before) const {
+std::string LaunchScript::FindLostVariable(const engines::Change& change, const server::Words& words_before) const {
   if (own_words_ != words_before) return "";
   for (const auto& variable : change.env) {
     const auto has_it = [&](const ServerProcess& process) {
-      if (process.line.container()) {
+      if (process.parsed.container()) {
         const auto passes = [&](const server::ContainerRun::Option& option) {
           return option.value == variable.first || option.value == variable.first + '=' + variable.second;
         };
-        return std::ranges::any_of(process.line.container()->Options({"-e", "--env"}), passes);
+        return std::ranges::any_of(process.parsed.container()->Options({"-e", "--env"}), passes);
       }
       // Another user's process does not show its environment.
       return process.environment.size() <= 1 ||

@@ -14,7 +14,7 @@
 
 namespace stepscope::tune {
 
-// No trial through this script can be trusted, so the search ends.
+// Ends the search, because no trial through this script can be trusted.
 class FlagsNotPassed : public InputError {
  public:
   using InputError::InputError;
@@ -22,35 +22,35 @@ class FlagsNotPassed : public InputError {
 
 class LaunchScript {
  public:
-  // `command` is running as a descendant of ours, and its server is ready on `port`.
+  // `command` must be running as a descendant of this process, and its server must be ready on `port`.
   LaunchScript(const os::Command& command, const engines::Engine& engine, int port, const secrets::Redactor& redactor);
 
-  // Where it is false, nothing can be checked.
+  // Nothing can be checked if the server's process was not found.
   bool shows_server() const { return !servers_.empty(); }
-  // The server's words that are not the command's, with its file of options read. They are redacted.
+  // Returns the arguments that the script added, including those from a config file, with API keys redacted.
   const server::Words& own_words() const { return own_words_; }
 
-  // Both take the own_words() of a launch without the change, since a script may pass a value on under another name.
-  // Throws FlagsNotPassed.
+  // Both take the own_words() of a launch without the change, because a script may pass a value on under another name.
+  // RequireFlags() throws FlagsNotPassed.
   void RequireFlags(const engines::Change& change, const server::Words& words_before) const;
-  // The reason why one of its variables did not arrive; empty where all did.
-  std::string LostVariable(const engines::Change& change, const server::Words& words_before) const;
+  // Returns a sentence about a variable that did not reach the server, or an empty string if all did.
+  std::string FindLostVariable(const engines::Change& change, const server::Words& words_before) const;
 
  private:
   struct ServerProcess {
-    server::LaunchLine line;
+    server::LaunchLine parsed;
     server::Words environment;  // As NAME=value.
   };
 
   void FindServers(int port);
   void FindOwnWords();
-  bool Arrived(const server::FlagUse& use, const server::Words& words_before) const;
+  bool ReachedServer(const server::FlagUse& use, const server::Words& words_before) const;
 
   const os::Command& command_;
   const engines::Engine& engine_;
   const secrets::Redactor& redactor_;
-  const server::LaunchLine line_;
-  std::vector<ServerProcess> servers_;  // The one on our port first.
+  const server::LaunchLine parsed_;
+  std::vector<ServerProcess> servers_;  // The process that listens on the port comes first.
   server::Words own_words_;
 };
 

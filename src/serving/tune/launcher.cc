@@ -8,6 +8,7 @@
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "base/os/kernel_files.h"
+#include "knowledge/engines/server_traits.h"
 #include "serving/accuracy/evaluation_report.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/profile/launched_server.h"
@@ -16,18 +17,19 @@
 #include "serving/server/launch_plan.h"
 #include "serving/tune/launch_script.h"
 #include "serving/tune/loads.h"
-#include "serving/tune/objections.h"
+#include "serving/tune/rejections.h"
 #include "serving/tune/symptoms.h"
 #include "serving/workload/prompt_rows.h"
 
 namespace stepscope::tune {
 namespace {
 
-// A candidate that takes so many times as long as the baseline, and some seconds more, has hung or lost.
-constexpr double kSlowestStart = 8, kSlowestLoad = 5, kSpareSeconds = 10;
+// A candidate times out after these multiples of the baseline's time, plus some seconds. It has then hung, or is too
+// slow to win.
+constexpr double kStartTimeoutFactor = 8, kRunTimeoutFactor = 5, kSpareSeconds = 10;
 constexpr double kSecondsToWriteTraces = 300;
-constexpr double kPortPatienceS = 60, kMemoryPatienceS = 60, kMemorySlackBytes = 512e6;
-constexpr int kMostAtOnce = 1024;
+constexpr double kPortTimeoutS = 60, kMemoryTimeoutS = 60, kMemorySlackBytes = 512e6;
+constexpr int kMaxAtOnce = 1024;
 
 double SlowestSecondsPerRequest(const Launch& launch) {
   double slowest = 0;
@@ -38,85 +40,87 @@ double SlowestSecondsPerRequest(const Launch& launch) {
 
 }  // namespace
 
-// One server, from its start to its stop.
-class Launcher::Visit {
+// Runs one server from its start to its stop.
+class Launcher::ServerSession {
  public:
-  Visit(Launcher& owner, const Errand& errand, Launch& launch)
+  ServerSession(Launcher& owner, const LaunchTask& task, Launch& launch)
       : owner_(owner),
         options_(owner.options_),
-        errand_(errand),
+        task_(task),
         launch_(launch),
-        watches_(options_.vary.empty() && options_.tries.empty()),
-        server_(server::ConnectionTo(errand.command, options_.connection), owner.progress_, errand.command) {}
+        detects_symptoms_(options_.vary.empty() && options_.tries.empty()),
+        server_(server::ConnectionTo(task.command, options_.connection), owner.progress_, task.command) {}
 
   void Run() {
     if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
-    // The key lets us empty the cache.
+    // The admin key is needed to flush the prefix cache.
     const server::LaunchPlan plan =
-        server::PlanLaunch(server::Relaunchable(errand_.command), server_.engine(),
-                           {.metrics = watches_,
+        server::PlanLaunch(server::Relaunchable(task_.command), server_.engine(),
+                           {.metrics = detects_symptoms_,
                             .unbuffered_output = true,
                             .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()},
                             .stopped_by_signal = true});
     profile::LaunchedServer process(plan.command, os::FromSeconds(options_.shutdown_timeout_s),
-                                    errand_.folder / "server.log", server_.redactor());
+                                    task_.folder / "server.log", server_.redactor());
     server_.set_watch(process.Watch());
     try {
       Start(process, plan.command);
-      if (launch_.status == Status::kOk) Load();
-      if (launch_.status == Status::kOk && errand_.check_from && launch_.best()->merit >= *errand_.check_from) Check();
+      if (launch_.status == Status::kOk) RunBenchmarks();
+      if (launch_.status == Status::kOk && task_.check_from && launch_.best()->score >= *task_.check_from)
+        CheckAccuracyAndStability();
       server_.Check();
       process.RequireOwnPort(server_.address());
     } catch (const Error& error) {
-      // These are no fault of a candidate. What the baseline shows to be wrong with the user's flags keeps its status.
+      // These are not the candidate's fault. An input error on the baseline's first launch keeps its exit status.
       const bool ends_search = dynamic_cast<const Cancelled*>(&error) != nullptr ||
                                dynamic_cast<const profile::StrangerOnPort*>(&error) != nullptr ||
                                dynamic_cast<const FlagsNotPassed*>(&error) != nullptr ||
-                               (errand_.baseline == nullptr && error.status() != ExitStatus::kEnvironment);
+                               (task_.baseline == nullptr && error.status() != ExitStatus::kEnvironment);
       if (ends_search) throw;
-      Object(Status::kFailed, server_.redactor().Text(during_ + process.StopAfter(error)));
+      Reject(Status::kFailed, server_.redactor().Text(failure_prefix_ + process.StopAfter(error)));
     }
     if (!process.Stop())
       throw EnvironmentError(
-          "some of the server's processes could not be killed, and would disturb the next launch. Look for them with "
-          "ps.");
-    launch_.logged = ValuesInLog(os::ReadText(errand_.folder / "server.log"), server_.engine());
+          "some server processes could not be killed and would disturb the next launch. Find them with ps.");
+    launch_.logged = ValuesInLog(os::ReadText(task_.folder / "server.log"), server_.engine());
   }
 
  private:
-  void Object(Status status, std::string problem) {
+  void Reject(Status status, std::string problem) {
     if (problem.empty() || launch_.status != Status::kOk) return;
     launch_.status = status;
     launch_.problem = std::move(problem);
   }
 
-  std::optional<double> Patience(double times, double Launch::*seconds) const {
-    if (errand_.baseline == nullptr) return std::nullopt;
-    return times * errand_.baseline->*seconds + 2 * kSpareSeconds;
+  std::optional<double> TimeoutFromBaseline(double times, double Launch::*seconds) const {
+    if (task_.baseline == nullptr) return std::nullopt;
+    return times * task_.baseline->*seconds + 2 * kSpareSeconds;
   }
 
-  std::optional<double> PatienceFor(double requests) const {
-    if (errand_.baseline == nullptr) return std::nullopt;
-    const double each = std::max({SlowestSecondsPerRequest(*errand_.baseline), SlowestSecondsPerRequest(launch_),
-                                  errand_.rival == nullptr ? 0 : SlowestSecondsPerRequest(*errand_.rival)});
-    return kSlowestLoad * each * requests + kSpareSeconds;
+  std::optional<double> TimeoutForRequests(double requests) const {
+    if (task_.baseline == nullptr) return std::nullopt;
+    const double each = std::max({SlowestSecondsPerRequest(*task_.baseline), SlowestSecondsPerRequest(launch_),
+                                  task_.reference == nullptr ? 0 : SlowestSecondsPerRequest(*task_.reference)});
+    return kRunTimeoutFactor * each * requests + kSpareSeconds;
   }
 
   void Start(profile::LaunchedServer& process, const os::Command& command) {
     const os::Stopwatch starting;
-    owner_.Within(options_.connection.ready_timeout_s ? std::nullopt : Patience(kSlowestStart, &Launch::start_seconds),
-                  "it was not ready (--ready-timeout waits longer)", [&] { process.WaitUntilReady(server_); });
+    owner_.RunWithTimeout(
+        options_.connection.ready_timeout_s ? std::nullopt
+                                            : TimeoutFromBaseline(kStartTimeoutFactor, &Launch::start_seconds),
+        "it was not ready (--ready-timeout allows more time)", [&] { process.WaitUntilReady(server_); });
     launch_.start_seconds = starting.Seconds();
     launch_.engine = server_.engine().id;
     launch_.info = server_.info();
     launch_.gpus = profile::Ranks(server_).count();
     launch_.context = server_.Context();
-    if (!server::LaunchLine(errand_.command).names_engine()) CheckScript(command);
-    if (errand_.rival == nullptr) return;
-    Object(Status::kFailed, ShorterContext(errand_.baseline_context, launch_.context));
+    if (!server::LaunchLine(task_.command).names_engine()) CheckScript(command);
+    if (task_.reference == nullptr) return;
+    Reject(Status::kFailed, DetectShorterContext(task_.baseline_context, launch_.context));
     if (launch_.purpose == Purpose::kSearch) {
-      Object(Status::kNoEffect,
-             IgnoredFlags(errand_.rival->SettingsFor(server_.engine()), launch_.SettingsFor(server_.engine())));
+      Reject(Status::kNoEffect,
+             DetectIgnoredFlags(task_.reference->SettingsFor(server_.engine()), launch_.SettingsFor(server_.engine())));
     }
   }
 
@@ -127,45 +131,46 @@ class Launcher::Visit {
       launch_.warnings.push_back({"flags_not_checked",
                                   "the server's own process was not found, so it is not known whether the launch "
                                   "script passes flags on to it. Give the server's own command to be sure."});
-    } else if (errand_.rival != nullptr && launch_.purpose == Purpose::kSearch) {
-      script.RequireFlags(errand_.change, errand_.rival->script_words);
-      Object(Status::kNoEffect, script.LostVariable(errand_.change, errand_.rival->script_words));
+    } else if (task_.reference != nullptr && launch_.purpose == Purpose::kSearch) {
+      script.RequireFlags(task_.change, task_.reference->script_words);
+      Reject(Status::kNoEffect, script.FindLostVariable(task_.change, task_.reference->script_words));
     }
   }
 
-  void Load() {
+  void RunBenchmarks() {
     bench::BenchOptions load = owner_.LoadFor(launch_);
-    load.output_file = errand_.folder / "bench.jsonl";
-    // Generated prompts are new in each run.
+    load.output_file = task_.folder / "bench.jsonl";
+    // Generated prompts are new in each run, so only prompts from a file need an empty cache.
     load.flush_cache |=
         !load.dataset.IsGenerated() && !load.dataset.IsReplay() && !server_.engine().server.routes.flush_cache.empty();
     benchmark_.emplace(load);
-    owner_.Within(PatienceFor(2), "it answered no request", [&] {
-      benchmark_->Start(server_, errand_.folder, /*always_csv=*/false,
+    owner_.RunWithTimeout(TimeoutForRequests(2), "it answered no request", [&] {
+      benchmark_->Start(server_, task_.folder, /*always_csv=*/false,
                         [&](const Warning& warning) { launch_.warnings.push_back(warning); });
     });
-    if (errand_.points.empty() && owner_.searches_load_) {
-      const int most = std::max(1, benchmark_->dataset().options().num_prompts / 2);
-      ClimbConcurrency(errand_.start, most, [&](int concurrency) { return MeasureAt({concurrency}); });
+    if (task_.points.empty() && owner_.searches_load_) {
+      const int limit = std::max(1, benchmark_->dataset().options().num_prompts / 2);
+      SearchConcurrency(task_.first_concurrency, limit, [&](int concurrency) { return MeasureAt({concurrency}); });
     } else {
-      for (const bench::Point point : errand_.points.empty() ? benchmark_->points() : errand_.points) MeasureAt(point);
+      for (const bench::Point point : task_.points.empty() ? benchmark_->points() : task_.points) MeasureAt(point);
     }
     if (std::ranges::count(launch_.warnings, "cache_misses", &Warning::code) > 0)
       launch_.symptoms.insert(engines::Symptom::kCacheMisses);
-    if (errand_.rival != nullptr) Object(Status::kFailed, LessWork(*errand_.rival, launch_));
+    if (task_.reference != nullptr) Reject(Status::kFailed, DetectLessWork(*task_.reference, launch_));
   }
 
   double MeasureAt(bench::Point point) {
     benchmark_->dataset().SendOnly(owner_.PromptsAt(point));
     const auto requests = static_cast<double>(benchmark_->dataset().requests());
     const int at_once = std::min(point.concurrency, benchmark_->dataset().options().num_prompts);
-    owner_.Within(PatienceFor(requests + at_once), "it hung, or is far slower: the load had not ended", [&] {
+    const std::optional<double> timeout = TimeoutForRequests(requests + at_once);
+    owner_.RunWithTimeout(timeout, "it hung or is far slower: the benchmark had not finished", [&] {
       benchmark_->Prepare(at_once);
-      std::optional<SymptomWatch> watch;
-      if (watches_ && launch_.purpose == Purpose::kSearch)
-        watch.emplace(server_, launch_.SettingsFor(server_.engine()));
+      std::optional<SymptomDetector> detector;
+      if (detects_symptoms_ && launch_.purpose == Purpose::kSearch)
+        detector.emplace(server_, launch_.SettingsFor(server_.engine()));
       const bench::BenchRun& run = benchmark_->Measure(point);
-      if (watch) watch->Finish(run, owner_.objective_, launch_.symptoms);
+      if (detector) detector->Finish(run, owner_.objective_, launch_.symptoms);
     });
     Json fields = bench::ToJson(benchmark_->result().runs.back());
     fields.erase("server_info");
@@ -178,26 +183,28 @@ class Launcher::Visit {
                       owner_.objective_.field()));
     }
     measured.value = *value;
-    measured.merit = owner_.objective_.Merit(*value);
-    return launch_.runs.emplace_back(std::move(measured)).merit;
+    measured.score = owner_.objective_.Score(*value);
+    return launch_.runs.emplace_back(std::move(measured)).score;
   }
 
-  void Check() {
+  // Checks the accuracy of a possible winner, and that it survives the longest prompt at its peak concurrency.
+  void CheckAccuracyAndStability() {
     launch_.checked = true;
     if (owner_.evaluation_ && !server_.engine().server.generation.beam_search) CheckAccuracy();
-    // Where the load's own requests fail, the longest one tells nothing.
-    if (launch_.status != Status::kOk || errand_.rival == nullptr || launch_.best()->failed() > 0) return;
+    // If ordinary requests already fail, a failure of the longest prompt would prove nothing.
+    if (launch_.status != Status::kOk || task_.reference == nullptr || launch_.best()->failed() > 0) return;
     const results::Run& best = launch_.best()->run;
-    const auto at_once = static_cast<int>(std::clamp<std::int64_t>(best.peak_requests.value_or(1), 1, kMostAtOnce));
-    during_ = fmt::format("with {} of the longest prompt at once, ", at_once);
+    const auto at_once = static_cast<int>(std::clamp<std::int64_t>(best.peak_requests.value_or(1), 1, kMaxAtOnce));
+    failure_prefix_ = fmt::format("with {} of the longest prompt at once, ", at_once);
     std::vector<load::Prompt> prompts(at_once);
     for (load::Prompt& prompt : prompts) prompt = benchmark_->dataset().LongestPrompt();
-    const double usual_length = best.input_tokens.value_or(0) + best.output_tokens.value_or(0);
+    const double mean_length = best.input_tokens.value_or(0) + best.output_tokens.value_or(0);
     const std::size_t tokens = prompts[0].token_ids.size() + prompts[0].text.size() / workload::kBytesPerToken;
     const double longest = static_cast<double>(tokens) + prompts[0].max_tokens;
     load::Driver driver(benchmark_->client(), load::EachOf(std::move(prompts)), {});
-    owner_.Within(PatienceFor(2 * at_once * std::max(1.0, longest / std::max(usual_length, 1.0))), "it hung", [&] {
-      const ProgressTask task(owner_.progress_, "Sending the longest prompt at full load");
+    const double requests = 2 * at_once * std::max(1.0, longest / std::max(mean_length, 1.0));
+    owner_.RunWithTimeout(TimeoutForRequests(requests), "it hung", [&] {
+      const ProgressTask sending(owner_.progress_, "Sending the longest prompt at full load");
       while (driver.Advance()) {
       }
     });
@@ -206,36 +213,37 @@ class Launcher::Visit {
   }
 
   void CheckAccuracy() {
-    const os::Stopwatch asking;
+    const os::Stopwatch answering;
     accuracy::EvaluationResult result;
-    owner_.Within(Patience(kSlowestLoad, &Launch::accuracy_seconds), "it had not answered the questions",
-                  [&] { result = owner_.evaluation_->Run(server_, options_.bench.client.backend); });
-    launch_.accuracy_seconds = asking.Seconds();
-    WriteFileAtomically(errand_.folder / "accuracy.json", DumpJson(ToJson(result)) + '\n');
+    owner_.RunWithTimeout(TimeoutFromBaseline(kRunTimeoutFactor, &Launch::accuracy_seconds),
+                          "it had not answered the questions",
+                          [&] { result = owner_.evaluation_->Run(server_, options_.bench.client.backend); });
+    launch_.accuracy_seconds = answering.Seconds();
+    WriteFileAtomically(task_.folder / "accuracy.json", DumpJson(ToJson(result)) + '\n');
     for (const auto& answer : result.answers) launch_.answers += answer.IsCorrect() ? '1' : '0';
-    if (errand_.baseline != nullptr)
-      Object(Status::kRejectedAccuracy, LostAccuracy(errand_.baseline->answers, launch_.answers));
+    if (task_.baseline != nullptr)
+      Reject(Status::kRejectedAccuracy, DetectLostAccuracy(task_.baseline->answers, launch_.answers));
     if (result.Passed()) return;
     const std::string problem = accuracy::Describe(result) + " is below --min-accuracy.";
-    if (errand_.baseline == nullptr) throw Error(ExitStatus::kGateFailed, "the baseline's " + problem);
-    Object(Status::kRejectedAccuracy, problem);
+    if (task_.baseline == nullptr) throw Error(ExitStatus::kGateFailed, "the baseline's " + problem);
+    Reject(Status::kRejectedAccuracy, problem);
   }
 
   Launcher& owner_;
   const TuneOptions& options_;
-  const Errand& errand_;
+  const LaunchTask& task_;
   Launch& launch_;
-  const bool watches_;  // For symptoms.
+  const bool detects_symptoms_;
   server::Server server_;
   std::optional<bench::Benchmark> benchmark_;
-  std::string during_;
+  std::string failure_prefix_;  // Says what was being tested when the server failed.
 };
 
-Launcher::Launcher(const TuneOptions& options, const Objective& objective, const Helpers& helpers, Progress& progress,
-                   std::function<double()> seconds_left)
+Launcher::Launcher(const TuneOptions& options, const Objective& objective, const Dependencies& dependencies,
+                   Progress& progress, std::function<double()> seconds_left)
     : options_(options),
       objective_(objective),
-      helpers_(helpers),
+      dependencies_(dependencies),
       progress_(progress),
       seconds_left_(std::move(seconds_left)) {
   const bench::BenchOptions& load = options.bench;
@@ -250,12 +258,12 @@ int Launcher::PromptsAt(bench::Point point) const { return sizes_runs_ ? Prompts
 
 bench::BenchOptions Launcher::LoadFor(const Launch& launch) const {
   bench::BenchOptions load = options_.bench;
-  load.dataset.text_salt = launch.number;  // A cache on disk outlives its server.
+  load.dataset.text_salt = launch.number;  // A prefix cache on disk outlives its server, so each launch gets new text.
   load.saved = {};
   return load;
 }
 
-void Launcher::Within(std::optional<double> seconds, std::string_view what, const std::function<void()>& work) {
+void Launcher::RunWithTimeout(std::optional<double> seconds, std::string_view what, const std::function<void()>& work) {
   const double left = seconds_left_();
   const Deadline deadline(progress_, os::FromSeconds(std::min(left, seconds.value_or(left))));
   try {
@@ -267,15 +275,15 @@ void Launcher::Within(std::optional<double> seconds, std::string_view what, cons
   }
 }
 
-void Launcher::Measure(const Errand& errand, Launch& launch) { Visit(*this, errand, launch).Run(); }
+void Launcher::Measure(const LaunchTask& task, Launch& launch) { ServerSession(*this, task, launch).Run(); }
 
-void Launcher::Profile(const Errand& errand, Launch& launch) {
-  const bench::Point point = errand.points.front();
+void Launcher::Profile(const LaunchTask& task, Launch& launch) {
+  const bench::Point point = task.points.front();
   profile::ProfileOptions options{.connection = options_.connection,
-                                  .command = server::Relaunchable(errand.command),
+                                  .command = server::Relaunchable(task.command),
                                   .workload = profile::Workload::kBench,
                                   .bench = LoadFor(launch),
-                                  .output_dir = errand.folder,
+                                  .output_dir = task.folder,
                                   .path_maps = options_.path_maps,
                                   .shutdown_timeout_s = options_.shutdown_timeout_s};
   options.bench.concurrencies.assign(point.concurrency > 0 ? 1 : 0, point.concurrency);
@@ -287,11 +295,11 @@ void Launcher::Profile(const Errand& errand, Launch& launch) {
   }
   try {
     profile::Profile profile;
-    Within(kSlowestLoad * errand.baseline->seconds + kSecondsToWriteTraces, "the profile had not ended",
-           [&] { profile = profile::RunProfile(options, helpers_.formats, progress_); });
+    RunWithTimeout(kRunTimeoutFactor * task.baseline->seconds + kSecondsToWriteTraces, "the profile had not ended",
+                   [&] { profile = profile::RunProfile(options, dependencies_.formats, progress_); });
     launch.profile = profile.folder.filename();
     if (!profile.problem.empty()) throw EnvironmentError(profile.problem);
-    launch.advice = helpers_.advise(profile);
+    launch.advice = dependencies_.analyse_profile(profile);
   } catch (const Cancelled&) {
     throw;
   } catch (const Error& error) {
@@ -303,23 +311,24 @@ void Launcher::Profile(const Errand& errand, Launch& launch) {
 
 void Launcher::AwaitFreeMachine(const std::vector<std::string>& command, bool is_first) {
   const net::Url address = net::ParseUrl(server::ConnectionTo(command, options_.connection).url);
-  const ProgressTask task(progress_, "Waiting for the last server's port and GPU memory");
-  const auto await = [&](double patience_s, const auto& is_free) {
+  const ProgressTask waiting_task(progress_, "Waiting for the previous server to release its port and GPU memory");
+  const auto await = [&](double timeout_s, const auto& is_free) {
     const os::Stopwatch waiting;
     while (!is_free()) {
-      if (is_first || waiting.Seconds() > patience_s) return false;
-      Within(std::nullopt, "", [&] { progress_.Pause(std::chrono::milliseconds(200)); });
+      if (is_first || waiting.Seconds() > timeout_s) return false;
+      RunWithTimeout(std::nullopt, "", [&] { progress_.Pause(std::chrono::milliseconds(200)); });
     }
     return true;
   };
-  if (!await(kPortPatienceS, [&] { return !net::PortIsTaken(address); })) {
+  if (!await(kPortTimeoutS, [&] { return !net::PortIsTaken(address); })) {
     throw EnvironmentError(
         fmt::format("port {} is {}.", address.port,
                     is_first ? "already in use. Stop that server, or give this one another --port"
                              : "still in use after the last server was stopped. Look for its process or container"));
   }
-  if (!idle_gpu_memory_) idle_gpu_memory_ = helpers_.gpu_memory_used();
-  if (!await(kMemoryPatienceS, [&] { return helpers_.gpu_memory_used() <= *idle_gpu_memory_ + kMemorySlackBytes; })) {
+  if (!idle_gpu_memory_) idle_gpu_memory_ = dependencies_.gpu_memory_used();
+  if (!await(kMemoryTimeoutS,
+             [&] { return dependencies_.gpu_memory_used() <= *idle_gpu_memory_ + kMemorySlackBytes; })) {
     progress_.Warn("more GPU memory is in use than before the search. Another program may be disturbing the trials.");
     idle_gpu_memory_.reset();
   }

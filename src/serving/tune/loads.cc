@@ -7,40 +7,41 @@
 namespace stepscope::tune {
 namespace {
 
-constexpr std::array kRungs = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512};
-// More load for less than this only costs latency.
-constexpr double kWorthMoreLoad = 1.02;
-// Where half the load gives this share of the merit, the peak may lie between them.
-constexpr double kFlatTop = 0.8;
+constexpr std::array kConcurrencies = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512};
+// A higher load must raise the score by this factor, because otherwise it only adds latency.
+constexpr double kMinRatioForMoreLoad = 1.02;
+// If half the load still gives this share of the score, the peak may lie between the two loads.
+constexpr double kFlatPeakShare = 0.8;
 
 }  // namespace
 
-void ClimbConcurrency(int start, int most, const std::function<double(int concurrency)>& merit) {
-  const auto rung_of = [](int concurrency) {
-    return static_cast<int>(std::ranges::upper_bound(kRungs, std::max(concurrency, 1)) - kRungs.begin()) - 1;
+void SearchConcurrency(int start, int limit, const std::function<double(int concurrency)>& score) {
+  const auto index_of = [](int concurrency) {
+    const auto above = std::ranges::upper_bound(kConcurrencies, std::max(concurrency, 1));
+    return static_cast<int>(above - kConcurrencies.begin()) - 1;
   };
-  const int top = rung_of(most);
-  std::map<int, double> merits;
-  const auto at = [&](int rung) {
-    if (!merits.contains(rung)) merits[rung] = merit(kRungs[rung]);
-    return merits[rung];
+  const int top = index_of(limit);
+  std::map<int, double> scores;
+  const auto at = [&](int index) {
+    if (!scores.contains(index)) scores[index] = score(kConcurrencies[index]);
+    return scores[index];
   };
-  int best = std::min(rung_of(start), top);
+  int best = std::min(index_of(start), top);
   const auto up = [&] { return std::min(top, best == 0 ? 1 : best + 2); };
   const auto down = [&] { return std::max(0, best - 2); };
   if (at(best) > 0) {
-    while (at(up()) > kWorthMoreLoad * at(best)) best = up();
+    while (at(up()) > kMinRatioForMoreLoad * at(best)) best = up();
   }
   while (best > 0 && (at(best) == 0 || at(down()) > at(best))) best = down();
   if (at(best) == 0) return;
-  // Goodput falls steeply past its peak, so a poor figure above says nothing of the half step to it.
-  if (at(std::min(top, best + 1)) <= at(best) && best > 0 && at(down()) > kFlatTop * at(best)) at(best - 1);
+  // Goodput falls steeply after its peak, so a poor score at twice the load does not rule out the step in between.
+  if (at(std::min(top, best + 1)) <= at(best) && best > 0 && at(down()) > kFlatPeakShare * at(best)) at(best - 1);
 }
 
 int PromptsFor(bench::Point point) {
-  constexpr int kFewest = 24, kTurnsOfSlot = 6, kSecondsOfRate = 30, kWithoutLimit = 200;
-  if (point.rate > 0) return static_cast<int>(std::clamp<double>(kSecondsOfRate * point.rate, kFewest, 1e6));
-  return point.concurrency > 0 ? std::max(kFewest, kTurnsOfSlot * point.concurrency) : kWithoutLimit;
+  constexpr int kMinPrompts = 24, kPromptsPerSlot = 6, kSecondsAtRate = 30, kWithoutLimit = 200;
+  if (point.rate > 0) return static_cast<int>(std::clamp<double>(kSecondsAtRate * point.rate, kMinPrompts, 1e6));
+  return point.concurrency > 0 ? std::max(kMinPrompts, kPromptsPerSlot * point.concurrency) : kWithoutLimit;
 }
 
 }  // namespace stepscope::tune

@@ -1,4 +1,4 @@
-// The loads that a launch is measured at.
+// Chooses the loads at which a launch is measured.
 #pragma once
 
 #include <functional>
@@ -9,11 +9,12 @@ namespace stepscope::tune {
 
 inline constexpr int kFirstConcurrency = 4;
 
-// Looks for the concurrency up to `most` with the highest merit, from `start`: by doubling or halving, and then by half
-// steps. It measures none twice.
-void ClimbConcurrency(int start, int most, const std::function<double(int concurrency)>& merit);
+// Looks for the concurrency, up to `limit`, at which `score` is highest. It starts at `start`, doubles or halves while
+// the score improves, and then tries the steps in between. It assumes that the score has a single peak, and it measures
+// no concurrency twice.
+void SearchConcurrency(int start, int limit, const std::function<double(int concurrency)>& score);
 
-// Enough for a steady figure at that load.
+// Returns enough prompts for a stable measurement at this load.
 int PromptsFor(bench::Point point);
 
 }  // namespace stepscope::tune

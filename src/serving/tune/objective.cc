@@ -16,7 +16,7 @@ namespace {
 using results::LatencyStatistics;
 using results::Run;
 
-// Every figure of a run that can be the objective, by its name in the results of `bench`.
+// Returns every figure of a run that can be the objective, by its name in the results of `bench`.
 std::map<std::string, std::optional<double>> FiguresOf(const Run& run) {
   std::map<std::string, std::optional<double>> figures = {{"request_goodput", run.request_goodput},
                                                           {"output_throughput", run.output_throughput},

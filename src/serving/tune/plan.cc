@@ -6,19 +6,20 @@
 #include <cstdlib>
 
 #include "base/core/text.h"
+#include "knowledge/engines/server_traits.h"
 #include "serving/server/launch_edit.h"
-#include "serving/tune/moves.h"
+#include "serving/tune/suggestions.h"
 
 namespace stepscope::tune {
 namespace {
 
-constexpr std::size_t kMostCandidates = 1000;
+constexpr std::size_t kMaxCandidates = 1000;
 
-// Also in its file of options, and however its flags are spelt.
+// Also looks in the config file, and matches a flag under any of its spellings.
 bool Mentions(const server::Words& command, const engines::Engine& engine, const std::string& text) {
-  const server::LaunchLine line(command, &engine);
-  std::string all = Join(command, " ") + ' ' + Join(line.config_flags(), " ");
-  for (const server::FlagUse& use : line.flags())
+  const server::LaunchLine parsed(command, &engine);
+  std::string all = Join(command, " ") + ' ' + Join(parsed.config_flags(), " ");
+  for (const server::FlagUse& use : parsed.flags())
     all += fmt::format(" {} \"{}\"", server::FlagName(server::NamesOfFlag(use.name, engine).front()), use.value());
   return Contains(all, text);
 }
@@ -26,8 +27,8 @@ bool Mentions(const server::Words& command, const engines::Engine& engine, const
 void RequireRealWork(const std::vector<std::string>& command, const engines::Engine& engine) {
   for (const std::string& text : engine.tuning.simulated) {
     if (Mentions(command, engine, text) || std::getenv(text.c_str()) != nullptr)
-      throw InputError(
-          fmt::format("with {} the server fakes its acceptance of drafts, so no gain could be real. Remove it.", text));
+      throw InputError(fmt::format(
+          "with {} the server simulates the acceptance of draft tokens, so no gain would be real. Remove it.", text));
   }
 }
 
@@ -43,7 +44,7 @@ std::string DescribeLoad(const bench::BenchOptions& load, bool searched) {
   for (const int concurrency : load.concurrencies) parts.push_back(bench::Describe({concurrency}));
   for (const double rate : load.rates) parts.push_back(bench::Describe({0, rate}));
   std::erase(parts, "");
-  if (searched) parts.emplace_back("at each line's best concurrency");
+  if (searched) parts.emplace_back("at each configuration's best concurrency");
   return Join(parts, ", ");
 }
 
@@ -54,22 +55,16 @@ void RedactChange(engines::Change& change, const secrets::Redactor& redactor) {
 
 }  // namespace
 
-void RequireRelaunchable(const server::LaunchLine& line) {
-  if (!line.takes_more_flags()) {
-    throw InputError(
-        "flags cannot be added inside `sh -c`. Give the server's own command, or put the script in a file that passes "
-        "\"$@\" on to the server.");
-  }
-}
-
-Trial BuildOn(const Trial& base, Candidate candidate, const Settings& settings, const server::Words& script_words) {
+Trial BuildOn(const Trial& base, Candidate candidate, const ServerSettings& settings,
+              const server::Words& script_words) {
   const engines::Engine& engine = settings.engine();
-  const std::string knob = KnobOf(candidate.change, engine);
+  const std::string setting_names = SettingNames(candidate.change, engine);
   engines::Change& step = candidate.change;
-  step = KeepingLongPrompts(step, settings);
-  std::erase_if(step.remove, [&](const std::string& flag) { return !settings.Given(flag); });
-  Trial trial{
-      .command = server::Changed(base.command, engine, step, script_words), .change = base.change, .knob = knob};
+  step = PreserveContextLength(step, settings);
+  std::erase_if(step.remove, [&](const std::string& flag) { return !settings.GivenValue(flag); });
+  Trial trial{.command = server::Changed(base.command, engine, step, script_words),
+              .change = base.change,
+              .setting_names = setting_names};
   trial.change.flags = server::Changed(base.change.flags, engine, {.flags = step.flags, .remove = step.remove});
   for (const auto& [name, value] : step.env) trial.change.env[name] = value;
   trial.change.remove.insert(trial.change.remove.end(), step.remove.begin(), step.remove.end());
@@ -87,7 +82,7 @@ Trial Redacted(Trial trial, secrets::Redactor redactor) {
 
 Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Server& server) {
   const engines::Engine& engine = server.engine();
-  const server::LaunchLine& line = *server.launch_line();
+  const server::LaunchLine& parsed = *server.launch_line();
   Plan plan{.objective = {options.objective, options.bench.measures},
             .engine = &engine,
             .command = server.redactor().CommandLine(options.command),
@@ -98,40 +93,42 @@ Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Serv
             .allow_lossy = options.allow_lossy,
             .questions = options.evaluation ? options.evaluation->num_questions : 0,
             .warnings = options.bench.warnings};
-  const std::vector<Candidate> candidates = UsersCandidates(options.vary, options.tries, engine);
-  if (candidates.size() > kMostCandidates)
-    throw InputError(fmt::format("these are {} candidates, and a search takes at most {}. Give fewer.",
-                                 candidates.size(), kMostCandidates));
-  if (candidates.empty() && engine.tuning.moves.empty() && !plan.profiles) {
+  const std::vector<Candidate> candidates = ParseCandidates(options.vary, options.tries, engine);
+  if (candidates.size() > kMaxCandidates)
+    throw InputError(fmt::format("--vary and --try give {} candidates, but the maximum is {}. Give fewer.",
+                                 candidates.size(), kMaxCandidates));
+  if (candidates.empty() && engine.tuning.rules.empty() && !plan.profiles) {
     throw InputError(fmt::format(
         "no flags to tune are known for {}. Name them with --vary NAME=V1,V2 or --try 'FLAGS'{}.",
         engine.id.empty() ? "this command" : engine.name, engine.id.empty() ? ", or the engine with --framework" : ""));
   }
   RequireRealWork(options.command, engine);
-  const auto drafts = [&](const std::vector<std::string>& command) {
-    return std::ranges::any_of(engine.tuning.drafts,
+  const auto speculates = [&](const std::vector<std::string>& command) {
+    return std::ranges::any_of(engine.tuning.speculative,
                                [&](const std::string& text) { return Mentions(command, engine, text); });
   };
-  bool any_drafts = drafts(options.command);
+  bool any_speculates = speculates(options.command);
   for (const Candidate& candidate : candidates) {
     const Trial trial = BuildOn({options.command}, candidate, {engine, options.command});
     RequireRealWork(trial.command, engine);
-    any_drafts |= drafts(trial.command);
+    any_speculates |= speculates(trial.command);
     if (trial.command != options.command) plan.trials.push_back(Redacted(trial, server.redactor()));
   }
   if (!candidates.empty() && plan.trials.empty())
-    throw InputError("the launch line already has every value that --vary and --try give. Name others.");
-  if (any_drafts && (options.bench.dataset.IsGenerated() || options.bench.dataset.IsReplay())) {
+    throw InputError("the launch command already has every value that --vary and --try give. Give other values.");
+  if (any_speculates && (options.bench.dataset.IsGenerated() || options.bench.dataset.IsReplay())) {
     plan.warnings.push_back({"random_drafts",
-                             "a draft model's acceptance on random tokens says nothing of real traffic. Give real "
-                             "prompts with --dataset-path."});
+                             "the acceptance of draft tokens on random prompts does not predict that on real traffic. "
+                             "Give real prompts with --dataset-path."});
   }
-  if (!line.config_problem().empty())
+  if (!parsed.config_problem().empty())
     plan.warnings.push_back(
-        {"config_not_read", line.config_problem() + " Flags that it sets are neither dropped nor scaled."});
-  if (options.connection.url.empty() && line.Url().empty()) plan.warnings.push_back({"no_address", line.WhyNoUrl()});
+        {"config_not_read", parsed.config_problem() + " The flags in it will not be removed or scaled."});
+  if (options.connection.url.empty() && parsed.Url().empty())
+    plan.warnings.push_back({"no_address", parsed.ExplainMissingUrl()});
   if (!options.evaluation)
-    plan.warnings.push_back({"accuracy_not_checked", "accuracy is not checked, so a faster line may answer worse."});
+    plan.warnings.push_back(
+        {"accuracy_not_checked", "accuracy is not checked, so a faster configuration may give worse answers."});
   return plan;
 }
 

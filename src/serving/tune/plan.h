@@ -5,15 +5,13 @@
 
 namespace stepscope::tune {
 
-// Checks all that can be checked before anything is launched or written. Throws InputError.
+// Checks everything that can be checked before anything is launched or written. Throws InputError.
 Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Server& server);
 
-// Throws InputError for a line that cannot take flags.
-void RequireRelaunchable(const server::LaunchLine& line);
-
-// The trial that makes the candidate's change on top of `base`, which has these settings. Its command and changes hold
-// keys until it is Redacted(). Throws InputError where no line can make the change.
-Trial BuildOn(const Trial& base, Candidate candidate, const Settings& settings, const server::Words& script_words = {});
+// Returns the trial that adds the candidate's change to `base`, whose settings are `settings`. The trial holds API keys
+// until it is passed to Redacted(). Throws InputError if no launch command can make the change.
+Trial BuildOn(const Trial& base, Candidate candidate, const ServerSettings& settings,
+              const server::Words& script_words = {});
 Trial Redacted(Trial trial, secrets::Redactor redactor);
 
 }  // namespace stepscope::tune

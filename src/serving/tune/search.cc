@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <set>
 
 #include "base/core/statistics.h"
@@ -10,309 +9,254 @@
 namespace stepscope::tune {
 namespace {
 
-// Scores are logarithms of ratios of merit.
-constexpr double kLeastGain = 0.02;
-// A score above both needs no second launch, and has likely moved the bottleneck.
-constexpr double kLargeGain = 0.25, kLargeGainInDeviations = 4;
-// With twice the merit, two pairs of launches confirm a gain, and the time saved goes to other changes.
-constexpr double kHugeGain = std::numbers::ln2;
-constexpr int kPairsForHugeGain = 2;
-// The spread between launches, which counts as one launch's worth of evidence.
-constexpr double kUsualDeviation = 0.05;
-// The set-up to beat is launched again after so many others, and its level follows the nearest launches.
-constexpr int kMostInARow = 4;
+// A large gain must also exceed this many standard deviations of the noise. It is then adopted without a paired test.
+constexpr double kLargeGainInDeviations = 4;
+// The assumed standard deviation of a launch's log score. It has the weight of one observation in the estimate.
+constexpr double kPriorDeviation = 0.05;
+// The current best is launched again after this many candidates, to follow any drift of the machine.
+constexpr int kMaxCandidatesInARow = 4;
+// A launch's weight in a trial's level falls by a factor of e over this many launches.
 constexpr double kDriftLaunches = 6;
-// Further launches to tell the two leaders apart, while they are within so many standard errors.
-constexpr int kMostSecondLooks = 3;
-constexpr double kCloseLeaders = 0.8;
-constexpr int kMostPairs = 8;
-// Stopping at the first look that shows a gain would make a plain interval too narrow. tests/serving/search_test.cc
-// measures what this widening gives.
-constexpr double kWideningForLooks = 1.2;
-// Pairs end once the mean is below this share of its margin.
-constexpr double kHopelessShare = 0.15;
+// The two leaders of a round get up to this many more launches while they are within kTieInErrors standard errors.
+constexpr int kMaxTieBreaks = 3;
+constexpr double kTieInErrors = 0.8;
 
-double LogOf(double merit) { return std::log(std::max(merit, 1e-9)); }
-
-// Launches of two set-ups in turns, as A B B A.
-struct Duel {
-  std::vector<double> own, rival;
-  std::vector<double> own_scores, rival_scores;  // Of their launches in the search.
-  bool over = false;
-
-  int pairs() const { return static_cast<int>(std::min(own.size(), rival.size())); }
-
-  // Of the logarithms of the pairs' ratios. A merit of 0 has none, so then it is of their differences.
-  std::optional<Ratio> ratio() const {
-    if (pairs() < 2 || Mean(rival) == 0) return std::nullopt;
-    const bool has_zero = std::ranges::count(own, 0) + std::ranges::count(rival, 0) > 0;
-    const std::vector<double> values = Differences(!has_zero);
-    const double mean = Mean(values);
-    const bool pools = pairs() < kFewestPairs && !has_zero && mean >= kHugeGain;
-    const double margin = kWideningForLooks * (pools ? PooledMargin() : MarginOfMean(values));
-    const auto back = [&](double value) { return has_zero ? std::max(0.0, 1 + value / Mean(rival)) : std::exp(value); };
-    return Ratio{back(mean), back(mean - margin), back(mean + margin)};
-  }
-
-  bool won() const {
-    const std::optional<Ratio> found = ratio();
-    if (pairs() < kFewestPairs) return found && LogOf(found->estimate) >= kHugeGain && LogOf(found->low) > kLargeGain;
-    if (found) return found->low > 1 && std::log(found->estimate) >= kLeastGain;
-    return Mean(Differences(false)) > kWideningForLooks * MarginOfMean(Differences(false));
-  }
-
-  bool hopeless() const {
-    const std::optional<Ratio> found = ratio();
-    if (!found) return pairs() >= 2 && Mean(own) == 0;
-    if (pairs() < kFewestPairs) return found->estimate < 1;
-    return LogOf(found->estimate) < std::max(kLeastGain, kHopelessShare * std::log(found->high / found->estimate));
-  }
-
- private:
-  // Two pairs say little about how much launches differ, so the search's launches of both set-ups count for that too.
-  double PooledMargin() const {
-    double squares = 0, freedom = 0;
-    for (auto [merits, scores] : {std::pair(own, own_scores), {rival, rival_scores}}) {
-      for (const double merit : merits) scores.push_back(LogOf(merit));
-      squares += SquaredDeviations(scores);
-      freedom += static_cast<double>(scores.size() - 1);
-    }
-    return StudentT(0.95, freedom) * std::sqrt(2 * squares / freedom / pairs());
-  }
-
-  std::vector<double> Differences(bool of_logarithms) const {
-    std::vector<double> values(pairs());
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = of_logarithms ? std::log(own[i] / rival[i]) : own[i] - rival[i];
-    return values;
-  }
-};
-
-class Searcher {
+// In this class a gain is a difference of log scores, and time is counted in usable search launches.
+class HillClimber {
  public:
-  explicit Searcher(Lab& lab) : lab_(lab) {}
+  explicit HillClimber(TrialRunner& runner) : runner_(runner) {}
 
-  Conclusion Run() {
+  SearchSummary Run() {
     try {
       Launch(kBaseline, kBaseline, 0);
-      // One that fails while it is confirmed makes way for the next best.
+      // If the winner fails during its confirmation, the climb is repeated without it.
       do {
         Climb();
-        if (best_ != kBaseline) Fight(best_, kBaseline, Purpose::kConfirm);
-      } while (setups_[best_].failed);
+        if (best_ != kBaseline) RunPairedTest(best_, kBaseline, Purpose::kConfirm);
+      } while (trials_[best_].failed);
     } catch (const OutOfTime&) {
       out_of_time_ = true;
     }
-    return Conclude();
+    return Summarise();
   }
 
  private:
   struct Sample {
     int time = 0;
-    double score = 0;
+    double log_score = 0;
   };
-  struct Setup {
+  struct TrialState {
     int base = kBaseline;
     std::vector<Sample> samples;
     bool failed = false, checked = false;
   };
 
-  void Launch(int setup, int base, std::optional<double> check_from) {
-    const Outcome outcome = lab_.Launch({setup, base, Purpose::kSearch, check_from});
-    Setup& state = setups_[setup];
+  void Launch(int trial, int base, std::optional<double> check_from) {
+    const LaunchOutcome outcome = runner_.Run({trial, base, Purpose::kSearch, check_from});
+    TrialState& state = trials_[trial];
     if (state.samples.empty()) state.base = base;
     state.failed |= !outcome.usable;
     state.checked |= outcome.checked;
-    if (outcome.usable) state.samples.push_back({++time_, LogOf(outcome.merit)});
-  }
-  void LaunchAgain(int setup) { Launch(setup, setups_[setup].base, std::nullopt); }
-  void Try(int setup, int base) {
-    Launch(setup, base,
-           setups_[setup].checked ? std::nullopt : std::optional(std::exp(Level(base, time_) + kLeastGain)));
+    if (outcome.usable) state.samples.push_back({++time_, LogScore(outcome.score)});
   }
 
-  double Level(int setup, int time) const {
+  void RelaunchBest() { Launch(best_, trials_[best_].base, std::nullopt); }
+
+  // The slow accuracy and stability checks run only once for a trial, and only if it beats the current best.
+  void LaunchCandidate(int trial) {
+    const double score_to_beat = std::exp(Level(best_, time_) + kMinGain);
+    Launch(trial, best_, trials_[trial].checked ? std::nullopt : std::optional(score_to_beat));
+  }
+
+  // Estimates the trial's log score at `time`, giving more weight to the launches that are nearest to it.
+  double Level(int trial, int time) const {
     double sum = 0, weights = 0;
-    for (const Sample& sample : setups_.at(setup).samples) {
+    for (const Sample& sample : trials_.at(trial).samples) {
       const double weight = std::exp(-std::abs(sample.time - time) / kDriftLaunches);
-      sum += weight * sample.score;
+      sum += weight * sample.log_score;
       weights += weight;
     }
     return sum / weights;
   }
 
-  double Score(int setup, int base) const {
-    std::vector<double> scores;
-    for (const Sample& sample : setups_.at(setup).samples) scores.push_back(sample.score - Level(base, sample.time));
-    return Mean(scores);
-  }
+  // A trial that mostly scores 0 cannot be the denominator of a ratio.
+  bool HasPositiveLevel(int trial) const { return Level(trial, time_) > LogScore(0) / 2; }
 
-  // Of its launches that had any merit.
-  std::vector<double> ScoresOf(int setup) const {
-    std::vector<double> scores;
-    for (const Sample& sample : setups_.at(setup).samples) {
-      if (sample.score > LogOf(0)) scores.push_back(sample.score);
+  // Compares each launch of the trial with the level of `base` at the same time, which removes slow drift.
+  double Gain(int trial, int base) const {
+    std::vector<double> gains;
+    for (const Sample& sample : trials_.at(trial).samples) gains.push_back(sample.log_score - Level(base, sample.time));
+    return Mean(gains);
+  }
+  double Gain(const Proposal& proposal) const { return Gain(proposal.trial, best_); }
+
+  // Leaves out launches that scored 0.
+  std::vector<double> LogScores(int trial) const {
+    std::vector<double> logs;
+    for (const Sample& sample : trials_.at(trial).samples) {
+      if (sample.log_score > LogScore(0)) logs.push_back(sample.log_score);
     }
-    return scores;
+    return logs;
   }
 
-  // Of the difference of two launches of one set-up.
-  double Deviation() const {
-    double squares = kUsualDeviation * kUsualDeviation, freedom = 1;
-    for (const auto& [number, setup] : setups_) {
-      const std::vector<double> scores = ScoresOf(number);
-      if (scores.size() < 2) continue;
-      squares += SquaredDeviations(scores);
-      freedom += static_cast<double>(scores.size() - 1);
+  // Estimates the standard deviation of the difference between two launches of one trial, pooled over all trials.
+  double Noise() const {
+    double squares = kPriorDeviation * kPriorDeviation, freedom = 1;
+    for (const auto& [trial, state] : trials_) {
+      const std::vector<double> logs = LogScores(trial);
+      if (logs.size() < 2) continue;
+      squares += SquaredDeviations(logs);
+      freedom += static_cast<double>(logs.size() - 1);
     }
     return std::sqrt(2 * squares / freedom);
   }
 
-  bool IsLarge(double score) const { return score > std::max(kLargeGain, kLargeGainInDeviations * Deviation()); }
+  bool IsLarge(double gain) const { return gain > std::max(kLargeGain, kLargeGainInDeviations * Noise()); }
 
-  bool IsHugeGain(int setup) const {
-    return setup != kBaseline && Level(kBaseline, time_) > LogOf(0) / 2 && Score(setup, kBaseline) >= kHugeGain;
+  bool HasHugeGain(int trial) const {
+    return trial != kBaseline && HasPositiveLevel(kBaseline) && Gain(trial, kBaseline) >= kHugeGain;
   }
 
-  // Whether so many launches leave the time to confirm the set-up that leads.
-  bool Affords(double launches, int leader) {
-    const double reserved = IsHugeGain(leader) ? 2 * kPairsForHugeGain + 1 : kLaunchesToConfirm;
-    const bool affords = lab_.LaunchesLeft() >= launches + reserved;
-    out_of_time_ |= !affords;
-    return affords;
+  // Returns whether this many launches would still leave time to confirm `leader`, and records it if not.
+  bool HasTimeFor(double launches, int leader) {
+    const double reserved = HasHugeGain(leader) ? 2 * kMinPairsForHugeGain + 1 : kLaunchesToConfirm;
+    const bool has_time = runner_.LaunchesLeft() >= launches + reserved;
+    out_of_time_ |= !has_time;
+    return has_time;
   }
-  bool Affords(double launches) { return Affords(launches, best_); }
 
   void Climb() {
-    std::set<int> passed;
-    scores_of_changes_.clear();
-    for (std::optional<int> next = kBaseline; next; next = Round(passed)) {
+    std::set<int> visited;
+    gain_of_change_.clear();
+    for (std::optional<int> next = kBaseline; next; next = RunRound(visited)) {
       best_ = *next;
-      passed.insert(best_);
+      visited.insert(best_);
     }
   }
 
-  // A change that has shown nothing gets another launch only once a large gain has changed what limits the server.
+  // A change that gained nothing in an earlier round is retried only after a large gain, which may have moved the
+  // bottleneck. A change that clearly did harm is never retried.
   bool IsWorthTrying(const Proposal& proposal) const {
-    const auto first = scores_of_changes_.find(proposal.change);
-    if (first == scores_of_changes_.end()) return true;
-    const bool limit_moved = IsLarge(Score(best_, setups_.at(best_).base));
-    return first->second > (limit_moved ? -2 * Deviation() : kLeastGain);
+    const auto earlier = gain_of_change_.find(proposal.change);
+    if (earlier == gain_of_change_.end()) return true;
+    return earlier->second > (IsLarge(Gain(best_, trials_.at(best_).base)) ? -2 * Noise() : kMinGain);
   }
 
-  void Rank(std::vector<Proposal>& field) const {
-    std::erase_if(field, [&](const Proposal& each) { return setups_.at(each.setup).failed; });
-    std::ranges::stable_sort(field, std::greater(), [&](const Proposal& each) { return Score(each.setup, best_); });
+  // Drops the trials that failed, and sorts the rest by gain, highest first.
+  void Rank(std::vector<Proposal>& ranking) const {
+    std::erase_if(ranking, [&](const Proposal& each) { return trials_.at(each.trial).failed; });
+    std::ranges::stable_sort(ranking, std::greater(), [&](const Proposal& each) { return Gain(each); });
   }
 
-  // Each proposal once, while there is time, or until one gains so much that the others are better tried on top of it.
-  std::vector<Proposal> Screen(const std::set<int>& passed) {
-    std::vector<Proposal> field;
+  // Launches each proposal once, and returns them ranked. It stops early when time runs low. After a large gain it
+  // tries only other values of the same flag, because the other flags are better tried on top of that gain.
+  std::vector<Proposal> ScreenProposals(const std::set<int>& visited) {
+    std::vector<Proposal> ranking;
     int in_a_row = 0;
-    const std::vector<Proposal> proposals = lab_.Propose(best_);
+    const std::vector<Proposal> proposals = runner_.Propose(best_);
     for (const Proposal& proposal : proposals) {
-      if (passed.contains(proposal.setup) || !IsWorthTrying(proposal)) continue;
-      const double lead = field.empty() ? 0 : Score(field[0].setup, best_);
-      if (IsLarge(lead) && proposal.knob != field[0].knob) break;
-      if (!setups_.contains(proposal.setup)) {
-        // After a huge gain, other flags come before other values of the same one.
+      if (visited.contains(proposal.trial) || !IsWorthTrying(proposal)) continue;
+      const auto sets_other_flags = [&](const Proposal& each) { return each.setting_names != proposal.setting_names; };
+      const double top_gain = ranking.empty() ? 0 : Gain(ranking[0]);
+      if (IsLarge(top_gain) && sets_other_flags(ranking[0])) break;
+      if (!trials_.contains(proposal.trial)) {
+        // After a huge gain, time is reserved for the other flags before it is spent on another value of this one.
+        const int leader = top_gain > kMinGain ? ranking[0].trial : best_;
         const auto others =
-            IsLarge(lead) && IsHugeGain(field[0].setup)
-                ? std::ranges::count_if(proposals, [&](const Proposal& each) { return each.knob != proposal.knob; })
-                : 0;
-        if ((best_ != kBaseline || lead > kLeastGain) &&
-            !Affords(1 + static_cast<double>(others), lead > kLeastGain ? field[0].setup : best_))
-          break;
-        if (++in_a_row > kMostInARow) {
-          LaunchAgain(best_);
+            IsLarge(top_gain) && HasHugeGain(leader) ? std::ranges::count_if(proposals, sets_other_flags) : 0;
+        if (leader != kBaseline && !HasTimeFor(1 + static_cast<double>(others), leader)) break;
+        if (++in_a_row > kMaxCandidatesInARow) {
+          RelaunchBest();
           in_a_row = 1;
         }
-        Try(proposal.setup, best_);
+        LaunchCandidate(proposal.trial);
       }
-      if (setups_[proposal.setup].failed) scores_of_changes_.emplace(proposal.change, -INFINITY);
-      field.push_back(proposal);
-      Rank(field);
+      if (trials_[proposal.trial].failed) gain_of_change_.emplace(proposal.change, -INFINITY);
+      ranking.push_back(proposal);
+      Rank(ranking);
     }
-    if (in_a_row == 0 || field.empty() || IsLarge(Score(field[0].setup, best_))) return field;
-    // One launch of it may have been a lucky one.
-    if (setups_[best_].samples.size() < 2 && Score(field[0].setup, best_) > -2 * Deviation() && Affords(1))
-      LaunchAgain(best_);
-    Rank(field);
-    return field;
+    if (in_a_row == 0 || ranking.empty() || IsLarge(Gain(ranking[0]))) return ranking;
+    // If the current best has had only one launch, a lucky score there could hide a real gain.
+    if (trials_[best_].samples.size() < 2 && Gain(ranking[0]) > -2 * Noise() && HasTimeFor(1, best_)) RelaunchBest();
+    Rank(ranking);
+    return ranking;
   }
 
-  void SeparateLeaders(std::vector<Proposal>& field) {
-    for (int look = 0; look < kMostSecondLooks && field.size() > 1; ++look) {
-      const int first = field[0].setup, second = field[1].setup;
-      const auto n = static_cast<double>(setups_[first].samples.size()),
-                 m = static_cast<double>(setups_[second].samples.size());
-      const double error = Deviation() * std::sqrt((1 / n + 1 / m) / 2), lead = Score(first, best_);
-      if (lead < 0 || IsLarge(lead) || lead - Score(second, best_) > kCloseLeaders * error ||
-          lab_.LaunchesLeft() < 1 + kLaunchesToConfirm)
-        break;
-      Try(m < n ? second : first, best_);
-      Rank(field);
+  // While the two leaders are too close to tell apart, launches the one that has had fewer launches.
+  void BreakTie(std::vector<Proposal>& ranking) {
+    for (int i = 0; i < kMaxTieBreaks && ranking.size() > 1; ++i) {
+      const auto first_count = static_cast<double>(trials_[ranking[0].trial].samples.size());
+      const auto second_count = static_cast<double>(trials_[ranking[1].trial].samples.size());
+      const double error = Noise() * std::sqrt((1 / first_count + 1 / second_count) / 2), gain = Gain(ranking[0]);
+      const bool is_tie = gain >= 0 && !IsLarge(gain) && gain - Gain(ranking[1]) <= kTieInErrors * error;
+      if (!is_tie || runner_.LaunchesLeft() < 1 + kLaunchesToConfirm) break;
+      LaunchCandidate(ranking[second_count < first_count ? 1 : 0].trial);
+      Rank(ranking);
     }
   }
 
-  // The set-up that beats `best_`, if there is one.
-  std::optional<int> Round(const std::set<int>& passed) {
-    if (best_ != kBaseline && !Affords(1)) return std::nullopt;
-    std::vector<Proposal> field = Screen(passed);
-    SeparateLeaders(field);
-    for (const Proposal& each : field) scores_of_changes_[each.change] = Score(each.setup, best_);
-    for (; !field.empty() && Score(field[0].setup, best_) > kLeastGain; Rank(field)) {
-      const int leader = field[0].setup;
-      if (!setups_[leader].checked) Launch(leader, best_, 0);
-      if (setups_[leader].failed || Score(leader, best_) <= kLeastGain) continue;
-      // The confirmation judges the first change. It could not tell whether a later one adds anything.
-      if (best_ == kBaseline || IsLarge(Score(leader, best_))) return leader;
-      if (Score(leader, best_) < Deviation() / 2 || !Affords(2 * kFewestPairs)) break;
-      if (Fight(leader, best_, Purpose::kCompare).won() && !setups_[leader].failed) return leader;
-      if (!setups_[leader].failed) break;
+  // Returns the trial that replaces the current best, if there is one.
+  std::optional<int> RunRound(const std::set<int>& visited) {
+    if (best_ != kBaseline && !HasTimeFor(1, best_)) return std::nullopt;
+    std::vector<Proposal> ranking = ScreenProposals(visited);
+    BreakTie(ranking);
+    for (const Proposal& each : ranking) gain_of_change_[each.change] = Gain(each);
+    for (; !ranking.empty() && Gain(ranking[0]) > kMinGain; Rank(ranking)) {
+      const int leader = ranking[0].trial;
+      if (!trials_[leader].checked) Launch(leader, best_, 0);
+      const double gain = Gain(leader, best_);
+      if (trials_[leader].failed || gain <= kMinGain) continue;
+      // The final confirmation tests the first change. It cannot tell whether a later change adds anything, so a later
+      // change needs a large gain or a paired test of its own.
+      if (best_ == kBaseline || IsLarge(gain)) return leader;
+      if (gain < Noise() / 2 || !HasTimeFor(2 * kMinPairs, best_)) break;
+      if (RunPairedTest(leader, best_, Purpose::kCompare).ShowsGain() && !trials_[leader].failed) return leader;
+      if (!trials_[leader].failed) break;
     }
     return std::nullopt;
   }
 
-  const Duel& Fight(int setup, int rival, Purpose purpose) {
-    Duel& duel = duels_[{setup, rival}];
-    duel.own_scores = ScoresOf(setup);
-    duel.rival_scores = ScoresOf(rival);
-    while (!duel.over && (purpose == Purpose::kConfirm || Affords(2))) {
-      const bool own_first = duel.pairs() % 2 == 1;
-      for (const bool own : {own_first, !own_first}) {
-        const Outcome outcome = lab_.Launch({own ? setup : rival, own ? rival : setup, purpose});
+  const PairedTest& RunPairedTest(int trial, int reference, Purpose purpose) {
+    auto& [test, finished] = tests_[{trial, reference}];
+    test.earlier_candidate = LogScores(trial);
+    test.earlier_reference = LogScores(reference);
+    while (!finished && (purpose == Purpose::kConfirm || HasTimeFor(2, best_))) {
+      const bool candidate_first = test.pairs() % 2 == 1;
+      for (const bool is_candidate : {candidate_first, !candidate_first}) {
+        const int launched = is_candidate ? trial : reference;
+        const LaunchOutcome outcome = runner_.Run({launched, is_candidate ? reference : trial, purpose});
         if (!outcome.usable) {
-          setups_[own ? setup : rival].failed = true;
-          return duel;
+          trials_[launched].failed = true;
+          return test;
         }
-        (own ? duel.own : duel.rival).push_back(outcome.merit);
+        (is_candidate ? test.candidate : test.reference).push_back(outcome.score);
       }
-      // A resumed search uses all the evidence that it has.
-      const bool has_more = duel.pairs() < kFewestPairs && lab_.HasMade({setup, rival, purpose});
-      duel.over = (duel.won() && !has_more) || duel.hopeless() || duel.pairs() == kMostPairs;
+      // A resumed search uses a stored third pair even if two were enough.
+      const bool has_more = test.pairs() < kMinPairs && runner_.IsStored({trial, reference, purpose});
+      finished = (test.ShowsGain() && !has_more) || test.IsFutile() || test.pairs() == kMaxPairs;
     }
-    return duel;
+    return test;
   }
 
-  Conclusion Conclude() {
-    Conclusion result{.best = setups_[best_].failed ? kBaseline : best_, .out_of_time = out_of_time_};
-    const Duel& duel = duels_[{result.best, kBaseline}];
-    result.ratio = duel.ratio();
-    result.pairs = duel.pairs();
-    const bool settled = !out_of_time_ && (result.best == kBaseline || duel.hopeless());
-    result.verdict = duel.won() ? Verdict::kImproved : settled ? Verdict::kNoGain : Verdict::kInconclusive;
-    for (const auto& [number, setup] : setups_) {
-      if (number != kBaseline && !setup.samples.empty() && Level(setup.base, time_) > LogOf(0) / 2)
-        result.seen_ratios[number] = std::exp(Score(number, setup.base));
+  SearchSummary Summarise() {
+    using enum SearchVerdict;
+    const int best = trials_[best_].failed ? kBaseline : best_;
+    const PairedTest& test = tests_[{best, kBaseline}].first;
+    const bool rules_out_gain = !out_of_time_ && (best == kBaseline || test.IsFutile());
+    const SearchVerdict verdict = test.ShowsGain() ? kImproved : rules_out_gain ? kNoGain : kInconclusive;
+    SearchSummary summary{verdict, best, test.EstimateRatio(), test.pairs(), out_of_time_};
+    for (const auto& [trial, state] : trials_) {
+      if (trial != kBaseline && !state.samples.empty() && HasPositiveLevel(state.base))
+        summary.search_ratios[trial] = std::exp(Gain(trial, state.base));
     }
-    return result;
+    return summary;
   }
 
-  Lab& lab_;
-  std::map<int, Setup> setups_;
-  std::map<std::pair<int, int>, Duel> duels_;
-  std::map<std::string, double> scores_of_changes_;  // By change.
+  TrialRunner& runner_;
+  std::map<int, TrialState> trials_;
+  // For a trial and its reference, the paired test and whether it has finished.
+  std::map<std::pair<int, int>, std::pair<PairedTest, bool>> tests_;
+  std::map<std::string, double> gain_of_change_;  // From the last round in which each change was tried.
   int best_ = kBaseline;
   int time_ = 0;
   bool out_of_time_ = false;
@@ -320,6 +264,6 @@ class Searcher {
 
 }  // namespace
 
-Conclusion Search(Lab& lab) { return Searcher(lab).Run(); }
+SearchSummary Search(TrialRunner& runner) { return HillClimber(runner).Run(); }
 
 }  // namespace stepscope::tune

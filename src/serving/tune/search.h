@@ -1,4 +1,15 @@
-// Which set-up to launch next, and what the launches prove. It knows no server: a simulation can stand in for one.
+// Decides which configuration to launch next, and what the launches prove. The search knows nothing about servers: it
+// calls a TrialRunner, which tests replace with a simulation.
+//
+// The search is a greedy hill climb followed by an independent confirmation. Each round launches every proposed change
+// once on top of the current best configuration, and adopts the one that leads. Rounds continue until no change helps
+// or the budget runs low. The leader of many noisy launches has usually been lucky, so its apparent gain is too high.
+// The winner is therefore launched again in pairs with the baseline (see PairedTest), and only those fresh launches
+// decide the verdict and the reported gain.
+//
+// The search assumes that noise and gains multiply a score, so it works with logarithms. It assumes that the machine's
+// speed drifts slowly compared with a launch, and that a change which helps does so by itself: it will miss two flags
+// that help only together. It is deterministic, so replaying stored launches repeats its decisions.
 #pragma once
 
 #include <cstdint>
@@ -8,16 +19,16 @@
 #include <vector>
 
 #include "base/core/enum_names.h"
+#include "serving/tune/significance.h"
 
 namespace stepscope::tune {
 
-// Set-ups are numbered by the lab.
+// The runner numbers the trials, and the user's own configuration is the first.
 inline constexpr int kBaseline = 0;
-inline constexpr int kFewestPairs = 3;
-// Launches reserved for the final confirmation.
-inline constexpr double kLaunchesToConfirm = 2 * kFewestPairs + 1;
+// The search reserves time for this many launches, for the final confirmation.
+inline constexpr double kLaunchesToConfirm = 2 * kMinPairs + 1;
 
-// Only launches that confirm count for the reported gain. Those that compare decide whether a further change is kept.
+// kCompare is a paired test of whether to keep a further change. kConfirm is the paired test against the baseline.
 enum class Purpose : std::uint8_t { kSearch, kCompare, kConfirm, kProfile };
 constexpr auto NamesOf(Purpose) {
   using enum Purpose;
@@ -25,64 +36,57 @@ constexpr auto NamesOf(Purpose) {
       {{kSearch, "search"}, {kCompare, "compare"}, {kConfirm, "confirm"}, {kProfile, "profile"}});
 }
 
-struct Order {
-  int setup = kBaseline;
-  int rival = kBaseline;  // What it is held against; in a search, the set-up that it was built on.
+struct LaunchRequest {
+  int trial = kBaseline;
+  int reference = kBaseline;  // The other side of a pair, or else the trial that this one was built on.
   Purpose purpose = Purpose::kSearch;
-  std::optional<double> check_from;  // With at least this merit it may win, so its accuracy and stability are checked.
+  std::optional<double> check_from;  // A launch with at least this score may win, so it must pass further checks.
 };
 
-struct Outcome {
-  bool usable = true;  // False where it failed, lost accuracy or changed nothing.
-  double merit = 0;    // Higher is better, and it is never negative.
-  bool checked = false;
+struct LaunchOutcome {
+  bool usable = true;    // False if the launch failed or was rejected.
+  double score = 0;      // Higher is better, and it is never negative.
+  bool checked = false;  // The accuracy and stability checks ran.
 };
 
-// One change on top of a set-up.
+// A trial that adds one change to another trial.
 struct Proposal {
-  int setup = kBaseline;
-  std::string change;  // The same on top of any set-up.
-  std::string knob;    // The same for values that exclude each other.
+  int trial = kBaseline;
+  std::string change;         // Identifies the change, whichever trial it is added to.
+  std::string setting_names;  // Equal for changes that give different values to the same flags.
 };
 
 struct OutOfTime {};
 
-class Lab {
+class TrialRunner {
  public:
-  virtual ~Lab() = default;
-  // These two may throw OutOfTime.
-  virtual Outcome Launch(const Order& order) = 0;
-  // For a set-up that has been launched. The most promising comes first.
-  virtual std::vector<Proposal> Propose(int setup) = 0;
-  // Whether that launch was made before the search was resumed, and so costs no time.
-  virtual bool HasMade(const Order& /*order*/) const { return false; }
-  // In the rest of the budget.
+  virtual ~TrialRunner() = default;
+  // Launches a trial once. May throw OutOfTime.
+  virtual LaunchOutcome Run(const LaunchRequest& request) = 0;
+  // Returns the changes to try on top of a trial that has been launched, most promising first. May throw OutOfTime.
+  virtual std::vector<Proposal> Propose(int trial) = 0;
+  // Returns whether this launch was made before the search was resumed, and so would take no time.
+  virtual bool IsStored(const LaunchRequest& /*request*/) const { return false; }
+  // Estimates how many more launches fit in the budget.
   virtual double LaunchesLeft() const = 0;
 };
 
-enum class Verdict : std::uint8_t { kImproved, kNoGain, kInconclusive };
-constexpr auto NamesOf(Verdict) {
-  using enum Verdict;
-  return std::to_array<Named<Verdict>>(
+enum class SearchVerdict : std::uint8_t { kImproved, kNoGain, kInconclusive };
+constexpr auto NamesOf(SearchVerdict) {
+  using enum SearchVerdict;
+  return std::to_array<Named<SearchVerdict>>(
       {{kImproved, "improved"}, {kNoGain, "no_gain"}, {kInconclusive, "inconclusive"}});
 }
 
-// Of two merits, with its 95% interval.
-struct Ratio {
-  double estimate = 1, low = 1, high = 1;
-};
-
-struct Conclusion {
-  Verdict verdict = Verdict::kNoGain;
-  int best = kBaseline;  // It is proved only where the verdict is kImproved.
-  // Of `best` to the baseline, from the confirming pairs. Nothing with fewer than two, or where the baseline's merit is
-  // 0.
-  std::optional<Ratio> ratio;
+struct SearchSummary {
+  SearchVerdict verdict = SearchVerdict::kNoGain;
+  int best = kBaseline;        // Proved better than the baseline only if the verdict is kImproved.
+  std::optional<Ratio> ratio;  // The confirmed ratio of its score to the baseline's.
   int pairs = 0;
   bool out_of_time = false;
-  std::map<int, double> seen_ratios;  // Of each set-up to the one that it was built on. Chance is in them.
+  std::map<int, double> search_ratios;  // Each trial's unconfirmed ratio to the trial that it was built on.
 };
 
-Conclusion Search(Lab& lab);
+SearchSummary Search(TrialRunner& runner);
 
 }  // namespace stepscope::tune

@@ -1,4 +1,4 @@
-// The present values of a server's flags, which a move scales.
+// Finds the current value of a server's flag, so that a tuning rule can scale it.
 #pragma once
 
 #include <map>
@@ -13,46 +13,46 @@
 
 namespace stepscope::tune {
 
-// The entry of a flag in the engine's tuning.toml, under any of its names. An empty one where it has none.
-const engines::Knob& KnobNamed(const std::string& flag, const engines::Engine& engine);
+// Returns the flag's entry in the engine's tuning.toml, found by any of its names, or an empty entry.
+const engines::TunableFlag& FindTunableFlag(const std::string& flag, const engines::Engine& engine);
 
-// The values that a server's log gives, by the flag's usual name.
+// The flag values that a server printed in its log, by each flag's main name.
 using LoggedValues = std::map<std::string, std::string>;
 LoggedValues ValuesInLog(std::string_view log, const engines::Engine& engine);
 
-// A server as it was launched, and as it describes itself.
-class Settings {
+// One server's settings, from its launch command, its info routes and its log.
+class ServerSettings {
  public:
-  // `context` is the most tokens that it takes in a request; 0 is not known.
-  Settings(const engines::Engine& engine, const server::Words& command, Json info = {}, LoggedValues logged = {},
-           int context = 0);
+  // `context` is the maximum number of tokens in a request, or 0 if that is not known.
+  ServerSettings(const engines::Engine& engine, const server::Words& command, Json info = {}, LoggedValues logged = {},
+                 int context = 0);
 
   const engines::Engine& engine() const { return engine_; }
   const server::Words& command() const { return command_; }
   int context() const { return context_; }
 
-  // What the user gave: on the line, in its file of options, or in a variable.
-  std::optional<std::string> Given(const std::string& flag) const;
-  // What the server says that the flag came to; "null" where it names the setting with no value.
-  std::optional<std::string> Reported(const std::string& flag) const;
-  // The number which, given as the flag, would launch this same server. Nothing where that is not known.
-  std::optional<double> Number(const std::string& flag) const;
+  // Returns the value that the user gave in the launch command, its config file or an environment variable.
+  std::optional<std::string> GivenValue(const std::string& flag) const;
+  // Returns the value that the server reports or logs. It is "null" if the server lists the setting without a value.
+  std::optional<std::string> ReportedValue(const std::string& flag) const;
+  // Returns the number that, passed to the flag, would launch this same server, or nothing if that is not known.
+  std::optional<double> CurrentValue(const std::string& flag) const;
 
-  // A setting of the engine's server.toml: what the server says, else what its line does.
+  // Returns a setting named in the engine's server.toml. The server's own report wins over its launch command.
   std::optional<std::string> Setting(std::string_view name) const;
-  // Both are at least 1.
+  // Both return at least 1.
   double AttentionGroups() const;
   double Replicas() const;
 
  private:
-  // The share of a flag's value that the engine keeps.
-  double KeptShare(const engines::Knob& knob) const;
+  // Returns the factor by which the engine reduces the flag's value before it uses and reports it.
+  double ReductionFactor(const engines::TunableFlag& tunable) const;
   double Count(std::string_view setting) const;
   bool HasReplicasInsideTensorGroup() const;
 
   const engines::Engine& engine_;
   server::Words command_;
-  server::LaunchLine line_;
+  server::LaunchLine parsed_;
   Json info_;
   LoggedValues logged_;
   int context_;

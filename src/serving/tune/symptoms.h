@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/os/clock.h"
+#include "diagnosis/rules/saturation.h"
 #include "knowledge/engines/tuning_traits.h"
 #include "serving/bench/bench_result.h"
 #include "serving/server/server.h"
@@ -12,25 +13,25 @@
 
 namespace stepscope::tune {
 
-// Looks at the server's gauges and its front end's CPU time from its making until Finish().
-class SymptomWatch {
+// Detects the symptoms of one benchmark run. From its construction until Finish(), it scrapes the server's metrics
+// twice a second and measures the CPU time of the process that listens on the server's port.
+class SymptomDetector {
  public:
-  SymptomWatch(const server::Server& server, Settings settings);
+  SymptomDetector(const server::Server& server, ServerSettings settings);
 
-  // Adds what the run between them showed.
+  // Stops scraping, and adds the symptoms that `run` showed.
   void Finish(const bench::BenchRun& run, const Objective& objective, std::set<engines::Symptom>& symptoms);
 
  private:
   double FrontEndSeconds() const;
 
   const server::Server& server_;
-  const Settings settings_;
+  const ServerSettings settings_;
   const os::Stopwatch since_;
-  int front_end_ = 0;  // 0 where it is not on this machine.
+  int front_end_ = 0;  // The listener's pid, or 0 if it is not on this machine.
   double front_end_seconds_ = 0;
-  int readings_ = 0, with_queue_ = 0;
-  double cache_usage_ = 0;
-  std::jthread reader_;
+  rules::Saturation saturation_;
+  std::jthread scraper_;
 };
 
 }  // namespace stepscope::tune

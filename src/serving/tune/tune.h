@@ -6,11 +6,11 @@
 
 namespace stepscope::tune {
 
-// Launches nothing and writes nothing. Throws InputError.
-Plan PlanSearch(const TuneOptions& options, const Helpers& helpers, Progress& progress);
+// Returns the plan without launching or writing anything. Throws InputError.
+Plan PlanSearch(const TuneOptions& options, const Dependencies& dependencies, Progress& progress);
 
-// Goes on from what the folder holds. Throws Error where the baseline fails, and Cancelled. It forks, so no other
-// thread may be running.
-Result RunSearch(const TuneOptions& options, const Helpers& helpers, Progress& progress);
+// Runs the search, or resumes the one in the output folder. Throws Error if the baseline fails, and Cancelled. It
+// forks, so no other thread may be running.
+Result RunSearch(const TuneOptions& options, const Dependencies& dependencies, Progress& progress);
 
 }  // namespace stepscope::tune

@@ -1,4 +1,4 @@
-"""`tune` with the launch lines and the folders that people really have, and such lines in `run` and `profile`."""
+"""`tune` with the launch commands and the folders that people really have, and such commands in `run` and `profile`."""
 
 import json
 import shlex
@@ -53,7 +53,7 @@ class TuneLines(EngineTest):
         self.assertEqual(variable["status"], "no_effect")
         self.assertIn("MY_SIZE", variable["problem"])
 
-    def test_a_line_with_a_shorter_context_is_ruled_out(self):
+    def test_a_shorter_context_is_rejected(self):
         line = ["MY_SIZE=1", *self.engine, "--step-ms", "20"]
         result = self.tune(["--try", "--step-ms 0 --context 4096"], line)
         self.assertEqual(result["command"], line)
@@ -81,7 +81,7 @@ class TuneLines(EngineTest):
         self.assertIn("without --enforce-eager", [move["change"] for move in of_file["moves"]])
         self.tune(["--dry-run"], ["vllm", "serve", "m", "--config", "b.yaml"], says=["b.yaml are not read"])
 
-    def test_the_printed_line_gives_the_same_words(self):
+    def test_the_printed_command_gives_the_same_words(self):
         line = ["A=x y", "vllm", "serve", "--chat-template", "a\n'b'\t\\é"]
         out = self.stepscope("tune", "--dry-run", "--", *line)
         printed = next(each for each in out.splitlines() if " serve " in each)

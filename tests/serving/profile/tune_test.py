@@ -1,4 +1,4 @@
-"""`tune` against engine doubles. Planted gains are several times over, so that no test rests on timing."""
+"""`tune` against mock engines. Planted gains are several times over, so that no test rests on timing."""
 
 import json
 import signal
@@ -58,7 +58,7 @@ class Tune(EngineTest):
         self.assertEqual(json.loads((self.home / "search/report.json").read_text()), result)
         self.assert_no_process_left()
 
-    def test_a_faster_line_that_answers_worse_is_no_gain(self):
+    def test_a_faster_configuration_that_answers_worse_is_no_gain(self):
         result = self.tune("--try", "--step-ms 1 --answers /dev/null", server=["--answers", self.problems])
         self.assertEqual((result["verdict"], result["command"]), ("no_gain", self.line))
         self.assertEqual(list(self.statuses.values()), ["ok", "rejected_accuracy"])
@@ -149,7 +149,7 @@ class Tune(EngineTest):
             ("--try SGLANG_SIMULATE_ACC_LEN=3 -- sglang serve", "fakes"),
             ("--vary tp=2 -- sglang serve --tp 2", "already has"),
             ("-- ./serve --port 1", "--vary"),
-            ("", "launch line"),
+            ("", "launch command"),
         ]:
             with self.subTest(flags):
                 self.stepscope("tune", "--dry-run", *flags.split(), status=2, says=[message])

@@ -1,0 +1,121 @@
+// Renders fixed searches, so that any change in a figure or a sentence shows in tests/serving/expected.
+#include <gmock/gmock.h>
+
+#include "app/api/tune.h"
+#include "serving/tune/plan.h"
+#include "tests/support/expected.h"
+
+namespace stepscope::tune {
+namespace {
+
+TuneOptions ExampleOptions() {
+  TuneOptions options{
+      .command = server::ShellWords("vllm serve m --max-num-seqs 2 --enforce-eager --api-key sk-very-secret"),
+      .objective = "goodput",
+      .budget = 3600 * kSecond};
+  options.bench.measures.limits_ms = {{bench::Latency::kTtft, 500}, {bench::Latency::kTpot, 50}};
+  return options;
+}
+
+Plan ExamplePlan() {
+  Progress progress;
+  return api::PlanTune(ExampleOptions(), progress);
+}
+
+// The figures are multiples of `goodput`, which is in requests per second.
+Measurement MeasurementOf(double goodput) {
+  Measurement run({{"max_concurrency", 16},
+                   {"completed", 96},
+                   {"failed", 0},
+                   {"request_goodput", goodput},
+                   {"request_throughput", goodput * 1.25},
+                   {"output_throughput", goodput * 160},
+                   {"slo_attainment", 0.8},
+                   {"median_ttft_ms", 1200 / goodput},
+                   {"p90_ttft_ms", 1800 / goodput},
+                   {"p99_ttft_ms", 2400 / goodput},
+                   {"median_tpot_ms", 20 + goodput},
+                   {"p99_tpot_ms", 30 + goodput},
+                   {"max_gap_ms", 10 * goodput},
+                   {"goodput_slos_ms", {{"ttft", 500}, {"tpot", 50}}}});
+  run.value = run.score = goodput;
+  return run;
+}
+
+class FixedSearch {
+ public:
+  FixedSearch() : result{.plan = ExamplePlan(), .folder = "search", .duration = 720 * kSecond} {
+    result.trials = {{result.plan.command}};
+    AddLaunch(kBaseline, 4).answers = "1111111110";
+  }
+
+  int AddTrial(const Candidate& candidate) {
+    result.trials.push_back(BuildOn(result.trials[kBaseline], candidate, {*result.plan.engine, result.plan.command}));
+    return static_cast<int>(result.trials.size()) - 1;
+  }
+
+  Launch& AddLaunch(int trial, double goodput) {
+    return result.trials[trial].launches.emplace_back(Launch{.number = ++result.launches,
+                                                             .command = result.trials[trial].command,
+                                                             .seconds = 80,
+                                                             .gpus = 1,
+                                                             .runs = {MeasurementOf(goodput)}});
+  }
+
+  void AddConfirmingPair(int trial, double before, double after) {
+    for (const auto& [own, other, goodput] : {std::tuple(kBaseline, trial, before), {trial, kBaseline, after}}) {
+      Launch& launch = AddLaunch(own, goodput);
+      launch.purpose = Purpose::kConfirm;
+      launch.reference = result.trials[other].command;
+    }
+  }
+
+  Result result;
+};
+
+void ExpectAllFormats(const std::string& name, const auto& subject) {
+  test::ExpectReport(name + ".txt", render::ToText(ToDocument(subject), {.width = 120}));
+  test::ExpectReport(name + ".md", render::ToMarkdown(ToDocument(subject)));
+  test::ExpectReport(name + ".json", DumpJson(ToJson(subject)) + '\n');
+}
+
+TEST(ExpectedReportOfTune, Plan) { ExpectAllFormats("tune-plan", ExamplePlan()); }
+
+TEST(ExpectedReportOfTune, Win) {
+  FixedSearch search;
+  const int winner = search.AddTrial({{{"--max-num-seqs", "32"}}, Source::kSymptom, "requests wait in the queue"});
+  const int failed =
+      search.AddTrial({{.remove = {"--enforce-eager"}}, Source::kFinding, "Decode runs without graphs", 0.2});
+  search.AddTrial({{{"--max-num-seqs", "8"}}, Source::kSymptom, "requests wait in the queue"});
+  search.AddLaunch(winner, 12).answers = "1111111101";
+  Launch& crash = search.AddLaunch(failed, 1);
+  crash.runs.clear();
+  crash.status = Status::kFailed;
+  crash.problem = "the server died: CUDA out of memory";
+  search.AddConfirmingPair(winner, 4, 10);
+  search.AddConfirmingPair(winner, 4, 10);
+  search.result.summary = {SearchVerdict::kImproved, winner, Ratio{2.5, 2.125, 3}, 2, true, {{winner, 3}}};
+  search.result.left_out = {{"--kv-cache-dtype fp8", "it can reduce accuracy. Pass --allow-lossy to try it"}};
+  AddEvidenceWarnings(search.result);
+  ExpectAllFormats("tune-win", search.result);
+}
+
+TEST(ExpectedReportOfTune, NoGain) {
+  FixedSearch search;
+  const int slower = search.AddTrial({{{"--max-num-seqs", "1"}}});
+  search.AddLaunch(slower, 3);
+  search.result.summary = {.search_ratios = {{slower, 0.75}}};
+  ExpectAllFormats("tune-no-gain", search.result);
+}
+
+TEST(TuneReport, ThePagesRowsHaveEveryDeclaredColumn) {
+  FixedSearch search;
+  const Json trial = ToJson(search.result, render::JsonFor::kThePage)["trials"][0];
+  const Json tables = render::AnyColumns::OfThePage();
+  for (const auto& [name, row] : {std::pair("tune_trials", trial), {"tune_launches", trial["launches"][0]}}) {
+    for (const Json& column : tables.at(name)) EXPECT_TRUE(row.contains(column["key"])) << column;
+  }
+}
+
+}  // namespace
+}  // namespace stepscope::tune
