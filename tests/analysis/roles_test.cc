@@ -3,20 +3,21 @@
 #include "tests/analysis/timelines.h"
 #include "tests/support/reports.h"
 #include "trace/timeline/build.h"
-#include "trace/timeline/roles.h"
+#include "trace/timeline/phases.h"
 
 namespace stepscope::test {
 namespace {
 
 using llm::Role;
 
-// Own time. `told` is that of the GEMMs whose role a real source gives.
+// Sums of own time. `known` covers the GEMMs whose role a module or a weight's shape gives independently.
 struct Agreement {
-  Nanos own = 0, placed = 0, agreeing = 0, told = 0, told_agreeing = 0;
+  Nanos own = 0, placed = 0, agreeing = 0, known = 0, known_agreeing = 0;
 };
 
-// The roles with all sources, against those with only the kernels, their launches and the step markers. A compiled
-// model has no modules, so there `by_weights` says what a weight's shape is.
+// Compares the roles inferred from kernels, launches and markers alone with those found with all sources. A compiled
+// model has no modules, so `by_weights` gives the role of each weight shape. For a kernel without a known role,
+// `agreeing` only compares the inference with itself.
 Agreement AgreementOf(const std::filesystem::path& path, const std::map<std::string, Role>& by_weights = {}) {
   const auto compare = [&](const timeline::Timeline& sourced) {
     model::Trace bare = *sourced.trace;
@@ -28,20 +29,20 @@ Agreement AgreementOf(const std::filesystem::path& path, const std::map<std::str
       const timeline::Work& work = sourced.work[row];
       const auto [entry, fresh] = by_source.try_emplace({work.kernel, work.source});
       if (fresh) entry->second = RoleBySource(sourced, work.kernel, work.source, BuiltIn());
-      Role told = sourced.KernelOf(row).category == catalog::Category::kGemm ? entry->second : Role::kNone;
+      Role known = sourced.KernelOf(row).category == catalog::Category::kGemm ? entry->second : Role::kNone;
       if (const model::Row node = sourced.tree.Innermost(work.stack, timeline::Role::kOperator);
           node != model::kNoRow && sourced.KernelOf(row).category == catalog::Category::kGemm) {
         for (const auto& [shape, role] : by_weights) {
-          if (stepscope::Contains(sourced.tree.Text(sourced.tree[node].inputs.dims), shape)) told = role;
+          if (stepscope::Contains(sourced.tree.Text(sourced.tree[node].inputs.dims), shape)) known = role;
         }
       }
       const Role role = inferred.roles[row];
       sums.own += work.own;
-      if (told != Role::kNone) sums.told += work.own;
+      if (known != Role::kNone) sums.known += work.own;
       if (role == Role::kNone) continue;
       sums.placed += work.own;
-      if (role == (told != Role::kNone ? told : sourced.roles[row])) sums.agreeing += work.own;
-      if (role == told) sums.told_agreeing += work.own;
+      if (role == (known != Role::kNone ? known : sourced.roles[row])) sums.agreeing += work.own;
+      if (role == known) sums.known_agreeing += work.own;
     }
     return sums;
   };
@@ -52,13 +53,13 @@ void ExpectAgreement(const std::filesystem::path& path, const std::map<std::stri
   const Agreement sums = AgreementOf(path, by_weights);
   EXPECT_GE(Share(sums.placed, sums.own), 0.9) << path;
   EXPECT_GE(Share(sums.agreeing, sums.placed), 0.98) << path;
-  EXPECT_GE(Share(sums.told_agreeing, sums.told), 0.98) << path;
+  EXPECT_GE(Share(sums.known_agreeing, sums.known), 0.98) << path;
   // docs/reference/roles.md quotes these.
   testing::Test::RecordProperty(
       path.filename(),
-      fmt::format("placed {}, agreeing {}; told {}, agreeing {}", FormatShare(Share(sums.placed, sums.own)),
-                  FormatShare(Share(sums.agreeing, sums.placed)), FormatShare(Share(sums.told, sums.own)),
-                  FormatShare(Share(sums.told_agreeing, sums.told))));
+      fmt::format("placed {}, agreeing {}; known {}, agreeing {}", FormatShare(Share(sums.placed, sums.own)),
+                  FormatShare(Share(sums.agreeing, sums.placed)), FormatShare(Share(sums.known, sums.own)),
+                  FormatShare(Share(sums.known_agreeing, sums.known))));
 }
 
 TEST(Roles, AgreeWithHiddenSourcesOnPublicTraces) {
@@ -91,11 +92,11 @@ TEST(Roles, AgreeWithHiddenSourcesOnGeneratedModels) {
       {.layers = synth::Layers(3), .steps = {{synth::Stage::kSpeculative}}, .graph = false}};
   for (const synth::Options& options : runs) {
     const Agreement sums = AgreementOf(SyntheticRun(options).path());
-    EXPECT_GT(Share(sums.told, sums.own), 0.1) << &options - runs.data();
+    EXPECT_GT(Share(sums.known, sums.own), 0.1) << &options - runs.data();
     EXPECT_GT(Share(sums.agreeing, sums.placed), 0.995) << &options - runs.data();
-    // Nothing samples between the generator's drafts, so their heads cannot be told.
+    // Nothing samples between the generator's drafts, so their heads cannot be identified.
     if (options.steps[0].stage != synth::Stage::kSpeculative) {
-      EXPECT_EQ(sums.told_agreeing, sums.told) << &options - runs.data();
+      EXPECT_EQ(sums.known_agreeing, sums.known) << &options - runs.data();
     }
   }
 }
@@ -118,7 +119,7 @@ TEST(Roles, AreTheSameInAGraphAndInItsPieces) {
   }
 }
 
-// Of the feed-forward block of the second of three layers.
+// Returns the roles in the feed-forward block of the second of three layers.
 std::vector<std::string> RolesOfBlock(const std::vector<Script::Launch>& block) {
   const std::vector<Script::Launch> attention = {{"rms_norm"}, {"gemm"}, {"flash_attention"}, {"gemm"}, {"rms_norm"}};
   Script script;
@@ -141,7 +142,7 @@ TEST(Roles, InAFeedForwardBlock) {
               ElementsAre("router", "router", "experts", "glue", "experts"));
 }
 
-TEST(Roles, WhatCouldBeEitherHasNone) {
+TEST(Roles, AnAmbiguousGemmHasNone) {
   EXPECT_THAT(RolesOfBlock({{"gemm"}, {"gemm"}, {"act_and_mul"}, {"gemm"}, {"gemm"}, {"mystery"}}),
               ElementsAre("none", "none", "glue", "none", "none", "none"));
   EXPECT_THAT(Script().Run({{"gemm"}, {"relu"}, {"gemm"}}).Analyse().roles, testing::Each("none"));
@@ -160,7 +161,7 @@ TEST(Roles, OneKernelHasSeveralInTheTableAndTheBudget) {
   EXPECT_THAT(RunStepscope({"triage", "--format", "html", run.path()}).out, HasSubstr("Feed-forward block"));
 }
 
-TEST(Roles, DiffPairsReplacedKernelsByThem) {
+TEST(Roles, DiffPairsReplacedKernelsByRole) {
   // Both GEMMs are replaced, the larger becomes the smaller, and no source tells them apart.
   synth::Options options{.stacks = false, .layers = synth::Layers(3), .steps = synth::Steps(0, 4)};
   const SyntheticRun before(options);

@@ -2,6 +2,7 @@
 
 #include "base/core/error.h"
 #include "base/core/resources.h"
+#include "base/core/toml_reader.h"
 #include "tests/knowledge/examples.h"
 
 namespace stepscope::test {
@@ -15,7 +16,7 @@ std::string GpuName(const Catalog& known, const std::string& name, int major, in
   return gpu == nullptr ? "" : gpu->name;
 }
 
-// Our own patterns are compiled on first use; read as a user's, all are checked at once.
+// Built-in patterns are compiled on first use. Reading them as a user's file compiles them all at once.
 TEST(Catalog, EveryBuiltInPatternIsValid) {
   std::vector<TomlFile> files;
   for (const Resource& resource : FindResources("catalog/", ".toml")) {
@@ -61,7 +62,7 @@ TEST(Catalog, DoesNotGuessAGpu) {
   EXPECT_EQ(GpuName(known, "NVIDIA Z900", 9, 0, 132, 80), "");
 }
 
-TEST(Catalog, GivesAnOperatorsArgumentPlaces) {
+TEST(Catalog, GivesAnOperatorsArgumentPositions) {
   const catalog::Signature* addmm = BuiltIn().FindSignature("aten::addmm");
   ASSERT_NE(addmm, nullptr);
   EXPECT_EQ(addmm->layout, catalog::Layout::kGemm);
@@ -70,7 +71,7 @@ TEST(Catalog, GivesAnOperatorsArgumentPlaces) {
   EXPECT_EQ(BuiltIn().FindSignature("aten::add"), nullptr);
 }
 
-TEST(Catalog, TheMostTellingNameGivesACollectivesType) {
+TEST(Catalog, TheMostInformativeNameGivesACollectivesType) {
   using enum catalog::CollectiveType;
   EXPECT_EQ(BuiltIn().FindCollectiveType({"", "ncclDevKernel_AllReduce_Sum_bf16", "vllm::moe_forward"}), kAllReduce);
   EXPECT_EQ(BuiltIn().FindCollectiveType({"", "ncclDevKernel_Generic", "vllm::moe_forward"}), kExchange);
@@ -118,7 +119,7 @@ TEST(Catalog, AMistakeIsReportedWithFileAndLine) {
       {"[operator]\na = 'gemm'\n", "bad.toml:2: `a` must be a table"},
       {"[operator]\na = { layout = 'conv' }\n", "bad.toml:2: `layout` must be one of gemm,"},
       {"[operator]\na = { layout = 'gemm', weights = -1 }\n", "bad.toml:2: `weights` must be a whole number"},
-      {"[operator]\na = { layout = 'gemm', activations = 1 }\n", "bad.toml:2: `weights` must be another"},
+      {"[operator]\na = { layout = 'gemm', activations = 1 }\n", "bad.toml:2: `weights` must differ"},
       {"[operator]\na = { layout = 'experts', weights = 2 }\n", "bad.toml:2: `weights` is not a key here"},
       {"[operator]\na = { layout = 'dense_attention' }\n", "bad.toml:2: `is_causal` is missing"},
       {"[[collective]]\ntype = 'one_way'\n", "bad.toml:1: `name` is missing"},

@@ -37,7 +37,7 @@ TEST(Label, KeepsWhatIdentifiesAKernel) {
   for (const auto& [name, label] : cases) EXPECT_EQ(KernelLabel(name), label);
 }
 
-TEST(Label, NamesakesGetWhatTellsThemApart) {
+TEST(Label, NamesWithOneLabelGetDistinguishingWords) {
   EXPECT_THAT(
       DistinctLabels({"Cijk_Alik_Bljk_BBS_MT32x32x256_NTA0", "Cijk_Alik_Bljk_BBS_MT32x32x256_NTA4", "void f<(Mode)0>()",
                       "void f<(Mode)1>()", "void g(int)", "void g(long)", "void g(int)", "h"}),

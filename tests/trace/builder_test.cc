@@ -41,7 +41,7 @@ TEST(TraceBuilder, OrdersAShuffledListOuterFirstAndOtherwiseAsAdded) {
     std::mt19937 random(seed);
     std::vector<Span> spans(500);
     for (Span& span : spans) span = {static_cast<Nanos>(1 + random() % 100), static_cast<Nanos>(random() % 3)};
-    // As a profiler's buffers do, these come as runs that are each in order.
+    // The events arrive as sorted runs, like a profiler's buffers.
     const int run = std::array{1, 5, 50, 250}[seed % 4];
     for (auto from = spans.begin(); from != spans.end(); from += run) {
       std::sort(from, from + run,
@@ -77,7 +77,7 @@ TEST(TraceBuilder, DropsAndCountsEventsFarFromTheRest) {
   EXPECT_EQ(result.traces.at(0).gpu.size(), 3);
 }
 
-TEST(TraceBuilder, RefusesWhatPassesALimitWhateverTheFormat) {
+TEST(TraceBuilder, RefusesATraceOverALimitInAnyFormat) {
   TraceBuilder builder({.memory_bytes = 10'000});
   builder.Rank().AddGpuEvent({}, {{1, 1}});
   EXPECT_NO_THROW(builder.CheckLimits());

@@ -106,7 +106,7 @@ TEST(Steps, AKernelBelongsToTheStepThatLaunchedIt) {
   EXPECT_THAT(Each(stages[1]["kernels"], "name"), ElementsAre("decoding", "prepare"));
 }
 
-TEST(Steps, WithoutMarkersFramesThenGraphsThenRepetitionTell) {
+TEST(Steps, WithoutMarkersComeFromFramesThenGraphsThenRepetition) {
   const std::tuple<bool, bool, const char*> cases[] = {
       {true, true, "frames"}, {false, true, "graph_launches"}, {false, false, "repetition"}};
   for (const auto& [stacks, graph, source] : cases) {

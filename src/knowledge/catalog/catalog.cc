@@ -5,29 +5,10 @@
 
 #include "base/core/files.h"
 #include "base/core/resources.h"
+#include "base/core/toml_reader.h"
 #include "knowledge/catalog/kernel_name.h"
 
 namespace stepscope::catalog {
-namespace {
-
-// Kernels that are described only if a sign asks about them.
-class LazyKernels {
- public:
-  LazyKernels(const Catalog& catalog, const std::vector<KernelFacts>& facts) : catalog_(catalog), facts_(facts) {}
-
-  bool Has(const RoleChoice& roles) {
-    while (kernels_.size() < facts_.size()) kernels_.push_back(catalog_.Describe(facts_[kernels_.size()]));
-    return std::any_of(kernels_.begin(), kernels_.end(),
-                       [&](const Kernel& kernel) { return catalog_.Plays(kernel, roles); });
-  }
-
- private:
-  const Catalog& catalog_;
-  const std::vector<KernelFacts>& facts_;
-  std::vector<Kernel> kernels_;
-};
-
-}  // namespace
 
 Catalog Catalog::Load(const std::vector<std::filesystem::path>& user_files) {
   std::deque<std::string> texts;
@@ -66,8 +47,8 @@ Kernel Catalog::Describe(const KernelFacts& facts) const {
 
 bool Catalog::Plays(const Kernel& kernel, const RoleChoice& roles) const {
   return std::any_of(roles.begin(), roles.end(), [&](const std::string& name) {
-    const auto role = entries_.roles.find(name);
-    return role != entries_.roles.end() && role->second.Matches(kernel);
+    const auto tag = entries_.roles.find(name);
+    return tag != entries_.roles.end() && tag->second.Matches(kernel);
   });
 }
 
@@ -77,7 +58,7 @@ const Signature* Catalog::FindSignature(std::string_view name) const {
 }
 
 std::optional<CollectiveType> Catalog::FindCollectiveType(std::initializer_list<std::string_view> names) const {
-  // A user's rule wins even where one of ours matches a more telling name.
+  // A user's rule wins even if a built-in rule matches a more informative name.
   for (const bool from_user : {true, false}) {
     for (const std::string_view name : names) {
       for (const CollectiveRule& rule : entries_.collectives) {
@@ -90,15 +71,21 @@ std::optional<CollectiveType> Catalog::FindCollectiveType(std::initializer_list<
 
 const OverlapFamily* Catalog::FindOverlapFamily(const OverlapQuery& query) const {
   const Kernel kernel = Describe(query.kernel);
-  LazyKernels neighbours(*this, query.neighbours);
-  LazyKernels concurrent(*this, query.concurrent);
-  const auto is_beside = [&](const RoleChoice& roles) { return concurrent.Has(roles); };
-  const auto is_near = [&](const RoleChoice& roles) { return neighbours.Has(roles) || concurrent.Has(roles); };
+  // Describing a kernel is slow, so the others are described only if a sign asks about them.
+  std::vector<Kernel> neighbours, concurrent;
+  const auto any_has = [&](std::vector<Kernel>& kernels, const std::vector<KernelFacts>& facts,
+                           const RoleChoice& tags) {
+    while (kernels.size() < facts.size()) kernels.push_back(Describe(facts[kernels.size()]));
+    return std::ranges::any_of(kernels, [&](const Kernel& other) { return Plays(other, tags); });
+  };
+  const auto is_beside = [&](const RoleChoice& tags) { return any_has(concurrent, query.concurrent, tags); };
+  const auto is_near = [&](const RoleChoice& tags) {
+    return any_has(neighbours, query.neighbours, tags) || is_beside(tags);
+  };
   const auto shows = [&](const OverlapSign& sign) {
     return (!sign.overlaps_predecessor || query.overlaps_predecessor_on_stream) &&
-           (sign.kernel.empty() || Plays(kernel, sign.kernel)) &&
-           std::all_of(sign.near.begin(), sign.near.end(), is_near) &&
-           std::all_of(sign.beside.begin(), sign.beside.end(), is_beside);
+           (sign.kernel.empty() || Plays(kernel, sign.kernel)) && std::ranges::all_of(sign.near, is_near) &&
+           std::ranges::all_of(sign.beside, is_beside);
   };
   for (const OverlapFamily& family : entries_.overlaps) {
     if (AppliesTo(family, query.engine) && std::any_of(family.signs.begin(), family.signs.end(), shows)) return &family;

@@ -21,7 +21,7 @@ enum class Category : std::uint8_t {
   kSampling,
   kMemory,
   kElementwise,
-  kGraph,  // A whole replay, whose kernels the capture does not show.
+  kGraph,  // A graph replay that was recorded as one event, without its kernels.
   kOther
 };
 constexpr auto NamesOf(Category) {
@@ -48,7 +48,7 @@ constexpr bool IsAttention(Category category) {
   return category == Category::kAttention || category == Category::kLinearAttention;
 }
 
-// The kernels that do a model's arithmetic: matrix products, attention of any kind and experts.
+// Returns true for the kernels that do a model's main arithmetic: GEMMs, any kind of attention, and experts.
 constexpr bool IsMatrixWork(Category category) {
   using enum Category;
   return category == kGemm || IsAttention(category) || category == kMoe;

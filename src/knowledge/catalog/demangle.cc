@@ -1,38 +1,39 @@
-#include "knowledge/catalog/demangle.h"
-
 #include <algorithm>
 #include <utility>
+
+#include "knowledge/catalog/kernel_name.h"
 
 namespace stepscope::catalog {
 namespace {
 
+// A recursive-descent parser for the part of the Itanium grammar that kernel names use. It skips unknown characters.
 class Demangler {
  public:
   explicit Demangler(std::string_view text) : rest_(text) {}
 
   std::string Name() {
-    Take("L");  // Internal linkage.
+    Consume("L");  // Internal linkage.
     return Type();
   }
 
  private:
   static constexpr int kMaxDepth = 64;
 
-  bool AtDigit() const { return !rest_.empty() && rest_[0] >= '0' && rest_[0] <= '9'; }
+  bool AtDigit() const { return !rest_.empty() && IsDigit(rest_[0]); }
 
-  bool Take(std::string_view prefix) {
+  bool Consume(std::string_view prefix) {
     if (!rest_.starts_with(prefix)) return false;
     rest_.remove_prefix(prefix.size());
     return true;
   }
 
-  // False at the end of the text too, so that a cut symbol yields what precedes the cut.
-  bool InsideGroup() { return !rest_.empty() && !Take("E"); }
+  // Also returns false at the end of the text, so that a truncated symbol yields what it has.
+  bool InsideGroup() { return !rest_.empty() && !Consume("E"); }
 
-  std::string_view TakeThrough(char last) {
-    const std::string_view taken = rest_.substr(0, rest_.find(last));
-    rest_.remove_prefix(std::min(taken.size() + 1, rest_.size()));
-    return taken;
+  std::string_view ConsumeThrough(char last) {
+    const std::string_view consumed = rest_.substr(0, rest_.find(last));
+    rest_.remove_prefix(std::min(consumed.size() + 1, rest_.size()));
+    return consumed;
   }
 
   std::string Identifier() {
@@ -52,12 +53,12 @@ class Demangler {
     return list;
   }
 
-  std::string WithArguments(std::string name) { return Take("I") ? name + "<" + List() + ">" : std::move(name); }
+  std::string WithArguments(std::string name) { return Consume("I") ? name + "<" + List() + ">" : std::move(name); }
 
   std::string Nested() {
     std::string name;
     while (InsideGroup()) {
-      if (Take("K") || Take("L")) continue;
+      if (Consume("K") || Consume("L")) continue;
       const std::string part = Type();
       if (part.empty() || part == "_") continue;
       name += (name.empty() ? "" : "::") + part;
@@ -66,14 +67,14 @@ class Demangler {
   }
 
   std::string Literal() {
-    if (Take("_Z")) {
+    if (Consume("_Z")) {
       std::string function = Name();
       List();
       return function;
     }
     const bool is_enumerator = rest_.starts_with('N') || AtDigit();
     const std::string type = Type();
-    std::string value(TakeThrough('E'));
+    std::string value(ConsumeThrough('E'));
     if (value.starts_with('n')) value[0] = '-';
     if (type == "bool") return value == "0" ? "false" : "true";
     return is_enumerator ? "(" + type + ")" + value : value;
@@ -100,7 +101,7 @@ class Demangler {
                                                                                {"x", "long"},
                                                                                {"v", "void"}};
     for (const auto& [code, type] : kCodes) {
-      if (Take(code)) return std::string(type);
+      if (Consume(code)) return std::string(type);
     }
     rest_.remove_prefix(1);
     return "";
@@ -117,27 +118,26 @@ class Demangler {
 
   std::string TypeAtDepth() {
     if (AtDigit()) return WithArguments(Identifier());
-    if (Take("N")) return Nested();
-    if (Take("L")) return Literal();
-    if (Take("J") || Take("X")) return List();
-    if (Take("adL")) return Literal();
-    if (Take("P") || Take("K") || Take("R") || Take("O") || Take("Dp") || Take("u")) return Type();
-    if (Take("St")) return "std::" + Type();
-    if (Take("Tn")) return Type().substr(0, 0);  // Declares a parameter; its argument follows.
-    if (Take("F")) return List().substr(0, 0);
-    if (Take("Ul")) {
+    if (Consume("N")) return Nested();
+    if (Consume("L") || Consume("adL")) return Literal();
+    if (Consume("J") || Consume("X")) return List();
+    if (Consume("P") || Consume("K") || Consume("R") || Consume("O") || Consume("Dp") || Consume("u")) return Type();
+    if (Consume("St")) return "std::" + Type();
+    if (Consume("Tn")) return Type().substr(0, 0);  // This only declares a parameter. Its argument follows.
+    if (Consume("F")) return List().substr(0, 0);
+    if (Consume("Ul")) {
       const std::string parameters = List();
-      TakeThrough('_');
+      ConsumeThrough('_');
       return "{lambda(" + parameters + ")}";
     }
-    if (Take("Z")) {
+    if (Consume("Z")) {
       const std::string function = Name();
       List();
       return function + "::" + Type();
     }
-    if (Take("cl")) return WithArguments("");
-    if (Take("S") || Take("T")) {
-      TakeThrough('_');
+    if (Consume("cl")) return WithArguments("");
+    if (Consume("S") || Consume("T")) {
+      ConsumeThrough('_');
       return WithArguments("_");
     }
     return Builtin();

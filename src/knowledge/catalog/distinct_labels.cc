@@ -16,10 +16,10 @@ constexpr std::size_t kMarkWidth = 24;
 struct SharedLabel {
   std::size_t index = 0;
   std::vector<std::string> words;
-  std::vector<std::string> marks;  // The words that tell it from the others.
+  std::vector<std::string> marks;  // The words that distinguish it from the others.
 };
 
-// Cuts an identifier at underscores, and what is still too long for a mark at its capitals.
+// Splits an identifier at underscores. A part that is still too long for a mark is split at its capitals.
 void AddParts(std::string_view identifier, std::vector<std::string>& words) {
   for (const std::string_view part : Split(identifier, '_')) {
     words.emplace_back();
@@ -55,7 +55,8 @@ std::string_view WordAt(const SharedLabel& name, std::size_t at) {
   return at < name.words.size() ? std::string_view(name.words[at]) : std::string_view();
 }
 
-// Splits the group at the first word in which its members differ, and each part again.
+// Splits the group at the first word in which its members differ, and repeats that for each part. Members that remain
+// alike are numbered.
 void MarkDifferences(const std::vector<SharedLabel*>& group, std::size_t marks) {
   if (group.size() < 2) return;
   std::size_t longest = 0;
@@ -77,7 +78,7 @@ void MarkDifferences(const std::vector<SharedLabel*>& group, std::size_t marks) 
 }  // namespace
 
 std::vector<std::string> DistinctLabels(const std::vector<std::string_view>& names) {
-  // In order of name, so that a kernel's label does not depend on where it stands in the list.
+  // Names are visited in sorted order, so that a label does not depend on the order of the list.
   std::map<std::string_view, std::size_t> first_index;
   for (std::size_t index = 0; index < names.size(); ++index) first_index.emplace(names[index], index);
   std::vector<std::string> labels(names.size());

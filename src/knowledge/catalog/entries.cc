@@ -8,11 +8,12 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/toml_reader.h"
+#include "knowledge/engines/setup_traits.h"
 
 namespace stepscope::catalog {
 namespace {
 
-// Bounds on a sequence keep matching linear in the number of launches.
+// These limits on a sequence keep matching linear in the number of launches.
 constexpr int kMaxRepeats = 64;
 constexpr std::size_t kMaxSteps = 16;
 
@@ -46,7 +47,7 @@ std::vector<Provider> ReadProviders(const TableReader& family) {
                 {"models", provider.models},
                 {"compute", provider.compute},
                 {"small_batches_only", provider.small_batches_only},
-                {"most_tokens", provider.most_tokens},
+                {"most_tokens", provider.max_tokens},
                 {"limit", provider.limit}});
     table.RequiredText("engine");
     table.RequiredText("how");
@@ -88,11 +89,10 @@ Signature ReadOperator(const TableReader& table) {
   Signature signature{.layout = table.Choice<Layout>("layout", table.RequiredText("layout"))};
   if (IsGemm(signature.layout)) {
     table.Read({{"layout", signature.layout}, {"activations", signature.activations}, {"weights", signature.weights}});
-    if (signature.activations == signature.weights)
-      table.Fail("weights", "must be another argument than `activations`");
+    if (signature.activations == signature.weights) table.Fail("weights", "must differ from `activations`");
   } else if (signature.layout == Layout::kDenseAttention) {
     table.Read({{"layout", signature.layout}, {"is_causal", signature.is_causal}});
-    if (!table.Has("is_causal")) table.Fail("is_causal", "is missing: give that argument's place, counting from 0");
+    if (!table.Has("is_causal")) table.Fail("is_causal", "is missing: give that argument's position, counting from 0");
   } else {
     table.AllowOnly({"layout"});
   }
@@ -109,8 +109,7 @@ CollectiveRule ReadCollective(const TableReader& table) {
 
 template <typename Family>
 void AddUnlessReplaced(Family family, std::vector<Family>& families) {
-  const auto same_id = [&](const Family& other) { return other.id == family.id; };
-  if (std::none_of(families.begin(), families.end(), same_id)) families.push_back(std::move(family));
+  if (std::ranges::count(families, family.id, &Family::id) == 0) families.push_back(std::move(family));
 }
 
 class EntryReader {
@@ -133,7 +132,7 @@ class EntryReader {
                                 table.Choice<Category>("category", table.RequiredText("category"))});
     }
     for (const TableReader& roles : root.Tables("role")) {
-      for (const std::string& name : roles.Keys()) ReadRole(roles, name, name);
+      for (const std::string& name : roles.Keys()) ReadTag(roles, name, name);
     }
     for (const TableReader& table : root.Tables("fusion")) AddUnlessReplaced(ReadFusion(table), entries_.fusions);
     for (const TableReader& table : root.Tables("overlap")) AddUnlessReplaced(ReadOverlap(table), entries_.overlaps);
@@ -146,18 +145,18 @@ class EntryReader {
     for (const TableReader& table : root.Tables("collective")) entries_.collectives.push_back(ReadCollective(table));
   }
 
-  // A file may use roles that a later one defines, so references are checked last.
+  // A file may use tags that a later file defines, so references are checked last.
   Entries Finish() {
-    for (const auto& [role, place] : references_) {
-      if (entries_.roles.contains(role)) continue;
+    for (const auto& [tag, place] : references_) {
+      if (entries_.roles.contains(tag)) continue;
       throw InputError(
-          Printable(fmt::format("{}: `{}` is neither a category nor a role; define it under [role]", place, role)));
+          Printable(fmt::format("{}: `{}` is neither a category nor a tag; define it under [role]", place, tag)));
     }
     return std::move(entries_);
   }
 
  private:
-  void ReadRole(const TableReader& parent, std::string_view key, const std::string& name) {
+  void ReadTag(const TableReader& parent, std::string_view key, const std::string& name) {
     for (const TableReader& table : parent.Tables(key)) {
       table.AllowOnly({"category", "name", "except", "arguments", "operator", "context"});
       Matcher matcher = ReadPatterns(table);
@@ -171,8 +170,8 @@ class EntryReader {
   RoleChoice ReadChoice(const TableReader& table, std::string_view key, std::string_view text) {
     RoleChoice choice;
     if (text.empty()) return choice;
-    for (const std::string_view role : Split(text, '|')) {
-      choice.emplace_back(Trim(role));
+    for (const std::string_view tag : Split(text, '|')) {
+      choice.emplace_back(Trim(tag));
       if (!entries_.roles.contains(choice.back())) references_.emplace_back(choice.back(), table.Place(key));
     }
     return choice;
@@ -188,7 +187,7 @@ class EntryReader {
     return choices;
   }
 
-  // "copy? plain_norm|add_norm elementwise+"
+  // Reads a form whose sequence is written like "copy? plain_norm|add_norm elementwise+".
   SplitForm ReadForm(const TableReader& table) {
     table.AllowOnly({"sequence", "after", "before"});
     SplitForm form = {.after = ReadChoice(table, "after"), .before = ReadChoice(table, "before")};
@@ -200,7 +199,7 @@ class EntryReader {
       if (word.ends_with('?') || word.ends_with('*')) step.least = 0;
       if (word.ends_with('+') || word.ends_with('*')) step.most = kMaxRepeats;
       if (step.least != 1 || step.most != 1) word.remove_suffix(1);
-      if (word.empty()) table.Fail("sequence", "has a ?, + or * that follows no role");
+      if (word.empty()) table.Fail("sequence", "has a ?, + or * that follows no tag");
       step.roles = ReadChoice(table, "sequence", word);
       required += step.least;
       form.steps.push_back(std::move(step));
@@ -221,10 +220,10 @@ class EntryReader {
                            .absorbs_all = table.Flag("absorbs_all"),
                            .providers = ReadProviders(table)};
     for (const TableReader& form : table.Tables("split")) family.split.push_back(ReadForm(form));
-    // The space keeps it apart from every role that a sequence can name.
-    const std::string fused_role = "fused " + family.id;
-    if (!entries_.roles.contains(fused_role)) ReadRole(table, "fused", fused_role);
-    if (entries_.roles.contains(fused_role)) family.fused = {fused_role};
+    // A sequence cannot name a tag that contains a space, so this name cannot collide.
+    const std::string fused_tag = "fused " + family.id;
+    if (!entries_.roles.contains(fused_tag)) ReadTag(table, "fused", fused_tag);
+    if (entries_.roles.contains(fused_tag)) family.fused = {fused_tag};
     return family;
   }
 
@@ -247,7 +246,8 @@ class EntryReader {
   }
 
   Entries entries_;
-  std::vector<std::pair<std::string, std::string>> references_;  // A role, and the place that names it.
+  // Each tag that is not defined yet, and where it is used.
+  std::vector<std::pair<std::string, std::string>> references_;
 };
 
 }  // namespace

@@ -5,12 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "base/core/toml_reader.h"
-#include "knowledge/catalog/collectives.h"
 #include "knowledge/catalog/families.h"
 #include "knowledge/catalog/gpu.h"
 #include "knowledge/catalog/matcher.h"
 #include "knowledge/catalog/operators.h"
+
+namespace stepscope {
+struct TomlFile;
+}
 
 namespace stepscope::catalog {
 
@@ -25,7 +27,25 @@ struct CategoryRule {
   Category category = Category::kOther;
 };
 
-// All that catalogue files say. In each list, an earlier entry wins.
+enum class CollectiveType : std::uint8_t {
+  kAllReduce,
+  kExchange,  // All-to-all, and the dispatch and combine of experts.
+  kOther,     // All-gather, reduce-scatter, or a collective whose name does not show its type.
+  kOneWay,    // Send, receive or broadcast, where one side can finish without the other.
+};
+constexpr auto NamesOf(CollectiveType) {
+  using enum CollectiveType;
+  return std::to_array<Named<CollectiveType>>(
+      {{kAllReduce, "all_reduce"}, {kExchange, "exchange"}, {kOther, "other"}, {kOneWay, "one_way"}});
+}
+
+struct CollectiveRule {
+  Pattern name;
+  CollectiveType type = CollectiveType::kOther;
+  bool from_user = false;
+};
+
+// The contents of all catalogue files. In each list, an earlier entry takes precedence.
 struct Entries {
   std::vector<Alias> aliases;
   std::vector<CategoryRule> rules;
@@ -37,7 +57,7 @@ struct Entries {
   std::vector<CollectiveRule> collectives;
 };
 
-// Earlier files win. Throws InputError, naming the file and the line.
+// Earlier files take precedence. Throws InputError, with the file and line.
 Entries ReadEntries(const std::vector<TomlFile>& files);
 
 }  // namespace stepscope::catalog

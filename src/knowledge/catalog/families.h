@@ -9,10 +9,10 @@
 
 namespace stepscope::catalog {
 
-// Names of roles, any one of which will do.
+// Names of tags. A kernel matches if it has any one of them.
 using RoleChoice = std::vector<std::string>;
 
-// `least` to `most` launches in a row that play one of the roles.
+// One element of a sequence, which matches a run of consecutive launches.
 struct Step {
   RoleChoice roles;
   int least = 1;
@@ -22,26 +22,27 @@ struct Step {
 // One way in which a family's work appears as separate kernels.
 struct SplitForm {
   std::vector<Step> steps;
-  // What must run just before and just after it. These confirm the chain and are no part of it.
+  // What must run just before and just after the chain. These kernels confirm the match, but are not part of it.
   RoleChoice after;
   RoleChoice before;
 };
 
+// Work that can run either as a chain of separate kernels or as one fused kernel.
 struct FusionFamily {
   std::string id;
   std::string title;
   std::vector<SplitForm> split;
-  std::vector<std::string> engines;  // Those in whose traces the split forms are looked for; empty for all.
+  std::vector<std::string> engines;  // The split forms apply only to these engines. Empty means all.
   RoleChoice fused;
   bool merges_gemms = false;  // The fused form runs several small GEMMs as one, so their time can be saved too.
-  bool absorbs_all = false;   // Its matrix work takes in all the other kernels, however long they are.
+  bool absorbs_all = false;   // Its matrix work absorbs all the other kernels, however long they are.
   std::vector<Provider> providers;
 };
 
-// The setting that is on where the family's fused form runs.
+// Returns the name of the setting that is on if the family's fused form runs.
 inline std::string FusionSetting(const std::string& family) { return family + "_fusion"; }
 
-// One sign that a kernel belongs to an overlap family. All that is set must hold.
+// One sign that a kernel belongs to an overlap family. Every condition that is set must hold.
 struct OverlapSign {
   RoleChoice kernel;
   std::vector<RoleChoice> near;    // Each is found among the neighbours or the concurrent kernels.
@@ -49,6 +50,7 @@ struct OverlapSign {
   bool overlaps_predecessor = false;
 };
 
+// Work that can run at the same time as other work.
 struct OverlapFamily {
   std::string id;
   std::string title;
@@ -59,8 +61,7 @@ struct OverlapFamily {
 
 template <typename Family>
 bool AppliesTo(const Family& family, std::string_view engine) {
-  return family.engines.empty() ||
-         std::find(family.engines.begin(), family.engines.end(), engine) != family.engines.end();
+  return family.engines.empty() || std::ranges::count(family.engines, engine) > 0;
 }
 
 }  // namespace stepscope::catalog

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "knowledge/catalog/matcher.h"
+#include "base/core/pattern.h"
 
 namespace stepscope::catalog {
 
-// From a trace's deviceProperties. An empty name or a 0 is "not known".
+// A device's properties, from a trace. An empty name or a 0 means that the value is not known.
 struct DeviceFacts {
   std::string name;
   int compute_major = 0;
@@ -23,22 +23,22 @@ struct Gpu {
   std::string name;
   std::string source;
   double memory_tb_per_s = 0;
-  // Dense. Keys: fp64, fp32, tf32, fp16, bf16, fp8, int8, fp4; a rate that is not known is absent.
+  // Dense rates for fp64, fp32, tf32, fp16, bf16, fp8, int8 and fp4. An unknown rate is absent.
   std::map<std::string, double> tflops;
-  std::int64_t cache_bytes = 0;  // Last level; 0 where not known.
+  std::int64_t cache_bytes = 0;  // The last-level cache, or 0 if not known.
 };
 
 // A GPU and how to recognise it.
 struct GpuEntry {
   Gpu gpu;
   Pattern device_name;
-  std::string compute;  // "9.4". Only an entry that has it is recognised without a name.
+  std::string compute;  // Such as "9.4". An entry needs it to be recognised without a device name.
   int sm_count = 0;
   double memory_gib = 0;
   bool from_user = false;
 };
 
-// Null where no entry fits, or where the properties alone fit several.
+// Returns null if no entry fits, or if the device has no useful name and its properties fit several entries.
 const Gpu* RecogniseGpu(const std::vector<GpuEntry>& entries, const DeviceFacts& device);
 
 }  // namespace stepscope::catalog

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/core/text.h"
-#include "knowledge/catalog/demangle.h"
 
 namespace stepscope::catalog {
 namespace {
@@ -21,7 +20,7 @@ bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> word
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-// Without anonymous namespaces, and with Nsight's template arguments as other demanglers write them.
+// Removes anonymous namespaces, and rewrites Nsight's template arguments as other demanglers write them.
 std::string InCommonSpelling(std::string text) {
   constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
       {"(anonymous namespace)::", ""}, {"<unnamed>::", ""}, {"(bool)1", "true"}, {"(bool)0", "false"}};
@@ -37,7 +36,7 @@ std::string InCommonSpelling(std::string text) {
   return text;
 }
 
-// The position of the '>' that closes the '<' at `open`, or the end. Inside parentheses both are operators.
+// Returns the position of the '>' that closes the '<' at `open`, or the end. Inside parentheses both are operators.
 std::size_t ClosingAngle(std::string_view text, std::size_t open) {
   int angles = 0;
   int parentheses = 0;
@@ -50,7 +49,7 @@ std::size_t ClosingAngle(std::string_view text, std::size_t open) {
   return text.size();
 }
 
-// Reads up to the parameter list. What a space ends was the return type.
+// Reads up to the parameter list. Anything before a space is the return type, and is dropped.
 void ReadSignature(std::string_view text, std::string& qualified, std::string& arguments) {
   for (std::size_t at = 0; at < text.size() && text[at] != '(' && text[at] != '['; ++at) {
     if (text[at] == '<') {
@@ -66,7 +65,7 @@ void ReadSignature(std::string_view text, std::string& qualified, std::string& a
   }
 }
 
-// Code generators append their settings to a plain name; those are template arguments by another spelling.
+// Code generators append their settings to a plain name. These are treated as template arguments.
 void SplitGeneratedName(KernelName& name) {
   for (const std::string_view prefix : {"kernel_cutlass_kernel_", "kernel_cutlass_"}) {
     if (name.own.starts_with(prefix) && name.own.size() > prefix.size()) name.own.erase(0, prefix.size());
@@ -88,7 +87,7 @@ bool IsLauncher(const KernelName& name) {
                             "multi_tensor_apply_kernel", "global_kernel", "cutlass_kernel", "kernel_entry"});
 }
 
-// Adapters that stand between a launcher and the functor or class that does the work.
+// Returns whether the word is a wrapper or parameter, rather than the functor or class that does a launcher's work.
 bool IsAdapter(std::string_view qualified) {
   const std::string_view word = Unqualified(qualified);
   if (word.empty() || IsDigit(word[0]) || !DataTypeName(word).empty()) return true;
@@ -133,7 +132,7 @@ std::string KernelName::Identity() const {
 
 KernelName ParseKernelName(std::string_view name) {
   name = Trim(name.substr(0, kMaxNameBytes));
-  if (name.ends_with(".kd")) name.remove_suffix(3);  // ROCm's kernel descriptor.
+  if (name.ends_with(".kd")) name.remove_suffix(3);  // This suffix marks ROCm's kernel descriptor.
   const std::string text = InCommonSpelling(DemangleLoosely(name));
   KernelName parsed;
   std::string qualified;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kLabelWidth = 60;
 
-// "MT256x32x64", "t128x16x256u2", "tilesize128x128x64"; not "bf16xbf16".
+// Matches "MT256x32x64", "t128x16x256u2" and "tilesize128x128x64", but not "bf16xbf16".
 bool IsTile(std::string_view part) {
   for (std::size_t at = 2; at + 1 < part.size(); ++at) {
     if (part[at] == 'x' && IsDigit(part[at - 2]) && IsDigit(part[at - 1]) && IsDigit(part[at + 1])) return true;
@@ -37,14 +37,14 @@ std::string CutAfterTile(std::string_view name) {
   return Join(kept, "_");
 }
 
-// The CuTe DSL runs a kernel's module path and class together: "flashinfernormkernelsRMSNormKernel".
+// The CuTe DSL joins a kernel's module path and class without separators: "flashinfernormkernelsRMSNormKernel".
 std::string_view ClassOfCuteKernel(std::string_view own) {
-  constexpr std::size_t kShortestClassName = 8;
+  constexpr std::size_t kMinClassNameLength = 8;
   const std::size_t capital = own.find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-  return capital != own.npos && own.size() - capital >= kShortestClassName ? own.substr(capital) : own;
+  return capital != own.npos && own.size() - capital >= kMinClassNameLength ? own.substr(capital) : own;
 }
 
-// Drops words that every variant has, one kind after another, until the name fits.
+// Drops words that all variants share, one at a time, until the name fits.
 std::string Abbreviate(std::string name) {
   static constexpr std::pair<std::string_view, std::string_view> kShorter[] = {
       {"Kernel_", "_"},   {"Bfloat16", "Bf16"}, {"PagedKv", ""},        {"VarSeq", ""}, {"OrChunked", ""},
@@ -68,8 +68,8 @@ std::string_view WithoutBoilerplate(std::string_view functor) {
 
 // "dispatch" and "Marlin" say little without the library that they belong to.
 std::string WithLibrary(std::string_view scope, std::string_view own) {
-  constexpr std::size_t kLongestWord = 8;
-  const bool is_one_word = own.size() <= kLongestWord && !Contains(own, "_");
+  constexpr std::size_t kMaxWordLength = 8;
+  const bool is_one_word = own.size() <= kMaxWordLength && !Contains(own, "_");
   if (!is_one_word || scope.empty()) return std::string(own);
   return std::string(own == "kernel" ? Unqualified(scope) : scope.substr(0, scope.find("::"))) +
          "::" + std::string(own);
@@ -84,18 +84,18 @@ std::string_view FirstDataType(const std::vector<std::string_view>& words, bool 
   return {};
 }
 
-// The first three sizes. Small numbers and long ones are switches and type codes. Among a library class's many
-// numbers, stage counts and the like, only multiples of 16 are taken for tile sizes.
+// Returns the first three sizes. Very small and very long numbers are switches and type codes. A library class has many
+// other numbers, such as stage counts, so only its multiples of 16 count as tile sizes.
 std::vector<std::string> Sizes(const std::vector<std::string_view>& words, bool of_class) {
-  constexpr std::size_t kMostSizes = 3, kMostDigits = 5;
-  constexpr int kLeastSize = 4, kTileUnit = 16;
+  constexpr std::size_t kMaxSizes = 3, kMaxDigits = 5;
+  constexpr int kMinSize = 4, kTileUnit = 16;
   std::vector<std::string> sizes;
   for (const std::string_view word : words) {
     if (!IsDigit(word[0])) continue;
     const std::string digits(word.substr(0, word.find_first_not_of("0123456789")));
-    const int size = digits.size() <= kMostDigits ? ParseNumber<int>(digits).value_or(0) : 0;
-    if (size >= kLeastSize && (!of_class || size % kTileUnit == 0)) sizes.push_back(digits);
-    if (sizes.size() == kMostSizes) break;
+    const int size = digits.size() <= kMaxDigits ? ParseNumber<int>(digits).value_or(0) : 0;
+    if (size >= kMinSize && (!of_class || size % kTileUnit == 0)) sizes.push_back(digits);
+    if (sizes.size() == kMaxSizes) break;
   }
   return sizes;
 }

@@ -6,11 +6,11 @@
 
 namespace stepscope::catalog {
 
-// The short form of a kernel's name that people read: demangled, with its data type and tile sizes but no other
-// template arguments. One printable line of at most 60 characters, whatever the name holds.
+// Returns the short name that reports show. It is demangled, and keeps only the data type and tile sizes of the
+// template arguments. It is always one printable line of at most 60 characters.
 std::string KernelLabel(std::string_view name);
 
-// KernelLabel of each name. Where different names get one label, what tells them apart follows in brackets.
+// Returns the label of each name. If different names share a label, the words that distinguish them follow in brackets.
 std::vector<std::string> DistinctLabels(const std::vector<std::string_view>& names);
 
 }  // namespace stepscope::catalog

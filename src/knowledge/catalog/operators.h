@@ -7,7 +7,7 @@
 
 namespace stepscope::catalog {
 
-// How an operator's arguments give its work.
+// The layout of an operator's arguments, from which its work is computed.
 enum class Layout : std::uint8_t {
   kGemm,              // [..., k] by [k, n] or [n, k].
   kFp4Gemm,           // The same with two values to a byte in both.
@@ -38,11 +38,11 @@ constexpr bool IsGemm(Layout layout) {
 }
 constexpr bool IsExperts(Layout layout) { return layout == Layout::kExperts || layout == Layout::kOpaqueExperts; }
 
-// The numbers are places among the operator's arguments, from 0.
+// The numbers are positions among the operator's arguments, counted from 0.
 struct Signature {
   Layout layout = Layout::kGemm;
-  std::size_t activations = 0, weights = 1;  // Of a GEMM.
-  std::size_t is_causal = 0;                 // Of dense attention.
+  std::size_t activations = 0, weights = 1;  // Used by GEMM layouts.
+  std::size_t is_causal = 0;                 // Used by dense attention.
 };
 
 }  // namespace stepscope::catalog

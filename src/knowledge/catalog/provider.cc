@@ -9,6 +9,7 @@
 
 #include "base/core/text.h"
 #include "knowledge/engines/engine.h"
+#include "knowledge/engines/setup_traits.h"
 
 namespace stepscope::catalog {
 namespace {
@@ -30,7 +31,7 @@ bool RunsOn(const Provider& provider, std::string_view vendor) {
   return provider.vendor.empty() || vendor.empty() || provider.vendor == vendor;
 }
 
-bool Is(const Situation& situation, std::string_view setting, bool on) {
+bool HasSetting(const Situation& situation, std::string_view setting, bool on) {
   const auto found = situation.settings.find(setting);
   return found != situation.settings.end() && found->second == on;
 }
@@ -44,38 +45,39 @@ bool Fits(const Provider& provider, const Situation& situation) {
 }
 
 bool IsTooLarge(const Provider& provider, const Situation& situation) {
-  if (provider.most_tokens > 0 && situation.tokens) return *situation.tokens > provider.most_tokens;
+  if (provider.max_tokens > 0 && situation.tokens) return *situation.tokens > provider.max_tokens;
   return provider.small_batches_only && situation.large_batch;
 }
 
-Advice Blocked(const Provider& provider, const Situation& situation) {
-  const bool on = Is(situation, provider.setting, true);
+Advice BlockedAdvice(const Provider& provider, const Situation& situation) {
+  const bool on = HasSetting(situation, provider.setting, true);
   if (provider.limit.empty()) {
-    return {Advice::Kind::kBlocked, on ? "It is on already, and does not cover these kernels."
+    return {Advice::Kind::kBlocked, on ? "It is already on, but does not cover these kernels."
                                        : "The engine fuses these only in small batches, and these batches are large."};
   }
-  const bool capped = provider.most_tokens > 0 && situation.tokens > provider.most_tokens;
+  const bool capped = provider.max_tokens > 0 && situation.tokens > provider.max_tokens;
   return {Advice::Kind::kBlocked,
           fmt::format("{}{}{}.",
                       !on                           ? ""
-                      : IsLibrary(provider.setting) ? fmt::format("{} is on already. ", DisplayName(provider.setting))
-                                                    : "It is on already. ",
+                      : IsLibrary(provider.setting) ? fmt::format("{} is already on. ", DisplayName(provider.setting))
+                                                    : "It is already on. ",
                       provider.limit, capped ? fmt::format(", and these have {}", *situation.tokens) : "")};
 }
 
-// Why a setting that it needs cannot be had; else empty.
-std::string Obstacle(const Provider& provider, const Situation& situation) {
+// Returns why a setting that the provider needs cannot be turned on, or an empty string.
+std::string UnmetNeed(const Provider& provider, const Situation& situation) {
   for (const engines::RemedyKind need : provider.needs) {
     const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(situation.engine), need);
-    if (remedy == nullptr || Is(situation, EnumName(need), true) || Is(situation, remedy->unless.setting, false))
+    if (remedy == nullptr || HasSetting(situation, EnumName(need), true) ||
+        HasSetting(situation, remedy->unless.setting, false))
       continue;
-    if (Is(situation, remedy->unless.setting, true) || remedy->unless.models.FoundIn(situation.model))
+    if (HasSetting(situation, remedy->unless.setting, true) || remedy->unless.models.FoundIn(situation.model))
       return remedy->unless.text;
   }
   return "";
 }
 
-Advice Offered(const Provider& provider, const Situation& situation) {
+Advice OfferedAdvice(const Provider& provider, const Situation& situation) {
   Advice advice{Advice::Kind::kOwn};
   const auto add = [&](const std::string& text, const engines::Change& change) {
     advice.text += advice.text.empty() ? text : " " + text;
@@ -83,44 +85,47 @@ Advice Offered(const Provider& provider, const Situation& situation) {
     advice.change.remove.insert(advice.change.remove.end(), change.remove.begin(), change.remove.end());
     advice.change.env.insert(change.env.begin(), change.env.end());
   };
-  std::string doubt;
+  std::string caveats;
   for (const engines::RemedyKind need : provider.needs) {
     const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(situation.engine), need);
-    if (remedy == nullptr || Is(situation, EnumName(need), true)) continue;
-    if (!Is(situation, EnumName(need), false) && !remedy->if_not_known.empty()) doubt += " " + remedy->if_not_known;
-    // A flag is to be dropped only where it is known to be there.
-    if (remedy->change.remove.empty() || Is(situation, EnumName(need), false)) add(remedy->text, remedy->change);
+    if (remedy == nullptr || HasSetting(situation, EnumName(need), true)) continue;
+    if (!HasSetting(situation, EnumName(need), false) && !remedy->if_not_known.empty())
+      caveats += " " + remedy->if_not_known;
+    // Advise dropping a flag only if it is known to be set.
+    if (remedy->change.remove.empty() || HasSetting(situation, EnumName(need), false))
+      add(remedy->text, remedy->change);
   }
-  add(provider.how + "." + doubt, provider.change);
+  add(provider.how + "." + caveats, provider.change);
   return advice;
 }
 
-// The first entry that applies. Where the vendor is not known, one for each vendor, saying which.
+// Returns the advice of the first provider that applies. If the vendor is not known, it gives one option for each
+// vendor.
 template <typename Predicate>
-std::optional<Advice> FirstWay(const std::vector<Provider>& providers, const Situation& situation, Predicate wanted) {
+std::optional<Advice> FirstApplicable(const std::vector<Provider>& providers, const Situation& situation,
+                                      Predicate wanted) {
   std::optional<Advice> blocked;
   std::map<std::string_view, std::string> by_vendor;
   for (const Provider& provider : providers) {
     if (!wanted(provider) || !Fits(provider, situation)) continue;
-    if (Is(situation, provider.setting, true) || IsTooLarge(provider, situation)) {
-      if (!blocked) blocked = Blocked(provider, situation);
-    } else if (const std::string obstacle = Obstacle(provider, situation); !obstacle.empty()) {
+    if (HasSetting(situation, provider.setting, true) || IsTooLarge(provider, situation)) {
+      if (!blocked) blocked = BlockedAdvice(provider, situation);
+    } else if (const std::string obstacle = UnmetNeed(provider, situation); !obstacle.empty()) {
       if (!blocked) blocked = Advice{Advice::Kind::kBlocked, obstacle};
     } else if (situation.vendor.empty() && !provider.vendor.empty()) {
-      by_vendor.try_emplace(
-          provider.vendor, fmt::format("{} only: {}", DisplayName(provider.vendor), Offered(provider, situation).text));
+      by_vendor.try_emplace(provider.vendor, fmt::format("{} only: {}", DisplayName(provider.vendor),
+                                                         OfferedAdvice(provider, situation).text));
     } else {
-      return Offered(provider, situation);
+      return OfferedAdvice(provider, situation);
     }
   }
   if (by_vendor.empty()) return blocked;
-  std::vector<std::string> ways;
-  ways.reserve(by_vendor.size());
-  for (const auto& [vendor, way] : by_vendor) ways.push_back(way);
-  return Advice{Advice::Kind::kOwn, Join(ways, " ")};
+  std::string text;
+  for (const auto& [vendor, option] : by_vendor) text += (text.empty() ? "" : " ") + option;
+  return Advice{Advice::Kind::kOwn, text};
 }
 
-// "SGLang, vLLM, FlashInfer": the others who offer it on the vendor.
+// Lists the others that offer it for this vendor, such as "SGLang, vLLM, FlashInfer".
 std::string OtherProviders(const std::vector<Provider>& providers, const Situation& situation) {
   std::vector<std::string> names;
   for (const Provider& provider : providers) {
@@ -135,23 +140,24 @@ std::string OtherProviders(const std::vector<Provider>& providers, const Situati
 
 Advice Advise(const std::vector<Provider>& providers, const Situation& situation) {
   const std::string_view engine = situation.engine;
-  if (auto own = FirstWay(providers, situation, [&](const Provider& provider) { return provider.engine == engine; })) {
+  if (auto own =
+          FirstApplicable(providers, situation, [&](const Provider& provider) { return provider.engine == engine; })) {
     return *own;
   }
   const auto library =
-      FirstWay(providers, situation, [](const Provider& provider) { return IsLibrary(provider.engine); });
+      FirstApplicable(providers, situation, [](const Provider& provider) { return IsLibrary(provider.engine); });
   const std::string place = situation.vendor.empty() ? "" : fmt::format(" on {}", DisplayName(situation.vendor));
   const std::string others = OtherProviders(providers, situation);
   if (engine.empty()) {
     if (library) return {Advice::Kind::kLibrary, library->text};
-    if (others.empty()) return {.text = fmt::format("Write a kernel for it: no ready-made form is known{}.", place)};
+    if (others.empty()) return {.text = fmt::format("No existing kernel is known{}, so it needs a new one.", place)};
     return {Advice::Kind::kLibrary,
-            fmt::format("Available in {}. Set the framework option to get your engine's switch.", others)};
+            fmt::format("Available in {}. Pass --framework to get the switch for your engine.", others)};
   }
   const std::string none = fmt::format("No switch for this is known in {}{}", DisplayName(engine), place);
   if (library) return {Advice::Kind::kLibrary, fmt::format("{}. {}", none, library->text)};
-  return {.text =
-              others.empty() ? none + ": it takes a new kernel." : fmt::format("{}: port it from {}.", none, others)};
+  return {.text = others.empty() ? none + ", so it needs a new kernel."
+                                 : fmt::format("{}: port it from {}.", none, others)};
 }
 
 }  // namespace stepscope::catalog

@@ -5,9 +5,8 @@
 
 #include "base/core/pattern.h"
 #include "knowledge/engines/file_name.h"
-#include "trace/kineto/non_trace.h"
+#include "trace/kineto/detect.h"
 #include "trace/kineto/reader.h"
-#include "trace/kineto/sniff.h"
 #include "trace/vendors/collector.h"
 #include "trace/vendors/vendors.h"
 
@@ -19,10 +18,10 @@ namespace fs = std::filesystem;
 struct Format {
   // In a folder, only files with such names are looked at.
   Pattern possible_names;
-  // A file with such a name is reported even if it is empty or damaged, not passed over. So is one that is named as an
-  // engine names its traces, and has such an ending.
+  // An empty or damaged file is reported rather than skipped if it has one of `endings`, and its name either matches
+  // `certain_names` or follows an engine's naming of traces.
   Pattern certain_names, endings;
-  // In a folder, it is passed over for a file with this ending in place of its own, unless that is older.
+  // In a folder, the file is skipped if an export with this extension lies beside it and is not older.
   const char* exported_as = nullptr;
   bool (*sniff)(const fs::path& file);
   model::FileState (*check)(const fs::path& file) = [](const fs::path&) { return model::FileState{.whole = true}; };
@@ -31,7 +30,7 @@ struct Format {
 
 Pattern Names(const char* expression) { return Pattern(expression, Pattern::Case::kIgnored); }
 
-// The last one takes what no other claims, pipes included, and says what is wrong with it.
+// The last format takes whatever no other one recognises, including pipes, and reports what is wrong with it.
 std::span<const Format> Formats() {
   static const Format kFormats[] = {
       {.possible_names = Names(R"(\.(sqlite3?|db|rpd)(\.(gz|zst|xz|bz2))?$)"),
@@ -65,7 +64,7 @@ bool HasExport(const fs::path& file, const Format& format) {
   if (format.exported_as == nullptr) return false;
   const fs::path exported = fs::path(file).replace_extension(format.exported_as);
   std::error_code ignored;
-  // Copying sets both times anew, in either order.
+  // Copying a folder resets both times in either order, so a minute's difference is ignored.
   return fs::exists(exported, ignored) &&
          fs::last_write_time(exported, ignored) + std::chrono::minutes(1) > fs::last_write_time(file, ignored);
 }
@@ -109,7 +108,7 @@ bool MayBeTrace(const fs::path& file) {
 }
 
 std::string DescribeOtherFile(const fs::path& file) {
-  return kineto::DescribeKnownNonTrace(vendors::HeadOf(file, /*binary=*/false));
+  return kineto::DescribeNonTrace(vendors::HeadOf(file, /*binary=*/false), /*named=*/false);
 }
 
 model::FileState CheckTrace(const fs::path& file) { return FormatOf(file).check(file); }

@@ -8,24 +8,25 @@
 #include "trace/model/reading.h"
 #include "trace/model/trace.h"
 
-// What a trace file is, whatever its format. The table in formats.cc lists the formats; no other code knows them.
+// Recognises and reads trace files of any format. Only the table in formats.cc knows the formats.
 namespace stepscope::formats {
 
-// Whether its content is that of a trace. One that cannot be read counts, so that reading it reports why.
+// Returns whether the content is that of a trace. An unreadable file counts too, so that reading it reports the cause.
 bool LooksLikeTrace(const std::filesystem::path& file);
+// Returns whether a trace of some format could have this file's name.
 bool MayNameTrace(const std::filesystem::path& file);
-// Whether a file of this name and whole content is plain JSON that MayBeTrace() would pass over.
+// Returns whether a file with this name and complete content is plain JSON that MayBeTrace() would skip.
 bool IsOtherJson(const std::filesystem::path& file, std::string_view content);
-// Whether a file that was found in a folder is worth reading: by its name, else by its content.
+// Returns whether a file found in a folder is worth reading, judging by its name and then by its content.
 bool MayBeTrace(const std::filesystem::path& file);
-// For a file that is no trace: what it is and what to do instead, as in "it is a log. Capture...". Empty where it is of
-// no kind that users mistake for a trace.
+// For a file that users mistake for a trace, returns what it is and what to do instead, such as "it is a log.
+// Capture...". Returns an empty string for any other file.
 std::string DescribeOtherFile(const std::filesystem::path& file);
-// For a file that may still be being written.
+// Checks whether the profiler has finished writing the file.
 model::FileState CheckTrace(const std::filesystem::path& file);
 
-// "-" is standard input. Gives one trace, or one for each rank of a merged file. Damage is worked round and listed in
-// the first trace's warnings; an unusable file throws InputError.
+// Returns one trace for each rank in the file. "-" is standard input. Damage is worked around and listed in the first
+// trace's warnings. An unusable file throws InputError.
 std::vector<model::Trace> ReadTraces(const std::string& path, const model::ReadOptions& options = {});
 
 }  // namespace stepscope::formats

@@ -8,9 +8,9 @@ namespace {
 
 constexpr Nanos kHour = 3600 * kSecond;
 // Real traces have under a megabyte of names.
-constexpr std::size_t kMostNameBytesKept = 8 << 20;
+constexpr std::size_t kMaxNameBytesKept = 8 << 20;
 
-// Process and thread ids are a few bytes, fewer than a call to memcmp is worth.
+// Process and thread ids are so short that comparing one word is faster than calling memcmp.
 bool SameShortText(std::string_view a, std::string_view b) {
   if (a.size() != b.size()) return false;
   if (a.size() > 8 || a.empty()) return a == b;
@@ -30,16 +30,17 @@ model::GpuKind GpuKindOf(EventKind kind) {
   return kind == EventKind::kMemcpy ? model::GpuKind::kMemcpy : model::GpuKind::kMemset;
 }
 
-// Each object's address would make a name of its own. The closing bracket comes back when the name is decoded.
+// Removes the address from a frame such as "<built-in method at 0x...>", or each object would make a distinct name. The
+// importer restores the closing bracket.
 std::string_view WithoutAddress(std::string_view frame) {
-  constexpr std::size_t kUsualTail = std::string_view(" at 0x7ed6fdf41ed0>\"").size();
+  constexpr std::size_t kTypicalTail = std::string_view(" at 0x7ed6fdf41ed0>\"").size();
   constexpr std::size_t kAt = std::string_view(" at 0x").size();
   if (frame.size() < 10 || frame.front() != '"') return frame;
   const char* const end = frame.data() + frame.size();
   if (!BeginsWith(end - 2, ">\"") && !BeginsWith(end - 7, "\\u003e\"") && !BeginsWith(end - 7, "\\u003E\""))
     return frame;
-  if (frame.size() > kUsualTail && BeginsWith(end - kUsualTail, " at 0x")) {
-    return {frame.data(), frame.size() - kUsualTail + kAt};
+  if (frame.size() > kTypicalTail && BeginsWith(end - kTypicalTail, " at 0x")) {
+    return {frame.data(), frame.size() - kTypicalTail + kAt};
   }
   const std::size_t space = frame.rfind(' ');
   const bool address =
@@ -49,9 +50,10 @@ std::string_view WithoutAddress(std::string_view frame) {
 
 }  // namespace
 
-Tally& Tally::operator+=(const Tally& other) {
-  for (const auto count : {&Tally::events, &Tally::slow, &Tally::repaired, &Tally::skipped, &Tally::blank,
-                           &Tally::bad_times, &Tally::bad_ids, &Tally::unlabelled}) {
+EventCounts& EventCounts::operator+=(const EventCounts& other) {
+  for (const auto count :
+       {&EventCounts::events, &EventCounts::slow, &EventCounts::repaired, &EventCounts::skipped, &EventCounts::blank,
+        &EventCounts::bad_times, &EventCounts::bad_ids, &EventCounts::unlabelled}) {
     this->*count += other.*count;
   }
   return *this;
@@ -59,21 +61,22 @@ Tally& Tally::operator+=(const Tally& other) {
 
 void Batch::Add(const RawEvent& event, EventKind kind, const RawArguments& arguments) {
   if (event.ph.empty()) {
-    ++(kind != EventKind::kIgnored || !event.ts.empty() ? tally.skipped : tally.blank);
+    ++(kind != EventKind::kIgnored || !event.ts.empty() ? counts.skipped : counts.blank);
     return;
   }
-  ++tally.events;
+  ++counts.events;
   if (kind == EventKind::kIgnored) return;
-  if (!Is(event.ph, "\"X\"")) {
-    // Begin and end pairs are not the profiler's; dropping them silently would give wrong totals.
-    if (Is(event.ph, "\"B\"") || !event.dur.empty()) ++tally.skipped;
+  if (!Equals(event.ph, "\"X\"")) {
+    // The profiler never writes begin and end pairs. They are counted, because dropping them silently would give wrong
+    // totals.
+    if (Equals(event.ph, "\"B\"") || !event.dur.empty()) ++counts.skipped;
     return;
   }
   const Nanos start = ParseMicroseconds(event.ts);
   const Nanos duration = ParseMicroseconds(event.dur);
   const Nanos longest = IsGpuWork(kind) ? kHour : 24 * kHour;
   if (duration < 0 || duration > longest || start < -24 * kHour) {
-    ++tally.bad_times;
+    ++counts.bad_times;
     return;
   }
   if (kind == EventKind::kFrame) {
@@ -94,16 +97,16 @@ void Batch::Add(const RawEvent& event, EventKind kind, const RawArguments& argum
     calls.push_back({span, track, IdOr(arguments.correlation, model::kNoId), IdOr(arguments.external_id, model::kNoId),
                      names.Intern(arguments.kernel)});
   } else {
-    // Files rewritten for Perfetto move kernels to other tids; the arguments stay right.
+    // Files rewritten for Perfetto move kernels to other tids but keep the arguments, so the arguments are preferred.
     const auto id = [this](std::string_view argument, std::string_view otherwise) {
       const std::int64_t given = IdOr(argument, model::kNoId);
       return given != model::kNoId ? given : ParseId(otherwise).value_or(0);
     };
-    const model::Stream place{id(arguments.device, event.pid), id(arguments.stream, event.tid)};
+    const model::Stream device_stream{id(arguments.device, event.pid), id(arguments.stream, event.tid)};
     gpu.push_back({{span, model::kNoRow, model::kNoRow, AddCollective(arguments),
                     IdOr(arguments.correlation, model::kNoId), IdOr(arguments.bytes, 0), GpuKindOf(kind)},
                    track,
-                   place});
+                   device_stream});
   }
 }
 
@@ -132,41 +135,41 @@ std::int64_t Batch::IdOr(std::string_view token, std::int64_t otherwise) {
   if (token.empty()) return otherwise;
   if (const std::int64_t plain = ParseFewDigits(token); plain >= 0) return plain;
   const std::optional<std::int64_t> id = ParseId(token);
-  if (!id && !Is(token, "null") && !Is(token, "\"\"")) ++tally.bad_ids;
+  if (!id && !Equals(token, "null") && !Equals(token, "\"\"")) ++counts.bad_ids;
   return id.value_or(otherwise);
 }
 
 model::NameId Batch::NameOfEvent(std::string_view name) {
-  model::NameId id = followers_[Index(last_name_)];
+  model::NameId id = successors_[Index(last_name_)];
   if (names[id] != name) {
-    id = followers_[Index(last_name_)] = names.Intern(name);
-    followers_.resize(names.size());
+    id = successors_[Index(last_name_)] = names.Intern(name);
+    successors_.resize(names.size());
   }
   return last_name_ = id;
 }
 
 model::Row Batch::TrackOf(const RawEvent& event) {
-  const bool same = SameShortText(event.pid, last_spelling_.pid) && SameShortText(event.tid, last_spelling_.tid);
+  const bool same = SameShortText(event.pid, last_raw_track_.pid) && SameShortText(event.tid, last_raw_track_.tid);
   return same && last_track_ != model::kNoRow ? last_track_ : FindTrack(event);
 }
 
 [[gnu::noinline]] model::Row Batch::FindTrack(const RawEvent& event) {
   const Track track{Unquoted(event.pid), Unquoted(event.tid)};
-  const auto [entry, fresh] = track_rows_.try_emplace(track, tracks.size());
-  if (fresh) tracks.push_back(track);
-  last_spelling_ = {event.pid, event.tid};
+  const auto [entry, is_new] = track_rows_.try_emplace(track, tracks.size());
+  if (is_new) tracks.push_back(track);
+  last_raw_track_ = {event.pid, event.tid};
   return last_track_ = entry->second;
 }
 
 void Batch::Clear() {
-  if (decoded.size() < names.size() || names.bytes() > kMostNameBytesKept) {
+  if (decoded.size() < names.size() || names.bytes() > kMaxNameBytesKept) {
     names = {};
     decoded.resize(1);
-    followers_.assign(1, last_name_ = model::NameId::kNone);
+    successors_.assign(1, last_name_ = model::NameId::kNone);
   }
   tracks.clear();
   track_rows_.clear();
-  last_spelling_ = {};
+  last_raw_track_ = {};
   last_track_ = model::kNoRow;
   frames.clear();
   annotations.clear();
@@ -175,7 +178,7 @@ void Batch::Clear() {
   gpu.clear();
   collectives.clear();
   host_collectives.clear();
-  tally = {};
+  counts = {};
 }
 
 }  // namespace stepscope::kineto

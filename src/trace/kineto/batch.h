@@ -9,21 +9,22 @@
 
 namespace stepscope::kineto {
 
-struct Tally {
+// How many events were read, and how many had each kind of problem.
+struct EventCounts {
   std::int64_t events = 0;
-  std::int64_t slow = 0;
+  std::int64_t slow = 0;  // Events that the tolerant parser read.
   std::int64_t repaired = 0;
   std::int64_t skipped = 0;
-  std::int64_t blank = 0;  // Objects with nothing of an event, such as the {} that ends Chrome's own files.
+  std::int64_t blank = 0;  // Objects with no event fields, such as the {} that ends Chrome's own files.
   std::int64_t bad_times = 0;
   std::int64_t bad_ids = 0;
-  std::int64_t unlabelled = 0;  // In a merged file, of no rank.
+  std::int64_t unlabelled = 0;  // Events in a merged file that belong to no rank.
 
-  Tally& operator+=(const Tally& other);
+  EventCounts& operator+=(const EventCounts& other);
 };
 
-// The events of one chunk. Names and tracks are numbered within the batch, so that a thread parses without touching
-// anything shared; the importer renumbers them in the file's order.
+// The events of one chunk. Names and tracks are numbered within the batch, so that a thread can parse without touching
+// shared state. The importer renumbers them in file order.
 struct Batch {
   struct Track {
     std::string_view pid, tid;
@@ -37,9 +38,9 @@ struct Batch {
   };
   struct GpuEvent : model::GpuEvent {
     model::Row track = 0;
-    model::Stream place;
+    model::Stream device_stream;
   };
-  // The host's record of a collective, for kernels that lack one of their own.
+  // An operator's record of a collective, for kernels that lack their own.
   struct HostCollective {
     model::Row track = 0;
     std::int64_t external_id = model::kNoId;
@@ -47,22 +48,22 @@ struct Batch {
   };
 
   void Add(const RawEvent& event, EventKind kind, const RawArguments& arguments);
-  // Keeps the names, unless the importer has not taken them or they have become many.
+  // Keeps the names for the next chunk, unless the importer has not decoded them all or they have grown too large.
   void Clear();
   model::NameId Decoded(model::NameId name) const { return decoded[Index(name)]; }
 
-  // Values as they stand in the text, so that a string is told from a list by its quotes. A frame whose address was
-  // cut off lacks the closing one.
+  // Raw JSON values, so that the quotes distinguish a string from a list. A frame whose address was removed lacks its
+  // closing quote.
   model::NamePool names;
-  std::vector<model::NameId> decoded = {model::NameId::kNone};  // The trace's id of each. The importer adds to it.
+  std::vector<model::NameId> decoded = {model::NameId::kNone};  // The trace's id for each name. The importer fills it.
   std::vector<Track> tracks;
   std::vector<HostSpan> frames, annotations;
   std::vector<Operator> operators;
-  std::vector<model::Call> calls;  // `thread` is a track.
+  std::vector<model::Call> calls;  // Their `thread` is an index into `tracks`.
   std::vector<GpuEvent> gpu;
   std::vector<model::Collective> collectives;
   std::vector<HostCollective> host_collectives;
-  Tally tally;
+  EventCounts counts;
 
  private:
   model::NameId NameOfEvent(std::string_view name);
@@ -73,11 +74,11 @@ struct Batch {
   model::Row AddCollective(const RawArguments& arguments);
   void AddOperator(const model::Span& span, model::Row track, const RawArguments& arguments);
 
-  // For each name, that of the event which last followed it. Code runs in loops, so this spares most lookups.
-  std::vector<model::NameId> followers_ = {model::NameId::kNone};
+  // For each name, the name of the event that last followed it. Code runs in loops, so this saves most hash lookups.
+  std::vector<model::NameId> successors_ = {model::NameId::kNone};
   model::NameId last_name_ = model::NameId::kNone;
   std::map<Track, model::Row> track_rows_;
-  Track last_spelling_;  // With any quotes.
+  Track last_raw_track_;  // The previous event's raw pid and tid, with any quotes.
   model::Row last_track_ = model::kNoRow;
 };
 

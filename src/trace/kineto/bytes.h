@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-// Sixteen bytes at a time, in the compiler's own vectors: SSE2 on x86-64 and NEON on arm64.
+// Scans sixteen bytes at a time with the compiler's vector types, which become SSE2 on x86-64 and NEON on arm64.
 namespace stepscope::kineto {
 
 static_assert(std::endian::native == std::endian::little);
@@ -23,13 +23,13 @@ inline bool AnySet(Bytes bytes) {
   return (words[0] | words[1]) != 0;
 }
 
-// The place of the first byte that is not 0, or 16.
+// Returns the index of the first nonzero byte, or 16.
 inline int FirstSet(Bytes bytes) {
   const auto words = std::bit_cast<Words>(bytes);
   return words[0] != 0 ? std::countr_zero(words[0]) / 8 : 8 + std::countr_zero(words[1]) / 8;
 }
 
-// To the first byte inside a string that needs a look: a quote, a backslash, an opening brace or a zero. Else `end`.
+// Returns the first quote, backslash, opening brace or zero byte, or `end` if there is none.
 inline const char* SkipPlainText(const char* at, const char* end) {
   for (; end - at >= static_cast<int>(sizeof(Bytes)); at += sizeof(Bytes)) {
     const Bytes bytes = LoadBytes(at);
@@ -40,7 +40,7 @@ inline const char* SkipPlainText(const char* at, const char* end) {
   return at;
 }
 
-// Past digits, points and minus signs, but at most 32 bytes, which must be readable.
+// Skips digits, points and minus signs, up to 32 bytes. All 32 bytes must be readable.
 inline const char* SkipNumber(const char* at) {
   const auto length = [](Bytes bytes) { return FirstSet((bytes < '-') | (bytes > '9')); };
   const int first = length(LoadBytes(at));

@@ -10,9 +10,9 @@
 namespace stepscope::kineto {
 namespace {
 
-// A document tree costs many times its text.
-constexpr std::size_t kLargestTree = 8 << 20;
-constexpr std::size_t kMostLabels = 50'000;
+// Larger values are not parsed, because a document tree takes many times the memory of its text.
+constexpr std::size_t kMaxTreeBytes = 8 << 20;
+constexpr std::size_t kMaxLabels = 50'000;
 
 std::int64_t IntegerIn(const Json& object, const char* key, std::int64_t otherwise = 0) {
   const auto found = object.find(key);
@@ -52,12 +52,12 @@ void ReadDistribution(const Json& info, model::Metadata& metadata) {
 }
 
 void ReadField(std::string_view key, std::string_view value, model::Metadata& metadata) {
-  const auto tree = [&] { return value.size() > kLargestTree ? Json() : ParseJson(value); };
+  const auto tree = [&] { return value.size() > kMaxTreeBytes ? Json() : ParseJson(value); };
   bool repaired = false;
   if (key == "deviceProperties") metadata.devices = ReadDevices(tree());
   if (key == "distributedInfo") ReadDistribution(tree(), metadata);
   if (key == "baseTimeNanoseconds") {
-    // Tools that hold numbers as doubles write 1.7e+18, which is more than ParseId scales.
+    // Tools that hold numbers as doubles write 1.7e+18, which is beyond the range that ParseId() scales.
     const double real = LeadingNumber<double>(value).value_or(0);
     const Nanos rounded = real > 0 && real < 4e18 ? static_cast<Nanos>(real) : 0;
     metadata.base_time = std::clamp<Nanos>(ParseId(value).value_or(rounded), 0, Nanos{4} << 60);
@@ -74,8 +74,8 @@ void ReadField(std::string_view key, std::string_view value, model::Metadata& me
   }
 }
 
-void ReadMember(std::string_view key, std::string_view value, Envelope& envelope) {
-  if (key != "stepscope_ranks") return ReadField(key, value, envelope.file);
+// Reads the ranks' metadata in our own merged export.
+void ReadRanks(std::string_view value, Envelope& envelope) {
   Scanner scanner(value, 0, true);
   const auto at_object = [&scanner] {
     char next = 0;
@@ -83,7 +83,7 @@ void ReadMember(std::string_view key, std::string_view value, Envelope& envelope
   };
   if (!at_object()) return;
   scanner.Object([&](std::string_view label) {
-    if (!at_object() || envelope.ranks.size() >= kMostLabels) return Scan::kDamaged;
+    if (!at_object() || envelope.ranks.size() >= kMaxLabels) return Scan::kDamaged;
     model::Metadata& metadata = envelope.ranks[std::string(label)];
     return scanner.Object([&](std::string_view field) {
       std::string_view text;
@@ -94,7 +94,15 @@ void ReadMember(std::string_view key, std::string_view value, Envelope& envelope
   });
 }
 
-// For when the metadata before the events is damaged.
+// Reads the value of a top-level key, at which the scanner stands.
+Scan ReadMember(Scanner& scanner, std::string_view key, Envelope& envelope) {
+  std::string_view value;
+  const Scan scan = scanner.Value(value, 1);
+  if (scan == Scan::kDone) key == "stepscope_ranks" ? ReadRanks(value, envelope) : ReadField(key, value, envelope.file);
+  return scan;
+}
+
+// Finds the events by searching for their key, for a file whose metadata before them is damaged.
 Opening FindEventsByName(std::string_view text) {
   constexpr std::string_view kKey = "\"traceEvents\"";
   const std::size_t key = text.find(kKey);
@@ -121,13 +129,10 @@ Opening ReadOpening(std::string_view text, Envelope& envelope) {
   Opening opening;
   const Scan scan = scanner.Object([&](std::string_view key) {
     char next = 0;
-    if (key == "ph") opening = {Scan::kDone, brace, false};  // One event to a line, with no array.
+    if (key == "ph") opening = {Scan::kDone, brace, false};  // The file has one event per line.
     if (key == "traceEvents" && scanner.Peek(next) && next == '[') opening = {Scan::kDone, scanner.at() + 1, true};
-    if (opening.scan == Scan::kDone) return Scan::kIncomplete;  // Far enough.
-    std::string_view value;
-    const Scan member = scanner.Value(value, 1);
-    if (member == Scan::kDone) ReadMember(key, value, envelope);
-    return member;
+    // Returning kIncomplete stops the scanner at the events.
+    return opening.scan == Scan::kDone ? Scan::kIncomplete : ReadMember(scanner, key, envelope);
   });
   if (scan == Scan::kDone) return {Scan::kDamaged};
   return scan == Scan::kDamaged ? FindEventsByName(text) : opening;
@@ -135,15 +140,8 @@ Opening ReadOpening(std::string_view text, Envelope& envelope) {
 
 Closing ReadClosing(std::string_view text, bool in_object, Envelope& envelope) {
   Scanner scanner(text, 0, true);
-  Scan scan = Scan::kDone;
-  if (in_object) {
-    scan = scanner.Members([&](std::string_view key) {
-      std::string_view value;
-      const Scan member = scanner.Value(value, 1);
-      if (member == Scan::kDone) ReadMember(key, value, envelope);
-      return member;
-    });
-  }
+  const auto read_member = [&](std::string_view key) { return ReadMember(scanner, key, envelope); };
+  const Scan scan = in_object ? scanner.Members(read_member) : Scan::kDone;
   const std::string_view rest = text.substr(std::min(scanner.at(), text.size()));
   // A path that ends in a backslash leaves its string open.
   const bool open_string =

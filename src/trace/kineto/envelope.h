@@ -7,18 +7,18 @@
 #include "trace/kineto/scanner.h"
 #include "trace/model/trace.h"
 
-// What surrounds the events: the top-level object and its metadata.
+// The envelope is what surrounds the events: the top-level object and its metadata.
 namespace stepscope::kineto {
 
 struct Envelope {
   model::Metadata file;
-  std::map<std::string, model::Metadata, std::less<>> ranks;  // By label. Only our own merged export has them.
+  std::map<std::string, model::Metadata, std::less<>> ranks;  // Keyed by label. Only our own merged export has these.
 };
 
 struct Opening {
-  Scan scan = Scan::kIncomplete;  // kDamaged: this is no trace.
+  Scan scan = Scan::kIncomplete;  // kDamaged means that the text is not a trace.
   std::size_t events_at = 0;
-  bool in_object = false;  // Else the events are all there is, and need no closing bracket.
+  bool in_object = false;  // If false, the file holds only events and needs no closing bracket.
   bool metadata_lost = false;
 };
 
@@ -27,7 +27,7 @@ Opening ReadOpening(std::string_view text, Envelope& envelope);
 
 struct Closing {
   bool closed = false;
-  bool more_follows = false;  // As where two files were joined.
+  bool more_follows = false;  // More events follow, as when two files were concatenated.
   bool metadata_lost = false;
 };
 

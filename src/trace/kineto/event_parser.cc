@@ -2,9 +2,6 @@
 
 #include <utility>
 
-#include "trace/kineto/scanner.h"
-#include "trace/kineto/tolerant_parser.h"
-
 namespace stepscope::kineto {
 
 std::size_t LastEventBoundary(std::string_view text) {
@@ -15,16 +12,16 @@ std::size_t LastEventBoundary(std::string_view text) {
   return 0;
 }
 
-ParseEnd EventParser::Parse(std::string_view text, bool last, Batch& batch) {
+ParseEnd ParseEvents(std::string_view text, bool last, Layouts& layouts, Batch& batch) {
   TolerantParser tolerant(text, last, batch);
   for (std::size_t at = 0;;) {
-    at = layouts_.Read(text, at, batch);
-    if (layouts_.Learn(text, at)) {
-      const std::size_t learnt_at = std::exchange(at, layouts_.Read(text, at, batch));
+    at = layouts.Read(text, at, batch);
+    if (layouts.Learn(text, at)) {
+      const std::size_t learnt_at = std::exchange(at, layouts.Read(text, at, batch));
       if (at > learnt_at) continue;
     }
     const std::size_t previous_end = std::exchange(at, SkipSeparators(text, at));
-    // Trailing separators are left, so that an endless run of them meets the limit on an event's size.
+    // Trailing separators stay unconsumed, so that an endless run of them hits the limit on an event's size.
     if (at == text.size()) return {last ? at : previous_end, false};
     if (text[at] == ']') return {at + 1, true};
     if (!tolerant.Advance(at)) return {at, false};

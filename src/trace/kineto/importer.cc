@@ -8,7 +8,7 @@
 namespace stepscope::kineto {
 namespace {
 
-// `token` is one of Batch::names.
+// Decodes one of Batch::names.
 std::string DecodeName(std::string_view token, bool& repaired) {
   if (!token.starts_with('"')) return token == "null" ? "" : CompactJson(token, repaired);
   if (token.ends_with('"')) return DecodeString(Unquoted(token), repaired);
@@ -42,13 +42,13 @@ model::Span Decoded(const Batch& batch, const model::Span& span) {
 
 void Importer::Add(Batch& batch) {
   DecodeNewNames(batch);
-  places_.clear();
-  for (const Batch::Track& track : batch.tracks) places_.push_back(PlaceOf(track));
+  destinations_.clear();
+  for (const Batch::Track& track : batch.tracks) destinations_.push_back(DestinationOf(track));
   AddHostSpans(batch);
   AddDeviceWork(batch);
-  tally_ += batch.tally;
-  if (tally_.skipped + tally_.blank > most_damaged_) {
-    throw model::LimitExceeded(fmt::format("it has over {} events that cannot be read", most_damaged_));
+  counts_ += batch.counts;
+  if (counts_.skipped + counts_.blank > max_damaged_) {
+    throw model::LimitExceeded(fmt::format("it has over {} events that cannot be read", max_damaged_));
   }
   builder_.CheckLimits();
 }
@@ -60,11 +60,11 @@ void Importer::DecodeNewNames(Batch& batch) {
     const std::size_t known = names.size();
     const std::string_view token = batch.names[static_cast<model::NameId>(batch.decoded.size())];
     batch.decoded.push_back(names.Intern(DecodeName(token, repaired)));
-    if (repaired && names.size() > known) ++tally_.repaired;
+    if (repaired && names.size() > known) ++counts_.repaired;
   }
 }
 
-Importer::Place Importer::PlaceOf(const Batch::Track& track) {
+Importer::Destination Importer::DestinationOf(const Batch::Track& track) {
   // SGLang's merger turns each pid into "[TP00-DP01] 1234".
   std::string_view pid = track.pid;
   std::string_view label;
@@ -78,39 +78,39 @@ Importer::Place Importer::PlaceOf(const Batch::Track& track) {
 
 void Importer::AddHostSpans(const Batch& batch) {
   for (const Batch::HostSpan& span : batch.frames) {
-    Place& place = places_[span.track];
-    place.rank->AddFrame(place.Thread(), Decoded(batch, span));
+    Destination& target = destinations_[span.track];
+    target.rank->AddFrame(target.Thread(), Decoded(batch, span));
   }
   for (const Batch::HostSpan& span : batch.annotations) {
-    Place& place = places_[span.track];
-    place.rank->AddAnnotation(place.Thread(), Decoded(batch, span));
+    Destination& target = destinations_[span.track];
+    target.rank->AddAnnotation(target.Thread(), Decoded(batch, span));
   }
   for (const Batch::Operator& op : batch.operators) {
-    Place& place = places_[op.track];
+    Destination& target = destinations_[op.track];
     const model::Inputs inputs{batch.Decoded(op.inputs.dims), batch.Decoded(op.inputs.types),
                                batch.Decoded(op.inputs.values)};
-    place.rank->AddOperator(place.Thread(), {Decoded(batch, op), inputs, op.external_id});
+    target.rank->AddOperator(target.Thread(), {Decoded(batch, op), inputs, op.external_id});
   }
 }
 
 void Importer::AddDeviceWork(const Batch& batch) {
   for (model::Call call : batch.calls) {
-    Place& place = places_[call.thread];
+    Destination& target = destinations_[call.thread];
     call.name = batch.Decoded(call.name);
     call.kernel = batch.Decoded(call.kernel);
-    call.thread = place.Thread();
-    place.rank->AddCall(call);
+    call.thread = target.Thread();
+    target.rank->AddCall(call);
   }
   for (const Batch::GpuEvent& raw : batch.gpu) {
-    model::RankBuilder& rank = *places_[raw.track].rank;
+    model::RankBuilder& rank = *destinations_[raw.track].rank;
     auto event = static_cast<const model::GpuEvent&>(raw);
     event.name = batch.Decoded(event.name);
     if (event.collective != model::kNoRow) event.collective = rank.AddCollective(Decoded(batch, event.collective));
-    rank.AddGpuEvent(raw.place, event);
+    rank.AddGpuEvent(raw.device_stream, event);
   }
   for (const Batch::HostCollective& record : batch.host_collectives) {
     if (record.external_id == model::kNoId) continue;
-    model::RankBuilder& rank = *places_[record.track].rank;
+    model::RankBuilder& rank = *destinations_[record.track].rank;
     rank.SetCollectiveOfOperator(record.external_id, rank.AddCollective(Decoded(batch, record.collective)));
   }
 }
@@ -118,21 +118,21 @@ void Importer::AddDeviceWork(const Batch& batch) {
 std::vector<model::Trace> Importer::Finish(const std::string& path, const Envelope& envelope, int threads) {
   model::TraceBuilder::Ranks& ranks = builder_.ranks();
   if (ranks.empty()) builder_.Rank();
-  // In a merged file, what has no label belongs to no rank.
+  // In a merged file, events without a label belong to no rank.
   const auto unlabelled = ranks.find("");
   if (ranks.size() > 1 && unlabelled != ranks.end() && !unlabelled->second.has_gpu_events()) {
-    tally_.unlabelled = unlabelled->second.host_events();
+    counts_.unlabelled = unlabelled->second.host_events();
     ranks.erase(unlabelled);
   }
   builder_.CheckLimits(BytesOf(envelope.file) * std::ssize(ranks));
   for (auto& [label, rank] : ranks) {
     const auto own = envelope.ranks.find(label);
     rank.metadata() = own != envelope.ranks.end() ? own->second : envelope.file;
-    // A merged file keeps the first rank's number only, unless it is our own export.
+    // A merged file has only its first rank's number, unless it is our own export.
     if (ranks.size() > 1 && own == envelope.ranks.end()) rank.metadata().rank.reset();
   }
   model::TraceBuilder::Result built = builder_.Finish(path, threads);
-  tally_.bad_times += built.misplaced;
+  counts_.bad_times += built.misplaced;
   return std::move(built.traces);
 }
 

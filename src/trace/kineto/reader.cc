@@ -1,9 +1,9 @@
-// Each thread takes the next chunk of text, parses it, and adds the result to the trace when its turn comes.
-// Inflating and adding are serial; parsing is not, and a chunk stays in the cache of the core that inflated it.
+// Each thread takes the next chunk of text, parses it, and adds the result to the trace when its turn comes. Inflating
+// and adding are serial. Parsing is parallel, and a chunk stays in the cache of the core that inflated it.
 //
-// A chunk is cut where an event seems to end. That guess is checked when the turn comes: if the chunk before left an
-// event unfinished, this one's result is thrown away and its text is parsed again behind the leftover. So the trace
-// never depends on where the cuts fell.
+// A chunk is cut where an event seems to end, and that guess is checked when its turn comes. If the previous chunk left
+// an event unfinished, this chunk's result is discarded, and its text is parsed again after the leftover. The trace
+// therefore never depends on where the cuts fell.
 #include "trace/kineto/reader.h"
 
 #include <fmt/core.h>
@@ -17,10 +17,10 @@
 
 #include "base/core/parallel.h"
 #include "base/io/byte_source.h"
+#include "trace/kineto/detect.h"
 #include "trace/kineto/envelope.h"
 #include "trace/kineto/event_parser.h"
 #include "trace/kineto/importer.h"
-#include "trace/kineto/non_trace.h"
 
 namespace stepscope::kineto {
 namespace {
@@ -65,10 +65,10 @@ class Reader {
   std::vector<model::Trace> Read(std::unique_ptr<io::ByteSource> bytes, ReadStatistics* statistics) {
     try {
       ReadEvents(std::move(bytes));
-      if (statistics != nullptr) *statistics = {text_bytes_, importer_.tally().events, importer_.tally().slow};
+      if (statistics != nullptr) *statistics = {text_bytes_, importer_.counts().events, importer_.counts().slow};
       return Finish();
     } catch (const model::LimitExceeded& limit) {
-      throw InputError(fmt::format("{} is past what a trace may hold: {}. If it is a real trace, capture fewer steps.",
+      throw InputError(fmt::format("{} exceeds a limit on traces: {}. If it is a real trace, capture fewer steps.",
                                    ShownPath(), limit.what()));
     }
   }
@@ -82,7 +82,7 @@ class Reader {
  private:
   struct Worker {
     PaddedText text;
-    EventParser parser;
+    Layouts layouts;
     Batch batch;
     std::int64_t turn = 0;
     bool last = false;
@@ -94,12 +94,8 @@ class Reader {
     source_ = io::Decode(std::move(bytes), state_);
     FindEvents();
     const int threads = exhausted_at_start_ ? 1 : options_.threads;
-    ForEachInParallel(threads, threads, [this](std::size_t) { Work(); });
+    ForEachInParallel(threads, threads, [this](std::size_t) { RunWorker(); });
     if (failure_) std::rethrow_exception(failure_);
-  }
-
-  void Keep(Batch& batch) {
-    if (keeps_events_) importer_.Add(batch);
   }
 
   // Returns whether more may follow.
@@ -135,11 +131,11 @@ class Reader {
     state_.RefuseUnsupported(ShownPath());
     if (!state_.cut.empty()) {
       throw NotATrace(
-          fmt::format("{} holds no whole event: {}. Wait until the profiler has written it, or copy or "
+          fmt::format("{} holds no complete event: {}. Wait until the profiler has written it, or copy or "
                       "capture it again.",
                       ShownPath(), state_.cut));
     }
-    throw NotATrace(fmt::format("{} is not a usable trace: {}", ShownPath(), DescribeNonTrace(text)));
+    throw NotATrace(fmt::format("{} is not a usable trace: {}", ShownPath(), DescribeNonTrace(text, /*named=*/true)));
   }
 
   void CheckMetadataSize(std::size_t size) const {
@@ -148,16 +144,16 @@ class Reader {
         fmt::format("it has over {} MiB outside its events", options_.limits.metadata_bytes >> 20));
   }
 
-  void Work() {
+  void RunWorker() {
     try {
       Worker worker;
-      while (TakeChunk(worker)) {
+      while (NextChunk(worker)) {
         worker.batch.Clear();
         std::optional<ParseEnd> end;
         try {
-          if (!closed_) end = worker.parser.Parse(worker.text.view(), worker.last, worker.batch);
+          if (!closed_) end = ParseEvents(worker.text.view(), worker.last, worker.layouts, worker.batch);
         } catch (const model::LimitExceeded&) {
-          // The chunk may have begun inside a string. If the fault is real, the second parse meets it again.
+          // The chunk may have started inside a string. If the problem is real, the second parse throws again.
         }
         std::unique_lock lock(turn_mutex_);
         turn_changed_.wait(lock, [&] { return turn_ == worker.turn || failure_; });
@@ -173,13 +169,13 @@ class Reader {
     }
   }
 
-  bool TakeChunk(Worker& worker) {
+  bool NextChunk(Worker& worker) {
     const std::lock_guard lock(source_mutex_);
-    if (exhausted_ || enough_) return false;
+    if (exhausted_ || metadata_full_) return false;
     worker.text.Resize(0);
     worker.text.Append(unread_.view());
     unread_.Resize(0);
-    exhausted_ = true;  // Also if reading throws.
+    exhausted_ = true;  // This stays set if reading throws.
     exhausted_ = exhausted_at_start_ || !ReadInto(worker.text, options_.chunk_bytes);
     if (const std::size_t cut = exhausted_ ? 0 : LastEventBoundary(worker.text.view()); cut > 0) {
       unread_.Append(worker.text.view().substr(cut));
@@ -192,24 +188,24 @@ class Reader {
 
   void AddChunk(Worker& worker, std::optional<ParseEnd> end) {
     if (closed_) {
-      if (!enough_) leftover_.Append(worker.text.view());
-      enough_ = leftover_.size() >= options_.limits.metadata_bytes;
+      if (!metadata_full_) leftover_.Append(worker.text.view());
+      metadata_full_ = leftover_.size() >= options_.limits.metadata_bytes;
       return;
     }
     if (end && leftover_.size() == 0) {
-      Keep(worker.batch);
+      if (keeps_events_) importer_.Add(worker.batch);
       leftover_.Append(worker.text.view().substr(end->consumed));
     } else {
       leftover_.Append(worker.text.view());
-      // A long event is tried again only each time that its text has doubled.
+      // A long event is parsed again only when its text has doubled, which keeps the total time linear.
       if (!worker.last && leftover_.size() < std::min(retry_at_, options_.limits.event_bytes)) return;
       worker.batch.Clear();
-      end = worker.parser.Parse(leftover_.view(), worker.last, worker.batch);
-      Keep(worker.batch);
+      end = ParseEvents(leftover_.view(), worker.last, worker.layouts, worker.batch);
+      if (keeps_events_) importer_.Add(worker.batch);
       leftover_.DropFront(end->consumed);
     }
     closed_ = end->closed;
-    // A crash, or a second writer, can leave a long hole of zeros: that is damage, not an event.
+    // A crash or a second writer can leave a long run of zeros. It is damage, and must not count as an oversized event.
     if (!closed_ && leftover_.size() >= options_.limits.event_bytes) leftover_.ShrinkRunsOfZeros();
     if (!closed_ && leftover_.size() >= options_.limits.event_bytes) {
       throw model::LimitExceeded(fmt::format("it has an event of over {} MiB", options_.limits.event_bytes >> 20));
@@ -218,7 +214,7 @@ class Reader {
   }
 
   std::vector<model::Trace> Finish() {
-    if (importer_.tally().events == 0) {
+    if (importer_.counts().events == 0) {
       if (!closed_ && opening_.in_object && state_.cut.empty()) state_.cut = "the file ends early";
       Refuse(array_head_.empty() ? "{" : array_head_);
     }
@@ -229,30 +225,30 @@ class Reader {
     const bool cut = !state_.cut.empty() || !closing.closed;
     for (model::Trace& trace : traces) trace.partial = cut;
 
-    const Tally& tally = importer_.tally();
+    const EventCounts& counts = importer_.counts();
     const auto warn = [&](const char* code, std::int64_t count, const std::string& what) {
       if (count > 0) traces.front().warnings.push_back(Damage(code, fmt::format("{}: {}", ShownPath(), what), count));
     };
     warn("truncated", cut ? 1 : 0,
-         fmt::format("{}, so the figures cover only the {} before the cut. Copy or capture it again for the whole.",
-                     state_.cut.empty() ? "the file ends early" : state_.cut, FormatCount(tally.events, "event")));
+         fmt::format("{}, so the figures cover only the {} before the cut. Copy or capture it again to get the rest.",
+                     state_.cut.empty() ? "the file ends early" : state_.cut, FormatCount(counts.events, "event")));
     warn("bad_checksum", state_.bad_checksum ? 1 : 0,
-         "its gzip checksum is wrong, so some names or figures may be too. Copy or capture it again.");
-    warn("repaired", tally.repaired,
-         fmt::format("repaired {} that broke JSON's rules; no time is affected.", FormatCount(tally.repaired, "name")));
-    warn("repaired", tally.bad_ids,
-         fmt::format("passed over {} that should be a whole number; a kernel may lack its launch, stream or size.",
-                     FormatCount(tally.bad_ids, "argument")));
-    warn("skipped_events", tally.unlabelled,
-         fmt::format("left out {} of no rank in this merged file.", FormatCount(tally.unlabelled, "event")));
+         "its gzip checksum is wrong, so some names or figures may be wrong too. Copy or capture it again.");
+    warn("repaired", counts.repaired,
+         fmt::format("repaired invalid JSON in {}. No times are affected.", FormatCount(counts.repaired, "name")));
+    warn("repaired", counts.bad_ids,
+         fmt::format("ignored {} that should be a whole number, so a kernel may lack its launch, stream or size.",
+                     FormatCount(counts.bad_ids, "argument")));
+    warn("skipped_events", counts.unlabelled,
+         fmt::format("skipped {} without a rank in this merged file.", FormatCount(counts.unlabelled, "event")));
     warn("skipped_events", opening_.metadata_lost || closing.metadata_lost ? 1 : 0,
          "part of its metadata could not be read, so its rank or device may not be known.");
-    warn("skipped_events", tally.skipped,
-         fmt::format("skipped {} that could not be read.", FormatCount(tally.skipped, "damaged event")));
+    warn("skipped_events", counts.skipped,
+         fmt::format("skipped {} that could not be read.", FormatCount(counts.skipped, "damaged event")));
     warn("skipped_events", closing.more_follows ? 1 : 0,
          "more events follow the end of the trace and were not read. Give each recording a file of its own.");
-    warn("bad_timestamps", tally.bad_times,
-         fmt::format("left out {} with an impossible start or duration.", FormatCount(tally.bad_times, "event")));
+    warn("bad_timestamps", counts.bad_times,
+         fmt::format("left out {} with an impossible start or duration.", FormatCount(counts.bad_times, "event")));
     return traces;
   }
 
@@ -260,27 +256,27 @@ class Reader {
   const model::ReadOptions& options_;
   Envelope envelope_;
   Opening opening_;
-  std::string array_head_;  // The start of a bare array, to say what it is if it holds no event.
+  std::string array_head_;  // The start of a bare array, kept to describe the file if it holds no event.
   bool exhausted_at_start_ = false;
   bool keeps_events_ = true;
 
   std::mutex source_mutex_;  // Guards this group.
   io::SourceState state_;
   std::unique_ptr<io::ByteSource> source_;
-  PaddedText unread_;  // Past the last cut.
+  PaddedText unread_;  // The text after the last cut.
   std::int64_t text_bytes_ = 0;
   std::int64_t reported_bytes_ = 0;
   std::int64_t chunks_ = 0;
   bool exhausted_ = false;
 
-  std::atomic<bool> closed_ = false;  // The events have ended. Set only in turn.
-  std::atomic<bool> enough_ = false;  // All that can be metadata has been read.
+  std::atomic<bool> closed_ = false;         // The event array has ended. Only the thread whose turn it is sets this.
+  std::atomic<bool> metadata_full_ = false;  // The text after the events has reached the limit on metadata.
 
   std::mutex turn_mutex_;  // Guards this group.
   std::condition_variable turn_changed_;
   std::int64_t turn_ = 0;
   Importer importer_;
-  PaddedText leftover_;  // An unfinished event; once closed, what follows the events.
+  PaddedText leftover_;  // An unfinished event or, once `closed_` is set, the text after the events.
   std::size_t retry_at_ = 0;
   std::exception_ptr failure_;
 };
@@ -307,7 +303,7 @@ bool ReachesItsEnd(const std::string& path) {
   } catch (const NotATrace&) {
     return false;
   } catch (const model::LimitExceeded&) {
-    return true;  // More bytes will not mend it, and reading it will say what is wrong.
+    return true;  // More bytes will not fix it, and reading it will report the problem.
   }
 }
 

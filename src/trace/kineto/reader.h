@@ -14,24 +14,24 @@ namespace stepscope::kineto {
 struct ReadStatistics {
   std::int64_t text_bytes = 0;
   std::int64_t events = 0;
-  std::int64_t slow_events = 0;  // Those that no layout fits: damaged ones, as a rule.
+  std::int64_t slow_events = 0;  // Events that fit no layout, which are mostly damaged ones.
 };
 
-// The file is something else, or holds no event.
+// Thrown for a file that is not a trace or holds no event.
 class NotATrace : public InputError {
  public:
   using InputError::InputError;
 };
 
-// Reads a torch-profiler trace, as formats::ReadTraces describes.
+// Reads a trace of the torch profiler, as formats::ReadTraces() describes.
 std::vector<model::Trace> ReadTraceFile(const std::string& path, const model::ReadOptions& options = {},
                                         ReadStatistics* statistics = nullptr);
 
-// The same for a file's bytes.
+// Does the same for a file that is already in memory.
 std::vector<model::Trace> ReadTraceBytes(std::string_view bytes, const model::ReadOptions& options = {},
                                          ReadStatistics* statistics = nullptr);
 
-// Whether the file goes on to the end of its events and of what surrounds them. Keeps no event.
+// Returns whether the file's events and envelope are both closed. It keeps no events.
 bool ReachesItsEnd(const std::string& path);
 
 }  // namespace stepscope::kineto

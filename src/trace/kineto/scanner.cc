@@ -14,7 +14,7 @@ std::size_t SkipSpace(std::string_view text, std::size_t at) {
   return at;
 }
 
-// Moves past white space and `word`, if that comes next.
+// If `word` comes next after any white space, moves `at` past it and returns true.
 bool Follows(std::string_view text, std::size_t& at, std::string_view word) {
   const std::size_t start = SkipSpace(text, at);
   if (!text.substr(start).starts_with(word)) return false;
@@ -70,7 +70,7 @@ Scan Scanner::String(bool loose) {
     if (c == '\\') {
       ++at_;
     } else if (c == '\0' || (c == '{' && OpensWithPhase(text_, at_))) {
-      return Scan::kDamaged;  // It has run into a hole or into the next event.
+      return Scan::kDamaged;  // The string has run into a hole or into the next event.
     } else if (c == '"') {
       const std::size_t next = loose ? SkipSpace(text_, at_ + 1) : 0;
       if (loose && next == text_.size()) break;
@@ -95,7 +95,7 @@ Scan Scanner::NameUpToPid(std::string_view& token) {
       token = text_.substr(start, ++at_ - start);
       return Scan::kDone;
     }
-    // Where the name follows the pid, the search must not run on through the file.
+    // If the name comes after the pid, stop at the next event rather than search the whole file.
     if (c == '}' && Follows(text_, ahead, ",") && LooksLikeEventStart(text_, ahead)) return Scan::kDamaged;
   }
   return Scan::kIncomplete;
@@ -130,15 +130,15 @@ Scan Scanner::Array(int depth) {
   return Scan::kIncomplete;
 }
 
-// A whole event cannot be part of another: the one before it was cut short.
+// An event cannot contain another. If it seems to, the outer event was cut short.
 Scan Scanner::NestedObject(int depth) {
   bool phase = false;
   bool process = false;
   bool time = false;
   const Scan scan = Object([&](std::string_view key) {
-    phase |= Is(key, "ph");
-    process |= Is(key, "pid");
-    time |= Is(key, "ts");
+    phase |= Equals(key, "ph");
+    process |= Equals(key, "pid");
+    time |= Equals(key, "ts");
     std::string_view member;
     return Value(member, depth + 1);
   });
@@ -146,8 +146,7 @@ Scan Scanner::NestedObject(int depth) {
 }
 
 Scan Scanner::Value(std::string_view& token, int depth) {
-  if (depth > kDeepestNesting)
-    throw model::LimitExceeded(fmt::format("its JSON is nested over {} deep", kDeepestNesting));
+  if (depth > kMaxNesting) throw model::LimitExceeded(fmt::format("its JSON is nested over {} deep", kMaxNesting));
   char next = 0;
   if (!Peek(next)) return Scan::kIncomplete;
   const std::size_t start = at_;

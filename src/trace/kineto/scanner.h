@@ -9,33 +9,33 @@ namespace stepscope::kineto {
 
 enum class Scan { kDone, kDamaged, kIncomplete };
 
-inline constexpr int kDeepestNesting = 256;
+inline constexpr int kMaxNesting = 256;
 
-// Walks JSON as profilers write it: with bare words such as inf, missing values, trailing commas and raw control
-// characters. A text that ends too soon is always kIncomplete, so no verdict depends on where a chunk was cut.
+// Scans JSON as profilers really write it, with bare words such as inf, missing values, trailing commas and raw control
+// characters. Text that ends too soon is always kIncomplete, so no result depends on where a chunk was cut.
 class Scanner {
  public:
-  // With `loose_quotes`, a quote ends a string only where JSON could go on after it.
+  // With `loose_quotes`, a quote ends a string only if valid JSON could follow it.
   Scanner(std::string_view text, std::size_t at, bool loose_quotes) : text_(text), at_(at), loose_(loose_quotes) {}
 
   std::size_t at() const { return at_; }
-  // The next byte after white space; false at the end.
+  // Skips white space and gets the next byte. Returns false at the end of the text.
   bool Peek(char& next);
   void Skip() { ++at_; }
 
-  // A missing value gives an empty token. Throws model::LimitExceeded past kDeepestNesting.
+  // Scans one value. A missing value gives an empty token. Throws model::LimitExceeded beyond kMaxNesting.
   Scan Value(std::string_view& token, int depth);
-  // An event's name, which ends at `", "pid":` whatever it holds.
+  // Scans an event's name up to `", "pid":`, whatever it contains.
   Scan NameUpToPid(std::string_view& token);
 
-  // At an opening brace. `member(key)` reads each value and returns how that went.
+  // Scans an object from its opening brace. `member(key)` must scan each value and return the result.
   template <typename Member>
   Scan Object(Member member) {
     Skip();
     return Members(member);
   }
 
-  // The rest of an object.
+  // Scans the rest of an object.
   template <typename Member>
   Scan Members(Member member) {
     for (bool separated = true;;) {
@@ -67,12 +67,12 @@ class Scanner {
   bool loose_;
 };
 
-// Past white space and commas.
+// Returns the position after any white space and commas.
 std::size_t SkipSeparators(std::string_view text, std::size_t at);
 
-// Whether an event seems to start at this brace: its first key is one that events have.
+// Returns whether an object starts here whose first key is one that events have.
 bool LooksLikeEventStart(std::string_view text, std::size_t at);
-// The same, where that key is "ph", as the profiler writes it.
+// Returns whether an object starts here whose first key is "ph", as the profiler writes it.
 bool OpensWithPhase(std::string_view text, std::size_t at);
 
 }  // namespace stepscope::kineto

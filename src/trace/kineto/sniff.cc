@@ -1,10 +1,9 @@
-#include "trace/kineto/sniff.h"
-
 #include <string>
 
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/io/byte_source.h"
+#include "trace/kineto/detect.h"
 #include "trace/kineto/envelope.h"
 #include "trace/kineto/reader.h"
 
@@ -37,7 +36,7 @@ model::FileState CheckFile(const std::filesystem::path& path) {
     const auto source = io::Decode(io::OpenFile(path, state), state);
     std::string block = source->ReadUpTo(kHeadBytes);
     Envelope envelope;
-    // Finished JSON that is no trace will not become one, and reading it will say what it is.
+    // Complete JSON that is not a trace will never become one, and reading it will report what it is.
     const bool other_json = ReadOpening(block, envelope).scan == Scan::kDamaged && Trim(block).ends_with('}');
     const int world_size = envelope.file.world_size.value_or(0);
     if (!state.compressed) return {other_json || ReachesItsEnd(path), world_size};

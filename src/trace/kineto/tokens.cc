@@ -10,12 +10,12 @@
 namespace stepscope::kineto {
 namespace {
 
-// Small enough that the sum or difference of two times cannot overflow.
-constexpr std::uint64_t kLatestTime = 4'500'000'000'000'000'000;
+// This is small enough that the sum or difference of two times cannot overflow.
+constexpr std::uint64_t kMaxTime = 4'500'000'000'000'000'000;
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
-std::string_view TakeDigits(std::string_view& text) {
+std::string_view ConsumeDigits(std::string_view& text) {
   std::size_t count = 0;
   while (count < text.size() && IsDigit(text[count])) ++count;
   const std::string_view digits = text.substr(0, count);
@@ -23,7 +23,7 @@ std::string_view TakeDigits(std::string_view& text) {
   return digits;
 }
 
-bool Take(std::string_view& text, char c) {
+bool Consume(std::string_view& text, char c) {
   if (!text.starts_with(c)) return false;
   text.remove_prefix(1);
   return true;
@@ -31,14 +31,14 @@ bool Take(std::string_view& text, char c) {
 
 static_assert(std::endian::native == std::endian::little, "digits are read eight at a time");
 
-// The values of 1 to 8 digits, one in each byte, with zeros before them.
+// Loads 1 to 8 digits as one value per byte, padded with leading zeros.
 std::uint64_t LoadDigits(const char* text, std::size_t count) {
   std::uint64_t word = 0;
   std::memcpy(&word, text, sizeof word);
   return (word ^ 0x3030303030303030) << (64 - 8 * count);
 }
 
-// Joins neighbouring digits, then pairs, then fours. Sets bits of `faults` where a byte is no digit.
+// Converts eight digits by combining single digits, then pairs, then fours. Sets bits in `faults` for any non-digit.
 std::uint64_t ValueOfEight(std::uint64_t word, std::uint64_t& faults) {
   faults |= (word | (word + 0x0606060606060606)) & 0xF0F0F0F0F0F0F0F0;
   word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
@@ -46,7 +46,7 @@ std::uint64_t ValueOfEight(std::uint64_t word, std::uint64_t& faults) {
   return (word * 10'000 + (word >> 32)) & 0xFFFFFFFF;
 }
 
-// The profiler's own spelling, with three decimals: nearly every time in a file. Negative for any other.
+// Parses the profiler's own notation, with three decimals, which nearly every time has. Returns -1 for any other.
 Nanos ParseThreeDecimals(std::string_view token) {
   const std::size_t size = token.size();
   if (size < 5 || size > 20 || token[size - 4] != '.') return -1;
@@ -60,10 +60,10 @@ Nanos ParseThreeDecimals(std::string_view token) {
     value += ValueOfEight(LoadDigits(token.data() + size - 8 - middle_size, middle_size), faults) * 10'000'000;
     if (size > 16) value += ValueOfEight(LoadDigits(token.data(), size - 16), faults) * 1'000'000'000'000'000;
   }
-  return faults == 0 && value <= kLatestTime ? static_cast<Nanos>(value) : -1;
+  return faults == 0 && value <= kMaxTime ? static_cast<Nanos>(value) : -1;
 }
 
-std::optional<char32_t> TakeHex(std::string_view& text) {
+std::optional<char32_t> ConsumeHex(std::string_view& text) {
   const std::optional<unsigned> value = text.size() < 4 ? std::nullopt : ParseNumber<unsigned>(text.substr(0, 4), 16);
   if (!value) return {};
   text.remove_prefix(4);
@@ -75,12 +75,12 @@ std::optional<std::string> Unescape(std::string_view raw) {
   for (std::size_t at; (at = raw.find('\\')) != raw.npos;) {
     out += raw.substr(0, at);
     raw.remove_prefix(at + 1);
-    if (Take(raw, 'u')) {
-      std::optional<char32_t> unit = TakeHex(raw);
+    if (Consume(raw, 'u')) {
+      std::optional<char32_t> unit = ConsumeHex(raw);
       if (!unit) return std::nullopt;
       std::string_view ahead = raw;
-      if (*unit >> 10 == 0xD800 >> 10 && Take(ahead, '\\') && Take(ahead, 'u')) {
-        if (const auto low = TakeHex(ahead); low && *low >> 10 == 0xDC00 >> 10) {
+      if (*unit >> 10 == 0xD800 >> 10 && Consume(ahead, '\\') && Consume(ahead, 'u')) {
+        if (const auto low = ConsumeHex(ahead); low && *low >> 10 == 0xDC00 >> 10) {
           unit = 0x10000 + ((*unit & 0x3FF) << 10 | (*low & 0x3FF));
           raw = ahead;
         }
@@ -96,14 +96,14 @@ std::optional<std::string> Unescape(std::string_view raw) {
   return out += raw;
 }
 
-[[gnu::noinline]] std::optional<Nanos> ParseAnySpelling(std::string_view token) {
+[[gnu::noinline]] std::optional<Nanos> ParseAnyNotation(std::string_view token) {
   token = Unquoted(token);
-  const bool negative = Take(token, '-');
-  const std::string_view whole = TakeDigits(token);
-  const std::string_view fraction = Take(token, '.') ? TakeDigits(token) : std::string_view();
+  const bool negative = Consume(token, '-');
+  const std::string_view whole = ConsumeDigits(token);
+  const std::string_view fraction = Consume(token, '.') ? ConsumeDigits(token) : std::string_view();
   int exponent = 0;
-  if (Take(token, 'e') || Take(token, 'E')) {
-    Take(token, '+');
+  if (Consume(token, 'e') || Consume(token, 'E')) {
+    Consume(token, '+');
     exponent = TakeNumber<int>(token).value_or(INT32_MAX);
     if (exponent > 30 || exponent < -400) return std::nullopt;
   }
@@ -117,18 +117,25 @@ std::optional<std::string> Unescape(std::string_view raw) {
   const std::ptrdiff_t kept = std::ssize(whole) + exponent + 3;
   std::uint64_t value = 0;
   for (std::ptrdiff_t at = 0; at < kept; ++at) {
-    if (value >= kLatestTime / 10) return std::nullopt;
+    if (value >= kMaxTime / 10) return std::nullopt;
     value = value * 10 + digit(at);
   }
   const auto rounded = static_cast<Nanos>(value + (digit(kept) >= 5 ? 1 : 0));
   return negative ? -rounded : rounded;
 }
 
+// Returns whether the text is printable ASCII without escapes, and so needs no decoding.
+bool IsPlain(std::string_view raw) {
+  unsigned char special = 0;  // The loop has no early exit, so that it is vectorised.
+  for (const char c : raw) special |= static_cast<int>(static_cast<signed char>(c) < ' ') | static_cast<int>(c == '\\');
+  return special == 0;
+}
+
 }  // namespace
 
 Nanos ParseMicroseconds(std::string_view token) {
-  const Nanos usual = ParseThreeDecimals(token);
-  return usual >= 0 ? usual : ParseAnySpelling(token).value_or(kNoTime);
+  const Nanos fast = ParseThreeDecimals(token);
+  return fast >= 0 ? fast : ParseAnyNotation(token).value_or(kNoTime);
 }
 
 std::int64_t ParseFewDigits(std::string_view token) {
@@ -146,22 +153,16 @@ std::optional<std::int64_t> ParseId(std::string_view token) {
     token.remove_prefix(token.rfind(' ') + 1);
   }
   const std::string_view number = token;
-  const bool negative = Take(token, '-');
-  const std::string_view digits = TakeDigits(token);
+  const bool negative = Consume(token, '-');
+  const std::string_view digits = ConsumeDigits(token);
   if (digits.empty()) return std::nullopt;
   if (!token.empty() && token != ".0") {
-    const std::optional<Nanos> thousandths = ParseAnySpelling(number);
+    const std::optional<Nanos> thousandths = ParseAnyNotation(number);
     return thousandths && *thousandths % 1000 == 0 ? std::optional(*thousandths / 1000) : std::nullopt;
   }
   std::uint64_t value = 0;
   for (const char c : digits) value = value * 10 + (c - '0');
   return static_cast<std::int64_t>(negative ? -value : value);
-}
-
-bool IsPlain(std::string_view raw) {
-  unsigned char odd = 0;  // No early exit, so that the loop is vectorised.
-  for (const char c : raw) odd |= static_cast<int>(static_cast<signed char>(c) < ' ') | static_cast<int>(c == '\\');
-  return odd == 0;
 }
 
 std::string DecodeString(std::string_view raw, bool& repaired) {

@@ -1,7 +1,5 @@
-#include "trace/kineto/tolerant_parser.h"
-
 #include "base/core/text.h"
-#include "trace/kineto/event_scan.h"
+#include "trace/kineto/event_parser.h"
 #include "trace/kineto/tokens.h"
 #include "trace/model/reading.h"
 
@@ -18,7 +16,7 @@ Scan ScanWithRepair(Scanner& scanner, Repair repair, RawEvent& event, RawArgumen
   });
 }
 
-// Whether the bracket closes the events rather than a list inside a damaged one.
+// Returns whether the bracket closes the event array, rather than a list inside a damaged event.
 bool ClosesEvents(std::string_view text, std::size_t at, bool last) {
   const std::string_view rest = text.substr(SkipSeparators(text, at + 1));
   if (last && (rest.empty() || (rest.size() < 64 && Trim(rest) == "}"))) return true;
@@ -35,54 +33,54 @@ TolerantParser::TolerantParser(std::string_view text, bool last, Batch& batch)
     : text_(text), last_(last), batch_(batch), allowance_((4 << 20) + 8 * std::ssize(text)) {}
 
 bool TolerantParser::Advance(std::size_t& at) {
-  Reading reading;
-  const Scan scan = Read(at, reading);
+  ParsedEvent parsed;
+  const Scan scan = Read(at, parsed);
   if (scan != Scan::kDone) return scan == Scan::kDamaged && SkipDamage(at);
-  batch_.Add(reading.event, KindOfCategory(reading.event.cat), reading.arguments);
-  ++batch_.tally.slow;
-  if (reading.repaired) {
+  batch_.Add(parsed.event, KindOfCategory(parsed.event.cat), parsed.arguments);
+  ++batch_.counts.slow;
+  if (parsed.repaired) {
     bool counted_with_its_name = false;
-    DecodeString(Unquoted(reading.event.name), counted_with_its_name);
-    if (!counted_with_its_name) ++batch_.tally.repaired;
+    DecodeString(Unquoted(parsed.event.name), counted_with_its_name);
+    if (!counted_with_its_name) ++batch_.counts.repaired;
   }
-  at = reading.end;
+  at = parsed.end;
   return true;
 }
 
-Scan TolerantParser::Read(std::size_t at, Reading& reading) {
+Scan TolerantParser::Read(std::size_t at, ParsedEvent& parsed) {
   if (text_[at] != '{') return Scan::kDamaged;
   for (const Repair repair : {Repair::kNone, Repair::kQuotesInName, Repair::kQuotesInArguments}) {
     Scanner scanner(text_, at, repair != Repair::kNone);
-    reading = {.repaired = repair != Repair::kNone};
-    const Scan scan = ScanWithRepair(scanner, repair, reading.event, reading.arguments);
-    reading.end = scanner.at();
-    if (scan == Scan::kDone && !reading.event.EndsAtItsName()) return scan;
-    // Sound JSON up to the very end of the file is a cut.
+    parsed = {.repaired = repair != Repair::kNone};
+    const Scan scan = ScanWithRepair(scanner, repair, parsed.event, parsed.arguments);
+    parsed.end = scanner.at();
+    if (scan == Scan::kDone && !parsed.event.EndsAtItsName()) return scan;
+    // Valid JSON that runs to the very end of the file means that the file was truncated.
     if (scan == Scan::kIncomplete && (!last_ || repair == Repair::kNone)) return scan;
-    allowance_ -= static_cast<std::int64_t>(reading.end - at);
+    allowance_ -= static_cast<std::int64_t>(parsed.end - at);
     if (allowance_ < 0) throw model::LimitExceeded("it has a long stretch of text that only looks like events");
   }
   return Scan::kDamaged;
 }
 
-// Goes on only at a whole event, never at an object in the damaged one's arguments: the bracket after that would
-// seem to end the events.
+// Resumes only at a complete event. Resuming at an object inside the damaged event's arguments would make the next
+// bracket look like the end of the array.
 bool TolerantParser::SkipDamage(std::size_t& at) {
   std::int64_t damaged = 1;
   for (std::size_t next = at + 1; next < text_.size(); ++next) {
-    bool sound = text_[next] == ']' && ClosesEvents(text_, next, last_);
+    bool resumes = text_[next] == ']' && ClosesEvents(text_, next, last_);
     if (text_[next] == '{' && LooksLikeEventStart(text_, next)) {
-      Reading reading;
-      const Scan scan = Read(next, reading);
+      ParsedEvent parsed;
+      const Scan scan = Read(next, parsed);
       if (scan == Scan::kIncomplete && !last_) return false;
-      const RawEvent& event = reading.event;
+      const RawEvent& event = parsed.event;
       const bool whole = !event.ph.empty() && (!event.pid.empty() || !event.ts.empty());
-      sound = scan == Scan::kIncomplete || (scan == Scan::kDone && whole);
-      if (scan == Scan::kDone && !whole) next = reading.end - 1;
+      resumes = scan == Scan::kIncomplete || (scan == Scan::kDone && whole);
+      if (scan == Scan::kDone && !whole) next = parsed.end - 1;
       if (scan == Scan::kDamaged && OpensWithPhase(text_, next)) ++damaged;
     }
-    if (sound) {
-      batch_.tally.skipped += damaged;
+    if (resumes) {
+      batch_.counts.skipped += damaged;
       at = next;
       return true;
     }

@@ -6,15 +6,15 @@
 #include <iterator>
 
 #include "base/core/text.h"
-#include "trace/model/link.h"
+#include "trace/model/finish.h"
 
 namespace stepscope::model {
 namespace {
 
-// Empty deques and map nodes.
+// The memory of the empty deques and the map nodes.
 constexpr std::int64_t kBytesOfThreadOrRank = 2400;
 
-// Puts a table in the order of its keys. Returns each old row's new one.
+// Sorts a table by its keys. Returns the new row of each old row.
 template <typename RowsByKey, typename T>
 std::vector<Row> OrderByKey(const RowsByKey& rows_by_key, std::vector<T>& table) {
   std::vector<Row> new_rows(table.size());
@@ -28,7 +28,7 @@ std::vector<Row> OrderByKey(const RowsByKey& rows_by_key, std::vector<T>& table)
   return new_rows;
 }
 
-// Keeps those that GPU events have, in the events' order.
+// Keeps only the collectives that GPU events refer to, in the events' order.
 void KeepUsedCollectives(Trace& trace) {
   if (trace.collectives.empty()) return;
   std::vector<Collective> used;
@@ -58,9 +58,9 @@ void GuessVendor(Trace& trace) {
 
 Row RankBuilder::ThreadRow(std::string_view pid, std::string_view tid) {
   std::vector<Thread>& threads = trace_.threads;
-  const auto [entry, fresh] = thread_rows_.try_emplace({ValidUtf8(pid), ValidUtf8(tid)}, threads.size());
-  if (!fresh) return entry->second;
-  // A deque's move may throw, so a growing vector would copy every frame.
+  const auto [entry, is_new] = thread_rows_.try_emplace({ValidUtf8(pid), ValidUtf8(tid)}, threads.size());
+  if (!is_new) return entry->second;
+  // A deque's move constructor may throw, so a vector that grew by itself would copy every frame.
   if (threads.size() == threads.capacity()) {
     std::vector<Thread> larger;
     larger.reserve(threads.size() * 2 + 4);
@@ -74,8 +74,8 @@ Row RankBuilder::ThreadRow(std::string_view pid, std::string_view tid) {
 }
 
 Row RankBuilder::StreamRow(Stream stream) {
-  const auto [entry, fresh] = stream_rows_.try_emplace({stream.device, stream.id}, trace_.streams.size());
-  if (fresh) {
+  const auto [entry, is_new] = stream_rows_.try_emplace({stream.device, stream.id}, trace_.streams.size());
+  if (is_new) {
     trace_.streams.push_back(stream);
     ++footprint_.threads_and_streams;
   }
@@ -105,7 +105,7 @@ Trace RankBuilder::Finish(std::shared_ptr<const NamePool> names, int threads, st
   trace_.names = std::move(names);
   misplaced += OrderEvents(trace_, calls_, gpu_, threads);
   LinkLaunches(trace_, collective_of_operator_);
-  // Rows were given as threads, streams and collectives came up, which depends on the order of adding.
+  // Renumber the threads, streams and collectives, so that the trace does not depend on the order in which events came.
   const std::vector<Row> thread_rows = OrderByKey(thread_rows_, trace_.threads);
   const std::vector<Row> stream_rows = OrderByKey(stream_rows_, trace_.streams);
   for (Call& call : trace_.calls) call.thread = thread_rows[call.thread];
@@ -130,8 +130,8 @@ void TraceBuilder::CheckLimits(std::int64_t more_bytes) const {
     throw LimitExceeded(fmt::format("it has over {} threads and streams", limits_.threads_and_streams));
   }
   if (footprint_.bytes + more_bytes + static_cast<std::int64_t>(names_->bytes()) > limits_.memory_bytes) {
-    throw LimitExceeded(
-        fmt::format("its events need over {} of memory (--max-memory raises that)", FormatBytes(limits_.memory_bytes)));
+    throw LimitExceeded(fmt::format("its events need over {} of memory (--max-memory raises this limit)",
+                                    FormatBytes(limits_.memory_bytes)));
   }
 }
 

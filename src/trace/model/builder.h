@@ -13,34 +13,34 @@
 #include "trace/model/reading.h"
 #include "trace/model/trace.h"
 
-// What the reader of any format fills. Events may come in any order: Finish() orders them and ties each GPU event to
-// its launch.
+// The reader of every format fills a TraceBuilder. Events may be added in any order: Finish() sorts them and links each
+// GPU event to its launch.
 namespace stepscope::model {
 
-// What a file's events cost so far.
+// The memory and the tracks that a file's events have used so far, for checking against Limits.
 struct Footprint {
   std::int64_t bytes = 0;
   std::size_t threads_and_streams = 0;
 };
 
-// One rank's events. Names are those of the TraceBuilder that it came from.
+// Collects one rank's events. Name ids refer to the pool of its TraceBuilder.
 class RankBuilder {
  public:
   explicit RankBuilder(Footprint& footprint) : footprint_(footprint) {}
 
   Metadata& metadata() { return trace_.metadata; }
-  // The same row for the same ids.
+  // Returns the thread's row, adding it on first use.
   Row ThreadRow(std::string_view pid, std::string_view tid);
 
   void AddFrame(Row thread, const Span& frame) { Add(trace_.threads[thread].frames, frame, kSpanBytes); }
   void AddAnnotation(Row thread, const Span& range) { Add(trace_.threads[thread].annotations, range, kSpanBytes); }
   void AddOperator(Row thread, const Operator& op) { Add(trace_.threads[thread].operators, op, kOperatorBytes); }
-  // `call.thread` is a ThreadRow().
+  // `call.thread` must come from ThreadRow().
   void AddCall(const Call& call) { Add(calls_, call, kCallBytes); }
-  // `event.collective` is from AddCollective(), or kNoRow. The builder sets its stream and its call.
+  // `event.collective` must come from AddCollective(), or be kNoRow. The builder sets the event's stream and call.
   void AddGpuEvent(Stream stream, GpuEvent event);
   Row AddCollective(const Collective& collective);
-  // For the kernels that this operator launches, where they have no record of their own.
+  // Sets the collective of the kernels that this operator launches, unless they have their own.
   void SetCollectiveOfOperator(std::int64_t external_id, Row collective) {
     collective_of_operator_[external_id] = collective;
   }
@@ -52,7 +52,7 @@ class RankBuilder {
   Trace Finish(std::shared_ptr<const NamePool> names, int threads, std::int64_t& misplaced) &&;
 
  private:
-  // Calls and device work are weighed with what the analysis adds to each.
+  // The estimated memory for each event. Those for calls and GPU events include what the analysis adds.
   static constexpr int kSpanBytes = 26, kOperatorBytes = 52, kCallBytes = 100, kGpuEventBytes = 200;
 
   Row StreamRow(Stream stream);
@@ -71,14 +71,14 @@ class RankBuilder {
   std::map<std::pair<std::int64_t, std::int64_t>, Row> stream_rows_;
 };
 
-// The ranks of one file.
+// Collects the ranks of one file.
 class TraceBuilder {
  public:
-  // By label, such as "TP00-DP01"; "" in a file of one rank.
+  // Keyed by label, such as "TP00-DP01". The label is empty in a file with one rank.
   using Ranks = std::map<std::string, RankBuilder, std::less<>>;
 
   struct Result {
-    std::vector<Trace> traces;   // In order of label.
+    std::vector<Trace> traces;   // Sorted by label.
     std::int64_t misplaced = 0;  // Events that were dropped for their impossible times.
   };
 
@@ -90,8 +90,8 @@ class TraceBuilder {
   RankBuilder& Rank(std::string_view label = "");
   Ranks& ranks() { return ranks_; }
 
-  // Throws LimitExceeded. A reader calls it every so often, so that a hostile file is refused early. `more_bytes` are
-  // about to be added.
+  // Throws LimitExceeded if the events so far, plus `more_bytes`, exceed a limit. Readers call it regularly, so that an
+  // oversized file is refused early.
   void CheckLimits(std::int64_t more_bytes = 0) const;
 
   Result Finish(const std::string& path, int threads = 1);

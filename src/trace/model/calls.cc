@@ -8,7 +8,7 @@ CallKind KindOfCall(std::string_view name) {
   if (Contains(name, "GraphLaunch")) return CallKind::kGraphLaunch;
   if (Contains(name, "BeginCapture")) return CallKind::kBeginCapture;
   if (Contains(name, "EndCapture")) return CallKind::kEndCapture;
-  if (Contains(name, "Graph")) return CallKind::kOther;  // These build graphs: cudaGraphAddMemcpyNode.
+  if (Contains(name, "Graph")) return CallKind::kOther;  // Calls such as cudaGraphAddMemcpyNode only build a graph.
   if (Contains(name, "Launch") && Contains(name, "Kernel")) return CallKind::kKernelLaunch;
   if (Contains(name, "Memcpy")) return CallKind::kMemcpy;
   if (Contains(name, "Memset")) return CallKind::kMemset;

@@ -19,10 +19,10 @@ enum class CallKind : std::uint8_t {
   kEndCapture,
 };
 
-// For the runtime and driver names of CUDA, HIP and Intel's XPU alike.
+// Classifies a runtime or driver call of CUDA, HIP or Intel's XPU by its name.
 CallKind KindOfCall(std::string_view name);
 
-// One for each of trace.calls.
+// Returns the kind of each of trace.calls.
 std::vector<CallKind> KindsOfCalls(const Trace& trace);
 
 }  // namespace stepscope::model

@@ -7,7 +7,7 @@
 
 namespace stepscope::model {
 
-// The length of a union of intervals that are added in order of start.
+// Measures the union of intervals, which must be added in order of start.
 class Coverage {
  public:
   void Add(Nanos start, Nanos end) {

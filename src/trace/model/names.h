@@ -13,8 +13,8 @@ namespace stepscope::model {
 enum class NameId : std::uint32_t { kNone = 0 };
 inline std::size_t Index(NameId id) { return static_cast<std::size_t>(id); }
 
-// Owns each distinct string once. The views that it gives stay valid as long as it lives, also after a move. It is
-// looked up once for each event, hence open addressing.
+// Stores each distinct string once. Its views stay valid for as long as the pool lives, even after a move. The table
+// uses open addressing because it is searched once for each event.
 class NamePool {
  public:
   NamePool();
@@ -32,6 +32,7 @@ class NamePool {
   }
 
   std::string_view operator[](NameId id) const { return texts_[Index(id)]; }
+  const std::vector<std::string_view>& all() const { return texts_; }
   std::size_t size() const { return texts_.size(); }
   std::size_t bytes() const { return bytes_; }
 
@@ -41,7 +42,7 @@ class NamePool {
     NameId id = NameId::kNone;
   };
 
-  // Folds sixteen bytes at a time with one multiplication.
+  // Hashes sixteen bytes with each multiplication.
   std::uint32_t Hash(std::string_view text) const {
     const auto load = [&](std::size_t at) {
       std::uint64_t word = 0;
@@ -68,16 +69,16 @@ class NamePool {
   }
 
   [[gnu::noinline]] NameId Add(std::string_view text, std::uint32_t hash);
-  void Place(Slot slot);
+  void Insert(Slot slot);
 
-  std::uint64_t seed_;  // Differs from run to run, so that no file can be made of names that collide.
+  std::uint64_t seed_;  // It differs between runs, so that no file can be crafted with colliding names.
   std::vector<Slot> slots_ = std::vector<Slot>(64);
   std::vector<std::string_view> texts_ = std::vector<std::string_view>(1);
   std::deque<std::string> storage_;
   std::size_t bytes_ = 0;
 };
 
-// A fact about each name, worked out on first use.
+// Caches one value for each name, computed on first use.
 template <typename T>
 class PerName {
  public:

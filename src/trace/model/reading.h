@@ -5,10 +5,11 @@
 #include <functional>
 #include <stdexcept>
 
-// What the readers of all formats have in common.
+// Options and limits that the readers of all formats share.
 namespace stepscope::model {
 
-// Far above real files; docs/reference/traces.md lists both. They bound the time and memory that any file can cost.
+// These bound the time and memory that any file can cost. They are far above what real files need;
+// docs/reference/traces.md compares the two.
 struct Limits {
   std::size_t event_bytes = 16 << 20;
   std::size_t metadata_bytes = 64 << 20;
@@ -17,7 +18,7 @@ struct Limits {
   std::int64_t damaged_events = 1'000'000;
   std::int64_t text_bytes = std::int64_t{64} << 30;
   std::int64_t memory_bytes = 800'000'000;
-  // Real traces shrink 10 to 40 times.
+  // Real traces compress by a factor of 10 to 40.
   std::int64_t compression_ratio = 200;
   std::int64_t text_bytes_before_ratio = 1 << 30;
 
@@ -26,7 +27,7 @@ struct Limits {
   }
 };
 
-// The reader adds the file's name.
+// Its message is a clause. The reader catches it and adds the file's name.
 class LimitExceeded : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -34,17 +35,17 @@ class LimitExceeded : public std::runtime_error {
 
 struct ReadOptions {
   int threads = 1;
-  std::size_t chunk_bytes = 1 << 20;  // Smaller ones lose more to waking threads than they gain from the cache.
+  std::size_t chunk_bytes = 1 << 20;  // Smaller chunks lose more by waking threads than they gain from the cache.
   Limits limits;
-  // Told of each further stretch of the file that has been read, in bytes. Called from any thread, one at a time; what
-  // it throws ends the reading.
+  // Called with the number of file bytes read since the last call. Calls come from any thread, one at a time. An
+  // exception from it ends the reading.
   std::function<void(std::int64_t)> progress;
 };
 
-// Of a file that a profiler may still be writing.
+// The state of a file that a profiler may still be writing.
 struct FileState {
   bool whole = false;
-  int world_size = 0;  // As the file gives it; 0 where it does not.
+  int world_size = 0;  // It is 0 if the file does not give it.
 };
 
 }  // namespace stepscope::model

@@ -10,7 +10,7 @@ namespace stepscope::model {
 namespace {
 
 struct ElementType {
-  std::string_view spelling;  // As in "c10::Float8_e4m3fnuz", in lower case. The first that occurs counts.
+  std::string_view spelling;  // Part of a lower-cased name such as "c10::Float8_e4m3fnuz". The first match wins.
   std::string_view type;
   int bytes;
 };
@@ -21,14 +21,14 @@ constexpr ElementType kElementTypes[] = {
 };
 
 std::vector<std::int64_t> DimsOf(const Json& list) {
-  constexpr double kMostElements = 1e15;
+  constexpr double kMaxElements = 1e15;
   std::vector<std::int64_t> dims;
   if (!list.is_array()) return dims;
   double elements = 1;
   for (const Json& dim : list) {
     if (!dim.is_number_integer()) return {};
     elements *= dim.get<double>();
-    if (elements < 1 || elements > kMostElements) return {};
+    if (elements < 1 || elements > kMaxElements) return {};
     dims.push_back(dim.get<std::int64_t>());
   }
   return dims;

@@ -13,11 +13,12 @@ const Device* Trace::device() const {
   for (const Device& device : devices) {
     if (!streams.empty() && device.id == streams.front().device) return &device;
   }
-  // ROCm numbers its agents differently in events and in properties, so fall back on a machine of like devices.
-  const auto alike = [&](const Device& device) {
+  // ROCm numbers its devices differently in events and in properties. If all devices are identical, any of them will
+  // do.
+  const auto identical = [&](const Device& device) {
     return device.name == devices.front().name && device.sm_count == devices.front().sm_count;
   };
-  return std::all_of(devices.begin(), devices.end(), alike) ? &devices.front() : nullptr;
+  return std::all_of(devices.begin(), devices.end(), identical) ? &devices.front() : nullptr;
 }
 
 std::vector<int> Trace::RanksOf(const Collective& collective) const {

@@ -11,14 +11,14 @@
 #include "base/core/warning.h"
 #include "trace/model/names.h"
 
-// One rank's recording, as the profiler saw it. Nothing here is inferred.
+// One rank's trace, as the profiler recorded it. Nothing here is inferred.
 namespace stepscope::model {
 
 // A row of one of the tables below.
 using Row = std::uint32_t;
 inline constexpr Row kNoRow = UINT32_MAX;
 inline constexpr std::int64_t kNoId = INT64_MIN;
-// A larger rank or world size is damage.
+// A larger rank or world size is treated as damage.
 inline constexpr int kMostRanks = 1 << 20;
 
 struct Span {
@@ -29,8 +29,8 @@ struct Span {
   Nanos end() const { return start + duration; }
 };
 
-// An operator's arguments. Like arguments have like ids, and TensorsOf() gives their meaning. A reader spells each
-// as a compact JSON list, which is how reports and exports show them: [[32,4096],[]], ["c10::BFloat16","Scalar"],
+// An operator's arguments. Equal arguments have equal ids, and TensorsOf() parses them. Readers store each member as a
+// compact JSON list, which is also how reports and exports show it: [[32,4096],[]], ["c10::BFloat16","Scalar"] and
 // ["","1"]. Values are kept only for attention operators, whose work depends on flags such as is_causal.
 struct Inputs {
   NameId dims = NameId::kNone;
@@ -60,7 +60,7 @@ struct Call : Span {
   std::int64_t correlation = kNoId;
   std::int64_t external_id = kNoId;
   NameId kernel = NameId::kNone;  // ROCm names the kernel on its launch.
-  std::uint32_t gpu_events = 0;   // How many it gave rise to.
+  std::uint32_t gpu_events = 0;   // How many GPU events it launched.
 };
 
 struct Collective {
@@ -77,7 +77,7 @@ enum class GpuKind : std::uint8_t { kKernel, kMemcpy, kMemset };
 
 struct GpuEvent : Span {
   Row stream = kNoRow;
-  Row call = kNoRow;  // kNoRow where the launch is not in the file.
+  Row call = kNoRow;  // kNoRow if the launch is not in the file.
   Row collective = kNoRow;
   std::int64_t correlation = kNoId;
   std::int64_t bytes : 56 = 0;
@@ -107,7 +107,7 @@ struct ProcessGroup {
   std::vector<int> ranks;
 };
 
-// What tells ranks apart where the profiler gives them no number.
+// Where a rank ran. It tells ranks apart if the profiler does not number them.
 struct Place {
   std::string host;
   std::int64_t device = 0, pid = 0;
@@ -127,8 +127,8 @@ struct Metadata {
   std::optional<Place> place;
   std::string profiler;             // Its name in profilers.toml; empty for the torch profiler.
   std::int64_t dropped_events = 0;  // As the profiler itself reports.
-  std::string engine_evidence;      // For `engine`, where that is not our export's note.
-  std::string engine, stage;        // As our own export notes them, since it keeps no file names.
+  std::string engine_evidence;      // How `engine` was found, unless it came from our own export.
+  std::string engine, stage;        // Our own export records these, because it does not keep file names.
   Nanos base_time = 0;
   bool synthetic = false;  // Made by our generator.
 };
@@ -146,10 +146,10 @@ struct Trace {
   bool partial = false;  // The file is cut short.
 
   std::string_view operator[](NameId id) const { return (*names)[id]; }
-  // The device that the work ran on, as far as the file tells; else nullptr.
+  // Returns the device that the work ran on, or null if the file does not show it.
   const Device* device() const;
   bool has_stacks() const;
-  // Empty where they are not all known.
+  // Returns an empty list unless all the ranks are known.
   std::vector<int> RanksOf(const Collective& collective) const;
 };
 

@@ -5,48 +5,55 @@
 #include <utility>
 
 #include "base/core/statistics.h"
+#include "base/core/units.h"
 #include "trace/passes/passes.h"
 
-// Every layer of a language model mixes tokens once, whatever else differs between layers. So the mixers are counted,
-// and each layer's start is sought backwards from its mixer. A period of the sequence would miscount hybrid models.
+// Finds layers from the order of kernels alone, so it also works inside a graph replay, which has no stacks.
+//
+// It assumes that every layer of a language model has exactly one token mixer, whatever else differs between layers.
+// Searching for a repeating period instead would miscount hybrid models, whose layers differ. The method is:
+// - Group the mixer kernels into one mixer for each layer (FindMixers).
+// - Split the mixers into forward passes at sampling kernels and token lookups (FindPassEnds).
+// - Search backwards from each mixer for the input norm that starts its layer (FindLayerBounds).
+// - Reject a pass whose layers do not resemble each other (LayersAreSimilar).
+//
+// Thresholds whose comments give no reason are heuristics, chosen with the public traces in view.
 namespace stepscope::passes {
 namespace {
 
-// Between two mixers lie the projection out of one and that into the next.
-constexpr int kProductsBetweenMixers = 2;
-// A kernel ends a pass only if at most one in this many layers is followed by it. An embedding that feeds no norm may
-// be a look-up of cached state, and must be rarer.
-constexpr std::size_t kPassEndRarity = 2, kLookUpRarity = 8;
-// The final norm is sought this far past the last mixer: so many times the longest end of a layer, and so many
-// launches.
-constexpr Row kFinalNormReachFactor = 2, kFinalNormReachLaunches = 16;
-// The longest layer has at most this many times the usual launches.
-constexpr Row kMostUnevenness = 8;
-// At least one in this many launches is of a kernel that another layer runs too.
-constexpr std::size_t kSharedDivisor = 2;
-// Signs weaker than a known mixer need more layers to convince.
-constexpr int kFewestLayers = 2, kFewestOnWeakSigns = 4;
+// Two layers' mixers are separated by at least the output projection of one and the input projection of the next.
+constexpr int kMatmulsBetweenMixers = 2;
+// A sampling or lookup kernel ends a pass only if it follows at most one layer in `kPassEndRarity`. A lookup that feeds
+// no norm may be reading cached state rather than token embeddings, so it must be rarer still.
+constexpr std::size_t kPassEndRarity = 2, kStateLookupRarity = 8;
+// The final norm is searched for within this multiple of the longest layer tail, plus this many launches.
+constexpr Row kFinalNormSearchFactor = 2, kFinalNormSearchLaunches = 16;
+constexpr Row kMaxLongestToMedianLayer = 8;
+// At least this share of a pass's launches must be of kernels that run in more than one layer.
+constexpr double kMinSharedLaunches = 0.5;
+// More layers are required when the mixer is guessed than when the catalogue identifies it.
+constexpr int kMinLayers = 2, kMinLayersIfGuessed = 4;
 
-class Cutter {
+class LayerFinder {
  public:
-  // `anchors` says for each kernel whether it is taken for a mixer.
-  Cutter(const std::vector<Row>& launches, const std::vector<Traits>& traits, const std::vector<bool>& anchors)
-      : launches_(launches), traits_(traits), anchors_(anchors) {}
+  // `is_mixer` says for each kernel whether this attempt treats it as a mixer.
+  LayerFinder(const std::vector<Row>& launches, const std::vector<Traits>& traits, const std::vector<bool>& is_mixer)
+      : launches_(launches), traits_(traits), is_mixer_(is_mixer) {}
 
-  std::vector<Pass> Passes(std::size_t fewest_layers, int most_blocks) const {
-    const std::vector<Range> mixers = Mixers();
-    const std::vector<Row> breaks = Breaks(mixers);
+  std::vector<Pass> FindPasses(std::size_t min_layers, int max_blocks) const {
+    const std::vector<Range> mixers = FindMixers();
+    const std::vector<Row> pass_ends = FindPassEnds(mixers);
     std::vector<Pass> passes;
     Row from = 0;
     for (std::size_t first = 0, last = 0; last < mixers.size(); ++last) {
-      if (breaks[last] == kNoRow) continue;
-      if (last + 1 - first >= fewest_layers) {
+      if (pass_ends[last] == kNoRow) continue;
+      if (last + 1 - first >= min_layers) {
         const auto at = [&](std::size_t index) { return mixers.begin() + static_cast<std::ptrdiff_t>(index); };
-        const std::vector<Row> bounds = Bounds({at(first), at(last + 1)}, {from, breaks[last]});
-        if (Repeats(bounds, most_blocks)) passes.push_back(Sliced(bounds));
+        const std::vector<Row> bounds = FindLayerBounds({at(first), at(last + 1)}, {from, pass_ends[last]});
+        if (LayersAreSimilar(bounds, max_blocks)) passes.push_back(MakePass(bounds));
       }
       first = last + 1;
-      from = breaks[last];
+      from = pass_ends[last];
     }
     return passes;
   }
@@ -55,38 +62,40 @@ class Cutter {
   const Traits& At(Row position) const { return traits_[launches_[position]]; }
   Row Size() const { return static_cast<Row>(launches_.size()); }
 
-  // One mixer may be many kernels with a product among them, but two lie between mixers: out and in again. Attention's
-  // kernels before any product of their pass only prepare its metadata.
-  std::vector<Range> Mixers() const {
+  // Returns each layer's mixer. A mixer can consist of several kernels with one matmul among them, so a new one starts
+  // only after two matmuls. Consecutive matmul kernels count as one, even with copies or quantisation between them.
+  // Attention kernels that run before the pass's first matmul only prepare metadata, and are ignored.
+  std::vector<Range> FindMixers() const {
     std::vector<Range> mixers;
-    int products = 0;
-    bool in_product = false, projected = false;
+    int matmuls = 0;
+    bool in_matmul = false, after_matmul = false;
     for (Row at = 0; at < Size(); ++at) {
-      // An indexer's top-k lies inside a mixer, before two products have passed.
-      projected = At(at).product || (projected && !(At(at).sampling && products >= kProductsBetweenMixers));
-      if (anchors_[launches_[at]]) {
-        if (!projected) continue;
-        if (mixers.empty() || products >= kProductsBetweenMixers) mixers.push_back({at, at});
+      // Sampling ends the pass, except for a sparse-attention indexer's top-k, which runs inside the mixer.
+      after_matmul = At(at).product || (after_matmul && !(At(at).sampling && matmuls >= kMatmulsBetweenMixers));
+      if (is_mixer_[launches_[at]]) {
+        if (!after_matmul) continue;
+        if (mixers.empty() || matmuls >= kMatmulsBetweenMixers) mixers.push_back({at, at});
         mixers.back().end = at + 1;
-        products = 0;
-        in_product = false;
-      } else if (!At(at).helper || At(at).norm) {
-        if (At(at).product && !in_product) ++products;
-        in_product = At(at).product;
+        matmuls = 0;
+        in_matmul = false;
+      } else if (!At(at).copy_or_quantize || At(at).norm) {
+        if (At(at).product && !in_matmul) ++matmuls;
+        in_matmul = At(at).product;
       }
     }
     return mixers;
   }
 
-  // As a pass's embedding does, unlike a look-up of cached state.
+  // Returns whether a norm follows before any matmul or mixer, as it does after the lookup of token embeddings.
   bool FeedsNorm(Row at) const {
     while (at < Size() && !At(at).norm && !At(at).product && !At(at).mixer) ++at;
     return at < Size() && At(at).norm;
   }
 
-  // For each mixer, where its pass ends, or kNoRow if another layer follows. Sampling or an embedding ends a pass,
-  // unless it is a router's or an indexer's top-k or a table look-up, which most layers have.
-  std::vector<Row> Breaks(const std::vector<Range>& mixers) const {
+  // Returns, for each mixer, the position at which its pass ends, or kNoRow if another layer follows. A pass ends at a
+  // sampling or lookup kernel between a feed-forward block and the next mixer. A kernel that appears there in most
+  // layers is a router's or indexer's top-k, or a table lookup, and ends nothing.
+  std::vector<Row> FindPassEnds(const std::vector<Range>& mixers) const {
     std::vector<Range> tails;
     std::map<Row, std::size_t> tails_with;
     for (std::size_t i = 0; i + 1 < mixers.size(); ++i) {
@@ -98,30 +107,31 @@ class Cutter {
       for (const Row kernel : kernels) ++tails_with[kernel];
       tails.push_back(tail);
     }
-    std::vector<Row> breaks(mixers.size(), kNoRow);
+    std::vector<Row> pass_ends(mixers.size(), kNoRow);
     for (std::size_t i = 0; i < tails.size(); ++i) {
-      Row sampled = kNoRow;
-      for (Row at = tails[i].begin; at < tails[i].end && breaks[i] == kNoRow; ++at) {
+      Row first_sampling = kNoRow;
+      for (Row at = tails[i].begin; at < tails[i].end && pass_ends[i] == kNoRow; ++at) {
         if (!At(at).sampling && !At(at).embedding) continue;
-        const std::size_t seen = tails_with[launches_[at]];
-        if (At(at).sampling) sampled = std::min(sampled, at);
-        const std::size_t rare =
-            std::max<std::size_t>(1, tails.size() / (FeedsNorm(at) ? kPassEndRarity : kLookUpRarity));
-        const bool ends = At(at).sampling ? seen * kPassEndRarity < tails.size() : sampled != kNoRow || seen <= rare;
-        if (ends) breaks[i] = std::min(sampled, at);
+        const std::size_t occurrences = tails_with[launches_[at]];
+        if (At(at).sampling) first_sampling = std::min(first_sampling, at);
+        const std::size_t max_occurrences =
+            std::max<std::size_t>(1, tails.size() / (FeedsNorm(at) ? kPassEndRarity : kStateLookupRarity));
+        const bool ends = At(at).sampling ? occurrences * kPassEndRarity < tails.size()
+                                          : first_sampling != kNoRow || occurrences <= max_occurrences;
+        if (ends) pass_ends[i] = std::min(first_sampling, at);
       }
     }
-    if (!breaks.empty()) breaks.back() = Size();
-    return breaks;
+    if (!pass_ends.empty()) pass_ends.back() = Size();
+    return pass_ends;
   }
 
-  // The norms that feed a product: of several in a row, the last.
-  std::vector<Row> FeedingNorms(Range range) const {
+  // Returns the norms that feed a matmul. Of several consecutive norms, only the last is returned.
+  std::vector<Row> NormsBeforeMatmuls(Range range) const {
     std::vector<Row> norms;
     Row norm = kNoRow;
     for (Row at = range.begin; at < range.end; ++at) {
       if (At(at).norm) {
-        norm = at > range.begin && At(at - 1).norm_lead ? at - 1 : at;
+        norm = at > range.begin && At(at - 1).square ? at - 1 : at;
       } else if (At(at).product && norm != kNoRow) {
         norms.push_back(norm);
         norm = kNoRow;
@@ -130,8 +140,9 @@ class Cutter {
     return norms;
   }
 
-  // Which of the norms between two mixers is the later layer's input norm: the first after the feed-forward block.
-  // Those after it are inside the attention, as in MLA.
+  // Returns the index in `norms` of the later layer's input norm, which is the first norm after the feed-forward block.
+  // Later norms are inside the attention, as in MLA. If no block is recognised, the second norm is used, because the
+  // first one precedes the block.
   std::size_t InputNorm(const std::vector<Row>& norms, Range range) const {
     Row at = norms.back();
     while (at > range.begin && !At(at - 1).feed_forward) --at;
@@ -139,15 +150,16 @@ class Cutter {
     return std::lower_bound(norms.begin(), norms.end(), at) - norms.begin();
   }
 
-  // Where no norm is recognised: the projection before the mixer.
-  Row LastProduct(Range range) const {
+  // Returns the position of the last matmul in the range, or the range's end if it has none.
+  Row LastMatmul(Range range) const {
     Row at = range.end;
     while (at > range.begin && !At(at - 1).product) --at;
     return at == range.begin ? range.end : at - 1;
   }
 
-  // The final norm; else, as on an early pipeline stage, as far as the kernels are those that end other layers.
-  Row EndOfLast(const std::vector<Range>& mixers, const std::vector<Row>& starts, Row limit) const {
+  // Returns where the last layer ends, which is normally at the final norm. An early pipeline stage has no final norm,
+  // so there the layer extends for as long as its kernels also appear in the tails of the other layers.
+  Row EndOfLastLayer(const std::vector<Range>& mixers, const std::vector<Row>& starts, Row limit) const {
     std::set<Row> kernels;
     Row longest = 0;
     for (std::size_t i = 0; i + 1 < mixers.size(); ++i) {
@@ -155,63 +167,65 @@ class Cutter {
       longest = std::max(longest, starts[i + 1] - mixers[i].end);
     }
     const Row begin = mixers.back().end;
-    limit = std::min(limit, begin + kFinalNormReachFactor * longest + kFinalNormReachLaunches);
+    limit = std::min(limit, begin + kFinalNormSearchFactor * longest + kFinalNormSearchLaunches);
     Row at = begin;
     while (at < limit && !At(at).feed_forward) ++at;
-    if (const std::vector<Row> norms = FeedingNorms({at, limit}); !norms.empty()) return norms.front();
+    if (const std::vector<Row> norms = NormsBeforeMatmuls({at, limit}); !norms.empty()) return norms.front();
     at = begin;
     while (at < std::min(limit, begin + longest) && kernels.contains(launches_[at])) ++at;
     return at;
   }
 
-  // Each layer's start, and the last one's end.
-  std::vector<Row> Bounds(const std::vector<Range>& mixers, Range pass) const {
+  // Returns each layer's start, followed by the end of the last layer.
+  std::vector<Row> FindLayerBounds(const std::vector<Range>& mixers, Range pass) const {
     std::vector<Row> bounds(mixers.size());
-    // The first layer has no block before it, so it takes as many norms before its mixer as its like does.
-    std::size_t depth = 1;
+    // No feed-forward block precedes the first layer, so its input norm cannot be found in the same way. It gets as
+    // many norms before its mixer as a later layer with the same mixer kernel has. That is why the loop runs backwards.
+    std::size_t norms_before_mixer = 1;
     for (std::size_t i = mixers.size(); i-- > 0;) {
       const Range before{i == 0 ? pass.begin : mixers[i - 1].end, mixers[i].begin};
-      const std::vector<Row> norms = FeedingNorms(before);
+      const std::vector<Row> norms = NormsBeforeMatmuls(before);
       if (norms.empty()) {
-        bounds[i] = LastProduct(before);
+        bounds[i] = LastMatmul(before);
       } else if (i == 0) {
-        bounds[i] = norms[norms.size() - std::min(depth, norms.size())];
+        bounds[i] = norms[norms.size() - std::min(norms_before_mixer, norms.size())];
       } else {
         const std::size_t chosen = InputNorm(norms, before);
         bounds[i] = norms[chosen];
-        if (launches_[mixers[i].begin] == launches_[mixers[0].begin]) depth = norms.size() - chosen;
+        if (launches_[mixers[i].begin] == launches_[mixers[0].begin]) norms_before_mixer = norms.size() - chosen;
       }
     }
-    const Row end = EndOfLast(mixers, bounds, pass.end);
+    const Row end = EndOfLastLayer(mixers, bounds, pass.end);
     bounds.push_back(end);
     return bounds;
   }
 
-  // Layers share their kernels and are of like length. With several feed-forward blocks in each, mixers were missed.
-  bool Repeats(const std::vector<Row>& bounds, int most_blocks) const {
+  // Returns whether the layers share their kernels and have similar lengths. If the median layer has more than
+  // `max_blocks` feed-forward blocks, some mixers were missed, and the result is false.
+  bool LayersAreSimilar(const std::vector<Row>& bounds, int max_blocks) const {
     std::vector<std::size_t> layers_with(traits_.size()), last_seen(traits_.size());
     std::vector<Row> lengths;
     std::vector<int> blocks;
     for (std::size_t layer = 1; layer < bounds.size(); ++layer) {
       lengths.push_back(bounds[layer] - bounds[layer - 1]);
       blocks.push_back(0);
-      bool normed = true;
+      bool after_norm = true;
       for (Row at = bounds[layer - 1]; at < bounds[layer]; ++at) {
         const Row kernel = launches_[at];
         if (std::exchange(last_seen[kernel], layer) != layer) ++layers_with[kernel];
-        if (At(at).feed_forward && std::exchange(normed, false)) ++blocks.back();
-        normed |= At(at).norm;
+        if (At(at).feed_forward && std::exchange(after_norm, false)) ++blocks.back();
+        after_norm |= At(at).norm;
       }
     }
     std::size_t shared = 0;
     for (Row at = bounds.front(); at < bounds.back(); ++at) shared += layers_with[launches_[at]] > 1 ? 1 : 0;
-    const Row usual = Median(lengths);
+    const Row median = Median(lengths);
     const Row longest = *std::max_element(lengths.begin(), lengths.end());
-    const bool even = longest <= kMostUnevenness * usual;
-    return even && shared * kSharedDivisor >= bounds.back() - bounds.front() && Median(blocks) <= most_blocks;
+    const bool even = longest <= kMaxLongestToMedianLayer * median;
+    return even && Share(shared, bounds.back() - bounds.front()) >= kMinSharedLaunches && Median(blocks) <= max_blocks;
   }
 
-  static Pass Sliced(const std::vector<Row>& bounds) {
+  static Pass MakePass(const std::vector<Row>& bounds) {
     Pass pass{Method::kSequence};
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
       std::vector<Row>& positions = pass.layers.emplace_back().positions;
@@ -223,18 +237,19 @@ class Cutter {
 
   const std::vector<Row>& launches_;
   const std::vector<Traits>& traits_;
-  const std::vector<bool>& anchors_;
+  const std::vector<bool>& is_mixer_;
 };
 
-// The first unknown kernel that comes again and again, after a norm and a product, and before any feed-forward block.
-Row UnknownMixer(const std::vector<Row>& launches, const std::vector<Traits>& traits) {
-  std::vector<int> fitting(traits.size());
-  bool normed = false, projected = false;
+// Guesses a mixer that the catalogue does not know. Returns the first uncategorised kernel that repeatedly runs after a
+// norm and a matmul and before any feed-forward block, or kNoRow.
+Row GuessMixer(const std::vector<Row>& launches, const std::vector<Traits>& traits) {
+  std::vector<int> occurrences(traits.size());
+  bool after_norm = false, after_matmul = false;
   for (const Row launch : launches) {
     const Traits& kernel = traits[launch];
-    if (kernel.unknown && projected && ++fitting[launch] == kFewestOnWeakSigns) return launch;
-    normed = (normed || kernel.norm) && !kernel.feed_forward;
-    projected = normed && (projected || kernel.product);
+    if (kernel.unknown && after_matmul && ++occurrences[launch] == kMinLayersIfGuessed) return launch;
+    after_norm = (after_norm || kernel.norm) && !kernel.feed_forward;
+    after_matmul = after_norm && (after_matmul || kernel.product);
   }
   return kNoRow;
 }
@@ -242,25 +257,22 @@ Row UnknownMixer(const std::vector<Row>& launches, const std::vector<Traits>& tr
 }  // namespace
 
 std::vector<Pass> PassesBySequence(const std::vector<Row>& launches, const std::vector<Traits>& traits) {
-  std::vector<bool> anchors(traits.size());
-  const Cutter cutter(launches, traits, anchors);
-  for (const Row launch : launches) anchors[launch] = traits[launch].mixer;
-  std::vector<Pass> passes = cutter.Passes(kFewestLayers, 1);
-  if (!passes.empty()) return passes;
-
-  // The catalogue may not know the mixer, or one of a hybrid's.
-  const std::vector<bool> mixers = anchors;
-  for (const Row launch : launches) anchors[launch] = mixers[launch] || traits[launch].near_mixer;
-  passes = cutter.Passes(kFewestOnWeakSigns, 1);
-  if (!passes.empty()) return passes;
-  if (const Row unknown = UnknownMixer(launches, traits); unknown != kNoRow) {
-    anchors[unknown] = true;
-    passes = cutter.Passes(kFewestOnWeakSigns, 1);
-    if (!passes.empty()) return passes;
+  std::vector<bool> known(traits.size()), guessed(traits.size());
+  for (const Row kernel : launches) {
+    known[kernel] = traits[kernel].mixer;
+    guessed[kernel] = traits[kernel].mixer || traits[kernel].rope_or_kv_write;
   }
-  // An activation before a norm, as in a gated recurrence, looks like a second block.
-  anchors = mixers;
-  return cutter.Passes(kFewestLayers, 2);
+  std::vector<Pass> passes = LayerFinder(launches, traits, known).FindPasses(kMinLayers, 1);
+  // The catalogue may not know the mixer, or one of a hybrid model's mixers. RoPE and KV writes then stand in for it,
+  // and after that an uncategorised kernel in the mixer's position.
+  if (passes.empty()) passes = LayerFinder(launches, traits, guessed).FindPasses(kMinLayersIfGuessed, 1);
+  if (const Row unknown = passes.empty() ? GuessMixer(launches, traits) : kNoRow; unknown != kNoRow) {
+    guessed[unknown] = true;
+    passes = LayerFinder(launches, traits, guessed).FindPasses(kMinLayersIfGuessed, 1);
+  }
+  // A gated recurrence has an activation before a norm, which looks like a second feed-forward block.
+  if (passes.empty()) passes = LayerFinder(launches, traits, known).FindPasses(kMinLayers, 2);
+  return passes;
 }
 
 }  // namespace stepscope::passes

@@ -3,10 +3,13 @@
 #include <string_view>
 #include <vector>
 
+#include "knowledge/llm/role.h"
 #include "trace/model/trace.h"
 #include "trace/passes/traits.h"
 
-// Cutting one step's launches into layers. Times play no part, so steps that launch the same things share a result.
+// Divides one step's launches into forward passes and layers, and gives each launch a role. Only the order of the
+// launches is used, not their times, so steps that launch the same kernels can share a result. Throughout, `launches`
+// holds an index into `traits` for each launch, and a position is an index into `launches`.
 namespace stepscope::passes {
 
 using model::kNoRow;
@@ -18,14 +21,9 @@ constexpr auto NamesOf(Method) {
   return std::to_array<Named<Method>>({{kModules, "modules"}, {kSequence, "kernel_sequence"}});
 }
 
-// Positions in the step; `end` is past the last.
-struct Range {
-  Row begin = 0, end = 0;
-};
-
 struct Slice {
-  std::vector<Row> positions;  // In the step's launches, ascending.
-  std::string_view type;       // The layer's class, where modules tell.
+  std::vector<Row> positions;  // Ascending.
+  std::string_view type;       // The layer's module class, if the trace has modules.
 };
 
 struct Pass {
@@ -33,10 +31,19 @@ struct Pass {
   std::vector<Slice> layers;
 };
 
-// Every run of two or more layers, a draft model's or an image encoder's too. `launches` are indexes into `traits`.
+// Returns every run of two or more layers, including those of a draft model or an image encoder.
 std::vector<Pass> PassesBySequence(const std::vector<Row>& launches, const std::vector<Traits>& traits);
 
-// For finding steps that launch the same things.
+// Returns a role for each launch, from its position in its layer. `streams` holds each launch's stream.
+std::vector<llm::Role> RolesByPosition(const std::vector<Row>& launches, const std::vector<Row>& streams,
+                                       const std::vector<Traits>& traits);
+
+// A half-open range of positions.
+struct Range {
+  Row begin = 0, end = 0;
+};
+
+// Hashes a sequence of launches, so that the result for a step can be cached.
 struct HashBytes {
   template <typename T>
   std::size_t operator()(const std::vector<T>& items) const {

@@ -1,38 +1,66 @@
-#include "trace/passes/placement.h"
-
 #include <algorithm>
 #include <map>
 
-// A layer is a norm, the projections into its mixer, the mixer, those out of it, a norm, and a feed-forward block. A
-// GEMM that could be either of two things keeps no role.
+#include "trace/passes/passes.h"
+
+// Gives each launch a role. Most kernels get theirs from their category. One GEMM kernel serves many projections, so a
+// GEMM's role comes from its position instead. Every layer is assumed to have this order:
+//
+//   norm, input projections, mixer, output projection, norm or collective, feed-forward block
+//
+// The LM head, the sampler, the embedding and single-layer draft models lie between the passes that PassesBySequence()
+// finds. A GEMM whose position fits two roles gets none, because a wrong role would give a wrong floor.
 namespace stepscope::passes {
 namespace {
 
 using catalog::Category;
 using llm::Role;
 
-// The lookup of the tokens is at most so many launches before the first layer; an earlier one is of other data.
-constexpr Row kEmbeddingReach = 16;
+// The token lookup is at most this many launches before the first layer. An earlier lookup reads other data.
+constexpr Row kMaxLaunchesAfterEmbedding = 16;
 
-// A GEMM with the kernels that complete it.
+// Returns the role that a kernel has in any position. An ordinary GEMM has none.
+Role RoleByCategory(const Traits& kernel) {
+  switch (kernel.category) {
+    case Category::kGemm:
+      return kernel.router_gemm ? Role::kRouter : Role::kNone;
+    case Category::kGraph:
+    case Category::kOther:
+      return Role::kNone;
+    case Category::kAttention:
+      return Role::kAttention;
+    case Category::kLinearAttention:
+      return Role::kLinearAttention;
+    case Category::kMoe:
+      return kernel.routing ? Role::kRouter : Role::kExperts;
+    case Category::kCommunication:
+      return Role::kCommunication;
+    case Category::kSampling:
+      return Role::kSampling;
+    default:
+      return Role::kGlue;
+  }
+}
+
+// A GEMM, together with any split-K reduction or adapter kernels that complete it.
 struct Gemm {
   std::vector<Row> positions;
   Row stream = 0;
-  bool after_activation = false;  // One ran on its stream since the GEMM before, and no part of the experts did.
-  bool taken = false;
+  bool after_activation = false;  // Since the previous GEMM, its stream ran an activation and no MoE kernel.
+  bool has_role = false;
 
   Row at() const { return positions.front(); }
 };
 
-class Placer {
+class RoleAssigner {
  public:
-  Placer(const std::vector<Row>& launches, const std::vector<Row>& streams, const std::vector<Traits>& traits)
+  RoleAssigner(const std::vector<Row>& launches, const std::vector<Row>& streams, const std::vector<Traits>& traits)
       : launches_(launches), streams_(streams), traits_(traits) {
     roles_.reserve(launches.size());
-    for (const Row kernel : launches) roles_.push_back(RoleByKind(traits[kernel]));
+    for (const Row kernel : launches) roles_.push_back(RoleByCategory(traits[kernel]));
   }
 
-  std::vector<Role> Place() {
+  std::vector<Role> AssignAll() {
     Row from = 0;
     for (const Pass& pass : PassesBySequence(launches_, traits_)) {
       std::vector<Range> layers;
@@ -40,11 +68,11 @@ class Placer {
         if (!layer.positions.empty()) layers.push_back({layer.positions.front(), layer.positions.back() + 1});
       }
       if (layers.empty()) continue;
-      PlaceBetweenPasses({from, layers.front().begin});
-      for (const Range layer : layers) PlaceLayer(layer);
+      LabelBetweenPasses({from, layers.front().begin});
+      for (const Range layer : layers) LabelLayer(layer);
       from = layers.back().end;
     }
-    PlaceBetweenPasses({from, Size()});
+    LabelBetweenPasses({from, Size()});
     return std::move(roles_);
   }
 
@@ -52,12 +80,12 @@ class Placer {
   const Traits& At(Row position) const { return traits_[launches_[position]]; }
   Row Size() const { return static_cast<Row>(launches_.size()); }
 
-  // The end where there is none.
+  // Returns the position of the first launch with the trait, or the range's end.
   Row First(Range range, bool Traits::*trait) const {
     while (range.begin < range.end && !(At(range.begin).*trait)) ++range.begin;
     return std::min(range.begin, range.end);
   }
-  // kNoRow where there is none.
+  // Returns the position of the last launch with the trait, or kNoRow.
   Row Last(Range range, bool Traits::*trait) const {
     while (range.end > range.begin && !(At(range.end - 1).*trait)) --range.end;
     return range.end > range.begin ? range.end - 1 : kNoRow;
@@ -85,68 +113,73 @@ class Placer {
     return gemms;
   }
 
-  void Give(Gemm& gemm, Role role) {
+  void SetRole(Gemm& gemm, Role role) {
     for (const Row at : gemm.positions) roles_[at] = role;
-    gemm.taken = true;
+    gemm.has_role = true;
   }
 
-  void GiveGemms(Range range, Role role) {
-    for (Gemm& gemm : GemmsIn(range)) Give(gemm, role);
+  void SetRoleOfGemms(Range range, Role role) {
+    for (Gemm& gemm : GemmsIn(range)) SetRole(gemm, role);
   }
 
-  // A top-k or a softmax inside a layer is not the sampler's.
-  void GiveSampling(Range range, Role role) {
+  // Relabels the sampling kernels in the range. A top-k or softmax inside a layer does not belong to the sampler.
+  void SetRoleOfSampling(Range range, Role role) {
     for (Row at = range.begin; at < range.end; ++at) {
       if (At(at).sampling) roles_[at] = role;
     }
   }
 
-  // A draft's pass that no sampler ends can lie in the next layer's range. Its head is before the lookup of tokens.
-  Row PastLastHead(Range range) const {
+  // If no sampler ends a draft pass, that pass's LM head falls inside the next layer's range, before the token lookup.
+  // Returns the position of that lookup, so that the head is not labelled as QKV, or else the range's start.
+  Row SkipDraftHead(Range range) const {
     const Row lookup = Last(range, &Traits::embedding);
     if (lookup == kNoRow) return range.begin;
-    const Row product = First({lookup, range.end}, &Traits::product);
-    return product < range.end && First({lookup, product}, &Traits::norm) < product ? lookup : range.begin;
+    const Row matmul = First({lookup, range.end}, &Traits::product);
+    return matmul < range.end && First({lookup, matmul}, &Traits::norm) < matmul ? lookup : range.begin;
   }
 
-  void PlaceLayer(Range layer) {
+  void LabelLayer(Range layer) {
     const Row last_mixer = Last(layer, &Traits::mixer);
     if (last_mixer == kNoRow) {
-      // The mixer is a kernel that the catalogue does not know, so only the feed-forward block can be told.
-      GiveSampling(layer, Role::kNone);
+      // The catalogue does not know the mixer, so only the feed-forward block can be identified.
+      SetRoleOfSampling(layer, Role::kNone);
       const Row norm = Last({layer.begin, First(layer, &Traits::feed_forward)}, &Traits::norm);
-      if (norm != kNoRow && norm > First(layer, &Traits::product)) PlaceFeedForward({norm, layer.end});
+      if (norm != kNoRow && norm > First(layer, &Traits::product)) LabelFeedForward({norm, layer.end});
       return;
     }
-    GiveGemms({PastLastHead({layer.begin, last_mixer}), last_mixer}, Role::kQkv);
-    GiveSampling({layer.begin, last_mixer}, Role::kAttention);
-    // A recurrence has a norm of its own before its projection.
+    SetRoleOfGemms({SkipDraftHead({layer.begin, last_mixer}), last_mixer}, Role::kQkv);
+    SetRoleOfSampling({layer.begin, last_mixer}, Role::kAttention);
+    // The search starts at the next matmul, because a recurrence has a norm of its own before its output projection.
     const Range rest{First({last_mixer, layer.end}, &Traits::product), layer.end};
     Row end = std::min(First(rest, &Traits::norm), First(rest, &Traits::collective));
     if (const Row block = First(rest, &Traits::feed_forward); block < end) {
-      // No norm that we know parts the two blocks.
+      // No known norm separates attention from the feed-forward block. Only the simple case is labelled, in which there
+      // are exactly two GEMMs: the output projection and the block's first.
       const std::vector<Gemm> gemms = GemmsIn({rest.begin, block});
-      if (gemms.size() != 2) return GiveSampling(rest, Role::kNone);
+      if (gemms.size() != 2) return SetRoleOfSampling(rest, Role::kNone);
       end = gemms[1].at();
     }
-    GiveGemms({rest.begin, end}, Role::kAttentionOutput);
-    PlaceFeedForward({end, layer.end});
+    SetRoleOfGemms({rest.begin, end}, Role::kAttentionOutput);
+    LabelFeedForward({end, layer.end});
   }
 
-  void PlaceFeedForward(Range block) {
+  void LabelFeedForward(Range block) {
     std::vector<Gemm> gemms = GemmsIn(block);
-    if (First(block, &Traits::experts) < block.end) return PlaceExperts(block, gemms);
-    GiveSampling(block, Role::kNone);
-    // Gate and up are one GEMM or two, and the activation may be fused into them.
+    if (First(block, &Traits::experts) < block.end) return LabelExperts(block, gemms);
+    SetRoleOfSampling(block, Role::kNone);
+    // A dense block has two GEMMs, or three if gate and up are separate. The activation may be fused into them. A top-k
+    // suggests experts that the catalogue does not know.
     const bool routed = First(block, &Traits::sampling) < block.end;
     if (routed || gemms.size() < 2 || gemms.size() > 3) return;
-    for (Gemm& gemm : gemms) Give(gemm, &gemm == &gemms.back() ? Role::kDown : Role::kGateUp);
+    for (Gemm& gemm : gemms) SetRole(gemm, &gemm == &gemms.back() ? Role::kDown : Role::kGateUp);
   }
 
-  void PlaceExperts(Range block, std::vector<Gemm>& gemms) {
+  void LabelExperts(Range block, std::vector<Gemm>& gemms) {
     const Row routing = std::min(First(block, &Traits::experts), First(block, &Traits::sampling));
-    GiveSampling(block, Role::kRouter);
-    // Two GEMMs around an activation are an MLP: a shared expert, unless the routed ones have no kernel of their own.
+    SetRoleOfSampling(block, Role::kRouter);
+    // Two GEMMs around an activation on one stream form an MLP. It is a shared expert if the routed experts have GEMM
+    // kernels of their own, or if it runs before the routing. Otherwise it is a routed expert, unless several MLPs
+    // follow the routing and none precedes it, in which case any of them could be the shared one.
     std::vector<std::pair<Gemm*, Gemm*>> mlps;
     std::map<Row, Gemm*> before;
     for (Gemm& gemm : gemms) {
@@ -154,25 +187,27 @@ class Placer {
       if (gemm.after_activation && first != nullptr && (mlps.empty() || mlps.back().second != first))
         mlps.emplace_back(first, &gemm);
     }
-    const bool experts_named = First(block, &Traits::expert_gemm) < block.end;
+    const bool has_expert_gemm = First(block, &Traits::expert_gemm) < block.end;
     for (const auto& [first, second] : mlps) {
-      const Role role = experts_named || second->at() < routing              ? Role::kSharedExperts
+      const Role role = has_expert_gemm || second->at() < routing            ? Role::kSharedExperts
                         : mlps.size() == 1 || mlps[0].second->at() < routing ? Role::kExperts
                                                                              : Role::kNone;
-      Give(*first, role);
-      Give(*second, role);
+      SetRole(*first, role);
+      SetRole(*second, role);
     }
     if (First(block, &Traits::router_gemm) < block.end) return;
-    // The router is the GEMM that the choice of experts waits for.
-    const bool lone = std::ranges::count(gemms, false, &Gemm::taken) == 1;
+    // The router is the last unlabelled GEMM before the routing, on the same stream unless it is the only one left.
+    const bool only_one_left = std::ranges::count(gemms, false, &Gemm::has_role) == 1;
     const auto router = std::find_if(gemms.rbegin(), gemms.rend(), [&](const Gemm& gemm) {
-      return !gemm.taken && gemm.at() < routing && (lone || gemm.stream == streams_[routing]);
+      return !gemm.has_role && gemm.at() < routing && (only_one_left || gemm.stream == streams_[routing]);
     });
-    if (router != gemms.rend()) Give(*router, Role::kRouter);
+    if (router != gemms.rend()) SetRole(*router, Role::kRouter);
   }
 
-  // A layer that no other like it follows, as a draft model's. Empty where there is none.
-  Range LoneLayer(Range range) const {
+  // Returns the first single layer in the range, such as a draft model's, which PassesBySequence() does not report. It
+  // runs from the norm before an input projection to the norm after a feed-forward block, and must have one mixer and
+  // no sampling before that mixer. Returns an empty range if there is none.
+  Range FindSingleLayer(Range range) const {
     const Row mixer = First({First(range, &Traits::product), range.end}, &Traits::mixer);
     const Row projection = Last({range.begin, mixer}, &Traits::product);
     if (mixer == range.end || projection == kNoRow) return {};
@@ -184,29 +219,31 @@ class Placer {
     return begin != kNoRow && end < range.end && one_mixer && !follows_head ? Range{begin, end} : Range{};
   }
 
-  // It begins at the step's start or at a pass's end, and ends at the step's end or at a pass's start.
-  void PlaceBetweenPasses(Range range) {
+  // Labels a range outside all passes. An LM head can follow each pass or single layer, and an embedding can precede
+  // it.
+  void LabelBetweenPasses(Range range) {
     for (;;) {
-      const Range layer = LoneLayer(range);
+      const Range layer = FindSingleLayer(range);
       const Range outside{range.begin, layer.end > 0 ? layer.begin : range.end};
-      const Row sampled = outside.begin > 0 ? PlaceHead(outside) : 0;
-      if (outside.end < Size()) PlaceEmbedding({sampled, outside.end});
+      const Row sampled = outside.begin > 0 ? LabelHead(outside) : 0;
+      if (outside.end < Size()) LabelEmbedding({sampled, outside.end});
       if (layer.end == 0) return;
-      PlaceLayer(layer);
+      LabelLayer(layer);
       range.begin = layer.end;
     }
   }
 
-  // Returns where the head and its sampling end.
-  Row PlaceHead(Range range) {
+  // Labels the LM head and the sampling after it, and returns where they end. Without a sampler, only a single GEMM at
+  // the end of the step is accepted as the head.
+  Row LabelHead(Range range) {
     const Row sampling = First({First(range, &Traits::product), range.end}, &Traits::sampling);
     std::vector<Gemm> gemms = GemmsIn({range.begin, sampling});
     const bool sampled = sampling < range.end;
-    // Logits of many positions are made in chunks.
-    const auto like_first = [&](const Gemm& gemm) { return launches_[gemm.at()] == launches_[gemms[0].at()]; };
-    const bool is_head = sampled ? std::ranges::all_of(gemms, like_first) : gemms.size() == 1 && range.end == Size();
+    // The logits for many positions are computed in chunks, each with the same kernel.
+    const auto same_as_first = [&](const Gemm& gemm) { return launches_[gemm.at()] == launches_[gemms[0].at()]; };
+    const bool is_head = sampled ? std::ranges::all_of(gemms, same_as_first) : gemms.size() == 1 && range.end == Size();
     if (gemms.empty() || !is_head) return range.begin;
-    for (Gemm& gemm : gemms) Give(gemm, Role::kLmHead);
+    for (Gemm& gemm : gemms) SetRole(gemm, Role::kLmHead);
     if (!sampled) return range.end;
     const Row next =
         std::min(First({sampling, range.end}, &Traits::product), First({sampling, range.end}, &Traits::norm));
@@ -217,9 +254,9 @@ class Placer {
     return end;
   }
 
-  void PlaceEmbedding(Range range) {
+  void LabelEmbedding(Range range) {
     const Row lookup = Last(range, &Traits::embedding);
-    if (lookup != kNoRow && range.end - lookup <= kEmbeddingReach && !At(lookup).norm)
+    if (lookup != kNoRow && range.end - lookup <= kMaxLaunchesAfterEmbedding && !At(lookup).norm)
       roles_[lookup] = Role::kEmbedding;
   }
 
@@ -231,31 +268,9 @@ class Placer {
 
 }  // namespace
 
-Role RoleByKind(const Traits& kernel) {
-  switch (kernel.category) {
-    case Category::kGemm:
-      return kernel.router_gemm ? Role::kRouter : Role::kNone;
-    case Category::kGraph:
-    case Category::kOther:
-      return Role::kNone;
-    case Category::kAttention:
-      return Role::kAttention;
-    case Category::kLinearAttention:
-      return Role::kLinearAttention;
-    case Category::kMoe:
-      return kernel.routing ? Role::kRouter : Role::kExperts;
-    case Category::kCommunication:
-      return Role::kCommunication;
-    case Category::kSampling:
-      return Role::kSampling;
-    default:
-      return Role::kGlue;
-  }
-}
-
-std::vector<Role> RolesByPlace(const std::vector<Row>& launches, const std::vector<Row>& streams,
-                               const std::vector<Traits>& traits) {
-  return Placer(launches, streams, traits).Place();
+std::vector<Role> RolesByPosition(const std::vector<Row>& launches, const std::vector<Row>& streams,
+                                  const std::vector<Traits>& traits) {
+  return RoleAssigner(launches, streams, traits).AssignAll();
 }
 
 }  // namespace stepscope::passes

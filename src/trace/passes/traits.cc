@@ -6,25 +6,25 @@ Traits TraitsOf(const catalog::KernelFacts& facts, catalog::Category category, c
   using enum catalog::Category;
   catalog::Kernel identified = catalog.Identify(facts);
   identified.category = category;
-  const auto plays = [&](const char* role) { return catalog.Plays(identified, {role}); };
+  const auto has_tag = [&](const char* tag) { return catalog.Plays(identified, {tag}); };
   Traits traits{category};
-  traits.mixer = IsAttention(category) && !plays("not_a_layer");
-  traits.near_mixer = category == kRope || category == kKvCache;
+  traits.mixer = IsAttention(category) && !has_tag("not_a_layer");
+  traits.rope_or_kv_write = category == kRope || category == kKvCache;
   traits.experts = category == kMoe;
   traits.product = category == kGemm || traits.experts;
   traits.feed_forward = category == kActivation || traits.experts;
   traits.collective = category == kCommunication;
-  traits.norm = category == kNorm || plays("mean") || plays("includes_norm");
-  traits.norm_lead = plays("pow");
-  traits.helper = category == kMemory || category == kQuantize;
+  traits.norm = category == kNorm || has_tag("mean") || has_tag("includes_norm");
+  traits.square = has_tag("pow");
+  traits.copy_or_quantize = category == kMemory || category == kQuantize;
   traits.sampling = category == kSampling;
-  traits.embedding = !traits.near_mixer && plays("token_lookup");
+  traits.embedding = !traits.rope_or_kv_write && has_tag("token_lookup");
   traits.unknown = category == kOther;
-  traits.router_gemm = plays("own_router_gemm");
-  traits.routing = traits.router_gemm || plays("routing");
-  traits.expert_gemm = traits.experts && !traits.routing && plays("matrix_work");
-  traits.completes_gemm = plays("completes_gemm");
-  traits.width = plays("narrow") ? Width::kNarrower : plays("of_16_bits") ? Width::k16Bits : Width::kNotKnown;
+  traits.router_gemm = has_tag("own_router_gemm");
+  traits.routing = traits.router_gemm || has_tag("routing");
+  traits.expert_gemm = traits.experts && !traits.routing && has_tag("matrix_work");
+  traits.completes_gemm = has_tag("completes_gemm");
+  traits.width = has_tag("narrow") ? Width::kNarrower : has_tag("of_16_bits") ? Width::k16Bits : Width::kNotKnown;
   return traits;
 }
 

@@ -6,28 +6,28 @@
 
 namespace stepscope::passes {
 
-// Of a product's weights or of attention's cache, where the kernel's name says.
+// The precision of a GEMM's weights or of attention's KV cache, as far as the kernel's name shows it.
 enum class Width : std::uint8_t { kNotKnown, k16Bits, kNarrower };
 
-// What a kernel says about its place in a model.
+// What a kernel's name and category say about its job in a model.
 struct Traits {
   catalog::Category category = catalog::Category::kOther;
-  bool mixer = false;         // Attention, or a recurrence in its place.
-  bool near_mixer = false;    // RoPE or a KV write.
-  bool product = false;       // A GEMM, or any part of the experts.
-  bool feed_forward = false;  // An activation, or any part of the experts.
+  bool mixer = false;  // The layer's token mixer: attention, or a recurrence such as Mamba.
+  bool rope_or_kv_write = false;
+  bool product = false;       // A matrix multiplication: a GEMM, or any MoE kernel.
+  bool feed_forward = false;  // An activation, or any MoE kernel.
   bool experts = false;
-  bool norm = false;       // Also inside a collective, or the mean of one that is spelt out in elementwise kernels.
-  bool norm_lead = false;  // The square before such a mean.
-  bool helper = false;     // A copy or a quantisation, which may stand between the kernels of one product.
+  bool norm = false;    // A norm, a kernel with a fused norm, or the mean of a norm built from elementwise kernels.
+  bool square = false;  // The `pow` that precedes such a mean.
+  bool copy_or_quantize = false;
   bool sampling = false;
   bool embedding = false;
   bool collective = false;
   bool unknown = false;
   bool routing = false;         // It chooses experts.
-  bool router_gemm = false;     // It multiplies by the router's weights, and nothing else does with that kernel.
+  bool router_gemm = false;     // It multiplies by the router's weights, and is used for nothing else.
   bool expert_gemm = false;     // It multiplies by the experts' weights.
-  bool completes_gemm = false;  // It adds to the GEMM before it: the sum of a split K, or an adapter.
+  bool completes_gemm = false;  // It adds to the result of the previous GEMM: a split-K reduction or a LoRA adapter.
   Width width = Width::kNotKnown;
 };
 

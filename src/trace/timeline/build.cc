@@ -4,21 +4,12 @@
 
 #include "base/core/parallel.h"
 #include "knowledge/catalog/label.h"
-#include "trace/timeline/device_steps.h"
-#include "trace/timeline/gaps.h"
-#include "trace/timeline/host_steps.h"
-#include "trace/timeline/host_work.h"
-#include "trace/timeline/infer_stages.h"
-#include "trace/timeline/mapping.h"
-#include "trace/timeline/periods.h"
-#include "trace/timeline/recognise.h"
-#include "trace/timeline/roles.h"
-#include "trace/timeline/steps.h"
-#include "trace/timeline/warnings.h"
+#include "trace/timeline/phases.h"
 
 namespace stepscope::timeline {
 namespace {
 
+// Fills `kernels` and `work`, computes each event's own time, and gives it the stack of its launch as its source.
 void AttributeByLaunch(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   timeline.call_stacks = StacksOfCalls(trace, timeline.call_kinds, timeline.call_threads, timeline.tree);
@@ -37,7 +28,7 @@ void AttributeByLaunch(Timeline& timeline) {
     until = std::max(own_start, event.end());
     work.own = until - own_start;
     if (event.call == kNoRow) continue;
-    // The replay call is not the source of a graph's kernels.
+    // The stack of a graph launch says nothing about the kernels inside the graph.
     work.in_graph = timeline.call_kinds[event.call] == model::CallKind::kGraphLaunch;
     if (work.in_graph || timeline.call_stacks[event.call] == kNoRow) continue;
     work.stack = timeline.call_stacks[event.call];
@@ -47,6 +38,7 @@ void AttributeByLaunch(Timeline& timeline) {
   }
 }
 
+// Labels and categorises each kernel. A kernel with several sources is categorised by the one with the most time.
 void DescribeKernels(Timeline& timeline, const catalog::Catalog& catalog) {
   std::vector<std::map<Row, Nanos>> time_by_source(timeline.kernels.size());
   for (Row row = 0; row < timeline.work.size(); ++row) {
@@ -58,7 +50,7 @@ void DescribeKernels(Timeline& timeline, const catalog::Catalog& catalog) {
   std::vector<std::string> labels = catalog::DistinctLabels(names);
   for (Row row = 0; row < timeline.kernels.size(); ++row) {
     auto& uses = time_by_source[row];
-    if (uses.size() > 1) uses.erase(0);  // A known source says more than an unknown one.
+    if (uses.size() > 1) uses.erase(0);  // Source 0 is unknown, so any other is more informative.
     const auto main = std::max_element(uses.begin(), uses.end(), [](auto a, auto b) { return a.second < b.second; });
     timeline.kernels[row].category = catalog.Classify(timeline.FactsOf(row, main->first));
     timeline.kernels[row].label = std::move(labels[row]);
@@ -71,29 +63,29 @@ Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalo
   Timeline timeline{.trace = &trace, .threads = threads};
   timeline.call_kinds = model::KindsOfCalls(trace);
   timeline.call_threads = CallThreads(trace);
-  timeline.lost_launches = LostLaunches(timeline);
+  timeline.lost_launches = FindLostLaunches(timeline);
 
-  // Each pass needs what the earlier ones filled. These three fill different members, and read only those above.
+  // These three tasks fill different members, and read only those that are set above.
   std::vector<HostStep> host_steps;
   std::vector<Nanos> launch_times;
-  InParallel(threads, {[&] {
-                         AttributeByLaunch(timeline);         // tree, sources, call_stacks, kernels, work
-                         DescribeKernels(timeline, catalog);  // The kernels' labels and categories.
-                       },
-                       [&] { FindGaps(timeline); },  // clock_skew, gaps
-                       [&] {
-                         RecogniseEngine(timeline, hints);      // engine
-                         host_steps = FindHostSteps(timeline);  // step_source, step_caveat
-                         launch_times = LaunchTimes(trace);
-                       }});
-  // These need categories, to tell a pass from its sampling.
-  FindSteps(timeline, std::move(host_steps), launch_times);
+  const auto describe_work = [&] {
+    AttributeByLaunch(timeline);
+    DescribeKernels(timeline, catalog);
+  };
+  const auto read_host = [&] {
+    RecogniseEngine(timeline, hints);
+    host_steps = FindHostSteps(timeline);
+    launch_times = LaunchTimes(trace);
+  };
+  InParallel(threads, {describe_work, [&] { FindGaps(timeline); }, read_host});
+  if (host_steps.empty()) host_steps = FindDeviceSteps(timeline, launch_times);
+  BuildSteps(timeline, std::move(host_steps), launch_times);
   InferStages(timeline, catalog, hints.stage);
   MeasurePeriods(timeline);
   FindHostWork(timeline, catalog);
   if (!hints.references.empty()) {
-    MapSources(timeline, hints.references);  // Needs steps, which it aligns one by one.
-    DescribeKernels(timeline, catalog);      // Operators can correct what a name suggests.
+    MapSources(timeline, hints.references);
+    DescribeKernels(timeline, catalog);  // A mapped operator can correct the category that a name suggests.
   }
   AssignRoles(timeline, catalog);
   AddWarnings(timeline);

@@ -11,16 +11,17 @@ namespace stepscope::timeline {
 
 struct Reference;
 
+// What the caller knows about a trace from flags, file names and other files.
 struct Hints {
-  const engines::Engine* forced_engine = nullptr;
-  // For where the trace's content is silent.
+  const engines::Engine* forced_engine = nullptr;  // From --framework. It overrides the trace's content.
+  // These apply where the trace's content does not show the engine or the stage.
   const engines::Engine* engine = nullptr;
   std::string engine_evidence;
   std::optional<Stage> stage;
   std::vector<const Reference*> references;
 };
 
-// The trace must outlive the result.
+// Infers everything in a Timeline; phases.h lists the phases. The trace must outlive the result.
 Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalog, const Hints& hints = {},
                        int threads = 1);
 

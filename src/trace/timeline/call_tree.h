@@ -14,22 +14,27 @@ namespace stepscope::timeline {
 using model::kNoRow;
 using model::Row;
 
-// The distinct stacks under which launches were made: frames, modules and operators, without the hidden ones.
-// It has names of its own, since stacks also come from other traces. A stack is the row of its innermost node;
-// kNoRow is the empty stack. A parent's row is below its children's.
+// Orders spans by start, with an enclosing span before those inside it.
+inline constexpr auto kOuterFirst = [](const auto& a, const auto& b) {
+  return a.start != b.start ? a.start < b.start : a.end > b.end;
+};
+
+// The distinct stacks under which launches were made. A node is a frame, module or operator that is not hidden. A stack
+// is identified by the row of its innermost node, and kNoRow is the empty stack. A parent's row is always lower than
+// its children's. The tree has its own names, because stacks are also imported from other traces.
 class CallTree {
  public:
   struct Node {
     Row parent = kNoRow;
     Role role = Role::kOwn;
     model::NameId name = model::NameId::kNone;
-    model::Inputs inputs;  // Of an operator.
+    model::Inputs inputs;  // Set only for an operator.
 
     bool operator==(const Node&) const = default;
   };
 
   Row Add(const Node& node);
-  // Copies a stack of another tree. `copied` remembers that tree's rows between calls.
+  // Copies a stack from another tree. `copied` caches that tree's rows between calls.
   Row Import(const CallTree& other, Row stack, std::vector<Row>& copied);
 
   const Node& operator[](Row row) const { return nodes_[row]; }
@@ -37,8 +42,8 @@ class CallTree {
   model::NameId Intern(std::string_view text) { return names_.Intern(text); }
   std::string_view Text(model::NameId id) const { return names_[id]; }
   std::vector<model::Tensor> TensorsOf(const Node& node) const { return model::TensorsOf(node.inputs, names_); }
-  // The innermost node of the stack that has the role, or kNoRow.
-  Row Innermost(Row stack, Role role) const;
+  // Returns the stack's innermost node of this kind, or kNoRow.
+  Row Innermost(Row stack, Role kind) const;
 
  private:
   struct Hash {
@@ -50,8 +55,8 @@ class CallTree {
   std::unordered_map<Node, Row, Hash> rows_;
 };
 
-// The thread whose frames and operators are those of each call. Some profilers file calls under a thread id of
-// another kind than their operators'; the operator's external id then tells.
+// Maps each call to the thread that holds its frames and operators. Some profilers use one kind of thread id for calls
+// and another for operators. The external id that a call shares with its operator then identifies the thread.
 class CallThreads {
  public:
   CallThreads() = default;
@@ -61,10 +66,10 @@ class CallThreads {
 
  private:
   const model::Trace* trace_ = nullptr;
-  std::vector<Row> threads_;  // Empty where each call has its own.
+  std::vector<Row> threads_;  // Empty if every call is already on the right thread.
 };
 
-// The stack at each of trace.calls that launches, copies or waits; kNoRow for the rest. `kinds` are those of the calls.
+// Returns the stack of each of trace.calls that launches, copies or waits, and kNoRow for the other calls.
 std::vector<Row> StacksOfCalls(const model::Trace& trace, const std::vector<model::CallKind>& kinds,
                                const CallThreads& threads, CallTree& tree);
 

@@ -14,7 +14,7 @@ std::string_view WithinPackage(std::string_view path) {
   constexpr std::string_view kPackages = "-packages/";
   if (const std::size_t at = path.rfind(kPackages); at != path.npos) return path.substr(at + kPackages.size());
   if (!path.starts_with('/')) return path;
-  // A checkout often has the package's name too, so the last folder of that name is the package.
+  // A checkout often has the same name as its package, so the last folder with that name is the package.
   for (std::size_t at = path.rfind('/'); at > 0 && at != path.npos;) {
     const std::size_t end = at;
     at = path.rfind('/', at - 1);

@@ -7,9 +7,10 @@
 
 namespace stepscope::timeline {
 
+// What a Python frame or an operator is, by the patterns in resources/frames.toml.
 enum class Role : std::uint8_t {
-  kHidden,    // Machinery that is never shown.
-  kShared,    // A library's or a wrapper's frame: shown in stacks, but not as a kernel's site.
+  kHidden,    // Interpreter and framework machinery, which is never shown.
+  kShared,    // A library or wrapper frame. It is shown in stacks, but is a kernel's site only as a last resort.
   kOwn,       // The engine's or the model's own code.
   kModule,    // "nn.Module: Qwen3DecoderLayer_7"
   kOperator,  // "aten::mm"
@@ -20,12 +21,12 @@ Role RoleOfOperator(std::string_view name);
 
 struct ModuleInstance {
   std::string_view type;
-  int index = -1;  // Counts instances of the type, so it is the layer's number only for the layer's own type.
+  int index = -1;  // It counts instances of the type, so it is a layer number only for the layer's own type.
 };
 std::optional<ModuleInstance> ParseModule(std::string_view frame);
 
-// "/opt/x/python/sglang/srt/models/qwen2.py(94): forward" is "sglang/srt/models/qwen2.py:94 forward". The line is
-// where the function is defined.
+// Converts "/opt/x/python/sglang/srt/models/qwen2.py(94): forward" to "sglang/srt/models/qwen2.py:94 forward". The line
+// is that of the function's definition.
 std::string Location(std::string_view frame);
 
 }  // namespace stepscope::timeline

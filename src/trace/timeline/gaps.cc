@@ -5,28 +5,36 @@
 #include "base/core/statistics.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/named_spans.h"
+#include "trace/timeline/phases.h"
 
+// Finds the gaps, in which no stream is busy, and explains each by the launch of the event that ends it.
+//
+// The part before that launch is late: the host had not yet asked for more work. If the launching thread had just been
+// waiting for the device, the wait is blamed for the start of that part. The part after the launch is launch latency,
+// unless it is implausibly long or a launch without kernels precedes it. In those cases the device was probably running
+// something that the file lacks, and the time is unrecorded rather than idle.
 namespace stepscope::timeline {
 namespace {
 
 using model::CallKind;
 
-// Queued work starts within tens of microseconds. Where it waits longer, the device is busy with something unseen.
-constexpr Nanos kLongestLaunchLatency = 250'000;
-// The host's and the device's clocks may disagree by this much.
+// Queued work starts within tens of microseconds. If it waits longer than this, the device is running unrecorded work.
+constexpr Nanos kMaxLaunchLatency = 250'000;
+// The host's and the device's clocks may differ by this much without any correction.
 constexpr Nanos kClockSlack = 20'000;
 
-// A clock is judged by at least this many launches, and a few stray ones do not decide.
-constexpr std::size_t kFewestLaunchesForClock = 8;
-constexpr double kStrayShare = 0.05;
-// From a launch's start to that of its kernel on an idle device.
-constexpr Nanos kUsualLaunchLatency = 10'000;
+// Skew is estimated from at least this many launches. The shortest lags are ignored as outliers.
+constexpr std::size_t kMinLaunchesForSkew = 8;
+constexpr double kOutlierShare = 0.05;
+// The time from the start of a launch to the start of its kernel on an idle device.
+constexpr Nanos kTypicalLaunchLatency = 10'000;
 
-// No kernel starts before its launch, and on an idle device none starts long after it. Where they do so throughout, the
-// device's clock is off.
+// Estimates the offset of the device's clock from the lag between a launch and its kernel after the device was idle. A
+// negative lag is impossible, so it shows a clock that is behind. A long and nearly constant lag shows a clock that is
+// ahead, unless the trace has graph launches, which can really take that long.
 Nanos ClockSkew(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
-  std::vector<Nanos> lags;  // Of the first kernels after the device was idle.
+  std::vector<Nanos> lags;
   Nanos busy_until = INT64_MIN;
   for (const model::GpuEvent& event : trace.gpu) {
     if (event.start - kClockSlack > busy_until && event.call != kNoRow) {
@@ -34,18 +42,18 @@ Nanos ClockSkew(const Timeline& timeline) {
     }
     busy_until = std::max(busy_until, event.end());
   }
-  if (lags.size() < kFewestLaunchesForClock) return 0;
-  const Nanos least = Quantile(lags, kStrayShare);
-  const bool late = least > kLongestLaunchLatency && Median(lags) - least < kClockSlack &&
+  if (lags.size() < kMinLaunchesForSkew) return 0;
+  const Nanos min_lag = Quantile(lags, kOutlierShare);
+  const bool late = min_lag > kMaxLaunchLatency && Median(lags) - min_lag < kClockSlack &&
                     std::ranges::none_of(trace.calls, [&](auto& call) { return call.gpu_events > 1; });
-  return least < -kClockSlack || late ? least - kUsualLaunchLatency : 0;
+  return min_lag < -kClockSlack || late ? min_lag - kTypicalLaunchLatency : 0;
 }
 
-class GapJudge {
+class GapClassifier {
  public:
-  explicit GapJudge(const Timeline& timeline)
-      : timeline_(timeline), trace_(*timeline.trace), left_out_(LeftOutSteps(trace_)), waits_(trace_.threads.size()) {
-    // A copy blocks the host if it is over before its call returns, as with pageable memory.
+  explicit GapClassifier(const Timeline& timeline)
+      : timeline_(timeline), trace_(*timeline.trace), omitted_(LeftOutSteps(trace_)), waits_(trace_.threads.size()) {
+    // A copy blocked the host if it finished before its call returned, as a copy of pageable memory does.
     std::vector<bool> blocks(trace_.calls.size());
     for (const model::GpuEvent& event : trace_.gpu) {
       if (event.call == kNoRow || timeline.call_kinds[event.call] != CallKind::kMemcpy) continue;
@@ -58,14 +66,14 @@ class GapJudge {
     }
   }
 
-  // `previous` is the event whose end opens the gap.
-  Gap Judge(Row previous, Row next, std::vector<Sync>& syncs) const {
+  // Explains the gap from the end of the event `previous` to the start of `next`. Appends any wait to `syncs`.
+  Gap Classify(Row previous, Row next, std::vector<Sync>& syncs) const {
     const model::GpuEvent& event = trace_.gpu[next];
     const Nanos start = trace_.gpu[previous].end();
     Gap gap{.next = next};
     if (const Row earlier = trace_.gpu[previous].call;
         earlier != kNoRow && event.call != kNoRow &&
-        left_out_.Within(trace_.calls[earlier].start, trace_.calls[event.call].start) > 0) {
+        omitted_.Within(trace_.calls[earlier].start, trace_.calls[event.call].start) > 0) {
       return {.queued = event.start - start, .is_unrecorded = true, .next = next};
     }
     const Nanos first_lost = FirstLostLaunch(previous);
@@ -80,18 +88,18 @@ class GapJudge {
     }
     const Nanos queued = event.start - late_until;
     const bool lost_work = known_until < event.start && first_lost <= launched;
-    const bool too_long = queued - Submitting(event, late_until) > kLongestLaunchLatency;
+    const bool too_long = queued - SubmissionTime(event, late_until) > kMaxLaunchLatency;
     gap.queued = queued;
     gap.is_unrecorded = lost_work || too_long;
     return gap;
   }
 
  private:
-  // On the device's clock.
+  // These return a call's times on the device's clock.
   Nanos StartOf(Row call) const { return trace_.calls[call].start + timeline_.clock_skew; }
   Nanos EndOf(Row call) const { return trace_.calls[call].end() + timeline_.clock_skew; }
 
-  // When the first launch without kernels was made, of those after `event`'s.
+  // Returns the time of the first lost launch after the launch of `event`, or INT64_MAX.
   Nanos FirstLostLaunch(Row event) const {
     const Row call = trace_.gpu[event].call;
     const auto& lost = timeline_.lost_launches;
@@ -99,18 +107,18 @@ class GapJudge {
     return first == lost.end() ? INT64_MAX : StartOf(*first);
   }
 
-  // How long, from `from` on, the launch call itself held the event up: a large graph takes long to submit, a first
+  // Returns how long after `from` the launch call itself delayed the event. A large graph takes long to submit, a first
   // launch loads its code, and a copy from pageable memory is staged.
-  Nanos Submitting(const model::GpuEvent& event, Nanos from) const {
+  Nanos SubmissionTime(const model::GpuEvent& event, Nanos from) const {
     if (event.call == kNoRow) return 0;
     const Nanos in_call = model::Overlap(from, event.start, from, EndOf(event.call));
-    // A blocking copy also waits for earlier work, so allow only for staging, at a gigabyte a second.
+    // A blocking copy also waits for earlier work, so only staging is allowed for, at 1 GB/s (one byte per nanosecond).
     const bool copy = timeline_.call_kinds[event.call] == CallKind::kMemcpy;
     return copy ? std::clamp<Nanos>(event.bytes, 0, in_call) : in_call;
   }
 
-  // Had the host not waited, it would have launched that much earlier. So a wait answers for as much of the delay as
-  // it lasted, and the host for the rest.
+  // Returns the longest of the thread's waits that ended in the gap or just before it. Without the waits the host would
+  // have launched that much earlier, so they are blamed for as much of the delay as they lasted together.
   Sync FindWait(Row thread, Nanos start, Nanos late_until) const {
     const std::vector<Row>& waits = waits_[thread];
     auto at = std::partition_point(waits.begin(), waits.end(), [&](Row w) { return StartOf(w) < late_until; });
@@ -126,17 +134,17 @@ class GapJudge {
 
   const Timeline& timeline_;
   const model::Trace& trace_;
-  const WindowSet left_out_;
-  std::vector<std::vector<Row>> waits_;  // By thread.
+  const WindowSet omitted_;
+  std::vector<std::vector<Row>> waits_;  // The blocking calls of each thread.
 };
 
 }  // namespace
 
-std::vector<Row> LostLaunches(const Timeline& timeline) {
+std::vector<Row> FindLostLaunches(const Timeline& timeline) {
   const std::vector<model::Call>& calls = timeline.trace->calls;
   std::vector<Row> lost;
   int captures = 0;
-  // A runtime launch may show its driver launch inside it, and only one of the two has the kernel.
+  // A runtime launch may contain its driver launch, and only one of the two is linked to the kernel.
   std::vector<Row> outer(timeline.trace->threads.size(), kNoRow);
   for (Row row = 0; row < calls.size(); ++row) {
     const CallKind kind = timeline.call_kinds[row];
@@ -163,11 +171,11 @@ WindowSet LeftOutSteps(const model::Trace& trace) {
 void FindGaps(Timeline& timeline) {
   const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
   timeline.clock_skew = ClockSkew(timeline);
-  const GapJudge judge(timeline);
-  timeline.gaps.reserve(gpu.size());  // What is not filled is never touched, where growing would copy.
+  const GapClassifier classifier(timeline);
+  timeline.gaps.reserve(gpu.size());  // Unused capacity is never touched, whereas growing would copy.
   Row latest = 0;
   for (Row row = 1; row < gpu.size(); ++row) {
-    if (gpu[row].start > gpu[latest].end()) timeline.gaps.push_back(judge.Judge(latest, row, timeline.syncs));
+    if (gpu[row].start > gpu[latest].end()) timeline.gaps.push_back(classifier.Classify(latest, row, timeline.syncs));
     if (gpu[row].end() >= gpu[latest].end()) latest = row;
   }
 }

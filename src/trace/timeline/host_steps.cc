@@ -1,25 +1,25 @@
-#include "trace/timeline/host_steps.h"
-
 #include <algorithm>
 
+#include "knowledge/engines/trace_traits.h"
 #include "trace/timeline/named_spans.h"
+#include "trace/timeline/phases.h"
 
+// Finds steps on the host. It uses the engine's step markers, else the engine's Python frames, else the profiler's own
+// ProfilerStep ranges. The patterns come from resources/engines/*/trace.toml.
+//
+// A marker wraps one forward pass, which is not always one step. Nested markers are first merged, and markers around
+// sampling are dropped. The draft and verify passes of speculative decoding are then joined into one step.
 namespace stepscope::timeline {
 namespace {
 
 using engines::Part;
 
-struct Forward : HostStep {
+// One marked forward pass.
+struct ForwardPass : HostStep {
   Part part = Part::kWhole;
-  bool shared = false;
-  bool samples = false;  // It is named as the marker around sampling.
+  bool shared = false;   // Several engines write this kind of marker.
+  bool samples = false;  // The marker's name says that it wraps sampling.
 };
-
-template <typename T>
-void SortOuterFirst(std::vector<T>& ranges) {
-  std::stable_sort(ranges.begin(), ranges.end(),
-                   [](const T& a, const T& b) { return std::tie(a.start, b.end) < std::tie(b.start, a.end); });
-}
 
 std::vector<HostStep> RangesMatching(const model::Trace& trace, const Pattern& pattern, Row thread = kNoRow) {
   std::vector<HostStep> ranges;
@@ -29,8 +29,8 @@ std::vector<HostStep> RangesMatching(const model::Trace& trace, const Pattern& p
   return ranges;
 }
 
-std::vector<HostStep>::const_iterator FirstFrom(const std::vector<HostStep>& ranges, Nanos time) {
-  return std::partition_point(ranges.begin(), ranges.end(), [time](const HostStep& r) { return r.start < time; });
+auto FirstFrom(const std::vector<HostStep>& ranges, Nanos time) {
+  return std::ranges::lower_bound(ranges, time, {}, &HostStep::start);
 }
 
 bool AnyStartsIn(const std::vector<HostStep>& ranges, const HostStep& step) {
@@ -38,14 +38,15 @@ bool AnyStartsIn(const std::vector<HostStep>& ranges, const HostStep& step) {
   return first != ranges.end() && first->start < step.end;
 }
 
-// Two markers can wrap one forward pass. The engine's own decides; the other fills in.
-void MergeNested(Forward& outer, Forward inner) {
+// Merges two markers that wrap the same forward pass. A verify marker or the engine's own marker takes precedence over
+// a shared one, and the other marker supplies any missing figures.
+void MergeNested(ForwardPass& outer, ForwardPass inner) {
   outer.end = std::max(outer.end, inner.end);
   if (inner.part == Part::kVerify || (outer.shared && !inner.shared && inner.load.stage != Stage::kOther)) {
     std::swap(outer.load, inner.load);
     outer.part = inner.part;
     outer.shared = false;
-    // A draft's pass has fewer tokens than the step that the outer marker describes.
+    // A draft pass has fewer tokens than the step that the outer marker describes.
     if (inner.load.tokens) outer.load.tokens = inner.load.tokens;
   }
   outer.load.speculative |= inner.load.speculative;
@@ -55,52 +56,53 @@ void MergeNested(Forward& outer, Forward inner) {
   if (!outer.load.decode_lengths) outer.load.decode_lengths = inner.load.decode_lengths;
 }
 
-// Where sampling has the step's marker too, that is dropped: what follows a pass belongs to it anyway. Unless its
-// name tells, it is known by launching under a quarter as much as that pass; a replayed graph counts as its kernels.
-void JoinSampling(const Timeline& timeline, std::vector<Forward>& forwards) {
-  constexpr int kPassIsLargerBy = 4;
+// Drops the markers that wrap sampling, since launches after a pass belong to its step anyway. Some engines give
+// sampling the same marker as the pass before it. It is then recognised by launching less than a quarter as many GPU
+// events or, if the pass launched none, by lasting less than a quarter as long.
+void DropSamplingMarkers(const Timeline& timeline, std::vector<ForwardPass>& forwards) {
+  constexpr int kMinPassToSampling = 4;
   const bool repeats = timeline.engine != nullptr && timeline.engine->trace.marks_sampling;
-  const auto work = [&calls = timeline.trace->calls](const Forward& forward) {
+  const auto work = [&calls = timeline.trace->calls](const ForwardPass& forward) {
     std::int64_t events = 0;
     auto call = std::ranges::partition_point(calls, [&](const model::Call& c) { return c.start < forward.start; });
     for (; call != calls.end() && call->start < forward.end; ++call) events += call->gpu_events;
     return events;
   };
-  const auto is_slight = [&](const Forward& forward, const Forward& pass) {
+  const auto is_much_smaller = [&](const ForwardPass& forward, const ForwardPass& pass) {
     const std::int64_t of_pass = work(pass);
-    return of_pass > 0 ? kPassIsLargerBy * work(forward) < of_pass
-                       : kPassIsLargerBy * (forward.end - forward.start) < pass.end - pass.start;
+    return of_pass > 0 ? kMinPassToSampling * work(forward) < of_pass
+                       : kMinPassToSampling * (forward.end - forward.start) < pass.end - pass.start;
   };
-  std::vector<Forward> passes;
+  std::vector<ForwardPass> passes;
   bool sampled = true;
-  for (const Forward& forward : forwards) {
-    const bool alike =
+  for (const ForwardPass& forward : forwards) {
+    const bool same_load =
         !sampled && passes.back().load.stage == forward.load.stage && passes.back().load.batch == forward.load.batch;
-    sampled = forward.samples || (repeats && alike && is_slight(forward, passes.back()));
+    sampled = forward.samples || (repeats && same_load && is_much_smaller(forward, passes.back()));
     if (!sampled) passes.push_back(forward);
   }
   forwards = std::move(passes);
 }
 
-// A draft's marker does not say which pass it serves. The first after a pass extends the draft's cache, and ends that
-// step; any more begin the next one.
-void PlaceDrafts(std::vector<Forward>& forwards) {
+// A draft's marker does not say which step it serves. The first draft pass after a target pass extends the draft
+// model's cache, and so ends that step. Any further draft passes begin the next step.
+void ClassifyDrafts(std::vector<ForwardPass>& forwards) {
   bool follows_pass = false;
-  for (Forward& forward : forwards) {
+  for (ForwardPass& forward : forwards) {
     const bool drafts = forward.part == Part::kDraft;
     if (drafts) forward.part = follows_pass ? Part::kAfter : Part::kWhole;
     follows_pass = !drafts;
   }
 }
 
-std::vector<Forward> MarkedForwards(Timeline& timeline) {
+std::vector<ForwardPass> MarkedForwards(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   model::PerName<std::optional<engines::Marker>> markers;
-  std::vector<Forward> all;
+  std::vector<ForwardPass> all;
   for (const model::Thread& thread : trace.threads) {
     for (const model::Span& span : thread.annotations) {
       const auto& marker = markers.Get(span.name, [&] { return engines::ReadMarker(trace[span.name]); });
-      if (!marker || (marker->load.batch == 0 && !marker->rule->stage)) continue;  // An empty turn of the scheduler.
+      if (!marker || (marker->load.batch == 0 && !marker->rule->stage)) continue;  // The scheduler had nothing to run.
       all.push_back({{span.start, span.start, span.end(), marker->load},
                      marker->rule->part,
                      marker->rule->shared,
@@ -108,32 +110,30 @@ std::vector<Forward> MarkedForwards(Timeline& timeline) {
       if (!marker->rule->caveat.empty()) timeline.step_caveat = marker->rule->caveat;
     }
   }
-  SortOuterFirst(all);
-  std::vector<Forward> forwards;
-  for (const Forward& forward : all) {
+  std::ranges::stable_sort(all, kOuterFirst);
+  std::vector<ForwardPass> forwards;
+  for (const ForwardPass& forward : all) {
     if (!forwards.empty() && forward.start < forwards.back().end) {
       MergeNested(forwards.back(), forward);
     } else {
       forwards.push_back(forward);
     }
   }
-  JoinSampling(timeline, forwards);
-  PlaceDrafts(forwards);
+  DropSamplingMarkers(timeline, forwards);
+  ClassifyDrafts(forwards);
   return forwards;
 }
 
-// Under speculation a decode step is draft passes, a verifying pass and a last draft pass, and the draft model
-// repeats each prefill.
-std::vector<HostStep> JoinForwards(const std::vector<Forward>& forwards, const std::vector<HostStep>& enclosing) {
-  const auto has = [&](Part part) {
-    return std::any_of(forwards.begin(), forwards.end(), [part](const Forward& f) { return f.part == part; });
-  };
-  const bool verifies = has(Part::kVerify);
-  const bool drafts = has(Part::kAfter);
+// Joins forward passes into steps. Passes inside one `enclosing` range are one step. Without such ranges, a speculative
+// decode step is some draft passes, a verify pass and a final draft pass, and a speculative prefill is followed by the
+// draft model's prefill of the same tokens.
+std::vector<HostStep> JoinForwards(const std::vector<ForwardPass>& forwards, const std::vector<HostStep>& enclosing) {
+  const bool verifies = std::ranges::count(forwards, Part::kVerify, &ForwardPass::part) > 0;
+  const bool drafts = std::ranges::count(forwards, Part::kAfter, &ForwardPass::part) > 0;
   std::vector<HostStep> steps;
   bool verified = false;
   int passes = 0;
-  for (const Forward& forward : forwards) {
+  for (const ForwardPass& forward : forwards) {
     bool joins = false;
     if (!steps.empty()) {
       const HostStep& step = steps.back();
@@ -161,7 +161,8 @@ std::vector<HostStep> JoinForwards(const std::vector<Forward>& forwards, const s
   return steps;
 }
 
-// A scheduler may only hand its batches to another thread, and its frames then hold no pass.
+// Returns the frames that stand for steps. If they are not on the launching thread, the scheduler only hands batches to
+// that thread, so the launching thread's prefill and decode frames are preferred.
 std::vector<HostStep> StepFrames(const Timeline& timeline, const engines::TraceTraits& traits) {
   const model::Trace& trace = *timeline.trace;
   const auto first_that_occurs = [&](Row thread) {
@@ -178,9 +179,7 @@ std::vector<HostStep> StepFrames(const Timeline& timeline, const engines::TraceT
   if (elsewhere.empty()) return elsewhere;
   steps = RangesMatching(trace, traits.prefill_frames, launcher);
   std::ranges::copy(RangesMatching(trace, traits.decode_frames, launcher), std::back_inserter(steps));
-  SortOuterFirst(steps);
-  const auto inside = [](const HostStep& outer, const HostStep& next) { return next.start < outer.end; };
-  steps.erase(std::unique(steps.begin(), steps.end(), inside), steps.end());
+  KeepOutermost(steps);
   return steps.empty() ? elsewhere : steps;
 }
 
@@ -196,7 +195,7 @@ std::vector<HostStep> StepsFromFrames(const Timeline& timeline, const engines::E
     const bool decode = AnyStartsIn(decodes, step);
     step.load.speculative = AnyStartsIn(speculation, step);
     if (prefill || decode) step.load.stage = !prefill ? Stage::kDecode : (decode ? Stage::kMixed : Stage::kPrefill);
-    // Verifying a draft runs the same code as a prefill.
+    // Verifying a draft runs the same code as a prefill, but it is a decode step.
     if (step.load.speculative && (prefill || decode)) step.load.stage = Stage::kDecode;
   }
   return steps;
@@ -220,11 +219,11 @@ std::vector<HostStep> FindHostSteps(Timeline& timeline) {
     timeline.step_source = steps.empty() ? StepSource::kNone : StepSource::kProfilerSteps;
   }
 
-  // What another thread opens, this one launches later.
-  const std::vector<HostStep> openers = RangesMatching(trace, engine.trace.opens_step, MainThread(timeline));
+  // Only the launching thread's ranges count, because it launches work some time after another thread has prepared it.
+  const std::vector<HostStep> preparations = RangesMatching(trace, engine.trace.opens_step, MainThread(timeline));
   for (std::size_t i = 1; i < steps.size(); ++i) {
-    const auto opener = FirstFrom(openers, steps[i - 1].end);
-    if (opener != openers.end()) steps[i].opens = std::min(steps[i].start, opener->start);
+    const auto preparation = FirstFrom(preparations, steps[i - 1].end);
+    if (preparation != preparations.end()) steps[i].prepare_start = std::min(steps[i].start, preparation->start);
   }
   return steps;
 }

@@ -11,7 +11,7 @@
 namespace stepscope::timeline {
 namespace {
 
-// Charges one thread's spans, in order of start, for their time in its windows.
+// Charges each of one thread's spans for its time within the windows. Spans must be added in order of start.
 class SelfTimer {
  public:
   explicit SelfTimer(std::vector<Window> windows) : set_(std::move(windows)) {}
@@ -21,9 +21,9 @@ class SelfTimer {
     while (next_ < windows.size() && windows[next_].end <= span.start) ++next_;
     if (next_ == windows.size() || span.end() <= windows[next_].start) return;
     while (!open_.empty() && open_.back().first <= span.start) open_.pop_back();
-    // A span that outlasts its caller is cut there, so that no time counts twice.
+    // A span that outlasts its caller is clipped, so that no time is counted twice.
     const Nanos end = open_.empty() ? span.end() : std::min(span.end(), open_.back().first);
-    // Most spans reach no further window, and need no search.
+    // Most spans end before the next window, which saves the binary search.
     const Window& first = windows[next_];
     const Nanos within =
         end <= first.end ? model::Overlap(span.start, end, first.start, first.end) : set_.Within(span.start, end);
@@ -36,8 +36,8 @@ class SelfTimer {
 
  private:
   WindowSet set_;
-  std::size_t next_ = 0;                           // The windows before this one are past.
-  std::vector<std::pair<Nanos, HostTime*>> open_;  // Each with its end.
+  std::size_t next_ = 0;                           // The first window that has not ended.
+  std::vector<std::pair<Nanos, HostTime*>> open_;  // The enclosing spans, each with its end.
 };
 
 std::vector<std::vector<HostTime>> SelfTimes(const model::Trace& trace, std::span<const std::vector<Window>> sets,
@@ -47,7 +47,7 @@ std::vector<std::vector<HostTime>> SelfTimes(const model::Trace& trace, std::spa
     for (const Window& window : sets[set])
       by_thread.try_emplace(window.thread, sets.size()).first->second[set].push_back(window);
   }
-  std::map<model::NameId, std::vector<HostTime>> times;  // For each listed name, one for each set.
+  std::map<model::NameId, std::vector<HostTime>> times;  // For each listed name, one entry for each set.
   model::PerName<HostTime*> known;
   const auto times_of = [&](model::NameId name) {
     return known.Get(name, [&] {

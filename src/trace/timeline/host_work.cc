@@ -5,9 +5,12 @@
 #include "knowledge/engines/frame_rules.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/named_spans.h"
+#include "trace/timeline/phases.h"
 
 namespace stepscope::timeline {
 
+// A trace with steps but no GPU events or launches is CPU inference. The main thread's outermost operators then stand
+// for kernels, and the collective ranges of any thread stand for communication kernels.
 void FindHostWork(Timeline& timeline, const catalog::Catalog& catalog) {
   const model::Trace& trace = *timeline.trace;
   if (!trace.gpu.empty() || !timeline.lost_launches.empty() || !timeline.has_steps()) return;
@@ -31,7 +34,7 @@ void FindHostWork(Timeline& timeline, const catalog::Catalog& catalog) {
       if (const Row row = row_of(span.name, true); row != kNoRow) work.push_back({span.start, span.end(), row});
     }
   }
-  // Then the operators of that kind only hand their work to those threads.
+  // If other threads run the collectives, the main thread's collective operators only hand the work over.
   const bool threads_communicate = !work.empty();
   Nanos until = INT64_MIN;
   for (const model::Operator& op : trace.threads[main].operators) {

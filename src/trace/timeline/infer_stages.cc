@@ -1,21 +1,27 @@
-#include "trace/timeline/infer_stages.h"
-
 #include <algorithm>
 #include <set>
 
-#include "base/core/statistics.h"
-#include "trace/timeline/device_steps.h"
+#include "trace/timeline/phases.h"
 
+// Infers the stage of each step whose markers or frames do not give it. The evidence is tried in this order:
+// - The caller's hint, which comes from the file's name.
+// - A replay of the whole model is decode, because engines capture whole graphs only for decode, whose shapes repeat.
+// - Some attention kernels serve only prefill or only decode. The kind with more time in the step decides.
+// - An engine decodes far more often than it prefills, so the median step is taken to be decode. A much longer step
+//   that also runs differently is prefill. A decode step that is merely slow runs the same kernels.
+//
+// Traces of training, and traces without attention, get no stages.
 namespace stepscope::timeline {
 namespace {
 
 using catalog::Category;
 
-// One graph among eager launches is a helper's, such as the sampler's.
-constexpr int kFewestPieces = 3;
-// A prefill among decode steps keeps the GPU busy at least this many times as long, and with other kernels.
-constexpr Nanos kPrefillIsLongerBy = 3;
-constexpr std::size_t kFewestUsualSteps = 3;
+// A step counts as piecewise with this many replays. A single graph among eager launches is a helper, such as the
+// sampler.
+constexpr int kMinPieces = 3;
+// A prefill among decode steps keeps the GPU busy at least this many times as long as the median step.
+constexpr Nanos kMinPrefillToDecode = 3;
+constexpr std::size_t kMinStepsToCompare = 4;
 
 void FindReplays(Timeline& timeline) {
   if (std::ranges::count(timeline.call_kinds, model::CallKind::kGraphLaunch) == 0) return;
@@ -27,101 +33,79 @@ void FindReplays(Timeline& timeline) {
       const Row call = timeline.trace->gpu[*event].call;
       if (!timeline.work[*event].in_graph || call == latest) continue;
       latest = call;
-      if (whole[call] || ++pieces >= kFewestPieces) step.replay = whole[call] ? Replay::kWhole : Replay::kPieces;
+      if (whole[call] || ++pieces >= kMinPieces) step.replay = whole[call] ? Replay::kWhole : Replay::kPieces;
     }
   }
 }
 
-class StageJudge {
- public:
-  StageJudge(Timeline& timeline, const catalog::Catalog& catalog) : timeline_(timeline) {
-    bool attends = false, serves = timeline.engine != nullptr, trains = false;
-    for (Row row = 0; row < timeline.kernels.size(); ++row) {
-      const Category category = timeline.kernels[row].category;
-      serves |= category == Category::kKvCache || category == Category::kSampling;
-      int& sign = signs_.emplace_back(0);
-      if (!IsMatrixWork(category)) continue;
-      catalog::Kernel kernel = catalog.Identify(timeline.FactsOf(row, 0));
-      kernel.category = category;
-      attends |= IsAttention(category);
-      trains |= catalog.Plays(kernel, {"backward"});
-      sign = catalog.Plays(kernel, {"prefill_attention"}) ? 1 : catalog.Plays(kernel, {"decode_attention"}) ? -1 : 0;
-    }
-    has_stages_ = attends && !trains;
-    serves_ = serves;
+std::set<Row> MatrixKernels(const Timeline& timeline, const Step& step) {
+  std::set<Row> kernels;
+  for (const Row event : step.events) {
+    if (IsMatrixWork(timeline.KernelOf(event).category)) kernels.insert(timeline.work[event].kernel);
   }
+  return kernels;
+}
 
-  void Judge() {
-    if (!has_stages_) return;
-    // Where the whole recording stands for a step, it may hold both.
-    const bool both = std::ranges::count(signs_, 1) > 0 && std::ranges::count(signs_, -1) > 0;
-    const bool replays = timeline_.steps.front().replay == Replay::kWhole;
-    if (!timeline_.has_steps() && (both || replays)) return;
-    for (Step& step : timeline_.steps) {
-      if (step.load.stage == Stage::kOther && serves_) Set(step, StageByKernels(step));
-    }
-    PartBySize();
+// Copies are excluded because those in a first step may be loading the model.
+Nanos BusyWithoutCopies(const Timeline& timeline, const Step& step) {
+  Nanos busy = step.busy;
+  for (const Row event : step.events) busy -= timeline.KernelOf(event).is_transfer ? timeline.OwnTime(event) : 0;
+  return busy;
+}
+
+void InferFromDuration(Timeline& timeline) {
+  std::vector<Step*> steps;
+  for (Step& step : timeline.steps) {
+    if (step.load.stage == Stage::kOther || step.load.stage == Stage::kDecode) steps.push_back(&step);
   }
-
- private:
-  void Set(Step& step, Stage stage) {
-    step.load.stage = stage;
-    timeline_.stages_inferred |= stage != Stage::kOther;
+  if (steps.size() < kMinStepsToCompare) return;
+  std::ranges::stable_sort(steps, {}, &Step::busy);
+  const Step& median = *steps[(steps.size() - 1) / 2];
+  const std::set<Row> median_kernels = MatrixKernels(timeline, median);
+  const Nanos min_prefill = kMinPrefillToDecode * BusyWithoutCopies(timeline, median);
+  bool found_prefill = false;
+  for (Step* step : steps) {
+    if (step->load.stage != Stage::kOther) continue;
+    const bool differs = step->replay != median.replay || MatrixKernels(timeline, *step) != median_kernels;
+    if (!differs || BusyWithoutCopies(timeline, *step) < min_prefill) continue;
+    step->load.stage = Stage::kPrefill;
+    found_prefill = true;
   }
+  for (Step* step : steps) {
+    if (found_prefill && step->load.stage == Stage::kOther && step->replay == median.replay)
+      step->load.stage = Stage::kDecode;
+  }
+}
 
-  Stage StageByKernels(const Step& step) const {
-    // Engines capture the whole model for decode only, whose shapes repeat.
-    if (step.replay == Replay::kWhole) return Stage::kDecode;
+void InferFromKernels(Timeline& timeline, const catalog::Catalog& catalog) {
+  // An encoder or a diffusion model has attention too, but generates no tokens.
+  bool attends = false, generates = timeline.engine != nullptr, trains = false;
+  std::vector<int> votes(timeline.kernels.size());  // 1 for a prefill-only kernel, and -1 for a decode-only one.
+  for (Row row = 0; row < timeline.kernels.size(); ++row) {
+    const Category category = timeline.kernels[row].category;
+    generates |= category == Category::kKvCache || category == Category::kSampling;
+    if (!IsMatrixWork(category)) continue;
+    catalog::Kernel kernel = catalog.Identify(timeline.FactsOf(row, 0));
+    kernel.category = category;
+    attends |= IsAttention(category);
+    trains |= catalog.Plays(kernel, {"backward"});
+    votes[row] = catalog.Plays(kernel, {"prefill_attention"})  ? 1
+                 : catalog.Plays(kernel, {"decode_attention"}) ? -1
+                                                               : 0;
+  }
+  if (!attends || trains) return;
+  // If the whole recording stands for one step, it may hold both stages.
+  const bool both = std::ranges::count(votes, 1) > 0 && std::ranges::count(votes, -1) > 0;
+  if (!timeline.has_steps() && (both || timeline.steps.front().replay == Replay::kWhole)) return;
+  for (Step& step : timeline.steps) {
+    if (step.load.stage != Stage::kOther || !generates) continue;
     Nanos balance = 0;
-    for (const Row event : step.events) balance += signs_[timeline_.work[event].kernel] * timeline_.OwnTime(event);
-    return balance > 0 ? Stage::kPrefill : balance < 0 ? Stage::kDecode : Stage::kOther;
+    for (const Row event : step.events) balance += votes[timeline.work[event].kernel] * timeline.OwnTime(event);
+    if (balance > 0) step.load.stage = Stage::kPrefill;
+    if (balance < 0 || step.replay == Replay::kWhole) step.load.stage = Stage::kDecode;
   }
-
-  std::set<Row> MatrixKernels(const Step& step) const {
-    std::set<Row> kernels;
-    for (const Row event : step.events) {
-      if (IsMatrixWork(timeline_.KernelOf(event).category)) kernels.insert(timeline_.work[event].kernel);
-    }
-    return kernels;
-  }
-
-  // Without copies, which in a first step may be the loading of the model.
-  Nanos WorkOf(const Step& step) const {
-    Nanos work = step.busy;
-    for (const Row event : step.events) work -= timeline_.KernelOf(event).is_transfer ? timeline_.OwnTime(event) : 0;
-    return work;
-  }
-
-  // An engine decodes far more often than it prefills. A step that is only slow runs the usual kernels.
-  void PartBySize() {
-    std::vector<Step*> open;
-    for (Step& step : timeline_.steps) {
-      if (step.load.stage == Stage::kOther || step.load.stage == Stage::kDecode) open.push_back(&step);
-    }
-    if (open.size() <= kFewestUsualSteps) return;
-    std::ranges::stable_sort(open, {}, &Step::busy);
-    const Step& usual = *open[(open.size() - 1) / 2];
-    const std::set<Row> usual_kernels = MatrixKernels(usual);
-    const Nanos usual_work = WorkOf(usual);
-    bool parted = false;
-    for (Step* step : open) {
-      if (step->load.stage != Stage::kOther) continue;
-      // Among replayed steps, an eager one needs no other kernels to stand apart.
-      const bool other_work = step->replay != usual.replay || MatrixKernels(*step) != usual_kernels;
-      if (!other_work || WorkOf(*step) < kPrefillIsLongerBy * usual_work) continue;
-      Set(*step, Stage::kPrefill);
-      parted = true;
-    }
-    for (Step* step : open) {
-      if (parted && step->load.stage == Stage::kOther && step->replay == usual.replay) Set(*step, Stage::kDecode);
-    }
-  }
-
-  Timeline& timeline_;
-  std::vector<int> signs_;  // For each kernel: 1 if it serves only prefill, -1 if only decode.
-  bool has_stages_ = false;
-  bool serves_ = false;  // It generates tokens, unlike an encoder or a diffusion model.
-};
+  InferFromDuration(timeline);
+}
 
 }  // namespace
 
@@ -132,7 +116,9 @@ void InferStages(Timeline& timeline, const catalog::Catalog& catalog, std::optio
   for (Step& step : timeline.steps) {
     if (unknown(step)) step.load.stage = hint.value_or(Stage::kOther);
   }
-  if (std::ranges::any_of(timeline.steps, unknown)) StageJudge(timeline, catalog).Judge();
+  const auto unknown_before = std::ranges::count_if(timeline.steps, unknown);
+  if (unknown_before > 0) InferFromKernels(timeline, catalog);
+  timeline.stages_inferred = std::ranges::count_if(timeline.steps, unknown) < unknown_before;
 }
 
 }  // namespace stepscope::timeline

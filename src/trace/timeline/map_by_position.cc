@@ -2,31 +2,36 @@
 
 #include "trace/timeline/mapping.h"
 
+// Maps a graph replay to the capture of the same graph, assuming that nodes start in the order in which they were
+// captured. A capture fits if it has the same number of nodes and each node could be the replayed kernel. Engines
+// capture one graph for each batch size, so the step's size selects among the captures that fit.
 namespace stepscope::timeline {
 namespace {
 
 using ReplayedEvents = std::vector<Row>;
 using Candidates = std::vector<Mapper::Pass>;
 
-std::vector<ReplayedEvents> ReplaysOf(const Timeline& timeline, const Step& step) {
+// Groups a step's replayed events by their graph launch.
+std::map<Row, ReplayedEvents> ReplaysOf(const Timeline& timeline, const Step& step) {
   std::map<Row, ReplayedEvents> by_call;
   for (const Row row : step.events) {
     if (timeline.work[row].in_graph) by_call[timeline.trace->gpu[row].call].push_back(row);
   }
-  std::vector<ReplayedEvents> replays;
-  replays.reserve(by_call.size());
-  for (auto& [call, replay] : by_call) replays.push_back(std::move(replay));
-  return replays;
+  return by_call;
 }
 
-// Without names, a capture is checked by its length, by where its copies are, and by its matrix products.
+std::string_view OperatorOf(const CallTree& tree, Row stack) {
+  const Row op = tree.Innermost(stack, Role::kOperator);
+  return op == kNoRow ? "" : tree.Text(tree[op].name);
+}
+
+// On NVIDIA, a captured launch does not name its kernel. Only the positions of copies and matmuls can be checked then.
 bool CouldBe(const Kernel& kernel, const Reference& reference, const Reference::Launch& launch) {
   if (launch.kernel != kNoRow) return reference.kernels[launch.kernel].name == kernel.name;
   if (launch.is_copy != IsCopy(kernel)) return false;
-  const Row op = reference.tree.Innermost(launch.stack, Role::kOperator);
-  const std::string_view name = op == kNoRow ? "" : reference.tree.Text(reference.tree[op].name);
+  const std::string_view name = OperatorOf(reference.tree, launch.stack);
   if (name != "aten::mm" && name != "aten::addmm" && name != "aten::bmm") return true;
-  // A product may also copy or scale its operands, or be a kernel that we do not know.
+  // A matmul operator may also copy or scale its operands, or launch an uncategorised kernel.
   using catalog::Category;
   return kernel.category == Category::kGemm || kernel.category == Category::kMemory ||
          kernel.category == Category::kElementwise || kernel.category == Category::kOther;
@@ -37,7 +42,7 @@ bool Fits(const Timeline& timeline, const ReplayedEvents& replay, const Mapper::
   if (launches.size() != replay.size()) return false;
   const std::vector<model::GpuEvent>& gpu = timeline.trace->gpu;
   for (std::size_t i = 0; i < replay.size(); ++i) {
-    // Nodes on several streams need not start in the order of their capture, and only names could show that they did.
+    // Nodes on different streams need not start in capture order, and only their names could confirm that they did.
     const bool unordered =
         launches[i].kernel == kNoRow && !launches[i].is_copy && gpu[replay[i]].stream != gpu[replay[0]].stream;
     if (unordered || !CouldBe(timeline.KernelOf(replay[i]), *graph.reference, launches[i])) return false;
@@ -45,14 +50,14 @@ bool Fits(const Timeline& timeline, const ReplayedEvents& replay, const Mapper::
   return true;
 }
 
-// Engines pad a batch to the next size that they captured, which is under twice its own, or a few more for the
-// smallest.
+// Engines pad a batch to the next captured size. That is less than twice the batch, with some slack for small ones.
 bool IsPaddedSizeOf(std::int64_t size, std::int64_t wanted) {
   constexpr std::int64_t kSmallPadding = 4;
   return size >= wanted && size < 2 * wanted + kSmallPadding;
 }
 
-// Keeps those of one size: the smallest that holds the step, else the largest. Returns whether their shapes apply.
+// Keeps the candidates of one size: the smallest that holds the step, or else the largest. Returns whether their shapes
+// apply to the step.
 bool NarrowToSize(Candidates& candidates, std::optional<std::int64_t> wanted) {
   const auto size = [](const Mapper::Pass& graph) { return graph.pass->size.value_or(0); };
   const auto rank = [&](const Mapper::Pass& graph) {
@@ -65,48 +70,44 @@ bool NarrowToSize(Candidates& candidates, std::optional<std::int64_t> wanted) {
   return one_size && best.pass->launches.front().kernel != kNoRow;
 }
 
-std::vector<std::string_view> OperatorsOf(const Mapper::Pass& graph) {
-  std::vector<std::string_view> names;
-  const CallTree& tree = graph.reference->tree;
-  for (const Reference::Launch& launch : graph.pass->launches) {
-    const Row op = tree.Innermost(launch.stack, Role::kOperator);
-    names.push_back(op == kNoRow ? "" : tree.Text(tree[op].name));
-  }
-  return names;
+bool HaveSameOperators(const Mapper::Pass& a, const Mapper::Pass& b) {
+  return std::ranges::equal(a.pass->launches, b.pass->launches, [&](const auto& of_a, const auto& of_b) {
+    return OperatorOf(a.reference->tree, of_a.stack) == OperatorOf(b.reference->tree, of_b.stack);
+  });
 }
 
 }  // namespace
 
 void Mapper::MapByPosition() {
   if (graphs_.empty()) return;
-  std::map<std::vector<Row>, Candidates> fitting;  // By a replay's kernels.
+  std::map<std::vector<Row>, Candidates> fitting;  // The captures that fit each sequence of replayed kernels.
   for (const Step& step : timeline_.steps) {
-    // Piecewise graphs repeat for each layer. Replays that fit the same captures take them in order.
+    // A piecewise graph has a similar piece for each layer. Replays that fit the same captures are paired with them in
+    // order.
     struct Group {
       Candidates candidates;
       bool shapes_apply = false;
       std::vector<ReplayedEvents> replays;
     };
     std::map<const Reference::Pass*, Group> groups;
-    for (ReplayedEvents& replay : ReplaysOf(timeline_, step)) {
-      std::vector<Row> kernels;
-      for (const Row row : replay) kernels.push_back(timeline_.work[row].kernel);
-      const auto [entry, fresh] = fitting.try_emplace(std::move(kernels));
-      if (fresh) {
-        std::copy_if(graphs_.begin(), graphs_.end(), std::back_inserter(entry->second),
-                     [&](const Pass& graph) { return Fits(timeline_, replay, graph); });
+    for (auto& [call, events] : ReplaysOf(timeline_, step)) {
+      std::vector<Row> kernels(events.size());
+      std::ranges::transform(events, kernels.begin(), [&](Row row) { return timeline_.work[row].kernel; });
+      const auto [entry, is_new] = fitting.try_emplace(std::move(kernels));
+      for (const Pass& graph : graphs_) {
+        if (is_new && Fits(timeline_, events, graph)) entry->second.push_back(graph);
       }
       if (entry->second.empty()) continue;
       Candidates candidates = entry->second;
       const bool shapes_apply = NarrowToSize(candidates, step.load.tokens ? step.load.tokens : step.load.batch);
       Group& group = groups.try_emplace(candidates.front().pass, Group{candidates, shapes_apply}).first->second;
-      group.replays.push_back(std::move(replay));
+      group.replays.push_back(std::move(events));
     }
 
     for (const auto& [first, group] : groups) {
       const Candidates& candidates = group.candidates;
       const bool in_order = group.replays.size() % candidates.size() == 0;
-      const auto differs = [&](const Pass& graph) { return OperatorsOf(graph) != OperatorsOf(candidates.front()); };
+      const auto differs = [&](const Pass& graph) { return !HaveSameOperators(graph, candidates.front()); };
       if (!in_order && std::any_of(candidates.begin(), candidates.end(), differs)) continue;
       for (std::size_t i = 0; i < group.replays.size(); ++i) {
         const Pass& graph = candidates[in_order ? i % candidates.size() : 0];

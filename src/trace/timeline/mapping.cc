@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/timeline/phases.h"
+
 namespace stepscope::timeline {
 
 void MapSources(Timeline& timeline, const std::vector<const Reference*>& references) {
@@ -53,7 +55,7 @@ void Mapper::Assign(Row event, Row stack, Row source, Attribution attribution, b
 void Mapper::MapByName() {
   std::map<std::string_view, Row> own;
   for (Row row = 0; row < timeline_.work.size(); ++row) {
-    // Copies all have the same few names.
+    // All copies share a few names, so a name says nothing about their source.
     if (NeedsSource(row) && !IsCopy(timeline_.KernelOf(row))) own[timeline_.KernelOf(row).name] = kNoRow;
   }
   if (own.empty()) return;
@@ -63,7 +65,8 @@ void Mapper::MapByName() {
       if (found == own.end()) continue;
       SourceTable& sources = timeline_.sources;
       const Row source = sources.OfStack(timeline_.tree, Import(*reference, launch.stack));
-      found->second = found->second == kNoRow ? source : sources.Add(Common(sources[found->second], sources[source]));
+      found->second =
+          found->second == kNoRow ? source : sources.Add(CommonParts(sources[found->second], sources[source]));
     }
   }
   for (Row row = 0; row < timeline_.work.size(); ++row) {

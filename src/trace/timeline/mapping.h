@@ -7,10 +7,8 @@
 
 namespace stepscope::timeline {
 
-// Gives sources to the events that have none of their own: by position, else by alignment, else by name.
-void MapSources(Timeline& timeline, const std::vector<const Reference*>& references);
-
-// What the three ways share.
+// A kernel in a graph replay has no stack of its own. The mapper finds its source in reference traces, by three methods
+// in descending order of certainty. Each method handles only the events that earlier ones left without a site.
 class Mapper {
  public:
   struct Pass {
@@ -20,19 +18,22 @@ class Mapper {
 
   Mapper(Timeline& timeline, const std::vector<const Reference*>& references);
 
+  // Matches the n-th kernel of a replay with the n-th launch of a capture of the same graph.
   void MapByPosition();
+  // Aligns each step's kernels with those of the most similar reference pass.
   void MapByAlignment();
+  // Gives a kernel whatever all reference launches of the same name have in common.
   void MapByName();
 
  private:
   bool NeedsSource(Row event) const;
   Row Import(const Reference& reference, Row stack);
-  // An event keeps the operator and shapes of its own launch, where it has them.
+  // If the event has a launch of its own, it keeps that launch's operator and shapes.
   void Assign(Row event, Row stack, Row source, Attribution attribution, bool shapes_apply);
 
   Timeline& timeline_;
   std::vector<Pass> graphs_;
-  std::vector<Pass> named_;  // The eager steps, and the graphs whose launches name their kernels.
+  std::vector<Pass> named_;  // The eager steps, and the captured graphs whose launches name their kernels.
   std::map<const Reference*, std::vector<Row>> imported_;
 };
 

@@ -1,16 +1,13 @@
 #include "trace/timeline/named_spans.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace stepscope::timeline {
 
 std::vector<Window> SpansMatching(const model::Trace& trace, const Pattern& pattern, SpanSearch search) {
   if (pattern.empty()) return {};
   std::vector<char> matches(trace.names->size());
-  for (std::size_t id = 0; id < matches.size(); ++id) {
-    matches[id] = pattern.FoundIn(trace[static_cast<model::NameId>(id)]) ? 1 : 0;
-  }
+  std::ranges::transform(trace.names->all(), matches.begin(), [&](auto name) { return pattern.FoundIn(name); });
   std::vector<Window> found;
   if (std::ranges::count(matches, 1) == 0) return found;
   for (Row thread = 0; thread < trace.threads.size(); ++thread) {
@@ -24,11 +21,7 @@ std::vector<Window> SpansMatching(const model::Trace& trace, const Pattern& patt
     add(trace.threads[thread].annotations);
     if (search.operators) add(trace.threads[thread].operators);
   }
-  std::stable_sort(found.begin(), found.end(), [](const Window& a, const Window& b) {
-    return std::tie(a.start, b.end) < std::tie(b.start, a.end);
-  });
-  const auto inside = [](const Window& outer, const Window& next) { return next.start < outer.end; };
-  found.erase(std::unique(found.begin(), found.end(), inside), found.end());
+  KeepOutermost(found);
   return found;
 }
 
@@ -39,16 +32,14 @@ Row MainThread(const Timeline& timeline) {
     work[timeline.call_threads[call]].first += trace.calls[call].gpu_events;
   }
   for (Row thread = 0; thread < work.size(); ++thread) work[thread].second = trace.threads[thread].operators.size();
-  const auto most = std::ranges::max_element(work);
-  return most == work.end() || most->first + most->second == 0 ? kNoRow : static_cast<Row>(most - work.begin());
+  const auto busiest = std::ranges::max_element(work);
+  return busiest == work.end() || busiest->first + busiest->second == 0 ? kNoRow
+                                                                        : static_cast<Row>(busiest - work.begin());
 }
 
 std::string_view FindName(const model::Trace& trace, const Pattern& pattern) {
-  for (std::size_t id = 0; id < trace.names->size() && !pattern.empty(); ++id) {
-    const std::string_view name = trace[static_cast<model::NameId>(id)];
-    if (pattern.FoundIn(name)) return name;
-  }
-  return {};
+  const auto found = std::ranges::find_if(trace.names->all(), [&](auto name) { return pattern.FoundIn(name); });
+  return found == trace.names->all().end() ? "" : *found;
 }
 
 }  // namespace stepscope::timeline

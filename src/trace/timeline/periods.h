@@ -5,24 +5,21 @@
 
 #include "trace/timeline/timeline.h"
 
-// A step's period runs from the end of the step before to its own, while the engine has work. That is what a token
-// waits for, and ranks in lockstep have the same.
+// A step's period is the time that a token waits for it. It runs from the end of the previous step to the step's own
+// end, and excludes time in which the engine had no requests. Ranks that run in lockstep have the same period.
 namespace stepscope::timeline {
 
-// Settles each step's `start`, and sets its `lead`, `from`, `tail`, `idle` and `idle_before`.
-void MeasurePeriods(Timeline& timeline);
-
-// The gaps that lie within a stretch of the device's time.
+// These return the gaps that lie wholly within an interval on the device's clock, and their sum by cause.
 std::span<const Gap> GapsIn(const Timeline& timeline, Nanos from, Nanos to);
 Idle IdleIn(const Timeline& timeline, Nanos from, Nanos to);
 
-// What stands for a stage's steps.
+// A stage's period, and a sample of steps that represents the stage.
 struct StagePeriod {
-  Nanos period = 0;          // The median, without the recording's first step and incomplete ones if there are others.
-  std::vector<Row> typical;  // Of the middle half by period, in order of time. Never empty.
-  Nanos typical_total = 0;   // Their periods.
+  Nanos period = 0;  // The median. The recording's first step and incomplete steps count only if there are no others.
+  std::vector<Row> typical;  // Steps from the middle half by period, in order of time. It is never empty.
+  Nanos typical_total = 0;   // The sum of their periods.
 
-  // From a sum over the typical steps.
+  // Scales a sum over the typical steps to one step of the median period.
   Nanos PerStep(Nanos total) const { return Scaled(total, Share(period, typical_total)); }
 };
 

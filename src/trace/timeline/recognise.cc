@@ -1,8 +1,12 @@
-#include "trace/timeline/recognise.h"
-
 #include <algorithm>
 #include <utility>
 
+#include "knowledge/engines/trace_traits.h"
+#include "trace/timeline/phases.h"
+
+// Recognises the engine from the strongest evidence that the trace has. In order, that is: the engine's own step
+// markers, Python frames, operators, markers that several engines share, the caller's hint, the rank labels of a merged
+// file, and kernel names.
 namespace stepscope::timeline {
 namespace {
 
@@ -18,15 +22,16 @@ std::vector<std::string_view> DistinctNames(const model::Trace& trace, List mode
   return names;
 }
 
-// Engines borrow each other's layers and kernels, so the one with the most distinct names wins.
+// Returns the engine that matches the most distinct names, or null on a tie. One match is not enough, because engines
+// borrow each other's layers and kernels.
 template <typename Test>
-const engines::Engine* MostNamed(const std::vector<std::string_view>& names, Test test) {
+const engines::Engine* BestMatchingEngine(const std::vector<std::string_view>& names, Test test) {
   const engines::Engine* best = nullptr;
-  std::ptrdiff_t most = 0;
+  std::ptrdiff_t best_count = 0;
   for (const engines::Engine& engine : engines::AllEngines()) {
-    const auto count = std::count_if(names.begin(), names.end(), [&](auto name) { return test(engine, name); });
-    if (count >= most) best = count > most ? &engine : nullptr;
-    most = std::max(most, count);
+    const auto count = std::ranges::count_if(names, [&](auto name) { return test(engine.trace, name); });
+    if (count >= best_count) best = count > best_count ? &engine : nullptr;
+    best_count = std::max(best_count, count);
   }
   return best;
 }
@@ -49,17 +54,16 @@ void RecogniseEngine(Timeline& timeline, const Hints& hints) {
   }
 
   const std::vector<std::string_view> frames = DistinctNames(trace, &model::Thread::frames);
-  const auto drives_steps = [](const engines::Engine& engine, std::string_view name) {
-    return std::any_of(engine.trace.step_frames.begin(), engine.trace.step_frames.end(),
-                       [&](const Pattern& pattern) { return pattern.FoundIn(name); });
+  const auto drives_steps = [](const auto& traits, std::string_view name) {
+    return std::ranges::any_of(traits.step_frames, [&](const Pattern& pattern) { return pattern.FoundIn(name); });
   };
-  const auto in_package = [](const engines::Engine& engine, auto name) { return engine.trace.package.FoundIn(name); };
-  const auto registers = [](const engines::Engine& engine, auto name) { return engine.trace.operators.FoundIn(name); };
-  const engines::Engine* by_frames = MostNamed(frames, drives_steps);
-  if (by_frames == nullptr) by_frames = MostNamed(frames, in_package);
-  const engines::Engine* by_operators = MostNamed(DistinctNames(trace, &model::Thread::operators), registers);
+  const auto in_package = [](const auto& traits, auto name) { return traits.package.FoundIn(name); };
+  const auto registers = [](const auto& traits, auto name) { return traits.operators.FoundIn(name); };
+  const engines::Engine* by_frames = BestMatchingEngine(frames, drives_steps);
+  if (by_frames == nullptr) by_frames = BestMatchingEngine(frames, in_package);
+  const engines::Engine* by_operators = BestMatchingEngine(DistinctNames(trace, &model::Thread::operators), registers);
   if (by_marker != nullptr) {
-    // The markers stand for their own engine, unless the best other sign is of one that borrows them.
+    // Markers identify their engine, unless the best other evidence points to an engine that writes the same markers.
     const auto borrows = [&](const engines::Engine* engine) {
       return engine != nullptr && engine->trace.borrows_markers_of == by_marker->id;
     };
@@ -72,17 +76,13 @@ void RecogniseEngine(Timeline& timeline, const Hints& hints) {
   if (accept(by_frames, "Python frames") || accept(by_operators, "operators")) return;
   if (accept(by_shared_marker, "step markers")) return;
   if (accept(hints.engine, hints.engine_evidence) || trace.has_stacks()) return;
-  // Our own export keeps each rank's number.
+  // Our own merged export keeps each rank's number, so a label without a number comes from the engine.
   for (const engines::Engine& engine : engines::AllEngines()) {
     const bool merged = !trace.metadata.rank_label.empty() && !trace.metadata.rank;
     if (merged && engine.trace.merges_ranks && accept(&engine, "the labels of its merged ranks")) return;
   }
-  // Engines borrow each other's kernels, so these are the weakest sign.
-  std::vector<std::string_view> names;
-  names.reserve(trace.names->size());
-  for (std::size_t id = 0; id < trace.names->size(); ++id) names.push_back(trace[static_cast<model::NameId>(id)]);
-  const auto runs = [](const engines::Engine& engine, auto name) { return engine.trace.kernels.FoundIn(name); };
-  accept(MostNamed(names, runs), "its kernels' names");
+  const auto runs = [](const auto& traits, auto name) { return traits.kernels.FoundIn(name); };
+  accept(BestMatchingEngine(trace.names->all(), runs), "its kernels' names");
 }
 
 }  // namespace stepscope::timeline

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -13,7 +14,8 @@ namespace {
 
 using model::CallKind;
 
-// From the capture's label ("capture_32_DECODE"), else the file's name, else the rows of its first matrix product.
+// Returns a graph's batch size from the range around its capture ("capture_32_DECODE"), else from the file's name, else
+// from the rows of its first matmul.
 std::optional<std::int64_t> GraphSize(const Timeline& timeline, const model::Call& begin,
                                       const Reference::Pass& graph) {
   const model::Trace& trace = *timeline.trace;
@@ -35,81 +37,73 @@ std::optional<std::int64_t> GraphSize(const Timeline& timeline, const model::Cal
   return std::nullopt;
 }
 
-class ReferenceMaker {
- public:
-  ReferenceMaker(Timeline timeline, const catalog::Catalog& catalog)
-      : trace_(*timeline.trace), catalog_(catalog), timeline_(std::move(timeline)) {}
+// Returns the row in the reference's `kernels` for a name.
+using KernelRow = std::function<Row(model::NameId name, bool is_transfer)>;
 
-  Reference Make() {
-    reference_.path = trace_.path;
-    AddGraphs();
-    AddSteps();
-    reference_.tree = std::move(timeline_.tree);
-    return std::move(reference_);
-  }
-
- private:
-  // By name alone, as the kernels that it is compared with have nothing else.
-  Row KernelRow(model::NameId name, bool is_transfer) {
-    return kernel_rows_.Get(name, [&] {
-      reference_.kernels.push_back({std::string(trace_[name]), catalog::KernelLabel(trace_[name]),
-                                    catalog_.Classify({.name = trace_[name], .is_transfer = is_transfer})});
-      return static_cast<Row>(reference_.kernels.size() - 1);
-    });
-  }
-
-  void AddGraphs() {
-    Row begin = kNoRow;
-    Nanos launching_until = INT64_MIN;
-    Reference::Pass graph;
-    for (Row row = 0; row < trace_.calls.size(); ++row) {
-      const model::Call& call = trace_.calls[row];
-      const CallKind kind = timeline_.call_kinds[row];
-      const bool copy = kind == CallKind::kMemcpy || kind == CallKind::kMemset;
-      if (kind == CallKind::kBeginCapture) {
-        begin = row;
-        graph = {};
-      } else if (begin == kNoRow || call.thread != trace_.calls[begin].thread) {
-        continue;
-      } else if (kind == CallKind::kEndCapture) {
-        graph.size = GraphSize(timeline_, trace_.calls[begin], graph);
-        reference_.graphs.push_back(std::exchange(graph, {}));
-        begin = kNoRow;
-      } else if ((copy || kind == CallKind::kKernelLaunch) && call.gpu_events == 0 && call.start >= launching_until) {
-        const Row kernel = call.kernel == model::NameId::kNone ? kNoRow : KernelRow(call.kernel, false);
-        graph.launches.push_back({kernel, timeline_.call_stacks[row], copy});
-        launching_until = call.end();  // A driver launch inside this one is the same node.
-      }
+std::vector<Reference::Pass> CapturedGraphs(const Timeline& timeline, const KernelRow& kernel_row) {
+  const std::vector<model::Call>& calls = timeline.trace->calls;
+  std::vector<Reference::Pass> graphs;
+  Row begin = kNoRow;
+  Nanos launching_until = INT64_MIN;
+  Reference::Pass graph;
+  for (Row row = 0; row < calls.size(); ++row) {
+    const model::Call& call = calls[row];
+    const CallKind kind = timeline.call_kinds[row];
+    const bool copy = kind == CallKind::kMemcpy || kind == CallKind::kMemset;
+    if (kind == CallKind::kBeginCapture) {
+      begin = row;
+      graph = {};
+    } else if (begin == kNoRow || call.thread != calls[begin].thread) {
+      continue;
+    } else if (kind == CallKind::kEndCapture) {
+      graph.size = GraphSize(timeline, calls[begin], graph);
+      graphs.push_back(std::exchange(graph, {}));
+      begin = kNoRow;
+    } else if ((copy || kind == CallKind::kKernelLaunch) && call.gpu_events == 0 && call.start >= launching_until) {
+      const Row kernel = call.kernel == model::NameId::kNone ? kNoRow : kernel_row(call.kernel, false);
+      graph.launches.push_back({kernel, timeline.call_stacks[row], copy});
+      launching_until = call.end();  // A driver launch inside this call is the same graph node.
     }
   }
+  return graphs;
+}
 
-  void AddSteps() {
-    std::set<std::vector<Row>> seen;
-    for (const Step& step : timeline_.steps) {
-      Reference::Pass pass{.size = step.load.tokens, .stage = step.load.stage};
-      std::vector<Row> stacks;
-      for (const Row row : InLaunchOrder(timeline_, step)) {
-        const Work& work = timeline_.work[row];
-        const Kernel& kernel = timeline_.KernelOf(row);
-        if (work.stack == kNoRow) continue;
-        pass.launches.push_back({KernelRow(trace_.gpu[row].name, kernel.is_transfer), work.stack, IsCopy(kernel)});
-        stacks.push_back(work.stack);
-      }
-      if (!stacks.empty() && seen.insert(std::move(stacks)).second) reference_.steps.push_back(std::move(pass));
+std::vector<Reference::Pass> DistinctEagerSteps(const Timeline& timeline, const KernelRow& kernel_row) {
+  std::vector<Reference::Pass> steps;
+  std::set<std::vector<Row>> seen;
+  for (const Step& step : timeline.steps) {
+    Reference::Pass pass{.size = step.load.tokens, .stage = step.load.stage};
+    std::vector<Row> stacks;
+    for (const Row row : InLaunchOrder(timeline, step)) {
+      const Row stack = timeline.work[row].stack;
+      const Kernel& kernel = timeline.KernelOf(row);
+      if (stack == kNoRow) continue;
+      pass.launches.push_back({kernel_row(timeline.trace->gpu[row].name, kernel.is_transfer), stack, IsCopy(kernel)});
+      stacks.push_back(stack);
     }
+    if (!stacks.empty() && seen.insert(std::move(stacks)).second) steps.push_back(std::move(pass));
   }
-
-  const model::Trace& trace_;
-  const catalog::Catalog& catalog_;
-  Timeline timeline_;
-  Reference reference_;
-  model::PerName<Row> kernel_rows_;
-};
+  return steps;
+}
 
 }  // namespace
 
 Reference MakeReference(Timeline timeline, const catalog::Catalog& catalog) {
-  return ReferenceMaker(std::move(timeline), catalog).Make();
+  Reference reference{.path = timeline.trace->path};
+  model::PerName<Row> rows;
+  const auto kernel_row = [&](model::NameId id, bool is_transfer) {
+    return rows.Get(id, [&] {
+      // The category comes from the name alone, because the replayed kernels that it is compared with have only names.
+      const std::string_view name = (*timeline.trace)[id];
+      reference.kernels.push_back({std::string(name), catalog::KernelLabel(name),
+                                   catalog.Classify({.name = name, .is_transfer = is_transfer})});
+      return static_cast<Row>(reference.kernels.size() - 1);
+    });
+  };
+  reference.graphs = CapturedGraphs(timeline, kernel_row);
+  reference.steps = DistinctEagerSteps(timeline, kernel_row);
+  reference.tree = std::move(timeline.tree);
+  return reference;
 }
 
 bool IsCopy(const Kernel& kernel) {

@@ -8,10 +8,10 @@
 
 namespace stepscope::timeline {
 
-// What a mapping or graph-capture trace knows about sources, without the trace.
+// The sources that a mapping trace or a graph-capture trace provides. It does not refer to the trace.
 struct Reference {
   struct Launch {
-    Row kernel = kNoRow;  // kNoRow in a capture on NVIDIA, whose launches do not name their kernels.
+    Row kernel = kNoRow;  // kNoRow in a capture on NVIDIA, where launches do not name their kernels.
     Row stack = kNoRow;
     bool is_copy = false;
   };
@@ -22,7 +22,7 @@ struct Reference {
   // The launches of one captured graph, or of one step that ran eagerly.
   struct Pass {
     std::vector<Launch> launches;
-    std::optional<std::int64_t> size;  // Tokens.
+    std::optional<std::int64_t> size;  // In tokens.
     std::optional<Stage> stage;
   };
 
@@ -35,10 +35,10 @@ struct Reference {
 
 Reference MakeReference(Timeline timeline, const catalog::Catalog& catalog);
 
-// Copies and fills inside a graph can show as kernels.
+// Also recognises the copies and fills that appear as kernels inside a graph.
 bool IsCopy(const Kernel& kernel);
 
-// A step's events in the order in which the host asked for them.
+// Returns a step's events in the order in which the host launched them.
 std::vector<Row> InLaunchOrder(const Timeline& timeline, const Step& step);
 
 }  // namespace stepscope::timeline

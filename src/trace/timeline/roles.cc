@@ -1,37 +1,38 @@
-#include "trace/timeline/roles.h"
-
 #include <algorithm>
 #include <map>
 #include <unordered_map>
 
 #include "base/core/parallel.h"
-#include "trace/passes/placement.h"
+#include "trace/passes/passes.h"
+#include "trace/timeline/phases.h"
 #include "trace/timeline/reference.h"
 
+// Gives each GPU event its role. The role comes from the launch's position in its step (passes/placement.cc), unless
+// the launch's module is known and names a role. Steps with identical launches share one result.
 namespace stepscope::timeline {
 namespace {
 
-// Fewer are placed sooner than a thread is started.
-constexpr std::size_t kFewestEventsOfThread = 20'000;
+// Labelling fewer events than this is quicker than starting a thread.
+constexpr std::size_t kMinEventsPerThread = 20'000;
 
-class StepPlacer {
+class StepLabeller {
  public:
-  StepPlacer(Timeline& timeline, const catalog::Catalog& catalog) : timeline_(timeline), catalog_(catalog) {}
+  StepLabeller(Timeline& timeline, const catalog::Catalog& catalog) : timeline_(timeline), catalog_(catalog) {}
 
-  // Returns whether it found a layer that it had not seen.
-  bool Place(const Step& step) {
+  // Returns whether the step has a new sequence of launches that contains a layer.
+  bool Label(const Step& step) {
     const std::vector<Row> order = InLaunchOrder(timeline_, step);
     std::vector<Launch> launches(order.size());
     std::ranges::transform(order, launches.begin(), [&](Row row) {
       return Launch{timeline_.work[row].kernel, timeline_.work[row].source, timeline_.trace->gpu[row].stream};
     });
-    const auto [entry, fresh] = known_.try_emplace(std::move(launches));
-    if (fresh) entry->second = RolesOf(entry->first);
+    const auto [entry, is_new] = cache_.try_emplace(std::move(launches));
+    if (is_new) entry->second = RolesOf(entry->first);
     for (std::size_t i = 0; i < order.size(); ++i) timeline_.roles[order[i]] = entry->second[i];
     const auto ends_block = [](llm::Role role) {
       return role == llm::Role::kAttentionOutput || role == llm::Role::kDown;
     };
-    return fresh && std::ranges::any_of(entry->second, ends_block);
+    return is_new && std::ranges::any_of(entry->second, ends_block);
   }
 
  private:
@@ -45,12 +46,12 @@ class StepPlacer {
     std::vector<Row> kernels(launches.size()), streams(launches.size());
     std::ranges::transform(launches, kernels.begin(), &Launch::kernel);
     std::ranges::transform(launches, streams.begin(), &Launch::stream);
-    std::vector<llm::Role> roles = passes::RolesByPlace(kernels, streams, timeline_.traits);
+    std::vector<llm::Role> roles = passes::RolesByPosition(kernels, streams, timeline_.traits);
     for (std::size_t i = 0; i < launches.size(); ++i) {
       const auto [kernel, source, stream] = launches[i];
       if (timeline_.sources[source].module.empty()) continue;
-      const auto [entry, fresh] = by_source_.try_emplace({kernel, source});
-      if (fresh) entry->second = RoleBySource(timeline_, kernel, source, catalog_);
+      const auto [entry, is_new] = by_source_.try_emplace({kernel, source});
+      if (is_new) entry->second = RoleBySource(timeline_, kernel, source, catalog_);
       if (entry->second != llm::Role::kNone) roles[i] = entry->second;
     }
     return roles;
@@ -58,7 +59,7 @@ class StepPlacer {
 
   Timeline& timeline_;
   const catalog::Catalog& catalog_;
-  std::unordered_map<std::vector<Launch>, std::vector<llm::Role>, passes::HashBytes> known_;
+  std::unordered_map<std::vector<Launch>, std::vector<llm::Role>, passes::HashBytes> cache_;
   std::map<std::pair<Row, Row>, llm::Role> by_source_;
 };
 
@@ -69,7 +70,7 @@ llm::Role RoleBySource(const Timeline& timeline, Row kernel, Row source, const c
   const catalog::Kernel described{.facts = {.module = timeline.sources[source].module},
                                   .category = timeline.kernels[kernel].category};
   if (timeline.traits[kernel].collective) return kNone;
-  // A shared expert is an MLP too, so it is tried first.
+  // A shared expert also matches the patterns of an MLP, so it is tried first.
   for (const llm::Role role :
        {kSharedExperts, kRouter, kQkv, kAttentionOutput, kGateUp, kDown, kLmHead, kEmbedding, kSampling}) {
     if (catalog.Plays(described, {"module_of_" + std::string(EnumName(role))})) return role;
@@ -83,26 +84,26 @@ void AssignRoles(Timeline& timeline, const catalog::Catalog& catalog) {
         passes::TraitsOf({.name = kernel.name, .is_transfer = kernel.is_transfer}, kernel.category, catalog));
   }
   timeline.roles.assign(timeline.work.size(), llm::Role::kNone);
-  const std::size_t parts = std::clamp<std::size_t>(timeline.work.size() / kFewestEventsOfThread, 1, timeline.threads);
-  std::vector<char> placed(parts);
+  const std::size_t parts = std::clamp<std::size_t>(timeline.work.size() / kMinEventsPerThread, 1, timeline.threads);
+  std::vector<char> found_layer(parts);
   ForEachInParallel(timeline.threads, parts, [&](std::size_t part) {
-    StepPlacer placer(timeline, catalog);
+    StepLabeller labeller(timeline, catalog);
     const std::size_t steps = timeline.steps.size();
     for (std::size_t step = steps * part / parts; step < steps * (part + 1) / parts; ++step) {
-      if (placer.Place(timeline.steps[step])) placed[part] = 1;
+      if (labeller.Label(timeline.steps[step])) found_layer[part] = 1;
     }
   });
-  // Without a single layer this is no language model, and its kernels are not glue.
-  if (std::ranges::count(placed, 1) == 0) {
+  // A trace without any layer is not of a language model, so none of its kernels has a role.
+  if (std::ranges::count(found_layer, 1) == 0) {
     std::ranges::fill(timeline.roles, llm::Role::kNone);
     return;
   }
-  // A step that the recording cuts still has whole layers.
+  // Events outside all steps may be from a step that the recording cut, which still has whole layers.
   Step outside;
   for (Row row = 0; row < timeline.work.size(); ++row) {
     if (timeline.work[row].step == kNoRow) outside.events.push_back(row);
   }
-  StepPlacer(timeline, catalog).Place(outside);
+  StepLabeller(timeline, catalog).Label(outside);
 }
 
 }  // namespace stepscope::timeline

@@ -5,13 +5,13 @@
 namespace stepscope::timeline {
 
 Row SourceTable::Add(const Source& source) {
-  const auto [entry, fresh] = rows_.try_emplace(source, sources_.size());
-  if (fresh) sources_.push_back(source);
+  const auto [entry, is_new] = rows_.try_emplace(source, sources_.size());
+  if (is_new) sources_.push_back(source);
   return entry->second;
 }
 
 const SourceTable::Path& SourceTable::PathOf(CallTree& tree, Row stack) {
-  // A parent's row is below its children's.
+  // A parent's row is lower than its children's, so its path is computed first.
   while (paths_.size() <= stack) {
     const auto row = static_cast<Row>(paths_.size());
     const CallTree::Node& node = tree[row];
@@ -46,7 +46,7 @@ Row SourceTable::OfStack(CallTree& tree, Row stack) {
   return paths_[stack].source = Add(source);
 }
 
-Source Common(const Source& a, const Source& b) {
+Source CommonParts(const Source& a, const Source& b) {
   Source common;
   for (const auto part :
        {&Source::outer_operator, &Source::inner_operator, &Source::module, &Source::frame, &Source::location}) {

@@ -12,16 +12,16 @@ struct StageSteps {
   std::vector<Row> steps;
 };
 
-// The stages that occur, in the order prefill, mixed, decode, other.
+// Returns the stages that occur, in the order prefill, mixed, decode, other.
 std::vector<StageSteps> StepsByStage(const Timeline& timeline);
 
 // Own time, indexed by catalog::Category.
 using CategoryTimes = std::array<Nanos, catalog::kCategoryCount>;
 CategoryTimes TimeByCategory(const Timeline& timeline, const std::vector<Row>& events);
 
-// The first start of anything in the trace. Unlike Extent, it reads only the first of each list.
+// Returns the earliest start in the trace. It reads only the first span of each list, so it is cheaper than Extent().
 Nanos Origin(const model::Trace& trace);
-// From the first start to the last end of anything in the trace.
+// Returns the earliest start and the latest end in the trace.
 std::pair<Nanos, Nanos> Extent(const model::Trace& trace);
 
 }  // namespace stepscope::timeline

@@ -1,64 +1,69 @@
-#include "trace/timeline/steps.h"
-
 #include <algorithm>
 #include <map>
 
 #include "trace/model/intervals.h"
-#include "trace/timeline/device_steps.h"
+#include "trace/timeline/phases.h"
 
+// Assigns each GPU event to the step that launched it, however much later it ran.
+//
+// A launch inside a host step belongs to that step. Launches between two steps are the earlier step's sampling followed
+// by the later step's preparation. If no range marks where preparation starts, they are split at the host's longest
+// pause, which is where it waits for results or requests. Launches outside every step can also be a whole forward pass
+// that nothing marks. Between graph replays that is an eager step, usually a prefill, and becomes a step of its own. At
+// either end of a marked trace it is a step that the recording cut, and it stays outside all steps.
 namespace stepscope::timeline {
 namespace {
 
-// A pass that the recording cut still has a third of a step's attention kernels.
-constexpr int kPartOfAttention = 3;
-// Where there is no attention to go by. Sampling and preparation take fewer.
-constexpr std::size_t kFewestEventsOfPass = 100;
+// Launches outside a step are a forward pass if they have more than a third of a step's attention kernels.
+constexpr int kAttentionDivisor = 3;
+// Without attention kernels, a pass needs more events than this. Sampling and preparation have fewer.
+constexpr std::size_t kMinEventsOfPass = 100;
 
 struct Launches {
   std::vector<Row> inside;
-  std::vector<Row> after;  // Up to the next step.
+  std::vector<Row> after;  // From the step's end to the next step's preparation.
 };
 
-// `events` is in order, and stays so.
+// Adds to the sorted `events`, and keeps it sorted.
 void MergeInto(std::vector<Row>& events, std::vector<Row> more) {
   std::ranges::sort(more);
   const auto added = events.insert(events.end(), more.begin(), more.end());
   std::inplace_merge(events.begin(), added, events.end());
 }
 
-class StepMaker {
+class StepBuilder {
  public:
-  StepMaker(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times)
+  StepBuilder(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times)
       : timeline_(timeline), hosts_(std::move(hosts)), times_(times), launches_(hosts_.size()) {}
 
-  void Make() {
-    std::vector<Row> before = SortLaunches();
+  void Build() {
+    std::vector<Row> before = DistributeLaunches();
     if (IsUnmarkedPass(before, launches_.front().inside)) {
-      // Where replays tell the steps, an eager pass among them is a step too. Beside markers it is one that the
-      // recording cut, and stays out of all steps.
       if (by_replay_) MergeInto(launches_.front().inside, AddEagerSteps(InOrderOfLaunch(std::move(before)), 0));
     } else if (timeline_.step_source != StepSource::kFrames) {
-      MergeInto(launches_.front().inside, std::move(before));  // A marker holds only the forward pass.
+      MergeInto(launches_.front().inside, std::move(before));  // A marker wraps only the forward pass.
     }
     for (std::size_t i = 0; i < hosts_.size(); ++i) AddHostStep(i);
-    DropStubs();
+    DropStepsWithoutCompute();
     for (Row step = 0; step < timeline_.steps.size(); ++step) Measure(step);
   }
 
  private:
   using Events = std::vector<Row>;
 
-  bool Is(Row event, catalog::Category category) const { return timeline_.KernelOf(event).category == category; }
+  bool HasCategory(Row event, catalog::Category category) const {
+    return timeline_.KernelOf(event).category == category;
+  }
   bool Computes(Row event) const { return IsMatrixWork(timeline_.KernelOf(event).category); }
 
-  // Fills `launches_`. Returns those before the first step.
-  Events SortLaunches() {
+  // Fills `launches_`, and returns the events that were launched before the first step.
+  Events DistributeLaunches() {
     Events before;
     auto later = hosts_.begin();
     for (Row row = 0; row < times_.size(); ++row) {
       if (times_[row] == kBeforeRecording) continue;
-      const auto opened = [&](const HostStep& host) { return host.opens <= times_[row]; };
-      // Most events are of the same step as the one before.
+      const auto opened = [&](const HostStep& host) { return host.prepare_start <= times_[row]; };
+      // Most events belong to the same step as the previous event, which saves the search.
       if ((later != hosts_.end() && opened(*later)) || (later != hosts_.begin() && !opened(later[-1]))) {
         later = std::partition_point(hosts_.begin(), hosts_.end(), opened);
       }
@@ -77,19 +82,19 @@ class StepMaker {
     return events;
   }
 
-  // Whether launches outside every step are a forward pass that nothing marks, rather than sampling or preparation.
+  // Returns whether `outside` is a forward pass, rather than sampling or preparation. `inside` is a step to compare
+  // with.
   bool IsUnmarkedPass(const Events& outside, const Events& inside) const {
-    const auto attends = [&](Row event) { return Is(event, catalog::Category::kAttention); };
+    const auto attends = [&](Row event) { return HasCategory(event, catalog::Category::kAttention); };
     const auto attention = std::ranges::count_if(outside, attends);
-    if (attention == 0 && outside.size() <= kFewestEventsOfPass) return false;
-    const auto usual = std::ranges::count_if(inside, attends);
-    return usual > 0 ? attention * kPartOfAttention > usual
-                     : outside.size() > std::max(inside.size(), kFewestEventsOfPass);
+    if (attention == 0 && outside.size() <= kMinEventsOfPass) return false;
+    const auto typical = std::ranges::count_if(inside, attends);
+    return typical > 0 ? attention * kAttentionDivisor > typical
+                       : outside.size() > std::max(inside.size(), kMinEventsOfPass);
   }
 
-  // Between two steps the host waits for results or requests, so its longest pause parts one step's sampling from the
-  // next one's preparation. Of the places `first` to `last` in `events`, the one after that pause. `since` and `until`
-  // are the times on either side of the list.
+  // Returns the index, from `first` to `last` inclusive, that follows the longest pause between launches. `since` is
+  // the time before the first event, and `until` is the time after the last.
   std::size_t AfterLongestPause(const Events& events, std::size_t first, std::size_t last, Nanos since,
                                 Nanos until) const {
     std::size_t best = last;
@@ -103,9 +108,9 @@ class StepMaker {
     return best;
   }
 
-  // Takes from the end of `events` what prepares the step `next`.
-  Events TakePreparation(Events& events, std::size_t next, Nanos since) const {
-    const bool unmarked = next < hosts_.size() && hosts_[next].opens == hosts_[next].start &&
+  // Removes and returns the trailing events that prepare the step `next`. They come after the last matrix work.
+  Events SplitOffPreparation(Events& events, std::size_t next, Nanos since) const {
+    const bool unmarked = next < hosts_.size() && hosts_[next].prepare_start == hosts_[next].start &&
                           timeline_.step_source != StepSource::kProfilerSteps;
     if (!unmarked) return {};
     const auto computed = std::find_if(events.rbegin(), events.rend(), [&](Row event) { return Computes(event); });
@@ -116,20 +121,21 @@ class StepMaker {
     return preparation;
   }
 
-  // How often the commonest attention kernel runs.
+  // Counts layers as the launches of the most frequent attention kernel.
   std::size_t LayersIn(const Events& events) const {
     std::map<Row, std::size_t> counts;
-    std::size_t most = 0;
+    std::size_t layers = 0;
     for (const Row event : events) {
-      if (Is(event, catalog::Category::kAttention)) most = std::max(most, ++counts[timeline_.work[event].kernel]);
+      if (HasCategory(event, catalog::Category::kAttention))
+        layers = std::max(layers, ++counts[timeline_.work[event].kernel]);
     }
-    return most;
+    return layers;
   }
 
-  // A step for each pass among `events`, which lie before the step `next`. A pass is over once it has run through the
-  // model's layers and sampled. Returns what prepares that step.
+  // Adds a step for each forward pass in `events`, which precede the step `next`. A pass ends once it has run all of
+  // the model's layers and sampled. Returns the events that prepare the step `next`.
   Events AddEagerSteps(Events events, std::size_t next) {
-    Events preparation = TakePreparation(events, next, times_[events.front()]);
+    Events preparation = SplitOffPreparation(events, next, times_[events.front()]);
     const std::size_t layers = LayersIn(launches_[std::min(next, hosts_.size() - 1)].inside);
     std::size_t begin = 0, attention = 0, sampled = 0;
     const auto add = [&](std::size_t end) {
@@ -142,8 +148,8 @@ class StepMaker {
       attention = 0;
     };
     for (std::size_t at = 0; at < events.size(); ++at) {
-      if (Is(events[at], catalog::Category::kSampling) && sampled == 0) sampled = at;
-      if (!Is(events[at], catalog::Category::kAttention)) continue;
+      if (HasCategory(events[at], catalog::Category::kSampling) && sampled == 0) sampled = at;
+      if (!HasCategory(events[at], catalog::Category::kAttention)) continue;
       if (layers > 0 && attention >= layers && sampled > 0) add(AfterLongestPause(events, sampled + 1, at, 0, 0));
       ++attention;
       sampled = 0;
@@ -162,10 +168,10 @@ class StepMaker {
       pass.assign(after.begin() + static_cast<std::ptrdiff_t>(cut), after.end());
       after.resize(cut);
     } else {
-      preparation = TakePreparation(after, i + 1, hosts_[i].end);
+      preparation = SplitOffPreparation(after, i + 1, hosts_[i].end);
     }
     MergeInto(inside, std::move(after));
-    // The last step's events are still needed, to count the layers by.
+    // The last step's events are copied, because AddEagerSteps() still counts layers in them.
     Add(hosts_[i], i + 1 == hosts_.size() ? inside : std::move(inside));
     if (by_replay_ && !pass.empty()) preparation = AddEagerSteps(std::move(pass), i + 1);
     if (!preparation.empty()) MergeInto(launches_[i + 1].inside, std::move(preparation));
@@ -178,13 +184,13 @@ class StepMaker {
         {.load = host.load, .host_start = host.start, .host_end = host.end, .events = std::move(events)});
   }
 
-  // A frame that only copies or prepares is no step, where others run the model.
-  void DropStubs() {
+  // Drops the step frames that only copy or prepare, provided that other frames run the model.
+  void DropStepsWithoutCompute() {
     if (timeline_.step_source != StepSource::kFrames) return;
-    const auto stub = [&](const Step& step) {
+    const auto has_no_compute = [&](const Step& step) {
       return std::ranges::none_of(step.events, [&](Row e) { return Computes(e); });
     };
-    if (!std::ranges::all_of(timeline_.steps, stub)) std::erase_if(timeline_.steps, stub);
+    if (!std::ranges::all_of(timeline_.steps, has_no_compute)) std::erase_if(timeline_.steps, has_no_compute);
   }
 
   void Measure(Row number) {
@@ -206,7 +212,7 @@ class StepMaker {
   Timeline& timeline_;
   const std::vector<HostStep> hosts_;
   const std::vector<Nanos>& times_;
-  std::vector<Launches> launches_;  // For each of `hosts_`.
+  std::vector<Launches> launches_;  // One for each of `hosts_`.
   const bool by_replay_ = timeline_.step_source == StepSource::kGraphLaunches;
 };
 
@@ -222,10 +228,10 @@ void MarkIncompleteSteps(Timeline& timeline) {
 
 }  // namespace
 
-void FindSteps(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times) {
-  if (hosts.empty()) hosts = FindDeviceSteps(timeline, times);
+void BuildSteps(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times) {
+  // If no steps were found, the whole recording is treated as one.
   if (hosts.empty()) hosts.push_back({kBeforeRecording + 1, kBeforeRecording + 1, INT64_MAX});
-  StepMaker(timeline, std::move(hosts), times).Make();
+  StepBuilder(timeline, std::move(hosts), times).Build();
   MarkIncompleteSteps(timeline);
 }
 

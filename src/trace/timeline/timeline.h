@@ -16,8 +16,8 @@
 #include "trace/timeline/call_tree.h"
 #include "trace/timeline/sources.h"
 
-// A trace with what every analysis needs worked out once: its engine, its steps, each kernel's source and category,
-// and the cause of each gap.
+// A timeline is a trace together with everything that is inferred from it once for all analyses: its engine, its steps
+// and their periods, each kernel's source, category and role, and the cause of each gap. BuildTimeline() makes one.
 namespace stepscope::timeline {
 
 using engines::Stage;
@@ -37,40 +37,40 @@ constexpr auto NamesOf(Attribution) {
 }
 inline constexpr std::size_t kAttributionCount = kNamesOf<Attribution>.size();
 
-// One for each distinct name.
+// One distinct kernel name.
 struct Kernel {
   std::string_view name;
   std::string label;
-  catalog::Category category = catalog::Category::kOther;  // Judged by the use that takes most time.
+  catalog::Category category = catalog::Category::kOther;  // It is decided by the source that has the most time.
   bool is_transfer = false;
 };
 
-// One for each of trace.gpu.
+// What is inferred about one of trace.gpu.
 struct Work {
   Row kernel = 0;
   Row source = 0;
-  Row stack = kNoRow;  // With layer numbers and shapes. None where the source is known by name only.
-  Row step = kNoRow;   // kNoRow: in no step, such as what was queued before recording began.
-  // Its own time: the part after every earlier-started event of its stream has ended. A kernel that was launched early
-  // and waits for its predecessor owns only what it adds.
+  Row stack = kNoRow;  // It has layer numbers and shapes. kNoRow if the source was mapped by name.
+  Row step = kNoRow;   // kNoRow if it is in no step, such as work queued before the recording.
+  // Own time is the part of the event after every earlier-started event on its stream has ended. A kernel that starts
+  // early and waits for its predecessor owns only the time that it adds.
   Nanos own : 48 = 0;
   Attribution attribution : 8 = Attribution::kNone;
   bool in_graph : 1 = false;
-  bool shapes_apply : 1 = false;  // The stack's shapes are this launch's, not those of another batch size.
+  bool shapes_apply : 1 = false;  // The stack's shapes are this launch's, not another batch size's.
 };
 
-// In a trace of CPU inference, an outermost operator or a collective. It stands where a GPU's trace has kernels.
+// In a trace of CPU inference, an outermost operator or a collective. It takes the place of a kernel.
 struct HostWork {
   Nanos start = 0, end = 0;
   Row kernel = 0;
 };
 
-// Why no stream was busy. The parts add up to the gap's length.
+// Time in which no stream was busy, by cause. gaps.cc explains how it is split.
 struct Idle {
-  Nanos host = 0;        // The next launch came late.
-  Nanos sync = 0;        // It came late because the host had been waiting for the device.
-  Nanos launch = 0;      // It was made, and the work was about to start.
-  Nanos unrecorded = 0;  // Queued work sat waiting, or launches have no kernels: the file lacks something.
+  Nanos host = 0;        // The host made the next launch late.
+  Nanos sync = 0;        // The launch was late because the host had been waiting for the device.
+  Nanos launch = 0;      // The launch had been made, and its work was about to start.
+  Nanos unrecorded = 0;  // The device was probably running work that the file lacks.
 
   Nanos late() const { return host + sync; }
   Nanos total() const { return host + sync + launch + unrecorded; }
@@ -79,31 +79,31 @@ struct Idle {
   }
 };
 
-// The host's wait for the device, which answers for the first part of a gap.
+// A call in which the host waited for the device, and the part of a gap that is blamed on it.
 struct Sync {
   Row call = 0;
   Nanos time = 0;
 };
 
-// There is about one for each kernel, so it is kept small. Timeline::IdleOf() gives its parts: in time, the sync's
-// comes first, then the host's, then the rest.
+// An interval in which no stream was busy. There is about one for each kernel, so it is kept small, and
+// Timeline::IdleOf() derives its causes. In order of time they are `sync`, `host`, and then `launch` or `unrecorded`.
 struct Gap {
-  Nanos late = 0;  // Until the next launch.
-  Nanos queued : 63 = 0;
+  Nanos late = 0;         // From the gap's start to the launch of `next`.
+  Nanos queued : 63 = 0;  // From that launch to the gap's end.
   bool is_unrecorded : 1 = false;
-  Row next = 0;       // The GPU event that ends it.
-  Row sync = kNoRow;  // Of Timeline::syncs.
+  Row next = 0;       // The GPU event that ends the gap.
+  Row sync = kNoRow;  // A row of Timeline::syncs.
 
-  // Most gaps of a dense trace are only the moment between two queued kernels.
+  // This is false for most gaps in a dense trace, which are only the moment between two queued kernels.
   bool has_culprit() const { return late > 0; }
 };
 
-// What the time between the step before and this one was.
+// Whether the engine had requests between the previous step and this one.
 enum class Lead : std::uint8_t {
-  kNone,   // It is the recording's first.
-  kWait,   // The engine had no request, or nothing says that it had.
-  kShort,  // Nothing tells, but it is short, and counts to the period.
-  kWork,   // The engine had requests.
+  kNone,   // This is the recording's first step.
+  kWait,   // It had none, or nothing shows that it had any. The gap is not part of the period.
+  kShort,  // It is not known, but the gap is short, so it is part of the period.
+  kWork,   // It had requests, so the gap is part of the period.
 };
 
 // How a step's forward pass was launched.
@@ -111,15 +111,15 @@ enum class Replay : std::uint8_t { kEager, kPieces, kWhole };
 
 struct Step {
   engines::Load load;
-  Nanos host_start = 0, host_end = 0;  // Its marker or frame, else its launches.
-  std::vector<Row> events;             // Of trace.gpu, in order of start. Empty only in a trace without any.
-  // On the device, else the host's. A few small kernels that slip ahead, while earlier work runs, do not start it.
+  Nanos host_start = 0, host_end = 0;  // The times of its marker or frame, or else of its launches.
+  std::vector<Row> events;             // Rows of trace.gpu, sorted by start. Empty only if the trace has no GPU events.
+  // On the device's clock, or the host's if there are no GPU events. `start` ignores small kernels that run ahead.
   Nanos start = 0, end = 0;
-  Nanos from = 0;    // Where its period begins: at the end of the step before if the lead counts, else at `start`.
+  Nanos from = 0;    // The previous step's end if the gap between them is part of the period, and otherwise `start`.
   Nanos busy = 0;    // The union of its events.
-  Nanos tail = -1;   // From the end of its last collective to `end`. Negative where it has none.
+  Nanos tail = -1;   // From the end of its last collective to `end`. Negative if it has no collective.
   Idle idle;         // The gaps between start and end.
-  Idle idle_before;  // Those between the step before and `start`.
+  Idle idle_before;  // The gaps between the previous step and `start`.
   Lead lead = Lead::kNone;
   Replay replay = Replay::kEager;
   bool incomplete = false;  // The file lacks some of its kernels.
@@ -128,7 +128,7 @@ struct Step {
   Nanos period() const { return end - from; }
 };
 
-// kNone: no steps were found, and the one entry of `steps` is the whole recording.
+// With kNone, no steps were found, and the only entry of `steps` is the whole recording.
 enum class StepSource : std::uint8_t { kMarkers, kFrames, kProfilerSteps, kGraphLaunches, kRepetition, kNone };
 constexpr auto NamesOf(StepSource) {
   using enum StepSource;
@@ -142,15 +142,15 @@ constexpr auto NamesOf(StepSource) {
 
 struct Timeline {
   const model::Trace* trace = nullptr;
-  int threads = 1;                          // How many the work on this trace may use.
-  const engines::Engine* engine = nullptr;  // Null where it is not known.
+  int threads = 1;                          // How many threads an analysis of this trace may use.
+  const engines::Engine* engine = nullptr;  // Null if it is not known.
   std::string engine_evidence;              // Such as "step markers".
 
-  // One of each for each of trace.calls.
+  // These three are indexed like trace.calls.
   std::vector<model::CallKind> call_kinds;
   std::vector<Row> call_stacks;
   CallThreads call_threads;
-  std::vector<Row> lost_launches;  // Calls that launched kernels which the file lacks.
+  std::vector<Row> lost_launches;  // Calls whose kernels the file lacks.
 
   CallTree tree;
   SourceTable sources;
@@ -158,15 +158,15 @@ struct Timeline {
   std::vector<passes::Traits> traits;  // One for each of `kernels`.
   std::vector<Work> work;
   std::vector<llm::Role> roles;     // One for each of `work`.
-  std::vector<HostWork> host_work;  // In order of start. Only where the model ran on the CPU.
+  std::vector<HostWork> host_work;  // Sorted by start. Empty unless the model ran on the CPU.
   std::vector<Step> steps;          // In order of time.
   StepSource step_source = StepSource::kNone;
   std::string step_caveat;
-  bool stages_inferred = false;  // Some steps have their stage from their kernels.
-  Nanos clock_skew = 0;   // Added to a time of the host, it gives the device's. 0 unless the clocks clearly disagree.
-  std::vector<Gap> gaps;  // In order of time.
+  bool stages_inferred = false;  // Some steps got their stage from their kernels.
+  Nanos clock_skew = 0;          // The device's clock minus the host's. It is 0 unless they clearly disagree.
+  std::vector<Gap> gaps;         // In order of time.
   std::vector<Sync> syncs;
-  Warnings warnings;  // Beyond the trace's own.
+  Warnings warnings;  // These are in addition to the trace's own.
 
   bool has_steps() const { return step_source != StepSource::kNone; }
   const Kernel& KernelOf(Row event) const { return kernels[work[event].kernel]; }

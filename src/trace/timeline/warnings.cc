@@ -1,10 +1,9 @@
-#include "trace/timeline/warnings.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "trace/timeline/host_work.h"
+#include "trace/timeline/phases.h"
 
 namespace stepscope::timeline {
 namespace {
@@ -16,22 +15,22 @@ void WarnOfMissingWork(Timeline& timeline) {
     const std::string of_profiler =
         dropped > 0 ? fmt::format("the profiler dropped {}", FormatCount(dropped, "event")) : "";
     const std::string of_launches =
-        lost > 0 ? fmt::format("the kernels of {} are not in the file", FormatCount(lost, "launch")) : "";
+        lost > 0 ? fmt::format("the file lacks the kernels of {}", FormatCount(lost, "launch")) : "";
     timeline.warnings.push_back(
         Damage("gpu_events_missing",
-               fmt::format("{}: {}{}{}. That is missing data, not idle time. {}", trace.path, of_profiler,
+               fmt::format("{}: {}{}{}. Their time is reported as unrecorded, not as idle. {}", trace.path, of_profiler,
                            lost > 0 && dropped > 0 ? ", and " : "", of_launches,
-                           trace.partial ? "They lie past the cut in the file." : timeline.profiler().lost_kernels),
+                           trace.partial ? "They were in the part that is cut off." : timeline.profiler().lost_kernels),
                lost > 0 ? lost : dropped));
   } else if (const std::string_view device = trace.gpu.empty() ? UnreadDevice(trace) : ""; !device.empty()) {
     timeline.warnings.push_back(
         {"no_gpu_events", fmt::format("{}: this is a trace of an {} device, whose events Stepscope does not read. The "
-                                      "report is of host time only, which says little about the device.",
+                                      "report covers host time only, which says little about the device.",
                                       trace.path, device)});
   } else if (trace.gpu.empty()) {
     timeline.warnings.push_back(
-        {"no_gpu_events", fmt::format("{}: there are no GPU events{}, so the report is of host time.{}", trace.path,
-                                      trace.partial ? " before the cut" : "",
+        {"no_gpu_events", fmt::format("{}: there are no GPU events{}, so the report covers host time only.{}",
+                                      trace.path, trace.partial ? " before the cut" : "",
                                       trace.metadata.profiler.empty() ? "" : " " + timeline.profiler().gpu)});
   }
 }
@@ -49,7 +48,7 @@ void WarnOfWholeGraphs(Timeline& timeline) {
   }
   timeline.warnings.push_back({"graphs_not_expanded",
                                fmt::format("{}: {} of GPU time is in {}, each recorded as one event without its "
-                                           "kernels. It counts as the category graph, and cannot be judged. {}",
+                                           "kernels. That time is in the category graph, and cannot be analysed. {}",
                                            timeline.trace->path, FormatShare(Share(in_graphs, all)),
                                            FormatCount(count, "graph replay"), timeline.profiler().graph_nodes),
                                count});
@@ -60,7 +59,8 @@ void WarnOfOverlongKernels(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   constexpr int kEventsWithinOverlong = 8;
   if (trace.metadata.vendor != "amd") return;
-  std::vector<std::pair<Nanos, int>> open(trace.streams.size());  // The latest end, and how many events lie within it.
+  // For each stream: the latest end, and how many events it covers.
+  std::vector<std::pair<Nanos, int>> open(trace.streams.size());
   std::int64_t count = 0;
   for (Row row = 0; row < trace.gpu.size(); ++row) {
     if (timeline.work[row].in_graph) continue;  // A graph's branches share a stream id.
@@ -74,8 +74,8 @@ void WarnOfOverlongKernels(Timeline& timeline) {
   }
   if (count == 0) return;
   timeline.warnings.push_back({"overlong_kernels",
-                               fmt::format("{}: {} outlast many later ones on the same stream. Their durations are "
-                                           "counted as recorded, and are probably too long.",
+                               fmt::format("{}: {} ended after many later kernels on the same stream. Their durations "
+                                           "are used as recorded, but are probably too long.",
                                            trace.path, FormatCount(count, "kernel")),
                                count});
 }
@@ -85,12 +85,12 @@ void WarnOfClockSkew(Timeline& timeline) {
   if (skew == 0) return;
   timeline.warnings.push_back(
       {"clock_skew",
-       fmt::format("{}: the GPU's clock is about {} {} the host's, by when kernels start and when they were launched. "
-                   "Gaps are split with that allowed for, so the host's part of them is an estimate.",
+       fmt::format("{}: the GPU's clock is about {} {} the host's, judging by launch and start times. Gaps are "
+                   "corrected for this, so the host's share of them is an estimate.",
                    timeline.trace->path, FormatDuration(std::abs(skew)), skew < 0 ? "behind" : "ahead of")});
 }
 
-// The host was recorded, so its launches are in the file under a category that we do not know.
+// If operators were recorded but no launches, the launches are in the file under a category that is not read.
 void WarnOfUnreadLaunches(Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   const auto has_operators = [](const model::Thread& thread) { return !thread.operators.empty(); };
@@ -100,8 +100,8 @@ void WarnOfUnreadLaunches(Timeline& timeline) {
     return;
   timeline.warnings.push_back(
       {"launches_not_read",
-       fmt::format("{}: no GPU event could be tied to a launch; Stepscope reads those of CUDA, HIP and XPU. Why the "
-                   "GPU was idle is not known, and no finding is made on the host.",
+       fmt::format("{}: no GPU event could be linked to a launch, so the causes of idle time are not known and there "
+                   "are no findings about the host. Stepscope reads CUDA, HIP and XPU launches.",
                    trace.path)});
 }
 

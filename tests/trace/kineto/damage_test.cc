@@ -1,4 +1,4 @@
-// Each kind of damage must give the trace that the sound file gives, wherever it falls.
+// A damaged file must give the same trace as the intact one, wherever the damage falls.
 #include <gmock/gmock.h>
 
 #include <random>
@@ -10,12 +10,12 @@
 namespace stepscope::test {
 namespace {
 
-// A value, as the damaged file has it and as a sound one would.
+// One value, as it appears in the damaged file and in an intact one.
 struct Flaw {
   const char* name;
-  const char* key;  // Of the event, or else of its arguments.
+  const char* key;  // A key of the event or of its arguments.
   std::string damaged;
-  std::string sound;  // Empty where the event is lost.
+  std::string sound;  // Empty if the event is lost.
   const char* warning = "";
 };
 
@@ -106,7 +106,7 @@ TEST_P(Damage, InEventsOfEachCategory) {
     const model::Trace trace = ReadOne(text, chunk, threads, &statistics);
     EXPECT_EQ(Difference(DescribeEvents(trace), expected), "") << "chunks of " << chunk;
     warnings.insert(WarningsOf(trace));
-    // Each damaged event takes with it at most the few that share simdjson's smallest window.
+    // Damage must not push the rest of the file off the fast path.
     if (chunk > 1000) {
       EXPECT_LE(statistics.slow_events, 5 * 8) << "of " << statistics.events;
     }
@@ -128,7 +128,7 @@ TEST_P(Damage, AtEveryChunkBoundary) {
   const std::string text = Wrapped(events);
   const std::string whole = Describe({ReadOne(text)});
   EXPECT_EQ(ReadOne(text).gpu.size(), flaw.sound.empty() ? 3 : 4);
-  // The first chunk is two reads long, the first of 512 bytes; so this moves its end over all of the event.
+  // The first chunk is two reads long, and the first read is 512 bytes, so this moves its end across the whole event.
   for (std::size_t chunk = 1; chunk < text.find(events[3]) - 512; ++chunk) {
     ASSERT_EQ(Difference(Describe({ReadOne(text, chunk)}), whole), "") << "chunks of " << chunk;
   }

@@ -1,4 +1,4 @@
-// All that was read from a file as text, free of name ids, so that two readings can be compared.
+// Prints everything that was read from a file, without name ids, so that two results can be compared.
 #pragma once
 
 #include <string>

@@ -11,13 +11,13 @@
 namespace stepscope::test {
 
 struct Node {
-  std::string key;    // Without quotes, where this is a member.
+  std::string key;    // Unquoted. Set only for a member of an object.
   std::string token;  // A scalar, or "{" or "[".
   std::vector<Node> children;
 
-  // Adds the member where it is missing.
+  // Adds the member if it is missing.
   Node& operator[](std::string_view name);
-  // Empty where it is missing.
+  // Returns an empty string if the member is missing.
   std::string TokenOf(std::string_view name) const;
 };
 
@@ -27,7 +27,7 @@ struct Style {
   std::string space = " ";
 };
 
-// `json` must be sound.
+// `json` must be valid.
 Node ParseNode(std::string_view json);
 std::string Write(const Node& node, const Style& style = {});
 
@@ -42,7 +42,7 @@ model::Trace ReadOne(std::string_view bytes, std::size_t chunk_bytes = 1 << 16, 
                      kineto::ReadStatistics* statistics = nullptr);
 // Such as "repaired 2, skipped_events 1".
 std::string WarningsOf(const model::Trace& trace);
-// The first lines that differ, or nothing: GoogleTest's own diff of long texts takes minutes.
+// Returns the first lines that differ, if any. GoogleTest's own diff of long texts takes minutes.
 std::string Difference(std::string_view actual, std::string_view expected);
 
 }  // namespace stepscope::test

@@ -55,7 +55,7 @@ TEST(OddTraces, GiveWhatIsExpectedInChunksOfAnySize) {
       const model::Trace trace = read().front();
       EXPECT_EQ(TotalsOf(trace).events, std::stoll(row[2]));
       EXPECT_EQ(TotalsOf(trace).total_ns, std::stoll(row[3]));
-      // Launches without kernels are the timeline's to notice.
+      // The timeline, not the reader, notices launches without kernels.
       const std::string code = row.size() < 5 || row[4] == "gpu_events_missing" ? "" : row[4];
       EXPECT_EQ(WarningsOf(trace), code.empty() ? "" : code + " 1");
       EXPECT_EQ(trace.partial, code == "truncated");
@@ -155,7 +155,7 @@ TEST(Names, OnlyAFramesAddressIsDropped) {
   EXPECT_EQ(frame("\\ud83d\\ude00"), "\xf0\x9f\x98\x80");
 }
 
-// A token stands in a chunk, which has readable bytes after its end.
+// The parsers need readable bytes after a token, as a chunk provides.
 Nanos Parsed(std::string_view token) {
   const std::string padded = std::string(token) + "99999999";
   return kineto::ParseMicroseconds(std::string_view(padded).substr(0, token.size()));

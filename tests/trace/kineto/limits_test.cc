@@ -1,4 +1,4 @@
-// Each limit, lowered so that a small file meets it, and text made to waste time.
+// Tests each limit, lowered so that a small file exceeds it, and text that is designed to waste time.
 #include <gmock/gmock.h>
 
 #include "base/io/gzip_writer.h"

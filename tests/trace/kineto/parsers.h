@@ -8,7 +8,6 @@
 #include "trace/kineto/event_parser.h"
 #include "trace/kineto/importer.h"
 #include "trace/kineto/scanner.h"
-#include "trace/kineto/tolerant_parser.h"
 
 namespace stepscope::test {
 
@@ -25,16 +24,19 @@ std::string DescribeParse(std::string_view events, Parse parse) {
     return "refused";
   }
   std::string text = Describe(importer.Finish("trace", {}, 1));
-  const kineto::Tally& tally = importer.tally();
-  for (const auto count : {tally.events, tally.repaired, tally.skipped, tally.blank, tally.bad_times, tally.bad_ids}) {
+  const kineto::EventCounts& counts = importer.counts();
+  for (const auto count :
+       {counts.events, counts.repaired, counts.skipped, counts.blank, counts.bad_times, counts.bad_ids}) {
     text += std::to_string(count) + '\n';
   }
   return text;
 }
 
 inline std::string ReadByLayouts(std::string_view events) {
-  return DescribeParse(
-      events, [](std::string_view text, kineto::Batch& batch) { kineto::EventParser().Parse(text, true, batch); });
+  return DescribeParse(events, [](std::string_view text, kineto::Batch& batch) {
+    kineto::Layouts layouts;
+    kineto::ParseEvents(text, true, layouts, batch);
+  });
 }
 
 inline std::string ReadByScanner(std::string_view events) {

@@ -1,4 +1,5 @@
-// A trace that an editor, Windows or another tool saved again is the same trace; one that is cut keeps its start.
+// A trace must read the same after an editor, Windows or another tool has saved it again. A truncated one keeps its
+// start.
 #include <gmock/gmock.h>
 #include <zlib.h>
 
@@ -13,7 +14,7 @@
 namespace stepscope::test {
 namespace {
 
-// By zlib, so that ISA-L is not checked against itself. `labelled`: with every optional part of the header.
+// Compresses with zlib, so that ISA-L is not checked against itself. `labelled` adds every optional header field.
 std::string GzipMember(std::string content, bool labelled = false) {
   z_stream stream{};
   deflateInit2(&stream, 6, Z_DEFLATED, 31, 8, Z_DEFAULT_STRATEGY);
@@ -77,8 +78,8 @@ void UseExponent(Node& node) {
   node.token = node.token.erase(point, 1).insert(1, ".") + "e+" + std::to_string(point - 1);
 }
 
-std::string Utf16(std::string_view ascii, bool big_endian, bool marked) {
-  std::string out = !marked ? "" : big_endian ? "\xfe\xff" : "\xff\xfe";
+std::string Utf16(std::string_view ascii, bool big_endian) {
+  std::string out = big_endian ? "\xfe\xff" : "\xff\xfe";
   for (const char c : ascii) out += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
   return out;
 }
@@ -124,7 +125,7 @@ class Resaver {
   std::string Encode(std::string text) {
     if (Choose("UTF-16")) {
       const bool big_endian = Choose("big-endian");
-      text = Utf16(text, big_endian, !Choose("no mark"));
+      text = Utf16(text, big_endian);
     } else if (Choose("BOM")) {
       text.insert(0, "\xef\xbb\xbf");
     }
