@@ -3,6 +3,7 @@
 
 #include "base/core/pattern.h"
 #include "base/core/resources.h"
+#include "base/core/text.h"
 #include "base/core/toml_reader.h"
 #include "trace/kineto/detect.h"
 
@@ -54,6 +55,9 @@ bool IsPerfettoProtobuf(std::string_view bytes) {
 }  // namespace
 
 std::string DescribeNonTrace(std::string_view text, bool named) {
+  if (named && Trim(text).empty()) {
+    return "it is empty. The profiler may still be writing it, or the disk was full. Wait, or capture again.";
+  }
   if (IsPerfettoProtobuf(text)) {
     return "it is in Perfetto's binary format, which Stepscope does not read. If rocprofv3 wrote it, record again "
            "with `--output-format rocpd` (or json, or csv). With the torch profiler, export Chrome's JSON.";
