@@ -73,7 +73,7 @@ class ExternalProfiler(EngineTest):
         self.assert_no_process_left()
 
     def test_what_cannot_work_is_refused_before_the_launch(self):
-        self.profile("rocprofv3", "vllm", status=2, says=["Give --start-after"])
+        self.profile("rocprofv3", "vllm", status=2, says=["Give --duration, and --start-after"])
         self.profile("nsys --start-after 5", status=2, says=["is for rocprofv3"])
         self.stepscope("profile", "--profiler", "nsys", "--url", "http://127.0.0.1:1", status=2, says=["must launch"])
         (self.tools / "nsys").unlink()
