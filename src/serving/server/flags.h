@@ -1,5 +1,4 @@
-// Reads an engine's flags as its own parser does: "--a=b" means "--a b", "_" in a name means "-", and the last use
-// wins.
+// Reads flags as an engine's parser does: "--a=b" means "--a b", "_" in a name means "-", and the last use wins.
 #pragma once
 
 #include <cstddef>

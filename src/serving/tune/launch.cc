@@ -14,7 +14,8 @@ Enum EnumOf(const Json& name) {
   return *value;
 }
 
-// Calls visit(key, member) for each member that is stored as it is.
+// Calls visit(key, member) for each member that is stored as it is. The format calls a reference "rival" and a score
+// "merit".
 void ForEachPlainField(auto& launch, const auto& visit) {
   visit("number", launch.number);
   visit("command", launch.command);

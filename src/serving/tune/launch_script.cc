@@ -61,7 +61,7 @@ void LaunchScript::FindOwnWords() {
     const auto is_same = [&](const server::FlagUse& other) {
       return other.flag() == use.flag() && (other.values.empty() || other.value() == use.value());
     };
-    // The flags in the config file are already among line.flags().
+    // The flags in the config file are already among parsed.flags().
     const bool names_file = use.value() == parsed.Setting("config_file");
     if (names_file || std::ranges::any_of(parsed_.flags(), is_same)) continue;
     own_words_.push_back(use.flag());

@@ -146,7 +146,7 @@ class Tune(EngineTest):
             ("--budget soon -- sglang serve", "no duration"),
             ("--objective goodput -- sglang serve", "needs limits"),
             ("--objective speed -- sglang serve", "p99_tpot"),
-            ("--try SGLANG_SIMULATE_ACC_LEN=3 -- sglang serve", "fakes"),
+            ("--try SGLANG_SIMULATE_ACC_LEN=3 -- sglang serve", "simulates"),
             ("--vary tp=2 -- sglang serve --tp 2", "already has"),
             ("-- ./serve --port 1", "--vary"),
             ("", "launch command"),
