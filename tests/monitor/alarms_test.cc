@@ -233,10 +233,10 @@ TEST_F(Alarms, TokensEndAPauseWhoseEndWasMissed) {
 TEST_F(Alarms, SglangsPauseAndReleaseShowInItsCountersAndAreNoOutage) {
   std::map<std::string, int> calls;
   scrape_ = [&] {
-    std::string page = SglangScrape(0, 8, 3, Halted(), second_);
+    std::string scrape = SglangScrape(0, 8, 3, Halted(), second_);
     for (const auto& [route, count] : calls)
-      page += fmt::format("sglang:http_responses_total{{endpoint=\"{}\",status_code=\"200\"}} {}\n", route, count);
-    return page;
+      scrape += fmt::format("sglang:http_responses_total{{endpoint=\"{}\",status_code=\"200\"}} {}\n", route, count);
+    return scrape;
   };
   connections_ = {{true, 60 * kSecond}};
   RunUntil(6);

@@ -281,9 +281,9 @@ TEST_F(Incidents, HoursOfChangingHealthyLoadRaiseNothing) {
 }
 
 TEST_F(Incidents, TheVitalsOutlastTheLimitOnSeries) {
-  std::string page;
-  for (std::size_t i = 0; i < metrics::Store::kMostSeries + 10; ++i) page += fmt::format("a{{n=\"{}\"}} 1\n", i);
-  other_answer_ = {200, page + Scrape()};
+  std::string scrape;
+  for (std::size_t i = 0; i < metrics::Store::kMostSeries + 10; ++i) scrape += fmt::format("a{{n=\"{}\"}} 1\n", i);
+  other_answer_ = {200, scrape + Scrape()};
   Pass(1);
   EXPECT_EQ(state_.sources["engine_metrics"].state, SourceState::kPartial);
   EXPECT_EQ(Engine()["running"], 4);

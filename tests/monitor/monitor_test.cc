@@ -187,9 +187,9 @@ TEST_F(Monitoring, AWindowShowsRecentKernelsWithLabels) {
   const Json recent = Stats("cuda_kernels_nanoseconds", {.window_ns = 3 * kSecond})["frames"];
   ASSERT_EQ(recent.size(), 1U);
   EXPECT_EQ(recent[0]["samples"], 6);
-  const std::string page = render::ToText(top::ViewOf(Signals(), {}), {});
-  EXPECT_THAT(page, HasSubstr("rms_norm_kernel"));
-  EXPECT_THAT(page, Not(HasSubstr("\x1b")));
+  const std::string text = render::ToText(top::ViewOf(Signals(), {}), {});
+  EXPECT_THAT(text, HasSubstr("rms_norm_kernel"));
+  EXPECT_THAT(text, Not(HasSubstr("\x1b")));
 }
 
 TEST_F(Monitoring, AnIdleGpuIsAFindingOnlyWhileRequestsQueue) {

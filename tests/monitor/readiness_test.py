@@ -40,7 +40,7 @@ for line in sys.stdin:
 core.kill()
 """
 
-# A llama-server on the Unix socket of --host. With --api-prefix, its page has moved and needs a key.
+# A llama-server on the Unix socket of --host. With --api-prefix, its metrics have moved and need a key.
 ON_A_SOCKET = """
 import http.server, socketserver, sys
 guarded = "--api-prefix" in sys.argv

@@ -21,13 +21,13 @@ time.sleep(600)
 """
 
 
-def page(running, tokens):
+def scrape(running, tokens):
     return f'sglang:num_running_reqs {running}\nsglang:realtime_tokens_total{{mode="decode"}} {tokens}\n'
 
 
 class Recorder(WrapperTest):
     def start(self, *flags, **options):
-        self.engine = self.site(page(0, 5))
+        self.engine = self.site(scrape(0, 5))
         command = [sys.executable, "-c", ENGINE, "--api-key", KEY]
         self.wrapper = self.wrap(
             command, "--metrics-port", self.engine.port, "--stall-after", "500ms", *flags, **options
@@ -40,7 +40,7 @@ class Recorder(WrapperTest):
         time.sleep(1)  # The history takes a row a second, and its first may be older than the first scrape.
 
     def stall(self, ready=lambda incident: incident["folder"]):
-        self.engine.page = page(4, 5)
+        self.engine.page = scrape(4, 5)
         return self.wrapper.await_signals(lambda signals: any(map(ready, signals["incidents"])))["incidents"][-1]
 
     def status(self, path):
@@ -72,7 +72,7 @@ class Recorder(WrapperTest):
         self.assertIn("sglang:num_running_reqs 4", (folder / "metrics.txt").read_text())
         self.assertIn("running", [each["name"] for each in json.loads((folder / "vitals.json").read_text())["series"]])
 
-        self.engine.page = page(0, 6)
+        self.engine.page = scrape(0, 6)
         signals = self.wrapper.await_signals(lambda signals: signals["incidents"][0]["end_ns"])
         self.assertEqual((signals["findings"], self.status("/ready")), ([], 200))
         self.assertIn("is stopped", " ".join(self.stepscope("top", "--once", "--url", self.wrapper.url).stdout.split()))
@@ -105,7 +105,7 @@ class Recorder(WrapperTest):
         self.assertIsNone(self.stall(lambda each: "py-spy is not installed" in each["evidence"])["folder"])
         (tools / "py-spy").write_text("#!/bin/sh\necho 'Permission Denied: Try running again'; exit 1\n")
         (tools / "py-spy").chmod(0o755)
-        self.engine.page = page(0, 5)
+        self.engine.page = scrape(0, 5)
         self.wrapper.await_signals(lambda signals: not signals["findings"])
         self.stall(lambda each: "CAP_SYS_PTRACE" in each["evidence"])
         self.assertFalse((self.folder / "stepscope").exists())

@@ -41,7 +41,7 @@ enum class Activity : std::uint8_t {
 // The state of a whole server, or of one data-parallel rank, at one moment. Counters are totals.
 struct SchedulerSample {
   std::vector<double> progress;    // One of them changes whenever a step has done a request's work.
-  std::vector<double> heartbeats;  // Each changes while its scheduler's loop runs. Empty where there are none.
+  std::vector<double> heartbeats;  // Each changes while its scheduler's loop runs. Some engines have none.
   double running = 0, waiting = 0;
   double input_tokens = 0, output_tokens = 0;
   double arrivals = 0, ended = 0;  // These count requests as the front end sees them.

@@ -33,15 +33,15 @@ Json ParseSignals(const std::string& text, const std::string& origin) {
 
 Json FetchSignals(const std::string& address, const std::string& window) {
   const net::Url url = net::ParseUrl(address);
-  const std::string page = url.Origin() + url.path + (url.path.ends_with("/signals") ? "" : "/signals");
-  net::Request request{.url = page + (window == "all" ? "" : "?window=" + window), .timeout = std::chrono::seconds(5)};
+  const std::string route = url.Origin() + url.path + (url.path.ends_with("/signals") ? "" : "/signals");
+  net::Request request{.url = route + (window == "all" ? "" : "?window=" + window), .timeout = std::chrono::seconds(5)};
   if (const std::string token = observer::Variable("LISTEN_TOKEN"); !token.empty())
     request.headers.push_back("Authorization: Bearer " + token);
   const net::Response response = net::Send(std::move(request));
-  if (response.ok()) return ParseSignals(response.body, page);
-  if (response.status == 401) throw EnvironmentError(page + " needs its token. Set STEPSCOPE_LISTEN_TOKEN.");
+  if (response.ok()) return ParseSignals(response.body, route);
+  if (response.status == 401) throw EnvironmentError(route + " needs its token. Set STEPSCOPE_LISTEN_TOKEN.");
   if (response.status == 400) throw InputError(TextAt(ParseJson(response.body), "error"));
-  std::string message = fmt::format("cannot read {}: {}. Start the engine with `stepscope run`, or give --url.", page,
+  std::string message = fmt::format("cannot read {}: {}. Start the engine with `stepscope run`, or give --url.", route,
                                     response.Describe());
   if (const auto saved = observer::SavedStates(); !saved.empty() && url.IsLoopback()) {
     message += " To see the last run that ended here: stepscope top " + ShellQuote(saved.back().string());
