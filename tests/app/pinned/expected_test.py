@@ -161,7 +161,7 @@ def outputs_of(folder, name, endings, command):
 def all_outputs():
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         write_inputs(Path(folder))
-        cases = pool.map(lambda case: outputs_of(folder, *case), CASES)
+        cases = pool.map(lambda case: outputs_of(Path(folder), *case), CASES)
         return {name: text for outputs in cases for name, text in outputs.items()}
 
 
