@@ -1,5 +1,5 @@
 // @ts-check
-// The least time that the chosen stage's step could take, and where the rest goes.
+// Shows the shortest time that the chosen stage's step could take, and where the rest of its time goes.
 
 /**
  * @typedef {object} FloorPart
@@ -42,7 +42,7 @@ function floorOf(explain, scope) {
 }
 
 /**
- * Rows of bars on one scale of time. Each piece is [fill, from, to].
+ * Draws rows of bars on one time scale. Each piece is [fill, from, to].
  * @param {string} label
  * @param {number} longest
  * @param {{title: string, text: string, pieces: [string, number, number][]}[]} rows
@@ -80,9 +80,9 @@ function ladderChart({ladder, step_ns: step}) {
  */
 function roleChart({parts}) {
   const timed = parts.filter((part) => part.own_ns > 0);
-  const rows = timed.map(({role, own_ns: own, floor_ns: least, even_routing_ns: even}) => {
+  const rows = timed.map(({role, own_ns: own, floor_ns: floor, even_routing_ns: even}) => {
     /** @type {[string, number, number][]} */
-    const pieces = [[least === null ? 'other' : 'gap', 0, own], ['routing', 0, Math.min(even ?? 0, own)], ['floor', 0, least ?? 0]];
+    const pieces = [[floor === null ? 'other' : 'gap', 0, own], ['routing', 0, Math.min(even ?? 0, own)], ['floor', 0, floor ?? 0]];
     return {title: role, text: duration(own), pieces};
   });
   return el('figure', null, timeBars('Each role’s own time and floor', largest(timed.map((part) => part.own_ns)), rows),
@@ -91,7 +91,7 @@ function roleChart({parts}) {
 }
 
 /**
- * Points for the roofline, where no call has shapes. The experts' bytes are not known well enough for one.
+ * Returns points for the roofline chart, for when no call has recorded shapes. The experts get no point, because their bytes are too uncertain.
  * @param {StageFloor | undefined} floor
  * @returns {object[]}
  */
@@ -111,17 +111,17 @@ function floorSection({data, scope, explain, finding}) {
   const floor = floorOf(explain, scope);
   const {config, sharing, reason} = explain.floor_notes;
   if (!floor) return absent('Not known. ', reason ?? 'These kernels belong to no step.');
-  const least = floor.complete ? '' : 'at least ';
+  const prefix = floor.complete ? '' : 'at least ';
   const figures = [
-    ['Floor', floor.floor_ns && least + duration(floor.floor_ns)],
+    ['Floor', floor.floor_ns && prefix + duration(floor.floor_ns)],
     ['With even routing', floor.even_routing_ns && duration(floor.even_routing_ns)],
     ['Step', duration(floor.step_ns)],
-    ['MBU', floor.mbu && least + percent(floor.mbu)],
-    ['MFU', floor.mfu && least + percent(floor.mfu)],
+    ['MBU', floor.mbu && prefix + percent(floor.mbu)],
+    ['MFU', floor.mfu && prefix + percent(floor.mfu)],
   ];
   return [
     facts(figures, 'tiles large'),
-    note('By ', code(config), [sharing, floor.size].filter(Boolean).map((text) => `; ${text}`), '. ', reason),
+    note('Computed from ', code(config), [sharing, floor.size].filter(Boolean).map((text) => `; ${text}`), '. ', reason),
     floor.ladder.length > 0 && [ladderChart(floor), roleChart(floor)],
     table('Floor of each role', declaredColumns(data, 'floor_parts'), floor.parts, {
       minor: () => false, marked: (/** @type {FloorPart} */ part) => finding?.rows.includes(part.role)}),

@@ -26,7 +26,7 @@ function scopesOf(data) {
   const scopes = data.traces.flatMap(({rank, triage}, trace) => {
     const nothing = {stage: 'other', steps: 0, total_ns: 0, own_ns: 0, kernels: [], operators: [], overlap: [], fusion: []};
     return (!triage ? [] : triage.stages.length > 0 ? triage.stages : [nothing]).map((stage) =>
-      ({trace, rank, stage, name: stage.outside_steps ? 'Outside steps' : stageTitle(stage.stage)}));
+      ({trace, rank, stage, name: (stage.outside_steps ? 'Outside steps' : stageTitle(stage.stage)) + (data.servers?.length > 1 ? ` on server ${triage.server}` : '')}));
   });
   for (const scope of scopes) {
     const twin = scopes.some((other) => other !== scope && other.rank === scope.rank && other.name === scope.name);
@@ -48,22 +48,22 @@ function traceHead(data) {
   const path = (trace) => el('div', null, shown.length > 1 && `Trace ${data.traces.findIndex((own) => own.triage === trace) + 1}: `,
     code(trace.path), trace.synthetic && ' (synthetic: its times are simulated)', trace.partial && ' (the file is cut short)');
   return {
-    title: data.model ?? shown[0].architecture ?? (data.traces.length > 1 ? runTitle(data) : fileName(shown[0].path)),
+    title: data.model ?? (data.servers?.length > 1 ? runTitle(data) : shown[0].architecture) ?? (data.traces.length > 1 ? runTitle(data) : fileName(shown[0].path)),
     head: [el('div', {class: 'note'}, shown.map(path)),
-           facts(Object.entries(data.head ?? {}).filter(([name]) => name !== 'Trace' && name !== 'Model'), 'tiles')],
+           facts(Object.entries(data.head ?? {}).filter(([name]) => !name.endsWith('Trace') && name !== 'Model'), 'tiles')],
   };
 }
 
 function findingCards(data, links) {
   if (data.findings.length === 0) {
     const blind = data.traces.every((trace) => !trace.triage?.gpu.events && !trace.triage?.step_source);
-    return absent(blind ? NO_GPU_EVENTS : 'No finding: nothing that could be judged is worth a change.');
+    return absent(blind ? NO_GPU_EVENTS : 'No finding: nothing that could be checked is worth a change.');
   }
   const most = largest(data.findings.map((finding) => finding.gain)) || 1;
   const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `per ${!stage || stage === 'other' ? '' : `${stage} `}step`);
   return el('ol', {class: 'findings'}, data.findings.map((finding) => el('li', null,
     finding.saving_ns === 0 ? el('div', {class: 'saving'}, el('small', null, 'no saving')) :
-    el('div', {class: 'saving'}, el('small', null, finding.unconfirmed ? 'unconfirmed gain' : finding.may_cost_accuracy ? 'lossy gain up to' : 'gains up to'), el('b', null, percent(finding.gain)),
+    el('div', {class: 'saving'}, el('small', null, finding.unconfirmed ? 'unconfirmed gain' : finding.may_cost_accuracy ? 'may cost accuracy; gains up to' : 'gains up to'), el('b', null, percent(finding.gain)),
        el('small', null, `${duration(finding.saving_ns)} ${unit(finding)}`),
        el('span', {class: 'meter'}, el('i', {style: {width: `${(100 * finding.gain) / most}%`}}))),
     el('div', null, el('h3', null, finding.title), el('p', {class: 'muted'}, finding.evidence), el('p', null, el('b', null, 'Do: '), finding.action)),
@@ -94,10 +94,13 @@ function tracePage(data) {
     rankChooser.value = scope.rank;
     current = scope;
     const {triage, explain} = data.traces[scope.trace];
+    // Sections that compare ranks see only those of this trace's server.
+    const own = {...data, ranks: data.ranks ?? data.servers?.find(({name}) => name === triage.server).ranks,
+                 traces: data.traces.map((trace) => (trace.triage?.server === triage.server ? trace : {...trace, explain: undefined}))};
     for (const {id, title, draw, node} of parts) {
       const about = [scope.title, ranks.length > 1 && id !== 'ranks' && `rank ${scope.rank}`];
       refill(node.firstChild, title, el('small', null, about.filter(Boolean).join(', ')));
-      refill(node.lastChild, draw({data, scope, triage, explain, finding}));
+      refill(node.lastChild, draw({data: own, scope, triage, explain, finding}));
     }
     timeline?.openStage(scope.trace, scope.stage.stage);
   }
@@ -113,7 +116,7 @@ function tracePage(data) {
 
   show(heaviest(scopes.filter(({trace}) => data.traces[trace].shown)));
   const omitted = data.traces.filter((trace) => !trace.triage).length;
-  const notes = [...data.notes, omitted > 0 && `The tables of ${counted(omitted, 'trace')} did not fit in this page. --rank chooses whose come first.`];
+  const notes = [...data.notes.map(({message}) => message), omitted > 0 && `The tables of ${counted(omitted, 'trace')} did not fit in this page. Use --rank to choose which rank comes first.`];
   return {
     ...traceHead(data),
     controls: [stages, ranks.length > 1 && rankChooser],

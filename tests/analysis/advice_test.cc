@@ -101,7 +101,7 @@ TEST_F(Workloads, HostFindingsLoseWhatTheProfilerAdded) {
   EXPECT_EQ(partly["unconfirmed"], false);
   EXPECT_THAT(host(with_step(4)), IsEmpty());
   EXPECT_TRUE(Unprofiled(with_step(9)).is_null());
-  EXPECT_THAT(with_step(9)["note_codes"], Contains("unprofiled_mismatch"));
+  EXPECT_THAT(Each(with_step(9)["notes"], "code"), Contains("unprofiled_mismatch"));
 }
 
 TEST_F(Workloads, ComeFromEachClientsResult) {
@@ -288,7 +288,7 @@ TEST(Findings, WithNoneTheReportSaysHowMuchWasNotJudged) {
   const Json report = TriageOf(Steps().Add("step[DECODE bs=8]", 3, 4, {{"gemm", 75}, {"rms_norm_kernel", 25}}));
   EXPECT_THAT(report["findings"], IsEmpty());
   EXPECT_EQ(report["traces"][0]["stages"][0]["not_judged_ns"], 300'000);
-  EXPECT_THAT(report["notes"][0], AllOf(HasSubstr("75.0% of a decode step was not judged"), HasSubstr("shapes")));
+  EXPECT_THAT(report["notes"][0]["message"], AllOf(HasSubstr("75.0% of a decode step could not be checked"), HasSubstr("shapes")));
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ TEST(Cases, AnEarlyKernelOnASideStreamStartsNoStep) {
       Report("diff", {Case("early_side_stream_a.json"), Case("early_side_stream_b.json"), "--fail-above", "1"});
   EXPECT_EQ(diff["stages"].at(0)["after_period_ns"], 10'000'000);
   EXPECT_EQ(diff["stages"][0]["change"], 0);
-  EXPECT_THAT(diff["stages"][0]["after_step_ns"], Near(9.73e6, 0.001));
+  EXPECT_THAT(diff["stages"][0]["step"]["after_ns"], Near(9.73e6, 0.001));
 }
 
 TEST(Cases, StubFramesAreNoSteps) {

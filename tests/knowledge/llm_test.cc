@@ -15,7 +15,7 @@ Config PublicConfig(const std::string& name) {
   return ParseConfig(FindConfig(test::DataPath("model_configs/" + name)).value());
 }
 
-StepSize Decode(double batch, double context) { return {batch, batch, {}, Requests::Alike(batch, 1, context)}; }
+StepSize Decode(double batch, double context) { return {batch, batch, {}, Requests::Uniform(batch, 1, context)}; }
 
 struct Totals {
   double weights = 0, even_weights = 0, cache = 0, state = 0, flops = 0;
@@ -123,7 +123,7 @@ TEST(Cost, RanksDivideTheCacheOnlyByItsHeads) {
 }
 
 TEST(Cost, AWindowLimitsPairsUnlessItIsOff) {
-  const StepSize prompt{1, 10, Requests::Alike(1, 10, 10)};
+  const StepSize prompt{1, 10, Requests::Uniform(1, 10, 10)};
   const auto pairs = [&](const Json& more) {
     return CostOfStep(Parsed(SmallModel(more)), {}, prompt, {})[Role::kAttention].strict.total_flops() / (2 * 4 * 1024);
   };

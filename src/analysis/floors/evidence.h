@@ -8,27 +8,52 @@
 #include "analysis/roofline/roofline.h"
 #include "analysis/steps/steps.h"
 #include "trace/runs/run.h"
+#include "knowledge/llm/cost.h"
 
+// The inputs of a floor, and the functions that derive from them what the formulas need.
 namespace stepscope::floors {
 
-// What the user says of the decode steps, for where the trace is silent.
+// What the user says about decode steps. It is used where the trace does not say.
 struct Lengths {
   std::optional<std::int64_t> batch, context;
-  std::optional<std::int64_t> prompt;  // Of a typical request, which its context is never shorter than.
+  std::optional<std::int64_t> prompt;  // A typical request's prompt, which is a lower bound on its context.
 };
 
-// All that is known of one trace, besides the model's config.
+// Everything that is known about one trace, apart from the model's config.
 struct Evidence {
   const runs::Identity& identity;
-  const runs::ServerArguments& arguments;
+  const deployment::ServerSettings& settings;
   const engines::Engine* engine = nullptr;
-  int ranks = 1;  // In the run, with those whose traces are missing.
+  int ranks = 1;  // The server's ranks, including those whose traces are missing.
   const kernels::Result& tables;
   const steps::Steps& steps;
   const layers::Result& layers;
   const roofline::Result& roofline;
-  const runs::Unprofiled* load = nullptr;  // The same load without the profiler, if any.
+  const runs::Unprofiled* load = nullptr;  // The same load without the profiler, if it was measured.
   Lengths given;
 };
+
+// Says how the model is divided among the ranks.
+struct Sharding {
+  llm::Shard shard;
+  bool is_known = true;    // False if there are several ranks and nothing says how many.
+  bool is_certain = true;  // False if the finest possible division was assumed, which gives the lowest floor.
+  std::string text;        // For example "TP 4 (from server_args.json)". It is empty for one rank.
+};
+Sharding FindSharding(const llm::Config& config, const Evidence& evidence);
+
+struct SizedStep {
+  llm::StepSize size;
+  bool has_exact_lengths = false;  // False if the lengths are lower bounds, or are not known.
+  bool is_decode = false;
+  bool is_from_flags = false;
+  std::string text;  // The size in words, with where it came from.
+};
+// Returns the size of the stage's typical step. The trace counts first, then the user's flags, and then the unprofiled
+// result.
+SizedStep FindStepSize(const steps::StageSummary& stage, const Evidence& evidence);
+
+// Returns a clause that says why the trace cannot be of this shard of the model, or an empty string if it can.
+std::string FindMismatch(const llm::Config& config, const llm::Shard& shard, const Evidence& evidence);
 
 }  // namespace stepscope::floors

@@ -4,9 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/floors/fit.h"
-#include "analysis/floors/sharing.h"
-#include "analysis/floors/sizes.h"
 #include "base/core/text.h"
 
 namespace stepscope::floors {
@@ -14,8 +11,8 @@ namespace {
 
 using llm::Role;
 
-// Longer than any step, and well within Nanos.
-constexpr double kLongestFloor = 1e17;
+// This is longer than any step, and far from overflowing Nanos.
+constexpr double kMaxFloor = 1e17;
 
 std::optional<double> PeakRate(const catalog::Gpu& gpu, const std::vector<std::string>& arithmetic) {
   for (const std::string& type : arithmetic) {
@@ -26,9 +23,9 @@ std::optional<double> PeakRate(const catalog::Gpu& gpu, const std::vector<std::s
 }
 
 Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<catalog::Gpu>& gpu) {
-  // A terabyte or a teraflop a second is a thousand in a nanosecond.
+  // One terabyte or teraflop per second is 1,000 per nanosecond.
   const auto nanos = [](double count_over_rate) {
-    return std::llround(std::min(count_over_rate / 1e3, kLongestFloor));
+    return std::llround(std::min(count_over_rate / 1e3, kMaxFloor));
   };
   Bound bound{demand.bytes, has_tokens ? std::optional(demand.total_flops()) : std::nullopt};
   if (!gpu) return bound;
@@ -44,7 +41,7 @@ Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<ca
   return bound;
 }
 
-std::vector<steps::BudgetPart> Ladder(const StageFloor& floor, const steps::Budget& budget) {
+std::vector<steps::BudgetPart> SplitStepAboveFloor(const StageFloor& floor, const steps::Budget& budget) {
   if (!floor.strict.time()) return {};
   const auto of_step = [&](Nanos time) { return Scaled(time, Share(floor.step, budget.total())); };
   const Nanos matrix = steps::MatrixTime(budget.categories);
@@ -61,7 +58,7 @@ std::vector<steps::BudgetPart> Ladder(const StageFloor& floor, const steps::Budg
   return ladder;
 }
 
-// The usual key of a size that the role needs and the config lacks. Empty where it has them all.
+// Returns the config key of a size that the role needs and the config lacks, or an empty string.
 std::string_view MissingKey(const llm::Config& config, Role role) {
   if (role == Role::kLmHead) return config.vocabulary == 0 ? "vocab_size" : "";
   if (role == Role::kGateUp || role == Role::kDown) return config.intermediate == 0 ? "intermediate_size" : "";
@@ -74,10 +71,10 @@ std::string_view MissingKey(const llm::Config& config, Role role) {
 
 class StageMeasurer {
  public:
-  StageMeasurer(const llm::Config& config, const Sharing& sharing, const Evidence& evidence,
+  StageMeasurer(const llm::Config& config, const Sharding& sharding, const Evidence& evidence,
                 const steps::StageSummary& stage)
       : config_(config),
-        sharing_(sharing),
+        sharding_(sharding),
         evidence_(evidence),
         stage_(stage),
         tables_(*std::ranges::find(evidence.tables.stages, stage.stage, &kernels::StageTables::stage)) {}
@@ -93,39 +90,39 @@ class StageMeasurer {
               .is_complete = size.tokens.has_value(),
               .has_exact_lengths = sized_.has_exact_lengths};
     if (size.decodes.count > 0) floor_.context = size.decodes.lengths / size.decodes.count;
-    std::map<Role, llm::PartCost> costs = CostOfStep(config_, sharing_.shard, size, CacheFormat());
+    std::map<Role, llm::PartCost> costs = CostOfStep(config_, sharding_.shard, size, CacheFormat());
     MergeFusedSharedExperts(costs);
     for (const auto& [role, name] : kNamesOf<Role>) {
       if (const auto cost = costs.find(role); cost != costs.end()) {
         AddPart(role, cost->second);
       } else if (role != Role::kNone && stage_.usual.own[role] > 0) {
-        floor_.parts.push_back({role, stage_.usual.own[role], Bounded({})});
+        floor_.parts.push_back({role, stage_.usual.own[role], ToBound({})});
       }
     }
-    floor_.strict = Bounded(strict_);
-    if (costs.contains(Role::kExperts) && size.tokens) floor_.even = Bounded(even_);
-    if (size.tokens && sharing_.shard.dense > 1 && sharing_.shard.batches == 1 && sharing_.is_sure)
-      floor_.sent_bytes = AllReduceBytes(config_, sharing_.shard, *size.tokens);
-    floor_.is_sure = config_.is_known && sharing_.is_sure && size.tokens && !stage_.speculative &&
+    floor_.strict = ToBound(strict_);
+    if (costs.contains(Role::kExperts) && size.tokens) floor_.even = ToBound(even_);
+    if (size.tokens && sharding_.shard.dense > 1 && sharding_.shard.batches == 1 && sharding_.is_certain)
+      floor_.sent_bytes = AllReduceBytes(config_, sharding_.shard, *size.tokens);
+    floor_.is_certain = config_.is_known && sharding_.is_certain && size.tokens && !stage_.speculative &&
                      evidence_.layers.count && evidence_.layers.reason.empty() && evidence_.steps.has_steps() &&
-                     floor_.doubt.empty();
-    floor_.ladder = Ladder(floor_, stage_.budget);
+                     floor_.lengths_mismatch.empty();
+    floor_.ladder = SplitStepAboveFloor(floor_, stage_.budget);
     AddNotes();
     return std::move(floor_);
   }
 
-  // A clause; empty where the step can be of this model.
-  const std::string& misfit() const { return misfit_; }
-  // With the parts that were left out for exceeding their own time.
-  std::optional<Nanos> whole_floor() const { return Bounded(whole_).time(); }
+  // Returns a clause that says why the step cannot be of this model, or an empty string.
+  const std::string& mismatch() const { return mismatch_; }
+  // Returns the floor including the parts that were left out because they ran faster than their floor.
+  std::optional<Nanos> whole_floor() const { return ToBound(whole_).time(); }
 
  private:
-  Bound Bounded(const llm::Demand& demand) const {
+  Bound ToBound(const llm::Demand& demand) const {
     return BoundOf(demand, sized_.size.tokens.has_value(), evidence_.roofline.gpu);
   }
 
   llm::Format CacheFormat() {
-    const std::string asked = evidence_.arguments.Setting("kv_cache_type");
+    const std::string asked = evidence_.settings.Setting("kv_cache_type");
     if (const std::optional<llm::Format> format = llm::FormatNamed(asked)) return *format;
     const passes::Width width = WorkOfRole(tables_, Role::kAttention).width;
     if (width == passes::Width::kNarrower) return config_.quantization.cache().value_or(*llm::FormatNamed("fp8"));
@@ -148,7 +145,7 @@ class StageMeasurer {
     Part& part = floor_.parts.emplace_back(Part{role, stage_.usual.own[role]});
     if (cost.unknown != llm::Unknown::kNothing) {
       floor_.is_complete = false;
-      unknown_[{cost.unknown, Remedy(cost.unknown, role)}].emplace_back(EnumName(role));
+      unknown_[{cost.unknown, DescribeUnknown(cost.unknown, role)}].emplace_back(EnumName(role));
       lacks_lengths_ |= cost.unknown == llm::Unknown::kLengths;
       return;
     }
@@ -156,36 +153,36 @@ class StageMeasurer {
     for (const auto& [format, bytes] : cost.formats) part.bytes_in_16_bits += format == config_.plain.name ? bytes : 0;
     if (!IsMixer(role) && part.bytes_in_16_bits == cost.strict.bytes &&
         WorkOfRole(tables_, role).width == passes::Width::kNarrower) {
-      misfit_ = fmt::format("it has {} in {}, and the trace runs quantised kernels there", Describe(role), part.format);
+      mismatch_ = fmt::format("it has {} in {}, and the trace runs quantised kernels there", Describe(role), part.format);
     }
-    const Bound strict = Bounded(cost.strict);
+    const Bound strict = ToBound(cost.strict);
     if (!IsMixer(role)) whole_ += cost.strict;
     if (part.own > 0 && strict.time() > part.own) {
       const std::string excess = fmt::format("{} takes {}, less than the {} that its bytes and FLOP need",
                                              EnumName(role), FormatDuration(part.own), FormatDuration(*strict.time()));
-      if (IsMixer(role) && sized_.is_by_flags) {
-        floor_.doubt = fmt::format("In a {} step, {}. Check --batch and --context: the floor rests on them.",
+      if (IsMixer(role) && sized_.is_from_flags) {
+        floor_.lengths_mismatch = fmt::format("In a {} step, {}. Check --batch and --context, because the floor depends on them.",
                                    EnumName(stage_.stage), excess);
       } else {
         floor_.is_complete = false;
         floor_.notes.push_back(fmt::format(
             "Left out: {}. {}", excess,
-            IsMixer(role) ? "Requests may share a prefix, or the cache be narrower."
+            IsMixer(role) ? "Requests may share a prefix, or the KV cache may use fewer bits."
                           : "Its weights may stay in the GPU's cache, or be read while the kernel before it runs."));
         return;
       }
     }
     part.strict = strict;
-    if (role == Role::kExperts && sized_.size.tokens) part.even = Bounded(cost.even);
+    if (role == Role::kExperts && sized_.size.tokens) part.even = ToBound(cost.even);
     strict_ += cost.strict;
     even_ += cost.even;
   }
 
-  std::string Remedy(llm::Unknown unknown, Role role) const {
+  std::string DescribeUnknown(llm::Unknown unknown, Role role) const {
     if (const std::string_view key = MissingKey(config_, role); unknown == llm::Unknown::kArchitecture && !key.empty())
       return fmt::format("the config has no {}", key);
     if (unknown == llm::Unknown::kQuantization)
-      return fmt::format("the config's quantisation ({}) is of a form that is not known",
+      return fmt::format("the format of the config's quantisation ({}) is not known",
                          config_.quantization.method());
     if (unknown == llm::Unknown::kArchitecture)
       return fmt::format("the formulas for a model of type {} are not known",
@@ -199,46 +196,47 @@ class StageMeasurer {
     for (const auto& [reason, roles] : unknown_)
       floor_.notes.push_back(fmt::format("Left out: {}, since {}.", Join(roles, ", "), reason.second));
     if (!sized_.size.tokens) {
-      floor_.notes.push_back(fmt::format("The step's tokens are not known, so this is the floor of its bytes alone.{}",
-                                         !sized_.is_decode ? " Step markers or recorded shapes give them."
+      floor_.notes.push_back(fmt::format("The step's token count is not known, so this floor counts only bytes.{}",
+                                         !sized_.is_decode ? " Step markers or recorded shapes would give it."
                                          : lacks_lengths_  ? ""
                                                            : " Pass --batch."));
     }
     const Part* attention = floor_.Find(Role::kAttention);
     if (floor_.cache_is_assumed && attention != nullptr && attention->strict) {
       floor_.notes.push_back(
-          fmt::format("The KV cache is taken to be {}; server_args.json would say.", attention->format));
+          fmt::format("The KV cache is assumed to be {}, since no server_args.json gives its type.", attention->format));
     }
     if (const Part* experts = floor_.Find(Role::kExperts);
         experts != nullptr && experts->even && experts->own > 0 && experts->even->time() > experts->own) {
-      floor_.notes.push_back(fmt::format("The experts take less than even routing would, so routing is uneven{}.",
-                                         sized_.is_by_flags ? " or the batch is smaller" : ""));
+      floor_.notes.push_back(fmt::format("The experts take less time than even routing would, so routing is uneven{}.",
+                                         sized_.is_from_flags ? " or the batch is smaller" : ""));
     }
-    if (!floor_.doubt.empty()) floor_.notes.push_back(floor_.doubt);
+    if (!floor_.lengths_mismatch.empty()) floor_.notes.push_back(floor_.lengths_mismatch);
     if (stage_.speculative)
-      floor_.notes.emplace_back("The floor is of the model alone, and the times include its draft.");
-    if (!evidence_.layers.count) floor_.notes.emplace_back("No layers were found, so the config is not checked.");
+      floor_.notes.emplace_back("The floor leaves out the draft model, but the measured times include it.");
+    if (!evidence_.layers.count) floor_.notes.emplace_back("No layers were found, so the config was not checked against the trace.");
   }
 
   const llm::Config& config_;
-  const Sharing& sharing_;
+  const Sharding& sharding_;
   const Evidence& evidence_;
   const steps::StageSummary& stage_;
   const kernels::StageTables& tables_;
-  const SizedStep sized_ = SizeOfStep(stage_, evidence_);
+  const SizedStep sized_ = FindStepSize(stage_, evidence_);
   StageFloor floor_;
   llm::Demand strict_, even_, whole_;
-  std::map<std::pair<llm::Unknown, std::string>, std::vector<std::string>> unknown_;  // Roles, by the reason.
+  // The roles that were left out, by reason.
+  std::map<std::pair<llm::Unknown, std::string>, std::vector<std::string>> unknown_;
   bool lacks_lengths_ = false;
-  std::string misfit_;
+  std::string mismatch_;
 };
 
-// What the launch line changes of the checkpoint.
-void ApplyArguments(const runs::ServerArguments& arguments, llm::Config& config) {
-  if (const std::string method = arguments.Setting("quantization"); config.quantization.method().empty())
+// Applies the server's settings that override the checkpoint's types.
+void ApplySettings(const deployment::ServerSettings& settings, llm::Config& config) {
+  if (const std::string method = settings.Setting("quantization"); config.quantization.method().empty())
     config.quantization = llm::Quantization(Json{{"quant_method", method}});
-  if (const auto type = llm::FormatNamed(arguments.Setting("dtype")); type && type->bytes >= 2) config.plain = *type;
-  if (const auto type = llm::FormatNamed(arguments.Setting("state_type"))) config.state = type;
+  if (const auto type = llm::FormatNamed(settings.Setting("dtype")); type && type->bytes >= 2) config.plain = *type;
+  if (const auto type = llm::FormatNamed(settings.Setting("state_type"))) config.state = type;
 }
 
 }  // namespace
@@ -249,18 +247,18 @@ const Part* StageFloor::Find(Role role) const {
 }
 
 Result FindFloors(llm::Config config, const Evidence& evidence) {
-  ApplyArguments(evidence.arguments, config);
-  const Sharing sharing = FindSharing(config, evidence);
-  Result result{config.path, sharing.text};
-  const auto refuse = [&](const std::string& misfit) {
+  ApplySettings(evidence.settings, config);
+  const Sharding sharding = FindSharding(config, evidence);
+  Result result{config.path, sharding.text};
+  const auto refuse = [&](const std::string& mismatch) {
     return Result{.config = config.path,
-                  .reason = fmt::format("{} does not fit the trace: {}. There is no floor. Pass the served model's "
-                                        "config with --model-config.",
-                                        config.path, misfit),
-                  .is_misfit = true};
+                  .reason = fmt::format("{} does not fit the trace, so there is no floor: {}. Pass the served "
+                                        "model's config with --model-config.",
+                                        config.path, mismatch),
+                  .is_mismatch = true};
   };
-  if (const std::string misfit = FindMisfit(config, sharing.shard, evidence); !misfit.empty()) return refuse(misfit);
-  if (!sharing.is_known) {
+  if (const std::string mismatch = FindMismatch(config, sharding.shard, evidence); !mismatch.empty()) return refuse(mismatch);
+  if (!sharding.is_known) {
     return {.config = config.path,
             .reason =
                 "The trace has collectives, and nothing says how many ranks share the model. Pass all ranks' "
@@ -268,15 +266,15 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
   }
   for (const steps::StageSummary& stage : evidence.steps.stages) {
     if (stage.period == 0) continue;
-    StageMeasurer measurer(config, sharing, evidence, stage);
+    StageMeasurer measurer(config, sharding, evidence, stage);
     const StageFloor& floor = result.stages.emplace_back(measurer.Measure());
-    if (!measurer.misfit().empty()) return refuse(measurer.misfit());
-    const std::optional<Nanos> least = std::max(measurer.whole_floor(), floor.strict.time());
-    if (least <= floor.step) continue;
-    // A step that the file holds only a part of proves nothing.
+    if (!measurer.mismatch().empty()) return refuse(measurer.mismatch());
+    const std::optional<Nanos> minimum = std::max(measurer.whole_floor(), floor.strict.time());
+    if (minimum <= floor.step) continue;
+    // If the file holds only a part of the step, its short time does not disprove the config.
     if (evidence.layers.reason.empty() || !evidence.layers.count) {
       return refuse(fmt::format("a step of it{} would take at least {}, and one in the trace takes {}",
-                                floor.size.empty() ? "" : " with " + floor.size, FormatDuration(*least),
+                                floor.size.empty() ? "" : " with " + floor.size, FormatDuration(*minimum),
                                 FormatDuration(floor.step)));
     }
     result.stages.pop_back();
@@ -286,8 +284,8 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
     const auto computes = [](const steps::StageSummary& stage) { return stage.budget.compute() > 0; };
     result.reason =
         evidence.steps.on_host && std::ranges::any_of(evidence.steps.stages, computes)
-            ? "The model ran on a CPU, whose peak rates are not known, so there are bytes and FLOP only."
-            : "The GPU's peak rates are not known, so there are bytes and FLOP only. Add it with --catalog.";
+            ? "The model ran on a CPU, whose peak rates are not known, so only bytes and FLOP are given."
+            : "The GPU's peak rates are not known, so only bytes and FLOP are given. Add the GPU with --catalog.";
   }
   return result;
 }

@@ -8,57 +8,60 @@
 #include "knowledge/llm/config.h"
 #include "knowledge/llm/role.h"
 
-// The least time that a step could take on this GPU, beside the time that it takes. All is per step and for one rank.
+// Computes the floor: the shortest time that one rank's step could take on its GPU. For each role, the model's config
+// and the step's size give the bytes that must be read and the FLOP that must be done. The floor is the time for those
+// at the GPU's peak rates. Where an input is uncertain, the value that gives the lowest floor is assumed. A part that
+// is not known is left out, and a config that contradicts the trace gives no floor at all.
 namespace stepscope::floors {
 
-// Times need the GPU's peak rates.
+// The times are set only if the GPU's peak rates are known.
 struct Bound {
   double bytes = 0;
-  std::optional<double> flops;  // Not known without the step's tokens.
+  std::optional<double> flops;  // Not known unless the step's token count is.
   std::optional<Nanos> by_bytes, by_flops;
 
   std::optional<Nanos> time() const { return std::max(by_bytes, by_flops); }
-  bool is_of_memory() const { return by_bytes >= by_flops; }
+  bool is_memory_bound() const { return by_bytes >= by_flops; }
 };
 
 struct Part {
   llm::Role role = llm::Role::kNone;
   Nanos own = 0;
-  std::optional<Bound> strict;  // Nothing where it is not known. Roles that read no weights have 0.
-  std::optional<Bound> even;    // Only for the experts.
-  std::string format;           // Of most of its bytes.
+  std::optional<Bound> strict;  // Empty if not known. It is 0 for a role that reads no weights.
+  std::optional<Bound> even;  // With even routing, only for the experts.
+  std::string format;  // The format of most of its bytes.
   double bytes_in_16_bits = 0;
 };
 
 struct StageFloor {
   timeline::Stage stage = timeline::Stage::kOther;
   Nanos step = 0;
-  Bound strict;                      // Of the parts that are known.
-  std::optional<Bound> even;         // Only for a model with experts.
+  Bound strict;  // The sum of the parts that are known.
+  std::optional<Bound> even;  // With even routing, only for a model with experts.
   std::vector<Part> parts;           // In the order of a forward pass.
-  Nanos unplaced = 0;                // Own time without a role.
-  std::optional<double> sent_bytes;  // In all-reduces. It is in no floor.
+  Nanos unplaced = 0;  // The own time of kernels that have no role.
+  std::optional<double> sent_bytes;  // What all-reduces send. The floor does not include it.
   std::optional<double> batch, tokens, context;
-  std::string size;  // In words; empty where nothing is known.
+  std::string size;  // The step's size in words, or empty.
   bool is_complete = true;
   bool has_exact_lengths = false;
-  bool cache_is_assumed = false;   // Neither the arguments nor the kernels' names give its type.
-  bool is_sure = false;            // Nothing else is assumed that could make a role look slower than it is.
+  bool cache_is_assumed = false;  // Neither the settings nor the kernels' names give the KV cache's type.
+  bool is_certain = false;  // No other assumption could make a role look slower than it is.
   std::vector<std::string> notes;  // What is left out, and what would supply it.
-  std::string doubt;               // Sentences, where the trace contradicts the user's lengths.
-  // From the floor up to the step: floor, routing, above_floor, other_kernels, communication and idle.
+  std::string lengths_mismatch;  // Explains how the trace contradicts the user's lengths, if it does.
+  // Divides the step into floor, routing, above_floor, other_kernels, communication and idle, in that order.
   std::vector<steps::BudgetPart> ladder;
 
   const Part* Find(llm::Role role) const;
-  // Without its tokens, a prefill's floor is only that of its weights, which says nothing.
-  bool has_telling_time() const { return strict.time() && (tokens || !HasPrompts(stage)); }
+  // Without a token count, a prefill's floor covers only reading its weights, which is far from its real limit.
+  bool has_meaningful_time() const { return strict.time() && (tokens || !HasPrompts(stage)); }
 };
 
 struct Result {
-  std::string config;      // Its path.
-  std::string sharing;     // Among the ranks, in words; empty for one.
-  std::string reason;      // A sentence on why there are no stages, or no times.
-  bool is_misfit = false;  // The config is not of the traced model.
+  std::string config;  // The config's path.
+  std::string sharding;  // How the ranks divide the model, or empty for one rank.
+  std::string reason;  // A sentence that says why there are no stages or no times.
+  bool is_mismatch = false;  // The config is not that of the traced model.
   std::vector<StageFloor> stages;
 };
 

@@ -1,17 +1,18 @@
-#include "analysis/floors/sizes.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
+
+#include "analysis/floors/evidence.h"
 
 namespace stepscope::floors {
 namespace {
 
 using timeline::Stage;
 
-// Of its stage. The head's GEMM has other rows than the layers', and is smaller than this where they differ.
-constexpr double kLeastTellingShare = 0.05;
+// Only a GEMM with this share of its stage gives the token count. The LM head's GEMM can have a different number of
+// rows, but it is then smaller than this.
+constexpr double kMinLayerGemmShare = 0.05;
 // A step that is shorter than this share of the time to the first token is a chunk of the prompt.
 constexpr double kWholePromptShare = 0.7;
 
@@ -28,7 +29,7 @@ llm::Requests FromSums(double count, const engines::LengthSums& sums) {
 std::optional<double> TokensOfShapes(const steps::StageSummary& stage, const roofline::Result& roofline) {
   std::set<std::int64_t> rows;
   for (const roofline::Entry& entry : roofline.entries) {
-    const bool of_layers = entry.launches > stage.steps && entry.share_of_stage >= kLeastTellingShare;
+    const bool of_layers = entry.launches > stage.steps && entry.share_of_stage >= kMinLayerGemmShare;
     if (entry.stage == stage.stage && entry.kind == roofline::Kind::kGemm && entry.m && of_layers)
       rows.insert(*entry.m);
   }
@@ -37,7 +38,7 @@ std::optional<double> TokensOfShapes(const steps::StageSummary& stage, const roo
 
 std::string Counted(double count, const char* noun) { return FormatCount(std::llround(count), noun); }
 
-SizedStep ByMarker(const engines::Load& load) {
+SizedStep SizeFromMarker(const engines::Load& load) {
   SizedStep step{{AsFigure(load.batch), AsFigure(load.tokens)}, true, load.stage == Stage::kDecode};
   llm::StepSize& size = step.size;
   const engines::LengthSums decodes = load.decode_lengths.value_or(engines::LengthSums{});
@@ -53,32 +54,32 @@ SizedStep ByMarker(const engines::Load& load) {
   return step;
 }
 
-SizedStep OfDecode(const steps::StageSummary& stage, const Evidence& evidence) {
+SizedStep SizeOfDecode(const steps::StageSummary& stage, const Evidence& evidence) {
   const engines::Load& load = stage.usual.load;
-  const runs::Unprofiled* same = stage.unprofiled ? evidence.load : nullptr;
+  const runs::Unprofiled* unprofiled = stage.unprofiled ? evidence.load : nullptr;
   SizedStep step{{AsFigure(load.batch ? load.batch : evidence.given.batch), AsFigure(load.tokens)}, false, true};
   llm::StepSize& size = step.size;
-  // A client counts the requests of all replicas.
-  const bool one_replica = !evidence.identity.coordinates.data || same == nullptr;
-  if (!size.batch && same != nullptr && one_replica && same->batch >= 1) size.batch = std::floor(*same->batch);
+  // A client counts the requests of all replicas, so its batch applies only if there is one replica.
+  const bool one_replica = !evidence.identity.coordinates.data || unprofiled == nullptr;
+  if (!size.batch && unprofiled != nullptr && one_replica && unprofiled->batch >= 1) size.batch = std::floor(*unprofiled->batch);
   if (!size.batch) return step;
   size.tokens = size.tokens.value_or(*size.batch);
   step.text = Counted(*size.batch, "request");
 
   std::optional<double> context = AsFigure(evidence.given.context);
   step.has_exact_lengths = context.has_value();
-  step.is_by_flags = context || (!load.batch && evidence.given.batch);
-  if (!context && same != nullptr) context = same->least_context;
+  step.is_from_flags = context || (!load.batch && evidence.given.batch);
+  if (!context && unprofiled != nullptr) context = unprofiled->min_context;
   if (!context) context = AsFigure(evidence.given.prompt);
   if (!context) return step;
-  size.decodes = llm::Requests::Alike(*size.batch, *size.tokens / *size.batch, *context);
+  size.decodes = llm::Requests::Uniform(*size.batch, *size.tokens / *size.batch, *context);
   step.text += step.has_exact_lengths
                    ? fmt::format(", a context of {:.0f} (from --context)", *context)
                    : fmt::format(", a context of at least {:.0f} (from the load's lengths)", *context);
   return step;
 }
 
-SizedStep OfPrompts(const steps::StageSummary& stage, const Evidence& evidence) {
+SizedStep SizeOfPrompts(const steps::StageSummary& stage, const Evidence& evidence) {
   SizedStep step{{AsFigure(stage.usual.load.batch), AsFigure(stage.usual.load.tokens)}};
   llm::StepSize& size = step.size;
   if (!size.tokens) size.tokens = TokensOfShapes(stage, evidence.roofline);
@@ -87,29 +88,29 @@ SizedStep OfPrompts(const steps::StageSummary& stage, const Evidence& evidence) 
       stage.period >= Scaled(*load->prefill, kWholePromptShare)) {
     size = {1, load->prefill_tokens};
   }
-  // The flags are for decode, unless the trace has nothing else that they could be for.
+  // The flags describe decode, unless this is the trace's only stage.
   if (evidence.steps.stages.size() == 1) {
     if (!size.batch) size.batch = AsFigure(evidence.given.batch);
-    step.is_by_flags = !size.tokens && size.batch && evidence.given.context;
-    if (step.is_by_flags) size.tokens = *size.batch * *AsFigure(evidence.given.context);
+    step.is_from_flags = !size.tokens && size.batch && evidence.given.context;
+    if (step.is_from_flags) size.tokens = *size.batch * *AsFigure(evidence.given.context);
   }
   if (size.tokens) step.text = Counted(*size.tokens, "token");
   if (!size.tokens || !size.batch) return step;
-  // Equal prompts with nothing cached have the fewest pairs.
-  size.prompts = llm::Requests::Alike(*size.batch, *size.tokens / *size.batch, 0);
-  step.text += fmt::format(" of {}, taken to be equal and to have nothing cached", Counted(*size.batch, "request"));
+  // Equal prompts with nothing cached need the least attention work, so the floor stays a lower bound.
+  size.prompts = llm::Requests::Uniform(*size.batch, *size.tokens / *size.batch, 0);
+  step.text += fmt::format(" of {}, assumed equal in length and not cached", Counted(*size.batch, "request"));
   return step;
 }
 
 }  // namespace
 
-SizedStep SizeOfStep(const steps::StageSummary& stage, const Evidence& evidence) {
+SizedStep FindStepSize(const steps::StageSummary& stage, const Evidence& evidence) {
   const engines::Load& load = stage.usual.load;
-  if (load.decode_lengths || load.prefill_lengths) return ByMarker(load);
+  if (load.decode_lengths || load.prefill_lengths) return SizeFromMarker(load);
   const bool prompts = HasPrompts(stage.stage) ||
                        (stage.stage == Stage::kOther &&
                         TokensOfShapes(stage, evidence.roofline) > AsFigure(evidence.given.batch).value_or(1));
-  return prompts ? OfPrompts(stage, evidence) : OfDecode(stage, evidence);
+  return prompts ? SizeOfPrompts(stage, evidence) : SizeOfDecode(stage, evidence);
 }
 
 }  // namespace stepscope::floors

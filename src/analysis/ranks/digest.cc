@@ -19,18 +19,18 @@ namespace {
 using catalog::Category;
 using timeline::Timeline;
 
-constexpr std::size_t kMostSites = 64;
+constexpr std::size_t kMaxSites = 64;
 constexpr Nanos kLongQueued = Nanos{1} << 60;
 
-// Keeps differences of differences within 64 bits, whatever a file claims.
+// The clamping keeps differences of differences within 64 bits, whatever times a file states.
 Nanos SinceEpoch(const model::Trace& trace, Nanos time) {
   const auto bounded = [](Nanos value) { return std::clamp<Nanos>(value, -(Nanos{1} << 57), Nanos{7} << 58); };
   return bounded(trace.metadata.base_time) + bounded(time);
 }
 
-class Digester {
+class DigestBuilder {
  public:
-  Digester(const Timeline& timeline, const catalog::Catalog& catalog)
+  DigestBuilder(const Timeline& timeline, const catalog::Catalog& catalog)
       : timeline_(timeline), trace_(*timeline.trace), catalog_(catalog) {}
 
   Digest Make() {
@@ -58,7 +58,7 @@ class Digester {
   }
 
  private:
-  bool Communicates(Row event) const { return timeline_.KernelOf(event).category == Category::kCommunication; }
+  bool IsCollective(Row event) const { return timeline_.KernelOf(event).category == Category::kCommunication; }
 
   void AddSteps() {
     for (const timeline::Step& step : timeline_.steps) {
@@ -68,7 +68,7 @@ class Digester {
     }
   }
 
-  // What is neither an operator nor a collective is Python's, and stands for the host's gaps.
+  // On a CPU, the time outside operators and collectives is spent in Python, and counts as host idle time.
   void AddHostWork() {
     std::map<Row, Row> kinds;
     for (Row number = 0; number < digest_.steps.size(); ++number) {
@@ -96,8 +96,8 @@ class Digester {
     }
   }
 
-  // Takes communication out of each step's compute time, sums the rest by kernel, and finds the ends of its matrix
-  // work.
+  // Computes each step's compute time without collectives, sums it by kernel, and records the step's first and last
+  // matrix kernel.
   void SeparateCompute() {
     std::vector<Nanos> totals(timeline_.kernels.size());
     std::vector<Row> seen;  // The kernels with a total, in order of first launch.
@@ -105,7 +105,7 @@ class Digester {
       model::Coverage compute;
       auto& [first, last] = matrix_work_.emplace_back(kNoRow, 0);
       for (const Row event : timeline_.steps[step].events) {
-        if (Communicates(event)) continue;
+        if (IsCollective(event)) continue;
         const Nanos own = timeline_.OwnTime(event);
         compute.Add(trace_.gpu[event].end() - own, trace_.gpu[event].end());
         const Row kernel = timeline_.work[event].kernel;
@@ -124,8 +124,8 @@ class Digester {
     }
   }
 
-  // A pipeline sends and receives at the edges of a step.
-  bool IsAmidLayers(Row event) const {
+  // Tells an exchange between experts from a pipeline's sends and receives, which are at the edges of a step.
+  bool IsBetweenLayers(Row event) const {
     const Row step = timeline_.work[event].step;
     return step != kNoRow && timeline_.has_steps() && matrix_work_[step].first < event &&
            event < matrix_work_[step].second;
@@ -140,13 +140,13 @@ class Digester {
                       .signature = std::string(operation.empty() ? name : operation),
                       .group = std::string(trace_[arguments.group]),
                       .ranks = trace_.RanksOf(arguments)};
-    // The search starts past "void (", which an anonymous namespace puts before the name.
+    // The search starts after "void (", which precedes the name of a kernel in an anonymous namespace.
     const std::string_view own = name.substr(0, name.find_first_of("<(", std::string_view("void (").size()));
     if (const auto type = catalog_.FindCollectiveType({operation, own, source.inner_operator, source.outer_operator})) {
       kind.type = *type;
     } else if (Contains(name, "SendRecv")) {
       // NCCL runs both all-to-all and point-to-point as SendRecv, and RCCL runs everything as Generic.
-      kind.type = IsAmidLayers(event) ? CollectiveType::kExchange : CollectiveType::kOneWay;
+      kind.type = IsBetweenLayers(event) ? CollectiveType::kExchange : CollectiveType::kOneWay;
     }
     if (kind.type == CollectiveType::kAllReduce) kind.signature += fmt::format(" {}", arguments.elements_in);
     for (const model::ProcessGroup& group : trace_.metadata.groups) {
@@ -159,12 +159,12 @@ class Digester {
     using model::NameId;
     std::map<std::tuple<Row, Row, bool, NameId, NameId, NameId, std::int64_t>, Row> kinds;
     for (Row row = 0; row < trace_.gpu.size(); ++row) {
-      if (!Communicates(row)) continue;
+      if (!IsCollective(row)) continue;
       const model::GpuEvent& event = trace_.gpu[row];
       const timeline::Work& work = timeline_.work[row];
       const auto given = event.collective == kNoRow ? model::Collective{} : trace_.collectives[event.collective];
       const auto [kind, fresh] = kinds.try_emplace(
-          {work.kernel, work.source, IsAmidLayers(row), given.name, given.group, given.ranks, given.elements_in},
+          {work.kernel, work.source, IsBetweenLayers(row), given.name, given.group, given.ranks, given.elements_in},
           kinds.size());
       if (fresh) digest_.kinds.push_back(KindOf(row, given));
       const Nanos queued =
@@ -185,7 +185,7 @@ class Digester {
     }
     const auto times = HostTimeInEach(timeline_, windows);
     for (std::size_t stage = 0; stage < times.size(); ++stage) {
-      for (std::size_t i = 0; i < std::min(times[stage].size(), kMostSites); ++i) {
+      for (std::size_t i = 0; i < std::min(times[stage].size(), kMaxSites); ++i) {
         digest_.sites[static_cast<Stage>(stage)].push_back({times[stage][i].location, times[stage][i].self});
       }
     }
@@ -194,14 +194,14 @@ class Digester {
   const Timeline& timeline_;
   const model::Trace& trace_;
   const catalog::Catalog& catalog_;
-  std::vector<std::pair<Row, Row>> matrix_work_;  // Each step's first and last matrix work.
+  std::vector<std::pair<Row, Row>> matrix_work_;  // Each step's first and last matrix kernel.
   Digest digest_;
 };
 
 }  // namespace
 
 Digest MakeDigest(const Timeline& timeline, const catalog::Catalog& catalog) {
-  return Digester(timeline, catalog).Make();
+  return DigestBuilder(timeline, catalog).Make();
 }
 
 }  // namespace stepscope::ranks

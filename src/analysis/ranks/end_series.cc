@@ -8,33 +8,33 @@
 namespace stepscope::ranks {
 namespace {
 
-// Partners end within this of each other, plus one part in this many of the transfer.
+// Partners end within kEndSlack of each other, plus the transfer time divided by kTransferDivisor.
 constexpr Nanos kEndSlack = 5 * kMicrosecond, kTransferDivisor = 4;
-// Ends are of different collectives if they are this many durations apart, and this much more.
+// Two ends belong to different collectives if they are this many durations apart, plus kFarApart.
 constexpr Nanos kFarApartDurations = 2, kFarApart = kMillisecond;
-// How far an offset may be from the expected one, before drift.
+// An offset may be this far from the expected one, not counting drift.
 constexpr Nanos kOffsetSlack = 200 * kMicrosecond;
-// Series are matched by order only if their lengths in time agree to one part in this many.
+// Series are matched by order only if their lengths in time agree to within one part in this many.
 constexpr Nanos kLengthDivisor = 10;
-// Closer agreement than this is luck.
-constexpr Nanos kFinest = 250;
+// Agreement that is closer than this is luck, and earns no more credit.
+constexpr Nanos kTimeResolution = 250;
 // Clocks drift apart by at most one part in this many.
 constexpr Nanos kDriftDivisor = 2'000;
-// The offset is a plain mean of this many first pairs, and then follows only what drift can explain.
-constexpr Nanos kSettlingPairs = 8;
+// The offset is the mean over this many first pairs. After that it moves only as far as drift can explain.
+constexpr Nanos kAveragedPairs = 8;
 constexpr std::size_t kAnchors = 5;
-constexpr std::ptrdiff_t kWidestStride = 512;
+constexpr std::ptrdiff_t kMaxStride = 512;
 
-// The tail of any series fits the head of any other. So without a known offset a match needs this many pairs, and
-// either the expected offset or one in this many of the shorter series.
-constexpr std::size_t kFewestPairs = 3, kPairedDivisor = 4;
-// The share of the possible pairs that convinces by itself, and that between known partners.
-constexpr double kSureShare = 0.8, kPartnersShare = 0.5;
-// A file that lacks many of its events gives few pairs, but each to within a hundredth of the spacing.
+// The tail of any series fits the head of any other. So without a known offset, a match needs kMinPairs, and it must
+// either be near the expected offset or cover one in kPairedDivisor of the shorter series.
+constexpr std::size_t kMinPairs = 3, kPairedDivisor = 4;
+// A match needs this share of the possible pairs. The lower share is enough between known partners.
+constexpr double kMinPairedShare = 0.8, kPartnersShare = 0.5;
+// A file that lacks many events gives few pairs. Those are accepted if each agrees to a hundredth of the spacing.
 constexpr double kSparseShare = 0.4, kSparseBitsPerPair = 7;
-constexpr std::size_t kFewestSparsePairs = 4;
-// Where steps are too regular to tell apart, clocks are likelier to be near each other than far. The evidence for a
-// nearer offset and for a farther one is weighted so, and a tie goes to the nearer.
+constexpr std::size_t kMinSparsePairs = 4;
+// If steps are too regular to tell apart, clocks are more likely to be near each other than far apart. These weights
+// favour the offset that is nearer to the expected one, and a tie goes to it too.
 constexpr double kNearerWeight = 1.02, kFartherWeight = 0.98, kTieBits = 1e-9;
 
 struct Anchor {
@@ -44,29 +44,30 @@ struct Anchor {
 struct Attempt {
   Match match;
   Nanos offset = 0;
-  double bits = 0;  // The evidence: for each pair, how much closer its ends are than collectives are to each other.
+  // Sums, over the pairs, the log of how much closer their ends are than neighbouring collectives are.
+  double bits = 0;
 };
 
-class Matcher {
+class SeriesMatcher {
  public:
-  Matcher(const EndSeries& a, const EndSeries& b, const Prior& prior)
+  SeriesMatcher(const EndSeries& a, const EndSeries& b, const Prior& prior)
       : a_(a), b_(b), prior_(prior), expected_(prior.offset.value_or(0)), spacing_(Length(a) / std::ssize(a) + 1) {}
 
   std::optional<Match> Run() const {
-    Attempt best = Best();
+    Attempt best = BestAttempt();
     const std::size_t pairs = best.match.pairs.size();
     const std::size_t shorter = std::min(a_.size(), b_.size());
     const double share = Share(std::ssize(best.match.pairs), static_cast<std::int64_t>(best.match.possible));
     const bool enough =
-        pairs > 0 && (prior_.offset || (pairs >= std::min(kFewestPairs, shorter) &&
+        pairs > 0 && (prior_.offset || (pairs >= std::min(kMinPairs, shorter) &&
                                         (pairs * kPairedDivisor >= shorter || NearExpected(best.offset))));
-    if (enough && share >= kSureShare) return Filled(best.match);
+    if (enough && share >= kMinPairedShare) return FillBetweenPairs(best.match);
     if (prior_.same_group && SameSequence()) {
-      Match match = Filled({.possible = shorter, .by_order = true});
+      Match match = FillBetweenPairs({.possible = shorter, .by_order = true});
       if (match.pairs.size() == shorter) return match;
     }
-    if (enough && share >= kPartnersShare && prior_.same_group) return Filled(best.match);
-    const bool precise = pairs >= kFewestSparsePairs && best.bits >= kSparseBitsPerPair * static_cast<double>(pairs);
+    if (enough && share >= kPartnersShare && prior_.same_group) return FillBetweenPairs(best.match);
+    const bool precise = pairs >= kMinSparsePairs && best.bits >= kSparseBitsPerPair * static_cast<double>(pairs);
     if (enough && share >= kSparseShare && precise) return best.match;
     return std::nullopt;
   }
@@ -74,7 +75,7 @@ class Matcher {
  private:
   static Nanos Length(const EndSeries& series) { return series.back().end - series.front().end; }
   Nanos OffsetAt(Anchor at) const { return b_[at.b].end - a_[at.a].end; }
-  bool Holds(Anchor at) const { return at.a >= 0 && at.b >= 0 && at.a < std::ssize(a_) && at.b < std::ssize(b_); }
+  bool InRange(Anchor at) const { return at.a >= 0 && at.b >= 0 && at.a < std::ssize(a_) && at.b < std::ssize(b_); }
   bool NearExpected(Nanos offset) const {
     return std::abs(offset - expected_) <= kOffsetSlack + Length(a_) / kDriftDivisor;
   }
@@ -83,14 +84,14 @@ class Matcher {
            (!prior_.offset || std::abs(OffsetAt({}) - expected_) <= spacing_ / 2);
   }
 
-  // A quick estimate of the bits, from a few ends on either side.
+  // Quickly estimates Attempt::bits from a few ends on either side of the anchor.
   int Resemblance(Anchor at) const {
     const auto width = [](Nanos time) { return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(time))); };
     int bits = 0;
-    for (std::ptrdiff_t stride = 1; stride <= kWidestStride; stride *= 2) {
+    for (std::ptrdiff_t stride = 1; stride <= kMaxStride; stride *= 2) {
       for (const Anchor other : {Anchor{at.a - stride, at.b - stride}, Anchor{at.a + stride, at.b + stride}}) {
-        if (!Holds(other) || a_[other.a].kind != b_[other.b].kind) continue;
-        bits += std::max(0, width(spacing_) - width(std::abs(OffsetAt(other) - OffsetAt(at)) + kFinest));
+        if (!InRange(other) || a_[other.a].kind != b_[other.b].kind) continue;
+        bits += std::max(0, width(spacing_) - width(std::abs(OffsetAt(other) - OffsetAt(at)) + kTimeResolution));
       }
     }
     return bits;
@@ -100,7 +101,7 @@ class Matcher {
     std::vector<Anchor> anchors = {{0, 0}, {std::ssize(a_) - 1, std::ssize(b_) - 1}};
     for (std::size_t part = 0; part < kAnchors; ++part) {
       const auto b = static_cast<std::ptrdiff_t>((b_.size() - 1) * part / (kAnchors - 1));
-      Anchor nearest{-1, b}, likest{-1, b};
+      Anchor nearest{-1, b}, most_similar{-1, b};
       int most = -1;
       for (Anchor at{0, b}; at.a < std::ssize(a_); ++at.a) {
         if (a_[at.a].kind != b_[b].kind) continue;
@@ -109,22 +110,22 @@ class Matcher {
         };
         if (nearer(nearest)) nearest = at;
         const int bits = prior_.offset ? -1 : Resemblance(at);
-        if (bits > most || (bits == most && nearer(likest))) likest = at;
+        if (bits > most || (bits == most && nearer(most_similar))) most_similar = at;
         most = std::max(most, bits);
       }
-      anchors.insert(anchors.end(), {nearest, likest});
+      anchors.insert(anchors.end(), {nearest, most_similar});
     }
     std::erase_if(anchors, [&](Anchor at) {
-      return !Holds(at) || a_[at.a].kind != b_[at.b].kind || (prior_.offset && !NearExpected(OffsetAt(at)));
+      return !InRange(at) || a_[at.a].kind != b_[at.b].kind || (prior_.offset && !NearExpected(OffsetAt(at)));
     });
     return anchors;
   }
 
-  // Pairs what lies beyond the anchor, in `direction` 1 or -1.
+  // Pairs the ends beyond the anchor. `direction` is 1 or -1.
   void Follow(Anchor at, int direction, Attempt& attempt) const {
     Nanos offset = OffsetAt(at), last = a_[at.a].end, count = 1;
-    const auto error = [&](Anchor other) { return Holds(other) ? std::abs(OffsetAt(other) - offset) : INT64_MAX; };
-    for (at = {at.a + direction, at.b + direction}; Holds(at);) {
+    const auto error = [&](Anchor other) { return InRange(other) ? std::abs(OffsetAt(other) - offset) : INT64_MAX; };
+    for (at = {at.a + direction, at.b + direction}; InRange(at);) {
       const End &a = a_[at.a], &b = b_[at.b];
       const Nanos residual = OffsetAt(at) - offset;
       const Nanos drift = std::abs(a.end - last) / kDriftDivisor;
@@ -138,15 +139,15 @@ class Matcher {
         continue;
       }
       attempt.match.pairs.emplace_back(at.a, at.b);
-      attempt.bits += std::log2(1 + Share(spacing_, std::abs(residual) + kFinest));
-      const Nanos most = ++count <= kSettlingPairs ? std::max(drift, std::abs(residual) / count) : drift;
+      attempt.bits += std::log2(1 + Share(spacing_, std::abs(residual) + kTimeResolution));
+      const Nanos most = ++count <= kAveragedPairs ? std::max(drift, std::abs(residual) / count) : drift;
       offset += std::clamp(residual, -most, most);
       last = a.end;
       at = {at.a + direction, at.b + direction};
     }
   }
 
-  Attempt Try(Anchor at) const {
+  Attempt TryAnchor(Anchor at) const {
     Attempt attempt{.offset = OffsetAt(at)};
     auto& pairs = attempt.match.pairs;
     Follow(at, -1, attempt);
@@ -163,13 +164,13 @@ class Matcher {
     return attempt;
   }
 
-  Attempt Best() const {
+  Attempt BestAttempt() const {
     Attempt best;
     for (const Anchor at : Candidates()) {
       const std::pair<std::size_t, std::size_t> pair(at.a, at.b);
       const bool complete = best.match.pairs.size() == best.match.possible;
       if (complete && std::binary_search(best.match.pairs.begin(), best.match.pairs.end(), pair)) continue;
-      Attempt attempt = Try(at);
+      Attempt attempt = TryAnchor(at);
       const bool nearer = std::abs(attempt.offset - expected_) < std::abs(best.offset - expected_);
       const bool better =
           nearer ? attempt.bits * kNearerWeight >= best.bits : attempt.bits * kFartherWeight >= best.bits + kTieBits;
@@ -178,9 +179,9 @@ class Matcher {
     return best;
   }
 
-  // Between two pairs, runs of the same length and kinds are the same collectives, even if their ends stray.
-  // Not if they are far from even overlapping: then each file lacks the other's.
-  Match Filled(const Match& match) const {
+  // Also pairs the ends between two pairs if both series have the same number and kinds there, even though their times
+  // disagree. It does not if they are far from overlapping, since each file then lacks the other's collectives.
+  Match FillBetweenPairs(const Match& match) const {
     Match filled{.by_order = match.by_order};
     std::optional<Nanos> offset;
     const auto same = [&](const End& a, const End& b) {
@@ -215,7 +216,7 @@ class Matcher {
 }  // namespace
 
 std::optional<Match> MatchSeries(const EndSeries& a, const EndSeries& b, const Prior& prior) {
-  return Matcher(a, b, prior).Run();
+  return SeriesMatcher(a, b, prior).Run();
 }
 
 }  // namespace stepscope::ranks

@@ -7,10 +7,10 @@
 namespace stepscope::ranks {
 namespace {
 
-// A smaller excess than one part in this many of the kernel's own time is noise.
+// An excess of less than one part in this many of the kernel's own time is noise.
 constexpr Nanos kNoiseDivisor = 33;
 
-// For each value, the median of the rest.
+// Returns, for each value, the median of all the others.
 std::vector<Nanos> MediansOfOthers(const std::vector<Nanos>& values) {
   std::vector<Nanos> sorted = values;
   std::sort(sorted.begin(), sorted.end());
@@ -23,9 +23,9 @@ std::vector<Nanos> MediansOfOthers(const std::vector<Nanos>& values) {
   return medians;
 }
 
-class Contraster {
+class ContrastBuilder {
  public:
-  explicit Contraster(const Traces& traces) : traces_(traces), claimed_(traces.size()) {
+  explicit ContrastBuilder(const Traces& traces) : traces_(traces), claimed_(traces.size()) {
     std::unordered_map<std::string_view, std::size_t> ids;
     for (const auto& [id, digest] : traces) {
       std::vector<std::size_t>& own = ids_.emplace_back();
@@ -36,12 +36,12 @@ class Contraster {
     }
   }
 
-  // Each trace is judged in the first group that it is in.
+  // A trace is compared only within the first group that it is in.
   void Add(const MatchedGroup& group) {
     const auto claimed = [&](const MatchedGroup::Member& member) { return claimed_[member.trace]; };
     if (std::all_of(group.members.begin(), group.members.end(), claimed)) return;
     // Two ranks' steps are the same step if they span the same instances.
-    std::map<std::pair<std::size_t, std::size_t>, std::vector<Seen>> same_steps;
+    std::map<std::pair<std::size_t, std::size_t>, std::vector<RankStep>> same_steps;
     for (const auto& [trace, rows] : group.members) {
       const Digest& digest = *traces_[trace].second;
       std::map<Row, std::pair<std::size_t, std::size_t>> spans;
@@ -59,15 +59,15 @@ class Contraster {
     for (const MatchedGroup::Member& member : group.members) claimed_[member.trace] = true;
   }
 
-  Contrasts Take() { return std::move(contrasts_); }
+  Contrasts Finish() { return std::move(contrasts_); }
 
  private:
-  struct Seen {
+  struct RankStep {
     std::size_t trace = 0;
     const Digest::Step* step = nullptr;
   };
 
-  void AddStep(const std::vector<Seen>& seen) {
+  void AddStep(const std::vector<RankStep>& seen) {
     std::vector<Contrast*> targets;
     std::vector<Nanos> compute, host_idle;
     std::map<std::size_t, std::vector<Nanos>> by_kernel;
@@ -102,7 +102,7 @@ class Contraster {
 
   const Traces& traces_;
   std::vector<bool> claimed_;
-  std::vector<std::vector<std::size_t>> ids_;  // Of each trace's kernels, in `kernels_`.
+  std::vector<std::vector<std::size_t>> ids_;  // For each trace, its kernels' indices in `kernels_`.
   std::vector<const Digest::Kernel*> kernels_;
   Contrasts contrasts_;
 };
@@ -114,9 +114,9 @@ void SortByExcess(std::vector<Imbalance>& rows) {
 }  // namespace
 
 Contrasts ContrastRanks(const Traces& traces, const std::vector<MatchedGroup>& matched) {
-  Contraster contraster(traces);
-  for (const MatchedGroup& group : matched) contraster.Add(group);
-  return contraster.Take();
+  ContrastBuilder builder(traces);
+  for (const MatchedGroup& group : matched) builder.Add(group);
+  return builder.Finish();
 }
 
 std::vector<Imbalance> SlowerKernels(const Contrasts::value_type& contrast) {

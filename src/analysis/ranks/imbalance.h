@@ -8,7 +8,8 @@
 
 namespace stepscope::ranks {
 
-// One rank's steps of one stage, beside the median of the others of its group in the very same steps. All are totals.
+// Compares one rank's steps of one stage with the median of the other ranks of its group in the same steps. All times
+// are totals.
 struct Contrast {
   struct Pair {
     Nanos own = 0, others = 0;
@@ -21,14 +22,14 @@ struct Contrast {
   std::vector<KernelPair> kernels;  // In no order.
 };
 
-// By rank and stage. They point into the digests.
+// Keyed by rank and stage. The entries point into the digests.
 using Contrasts = std::map<std::pair<int, Stage>, Contrast>;
 
 Contrasts ContrastRanks(const Traces& traces, const std::vector<MatchedGroup>& matched);
 
-// The kernels that take this rank longer than the others, per step; largest excess first.
+// Returns the kernels that take longer on this rank than on the others, per step, with the largest excess first.
 std::vector<Imbalance> SlowerKernels(const Contrasts::value_type& contrast);
-// Each kernel of each stage on the rank where its excess is largest.
+// Returns each kernel of each stage, on the rank where its excess is largest.
 std::vector<Imbalance> LargestImbalances(const Contrasts& contrasts);
 
 }  // namespace stepscope::ranks

@@ -4,13 +4,12 @@
 #include <functional>
 
 #include "analysis/ranks/end_series.h"
-#include "analysis/ranks/groups.h"
 #include "base/core/statistics.h"
 
 namespace stepscope::ranks {
 namespace {
 
-// The offset is that at the start of the recording, before drift adds to it.
+// The offset is measured on the first pairs only, before drift adds to it.
 constexpr std::size_t kPairsForOffset = 33;
 
 class GroupMatcher {
@@ -23,8 +22,8 @@ class GroupMatcher {
     for (Pool& pool : FindPools(traces_)) {
       std::stable_sort(pool.members.begin(), pool.members.end(),
                        [](const auto& a, const auto& b) { return a.collectives.size() > b.collectives.size(); });
-      // Where nothing suggests several groups and timing finds none, they are taken for one.
-      if (!Divide(pool, pool.certain) && !pool.certain && !pool.spans_replicas) Divide(pool, true);
+      // If nothing suggests several groups and timing finds none, the members are assumed to be one group.
+      if (!SplitIntoGroups(pool, pool.certain) && !pool.certain && !pool.spans_replicas) SplitIntoGroups(pool, true);
     }
     std::stable_sort(result_.groups.begin(), result_.groups.end(), [](const MatchedGroup& a, const MatchedGroup& b) {
       return a.instances() * a.members.size() > b.instances() * b.members.size();
@@ -47,8 +46,8 @@ class GroupMatcher {
     return series;
   }
 
-  // Whether it found any group.
-  bool Divide(const Pool& pool, bool same_group) {
+  // Returns true if it found any group.
+  bool SplitIntoGroups(const Pool& pool, bool same_group) {
     const std::size_t before = result_.groups.size();
     std::vector<bool> taken(pool.members.size());
     for (std::size_t first = 0; first < pool.members.size(); ++first) {
@@ -66,7 +65,8 @@ class GroupMatcher {
     return result_.groups.size() > before;
   }
 
-  // `instances` is on the clock of the group's first member, and grows by what only the newcomer recorded.
+  // `instances` is on the clock of the group's first member. It grows by the collectives that only the new member
+  // recorded.
   bool TryToJoin(const Pool::Member& member, bool same_group, MatchedGroup& group, EndSeries& instances) {
     const EndSeries own = SeriesOf(member);
     const Clock leader = result_.clocks[group.members.front().trace], clock = result_.clocks[member.trace];
@@ -104,13 +104,13 @@ class GroupMatcher {
     add(0, match->pairs.front().second, offsets.front(), true);
 
     offsets.resize(std::min(offsets.size(), kPairsForOffset));
-    if (!prior.offset && !match->by_order) Tie(leader, clock, Median(offsets));
+    if (!prior.offset && !match->by_order) LinkClocks(leader, clock, Median(offsets));
     return true;
   }
 
-  // The second clock is `offset` ahead of the first.
-  void Tie(Clock first, Clock second, Nanos offset) {
-    if (second.reference < first.reference) return Tie(second, first, -offset);
+  // Records that the second clock is `offset` ahead of the first.
+  void LinkClocks(Clock first, Clock second, Nanos offset) {
+    if (second.reference < first.reference) return LinkClocks(second, first, -offset);
     for (Clock& clock : result_.clocks) {
       if (clock.reference != second.reference) continue;
       clock = {first.reference, clock.offset - second.offset + offset + first.offset};

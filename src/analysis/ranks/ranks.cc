@@ -11,9 +11,9 @@
 namespace stepscope::ranks {
 namespace {
 
-// Waiting for a profiler to start is worth a remark from this much on.
+// Waiting for a profiler to start gets a caveat if it lasts this long.
 constexpr Nanos kNotableStart = kMillisecond;
-// So are unmatched collectives, above this share of the time in all.
+// Unmatched collectives get a caveat if they exceed this share of a rank's time in collectives.
 constexpr double kNotableUnmatched = 0.05;
 
 std::vector<Rank> SumRanks(const Traces& traces, const std::vector<Waits>& waits) {
@@ -40,7 +40,7 @@ struct StageSums {
   std::map<std::string_view, CollectiveKernel> kernels;
 };
 
-// By rank, over the steps that have matched collectives, or over those that have none.
+// Sums each rank's steps that have matched collectives or, if `matched` is false, those that have none.
 std::map<int, StageSums> SumSteps(const Traces& traces, const std::vector<Waits>& waits, Stage stage, bool matched) {
   std::map<int, StageSums> by_rank;
   for (std::size_t trace = 0; trace < traces.size(); ++trace) {
@@ -152,11 +152,11 @@ void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, 
                     "and transfer an upper bound.",
                     NameRanks(result.missing_ranks)));
   }
-  // On a CPU the members of a collective end far apart, so order is all that there is.
+  // On a CPU the members of a collective end far apart, so matching by order is normal there.
   if (!traces.front().second->on_host && std::ranges::any_of(matched, &MatchedGroup::by_order)) {
     result.caveats.emplace_back(
-        "Some collectives were matched by their order alone, since their ends do not keep time with each other. Check "
-        "that the traces are of one capture.");
+        "Some collectives were matched only by their order, because their end times disagree. Check that the traces "
+        "are from the same recording.");
   }
   std::vector<int> unmatched;
   for (const Rank& rank : result.ranks) {
@@ -164,7 +164,7 @@ void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, 
   }
   if (!unmatched.empty() && !matched.empty()) {
     result.caveats.push_back(
-        fmt::format("Some collectives of {} are in no other trace, and are not split.", NameRanks(unmatched)));
+        fmt::format("Some collectives of {} are in no other trace, so they are not split into transfer and waiting.", NameRanks(unmatched)));
   }
   const auto latest = std::max_element(waits.begin(), waits.end(), [](const Waits& a, const Waits& b) {
     return a.before_recording < b.before_recording;
@@ -209,7 +209,7 @@ std::optional<Result> Compare(const Traces& traces, const std::vector<int>& miss
   for (std::size_t trace = 0; trace < traces.size(); ++trace) {
     result.traces.push_back(ListSteps(traces, clocks, waits[trace], trace));
   }
-  JudgeRanks(traces, matched, waits, contrasts, result);
+  FindStraggler(traces, matched, waits, contrasts, result);
   AddCaveats(traces, matched, waits, result);
   return result;
 }

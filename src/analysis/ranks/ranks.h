@@ -10,33 +10,34 @@
 #include "base/core/enum_names.h"
 #include "trace/runs/run.h"
 
-// Who waits for whom. The members of a collective finish together, so the one with the shortest kernel arrived last:
-// its duration is the transfer, and what the others' exceed it by is waiting. No clocks are compared for that.
+// Finds out which ranks of one server wait for which. The members of a collective finish together, so the one with the
+// shortest kernel arrived last. Its duration is the transfer time, and the rest of the others' durations is waiting.
+// Only durations are compared, so clock offsets do not matter.
 namespace stepscope::ranks {
 
-// Own time of communication kernels.
+// The own time of communication kernels.
 struct Times {
   Nanos transfer = 0;   // After the last rank had arrived.
-  Nanos wait = 0;       // Before that.
+  Nanos wait = 0;  // Before the last rank had arrived.
   Nanos unmatched = 0;  // No other trace shows the collective, so it cannot be split.
-  Nanos one_way = 0;    // Sends, receives and broadcasts, with a pipeline's bubbles. Never split.
+  Nanos one_way = 0;  // Sends, receives and broadcasts, including pipeline bubbles. These are never split.
 
   Nanos collective() const { return transfer + wait + unmatched + one_way; }
   Times& operator+=(const Times& other);
   Times Per(std::int64_t count) const;
 };
 
-// Totals over the run.
+// One rank's totals over the run.
 struct Rank {
   int rank = 0;
   engines::Coordinates coordinates;
   Times times;
-  std::int64_t matched = 0;  // Collectives.
-  std::int64_t last = 0;     // Those at which it arrived last.
-  Nanos caused = 0;          // The time in which all others of a group waited for it alone.
+  std::int64_t matched = 0;  // The number of matched collectives.
+  std::int64_t last = 0;  // The number at which it arrived last.
+  Nanos caused = 0;  // The time in which all other ranks of a group waited for it alone.
 };
 
-// Means per step, over the steps that have matched collectives; over all, where none has.
+// One rank's means per step. Only steps with matched collectives count, unless there are none.
 struct StageRank {
   int rank = 0;
   std::int64_t steps = 0;
@@ -54,18 +55,18 @@ struct StageRanks {
   Stage stage = Stage::kOther;
   std::vector<StageRank> ranks;
   std::vector<CollectiveKernel> collectives;  // Largest first.
-  Nanos recoverable = 0;                      // Per step, if the straggler kept pace. 0 without one.
+  Nanos recoverable = 0;  // The saving per step if the straggler kept pace, or 0 without one.
 };
 
 // Ranks whose collectives were matched with each other.
 struct Group {
   std::vector<int> ranks;
-  std::string basis;  // What says that they belong together, such as "collective arguments".
+  std::string basis;  // The evidence that they belong together, such as "collective arguments".
   std::int64_t collectives = 0;
   Nanos transfer = 0, wait = 0;  // Totals, as the mean over its ranks.
 };
 
-// A kernel's time per step on one rank, and the median on the others of its group in the same steps.
+// A kernel's time per step on one rank, and its median on the other ranks of the group in the same steps.
 struct Imbalance {
   std::string name, label;
   catalog::Category category = catalog::Category::kOther;
@@ -85,16 +86,17 @@ constexpr auto NamesOf(Cause) {
 struct Straggler {
   int rank = 0;
   Cause cause = Cause::kUnknown;
-  std::int64_t late_steps = 0, steps = 0;  // It held the others up in that many of its matched steps.
-  // The rest is per step of `stage`, the one in which it cost most, and beyond what the others of its group take.
+  std::int64_t late_steps = 0, steps = 0;  // It held up the others in `late_steps` of its matched `steps`.
+  // The remaining fields describe the stage in which it cost most. Their times are per step, and are the excess over
+  // the other ranks of its group.
   Stage stage = Stage::kOther;
   Nanos extra_compute = 0, extra_host_idle = 0;
   std::vector<Imbalance> kernels;   // Largest excess first.
-  std::vector<Digest::Site> sites;  // Per step of that stage. Empty without stacks.
-  std::string culprit;              // The first of them, if it accounts for the host's excess. Else empty.
+  std::vector<Digest::Site> sites;  // Empty without Python stacks.
+  std::string culprit;  // The first of `sites` if it explains the extra host time, or else empty.
 };
 
-// One for each trace, for a heat map and for aligning timelines.
+// One trace's steps, for the heat map and for aligning timelines.
 struct TraceSteps {
   struct Step {
     Stage stage = Stage::kOther;
@@ -102,13 +104,13 @@ struct TraceSteps {
     Nanos span = 0, period = 0;
     Nanos busy = 0;  // Without communication.
     Times times;
-    bool matched = false;  // Else none of its collectives was, and its transfer and wait are not known.
+    bool matched = false;  // If no collective was matched, transfer and waiting are not known.
   };
   std::string path;
   int rank = 0;
   int recording = 0;
-  // How far its clock (base time included) is ahead of that of `clock_reference`, the lowest rank that collectives
-  // tie it to. Not known where none does.
+  // How far its clock, including the base time, is ahead of that of `clock_reference`, which is the lowest rank that
+  // collectives tie it to. It is not known if no collective ties it to another rank.
   std::optional<Nanos> clock_offset;
   int clock_reference = 0;
   std::vector<Step> steps;
@@ -116,19 +118,19 @@ struct TraceSteps {
 
 struct Result {
   std::optional<Straggler> straggler;
-  std::string verdict;  // Sentences: who and why, or why nobody is named.
+  std::string verdict;  // Sentences that name the straggler and the cause, or say why there is none.
   std::vector<std::string> caveats;
-  std::vector<int> missing_ranks;  // With any, waiting is a lower bound and transfer an upper bound.
+  std::vector<int> missing_ranks;  // If there are any, waiting is a lower bound and transfer an upper bound.
   std::vector<Rank> ranks;
   std::vector<StageRanks> stages;
   std::vector<Group> groups;
-  std::vector<Imbalance> imbalance;  // Each kernel on its slowest rank; largest excess first.
+  std::vector<Imbalance> imbalance;  // Each kernel on its slowest rank, with the largest excess first.
   std::vector<TraceSteps> traces;    // In the order given.
 };
 
 using Traces = std::vector<std::pair<runs::Identity, const Digest*>>;
 
-// Nothing for one rank.
+// Returns nothing if all traces are of one rank.
 std::optional<Result> Compare(const Traces& traces, const std::vector<int>& missing_ranks);
 
 }  // namespace stepscope::ranks

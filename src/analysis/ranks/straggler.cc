@@ -12,29 +12,29 @@
 namespace stepscope::ranks {
 namespace {
 
-// A straggler costs at least this share of step time more than any other rank of its groups.
-constexpr double kLeastShare = 0.02;
-constexpr std::int64_t kFewestCollectives = 3;
-constexpr double kLeastMatched = 0.6;
-constexpr std::size_t kMostListed = 5;
-// A lead in one stage alone counts from this many steps on.
-constexpr std::int64_t kFewestStageSteps = 3;
-// Were two ranks equally likely to be the late one, the lead would be within this many standard deviations.
+// A straggler must cost this share of the step time more than any other rank of its groups.
+constexpr double kMinShare = 0.02;
+constexpr std::int64_t kMinCollectives = 3;
+constexpr double kMinMatched = 0.6;
+constexpr std::size_t kMaxListed = 5;
+// A margin in only one stage counts if that stage has this many steps.
+constexpr std::int64_t kMinStageSteps = 3;
+// A margin is steady if it exceeds this many standard deviations of what two equally late ranks would show.
 constexpr double kSteadyDeviations = 2;
-// It causes this many times the waiting that the runner-up does; the second where a few collectives make up the lead.
-constexpr Nanos kSteadyLeadFactor = 2, kUnsteadyLeadFactor = 5;
-// Its kernels or its host are a cause if they explain more than one part in this many of the waiting.
+// A straggler must cause this many times the runner-up's waiting. More is needed if the margin is not steady.
+constexpr Nanos kSteadyMarginFactor = 2, kUnsteadyMarginFactor = 5;
+// Its kernels or its host count as a cause if they explain more than one part in this many of the waiting.
 constexpr Nanos kCauseDivisor = 4;
-// A site or a kernel is named as the cause only with this share of the excess.
-constexpr double kLeastCulpritShare = 0.5;
-// Sites with no more than one part in this many of the largest one's time are left out.
+// A source location is named as the cause only if it has this share of the excess.
+constexpr double kMinCulpritShare = 0.5;
+// Locations with at most one part in this many of the largest one's time are left out.
 constexpr Nanos kSiteDivisor = 20;
-// Ranks are in balance while none waits for this share of its step time.
-constexpr double kBalancedShare = 2 * kLeastShare;
-// A rank is among the late ones if it waits less than one part in this many of what the most waiting one does.
+// The ranks are balanced if none waits for this share of its step time.
+constexpr double kBalancedShare = 2 * kMinShare;
+// A rank counts as late if it waits less than one part in this many of the longest wait.
 constexpr double kLateDivisor = 3;
 
-// Over a rank's steps that have matched collectives.
+// Totals over a rank's steps that have matched collectives.
 struct Tally {
   std::int64_t steps = 0, late_steps = 0;
   Nanos period = 0, caused = 0, recoverable = 0, wait = 0, unmatched = 0;
@@ -44,7 +44,7 @@ struct Candidate {
   int rank = 0;
   Tally all;
   std::map<Stage, Tally> stages;
-  double squares = 0;  // Of what it caused at each collective.
+  double squares = 0;  // The sum of the squares of the waiting that it caused at each collective.
   std::int64_t collectives = 0;
   std::size_t paired = 0, possible = 0;
   std::set<int> peers;
@@ -81,7 +81,7 @@ Candidates TallyRanks(const Traces& traces, const std::vector<MatchedGroup>& mat
       for (Tally* tally : {&candidate.all, &candidate.stages[digest->steps[row].stage]}) {
         ++tally->steps;
         tally->late_steps +=
-            step.caused > step.times.wait && Share(step.caused, digest->steps[row].period) >= kLeastShare;
+            step.caused > step.times.wait && Share(step.caused, digest->steps[row].period) >= kMinShare;
         tally->period += digest->steps[row].period;
         tally->caused += step.caused;
         tally->recoverable += step.recoverable;
@@ -100,44 +100,44 @@ const Candidate& RunnerUpOf(const Candidate& candidate, const Candidates& candid
 }
 
 bool HasEvidence(const Candidate& candidate) {
-  return candidate.collectives >= kFewestCollectives &&
-         static_cast<double>(candidate.paired) >= kLeastMatched * static_cast<double>(candidate.possible);
+  return candidate.collectives >= kMinCollectives &&
+         static_cast<double>(candidate.paired) >= kMinMatched * static_cast<double>(candidate.possible);
 }
 
-Nanos LeadOf(const Candidate& candidate, const Candidate& runner_up) {
+Nanos MarginOf(const Candidate& candidate, const Candidate& runner_up) {
   return candidate.all.caused - runner_up.all.caused;
 }
 
-bool LeadIsSteady(const Candidate& candidate, const Candidate& runner_up) {
-  return static_cast<double>(LeadOf(candidate, runner_up)) >=
+bool MarginIsSteady(const Candidate& candidate, const Candidate& runner_up) {
+  return static_cast<double>(MarginOf(candidate, runner_up)) >=
          kSteadyDeviations * std::sqrt(candidate.squares + runner_up.squares);
 }
 
-// The collectives that could not be matched may be just those in which the candidate waited for the runner-up.
-bool LeadIsInDoubt(const Candidate& candidate, const Candidate& runner_up) {
-  return !LeadIsSteady(candidate, runner_up) && candidate.all.unmatched > LeadOf(candidate, runner_up);
+// The unmatched collectives may be exactly those in which the candidate waited for the runner-up.
+bool MarginIsInDoubt(const Candidate& candidate, const Candidate& runner_up) {
+  return !MarginIsSteady(candidate, runner_up) && candidate.all.unmatched > MarginOf(candidate, runner_up);
 }
 
-bool StandsOut(const Candidate& candidate, const Candidates& candidates) {
+bool IsStraggler(const Candidate& candidate, const Candidates& candidates) {
   const Candidate& runner_up = RunnerUpOf(candidate, candidates);
-  bool matters = Share(LeadOf(candidate, runner_up), candidate.all.period) >= kLeastShare;
+  bool matters = Share(MarginOf(candidate, runner_up), candidate.all.period) >= kMinShare;
   for (const auto& [stage, tally] : candidate.stages) {
-    matters |= tally.steps >= kFewestStageSteps &&
-               Share(tally.caused - runner_up.In(stage).caused, tally.period) >= kLeastShare;
+    matters |= tally.steps >= kMinStageSteps &&
+               Share(tally.caused - runner_up.In(stage).caused, tally.period) >= kMinShare;
   }
-  const bool steady = LeadIsSteady(candidate, runner_up);
-  return HasEvidence(candidate) && !LeadIsInDoubt(candidate, runner_up) && matters &&
-         candidate.all.caused >= (steady ? kSteadyLeadFactor : kUnsteadyLeadFactor) * runner_up.all.caused;
+  const bool steady = MarginIsSteady(candidate, runner_up);
+  return HasEvidence(candidate) && !MarginIsInDoubt(candidate, runner_up) && matters &&
+         candidate.all.caused >= (steady ? kSteadyMarginFactor : kUnsteadyMarginFactor) * runner_up.all.caused;
 }
 
-// Per step, beyond what chance gives any rank of its groups.
+// Returns the saving per step, less the average that the other ranks of its groups show by chance.
 Nanos Recoverable(const Candidate& candidate, const Candidates& candidates, Stage stage) {
   const auto per_step = [&](const Candidate& of) {
     return of.In(stage).recoverable / std::max<std::int64_t>(1, of.In(stage).steps);
   };
-  Nanos usual = 0;
-  for (const int peer : candidate.peers) usual += per_step(candidates.at(peer));
-  return std::max<Nanos>(0, per_step(candidate) - usual / std::ssize(candidate.peers));
+  Nanos by_chance = 0;
+  for (const int peer : candidate.peers) by_chance += per_step(candidates.at(peer));
+  return std::max<Nanos>(0, per_step(candidate) - by_chance / std::ssize(candidate.peers));
 }
 
 std::vector<Digest::Site> ExtraSites(const Traces& traces, const Candidate& candidate, Stage stage) {
@@ -159,13 +159,13 @@ std::vector<Digest::Site> ExtraSites(const Traces& traces, const Candidate& cand
     sites.push_back({std::string(entry.first), per_step(candidate.rank, entry.first) - Median(std::move(others))});
   }
   std::stable_sort(sites.begin(), sites.end(), [](const auto& a, const auto& b) { return a.total > b.total; });
-  const Nanos least = sites.empty() ? 0 : std::max<Nanos>(0, sites.front().total / kSiteDivisor);
-  std::erase_if(sites, [&](const Digest::Site& site) { return site.total <= least; });
-  sites.resize(std::min(sites.size(), kMostListed));
+  const Nanos threshold = sites.empty() ? 0 : std::max<Nanos>(0, sites.front().total / kSiteDivisor);
+  std::erase_if(sites, [&](const Digest::Site& site) { return site.total <= threshold; });
+  sites.resize(std::min(sites.size(), kMaxListed));
   return sites;
 }
 
-Straggler Examine(const Traces& traces, const Candidate& candidate, const Contrasts& contrasts) {
+Straggler FindCause(const Traces& traces, const Candidate& candidate, const Contrasts& contrasts) {
   const auto& [stage, tally] = *std::max_element(candidate.stages.begin(), candidate.stages.end(),
                                                  [](auto& a, auto& b) { return a.second.caused < b.second.caused; });
   Straggler straggler{candidate.rank, Cause::kUnknown, candidate.all.late_steps, candidate.all.steps, stage};
@@ -174,13 +174,13 @@ Straggler Examine(const Traces& traces, const Candidate& candidate, const Contra
   const Contrast& contrast = found->second;
   straggler.extra_compute = (contrast.compute.own - contrast.compute.others) / contrast.steps;
   straggler.extra_host_idle = (contrast.host_idle.own - contrast.host_idle.others) / contrast.steps;
-  const Nanos least = tally.caused / tally.steps / kCauseDivisor;
-  const bool kernels = straggler.extra_compute > least, host = straggler.extra_host_idle > least;
+  const Nanos threshold = tally.caused / tally.steps / kCauseDivisor;
+  const bool kernels = straggler.extra_compute > threshold, host = straggler.extra_host_idle > threshold;
   straggler.cause = kernels && host ? Cause::kBoth : kernels ? Cause::kKernels : host ? Cause::kHost : Cause::kUnknown;
   if (kernels) straggler.kernels = SlowerKernels(*found);
-  straggler.kernels.resize(std::min(straggler.kernels.size(), kMostListed));
+  straggler.kernels.resize(std::min(straggler.kernels.size(), kMaxListed));
   if (host) straggler.sites = ExtraSites(traces, candidate, stage);
-  if (!straggler.sites.empty() && Share(straggler.sites[0].total, straggler.extra_host_idle) >= kLeastCulpritShare) {
+  if (!straggler.sites.empty() && Share(straggler.sites[0].total, straggler.extra_host_idle) >= kMinCulpritShare) {
     straggler.culprit = straggler.sites[0].location;
   }
   return straggler;
@@ -192,7 +192,7 @@ std::string DescribeStraggler(const Straggler& straggler, const Candidate& candi
   const std::string step =
       straggler.stage == Stage::kOther ? "step" : fmt::format("{} step", EnumName(straggler.stage));
   std::string text = fmt::format(
-      "Rank {} is the straggler{}: the others wait {} per {} for it ({} of the step), and it holds them up in {} of "
+      "Rank {} is the straggler{}. The others wait {} per {} for it ({} of the step), and it holds them up in {} of "
       "{}.",
       straggler.rank, ranks_missing ? " among the ranks given" : "", FormatDuration(tally.caused / tally.steps), step,
       FormatShare(Share(tally.caused, tally.period)), straggler.late_steps, FormatCount(straggler.steps, "step"));
@@ -207,31 +207,31 @@ std::string DescribeStraggler(const Straggler& straggler, const Candidate& candi
   if (straggler.cause == Cause::kHost || straggler.cause == Cause::kBoth) {
     const std::string extra = FormatDuration(straggler.extra_host_idle);
     text += on_host ? fmt::format(" It spends {} longer between operators than they do", extra)
-                    : fmt::format(" Its GPU waits {} longer for its host than theirs do", extra);
+                    : fmt::format(" Its GPU waits {} longer for the CPU than theirs do", extra);
     text += !straggler.culprit.empty() ? fmt::format(", mostly in {}.", straggler.culprit)
             : straggler.sites.empty()  ? "; the cause is not known."
-                                       : "; no one function accounts for that.";
+                                       : "; no single function accounts for that.";
   }
-  if (straggler.cause == Cause::kUnknown) text += " Neither its kernels nor its host's gaps account for that.";
+  if (straggler.cause == Cause::kUnknown) text += " Neither slower kernels nor a slower CPU explain that.";
   return text;
 }
 
-std::string WhyUnmatched(const Result& result) {
+std::string ExplainNoMatches(const Result& result) {
   Times all;
   for (const Rank& rank : result.ranks) all += rank.times;
   if (all.collective() == 0) return "the traces hold no collectives, so no rank is seen to wait for another.";
   if (all.unmatched == 0) {
-    return "the ranks only send, receive and broadcast. Waiting there is a pipeline's bubble, not a straggler.";
+    return "the ranks only send, receive and broadcast. Waiting in those is a pipeline bubble, not a straggler.";
   }
-  return "no collective is in two traces. The ranks are of different groups, or recorded different steps.";
+  return "no collective appears in two traces. The ranks belong to different groups, or recorded different steps.";
 }
 
-std::string WhyNobody(const Candidate& top, const Candidates& candidates) {
-  if (top.collectives < kFewestCollectives) {
+std::string ExplainNoStraggler(const Candidate& top, const Candidates& candidates) {
+  if (top.collectives < kMinCollectives) {
     return fmt::format("only {} could be matched; record more steps.", FormatCount(top.collectives, "collective"));
   }
   if (!HasEvidence(top)) {
-    return fmt::format("only {} of the collectives that the ranks recorded side by side could be matched.",
+    return fmt::format("only {} of the collectives that the ranks recorded at the same time could be matched.",
                        FormatShare(static_cast<double>(top.paired) / static_cast<double>(top.possible)));
   }
   const auto waiting = [](const Candidate& candidate) { return Share(candidate.all.wait, candidate.all.period); };
@@ -239,8 +239,8 @@ std::string WhyNobody(const Candidate& top, const Candidates& candidates) {
                                     return waiting(a.second) < waiting(b.second);
                                   })->second;
   const Candidate& runner_up = RunnerUpOf(top, candidates);
-  if (Share(top.all.caused, top.all.period) >= kLeastShare && LeadIsInDoubt(top, runner_up)) {
-    return fmt::format("rank {} is waited for in a few collectives, but those that could not be matched outweigh them.",
+  if (Share(top.all.caused, top.all.period) >= kMinShare && MarginIsInDoubt(top, runner_up)) {
+    return fmt::format("the others wait for rank {} in a few collectives, but more time is in collectives that could not be matched.",
                        top.rank);
   }
   if (waiting(most_waiting) < kBalancedShare) {
@@ -256,17 +256,17 @@ std::string WhyNobody(const Candidate& top, const Candidates& candidates) {
           ? fmt::format("ranks {} are late together", JoinRuns(late))
           : fmt::format("the ranks take turns at being last (rank {} causes {} of waiting, rank {} {})", top.rank,
                         FormatDuration(top.all.caused), runner_up.rank, FormatDuration(runner_up.all.caused));
-  return fmt::format("rank {} waits for {} of its step time, but no one rank is the cause: {}.", most_waiting.rank,
+  return fmt::format("rank {} waits for {} of its step time, but no single rank is the cause: {}.", most_waiting.rank,
                      FormatShare(waiting(most_waiting)), why);
 }
 
 }  // namespace
 
-void JudgeRanks(const Traces& traces, const std::vector<MatchedGroup>& matched, const std::vector<Waits>& waits,
+void FindStraggler(const Traces& traces, const std::vector<MatchedGroup>& matched, const std::vector<Waits>& waits,
                 const Contrasts& contrasts, Result& result) {
   const Candidates candidates = TallyRanks(traces, matched, waits);
   if (candidates.empty()) {
-    result.verdict = "Inconclusive: " + WhyUnmatched(result);
+    result.verdict = "Inconclusive: " + ExplainNoMatches(result);
     return;
   }
   std::vector<const Candidate*> order;
@@ -274,17 +274,17 @@ void JudgeRanks(const Traces& traces, const std::vector<MatchedGroup>& matched, 
   std::stable_sort(order.begin(), order.end(), [](auto* a, auto* b) { return a->all.caused > b->all.caused; });
   std::vector<int> also;
   for (const Candidate* candidate : order) {
-    if (!StandsOut(*candidate, candidates)) continue;
+    if (!IsStraggler(*candidate, candidates)) continue;
     if (result.straggler) {
       also.push_back(candidate->rank);
       continue;
     }
-    result.straggler = Examine(traces, *candidate, contrasts);
+    result.straggler = FindCause(traces, *candidate, contrasts);
     result.verdict =
         DescribeStraggler(*result.straggler, *candidate, !result.missing_ranks.empty(), traces.front().second->on_host);
     for (StageRanks& stage : result.stages) stage.recoverable = Recoverable(*candidate, candidates, stage.stage);
   }
-  if (!result.straggler) result.verdict = "Inconclusive: " + WhyNobody(*order.front(), candidates);
+  if (!result.straggler) result.verdict = "Inconclusive: " + ExplainNoStraggler(*order.front(), candidates);
   if (also.empty()) return;
   std::sort(also.begin(), also.end());
   result.verdict += fmt::format(" Other groups have stragglers of their own: {} {}.",

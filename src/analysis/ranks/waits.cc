@@ -35,7 +35,7 @@ void SplitInstance(const Traces& traces, std::vector<Participant>& present, std:
 
   Waits& own_waits = waits[present[0].trace];
   const Nanos margin = present[1].collective->duration - last.duration;
-  // Starting the profiler takes each rank a different time, and the first collective pays for it.
+  // Each rank's profiler takes a different time to start, and the first collective waits for the slowest.
   if (last.end - last.duration - margin < traces[present[0].trace].second->began) {
     own_waits.before_recording += margin;
     return;

@@ -3,41 +3,42 @@
 #include "analysis/triage/rules.h"
 #include "base/core/text.h"
 
+// These rules look for kernels that could be faster, fused or avoided.
 namespace stepscope::triage {
 namespace {
 
-// Shares of the period. The more work a fusion takes, the more it must be worth: a flag or a call in the engine, a
-// library's kernel, or a new one.
-constexpr double kLeastProvidedShare = 0.01, kLeastLibraryShare = 0.03, kLeastNewKernelShare = 0.1;
-constexpr double kLeastLayerShare = 0.01;
-// A GEMM that reaches more than this of the best one's share of the roof differs by its shape alone.
+// These are shares of the period. The more work a fusion needs, the more it must save. It may need only a flag or a
+// call that the engine has, or a library's kernel, or a new kernel.
+constexpr double kMinProvidedShare = 0.01, kMinLibraryShare = 0.03, kMinNewKernelShare = 0.1;
+constexpr double kMinLayerShare = 0.01;
+// If a GEMM reaches this fraction of the best one's efficiency, its shape alone can explain the difference.
 constexpr double kNearBestGemm = 0.75;
 // Ampere's matrix instructions reach about two thirds of Hopper's peak rate, and less of Blackwell's.
 constexpr double kOlderKernelExcess = 1.0 / 3;
-// With fewer, a layer's being slow may be chance.
-constexpr int kFewestConvincingPasses = 3;
-constexpr std::size_t kMostNamed = 3, kMostChainKernelsNamed = 6;
+// With fewer passes, a layer may have been slow by chance.
+constexpr int kMinConvincingPasses = 3;
+constexpr std::size_t kMaxNamed = 3, kMaxChainKernelsNamed = 6;
 
-std::string Times(const StageCase& stage, std::int64_t launches) {
+std::string DescribeLaunchCount(const RuleContext& stage, std::int64_t launches) {
   const std::int64_t times = launches / stage.summary.steps;
   return times <= 1 ? "once" : FormatCount(times, "time");
 }
 
-// A sum of own time over the stage, as a part of its period.
-Nanos PerStep(const StageCase& stage, Nanos own) {
+// Converts own time summed over the stage into time per step.
+Nanos PerStep(const RuleContext& stage, Nanos own) {
   return Scaled(stage.summary.budget.busy(), Share(own, stage.tables.own));
 }
 
-std::string From(std::string_view location) { return location.empty() ? "" : fmt::format(", from {}", location); }
-std::string From(const kernels::KernelRow& kernel) {
-  return From(kernel.sites.empty() ? "" : kernel.sites[0].location);
+std::string DescribeSource(std::string_view location) { return location.empty() ? "" : fmt::format(", from {}", location); }
+std::string DescribeSource(const kernels::KernelRow& kernel) {
+  return DescribeSource(kernel.sites.empty() ? "" : kernel.sites[0].location);
 }
 
 std::string DescribeSlowKernels(const layers::Outlier& outlier) {
-  if (std::ssize(outlier.slower) == outlier.launches && outlier.launches > 1) return "All its kernels are slower.";
+  if (std::ssize(outlier.slower) == outlier.launches && outlier.launches > 1) return "All of its kernels are slower.";
   std::vector<std::string> parts;
   for (const layers::Kernel& kernel : outlier.slower) {
-    if (parts.size() < kMostNamed) parts.push_back(fmt::format("{} by {}", kernel.label, FormatDuration(kernel.time)));
+    if (parts.size() < kMaxNamed) parts.push_back(fmt::format("{} by {}", kernel.label, FormatDuration(kernel.time)));
   }
   return fmt::format("{} of its {} {} slower: {}.", outlier.slower.size(), FormatCount(outlier.launches, "kernel"),
                      outlier.slower.size() == 1 ? "is" : "are", Join(parts, ", "));
@@ -54,34 +55,32 @@ std::string CopyAction(const kernels::KernelRow& kernel) {
     return "Reduce this data on the GPU before it is copied, or copy it to pinned memory on a second stream.";
   }
   return fmt::format(
-      "{}Have the tensor made in the type, layout and place that its next kernel needs, or convert it once when "
-      "loading.",
-      kernel.sites.empty() ? "Find its source with Python stacks and, inside a graph, --mapping-input. " : "");
+      "{}Create the tensor with the dtype, layout and device that the next kernel needs, or convert it once at load "
+      "time.",
+      kernel.sites.empty() ? "To find its source, record Python stacks, and pass --mapping-input if it runs in a graph. " : "");
 }
 
 double RoofTimeOfCall(const roofline::Entry& gemm) { return *gemm.share_of_roof * Share(gemm.total, gemm.launches); }
 
-}  // namespace
-
-void FindSlowLayers(StageCase& stage) {
+void FindSlowLayers(RuleContext& stage) {
   const layers::StageLayers* layers = FindStage(stage.rank.layers.stages, stage.summary.stage);
   if (layers == nullptr) return;
-  const bool convincing = layers->passes >= kFewestConvincingPasses;
-  for (std::size_t i = 0; i < std::min(convincing ? kMostNamed : 1, layers->outliers.size()); ++i) {
+  const bool convincing = layers->passes >= kMinConvincingPasses;
+  for (std::size_t i = 0; i < std::min(convincing ? kMaxNamed : 1, layers->outliers.size()); ++i) {
     const layers::Outlier& outlier = layers->outliers[i];
-    // What only the first or the last layer runs is the start or the end of the pass.
+    // A kernel that only the first or last layer runs belongs to the start or end of the pass.
     const bool at_an_end = outlier.layer == 0 || outlier.layer + 1 == std::ssize(layers->layers);
     if (outlier.slower.empty() || (at_an_end && outlier.kernel_usual == 0)) continue;
     Finding finding{
         .kind = Kind::kLayer,
         .title = fmt::format("Layer {} takes {:.1f} times as long as similar layers in {}", outlier.layer,
-                             outlier.ratio, stage.Unit()),
+                             outlier.ratio, stage.StepName()),
         .evidence = fmt::format("{} It is slow in {} of {}.", DescribeSlowKernels(outlier), outlier.slow_passes,
                                 FormatCount(layers->passes, "pass")),
         .action = !convincing
-                      ? "Capture more steps to see whether it stays slow: once may be chance."
-                      : "Look in the model's config and checkpoint for what sets this layer apart: its data type, "
-                        "quantization, attention window or expert load.",
+                      ? "Capture more steps to see whether it stays slow, since this may be chance."
+                      : "Check the model's config and checkpoint for what differs in this layer: its data type, "
+                        "quantisation, attention window or expert load.",
         .rows = {std::to_string(outlier.layer)},
         .subject = std::to_string(outlier.layer)};
     std::map<std::string_view, Nanos> excesses;
@@ -92,77 +91,78 @@ void FindSlowLayers(StageCase& stage) {
       ledger.DrawKernel(kernel, Share(excess * layers->passes, kernel.own));
       finding.kernels.push_back(kernel.name);
     }
-    stage.Offer(ledger, kLeastLayerShare, std::move(finding));
+    stage.AddFinding(ledger, kMinLayerShare, std::move(finding));
   }
 }
 
-void FindChains(StageCase& stage) {
+void FindChains(RuleContext& stage) {
   using enum catalog::Advice::Kind;
   std::int64_t launches = 0;
   for (const kernels::KernelRow& kernel : stage.tables.kernels) launches += kernel.launches;
   const steps::LateZone& forward = stage.lateness[steps::Zone::kForward];
-  std::map<std::string_view, Nanos> saved;  // By earlier chains, whose launches are others than this one's.
+  std::map<std::string_view, Nanos> saved;  // What earlier chains saved, on other launches of the same kernels.
   for (const kernels::FusionRow& row : stage.tables.fusion) {
-    if (row.fused || Share(row.total, stage.tables.own) < kLeastProvidedShare) continue;
+    if (row.fused || Share(row.total, stage.tables.own) < kMinProvidedShare) continue;
     Ledger ledger = stage.ledger();
     for (const auto& [name, saving] : row.saving_by_kernel) {
       const kernels::KernelRow& kernel = *stage.KernelNamed(name);
       ledger.DrawKernel(kernel, Share(saving, kernel.own - saved[name]));
     }
-    // The gaps between its kernels go too.
+    // Fusion also removes the gaps between the chain's kernels.
     ledger.DrawLaunch(Scaled(forward.idle.launch - forward.slow_launches,
                              Share(row.occurrences * (std::ssize(row.kernels) - 1), launches)));
-    const std::string time = stage.Describe(PerStep(stage, row.total));
-    const double least = row.advice.kind == kNewKernel ? kLeastNewKernelShare
-                         : row.advice.kind == kLibrary ? kLeastLibraryShare
-                                                       : kLeastProvidedShare;
+    const std::string time = stage.TimeAndShare(PerStep(stage, row.total));
+    const double min_share = row.advice.kind == kNewKernel ? kMinNewKernelShare
+                             : row.advice.kind == kLibrary ? kMinLibraryShare
+                                                           : kMinProvidedShare;
     if (row.advice.kind == kBlocked) {
-      if (Share(stage.Saving(ledger), stage.period()) < least) continue;
-      stage.AddNote({"fusion_not_applicable", fmt::format("{}: not fused in {}, where the chain takes {}. {}",
-                                                          row.title, stage.Unit(), time, row.advice.text)});
+      if (Share(stage.Saving(ledger), stage.period()) < min_share) continue;
+      stage.AddNote({"fusion_not_applicable", fmt::format("{} is not fused in {}, where its kernels take {}. {}",
+                                                          row.title, stage.StepName(), time, row.advice.text)});
       continue;
     }
     Finding finding{.kind = Kind::kFusion,
-                    .title = row.family.empty() ? fmt::format("A chain of {} small kernels repeats", row.kernels.size())
-                                                : fmt::format("Fuse: {}", row.title),
+                    .title = row.family.empty()
+                                 ? fmt::format("A repeated chain of {} small kernels could be fused", row.kernels.size())
+                                 : fmt::format("Fuse: {}", row.title),
                     .evidence = fmt::format(
-                        "{} runs {} in {} and takes {}{}.{}", kernels::DescribeChain(row, kMostChainKernelsNamed),
-                        Times(stage, row.occurrences), stage.Unit(), time, From(row.location), stage.HostBoundCaveat()),
+                        "{} runs {} in {} and takes {}{}.{}", kernels::DescribeChain(row, kMaxChainKernelsNamed),
+                        DescribeLaunchCount(stage, row.occurrences), stage.StepName(), time, DescribeSource(row.location), stage.HostBoundCaveat()),
                     .action = row.advice.text,
                     .change = row.advice.change,
                     .kernels = row.all_kernels,
                     .rows = {row.family},
                     .subject = row.family.empty() ? row.kernels.front() : row.family};
-    if (!stage.Offer(ledger, least, std::move(finding))) continue;
+    if (!stage.AddFinding(ledger, min_share, std::move(finding))) continue;
     for (const auto& [name, saving] : row.saving_by_kernel) saved[name] += saving;
   }
 }
 
-void FindLargeCopies(StageCase& stage) {
+void FindLargeCopies(RuleContext& stage) {
   for (const kernels::KernelRow& kernel : stage.tables.kernels) {
     if (!kernel.is_copy) continue;
     const auto overlap = std::ranges::find(stage.tables.overlap, kernel.name, &kernels::OverlapRow::kernel);
     if (overlap->verdict == kernels::Verdict::kHidden) continue;
     Ledger ledger = stage.ledger();
     ledger.DrawKernel(kernel, Share(kernel.long_own, kernel.own));
-    stage.Offer(ledger, kLeastKernelShare,
+    stage.AddFinding(ledger, kMinKernelShare,
                 {.kind = Kind::kCopy,
-                 .title = fmt::format("Large copies or casts hold up {}", stage.Unit()),
-                 .evidence = fmt::format("{} runs {} and takes {}{}.{}", kernel.label, Times(stage, kernel.launches),
-                                         stage.Describe(ledger.PartOf(kernel)), From(kernel), stage.HostBoundCaveat()),
+                 .title = fmt::format("Large copies or casts slow down {}", stage.StepName()),
+                 .evidence = fmt::format("{} runs {} and takes {}{}.{}", kernel.label, DescribeLaunchCount(stage, kernel.launches),
+                                         stage.TimeAndShare(ledger.PartOf(kernel)), DescribeSource(kernel), stage.HostBoundCaveat()),
                  .action = CopyAction(kernel),
                  .kernels = {kernel.name},
                  .subject = kernel.name});
   }
 }
 
-void FindOldKernels(StageCase& stage) {
+void FindOldKernels(RuleContext& stage) {
   Finding finding{
       .kind = Kind::kArchitecture,
-      .title = fmt::format("Kernels built for an older GPU run in {}", stage.Unit()),
+      .title = fmt::format("Kernels built for an older GPU run in {}", stage.StepName()),
       .action =
-          "Install builds of PyTorch, cuBLAS and the attention library that target this GPU. If they do, check these "
-          "calls' shapes: sizes that are no multiple of 8, and FP32, fall back to older kernels.",
+          "Install builds of PyTorch, cuBLAS and the attention library that target this GPU. If you already have them, "
+          "check these calls: FP32, and sizes that are not a multiple of 8, fall back to older kernels.",
       .subject = "architecture"};
   Ledger ledger = stage.ledger();
   std::vector<std::string> parts;
@@ -170,22 +170,22 @@ void FindOldKernels(StageCase& stage) {
     if (!kernel.for_older_gpu) continue;
     ledger.DrawKernel(kernel, kOlderKernelExcess * Share(kernel.long_own, kernel.own));
     finding.kernels.push_back(kernel.name);
-    if (parts.size() < kMostNamed)
-      parts.push_back(fmt::format("{} takes {}", kernel.label, stage.Describe(ledger.PartOf(kernel))));
+    if (parts.size() < kMaxNamed)
+      parts.push_back(fmt::format("{} takes {}", kernel.label, stage.TimeAndShare(ledger.PartOf(kernel))));
   }
   finding.evidence = fmt::format(
-      "{}. By their names they do not use the matrix instructions of the {}. The saving is an estimate: a third of "
-      "their time.{}",
+      "{}. Their names show that they do not use the matrix instructions of the {}. The saving is estimated as a third "
+      "of their time.{}",
       Join(parts, "; "), stage.identity.device.empty() ? "device" : stage.identity.device, stage.HostBoundCaveat());
-  stage.Offer(ledger, kLeastKernelShare, std::move(finding));
+  stage.AddFinding(ledger, kMinKernelShare, std::move(finding));
 }
 
-// The peak is out of reach, so the yardstick is the best that a GEMM of like size does under the same bound.
-void FindSlowGemms(StageCase& stage) {
+// No GEMM reaches the peak rate, so each is compared with the best GEMM that has a similar size and the same bound.
+void FindSlowGemms(RuleContext& stage) {
   std::vector<const roofline::Entry*> gemms;
   for (const roofline::Entry& entry : stage.rank.roofline.entries) {
     if (entry.stage != stage.summary.stage || entry.kind != roofline::Kind::kGemm || !entry.share_of_roof) continue;
-    if (entry.share_of_stage >= kLeastGemmShare && entry.total >= entry.launches * kShortestTunableGemm)
+    if (entry.share_of_stage >= kMinGemmShare && entry.total >= entry.launches * kMinTunableGemm)
       gemms.push_back(&entry);
   }
   Finding finding{.kind = Kind::kRoofline, .subject = "gemm"};
@@ -195,25 +195,35 @@ void FindSlowGemms(StageCase& stage) {
     double target = 0;
     for (const roofline::Entry* other : gemms) {
       const bool fair =
-          other->bound == gemm->bound && RoofTimeOfCall(*other) <= kLargestYardstick * RoofTimeOfCall(*gemm);
+          other->bound == gemm->bound && RoofTimeOfCall(*other) <= kMaxComparedSizeRatio * RoofTimeOfCall(*gemm);
       if (fair) target = std::max(target, *other->share_of_roof);
     }
-    if (*gemm->share_of_roof > kNearBestGemm * target || parts.size() == kMostNamed) continue;
+    if (*gemm->share_of_roof > kNearBestGemm * target || parts.size() == kMaxNamed) continue;
     const kernels::KernelRow& kernel =
         *std::ranges::find(stage.tables.kernels, gemm->kernel, &kernels::KernelRow::label);
     ledger.DrawKernel(kernel, Share(gemm->total, kernel.own) * (1 - *gemm->share_of_roof / target));
     finding.kernels.push_back(kernel.name);
     finding.rows.push_back(gemm->shape);
     const std::string_view module = timeline::ModuleTail(gemm->module);
-    parts.push_back(fmt::format("{} ({}) takes {} at {} of the {} roof, where another reaches {}",
+    parts.push_back(fmt::format("{} ({}) takes {} and reaches {} of the {} roofline, while a similar GEMM reaches {}",
                                 module.empty() ? gemm->op : module, gemm->shape, FormatDuration(gemm->per_step),
                                 FormatShare(*gemm->share_of_roof), EnumName(*gemm->bound), FormatShare(target)));
   }
-  finding.title = fmt::format("{} further from the roofline than the rest in {}",
-                              parts.size() == 1 ? "A GEMM is" : "Some GEMMs are", stage.Unit());
+  finding.title = fmt::format("{} much less efficient than the others in {}",
+                              parts.size() == 1 ? "A GEMM is" : "Some GEMMs are", stage.StepName());
   finding.evidence = Join(parts, "; ") + "." + stage.HostBoundCaveat();
-  stage.Prescribe(stage.GemmRemedy(), finding);
-  stage.Offer(ledger, kLeastKernelShare, std::move(finding));
+  stage.SetRemedy(stage.GemmRemedy(), finding);
+  stage.AddFinding(ledger, kMinKernelShare, std::move(finding));
+}
+
+}  // namespace
+
+void ApplyKernelRules(RuleContext& stage) {
+  FindSlowLayers(stage);
+  FindChains(stage);
+  FindLargeCopies(stage);
+  FindOldKernels(stage);
+  FindSlowGemms(stage);
 }
 
 }  // namespace stepscope::triage

@@ -5,18 +5,18 @@
 namespace stepscope::triage {
 namespace {
 
-// Returns what it took.
-Nanos Take(Nanos& pool, Nanos time) {
+// Subtracts as much of `time` as the pool has, and returns that amount.
+Nanos Subtract(Nanos& pool, Nanos time) {
   const Nanos taken = std::clamp<Nanos>(time, 0, std::max<Nanos>(0, pool));
   pool -= taken;
   return taken;
 }
 
-// From the host's part and the synchronisation's, in proportion.
-timeline::Idle TakeLate(timeline::Idle& pool, Nanos time) {
+// Subtracts from the host's part and the synchronisation's part in proportion.
+timeline::Idle SubtractLate(timeline::Idle& pool, Nanos time) {
   const Nanos wanted = std::min(time, pool.late());
-  const Nanos sync = Take(pool.sync, Scaled(wanted, Share(pool.sync, pool.late())));
-  return {.host = Take(pool.host, wanted - sync), .sync = sync};
+  const Nanos sync = Subtract(pool.sync, Scaled(wanted, Share(pool.sync, pool.late())));
+  return {.host = Subtract(pool.host, wanted - sync), .sync = sync};
 }
 
 }  // namespace
@@ -26,16 +26,16 @@ Ledger::Ledger(const steps::Budget& budget, const kernels::StageTables& tables, 
 
 void Ledger::DrawProfilerCost(Nanos cost) {
   const Nanos late = left_.idle.late();
-  const Nanos taken = TakeLate(left_.idle, cost).late();
+  const Nanos taken = SubtractLate(left_.idle, cost).late();
   if (cost > 0) real_share_ = Share(late - taken, late);
   for (timeline::Idle& zone : zones_) zone = {WithoutProfiler(zone.host), WithoutProfiler(zone.sync)};
-  DrawWait(cost - taken - Take(left_.idle.launch, cost - taken));
+  DrawWait(cost - taken - Subtract(left_.idle.launch, cost - taken));
 }
 
 void Ledger::DrawLate(steps::Zone zone, Nanos time) {
-  const timeline::Idle taken = TakeLate(zones_[static_cast<std::size_t>(zone)], time);
-  Take(left_.idle.host, taken.host);
-  Take(left_.idle.sync, taken.sync);
+  const timeline::Idle taken = SubtractLate(zones_[static_cast<std::size_t>(zone)], time);
+  Subtract(left_.idle.host, taken.host);
+  Subtract(left_.idle.sync, taken.sync);
 }
 
 void Ledger::DrawLate(Nanos time) {
@@ -46,14 +46,14 @@ void Ledger::DrawLate(Nanos time) {
   DrawLate(kBetween, wanted - in_forward);
 }
 
-void Ledger::DrawLaunch(Nanos time) { Take(left_.idle.launch, time); }
-void Ledger::DrawTransfer(Nanos time) { Take(left_.transfer, time); }
-Nanos Ledger::DrawWait(Nanos time) { return time - Take(left_.wait, time); }
+void Ledger::DrawLaunch(Nanos time) { Subtract(left_.idle.launch, time); }
+void Ledger::DrawTransfer(Nanos time) { Subtract(left_.transfer, time); }
+void Ledger::DrawWait(Nanos time) { Subtract(left_.wait, time); }
 
 void Ledger::DrawCompute(Nanos time) {
   const double share = std::clamp(Share(time, left_.compute()), 0.0, 1.0);
   for (const auto& [category, name] : kNamesOf<catalog::Category>) {
-    if (category != catalog::Category::kCommunication) Take(left_[category], Scaled(left_[category], share));
+    if (category != catalog::Category::kCommunication) Subtract(left_[category], Scaled(left_[category], share));
   }
   compute_left_ *= 1 - share;
 }
@@ -62,7 +62,7 @@ void Ledger::DrawKernel(const kernels::KernelRow& kernel, double share) {
   double& kernel_left = kernels_left_.try_emplace(&kernel, 1).first->second;
   const double taken = kernel_left * std::clamp(share, 0.0, 1.0);
   kernel_left -= taken;
-  Take(left_[kernel.category], Scaled(PartOf(kernel), taken * compute_left_));
+  Subtract(left_[kernel.category], Scaled(PartOf(kernel), taken * compute_left_));
 }
 
 Nanos Ledger::PartOf(const kernels::KernelRow& kernel) const {

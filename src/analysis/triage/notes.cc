@@ -9,40 +9,38 @@
 namespace stepscope::triage {
 namespace {
 
-// The shares above which something unknown is worth a note.
-constexpr double kNotableInGraphs = 0.01;     // Of GPU time.
-constexpr double kNotableUnsourced = 0.5;     // Of GPU time.
-constexpr double kNotableCollectives = 0.05;  // Of GPU time.
-constexpr double kNotableUnrecorded = 0.05;   // Of the recording.
-constexpr double kNotableWarmUp = 0.2;        // Of the first step.
-constexpr double kNotableUnjudged = 0.25;     // Of the period.
-constexpr double kLeastPartNamed = 0.01;      // Of the period.
-// With so much of GPU time in a role, a report needs no sources.
-constexpr double kMostlyPlaced = 0.9;
+// Something that is not known gets a note if it exceeds these shares of GPU time,
+constexpr double kNotableInGraphs = 0.01, kNotableUnsourced = 0.5, kNotableCollectives = 0.05;
+// or these shares of the recording, the first step and the period.
+constexpr double kNotableUnrecorded = 0.05, kNotableWarmUp = 0.2, kNotableUnchecked = 0.25;
+// A note names only the parts that have this share of the period.
+constexpr double kMinPartNamed = 0.01;
+// If this share of GPU time has a role, the report is useful without sources.
+constexpr double kEnoughWithRole = 0.9;
 
 std::string InBrackets(const std::string& text) { return text.empty() ? "" : fmt::format(" ({})", text); }
 
 std::string NoteOnSources(const RankAnalysis& rank) {
   const kernels::Sourcing& sourcing = rank.tables.sourcing;
   const Nanos total = rank.tables.own;
-  // No mapping gives sources to a replay without kernels, and a warning says what does.
+  // A mapping trace cannot help a graph replay that has no kernels, and a warning already says what can.
   if (rank.tables.TimeOf(catalog::Category::kGraph) > 0) return "";
   if (Share(sourcing.unsourced_in_graphs, total) > kNotableInGraphs) {
-    if (Share(sourcing.with_role, total) >= kMostlyPlaced) {
+    if (Share(sourcing.with_role, total) >= kEnoughWithRole) {
       return fmt::format(
-          "Kernels in replayed graphs have their roles from their place in the layer. For Python sites and shapes too, "
-          "pass --mapping-input with a trace that has stacks on and graphs off{}.",
+          "The roles of kernels in graphs are inferred from their position in the layer. To see their Python source "
+          "and shapes too, pass --mapping-input with a trace that has stacks on and graphs off{}.",
           InBrackets(rank.advice().graphs_off));
     }
     return fmt::format(
-        "{} ({} of GPU time) is in replayed graphs and has no source. For sources, pass --mapping-input "
-        "with a trace that has stacks on and graphs off{}, or with a trace of graph capture{}.",
+        "{} ({} of GPU time) runs in graphs, so its Python source is not known. To find it, pass --mapping-input with "
+        "a trace that has stacks on and graphs off{}, or with a trace of graph capture{}.",
         FormatDuration(sourcing.unsourced_in_graphs), FormatShare(Share(sourcing.unsourced_in_graphs, total)),
         InBrackets(rank.advice().graphs_off), InBrackets(rank.advice().capture));
   }
   const Nanos unsourced = sourcing.sourced[static_cast<std::size_t>(timeline::Attribution::kNone)];
   if (Share(unsourced - sourcing.unsourced_without_launch, total) > kNotableUnsourced && !rank.idle.has_stacks)
-    return "There are no Python stacks, so kernels have no sites. " + HowToGetStacks(rank);
+    return "There are no Python stacks, so the kernels' source locations are not known. " + HowToGetStacks(rank);
   return "";
 }
 
@@ -54,13 +52,13 @@ std::string NoteOnSteps(const RankAnalysis& rank) {
     case StepSource::kMarkers:
       return steps.caveat;
     case StepSource::kFrames:
-      return fmt::format("{}: steps are taken from Python frames, and their sizes are not known.", kNoMarkers);
+      return fmt::format("{}, so steps are taken from Python frames, and their sizes are not known.", kNoMarkers);
     case StepSource::kProfilerSteps:
-      return "Steps are the profiler's own (ProfilerStep), which tell neither stage nor size.";
+      return "Steps are taken from the profiler's ProfilerStep ranges, so their stages and sizes are not known.";
     case StepSource::kGraphLaunches:
-      return fmt::format("{}: steps are inferred from graph launches.", kNoMarkers);
+      return fmt::format("{}, so steps are inferred from graph launches.", kNoMarkers);
     case StepSource::kRepetition:
-      return fmt::format("{}: steps are inferred from the repetition of kernels.", kNoMarkers);
+      return fmt::format("{}, so steps are inferred from the repetition of kernels.", kNoMarkers);
     case StepSource::kNone:
       break;
   }
@@ -76,13 +74,9 @@ std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
                        FormatDuration(unrecorded), rank.profiler->launches);
   }
   return fmt::format(
-      "For {} queued work sat waiting or launches have no kernels, so the GPU was doing what the file "
-      "does not show. That is not counted as idle time.",
+      "For {}, the GPU was doing work that the trace does not show: queued kernels did not start, or launches have no "
+      "kernels. That time is not counted as idle.",
       FormatDuration(unrecorded));
-}
-
-std::string NoteOnStages(const steps::Steps& steps) {
-  return steps.stages_inferred ? "Stages are inferred from the steps' graphs, attention kernels and lengths." : "";
 }
 
 std::string NoteOnWarmUp(const RankAnalysis& rank) {
@@ -91,49 +85,49 @@ std::string NoteOnWarmUp(const RankAnalysis& rank) {
     if (!FindStage(rank.lateness, stage.stage)->may_be_warm_up || Share(late, stage.period) <= kNotableWarmUp) continue;
     if (!rank.steps.has_steps()) {
       return fmt::format(
-          "The GPU idles for {}, most of it in a few long pauses of the host. They may be warm-up or waits for "
-          "requests, so they are no finding.",
+          "The GPU is idle for {}, mostly during a few long pauses on the CPU. These may be warm-up or waits for "
+          "requests, so they are not reported as a finding.",
           FormatDuration(late));
     }
     return fmt::format(
-        "In the first step, the only {} one, the host stalls for {}. That may be warm-up or the "
-        "profiler starting, so it is no finding: capture more such steps to tell.",
+        "The only {} step is the first of the recording, and the CPU stalls in it for {}. That may be warm-up or the "
+        "profiler starting, so it is not reported as a finding. Capture more of these steps to find out.",
         EnumName(stage.stage), FormatDuration(late));
   }
   return "";
 }
 
-std::string NoteOnUnjudged(const RankAnalysis& rank, const steps::StageSummary& stage) {
-  // With neither kernels nor operators nothing is known of the step, and a warning says what the file lacks.
+std::string NoteOnUnchecked(const RankAnalysis& rank, const steps::StageSummary& stage) {
+  // Without kernels or operators nothing is known about the step, and a warning already says what the file lacks.
   if (rank.steps.on_host && stage.budget.idle.unrecorded == stage.budget.total()) return "";
-  const steps::Budget unjudged = NotJudged(rank, stage);
-  const Nanos matrix = steps::MatrixTime(unjudged.categories);
-  const Nanos collectives = unjudged[catalog::Category::kCommunication], graphs = unjudged[catalog::Category::kGraph];
+  const steps::Budget unchecked = NotJudged(rank, stage);
+  const Nanos matrix = steps::MatrixTime(unchecked.categories);
+  const Nanos collectives = unchecked[catalog::Category::kCommunication], graphs = unchecked[catalog::Category::kGraph];
   const std::pair<Nanos, const char*> reasons[] = {
       {matrix, !rank.layers.count          ? "matrix work whose shapes or peak rates are not known"
                : rank.floor.stages.empty() ? "matrix work, whose floor needs the model's config (--model-config)"
-                                           : "matrix work whose floor is not sure (explain --only floor says why)"},
+                                           : "matrix work whose floor is uncertain (explain --only floor says why)"},
       {collectives, "collectives that no other rank's trace shows"},
       {graphs, "graph replays that were recorded without their kernels"},
-      {unjudged.total() - matrix - collectives - graphs - unjudged.idle.total(),
-       rank.steps.on_host ? "other operators" : "kernels of no known kind"},
-      {unjudged.idle.total(), rank.steps.on_host ? "Python between operators" : "gaps of no known cause"}};
+      {unchecked.total() - matrix - collectives - graphs - unchecked.idle.total(),
+       rank.steps.on_host ? "other operators" : "kernels that were not recognised"},
+      {unchecked.idle.total(), rank.steps.on_host ? "Python between operators" : "idle time whose cause is not known"}};
   std::vector<std::string> parts;
   for (const auto& [time, reason] : reasons) {
     const double share = Share(time, stage.period);
-    if (share < kLeastPartNamed) continue;
-    parts.push_back(fmt::format("{} is {}", time == unjudged.total() ? "it" : FormatShare(share), reason));
+    if (share < kMinPartNamed) continue;
+    parts.push_back(fmt::format("{} is {}", time == unchecked.total() ? "it" : FormatShare(share), reason));
   }
-  return fmt::format("{} of {} was not judged{}{}.", FormatShare(Share(unjudged.total(), stage.period)),
+  return fmt::format("{} of {} could not be checked{}{}.", FormatShare(Share(unchecked.total(), stage.period)),
                      DescribeStep(rank, stage.stage), parts.empty() ? "" : ": ", Join(parts, "; "));
 }
 
-std::string NoteOnCollectives(const RunAnalysis& run, const RankAnalysis& rank) {
+std::string NoteOnCollectives(const RankAnalysis& rank) {
   const Nanos time = rank.tables.TimeOf(catalog::Category::kCommunication);
-  if (run.ranks || Share(time, rank.tables.own) <= kNotableCollectives) return "";
+  if (Share(time, rank.tables.own) <= kNotableCollectives) return "";
   return fmt::format(
-      "Collectives take {} of GPU time. How much of that is waiting for other ranks is not known: pass "
-      "the folder with every rank's trace.",
+      "Collectives take {} of GPU time. To see how much of that is waiting for other ranks, pass the folder with every "
+      "rank's trace.",
       FormatShare(Share(time, rank.tables.own)));
 }
 
@@ -148,7 +142,7 @@ steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& sta
   for (const roofline::Entry& entry : rank.roofline.entries) {
     if (entry.stage == stage.stage && entry.share_of_roof) measured += entry.total;
   }
-  if (const floors::StageFloor* floor = FindStage(rank.floor.stages, stage.stage); floor != nullptr && floor->is_sure) {
+  if (const floors::StageFloor* floor = FindStage(rank.floor.stages, stage.stage); floor != nullptr && floor->is_certain) {
     Nanos floored = 0;
     for (const floors::Part& part : floor->parts) {
       const bool exact = part.role != llm::Role::kAttention || floor->has_exact_lengths;
@@ -156,35 +150,39 @@ steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& sta
     }
     measured = std::max(measured, floored);
   }
-  steps::Budget unjudged;
+  steps::Budget unchecked;
   for (const auto& [category, name] : kNamesOf<Category>) {
     const bool opaque =
         category == Category::kOther || category == Category::kGraph || category == Category::kCommunication;
-    unjudged[category] =
+    unchecked[category] =
         Scaled(stage.budget[category], IsMatrixWork(category) ? std::max(0.0, 1 - Share(measured, matrix))
                                        : opaque               ? 1
                                                               : 0);
   }
   const bool causes_known = rank.idle.has_launches && !FindStage(rank.lateness, stage.stage)->may_be_warm_up;
-  unjudged.idle = causes_known ? timeline::Idle{.unrecorded = stage.budget.idle.unrecorded} : stage.budget.idle;
-  return unjudged;
+  unchecked.idle = causes_known ? timeline::Idle{.unrecorded = stage.budget.idle.unrecorded} : stage.budget.idle;
+  return unchecked;
 }
 
 void AddNotes(RunAnalysis& run) {
   for (const std::size_t trace : run.shown) {
     const RankAnalysis& rank = run.traces[trace].second;
+    const bool has_findings = std::ranges::any_of(run.findings, [&](const Finding& finding) {
+      return &run.ServerOf(finding.trace) == &run.ServerOf(trace);
+    });
     for (const steps::StageSummary& stage : rank.steps.stages) {
       const bool notable =
-          Share(NotJudged(rank, stage).total(), stage.period) >= kNotableUnjudged && stage.workload_share >= 0.5;
-      if (stage.period > 0 && (run.findings.empty() || notable))
-        AddNote(run, {"not_judged", NoteOnUnjudged(rank, stage)});
+          Share(NotJudged(rank, stage).total(), stage.period) >= kNotableUnchecked && stage.workload_share >= 0.5;
+      if (stage.period > 0 && (!has_findings || notable))
+        run.AddNote(trace, {"not_judged", NoteOnUnchecked(rank, stage)});
     }
-    AddNote(run, {"steps", NoteOnSteps(rank)});
-    AddNote(run, {"stages", NoteOnStages(rank.steps)});
-    AddNote(run, {"sources", NoteOnSources(rank)});
-    AddNote(run, {"unrecorded", NoteOnUnrecordedWork(rank)});
-    AddNote(run, {"warm_up", NoteOnWarmUp(rank)});
-    AddNote(run, {"one_rank", NoteOnCollectives(run, rank)});
+    run.AddNote(trace, {"steps", NoteOnSteps(rank)});
+    if (rank.steps.stages_inferred)
+      run.AddNote(trace, {"stages", "Stages are inferred from the steps' graphs, attention kernels and lengths."});
+    run.AddNote(trace, {"sources", NoteOnSources(rank)});
+    run.AddNote(trace, {"unrecorded", NoteOnUnrecordedWork(rank)});
+    run.AddNote(trace, {"warm_up", NoteOnWarmUp(rank)});
+    if (!run.ServerAnalysisOf(trace).ranks) run.AddNote(trace, {"one_rank", NoteOnCollectives(rank)});
   }
 }
 

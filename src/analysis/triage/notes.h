@@ -4,10 +4,10 @@
 
 namespace stepscope::triage {
 
-// Says what the shown traces leave unknown, and which capture would supply it.
+// Adds notes that say what the shown traces leave unknown, and how to capture it.
 void AddNotes(RunAnalysis& run);
 
-// The part of the stage's period on which no rule could pass judgement.
+// Returns the part of the stage's period that no rule had enough information to check.
 steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& stage);
 
 }  // namespace stepscope::triage

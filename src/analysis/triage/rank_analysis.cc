@@ -31,7 +31,7 @@ RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Cata
 
 const floors::StageFloor* FloorOf(const RankAnalysis& rank, timeline::Stage stage) {
   const floors::StageFloor* floor = FindStage(rank.floor.stages, stage);
-  return floor != nullptr && floor->has_telling_time() ? floor : nullptr;
+  return floor != nullptr && floor->has_meaningful_time() ? floor : nullptr;
 }
 
 std::string DescribeStep(const RankAnalysis& rank, timeline::Stage stage) {

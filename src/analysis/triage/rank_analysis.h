@@ -15,12 +15,12 @@
 
 namespace stepscope::triage {
 
-// All that is kept of a trace.
+// The results of every analysis of one trace. The trace itself is freed once they are computed.
 struct RankAnalysis {
   const engines::Engine* engine = nullptr;
   std::string engine_evidence;
   const engines::ProfilerAdvice* profiler = &engines::AdviceOfProfiler("");
-  std::string vendor, compute;  // "nvidia", "9.0"; empty where not known.
+  std::string vendor, compute;  // For example "nvidia" and "9.0", or empty if not known.
   Setup setup;
   kernels::Result tables;
   steps::Steps steps;
@@ -30,28 +30,30 @@ struct RankAnalysis {
   layers::Result layers;
   roofline::Result roofline;
   ranks::Digest digest;
-  floors::Result floor;  // Filled in once the run is known.
+  // These are filled in once the trace's server is known.
+  std::string server_name;
+  floors::Result floor;
 
-  // Empty where the engine is not known.
+  // The advice is empty if the engine is not known.
   const engines::Advice& advice() const;
 };
 
 RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Catalog& catalog);
 
-// An analysis's first entry for the stage, or null.
+// Returns an analysis's first entry for the stage, or null.
 template <typename Entry>
 const Entry* FindStage(const std::vector<Entry>& entries, timeline::Stage stage) {
   const auto found = std::ranges::find(entries, stage, &Entry::stage);
   return found == entries.end() ? nullptr : &*found;
 }
 
-// Null unless it has a time that tells something.
+// Returns null unless the stage has a floor whose time is meaningful.
 const floors::StageFloor* FloorOf(const RankAnalysis& rank, timeline::Stage stage);
 
-// "a decode step", or "the recording" where steps are not known.
+// Returns for example "a decode step", or "the recording" if steps are not known.
 std::string DescribeStep(const RankAnalysis& rank, timeline::Stage stage);
 
-// "Capture with with_stack on: …", for what needs stacks.
+// Returns a sentence on how to record Python stacks with this trace's engine and profiler.
 std::string HowToGetStacks(const RankAnalysis& rank);
 
 }  // namespace stepscope::triage

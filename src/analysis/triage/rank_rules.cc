@@ -5,35 +5,35 @@
 namespace stepscope::triage {
 namespace {
 
-// In a stage other than the one that showed it up, or once the profiler's cost is taken out.
-constexpr double kLeastStragglerShare = 0.02;
-// A shorter transfer is bound by latency. It has nothing to hide behind, and matters only where it is a large part.
-constexpr Nanos kShortestBulkTransfer = 20 * kMicrosecond;
-constexpr double kLeastBulkShare = 0.08, kLeastLatencyShare = 0.25;
+// A straggler must cost this much in a stage other than its worst, or after the profiler's overhead is removed.
+constexpr double kMinStragglerShare = 0.02;
+// A shorter transfer is bound by latency. It has no compute to overlap with, so it matters only if it is a large share.
+constexpr Nanos kMinBulkTransfer = 20 * kMicrosecond;
+constexpr double kMinBulkShare = 0.08, kMinLatencyShare = 0.25;
 
-std::string StragglerAction(const StageCase& stage, const ranks::Straggler& straggler) {
+std::string StragglerAction(const RuleContext& stage, const ranks::Straggler& straggler) {
   using enum ranks::Cause;
   if (stage.rank.digest.on_host) {
     return fmt::format("Check which cores rank {}'s threads are bound to, and what else runs on them.", straggler.rank);
   }
   const std::string gpu =
-      "If all its kernels are slower, check that GPU's clocks, power cap and other tenants; if only experts or "
-      "attention are, balance the load between ranks.";
-  const std::string affinity = fmt::format("Check rank {}'s CPU affinity and what shares its cores", straggler.rank);
+      "If all of its kernels are slower, check that GPU's clocks and power cap, and whether another process uses it. "
+      "If only the experts or attention are slower, balance the load between the ranks.";
+  const std::string affinity = fmt::format("Check rank {}'s CPU affinity and what else runs on its cores", straggler.rank);
   const std::string host =
       !straggler.culprit.empty() ? fmt::format("{}, and why {} takes longer there.", affinity, straggler.culprit)
       : stage.rank.idle.has_stacks
           ? affinity + "."
           : fmt::format("{}. Python stacks would show the code. {}", affinity, HowToGetStacks(stage.rank));
   if (straggler.cause == kUnknown)
-    return fmt::format("Compare it with the others: stepscope explain --rank {}.", straggler.rank);
+    return fmt::format("Compare it with the other ranks, using stepscope explain --rank {}.", straggler.rank);
   return straggler.cause == kKernels ? gpu : straggler.cause == kHost ? host : gpu + " " + host;
 }
 
 }  // namespace
 
-void FindStraggler(StageCase& stage) {
-  const std::optional<ranks::Result>& result = stage.run().ranks;
+void FindStraggler(RuleContext& stage) {
+  const std::optional<ranks::Result>& result = stage.compared_ranks;
   const ranks::StageRanks* ranks = result ? FindStage(result->stages, stage.summary.stage) : nullptr;
   if (ranks == nullptr || !result->straggler) return;
   const ranks::Straggler& straggler = *result->straggler;
@@ -47,13 +47,13 @@ void FindStraggler(StageCase& stage) {
     ledger.DrawCompute(in_kernels);
     ledger.DrawLate(saving - in_kernels);
   } else {
-    // A rank whose own host is late waits less than it would gain.
+    // This rank may wait for less than the saving, if its own host is late too.
     ledger.DrawWait(saving);
   }
-  const bool judged_already = straggler.stage == stage.summary.stage && !stage.summary.unprofiled;
-  stage.Offer(ledger, judged_already ? 0 : kLeastStragglerShare,
+  const bool passed_threshold = straggler.stage == stage.summary.stage && !stage.summary.unprofiled;
+  stage.AddFinding(ledger, passed_threshold ? 0 : kMinStragglerShare,
               {.kind = Kind::kStraggler,
-               .title = fmt::format("Rank {} holds up the others in {}", straggler.rank, stage.Unit()),
+               .title = fmt::format("Rank {} holds up the others in {}", straggler.rank, stage.StepName()),
                .evidence = result->verdict,
                .action = StragglerAction(stage, straggler),
                .rows = {std::to_string(straggler.rank)},
@@ -61,7 +61,7 @@ void FindStraggler(StageCase& stage) {
                .of_host_time = of_host});
 }
 
-void FindCostlyCollectives(StageCase& stage) {
+void FindCostlyCollectives(RuleContext& stage) {
   const steps::Budget& budget = stage.summary.budget;
   const kernels::OverlapRow* largest = nullptr;
   for (const kernels::OverlapRow& row : stage.tables.overlap) {
@@ -71,28 +71,29 @@ void FindCostlyCollectives(StageCase& stage) {
   if (largest == nullptr || budget.transfer == 0) return;
   const kernels::KernelRow& kernel = *stage.KernelNamed(largest->kernel);
   const bool bulk = Scaled(kernel.own / kernel.launches, Share(budget.transfer, budget.transfer + budget.wait)) >=
-                    kShortestBulkTransfer;
-  // Waiting is a straggler's doing, and no more can be hidden than there is compute to hide it behind.
+                    kMinBulkTransfer;
+  // Waiting is caused by a straggler, so only the transfer counts, and only as much as there is compute to overlap it
+  // with.
   Ledger ledger = stage.ledger();
   ledger.DrawTransfer(budget.compute());
   Finding finding{
       .kind = Kind::kCommunication,
-      .title = fmt::format("Collectives run alone for {} of {}",
-                           FormatShare(Share(budget.transfer, stage.summary.period)), stage.Unit()),
+      .title = fmt::format("Collectives take {} of {}, with no compute overlapping them",
+                           FormatShare(Share(budget.transfer, stage.summary.period)), stage.StepName()),
       .evidence = fmt::format(
-          "Their transfer takes {}. Another {} is waiting for other ranks, which a faster link would not shorten. The "
-          "largest is {}.{}",
+          "Moving data takes {}. Another {} is spent waiting for other ranks, which a faster link would not shorten. "
+          "The largest collective is {}.{}",
           FormatDuration(budget.transfer), FormatDuration(budget.wait), largest->label,
-          stage.run().missing_ranks.empty() ? "" : " Ranks are missing, so the transfer is an upper bound."),
+          stage.server.missing_ranks.empty() ? "" : " Some ranks are missing, so the transfer time is an upper bound."),
       .kernels = {largest->kernel},
       .subject = largest->family + "."};
   if (largest->advice.kind == catalog::Advice::Kind::kOwn) {
     finding.action = fmt::format("{}. {}", largest->title, largest->advice.text);
     finding.change = largest->advice.change;
   } else {
-    stage.Prescribe(engines::RemedyKind::kFewerRanks, finding);
+    stage.SetRemedy(engines::RemedyKind::kFewerRanks, finding);
   }
-  stage.Offer(ledger, bulk ? kLeastBulkShare : kLeastLatencyShare, std::move(finding));
+  stage.AddFinding(ledger, bulk ? kMinBulkShare : kMinLatencyShare, std::move(finding));
 }
 
 }  // namespace stepscope::triage

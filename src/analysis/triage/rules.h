@@ -7,54 +7,56 @@
 #include "analysis/triage/ledger.h"
 #include "analysis/triage/run_analysis.h"
 
-// A rule looks at one stage of one trace, draws a saving from a copy of its ledger, and offers a finding with it.
+// A rule is a function that looks at one stage of one trace and may add a finding. It takes a copy of the stage's
+// ledger, draws from it the time that its advice would save, and passes that copy to AddFinding. An earlier rule has
+// the first claim on time that two rules could explain, so specific causes run before general ones.
 namespace stepscope::triage {
 
-// Of the period: the least saving for which a kernel is worth changing.
-inline constexpr double kLeastKernelShare = 0.03;
-// A shorter one is bound by latency, which no tuning removes.
-inline constexpr Nanos kShortestTunableGemm = 15 * kMicrosecond;
-// Of its stage. A smaller GEMM is neither worth tuning nor a fair yardstick.
-inline constexpr double kLeastGemmShare = 0.02;
-// Nor is one with more than this many times the work, over which its start and its last wave are spread.
-inline constexpr double kLargestYardstick = 4.5;
+// A kernel is worth changing only if that saves this share of the period.
+inline constexpr double kMinKernelShare = 0.03;
+// A shorter GEMM is bound by latency, which tuning does not remove.
+inline constexpr Nanos kMinTunableGemm = 15 * kMicrosecond;
+// A GEMM with less than this share of its stage is neither worth tuning nor fair to compare another with.
+inline constexpr double kMinGemmShare = 0.02;
+// Nor is it fair to compare with one that has over this many times the work, which hides its start and its last wave.
+inline constexpr double kMaxComparedSizeRatio = 4.5;
 
-class StageCase {
+class RuleContext {
  public:
-  StageCase(RunAnalysis& run, std::size_t trace, const steps::StageSummary& stage);
+  RuleContext(RunAnalysis& run, std::size_t trace, const steps::StageSummary& stage);
 
-  const RunAnalysis& run() const { return run_; }
+  const runs::Server& server;
+  const std::optional<ranks::Result>& compared_ranks;
   const runs::Identity& identity;
   const RankAnalysis& rank;
   const kernels::StageTables& tables;
   const steps::StageSummary& summary;
   const steps::Lateness& lateness;
 
-  // A copy to draw from.
+  // Returns a copy to draw a saving from.
   Ledger ledger() const { return ledger_; }
-  // Keeps the finding, and the draws made on `after`, if they reach that share of the period.
-  bool Offer(const Ledger& after, double least_share, Finding finding);
-  // Keeps a finding that promises no saving.
-  void State(Finding finding);
+  // Keeps the finding and what was drawn from `after`, if that is at least `min_share` of the period.
+  bool AddFinding(const Ledger& after, double min_share, Finding finding);
+  void AddFindingWithoutSaving(Finding finding);
   bool HasFinding(std::string_view subject) const;
-  void AddNote(Note note) { triage::AddNote(run_, std::move(note)); }
+  void AddNote(Note note) { run_.AddNote(trace_, std::move(note)); }
 
-  // Without what the profiler added, where that is known.
+  // Returns the period without the profiler's overhead, if that is known.
   Nanos period() const { return period_; }
-  // What has been drawn on `after`.
+  // Returns the time that has been drawn from `after`.
   Nanos Saving(const Ledger& after) const { return ledger_.left().total() - after.left().total(); }
-  // "1.20 ms (9.7%)", of the period.
-  std::string Describe(Nanos time) const;
-  // "a decode step", or "the recording" where steps are not known.
-  std::string Unit() const;
+  // Returns a time with its share of the period, such as "1.20 ms (9.7%)".
+  std::string TimeAndShare(Nanos time) const;
+  // Returns for example "a decode step", or "the recording" if steps are not known.
+  std::string StepName() const { return DescribeStep(rank, summary.stage); }
   bool has_prompts() const { return HasPrompts(summary.stage); }
-  // A sentence for a finding on kernels, with a space before it; empty unless the step waits for its host.
+  // Returns a sentence to append to a finding about kernels if the step is bound by the CPU, or else an empty string.
   std::string HostBoundCaveat() const;
 
-  // Null where the stage does not run it.
+  // Returns null if the stage does not run that kernel.
   const kernels::KernelRow* KernelNamed(std::string_view name) const;
-  // Gives the finding the engine's remedy as its action and change. False where there is none.
-  bool Prescribe(engines::RemedyKind kind, Finding& finding) const;
+  // Sets the finding's action and change from the remedy in setup.toml. Returns false if the engine has none.
+  bool SetRemedy(engines::RemedyKind kind, Finding& finding) const;
   engines::RemedyKind GemmRemedy() const;
 
  private:
@@ -65,34 +67,14 @@ class StageCase {
   std::map<std::string_view, const kernels::KernelRow*> kernels_;
 };
 
-using Rule = void (*)(StageCase& stage);
+// Each file runs its own rules in order, and ApplyRules runs these in order.
+void FindStraggler(RuleContext& stage);          // rank_rules.cc
+void ApplyHostRules(RuleContext& stage);         // host_rules.cc
+void FindCostlyCollectives(RuleContext& stage);  // rank_rules.cc
+void ApplyKernelRules(RuleContext& stage);       // kernel_rules.cc
+void ApplyFloorRules(RuleContext& stage);        // floor_rules.cc
 
-// rank_rules.cc
-void FindStraggler(StageCase& stage);
-void FindCostlyCollectives(StageCase& stage);
-// host_rules.cc
-void FindCostlyRanges(StageCase& stage);
-void FindGuardTime(StageCase& stage);
-void FindSlowFunctions(StageCase& stage);
-void FindSerialScheduling(StageCase& stage);
-void FindInputWait(StageCase& stage);
-void FindSynchronisations(StageCase& stage);
-void FindLaunchOverhead(StageCase& stage);
-void FindLesserFunctions(StageCase& stage);
-void FindOtherHostTime(StageCase& stage);
-// kernel_rules.cc
-void FindSlowLayers(StageCase& stage);
-void FindChains(StageCase& stage);
-void FindLargeCopies(StageCase& stage);
-void FindOldKernels(StageCase& stage);
-void FindSlowGemms(StageCase& stage);
-// floor_rules.cc
-void FindSlowRoles(StageCase& stage);
-void FindUnquantisedModules(StageCase& stage);
-void FindCacheReads(StageCase& stage);
-void FindStepNearFloor(StageCase& stage);
-
-// Runs every rule on each of the trace's stages. Returns each stage's period without the profiler's cost.
-std::vector<Nanos> ApplyRules(RunAnalysis& run, std::size_t trace);
+// Runs every rule on one stage. Returns the stage's period without the profiler's overhead.
+Nanos ApplyRules(RunAnalysis& run, std::size_t trace, const steps::StageSummary& summary);
 
 }  // namespace stepscope::triage

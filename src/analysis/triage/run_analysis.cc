@@ -1,119 +1,199 @@
 #include "analysis/triage/run_analysis.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
 #include <set>
 
-#include "analysis/triage/floors.h"
 #include "analysis/triage/notes.h"
 #include "analysis/triage/rules.h"
 #include "base/core/error.h"
 #include "base/core/version.h"
-#include "trace/runs/sweep.h"
+#include "knowledge/engines/setup_traits.h"
 
 namespace stepscope::triage {
 namespace {
 
-void ChooseShown(RunAnalysis& run, std::optional<int> rank) {
-  const int lowest = run.traces.front().first.rank;
-  for (std::size_t i = 0; i < run.traces.size(); ++i) {
-    if (run.traces[i].first.rank == rank.value_or(lowest)) run.shown.push_back(i);
+void ChooseShown(RunAnalysis& run, std::optional<int> wanted) {
+  const auto rank_of = [&](std::size_t trace) { return run.traces[trace].first.rank; };
+  for (ServerAnalysis& server : run.by_server) {
+    const bool has_wanted = wanted && std::ranges::count(server.traces, *wanted, rank_of) > 0;
+    const int rank = has_wanted ? *wanted : rank_of(server.traces.front());
+    std::ranges::copy_if(server.traces, std::back_inserter(server.shown), [&](auto i) { return rank_of(i) == rank; });
+    std::ranges::copy(server.shown, std::back_inserter(run.shown));
   }
-  if (run.shown.empty()) {
-    throw InputError(fmt::format("there is no trace of rank {}. The lowest is {} and the highest {}.", *rank, lowest,
-                                 run.traces.back().first.rank));
+  if (wanted && std::ranges::count(run.shown, *wanted, rank_of) == 0) {
+    throw InputError(fmt::format("there is no trace of rank {}. The lowest is {} and the highest {}.", *wanted,
+                                 run.traces.front().first.rank, run.traces.back().first.rank));
   }
 }
 
-// By the typical steps alone: the first collective of a recording waits for every rank's profiler to start.
-void SplitCommunication(RunAnalysis& run) {
-  for (std::size_t trace = 0; trace < run.traces.size() && run.ranks; ++trace) {
-    for (steps::StageSummary& stage : run.traces[trace].second.steps.stages) {
-      Nanos transfer = 0, wait = 0, all = 0;
-      for (const model::Row row : stage.typical) {
-        const ranks::TraceSteps::Step& step = run.ranks->traces[trace].steps[row];
-        transfer += step.times.transfer;
-        wait += step.times.wait;
-        all += step.times.collective();
+// Splits each budget's communication into transfer and waiting. Only typical steps are used, because the first
+// collective of a recording waits for every rank's profiler to start.
+void SplitCommunication(const ranks::TraceSteps& compared, steps::Steps& steps) {
+  for (steps::StageSummary& stage : steps.stages) {
+    ranks::Times times;
+    for (const model::Row row : stage.typical) times += compared.steps[row].times;
+    Nanos& communication = stage.budget[catalog::Category::kCommunication];
+    const Nanos matched = Scaled(communication, Share(times.transfer + times.wait, times.collective()));
+    stage.budget.wait = Scaled(matched, Share(times.wait, times.transfer + times.wait));
+    stage.budget.transfer = matched - stage.budget.wait;
+    communication -= matched;
+  }
+}
+
+// Analyses one server: compares its ranks, and then finds the floors and findings of each of its loads.
+class ServerAnalyser {
+ public:
+  ServerAnalyser(RunAnalysis& run, std::size_t index, const Options& options)
+      : run_(run), index_(index), options_(options), server_(run.servers[index]), result_(run.by_server[index]) {}
+
+  void Analyse() {
+    ranks::Traces digests;
+    std::set<int> ranks(server_.missing_ranks.begin(), server_.missing_ranks.end());
+    for (const std::size_t trace : result_.traces) {
+      digests.emplace_back(run_.traces[trace].first, &run_.traces[trace].second.digest);
+      ranks.insert(run_.traces[trace].first.rank);
+      run_.traces[trace].second.server_name = server_.name;
+    }
+    rank_count_ = static_cast<int>(ranks.size());
+    result_.ranks = ranks::Compare(digests, server_.missing_ranks);
+    for (std::size_t i = 0; result_.ranks && i < digests.size(); ++i)
+      SplitCommunication(result_.ranks->traces[i], run_.traces[result_.traces[i]].second.steps);
+    ChooseConfig();
+    std::map<std::string, std::vector<std::size_t>> by_load;
+    for (const std::size_t trace : result_.traces) by_load[run_.LoadOf(trace)].push_back(trace);
+    for (const auto& [load, traces] : by_load) AnalyseLoad(load, traces);
+    for (Warning& warning : warnings_) {
+      warning.message.insert(0, run_.MessagePrefix(index_));
+      run_.warnings.push_back(std::move(warning));
+    }
+  }
+
+ private:
+  bool IsShown(std::size_t trace) const { return std::ranges::count(result_.shown, trace) > 0; }
+
+  void ChooseConfig() {
+    if (!server_.model_config || (options_.model && run_.HasOneModel())) {
+      config_ = options_.model;
+      return;
+    }
+    try {
+      config_ = llm::ParseConfig(*server_.model_config);
+    } catch (const InputError& error) {
+      warnings_.push_back({"unreadable_config", error.what()});
+    }
+  }
+
+  void AnalyseLoad(const std::string& load, const std::vector<std::size_t>& traces) {
+    const bool uses_benchmark = !options_.benchmark.empty() && run_.HasOneModel();
+    if (!options_.benchmark.empty() && !uses_benchmark) {
+      run_.AddNote(traces[0], {"unprofiled_mismatch",
+                               "--benchmark was not used, because the servers run different models. Pass one "
+                               "server's folder to use it."});
+    }
+    const runs::Unprofiled* unprofiled = nullptr;
+    if (uses_benchmark || server_.unprofiled.contains(load)) {
+      unprofiled = &AddUnprofiledTimes(traces, uses_benchmark ? options_.benchmark : server_.unprofiled.at(load));
+      const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
+      result_.workload = {uses_benchmark ? WorkloadSource::kBenchmark : WorkloadSource::kProfile,
+                          count(unprofiled->input_tokens), count(unprofiled->output_tokens)};
+    }
+    result_.workload = options_.workload.value_or(result_.workload);
+    for (const std::size_t trace : traces) AddFloor(trace, unprofiled);
+    ApplyRulesAndWeigh(traces, unprofiled);
+  }
+
+  // Returns the result that the times were taken from.
+  const runs::Unprofiled& AddUnprofiledTimes(const std::vector<std::size_t>& traces,
+                                             const std::vector<runs::Unprofiled>& results) {
+    std::optional<std::int64_t> batch;
+    for (const std::size_t trace : traces) {
+      const auto* decode = FindStage(run_.traces[trace].second.steps.stages, timeline::Stage::kDecode);
+      if (decode != nullptr && IsShown(trace)) batch = decode->batch;
+    }
+    const runs::Unprofiled& nearest = NearestLoad(results, batch);
+    for (const std::size_t trace : traces) {
+      steps::Steps& steps = run_.traces[trace].second.steps;
+      for (steps::StageSummary& stage : steps.stages) {
+        const UnprofiledStep step = steps.has_steps() ? UnprofiledStepOf(nearest, stage) : UnprofiledStep{};
+        stage.unprofiled = step.time;
+        if (step.mismatch.empty() || !IsShown(trace)) continue;
+        run_.AddNote(trace, {"unprofiled_mismatch",
+                             fmt::format("The unprofiled result does not match the {} steps: {}. The profiler's "
+                                         "overhead on these steps is therefore not known.",
+                                         EnumName(stage.stage), step.mismatch)});
       }
-      Nanos& communication = stage.budget[catalog::Category::kCommunication];
-      const Nanos matched = Scaled(communication, Share(transfer + wait, all));
-      stage.budget.wait = Scaled(matched, Share(wait, transfer + wait));
-      stage.budget.transfer = matched - stage.budget.wait;
-      communication -= matched;
     }
+    return nearest;
   }
-}
 
-// Returns the load that it took the figures from, or null.
-const runs::Unprofiled* AddUnprofiledTimes(RunAnalysis& run, const std::string& point,
-                                           const std::vector<runs::Unprofiled>& loads) {
-  if (loads.empty()) return nullptr;
-  std::optional<std::int64_t> batch;
-  for (const std::size_t trace : run.shown) {
-    if (run.LoadOf(trace) != point) continue;
-    if (const auto* decode = FindStage(run.traces[trace].second.steps.stages, timeline::Stage::kDecode))
-      batch = decode->batch;
-  }
-  const runs::Unprofiled& load = NearestLoad(loads, batch);
-  for (std::size_t trace = 0; trace < run.traces.size(); ++trace) {
-    if (run.LoadOf(trace) != point) continue;
-    RankAnalysis& rank = run.traces[trace].second;
-    for (steps::StageSummary& stage : rank.steps.stages) {
-      const UnprofiledStep step = rank.steps.has_steps() ? UnprofiledStepOf(load, stage) : UnprofiledStep{};
-      stage.unprofiled = step.time;
-      if (step.mismatch.empty() || std::ranges::count(run.shown, trace) == 0) continue;
-      AddNote(run, {"unprofiled_mismatch", fmt::format("The unprofiled result is not of the same load as the {} steps: "
-                                                       "{}. What the profiler adds to them is not known.",
-                                                       EnumName(stage.stage), step.mismatch)});
+  void AddFloor(std::size_t trace, const runs::Unprofiled* unprofiled) {
+    auto& [identity, rank] = run_.traces[trace];
+    if (!config_) {
+      rank.floor.reason = fmt::format(
+          "The floor of a step needs the model's config.json{}. Pass it with --model-config.",
+          server_.model.empty() ? "" : ", and " + server_.model + " is neither on disk nor in the Hugging Face cache");
+      return;
+    }
+    floors::Lengths given{options_.batch, options_.context};
+    if (options_.workload) given.prompt = options_.workload->input_tokens;
+    rank.floor = floors::FindFloors(*config_, {identity, server_.settings, rank.engine, rank_count_, rank.tables,
+                                               rank.steps, rank.layers, rank.roofline, unprofiled, given});
+    // Every rank would give the same warnings.
+    if (rank.floor.is_mismatch) WarnOnce(warnings_, Damage("config_mismatch", rank.floor.reason));
+    for (const floors::StageFloor& floor : rank.floor.stages) {
+      if (!floor.lengths_mismatch.empty()) WarnOnce(warnings_, {"lengths_mismatch", floor.lengths_mismatch});
     }
   }
-  return &load;
-}
 
-void ApplyRulesAndWeigh(RunAnalysis& run, const std::string& point, const runs::Unprofiled* load) {
-  std::vector<TimedStage> stages;
-  std::vector<std::pair<std::size_t, steps::StageSummary*>> owners;
-  for (const std::size_t trace : run.shown) {
-    if (run.LoadOf(trace) != point) continue;
-    const std::vector<Nanos> periods = ApplyRules(run, trace);
-    for (std::size_t i = 0; steps::StageSummary & stage : run.traces[trace].second.steps.stages) {
-      stages.push_back({&stage, periods[i++]});
-      owners.emplace_back(trace, &stage);
+  void ApplyRulesAndWeigh(const std::vector<std::size_t>& traces, const runs::Unprofiled* unprofiled) {
+    std::vector<TimedStage> stages;
+    for (const std::size_t trace : traces) {
+      if (!IsShown(trace)) continue;
+      for (steps::StageSummary& stage : run_.traces[trace].second.steps.stages)
+        stages.push_back({&stage, ApplyRules(run_, trace, stage), trace});
+    }
+    const std::vector<double> shares = SharesOfWorkload(stages, result_.workload, unprofiled);
+    for (std::size_t i = 0; i < stages.size(); ++i) {
+      stages[i].summary->workload_share = shares[i];
+      for (Finding& finding : run_.findings) {
+        if (finding.trace == stages[i].trace && finding.stage == stages[i].summary->stage)
+          finding.gain = shares[i] * Share(finding.saving, stages[i].period);
+      }
     }
   }
-  const std::vector<double> shares = SharesOfWorkload(stages, run.workload, load);
-  for (std::size_t i = 0; i < stages.size(); ++i) {
-    const auto [trace, stage] = owners[i];
-    stage->workload_share = shares[i];
-    for (Finding& finding : run.findings) {
-      if (finding.trace == trace && finding.stage == stage->stage)
-        finding.gain = shares[i] * Share(finding.saving, stages[i].period);
-    }
-  }
-}
 
-// Advice is in the flags of the engine's current release. An older server would refuse to start with some.
-void FitToRelease(const engines::Engine& engine, const std::string& release, Finding& finding) {
-  std::vector<std::pair<std::string, const engines::Flag*>> lacking;
+  RunAnalysis& run_;
+  const std::size_t index_;
+  const Options& options_;
+  const runs::Server& server_;
+  ServerAnalysis& result_;
+  int rank_count_ = 0;  // It includes the ranks whose traces are missing.
+  std::optional<llm::Config> config_;
+  Warnings warnings_;
+};
+
+// Advice is written with the flags of the engine's current release. An older server would refuse some of them, so each
+// is replaced by its former name, or the change is withdrawn.
+void AdaptToRelease(const engines::Engine& engine, const std::string& release, Finding& finding) {
+  const engines::Change advised = finding.change;
   for (const auto* known : {&engine.flags.flags, &engine.flags.variables}) {
     for (const auto& [name, flag] : *known) {
-      const auto is_it = [&, &name = name](const std::string& word) {
+      const auto names_it = [&name = name](const std::string& word) {
         return word == name || word.starts_with(name + "=");
       };
-      const bool used = std::ranges::any_of(finding.change.flags, is_it) || finding.change.env.contains(name);
-      if (used && IsOlder(release, flag.since)) lacking.emplace_back(name, &flag);
-    }
-  }
-  for (const auto& [name, flag] : lacking) {
-    if (flag->formerly.empty()) {
-      finding.action +=
-          fmt::format(" {} needs {} {} or later, and this is {}.", name, engine.name, flag->since, release);
-      finding.change = {};
-    } else {
-      std::ranges::replace(finding.change.flags, name, flag->formerly);
-      finding.action += fmt::format(" This is {} {}, so use {}.", engine.name, release, flag->formerly);
+      const bool is_advised = std::ranges::any_of(advised.flags, names_it) || advised.env.contains(name);
+      if (!is_advised || !IsOlder(release, flag.since)) continue;
+      if (flag.formerly.empty()) {
+        finding.action +=
+            fmt::format(" {} needs {} {} or later, and this is {}.", name, engine.name, flag.since, release);
+        finding.change = {};
+      } else {
+        std::ranges::replace(finding.change.flags, name, flag.formerly);
+        finding.action += fmt::format(" This is {} {}, so use {}.", engine.name, release, flag.formerly);
+      }
     }
   }
 }
@@ -123,22 +203,22 @@ void SortByGain(std::vector<Finding>& findings) {
                            [](const Finding& finding) { return std::pair(finding.gain, finding.saving); });
 }
 
-// What one change would mend in several stages is said once, for the stage in which it gains most.
-void FoldRepeats(RunAnalysis& run) {
+// A change that helps several stages of one server and load is listed once, under the stage where it gains most.
+void MergeAcrossStages(RunAnalysis& run) {
   SortByGain(run.findings);
   std::vector<Finding> kept;
   for (Finding& finding : run.findings) {
-    const auto twin = std::ranges::find_if(kept, [&](const Finding& other) {
+    const auto same = std::ranges::find_if(kept, [&](const Finding& other) {
       return other.kind == finding.kind && other.subject == finding.subject && other.stage != finding.stage &&
-             run.LoadOf(other.trace) == run.LoadOf(finding.trace) &&
+             run.TitleSuffix(other.trace) == run.TitleSuffix(finding.trace) &&
              (other.action == finding.action || other.kind == Kind::kLayer);
     });
-    if (twin == kept.end()) {
+    if (same == kept.end()) {
       kept.push_back(std::move(finding));
     } else {
-      twin->gain += finding.gain;
-      twin->evidence += fmt::format(" In {} too: {}.", DescribeStep(run.traces[finding.trace].second, finding.stage),
-                                    FormatDuration(finding.saving));
+      same->gain += finding.gain;
+      same->evidence += fmt::format(" The same change saves up to {} in {}.", FormatDuration(finding.saving),
+                                    DescribeStep(run.traces[finding.trace].second, finding.stage));
     }
   }
   SortByGain(run.findings = std::move(kept));
@@ -146,48 +226,42 @@ void FoldRepeats(RunAnalysis& run) {
 
 }  // namespace
 
-std::string RunAnalysis::LoadOf(std::size_t trace) const {
-  const std::string own = runs::LoadOf(traces[trace].first.path);
-  const auto differs = [&](const auto& other) { return runs::LoadOf(other.first.path) != own; };
-  return !own.empty() && std::ranges::any_of(traces, differs) ? own : "";
+const ranks::TraceSteps* RunAnalysis::RankStepsOf(std::size_t trace) const {
+  const ServerAnalysis& server = ServerAnalysisOf(trace);
+  if (!server.ranks) return nullptr;
+  return &server.ranks->traces[std::ranges::lower_bound(server.traces, trace) - server.traces.begin()];
 }
 
-void AddNote(RunAnalysis& run, Note note) {
-  if (!note.text.empty() && std::ranges::count(run.notes, note.text, &Note::text) == 0)
-    run.notes.push_back(std::move(note));
+std::string RunAnalysis::TitleSuffix(std::size_t trace) const {
+  return (LoadOf(trace).empty() ? "" : " at " + LoadOf(trace)) +
+         (servers.size() > 1 ? " on server " + ServerOf(trace).name : "");
+}
+
+bool RunAnalysis::HasOneModel() const {
+  return std::ranges::find_first_of(servers, servers, std::not_fn(deployment::ServeSameModel)) == servers.end();
+}
+
+void RunAnalysis::AddNote(std::size_t trace, Note note) {
+  if (note.text.empty()) return;
+  note.text.insert(0, MessagePrefix(traces[trace].first.server));
+  if (std::ranges::count(notes, note.text, &Note::text) == 0) notes.push_back(std::move(note));
 }
 
 RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options) {
   RunAnalysis result{std::move(run)};
+  result.by_server.resize(result.servers.size());
+  for (std::size_t trace = 0; trace < result.traces.size(); ++trace)
+    result.by_server[result.traces[trace].first.server].traces.push_back(trace);
   ChooseShown(result, options.rank);
-  ranks::Traces digests;
-  for (const auto& [identity, analysis] : result.traces) digests.emplace_back(identity, &analysis.digest);
-  result.ranks = ranks::Compare(digests, result.missing_ranks);
-  SplitCommunication(result);
-  SettleSetups(result);
-
-  const std::optional<llm::Config> config = ChooseConfig(result, options);
-  const bool given = !options.benchmark.empty();
-  std::set<std::string> points;
-  for (const std::size_t trace : result.shown) points.insert(result.LoadOf(trace));
-  for (const std::string& point : points) {
-    const runs::Unprofiled* load = AddUnprofiledTimes(result, point, given ? options.benchmark : result.unprofiled);
-    if (load != nullptr) {
-      const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
-      result.workload = {given ? WorkloadSource::kBenchmark : WorkloadSource::kProfile, count(load->input_tokens),
-                         count(load->output_tokens)};
-    }
-    result.workload = options.workload.value_or(result.workload);
-    for (std::size_t trace = 0; trace < result.traces.size(); ++trace) {
-      if (result.LoadOf(trace) == point) AddFloor(result, trace, config, options, load);
-    }
-    ApplyRulesAndWeigh(result, point, load);
-  }
-  FoldRepeats(result);
+  CompleteSetups(result);
+  for (std::size_t server = 0; server < result.servers.size(); ++server)
+    ServerAnalyser(result, server, options).Analyse();
+  if (result.servers.size() == 1) result.ranks = result.by_server[0].ranks;
+  MergeAcrossStages(result);
   for (Finding& finding : result.findings) {
-    if (const std::string point = result.LoadOf(finding.trace); !point.empty()) finding.title += " at " + point;
+    finding.title += result.TitleSuffix(finding.trace);
     if (const engines::Engine* engine = result.traces[finding.trace].second.engine)
-      FitToRelease(*engine, result.server_arguments.Value("version"), finding);
+      AdaptToRelease(*engine, result.ServerOf(finding.trace).settings.Value("version"), finding);
   }
   AddNotes(result);
   return result;

@@ -10,34 +10,49 @@
 #include "diagnosis/findings/finding.h"
 #include "trace/runs/run.h"
 
+// Joins the analyses of single traces into findings and notes about a run. Each server is analysed by itself, with its
+// own settings and model, and each of its loads is weighed by itself. Only the final ranking of findings spans servers.
 namespace stepscope::triage {
 
 using findings::Finding, findings::Kind, findings::Note;
 
-struct RunAnalysis : runs::Run<RankAnalysis> {
-  // The traces of the rank that findings and text reports are of.
-  std::vector<std::size_t> shown;
-  std::optional<ranks::Result> ranks;  // Nothing for one rank.
+struct ServerAnalysis {
+  std::vector<std::size_t> traces;     // Indices into RunAnalysis::traces.
+  std::vector<std::size_t> shown;      // The traces of the one rank that findings and text reports describe.
+  std::optional<ranks::Result> ranks;  // A comparison of `traces`, unless they are all of one rank.
   Workload workload;
-  std::vector<Finding> findings;  // Largest gain first.
-  std::vector<Note> notes;
+};
 
-  // Which load of a profiled sweep a trace is of; empty unless the run has several. Each is a workload of its own.
-  std::string LoadOf(std::size_t trace) const;
+struct RunAnalysis : runs::Run<RankAnalysis> {
+  std::vector<ServerAnalysis> by_server;  // One for each of `servers`.
+  std::vector<std::size_t> shown;         // Every server's shown traces.
+  std::vector<Finding> findings;          // Largest gain first.
+  std::vector<Note> notes;
+  std::optional<ranks::Result> ranks;
+
+  const runs::Server& ServerOf(std::size_t trace) const { return servers[traces[trace].first.server]; }
+  const ServerAnalysis& ServerAnalysisOf(std::size_t trace) const { return by_server[traces[trace].first.server]; }
+  const std::string& LoadOf(std::size_t trace) const { return recordings[traces[trace].first.recording].load; }
+  // Returns the trace's entry in its server's comparison of ranks, or null if there is no comparison.
+  const ranks::TraceSteps* RankStepsOf(std::size_t trace) const;
+  // Returns text such as " at concurrency 8 on server decode". Each part is there only if the run has several.
+  std::string TitleSuffix(std::size_t trace) const;
+  bool HasOneModel() const;
+  // Does nothing if the text is empty or the trace's server already has this note.
+  void AddNote(std::size_t trace, Note note);
 };
 
 struct Options {
-  std::optional<int> rank;  // The one to show; by default the lowest.
+  std::optional<int> rank;  // The rank to show. A server that does not have it shows its lowest.
   std::optional<Workload> workload;
-  std::vector<runs::Unprofiled> benchmark;  // In place of what the run's folder has.
-  std::optional<llm::Config> model;         // Likewise.
+  // These two replace what the run's folder has, unless the servers run different models. Then `benchmark` is not used,
+  // and `model` is used only for a server that has no config.
+  std::vector<runs::Unprofiled> benchmark;
+  std::optional<llm::Config> model;
   std::optional<std::int64_t> batch, context;
 };
 
-// Throws InputError if there is no such rank.
+// Throws InputError if no server has the rank that the options name.
 RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options);
-
-// Unless the run has it.
-void AddNote(RunAnalysis& run, Note note);
 
 }  // namespace stepscope::triage

@@ -13,9 +13,9 @@ using engines::RemedyKind;
 using timeline::Replay;
 using Settings = std::vector<Setting>;
 
-constexpr std::size_t kWidestSign = 100;
-// A fused kernel that runs less often is not the layers'.
-constexpr std::int64_t kFewestFusedInStep = 2;
+constexpr std::size_t kMaxEvidenceWidth = 100;
+// A fused kernel that runs less often than this per step is not part of the layers.
+constexpr std::int64_t kMinFusedInStep = 2;
 
 std::string NameOf(RemedyKind kind) { return std::string(EnumName(kind)); }
 
@@ -30,12 +30,12 @@ std::vector<const engines::SettingRule*> RulesFor(const engines::Engine* engine,
   return rules;
 }
 
-// The families for which the engine has a switch.
+// Adds the fusions that the engine can turn on, and that the trace shows as fused or as not fused.
 void AddFusions(const RankAnalysis& rank, bool fused, Settings& settings) {
   for (const kernels::StageTables& stage : rank.tables.stages) {
     for (const kernels::FusionRow& row : stage.fusion) {
       const std::string name = catalog::FusionSetting(row.family);
-      if (row.fused != fused || row.occurrences < kFewestFusedInStep * std::max<std::int64_t>(1, stage.steps)) continue;
+      if (row.fused != fused || row.occurrences < kMinFusedInStep * std::max<std::int64_t>(1, stage.steps)) continue;
       const auto switches = [&](const catalog::Provider& provider) {
         const bool of_engine = rank.engine == nullptr ? fused : provider.engine == rank.engine->id;
         return provider.setting == name && of_engine &&
@@ -48,8 +48,7 @@ void AddFusions(const RankAnalysis& rank, bool fused, Settings& settings) {
   }
 }
 
-// What the trace proves.
-Settings Proven(const RankAnalysis& rank) {
+Settings ProvenByTrace(const RankAnalysis& rank) {
   Settings settings = rank.setup.settings;
   AddFusions(rank, true, settings);
   for (const steps::StageSummary& stage : rank.steps.stages) {
@@ -71,8 +70,7 @@ Settings Proven(const RankAnalysis& rank) {
   return settings;
 }
 
-// What it suggests. The server's arguments count for more.
-Settings Suggested(const RankAnalysis& rank) {
+Settings SuggestedByTrace(const RankAnalysis& rank) {
   Settings settings;
   AddFusions(rank, false, settings);
   for (const steps::Lateness& late : rank.lateness) {
@@ -81,7 +79,7 @@ Settings Suggested(const RankAnalysis& rank) {
         late.stage == timeline::Stage::kDecode || (late.stage == timeline::Stage::kOther && known_engine);
     if (!decodes || late.launches_ahead == late.awaits_results) continue;
     settings.push_back({NameOf(RemedyKind::kOverlapScheduling), late.launches_ahead,
-                        late.launches_ahead ? "a step is launched before the one before it has ended"
+                        late.launches_ahead ? "each step is launched before the previous one has ended"
                                             : "the host waits for each step's end before it launches the next"});
   }
   const auto eager = [](const steps::StageSummary& stage) { return stage.replay == Replay::kEager; };
@@ -91,7 +89,7 @@ Settings Suggested(const RankAnalysis& rank) {
   return settings;
 }
 
-Settings OfArguments(const RankAnalysis& rank, const runs::ServerArguments& arguments) {
+Settings StatedByServer(const RankAnalysis& rank, const deployment::ServerSettings& arguments) {
   Settings settings;
   for (const engines::SettingRule* rule : RulesFor(rank.engine, rank.vendor)) {
     for (const bool on : {false, true}) {
@@ -105,16 +103,17 @@ Settings OfArguments(const RankAnalysis& rank, const runs::ServerArguments& argu
   return settings;
 }
 
-// One rank's prefill and decode may be in two files. Two files of one stage are two recordings.
+// Returns the trace and those with the same rank's other stages. Another trace of the same stage is a separate
+// recording, which may have other settings.
 std::vector<std::size_t> WithOtherStages(const RunAnalysis& run, std::size_t trace) {
   const auto& [identity, rank] = run.traces[trace];
   std::vector<std::size_t> traces = {trace};
-  for (std::size_t other = 0; other < run.traces.size(); ++other) {
-    const auto& [its_identity, its] = run.traces[other];
-    const auto shared = [&stages = its.steps.stages](const steps::StageSummary& stage) {
+  for (const std::size_t other : run.ServerAnalysisOf(trace).traces) {
+    const auto& [other_identity, other_rank] = run.traces[other];
+    const auto shared = [&stages = other_rank.steps.stages](const steps::StageSummary& stage) {
       return FindStage(stages, stage.stage) != nullptr;
     };
-    if (other != trace && its_identity.rank == identity.rank && its.engine == rank.engine &&
+    if (other != trace && other_identity.rank == identity.rank && other_rank.engine == rank.engine &&
         std::ranges::none_of(rank.steps.stages, shared)) {
       traces.push_back(other);
     }
@@ -136,7 +135,7 @@ void AdviseRows(RankAnalysis& rank, std::string_view model) {
     for (kernels::FusionRow& row : stage.fusion) {
       situation.large_batch = row.large_batch;
       row.advice = row.fused            ? catalog::Advice{.text = "Already fused."}
-                   : row.family.empty() ? catalog::Advice{.text = "Write one kernel for them: no fused form is known."}
+                   : row.family.empty() ? catalog::Advice{.text = "No fused kernel is known for this chain, so one would have to be written."}
                                         : Advise(row.providers, situation);
     }
   }
@@ -157,32 +156,33 @@ Setup ReadSetup(const timeline::Timeline& timeline) {
   Setup setup;
   for (const bool on : {true, false}) {
     for (const engines::SettingRule* rule : RulesFor(timeline.engine, timeline.trace->metadata.vendor)) {
-      const std::string_view sign = timeline::FindName(*timeline.trace, on ? rule->on : rule->off);
-      if (!sign.empty())
-        setup.Add({rule->name, on, "the trace has " + Shorten(ValidUtf8(timeline::Location(sign)), kWidestSign)});
+      const std::string_view name = timeline::FindName(*timeline.trace, on ? rule->on : rule->off);
+      if (!name.empty())
+        setup.Add({rule->name, on, "the trace has " + Shorten(ValidUtf8(timeline::Location(name)), kMaxEvidenceWidth)});
     }
   }
   return setup;
 }
 
-void SettleSetups(RunAnalysis& run) {
+void CompleteSetups(RunAnalysis& run) {
   std::vector<Setup> setups(run.traces.size());
   std::vector<std::string> models(run.traces.size());
   for (std::size_t trace = 0; trace < run.traces.size(); ++trace) {
     const std::vector<std::size_t> sources = WithOtherStages(run, trace);
     Setup& setup = setups[trace];
     for (const std::size_t source : sources) {
-      for (Setting& setting : Proven(run.traces[source].second)) setup.Add(std::move(setting));
+      for (Setting& setting : ProvenByTrace(run.traces[source].second)) setup.Add(std::move(setting));
       if (models[trace].empty()) models[trace] = run.traces[source].second.tables.architecture;
     }
     Setup asked;
-    for (Setting& setting : OfArguments(run.traces[trace].second, run.server_arguments)) asked.Add(std::move(setting));
+    for (Setting& setting : StatedByServer(run.traces[trace].second, run.ServerOf(trace).settings))
+      asked.Add(std::move(setting));
     for (const Setting& setting : asked.settings) {
       setup.Add(setting);
-      if (setting.on) setup.was_asked_for.insert(setting.name);
+      if (setting.on) setup.requested.insert(setting.name);
     }
     for (const std::size_t source : sources) {
-      for (Setting& setting : Suggested(run.traces[source].second)) setup.Add(std::move(setting));
+      for (Setting& setting : SuggestedByTrace(run.traces[source].second)) setup.Add(std::move(setting));
     }
   }
   for (std::size_t trace = 0; trace < run.traces.size(); ++trace) {

@@ -7,7 +7,8 @@
 
 #include "trace/timeline/timeline.h"
 
-// What the server has turned on, so that nothing is advised that is on or cannot apply.
+// Works out which features a server has turned on, so that no finding advises one that is already on or cannot apply.
+// What a trace proves counts first, then the server's settings, and then what a trace only suggests.
 namespace stepscope::triage {
 
 struct RunAnalysis;
@@ -19,20 +20,20 @@ struct Setting {
 };
 
 struct Setup {
-  std::vector<Setting> settings;  // One that is not listed is not known.
-  // Those that the server's arguments turn on, whatever the trace shows.
-  std::set<std::string, std::less<>> was_asked_for;
+  std::vector<Setting> settings;  // A setting that is not listed is not known.
+  // The names that the server's settings turn on, whatever the trace shows.
+  std::set<std::string, std::less<>> requested;
 
-  // The first word on a setting stands.
+  // Does nothing if the setting is already listed.
   void Add(Setting setting);
   bool Is(std::string_view name, bool on) const;
 };
 
-// What the names in one trace show.
+// Returns the settings that the names of one trace's frames, ranges, operators and kernels reveal.
 Setup ReadSetup(const timeline::Timeline& timeline);
 
-// Adds to each trace's set-up what its analyses, its rank's other stages and the server's arguments show. Then gives
-// the rows of its fusion and overlap tables their advice.
-void SettleSetups(RunAnalysis& run);
+// Adds to each trace's Setup what its analyses, the same rank's other stages and its server's settings show. Then sets
+// the advice in its fusion and overlap tables.
+void CompleteSetups(RunAnalysis& run);
 
 }  // namespace stepscope::triage

@@ -13,11 +13,12 @@ namespace {
 
 using timeline::Stage;
 
-constexpr std::int64_t kMostTokens = 100'000'000;
-// A load whose batch differs by more than this factor is another load.
-constexpr double kLikeBatch = 1.25;
-// The profiler never speeds a step up, and never halves the speed of kernels. A client's own delays add a little.
-constexpr double kLongestUnprofiled = 1.15, kShortestUnprofiledOfCompute = 0.5;
+constexpr std::int64_t kMaxTokens = 100'000'000;
+// A result whose batch differs by more than this factor is from another load.
+constexpr double kSimilarBatchFactor = 1.25;
+// These bound a believable unprofiled step, as shares of the traced period and of its compute time. The profiler never
+// speeds a step up, but a client's own delays add a little. It also never halves the speed of kernels.
+constexpr double kMaxUnprofiled = 1.15, kMinUnprofiledOfCompute = 0.5;
 
 double Distance(const runs::Unprofiled& load, std::optional<std::int64_t> batch) {
   return load.batch && batch > 0 ? std::abs(std::log(*load.batch / static_cast<double>(*batch))) : 0;
@@ -25,14 +26,13 @@ double Distance(const runs::Unprofiled& load, std::optional<std::int64_t> batch)
 
 double RecordedTime(const TimedStage& stage) { return static_cast<double>(stage.period * stage.summary->steps); }
 
-// Shares out `whole` among the stages that `chosen` picks, by their weights.
-template <typename Choose, typename Weigh>
-void Apportion(const std::vector<TimedStage>& stages, double whole, Choose chosen, Weigh weight,
-               std::vector<double>& shares) {
+// Divides `whole` among the stages that `chosen` accepts, in proportion to their recorded time.
+template <typename Choose>
+void Apportion(const std::vector<TimedStage>& stages, double whole, Choose chosen, std::vector<double>& shares) {
   double sum = 0;
-  for (const TimedStage& stage : stages) sum += chosen(stage) ? weight(stage) : 0;
+  for (const TimedStage& stage : stages) sum += chosen(stage) ? RecordedTime(stage) : 0;
   for (std::size_t i = 0; i < stages.size(); ++i) {
-    if (chosen(stages[i]) && sum > 0) shares[i] = whole * weight(stages[i]) / sum;
+    if (chosen(stages[i]) && sum > 0) shares[i] = whole * RecordedTime(stages[i]) / sum;
   }
 }
 
@@ -43,11 +43,11 @@ Workload ParseWorkload(std::string_view text) {
   const auto count = [&](std::size_t i) {
     return parts.size() == 2 ? ParseNumber<std::int64_t>(Trim(parts[i])).value_or(0) : 0;
   };
-  if (std::min(count(0), count(1)) < 1 || std::max(count(0), count(1)) > kMostTokens) {
+  if (std::min(count(0), count(1)) < 1 || std::max(count(0), count(1)) > kMaxTokens) {
     throw InputError(
-        fmt::format("--workload {} is not IN:OUT. Give the tokens in and out of a typical request, each from 1 to {}, "
+        fmt::format("--workload {} is not IN:OUT. Give the input and output tokens of a typical request, each from 1 to {}, "
                     "such as 2048:256.",
-                    Printable(text), kMostTokens));
+                    Printable(text), kMaxTokens));
   }
   return {WorkloadSource::kFlag, count(0), count(1)};
 }
@@ -60,21 +60,21 @@ const runs::Unprofiled& NearestLoad(const std::vector<runs::Unprofiled>& loads, 
 UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::StageSummary& stage) {
   std::optional<Nanos> time;
   if (stage.stage == Stage::kDecode && load.decode_step) {
-    if (Distance(load, stage.batch) > std::log(kLikeBatch)) {
+    if (Distance(load, stage.batch) > std::log(kSimilarBatchFactor)) {
       return {.mismatch =
                   fmt::format("it has {:.0f} requests at once and these steps have {}", *load.batch, *stage.batch)};
     }
     if (stage.speculative && load.tokens_per_step == 1)
-      return {.mismatch = "they are speculative, and it does not say how many tokens one yields"};
+      return {.mismatch = "they are speculative, and it does not say how many tokens each step yields"};
     time = load.decode_step;
   } else if (stage.stage == Stage::kPrefill && load.prefill && stage.tokens) {
     time = Scaled(*load.prefill, static_cast<double>(*stage.tokens) / load.prefill_tokens);
   }
   if (!time) return {};
 
-  if (*time > Scaled(stage.period, kLongestUnprofiled) ||
-      *time < Scaled(stage.budget.compute(), kShortestUnprofiledOfCompute)) {
-    return {.mismatch = fmt::format("by it a step takes {}, and in the trace {}", FormatDuration(*time),
+  if (*time > Scaled(stage.period, kMaxUnprofiled) ||
+      *time < Scaled(stage.budget.compute(), kMinUnprofiledOfCompute)) {
+    return {.mismatch = fmt::format("a step takes {} in the result and {} in the trace", FormatDuration(*time),
                                     FormatDuration(stage.period))};
   }
   return {time};
@@ -84,14 +84,14 @@ std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, cons
                                      const runs::Unprofiled* load) {
   const auto prompts = [](const TimedStage& stage) { return HasPrompts(stage.summary->stage); };
   const auto decodes = [](const TimedStage& stage) { return stage.summary->stage == Stage::kDecode; };
-  // Where a stage's batch is not known, it is taken to be the others'.
-  double usual_batch = 1;
+  // A stage whose batch is not known is assumed to have the largest batch of the others.
+  double default_batch = 1;
   for (const TimedStage& stage : stages)
-    usual_batch = std::max(usual_batch, static_cast<double>(stage.summary->batch.value_or(0)));
+    default_batch = std::max(default_batch, static_cast<double>(stage.summary->batch.value_or(0)));
   const auto batch = [&](const TimedStage& stage) {
-    return stage.summary->batch > 0 ? static_cast<double>(*stage.summary->batch) : usual_batch;
+    return stage.summary->batch > 0 ? static_cast<double>(*stage.summary->batch) : default_batch;
   };
-  // How many requests a step does all of that stage's work for.
+  // Returns how many requests' worth of this stage one step completes.
   const auto requests = [&](const TimedStage& stage) {
     if (decodes(stage))
       return batch(stage) * (load != nullptr ? load->tokens_per_step : 1) /
@@ -112,14 +112,13 @@ std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, cons
   if (load != nullptr && load->prefill_share && workload.source != WorkloadSource::kFlag)
     prefill_share = *load->prefill_share;
 
-  // Steps of no known stage keep the share that they have of the recording.
+  // Steps whose stage is not known keep their share of the recording.
   std::vector<double> shares(stages.size());
-  Apportion(
-      stages, 1, [](const TimedStage&) { return true; }, RecordedTime, shares);
+  Apportion(stages, 1, [](const TimedStage&) { return true; }, shares);
   double known = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) known += prompts(stages[i]) || decodes(stages[i]) ? shares[i] : 0;
-  Apportion(stages, known * prefill_share, prompts, RecordedTime, shares);
-  Apportion(stages, known * (1 - prefill_share), decodes, RecordedTime, shares);
+  Apportion(stages, known * prefill_share, prompts, shares);
+  Apportion(stages, known * (1 - prefill_share), decodes, shares);
   return shares;
 }
 

@@ -6,7 +6,7 @@
 #include "analysis/steps/steps.h"
 #include "trace/runs/unprofiled.h"
 
-// How much each stage counts for the user, and how long its steps take without the profiler.
+// Works out how much each stage matters to the user, and how long its steps take without the profiler.
 namespace stepscope::triage {
 
 enum class WorkloadSource : std::uint8_t { kDefault, kFlag, kBenchmark, kProfile };
@@ -17,19 +17,20 @@ constexpr auto NamesOf(WorkloadSource) {
       {{kDefault, "default"}, {kFlag, "flag"}, {kBenchmark, "benchmark"}, {kProfile, "profile"}});
 }
 
-// A typical request.
+// The lengths of a typical request.
 struct Workload {
   WorkloadSource source = WorkloadSource::kDefault;
   std::int64_t input_tokens = 1024, output_tokens = 1024;
 };
 
-// "2048:512". Throws InputError.
+// Parses text such as "2048:512". Throws InputError.
 Workload ParseWorkload(std::string_view text);
 
-// The latest of those whose batch is nearest to that of the decode steps.
+// Returns the load whose batch is nearest to `batch`, and the latest one if there is a tie.
 const runs::Unprofiled& NearestLoad(const std::vector<runs::Unprofiled>& loads, std::optional<std::int64_t> batch);
 
-// A step's time without the profiler, or why the load's figure is not of these steps. Neither where it has none.
+// Holds a step's time without the profiler, or the reason why the unprofiled result does not match these steps. Both
+// are empty if the result has no time for this stage.
 struct UnprofiledStep {
   std::optional<Nanos> time;
   std::string mismatch;
@@ -37,11 +38,14 @@ struct UnprofiledStep {
 UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::StageSummary& stage);
 
 struct TimedStage {
-  const steps::StageSummary* summary = nullptr;
-  Nanos period = 0;  // Without the profiler's cost, as far as that is known.
+  steps::StageSummary* summary = nullptr;
+  Nanos period = 0;  // Without the profiler's overhead, as far as that is known.
+  std::size_t trace = 0;
 };
 
-// Each stage's share of the workload's whole time. They add up to at most 1. `load` may be null.
+// Returns each stage's share of the time that serving typical requests takes. A capture seldom has prefill and decode
+// in the proportion of real traffic, so each is weighted by the time that one request spends in it. The shares add up
+// to at most 1. `load` may be null.
 std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, const Workload& workload,
                                      const runs::Unprofiled* load);
 

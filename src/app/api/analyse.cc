@@ -13,8 +13,8 @@ std::optional<llm::Config> LoadModelConfig(const std::string& name) {
   const std::optional<llm::ConfigFiles> files = llm::FindConfig(name);
   if (files) return llm::ParseConfig(*files);
   throw InputError(fmt::format(
-      "--model-config {} is no .json file, no folder with a config.json, and no model in the local Hugging Face cache. "
-      "Nothing is downloaded: save the model's config.json, and name that.",
+      "--model-config {} is not a .json file, a folder with a config.json, or a model in the local Hugging Face cache. "
+      "Stepscope does not download it, so save the model's config.json and pass that file.",
       name));
 }
 
@@ -25,7 +25,7 @@ Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
   options.model = LoadModelConfig(request.model_config);
   if (!request.benchmark.empty()) options.benchmark = runs::ReadUnprofiled(request.benchmark);
   runs::Request reading = request.input.request;
-  reading.finds_model_config = !options.model;
+  reading.finds_model_config = reading.reads_all_servers = true;
   auto read = runs::ReadRun(reading, catalog, progress, [&](const timeline::Timeline& timeline) {
     return std::pair(triage::AnalyseRank(timeline, catalog),
                      request.page ? html::MakeDetail(timeline) : html::Detail{});

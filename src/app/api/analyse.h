@@ -12,21 +12,21 @@ namespace stepscope::api {
 
 struct AnalysisRequest {
   Input input;
-  std::optional<int> rank;  // The one that findings are of; by default the lowest.
+  std::optional<int> rank;  // The rank that findings describe. The default is the lowest.
   std::optional<triage::Workload> workload;
-  std::string benchmark;                       // The file of an unprofiled result for the same load, or empty.
-  std::string model_config;                    // A file, a folder or a cached model's name. Empty: the run's own.
-  std::optional<std::int64_t> batch, context;  // Of decode steps, where the trace does not say.
+  std::string benchmark;  // The file of an unprofiled result for the same load, or empty.
+  std::string model_config;  // A file, a folder or a cached model's name, or empty.
+  std::optional<std::int64_t> batch, context;  // For decode steps whose size the trace does not give.
   bool page = false;                           // Keep what the page's timeline and flame graph need.
 };
 
-// What `triage` and `explain` report.
+// This is what `triage` and `explain` report.
 struct Analysis {
   triage::RunAnalysis run;
-  std::vector<html::Detail> details;  // One for each of run.traces; empty ones unless a page was asked for.
+  std::vector<html::Detail> details;  // One for each of run.traces. They are empty unless a page was asked for.
 };
 
-// Nothing for an empty name.
+// Returns nothing for an empty name. Throws InputError if the config cannot be found or read.
 std::optional<llm::Config> LoadModelConfig(const std::string& name);
 
 Analysis Analyse(const AnalysisRequest& request, Progress& progress);

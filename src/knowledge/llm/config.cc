@@ -11,8 +11,8 @@
 namespace stepscope::llm {
 namespace {
 
-// Beyond these a figure is damage.
-constexpr double kLargestSize = 1 << 22, kMostLayers = 1024;
+// Larger figures than these can only come from a damaged file.
+constexpr double kMaxSize = 1 << 22, kMaxLayers = 1024;
 
 struct ModelTypes {
   std::vector<std::string> known, output_gate, ungated;
@@ -29,14 +29,14 @@ const ModelTypes& Types() {
   return types;
 }
 
-bool IsAmong(const std::vector<std::string>& types, const std::string& type) {
+bool IsListedIn(const std::vector<std::string>& types, const std::string& type) {
   return std::ranges::count(types, type) > 0;
 }
 
-// The first of the keys that holds a size, else 0.
+// Returns the value of the first key that holds a valid size, or 0.
 double Size(const Json& text, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
-    if (const double size = NumberAt(text, key).value_or(0); size >= 1 && size <= kLargestSize) return size;
+    if (const double size = NumberAt(text, key).value_or(0); size >= 1 && size <= kMaxSize) return size;
   }
   return 0;
 }
@@ -54,7 +54,7 @@ void ReadMixerSizes(const Json& text, Config& config) {
   config.head_size = Size(text, {"head_dim"});
   if (config.head_size == 0 && config.heads > 0) config.head_size = config.hidden / config.heads;
   if (Member(text, "use_sliding_window") != false) config.window = Size(text, {"sliding_window"});
-  config.output_gate = Member(text, "attn_output_gate") == true || IsAmong(Types().output_gate, config.type);
+  config.output_gate = Member(text, "attn_output_gate") == true || IsListedIn(Types().output_gate, config.type);
   config.latent = {Size(text, {"q_lora_rank"}), Size(text, {"kv_lora_rank"}), Size(text, {"qk_nope_head_dim"}),
                    Size(text, {"qk_rope_head_dim"}), Size(text, {"v_head_dim"})};
   config.linear = {
@@ -64,13 +64,13 @@ void ReadMixerSizes(const Json& text, Config& config) {
 
 void ReadFeedForwardSizes(const Json& text, Config& config) {
   config.intermediate = Size(text, {"intermediate_size_mlp", "intermediate_size"});
-  // Models with another activation differ in whether they have a gate.
+  // Among unlisted models with an activation other than SiLU, some have a gate and some do not.
   const bool gated = config.is_known || TextAt(text, "hidden_act") == "silu";
-  config.mlp_matrices = IsAmong(Types().ungated, config.type) ? 2 : gated ? 3 : 0;
+  config.mlp_matrices = IsListedIn(Types().ungated, config.type) ? 2 : gated ? 3 : 0;
   config.experts = Size(text, {"num_experts", "n_routed_experts", "num_local_experts"});
   config.experts_per_token = std::min(config.experts, Size(text, {"num_experts_per_tok", "experts_per_token"}));
   config.expert_intermediate = Size(text, {"moe_intermediate_size", "intermediate_size"});
-  // Experts that work in a smaller space than the layer's have other matrices.
+  // Experts that work in a smaller space than the hidden size have other matrices, which the formulas do not cover.
   if (Size(text, {"moe_latent_size"}) > 0) config.expert_intermediate = 0;
   config.shared_intermediate = Size(text, {"shared_expert_intermediate_size", "moe_shared_expert_intermediate_size"});
   if (config.shared_intermediate == 0)
@@ -100,7 +100,7 @@ FeedForward FeedForwardOf(const Json& text, const Config& config, int index) {
   return routed ? FeedForward::kExperts : FeedForward::kDense;
 }
 
-// In Nemotron-H, a letter stands for each layer, which has a mixer or a feed-forward block.
+// Nemotron-H gives one letter for each layer, and each layer has either a mixer or a feed-forward block.
 Layer LayerOfLetter(char letter) {
   if (letter == 'E' || letter == '-')
     return {Mixer::kNone, letter == 'E' ? FeedForward::kExperts : FeedForward::kDense};
@@ -112,20 +112,21 @@ Layer LayerOfLetter(char letter) {
 Config ParseConfig(const ConfigFiles& files) {
   const Json whole = ParsePythonJson(files.config);
   if (!whole.is_object())
-    throw InputError(fmt::format("{} is not a JSON object in UTF-8. Name the model's config.json.", files.path));
+    throw InputError(fmt::format("{} is not a JSON object in UTF-8. Pass the model's config.json.", files.path));
   const Json& text = Member(whole, "text_config").is_object() ? whole["text_config"] : whole;
   Config config{.path = files.path,
                 .type = TextAt(text, "model_type"),
                 .hidden = Size(text, {"hidden_size", "n_embd", "d_model"}),
                 .vocabulary = Size(text, {"vocab_size"})};
   const double layers = Size(text, {"num_hidden_layers", "n_layer", "num_layers"});
-  if (config.hidden == 0 || layers == 0 || layers > kMostLayers) {
+  if (config.hidden == 0 || layers == 0 || layers > kMaxLayers) {
     throw InputError(fmt::format(
-        "{} gives no hidden_size, or no num_hidden_layers from 1 to {}. Name a language model's config.json.",
-        files.path, kMostLayers));
+        "{} has no hidden_size, or no num_hidden_layers from 1 to {}. Pass a language model's config.json.",
+        files.path, kMaxLayers));
   }
-  // Sparse attention reads a part of the cache that only the indexer knows.
-  config.is_known = IsAmong(Types().known, config.type) && !text.contains("index_topk");
+  // Sparse attention reads only the part of the cache that its indexer picks, and the config cannot say how much that
+  // is.
+  config.is_known = IsListedIn(Types().known, config.type) && !text.contains("index_topk");
   ReadMixerSizes(text, config);
   ReadFeedForwardSizes(text, config);
   const std::string letters = TextAt(text, "hybrid_override_pattern");
@@ -135,7 +136,7 @@ Config ParseConfig(const ConfigFiles& files) {
                                 : Layer{MixerOf(text, config, index), FeedForwardOf(text, config, index)});
   }
 
-  // Unless they are told otherwise, engines run a checkpoint of 32 bits in 16.
+  // By default, engines run a 32-bit checkpoint in 16 bits.
   config.plain = FormatIn(text, {"dtype", "torch_dtype"}).value_or(Format{});
   if (config.plain.bytes != 2) config.plain = {};
   config.state = FormatIn(text, {"mamba_ssm_dtype", "mamba_ssm_cache_dtype"});

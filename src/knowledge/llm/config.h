@@ -8,10 +8,11 @@
 #include "knowledge/llm/files.h"
 #include "knowledge/llm/quantization.h"
 
-// A language model's sizes, from its config.json. They are doubles because all that is done with them is arithmetic,
-// and 0 is one that the config lacks.
+// A language model's sizes, read from its config.json. They are doubles because they are only used in arithmetic. A
+// size is 0 if the config lacks it.
 namespace stepscope::llm {
 
+// A mixer is the block of a layer that mixes information between tokens: some form of attention, or a recurrence.
 enum class Mixer : std::uint8_t { kNone, kFull, kWindow, kLatent, kGatedDelta, kMamba, kUnknown };
 enum class FeedForward : std::uint8_t { kNone, kDense, kExperts };
 
@@ -24,32 +25,34 @@ struct Layer {
 
 struct Config {
   std::string path;
-  std::string type;  // Its model_type.
-  // The formulas are known to hold for it. Of another, the weights follow from the usual keys, and the cache does not.
+  std::string type;  // The config's model_type.
+  // True if the formulas are known to hold for this type. For other types, the weights are derived from the common
+  // keys, and the KV cache is left out.
   bool is_known = false;
   std::vector<Layer> layers;
   double hidden = 0, vocabulary = 0;
 
   double heads = 0, kv_heads = 0, head_size = 0, window = 0;
   bool output_gate = false;
+  // The sizes of multi-head latent attention (MLA).
   struct Latent {
     double query_rank = 0, kv_rank = 0, plain = 0, rotary = 0, value = 0;
   } latent;
-  // In Mamba's terms: groups, heads, the state's size and a head's.
+  // The sizes of linear attention. Mamba calls them groups, heads, state size and head size.
   struct Linear {
     double key_heads = 0, value_heads = 0, key_size = 0, value_size = 0;
   } linear;
 
   double intermediate = 0;
-  double mlp_matrices = 0;  // 3 with a gate, else 2.
+  double mlp_matrices = 0;  // 3 with a gate and 2 without.
   double experts = 0, experts_per_token = 0, expert_intermediate = 0, shared_intermediate = 0;
 
-  Format plain;                 // Of what is not quantised.
-  std::optional<Format> state;  // Of linear attention, where it is not the plain one.
+  Format plain;  // The format of whatever is not quantised.
+  std::optional<Format> state;  // The format of linear attention's state, if it is not the plain one.
   Quantization quantization;
 };
 
-// Throws InputError where it is no language model's config.
+// Throws InputError if the file is not a language model's config.
 Config ParseConfig(const ConfigFiles& files);
 
 }  // namespace stepscope::llm

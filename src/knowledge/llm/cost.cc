@@ -8,11 +8,11 @@
 namespace stepscope::llm {
 namespace {
 
-// For each element of a recurrent state and each token: decay, update and read-out.
-constexpr double kFlopsOfState = 6;
+// A recurrent state costs this much per element and token, for decay, update and read-out.
+constexpr double kFlopsPerStateElement = 6;
 
-// Sums do not say which requests are shorter than the window, so each is taken to be of the mean length.
-Requests InWindow(Requests all, double window) {
+// The sums do not say which requests are shorter than the window, so each is assumed to have the mean length.
+Requests LimitToWindow(Requests all, double window) {
   if (all.count == 0) return all;
   const double tokens = all.tokens / all.count, length = all.lengths / all.count;
   const auto pairs_up_to = [&](double position) {
@@ -24,13 +24,13 @@ Requests InWindow(Requests all, double window) {
   return all;
 }
 
-class CostWriter {
+class CostCalculator {
  public:
-  CostWriter(const Config& config, const Shard& shard, const StepSize& size, const Format& cache)
-      : c_(config), shard_(shard), size_(size), cache_(cache) {}
+  CostCalculator(const Config& config, const Shard& shard, const StepSize& size, const Format& cache)
+      : config_(config), shard_(shard), size_(size), cache_(cache) {}
 
-  std::map<Role, PartCost> Write() {
-    for (std::size_t index = shard_.first_layer; const Layer& layer : LayersOf(c_, shard_)) {
+  std::map<Role, PartCost> Calculate() {
+    for (std::size_t index = shard_.first_layer; const Layer& layer : LayersOf(config_, shard_)) {
       layer_ = fmt::format("layers.{}.", index++);
       const bool alone = layer.mixer == Mixer::kNone || layer.feed_forward == FeedForward::kNone;
       block_ = alone ? "mixer." : IsLinear(layer.mixer) ? "linear_attn." : "self_attn.";
@@ -41,7 +41,7 @@ class CostWriter {
     }
     if (shard_.head) {
       const double positions = size_.prompts.count + size_.decodes.tokens;
-      AddMatrix(Role::kLmHead, FormatOf("lm_head"), c_.vocabulary * h_ / shard_.dense,
+      AddMatrix(Role::kLmHead, FormatOf("lm_head"), config_.vocabulary * hidden_ / shard_.dense,
                 positions > 0 ? positions : size_.batch.value_or(0));
     }
     for (auto& [role, part] : parts_) {
@@ -52,12 +52,12 @@ class CostWriter {
 
  private:
   const Format* FormatOf(const std::string& module) const {
-    if (!c_.quantization.Covers(module)) return &c_.plain;
-    const std::optional<Format>& format = c_.quantization.weights();
+    if (!config_.quantization.Covers(module)) return &config_.plain;
+    const std::optional<Format>& format = config_.quantization.weights();
     return format ? &*format : nullptr;
   }
 
-  // `more` is how many times the strict bytes and FLOP even routing takes.
+  // `more` holds the factors by which even routing multiplies the strict bytes and FLOP.
   void Add(Role role, const Format& format, double elements, double flops, std::pair<double, double> more = {1, 1}) {
     PartCost& part = parts_[role];
     part.strict += {elements * format.bytes, {{format.arithmetic, flops}}};
@@ -94,76 +94,76 @@ class CostWriter {
     } else if (elements <= 0) {
       parts_[Role::kAttention].unknown = Unknown::kArchitecture;
     }
-    if (!c_.is_known) parts_[Role::kAttention].unknown = Unknown::kArchitecture;
+    if (!config_.is_known) parts_[Role::kAttention].unknown = Unknown::kArchitecture;
   }
 
   void AddAttention(bool windowed) {
-    const double width = c_.heads * c_.head_size / shard_.attention;
-    const double kv_width = 2 * c_.kv_heads * c_.head_size;
-    AddLinear(Role::kQkv, "q_proj", h_ * ((c_.output_gate ? 2 : 1) * width + kv_width / shard_.attention));
-    AddLinear(Role::kAttentionOutput, "o_proj", width * h_);
-    const Requests prompts = windowed ? InWindow(size_.prompts, c_.window) : size_.prompts;
-    const Requests decodes = windowed ? InWindow(size_.decodes, c_.window) : size_.decodes;
-    AddCache(kv_width / std::clamp(c_.kv_heads, 1.0, shard_.attention) * (prompts.lengths + decodes.lengths),
+    const double width = config_.heads * config_.head_size / shard_.attention;
+    const double kv_width = 2 * config_.kv_heads * config_.head_size;
+    AddLinear(Role::kQkv, "q_proj", hidden_ * ((config_.output_gate ? 2 : 1) * width + kv_width / shard_.attention));
+    AddLinear(Role::kAttentionOutput, "o_proj", width * hidden_);
+    const Requests prompts = windowed ? LimitToWindow(size_.prompts, config_.window) : size_.prompts;
+    const Requests decodes = windowed ? LimitToWindow(size_.decodes, config_.window) : size_.decodes;
+    AddCache(kv_width / std::clamp(config_.kv_heads, 1.0, shard_.attention) * (prompts.lengths + decodes.lengths),
              4 * width * (prompts.pairs + decodes.pairs));
   }
 
   void AddLatentAttention() {
-    const auto [query_rank, kv_rank, plain, rotary, value] = c_.latent;
-    const double heads = c_.heads / shard_.attention;
-    AddLinear(Role::kQkv, "kv_a_proj_with_mqa", h_ * (query_rank + kv_rank + rotary));
+    const auto [query_rank, kv_rank, plain, rotary, value] = config_.latent;
+    const double heads = config_.heads / shard_.attention;
+    AddLinear(Role::kQkv, "kv_a_proj_with_mqa", hidden_ * (query_rank + kv_rank + rotary));
     AddLinear(Role::kQkv, query_rank > 0 ? "q_b_proj" : "q_proj",
-              (query_rank > 0 ? query_rank : h_) * heads * (plain + rotary));
+              (query_rank > 0 ? query_rank : hidden_) * heads * (plain + rotary));
     AddLinear(Role::kQkv, "kv_b_proj", kv_rank * heads * plain);
     // Decode attends in the latent space, and expands the values afterwards.
     AddLinear(size_.prompts.count > 0 ? Role::kQkv : Role::kAttentionOutput, "kv_b_proj", kv_rank * heads * value);
-    AddLinear(Role::kAttentionOutput, "o_proj", heads * value * h_);
+    AddLinear(Role::kAttentionOutput, "o_proj", heads * value * hidden_);
     AddCache(
         (kv_rank + rotary) * (size_.prompts.lengths + size_.decodes.lengths),
         2 * heads * ((2 * kv_rank + rotary) * size_.decodes.pairs + (plain + rotary + value) * size_.prompts.pairs));
   }
 
   void AddRecurrence(Mixer mixer) {
-    const auto [key_heads, value_heads, key_size, value_size] = c_.linear;
+    const auto [key_heads, value_heads, key_size, value_size] = config_.linear;
     const double width = value_heads * value_size / shard_.attention;
     const double gates = mixer == Mixer::kMamba ? 1 : 2;
     AddLinear(Role::kQkv, mixer == Mixer::kMamba ? "in_proj" : "in_proj_qkv",
-              h_ * (2 * width + (2 * key_heads * key_size + gates * value_heads) / shard_.attention));
-    AddLinear(Role::kAttentionOutput, "out_proj", width * h_);
-    // A state is read and written, but a new prompt has none to read.
+              hidden_ * (2 * width + (2 * key_heads * key_size + gates * value_heads) / shard_.attention));
+    AddLinear(Role::kAttentionOutput, "out_proj", width * hidden_);
+    // Each state is read and written, except that a new prompt has none to read.
     const double passes = 2 * size_.batch.value_or(0) - size_.prompts.count;
-    Add(Role::kLinearAttention, c_.state.value_or(c_.plain), passes * width * key_size,
-        kFlopsOfState * tokens_ * width * key_size);
+    Add(Role::kLinearAttention, config_.state.value_or(config_.plain), passes * width * key_size,
+        kFlopsPerStateElement * tokens_ * width * key_size);
     if (!size_.batch) parts_[Role::kLinearAttention].unknown = Unknown::kBatch;
-    if (!c_.is_known || width * key_size == 0) parts_[Role::kLinearAttention].unknown = Unknown::kArchitecture;
+    if (!config_.is_known || width * key_size == 0) parts_[Role::kLinearAttention].unknown = Unknown::kArchitecture;
   }
 
   void AddMlp() {
-    const double matrix = c_.mlp_matrices > 0 ? h_ * c_.intermediate / shard_.dense : 0;
-    AddLinear(Role::kGateUp, "up_proj", (c_.mlp_matrices - 1) * matrix);
+    const double matrix = config_.mlp_matrices > 0 ? hidden_ * config_.intermediate / shard_.dense : 0;
+    AddLinear(Role::kGateUp, "up_proj", (config_.mlp_matrices - 1) * matrix);
     AddLinear(Role::kDown, "down_proj", matrix);
   }
 
   void AddExperts() {
-    AddMatrix(Role::kRouter, &c_.plain, h_ * c_.experts, tokens_);
-    const double expert = c_.mlp_matrices * h_ * c_.expert_intermediate;
-    const double distinct = DistinctExperts(c_, std::max(1.0, tokens_ * shard_.batches));
+    AddMatrix(Role::kRouter, &config_.plain, hidden_ * config_.experts, tokens_);
+    const double expert = config_.mlp_matrices * hidden_ * config_.expert_intermediate;
+    const double distinct = DistinctExperts(config_, std::max(1.0, tokens_ * shard_.batches));
     AddMatrix(Role::kExperts, FormatOf(layer_ + block_ + "experts.0.down_proj"),
-              c_.experts_per_token * expert / shard_.experts, tokens_,
-              {distinct / std::max(1.0, c_.experts_per_token), shard_.batches});
-    if (c_.shared_intermediate == 0) return;
-    // Models differ in the module's name, and either may be left out.
+              config_.experts_per_token * expert / shard_.experts, tokens_,
+              {distinct / std::max(1.0, config_.experts_per_token), shard_.batches});
+    if (config_.shared_intermediate == 0) return;
+    // Models use either name for this module, and the quantisation may exclude it by either.
     const Format* format = FormatOf(layer_ + block_ + "shared_experts.down_proj");
-    if (format != &c_.plain) format = FormatOf(layer_ + block_ + "shared_expert.down_proj");
-    AddMatrix(Role::kSharedExperts, format, c_.mlp_matrices * h_ * c_.shared_intermediate / shard_.dense, tokens_);
+    if (format != &config_.plain) format = FormatOf(layer_ + block_ + "shared_expert.down_proj");
+    AddMatrix(Role::kSharedExperts, format, config_.mlp_matrices * hidden_ * config_.shared_intermediate / shard_.dense, tokens_);
   }
 
-  const Config& c_;
+  const Config& config_;
   const Shard& shard_;
   const StepSize& size_;
   const Format& cache_;
-  const double h_ = c_.hidden, tokens_ = size_.tokens.value_or(0);
-  std::string layer_, block_;  // The start of the names of the modules in hand.
+  const double hidden_ = config_.hidden, tokens_ = size_.tokens.value_or(0);
+  std::string layer_, block_;  // The prefix of the current modules' names.
   std::map<Role, PartCost> parts_;
 };
 
@@ -174,7 +174,7 @@ std::span<const Layer> LayersOf(const Config& config, const Shard& shard) {
   return rest.first(std::min(shard.layers, rest.size()));
 }
 
-Requests Requests::Alike(double count, double tokens_each, double length) {
+Requests Requests::Uniform(double count, double tokens_each, double length) {
   length = std::max(length, tokens_each);
   return {count, count * tokens_each, count * length,
           count * (tokens_each * (length - tokens_each) + tokens_each * (tokens_each + 1) / 2)};
@@ -194,7 +194,7 @@ Demand& Demand::operator+=(const Demand& other) {
 
 std::map<Role, PartCost> CostOfStep(const Config& config, const Shard& shard, const StepSize& size,
                                     const Format& cache) {
-  return CostWriter(config, shard, size, cache).Write();
+  return CostCalculator(config, shard, size, cache).Calculate();
 }
 
 double AllReduceBytes(const Config& config, const Shard& shard, double tokens) {

@@ -10,30 +10,32 @@
 #include "knowledge/llm/config.h"
 #include "knowledge/llm/role.h"
 
-// The bytes that one rank must read in a step, and the arithmetic that it must do. docs/reference/floor.md has the
-// formulas.
+// Computes the bytes that one rank must read in a step, and the arithmetic that it must do. Each weight is read once
+// and costs 2 FLOP per token. Norms, biases, activations, FP8 scales, the embedding table and any draft model are left
+// out, so the result is a lower bound. docs/reference/floor.md has the formulas.
 namespace stepscope::llm {
 
-// A step's prompts, or its decoding requests. Each adds q tokens to reach a length s.
+// Sums over a step's prefilling requests, or over its decoding requests. Each request adds q tokens to reach a length
+// s.
 struct Requests {
   double count = 0;
   double tokens = 0;   // The sum of q.
   double lengths = 0;  // The sum of s.
-  double pairs = 0;    // Of a query and a key that it attends to.
+  double pairs = 0;  // The number of pairs of a query and a key that it attends to.
 
-  static Requests Alike(double count, double tokens_each, double length);
+  static Requests Uniform(double count, double tokens_each, double length);
 };
 
 struct StepSize {
   std::optional<double> batch, tokens;
-  Requests prompts, decodes;  // Both are empty where lengths are not known.
+  Requests prompts, decodes;  // Both are empty if the lengths are not known.
 };
 
-// Among how many ranks each part is divided.
+// The number of ranks among which each part of the model is divided.
 struct Shard {
   double attention = 1, dense = 1, experts = 1;
-  double batches = 1;  // How many batches like this rank's meet in the experts.
-  // A pipeline's stage has some of the layers, and the last one the head.
+  double batches = 1;  // The number of batches of this size that share the experts.
+  // A pipeline stage has only some of the layers, and only the last stage has the LM head.
   std::size_t first_layer = 0, layers = SIZE_MAX;
   bool head = true;
 };
@@ -42,29 +44,29 @@ std::span<const Layer> LayersOf(const Config& config, const Shard& shard);
 
 struct Demand {
   double bytes = 0;
-  std::map<std::vector<std::string>, double> flops;  // By Format::arithmetic.
+  std::map<std::vector<std::string>, double> flops;  // Keyed by Format::arithmetic.
 
   double total_flops() const;
   Demand& operator+=(const Demand& other);
 };
 
-// Why a part has no figures.
+// Says which input is missing if a part has no figures.
 enum class Unknown : std::uint8_t { kNothing, kArchitecture, kQuantization, kLengths, kBatch };
 
 struct PartCost {
-  Demand strict;  // With the experts that one token needs. It has no FLOP where the tokens are not known.
-  Demand even;    // With those that even routing would touch.
-  std::map<std::string, double> formats;  // Strict bytes, by the format's name.
+  Demand strict;  // Reads only the experts that one token needs. It has no FLOP if the tokens are not known.
+  Demand even;  // Reads the experts that even routing would use.
+  std::map<std::string, double> formats;  // The strict bytes, keyed by format name.
   Unknown unknown = Unknown::kNothing;
 };
 
 std::map<Role, PartCost> CostOfStep(const Config& config, const Shard& shard, const StepSize& size,
                                     const Format& cache);
 
-// What a rank sends in the two ring all-reduces of each of its layers.
+// Returns the bytes that a rank sends in ring all-reduces, of which each block of a layer has one.
 double AllReduceBytes(const Config& config, const Shard& shard, double tokens);
 
-// How many of the experts so many tokens touch, on average, if each picks evenly.
+// Returns the expected number of experts that these tokens use, if each token picks uniformly.
 double DistinctExperts(const Config& config, double tokens);
 
 }  // namespace stepscope::llm

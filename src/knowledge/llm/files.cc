@@ -16,8 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kQuantizationFile = "hf_quant_config.json";
-// One that lists every expert's module is a few megabytes.
-constexpr std::int64_t kLargestConfig = 32 << 20;
+// Even a config that lists every expert's module is only a few megabytes.
+constexpr std::int64_t kMaxConfigBytes = 32 << 20;
 
 bool IsFile(const fs::path& path) {
   std::error_code ignored;
@@ -26,9 +26,9 @@ bool IsFile(const fs::path& path) {
 
 std::string ReadSmallFile(const fs::path& path) {
   std::error_code no_size;
-  if (const std::uintmax_t size = fs::file_size(path, no_size); !no_size && size > kLargestConfig) {
-    throw InputError(fmt::format("{} is over {}, too large for a model's config. Name the model's config.json.",
-                                 path.string(), FormatBytes(kLargestConfig)));
+  if (const std::uintmax_t size = fs::file_size(path, no_size); !no_size && size > kMaxConfigBytes) {
+    throw InputError(fmt::format("{} is over {}, which is too large for a model's config. Pass the model's config.json.",
+                                 path.string(), FormatBytes(kMaxConfigBytes)));
   }
   return ReadFile(path);
 }
@@ -39,7 +39,7 @@ std::optional<ConfigFiles> FilesAt(const fs::path& config) {
   return ConfigFiles{config, ReadSmallFile(config), IsFile(quantization) ? ReadSmallFile(quantization) : ""};
 }
 
-// By huggingface_hub's order of variables.
+// The variables are tried in the same order as in huggingface_hub.
 fs::path HubCache() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {{"HF_HUB_CACHE", ""},
                                                              {"HUGGINGFACE_HUB_CACHE", ""},
@@ -53,14 +53,14 @@ fs::path HubCache() {
 }
 
 std::optional<ConfigFiles> FindInHubCache(const std::string& name, const std::string& revision) {
-  // A server in a container names a snapshot of its own cache, which is often this one, mounted.
+  // A server in a container names a snapshot in its own cache, which is often this machine's cache mounted there.
   if (const std::size_t at = name.find("/models--"); at != name.npos)
     return FilesAt(HubCache() / name.substr(at + 1) / kConfigFile);
   const fs::path model = HubCache() / ("models--" + Replaced(name, "/", "--"));
   const fs::path reference = model / "refs" / (revision.empty() ? "main" : revision);
   const std::string snapshot = IsFile(reference) ? std::string(Trim(ReadSmallFile(reference))) : revision;
   if (!snapshot.empty()) return FilesAt(model / "snapshots" / snapshot / kConfigFile);
-  // One that was downloaded by its commit has no reference.
+  // A model that was downloaded by commit has no reference.
   std::error_code none;
   const std::vector<fs::path> snapshots(fs::directory_iterator(model / "snapshots", none), {});
   return snapshots.size() == 1 ? FilesAt(snapshots[0] / kConfigFile) : std::nullopt;

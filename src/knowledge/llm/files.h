@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-// Where a model's config is on this machine. Nothing is fetched.
+// Finds a model's config on this machine. Nothing is downloaded.
 namespace stepscope::llm {
 
 inline constexpr const char* kConfigFile = "config.json";
@@ -12,14 +12,14 @@ inline constexpr const char* kConfigFile = "config.json";
 struct ConfigFiles {
   std::string path;
   std::string config;
-  std::string quantization;  // The hf_quant_config.json beside it, which Model Optimizer writes; else empty.
+  std::string quantization;  // The content of Model Optimizer's hf_quant_config.json beside it, or empty.
 };
 
-// `name` is a JSON file, a model's folder, or a name in the Hugging Face cache. Nothing where it is none of these.
-// Throws InputError for a file that cannot be read.
+// `name` is a JSON file, a model's folder, or a name in the Hugging Face cache. Returns nothing if it is none of these.
+// Throws InputError if a file cannot be read.
 std::optional<ConfigFiles> FindConfig(const std::string& name, const std::string& revision = "");
 
-// Under their usual names. Throws EnvironmentError.
+// Writes the files into `folder` under their standard names. Throws EnvironmentError.
 void StoreConfig(const ConfigFiles& files, const std::filesystem::path& folder);
 
 }  // namespace stepscope::llm

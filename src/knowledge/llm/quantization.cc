@@ -10,14 +10,14 @@
 namespace stepscope::llm {
 namespace {
 
-// A group's 16-bit scale and 4-bit zero point.
-constexpr double kBytesOfGroup = 2.5;
-// Each is tried on every layer's modules.
-constexpr std::size_t kMostPatterns = 2000;
+// Each group of weights has a 16-bit scale and a 4-bit zero point.
+constexpr double kBytesPerGroup = 2.5;
+// The number of patterns is limited, because each is tried on every layer's modules.
+constexpr std::size_t kMaxPatterns = 2000;
 
 Format Fp8() { return {"fp8", 1, {"fp8", "bf16", "fp16"}}; }
 Format Nvfp4() { return {"nvfp4", 9.0 / 16, {"fp4", "bf16", "fp16"}}; }
-// Where the GPU multiplies FP4, engines give it FP8 activations; elsewhere they unpack it to 16 bits.
+// On a GPU with FP4, engines multiply it by FP8 activations. On others they unpack it to 16 bits.
 Format Mxfp4() { return {"mxfp4", 17.0 / 32, {"mxfp4", "bf16", "fp16"}}; }
 
 Format WeightOnly(Format format) {
@@ -27,10 +27,10 @@ Format WeightOnly(Format format) {
 
 std::optional<Format> Integers(double bits, double group) {
   if (bits < 1 || bits > 8) return std::nullopt;
-  return Format{fmt::format("int{:g}", bits), bits / 8 + (group >= 1 ? kBytesOfGroup / group : 0)};
+  return Format{fmt::format("int{:g}", bits), bits / 8 + (group >= 1 ? kBytesPerGroup / group : 0)};
 }
 
-std::optional<Format> OfCompressedTensors(const Json& groups) {
+std::optional<Format> CompressedTensorsFormat(const Json& groups) {
   if (!groups.is_object() || groups.size() != 1) return std::nullopt;
   const Json& weights = Member(groups.front(), "weights");
   const double bits = NumberAt(weights, "num_bits").value_or(0), group = NumberAt(weights, "group_size").value_or(0);
@@ -44,7 +44,7 @@ std::optional<Format> OfCompressedTensors(const Json& groups) {
   return format;
 }
 
-std::optional<Format> OfQuark(const Json& scheme) {
+std::optional<Format> QuarkFormat(const Json& scheme) {
   const std::string type = TextAt(Member(scheme, "weight"), "dtype");
   std::optional<Format> format = type == "fp4" ? Mxfp4() : FormatNamed(type);
   if (!format) return format;
@@ -62,8 +62,8 @@ std::optional<Format> WeightFormat(const std::string& method, const Json& descri
     }
     return FormatNamed(algorithm);
   }
-  if (method == "compressed-tensors") return OfCompressedTensors(Member(description, "config_groups"));
-  if (method == "quark") return OfQuark(Member(description, "global_quant_config"));
+  if (method == "compressed-tensors") return CompressedTensorsFormat(Member(description, "config_groups"));
+  if (method == "quark") return QuarkFormat(Member(description, "global_quant_config"));
   if (method == "bitsandbytes") return Integers(Member(description, "load_in_4bit") == true ? 4 : 8, 0);
   if (method.starts_with("awq") || method.starts_with("gptq") || method == "auto-round")
     return Integers(NumberAt(description, "bits").value_or(0), group);
@@ -90,24 +90,24 @@ Quantization::Quantization(const Json& description) : method_(TextAt(description
   weights_ = WeightFormat(method_, description);
   cache_ = FormatNamed(TextAt(description, "kv_cache_quant_algo"));
   if (NumberAt(Member(description, "kv_cache_scheme"), "num_bits") == 8) cache_ = Fp8();
-  // These list the head where they leave it out. The others never quantise it unless they say so.
+  // These methods quantise the LM head unless they list it as excluded. The others do so only if they say so.
   covers_head_ =
       by_optimizer || method_ == "compressed-tensors" || method_ == "quark" || Member(description, "lm_head") == true;
   for (const char* key :
        {"modules_to_not_convert", "ignore", "ignored_layers", "exclude_modules", "exclude", "llm_int8_skip_modules"}) {
     for (const Json& pattern : Member(description, key)) {
-      if (pattern.is_string()) LeaveOut(pattern);
+      if (pattern.is_string()) Exclude(pattern);
     }
   }
   // GPTQModel marks what it skips with "-:".
   for (const auto& [pattern, options] : Member(description, "dynamic").items()) {
-    if (pattern.starts_with("-:")) LeaveOut("re:" + pattern.substr(2));
+    if (pattern.starts_with("-:")) Exclude("re:" + pattern.substr(2));
   }
-  if (wildcards_.size() + expressions_.size() > kMostPatterns) weights_.reset();
+  if (wildcards_.size() + expressions_.size() > kMaxPatterns) weights_.reset();
 }
 
-void Quantization::LeaveOut(const std::string& pattern) {
-  // Checkpoints differ in what stands before "layers".
+void Quantization::Exclude(const std::string& pattern) {
+  // Checkpoints differ in the prefix before "layers".
   const std::string name = Replaced(Replaced(Replaced(pattern, "language_model.", ""), "backbone.", ""), "model.", "");
   if (pattern.starts_with("re:")) {
     expressions_.emplace_back(Replaced(pattern.substr(3), R"(language_model\.)", ""));
@@ -122,7 +122,7 @@ void Quantization::LeaveOut(const std::string& pattern) {
 bool Quantization::Covers(const std::string& module) const {
   if (method_.empty() || (module == "lm_head" && !covers_head_)) return false;
   if (!weights_) return true;
-  // An entry may name any run of the module's parts: "layers.3", "self_attn", "mlp.experts".
+  // An entry may name any consecutive parts of the module, such as "layers.3", "self_attn" or "mlp.experts".
   const std::vector<std::string_view> parts = Split(module, '.');
   for (std::size_t first = 0; first < parts.size(); ++first) {
     for (std::size_t last = first; last < parts.size(); ++last) {

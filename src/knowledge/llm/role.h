@@ -10,7 +10,7 @@
 
 namespace stepscope::llm {
 
-// What a kernel does for the model, in the order of a forward pass. kNone: it could not be placed.
+// What a kernel does for the model, in the order of a forward pass. kNone means that the role is not known.
 enum class Role : std::uint8_t {
   kNone,
   kEmbedding,
@@ -49,10 +49,10 @@ constexpr auto NamesOf(Role) {
 inline constexpr std::size_t kRoleCount = kNamesOf<Role>.size();
 
 constexpr bool IsMixer(Role role) { return role == Role::kAttention || role == Role::kLinearAttention; }
-// It reads weights or a cache, and so has a floor.
+// Returns true if the role reads weights or a cache, and so has a floor.
 constexpr bool IsModelWork(Role role) { return role >= Role::kQkv && role <= Role::kLmHead; }
 
-// For a sentence: "the QKV projection".
+// Returns a phrase for use in a sentence, such as "the QKV projection".
 std::string_view Describe(Role role);
 
 struct RoleTime {
@@ -64,7 +64,7 @@ class RoleTimes {
  public:
   Nanos& operator[](Role role) { return times_[static_cast<std::size_t>(role)]; }
   Nanos operator[](Role role) const { return times_[static_cast<std::size_t>(role)]; }
-  // The roles that have time, without kNone. Largest first.
+  // Returns the roles that have time, except kNone, with the largest first.
   std::vector<RoleTime> Placed() const;
 
  private:

@@ -15,28 +15,30 @@ Json ChangeJson(const engines::Change& change) {
   return {{"flags", change.flags}, {"env", change.env}, {"remove", change.remove}};
 }
 
-const Columns<findings::Finding> kFindingColumns("",
-                                                 {
-                                                     {"title", [](auto& r) { return r.title; }},
-                                                     {"evidence", [](auto& r) { return r.evidence; }},
-                                                     {"action", [](auto& r) { return r.action; }},
-                                                     {"change", [](auto& r) { return ChangeJson(r.change); }},
-                                                     {"saving_ns", [](auto& r) { return r.saving; }},
-                                                     {"gain", [](auto& r) { return r.gain; }},
-                                                     {"unconfirmed", [](auto& r) { return r.unconfirmed; }},
-                                                     {"may_cost_accuracy", [](auto& r) { return r.may_cost_accuracy; }},
-                                                     {"drawn_from", [](auto& r) { return ToJson(r.drawn); }},
-                                                     {"kind", [](auto& r) { return r.kind; }},
-                                                     {"stage", [](auto& r) { return r.stage; }},
-                                                     {"trace", [](auto& r) { return r.trace; }},
-                                                     {"kernels", [](auto& r) { return r.kernels; }},
-                                                     {"rows", [](auto& r) { return r.rows; }},
-                                                 });
+const Columns<findings::Finding, const triage::RunAnalysis*> kFindingColumns(
+    "", {
+            {"title", [](auto& r) { return r.title; }},
+            {"evidence", [](auto& r) { return r.evidence; }},
+            {"action", [](auto& r) { return r.action; }},
+            {"change", [](auto& r) { return ChangeJson(r.change); }},
+            {"saving_ns", [](auto& r) { return r.saving; }},
+            {"gain", [](auto& r) { return r.gain; }},
+            {"unconfirmed", [](auto& r) { return r.unconfirmed; }},
+            {"may_cost_accuracy", [](auto& r) { return r.may_cost_accuracy; }},
+            {"drawn_from", [](auto& r) { return ToJson(r.drawn); }},
+            {"kind", [](auto& r) { return r.kind; }},
+            {"stage", [](auto& r) { return r.stage; }},
+            {"server", [](auto& r, auto& run) { return run->ServerOf(r.trace).name; }},
+            {"trace", [](auto& r) { return r.trace; }},
+            {"kernels", [](auto& r) { return r.kernels; }},
+            {"rows", [](auto& r) { return r.rows; }},
+        });
 
 }  // namespace
 
 std::string DescribeWorkload(const triage::RunAnalysis& run) {
   using enum triage::WorkloadSource;
+  if (run.servers.size() > 1) return "Each gain is a share of its own server's time, not of the whole deployment's.";
   if (!run.LoadOf(run.shown.front()).empty()) return "Each gain is a share of the time at its own load.";
   bool prompts = false, decodes = false;
   double covered = 0;
@@ -49,16 +51,16 @@ std::string DescribeWorkload(const triage::RunAnalysis& run) {
   }
   constexpr double kWhole = 0.9999;
   if ((!prompts || !decodes) && covered > kWhole) {
-    return prompts || decodes ? fmt::format("Gains are shares of the time in {} steps: the trace has no others.",
+    return prompts || decodes ? fmt::format("Gains are shares of the time in {} steps, the only stage in the trace.",
                                             prompts ? "prefill" : "decode")
                               : "Gains are shares of the recorded time.";
   }
-  const auto& [source, input, output] = run.workload;
-  return fmt::format("Gains are shares of the whole time for requests of {} tokens in and {} out ({}).", input, output,
-                     source == kDefault     ? "the default; --workload or --benchmark gives yours"
+  const auto& [source, input, output] = run.by_server[0].workload;
+  return fmt::format("Gains are shares of the total time for requests of {} tokens in and {} out ({}).", input, output,
+                     source == kDefault     ? "the default; set yours with --workload or --benchmark"
                      : source == kFlag      ? "from --workload"
                      : source == kBenchmark ? "from the benchmark"
-                                            : "as the profile sent them; --workload gives others");
+                                            : "as the profile sent them; set others with --workload");
 }
 
 void AppendFindings(render::Document& document, const triage::RunAnalysis& run, bool all) {
@@ -67,8 +69,8 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   document.emplace_back(render::Heading{2, "What to fix first"});
   if (run.findings.empty()) {
     document.emplace_back(
-        render::Paragraph{"No finding: no gap, chain of kernels or imbalance that could be judged is worth more than a "
-                          "few per cent of a step."});
+        render::Paragraph{"No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
+                          "a few per cent of a step."});
     return;
   }
   render::NumberedList list;
@@ -77,7 +79,7 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
     const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
     const std::string gain =
         fmt::format(" (gain {}: up to {}{}{})", FormatShare(finding.gain), FormatDuration(finding.saving),
-                    stepless ? "" : " a step", finding.may_cost_accuracy ? "; lossy" : "");
+                    stepless ? "" : " per step", finding.may_cost_accuracy ? "; may cost accuracy" : "");
     list.items.push_back(findings::ListItem(finding, finding.saving > 0 ? gain : ""));
   }
   const std::size_t rest = run.findings.size() - list.items.size();
@@ -86,6 +88,6 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
       render::Paragraph{DescribeWorkload(run) + (rest == 0 ? "" : fmt::format(" --min-share 0 lists {} more.", rest))});
 }
 
-Json FindingsJson(const triage::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings); }
+Json FindingsJson(const triage::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings, &run); }
 
 }  // namespace stepscope::sections

@@ -5,11 +5,11 @@
 
 namespace stepscope::sections {
 
-// The first few, or with `all` every one.
+// Lists the first few findings, or every one if `all` is set.
 void AppendFindings(render::Document& document, const triage::RunAnalysis& run, bool all);
 Json FindingsJson(const triage::RunAnalysis& run);
 
-// A sentence or two: what gains are shares of.
+// Returns a sentence that says what the gains are shares of.
 std::string DescribeWorkload(const triage::RunAnalysis& run);
 
 }  // namespace stepscope::sections

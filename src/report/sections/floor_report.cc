@@ -11,28 +11,17 @@ namespace {
 
 using floors::StageFloor;
 
-constexpr double kWidestBar = 40;
+constexpr double kBarWidth = 40;
 
-// A figure of a bound that may not be known.
-template <typename Get>
-Json Of(const std::optional<floors::Bound>& bound, Get get) {
-  return bound ? CellOf(get(*bound)) : Json();
-}
-
-Json Whole(std::optional<double> figure) {
-  constexpr double kLargest = 9e18;
-  return figure && *figure < kLargest ? Json(std::llround(*figure)) : Json();
+// Returns null for a figure that is not known or does not fit in an integer.
+Json Rounded(std::optional<double> figure) {
+  constexpr double kMaxInteger = 9e18;
+  return figure && *figure < kMaxInteger ? Json(std::llround(*figure)) : Json();
 }
 
-Json BytesOf(const std::optional<floors::Bound>& bound) {
-  return Of(bound, [](auto& b) { return Whole(b.bytes); });
-}
-Json FlopsOf(const std::optional<floors::Bound>& bound) {
-  return Of(bound, [](auto& b) { return Whole(b.flops); });
-}
-Json TimeOf(const std::optional<floors::Bound>& bound) {
-  return Of(bound, [](auto& b) { return b.time(); });
-}
+Json BytesOf(const std::optional<floors::Bound>& bound) { return bound ? Rounded(bound->bytes) : Json(); }
+Json FlopsOf(const std::optional<floors::Bound>& bound) { return bound ? Rounded(bound->flops) : Json(); }
+Json TimeOf(const std::optional<floors::Bound>& bound) { return bound ? OrNull(bound->time()) : Json(); }
 
 std::optional<double> ShareOfTime(std::optional<Nanos> time, Nanos whole) {
   return time && whole > 0 ? std::optional(Share(*time, whole)) : std::nullopt;
@@ -66,36 +55,36 @@ const Columns<floors::Part> kFloorPartColumns(
          [](auto& r) { return HasFloor(r) ? ShareOfTime(r.strict->time(), r.own) : std::nullopt; }},
         {"bound", "Bound", kWord,
          [](auto& r) {
-           return HasFloor(r) && r.strict->by_flops ? Json(r.strict->is_of_memory() ? "memory" : "compute") : Json();
+           return HasFloor(r) && r.strict->by_flops ? Json(r.strict->is_memory_bound() ? "memory" : "compute") : Json();
          },
          kEverywhere | kUnlessEmpty},
     });
 
-const char* RungTitle(std::string_view rung, const StageFloor& floor) {
+const char* LadderPartTitle(std::string_view part, const StageFloor& floor) {
   static const std::map<std::string_view, const char*> kTitles = {{"floor", "the floor"},
                                                                   {"routing", "more experts, if routing is even"},
                                                                   {"above_floor", "matrix work above its floor"},
                                                                   {"other_kernels", "other kernels"},
                                                                   {"communication", "communication"},
                                                                   {"idle", "no kernel runs"}};
-  return rung == "above_floor" && !floor.is_complete ? "other matrix work" : kTitles.at(rung);
+  return part == "above_floor" && !floor.is_complete ? "other matrix work" : kTitles.at(part);
 }
 
-// It begins where the one before it ends.
-std::string Bar(const steps::BudgetPart& rung, const StageFloor& floor) {
+// Each bar begins where the previous one ends.
+std::string Bar(const steps::BudgetPart& part, const StageFloor& floor) {
   Nanos before = 0;
-  for (const steps::BudgetPart* other = floor.ladder.data(); other != &rung; ++other) before += other->time;
+  for (const steps::BudgetPart* other = floor.ladder.data(); other != &part; ++other) before += other->time;
   const auto cells = [&](Nanos time) {
-    return static_cast<std::size_t>(std::lround(kWidestBar * Share(time, floor.step)));
+    return static_cast<std::size_t>(std::lround(kBarWidth * Share(time, floor.step)));
   };
-  return std::string(cells(before), '.') + std::string(cells(before + rung.time) - cells(before), '=');
+  return std::string(cells(before), '.') + std::string(cells(before + part.time) - cells(before), '=');
 }
 
 const Columns<steps::BudgetPart, StageFloor> kLadderColumns(
     "",
     {
         {"part", [](auto& r) { return r.name; }},
-        {"title", "From the floor to the step", kWord, [](auto& r, auto& of) { return RungTitle(r.name, of); }, kShown},
+        {"title", "From the floor to the step", kWord, [](auto& r, auto& of) { return LadderPartTitle(r.name, of); }, kShown},
         {"ns", "Time", kTime, [](auto& r) { return r.time; }},
         {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.step); }, kShown},
         {"bar", " ", kWord, [](auto& r, auto& of) { return Bar(r, of); }, kText},
@@ -113,11 +102,11 @@ const Columns<StageFloor> kFloorColumns(
             {"mbu", [](auto& r) { return ShareOfTime(r.strict.by_bytes, r.step); }},
             {"mfu", [](auto& r) { return ShareOfTime(r.strict.by_flops, r.step); }},
             {"complete", [](auto& r) { return r.is_complete; }},
-            {"batch", [](auto& r) { return Whole(r.batch); }},
-            {"tokens", [](auto& r) { return Whole(r.tokens); }},
-            {"context", [](auto& r) { return Whole(r.context); }},
+            {"batch", [](auto& r) { return Rounded(r.batch); }},
+            {"tokens", [](auto& r) { return Rounded(r.tokens); }},
+            {"context", [](auto& r) { return Rounded(r.context); }},
             {"size", [](auto& r) { return OrNull(r.size); }},
-            {"all_reduce_bytes", [](auto& r) { return Whole(r.sent_bytes); }},
+            {"all_reduce_bytes", [](auto& r) { return Rounded(r.sent_bytes); }},
             {"unplaced_ns", [](auto& r) { return r.unplaced; }},
             {"parts", [](auto& r, auto&, auto reader) { return kFloorPartColumns.ToJson(r.parts, {}, reader); }},
             {"ladder", [](auto& r, auto&, auto reader) { return kLadderColumns.ToJson(r.ladder, r, reader); }},
@@ -131,12 +120,13 @@ std::string DescribeFloor(const StageFloor& floor) {
                                  FormatBytes(std::llround(strict.bytes)));
   if (strict.flops) text += fmt::format(" and do {:.4g} GFLOP", *strict.flops / 1e9);
   if (!strict.time()) return text + ".";
-  text += fmt::format(", so the floor is {} against a step of {}: MBU {}, MFU {}.", FormatDuration(*strict.time()),
+  text += fmt::format(", so the floor is {}. The step takes {}: MBU {}, MFU {}.", FormatDuration(*strict.time()),
                       FormatDuration(floor.step), FormatShare(Share(*strict.by_bytes, floor.step)),
                       CellText(kShare, CellOf(ShareOfTime(strict.by_flops, floor.step))));
   if (floor.even && floor.even->time() > strict.time()) {
     text += fmt::format(
-        " That has the experts of one token; even routing would read {} in {}, and real routing usually reads fewer.",
+        " That floor reads only the experts that one token needs. Even routing would read {} in {}, and real routing "
+        "usually reads less.",
         FormatBytes(std::llround(floor.even->bytes)), FormatDuration(*floor.even->time()));
   }
   if (floor.sent_bytes) text += fmt::format(" Its all-reduces send {}.", FormatBytes(std::llround(*floor.sent_bytes)));
@@ -149,14 +139,14 @@ Json FloorJson(const floors::Result& result, JsonFor reader) {
   return {
       {"floor", kFloorColumns.ToJson(result.stages, {}, reader)},
       {"floor_notes",
-       {{"config", OrNull(result.config)}, {"sharing", OrNull(result.sharing)}, {"reason", OrNull(result.reason)}}}};
+       {{"config", OrNull(result.config)}, {"sharing", OrNull(result.sharding)}, {"reason", OrNull(result.reason)}}}};
 }
 
 void Append(render::Document& document, const floors::Result& result) {
   document.emplace_back(render::Heading{3, "Floor"});
   if (!result.stages.empty()) {
     document.emplace_back(render::Paragraph{
-        fmt::format("By {}{}{}.", result.config, result.sharing.empty() ? "" : "; ", result.sharing)});
+        fmt::format("Computed from {}{}{}.", result.config, result.sharding.empty() ? "" : "; ", result.sharding)});
   }
   if (!result.reason.empty())
     document.emplace_back(render::Paragraph{(result.stages.empty() ? "Not known. " : "") + result.reason});

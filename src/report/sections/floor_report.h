@@ -5,7 +5,7 @@
 
 namespace stepscope::sections {
 
-// The fields "floor" and "floor_notes".
+// Returns the fields "floor" and "floor_notes".
 Json FloorJson(const floors::Result& result, JsonFor reader);
 void Append(render::Document& document, const floors::Result& result);
 

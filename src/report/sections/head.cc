@@ -12,27 +12,19 @@
 namespace stepscope::sections {
 namespace {
 
-constexpr const char* kNotKnown = "not known";
-// Less would be printed as 0.0%.
-constexpr double kLeastSourcedShare = 0.0005;
-// A list of categories is for a glance, and JSON has them all.
-constexpr double kLeastCategoryShare = 0.005;
+// A smaller share would be printed as 0.0%.
+constexpr double kMinSourcedShare = 0.0005;
+// The text lists only the main categories. JSON has them all.
+constexpr double kMinCategoryShare = 0.005;
 
-// What the shown traces say, each distinct answer once.
-template <typename Describe>
-std::string OfShown(const triage::RunAnalysis& run, Describe describe) {
-  std::vector<std::string> parts;
-  for (const std::size_t index : run.shown) {
-    const std::string part = describe(run.traces[index].first, run.traces[index].second);
-    if (!part.empty() && std::count(parts.begin(), parts.end(), part) == 0) parts.push_back(part);
-  }
-  return parts.empty() ? kNotKnown : Join(parts, "; ");
+void AddDistinct(std::vector<std::string>& parts, const std::string& part) {
+  if (!part.empty() && std::ranges::count(parts, part) == 0) parts.push_back(part);
 }
 
-std::string DescribeRanks(const triage::RunAnalysis& run) {
+std::string DescribeRanks(const triage::RunAnalysis& run, const triage::ServerAnalysis& server) {
   std::set<int> ranks;
-  for (const auto& [identity, rank] : run.traces) ranks.insert(identity.rank);
-  const runs::Identity& shown = run.traces[run.shown.front()].first;
+  for (const std::size_t trace : server.traces) ranks.insert(run.traces[trace].first.rank);
+  const runs::Identity& shown = run.traces[server.shown.front()].first;
   std::string text = std::to_string(ranks.size());
   if (shown.world_size > std::ssize(ranks)) text += fmt::format(" of {}", *shown.world_size);
   if (ranks.size() == 1 && shown.world_size.value_or(1) == 1) return text;
@@ -45,7 +37,7 @@ std::string DescribeSteps(const triage::RankAnalysis& rank) {
   for (const kernels::StageTables& stage : rank.tables.stages) {
     if (stage.steps == 0) continue;
     const bool known = stage.stage != timeline::Stage::kOther;
-    parts.push_back(fmt::format("{} {}", stage.steps, known ? EnumName(stage.stage) : "of no known stage"));
+    parts.push_back(fmt::format("{} {}", stage.steps, known ? EnumName(stage.stage) : "of unknown stage"));
     if (stage.speculative_steps > 0) parts.back() += fmt::format(" ({} speculative)", stage.speculative_steps);
   }
   return Join(parts, ", ");
@@ -70,7 +62,7 @@ std::string DescribeSourcing(const triage::RankAnalysis& rank) {
   std::vector<std::string> parts;
   for (const auto& [how, wording] : kHow) {
     const double share = Share(sourcing.sourced[static_cast<std::size_t>(how)], rank.tables.own);
-    if (share > kLeastSourcedShare && (how != kNone || sourcing.with_role == 0))
+    if (share > kMinSourcedShare && (how != kNone || sourcing.with_role == 0))
       parts.push_back(fmt::format("{} {}", FormatShare(share), wording));
   }
   if (sourcing.with_role == 0) return Join(parts, ", ");
@@ -78,51 +70,88 @@ std::string DescribeSourcing(const triage::RankAnalysis& rank) {
                      parts.empty() ? "" : "; sites for ", Join(parts, ", "));
 }
 
-// "on: decode graphs, overlap scheduling; off: aiter"
-std::string DescribeSetup(const triage::RunAnalysis& run) {
-  std::map<bool, std::vector<std::string>, std::greater<>> names;
-  for (const std::size_t trace : run.shown) {
-    for (triage::Setting setting : run.traces[trace].second.setup.settings) {
-      std::ranges::replace(setting.name, '_', ' ');
-      if (std::ranges::count(names[setting.on], setting.name) == 0) names[setting.on].push_back(setting.name);
-    }
+// Returns text such as "on: decode graphs, overlap scheduling; off: aiter".
+std::string DescribeSetup(const triage::RunAnalysis& run, const triage::ServerAnalysis& server) {
+  std::vector<std::string> on, off, parts;
+  for (const std::size_t trace : server.shown) {
+    for (const triage::Setting& setting : run.traces[trace].second.setup.settings)
+      AddDistinct(setting.on ? on : off, Replaced(setting.name, "_", " "));
   }
-  std::vector<std::string> parts;
-  parts.reserve(names.size());
-  for (const auto& [on, list] : names) parts.push_back((on ? "on: " : "off: ") + Join(list, ", "));
+  if (!on.empty()) parts.push_back("on: " + Join(on, ", "));
+  if (!off.empty()) parts.push_back("off: " + Join(off, ", "));
   return Join(parts, "; ");
+}
+
+render::Facts ServerFacts(const triage::RunAnalysis& run, std::size_t index) {
+  using Id = const runs::Identity&;
+  using Rank = const triage::RankAnalysis&;
+  const runs::Server& server = run.servers[index];
+  const triage::ServerAnalysis& analysis = run.by_server[index];
+  render::Facts facts;
+  // Adds a row with each distinct description of the shown traces.
+  const auto add = [&](const char* name, auto describe) {
+    std::vector<std::string> parts;
+    for (const std::size_t trace : analysis.shown)
+      AddDistinct(parts, describe(run.traces[trace].first, run.traces[trace].second));
+    facts.rows.emplace_back(name, parts.empty() ? "not known" : Join(parts, "; "));
+  };
+  add("Trace", [](Id id, Rank) {
+    return id.path + (id.synthetic ? " (synthetic)" : "") + (id.partial ? " (partial: the file is cut short)" : "");
+  });
+  if (server.role && (run.servers.size() > 1 || server.role != deployment::ServerRole::kUnified))
+    facts.rows.emplace_back("Server role", EnumName(*server.role));
+  add("Engine", [](Id, Rank rank) {
+    return rank.engine == nullptr ? "" : fmt::format("{} (from {})", rank.engine->name, rank.engine_evidence);
+  });
+  add("Model", [&](Id, Rank rank) {
+    if (!server.model.empty() || rank.tables.architecture.empty()) return server.model;
+    return rank.tables.architecture + " (from its modules)";
+  });
+  add("Device", [](Id id, Rank) { return id.device; });
+  if (std::string setup = DescribeSetup(run, analysis); !setup.empty())
+    facts.rows.emplace_back("Features", std::move(setup));
+  facts.rows.emplace_back("Ranks", DescribeRanks(run, analysis));
+  add("Steps", [](Id, Rank rank) { return DescribeSteps(rank); });
+  add("GPU busy", [](Id, Rank rank) { return DescribeBusyTime(rank); });
+  if (run.traces[analysis.shown.front()].second.tables.events > 0)
+    add("Sources", [](Id, Rank rank) { return DescribeSourcing(rank); });
+  return facts;
+}
+
+Json WorkloadJson(const triage::Workload& workload) {
+  return {{"source", EnumName(workload.source)},
+          {"input_tokens", workload.input_tokens},
+          {"output_tokens", workload.output_tokens}};
+}
+
+Json ServerJson(const triage::RunAnalysis& run, const triage::ServerAnalysis& analysis) {
+  const runs::Server& server = run.ServerOf(analysis.shown.front());
+  return {{"name", server.name},
+          {"engine", server.engine != nullptr ? Json(server.engine->id) : Json()},
+          {"role", server.role ? Json(EnumName(*server.role)) : Json()},
+          {"model", OrNull(server.model)},
+          {"workload", WorkloadJson(analysis.workload)},
+          {"shown_rank", run.traces[analysis.shown.front()].first.rank},
+          {"missing_ranks", server.missing_ranks}};
 }
 
 }  // namespace
 
 render::Facts HeadFacts(const triage::RunAnalysis& run) {
-  using Id = const runs::Identity&;
-  using Rank = const triage::RankAnalysis&;
   render::Facts facts;
-  const auto add = [&](const char* name, auto describe) { facts.rows.emplace_back(name, OfShown(run, describe)); };
-  add("Trace", [](Id id, Rank) {
-    return id.path + (id.synthetic ? " (synthetic)" : "") + (id.partial ? " (partial: the file is cut short)" : "");
-  });
-  add("Engine", [](Id, Rank rank) {
-    return rank.engine == nullptr ? "" : fmt::format("{} (from {})", rank.engine->name, rank.engine_evidence);
-  });
-  add("Model", [&](Id, Rank rank) {
-    if (!run.server_arguments.model.empty() || rank.tables.architecture.empty()) return run.server_arguments.model;
-    return rank.tables.architecture + " (from its modules)";
-  });
-  add("Device", [](Id id, Rank) { return id.device; });
-  if (std::string setup = DescribeSetup(run); !setup.empty()) facts.rows.emplace_back("Set-up", std::move(setup));
-  facts.rows.emplace_back("Ranks", DescribeRanks(run));
-  add("Steps", [](Id, Rank rank) { return DescribeSteps(rank); });
-  add("GPU busy", [](Id, Rank rank) { return DescribeBusyTime(rank); });
-  if (run.traces[run.shown.front()].second.tables.events > 0)
-    add("Sources", [](Id, Rank rank) { return DescribeSourcing(rank); });
+  for (std::size_t server = 0; server < run.servers.size(); ++server) {
+    for (const auto& [name, value] : ServerFacts(run, server).rows)
+      facts.rows.emplace_back(run.MessagePrefix(server) + name, value);
+  }
   return facts;
 }
 
 void AppendHead(render::Document& document, const std::string& title, const triage::RunAnalysis& run) {
   document.emplace_back(render::Heading{1, title});
-  document.emplace_back(HeadFacts(run));
+  for (std::size_t server = 0; server < run.servers.size(); ++server) {
+    if (run.servers.size() > 1) document.emplace_back(render::Heading{2, "Server " + run.servers[server].name});
+    document.emplace_back(ServerFacts(run, server));
+  }
 }
 
 void AppendNotes(render::Document& document, const triage::RunAnalysis& run) {
@@ -130,22 +159,20 @@ void AppendNotes(render::Document& document, const triage::RunAnalysis& run) {
 }
 
 Json RunJson(const std::string& schema, const triage::RunAnalysis& run) {
+  const auto note_json = [](const findings::Note& note) { return Json{{"code", note.code}, {"message", note.text}}; };
   return {{"schema", schema},
           {"warnings", ToJson(run.warnings)},
-          {"notes", JsonArray(run.notes, [](const findings::Note& note) { return note.text; })},
-          {"note_codes", JsonArray(run.notes, [](const findings::Note& note) { return note.code; })},
-          {"workload",
-           {{"source", EnumName(run.workload.source)},
-            {"input_tokens", run.workload.input_tokens},
-            {"output_tokens", run.workload.output_tokens}}},
-          {"model", OrNull(run.server_arguments.model)},
+          {"notes", JsonArray(run.notes, note_json)},
+          {"workload", WorkloadJson(run.by_server[0].workload)},
+          {"model", run.HasOneModel() ? OrNull(run.servers[0].model) : Json()},
           {"shown_rank", run.traces[run.shown.front()].first.rank},
-          {"missing_ranks", run.missing_ranks}};
+          {"missing_ranks", run.MissingRanks()},
+          {"servers", JsonArray(run.by_server, [&](const auto& server) { return ServerJson(run, server); })}};
 }
 
 Json TraceJson(const runs::Identity& identity, const triage::RankAnalysis& rank) {
-  const bool stepless = !rank.steps.has_steps();
   return {{"path", identity.path},
+          {"server", rank.server_name},
           {"engine", OrNull(identity.engine)},
           {"rank", identity.rank},
           {"device", OrNull(identity.device)},
@@ -153,7 +180,7 @@ Json TraceJson(const runs::Identity& identity, const triage::RankAnalysis& rank)
           {"architecture", OrNull(rank.tables.architecture)},
           {"partial", identity.partial},
           {"synthetic", identity.synthetic},
-          {"step_source", stepless ? Json() : Json(EnumName(rank.steps.source))},
+          {"step_source", rank.steps.has_steps() ? Json(EnumName(rank.steps.source)) : Json()},
           {"gpu",
            {{"events", rank.tables.events},
             {"total_ns", rank.tables.total},
@@ -175,14 +202,14 @@ Json RolesJson(const llm::RoleTimes& times) {
   return json;
 }
 
-std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t most) {
+std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t limit) {
   std::vector<std::size_t> order(times.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return times[a] > times[b]; });
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return times[i]; });
   const Nanos total = std::accumulate(times.begin(), times.end(), Nanos{0});
   std::vector<std::string> parts;
   for (const std::size_t i : order) {
-    if (parts.size() == most || Share(times[i], total) <= kLeastCategoryShare) break;
+    if (parts.size() == limit || Share(times[i], total) <= kMinCategoryShare) break;
     parts.push_back(
         fmt::format("{} {}", EnumName(static_cast<catalog::Category>(i)), FormatShare(Share(times[i], total))));
   }

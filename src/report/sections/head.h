@@ -6,24 +6,25 @@
 #include "base/core/json.h"
 #include "base/render/document.h"
 
-// What triage and explain both say of a run.
+// The parts of a report that triage and explain share.
 namespace stepscope::sections {
 
-// Trace, engine, model, device, set-up, ranks, steps, busy time and sources.
+// Returns each server's traces, engine, model, device, configuration, ranks, steps, busy time and sources. If there are
+// several servers, each row's name starts with its server's name.
 render::Facts HeadFacts(const triage::RunAnalysis& run);
 void AppendHead(render::Document& document, const std::string& title, const triage::RunAnalysis& run);
 void AppendNotes(render::Document& document, const triage::RunAnalysis& run);
 
-// schema, warnings, notes, workload, model and the shown rank.
+// Returns the top-level fields, apart from the traces and the findings.
 Json RunJson(const std::string& schema, const triage::RunAnalysis& run);
-// path, engine, rank, device and what else tells which trace it is.
+// Returns the fields that identify a trace.
 Json TraceJson(const runs::Identity& identity, const triage::RankAnalysis& rank);
 Json CategoriesJson(const timeline::CategoryTimes& times);
 Json RolesJson(const llm::RoleTimes& times);
 
-// "gemm 61.2%, attention 20.1%, …"
-std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t most = 6);
-// "Decode"
+// Returns text such as "gemm 61.2%, attention 20.1%".
+std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t limit = 6);
+// Returns text such as "Decode".
 std::string StageTitle(timeline::Stage stage);
 
 }  // namespace stepscope::sections

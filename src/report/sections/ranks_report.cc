@@ -9,12 +9,12 @@
 namespace stepscope::sections {
 namespace {
 
-// Of more ranks than this, a table shows those that wait least and most. JSON lists all.
-constexpr std::size_t kMostRankRows = 16;
-constexpr std::size_t kMostImbalanceRows = 4;  // For each stage.
-constexpr std::size_t kMostGroupsNamed = 8;
-// Of a step's period. A kernel whose excess is less hardly delays the others.
-constexpr double kLeastImbalanceShare = 0.005;
+// With more ranks than this, a table shows only those that wait least and most. JSON lists all.
+constexpr std::size_t kMaxRankRows = 16;
+constexpr std::size_t kMaxImbalanceRows = 4;  // For each stage.
+constexpr std::size_t kMaxGroupsNamed = 8;
+// A kernel whose excess is less than this share of the period hardly delays the other ranks.
+constexpr double kMinImbalanceShare = 0.005;
 // Clocks that are closer than this look aligned in a viewer.
 constexpr Nanos kNotableClockOffset = 100 * kMicrosecond;
 
@@ -87,7 +87,7 @@ const Columns<ranks::Imbalance> kImbalanceColumns(
 const Columns<ranks::Digest::Site> kStragglerSiteColumns(
     "straggler_sites",
     {
-        {"location", "The straggler's host, while its GPU waits", kName, [](auto& r) { return r.location; }},
+        {"location", "The straggler's CPU, while its GPU waits", kName, [](auto& r) { return r.location; }},
         {"excess_ns", "Excess per step", kDelta, [](auto& r) { return r.total; }},
     });
 
@@ -147,12 +147,12 @@ void AppendStageRanks(render::Document& document, const ranks::Result& result, c
                          FormatDuration(stage.recoverable));
   }
   std::vector<ranks::StageRank> shown = stage.ranks;
-  if (shown.size() > kMostRankRows) {
+  if (shown.size() > kMaxRankRows) {
     const auto order = [&](const ranks::StageRank& rank) {
       return std::pair(!result.straggler || result.straggler->rank != rank.rank, rank.times.wait);
     };
     std::stable_sort(shown.begin(), shown.end(), [&](const auto& a, const auto& b) { return order(a) < order(b); });
-    shown.erase(shown.begin() + kMostRankRows / 4, shown.end() - kMostRankRows / 4);
+    shown.erase(shown.begin() + kMaxRankRows / 4, shown.end() - kMaxRankRows / 4);
     title += fmt::format(" Of {} ranks, these wait least and most; --format json lists all.", stage.ranks.size());
   }
   document.emplace_back(render::Paragraph{title});
@@ -162,14 +162,14 @@ void AppendStageRanks(render::Document& document, const ranks::Result& result, c
 void AppendImbalance(render::Document& document, const ranks::Result& result) {
   std::vector<const ranks::Imbalance*> rows;
   for (const ranks::StageRanks& stage : result.stages) {
-    const std::size_t most = rows.size() + kMostImbalanceRows;
+    const std::size_t most = rows.size() + kMaxImbalanceRows;
     for (const ranks::Imbalance& row : result.imbalance) {
-      const bool matters = Share(row.excess(), stage.ranks.front().period) >= kLeastImbalanceShare;
+      const bool matters = Share(row.excess(), stage.ranks.front().period) >= kMinImbalanceShare;
       if (row.stage == stage.stage && matters && rows.size() < most) rows.push_back(&row);
     }
   }
   if (rows.empty()) return;
-  document.emplace_back(render::Paragraph{"Compute imbalance per step: each kernel on its slowest rank."});
+  document.emplace_back(render::Paragraph{"Compute imbalance per step. Each kernel is shown on the rank where it is slowest."});
   document.emplace_back(kImbalanceColumns.ToTable(rows));
 }
 
@@ -177,8 +177,8 @@ render::Facts RankFacts(const ranks::Result& result) {
   render::Facts facts;
   std::vector<std::string> groups;
   for (const ranks::Group& group : result.groups) {
-    if (groups.size() == kMostGroupsNamed) {
-      groups.push_back(fmt::format("and {} more", result.groups.size() - kMostGroupsNamed));
+    if (groups.size() == kMaxGroupsNamed) {
+      groups.push_back(fmt::format("and {} more", result.groups.size() - kMaxGroupsNamed));
       break;
     }
     groups.push_back(fmt::format("{} ({}, by {})", JoinRuns(group.ranks), FormatCount(group.collectives, "collective"),
@@ -190,7 +190,7 @@ render::Facts RankFacts(const ranks::Result& result) {
                                          [&](const auto& a, const auto& b) { return distance(a) < distance(b); });
   if (farthest != result.traces.end() && distance(*farthest) >= kNotableClockOffset) {
     facts.rows.emplace_back(
-        "Clocks", fmt::format("up to {} apart (ranks {} and {}), which changes no figure here",
+        "Clocks", fmt::format("up to {} apart (ranks {} and {}), which does not affect these figures",
                               FormatDuration(distance(*farthest)), farthest->clock_reference, farthest->rank));
   }
   return facts;
@@ -211,8 +211,20 @@ Json ToJson(const ranks::Result& result, JsonFor reader) {
           {"traces", JsonArray(result.traces, TraceStepsJson)}};
 }
 
-void Append(render::Document& document, const ranks::Result& result) {
-  document.emplace_back(render::Heading{2, "Ranks"});
+void AddRanksJson(Json& json, const triage::RunAnalysis& run, JsonFor reader) {
+  json["ranks"] = nullptr;
+  for (std::size_t i = 0; i < run.by_server.size(); ++i) {
+    const std::optional<ranks::Result>& ranks = run.by_server[i].ranks;
+    (run.by_server.size() > 1 ? json["servers"][i] : json)["ranks"] = ranks ? ToJson(*ranks, reader) : Json();
+  }
+}
+
+void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run, const triage::ServerAnalysis& server) {
+  Append(document, *server.ranks, run.MessagePrefix(run.traces[server.traces[0]].first.server));
+}
+
+void Append(render::Document& document, const ranks::Result& result, const std::string& prefix) {
+  document.emplace_back(render::Heading{2, prefix + "Ranks"});
   document.emplace_back(render::Paragraph{result.verdict});
   if (!result.caveats.empty()) document.emplace_back(render::Paragraph{Join(result.caveats, " ")});
   if (render::Facts facts = RankFacts(result); !facts.rows.empty()) document.emplace_back(std::move(facts));
@@ -220,7 +232,7 @@ void Append(render::Document& document, const ranks::Result& result) {
   AppendImbalance(document, result);
   if (!result.straggler || result.straggler->sites.empty()) return;
   render::Table sites = kStragglerSiteColumns.ToTable(result.straggler->sites);
-  sites.columns[0].title = fmt::format("Rank {}'s host, while its GPU waits", result.straggler->rank);
+  sites.columns[0].title = fmt::format("Rank {}'s CPU, while its GPU waits", result.straggler->rank);
   document.emplace_back(std::move(sites));
 }
 

@@ -1,11 +1,16 @@
 #pragma once
 
-#include "analysis/ranks/ranks.h"
+#include "analysis/triage/run_analysis.h"
 #include "report/sections/columns.h"
 
 namespace stepscope::sections {
 
+// Sets "ranks" to the comparison of the only server's ranks. If there are several servers it is null, and each entry of
+// "servers" gets its own.
+void AddRanksJson(Json& json, const triage::RunAnalysis& run, JsonFor reader);
+// `server` must have a comparison of ranks.
+void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run, const triage::ServerAnalysis& server);
 Json ToJson(const ranks::Result& result, JsonFor reader);
-void Append(render::Document& document, const ranks::Result& result);
+void Append(render::Document& document, const ranks::Result& result, const std::string& prefix = "");
 
 }  // namespace stepscope::sections

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <filesystem>
 
 #include "report/sections/budget_report.h"
@@ -13,9 +14,9 @@
 namespace stepscope::sections {
 namespace {
 
-// Kernel rows that keep a brief report under 4,000 tokens. Stages share them by their GPU time.
+// This many kernel rows keep a brief report under 4,000 tokens. Stages share them in proportion to their GPU time.
 constexpr double kBriefRows = 10;
-constexpr std::size_t kFewestBriefRows = 3;
+constexpr std::size_t kMinBriefRows = 3;
 constexpr double kBriefPartShare = 0.04;
 
 struct RankLine {
@@ -36,11 +37,12 @@ const Columns<RankLine> kRankLineColumns("",
                                              {"file", "File", kName, [](auto& r) { return r.file; }},
                                          });
 
-void AppendRankLines(render::Document& document, const triage::RunAnalysis& run) {
-  if (run.shown.size() == run.traces.size()) return;
-  if (run.ranks && run.traces.front().second.digest.on_host) return Append(document, *run.ranks);
+void AppendRankLines(render::Document& document, const triage::RunAnalysis& run, const triage::ServerAnalysis& server) {
+  if (server.shown.size() == server.traces.size()) return;
+  if (server.ranks && run.traces[server.traces[0]].second.digest.on_host) return AppendServerRanks(document, run, server);
   std::vector<RankLine> lines;
-  for (const auto& [identity, rank] : run.traces) {
+  for (const std::size_t trace : server.traces) {
+    const auto& [identity, rank] = run.traces[trace];
     RankLine line{
         .rank = identity.rank,
         .busy = rank.tables.busy,
@@ -50,21 +52,21 @@ void AppendRankLines(render::Document& document, const triage::RunAnalysis& run)
     line.communication = rank.tables.TimeOf(catalog::Category::kCommunication);
     lines.push_back(std::move(line));
   }
-  document.emplace_back(render::Heading{2, "Ranks"});
+  document.emplace_back(render::Heading{2, run.MessagePrefix(run.traces[server.traces[0]].first.server) + "Ranks"});
   document.emplace_back(kRankLineColumns.ToTable(lines));
   document.emplace_back(
       render::Paragraph{"Communication includes waiting for other ranks. --rank shows another rank's tables."});
 }
 
 void AppendStage(render::Document& document, const triage::RankAnalysis& rank, std::size_t index,
-                 const std::string& file, const TriageOptions& options) {
+                 const std::string& suffix, const TriageOptions& options) {
   const kernels::StageTables& stage = rank.tables.stages[index];
   const std::string time =
       fmt::format("{} of GPU time: {}.", FormatDuration(stage.own), DescribeCategories(stage.categories));
   if (stage.outside_steps) {
-    document.emplace_back(render::Heading{2, "Outside all steps" + file});
+    document.emplace_back(render::Heading{2, "Outside all steps" + suffix});
     document.emplace_back(render::Paragraph{
-        time + " It was queued before recording began, by a step that the recording cut, or between steps."});
+        time + " This work was queued before recording began, belongs to a step that was cut off, or ran between steps."});
     if (options.min_share > 0) return;
   } else {
     std::string title = StageTitle(stage.stage);
@@ -72,7 +74,7 @@ void AppendStage(render::Document& document, const triage::RankAnalysis& rank, s
       title += fmt::format(": {}, period {}", FormatCount(stage.steps, "step"),
                            FormatDuration(rank.steps.stages[index].period));
     }
-    document.emplace_back(render::Heading{2, title + file});
+    document.emplace_back(render::Heading{2, title + suffix});
     if (rank.tables.events > 0) document.emplace_back(render::Paragraph{time});
   }
   AppendStageTables(document, rank.tables, stage, options);
@@ -88,13 +90,14 @@ render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOpti
       options.brief && options.min_share > 0 ? std::max(options.min_share, kBriefPartShare) : options.min_share);
   AppendFindings(document, run, options.min_share == 0);
   AppendNotes(document, run);
-  AppendRankLines(document, run);
+  for (const triage::ServerAnalysis& server : run.by_server) AppendRankLines(document, run, server);
 
-  std::vector<timeline::Stage> stages;
+  std::multiset<std::pair<std::size_t, timeline::Stage>> stages;  // Each with its server.
   Nanos total = 0;
   for (const std::size_t trace : run.shown) {
-    total += run.traces[trace].second.tables.own;
-    for (const steps::StageSummary& stage : run.traces[trace].second.steps.stages) stages.push_back(stage.stage);
+    const auto& [identity, rank] = run.traces[trace];
+    total += rank.tables.own;
+    for (const steps::StageSummary& stage : rank.steps.stages) stages.emplace(identity.server, stage.stage);
   }
   TriageOptions fitted = options;
   fitted.brief = options.brief && options.min_share > 0 && !options.kernel_limit;
@@ -102,9 +105,9 @@ render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOpti
     const auto& [identity, rank] = run.traces[trace];
     for (std::size_t index = 0; index < rank.tables.stages.size(); ++index) {
       const double share = total == 0 ? 1 : Share(rank.tables.stages[index].own, total);
-      if (fitted.brief) fitted.kernel_limit = std::max(kFewestBriefRows, static_cast<std::size_t>(kBriefRows * share));
-      const bool repeated = std::count(stages.begin(), stages.end(), rank.tables.stages[index].stage) > 1;
-      AppendStage(document, rank, index, repeated ? fmt::format(" ({})", identity.path) : "", fitted);
+      if (fitted.brief) fitted.kernel_limit = std::max(kMinBriefRows, static_cast<std::size_t>(kBriefRows * share));
+      const bool repeated = stages.count({identity.server, rank.tables.stages[index].stage}) > 1;
+      AppendStage(document, rank, index, run.TitleSuffix(trace) + (repeated ? " (" + identity.path + ")" : ""), fitted);
     }
   }
   return document;

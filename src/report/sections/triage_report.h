@@ -8,8 +8,9 @@
 namespace stepscope::sections {
 
 struct TriageOptions {
-  double min_share = 0.01;  // Of the stage's GPU time.
-  // Rows for each stage; 0 is all. Unset, Markdown keeps to a length that suits an agent's context.
+  double min_share = 0.01;  // A share of the stage's GPU time.
+  // These limit the rows of each stage, and 0 means all. If unset, a brief report picks a length that suits an agent's
+  // context.
   std::optional<std::size_t> kernel_limit, overlap_limit;
   bool brief = false;
 };

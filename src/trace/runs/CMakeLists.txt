@@ -1,1 +1,1 @@
-stepscope_library(runs formats timeline results)
+stepscope_library(runs formats timeline deployment)

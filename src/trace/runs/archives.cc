@@ -13,31 +13,30 @@
 #include "base/io/archive.h"
 #include "knowledge/llm/files.h"
 #include "trace/formats/formats.h"
-#include "trace/runs/server_arguments.h"
-#include "trace/runs/unprofiled.h"
+#include "trace/runs/run.h"
 
 namespace stepscope::runs {
 namespace {
 
-constexpr std::size_t kDeepestMember = 32, kLongestName = 255;
+constexpr std::size_t kMaxMemberDepth = 32, kMaxNameLength = 255;
 
-// Where a member goes within the folder. Empty for one that is of no use, or that would lead out of it.
-std::filesystem::path PlaceOf(const io::Archive::Member& member) {
+// Returns a member's path within the folder, or an empty path if the member is of no use or would land outside it.
+std::filesystem::path SafePathOf(const io::Archive::Member& member) {
   const std::filesystem::path place = member.name.relative_path().lexically_normal();
   std::size_t depth = 0;
   for (const std::filesystem::path& part : place) {
-    if (part == ".." || part == "__MACOSX" || part.native().size() > kLongestName || ++depth > kDeepestMember)
+    if (part == ".." || part == "__MACOSX" || part.native().size() > kMaxNameLength || ++depth > kMaxMemberDepth)
       return {};
   }
-  // The names that a trace can have cover server_args.json and its like.
+  // This test of the name also passes server_args.json and the other JSON files of a run.
   return member.is_file && formats::MayNameTrace(place) ? place : "";
 }
 
 // Archives of a whole working folder can hold many thousands of small JSON files, which are slow to create and remove.
 bool IsWorthUnpacking(const std::filesystem::path& place, std::string_view content) {
   const std::string name = place.filename();
-  return name == kServerArgumentsFile || name == kUnprofiledFile || name.ends_with(llm::kConfigFile) ||
-         !formats::IsOtherJson(place, content);
+  return name == kServerArgumentsFile || name == kManifestFile || name == kUnprofiledFile ||
+         name.ends_with(llm::kConfigFile) || !formats::IsOtherJson(place, content);
 }
 
 }  // namespace
@@ -77,8 +76,8 @@ std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, War
   std::string block(1 << 20, '\0');
   std::int64_t members = 0, bytes = 0;
   while (const std::optional<io::Archive::Member> member = reader->Next()) {
-    if (++members > kMostMembers) refuse(fmt::format("has over {} members", kMostMembers));
-    const std::filesystem::path place = PlaceOf(*member);
+    if (++members > kMaxMembers) refuse(fmt::format("has over {} members", kMaxMembers));
+    const std::filesystem::path place = SafePathOf(*member);
     if (inner_archive_.empty() && member->is_file && MayNameArchive(member->name))
       inner_archive_ = archive / Printable(member->name.relative_path().native());
     if (member->is_encrypted && !place.empty()) {
@@ -104,7 +103,7 @@ std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, War
     }
     if (!file) continue;
     file->Commit();
-    std::error_code ignored;  // The newest run is told by this.
+    std::error_code ignored;  // The modification time is kept, because it decides which run is the newest.
     const std::chrono::sys_seconds modified{
         std::chrono::seconds(std::clamp<std::int64_t>(member->modified_s, 0, UINT32_MAX))};
     std::filesystem::last_write_time(folder / place, std::chrono::file_clock::from_sys(modified), ignored);
@@ -116,7 +115,7 @@ std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, War
   return folder;
 }
 
-std::string Archives::Named(std::string text) const {
+std::string Archives::RestoreNames(std::string text) const {
   for (const auto& [archive, folder] : folders_) text = Replaced(text, folder.path().native(), archive.native());
   return text;
 }

@@ -13,22 +13,23 @@
 
 namespace stepscope::runs {
 
-// Gives archives the form of folders, for as long as it lives. Only files that could belong to a run are unpacked.
+// Unpacks archives into temporary folders, which are removed when this object is destroyed. Only files that could
+// belong to a run are unpacked.
 class Archives {
  public:
-  static constexpr std::int64_t kMostMembers = 100'000;
+  static constexpr std::int64_t kMaxMembers = 100'000;
 
-  // Also removes what killed runs had unpacked.
+  // Also removes the folders that killed processes left behind.
   Archives(Progress& progress, const model::Limits& limits);
   ~Archives();
   Archives(const Archives&) = delete;
   Archives& operator=(const Archives&) = delete;
 
-  // Returns the folder. Throws InputError past a limit, and EnvironmentError where there is no room.
+  // Returns the folder. Throws InputError if a limit is exceeded, and EnvironmentError if the disk is full.
   std::filesystem::path Unpack(const std::filesystem::path& archive, Warnings& warnings);
-  // The text with each such folder under its archive's name, as in "run.zip/decode/rank0.json".
-  std::string Named(std::string text) const;
-  // The first archive that was found inside another, in the same form. Those are not opened.
+  // Returns the text with each temporary folder replaced by its archive's name, as in "run.zip/decode/rank0.json".
+  std::string RestoreNames(std::string text) const;
+  // Returns the first archive that was found inside another one. Such archives are not opened.
   const std::filesystem::path& inner_archive() const { return inner_archive_; }
 
  private:

@@ -11,145 +11,148 @@
 #include "base/core/units.h"
 #include "base/io/archive.h"
 #include "trace/runs/search.h"
-#include "trace/runs/sweep.h"
 
 namespace stepscope::runs {
 namespace {
 
 namespace fs = std::filesystem;
-using RunFiles = std::vector<TraceFile>;
 
-// Ranks stamp their names as each finishes writing, which can take minutes.
-constexpr std::int64_t kWidestStampSpread = 300;
+// Files of one server whose names say that they were captured together.
+struct FileSet {
+  const ServerFiles* server = nullptr;
+  std::vector<TraceFile> files;
 
-bool IsStageFolder(const fs::path& folder) { return folder.filename() == "prefill" || folder.filename() == "decode"; }
+  const Folder& folder() const { return *files[0].folder; }
+};
 
-TraceFile Describe(const fs::path& path, bool named) {
+using FolderCache = std::map<fs::path, std::shared_ptr<const Folder>>;
+
+TraceFile DescribeFile(const fs::path& path, bool named, FolderCache& folders) {
   std::error_code ignored;
-  const bool regular = fs::is_regular_file(path, ignored);
+  const fs::path parent = fs::absolute(path, ignored).lexically_normal().parent_path();
+  if (!folders.contains(parent)) folders[parent] = std::make_shared<Folder>(DescribeFolder(parent));
   return {.path = path,
+          .folder = folders[parent],
           .name = engines::ParseFileName(path.filename().string()),
-          .bytes = regular ? static_cast<std::int64_t>(fs::file_size(path, ignored)) : 0,
+          .bytes = fs::is_regular_file(path, ignored) ? static_cast<std::int64_t>(fs::file_size(path, ignored)) : 0,
           .modified = fs::last_write_time(path, ignored),
           .named = named};
 }
 
-std::vector<TraceFile> TracesIn(const fs::path& folder, bool with_captures, Archives& archives, Warnings& warnings) {
+std::vector<TraceFile> ListTraces(const fs::path& folder, bool with_captures, Archives& archives, Warnings& warnings) {
   std::vector<TraceFile> files;
+  FolderCache folders;
   for (const fs::path& file : SearchForTraces(folder, with_captures, archives, warnings))
-    files.push_back(Describe(file, false));
-  std::sort(files.begin(), files.end(), [](const TraceFile& a, const TraceFile& b) {
-    return std::tuple(a.path.parent_path(), a.name.time_s, a.path) <
-           std::tuple(b.path.parent_path(), b.name.time_s, b.path);
-  });
+    files.push_back(DescribeFile(file, false, folders));
+  std::ranges::sort(files, {},
+                    [](const TraceFile& file) { return std::tie(file.folder->path, file.name.time_s, file.path); });
   return files;
 }
 
-bool CanJoin(const RunFiles& run, const TraceFile& file) {
-  const engines::FileName& name = file.name;
-  const engines::FileName& first = run.front().name;
-  if (name.engine != first.engine || name.run != first.run || name.names_rank() != first.names_rank()) {
-    if (!(name.merged || first.merged) || name.engine != first.engine || name.run != first.run) return false;
-  }
-  const bool same_folder = file.path.parent_path() == run.front().path.parent_path();
-  if (name.time_s && first.time_s && std::abs(*name.time_s - *first.time_s) > kWidestStampSpread) return false;
-  // Names that say nothing are told apart by content, once they are read.
-  if (!name.names_rank() && name.engine == nullptr) return same_folder;
-  return std::none_of(run.begin(), run.end(), [&](const TraceFile& other) {
+bool IsListed(const TraceFile& file) { return file.folder->listed_traces.contains(file.path.filename()); }
+
+// Files with such names are told apart by their content, once they have been read.
+bool IsUninformative(const engines::FileName& name) { return !name.names_rank() && name.engine == nullptr; }
+
+bool CanJoin(const FileSet& set, const engines::FileName& name) {
+  const auto is_duplicate = [&](const TraceFile& other) {
     return other.name.rank == name.rank && other.name.coordinates == name.coordinates &&
            other.name.stage == name.stage && other.name.merged == name.merged;
-  });
+  };
+  return MayBeOneCapture(set.files[0].name, name) &&
+         (IsUninformative(name) || std::ranges::none_of(set.files, is_duplicate));
 }
 
-std::vector<RunFiles> GroupIntoRuns(std::vector<TraceFile> files) {
-  std::vector<RunFiles> runs;
-  // The runs that a file could join at all, so that many unrelated files take linear time.
-  std::map<std::tuple<const engines::Engine*, std::string, fs::path>, std::vector<std::size_t>> alike;
-  for (TraceFile& file : files) {
-    const auto distance = [&](const RunFiles& run) {
-      return std::pair(run.back().path.parent_path() != file.path.parent_path(),
-                       std::abs(run.back().name.time_s.value_or(0) - file.name.time_s.value_or(0)));
+// Each file joins the set that can take it and is nearest in folder and time, or starts a new set.
+void AddFileSets(const ServerFiles& server, std::vector<FileSet>& sets) {
+  // This index of the sets that a file could join at all keeps the time linear for many unrelated files.
+  std::map<std::tuple<const engines::Engine*, std::string, fs::path>, std::vector<std::size_t>> similar;
+  for (const TraceFile& file : server.files) {
+    const auto distance = [&](const FileSet& set) {
+      return std::pair(set.files.back().folder->path != file.folder->path,
+                       std::abs(set.files.back().name.time_s.value_or(0) - file.name.time_s.value_or(0)));
     };
-    const bool says_nothing = !file.name.names_rank() && file.name.engine == nullptr;
-    auto& candidates = alike[{file.name.engine, file.name.run, says_nothing ? file.path.parent_path() : fs::path()}];
-    RunFiles* nearest = nullptr;
+    auto& candidates = similar[{file.name.engine, file.name.run, IsUninformative(file.name) ? file.folder->path : ""}];
+    FileSet* nearest = nullptr;
     for (const std::size_t index : candidates) {
-      RunFiles& run = runs[index];
-      if (CanJoin(run, file) && (nearest == nullptr || distance(run) <= distance(*nearest))) nearest = &run;
+      FileSet& set = sets[index];
+      if (CanJoin(set, file.name) && (nearest == nullptr || distance(set) <= distance(*nearest))) nearest = &set;
     }
-    if (nearest == nullptr) candidates.push_back(runs.size());
-    (nearest != nullptr ? *nearest : runs.emplace_back()).push_back(std::move(file));
+    if (nearest == nullptr) candidates.push_back(sets.size());
+    (nearest != nullptr ? *nearest : sets.emplace_back(FileSet{&server})).files.push_back(file);
   }
-  return runs;
 }
 
-// Copying resets modification times, so a time in the names counts first where all runs have one.
-void SortNewestFirst(std::vector<RunFiles>& runs) {
-  const auto stamp = [](const RunFiles& run) -> std::string {
+// Copying resets modification times, so the times in the file names are used first if every set has one.
+void SortNewestFirst(std::vector<FileSet>& sets) {
+  const auto stamp = [](const FileSet& set) -> std::string {
     static const Pattern kEpoch(R"((?P<time>\d{10}(\.\d+)?|\d{8}-\d{6}))");
-    if (run.front().name.time_s) return std::to_string(*run.front().name.time_s);
-    const auto groups = kEpoch.Match(run.front().name.run);
+    if (set.files[0].name.time_s) return std::to_string(*set.files[0].name.time_s);
+    const auto groups = kEpoch.Match(set.files[0].name.run);
     return groups ? groups->at("time") : "";
   };
-  const bool stamped = std::none_of(runs.begin(), runs.end(), [&](const RunFiles& run) { return stamp(run).empty(); });
-  const auto age = [&](const RunFiles& run) {
-    fs::file_time_type latest = fs::file_time_type::min();
-    for (const TraceFile& file : run) latest = std::max(latest, file.modified);
-    return std::tuple(stamped ? stamp(run) : "", latest, run.front().path);
-  };
-  std::sort(runs.begin(), runs.end(), [&](const RunFiles& a, const RunFiles& b) { return age(a) > age(b); });
-}
-
-// `profile` gives each stage, and each concurrency of a sweep, a folder of its own.
-bool AreOfOneProfile(const fs::path& a, const fs::path& b) {
-  const auto of_sweep = [](const fs::path& folder) { return !LoadOfFolder(folder).empty(); };
-  return a.parent_path() == b.parent_path() && ((IsStageFolder(a) && IsStageFolder(b)) || (of_sweep(a) && of_sweep(b)));
-}
-
-RunFiles NewestRun(const fs::path& folder, const std::set<std::string>& only, Archives& archives, RunFacts& facts) {
-  std::vector<TraceFile> files = TracesIn(folder, false, archives, facts.warnings);
-  const auto left_out = [&](const TraceFile& file) { return !only.contains(archives.Named(file.path)); };
-  if (!std::ranges::all_of(files, left_out)) std::erase_if(files, left_out);
-  const auto frontend = [](const TraceFile& file) { return file.name.frontend; };
-  if (!std::all_of(files.begin(), files.end(), frontend)) std::erase_if(files, frontend);
-  std::vector<RunFiles> runs = GroupIntoRuns(std::move(files));
-  SortNewestFirst(runs);
-
-  RunFiles chosen = std::move(runs.front());
-  runs.erase(runs.begin());
-  std::set<fs::path> folders = {chosen.front().path.parent_path()};
-  std::erase_if(runs, [&](const RunFiles& run) {
-    const fs::path other = run.front().path.parent_path();
-    if (!AreOfOneProfile(*folders.begin(), other) || !folders.insert(other).second) return false;
-    chosen.insert(chosen.end(), run.begin(), run.end());
-    return true;
+  const bool stamped = std::ranges::none_of(sets, &std::string::empty, stamp);
+  std::ranges::sort(sets, std::greater(), [&](const FileSet& set) {
+    const auto latest = std::ranges::max_element(set.files, {}, &TraceFile::modified);
+    return std::tuple(stamped ? stamp(set) : "", latest->modified, set.files[0].path);
   });
-  const auto merged = [](const TraceFile& file) { return file.name.merged; };
-  if (!std::all_of(chosen.begin(), chosen.end(), merged)) {
-    std::erase_if(chosen, merged);
-    // A prefix on the ranks' names is not on the merged file's.
-    std::erase_if(runs,
-                  [&](const RunFiles& run) { return merged(run[0]) && chosen[0].name.run.ends_with(run[0].name.run); });
-  }
-  for (const RunFiles& run : runs) {
-    for (const TraceFile& file : run) facts.other_runs.insert(file.path);
-  }
-  if (!runs.empty()) {
-    facts.warnings.push_back(
-        {"several_runs",
-         fmt::format("{} holds several runs. This is the newest ({}); left out {}, such as {}. Name a "
-                     "run's files to read that one.",
-                     folder.string(), chosen.front().path.string(), FormatCount(std::ssize(runs), "other"),
-                     runs.front().front().path.string()),
-         std::ssize(runs)});
-  }
-  return chosen;
 }
 
-template <typename FromFolder>
-std::vector<TraceFile> Expand(const std::vector<std::string>& paths, FromFolder from_folder) {
+// Decides whether `set` is part of the same run as the newer sets that have been chosen. A manifest says which sets a
+// server's run has. Without one, a server keeps its newest set and the newest of each sibling folder.
+bool IsInNewestRun(const FileSet& set, const std::vector<FileSet>& chosen, bool reads_all_servers) {
+  const auto any_chosen = [&](auto test) { return std::ranges::any_of(chosen, test); };
+  const bool server_is_chosen = any_chosen([&](const FileSet& other) { return other.server == set.server; });
+  if (std::ranges::any_of(set.files, IsListed)) {
+    if (server_is_chosen) return true;
+  } else if (std::ranges::any_of(set.server->files, IsListed) ||
+             any_chosen([&](const FileSet& other) { return other.folder().path == set.folder().path; })) {
+    return false;
+  }
+  return any_chosen([&](const FileSet& other) { return AreSiblingCaptures(other.folder(), set.folder()); }) ||
+         (!server_is_chosen && !any_chosen([&](const FileSet& other) {
+           return !reads_all_servers || MayBeSameServer(*other.server, *set.server);
+         }));
+}
+
+std::vector<TraceFile> FindNewestRun(const fs::path& folder, const Request& request, Archives& archives,
+                                     RunFacts& run) {
+  std::vector<TraceFile> files = ListTraces(folder, false, archives, run.warnings);
+  const auto drop_unless_all = [&](auto unwanted) {
+    if (!std::ranges::all_of(files, unwanted)) std::erase_if(files, unwanted);
+  };
+  drop_unless_all([&](const TraceFile& file) { return !request.only.contains(archives.RestoreNames(file.path)); });
+  drop_unless_all([](const TraceFile& file) { return file.name.frontend; });
+  drop_unless_all([](const TraceFile& file) { return file.folder->is_mapping; });
+  const std::vector<ServerFiles> servers = GroupByServer(files, request.finds_model_config);
+  std::vector<FileSet> sets, chosen, older;
+  for (const ServerFiles& server : servers) AddFileSets(server, sets);
+  SortNewestFirst(sets);
+  for (FileSet& set : sets)
+    (IsInNewestRun(set, chosen, request.reads_all_servers) ? chosen : older).push_back(std::move(set));
+
+  for (const FileSet& set : older) {
+    for (const TraceFile& file : set.files) run.other_runs.insert(file.path);
+  }
+  if (!older.empty()) {
+    run.warnings.push_back({"several_runs",
+                            fmt::format("{} holds several runs. Reading the newest ({}) and ignoring {}, such as {}. "
+                                        "To read those, name their folders or files.",
+                                        folder.string(), chosen[0].files[0].path.string(),
+                                        FormatCount(std::ssize(older), "other"), older[0].files[0].path.string()),
+                            std::ssize(older)});
+  }
+  files.clear();
+  for (const FileSet& set : chosen) files.insert(files.end(), set.files.begin(), set.files.end());
+  return files;
+}
+
+// Replaces each folder or archive among the paths by the files that `list_folder` returns, and drops duplicates.
+template <typename ListFolder>
+std::vector<TraceFile> ExpandPaths(const std::vector<std::string>& paths, ListFolder list_folder) {
   std::vector<TraceFile> files;
   std::set<fs::path> seen;
+  FolderCache folders;
   for (int argument = 0; argument < std::ssize(paths); ++argument) {
     const fs::path path = paths[argument];
     std::error_code error;
@@ -161,7 +164,7 @@ std::vector<TraceFile> Expand(const std::vector<std::string>& paths, FromFolder 
                        " Pass a trace or the folder that holds it.");
     }
     const bool holds_files = fs::is_directory(path, error) || (path != "-" && io::IsArchive(path));
-    for (TraceFile& file : holds_files ? from_folder(path) : RunFiles{Describe(path, true)}) {
+    for (TraceFile& file : holds_files ? list_folder(path) : std::vector{DescribeFile(path, true, folders)}) {
       file.argument = argument;
       const fs::path real = fs::canonical(file.path, error);
       if (seen.insert(error ? file.path : real).second) files.push_back(std::move(file));
@@ -170,44 +173,33 @@ std::vector<TraceFile> Expand(const std::vector<std::string>& paths, FromFolder 
   return files;
 }
 
+// Names each of several servers by the part of its folder's path that tells it from the others.
+void NameServers(std::vector<ServerFiles>& servers, const Archives& archives) {
+  const auto path_of = [&](const ServerFiles& group) {
+    return fs::absolute(archives.RestoreNames(group.folder.empty() ? "." : group.folder) + "/").lexically_normal().parent_path();
+  };
+  fs::path common = path_of(servers[0]).parent_path();
+  for (const ServerFiles& group : servers) {
+    const fs::path parent = path_of(group).parent_path();
+    while (std::ranges::mismatch(common, parent).in1 != common.end())
+      common = common.parent_path();
+  }
+  for (ServerFiles& group : servers)
+    group.server.name = servers.size() == 1 ? "server" : path_of(group).lexically_relative(common);
+  std::ranges::sort(servers, {}, [](const ServerFiles& group) { return group.server.name; });
+}
+
 }  // namespace
 
-std::vector<TraceFile> Discover(const std::vector<std::string>& paths, const std::set<std::string>& only,
-                                Archives& archives, RunFacts& run) {
-  std::vector<TraceFile> files =
-      Expand(paths, [&](const fs::path& folder) { return NewestRun(folder, only, archives, run); });
-  // A shell's wildcard names the merged file along with the ranks that it repeats.
-  const std::vector<TraceFile> all = files;
-  std::erase_if(files, [&](const TraceFile& file) {
-    return file.name.merged && std::any_of(all.begin(), all.end(), [&](const TraceFile& other) {
-             return other.name.names_rank() && other.name.run.ends_with(file.name.run);
-           });
-  });
-  return files;
+std::vector<ServerFiles> DiscoverServers(const Request& request, Archives& archives, RunFacts& run) {
+  const auto newest_run = [&](const fs::path& folder) { return FindNewestRun(folder, request, archives, run); };
+  std::vector<ServerFiles> servers = GroupByServer(ExpandPaths(request.paths, newest_run), request.finds_model_config);
+  NameServers(servers, archives);
+  return servers;
 }
 
 std::vector<TraceFile> DiscoverAll(const std::vector<std::string>& paths, Archives& archives, Warnings& warnings) {
-  return Expand(paths, [&](const fs::path& folder) { return TracesIn(folder, true, archives, warnings); });
-}
-
-fs::path FindBeside(const fs::path& file, std::string_view name) {
-  std::error_code ignored;
-  if (!fs::is_regular_file(file, ignored)) return {};
-  const fs::path folder = file.parent_path();
-  if (fs::exists(folder / name, ignored)) return folder / name;
-  const fs::path whole = fs::absolute(file, ignored).lexically_normal().parent_path();
-  return IsStageFolder(whole) && fs::exists(whole.parent_path() / name, ignored) ? whole.parent_path() / name
-                                                                                 : fs::path();
-}
-
-std::vector<std::string> CaptureFoldersBeside(const std::vector<TraceFile>& files) {
-  std::set<std::string> folders;
-  for (const TraceFile& file : files) {
-    for (const std::string& name : CaptureFolders()) {
-      if (const fs::path folder = FindBeside(file.path, name); !folder.empty()) folders.insert(folder);
-    }
-  }
-  return {folders.begin(), folders.end()};
+  return ExpandPaths(paths, [&](const fs::path& folder) { return ListTraces(folder, true, archives, warnings); });
 }
 
 }  // namespace stepscope::runs

@@ -12,15 +12,16 @@
 
 namespace stepscope::runs {
 
-// Mapping and capture traces, read when a rank first needs them. Thread-safe.
+// Holds one server's mapping traces and graph-capture traces, and reads them when a rank first needs them. It is
+// thread-safe.
 class ReferenceStore {
  public:
   using References = std::deque<timeline::Reference>;
 
   ReferenceStore(const std::vector<TraceFile>& files, const catalog::Catalog& catalog, model::ReadOptions options);
 
-  // Those of the same pipeline stage, from the lowest rank that has any: the ranks of a stage run the same code.
-  std::shared_ptr<const References> For(const engines::FileName& name);
+  // Returns those of the lowest rank in the file's pipeline stage, since the ranks of a stage run the same code.
+  const References& ReferencesFor(const engines::FileName& name);
   const Warnings& warnings() const { return warnings_; }
 
  private:
@@ -28,8 +29,12 @@ class ReferenceStore {
   model::ReadOptions options_;
   std::map<int, std::vector<TraceFile>> files_;  // By pipeline stage.
   std::mutex mutex_;
-  std::map<int, std::shared_ptr<References>> read_;
+  std::map<int, References> read_;
   Warnings warnings_;
 };
+
+// Returns `mapping` together with the traces in any graph-capture folder beside `files`.
+std::vector<TraceFile> WithGraphCaptures(std::vector<TraceFile> mapping, const std::vector<TraceFile>& files,
+                                         Archives& archives, Warnings& warnings);
 
 }  // namespace stepscope::runs

@@ -15,11 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kDeepestFolder = 3;
-constexpr std::size_t kMostOthers = 32;
+constexpr int kMaxFolderDepth = 3;
+constexpr std::size_t kMaxOtherFiles = 32;
 
-// An archive is often made with the whole path to its run.
-fs::path PastLoneFolders(fs::path folder) {
+// An archive often holds the whole path to its run. Those leading folders should not count towards the depth limit.
+fs::path SkipSingleFolders(fs::path folder) {
   for (;;) {
     const std::vector<fs::directory_entry> entries(fs::directory_iterator(folder), {});
     if (entries.size() != 1 || !entries[0].is_directory()) return folder;
@@ -27,11 +27,11 @@ fs::path PastLoneFolders(fs::path folder) {
   }
 }
 
-class Search {
+class FolderWalker {
  public:
-  Search(bool with_captures, Warnings& warnings) : with_captures_(with_captures), warnings_(warnings) {}
+  FolderWalker(bool with_captures, Warnings& warnings) : with_captures_(with_captures), warnings_(warnings) {}
 
-  // Links come last, so that what is reached both ways has its real name.
+  // Links are followed last, so that a folder that can be reached both ways keeps its real name.
   void Walk(const fs::path& top) {
     for (folders_ = {{top, 0}}; !folders_.empty() || !links_.empty();) {
       auto& queue = folders_.empty() ? links_ : folders_;
@@ -51,37 +51,37 @@ class Search {
     std::vector<fs::directory_entry> entries;
     for (fs::directory_iterator at(folder, error); !error && at != fs::end(at); at.increment(error))
       entries.push_back(*at);
-    if (error) Unreadable(folder, error);
+    if (error) WarnUnreadable(folder, error);
     std::ranges::sort(entries);
-    for (const fs::directory_entry& entry : entries) Look(entry, depth);
+    for (const fs::directory_entry& entry : entries) VisitEntry(entry, depth);
   }
 
-  void Look(const fs::directory_entry& entry, int depth) {
+  void VisitEntry(const fs::directory_entry& entry, int depth) {
     const fs::path& path = entry.path();
     const std::string name = path.filename();
     if (name.starts_with('.')) return;
     std::error_code error;
     const fs::file_status status = entry.status(error);
     if (fs::is_directory(status)) {
-      if (depth < kDeepestFolder && (with_captures_ || !CaptureFolders().contains(name)))
+      if (depth < kMaxFolderDepth && (with_captures_ || !CaptureFolders().contains(name)))
         (entry.is_symlink(error) ? links_ : folders_).emplace_back(path, depth + 1);
     } else if (fs::is_regular_file(status)) {
       if (MayNameArchive(path) && io::IsArchive(path)) {
         archives.push_back(path);
       } else if (formats::MayBeTrace(path)) {
         traces.push_back(path);
-      } else if (others.size() < kMostOthers) {
+      } else if (others.size() < kMaxOtherFiles) {
         others.push_back(path);
       }
     } else if (const std::string link = DescribeDanglingLink(path); !link.empty()) {
       warnings_.push_back(formats::MayNameTrace(path) ? Damage("unreadable_file", link)
                                                       : Warning{"unreadable_folder", link});
     } else if (error) {
-      Unreadable(path, error);
+      WarnUnreadable(path, error);
     }
   }
 
-  void Unreadable(const fs::path& path, std::error_code error) {
+  void WarnUnreadable(const fs::path& path, std::error_code error) {
     warnings_.push_back({"unreadable_folder",
                          fmt::format("cannot read {}: {}. Check its permissions.", path.string(), error.message())});
   }
@@ -114,7 +114,7 @@ std::string DescribeDanglingLink(const fs::path& path) {
 std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures, Archives& archives,
                                       Warnings& warnings) {
   const std::size_t earlier = warnings.size();
-  Search search(with_captures, warnings);
+  FolderWalker search(with_captures, warnings);
   if (fs::is_directory(place)) {
     search.Walk(place);
   } else {
@@ -122,7 +122,7 @@ std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures,
   }
   if (search.traces.empty()) {
     for (const fs::path& archive : std::vector(search.archives))
-      search.Walk(PastLoneFolders(archives.Unpack(archive, warnings)));
+      search.Walk(SkipSingleFolders(archives.Unpack(archive, warnings)));
   }
   if (!search.traces.empty()) return search.traces;
   if (warnings.size() > earlier)

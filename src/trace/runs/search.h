@@ -10,15 +10,15 @@
 
 namespace stepscope::runs {
 
-// The names of the folders in which engines put the traces of their graphs being captured.
+// Returns the names of the folders in which engines put traces of graph capture.
 const std::set<std::string>& CaptureFolders();
 
-// The files that may be traces in a folder or an archive, through links too. A folder with none stands for the archives
-// in it. What cannot be looked into gets a warning. Throws InputError where there is no trace.
+// Returns the files that may be traces in a folder or an archive, following links. If a folder has none, the archives
+// in it are searched. Adds a warning for whatever cannot be read. Throws InputError if there is no trace.
 std::vector<std::filesystem::path> SearchForTraces(const std::filesystem::path& place, bool with_captures,
                                                    Archives& archives, Warnings& warnings);
 
-// "X is a link to Y, which does not exist." Empty for any other path.
+// Returns "X is a link to Y, which does not exist." for a dangling link, and an empty string for any other path.
 std::string DescribeDanglingLink(const std::filesystem::path& path);
 
 }  // namespace stepscope::runs

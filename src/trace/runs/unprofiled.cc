@@ -13,63 +13,63 @@
 namespace stepscope::runs {
 namespace {
 
-// Beyond these a figure is damage.
-constexpr double kMostTokensOfRequest = 1e12, kLongestMilliseconds = 1e9;
-// Some of a prompt is always computed.
-constexpr double kMostCachedShare = 0.99;
+// Larger figures than these can only come from a damaged file.
+constexpr double kMaxRequestTokens = 1e12, kMaxMilliseconds = 1e9;
+// Some part of a prompt is always computed.
+constexpr double kMaxCachedShare = 0.99;
 
 std::optional<double> FirstKnown(std::initializer_list<std::optional<double>> figures) {
   const auto* known = std::ranges::find_if(figures, [](const std::optional<double>& figure) { return figure > 0; });
   return known == figures.end() ? std::nullopt : *known;
 }
 
-std::optional<Nanos> TimeOf(std::optional<double> milliseconds, double factor = 1) {
-  if (!(milliseconds > 0) || *milliseconds * factor > kLongestMilliseconds) return std::nullopt;
+std::optional<Nanos> ToNanos(std::optional<double> milliseconds, double factor = 1) {
+  if (!(milliseconds > 0) || *milliseconds * factor > kMaxMilliseconds) return std::nullopt;
   return Scaled(kMillisecond, *milliseconds * factor);
 }
 
-// The client timed one batch's prefill and its decode steps by themselves.
-void TakeTimesOfBatch(const results::Run& run, Unprofiled& load) {
+// This is for clients that time one batch's prefill and its decode steps separately.
+void SetBatchTimes(const results::Run& run, Unprofiled& load) {
   load.batch = run.max_concurrency.value_or(1);
-  // A profile decodes other requests than it prefills.
-  if (!run.max_concurrency) load.least_context = run.decode_context;
-  load.prefill = TimeOf(run.prefill_ms);
+  // `profile` uses different requests for decode and for prefill, so it records the decode context separately.
+  if (!run.max_concurrency) load.min_context = run.decode_context;
+  load.prefill = ToNanos(run.prefill_ms);
   load.prefill_tokens *= *load.batch;
-  load.decode_step = TimeOf(run.decode_step_ms);
+  load.decode_step = ToNanos(run.decode_step_ms);
   const double whole_ms = 1000 * run.duration_s.value_or(0);
   if (!run.prefill_ms || whole_ms < *run.prefill_ms) return;
   load.prefill_share = *run.prefill_ms / whole_ms;
   if (!load.decode_step && load.output_tokens > 1)
-    load.decode_step = TimeOf(whole_ms - *run.prefill_ms, load.tokens_per_step / (load.output_tokens - 1));
+    load.decode_step = ToNanos(whole_ms - *run.prefill_ms, load.tokens_per_step / (load.output_tokens - 1));
 }
 
-void TakeTimesOfRequests(const results::Run& run, Unprofiled& load) {
+void SetServingTimes(const results::Run& run, Unprofiled& load) {
   load.batch = FirstKnown({run.mean_concurrency, run.max_concurrency, run.peak_requests});
-  // The median gap between tokens leaves out the prefills that interrupt a batch. Under speculation, clients differ in
-  // what they call a gap.
+  // The median gap between tokens leaves out the prefills that interrupt a batch. With speculative decoding, clients
+  // differ in what they count as a gap, so the time per output token is used.
   const std::optional<double> per_token =
       load.tokens_per_step > 1 ? FirstKnown({run.tpot.median, run.tpot.mean})
                                : FirstKnown({run.itl.median, run.tpot.median, run.itl.mean, run.tpot.mean});
-  load.decode_step = TimeOf(per_token, load.tokens_per_step);
-  // With more requests at once, the first token also waits for theirs.
-  if (run.max_concurrency == 1) load.prefill = TimeOf(FirstKnown({run.ttft.median, run.ttft.mean}));
+  load.decode_step = ToNanos(per_token, load.tokens_per_step);
+  // With several requests at once, the time to the first token includes other requests' prefill.
+  if (run.max_concurrency == 1) load.prefill = ToNanos(FirstKnown({run.ttft.median, run.ttft.mean}));
 }
 
 bool HasLengths(const results::Run& run) {
   return run.input_tokens && run.output_tokens &&
-         std::max(*run.input_tokens, *run.output_tokens) < kMostTokensOfRequest;
+         std::max(*run.input_tokens, *run.output_tokens) < kMaxRequestTokens;
 }
 
-Unprofiled UnprofiledOf(const results::Run& run) {
+Unprofiled ToUnprofiled(const results::Run& run) {
   Unprofiled load{.input_tokens = *run.input_tokens,
                   .output_tokens = *run.output_tokens,
                   .tokens_per_step = run.tokens_per_step.value_or(1),
-                  .prefill_tokens = *run.input_tokens * (1 - std::min(run.cached_share.value_or(0), kMostCachedShare)),
-                  .least_context = run.input_tokens};
+                  .prefill_tokens = *run.input_tokens * (1 - std::min(run.cached_share.value_or(0), kMaxCachedShare)),
+                  .min_context = run.input_tokens};
   if (run.prefill_ms || run.decode_step_ms || run.decode_context) {
-    TakeTimesOfBatch(run, load);
+    SetBatchTimes(run, load);
   } else {
-    TakeTimesOfRequests(run, load);
+    SetServingTimes(run, load);
   }
   return load;
 }
@@ -87,13 +87,13 @@ std::vector<Unprofiled> ReadUnprofiled(const std::filesystem::path& path) {
   std::vector<std::string> notes;
   results::DropOutdatedRuns(runs, path, notes);
   leave_out([](const results::Run& run) { return run.interrupted; },
-            "is of a run that hung or was interrupted, so its times are not those of the load. Run it to its end.");
+            "is from a run that hung or was interrupted, so its times are not reliable. Run the load to its end.");
   leave_out([](const results::Run& run) { return run.failed_wholly(); },
-            "is of a run in which all requests failed. Run the load again.");
+            "is from a run in which all requests failed. Run the load again.");
   leave_out([](const results::Run& run) { return !HasLengths(run); },
             "holds no benchmark result with the lengths of its requests. Pass the whole file that the client saved.");
   std::vector<Unprofiled> loads(runs.size());
-  std::ranges::transform(runs, loads.begin(), UnprofiledOf);
+  std::ranges::transform(runs, loads.begin(), ToUnprofiled);
   return loads;
 }
 

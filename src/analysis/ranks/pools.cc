@@ -1,19 +1,18 @@
-#include "analysis/ranks/groups.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 
+#include "analysis/ranks/matched_groups.h"
 #include "base/core/pattern.h"
 
 namespace stepscope::ranks {
 namespace {
 
-// What the coordinates of one recording's traces say together.
+// What the coordinates of one recording's traces say about its parallelism.
 struct Layout {
-  bool replicas = false;  // Tensor ranks repeat for each data rank. Under data-parallel attention they do not.
+  bool replicas = false;  // Tensor ranks repeat for each data rank, which they do not with data-parallel attention.
   bool several_data = false;
   bool several_tensor = false;
 };
@@ -35,7 +34,7 @@ std::map<int, Layout> LayoutsOf(const Traces& traces) {
 }
 
 // Every engine gives a tensor group consecutive ranks.
-bool IsRunAround(const std::vector<int>& ranks, int rank) {
+bool IsConsecutiveAround(const std::vector<int>& ranks, int rank) {
   const auto apart = [](std::int64_t a, std::int64_t b) { return b != a + 1; };
   return ranks.size() > 1 && ranks.front() <= rank && rank <= ranks.back() &&
          std::adjacent_find(ranks.begin(), ranks.end(), apart) == ranks.end();
@@ -50,12 +49,12 @@ std::vector<int> TensorGroup(const Digest& digest, int rank) {
   }
   std::vector<int> smallest;
   const auto consider = [&](const std::vector<int>& ranks) {
-    if (IsRunAround(ranks, rank) && (smallest.empty() || ranks.size() < smallest.size())) smallest = ranks;
+    if (IsConsecutiveAround(ranks, rank) && (smallest.empty() || ranks.size() < smallest.size())) smallest = ranks;
   };
   for (const Digest::Kind& kind : digest.kinds) {
     if (kind.type == CollectiveType::kAllReduce || kind.type == CollectiveType::kOther) consider(kind.ranks);
   }
-  // A barrier over the whole world says less than the list of groups does.
+  // If a collective spans the whole world it may be a mere barrier, so the process groups are consulted too.
   const auto wider = [&](const model::ProcessGroup& group) { return group.ranks.size() > smallest.size(); };
   if (!smallest.empty() && std::any_of(digest.groups.begin(), digest.groups.end(), wider)) return smallest;
   for (const model::ProcessGroup& group : digest.groups) consider(group.ranks);
@@ -101,7 +100,7 @@ std::vector<Pool> FindPools(const Traces& traces) {
   for (std::size_t trace = 0; trace < traces.size(); ++trace) {
     const auto& [id, digest] = traces[trace];
     const Layout& layout = layouts.at(id.recording);
-    // Replicas that each count their ranks from 0 never meet, whatever their groups are called.
+    // Replicas that each count their ranks from 0 never communicate, even if their groups have the same names.
     const std::int64_t world = digest->own_rank  ? std::int64_t{id.rank} - *digest->own_rank
                                : layout.replicas ? id.coordinates.data.value_or(0)
                                                  : 0;

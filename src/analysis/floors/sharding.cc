@@ -1,9 +1,8 @@
-#include "analysis/floors/sharing.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "analysis/floors/evidence.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 
@@ -12,12 +11,12 @@ namespace {
 
 using llm::Role;
 
-// 0 where the arguments do not say.
-int SizeOf(const Evidence& evidence, std::string_view setting) {
-  return std::clamp(ParseNumber<int>(evidence.arguments.Setting(setting)).value_or(0), 0, model::kMostRanks);
+// Returns 0 if the server's settings do not give that size.
+int ParallelSize(const Evidence& evidence, std::string_view setting) {
+  return std::clamp(ParseNumber<int>(evidence.settings.Setting(setting)).value_or(0), 0, model::kMostRanks);
 }
 
-// Under plain tensor parallelism, one collective follows attention's output and one ends the layer.
+// With plain tensor parallelism, one collective follows attention's output projection and one ends the layer.
 bool ReducesTwice(const layers::Kind& kind) {
   std::vector<Role> order;
   for (const layers::Kernel& kernel : kind.kernels) {
@@ -34,27 +33,27 @@ bool ShowsPlainTensorParallelism(const Evidence& evidence) {
          std::ranges::all_of(evidence.layers.stages.back().kinds, ReducesTwice);
 }
 
-Sharing ByArguments(const Evidence& evidence, double tensor) {
-  const double data = std::max(1, SizeOf(evidence, "dp"));
-  double groups = std::max(1, SizeOf(evidence, "attention_dp"));
-  if (groups == 1 && evidence.arguments.Setting("dp_inside_tp") == "true") groups = data;
-  Sharing sharing{{std::max(1.0, tensor / groups), tensor, tensor, groups}};
+Sharding ShardingFromSettings(const Evidence& evidence, double tensor) {
+  const double data = std::max(1, ParallelSize(evidence, "dp"));
+  double groups = std::max(1, ParallelSize(evidence, "attention_dp"));
+  if (groups == 1 && evidence.settings.Setting("dp_inside_tp") == "true") groups = data;
+  Sharding sharding{{std::max(1.0, tensor / groups), tensor, tensor, groups}};
   if (evidence.engine != nullptr && evidence.engine->trace.experts_span_replicas) {
-    sharing.shard.experts *= data;
-    sharing.shard.batches *= data;
+    sharding.shard.experts *= data;
+    sharding.shard.batches *= data;
   }
-  // Its arguments say nothing of data-parallel attention, which a file of options may have turned on.
-  const bool silent = groups == 1 && evidence.arguments.Setting("dp").empty() && tensor > 1;
-  sharing.is_sure = !silent || ShowsPlainTensorParallelism(evidence);
-  if (sharing.shard.experts > 1) {
-    sharing.text =
+  // An options file may have turned on data-parallel attention without the settings showing it.
+  const bool dp_not_stated = groups == 1 && evidence.settings.Setting("dp").empty() && tensor > 1;
+  sharding.is_certain = !dp_not_stated || ShowsPlainTensorParallelism(evidence);
+  if (sharding.shard.experts > 1) {
+    sharding.text =
         fmt::format("TP {}{} (from server_args.json)", tensor,
-                    sharing.shard.batches > 1 ? fmt::format(", DP attention {}", sharing.shard.batches) : "");
+                    sharding.shard.batches > 1 ? fmt::format(", DP attention {}", sharding.shard.batches) : "");
   }
-  return sharing;
+  return sharding;
 }
 
-Sharing ByTrace(const Evidence& evidence, int stages) {
+Sharding ShardingFromTrace(const Evidence& evidence, int stages) {
   if (evidence.tables.TimeOf(catalog::Category::kCommunication) == 0) return {};
   const int world = std::max(evidence.ranks, evidence.identity.world_size.value_or(0));
   const double ranks = std::max(1, world / stages);
@@ -63,27 +62,27 @@ Sharing ByTrace(const Evidence& evidence, int stages) {
           world > 1,
           plain,
           plain ? fmt::format("TP {} (from the ranks and their all-reduces)", ranks)
-                : fmt::format("taken to be divided among {} ranks; server_args.json would say", ranks)};
+                : fmt::format("assumed to be divided among {} ranks, since no server_args.json says how", ranks)};
 }
 
 }  // namespace
 
-Sharing FindSharing(const llm::Config& config, const Evidence& evidence) {
-  const int tensor = SizeOf(evidence, "tp"), stages = std::max(1, SizeOf(evidence, "pp"));
-  Sharing sharing = tensor > 0 ? ByArguments(evidence, tensor) : ByTrace(evidence, stages);
+Sharding FindSharding(const llm::Config& config, const Evidence& evidence) {
+  const int tensor = ParallelSize(evidence, "tp"), stages = std::max(1, ParallelSize(evidence, "pp"));
+  Sharding sharding = tensor > 0 ? ShardingFromSettings(evidence, tensor) : ShardingFromTrace(evidence, stages);
   const engines::Coordinates& at = evidence.identity.coordinates;
   const std::size_t all = config.layers.size();
   const auto found = static_cast<std::size_t>(evidence.layers.count.value_or(0));
-  if ((stages == 1 && at.pipeline.value_or(0) == 0) || found >= all) return sharing;
+  if ((stages == 1 && at.pipeline.value_or(0) == 0) || found >= all) return sharding;
 
-  // Engines differ in which stages get the odd layers, so the trace's count is taken.
-  llm::Shard& shard = sharing.shard;
+  // Engines differ in which pipeline stages get the leftover layers, so the count in the trace is used.
+  llm::Shard& shard = sharding.shard;
   const int stage = at.pipeline.value_or(evidence.identity.rank / static_cast<int>(shard.dense) % stages);
   shard.layers = found > 0 ? found : all / stages;
   shard.head = std::ranges::any_of(evidence.tables.stages, [](auto& each) { return each.roles[Role::kLmHead] > 0; });
   shard.first_layer = shard.head ? all - shard.layers : std::min(all - shard.layers, stage * shard.layers);
-  sharing.text += fmt::format("{}{} of the {} layers", sharing.text.empty() ? "" : "; ", shard.layers, all);
-  return sharing;
+  sharding.text += fmt::format("{}{} of the {} layers", sharding.text.empty() ? "" : "; ", shard.layers, all);
+  return sharding;
 }
 
 }  // namespace stepscope::floors

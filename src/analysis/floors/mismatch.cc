@@ -1,8 +1,8 @@
-#include "analysis/floors/fit.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+
+#include "analysis/floors/evidence.h"
 
 namespace stepscope::floors {
 namespace {
@@ -35,13 +35,13 @@ LayerCounts CountLayers(const layers::StageLayers& stage) {
   return counts;
 }
 
-std::string MisfitOfLayers(const llm::Config& config, const llm::Shard& shard, const layers::Result& layers) {
+std::string MismatchOfLayers(const llm::Config& config, const llm::Shard& shard, const layers::Result& layers) {
   const auto stage =
       std::ranges::find_if(layers.stages, [&](const auto& each) { return std::ssize(each.layers) == layers.count; });
-  // With a reason, the count may be too low.
+  // If the layers come with a reason, their count may be too low.
   if (stage == layers.stages.end() || !layers.reason.empty()) return "";
   const LayerCounts wanted = CountLayers(config, shard), found = CountLayers(*stage);
-  // The sequence of kernels shows a layer for each mixer.
+  // Layers that were found from the sequence of kernels are counted by their attention or linear-attention blocks.
   if (found.all != wanted.all && found.all != wanted.attention + wanted.linear)
     return fmt::format("it has {}, and the trace has {}", FormatCount(wanted.all, "layer"), found.all);
   const auto differ = [](const char* kind, std::int64_t in_config, std::int64_t in_trace) {
@@ -52,12 +52,12 @@ std::string MisfitOfLayers(const llm::Config& config, const llm::Shard& shard, c
   return all_recognised && found.linear != wanted.linear ? differ("linear attention", wanted.linear, found.linear) : "";
 }
 
-std::string MisfitOfShapes(const llm::Config& config, const roofline::Result& roofline) {
+std::string MismatchOfShapes(const llm::Config& config, const roofline::Result& roofline) {
   std::int64_t gemms = 0;
   for (const roofline::Entry& entry : roofline.entries) {
     if (!entry.k || !entry.n || entry.batch > 1) continue;
     ++gemms;
-    // Two weights of four bits may be recorded as one element.
+    // Two 4-bit weights may be recorded as one element.
     for (const std::int64_t side : {*entry.k, 2 * *entry.k, *entry.n}) {
       if (static_cast<double>(side) == config.hidden) return "";
     }
@@ -67,9 +67,9 @@ std::string MisfitOfShapes(const llm::Config& config, const roofline::Result& ro
 
 }  // namespace
 
-std::string FindMisfit(const llm::Config& config, const llm::Shard& shard, const Evidence& evidence) {
-  const std::string misfit = MisfitOfLayers(config, shard, evidence.layers);
-  return misfit.empty() ? MisfitOfShapes(config, evidence.roofline) : misfit;
+std::string FindMismatch(const llm::Config& config, const llm::Shard& shard, const Evidence& evidence) {
+  const std::string mismatch = MismatchOfLayers(config, shard, evidence.layers);
+  return mismatch.empty() ? MismatchOfShapes(config, evidence.roofline) : mismatch;
 }
 
 }  // namespace stepscope::floors

@@ -1,0 +1,68 @@
+#include "diagnosis/deployment/server.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/core/resources.h"
+#include "base/core/toml_reader.h"
+#include "diagnosis/results/server_settings.h"
+#include "knowledge/engines/server_traits.h"
+#include "knowledge/engines/trace_traits.h"
+
+namespace stepscope::deployment {
+
+std::string ServerSettings::Value(const std::string& key) const {
+  const auto found = values.find(key);
+  return found == values.end() || found->second == "null" ? "" : found->second;
+}
+
+std::string ServerSettings::Setting(std::string_view name) const {
+  const std::string* best = nullptr;  // The least nested key wins, because a draft model has the same keys.
+  for (const engines::Engine& engine : engines::AllEngines()) {
+    const auto source = engine.server.settings.find(name);
+    if (source == engine.server.settings.end()) continue;
+    for (const auto& [key, value] : values) {
+      const bool matches = std::ranges::count(source->second.keys, key.substr(key.rfind('.') + 1)) > 0;
+      if (matches && (best == nullptr || std::ranges::count(key, '.') < std::ranges::count(*best, '.'))) best = &key;
+    }
+  }
+  return best != nullptr ? Value(*best) : "";
+}
+
+Server DescribeServer(const Json& info) {
+  Server server{.settings = {results::FlattenServerInfo(info)}};
+  for (const engines::Engine& engine : engines::AllEngines()) {
+    for (const std::string& key : engine.trace.model_keys) {
+      if (server.model.empty()) server.model = server.settings.Value(key);
+    }
+    const auto is_engine_key = [&](const auto& entry) { return engine.trace.argument_keys.FoundIn(entry.first); };
+    if (std::ranges::any_of(server.settings.values, is_engine_key)) server.engine = &engine;
+  }
+  if (const auto* stated = engines::FindTracedEngine(server.settings.Value("engine"))) server.engine = stated;
+  server.role = FindServerRole(server.settings, false);
+  return server;
+}
+
+std::optional<ServerRole> FindServerRole(const ServerSettings& settings, bool runs_both_stages) {
+  static const std::map<std::string, Pattern> patterns = [] {
+    std::map<std::string, Pattern> read;
+    TableReader::Parse({"server_roles.toml", ResourceContent("server_roles.toml")}, [&](const TableReader& table) {
+      for (const char* key : {"unified", "prefill", "decode", "ambiguous"})
+        read[key] = table.Expression(key, Pattern::Case::kSensitive);
+    });
+    return read;
+  }();
+  for (const auto& [role, pattern] : patterns) {
+    for (const auto& [key, value] : settings.values) {
+      if (pattern.FoundIn(fmt::format("{}={}", key, value))) return ParseEnum<ServerRole>(role);
+    }
+  }
+  return runs_both_stages ? std::optional(ServerRole::kUnified) : std::nullopt;
+}
+
+bool ServeSameModel(const Server& a, const Server& b) {
+  return a.model == b.model && (!a.model_config || !b.model_config || a.model_config->config == b.model_config->config);
+}
+
+}  // namespace stepscope::deployment
