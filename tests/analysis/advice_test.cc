@@ -288,7 +288,8 @@ TEST(Findings, WithNoneTheReportSaysHowMuchWasNotJudged) {
   const Json report = TriageOf(Steps().Add("step[DECODE bs=8]", 3, 4, {{"gemm", 75}, {"rms_norm_kernel", 25}}));
   EXPECT_THAT(report["findings"], IsEmpty());
   EXPECT_EQ(report["traces"][0]["stages"][0]["not_judged_ns"], 300'000);
-  EXPECT_THAT(report["notes"][0]["message"], AllOf(HasSubstr("75.0% of a decode step could not be checked"), HasSubstr("shapes")));
+  EXPECT_THAT(report["notes"][0]["message"],
+              AllOf(HasSubstr("75.0% of a decode step could not be checked"), HasSubstr("shapes")));
 }
 
 }  // namespace

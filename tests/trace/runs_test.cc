@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "base/core/files.h"
+#include "base/core/text.h"
 #include "base/io/gzip_writer.h"
 #include "tests/support/reports.h"
 
@@ -109,6 +110,161 @@ TEST(Folders, AnUnusableRankIsNamedAndTheRestReported) {
   EXPECT_THAT(Each(report["warnings"], "code"), ElementsAre("unreadable_file", "missing_ranks"));
   EXPECT_THAT(report["missing_ranks"], ElementsAre(1, 2));
   EXPECT_EQ(RunStepscope({"triage", folder.path(), "--strict"}).status, 2);
+}
+
+// Writes a generated server's traces, model config and server_args.json, with `settings` added to the last.
+void WriteServer(const std::filesystem::path& folder, synth::Options options, const Json& settings) {
+  options.model_config = true;
+  std::filesystem::create_directories(folder);
+  synth::WriteRun(options, folder);
+  Json arguments = Json::parse(ReadFile(folder / "server_args.json"));
+  arguments.update(settings);
+  WriteFileAtomically(folder / "server_args.json", arguments.dump());
+}
+
+// The server's entries of a report, without the fields that depend on what else is in the run.
+Json EntriesOf(Json entries, const std::string& server) {
+  entries = Where(entries, "server", '"' + server + '"');
+  for (Json& entry : entries) {
+    for (const char* key : {"server", "trace", "title"}) entry.erase(key);
+  }
+  return entries;
+}
+
+// Each server must get exactly the figures and the advice that it gets when its folder is read alone.
+void ExpectSameAsAlone(const std::filesystem::path& parent, const std::vector<std::string>& names) {
+  for (const char* command : {"triage", "explain"}) {
+    const Json all = Report(command, {parent});
+    ASSERT_EQ(Each(all["servers"], "name"), names);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const Json alone = Report(command, {parent / names[i]});
+      EXPECT_EQ(EntriesOf(all["traces"], names[i]), EntriesOf(alone["traces"], "server"));
+      for (const char* key : {"model", "role", "missing_ranks"})
+        EXPECT_EQ(all["servers"][i][key], alone["servers"][0][key]);
+      if (all.contains("findings")) {
+        EXPECT_EQ(EntriesOf(all["findings"], names[i]), EntriesOf(alone["findings"], "server"));
+        EXPECT_TRUE(alone["traces"][0]["stages"][0]["floor_ns"].is_number());
+      } else if (!alone["ranks"].is_null()) {
+        EXPECT_EQ(all["servers"][i]["ranks"]["stages"], alone["ranks"]["stages"]);
+      }
+    }
+  }
+}
+
+TEST(Servers, PrefillAndDecodeServersKeepTheirOwnSettings) {
+  const TemporaryFolder folder;
+  WriteServer(folder.path() / "prefill", {.layers = synth::Layers(2), .steps = synth::Steps(3, 0), .tensor = 2},
+              {{"disaggregation_mode", "prefill"}});
+  WriteServer(folder.path() / "decode", {.layers = synth::Layers(2), .steps = synth::Steps(0, 4), .graph = false},
+              {{"disaggregation_mode", "decode"}});
+  ExpectSameAsAlone(folder.path(), {"decode", "prefill"});
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_THAT(Each(report["servers"], "role"), ElementsAre("decode", "prefill"));
+  EXPECT_EQ(report["model"], "synthetic/Qwen3-like");
+  EXPECT_THAT(report["warnings"], IsEmpty());
+  EXPECT_THAT(Each(report["findings"], "title"), Contains(testing::EndsWith("a decode step on server decode")));
+}
+
+TEST(Servers, ReplicasAreNeverComparedAndEachIsCheckedForMissingRanks) {
+  const TemporaryFolder folder;
+  const synth::Options options{.layers = synth::Layers(2), .steps = synth::Steps(0, 4), .tensor = 2};
+  // Replicas in containers report the same port.
+  for (const char* name : {"a", "b"}) WriteServer(folder.path() / name, options, {{"port", 30000}});
+  std::filesystem::remove(Report("triage", {folder.path() / "a"})["traces"][0]["path"].get<std::string>());
+  ExpectSameAsAlone(folder.path(), {"a", "b"});
+  const Json report = Report("explain", {folder.path()});
+  EXPECT_THAT(report["servers"][0]["missing_ranks"], ElementsAre(0));
+  EXPECT_TRUE(report["servers"][0]["ranks"].is_null());
+  EXPECT_THAT(Each(report["warnings"], "message"), ElementsAre(testing::StartsWith("Server a: of 2 ranks")));
+}
+
+TEST(Servers, AConfigOrBenchmarkIsNotAppliedToAnotherModel) {
+  const TemporaryFolder folder;
+  WriteServer(folder.path() / "large", {.layers = synth::Layers(4)}, Json::object());
+  WriteServer(folder.path() / "small", {.layers = synth::Layers(2)}, Json::object());
+  ExpectSameAsAlone(folder.path(), {"large", "small"});
+  const std::string result = folder.Write(
+      "result.json", R"({"schema": "stepscope.unprofiled/1", "input_tokens": 9, "output_tokens": 9, "prefill_ns": 9})");
+  const Json report = Report(
+      "triage", {folder.path(), "--benchmark", result, "--model-config", folder.path() / "large/synthetic/Qwen3-like"});
+  EXPECT_EQ(report["traces"], Report("triage", {folder.path()})["traces"]);
+  EXPECT_THAT(Each(report["notes"], "message"), Contains(HasSubstr("Server small: --benchmark was not used")));
+}
+
+TEST(Servers, TheNodesOfOneServerStayTogether) {
+  const TemporaryFolder folder;
+  for (const int node : {0, 1}) {
+    folder.Write(fmt::format("node{0}/17.5-TP-{0}.trace.json", node), OneKernel(node, 2));
+    folder.Write(fmt::format("node{}/server_args.json", node),
+                 Json{{"model_path", "m"}, {"nnodes", 2}, {"node_rank", node}, {"port", 30000 + node}}.dump());
+  }
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_THAT(Each(report["servers"], "model"), ElementsAre("m"));
+  EXPECT_THAT(Each<int>(report["traces"], "rank"), ElementsAre(0, 1));
+  EXPECT_THAT(report["warnings"], IsEmpty());
+}
+
+TEST(Servers, RolesComeFromSettingsOrFromSeeingBothStages) {
+  const std::pair<const char*, const char*> cases[] = {
+      {R"({"kv_transfer_config": {"kv_role": "kv_consumer"}})", "decode"},
+      {R"({"kv_transfer_config": {"kv_role": "kv_both"}})", ""},
+      {"{}", "unified"}};
+  for (const auto& [settings, role] : cases) {
+    const TemporaryFolder folder;
+    folder.Write("17.5-TP-0-EXTEND.trace.json", OneKernel(0, 1, "step[EXTEND bs=1 toks=4]"));
+    folder.Write("17.5-TP-0-DECODE.trace.json", OneKernel(0, 1));
+    folder.Write("server_args.json", settings);
+    EXPECT_THAT(Each(Report("triage", {folder.path()})["servers"], "role"), ElementsAre(role)) << settings;
+  }
+}
+
+// Writes what `profile` leaves after a sweep of two loads.
+void WriteSweep(const TemporaryFolder& folder, const std::string& name, const char* url, int time) {
+  Json captures;
+  for (const int load : {1, 8}) {
+    const std::string place = fmt::format("concurrency-{}", load);
+    const std::string trace = fmt::format("{}/{}.5-TP-0.trace.json", place, 1770000000 + time + load);
+    folder.Write(name + "/" + trace, OneKernel(0, 1));
+    captures.push_back({{"folder", place}, {"traces", Json::array({trace})}});
+  }
+  folder.Write(name + "/server_args.json", R"({"model_path": "m"})");
+  folder.Write(name + "/manifest.json",
+               Json{{"schema", "stepscope.manifest/1"}, {"server", {{"url", url}, {"captures", captures}}}}.dump());
+}
+
+TEST(Manifest, RenamingAProfilesFoldersChangesNothing) {
+  const TemporaryFolder folder;
+  WriteSweep(folder, "run", "http://127.0.0.1:1", 0);
+  const std::string before = Report("triage", {folder.path() / "run"}).dump();
+  std::filesystem::rename(folder.path() / "run", folder.path() / "decode");
+  for (const std::string load : {"1", "8"})
+    std::filesystem::rename(folder.path() / "decode" / ("concurrency-" + load),
+                            folder.path() / "decode" / ("c" + load));
+  const Json after = Report("triage", {folder.path() / "decode"});
+  EXPECT_EQ(Replaced(after.dump(), "/decode/c", "/run/concurrency-"), before);
+  EXPECT_EQ(after["traces"].size(), 2);
+  EXPECT_EQ(after["model"], "m");
+  EXPECT_THAT(RunStepscope({"triage", folder.path() / "decode"}).out, HasSubstr("at concurrency 8"));
+}
+
+TEST(Manifest, OnlyTheNewestProfileOfEachServerIsRead) {
+  const TemporaryFolder folder;
+  WriteSweep(folder, "a-new", "http://127.0.0.1:1", 100);
+  WriteSweep(folder, "a-old", "http://127.0.0.1:1", 0);
+  WriteSweep(folder, "b", "http://127.0.0.1:2", 50);
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_THAT(Each(report["traces"], "server"), ElementsAre("a-new", "a-new", "b", "b"));
+  EXPECT_THAT(Each(report["warnings"], "message"), ElementsAre(HasSubstr("a-old")));
+}
+
+TEST(Manifest, ADamagedOneIsIgnored) {
+  for (const char* text :
+       {"{", "[]", R"({"schema": "stepscope.manifest/1", "server": {"captures": [{"traces": [1, "", "/"]}, 2]}})"}) {
+    const TemporaryFolder folder;
+    WriteSweep(folder, "run", "", 0);
+    folder.Write("run/manifest.json", text);
+    EXPECT_EQ(Report("triage", {folder.path() / "run"})["traces"].size(), 2) << text;
+  }
 }
 
 TEST(Engine, ComesFromTheFileNameOnlyWhereContentIsSilent) {

@@ -7,8 +7,8 @@
 #include "analysis/layers/layers.h"
 #include "analysis/roofline/roofline.h"
 #include "analysis/steps/steps.h"
-#include "trace/runs/run.h"
 #include "knowledge/llm/cost.h"
+#include "trace/runs/run.h"
 
 // The inputs of a floor, and the functions that derive from them what the formulas need.
 namespace stepscope::floors {

@@ -24,9 +24,7 @@ std::optional<double> PeakRate(const catalog::Gpu& gpu, const std::vector<std::s
 
 Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<catalog::Gpu>& gpu) {
   // One terabyte or teraflop per second is 1,000 per nanosecond.
-  const auto nanos = [](double count_over_rate) {
-    return std::llround(std::min(count_over_rate / 1e3, kMaxFloor));
-  };
+  const auto nanos = [](double count_over_rate) { return std::llround(std::min(count_over_rate / 1e3, kMaxFloor)); };
   Bound bound{demand.bytes, has_tokens ? std::optional(demand.total_flops()) : std::nullopt};
   if (!gpu) return bound;
   bound.by_bytes = nanos(demand.bytes / gpu->memory_tb_per_s);
@@ -104,8 +102,8 @@ class StageMeasurer {
     if (size.tokens && sharding_.shard.dense > 1 && sharding_.shard.batches == 1 && sharding_.is_certain)
       floor_.sent_bytes = AllReduceBytes(config_, sharding_.shard, *size.tokens);
     floor_.is_certain = config_.is_known && sharding_.is_certain && size.tokens && !stage_.speculative &&
-                     evidence_.layers.count && evidence_.layers.reason.empty() && evidence_.steps.has_steps() &&
-                     floor_.lengths_mismatch.empty();
+                        evidence_.layers.count && evidence_.layers.reason.empty() && evidence_.steps.has_steps() &&
+                        floor_.lengths_mismatch.empty();
     floor_.ladder = SplitStepAboveFloor(floor_, stage_.budget);
     AddNotes();
     return std::move(floor_);
@@ -153,7 +151,8 @@ class StageMeasurer {
     for (const auto& [format, bytes] : cost.formats) part.bytes_in_16_bits += format == config_.plain.name ? bytes : 0;
     if (!IsMixer(role) && part.bytes_in_16_bits == cost.strict.bytes &&
         WorkOfRole(tables_, role).width == passes::Width::kNarrower) {
-      mismatch_ = fmt::format("it has {} in {}, and the trace runs quantised kernels there", Describe(role), part.format);
+      mismatch_ =
+          fmt::format("it has {} in {}, and the trace runs quantised kernels there", Describe(role), part.format);
     }
     const Bound strict = ToBound(cost.strict);
     if (!IsMixer(role)) whole_ += cost.strict;
@@ -161,8 +160,9 @@ class StageMeasurer {
       const std::string excess = fmt::format("{} takes {}, less than the {} that its bytes and FLOP need",
                                              EnumName(role), FormatDuration(part.own), FormatDuration(*strict.time()));
       if (IsMixer(role) && sized_.is_from_flags) {
-        floor_.lengths_mismatch = fmt::format("In a {} step, {}. Check --batch and --context, because the floor depends on them.",
-                                   EnumName(stage_.stage), excess);
+        floor_.lengths_mismatch =
+            fmt::format("In a {} step, {}. Check --batch and --context, because the floor depends on them.",
+                        EnumName(stage_.stage), excess);
       } else {
         floor_.is_complete = false;
         floor_.notes.push_back(fmt::format(
@@ -182,8 +182,7 @@ class StageMeasurer {
     if (const std::string_view key = MissingKey(config_, role); unknown == llm::Unknown::kArchitecture && !key.empty())
       return fmt::format("the config has no {}", key);
     if (unknown == llm::Unknown::kQuantization)
-      return fmt::format("the format of the config's quantisation ({}) is not known",
-                         config_.quantization.method());
+      return fmt::format("the format of the config's quantisation ({}) is not known", config_.quantization.method());
     if (unknown == llm::Unknown::kArchitecture)
       return fmt::format("the formulas for a model of type {} are not known",
                          config_.type.empty() ? "(none)" : config_.type);
@@ -203,8 +202,8 @@ class StageMeasurer {
     }
     const Part* attention = floor_.Find(Role::kAttention);
     if (floor_.cache_is_assumed && attention != nullptr && attention->strict) {
-      floor_.notes.push_back(
-          fmt::format("The KV cache is assumed to be {}, since no server_args.json gives its type.", attention->format));
+      floor_.notes.push_back(fmt::format("The KV cache is assumed to be {}, since no server_args.json gives its type.",
+                                         attention->format));
     }
     if (const Part* experts = floor_.Find(Role::kExperts);
         experts != nullptr && experts->even && experts->own > 0 && experts->even->time() > experts->own) {
@@ -214,7 +213,8 @@ class StageMeasurer {
     if (!floor_.lengths_mismatch.empty()) floor_.notes.push_back(floor_.lengths_mismatch);
     if (stage_.speculative)
       floor_.notes.emplace_back("The floor leaves out the draft model, but the measured times include it.");
-    if (!evidence_.layers.count) floor_.notes.emplace_back("No layers were found, so the config was not checked against the trace.");
+    if (!evidence_.layers.count)
+      floor_.notes.emplace_back("No layers were found, so the config was not checked against the trace.");
   }
 
   const llm::Config& config_;
@@ -257,7 +257,8 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
                                         config.path, mismatch),
                   .is_mismatch = true};
   };
-  if (const std::string mismatch = FindMismatch(config, sharding.shard, evidence); !mismatch.empty()) return refuse(mismatch);
+  if (const std::string mismatch = FindMismatch(config, sharding.shard, evidence); !mismatch.empty())
+    return refuse(mismatch);
   if (!sharding.is_known) {
     return {.config = config.path,
             .reason =

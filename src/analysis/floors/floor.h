@@ -28,27 +28,27 @@ struct Part {
   llm::Role role = llm::Role::kNone;
   Nanos own = 0;
   std::optional<Bound> strict;  // Empty if not known. It is 0 for a role that reads no weights.
-  std::optional<Bound> even;  // With even routing, only for the experts.
-  std::string format;  // The format of most of its bytes.
+  std::optional<Bound> even;    // With even routing, only for the experts.
+  std::string format;           // The format of most of its bytes.
   double bytes_in_16_bits = 0;
 };
 
 struct StageFloor {
   timeline::Stage stage = timeline::Stage::kOther;
   Nanos step = 0;
-  Bound strict;  // The sum of the parts that are known.
-  std::optional<Bound> even;  // With even routing, only for a model with experts.
+  Bound strict;                      // The sum of the parts that are known.
+  std::optional<Bound> even;         // With even routing, only for a model with experts.
   std::vector<Part> parts;           // In the order of a forward pass.
-  Nanos unplaced = 0;  // The own time of kernels that have no role.
+  Nanos unplaced = 0;                // The own time of kernels that have no role.
   std::optional<double> sent_bytes;  // What all-reduces send. The floor does not include it.
   std::optional<double> batch, tokens, context;
   std::string size;  // The step's size in words, or empty.
   bool is_complete = true;
   bool has_exact_lengths = false;
-  bool cache_is_assumed = false;  // Neither the settings nor the kernels' names give the KV cache's type.
-  bool is_certain = false;  // No other assumption could make a role look slower than it is.
+  bool cache_is_assumed = false;   // Neither the settings nor the kernels' names give the KV cache's type.
+  bool is_certain = false;         // No other assumption could make a role look slower than it is.
   std::vector<std::string> notes;  // What is left out, and what would supply it.
-  std::string lengths_mismatch;  // Explains how the trace contradicts the user's lengths, if it does.
+  std::string lengths_mismatch;    // Explains how the trace contradicts the user's lengths, if it does.
   // Divides the step into floor, routing, above_floor, other_kernels, communication and idle, in that order.
   std::vector<steps::BudgetPart> ladder;
 
@@ -58,9 +58,9 @@ struct StageFloor {
 };
 
 struct Result {
-  std::string config;  // The config's path.
-  std::string sharding;  // How the ranks divide the model, or empty for one rank.
-  std::string reason;  // A sentence that says why there are no stages or no times.
+  std::string config;        // The config's path.
+  std::string sharding;      // How the ranks divide the model, or empty for one rank.
+  std::string reason;        // A sentence that says why there are no stages or no times.
   bool is_mismatch = false;  // The config is not that of the traced model.
   std::vector<StageFloor> stages;
 };

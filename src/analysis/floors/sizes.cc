@@ -61,7 +61,8 @@ SizedStep SizeOfDecode(const steps::StageSummary& stage, const Evidence& evidenc
   llm::StepSize& size = step.size;
   // A client counts the requests of all replicas, so its batch applies only if there is one replica.
   const bool one_replica = !evidence.identity.coordinates.data || unprofiled == nullptr;
-  if (!size.batch && unprofiled != nullptr && one_replica && unprofiled->batch >= 1) size.batch = std::floor(*unprofiled->batch);
+  if (!size.batch && unprofiled != nullptr && one_replica && unprofiled->batch >= 1)
+    size.batch = std::floor(*unprofiled->batch);
   if (!size.batch) return step;
   size.tokens = size.tokens.value_or(*size.batch);
   step.text = Counted(*size.batch, "request");

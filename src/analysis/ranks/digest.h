@@ -26,14 +26,14 @@ struct Digest {
   struct Kind {
     Row kernel = 0;
     CollectiveType type = CollectiveType::kOther;
-    std::string signature;  // It is the same on all members of the group.
-    std::string group;  // The process group's name, if the launch has arguments.
+    std::string signature;   // It is the same on all members of the group.
+    std::string group;       // The process group's name, if the launch has arguments.
     std::vector<int> ranks;  // The group's members, if known.
   };
   struct Collective {
     Nanos end = 0;       // Since the epoch, by this host's clock.
     Nanos duration = 0;  // Its own time.
-    Nanos queued = 0;  // The time from its launch to its start.
+    Nanos queued = 0;    // The time from its launch to its start.
     Row kind = 0;
     Row step = kNoRow;
   };
@@ -45,8 +45,8 @@ struct Digest {
     Stage stage = Stage::kOther;
     Nanos start = 0;  // On the file's own clock.
     Nanos span = 0, period = 0;
-    Nanos compute = 0;  // The time in which any kernel other than a collective ran.
-    Nanos host_idle = 0;  // The time in which the device waited for the host.
+    Nanos compute = 0;                // The time in which any kernel other than a collective ran.
+    Nanos host_idle = 0;              // The time in which the device waited for the host.
     bool incomplete = false;          // The file lacks some of its work.
     std::vector<KernelTime> kernels;  // All except collectives.
   };
@@ -55,7 +55,7 @@ struct Digest {
     Nanos total = 0;
   };
 
-  bool on_host = false;  // The model ran on the CPU, so operators take the place of kernels.
+  bool on_host = false;         // The model ran on the CPU, so operators take the place of kernels.
   std::optional<int> own_rank;  // The rank that the trace states. Each replica may count from 0.
   std::vector<model::ProcessGroup> groups;
   Nanos began = 0;  // The time of its first call or GPU event, on the clock of Collective::end.

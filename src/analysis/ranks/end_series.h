@@ -26,11 +26,11 @@ using EndSeries = std::vector<End>;  // In order of end, and never empty.
 struct Match {
   std::vector<std::pair<std::size_t, std::size_t>> pairs;  // Indices into the two series, in rising order.
   std::size_t possible = 0;  // The number of pairs that the time recorded by both could hold.
-  bool by_order = false;  // The end times did not agree, so order was used.
+  bool by_order = false;     // The end times did not agree, so order was used.
 };
 
 struct Prior {
-  bool same_group = false;  // The two ranks are known to be partners.
+  bool same_group = false;      // The two ranks are known to be partners.
   std::optional<Nanos> offset;  // The second clock minus the first, from other collectives.
 };
 

@@ -45,7 +45,7 @@ struct Clock {
 
 struct Matching {
   std::vector<MatchedGroup> groups;  // The one with the most rows comes first.
-  std::vector<Clock> clocks;  // One for each trace. The reference is the first trace that collectives tie it to.
+  std::vector<Clock> clocks;         // One for each trace. The reference is the first trace that collectives tie it to.
 };
 
 // Divides each pool into groups: the member with the most collectives starts a group, and each other member joins if

@@ -164,7 +164,8 @@ void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, 
   }
   if (!unmatched.empty() && !matched.empty()) {
     result.caveats.push_back(
-        fmt::format("Some collectives of {} are in no other trace, so they are not split into transfer and waiting.", NameRanks(unmatched)));
+        fmt::format("Some collectives of {} are in no other trace, so they are not split into transfer and waiting.",
+                    NameRanks(unmatched)));
   }
   const auto latest = std::max_element(waits.begin(), waits.end(), [](const Waits& a, const Waits& b) {
     return a.before_recording < b.before_recording;

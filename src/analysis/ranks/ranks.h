@@ -18,9 +18,9 @@ namespace stepscope::ranks {
 // The own time of communication kernels.
 struct Times {
   Nanos transfer = 0;   // After the last rank had arrived.
-  Nanos wait = 0;  // Before the last rank had arrived.
+  Nanos wait = 0;       // Before the last rank had arrived.
   Nanos unmatched = 0;  // No other trace shows the collective, so it cannot be split.
-  Nanos one_way = 0;  // Sends, receives and broadcasts, including pipeline bubbles. These are never split.
+  Nanos one_way = 0;    // Sends, receives and broadcasts, including pipeline bubbles. These are never split.
 
   Nanos collective() const { return transfer + wait + unmatched + one_way; }
   Times& operator+=(const Times& other);
@@ -33,8 +33,8 @@ struct Rank {
   engines::Coordinates coordinates;
   Times times;
   std::int64_t matched = 0;  // The number of matched collectives.
-  std::int64_t last = 0;  // The number at which it arrived last.
-  Nanos caused = 0;  // The time in which all other ranks of a group waited for it alone.
+  std::int64_t last = 0;     // The number at which it arrived last.
+  Nanos caused = 0;          // The time in which all other ranks of a group waited for it alone.
 };
 
 // One rank's means per step. Only steps with matched collectives count, unless there are none.
@@ -55,7 +55,7 @@ struct StageRanks {
   Stage stage = Stage::kOther;
   std::vector<StageRank> ranks;
   std::vector<CollectiveKernel> collectives;  // Largest first.
-  Nanos recoverable = 0;  // The saving per step if the straggler kept pace, or 0 without one.
+  Nanos recoverable = 0;                      // The saving per step if the straggler kept pace, or 0 without one.
 };
 
 // Ranks whose collectives were matched with each other.
@@ -93,7 +93,7 @@ struct Straggler {
   Nanos extra_compute = 0, extra_host_idle = 0;
   std::vector<Imbalance> kernels;   // Largest excess first.
   std::vector<Digest::Site> sites;  // Empty without Python stacks.
-  std::string culprit;  // The first of `sites` if it explains the extra host time, or else empty.
+  std::string culprit;              // The first of `sites` if it explains the extra host time, or else empty.
 };
 
 // One trace's steps, for the heat map and for aligning timelines.

@@ -122,8 +122,8 @@ bool IsStraggler(const Candidate& candidate, const Candidates& candidates) {
   const Candidate& runner_up = RunnerUpOf(candidate, candidates);
   bool matters = Share(MarginOf(candidate, runner_up), candidate.all.period) >= kMinShare;
   for (const auto& [stage, tally] : candidate.stages) {
-    matters |= tally.steps >= kMinStageSteps &&
-               Share(tally.caused - runner_up.In(stage).caused, tally.period) >= kMinShare;
+    matters |=
+        tally.steps >= kMinStageSteps && Share(tally.caused - runner_up.In(stage).caused, tally.period) >= kMinShare;
   }
   const bool steady = MarginIsSteady(candidate, runner_up);
   return HasEvidence(candidate) && !MarginIsInDoubt(candidate, runner_up) && matters &&
@@ -240,8 +240,9 @@ std::string ExplainNoStraggler(const Candidate& top, const Candidates& candidate
                                   })->second;
   const Candidate& runner_up = RunnerUpOf(top, candidates);
   if (Share(top.all.caused, top.all.period) >= kMinShare && MarginIsInDoubt(top, runner_up)) {
-    return fmt::format("the others wait for rank {} in a few collectives, but more time is in collectives that could not be matched.",
-                       top.rank);
+    return fmt::format(
+        "the others wait for rank {} in a few collectives, but more time is in collectives that could not be matched.",
+        top.rank);
   }
   if (waiting(most_waiting) < kBalancedShare) {
     return fmt::format("the ranks are in balance. None waits for more than {} of its step time.",
@@ -263,7 +264,7 @@ std::string ExplainNoStraggler(const Candidate& top, const Candidates& candidate
 }  // namespace
 
 void FindStraggler(const Traces& traces, const std::vector<MatchedGroup>& matched, const std::vector<Waits>& waits,
-                const Contrasts& contrasts, Result& result) {
+                   const Contrasts& contrasts, Result& result) {
   const Candidates candidates = TallyRanks(traces, matched, waits);
   if (candidates.empty()) {
     result.verdict = "Inconclusive: " + ExplainNoMatches(result);

@@ -13,6 +13,6 @@ namespace stepscope::ranks {
 // the straggler only if its charge is well above that of the runner-up in its groups, and the margin between them is a
 // noticeable share of the step. Its extra compute and host time then give the cause.
 void FindStraggler(const Traces& traces, const std::vector<MatchedGroup>& matched, const std::vector<Waits>& waits,
-                const Contrasts& contrasts, Result& result);
+                   const Contrasts& contrasts, Result& result);
 
 }  // namespace stepscope::ranks

@@ -13,7 +13,7 @@ struct Waits {
     bool last = false;
     Nanos wait = 0;
     Nanos caused = 0;  // For the last rank to arrive, how long after the previous rank it arrived.
-    Nanos slack = 0;  // How much sooner the transfer could have begun, given when the other ranks launched it.
+    Nanos slack = 0;   // How much sooner the transfer could have begun, given when the other ranks launched it.
   };
   struct Step {
     bool matched = false;

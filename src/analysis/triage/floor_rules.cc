@@ -94,15 +94,16 @@ void FindSlowRoles(RuleContext& stage) {
     const double left = slow.share_of_peak / best->share_of_peak + kLaunchLatency / slow.launch;
     if (best == &slow || left > kMaxRemainingShare) continue;
     const bool by_memory = slow.bound->is_memory_bound();
-    Finding finding{
-        .kind = Kind::kRate,
-        .title = fmt::format("The kernels of {} are far less efficient than others in {}", Describe(role), stage.StepName()),
-        .evidence = fmt::format("They take {}, and their floor is {}{}. That is {} of the peak {}, while {} reaches {}.{}",
-                                stage.TimeAndShare(slow.part->own), FormatDuration(*slow.bound->time()),
-                                slow.part->even && by_memory ? " with even routing, which reads the most experts" : "",
-                                FormatShare(slow.share_of_peak), by_memory ? "bandwidth" : "FLOP rate",
-                                Describe(best->part->role), FormatShare(best->share_of_peak), stage.HostBoundCaveat()),
-        .subject = std::string(EnumName(role))};
+    Finding finding{.kind = Kind::kRate,
+                    .title = fmt::format("The kernels of {} are far less efficient than others in {}", Describe(role),
+                                         stage.StepName()),
+                    .evidence = fmt::format(
+                        "They take {}, and their floor is {}{}. That is {} of the peak {}, while {} reaches {}.{}",
+                        stage.TimeAndShare(slow.part->own), FormatDuration(*slow.bound->time()),
+                        slow.part->even && by_memory ? " with even routing, which reads the most experts" : "",
+                        FormatShare(slow.share_of_peak), by_memory ? "bandwidth" : "FLOP rate",
+                        Describe(best->part->role), FormatShare(best->share_of_peak), stage.HostBoundCaveat()),
+                    .subject = std::string(EnumName(role))};
     using enum engines::RemedyKind;
     stage.SetRemedy(role == Role::kAttention ? kAttentionKernels
                     : role == Role::kExperts ? kExpertKernels
@@ -148,7 +149,8 @@ void FindUnquantisedModules(RuleContext& stage) {
     finding.evidence = fmt::format(
         "The kernels of {} multiply 16-bit weights, going by their names, and take {} of {}. Other kernels, such as "
         "{}, read quantised weights. The saving assumes 8-bit weights.{}",
-        Join(finding.rows, " and "), stage.TimeAndShare(own), stage.StepName(), example->label, stage.HostBoundCaveat());
+        Join(finding.rows, " and "), stage.TimeAndShare(own), stage.StepName(), example->label,
+        stage.HostBoundCaveat());
     stage.SetRemedy(engines::RemedyKind::kQuantiseModule, finding);
     finding.action += kCheckAccuracy;
     stage.AddFinding(ledger, kMinLossyShare, std::move(finding));
@@ -162,9 +164,10 @@ void FindCacheReads(RuleContext& stage) {
   // Even routing reads the most weights, so this gives a lower bound on the cache's share.
   const double all = floor->even.value_or(floor->strict).bytes;
   if (!floor->is_complete || cache->strict->bytes < kDominantCacheShare * all) return;
-  const std::string evidence = fmt::format(
-      "Attention reads {}{} of the {} that the step reads. The cache is in {}, and attention takes {}.", floor->has_exact_lengths ? "" : "at least ",
-      FormatSize(cache->strict->bytes), FormatSize(all), cache->format, stage.TimeAndShare(cache->own));
+  const std::string evidence =
+      fmt::format("Attention reads {}{} of the {} that the step reads. The cache is in {}, and attention takes {}.",
+                  floor->has_exact_lengths ? "" : "at least ", FormatSize(cache->strict->bytes), FormatSize(all),
+                  cache->format, stage.TimeAndShare(cache->own));
   if (cache->bytes_in_16_bits == 0) {
     return stage.AddNote(
         {"kv_reads", evidence + " The cache is already quantised, so only shorter contexts would read less."});
@@ -188,13 +191,13 @@ void FindStepNearFloor(RuleContext& stage) {
   const Nanos step = Scaled(floor->step, Share(stage.period(), stage.summary.period));
   const double share = Share(*floor->strict.time(), step);
   if (share < kNearFloorShare || share > 1) return;
-  Finding finding{
-      .kind = Kind::kFloor,
-      .title = fmt::format("Memory bandwidth limits {}, which is already near its floor", stage.StepName()),
-      .evidence = fmt::format("The step must read {}, which takes {} at the GPU's peak bandwidth. That is {} of its {}.",
-                              FormatSize(floor->strict.bytes), FormatDuration(*floor->strict.time()),
-                              FormatShare(share), FormatDuration(step)),
-      .subject = "floor"};
+  Finding finding{.kind = Kind::kFloor,
+                  .title = fmt::format("Memory bandwidth limits {}, which is already near its floor", stage.StepName()),
+                  .evidence = fmt::format(
+                      "The step must read {}, which takes {} at the GPU's peak bandwidth. That is {} of its {}.",
+                      FormatSize(floor->strict.bytes), FormatDuration(*floor->strict.time()), FormatShare(share),
+                      FormatDuration(step)),
+                  .subject = "floor"};
   Finding lossy = finding;
   Ledger ledger = stage.ledger();
   // Engines quantise at load time only if the checkpoint is not quantised, and they never quantise the LM head.

@@ -74,16 +74,17 @@ void FindSlowFunctions(RuleContext& stage, double min_share) {
       if (!IsSlowFunction(site, stage.lateness[zone]) || stage.HasFinding(site.location)) continue;
       Ledger ledger = stage.ledger();
       ledger.DrawLate(zone, ledger.WithoutProfiler(site.self));
-      stage.AddFinding(ledger, min_share,
-                  {.kind = Kind::kHost,
-                   .title = fmt::format("The GPU waits for one slow CPU function in {}", stage.StepName()),
-                   .evidence = fmt::format("The GPU is idle for {} of {} while the CPU runs {}.{}",
-                                           stage.TimeAndShare(site.self), stage.StepName(), site.location,
-                                           stage.tables.steps == 1 ? kOneStepCaveat : ""),
-                   .action = fmt::format("Speed up {}, or move it off the thread that launches kernels.", site.location),
-                   .rows = {site.location},
-                   .subject = site.location,
-                   .of_host_time = true});
+      stage.AddFinding(
+          ledger, min_share,
+          {.kind = Kind::kHost,
+           .title = fmt::format("The GPU waits for one slow CPU function in {}", stage.StepName()),
+           .evidence =
+               fmt::format("The GPU is idle for {} of {} while the CPU runs {}.{}", stage.TimeAndShare(site.self),
+                           stage.StepName(), site.location, stage.tables.steps == 1 ? kOneStepCaveat : ""),
+           .action = fmt::format("Speed up {}, or move it off the thread that launches kernels.", site.location),
+           .rows = {site.location},
+           .subject = site.location,
+           .of_host_time = true});
     }
   }
 }
@@ -111,16 +112,17 @@ void FindCostlyRanges(RuleContext& stage) {
     if (idle == verdict.idle_per_step.end()) continue;
     Ledger ledger = stage.ledger();
     ledger.DrawLate(idle->second);
-    stage.AddFinding(ledger, 0,
-                {.kind = Kind::kRange,
-                 .title = verdict.rule->title,
-                 .evidence = fmt::format("{} took {} in {}, which is {} of the recording. The GPU is idle inside them for {} of {}.",
-                                         Join(verdict.rule->ranges, ", "), FormatDuration(verdict.host),
-                                         FormatCount(verdict.count, "range"), FormatShare(verdict.share),
-                                         stage.TimeAndShare(idle->second), stage.StepName()),
-                 .action = verdict.rule->action,
-                 .rows = verdict.rule->ranges,
-                 .subject = verdict.rule->title});
+    stage.AddFinding(
+        ledger, 0,
+        {.kind = Kind::kRange,
+         .title = verdict.rule->title,
+         .evidence = fmt::format(
+             "{} took {} in {}, which is {} of the recording. The GPU is idle inside them for {} of {}.",
+             Join(verdict.rule->ranges, ", "), FormatDuration(verdict.host), FormatCount(verdict.count, "range"),
+             FormatShare(verdict.share), stage.TimeAndShare(idle->second), stage.StepName()),
+         .action = verdict.rule->action,
+         .rows = verdict.rule->ranges,
+         .subject = verdict.rule->title});
   }
 }
 
@@ -150,14 +152,15 @@ void FindSerialScheduling(RuleContext& stage) {
   ledger.DrawLate(Zone::kBetween, stage.summary.budget.busy());
   if (ledger.Late(Zone::kBetween) == 0) ledger.DrawLaunch(zone.slow_launches);
   const steps::Wait* wait = zone.causes.waits.empty() ? nullptr : &zone.causes.waits.front();
-  Finding finding{.kind = wait != nullptr ? Kind::kSync : Kind::kHost,
-                  .title = fmt::format("The GPU idles while the CPU prepares {}", stage.StepName()),
-                  .evidence = fmt::format("Overlap (async) scheduling is off, so the CPU waits for a step's results{} "
-                                          "before it schedules and prepares the next step. The GPU is idle for {} of {}.",
-                                          wait != nullptr ? " in " + DescribeWait(*wait) : "",
-                                          stage.TimeAndShare(zone.idle.late() + zone.slow_launches), stage.StepName()),
-                  .subject = "overlap",
-                  .of_host_time = true};
+  Finding finding{
+      .kind = wait != nullptr ? Kind::kSync : Kind::kHost,
+      .title = fmt::format("The GPU idles while the CPU prepares {}", stage.StepName()),
+      .evidence = fmt::format("Overlap (async) scheduling is off, so the CPU waits for a step's results{} "
+                              "before it schedules and prepares the next step. The GPU is idle for {} of {}.",
+                              wait != nullptr ? " in " + DescribeWait(*wait) : "",
+                              stage.TimeAndShare(zone.idle.late() + zone.slow_launches), stage.StepName()),
+      .subject = "overlap",
+      .of_host_time = true};
   if (wait != nullptr) finding.rows = {RowOf(*wait)};
   if (stage.SetRemedy(RemedyKind::kOverlapScheduling, finding))
     stage.AddFinding(ledger, kMinNamedShare, std::move(finding));
@@ -171,8 +174,8 @@ void FindInputWait(RuleContext& stage) {
       ledger, kMinNamedShare,
       {.kind = Kind::kInput,
        .title = "The GPU waits for input between steps",
-       .evidence = fmt::format("For {} of {}, the thread that launches kernels is waiting in {}.", stage.TimeAndShare(wait),
-                               stage.StepName(), stage.lateness.input_wait),
+       .evidence = fmt::format("For {} of {}, the thread that launches kernels is waiting in {}.",
+                               stage.TimeAndShare(wait), stage.StepName(), stage.lateness.input_wait),
        .action =
            stage.rank.engine == nullptr
                ? "Prepare the next input in advance: raise the loader's num_workers or prefetch_factor, set "
@@ -203,16 +206,17 @@ void FindSynchronisations(RuleContext& stage) {
             ? "Copy through pinned memory with non_blocking=True, and read a result only after the next work is queued."
             : "Keep the value on the GPU, or copy it to pinned memory without blocking and read it after the next work "
               "is queued.";
-    stage.AddFinding(ledger, kMinNamedShare,
-                {.kind = Kind::kSync,
-                 .title = fmt::format("A CPU-GPU synchronisation leaves the GPU idle in {}", stage.StepName()),
-                 .evidence = fmt::format("The CPU blocks in {}, so nothing is queued when the GPU finishes its work. "
-                                         "The GPU is then idle for {} until the CPU gets ahead again.",
-                                         DescribeWait(wait), stage.TimeAndShare(std::min(wait.blocked, zone.idle.late()))),
-                 .action = action,
-                 .rows = {RowOf(wait)},
-                 .subject = wait.call + wait.location,
-                 .of_host_time = true});
+    stage.AddFinding(
+        ledger, kMinNamedShare,
+        {.kind = Kind::kSync,
+         .title = fmt::format("A CPU-GPU synchronisation leaves the GPU idle in {}", stage.StepName()),
+         .evidence = fmt::format("The CPU blocks in {}, so nothing is queued when the GPU finishes its work. "
+                                 "The GPU is then idle for {} until the CPU gets ahead again.",
+                                 DescribeWait(wait), stage.TimeAndShare(std::min(wait.blocked, zone.idle.late()))),
+         .action = action,
+         .rows = {RowOf(wait)},
+         .subject = wait.call + wait.location,
+         .of_host_time = true});
   }
 }
 
@@ -226,8 +230,7 @@ void FindLaunchOverhead(RuleContext& stage) {
   // A few long stalls are not launch overhead, although a graph would remove them too.
   const Nanos launching = std::min(ledger.Late(Zone::kForward),
                                    ledger.WithoutProfiler(forward.idle.late() - (pieces ? 0 : forward.stalls)));
-  if (Share(launching + forward.slow_launches, stage.period()) < kMinIdleShare || !stage.rank.idle.has_launches)
-    return;
+  if (Share(launching + forward.slow_launches, stage.period()) < kMinIdleShare || !stage.rank.idle.has_launches) return;
   const bool host_bound = Share(launching, stage.period()) >= kMinIdleShare;
   ledger.DrawLate(Zone::kForward);
   ledger.DrawLaunch(forward.slow_launches);
@@ -241,11 +244,12 @@ void FindLaunchOverhead(RuleContext& stage) {
   Finding finding{
       .kind = Kind::kHost,
       .title = fmt::format("The CPU launches kernels too slowly to keep the GPU busy in {}", stage.StepName()),
-      .evidence = fmt::format("{} During it, the GPU waits for the CPU for {} of {}, and launch latency adds {}.",
-                              pieces ? "The forward pass runs as piecewise graphs, with a launch for each piece."
-                              : stage.lateness.compiled ? "The forward pass is compiled, but runs without a graph."
-                                                        : "The forward pass is launched kernel by kernel, without a graph.",
-                              stage.TimeAndShare(forward.idle.late()), stage.StepName(), FormatDuration(forward.slow_launches)),
+      .evidence =
+          fmt::format("{} During it, the GPU waits for the CPU for {} of {}, and launch latency adds {}.",
+                      pieces ? "The forward pass runs as piecewise graphs, with a launch for each piece."
+                      : stage.lateness.compiled ? "The forward pass is compiled, but runs without a graph."
+                                                : "The forward pass is launched kernel by kernel, without a graph.",
+                      stage.TimeAndShare(forward.idle.late()), stage.StepName(), FormatDuration(forward.slow_launches)),
       .subject = std::string(EnumName(*remedy)),
       .of_host_time = true};
   stage.SetRemedy(*remedy, finding);
@@ -265,13 +269,14 @@ void FindOtherHostTime(RuleContext& stage) {
   const char* where = zones.size() != 1            ? ""
                       : zones[0] == Zone::kForward ? " within the forward pass"
                                                    : " between forward passes";
-  Finding finding{.kind = Kind::kHost,
-                  .title = fmt::format("The GPU waits for the CPU for {} of {}",
-                                       FormatShare(Share(late, stage.period())), stage.StepName()),
-                  .evidence = fmt::format("The GPU is idle for {} of {}{}, because the CPU has not yet launched the next kernel.",
-                                          FormatDuration(late), FormatDuration(stage.period()), where),
-                  .subject = "host",
-                  .of_host_time = true};
+  Finding finding{
+      .kind = Kind::kHost,
+      .title = fmt::format("The GPU waits for the CPU for {} of {}", FormatShare(Share(late, stage.period())),
+                           stage.StepName()),
+      .evidence = fmt::format("The GPU is idle for {} of {}{}, because the CPU has not yet launched the next kernel.",
+                              FormatDuration(late), FormatDuration(stage.period()), where),
+      .subject = "host",
+      .of_host_time = true};
   AddHostSites(stage, zones, finding);
   if (stage.tables.steps == 1) finding.evidence += kOneStepCaveat;
   if (stage.rank.idle.has_stacks) {

@@ -29,7 +29,9 @@ Nanos PerStep(const RuleContext& stage, Nanos own) {
   return Scaled(stage.summary.budget.busy(), Share(own, stage.tables.own));
 }
 
-std::string DescribeSource(std::string_view location) { return location.empty() ? "" : fmt::format(", from {}", location); }
+std::string DescribeSource(std::string_view location) {
+  return location.empty() ? "" : fmt::format(", from {}", location);
+}
 std::string DescribeSource(const kernels::KernelRow& kernel) {
   return DescribeSource(kernel.sites.empty() ? "" : kernel.sites[0].location);
 }
@@ -57,7 +59,9 @@ std::string CopyAction(const kernels::KernelRow& kernel) {
   return fmt::format(
       "{}Create the tensor with the dtype, layout and device that the next kernel needs, or convert it once at load "
       "time.",
-      kernel.sites.empty() ? "To find its source, record Python stacks, and pass --mapping-input if it runs in a graph. " : "");
+      kernel.sites.empty()
+          ? "To find its source, record Python stacks, and pass --mapping-input if it runs in a graph. "
+          : "");
 }
 
 double RoofTimeOfCall(const roofline::Entry& gemm) { return *gemm.share_of_roof * Share(gemm.total, gemm.launches); }
@@ -122,12 +126,13 @@ void FindChains(RuleContext& stage) {
       continue;
     }
     Finding finding{.kind = Kind::kFusion,
-                    .title = row.family.empty()
-                                 ? fmt::format("A repeated chain of {} small kernels could be fused", row.kernels.size())
-                                 : fmt::format("Fuse: {}", row.title),
-                    .evidence = fmt::format(
-                        "{} runs {} in {} and takes {}{}.{}", kernels::DescribeChain(row, kMaxChainKernelsNamed),
-                        DescribeLaunchCount(stage, row.occurrences), stage.StepName(), time, DescribeSource(row.location), stage.HostBoundCaveat()),
+                    .title = row.family.empty() ? fmt::format("A repeated chain of {} small kernels could be fused",
+                                                              row.kernels.size())
+                                                : fmt::format("Fuse: {}", row.title),
+                    .evidence = fmt::format("{} runs {} in {} and takes {}{}.{}",
+                                            kernels::DescribeChain(row, kMaxChainKernelsNamed),
+                                            DescribeLaunchCount(stage, row.occurrences), stage.StepName(), time,
+                                            DescribeSource(row.location), stage.HostBoundCaveat()),
                     .action = row.advice.text,
                     .change = row.advice.change,
                     .kernels = row.all_kernels,
@@ -146,13 +151,14 @@ void FindLargeCopies(RuleContext& stage) {
     Ledger ledger = stage.ledger();
     ledger.DrawKernel(kernel, Share(kernel.long_own, kernel.own));
     stage.AddFinding(ledger, kMinKernelShare,
-                {.kind = Kind::kCopy,
-                 .title = fmt::format("Large copies or casts slow down {}", stage.StepName()),
-                 .evidence = fmt::format("{} runs {} and takes {}{}.{}", kernel.label, DescribeLaunchCount(stage, kernel.launches),
-                                         stage.TimeAndShare(ledger.PartOf(kernel)), DescribeSource(kernel), stage.HostBoundCaveat()),
-                 .action = CopyAction(kernel),
-                 .kernels = {kernel.name},
-                 .subject = kernel.name});
+                     {.kind = Kind::kCopy,
+                      .title = fmt::format("Large copies or casts slow down {}", stage.StepName()),
+                      .evidence = fmt::format(
+                          "{} runs {} and takes {}{}.{}", kernel.label, DescribeLaunchCount(stage, kernel.launches),
+                          stage.TimeAndShare(ledger.PartOf(kernel)), DescribeSource(kernel), stage.HostBoundCaveat()),
+                      .action = CopyAction(kernel),
+                      .kernels = {kernel.name},
+                      .subject = kernel.name});
   }
 }
 

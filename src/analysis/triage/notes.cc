@@ -142,7 +142,8 @@ steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& sta
   for (const roofline::Entry& entry : rank.roofline.entries) {
     if (entry.stage == stage.stage && entry.share_of_roof) measured += entry.total;
   }
-  if (const floors::StageFloor* floor = FindStage(rank.floor.stages, stage.stage); floor != nullptr && floor->is_certain) {
+  if (const floors::StageFloor* floor = FindStage(rank.floor.stages, stage.stage);
+      floor != nullptr && floor->is_certain) {
     Nanos floored = 0;
     for (const floors::Part& part : floor->parts) {
       const bool exact = part.role != llm::Role::kAttention || floor->has_exact_lengths;
@@ -167,9 +168,8 @@ steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& sta
 void AddNotes(RunAnalysis& run) {
   for (const std::size_t trace : run.shown) {
     const RankAnalysis& rank = run.traces[trace].second;
-    const bool has_findings = std::ranges::any_of(run.findings, [&](const Finding& finding) {
-      return &run.ServerOf(finding.trace) == &run.ServerOf(trace);
-    });
+    const bool has_findings = std::ranges::any_of(
+        run.findings, [&](const Finding& finding) { return &run.ServerOf(finding.trace) == &run.ServerOf(trace); });
     for (const steps::StageSummary& stage : rank.steps.stages) {
       const bool notable =
           Share(NotJudged(rank, stage).total(), stage.period) >= kNotableUnchecked && stage.workload_share >= 0.5;

@@ -19,7 +19,8 @@ std::string StragglerAction(const RuleContext& stage, const ranks::Straggler& st
   const std::string gpu =
       "If all of its kernels are slower, check that GPU's clocks and power cap, and whether another process uses it. "
       "If only the experts or attention are slower, balance the load between the ranks.";
-  const std::string affinity = fmt::format("Check rank {}'s CPU affinity and what else runs on its cores", straggler.rank);
+  const std::string affinity =
+      fmt::format("Check rank {}'s CPU affinity and what else runs on its cores", straggler.rank);
   const std::string host =
       !straggler.culprit.empty() ? fmt::format("{}, and why {} takes longer there.", affinity, straggler.culprit)
       : stage.rank.idle.has_stacks
@@ -52,13 +53,13 @@ void FindStraggler(RuleContext& stage) {
   }
   const bool passed_threshold = straggler.stage == stage.summary.stage && !stage.summary.unprofiled;
   stage.AddFinding(ledger, passed_threshold ? 0 : kMinStragglerShare,
-              {.kind = Kind::kStraggler,
-               .title = fmt::format("Rank {} holds up the others in {}", straggler.rank, stage.StepName()),
-               .evidence = result->verdict,
-               .action = StragglerAction(stage, straggler),
-               .rows = {std::to_string(straggler.rank)},
-               .subject = std::to_string(straggler.rank),
-               .of_host_time = of_host});
+                   {.kind = Kind::kStraggler,
+                    .title = fmt::format("Rank {} holds up the others in {}", straggler.rank, stage.StepName()),
+                    .evidence = result->verdict,
+                    .action = StragglerAction(stage, straggler),
+                    .rows = {std::to_string(straggler.rank)},
+                    .subject = std::to_string(straggler.rank),
+                    .of_host_time = of_host});
 }
 
 void FindCostlyCollectives(RuleContext& stage) {
@@ -70,8 +71,8 @@ void FindCostlyCollectives(RuleContext& stage) {
   }
   if (largest == nullptr || budget.transfer == 0) return;
   const kernels::KernelRow& kernel = *stage.KernelNamed(largest->kernel);
-  const bool bulk = Scaled(kernel.own / kernel.launches, Share(budget.transfer, budget.transfer + budget.wait)) >=
-                    kMinBulkTransfer;
+  const bool bulk =
+      Scaled(kernel.own / kernel.launches, Share(budget.transfer, budget.transfer + budget.wait)) >= kMinBulkTransfer;
   // Waiting is caused by a straggler, so only the transfer counts, and only as much as there is compute to overlap it
   // with.
   Ledger ledger = stage.ledger();

@@ -134,9 +134,11 @@ void AdviseRows(RankAnalysis& rank, std::string_view model) {
     }
     for (kernels::FusionRow& row : stage.fusion) {
       situation.large_batch = row.large_batch;
-      row.advice = row.fused            ? catalog::Advice{.text = "Already fused."}
-                   : row.family.empty() ? catalog::Advice{.text = "No fused kernel is known for this chain, so one would have to be written."}
-                                        : Advise(row.providers, situation);
+      row.advice =
+          row.fused ? catalog::Advice{.text = "Already fused."}
+          : row.family.empty()
+              ? catalog::Advice{.text = "No fused kernel is known for this chain, so one would have to be written."}
+              : Advise(row.providers, situation);
     }
   }
 }

@@ -44,10 +44,10 @@ Workload ParseWorkload(std::string_view text) {
     return parts.size() == 2 ? ParseNumber<std::int64_t>(Trim(parts[i])).value_or(0) : 0;
   };
   if (std::min(count(0), count(1)) < 1 || std::max(count(0), count(1)) > kMaxTokens) {
-    throw InputError(
-        fmt::format("--workload {} is not IN:OUT. Give the input and output tokens of a typical request, each from 1 to {}, "
-                    "such as 2048:256.",
-                    Printable(text), kMaxTokens));
+    throw InputError(fmt::format(
+        "--workload {} is not IN:OUT. Give the input and output tokens of a typical request, each from 1 to {}, "
+        "such as 2048:256.",
+        Printable(text), kMaxTokens));
   }
   return {WorkloadSource::kFlag, count(0), count(1)};
 }
@@ -72,8 +72,7 @@ UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::Stage
   }
   if (!time) return {};
 
-  if (*time > Scaled(stage.period, kMaxUnprofiled) ||
-      *time < Scaled(stage.budget.compute(), kMinUnprofiledOfCompute)) {
+  if (*time > Scaled(stage.period, kMaxUnprofiled) || *time < Scaled(stage.budget.compute(), kMinUnprofiledOfCompute)) {
     return {.mismatch = fmt::format("a step takes {} in the result and {} in the trace", FormatDuration(*time),
                                     FormatDuration(stage.period))};
   }
@@ -114,7 +113,8 @@ std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, cons
 
   // Steps whose stage is not known keep their share of the recording.
   std::vector<double> shares(stages.size());
-  Apportion(stages, 1, [](const TimedStage&) { return true; }, shares);
+  Apportion(
+      stages, 1, [](const TimedStage&) { return true; }, shares);
   double known = 0;
   for (std::size_t i = 0; i < stages.size(); ++i) known += prompts(stages[i]) || decodes(stages[i]) ? shares[i] : 0;
   Apportion(stages, known * prefill_share, prompts, shares);

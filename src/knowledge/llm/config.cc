@@ -120,9 +120,9 @@ Config ParseConfig(const ConfigFiles& files) {
                 .vocabulary = Size(text, {"vocab_size"})};
   const double layers = Size(text, {"num_hidden_layers", "n_layer", "num_layers"});
   if (config.hidden == 0 || layers == 0 || layers > kMaxLayers) {
-    throw InputError(fmt::format(
-        "{} has no hidden_size, or no num_hidden_layers from 1 to {}. Pass a language model's config.json.",
-        files.path, kMaxLayers));
+    throw InputError(
+        fmt::format("{} has no hidden_size, or no num_hidden_layers from 1 to {}. Pass a language model's config.json.",
+                    files.path, kMaxLayers));
   }
   // Sparse attention reads only the part of the cache that its indexer picks, and the config cannot say how much that
   // is.

@@ -47,7 +47,7 @@ struct Config {
   double mlp_matrices = 0;  // 3 with a gate and 2 without.
   double experts = 0, experts_per_token = 0, expert_intermediate = 0, shared_intermediate = 0;
 
-  Format plain;  // The format of whatever is not quantised.
+  Format plain;                 // The format of whatever is not quantised.
   std::optional<Format> state;  // The format of linear attention's state, if it is not the plain one.
   Quantization quantization;
 };

@@ -155,7 +155,8 @@ class CostCalculator {
     // Models use either name for this module, and the quantisation may exclude it by either.
     const Format* format = FormatOf(layer_ + block_ + "shared_experts.down_proj");
     if (format != &config_.plain) format = FormatOf(layer_ + block_ + "shared_expert.down_proj");
-    AddMatrix(Role::kSharedExperts, format, config_.mlp_matrices * hidden_ * config_.shared_intermediate / shard_.dense, tokens_);
+    AddMatrix(Role::kSharedExperts, format, config_.mlp_matrices * hidden_ * config_.shared_intermediate / shard_.dense,
+              tokens_);
   }
 
   const Config& config_;

@@ -21,7 +21,7 @@ struct Requests {
   double count = 0;
   double tokens = 0;   // The sum of q.
   double lengths = 0;  // The sum of s.
-  double pairs = 0;  // The number of pairs of a query and a key that it attends to.
+  double pairs = 0;    // The number of pairs of a query and a key that it attends to.
 
   static Requests Uniform(double count, double tokens_each, double length);
 };
@@ -55,7 +55,7 @@ enum class Unknown : std::uint8_t { kNothing, kArchitecture, kQuantization, kLen
 
 struct PartCost {
   Demand strict;  // Reads only the experts that one token needs. It has no FLOP if the tokens are not known.
-  Demand even;  // Reads the experts that even routing would use.
+  Demand even;    // Reads the experts that even routing would use.
   std::map<std::string, double> formats;  // The strict bytes, keyed by format name.
   Unknown unknown = Unknown::kNothing;
 };

@@ -27,8 +27,9 @@ bool IsFile(const fs::path& path) {
 std::string ReadSmallFile(const fs::path& path) {
   std::error_code no_size;
   if (const std::uintmax_t size = fs::file_size(path, no_size); !no_size && size > kMaxConfigBytes) {
-    throw InputError(fmt::format("{} is over {}, which is too large for a model's config. Pass the model's config.json.",
-                                 path.string(), FormatBytes(kMaxConfigBytes)));
+    throw InputError(
+        fmt::format("{} is over {}, which is too large for a model's config. Pass the model's config.json.",
+                    path.string(), FormatBytes(kMaxConfigBytes)));
   }
   return ReadFile(path);
 }

@@ -68,9 +68,9 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   if (run.findings.empty() && std::ranges::none_of(run.shown, has_gpu_work)) return;
   document.emplace_back(render::Heading{2, "What to fix first"});
   if (run.findings.empty()) {
-    document.emplace_back(
-        render::Paragraph{"No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
-                          "a few per cent of a step."});
+    document.emplace_back(render::Paragraph{
+        "No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
+        "a few per cent of a step."});
     return;
   }
   render::NumberedList list;

@@ -81,14 +81,14 @@ std::string Bar(const steps::BudgetPart& part, const StageFloor& floor) {
 }
 
 const Columns<steps::BudgetPart, StageFloor> kLadderColumns(
-    "",
-    {
-        {"part", [](auto& r) { return r.name; }},
-        {"title", "From the floor to the step", kWord, [](auto& r, auto& of) { return LadderPartTitle(r.name, of); }, kShown},
-        {"ns", "Time", kTime, [](auto& r) { return r.time; }},
-        {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.step); }, kShown},
-        {"bar", " ", kWord, [](auto& r, auto& of) { return Bar(r, of); }, kText},
-    });
+    "", {
+            {"part", [](auto& r) { return r.name; }},
+            {"title", "From the floor to the step", kWord,
+             [](auto& r, auto& of) { return LadderPartTitle(r.name, of); }, kShown},
+            {"ns", "Time", kTime, [](auto& r) { return r.time; }},
+            {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.step); }, kShown},
+            {"bar", " ", kWord, [](auto& r, auto& of) { return Bar(r, of); }, kText},
+        });
 
 const Columns<StageFloor> kFloorColumns(
     "", {

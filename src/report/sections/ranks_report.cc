@@ -169,7 +169,8 @@ void AppendImbalance(render::Document& document, const ranks::Result& result) {
     }
   }
   if (rows.empty()) return;
-  document.emplace_back(render::Paragraph{"Compute imbalance per step. Each kernel is shown on the rank where it is slowest."});
+  document.emplace_back(
+      render::Paragraph{"Compute imbalance per step. Each kernel is shown on the rank where it is slowest."});
   document.emplace_back(kImbalanceColumns.ToTable(rows));
 }
 
@@ -219,7 +220,8 @@ void AddRanksJson(Json& json, const triage::RunAnalysis& run, JsonFor reader) {
   }
 }
 
-void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run, const triage::ServerAnalysis& server) {
+void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run,
+                       const triage::ServerAnalysis& server) {
   Append(document, *server.ranks, run.MessagePrefix(run.traces[server.traces[0]].first.server));
 }
 

@@ -9,7 +9,8 @@ namespace stepscope::sections {
 // "servers" gets its own.
 void AddRanksJson(Json& json, const triage::RunAnalysis& run, JsonFor reader);
 // `server` must have a comparison of ranks.
-void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run, const triage::ServerAnalysis& server);
+void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run,
+                       const triage::ServerAnalysis& server);
 Json ToJson(const ranks::Result& result, JsonFor reader);
 void Append(render::Document& document, const ranks::Result& result, const std::string& prefix = "");
 

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <filesystem>
+#include <set>
 
 #include "report/sections/budget_report.h"
 #include "report/sections/findings_report.h"
@@ -39,7 +39,8 @@ const Columns<RankLine> kRankLineColumns("",
 
 void AppendRankLines(render::Document& document, const triage::RunAnalysis& run, const triage::ServerAnalysis& server) {
   if (server.shown.size() == server.traces.size()) return;
-  if (server.ranks && run.traces[server.traces[0]].second.digest.on_host) return AppendServerRanks(document, run, server);
+  if (server.ranks && run.traces[server.traces[0]].second.digest.on_host)
+    return AppendServerRanks(document, run, server);
   std::vector<RankLine> lines;
   for (const std::size_t trace : server.traces) {
     const auto& [identity, rank] = run.traces[trace];
@@ -66,7 +67,8 @@ void AppendStage(render::Document& document, const triage::RankAnalysis& rank, s
   if (stage.outside_steps) {
     document.emplace_back(render::Heading{2, "Outside all steps" + suffix});
     document.emplace_back(render::Paragraph{
-        time + " This work was queued before recording began, belongs to a step that was cut off, or ran between steps."});
+        time +
+        " This work was queued before recording began, belongs to a step that was cut off, or ran between steps."});
     if (options.min_share > 0) return;
   } else {
     std::string title = StageTitle(stage.stage);

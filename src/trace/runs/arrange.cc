@@ -15,7 +15,6 @@ namespace {
 // Hosts' clocks can be far apart, but traces that are further apart than this are of different runs.
 constexpr Nanos kMaxClockGap = Nanos{6} * 3600 * kSecond;
 
-
 bool CouldBeOneRun(const TraceFacts& a, const TraceFacts& b) {
   if (a.place && b.place && a.file.path == b.file.path) return true;
   // Each host counts time from its own boot, so only times on the same host can be compared.
@@ -148,7 +147,8 @@ void GroupIntoRecordings(std::vector<TraceFacts>& traces, std::vector<Recording>
              !recording.ranks.contains(trace.identity.rank) &&
              (other->identity.partial || trace.identity.partial || CouldBeOneRun(*other, trace));
     });
-    trace.identity.recording = first != firsts.end() ? (*first)->identity.recording : static_cast<int>(recordings.size());
+    trace.identity.recording =
+        first != firsts.end() ? (*first)->identity.recording : static_cast<int>(recordings.size());
     if (first == firsts.end()) {
       firsts.push_back(&trace);
       recordings.push_back(std::move(own));
@@ -169,7 +169,8 @@ void FindMissingRanks(const std::vector<TraceFacts>& traces, std::size_t index, 
       size = std::max(size, std::min(trace.identity.rank + 1, model::kMostRanks));
   }
   if (std::ranges::none_of(traces, [](const TraceFacts& trace) { return trace.identity.world_size.has_value(); }))
-    size = std::max(size, std::min(LeadingNumber<int>(server.settings.Value("tp_size")).value_or(0), model::kMostRanks));
+    size =
+        std::max(size, std::min(LeadingNumber<int>(server.settings.Value("tp_size")).value_or(0), model::kMostRanks));
   for (int rank = 0; rank < size; ++rank) {
     const auto has_rank = [&](int recording) { return run.recordings[recording].ranks.contains(rank); };
     if (!std::ranges::all_of(recordings, has_rank)) server.missing_ranks.push_back(rank);
@@ -207,18 +208,18 @@ TraceFacts DescribeTrace(const TraceFile& file, const timeline::Timeline& timeli
   const model::Metadata& metadata = trace.metadata;
   const std::optional<int> rank = metadata.rank ? metadata.rank : file.name.rank;
   TraceFacts facts{.file = file,
-                  .identity = {.path = trace.path,
-                               .rank = rank.value_or(0),
-                               .rank_known = rank.has_value(),
-                               .coordinates = file.name.coordinates,
-                               .world_size = metadata.world_size,
-                               .engine = std::string(timeline.engine_id()),
-                               .partial = trace.partial,
-                               .synthetic = metadata.synthetic},
-                  .trace_id = metadata.trace_id,
-                  .from_merged_file = !metadata.rank_label.empty(),
-                  .has_gpu_work = !trace.gpu.empty(),
-                  .warnings = trace.warnings};
+                   .identity = {.path = trace.path,
+                                .rank = rank.value_or(0),
+                                .rank_known = rank.has_value(),
+                                .coordinates = file.name.coordinates,
+                                .world_size = metadata.world_size,
+                                .engine = std::string(timeline.engine_id()),
+                                .partial = trace.partial,
+                                .synthetic = metadata.synthetic},
+                   .trace_id = metadata.trace_id,
+                   .from_merged_file = !metadata.rank_label.empty(),
+                   .has_gpu_work = !trace.gpu.empty(),
+                   .warnings = trace.warnings};
   facts.warnings.insert(facts.warnings.end(), timeline.warnings.begin(), timeline.warnings.end());
   if (facts.from_merged_file) facts.identity.coordinates = engines::ParseRankLabel(metadata.rank_label);
   if (const model::Device* device = trace.device()) {
@@ -239,8 +240,9 @@ void ArrangeTraces(std::size_t server, std::vector<TraceFacts> traces, Run<std::
   KeepNewestRun(traces, run);
   NumberPlaces(traces);
   NumberRanks(traces);
-  std::ranges::stable_sort(
-      traces, {}, [](const TraceFacts& trace) { return std::tie(trace.identity.rank, trace.start, trace.identity.path); });
+  std::ranges::stable_sort(traces, {}, [](const TraceFacts& trace) {
+    return std::tie(trace.identity.rank, trace.start, trace.identity.path);
+  });
   GroupIntoRecordings(traces, run.recordings);
   Server& description = run.servers[server];
   ReadUnprofiledBeside(traces, description, run);

@@ -176,13 +176,14 @@ std::vector<TraceFile> ExpandPaths(const std::vector<std::string>& paths, ListFo
 // Names each of several servers by the part of its folder's path that tells it from the others.
 void NameServers(std::vector<ServerFiles>& servers, const Archives& archives) {
   const auto path_of = [&](const ServerFiles& group) {
-    return fs::absolute(archives.RestoreNames(group.folder.empty() ? "." : group.folder) + "/").lexically_normal().parent_path();
+    return fs::absolute(archives.RestoreNames(group.folder.empty() ? "." : group.folder) + "/")
+        .lexically_normal()
+        .parent_path();
   };
   fs::path common = path_of(servers[0]).parent_path();
   for (const ServerFiles& group : servers) {
     const fs::path parent = path_of(group).parent_path();
-    while (std::ranges::mismatch(common, parent).in1 != common.end())
-      common = common.parent_path();
+    while (std::ranges::mismatch(common, parent).in1 != common.end()) common = common.parent_path();
   }
   for (ServerFiles& group : servers)
     group.server.name = servers.size() == 1 ? "server" : path_of(group).lexically_relative(common);

@@ -55,7 +55,8 @@ class RunReader {
       if (server.model_config) server.model_config->path = archives_.RestoreNames(server.model_config->path);
     }
     for (Warning& warning : run_.warnings) warning.message = archives_.RestoreNames(warning.message);
-    for (const std::string& file : std::exchange(run_.other_runs, {})) run_.other_runs.insert(archives_.RestoreNames(file));
+    for (const std::string& file : std::exchange(run_.other_runs, {}))
+      run_.other_runs.insert(archives_.RestoreNames(file));
     run_.server_arguments = run_.AllSettings();
     run_.missing_ranks = run_.MissingRanks();
     return std::move(run_);
@@ -97,7 +98,8 @@ class RunReader {
 
   void ReadFiles() {
     const int threads = request_.threads > 0 ? request_.threads : UsableThreads();
-    const int at_once = std::min({static_cast<int>(jobs_.size()), threads, std::clamp(threads / 2, 2, kMaxFilesAtOnce)});
+    const int at_once =
+        std::min({static_cast<int>(jobs_.size()), threads, std::clamp(threads / 2, 2, kMaxFilesAtOnce)});
     model::ReadOptions options{.threads = std::min(threads, kThreadsPerFile)};
     if (request_.max_memory_gb > 0)
       options.limits.memory_bytes = static_cast<std::int64_t>(request_.max_memory_gb * 1e9);

@@ -21,9 +21,9 @@ struct Request {
   std::vector<std::string> paths;
   std::set<std::string> only;  // If not empty, only these files of a folder are considered.
   std::vector<std::string> mapping_paths;
-  std::string framework;  // An engine's id, or empty or "auto" to detect the engine.
-  bool strict = false;  // Damaged input is an error.
-  int threads = 0;  // 0 means all that the process may use.
+  std::string framework;     // An engine's id, or empty or "auto" to detect the engine.
+  bool strict = false;       // Damaged input is an error.
+  int threads = 0;           // 0 means all that the process may use.
   double max_memory_gb = 0;  // The limit for each file. 0 means the reader's default.
   bool finds_model_config = false;
   // If this is false, the servers in one folder count as separate runs, unless they are in sibling folders such as
@@ -54,7 +54,8 @@ auto ReadRun(const Request& request, const catalog::Catalog& catalog, Progress& 
     return results.size() - 1;
   });
   Run<Result> run{std::move(static_cast<RunFacts&>(indexed))};
-  for (auto& [identity, index] : indexed.traces) run.traces.emplace_back(std::move(identity), std::move(results[index]));
+  for (auto& [identity, index] : indexed.traces)
+    run.traces.emplace_back(std::move(identity), std::move(results[index]));
   return run;
 }
 

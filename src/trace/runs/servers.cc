@@ -99,7 +99,8 @@ std::vector<ServerFiles> GroupByServer(const std::vector<TraceFile>& files, bool
     fs::path description = FindBeside(file, kServerArgumentsFile);
     if (description.empty()) description = FindBeside(file, has_manifest ? kManifestFile : llm::kConfigFile);
     const bool is_described = !description.empty();
-    const fs::path folder = is_described ? fs::absolute(description).lexically_normal().parent_path() : file.folder->path;
+    const fs::path folder =
+        is_described ? fs::absolute(description).lexically_normal().parent_path() : file.folder->path;
     by_folder.try_emplace({!is_described, folder}, ServerFiles{.folder = folder, .is_described = is_described})
         .first->second.files.push_back(file);
   }
@@ -107,9 +108,8 @@ std::vector<ServerFiles> GroupByServer(const std::vector<TraceFile>& files, bool
   for (auto& [key, group] : by_folder) {
     ReadDescription(group);
     if (finds_model_config) FindModelConfig(group);
-    const auto whole = std::ranges::find_if(servers, [&part = group](const ServerFiles& server) {
-      return !server.is_described || IsPartOf(part, server);
-    });
+    const auto whole = std::ranges::find_if(
+        servers, [&part = group](const ServerFiles& server) { return !server.is_described || IsPartOf(part, server); });
     if (whole == servers.end()) {
       servers.push_back(std::move(group));
     } else {

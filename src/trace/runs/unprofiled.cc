@@ -56,8 +56,7 @@ void SetServingTimes(const results::Run& run, Unprofiled& load) {
 }
 
 bool HasLengths(const results::Run& run) {
-  return run.input_tokens && run.output_tokens &&
-         std::max(*run.input_tokens, *run.output_tokens) < kMaxRequestTokens;
+  return run.input_tokens && run.output_tokens && std::max(*run.input_tokens, *run.output_tokens) < kMaxRequestTokens;
 }
 
 Unprofiled ToUnprofiled(const results::Run& run) {
