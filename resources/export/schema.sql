@@ -28,7 +28,8 @@ CREATE TABLE ranks (  -- One row for each rank and file.
   step_source TEXT NOT NULL,
   partial INTEGER NOT NULL,  -- 1 if the file was cut short.
   clock_offset_ns INTEGER NOT NULL,  -- How far its clock was ahead. This has already been subtracted.
-  shift_ns INTEGER NOT NULL  -- A time in this database is the file's own time plus this.
+  shift_ns INTEGER NOT NULL,  -- A time in this database is the file's own time plus this.
+  server TEXT NOT NULL  -- Each server counts its own ranks, so group by trace if there are several.
 );
 
 CREATE TABLE stages (  -- These rows describe whole traces, whatever --steps and --stage select.
@@ -42,7 +43,7 @@ CREATE TABLE stages (  -- These rows describe whole traces, whatever --steps and
 
 CREATE TABLE findings (  -- What triage reports for the whole traces of the lowest exported rank.
   position INTEGER PRIMARY KEY,  -- From 1, with the largest gain first.
-  trace INTEGER REFERENCES ranks,  -- NULL if --steps or --stage left that trace out.
+  trace INTEGER REFERENCES ranks,  -- NULL if the selection left that trace out.
   rank INTEGER NOT NULL,
   stage TEXT NOT NULL,
   kind TEXT NOT NULL,
@@ -53,7 +54,8 @@ CREATE TABLE findings (  -- What triage reports for the whole traces of the lowe
   gain REAL NOT NULL,  -- The saving as a share of the workload's time, from 0 to 1.
   unconfirmed INTEGER NOT NULL,  -- 1 if it rests on host time that no unprofiled measurement confirms.
   may_cost_accuracy INTEGER NOT NULL,
-  kernels TEXT NOT NULL  -- A JSON array of values of gpu_events.name.
+  kernels TEXT NOT NULL,  -- A JSON array of values of gpu_events.name.
+  server TEXT NOT NULL
 );
 
 CREATE TABLE steps (

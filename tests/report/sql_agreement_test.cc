@@ -62,11 +62,12 @@ void ExpectStagePeriod(const std::string& file, std::size_t trace, const Json& s
 }
 
 void ExpectFindings(const std::string& file, const Json& findings) {
-  EXPECT_EQ(Query(file,
-                  "SELECT stage, kind, title, evidence, action, saving_ns, unconfirmed, may_cost_accuracy, kernels "
-                  "FROM findings ORDER BY position"),
-            RowsOf(findings, {"stage", "kind", "title", "evidence", "action", "saving_ns", "unconfirmed",
-                              "may_cost_accuracy", "kernels"}));
+  EXPECT_EQ(
+      Query(file,
+            "SELECT server, stage, kind, title, evidence, action, saving_ns, unconfirmed, may_cost_accuracy, kernels "
+            "FROM findings ORDER BY position"),
+      RowsOf(findings, {"server", "stage", "kind", "title", "evidence", "action", "saving_ns", "unconfirmed",
+                        "may_cost_accuracy", "kernels"}));
   const Rows gains = Query(file, "SELECT gain FROM findings ORDER BY position");
   ASSERT_EQ(gains.size(), findings.size());
   for (std::size_t i = 0; i < gains.size(); ++i) EXPECT_NEAR(std::stod(gains[i]), findings[i]["gain"], 1e-12);
@@ -79,7 +80,8 @@ class SqlAgreement : public ExportTest {
     SCOPED_TRACE(path);
     std::string file = ExportTo("run.db", {.paths = {path}});
     const Json triage = RunReport("triage", path);
-    EXPECT_EQ(Query(file, "SELECT rank, path FROM ranks ORDER BY trace"), RowsOf(triage["traces"], {"rank", "path"}));
+    EXPECT_EQ(Query(file, "SELECT server, rank, path FROM ranks ORDER BY trace"),
+              RowsOf(triage["traces"], {"server", "rank", "path"}));
     for (std::size_t trace = 0; trace < triage["traces"].size(); ++trace) {
       for (const Json& stage : triage["traces"][trace]["stages"]) {
         ExpectKernelTable(file, trace, stage);
@@ -125,6 +127,19 @@ TEST_F(SqlAgreement, SeveralRanksAndStreams) {
     EXPECT_EQ(Query(file, fmt::format("SELECT step, stage, period_ns FROM steps WHERE trace = {} ORDER BY 1", trace)),
               RowsOf(explain["traces"][trace]["steps"], {"index", "stage", "period_ns"}));
   }
+}
+
+TEST_F(SqlAgreement, TwoServersRanksAreToldApart) {
+  WriteRun({.layers = synth::Layers(2), .steps = synth::Steps(3, 0), .tensor = 2}, "both/prefill");
+  WriteRun({.seed = 2, .layers = synth::Layers(2), .steps = synth::Steps(0, 3), .graph = false, .tensor = 2},
+           "both/decode");
+  const std::string file = ExpectTriagesFigures(Path("both"));
+  EXPECT_EQ(summary_.ranks, 4);
+  EXPECT_THAT(Query(file, "SELECT server, stage FROM stages JOIN ranks USING (trace, rank) WHERE rank = 0 ORDER BY 1"),
+              ElementsAre("decode|decode", "prefill|prefill"));
+  EXPECT_THAT(
+      ReadFile(ExportTo("both.json", {.paths = {Path("both")}})),
+      testing::AllOf(testing::HasSubstr("GPU 0 of server prefill"), testing::HasSubstr("GPU 0 of server decode")));
 }
 
 TEST_F(SqlAgreement, PublicTraces) {

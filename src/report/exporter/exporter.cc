@@ -73,10 +73,12 @@ void KeepSelected(std::vector<ExportedTrace>& traces, const Selection& selection
 }
 
 // Puts all traces on one clock. It starts near 0, where a viewer's doubles still hold every nanosecond.
-void AlignClocks(ExportedRun& run, const std::optional<ranks::Result>& compared) {
+// `comparison` returns a trace's entry in the comparison of ranks, or null.
+void AlignClocks(ExportedRun& run, const std::function<const ranks::TraceSteps*(std::size_t)>& comparison) {
   Nanos first = INT64_MAX;
   for (ExportedTrace& trace : run.traces) {
-    const Nanos offset = compared ? compared->traces[trace.index].clock_offset.value_or(0) : 0;
+    const ranks::TraceSteps* compared = comparison(trace.index);
+    const Nanos offset = compared != nullptr ? compared->clock_offset.value_or(0) : 0;
     if (std::abs(offset) > kMinClockOffset) trace.clock_offset = offset;
     trace.shift = trace.extract.metadata.base_time - trace.clock_offset;
     if (trace.extract.first_start != INT64_MAX) first = std::min(first, trace.extract.first_start + trace.shift);
@@ -108,10 +110,11 @@ void WarnIfAmongInputs(const runs::Request& request, const std::string& file, Wa
 
 Summary Summarise(const ExportedRun& run) {
   Summary summary{.warnings = run.warnings};
-  std::map<int, std::int64_t> steps;
-  for (const auto& [identity, extract, index, clock_offset, shift] : run.traces) {
+  std::map<std::pair<std::size_t, int>, std::int64_t> steps;
+  for (const auto& [identity, extract, server, index, clock_offset, shift] : run.traces) {
     const bool found = extract.step_source != timeline::StepSource::kNone;
-    summary.steps = std::max(summary.steps, steps[identity.rank] += found ? std::ssize(extract.steps) : 0);
+    summary.steps =
+        std::max(summary.steps, steps[{identity.server, identity.rank}] += found ? std::ssize(extract.steps) : 0);
     summary.gpu_events += extract.gpu_events;
     summary.largest_clock_offset = std::max(summary.largest_clock_offset, std::abs(clock_offset));
     summary.mapped |= extract.mapped;
@@ -129,7 +132,7 @@ Summary Export(runs::Request request, const catalog::Catalog& catalog, const Opt
   const bool to_sqlite = options.format == Format::kSqlite;
   Selection selection = options.selection;
   selection.python &= !to_sqlite;
-  request.finds_model_config = to_sqlite;
+  request.finds_model_config = request.reads_all_servers = to_sqlite;
   auto read = runs::ReadRun(request, catalog, progress, [&](const timeline::Timeline& timeline) {
     // A Perfetto trace needs no analysis but the collectives, by which the clocks are aligned.
     return std::pair(
@@ -137,10 +140,11 @@ Summary Export(runs::Request request, const catalog::Catalog& catalog, const Opt
         to_sqlite ? triage::AnalyseRank(timeline, catalog)
                   : triage::RankAnalysis{.digest = ranks::MakeDigest(timeline, catalog)});
   });
-  ExportedRun run{.warnings = read.warnings};
+  ExportedRun run{.several_servers = read.servers.size() > 1, .warnings = read.warnings};
   runs::Run<triage::RankAnalysis> analysed{std::move(static_cast<runs::RunFacts&>(read))};
   for (auto& [identity, result] : read.traces) {
-    run.traces.push_back({identity, std::move(result.first), run.traces.size()});
+    run.traces.push_back(
+        {identity, std::move(result.first), analysed.servers[identity.server].name, run.traces.size()});
     analysed.traces.emplace_back(identity, std::move(result.second));
   }
   KeepSelected(run.traces, selection);
@@ -149,12 +153,13 @@ Summary Export(runs::Request request, const catalog::Catalog& catalog, const Opt
     const triage::RunAnalysis analysis = triage::Conclude(std::move(analysed), {.rank = run.traces[0].identity.rank});
     run.warnings = analysis.warnings;
     if (request.strict) runs::RefuseDamage(run.warnings);
-    AlignClocks(run, analysis.ranks);
+    AlignClocks(run, [&](std::size_t trace) { return analysis.RankStepsOf(trace); });
     WriteSqlite(run, analysis, options.file);
   } else {
     ranks::Traces digests;
     for (const auto& [identity, rank] : analysed.traces) digests.emplace_back(identity, &rank.digest);
-    AlignClocks(run, ranks::Compare(digests, analysed.missing_ranks));
+    const std::optional<ranks::Result> compared = ranks::Compare(digests, analysed.MissingRanks());
+    AlignClocks(run, [&](std::size_t trace) { return compared ? &compared->traces[trace] : nullptr; });
     WritePerfettoFile(run, options);
     WarnIfAmongInputs(request, options.file, run.warnings);
   }

@@ -109,6 +109,7 @@ Extract MakeExtract(const timeline::Timeline& timeline, const Selection& selecti
 struct ExportedTrace {
   runs::Identity identity;
   Extract extract;
+  std::string server;
   std::size_t index = 0;   // Its index among all traces of the run, as in Finding::trace.
   Nanos clock_offset = 0;  // How far its host's clock is ahead of the export's.
   Nanos shift = 0;         // Adding this to its times gives the export's times.
@@ -116,6 +117,7 @@ struct ExportedTrace {
 
 struct ExportedRun {
   std::vector<ExportedTrace> traces;
+  bool several_servers = false;
   Nanos origin = 0;  // The export's time 0. It counts from the epoch if the traces have a base time.
   Warnings warnings;
 };

@@ -87,11 +87,12 @@ std::string IdText(std::string_view id) {
 
 class TraceWriter {
  public:
-  TraceWriter(const ExportedTrace& trace, std::size_t index, const std::string& label, EventList& list)
-      : exported_(trace),
-        extract_(trace.extract),
+  TraceWriter(const ExportedRun& run, std::size_t index, const std::string& label, EventList& list)
+      : exported_(run.traces[index]),
+        extract_(exported_.extract),
         index_(index),
         prefix_(label.empty() ? "" : "[" + label + "] "),
+        server_(run.several_servers ? " of server " + exported_.server : ""),
         list_(list) {
     for (const Description& description : extract_.descriptions) texts_.push_back(TextOf(description, extract_.names));
     for (const Extract::Thread& thread : extract_.threads) {
@@ -188,7 +189,7 @@ class TraceWriter {
       list_.Begin(fmt::format(R"({{"ph":"M","name":"{}"{},"args":{{"{}":{}}}}})", what, place, key, value));
     };
     if (named_.insert(track.pid).second) {
-      note("process_name", "name", JsonString(prefix_ + track.process_name));
+      note("process_name", "name", JsonString(prefix_ + track.process_name + server_));
       note("process_sort_index", "sort_index", std::to_string(2 * index_ + (track.on_gpu ? 1 : 0)));
     }
     note("thread_name", "name", JsonString(track.thread_name + suffix));
@@ -199,6 +200,7 @@ class TraceWriter {
   const Extract& extract_;
   const std::size_t index_;
   const std::string prefix_;  // Marks the rank as SGLang does in a merged file.
+  const std::string server_;
   EventList& list_;
   std::vector<DescriptionText> texts_;
   std::vector<Track> threads_, streams_;
@@ -212,7 +214,7 @@ void WritePerfetto(const ExportedRun& run, const std::function<void(std::string_
   const std::vector<std::string> labels = LabelsOf(run);
   EventList list(write);
   list.Append(OpeningOf(run, labels));
-  for (std::size_t i = 0; i < run.traces.size(); ++i) TraceWriter(run.traces[i], i, labels[i], list).Write();
+  for (std::size_t i = 0; i < run.traces.size(); ++i) TraceWriter(run, i, labels[i], list).Write();
   list.Append("\n]}\n");
   list.Flush();
 }

@@ -96,7 +96,7 @@ class TraceTableWriter {
     ranks_.Add(trace_, id.rank, id.recording, ValidUtf8(id.path), NullIfEmpty(id.engine), NullIfEmpty(id.device),
                NullIfEmpty(exported_->extract.metadata.host_name), id.world_size, at.tensor, at.data, at.pipeline,
                at.expert, EnumName(exported_->extract.step_source), id.partial, exported_->clock_offset,
-               exported_->shift);
+               exported_->shift, ValidUtf8(exported_->server));
   }
 
   void AddStep(const SelectedStep& selected) {
@@ -164,7 +164,7 @@ void AddFindings(Database& database, const ExportedRun& run, const triage::RunAn
     table.Add(++position, NullIf(trace, std::ssize(run.traces)), analysis.traces[finding.trace].first.rank,
               EnumName(finding.stage), EnumName(finding.kind), ValidUtf8(finding.title), ValidUtf8(finding.evidence),
               ValidUtf8(finding.action), finding.saving, finding.gain, finding.unconfirmed, finding.may_cost_accuracy,
-              DumpJson(finding.kernels, -1));
+              DumpJson(finding.kernels, -1), ValidUtf8(analysis.ServerOf(finding.trace).name));
   }
 }
 
