@@ -10,7 +10,7 @@
 namespace stepscope {
 namespace {
 
-TEST(Text, PrintableDisarmsTerminalControl) {
+TEST(Text, PrintableEscapesControlCharacters) {
   EXPECT_EQ(Printable("a\x1b[2Jb\n\xc2\x9b"), "a\\x1b[2Jb\\n\\x9b");
   EXPECT_EQ(Printable("é\xff"), "é\xef\xbf\xbd");
 }

@@ -16,7 +16,7 @@
 namespace stepscope {
 namespace {
 
-TEST(Numbers, AreWholeTextsOrLeadingOnesAndMustFit) {
+TEST(Numbers, AreParsedOnlyIfTheyFit) {
   EXPECT_EQ(ParseNumber<int>("-12"), -12);
   EXPECT_EQ(ParseNumber<double>("1e3"), 1000);
   EXPECT_EQ(ParseNumber<int>("ff", 16), 255);
@@ -40,7 +40,7 @@ TEST(Pattern, FindsNamedGroupsAlsoAmongInvalidBytes) {
   EXPECT_THROW(Pattern("(").FoundIn("x"), std::logic_error);
 }
 
-TEST(Json, FromOutsideIsNullWhereBrokenAndCutWhereTooDeep) {
+TEST(Json, InvalidTextIsNullAndDeepValuesAreDropped) {
   EXPECT_TRUE(ParseJson("{").is_null());
   const std::string deep = R"({"kept": 1, "deep": )" + std::string(100'000, '[') + std::string(100'000, ']') + '}';
   const Json json = ParseJson(deep);

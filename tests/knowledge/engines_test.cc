@@ -19,7 +19,7 @@ Engine EngineWith(const std::string& file, std::string_view text) {
                     UnknownEngine().server);
 }
 
-std::string RefusalOf(const std::string& file, std::string_view text) {
+std::string ErrorFrom(const std::string& file, std::string_view text) {
   try {
     EngineWith(file, text);
   } catch (const InputError& error) {
@@ -38,26 +38,26 @@ TEST(Engines, EveryPatternOfOursIsValid) {
     }
     EXPECT_EQ(ReadEngine(engine.id, files, UnknownEngine().server).name, engine.name);
   }
-  EXPECT_FALSE(ReadConsole({"console.toml", ResourceContent("console.toml"), true}).rules.empty());
-  EXPECT_FALSE(ReadFrameRules({"frames.toml", ResourceContent("frames.toml"), true}).hidden.empty());
+  EXPECT_FALSE(ReadTomlFile<ConsoleTraits>({"console.toml", ResourceContent("console.toml"), true}).rules.empty());
+  EXPECT_FALSE(ReadTomlFile<FrameRules>({"frames.toml", ResourceContent("frames.toml"), true}).hidden.empty());
 }
 
 TEST(Engines, AMistakeIsRefusedWithItsFileAndLine) {
-  EXPECT_THAT(RefusalOf("trace.toml", "\nstep_frame = 'x'"),
+  EXPECT_THAT(ErrorFrom("trace.toml", "\nstep_frame = 'x'"),
               HasSubstr("new/trace.toml:2: `step_frame` is not a key here"));
-  EXPECT_THAT(RefusalOf("trace.toml", "package = '('"), HasSubstr("not a valid RE2 expression"));
-  EXPECT_THAT(RefusalOf("trace.toml", "[[markers]]\npattern = 'x'\nstage = 'decoding'"),
+  EXPECT_THAT(ErrorFrom("trace.toml", "package = '('"), HasSubstr("not a valid RE2 expression"));
+  EXPECT_THAT(ErrorFrom("trace.toml", "[[markers]]\npattern = 'x'\nstage = 'decoding'"),
               HasSubstr(":3: `stage` must be one of prefill, decode"));
-  EXPECT_THAT(RefusalOf("trace.toml", "[[markers]]\nstage = 'decode'"), HasSubstr("`pattern` is missing"));
-  EXPECT_THAT(RefusalOf("server.toml", "default_port = '80'"), HasSubstr("must be a whole number"));
-  EXPECT_THAT(RefusalOf("server.toml", "[settings]\ntp = { flag = '--tp' }"), HasSubstr("`flag` is not a key"));
-  EXPECT_THAT(RefusalOf("metrics.toml", "[names]\nwating = 'x'"), HasSubstr("`wating` must be one of running"));
-  EXPECT_THAT(RefusalOf("console.toml", "[[rule]]\npattern = 'x'\nrole = 'fatl'"), HasSubstr("`role` must be one of"));
-  EXPECT_THAT(RefusalOf("metrics.toml", "path = "), HasSubstr("not valid TOML"));
-  EXPECT_THAT(RefusalOf("traces.toml", ""), HasSubstr("an engine's files are"));
+  EXPECT_THAT(ErrorFrom("trace.toml", "[[markers]]\nstage = 'decode'"), HasSubstr("`pattern` is missing"));
+  EXPECT_THAT(ErrorFrom("server.toml", "default_port = '80'"), HasSubstr("must be a whole number"));
+  EXPECT_THAT(ErrorFrom("server.toml", "[settings]\ntp = { flag = '--tp' }"), HasSubstr("`flag` is not a key"));
+  EXPECT_THAT(ErrorFrom("metrics.toml", "[names]\nwating = 'x'"), HasSubstr("`wating` must be one of running"));
+  EXPECT_THAT(ErrorFrom("console.toml", "[[rule]]\npattern = 'x'\nrole = 'fatl'"), HasSubstr("`role` must be one of"));
+  EXPECT_THAT(ErrorFrom("metrics.toml", "path = "), HasSubstr("not valid TOML"));
+  EXPECT_THAT(ErrorFrom("traces.toml", ""), HasSubstr("an engine's files are"));
 }
 
-TEST(Engines, WhatADescriptionLeavesOutIsAsOnAnyServer) {
+TEST(Engines, OmittedServerKeysTakeTheDefaults) {
   const Engine engine = EngineWith("server.toml", "[settings]\nport = { flags = ['-p'] }");
   EXPECT_THAT(engine.server.settings.at("port").flags, ElementsAre("-p"));
   EXPECT_THAT(engine.server.settings.at("host").flags, ElementsAre("--host"));
@@ -66,14 +66,14 @@ TEST(Engines, WhatADescriptionLeavesOutIsAsOnAnyServer) {
   EXPECT_EQ(FindTracedEngine("llama"), nullptr);
 }
 
-TEST(Engines, TheFlagsThatTurnGraphsOffAreOnesThatTheServerIsReadFor) {
+TEST(Engines, TheAdvisedFlagForGraphsOffIsAlsoDetected) {
   for (const char* id : {"sglang", "vllm", "tokenspeed", "flashrec"}) {
     const Engine& engine = *FindEngine(id);
     EXPECT_THAT(engine.advice.graphs_off, testing::StartsWith(engine.server.settings.at("graphs_off").flags.front()));
   }
 }
 
-TEST(FileNames, OfOneCaptureShareARunWhateverItsPrefixAndGroups) {
+TEST(FileNames, FilesOfOneRecordingShareARunName) {
   const FileName first = ParseFileName("mine_dp0_pp0_tp0_pcp0_dcp0_ep0_rank0.1700000000000000000.pt.trace.json.gz");
   const FileName last = ParseFileName("mine_dp1_pp0_tp1_pcp0_dcp0_ep3_rank1.1700000001000000000.pt.trace.json.gz");
   EXPECT_EQ(last.engine, FindEngine("vllm"));

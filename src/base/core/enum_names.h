@@ -1,4 +1,4 @@
-// How an enum's values are spelt in JSON, flags and resources. An enum states that once, beside its definition:
+// Maps an enum's values to their names in JSON, flags and resources. Each enum lists them once, beside its definition:
 //
 //   enum class Level { kInfo, kError };
 //   constexpr auto NamesOf(Level) {

@@ -17,7 +17,7 @@ class Error : public std::runtime_error {
   ExitStatus status_;
 };
 
-// Bad usage or unusable input.
+// The command line or an input file cannot be used.
 class InputError : public Error {
  public:
   explicit InputError(const std::string& message) : Error(ExitStatus::kBadInput, message) {}

@@ -16,11 +16,11 @@
 namespace stepscope {
 namespace {
 
-// /dev/stdout is a link to /proc/self/fd/1, and a user's own link may lead there too.
-std::optional<int> DescriptorNamed(std::filesystem::path path) {
-  constexpr int kMostLinks = 8;
+// Returns the descriptor that a path such as /proc/self/fd/1 names. /dev/stdout and a user's own link may lead there.
+std::optional<int> FindDescriptor(std::filesystem::path path) {
+  constexpr int kMaxLinks = 8;
   std::error_code no_link;
-  for (int links = 0; links < kMostLinks && !no_link; ++links) {
+  for (int links = 0; links < kMaxLinks && !no_link; ++links) {
     if (path.parent_path() == "/dev/fd" || path.parent_path() == "/proc/self/fd")
       return ParseNumber<int>(path.filename().native());
     path = path.parent_path() / std::filesystem::read_symlink(path, no_link);
@@ -28,13 +28,13 @@ std::optional<int> DescriptorNamed(std::filesystem::path path) {
   return std::nullopt;
 }
 
-// Opening a descriptor's name afresh would lose its place in the file.
+// A descriptor is duplicated, because opening its name again would lose its position in the file.
 int OpenInPlace(const std::filesystem::path& path, int flags) {
-  const std::optional<int> descriptor = DescriptorNamed(path);
+  const std::optional<int> descriptor = FindDescriptor(path);
   return descriptor ? fcntl(*descriptor, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
 }
 
-EnvironmentError CannotWrite(const std::filesystem::path& path, int cause) {
+EnvironmentError WriteError(const std::filesystem::path& path, int cause) {
   return EnvironmentError(fmt::format("cannot write {}: {}. Check that its folder exists, is writable and has room.",
                                       path.string(), strerror(cause)));
 }
@@ -59,7 +59,7 @@ std::string ReadFile(const std::filesystem::path& path) {
 
 bool IsWrittenInPlace(const std::filesystem::path& path) {
   std::error_code ignored;
-  return DescriptorNamed(path) || std::filesystem::is_other(path, ignored);
+  return FindDescriptor(path) || std::filesystem::is_other(path, ignored);
 }
 
 AtomicFile::AtomicFile(std::filesystem::path target) : target_(std::move(target)) {
@@ -77,7 +77,7 @@ AtomicFile::AtomicFile(std::filesystem::path target) : target_(std::move(target)
   descriptor_ = open(temporary_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
   if (descriptor_ < 0) Fail();
   if (!replaces) return;
-  // Another group than the old one must not get its rights.
+  // If the old group cannot be kept, the new group must not inherit its permissions.
   const bool same_group = fchown(descriptor_, old.st_uid, old.st_gid) == 0 || fchown(descriptor_, -1, old.st_gid) == 0;
   mode_ = old.st_mode & (same_group ? 0777 : 0707);
 }
@@ -96,17 +96,17 @@ void AtomicFile::Commit() {
   if (temporary_ && rename(temporary_path().c_str(), target_.c_str()) != 0) Fail();
 }
 
-void AtomicFile::Fail() const { throw CannotWrite(target_, errno); }
+void AtomicFile::Fail() const { throw WriteError(target_, errno); }
 
 void AppendToFile(const std::filesystem::path& path, std::string_view content) {
   const int descriptor = OpenInPlace(path, O_APPEND | O_CREAT);
-  if (descriptor < 0) throw CannotWrite(path, errno);
+  if (descriptor < 0) throw WriteError(path, errno);
   struct stat before {};
   fstat(descriptor, &before);
   const int cause = WriteAll(descriptor, content) == 0 ? 0 : errno;
-  // Half a line would spoil the next one too.
+  // A failed write is undone, because half a line would corrupt the next line too.
   [[maybe_unused]] const bool restored = cause != 0 && ftruncate(descriptor, before.st_size) == 0;
-  if (close(descriptor) != 0 || cause != 0) throw CannotWrite(path, cause != 0 ? cause : errno);
+  if (close(descriptor) != 0 || cause != 0) throw WriteError(path, cause != 0 ? cause : errno);
 }
 
 void MakeFolders(const std::filesystem::path& folder) {

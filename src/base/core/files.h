@@ -9,15 +9,15 @@
 
 namespace stepscope {
 
-// Throws InputError, naming the file.
+// Throws an InputError that names the file.
 std::string ReadFile(const std::filesystem::path& path);
 
-// A device, a pipe, or a descriptor's name such as /dev/stdout, whatever that leads to.
+// Returns whether the path is a device, a pipe or a descriptor such as /dev/stdout, which cannot be replaced.
 bool IsWrittenInPlace(const std::filesystem::path& path);
 
-// A file that appears under its name only when it is whole. Until Commit() it has a temporary name beside the
-// target, which is removed if the work or the program ends early. A file that it replaces keeps its mode. Failures
-// throw EnvironmentError.
+// A file that appears under its name only when it is complete. Until Commit() it has a temporary name beside the
+// target, and it is removed if the work or the program ends early. If it replaces a file, it keeps that file's mode.
+// Failures throw EnvironmentError.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path target);
@@ -25,7 +25,7 @@ class AtomicFile {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
-  // For libraries that open the file themselves.
+  // This is for libraries that open the file themselves.
   const std::filesystem::path& temporary_path() const { return temporary_->path(); }
   void Write(std::string_view bytes);
   void Commit();
@@ -34,16 +34,16 @@ class AtomicFile {
   [[noreturn]] void Fail() const;
 
   std::filesystem::path target_;
-  std::optional<TemporaryPath> temporary_;  // Unless it is written in place.
-  std::optional<unsigned> mode_;            // Of the file that it replaces.
+  std::optional<TemporaryPath> temporary_;  // Empty if the target is written in place.
+  std::optional<unsigned> mode_;            // The mode of the file that is being replaced.
   int descriptor_ = -1;
 };
 
-// With its parents. Throws EnvironmentError.
+// Creates the folder and its parents. Throws EnvironmentError.
 void MakeFolders(const std::filesystem::path& folder);
 
 void WriteFileAtomically(const std::filesystem::path& path, std::string_view content);
-// All of it in one write, or none. Throws EnvironmentError.
+// Appends either all of the content or none of it. Throws EnvironmentError.
 void AppendToFile(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace stepscope

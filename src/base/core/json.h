@@ -10,7 +10,7 @@
 
 namespace stepscope {
 
-// `null` is "not known".
+// In our JSON, null means "not known".
 template <typename T>
 Json OrNull(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
@@ -26,19 +26,19 @@ Json JsonArray(const Range& items, Convert convert) {
 
 Json ToJson(const Warnings& warnings);
 
-// For JSON from outside, where anything may be missing or of another type: null, empty and nothing stand for that.
+// These read other programs' JSON. If a member is missing or has another type, they return null, "" or nothing.
 const Json& Member(const Json& object, const char* key);
 std::string TextAt(const Json& object, const char* key);
 std::optional<double> NumberAt(const Json& object, const char* key);
 
-// For text from outside. Null where it is not JSON. What is nested too deeply for the library's recursive copying and
-// printing is left out.
+// Parses untrusted text, and returns null if it is not JSON. Values that are nested too deeply for the library's
+// recursive copying and printing are dropped.
 Json ParseJson(std::string_view text);
 
-// The same where Python may have written Infinity or NaN, which become null.
+// Like ParseJson, but also accepts what RepairPythonJson can repair.
 Json ParsePythonJson(std::string text);
 
-// Never throws on invalid UTF-8. An indent of -1 gives one line.
+// Invalid UTF-8 is replaced. An indent of -1 gives one line.
 std::string DumpJson(const Json& json, int indent = 2);
 
 }  // namespace stepscope

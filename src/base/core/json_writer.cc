@@ -36,7 +36,7 @@ std::string JsonString(std::string_view text) {
 }
 
 JsonWriter& JsonWriter::Value(std::string_view text) {
-  // Copied and checked in one pass, on the guess that nothing needs an escape.
+  // Most texts need no escapes, so the text is copied and checked in one pass.
   char* const start = Room(text.size() + 3);
   char* out = start;
   if (!first_) *out++ = ',';

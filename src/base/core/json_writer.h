@@ -10,10 +10,10 @@
 
 namespace stepscope {
 
-// With its quotes. Invalid UTF-8 is repaired.
+// Returns the text as a quoted JSON string. Invalid UTF-8 is replaced.
 std::string JsonString(std::string_view text);
 
-// Writes JSON as it goes. A document tree for 5,000 series takes tens of milliseconds and megabytes at each request.
+// Writes JSON without building a tree, which for 5,000 series would take tens of milliseconds and megabytes.
 class JsonWriter {
  public:
   JsonWriter& Key(std::string_view key) {
@@ -23,7 +23,7 @@ class JsonWriter {
     return *this;
   }
 
-  // Invalid UTF-8 is repaired. An empty optional, or a number that is not finite, is null.
+  // Invalid UTF-8 is replaced. An empty optional, or a number that is not finite, is written as null.
   JsonWriter& Value(std::string_view text);
   JsonWriter& Value(const std::vector<std::pair<std::string, std::string>>& members);
   JsonWriter& Null() { return Literal("null"); }
@@ -43,7 +43,7 @@ class JsonWriter {
   JsonWriter& Field(std::string_view key, const T& value) {
     return Key(key).Value(value);
   }
-  // Empty text is null.
+  // Writes null if the text is empty.
   JsonWriter& Known(std::string_view key, std::string_view text) {
     return text.empty() ? Key(key).Null() : Field(key, text);
   }
@@ -62,7 +62,7 @@ class JsonWriter {
       for (const auto& value : values) Value(value);
     });
   }
-  // An object for each item.
+  // Writes an array with one object for each item.
   template <typename Range, typename WriteFields>
   JsonWriter& Objects(const Range& items, const WriteFields& write) {
     return Array([&] {
@@ -77,7 +77,7 @@ class JsonWriter {
   }
 
  private:
-  // std::string's own appending is a call into the library for each byte or word.
+  // Returns where the next bytes go. This is faster than std::string's append, which is not inlined.
   char* Room(std::size_t bytes) {
     constexpr std::size_t kGrowth = 4096;
     if (size_ + bytes > text_.size()) text_.resize(size_ + bytes + kGrowth);
@@ -105,10 +105,10 @@ class JsonWriter {
   JsonWriter& Integer(std::int64_t value);
   JsonWriter& Real(double value);
 
-  std::string text_;  // Of which `size_` bytes are written.
+  std::string text_;  // Only its first `size_` bytes have been written.
   std::size_t size_ = 0;
   std::string number_;
-  bool first_ = true;  // Nothing precedes the next value in its object, array or field.
+  bool first_ = true;  // The next value needs no comma before it.
 };
 
 }  // namespace stepscope

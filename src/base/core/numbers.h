@@ -1,4 +1,5 @@
-// Numbers from text. Nothing is returned for one that does not fit its type. Needs only the standard library.
+// Parses numbers. Each function returns nothing if the number does not fit its type. The injected library uses this
+// header, so it may include only the standard library.
 #pragma once
 
 #include <charconv>
@@ -8,7 +9,7 @@
 
 namespace stepscope {
 
-// Removes the number that `text` begins with. `base` is for integers.
+// Parses the number at the start of `text`, and removes it from there. `base` applies to integers.
 template <typename T>
 std::optional<T> TakeNumber(std::string_view& text, [[maybe_unused]] int base = 10) {
   T value{};
@@ -24,7 +25,7 @@ std::optional<T> TakeNumber(std::string_view& text, [[maybe_unused]] int base = 
   return value;
 }
 
-// The number that the text begins with, whatever follows: 5 for "5 kB".
+// Parses the number at the start of the text and ignores the rest, so "5 kB" gives 5.
 template <typename T>
 std::optional<T> LeadingNumber(std::string_view text, int base = 10) {
   return TakeNumber<T>(text, base);

@@ -18,7 +18,7 @@ int UsableThreads() {
 void ForEachInParallel(int threads, std::size_t count, const std::function<void(std::size_t)>& work) {
   std::vector<std::exception_ptr> failures(count);
   std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
+  const auto run_tasks = [&] {
     for (std::size_t index = next++; index < count; index = next++) {
       try {
         work(index);
@@ -29,9 +29,9 @@ void ForEachInParallel(int threads, std::size_t count, const std::function<void(
     }
   };
   {
-    std::vector<std::jthread> helpers;
-    for (int i = 1; i < threads && std::cmp_less(i, count); ++i) helpers.emplace_back(take_turns);
-    take_turns();
+    std::vector<std::jthread> workers;
+    for (int i = 1; i < threads && std::cmp_less(i, count); ++i) workers.emplace_back(run_tasks);
+    run_tasks();
   }
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);

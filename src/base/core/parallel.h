@@ -6,11 +6,11 @@
 
 namespace stepscope {
 
-// The cores that this process may run on.
+// Returns the number of cores that this process may run on.
 int UsableThreads();
 
-// Calls `work` with each number below `count`, in order of start, on up to `threads` threads of which the caller's is
-// one. After a failure no more are started, and that of the lowest number is rethrown.
+// Calls `work` with each index below `count`, in ascending order, on up to `threads` threads including the caller's.
+// After an exception no more calls start, and the exception of the lowest index is rethrown.
 void ForEachInParallel(int threads, std::size_t count, const std::function<void(std::size_t)>& work);
 
 // Put the longest task first.

@@ -18,14 +18,14 @@ class Pattern::State {
     std::call_once(once_, [this] {
       RE2::Options options(RE2::Latin1);
       options.set_case_sensitive(case_ == Case::kSensitive);
-      options.set_never_capture(true);  // Named groups still do.
+      options.set_never_capture(true);  // Named groups still capture.
       options.set_log_errors(false);
       compiled_.emplace(expression_, options);
     });
     return *compiled_;
   }
 
-  const RE2& Usable() {
+  const RE2& Checked() {
     if (!Compiled().ok()) throw std::logic_error("bad pattern " + expression_);
     return *compiled_;
   }
@@ -46,12 +46,12 @@ std::string_view Pattern::expression() const { return state_ ? std::string_view(
 std::string Pattern::Error() const { return state_ ? state_->Compiled().error() : ""; }
 
 bool Pattern::FoundIn(std::string_view text) const {
-  return state_ && !text.empty() && RE2::PartialMatch({text.data(), text.size()}, state_->Usable());
+  return state_ && !text.empty() && RE2::PartialMatch({text.data(), text.size()}, state_->Checked());
 }
 
 std::optional<Pattern::Groups> Pattern::Match(std::string_view text) const {
   if (!FoundIn(text)) return std::nullopt;
-  const RE2& compiled = state_->Usable();
+  const RE2& compiled = state_->Checked();
   std::vector<re2::StringPiece> pieces(compiled.NumberOfCapturingGroups() + 1);
   compiled.Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, pieces.data(),
                  static_cast<int>(pieces.size()));
@@ -63,7 +63,7 @@ std::optional<Pattern::Groups> Pattern::Match(std::string_view text) const {
 }
 
 bool Pattern::HasGroup(const std::string& name) const {
-  return state_ && state_->Usable().NamedCapturingGroups().contains(name);
+  return state_ && state_->Checked().NamedCapturingGroups().contains(name);
 }
 
 }  // namespace stepscope

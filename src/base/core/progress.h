@@ -9,11 +9,10 @@
 
 namespace stepscope {
 
-// The exit status is 128 plus the signal, as a shell would report it.
+// A signal interrupted the work. The exit status is 128 plus the signal, as a shell would report it.
 class Cancelled : public Error {
  public:
   explicit Cancelled(int signal) : Error(static_cast<ExitStatus>(128 + signal), "interrupted.") {}
-  // The same, with more to say.
   Cancelled(const Cancelled& cause, const std::string& message) : Error(cause.status(), message) {}
 };
 
@@ -23,30 +22,31 @@ class TimedOut : public EnvironmentError {
   TimedOut() : EnvironmentError("the time for it ran out.") {}
 };
 
-// How long work tells its caller what it is doing, and learns that it should stop. Libraries print nothing: the
-// command line passes one that draws on the terminal, and this one is silent. Any thread may call.
+// Long-running work reports to its caller through this class, and learns from it when to stop. Library code prints
+// nothing: the command line passes a subclass that draws on the terminal, and this base class is silent. It is
+// thread-safe.
 class Progress {
  public:
   virtual ~Progress() = default;
 
-  // Messages that cannot wait for the result.
+  // These are for messages that the user should see before the result.
   virtual void Note(std::string_view /*message*/) {}
   virtual void Warn(std::string_view /*message*/) {}
 
-  // One task at a time; ProgressTask pairs these. A negative fraction is "not known".
+  // Only one task runs at a time, and ProgressTask begins and ends it. A negative fraction means "not known".
   virtual void BeginTask(std::string_view /*title*/) {}
   virtual void UpdateTask(double /*fraction*/, std::string_view /*detail*/) {}
   virtual void EndTask() {}
 
-  // Whether a person watches as the work goes on. In a log, tasks do not show, and hints are clutter.
+  // Returns whether a person is watching. Output that goes to a log shows no tasks and needs no hints.
   virtual bool interactive() const { return false; }
 
-  // Safe in a signal handler.
+  // This is safe to call in a signal handler.
   void Cancel(int signal = kInterruptSignal) { cancelled_by_ = signal; }
   bool cancelled() const { return cancelled_by_ != 0 || IsOverdue(); }
-  // Throws once for each Cancel() or Deadline, so that the cleaning up may itself wait and send requests.
+  // Throws only once for each Cancel() or Deadline, so that the clean-up can itself wait and send requests.
   void ThrowIfCancelled();
-  // Ends early, by throwing, where the work is cancelled.
+  // Sleeps, but throws as soon as the work is cancelled.
   void Pause(std::chrono::milliseconds duration);
 
  private:
@@ -62,7 +62,7 @@ class Progress {
   std::atomic<Time> deadline_ = Time::max();
 };
 
-// While it lives, work that outlasts it ends with TimedOut. There is one at a time.
+// While this object exists, work that runs past its time ends with TimedOut. Deadlines do not nest.
 class Deadline {
  public:
   Deadline(Progress& progress, std::chrono::milliseconds from_now) : progress_(progress) {

@@ -11,12 +11,12 @@ struct Resource {
   std::string_view content;
 };
 
-// In order of path. Defined in a file that cmake/Embed.cmake writes.
+// Returns them sorted by path. cmake/Embed.cmake generates the definition.
 const std::vector<Resource>& AllResources();
 
 std::vector<Resource> FindResources(std::string_view prefix, std::string_view suffix = {});
 
-// Throws std::logic_error where there is none: that is our bug, not the user's.
+// Throws std::logic_error if there is no such resource, because that is our bug and not the user's.
 std::string_view ResourceContent(std::string_view path);
 
 }  // namespace stepscope

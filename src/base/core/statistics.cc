@@ -21,10 +21,11 @@ std::optional<double> MarginOfDifference(const std::vector<double>& a, const std
     const double variance = (SquaredDeviations(a) + SquaredDeviations(b)) / (n + m - 2);
     return StudentT(0.95, n + m - 2) * std::sqrt(variance * (1 / n + 1 / m));
   }
-  const double of_a = SquaredDeviations(a) / (n - 1) / n, of_b = SquaredDeviations(b) / (m - 1) / m;
-  const double variance = of_a + of_b;
+  const double variance_a = SquaredDeviations(a) / (n - 1) / n, variance_b = SquaredDeviations(b) / (m - 1) / m;
+  const double variance = variance_a + variance_b;
   if (variance == 0) return 0;
-  const double freedom = 1 / (std::pow(of_a / variance, 2) / (n - 1) + std::pow(of_b / variance, 2) / (m - 1));
+  const double freedom =
+      1 / (std::pow(variance_a / variance, 2) / (n - 1) + std::pow(variance_b / variance, 2) / (m - 1));
   return StudentT(0.95, freedom) * std::sqrt(variance);
 }
 

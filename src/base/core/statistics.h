@@ -8,7 +8,7 @@
 
 namespace stepscope {
 
-// Interpolates linearly between the two nearest values. `fraction` is 0 to 1; no values give 0.
+// Interpolates linearly between the two nearest values. `fraction` is from 0 to 1. Returns 0 if there are no values.
 template <typename T>
 T Quantile(std::vector<T> values, double fraction) {
   if (values.empty()) return T{};
@@ -25,12 +25,12 @@ T Median(std::vector<T> values) {
   return Quantile(std::move(values), 0.5);
 }
 
-// There is at least one value.
+// There must be at least one value.
 inline double Mean(const std::vector<double>& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-// From their mean, added up.
+// Returns the sum of the squared deviations from the mean.
 inline double SquaredDeviations(const std::vector<double>& values) {
   const double mean = Mean(values);
   double squares = 0;
@@ -38,19 +38,19 @@ inline double SquaredDeviations(const std::vector<double>& values) {
   return squares;
 }
 
-// The multiple of a standard error that a two-sided interval spans on each side. `confidence` is a share, such as 0.95,
-// and `freedom` is positive.
+// Returns Student's t for a two-sided interval: how many standard errors the interval extends to each side.
+// `confidence` is a share such as 0.95, and `freedom` is the positive number of degrees of freedom.
 double StudentT(double confidence, double freedom);
 
 struct Interval {
   double low = 0, high = 0;
 };
 
-// Half the 95% interval of the mean of two values or more.
+// Returns the half-width of the 95% confidence interval of the mean. There must be at least two values.
 double MarginOfMean(const std::vector<double>& values);
 
-// Half the 95% interval of the difference of two means, by Welch's method. A side with one value is taken to vary as
-// the other does. There is no margin with one value on each side.
+// Returns the half-width of the 95% confidence interval of the difference of two means, by Welch's method. A side with
+// one value is assumed to vary as much as the other. Returns nothing if each side has only one value.
 std::optional<double> MarginOfDifference(const std::vector<double>& a, const std::vector<double>& b);
 
 }  // namespace stepscope

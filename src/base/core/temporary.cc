@@ -20,10 +20,10 @@
 
 namespace stepscope {
 
-// Never freed, since a signal handler may be walking the list.
+// Nodes are never freed, because a signal handler may be walking the list.
 struct TemporaryPath::Node {
   const std::filesystem::path path;
-  std::atomic<pid_t> owner;  // 0 once it is gone. A forked child must leave its parent's alone.
+  std::atomic<pid_t> owner;  // This is 0 once the path is removed. A forked child must not remove its parent's paths.
   Node* older = nullptr;
 
   static inline std::atomic<Node*> newest = nullptr;
@@ -37,23 +37,23 @@ struct TemporaryPath::Node {
 
 namespace {
 
-void RemoveAndDie(int signal) {
+void RemoveAllAndExit(int signal) {
   TemporaryPath::RemoveAll();
   std::signal(signal, SIG_DFL);
   raise(signal);
 }
 
-// Whoever handles or ignores a signal keeps it.
+// A signal that already has a handler, or is ignored, is left as it is.
 void HandleFatalSignals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ}) {
     struct sigaction before {};
-    if (sigaction(signal, nullptr, &before) == 0 && before.sa_handler == SIG_DFL) std::signal(signal, RemoveAndDie);
+    if (sigaction(signal, nullptr, &before) == 0 && before.sa_handler == SIG_DFL) std::signal(signal, RemoveAllAndExit);
   }
 }
 
 constexpr std::string_view kRandomPart = "XXXXXX";
 
-// It names the host, since a lock on a folder is not seen by other machines that share it.
+// The prefix names the host, because other machines that share the folder do not see our locks.
 std::string ScratchPrefix() {
   char host[HOST_NAME_MAX + 1] = {};
   gethostname(host, sizeof host - 1);
@@ -75,7 +75,7 @@ std::filesystem::path MakeLockedFolder(int& lock) {
     }
     lock = OpenFolder(name);
     flock(lock, LOCK_EX);  // Where the file system has no locks, no other run can take one either.
-    // Until it was locked, another run could take it for abandoned.
+    // Before the lock was taken, another run may have removed the folder as abandoned.
     if (access(name.c_str(), F_OK) == 0) return name;
     close(lock);
   }

@@ -4,8 +4,8 @@
 
 namespace stepscope {
 
-// A file or an empty folder that is removed with this object, or when a signal ends the program. Make it before the
-// path exists, and a folder's before those of its entries.
+// A file or an empty folder that is removed when this object is destroyed or a signal ends the program. Construct the
+// object before you create the path, and construct a folder's object before those of its entries.
 class TemporaryPath {
  public:
   explicit TemporaryPath(std::filesystem::path path);
@@ -15,7 +15,7 @@ class TemporaryPath {
 
   const std::filesystem::path& path() const;
 
-  // For a signal handler that ends the program.
+  // A signal handler calls this before it ends the program.
   static void RemoveAll();
 
  private:
@@ -23,8 +23,8 @@ class TemporaryPath {
   Node* node_;
 };
 
-// A folder in $TMPDIR that only this user can read, and that is removed with all it holds. It is locked for as long as
-// this object lives, so a later run can tell that of a killed process from one that is in use.
+// A folder in $TMPDIR that only this user can read, and that is removed with its contents. It stays locked while this
+// object exists, so that a later run can tell a folder in use from one that a killed process left.
 class ScratchFolder {
  public:
   // Throws EnvironmentError.
@@ -43,7 +43,7 @@ class ScratchFolder {
   TemporaryPath folder_;
 };
 
-// A hidden name that no other call, and no other running process, gives.
+// Returns a hidden file name that no other call or running process uses.
 std::filesystem::path UnusedNameIn(const std::filesystem::path& folder);
 
 }  // namespace stepscope

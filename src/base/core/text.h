@@ -13,21 +13,21 @@ std::string_view Trim(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string Replaced(std::string_view text, std::string_view each, std::string_view with);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
-// Ascending numbers with their runs folded: "0-3, 6".
+// Formats ascending numbers with consecutive ones as ranges, such as "0-3, 6".
 std::string JoinRuns(const std::vector<int>& numbers, std::string_view through = "-");
 
-// Whole numbers in full, others in the shortest form that reads back the same.
+// Writes a whole number in full, and any other in the shortest form that parses back to the same value.
 void AppendNumber(double value, std::string& out);
 void AppendUtf8(char32_t code_point, std::string& out);
-// Each invalid byte becomes U+FFFD.
+// Replaces each invalid sequence with U+FFFD.
 std::string ValidUtf8(std::string_view text);
-// One line of valid UTF-8 that cannot steer a terminal: control and direction characters become visible escapes.
+// Returns one line of valid UTF-8 that is safe on a terminal: control and direction characters become escapes.
 std::string Printable(std::string_view text);
-// Counted in code points. The text must be valid UTF-8.
+// Counts code points. The text must be valid UTF-8.
 std::size_t DisplayWidth(std::string_view text);
-// Drops the middle, since names and paths differ at both ends.
+// Replaces the middle with an ellipsis, because names and paths differ at both ends.
 std::string Shorten(std::string_view text, std::size_t width);
-// One word for a POSIX shell.
+// Quotes the text, if necessary, as one word for a POSIX shell.
 std::string ShellQuote(std::string_view word);
 
 }  // namespace stepscope

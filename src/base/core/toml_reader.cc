@@ -13,7 +13,7 @@ namespace {
 
 const toml::table& AsTable(const void* table) { return *static_cast<const toml::table*>(table); }
 
-// The node's elements where it is a list, else the node itself.
+// Returns the node's elements if it is a list, and otherwise the node itself.
 std::vector<const toml::node*> OneOrMany(const toml::node* node) {
   if (node == nullptr) return {};
   if (!node->is_array()) return {node};

@@ -1,5 +1,5 @@
-// The strict reader of our TOML files and the user's: a misspelt key or a value of the wrong type throws InputError
-// with its file and line.
+// Reads our TOML files and the user's strictly. A misspelt key or a value of the wrong type throws an InputError that
+// gives the file and line.
 #pragma once
 
 #include <cstdint>
@@ -19,14 +19,14 @@ namespace stepscope {
 struct TomlFile {
   std::string path;
   std::string_view text;
-  // Its patterns are compiled at once, so that a mistake is reported with its line.
+  // The patterns of a user's file are compiled at once, so that a mistake is reported with its line.
   bool from_user = false;
 };
 
-// Typed access to one table. A missing key gives an empty value.
+// Gives typed access to one table. A missing key gives an empty value.
 class TableReader {
  public:
-  // A key, and the variable that takes its value if the table has it.
+  // A key and the variable that receives its value. The variable is unchanged if the table lacks the key.
   class Field {
    public:
     template <typename T>
@@ -39,28 +39,28 @@ class TableReader {
     std::function<void(const TableReader&)> read_;
   };
 
-  // Calls `read` with the file's top table. No reader outlives that call.
+  // Calls `read` with the file's top-level table. A TableReader is valid only during that call.
   static void Parse(const TomlFile& file, const std::function<void(const TableReader&)>& read);
 
   const TomlFile& file() const { return *file_; }
   std::vector<std::string> Keys() const;
   bool Has(std::string_view key) const;
-  // A misspelt key would otherwise drop a condition in silence.
+  // Fails on any other key, because a misspelt key would otherwise silently drop a condition.
   void AllowOnly(const std::vector<std::string_view>& keys) const;
   // Reads these keys, and allows no others. A struct is read by its own `ReadTable(const TableReader&, T&)`.
   void Read(std::initializer_list<Field> fields) const;
 
   std::string Text(std::string_view key) const;
   std::string RequiredText(std::string_view key) const;
-  // One string or a list of them.
+  // Accepts one string or a list of strings.
   std::vector<std::string> Texts(std::string_view key) const;
-  // The strings of a list are alternatives.
+  // If the value is a list, the pattern matches any of its strings.
   Pattern Expression(std::string_view key, Pattern::Case letter_case) const;
   double PositiveNumber(std::string_view key) const;
   std::int64_t Integer(std::string_view key) const;
   bool Flag(std::string_view key) const;
   TableReader Table(std::string_view key) const;
-  // One table or a list of them.
+  // Accepts one table or a list of tables.
   std::vector<TableReader> Tables(std::string_view key) const;
 
   template <NamedEnum Enum>
@@ -70,7 +70,7 @@ class TableReader {
     return *value;
   }
 
-  // "file:line" of the key, or of the table where it lacks the key.
+  // Returns "file:line" of the key, or of the table if it lacks the key.
   std::string Place(std::string_view key) const;
   [[noreturn]] void Fail(std::string_view key, std::string_view problem) const;
 
@@ -132,7 +132,7 @@ class TableReader {
   }
 
   const TomlFile* file_;
-  const void* table_;  // A toml::table, whose header is slow to compile.
+  const void* table_;  // This is a toml::table, whose header is too slow to compile to be included here.
 };
 
 }  // namespace stepscope

@@ -12,8 +12,8 @@
 namespace stepscope {
 namespace {
 
-// Three significant digits in the largest fitting unit; each unit is a thousand of the one before.
-std::string Scaled(std::int64_t amount, std::initializer_list<const char*> units) {
+// Formats with three significant digits in the largest unit that fits. Each unit is 1,000 times the one before.
+std::string FormatInUnits(std::int64_t amount, std::initializer_list<const char*> units) {
   const auto* unit = units.begin();
   auto value = static_cast<double>(amount);
   for (; std::abs(value) >= 999.5 && unit + 1 != units.end(); ++unit) value /= 1000;
@@ -23,7 +23,9 @@ std::string Scaled(std::int64_t amount, std::initializer_list<const char*> units
 
 }  // namespace
 
-std::string FormatDuration(Nanos duration) { return duration == 0 ? "0" : Scaled(duration, {"ns", "us", "ms", "s"}); }
+std::string FormatDuration(Nanos duration) {
+  return duration == 0 ? "0" : FormatInUnits(duration, {"ns", "us", "ms", "s"});
+}
 
 std::string FormatShare(double share) { return fmt::format("{:.1f}%", share * 100); }
 
@@ -51,14 +53,14 @@ Nanos ParseDuration(std::string_view text, std::string_view what) {
   }
   if (total >= 0 && total < 1e18) return static_cast<Nanos>(total);
   throw InputError(
-      fmt::format("{} is \"{}\", which is no duration. Write it as 30s, 5m or 1h.", what, Printable(text)));
+      fmt::format("{} is \"{}\", which is not a duration. Write it as 30s, 5m or 1h.", what, Printable(text)));
 }
 
-std::string FormatBytes(std::int64_t bytes) { return Scaled(bytes, {"B", "kB", "MB", "GB", "TB"}); }
+std::string FormatBytes(std::int64_t bytes) { return FormatInUnits(bytes, {"B", "kB", "MB", "GB", "TB"}); }
 
 std::string FormatCount(std::int64_t count, std::string_view noun) {
-  const bool hisses = noun.ends_with("ch") || noun.ends_with("s");
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : hisses ? "es" : "s");
+  const bool takes_es = noun.ends_with("ch") || noun.ends_with("s");
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : takes_es ? "es" : "s");
 }
 
 }  // namespace stepscope

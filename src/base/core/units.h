@@ -20,18 +20,18 @@ std::string FormatCount(std::int64_t count, std::string_view noun);  // "1 step"
 std::string FormatChange(double share);                              // 0.273 is "+27.3%"
 std::string FormatLongDuration(Nanos duration);                      // "45 s", "12 min", "3 h 5 min", "2 d 4 h"
 
-// "60s", "5m", "1h30m", "7d", "250ms"; a bare number is seconds. Throws InputError, naming `what`.
+// Parses "60s", "5m", "1h30m", "7d", "250ms" or a bare number of seconds. Throws an InputError that names `what`.
 Nanos ParseDuration(std::string_view text, std::string_view what);
 
-// To the nearest nanosecond.
+// Multiplies, and rounds to the nearest nanosecond.
 inline Nanos Scaled(Nanos time, double factor) { return std::llround(static_cast<double>(time) * factor); }
 
-// 0 where the whole is 0.
+// Returns 0 if `whole` is 0.
 inline double Share(std::int64_t part, std::int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
-// One named part of a longer time. The name must outlive it.
+// A named part of a longer duration. The name's text must outlive this object.
 struct NamedTime {
   std::string_view name;
   Nanos time = 0;

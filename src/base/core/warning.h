@@ -22,7 +22,7 @@ inline Warning Damage(std::string code, std::string message, std::int64_t count 
 
 using Warnings = std::vector<Warning>;
 
-// Unless one with its code is there.
+// Adds the warning unless there already is one with the same code.
 inline void WarnOnce(Warnings& warnings, Warning warning) {
   if (std::ranges::count(warnings, warning.code, &Warning::code) == 0) warnings.push_back(std::move(warning));
 }

@@ -4,7 +4,8 @@
 
 namespace stepscope {
 
-// Goes on after a signal, and waits for a descriptor that another program made non-blocking. Returns 0 or an errno.
+// Writes all the bytes, even after a signal or if another program made the descriptor non-blocking. Returns 0 or an
+// errno.
 int WriteAll(int descriptor, std::string_view bytes);
 
 }  // namespace stepscope

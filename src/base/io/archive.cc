@@ -17,9 +17,9 @@ namespace {
 constexpr std::size_t kBlockBytes = 128 << 10;
 
 // Only the formats and filters that are named here are linked: the rest of libarchive needs libxml2 and ICU.
-class LibraryReader : public Archive {
+class LibarchiveReader : public Archive {
  public:
-  explicit LibraryReader(SourceState& state) : state_(state) {}
+  explicit LibarchiveReader(SourceState& state) : state_(state) {}
 
   // A zip's index is at its end, so the library reads that file itself.
   void OpenZip(const std::filesystem::path& file) {
@@ -62,7 +62,7 @@ class LibraryReader : public Archive {
   std::size_t Read(char* buffer, std::size_t size) override {
     std::size_t done = 0;
     while (done < size && !ended_) {
-      // A read that fails loses what it had gathered.
+      // The reads are small, because one that fails loses the bytes that it had already decompressed.
       const la_ssize_t count = archive_read_data(handle_.get(), buffer + done, std::min(size - done, kSmallRead));
       if (count < 0) Check(ARCHIVE_FATAL);
       if (count <= 0) break;
@@ -78,12 +78,12 @@ class LibraryReader : public Archive {
   void OpenStream(std::unique_ptr<ByteSource> bytes) {
     inner_ = std::move(bytes);
     block_.resize(kBlockBytes);
-    Check(archive_read_open(handle_.get(), this, nullptr, Supply, nullptr));
+    Check(archive_read_open(handle_.get(), this, nullptr, ReadBlock, nullptr));
   }
 
   // No exception may pass through the library.
-  static la_ssize_t Supply(archive*, void* context, const void** block) {
-    auto& self = *static_cast<LibraryReader*>(context);
+  static la_ssize_t ReadBlock(archive*, void* context, const void** block) {
+    auto& self = *static_cast<LibarchiveReader*>(context);
     *block = self.block_.data();
     try {
       return static_cast<la_ssize_t>(self.inner_->Read(self.block_.data(), self.block_.size()));
@@ -116,21 +116,21 @@ class LibraryReader : public Archive {
   std::unique_ptr<archive, decltype(&archive_read_free)> handle_{archive_read_new(), archive_read_free};
 };
 
-std::string HeadOf(ByteSource& source) {
-  std::string head(512, '\0');
-  source.Read(head.data(), head.size());
+std::string ReadHead(ByteSource& source) {
+  std::string head = source.ReadUpTo(512);
+  head.resize(512);
   return head;
 }
 
 bool IsZip(const std::filesystem::path& file) {
   SourceState unused;
-  return HeadOf(*OpenFile(file, unused)).starts_with("PK\x03\x04");
+  return ReadHead(*OpenFile(file, unused)).starts_with("PK\x03\x04");
 }
 
 }  // namespace
 
 std::unique_ptr<ByteSource> Expand(std::unique_ptr<ByteSource> compressed, SourceState& state) {
-  auto reader = std::make_unique<LibraryReader>(state);
+  auto reader = std::make_unique<LibarchiveReader>(state);
   reader->OpenCompressed(std::move(compressed));
   state.compressed = true;
   return reader;
@@ -141,14 +141,14 @@ bool IsArchive(const std::filesystem::path& file) {
   if (!std::filesystem::is_regular_file(file, ignored)) return false;
   try {
     SourceState state;
-    return IsZip(file) || HeadOf(*Decompress(OpenFile(file, state), state)).substr(257, 5) == "ustar";
+    return IsZip(file) || ReadHead(*Decompress(OpenFile(file, state), state)).substr(257, 5) == "ustar";
   } catch (const InputError&) {
     return false;
   }
 }
 
 std::unique_ptr<Archive> OpenArchive(const std::filesystem::path& file, SourceState& state) {
-  auto reader = std::make_unique<LibraryReader>(state);
+  auto reader = std::make_unique<LibarchiveReader>(state);
   IsZip(file) ? reader->OpenZip(file) : reader->OpenTar(Decompress(OpenFile(file, state), state));
   return reader;
 }

@@ -8,23 +8,24 @@
 
 #include "base/io/byte_source.h"
 
-// What libarchive reads for us: zip and tar, and the compressions other than gzip, for which ISA-L is faster.
+// libarchive reads zip and tar files for us, and every compression except gzip, for which ISA-L is faster.
 namespace stepscope::io {
 
-// Undoes zstd, xz or bzip2. Where the stream is cut or corrupt it gives what came before and notes why in `state`.
+// Decompresses zstd, xz or bzip2. If the stream is truncated or corrupt, it ends there and `state` says why.
 std::unique_ptr<ByteSource> Expand(std::unique_ptr<ByteSource> compressed, SourceState& state);
 
-// Whether it is an ordinary file that holds a zip or a tar, which may be compressed.
+// Returns whether the path is a regular file that holds a zip archive or a tar archive, which may be compressed.
 bool IsArchive(const std::filesystem::path& file);
 
-// The members in their order. Read() gives the bytes of the latest. Damage ends the list, and is noted in `state`.
+// Iterates over an archive's members. Read() returns the current member's bytes. Damage ends the iteration, and is
+// recorded in the SourceState.
 class Archive : public ByteSource {
  public:
   struct Member {
-    std::filesystem::path name;  // As it is stored, so it may lead anywhere.
+    std::filesystem::path name;  // The name is not checked, so it may be absolute or contain "..".
     bool is_file = false;
     std::int64_t modified_s = 0;
-    bool is_encrypted = false;  // It cannot be read.
+    bool is_encrypted = false;  // An encrypted member cannot be read.
   };
 
   virtual std::optional<Member> Next() = 0;

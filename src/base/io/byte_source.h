@@ -7,26 +7,25 @@
 
 namespace stepscope::io {
 
-// A stream of bytes.
 class ByteSource {
  public:
   virtual ~ByteSource() = default;
-  // Fills the buffer; a shorter count means the end.
+  // Fills the buffer. A count below `size` means that the stream has ended.
   virtual std::size_t Read(char* buffer, std::size_t size) = 0;
   std::string ReadUpTo(std::size_t size);
 };
 
-// What the layers under a text met on the way.
+// What happened while a file was read, decompressed and decoded.
 struct SourceState {
-  std::int64_t file_bytes = 0;  // Taken from the file so far.
+  std::int64_t file_bytes = 0;  // The bytes read from the file so far.
   std::string cut;              // Why the stream ended early.
   bool bad_checksum = false;
   bool compressed = false;
-  std::string unsupported;  // Where the stream is sound, but cut because we cannot unpack it: why, and what to do.
+  std::string unsupported;  // If the stream ended early because we cannot decode it, this says why and what to do.
 
-  // Throws InputError.
+  // Throws InputError if `unsupported` is set.
   void RefuseUnsupported(const std::string& path) const;
-  // For a reader that has no use for a part of the file. Throws InputError.
+  // Also throws if the stream was truncated or corrupt. This is for readers that cannot use part of a file.
   void RefuseDamage(const std::string& path) const;
 };
 
@@ -34,9 +33,9 @@ struct SourceState {
 std::unique_ptr<ByteSource> OpenFile(const std::string& path, SourceState& state);
 std::unique_ptr<ByteSource> OpenBytes(std::string_view bytes, SourceState& state);
 
-// Undoes gzip, zstd, xz or bzip2. Content decides, not the name.
+// Decompresses gzip, zstd, xz or bzip2, which it recognises by the content and not by the file's name.
 std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, SourceState& state);
-// UTF-8 text without a byte-order mark, from bytes that may be compressed or UTF-16.
+// Decompresses the bytes, and returns UTF-8 without a byte-order mark. UTF-16 is converted only if it has a mark.
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state);
 
 }  // namespace stepscope::io

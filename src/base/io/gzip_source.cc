@@ -49,10 +49,10 @@ class GzipSource : public ByteSource {
         inner_->Read(reinterpret_cast<char*>(input_.data()) + inflate_.avail_in, input_.size() - inflate_.avail_in));
   }
 
-  // ISA-L 2.30 mishandles a header that spans two calls, so a member starts with plenty of input at hand.
+  // ISA-L 2.30 mishandles a header that spans two calls, so the input buffer is topped up before each member.
   void StartMember() {
     if (inflate_.avail_in < input_.size() / 2) Refill();
-    // What follows the last member is padding or another writer's remains.
+    // Any other bytes after a member are padding, or were left by another writer.
     ended_ = inflate_.avail_in < 2 || inflate_.next_in[0] != 0x1f || inflate_.next_in[1] != 0x8b;
     isal_inflate_reset(&inflate_);
     inflate_.crc_flag = ISAL_GZIP;

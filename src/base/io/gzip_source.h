@@ -4,7 +4,7 @@
 
 namespace stepscope::io {
 
-// Inflates every member. Where the stream is cut or corrupt it gives all that came before and notes why in `state`.
+// Decompresses every gzip member. If the stream is truncated or corrupt, it ends there and `state` says why.
 std::unique_ptr<ByteSource> Gunzip(std::unique_ptr<ByteSource> compressed, SourceState& state);
 
 }  // namespace stepscope::io

@@ -12,7 +12,7 @@
 namespace stepscope::io {
 namespace {
 
-// Also keeps each call within ISA-L's 32-bit lengths.
+// Compressing in pieces also keeps each call within ISA-L's 32-bit lengths.
 constexpr std::size_t kPieceBytes = std::size_t{1} << 18;
 
 }  // namespace

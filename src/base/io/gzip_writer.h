@@ -11,8 +11,8 @@ namespace stepscope::io {
 
 class Deflater;
 
-// A gzip file that appears under its name only at Commit(). Small writes are gathered, so they are cheap.
-// The header holds no time or name: equal content gives equal files. Failures throw EnvironmentError.
+// A gzip file that appears under its name only at Commit(). Small writes are buffered, so they are cheap. The header
+// has no time or name, so equal content gives equal files. Failures throw EnvironmentError.
 class GzipWriter {
  public:
   explicit GzipWriter(std::filesystem::path target);

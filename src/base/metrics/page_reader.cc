@@ -13,23 +13,23 @@
 namespace stepscope::metrics {
 namespace {
 
-constexpr std::size_t kMostSamples = 2 * Store::kMostSeries;
-constexpr std::size_t kMostBins = 256;
-constexpr std::size_t kLongestSeries = 8192;
+constexpr std::size_t kMaxSamples = 2 * Store::kMostSeries;
+constexpr std::size_t kMaxBins = 256;
+constexpr std::size_t kMaxSeriesBytes = 8192;
 
 std::optional<double> ParseValue(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   return ParseNumber<double>(text);
 }
 
-// Calls comment(line) or sample(name and labels, value) for each line. Returns how many were neither.
+// Calls comment(line) or sample(name and labels, value) for each line. Returns the number of malformed lines.
 template <typename OnComment, typename OnSample>
-std::size_t ForEachLine(std::string_view page, OnComment comment, OnSample sample) {
+std::size_t ForEachLine(std::string_view scrape, OnComment comment, OnSample sample) {
   std::size_t bad = 0;
-  while (!page.empty()) {
-    const std::size_t length = std::min(page.find('\n'), page.size());
-    std::string_view line = Trim(page.substr(0, length));
-    page.remove_prefix(std::min(length + 1, page.size()));
+  while (!scrape.empty()) {
+    const std::size_t length = std::min(scrape.find('\n'), scrape.size());
+    std::string_view line = Trim(scrape.substr(0, length));
+    scrape.remove_prefix(std::min(length + 1, scrape.size()));
     if (line.empty()) continue;
     if (line[0] == '#') {
       comment(line);
@@ -40,7 +40,7 @@ std::size_t ForEachLine(std::string_view page, OnComment comment, OnSample sampl
     const std::size_t split = std::min(brace == line.npos ? line.find_first_of(" \t") : brace + 1, line.size());
     const std::string_view rest = Trim(line.substr(split));
     const std::optional<double> value = ParseValue(rest.substr(0, rest.find(' ')));
-    if (value && split <= kLongestSeries) {
+    if (value && split <= kMaxSeriesBytes) {
       sample(line.substr(0, split), *value);
     } else {
       ++bad;
@@ -55,7 +55,7 @@ bool IsName(std::string_view name) {
          std::all_of(name.begin(), name.end(), allowed);
 }
 
-// From after the opening brace. Sorted by name.
+// Parses the text after the opening brace, and returns the labels sorted by name.
 std::optional<Tags> ParseLabels(std::string_view text) {
   Tags tags;
   while (!(text = Trim(text)).empty() && text != "}") {
@@ -76,19 +76,18 @@ std::optional<Tags> ParseLabels(std::string_view text) {
     text = Trim(text.substr(at + 1));
     if (text.starts_with(',')) text.remove_prefix(1);
   }
-  std::sort(tags.begin(), tags.end());
-  const auto same_name = [](const auto& a, const auto& b) { return a.first == b.first; };
-  if (std::adjacent_find(tags.begin(), tags.end(), same_name) != tags.end()) return std::nullopt;
+  std::ranges::sort(tags);
+  if (std::ranges::adjacent_find(tags, {}, &Tags::value_type::first) != tags.end()) return std::nullopt;
   return tags;
 }
 
-// The page's TYPE and HELP lines.
+// Holds a scrape's TYPE and HELP lines.
 class Declarations {
  public:
-  struct Part {
-    std::string_view family;
+  struct Family {
+    std::string_view name;
     Type type = Type::kGauge;
-    std::string_view suffix;  // Of a histogram's lines.
+    std::string_view suffix;  // For a histogram's lines, this is "_bucket", "_sum" or "_count".
   };
 
   void Read(std::string_view line) {
@@ -98,19 +97,19 @@ class Declarations {
     (line[2] == 'T' ? types_ : help_)[name] = Trim(rest.substr(name.size()));
   }
 
-  // Nothing for a line that we leave out.
-  std::optional<Part> PartOf(std::string_view name) const {
+  // Returns the family that a line's name belongs to, or nothing if we drop the line.
+  std::optional<Family> FindFamily(std::string_view name) const {
     if (name.starts_with("python_") || name.starts_with("process_")) return std::nullopt;
     const std::string_view suffix = name.substr(std::min(name.rfind('_'), name.size()));
     const std::string_view stem = name.substr(0, name.size() - suffix.size());
     if (suffix == "_created" && (types_.contains(stem) || types_.contains(std::string(stem) + "_total")))
       return std::nullopt;
     if (IsDistribution(stem) && (suffix == "_bucket" || suffix == "_sum" || suffix == "_count")) {
-      return Part{stem, Type::kHistogram, suffix};
+      return Family{stem, Type::kHistogram, suffix};
     }
     if (IsDistribution(name)) return std::nullopt;  // A summary's quantiles cannot be added up or windowed.
     const std::string_view type = Find(types_, name);
-    return Part{name, type == "counter" || (type.empty() && suffix == "_total") ? Type::kCounter : Type::kGauge};
+    return Family{name, type == "counter" || (type.empty() && suffix == "_total") ? Type::kCounter : Type::kGauge};
   }
 
   std::string Help(std::string_view family) const { return Shorten(Printable(Find(help_, family)), 300); }
@@ -129,7 +128,7 @@ class Declarations {
   Table types_, help_;
 };
 
-// The page has each bound's running total, and that of +Inf. A sample has each bin's own count.
+// Converts Prometheus's cumulative buckets, which end with +Inf, to a separate count for each bin.
 void SeparateBins(Sample& histogram) {
   if (histogram.bounds.empty()) return;
   std::vector<double>& values = histogram.values;
@@ -139,23 +138,23 @@ void SeparateBins(Sample& histogram) {
 
 }  // namespace
 
-const Samples& PageReader::Read(std::string_view page) {
+const Samples& PageReader::Read(std::string_view scrape) {
   std::size_t layout = 1;
   const auto mix = [&](std::string_view text) { layout = layout * 31 + std::hash<std::string_view>()(text); };
   values_.clear();
   process_start_.reset();
-  bad_lines_ = ForEachLine(page, mix, [&](std::string_view series, double value) {
+  bad_lines_ = ForEachLine(scrape, mix, [&](std::string_view series, double value) {
     mix(series);
     values_.push_back(value);
     if (series == "process_start_time_seconds") process_start_ = value;
   });
-  if (layout != layout_ || slots_.size() != values_.size()) Rebuild(page);
+  if (layout != layout_ || slots_.size() != values_.size()) Rebuild(scrape);
   layout_ = layout;
 
   for (std::size_t line = 0; line < slots_.size(); ++line) {
     if (slots_[line].sample < 0) continue;
     Sample& sample = samples_[slots_[line].sample];
-    // A total that is no number would spoil every later one.
+    // A total of NaN or infinity is skipped, because it would corrupt every later total.
     if (sample.type == Type::kGauge || std::isfinite(values_[line])) sample.values[slots_[line].value] = values_[line];
   }
   for (Sample& sample : samples_) SeparateBins(sample);
@@ -167,13 +166,13 @@ void PageReader::Redact(Tags& tags) {
     std::string safe = redactor_.Field(label, value);
     if (safe == value) continue;
     auto& numbers = hidden_[label];
-    if (numbers.size() == kMostSamples) numbers.clear();
+    if (numbers.size() == kMaxSamples) numbers.clear();
     const std::size_t number = numbers.try_emplace(std::hash<std::string>()(value), numbers.size() + 1).first->second;
     value = number == 1 ? std::move(safe) : safe + " " + std::to_string(number);
   }
 }
 
-void PageReader::Rebuild(std::string_view page) {
+void PageReader::Rebuild(std::string_view scrape) {
   samples_.clear();
   slots_.clear();
   Declarations declarations;
@@ -185,41 +184,41 @@ void PageReader::Rebuild(std::string_view page) {
     const std::size_t brace = std::min(series.find('{'), series.size());
     const std::string_view name = Trim(series.substr(0, brace));
     std::optional<Tags> tags = ParseLabels(series.substr(std::min(brace + 1, series.size())));
-    const auto part = IsName(name) && tags ? declarations.PartOf(name) : std::nullopt;
-    if (!part) return;
+    const auto family = IsName(name) && tags ? declarations.FindFamily(name) : std::nullopt;
+    if (!family) return;
     std::optional<double> bound;
-    if (part->suffix == "_bucket") {
+    if (family->suffix == "_bucket") {
       bound = ParseValue(TagValue(*tags, "le"));
       if (!bound || std::isnan(*bound) || *bound == -INFINITY) return;
     }
-    if (part->type == Type::kHistogram) std::erase_if(*tags, [](const auto& tag) { return tag.first == "le"; });
+    if (family->type == Type::kHistogram) std::erase_if(*tags, [](const auto& tag) { return tag.first == "le"; });
 
-    std::string key(part->family);
+    std::string key(family->name);
     for (const auto& [label, value] : *tags) key += '\0' + label + '\0' + value;
-    if (samples_.size() >= kMostSamples && !index_of.contains(key)) {
-      const bool has_room = is_preferred_ != nullptr && samples_.size() < 2 * kMostSamples &&
-                            is_preferred_({.name = std::string(part->family), .tags = *tags});
+    if (samples_.size() >= kMaxSamples && !index_of.contains(key)) {
+      const bool has_room = is_preferred_ != nullptr && samples_.size() < 2 * kMaxSamples &&
+                            is_preferred_({.name = std::string(family->name), .tags = *tags});
       if (!has_room) return;
     }
     const auto [found, is_new] = index_of.try_emplace(std::move(key), samples_.size());
     if (is_new) {
       Redact(*tags);
-      const bool first_of_family = samples_.empty() || samples_.back().name != part->family;
-      samples_.push_back({.name = std::string(part->family), .type = part->type, .tags = std::move(*tags)});
-      samples_.back().values.resize(part->type == Type::kHistogram ? kFirstBin : 1);
-      if (first_of_family) samples_.back().help = redactor_.Text(declarations.Help(part->family));
+      const bool is_first = samples_.empty() || samples_.back().name != family->name;
+      samples_.push_back({.name = std::string(family->name), .type = family->type, .tags = std::move(*tags)});
+      samples_.back().values.resize(family->type == Type::kHistogram ? kFirstBin : 1);
+      if (is_first) samples_.back().help = redactor_.Text(declarations.Help(family->name));
     }
     Sample& sample = samples_[found->second];
     const bool finite_bucket = bound && std::isfinite(*bound);
-    if (sample.type != part->type || (finite_bucket && sample.bounds.size() == kMostBins)) return;
-    slot = {found->second, static_cast<std::uint32_t>(part->suffix == "_sum" ? kSum : kCount)};
+    if (sample.type != family->type || (finite_bucket && sample.bounds.size() == kMaxBins)) return;
+    slot = {found->second, static_cast<std::uint32_t>(family->suffix == "_sum" ? kSum : kCount)};
     if (finite_bucket) {
       sample.bounds.push_back(*bound);
       buckets.emplace_back(slots_.size() - 1, *bound);
     }
   };
   ForEachLine(
-      page, [&](std::string_view line) { declarations.Read(line); }, place);
+      scrape, [&](std::string_view line) { declarations.Read(line); }, place);
 
   for (Sample& sample : samples_) {
     std::sort(sample.bounds.begin(), sample.bounds.end());

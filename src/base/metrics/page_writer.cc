@@ -19,64 +19,66 @@ void AppendLabel(std::string_view name, std::string_view value, std::string& lab
   labels += '"';
 }
 
-std::string LabelsOf(const Series& series) {
+std::string FormatLabels(const Series& series) {
   std::string labels;
   for (const auto& [name, value] : series.latest.tags) AppendLabel(name, value, labels);
   return labels;
 }
 
-class PageWriter {
+class PrometheusWriter {
  public:
-  // All of one name and type.
-  void Family(const std::vector<const Series*>& family) {
+  // All series of a family have the same name and type.
+  void WriteFamily(const std::vector<const Series*>& family) {
     const Sample& first = family.front()->latest;
-    const auto helped = std::find_if(family.begin(), family.end(), [](auto* one) { return !one->latest.help.empty(); });
-    help_ = helped == family.end() ? first.name : (*helped)->latest.help;
+    const auto with_help =
+        std::find_if(family.begin(), family.end(), [](auto* one) { return !one->latest.help.empty(); });
+    help_ = with_help == family.end() ? first.name : (*with_help)->latest.help;
     switch (first.type) {
       case Type::kGauge:
-        return Scalars(family, first.name, "gauge");
+        return WriteScalars(family, first.name, "gauge");
       case Type::kCounter:
         // The engine's series keep their names, which dashboards know.
-        return Scalars(family, first.name + (family.front()->origin == Origin::kEngine ? "" : "_total"), "counter");
+        return WriteScalars(family, first.name + (family.front()->origin == Origin::kEngine ? "" : "_total"),
+                            "counter");
       case Type::kHistogram:
-        Declare(first.name, first.bounds.empty() ? "summary" : "histogram");
-        for (const Series* series : family) Histogram(*series);
+        WriteHeader(first.name, first.bounds.empty() ? "summary" : "histogram");
+        for (const Series* series : family) WriteHistogram(*series);
         return;
       case Type::kProfile:
-        Frames(family, first.name + "_total", &FrameTotal::value);
-        Frames(family, first.name.substr(0, first.name.rfind('_')) + "_samples_total", &FrameTotal::samples);
+        WriteFrames(family, first.name + "_total", &FrameTotal::value);
+        WriteFrames(family, first.name.substr(0, first.name.rfind('_')) + "_samples_total", &FrameTotal::samples);
     }
   }
 
-  std::string Take() { return std::move(page_); }
+  std::string Finish() { return std::move(text_); }
 
  private:
-  void Declare(const std::string& name, std::string_view type) {
-    page_ += "# HELP " + name + ' ';
-    for (const char c : help_) page_.append(c == '\\' ? 2 : 1, c);
-    ((page_ += "\n# TYPE " + name + ' ') += type) += '\n';
+  void WriteHeader(const std::string& name, std::string_view type) {
+    text_ += "# HELP " + name + ' ';
+    for (const char c : help_) text_.append(c == '\\' ? 2 : 1, c);
+    ((text_ += "\n# TYPE " + name + ' ') += type) += '\n';
   }
 
-  void Line(std::string_view name, std::string_view labels, double value) {
-    page_ += name;
-    if (!labels.empty()) ((page_ += '{') += labels) += '}';
-    page_ += ' ';
+  void WriteLine(std::string_view name, std::string_view labels, double value) {
+    text_ += name;
+    if (!labels.empty()) ((text_ += '{') += labels) += '}';
+    text_ += ' ';
     if (std::isfinite(value)) {
-      AppendNumber(value, page_);
+      AppendNumber(value, text_);
     } else {
-      page_ += std::isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
+      text_ += std::isnan(value) ? "NaN" : value > 0 ? "+Inf" : "-Inf";
     }
-    page_ += '\n';
+    text_ += '\n';
   }
 
-  void Scalars(const std::vector<const Series*>& family, const std::string& name, std::string_view type) {
-    Declare(name, type);
-    for (const Series* series : family) Line(name, LabelsOf(*series), series->latest.values[0]);
+  void WriteScalars(const std::vector<const Series*>& family, const std::string& name, std::string_view type) {
+    WriteHeader(name, type);
+    for (const Series* series : family) WriteLine(name, FormatLabels(*series), series->latest.values[0]);
   }
 
-  void Histogram(const Series& series) {
+  void WriteHistogram(const Series& series) {
     const Sample& sample = series.latest;
-    const std::string labels = LabelsOf(series);
+    const std::string labels = FormatLabels(series);
     const std::string bucket = sample.name + "_bucket";
     double so_far = 0;
     for (std::size_t bin = 0; kFirstBin + bin < sample.values.size(); ++bin) {
@@ -85,46 +87,46 @@ class PageWriter {
       if (!last) AppendNumber(sample.bounds[bin], bound);
       std::string with_bound = labels;
       AppendLabel("le", bound, with_bound);
-      Line(bucket, with_bound, so_far += sample.values[kFirstBin + bin]);
+      WriteLine(bucket, with_bound, so_far += sample.values[kFirstBin + bin]);
     }
-    Line(sample.name + "_sum", labels, sample.values[kSum]);
-    Line(sample.name + "_count", labels, sample.bounds.empty() ? sample.values[kCount] : so_far);
+    WriteLine(sample.name + "_sum", labels, sample.values[kSum]);
+    WriteLine(sample.name + "_count", labels, sample.bounds.empty() ? sample.values[kCount] : so_far);
   }
 
-  // Every frame, not the largest: a remainder that shrinks when a frame leaves it would read as a counter's reset.
-  void Frames(const std::vector<const Series*>& family, const std::string& name, double FrameTotal::*figure) {
-    Declare(name, "counter");
+  // Writes every frame and not only the largest, because Prometheus would take a shrinking remainder for a reset.
+  void WriteFrames(const std::vector<const Series*>& family, const std::string& name, double FrameTotal::*figure) {
+    WriteHeader(name, "counter");
     for (const Series* series : family) {
-      const std::string labels = LabelsOf(*series);
+      const std::string labels = FormatLabels(*series);
       for (const FrameTotal& total : LargestFrames(series->latest, series->latest.values, SIZE_MAX)) {
         std::string with_frame = labels;
         AppendLabel("frame", total.frame->name, with_frame);
         if (!total.frame->label.empty()) AppendLabel("label", total.frame->label, with_frame);
         if (!total.frame->category.empty()) AppendLabel("category", total.frame->category, with_frame);
-        Line(name, with_frame, total.*figure);
+        WriteLine(name, with_frame, total.*figure);
       }
     }
   }
 
-  std::string page_;
+  std::string text_;
   std::string help_;
 };
 
 }  // namespace
 
 std::string WritePage(const Store& store) {
-  PageWriter writer;
+  PrometheusWriter writer;
   std::vector<const Series*> family;
   for (const auto& [key, series] : store.series()) {
     if (series.stale && series.latest.type == Type::kGauge) continue;
     if (!family.empty() && family.front()->latest.name != series.latest.name) {
-      writer.Family(family);
+      writer.WriteFamily(family);
       family.clear();
     }
     if (family.empty() || family.front()->latest.type == series.latest.type) family.push_back(&series);
   }
-  if (!family.empty()) writer.Family(family);
-  return writer.Take();
+  if (!family.empty()) writer.WriteFamily(family);
+  return writer.Finish();
 }
 
 }  // namespace stepscope::metrics

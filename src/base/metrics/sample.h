@@ -14,7 +14,7 @@
 
 namespace stepscope::metrics {
 
-// Nanoseconds since the epoch, set once and then advanced by a clock that never steps.
+// Returns nanoseconds since the epoch. The wall clock is read only once, so the result never jumps.
 Nanos Now();
 
 enum class Type { kGauge, kCounter, kHistogram, kProfile };
@@ -25,46 +25,46 @@ constexpr auto NamesOf(Type) {
 }
 
 using Tags = std::vector<std::pair<std::string, std::string>>;
-// Empty where there is no such tag.
+// Returns "" if there is no such tag.
 std::string_view TagValue(const Tags& tags, std::string_view key);
 Tags With(Tags tags, std::string key, std::string value);
 
-// A row of a profile. Names run to kilobytes, so all ranks share one of these.
+// A row of a profile. Names can be kilobytes long, so all ranks share one Frame.
 struct Frame {
   std::string name;
-  std::string label;     // For people; empty where the name will do.
+  std::string label;     // A readable name, or empty if `name` is readable enough.
   std::string category;  // Kernels only.
 };
 using FramePointer = std::shared_ptr<const Frame>;
 
-// Where a histogram keeps what in `values`. The bins follow, one more than there are bounds.
+// These are the positions in a histogram's `values`. There is one more bin than there are bounds.
 inline constexpr std::size_t kCount = 0, kSum = 1, kFirstBin = 2;
 
-// One reading of one series. All texts are valid UTF-8.
+// One measurement of one series. All its texts are valid UTF-8.
 struct Sample {
   std::string name;
   Type type = Type::kGauge;
   Tags tags;
-  // A gauge's value. Else cumulative: a counter's total; a histogram's count, sum and bins; or a value and a number of
-  // samples for each frame of a profile.
+  // A gauge has one value. The other types are cumulative: a counter has its total, a histogram has its count, sum and
+  // bins, and a profile has a value and a number of samples for each frame.
   std::vector<double> values;
-  std::vector<double> bounds;        // A histogram's inclusive upper bounds. None: it has no bins.
-  std::vector<FramePointer> frames;  // Later readings may only add frames at the end.
+  std::vector<double> bounds;        // A histogram's inclusive upper bounds, or empty if it has no bins.
+  std::vector<FramePointer> frames;  // Later samples of the series may only append frames.
   std::optional<double> min, max;
   std::string help;
-  bool predates_us = false;  // It was counting before the engine started, so its first reading is no increase.
-  Nanos measured_ns = 0;     // 0: when it is stored.
+  bool predates_us = false;  // It was counting before the engine started, so its first value is not an increase.
+  Nanos measured_ns = 0;     // If this is 0, the time at which the sample is stored is used.
 };
 
 using Samples = std::vector<Sample>;
-// Picks the series that must be kept where there are too many. It is given their names and tags.
+// Selects, by name and tags, the series that must be kept when there are too many.
 using SampleFilter = bool (*)(const Sample&);
 
 Sample Gauge(std::string name, Tags tags, double value);
 Sample Counter(std::string name, Tags tags, double total, bool predates_us = false);
 
-// The upper bound of the bin that holds the quantile, so "at most". Nothing without observations or above the last
-// bound. `bins` has one entry more than `bounds`.
+// Returns the upper bound of the bin that contains the quantile. Returns nothing if there are no observations or the
+// quantile is above the last bound. `bins` has one more entry than `bounds`.
 std::optional<double> BinQuantile(std::span<const double> bounds, std::span<const double> bins, double fraction);
 
 struct FrameTotal {
@@ -73,7 +73,8 @@ struct FrameTotal {
   double samples = 0;
 };
 
-// The frames that have any samples, largest first. Where they exceed `limit`, the last is "(other)" and holds the rest.
+// Returns the frames that have samples, largest first. If there are more than `limit`, the last one is "(other)" and
+// sums up the rest.
 std::vector<FrameTotal> LargestFrames(const Sample& profile, std::span<const double> values, std::size_t limit);
 
 }  // namespace stepscope::metrics

@@ -18,14 +18,15 @@ bool SameShape(const Sample& a, const Sample& b) {
   return a.type == b.type && a.bounds == b.bounds && a.frames.size() <= b.frames.size();
 }
 
-// Only a counter's total or a histogram's count tells: sums and bins of a page made under load need not agree.
-bool Fell(const Series& series, const Sample& sample) {
+// Only a counter's total or a histogram's count shows a reset. Under load, the sums and bins of one scrape can be
+// inconsistent with each other.
+bool WasReset(const Series& series, const Sample& sample) {
   if (sample.type != Type::kCounter && sample.type != Type::kHistogram) return false;
   return sample.values[0] + Carried(series, 0) < series.latest.values[0];
 }
 
 void Advance(Series& series, const Sample& sample, Nanos now) {
-  if (Fell(series, sample)) series.carried = series.latest.values;
+  if (WasReset(series, sample)) series.carried = series.latest.values;
   series.latest.values = sample.values;
   for (std::size_t i = 0; i < series.carried.size(); ++i) series.latest.values[i] += series.carried[i];
   if (sample.type == Type::kProfile) series.latest.frames = sample.frames;
@@ -35,7 +36,7 @@ void Advance(Series& series, const Sample& sample, Nanos now) {
   series.stale = false;
 }
 
-// The past is kept every second at first, then ever more sparsely: some 40 checkpoints for an hour.
+// Returns how long to keep a checkpoint. Older checkpoints are kept more sparsely, so that an hour needs about 40.
 Nanos Lifetime(Nanos previous, Nanos now) {
   constexpr std::pair<Nanos, Nanos> kStepsAndLifetimes[] = {{300, 3900}, {30, 330}, {5, 70}};
   for (const auto& [step, lifetime] : kStepsAndLifetimes) {
@@ -48,8 +49,7 @@ Nanos Lifetime(Nanos previous, Nanos now) {
 
 std::span<const double> Window::Before(const Series& series) const {
   if (!start_) return {};
-  const auto place = std::partition_point(start_->places.begin(), start_->places.end(),
-                                          [&](const Checkpoint::Place& other) { return other.id < series.id; });
+  const auto place = std::ranges::lower_bound(start_->places, series.id, {}, &Checkpoint::Place::id);
   if (place == start_->places.end() || place->id != series.id) return {};
   return {start_->cells.data() + place->offset, place->size};
 }
@@ -96,21 +96,21 @@ void Store::Update(Origin origin, const Samples& samples, Nanos now, std::size_t
   const std::vector<Series*> before = std::exchange(report.series, std::vector<Series*>(samples.size()));
   report.layout = layout;
   report.refused = 0;
-  std::vector<std::size_t> fresh;
+  std::vector<std::size_t> new_samples;
   std::string key;
   for (std::size_t i = 0; i < samples.size(); ++i) {
     MakeKey(samples[i], key);
     const auto found = series_.find(key);
     if (found != series_.end() && found->second.origin != origin) continue;
     if (found == series_.end() || !SameShape(found->second.latest, samples[i])) {
-      fresh.push_back(i);
+      new_samples.push_back(i);
       continue;
     }
     Advance(*(report.series[i] = &found->second), samples[i], now);
   }
   report.left_stale |= std::any_of(before.begin(), before.end(), [](auto* series) { return series && series->stale; });
 
-  for (const std::size_t i : fresh) {
+  for (const std::size_t i : new_samples) {
     const Sample& sample = samples[i];
     MakeKey(sample, key);
     if (!series_.contains(key)) {
@@ -126,9 +126,9 @@ void Store::Update(Origin origin, const Samples& samples, Nanos now, std::size_t
 }
 
 bool Store::MakeRoom(Origin origin, bool is_preferred, Nanos now) {
-  const std::size_t most = is_preferred ? 2 * kMostSeries : kMostSeries;
+  const std::size_t limit = is_preferred ? 2 * kMostSeries : kMostSeries;
   const bool engine = origin == Origin::kEngine;
-  const auto has_room = [&] { return (engine ? engine_series_ : series_.size() - engine_series_) < most; };
+  const auto has_room = [&] { return (engine ? engine_series_ : series_.size() - engine_series_) < limit; };
   if (has_room() || last_purge_ns_ == now) return has_room();
   last_purge_ns_ = now;
   const std::size_t gone = std::erase_if(series_, [&](const auto& entry) {
@@ -143,7 +143,7 @@ bool Store::AnyFell(const Samples& samples) const {
   return std::any_of(samples.begin(), samples.end(), [&](const Sample& sample) {
     MakeKey(sample, key);
     const auto found = series_.find(key);
-    return found != series_.end() && SameShape(found->second.latest, sample) && Fell(found->second, sample);
+    return found != series_.end() && SameShape(found->second.latest, sample) && WasReset(found->second, sample);
   });
 }
 
@@ -178,20 +178,19 @@ void Store::Tick(Nanos now) {
     const std::vector<double>& values = series.latest.values;
     checkpoint.places.push_back({series.id, static_cast<std::uint32_t>(checkpoint.cells.size()),
                                  static_cast<std::uint32_t>(values.size() + 1)});
-    // Relative to the series' start, since a double cannot hold nanoseconds since the epoch.
+    // The time is relative to the series' start, because a double cannot hold nanoseconds since the epoch exactly.
     checkpoint.cells.push_back(static_cast<double>(series.updated_ns - series.first_ns));
     checkpoint.cells.insert(checkpoint.cells.end(), values.begin(), values.end());
   }
   checkpoint.cells.shrink_to_fit();
-  std::sort(checkpoint.places.begin(), checkpoint.places.end(), [](auto a, auto b) { return a.id < b.id; });
+  std::ranges::sort(checkpoint.places, {}, &Checkpoint::Place::id);
   std::erase_if(checkpoints_, [&](const Checkpoint& old) { return old.keep_until_ns < now; });
   checkpoints_.push_back(std::move(checkpoint));
 }
 
 Window Store::Last(Nanos length, Nanos now) const {
-  const auto miss = [&](const Checkpoint& checkpoint) { return std::abs(now - checkpoint.at_ns - length); };
-  const auto nearest = std::min_element(checkpoints_.begin(), checkpoints_.end(),
-                                        [&](const auto& a, const auto& b) { return miss(a) < miss(b); });
+  const auto distance = [&](const Checkpoint& checkpoint) { return std::abs(now - checkpoint.at_ns - length); };
+  const auto nearest = std::ranges::min_element(checkpoints_, {}, distance);
   return nearest == checkpoints_.end() ? Window() : Window(&*nearest);
 }
 

@@ -13,19 +13,19 @@
 
 namespace stepscope::metrics {
 
-// Who reports a series. Each reports all of its series at once.
+// The source of a series. Each source reports all of its series at once.
 enum class Origin { kEngine, kHealth, kConsole, kHost, kCgroup, kProcesses, kThreads, kAmd, kNvml, kInjected };
 
 struct Series {
-  Sample latest;  // Its cumulative values carry on across the source's resets.
+  Sample latest;  // Its cumulative values keep growing when the source resets.
   Origin origin = Origin::kEngine;
-  bool stale = false;  // Its origin's latest report lacked it.
+  bool stale = false;  // The origin's latest report did not include this series.
   Nanos updated_ns = 0;
 
   std::uint32_t id = 0;
   Nanos first_ns = 0;
-  std::vector<double> first;    // The first reading.
-  std::vector<double> carried;  // What resets have taken from the source's own figures. Empty until there is one.
+  std::vector<double> first;    // The values of the first sample.
+  std::vector<double> carried;  // The totals before the source's last reset, which are added to its values.
 };
 
 // The cumulative values of all series at one moment.
@@ -35,22 +35,23 @@ struct Checkpoint {
   };
   Nanos at_ns = 0;
   Nanos keep_until_ns = 0;
-  std::vector<Place> places;  // By id.
-  std::vector<double> cells;  // For each series, the time of its reading and then its values.
+  std::vector<Place> places;  // Sorted by the series' id.
+  std::vector<double> cells;  // For each series, the time of its sample and then its values.
 };
 
-// A stretch of time that ends now. Valid until the store changes.
+// A span of time that ends now. It is valid until the store changes.
 class Window {
  public:
   Window() = default;  // The whole run.
   explicit Window(const Checkpoint* start) : start_(start) {}
 
-  // 0 for the whole run.
+  // Returns 0 for the whole run.
   Nanos start_ns() const { return start_ ? start_->at_ns : 0; }
-  // What the series gained in the window; a gauge's latest value.
+  // Gives the increase of a cumulative series within the window, or a gauge's latest value.
   void Values(const Series& series, std::vector<double>& values) const;
   std::vector<double> Values(const Series& series) const;
-  // Of values[index], between the series' own readings. Nothing before its second reading, or once it is stale.
+  // Returns the rate of values[index], timed by the series' own samples. Returns nothing before the second sample, or
+  // once the series is stale.
   std::optional<double> PerSecond(const Series& series, std::size_t index = 0) const;
 
  private:
@@ -59,10 +60,11 @@ class Window {
   const Checkpoint* start_ = nullptr;
 };
 
-// The latest value of every series, and enough of the past hour to answer for a window. Not thread-safe.
+// Holds the latest sample of every series. It also keeps checkpoints of the cumulative values over the past hour, so
+// that the increase within a window is the latest value minus that at a checkpoint. It is not thread-safe.
 class Store {
  public:
-  // For the engine's series, and again for ours, so that neither crowds the other out.
+  // The limit applies separately to the engine's series and to ours, so that neither crowds out the other.
   static constexpr std::size_t kMostSeries = 5000;
   static constexpr Nanos kExpiry = 600 * kSecond;
   static constexpr Nanos kLongestWindow = 3600 * kSecond;
@@ -71,37 +73,37 @@ class Store {
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
 
-  // These series find room beyond the limit.
+  // The selected series are stored even beyond the limit, up to twice as many.
   void Prefer(SampleFilter is_preferred) { is_preferred_ = is_preferred; }
 
-  // Takes an origin's whole report. A cumulative value that falls has been reset, and goes on from where it was.
-  // Reports with one `layout`, other than 0, list the same series in the same order, which spares looking them up.
+  // Stores an origin's complete report. A cumulative value that decreases has been reset, and continues from its last
+  // total. Reports with the same nonzero `layout` must list the same series in the same order, which saves the lookups.
   void Update(Origin origin, const Samples& samples, Nanos now, std::size_t layout = 0);
-  // Whether any cumulative value is below its last reading.
+  // Returns whether any cumulative value is below its previous one.
   bool AnyFell(const Samples& samples) const;
-  // The origin has restarted: its next values count from 0, even those that have already passed their last reading.
+  // Notes that the origin has restarted. Its next values count from 0, even if they already exceed the previous ones.
   void Restarted(Origin origin);
-  // For an origin whose series can change their tags: the old ones would count twice until they expired.
+  // This is for an origin whose series can change their tags. The old series would count twice until they expired.
   void DropStale(Origin origin);
   // Call about once a second. Takes a checkpoint and drops what has expired.
   void Tick(Nanos now);
 
-  // The window whose length is nearest to `length`.
+  // Returns the window whose length is nearest to `length`.
   Window Last(Nanos length, Nanos now) const;
 
-  // Ordered by name.
+  // The series are sorted by name.
   const std::map<std::string, Series>& series() const { return series_; }
   std::vector<const Series*> Named(std::string_view name) const;
-  // How many samples of the origin's latest report found no room.
+  // Returns how many samples of the origin's latest report were dropped because of the limit.
   std::size_t refused(Origin origin) const;
 
  private:
-  // An origin's latest report. Only stale series are ever erased, so these stay valid.
+  // An origin's latest report. Only stale series are ever erased, so the pointers stay valid.
   struct Report {
-    std::vector<Series*> series;  // Of each sample; null where it was not stored.
+    std::vector<Series*> series;  // The series of each sample, or null if the sample was not stored.
     std::size_t layout = 0;
     std::size_t refused = 0;
-    bool left_stale = false;  // Since the last DropStale.
+    bool left_stale = false;  // A series has become stale since the last DropStale.
   };
 
   bool MakeRoom(Origin origin, bool is_preferred, Nanos now);

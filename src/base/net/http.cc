@@ -12,7 +12,7 @@
 namespace stepscope::net {
 namespace {
 
-// With libcurl's 16 KB, a large metrics page, which `run` fetches every second, takes eighty rounds of poll and recv.
+// With libcurl's default of 16 KB, a large scrape, which `run` makes every second, takes 80 rounds of poll and recv.
 constexpr long kReceiveBytes = 100 << 10;
 
 struct CappedBody {
@@ -27,7 +27,7 @@ std::size_t AppendCapped(char* data, std::size_t, std::size_t size, void* contex
   body.overflowed = size > body.limit - body.bytes.size();
   if (body.overflowed) return 0;
   if (body.bytes.empty()) {
-    // Growing by doubling would copy a large metrics page several times, each time into fresh memory.
+    // Growing by doubling would copy a large body several times, each time into fresh memory.
     curl_off_t announced = -1;
     curl_easy_getinfo(body.handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
     if (announced > 0) body.bytes.reserve(std::min(static_cast<std::size_t>(announced), body.limit));
@@ -36,7 +36,7 @@ std::size_t AppendCapped(char* data, std::size_t, std::size_t size, void* contex
   return size;
 }
 
-int AskWhetherCancelled(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+int CheckCancelled(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
   return static_cast<const Request*>(context)->cancelled() ? 1 : 0;
 }
 
@@ -47,14 +47,14 @@ Response SendOnce(const Request& request, std::string& redirect) {
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEFUNCTION, AppendCapped);
   curl_easy_setopt(transfer.handle(), CURLOPT_WRITEDATA, &body);
   if (request.cancelled) {
-    curl_easy_setopt(transfer.handle(), CURLOPT_XFERINFOFUNCTION, AskWhetherCancelled);
+    curl_easy_setopt(transfer.handle(), CURLOPT_XFERINFOFUNCTION, CheckCancelled);
     curl_easy_setopt(transfer.handle(), CURLOPT_XFERINFODATA, &request);
     curl_easy_setopt(transfer.handle(), CURLOPT_NOPROGRESS, 0L);
   }
   Response response = transfer.Outcome(curl_easy_perform(transfer.handle()));
   if (body.overflowed) {
     return {.failure = Failure::kTooLarge,
-            .error = "the answer is larger than " + FormatBytes(static_cast<std::int64_t>(request.max_bytes))};
+            .error = "the response is larger than " + FormatBytes(static_cast<std::int64_t>(request.max_bytes))};
   }
   response.body = std::move(body.bytes);
   const char* location = nullptr;
@@ -75,7 +75,7 @@ bool SameOrigin(const std::string& a, const std::string& b) {
 
 std::string Response::Describe() const {
   if (failure != Failure::kNone) return error;
-  // Not cut short: half a key would escape redaction.
+  // A long body is dropped rather than shortened, because half a key would escape redaction.
   const std::string_view text = Trim(body);
   if (text.empty() || text.size() > 2000) return fmt::format("HTTP {}", status);
   return fmt::format("HTTP {}: {}", status, Printable(text));

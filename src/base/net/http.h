@@ -9,7 +9,7 @@
 namespace stepscope::net {
 
 struct Tls {
-  std::string ca_file;  // Empty: $SSL_CERT_FILE, else the system's authorities.
+  std::string ca_file;  // If this is empty, $SSL_CERT_FILE is used, or else the system's certificates.
   bool insecure = false;
 };
 
@@ -17,37 +17,38 @@ struct Request {
   std::string url;
   std::string method = "GET";  // Only "POST" has a body.
   std::string body;
-  std::string content_type = "application/json";  // Of the body.
+  std::string content_type = "application/json";  // The type of the request's body.
   std::vector<std::string> headers;               // "Name: value"
   std::chrono::milliseconds timeout{10'000};
   std::size_t max_bytes = std::size_t{64} << 20;
   int max_redirects = 5;
   Tls tls;
-  // Asked at least once a second, and after a signal. True abandons the request.
+  // This is called at least once a second and after a signal. If it returns true, the request is abandoned.
   std::function<bool()> cancelled;
-  std::string unix_socket;  // Where to connect, in place of the URL's host and port.
+  std::string unix_socket;  // If this is set, it replaces the URL's host and port.
 };
 
-// Why an answer is missing or incomplete. kUnreachable means that nothing was sent.
+// Why a response is missing or incomplete. kUnreachable means that nothing was sent.
 enum class Failure { kNone, kUnreachable, kTls, kTimeout, kTooLarge, kCancelled, kBroken };
 
 struct Response {
-  int status = 0;  // 0 where there is a failure.
+  int status = 0;  // This is 0 after a failure.
   std::string body;
   std::string content_type;
-  std::chrono::seconds retry_after{0};  // Of that header, in either of its forms.
+  std::chrono::seconds retry_after{0};  // From the Retry-After header, whether it gave a delay or a date.
   Failure failure = Failure::kNone;
-  std::string error;          // The failure in words.
-  bool timed_out = false;     // Also where the time ran out while connecting.
-  bool is_our_fault = false;  // This machine had no descriptor for it.
+  std::string error;          // A description of the failure.
+  bool timed_out = false;     // This is also set if the time ran out while connecting.
+  bool is_our_fault = false;  // The request failed because this process had no free file descriptor.
 
   bool ok() const { return status == 200; }
-  // One short line for a message: the failure, or the status and the start of the body.
+  // Returns one short line for a message: the failure, or the status and the body if that is short.
   std::string Describe() const;
 };
 
-// Blocks until the answer is whole. Redirects are followed only within the URL's origin, so a key goes nowhere else,
-// and loopback never goes through a proxy. Throws only for a malformed URL (InputError). Any thread may call.
+// Blocks until the response is complete. Redirects are followed only within the URL's origin, so that a key goes
+// nowhere else, and loopback never goes through a proxy. It throws only for a malformed URL (InputError), and is
+// thread-safe.
 Response Send(Request request);
 
 }  // namespace stepscope::net

@@ -16,7 +16,8 @@ namespace stepscope::net {
 namespace {
 
 using LoopClock = std::chrono::steady_clock;
-constexpr std::size_t kMostRefusalBytes = 1 << 16;
+constexpr std::size_t kMaxErrorBodyBytes = 1 << 16;
+
 struct OpenStream {
   OpenStream(Request request, std::unique_ptr<StreamHandler> to)
       : transfer(std::move(request)), handler(std::move(to)) {}
@@ -24,23 +25,23 @@ struct OpenStream {
   Transfer transfer;
   std::unique_ptr<StreamHandler> handler;
   int status = 0;
-  bool is_whole = false;
-  std::string refusal;
+  bool is_complete = false;
+  std::string error_body;
 };
 
-std::size_t HandOutBytes(char* data, std::size_t, std::size_t size, void* context) {
+std::size_t DeliverBytes(char* data, std::size_t, std::size_t size, void* context) {
   auto& stream = *static_cast<OpenStream*>(context);
   if (stream.status == 0) stream.status = stream.transfer.Status();
   if (stream.status == 200) {
-    stream.is_whole = !stream.handler->OnBytes({data, size});
-    if (stream.is_whole) return 0;
-  } else if (stream.refusal.size() < kMostRefusalBytes) {
-    stream.refusal.append(data, size);
+    stream.is_complete = !stream.handler->OnBytes({data, size});
+    if (stream.is_complete) return 0;
+  } else if (stream.error_body.size() < kMaxErrorBodyBytes) {
+    stream.error_body.append(data, size);
   }
   return size;
 }
 
-// The usual soft limit, 1,024, is less than a large load needs.
+// The typical soft limit of 1,024 descriptors is too low for a heavy load.
 void AllowManyDescriptors() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -64,14 +65,14 @@ struct StreamLoop::State {
     return 0;
   }
 
-  static int SetAlarm(CURLM*, long milliseconds, void* context) {
-    auto& alarm = static_cast<State*>(context)->alarm;
-    alarm.reset();
-    if (milliseconds >= 0) alarm = LoopClock::now() + std::chrono::milliseconds(milliseconds);
+  static int SetTimer(CURLM*, long milliseconds, void* context) {
+    auto& timer = static_cast<State*>(context)->timer;
+    timer.reset();
+    if (milliseconds >= 0) timer = LoopClock::now() + std::chrono::milliseconds(milliseconds);
     return 0;
   }
 
-  void Act(curl_socket_t socket, int flags) {
+  void HandleEvent(curl_socket_t socket, int flags) {
     int running = 0;
     curl_multi_socket_action(multi, socket, flags, &running);
     if (static_cast<std::size_t>(running) == streams.size()) return;
@@ -79,8 +80,8 @@ struct StreamLoop::State {
     while (const CURLMsg* message = curl_multi_info_read(multi, &queued)) {
       const auto node = streams.extract(message->easy_handle);
       OpenStream& stream = *node.mapped();
-      Response response = stream.transfer.Outcome(stream.is_whole ? CURLE_OK : message->data.result);
-      response.body = std::move(stream.refusal);
+      Response response = stream.transfer.Outcome(stream.is_complete ? CURLE_OK : message->data.result);
+      response.body = std::move(stream.error_body);
       stream.handler->OnEnd(response);
       curl_multi_remove_handle(multi, stream.transfer.handle());
     }
@@ -88,7 +89,7 @@ struct StreamLoop::State {
 
   CURLM* multi = nullptr;
   int epoll = -1;
-  std::optional<LoopClock::time_point> alarm;
+  std::optional<LoopClock::time_point> timer;
   std::unordered_map<CURL*, std::unique_ptr<OpenStream>> streams;
 };
 
@@ -100,7 +101,7 @@ StreamLoop::StreamLoop() : state_(std::make_unique<State>()) {
   state_->multi = curl_multi_init();
   curl_multi_setopt(state_->multi, CURLMOPT_SOCKETFUNCTION, State::WatchSocket);
   curl_multi_setopt(state_->multi, CURLMOPT_SOCKETDATA, state_.get());
-  curl_multi_setopt(state_->multi, CURLMOPT_TIMERFUNCTION, State::SetAlarm);
+  curl_multi_setopt(state_->multi, CURLMOPT_TIMERFUNCTION, State::SetTimer);
   curl_multi_setopt(state_->multi, CURLMOPT_TIMERDATA, state_.get());
 }
 
@@ -114,30 +115,31 @@ StreamLoop::~StreamLoop() {
 void StreamLoop::Add(Request request, std::unique_ptr<StreamHandler> handler) {
   auto stream = std::make_unique<OpenStream>(std::move(request), std::move(handler));
   CURL* handle = stream->transfer.handle();
-  curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, HandOutBytes);
+  curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, DeliverBytes);
   curl_easy_setopt(handle, CURLOPT_WRITEDATA, stream.get());
-  // As SGLang's client does, so that latencies compare. It also means that libcurl never sends a request twice.
+  // SGLang's client also opens a connection for each request, so our latencies are comparable with its own. It also
+  // means that libcurl never sends a request twice.
   curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 1L);
   curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, 1L);
   state_->streams.emplace(handle, std::move(stream));
   curl_multi_add_handle(state_->multi, handle);
 }
 
-bool StreamLoop::Poll(std::chrono::milliseconds patience) {
+bool StreamLoop::Poll(std::chrono::milliseconds timeout) {
   using std::chrono::milliseconds;
-  if (state_->alarm) {
-    patience = std::min(patience, std::chrono::ceil<milliseconds>(*state_->alarm - LoopClock::now()));
+  if (state_->timer) {
+    timeout = std::min(timeout, std::chrono::ceil<milliseconds>(*state_->timer - LoopClock::now()));
   }
   epoll_event events[256];
-  const int count = epoll_wait(state_->epoll, events, std::size(events), std::max<int>(patience.count(), 0));
+  const int count = epoll_wait(state_->epoll, events, std::size(events), std::max<int>(timeout.count(), 0));
   for (int i = 0; i < count; ++i) {
     const bool readable = (events[i].events & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0;
     const bool writable = (events[i].events & EPOLLOUT) != 0;
-    state_->Act(events[i].data.fd, (readable ? CURL_CSELECT_IN : 0) | (writable ? CURL_CSELECT_OUT : 0));
+    state_->HandleEvent(events[i].data.fd, (readable ? CURL_CSELECT_IN : 0) | (writable ? CURL_CSELECT_OUT : 0));
   }
-  if (state_->alarm && *state_->alarm <= LoopClock::now()) {
-    state_->alarm.reset();
-    state_->Act(CURL_SOCKET_TIMEOUT, 0);
+  if (state_->timer && *state_->timer <= LoopClock::now()) {
+    state_->timer.reset();
+    state_->HandleEvent(CURL_SOCKET_TIMEOUT, 0);
   }
   return count > 0;
 }

@@ -8,18 +8,18 @@
 
 namespace stepscope::net {
 
-// Receives one answer as it arrives. Neither method may throw or touch the loop.
+// Receives one response as it arrives. Its methods must not throw or call the loop.
 class StreamHandler {
  public:
   virtual ~StreamHandler() = default;
-  // Only for an answer with status 200. False ends the answer there, as a whole one.
+  // This is called only if the status is 200. Returning false ends the response, which then counts as complete.
   virtual bool OnBytes(std::string_view bytes) = 0;
   // The response has a body only where its status is not 200.
   virtual void OnEnd(const Response& response) = 0;
 };
 
-// Many requests at once on the calling thread, each on a connection of its own. The cost of a round depends on how
-// many streams have news, not on how many are open. Destroying the loop hangs up on the rest.
+// Runs many requests at once on the calling thread, each on its own connection. The cost of a poll depends on how many
+// streams have data, and not on how many are open. Destroying the loop closes the remaining connections.
 class StreamLoop {
  public:
   StreamLoop();
@@ -28,8 +28,8 @@ class StreamLoop {
   StreamLoop& operator=(const StreamLoop&) = delete;
 
   void Add(Request request, std::unique_ptr<StreamHandler> handler);
-  // Waits at most `patience` for news and hands it out. Returns whether there was any.
-  bool Poll(std::chrono::milliseconds patience);
+  // Waits up to `timeout` for data, and passes it to the handlers. Returns whether any socket was ready.
+  bool Poll(std::chrono::milliseconds timeout);
   std::size_t open_streams() const;
 
  private:

@@ -1,18 +1,33 @@
 #include "base/net/transfer.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <new>
 
 #include "base/core/version.h"
-#include "base/net/certificates.h"
 #include "base/net/url.h"
 
 namespace stepscope::net {
 namespace {
 
-Failure FailureOf(CURLcode code, bool sent) {
+// Returns $SSL_CERT_FILE, or else this distribution's file of trusted certificates, or else null. libcurl knows only
+// the path on the distribution where it was built, and our packages carry it to others.
+const char* FindCertificateFile() {
+  if (const char* chosen = std::getenv("SSL_CERT_FILE"); chosen != nullptr && *chosen != '\0') return chosen;
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu, Arch
+                           "/etc/pki/tls/certs/ca-bundle.crt",    // Red Hat, Amazon Linux
+                           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+                           "/etc/ssl/ca-bundle.pem",  // SUSE
+                           "/etc/ssl/cert.pem"}) {
+    if (access(file, R_OK) == 0) return file;
+  }
+  return nullptr;
+}
+
+Failure ClassifyFailure(CURLcode code, bool sent) {
   switch (code) {
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
@@ -31,7 +46,7 @@ Failure FailureOf(CURLcode code, bool sent) {
   }
 }
 
-// libcurl reports a socket that it could not make as a server that it could not reach.
+// We open the socket ourselves to learn the errno, because libcurl reports any failure here as an unreachable server.
 curl_socket_t OpenSocket(void* error, curlsocktype, curl_sockaddr* address) {
   const int opened = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
   *static_cast<int*>(error) = opened < 0 ? errno : 0;
@@ -53,13 +68,13 @@ Transfer::Transfer(Request request) : request_(std::move(request)) {
   curl_easy_setopt(handle_, CURLOPT_OPENSOCKETFUNCTION, OpenSocket);
   curl_easy_setopt(handle_, CURLOPT_OPENSOCKETDATA, &socket_error_);
   curl_easy_setopt(handle_, CURLOPT_USERAGENT, ("stepscope/" + std::string(Version())).c_str());
-  // HTTP/2 would put a load's streams on one connection, where they hold each other up.
+  // HTTP/2 would put concurrent streams on one connection, where they would delay each other.
   curl_easy_setopt(handle_, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   curl_easy_setopt(handle_, CURLOPT_TIMEOUT_MS, static_cast<long>(request_.timeout.count()));
   if (!request_.unix_socket.empty()) curl_easy_setopt(handle_, CURLOPT_UNIX_SOCKET_PATH, request_.unix_socket.c_str());
   if (loopback) curl_easy_setopt(handle_, CURLOPT_PROXY, "");
 
-  const char* ca_file = request_.tls.ca_file.empty() ? HostCertificates() : request_.tls.ca_file.c_str();
+  const char* ca_file = request_.tls.ca_file.empty() ? FindCertificateFile() : request_.tls.ca_file.c_str();
   if (ca_file != nullptr && *ca_file != '\0') curl_easy_setopt(handle_, CURLOPT_CAINFO, ca_file);
   if (request_.tls.insecure) {
     curl_easy_setopt(handle_, CURLOPT_SSL_VERIFYPEER, 0L);
@@ -99,7 +114,7 @@ Response Transfer::Outcome(CURLcode code) const {
   if (code != CURLE_OK) {
     long bytes_sent = 0;
     curl_easy_getinfo(handle_, CURLINFO_REQUEST_SIZE, &bytes_sent);
-    return {.failure = FailureOf(code, bytes_sent > 0),
+    return {.failure = ClassifyFailure(code, bytes_sent > 0),
             .error = *error_ != '\0' ? error_ : curl_easy_strerror(code),
             .timed_out = code == CURLE_OPERATION_TIMEDOUT};
   }

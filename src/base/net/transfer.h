@@ -6,7 +6,7 @@
 
 namespace stepscope::net {
 
-// One libcurl handle, set up for a request. It owns all that the handle points to.
+// A libcurl handle that is configured for one request. It owns everything that the handle points to.
 class Transfer {
  public:
   explicit Transfer(Request request);
@@ -17,7 +17,7 @@ class Transfer {
   CURL* handle() const { return handle_; }
   const Request& request() const { return request_; }
   int Status() const;
-  // Everything but the body.
+  // Returns the response without its body.
   Response Outcome(CURLcode code) const;
 
  private:
@@ -28,7 +28,7 @@ class Transfer {
   int socket_error_ = 0;
 };
 
-// Once for the process; later calls do nothing.
+// Only the first call in a process has any effect.
 void InitialiseCurl();
 
 }  // namespace stepscope::net

@@ -28,7 +28,7 @@ std::string UrlPart(CURLU* url, CURLUPart part, unsigned flags = 0) {
 bool AddressIsInUse(const addrinfo& address) {
   const int descriptor = socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (descriptor < 0) return false;
-  // As the servers do, so that the closing connections of an earlier run do not count.
+  // Servers set this option too, so the closing connections of an earlier run do not count.
   const int on = 1;
   setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   const bool in_use = bind(descriptor, address.ai_addr, address.ai_addrlen) != 0 && errno == EADDRINUSE;
@@ -58,7 +58,7 @@ Url ParseUrl(std::string_view text) {
            .path = UrlPart(handle.get(), CURLUPART_PATH)};
   }
   if ((url.scheme != "http" && url.scheme != "https") || url.host.empty() || url.port == 0) {
-    // What stands before an @ may be a password.
+    // The text before an @ may be a password, so it is not shown.
     const std::string_view shown = text.substr(text.rfind('@') + 1);
     throw InputError(fmt::format("\"{}\" is not an HTTP address. Write it like http://127.0.0.1:30000.", shown));
   }

@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <charconv>
 #include <csignal>
 #include <cstring>
 #include <map>
 #include <utility>
 
 #include "base/core/error.h"
+#include "base/core/numbers.h"
 #include "base/os/clock.h"
 #include "base/os/kernel_files.h"
 #include "base/os/process_tree.h"
@@ -23,16 +23,16 @@ namespace stepscope::os {
 namespace {
 
 constexpr int kReapEveryMs = 20;
-// A process that is freeing GPU memory can take this long to go, even after SIGKILL.
-constexpr std::chrono::seconds kTimeToDie{60};
+// A process that is freeing GPU memory can take this long to exit, even after SIGKILL.
+constexpr std::chrono::seconds kExitTimeout{60};
 
 void SendNumber(int descriptor, int number) {
   [[maybe_unused]] const ssize_t count = write(descriptor, &number, sizeof number);
 }
 
-[[noreturn]] void BecomeCommand(const Command& command, int output, int exec_error) {
+[[noreturn]] void ExecuteInChild(const Command& command, int output, int exec_error) {
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGTERM);  // In case the keeper itself is killed.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // This covers the case that the keeper itself is killed.
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_DFL);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
@@ -40,14 +40,13 @@ void SendNumber(int descriptor, int number) {
   _exit(127);
 }
 
-// As Python's resource tracker does, which ends only after its parent.
+// Python's resource tracker is such a process, and ends only after its parent.
 bool IgnoresTermination(pid_t pid) {
   constexpr std::string_view kKey = "SigIgn:\t";
   const std::string status = ReadText(fmt::format("/proc/{}/status", pid));
-  std::uint64_t ignored = 0;
-  if (const std::size_t at = status.find(kKey); at != std::string::npos)
-    std::from_chars(status.data() + at + kKey.size(), status.data() + status.size(), ignored, 16);
-  return (ignored >> (SIGTERM - 1) & 1) != 0;
+  const std::size_t at = status.find(kKey);
+  if (at == std::string::npos) return false;
+  return (LeadingNumber<std::uint64_t>(status.substr(at + kKey.size()), 16).value_or(0) >> (SIGTERM - 1) & 1) != 0;
 }
 
 class Keeper {
@@ -55,13 +54,13 @@ class Keeper {
   Keeper(pid_t command, int status_pipe) : command_(command), status_pipe_(status_pipe) {}
 
   int Run(int lifeline, std::chrono::milliseconds grace, StopOrder order) {
-    pollfd end_of_life{.fd = lifeline, .events = POLLIN};
-    while (poll(&end_of_life, 1, kReapEveryMs) <= 0) Reap();
+    pollfd closed{.fd = lifeline, .events = POLLIN};
+    while (poll(&closed, 1, kReapEveryMs) <= 0) Reap();
     order == StopOrder::kChildrenFirst ? TerminateChildrenFirst(grace) : SignalAll(SIGTERM);
     const Stopwatch waiting;
     while (Reap()) {
       const auto waited = FromSeconds(waiting.Seconds());
-      if (waited > grace + kTimeToDie) return 1;
+      if (waited > grace + kExitTimeout) return 1;
       if (waited > grace) SignalAll(SIGKILL);
       poll(nullptr, 0, kReapEveryMs);
     }
@@ -82,10 +81,10 @@ class Keeper {
     return any_left;
   }
 
-  // Returns once each process has had its SIGTERM. After `patience`, none waits for its children any longer.
-  void TerminateChildrenFirst(std::chrono::milliseconds patience) {
+  // Returns once every process has been sent SIGTERM. After `timeout`, parents no longer wait for their children.
+  void TerminateChildrenFirst(std::chrono::milliseconds timeout) {
     ProcessTree tree(getpid());
-    std::map<pid_t, pid_t> parents;  // Of the processes that have yet to finish. What they start later is left to them.
+    std::map<pid_t, pid_t> parents;  // This covers the unfinished processes, but not any that they start later.
     std::set<int> suspended;
     for (const pid_t pid : tree.Refresh()) {
       const std::optional<ProcessStat> stat = ReadProcessStat("", pid);
@@ -106,7 +105,7 @@ class Keeper {
       for (const auto& [pid, parent] : parents) with_children.insert(parent);
       std::erase_if(suspended, [&](pid_t pid) {
         if (!parents.contains(pid)) return true;
-        if (with_children.contains(pid) && FromSeconds(waiting.Seconds()) < patience) return false;
+        if (with_children.contains(pid) && FromSeconds(waiting.Seconds()) < timeout) return false;
         kill(pid, SIGTERM);
         kill(pid, SIGCONT);
         return true;
@@ -115,7 +114,7 @@ class Keeper {
   }
 
   void SignalAll(int signal) const {
-    // Until the command is reaped, its number cannot be another group's.
+    // Until the command is reaped, its pid cannot be reused for another process group.
     const bool group_is_ours = !status_;
     if (group_is_ours) kill(-command_, signal);
     ProcessTree tree(getpid());
@@ -153,7 +152,7 @@ Child::Child(const Command& command, std::chrono::milliseconds grace, StopOrder 
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         std::signal(SIGCHLD, SIG_DFL);
         const pid_t pid = fork();
-        if (pid == 0) BecomeCommand(command, output_.write, exec_error_.write);
+        if (pid == 0) ExecuteInChild(command, output_.write, exec_error_.write);
         if (pid < 0) {
           SendNumber(exec_error_.write, errno);
           return 0;
@@ -178,11 +177,11 @@ std::set<int> Child::Processes() const {
 }
 
 const std::optional<std::string>& Child::Ending() {
-  pollfd news{.fd = status_.read, .events = POLLIN};
-  if (ending_ || poll(&news, 1, 0) <= 0) return ending_;
+  pollfd readable{.fd = status_.read, .events = POLLIN};
+  if (ending_ || poll(&readable, 1, 0) <= 0) return ending_;
   int status = 0;
-  const bool told = read(status_.read, &status, sizeof status) == sizeof status;
-  ending_ = told ? DescribeExit(status) : "lost the process that watched it";
+  const bool has_status = read(status_.read, &status, sizeof status) == sizeof status;
+  ending_ = has_status ? DescribeExit(status) : "lost the process that watched it";
   return ending_;
 }
 

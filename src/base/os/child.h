@@ -13,28 +13,29 @@ namespace stepscope::os {
 
 enum class StopOrder : std::uint8_t {
   kAllAtOnce,
-  // For processes that have work to finish on SIGTERM. A parent that sees one child die may kill the others, so each
-  // process is suspended until its children have ended, and only then gets its own SIGTERM.
+  // This is for processes that have work to finish on SIGTERM. A parent that sees one child die may kill the others, so
+  // each process is suspended until its children have ended, and only then gets its own SIGTERM.
   kChildrenFirst,
 };
 
-// A command in a process group of its own, which cannot outlive us.
+// Runs a command in its own process group, and makes sure that it cannot outlive us.
 //
-// Its parent is a keeper: a companion that adopts whatever the command orphans. When the lifeline closes, because we
-// ask or because we died, the keeper sends SIGTERM to all its descendants, and SIGKILL once the grace is over. So
-// there is one way of stopping, it reaches workers that left the group, and it can touch no stranger.
+// The command's parent is a Companion, the keeper, which adopts any process that the command orphans. When we ask the
+// keeper to stop, or when we die, it sends SIGTERM to all its descendants, and SIGKILL after the grace period. This
+// reaches workers that left the process group, and can never signal an unrelated process.
 class Child {
  public:
   // Throws InputError where the program cannot be run.
   Child(const Command& command, std::chrono::milliseconds grace, StopOrder order = StopOrder::kAllAtOnce);
 
-  // Its standard output and standard error, together.
+  // Returns the descriptor from which its standard output and standard error are read.
   int output() const { return output_.read; }
-  // Such as "exited with status 1". Nothing while it runs, or has succeeded and left processes running.
+  // Returns a text such as "exited with status 1". Returns nothing while the command runs, or if it succeeded and left
+  // processes running.
   const std::optional<std::string>& Ending();
-  // The command and its descendants, also those that lost their parent. Only before Stop().
+  // Returns the command and its descendants, including orphans. It must not be called after Stop().
   std::set<int> Processes() const;
-  // Returns once all its processes are gone, or false where some could not be killed.
+  // Waits until all its processes are gone. Returns false if some could not be killed.
   bool Stop() { return keeper_.Release(); }
 
  private:

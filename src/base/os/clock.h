@@ -20,14 +20,14 @@ inline std::chrono::milliseconds FromSeconds(double seconds) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
 }
 
-// How far the machine's clock has been stepped since it agreed with a clock that never steps, whose time is given. It
-// is in whole seconds, so it is 0 unless somebody has set the clock.
+// Returns how far the wall clock is ahead of `steady_now`, a time since the epoch from a clock that never jumps. The
+// result is rounded to whole seconds, so it is 0 unless somebody has set the wall clock.
 inline Nanos ClockStep(Nanos steady_now) {
   const auto ahead = std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(steady_now);
   return std::chrono::round<std::chrono::seconds>(ahead).count() * kSecond;
 }
 
-// The time now, in a format of strftime.
+// Formats the current local time with strftime.
 inline std::string LocalTime(const char* format) {
   const std::time_t now = std::time(nullptr);
   std::tm parts{};

@@ -22,9 +22,9 @@ void CloseAllBut(const std::vector<int>& kept) {
   for (const int descriptor : ListIds("/proc/self/fd")) {
     if (descriptor > STDERR_FILENO && std::find(kept.begin(), kept.end(), descriptor) == kept.end()) close(descriptor);
   }
-  const int nothing = open("/dev/null", O_RDWR);
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing, standard);
-  if (nothing > STDERR_FILENO) close(nothing);
+  const int null_device = open("/dev/null", O_RDWR);
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null_device, standard);
+  if (null_device > STDERR_FILENO) close(null_device);
 }
 
 [[noreturn]] void FailToFork() {
@@ -40,7 +40,7 @@ Companion::Companion(const char* name, std::vector<int> shared_descriptors, cons
   if (pid_ == 0) {
     setsid();
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) std::signal(signal, SIG_IGN);
-    prctl(PR_SET_NAME, name);  // So that `pkill -9 stepscope` spares it.
+    prctl(PR_SET_NAME, name);  // With another name, the copy survives `pkill -9 stepscope`.
     close(ends[1]);
     shared_descriptors.push_back(ends[0]);
     try {
@@ -69,10 +69,10 @@ bool Companion::Release() {
   return status == 0;
 }
 
-Guard::Guard(const std::function<void()>& last_will)
+Guard::Guard(const std::function<void()>& clean_up)
     : companion_("capture-guard", {}, [&](int lifeline) {
-        char dismissal = 0;
-        if (read(lifeline, &dismissal, 1) != 1) last_will();
+        char message = 0;
+        if (read(lifeline, &message, 1) != 1) clean_up();
         return 0;
       }) {}
 

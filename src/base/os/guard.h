@@ -7,9 +7,9 @@
 
 namespace stepscope::os {
 
-// A forked copy of this process that outlives it, even a SIGKILL, and learns of its end from a socket, the lifeline.
-// The copy is deaf to the terminal's signals and holds none of our descriptors. Make one only while this process has
-// a single thread.
+// A forked copy of this process that survives it, even after SIGKILL. The copy learns that we have ended when a socket,
+// the lifeline, closes. It ignores the terminal's signals and keeps only the listed descriptors. Create one only while
+// this process has a single thread.
 class Companion {
  public:
   // `body` runs in the copy. It is given its end of the lifeline and returns the copy's exit status.
@@ -21,7 +21,7 @@ class Companion {
   pid_t pid() const { return pid_; }
   // Sends one byte down the lifeline.
   void Tell() const;
-  // Closes the lifeline and waits for the copy. Returns whether it ended well.
+  // Closes the lifeline and waits for the copy. Returns whether it exited with status 0.
   bool Release();
 
  private:
@@ -29,10 +29,10 @@ class Companion {
   int lifeline_ = -1;
 };
 
-// Runs `last_will` in another process if this one dies before the guard is destroyed.
+// Runs `clean_up` in another process if this one dies before the guard is destroyed.
 class Guard {
  public:
-  explicit Guard(const std::function<void()>& last_will);
+  explicit Guard(const std::function<void()>& clean_up);
   ~Guard() { companion_.Tell(); }
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;

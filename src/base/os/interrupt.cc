@@ -10,7 +10,7 @@
 namespace stepscope::os {
 namespace {
 
-// Null where a signal should end the program.
+// This is null when a signal should end the program.
 std::atomic<Progress*> to_cancel;
 
 void OnInterrupt(int signal) {

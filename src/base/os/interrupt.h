@@ -4,10 +4,9 @@
 
 namespace stepscope::os {
 
-// For a program's work that has something to clean up. While this lives, the first SIGINT, SIGTERM or SIGHUP cancels
-// `progress`, so that destructors run, and a second one ends the program at once, with 128 plus the signal. Between
-// scopes the first one does that. SIGPIPE is ignored from the first scope on. Scopes follow one another; they do not
-// nest.
+// Lets work clean up when it is interrupted. While this object exists, the first SIGINT, SIGTERM or SIGHUP cancels
+// `progress`, so that destructors run. A second signal, or any signal between two scopes, ends the program at once with
+// status 128 plus the signal. SIGPIPE is ignored from the first scope on. Scopes do not nest.
 class InterruptScope {
  public:
   explicit InterruptScope(Progress& progress);

@@ -23,12 +23,12 @@ void ForEachName(const std::string& path, Visit visit) {
 }  // namespace
 
 std::string ReadText(const std::string& path) {
-  constexpr std::size_t kLongest = 16 << 20;
+  constexpr std::size_t kMaxBytes = 16 << 20;
   std::string text;
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return text;
   char buffer[4096];
-  for (ssize_t count; text.size() < kLongest && (count = read(descriptor, buffer, sizeof buffer)) > 0;) {
+  for (ssize_t count; text.size() < kMaxBytes && (count = read(descriptor, buffer, sizeof buffer)) > 0;) {
     text.append(buffer, count);
   }
   close(descriptor);

@@ -1,4 +1,4 @@
-// The small text files of /proc and /sys, which come and go as we read them. Nothing here throws.
+// Reads the small text files of /proc and /sys, which can vanish at any moment. Nothing here throws.
 #pragma once
 
 #include <optional>
@@ -8,18 +8,18 @@
 
 namespace stepscope::os {
 
-// Empty where it cannot be read.
+// Returns "" if the file cannot be read.
 std::string ReadText(const std::string& path);
-// The first line, as valid UTF-8.
+// Returns the first line, as valid UTF-8.
 std::string ReadLine(const std::string& path);
-// The number that the file begins with, after any spaces.
+// Returns the number that the file begins with, after any spaces.
 std::optional<double> ReadNumber(const std::string& path);
-// The number after `key` on the line that begins with it, as in "MemTotal: 5 kB".
+// Returns the number after `key` on the line that begins with it, as in "MemTotal: 5 kB".
 std::optional<double> NumberAfter(std::string_view text, std::string_view key);
 
-// Sorted, without those that begin with a dot.
+// Returns the sorted names of the entries that are not hidden.
 std::vector<std::string> ListFolder(const std::string& path);
-// Those of its entries that are numbers, sorted.
+// Returns the entries whose names are numbers, in ascending order.
 std::vector<int> ListIds(const std::string& path);
 
 }  // namespace stepscope::os

@@ -17,11 +17,11 @@ namespace {
 
 struct ListeningSocket {
   std::string name;
-  std::string host;  // As in a URL.
+  std::string host;  // It is written as in a URL.
 };
 
 // The tables give an address as 32-bit words in hexadecimal, each in this machine's byte order.
-std::string HostOf(std::string_view digits) {
+std::string FormatAddress(std::string_view digits) {
   std::array<std::uint32_t, 4> words{};
   for (std::size_t i = 0; i < words.size() && 8 * (i + 1) <= digits.size(); ++i)
     std::from_chars(digits.data() + 8 * i, digits.data() + 8 * (i + 1), words[i], 16);
@@ -43,14 +43,14 @@ std::vector<ListeningSocket> ListeningSockets(int port, const std::string& root)
       std::erase(fields, "");
       if (fields.size() > kInode && fields[kState] == kListening && fields[kAddress].ends_with(ending)) {
         fields[kAddress].remove_suffix(ending.size());
-        sockets.push_back({fmt::format("socket:[{}]", fields[kInode]), HostOf(fields[kAddress])});
+        sockets.push_back({fmt::format("socket:[{}]", fields[kInode]), FormatAddress(fields[kAddress])});
       }
     }
   }
   return sockets;
 }
 
-std::filesystem::path TargetOf(const std::string& link) {
+std::filesystem::path ReadLink(const std::string& link) {
   std::error_code gone;
   return std::filesystem::read_symlink(link, gone);
 }
@@ -60,7 +60,7 @@ std::filesystem::path TargetOf(const std::string& link) {
 std::set<std::string> SocketsServing(const std::string& host, int port, const std::string& root) {
   const std::vector<ListeningSocket> sockets = ListeningSockets(port, root);
   const bool is_name = !host.starts_with('[') && host.find_first_not_of("0123456789.") != std::string::npos;
-  // The kernel prefers a socket that is bound to the very address. A name may stand for any of them.
+  // The kernel prefers a socket that is bound to the exact address over a wildcard. A host name may mean any address.
   for (const std::string& bound :
        {host, std::string(host.starts_with('[') ? "[::]" : "0.0.0.0"), std::string("[::]")}) {
     std::set<std::string> serving;
@@ -81,7 +81,7 @@ std::set<int> HoldersAmong(const std::set<int>& pids, const std::set<std::string
   if (sockets.empty()) return listeners;
   for (const int pid : pids) {
     const std::string folder = fmt::format("{}/proc/{}/fd/", root, pid);
-    const auto listens = [&](const std::string& name) { return sockets.contains(TargetOf(folder + name)); };
+    const auto listens = [&](const std::string& name) { return sockets.contains(ReadLink(folder + name)); };
     if (std::ranges::any_of(ListFolder(folder), listens)) listeners.insert(pid);
   }
   return listeners;
@@ -93,7 +93,7 @@ std::optional<ListeningProcess> FindListener(int port, const std::string& root) 
   for (const int pid : listeners) {
     const std::optional<ProcessStat> stat = ReadProcessStat(root, pid);
     if (!stat || listeners.contains(stat->parent)) continue;
-    return ListeningProcess{pid, ReadCommandLine(root, pid), TargetOf(fmt::format("{}/proc/{}/cwd", root, pid))};
+    return ListeningProcess{pid, ReadCommandLine(root, pid), ReadLink(fmt::format("{}/proc/{}/cwd", root, pid))};
   }
   return std::nullopt;
 }

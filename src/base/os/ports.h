@@ -1,4 +1,4 @@
-// Who listens on a TCP port of this machine, as /proc tells. Nothing is contacted.
+// Finds out from /proc which processes listen on a TCP port of this machine. It makes no connection.
 #pragma once
 
 #include <filesystem>
@@ -9,13 +9,13 @@
 
 namespace stepscope::os {
 
-// The listening sockets that take connections to an address of this machine, as the links in /proc/PID/fd name them.
+// Returns the listening sockets that would accept a connection to this address, named as in the links of /proc/PID/fd.
 // `host` is written as in a URL.
 std::set<std::string> SocketsServing(const std::string& host, int port, const std::string& root = {});
-// Those of `pids` that hold one of the sockets.
+// Returns those of `pids` that hold one of the sockets.
 std::set<int> HoldersAmong(const std::set<int>& pids, const std::set<std::string>& sockets,
                            const std::string& root = {});
-// Those of `pids` that hold a socket which listens on the port.
+// Returns those of `pids` that listen on the port.
 std::set<int> ListenersAmong(const std::set<int>& pids, int port, const std::string& root = {});
 
 struct ListeningProcess {
@@ -24,7 +24,8 @@ struct ListeningProcess {
   std::filesystem::path working_directory;
 };
 
-// The parent, where workers have inherited its socket. Nothing where there is none or we may not look at it.
+// If workers have inherited the socket, this returns their parent. It returns nothing if there is no listener or we may
+// not inspect it.
 std::optional<ListeningProcess> FindListener(int port, const std::string& root = {});
 
 }  // namespace stepscope::os

@@ -47,7 +47,7 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid) {
   if (name_end == text.npos) return std::nullopt;
   const std::vector<std::string_view> fields = Split(std::string_view(text).substr(name_end + 2), ' ');
   if (fields.size() < 22) return std::nullopt;
-  // Numbered as in proc(5).
+  // The fields are numbered as in proc(5).
   const auto field = [&](int number) { return LeadingNumber<double>(fields[number - 3]).value_or(0); };
   return ProcessStat{.parent = static_cast<int>(field(4)),
                      .state = fields[0].empty() ? '?' : fields[0][0],

@@ -1,4 +1,4 @@
-// One process: starting it, reading it from /proc, and wording its end.
+// Starts a process, reads its state from /proc, and describes how it ended.
 #pragma once
 
 #include <map>
@@ -10,16 +10,17 @@ namespace stepscope::os {
 
 struct Command {
   std::vector<std::string> words;
-  std::map<std::string, std::optional<std::string>> environment;  // Changes to ours; nothing unsets a variable.
+  // Changes to our own environment. An empty optional unsets the variable.
+  std::map<std::string, std::optional<std::string>> environment;
 };
 
-// As exec takes them, with a null at the end. They point into `texts`.
+// Returns the null-terminated array that exec takes. Its pointers point into `texts`.
 std::vector<char*> Pointers(const std::vector<std::string>& texts);
 
 // Replaces this process, as after a fork. Returns only on failure, with the errno.
 int Execute(const Command& command);
 
-// From a status as waitpid gives it: "exited with status 3", "was killed by signal 9 (SIGKILL)".
+// Describes a status from waitpid, such as "exited with status 3" or "was killed by signal 9 (SIGKILL)".
 std::string DescribeExit(int wait_status);
 
 // From /proc/PID/stat. Times are in clock ticks.
@@ -36,9 +37,9 @@ struct ProcessStat {
   double start_seconds() const;
 };
 
-// `root` stands before "/proc" and "/sys", here and wherever they are read. It is empty outside tests.
+// Here and elsewhere, `root` is a prefix for "/proc" and "/sys". It is empty except in tests.
 std::optional<ProcessStat> ReadProcessStat(const std::string& root, int pid);
-// Empty where the process is gone.
+// Returns no words if the process is gone.
 std::vector<std::string> ReadCommandLine(const std::string& root, int pid);
 
 }  // namespace stepscope::os

@@ -7,7 +7,7 @@
 
 namespace stepscope::os {
 
-// A process and its descendants. One that loses its parent stays a member.
+// Tracks a process and its descendants. A process stays a member after its parent exits.
 class ProcessTree {
  public:
   explicit ProcessTree(int top, std::string root = {}) : root_(std::move(root)), members_{top} {}

@@ -24,7 +24,8 @@ void MakePrivateFolder(const std::filesystem::path& folder) {
   mkdir(folder.c_str(), S_IRWXU);
   if (IsPrivateFolder(folder)) return;
   throw EnvironmentError(
-      folder.string() + " cannot be made, or is not this user's alone. Set STEPSCOPE_RUNTIME_DIR to a private folder.");
+      folder.string() +
+      " cannot be created, or is not private to this user. Set STEPSCOPE_RUNTIME_DIR to a private folder.");
 }
 
 }  // namespace stepscope::os

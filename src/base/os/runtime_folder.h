@@ -4,14 +4,14 @@
 
 namespace stepscope::os {
 
-// Where this user's wrappers can be found: $STEPSCOPE_RUNTIME_DIR, else /tmp/stepscope-UID. The place is fixed because
-// a service and a login shell seldom agree on TMPDIR or XDG_RUNTIME_DIR.
+// Returns the folder where this user's `run` processes register: $STEPSCOPE_RUNTIME_DIR, or else /tmp/stepscope-UID.
+// The path is fixed because a service and a login shell seldom agree on TMPDIR or XDG_RUNTIME_DIR.
 std::filesystem::path RuntimeFolder();
 
-// Whether it is a folder, not a link, that is this user's and that no other can write to.
+// Returns whether the path is a real folder that this user owns and that no other user can write to.
 bool IsPrivateFolder(const std::filesystem::path& folder);
 
-// Makes it if need be. Throws EnvironmentError where it is not private.
+// Creates the folder if necessary. Throws EnvironmentError if it is not private.
 void MakePrivateFolder(const std::filesystem::path& folder);
 
 }  // namespace stepscope::os

@@ -16,9 +16,9 @@
 namespace stepscope::os {
 namespace {
 
-constexpr std::size_t kMostOutput = 1 << 20;
+constexpr std::size_t kMaxOutputBytes = 1 << 20;
 
-// In a process group of its own. Returns 0 or an errno.
+// Starts the command in its own process group. Returns 0 or an errno.
 int Spawn(const Command& command, int output, pid_t& pid) {
   std::vector<std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -81,7 +81,7 @@ ToolOutcome RunTool(const Command& command, std::chrono::milliseconds limit, con
     const ssize_t count = read(ends[0], buffer, sizeof buffer);
     if (count <= 0) break;
     outcome.output.append(buffer, count);
-    if (outcome.output.size() > kMostOutput) outcome.output.erase(0, outcome.output.size() - kMostOutput);
+    if (outcome.output.size() > kMaxOutputBytes) outcome.output.erase(0, outcome.output.size() - kMaxOutputBytes);
   }
   close(ends[0]);
   int status = 0;

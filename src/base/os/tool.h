@@ -1,4 +1,4 @@
-// Other programs that we run to their end, such as py-spy.
+// Finds and runs short-lived programs, such as py-spy.
 #pragma once
 
 #include <chrono>
@@ -12,7 +12,7 @@
 namespace stepscope::os {
 
 std::filesystem::path OwnProgram();
-// Beside our own program, where a package's extra puts it, or else on the PATH.
+// Looks beside our own program, where pip installs extras, and then on the PATH.
 std::optional<std::filesystem::path> FindTool(const std::string& name);
 
 struct ToolOutcome {
@@ -20,7 +20,8 @@ struct ToolOutcome {
   std::string output;   // Its last megabyte of standard output and standard error.
 };
 
-// The first word is a path. It is killed after `limit`, or once `cancelled` says so. Any thread may call.
+// The command's first word must be a path. The program is killed after `limit`, or once `cancelled` returns true. This
+// function is thread-safe.
 ToolOutcome RunTool(const Command& command, std::chrono::milliseconds limit,
                     const std::function<bool()>& cancelled = {});
 

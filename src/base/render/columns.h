@@ -1,5 +1,5 @@
-// A table's columns, declared once. The list gives its rows in JSON, its table in text and Markdown, and its columns on
-// the page:
+// Declares a table's columns once. The list produces the table's rows in JSON, the table in text and Markdown, and its
+// columns on the HTML page:
 //
 //   const Columns<RangeRow> kRanges("ranges", {
 //       {"name", "Range", kName, [](auto& r) { return r.name; }},
@@ -23,18 +23,18 @@
 
 namespace stepscope::render {
 
-// How a value is shown. Null is a dash. resources/web/table.js knows each by the name that columns.cc gives it.
+// How a value is formatted. Null is shown as a dash. resources/web/table.js knows each kind by its name in columns.cc.
 enum CellKind : std::uint8_t {
   kWord,
-  kName,     // From a trace: shortened to fit.
-  kProse,    // Wrapped to fit.
+  kName,     // A name from a trace, which is shortened to fit.
+  kProse,    // Text that is wrapped to fit.
   kKeyed,    // A category, which has a colour on the page.
-  kVerdict,  // Of a change.
+  kVerdict,  // The verdict on a change, such as "slower".
   kDigits,   // Text that is aligned as numbers are.
   kCount,
   kTime,
   kDelta,  // A time with its sign.
-  kNoise,  // A time either way.
+  kNoise,  // A time with "±" before it.
   kShare,
   kGrowth,  // A share with its sign. Null is blank.
   kRatio,
@@ -43,24 +43,25 @@ enum CellKind : std::uint8_t {
 
 enum ColumnFlags : std::uint8_t {
   kJson = 1,
-  kText = 2,  // And Markdown.
+  kText = 2,  // Plain text and Markdown.
   kPage = 4,
   kShown = kText | kPage,
   kEverywhere = kJson | kShown,
-  kUnlessEmpty = 8,  // Text leaves it out where no row has a value, as the page does with any column.
+  kUnlessEmpty = 8,  // Text omits the column if no row has a value, as the page does with every column.
 };
 
 // The page's JSON also has the values of the columns that only the page shows.
 enum class JsonFor : std::uint8_t { kUsers, kThePage };
 
-// A column apart from its row's type, so that what reads it is compiled once.
+// A column with its row's type erased, so that the code that reads it is compiled only once.
 struct AnyColumn {
   std::string_view key, title;
   CellKind kind = kWord;
   unsigned flags = kJson;
-  std::string_view after;  // The key of the column that it is shown after, where JSON's order does not suit readers.
+  // If this is set, the column is shown after the one with this key instead of in JSON's order.
+  std::string_view after;
   Json (*get)(const void* row, const void* context, JsonFor reader) = nullptr;
-  // Where it stands for the columns of a member of the row.
+  // These are set if this entry stands for all the columns of one of the row's members.
   const class AnyColumns* group = nullptr;
   const void* (*member)(const void* row) = nullptr;
 };
@@ -70,7 +71,7 @@ class AnyColumns {
   AnyColumns(const AnyColumns&) = delete;
   AnyColumns& operator=(const AnyColumns&) = delete;
 
-  // For each list that has a name: the key, title and kind of the columns that the page shows.
+  // Returns, for each named list, the key, title and kind of the columns that the page shows.
   static Json OfThePage();
 
  protected:
@@ -105,7 +106,7 @@ Json CellOf(Value value) {  // NOLINT(performance-unnecessary-value-param): a Js
 template <typename Row, typename Context = std::monostate>
 class Columns : public AnyColumns {
  public:
-  // A getter captures nothing. It takes the row, and if it needs them the context, then the JsonFor.
+  // A getter must capture nothing. Its parameters are the row, then optionally the context, then optionally a JsonFor.
   struct Column : AnyColumn {
     template <typename Get>
     Column(const char* key, Get) : AnyColumn{.key = key, .get = Cell<Get>} {}
@@ -114,14 +115,14 @@ class Columns : public AnyColumns {
     Column(const char* key, const char* title, CellKind kind, Get, unsigned flags = kEverywhere, const char* after = "")
         : AnyColumn{key, title, kind, flags, after, Cell<Get>} {}
 
-    // The columns of the member that `Get` points to, in those of their outputs that `outputs` names.
+    // Includes the columns of the member that `Get` points to, but only in the given `outputs`.
     template <typename Member, typename Its, typename Get>
       requires std::is_same_v<Its, Context> || std::is_same_v<Its, std::monostate>
     Column(const Columns<Member, Its>& columns, Get, unsigned outputs = kEverywhere)
         : AnyColumn{.flags = outputs, .group = &columns, .member = MemberOf<Member, Get>} {}
   };
 
-  // `name` is what the page asks for it by, and empty where it never does.
+  // The page looks the list up by `name`, which is empty if the page does not use the list.
   Columns(std::string_view name, std::initializer_list<Column> columns) : AnyColumns(name) {
     for (const Column& column : columns) Add(column);
   }
@@ -139,8 +140,8 @@ class Columns : public AnyColumns {
     return MakeTable(Addresses(rows), &context);
   }
 
-  // The rows whose column "share" reaches `min_share`. The page folds the others by the same column. A limit of 0 is
-  // no limit.
+  // Returns up to `limit` rows whose "share" column is at least `min_share`. A limit of 0 means no limit. The page
+  // collapses the other rows by the same column.
   std::vector<Row> Listed(const std::vector<Row>& rows, const Context& context, double min_share,
                           std::size_t limit = 0) const {
     std::vector<Row> listed;
@@ -179,9 +180,9 @@ class Columns : public AnyColumns {
   }
 };
 
-// As a table shows it.
+// Formats a value as a table shows it.
 std::string CellText(CellKind kind, const Json& value);
-// Unless it has no rows.
+// Does nothing if the table has no rows.
 void AppendTable(Document& document, Table table);
 
 }  // namespace stepscope::render

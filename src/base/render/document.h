@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-// What a report says, apart from how it looks. Every string is plain text: the renderers escape it.
+// A report's content, independent of its output format. Every string is plain text, which the renderers escape.
 namespace stepscope::render {
 
 struct Heading {
@@ -39,7 +39,7 @@ struct Column {
   enum Kind {
     kWord,    // Never shortened.
     kNumber,  // Never shortened; aligned right.
-    kName,    // From a trace or a server: shortened to fit, and code in Markdown.
+    kName,    // A name from a trace or a server. It is shortened to fit, and is code in Markdown.
     kProse,   // Wrapped to fit.
   };
   std::string title;
@@ -59,7 +59,7 @@ struct TerminalStyle {
   bool colour = false;
 };
 
-// Breaks at spaces only, so that a long flag or path can still be copied. There is always a line.
+// Breaks lines only at spaces, so that a long flag or path can still be copied. Returns at least one line.
 std::vector<std::string> Wrap(std::string_view text, std::size_t width);
 
 std::string ToText(const Document& document, TerminalStyle style);

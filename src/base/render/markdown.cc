@@ -31,8 +31,8 @@ std::string Escaped(std::string_view raw) {
 
 std::string CodeCell(std::string_view raw) {
   const std::string text = Printable(raw);
-  // A code span cannot hold these safely inside a table.
-  if (text.starts_with("  ")) return Escaped(Trim(raw));  // An indented cell is a word of ours.
+  if (text.starts_with("  ")) return Escaped(Trim(raw));  // An indented cell is our own label, and not a name.
+  // A code span cannot safely hold these characters inside a table.
   if (text.empty() || text == "-" || text.find_first_of("`|\\") != text.npos) return Escaped(raw);
   return "`" + text + "`";
 }
@@ -44,7 +44,7 @@ struct MarkdownWriter {
 
   std::string operator()(const Paragraph& paragraph) const { return Escaped(paragraph.text) + '\n'; }
 
-  // It is one line, which could end the block only by beginning with the fence.
+  // The code is one line, so it could close the block only by beginning with the fence.
   std::string operator()(const Code& code) const {
     const std::string text = Printable(code.text);
     return fmt::format("```sh\n{}{}\n```\n", Trim(text).starts_with("```") ? "$ " : "", text);

@@ -9,8 +9,8 @@ namespace stepscope::render {
 namespace {
 
 constexpr std::size_t kProseWidth = 120;
-constexpr std::size_t kWidestCell = 72;
-constexpr std::size_t kNarrowestCell = 18;
+constexpr std::size_t kMaxCellWidth = 72;
+constexpr std::size_t kMinCellWidth = 18;
 constexpr std::size_t kColumnGap = 2;
 
 std::string Padded(const std::string& text, std::size_t width, bool right) {
@@ -18,33 +18,33 @@ std::string Padded(const std::string& text, std::size_t width, bool right) {
   return right ? fill + text : text + fill;
 }
 
-bool IsElastic(const Column& column) { return column.kind == Column::kName || column.kind == Column::kProse; }
+bool CanShrink(const Column& column) { return column.kind == Column::kName || column.kind == Column::kProse; }
 
-// A table fitted to the terminal. Where even narrowed columns do not fit, the last elastic ones move to lines of
-// their own under each row; those have a width of 0.
+// Returns column widths that fit within `limit`. Name and prose columns are narrowed first. If that is not enough, the
+// last of them get a width of 0, which moves them to their own lines under each row.
 std::vector<std::size_t> FitColumns(const Table& table, std::size_t limit) {
   const std::size_t count = table.columns.size();
   std::vector<std::size_t> widths(count);
   for (std::size_t i = 0; i < count; ++i) {
     widths[i] = std::max<std::size_t>(1, DisplayWidth(table.columns[i].title));
     for (const auto& row : table.rows) widths[i] = std::max(widths[i], DisplayWidth(Printable(row.at(i))));
-    if (IsElastic(table.columns[i])) widths[i] = std::min(widths[i], kWidestCell);
+    if (CanShrink(table.columns[i])) widths[i] = std::min(widths[i], kMaxCellWidth);
   }
   const auto total = [&](std::size_t cap) {
     std::size_t sum = 0;
     for (std::size_t i = 0; i < count; ++i) {
-      if (widths[i] > 0) sum += (IsElastic(table.columns[i]) ? std::min(widths[i], cap) : widths[i]) + kColumnGap;
+      if (widths[i] > 0) sum += (CanShrink(table.columns[i]) ? std::min(widths[i], cap) : widths[i]) + kColumnGap;
     }
     return sum - kColumnGap;
   };
   if (limit == 0) return widths;
-  for (std::size_t i = count - 1; i > 0 && total(kNarrowestCell) > limit; --i) {
-    if (IsElastic(table.columns[i])) widths[i] = 0;
+  for (std::size_t i = count - 1; i > 0 && total(kMinCellWidth) > limit; --i) {
+    if (CanShrink(table.columns[i])) widths[i] = 0;
   }
-  std::size_t cap = kWidestCell;
-  while (cap > kNarrowestCell / 2 && total(cap) > limit) --cap;
+  std::size_t cap = kMaxCellWidth;
+  while (cap > kMinCellWidth / 2 && total(cap) > limit) --cap;
   for (std::size_t i = 0; i < count; ++i) {
-    if (IsElastic(table.columns[i])) widths[i] = std::min(widths[i], cap);
+    if (CanShrink(table.columns[i])) widths[i] = std::min(widths[i], cap);
   }
   return widths;
 }
@@ -54,12 +54,12 @@ class TextWriter {
   explicit TextWriter(TerminalStyle style) : style_(style) {}
 
   std::string operator()(const Heading& heading) const {
-    const std::string text = Hanging("", heading.text);
+    const std::string text = WrapWithPrefix("", heading.text);
     if (heading.level > 2 || style_.colour) return Styled(heading.level > 2 ? "1" : "1;4", text);
     return text + std::string(std::min(DisplayWidth(text) - 1, ProseWidth()), heading.level == 1 ? '=' : '-') + '\n';
   }
 
-  std::string operator()(const Paragraph& paragraph) const { return Hanging("", paragraph.text); }
+  std::string operator()(const Paragraph& paragraph) const { return WrapWithPrefix("", paragraph.text); }
 
   std::string operator()(const Code& code) const { return "  " + Printable(code.text) + '\n'; }
 
@@ -67,7 +67,8 @@ class TextWriter {
     std::size_t width = 0;
     for (const auto& row : facts.rows) width = std::max(width, DisplayWidth(Printable(row.first)));
     std::string out;
-    for (const auto& [name, value] : facts.rows) out += Hanging(Padded(Printable(name), width + 2, false), value);
+    for (const auto& [name, value] : facts.rows)
+      out += WrapWithPrefix(Padded(Printable(name), width + 2, false), value);
     return out;
   }
 
@@ -76,8 +77,8 @@ class TextWriter {
     int number = 0;
     for (const auto& item : list.items) {
       const std::string marker = fmt::format("{}. ", ++number);
-      out += Styled("1", Hanging(marker, item.title));
-      for (const std::string& line : item.lines) out += Hanging(std::string(marker.size(), ' '), line);
+      out += Styled("1", WrapWithPrefix(marker, item.title));
+      for (const std::string& line : item.lines) out += WrapWithPrefix(std::string(marker.size(), ' '), line);
     }
     return out;
   }
@@ -88,14 +89,14 @@ class TextWriter {
     std::vector<std::string> titles;
     titles.reserve(widths.size());
     for (const Column& column : table.columns) titles.push_back(column.title);
-    std::string out = Styled("2", Row(table.columns, widths, titles));
+    std::string out = Styled("2", FormatRow(table.columns, widths, titles));
     for (const auto& row : table.rows) {
-      out += Row(table.columns, widths, row);
+      out += FormatRow(table.columns, widths, row);
       for (std::size_t i = 0; i < widths.size(); ++i) {
         if (widths[i] > 0 || row[i].empty() || row[i] == "-") continue;
-        const std::string lead = "  " + Printable(titles[i]) + ": ";
+        const std::string prefix = "  " + Printable(titles[i]) + ": ";
         const bool name = table.columns[i].kind == Column::kName;
-        out += Styled("2", Hanging(lead, name ? Shorten(Printable(row[i]), Room(lead)) : row[i]));
+        out += Styled("2", WrapWithPrefix(prefix, name ? Shorten(Printable(row[i]), WidthAfter(prefix)) : row[i]));
       }
     }
     return out;
@@ -104,25 +105,25 @@ class TextWriter {
  private:
   std::size_t ProseWidth() const { return style_.width == 0 ? kProseWidth : std::min(style_.width, kProseWidth); }
 
-  std::size_t Room(const std::string& lead) const {
-    return std::max(ProseWidth(), DisplayWidth(lead) + kNarrowestCell) - DisplayWidth(lead);
+  std::size_t WidthAfter(const std::string& prefix) const {
+    return std::max(ProseWidth(), DisplayWidth(prefix) + kMinCellWidth) - DisplayWidth(prefix);
   }
 
   std::string Styled(std::string_view code, const std::string& lines) const {
     return style_.colour ? fmt::format("\x1b[{}m{}\x1b[0m\n", code, lines.substr(0, lines.size() - 1)) : lines;
   }
 
-  std::string Hanging(std::string lead, std::string_view text) const {
+  std::string WrapWithPrefix(std::string prefix, std::string_view text) const {
     std::string out;
-    for (const std::string& line : Wrap(Printable(text), Room(lead))) {
-      out += lead + line + '\n';
-      lead.assign(DisplayWidth(lead), ' ');
+    for (const std::string& line : Wrap(Printable(text), WidthAfter(prefix))) {
+      out += prefix + line + '\n';
+      prefix.assign(DisplayWidth(prefix), ' ');
     }
     return out;
   }
 
-  static std::string Row(const std::vector<Column>& columns, const std::vector<std::size_t>& widths,
-                         const std::vector<std::string>& row) {
+  static std::string FormatRow(const std::vector<Column>& columns, const std::vector<std::size_t>& widths,
+                               const std::vector<std::string>& row) {
     std::vector<std::vector<std::string>> cells(columns.size());
     std::size_t height = 1;
     for (std::size_t i = 0; i < columns.size(); ++i) {

@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
-#include "base/core/error.h"
 #include "base/core/text.h"
 
 namespace stepscope::sqlite {
 
 Database::Database(const std::filesystem::path& file, std::string shown, Use use)
     : shown_(std::move(shown)), use_(use), handle_(nullptr, sqlite3_close) {
-  constexpr int kLockPatienceMs = 3000;
+  constexpr int kLockTimeoutMs = 3000;
   sqlite3* handle = nullptr;
-  // Absolute, so that no name passes for a URI. Network file systems may fail locks, so none is taken without need.
+  // The path is absolute, so that it cannot be mistaken for a URI. Locks can fail on network file systems, so they are
+  // taken only for shared files.
   const bool untrusted = use == Use::kReadUntrusted;
   const std::string path = absolute(file);
   const std::string name =
@@ -24,16 +24,16 @@ Database::Database(const std::filesystem::path& file, std::string shown, Use use
       use == Use::kWriteAlone ? "unix-none" : nullptr);
   handle_.reset(handle);
   Check(status == SQLITE_OK);
-  sqlite3_busy_timeout(handle, kLockPatienceMs);
+  sqlite3_busy_timeout(handle, kLockTimeoutMs);
   if (!untrusted && use != Use::kReadShared) return;
-  constexpr int kLongestValue = 16 << 20, kLongestStatement = 1 << 20;
+  constexpr int kMaxValueBytes = 16 << 20, kMaxStatementBytes = 1 << 20;
   for (const int feature : {SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER, SQLITE_DBCONFIG_TRUSTED_SCHEMA,
                             SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION})
     sqlite3_db_config(handle, feature, 0, nullptr);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
   sqlite3_drop_modules(handle, nullptr);
-  sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, kLongestValue);
-  sqlite3_limit(handle, SQLITE_LIMIT_SQL_LENGTH, kLongestStatement);
+  sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, kMaxValueBytes);
+  sqlite3_limit(handle, SQLITE_LIMIT_SQL_LENGTH, kMaxStatementBytes);
   Execute("PRAGMA query_only = ON; PRAGMA cell_size_check = ON");
 }
 

@@ -15,7 +15,7 @@ struct sqlite3_stmt;
 
 namespace stepscope::sqlite {
 
-// A file that was to be written is corrupt, or no database at all.
+// The file that we tried to write is corrupt, or is not a database.
 class Damaged : public EnvironmentError {
  public:
   Damaged(const std::string& file, const std::string& cause)
@@ -26,21 +26,21 @@ class Damaged : public EnvironmentError {
   std::runtime_error cause_;  // Unlike a string, it can be copied without throwing.
 };
 
-// Failures throw an Error that names `shown`: an InputError where it is read, and else an EnvironmentError.
+// Failures throw an Error that names the file as `shown`: InputError when reading, and EnvironmentError when writing.
 class Database {
  public:
   enum class Use : std::uint8_t {
-    kWriteAlone,  // A file that nobody else knows yet.
+    kWriteAlone,  // No other process knows the file yet, so no locks are taken.
     kWriteShared,
-    kReadShared,     // It may undo what a writer that was killed left half done.
+    kReadShared,     // Opening it may roll back a transaction of a writer that was killed.
     kReadUntrusted,  // Nothing is written beside it, and none of its views, triggers or modules runs.
   };
 
-  // The file exists, though it may be empty.
+  // The file must exist, but may be empty.
   Database(const std::filesystem::path& file, std::string shown, Use use);
 
   void Execute(const std::string& statements);
-  // The first column of a query's first row; 0 where there is none.
+  // Returns the first column of the query's first row, or 0 if there are no rows.
   std::int64_t Number(const std::string& query);
 
  private:
@@ -57,7 +57,7 @@ class Statement {
  public:
   Statement(Database& database, const std::string& text);
 
-  // One value for each "?", from the first. An empty optional is NULL. Texts must last until the rows are read.
+  // Binds one value to each "?" in order. An empty optional is NULL. Texts must stay valid until the rows are read.
   template <typename... Values>
   Statement& With(const Values&... values) {
     Reset();
@@ -80,9 +80,9 @@ class Statement {
     if (value) Bind(place, *value);
   }
 
-  // Steps to the next row. False where there is none, as for a statement that only changes something.
+  // Moves to the next row. Returns false if there is none, as for a statement that only changes data.
   bool Next();
-  // Of that row, by a column from 0. NULL reads as 0 and as empty. A text lasts until the next row.
+  // These read the current row, whose columns count from 0. NULL reads as 0 or "". A text is valid until Next().
   bool IsNull(int column) const;
   std::int64_t Integer(int column) const;
   double Real(int column) const;
@@ -98,7 +98,7 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
 };
 
-// "?,?,?"
+// Returns "?,?,?" for a count of 3.
 std::string Placeholders(std::size_t count);
 
 // Adds rows to one table.
@@ -106,7 +106,7 @@ class Inserter {
  public:
   Inserter(Database& database, std::string_view table) : database_(database), table_(table) {}
 
-  // One value for each column.
+  // Takes one value for each column.
   template <typename... Values>
   void Add(const Values&... values) {
     if (!statement_)

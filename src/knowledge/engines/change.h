@@ -6,11 +6,11 @@
 
 namespace stepscope::engines {
 
-// An edit of the launch line.
+// A change to the launch command.
 struct Change {
-  std::vector<std::string> flags;  // Words to add. "{size}" stands for the step's tokens, else its batch size.
+  std::vector<std::string> flags;  // Words to add. "{size}" stands for the step's tokens, or else its batch size.
   std::map<std::string, std::string> env;
-  std::vector<std::string> remove;  // Flags to drop, where the line has them.
+  std::vector<std::string> remove;  // Flags to remove, if the command has them.
 
   bool empty() const { return flags.empty() && env.empty() && remove.empty(); }
 };

@@ -8,7 +8,7 @@
 #include "base/core/enum_names.h"
 #include "base/core/pattern.h"
 
-// What an engine's console lines look like and what they mean. resources/console.toml explains the keys.
+// Describes how an engine's console lines look and what they mean. resources/console.toml explains the keys.
 namespace stepscope::engines {
 
 enum class Level : std::uint8_t { kInfo, kWarning, kError };
@@ -17,12 +17,12 @@ constexpr auto NamesOf(Level) {
   return std::to_array<Named<Level>>({{kInfo, "info"}, {kWarning, "warning"}, {kError, "error"}});
 }
 
-// What an error says about the engine's life.
+// What an error means for the engine's survival.
 enum class ErrorRole : std::uint8_t {
-  kOrdinary,     // The engine may well go on.
-  kRequest,      // One request was refused or failed. That is never why the engine died.
-  kFatal,        // A fault that ends a process, and says why.
-  kConsequence,  // Follows from another fault, or reports a death without its reason.
+  kOrdinary,     // The engine may keep running.
+  kRequest,      // One request was refused or failed. That is never the cause of a crash.
+  kFatal,        // The error ends a process, and says why.
+  kConsequence,  // The error follows from another, or reports a crash without its cause.
 };
 constexpr auto NamesOf(ErrorRole) {
   using enum ErrorRole;

@@ -1,6 +1,6 @@
 #include "knowledge/engines/engine.h"
 
-#include <map>
+#include <algorithm>
 
 #include "base/core/resources.h"
 #include "base/core/text.h"
@@ -11,27 +11,31 @@ namespace {
 
 TomlFile BuiltInFile(std::string_view path) { return {.path = std::string(path), .text = ResourceContent(path)}; }
 
+std::vector<TomlFile> BuiltInFiles(const std::string& folder) {
+  std::vector<TomlFile> files;
+  for (const Resource& resource : FindResources(folder))
+    files.push_back({std::string(resource.path), resource.content});
+  return files;
+}
+
 }  // namespace
 
 const std::vector<Engine>& AllEngines() {
   static const std::vector<Engine> all = [] {
-    std::map<std::string, std::vector<TomlFile>> folders;
-    for (const Resource& resource : FindResources("engines/")) {
-      folders[std::string(Split(resource.path, '/').at(1))].push_back(BuiltInFile(resource.path));
-    }
     std::vector<Engine> engines;
-    engines.reserve(folders.size());
-    for (const auto& [id, files] : folders) engines.push_back(ReadEngine(id, files, UnknownEngine().server));
+    for (const Resource& resource : FindResources("engines/")) {
+      const std::string id(Split(resource.path, '/').at(1));
+      if (engines.empty() || engines.back().id != id)
+        engines.push_back(ReadEngine(id, BuiltInFiles("engines/" + id + "/"), UnknownEngine().server));
+    }
     return engines;
   }();
   return all;
 }
 
 const Engine* FindEngine(std::string_view id) {
-  for (const Engine& engine : AllEngines()) {
-    if (engine.id == id) return &engine;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(AllEngines(), id, &Engine::id);
+  return found == AllEngines().end() ? nullptr : &*found;
 }
 
 const Engine* FindTracedEngine(std::string_view id) {
@@ -48,36 +52,23 @@ std::vector<std::string> TracedEngineIds() {
 }
 
 const Engine& UnknownEngine() {
-  static const Engine engine = [] {
-    const AllTraits traits{.server = {.settings = {{"host", {.flags = {"--host"}}},
-                                                   {"port", {.flags = {"--port"}}},
-                                                   {"api_key", {.flags = {"--api-key"}}},
-                                                   {"context", {.keys = {"max_model_len"}}},
-                                                   {"version", {.keys = {"version"}}}},
-                                      .routes = {.ready = {"/readiness", "/health"}},
-                                      .generation = {.apis = {Api::kCompletions, Api::kChat}}},
-                           .metrics = {.path = "/metrics"}};
-    Engine unknown = EngineWith(std::make_shared<AllTraits>(traits));
-    unknown.name = "the server";
-    unknown.advice.metrics = "Check --metrics-port and --metrics-path.";
-    return unknown;
-  }();
+  static const Engine engine = ReadEngine("", BuiltInFiles("unknown_engine/"), {});
   return engine;
 }
 
 const ProfilerAdvice& AdviceOfProfiler(std::string_view name) {
-  static const auto all = ReadProfilerAdvice(BuiltInFile("profilers.toml"));
+  static const auto all = ReadTomlFile<AdviceByProfiler>(BuiltInFile("profilers.toml"));
   const auto found = all.find(name);
   return found != all.end() ? found->second : all.at("torch");
 }
 
 const ConsoleTraits& CommonConsole() {
-  static const ConsoleTraits console = ReadConsole(BuiltInFile("console.toml"));
+  static const auto console = ReadTomlFile<ConsoleTraits>(BuiltInFile("console.toml"));
   return console;
 }
 
 const SetupTraits& CommonSetup() {
-  static const SetupTraits setup = ReadSetup(BuiltInFile("setup.toml"));
+  static const auto setup = ReadTomlFile<SetupTraits>(BuiltInFile("setup.toml"));
   return setup;
 }
 
@@ -89,7 +80,7 @@ const Remedy* FindRemedy(const Engine* engine, RemedyKind kind) {
 }
 
 const FrameRules& Frames() {
-  static const FrameRules rules = ReadFrameRules(BuiltInFile("frames.toml"));
+  static const auto rules = ReadTomlFile<FrameRules>(BuiltInFile("frames.toml"));
   return rules;
 }
 

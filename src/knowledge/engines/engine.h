@@ -5,10 +5,11 @@
 #include <string_view>
 #include <vector>
 
-// All that is known of each engine, from its folder in resources/engines/. Members bear the names of the keys.
+// Describes each engine, from its folder in resources/engines/. Members have the same names as the TOML keys. To add a
+// key, add a member and list it in read_engine.cc.
 namespace stepscope::engines {
 
-// Each of these has a header of its own. Include only those that you read, so that a new key rebuilds little.
+// Each of these has its own header. Include only those that you read, so that a new key rebuilds little.
 struct ConsoleTraits;
 struct FlagTraits;
 struct MetricsTraits;
@@ -17,24 +18,24 @@ struct SetupTraits;
 struct TraceTraits;
 struct TuningTraits;
 
-// The engine's own way to do each thing; empty where we know of none.
+// The [advice] table of engine.toml. Reports insert these texts, and each is empty if the engine has no such option.
 struct Advice {
-  // Sentences.
+  // These are whole sentences: how to turn on metrics, and how to get a larger KV cache.
   std::string metrics;
   std::string more_kv_cache = "Give the KV cache more memory, or admit fewer requests at once.";
-  std::string note;  // Said with every list of its named ranges.
-  // Clauses, in the imperative.
+  std::string note;  // This is shown with every table of the engine's named ranges.
+  // These are imperative clauses: how to record Python stacks, operator shapes, and the capture of graphs.
   std::string stacks, shapes, capture;
-  // What to launch it with.
+  // These are the launch options that turn off CUDA graphs and the prefix cache.
   std::string graphs_off, prefix_cache_off;
 };
 
 struct Engine {
-  std::string id;  // Its folder's name.
-  // From engine.toml.
+  std::string id;  // The name of its folder.
+  // These two come from engine.toml.
   std::string name;
   Advice advice;
-  // Each from the file of its name, which an engine may lack.
+  // Each of these comes from the TOML file of the same name, which is optional.
   const TraceTraits& trace;
   const SetupTraits& setup;
   const FlagTraits& flags;
@@ -46,14 +47,14 @@ struct Engine {
   std::shared_ptr<const void> storage;  // Owns what the references above point to.
 };
 
-// In order of id.
+// Returns them sorted by id.
 const std::vector<Engine>& AllEngines();
-// Null where there is none.
+// Returns null if there is no such engine.
 const Engine* FindEngine(std::string_view id);
-// The same, among those that write traces.
+// Also returns null if the engine writes no traces.
 const Engine* FindTracedEngine(std::string_view id);
 std::vector<std::string> TracedEngineIds();
-// Stands in for a server that speaks OpenAI's API and is none of the known engines. Its id is empty.
+// Describes a server that speaks OpenAI's API but is none of the known engines. Its id is empty.
 const Engine& UnknownEngine();
 
 }  // namespace stepscope::engines

@@ -17,9 +17,9 @@ std::string GroupText(const Pattern::Groups& groups, const char* key) {
 }
 
 std::optional<int> ParseRank(std::string_view text) {
-  constexpr int kMostRanks = 1 << 20;
+  constexpr int kMaxRanks = 1 << 20;
   const std::optional<int> rank = LeadingNumber<int>(text);
-  return rank >= 0 && rank < kMostRanks ? rank : std::nullopt;
+  return rank >= 0 && rank < kMaxRanks ? rank : std::nullopt;
 }
 
 std::optional<std::int64_t> GraphSize(Pattern TraceTraits::*pattern, std::string_view name) {
@@ -34,7 +34,7 @@ FileName FromGroups(const Engine* engine, const Pattern::Groups& groups) {
   const auto number = [&](const char* key) { return ParseRank(GroupText(groups, key)); };
   return {.engine = engine,
           .run = GroupText(groups, "run"),
-          // Epoch seconds are the first ten digits, whatever the unit.
+          // The first ten digits are the seconds since the epoch, whatever the unit.
           .time_s = ParseNumber<std::int64_t>(GroupText(groups, "time").substr(0, 10)),
           .rank = number("rank"),
           .coordinates = {number("dp"), number("pp"), number("tp"), number("ep")},
@@ -68,7 +68,7 @@ std::string DescribeCoordinates(const Coordinates& coordinates) {
 }
 
 FileName ParseFileName(std::string_view name) {
-  // A loose scheme such as FlashRec's also fits others' names, so the one that explains most of the name wins.
+  // A loose scheme such as FlashRec's also matches other engines' names, so the match with the most groups wins.
   std::optional<Pattern::Groups> best;
   const Engine* owner = nullptr;
   for (const Engine& engine : AllEngines()) {
@@ -81,7 +81,7 @@ FileName ParseFileName(std::string_view name) {
   }
   if (best) return FromGroups(owner, *best);
 
-  // Names of people's and other tools' making: "trace-rank-3.json", "host_123.1700000000123.pt.trace.json".
+  // People and other tools choose names such as "trace-rank-3.json" or "host_123.1700000000123.pt.trace.json".
   static const Pattern kRank(R"((?i)^(?P<run>.*?)rank[-_]?(?P<rank>\d+))");
   static const Pattern kTime(R"(\.(?P<time>\d{13,19})\.pt\.trace\.json)");
   Pattern::Groups groups = kRank.Match(name).value_or(Pattern::Groups{});

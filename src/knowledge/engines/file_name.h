@@ -11,7 +11,7 @@
 
 namespace stepscope::engines {
 
-// A rank's place in the engine's parallel groups, as far as a name tells.
+// A rank's position in the engine's parallel groups, as far as a name shows it.
 struct Coordinates {
   std::optional<int> data, pipeline, tensor, expert;
 
@@ -19,22 +19,22 @@ struct Coordinates {
   bool empty() const { return *this == Coordinates{}; }
 };
 
-// The sizes of the groups whose ranks count one after another.
+// The numbers of ranks in a tensor-parallel group and in a pipeline.
 struct GroupSizes {
   std::int64_t tensor = 1, pipeline = 1;
 };
-// A rank's number. Tensor-parallel ranks are neighbours, then come the pipeline's stages, then the replicas.
+// Returns the global rank. The tensor-parallel rank varies fastest, then the pipeline stage, then the replica.
 int RankAt(const Coordinates& at, GroupSizes sizes);
-// From a merged file's label, "TP00-DP01".
+// Parses a label from a merged trace, such as "TP00-DP01".
 Coordinates ParseRankLabel(std::string_view label);
-// "TP 0, DP 1"
+// Returns a text such as "TP 0, DP 1".
 std::string DescribeCoordinates(const Coordinates& coordinates);
 
 // What a trace's file name says.
 struct FileName {
-  const Engine* engine = nullptr;      // Whose scheme it follows.
-  std::string run;                     // The same for all files of one capture, and maybe of others.
-  std::optional<std::int64_t> time_s;  // When it was written, where each rank stamps its own name.
+  const Engine* engine = nullptr;      // The engine whose naming scheme it follows.
+  std::string run;                     // All files of one recording share this, but other recordings may too.
+  std::optional<std::int64_t> time_s;  // When it was written, if each rank puts its own time in the name.
   std::optional<int> rank;
   Coordinates coordinates;
   std::optional<Stage> stage;
@@ -45,11 +45,11 @@ struct FileName {
 };
 
 FileName ParseFileName(std::string_view name);
-// Whether some of the engine's file names give this group, such as "tp".
+// Returns whether any of the engine's file name patterns has this group, such as "tp".
 bool FileNamesGive(const Engine& engine, const std::string& group);
-// As file names and exports spell it; also SGLang's "EXTEND".
+// Accepts our own names in any case, and SGLang's "EXTEND".
 std::optional<Stage> ParseStage(std::string_view name);
-// The batch size of a captured graph, from the name of a range around the capture or from that of its file.
+// These return a captured graph's batch size, from the name of a range around the capture or of the trace file.
 std::optional<std::int64_t> GraphSizeInRange(std::string_view name);
 std::optional<std::int64_t> GraphSizeInFileName(std::string_view name);
 

@@ -2,42 +2,43 @@
 
 #include "base/core/numbers.h"
 #include "base/core/text.h"
+#include "knowledge/engines/trace_traits.h"
 
 namespace stepscope::engines {
 namespace {
 
 using Figure = std::optional<std::int64_t>;
 
-// Leaves room for sums of figures.
-constexpr std::int64_t kLargestFigure = std::int64_t{1} << 56;
+// The limit is low enough that sums cannot overflow.
+constexpr std::int64_t kMaxFigure = std::int64_t{1} << 56;
 
-Figure FigureOf(const Pattern::Groups& groups, std::initializer_list<std::string> keys) {
+Figure ReadFigure(const Pattern::Groups& groups, std::initializer_list<std::string> keys) {
   for (const std::string& key : keys) {
     const auto found = groups.find(key);
     if (found == groups.end()) continue;
     const Figure value = LeadingNumber<std::int64_t>(found->second);
-    if (value >= 0 && value < kLargestFigure) return value;
+    if (value >= 0 && value < kMaxFigure) return value;
   }
   return std::nullopt;
 }
 
-std::optional<LengthSums> LengthsOf(const Pattern::Groups& groups, const std::string& phase) {
-  const auto sum = [&](const char* name) { return FigureOf(groups, {phase + name}); };
+std::optional<LengthSums> ReadLengths(const Pattern::Groups& groups, const std::string& phase) {
+  const auto sum = [&](const char* name) { return ReadFigure(groups, {phase + name}); };
   if (!sum("_sq") || !sum("_sk") || !sum("_sqsq") || !sum("_sqsk")) return std::nullopt;
   return LengthSums{*sum("_sq"), *sum("_sk"), *sum("_sqsq"), *sum("_sqsk")};
 }
 
-Load LoadOf(const MarkerRule& rule, const Pattern::Groups& groups) {
+Load ReadLoad(const MarkerRule& rule, const Pattern::Groups& groups) {
   Load load{.stage = rule.stage.value_or(Stage::kOther),
             .speculative = rule.part != Part::kWhole,
-            .batch = FigureOf(groups, {"bs", "reqs"}),
-            .tokens = FigureOf(groups, {"tokens", "toks"}),
-            .prefill_lengths = LengthsOf(groups, "c"),
-            .decode_lengths = LengthsOf(groups, "g")};
-  const Figure prefills = FigureOf(groups, {"c"});
-  const Figure decodes = FigureOf(groups, {"g"});
-  const Figure prefill_tokens = prefills == 0 ? 0 : FigureOf(groups, {"c_sq"});
-  const Figure decode_tokens = decodes == 0 ? 0 : FigureOf(groups, {"g_sq"});
+            .batch = ReadFigure(groups, {"bs", "reqs"}),
+            .tokens = ReadFigure(groups, {"tokens", "toks"}),
+            .prefill_lengths = ReadLengths(groups, "c"),
+            .decode_lengths = ReadLengths(groups, "g")};
+  const Figure prefills = ReadFigure(groups, {"c"});
+  const Figure decodes = ReadFigure(groups, {"g"});
+  const Figure prefill_tokens = prefills == 0 ? 0 : ReadFigure(groups, {"c_sq"});
+  const Figure decode_tokens = decodes == 0 ? 0 : ReadFigure(groups, {"g_sq"});
   if (prefills && decodes) {
     if (!load.batch) load.batch = *prefills + *decodes;
     if (!rule.stage && *load.batch > 0) {
@@ -63,7 +64,7 @@ std::optional<Marker> ReadMarker(std::string_view name) {
         const std::size_t equals = word.find('=');
         if (equals != word.npos) groups->emplace(word.substr(0, equals), word.substr(equals + 1));
       }
-      return Marker{&engine, &rule, LoadOf(rule, *groups)};
+      return Marker{&engine, &rule, ReadLoad(rule, *groups)};
     }
   }
   return std::nullopt;

@@ -9,16 +9,17 @@
 
 namespace stepscope::engines {
 
-// Sums over a step's requests of query length (q) and KV length (k), where the engine's detailed markers give them.
+// Sums over a step's requests of the query length q, the KV length k, and their products. Only detailed markers have
+// them.
 struct LengthSums {
   std::int64_t q = 0, k = 0, qq = 0, qk = 0;
 };
 
-// What a step holds, as far as is known.
+// The work in one step, as far as its marker shows it.
 struct Load {
   Stage stage = Stage::kOther;
   bool speculative = false;
-  std::optional<std::int64_t> batch;  // Requests.
+  std::optional<std::int64_t> batch;  // The number of requests.
   std::optional<std::int64_t> tokens;
   std::optional<LengthSums> prefill_lengths, decode_lengths;
 };
@@ -29,7 +30,7 @@ struct Marker {
   Load load;
 };
 
-// Reads an annotation's name as any engine's step marker.
+// Returns nothing unless the annotation's name is a step marker of some engine.
 std::optional<Marker> ReadMarker(std::string_view name);
 
 }  // namespace stepscope::engines

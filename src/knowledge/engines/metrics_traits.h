@@ -8,9 +8,10 @@
 #include "base/core/enum_names.h"
 #include "base/core/pattern.h"
 
-// Where an engine's metrics are and what it calls them. Members bear the names of the keys of its metrics.toml.
+// The keys of an engine's metrics.toml, which say where its metrics are and what it calls them.
 namespace stepscope::engines {
 
+// The keys of the [names] table.
 enum class Vital : std::uint8_t {
   kRunning,
   kWaiting,
@@ -43,48 +44,48 @@ constexpr auto NamesOf(Vital) {
                                       {kCachedTokens, "cached_tokens"}});
 }
 
-// A way in which its operator can make a server hold its requests on purpose.
+// A way for an operator to make the server hold its requests on purpose.
 struct PauseRule {
-  std::string begin, end;  // The routes that begin and end it.
-  bool is_sleep = false;   // It also frees the model's memory.
+  std::string begin, end;  // The routes that begin and end the pause.
+  bool is_sleep = false;   // The pause also frees the model's memory.
 };
 
-// "name{label=start}" stands for the series of that name whose label begins so.
+// Wherever a series is named, "name{label=start}" selects those series whose label's value begins with "start".
 struct MetricsTraits {
-  std::string path;                 // Empty: it has no page.
-  std::string list_path;            // Where others have their page, it has a JSON list that each reading empties.
-  std::string add_flag;             // We add it to the command line.
-  bool needs_key = false;           // The page is behind the server's API key.
-  bool page_waits = false;          // The page is made between steps, so a long step delays it.
-  std::string idle_sleep_flag;      // With this flag it sleeps when idle, and reading the page keeps it awake.
-  std::vector<std::string> health;  // The first that exists answers 200 while it serves. None may run the model.
-  std::vector<std::string> replica_labels;          // Series that differ only in these repeat one figure.
-  std::string breakdown_label;                      // A gauge with this label set is a part of the one without.
-  std::map<Vital, std::vector<std::string>> names;  // The best first.
-  std::vector<std::string> other_queues;            // Their requests are waiting too.
-  std::vector<std::string> late;                    // Counters that move only when a request ends.
+  std::string path;             // The route of its Prometheus metrics, or empty if it has none.
+  std::string list_path;        // A route that looks like metrics, but returns a JSON list and empties it. We avoid it.
+  std::string add_flag;         // The flag that turns metrics on, which we add to the launch command.
+  bool needs_key = false;       // A scrape needs the server's API key.
+  bool page_waits = false;      // Scrapes are answered between steps, so a long step delays them.
+  std::string idle_sleep_flag;  // With this flag the server sleeps when idle, and a scrape would keep it awake.
+  std::vector<std::string> health;  // Health routes, of which we use the first that exists. None may run the model.
+  std::vector<std::string> replica_labels;          // Series that differ only in these labels repeat one figure.
+  std::string breakdown_label;                      // A gauge with this label is a part of the gauge without it.
+  std::map<Vital, std::vector<std::string>> names;  // The series for each vital, in order of preference.
+  std::vector<std::string> other_queues;            // Gauges of further requests that count as waiting.
+  std::vector<std::string> late;                    // Counters that change only when a request ends.
 
-  // For detecting a stall, which is impossible without `progress`.
-  std::vector<std::string> progress;  // One of them changes whenever a step has done a request's work.
-  std::vector<std::string> arrivals;  // The front end counts requests here, even if the scheduler never sees them.
-  std::string heartbeat;              // The scheduler's loop counts here, even while it is idle.
-  double idle_lag_s = 0;              // Without the heartbeat, its gauges may show ended requests for so long.
-  std::string engine_label;           // It tells apart data-parallel ranks, which can stall separately.
+  // These keys detect a stall, which is impossible without `progress`.
+  std::vector<std::string> progress;  // At least one of these series changes whenever a step does useful work.
+  std::vector<std::string> arrivals;  // These count requests at the front end, even if the scheduler never sees them.
+  std::string heartbeat;              // This counts the iterations of the scheduler's loop, even while it is idle.
+  double idle_lag_s = 0;              // Without a heartbeat, the gauges may show finished requests for this long.
+  std::string engine_label;           // The label that tells apart data-parallel ranks, which can stall separately.
   std::string engine_noun;            // What the engine calls such a rank.
-  Pattern engine_title;               // Finds the group `rank` in the titles of such a rank's processes.
-  std::string worker_label;           // A router adds it to the series of each server behind it.
+  Pattern engine_title;               // Matches the process titles of such a rank, and captures the group `rank`.
+  std::string worker_label;           // The label that a router adds to the series of each server behind it.
 
-  // For seeing requests and pauses in the console.
-  Pattern access_line;                      // Finds the group `route` in the line of a successful request.
-  std::vector<std::string> request_routes;  // The routes that run the model, where `arrivals` does not count them.
+  // These keys find requests and pauses in the console output.
+  Pattern access_line;                      // Matches the log line of a successful request, and captures `route`.
+  std::vector<std::string> request_routes;  // Routes that run the model. List them if `arrivals` does not count them.
 
-  // For telling a pause from a stall.
+  // These keys tell a pause from a stall.
   std::vector<PauseRule> pauses;
-  std::vector<std::string> route_counters;  // Counters of calls by `route_label`, the best first.
-  std::string route_label;
-  std::vector<std::string> paused_while;  // It is paused while one of these gauges is above 0.
-  std::string awake;                      // A gauge that is 0 while it sleeps.
-  std::string pause_route;                // The scheduler itself answers it, with one JSON field: whether it is paused.
+  std::vector<std::string> route_counters;  // Counters of calls to each route, in order of preference.
+  std::string route_label;                  // The label of those counters that holds the route.
+  std::vector<std::string> paused_while;    // The server is paused while one of these gauges is above 0.
+  std::string awake;                        // A gauge that is 0 while the server sleeps.
+  std::string pause_route;  // The scheduler answers this route with one JSON field: whether it is paused.
 };
 
 }  // namespace stepscope::engines

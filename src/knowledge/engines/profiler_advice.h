@@ -5,15 +5,14 @@
 
 namespace stepscope::engines {
 
-// How each profiler is told to record what a trace lacks, in sentences. Members bear the keys of
-// resources/profilers.toml.
+// The keys of resources/profilers.toml. Each says in whole sentences how to make a profiler record what a trace lacks.
 struct ProfilerAdvice {
   std::string gpu, launches, markers, ranges;
   std::string lost_kernels, graph_nodes;
-  std::string stacks, shapes;  // Empty where each engine has its own switch.
+  std::string stacks, shapes;  // These are empty if each engine has its own option for them.
 };
 
-// The torch profiler's for a name that is empty or not known.
+// Returns the torch profiler's advice if the name is empty or unknown.
 const ProfilerAdvice& AdviceOfProfiler(std::string_view name);
 
 }  // namespace stepscope::engines

@@ -11,17 +11,17 @@
 namespace stepscope::engines {
 namespace {
 
-std::string_view FamilyOf(std::string_view name) { return name.substr(0, name.find('{')); }
-std::string RouterSpelling(std::string_view name) { return Replaced(FamilyOf(name), ":", "_"); }
+std::string_view FamilyName(std::string_view name) { return name.substr(0, name.find('{')); }
+std::string RouterSpelling(std::string_view name) { return Replaced(FamilyName(name), ":", "_"); }
 
-// Whether the sample passes the "{label=start}" of the name, if that has one.
-bool HasLabelOf(std::string_view name, const metrics::Sample& sample) {
+// Returns whether the sample matches the name's "{label=start}" selector. A name without one matches every sample.
+bool MatchesSelector(std::string_view name, const metrics::Sample& sample) {
   const std::size_t brace = name.find('{'), equals = name.find('=');
   return brace == name.npos || metrics::TagValue(sample.tags, name.substr(brace + 1, equals - brace - 1))
                                    .starts_with(name.substr(equals + 1, name.size() - equals - 2));
 }
 
-// Every name in any metrics.toml, by its family in the routers' spelling.
+// Returns every name in any metrics.toml, keyed by its family in the routers' spelling.
 std::multimap<std::string, std::string> WantedNames() {
   std::multimap<std::string, std::string> wanted;
   const auto add = [&](const std::vector<std::string>& names) {
@@ -35,7 +35,7 @@ std::multimap<std::string, std::string> WantedNames() {
     add({traits.heartbeat, traits.awake});
     for (const PauseRule& rule : traits.pauses) {
       for (const std::string& counter : traits.route_counters) {
-        const std::string start = std::string(FamilyOf(counter)) + "{" + traits.route_label + "=";
+        const std::string start = std::string(FamilyName(counter)) + "{" + traits.route_label + "=";
         add({start + rule.begin + "}", start + rule.end + "}"});
       }
     }
@@ -52,12 +52,12 @@ SeriesList SeriesReader::Named(std::string_view name) const {
       const metrics::Sample& sample = series->latest;
       const bool is_part =
           sample.type == metrics::Type::kGauge && !metrics::TagValue(sample.tags, traits_.breakdown_label).empty();
-      return (series->stale && !with_stale_) || !HasLabelOf(name, sample) || is_part || sample.values.empty() ||
+      return (series->stale && !with_stale_) || !MatchesSelector(name, sample) || is_part || sample.values.empty() ||
              !std::isfinite(sample.values[0]);
     });
     return found;
   };
-  SeriesList found = find(FamilyOf(name));
+  SeriesList found = find(FamilyName(name));
   if (found.empty()) found = find(RouterSpelling(name));
   return found;
 }
@@ -116,7 +116,7 @@ bool SeriesReader::IsLate(const metrics::Series& series) const {
 bool IsWanted(const metrics::Sample& sample) {
   static const std::multimap<std::string, std::string> wanted = WantedNames();
   const auto [first, last] = wanted.equal_range(RouterSpelling(sample.name));
-  return std::any_of(first, last, [&](const auto& entry) { return HasLabelOf(entry.second, sample); });
+  return std::any_of(first, last, [&](const auto& entry) { return MatchesSelector(entry.second, sample); });
 }
 
 }  // namespace stepscope::engines

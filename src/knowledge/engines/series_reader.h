@@ -13,8 +13,8 @@ namespace stepscope::engines {
 
 using SeriesList = std::vector<const metrics::Series*>;
 
-// Finds an engine's figures among stored series, by the names in its metrics.toml. A name is also found with "_" in
-// place of ":", which is how routers spell it. Results are valid until the store changes.
+// Finds an engine's figures among the stored series, by the names in its metrics.toml. A name also matches with "_" in
+// place of ":", as routers spell it. Results are valid until the store changes.
 class SeriesReader {
  public:
   using Measure = std::function<std::optional<double>(const metrics::Series&)>;
@@ -22,20 +22,20 @@ class SeriesReader {
   SeriesReader(const metrics::Store& store, const MetricsTraits& traits, bool with_stale = false)
       : store_(store), traits_(traits), with_stale_(with_stale) {}
 
-  // Leaves out series that are parts of another, and those that have no number.
+  // Omits series that are a breakdown of another, and those without a finite value.
   SeriesList Named(std::string_view name) const;
   SeriesList AllOf(const std::vector<std::string>& names) const;
-  // The series of the first name that has any.
+  // Returns the series of the first name that has any.
   SeriesList BestOf(const std::vector<std::string>& names) const;
   SeriesList Of(Vital vital) const;
 
-  // Counts replicas once. Nothing where no series has a value.
+  // Counts replicas of one figure only once. Returns nothing if no series has a value.
   std::optional<double> Sum(const SeriesList& list, const Measure& measure) const;
-  // The same, of the latest values.
+  // Sums the latest values in the same way.
   std::optional<double> Sum(const SeriesList& list, std::size_t index = 0) const;
   static std::optional<double> Largest(const SeriesList& list);
 
-  // Whether it moves only when a request ends.
+  // Returns whether the series changes only when a request ends.
   bool IsLate(const metrics::Series& series) const;
 
  private:
@@ -44,7 +44,7 @@ class SeriesReader {
   const bool with_stale_;
 };
 
-// Whether any engine's metrics.toml asks for this series. Such series are kept when a page has too many.
+// Returns whether any engine's metrics.toml names this series. Such series are kept when a scrape has too many.
 bool IsWanted(const metrics::Sample& sample);
 
 }  // namespace stepscope::engines

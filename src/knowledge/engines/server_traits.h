@@ -8,14 +8,15 @@
 
 #include "base/core/enum_names.h"
 
-// How each engine's server looks from outside. Members bear the names of the keys of its server.toml.
+// The keys of an engine's server.toml, which say how to recognise, launch, query and profile its server. Keys that the
+// file omits are taken from resources/unknown_engine/server.toml.
 namespace stepscope::engines {
 
-// Where one of a server's settings can be read.
+// An entry of the [settings] table, which says where the value of a setting such as `tp` or `port` can be found.
 struct SettingSource {
-  std::vector<std::string> keys;       // Fields of its info routes, at any depth.
-  std::vector<std::string> flags;      // Of its launch line.
-  std::vector<std::string> variables;  // Of its environment.
+  std::vector<std::string> keys;       // Fields in the responses of the info routes, at any depth.
+  std::vector<std::string> flags;      // Flags of the launch command.
+  std::vector<std::string> variables;  // Environment variables.
 };
 
 using SettingSources = std::map<std::string, SettingSource, std::less<>>;
@@ -27,78 +28,79 @@ constexpr auto NamesOf(Api) {
   return std::to_array<Named<Api>>({{kNative, "native"}, {kCompletions, "completions"}, {kChat, "chat"}});
 }
 
-// A value of --backend that stands for this engine.
+// A value of our --backend flag that selects this engine.
 struct Backend {
   std::string name;
-  std::optional<Api> api;  // Nothing: the engine's usual one.
+  std::optional<Api> api;  // If this is omitted, the engine's default API is used.
 };
 
 struct Routes {
-  std::vector<std::string> ready;  // The first that exists answers 200 once requests are served.
-  std::vector<std::string> info;   // The first that exists describes the server.
-  std::string info_marker;         // A field there that tells this engine from the others.
-  std::string flush_cache;
-  int info_port_offset = 0;  // Where the info routes are on a neighbouring port.
+  std::vector<std::string> ready;  // The first of these that exists returns 200 once the server takes requests.
+  std::vector<std::string> info;   // The first of these that exists describes the server in JSON.
+  std::string info_marker;         // A field of that JSON that only this engine has.
+  std::string flush_cache;         // The route that empties the prefix cache.
+  int info_port_offset = 0;        // This is added to the port if the info routes are on another one.
 };
 
 struct Generation {
-  std::vector<Api> apis;           // The usual one first.
-  std::vector<Api> token_id_apis;  // Those that take token ids as the prompt.
-  std::vector<Backend> backends;   // The first for a route is its name in the results.
-  bool native_needs_model = false;
-  bool beam_search = false;  // A recommender: one chunk holds all beams, and it answers no questions.
-  int default_context = 0;   // Tokens; 0 where it depends on the model.
-  // Requests share the prefix cache only with those that have the same value in this field.
+  std::vector<Api> apis;            // The first is the default.
+  std::vector<Api> token_id_apis;   // The APIs that accept token ids as the prompt.
+  std::vector<Backend> backends;    // Results name an API by its first entry here.
+  bool native_needs_model = false;  // A request to the native API must name the model.
+  bool beam_search = false;         // It is a recommender: one chunk holds all beams, and it cannot answer questions.
+  int default_context = 0;          // In tokens, or 0 if it depends on the model.
+  // Requests share the prefix cache only if they have the same value in this field of the request.
   std::string cache_salt_field;
 };
 
+// The [profiler] table, which describes the routes /start_profile and /stop_profile.
 struct ProfilerControl {
-  bool exists = false;
-  // From our name for each option of /start_profile to the engine's. It is sent no others.
-  std::map<std::string, std::string> fields;  // A list where the names agree, and `renamed_fields`.
-  std::vector<std::string> activities;
-  // For an engine that is told at launch: the flag, and from our names to the keys of its JSON value.
-  std::string launch_flag;
-  std::map<std::string, std::string> launch_fields;
-  std::string launch_constants;         // A JSON object.
-  std::vector<std::string> must_unset;  // Variables under which the routes do not work.
-  std::string admin_key_variable;       // Gives the server the admin key without which it refuses the routes.
-  std::string missing_route_advice;
-  std::string one_step_short_before;  // Older versions record one step fewer than they are asked for.
-  bool may_be_missing = false;        // Some builds or launch lines give a server without the routes.
-  bool stop_waits_for_files = false;
-  bool always_needs_stop = false;    // Even after it has counted its steps.
-  bool counts_empty_steps = false;   // It runs one after a lone request has ended.
-  bool stop_leaves_pending = false;  // A capture that has not begun outlives a stop.
+  bool exists = false;  // This is not a key. It is set if the file has the table.
+  // Maps our name for each option of /start_profile to the engine's, and no other options are sent. In the file,
+  // `fields` lists the names that are the same, and `renamed_fields` maps the others.
+  std::map<std::string, std::string> fields;
+  std::vector<std::string> activities;  // The values that its `activities` option accepts.
+  std::string launch_flag;              // A flag that configures the profiler at launch, with a JSON value.
+  std::map<std::string, std::string> launch_fields;  // Maps our option names to the keys of that value.
+  std::string launch_constants;                      // A JSON object whose members are always in that value.
+  std::vector<std::string> must_unset;               // Environment variables that stop the routes from working.
+  std::string admin_key_variable;     // The variable that sets the admin key, without which the routes refuse us.
+  std::string missing_route_advice;   // What to tell the user if the routes do not exist.
+  std::string one_step_short_before;  // Releases before this one record one step fewer than requested.
+  bool may_be_missing = false;        // Some builds or launch commands give a server without the routes.
+  bool stop_waits_for_files = false;  // /stop_profile returns only once the traces are written.
+  bool always_needs_stop = false;     // It needs /stop_profile even after it has recorded the requested steps.
+  bool counts_empty_steps = false;    // It counts the empty step that follows the end of a lone request.
+  bool stop_leaves_pending = false;   // /stop_profile does not cancel a recording that has not begun.
 };
 
-// How it is launched under nsys or rocprofv3.
+// An entry of the [tools] table, which says how to launch the engine under nsys or rocprofv3.
 struct ToolControl {
   bool opens_window = false;  // /start_profile, with the activity CUDA_PROFILER, starts the tool's recording.
-  // For that, and for its step ranges.
+  // We add these to the launch command, to enable that route and the ranges that mark steps.
   std::vector<std::string> flags;
   std::map<std::string, std::string> variables;
-  std::string note;
+  std::string note;  // A caveat that is shown to the user.
 };
 
-// How its parser reads a launch line.
+// The [syntax] table, which says how the engine parses its launch command.
 struct FlagSyntax {
-  // "--a.b=1" sets a field of the JSON value of --a. The parser then ignores any JSON that --a itself was given.
+  // "--a.b=1" sets a field of the JSON value of --a. The parser then ignores any JSON that was given to --a itself.
   bool dotted_flags = false;
   // Each switch has an opposite that begins with "--no-", except for `plain_switches`.
   bool negated_switches = false;
   std::vector<std::string> plain_switches;
-  // It replaces the two words "--config FILE" by the file's keys, as flags that come before all others.
+  // The parser replaces "--config FILE" with the file's keys, as flags that come before all others.
   bool expands_config = false;
 };
 
 struct ServerTraits {
-  std::vector<std::string> commands;  // Runs of words that launch it; the first may have a folder before it.
+  std::vector<std::string> commands;  // Sequences of words that launch it. The first word may have a folder before it.
   std::vector<std::string> images;    // Container images whose entry point is the server.
   int default_port = 0;
-  int newer_default_port = 0;   // Where later versions listen instead.
-  std::string owned_by;         // In /v1/models.
-  bool takes_key_list = false;  // Its --api-key is several keys with commas between.
+  int newer_default_port = 0;   // The default port of later releases, if it has changed.
+  std::string owned_by;         // The value of `owned_by` in /v1/models.
+  bool takes_key_list = false;  // Its --api-key takes several keys, separated by commas.
   FlagSyntax syntax;
   SettingSources settings;
   Routes routes;

@@ -9,10 +9,10 @@
 #include "base/core/pattern.h"
 #include "knowledge/engines/change.h"
 
-// How to tell what a server has turned on, and how to turn it on. Members bear the names of the keys of a setup.toml.
+// The keys of setup.toml, which say how to tell which features a server has turned on, and how to turn them on.
 namespace stepscope::engines {
 
-// One that bears the name of a setting turns that on.
+// The keys of the [remedies] table. A remedy with the same name as a setting turns that setting on.
 enum class RemedyKind : std::uint8_t {
   kAiter,
   kCompilation,
@@ -21,7 +21,7 @@ enum class RemedyKind : std::uint8_t {
   kPrefillGraphs,
   kLargerDecodeGraphs,  // Graphs are on, and none was captured for a step of this size.
   kLargerPrefillGraphs,
-  kFullGraphs,      // Decode is replayed in pieces.
+  kFullGraphs,      // Decode steps are replayed as piecewise graphs.
   kCompiledGraphs,  // A compiled region runs without a graph.
   kLargerBatches,
   kLargerPrefills,
@@ -61,22 +61,23 @@ constexpr auto NamesOf(RemedyKind) {
 }
 
 struct Remedy {
-  std::string text;          // Sentences.
-  Change change;             // Its keys stand beside `text`.
-  std::string if_not_known;  // Said with a switch that needs this setting, where the trace does not show its state.
-  // Where it cannot be had: this setting is on, or it is not known and the model's class is one of these.
+  std::string text;          // The advice, in whole sentences.
+  Change change;             // In the file, its keys `flags`, `env` and `remove` stand beside `text`.
+  std::string if_not_known;  // This is added to advice that needs this setting, if the trace does not show its state.
+  // `unless.text` applies instead if the remedy is not available: when `setting` is on, or when its state is not known
+  // and the model's class matches `models`.
   struct Exception {
     std::string setting, text;
     Pattern models;
   } unless;
 };
 
-// Signs of one setting. Those in the trace count before those in the arguments.
+// An entry of [[settings]], which detects one setting. Evidence from the trace overrides that from the arguments.
 struct SettingRule {
   std::string name;
-  std::string vendor;                   // "nvidia" or "amd"; empty for both.
-  Pattern on, off;                      // The name of a frame, range, operator or kernel. `on` wins.
-  Pattern on_arguments, off_arguments;  // "key=value" of server_args.json. `off_arguments` wins.
+  std::string vendor;                   // "nvidia" or "amd", or empty for both.
+  Pattern on, off;                      // These match a frame, range, operator or kernel. `on` wins if both match.
+  Pattern on_arguments, off_arguments;  // These match "key=value" from server_args.json. `off_arguments` wins.
 };
 
 struct SetupTraits {
@@ -84,17 +85,17 @@ struct SetupTraits {
   std::map<RemedyKind, Remedy> remedies;
 };
 
-// A flag or a variable that we advise or add. `since` is the oldest release that takes it, and `until` the first that
-// no longer does; each is empty for any.
+// A flag or a variable that we advise or add. `since` is the oldest release that accepts it, and `until` is the first
+// that no longer does. An empty value means no limit.
 struct Flag {
   std::string since, until;
-  std::string formerly;  // What took the same value before `since`.
-  std::string value;     // One that it accepts, for checking it against the engine's parser. Empty for a switch.
+  std::string formerly;  // Its name in releases before `since`.
+  std::string value;     // A valid value, with which tests check it against the engine's parser. A switch has none.
 };
 
-// From flags.toml.
+// The keys of flags.toml.
 struct FlagTraits {
-  std::string checked;  // The release that they are checked against.
+  std::string checked;  // The release that the flags were checked against.
   std::map<std::string, Flag> flags, variables;
 };
 

@@ -9,65 +9,70 @@
 #include "base/core/pattern.h"
 #include "knowledge/engines/stage.h"
 
-// How an engine shows in a trace. Members bear the names of the keys of its trace.toml.
+// The keys of an engine's trace.toml, which say how the engine appears in a trace. Patterns are RE2, and a list of
+// strings matches if any of them does.
 namespace stepscope::engines {
 
-// Under speculation one step has several forward passes. A draft may come before or after the one that verifies.
+// With speculative decoding, one step has several forward passes. kWhole is the only pass of an ordinary step, kVerify
+// is the target model's pass, kAfter always follows that, and kDraft may come before or after it.
 enum class Part : std::uint8_t { kWhole, kVerify, kAfter, kDraft };
 constexpr auto NamesOf(Part) {
   using enum Part;
   return std::to_array<Named<Part>>({{kWhole, "whole"}, {kVerify, "verify"}, {kAfter, "after"}, {kDraft, "draft"}});
 }
 
-// Figures come from named groups and from key=N words in the name: bs or reqs; tokens or toks; and for prefill (c)
-// and decode (g) the request count and the sums c_sq, c_sk, c_sqsq and c_sqsk.
+// An entry of [[markers]], which recognises the annotation around a forward pass. The first entry that matches is used.
+// Figures come from the pattern's named groups and from "key=N" words in the annotation: `bs` or `reqs` for the batch
+// size; `tokens` or `toks`; `c` and `g` for the numbers of prefill and decode requests; and their LengthSums `c_sq`,
+// `c_sk`, `c_sqsq` and `c_sqsk`, and likewise for `g`.
 struct MarkerRule {
   Pattern pattern;
-  std::optional<Stage> stage;  // Else it follows from the request counts.
+  std::optional<Stage> stage;  // If this is omitted, the stage follows from `c` and `g`.
   Part part = Part::kWhole;
-  bool token_per_request = false;
-  bool shared = false;  // Other engines write it too.
-  std::string caveat;
+  bool token_per_request = false;  // If the marker gives no tokens, they equal the batch size.
+  bool shared = false;             // Other engines write this marker too.
+  std::string caveat;              // A note that reports show when steps come from this marker.
 };
 
-// Advice that follows from the time in some of the engine's named ranges. Of rules that share a range, the first that
-// holds is used.
+// An entry of [[range_rules]], which gives advice if much host time is spent in some of the engine's named ranges. If
+// several rules list the same range, only the first that applies is used.
 struct RangeRule {
   std::vector<std::string> ranges;
-  double least_share = 0;  // Of the time from the first range to the last.
-  std::int64_t largest_batch = INT64_MAX;
-  bool needs_eager_launches = false;
-  bool rules_out_graphs = false;
+  double least_share = 0;                  // The ranges' minimum share of the time from the first range to the last.
+  std::int64_t largest_batch = INT64_MAX;  // The maximum median batch size.
+  bool needs_eager_launches = false;       // The ranges must launch kernels outside graphs.
+  bool rules_out_graphs = false;           // If the rule applies, CUDA graphs are not advised.
   std::string title, action;
 };
 
 struct TraceTraits {
   std::vector<MarkerRule> markers;
-  // The engine whose markers it writes, and that it opens each step's once more around sampling.
-  std::string borrows_markers_of;
-  bool marks_sampling = false;
-  Pattern package;                      // Frames of its own code.
-  Pattern operators;                    // Operators that only it registers.
-  Pattern kernels;                      // Kernels that suggest it, where nothing else tells.
-  Pattern argument_keys;                // Keys of server_args.json that only it has.
-  std::vector<std::string> model_keys;  // Those that name the model, best first.
-  std::vector<std::string> state_keys;  // Those that hold the server's state, not its arguments.
-  // A frame that is called once a step, for traces without markers. The first pattern that occurs is used.
+  std::string borrows_markers_of;       // The id of another engine whose markers this one writes.
+  bool marks_sampling = false;          // It repeats each step's marker around sampling.
+  Pattern package;                      // Matches the Python frames of its own code.
+  Pattern operators;                    // Matches operators that only it registers.
+  Pattern kernels;                      // Matches kernels that suggest this engine, if nothing else identifies one.
+  Pattern argument_keys;                // Matches keys of server_args.json that only it has.
+  std::vector<std::string> model_keys;  // The keys of that file that name the model, in order of preference.
+  std::vector<std::string> state_keys;  // The keys of that file that hold the server's state, and not its arguments.
+  // For traces without markers, these match a frame that is called once per step. The first that occurs is used.
   std::vector<Pattern> step_frames;
+  // These match frames that show which stage a step is, and whether it is speculative.
   Pattern prefill_frames, decode_frames, speculative_frames;
-  // Ranges and frames: from here to the marker, launches prepare the coming step.
+  // Matches a range or frame that begins a step. Launches between it and the marker belong to the coming step.
   Pattern opens_step;
-  // Ranges and frames: all markers inside one are one step.
+  // Matches a range or frame that holds one step, however many markers are inside it.
   Pattern encloses_step;
-  // Ranges and frames between two steps: in the first it has no request, and in the second it holds some back.
+  // These match a range or frame between steps in which the engine has no requests, or deliberately holds some back.
   Pattern idles, holds_requests;
-  // Trace file names. Groups: run, time, rank, tp, dp, pp, ep, stage, merged, frontend.
+  // These match its trace files' names. The named groups are run, time, rank, tp, dp, pp, ep, stage, merged and
+  // frontend.
   std::vector<Pattern> files;
   bool merges_ranks = false;                 // It can put all ranks in one file, each under a label.
   bool experts_span_replicas = false;        // Its data-parallel replicas share one copy of the experts.
-  Pattern other_files;                       // Written beside its traces, and no rank's trace.
-  std::vector<std::string> capture_folders;  // Beside its traces, with those of its graphs being captured.
-  // A captured graph's batch size, as the group `size`: in a range around the capture, or in the file's name.
+  Pattern other_files;                       // Matches files beside its traces that are not a rank's trace.
+  std::vector<std::string> capture_folders;  // Folders beside its traces that hold traces of graph capture.
+  // These capture a graph's batch size as the group `size`, from a range around the capture or from the file's name.
   Pattern graph_size_range, graph_size_file;
   std::vector<RangeRule> range_rules;
 };

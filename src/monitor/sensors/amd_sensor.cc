@@ -24,19 +24,19 @@ class AmdCard {
   void Read() {
     const auto total = os::ReadNumber(folder_ + "mem_info_vram_total"),
                used = os::ReadNumber(folder_ + "mem_info_vram_used");
-    Add("gpu_utilization_percent", os::ReadNumber(folder_ + "gpu_busy_percent"));
-    Add("gpu_memory_utilization_percent", os::ReadNumber(folder_ + "mem_busy_percent"));
-    Add("gpu_memory_total_bytes", total);
-    Add("gpu_memory_used_bytes", used);
-    if (total && used) Add("gpu_memory_free_bytes", *total - *used);
-    Add("gpu_pcie_link_width", os::ReadNumber(folder_ + "current_link_width"));
-    Add("gpu_pcie_link_generation", Generation(os::ReadNumber(folder_ + "current_link_speed")));
-    AddCounter("gpu_pcie_replay_counter", os::ReadNumber(folder_ + "pcie_replay_count"));
+    sink_.Gauge("gpu_utilization_percent", os::ReadNumber(folder_ + "gpu_busy_percent"));
+    sink_.Gauge("gpu_memory_utilization_percent", os::ReadNumber(folder_ + "mem_busy_percent"));
+    sink_.Gauge("gpu_memory_total_bytes", total);
+    sink_.Gauge("gpu_memory_used_bytes", used);
+    if (total && used) sink_.Gauge("gpu_memory_free_bytes", *total - *used);
+    sink_.Gauge("gpu_pcie_link_width", os::ReadNumber(folder_ + "current_link_width"));
+    sink_.Gauge("gpu_pcie_link_generation", Generation(os::ReadNumber(folder_ + "current_link_speed")));
+    sink_.Counter("gpu_pcie_replay_counter", os::ReadNumber(folder_ + "pcie_replay_count"));
     const std::string errors = os::ReadText(folder_ + "ras/umc_err_count");
-    AddCounter("gpu_ecc_errors_corrected_volatile", os::NumberAfter(errors, "ce:"));
-    AddCounter("gpu_ecc_errors_uncorrected_volatile", os::NumberAfter(errors, "ue:"));
+    sink_.Counter("gpu_ecc_errors_corrected_volatile", os::NumberAfter(errors, "ce:"));
+    sink_.Counter("gpu_ecc_errors_uncorrected_volatile", os::NumberAfter(errors, "ue:"));
     const std::vector<std::string> monitors = os::ListFolder(folder_ + "hwmon");
-    if (!monitors.empty()) ReadMonitor(folder_ + "hwmon/" + monitors.front() + "/");
+    if (!monitors.empty()) ReadHwmon(folder_ + "hwmon/" + monitors.front() + "/");
 
     const std::string name = os::ReadLine(folder_ + "product_name");
     Resource resource{
@@ -54,35 +54,29 @@ class AmdCard {
     return std::nullopt;
   }
 
-  void ReadMonitor(const std::string& monitor) {
-    // The edge sensor where there is one; MI300 has only the junction's.
+  void ReadHwmon(const std::string& monitor) {
+    // The first sensor that is not the memory's is the edge sensor, or on MI300 the junction sensor.
     std::optional<double> temperature;
     for (const char* sensor : {"temp1", "temp2", "temp3"}) {
       const auto value = os::ReadNumber(monitor + sensor + "_input");
       if (os::ReadLine(monitor + sensor + "_label") == "mem") {
-        Add("gpu_memory_temperature_celsius", value, 1e3);
+        sink_.Gauge("gpu_memory_temperature_celsius", value, 1e3);
       } else if (!temperature) {
         temperature = value;
       }
     }
-    Add("gpu_temperature_celsius", temperature, 1e3);
+    sink_.Gauge("gpu_temperature_celsius", temperature, 1e3);
     const auto average = os::ReadNumber(monitor + "power1_average");
-    Add("gpu_power_usage_watts", average ? average : os::ReadNumber(monitor + "power1_input"), 1e6);
-    Add("gpu_power_management_limit_watts", os::ReadNumber(monitor + "power1_cap"), 1e6);
-    Add("gpu_clock_sm_megahertz", os::ReadNumber(monitor + "freq1_input"), 1e6);
-    Add("gpu_clock_mem_megahertz", os::ReadNumber(monitor + "freq2_input"), 1e6);
-  }
-
-  void Add(const char* name, std::optional<double> value, double divisor = 1) {
-    if (value) report_.samples.push_back(metrics::Gauge(name, tags_, *value / divisor));
-  }
-  void AddCounter(const char* name, std::optional<double> total) {
-    if (total) report_.samples.push_back(metrics::Counter(name, tags_, *total, true));
+    sink_.Gauge("gpu_power_usage_watts", average ? average : os::ReadNumber(monitor + "power1_input"), 1e6);
+    sink_.Gauge("gpu_power_management_limit_watts", os::ReadNumber(monitor + "power1_cap"), 1e6);
+    sink_.Gauge("gpu_clock_sm_megahertz", os::ReadNumber(monitor + "freq1_input"), 1e6);
+    sink_.Gauge("gpu_clock_mem_megahertz", os::ReadNumber(monitor + "freq2_input"), 1e6);
   }
 
   std::string folder_;
   Report& report_;
   metrics::Tags tags_;
+  SampleSink sink_{tags_, report_.samples};
 };
 
 }  // namespace

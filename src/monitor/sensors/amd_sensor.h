@@ -6,7 +6,7 @@
 
 namespace stepscope::sensors {
 
-// AMD GPUs, from the amdgpu driver's files in sysfs, under the names that NVML's figures have.
+// Reads AMD GPUs from the amdgpu driver's files in sysfs. The series have the same names as those from NVML.
 Report ReadAmdGpus(const std::string& root = {});
 
 }  // namespace stepscope::sensors

@@ -54,15 +54,15 @@ std::optional<double> MemoryLimit(const std::string& folder) {
   return limit < kNoLimit ? limit : std::nullopt;
 }
 
-// The folder with the lowest limit, and that limit; else the first folder.
-std::pair<std::string, std::optional<double>> Tightest(const std::vector<std::string>& folders,
-                                                       std::optional<double> (*limit_of)(const std::string&)) {
-  std::pair<std::string, std::optional<double>> tightest{folders.front(), std::nullopt};
+// Returns the folder with the lowest limit and that limit, or the first folder if none has a limit.
+std::pair<std::string, std::optional<double>> FindLowestLimit(const std::vector<std::string>& folders,
+                                                              std::optional<double> (*limit_of)(const std::string&)) {
+  std::pair<std::string, std::optional<double>> lowest{folders.front(), std::nullopt};
   for (const std::string& folder : folders) {
     const std::optional<double> limit = limit_of(folder);
-    if (limit && (!tightest.second || limit < tightest.second)) tightest = {folder, limit};
+    if (limit && (!lowest.second || limit < lowest.second)) lowest = {folder, limit};
   }
-  return tightest;
+  return lowest;
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ Report HostSensor::Read() {
     report.missing = "/proc/meminfo cannot be read";
   }
 
-  // user, nice, system, idle, iowait, irq, softirq, steal
+  // The fields are user, nice, system, idle, iowait, irq, softirq and steal.
   const std::string line = os::ReadLine(root_ + "/proc/stat");
   std::vector<double> ticks;
   for (const std::string_view field : Split(line, ' ')) {
@@ -112,33 +112,29 @@ CgroupSensor::CgroupSensor(int engine, const std::string& root)
 Report CgroupSensor::Read() const {
   Report report;
   const metrics::Tags tags = {{"process.pid", std::to_string(engine_)}};
-  const auto gauge = [&](const char* name, std::optional<double> value) {
-    if (value) report.samples.push_back(metrics::Gauge(name, tags, *value));
-  };
-  const auto counter = [&](const char* name, std::optional<double> total, double scale = 1) {
-    if (total) report.samples.push_back(metrics::Counter(name, tags, *total * scale, true));
-  };
+  const SampleSink sink{tags, report.samples};
 
   std::string stat;
   if (!cpu_folders_.empty()) {
-    const auto [folder, quota] = Tightest(cpu_folders_, CpuQuota);
+    const auto [folder, quota] = FindLowestLimit(cpu_folders_, CpuQuota);
     stat = os::ReadText(folder + "cpu.stat");
-    gauge("process_cpu_quota", quota);
-    counter("process_cpu_periods", os::NumberAfter(stat, "nr_periods "));
-    counter("process_cpu_throttled_periods", os::NumberAfter(stat, "nr_throttled "));
-    counter("process_cpu_throttled_nanoseconds", os::NumberAfter(stat, "throttled_usec "), 1000);
-    counter("process_cpu_throttled_nanoseconds", os::NumberAfter(stat, "throttled_time "));
+    sink.Gauge("process_cpu_quota", quota);
+    sink.Counter("process_cpu_periods", os::NumberAfter(stat, "nr_periods "));
+    sink.Counter("process_cpu_throttled_periods", os::NumberAfter(stat, "nr_throttled "));
+    const auto microseconds = os::NumberAfter(stat, "throttled_usec ");
+    sink.Counter("process_cpu_throttled_nanoseconds",
+                 microseconds ? *microseconds * 1000 : os::NumberAfter(stat, "throttled_time "));
   }
   if (!Contains(stat, "nr_throttled"))
     report.missing = "the engine's cgroup has no CPU controller, so throttling is not known";
 
   if (!memory_folders_.empty()) {
-    const auto [folder, limit] = Tightest(memory_folders_, MemoryLimit);
-    gauge("cgroup_memory_limit_bytes", limit);
-    gauge("cgroup_memory_usage_bytes", os::ReadNumber(folder + "memory.current"));
-    gauge("cgroup_memory_usage_bytes", os::ReadNumber(folder + "memory.usage_in_bytes"));
+    const auto [folder, limit] = FindLowestLimit(memory_folders_, MemoryLimit);
+    sink.Gauge("cgroup_memory_limit_bytes", limit);
+    sink.Gauge("cgroup_memory_usage_bytes", os::ReadNumber(folder + "memory.current"));
+    sink.Gauge("cgroup_memory_usage_bytes", os::ReadNumber(folder + "memory.usage_in_bytes"));
     const std::string events = os::ReadText(folder + "memory.events") + os::ReadText(folder + "memory.oom_control");
-    counter("cgroup_oom_kills", os::NumberAfter(events, "oom_kill "));
+    sink.Counter("cgroup_oom_kills", os::NumberAfter(events, "oom_kill "));
   }
   return report;
 }
@@ -147,7 +143,7 @@ metrics::Tags WhereWeRun(const std::string& root) {
   utsname system{};
   uname(&system);
   metrics::Tags tags = {{"host.name", ValidUtf8(system.nodename)}};
-  // A private cgroup namespace hides the path. The runtime's own files, mounted over /etc, still name it.
+  // A private cgroup namespace hides the ids, but they still appear in the paths that the runtime mounts under /etc.
   std::string text = os::ReadText(root + "/proc/self/cgroup");
   const std::string mounts = os::ReadText(root + "/proc/self/mountinfo");
   for (const std::string_view line : Split(mounts, '\n')) {

@@ -6,7 +6,7 @@
 
 namespace stepscope::sensors {
 
-// The host's CPU and memory.
+// Reads the host's CPU and memory usage.
 class HostSensor {
  public:
   explicit HostSensor(std::string root = {}) : root_(std::move(root)) {}
@@ -18,7 +18,7 @@ class HostSensor {
   double all_ticks_ = 0;
 };
 
-// The limits and throttling of the engine's cgroup, version 1 or 2.
+// Reads the limits and the throttling of the engine's cgroup, in version 1 or 2.
 class CgroupSensor {
  public:
   explicit CgroupSensor(int engine, const std::string& root = {});
@@ -26,11 +26,11 @@ class CgroupSensor {
 
  private:
   int engine_;
-  std::vector<std::string> cpu_folders_;  // The engine's own, then those above it: each can set a limit.
+  std::vector<std::string> cpu_folders_;  // The engine's cgroup and then its ancestors, each of which can set a limit.
   std::vector<std::string> memory_folders_;
 };
 
-// host.name, and container.id and pod.uid where they can be told.
+// Returns the tag host.name, and also container.id and pod.uid if they can be found.
 metrics::Tags WhereWeRun(const std::string& root = {});
 
 }  // namespace stepscope::sensors

@@ -77,10 +77,10 @@ inline constexpr std::uint32_t kFieldLinkReceiveErrors = 208, kFieldLinkRemoteEr
 inline constexpr std::uint32_t kFieldLinkIntegrityErrors = 211, kFieldLinkTransmitDiscards = 212;
 inline constexpr std::uint32_t kFieldLinkFailedRecoveries = 214, kFieldLinkRecoveries = 215;
 inline constexpr std::uint32_t kFieldLinkEffectiveErrors = 219, kFieldLinkSymbolErrors = 221;
-inline constexpr std::uint32_t kAllLinks = UINT32_MAX, kMostLinks = 36;
+inline constexpr std::uint32_t kAllLinks = UINT32_MAX, kMaxLinks = 36;
 inline constexpr std::uint64_t kXidEvent = 0x8;
 
-// Why the clocks are held down.
+// These bits say why the clocks are throttled.
 inline constexpr std::uint64_t kPowerCap = 0x4, kHardwareSlowdown = 0x8, kSoftwareThermal = 0x20;
 inline constexpr std::uint64_t kHardwareThermal = 0x40, kPowerBrake = 0x80;
 

@@ -10,11 +10,11 @@
 namespace stepscope::sensors {
 namespace {
 
-constexpr Nanos kRetryStart = 30 * kSecond;
-// A PCIe reading takes 20 ms inside the driver, and the link counters are up to 110 calls a GPU.
+constexpr Nanos kRetryInterval = 30 * kSecond;
+// Links are read less often: a PCIe query takes 20 ms in the driver, and the counters take up to 110 calls per GPU.
 constexpr Nanos kLinkInterval = 10 * kSecond;
 
-std::string Explain(nvml::Result result) {
+std::string DescribeResult(nvml::Result result) {
   switch (result) {
     case nvml::kDriverNotLoaded:
       return "NVIDIA's driver is not loaded";
@@ -42,22 +42,7 @@ const char* XidAdvice(std::uint64_t xid) {
   return "Look the number up in NVIDIA's Xid catalogue; the kernel's log has details.";
 }
 
-std::string Identify(const Resource& device) { return device.tags.front().second; }
-
-// Collects one device's figures, leaving out those that it does not have.
-struct Sink {
-  const metrics::Tags& tags;
-  metrics::Samples& out;
-
-  template <typename Value>
-  void Gauge(const char* name, std::optional<Value> value, double divisor = 1) const {
-    if (value) out.push_back(metrics::Gauge(name, tags, static_cast<double>(*value) / divisor));
-  }
-  template <typename Value>
-  void Counter(std::string name, std::optional<Value> total, double divisor = 1) const {
-    if (total) out.push_back(metrics::Counter(std::move(name), tags, static_cast<double>(*total) / divisor, true));
-  }
-};
+std::string DeviceId(const Resource& device) { return device.tags.front().second; }
 
 }  // namespace
 
@@ -67,8 +52,8 @@ nvml::Result NvmlSensor::Call(const char* name, Arguments... arguments) {
   if (found == functions_.end()) found = functions_.emplace(name, resolve_(name)).first;
   if (!found->second) return nvml::kFunctionNotFound;
   const nvml::Result result = reinterpret_cast<nvml::Result (*)(Arguments...)>(found->second)(arguments...);
-  const bool grave = result == nvml::kGpuIsLost || result == nvml::kResetRequired;
-  if (grave || (result == nvml::kUnknown && trouble_ == nvml::kSuccess)) trouble_ = result;
+  const bool severe = result == nvml::kGpuIsLost || result == nvml::kResetRequired;
+  if (severe || (result == nvml::kUnknown && failure_ == nvml::kSuccess)) failure_ = result;
   return result;
 }
 
@@ -100,7 +85,7 @@ std::string NvmlSensor::Start() {
   unsigned count = 0;
   nvml::Result result = Call("nvmlInit_v2");
   if (result == nvml::kSuccess) result = Call("nvmlDeviceGetCount_v2", &count);
-  if (result != nvml::kSuccess) return Explain(result);
+  if (result != nvml::kSuccess) return DescribeResult(result);
 
   if (!events_) Call("nvmlEventSetCreate", &events_);
   std::string missing = count == 0 ? "NVML shows no GPU" : "";
@@ -108,7 +93,7 @@ std::string NvmlSensor::Start() {
     nvml::Device handle = nullptr;
     result = Call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
     if (result != nvml::kSuccess) {
-      missing = fmt::format("GPU {}: {}", index, Explain(result));
+      missing = fmt::format("GPU {}: {}", index, DescribeResult(result));
       continue;
     }
     AddGpu(handle, index, false);
@@ -157,13 +142,13 @@ void NvmlSensor::AddGpu(nvml::Device handle, unsigned index, bool is_instance) {
 }
 
 void NvmlSensor::ReadLoad(const Gpu& gpu, metrics::Samples& out) {
-  const Sink sink{gpu.resource.tags, out};
+  const SampleSink sink{gpu.resource.tags, out};
   if (const auto use = Get<nvml::Utilization>("nvmlDeviceGetUtilizationRates", gpu)) {
-    sink.Gauge("gpu_utilization_percent", std::optional(use->gpu));
-    sink.Gauge("gpu_memory_utilization_percent", std::optional(use->memory));
+    sink.Gauge("gpu_utilization_percent", use->gpu);
+    sink.Gauge("gpu_memory_utilization_percent", use->memory);
   }
   if (const auto temperature = Get<nvml::Temperature>("nvmlDeviceGetTemperatureV", gpu)) {
-    sink.Gauge("gpu_temperature_celsius", std::optional(temperature->celsius));
+    sink.Gauge("gpu_temperature_celsius", temperature->celsius);
   } else {
     sink.Gauge("gpu_temperature_celsius", Get<unsigned>("nvmlDeviceGetTemperature", gpu, 0U));
   }
@@ -190,15 +175,15 @@ void NvmlSensor::ReadLoad(const Gpu& gpu, metrics::Samples& out) {
 }
 
 void NvmlSensor::ReadMemory(const Gpu& gpu, const std::set<int>& pids, metrics::Samples& out) {
-  const Sink sink{gpu.resource.tags, out};
+  const SampleSink sink{gpu.resource.tags, out};
   const auto add = [&](const auto& memory) {
-    sink.Gauge("gpu_memory_total_bytes", std::optional(memory.total));
-    sink.Gauge("gpu_memory_used_bytes", std::optional(memory.used));
-    sink.Gauge("gpu_memory_free_bytes", std::optional(memory.free));
+    sink.Gauge("gpu_memory_total_bytes", memory.total);
+    sink.Gauge("gpu_memory_used_bytes", memory.used);
+    sink.Gauge("gpu_memory_free_bytes", memory.free);
   };
   if (const auto memory = Get<nvml::Memory2>("nvmlDeviceGetMemoryInfo_v2", gpu)) {
     add(*memory);
-    sink.Gauge("gpu_memory_reserved_bytes", std::optional(memory->reserved));
+    sink.Gauge("gpu_memory_reserved_bytes", memory->reserved);
   } else if (const auto old = Get<nvml::Memory>("nvmlDeviceGetMemoryInfo", gpu)) {
     add(*old);
   }
@@ -245,7 +230,7 @@ std::map<std::string_view, double> NvmlSensor::LinkErrors(const Gpu& gpu, unsign
 }
 
 void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
-  const Sink sink{gpu.resource.tags, out};
+  const SampleSink sink{gpu.resource.tags, out};
   sink.Gauge("gpu_pcie_throughput_tx_kilobytes_per_second", Get<unsigned>("nvmlDeviceGetPcieThroughput", gpu, 0U));
   sink.Gauge("gpu_pcie_throughput_rx_kilobytes_per_second", Get<unsigned>("nvmlDeviceGetPcieThroughput", gpu, 1U));
   sink.Gauge("gpu_pcie_link_generation", Get<unsigned>("nvmlDeviceGetCurrPcieLinkGeneration", gpu));
@@ -255,7 +240,7 @@ void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
   int links = 0, active = 0;
   std::optional<double> speed;
   std::map<std::string_view, double> errors;
-  for (unsigned link = 0; link < nvml::kMostLinks; ++link) {
+  for (unsigned link = 0; link < nvml::kMaxLinks; ++link) {
     const auto state = Get<unsigned>("nvmlDeviceGetNvLinkState", gpu, link);
     if (!state) continue;
     ++links;
@@ -264,15 +249,14 @@ void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
     for (const auto& [kind, count] : LinkErrors(gpu, link)) errors[kind] += count;
   }
   if (links == 0) return;
-  sink.Gauge("gpu_nvlink_link_count", std::optional(links));
-  sink.Gauge("gpu_nvlink_active_links", std::optional(active));
+  sink.Gauge("gpu_nvlink_link_count", links);
+  sink.Gauge("gpu_nvlink_active_links", active);
   const std::optional<double> common_speed = Field(gpu, nvml::kFieldNvlinkSpeed);
   sink.Gauge("gpu_nvlink_speed_mbps", common_speed ? common_speed : speed);
-  for (const auto& [kind, count] : errors)
-    sink.Counter(fmt::format("gpu_nvlink_errors_{}", kind), std::optional(count));
-  // Graphsignal's name for the two together.
+  for (const auto& [kind, count] : errors) sink.Counter(fmt::format("gpu_nvlink_errors_{}", kind), count);
+  // Graphsignal reports the sum of the two under this name.
   if (errors.contains("crc_flit") || errors.contains("crc_data"))
-    sink.Counter("gpu_nvlink_errors_crc", std::optional(errors["crc_flit"] + errors["crc_data"]));
+    sink.Counter("gpu_nvlink_errors_crc", errors["crc_flit"] + errors["crc_data"]);
   sink.Counter("gpu_nvlink_throughput_data_tx_kibibytes", Field(gpu, nvml::kFieldNvlinkDataTx, nvml::kAllLinks));
   sink.Counter("gpu_nvlink_throughput_data_rx_kibibytes", Field(gpu, nvml::kFieldNvlinkDataRx, nvml::kAllLinks));
   sink.Counter("gpu_nvlink_throughput_raw_tx_kibibytes", Field(gpu, nvml::kFieldNvlinkRawTx, nvml::kAllLinks));
@@ -280,14 +264,14 @@ void NvmlSensor::ReadLinks(const Gpu& gpu, metrics::Samples& out) {
 }
 
 void NvmlSensor::ReadXids(Report& report) {
-  constexpr int kMostAtOnce = 64;
+  constexpr int kMaxEvents = 64;
   nvml::Event event{};
-  for (int i = 0; events_ && i < kMostAtOnce && Call("nvmlEventSetWait_v2", events_, &event, 0U) == nvml::kSuccess;
+  for (int i = 0; events_ && i < kMaxEvents && Call("nvmlEventSetWait_v2", events_, &event, 0U) == nvml::kSuccess;
        ++i) {
     for (Gpu& gpu : gpus_) {
       if (gpu.handle != event.device || event.type != nvml::kXidEvent) continue;
       gpu.xids = gpu.xids.value_or(0) + 1;
-      report.faults.push_back({fmt::format("Xid {} on {}", event.data, Identify(gpu.resource)), XidAdvice(event.data)});
+      report.faults.push_back({fmt::format("Xid {} on {}", event.data, DeviceId(gpu.resource)), XidAdvice(event.data)});
     }
   }
 }
@@ -295,21 +279,21 @@ void NvmlSensor::ReadXids(Report& report) {
 Report NvmlSensor::Read(const std::set<int>& pids, Nanos now) {
   if (gpus_.empty() && now >= next_start_ns_) {
     missing_ = Start();
-    next_start_ns_ = now + kRetryStart;
+    next_start_ns_ = now + kRetryInterval;
   }
   Report report{.missing = missing_};
   ReadXids(report);
   for (Gpu& gpu : gpus_) {
-    trouble_ = nvml::kSuccess;
+    failure_ = nvml::kSuccess;
     const std::size_t before = report.samples.size();
     ReadMemory(gpu, pids, report.samples);
     if (!gpu.is_instance) ReadLoad(gpu, report.samples);
-    // One odd counter answering "unknown" does not make the GPU unwell.
-    if (trouble_ == nvml::kUnknown && report.samples.size() > before + 1) trouble_ = nvml::kSuccess;
-    const nvml::Result trouble = trouble_;
-    if (trouble != nvml::kSuccess) {
-      report.missing = fmt::format("{}: {}", Identify(gpu.resource), Explain(trouble));
-      if (trouble != gpu.fault && trouble != nvml::kUnknown)
+    // If other queries succeeded, one "unknown" result does not mean that the GPU is faulty.
+    if (failure_ == nvml::kUnknown && report.samples.size() > before + 1) failure_ = nvml::kSuccess;
+    const nvml::Result failure = failure_;
+    if (failure != nvml::kSuccess) {
+      report.missing = fmt::format("{}: {}", DeviceId(gpu.resource), DescribeResult(failure));
+      if (failure != gpu.fault && failure != nvml::kUnknown)
         report.faults.push_back({report.missing, "Reset the GPU, or restart the machine."});
       gpu.link_samples.clear();
     } else if (!gpu.is_instance && now >= gpu.next_links_ns) {
@@ -318,7 +302,7 @@ Report NvmlSensor::Read(const std::set<int>& pids, Nanos now) {
       for (metrics::Sample& sample : gpu.link_samples) sample.measured_ns = now;
       gpu.next_links_ns = now + kLinkInterval;
     }
-    gpu.fault = trouble;
+    gpu.fault = failure;
     report.samples.insert(report.samples.end(), gpu.link_samples.begin(), gpu.link_samples.end());
     report.resources.push_back(gpu.resource);
   }

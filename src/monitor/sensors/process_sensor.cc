@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/core/numbers.h"
 #include "base/core/text.h"
@@ -17,12 +18,12 @@ using metrics::Counter;
 using metrics::Gauge;
 using metrics::With;
 
-constexpr std::size_t kMostProcesses = 128;
-constexpr std::size_t kMostThreadNames = 48;
+constexpr std::size_t kMaxProcesses = 128;
+constexpr std::size_t kMaxThreadNames = 48;
 constexpr std::size_t kSchedstatFields = 3;  // The first figures below are those of schedstat, in its order.
 enum ThreadFigure { kOnCpu, kWaiting, kScheduled, kVoluntary, kInvoluntary };
 
-metrics::Tags TagsOf(int pid) { return {{"process.pid", std::to_string(pid)}}; }
+metrics::Tags PidTags(int pid) { return {{"process.pid", std::to_string(pid)}}; }
 
 }  // namespace
 
@@ -37,23 +38,24 @@ Report ProcessSensor::Read(Nanos now) {
     const std::optional<os::ProcessStat> stat = os::ReadProcessStat(root_, pid);
     if (!stat || stat->state == 'Z') continue;
     Process& process = processes_[pid];
-    // Engines start compilers by the hundred, and one that is gone in a second would only leave idle series behind.
+    // A process is reported only from the second time that it is seen. Engines start hundreds of short-lived compilers,
+    // which would only leave idle series behind.
     if (process.first_ns == 0) process.first_ns = now;
-    process.reported = pid == engine_ || (now > process.first_ns && reported < kMostProcesses);
-    if (process.reported) Describe(pid, process, *stat, now, report);
+    process.reported = pid == engine_ || (now > process.first_ns && reported < kMaxProcesses);
+    if (process.reported) ReportProcess(pid, process, *stat, now, report);
     reported += process.reported;
     process.stat = *stat;
     process.read_ns = now;
   }
   std::erase_if(processes_, [&](const auto& entry) { return entry.second.read_ns != now; });
   if (reported == 0) report.missing = "/proc does not show the engine's process";
-  if (reported >= kMostProcesses) report.missing = fmt::format("only {} of the engine's processes are shown", reported);
+  if (reported >= kMaxProcesses) report.missing = fmt::format("only {} of the engine's processes are shown", reported);
   return report;
 }
 
-void ProcessSensor::Describe(int pid, Process& process, const os::ProcessStat& stat, Nanos now, Report& report) {
+void ProcessSensor::ReportProcess(int pid, Process& process, const os::ProcessStat& stat, Nanos now, Report& report) {
   static const double tick_ns = 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK));
-  const metrics::Tags tags = TagsOf(pid);
+  const metrics::Tags tags = PidTags(pid);
   metrics::Samples& out = report.samples;
   if (process.read_ns != 0 && now > process.read_ns) {
     const double ticks = stat.user_ticks + stat.system_ticks - process.stat.user_ticks - process.stat.system_ticks;
@@ -71,7 +73,7 @@ void ProcessSensor::Describe(int pid, Process& process, const os::ProcessStat& s
     out.push_back(Gauge("process_cpu_allowed", tags, CPU_COUNT(&allowed)));
   }
 
-  // Read each time: workers rename themselves, minutes after they start.
+  // The command line is read each time, because workers rename themselves minutes after they start.
   std::vector<std::string> words;
   for (const std::string& word : os::ReadCommandLine(root_, pid)) {
     if (!Trim(word).empty()) words.emplace_back(Trim(word));
@@ -83,7 +85,8 @@ void ProcessSensor::Describe(int pid, Process& process, const os::ProcessStat& s
                               {{"process.command_line", process.command}}});
 }
 
-void ProcessSensor::AddThread(int pid, int tid, const std::string& process_name, Process& process) const {
+void ProcessSensor::AddThread(int pid, int tid, const std::string& process_name, Process& process,
+                              ThreadFigures& last) const {
   const std::string folder = fmt::format("{}/proc/{}/task/{}/", root_, pid, tid);
   const std::string status = os::ReadText(folder + "status");
   if (!status.starts_with("Name:")) return;
@@ -95,24 +98,20 @@ void ProcessSensor::AddThread(int pid, int tid, const std::string& process_name,
   figures[kVoluntary] = os::NumberAfter(status, "voluntary_ctxt_switches:").value_or(0);
   figures[kInvoluntary] = os::NumberAfter(status, "nonvoluntary_ctxt_switches:").value_or(0);
 
-  // Python's threads inherit the process's name. The main one is what a host-bound engine waits for.
+  // Python's threads inherit the process's name. The main thread is kept apart, because it limits a host-bound engine.
   std::string name = ValidUtf8(Trim(std::string_view(status).substr(5, status.find('\n') - 5)));
   if (name == process_name) name += tid == pid ? "/main" : "/other";
   const auto find = [&] {
-    return std::find_if(process.frames.begin(), process.frames.end(),
-                        [&](auto& frame) { return frame->name == name; }) -
-           process.frames.begin();
+    return std::ranges::find(process.frames, name, &metrics::Frame::name) - process.frames.begin();
   };
-  if (find() == std::ssize(process.frames) && process.frames.size() >= kMostThreadNames) name = "(other)";
+  if (find() == std::ssize(process.frames) && process.frames.size() >= kMaxThreadNames) name = "(other)";
   const auto index = find();
   if (index == std::ssize(process.frames)) {
     process.frames.push_back(std::make_shared<metrics::Frame>(metrics::Frame{name}));
     process.totals.emplace_back();
   }
-  Thread& thread = process.threads[tid];
-  for (std::size_t i = 0; i < figures.size(); ++i)
-    process.totals[index][i] += std::max(0.0, figures[i] - thread.last[i]);
-  thread = {figures, true};
+  for (std::size_t i = 0; i < figures.size(); ++i) process.totals[index][i] += std::max(0.0, figures[i] - last[i]);
+  last = figures;
 }
 
 Report ProcessSensor::ReadThreads() {
@@ -120,13 +119,13 @@ Report ProcessSensor::ReadThreads() {
   for (auto& [pid, process] : processes_) {
     if (!process.reported) continue;
     const std::string name = os::ReadLine(fmt::format("{}/proc/{}/comm", root_, pid));
-    for (auto& [tid, thread] : process.threads) thread.present = false;
-    for (const int tid : os::ListIds(fmt::format("{}/proc/{}/task", root_, pid))) AddThread(pid, tid, name, process);
-    std::erase_if(process.threads, [](const auto& entry) { return !entry.second.present; });
+    std::map<int, ThreadFigures> before = std::exchange(process.threads, {});
+    for (const int tid : os::ListIds(fmt::format("{}/proc/{}/task", root_, pid)))
+      AddThread(pid, tid, name, process, process.threads[tid] = before[tid]);
 
     ThreadFigures sums{};
     metrics::Sample on_cpu{
-        .name = "process_threads_cpu_nanoseconds", .type = metrics::Type::kProfile, .tags = TagsOf(pid)};
+        .name = "process_threads_cpu_nanoseconds", .type = metrics::Type::kProfile, .tags = PidTags(pid)};
     on_cpu.frames = process.frames;
     metrics::Sample waiting = on_cpu;
     waiting.name = "process_threads_wait_nanoseconds";
@@ -142,9 +141,9 @@ Report ProcessSensor::ReadThreads() {
       report.missing = "this kernel keeps no schedstat, so there are no times for threads";
     }
     report.samples.push_back(
-        Counter("process_context_switches", With(TagsOf(pid), "kind", "voluntary"), sums[kVoluntary]));
+        Counter("process_context_switches", With(PidTags(pid), "kind", "voluntary"), sums[kVoluntary]));
     report.samples.push_back(
-        Counter("process_context_switches", With(TagsOf(pid), "kind", "involuntary"), sums[kInvoluntary]));
+        Counter("process_context_switches", With(PidTags(pid), "kind", "involuntary"), sums[kInvoluntary]));
   }
   return report;
 }

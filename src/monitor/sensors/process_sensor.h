@@ -13,7 +13,7 @@
 
 namespace stepscope::sensors {
 
-// CPU, memory and threads of each process of the engine.
+// Reads the CPU usage, memory and threads of each of the engine's processes.
 class ProcessSensor {
  public:
   // Turns a command line into the text that may be shown.
@@ -22,17 +22,15 @@ class ProcessSensor {
   ProcessSensor(int engine, DescribeCommand describe, std::string root = {});
 
   Report Read(Nanos now);
-  // Of the processes that Read() last reported. Dearer: an engine can have thousands of threads.
+  // Covers the processes that Read() last reported. It is more expensive, since an engine can have thousands of
+  // threads.
   Report ReadThreads();
   const std::set<int>& pids() const { return pids_; }
 
  private:
-  // Cumulative: nanoseconds on a CPU and waiting for one, times scheduled, voluntary and involuntary switches.
+  // These are totals of nanoseconds on a CPU, nanoseconds waiting for one, time slices, and voluntary and involuntary
+  // context switches.
   using ThreadFigures = std::array<double, 5>;
-  struct Thread {
-    ThreadFigures last{};
-    bool present = false;
-  };
   struct Process {
     os::ProcessStat stat;
     Nanos first_ns = 0;
@@ -40,14 +38,15 @@ class ProcessSensor {
     bool reported = false;
     std::vector<std::string> words;
     std::string command;
-    std::map<int, Thread> threads;
-    // By thread name, and lasting beyond the threads.
+    std::map<int, ThreadFigures> threads;  // The last figures of each live thread.
+    // These have one entry for each thread name, which remains after its threads exit.
     std::vector<metrics::FramePointer> frames;
     std::vector<ThreadFigures> totals;
   };
 
-  void Describe(int pid, Process& process, const os::ProcessStat& stat, Nanos now, Report& report);
-  void AddThread(int pid, int tid, const std::string& process_name, Process& process) const;
+  void ReportProcess(int pid, Process& process, const os::ProcessStat& stat, Nanos now, Report& report);
+  // Adds what the thread has used since `last` to the totals of its name, and updates `last`.
+  void AddThread(int pid, int tid, const std::string& process_name, Process& process, ThreadFigures& last) const;
 
   int engine_;
   DescribeCommand describe_;
