@@ -129,7 +129,7 @@ bool IsZip(const std::filesystem::path& file) {
 
 }  // namespace
 
-std::unique_ptr<ByteSource> Expand(std::unique_ptr<ByteSource> compressed, SourceState& state) {
+std::unique_ptr<ByteSource> DecompressWithLibarchive(std::unique_ptr<ByteSource> compressed, SourceState& state) {
   auto reader = std::make_unique<LibarchiveReader>(state);
   reader->OpenCompressed(std::move(compressed));
   state.compressed = true;

@@ -12,7 +12,7 @@
 namespace stepscope::io {
 
 // Decompresses zstd, xz or bzip2. If the stream is truncated or corrupt, it ends there and `state` says why.
-std::unique_ptr<ByteSource> Expand(std::unique_ptr<ByteSource> compressed, SourceState& state);
+std::unique_ptr<ByteSource> DecompressWithLibarchive(std::unique_ptr<ByteSource> compressed, SourceState& state);
 
 // Returns whether the path is a regular file that holds a zip archive or a tar archive, which may be compressed.
 bool IsArchive(const std::filesystem::path& file);

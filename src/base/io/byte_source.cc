@@ -167,7 +167,7 @@ std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, Source
     if (head.starts_with("\x1f\x8b")) {
       bytes = Gunzip(std::move(source), state);
     } else if (zstd || head == "\xfd\x37zX" || head.starts_with("BZh")) {
-      bytes = Expand(std::move(source), state);
+      bytes = DecompressWithLibarchive(std::move(source), state);
     } else {
       return source;
     }
