@@ -1,4 +1,4 @@
-// The readers of a launch line's words and flags, and of its file of options.
+// Fuzzes the readers of a launch command's words and flags, and of its configuration file.
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>

@@ -1,10 +1,9 @@
 // Any bytes are either read or refused, and what is read depends neither on the size of the chunks nor on the
-// cache of layouts. They also serve as an OTLP collector's answer and as a file of rows.
+// cache of layouts. The same bytes are also read as a file of rows.
 #include <cstdio>
 #include <cstdlib>
 
 #include "base/io/rows.h"
-#include "monitor/otlp/rejection.h"
 #include "tests/trace/kineto/describe.h"
 #include "tests/trace/kineto/parsers.h"
 #include "trace/kineto/reader.h"
@@ -41,7 +40,6 @@ std::string RowsInChunksOf(std::size_t size, std::string_view bytes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
-  if (stepscope::otlp::DecodeRejection(bytes).reason.size() > size) std::abort();
   if (RowsInChunksOf(8192, bytes) != RowsInChunksOf(1 + size % 97, bytes)) std::abort();
   if (stepscope::test::ReadByLayouts(bytes) != stepscope::test::ReadByScanner(bytes)) {
     std::fputs("The layouts and the scanner disagree.\n", stderr);

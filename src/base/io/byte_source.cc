@@ -13,7 +13,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/io/archive.h"
-#include "base/io/gzip_source.h"
+#include "base/io/gzip.h"
 
 namespace stepscope::io {
 namespace {

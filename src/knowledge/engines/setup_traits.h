@@ -64,7 +64,7 @@ struct Remedy {
   std::string text;          // The advice, in whole sentences.
   Change change;             // In the file, its keys `flags`, `env` and `remove` stand beside `text`.
   std::string if_not_known;  // This is added to advice that needs this setting, if the trace does not show its state.
-  // `unless.text` applies instead if the remedy is not available: when `setting` is on, or when its state is not known
+  // `unless.text` says why the remedy is not available. It applies when `setting` is on, or when its state is not known
   // and the model's class matches `models`.
   struct Exception {
     std::string setting, text;

@@ -10,7 +10,6 @@
 #include "base/net/http.h"
 #include "base/net/url.h"
 #include "monitor/otlp/payload.h"
-#include "monitor/otlp/rejection.h"
 
 namespace stepscope::otlp {
 namespace {

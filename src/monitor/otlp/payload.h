@@ -1,4 +1,4 @@
-// Encodes OTLP's protobuf requests. The field numbers are those of opentelemetry-proto v1, and
+// Encodes OTLP's requests and decodes its responses. Field numbers follow opentelemetry-proto v1, and
 // tests/monitor/fleet_check.py decodes the payloads with OpenTelemetry's own definitions.
 #pragma once
 
@@ -20,5 +20,13 @@ std::string EncodeLogRecord(const console::Entry& entry, std::int64_t occurrence
 std::string EncodeLogRecord(const history::Incident& incident, bool is_end);
 // Wraps encoded LogRecords or Metrics in an export request, which has the same layout for both.
 std::string EncodeRequest(const std::vector<std::string>& items, const metrics::Tags& resource);
+
+// The `partial_success` field of a collector's response, which has the same layout for metrics and logs.
+struct Rejection {
+  std::int64_t count = 0;
+  std::string reason;
+};
+// Returns an empty Rejection for bytes that are not such a response.
+Rejection DecodeRejection(std::string_view answer);
 
 }  // namespace stepscope::otlp
