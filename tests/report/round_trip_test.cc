@@ -9,7 +9,7 @@ class RoundTrip : public ExportTest {
     const auto before = ReadFacts(request);
     auto after = ReadFacts({.paths = {ExportTo("out.json.gz", request)}, .mapping_paths = request.mapping_paths});
     EXPECT_EQ(before.traces.size(), after.traces.size());
-    EXPECT_EQ(before.missing_ranks, after.missing_ranks);
+    EXPECT_EQ(before.MissingRanks(), after.MissingRanks());
     for (std::size_t i = 0; i < std::min(before.traces.size(), after.traces.size()); ++i) {
       const auto& [id, facts] = before.traces[i];
       const auto& [new_id, new_facts] = after.traces[i];

@@ -58,9 +58,10 @@ std::vector<PageTrace> PageTraces(const triage::RunAnalysis& run, const std::vec
   for (std::size_t i = 0; i < traces.size(); ++i) {
     const runs::Identity& identity = run.traces[i].first;
     traces[i] = {.detail = &details[i], .rank = identity.rank, .recording = identity.recording};
-    if (!run.ranks) continue;
-    traces[i].clock_offset = run.ranks->traces[i].clock_offset;
-    traces[i].clock_reference = run.ranks->traces[i].clock_reference;
+    const ranks::TraceSteps* compared = run.RankStepsOf(i);
+    if (compared == nullptr) continue;
+    traces[i].clock_offset = compared->clock_offset;
+    traces[i].clock_reference = compared->clock_reference;
   }
   for (const std::size_t i : run.shown) traces[i].shown = true;
   return traces;
@@ -113,7 +114,9 @@ Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& detail
                sections::TriageOptions triage_options, sections::ExplainOptions explain_options, double min_share) {
   triage_options.min_share = explain_options.min_share = 0;
   std::optional<int> straggler;
-  if (run.ranks && run.ranks->straggler) straggler = run.ranks->straggler->rank;
+  for (const triage::ServerAnalysis& server : run.by_server) {
+    if (!straggler && server.ranks && server.ranks->straggler) straggler = server.ranks->straggler->rank;
+  }
   Json triage = sections::TriageJson(run, triage_options, sections::JsonFor::kThePage);
   Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kThePage);
   const std::vector<PageTrace> traces = PageTraces(run, details);
@@ -122,6 +125,7 @@ Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& detail
   for (const char* key : {"warnings", "notes", "model", "shown_rank", "missing_ranks", "findings"})
     page[key] = std::move(triage[key]);
   page["workload"] = sections::DescribeWorkload(run);
+  ShrinkToFit(page["servers"] = std::move(explain["servers"]), kRanksBudget);
   if (explain.contains("ranks")) ShrinkToFit(page["ranks"] = std::move(explain["ranks"]), kRanksBudget);
   const auto included = AddTables(triage["traces"], explain["traces"], traces, straggler, page["traces"]);
   const std::size_t room = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);

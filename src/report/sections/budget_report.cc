@@ -68,7 +68,7 @@ void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, d
       stages.push_back(&stage);
       floors[&stage] = triage::FloorOf(run.traces[trace].second, stage.stage);
       std::string title = steps.has_steps() ? StageTitle(stage.stage) : "The recording";
-      if (const std::string point = run.LoadOf(trace); !point.empty()) title += " at " + point;
+      title += run.TitleSuffix(trace);
       table.columns.push_back({std::move(title), render::Column::kNumber});
     }
   }

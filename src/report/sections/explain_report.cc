@@ -26,11 +26,15 @@ struct Section {
 };
 
 void AppendRanks(render::Document& document, const SectionInput& in) {
-  if (in.run.ranks) return Append(document, *in.run.ranks);
-  if (in.options.only.empty() && in.run.missing_ranks.empty()) return;
-  document.emplace_back(render::Heading{2, "Ranks"});
-  document.emplace_back(render::Paragraph{
-      "Not known: only one rank's trace was read. Pass the folder that holds the traces of all ranks."});
+  for (std::size_t i = 0; i < in.run.servers.size(); ++i) {
+    if (in.run.by_server[i].ranks) {
+      AppendServerRanks(document, in.run, in.run.by_server[i]);
+    } else if (!in.options.only.empty() || !in.run.servers[i].missing_ranks.empty()) {
+      document.emplace_back(render::Heading{2, in.run.MessagePrefix(i) + "Ranks"});
+      document.emplace_back(render::Paragraph{
+          "Not known: only one rank's trace was read. Pass the folder that holds the traces of all ranks."});
+    }
+  }
 }
 
 void AddStepFields(Json& json, const SectionInput& in) {
@@ -56,8 +60,7 @@ constexpr Section kSections[] = {
      }},
     {.name = "ranks",
      .append = AppendRanks,
-     .add_fields = [](auto& json,
-                      auto& in) { json["ranks"] = in.run.ranks ? ToJson(*in.run.ranks, in.reader) : Json(); },
+     .add_fields = [](auto& json, auto& in) { AddRanksJson(json, in.run, in.reader); },
      .of_whole_run = true},
     {"ranges",
      [](auto& document, auto& in) { Append(document, in.rank.ranges, in.rank.profiler->ranges, in.options.min_share); },
@@ -88,7 +91,8 @@ render::Document ExplainDocument(const triage::RunAnalysis& run, const ExplainOp
   AppendNotes(document, run);
   for (const std::size_t index : run.shown) {
     const auto& [identity, rank] = run.traces[index];
-    document.emplace_back(render::Heading{2, run.shown.size() > 1 ? identity.path : "Where the time goes"});
+    document.emplace_back(
+        render::Heading{2, run.shown.size() > 1 ? identity.path + run.TitleSuffix(index) : "Where the time goes"});
     const std::size_t heading = document.size();
     for (const Section& section : ChosenSections(options, false)) section.append(document, {run, rank, options});
     if (document.size() == heading) document.pop_back();
