@@ -1,1 +1,1 @@
-stepscope_library(accuracy core io load net render OpenSSL::Crypto)
+stepscope_library(accuracy core io load net render)

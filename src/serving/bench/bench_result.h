@@ -10,7 +10,6 @@
 #include "diagnosis/requests/pacing.h"
 #include "knowledge/engines/engine.h"
 #include "serving/bench/options.h"
-#include "serving/bench/server_counters.h"
 #include "serving/bench/server_statistics.h"
 #include "serving/workload/dataset.h"
 
