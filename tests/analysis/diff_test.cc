@@ -58,6 +58,22 @@ TEST(Diff, ADifferentMixOfTheSameLoadsIsNoChange) {
   EXPECT_EQ(result.stages[0].steps.after, 4);
 }
 
+TEST(Diff, EachServerIsComparedWithItself) {
+  // The server "a" has three times as many steps, so pooling would hide a change in "b".
+  const auto deployment = [](Nanos step_of_b) {
+    diff::Run run = WithSteps(std::vector<std::pair<int, Nanos>>(9, {8, 1000}));
+    run.traces.push_back(WithSteps({{8, step_of_b}, {8, step_of_b}, {8, step_of_b}}).traces[0]);
+    run.traces[1].first.server = 1;
+    run.servers.resize(2);
+    run.servers[0].name = "a";
+    run.servers[1].name = "b";
+    return run;
+  };
+  EXPECT_EQ(GateOf(deployment(2000), deployment(2000)), GateState::kPassed);
+  const Result result = Compare(deployment(2000), deployment(2200), {.fail_above = 0.05});
+  EXPECT_THAT(result.gate->message, HasSubstr("Failed: decode steps of batch 8, server b are 10.0% slower"));
+}
+
 TEST(Diff, DifferentLoadsAreNotCompared) {
   const Result result = Compare(WithSteps({{8, 1000}}), WithSteps({{32, 3000}}), {.fail_above = 0.05});
   EXPECT_FALSE(result.stages.at(0).compared());

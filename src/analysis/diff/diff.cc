@@ -113,6 +113,7 @@ std::string DescribeLoad(const LoadChange& load) {
   if (load.batch) parts.push_back(fmt::format("batch {}", *load.batch));
   if (load.tokens && load.tokens != load.batch) parts.push_back(FormatCount(*load.tokens, "token"));
   if (load.speculative) parts.emplace_back("speculative");
+  if (!load.server.empty()) parts.push_back("server " + load.server);
   return Join(parts, ", ");
 }
 

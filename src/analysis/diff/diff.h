@@ -82,6 +82,7 @@ struct OperatorChange {
 struct LoadChange {
   std::optional<std::int64_t> batch, tokens;
   bool speculative = false;
+  std::string server;                       // Empty unless both runs have several servers.
   Both<std::vector<Nanos>> spans, periods;  // In order of time.
   Change period;                            // The median periods, with 0 for a side without steps.
 

@@ -27,7 +27,7 @@ class KernelComparer {
       for (std::size_t load = 0; load < loads.size(); ++load) {
         const std::vector<Side::Step>& steps = loads[load]->steps[side];
         const double weight = empty_samples_[load].weight / total_weight / static_cast<double>(steps.size());
-        for (const auto& [step, first_use, run] : steps) {
+        for (const auto& [step, first_use, run, server] : steps) {
           for (const Digest::UseTime& time : step->uses) {
             times_[side][first_use + time.use] += weight * static_cast<double>(std::max<Nanos>(1, time.total));
             launches_[side][first_use + time.use] += weight * time.launches;
@@ -146,7 +146,7 @@ class KernelComparer {
     for (std::size_t load = 0; load < loads_.size(); ++load) {
       for (const int side : {0, 1}) {
         for (std::size_t at = 0; at < loads_[load]->steps[side].size(); ++at) {
-          const auto& [step, first_use, run] = loads_[load]->steps[side][at];
+          const auto& [step, first_use, run, server] = loads_[load]->steps[side][at];
           for (const Digest::UseTime& time : step->uses) {
             cells[rows[side][first_use + time.use]].push_back({load, at, side, time.total});
           }

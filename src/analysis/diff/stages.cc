@@ -38,7 +38,7 @@ std::vector<Sample> SamplesOf(const std::vector<const StepGroup*>& loads, StepVa
 }
 
 LoadChange CompareLoad(const StepGroup& group) {
-  LoadChange load{group.load.batch, group.load.tokens, group.load.speculative};
+  LoadChange load{group.load.batch, group.load.tokens, group.load.speculative, std::string(group.server)};
   for (const int side : {0, 1}) {
     for (const Side::Step& step : group.steps[side]) {
       load.spans[side].push_back(step.step->span);

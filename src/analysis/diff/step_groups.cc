@@ -53,7 +53,8 @@ void JoinSimilarLoads(std::vector<StepGroup>& loads) {
       const engines::Load &a = one.load, &b = other.load;
       const bool similar = a.stage == b.stage && (a.speculative == b.speculative || IsUnknown(a) || IsUnknown(b)) &&
                            AreSimilar(a.batch, b.batch) && AreSimilar(a.tokens, b.tokens);
-      if (similar && other.steps.before.empty() && !other.steps.after.empty()) candidates.push_back(&other);
+      if (similar && one.server == other.server && other.steps.before.empty() && !other.steps.after.empty())
+        candidates.push_back(&other);
     }
     if (candidates.empty()) continue;
     // Steps of unknown load are not matched if there are several candidates.
@@ -103,8 +104,10 @@ Side SideOf(const Runs& runs, int rank, bool on_host) {
   for (int run = 0; run < std::ssize(runs); ++run) {
     for (const auto& [id, digest] : runs[run].traces) {
       if (id.rank != rank || digest.on_host != on_host) continue;
+      const std::vector<runs::Server>& servers = runs[run].servers;
+      const std::string_view server = servers.size() > 1 ? servers[id.server].name : std::string_view();
       for (const Digest::Step& step : digest.steps) {
-        (step.incomplete ? incomplete : side.steps).push_back({&step, side.uses.size(), run});
+        (step.incomplete ? incomplete : side.steps).push_back({&step, side.uses.size(), run, server});
       }
       for (const Digest::Use& use : digest.uses) side.uses.push_back({&use, &digest.kernels[use.kernel]});
       side.whole_as_step |= digest.whole_as_step && !digest.steps.empty();
@@ -136,13 +139,16 @@ Sample StepGroup::EmptySample() const {
 std::vector<StepGroup> GroupSteps(const Both<Side>& sides, std::vector<std::string>& caveats) {
   const std::optional<Stage> named = StageForUnnamed(sides);
   const bool apart = HoldDifferentWork(sides);
-  std::map<std::tuple<Stage, bool, Count, Count, int>, StepGroup> exact;
+  const auto has_servers = [](const Side& side) { return !side.steps.empty() && !side.steps.front().server.empty(); };
+  const bool by_server = has_servers(sides.before) && has_servers(sides.after);
+  std::map<std::tuple<Stage, std::string_view, bool, Count, Count, int>, StepGroup> exact;
   for (const int side : {0, 1}) {
     for (const Side::Step& step : sides[side].steps) {
       engines::Load load = step.step->load;
       load.stage = named.value_or(load.stage);
-      const std::tuple key(load.stage, load.speculative, load.batch, load.tokens, apart ? side : 0);
-      exact.try_emplace(key, StepGroup{load}).first->second.steps[side].push_back(step);
+      const std::string_view server = by_server ? step.server : "";
+      const std::tuple key(load.stage, server, load.speculative, load.batch, load.tokens, apart ? side : 0);
+      exact.try_emplace(key, StepGroup{load, server}).first->second.steps[side].push_back(step);
     }
   }
   std::vector<StepGroup> loads;

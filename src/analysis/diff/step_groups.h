@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/diff/estimate.h"
@@ -18,6 +19,7 @@ struct Side {
     const Digest::Step* step = nullptr;
     std::size_t first_use = 0;  // The index in `uses` at which its trace's uses begin.
     int run = 0;
+    std::string_view server;  // Empty unless its run has several servers.
   };
   std::vector<Use> uses;
   std::vector<Step> steps;
@@ -32,6 +34,7 @@ Side SideOf(const Runs& runs, int rank, bool on_host);
 // Steps that can be compared with each other. One side may have none.
 struct StepGroup {
   engines::Load load;
+  std::string_view server;  // Set if both sides have several servers, whose steps are then kept apart.
   Both<std::vector<Side::Step>> steps;
 
   bool compared() const { return !steps.before.empty() && !steps.after.empty(); }

@@ -34,10 +34,9 @@ void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progres
   const auto used = static_cast<std::int64_t>(repeats.size() - newest);
   repeats[newest].warnings.push_back(
       {"several_runs",
-       fmt::format(
-           "{} holds several runs. Of the newest {}, those with the same server arguments as the latest are used as "
-           "repeats: {}. To compare one run alone, give its folder or file.",
-           reading.paths[0], read, FormatCount(used, "run")),
+       fmt::format("{} holds several runs. Of the newest {}, those with the same server arguments as {} are used as "
+                   "repeats: {}. To compare one run or one server alone, give its folder or file.",
+                   reading.paths[0], read, repeats[newest].traces.front().first.path, FormatCount(used, "run")),
        read - 1});
 }
 

@@ -61,6 +61,7 @@ const Columns<diff::LoadChange, bool> kLoadChangeColumns(
                         {"batch", [](auto& r) { return r.batch; }},
                         {"tokens", [](auto& r) { return r.tokens; }},
                         {"speculative", [](auto& r) { return r.speculative; }},
+                        {"server", [](auto& r) { return OrNull(r.server); }},
                         {"load", "Load", kWord, [](auto& r) { return diff::DescribeLoad(r); }, kShown},
                         {"steps", "Steps", kDigits, [](auto& r) { return StepCounts(r); }, kShown},
                         {kChangeColumns, [](auto& r) { return &r.period; }, kShown},
