@@ -100,7 +100,7 @@ function table(label, columns, rows, {minor, marked, details, alsoSearch, leftOu
       header.setAttribute('aria-sort', descending ? 'descending' : 'ascending');
       draw();
     };
-    const header = el('th', {scope: 'col', class: column.numeric ? 'number' : null}, button(column.title, sort));
+    const header = el('th', {scope: 'col', class: column.numeric || column.kind === 'number' ? 'number' : null}, button(column.title, sort));
     return header;
   });
   const frame = el('div', {class: 'scroller', tabindex: -1},
