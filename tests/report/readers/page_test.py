@@ -74,7 +74,9 @@ class Sample(PageTest):
         self.assertEqual(self.page.locator(".findings h3").all_inner_texts(), [one["title"] for one in findings])
         self.page.get_by_role("link", name="Fusion table").first.click()
         expect(self.page.locator("#fusion tr.marked")).to_be_in_viewport()
-        self.page.locator(".findings li", has_text="waits for one function").get_by_text("In the timeline").click()
+        self.page.locator(".findings li", has_text="waits for one slow CPU function").get_by_text(
+            "In the timeline"
+        ).click()
         expect(self.inspector).to_contain_text("Gap: host launched late")
         expect(self.inspector).to_contain_text("build_grammar_mask")
 
