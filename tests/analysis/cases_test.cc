@@ -63,7 +63,7 @@ TEST(Cases, AiterIsNotAdvisedWhereItIsOn) {
 
 TEST(Cases, APassInPiecesWantsAFullGraph) {
   const Json first = Triage("piecewise.json")["findings"].at(0);
-  EXPECT_THAT(first["evidence"], HasSubstr("replayed in pieces"));
+  EXPECT_THAT(first["evidence"], HasSubstr("piecewise graphs"));
   EXPECT_THAT(first["action"], AllOf(HasSubstr("full CUDA graph"), Not(HasSubstr("Speed up"))));
   EXPECT_EQ(first["change"]["flags"], Json::array({"-cc.cudagraph_mode=FULL_AND_PIECEWISE"}));
 }

@@ -21,7 +21,7 @@ struct Planted {
   Result Compared() const {
     Traces traces;
     for (const auto& [id, digest] : run.traces) traces.emplace_back(id, &digest);
-    return Compare(traces, run.missing_ranks).value();
+    return Compare(traces, run.MissingRanks()).value();
   }
 };
 
