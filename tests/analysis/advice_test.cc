@@ -1,4 +1,4 @@
-// What findings say and how they are ranked: the workload, the profiler's cost, the set-up and single costly things.
+// Tests what findings say and how they are ranked, given a typical request, an unprofiled result or server settings.
 #include "tests/support/reports.h"
 
 namespace stepscope::test {
@@ -14,7 +14,7 @@ struct TimedKernel {
   double micros = 5;
 };
 
-// Steps of `layers` layers, queued in advance.
+// Returns steps of `layers` layers whose kernels are queued in advance.
 class Steps : public SmallTrace {
  public:
   Steps& Add(const std::string& marker, int steps, int layers, const std::vector<TimedKernel>& layer) {
@@ -42,8 +42,8 @@ std::string StateOf(const Json& report, const char* name) {
   return Where(report["traces"][0]["setup"], "name", name).at(0)["state"];
 }
 
-// A prefill step takes 100 ms, and half of it is a large copy. A decode step of 10 requests takes 5 ms, and 1 is the
-// host's.
+// A prefill step takes 100 ms, and half of it is a large copy. A decode step of 10 requests takes 5 ms, of which the
+// host causes 1 ms.
 class Workloads : public testing::Test {
  protected:
   Workloads() {
@@ -259,7 +259,7 @@ TEST(CostlyThings, AKernelForAnOlderGpuDependsOnTheDevice) {
   EXPECT_THAT(on(12), IsEmpty());
 }
 
-// Steps of 2 ms, of which the first half is spent in `first` with the GPU idle.
+// Returns steps of 2 ms, of which the first half is spent in `first` with the GPU idle.
 Json FindingsAfter(const char* category, const std::string& first, bool compiled_launches = false) {
   SmallTrace trace;
   for (int step = 0; step < 4; ++step) {

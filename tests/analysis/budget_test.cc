@@ -1,4 +1,4 @@
-// Periods, budgets and savings, against what the generator knows and does.
+// Checks periods, budgets and savings against the generator's true values.
 #include <random>
 
 #include "analysis/triage/run_analysis.h"
@@ -165,7 +165,7 @@ TEST(Budget, GivesTimeOnTwoStreamsToMatrixWorkFirstAndToCollectivesLast) {
   EXPECT_THAT(Each<int>(stage["budget"], "ns"), ElementsAre(50'000, 30'000, 20'000));
 }
 
-// The saving of the first finding of that kind, against the generator's own run without the fault.
+// Compares the saving of the first finding of that kind with the generator's own run without the fault.
 void ExpectRecovered(findings::Kind kind, const synth::Options& faulty, const synth::Options& mended, int rank = 0) {
   const Triaged before = Triage(faulty, rank);
   const auto finding = std::ranges::find(before.run.findings, kind, &findings::Finding::kind);

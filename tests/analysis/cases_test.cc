@@ -1,4 +1,4 @@
-// Small traces with one trait each of production traces.
+// Each of these small traces reproduces one feature of production traces.
 #include "tests/support/reports.h"
 
 namespace stepscope::test {

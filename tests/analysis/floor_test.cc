@@ -58,7 +58,7 @@ void ExpectFloorsBelowTimes(const std::string& trace, const std::vector<std::str
   ASSERT_THAT(floors, Not(IsEmpty())) << trace;
   for (const Json& floor : floors) {
     EXPECT_LT(floor["floor_ns"], floor["step_ns"]) << trace;
-    // A part above its time would be left out.
+    // A part whose floor exceeded its time would be left out.
     EXPECT_THAT(floor["notes"].dump(), Not(HasSubstr("less than the"))) << trace;
   }
 }
@@ -163,7 +163,7 @@ TEST(Floor, FollowsTheServersArguments) {
   };
   const double qkv = bytes("qkv"), cache = bytes("attention"), experts = bytes("experts");
   EXPECT_EQ(qkv, 4 * 4096 * 6144);
-  // The generator's kernels name a 16-bit cache, and the arguments count for more.
+  // The generator's kernels name a 16-bit cache, but the server's settings take precedence.
   Edit(run.path() / "server_args.json", {{"kv_cache_dtype", "fp8_e4m3"}});
   EXPECT_EQ(bytes("attention"), cache / 2);
   Edit(run.path() / "server_args.json", {{"attn_dp_size", 2}, {"quantization", "fp8"}});

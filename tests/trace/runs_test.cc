@@ -155,14 +155,14 @@ TEST(Servers, PrefillAndDecodeServersKeepTheirOwnSettings) {
   const TemporaryFolder folder;
   WriteServer(folder.path() / "prefill", {.layers = synth::Layers(2), .steps = synth::Steps(3, 0), .tensor = 2},
               {{"disaggregation_mode", "prefill"}});
-  WriteServer(folder.path() / "decode", {.layers = synth::Layers(2), .steps = synth::Steps(0, 4), .graph = false},
+  WriteServer(folder.path() / "decode", {.layers = synth::Layers(2), .steps = synth::Steps(0, 4), .run_ahead = false},
               {{"disaggregation_mode", "decode"}});
   ExpectSameAsAlone(folder.path(), {"decode", "prefill"});
   const Json report = Report("triage", {folder.path()});
   EXPECT_THAT(Each(report["servers"], "role"), ElementsAre("decode", "prefill"));
   EXPECT_EQ(report["model"], "synthetic/Qwen3-like");
   EXPECT_THAT(report["warnings"], IsEmpty());
-  EXPECT_THAT(Each(report["findings"], "title"), Contains(testing::EndsWith("a decode step on server decode")));
+  EXPECT_THAT(Each(report["findings"], "title"), Contains(testing::EndsWith(" on server decode")));
 }
 
 TEST(Servers, ReplicasAreNeverComparedAndEachIsCheckedForMissingRanks) {

@@ -102,7 +102,7 @@ class SeriesMatcher {
     for (std::size_t part = 0; part < kAnchors; ++part) {
       const auto b = static_cast<std::ptrdiff_t>((b_.size() - 1) * part / (kAnchors - 1));
       Anchor nearest{-1, b}, most_similar{-1, b};
-      int most = -1;
+      int best_bits = -1;
       for (Anchor at{0, b}; at.a < std::ssize(a_); ++at.a) {
         if (a_[at.a].kind != b_[b].kind) continue;
         const auto nearer = [&](Anchor other) {
@@ -110,8 +110,8 @@ class SeriesMatcher {
         };
         if (nearer(nearest)) nearest = at;
         const int bits = prior_.offset ? -1 : Resemblance(at);
-        if (bits > most || (bits == most && nearer(most_similar))) most_similar = at;
-        most = std::max(most, bits);
+        if (bits > best_bits || (bits == best_bits && nearer(most_similar))) most_similar = at;
+        best_bits = std::max(best_bits, bits);
       }
       anchors.insert(anchors.end(), {nearest, most_similar});
     }
@@ -140,8 +140,8 @@ class SeriesMatcher {
       }
       attempt.match.pairs.emplace_back(at.a, at.b);
       attempt.bits += std::log2(1 + Share(spacing_, std::abs(residual) + kTimeResolution));
-      const Nanos most = ++count <= kAveragedPairs ? std::max(drift, std::abs(residual) / count) : drift;
-      offset += std::clamp(residual, -most, most);
+      const Nanos limit = ++count <= kAveragedPairs ? std::max(drift, std::abs(residual) / count) : drift;
+      offset += std::clamp(residual, -limit, limit);
       last = a.end;
       at = {at.a + direction, at.b + direction};
     }

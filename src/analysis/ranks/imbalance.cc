@@ -107,10 +107,6 @@ class ContrastBuilder {
   Contrasts contrasts_;
 };
 
-void SortByExcess(std::vector<Imbalance>& rows) {
-  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) { return a.excess() > b.excess(); });
-}
-
 }  // namespace
 
 Contrasts ContrastRanks(const Traces& traces, const std::vector<MatchedGroup>& matched) {
@@ -127,7 +123,7 @@ std::vector<Imbalance> SlowerKernels(const Contrasts::value_type& contrast) {
     rows.push_back({pair.kernel->name, pair.kernel->label, pair.kernel->category, key.second, key.first,
                     pair.own / totals.steps, pair.others / totals.steps});
   }
-  SortByExcess(rows);
+  std::ranges::stable_sort(rows, std::greater(), &Imbalance::excess);
   return rows;
 }
 
@@ -142,7 +138,7 @@ std::vector<Imbalance> LargestImbalances(const Contrasts& contrasts) {
   std::vector<Imbalance> rows;
   rows.reserve(largest.size());
   for (auto& [key, row] : largest) rows.push_back(std::move(row));
-  SortByExcess(rows);
+  std::ranges::stable_sort(rows, std::greater(), &Imbalance::excess);
   return rows;
 }
 

@@ -87,9 +87,8 @@ Placement PlaceKind(const runs::Identity& id, const Layout& layout, const Digest
 }
 
 std::size_t CollectivesIn(const Pool& pool) {
-  std::size_t most = 0;
-  for (const Pool::Member& member : pool.members) most = std::max(most, member.collectives.size());
-  return most;
+  const auto count = [](const Pool::Member& member) { return member.collectives.size(); };
+  return count(*std::ranges::max_element(pool.members, {}, count));
 }
 
 }  // namespace
@@ -122,8 +121,7 @@ std::vector<Pool> FindPools(const Traces& traces) {
   for (auto& [key, pool] : by_key) {
     if (pool.members.size() > 1) pools.push_back(std::move(pool));
   }
-  std::stable_sort(pools.begin(), pools.end(),
-                   [](const Pool& a, const Pool& b) { return CollectivesIn(a) > CollectivesIn(b); });
+  std::ranges::stable_sort(pools, std::greater(), CollectivesIn);
   return pools;
 }
 

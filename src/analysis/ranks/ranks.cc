@@ -167,9 +167,7 @@ void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, 
         fmt::format("Some collectives of {} are in no other trace, so they are not split into transfer and waiting.",
                     NameRanks(unmatched)));
   }
-  const auto latest = std::max_element(waits.begin(), waits.end(), [](const Waits& a, const Waits& b) {
-    return a.before_recording < b.before_recording;
-  });
+  const auto latest = std::ranges::max_element(waits, {}, &Waits::before_recording);
   if (latest->before_recording >= kNotableStart) {
     result.caveats.push_back(fmt::format(
         "The others waited {} for rank {} before its recording began, probably while its profiler started. That counts "

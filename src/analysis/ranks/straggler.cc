@@ -94,9 +94,8 @@ Candidates TallyRanks(const Traces& traces, const std::vector<MatchedGroup>& mat
 }
 
 const Candidate& RunnerUpOf(const Candidate& candidate, const Candidates& candidates) {
-  return candidates.at(*std::max_element(candidate.peers.begin(), candidate.peers.end(), [&](int a, int b) {
-    return candidates.at(a).all.caused < candidates.at(b).all.caused;
-  }));
+  const auto caused = [&](int rank) { return candidates.at(rank).all.caused; };
+  return candidates.at(std::ranges::max(candidate.peers, {}, caused));
 }
 
 bool HasEvidence(const Candidate& candidate) {
@@ -235,9 +234,8 @@ std::string ExplainNoStraggler(const Candidate& top, const Candidates& candidate
                        FormatShare(static_cast<double>(top.paired) / static_cast<double>(top.possible)));
   }
   const auto waiting = [](const Candidate& candidate) { return Share(candidate.all.wait, candidate.all.period); };
-  const Candidate& most_waiting = std::max_element(candidates.begin(), candidates.end(), [&](auto& a, auto& b) {
-                                    return waiting(a.second) < waiting(b.second);
-                                  })->second;
+  const Candidate& most_waiting =
+      std::ranges::max_element(candidates, {}, [&](auto& entry) { return waiting(entry.second); })->second;
   const Candidate& runner_up = RunnerUpOf(top, candidates);
   if (Share(top.all.caused, top.all.period) >= kMinShare && MarginIsInDoubt(top, runner_up)) {
     return fmt::format(

@@ -12,16 +12,12 @@ struct Participant {
 };
 
 void SplitInstance(const Traces& traces, std::vector<Participant>& present, std::vector<Waits>& waits) {
-  std::partial_sort(
-      present.begin(), present.begin() + 2, present.end(),
-      [](const Participant& a, const Participant& b) { return a.collective->duration < b.collective->duration; });
+  std::ranges::partial_sort(present, present.begin() + 2, {}, [](auto& each) { return each.collective->duration; });
   const Digest::Collective& last = *present[0].collective;
   const auto slack_of = [&](const Participant& a) {
     return a.collective->queued + a.collective->duration - last.duration;
   };
-  const auto tightest =
-      std::min_element(present.begin(), present.end(),
-                       [&](const Participant& a, const Participant& b) { return slack_of(a) < slack_of(b); });
+  const auto tightest = std::ranges::min_element(present, {}, slack_of);
   Nanos second_tightest = INT64_MAX;
   for (const Participant& participant : present) {
     if (&participant != &*tightest) second_tightest = std::min(second_tightest, slack_of(participant));

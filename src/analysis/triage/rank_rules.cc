@@ -79,7 +79,7 @@ void FindCostlyCollectives(RuleContext& stage) {
   ledger.DrawTransfer(budget.compute());
   Finding finding{
       .kind = Kind::kCommunication,
-      .title = fmt::format("Collectives take {} of {}, with no compute overlapping them",
+      .title = fmt::format("Collectives that overlap no compute take {} of {}",
                            FormatShare(Share(budget.transfer, stage.summary.period)), stage.StepName()),
       .evidence = fmt::format(
           "Moving data takes {}. Another {} is spent waiting for other ranks, which a faster link would not shorten. "

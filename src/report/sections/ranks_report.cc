@@ -151,7 +151,7 @@ void AppendStageRanks(render::Document& document, const ranks::Result& result, c
     const auto order = [&](const ranks::StageRank& rank) {
       return std::pair(!result.straggler || result.straggler->rank != rank.rank, rank.times.wait);
     };
-    std::stable_sort(shown.begin(), shown.end(), [&](const auto& a, const auto& b) { return order(a) < order(b); });
+    std::ranges::stable_sort(shown, {}, order);
     shown.erase(shown.begin() + kMaxRankRows / 4, shown.end() - kMaxRankRows / 4);
     title += fmt::format(" Of {} ranks, these wait least and most; --format json lists all.", stage.ranks.size());
   }
@@ -162,10 +162,10 @@ void AppendStageRanks(render::Document& document, const ranks::Result& result, c
 void AppendImbalance(render::Document& document, const ranks::Result& result) {
   std::vector<const ranks::Imbalance*> rows;
   for (const ranks::StageRanks& stage : result.stages) {
-    const std::size_t most = rows.size() + kMaxImbalanceRows;
+    const std::size_t limit = rows.size() + kMaxImbalanceRows;
     for (const ranks::Imbalance& row : result.imbalance) {
       const bool matters = Share(row.excess(), stage.ranks.front().period) >= kMinImbalanceShare;
-      if (row.stage == stage.stage && matters && rows.size() < most) rows.push_back(&row);
+      if (row.stage == stage.stage && matters && rows.size() < limit) rows.push_back(&row);
     }
   }
   if (rows.empty()) return;
@@ -187,8 +187,7 @@ render::Facts RankFacts(const ranks::Result& result) {
   }
   if (!groups.empty()) facts.rows.emplace_back("Groups", Join(groups, "; "));
   const auto distance = [](const ranks::TraceSteps& trace) { return std::abs(trace.clock_offset.value_or(0)); };
-  const auto farthest = std::max_element(result.traces.begin(), result.traces.end(),
-                                         [&](const auto& a, const auto& b) { return distance(a) < distance(b); });
+  const auto farthest = std::ranges::max_element(result.traces, {}, distance);
   if (farthest != result.traces.end() && distance(*farthest) >= kNotableClockOffset) {
     facts.rows.emplace_back(
         "Clocks", fmt::format("up to {} apart (ranks {} and {}), which does not affect these figures",
@@ -197,9 +196,7 @@ render::Facts RankFacts(const ranks::Result& result) {
   return facts;
 }
 
-}  // namespace
-
-Json ToJson(const ranks::Result& result, JsonFor reader) {
+Json RanksJson(const ranks::Result& result, JsonFor reader) {
   return {{"straggler", result.straggler ? Json(result.straggler->rank) : Json()},
           {"verdict", result.verdict},
           {"straggler_detail", result.straggler ? StragglerJson(*result.straggler, reader) : Json()},
@@ -212,21 +209,20 @@ Json ToJson(const ranks::Result& result, JsonFor reader) {
           {"traces", JsonArray(result.traces, TraceStepsJson)}};
 }
 
+}  // namespace
+
 void AddRanksJson(Json& json, const triage::RunAnalysis& run, JsonFor reader) {
   json["ranks"] = nullptr;
   for (std::size_t i = 0; i < run.by_server.size(); ++i) {
     const std::optional<ranks::Result>& ranks = run.by_server[i].ranks;
-    (run.by_server.size() > 1 ? json["servers"][i] : json)["ranks"] = ranks ? ToJson(*ranks, reader) : Json();
+    (run.by_server.size() > 1 ? json["servers"][i] : json)["ranks"] = ranks ? RanksJson(*ranks, reader) : Json();
   }
 }
 
 void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run,
                        const triage::ServerAnalysis& server) {
-  Append(document, *server.ranks, run.MessagePrefix(run.traces[server.traces[0]].first.server));
-}
-
-void Append(render::Document& document, const ranks::Result& result, const std::string& prefix) {
-  document.emplace_back(render::Heading{2, prefix + "Ranks"});
+  const ranks::Result& result = *server.ranks;
+  document.emplace_back(render::Heading{2, run.MessagePrefix(run.traces[server.traces[0]].first.server) + "Ranks"});
   document.emplace_back(render::Paragraph{result.verdict});
   if (!result.caveats.empty()) document.emplace_back(render::Paragraph{Join(result.caveats, " ")});
   if (render::Facts facts = RankFacts(result); !facts.rows.empty()) document.emplace_back(std::move(facts));

@@ -11,7 +11,5 @@ void AddRanksJson(Json& json, const triage::RunAnalysis& run, JsonFor reader);
 // `server` must have a comparison of ranks.
 void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run,
                        const triage::ServerAnalysis& server);
-Json ToJson(const ranks::Result& result, JsonFor reader);
-void Append(render::Document& document, const ranks::Result& result, const std::string& prefix = "");
 
 }  // namespace stepscope::sections
