@@ -21,15 +21,15 @@ AREAS = {
 }
 
 # Code that is loaded into the engine links none of our libraries, so from base it takes only headers that stand alone.
-GUEST = ["monitor/snapshot", "monitor/collect", "monitor/inject"]
-GUEST_MAY_INCLUDE = [*GUEST, "base/core/error.h", "base/core/numbers.h"]
+INJECTED = ["monitor/snapshot", "monitor/collect", "monitor/inject"]
+INJECTED_MAY_INCLUDE = [*INJECTED, "base/core/error.h", "base/core/numbers.h"]
 
 # Only the table of formats knows a format's reader.
 READERS = ["trace/vendors", "trace/kineto"]
 READERS_KNOWN_TO = "trace/formats"
 
-# Libraries report through Progress. base/os and the supervisor pass on a child's streams, and the guest has no caller.
-MAY_PRINT = ["app/cli", "base/os", "monitor/supervisor", *GUEST]
+# Libraries report through Progress, but base/os and the supervisor pass on a child's streams, and injected code has no caller.
+MAY_PRINT = ["app/cli", "base/os", "monitor/supervisor", *INJECTED]
 PRINTS = re.compile(
     r"\bstd(?:out|err)\b(?!\")|\bSTD(?:OUT|ERR)_FILENO\b|std::c(?:out|err|log)\b|\b(?:fmt::print|printf|puts)\("
 )
@@ -44,8 +44,8 @@ def include_fault(folder: str, header: str) -> str | None:
     area, other = folder.split("/")[0], header.split("/")[0]
     if other != area and other not in AREAS[area]:
         return f"{area} may include only {', '.join([area, *AREAS[area]])}"
-    if folder in GUEST and header not in GUEST_MAY_INCLUDE and folder_of(header) not in GUEST_MAY_INCLUDE:
-        return f"the injected library may include only {', '.join(GUEST_MAY_INCLUDE)}"
+    if folder in INJECTED and header not in INJECTED_MAY_INCLUDE and folder_of(header) not in INJECTED_MAY_INCLUDE:
+        return f"the injected library may include only {', '.join(INJECTED_MAY_INCLUDE)}"
     if folder_of(header) in READERS and folder not in (folder_of(header), READERS_KNOWN_TO):
         return f"reach a format's reader through {READERS_KNOWN_TO}"
     return None

@@ -18,11 +18,11 @@ def build(folder, optimise="-O2"):
     def sources(*folders):
         return [path for name in folders for path in sorted((MONITOR / name).glob("*.cc"))]
 
-    guest = ["-shared", "-Wl,-z,nodelete,-z,now", f"-Wl,--version-script={MONITOR}/inject/exports.map"]
-    recorder = [MONITOR / "inject/cupti_library.cc", MONITOR / "collect/guest.cc", MONITOR / "snapshot/system.cc"]
+    shared = ["-shared", "-Wl,-z,nodelete,-z,now", f"-Wl,--version-script={MONITOR}/inject/exports.map"]
+    recorder = [MONITOR / "inject/cupti_library.cc", MONITOR / "collect/host_process.cc", MONITOR / "snapshot/system.cc"]
     targets = {
-        LIBRARY: (sources("snapshot", "collect", "inject"), [*guest, "-fvisibility=hidden", optimise]),
-        "librecorder.so": ([*recorder, HERE / "recorder.cc"], guest),
+        LIBRARY: (sources("snapshot", "collect", "inject"), [*shared, "-fvisibility=hidden", optimise]),
+        "librecorder.so": ([*recorder, HERE / "recorder.cc"], shared),
         "wrapper": ([*sources("snapshot"), HERE / "wrapper.cc"], []),
     }
     command = [os.environ.get("CXX", "g++"), "-std=c++20", "-fPIC", "-pthread", "-w", f"-I{SOURCE}"]

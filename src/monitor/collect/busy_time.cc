@@ -6,14 +6,14 @@
 namespace stepscope::collect {
 namespace {
 
-constexpr std::size_t kMaxStrays = 4096;
+constexpr std::size_t kMaxUnordered = 4096;
 constexpr auto kStartsEarlier = [](const Span& a, const Span& b) { return a.start < b.start; };
 
 }  // namespace
 
 bool BusyTime::Add(Span span) {
-  const bool in_time = span.start >= last_settled_.start;
-  span.start = std::max(span.start, last_settled_.end);
+  const bool in_time = span.start >= last_finalised_.start;
+  span.start = std::max(span.start, last_finalised_.end);
   if (span.end <= span.start) return in_time;
   newest_start_ = std::max(newest_start_, span.start);
 
@@ -24,24 +24,24 @@ bool BusyTime::Add(Span span) {
     busy_ns_ += std::max<std::int64_t>(span.end - last.end, 0);
     last.end = std::max(last.end, span.end);
   } else {
-    strays_.push_back(span);
-    if (strays_.size() >= kMaxStrays) MergeStrays();
+    unordered_.push_back(span);
+    if (unordered_.size() >= kMaxUnordered) MergeUnordered();
   }
-  if (spans_.size() + kMaxStrays >= kMaxSpans) Settle(spans_[spans_.size() / 2].start);
+  if (spans_.size() + kMaxUnordered >= kMaxSpans) Finalise(spans_[spans_.size() / 2].start);
   return in_time;
 }
 
-void BusyTime::MergeStrays() {
-  if (strays_.empty()) return;
-  // A merge sort, because the strays are a few ordered runs: one for each stream or buffer.
-  std::stable_sort(strays_.begin(), strays_.end(), kStartsEarlier);
-  const std::int64_t earliest = strays_.front().start;
+void BusyTime::MergeUnordered() {
+  if (unordered_.empty()) return;
+  // A merge sort suits these spans, because they form a few ordered runs, one for each stream or buffer.
+  std::stable_sort(unordered_.begin(), unordered_.end(), kStartsEarlier);
+  const std::int64_t earliest = unordered_.front().start;
   const auto touched =
       std::partition_point(spans_.begin(), spans_.end(), [&](const Span& span) { return span.end < earliest; }) -
       spans_.begin();
 
-  const auto appended = spans_.insert(spans_.end(), strays_.begin(), strays_.end());
-  strays_.clear();
+  const auto appended = spans_.insert(spans_.end(), unordered_.begin(), unordered_.end());
+  unordered_.clear();
   auto last = spans_.begin() + touched;
   for (auto span = last; span != appended; ++span) busy_ns_ -= span->end - span->start;
   std::inplace_merge(last, appended, spans_.end(), kStartsEarlier);
@@ -68,28 +68,28 @@ void BusyTime::CountGap(std::int64_t length) {
   ++gaps_.counts[bin];
 }
 
-void BusyTime::Settle(std::int64_t time) {
-  MergeStrays();
+void BusyTime::Finalise(std::int64_t time) {
+  MergeUnordered();
   auto span = spans_.begin();
   for (; span != spans_.end() && span->start <= time; ++span) {
-    if (span->start > last_settled_.end) {
-      if (watching_) CountGap(span->start - last_settled_.end);
-      last_settled_.start = span->start;
+    if (span->start > last_finalised_.end) {
+      if (collecting_) CountGap(span->start - last_finalised_.end);
+      last_finalised_.start = span->start;
     }
-    last_settled_.end = span->end;
-    watching_ = true;
+    last_finalised_.end = span->end;
+    collecting_ = true;
   }
   spans_.erase(spans_.begin(), span);
 }
 
 void BusyTime::Interrupt() {
-  Settle(std::numeric_limits<std::int64_t>::max());
-  watching_ = false;
+  Finalise(std::numeric_limits<std::int64_t>::max());
+  collecting_ = false;
 }
 
 void BusyTime::Restart() {
   Interrupt();
-  last_settled_ = {};
+  last_finalised_ = {};
   newest_start_ = 0;
 }
 

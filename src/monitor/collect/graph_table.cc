@@ -5,14 +5,14 @@
 namespace stepscope::collect {
 namespace {
 
-// SplitMix64's finaliser. Node hashes are summed, so their bits must be well spread.
+// This is SplitMix64's finaliser. Node hashes are summed, so their bits must be well spread.
 std::uint64_t Mix(std::uint64_t value) {
   value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9U;
   value = (value ^ (value >> 27)) * 0x94d049bb133111ebU;
   return value ^ (value >> 31);
 }
 
-// FNV-1a, since std::hash may differ between builds.
+// This is FNV-1a. std::hash will not do, since it may differ between builds.
 std::uint64_t HashName(std::string_view name) {
   std::uint64_t hash = 0xcbf29ce484222325U;
   for (const unsigned char byte : name) hash = (hash ^ byte) * 0x100000001b3U;
@@ -39,19 +39,20 @@ void GraphShape::Add(bool is_kernel, std::string_view name, const std::array<std
   variant_ += hash;
 }
 
-std::uint32_t GraphTable::Row(const std::string& name) {
+std::uint32_t GraphTable::FindOrAddRow(const std::string& name) {
   if (const auto known = rows_.find(name); known != rows_.end()) return known->second;
-  if (graphs_.size() >= kMaxStructures && name != snapshot::kOtherName) return Row(std::string(snapshot::kOtherName));
+  if (graphs_.size() >= kMaxStructures && name != snapshot::kOtherName)
+    return FindOrAddRow(std::string(snapshot::kOtherName));
   graphs_.push_back({.total = {.name = name}});
   return rows_[name] = static_cast<std::uint32_t>(graphs_.size() - 1);
 }
 
-std::uint32_t GraphTable::VariantRow(snapshot::Graph& graph, const std::string& name) {
+std::uint32_t GraphTable::FindOrAddVariant(snapshot::Graph& graph, const std::string& name) {
   const auto known = std::find_if(graph.variants.begin(), graph.variants.end(),
                                   [&](const snapshot::Total& variant) { return variant.name == name; });
   if (known != graph.variants.end()) return static_cast<std::uint32_t>(known - graph.variants.begin());
   if (variants_ >= kMaxVariants && name != snapshot::kOtherName) {
-    return VariantRow(graph, std::string(snapshot::kOtherName));
+    return FindOrAddVariant(graph, std::string(snapshot::kOtherName));
   }
   graph.variants.push_back({.name = name});
   ++variants_;
@@ -59,9 +60,9 @@ std::uint32_t GraphTable::VariantRow(snapshot::Graph& graph, const std::string& 
 }
 
 void GraphTable::Describe(std::uint32_t graph_id, std::uint32_t executable_id, const GraphShape& shape) {
-  Place place{.graph = Row(Hex(shape.structure()))};
+  RowIndex place{.graph = FindOrAddRow(Hex(shape.structure()))};
   if (snapshot::Graph& graph = graphs_[place.graph]; graph.total.name != snapshot::kOtherName) {
-    place.variant = VariantRow(graph, Hex(shape.variant()));
+    place.variant = FindOrAddVariant(graph, Hex(shape.variant()));
     if (graph.contents.empty() && contents_ + shape.nodes().size() <= kMaxContents) {
       for (const auto& [node, count] : shape.nodes()) {
         graph.contents.push_back({.name = node_names_.Intern(node.second), .count = count, .is_kernel = node.first});
@@ -75,9 +76,9 @@ void GraphTable::Describe(std::uint32_t graph_id, std::uint32_t executable_id, c
   }
 }
 
-// Whether a record carries the graph's id or its executable's varies with CUPTI's version, and nothing promises that
-// the two never coincide. An id that only one of them has settles the question.
-std::optional<GraphTable::Place> GraphTable::Find(std::uint32_t id) {
+// A record carries either the graph's id or its executable's, depending on CUPTI's version, and the two kinds of id may
+// coincide. The first id that only one kind has tells us which kind the records use.
+std::optional<GraphTable::RowIndex> GraphTable::Find(std::uint32_t id) {
   const auto as_graph = by_graph_id_.find(id);
   const auto as_executable = by_executable_id_.find(id);
   const bool is_graph = as_graph != by_graph_id_.end();
@@ -93,8 +94,8 @@ std::optional<GraphTable::Place> GraphTable::Find(std::uint32_t id) {
 }
 
 void GraphTable::AddReplay(std::uint32_t id, std::int64_t duration_ns) {
-  std::optional<Place> place = Find(id);
-  if (!place) place = Place{.graph = Row("graph_" + std::to_string(id))};
+  std::optional<RowIndex> place = Find(id);
+  if (!place) place = RowIndex{.graph = FindOrAddRow("graph_" + std::to_string(id))};
   snapshot::Graph& graph = graphs_[place->graph];
   ++graph.total.count;
   graph.total.total_ns += duration_ns;

@@ -13,7 +13,8 @@
 
 namespace stepscope::collect {
 
-// What a graph contains. The hashes depend on neither the order of its nodes nor the process.
+// Describes what a CUDA graph contains. The structure is a hash of its nodes' names, and the variant also covers the
+// kernels' grids. Neither depends on the order of the nodes or on the process.
 class GraphShape {
  public:
   void AddKernel(std::string_view name, const std::array<std::uint32_t, 3>& grid);
@@ -21,7 +22,7 @@ class GraphShape {
 
   std::uint64_t structure() const { return structure_; }
   std::uint64_t variant() const { return variant_; }
-  // Whether it is a kernel, and its name, to the number of such nodes.
+  // Counts the nodes by whether they are kernels and by name.
   const std::map<std::pair<bool, std::string>, std::uint32_t>& nodes() const { return nodes_; }
 
  private:
@@ -32,7 +33,8 @@ class GraphShape {
   std::uint64_t variant_ = 0;
 };
 
-// Replay time by structure. A graph's ids outlive it, because its records arrive after it is destroyed.
+// Sums the time of graph replays by structure. A graph's ids are kept after the graph is destroyed, because its last
+// records arrive later.
 class GraphTable {
  public:
   static constexpr std::size_t kMaxStructures = 2048;
@@ -40,31 +42,31 @@ class GraphTable {
   static constexpr std::size_t kMaxContents = 65536;
   static constexpr std::size_t kMaxIds = 65536;
 
-  // An id of 0 is not known.
+  // An id of 0 means that the id is not known.
   void Describe(std::uint32_t graph_id, std::uint32_t executable_id, const GraphShape& shape);
   void AddReplay(std::uint32_t id, std::int64_t duration_ns);
   void CopyTo(snapshot::Figures& figures) const;
 
  private:
-  struct Place {
+  struct RowIndex {
     std::uint32_t graph = 0;
     std::optional<std::uint32_t> variant;
-    bool operator==(const Place&) const = default;
+    bool operator==(const RowIndex&) const = default;
   };
-  using Places = std::map<std::uint32_t, Place>;
+  using RowIndexes = std::map<std::uint32_t, RowIndex>;
 
-  std::uint32_t Row(const std::string& name);
-  std::uint32_t VariantRow(snapshot::Graph& graph, const std::string& name);
-  std::optional<Place> Find(std::uint32_t id);
+  std::uint32_t FindOrAddRow(const std::string& name);
+  std::uint32_t FindOrAddVariant(snapshot::Graph& graph, const std::string& name);
+  std::optional<RowIndex> Find(std::uint32_t id);
 
   std::vector<snapshot::Graph> graphs_;
   std::unordered_map<std::string, std::uint32_t> rows_;
   NameTable node_names_;
   std::size_t variants_ = 0;
   std::size_t contents_ = 0;
-  Places by_graph_id_;
-  Places by_executable_id_;
-  const Places* used_by_records_ = nullptr;
+  RowIndexes by_graph_id_;
+  RowIndexes by_executable_id_;
+  const RowIndexes* used_by_records_ = nullptr;
 };
 
 }  // namespace stepscope::collect

@@ -18,7 +18,7 @@ std::uint32_t NameTable::Intern(std::string_view name) {
   return number;
 }
 
-std::uint32_t VendorNames::Check(Slot& slot, const char* name) {
+std::uint32_t VendorNames::Lookup(Slot& slot, const char* name) {
   if (slot.address == nullptr && ++used_slots_ > kSlots * 3 / 4) {
     slots_.assign(kSlots, {});
     used_slots_ = 0;

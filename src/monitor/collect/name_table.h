@@ -25,9 +25,9 @@ class NameTable {
   std::size_t bytes_ = 0;
 };
 
-// A name table for a vendor's strings, which it finds by address: the vendor passes the same one for each launch of a
-// kernel, and hashing a long name would cost more than all else that we do for a record. An address is reused once a
-// module is unloaded, so its text is compared again in each delivery.
+// A name table for the strings that CUPTI or ROCm passes us, which it looks up by address. The vendor passes the same
+// address for each launch of a kernel, and hashing a long name would cost more than everything else that we do for a
+// record. An address can be reused once a module is unloaded, so its text is compared again in each delivery.
 class VendorNames {
  public:
   void BeginDelivery() { ++delivery_; }
@@ -38,7 +38,7 @@ class VendorNames {
     std::size_t at = reinterpret_cast<std::uintptr_t>(name) * 0x9e3779b97f4a7c15U >> (64 - kSlotBits);
     while (slots_[at].address != name && slots_[at].address != nullptr) at = (at + 1) % kSlots;
     Slot& slot = slots_[at];
-    return slot.address == name && slot.checked_in == delivery_ ? slot.number : Check(slot, name);
+    return slot.address == name && slot.checked_in == delivery_ ? slot.number : Lookup(slot, name);
   }
 
   const std::deque<std::string>& names() const { return table_.names(); }
@@ -48,12 +48,12 @@ class VendorNames {
   static constexpr std::size_t kSlots = std::size_t{1} << kSlotBits;
   struct Slot {
     const char* address = nullptr;
-    const char* copy = nullptr;  // In the table.
+    const char* copy = nullptr;  // The name as table_ holds it.
     std::uint32_t number = 0;
     std::uint32_t checked_in = 0;
   };
 
-  std::uint32_t Check(Slot& slot, const char* name);
+  std::uint32_t Lookup(Slot& slot, const char* name);
 
   NameTable table_;
   std::vector<Slot> slots_{kSlots};

@@ -9,10 +9,10 @@ namespace stepscope::collect {
 namespace {
 
 constexpr std::int64_t kSecondNs = 1'000'000'000;
-constexpr std::int64_t kLongestRecordNs = 3600 * kSecondNs;
-// A flush can stall for minutes, so the past gets more room than the future.
-constexpr std::int64_t kOldestRecordNs = 24 * 3600 * kSecondNs;
-constexpr std::int64_t kFurthestFutureNs = 60 * kSecondNs;
+constexpr std::int64_t kMaxRecordNs = 3600 * kSecondNs;
+// A flush can stall for minutes, so a record may lie much further in the past than in the future.
+constexpr std::int64_t kMaxRecordAgeNs = 24 * 3600 * kSecondNs;
+constexpr std::int64_t kMaxFutureNs = 60 * kSecondNs;
 constexpr std::int64_t kClockStepNs = kSecondNs;
 
 void AddTo(std::vector<snapshot::Total>& totals, std::string_view kind, Span span, std::uint64_t bytes) {
@@ -29,25 +29,25 @@ void Tally::BeginDelivery(std::optional<std::int64_t> vendor_now_ns, Clock::time
   figures_.last_delivery_ns = snapshot::EpochNs();
   kernel_names_.BeginDelivery();
   if (!vendor_now_ns) return;
-  plausible_ = {std::max<std::int64_t>(*vendor_now_ns - kOldestRecordNs, 0), *vendor_now_ns + kFurthestFutureNs};
+  plausible_ = {std::max<std::int64_t>(*vendor_now_ns - kMaxRecordAgeNs, 0), *vendor_now_ns + kMaxFutureNs};
 
   const std::int64_t offset = *vendor_now_ns - std::chrono::nanoseconds(now.time_since_epoch()).count();
   if (clock_offset_ns_ && std::abs(offset - *clock_offset_ns_) > kClockStepNs) {
     for (DeviceWork& work : devices_) {
       work.busy.Restart();
-      work.marks.clear();
+      work.reads.clear();
     }
   }
   clock_offset_ns_ = offset;
 }
 
-bool Tally::Admit(Span span) {
+bool Tally::Validate(Span span) {
   snapshot::Losses& losses = figures_.losses;
   if (span.start == 0 || span.end == 0) {
     ++losses.untimed;
   } else if (span.end < span.start) {
     ++losses.reversed;
-  } else if (span.start < plausible_.start || span.end > plausible_.end || span.end - span.start > kLongestRecordNs) {
+  } else if (span.start < plausible_.start || span.end > plausible_.end || span.end - span.start > kMaxRecordNs) {
     ++losses.absurd;
   } else {
     ++figures_.records;
@@ -56,7 +56,7 @@ bool Tally::Admit(Span span) {
   return false;
 }
 
-void Tally::Occupy(std::uint32_t device, Span span, std::int64_t kernel_ns) {
+void Tally::AddBusyTime(std::uint32_t device, Span span, std::int64_t kernel_ns) {
   auto work = devices_.begin();
   while (work != devices_.end() && work->device.ordinal != device) ++work;
   if (work == devices_.end()) {
@@ -68,34 +68,34 @@ void Tally::Occupy(std::uint32_t device, Span span, std::int64_t kernel_ns) {
 }
 
 void Tally::AddKernel(std::uint32_t device, Span span, const char* name) {
-  if (!Admit(span)) return;
+  if (!Validate(span)) return;
   const std::uint32_t row = kernel_names_.Intern(name);
   if (row >= kernels_.size()) kernels_.resize(row + 1);
   ++kernels_[row].count;
   kernels_[row].total_ns += span.end - span.start;
-  Occupy(device, span, span.end - span.start);
+  AddBusyTime(device, span, span.end - span.start);
 }
 
 void Tally::AddReplay(std::uint32_t device, Span span, std::uint32_t graph_id) {
-  if (!Admit(span)) return;
+  if (!Validate(span)) return;
   graphs_.AddReplay(graph_id, span.end - span.start);
-  Occupy(device, span, span.end - span.start);
+  AddBusyTime(device, span, span.end - span.start);
 }
 
 void Tally::AddCopy(std::uint32_t device, Span span, std::string_view kind, std::uint64_t bytes) {
-  if (!Admit(span)) return;
+  if (!Validate(span)) return;
   AddTo(figures_.copies, kind, span, bytes);
-  Occupy(device, span, 0);
+  AddBusyTime(device, span, 0);
 }
 
 void Tally::AddMemset(std::uint32_t device, Span span, std::string_view kind, std::uint64_t bytes) {
-  if (!Admit(span)) return;
+  if (!Validate(span)) return;
   AddTo(figures_.memsets, kind, span, bytes);
-  Occupy(device, span, 0);
+  AddBusyTime(device, span, 0);
 }
 
 void Tally::AddSync(Span span, std::string_view kind) {
-  if (Admit(span)) AddTo(figures_.syncs, kind, span, 0);
+  if (Validate(span)) AddTo(figures_.syncs, kind, span, 0);
 }
 
 std::vector<std::uint32_t> Tally::UnidentifiedDevices() const {
@@ -128,11 +128,11 @@ snapshot::Figures Tally::Read(Clock::time_point now) {
   graphs_.CopyTo(figures);
 
   for (DeviceWork& work : devices_) {
-    work.marks.emplace_back(now, work.busy.newest_start());
-    std::int64_t settled = 0;
-    for (; now - work.marks.front().first >= kReorderWindow; work.marks.pop_front())
-      settled = work.marks.front().second;
-    work.busy.Settle(settled);
+    work.reads.emplace_back(now, work.busy.newest_start());
+    std::int64_t finalised = 0;
+    for (; now - work.reads.front().first >= kReorderWindow; work.reads.pop_front())
+      finalised = work.reads.front().second;
+    work.busy.Finalise(finalised);
     work.device.busy_ns = work.busy.busy_ns();
     work.device.idle_gaps = work.busy.gaps();
     figures.devices.push_back(work.device);

@@ -1,6 +1,6 @@
 #include "monitor/collect/worker.h"
 
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 
 namespace stepscope::collect {
 

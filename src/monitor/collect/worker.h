@@ -7,23 +7,23 @@
 
 namespace stepscope::collect {
 
-// A thread for calls into a vendor's library, which may block for minutes or for good. It takes one task at a time
-// and queues none, so a task never starts long after it was wanted. It must never be destroyed.
+// A thread for calls into a vendor's library, which may block for minutes or for ever. It takes one task at a time and
+// has no queue, so a task never starts long after it was wanted. It must never be destroyed.
 class Worker {
  public:
   using Clock = std::chrono::steady_clock;
 
   void Start(const char* name);
-  // False if the previous task was still running at the deadline.
+  // Returns false if the previous task is still running at the deadline.
   bool Post(std::function<void()> task, Clock::time_point deadline = {});
   bool AwaitIdle(Clock::time_point deadline);
-  // Zero while idle.
+  // Returns zero while the thread is idle.
   Clock::duration BusyFor();
 
  private:
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::function<void()> task_;  // Set until it has ended.
+  std::function<void()> task_;  // It stays set until the task has ended.
   Clock::time_point posted_;
 };
 

@@ -34,9 +34,9 @@ void BufferPool::TakeBack(std::uint8_t* buffer) {
   }
 }
 
-bool BufferPool::Overdrawn() {
+bool BufferPool::IsOverLimit() {
   const std::lock_guard lock(mutex_);
-  return lent_.size() >= kTooManyLent;
+  return lent_.size() >= kMaxLent;
 }
 
 }  // namespace stepscope::inject

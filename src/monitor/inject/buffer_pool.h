@@ -7,21 +7,20 @@
 
 namespace stepscope::inject {
 
-// The buffers that we lend to CUPTI. It never says no while there is memory: before CUDA 12.9, CUPTI can crash when
-// it is refused one. Memory is bounded by switching collection off instead.
+// Holds the buffers that we lend to CUPTI. It never refuses one while there is memory, because before CUDA 12.9 CUPTI
+// can crash when it is refused. Memory is bounded by switching collection off instead.
 class BufferPool {
  public:
-  // Small, because under load CUPTI keeps a buffer until it is full, and in graph mode records are few.
+  // Buffers are small, because under load CUPTI keeps one until it is full, and graph mode makes few records.
   static constexpr std::size_t kBufferBytes = std::size_t{128} << 10;
-  // 256 MB.
-  static constexpr std::size_t kTooManyLent = 2048;
+  static constexpr std::size_t kMaxLent = 2048;  // 256 MB.
 
   // Throws std::bad_alloc.
   std::uint8_t* Lend();
-  // False for another profiler's buffer, which CUPTI hands to whoever registered last.
+  // Returns false for another profiler's buffer, which CUPTI hands to whoever registered last.
   bool IsLent(std::uint8_t* buffer);
   void TakeBack(std::uint8_t* buffer);
-  bool Overdrawn();
+  bool IsOverLimit();
 
  private:
   std::mutex mutex_;

@@ -9,9 +9,9 @@
 namespace stepscope::inject {
 namespace {
 
-constexpr int kDeepestChildGraph = 16;
+constexpr int kMaxGraphDepth = 16;
 
-// By CUgraphNodeType.
+// The index is a CUgraphNodeType.
 constexpr std::array<std::string_view, 14> kNodeKinds = {"(kernel)",
                                                          "(memcpy)",
                                                          "(memset)",
@@ -27,7 +27,7 @@ constexpr std::array<std::string_view, 14> kNodeKinds = {"(kernel)",
                                                          "(memory operations)",
                                                          "(conditional)"};
 
-// A function that the driver lacks fails like any other.
+// A function that the driver lacks is treated as a failed call.
 template <typename Function, typename... Arguments>
 bool Succeeds(Function* function, Arguments... arguments) {
   return function != nullptr && function(arguments...) == cuda::kSuccess;
@@ -38,7 +38,7 @@ bool Succeeds(Function* function, Arguments... arguments) {
 CudaDriver::CudaDriver() {
   const Symbols symbols(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
   symbols.Optional("cuDeviceGet", call_.device_get);
-  // Not _v2, which under MIG gives the instance's UUID. NVML's figures are the whole GPU's.
+  // The _v2 function would give a MIG instance's UUID, but NVML's figures are for the whole GPU.
   symbols.Optional("cuDeviceGetUuid", call_.device_get_uuid);
   symbols.Optional("cuDeviceGetPCIBusId", call_.device_get_bus_id);
   symbols.Optional("cuCtxSetCurrent", call_.set_context);
@@ -90,7 +90,7 @@ bool CudaDriver::AddKernel(void* node, collect::GraphShape& shape) const {
 
 bool CudaDriver::AddNodes(void* graph, int depth, const std::atomic<bool>& stop, collect::GraphShape& shape) const {
   std::size_t count = 0;
-  if (depth > kDeepestChildGraph || !Succeeds(call_.graph_get_nodes, graph, nullptr, &count)) return false;
+  if (depth > kMaxGraphDepth || !Succeeds(call_.graph_get_nodes, graph, nullptr, &count)) return false;
   std::vector<void*> nodes(count);
   if (stop) return false;
   if (count > 0 && !Succeeds(call_.graph_get_nodes, graph, nodes.data(), &count)) return false;

@@ -9,15 +9,16 @@
 
 namespace stepscope::inject {
 
-// Questions for the CUDA driver that loaded us. The constructor asks none, so it may run inside cuInit.
+// Queries the CUDA driver that loaded us. The constructor makes no CUDA call, so it may run inside cuInit.
 class CudaDriver {
  public:
   CudaDriver();
 
-  // Both are empty where the driver does not say.
+  // Both return an empty string if the driver does not answer.
   std::string DeviceUuid(std::uint32_t ordinal) const;
   std::string DeviceBusId(std::uint32_t ordinal) const;
-  // Child graphs count as their nodes. Nothing if any part cannot be walked, since half a graph would pass for another.
+  // Reads a graph's nodes, including those of child graphs. Returns nothing if any part cannot be read, since half a
+  // graph would be mistaken for a different one.
   std::optional<collect::GraphShape> Walk(void* graph, void* context, const std::atomic<bool>& stop) const;
 
  private:

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 #include "monitor/inject/cupti_records.h"
 
 namespace stepscope::inject {
@@ -26,32 +26,32 @@ std::string RemedyFor(cupti::Result result) {
 }  // namespace
 
 CudaSource::CudaSource(const snapshot::Options& options)
-    : session_(snapshot::Vendor::kCuda, options),
+    : collector_(snapshot::Vendor::kCuda, options),
       library_(LoadCupti(options.cupti_library)),
       walker_(driver_),
       clock_(library_.call) {}
 
 void CudaSource::Begin(const snapshot::Options& options) {
   CudaSource& self = *(instance_ = new CudaSource(options));
-  self.session_.Update([&](snapshot::Snapshot& status) {
+  self.collector_.Update([&](snapshot::Snapshot& status) {
     status.graph_trace = options.graph_trace;
     status.library = self.library_.path;
     status.library_version = self.library_.version;
   });
-  const bool yielded = self.session_.StartsYielded();
+  const bool yielded = self.collector_.StartsYielded();
   const bool usable = self.library_.problem.empty();
   const std::lock_guard lock(self.attachment_mutex_);
   if (!usable) {
-    self.session_.SetState(State::kUnavailable, self.library_.problem);
+    self.collector_.SetState(State::kUnavailable, self.library_.problem);
   } else if (yielded) {
-    self.session_.SetState(State::kYielded, kYieldedReason);
+    self.collector_.SetState(State::kYielded, kYieldedReason);
   } else {
     self.Attach(false);
   }
-  if (collect::Guarded([&] { self.session_.Start(usable ? &self : nullptr); })) {
-    std::atexit([] { collect::Guarded([] { instance_->session_.Finish(); }); });
-  } else if (self.Move(Phase::kAttached, Phase::kEnded)) {
-    self.Detach(false);  // With no thread to publish, collecting would be pure cost.
+  if (collect::Guarded([&] { self.collector_.Start(usable ? &self : nullptr); })) {
+    std::atexit([] { collect::Guarded([] { instance_->collector_.Finish(); }); });
+  } else if (self.ChangePhase(Phase::kAttached, Phase::kEnded)) {
+    self.Detach(false);  // With no thread to publish the figures, collecting would be wasted.
   }
 }
 
@@ -62,16 +62,17 @@ std::string CudaSource::TryAttach(bool resuming) {
   };
 
   // Subscribing is how we learn that another tool owns CUPTI. Records need no subscription.
-  const bool whole_graphs = session_.options().graph_trace == snapshot::GraphTrace::kGraph;
+  const bool whole_graphs = collector_.options().graph_trace == snapshot::GraphTrace::kGraph;
   void* subscriber = nullptr;
   if (const cupti::Result result = call.subscribe(&subscriber, OnEvent, nullptr); result != cupti::kSuccess) {
     // Until August 2026 torch.profiler kept its subscription after stopping.
     if (!resuming || result != cupti::kMultipleSubscribers) return failure("subscribe", result);
     if (whole_graphs)
-      session_.AddNote("torch.profiler kept CUPTI's subscription, so graphs made from now on have no known structure");
+      collector_.AddNote(
+          "torch.profiler kept CUPTI's subscription, so graphs made from now on have no known structure");
   } else if (whole_graphs) {
     subscriber_ = subscriber;
-    if (session_.options().inspect_graphs)
+    if (collector_.options().inspect_graphs)
       call.enable_callback(1, subscriber_, cupti::kResourceDomain, cupti::kGraphInstantiated);
     call.enable_callback(1, subscriber_, cupti::kStateDomain, cupti::kFatalError);
   } else {
@@ -96,33 +97,35 @@ std::string CudaSource::TryAttach(bool resuming) {
                                    {cupti::Kind::kMemset, "memsets"},
                                    {cupti::Kind::kSynchronization, "synchronisations"}}) {
     if (const cupti::Result result = enable(kind)) {
-      session_.AddNote(std::string(what) + " are missing: CUPTI answered " + library_.Describe(result));
+      collector_.AddNote(std::string(what) + " are missing: CUPTI answered " + library_.Describe(result));
     }
   }
   if (whole_graphs) {
     const cupti::Result result = enable(cupti::Kind::kGraphTrace);
     expect_whole_graphs_ = result == cupti::kSuccess;
     const auto mode = result == cupti::kSuccess ? snapshot::GraphTrace::kGraph : snapshot::GraphTrace::kNode;
-    session_.Update([&](snapshot::Snapshot& status) { status.graph_trace = mode; });
+    collector_.Update([&](snapshot::Snapshot& status) { status.graph_trace = mode; });
     if (result != cupti::kSuccess) {
-      session_.AddNote("graphs are traced node by node, which costs more: CUPTI answered " + library_.Describe(result));
+      collector_.AddNote("graphs are traced node by node, which costs more: CUPTI answered " +
+                         library_.Describe(result));
     }
   }
-  // Delivers the full buffers even while our own flush is stalled.
-  if (call.flush_period != nullptr) call.flush_period(static_cast<std::uint32_t>(session_.options().interval.count()));
+  // This makes CUPTI deliver full buffers even while our own flush is stalled.
+  if (call.flush_period != nullptr)
+    call.flush_period(static_cast<std::uint32_t>(collector_.options().interval.count()));
   return "";
 }
 
 void CudaSource::Attach(bool resuming) {
-  session_.WithTally([](collect::Tally& tally) { tally.Interrupt(); });
+  collector_.WithTally([](collect::Tally& tally) { tally.Interrupt(); });
   if (const std::string problem = TryAttach(resuming); !problem.empty()) {
     Detach(false);
-    session_.SetState(State::kUnavailable, problem);
+    collector_.SetState(State::kUnavailable, problem);
     return;
   }
-  session_.Update([&](snapshot::Snapshot& status) {
-    // Under the session's lock, so that a fatal error reported meanwhile is not overwritten.
-    if (!Move(Phase::kDetached, Phase::kAttached)) return;
+  collector_.Update([&](snapshot::Snapshot& status) {
+    // This runs under the collector's lock, so that a fatal error reported meanwhile is not overwritten.
+    if (!ChangePhase(Phase::kDetached, Phase::kAttached)) return;
     status.state = State::kCollecting;
     status.reason.clear();
   });
@@ -130,29 +133,29 @@ void CudaSource::Attach(bool resuming) {
 
 void CudaSource::Detach(bool flush) {
   const cupti::Functions& call = library_.call;
-  // By CUPTI's header, turning graph tracing off does not bring the graphs' kernels back.
+  // According to CUPTI's header, turning graph tracing off does not bring back the records of graphs' kernels.
   for (const cupti::Kind kind : enabled_) call.disable(kind);
-  if (flush) session_.FlushForced();
+  if (flush) collector_.FlushForced();
   if (!enabled_.empty() && call.flush_period != nullptr) call.flush_period(0);
   enabled_.clear();
   if (subscriber_ != nullptr) call.unsubscribe(subscriber_);
   subscriber_ = nullptr;
-  session_.WithTally([](collect::Tally& tally) { tally.Interrupt(); });
+  collector_.WithTally([](collect::Tally& tally) { tally.Interrupt(); });
 }
 
 void CudaSource::Yield() {
   const std::lock_guard lock(attachment_mutex_);
   if (phase_ != Phase::kAttached && phase_ != Phase::kDisplaced) return;
   Detach(phase_ == Phase::kAttached);
-  if (Move(Phase::kAttached, Phase::kDetached) || Move(Phase::kDisplaced, Phase::kDetached)) {
-    session_.SetState(State::kYielded, kYieldedReason);
+  if (ChangePhase(Phase::kAttached, Phase::kDetached) || ChangePhase(Phase::kDisplaced, Phase::kDetached)) {
+    collector_.SetState(State::kYielded, kYieldedReason);
   }
 }
 
 void CudaSource::Resume() {
   const std::lock_guard lock(attachment_mutex_);
   // A process sees only the latest request, so it may have missed the yield before this one.
-  if (Move(Phase::kDisplaced, Phase::kDetached)) Detach(false);
+  if (ChangePhase(Phase::kDisplaced, Phase::kDetached)) Detach(false);
   if (phase_ == Phase::kDetached) Attach(true);
 }
 
@@ -170,65 +173,66 @@ void CudaSource::Flush(bool forced) {
 // would go on filling its buffers after its capture. Those that it shares with us are left alone.
 void CudaSource::HandleDisplacement() {
   const std::unique_lock lock(attachment_mutex_, std::try_to_lock);  // A yield holds it while it waits for a flush.
-  if (!lock || !Move(Phase::kAttached, Phase::kDisplaced)) return;
+  if (!lock || !ChangePhase(Phase::kAttached, Phase::kDisplaced)) return;
   for (const cupti::Kind kind : {cupti::Kind::kSynchronization, cupti::Kind::kGraphTrace}) {
     if (std::erase(enabled_, kind) > 0) library_.call.disable(kind);
   }
-  const bool hid_kernels = session_.options().graph_trace == snapshot::GraphTrace::kGraph;
-  session_.SetState(State::kDisplaced,
-                    std::string("another profiler, probably torch.profiler, has taken CUPTI over, and may miss ") +
-                        (hid_kernels ? "graph kernels" : "its first kernels") +
-                        ". Capture with `stepscope profile --url`, which also resumes collection");
+  const bool hid_kernels = collector_.options().graph_trace == snapshot::GraphTrace::kGraph;
+  collector_.SetState(State::kDisplaced,
+                      std::string("another profiler, probably torch.profiler, has taken CUPTI over, and may miss ") +
+                          (hid_kernels ? "graph kernels" : "its first kernels") +
+                          ". Capture with `stepscope profile --url`, which also resumes collection");
 }
 
 void CudaSource::End(const std::string& cause) {
   if (phase_.exchange(Phase::kEnded) != Phase::kEnded)
-    session_.SetState(State::kUnavailable, cause + ". Restart the engine to collect again");
+    collector_.SetState(State::kUnavailable, cause + ". Restart the engine to collect again");
 }
 
-void CudaSource::Watch() {
-  if (phase_ != Phase::kAttached || !buffers_.Overdrawn()) return;
+void CudaSource::CheckHealth() {
+  if (phase_ != Phase::kAttached || !buffers_.IsOverLimit()) return;
   const std::lock_guard lock(attachment_mutex_);
-  if (!Move(Phase::kAttached, Phase::kEnded)) return;
+  if (!ChangePhase(Phase::kAttached, Phase::kEnded)) return;
   Detach(false);
-  session_.SetState(State::kUnavailable,
-                    "CUPTI has taken 256 MB of buffers without returning them, so collection was stopped to spare the "
-                    "engine's memory. Restart the engine to collect again");
+  collector_.SetState(
+      State::kUnavailable,
+      "CUPTI has taken 256 MB of buffers without returning them, so collection was stopped to spare the "
+      "engine's memory. Restart the engine to collect again");
 }
 
 // CUPTI resets the count when it is read.
 void CudaSource::CountDropped() {
   std::size_t dropped = 0;
   if (library_.call.get_dropped_records(nullptr, 0, &dropped) != cupti::kSuccess || dropped == 0) return;
-  session_.WithTally([&](collect::Tally& tally) { tally.losses().dropped += static_cast<std::int64_t>(dropped); });
+  collector_.WithTally([&](collect::Tally& tally) { tally.losses().dropped += static_cast<std::int64_t>(dropped); });
 }
 
-// On our own thread and not when a context is made, so that contexts made during a yield are covered too.
+// This runs on our own thread rather than when a context is created, so it also covers contexts created during a yield.
 void CudaSource::IdentifyDevices() {
-  for (const std::uint32_t device : session_.WithTally([](auto& tally) { return tally.UnidentifiedDevices(); })) {
+  for (const std::uint32_t device : collector_.WithTally([](auto& tally) { return tally.UnidentifiedDevices(); })) {
     const std::string uuid = driver_.DeviceUuid(device);
     const std::string bus_id = driver_.DeviceBusId(device);
-    session_.WithTally([&](collect::Tally& tally) { tally.Identify(device, uuid, bus_id); });
+    collector_.WithTally([&](collect::Tally& tally) { tally.Identify(device, uuid, bus_id); });
   }
 }
 
 void CudaSource::DescribeGraph(const cupti::GraphData& data, void* context) {
   const std::optional<collect::GraphShape> shape = walker_.Walk(data.graph, context);
   if (walker_.has_given_up())
-    session_.AddNote("the driver did not answer in time, so later graphs have no known structure");
+    collector_.AddNote("the driver did not answer in time, so later graphs have no known structure");
   if (!shape) return;
   const cupti::Functions& call = library_.call;
   std::uint32_t id = 0, executable_id = 0;
   if (call.get_graph_id != nullptr) call.get_graph_id(data.graph, &id);
   if (call.get_graph_executable_id != nullptr) call.get_graph_executable_id(data.executable, &executable_id);
-  session_.WithTally([&](collect::Tally& tally) { tally.graphs().Describe(id, executable_id, *shape); });
+  collector_.WithTally([&](collect::Tally& tally) { tally.graphs().Describe(id, executable_id, *shape); });
 }
 
 void CudaSource::OnBufferRequested(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
   *buffer = nullptr;
   collect::Guarded([&] {
     *buffer =
-        instance_->session_.InForkedChild() ? new std::uint8_t[BufferPool::kBufferBytes] : instance_->buffers_.Lend();
+        instance_->collector_.InForkedChild() ? new std::uint8_t[BufferPool::kBufferBytes] : instance_->buffers_.Lend();
   });
   *size = *buffer != nullptr ? BufferPool::kBufferBytes : 0;
   *max_records = 0;
@@ -237,13 +241,13 @@ void CudaSource::OnBufferRequested(std::uint8_t** buffer, std::size_t* size, std
 void CudaSource::OnBufferCompleted(void*, std::uint32_t, std::uint8_t* buffer, std::size_t, std::size_t valid_size) {
   CudaSource& self = *instance_;
   collect::Guarded([&] {
-    if (self.session_.InForkedChild() || !self.buffers_.IsLent(buffer)) return;
+    if (self.collector_.InForkedChild() || !self.buffers_.IsLent(buffer)) return;
     const bool graph_kernels = valid_size > 0 && CountRecords({buffer, std::min(valid_size, BufferPool::kBufferBytes)},
-                                                              self.library_.call, self.clock_, self.session_);
+                                                              self.library_.call, self.clock_, self.collector_);
     self.buffers_.TakeBack(buffer);
     if (self.phase_ == Phase::kAttached) self.CountDropped();
     if (graph_kernels && self.expect_whole_graphs_.exchange(false)) {
-      self.session_.AddNote(
+      self.collector_.AddNote(
           "CUPTI reports some graphs node by node although whole graphs were asked for, so their time is under "
           "kernels");
     }
@@ -252,7 +256,7 @@ void CudaSource::OnBufferCompleted(void*, std::uint32_t, std::uint8_t* buffer, s
 
 void CudaSource::OnEvent(void*, std::uint32_t domain, std::uint32_t id, const void* data) {
   CudaSource& self = *instance_;
-  if (data == nullptr || self.session_.InForkedChild()) return;
+  if (data == nullptr || self.collector_.InForkedChild()) return;
   collect::Guarded([&] {
     if (domain == cupti::kResourceDomain && id == cupti::kGraphInstantiated) {
       const auto& resource = *static_cast<const cupti::ResourceData*>(data);

@@ -1,6 +1,6 @@
-// The part of CUPTI's and the CUDA driver's interfaces that we use, so that building needs no toolkit.
+// Declares the parts of CUPTI's and the CUDA driver's interfaces that we use, so that building needs no CUDA toolkit.
 //
-// Records have grown from release to release, but only at their ends: these prefixes hold from CUDA 12.1 to 13.
+// Records have grown from release to release, but only at their ends, so these prefixes hold from CUDA 12.1 to 13.
 // tests/standin/cuda/layout.cc checks every number and offset against NVIDIA's headers.
 #pragma once
 
@@ -31,7 +31,7 @@ inline constexpr std::uint32_t kResourceDomain = 3;
 inline constexpr std::uint32_t kGraphInstantiated = 18;
 inline constexpr std::uint32_t kStateDomain = 6;
 inline constexpr std::uint32_t kFatalError = 1;
-// A graph's device when its first node runs on the host.
+// A graph's record has this device number when its first node runs on the host.
 inline constexpr std::uint32_t kHostDevice = 0x7fffffff;
 
 struct Record {
@@ -49,7 +49,7 @@ struct KernelRecord {
   std::uint32_t graph;
 };
 
-// Peer copies begin the same way.
+// The record of a copy between GPUs begins with the same fields.
 struct MemcpyRecord {
   std::byte unused_0[4];
   std::uint8_t copy_kind;
@@ -131,7 +131,7 @@ inline constexpr Result kSuccess = 0;
 inline constexpr int kKernelNode = 0;
 inline constexpr int kChildGraphNode = 4;
 
-// The whole of CUDA_KERNEL_NODE_PARAMS_v2, since the driver writes it.
+// This covers all of CUDA_KERNEL_NODE_PARAMS_v2, since the driver writes the whole struct.
 struct KernelNodeParameters {
   void* function;
   std::uint32_t grid[3];
@@ -144,7 +144,7 @@ struct Uuid {
   unsigned char bytes[16];
 };
 
-// Each may be null.
+// Any of these may be null.
 struct Functions {
   Result (*device_get)(int* device, int ordinal);
   Result (*device_get_uuid)(Uuid*, int device);

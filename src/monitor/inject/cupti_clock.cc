@@ -13,7 +13,7 @@ std::int64_t ReadClock(clockid_t id) {
 
 std::int64_t CuptiClock::Now() const { return ReadClock(id_); }
 
-// True unless CUPTI shows otherwise. Two tries, since the system's clock may be set during one.
+// Returns true unless CUPTI's time stamp disagrees with the clock. It tries twice, in case the clock is being set.
 bool CuptiClock::Follows(clockid_t id) const {
   constexpr std::int64_t kSlackNs = 1'000'000'000;
   for (int attempt = 0; attempt < 2; ++attempt) {
@@ -27,13 +27,13 @@ bool CuptiClock::Follows(clockid_t id) const {
 }
 
 bool CuptiClock::Claim() {
-  // CUPTI's own choices: the second is for WSL.
+  // CUPTI uses one of these two clocks by default, the second under WSL.
   for (const clockid_t id : {CLOCK_REALTIME, CLOCK_MONOTONIC_RAW}) {
     if (!Follows(id)) continue;
     id_ = id;
     return true;
   }
-  // Only as a last resort: from CUDA 12.6 Update 2 to 13.0, setting a clock can leave kernels without times.
+  // Setting a clock is the last resort, because from CUDA 12.6 Update 2 to 13.0 it can leave kernels without times.
   id_ = CLOCK_REALTIME;
   const auto nanoseconds = [] { return static_cast<std::uint64_t>(ReadClock(CLOCK_REALTIME)); };
   return call_.register_timestamp_callback != nullptr &&

@@ -8,13 +8,14 @@
 
 namespace stepscope::inject {
 
-// The clock that CUPTI stamps records with. torch.profiler replaces it with the processor's tick counter and never
-// puts it back, which would turn our nanoseconds into ticks. That change is also the only sign it gives of itself.
+// Tracks the clock that CUPTI stamps records with. torch.profiler replaces it with the processor's tick counter and
+// never restores it, which would turn our nanoseconds into ticks. That change is also our only sign that it has
+// started.
 class CuptiClock {
  public:
   explicit CuptiClock(const cupti::Functions& call) : call_(call) {}
 
-  // Makes sure that records are in nanoseconds; call it before enabling any. False if that cannot be done.
+  // Makes sure that records are in nanoseconds, and returns false if it cannot. Call it before enabling any records.
   bool Claim();
   bool WasReplaced() const { return !Follows(id_); }
   std::int64_t Now() const;

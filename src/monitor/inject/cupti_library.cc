@@ -6,20 +6,20 @@
 #include <vector>
 
 #include "base/core/numbers.h"
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 #include "monitor/inject/symbols.h"
 
 namespace stepscope::inject {
 namespace {
 
-// The number after ".so." in a file's name; 0 if there is none.
+// Returns the number after ".so." in a file's name, or 0 if there is none.
 int LibraryMajor(std::string_view path) {
   const std::size_t suffix = path.find(".so.", path.rfind('/') + 1);
   return suffix == path.npos ? 0 : LeadingNumber<int>(path.substr(suffix + 4)).value_or(0);
 }
 
-// Told by the driver's file name, such as libcuda.so.535.104.05, because no CUDA call may be made here. CUPTI cannot be
-// left to find out: 13.2 overflows the stack on its first call if the driver lacks a function that it wants.
+// The driver's file name, such as libcuda.so.535.104.05, gives the answer, because no CUDA call may be made here. We
+// cannot leave the check to CUPTI: 13.2 overflows the stack on its first call if the driver lacks a function it wants.
 bool DriverPredatesCuda13() {
   std::array<char, PATH_MAX> path{};
   if (realpath(collect::FindLoadedLibrary("libcuda.so").c_str(), path.data()) == nullptr) return false;
@@ -34,7 +34,7 @@ std::vector<std::string> CuptiCandidates() {
   if (const std::string runtime = collect::FindLoadedLibrary("libcudart"); !runtime.empty()) {
     const std::size_t name = runtime.rfind('/') + 1;
     if (const int major = LibraryMajor(runtime)) majors = {std::to_string(major)};
-    // NVIDIA's wheels for CUDA 13, those for CUDA 12, and a toolkit's two layouts.
+    // These are the layouts of NVIDIA's wheels for CUDA 13, its wheels for CUDA 12, and the two of a toolkit.
     for (const char* relative :
          {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/", "../../../extras/CUPTI/lib64/"}) {
       folders.push_back(runtime.substr(0, name) + relative);
@@ -55,7 +55,7 @@ std::vector<std::string> CuptiCandidates() {
   return candidates;
 }
 
-// Never closed: CUPTI cannot be unloaded safely.
+// The library is never closed, because CUPTI cannot be unloaded safely.
 void* OpenCupti(const std::string& chosen, std::string& problem) {
   if (const std::string loaded = collect::FindLoadedLibrary("libcupti"); !loaded.empty() || !chosen.empty()) {
     void* handle = loaded.empty() ? dlopen(chosen.c_str(), RTLD_LAZY) : dlopen(loaded.c_str(), RTLD_LAZY | RTLD_NOLOAD);

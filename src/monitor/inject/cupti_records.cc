@@ -3,12 +3,12 @@
 #include <array>
 #include <string_view>
 
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 
 namespace stepscope::inject {
 namespace {
 
-// By CUpti_ActivityMemcpyKind, CUpti_ActivityMemoryKind and CUpti_ActivitySynchronizationType.
+// The indexes are values of CUpti_ActivityMemcpyKind, CUpti_ActivityMemoryKind and CUpti_ActivitySynchronizationType.
 constexpr std::array<std::string_view, 11> kCopyKinds = {
     "other",           "host_to_device",  "device_to_host",   "host_to_array", "array_to_host", "array_to_array",
     "array_to_device", "device_to_array", "device_to_device", "host_to_host",  "peer_to_peer"};
@@ -25,7 +25,7 @@ const Layout& As(const cupti::Record* record) {
   return *reinterpret_cast<const Layout*>(record);
 }
 
-// Each step depends on the record before it, and another core wrote them, so without this every step waits for memory.
+// Finding a record needs the one before it, and another core wrote them, so without this each would be a cache miss.
 void Prefetch(std::span<const std::uint8_t> buffer, const cupti::Record* record) {
   const std::size_t ahead = reinterpret_cast<const std::uint8_t*>(record) - buffer.data() + 2048;
   if (ahead + 256 > buffer.size()) return;
@@ -63,19 +63,19 @@ bool CountRecord(const cupti::Record* record, collect::Tally& tally) {
       break;
     }
   }
-  // Other kinds come unasked: before CUDA 12.9, synchronisation brings event records with it.
+  // Other kinds can arrive without being enabled. Before CUDA 12.9, synchronisation records bring event records.
   return false;
 }
 
 }  // namespace
 
 bool CountRecords(std::span<std::uint8_t> buffer, const cupti::Functions& call, const CuptiClock& clock,
-                  collect::Session& session) {
-  session.WithTally([&](collect::Tally& tally) { tally.BeginDelivery(clock.Now()); });
+                  collect::Collector& collector) {
+  collector.WithTally([&](collect::Tally& tally) { tally.BeginDelivery(clock.Now()); });
   bool graph_kernels = false;
   cupti::Record* record = nullptr;
   cupti::Result result = cupti::kSuccess;
-  // Only CUPTI knows each record's size, and it must not be called under the tally's lock. Hence batches.
+  // Only CUPTI knows each record's size, and it must not be called under the tally's lock, so we work in batches.
   while (result == cupti::kSuccess) {
     std::array<const cupti::Record*, 128> batch;
     std::size_t size = 0;
@@ -84,7 +84,7 @@ bool CountRecords(std::span<std::uint8_t> buffer, const cupti::Functions& call, 
       batch[size++] = record;
       Prefetch(buffer, record);
     }
-    session.WithTally([&](collect::Tally& tally) {
+    collector.WithTally([&](collect::Tally& tally) {
       std::size_t done = 0;
       collect::Guarded([&] {
         for (; done < size; ++done) graph_kernels |= CountRecord(batch[done], tally);

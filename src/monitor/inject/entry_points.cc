@@ -1,14 +1,14 @@
-// The library's only exported symbols. Nothing runs when it is merely loaded.
+// These are the library's only exported symbols. Nothing runs when it is merely loaded.
 #include <atomic>
 
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 #include "monitor/inject/cuda_source.h"
 #include "monitor/inject/rocm_source.h"
 #include "monitor/snapshot/injection.h"
 
 namespace {
 
-// Tolerates a second call, and a process that inherited the driver's variable without ours.
+// Does nothing on a second call, or in a process that inherited the driver's variable but not ours.
 template <typename Begin>
 void BeginOnce(std::atomic_flag& begun, Begin begin) {
   if (begun.test_and_set()) return;

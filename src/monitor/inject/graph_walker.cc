@@ -6,8 +6,8 @@
 namespace stepscope::inject {
 namespace {
 
-constexpr std::chrono::seconds kLongestWalk{2};
-constexpr std::chrono::seconds kLongestDriverCall{1};
+constexpr std::chrono::seconds kWalkTimeout{2};
+constexpr std::chrono::seconds kDriverCallTimeout{1};
 
 }  // namespace
 
@@ -18,12 +18,12 @@ std::optional<collect::GraphShape> GraphWalker::Walk(void* graph, void* context)
   if (!started_) worker_.Start("stepscope-graph");
   started_ = true;
   worker_.Post([this, graph, context] { shape_ = driver_.Walk(graph, context, given_up_); });
-  if (worker_.AwaitIdle(Clock::now() + kLongestWalk)) return std::exchange(shape_, std::nullopt);
+  if (worker_.AwaitIdle(Clock::now() + kWalkTimeout)) return std::exchange(shape_, std::nullopt);
 
   // The worker now starts no further call on the graph. If its current one does not end either, it is waiting for a
   // lock that the engine's thread holds, and only returning can release that.
   given_up_ = true;
-  worker_.AwaitIdle(Clock::now() + kLongestDriverCall);
+  worker_.AwaitIdle(Clock::now() + kDriverCallTimeout);
   return std::nullopt;
 }
 

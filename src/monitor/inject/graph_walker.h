@@ -25,7 +25,7 @@ class GraphWalker {
   const CudaDriver& driver_;
   std::atomic<bool> given_up_ = false;
 
-  std::mutex mutex_;  // Held for the whole of a walk.
+  std::mutex mutex_;  // It is held for the whole of a walk.
   bool started_ = false;
   collect::Worker worker_;
   std::optional<collect::GraphShape> shape_;  // The worker's result.

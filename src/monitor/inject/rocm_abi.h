@@ -1,5 +1,5 @@
-// The part of rocprofiler-sdk 1.x that we use, so that building needs no ROCm. Version 0.5 has other offsets.
-// tests/standin/rocm/layout.cc checks it against AMD's headers where they are installed.
+// Declares the parts of rocprofiler-sdk 1.x that we use, so that building needs no ROCm. Version 0.5 has other offsets.
+// tests/standin/rocm/layout.cc checks these against AMD's headers where they are installed.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@ namespace stepscope::inject::rocm {
 using Status = int;
 inline constexpr Status kSuccess = 0;
 
-// Contexts, buffers and agents.
+// Identifies a context, a buffer or an agent.
 struct Handle {
   std::uint64_t value;
 };
@@ -19,7 +19,7 @@ inline constexpr std::uint32_t kTracingCategory = 1;
 inline constexpr int kLosslessPolicy = 2;
 inline constexpr int kAgentVersion = 1;
 
-// Buffered services.
+// These are the kinds of buffered tracing that we use, and the operations of kMemoryCopy.
 inline constexpr int kHipApi = 5;
 inline constexpr int kMemoryCopy = 10;
 inline constexpr int kKernelDispatch = 11;
@@ -28,7 +28,7 @@ inline constexpr int kHostToDevice = 2;
 inline constexpr int kDeviceToHost = 3;
 inline constexpr int kDeviceToDevice = 4;
 
-// The callback service.
+// These select the callback that reports each kernel's name as its code is loaded.
 inline constexpr int kCodeObject = 10;
 inline constexpr int kKernelSymbol = 2;
 inline constexpr int kLoadPhase = 1;
@@ -61,7 +61,7 @@ struct DispatchRecord {
   std::uint64_t kernel;
 };
 
-// The whole of it, since it is passed by value.
+// This covers the whole struct, since it is passed by value.
 struct CallbackRecord {
   std::uint64_t unused_0[5];
   int kind, operation, phase;

@@ -18,7 +18,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kWaitingC
     {"hipStreamWaitEvent", "stream_wait_event"},
 }};
 
-// Null, and counted as a loss, if it is too short to hold that layout.
+// Returns null and counts a loss if the payload is too short for the layout.
 template <typename Layout>
 const Layout* Payload(const rocm::RecordHeader& header, collect::Tally& tally) {
   if (header.payload != nullptr && *static_cast<const std::uint64_t*>(header.payload) >= sizeof(Layout)) {

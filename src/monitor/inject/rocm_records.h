@@ -11,15 +11,15 @@
 
 namespace stepscope::inject {
 
-// Turns rocprofiler-sdk's ids into names, and its records into a tally's. Use it under the tally's lock.
+// Resolves rocprofiler-sdk's ids to names and adds its records to a tally. Use it under the tally's lock.
 class RocmRecords {
  public:
   explicit RocmRecords(bool kernel_trace) : kernel_trace_(kernel_trace) {}
 
   void AddAgent(const rocm::Agent& agent);
-  // Returns whether that HIP call is one that waits, and so one to trace.
+  // Returns whether the HIP call waits for the GPU. We trace only those calls.
   bool AddOperation(int operation, std::string_view name);
-  // Kept after the code object is unloaded, because its records arrive later.
+  // A name is kept after its code object is unloaded, because the kernel's records arrive later.
   void AddKernelName(std::uint64_t kernel, std::string_view symbol);
 
   void Count(const rocm::RecordHeader& header, collect::Tally& tally);

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 #include "monitor/inject/symbols.h"
 
 namespace stepscope::inject {
@@ -20,11 +20,11 @@ std::string RocmFailure(const char* step, rocm::Status status) {
 }  // namespace
 
 RocmSource::RocmSource(const snapshot::Options& options)
-    : session_(snapshot::Vendor::kRocm, options), records_(options.rocm_kernel_trace) {}
+    : collector_(snapshot::Vendor::kRocm, options), records_(options.rocm_kernel_trace) {}
 
 rocm::Tool* RocmSource::Configure(std::uint32_t version, const snapshot::Options& options) {
   RocmSource& self = *(instance_ = new RocmSource(options));
-  self.session_.Update([&](snapshot::Snapshot& status) {
+  self.collector_.Update([&](snapshot::Snapshot& status) {
     status.kernel_trace = options.rocm_kernel_trace;
     status.library_version = version;
   });
@@ -37,23 +37,23 @@ rocm::Tool* RocmSource::Configure(std::uint32_t version, const snapshot::Options
     return nullptr;
   }
   if (options.rocm_kernel_trace && version / 100 == 101) {
-    self.session_.AddNote(
+    self.collector_.AddNote(
         "rocprofiler-sdk 1.1 (ROCm 7.2) is reported to crash in hipGraphLaunch while kernels are traced; if the engine "
         "does, turn off its graphs or --rocm-kernel-trace");
   }
   return &self.tool_;
 }
 
-// The SDK never finalises a tool that declined.
+// The SDK never finalises a tool that declined, so this registers its own exit handler.
 void RocmSource::Decline(const std::string& reason) {
-  session_.SetState(snapshot::State::kUnavailable, reason);
-  session_.Start(nullptr);
+  collector_.SetState(snapshot::State::kUnavailable, reason);
+  collector_.Start(nullptr);
   std::atexit([] { OnFinalize(instance_); });
 }
 
 std::string RocmSource::LoadSdk() {
   const std::string path = collect::FindLoadedLibrary("librocprofiler-sdk.so");
-  session_.Update([&](snapshot::Snapshot& status) { status.library = path; });
+  collector_.Update([&](snapshot::Snapshot& status) { status.library = path; });
   Symbols symbols(path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD));
   symbols.Required("rocprofiler_create_context", call_.create_context);
   symbols.Required("rocprofiler_create_buffer", call_.create_buffer);
@@ -68,7 +68,7 @@ std::string RocmSource::LoadSdk() {
   return "the process has no librocprofiler-sdk.so with " + symbols.missing() + ". Use ROCm 7 or later";
 }
 
-void RocmSource::LearnAgents() {
+void RocmSource::QueryAgents() {
   if (call_.query_agents == nullptr) return;
   const auto learn = [](int, const void** agents, std::size_t count, void* records) {
     collect::Guarded([&] {
@@ -105,24 +105,24 @@ void RocmSource::TraceWaitingCalls(rocm::Handle context) {
   if (search.operations.empty() ||
       call_.configure_buffer_service(context, rocm::kHipApi, search.operations.data(), search.operations.size(),
                                      buffer_) != rocm::kSuccess) {
-    session_.AddNote("synchronisations are missing: rocprofiler-sdk would not trace them");
+    collector_.AddNote("synchronisations are missing: rocprofiler-sdk would not trace them");
   }
 }
 
 std::string RocmSource::StartTracing() {
   rocm::Handle context{};
   if (const rocm::Status status = call_.create_context(&context)) return RocmFailure("make a context", status);
-  // The discarding policy loses everything after the first flush.
+  // The policy must be lossless, because the discarding policy loses everything after the first flush.
   if (const rocm::Status status = call_.create_buffer(context, kRocmBufferBytes, kRocmWatermarkBytes,
                                                       rocm::kLosslessPolicy, OnRecords, this, &buffer_)) {
     return RocmFailure("make a buffer", status);
   }
-  LearnAgents();
+  QueryAgents();
   TraceWaitingCalls(context);
   if (call_.configure_buffer_service(context, rocm::kMemoryCopy, nullptr, 0, buffer_) != rocm::kSuccess) {
-    session_.AddNote("copies are missing: rocprofiler-sdk would not trace them");
+    collector_.AddNote("copies are missing: rocprofiler-sdk would not trace them");
   }
-  if (session_.options().rocm_kernel_trace) {
+  if (collector_.options().rocm_kernel_trace) {
     rocm::Status status =
         call_.configure_callback_service(context, rocm::kCodeObject, &rocm::kKernelSymbol, 1, OnCodeObject, this);
     if (status == rocm::kSuccess)
@@ -133,29 +133,29 @@ std::string RocmSource::StartTracing() {
   return "";
 }
 
-// Always reports success: a context that was not started costs nothing, and the engine must run on.
+// This always reports success, because a context that was not started costs nothing and the engine must keep running.
 int RocmSource::OnInitialize(void*, void* source) {
   auto& self = *static_cast<RocmSource*>(source);
   collect::Guarded([&] {
     const std::string problem = self.StartTracing();
-    if (!problem.empty()) self.session_.SetState(snapshot::State::kUnavailable, problem);
-    self.session_.Start(problem.empty() ? &self : nullptr);
+    if (!problem.empty()) self.collector_.SetState(snapshot::State::kUnavailable, problem);
+    self.collector_.Start(problem.empty() ? &self : nullptr);
   });
   return 0;
 }
 
 void RocmSource::OnFinalize(void* source) {
-  collect::Guarded([&] { static_cast<RocmSource*>(source)->session_.Finish(); });
+  collect::Guarded([&] { static_cast<RocmSource*>(source)->collector_.Finish(); });
 }
 
 void RocmSource::Flush(bool) { call_.flush_buffer(buffer_); }
 
-// Makes no call to the SDK: one from here has crashed version 1.3.5 at exit.
+// This must not call the SDK. A call from here has crashed version 1.3.5 at exit.
 void RocmSource::OnRecords(rocm::Handle, rocm::Handle, rocm::RecordHeader** headers, std::size_t count, void* source,
                            std::uint64_t dropped) {
   auto& self = *static_cast<RocmSource*>(source);
-  if (self.session_.InForkedChild()) return;
-  self.session_.WithTally([&](collect::Tally& tally) {
+  if (self.collector_.InForkedChild()) return;
+  self.collector_.WithTally([&](collect::Tally& tally) {
     tally.BeginDelivery(std::nullopt);
     tally.losses().dropped += static_cast<std::int64_t>(dropped);
     std::size_t done = 0;
@@ -176,9 +176,9 @@ void RocmSource::OnCodeObject(rocm::CallbackRecord record, void*, void* source) 
   }
   const auto* symbol = static_cast<const rocm::KernelSymbol*>(record.payload);
   if (symbol == nullptr || symbol->size < sizeof *symbol || symbol->name == nullptr) return;
-  if (self.session_.InForkedChild()) return;
+  if (self.collector_.InForkedChild()) return;
   collect::Guarded([&] {
-    self.session_.WithTally([&](collect::Tally&) { self.records_.AddKernelName(symbol->kernel, symbol->name); });
+    self.collector_.WithTally([&](collect::Tally&) { self.records_.AddKernelName(symbol->kernel, symbol->name); });
   });
 }
 

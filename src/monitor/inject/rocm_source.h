@@ -2,17 +2,17 @@
 
 #include <string>
 
-#include "monitor/collect/session.h"
+#include "monitor/collect/collector.h"
 #include "monitor/inject/rocm_abi.h"
 #include "monitor/inject/rocm_records.h"
 
 namespace stepscope::inject {
 
-// Collects through rocprofiler-sdk, which serves several tools at once, so there is nothing to yield.
-// Experimental: it has run against a double only. There is one in a process, and it is never destroyed.
+// Collects records through rocprofiler-sdk, which serves several tools at once, so it never has to yield. It has only
+// run against a mock. A process has one instance, which is never destroyed.
 class RocmSource final : public collect::Source {
  public:
-  // What to tell the SDK; null declines. `version` is 10000 major + 100 minor + patch.
+  // Returns the tool for the SDK to use, or null to decline. `version` is 10000 * major + 100 * minor + patch.
   static rocm::Tool* Configure(std::uint32_t version, const snapshot::Options& options);
 
   void Flush(bool forced) override;
@@ -20,11 +20,11 @@ class RocmSource final : public collect::Source {
  private:
   explicit RocmSource(const snapshot::Options& options);
 
-  // These two return why they failed, or nothing.
+  // These two return the reason for a failure, or an empty string.
   std::string LoadSdk();
   std::string StartTracing();
   void Decline(const std::string& reason);
-  void LearnAgents();
+  void QueryAgents();
   void TraceWaitingCalls(rocm::Handle context);
 
   static int OnInitialize(void*, void* source);
@@ -35,7 +35,7 @@ class RocmSource final : public collect::Source {
 
   static inline RocmSource* instance_ = nullptr;
 
-  collect::Session session_;
+  collect::Collector collector_;
   RocmRecords records_;
   rocm::Functions call_{};
   rocm::Tool tool_{sizeof(rocm::Tool), OnInitialize, OnFinalize, this};

@@ -9,7 +9,7 @@ namespace stepscope::inject {
 // Fills a table of functions from a loaded library.
 class Symbols {
  public:
-  // A null handle has no symbols. To dlsym it would mean the whole process.
+  // A null handle has no symbols here, although dlsym would take it to mean the whole process.
   explicit Symbols(void* handle) : handle_(handle) {}
 
   template <typename Function>
@@ -21,7 +21,7 @@ class Symbols {
     Optional(name, function);
     if (function == nullptr && missing_.empty()) missing_ = name;
   }
-  // The first required one that was not there.
+  // Returns the first required symbol that was not found.
   const std::string& missing() const { return missing_; }
 
  private:

@@ -7,13 +7,13 @@
 namespace stepscope::snapshot {
 namespace {
 
-// The last character is the version: change it with any field.
+// The last character is the format's version. Change it whenever a field changes.
 constexpr std::string_view kMagic = "stepsnp1";
 
 template <typename T, typename Plain>
 concept MaybeConst = std::is_same_v<std::remove_const_t<T>, Plain>;
 
-// One list of fields serves both directions.
+// The encoder and the decoder share these lists of fields.
 void Fields(auto& io, MaybeConst<Total> auto& t) { io(t.name, t.count, t.total_ns, t.bytes); }
 void Fields(auto& io, MaybeConst<GraphNodes> auto& n) { io(n.name, n.count, n.is_kernel); }
 void Fields(auto& io, MaybeConst<Graph> auto& g) { io(g.total, g.contents, g.variants); }
@@ -29,7 +29,7 @@ void Fields(auto& io, MaybeConst<Snapshot> auto& s) {
      s.final, s.graph_trace, s.kernel_trace, s.library, s.library_version, s.start_ns, s.updated_ns, s.figures);
 }
 
-// Numbers, enumerations, and structs that hold only numbers and no padding.
+// Numbers, enumerations, and structs of numbers without padding are copied byte for byte.
 template <typename T>
 concept CopiedWhole = std::has_unique_object_representations_v<T>;
 
@@ -80,7 +80,7 @@ class Decoder {
   }
   void Get(bool& flag) { flag = Next(1) == "\1"; }
   void Get(std::string& text) { text = Next(Size()); }
-  // Grows with what is really there, so that a damaged size cannot ask for gigabytes.
+  // The vector grows as items are read, so that a damaged size cannot allocate gigabytes.
   template <typename T>
   void Get(std::vector<T>& items) {
     for (std::uint32_t left = Size(); left > 0 && intact_; --left) Get(items.emplace_back());
@@ -108,7 +108,7 @@ bool IsConsistent(const Snapshot& snapshot) {
   return !Name(snapshot.vendor).empty() && !Name(snapshot.state).empty() && !Name(snapshot.graph_trace).empty();
 }
 
-// Takes a number, and the separator after it, off the front.
+// Removes a number and the separator after it from the front of `text`.
 template <typename T>
 bool TakeField(std::string_view& text, T& number, char separator) {
   const std::optional<T> taken = TakeNumber<T>(text);

@@ -1,4 +1,5 @@
-// The files in a snapshot folder. Writer and reader share a machine, so numbers keep its byte order.
+// The formats of the files in a snapshot folder. The writer and the reader share a machine, so numbers are in its byte
+// order.
 #pragma once
 
 #include <optional>
@@ -10,12 +11,12 @@
 namespace stepscope::snapshot {
 
 std::string Encode(const Snapshot& snapshot);
-// Nothing if the bytes are damaged or of another version.
+// Returns nothing if the bytes are damaged or have another version.
 std::optional<Snapshot> Decode(std::string_view bytes);
 
-// "<pid>-<start ticks>.<vendor>"
+// Returns "<pid>-<start ticks>.<vendor>".
 std::string FileName(ProcessId process, Vendor vendor);
-// A snapshot with only those three fields; nothing for any other name.
+// Returns a snapshot with only those three fields set, or nothing for any other name.
 std::optional<Snapshot> ParseFileName(std::string_view name);
 
 inline constexpr std::string_view kRequestFile = "request";

@@ -17,7 +17,7 @@ Folder::Folder(const std::filesystem::path& parent) {
   std::vector<std::filesystem::path> parents = {parent};
   if (parent.empty()) parents = {"/dev/shm", std::filesystem::temp_directory_path(ignored), "/tmp"};
   for (const std::filesystem::path& candidate : parents) {
-    // Absolute, because the engine may change its working folder.
+    // The path must be absolute, because the engine may change its working folder.
     std::string name = std::filesystem::absolute(candidate / "stepscope-XXXXXX", ignored);
     if (!candidate.empty() && mkdtemp(name.data()) != nullptr) {
       path_ = name;
@@ -34,7 +34,7 @@ Folder::~Folder() {
 }
 
 void Folder::Refresh(const std::filesystem::path& file, const Snapshot& named, Entry& entry) const {
-  // Asked first: a process found dead has written its last file already.
+  // This is checked before the file is read, so that a process found dead has already written its last file.
   entry.reading.alive = (!entry.reading.snapshot || entry.reading.alive) && IsAlive(named.process);
 
   struct stat status {};
@@ -44,10 +44,10 @@ void Folder::Refresh(const std::filesystem::path& file, const Snapshot& named, E
   if (entry.reading.snapshot && version == entry.version) return;
 
   const std::optional<std::string> bytes = ReadPlainFile(file);
-  if (!bytes && entry.reading.snapshot) return;  // Perhaps out of descriptors: try again next time.
+  if (!bytes && entry.reading.snapshot) return;  // Try again later; we may be out of descriptors.
   std::optional<Snapshot> snapshot = bytes ? Decode(*bytes) : std::nullopt;
   if (!snapshot) {
-    // Figures must not fall, so those last read stay.
+    // Cumulative figures must never fall, so the last ones that were read are kept.
     snapshot = entry.reading.snapshot ? *entry.reading.snapshot : named;
     snapshot->state = State::kUnavailable;
     snapshot->reason = bytes && bytes->empty()
@@ -68,7 +68,7 @@ std::vector<Reading> Folder::Read() {
       entries_.try_emplace({named->process, named->vendor});
     }
   }
-  // A listing can miss a file that is being replaced, so the known ones are asked for by name.
+  // A listing can miss a file that is being replaced, so the known files are opened by name.
   std::vector<Reading> readings;
   for (auto& [key, entry] : entries_) {
     Refresh(path_ / FileName(key.first, key.second), {.process = key.first, .vendor = key.second}, entry);
@@ -87,7 +87,7 @@ void Folder::Forget(ProcessId process) {
   }
 }
 
-std::uint64_t Folder::Ask(bool yield) {
+std::uint64_t Folder::SendRequest(bool yield) {
   const std::lock_guard lock(mutex_);
   if (const int error = ReplaceFile(path_ / kRequestFile, EncodeRequest({last_request_ + 1, yield}))) {
     throw EnvironmentError("cannot write to " + path_.string() + ": " + std::strerror(error) +

@@ -13,17 +13,17 @@
 namespace stepscope::snapshot {
 
 struct Reading {
-  // Never null. The same pointer comes back until the process publishes again. A file that cannot be read gives
+  // This is never null, and stays the same pointer until the process publishes again. A file that cannot be read gives
   // State::kUnavailable and a reason.
   std::shared_ptr<const Snapshot> snapshot;
-  bool alive = false;  // Dead and not `final`: it crashed, was killed, or left through _exit.
+  bool alive = false;  // A dead process whose snapshot is not `final` crashed, was killed or called _exit.
 };
 
-// All methods may be called from any thread, and none waits for an engine process unless it says so.
+// Any thread may call these methods. Only AwaitAcknowledgement waits for the engine's processes.
 class Folder {
  public:
-  // Makes a folder of mode 0700 in /dev/shm, else in the system's temporary folder; or else in `parent`, if given.
-  // Throws EnvironmentError. The destructor removes the folder; processes that outlive it run on unharmed.
+  // Creates a folder with mode 0700 in `parent`, or by default in /dev/shm or else the system's temporary folder.
+  // Throws EnvironmentError. The destructor removes the folder, which does not harm processes that outlive it.
   explicit Folder(const std::filesystem::path& parent = {});
   ~Folder();
   Folder(const Folder&) = delete;
@@ -31,22 +31,22 @@ class Folder {
 
   const std::filesystem::path& path() const { return path_; }
 
-  // The latest snapshot of each process that has published, the dead too, ordered by pid. Only changed files are read.
-  // A process appears when it initialises the GPU runtime, so none at all means that none has done so yet.
+  // Returns the latest snapshot of each process that has published one, including dead processes, ordered by pid. Only
+  // changed files are read. A process first appears when it initialises the GPU runtime.
   std::vector<Reading> Read();
 
   // Removes a dead process's snapshot, so that an engine that keeps starting workers does not fill the folder.
   void Forget(ProcessId process);
 
-  // Asks every process to hand CUPTI over, before torch.profiler starts, or to take it back after it has stopped.
-  // Returns the request's number at once; processes see it within 0.1 s. Throws EnvironmentError on a full disk.
-  // Resuming is best effort: `state` and `reason` tell how it went. ROCm processes acknowledge and carry on
+  // These ask every process to release CUPTI before torch.profiler starts, or to take it back afterwards. They return
+  // the request's number at once, and processes see the request within 0.1 s. They throw EnvironmentError on a full
+  // disk. Resuming can fail, which a snapshot's `state` and `reason` then show. ROCm processes acknowledge and keep
   // collecting, since their SDK serves several tools at once.
-  std::uint64_t RequestYield() { return Ask(true); }
-  std::uint64_t RequestResume() { return Ask(false); }
+  std::uint64_t RequestYield() { return SendRequest(true); }
+  std::uint64_t RequestResume() { return SendRequest(false); }
 
-  // Waits until each living process has carried that request out, and returns those that have not. A timeout of 0
-  // only looks. Yielding takes a process up to about 3 s when CUPTI's flush stalls, so allow 10 s.
+  // Waits until each living process has carried out the request, and returns those that have not. A timeout of 0 only
+  // checks. A process takes up to about 3 s to yield when CUPTI's flush stalls, so allow 10 s.
   std::vector<ProcessId> AwaitAcknowledgement(std::uint64_t request, std::chrono::milliseconds timeout);
 
  private:
@@ -55,7 +55,7 @@ class Folder {
     std::array<std::int64_t, 4> version{};  // Inode, size and time of the file that was read.
   };
 
-  std::uint64_t Ask(bool yield);
+  std::uint64_t SendRequest(bool yield);
   void Refresh(const std::filesystem::path& file, const Snapshot& named, Entry& entry) const;
 
   std::filesystem::path path_;

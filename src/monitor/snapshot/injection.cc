@@ -23,7 +23,7 @@ std::string ValueOf(const GetVariable& get, const char* name) {
   return value != nullptr ? value : "";
 }
 
-// Empty if it loads.
+// Returns an empty string if the library loads.
 std::string WhyUnusable(const std::string& library) {
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) return dlerror();
@@ -33,7 +33,7 @@ std::string WhyUnusable(const std::string& library) {
   return ours ? "" : library + " is not Stepscope's injected library";
 }
 
-// Ours first, since rocprofiler-sdk 0.5 loses a list's last entry. An outer wrapper's copy is left out.
+// Our library goes first, since rocprofiler-sdk 0.5 loses a list's last entry. An outer wrapper's copy is left out.
 std::string ToolList(const std::string& library, std::string_view inherited) {
   std::string list = library;
   while (!inherited.empty()) {

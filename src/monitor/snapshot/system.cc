@@ -12,7 +12,7 @@
 namespace stepscope::snapshot {
 namespace {
 
-constexpr off_t kLargestFile = off_t{64} << 20;
+constexpr off_t kMaxFileBytes = off_t{64} << 20;
 
 struct ProcessStatus {
   bool ended = false;
@@ -50,8 +50,8 @@ std::optional<std::string> ReadPlainFile(const std::string& path) {
   if (descriptor < 0) return std::nullopt;
   std::optional<std::string> content;
   struct stat status {};
-  if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= kLargestFile) {
-    // Files under /proc claim to be empty; we need only their beginning.
+  if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= kMaxFileBytes) {
+    // Files under /proc report a size of 0, and we need only their beginning.
     content.emplace(status.st_size > 0 ? status.st_size : 4096, '\0');
     std::size_t size = 0;
     while (size < content->size()) {

@@ -1,4 +1,5 @@
-// File and /proc access for both sides. The injected library cannot link src/base, and must not throw at a full disk.
+// Access to files and /proc. It repeats a little of src/base, which the injected library cannot link, and it does not
+// throw on a full disk.
 #pragma once
 
 #include <optional>
@@ -9,15 +10,15 @@
 
 namespace stepscope::snapshot {
 
-// Nothing if it cannot be read, is no plain file, or is larger than any snapshot.
+// Returns nothing if the file cannot be read, is not a regular file, or is larger than any snapshot.
 std::optional<std::string> ReadPlainFile(const std::string& path);
 
-// Writes beside `path`, then renames. Returns 0 or an errno; a failure leaves the old content.
+// Writes a file beside `path` and renames it. Returns 0 or an errno; a failure leaves the old content.
 int ReplaceFile(const std::string& path, std::string_view content);
 
 std::int64_t EpochNs();
 ProcessId ThisProcess();
-// False for a zombie, and for another process that has taken the pid.
+// Returns false for a zombie, and for another process that has reused the pid.
 bool IsAlive(ProcessId process);
 
 }  // namespace stepscope::snapshot

@@ -1,8 +1,4 @@
-// The engine process's side of a snapshot folder. Tests use it to play a process:
-//
-//   Snapshot snapshot{.process = ThisProcess(), .rank = 0};  // Any other id reads as a process that has died.
-//   snapshot.figures.kernels.push_back({"gemm", 3, 9000});
-//   Publish(folder.path(), snapshot);
+// The injected library's side of a snapshot folder. Tests also use it to imitate an engine's process.
 #pragma once
 
 #include <optional>
@@ -13,11 +9,11 @@
 
 namespace stepscope::snapshot {
 
-// Replaces the process's file in one step, so that a reader, or a crash, never meets half of it.
-// Returns 0 or an errno; on failure the previous snapshot stays.
+// Replaces the process's file atomically, so that a reader never sees half of it, even after a crash. Returns 0 or an
+// errno; on failure the previous snapshot stays.
 int Publish(const std::string& folder, const Snapshot& snapshot);
 
-// Carry it out, then publish with `acknowledged` set to its number. Nothing before the first request.
+// Returns the latest request, if any. Carry it out, and then publish with `acknowledged` set to its number.
 std::optional<Request> ReadRequest(const std::string& folder);
 
 }  // namespace stepscope::snapshot

@@ -12,7 +12,7 @@
 namespace stepscope::synth {
 namespace {
 
-// In the order of Engine.
+// The order is that of the enum Engine.
 constexpr std::array<Dialect, 5> kDialects{{
     {.id = "sglang",
      .root = "sglang/srt/",
@@ -109,7 +109,7 @@ std::string RuntimeCall(const Options& options, std::string_view call) {
 }
 
 std::string TraceFileName(const Options& options, int rank) {
-  const Place place = PlaceOf(options, rank);
+  const RankCoordinates place = CoordinatesOf(options, rank);
   // Runs with different seeds have different ids, as two real runs would.
   const std::uint64_t second = 1'775'000'000 + options.seed % 10'000 * 600;
   const auto part = [](std::string_view tag, int size, int index) {
@@ -125,7 +125,7 @@ std::string TraceFileName(const Options& options, int rank) {
       const std::string groups =
           moe ? fmt::format("dp{}_pp{}_tp{}_pcp0_dcp0_ep{}_", place.data, place.pipeline, place.tensor, place.expert)
               : "";
-      // Each worker stamps its own file.
+      // Each worker puts its own time stamp in its file's name.
       return fmt::format("{}rank{}.{}{:09}.pt.trace.json.gz", groups, rank, second, Mix(rank) % 1'000'000'000);
     }
     case Engine::kTrtllm:
@@ -140,7 +140,7 @@ std::string TraceFileName(const Options& options, int rank) {
 }
 
 std::string ServerArgs(const Options& options) {
-  // SGLang's spellings, which the other engines' users also meet in this file.
+  // The file uses SGLang's names for the settings, whichever engine is imitated.
   return fmt::format(R"({{
   "stepscope_synthetic": 1,
   "model_path": "{}",

@@ -15,7 +15,7 @@ namespace {
 constexpr std::int64_t kElementBytes = 2;
 constexpr std::int64_t kCacheSlots = 262'144;
 
-void Communicate(Builder& b, std::string_view function, Collective collective) {
+void Communicate(ProgramBuilder& b, std::string_view function, Collective collective) {
   const Dialect& dialect = DialectOf(b.options.engine);
   if (collective.members.empty()) collective.members = collective.group.ranks;
   const std::string op = collective.name.empty() ? dialect.Operator("all_reduce") : "record_param_comms";
@@ -24,10 +24,10 @@ void Communicate(Builder& b, std::string_view function, Collective collective) {
   b.Run(op, {input}, MakeCollective(b.options, std::move(collective)));
 }
 
-// One forward, written as the modules that a Python model would call.
+// Writes one forward pass as the modules that a Python model would call.
 class ForwardWriter {
  public:
-  ForwardWriter(Builder& builder, const Pass& pass) : b_(builder), pass_(pass) {}
+  ForwardWriter(ProgramBuilder& builder, const Pass& pass) : b_(builder), pass_(pass) {}
 
   void CausalLm() {
     const int stage = pass_.draft ? 0 : b_.place.pipeline;
@@ -49,15 +49,15 @@ class ForwardWriter {
  private:
   std::int64_t Shard(std::int64_t size) const { return std::max<std::int64_t>(1, size / options_.tensor); }
 
-  // An operator whose kernel reads and writes each of its inputs once.
-  void Stream(const std::string& op, Role role, const std::vector<Tensor>& inputs) {
+  // Runs an operator whose kernel reads and writes each of its inputs once.
+  void Elementwise(const std::string& op, KernelKind kind, const std::vector<Tensor>& inputs) {
     std::int64_t elements = 0;
     for (const Tensor& input : inputs) {
       std::int64_t size = 1;
       for (const std::int64_t dim : input.dims) size *= dim;
       elements += size;
     }
-    b_.Run(op, inputs, MakeKernel(options_, role, 2 * kElementBytes * elements));
+    b_.Run(op, inputs, MakeKernel(options_, kind, 2 * kElementBytes * elements));
   }
 
   void AllReduce() {
@@ -87,24 +87,24 @@ class ForwardWriter {
     const auto module = b_.Module("VocabParallelEmbedding", "embed_tokens",
                                   dialect_.LayerFrame("vocab_parallel_embedding.py(471): forward"));
     b_.Run("aten::index_select", {{{Shard(model_.vocabulary), hidden_}}, {{}, "Scalar"}, {{tokens_}, "long int"}},
-           MakeKernel(options_, Role::kEmbedding, 2 * kElementBytes * tokens_ * hidden_));
+           MakeKernel(options_, KernelKind::kEmbedding, 2 * kElementBytes * tokens_ * hidden_));
     AllReduce();
   }
 
   void Norm(const std::string& attribute, std::int64_t rows, std::int64_t width) {
     const auto module = b_.Module("RMSNorm", attribute, dialect_.LayerFrame("layernorm.py(118): forward_cuda"));
-    Stream(dialect_.Operator("rmsnorm"), Role::kNorm, {{{rows, width}}, {{width}}});
+    Elementwise(dialect_.Operator("rmsnorm"), KernelKind::kNorm, {{{rows, width}}, {{width}}});
   }
 
   void AddNorm(const std::string& attribute) {
     const Tensor states{{tokens_, hidden_}};
     if (options_.split_add_norm) {
-      Stream("aten::add", Role::kAdd, {states, states});
+      Elementwise("aten::add", KernelKind::kAdd, {states, states});
       Norm(attribute, tokens_, hidden_);
       return;
     }
     const auto module = b_.Module("RMSNorm", attribute, dialect_.LayerFrame("layernorm.py(118): forward_cuda"));
-    Stream(dialect_.Operator("fused_add_rmsnorm"), Role::kAddNorm, {states, states, {{hidden_}}});
+    Elementwise(dialect_.Operator("fused_add_rmsnorm"), KernelKind::kAddNorm, {states, states, {{hidden_}}});
   }
 
   void Layer(int index) {
@@ -115,7 +115,7 @@ class ForwardWriter {
     const auto module = b_.Module(class_name, std::to_string(index), dialect_.ModelFrame("qwen3.py(384): forward"));
     if (!pass_.draft) {
       b_.layer = index;
-      b_.Stall();
+      b_.AddHostStalls();
     }
     // The first layer has no residual to add.
     index == 0 ? Norm("input_layernorm", tokens_, hidden_) : AddNorm("input_layernorm");
@@ -136,12 +136,12 @@ class ForwardWriter {
       // One instance serves all layers.
       const auto rope = b_.Module("RotaryEmbedding", "/rotary_emb",
                                   dialect_.LayerFrame("rotary_embedding/base.py(170): forward_cuda"));
-      Stream(dialect_.Operator("rotary_embedding"), Role::kRope, {{{tokens_}, "long int"}, query, key});
+      Elementwise(dialect_.Operator("rotary_embedding"), KernelKind::kRope, {{{tokens_}, "long int"}, query, key});
     } else {
-      Stream(dialect_.Operator("fused_qk_norm_rope_cache"), Role::kFusedQkNormRope, {query, key, key});
+      Elementwise(dialect_.Operator("fused_qk_norm_rope_cache"), KernelKind::kFusedQkNormRope, {query, key, key});
     }
-    const bool cuts_graph = options_.piecewise && b_.mode == Builder::Mode::kReplay;
-    if (cuts_graph) b_.mode = Builder::Mode::kEager;
+    const bool cuts_graph = options_.piecewise && b_.mode == ProgramBuilder::Mode::kReplay;
+    if (cuts_graph) b_.mode = ProgramBuilder::Mode::kEager;
     {
       const auto core =
           b_.Module(std::string(dialect_.attention_class), "attn", dialect_.LayerFrame("attention.py(105): forward"));
@@ -151,19 +151,19 @@ class ForwardWriter {
                                              : "(871): forward_decode";
       const auto backend = b_.Frames({dialect_.Frame(dialect_.attention_backend) + function});
       if (options_.split_qk_norm_rope) {
-        Stream(vllm ? "_C_cache_ops::reshape_and_cache_flash" : dialect_.Operator("store_cache"), Role::kKvWrite,
-               {key, key});
+        Elementwise(vllm ? "_C_cache_ops::reshape_and_cache_flash" : dialect_.Operator("store_cache"),
+                    KernelKind::kKvWrite, {key, key});
       }
       const Tensor keys{{vllm ? tokens_ : kCacheSlots, kv_heads, size}};
       const std::int64_t elements = 2 * size * (tokens_ * heads + pass_.kv_tokens * kv_heads);
       b_.Run(vllm ? "vllm::unified_attention_with_output" : dialect_.Operator("paged_attention"),
              {{{tokens_, heads, size}}, keys, keys},
-             MakeKernel(options_, pass_.prefill ? Role::kPrefillAttention : Role::kDecodeAttention,
+             MakeKernel(options_, pass_.prefill ? KernelKind::kPrefillAttention : KernelKind::kDecodeAttention,
                         kElementBytes * elements, 4 * pass_.attended_pairs * heads * size));
     }
     if (cuts_graph) {
-      b_.Do(Action::kReplay);
-      b_.mode = Builder::Mode::kReplay;
+      b_.Append(Action::kReplay);
+      b_.mode = ProgramBuilder::Mode::kReplay;
     }
     RowLinear("o_proj", heads * size);
   }
@@ -174,15 +174,15 @@ class ForwardWriter {
         b_.Module("Qwen3GatedDeltaNet", "linear_attn", dialect_.ModelFrame("qwen3_next.py(412): forward"));
     ColumnLinear("ColumnParallelLinear", "in_proj_qkvz", 3 * width);
     // Triton kernels are launched with no operator around them.
-    Stream("", Role::kConvolution, {{{tokens_, 2 * width}}});
-    pass_.prefill ? Stream("", Role::kPrefillDeltaRule, {{{tokens_, 8 * width}}})
-                  : Stream("", Role::kDecodeDeltaRule, {{{tokens_, heads, size, size}}});
-    Stream("", Role::kGatedNorm, {{{tokens_, width}}});
+    Elementwise("", KernelKind::kConvolution, {{{tokens_, 2 * width}}});
+    pass_.prefill ? Elementwise("", KernelKind::kPrefillDeltaRule, {{{tokens_, 8 * width}}})
+                  : Elementwise("", KernelKind::kDecodeDeltaRule, {{{tokens_, heads, size, size}}});
+    Elementwise("", KernelKind::kGatedNorm, {{{tokens_, width}}});
     RowLinear("out_proj", width);
   }
 
   void Activation(std::int64_t rows, std::int64_t width) {
-    Stream(dialect_.Operator("silu_and_mul"), Role::kActivation, {{{rows, 2 * width}}});
+    Elementwise(dialect_.Operator("silu_and_mul"), KernelKind::kActivation, {{{rows, 2 * width}}});
   }
 
   void Mlp(const std::string& attribute, std::int64_t width, bool reduce) {
@@ -195,25 +195,25 @@ class ForwardWriter {
     RowLinear("down_proj", width, reduce);
   }
 
-  // kFork moves the launches that follow to the side stream.
-  void Order(Action action) {
+  // Orders the two streams. After kFork, launches go to the side stream.
+  void OrderStreams(Action action) {
     if (!options_.side_stream) return;
     b_.Call(RuntimeCall(options_, "EventRecord"));
     b_.Call(RuntimeCall(options_, "StreamWaitEvent"));
-    b_.Do(action);
+    b_.Append(action);
     b_.side_stream = action == Action::kFork;
   }
 
   void DenseMlp() {
-    Order(Action::kFork);
+    OrderStreams(Action::kFork);
     if (options_.side_stream) {
-      // Sized by the weights, so that it is worth a row and still ends before the first GEMM does.
-      Stream(dialect_.Operator("transfer_kv_per_layer"), Role::kKvOffload,
-             {{{hidden_, Shard(model_.intermediate) / 4}}});
+      // Its size follows the weights, so that it is long enough for a table row but ends before the first GEMM does.
+      Elementwise(dialect_.Operator("transfer_kv_per_layer"), KernelKind::kKvOffload,
+                  {{{hidden_, Shard(model_.intermediate) / 4}}});
     }
     b_.side_stream = false;
     Mlp("mlp", Shard(model_.intermediate), true);
-    Order(Action::kJoin);
+    OrderStreams(Action::kJoin);
   }
 
   void Exchange(std::string_view function) {
@@ -224,13 +224,13 @@ class ForwardWriter {
 
   void Moe() {
     const auto module = b_.Module("Qwen3MoeSparseMoeBlock", "mlp", dialect_.ModelFrame("qwen3_moe.py(281): forward"));
-    Order(Action::kFork);
+    OrderStreams(Action::kFork);
     Mlp("shared_expert", Shard(4 * model_.expert_intermediate), false);
     b_.side_stream = false;
     ColumnLinear("ReplicatedLinear", "gate", model_.experts);
-    Stream(dialect_.Operator("topk_softmax"), Role::kMoeTopK, {{{tokens_, model_.experts}}});
+    Elementwise(dialect_.Operator("topk_softmax"), KernelKind::kMoeTopK, {{{tokens_, model_.experts}}});
     RoutedExperts();
-    Order(Action::kJoin);
+    OrderStreams(Action::kJoin);
     AllReduce();
   }
 
@@ -243,7 +243,7 @@ class ForwardWriter {
     const std::int64_t rows = whole ? Shard(tokens_ * model_.experts_per_token) : tokens_ * model_.experts_per_token;
     const auto multiply = [&](std::int64_t n) {
       const std::int64_t elements = std::min(experts, rows) * n * hidden_ + rows * (n + hidden_);
-      b_.Run("", {}, MakeKernel(options_, Role::kMoeExperts, kElementBytes * elements, 2 * rows * n * hidden_));
+      b_.Run("", {}, MakeKernel(options_, KernelKind::kMoeExperts, kElementBytes * elements, 2 * rows * n * hidden_));
     };
     Exchange("dispatch");
     {
@@ -255,11 +255,11 @@ class ForwardWriter {
                                          {{experts, hidden_, width}},
                                          {{tokens_, model_.experts_per_token}, "float"},
                                          {{tokens_, model_.experts_per_token}, "int"}});
-      Stream(dialect_.Operator("moe_align_block_size"), Role::kMoeAlign, {{{rows}, "int"}});
+      Elementwise(dialect_.Operator("moe_align_block_size"), KernelKind::kMoeAlign, {{{rows}, "int"}});
       multiply(2 * width);
       Activation(rows, width);
       multiply(width);
-      Stream("", Role::kMoeSum, {{{rows, hidden_}}});
+      Elementwise("", KernelKind::kMoeSum, {{{rows, hidden_}}});
     }
     Exchange("combine");
   }
@@ -274,7 +274,7 @@ class ForwardWriter {
     Communicate(b_, "all_gather", {"_allgather_base", elements, elements * options_.tensor, tensor_group_});
   }
 
-  Builder& b_;
+  ProgramBuilder& b_;
   const Pass& pass_;
   const Options& options_ = b_.options;
   const Model& model_ = options_.model;
@@ -286,9 +286,9 @@ class ForwardWriter {
 
 }  // namespace
 
-void BuildForward(Builder& builder, const Pass& pass) { ForwardWriter(builder, pass).CausalLm(); }
+void BuildForward(ProgramBuilder& builder, const Pass& pass) { ForwardWriter(builder, pass).CausalLm(); }
 
-void BuildPipelineTransfer(Builder& builder, const Pass& pass, int direction) {
+void BuildPipelineTransfer(ProgramBuilder& builder, const Pass& pass, int direction) {
   const int stage = builder.place.pipeline, peer = stage + direction;
   if (pass.draft || peer < 0 || peer >= builder.options.pipeline) return;
   const Group group = GroupOf(builder.options, builder.place.rank, Axis::kPipeline);

@@ -6,20 +6,20 @@
 
 namespace stepscope::synth {
 
-// What goes through the model in one forward.
+// The size of one forward pass.
 struct Pass {
   std::int64_t tokens = 0;
   std::int64_t logit_rows = 0;
-  std::int64_t kv_tokens = 0;       // Read by attention, over all requests.
-  std::int64_t attended_pairs = 0;  // Of a query and a key.
-  bool prefill = false;             // Uses the prefill kernels.
-  bool draft = false;               // Of the one-layer draft model.
+  std::int64_t kv_tokens = 0;       // The cached tokens that attention reads, over all requests.
+  std::int64_t attended_pairs = 0;  // The pairs of a query and a key.
+  bool prefill = false;             // The pass uses the prefill kernels.
+  bool draft = false;               // The pass runs the one-layer draft model.
 };
 
-// The launches of this rank's share of the model.
-void BuildForward(Builder& builder, const Pass& pass);
+// Adds the launches of this rank's share of the model.
+void BuildForward(ProgramBuilder& builder, const Pass& pass);
 
-// Passes the activations on from the previous pipeline stage (`direction` -1) or to the next (+1), if there is one.
-void BuildPipelineTransfer(Builder& builder, const Pass& pass, int direction);
+// Receives activations from the previous pipeline stage (`direction` -1) or sends them to the next (+1), if it exists.
+void BuildPipelineTransfer(ProgramBuilder& builder, const Pass& pass, int direction);
 
 }  // namespace stepscope::synth

@@ -1,4 +1,4 @@
-// Kernels with the names that real ones have, and durations from a roofline.
+// Makes kernels with realistic names, and with durations that follow from a roofline.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace stepscope::synth {
 
-enum class Role {
+enum class KernelKind {
   kEmbedding,
   kAdd,
   kNorm,
@@ -35,9 +35,9 @@ enum class Role {
   kGather,
 };
 
-// A kernel that moves `bytes` and does `flops`.
-Kernel MakeKernel(const Options& options, Role role, std::int64_t bytes, std::int64_t flops = 0);
-// [m, k] times [k, n]. The name depends on the shape, as a library's choice of tile does.
+// Returns a kernel that moves `bytes` and does `flops`.
+Kernel MakeKernel(const Options& options, KernelKind kind, std::int64_t bytes, std::int64_t flops = 0);
+// Returns a GEMM of [m, k] by [k, n]. Its name depends on the shape, as a library's choice of tile does.
 Kernel MakeGemm(const Options& options, std::int64_t m, std::int64_t n, std::int64_t k);
 Kernel MakeCopy(const Options& options, bool to_device, std::int64_t bytes);
 Kernel MakeCollective(const Options& options, Collective collective);

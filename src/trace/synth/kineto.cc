@@ -28,7 +28,7 @@ std::string CollectiveArgs(const Collective& collective) {
       collective.group.name, fmt::join(collective.group.ranks, ", "));
 }
 
-// No string holds a raw line break, so each one is layout.
+// No JSON string holds a raw line break, so all of them can be removed.
 void RemoveLineBreaks(std::string& text) {
   std::size_t kept = 0;
   bool indenting = false;
@@ -44,7 +44,8 @@ class KinetoWriter {
   KinetoWriter(const Options& options, int rank, const Timeline& timeline)
       : options_(options), rank_(rank), timeline_(timeline) {}
 
-  // Kineto's order: operators and ranges, Python, then each device event before its launch. It is not by time.
+  // Events are written in Kineto's order, which is not by time: operators and ranges, then Python frames, then each
+  // device event followed by its launch.
   std::string Write() {
     Head();
     const int spans = static_cast<int>(timeline_.spans.size());

@@ -6,7 +6,7 @@
 
 namespace stepscope::synth {
 
-// The timeline as Kineto would write it, less what the options leave unrecorded.
+// Returns the timeline as Kineto would write it, without the events that the options leave unrecorded.
 std::string KinetoJson(const Options& options, int rank, const Timeline& timeline);
 
 }  // namespace stepscope::synth

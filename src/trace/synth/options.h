@@ -1,10 +1,10 @@
-// What a synthetic run looks like. The defaults are SGLang serving a model shaped like Qwen3-8B on one H100: one eager
-// prefill, then four decode steps in a replayed graph, with no faults. Layers, steps and ranks count from 0.
+// Describes a synthetic run. The default is SGLang serving a model shaped like Qwen3-8B on one H100, with one eager
+// prefill, four decode steps in a replayed graph, and no faults. Layers, steps and ranks count from 0.
 //
 //   synth::Options options{.layers = synth::Layers(8), .tensor = 2, .stragglers = {{.rank = 1, .factor = 1.2}}};
 //   std::vector<synth::RankTrace> ranks = synth::Generate(options);
 //
-// An eager step is about 33 kB of JSON a layer, a replayed one 9 kB: most tests want a few layers, not the default 36.
+// An eager step takes about 33 kB of JSON per layer and a replayed one 9 kB, so most tests should ask for a few layers.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,7 @@ enum class LayerKind {
   kLinearAttention,  // A gated delta net, then an MLP.
 };
 
-// `count` layers that repeat `pattern`.
+// Returns `count` layers that repeat `pattern`.
 std::vector<LayerKind> Layers(int count, const std::vector<LayerKind>& pattern = {LayerKind::kDense});
 
 // All weights are BF16. A GEMM runs at 50 to 85% of the device's roofline, but none takes under 2 us.
@@ -46,18 +46,18 @@ enum class Stage {
   kPrefill,
   kDecode,
   kMixed,        // One request prefills and the others decode.
-  kSpeculative,  // Eager forwards of a one-layer draft model, and one forward of the model to verify.
+  kSpeculative,  // A one-layer draft model runs eagerly, and one pass of the main model verifies.
 };
 
 struct Step {
   Stage stage = Stage::kDecode;
   int batch = 32;      // Requests.
-  int tokens = 0;      // In all. 0 is what follows from the rest: 512 for each prompt, 1 for each decoding request.
+  int tokens = 0;      // 0 means 512 for each prompt and 1 for each decoding request.
   int context = 1024;  // Cached tokens of each decoding request.
   int draft_tokens = 3;
 };
 
-// `prefills` steps of 4 prompts, then `decodes` steps of `batch` requests.
+// Returns `prefills` steps of 4 prompts, followed by `decodes` steps of `batch` requests.
 std::vector<Step> Steps(int prefills, int decodes, int batch = 32);
 
 // In the faults below, this stands for every rank or every step.
@@ -69,14 +69,14 @@ struct Straggler {
   double factor = 1.2;
 };
 
-// The host spends `duration` in a Python function. On one rank that makes a straggler; on all, a starved device.
-// With `run_ahead`, the device notices only what exceeds the work that is already queued.
+// The host spends `duration` in a Python function. On one rank this makes a straggler, and on all ranks it leaves the
+// GPUs idle. With `run_ahead`, the GPU waits only for the part that exceeds its queued work.
 struct HostStall {
   std::string function = "sample_app/hooks.py(42): build_grammar_mask";
   Nanos duration = 2'000'000;
   int rank = kEvery;
   int step = kEvery;
-  int layer = -1;  // Inside that layer of an eager forward; -1 is after input preparation, before the forward.
+  int layer = -1;  // It happens inside this layer of an eager pass. With -1, it happens just before the pass.
 };
 
 // After the forward, `caller` reads a value with item(), which drains the stream, and then works for `then`.
@@ -94,13 +94,13 @@ struct Clock {
   double drift_ppm = 0;
 };
 
-// The kernels of that layer or step, but for collectives, take `factor` times as long.
+// All kernels of that layer or step, except collectives, take `factor` times as long.
 struct Slow {
   int index = 0;
   double factor = 1.5;
 };
 
-// These launches of a step are in the file and their kernels run, but the file lacks the kernels.
+// The trace has these launches of a step but lacks their kernels, although the kernels ran.
 struct MissingKernels {
   int step = 0;
   int first_launch = 0;  // A graph is one launch.
@@ -108,20 +108,20 @@ struct MissingKernels {
   int rank = kEvery;
 };
 
-// Changes each kernel whose name, operator or innermost module class holds `match`. The linear modules are
+// Slows each kernel whose name, operator or innermost module class contains `match`. The linear modules are
 // QKVParallelLinear, RowParallelLinear (output and down projections) and MergedColumnParallelLinear (gate and up).
 struct Regression {
   std::string match = "MergedColumnParallelLinear";
   double factor = 1.3;
-  std::string new_name;  // If set, the kernel's name, under the same module and operator.
+  std::string new_name;  // If set, the kernel gets this name under the same module and operator.
 };
 
-// Host time of FlashRec's ranges, on top of their launches. Each prefill follows a batch.wait; a finalize follows the
-// last of a run of decode steps.
+// The host time that FlashRec's ranges take in addition to their launches. A batch.wait precedes each prefill, and a
+// finalize follows the last of a series of decode steps.
 struct FlashRec {
   Nanos batch_wait = 200'000, prefill = 0, decode_fwd = 0, expand = 20'000, finalize = 150'000;
   int beam_width = 4;  // A decode step has batch times this many tokens.
-  // Its kernels are nodes of the decode graph and, as in FlashRec, there is no flashrec.expand range.
+  // The kernels that expand beams are nodes of the decode graph, and there is then no flashrec.expand range.
   bool expand_in_graph = true;
 };
 
@@ -130,36 +130,36 @@ struct Options {
   Engine engine = Engine::kSglang;
   Vendor vendor = Vendor::kNvidia;
 
-  // What is recorded. None of these changes a time.
+  // These choose what is recorded. None of them changes a time.
   bool markers = true;         // TokenSpeed never has any.
-  bool trtllm_marker = false;  // TensorRT-LLM has markers only with this too: builds without /start_profile lack them.
+  bool trtllm_marker = false;  // TensorRT-LLM also needs this, since builds without /start_profile have no markers.
   bool stacks = true;          // TensorRT-LLM never has any.
   bool shapes = true;
-  bool one_line = false;  // Otherwise Kineto's own layout.
+  bool one_line = false;  // The JSON has no line breaks, unlike Kineto's own.
 
-  // The work.
+  // These describe the work.
   Model model;
   std::vector<LayerKind> layers = Layers(36);
   std::vector<Step> steps = Steps(1, 4);
-  bool graph = true;             // Decode and verify forwards are replayed. Otherwise all is eager.
-  bool piecewise = false;        // A replayed forward is a graph for each stretch between two eager attention kernels.
-  bool early_launch = false;     // A kernel starts while the one before it runs, and waits for it.
-  bool schedule_stream = false;  // A step's inputs are prepared on a second stream, while the step before still runs.
-  bool side_stream = false;      // A second stream runs the shared expert, or a KV offload hidden behind the MLP.
-  bool split_qk_norm_rope = true;  // Q norm, K norm, RoPE and KV write are four kernels. Otherwise one.
-  bool split_add_norm = false;     // The residual add and the norm are two kernels. Otherwise one.
-  bool sampling = true;            // Input copies before each forward and sampling after it, outside the marker.
-  bool run_ahead = true;           // The host waits for the step before the one just launched. Otherwise for that one.
+  bool graph = true;               // Decode and verify passes are replayed as graphs. Otherwise everything is eager.
+  bool piecewise = false;          // A replayed pass is a series of graphs with eager attention kernels between them.
+  bool early_launch = false;       // A kernel starts while the one before it runs, and waits for it.
+  bool schedule_stream = false;    // A step's inputs are prepared on a second stream, while the step before still runs.
+  bool side_stream = false;        // A second stream runs the shared expert, or a KV offload hidden behind the MLP.
+  bool split_qk_norm_rope = true;  // Q norm, K norm, RoPE and KV write are four kernels instead of one.
+  bool split_add_norm = false;     // The residual add and the norm are two kernels instead of one.
+  bool sampling = true;            // Inputs are copied before each pass and sampled after it, outside the marker.
+  bool run_ahead = true;           // After launching a step, the host waits for the previous one instead of this one.
   Nanos host_per_launch = 8'000;   // Python time before each eager launch; the call itself adds 4 us.
   double noise = 0.01;             // Each step, and each kernel in it, varies by up to this share.
   FlashRec flashrec;
 
   // There are tensor * data * pipeline ranks, numbered (d * pipeline + p) * tensor + t, with 8 to a host.
   int tensor = 1, data = 1, pipeline = 1;
-  int expert = 1;                  // Ranks of one pipeline stage that exchange tokens in MoE layers.
-  bool custom_all_reduce = false;  // The engine's own kernel, which has no args. Otherwise NCCL's.
+  int expert = 1;                  // This many ranks of a pipeline stage exchange tokens in MoE layers.
+  bool custom_all_reduce = false;  // The engine's own kernel, which has no args, replaces NCCL's.
 
-  // Planted faults.
+  // These plant faults.
   std::vector<Straggler> stragglers;
   std::vector<HostStall> host_stalls;
   std::vector<BlockingSync> blocking_syncs;
@@ -169,10 +169,10 @@ struct Options {
   std::vector<MissingKernels> missing_kernels;
   std::vector<Regression> regressions;
 
-  // What WriteRun adds to the traces.
+  // These choose the files that WriteRun writes beside the traces.
   bool server_args = true;
   bool capture_traces = false;
-  bool model_config = false;  // In the folder that server_args.json names.
+  bool model_config = false;  // It goes in the folder that server_args.json names.
 
   int ranks() const { return tensor * data * pipeline; }
 };

@@ -15,7 +15,7 @@ namespace {
 // Entering or leaving a span takes this long, so that no two spans share a boundary.
 constexpr Nanos kSpanEdge = 60;
 // On ROCm the cost of dispatching a graph's node shows inside its duration.
-constexpr Nanos kShortestRocmNode = 4'300;
+constexpr Nanos kMinRocmNodeTime = 4'300;
 
 }  // namespace
 
@@ -26,8 +26,12 @@ std::uint64_t Mix(std::uint64_t value) {
   return value ^ (value >> 31);
 }
 
-Builder::Builder(const Options& options, int rank, int step, bool named)
-    : options(options), place(PlaceOf(options, rank)), step(step), named_(named), random_(Mix(options.seed) + step) {
+ProgramBuilder::ProgramBuilder(const Options& options, int rank, int step, bool named)
+    : options(options),
+      place(CoordinatesOf(options, rank)),
+      step(step),
+      named_(named),
+      random_(Mix(options.seed) + step) {
   // All ranks share a step's noise; otherwise each step would have a straggler of its own.
   step_factor_ = Jitter();
   random_ = Mix(random_ + rank);
@@ -35,12 +39,12 @@ Builder::Builder(const Options& options, int rank, int step, bool named)
   for (const Slow& slow : options.slow_steps) step_factor_ *= slow.index == step ? slow.factor : 1;
 }
 
-double Builder::Jitter() {
+double ProgramBuilder::Jitter() {
   random_ = Mix(random_);
   return 1 + options.noise * (static_cast<double>(random_ >> 11) * 0x1p-52 - 1);
 }
 
-void Builder::Enter(SpanKind kind, const std::string& name, std::string detail) {
+void ProgramBuilder::Enter(SpanKind kind, const std::string& name, std::string detail) {
   if (name.empty()) return;
   std::string path = open_.empty() ? "" : open_.back().path;
   if (kind == SpanKind::kModule) {
@@ -54,7 +58,7 @@ void Builder::Enter(SpanKind kind, const std::string& name, std::string detail) 
   Work(kSpanEdge);
 }
 
-void Builder::LeaveTo(std::size_t depth) {
+void ProgramBuilder::LeaveTo(std::size_t depth) {
   for (; open_.size() > depth; open_.pop_back()) {
     if (!open_.back().recorded) continue;
     Work(kSpanEdge);
@@ -63,20 +67,20 @@ void Builder::LeaveTo(std::size_t depth) {
   }
 }
 
-Builder::Scope Builder::Frames(std::initializer_list<std::string> names) {
+ProgramBuilder::Scope ProgramBuilder::Frames(std::initializer_list<std::string> names) {
   const std::size_t depth = open_.size();
   for (const std::string& name : names) Enter(SpanKind::kFrame, name, {});
   return {*this, depth};
 }
 
-Builder::Scope Builder::Range(const std::string& name) {
+ProgramBuilder::Scope ProgramBuilder::Range(const std::string& name) {
   const std::size_t depth = open_.size();
   Enter(SpanKind::kRange, name, {});
   return {*this, depth};
 }
 
-Builder::Scope Builder::Module(const std::string& class_name, const std::string& attribute,
-                               const std::string& forward_frame) {
+ProgramBuilder::Scope ProgramBuilder::Module(const std::string& class_name, const std::string& attribute,
+                                             const std::string& forward_frame) {
   const std::size_t depth = open_.size();
   Enter(SpanKind::kModule, class_name, attribute);
   Enter(SpanKind::kFrame, "torch/nn/modules/module.py(1779): _call_impl", {});
@@ -84,7 +88,7 @@ Builder::Scope Builder::Module(const std::string& class_name, const std::string&
   return {*this, depth};
 }
 
-Builder::Scope Builder::Operator(const std::string& name, const std::vector<Tensor>& inputs) {
+ProgramBuilder::Scope ProgramBuilder::Operator(const std::string& name, const std::vector<Tensor>& inputs) {
   const std::size_t depth = open_.size();
   std::string shapes;
   if (named_ && options.shapes && mode != Mode::kReplay) {
@@ -99,20 +103,20 @@ Builder::Scope Builder::Operator(const std::string& name, const std::vector<Tens
   return {*this, depth};
 }
 
-void Builder::Work(Nanos duration) {
+void ProgramBuilder::Work(Nanos duration) {
   if (mode == Mode::kReplay) return;
   if (program_.empty()) program_.emplace_back();
   // Every instruction ends with host time, which keeps programs short.
   program_.back().duration += duration;
 }
 
-void Builder::Call(const std::string& name) {
+void ProgramBuilder::Call(const std::string& name) {
   if (mode != Mode::kReplay) program_.push_back({.action = Action::kCall, .name = name});
 }
 
-void Builder::Do(Action action) { program_.push_back({.action = action}); }
+void ProgramBuilder::Append(Action action) { program_.push_back({.action = action}); }
 
-bool Builder::Matches(const Regression& regression, const Kernel& kernel) const {
+bool ProgramBuilder::Matches(const Regression& regression, const Kernel& kernel) const {
   for (std::size_t depth = open_.size(); depth-- > 0;) {
     const Open& span = open_[depth];
     const bool is_module = span.kind == SpanKind::kModule;
@@ -122,7 +126,7 @@ bool Builder::Matches(const Regression& regression, const Kernel& kernel) const 
   return Contains(kernel.name, regression.match);
 }
 
-void Builder::Launch(Kernel kernel) {
+void ProgramBuilder::Launch(Kernel kernel) {
   double factor = Jitter();
   if (!kernel.collective) {
     factor *= step_factor_;
@@ -135,7 +139,7 @@ void Builder::Launch(Kernel kernel) {
   }
   kernel.duration = std::max<Nanos>(1, std::llround(static_cast<double>(kernel.duration) * factor));
   if (mode == Mode::kReplay && options.vendor == Vendor::kRocm) {
-    kernel.duration = std::max(kernel.duration, kShortestRocmNode);
+    kernel.duration = std::max(kernel.duration, kMinRocmNodeTime);
   }
   if (!named_) std::string().swap(kernel.name);
   const Action action = mode == Mode::kEager    ? Action::kLaunch
@@ -145,16 +149,16 @@ void Builder::Launch(Kernel kernel) {
       {.action = action, .side_stream = side_stream, .in_forward = in_forward, .kernel = std::move(kernel)});
 }
 
-void Builder::Run(const std::string& name, const std::vector<Tensor>& inputs, Kernel kernel) {
+void ProgramBuilder::Run(const std::string& name, const std::vector<Tensor>& inputs, Kernel kernel) {
   Work(options.host_per_launch);
   const Scope op = Operator(name, inputs);
   Launch(std::move(kernel));
 }
 
-void Builder::Stall() {
+void ProgramBuilder::AddHostStalls() {
   if (mode != Mode::kEager) return;
   for (const HostStall& stall : options.host_stalls) {
-    if (!Covers(stall.rank, place.rank) || !Covers(stall.step, step) || stall.layer != layer) continue;
+    if (!Selects(stall.rank, place.rank) || !Selects(stall.step, step) || stall.layer != layer) continue;
     const Scope frame = Frames({stall.function});
     Work(stall.duration);
   }

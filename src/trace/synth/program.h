@@ -1,4 +1,4 @@
-// A program is what one rank's host does in one step, in order, with durations but no times yet.
+// A program lists what one rank's host does in one step, in order. It has durations, but no start times yet.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,13 @@ struct Collective {
   std::string name;  // Empty for an engine's own kernel, which tells the profiler nothing.
   std::int64_t elements_in = 0, elements_out = 0;
   Group group;
-  std::vector<int> members;  // Those who meet: all of the group, or a sender and a receiver.
+  std::vector<int> members;  // The ranks that take part: the whole group, or a sender and a receiver.
 };
 
 struct Kernel {
   std::string name;
-  Nanos duration = 0;           // Of a collective: the transfer.
-  bool by_driver = false;       // Launched through the driver API, as cuBLAS and Triton do.
+  Nanos duration = 0;           // For a collective, this is only the transfer.
+  bool by_driver = false;       // It is launched through the driver API, as cuBLAS and Triton kernels are.
   std::int64_t copy_bytes = 0;  // Above 0 for a copy.
   std::shared_ptr<const Collective> collective;
 };
@@ -56,7 +56,7 @@ struct Instruction {
 };
 using Program = std::vector<Instruction>;
 
-// SplitMix64, since the standard distributions differ between libraries.
+// This is SplitMix64. The standard distributions will not do, since they differ between libraries.
 std::uint64_t Mix(std::uint64_t value);
 
 // One input of an operator.
@@ -65,46 +65,46 @@ struct Tensor {
   const char* type = "c10::BFloat16";
 };
 
-// Writes a program, applying noise and the faults that change kernels.
-class Builder {
+// Builds a program, and applies the noise and the faults that change kernels.
+class ProgramBuilder {
  public:
   enum class Mode { kEager, kReplay, kCapture };
 
   // Closes its spans when it goes out of scope.
   class [[nodiscard]] Scope {
    public:
-    Scope(Builder& builder, std::size_t depth) : builder_(builder), depth_(depth) {}
+    Scope(ProgramBuilder& builder, std::size_t depth) : builder_(builder), depth_(depth) {}
     Scope(const Scope&) = delete;
     ~Scope() { builder_.LeaveTo(depth_); }
 
    private:
-    Builder& builder_;
+    ProgramBuilder& builder_;
     std::size_t depth_;
   };
 
   // Without `named`, the program has only what its timing needs.
-  Builder(const Options& options, int rank, int step, bool named);
+  ProgramBuilder(const Options& options, int rank, int step, bool named);
 
-  // Empty names are passed over.
+  // Empty names are skipped.
   Scope Frames(std::initializer_list<std::string> names);
   Scope Range(const std::string& name);
-  // An `attribute` that starts with "/" is one instance wherever it is called from.
+  // An `attribute` that starts with "/" names the same instance wherever it is called from.
   Scope Module(const std::string& class_name, const std::string& attribute, const std::string& forward_frame);
   Scope Operator(const std::string& name, const std::vector<Tensor>& inputs);
 
   void Work(Nanos duration);
   void Call(const std::string& name);
-  void Do(Action action);
+  void Append(Action action);
   void Launch(Kernel kernel);
-  // An operator that launches one kernel.
+  // Adds an operator that launches one kernel.
   void Run(const std::string& name, const std::vector<Tensor>& inputs, Kernel kernel);
-  // Plants the host stalls of this rank and step that belong in `layer`, or with -1 outside the model.
-  void Stall();
+  // Plants this rank's and step's host stalls that belong in `layer`, where -1 means outside the model.
+  void AddHostStalls();
 
   Program Finish() { return std::move(program_); }
 
   const Options& options;
-  const Place place;
+  const RankCoordinates place;
   const int step;
   Mode mode = Mode::kEager;
   int layer = -1;
@@ -115,7 +115,7 @@ class Builder {
   struct Open {
     SpanKind kind;
     std::string name;
-    std::string path;  // Of the innermost module.
+    std::string path;  // The path of the innermost module.
     bool recorded;
   };
 
@@ -131,6 +131,6 @@ class Builder {
   Program program_;
 };
 
-inline bool Covers(int chosen, int index) { return chosen == kEvery || chosen == index; }
+inline bool Selects(int chosen, int index) { return chosen == kEvery || chosen == index; }
 
 }  // namespace stepscope::synth

@@ -27,7 +27,7 @@ Showcase MakeShowcase(const ShowcaseFlags& flags) {
   options.capture_traces = true;
   options.model_config = true;
   const int ranks = flags.ranks > 0 ? flags.ranks : options.engine == Engine::kFlashrec ? 1 : 2;
-  // A large run is replicas of one host's tensor group.
+  // A large run consists of replicas, each a tensor-parallel group on one host.
   options.tensor = ranks % 8 == 0 ? 8 : ranks;
   options.data = ranks / options.tensor;
 

@@ -10,14 +10,14 @@ namespace stepscope::synth {
 
 struct ShowcaseFlags {
   std::string engine = "sglang";
-  int ranks = 0;  // 0 is two, or the one that FlashRec has.
+  int ranks = 0;  // 0 means two ranks, or one for FlashRec.
   int layers = 12;
   int steps = 12;  // The first is a prefill.
   std::uint64_t seed = 1;
-  double slower_percent = 0;  // Of every kernel but the collectives.
+  double slower_percent = 0;  // It applies to every kernel except the collectives.
 };
 
-// The run that `stepscope sample` writes: one with something for each report to find.
+// The run that `stepscope sample` writes, which has something for each report to find.
 struct Showcase {
   Options options;
   std::vector<std::string> planted;  // Each fault, in words.

@@ -16,13 +16,14 @@ constexpr Nanos kFirstStep = 50'000;
 constexpr Nanos kCallTime = 1'000, kLaunchTime = 4'000, kReplayTime = 25'000;
 constexpr Nanos kLaunchLatency = 1'500;  // From the call's return to the kernel's start on an idle device.
 constexpr Nanos kEagerGap = 900, kNodeGap = 250;
-constexpr Nanos kEarlyStart = 1'000;  // After the kernel before it got to work.
+constexpr Nanos kEarlyStart = 1'000;  // An early kernel starts this long after the one before it began its work.
 constexpr Nanos kFinishSpread = 300;  // The members of a collective end within this of each other.
 
-// One rank's host thread and two streams.
-class Machine {
+// Simulates one rank's host thread and its two streams.
+class RankSimulator {
  public:
-  Machine(const Options& options, int rank, Timeline* timeline) : options_(options), rank_(rank), timeline_(timeline) {}
+  RankSimulator(const Options& options, int rank, Timeline* timeline)
+      : options_(options), rank_(rank), timeline_(timeline) {}
 
   void Load(Program program, int step) {
     program_ = std::move(program);
@@ -32,13 +33,13 @@ class Machine {
     earlier_step_end_ = free_[0];
   }
 
-  // Runs to the end of the program, or to a collective that has no meeting yet.
+  // Runs to the end of the program, or to a collective whose other members have not all arrived.
   void Advance() {
     for (; next_ < program_.size(); ++next_) {
       Instruction& instruction = program_[next_];
       if (!waiting_) Begin(instruction);
       if (instruction.action == Action::kLaunch || instruction.action == Action::kNode) {
-        waiting_ = instruction.kernel.collective && met_ == meetings.size();
+        waiting_ = instruction.kernel.collective && completed_ == timings.size();
         if (waiting_) return;
         Execute(instruction);
       }
@@ -46,8 +47,10 @@ class Machine {
     }
   }
 
-  // The collective that it stopped at, if any.
-  const Kernel* waiting_at() const { return waiting_ && met_ == meetings.size() ? &program_[next_].kernel : nullptr; }
+  // Returns the collective that the rank is waiting at, or null.
+  const Kernel* waiting_at() const {
+    return waiting_ && completed_ == timings.size() ? &program_[next_].kernel : nullptr;
+  }
   bool done() const { return next_ == program_.size(); }
   Nanos arrival() const { return start_; }
   Nanos now() const { return std::max({host_, free_[0], free_[1]}); }
@@ -58,7 +61,7 @@ class Machine {
     timeline_->spans.push_back({kind, std::move(name), std::move(detail), {host_, host_}, parent});
   }
 
-  std::vector<Meeting> meetings;
+  std::vector<CollectiveTiming> timings;
 
  private:
   int Innermost(SpanKind one, SpanKind other) const {
@@ -89,7 +92,7 @@ class Machine {
     return options_.vendor == Vendor::kRocm ? "hipExtModuleLaunchKernel" : "cuLaunchKernelEx";
   }
 
-  // All that does not depend on another rank.
+  // Does the part of an instruction that does not depend on another rank.
   void Begin(Instruction& instruction) {
     const Nanos free = free_[instruction.side_stream];
     switch (instruction.action) {
@@ -135,9 +138,9 @@ class Machine {
   void Execute(Instruction& instruction) {
     Nanos wait = 0, work = instruction.kernel.duration;
     if (instruction.kernel.collective) {
-      const Meeting& meeting = meetings[met_++];
-      wait = meeting.last_arrival - start_;
-      work = meeting.transfer + static_cast<Nanos>(Mix(meeting.last_arrival + rank_) % kFinishSpread);
+      const CollectiveTiming& timing = timings[completed_++];
+      wait = timing.last_arrival - start_;
+      work = timing.transfer + static_cast<Nanos>(Mix(timing.last_arrival + rank_) % kFinishSpread);
     }
     const Nanos end = free_[instruction.side_stream] = start_ + wait + work;
     const bool is_kernel = instruction.kernel.copy_bytes == 0;
@@ -147,7 +150,7 @@ class Machine {
     if (!timeline_) return;
     const auto hides = [&](const MissingKernels& fault) {
       const int offset = launches_ - 1 - fault.first_launch;
-      return Covers(fault.rank, rank_) && Covers(fault.step, step_) && offset >= 0 && offset < fault.launches;
+      return Selects(fault.rank, rank_) && Selects(fault.step, step_) && offset >= 0 && offset < fault.launches;
     };
     timeline_->events.push_back(
         {.kernel = std::move(instruction.kernel),
@@ -165,26 +168,26 @@ class Machine {
   int rank_;
   Timeline* timeline_;  // Null when only the timing is wanted.
   Program program_;
-  std::size_t next_ = 0, met_ = 0;
+  std::size_t next_ = 0, completed_ = 0;
   bool waiting_ = false;
   int step_ = 0, launches_ = 0, node_ = 0;
   Nanos host_ = kFirstStep, ready_ = 0, start_ = 0, earlier_step_end_ = 0;
-  std::array<Nanos, 2> free_{};   // When each stream runs out of work.
-  std::array<Nanos, 2> began_{};  // When the latest kernel of each got to work.
+  std::array<Nanos, 2> free_{};   // The time at which each stream runs out of work.
+  std::array<Nanos, 2> began_{};  // The time at which each stream's latest kernel began its work.
   std::vector<int> open_;
 };
 
-// Holds the meeting that `machine` waits for, if all its members have arrived.
-void TryToMeet(const Machine& machine, std::vector<Machine>& machines) {
-  const Kernel* kernel = machine.waiting_at();
+// Completes the collective that `simulator` waits at, if all of its members have arrived.
+void TryToComplete(const RankSimulator& simulator, std::vector<RankSimulator>& simulators) {
+  const Kernel* kernel = simulator.waiting_at();
   if (!kernel) return;
-  Meeting meeting{.transfer = kernel->duration};
+  CollectiveTiming timing{.transfer = kernel->duration};
   for (const int member : kernel->collective->members) {
-    const Kernel* theirs = machines[member].waiting_at();
+    const Kernel* theirs = simulators[member].waiting_at();
     if (!theirs || theirs->collective->members != kernel->collective->members) return;
-    meeting.last_arrival = std::max(meeting.last_arrival, machines[member].arrival());
+    timing.last_arrival = std::max(timing.last_arrival, simulators[member].arrival());
   }
-  for (const int member : kernel->collective->members) machines[member].meetings.push_back(meeting);
+  for (const int member : kernel->collective->members) simulators[member].timings.push_back(timing);
 }
 
 void SkewClock(const Clock& clock, Timeline& timeline) {
@@ -201,37 +204,39 @@ void SkewClock(const Clock& clock, Timeline& timeline) {
 
 }  // namespace
 
-std::vector<std::vector<Meeting>> Rendezvous(const Options& options) {
-  std::vector<Machine> machines;
-  machines.reserve(options.ranks());
-  for (int rank = 0; rank < options.ranks(); ++rank) machines.emplace_back(options, rank, nullptr);
+std::vector<std::vector<CollectiveTiming>> TimeCollectives(const Options& options) {
+  std::vector<RankSimulator> simulators;
+  simulators.reserve(options.ranks());
+  for (int rank = 0; rank < options.ranks(); ++rank) simulators.emplace_back(options, rank, nullptr);
   for (int step = 0; options.ranks() > 1 && step < static_cast<int>(options.steps.size()); ++step) {
-    for (int rank = 0; rank < options.ranks(); ++rank) machines[rank].Load(BuildStep(options, rank, step, false), step);
-    // All members of a group reach its collectives in one order, so each round holds at least one meeting.
-    while (!std::all_of(machines.begin(), machines.end(), [](const Machine& machine) { return machine.done(); })) {
-      for (Machine& machine : machines) machine.Advance();
-      for (const Machine& machine : machines) TryToMeet(machine, machines);
+    for (int rank = 0; rank < options.ranks(); ++rank)
+      simulators[rank].Load(BuildStep(options, rank, step, false), step);
+    // All members of a group reach its collectives in the same order, so each round completes at least one.
+    while (!std::all_of(simulators.begin(), simulators.end(),
+                        [](const RankSimulator& simulator) { return simulator.done(); })) {
+      for (RankSimulator& simulator : simulators) simulator.Advance();
+      for (const RankSimulator& simulator : simulators) TryToComplete(simulator, simulators);
     }
   }
-  std::vector<std::vector<Meeting>> meetings;
-  meetings.reserve(machines.size());
-  for (Machine& machine : machines) meetings.push_back(std::move(machine.meetings));
-  return meetings;
+  std::vector<std::vector<CollectiveTiming>> timings;
+  timings.reserve(simulators.size());
+  for (RankSimulator& simulator : simulators) timings.push_back(std::move(simulator.timings));
+  return timings;
 }
 
-Timeline Record(const Options& options, int rank, const std::vector<Meeting>& meetings) {
+Timeline Record(const Options& options, int rank, const std::vector<CollectiveTiming>& timings) {
   const Dialect& dialect = DialectOf(options.engine);
   Timeline timeline;
-  Machine machine(options, rank, &timeline);
-  machine.meetings = meetings;
-  machine.Enter(SpanKind::kFrame, dialect.Frame(options.run_ahead ? dialect.loop : dialect.serial_loop), {});
+  RankSimulator simulator(options, rank, &timeline);
+  simulator.timings = timings;
+  simulator.Enter(SpanKind::kFrame, dialect.Frame(options.run_ahead ? dialect.loop : dialect.serial_loop), {});
   for (int step = 0; step < static_cast<int>(options.steps.size()); ++step) {
-    machine.Load(BuildStep(options, rank, step, true), step);
-    machine.Advance();
-    assert(machine.done());
+    simulator.Load(BuildStep(options, rank, step, true), step);
+    simulator.Advance();
+    assert(simulator.done());
   }
   // The engine's loop was running before the recording, and outlasts it.
-  timeline.spans.front().time = timeline.window = {0, machine.now() + kFirstStep};
+  timeline.spans.front().time = timeline.window = {0, simulator.now() + kFirstStep};
   for (const Clock& clock : options.clocks) {
     if (clock.rank == rank) SkewClock(clock, timeline);
   }
@@ -240,10 +245,10 @@ Timeline Record(const Options& options, int rank, const std::vector<Meeting>& me
 
 Timeline RecordCapture(const Options& options, const Program& program) {
   Timeline timeline;
-  Machine machine(options, 0, &timeline);
-  machine.Load(program, 0);
-  machine.Advance();
-  timeline.window = {0, machine.now() + kFirstStep};
+  RankSimulator simulator(options, 0, &timeline);
+  simulator.Load(program, 0);
+  simulator.Advance();
+  timeline.window = {0, simulator.now() + kFirstStep};
   return timeline;
 }
 

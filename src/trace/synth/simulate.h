@@ -1,5 +1,6 @@
-// Gives programs their times. Collectives tie the ranks together, so it takes two passes: Rendezvous runs all ranks a
-// step at a time and keeps only when each collective's last member arrived; with that, each rank is recorded alone.
+// Turns programs into timed events. Collectives tie the ranks together, so this takes two passes. TimeCollectives runs
+// all ranks a step at a time, and keeps only the time at which each collective's last member arrived. With those times,
+// Record can simulate each rank by itself, so that only one rank's events are in memory at once.
 #pragma once
 
 #include <memory>
@@ -18,7 +19,7 @@ struct HostSpan {
   SpanKind kind = SpanKind::kFrame;
   std::string name, detail;
   Interval time;
-  int python_parent = -1;  // Spans are known by their index.
+  int python_parent = -1;  // An index into the timeline's spans.
   std::shared_ptr<const Collective> collective;
 };
 
@@ -35,7 +36,7 @@ struct DeviceEvent {
   Interval time;
   int call = 0;
   int step = 0;
-  int node = -1;  // Its place in a graph.
+  int node = -1;  // Its position in a graph, or -1.
   bool side_stream = false, in_forward = false, missing = false;
   Nanos wait = 0;
 };
@@ -48,14 +49,14 @@ struct Timeline {
   Interval window;
 };
 
-struct Meeting {
+struct CollectiveTiming {
   Nanos last_arrival = 0, transfer = 0;
 };
-// For each rank, its collectives in order.
-std::vector<std::vector<Meeting>> Rendezvous(const Options& options);
+// Returns the timing of each rank's collectives, in order.
+std::vector<std::vector<CollectiveTiming>> TimeCollectives(const Options& options);
 
-// On the rank's own clock.
-Timeline Record(const Options& options, int rank, const std::vector<Meeting>& meetings);
+// The times are on the rank's own clock.
+Timeline Record(const Options& options, int rank, const std::vector<CollectiveTiming>& timings);
 Timeline RecordCapture(const Options& options, const Program& program);
 
 }  // namespace stepscope::synth

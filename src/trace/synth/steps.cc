@@ -19,9 +19,9 @@ int PromptsOf(const Step& step) { return step.stage == Stage::kPrefill ? step.ba
 
 class StepWriter {
  public:
-  explicit StepWriter(Builder& builder) : b_(builder) {}
+  explicit StepWriter(ProgramBuilder& builder) : b_(builder) {}
 
-  void Whole() {
+  void WriteStep() {
     Wait(dialect_.schedule, kScheduleTime);
     if (flashrec_ && prompts_ > 0) {
       const auto range = b_.Range(
@@ -33,7 +33,7 @@ class StepWriter {
       const bool searches = flashrec_ && prompts_ == 0;
       const auto range = b_.Range(searches ? fmt::format("flashrec.decode_step reqs={} groups=1", step_.batch) : "");
       Prepare();
-      b_.Stall();
+      b_.AddHostStalls();
       // vLLM drafts for the next step after it has sampled this one. SGLang drafts only the first token then.
       const int drafts_after = options_.engine == Engine::kVllm     ? step_.draft_tokens
                                : options_.engine == Engine::kSglang ? std::min(1, step_.draft_tokens)
@@ -50,11 +50,11 @@ class StepWriter {
     Collect();
   }
 
-  void Captured(const Capture& capture) {
+  void WriteCapture(const Capture& capture) {
     const auto range = b_.Range(fmt::format("capture_{}_{}", capture.size, capture.mode));
     const auto frame = b_.Frames({"torch/cuda/graphs.py(241): capture"});
     b_.Call(RuntimeCall(options_, "StreamBeginCapture"));
-    Graph(MainPass(), Builder::Mode::kCapture);
+    Graph(MainPass(), ProgramBuilder::Mode::kCapture);
     b_.Call(RuntimeCall(options_, "StreamEndCapture"));
   }
 
@@ -99,16 +99,16 @@ class StepWriter {
     const Tensor ids{{tokens_}, "long int"};
     b_.side_stream = options_.schedule_stream;
     b_.Run("aten::copy_", {ids, ids}, MakeCopy(options_, true, 8 * tokens_));
-    b_.Run("aten::add", {ids, {{}, "Scalar"}}, MakeKernel(options_, Role::kPositions, 16 * tokens_));
+    b_.Run("aten::add", {ids, {{}, "Scalar"}}, MakeKernel(options_, KernelKind::kPositions, 16 * tokens_));
     b_.side_stream = false;
-    if (options_.schedule_stream) b_.Do(Action::kJoin);
+    if (options_.schedule_stream) b_.Append(Action::kJoin);
   }
 
-  void Graph(const Pass& pass, Builder::Mode mode) {
+  void Graph(const Pass& pass, ProgramBuilder::Mode mode) {
     b_.mode = mode;
     BuildForward(b_, pass);
     if (flashrec_ && options_.flashrec.expand_in_graph) ExpandKernels();
-    b_.mode = Builder::Mode::kEager;
+    b_.mode = ProgramBuilder::Mode::kEager;
   }
 
   void Forward(const Pass& pass, const std::string& marker) {
@@ -124,8 +124,8 @@ class StepWriter {
     BuildPipelineTransfer(b_, pass, -1);
     if (replayed) {
       const auto replay = b_.Frames({dialect_.Frame(dialect_.replay), "torch/cuda/graphs.py(139): replay"});
-      b_.Do(Action::kReplay);
-      Graph(pass, Builder::Mode::kReplay);
+      b_.Append(Action::kReplay);
+      Graph(pass, ProgramBuilder::Mode::kReplay);
     } else {
       BuildForward(b_, pass);
     }
@@ -151,39 +151,39 @@ class StepWriter {
 
   void BlockingSyncs() {
     for (const BlockingSync& sync : options_.blocking_syncs) {
-      if (!Covers(sync.rank, b_.place.rank) || !Covers(sync.step, b_.step)) continue;
+      if (!Selects(sync.rank, b_.place.rank) || !Selects(sync.step, b_.step)) continue;
       const auto caller = b_.Frames({sync.caller});
       {
         const auto method = b_.Frames({"<built-in method item of Tensor object at 0x7fdc681f0eb0>"});
         const auto item = b_.Operator("aten::item", {{{}, "float"}});
         const auto inner = b_.Operator("aten::_local_scalar_dense", {{{}, "float"}});
         b_.Launch(MakeCopy(options_, false, 4));
-        b_.Do(Action::kDrain);
+        b_.Append(Action::kDrain);
       }
       b_.Work(sync.then);
     }
   }
 
   Tensor Logits() const { return {{MainPass().logit_rows, options_.model.vocabulary}, "float"}; }
-  Kernel OverLogits(Role role) const {
-    return MakeKernel(options_, role, 8 * MainPass().logit_rows * options_.model.vocabulary);
+  Kernel OverLogits(KernelKind kind) const {
+    return MakeKernel(options_, kind, 8 * MainPass().logit_rows * options_.model.vocabulary);
   }
 
   void Sample() {
     if (!options_.sampling || !last_stage_) return;
     const auto frame = b_.Frames({dialect_.Frame(dialect_.sample)});
     const auto module = b_.Module("Sampler", "sampler", dialect_.LayerFrame("sampler.py(83): forward"));
-    b_.Run("aten::_softmax", {Logits()}, OverLogits(Role::kSoftmax));
-    b_.Run(dialect_.Operator("top_k_top_p_sampling_from_probs"), {Logits()}, OverLogits(Role::kSample));
+    b_.Run("aten::_softmax", {Logits()}, OverLogits(KernelKind::kSoftmax));
+    b_.Run(dialect_.Operator("top_k_top_p_sampling_from_probs"), {Logits()}, OverLogits(KernelKind::kSample));
     const Tensor ids{{step_.batch}, "int"};
     b_.Run("aten::copy_", {ids, ids}, MakeCopy(options_, false, 4 * step_.batch));
   }
 
   void ExpandKernels() {
     const auto frame = b_.Frames({dialect_.Frame("search/expand.py(64): expand_beams")});
-    b_.Run("aten::_log_softmax", {Logits()}, OverLogits(Role::kSoftmax));
-    b_.Run("aten::topk", {Logits()}, OverLogits(Role::kTopK));
-    b_.Run("aten::index_select", {{{tokens_}, "long int"}}, MakeKernel(options_, Role::kGather, 16 * tokens_));
+    b_.Run("aten::_log_softmax", {Logits()}, OverLogits(KernelKind::kSoftmax));
+    b_.Run("aten::topk", {Logits()}, OverLogits(KernelKind::kTopK));
+    b_.Run("aten::index_select", {{{tokens_}, "long int"}}, MakeKernel(options_, KernelKind::kGather, 16 * tokens_));
   }
 
   void Expand() {
@@ -202,7 +202,7 @@ class StepWriter {
     const std::size_t next = b_.step + 1;
     const bool ends_search = next == options_.steps.size() || HasPrompts(options_.steps[next]);
     const auto frame = b_.Frames({dialect_.Frame(dialect_.result)});
-    b_.Do(options_.run_ahead ? Action::kAwaitEarlier : Action::kDrain);
+    b_.Append(options_.run_ahead ? Action::kAwaitEarlier : Action::kDrain);
     b_.Work(kResultTime);
     if (flashrec_ && prompts_ == 0 && ends_search) {
       const auto range = b_.Range(fmt::format("flashrec.finalize reqs={}", step_.batch));
@@ -210,7 +210,7 @@ class StepWriter {
     }
   }
 
-  Builder& b_;
+  ProgramBuilder& b_;
   const Options& options_ = b_.options;
   const Dialect& dialect_ = DialectOf(options_.engine);
   const Step& step_ = options_.steps[b_.step];
@@ -232,8 +232,8 @@ int TokensOf(const Options& options, const Step& step) {
 }
 
 Program BuildStep(const Options& options, int rank, int step, bool named) {
-  Builder builder(options, rank, step, named);
-  StepWriter(builder).Whole();
+  ProgramBuilder builder(options, rank, step, named);
+  StepWriter(builder).WriteStep();
   return builder.Finish();
 }
 
@@ -252,8 +252,8 @@ std::vector<Capture> CapturesOf(const Options& options) {
 }
 
 Program BuildCapture(const Options& options, int rank, const Capture& capture) {
-  Builder builder(options, rank, capture.step, true);
-  StepWriter(builder).Captured(capture);
+  ProgramBuilder builder(options, rank, capture.step, true);
+  StepWriter(builder).WriteCapture(capture);
   return builder.Finish();
 }
 

@@ -69,8 +69,8 @@ Truth TruthOf(const Options& options, const Timeline& timeline) {
   return truth;
 }
 
-RankTrace GenerateRank(const Options& options, int rank, const std::vector<Meeting>& meetings) {
-  const Timeline timeline = Record(options, rank, meetings);
+RankTrace GenerateRank(const Options& options, int rank, const std::vector<CollectiveTiming>& timings) {
+  const Timeline timeline = Record(options, rank, timings);
   return {rank, TraceFileName(options, rank), KinetoJson(options, rank, timeline), TruthOf(options, timeline)};
 }
 
@@ -92,8 +92,8 @@ void WriteTrace(const std::filesystem::path& path, std::string_view json) {
   file.Commit();
 }
 
-// Makes their folders too.
-void ClaimFiles(const std::vector<std::filesystem::path>& paths) {
+// Throws if any of the files exists, and otherwise creates their folders.
+void PrepareNewFiles(const std::vector<std::filesystem::path>& paths) {
   std::error_code error;
   for (const auto& path : paths) {
     if (std::filesystem::exists(std::filesystem::symlink_status(path, error))) {
@@ -113,10 +113,10 @@ void ClaimFiles(const std::vector<std::filesystem::path>& paths) {
 
 std::vector<RankTrace> Generate(const Options& options) {
   Validate(options);
-  const auto meetings = Rendezvous(options);
+  const auto timings = TimeCollectives(options);
   std::vector<RankTrace> traces;
   traces.reserve(options.ranks());
-  for (int rank = 0; rank < options.ranks(); ++rank) traces.push_back(GenerateRank(options, rank, meetings[rank]));
+  for (int rank = 0; rank < options.ranks(); ++rank) traces.push_back(GenerateRank(options, rank, timings[rank]));
   return traces;
 }
 
@@ -147,12 +147,12 @@ std::vector<RankTrace> WriteRun(const Options& options, const std::filesystem::p
   for (int rank = 0; rank < options.ranks(); ++rank) paths.push_back(folder / TraceFileName(options, rank));
   for (const auto& [rank, capture] : captures)
     paths.push_back(capture_folder / CaptureFileName(options, rank, capture));
-  ClaimFiles(paths);
+  PrepareNewFiles(paths);
 
-  const auto meetings = Rendezvous(options);
+  const auto timings = TimeCollectives(options);
   std::vector<RankTrace> traces;
   for (int rank = 0; rank < options.ranks(); ++rank) {
-    RankTrace& trace = traces.emplace_back(GenerateRank(options, rank, meetings[rank]));
+    RankTrace& trace = traces.emplace_back(GenerateRank(options, rank, timings[rank]));
     WriteTrace(folder / trace.file_name, trace.json);
     std::string().swap(trace.json);
   }

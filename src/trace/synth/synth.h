@@ -1,5 +1,5 @@
-// Makes torch-profiler traces of an imagined inference server, with the right answers. options.h says what can be
-// chosen. The same options give the same bytes everywhere. Each trace holds "stepscope_synthetic": 1.
+// Generates torch-profiler traces of a simulated inference server, together with the right answers for tests. options.h
+// lists the choices. The same options give the same bytes on any machine. Each trace has "stepscope_synthetic": 1.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace stepscope::synth {
 
-// Over the kernels and copies that are in the file, on the rank's own clock.
+// These figures cover the kernels and copies that are in the file, on the rank's own clock.
 struct GpuTruth {
   std::int64_t events = 0;
   Nanos total_ns = 0;  // Their sum.
@@ -34,12 +34,12 @@ struct Truth {
   std::vector<StepTruth> steps;
   std::int64_t missing_events = 0;
   std::int64_t collectives = 0;
-  Nanos transfer_ns = 0;  // In collectives, after the last rank of the group arrived.
-  Nanos wait_ns = 0;      // In collectives, before that.
+  Nanos transfer_ns = 0;  // The time in collectives after the group's last rank arrived.
+  Nanos wait_ns = 0;      // The time in collectives before that.
 };
 
 struct TraceText {
-  std::string file_name;  // As the engine would name it. It may end in .gz, but `json` is always plain.
+  std::string file_name;  // The engine would give it this name. It may end in .gz, but `json` is never compressed.
   std::string json;
 };
 
@@ -50,15 +50,15 @@ struct RankTrace {
   Truth truth;
 };
 
-// All three throw InputError for options that make no sense.
+// All three functions throw InputError for options that make no sense.
 std::vector<RankTrace> Generate(const Options& options);
 
-// The recording of graph capture, one for each graph that the steps replay: launches with operators and stacks, no
-// kernels.
+// Returns a trace of the capture of each graph that the steps replay. Such a trace has launches with their operators
+// and stacks, but no kernels.
 std::vector<TraceText> GenerateCaptures(const Options& options, int rank = 0);
 
-// Writes a run's folder, one rank at a time, and leaves each `json` empty. Refuses, before it writes anything, to
-// replace a file. Capture traces go in capture_traces/, for the first rank of each pipeline stage.
+// Writes a run's folder one rank at a time, and leaves each `json` empty. If any file exists, it throws before writing
+// anything. Graph capture traces go in capture_traces/, for the first rank of each pipeline stage.
 std::vector<RankTrace> WriteRun(const Options& options, const std::filesystem::path& folder);
 
 }  // namespace stepscope::synth

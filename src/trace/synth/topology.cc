@@ -2,18 +2,18 @@
 
 namespace stepscope::synth {
 
-Place PlaceOf(const Options& options, int rank) {
-  Place place{.rank = rank,
-              .tensor = rank % options.tensor,
-              .data = rank / options.tensor / options.pipeline,
-              .pipeline = rank / options.tensor % options.pipeline};
+RankCoordinates CoordinatesOf(const Options& options, int rank) {
+  RankCoordinates place{.rank = rank,
+                        .tensor = rank % options.tensor,
+                        .data = rank / options.tensor / options.pipeline,
+                        .pipeline = rank / options.tensor % options.pipeline};
   place.expert = (place.data * options.tensor + place.tensor) % options.expert;
   return place;
 }
 
 Group GroupOf(const Options& options, int rank, Axis axis) {
   const auto key = [&](int member) {
-    const Place place = PlaceOf(options, member);
+    const RankCoordinates place = CoordinatesOf(options, member);
     switch (axis) {
       case Axis::kTensor:
         return std::pair(place.data, place.pipeline);

@@ -6,11 +6,10 @@
 
 namespace stepscope::synth {
 
-// A rank's coordinates.
-struct Place {
+struct RankCoordinates {
   int rank = 0, tensor = 0, data = 0, pipeline = 0, expert = 0;
 };
-Place PlaceOf(const Options& options, int rank);
+RankCoordinates CoordinatesOf(const Options& options, int rank);
 
 enum class Axis { kTensor, kPipeline, kData, kExpert };
 

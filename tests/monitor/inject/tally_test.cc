@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 #include "tests/monitor/inject/support.h"
 
 namespace stepscope::inject_test {

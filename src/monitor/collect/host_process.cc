@@ -1,4 +1,4 @@
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 
 #include <link.h>
 #include <pthread.h>
@@ -18,7 +18,7 @@ int LeadingRank(std::string_view text) { return std::max(LeadingNumber<int>(text
 
 std::string_view LastComponent(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-// A new thread inherits its maker's mask, so there is no moment in which it could take a signal.
+// A new thread inherits the signal mask of the thread that creates it, so it never has a chance to take a signal.
 class SignalsBlocked {
  public:
   SignalsBlocked() {

@@ -11,46 +11,47 @@
 
 namespace stepscope::collect {
 
-// A vendor's library, as a session sees it. Each call may block, and Flush may overlap the others.
+// The interface to a vendor's tracing library. Each call may block, and Flush may run at the same time as the others.
 class Source {
  public:
   virtual ~Source() = default;
-  // Has records delivered. `forced` is for the end of collection: unfinished records come too.
+  // Makes the library deliver its records. A forced flush, at the end of collection, also delivers unfinished ones.
   virtual void Flush(bool forced) = 0;
   virtual void Yield() {}
   virtual void Resume() {}
-  // Called once an interval, also while a flush is stalled.
-  virtual void Watch() {}
+  // This is called once in each interval, even while a flush is stalled.
+  virtual void CheckHealth() {}
 };
 
-// One vendor's collection in this process, on three threads: one publishes and never calls the vendor, one flushes,
-// and one yields and resumes. So a stalled flush stops neither the figures nor a yield.
+// Runs one vendor's collection in this process, on three threads. One publishes snapshots and never calls the vendor,
+// one flushes, and one yields CUPTI to another profiler and resumes. A stalled flush therefore stops neither the
+// snapshots nor a yield.
 //
-// A session is never destroyed, because the vendor may call back during and after exit.
-class Session {
+// A collector is never destroyed, because the vendor may call back during and after exit.
+class Collector {
  public:
-  Session(snapshot::Vendor vendor, snapshot::Options options);
+  Collector(snapshot::Vendor vendor, snapshot::Options options);
 
   const snapshot::Options& options() const { return options_; }
-  // A forked child has our memory, perhaps with a lock held, but not our threads. It must touch nothing else here.
+  // A forked child has our memory, perhaps with a lock held, but not our threads. It must call nothing else here.
   bool InForkedChild() const;
 
-  // Whether the wrapper wanted a yield before this process began. Call it once, before Start.
+  // Returns whether the wrapper asked for a yield before this process began. Call it once, before Start.
   bool StartsYielded();
-  // Without a source, it only publishes why it does not collect.
+  // With a null source, the collector only publishes why it does not collect.
   void Start(Source* source);
-  // A forced flush that waits a bounded time. Returns whether it ended.
+  // Forces a flush and waits for a bounded time. Returns whether the flush ended.
   bool FlushForced();
-  // At exit: the last flush and snapshot, within a bounded time.
+  // Makes the last flush and snapshot within a bounded time. Call it at exit.
   void Finish();
 
-  // Never call the vendor from `use`: its callbacks take the same lock.
+  // Never call the vendor from `use`, because the vendor's callbacks take the same lock.
   template <typename Use>
   auto WithTally(Use use) {
     const std::lock_guard lock(tally_mutex_);
     return use(tally_);
   }
-  // Changes what is published beside the figures, and has it published soon.
+  // Changes the status that is published beside the figures, and schedules a snapshot.
   template <typename Change>
   void Update(Change change) {
     const std::lock_guard lock(mutex_);
@@ -72,14 +73,14 @@ class Session {
   Worker flusher_;
   Worker controller_;
 
-  // The publishing thread's own.
+  // Only the publishing thread uses these two.
   std::uint64_t request_taken_ = 0;
   bool folder_gone_ = false;
 
   std::mutex tally_mutex_;
   Tally tally_;
 
-  std::mutex mutex_;  // For all below.
+  std::mutex mutex_;  // Guards the members below.
   std::condition_variable changed_;
   snapshot::Snapshot status_;
   bool dirty_ = true;

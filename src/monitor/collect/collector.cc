@@ -1,4 +1,4 @@
-#include "monitor/collect/session.h"
+#include "monitor/collect/collector.h"
 
 #include <unistd.h>
 
@@ -6,14 +6,14 @@
 #include <cerrno>
 #include <utility>
 
-#include "monitor/collect/guest.h"
+#include "monitor/collect/host_process.h"
 #include "monitor/snapshot/writer.h"
 
 namespace stepscope::collect {
 namespace {
 
 constexpr std::chrono::milliseconds kRequestPoll{100};
-// A healthy flush takes milliseconds; waiting for it puts its records into this snapshot and not the next.
+// A healthy flush takes milliseconds. Waiting for it puts its records into this snapshot instead of the next.
 constexpr std::chrono::milliseconds kFlushWait{100};
 constexpr std::chrono::seconds kForcedFlushWait{2};
 constexpr std::chrono::seconds kExitWait{3};
@@ -21,22 +21,22 @@ constexpr std::chrono::seconds kStalledAfter{1};
 
 }  // namespace
 
-Session::Session(snapshot::Vendor vendor, snapshot::Options options)
+Collector::Collector(snapshot::Vendor vendor, snapshot::Options options)
     : options_(std::move(options)),
       process_(snapshot::ThisProcess()),
       status_{.process = process_, .vendor = vendor, .rank = RankFromEnvironment(), .start_ns = snapshot::EpochNs()} {}
 
 // Unlike a pthread_atfork handler, this also notices a child made by a bare clone.
-bool Session::InForkedChild() const { return getpid() != process_.pid; }
+bool Collector::InForkedChild() const { return getpid() != process_.pid; }
 
-bool Session::StartsYielded() {
+bool Collector::StartsYielded() {
   const snapshot::Request request = snapshot::ReadRequest(options_.folder).value_or(snapshot::Request{});
   request_taken_ = request.number;
   Update([&](snapshot::Snapshot& status) { status.acknowledged = request.number; });
   return request.yield;
 }
 
-void Session::Start(Source* source) {
+void Collector::Start(Source* source) {
   source_ = source;
   if (source_ != nullptr) {
     flusher_.Start("stepscope-flush");
@@ -47,26 +47,26 @@ void Session::Start(Source* source) {
   running_ = true;
 }
 
-void Session::SetState(snapshot::State state, std::string reason) {
+void Collector::SetState(snapshot::State state, std::string reason) {
   Update([&](snapshot::Snapshot& status) {
     status.state = state;
     status.reason = std::move(reason);
   });
 }
 
-void Session::AddNote(const std::string& note) {
+void Collector::AddNote(const std::string& note) {
   Update([&](snapshot::Snapshot& status) {
     if (std::find(status.notes.begin(), status.notes.end(), note) == status.notes.end()) status.notes.push_back(note);
   });
 }
 
-bool Session::FlushForced() {
+bool Collector::FlushForced() {
   const Clock::time_point deadline = Clock::now() + kForcedFlushWait;
   return flusher_.Post([this] { source_->Flush(true); }, deadline) && flusher_.AwaitIdle(deadline);
 }
 
-// The work is left to our own thread: the one that exits may hold a lock of the vendor's, and takes signals.
-void Session::Finish() {
+// Our own thread does the work, because the exiting thread may hold one of the vendor's locks and can take signals.
+void Collector::Finish() {
   if (InForkedChild()) return;
   std::unique_lock lock(mutex_);
   finishing_ = true;
@@ -74,7 +74,7 @@ void Session::Finish() {
   changed_.wait_for(lock, kExitWait, [&] { return !running_; });
 }
 
-void Session::FollowRequest() {
+void Collector::FollowRequest() {
   const std::optional<snapshot::Request> request = snapshot::ReadRequest(options_.folder);
   if (!request || request->number <= request_taken_) return;
   const auto carry_out = [this, request = *request] {
@@ -89,10 +89,10 @@ void Session::FollowRequest() {
   request_taken_ = request->number;
 }
 
-void Session::Publish(bool final) {
+void Collector::Publish(bool final) {
   snapshot::Snapshot snapshot;
   {
-    // Taken before the figures, so that a snapshot that acknowledges a yield holds all that came before it.
+    // The status is copied before the figures, so that a snapshot that acknowledges a yield holds all earlier records.
     const std::lock_guard lock(mutex_);
     snapshot = status_;
   }
@@ -114,7 +114,7 @@ void Session::Publish(bool final) {
   }
 }
 
-void Session::Run() {
+void Collector::Run() {
   Clock::time_point next_flush = Clock::now() + options_.interval;
   std::unique_lock lock(mutex_);
   while (!finishing_) {
@@ -125,7 +125,7 @@ void Session::Run() {
       const bool due = Clock::now() >= next_flush;
       if (due) {
         next_flush = Clock::now() + options_.interval;
-        if (source_ != nullptr) controller_.Post([this] { source_->Watch(); });
+        if (source_ != nullptr) controller_.Post([this] { source_->CheckHealth(); });
         if (source_ != nullptr && flusher_.Post([this] { source_->Flush(false); })) {
           flusher_.AwaitIdle(Clock::now() + kFlushWait);
         }
