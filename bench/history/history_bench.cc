@@ -13,8 +13,8 @@ namespace {
 
 void Record(const char* folder) {
   constexpr std::int64_t kDay = 86'400, kRowsOfWrite = 600, kBetweenIncidents = 7200;
-  constexpr std::array<double, kFigureCount> kUsual = {4000, 30'000, 12,   0.1, 0.6,  0.01, 0.04, 90,
-                                                       3,    0.5,    0.01, 0.6, 7e10, 6,    0.02, 0.3};
+  constexpr std::array<double, kFigureCount> kTypical = {4000, 30'000, 12,   0.1, 0.6,  0.01, 0.04, 90,
+                                                         3,    0.5,    0.01, 0.6, 7e10, 6,    0.02, 0.3};
   const std::int64_t end = std::time(nullptr) / kRowsOfWrite * kRowsOfWrite;
   Writer writer(folder);
   Run run{.host = "simulated", .engine = "SGLang", .start_ns = (end - 8 * kDay) * kSecond};
@@ -24,7 +24,7 @@ void Record(const char* folder) {
   for (std::int64_t second = end - 8 * kDay + 1; second <= end; ++second) {
     Row& row = rows.emplace_back(Row{second});
     const double load = 1 + 0.4 * std::sin(2 * M_PI * Share(second % kDay, kDay));
-    for (int figure = 0; figure < kFigureCount; ++figure) row.figures[figure] = kUsual[figure] * load * noise(random);
+    for (int figure = 0; figure < kFigureCount; ++figure) row.figures[figure] = kTypical[figure] * load * noise(random);
     if (second % kRowsOfWrite != 0) continue;
     run.last_ns = second * kSecond;
     const Incident incident{.number = static_cast<int>(second / kBetweenIncidents),

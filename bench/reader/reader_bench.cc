@@ -2,7 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include "base/io/byte_source.h"
-#include "base/io/gzip_writer.h"
+#include "base/io/gzip.h"
 #include "trace/kineto/reader.h"
 #include "trace/synth/synth.h"
 

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "analysis/triage/run_analysis.h"
+#include "base/core/pattern.h"
 #include "base/core/statistics.h"
 #include "tests/analysis/runs.h"
 #include "tests/support/reports.h"
@@ -22,7 +23,7 @@ Triaged Triage(const synth::Options& options, int rank = 0) {
     if (steps[i].stage == synth::Stage::kDecode) periods.push_back(steps[i].gpu.end_ns - steps[i - 1].gpu.end_ns);
   }
   const auto analyse = [](const timeline::Timeline& timeline) { return triage::AnalyseRank(timeline, BuiltIn()); };
-  return {triage::Conclude(ReadPath(written.path(), analyse), {.rank = rank}), Median(periods)};
+  return {triage::AnalyseRun(ReadPath(written.path(), analyse), {.rank = rank}), Median(periods)};
 }
 
 const steps::StageSummary* DecodeOf(const triage::RunAnalysis& run, std::size_t trace) {

@@ -279,7 +279,7 @@ TEST(LayersBySequence, EachSlowLayerIsSetAgainstAllOthers) {
   ASSERT_THAT(SlowLayers(stage), ElementsAre(2, 6));
   for (const layers::Outlier& outlier : stage.outliers) {
     EXPECT_EQ(outlier.kernel.time, micros[outlier.layer] * 1000);
-    EXPECT_EQ(outlier.kernel_usual, 13'000);  // With its own, the median would be 13.5 us.
+    EXPECT_EQ(outlier.kernel_typical, 13'000);  // With its own, the median would be 13.5 us.
   }
 }
 

@@ -30,7 +30,7 @@ Agreement AgreementOf(const std::filesystem::path& path, const std::map<std::str
       const auto [entry, fresh] = by_source.try_emplace({work.kernel, work.source});
       if (fresh) entry->second = RoleBySource(sourced, work.kernel, work.source, BuiltIn());
       Role known = sourced.KernelOf(row).category == catalog::Category::kGemm ? entry->second : Role::kNone;
-      if (const model::Row node = sourced.tree.Innermost(work.stack, timeline::Role::kOperator);
+      if (const model::Row node = sourced.tree.Innermost(work.stack, timeline::FrameKind::kOperator);
           node != model::kNoRow && sourced.KernelOf(row).category == catalog::Category::kGemm) {
         for (const auto& [shape, role] : by_weights) {
           if (stepscope::Contains(sourced.tree.Text(sourced.tree[node].inputs.dims), shape)) known = role;

@@ -63,7 +63,7 @@ TEST(Json, TheWriterAgreesWithTheLibraryAcrossItsBuffersGrowth) {
   JsonWriter writer;
   writer.Objects(texts, [&](const std::string& text) { writer.Field(text, text).Field("size", text.size()); });
   const Json expected = JsonArray(texts, [](auto& text) { return Json{{text, text}, {"size", text.size()}}; });
-  EXPECT_EQ(writer.Take(), DumpJson(expected, -1));
+  EXPECT_EQ(writer.Finish(), DumpJson(expected, -1));
 }
 
 TEST(Parallel, DoesEachTaskOnceAndRethrowsTheFirstFailure) {

@@ -305,7 +305,7 @@ TEST(ResultComparison, HoldsOnDamagedFields) {
     ++passed;
     EXPECT_FALSE(comparison.loads.at(0).metrics.empty()) << Json(sides);
     for (const results::Run& newest : ReadRuns(sides[1].back()))
-      EXPECT_TRUE(newest.profiled || !(newest.interrupted || newest.failed_wholly())) << Json(sides);
+      EXPECT_TRUE(newest.profiled || !(newest.interrupted || newest.all_failed())) << Json(sides);
   }
   EXPECT_GT(passed, 30);
 }

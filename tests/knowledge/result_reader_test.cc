@@ -47,7 +47,7 @@ TEST(ResultReader, FollowsTheUnitThatAiperfStates) {
   EXPECT_EQ(run.request_rate, 4);
   EXPECT_EQ(run.failed, 0);
   EXPECT_TRUE(run.interrupted);
-  EXPECT_TRUE(RunOfText(R"({"error_request_count": {"unit": "requests", "avg": 3}})").failed_wholly());
+  EXPECT_TRUE(RunOfText(R"({"error_request_count": {"unit": "requests", "avg": 3}})").all_failed());
 }
 
 TEST(ResultReader, TakesGuidellmsInterTokenLatencyAsTpot) {

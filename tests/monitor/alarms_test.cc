@@ -111,7 +111,7 @@ class Alarms : public ::testing::Test {
   metrics::Samples gpu_;
 
  private:
-  const EngineAddresses plan_ = FindAddresses(server::LaunchLine(server::Words{"vllm", "serve"}), {});
+  const EngineAddresses plan_ = FindAddresses(server::LaunchCommand(server::Words{"vllm", "serve"}), {});
   const Fetch fetch_ = [this](const std::string& url) { return Answer(url); };
   Scraper scraper_{
       plan_, fetch_, {}, {[this] { return connections_; }, [this](const std::set<int>&, bool) { return processes_; }}};
@@ -307,7 +307,7 @@ TEST_F(Alarms, ASpinningCollectiveIsSuspectedAndIsAStallOnceNoKernelIsSeenToFini
 
 TEST_F(Alarms, AStallShowsPastEveryLimitOnSeries) {
   std::string crowd;
-  for (std::size_t i = 0; i < 2 * metrics::Store::kMostSeries + 10; ++i)
+  for (std::size_t i = 0; i < 2 * metrics::Store::kMaxSeries + 10; ++i)
     crowd += fmt::format("sglang:http_requests_total{{endpoint=\"/{}\"}} 1\n", i);
   scrape_ = [&] { return crowd + VllmScrape(0, 4, 0, std::min(second_, 2)); };
   state_.stalls = rules::StallMonitor(2 * kSecond);

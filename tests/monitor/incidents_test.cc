@@ -90,7 +90,7 @@ sglang:inter_token_latency_seconds_sum {}
 
  private:
   double decoded_ = 0, iterations_ = 0, gaps_ = 0, short_gaps_ = 0, long_gaps_ = 0, gap_sum_ = 0, ran_ = 0, waited_ = 0;
-  const EngineAddresses plan_ = FindAddresses(server::LaunchLine(server::Words{"sglang", "serve"}), {});
+  const EngineAddresses plan_ = FindAddresses(server::LaunchCommand(server::Words{"sglang", "serve"}), {});
   // The engine's one process listens, and computes nothing.
   Scraper scraper_{plan_,
                    [this](const std::string&) {
@@ -282,7 +282,7 @@ TEST_F(Incidents, HoursOfChangingHealthyLoadRaiseNothing) {
 
 TEST_F(Incidents, TheVitalsOutlastTheLimitOnSeries) {
   std::string scrape;
-  for (std::size_t i = 0; i < metrics::Store::kMostSeries + 10; ++i) scrape += fmt::format("a{{n=\"{}\"}} 1\n", i);
+  for (std::size_t i = 0; i < metrics::Store::kMaxSeries + 10; ++i) scrape += fmt::format("a{{n=\"{}\"}} 1\n", i);
   other_answer_ = {200, scrape + Scrape()};
   Pass(1);
   EXPECT_EQ(state_.sources["engine_metrics"].state, SourceState::kPartial);

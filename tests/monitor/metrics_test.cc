@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/core/files.h"
-#include "base/metrics/page_reader.h"
-#include "base/metrics/page_writer.h"
+#include "base/metrics/prometheus_reader.h"
+#include "base/metrics/prometheus_writer.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::metrics {
@@ -36,8 +36,8 @@ python_info{major="3"} 1
 broken{a=1} 2
 )";
 
-TEST(PageReader, ReadsEachKindAndSkipsTheRest) {
-  PageReader reader;
+TEST(PrometheusReader, ReadsEachKindAndSkipsTheRest) {
+  PrometheusReader reader;
   for (int reading = 0; reading < 2; ++reading) {  // The second goes by the layout of the first.
     const Samples& samples = reader.Read(kPage);
     ASSERT_EQ(samples.size(), 4U);
@@ -53,19 +53,19 @@ TEST(PageReader, ReadsEachKindAndSkipsTheRest) {
   EXPECT_EQ(reader.Read("b 1\na 2\n")[1].name, "a");
 }
 
-TEST(PageReader, SurvivesAPageCutAnywhere) {
-  PageReader reader;
+TEST(PrometheusReader, SurvivesAPageCutAnywhere) {
+  PrometheusReader reader;
   for (std::size_t length = 0; length < kPage.size(); ++length)
     EXPECT_LE(reader.Read(kPage.substr(0, length)).size(), 5U);
 }
 
-TEST(PageReader, ReadsARealPageBackFromOurOwn) {
+TEST(PrometheusReader, ReadsARealPageBackFromOurOwn) {
   SKIP_WITHOUT_DATA();
-  PageReader reader, again;
+  PrometheusReader reader, again;
   const Samples& samples = reader.Read(ReadFile(test::DataPath("server/vllm_metrics.txt")));
   Store store, copy;
   store.Update(Origin::kEngine, samples, 1);
-  copy.Update(Origin::kEngine, again.Read(WritePage(store)), 1);
+  copy.Update(Origin::kEngine, again.Read(WritePrometheusText(store)), 1);
   EXPECT_EQ(reader.bad_lines(), 0U);
   EXPECT_EQ(store.Named("vllm:generation_tokens_total").at(0)->latest.values[0], 102400);
   EXPECT_EQ(store.Named("vllm:iteration_tokens_total").at(0)->latest.values[kCount], 1233);
@@ -99,7 +99,7 @@ TEST(Store, CarriesCountersAcrossResetsAndRestarts) {
   EXPECT_EQ(read(100), 100);
   EXPECT_EQ(read(5), 105);
   EXPECT_EQ(read(7), 107);
-  store.Restarted(Origin::kEngine);
+  store.NoteRestart(Origin::kEngine);
   EXPECT_EQ(read(50), 157);
 }
 
@@ -162,8 +162,8 @@ TEST(Store, IsBoundedAndForgets) {
   store.Update(Origin::kNvml, {Gauge("ours", {{"device.uuid", "x"}}, 0)}, kSecond);
   EXPECT_EQ(store.refused(Origin::kEngine), 100U);
   store.Update(Origin::kEngine, {}, 2 * kSecond);
-  EXPECT_THAT(WritePage(store), HasSubstr("ours{device_uuid=\"x\"} 0\n"));
-  EXPECT_THAT(WritePage(store), Not(HasSubstr("g{")));
+  EXPECT_THAT(WritePrometheusText(store), HasSubstr("ours{device_uuid=\"x\"} 0\n"));
+  EXPECT_THAT(WritePrometheusText(store), Not(HasSubstr("g{")));
   store.Tick(700 * kSecond);
   EXPECT_EQ(store.series().size(), 1U);
 }

@@ -10,7 +10,7 @@
 #include "monitor/observer/probes.h"
 #include "monitor/observer/signals.h"
 #include "monitor/otlp/exporter.h"
-#include "monitor/otlp/rejection.h"
+#include "monitor/otlp/payload.h"
 #include "monitor/top/view.h"
 
 namespace stepscope::observer {
@@ -23,7 +23,7 @@ using ::testing::Not;
 
 TEST(FindAddresses, FindsEachEnginesMetrics) {
   const auto url = [](const std::vector<std::string>& words, int port = 0) {
-    return FindAddresses(server::LaunchLine(words), {.metrics_port = port}).metrics_url;
+    return FindAddresses(server::LaunchCommand(words), {.metrics_port = port}).metrics_url;
   };
   EXPECT_EQ(url({"sglang", "serve", "m"}), "http://127.0.0.1:30000/metrics");
   EXPECT_EQ(url({"python", "-m", "vllm.entrypoints.openai.api_server", "--port=9", "--host", "0.0.0.0"}),
@@ -32,23 +32,26 @@ TEST(FindAddresses, FindsEachEnginesMetrics) {
   EXPECT_EQ(url({"flashrec", "--serve"}), "");
   EXPECT_EQ(url({"./anything", "--port", "5"}), "");
   EXPECT_EQ(url({"./anything"}, 7), "http://127.0.0.1:7/metrics");
-  EXPECT_THAT(FindAddresses(server::LaunchLine(server::Words{"vllm", "serve", "m"}), {.metrics_port = 7}).health_urls,
-              IsEmpty());
+  EXPECT_THAT(
+      FindAddresses(server::LaunchCommand(server::Words{"vllm", "serve", "m"}), {.metrics_port = 7}).health_urls,
+      IsEmpty());
 }
 
 TEST(FindAddresses, AsksNoPortOfAnEngineThatHasNone) {
   for (const char* flag : {"--headless", "--grpc"}) {
-    const EngineAddresses plan = FindAddresses(server::LaunchLine(server::Words{"vllm", "serve", "m", flag}), {});
+    const EngineAddresses plan = FindAddresses(server::LaunchCommand(server::Words{"vllm", "serve", "m", flag}), {});
     EXPECT_THAT(plan.health_urls, IsEmpty());
     EXPECT_THAT(plan.no_metrics_reason, HasSubstr("no port"));
   }
-  EXPECT_EQ(FindAddresses(server::LaunchLine(server::Words{"vllm", "serve", "m", "--uds", "/run/v"}), {}).unix_socket,
-            "/run/v");
+  EXPECT_EQ(
+      FindAddresses(server::LaunchCommand(server::Words{"vllm", "serve", "m", "--uds", "/run/v"}), {}).unix_socket,
+      "/run/v");
 }
 
 TEST(FindAddresses, NeverAsksSglangsHealthRouteWhichRunsTheModel) {
-  EXPECT_THAT(FindAddresses(server::LaunchLine(server::Words{"python3", "-m", "sglang.launch_server"}), {}).health_urls,
-              Not(::testing::Contains(HasSubstr("/health"))));
+  EXPECT_THAT(
+      FindAddresses(server::LaunchCommand(server::Words{"python3", "-m", "sglang.launch_server"}), {}).health_urls,
+      Not(::testing::Contains(HasSubstr("/health"))));
 }
 
 TEST(ParseDuration, TakesUnits) {
@@ -118,7 +121,7 @@ class Monitoring : public ::testing::Test {
   Nanos now_ = 1000 * kSecond;
   net::Response scrape_{.status = 200};
   std::vector<std::string> asked_;
-  const EngineAddresses plan_ = FindAddresses(server::LaunchLine(server::Words{"vllm", "serve"}), {});
+  const EngineAddresses plan_ = FindAddresses(server::LaunchCommand(server::Words{"vllm", "serve"}), {});
   const Fetch fetch_ = [this](const std::string& url) { return asked_.push_back(url), scrape_; };
   Scraper scraper_{plan_, fetch_};
   metrics::Samples hardware_;
@@ -187,7 +190,7 @@ TEST_F(Monitoring, AWindowShowsRecentKernelsWithLabels) {
   const Json recent = Stats("cuda_kernels_nanoseconds", {.window_ns = 3 * kSecond})["frames"];
   ASSERT_EQ(recent.size(), 1U);
   EXPECT_EQ(recent[0]["samples"], 6);
-  const std::string text = render::ToText(top::ViewOf(Signals(), {}), {});
+  const std::string text = render::ToText(top::MakeView(Signals(), {}), {});
   EXPECT_THAT(text, HasSubstr("rms_norm_kernel"));
   EXPECT_THAT(text, Not(HasSubstr("\x1b")));
 }
@@ -300,7 +303,7 @@ TEST(Top, ShowsAnyJsonWithoutFailing) {
   const Json odd =
       Json::parse(R"({"engine":3,"metrics":[1,{"name":"cuda_kernels_nanoseconds","stats":{"frames":[{"value":"x"}]}}],
                                    "errors":[null],"resources":[{"kind":"device","tags":[1]}],"findings":"no","sources":{}})");
-  EXPECT_THAT(render::ToText(top::ViewOf(odd, {}), {}), HasSubstr("GPU time"));
+  EXPECT_THAT(render::ToText(top::MakeView(odd, {}), {}), HasSubstr("GPU time"));
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ TEST_F(FakeRoot, ReadsVersion1CgroupsInsideAContainer) {
   const Report report = CgroupSensor(5, root_.path()).Read();
   EXPECT_THAT(ValuesOf(report, "process_cpu_quota"), IsEmpty());
   EXPECT_THAT(ValuesOf(report, "process_cpu_throttled_periods"), ElementsAre(0));
-  EXPECT_EQ(metrics::TagValue(WhereWeRun(root_.path()), "container.id"), id);
+  EXPECT_EQ(metrics::TagValue(ReadHostTags(root_.path()), "container.id"), id);
 }
 
 TEST_F(FakeRoot, ReadsAnAmdGpu) {

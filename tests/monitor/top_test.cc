@@ -17,7 +17,9 @@ Json SignalsOfARun() {
       "metrics": [{"name": "ttft", "stats": {"bins": [2.5, 20.0, 40.0], "overflow": 3}}]})");
 }
 
-std::string Shown(const Json& signals) { return render::ToText(ViewOf(signals, {.rows = 9, .tracebacks = true}), {}); }
+std::string Shown(const Json& signals) {
+  return render::ToText(MakeView(signals, {.rows = 9, .tracebacks = true}), {});
+}
 
 TEST(Top, TheFiguresCoverWhatTheHeadingSays) {
   Json signals = SignalsOfARun();

@@ -33,7 +33,7 @@ std::vector<std::string> Titles(const render::Table& table) {
 }
 
 std::string PageWith(const Columns<Launch>& columns) {
-  return html::ToHtml({{"rows", columns.ToJson(kLaunches, {}, JsonFor::kThePage)}});
+  return html::ToHtml({{"rows", columns.ToJson(kLaunches, {}, JsonFor::kPage)}});
 }
 
 // page_test.py shows that the page draws whichever columns it is given.
@@ -64,13 +64,13 @@ TEST(Columns, EachOutputHasItsOwnInItsOwnOrder) {
                                     {"page", "Page", kCount, [](auto&) { return 3; }, kPage},
                                 });
   EXPECT_EQ(columns.ToJson(kLaunches[0]).dump(), R"({"total_ns":3000,"name":"gemm","data":1})");
-  EXPECT_EQ(columns.ToJson(kLaunches[0], {}, JsonFor::kThePage).dump(),
+  EXPECT_EQ(columns.ToJson(kLaunches[0], {}, JsonFor::kPage).dump(),
             R"({"total_ns":3000,"name":"gemm","data":1,"page":3})");
   EXPECT_THAT(Titles(columns.ToTable(kLaunches)), ElementsAre("Kernel", "Time", "Text"));
-  EXPECT_EQ(
-      JsonArray(render::AnyColumns::OfThePage().at("launches"), [](const Json& column) { return column["title"]; })
-          .dump(),
-      R"(["Kernel","Time","Page"])");
+  EXPECT_EQ(JsonArray(render::AnyColumns::DescribeForPage().at("launches"),
+                      [](const Json& column) { return column["title"]; })
+                .dump(),
+            R"(["Kernel","Time","Page"])");
 }
 
 TEST(Columns, AMembersColumnsAreReusedAndMayBeEmpty) {
@@ -90,16 +90,16 @@ TEST(Columns, AMembersColumnsAreReusedAndMayBeEmpty) {
 
 TEST(Columns, RowsAreListedByTheirShare) {
   const Columns<Launch, Nanos> columns("", {{"share", [](auto& r, Nanos whole) { return Share(r.total, whole); }}});
-  EXPECT_EQ(columns.Listed(kLaunches, 4000, 0.25).size(), 2U);
-  EXPECT_EQ(columns.Listed(kLaunches, 4000, 0.26).size(), 1U);
-  EXPECT_THAT(columns.Listed(kLaunches, 4000, 0, 1), ElementsAre(testing::Field(&Launch::name, "gemm")));
+  EXPECT_EQ(columns.SelectByShare(kLaunches, 4000, 0.25).size(), 2U);
+  EXPECT_EQ(columns.SelectByShare(kLaunches, 4000, 0.26).size(), 1U);
+  EXPECT_THAT(columns.SelectByShare(kLaunches, 4000, 0, 1), ElementsAre(testing::Field(&Launch::name, "gemm")));
 }
 
 TEST(Columns, MistakesInAListAreReported) {
   const Columns<Launch> columns("launches",
                                 {{"name", "Kernel", kName, [](auto& r) { return r.name; }, kEverywhere, "nmae"}});
   EXPECT_THROW(columns.ToTable(kLaunches), std::logic_error);
-  EXPECT_THROW(columns.Listed(kLaunches, {}, 0), std::logic_error);
+  EXPECT_THROW(columns.SelectByShare(kLaunches, {}, 0), std::logic_error);
   EXPECT_THROW(Columns<Launch>("launches", {}), std::logic_error);
 }
 

@@ -35,12 +35,12 @@ BenchRun RunOfFixedRecords(int concurrency, int slowness, int failures) {
                .dataset = {.num_prompts = 20, .random_input_len = 128, .random_output_len = 16, .token_seed = 7},
                .request_rate = 4,
                .max_concurrency = concurrency,
-               .measures = {.limits_ms = {{requests::Latency::kTtft, 150}, {requests::Latency::kTpot, 12}},
-                            .percentiles = {75, 99}},
+               .summary_options = {.limits_ms = {{requests::Latency::kTtft, 150}, {requests::Latency::kTpot, 12}},
+                                   .percentiles = {75, 99}},
                .pacing = requests::MeasurePacing(records),
                .expected_cache = {320, 640},
                .server = {.queue_ms = 1.5, .prefill_ms = 52, .behind_prefill_ms = 12.25}};
-  run.summary = requests::Summarise(records, records.back().start + records.back().latency, true, run.measures);
+  run.summary = requests::Summarise(records, records.back().start + records.back().latency, true, run.summary_options);
   return run;
 }
 

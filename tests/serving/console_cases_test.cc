@@ -26,7 +26,7 @@ std::vector<Entry> PlayedText(const std::string& log) {
     }
   }
   reader.Finish(now);
-  reader.NoteExit("the engine exited with status 1", "", now);
+  reader.RecordExit("the engine exited with status 1", "", now);
   return reader.Entries();
 }
 
@@ -86,7 +86,7 @@ TEST(ConsoleCases, FatalLinesOfBothVendors) {
     reader.Feed(Stream::kStderr, std::string(line) + "\n");
     reader.Finish();
     EXPECT_EQ(reader.ErrorCount(error_class), 1) << line;
-    EXPECT_TRUE(reader.TellsOfDeath(0)) << line;
+    EXPECT_TRUE(reader.ReportsDeath(0)) << line;
   }
 }
 
@@ -112,7 +112,7 @@ TEST(ConsoleCases, AWorkerMayDieMinutesBeforeItsParent) {
   ConsoleReader reader;
   reader.Feed(Stream::kStderr, "ERROR 01-02 03:04:05 [a.py:1] Worker proc VllmWorker-1 died unexpectedly\n", kPause);
   reader.Tick(2 * kPause);
-  reader.NoteExit("the engine exited with status 1", "", 280 * kPause);
+  reader.RecordExit("the engine exited with status 1", "", 280 * kPause);
   EXPECT_THAT(reader.Entries().at(0).message, testing::HasSubstr("VllmWorker-1 died"));
 }
 

@@ -189,7 +189,7 @@ TEST(ConsoleReader, AnOldErrorIsNotTheCauseOfADeath) {
   reader.Tick(2 * kOneSecond);
   EXPECT_EQ(reader.RootCause()->message, "prompt too long");
   reader.Feed(Stream::kStdout, "ERROR 01-02 03:05:05 [b.py:1] Worker proc 2 died unexpectedly\n", 60 * kOneSecond);
-  reader.NoteExit("the engine exited with status 1", "", 61 * kOneSecond);
+  reader.RecordExit("the engine exited with status 1", "", 61 * kOneSecond);
   EXPECT_THAT(Messages(reader.Entries()), ElementsAre(HasSubstr("died"), HasSubstr("status 1"), "prompt too long"));
 }
 

@@ -18,11 +18,11 @@ using testing::HasSubstr;
 using testing::Pair;
 
 const engines::Engine& Vllm() { return *engines::FindEngine("vllm"); }
-LaunchLine Typed(const std::string& text) { return LaunchLine(ShellWords(text)); }
+LaunchCommand Typed(const std::string& text) { return LaunchCommand(ShellWords(text)); }
 
 std::string After(const std::string& text, const engines::Change& change, const std::string& preset = "") {
   const Words words = ShellWords(text);
-  return ShellLine(Changed(words, *LaunchLine(words, &Vllm()).engine(), change, ShellWords(preset)));
+  return ShellLine(ApplyChange(words, *LaunchCommand(words, &Vllm()).engine(), change, ShellWords(preset)));
 }
 
 TEST(LeadingVariables, GoToTheEnvironment) {
@@ -60,7 +60,7 @@ TEST(Containers, AreReachedAtThePublishedPort) {
 
 TEST(Containers, APortThatIsNotPublishedIsNotGuessed) {
   for (const std::string options : {"", "-P", "-p 8000", "-p 127.0.0.1::8000", "-p 9:8001", "-p 9-20:8000"}) {
-    const LaunchLine line = Typed("docker run " + options + " vllm/vllm-openai m --port 8000");
+    const LaunchCommand line = Typed("docker run " + options + " vllm/vllm-openai m --port 8000");
     EXPECT_EQ(line.Url(), "") << options;
     EXPECT_THAT(line.ExplainMissingUrl(), HasSubstr("-p 8000:8000"));
   }
@@ -83,8 +83,9 @@ TEST(Containers, ThatWeStopAreKeptAttached) {
     EXPECT_EQ(planned(options, {.stopped_by_signal = true}), "docker run -p 9:80 image -t 2 -d") << options;
   EXPECT_EQ(planned("--label -d --init", {.stopped_by_signal = true}), "docker run --label -d --init image -t 2 -d");
   EXPECT_EQ(planned("-it --name a", {}), "docker run -it --name a image -t 2 -d");
-  EXPECT_EQ(ShellLine(Relaunchable(ShellWords("docker run --name a image"))), "docker run --rm --name a image");
-  EXPECT_EQ(ShellLine(Relaunchable(ShellWords("docker run --name a --rm image"))), "docker run --name a --rm image");
+  EXPECT_EQ(ShellLine(MakeRelaunchable(ShellWords("docker run --name a image"))), "docker run --rm --name a image");
+  EXPECT_EQ(ShellLine(MakeRelaunchable(ShellWords("docker run --name a --rm image"))),
+            "docker run --name a --rm image");
   EXPECT_EQ(planned("-v /a:/b", {.shared_folder = "/a/1"}), "docker run -v /a/1:/a/1 -v /a:/b image -t 2 -d");
   EXPECT_EQ(planned("-v /a:/a", {.shared_folder = "/a/1"}), "docker run -v /a:/a image -t 2 -d");
 }
@@ -157,7 +158,7 @@ TEST_F(ConfigFiles, GiveSettingsThatTheCommandOverrides) {
   const std::string yaml =
       "\xEF\xBB\xBF# Ours\r\nport: 9\r\ntensor_parallel_size: 4\r\nenforce-eager: yes\r\n"
       "enable-prefix-caching: false\r\nprofiler-config:\r\n  torch_profiler_dir: /t\r\n";
-  const LaunchLine line = Typed(With("vllm serve m -tp 2", yaml));
+  const LaunchCommand line = Typed(With("vllm serve m -tp 2", yaml));
   EXPECT_EQ(line.Port(), 9);
   EXPECT_EQ(line.Setting("tp"), "2");
   EXPECT_EQ(line.Setting("graphs_off"), "");
@@ -181,7 +182,7 @@ TEST_F(ConfigFiles, AreFoundThroughMountsAndFolders) {
                 .Port(),
             81);
   EXPECT_EQ(Typed("sh -c 'cd " + folder + " && vllm serve --config a.yaml'").Port(), 81);
-  EXPECT_EQ(LaunchLine(ShellWords("vllm serve --config a.yaml"), nullptr, folder).Port(), 81);
+  EXPECT_EQ(LaunchCommand(ShellWords("vllm serve --config a.yaml"), nullptr, folder).Port(), 81);
 }
 
 TEST_F(ConfigFiles, ThatCannotBeReadAreNamed) {
@@ -218,7 +219,7 @@ TEST(PrintedCommand, CanBePastedIntoAShell) {
   EXPECT_EQ(ShellLine({"a\n'b\\\x1b"}), R"($'a\n\047b\134\033')");
 }
 
-TEST(LaunchLineProperties, AnyCommandIsReadAndAChangeAlwaysTakesEffect) {
+TEST(LaunchCommandProperties, AnyCommandIsReadAndAChangeAlwaysTakesEffect) {
   const Words pieces = {"docker", "run", "-p",  "1:2",   "-e",   "A=1",     "-itp",    "--",  "-",     "vllm",
                         "serve",  "-cc", "{}",  "-cc.a", "-cc.", "-cc.a+=", "--a.b=1", "[1]", "-v",    "/:/",
                         "--port", "",    "x y", "'",     "=",    "--no-",   "1-9:",    "cd",  "-cc=3", "--config"};
@@ -226,11 +227,11 @@ TEST(LaunchLineProperties, AnyCommandIsReadAndAChangeAlwaysTakesEffect) {
   for (int round = 0; round < 1500; ++round) {
     Words words(random() % 8);
     for (std::string& word : words) word = pieces[random() % pieces.size()];
-    EXPECT_LE(LaunchLine(words, &Vllm()).Port(), 65535);
+    EXPECT_LE(LaunchCommand(words, &Vllm()).Port(), 65535);
     words.insert(words.begin(), {"vllm", "serve"});
-    if (ContainerRun::In(words)) continue;
+    if (ContainerRun::Parse(words)) continue;
     try {
-      const LaunchLine changed(Changed(words, Vllm(), {{"-cc.b.c=7", "--max-num-seqs", "3"}}));
+      const LaunchCommand changed(ApplyChange(words, Vllm(), {{"-cc.b.c=7", "--max-num-seqs", "3"}}));
       EXPECT_EQ(changed.Flag(NamesOfFlag("-cc.b.c", Vllm())), "7") << ShellLine(words);
       EXPECT_EQ(changed.Flag({"--max-num-seqs"}), "3") << ShellLine(words);
     } catch (const InputError& error) {

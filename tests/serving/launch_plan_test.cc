@@ -12,7 +12,7 @@ using testing::IsEmpty;
 using testing::Pair;
 
 os::Command Planned(const std::vector<std::string>& words, const LaunchNeeds& needs) {
-  const engines::Engine* engine = LaunchLine(words).engine();
+  const engines::Engine* engine = LaunchCommand(words).engine();
   return PlanLaunch(words, engine != nullptr ? *engine : engines::UnknownEngine(), needs).command;
 }
 
@@ -44,12 +44,12 @@ TEST(LaunchPlan, MeetsSeveralNeedsAtOnceAndKeepsTheKeyOffTheLine) {
 
 TEST(LaunchPlan, GivesVllmItsProfilerFlagOnlyWhereItLacksOne) {
   const engines::Engine& vllm = *engines::FindEngine("vllm");
-  EXPECT_TRUE(NeedsProfilerFlag(LaunchLine({"vllm", "serve", "M"}), vllm));
+  EXPECT_TRUE(NeedsProfilerFlag(LaunchCommand({"vllm", "serve", "M"}), vllm));
   const std::string config = R"({"torch_profiler_dir":"/t"})";
   const os::Command command = Planned({"vllm", "serve"}, {.profiler = ProfilerNeeds{.launch_config = config}});
   EXPECT_THAT(command.words, ElementsAre("vllm", "serve", "--profiler-config", config));
-  EXPECT_FALSE(NeedsProfilerFlag(LaunchLine(command.words), vllm));
-  EXPECT_THROW(NeedsProfilerFlag(LaunchLine({"sh", "-c", "vllm serve M"}), vllm), InputError);
+  EXPECT_FALSE(NeedsProfilerFlag(LaunchCommand(command.words), vllm));
+  EXPECT_THROW(NeedsProfilerFlag(LaunchCommand({"sh", "-c", "vllm serve M"}), vllm), InputError);
   EXPECT_EQ(ChooseAdminKey(vllm), "");
 }
 

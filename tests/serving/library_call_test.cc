@@ -57,7 +57,7 @@ class LibraryCall : public testing::Test {
 
 TEST_F(LibraryCall, ACancelledSweepKeepsTheRunsThatItMade) {
   const os::Child engine({command_}, std::chrono::seconds(10));
-  server::Server server({.url = server::LaunchLine(command_).Url(), .ready_timeout_s = 120}, progress_);
+  server::Server server({.url = server::LaunchCommand(command_).Url(), .ready_timeout_s = 120}, progress_);
   server.WaitUntilReady();
   bench::Benchmark benchmark(
       {.dataset = {.num_prompts = 3, .random_input_len = 4, .random_output_len = 2, .random_range_ratio = 1},
@@ -79,7 +79,7 @@ TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {
   const std::filesystem::path first = folder_.path() / "first";
   progress_.cancel_at = "Capturing";
   EXPECT_THROW(
-      api::Profile({{.command = command_, .workload = Workload::kNone, .duration_s = 3600, .output_dir = first}},
+      api::Profile({{.command = command_, .traffic = TrafficKind::kNone, .duration_s = 3600, .output_dir = first}},
                    progress_),
       Cancelled);
   EXPECT_THAT(progress_.said, testing::HasSubstr("stopping the server"));
@@ -88,7 +88,7 @@ TEST_F(LibraryCall, ACancelledProfileCleansUpAndTheNextOneWorks) {
 
   progress_.cancel_at.clear();
   const auto [profile, analysis] = api::Profile(
-      {{.command = command_, .workload = Workload::kDecode, .output_dir = folder_.path() / "second"}}, progress_);
+      {{.command = command_, .traffic = TrafficKind::kDecode, .output_dir = folder_.path() / "second"}}, progress_);
   EXPECT_EQ(profile.problem, "");
   EXPECT_EQ(profile.traces.size(), 1U);
   EXPECT_FALSE(analysis);

@@ -36,8 +36,8 @@ TEST(Ports, TheListenerIsTheParentOfThoseThatShareItsSocket) {
              "   0: 0100007F:1F40 00000000:0000 0A 0:0 00:0 0  1000  0 111 1\n"
              "   1: 0100007F:1F40 0100007F:9000 01 0:0 00:0 0  1000  0 222 1\n");
 
-  EXPECT_THAT(ListenersAmong({7, 60}, 8000, root.path()), ElementsAre(7));
-  EXPECT_THAT(ListenersAmong({7, 50, 60}, 8001, root.path()), IsEmpty());
+  EXPECT_THAT(FindListenersAmong({7, 60}, 8000, root.path()), ElementsAre(7));
+  EXPECT_THAT(FindListenersAmong({7, 50, 60}, 8001, root.path()), IsEmpty());
   const ListeningProcess listener = FindListener(8000, root.path()).value_or(ListeningProcess{});
   EXPECT_EQ(listener.pid, 50);
   EXPECT_THAT(listener.command_line, ElementsAre("vllm", "", "serve"));

@@ -23,7 +23,7 @@ BenchRun RunWithEveryFigure() {
   run.interrupted = run.profiled = true;
   run.accept_length = 2.25;
   run.server_info = {{"tp_size", 2}};
-  run.measures.limits_ms = {
+  run.summary_options.limits_ms = {
       {requests::Latency::kTtft, 50}, {requests::Latency::kTpot, 5}, {requests::Latency::kEndToEnd, 500}};
   Summary& summary = run.summary;
   summary.duration = 4 * kSecond;

@@ -13,7 +13,7 @@ TuneOptions ExampleOptions() {
       .command = server::ShellWords("vllm serve m --max-num-seqs 2 --enforce-eager --api-key sk-very-secret"),
       .objective = "goodput",
       .budget = 3600 * kSecond};
-  options.bench.measures.limits_ms = {{bench::Latency::kTtft, 500}, {bench::Latency::kTpot, 50}};
+  options.bench.summary_options.limits_ms = {{requests::Latency::kTtft, 500}, {requests::Latency::kTpot, 50}};
   return options;
 }
 
@@ -110,8 +110,8 @@ TEST(ExpectedReportOfTune, NoGain) {
 
 TEST(TuneReport, ThePagesRowsHaveEveryDeclaredColumn) {
   FixedSearch search;
-  const Json trial = ToJson(search.result, render::JsonFor::kThePage)["trials"][0];
-  const Json tables = render::AnyColumns::OfThePage();
+  const Json trial = ToJson(search.result, render::JsonFor::kPage)["trials"][0];
+  const Json tables = render::AnyColumns::DescribeForPage();
   for (const auto& [name, row] : {std::pair("tune_trials", trial), {"tune_launches", trial["launches"][0]}}) {
     for (const Json& column : tables.at(name)) EXPECT_TRUE(row.contains(column["key"])) << column;
   }

@@ -17,7 +17,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 std::string Edited(const char* engine, const char* line, const engines::Change& change) {
-  return server::ShellLine(server::Changed(server::ShellWords(line), *engines::FindEngine(engine), change));
+  return server::ShellLine(server::ApplyChange(server::ShellWords(line), *engines::FindEngine(engine), change));
 }
 
 TEST(EditedCommand, AFlagKeepsItsPlaceUnderAnyName) {
@@ -147,7 +147,7 @@ TEST(Candidates, ComeWithTheFlagThatKeepsLongPromptsServed) {
   const auto paired = [](const char* line, const char* flags, int context = 0) {
     const server::Words words = server::ShellWords(line);
     return Describe(PreserveContextLength({server::ShellWords(flags)},
-                                          {*server::LaunchLine(words).engine(), words, {}, {}, context}));
+                                          {*server::LaunchCommand(words).engine(), words, {}, {}, context}));
   };
   EXPECT_EQ(paired("trtllm-serve m", "--max_num_tokens 4096"), "--max_num_tokens 4096 --enable_chunked_prefill");
   EXPECT_EQ(paired("trtllm-serve m", "--max_num_tokens 16384"), "--max_num_tokens 16384");

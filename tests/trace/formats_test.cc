@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "base/io/gzip_writer.h"
+#include "base/io/gzip.h"
 #include "tests/support/paths.h"
 
 namespace stepscope::formats {

@@ -2,7 +2,7 @@
 
 #include "base/core/files.h"
 #include "base/core/text.h"
-#include "base/io/gzip_writer.h"
+#include "base/io/gzip.h"
 #include "tests/support/reports.h"
 
 namespace stepscope::test {

@@ -11,7 +11,7 @@
 #include "base/core/files.h"
 #include "base/core/json.h"
 #include "base/core/text.h"
-#include "base/io/gzip_writer.h"
+#include "base/io/gzip.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
 

@@ -89,7 +89,8 @@ RankComparison& ChooseShown(std::vector<RankComparison>& comparisons, std::strin
 }
 
 // API keys and tokens have already been removed, so a change to one is not listed.
-std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before, const runs::ServerArguments& after) {
+std::vector<ArgumentChange> CompareArguments(const deployment::ServerSettings& before,
+                                             const deployment::ServerSettings& after) {
   std::map<std::string, Both<std::optional<std::string>>> values;
   for (const int side : {0, 1}) {
     for (const auto& [key, value] : (side == 0 ? before : after).values) values[key][side] = value;
@@ -103,7 +104,7 @@ std::vector<ArgumentChange> CompareArguments(const runs::ServerArguments& before
 
 }  // namespace
 
-bool HaveSameConfiguration(const runs::ServerArguments& a, const runs::ServerArguments& b) {
+bool HaveSameConfiguration(const deployment::ServerSettings& a, const deployment::ServerSettings& b) {
   return std::ranges::all_of(CompareArguments(a, b),
                              [](const ArgumentChange& change) { return results::ChangesWithEachLaunch(change.key); });
 }
@@ -153,7 +154,7 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
     const auto of_rank = [&](const auto& trace) { return trace.first.rank == shown.ranks[side]; };
     result.shown[side] = std::find_if(run.traces.begin(), run.traces.end(), of_rank)->first;
     result.rank_count[side] = static_cast<int>(ranks[side].size());
-    result.has_arguments[side] = !run.server_arguments.values.empty();
+    result.has_arguments[side] = !run.AllSettings().values.empty();
     for (const Run& each : runs[side]) {
       for (const Warning& warning : each.warnings) {
         result.warnings.push_back(
@@ -162,7 +163,7 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
     }
   }
   if (result.has_arguments.before && result.has_arguments.after) {
-    result.arguments = CompareArguments(before.server_arguments, after.server_arguments);
+    result.arguments = CompareArguments(before.AllSettings(), after.AllSettings());
   }
   if (std::none_of(result.stages.begin(), result.stages.end(), [](const auto& stage) { return stage.compared(); })) {
     result.warnings.push_back(

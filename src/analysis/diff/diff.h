@@ -147,7 +147,7 @@ using Runs = std::vector<Run>;
 Result Compare(const Both<Runs>& runs, const Options& options);
 
 // Returns whether the arguments differ only in what changes at each launch, such as ports and seeds.
-bool HaveSameConfiguration(const runs::ServerArguments& a, const runs::ServerArguments& b);
+bool HaveSameConfiguration(const deployment::ServerSettings& a, const deployment::ServerSettings& b);
 
 // Returns a text such as "batch 32" or "batch 4, 2048 tokens", which is empty if neither is known.
 std::string DescribeLoad(const LoadChange& load);

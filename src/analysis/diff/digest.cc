@@ -19,7 +19,7 @@ std::vector<Row> FindUses(const timeline::Timeline& timeline, std::vector<Digest
   std::vector<Row> of_event;
   of_event.reserve(timeline.work.size());
   for (const timeline::Work& work : timeline.work) {
-    const Row node = work.shapes_apply ? tree.Innermost(work.stack, timeline::Role::kOperator) : kNoRow;
+    const Row node = work.shapes_apply ? tree.Innermost(work.stack, timeline::FrameKind::kOperator) : kNoRow;
     const model::NameId shapes = node == kNoRow ? model::NameId::kNone : tree[node].inputs.dims;
     const llm::Role role = timeline.roles[of_event.size()];
     const auto [entry, added] = rows.try_emplace({work.kernel, work.source, shapes, role}, uses.size());

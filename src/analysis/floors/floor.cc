@@ -80,8 +80,8 @@ class StageMeasurer {
   StageFloor Measure() {
     const llm::StepSize& size = sized_.size;
     floor_ = {.stage = stage_.stage,
-              .step = stage_.usual.period,
-              .unplaced = stage_.usual.own[Role::kNone],
+              .step = stage_.representative.period,
+              .unplaced = stage_.representative.own[Role::kNone],
               .batch = size.batch,
               .tokens = size.tokens,
               .size = sized_.text,
@@ -93,8 +93,8 @@ class StageMeasurer {
     for (const auto& [role, name] : kNamesOf<Role>) {
       if (const auto cost = costs.find(role); cost != costs.end()) {
         AddPart(role, cost->second);
-      } else if (role != Role::kNone && stage_.usual.own[role] > 0) {
-        floor_.parts.push_back({role, stage_.usual.own[role], ToBound({})});
+      } else if (role != Role::kNone && stage_.representative.own[role] > 0) {
+        floor_.parts.push_back({role, stage_.representative.own[role], ToBound({})});
       }
     }
     floor_.strict = ToBound(strict_);
@@ -131,7 +131,8 @@ class StageMeasurer {
   // An engine may run the shared expert as one more of the routed ones.
   void MergeFusedSharedExperts(std::map<Role, llm::PartCost>& costs) {
     const auto shared = costs.find(Role::kSharedExperts);
-    if (shared == costs.end() || stage_.usual.own[Role::kSharedExperts] > 0 || stage_.usual.own[Role::kExperts] == 0)
+    if (shared == costs.end() || stage_.representative.own[Role::kSharedExperts] > 0 ||
+        stage_.representative.own[Role::kExperts] == 0)
       return;
     costs[Role::kExperts].strict += shared->second.strict;
     costs[Role::kExperts].even += shared->second.even;
@@ -140,7 +141,7 @@ class StageMeasurer {
   }
 
   void AddPart(Role role, const llm::PartCost& cost) {
-    Part& part = floor_.parts.emplace_back(Part{role, stage_.usual.own[role]});
+    Part& part = floor_.parts.emplace_back(Part{role, stage_.representative.own[role]});
     if (cost.unknown != llm::Unknown::kNothing) {
       floor_.is_complete = false;
       unknown_[{cost.unknown, DescribeUnknown(cost.unknown, role)}].emplace_back(EnumName(role));

@@ -5,6 +5,7 @@
 #include "analysis/floors/evidence.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
+#include "knowledge/engines/trace_traits.h"
 
 namespace stepscope::floors {
 namespace {
@@ -13,7 +14,7 @@ using llm::Role;
 
 // Returns 0 if the server's settings do not give that size.
 int ParallelSize(const Evidence& evidence, std::string_view setting) {
-  return std::clamp(ParseNumber<int>(evidence.settings.Setting(setting)).value_or(0), 0, model::kMostRanks);
+  return std::clamp(ParseNumber<int>(evidence.settings.Setting(setting)).value_or(0), 0, model::kMaxRanks);
 }
 
 // With plain tensor parallelism, one collective follows attention's output projection and one ends the layer.

@@ -55,7 +55,7 @@ SizedStep SizeFromMarker(const engines::Load& load) {
 }
 
 SizedStep SizeOfDecode(const steps::StageSummary& stage, const Evidence& evidence) {
-  const engines::Load& load = stage.usual.load;
+  const engines::Load& load = stage.representative.load;
   const runs::Unprofiled* unprofiled = stage.unprofiled ? evidence.load : nullptr;
   SizedStep step{{AsFigure(load.batch ? load.batch : evidence.given.batch), AsFigure(load.tokens)}, false, true};
   llm::StepSize& size = step.size;
@@ -81,7 +81,7 @@ SizedStep SizeOfDecode(const steps::StageSummary& stage, const Evidence& evidenc
 }
 
 SizedStep SizeOfPrompts(const steps::StageSummary& stage, const Evidence& evidence) {
-  SizedStep step{{AsFigure(stage.usual.load.batch), AsFigure(stage.usual.load.tokens)}};
+  SizedStep step{{AsFigure(stage.representative.load.batch), AsFigure(stage.representative.load.tokens)}};
   llm::StepSize& size = step.size;
   if (!size.tokens) size.tokens = TokensOfShapes(stage, evidence.roofline);
   const runs::Unprofiled* load = evidence.load;
@@ -106,7 +106,7 @@ SizedStep SizeOfPrompts(const steps::StageSummary& stage, const Evidence& eviden
 }  // namespace
 
 SizedStep FindStepSize(const steps::StageSummary& stage, const Evidence& evidence) {
-  const engines::Load& load = stage.usual.load;
+  const engines::Load& load = stage.representative.load;
   if (load.decode_lengths || load.prefill_lengths) return SizeFromMarker(load);
   const bool prompts = HasPrompts(stage.stage) ||
                        (stage.stage == Stage::kOther &&

@@ -84,15 +84,15 @@ ChainFinder::ChainFinder(const catalog::Catalog& catalog, const std::vector<cata
   }
 }
 
-const ChainFinder::UseSet* ChainFinder::UsesMatching(const catalog::RoleChoice& roles) {
-  if (roles.empty()) return nullptr;
-  const auto [entry, is_new] = matching_uses_.try_emplace(roles, kernels_.size(), 0);
+const ChainFinder::UseSet* ChainFinder::UsesMatching(const catalog::TagChoice& tags) {
+  if (tags.empty()) return nullptr;
+  const auto [entry, is_new] = matching_uses_.try_emplace(tags, kernels_.size(), 0);
   UseSet& uses = entry->second;
   if (!is_new) return &uses;
-  for (const std::string& name : roles) {
-    const UseSet* single = roles.size() > 1 ? UsesMatching({name}) : nullptr;
+  for (const std::string& name : tags) {
+    const UseSet* single = tags.size() > 1 ? UsesMatching({name}) : nullptr;
     for (std::size_t use = 0; use < uses.size(); ++use) {
-      if (single != nullptr ? (*single)[use] != 0 : catalog_.Plays(kernels_[use], roles)) uses[use] = 1;
+      if (single != nullptr ? (*single)[use] != 0 : catalog_.HasTag(kernels_[use], tags)) uses[use] = 1;
     }
   }
   return &uses;
@@ -100,10 +100,10 @@ const ChainFinder::UseSet* ChainFinder::UsesMatching(const catalog::RoleChoice& 
 
 void ChainFinder::AddForm(const catalog::FusionFamily& family, const catalog::SplitForm& split) {
   Form form = {.family = &family};
-  for (const catalog::Step& step : split.steps) {
-    const UseSet* uses = UsesMatching(step.roles);
-    if (step.least > 0 && std::find(uses->begin(), uses->end(), 1) == uses->end()) return;
-    form.steps.push_back({uses, step.least, step.most});
+  for (const catalog::SequenceStep& step : split.steps) {
+    const UseSet* uses = UsesMatching(step.tags);
+    if (step.min_count > 0 && std::find(uses->begin(), uses->end(), 1) == uses->end()) return;
+    form.steps.push_back({uses, step.min_count, step.max_count});
   }
   form.after = UsesMatching(split.after);
   form.before = UsesMatching(split.before);

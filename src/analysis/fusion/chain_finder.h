@@ -54,14 +54,14 @@ class ChainFinder {
   };
   class Search;
 
-  const UseSet* UsesMatching(const catalog::RoleChoice& roles);
+  const UseSet* UsesMatching(const catalog::TagChoice& tags);
   void AddForm(const catalog::FusionFamily& family, const catalog::SplitForm& split);
   void AddUnknownChains(std::span<const Launch> run, const std::vector<char>& claimed,
                         std::vector<Chain>& chains) const;
 
   const catalog::Catalog& catalog_;
   const std::vector<catalog::Kernel>& kernels_;
-  std::map<catalog::RoleChoice, UseSet> matching_uses_;
+  std::map<catalog::TagChoice, UseSet> matching_uses_;
   UseSet is_small_;
   const UseSet* copies_;
   const UseSet* matrix_work_;

@@ -105,11 +105,11 @@ void AddFusedRows(const catalog::Catalog& catalog, const std::vector<catalog::Ke
   std::vector<bool> listed(kernels.size());
   for (const catalog::FusionFamily& family : catalog.entries().fusions) {
     if (family.fused.empty()) continue;
-    const catalog::Role& role = catalog.entries().roles.at(family.fused.front());
+    const catalog::Tag& tag = catalog.entries().tags.at(family.fused.front());
     RowBuilder builder;
     bool found = false;
     for (std::uint32_t use = 0; use < kernels.size(); ++use) {
-      if (listed[use] || input.uses[use].launches == 0 || !role.Matches(kernels[use])) continue;
+      if (listed[use] || input.uses[use].launches == 0 || !tag.Matches(kernels[use])) continue;
       builder.Add({use}, {input.uses[use].launches, input.uses[use].total});
       listed[use] = true;
       found = true;

@@ -36,7 +36,7 @@ KernelRow MakeKernelRow(const timeline::Timeline& timeline, const timeline::Kern
 }
 
 // Hopper and the data-centre Blackwells have matrix instructions of their own. Other recent GPUs still use Ampere's.
-catalog::RoleChoice OlderGenerationTags(const model::Trace& trace) {
+catalog::TagChoice OlderGenerationTags(const model::Trace& trace) {
   const model::Device* device = trace.device();
   if (device == nullptr || trace.metadata.vendor == "amd" || device->compute_major < 8) return {};
   if (device->compute_major == 9 || device->compute_major == 10) return {"before_ampere", "before_hopper"};
@@ -49,8 +49,8 @@ void SetCopyAndAgeFlags(const timeline::Timeline& timeline, const catalog::Catal
   if (row.long_own == 0) return;
   catalog::Kernel kernel = catalog.Identify(timeline.FactsOf(number, 0));
   kernel.category = row.category;
-  row.is_copy = catalog.Plays(kernel, {"copy", "host_transfer", "fp8_cast", "cat"});
-  row.for_older_gpu = catalog.Plays(kernel, OlderGenerationTags(*timeline.trace));
+  row.is_copy = catalog.HasTag(kernel, {"copy", "host_transfer", "fp8_cast", "cat"});
+  row.for_older_gpu = catalog.HasTag(kernel, OlderGenerationTags(*timeline.trace));
 }
 
 }  // namespace

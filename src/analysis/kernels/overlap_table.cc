@@ -85,15 +85,15 @@ OverlapRow ClassifyOverlap(const timeline::Timeline& timeline, const catalog::Ca
   }
 
   if (Share(row.hidden, tally.own) >= kMostlyHidden) {
-    row.verdict = Verdict::kHidden;
+    row.status = OverlapStatus::kHidden;
     row.risk = Risk::kLow;
   } else if (kernel.category == Category::kCommunication) {
-    row.verdict = Verdict::kHeadroom;
+    row.status = OverlapStatus::kHeadroom;
   } else if (kernel.is_transfer && (Contains(kernel.name, "HtoD") || Contains(kernel.name, "DtoH"))) {
-    row.verdict = Verdict::kHeadroom;
+    row.status = OverlapStatus::kHeadroom;
     row.risk = Risk::kUnclear;
   } else if (!row.family.empty() && !fills_device) {
-    row.verdict = Verdict::kHeadroom;
+    row.status = OverlapStatus::kHeadroom;
     row.risk = partly_hidden ? Risk::kLow : Risk::kUnclear;
   } else if (partly_hidden) {
     row.risk = Risk::kUnclear;
@@ -130,8 +130,8 @@ std::vector<OverlapRow> OverlapTable(const timeline::Timeline& timeline, const c
     NoteEarlyStart(timeline, catalog, kernel.launches.front(), row);
   }
   std::sort(rows.begin(), rows.end(), [](const OverlapRow& a, const OverlapRow& b) {
-    return std::tuple(a.verdict, b.exclusive + b.hidden, std::string_view(a.kernel)) <
-           std::tuple(b.verdict, a.exclusive + a.hidden, std::string_view(b.kernel));
+    return std::tuple(a.status, b.exclusive + b.hidden, std::string_view(a.kernel)) <
+           std::tuple(b.status, a.exclusive + a.hidden, std::string_view(b.kernel));
   });
   return rows;
 }

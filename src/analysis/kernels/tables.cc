@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "analysis/kernels/tally.h"
+#include "base/core/pattern.h"
 #include "base/core/text.h"
 
 namespace stepscope::kernels {

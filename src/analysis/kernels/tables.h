@@ -48,10 +48,10 @@ struct KernelRow {
 
 // Says whether a kernel could run beside other work, already does, or must run alone. The overlap table lists its rows
 // in this order.
-enum class Verdict { kHeadroom, kHidden, kDependent };
-constexpr auto NamesOf(Verdict) {
-  using enum Verdict;
-  return std::to_array<Named<Verdict>>({{kHeadroom, "headroom"}, {kHidden, "hidden"}, {kDependent, "dependent"}});
+enum class OverlapStatus { kHeadroom, kHidden, kDependent };
+constexpr auto NamesOf(OverlapStatus) {
+  using enum OverlapStatus;
+  return std::to_array<Named<OverlapStatus>>({{kHeadroom, "headroom"}, {kHidden, "hidden"}, {kDependent, "dependent"}});
 }
 // The risk that a kernel and its neighbours depend on each other's results. A trace shows no tensors, so this is an
 // estimate.
@@ -64,7 +64,7 @@ constexpr auto NamesOf(Risk) {
 struct OverlapRow {
   std::string kernel, label;
   catalog::Category category = catalog::Category::kOther;
-  Verdict verdict = Verdict::kDependent;
+  OverlapStatus status = OverlapStatus::kDependent;
   Risk risk = Risk::kHigh;
   Nanos exclusive = 0;        // This and `hidden` add up to its own time.
   Nanos hidden = 0;           // The time in which another stream of the device was busy too.
@@ -106,7 +106,7 @@ struct StageTables {
 };
 
 // Says how much own time was traced back to a Python site or a module, and by which method.
-struct Sourcing {
+struct SourceCoverage {
   std::array<Nanos, timeline::kAttributionCount> sourced{};  // Indexed by Attribution.
   Nanos unsourced_in_graphs = 0;
   Nanos unsourced_without_launch = 0;
@@ -119,7 +119,7 @@ struct Result {
   std::int64_t streams = 0;
   std::string architecture;           // The outermost module class.
   bool operators_are_frames = false;  // The trace has neither kernels nor operators.
-  Sourcing sourcing;
+  SourceCoverage sourcing;
   std::vector<StageTables> stages;
 
   // Returns the category's own time over all stages.

@@ -57,8 +57,8 @@ class HiddenTimeFinder {
   std::vector<std::size_t> device_of_stream_;
 };
 
-void AddToSourcing(const timeline::Timeline& timeline, const timeline::Work& work, const model::GpuEvent& event,
-                   Sourcing& sourcing) {
+void AddToCoverage(const timeline::Timeline& timeline, const timeline::Work& work, const model::GpuEvent& event,
+                   SourceCoverage& sourcing) {
   const bool sourced = timeline.sources[work.source].has_site();
   const timeline::Attribution how = sourced ? work.attribution : timeline::Attribution::kNone;
   sourcing.sourced[static_cast<std::size_t>(how)] += work.own;
@@ -85,7 +85,7 @@ TraceTally TallyEvents(const timeline::Timeline& timeline) {
     const Nanos own = work.own;
     tally.total += event.duration;
     tally.by_source[work.source] += own;
-    AddToSourcing(timeline, work, event, tally.sourcing);
+    AddToCoverage(timeline, work, event, tally.sourcing);
 
     StageTally& stage = work.step == model::kNoRow ? tally.outside_steps : *stage_of_step[work.step];
     stage.busy.Add(event.start, event.end());

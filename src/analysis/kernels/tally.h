@@ -41,7 +41,7 @@ struct TraceTally {
   std::vector<Nanos> by_source;                    // Own time.
   Nanos total = 0;
   model::Coverage busy;
-  Sourcing sourcing;
+  SourceCoverage sourcing;
 };
 
 TraceTally TallyEvents(const timeline::Timeline& timeline);

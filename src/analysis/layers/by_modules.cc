@@ -21,7 +21,7 @@ struct Content {
 using Children = std::map<NameId, Content>;
 
 Row ParentModule(const CallTree& tree, Row module) {
-  return tree.Innermost(tree[module].parent, timeline::Role::kModule);
+  return tree.Innermost(tree[module].parent, timeline::FrameKind::kModule);
 }
 
 NameId NameOfModule(const CallTree& tree, Row module) { return module == kNoRow ? NameId::kNone : tree[module].name; }
@@ -31,16 +31,16 @@ std::string_view ClassOf(const CallTree& tree, NameId instance) {
 }
 
 // Groups modules by their parent. A sliced trace has lost its outer modules, so the top level counts as a parent too.
-std::map<NameId, Children> GroupByParent(const std::vector<Launch>& launches, const std::vector<Traits>& traits,
+std::map<NameId, Children> GroupByParent(const std::vector<Launch>& launches, const std::vector<KernelTraits>& traits,
                                          const CallTree& tree) {
   std::map<NameId, Children> by_parent;
   for (const Launch& launch : launches) {
-    const Traits& kernel = traits[launch.kernel];
-    if (!kernel.product && !kernel.mixer) continue;
+    const KernelTraits& kernel = traits[launch.kernel];
+    if (!kernel.matmul && !kernel.mixer) continue;
     for (Row module = launch.module; module != kNoRow;) {
       const Row parent = ParentModule(tree, module);
       Content& content = by_parent[NameOfModule(tree, parent)][tree[module].name];
-      content.has_matmul |= kernel.product;
+      content.has_matmul |= kernel.matmul;
       content.has_mixer |= kernel.mixer;
       module = parent;
     }
@@ -78,8 +78,8 @@ NameId LayerOf(Row module, const std::set<NameId>& layers, const CallTree& tree)
 }
 
 // A pass ends when its first layer runs again after its last. Before that, layers on several streams may interleave.
-void AddPasses(const std::vector<Launch>& launches, const std::vector<Traits>& traits, const std::set<NameId>& layers,
-               const CallTree& tree, std::vector<Pass>& passes) {
+void AddPasses(const std::vector<Launch>& launches, const std::vector<KernelTraits>& traits,
+               const std::set<NameId>& layers, const CallTree& tree, std::vector<Pass>& passes) {
   Pass pass{passes::Method::kModules};
   std::map<NameId, std::size_t> numbers;
   std::size_t current = 0, outside_matmuls = 0;
@@ -104,7 +104,7 @@ void AddPasses(const std::vector<Launch>& launches, const std::vector<Traits>& t
     if (!pass.layers.empty()) {
       for (const Row position : unplaced) {
         pass.layers[current].positions.push_back(position);
-        if (traits[launches[position].kernel].product && moves_on) ++outside_matmuls;
+        if (traits[launches[position].kernel].matmul && moves_on) ++outside_matmuls;
       }
     }
     unplaced.clear();
@@ -118,7 +118,7 @@ void AddPasses(const std::vector<Launch>& launches, const std::vector<Traits>& t
 
 }  // namespace
 
-std::vector<Pass> PassesByModules(const std::vector<Launch>& launches, const std::vector<Traits>& traits,
+std::vector<Pass> PassesByModules(const std::vector<Launch>& launches, const std::vector<KernelTraits>& traits,
                                   const CallTree& tree) {
   std::vector<Pass> passes;
   for (const auto& [parent, children] : GroupByParent(launches, traits, tree)) {

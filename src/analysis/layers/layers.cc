@@ -31,7 +31,7 @@ class Sampler {
   explicit Sampler(const Timeline& timeline) : timeline_(timeline), traits_(timeline.traits) {
     const timeline::CallTree& tree = timeline.tree;
     for (Row row = 0; row < tree.size(); ++row) {
-      modules_.push_back(tree[row].role == timeline::Role::kModule ? row : ModuleOf(tree[row].parent));
+      modules_.push_back(tree[row].kind == timeline::FrameKind::kModule ? row : ModuleOf(tree[row].parent));
     }
   }
 
@@ -44,7 +44,7 @@ class Sampler {
     for (const Pass& pass : PassesOf(order)) {
       Sample& sample = samples.emplace_back(Sample{&step, &pass});
       sample.layers.reserve(pass.layers.size());
-      for (const passes::Slice& layer : pass.layers) sample.layers.push_back(TimeLayer(layer, order));
+      for (const passes::Layer& layer : pass.layers) sample.layers.push_back(TimeLayer(layer, order));
       if (ComputeTime(sample) <= longest) continue;
       longest = ComputeTime(sample);
       count = pass.layers.size();
@@ -76,12 +76,12 @@ class Sampler {
   static double CountLaunches(const std::vector<Pass>& passes) {
     std::size_t launches = 0;
     for (const Pass& pass : passes) {
-      for (const passes::Slice& layer : pass.layers) launches += layer.positions.size();
+      for (const passes::Layer& layer : pass.layers) launches += layer.positions.size();
     }
     return static_cast<double>(launches);
   }
 
-  LayerTimes TimeLayer(const passes::Slice& layer, const std::vector<Row>& order) {
+  LayerTimes TimeLayer(const passes::Layer& layer, const std::vector<Row>& order) {
     rows_.clear();
     for (const Row position : layer.positions) rows_.push_back(order[position]);
     if (!std::is_sorted(rows_.begin(), rows_.end())) std::sort(rows_.begin(), rows_.end());
@@ -89,7 +89,7 @@ class Sampler {
     Nanos mixer = 0;
     for (const Row row : rows_) {
       const model::GpuEvent& event = timeline_.trace->gpu[row];
-      const Traits& kernel = traits_[timeline_.work[row].kernel];
+      const KernelTraits& kernel = traits_[timeline_.work[row].kernel];
       const Nanos own = timeline_.OwnTime(row);
       time.Add(event.end() - own, event.end());
       if (kernel.mixer) mixer += own;
@@ -99,7 +99,7 @@ class Sampler {
   }
 
   const Timeline& timeline_;
-  const std::vector<Traits>& traits_;
+  const std::vector<KernelTraits>& traits_;
   std::vector<Row> modules_;  // For each node of the call tree.
   std::unordered_map<std::vector<Launch>, std::vector<Pass>, passes::HashBytes> passes_;
   std::vector<Row> rows_;

@@ -46,7 +46,7 @@ struct Outlier {
   Nanos excess = 0;  // In one pass.
   int slow_passes = 0;
   Kernel kernel;               // The kernel that adds most to the excess.
-  Nanos kernel_usual = 0;      // Its time in the other layers of the kind, or 0 if they do not run it.
+  Nanos kernel_typical = 0;    // Its time in the other layers of the kind, or 0 if they do not run it.
   double kernel_share = 0;     // Its share of the excess. A small share means that the whole layer is slow.
   std::vector<Kernel> slower;  // The clearly slower launches, largest first, each with its excess as `time`.
   int launches = 0;            // All of the layer's launches, apart from collectives.

@@ -87,7 +87,7 @@ void FindSlowestKernel(const Samples& samples, const Slots& of_kind, Outlier& ou
     if (own - typical <= largest) continue;
     largest = own - typical;
     outlier.kernel = samples.Describe(times.event, own);
-    outlier.kernel_usual = typical;
+    outlier.kernel_typical = typical;
     outlier.kernel_share = std::clamp(Share(largest, outlier.excess), 0.0, 1.0);
   }
   std::ranges::stable_sort(outlier.slower, std::greater(), &Kernel::time);

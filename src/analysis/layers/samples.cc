@@ -12,7 +12,7 @@ LayerEvents EventsOf(const timeline::Timeline& timeline, const Sample& sample) {
   const std::vector<Row> order = timeline::InLaunchOrder(timeline, *sample.step);
   LayerEvents events;
   events.reserve(sample.pass->layers.size());
-  for (const passes::Slice& layer : sample.pass->layers) {
+  for (const passes::Layer& layer : sample.pass->layers) {
     std::vector<Row>& rows = events.emplace_back();
     rows.reserve(layer.positions.size());
     for (const Row position : layer.positions) rows.push_back(order[position]);

@@ -7,7 +7,7 @@
 
 namespace stepscope::layers {
 
-using model::kNoRow, model::Row, passes::Pass, passes::Traits;
+using model::kNoRow, model::Row, passes::Pass, passes::KernelTraits;
 
 // One launch, reduced to what decides its layer.
 struct Launch {
@@ -18,7 +18,7 @@ struct Launch {
 };
 
 // Returns every run of two or more layers that the module frames show.
-std::vector<Pass> PassesByModules(const std::vector<Launch>& launches, const std::vector<Traits>& traits,
+std::vector<Pass> PassesByModules(const std::vector<Launch>& launches, const std::vector<KernelTraits>& traits,
                                   const timeline::CallTree& tree);
 
 struct LayerTimes {
@@ -42,7 +42,7 @@ struct Samples {
   Samples(const timeline::Timeline& source, std::vector<Sample> samples);
 
   const timeline::Timeline& timeline;
-  const std::vector<Traits>& traits = timeline.traits;
+  const std::vector<KernelTraits>& traits = timeline.traits;
   std::vector<Sample> all;
   const Pass* main_pass = nullptr;   // The pass that most samples run.
   std::vector<LayerEvents> typical;  // A few samples of that pass, spread over the recording. Never empty.

@@ -62,7 +62,7 @@ class DigestBuilder {
 
   void AddSteps() {
     for (const timeline::Step& step : timeline_.steps) {
-      const Nanos host_idle = step.idle.late() + (step.from < step.start ? step.idle_before.late() : 0);
+      const Nanos host_idle = step.idle.late() + (step.period_start < step.start ? step.idle_before.late() : 0);
       digest_.steps.push_back(
           {step.load.stage, step.start, step.span(), step.period(), step.busy, host_idle, step.incomplete});
     }
@@ -179,8 +179,9 @@ class DigestBuilder {
   void AddSites() {
     std::vector<std::vector<timeline::Window>> windows(kNamesOf<Stage>.size());
     for (const timeline::Step& step : timeline_.steps) {
-      for (const timeline::Gap& gap : GapsIn(timeline_, step.from, step.end)) {
-        if (gap.has_culprit()) windows[static_cast<std::size_t>(step.load.stage)].push_back(LateWindow(timeline_, gap));
+      for (const timeline::Gap& gap : GapsIn(timeline_, step.period_start, step.end)) {
+        if (gap.has_late_launch())
+          windows[static_cast<std::size_t>(step.load.stage)].push_back(LateWindow(timeline_, gap));
       }
     }
     const auto times = HostTimeInEach(timeline_, windows);

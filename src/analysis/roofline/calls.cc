@@ -8,7 +8,7 @@ namespace stepscope::roofline {
 namespace {
 
 using catalog::Category;
-using timeline::Role;
+using timeline::FrameKind;
 
 // Returns the operator of that name in which the event was launched, or null.
 const model::Operator* FindEnclosingOperator(const timeline::Timeline& timeline, Row event, std::string_view name) {
@@ -35,7 +35,7 @@ CallFinder::CallFinder(const timeline::Timeline& timeline, const catalog::Catalo
   owners_.reserve(timeline.tree.size());
   for (Row row = 0; row < timeline.tree.size(); ++row) {
     const timeline::CallTree::Node& node = timeline.tree[row];
-    const Operation* operation = node.role == Role::kOperator ? ReadOperation(node) : nullptr;
+    const Operation* operation = node.kind == FrameKind::kOperator ? ReadOperation(node) : nullptr;
     const Owner outer = node.parent == kNoRow ? Owner{} : owners_[node.parent];
     owners_.push_back(operation != nullptr ? Owner{operation, row} : outer);
   }
@@ -73,7 +73,7 @@ bool CallFinder::IsMainWork(const Owner& owner, Row event) const {
     case Kind::kGemm:
       return kernel.category == Category::kGemm || kernel.category == Category::kMoe ||
              (kernel.category == Category::kOther &&
-              timeline_.tree.Innermost(timeline_.work[event].stack, Role::kOperator) == owner.node);
+              timeline_.tree.Innermost(timeline_.work[event].stack, FrameKind::kOperator) == owner.node);
     case Kind::kAttention:
       return kernel.category == Category::kAttention;
     case Kind::kMoe:

@@ -115,9 +115,9 @@ Budget MakeBudget(const timeline::Timeline& timeline, const timeline::StagePerio
   model::Row first = 0;  // The events before this one have ended.
   for (const model::Row number : stage.typical) {
     const timeline::Step& step = timeline.steps[number];
-    PeriodSplitter splitter(step.from, step.end);
+    PeriodSplitter splitter(step.period_start, step.end);
     // Another step's events count too, if they run in this period.
-    while (first < gpu.size() && gpu[first].end() <= step.from) ++first;
+    while (first < gpu.size() && gpu[first].end() <= step.period_start) ++first;
     for (model::Row row = first; row < gpu.size() && gpu[row].start < step.end; ++row) {
       splitter.Add(gpu[row].end() - timeline.OwnTime(row), gpu[row].end(), timeline.KernelOf(row).category,
                    timeline.roles[row]);
@@ -125,7 +125,7 @@ Budget MakeBudget(const timeline::Timeline& timeline, const timeline::StagePerio
     for (const timeline::HostWork& work : HostWorkOf(timeline, step)) {
       splitter.Add(work.start, work.end, timeline.kernels[work.kernel].category);
     }
-    const timeline::Idle idle = IdleIn(timeline, step.from, step.end);
+    const timeline::Idle idle = IdleIn(timeline, step.period_start, step.end);
     budget.idle += idle;
     (timeline.host_work.empty() ? budget.idle.unrecorded : budget.idle.host) +=
         step.period() - splitter.ChargeTo(budget) - idle.total();

@@ -59,7 +59,7 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   std::vector<std::vector<const Gap*>> gaps(1);  // The gaps of the whole trace, then of each stage.
   for (const Gap& gap : timeline.gaps) {
     result.total += timeline.IdleOf(gap);
-    if (gap.has_culprit()) gaps.front().push_back(&gap);
+    if (gap.has_late_launch()) gaps.front().push_back(&gap);
   }
   // Every event before the last gap has ended by then, so only later events can set the extent.
   for (Row row = timeline.gaps.empty() ? 0 : timeline.gaps.back().next; row < trace.gpu.size(); ++row) {
@@ -74,9 +74,9 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
     Nanos counted = INT64_MIN;  // Steps may overlap on the device, but a gap must count only once.
     for (const Row row : stage.steps) {
       const timeline::Step& step = timeline.steps[row];
-      for (const Gap& gap : GapsIn(timeline, std::max(counted, step.from), step.end)) {
+      for (const Gap& gap : GapsIn(timeline, std::max(counted, step.period_start), step.end)) {
         own.total += timeline.IdleOf(gap);
-        if (gap.has_culprit()) gaps.back().push_back(&gap);
+        if (gap.has_late_launch()) gaps.back().push_back(&gap);
       }
       counted = std::max(counted, step.end);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/core/pattern.h"
 #include "base/core/text.h"
 #include "knowledge/engines/frame_rules.h"
 #include "trace/timeline/named_spans.h"
@@ -115,25 +116,25 @@ class LatenessFinder {
       const auto [first, last] = ForwardPass(timeline_, step);
       // In a piecewise graph, the model's Python code gathers all pieces' inputs before the first piece.
       const Row from = step.replay == timeline::Replay::kPieces ? first : first + 1;
-      const bool has_work = step.lead == timeline::Lead::kWork;
+      const bool has_work = step.preceding_gap == timeline::PrecedingGap::kHasRequests;
       // A short gap before the step may be a wait for requests, which no change to the engine would shorten.
-      for (const Gap& gap : GapsIn(timeline_, has_work ? step.from : step.start, step.end)) {
+      for (const Gap& gap : GapsIn(timeline_, has_work ? step.period_start : step.start, step.end)) {
         const auto at =
             static_cast<std::size_t>(from <= gap.next && gap.next <= last ? Zone::kForward : Zone::kBetween);
         LateZone& zone = late.zones[at];
         zone.idle += timeline_.IdleOf(gap);
-        if (gap.has_culprit() || !IsWithinAGraph(gap)) {
+        if (gap.has_late_launch() || !IsWithinAGraph(gap)) {
           zone.slow_launches += std::max<Nanos>(0, timeline_.IdleOf(gap).launch - kGapInGraph);
         }
         if (gap.late >= kMinStall) zone.stalls += gap.late;
-        if (gap.has_culprit()) gaps[at].push_back(&gap);
-        awaits += has_work && timeline_.StartOf(gap) == step.from && WasBlockedUntil(gap);
+        if (gap.has_late_launch()) gaps[at].push_back(&gap);
+        awaits += has_work && timeline_.StartOf(gap) == step.period_start && WasBlockedUntil(gap);
       }
       follows += has_work;
       if (gpu_[first].call == model::kNoRow || gpu_[last].call == model::kNoRow) continue;
       const Nanos begun = timeline_.trace->calls[gpu_[first].call].start,
                   ended = timeline_.trace->calls[gpu_[last].call].end();
-      ahead += has_work && begun + timeline_.clock_skew < step.from;
+      ahead += has_work && begun + timeline_.clock_skew < step.period_start;
       compiled += 2 * compiled_.Within(begun, ended) > ended - begun;
     }
     const auto in_most_steps = [&](std::size_t count) { return 2 * count > period.typical.size(); };

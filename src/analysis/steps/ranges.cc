@@ -6,6 +6,7 @@
 
 #include "base/core/statistics.h"
 #include "base/core/text.h"
+#include "knowledge/engines/trace_traits.h"
 #include "trace/timeline/host_time.h"
 #include "trace/timeline/periods.h"
 #include "trace/timeline/stages.h"
@@ -89,14 +90,14 @@ std::map<Row, LaunchTotals> TotalsByThread(const Timeline& timeline) {
   return totals;
 }
 
-std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const Ranges& ranges, Nanos extent) {
+std::vector<RangeRuleMatch> ApplyRules(const Timeline& timeline, const Ranges& ranges, Nanos extent) {
   std::vector<std::int64_t> batches;
   batches.reserve(timeline.steps.size());
   for (const timeline::Step& step : timeline.steps) batches.push_back(step.load.batch.value_or(INT32_MAX));
-  std::vector<RangeVerdict> matches;
+  std::vector<RangeRuleMatch> matches;
   std::set<std::string_view> explained;
   for (const engines::RangeRule& rule : timeline.engine->trace.range_rules) {
-    RangeVerdict match{&rule};
+    RangeRuleMatch match{&rule};
     std::int64_t eager_launches = 0;
     bool repeats = false;
     const auto named = [&](const RangeRow& row) { return std::ranges::count(rule.ranges, row.name) > 0; };
@@ -108,8 +109,8 @@ std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const Ranges& ran
       repeats |= explained.contains(row.name);
     }
     match.share = Share(match.host, extent);
-    if (match.count == 0 || repeats || match.share < rule.least_share) continue;
-    if (Median(batches) > rule.largest_batch || (rule.needs_eager_launches && eager_launches == 0)) continue;
+    if (match.count == 0 || repeats || match.share < rule.min_share) continue;
+    if (Median(batches) > rule.max_batch || (rule.needs_eager_launches && eager_launches == 0)) continue;
     for (const auto& [stage, rows] : ranges.by_stage) {
       for (const RangeRow& row : rows) match.idle_per_step[stage] += named(row) ? row.typical_idle : 0;
     }
@@ -122,7 +123,7 @@ std::vector<RangeVerdict> ApplyRules(const Timeline& timeline, const Ranges& ran
 void AddLateWindows(const Timeline& timeline, std::span<const timeline::Gap> gaps,
                     std::vector<timeline::Window>& windows) {
   for (const timeline::Gap& gap : gaps) {
-    if (gap.has_culprit()) windows.push_back(LateWindow(timeline, gap));
+    if (gap.has_late_launch()) windows.push_back(LateWindow(timeline, gap));
   }
 }
 
@@ -138,7 +139,7 @@ std::map<timeline::Stage, StageRows> EmptyStages(const Timeline& timeline) {
     timeline::StagePeriod period = PeriodOf(timeline, steps);
     std::vector<timeline::Window> late;
     for (const Row row : period.typical)
-      AddLateWindows(timeline, GapsIn(timeline, timeline.steps[row].from, timeline.steps[row].end), late);
+      AddLateWindows(timeline, GapsIn(timeline, timeline.steps[row].period_start, timeline.steps[row].end), late);
     stages.emplace(stage, StageRows{std::move(period), timeline::WindowSet(std::move(late))});
   }
   if (stages.empty()) stages.emplace(timeline::Stage::kOther, StageRows{{}, timeline::WindowSet({})});
@@ -168,7 +169,7 @@ Ranges MeasureRanges(const Timeline& timeline) {
   }
   const std::map<Row, LaunchTotals> totals = TotalsByThread(timeline);
   std::vector<timeline::Window> late;
-  late.reserve(std::ranges::count_if(timeline.gaps, &timeline::Gap::has_culprit));
+  late.reserve(std::ranges::count_if(timeline.gaps, &timeline::Gap::has_late_launch));
   AddLateWindows(timeline, timeline.gaps, late);
   const timeline::WindowSet idle(std::move(late));
 
@@ -212,7 +213,7 @@ Ranges MeasureRanges(const Timeline& timeline) {
   }
   ranges.rows = SortByHostTime(all);
   if (timeline.engine != nullptr) {
-    ranges.verdicts = ApplyRules(timeline, ranges, last - first);
+    ranges.rule_matches = ApplyRules(timeline, ranges, last - first);
     ranges.note = timeline.engine->advice.note;
   }
   return ranges;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "knowledge/engines/trace_traits.h"
 #include "trace/timeline/timeline.h"
 
 namespace stepscope::steps {
@@ -19,7 +20,7 @@ struct RangeRow {
 };
 
 // One of the engine's range rules that applies to this trace.
-struct RangeVerdict {
+struct RangeRuleMatch {
   const engines::RangeRule* rule = nullptr;
   std::int64_t count = 0;
   Nanos host = 0;
@@ -31,7 +32,7 @@ struct Ranges {
   std::vector<RangeRow> rows;  // Sorted by host time.
   // A range belongs to the first step that does not end before it starts.
   std::map<timeline::Stage, std::vector<RangeRow>> by_stage;
-  std::vector<RangeVerdict> verdicts;
+  std::vector<RangeRuleMatch> rule_matches;
   std::string note;
 };
 

@@ -55,9 +55,9 @@ void SummariseLoad(const timeline::Timeline& timeline, const std::vector<Row>& r
   summary.replay = replays[replays.size() / 2];
 }
 
-UsualStep FindUsualStep(const timeline::Timeline& timeline, const StageSummary& summary) {
+RepresentativeStep FindRepresentativeStep(const timeline::Timeline& timeline, const StageSummary& summary) {
   const auto distance = [&](Row row) { return std::abs(timeline.steps[row].period() - summary.period); };
-  UsualStep mean{timeline.steps[std::ranges::min(summary.typical, {}, distance)].load};
+  RepresentativeStep mean{timeline.steps[std::ranges::min(summary.typical, {}, distance)].load};
   std::int64_t similar = 0;
   for (const Row row : summary.typical) {
     const timeline::Step& step = timeline.steps[row];
@@ -121,7 +121,7 @@ Steps DescribeSteps(const timeline::Timeline& timeline) {
                      Quantile(periods, 0.9), Quantile(periods, 1.0), Median(spans), Quantile(spans, 0.9),
                      Quantile(spans, 0.99), Quantile(spans, 1.0), Median(busy), categories});
     SummariseLoad(timeline, rows, summary);
-    summary.usual = FindUsualStep(timeline, summary);
+    summary.representative = FindRepresentativeStep(timeline, summary);
     MarkOutliers(result.steps, rows, summary);
   }
   return result;

@@ -20,7 +20,7 @@ struct StepRow {
 };
 
 // The means over those typical steps of a stage that have the same batch size and token count.
-struct UsualStep {
+struct RepresentativeStep {
   engines::Load load;  // The load of the typical step whose period is nearest the stage's.
   Nanos period = 0;
   llm::RoleTimes own;
@@ -40,7 +40,7 @@ struct StageSummary {
   timeline::Replay replay = timeline::Replay::kEager;  // The median over the typical steps.
   bool any_replayed = false, speculative = false;
   std::vector<std::size_t> outliers;  // Indexes of steps, worst first.
-  UsualStep usual;
+  RepresentativeStep representative;
 
   // These two are filled in later, from evidence outside the trace.
   std::optional<Nanos> unprofiled;       // The period without the profiler.

@@ -2,6 +2,7 @@
 
 #include "analysis/triage/rules.h"
 #include "base/core/text.h"
+#include "knowledge/engines/setup_traits.h"
 
 // These rules look at the time of each role, and most of them compare it with the role's floor.
 namespace stepscope::triage {
@@ -143,7 +144,7 @@ void FindUnquantisedModules(RuleContext& stage) {
       const kernels::RoleWork work = WorkOfRole(stage.tables, role);
       if (work.width != Width::k16Bits || work.own < work.launches * kMinHalvedGemm) continue;
       DrawRole(stage, role, kSavedByHalving, ledger, finding);
-      own += stage.summary.usual.own[role];
+      own += stage.summary.representative.own[role];
     }
     if (own == 0) continue;
     finding.evidence = fmt::format(

@@ -3,6 +3,8 @@
 #include "analysis/triage/rules.h"
 #include "base/core/text.h"
 #include "knowledge/engines/frame_rules.h"
+#include "knowledge/engines/setup_traits.h"
+#include "knowledge/engines/trace_traits.h"
 
 // These rules explain time in which the GPU is idle because the host has not yet launched its next kernel.
 namespace stepscope::triage {
@@ -107,22 +109,21 @@ std::optional<RemedyKind> GraphRemedy(const RuleContext& stage) {
 }
 
 void FindCostlyRanges(RuleContext& stage) {
-  for (const steps::RangeVerdict& verdict : stage.rank.ranges.verdicts) {
-    const auto idle = verdict.idle_per_step.find(stage.summary.stage);
-    if (idle == verdict.idle_per_step.end()) continue;
+  for (const steps::RangeRuleMatch& match : stage.rank.ranges.rule_matches) {
+    const auto idle = match.idle_per_step.find(stage.summary.stage);
+    if (idle == match.idle_per_step.end()) continue;
     Ledger ledger = stage.ledger();
     ledger.DrawLate(idle->second);
-    stage.AddFinding(
-        ledger, 0,
-        {.kind = Kind::kRange,
-         .title = verdict.rule->title,
-         .evidence = fmt::format(
-             "{} took {} in {}, which is {} of the recording. The GPU is idle inside them for {} of {}.",
-             Join(verdict.rule->ranges, ", "), FormatDuration(verdict.host), FormatCount(verdict.count, "range"),
-             FormatShare(verdict.share), stage.TimeAndShare(idle->second), stage.StepName()),
-         .action = verdict.rule->action,
-         .rows = verdict.rule->ranges,
-         .subject = verdict.rule->title});
+    stage.AddFinding(ledger, 0,
+                     {.kind = Kind::kRange,
+                      .title = match.rule->title,
+                      .evidence = fmt::format(
+                          "{} took {} in {}, which is {} of the recording. The GPU is idle inside them for {} of {}.",
+                          Join(match.rule->ranges, ", "), FormatDuration(match.host), FormatCount(match.count, "range"),
+                          FormatShare(match.share), stage.TimeAndShare(idle->second), stage.StepName()),
+                      .action = match.rule->action,
+                      .rows = match.rule->ranges,
+                      .subject = match.rule->title});
   }
 }
 
@@ -221,10 +222,10 @@ void FindSynchronisations(RuleContext& stage) {
 }
 
 void FindLaunchOverhead(RuleContext& stage) {
-  const auto rules_out = [](const steps::RangeVerdict& verdict) { return verdict.rule->rules_out_graphs; };
+  const auto rules_out = [](const steps::RangeRuleMatch& match) { return match.rule->rules_out_graphs; };
   const std::optional<RemedyKind> remedy = GraphRemedy(stage);
   const steps::LateZone& forward = stage.lateness[Zone::kForward];
-  if (!remedy || std::ranges::any_of(stage.rank.ranges.verdicts, rules_out)) return;
+  if (!remedy || std::ranges::any_of(stage.rank.ranges.rule_matches, rules_out)) return;
   const bool pieces = remedy == RemedyKind::kFullGraphs;
   Ledger ledger = stage.ledger();
   // A few long stalls are not launch overhead, although a graph would remove them too.

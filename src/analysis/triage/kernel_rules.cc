@@ -74,7 +74,7 @@ void FindSlowLayers(RuleContext& stage) {
     const layers::Outlier& outlier = layers->outliers[i];
     // A kernel that only the first or last layer runs belongs to the start or end of the pass.
     const bool at_an_end = outlier.layer == 0 || outlier.layer + 1 == std::ssize(layers->layers);
-    if (outlier.slower.empty() || (at_an_end && outlier.kernel_usual == 0)) continue;
+    if (outlier.slower.empty() || (at_an_end && outlier.kernel_typical == 0)) continue;
     Finding finding{
         .kind = Kind::kLayer,
         .title = fmt::format("Layer {} takes {:.1f} times as long as similar layers in {}", outlier.layer,
@@ -147,7 +147,7 @@ void FindLargeCopies(RuleContext& stage) {
   for (const kernels::KernelRow& kernel : stage.tables.kernels) {
     if (!kernel.is_copy) continue;
     const auto overlap = std::ranges::find(stage.tables.overlap, kernel.name, &kernels::OverlapRow::kernel);
-    if (overlap->verdict == kernels::Verdict::kHidden) continue;
+    if (overlap->status == kernels::OverlapStatus::kHidden) continue;
     Ledger ledger = stage.ledger();
     ledger.DrawKernel(kernel, Share(kernel.long_own, kernel.own));
     stage.AddFinding(ledger, kMinKernelShare,

@@ -21,7 +21,7 @@ constexpr double kEnoughWithRole = 0.9;
 std::string InBrackets(const std::string& text) { return text.empty() ? "" : fmt::format(" ({})", text); }
 
 std::string NoteOnSources(const RankAnalysis& rank) {
-  const kernels::Sourcing& sourcing = rank.tables.sourcing;
+  const kernels::SourceCoverage& sourcing = rank.tables.sourcing;
   const Nanos total = rank.tables.own;
   // A mapping trace cannot help a graph replay that has no kernels, and a warning already says what can.
   if (rank.tables.TimeOf(catalog::Category::kGraph) > 0) return "";
@@ -100,7 +100,7 @@ std::string NoteOnWarmUp(const RankAnalysis& rank) {
 std::string NoteOnUnchecked(const RankAnalysis& rank, const steps::StageSummary& stage) {
   // Without kernels or operators nothing is known about the step, and a warning already says what the file lacks.
   if (rank.steps.on_host && stage.budget.idle.unrecorded == stage.budget.total()) return "";
-  const steps::Budget unchecked = NotJudged(rank, stage);
+  const steps::Budget unchecked = UncheckedTime(rank, stage);
   const Nanos matrix = steps::MatrixTime(unchecked.categories);
   const Nanos collectives = unchecked[catalog::Category::kCommunication], graphs = unchecked[catalog::Category::kGraph];
   const std::pair<Nanos, const char*> reasons[] = {
@@ -133,7 +133,7 @@ std::string NoteOnCollectives(const RankAnalysis& rank) {
 
 }  // namespace
 
-steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& stage) {
+steps::Budget UncheckedTime(const RankAnalysis& rank, const steps::StageSummary& stage) {
   using catalog::Category;
   if (rank.steps.on_host) return {.categories = stage.budget.categories, .idle = stage.budget.idle};
   const kernels::StageTables& tables = *FindStage(rank.tables.stages, stage.stage);
@@ -172,7 +172,7 @@ void AddNotes(RunAnalysis& run) {
         run.findings, [&](const Finding& finding) { return &run.ServerOf(finding.trace) == &run.ServerOf(trace); });
     for (const steps::StageSummary& stage : rank.steps.stages) {
       const bool notable =
-          Share(NotJudged(rank, stage).total(), stage.period) >= kNotableUnchecked && stage.workload_share >= 0.5;
+          Share(UncheckedTime(rank, stage).total(), stage.period) >= kNotableUnchecked && stage.workload_share >= 0.5;
       if (stage.period > 0 && (!has_findings || notable))
         run.AddNote(trace, {"not_judged", NoteOnUnchecked(rank, stage)});
     }

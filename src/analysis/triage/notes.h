@@ -8,6 +8,6 @@ namespace stepscope::triage {
 void AddNotes(RunAnalysis& run);
 
 // Returns the part of the stage's period that no rule had enough information to check.
-steps::Budget NotJudged(const RankAnalysis& rank, const steps::StageSummary& stage);
+steps::Budget UncheckedTime(const RankAnalysis& rank, const steps::StageSummary& stage);
 
 }  // namespace stepscope::triage

@@ -19,7 +19,7 @@ namespace stepscope::triage {
 struct RankAnalysis {
   const engines::Engine* engine = nullptr;
   std::string engine_evidence;
-  const engines::ProfilerAdvice* profiler = &engines::AdviceOfProfiler("");
+  const engines::ProfilerAdvice* profiler = &engines::FindProfilerAdvice("");
   std::string vendor, compute;  // For example "nvidia" and "9.0", or empty if not known.
   Setup setup;
   kernels::Result tables;

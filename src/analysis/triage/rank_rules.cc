@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "analysis/triage/rules.h"
+#include "knowledge/engines/setup_traits.h"
 
 namespace stepscope::triage {
 namespace {

@@ -1,4 +1,5 @@
 #include "analysis/triage/rules.h"
+#include "knowledge/engines/setup_traits.h"
 
 #include <fmt/core.h>
 

@@ -6,6 +6,7 @@
 
 #include "analysis/triage/ledger.h"
 #include "analysis/triage/run_analysis.h"
+#include "knowledge/engines/setup_traits.h"
 
 // A rule is a function that looks at one stage of one trace and may add a finding. It takes a copy of the stage's
 // ledger, draws from it the time that its advice would save, and passes that copy to AddFinding. An earlier rule has

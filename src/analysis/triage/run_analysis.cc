@@ -97,10 +97,10 @@ class ServerAnalyser {
     if (uses_benchmark || server_.unprofiled.contains(load)) {
       unprofiled = &AddUnprofiledTimes(traces, uses_benchmark ? options_.benchmark : server_.unprofiled.at(load));
       const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
-      result_.workload = {uses_benchmark ? WorkloadSource::kBenchmark : WorkloadSource::kProfile,
-                          count(unprofiled->input_tokens), count(unprofiled->output_tokens)};
+      result_.typical_request = {uses_benchmark ? TypicalRequestSource::kBenchmark : TypicalRequestSource::kProfile,
+                                 count(unprofiled->input_tokens), count(unprofiled->output_tokens)};
     }
-    result_.workload = options_.workload.value_or(result_.workload);
+    result_.typical_request = options_.typical_request.value_or(result_.typical_request);
     for (const std::size_t trace : traces) AddFloor(trace, unprofiled);
     ApplyRulesAndWeigh(traces, unprofiled);
   }
@@ -138,7 +138,7 @@ class ServerAnalyser {
       return;
     }
     floors::Lengths given{options_.batch, options_.context};
-    if (options_.workload) given.prompt = options_.workload->input_tokens;
+    if (options_.typical_request) given.prompt = options_.typical_request->input_tokens;
     rank.floor = floors::FindFloors(*config_, {identity, server_.settings, rank.engine, rank_count_, rank.tables,
                                                rank.steps, rank.layers, rank.roofline, unprofiled, given});
     // Every rank would give the same warnings.
@@ -155,7 +155,7 @@ class ServerAnalyser {
       for (steps::StageSummary& stage : run_.traces[trace].second.steps.stages)
         stages.push_back({&stage, ApplyRules(run_, trace, stage), trace});
     }
-    const std::vector<double> shares = SharesOfWorkload(stages, result_.workload, unprofiled);
+    const std::vector<double> shares = SharesOfWorkload(stages, result_.typical_request, unprofiled);
     for (std::size_t i = 0; i < stages.size(); ++i) {
       stages[i].summary->workload_share = shares[i];
       for (Finding& finding : run_.findings) {
@@ -247,7 +247,7 @@ void RunAnalysis::AddNote(std::size_t trace, Note note) {
   if (std::ranges::count(notes, note.text, &Note::text) == 0) notes.push_back(std::move(note));
 }
 
-RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options) {
+RunAnalysis AnalyseRun(runs::Run<RankAnalysis> run, const Options& options) {
   RunAnalysis result{std::move(run)};
   result.by_server.resize(result.servers.size());
   for (std::size_t trace = 0; trace < result.traces.size(); ++trace)
@@ -256,7 +256,6 @@ RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options) {
   CompleteSetups(result);
   for (std::size_t server = 0; server < result.servers.size(); ++server)
     ServerAnalyser(result, server, options).Analyse();
-  if (result.servers.size() == 1) result.ranks = result.by_server[0].ranks;
   MergeAcrossStages(result);
   for (Finding& finding : result.findings) {
     finding.title += result.TitleSuffix(finding.trace);

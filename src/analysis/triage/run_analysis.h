@@ -20,7 +20,7 @@ struct ServerAnalysis {
   std::vector<std::size_t> traces;     // Indices into RunAnalysis::traces.
   std::vector<std::size_t> shown;      // The traces of the one rank that findings and text reports describe.
   std::optional<ranks::Result> ranks;  // A comparison of `traces`, unless they are all of one rank.
-  Workload workload;
+  TypicalRequest typical_request;
 };
 
 struct RunAnalysis : runs::Run<RankAnalysis> {
@@ -28,7 +28,6 @@ struct RunAnalysis : runs::Run<RankAnalysis> {
   std::vector<std::size_t> shown;         // Every server's shown traces.
   std::vector<Finding> findings;          // Largest gain first.
   std::vector<Note> notes;
-  std::optional<ranks::Result> ranks;
 
   const runs::Server& ServerOf(std::size_t trace) const { return servers[traces[trace].first.server]; }
   const ServerAnalysis& ServerAnalysisOf(std::size_t trace) const { return by_server[traces[trace].first.server]; }
@@ -44,7 +43,7 @@ struct RunAnalysis : runs::Run<RankAnalysis> {
 
 struct Options {
   std::optional<int> rank;  // The rank to show. A server that does not have it shows its lowest.
-  std::optional<Workload> workload;
+  std::optional<TypicalRequest> typical_request;
   // These two replace what the run's folder has, unless the servers run different models. Then `benchmark` is not used,
   // and `model` is used only for a server that has no config.
   std::vector<runs::Unprofiled> benchmark;
@@ -53,6 +52,6 @@ struct Options {
 };
 
 // Throws InputError if no server has the rank that the options name.
-RunAnalysis Conclude(runs::Run<RankAnalysis> run, const Options& options);
+RunAnalysis AnalyseRun(runs::Run<RankAnalysis> run, const Options& options);
 
 }  // namespace stepscope::triage

@@ -4,6 +4,7 @@
 
 #include "analysis/triage/run_analysis.h"
 #include "base/core/text.h"
+#include "knowledge/engines/setup_traits.h"
 #include "trace/timeline/named_spans.h"
 
 namespace stepscope::triage {
@@ -122,8 +123,8 @@ std::vector<std::size_t> WithOtherStages(const RunAnalysis& run, std::size_t tra
 }
 
 void AdviseRows(RankAnalysis& rank, std::string_view model) {
-  catalog::Situation situation{rank.engine != nullptr ? std::string_view(rank.engine->id) : "", rank.vendor, model,
-                               rank.compute};
+  catalog::AdviceContext situation{rank.engine != nullptr ? std::string_view(rank.engine->id) : "", rank.vendor, model,
+                                   rank.compute};
   for (const Setting& setting : rank.setup.settings) situation.settings[setting.name] = setting.on;
   for (kernels::StageTables& stage : rank.tables.stages) {
     const steps::StageSummary* summary = FindStage(rank.steps.stages, stage.stage);

@@ -38,7 +38,7 @@ void Apportion(const std::vector<TimedStage>& stages, double whole, Choose chose
 
 }  // namespace
 
-Workload ParseWorkload(std::string_view text) {
+TypicalRequest ParseTypicalRequest(std::string_view text) {
   const std::vector<std::string_view> parts = Split(text, ':');
   const auto count = [&](std::size_t i) {
     return parts.size() == 2 ? ParseNumber<std::int64_t>(Trim(parts[i])).value_or(0) : 0;
@@ -49,7 +49,7 @@ Workload ParseWorkload(std::string_view text) {
         "such as 2048:256.",
         Printable(text), kMaxTokens));
   }
-  return {WorkloadSource::kFlag, count(0), count(1)};
+  return {TypicalRequestSource::kFlag, count(0), count(1)};
 }
 
 const runs::Unprofiled& NearestLoad(const std::vector<runs::Unprofiled>& loads, std::optional<std::int64_t> batch) {
@@ -79,7 +79,7 @@ UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::Stage
   return {time};
 }
 
-std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, const Workload& workload,
+std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, const TypicalRequest& typical_request,
                                      const runs::Unprofiled* load) {
   const auto prompts = [](const TimedStage& stage) { return HasPrompts(stage.summary->stage); };
   const auto decodes = [](const TimedStage& stage) { return stage.summary->stage == Stage::kDecode; };
@@ -94,8 +94,8 @@ std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, cons
   const auto requests = [&](const TimedStage& stage) {
     if (decodes(stage))
       return batch(stage) * (load != nullptr ? load->tokens_per_step : 1) /
-             std::max(1e-9, static_cast<double>(workload.output_tokens - 1));
-    return stage.summary->tokens > 0 ? Share(*stage.summary->tokens, workload.input_tokens) : batch(stage);
+             std::max(1e-9, static_cast<double>(typical_request.output_tokens - 1));
+    return stage.summary->tokens > 0 ? Share(*stage.summary->tokens, typical_request.input_tokens) : batch(stage);
   };
   const auto time_per_request = [&](auto chosen) {
     double time = 0, served = 0;
@@ -108,7 +108,7 @@ std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, cons
   };
   const double prefill = time_per_request(prompts), decode = time_per_request(decodes);
   double prefill_share = prefill + decode > 0 ? prefill / (prefill + decode) : 0;
-  if (load != nullptr && load->prefill_share && workload.source != WorkloadSource::kFlag)
+  if (load != nullptr && load->prefill_share && typical_request.source != TypicalRequestSource::kFlag)
     prefill_share = *load->prefill_share;
 
   // Steps whose stage is not known keep their share of the recording.

@@ -9,22 +9,22 @@
 // Works out how much each stage matters to the user, and how long its steps take without the profiler.
 namespace stepscope::triage {
 
-enum class WorkloadSource : std::uint8_t { kDefault, kFlag, kBenchmark, kProfile };
+enum class TypicalRequestSource : std::uint8_t { kDefault, kFlag, kBenchmark, kProfile };
 
-constexpr auto NamesOf(WorkloadSource) {
-  using enum WorkloadSource;
-  return std::to_array<Named<WorkloadSource>>(
+constexpr auto NamesOf(TypicalRequestSource) {
+  using enum TypicalRequestSource;
+  return std::to_array<Named<TypicalRequestSource>>(
       {{kDefault, "default"}, {kFlag, "flag"}, {kBenchmark, "benchmark"}, {kProfile, "profile"}});
 }
 
 // The lengths of a typical request.
-struct Workload {
-  WorkloadSource source = WorkloadSource::kDefault;
+struct TypicalRequest {
+  TypicalRequestSource source = TypicalRequestSource::kDefault;
   std::int64_t input_tokens = 1024, output_tokens = 1024;
 };
 
 // Parses text such as "2048:512". Throws InputError.
-Workload ParseWorkload(std::string_view text);
+TypicalRequest ParseTypicalRequest(std::string_view text);
 
 // Returns the load whose batch is nearest to `batch`, and the latest one if there is a tie.
 const runs::Unprofiled& NearestLoad(const std::vector<runs::Unprofiled>& loads, std::optional<std::int64_t> batch);
@@ -46,7 +46,7 @@ struct TimedStage {
 // Returns each stage's share of the time that serving typical requests takes. A capture seldom has prefill and decode
 // in the proportion of real traffic, so each is weighted by the time that one request spends in it. The shares add up
 // to at most 1. `load` may be null.
-std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, const Workload& workload,
+std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, const TypicalRequest& typical_request,
                                      const runs::Unprofiled* load);
 
 }  // namespace stepscope::triage

@@ -20,8 +20,10 @@ std::optional<llm::Config> LoadModelConfig(const std::string& name) {
 
 Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
   const catalog::Catalog catalog = LoadCatalog(request.input);
-  triage::Options options{
-      .rank = request.rank, .workload = request.workload, .batch = request.batch, .context = request.context};
+  triage::Options options{.rank = request.rank,
+                          .typical_request = request.typical_request,
+                          .batch = request.batch,
+                          .context = request.context};
   options.model = LoadModelConfig(request.model_config);
   if (!request.benchmark.empty()) options.benchmark = runs::ReadUnprofiled(request.benchmark);
   runs::Request reading = request.input.request;
@@ -36,8 +38,8 @@ Analysis Analyse(const AnalysisRequest& request, Progress& progress) {
     run.traces.emplace_back(std::move(identity), std::move(result.first));
     analysis.details.push_back(std::move(result.second));
   }
-  analysis.run = triage::Conclude(std::move(run), options);
-  if (reading.strict) runs::RefuseDamage(analysis.run.warnings);
+  analysis.run = triage::AnalyseRun(std::move(run), options);
+  if (reading.strict) runs::ThrowIfDamaged(analysis.run.warnings);
   return analysis;
 }
 

@@ -13,7 +13,7 @@ namespace stepscope::api {
 struct AnalysisRequest {
   Input input;
   std::optional<int> rank;  // The rank that findings describe. The default is the lowest.
-  std::optional<triage::Workload> workload;
+  std::optional<triage::TypicalRequest> typical_request;
   std::string benchmark;                       // The file of an unprofiled result for the same load, or empty.
   std::string model_config;                    // A file, a folder or a cached model's name, or empty.
   std::optional<std::int64_t> batch, context;  // For decode steps whose size the trace does not give.

@@ -21,7 +21,7 @@ BenchOutcome BenchWithoutProfiler(const BenchRequest& request, Progress& progres
 
 BenchOutcome BenchWithProfiler(const BenchRequest& request, Progress& progress) {
   profile::ProfileOptions options = *request.profile;
-  options.workload = profile::Workload::kBench;
+  options.traffic = profile::TrafficKind::kBench;
   options.connection = request.connection;
   options.bench = request.options;
   const profile::Profile profile = profile::RunProfile(std::move(options), TraceFormats(), progress);

@@ -27,7 +27,7 @@ void ReadRepeats(runs::Request reading, const catalog::Catalog& catalog, Progres
     diff::Run run = runs::ReadRun(reading, catalog, progress, diff::MakeDigest);
     reading.only = run.other_runs;
     std::erase_if(run.warnings, [](const Warning& warning) { return warning.code == "several_runs"; });
-    if (read++ == 0 || diff::HaveSameConfiguration(run.server_arguments, repeats[newest].server_arguments))
+    if (read++ == 0 || diff::HaveSameConfiguration(run.AllSettings(), repeats[newest].AllSettings()))
       repeats.push_back(std::move(run));
   } while (!reading.only.empty() && read < kMaxRunsOfFolder);
   if (read == 1) return;

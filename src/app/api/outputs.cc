@@ -7,9 +7,9 @@
 
 #include "base/core/error.h"
 #include "base/io/archive.h"
-#include "report/exporter/destination.h"
+#include "report/exporter/exporter.h"
 #include "trace/formats/formats.h"
-#include "trace/runs/server_arguments.h"
+#include "trace/runs/run.h"
 #include "trace/runs/unprofiled.h"
 
 namespace stepscope::api {

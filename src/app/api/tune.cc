@@ -59,7 +59,7 @@ TuneResult Tune(const tune::TuneOptions& options, Progress& progress) {
   }
   WriteFileAtomically(search.folder / "report.md", render::ToMarkdown(ToDocument(result)));
   WriteFileAtomically(search.folder / "report.json", DumpJson(ToJson(result)) + '\n');
-  WriteFileAtomically(search.folder / "report.html", html::ToHtml(ToJson(result, render::JsonFor::kThePage)));
+  WriteFileAtomically(search.folder / "report.html", html::ToHtml(ToJson(result, render::JsonFor::kPage)));
   return result;
 }
 

@@ -34,7 +34,7 @@ int DiffResults(const api::ComparisonRequest& request, const OutputFlags& output
   const results::Comparison result = api::CompareResults(request);
   WriteReport(output, {.document = [&] { return sections::ToDocument(result); },
                        .json = [&] { return sections::ToJson(result); },
-                       .page = [&] { return sections::ToJson(result, sections::JsonFor::kThePage); }});
+                       .page = [&] { return sections::ToJson(result, sections::JsonFor::kPage); }});
   return CheckGate(result.gate);
 }
 
@@ -44,7 +44,7 @@ int DiffTraces(const api::ComparisonRequest& request, const OutputFlags& output)
   PrintWarnings(result.warnings);
   WriteReport(output, {.document = [&] { return sections::ToDocument(result, request.paths); },
                        .json = [&] { return sections::ToJson(result, request.paths); },
-                       .page = [&] { return sections::ToJson(result, request.paths, sections::JsonFor::kThePage); }});
+                       .page = [&] { return sections::ToJson(result, request.paths, sections::JsonFor::kPage); }});
   if (result.gate && !(result.has_steps.before && result.has_steps.after)) {
     throw InputError(
         "--fail-above needs GPU events in both runs, or steps of CPU inference in both. Capture with the GPU activity "
@@ -76,7 +76,7 @@ Runner DefineDiff(CLI::App& app) {
     const bool valid = CLI::detail::lexical_cast(text, percent) && percent >= 0 && percent <= 1e6;
     return std::string(valid ? "" : "give a percentage of 0 or more, such as 5");
   });
-  app.add_option("--rank", request.options.rank)->check(CLI::Range(0, model::kMostRanks));
+  app.add_option("--rank", request.options.rank)->check(CLI::Range(0, model::kMaxRanks));
   AddReadingFlags(app, request.input);
   AddMinShareFlag(app, flags->min_share_percent);
   AddOutputFlags(app, flags->output);

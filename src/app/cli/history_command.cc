@@ -21,7 +21,7 @@ struct HistoryFlags {
 void ShowHistory(const HistoryFlags& flags) {
   const Nanos now = metrics::Now();
   const history::TimeRange range = history::ParseRange(flags.from, flags.to, now);
-  history::Reader reader(flags.folder.empty() ? history::UsualFolder() : std::filesystem::path(flags.folder));
+  history::Reader reader(flags.folder.empty() ? history::DefaultFolder() : std::filesystem::path(flags.folder));
   if (std::error_code ignored; equivalent(reader.folder() / history::kDatabaseName, flags.output.file, ignored))
     throw InputError("-o would replace the history itself. Name another file.");
   history::HistoryReport report(reader, range, now);

@@ -63,7 +63,7 @@ void AddPromptFlags(CLI::App& app, LoadFlags& flags) {
 
   AddFlag(app, "--multi-turn", dataset.multi_turn);
   AddOption(app, "--gsp-num-turns", dataset.turns)->check(Between(1, kMaxTurns));
-  AddNumber(app, "--agentic-max-turns", dataset.most_turns, 1);
+  AddNumber(app, "--agentic-max-turns", dataset.max_turns, 1);
   AddNumber(app, "--multi-turn-delay-ms", dataset.turn_delay_ms, 0);
 
   AddOption(app, "--lora-name", dataset.adapters)
@@ -129,10 +129,10 @@ void AddRequestFlags(CLI::App& app, LoadFlags& flags) {
   AddOption(app, "--token-seed", dataset.token_seed);
 }
 
-void SetLimits(const std::vector<std::string>& pairs, bench::Measures& measures) {
+void SetLimits(const std::vector<std::string>& pairs, requests::SummaryOptions& summary_options) {
   for (const std::string& pair : pairs) {
     const std::size_t colon = pair.find(':');
-    const auto latency = ParseEnum<bench::Latency>(pair.substr(0, colon));
+    const auto latency = ParseEnum<requests::Latency>(pair.substr(0, colon));
     const double limit =
         colon == pair.npos ? -1 : ParseNumber<double>(std::string_view(pair).substr(colon + 1)).value_or(-1);
     if (!latency || !std::isfinite(limit) || limit < 0) {
@@ -140,7 +140,7 @@ void SetLimits(const std::vector<std::string>& pairs, bench::Measures& measures)
           "--goodput {} is not a limit. Give ttft, tpot or e2el with milliseconds, such as --goodput ttft:500 tpot:50.",
           pair));
     }
-    measures.limits_ms[*latency] = limit;
+    summary_options.limits_ms[*latency] = limit;
   }
 }
 
@@ -152,11 +152,11 @@ void AddResultFlags(CLI::App& app, LoadFlags& flags) {
   AddFlag(app, "--flush-cache", options.flush_cache);
   AddSeconds(app, "--flush-cache-timeout", options.flush_timeout_s);
   app.add_option_function<std::vector<std::string>>(
-         "--goodput", [&options](const auto& pairs) { SetLimits(pairs, options.measures); })
+         "--goodput", [&options](const auto& pairs) { SetLimits(pairs, options.summary_options); })
       ->delimiter(',')
       ->type_name("KEY:MS");
-  AddOption(app, "--metric-percentiles", options.measures.percentiles)->delimiter(',')->check(Between(0, 100));
-  AddNumber(app, "--steady-state-concurrency-ratio", options.measures.steady_ratio, 0.001, 1)->type_name("0..1");
+  AddOption(app, "--metric-percentiles", options.summary_options.percentiles)->delimiter(',')->check(Between(0, 100));
+  AddNumber(app, "--steady-state-concurrency-ratio", options.summary_options.steady_ratio, 0.001, 1)->type_name("0..1");
   AddOption(app, "--output-file", options.output_file)->type_name("FILE");
   AddFlag(app, "--output-details", options.details);
   AddOption(app, "--tag", options.tag);

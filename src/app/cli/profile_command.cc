@@ -56,14 +56,14 @@ profile::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
       UsesGroup(app, kArrivalsGroup);
   if (app.count("--profile-workload") == 0) {
     if (given({"--probe-requests", "--probe-prompt", "--probe-max-new-tokens"}))
-      options.workload = profile::Workload::kProbe;
-    if (describes_load) options.workload = profile::Workload::kBench;
-  } else if (describes_load && options.workload != profile::Workload::kBench) {
+      options.traffic = profile::TrafficKind::kProbe;
+    if (describes_load) options.traffic = profile::TrafficKind::kBench;
+  } else if (describes_load && options.traffic != profile::TrafficKind::kBench) {
     PrintWarning("benchmark flags are ignored unless --profile-workload is bench.");
   }
 
   if (flags.skip_accuracy) return options;
-  if (options.workload == profile::Workload::kNone && !UsesGroup(app, "Accuracy")) {
+  if (options.traffic == profile::TrafficKind::kNone && !UsesGroup(app, "Accuracy")) {
     PrintNote(
         "skipping the accuracy check, because --profile-workload none sends no requests. Pass --min-accuracy to run "
         "it");
@@ -124,7 +124,7 @@ bool EnterWasPressed() {
 
 void AddTrafficFlags(CLI::App& app, profile::ProfileOptions& options) {
   app.option_defaults()->group("Traffic");
-  AddChoice<profile::Workload>(app, "--profile-workload", options.workload)->type_name("KIND");
+  AddChoice<profile::TrafficKind>(app, "--profile-workload", options.traffic)->type_name("KIND");
   AddNumber(app, "--prefill-input-len", options.prefill.input, 1);
   AddNumber(app, "--prefill-output-len", options.prefill.output, 1);
   AddNumber(app, "--decode-input-len", options.decode.input, 1);

@@ -116,7 +116,7 @@ bench::BenchOptions ResolveLoad(const CLI::App& app, const LoadFlags& flags, Ser
   if (!flags.as_vllm) WarnOfAmbiguousRangeRatio(app, server.backend, options);
   if ((flags.group_distribution == "zipf") != dataset.shared_prefix.zipf_alpha.has_value())
     throw InputError("--gsp-group-distribution zipf and --gsp-zipf-alpha must be given together.");
-  if (app.count("--gsp-num-turns") > 0 && dataset.most_turns == 0) dataset.most_turns = dataset.turns;
+  if (app.count("--gsp-num-turns") > 0 && dataset.max_turns == 0) dataset.max_turns = dataset.turns;
   if (app.count("--gsp-num-turns") == 0 && dataset.multi_turn && dataset.IsGenerated()) dataset.turns = 3;
   dataset.multi_turn |= dataset.turns > 1;
   std::erase(dataset.adapters, "");

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "app/cli/terminal.h"
+#include "base/core/files.h"
 #include "base/core/text.h"
-#include "base/core/write_all.h"
 
 namespace stepscope::cli {
 

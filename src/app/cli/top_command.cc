@@ -31,7 +31,7 @@ struct TopFlags {
 std::string FitToScreen(const Json& signals, std::size_t rows, std::size_t height) {
   constexpr std::size_t kMaxRows = 30, kMinRows = 3;
   for (std::size_t tried = rows != 0 ? rows : kMaxRows;; tried = tried * 3 / 4) {
-    std::string text = render::ToText(top::ViewOf(signals, {.rows = tried}), StyleOf(STDOUT_FILENO));
+    std::string text = render::ToText(top::MakeView(signals, {.rows = tried}), StyleOf(STDOUT_FILENO));
     if (rows != 0 || tried <= kMinRows || static_cast<std::size_t>(std::ranges::count(text, '\n')) < height)
       return text;
   }
@@ -67,7 +67,7 @@ void RunTop(const TopFlags& flags) {
   const Json signals = flags.file.empty() ? top::FetchSignals(flags.url, flags.window.empty() ? "all" : flags.window)
                                           : top::ReadSignals(flags.file);
   const top::ViewOptions view{.rows = flags.rows != 0 ? flags.rows : kTopRowsPrinted, .tracebacks = true};
-  WriteToStandardOutput(render::ToText(top::ViewOf(signals, view), StyleOf(STDOUT_FILENO)));
+  WriteToStandardOutput(render::ToText(top::MakeView(signals, view), StyleOf(STDOUT_FILENO)));
 }
 
 Runner DefineTop(CLI::App& app) {

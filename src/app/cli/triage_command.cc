@@ -39,7 +39,8 @@ std::shared_ptr<AnalysisFlags> AddAnalysisFlags(CLI::App& app) {
   app.option_defaults()->group("Analysis");
   app.add_option("--rank", request.rank);
   app.add_option_function<std::string>(
-         "--workload", [&request](const std::string& text) { request.workload = triage::ParseWorkload(text); })
+         "--workload",
+         [&request](const std::string& text) { request.typical_request = triage::ParseTypicalRequest(text); })
       ->type_name("IN:OUT");
   app.add_option("--benchmark", request.benchmark)->type_name("FILE");
   app.add_option("--model-config", request.model_config)->type_name("PATH");

@@ -73,7 +73,7 @@ int RunTune(const CLI::App& app, const TuneFlags& flags, const std::vector<std::
   PrintWarnings(result.search.warnings);
   WriteReport(flags.output, {.document = [&] { return api::ToDocument(result); },
                              .json = [&] { return api::ToJson(result); },
-                             .page = [&] { return api::ToJson(result, render::JsonFor::kThePage); }});
+                             .page = [&] { return api::ToJson(result, render::JsonFor::kPage); }});
   PrintNote("the HTML report is in " + (result.search.folder / "report.html").string());
   return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +12,6 @@
 
 #include "base/core/error.h"
 #include "base/core/numbers.h"
-#include "base/core/write_all.h"
 
 namespace stepscope {
 namespace {
@@ -55,6 +55,21 @@ std::string ReadFile(const std::filesystem::path& path) {
   if (descriptor >= 0) close(descriptor);
   if (count < 0) throw InputError(fmt::format("cannot read {}: {}. Check the path.", path.string(), strerror(cause)));
   return content;
+}
+
+int WriteAll(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      pollfd writable{descriptor, POLLOUT};
+      poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
 }
 
 bool IsWrittenInPlace(const std::filesystem::path& path) {

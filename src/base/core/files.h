@@ -12,6 +12,10 @@ namespace stepscope {
 // Throws an InputError that names the file.
 std::string ReadFile(const std::filesystem::path& path);
 
+// Writes all the bytes, even after a signal or if another program made the descriptor non-blocking. Returns 0 or an
+// errno.
+int WriteAll(int descriptor, std::string_view bytes);
+
 // Returns whether the path is a device, a pipe or a descriptor such as /dev/stdout, which cannot be replaced.
 bool IsWrittenInPlace(const std::filesystem::path& path);
 

@@ -6,7 +6,6 @@
 
 #include <cmath>
 
-#include "base/core/python_json.h"
 #include "base/core/text.h"
 
 namespace stepscope {

@@ -37,7 +37,7 @@ std::string JsonString(std::string_view text) {
 
 JsonWriter& JsonWriter::Value(std::string_view text) {
   // Most texts need no escapes, so the text is copied and checked in one pass.
-  char* const start = Room(text.size() + 3);
+  char* const start = MakeSpace(text.size() + 3);
   char* out = start;
   if (!first_) *out++ = ',';
   *out++ = '"';
@@ -59,7 +59,7 @@ JsonWriter& JsonWriter::Value(const std::vector<std::pair<std::string, std::stri
 
 JsonWriter& JsonWriter::Literal(std::string_view literal) {
   Separate();
-  size_ += literal.copy(Room(literal.size()), literal.size());
+  size_ += literal.copy(MakeSpace(literal.size()), literal.size());
   return *this;
 }
 

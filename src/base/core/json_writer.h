@@ -44,7 +44,7 @@ class JsonWriter {
     return Key(key).Value(value);
   }
   // Writes null if the text is empty.
-  JsonWriter& Known(std::string_view key, std::string_view text) {
+  JsonWriter& FieldOrNull(std::string_view key, std::string_view text) {
     return text.empty() ? Key(key).Null() : Field(key, text);
   }
 
@@ -71,20 +71,20 @@ class JsonWriter {
   }
 
   void Reserve(std::size_t bytes) { text_.reserve(bytes); }
-  std::string Take() {
+  std::string Finish() {
     text_.resize(size_);
     return std::move(text_);
   }
 
  private:
   // Returns where the next bytes go. This is faster than std::string's append, which is not inlined.
-  char* Room(std::size_t bytes) {
+  char* MakeSpace(std::size_t bytes) {
     constexpr std::size_t kGrowth = 4096;
     if (size_ + bytes > text_.size()) text_.resize(size_ + bytes + kGrowth);
     return &text_[size_];
   }
   void Put(char byte) {
-    *Room(1) = byte;
+    *MakeSpace(1) = byte;
     ++size_;
   }
   void Separate() {

@@ -11,7 +11,7 @@ namespace stepscope {
 
 // Parses the number at the start of `text`, and removes it from there. `base` applies to integers.
 template <typename T>
-std::optional<T> TakeNumber(std::string_view& text, [[maybe_unused]] int base = 10) {
+std::optional<T> ConsumeNumber(std::string_view& text, [[maybe_unused]] int base = 10) {
   T value{};
   const char* end = text.data() + text.size();
   std::from_chars_result result{};
@@ -28,13 +28,13 @@ std::optional<T> TakeNumber(std::string_view& text, [[maybe_unused]] int base = 
 // Parses the number at the start of the text and ignores the rest, so "5 kB" gives 5.
 template <typename T>
 std::optional<T> LeadingNumber(std::string_view text, int base = 10) {
-  return TakeNumber<T>(text, base);
+  return ConsumeNumber<T>(text, base);
 }
 
 // The text must be the number and nothing else.
 template <typename T>
 std::optional<T> ParseNumber(std::string_view text, int base = 10) {
-  const std::optional<T> value = TakeNumber<T>(text, base);
+  const std::optional<T> value = ConsumeNumber<T>(text, base);
   return text.empty() ? value : std::nullopt;
 }
 

@@ -19,7 +19,7 @@ class Cancelled : public Error {
 // A Deadline has passed.
 class TimedOut : public EnvironmentError {
  public:
-  TimedOut() : EnvironmentError("the time for it ran out.") {}
+  TimedOut() : EnvironmentError("the time limit was reached.") {}
 };
 
 // Long-running work reports to its caller through this class, and learns from it when to stop. Library code prints

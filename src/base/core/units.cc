@@ -46,7 +46,7 @@ Nanos ParseDuration(std::string_view text, std::string_view what) {
   const std::optional<double> seconds = ParseNumber<double>(text);
   double total = text.empty() ? -1 : seconds.value_or(0) * 1e9;
   for (std::string_view rest = seconds ? "" : text; !rest.empty() && total >= 0;) {
-    const double number = TakeNumber<double>(rest).value_or(-1);
+    const double number = ConsumeNumber<double>(rest).value_or(-1);
     const auto* unit = std::ranges::find_if(kUnits, [&](const auto& each) { return rest.starts_with(each.first); });
     total = number >= 0 && unit != std::end(kUnits) ? total + number * unit->second : -1;
     if (total >= 0) rest.remove_prefix(unit->first.size());

@@ -10,7 +10,7 @@ namespace {
 std::array<long, 3> VersionNumbers(std::string_view version) {
   std::array<long, 3> numbers{};
   for (long& number : numbers) {
-    number = TakeNumber<long>(version).value_or(0);
+    number = ConsumeNumber<long>(version).value_or(0);
     if (!version.starts_with('.')) break;
     version.remove_prefix(1);
   }

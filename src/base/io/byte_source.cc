@@ -139,12 +139,12 @@ std::string ByteSource::ReadUpTo(std::size_t size) {
   return bytes;
 }
 
-void SourceState::RefuseUnsupported(const std::string& path) const {
+void SourceState::ThrowIfUnsupported(const std::string& path) const {
   if (!unsupported.empty()) throw InputError(fmt::format("cannot read {}: {}", path, unsupported));
 }
 
-void SourceState::RefuseDamage(const std::string& path) const {
-  RefuseUnsupported(path);
+void SourceState::ThrowIfDamaged(const std::string& path) const {
+  ThrowIfUnsupported(path);
   if (!cut.empty() || bad_checksum)
     throw InputError(fmt::format("{} is cut short or damaged, so it cannot be unpacked. Copy it again.", path));
 }

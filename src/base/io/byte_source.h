@@ -24,9 +24,9 @@ struct SourceState {
   std::string unsupported;  // If the stream ended early because we cannot decode it, this says why and what to do.
 
   // Throws InputError if `unsupported` is set.
-  void RefuseUnsupported(const std::string& path) const;
+  void ThrowIfUnsupported(const std::string& path) const;
   // Also throws if the stream was truncated or corrupt. This is for readers that cannot use part of a file.
-  void RefuseDamage(const std::string& path) const;
+  void ThrowIfDamaged(const std::string& path) const;
 };
 
 // "-" is standard input. Throws InputError.

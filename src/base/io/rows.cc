@@ -12,7 +12,6 @@
 #include "base/core/error.h"
 #include "base/core/json.h"
 #include "base/core/pattern.h"
-#include "base/core/python_json.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
 
@@ -319,10 +318,10 @@ void ReadRows(const std::string& path, const RowVisitor& visit, const ColumnTest
   try {
     ReadRows(*text, path, visit, kRowChunkBytes, is_known);
   } catch (const InputError&) {
-    state.RefuseDamage(path);  // Damaged compression is the likelier cause, so it is reported first.
+    state.ThrowIfDamaged(path);  // Damaged compression is the likelier cause, so it is reported first.
     throw;
   }
-  state.RefuseDamage(path);
+  state.ThrowIfDamaged(path);
 }
 
 std::string DescribeBadRow(std::string_view json, std::int64_t line, const std::string& name) {

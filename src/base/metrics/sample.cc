@@ -37,10 +37,10 @@ Sample Gauge(std::string name, Tags tags, double value) {
   return {.name = std::move(name), .tags = std::move(tags), .values = {value}};
 }
 
-Sample Counter(std::string name, Tags tags, double total, bool predates_us) {
+Sample Counter(std::string name, Tags tags, double total, bool predates_engine) {
   Sample sample = Gauge(std::move(name), std::move(tags), total);
   sample.type = Type::kCounter;
-  sample.predates_us = predates_us;
+  sample.predates_engine = predates_engine;
   return sample;
 }
 

@@ -52,8 +52,8 @@ struct Sample {
   std::vector<FramePointer> frames;  // Later samples of the series may only append frames.
   std::optional<double> min, max;
   std::string help;
-  bool predates_us = false;  // It was counting before the engine started, so its first value is not an increase.
-  Nanos measured_ns = 0;     // If this is 0, the time at which the sample is stored is used.
+  bool predates_engine = false;  // It was counting before the engine started, so its first value is not an increase.
+  Nanos measured_ns = 0;         // If this is 0, the time at which the sample is stored is used.
 };
 
 using Samples = std::vector<Sample>;
@@ -61,7 +61,7 @@ using Samples = std::vector<Sample>;
 using SampleFilter = bool (*)(const Sample&);
 
 Sample Gauge(std::string name, Tags tags, double value);
-Sample Counter(std::string name, Tags tags, double total, bool predates_us = false);
+Sample Counter(std::string name, Tags tags, double total, bool predates_engine = false);
 
 // Returns the upper bound of the bin that contains the quantile. Returns nothing if there are no observations or the
 // quantile is above the last bound. `bins` has one more entry than `bounds`.

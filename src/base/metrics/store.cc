@@ -60,7 +60,7 @@ void Window::Values(const Series& series, std::vector<double>& values) const {
   std::span<const double> before = Before(series);
   if (!before.empty()) {
     before = before.subspan(1);
-  } else if (series.latest.predates_us) {
+  } else if (series.latest.predates_engine) {
     before = series.first;
   }
   for (std::size_t i = 0; i < before.size(); ++i) values[i] -= before[i];
@@ -126,7 +126,7 @@ void Store::Update(Origin origin, const Samples& samples, Nanos now, std::size_t
 }
 
 bool Store::MakeRoom(Origin origin, bool is_preferred, Nanos now) {
-  const std::size_t limit = is_preferred ? 2 * kMostSeries : kMostSeries;
+  const std::size_t limit = is_preferred ? 2 * kMaxSeries : kMaxSeries;
   const bool engine = origin == Origin::kEngine;
   const auto has_room = [&] { return (engine ? engine_series_ : series_.size() - engine_series_) < limit; };
   if (has_room() || last_purge_ns_ == now) return has_room();
@@ -138,7 +138,7 @@ bool Store::MakeRoom(Origin origin, bool is_preferred, Nanos now) {
   return has_room();
 }
 
-bool Store::AnyFell(const Samples& samples) const {
+bool Store::AnyWasReset(const Samples& samples) const {
   std::string key;
   return std::any_of(samples.begin(), samples.end(), [&](const Sample& sample) {
     MakeKey(sample, key);
@@ -147,7 +147,7 @@ bool Store::AnyFell(const Samples& samples) const {
   });
 }
 
-void Store::Restarted(Origin origin) {
+void Store::NoteRestart(Origin origin) {
   for (auto& [key, series] : series_) {
     if (series.origin == origin && series.latest.type != Type::kGauge) series.carried = series.latest.values;
   }

@@ -65,9 +65,9 @@ class Window {
 class Store {
  public:
   // The limit applies separately to the engine's series and to ours, so that neither crowds out the other.
-  static constexpr std::size_t kMostSeries = 5000;
+  static constexpr std::size_t kMaxSeries = 5000;
   static constexpr Nanos kExpiry = 600 * kSecond;
-  static constexpr Nanos kLongestWindow = 3600 * kSecond;
+  static constexpr Nanos kMaxWindow = 3600 * kSecond;
 
   Store() = default;
   Store(const Store&) = delete;
@@ -80,9 +80,9 @@ class Store {
   // total. Reports with the same nonzero `layout` must list the same series in the same order, which saves the lookups.
   void Update(Origin origin, const Samples& samples, Nanos now, std::size_t layout = 0);
   // Returns whether any cumulative value is below its previous one.
-  bool AnyFell(const Samples& samples) const;
+  bool AnyWasReset(const Samples& samples) const;
   // Notes that the origin has restarted. Its next values count from 0, even if they already exceed the previous ones.
-  void Restarted(Origin origin);
+  void NoteRestart(Origin origin);
   // This is for an origin whose series can change their tags. The old series would count twice until they expired.
   void DropStale(Origin origin);
   // Call about once a second. Takes a checkpoint and drops what has expired.

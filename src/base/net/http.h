@@ -37,9 +37,9 @@ struct Response {
   std::string content_type;
   std::chrono::seconds retry_after{0};  // From the Retry-After header, whether it gave a delay or a date.
   Failure failure = Failure::kNone;
-  std::string error;          // A description of the failure.
-  bool timed_out = false;     // This is also set if the time ran out while connecting.
-  bool is_our_fault = false;  // The request failed because this process had no free file descriptor.
+  std::string error;                // A description of the failure.
+  bool timed_out = false;           // This is also set if the time ran out while connecting.
+  bool out_of_descriptors = false;  // The request failed because this process had no free file descriptor.
 
   bool ok() const { return status == 200; }
   // Returns one short line for a message: the failure, or the status and the body if that is short.

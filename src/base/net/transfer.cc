@@ -109,7 +109,7 @@ Response Transfer::Outcome(CURLcode code) const {
     return {
         .failure = Failure::kUnreachable,
         .error = "this client ran out of file descriptors. Raise its hard limit (ulimit -Hn), or lower the concurrency",
-        .is_our_fault = true};
+        .out_of_descriptors = true};
   }
   if (code != CURLE_OK) {
     long bytes_sent = 0;

@@ -176,7 +176,7 @@ std::set<int> Child::Processes() const {
   return processes;
 }
 
-const std::optional<std::string>& Child::Ending() {
+const std::optional<std::string>& Child::ExitDescription() {
   pollfd readable{.fd = status_.read, .events = POLLIN};
   if (ending_ || poll(&readable, 1, 0) <= 0) return ending_;
   int status = 0;

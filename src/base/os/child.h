@@ -32,7 +32,7 @@ class Child {
   int output() const { return output_.read; }
   // Returns a text such as "exited with status 1". Returns nothing while the command runs, or if it succeeded and left
   // processes running.
-  const std::optional<std::string>& Ending();
+  const std::optional<std::string>& ExitDescription();
   // Returns the command and its descendants, including orphans. It must not be called after Stop().
   std::set<int> Processes() const;
   // Waits until all its processes are gone. Returns false if some could not be killed.

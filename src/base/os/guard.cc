@@ -58,7 +58,7 @@ Companion::Companion(const char* name, std::vector<int> shared_descriptors, cons
   }
 }
 
-void Companion::Tell() const { send(lifeline_, "!", 1, MSG_NOSIGNAL); }
+void Companion::Notify() const { send(lifeline_, "!", 1, MSG_NOSIGNAL); }
 
 bool Companion::Release() {
   if (lifeline_ < 0) return true;

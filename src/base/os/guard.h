@@ -20,7 +20,7 @@ class Companion {
 
   pid_t pid() const { return pid_; }
   // Sends one byte down the lifeline.
-  void Tell() const;
+  void Notify() const;
   // Closes the lifeline and waits for the copy. Returns whether it exited with status 0.
   bool Release();
 
@@ -33,7 +33,7 @@ class Companion {
 class Guard {
  public:
   explicit Guard(const std::function<void()>& clean_up);
-  ~Guard() { companion_.Tell(); }
+  ~Guard() { companion_.Notify(); }
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
 

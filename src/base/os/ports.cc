@@ -57,7 +57,7 @@ std::filesystem::path ReadLink(const std::string& link) {
 
 }  // namespace
 
-std::set<std::string> SocketsServing(const std::string& host, int port, const std::string& root) {
+std::set<std::string> FindServingSockets(const std::string& host, int port, const std::string& root) {
   const std::vector<ListeningSocket> sockets = ListeningSockets(port, root);
   const bool is_name = !host.starts_with('[') && host.find_first_not_of("0123456789.") != std::string::npos;
   // The kernel prefers a socket that is bound to the exact address over a wildcard. A host name may mean any address.
@@ -72,11 +72,12 @@ std::set<std::string> SocketsServing(const std::string& host, int port, const st
   return {};
 }
 
-std::set<int> ListenersAmong(const std::set<int>& pids, int port, const std::string& root) {
-  return HoldersAmong(pids, SocketsServing("localhost", port, root), root);
+std::set<int> FindListenersAmong(const std::set<int>& pids, int port, const std::string& root) {
+  return FindSocketHolders(pids, FindServingSockets("localhost", port, root), root);
 }
 
-std::set<int> HoldersAmong(const std::set<int>& pids, const std::set<std::string>& sockets, const std::string& root) {
+std::set<int> FindSocketHolders(const std::set<int>& pids, const std::set<std::string>& sockets,
+                                const std::string& root) {
   std::set<int> listeners;
   if (sockets.empty()) return listeners;
   for (const int pid : pids) {
@@ -89,7 +90,7 @@ std::set<int> HoldersAmong(const std::set<int>& pids, const std::set<std::string
 
 std::optional<ListeningProcess> FindListener(int port, const std::string& root) {
   const std::vector<int> all = ListIds(root + "/proc");
-  const std::set<int> listeners = ListenersAmong({all.begin(), all.end()}, port, root);
+  const std::set<int> listeners = FindListenersAmong({all.begin(), all.end()}, port, root);
   for (const int pid : listeners) {
     const std::optional<ProcessStat> stat = ReadProcessStat(root, pid);
     if (!stat || listeners.contains(stat->parent)) continue;

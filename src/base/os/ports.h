@@ -11,12 +11,12 @@ namespace stepscope::os {
 
 // Returns the listening sockets that would accept a connection to this address, named as in the links of /proc/PID/fd.
 // `host` is written as in a URL.
-std::set<std::string> SocketsServing(const std::string& host, int port, const std::string& root = {});
+std::set<std::string> FindServingSockets(const std::string& host, int port, const std::string& root = {});
 // Returns those of `pids` that hold one of the sockets.
-std::set<int> HoldersAmong(const std::set<int>& pids, const std::set<std::string>& sockets,
-                           const std::string& root = {});
+std::set<int> FindSocketHolders(const std::set<int>& pids, const std::set<std::string>& sockets,
+                                const std::string& root = {});
 // Returns those of `pids` that listen on the port.
-std::set<int> ListenersAmong(const std::set<int>& pids, int port, const std::string& root = {});
+std::set<int> FindListenersAmong(const std::set<int>& pids, int port, const std::string& root = {});
 
 struct ListeningProcess {
   int pid = 0;

@@ -83,7 +83,7 @@ std::vector<const AnyColumn*> AnyColumns::ShownIn(ColumnFlags output) const {
 }
 
 Json AnyColumns::Object(const void* row, const void* context, JsonFor reader) const {
-  const unsigned outputs = reader == JsonFor::kThePage ? kJson | kPage : kJson;
+  const unsigned outputs = reader == JsonFor::kPage ? kJson | kPage : kJson;
   Json json = Json::object();
   for (const AnyColumn& column : columns_) {
     if ((column.flags & outputs) != 0) json[std::string(column.key)] = ValueOf(column, row, context, reader);
@@ -120,7 +120,7 @@ double AnyColumns::ShareOf(const void* row, const void* context) const {
   return ValueOf(*share, row, context).get<double>();
 }
 
-Json AnyColumns::OfThePage() {
+Json AnyColumns::DescribeForPage() {
   Json json = Json::object();
   for (const auto& [name, list] : NamedLists()) {
     json[std::string(name)] = JsonArray(list->ShownIn(kPage), [](const AnyColumn* column) {

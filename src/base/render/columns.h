@@ -51,7 +51,7 @@ enum ColumnFlags : std::uint8_t {
 };
 
 // The page's JSON also has the values of the columns that only the page shows.
-enum class JsonFor : std::uint8_t { kUsers, kThePage };
+enum class JsonFor : std::uint8_t { kUsers, kPage };
 
 // A column with its row's type erased, so that the code that reads it is compiled only once.
 struct AnyColumn {
@@ -72,7 +72,7 @@ class AnyColumns {
   AnyColumns& operator=(const AnyColumns&) = delete;
 
   // Returns, for each named list, the key, title and kind of the columns that the page shows.
-  static Json OfThePage();
+  static Json DescribeForPage();
 
  protected:
   explicit AnyColumns(std::string_view name);
@@ -142,8 +142,8 @@ class Columns : public AnyColumns {
 
   // Returns up to `limit` rows whose "share" column is at least `min_share`. A limit of 0 means no limit. The page
   // collapses the other rows by the same column.
-  std::vector<Row> Listed(const std::vector<Row>& rows, const Context& context, double min_share,
-                          std::size_t limit = 0) const {
+  std::vector<Row> SelectByShare(const std::vector<Row>& rows, const Context& context, double min_share,
+                                 std::size_t limit = 0) const {
     std::vector<Row> listed;
     for (const Row& row : rows) {
       if ((limit == 0 || listed.size() < limit) && ShareOf(&row, &context) >= min_share) listed.push_back(row);

@@ -80,7 +80,7 @@ void ConsoleReader::Skip() {
   CloseWhere([](const MessageBuilder&) { return true; });
 }
 
-void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now) {
+void ConsoleReader::RecordExit(std::string message, std::string advice, Nanos now) {
   Finish(now);
   AddEntry({.role = ErrorRole::kConsequence,
             .stream = Stream::kExit,
@@ -90,7 +90,7 @@ void ConsoleReader::NoteExit(std::string message, std::string advice, Nanos now)
            now);
 }
 
-void ConsoleReader::NoteDeviceFault(std::string message, std::string advice, Nanos now) {
+void ConsoleReader::RecordDeviceFault(std::string message, std::string advice, Nanos now) {
   AddEntry({.stream = Stream::kDevice,
             .message = std::move(message),
             .error_class = ErrorClass::kCudaError,

@@ -40,9 +40,9 @@ class ConsoleReader {
   // Call this if bytes were lost.
   void Skip();
   // Records an abnormal end, such as "the engine was killed by SIGKILL".
-  void NoteExit(std::string message, std::string advice, Nanos now = 0);
+  void RecordExit(std::string message, std::string advice, Nanos now = 0);
   // Records a fault that a GPU reported, such as an Xid.
-  void NoteDeviceFault(std::string message, std::string advice, Nanos now = 0);
+  void RecordDeviceFault(std::string message, std::string advice, Nanos now = 0);
 
   // Returns the root cause, then the errors since it with consequences last, then earlier errors, then warnings. The
   // last two groups are ordered newest first.
@@ -50,7 +50,7 @@ class ConsoleReader {
   // Returns the error that best explains the latest failure, or nothing if there has been no error.
   std::optional<Entry> RootCause() const { return entries_.RootCause(); }
   // Returns whether a process has recently died or hit a fatal error.
-  bool TellsOfDeath(Nanos now) const { return entries_.TellsOfDeath(now); }
+  bool ReportsDeath(Nanos now) const { return entries_.ReportsDeath(now); }
   // Returns the last lines of standard output and then of standard error, made safe for a terminal.
   std::string LastLines(std::size_t max_per_stream) const { return tail_.Lines(max_per_stream); }
   // Counts every occurrence on the console, including those of evicted entries.

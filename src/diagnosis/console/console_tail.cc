@@ -14,7 +14,7 @@ void ConsoleTail::Add(const CleanLine& line) {
     return;
   }
   if (tail.overwrites) tail.lines.pop_back();
-  if (tail.lines.size() == kMostLines) tail.lines.pop_front();
+  if (tail.lines.size() == kMaxLines) tail.lines.pop_front();
   std::string& kept = tail.lines.emplace_back(line.text.substr(0, kMaxKeptBytes));
   if (kept.size() < line.text.size()) kept += " ...";
   tail.overwrites = line.ending == "\r";

@@ -12,7 +12,7 @@ namespace stepscope::console {
 // Keeps the last lines of standard output and of standard error. A progress bar keeps only its last state.
 class ConsoleTail {
  public:
-  static constexpr std::size_t kMostLines = 150;
+  static constexpr std::size_t kMaxLines = 150;
 
   void Add(const CleanLine& line);
   // Returns standard output's lines first, made safe for a terminal.

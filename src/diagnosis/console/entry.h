@@ -19,7 +19,6 @@ constexpr auto NamesOf(Stream) {
 using engines::ErrorClass;
 using engines::ErrorRole;
 using engines::Level;
-using Role = ErrorRole;
 
 // One warning or error, with all of its repeats. The texts are valid UTF-8, and come from its first occurrence.
 struct Entry {

@@ -125,7 +125,7 @@ std::optional<Entry> EntryTable::RootCause() const {
   return root ? std::optional(AsRootCause(root->entry)) : std::nullopt;
 }
 
-bool EntryTable::TellsOfDeath(Nanos now) const {
+bool EntryTable::ReportsDeath(Nanos now) const {
   return std::ranges::any_of(rows_, [now](const auto& row) {
     const Entry& entry = row.second.entry;
     return entry.level == Level::kError && (entry.is_death || entry.role == ErrorRole::kFatal) &&

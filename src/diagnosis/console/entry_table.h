@@ -24,7 +24,7 @@ class EntryTable {
 
   std::vector<Entry> Entries() const;
   std::optional<Entry> RootCause() const;
-  bool TellsOfDeath(Nanos now) const;
+  bool ReportsDeath(Nanos now) const;
   std::int64_t ErrorCount(ErrorClass error_class) const;
 
  private:

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/core/numbers.h"
+#include "base/core/pattern.h"
 #include "base/core/text.h"
 #include "knowledge/engines/engine.h"
 

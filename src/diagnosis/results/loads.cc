@@ -48,7 +48,7 @@ const Run& Load::representative() const {
   return finished == runs.rend() ? runs.back() : *finished;
 }
 
-bool Finished(const Run& run) { return !run.interrupted && !run.failed_wholly(); }
+bool Finished(const Run& run) { return !run.interrupted && !run.all_failed(); }
 
 bool HaveSameLoad(const Run& a, const Run& b) {
   if (!HaveSamePace(a, b)) return false;
@@ -95,7 +95,7 @@ std::vector<double> ValuesOf(const std::vector<Run>& runs,
 }
 
 std::vector<double> ValuesOf(const std::vector<Run>& runs, const Metric& metric) {
-  return ValuesOf(runs, [&](const Run& run) { return metric.of(run); });
+  return ValuesOf(runs, [&](const Run& run) { return metric.ValueIn(run); });
 }
 
 }  // namespace stepscope::results

@@ -33,7 +33,9 @@ struct Metric {
   LatencyStatistics Run::*latency = nullptr;
   std::optional<double> LatencyStatistics::*statistic = nullptr;
 
-  std::optional<double> of(const Run& run) const { return field != nullptr ? run.*field : run.*latency.*statistic; }
+  std::optional<double> ValueIn(const Run& run) const {
+    return field != nullptr ? run.*field : run.*latency.*statistic;
+  }
   std::string TitleWithUnit() const;
   bool higher_is_better() const { return measure <= Measure::kGoodput; }
   // A tail latency varies too much for a gate to rely on a single run.

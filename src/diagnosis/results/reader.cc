@@ -90,11 +90,11 @@ void ReadTokens(const Fields& fields, Run& run) {
 void ReadMeasurements(const Fields& fields, Run& run) {
   // Clients write 0 for a latency that they could not measure.
   for (const Metric& metric : AllMetrics()) {
-    if (metric.field == nullptr || (run.failed_wholly() && !metric.higher_is_better())) continue;
+    if (metric.field == nullptr || (run.all_failed() && !metric.higher_is_better())) continue;
     const std::optional<double> value = fields.Number(metric.name);
     run.*metric.field = metric.higher_is_better() ? value : Positive(value);
   }
-  if (run.failed_wholly()) return;
+  if (run.all_failed()) return;
   const auto latency = [&](std::string_view field) {
     const auto of = [&](std::string_view statistic) { return Positive(fields.Number(field, statistic)); };
     return LatencyStatistics{of("mean"), of("median"), of("p90"), of("p95"), of("p99")};
@@ -123,7 +123,8 @@ void ReadOrigin(const Fields& fields, Run& run) {
 
 bool IsResult(const Run& run) {
   return (run.input_tokens && run.output_tokens) || (run.completed && (run.failed || run.duration_s)) ||
-         run.interrupted || std::ranges::any_of(AllMetrics(), [&](const Metric& metric) { return !!metric.of(run); });
+         run.interrupted ||
+         std::ranges::any_of(AllMetrics(), [&](const Metric& metric) { return !!metric.ValueIn(run); });
 }
 
 }  // namespace

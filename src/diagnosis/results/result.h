@@ -58,7 +58,7 @@ struct Run {
   std::int64_t line = 0;
 
   std::int64_t requests() const { return completed.value_or(0) + failed.value_or(0); }
-  bool failed_wholly() const { return completed == 0; }
+  bool all_failed() const { return completed == 0; }
 
   bool operator==(const Run&) const = default;
 };

@@ -25,7 +25,7 @@ void PauseTracker::AddScrape(const engines::MetricsTraits& traits, const engines
   for (auto& [route, pause] : active_) pause.scrapes = std::min(pause.scrapes + 1, kGraceScrapes + 1);
   if (made_tokens) std::erase_if(active_, [](const auto& entry) { return entry.second.scrapes > kGraceScrapes; });
 
-  const engines::SeriesList counters = scrape.BestOf(traits.route_counters);
+  const engines::SeriesList counters = scrape.FirstFound(traits.route_counters);
   for (const engines::PauseRule& rule : traits.pauses) {
     double calls = 0;
     for (const metrics::Series* series : counters) {

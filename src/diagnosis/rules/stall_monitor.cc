@@ -113,7 +113,7 @@ void StallMonitor::UpdateDetectors(const HostView& host, Nanos now) {
     sample.connections = host.connections;
     sample.activity = scheduler.worker.empty() ? host.activity(scheduler.rank) : Activity::kUnknown;
     // This engine's metrics block during every long step, so it is not known what the step began with.
-    if (sample.scrape_blocked && traits().page_waits && sample.activity == Activity::kNone)
+    if (sample.scrape_blocked && traits().scrape_waits && sample.activity == Activity::kNone)
       sample.activity = Activity::kUnknown;
     if (name.empty()) sample.answers = answered_ns_ != 0 && now - answered_ns_ <= kAnswerHoldsFor;
     if (name.empty() && !traits().request_routes.empty()) {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "base/metrics/page_reader.h"
+#include "base/metrics/prometheus_reader.h"
 #include "base/metrics/store.h"
 #include "diagnosis/vitals/vitals.h"
 #include "knowledge/engines/series_reader.h"
@@ -17,7 +17,7 @@ class ScrapeReader {
   Vitals Read(std::string_view scrape, Nanos now = 0);
 
  private:
-  metrics::PageReader parser_{{}, engines::IsWanted};
+  metrics::PrometheusReader parser_{{}, engines::IsKnownSeries};
   metrics::Store store_;
   Nanos previous_ns_ = -1;
 };

@@ -45,10 +45,10 @@ Kernel Catalog::Describe(const KernelFacts& facts) const {
   return kernel;
 }
 
-bool Catalog::Plays(const Kernel& kernel, const RoleChoice& roles) const {
-  return std::any_of(roles.begin(), roles.end(), [&](const std::string& name) {
-    const auto tag = entries_.roles.find(name);
-    return tag != entries_.roles.end() && tag->second.Matches(kernel);
+bool Catalog::HasTag(const Kernel& kernel, const TagChoice& tags) const {
+  return std::any_of(tags.begin(), tags.end(), [&](const std::string& name) {
+    const auto tag = entries_.tags.find(name);
+    return tag != entries_.tags.end() && tag->second.Matches(kernel);
   });
 }
 
@@ -73,18 +73,17 @@ const OverlapFamily* Catalog::FindOverlapFamily(const OverlapQuery& query) const
   const Kernel kernel = Describe(query.kernel);
   // Describing a kernel is slow, so the others are described only if a sign asks about them.
   std::vector<Kernel> neighbours, concurrent;
-  const auto any_has = [&](std::vector<Kernel>& kernels, const std::vector<KernelFacts>& facts,
-                           const RoleChoice& tags) {
+  const auto any_has = [&](std::vector<Kernel>& kernels, const std::vector<KernelFacts>& facts, const TagChoice& tags) {
     while (kernels.size() < facts.size()) kernels.push_back(Describe(facts[kernels.size()]));
-    return std::ranges::any_of(kernels, [&](const Kernel& other) { return Plays(other, tags); });
+    return std::ranges::any_of(kernels, [&](const Kernel& other) { return HasTag(other, tags); });
   };
-  const auto is_beside = [&](const RoleChoice& tags) { return any_has(concurrent, query.concurrent, tags); };
-  const auto is_near = [&](const RoleChoice& tags) {
+  const auto is_beside = [&](const TagChoice& tags) { return any_has(concurrent, query.concurrent, tags); };
+  const auto is_near = [&](const TagChoice& tags) {
     return any_has(neighbours, query.neighbours, tags) || is_beside(tags);
   };
   const auto shows = [&](const OverlapSign& sign) {
     return (!sign.overlaps_predecessor || query.overlaps_predecessor_on_stream) &&
-           (sign.kernel.empty() || Plays(kernel, sign.kernel)) && std::ranges::all_of(sign.near, is_near) &&
+           (sign.kernel.empty() || HasTag(kernel, sign.kernel)) && std::ranges::all_of(sign.near, is_near) &&
            std::ranges::all_of(sign.beside, is_beside);
   };
   for (const OverlapFamily& family : entries_.overlaps) {

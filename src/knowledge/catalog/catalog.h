@@ -41,7 +41,7 @@ class Catalog {
   // Like Describe(), but leaves the category for the caller to set.
   Kernel Identify(const KernelFacts& facts) const;
   // Returns whether the kernel has any of the tags. Each category is also a tag.
-  bool Plays(const Kernel& kernel, const RoleChoice& roles) const;
+  bool HasTag(const Kernel& kernel, const TagChoice& tags) const;
 
   const Entries& entries() const { return entries_; }
 

@@ -116,7 +116,7 @@ class EntryReader {
  public:
   EntryReader() {
     for (std::size_t at = 0; at < kCategoryCount; ++at) {
-      entries_.roles[std::string(EnumName(static_cast<Category>(at)))].matchers.emplace_back().categories.set(at);
+      entries_.tags[std::string(EnumName(static_cast<Category>(at)))].matchers.emplace_back().categories.set(at);
     }
   }
 
@@ -131,8 +131,8 @@ class EntryReader {
       entries_.rules.push_back({RequireCondition(table, ReadPatterns(table)),
                                 table.Choice<Category>("category", table.RequiredText("category"))});
     }
-    for (const TableReader& roles : root.Tables("role")) {
-      for (const std::string& name : roles.Keys()) ReadTag(roles, name, name);
+    for (const TableReader& tags : root.Tables("role")) {
+      for (const std::string& name : tags.Keys()) ReadTag(tags, name, name);
     }
     for (const TableReader& table : root.Tables("fusion")) AddUnlessReplaced(ReadFusion(table), entries_.fusions);
     for (const TableReader& table : root.Tables("overlap")) AddUnlessReplaced(ReadOverlap(table), entries_.overlaps);
@@ -148,7 +148,7 @@ class EntryReader {
   // A file may use tags that a later file defines, so references are checked last.
   Entries Finish() {
     for (const auto& [tag, place] : references_) {
-      if (entries_.roles.contains(tag)) continue;
+      if (entries_.tags.contains(tag)) continue;
       throw InputError(
           Printable(fmt::format("{}: `{}` is neither a category nor a tag; define it under [role]", place, tag)));
     }
@@ -163,26 +163,26 @@ class EntryReader {
       for (const std::string& category : table.Texts("category")) {
         matcher.categories.set(static_cast<std::size_t>(table.Choice<Category>("category", category)));
       }
-      entries_.roles[name].matchers.push_back(RequireCondition(table, std::move(matcher)));
+      entries_.tags[name].matchers.push_back(RequireCondition(table, std::move(matcher)));
     }
   }
 
-  RoleChoice ReadChoice(const TableReader& table, std::string_view key, std::string_view text) {
-    RoleChoice choice;
+  TagChoice ReadChoice(const TableReader& table, std::string_view key, std::string_view text) {
+    TagChoice choice;
     if (text.empty()) return choice;
     for (const std::string_view tag : Split(text, '|')) {
       choice.emplace_back(Trim(tag));
-      if (!entries_.roles.contains(choice.back())) references_.emplace_back(choice.back(), table.Place(key));
+      if (!entries_.tags.contains(choice.back())) references_.emplace_back(choice.back(), table.Place(key));
     }
     return choice;
   }
 
-  RoleChoice ReadChoice(const TableReader& table, std::string_view key) {
+  TagChoice ReadChoice(const TableReader& table, std::string_view key) {
     return ReadChoice(table, key, table.Text(key));
   }
 
-  std::vector<RoleChoice> ReadChoices(const TableReader& table, std::string_view key) {
-    std::vector<RoleChoice> choices;
+  std::vector<TagChoice> ReadChoices(const TableReader& table, std::string_view key) {
+    std::vector<TagChoice> choices;
     for (const std::string& text : table.Texts(key)) choices.push_back(ReadChoice(table, key, text));
     return choices;
   }
@@ -195,13 +195,13 @@ class EntryReader {
     int required = 0;
     for (std::string_view word : Split(sequence, ' ')) {
       if (word.empty()) continue;
-      Step step;
-      if (word.ends_with('?') || word.ends_with('*')) step.least = 0;
-      if (word.ends_with('+') || word.ends_with('*')) step.most = kMaxRepeats;
-      if (step.least != 1 || step.most != 1) word.remove_suffix(1);
+      SequenceStep step;
+      if (word.ends_with('?') || word.ends_with('*')) step.min_count = 0;
+      if (word.ends_with('+') || word.ends_with('*')) step.max_count = kMaxRepeats;
+      if (step.min_count != 1 || step.max_count != 1) word.remove_suffix(1);
       if (word.empty()) table.Fail("sequence", "has a ?, + or * that follows no tag");
-      step.roles = ReadChoice(table, "sequence", word);
-      required += step.least;
+      step.tags = ReadChoice(table, "sequence", word);
+      required += step.min_count;
       form.steps.push_back(std::move(step));
     }
     if (required < 2 || form.steps.size() > kMaxSteps) {
@@ -222,8 +222,8 @@ class EntryReader {
     for (const TableReader& form : table.Tables("split")) family.split.push_back(ReadForm(form));
     // A sequence cannot name a tag that contains a space, so this name cannot collide.
     const std::string fused_tag = "fused " + family.id;
-    if (!entries_.roles.contains(fused_tag)) ReadTag(table, "fused", fused_tag);
-    if (entries_.roles.contains(fused_tag)) family.fused = {fused_tag};
+    if (!entries_.tags.contains(fused_tag)) ReadTag(table, "fused", fused_tag);
+    if (entries_.tags.contains(fused_tag)) family.fused = {fused_tag};
     return family;
   }
 

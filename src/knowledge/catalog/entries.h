@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/core/pattern.h"
 #include "knowledge/catalog/families.h"
 #include "knowledge/catalog/gpu.h"
 #include "knowledge/catalog/matcher.h"
@@ -49,7 +50,7 @@ struct CollectiveRule {
 struct Entries {
   std::vector<Alias> aliases;
   std::vector<CategoryRule> rules;
-  std::map<std::string, Role, std::less<>> roles;
+  std::map<std::string, Tag, std::less<>> tags;
   std::vector<FusionFamily> fusions;
   std::vector<OverlapFamily> overlaps;
   std::vector<GpuEntry> gpus;

@@ -10,21 +10,21 @@
 namespace stepscope::catalog {
 
 // Names of tags. A kernel matches if it has any one of them.
-using RoleChoice = std::vector<std::string>;
+using TagChoice = std::vector<std::string>;
 
 // One element of a sequence, which matches a run of consecutive launches.
-struct Step {
-  RoleChoice roles;
-  int least = 1;
-  int most = 1;
+struct SequenceStep {
+  TagChoice tags;
+  int min_count = 1;
+  int max_count = 1;
 };
 
 // One way in which a family's work appears as separate kernels.
 struct SplitForm {
-  std::vector<Step> steps;
+  std::vector<SequenceStep> steps;
   // What must run just before and just after the chain. These kernels confirm the match, but are not part of it.
-  RoleChoice after;
-  RoleChoice before;
+  TagChoice after;
+  TagChoice before;
 };
 
 // Work that can run either as a chain of separate kernels or as one fused kernel.
@@ -33,7 +33,7 @@ struct FusionFamily {
   std::string title;
   std::vector<SplitForm> split;
   std::vector<std::string> engines;  // The split forms apply only to these engines. Empty means all.
-  RoleChoice fused;
+  TagChoice fused;
   bool merges_gemms = false;  // The fused form runs several small GEMMs as one, so their time can be saved too.
   bool absorbs_all = false;   // Its matrix work absorbs all the other kernels, however long they are.
   std::vector<Provider> providers;
@@ -44,9 +44,9 @@ inline std::string FusionSetting(const std::string& family) { return family + "_
 
 // One sign that a kernel belongs to an overlap family. Every condition that is set must hold.
 struct OverlapSign {
-  RoleChoice kernel;
-  std::vector<RoleChoice> near;    // Each is found among the neighbours or the concurrent kernels.
-  std::vector<RoleChoice> beside;  // Each is found among the concurrent kernels.
+  TagChoice kernel;
+  std::vector<TagChoice> near;    // Each is found among the neighbours or the concurrent kernels.
+  std::vector<TagChoice> beside;  // Each is found among the concurrent kernels.
   bool overlaps_predecessor = false;
 };
 

@@ -16,7 +16,7 @@ bool Matcher::Matches(const Kernel& kernel) const {
          !except.FoundIn(kernel.identity);
 }
 
-bool Role::Matches(const Kernel& kernel) const {
+bool Tag::Matches(const Kernel& kernel) const {
   return std::any_of(matchers.begin(), matchers.end(), [&](const Matcher& matcher) { return matcher.Matches(kernel); });
 }
 

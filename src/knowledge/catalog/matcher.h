@@ -42,7 +42,7 @@ struct Matcher {
 
 // A named class of kernels, such as "kv_write", defined under [role] in a catalogue file. A kernel has the tag if any
 // matcher matches it.
-struct Role {
+struct Tag {
   std::vector<Matcher> matchers;
 
   bool Matches(const Kernel& kernel) const;

@@ -31,53 +31,53 @@ bool RunsOn(const Provider& provider, std::string_view vendor) {
   return provider.vendor.empty() || vendor.empty() || provider.vendor == vendor;
 }
 
-bool HasSetting(const Situation& situation, std::string_view setting, bool on) {
-  const auto found = situation.settings.find(setting);
-  return found != situation.settings.end() && found->second == on;
+bool HasSetting(const AdviceContext& context, std::string_view setting, bool on) {
+  const auto found = context.settings.find(setting);
+  return found != context.settings.end() && found->second == on;
 }
 
-bool Fits(const Provider& provider, const Situation& situation) {
+bool Fits(const Provider& provider, const AdviceContext& context) {
   const auto allows = [](const Pattern& pattern, std::string_view value) {
     return pattern.empty() || value.empty() || pattern.FoundIn(value);
   };
-  return RunsOn(provider, situation.vendor) && allows(provider.models, situation.model) &&
-         allows(provider.compute, situation.compute);
+  return RunsOn(provider, context.vendor) && allows(provider.models, context.model) &&
+         allows(provider.compute, context.compute);
 }
 
-bool IsTooLarge(const Provider& provider, const Situation& situation) {
-  if (provider.max_tokens > 0 && situation.tokens) return *situation.tokens > provider.max_tokens;
-  return provider.small_batches_only && situation.large_batch;
+bool IsTooLarge(const Provider& provider, const AdviceContext& context) {
+  if (provider.max_tokens > 0 && context.tokens) return *context.tokens > provider.max_tokens;
+  return provider.small_batches_only && context.large_batch;
 }
 
-Advice BlockedAdvice(const Provider& provider, const Situation& situation) {
-  const bool on = HasSetting(situation, provider.setting, true);
+Advice BlockedAdvice(const Provider& provider, const AdviceContext& context) {
+  const bool on = HasSetting(context, provider.setting, true);
   if (provider.limit.empty()) {
     return {Advice::Kind::kBlocked, on ? "It is already on, but does not cover these kernels."
                                        : "The engine fuses these only in small batches, and these batches are large."};
   }
-  const bool capped = provider.max_tokens > 0 && situation.tokens > provider.max_tokens;
+  const bool capped = provider.max_tokens > 0 && context.tokens > provider.max_tokens;
   return {Advice::Kind::kBlocked,
           fmt::format("{}{}{}.",
                       !on                           ? ""
                       : IsLibrary(provider.setting) ? fmt::format("{} is already on. ", DisplayName(provider.setting))
                                                     : "It is already on. ",
-                      provider.limit, capped ? fmt::format(", and these have {}", *situation.tokens) : "")};
+                      provider.limit, capped ? fmt::format(", and these have {}", *context.tokens) : "")};
 }
 
 // Returns why a setting that the provider needs cannot be turned on, or an empty string.
-std::string UnmetNeed(const Provider& provider, const Situation& situation) {
+std::string UnmetNeed(const Provider& provider, const AdviceContext& context) {
   for (const engines::RemedyKind need : provider.needs) {
-    const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(situation.engine), need);
-    if (remedy == nullptr || HasSetting(situation, EnumName(need), true) ||
-        HasSetting(situation, remedy->unless.setting, false))
+    const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(context.engine), need);
+    if (remedy == nullptr || HasSetting(context, EnumName(need), true) ||
+        HasSetting(context, remedy->unless.setting, false))
       continue;
-    if (HasSetting(situation, remedy->unless.setting, true) || remedy->unless.models.FoundIn(situation.model))
+    if (HasSetting(context, remedy->unless.setting, true) || remedy->unless.models.FoundIn(context.model))
       return remedy->unless.text;
   }
   return "";
 }
 
-Advice OfferedAdvice(const Provider& provider, const Situation& situation) {
+Advice OfferedAdvice(const Provider& provider, const AdviceContext& context) {
   Advice advice{Advice::Kind::kOwn};
   const auto add = [&](const std::string& text, const engines::Change& change) {
     advice.text += advice.text.empty() ? text : " " + text;
@@ -87,13 +87,12 @@ Advice OfferedAdvice(const Provider& provider, const Situation& situation) {
   };
   std::string caveats;
   for (const engines::RemedyKind need : provider.needs) {
-    const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(situation.engine), need);
-    if (remedy == nullptr || HasSetting(situation, EnumName(need), true)) continue;
-    if (!HasSetting(situation, EnumName(need), false) && !remedy->if_not_known.empty())
+    const engines::Remedy* remedy = engines::FindRemedy(engines::FindEngine(context.engine), need);
+    if (remedy == nullptr || HasSetting(context, EnumName(need), true)) continue;
+    if (!HasSetting(context, EnumName(need), false) && !remedy->if_not_known.empty())
       caveats += " " + remedy->if_not_known;
     // Advise dropping a flag only if it is known to be set.
-    if (remedy->change.remove.empty() || HasSetting(situation, EnumName(need), false))
-      add(remedy->text, remedy->change);
+    if (remedy->change.remove.empty() || HasSetting(context, EnumName(need), false)) add(remedy->text, remedy->change);
   }
   add(provider.how + "." + caveats, provider.change);
   return advice;
@@ -102,21 +101,21 @@ Advice OfferedAdvice(const Provider& provider, const Situation& situation) {
 // Returns the advice of the first provider that applies. If the vendor is not known, it gives one option for each
 // vendor.
 template <typename Predicate>
-std::optional<Advice> FirstApplicable(const std::vector<Provider>& providers, const Situation& situation,
+std::optional<Advice> FirstApplicable(const std::vector<Provider>& providers, const AdviceContext& context,
                                       Predicate wanted) {
   std::optional<Advice> blocked;
   std::map<std::string_view, std::string> by_vendor;
   for (const Provider& provider : providers) {
-    if (!wanted(provider) || !Fits(provider, situation)) continue;
-    if (HasSetting(situation, provider.setting, true) || IsTooLarge(provider, situation)) {
-      if (!blocked) blocked = BlockedAdvice(provider, situation);
-    } else if (const std::string obstacle = UnmetNeed(provider, situation); !obstacle.empty()) {
+    if (!wanted(provider) || !Fits(provider, context)) continue;
+    if (HasSetting(context, provider.setting, true) || IsTooLarge(provider, context)) {
+      if (!blocked) blocked = BlockedAdvice(provider, context);
+    } else if (const std::string obstacle = UnmetNeed(provider, context); !obstacle.empty()) {
       if (!blocked) blocked = Advice{Advice::Kind::kBlocked, obstacle};
-    } else if (situation.vendor.empty() && !provider.vendor.empty()) {
+    } else if (context.vendor.empty() && !provider.vendor.empty()) {
       by_vendor.try_emplace(provider.vendor, fmt::format("{} only: {}", DisplayName(provider.vendor),
-                                                         OfferedAdvice(provider, situation).text));
+                                                         OfferedAdvice(provider, context).text));
     } else {
-      return OfferedAdvice(provider, situation);
+      return OfferedAdvice(provider, context);
     }
   }
   if (by_vendor.empty()) return blocked;
@@ -126,10 +125,10 @@ std::optional<Advice> FirstApplicable(const std::vector<Provider>& providers, co
 }
 
 // Lists the others that offer it for this vendor, such as "SGLang, vLLM, FlashInfer".
-std::string OtherProviders(const std::vector<Provider>& providers, const Situation& situation) {
+std::string OtherProviders(const std::vector<Provider>& providers, const AdviceContext& context) {
   std::vector<std::string> names;
   for (const Provider& provider : providers) {
-    if (provider.engine == situation.engine || !RunsOn(provider, situation.vendor)) continue;
+    if (provider.engine == context.engine || !RunsOn(provider, context.vendor)) continue;
     const std::string_view name = DisplayName(provider.engine);
     if (std::ranges::count(names, name) == 0) names.emplace_back(name);
   }
@@ -138,16 +137,16 @@ std::string OtherProviders(const std::vector<Provider>& providers, const Situati
 
 }  // namespace
 
-Advice Advise(const std::vector<Provider>& providers, const Situation& situation) {
-  const std::string_view engine = situation.engine;
+Advice Advise(const std::vector<Provider>& providers, const AdviceContext& context) {
+  const std::string_view engine = context.engine;
   if (auto own =
-          FirstApplicable(providers, situation, [&](const Provider& provider) { return provider.engine == engine; })) {
+          FirstApplicable(providers, context, [&](const Provider& provider) { return provider.engine == engine; })) {
     return *own;
   }
   const auto library =
-      FirstApplicable(providers, situation, [](const Provider& provider) { return IsLibrary(provider.engine); });
-  const std::string place = situation.vendor.empty() ? "" : fmt::format(" on {}", DisplayName(situation.vendor));
-  const std::string others = OtherProviders(providers, situation);
+      FirstApplicable(providers, context, [](const Provider& provider) { return IsLibrary(provider.engine); });
+  const std::string place = context.vendor.empty() ? "" : fmt::format(" on {}", DisplayName(context.vendor));
+  const std::string others = OtherProviders(providers, context);
   if (engine.empty()) {
     if (library) return {Advice::Kind::kLibrary, library->text};
     if (others.empty()) return {.text = fmt::format("No existing kernel is known{}, so it needs a new one.", place)};

@@ -7,7 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "knowledge/engines/setup_traits.h"
+#include "base/core/pattern.h"
+#include "knowledge/engines/change.h"
+
+namespace stepscope::engines {
+enum class RemedyKind : std::uint8_t;
+}
 
 namespace stepscope::catalog {
 
@@ -27,7 +32,7 @@ struct Provider {
 };
 
 // The deployment and step that advice is for. An empty member is not known.
-struct Situation {
+struct AdviceContext {
   std::string_view engine, vendor, model;
   std::string compute;
   std::map<std::string, bool, std::less<>> settings;  // Whether each known setting is on.
@@ -49,6 +54,6 @@ struct Advice {
 
 // Advises the engine's own option, or else a library's kernel. It never advises another engine's flag, another vendor's
 // kernel, or a switch that is already on or cannot apply.
-Advice Advise(const std::vector<Provider>& providers, const Situation& situation);
+Advice Advise(const std::vector<Provider>& providers, const AdviceContext& context);
 
 }  // namespace stepscope::catalog

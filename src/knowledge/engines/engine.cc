@@ -56,7 +56,7 @@ const Engine& UnknownEngine() {
   return engine;
 }
 
-const ProfilerAdvice& AdviceOfProfiler(std::string_view name) {
+const ProfilerAdvice& FindProfilerAdvice(std::string_view name) {
   static const auto all = ReadTomlFile<AdviceByProfiler>(BuiltInFile("profilers.toml"));
   const auto found = all.find(name);
   return found != all.end() ? found->second : all.at("torch");

@@ -89,7 +89,7 @@ FileName ParseFileName(std::string_view name) {
   return FromGroups(nullptr, groups);
 }
 
-bool FileNamesGive(const Engine& engine, const std::string& group) {
+bool FileNamesHaveGroup(const Engine& engine, const std::string& group) {
   return std::ranges::any_of(engine.trace.files, [&](const Pattern& pattern) { return pattern.HasGroup(group); });
 }
 

@@ -46,7 +46,7 @@ struct FileName {
 
 FileName ParseFileName(std::string_view name);
 // Returns whether any of the engine's file name patterns has this group, such as "tp".
-bool FileNamesGive(const Engine& engine, const std::string& group);
+bool FileNamesHaveGroup(const Engine& engine, const std::string& group);
 // Accepts our own names in any case, and SGLang's "EXTEND".
 std::optional<Stage> ParseStage(std::string_view name);
 // These return a captured graph's batch size, from the name of a range around the capture or of the trace file.

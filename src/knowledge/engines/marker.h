@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "knowledge/engines/engine.h"
-#include "knowledge/engines/trace_traits.h"
+#include "knowledge/engines/stage.h"
 
 namespace stepscope::engines {
 
@@ -23,6 +23,8 @@ struct Load {
   std::optional<std::int64_t> tokens;
   std::optional<LengthSums> prefill_lengths, decode_lengths;
 };
+
+struct MarkerRule;
 
 struct Marker {
   const Engine* engine = nullptr;

@@ -56,7 +56,7 @@ struct MetricsTraits {
   std::string list_path;        // A route that looks like metrics, but returns a JSON list and empties it. We avoid it.
   std::string add_flag;         // The flag that turns metrics on, which we add to the launch command.
   bool needs_key = false;       // A scrape needs the server's API key.
-  bool page_waits = false;      // Scrapes are answered between steps, so a long step delays them.
+  bool scrape_waits = false;    // Scrapes are answered between steps, so a long step delays them.
   std::string idle_sleep_flag;  // With this flag the server sleeps when idle, and a scrape would keep it awake.
   std::vector<std::string> health;  // Health routes, of which we use the first that exists. None may run the model.
   std::vector<std::string> replica_labels;          // Series that differ only in these labels repeat one figure.

@@ -13,6 +13,6 @@ struct ProfilerAdvice {
 };
 
 // Returns the torch profiler's advice if the name is empty or unknown.
-const ProfilerAdvice& AdviceOfProfiler(std::string_view name);
+const ProfilerAdvice& FindProfilerAdvice(std::string_view name);
 
 }  // namespace stepscope::engines

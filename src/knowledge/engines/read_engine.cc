@@ -27,7 +27,7 @@ void ReadTable(const TableReader& table, MarkerRule& rule) {
 }
 
 void ReadTable(const TableReader& table, RangeRule& rule) {
-  table.Read({KEYS(rule, ranges, least_share, largest_batch, needs_eager_launches, rules_out_graphs, title, action)});
+  table.Read({KEYS(rule, ranges, min_share, max_batch, needs_eager_launches, rules_out_graphs, title, action)});
   table.RequiredText("title");
   table.RequiredText("action");
 }
@@ -107,7 +107,7 @@ void ReadTable(const TableReader& table, PauseRule& rule) {
 }
 
 void ReadTable(const TableReader& table, MetricsTraits& metrics) {
-  table.Read({KEYS(metrics, path, list_path, add_flag, needs_key, page_waits, idle_sleep_flag, health, replica_labels,
+  table.Read({KEYS(metrics, path, list_path, add_flag, needs_key, scrape_waits, idle_sleep_flag, health, replica_labels,
                    breakdown_label, names, other_queues, late, progress, arrivals, heartbeat, idle_lag_s, engine_label,
                    engine_noun, engine_title, worker_label, access_line, request_routes, pauses, route_counters,
                    route_label, paused_while, awake, pause_route)});

@@ -68,7 +68,7 @@ SeriesList SeriesReader::AllOf(const std::vector<std::string>& names) const {
   return all;
 }
 
-SeriesList SeriesReader::BestOf(const std::vector<std::string>& names) const {
+SeriesList SeriesReader::FirstFound(const std::vector<std::string>& names) const {
   for (const std::string& name : names) {
     if (SeriesList found = Named(name); !found.empty()) return found;
   }
@@ -77,7 +77,7 @@ SeriesList SeriesReader::BestOf(const std::vector<std::string>& names) const {
 
 SeriesList SeriesReader::Of(Vital vital) const {
   const auto names = traits_.names.find(vital);
-  SeriesList found = names == traits_.names.end() ? SeriesList() : BestOf(names->second);
+  SeriesList found = names == traits_.names.end() ? SeriesList() : FirstFound(names->second);
   if (vital == Vital::kWaiting) std::ranges::copy(AllOf(traits_.other_queues), std::back_inserter(found));
   return found;
 }
@@ -113,7 +113,7 @@ bool SeriesReader::IsLate(const metrics::Series& series) const {
   return std::ranges::count(traits_.late, RouterSpelling(series.latest.name), RouterSpelling) > 0;
 }
 
-bool IsWanted(const metrics::Sample& sample) {
+bool IsKnownSeries(const metrics::Sample& sample) {
   static const std::multimap<std::string, std::string> wanted = WantedNames();
   const auto [first, last] = wanted.equal_range(RouterSpelling(sample.name));
   return std::any_of(first, last, [&](const auto& entry) { return MatchesSelector(entry.second, sample); });

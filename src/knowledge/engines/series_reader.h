@@ -26,7 +26,7 @@ class SeriesReader {
   SeriesList Named(std::string_view name) const;
   SeriesList AllOf(const std::vector<std::string>& names) const;
   // Returns the series of the first name that has any.
-  SeriesList BestOf(const std::vector<std::string>& names) const;
+  SeriesList FirstFound(const std::vector<std::string>& names) const;
   SeriesList Of(Vital vital) const;
 
   // Counts replicas of one figure only once. Returns nothing if no series has a value.
@@ -45,6 +45,6 @@ class SeriesReader {
 };
 
 // Returns whether any engine's metrics.toml names this series. Such series are kept when a scrape has too many.
-bool IsWanted(const metrics::Sample& sample);
+bool IsKnownSeries(const metrics::Sample& sample);
 
 }  // namespace stepscope::engines

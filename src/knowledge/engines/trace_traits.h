@@ -38,10 +38,10 @@ struct MarkerRule {
 // several rules list the same range, only the first that applies is used.
 struct RangeRule {
   std::vector<std::string> ranges;
-  double least_share = 0;                  // The ranges' minimum share of the time from the first range to the last.
-  std::int64_t largest_batch = INT64_MAX;  // The maximum median batch size.
-  bool needs_eager_launches = false;       // The ranges must launch kernels outside graphs.
-  bool rules_out_graphs = false;           // If the rule applies, CUDA graphs are not advised.
+  double min_share = 0;                // The ranges' minimum share of the time from the first range to the last.
+  std::int64_t max_batch = INT64_MAX;  // The maximum median batch size.
+  bool needs_eager_launches = false;   // The ranges must launch kernels outside graphs.
+  bool rules_out_graphs = false;       // If the rule applies, CUDA graphs are not advised.
   std::string title, action;
 };
 

@@ -56,7 +56,7 @@ std::uintmax_t BytesIn(const std::filesystem::path& folder) {
 
 }  // namespace
 
-std::filesystem::path UsualFolder() {
+std::filesystem::path DefaultFolder() {
   for (const auto& [variable, below] :
        {std::pair("XDG_STATE_HOME", "stepscope/history"), {"HOME", ".local/state/stepscope/history"}}) {
     if (const char* value = std::getenv(variable); value != nullptr && *value == '/')

@@ -20,7 +20,7 @@ inline constexpr const char* kIncidentsName = "incidents";
 inline constexpr const char *kEvidenceName = "evidence.json", *kConsoleName = "console.log", *kCaptureName = "capture";
 
 // Returns the history's place in the user's state folder, or an empty path if the user has none.
-std::filesystem::path UsualFolder();
+std::filesystem::path DefaultFolder();
 
 // Returns whether the database is empty. Throws InputError if it is another program's, or from a later version.
 bool IsNew(sqlite::Database& database, const std::filesystem::path& file);

@@ -225,7 +225,7 @@ Json HistoryReport::ToJson(render::JsonFor reader) {
 }
 
 Json HistoryReport::ToPage() {
-  Json page = ToJson(render::JsonFor::kThePage);
+  Json page = ToJson(render::JsonFor::kPage);
   for (std::size_t i = incidents_.size() - std::min(incidents_.size(), kMaxWithEvidence); i < incidents_.size(); ++i) {
     const Incident& each = incidents_[i];
     const Run& run = RunOf(each, runs_);

@@ -52,7 +52,7 @@ bool IsFrontEnd(const ProcessStates& processes, int pid) {
 
 ProcessStates ReadProcessStates(const std::set<int>& pids, int port) {
   ProcessStates processes;
-  if (port != 0) processes.listeners = os::ListenersAmong(pids, port);
+  if (port != 0) processes.listeners = os::FindListenersAmong(pids, port);
   for (const int pid : pids) {
     if (const std::optional<os::ProcessStat> stat = os::ReadProcessStat("", pid)) processes.by_pid[pid] = *stat;
   }

@@ -12,12 +12,12 @@ namespace stepscope::observer {
 namespace {
 
 // Returns "" if the engine listens on a port. llama-server takes a socket's path as its host.
-std::string UnixSocketOf(const server::LaunchLine& line) {
+std::string UnixSocketOf(const server::LaunchCommand& line) {
   const std::string host = line.Setting("host").value_or("");
   return line.Setting("unix_socket").value_or(host.ends_with(".sock") ? host : "");
 }
 
-std::vector<std::string> KeysInFile(const server::LaunchLine& line) {
+std::vector<std::string> KeysInFile(const server::LaunchCommand& line) {
   const std::string path = line.Setting("api_key_file").value_or("");
   std::error_code ignored;
   // Reading a pipe would take the keys from the engine.
@@ -32,7 +32,7 @@ std::vector<std::string> KeysInFile(const server::LaunchLine& line) {
 
 }  // namespace
 
-EngineAddresses FindAddresses(const server::LaunchLine& line, const RunOptions& options) {
+EngineAddresses FindAddresses(const server::LaunchCommand& line, const RunOptions& options) {
   EngineAddresses addresses;
   // Only a known engine's port is contacted. Another program's may be anything, and a stray request can corrupt a
   // ZeroMQ channel.

@@ -5,7 +5,7 @@
 
 #include "knowledge/engines/engine.h"
 #include "monitor/observer/options.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::observer {
 
@@ -24,6 +24,6 @@ struct EngineAddresses {
   std::vector<std::string> file_keys;  // The keys in the file of API keys that the command names.
 };
 
-EngineAddresses FindAddresses(const server::LaunchLine& line, const RunOptions& options);
+EngineAddresses FindAddresses(const server::LaunchCommand& line, const RunOptions& options);
 
 }  // namespace stepscope::observer

@@ -7,7 +7,7 @@
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/text.h"
-#include "base/metrics/page_writer.h"
+#include "base/metrics/prometheus_writer.h"
 #include "base/os/clock.h"
 #include "base/os/tool.h"
 #include "base/render/columns.h"
@@ -89,8 +89,8 @@ void EvidenceCollector::Collect(const Incident& incident) {
   const std::filesystem::path history = state_.history_folder;
   const std::set<int> pids = state_.end_ns == 0 ? state_.pids : std::set<int>();
   const std::vector<GpuProcess> gpu_processes = state_.gpu_processes;
-  const std::string last_lines = state_.console.LastLines(console::ConsoleTail::kMostLines),
-                    scrape = history.empty() ? "" : metrics::WritePage(state_.store);
+  const std::string last_lines = state_.console.LastLines(console::ConsoleTail::kMaxLines),
+                    scrape = history.empty() ? "" : metrics::WritePrometheusText(state_.store);
   history::FigureRows before;
   if (!state_.rows.empty()) before.rows[0].assign(state_.rows.begin(), state_.rows.end());
   lock.unlock();

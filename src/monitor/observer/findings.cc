@@ -12,7 +12,7 @@ namespace {
 void CheckCrash(const State& state, Nanos now, std::vector<Finding>& out) {
   const std::optional<console::Entry> cause = state.console.RootCause();
   if (!cause || now - cause->last_ns > kFaultShownFor) return;
-  if (cause->role == console::Role::kOrdinary && !state.engine.crashed) return;
+  if (cause->role == console::ErrorRole::kOrdinary && !state.engine.crashed) return;
   const std::string who = cause->processes.empty() ? "" : cause->processes.front() + ": ";
   std::string action = cause->advice;
   if (action.empty() && !cause->detail.empty()) action = "Read its traceback, which is the first of the errors.";

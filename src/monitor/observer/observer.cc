@@ -104,7 +104,7 @@ class Observer {
     if (port_ == 0) {
       const std::set<int> pids = os::ProcessTree(state_.engine.pid).Refresh();
       for (const int port : {addresses.port, addresses.other_port}) {
-        if (!os::ListenersAmong(pids, port).empty()) port_ = port;
+        if (!os::FindListenersAmong(pids, port).empty()) port_ = port;
       }
     }
     return port_ == 0 ? url : Replaced(url, fmt::format(":{}/", addresses.port), fmt::format(":{}/", port_.load()));
@@ -297,13 +297,13 @@ class Observer {
       state_.engine.wait_status = wait_status;
       state_.console.Finish(now);
       // vLLM exits with 0 after a worker's death.
-      state_.engine.crashed = !requested && (wait_status != 0 || state_.console.TellsOfDeath(now));
+      state_.engine.crashed = !requested && (wait_status != 0 || state_.console.ReportsDeath(now));
       const bool was_killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
       const char* advice =
           "Unless an earlier error explains it, something else killed it, such as the kernel when memory ran out. "
           "Check dmesg.";
       if (state_.engine.crashed)
-        state_.console.NoteExit("The engine " + os::DescribeExit(wait_status), was_killed ? advice : "", now);
+        state_.console.RecordExit("The engine " + os::DescribeExit(wait_status), was_killed ? advice : "", now);
     }
     try {
       if (tick_has_stopped) Tick(now);  // Processes write a last snapshot as they exit.

@@ -8,7 +8,7 @@
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "diagnosis/vitals/vitals.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::observer {
 namespace {
@@ -45,7 +45,7 @@ void UpdateStalls(State& state, const net::Response& response, const StallMonito
 bool SleepsWhenIdle(const State& state) {
   const std::string& flag = state.stalls.traits().idle_sleep_flag;
   return !flag.empty() && std::ranges::any_of(CommandLines(state), [&](const auto& entry) {
-    const std::optional<std::string> seconds = server::LaunchLine(server::ShellWords(entry.second)).Flag({flag});
+    const std::optional<std::string> seconds = server::LaunchCommand(server::ShellWords(entry.second)).Flag({flag});
     return seconds && ParseNumber<double>(*seconds) > 0;
   });
 }
@@ -107,7 +107,8 @@ bool Scraper::ShouldSkipScrape(State& state, Nanos now) const {
 }
 
 void Scraper::InferStateFromPort(EngineStatus& engine, const net::Response& response) {
-  const bool refused = response.failure == net::Failure::kUnreachable && !response.is_our_fault && !response.timed_out;
+  const bool refused =
+      response.failure == net::Failure::kUnreachable && !response.out_of_descriptors && !response.timed_out;
   refusals_ = refused ? refusals_ + 1 : 0;
   if (response.status != 0 && response.status != 503) {
     engine.state = EngineState::kRunning;
@@ -132,10 +133,10 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
   if (state.end_ns != 0) return 0;
   if (!samples.empty()) {
     const bool new_process = process_start_ && reader_.process_start() && reader_.process_start() != process_start_;
-    if (new_process || (interrupted_ && state.store.AnyFell(samples))) state.store.Restarted(Origin::kEngine);
+    if (new_process || (interrupted_ && state.store.AnyWasReset(samples))) state.store.NoteRestart(Origin::kEngine);
     process_start_ = reader_.process_start();
   }
-  state.store.Prefer(engines::IsWanted);
+  state.store.Prefer(engines::IsKnownSeries);
   state.store.Update(Origin::kEngine, samples, now, reader_.layout());
   state.scrape_start_ns = now - cost;
   if (addresses_.health_urls.empty()) InferStateFromPort(state.engine, response);
@@ -143,7 +144,7 @@ Nanos Scraper::Scrape(State& state, Nanos now) {
   if (state.store.refused(Origin::kEngine) > 0) {
     status = {SourceState::kPartial,
               fmt::format("the engine has more than {} series, so the rest are left out, except for the vitals",
-                          metrics::Store::kMostSeries)};
+                          metrics::Store::kMaxSeries)};
   } else if (!samples.empty() && reader_.bad_lines() > 0) {
     status = {SourceState::kPartial, FormatCount(static_cast<std::int64_t>(reader_.bad_lines()), "line") +
                                          " of the metrics could not be parsed"};

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/metrics/page_reader.h"
+#include "base/metrics/prometheus_reader.h"
 #include "base/net/http.h"
 #include "monitor/observer/activity.h"
 #include "monitor/observer/engine_addresses.h"
@@ -33,7 +33,7 @@ class Scraper {
         url_(addresses.metrics_url),
         fetch_(std::move(fetch)),
         system_(std::move(system)),
-        reader_(std::move(redactor), engines::IsWanted) {}
+        reader_(std::move(redactor), engines::IsKnownSeries) {}
 
   // Returns the minimum time to wait before the next scrape.
   Nanos Scrape(State& state, Nanos now);
@@ -51,7 +51,7 @@ class Scraper {
   std::string url_;
   Fetch fetch_;
   SystemView system_;
-  metrics::PageReader reader_;
+  metrics::PrometheusReader reader_;
   std::optional<double> process_start_;
   bool ever_answered_ = false;
   bool interrupted_ = false;  // The last scrape failed, as it would across a restart.

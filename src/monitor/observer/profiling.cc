@@ -44,11 +44,11 @@ std::string InstalledVersion(const std::vector<std::string>& command, const std:
 }
 
 // Returns whether the user can start torch.profiler in this server, with curl or the engine's own client.
-bool CanBeProfiled(const std::vector<std::string>& command, const server::LaunchLine& line) {
+bool CanBeProfiled(const std::vector<std::string>& command, const server::LaunchCommand& line) {
   if (line.engine() == nullptr) {
     // A script may start any engine, so any engine's flags and variables count.
     return std::ranges::any_of(engines::AllEngines(), [&](const engines::Engine& candidate) {
-      return server::LaunchLine(command, &candidate).Setting("profiler_on").has_value();
+      return server::LaunchCommand(command, &candidate).Setting("profiler_on").has_value();
     });
   }
   const engines::Engine& engine = *line.engine();
@@ -80,7 +80,7 @@ Profiling WithoutAllowProfile(bool can_be_profiled, const engines::Engine& engin
 
 }  // namespace
 
-Profiling PlanProfiling(const std::vector<std::string>& command, const server::LaunchLine& line,
+Profiling PlanProfiling(const std::vector<std::string>& command, const server::LaunchCommand& line,
                         const RunOptions& options) {
   const engines::Engine& engine = line.engine() != nullptr ? *line.engine() : engines::UnknownEngine();
   if (!options.allow_profile) return WithoutAllowProfile(CanBeProfiled(command, line), engine, options);

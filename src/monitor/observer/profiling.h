@@ -21,7 +21,7 @@ struct Profiling {
 };
 
 // `line` is the parsed `command`. Throws Error.
-Profiling PlanProfiling(const std::vector<std::string>& command, const server::LaunchLine& line,
+Profiling PlanProfiling(const std::vector<std::string>& command, const server::LaunchCommand& line,
                         const RunOptions& options);
 
 }  // namespace stepscope::observer

@@ -30,7 +30,7 @@ void SetTag(metrics::Tags& tags, const std::string& key, const std::string& valu
 metrics::Tags MakeContext(const secrets::Redactor& redactor) {
   auto instance = static_cast<std::uint64_t>(metrics::Now());
   [[maybe_unused]] const ssize_t filled = getrandom(&instance, sizeof instance, GRND_NONBLOCK);
-  metrics::Tags context = metrics::With(sensors::WhereWeRun(), "instance.id", fmt::format("{:016x}", instance));
+  metrics::Tags context = metrics::With(sensors::ReadHostTags(), "instance.id", fmt::format("{:016x}", instance));
   for (const std::string_view prefix : {"GRAPHSIGNAL_TAG_", "STEPSCOPE_TAG_"}) {
     for (char** entry = environ; *entry; ++entry) {
       const std::string_view text = *entry;
@@ -93,14 +93,14 @@ Nanos ParseInterval(const std::string& text, const std::string& flag) {
   return interval;
 }
 
-void SetUpHistory(Setup& setup, const server::LaunchLine& line) {
+void SetUpHistory(Setup& setup, const server::LaunchCommand& line) {
   const RunOptions& options = setup.options;
   State& state = setup.state;
   if (options.no_history) {
     state.sources["history"] = {SourceState::kOff, "--no-history was given"};
   } else {
     const std::filesystem::path folder = options.history_dir.empty()
-                                             ? history::UsualFolder()
+                                             ? history::DefaultFolder()
                                              : absolute(std::filesystem::path(options.history_dir)).lexically_normal();
     state.history_folder = folder.has_filename() ? folder : folder.parent_path();
     state.sources["history"] = folder.empty()
@@ -119,7 +119,7 @@ void SetUpHistory(Setup& setup, const server::LaunchLine& line) {
 }
 
 // Finds every mistake in the flags now, rather than days into the run.
-void Prepare(Setup& setup, const std::vector<std::string>& command, const server::LaunchLine& line) {
+void Prepare(Setup& setup, const std::vector<std::string>& command, const server::LaunchCommand& line) {
   const RunOptions& options = setup.options;
   const EngineAddresses& addresses = setup.addresses;
   State& state = setup.state;
@@ -164,7 +164,7 @@ void Run(const RunOptions& options, const std::vector<std::string>& command, Pro
   if (command.empty())
     throw InputError("there is no command to run. Give it after --, as in: stepscope run -- sglang serve MODEL");
   if (command[0].starts_with('-')) throw InputError(command[0] + " is not a flag of `stepscope run`. See --help.");
-  const server::LaunchLine line(command);
+  const server::LaunchCommand line(command);
   Setup setup{.options = options,
               .addresses = FindAddresses(line, options),
               .interval_ns = ParseInterval(options.interval, "--interval"),

@@ -9,7 +9,7 @@
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "base/core/version.h"
-#include "base/metrics/page_writer.h"
+#include "base/metrics/prometheus_writer.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
 #include "diagnosis/vitals/vitals.h"
@@ -62,7 +62,7 @@ class SignalsWriter {
             .Field("last_seen_ts", ToWallClock(last_ns) / kSecond);
       });
     });
-    return json_.Take();
+    return json_.Finish();
   }
 
  private:
@@ -71,12 +71,13 @@ class SignalsWriter {
 
   void WriteEngine() {
     const EngineStatus& engine = state_.engine;
-    json_.Known("id", engine.description->id)
-        .Known("name", engine.name)
+    json_.FieldOrNull("id", engine.description->id)
+        .FieldOrNull("name", engine.name)
         .Field("pid", engine.pid)
         .Field("state", StateName(state_));
-    json_.Known("progress",
-                state_.stalls.can_detect() && state_.end_ns == 0 ? std::string(EnumName(state_.stalls.phase())) : "");
+    json_.FieldOrNull("progress", state_.stalls.can_detect() && state_.end_ns == 0
+                                      ? std::string(EnumName(state_.stalls.phase()))
+                                      : "");
     if (const std::optional<int> status = engine.wait_status) {
       json_.Key("exit").Object([&] {
         json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);
@@ -118,7 +119,7 @@ class SignalsWriter {
     });
     json_.Key("findings").Objects(shown, [&](const Finding& finding) {
       json_.Field("code", EnumName(finding.kind)).Field("severity", EnumName(finding.severity));
-      json_.Field("title", finding.title).Field("evidence", finding.evidence).Known("action", finding.action);
+      json_.Field("title", finding.title).Field("evidence", finding.evidence).FieldOrNull("action", finding.action);
       json_.Field("since_ns", ToWallClock(finding.since_ns));
     });
   }
@@ -131,10 +132,10 @@ class SignalsWriter {
       json_.Field("code", incident.code).Field("severity", incident.severity).Field("title", incident.title);
       json_.Field("start_ns", ToWallClock(incident.start_ns))
           .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(ToWallClock(incident.end_ns)));
-      json_.Field("evidence", incident.evidence).Known("action", incident.action);
-      json_.Known("folder", incident.folder.empty()
-                                ? ""
-                                : (state_.history_folder / history::kIncidentsName / incident.folder).string());
+      json_.Field("evidence", incident.evidence).FieldOrNull("action", incident.action);
+      json_.FieldOrNull("folder", incident.folder.empty()
+                                      ? ""
+                                      : (state_.history_folder / history::kIncidentsName / incident.folder).string());
     });
   }
 
@@ -156,14 +157,19 @@ class SignalsWriter {
       metrics::Tags tags = {{"process.pid", entry.pid ? std::to_string(*entry.pid) : engine_pid_},
                             {"stream", std::string(EnumName(entry.stream))}};
       if (!entry.logger.empty()) tags.emplace_back("scope.name", entry.logger);
-      json_.Field("level", EnumName(entry.level)).Field("message", entry.message).Known("exception", entry.detail);
+      json_.Field("level", EnumName(entry.level))
+          .Field("message", entry.message)
+          .FieldOrNull("exception", entry.detail);
       json_.Field("log_ns", ToWallClock(entry.last_ns))
           .Field("tags", tags)
           .Field("first_ns", ToWallClock(entry.first_ns))
           .Field("count", entry.count);
-      json_.Key("processes").Values(entry.processes).Known("class", entry.ClassName()).Known("advice", entry.advice);
+      json_.Key("processes")
+          .Values(entry.processes)
+          .FieldOrNull("class", entry.ClassName())
+          .FieldOrNull("advice", entry.advice);
       json_.Field("root_cause", cause && cause->id == entry.id)
-          .Field("consequence", entry.role == console::Role::kConsequence);
+          .Field("consequence", entry.role == console::ErrorRole::kConsequence);
     });
   }
 
@@ -171,17 +177,17 @@ class SignalsWriter {
     json_.Key("sources").Objects(state_.sources, [&](const auto& entry) {
       json_.Field("name", entry.first)
           .Field("state", EnumName(entry.second.state))
-          .Known("reason", entry.second.reason);
+          .FieldOrNull("reason", entry.second.reason);
     });
     json_.Key("collectors").Objects(state_.gpu_processes, [&](const GpuProcess& process) {
       json_.Field("pid", process.pid).Field("rank", process.rank < 0 ? std::nullopt : std::optional(process.rank));
-      json_.Known("title", process.title)
+      json_.FieldOrNull("title", process.title)
           .Field("vendor", Name(process.vendor))
           .Field("experimental", process.vendor == snapshot::Vendor::kRocm);
-      json_.Field("alive", process.alive).Field("state", Name(process.state)).Known("reason", process.reason);
+      json_.Field("alive", process.alive).Field("state", Name(process.state)).FieldOrNull("reason", process.reason);
       json_.Key("notes")
           .Values(process.notes)
-          .Known("library", process.library)
+          .FieldOrNull("library", process.library)
           .Field("library_version", process.library_version);
     });
     json_.Key("warnings").Array([&] {
@@ -294,7 +300,7 @@ SignalsQuery ParseQuery(const std::map<std::string, std::string>& parameters) {
   for (const auto& [name, text] : parameters) {
     if (name == "window") {
       query.window_ns = ParseDuration(text, "window");
-      if (query.window_ns == 0 || query.window_ns > metrics::Store::kLongestWindow) {
+      if (query.window_ns == 0 || query.window_ns > metrics::Store::kMaxWindow) {
         throw InputError(
             "window must be above 0 and at most 1h. Leave it out to cover the whole run, or use `stepscope history`.");
       }
@@ -338,7 +344,8 @@ endpoint::Reply Route(State& state, const endpoint::Request& request) {
   if (request.path == "/ready") return Readiness(state);
   if (request.path == "/signals") return {.body = WriteSignals(state, ParseQuery(request.query), metrics::Now())};
   if (request.path == "/metrics")
-    return {.body = metrics::WritePage(state.store), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+    return {.body = metrics::WritePrometheusText(state.store),
+            .content_type = "text/plain; version=0.0.4; charset=utf-8"};
   return endpoint::ErrorReply(404, "there is no such route. Use /signals, /metrics, /health or /ready.");
 }
 

@@ -11,7 +11,7 @@ void State::AddReport(const std::string& source, metrics::Origin origin, const s
   store.Update(origin, report.samples, now);
   if (store.refused(origin) > 0)
     sources[source] = {SourceState::kPartial, "there are too many series, so some are left out"};
-  for (const sensors::Fault& fault : report.faults) console.NoteDeviceFault(fault.message, fault.advice, now);
+  for (const sensors::Fault& fault : report.faults) console.RecordDeviceFault(fault.message, fault.advice, now);
   for (const sensors::Resource& resource : report.resources) {
     SeenResource& seen = resources[{resource.kind, resource.tags}];
     seen = {resource, seen.first_ns != 0 ? seen.first_ns : now, now};

@@ -56,8 +56,8 @@ void Exporter::QueueErrors(const std::vector<console::Entry>& entries) {
     const std::int64_t occurrences = entry.count - counts_sent_[entry.id];
     counts[entry.id] = entry.count;
     if (occurrences <= 0) continue;
-    const bool is_root_cause =
-        &entry == &entries.front() && entry.level == console::Level::kError && entry.role != console::Role::kRequest;
+    const bool is_root_cause = &entry == &entries.front() && entry.level == console::Level::kError &&
+                               entry.role != console::ErrorRole::kRequest;
     Queue(EncodeLogRecord(entry, occurrences, is_root_cause));
   }
   counts_sent_ = std::move(counts);

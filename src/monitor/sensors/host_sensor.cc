@@ -139,7 +139,7 @@ Report CgroupSensor::Read() const {
   return report;
 }
 
-metrics::Tags WhereWeRun(const std::string& root) {
+metrics::Tags ReadHostTags(const std::string& root) {
   utsname system{};
   uname(&system);
   metrics::Tags tags = {{"host.name", ValidUtf8(system.nodename)}};

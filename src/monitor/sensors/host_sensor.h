@@ -31,6 +31,6 @@ class CgroupSensor {
 };
 
 // Returns the tag host.name, and also container.id and pod.uid if they can be found.
-metrics::Tags WhereWeRun(const std::string& root = {});
+metrics::Tags ReadHostTags(const std::string& root = {});
 
 }  // namespace stepscope::sensors

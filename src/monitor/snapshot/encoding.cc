@@ -111,7 +111,7 @@ bool IsConsistent(const Snapshot& snapshot) {
 // Removes a number and the separator after it from the front of `text`.
 template <typename T>
 bool TakeField(std::string_view& text, T& number, char separator) {
-  const std::optional<T> taken = TakeNumber<T>(text);
+  const std::optional<T> taken = ConsumeNumber<T>(text);
   if (!taken || !text.starts_with(separator)) return false;
   number = *taken;
   text.remove_prefix(1);

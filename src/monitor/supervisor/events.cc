@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <chrono>
 #include <utility>
-#include "base/core/write_all.h"
+#include "base/core/files.h"
 
 namespace stepscope::supervisor {
 namespace {

@@ -18,7 +18,7 @@
 #include <utility>
 
 #include "base/core/error.h"
-#include "base/core/write_all.h"
+#include "base/core/files.h"
 #include "monitor/supervisor/tap.h"
 
 namespace stepscope::supervisor {

@@ -13,7 +13,7 @@
 #include <cstring>
 
 #include "base/core/error.h"
-#include "base/core/write_all.h"
+#include "base/core/files.h"
 
 namespace stepscope::supervisor {
 namespace {

@@ -256,7 +256,7 @@ render::Facts MissingSources(const Signals& signals) {
 
 }  // namespace
 
-render::Document ViewOf(const Json& json, const ViewOptions& options) {
+render::Document MakeView(const Json& json, const ViewOptions& options) {
   const Signals signals(json);
   render::Document document = {render::Heading{3, Title(json, signals)}, FindingsList(signals)};
   const auto add = [&](const std::string& title, render::Table table, std::size_t max_rows) {

@@ -13,6 +13,6 @@ struct ViewOptions {
 };
 
 // Lays out a /signals document: first what is wrong, and then the engine, GPUs, kernels, errors and processes.
-render::Document ViewOf(const Json& signals, const ViewOptions& options);
+render::Document MakeView(const Json& signals, const ViewOptions& options);
 
 }  // namespace stepscope::top

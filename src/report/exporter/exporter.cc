@@ -10,7 +10,7 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/io/byte_source.h"
-#include "base/io/gzip_writer.h"
+#include "base/io/gzip.h"
 #include "report/exporter/perfetto.h"
 #include "report/exporter/sqlite.h"
 
@@ -150,9 +150,9 @@ Summary Export(runs::Request request, const catalog::Catalog& catalog, const Opt
   KeepSelected(run.traces, selection);
 
   if (to_sqlite) {
-    const triage::RunAnalysis analysis = triage::Conclude(std::move(analysed), {.rank = run.traces[0].identity.rank});
+    const triage::RunAnalysis analysis = triage::AnalyseRun(std::move(analysed), {.rank = run.traces[0].identity.rank});
     run.warnings = analysis.warnings;
-    if (request.strict) runs::RefuseDamage(run.warnings);
+    if (request.strict) runs::ThrowIfDamaged(run.warnings);
     AlignClocks(run, [&](std::size_t trace) { return analysis.RankStepsOf(trace); });
     WriteSqlite(run, analysis, options.file);
   } else {

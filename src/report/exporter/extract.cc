@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "knowledge/engines/trace_traits.h"
 #include "trace/timeline/gaps.h"
 
 namespace stepscope::exporter {
@@ -97,7 +98,7 @@ class Extractor {
     if (holes.empty() || out_.threads.empty()) return;
     const auto track = static_cast<Row>(out_.threads.size());
     out_.threads.push_back({out_.threads.front().pid, "stepscope"});
-    const Row row = Describe({Kind::kAnnotation, out_.names.Intern(timeline::kLeftOutSteps)});
+    const Row row = Describe({Kind::kAnnotation, out_.names.Intern(timeline::kOmittedSteps)});
     for (const model::Span& hole : holes) AddSpan(hole, row, track);
   }
 

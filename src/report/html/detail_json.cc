@@ -19,17 +19,17 @@ constexpr double kMinScale = 1e-4;  // Below this scale, hardly any bars are lef
 
 using Numbers = std::vector<std::int64_t>;
 
-std::string_view RoleName(timeline::Role role) {
-  switch (role) {
-    case timeline::Role::kShared:
+std::string_view KindName(timeline::FrameKind kind) {
+  switch (kind) {
+    case timeline::FrameKind::kShared:
       return "shared";
-    case timeline::Role::kOwn:
+    case timeline::FrameKind::kOwn:
       return "own";
-    case timeline::Role::kModule:
+    case timeline::FrameKind::kModule:
       return "module";
-    case timeline::Role::kOperator:
+    case timeline::FrameKind::kOperator:
       return "operator";
-    case timeline::Role::kHidden:
+    case timeline::FrameKind::kHidden:
       break;
   }
   return "hidden";
@@ -114,11 +114,11 @@ class DetailWriter {
     auto& known = seen_[&detail].stacks;
     if (const auto found = known.find(row); found != known.end()) return found->second;
     const timeline::CallTree::Node& node = detail.tree[row];
-    const bool is_frame = node.role == timeline::Role::kOwn || node.role == timeline::Role::kShared;
+    const bool is_frame = node.kind == timeline::FrameKind::kOwn || node.kind == timeline::FrameKind::kShared;
     return known[row] = stacks_.Add(
                {Stack(detail, node.parent),
                 is_frame ? Name(timeline::Location(detail.tree.Text(node.name))) : Name(detail, node.name),
-                Term(RoleName(node.role)), Name(detail, node.inputs.dims), Name(detail, node.inputs.types)});
+                Term(KindName(node.kind)), Name(detail, node.inputs.dims), Name(detail, node.inputs.types)});
   }
 
   std::int64_t OriginRow(const Detail& detail, Row row) {

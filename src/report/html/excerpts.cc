@@ -74,9 +74,9 @@ class ExcerptBuilder {
   // Returns kNone for a frame that is not shown.
   NameId FrameName(NameId name) {
     return frames_.Get(name, [&] {
-      const timeline::Role role = timeline::RoleOfFrame(trace_[name]);
-      if (role == timeline::Role::kModule) return CopyName(name);
-      return role == timeline::Role::kOwn ? detail_.tree.Intern(timeline::Location(trace_[name])) : NameId::kNone;
+      const timeline::FrameKind kind = timeline::KindOfFrame(trace_[name]);
+      if (kind == timeline::FrameKind::kModule) return CopyName(name);
+      return kind == timeline::FrameKind::kOwn ? detail_.tree.Intern(timeline::Location(trace_[name])) : NameId::kNone;
     });
   }
 

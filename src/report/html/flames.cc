@@ -82,7 +82,7 @@ class StageFlameBuilder {
     if (known) return *known;
     const timeline::CallTree::Node& frame = stacks_[stack];
     known = StackNode(frame.parent);
-    if (frame.role != timeline::Role::kOwn) return *known;
+    if (frame.kind != timeline::FrameKind::kOwn) return *known;
     const auto locate = [&] { return names_.Intern(timeline::Location(stacks_.Text(frame.name))); };
     return known.emplace(by_stack_.Child(*known, locations_.Get(frame.name, locate)));
   }

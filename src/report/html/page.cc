@@ -117,8 +117,8 @@ Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& detail
   for (const triage::ServerAnalysis& server : run.by_server) {
     if (!straggler && server.ranks && server.ranks->straggler) straggler = server.ranks->straggler->rank;
   }
-  Json triage = sections::TriageJson(run, triage_options, sections::JsonFor::kThePage);
-  Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kThePage);
+  Json triage = sections::TriageJson(run, triage_options, sections::JsonFor::kPage);
+  Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kPage);
   const std::vector<PageTrace> traces = PageTraces(run, details);
 
   Json page = {{"schema", "stepscope.page/1"}, {"min_share", min_share}};
@@ -139,7 +139,7 @@ Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& detail
 std::string ToHtml(Json data) {
   if (!data.contains("detail")) ShrinkToFit(data, kDataBudget);
   data["version"] = Version();
-  data["columns"] = render::AnyColumns::OfThePage();
+  data["columns"] = render::AnyColumns::DescribeForPage();
   for (const engines::Engine& engine : engines::AllEngines()) data["engine_names"][engine.id] = engine.name;
   const std::string script = "'use strict';\n" + JoinWebFiles(".js");
   const std::string style = JoinWebFiles(".css");

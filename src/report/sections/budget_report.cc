@@ -127,7 +127,7 @@ Json BudgetJson(const triage::RankAnalysis& rank, const steps::StageSummary* sta
   return {{"period_ns", known ? Json(stage->period) : Json()},
           {"unprofiled_ns", known ? OrNull(stage->unprofiled) : Json()},
           {"workload_share", known ? OrNull(stage->workload_share) : Json()},
-          {"not_judged_ns", known ? Json(NotJudged(rank, *stage).total()) : Json()},
+          {"not_judged_ns", known ? Json(UncheckedTime(rank, *stage).total()) : Json()},
           {"gemm_roles", known ? RolesJson(stage->budget.gemms) : Json::object()},
           {"floor_ns", floor != nullptr ? Json(*floor->strict.time()) : Json()},
           {"budget", known ? kBudgetColumns.ToJson(stage->budget.Parts(), {stage->period, rank.steps.on_host}, reader)

@@ -27,7 +27,7 @@ Json StageChangeJson(const diff::StageChange& stage, JsonFor reader) {
                {"kernels", kKernelChangeColumns.ToJson(stage.kernels, has_verdicts, reader)},
                {"operators", kOperatorChangeColumns.ToJson(stage.operators, has_verdicts, reader)},
                {"loads", kLoadChangeColumns.ToJson(stage.loads, has_verdicts, reader)}};
-  if (reader == JsonFor::kThePage) json["times"] = kTimeChangeColumns.ToJson(TimeChanges(stage), has_verdicts, reader);
+  if (reader == JsonFor::kPage) json["times"] = kTimeChangeColumns.ToJson(TimeChanges(stage), has_verdicts, reader);
   return json;
 }
 

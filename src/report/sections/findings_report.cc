@@ -37,7 +37,7 @@ const Columns<findings::Finding, const triage::RunAnalysis*> kFindingColumns(
 }  // namespace
 
 std::string DescribeWorkload(const triage::RunAnalysis& run) {
-  using enum triage::WorkloadSource;
+  using enum triage::TypicalRequestSource;
   if (run.servers.size() > 1) return "Each gain is a share of its own server's time, not of the whole deployment's.";
   if (!run.LoadOf(run.shown.front()).empty()) return "Each gain is a share of the time at its own load.";
   bool prompts = false, decodes = false;
@@ -55,7 +55,7 @@ std::string DescribeWorkload(const triage::RunAnalysis& run) {
                                             prompts ? "prefill" : "decode")
                               : "Gains are shares of the recorded time.";
   }
-  const auto& [source, input, output] = run.by_server[0].workload;
+  const auto& [source, input, output] = run.by_server[0].typical_request;
   return fmt::format("Gains are shares of the total time for requests of {} tokens in and {} out ({}).", input, output,
                      source == kDefault     ? "the default; set yours with --workload or --benchmark"
                      : source == kFlag      ? "from --workload"

@@ -58,7 +58,7 @@ std::string DescribeSourcing(const triage::RankAnalysis& rank) {
                                                    {kAlignment, "by sequence alignment"},
                                                    {kName, "by name"},
                                                    {kNone, "none"}};
-  const kernels::Sourcing& sourcing = rank.tables.sourcing;
+  const kernels::SourceCoverage& sourcing = rank.tables.sourcing;
   std::vector<std::string> parts;
   for (const auto& [how, wording] : kHow) {
     const double share = Share(sourcing.sourced[static_cast<std::size_t>(how)], rank.tables.own);
@@ -118,10 +118,10 @@ render::Facts ServerFacts(const triage::RunAnalysis& run, std::size_t index) {
   return facts;
 }
 
-Json WorkloadJson(const triage::Workload& workload) {
-  return {{"source", EnumName(workload.source)},
-          {"input_tokens", workload.input_tokens},
-          {"output_tokens", workload.output_tokens}};
+Json TypicalRequestJson(const triage::TypicalRequest& typical_request) {
+  return {{"source", EnumName(typical_request.source)},
+          {"input_tokens", typical_request.input_tokens},
+          {"output_tokens", typical_request.output_tokens}};
 }
 
 Json ServerJson(const triage::RunAnalysis& run, const triage::ServerAnalysis& analysis) {
@@ -130,7 +130,7 @@ Json ServerJson(const triage::RunAnalysis& run, const triage::ServerAnalysis& an
           {"engine", server.engine != nullptr ? Json(server.engine->id) : Json()},
           {"role", server.role ? Json(EnumName(*server.role)) : Json()},
           {"model", OrNull(server.model)},
-          {"workload", WorkloadJson(analysis.workload)},
+          {"workload", TypicalRequestJson(analysis.typical_request)},
           {"shown_rank", run.traces[analysis.shown.front()].first.rank},
           {"missing_ranks", server.missing_ranks}};
 }
@@ -163,7 +163,7 @@ Json RunJson(const std::string& schema, const triage::RunAnalysis& run) {
   return {{"schema", schema},
           {"warnings", ToJson(run.warnings)},
           {"notes", JsonArray(run.notes, note_json)},
-          {"workload", WorkloadJson(run.by_server[0].workload)},
+          {"workload", TypicalRequestJson(run.by_server[0].typical_request)},
           {"model", run.HasOneModel() ? OrNull(run.servers[0].model) : Json()},
           {"shown_rank", run.traces[run.shown.front()].first.rank},
           {"missing_ranks", run.MissingRanks()},

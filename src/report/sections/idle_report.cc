@@ -103,7 +103,7 @@ void AppendIdle(render::Document& document, const triage::RankAnalysis& rank, do
   }
   const auto append_causes = [&](const auto& columns, const auto& rows) {
     const std::size_t limit = min_share == 0 ? 0 : kCausesListed;
-    AppendTable(document, columns.ToTable(columns.Listed(rows, idle.total, min_share, limit), idle.total));
+    AppendTable(document, columns.ToTable(columns.SelectByShare(rows, idle.total, min_share, limit), idle.total));
   };
   append_causes(kHostSiteColumns, idle.causes.host);
   append_causes(kWaitColumns, idle.causes.waits);

@@ -26,9 +26,9 @@ std::string SlowLayerCause(const layers::Outlier& outlier) {
   const layers::Kernel& kernel = outlier.kernel;
   const std::string which = kernel.label + (kernel.module.empty() ? "" : " in " + kernel.module);
   const std::string times =
-      outlier.kernel_usual == 0
+      outlier.kernel_typical == 0
           ? fmt::format("{}; other layers do not run it", FormatDuration(kernel.time))
-          : fmt::format("{} against {}", FormatDuration(kernel.time), FormatDuration(outlier.kernel_usual));
+          : fmt::format("{} against {}", FormatDuration(kernel.time), FormatDuration(outlier.kernel_typical));
   return fmt::format("{}{}: {}", outlier.kernel_share < kMainCauseShare ? "Several kernels; most from " : "", which,
                      times);
 }
@@ -73,7 +73,7 @@ const Columns<layers::Kind, StageLayers> kLayerKindColumns(
 
 const Columns<layers::Outlier> kSlowKernelColumns("", {
                                                           {kLayerKernelColumns, [](auto& r) { return &r.kernel; }},
-                                                          {"usual_ns", [](auto& r) { return r.kernel_usual; }},
+                                                          {"usual_ns", [](auto& r) { return r.kernel_typical; }},
                                                           {"share_of_excess", [](auto& r) { return r.kernel_share; }},
                                                       });
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/core/text.h"
+#include "knowledge/engines/trace_traits.h"
 #include "report/sections/explain_sections.h"
 
 namespace stepscope::sections {
@@ -20,8 +21,8 @@ const Columns<steps::RangeRow> kRangeColumns("ranges",
 
 std::vector<std::string> RangeAdvice(const steps::Ranges& ranges) {
   std::vector<std::string> advice;
-  advice.reserve(ranges.verdicts.size() + 1);
-  for (const steps::RangeVerdict& match : ranges.verdicts) {
+  advice.reserve(ranges.rule_matches.size() + 1);
+  for (const steps::RangeRuleMatch& match : ranges.rule_matches) {
     advice.push_back(fmt::format("{} ({}: {} of the recording). {}", match.rule->title, Join(match.rule->ranges, ", "),
                                  FormatShare(match.share), match.rule->action));
   }
@@ -33,7 +34,7 @@ std::vector<std::string> RangeAdvice(const steps::Ranges& ranges) {
 
 Json RangesJson(const steps::Ranges& ranges, JsonFor reader) {
   Json json = {{"ranges", kRangeColumns.ToJson(ranges.rows, {}, reader)}, {"range_advice", RangeAdvice(ranges)}};
-  if (reader != JsonFor::kThePage) return json;
+  if (reader != JsonFor::kPage) return json;
   json["stage_ranges"] = JsonArray(ranges.by_stage, [&](const auto& entry) {
     return Json{{"stage", EnumName(entry.first)}, {"ranges", kRangeColumns.ToJson(entry.second, {}, reader)}};
   });

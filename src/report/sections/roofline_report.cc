@@ -70,7 +70,7 @@ std::string PeakRates(const catalog::Gpu& gpu, const std::vector<roofline::Entry
 }  // namespace
 
 Json ToJson(const roofline::Result& result, double min_share, JsonFor reader) {
-  return kRooflineColumns.ToJson(kRooflineColumns.Listed(result.entries, {}, min_share), {}, reader);
+  return kRooflineColumns.ToJson(kRooflineColumns.SelectByShare(result.entries, {}, min_share), {}, reader);
 }
 
 Json NotesToJson(const roofline::Result& result) {
@@ -92,7 +92,7 @@ void Append(render::Document& document, const roofline::Result& result, double m
   for (const roofline::Entry& entry : result.entries) stages[entry.stage].push_back(entry);
   RooflineNotes notes;
   for (const auto& [stage, entries] : stages) {
-    const std::vector<roofline::Entry> rows = kRooflineColumns.Listed(entries, notes, min_share);
+    const std::vector<roofline::Entry> rows = kRooflineColumns.SelectByShare(entries, notes, min_share);
     for (const roofline::Entry& entry : rows) {
       if (!entry.note.empty() && std::ranges::count(notes, entry.note) == 0) notes.push_back(entry.note);
     }

@@ -103,7 +103,7 @@ const Columns<kernels::OverlapRow, StageTables> kOverlapColumns(
         {"kernel", [](auto& r) { return r.kernel; }},
         {"label", "Kernel", kName, [](auto& r) { return r.label; }},
         {"category", [](auto& r) { return r.category; }},
-        {"verdict", "Verdict", kWord, [](auto& r) { return r.verdict; }},
+        {"verdict", "Verdict", kWord, [](auto& r) { return r.status; }},
         {"exclusive_ns", "Alone", kTime, [](auto& r) { return r.exclusive; }},
         {"hidden_ns", "Hidden", kTime, [](auto& r) { return r.hidden; }},
         {"share", "", kShare, [](auto& r, auto& stage) { return Share(r.exclusive + r.hidden, stage.own); }, kPage},
@@ -157,15 +157,15 @@ const Columns<timeline::HostTime, StageTables> kOperatorColumns(
                  });
 
 std::vector<kernels::KernelRow> ListedKernels(const StageTables& stage, const TriageOptions& options) {
-  return kKernelColumns.Listed(stage.kernels, stage, options.min_share, options.kernel_limit.value_or(0));
+  return kKernelColumns.SelectByShare(stage.kernels, stage, options.min_share, options.kernel_limit.value_or(0));
 }
 
 std::vector<kernels::OverlapRow> ListedOverlap(const StageTables& stage, const TriageOptions& options) {
-  return kOverlapColumns.Listed(stage.overlap, stage, options.min_share, options.overlap_limit.value_or(0));
+  return kOverlapColumns.SelectByShare(stage.overlap, stage, options.min_share, options.overlap_limit.value_or(0));
 }
 
 std::vector<timeline::HostTime> ListedOperators(const StageTables& stage, const TriageOptions& options) {
-  return kOperatorColumns.Listed(stage.operators, stage, options.min_share, options.kernel_limit.value_or(0));
+  return kOperatorColumns.SelectByShare(stage.operators, stage, options.min_share, options.kernel_limit.value_or(0));
 }
 
 template <typename Row>
@@ -228,10 +228,10 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
   std::set<std::string> advised;
   std::vector<kernels::OverlapRow> rows;
   for (kernels::OverlapRow& row : ListedOverlap(stage, options)) {
-    if (row.verdict == kernels::Verdict::kDependent && dependent == 0) break;
-    if (row.verdict == kernels::Verdict::kDependent) --dependent;
-    const bool advise =
-        row.verdict == kernels::Verdict::kHeadroom && !row.advice.text.empty() && advised.insert(row.family).second;
+    if (row.status == kernels::OverlapStatus::kDependent && dependent == 0) break;
+    if (row.status == kernels::OverlapStatus::kDependent) --dependent;
+    const bool advise = row.status == kernels::OverlapStatus::kHeadroom && !row.advice.text.empty() &&
+                        advised.insert(row.family).second;
     if (!advise) row.advice = {};
     rows.push_back(std::move(row));
   }
@@ -239,7 +239,7 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
   Nanos dependent_time = 0;
   for (const kernels::OverlapRow& row : stage.overlap) {
     hidden += row.hidden;
-    if (row.verdict == kernels::Verdict::kDependent) dependent_time += row.exclusive;
+    if (row.status == kernels::OverlapStatus::kDependent) dependent_time += row.exclusive;
   }
   document.emplace_back(render::Heading{3, "Overlap"});
   document.emplace_back(render::Paragraph{
@@ -251,7 +251,8 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
 void AppendFusion(render::Document& document, const StageTables& stage, const TriageOptions& options) {
   const FusionContext context{stage.own, LimitsOf(options).chain};
   const std::size_t limit = options.brief ? options.kernel_limit.value_or(0) / kKernelRowsPerChain : 0;
-  const std::vector<kernels::FusionRow> rows = kFusionColumns.Listed(stage.fusion, context, options.min_share, limit);
+  const std::vector<kernels::FusionRow> rows =
+      kFusionColumns.SelectByShare(stage.fusion, context, options.min_share, limit);
   document.emplace_back(render::Heading{3, "Fusion"});
   if (rows.empty()) document.emplace_back(render::Paragraph{"No chain of kernels worth fusing was found."});
   AppendTable(document, kFusionColumns.ToTable(rows, context));
@@ -291,8 +292,8 @@ Json StageTablesJson(const StageTables& stage, const TriageOptions& options, Jso
           {"roles", RolesJson(stage.roles)},
           {"kernels", kKernelColumns.ToJson(ListedKernels(stage, options), stage, reader)},
           {"overlap", kOverlapColumns.ToJson(ListedOverlap(stage, options), stage, reader)},
-          {"fusion",
-           kFusionColumns.ToJson(kFusionColumns.Listed(stage.fusion, context, options.min_share), context, reader)},
+          {"fusion", kFusionColumns.ToJson(kFusionColumns.SelectByShare(stage.fusion, context, options.min_share),
+                                           context, reader)},
           {"operators", kOperatorColumns.ToJson(ListedOperators(stage, options), stage, reader)}};
 }
 

@@ -21,7 +21,7 @@ Json StagesJson(const triage::RankAnalysis& rank, const TriageOptions& options, 
   });
 }
 
-Json SourcingJson(const kernels::Sourcing& sourcing) {
+Json SourcingJson(const kernels::SourceCoverage& sourcing) {
   Json json;
   for (std::size_t i = 0; i < sourcing.sourced.size(); ++i) {
     json[std::string(EnumName(static_cast<timeline::Attribution>(i))) + "_ns"] = sourcing.sourced[i];

@@ -99,7 +99,7 @@ EvaluationResult Evaluation::Run(const server::Server& server, const std::string
 
   const load::Client client(
       server, {.backend = backend, .stream = false, .ignore_eos = false, .keep_text = true, .stop = kStops});
-  load::Driver driver(client, load::EachOf(std::move(prompts)), {.concurrency = options_.parallel});
+  load::Driver driver(client, load::MakePromptSource(std::move(prompts)), {.concurrency = options_.parallel});
   ProgressTask task(server.progress(), "Checking accuracy");
   while (driver.Advance() && driver.last_failure() == nullptr) {
     task.Update(Share(driver.ended(), std::ssize(result.answers)),

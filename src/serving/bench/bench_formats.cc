@@ -19,7 +19,7 @@ Json ByLatencyName(const std::map<requests::Latency, double>& figures) {
 }
 
 Json SteadyJson(const requests::SteadyState& steady, const BenchRun& run) {
-  return {{"concurrency_ratio", OrNull(run.measures.steady_ratio)},
+  return {{"concurrency_ratio", OrNull(run.summary_options.steady_ratio)},
           {"window_start", Seconds(steady.start)},
           {"window_end", Seconds(steady.end)},
           {"duration", Seconds(steady.end - steady.start)},
@@ -61,7 +61,7 @@ Json ToJson(const BenchRun& run) {
   // The remaining fields are present only if they apply.
   if (!run.requests.empty()) json.update(RequestLists(run.requests));
   if (summary.goodput) json["slo_attainment_by_metric"] = ByLatencyName(summary.goodput->attainments);
-  if (!run.measures.limits_ms.empty()) json["goodput_slos_ms"] = ByLatencyName(run.measures.limits_ms);
+  if (!run.summary_options.limits_ms.empty()) json["goodput_slos_ms"] = ByLatencyName(run.summary_options.limits_ms);
   if (const std::optional<double> share = run.cached_share(); share && summary.cached_tokens) {
     json["cache_report"] = {{"total_prompt_tokens", summary.input_tokens.value_or(0)},
                             {"total_cached_tokens", *summary.cached_tokens},

@@ -36,7 +36,8 @@ render::Facts WorkloadFacts(const BenchRun& run) {
                        {"Backend", run.backend},
                        {"Prompts", prompts}}};
   std::string slos;
-  for (const auto& [latency, limit] : run.measures.limits_ms) slos += fmt::format("{}:{} ", EnumName(latency), limit);
+  for (const auto& [latency, limit] : run.summary_options.limits_ms)
+    slos += fmt::format("{}:{} ", EnumName(latency), limit);
   if (!slos.empty()) facts.rows.emplace_back("SLOs (ms)", Trim(slos));
   return facts;
 }
@@ -107,7 +108,7 @@ render::Facts RunFacts(const BenchRun& run) {
 render::Table LatencyTable(const BenchRun& run) {
   const std::vector<LatencyRow> rows = LatencyRows(run.summary);
   render::Table table = kLatencyColumns.ToTable(rows);
-  for (const double percent : run.measures.percentiles) {
+  for (const double percent : run.summary_options.percentiles) {
     const std::string title = fmt::format("P{}", percent);
     if (percent == 50 || std::ranges::count(table.columns, title, &render::Column::title) > 0) continue;
     table.columns.push_back({title, render::Column::kNumber});
@@ -134,7 +135,7 @@ render::Document ToDocument(const BenchResult& result) {
 
 Json ToPage(const BenchResult& result) {
   const auto run_json = [](const BenchRun& run) {
-    Json json = kRunColumns.ToJson(run, {}, render::JsonFor::kThePage);
+    Json json = kRunColumns.ToJson(run, {}, render::JsonFor::kPage);
     json["latencies"] = kLatencyColumns.ToJson(LatencyRows(run.summary));
     return json;
   };

@@ -32,7 +32,7 @@ struct BenchRun {
   std::optional<load::Ramp> ramp;
   bool timed = false;  // Requests were sent at the times in the workload's file.
   int repeat = 0;
-  requests::SummaryOptions measures;
+  requests::SummaryOptions summary_options;
   bool profiled = false;
   bool interrupted = false;  // The figures cover only the requests that had ended by then.
 

@@ -76,7 +76,7 @@ void Benchmark::Run(server::Server& server) {
         Prepare();
       } catch (const load::ServerFrozen&) {
         // Without a line for this run, an earlier line in the same file would be mistaken for its result.
-        load::Driver nothing_sent(*client_, load::EachOf({}), {});
+        load::Driver nothing_sent(*client_, load::MakePromptSource({}), {});
         BenchRun run = NewRun(point);
         run.interrupted = true;
         SaveRun(nothing_sent, std::move(run));
@@ -144,7 +144,7 @@ CacheState Benchmark::DescribeCache() const {
 void Benchmark::Prepare(int at_once) {
   std::vector<load::Prompt> prompts(std::max(options_.warmup_requests, at_once));
   for (load::Prompt& prompt : prompts) prompt = dataset_.WarmUpPrompt();
-  load::Driver driver(*client_, EachOf(std::move(prompts)),
+  load::Driver driver(*client_, MakePromptSource(std::move(prompts)),
                       {at_once > 0 ? at_once : std::ranges::max(points_, {}, &Point::concurrency).concurrency});
   while (driver.Advance()) {
   }
@@ -185,7 +185,7 @@ BenchRun Benchmark::NewRun(Point point) const {
           .ramp = options_.ramp,
           .timed = dataset_.is_timed(),
           .repeat = static_cast<int>(std::ranges::count(result_.runs, point, &BenchRun::point)),
-          .measures = options_.measures};
+          .summary_options = options_.summary_options};
 }
 
 const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
@@ -195,7 +195,7 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
   vitals::ScrapeReader scrapes;
   scrapes.Read(Scrape(*server_));
   const std::clock_t cpu_before = std::clock();
-  load::Driver driver(*client_, dataset_.Pass(), PaceAt(point));
+  load::Driver driver(*client_, dataset_.StartPass(), PaceAt(point));
   try {
     const std::string pace = Describe(point);
     ProgressTask task(server_->progress(), pace.empty() ? "Benchmark" : "Benchmark at " + pace);
@@ -236,7 +236,7 @@ std::vector<Record> Benchmark::SaveRun(load::Driver& driver, BenchRun run) {
   std::vector<Record> records = driver.TakeRecords();
   for (Record& record : records) record.text = server_->redactor().WithoutKeys(record.text);
   const bool token_by_token = options_.client.stream && !server_->engine().server.generation.beam_search;
-  run.summary = requests::Summarise(records, driver.duration(), token_by_token, options_.measures);
+  run.summary = requests::Summarise(records, driver.duration(), token_by_token, options_.summary_options);
   run.pacing = requests::MeasurePacing(records);
   run.expected_cache = dataset_.ExpectedCache(records);
   run.client_pause = driver.longest_pause();

@@ -97,7 +97,8 @@ void CheckCache(const BenchRun& run, const CacheState& cache, Warnings& warnings
 
 void CheckSamples(const BenchRun& run, Warnings& warnings) {
   double highest = 99;
-  for (const double percent : run.measures.percentiles) highest = percent < 100 ? std::max(highest, percent) : highest;
+  for (const double percent : run.summary_options.percentiles)
+    highest = percent < 100 ? std::max(highest, percent) : highest;
   const std::int64_t needed = std::llround(100 / (100 - highest));
   if (run.summary.completed >= needed) return;
   warnings.push_back({"few_samples", fmt::format("a reliable P{} of TTFT, TPOT or end-to-end latency takes at least {} "
@@ -118,7 +119,7 @@ Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records, const
     warnings.push_back(
         {"no_token_counts", "the server reported no token counts, so token throughput and TPOT are not known."});
   }
-  if (!run.measures.limits_ms.empty() && !run.summary.goodput)
+  if (!run.summary_options.limits_ms.empty() && !run.summary.goodput)
     warnings.push_back(
         {"no_goodput", "goodput is not known, because an SLO on TPOT needs streamed replies and token counts."});
   CheckSamples(run, warnings);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "serving/bench/summary.h"
+#include "diagnosis/requests/summary.h"
 #include "serving/load/arrivals.h"
 #include "serving/load/client.h"
 #include "serving/workload/options.h"
@@ -40,7 +40,7 @@ struct BenchOptions {
   int warmup_requests = 1;
   bool flush_cache = false;
   double flush_timeout_s = 60;
-  requests::SummaryOptions measures;
+  requests::SummaryOptions summary_options;
   bool details = false;
   std::string tag;
   std::string output_file;  // If empty, the file has the name that SGLang's client would give it.

@@ -42,7 +42,7 @@ bool Wraps(std::string_view name, std::string_view ending, int port) {
   const std::optional<int> engine = LeadingNumber<int>(name);
   if (!name.ends_with(ending) || !engine) return false;
   if (name.ends_with("-" + std::to_string(port) + std::string(ending))) return true;
-  return !os::ListenersAmong(os::ProcessTree(*engine).Refresh(), port).empty();
+  return !os::FindListenersAmong(os::ProcessTree(*engine).Refresh(), port).empty();
 }
 
 // Returns nothing if the connection ends, a signal arrives or the time is up.

@@ -192,7 +192,7 @@ std::vector<Record> Driver::TakeRecords() {
   return ended;
 }
 
-PromptSource EachOf(std::vector<Prompt> prompts) {
+PromptSource MakePromptSource(std::vector<Prompt> prompts) {
   return [prompts = std::move(prompts), next = std::size_t{0}]() mutable -> std::optional<Prompt> {
     if (next == prompts.size()) return std::nullopt;
     return std::move(prompts[next++]);
@@ -200,7 +200,7 @@ PromptSource EachOf(std::vector<Prompt> prompts) {
 }
 
 Record SendOne(const Client& client, Prompt prompt) {
-  Driver driver(client, EachOf({std::move(prompt)}), {});
+  Driver driver(client, MakePromptSource({std::move(prompt)}), {});
   while (driver.Advance()) {
   }
   return driver.TakeRecords().front();

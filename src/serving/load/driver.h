@@ -99,7 +99,7 @@ class Driver {
 };
 
 // Returns a source that produces each of the prompts once.
-PromptSource EachOf(std::vector<Prompt> prompts);
+PromptSource MakePromptSource(std::vector<Prompt> prompts);
 Record SendOne(const Client& client, Prompt prompt);
 
 }  // namespace stepscope::load

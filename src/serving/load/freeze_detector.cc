@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include "base/metrics/page_reader.h"
+#include "base/metrics/prometheus_reader.h"
 #include "base/metrics/store.h"
 #include "knowledge/engines/series_reader.h"
 
@@ -83,10 +83,10 @@ void FreezeDetector::PollMetrics(Nanos now) {
 
 void FreezeDetector::ReadMetrics(std::string_view scrape, Nanos now) {
   std::vector<double> progress;
-  metrics::PageReader page_reader({}, engines::IsWanted);
+  metrics::PrometheusReader parser({}, engines::IsKnownSeries);
   metrics::Store store;
-  store.Prefer(engines::IsWanted);
-  store.Update(metrics::Origin::kEngine, page_reader.Read(scrape), 0);
+  store.Prefer(engines::IsKnownSeries);
+  store.Update(metrics::Origin::kEngine, parser.Read(scrape), 0);
   const engines::MetricsTraits& traits = server_.engine().metrics;
   const engines::SeriesReader reader(store, traits);
   progress.reserve(traits.progress.size());

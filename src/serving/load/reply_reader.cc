@@ -203,8 +203,9 @@ void ReplyReader::AddChunk(const Event& event, Nanos now) {
 
 void ReplyReader::Finish(const net::Response& response, Nanos now) {
   record_.status = response.status;
-  record_.is_our_fault = response.is_our_fault;
-  record_.is_refused = response.failure == net::Failure::kUnreachable && !response.is_our_fault && !response.timed_out;
+  record_.is_our_fault = response.out_of_descriptors;
+  record_.is_refused =
+      response.failure == net::Failure::kUnreachable && !response.out_of_descriptors && !response.timed_out;
   if (response.failure != net::Failure::kNone && form_ != Form::kUnknown && !response.timed_out) {
     Fail("the stream was cut short: " + response.error);
   } else if (!response.ok()) {

@@ -70,7 +70,7 @@ void RefuseHarmfulVariables(const server::Server& server, const std::vector<std:
   for (const std::string& name : server.engine().server.profiler.must_unset) {
     std::vector<std::string> entries = EnvironmentOfListener(server.address());
     entries.insert(entries.end(), launched_words.begin(), launched_words.end());
-    entries.push_back(name + '=' + server::FieldOfInfo(server.info(), name).value_or(""));
+    entries.push_back(name + '=' + server::FindInfoField(server.info(), name).value_or(""));
     const Pattern is_on(fmt::format("^(-e|--env=)?{}=(?i:1|true|yes|y|on)$", name));
     if (std::ranges::none_of(entries, [&](const std::string& entry) { return is_on.FoundIn(entry); })) continue;
     throw EnvironmentError(

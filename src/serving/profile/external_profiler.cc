@@ -47,7 +47,7 @@ ExternalProfiler::ExternalProfiler(const ProfileOptions& options, const engines:
   if (const auto control = engine.server.tools.find(options.tool); control != engine.server.tools.end())
     control_ = control->second;
   const bool timed = options.duration_s > 0 || options.until_enter;
-  if (options.workload == Workload::kNone && !timed)
+  if (options.traffic == TrafficKind::kNone && !timed)
     throw InputError(flag + " cannot count another client's steps. Give --duration.");
   // nsys can open a timed window by itself, without help from the engine.
   engine_opens_window_ = control_.opens_window && !(is_nsys() && timed) && !options.start_after_s;
@@ -59,7 +59,7 @@ ExternalProfiler::ExternalProfiler(const ProfileOptions& options, const engines:
                     "with enough seconds for the launch and the warm-up.",
                     engine.name));
   }
-  if (!control_.flags.empty() && !server::LaunchLine(options.command, &engine).takes_more_flags())
+  if (!control_.flags.empty() && !server::LaunchCommand(options.command, &engine).takes_more_flags())
     throw InputError(
         fmt::format("{} needs {} on the command, and we cannot add it inside `sh -c`. Give the server's own command.",
                     flag, server::ShellLine(control_.flags)));
@@ -100,7 +100,7 @@ void ExternalProfiler::Wrap(server::LaunchPlan& plan, const std::filesystem::pat
   folder_ = folder;
   since_launch_ = {};
   std::vector<std::string>& words = plan.command.words;
-  words = server::Changed(words, engine_, {control_.flags});
+  words = server::ApplyChange(words, engine_, {control_.flags});
   if (!control_.flags.empty()) plan.notes.push_back("added to the command: " + server::ShellLine(control_.flags));
   for (const auto& [name, value] : control_.variables) {
     plan.command.environment[name] = value;

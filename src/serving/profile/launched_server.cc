@@ -59,7 +59,7 @@ std::string LaunchedServer::LastLine() {
 }
 
 server::Server::Watch LaunchedServer::Watch() {
-  return {.has_ended = [this] { return Ending().has_value(); }, .last_words = [this] { return LastLine(); }};
+  return {.has_ended = [this] { return Ending().has_value(); }, .last_output = [this] { return LastLine(); }};
 }
 
 void LaunchedServer::WaitUntilReady(server::Server& server) {
@@ -79,7 +79,7 @@ void LaunchedServer::RequireOwnPort(const net::Url& address) {
 bool LaunchedServer::HasLoggedFatalError() {
   const std::lock_guard lock(mutex_);
   const auto cause = reader_.RootCause();
-  return cause && cause->role != console::Role::kOrdinary;
+  return cause && cause->role != console::ErrorRole::kOrdinary;
 }
 
 std::string LaunchedServer::RootCause() {
@@ -99,7 +99,7 @@ bool LaunchedServer::Stop() {
 
 std::string LaunchedServer::StopAfter(const Error& error) {
   // In these cases neither the server's exit nor its log explains the failure.
-  if (stopped_ || dynamic_cast<const StrangerOnPort*>(&error) != nullptr) {
+  if (stopped_ || dynamic_cast<const PortConflictError*>(&error) != nullptr) {
     Stop();
     return error.what();
   }

@@ -14,7 +14,7 @@
 #include "base/os/clock.h"
 #include "base/secrets/redactor.h"
 #include "diagnosis/console/console_reader.h"
-#include "serving/profile/port_owner.h"
+#include "serving/profile/port_checker.h"
 #include "serving/server/server.h"
 
 namespace stepscope::profile {
@@ -30,12 +30,12 @@ class LaunchedServer {
   LaunchedServer& operator=(const LaunchedServer&) = delete;
 
   // Describes how the server exited, or returns nothing if it has not exited by itself.
-  const std::optional<std::string>& Ending() { return child_.Ending(); }
+  const std::optional<std::string>& Ending() { return child_.ExitDescription(); }
   server::Server::Watch Watch();
   std::set<int> Processes() const { return child_.Processes(); }
-  // Calls server.WaitUntilReady(), and throws StrangerOnPort if another program answered instead.
+  // Calls server.WaitUntilReady(), and throws PortConflictError if another program answered instead.
   void WaitUntilReady(server::Server& server);
-  // Throws StrangerOnPort if another program holds the address. Call this after each measurement, before using it.
+  // Throws PortConflictError if another program holds the address. Call this after each measurement, before using it.
   void RequireOwnPort(const net::Url& address);
   // Returns false if some of the server's processes could not be killed.
   bool Stop();

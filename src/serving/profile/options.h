@@ -28,15 +28,15 @@ struct ProfilerOptions {
 };
 
 // The requests that the server handles while it is profiled.
-enum class Workload { kBoth, kPrefill, kDecode, kBench, kProbe, kNone };
-constexpr auto NamesOf(Workload) {
-  using enum Workload;
-  return std::to_array<Named<Workload>>({{kBoth, "both"},
-                                         {kPrefill, "prefill"},
-                                         {kDecode, "decode"},
-                                         {kBench, "bench"},
-                                         {kProbe, "legacy"},
-                                         {kNone, "none"}});
+enum class TrafficKind { kBoth, kPrefill, kDecode, kBench, kProbe, kNone };
+constexpr auto NamesOf(TrafficKind) {
+  using enum TrafficKind;
+  return std::to_array<Named<TrafficKind>>({{kBoth, "both"},
+                                            {kPrefill, "prefill"},
+                                            {kDecode, "decode"},
+                                            {kBench, "bench"},
+                                            {kProbe, "legacy"},
+                                            {kNone, "none"}});
 }
 
 struct Lengths {
@@ -44,7 +44,7 @@ struct Lengths {
   std::optional<int> output;
 };
 
-// The requests of Workload::kProbe.
+// The requests of TrafficKind::kProbe.
 struct Probe {
   int requests = 1;
   std::string prompt = "Explain, step by step and at length, how a bicycle works.";
@@ -67,7 +67,7 @@ struct ProfileOptions {
 
   std::optional<accuracy::EvaluationOptions> evaluation;  // If empty, the accuracy check is skipped.
 
-  Workload workload = Workload::kBoth;
+  TrafficKind traffic = TrafficKind::kBoth;
   int warmup_steps = 10;
   Lengths prefill;
   Lengths decode;

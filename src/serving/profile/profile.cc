@@ -38,7 +38,7 @@ void ValidateOptions(ProfileOptions& options) {
   // In SGLang, recording by stage without a step count would crash the scheduler.
   if (options.profiler.by_stage)
     throw InputError("--profile-by-stage counts steps. Give --profile-steps, and no --duration or --until-enter.");
-  if (!timed && options.workload != Workload::kBench && options.workload != Workload::kProbe) {
+  if (!timed && options.traffic != TrafficKind::kBench && options.traffic != TrafficKind::kProbe) {
     throw InputError("this traffic would never end. Give --profile-steps above 0, --duration or --until-enter.");
   }
 }
@@ -51,7 +51,7 @@ class ProfileRun {
     servers_.emplace_back(options, formats, paths_, options.formal, progress);
     if (IsPair(options)) servers_.emplace_back(options, formats, paths_, options.mapping, progress);
     if (options.evaluation) evaluation_.emplace(*options.evaluation, progress);
-    if (options.workload == Workload::kBench) {
+    if (options.traffic == TrafficKind::kBench) {
       benchmark_.emplace(options.bench);
       bench::BenchOptions for_mapping = options.bench;
       for_mapping.output_file.clear();
@@ -147,7 +147,7 @@ class ProfileRun {
                      {"warnings", ToJson(log_->warnings())},
                      {"command", own_command_},
                      {"working_directory", std::filesystem::current_path(ignored).string()},
-                     {"workload", EnumName(options_.workload)},
+                     {"workload", EnumName(options_.traffic)},
                      {"warmup_steps", options_.warmup_steps},
                      {"profile_steps", options_.profiler.num_steps},
                      {"server", servers_.front().Describe(folder_)},

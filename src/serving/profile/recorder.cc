@@ -30,7 +30,7 @@ constexpr const char* kScratchName = ".cancelled";
 // Returns false once the traffic is over.
 bool AdvanceTraffic(Traffic& traffic) {
   const bool more = traffic.driver->Advance();
-  if (const load::Record* failure = traffic.driver->last_failure();
+  if (const requests::Record* failure = traffic.driver->last_failure();
       failure != nullptr && (!traffic.may_fail || traffic.driver->MostlyFails())) {
     traffic.client->RequireSuccess(*failure, "during the capture, a request");
   }

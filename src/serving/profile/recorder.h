@@ -9,7 +9,7 @@
 #include "serving/profile/external_profiler.h"
 #include "serving/profile/folders.h"
 #include "serving/profile/options.h"
-#include "serving/profile/ranks.h"
+#include "serving/profile/rank_layout.h"
 
 namespace stepscope::profile {
 
@@ -53,7 +53,7 @@ class Recorder {
            const PathMap& paths, FixedFolder fixed, ClientLog& log, std::vector<Recording>& recordings,
            const ExternalProfiler* tool = nullptr);
 
-  const Ranks& ranks() const { return ranks_; }
+  const RankLayout& ranks() const { return ranks_; }
   // Throws EnvironmentError unless at least one complete trace results.
   void Record(const std::filesystem::path& folder, const ProfilerOptions& profiler, Traffic traffic);
 
@@ -74,7 +74,7 @@ class Recorder {
   const FixedFolder fixed_;
   ClientLog& log_;
   std::vector<Recording>& recordings_;
-  const Ranks ranks_;
+  const RankLayout ranks_;
   const ExternalProfiler* tool_;
 };
 

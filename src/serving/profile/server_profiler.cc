@@ -60,8 +60,8 @@ ServerProfiler::ServerProfiler(const ProfileOptions& options, const TraceFormats
                     "is running: stepscope profile --url {}",
                     server_.address().port, server_.url()));
   }
-  adds_launch_flag_ =
-      !tool_ && options.server_trace_dir.empty() && server::NeedsProfilerFlag(*server_.launch_line(), server_.engine());
+  adds_launch_flag_ = !tool_ && options.server_trace_dir.empty() &&
+                      server::NeedsProfilerFlag(*server_.launch_command(), server_.engine());
   if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
 }
 
@@ -83,7 +83,7 @@ void ServerProfiler::Connect(const std::filesystem::path& folder, ClientLog& log
   folder_ = folder;
   log_ = &log;
   MakeFolders(folder_);
-  RequireRoom(folder_, Ranks(server_).count());
+  RequireRoom(folder_, RankLayout(server_).count());
   server_.set_log([&log](std::string_view line) { log.Record(line); });
   if (!options_.command.empty()) {
     log.WarnAll(RocmWarnings(server_, options_.command));
@@ -92,7 +92,7 @@ void ServerProfiler::Connect(const std::filesystem::path& folder, ClientLog& log
   launched_ ? launched_->WaitUntilReady(server_) : server_.WaitUntilReady();
   RequireProfiler();
   if (!tool_ || tool_->engine_opens_window()) RefuseHarmfulVariables(server_, launched_words_);
-  const Ranks ranks(server_);
+  const RankLayout ranks(server_);
   log.Note(fmt::format("{} is ready at {}: {}, {}",
                        Trim(server_.engine().name + " " + server_.Setting("version").value_or("")), server_.url(),
                        server_.model().empty() ? "model not named" : server_.model(),
@@ -202,7 +202,7 @@ void ServerProfiler::Record(bench::Benchmark* benchmark) {
   Recording& recording = recordings_.back();
   recording.traces = tool_->AwaitFiles(server_.progress());
   // Such a tool writes a file for each process.
-  if (const Ranks ranks(server_);
+  if (const RankLayout ranks(server_);
       tool_->writes_at_exit() && std::ssize(recording.traces) < ranks.count() / ranks.nodes()) {
     recording.problem = fmt::format(
         "{} wrote {} for {}. Its messages are in server.log; --shutdown-timeout gives it longer than {:.0f} s to "
@@ -241,7 +241,7 @@ Json ServerProfiler::Describe(const std::filesystem::path& base) const {
                 {"other_files", JsonArray(recording.other_files, relative)},
                 {"problem", OrNull(recording.problem)}};
   };
-  const std::int64_t ranks = Ranks(server_).count();
+  const std::int64_t ranks = RankLayout(server_).count();
   return {{"url", server_.url()},
           {"engine", OrNull(server_.engine().id)},
           {"version", OrNull(server_.Setting("version"))},

@@ -10,7 +10,8 @@
 
 namespace stepscope::profile {
 
-TraceWatcher::TraceWatcher(std::filesystem::path folder, const TraceFormats& formats, const Ranks& ranks, bool by_stage)
+TraceWatcher::TraceWatcher(std::filesystem::path folder, const TraceFormats& formats, const RankLayout& ranks,
+                           bool by_stage)
     : folder_(std::move(folder)), formats_(formats), ranks_(ranks), stages_(by_stage ? 2 : 1) {
   Scan();
   for (auto& [name, file] : files_) file.is_new = false;

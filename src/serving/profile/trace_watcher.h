@@ -8,7 +8,7 @@
 
 #include "base/os/clock.h"
 #include "serving/profile/options.h"
-#include "serving/profile/ranks.h"
+#include "serving/profile/rank_layout.h"
 
 namespace stepscope::profile {
 
@@ -27,7 +27,7 @@ class TraceWatcher {
     bool IsComplete() const { return check && check->whole; }
   };
 
-  TraceWatcher(std::filesystem::path folder, const TraceFormats& formats, const Ranks& ranks, bool by_stage);
+  TraceWatcher(std::filesystem::path folder, const TraceFormats& formats, const RankLayout& ranks, bool by_stage);
 
   // Lists the folder. This is cheap: it reads only the start of a changed file whose name does not identify it.
   void Scan();
@@ -55,7 +55,7 @@ class TraceWatcher {
 
   const std::filesystem::path folder_;
   const TraceFormats& formats_;
-  const Ranks& ranks_;
+  const RankLayout& ranks_;
   const std::size_t stages_;
   std::map<std::string, File> files_;
   std::vector<std::string> just_changed_;

@@ -40,7 +40,7 @@ std::optional<Nanos> WarmMedian(std::vector<Nanos> times) {
   return Median(std::move(times));
 }
 
-bool MayBeTooLong(const load::Record& failure) {
+bool MayBeTooLong(const requests::Record& failure) {
   return failure.status == 400 || failure.status == 413 || failure.status == 422;
 }
 
@@ -157,7 +157,7 @@ class StageRecorder {
 
   // Not every server reports its context length. A refusal is then the only sign that a request is too long.
   bool ShortenIfRefused(const load::Driver& driver, Shape& shape) {
-    const load::Record* failure = driver.last_failure();
+    const requests::Record* failure = driver.last_failure();
     if (failure == nullptr) return false;
     if (!MayBeTooLong(*failure) || shape.Longer() < 2 * kMinRetryTokens)
       client_.RequireSuccess(*failure, "a warm-up request");
@@ -174,12 +174,12 @@ class StageRecorder {
       std::vector<load::Prompt> prompts(static_cast<std::size_t>(options_.warmup_steps) * recorder_.ranks().replicas());
       for (load::Prompt& prompt : prompts) prompt = prompts_.Make(shape.input, shape.output);
       const auto count = std::ssize(prompts);
-      driver = MakeDriver(load::EachOf(std::move(prompts)));
+      driver = MakeDriver(load::MakePromptSource(std::move(prompts)));
       ProgressTask task(client_.server().progress(), "Warming up");
       while (driver->last_failure() == nullptr && driver->Advance()) task.Update(Share(driver->ended(), count), "");
     } while (ShortenIfRefused(*driver, shape));
     std::vector<Nanos> first_tokens;
-    for (const load::Record& record : driver->TakeRecords()) first_tokens.push_back(record.ttft);
+    for (const requests::Record& record : driver->TakeRecords()) first_tokens.push_back(record.ttft);
     unprofiled_.prefill = WarmMedian(std::move(first_tokens));
     unprofiled_.input_tokens = shape.input;
     unprofiled_.output_tokens = shape.output;
@@ -188,9 +188,9 @@ class StageRecorder {
 
   // Measures decode with a short request of its own, because the recorded request is cut off. It leaves the server
   // idle.
-  load::Record MeasureDecode(Shape shape) {
+  requests::Record MeasureDecode(Shape shape) {
     const int tokens = options_.warmup_steps + (options_.warmup_steps > 0 ? kMeasuredSteps : 1);
-    load::Record record = load::SendOne(client_, prompts_.Make(shape.input, std::min(shape.output, tokens)));
+    requests::Record record = load::SendOne(client_, prompts_.Make(shape.input, std::min(shape.output, tokens)));
     if (record.ok()) unprofiled_.decode_step = WarmMedian(record.itls);
     unprofiled_.input_tokens = std::max(unprofiled_.input_tokens, shape.input);
     unprofiled_.output_tokens = shape.output;
@@ -215,15 +215,15 @@ void RecordStages(const server::Server& server, const ProfileOptions& options, P
   StageRecorder stages(server, options, recorder, log);
   // Each request to a recommender has both stages, so only the engine can separate them.
   const bool engine_must_split = server.engine().server.generation.beam_search && profiler.num_steps > 0;
-  profiler.by_stage = options.workload == Workload::kBoth && (profiler.by_stage || engine_must_split);
-  if (profiler.by_stage || (options.workload == Workload::kBoth && !options.tool.empty())) {
+  profiler.by_stage = options.traffic == TrafficKind::kBoth && (profiler.by_stage || engine_must_split);
+  if (profiler.by_stage || (options.traffic == TrafficKind::kBoth && !options.tool.empty())) {
     stages.RecordByStage(folder, profiler);
   } else if (!options.tool.empty()) {
-    options.workload == Workload::kDecode ? stages.RecordDecode(folder, profiler)
-                                          : stages.RecordPrefill(folder, profiler);
+    options.traffic == TrafficKind::kDecode ? stages.RecordDecode(folder, profiler)
+                                            : stages.RecordPrefill(folder, profiler);
   } else {
-    if (options.workload != Workload::kDecode) stages.RecordPrefill(folder / "prefill", profiler);
-    if (options.workload != Workload::kPrefill) stages.RecordDecode(folder / "decode", profiler);
+    if (options.traffic != TrafficKind::kDecode) stages.RecordPrefill(folder / "prefill", profiler);
+    if (options.traffic != TrafficKind::kPrefill) stages.RecordDecode(folder / "decode", profiler);
   }
   WriteUnprofiled(folder, stages.unprofiled());
 }
@@ -253,7 +253,7 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
       }
       WriteUnprofiled(place, benchmark.result().runs.back());
       traffic.driver = std::make_unique<load::Driver>(
-          benchmark.client(), benchmark.dataset().Pass(/*endless=*/true),
+          benchmark.client(), benchmark.dataset().StartPass(/*endless=*/true),
           benchmark.PaceAt(
               {point.concurrency > 0 ? point.concurrency : benchmark.dataset().options().num_prompts, point.rate}));
       // A recording by stage must begin on an idle server.
@@ -279,7 +279,7 @@ void RecordProbes(const server::Server& server, const ProfileOptions& options, c
   std::vector probes(options.probe.requests, probe);
   std::random_device random;
   for (load::Prompt& each : probes) each.cache_salt = fmt::format("stepscope-{}-{}", random(), random());
-  auto driver = std::make_unique<load::Driver>(client, load::EachOf(std::move(probes)), load::Pace{1});
+  auto driver = std::make_unique<load::Driver>(client, load::MakePromptSource(std::move(probes)), load::Pace{1});
   recorder.Record(folder, profiler, {.driver = std::move(driver), .client = &client, .delay_s = options.probe.delay_s});
   // A probe is usually cut off before the server reports its length, so that is estimated.
   WriteUnprofiled(folder, {.input_tokens = std::max(1, static_cast<int>(probe.text.size() / workload::kBytesPerToken)),
@@ -292,10 +292,10 @@ void RecordTraffic(const server::Server& server, const ProfileOptions& options, 
                    const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
                    ClientLog& log) {
   profiler.by_stage = profiler.by_stage && server.engine().server.profiler.fields.contains("profile_by_stage");
-  if (options.workload == Workload::kBench)
+  if (options.traffic == TrafficKind::kBench)
     return RecordBenchmark(options, profiler, folder, *benchmark, recorder, log);
-  if (options.workload == Workload::kProbe) return RecordProbes(server, options, profiler, folder, recorder, log);
-  if (options.workload != Workload::kNone) return RecordStages(server, options, profiler, folder, recorder, log);
+  if (options.traffic == TrafficKind::kProbe) return RecordProbes(server, options, profiler, folder, recorder, log);
+  if (options.traffic != TrafficKind::kNone) return RecordStages(server, options, profiler, folder, recorder, log);
   log.Note("capturing the server's own traffic: " + DescribeLength(options, profiler));
   recorder.Record(folder, profiler, {});
 }

@@ -8,7 +8,7 @@
 namespace stepscope::profile {
 
 // Warms the server up with the chosen traffic, and records that traffic into `folder` or its subfolders. `benchmark` is
-// used only for Workload::kBench, and must have been started.
+// used only for TrafficKind::kBench, and must have been started.
 void RecordTraffic(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
                    const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
                    ClientLog& log);

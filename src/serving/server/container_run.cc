@@ -87,7 +87,7 @@ Words::const_iterator FindContainerRun(const Words& words) {
   return words.end();
 }
 
-std::optional<ContainerRun> ContainerRun::In(const Words& words) {
+std::optional<ContainerRun> ContainerRun::Parse(const Words& words) {
   ContainerRun container;
   container.run_ = static_cast<std::size_t>(FindContainerRun(words) - words.begin());
   if (container.run_ == words.size()) return std::nullopt;

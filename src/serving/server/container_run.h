@@ -26,7 +26,7 @@ class ContainerRun {
   };
 
   // Returns nothing if the command starts no container.
-  static std::optional<ContainerRun> In(const Words& words);
+  static std::optional<ContainerRun> Parse(const Words& words);
 
   // These return the indices of "run" and of the image in the command.
   std::size_t run() const { return run_; }

@@ -95,7 +95,7 @@ std::string_view TrimNumberPrefix(std::string_view setting) {
 
 std::optional<double> FlagNumber(std::string_view setting) {
   std::string_view rest = TrimNumberPrefix(setting);
-  const std::optional<double> number = TakeNumber<double>(rest);
+  const std::optional<double> number = ConsumeNumber<double>(rest);
   if (!number || !std::isfinite(*number)) return std::nullopt;
   if (rest.empty()) return number;
   const std::size_t suffix = rest.size() == 1 ? std::string_view("kmgtKMGT").find(rest) : std::string_view::npos;

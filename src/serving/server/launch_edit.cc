@@ -12,7 +12,7 @@
 #include "knowledge/engines/server_traits.h"
 #include "knowledge/engines/setup_traits.h"
 #include "knowledge/engines/tuning_traits.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::server {
 namespace {
@@ -60,7 +60,7 @@ class CommandEditor {
 
   void SetVariable(const std::string& name, const std::string& value) {
     const std::string word = name + '=' + value;
-    const std::optional<ContainerRun> container = ContainerRun::In(words_);
+    const std::optional<ContainerRun> container = ContainerRun::Parse(words_);
     for (std::size_t i = words_.size(); i-- > (container ? container->image() : 0);) {
       if (!words_[i].starts_with(name + '=')) continue;
       words_[i] = word;
@@ -75,11 +75,11 @@ class CommandEditor {
  private:
   Words::iterator At(std::size_t index) { return words_.begin() + static_cast<std::ptrdiff_t>(index); }
   void Insert(std::size_t index, const Words& more) { words_.insert(At(index), more.begin(), more.end()); }
-  std::vector<FlagUse> OwnFlags() const { return FlagsIn(words_, LaunchLine(words_, &engine_).first()); }
+  std::vector<FlagUse> OwnFlags() const { return FlagsIn(words_, LaunchCommand(words_, &engine_).first()); }
 
   // Returns the flags that come from the config file or the launch script.
   std::vector<FlagUse> InheritedFlags() const {
-    Words inherited = LaunchLine(words_, &engine_).config_flags();
+    Words inherited = LaunchCommand(words_, &engine_).config_flags();
     inherited.insert(inherited.end(), preset_.begin(), preset_.end());
     return FlagsIn(inherited);
   }
@@ -109,7 +109,7 @@ class CommandEditor {
 
   // Replaces --config with the flags in its file, as the engine itself would.
   void ExpandConfig(const std::string& for_flag) {
-    const Words flags = LaunchLine(words_, &engine_).config_flags();
+    const Words flags = LaunchCommand(words_, &engine_).config_flags();
     if (!engine_.server.syntax.expands_config || secrets::Redactor().CommandLine(flags) != flags) {
       throw InputError(fmt::format(
           "{} is set in a config file whose options cannot be moved to the command line, for example because it holds "
@@ -164,7 +164,7 @@ class CommandEditor {
 
 }  // namespace
 
-Words Changed(Words words, const engines::Engine& engine, const engines::Change& change, const Words& preset) {
+Words ApplyChange(Words words, const engines::Engine& engine, const engines::Change& change, const Words& preset) {
   CommandEditor editor(std::move(words), engine, preset);
   for (const std::string& flag : change.remove) editor.Remove(flag);
   for (auto flag = std::ranges::find_if(change.flags, LooksLikeFlag); flag != change.flags.end();) {

@@ -14,6 +14,6 @@ namespace stepscope::server {
 //
 // The command must accept more flags. `preset` holds the flags that a launch script passes before the command's own.
 // Throws InputError, with the reason, if no command can make the change.
-Words Changed(Words words, const engines::Engine& engine, const engines::Change& change, const Words& preset = {});
+Words ApplyChange(Words words, const engines::Engine& engine, const engines::Change& change, const Words& preset = {});
 
 }  // namespace stepscope::server

@@ -31,7 +31,7 @@ void AddWords(std::vector<std::string>::const_iterator place, const std::vector<
   plan.notes.push_back("added to the command: " + ShellLine(more));
 }
 
-void EnableProfiler(const LaunchLine& parsed, const engines::Engine& engine, const ProfilerNeeds& needs,
+void EnableProfiler(const LaunchCommand& parsed, const engines::Engine& engine, const ProfilerNeeds& needs,
                     LaunchPlan& plan) {
   const engines::ProfilerControl& control = engine.server.profiler;
   const std::vector<std::string>& words = plan.command.words;
@@ -48,7 +48,7 @@ void EnableProfiler(const LaunchLine& parsed, const engines::Engine& engine, con
     plan.command.environment[harmful] = std::nullopt;
     // If the command itself sets the variable, as after `env` or `-e`, its value is changed to 0.
     if (Contains(Join(words, " "), harmful + '='))
-      plan.command.words = Changed(words, engine, {.env = {{harmful, "0"}}});
+      plan.command.words = ApplyChange(words, engine, {.env = {{harmful, "0"}}});
     plan.notes.push_back(fmt::format("removed {} from its environment, since our capture would crash it", harmful));
   }
 }
@@ -57,7 +57,7 @@ void EnableProfiler(const LaunchLine& parsed, const engines::Engine& engine, con
 bool IsContainerOption(const Words& words, std::size_t index) {
   Words before(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(index));
   before.emplace_back("image");
-  const std::optional<ContainerRun> container = ContainerRun::In(before);
+  const std::optional<ContainerRun> container = ContainerRun::Parse(before);
   return container && container->image() == index;
 }
 
@@ -85,7 +85,7 @@ void AttachContainer(const ContainerRun& container, LaunchPlan& plan) {
 }
 
 void PrepareContainer(const LaunchNeeds& needs, LaunchPlan& plan) {
-  const std::optional<ContainerRun> container = ContainerRun::In(plan.command.words);
+  const std::optional<ContainerRun> container = ContainerRun::Parse(plan.command.words);
   if (!container) return;
   if (needs.stopped_by_signal) AttachContainer(*container, plan);
   const std::string& folder = needs.shared_folder;
@@ -108,7 +108,7 @@ void MoveAssignments(os::Command& command) {
 }  // namespace
 
 LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs) {
-  const LaunchLine parsed(words, &engine);
+  const LaunchCommand parsed(words, &engine);
   LaunchPlan plan{.command = {words, {needs.variables.begin(), needs.variables.end()}}};
   const std::string& metrics_flag = engine.metrics.add_flag;
   if (needs.metrics && !metrics_flag.empty() && parsed.takes_more_flags() && !parsed.Flag({metrics_flag})) {
@@ -122,14 +122,14 @@ LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engi
   return plan;
 }
 
-Words Relaunchable(Words words) {
-  const std::optional<ContainerRun> container = ContainerRun::In(words);
+Words MakeRelaunchable(Words words) {
+  const std::optional<ContainerRun> container = ContainerRun::Parse(words);
   if (container && !container->Options({"--name"}).empty() && container->Options({"--rm"}).empty())
     words.insert(FindContainerRun(words) + 1, "--rm");
   return words;
 }
 
-bool NeedsProfilerFlag(const LaunchLine& parsed, const engines::Engine& engine) {
+bool NeedsProfilerFlag(const LaunchCommand& parsed, const engines::Engine& engine) {
   const engines::ProfilerControl& control = engine.server.profiler;
   if (control.launch_flag.empty() || parsed.Setting("trace_dir")) return false;
   if (!parsed.takes_more_flags() || parsed.Flag({control.launch_flag})) {

@@ -9,8 +9,8 @@
 
 #include "base/os/process.h"
 #include "knowledge/engines/engine.h"
+#include "serving/server/launch_command.h"
 #include "serving/server/launch_edit.h"
-#include "serving/server/launch_line.h"
 
 namespace stepscope::server {
 
@@ -38,11 +38,11 @@ struct LaunchPlan {
 LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs);
 
 // Adds --rm to a named container, whose name would otherwise still be taken at the next launch.
-Words Relaunchable(Words words);
+Words MakeRelaunchable(Words words);
 
 // Returns whether the engine must be told at launch where to write traces, and the command does not tell it. Throws
 // InputError if the flag cannot be added.
-bool NeedsProfilerFlag(const LaunchLine& parsed, const engines::Engine& engine);
+bool NeedsProfilerFlag(const LaunchCommand& parsed, const engines::Engine& engine);
 
 // Returns the admin key in our environment, or else a random one. It is empty if the engine needs none.
 std::string ChooseAdminKey(const engines::Engine& engine);

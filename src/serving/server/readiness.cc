@@ -68,7 +68,7 @@ void Server::WaitUntilReady() {
           fmt::format("{} {} after {:.0f} s ({}). Check the address, or wait longer with --ready-timeout SECONDS.",
                       base_, answers ? "is not ready" : "does not answer", waited_s, Describe(response)));
     }
-    const std::string status = launched() ? watch_.last_words() : Describe(response);
+    const std::string status = launched() ? watch_.last_output() : Describe(response);
     task.Update(-1, fmt::format("({:.0f} s) {}", waited_s, status));
     if (waited_s >= next_report_s && !progress_.interactive()) {
       progress_.Note(
@@ -108,10 +108,10 @@ void Server::Identify() {
   }
 
   // If we have only a script or an address, the listening process shows the engine's own flags.
-  if (address_.IsLoopback() && (!launch_line_ || !launch_line_->names_engine())) {
-    launch_line_.reset();
+  if (address_.IsLoopback() && (!launch_command_ || !launch_command_->names_engine())) {
+    launch_command_.reset();
     const auto listener = os::FindListener(address_.port);
-    if (listener && LaunchLine(listener->command_line).names_engine()) {
+    if (listener && LaunchCommand(listener->command_line).names_engine()) {
       working_directory_ = listener->working_directory;
       ReadCommandLine(listener->command_line);
     }
@@ -124,12 +124,12 @@ bool Server::RefreshInfo() {
   for (const std::string& route : engine().server.routes.info) {
     net::Request request = RequestTo(route);
     // A separate control port is contacted only if we launched the server, and so know that the port is its own.
-    if (engine().server.routes.info_port_offset != 0 && launched() && launch_line_ &&
-        launch_line_->Port() == address_.port) {
+    if (engine().server.routes.info_port_offset != 0 && launched() && launch_command_ &&
+        launch_command_->Port() == address_.port) {
       net::Url control = address_;
-      control.port = launch_line_->HostPort(Number("info_port") > 0
-                                                ? Number("info_port")
-                                                : launch_line_->InnerPort() + engine().server.routes.info_port_offset);
+      control.port = launch_command_->HostPort(Number("info_port") > 0 ? Number("info_port")
+                                                                       : launch_command_->InnerPort() +
+                                                                             engine().server.routes.info_port_offset);
       if (control.port != 0) request.url = control.Origin() + route;
     }
     request.timeout = kInfoTimeout;

@@ -28,13 +28,13 @@ std::string HeaderLine(const std::string& text) {
 
 Connection ConnectionTo(const std::vector<std::string>& command, Connection connection) {
   if (!connection.url.empty()) return connection;
-  const LaunchLine parsed(command, engines::FindEngine(connection.engine));
+  const LaunchCommand parsed(command, engines::FindEngine(connection.engine));
   connection.url = parsed.Url();
   if (connection.url.empty()) throw InputError(parsed.ExplainMissingUrl());
   return connection;
 }
 
-std::optional<std::string> FieldOfInfo(const Json& info, const std::string& key) {
+std::optional<std::string> FindInfoField(const Json& info, const std::string& key) {
   std::vector<const Json*> queue = {&info};
   for (std::size_t i = 0; i < queue.size(); ++i) {
     const Json& node = *queue[i];
@@ -59,8 +59,8 @@ Server::Server(Connection connection, Progress& progress, const std::vector<std:
 
   if (!command_line.empty()) {
     ReadCommandLine(command_line);
-    if (connection_.api_key.empty()) connection_.api_key = launch_line_->ApiKey();
-    if (connection_.admin_key.empty()) connection_.admin_key = launch_line_->Setting("admin_key").value_or("");
+    if (connection_.api_key.empty()) connection_.api_key = launch_command_->ApiKey();
+    if (connection_.admin_key.empty()) connection_.admin_key = launch_command_->Setting("admin_key").value_or("");
   }
   if (const char* key = std::getenv("OPENAI_API_KEY"); key != nullptr && connection_.api_key.empty()) {
     connection_.api_key = key;
@@ -79,10 +79,10 @@ Server::Server(Connection connection, Progress& progress, const std::vector<std:
 }
 
 void Server::ReadCommandLine(const std::vector<std::string>& words) {
-  launch_line_.emplace(words, engine_, working_directory_);
-  if (engine_ == nullptr) engine_ = launch_line_->engine();
+  launch_command_.emplace(words, engine_, working_directory_);
+  if (engine_ == nullptr) engine_ = launch_command_->engine();
   redactor_.LearnFromCommandLine(words);
-  redactor_.LearnFromCommandLine(launch_line_->config_flags());
+  redactor_.LearnFromCommandLine(launch_command_->config_flags());
 }
 
 void Server::Check() const {
@@ -167,11 +167,11 @@ std::optional<std::string> Server::Setting(std::string_view name) const {
   if (const auto source = engine().server.settings.find(name); source != engine().server.settings.end()) {
     for (const std::string& key : source->second.keys) {
       for (const Json* document : {&model_card_, &info_}) {
-        if (auto field = FieldOfInfo(*document, key)) return field;
+        if (auto field = FindInfoField(*document, key)) return field;
       }
     }
   }
-  return launch_line_ ? launch_line_->Setting(name) : std::nullopt;
+  return launch_command_ ? launch_command_->Setting(name) : std::nullopt;
 }
 
 int Server::Number(std::string_view name) const {

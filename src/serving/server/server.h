@@ -14,7 +14,7 @@
 #include "base/secrets/redactor.h"
 #include "knowledge/engines/engine.h"
 #include "serving/handover/wrapper_facts.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::server {
 
@@ -34,7 +34,7 @@ struct Connection {
 Connection ConnectionTo(const std::vector<std::string>& command, Connection connection);
 
 // Returns, as text, the least deeply nested field of this name that has a value.
-std::optional<std::string> FieldOfInfo(const Json& info, const std::string& key);
+std::optional<std::string> FindInfoField(const Json& info, const std::string& key);
 
 // A client for one running server. It sends control requests, and holds what the server says about itself.
 class Server {
@@ -42,7 +42,7 @@ class Server {
   // Gives access to the process of a server that we launched.
   struct Watch {
     std::function<bool()> has_ended;
-    std::function<std::string()> last_words;
+    std::function<std::string()> last_output;
   };
 
   // If no command line is given and the server is on this machine, that of the listening process is read. All work with
@@ -88,7 +88,7 @@ class Server {
   bool RefreshInfo();
   const handover::WrapperFacts& wrapper() const { return wrapper_; }
   // Returns null if the launch command is not known.
-  const LaunchLine* launch_line() const { return launch_line_ ? &*launch_line_ : nullptr; }
+  const LaunchCommand* launch_command() const { return launch_command_ ? &*launch_command_ : nullptr; }
   // The server's relative paths start here. It is empty if that is our own working directory.
   const std::filesystem::path& working_directory() const { return working_directory_; }
 
@@ -113,7 +113,7 @@ class Server {
   net::Url address_;
   std::string base_;
   const engines::Engine* engine_ = nullptr;
-  std::optional<LaunchLine> launch_line_;
+  std::optional<LaunchCommand> launch_command_;
   std::filesystem::path working_directory_;
   secrets::Redactor redactor_;
   handover::WrapperFacts wrapper_;

@@ -176,7 +176,7 @@ Json IdentityOf(const TuneOptions& options, const Plan& plan, const secrets::Red
   Json files = Json::object();
   AddChecksum(options.bench.dataset.path, kAnySize, files);
   if (options.evaluation) AddChecksum(options.evaluation->data_path, kAnySize, files);
-  const server::LaunchLine parsed(options.command, plan.engine);
+  const server::LaunchCommand parsed(options.command, plan.engine);
   if (!parsed.config_flags().empty())
     files["the file of options"] = Sha256Hex(Join(redactor.CommandLine(parsed.config_flags()), "\n"));
   // Only programs and scripts are checked, because other arguments may name files that the server writes.

@@ -33,14 +33,14 @@ LaunchScript::LaunchScript(const os::Command& command, const engines::Engine& en
 void LaunchScript::FindServers(int port) {
   const std::set<int> ours = os::ProcessTree(getpid()).Refresh();
   const server::Words own_command = os::ReadCommandLine("", getpid());
-  const std::set<int> listeners = os::ListenersAmong(ours, port);
+  const std::set<int> listeners = os::FindListenersAmong(ours, port);
   std::vector<ServerProcess> unknown_engines;
   for (const int pid : ours) {
     const server::Words words = os::ReadCommandLine("", pid);
     if (words == own_command) continue;
     const std::string folder = fmt::format("/proc/{}/", pid), environment = os::ReadText(folder + "environ");
     const std::vector<std::string_view> variables = Split(environment, '\0');
-    ServerProcess process{server::LaunchLine(words, &engine_, folder + "cwd"), {variables.begin(), variables.end()}};
+    ServerProcess process{server::LaunchCommand(words, &engine_, folder + "cwd"), {variables.begin(), variables.end()}};
     // A listener that has changed its title, or that multiprocessing started, no longer shows its arguments.
     const auto is_given = [&](const std::string& word) {
       return EndsWithValue(word, std::to_string(port)) || word == command_.words.back();
@@ -55,7 +55,7 @@ void LaunchScript::FindServers(int port) {
 }
 
 void LaunchScript::FindOwnWords() {
-  const server::LaunchLine& parsed = servers_.front().parsed;
+  const server::LaunchCommand& parsed = servers_.front().parsed;
   own_words_ = parsed.Positionals();
   for (const server::FlagUse& use : parsed.flags()) {
     const auto is_same = [&](const server::FlagUse& other) {

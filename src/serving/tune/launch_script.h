@@ -10,7 +10,7 @@
 #include "base/secrets/redactor.h"
 #include "knowledge/engines/change.h"
 #include "knowledge/engines/engine.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::tune {
 
@@ -38,7 +38,7 @@ class LaunchScript {
 
  private:
   struct ServerProcess {
-    server::LaunchLine parsed;
+    server::LaunchCommand parsed;
     server::Words environment;  // As NAME=value.
   };
 
@@ -49,7 +49,7 @@ class LaunchScript {
   const os::Command& command_;
   const engines::Engine& engine_;
   const secrets::Redactor& redactor_;
-  const server::LaunchLine parsed_;
+  const server::LaunchCommand parsed_;
   std::vector<ServerProcess> servers_;  // The process that listens on the port comes first.
   server::Words own_words_;
 };

@@ -12,8 +12,8 @@
 #include "serving/accuracy/evaluation_report.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/profile/launched_server.h"
-#include "serving/profile/port_owner.h"
-#include "serving/profile/ranks.h"
+#include "serving/profile/port_checker.h"
+#include "serving/profile/rank_layout.h"
 #include "serving/server/launch_plan.h"
 #include "serving/tune/launch_script.h"
 #include "serving/tune/loads.h"
@@ -55,7 +55,7 @@ class Launcher::ServerSession {
     if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
     // The admin key is needed to flush the prefix cache.
     const server::LaunchPlan plan =
-        server::PlanLaunch(server::Relaunchable(task_.command), server_.engine(),
+        server::PlanLaunch(server::MakeRelaunchable(task_.command), server_.engine(),
                            {.metrics = detects_symptoms_,
                             .unbuffered_output = true,
                             .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()},
@@ -73,7 +73,7 @@ class Launcher::ServerSession {
     } catch (const Error& error) {
       // These are not the candidate's fault. An input error on the baseline's first launch keeps its exit status.
       const bool ends_search = dynamic_cast<const Cancelled*>(&error) != nullptr ||
-                               dynamic_cast<const profile::StrangerOnPort*>(&error) != nullptr ||
+                               dynamic_cast<const profile::PortConflictError*>(&error) != nullptr ||
                                dynamic_cast<const FlagsNotPassed*>(&error) != nullptr ||
                                (task_.baseline == nullptr && error.status() != ExitStatus::kEnvironment);
       if (ends_search) throw;
@@ -113,9 +113,9 @@ class Launcher::ServerSession {
     launch_.start_seconds = starting.Seconds();
     launch_.engine = server_.engine().id;
     launch_.info = server_.info();
-    launch_.gpus = profile::Ranks(server_).count();
+    launch_.gpus = profile::RankLayout(server_).count();
     launch_.context = server_.Context();
-    if (!server::LaunchLine(task_.command).names_engine()) CheckScript(command);
+    if (!server::LaunchCommand(task_.command).names_engine()) CheckScript(command);
     if (task_.reference == nullptr) return;
     Reject(Status::kFailed, DetectShorterContext(task_.baseline_context, launch_.context));
     if (launch_.purpose == Purpose::kSearch) {
@@ -160,7 +160,7 @@ class Launcher::ServerSession {
   }
 
   double MeasureAt(bench::Point point) {
-    benchmark_->dataset().SendOnly(owner_.PromptsAt(point));
+    benchmark_->dataset().LimitPrompts(owner_.PromptsAt(point));
     const auto requests = static_cast<double>(benchmark_->dataset().requests());
     const int at_once = std::min(point.concurrency, benchmark_->dataset().options().num_prompts);
     const std::optional<double> timeout = TimeoutForRequests(requests + at_once);
@@ -201,14 +201,14 @@ class Launcher::ServerSession {
     const double mean_length = best.input_tokens.value_or(0) + best.output_tokens.value_or(0);
     const std::size_t tokens = prompts[0].token_ids.size() + prompts[0].text.size() / workload::kBytesPerToken;
     const double longest = static_cast<double>(tokens) + prompts[0].max_tokens;
-    load::Driver driver(benchmark_->client(), load::EachOf(std::move(prompts)), {});
+    load::Driver driver(benchmark_->client(), load::MakePromptSource(std::move(prompts)), {});
     const double requests = 2 * at_once * std::max(1.0, longest / std::max(mean_length, 1.0));
     owner_.RunWithTimeout(TimeoutForRequests(requests), "it hung", [&] {
       const ProgressTask sending(owner_.progress_, "Sending the longest prompt at full load");
       while (driver.Advance()) {
       }
     });
-    if (const load::Record* failure = driver.last_failure())
+    if (const requests::Record* failure = driver.last_failure())
       throw EnvironmentError("a request failed: " + failure->error);
   }
 
@@ -280,8 +280,8 @@ void Launcher::Measure(const LaunchTask& task, Launch& launch) { ServerSession(*
 void Launcher::Profile(const LaunchTask& task, Launch& launch) {
   const bench::Point point = task.points.front();
   profile::ProfileOptions options{.connection = options_.connection,
-                                  .command = server::Relaunchable(task.command),
-                                  .workload = profile::Workload::kBench,
+                                  .command = server::MakeRelaunchable(task.command),
+                                  .traffic = profile::TrafficKind::kBench,
                                   .bench = LoadFor(launch),
                                   .output_dir = task.folder,
                                   .path_maps = options_.path_maps,

@@ -34,10 +34,11 @@ std::map<std::string, std::optional<double>> FiguresOf(const Run& run) {
 
 }  // namespace
 
-Objective::Objective(const std::string& name, const bench::Measures& measures) : measures_(measures) {
-  const std::string wanted = !name.empty()                ? Replaced(Replaced(name, "-", "_"), "e2el", "e2e_latency")
-                             : measures.limits_ms.empty() ? "throughput"
-                                                          : "goodput";
+Objective::Objective(const std::string& name, const requests::SummaryOptions& summary_options)
+    : summary_options_(summary_options) {
+  const std::string wanted = !name.empty() ? Replaced(Replaced(name, "-", "_"), "e2el", "e2e_latency")
+                             : summary_options.limits_ms.empty() ? "throughput"
+                                                                 : "goodput";
   const auto figures = FiguresOf({});
   for (const std::string& form :
        {wanted, wanted + "_ms", "median_" + wanted + "_ms", "output_" + wanted, "request_" + wanted}) {
@@ -48,7 +49,7 @@ Objective::Objective(const std::string& name, const bench::Measures& measures) :
         "--objective {} is not known. Give goodput, throughput, or a latency such as ttft, p99_tpot or mean_e2el.",
         name));
   }
-  if (is_goodput() && measures.limits_ms.empty())
+  if (is_goodput() && summary_options.limits_ms.empty())
     throw InputError("goodput needs limits. Give them in milliseconds, such as --goodput ttft:500 tpot:50.");
 }
 
@@ -59,8 +60,8 @@ std::string Objective::unit() const {
 std::string Objective::Describe() const {
   if (!is_goodput()) return Replaced(Replaced(field_, "_ms", ""), "_", " ");
   std::vector<std::string> limits;
-  limits.reserve(measures_.limits_ms.size());
-  for (const auto& [latency, limit] : measures_.limits_ms)
+  limits.reserve(summary_options_.limits_ms.size());
+  for (const auto& [latency, limit] : summary_options_.limits_ms)
     limits.push_back(fmt::format("{} {} ms", EnumName(latency), limit));
   return "goodput within " + Join(limits, ", ");
 }

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "diagnosis/requests/summary.h"
 #include "diagnosis/results/result.h"
-#include "serving/bench/summary.h"
 
 namespace stepscope::tune {
 
@@ -15,8 +15,8 @@ std::string FormatFigure(double value, const std::string& unit);
 // The figure that a search optimises, which is one field of a benchmark's result.
 class Objective {
  public:
-  // An empty name means goodput if `measures` has latency limits, and throughput otherwise. Throws InputError.
-  Objective(const std::string& name, const bench::Measures& measures);
+  // An empty name means goodput if `summary_options` has latency limits, and throughput otherwise. Throws InputError.
+  Objective(const std::string& name, const requests::SummaryOptions& summary_options);
 
   const std::string& field() const { return field_; }
   bool is_latency() const { return field_.ends_with("_ms"); }
@@ -35,7 +35,7 @@ class Objective {
 
  private:
   std::string field_;
-  bench::Measures measures_;
+  requests::SummaryOptions summary_options_;
 };
 
 }  // namespace stepscope::tune

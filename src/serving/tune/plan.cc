@@ -17,7 +17,7 @@ constexpr std::size_t kMaxCandidates = 1000;
 
 // Also looks in the config file, and matches a flag under any of its spellings.
 bool Mentions(const server::Words& command, const engines::Engine& engine, const std::string& text) {
-  const server::LaunchLine parsed(command, &engine);
+  const server::LaunchCommand parsed(command, &engine);
   std::string all = Join(command, " ") + ' ' + Join(parsed.config_flags(), " ");
   for (const server::FlagUse& use : parsed.flags())
     all += fmt::format(" {} \"{}\"", server::FlagName(server::NamesOfFlag(use.name, engine).front()), use.value());
@@ -62,10 +62,10 @@ Trial BuildOn(const Trial& base, Candidate candidate, const ServerSettings& sett
   engines::Change& step = candidate.change;
   step = PreserveContextLength(step, settings);
   std::erase_if(step.remove, [&](const std::string& flag) { return !settings.GivenValue(flag); });
-  Trial trial{.command = server::Changed(base.command, engine, step, script_words),
+  Trial trial{.command = server::ApplyChange(base.command, engine, step, script_words),
               .change = base.change,
               .setting_names = setting_names};
-  trial.change.flags = server::Changed(base.change.flags, engine, {.flags = step.flags, .remove = step.remove});
+  trial.change.flags = server::ApplyChange(base.change.flags, engine, {.flags = step.flags, .remove = step.remove});
   for (const auto& [name, value] : step.env) trial.change.env[name] = value;
   trial.change.remove.insert(trial.change.remove.end(), step.remove.begin(), step.remove.end());
   trial.last = std::move(candidate);
@@ -82,8 +82,8 @@ Trial Redacted(Trial trial, secrets::Redactor redactor) {
 
 Plan MakePlan(const TuneOptions& options, bool searches_load, const server::Server& server) {
   const engines::Engine& engine = server.engine();
-  const server::LaunchLine& parsed = *server.launch_line();
-  Plan plan{.objective = {options.objective, options.bench.measures},
+  const server::LaunchCommand& parsed = *server.launch_command();
+  Plan plan{.objective = {options.objective, options.bench.summary_options},
             .engine = &engine,
             .command = server.redactor().CommandLine(options.command),
             .load = DescribeLoad(options.bench, searches_load),

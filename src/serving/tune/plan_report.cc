@@ -27,7 +27,7 @@ const render::Columns<engines::TuningRule> kRuleColumns(
 
 // Returns the rules that could suggest a change in this search.
 std::vector<engines::TuningRule> ApplicableRules(const Plan& plan) {
-  const server::LaunchLine parsed(plan.command, plan.engine);
+  const server::LaunchCommand parsed(plan.command, plan.engine);
   std::vector<engines::TuningRule> rules = plan.engine->tuning.rules;
   std::erase_if(rules, [&](const engines::TuningRule& rule) {
     return !plan.trials.empty() || (rule.lossy && !plan.allow_lossy) || !rule.skip_reason.empty() ||

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/core/text.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::tune {
 namespace {

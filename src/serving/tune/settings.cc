@@ -53,7 +53,7 @@ std::optional<std::string> ServerSettings::ReportedValue(const std::string& flag
   const std::string name = server::NamesOfFlag(flag, engine_).front();
   if (keys.empty()) keys = {Replaced(name.substr(std::min(name.size(), name.find_first_not_of('-'))), "-", "_")};
   for (const std::string& key : keys) {
-    if (std::optional<std::string> value = server::FieldOfInfo(info_, key)) return value;
+    if (std::optional<std::string> value = server::FindInfoField(info_, key)) return value;
     if (info_.contains(key)) return DumpJson(info_[key], -1);
   }
   const auto logged = logged_.find(name);
@@ -71,7 +71,7 @@ std::optional<double> ServerSettings::CurrentValue(const std::string& flag) cons
 double ServerSettings::ReductionFactor(const engines::TunableFlag& tunable) const {
   if (!tunable.reduction) return 1;
   const engines::Reduction& reduction = *tunable.reduction;
-  const auto holds = [&](const auto& setting) { return server::FieldOfInfo(info_, setting.first) == setting.second; };
+  const auto holds = [&](const auto& setting) { return server::FindInfoField(info_, setting.first) == setting.second; };
   if ((reduction.with_attention_dp && AttentionGroups() == 1) || !std::ranges::all_of(reduction.with_settings, holds) ||
       (context_ > 0 && context_ <= reduction.above_context))
     return 1;
@@ -81,7 +81,7 @@ double ServerSettings::ReductionFactor(const engines::TunableFlag& tunable) cons
 std::optional<std::string> ServerSettings::Setting(std::string_view name) const {
   if (const auto source = engine_.server.settings.find(name); source != engine_.server.settings.end()) {
     for (const std::string& key : source->second.keys) {
-      if (auto field = server::FieldOfInfo(info_, key)) return field;
+      if (auto field = server::FindInfoField(info_, key)) return field;
     }
   }
   return parsed_.Setting(name);

@@ -9,7 +9,7 @@
 #include "base/core/json.h"
 #include "knowledge/engines/engine.h"
 #include "knowledge/engines/tuning_traits.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::tune {
 
@@ -52,7 +52,7 @@ class ServerSettings {
 
   const engines::Engine& engine_;
   server::Words command_;
-  server::LaunchLine parsed_;
+  server::LaunchCommand parsed_;
   Json info_;
   LoggedValues logged_;
   int context_;

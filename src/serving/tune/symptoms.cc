@@ -10,7 +10,7 @@
 #include "base/os/process.h"
 #include "diagnosis/vitals/scrape_reader.h"
 #include "knowledge/engines/metrics_traits.h"
-#include "serving/profile/ranks.h"
+#include "serving/profile/rank_layout.h"
 
 namespace stepscope::tune {
 namespace {
@@ -62,7 +62,7 @@ void SymptomDetector::Finish(const bench::BenchRun& run, const Objective& object
   const auto add_if = [&](bool seen, engines::Symptom symptom) {
     if (seen) symptoms.insert(symptom);
   };
-  const auto misses_limit = [&](bench::Latency latency) {
+  const auto misses_limit = [&](requests::Latency latency) {
     if (!objective.is_goodput() || !run.summary.goodput) return false;
     const auto attainment = run.summary.goodput->attainments.find(latency);
     return attainment != run.summary.goodput->attainments.end() && attainment->second < kMissedLimitAttainment;
@@ -73,11 +73,11 @@ void SymptomDetector::Finish(const bench::BenchRun& run, const Objective& object
   add_if(run.server.preemptions > 0, kPreemption);
   add_if(saturation_.HasFullCache(), kFullCache);
   add_if(FrontEndSeconds() - front_end_seconds_ > kBusyShareOfCore * since_.Seconds(), kBusyFrontEnd);
-  add_if(misses_limit(bench::Latency::kTtft) || Contains(objective.field(), "ttft"), kSlowFirstToken);
-  add_if(
-      misses_limit(bench::Latency::kTpot) || Contains(objective.field(), "tpot") || Contains(objective.field(), "itl"),
-      kSlowTokens);
-  add_if(objective.is_goodput() && profile::Ranks(server_).count() > 1, kSpareGpus);
+  add_if(misses_limit(requests::Latency::kTtft) || Contains(objective.field(), "ttft"), kSlowFirstToken);
+  add_if(misses_limit(requests::Latency::kTpot) || Contains(objective.field(), "tpot") ||
+             Contains(objective.field(), "itl"),
+         kSlowTokens);
+  add_if(objective.is_goodput() && profile::RankLayout(server_).count() > 1, kSpareGpus);
 }
 
 }  // namespace stepscope::tune

@@ -23,7 +23,7 @@ constexpr double kMinSavedShare = 0.02;
 
 // A plan needs no address, so a container that publishes no port gets a placeholder until RunToEnd() refuses it.
 server::Connection ConnectionForPlan(const TuneOptions& options) {
-  const server::LaunchLine parsed(options.command, engines::FindEngine(options.connection.engine));
+  const server::LaunchCommand parsed(options.command, engines::FindEngine(options.connection.engine));
   if (!parsed.takes_more_flags()) {
     throw InputError(
         "flags cannot be added inside `sh -c`. Give the server's own command, or put the script in a file that passes "
@@ -41,7 +41,7 @@ class ServerTrialRunner : public TrialRunner {
   ServerTrialRunner(const TuneOptions& options, const Dependencies& dependencies, Progress& progress)
       : options_(options),
         progress_(progress),
-        objective_(options.objective, options.bench.measures),
+        objective_(options.objective, options.bench.summary_options),
         server_(ConnectionForPlan(options), progress, options.command),
         launcher_(options, objective_, dependencies, progress, [this] { return SecondsLeft(); }),
         result_{MakePlan(options, launcher_.searches_load(), server_)},
@@ -53,8 +53,8 @@ class ServerTrialRunner : public TrialRunner {
   const Plan& plan() const { return result_.plan; }
 
   Result RunToEnd() {
-    if (options_.connection.url.empty() && server_.launch_line()->Url().empty())
-      throw InputError(server_.launch_line()->ExplainMissingUrl());
+    if (options_.connection.url.empty() && server_.launch_command()->Url().empty())
+      throw InputError(server_.launch_command()->ExplainMissingUrl());
     const std::filesystem::path place = profile::PathMap(options_.path_maps).OutputFolder(options_.output_dir);
     folder_.emplace(options_.output_dir.empty() ? profile::MakeRunFolder(place) : place,
                     IdentityOf(options_, plan(), server_.redactor()));
@@ -128,7 +128,7 @@ class ServerTrialRunner : public TrialRunner {
  private:
   double SecondsLeft() const {
     constexpr double kDay = 86'400;
-    return checking_ ? kDay : bench::Seconds(options_.budget) - resumed_seconds_ - since_.Seconds();
+    return checking_ ? kDay : requests::Seconds(options_.budget) - resumed_seconds_ - since_.Seconds();
   }
 
   // Returns a launch with just the fields by which the folder finds a stored one.

@@ -171,7 +171,7 @@ load::Prompt Dataset::PromptAt(std::size_t index, std::uint32_t salt) {
   return prompt;
 }
 
-load::PromptSource Dataset::Pass(bool endless) {
+load::PromptSource Dataset::StartPass(bool endless) {
   // An endless pass follows a measured one, so it begins with the file's prompts that have not been sent.
   const auto count = static_cast<std::size_t>(options_.num_prompts);
   return [this, endless, count, salt = ++salts_, adapters = AdapterPicker(options_),

@@ -45,12 +45,14 @@ class Dataset {
   std::string DescribeReplay() const;
 
   // Limits later passes to the first `prompts` prompts. 0 restores all of them.
-  void SendOnly(int prompts) { options_.num_prompts = prompts > 0 ? std::min(prompts, max_prompts_) : max_prompts_; }
+  void LimitPrompts(int prompts) {
+    options_.num_prompts = prompts > 0 ? std::min(prompts, max_prompts_) : max_prompts_;
+  }
 
   // Returns the number of requests in a pass, including later turns.
   std::int64_t requests() const;
   // The source must not outlive this object.
-  load::PromptSource Pass(bool endless = false);
+  load::PromptSource StartPass(bool endless = false);
   // If prompts are generated, this and LongestPrompt() share no tokens with any pass.
   load::Prompt WarmUpPrompt();
   // Returns the longest first turn of a pass.

@@ -86,7 +86,7 @@ struct DatasetOptions {
   ReplayOptions replay;
 
   int turns = 1;            // The turns in each generated conversation.
-  int most_turns = 0;       // The limit on the turns of a file's conversations, or 0 for none.
+  int max_turns = 0;        // The limit on the turns of a file's conversations, or 0 for none.
   bool multi_turn = false;  // Send ShareGPT's later turns too.
   int turn_delay_ms = 0;
 

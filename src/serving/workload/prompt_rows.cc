@@ -58,14 +58,14 @@ class RowReader {
     const Json& turns = is_cell ? parsed : ValueOf(json, Field::kDialogue);
     const Json& body = FirstOf(json, {"body", "payload", "payloads"});
     if (turns.is_array() && !turns.empty() && turns.front().is_array()) {
-      for (const Json& conversation : turns) AddSession(conversation, kAgenticOutputTokens, options_.most_turns);
+      for (const Json& conversation : turns) AddSession(conversation, kAgenticOutputTokens, options_.max_turns);
     } else if (turns.is_array() && !turns.empty()) {
       AddDialogue(json, WithSystemOf(json, AsMessages(turns)));
     } else if (const Json& session = Member(json, "turns"); session.is_array()) {
       AddSession(session, kDefaultOutputTokens,
-                 json.contains("session_id") || options_.multi_turn ? options_.most_turns : 1);
+                 json.contains("session_id") || options_.multi_turn ? options_.max_turns : 1);
     } else if (body.is_array()) {
-      body.size() == 1 ? AddRequest(body.front(), true) : AddSession(body, kDefaultOutputTokens, options_.most_turns);
+      body.size() == 1 ? AddRequest(body.front(), true) : AddSession(body, kDefaultOutputTokens, options_.max_turns);
     } else {
       AddRequest(body.is_object() ? body : json, body.is_object() || options_.Name() == DatasetName::kOpenAi);
     }
@@ -118,7 +118,7 @@ class RowReader {
       first.needs_chat |= said.size() > 1 && !options_.name;
       const bool answered = message + 1 != messages.end() && message[1]["role"] == "assistant";
       const int tokens = OutputTokens(row, answered ? TextAt(message[1], "content") : "", kDefaultOutputTokens, first);
-      if (!AddTurn({std::exchange(said, Json::array()), tokens}, options_.multi_turn ? options_.most_turns : 1, first))
+      if (!AddTurn({std::exchange(said, Json::array()), tokens}, options_.multi_turn ? options_.max_turns : 1, first))
         break;
     }
   }

@@ -27,7 +27,7 @@ std::optional<double> ParseDate(const std::string& text) {
     const char* end = strptime(text.c_str(), format, &parts);
     if (end == nullptr || parts.tm_year < 0) continue;
     std::string_view rest = end;
-    const double fraction = rest.starts_with('.') ? TakeNumber<double>(rest).value_or(0) : 0;
+    const double fraction = rest.starts_with('.') ? ConsumeNumber<double>(rest).value_or(0) : 0;
     if (!rest.empty() && Trim(rest) != "UTC") {
       end = strptime(rest.data(), " %z", &zone);
       if (end == nullptr || *end != '\0') return std::nullopt;

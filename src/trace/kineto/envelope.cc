@@ -38,9 +38,9 @@ std::vector<model::Device> ReadDevices(const Json& list) {
 }
 
 void ReadDistribution(const Json& info, model::Metadata& metadata) {
-  using model::kMostRanks;
-  if (const auto rank = IntegerIn(info, "rank", -1); rank >= 0 && rank < kMostRanks) metadata.rank = rank;
-  if (const auto size = IntegerIn(info, "world_size"); size > 0 && size <= kMostRanks) metadata.world_size = size;
+  using model::kMaxRanks;
+  if (const auto rank = IntegerIn(info, "rank", -1); rank >= 0 && rank < kMaxRanks) metadata.rank = rank;
+  if (const auto size = IntegerIn(info, "world_size"); size > 0 && size <= kMaxRanks) metadata.world_size = size;
   metadata.groups.clear();
   for (const Json& group : ArrayIn(info, "pg_config")) {
     if (!group.is_object()) continue;

@@ -128,7 +128,7 @@ class Reader {
   }
 
   [[noreturn]] void Refuse(std::string_view text) const {
-    state_.RefuseUnsupported(ShownPath());
+    state_.ThrowIfUnsupported(ShownPath());
     if (!state_.cut.empty()) {
       throw NotATrace(
           fmt::format("{} holds no complete event: {}. Wait until the profiler has written it, or copy or "

@@ -104,7 +104,7 @@ std::optional<std::string> Unescape(std::string_view raw) {
   int exponent = 0;
   if (Consume(token, 'e') || Consume(token, 'E')) {
     Consume(token, '+');
-    exponent = TakeNumber<int>(token).value_or(INT32_MAX);
+    exponent = ConsumeNumber<int>(token).value_or(INT32_MAX);
     if (exponent > 30 || exponent < -400) return std::nullopt;
   }
   if (whole.empty() || !token.empty()) return std::nullopt;

@@ -19,7 +19,7 @@ using Row = std::uint32_t;
 inline constexpr Row kNoRow = UINT32_MAX;
 inline constexpr std::int64_t kNoId = INT64_MIN;
 // A larger rank or world size is treated as damage.
-inline constexpr int kMostRanks = 1 << 20;
+inline constexpr int kMaxRanks = 1 << 20;
 
 struct Span {
   Nanos start = 0;  // On the file's own clock; add Metadata::base_time for the epoch.
@@ -108,11 +108,11 @@ struct ProcessGroup {
 };
 
 // Where a rank ran. It tells ranks apart if the profiler does not number them.
-struct Place {
+struct RankLocation {
   std::string host;
   std::int64_t device = 0, pid = 0;
 
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const RankLocation&) const = default;
 };
 
 struct Metadata {
@@ -124,7 +124,7 @@ struct Metadata {
   std::string vendor;      // "nvidia", "amd", "intel" or empty.
   std::string trace_id;
   std::string host_name;
-  std::optional<Place> place;
+  std::optional<RankLocation> location;
   std::string profiler;             // Its name in profilers.toml; empty for the torch profiler.
   std::int64_t dropped_events = 0;  // As the profiler itself reports.
   std::string engine_evidence;      // How `engine` was found, unless it came from our own export.

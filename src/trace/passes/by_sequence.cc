@@ -37,7 +37,8 @@ constexpr int kMinLayers = 2, kMinLayersIfGuessed = 4;
 class LayerFinder {
  public:
   // `is_mixer` says for each kernel whether this attempt treats it as a mixer.
-  LayerFinder(const std::vector<Row>& launches, const std::vector<Traits>& traits, const std::vector<bool>& is_mixer)
+  LayerFinder(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits,
+              const std::vector<bool>& is_mixer)
       : launches_(launches), traits_(traits), is_mixer_(is_mixer) {}
 
   std::vector<Pass> FindPasses(std::size_t min_layers, int max_blocks) const {
@@ -59,7 +60,7 @@ class LayerFinder {
   }
 
  private:
-  const Traits& At(Row position) const { return traits_[launches_[position]]; }
+  const KernelTraits& At(Row position) const { return traits_[launches_[position]]; }
   Row Size() const { return static_cast<Row>(launches_.size()); }
 
   // Returns each layer's mixer. A mixer can consist of several kernels with one matmul among them, so a new one starts
@@ -71,7 +72,7 @@ class LayerFinder {
     bool in_matmul = false, after_matmul = false;
     for (Row at = 0; at < Size(); ++at) {
       // Sampling ends the pass, except for a sparse-attention indexer's top-k, which runs inside the mixer.
-      after_matmul = At(at).product || (after_matmul && !(At(at).sampling && matmuls >= kMatmulsBetweenMixers));
+      after_matmul = At(at).matmul || (after_matmul && !(At(at).sampling && matmuls >= kMatmulsBetweenMixers));
       if (is_mixer_[launches_[at]]) {
         if (!after_matmul) continue;
         if (mixers.empty() || matmuls >= kMatmulsBetweenMixers) mixers.push_back({at, at});
@@ -79,8 +80,8 @@ class LayerFinder {
         matmuls = 0;
         in_matmul = false;
       } else if (!At(at).copy_or_quantize || At(at).norm) {
-        if (At(at).product && !in_matmul) ++matmuls;
-        in_matmul = At(at).product;
+        if (At(at).matmul && !in_matmul) ++matmuls;
+        in_matmul = At(at).matmul;
       }
     }
     return mixers;
@@ -88,7 +89,7 @@ class LayerFinder {
 
   // Returns whether a norm follows before any matmul or mixer, as it does after the lookup of token embeddings.
   bool FeedsNorm(Row at) const {
-    while (at < Size() && !At(at).norm && !At(at).product && !At(at).mixer) ++at;
+    while (at < Size() && !At(at).norm && !At(at).matmul && !At(at).mixer) ++at;
     return at < Size() && At(at).norm;
   }
 
@@ -132,7 +133,7 @@ class LayerFinder {
     for (Row at = range.begin; at < range.end; ++at) {
       if (At(at).norm) {
         norm = at > range.begin && At(at - 1).square ? at - 1 : at;
-      } else if (At(at).product && norm != kNoRow) {
+      } else if (At(at).matmul && norm != kNoRow) {
         norms.push_back(norm);
         norm = kNoRow;
       }
@@ -153,7 +154,7 @@ class LayerFinder {
   // Returns the position of the last matmul in the range, or the range's end if it has none.
   Row LastMatmul(Range range) const {
     Row at = range.end;
-    while (at > range.begin && !At(at - 1).product) --at;
+    while (at > range.begin && !At(at - 1).matmul) --at;
     return at == range.begin ? range.end : at - 1;
   }
 
@@ -236,27 +237,27 @@ class LayerFinder {
   }
 
   const std::vector<Row>& launches_;
-  const std::vector<Traits>& traits_;
+  const std::vector<KernelTraits>& traits_;
   const std::vector<bool>& is_mixer_;
 };
 
 // Guesses a mixer that the catalogue does not know. Returns the first uncategorised kernel that repeatedly runs after a
 // norm and a matmul and before any feed-forward block, or kNoRow.
-Row GuessMixer(const std::vector<Row>& launches, const std::vector<Traits>& traits) {
+Row GuessMixer(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits) {
   std::vector<int> occurrences(traits.size());
   bool after_norm = false, after_matmul = false;
   for (const Row launch : launches) {
-    const Traits& kernel = traits[launch];
+    const KernelTraits& kernel = traits[launch];
     if (kernel.unknown && after_matmul && ++occurrences[launch] == kMinLayersIfGuessed) return launch;
     after_norm = (after_norm || kernel.norm) && !kernel.feed_forward;
-    after_matmul = after_norm && (after_matmul || kernel.product);
+    after_matmul = after_norm && (after_matmul || kernel.matmul);
   }
   return kNoRow;
 }
 
 }  // namespace
 
-std::vector<Pass> PassesBySequence(const std::vector<Row>& launches, const std::vector<Traits>& traits) {
+std::vector<Pass> PassesBySequence(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits) {
   std::vector<bool> known(traits.size()), guessed(traits.size());
   for (const Row kernel : launches) {
     known[kernel] = traits[kernel].mixer;

@@ -21,22 +21,22 @@ constexpr auto NamesOf(Method) {
   return std::to_array<Named<Method>>({{kModules, "modules"}, {kSequence, "kernel_sequence"}});
 }
 
-struct Slice {
+struct Layer {
   std::vector<Row> positions;  // Ascending.
   std::string_view type;       // The layer's module class, if the trace has modules.
 };
 
 struct Pass {
   Method method = Method::kSequence;
-  std::vector<Slice> layers;
+  std::vector<Layer> layers;
 };
 
 // Returns every run of two or more layers, including those of a draft model or an image encoder.
-std::vector<Pass> PassesBySequence(const std::vector<Row>& launches, const std::vector<Traits>& traits);
+std::vector<Pass> PassesBySequence(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits);
 
 // Returns a role for each launch, from its position in its layer. `streams` holds each launch's stream.
 std::vector<llm::Role> RolesByPosition(const std::vector<Row>& launches, const std::vector<Row>& streams,
-                                       const std::vector<Traits>& traits);
+                                       const std::vector<KernelTraits>& traits);
 
 // A half-open range of positions.
 struct Range {

@@ -20,7 +20,7 @@ using llm::Role;
 constexpr Row kMaxLaunchesAfterEmbedding = 16;
 
 // Returns the role that a kernel has in any position. An ordinary GEMM has none.
-Role RoleByCategory(const Traits& kernel) {
+Role RoleByCategory(const KernelTraits& kernel) {
   switch (kernel.category) {
     case Category::kGemm:
       return kernel.router_gemm ? Role::kRouter : Role::kNone;
@@ -54,7 +54,8 @@ struct Gemm {
 
 class RoleAssigner {
  public:
-  RoleAssigner(const std::vector<Row>& launches, const std::vector<Row>& streams, const std::vector<Traits>& traits)
+  RoleAssigner(const std::vector<Row>& launches, const std::vector<Row>& streams,
+               const std::vector<KernelTraits>& traits)
       : launches_(launches), streams_(streams), traits_(traits) {
     roles_.reserve(launches.size());
     for (const Row kernel : launches) roles_.push_back(RoleByCategory(traits[kernel]));
@@ -64,7 +65,7 @@ class RoleAssigner {
     Row from = 0;
     for (const Pass& pass : PassesBySequence(launches_, traits_)) {
       std::vector<Range> layers;
-      for (const Slice& layer : pass.layers) {
+      for (const Layer& layer : pass.layers) {
         if (!layer.positions.empty()) layers.push_back({layer.positions.front(), layer.positions.back() + 1});
       }
       if (layers.empty()) continue;
@@ -77,16 +78,16 @@ class RoleAssigner {
   }
 
  private:
-  const Traits& At(Row position) const { return traits_[launches_[position]]; }
+  const KernelTraits& At(Row position) const { return traits_[launches_[position]]; }
   Row Size() const { return static_cast<Row>(launches_.size()); }
 
   // Returns the position of the first launch with the trait, or the range's end.
-  Row First(Range range, bool Traits::*trait) const {
+  Row First(Range range, bool KernelTraits::*trait) const {
     while (range.begin < range.end && !(At(range.begin).*trait)) ++range.begin;
     return std::min(range.begin, range.end);
   }
   // Returns the position of the last launch with the trait, or kNoRow.
-  Row Last(Range range, bool Traits::*trait) const {
+  Row Last(Range range, bool KernelTraits::*trait) const {
     while (range.end > range.begin && !(At(range.end - 1).*trait)) --range.end;
     return range.end > range.begin ? range.end - 1 : kNoRow;
   }
@@ -99,7 +100,7 @@ class RoleAssigner {
     std::map<Row, Stream> streams;
     std::vector<Gemm> gemms;
     for (Row at = range.begin; at < range.end; ++at) {
-      if (!At(at).product && !At(at).feed_forward) continue;
+      if (!At(at).matmul && !At(at).feed_forward) continue;
       Stream& stream = streams[streams_[at]];
       if (At(at).category != Category::kGemm) {
         (At(at).experts ? stream.experts : stream.activated) = true;
@@ -132,27 +133,27 @@ class RoleAssigner {
   // If no sampler ends a draft pass, that pass's LM head falls inside the next layer's range, before the token lookup.
   // Returns the position of that lookup, so that the head is not labelled as QKV, or else the range's start.
   Row SkipDraftHead(Range range) const {
-    const Row lookup = Last(range, &Traits::embedding);
+    const Row lookup = Last(range, &KernelTraits::embedding);
     if (lookup == kNoRow) return range.begin;
-    const Row matmul = First({lookup, range.end}, &Traits::product);
-    return matmul < range.end && First({lookup, matmul}, &Traits::norm) < matmul ? lookup : range.begin;
+    const Row matmul = First({lookup, range.end}, &KernelTraits::matmul);
+    return matmul < range.end && First({lookup, matmul}, &KernelTraits::norm) < matmul ? lookup : range.begin;
   }
 
   void LabelLayer(Range layer) {
-    const Row last_mixer = Last(layer, &Traits::mixer);
+    const Row last_mixer = Last(layer, &KernelTraits::mixer);
     if (last_mixer == kNoRow) {
       // The catalogue does not know the mixer, so only the feed-forward block can be identified.
       SetRoleOfSampling(layer, Role::kNone);
-      const Row norm = Last({layer.begin, First(layer, &Traits::feed_forward)}, &Traits::norm);
-      if (norm != kNoRow && norm > First(layer, &Traits::product)) LabelFeedForward({norm, layer.end});
+      const Row norm = Last({layer.begin, First(layer, &KernelTraits::feed_forward)}, &KernelTraits::norm);
+      if (norm != kNoRow && norm > First(layer, &KernelTraits::matmul)) LabelFeedForward({norm, layer.end});
       return;
     }
     SetRoleOfGemms({SkipDraftHead({layer.begin, last_mixer}), last_mixer}, Role::kQkv);
     SetRoleOfSampling({layer.begin, last_mixer}, Role::kAttention);
     // The search starts at the next matmul, because a recurrence has a norm of its own before its output projection.
-    const Range rest{First({last_mixer, layer.end}, &Traits::product), layer.end};
-    Row end = std::min(First(rest, &Traits::norm), First(rest, &Traits::collective));
-    if (const Row block = First(rest, &Traits::feed_forward); block < end) {
+    const Range rest{First({last_mixer, layer.end}, &KernelTraits::matmul), layer.end};
+    Row end = std::min(First(rest, &KernelTraits::norm), First(rest, &KernelTraits::collective));
+    if (const Row block = First(rest, &KernelTraits::feed_forward); block < end) {
       // No known norm separates attention from the feed-forward block. Only the simple case is labelled, in which there
       // are exactly two GEMMs: the output projection and the block's first.
       const std::vector<Gemm> gemms = GemmsIn({rest.begin, block});
@@ -165,17 +166,17 @@ class RoleAssigner {
 
   void LabelFeedForward(Range block) {
     std::vector<Gemm> gemms = GemmsIn(block);
-    if (First(block, &Traits::experts) < block.end) return LabelExperts(block, gemms);
+    if (First(block, &KernelTraits::experts) < block.end) return LabelExperts(block, gemms);
     SetRoleOfSampling(block, Role::kNone);
     // A dense block has two GEMMs, or three if gate and up are separate. The activation may be fused into them. A top-k
     // suggests experts that the catalogue does not know.
-    const bool routed = First(block, &Traits::sampling) < block.end;
+    const bool routed = First(block, &KernelTraits::sampling) < block.end;
     if (routed || gemms.size() < 2 || gemms.size() > 3) return;
     for (Gemm& gemm : gemms) SetRole(gemm, &gemm == &gemms.back() ? Role::kDown : Role::kGateUp);
   }
 
   void LabelExperts(Range block, std::vector<Gemm>& gemms) {
-    const Row routing = std::min(First(block, &Traits::experts), First(block, &Traits::sampling));
+    const Row routing = std::min(First(block, &KernelTraits::experts), First(block, &KernelTraits::sampling));
     SetRoleOfSampling(block, Role::kRouter);
     // Two GEMMs around an activation on one stream form an MLP. It is a shared expert if the routed experts have GEMM
     // kernels of their own, or if it runs before the routing. Otherwise it is a routed expert, unless several MLPs
@@ -187,7 +188,7 @@ class RoleAssigner {
       if (gemm.after_activation && first != nullptr && (mlps.empty() || mlps.back().second != first))
         mlps.emplace_back(first, &gemm);
     }
-    const bool has_expert_gemm = First(block, &Traits::expert_gemm) < block.end;
+    const bool has_expert_gemm = First(block, &KernelTraits::expert_gemm) < block.end;
     for (const auto& [first, second] : mlps) {
       const Role role = has_expert_gemm || second->at() < routing            ? Role::kSharedExperts
                         : mlps.size() == 1 || mlps[0].second->at() < routing ? Role::kExperts
@@ -195,7 +196,7 @@ class RoleAssigner {
       SetRole(*first, role);
       SetRole(*second, role);
     }
-    if (First(block, &Traits::router_gemm) < block.end) return;
+    if (First(block, &KernelTraits::router_gemm) < block.end) return;
     // The router is the last unlabelled GEMM before the routing, on the same stream unless it is the only one left.
     const bool only_one_left = std::ranges::count(gemms, false, &Gemm::has_role) == 1;
     const auto router = std::find_if(gemms.rbegin(), gemms.rend(), [&](const Gemm& gemm) {
@@ -208,14 +209,14 @@ class RoleAssigner {
   // runs from the norm before an input projection to the norm after a feed-forward block, and must have one mixer and
   // no sampling before that mixer. Returns an empty range if there is none.
   Range FindSingleLayer(Range range) const {
-    const Row mixer = First({First(range, &Traits::product), range.end}, &Traits::mixer);
-    const Row projection = Last({range.begin, mixer}, &Traits::product);
+    const Row mixer = First({First(range, &KernelTraits::matmul), range.end}, &KernelTraits::mixer);
+    const Row projection = Last({range.begin, mixer}, &KernelTraits::matmul);
     if (mixer == range.end || projection == kNoRow) return {};
-    const Row begin = Last({range.begin, projection}, &Traits::norm);
-    const Row block = First({First({mixer, range.end}, &Traits::product), range.end}, &Traits::feed_forward);
-    const Row end = First({block, range.end}, &Traits::norm);
-    const bool one_mixer = GemmsIn({mixer, Last({mixer, end}, &Traits::mixer)}).size() <= 1;
-    const bool follows_head = begin != kNoRow && First({begin, mixer}, &Traits::sampling) < mixer;
+    const Row begin = Last({range.begin, projection}, &KernelTraits::norm);
+    const Row block = First({First({mixer, range.end}, &KernelTraits::matmul), range.end}, &KernelTraits::feed_forward);
+    const Row end = First({block, range.end}, &KernelTraits::norm);
+    const bool one_mixer = GemmsIn({mixer, Last({mixer, end}, &KernelTraits::mixer)}).size() <= 1;
+    const bool follows_head = begin != kNoRow && First({begin, mixer}, &KernelTraits::sampling) < mixer;
     return begin != kNoRow && end < range.end && one_mixer && !follows_head ? Range{begin, end} : Range{};
   }
 
@@ -236,7 +237,7 @@ class RoleAssigner {
   // Labels the LM head and the sampling after it, and returns where they end. Without a sampler, only a single GEMM at
   // the end of the step is accepted as the head.
   Row LabelHead(Range range) {
-    const Row sampling = First({First(range, &Traits::product), range.end}, &Traits::sampling);
+    const Row sampling = First({First(range, &KernelTraits::matmul), range.end}, &KernelTraits::sampling);
     std::vector<Gemm> gemms = GemmsIn({range.begin, sampling});
     const bool sampled = sampling < range.end;
     // The logits for many positions are computed in chunks, each with the same kernel.
@@ -245,9 +246,9 @@ class RoleAssigner {
     if (gemms.empty() || !is_head) return range.begin;
     for (Gemm& gemm : gemms) SetRole(gemm, Role::kLmHead);
     if (!sampled) return range.end;
-    const Row next =
-        std::min(First({sampling, range.end}, &Traits::product), First({sampling, range.end}, &Traits::norm));
-    const Row end = Last({sampling, std::max(next, sampling + 1)}, &Traits::sampling) + 1;
+    const Row next = std::min(First({sampling, range.end}, &KernelTraits::matmul),
+                              First({sampling, range.end}, &KernelTraits::norm));
+    const Row end = Last({sampling, std::max(next, sampling + 1)}, &KernelTraits::sampling) + 1;
     for (Row at = gemms.back().positions.back() + 1; at < end; ++at) {
       if (!At(at).collective) roles_[at] = Role::kSampling;
     }
@@ -255,21 +256,21 @@ class RoleAssigner {
   }
 
   void LabelEmbedding(Range range) {
-    const Row lookup = Last(range, &Traits::embedding);
+    const Row lookup = Last(range, &KernelTraits::embedding);
     if (lookup != kNoRow && range.end - lookup <= kMaxLaunchesAfterEmbedding && !At(lookup).norm)
       roles_[lookup] = Role::kEmbedding;
   }
 
   const std::vector<Row>& launches_;
   const std::vector<Row>& streams_;
-  const std::vector<Traits>& traits_;
+  const std::vector<KernelTraits>& traits_;
   std::vector<Role> roles_;
 };
 
 }  // namespace
 
 std::vector<Role> RolesByPosition(const std::vector<Row>& launches, const std::vector<Row>& streams,
-                                  const std::vector<Traits>& traits) {
+                                  const std::vector<KernelTraits>& traits) {
   return RoleAssigner(launches, streams, traits).AssignAll();
 }
 

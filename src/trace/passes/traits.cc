@@ -2,16 +2,16 @@
 
 namespace stepscope::passes {
 
-Traits TraitsOf(const catalog::KernelFacts& facts, catalog::Category category, const catalog::Catalog& catalog) {
+KernelTraits TraitsOf(const catalog::KernelFacts& facts, catalog::Category category, const catalog::Catalog& catalog) {
   using enum catalog::Category;
   catalog::Kernel identified = catalog.Identify(facts);
   identified.category = category;
-  const auto has_tag = [&](const char* tag) { return catalog.Plays(identified, {tag}); };
-  Traits traits{category};
+  const auto has_tag = [&](const char* tag) { return catalog.HasTag(identified, {tag}); };
+  KernelTraits traits{category};
   traits.mixer = IsAttention(category) && !has_tag("not_a_layer");
   traits.rope_or_kv_write = category == kRope || category == kKvCache;
   traits.experts = category == kMoe;
-  traits.product = category == kGemm || traits.experts;
+  traits.matmul = category == kGemm || traits.experts;
   traits.feed_forward = category == kActivation || traits.experts;
   traits.collective = category == kCommunication;
   traits.norm = category == kNorm || has_tag("mean") || has_tag("includes_norm");

@@ -10,11 +10,11 @@ namespace stepscope::passes {
 enum class Width : std::uint8_t { kNotKnown, k16Bits, kNarrower };
 
 // What a kernel's name and category say about its job in a model.
-struct Traits {
+struct KernelTraits {
   catalog::Category category = catalog::Category::kOther;
   bool mixer = false;  // The layer's token mixer: attention, or a recurrence such as Mamba.
   bool rope_or_kv_write = false;
-  bool product = false;       // A matrix multiplication: a GEMM, or any MoE kernel.
+  bool matmul = false;        // A matrix multiplication: a GEMM, or any MoE kernel.
   bool feed_forward = false;  // An activation, or any MoE kernel.
   bool experts = false;
   bool norm = false;    // A norm, a kernel with a fused norm, or the mean of a norm built from elementwise kernels.
@@ -31,6 +31,6 @@ struct Traits {
   Width width = Width::kNotKnown;
 };
 
-Traits TraitsOf(const catalog::KernelFacts& facts, catalog::Category category, const catalog::Catalog& catalog);
+KernelTraits TraitsOf(const catalog::KernelFacts& facts, catalog::Category category, const catalog::Catalog& catalog);
 
 }  // namespace stepscope::passes

@@ -166,11 +166,10 @@ void FindMissingRanks(const std::vector<TraceFacts>& traces, std::size_t index, 
     recordings.insert(trace.identity.recording);
     size = std::max(size, trace.identity.world_size.value_or(0));
     if (!trace.identity.coordinates.empty() && !trace.file.named)
-      size = std::max(size, std::min(trace.identity.rank + 1, model::kMostRanks));
+      size = std::max(size, std::min(trace.identity.rank + 1, model::kMaxRanks));
   }
   if (std::ranges::none_of(traces, [](const TraceFacts& trace) { return trace.identity.world_size.has_value(); }))
-    size =
-        std::max(size, std::min(LeadingNumber<int>(server.settings.Value("tp_size")).value_or(0), model::kMostRanks));
+    size = std::max(size, std::min(LeadingNumber<int>(server.settings.Value("tp_size")).value_or(0), model::kMaxRanks));
   for (int rank = 0; rank < size; ++rank) {
     const auto has_rank = [&](int recording) { return run.recordings[recording].ranks.contains(rank); };
     if (!std::ranges::all_of(recordings, has_rank)) server.missing_ranks.push_back(rank);
@@ -228,7 +227,7 @@ TraceFacts DescribeTrace(const TraceFile& file, const timeline::Timeline& timeli
   }
   for (const timeline::Step& step : timeline.steps) facts.stages.insert(step.load.stage);
   for (const model::Thread& thread : trace.threads) facts.has_operators |= !thread.operators.empty();
-  facts.place = metadata.place;
+  facts.place = metadata.location;
   if (facts.has_gpu_work) {
     facts.start = metadata.base_time + trace.gpu.front().start;
     facts.end = metadata.base_time + trace.gpu.back().end();

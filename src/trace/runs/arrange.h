@@ -16,7 +16,7 @@ struct TraceFacts {
   std::string trace_id;
   Nanos start = 0;  // The start of its GPU work, on its host's clock.
   Nanos end = 0;
-  std::optional<model::Place> place;
+  std::optional<model::RankLocation> place;
   bool from_merged_file = false;
   bool has_gpu_work = false;
   bool has_operators = false;

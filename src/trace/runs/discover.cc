@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/core/error.h"
+#include "base/core/pattern.h"
 #include "base/core/units.h"
 #include "base/io/archive.h"
 #include "trace/runs/search.h"

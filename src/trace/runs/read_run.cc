@@ -57,8 +57,6 @@ class RunReader {
     for (Warning& warning : run_.warnings) warning.message = archives_.RestoreNames(warning.message);
     for (const std::string& file : std::exchange(run_.other_runs, {}))
       run_.other_runs.insert(archives_.RestoreNames(file));
-    run_.server_arguments = run_.AllSettings();
-    run_.missing_ranks = run_.MissingRanks();
     return std::move(run_);
   }
 
@@ -93,7 +91,7 @@ class RunReader {
     for (const auto& [server, traces] : by_server) run_.servers.push_back(servers_[server].server);
     for (std::size_t index = 0; auto& [server, traces] : by_server) ArrangeTraces(index++, std::move(traces), run_);
     std::ranges::stable_sort(run_.traces, {}, [](const auto& trace) { return trace.first.rank; });
-    if (request_.strict) RefuseDamage(run_.warnings);
+    if (request_.strict) ThrowIfDamaged(run_.warnings);
   }
 
   void ReadFiles() {
@@ -160,7 +158,7 @@ class RunReader {
 
 }  // namespace
 
-void RefuseDamage(const Warnings& warnings) {
+void ThrowIfDamaged(const Warnings& warnings) {
   const auto damage = std::ranges::find_if(warnings, &Warning::is_damage);
   if (damage != warnings.end()) throw InputError(damage->message + " Without --strict, the rest is reported.");
 }

@@ -32,7 +32,7 @@ struct Request {
 };
 
 // Throws InputError for the first warning about damage, as --strict asks.
-void RefuseDamage(const Warnings& warnings);
+void ThrowIfDamaged(const Warnings& warnings);
 
 // This is the part of ReadRun that needs no template. `reduce` stores its own result and returns an index to it.
 using ReduceToIndex = std::function<std::size_t(const timeline::Timeline&)>;

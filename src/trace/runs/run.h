@@ -19,8 +19,6 @@ namespace stepscope::runs {
 inline constexpr const char* kServerArgumentsFile = "server_args.json";
 inline constexpr const char* kManifestFile = "manifest.json";
 
-using ServerArguments = deployment::ServerSettings;
-
 struct Server : deployment::Server {
   std::vector<int> missing_ranks;
   // What `profile` measured without the profiler, keyed by Recording::load.
@@ -54,8 +52,6 @@ struct RunFacts {
   std::vector<Recording> recordings;
   Warnings warnings;
   std::set<std::string> other_runs;  // The files of a folder's older runs, which were left out.
-  ServerArguments server_arguments;
-  std::vector<int> missing_ranks;
 
   // Returns the settings of all servers. If there are several, each key starts with its server's name and a dot.
   deployment::ServerSettings AllSettings() const;

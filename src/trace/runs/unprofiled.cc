@@ -87,7 +87,7 @@ std::vector<Unprofiled> ReadUnprofiled(const std::filesystem::path& path) {
   results::DropOutdatedRuns(runs, path, notes);
   leave_out([](const results::Run& run) { return run.interrupted; },
             "is from a run that hung or was interrupted, so its times are not reliable. Run the load to its end.");
-  leave_out([](const results::Run& run) { return run.failed_wholly(); },
+  leave_out([](const results::Run& run) { return run.all_failed(); },
             "is from a run in which all requests failed. Run the load again.");
   leave_out([](const results::Run& run) { return !HasLengths(run); },
             "holds no benchmark result with the lengths of its requests. Pass the whole file that the client saved.");

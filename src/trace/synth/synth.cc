@@ -8,7 +8,7 @@
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/text.h"
-#include "base/io/gzip_writer.h"
+#include "base/io/gzip.h"
 #include "trace/synth/dialect.h"
 #include "trace/synth/kineto.h"
 #include "trace/synth/simulate.h"

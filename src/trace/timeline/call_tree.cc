@@ -16,16 +16,16 @@ struct TreeNames {
   const model::Trace& trace;
   CallTree& tree;
   model::PerName<model::NameId> ids;
-  model::PerName<Role> frames, operators;
+  model::PerName<FrameKind> frames, operators;
 
   model::NameId Of(model::NameId id) {
     return ids.Get(id, [&] { return tree.Intern(trace[id]); });
   }
-  Role OfFrame(model::NameId id) {
-    return frames.Get(id, [&] { return RoleOfFrame(trace[id]); });
+  FrameKind OfFrame(model::NameId id) {
+    return frames.Get(id, [&] { return KindOfFrame(trace[id]); });
   }
-  Role OfOperator(model::NameId id) {
-    return operators.Get(id, [&] { return RoleOfOperator(trace[id]); });
+  FrameKind OfOperator(model::NameId id) {
+    return operators.Get(id, [&] { return KindOfOperator(trace[id]); });
   }
 };
 
@@ -69,8 +69,8 @@ class StackSweep {
     Nanos first_end = 0;  // The earliest end of this span and all that enclose it.
   };
 
-  void Push(const model::Span& span, Role kind, model::Inputs inputs, TreeNames& names) {
-    if (kind == Role::kHidden || open_.size() >= kMaxStackDepth) return;
+  void Push(const model::Span& span, FrameKind kind, model::Inputs inputs, TreeNames& names) {
+    if (kind == FrameKind::kHidden || open_.size() >= kMaxStackDepth) return;
     inputs = {names.Of(inputs.dims), names.Of(inputs.types), names.Of(inputs.values)};
     open_.push_back({span.start, span.end(), {kNoRow, kind, names.Of(span.name), inputs}});
   }
@@ -105,8 +105,8 @@ Row CallTree::Import(const CallTree& other, Row stack, std::vector<Row>& copied)
   return copied[stack] = Add(node);
 }
 
-Row CallTree::Innermost(Row stack, Role kind) const {
-  while (stack != kNoRow && nodes_[stack].role != kind) stack = nodes_[stack].parent;
+Row CallTree::Innermost(Row stack, FrameKind kind) const {
+  while (stack != kNoRow && nodes_[stack].kind != kind) stack = nodes_[stack].parent;
   return stack;
 }
 

@@ -26,7 +26,7 @@ class CallTree {
  public:
   struct Node {
     Row parent = kNoRow;
-    Role role = Role::kOwn;
+    FrameKind kind = FrameKind::kOwn;
     model::NameId name = model::NameId::kNone;
     model::Inputs inputs;  // Set only for an operator.
 
@@ -43,7 +43,7 @@ class CallTree {
   std::string_view Text(model::NameId id) const { return names_[id]; }
   std::vector<model::Tensor> TensorsOf(const Node& node) const { return model::TensorsOf(node.inputs, names_); }
   // Returns the stack's innermost node of this kind, or kNoRow.
-  Row Innermost(Row stack, Role kind) const;
+  Row Innermost(Row stack, FrameKind kind) const;
 
  private:
   struct Hash {

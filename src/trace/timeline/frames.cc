@@ -40,17 +40,17 @@ std::optional<ModuleInstance> ParseModule(std::string_view frame) {
   return module;
 }
 
-Role RoleOfFrame(std::string_view name) {
+FrameKind KindOfFrame(std::string_view name) {
   const engines::FrameRules& rules = engines::Frames();
   if (const auto module = ParseModule(name)) {
-    return rules.enclosing_modules.FoundIn(module->type) ? Role::kHidden : Role::kModule;
+    return rules.enclosing_modules.FoundIn(module->type) ? FrameKind::kHidden : FrameKind::kModule;
   }
-  if (name.empty() || rules.hidden.FoundIn(name)) return Role::kHidden;
-  return rules.shared.FoundIn(name) ? Role::kShared : Role::kOwn;
+  if (name.empty() || rules.hidden.FoundIn(name)) return FrameKind::kHidden;
+  return rules.shared.FoundIn(name) ? FrameKind::kShared : FrameKind::kOwn;
 }
 
-Role RoleOfOperator(std::string_view name) {
-  return engines::Frames().enclosing_operators.FoundIn(name) ? Role::kHidden : Role::kOperator;
+FrameKind KindOfOperator(std::string_view name) {
+  return engines::Frames().enclosing_operators.FoundIn(name) ? FrameKind::kHidden : FrameKind::kOperator;
 }
 
 std::string Location(std::string_view frame) {

@@ -8,7 +8,7 @@
 namespace stepscope::timeline {
 
 // What a Python frame or an operator is, by the patterns in resources/frames.toml.
-enum class Role : std::uint8_t {
+enum class FrameKind : std::uint8_t {
   kHidden,    // Interpreter and framework machinery, which is never shown.
   kShared,    // A library or wrapper frame. It is shown in stacks, but is a kernel's site only as a last resort.
   kOwn,       // The engine's or the model's own code.
@@ -16,8 +16,8 @@ enum class Role : std::uint8_t {
   kOperator,  // "aten::mm"
 };
 
-Role RoleOfFrame(std::string_view name);
-Role RoleOfOperator(std::string_view name);
+FrameKind KindOfFrame(std::string_view name);
+FrameKind KindOfOperator(std::string_view name);
 
 struct ModuleInstance {
   std::string_view type;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/core/pattern.h"
 #include "base/core/statistics.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/named_spans.h"
@@ -52,7 +53,7 @@ Nanos ClockSkew(const Timeline& timeline) {
 class GapClassifier {
  public:
   explicit GapClassifier(const Timeline& timeline)
-      : timeline_(timeline), trace_(*timeline.trace), omitted_(LeftOutSteps(trace_)), waits_(trace_.threads.size()) {
+      : timeline_(timeline), trace_(*timeline.trace), omitted_(OmittedSteps(trace_)), waits_(trace_.threads.size()) {
     // A copy blocked the host if it finished before its call returned, as a copy of pageable memory does.
     std::vector<bool> blocks(trace_.calls.size());
     for (const model::GpuEvent& event : trace_.gpu) {
@@ -163,8 +164,8 @@ std::vector<Row> FindLostLaunches(const Timeline& timeline) {
   return lost;
 }
 
-WindowSet LeftOutSteps(const model::Trace& trace) {
-  static const Pattern kName("^" + std::string(kLeftOutSteps) + "$");
+WindowSet OmittedSteps(const model::Trace& trace) {
+  static const Pattern kName("^" + std::string(kOmittedSteps) + "$");
   return WindowSet(SpansMatching(trace, kName));
 }
 

@@ -7,8 +7,8 @@
 namespace stepscope::timeline {
 
 // An export writes a host range with this name in place of the steps that it omits.
-inline constexpr std::string_view kLeftOutSteps = "steps left out of this export";
+inline constexpr std::string_view kOmittedSteps = "steps left out of this export";
 // Returns those ranges. They count neither as idle time nor as part of any period.
-WindowSet LeftOutSteps(const model::Trace& trace);
+WindowSet OmittedSteps(const model::Trace& trace);
 
 }  // namespace stepscope::timeline

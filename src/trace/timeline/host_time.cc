@@ -52,7 +52,7 @@ std::vector<std::vector<HostTime>> SelfTimes(const model::Trace& trace, std::spa
   const auto times_of = [&](model::NameId name) {
     return known.Get(name, [&] {
       const bool listed =
-          by_frame ? RoleOfFrame(trace[name]) == Role::kOwn : RoleOfOperator(trace[name]) == Role::kOperator;
+          by_frame ? KindOfFrame(trace[name]) == FrameKind::kOwn : KindOfOperator(trace[name]) == FrameKind::kOperator;
       return listed ? times.try_emplace(name, sets.size()).first->second.data() : nullptr;
     });
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/core/pattern.h"
 #include "knowledge/engines/frame_rules.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/named_spans.h"
@@ -21,7 +22,7 @@ void FindHostWork(Timeline& timeline, const catalog::Catalog& catalog) {
   const auto row_of = [&](model::NameId id, bool communicates) {
     return rows.Get(id, [&] {
       const std::string_view name = trace[id];
-      if (communicates ? !collective.FoundIn(name) : RoleOfOperator(name) != Role::kOperator) return kNoRow;
+      if (communicates ? !collective.FoundIn(name) : KindOfOperator(name) != FrameKind::kOperator) return kNoRow;
       const catalog::Category category =
           communicates ? catalog::Category::kCommunication : catalog.Classify({name, name, name});
       timeline.kernels.push_back({name, std::string(name), category});
@@ -58,7 +59,7 @@ std::span<const HostWork> HostWorkOf(const Timeline& timeline, const Step& step)
   const auto first_from = [&](Nanos time) {
     return std::ranges::lower_bound(timeline.host_work, time, {}, &HostWork::start);
   };
-  return {first_from(step.from), first_from(step.end)};
+  return {first_from(step.period_start), first_from(step.end)};
 }
 
 std::string_view UnreadDevice(const model::Trace& trace) {

@@ -88,10 +88,10 @@ void InferFromKernels(Timeline& timeline, const catalog::Catalog& catalog) {
     catalog::Kernel kernel = catalog.Identify(timeline.FactsOf(row, 0));
     kernel.category = category;
     attends |= IsAttention(category);
-    trains |= catalog.Plays(kernel, {"backward"});
-    votes[row] = catalog.Plays(kernel, {"prefill_attention"})  ? 1
-                 : catalog.Plays(kernel, {"decode_attention"}) ? -1
-                                                               : 0;
+    trains |= catalog.HasTag(kernel, {"backward"});
+    votes[row] = catalog.HasTag(kernel, {"prefill_attention"})  ? 1
+                 : catalog.HasTag(kernel, {"decode_attention"}) ? -1
+                                                                : 0;
   }
   if (!attends || trains) return;
   // If the whole recording stands for one step, it may hold both stages.

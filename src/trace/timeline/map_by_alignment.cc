@@ -176,7 +176,7 @@ void Mapper::MapByAlignment() {
       // In another stage, a kernel that matches only by category comes from the same module but from another operator.
       const bool other_path = !same_stage && tokens[i].category != catalog::Category::kGemm &&
                               Compare(tokens[i], pass->tokens[positions[i]]) == Similarity::kCategory;
-      if (other_path) stack = timeline_.tree.Innermost(stack, Role::kModule);
+      if (other_path) stack = timeline_.tree.Innermost(stack, FrameKind::kModule);
       Assign(events[i], stack, timeline_.sources.OfStack(timeline_.tree, stack), Attribution::kAlignment, shapes_apply);
     }
   }

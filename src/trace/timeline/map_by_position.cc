@@ -21,7 +21,7 @@ std::map<Row, ReplayedEvents> ReplaysOf(const Timeline& timeline, const Step& st
 }
 
 std::string_view OperatorOf(const CallTree& tree, Row stack) {
-  const Row op = tree.Innermost(stack, Role::kOperator);
+  const Row op = tree.Innermost(stack, FrameKind::kOperator);
   return op == kNoRow ? "" : tree.Text(tree[op].name);
 }
 

@@ -58,7 +58,7 @@ Nanos PeriodInLockstep(const Timeline& timeline, Row number) {
   const Step& step = timeline.steps[number];
   if (number == 0) return step.period();
   const Step& before = timeline.steps[number - 1];
-  const bool comparable = step.from == before.end && step.load.stage == before.load.stage && step.tail >= 0 &&
+  const bool comparable = step.period_start == before.end && step.load.stage == before.load.stage && step.tail >= 0 &&
                           before.tail >= 0 && step.tail < step.period();
   return step.period() + (comparable ? before.tail - step.tail : 0);
 }
@@ -89,26 +89,27 @@ class PrecedingGapClassifier {
         traits_((timeline.engine != nullptr ? *timeline.engine : engines::UnknownEngine()).trace),
         idling_(SpansMatching(*timeline.trace, traits_.idles)),
         holding_(SpansMatching(*timeline.trace, traits_.holds_requests)),
-        omitted_(LeftOutSteps(*timeline.trace)),
+        omitted_(OmittedSteps(*timeline.trace)),
         running_(HaveRunningRequests(timeline.steps)) {}
 
-  Lead Classify(Row number, Nanos previous_end) const {
+  PrecedingGap Classify(Row number, Nanos previous_end) const {
     const Step& step = timeline_.steps[number];
     const Nanos gap = step.start - previous_end;
     const Nanos since = timeline_.steps[number - 1].host_end;
-    if (idling_.Within(since, step.host_start) + omitted_.Within(since, step.host_start) > 0) return Lead::kWait;
+    if (idling_.Within(since, step.host_start) + omitted_.Within(since, step.host_start) > 0)
+      return PrecedingGap::kNoRequests;
     // A decode step continues requests that were already running, and ProfilerStep ranges are contiguous by definition.
     const bool decodes = step.load.stage == Stage::kDecode || step.load.stage == Stage::kMixed;
     if (decodes || step.replay == Replay::kWhole || timeline_.step_source == StepSource::kProfilerSteps) {
-      return Lead::kWork;
+      return PrecedingGap::kHasRequests;
     }
     // The host began this step before the GPU had finished the previous one.
-    if (step.host_start + timeline_.clock_skew <= previous_end) return Lead::kWork;
+    if (step.host_start + timeline_.clock_skew <= previous_end) return PrecedingGap::kHasRequests;
     // The scheduler was holding requests back for most of the gap.
-    if (2 * holding_.Within(since, step.host_start) > gap) return Lead::kWork;
+    if (2 * holding_.Within(since, step.host_start) > gap) return PrecedingGap::kHasRequests;
     // Earlier requests decode afterwards, or the stage is unknown, and the gap is no longer than the step.
-    if ((running_[number] || step.load.stage == Stage::kOther) && gap <= step.span()) return Lead::kWork;
-    return gap * kShortGapDivisor <= step.span() ? Lead::kShort : Lead::kWait;
+    if ((running_[number] || step.load.stage == Stage::kOther) && gap <= step.span()) return PrecedingGap::kHasRequests;
+    return gap * kShortGapDivisor <= step.span() ? PrecedingGap::kShort : PrecedingGap::kNoRequests;
   }
 
  private:
@@ -142,9 +143,11 @@ void MeasurePeriods(Timeline& timeline) {
     const auto number = static_cast<Row>(i);
     Step& step = steps[number];
     if (!step.events.empty()) step.start = EffectiveStart(timeline, number, previous_ends[i]);
-    if (number > 0) step.lead = classifier.Classify(number, previous_ends[i]);
-    const bool follows = (step.lead == Lead::kShort || step.lead == Lead::kWork) && previous_ends[i] < step.end;
-    step.from = follows ? previous_ends[i] : step.start;
+    if (number > 0) step.preceding_gap = classifier.Classify(number, previous_ends[i]);
+    const bool follows =
+        (step.preceding_gap == PrecedingGap::kShort || step.preceding_gap == PrecedingGap::kHasRequests) &&
+        previous_ends[i] < step.end;
+    step.period_start = follows ? previous_ends[i] : step.start;
     step.tail = TimeAfterLastCollective(timeline, step);
     step.idle = IdleIn(timeline, step.start, step.end);
     step.idle_before = IdleIn(timeline, number > 0 ? previous_ends[i] : step.start - 1, step.start);

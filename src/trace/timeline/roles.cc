@@ -73,7 +73,7 @@ llm::Role RoleBySource(const Timeline& timeline, Row kernel, Row source, const c
   // A shared expert also matches the patterns of an MLP, so it is tried first.
   for (const llm::Role role :
        {kSharedExperts, kRouter, kQkv, kAttentionOutput, kGateUp, kDown, kLmHead, kEmbedding, kSampling}) {
-    if (catalog.Plays(described, {"module_of_" + std::string(EnumName(role))})) return role;
+    if (catalog.HasTag(described, {"module_of_" + std::string(EnumName(role))})) return role;
   }
   return kNone;
 }

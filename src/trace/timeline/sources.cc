@@ -17,13 +17,13 @@ const SourceTable::Path& SourceTable::PathOf(CallTree& tree, Row stack) {
     const CallTree::Node& node = tree[row];
     Path path = node.parent == kNoRow ? Path{} : paths_[node.parent];
     path.source = kNoRow;
-    if (node.role == Role::kOwn) path.own_frame = node.name;
-    if (node.role == Role::kShared) path.shared_frame = node.name;
-    if (node.role == Role::kOperator && node.name != model::NameId::kNone) {
+    if (node.kind == FrameKind::kOwn) path.own_frame = node.name;
+    if (node.kind == FrameKind::kShared) path.shared_frame = node.name;
+    if (node.kind == FrameKind::kOperator && node.name != model::NameId::kNone) {
       path.inner_operator = node.name;
       if (path.outer_operator == model::NameId::kNone) path.outer_operator = node.name;
     }
-    if (node.role == Role::kModule) {
+    if (node.kind == FrameKind::kModule) {
       const std::string outer(tree.Text(path.module));
       path.module =
           tree.Intern((outer.empty() ? "" : outer + '/') + std::string(ParseModule(tree.Text(node.name))->type));

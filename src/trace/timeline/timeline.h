@@ -95,15 +95,15 @@ struct Gap {
   Row sync = kNoRow;  // A row of Timeline::syncs.
 
   // This is false for most gaps in a dense trace, which are only the moment between two queued kernels.
-  bool has_culprit() const { return late > 0; }
+  bool has_late_launch() const { return late > 0; }
 };
 
 // Whether the engine had requests between the previous step and this one.
-enum class Lead : std::uint8_t {
-  kNone,   // This is the recording's first step.
-  kWait,   // It had none, or nothing shows that it had any. The gap is not part of the period.
-  kShort,  // It is not known, but the gap is short, so it is part of the period.
-  kWork,   // It had requests, so the gap is part of the period.
+enum class PrecedingGap : std::uint8_t {
+  kNone,         // This is the recording's first step.
+  kNoRequests,   // It had none, or nothing shows that it had any. The gap is not part of the period.
+  kShort,        // It is not known, but the gap is short, so it is part of the period.
+  kHasRequests,  // It had requests, so the gap is part of the period.
 };
 
 // How a step's forward pass was launched.
@@ -115,17 +115,18 @@ struct Step {
   std::vector<Row> events;             // Rows of trace.gpu, sorted by start. Empty only if the trace has no GPU events.
   // On the device's clock, or the host's if there are no GPU events. `start` ignores small kernels that run ahead.
   Nanos start = 0, end = 0;
-  Nanos from = 0;    // The previous step's end if the gap between them is part of the period, and otherwise `start`.
+  // The previous step's end if the gap between them is part of the period, and otherwise `start`.
+  Nanos period_start = 0;
   Nanos busy = 0;    // The union of its events.
   Nanos tail = -1;   // From the end of its last collective to `end`. Negative if it has no collective.
   Idle idle;         // The gaps between start and end.
   Idle idle_before;  // The gaps between the previous step and `start`.
-  Lead lead = Lead::kNone;
+  PrecedingGap preceding_gap = PrecedingGap::kNone;
   Replay replay = Replay::kEager;
   bool incomplete = false;  // The file lacks some of its kernels.
 
   Nanos span() const { return std::max(busy, end - start); }
-  Nanos period() const { return end - from; }
+  Nanos period() const { return end - period_start; }
 };
 
 // With kNone, no steps were found, and the only entry of `steps` is the whole recording.
@@ -155,7 +156,7 @@ struct Timeline {
   CallTree tree;
   SourceTable sources;
   std::vector<Kernel> kernels;
-  std::vector<passes::Traits> traits;  // One for each of `kernels`.
+  std::vector<passes::KernelTraits> traits;  // One for each of `kernels`.
   std::vector<Work> work;
   std::vector<llm::Role> roles;     // One for each of `work`.
   std::vector<HostWork> host_work;  // Sorted by start. Empty unless the model ran on the CPU.
@@ -180,7 +181,7 @@ struct Timeline {
   }
   catalog::KernelFacts FactsOf(Row kernel, Row source) const;
   std::string_view engine_id() const { return engine != nullptr ? std::string_view(engine->id) : ""; }
-  const engines::ProfilerAdvice& profiler() const { return engines::AdviceOfProfiler(trace->metadata.profiler); }
+  const engines::ProfilerAdvice& profiler() const { return engines::FindProfilerAdvice(trace->metadata.profiler); }
 };
 
 catalog::DeviceFacts FactsOfDevice(const model::Device& device);

@@ -1,7 +1,7 @@
 // Tests each limit, lowered so that a small file exceeds it, and text that is designed to waste time.
 #include <gmock/gmock.h>
 
-#include "base/io/gzip_writer.h"
+#include "base/io/gzip.h"
 #include "tests/support/paths.h"
 #include "tests/trace/kineto/document.h"
 

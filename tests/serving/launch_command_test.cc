@@ -1,4 +1,4 @@
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 #include <gmock/gmock.h>
 
@@ -9,12 +9,12 @@
 namespace stepscope::server {
 namespace {
 
-LaunchLine LineOf(std::string_view text) {
+LaunchCommand LineOf(std::string_view text) {
   const auto parts = Split(text, ' ');
-  return LaunchLine({parts.begin(), parts.end()});
+  return LaunchCommand({parts.begin(), parts.end()});
 }
 
-TEST(LaunchLine, KnowsEachEngineAndItsPort) {
+TEST(LaunchCommand, KnowsEachEngineAndItsPort) {
   const std::tuple<const char*, const char*, int> cases[] = {
       {"sglang serve --model-path M --tp 4", "sglang", 30000},
       {"/opt/venv/bin/python3 -u -m sglang.launch_server --port=31000", "sglang", 31000},
@@ -28,7 +28,7 @@ TEST(LaunchLine, KnowsEachEngineAndItsPort) {
       {"launcher --port 1 llama-server -m f.gguf -c 512", "llama", 8080},
   };
   for (const auto& [text, id, port] : cases) {
-    const LaunchLine line = LineOf(text);
+    const LaunchCommand line = LineOf(text);
     ASSERT_NE(line.engine(), nullptr) << text;
     EXPECT_EQ(line.engine()->id, id) << text;
     EXPECT_EQ(line.Port(), port) << text;
@@ -36,7 +36,7 @@ TEST(LaunchLine, KnowsEachEngineAndItsPort) {
   }
 }
 
-TEST(LaunchLine, AnUnknownCommandHasOnlyThePortThatItNames) {
+TEST(LaunchCommand, AnUnknownCommandHasOnlyThePortThatItNames) {
   EXPECT_EQ(LineOf("./serve.sh").engine(), nullptr);
   EXPECT_EQ(LineOf("./serve.sh").Url(), "");
   EXPECT_EQ(LineOf("./serve.sh --port 99999").Url(), "");
@@ -44,15 +44,15 @@ TEST(LaunchLine, AnUnknownCommandHasOnlyThePortThatItNames) {
   EXPECT_EQ(LineOf("vllm serve M --host :: --ssl-certfile c").Url(), "https://[::1]:8000");
 }
 
-TEST(LaunchLine, ReadsInsideAShellScript) {
-  const LaunchLine line(
+TEST(LaunchCommand, ReadsInsideAShellScript) {
+  const LaunchCommand line(
       {"bash", "-lc", R"(cd /x && vllm serve M -tp 2 --profiler-config '{"torch_profiler_dir": "/t"}')"});
   EXPECT_EQ(line.Setting("tp"), "2");
   EXPECT_EQ(line.Setting("trace_dir"), "/t");
   EXPECT_FALSE(line.takes_more_flags());
 }
 
-TEST(LaunchLine, ReadsSettingsInEverySpelling) {
+TEST(LaunchCommand, ReadsSettingsInEverySpelling) {
   EXPECT_EQ(LineOf("vllm serve M --tensor_parallel_size=4").Setting("tp"), "4");
   EXPECT_EQ(LineOf("vllm serve M --profiler-config.torch_profiler_dir=/a_b").Setting("trace_dir"), "/a_b");
   EXPECT_EQ(LineOf("env VLLM_API_KEY=k vllm serve M").Setting("api_key"), "k");

@@ -17,7 +17,7 @@ exec "$@" --port "$port"
 """
 
 
-class TuneLines(EngineTest):
+class TuneCommands(EngineTest):
     def setUp(self):
         super().setUp()
         self.port = self.reserve_port()

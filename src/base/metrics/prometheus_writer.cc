@@ -1,4 +1,4 @@
-#include "base/metrics/page_writer.h"
+#include "base/metrics/prometheus_writer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -114,7 +114,7 @@ class PrometheusWriter {
 
 }  // namespace
 
-std::string WritePage(const Store& store) {
+std::string WritePrometheusText(const Store& store) {
   PrometheusWriter writer;
   std::vector<const Series*> family;
   for (const auto& [key, series] : store.series()) {

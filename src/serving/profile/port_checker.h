@@ -10,7 +10,7 @@
 namespace stepscope::profile {
 
 // Another program holds the port of a server that we launched, so anything measured on that port is invalid.
-class StrangerOnPort : public EnvironmentError {
+class PortConflictError : public EnvironmentError {
  public:
   using EnvironmentError::EnvironmentError;
 };
@@ -24,7 +24,7 @@ class PortChecker {
  public:
   explicit PortChecker(const std::vector<std::string>& command, std::string root = {});
 
-  // `processes` are those that the command has now. Throws StrangerOnPort.
+  // `processes` are those that the command has now. Throws PortConflictError.
   void Check(const net::Url& address, const std::set<int>& processes);
 
  private:

@@ -1,4 +1,4 @@
-#include "base/metrics/page_reader.h"
+#include "base/metrics/prometheus_reader.h"
 
 #include <algorithm>
 #include <cctype>
@@ -13,7 +13,7 @@
 namespace stepscope::metrics {
 namespace {
 
-constexpr std::size_t kMaxSamples = 2 * Store::kMostSeries;
+constexpr std::size_t kMaxSamples = 2 * Store::kMaxSeries;
 constexpr std::size_t kMaxBins = 256;
 constexpr std::size_t kMaxSeriesBytes = 8192;
 
@@ -138,7 +138,7 @@ void SeparateBins(Sample& histogram) {
 
 }  // namespace
 
-const Samples& PageReader::Read(std::string_view scrape) {
+const Samples& PrometheusReader::Read(std::string_view scrape) {
   std::size_t layout = 1;
   const auto mix = [&](std::string_view text) { layout = layout * 31 + std::hash<std::string_view>()(text); };
   values_.clear();
@@ -161,7 +161,7 @@ const Samples& PageReader::Read(std::string_view scrape) {
   return samples_;
 }
 
-void PageReader::Redact(Tags& tags) {
+void PrometheusReader::Redact(Tags& tags) {
   for (auto& [label, value] : tags) {
     std::string safe = redactor_.Field(label, value);
     if (safe == value) continue;
@@ -172,7 +172,7 @@ void PageReader::Redact(Tags& tags) {
   }
 }
 
-void PageReader::Rebuild(std::string_view scrape) {
+void PrometheusReader::Rebuild(std::string_view scrape) {
   samples_.clear();
   slots_.clear();
   Declarations declarations;

@@ -1,4 +1,4 @@
-#include "serving/profile/ranks.h"
+#include "serving/profile/rank_layout.h"
 
 #include <fmt/core.h>
 
@@ -10,7 +10,7 @@
 
 namespace stepscope::profile {
 
-Ranks::Ranks(const server::Server& server)
+RankLayout::RankLayout(const server::Server& server)
     : engine_(server.engine()),
       tp_(std::max(server.Number("tp"), 1)),
       pp_(std::clamp(server.Number("pp"), 1, 1 << 12)),
@@ -20,15 +20,15 @@ Ranks::Ranks(const server::Server& server)
   // SGLang 1.0 still reports the old switch.
   if (attention_dp_ == 1 && server.Switch("dp_inside_tp") == true) std::swap(dp_, attention_dp_);
   // A size that the launch command omits is 1, unless it could be in a config file that we failed to read.
-  const bool command_is_complete = server.launch_line() != nullptr && server.launch_line()->names_engine() &&
-                                   server.launch_line()->config_problem().empty();
-  const bool has_ranks = FileNamesGive(engine_, "rank") || FileNamesGive(engine_, "tp");
+  const bool command_is_complete = server.launch_command() != nullptr && server.launch_command()->names_engine() &&
+                                   server.launch_command()->config_problem().empty();
+  const bool has_ranks = FileNamesHaveGroup(engine_, "rank") || FileNamesHaveGroup(engine_, "tp");
   if (server.Number("tp") > 0 || command_is_complete || !has_ranks) {
     count_ = std::int64_t{tp_} * pp_ * dp_;
   }
 }
 
-std::optional<int> Ranks::RankOf(const std::string& file_name) const {
+std::optional<int> RankLayout::RankOf(const std::string& file_name) const {
   const engines::FileName name = engines::ParseFileName(file_name);
   // A user's prefix can make a rank's file look like another engine's merged one.
   const bool of_no_rank = name.engine == &engine_ && (name.merged || name.frontend);
@@ -43,9 +43,9 @@ std::optional<int> Ranks::RankOf(const std::string& file_name) const {
   return engines::RankAt(at, {tp_, pp_});
 }
 
-std::string Ranks::NameOf(int rank) const {
+std::string RankLayout::NameOf(int rank) const {
   std::string name = fmt::format("rank {}", rank);
-  if (count_ == 0 || !FileNamesGive(engine_, "tp") || FileNamesGive(engine_, "rank")) return name;
+  if (count_ == 0 || !FileNamesHaveGroup(engine_, "tp") || FileNamesHaveGroup(engine_, "rank")) return name;
   name += fmt::format(" (TP-{}", rank % tp_);
   if (dp_ > 1) name += fmt::format(", DP-{}", rank / tp_ / pp_);
   if (pp_ > 1) name += fmt::format(", PP-{}", rank / tp_ % pp_);

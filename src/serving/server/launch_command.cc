@@ -1,4 +1,4 @@
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 #include <fmt/core.h>
 
@@ -44,7 +44,7 @@ std::size_t MatchLength(const engines::Engine& engine, const Words& words, std::
 
 }  // namespace
 
-LaunchLine::LaunchLine(const Words& words, const engines::Engine* assumed, const std::filesystem::path& folder) {
+LaunchCommand::LaunchCommand(const Words& words, const engines::Engine* assumed, const std::filesystem::path& folder) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     // Only the first script is split, because an engine's own -c, such as llama-server's, holds no script.
     if (takes_more_flags_ && IsScript(words, i) && Contains(words[i], " ")) {
@@ -56,13 +56,13 @@ LaunchLine::LaunchLine(const Words& words, const engines::Engine* assumed, const
   }
   FindEngine();
   if (engine_ == nullptr) engine_ = assumed;
-  container_ = ContainerRun::In(words_);
+  container_ = ContainerRun::Parse(words_);
   if (container_) first_ = std::max(first_, container_->image());
   flags_ = FlagsIn(words_, first_);
   ReadConfig(folder);
 }
 
-void LaunchLine::FindEngine() {
+void LaunchCommand::FindEngine() {
   // The longest form wins, since one word alone may be the name of a container or an environment.
   std::size_t longest = 0;
   for (std::size_t i = CountAssignments(words_); i < words_.size(); ++i) {
@@ -77,7 +77,7 @@ void LaunchLine::FindEngine() {
   names_engine_ = engine_ != nullptr;
 }
 
-void LaunchLine::ReadConfig(const std::filesystem::path& folder) {
+void LaunchCommand::ReadConfig(const std::filesystem::path& folder) {
   const std::optional<std::string> name = Setting("config_file");
   if (!name) return;
   try {
@@ -97,23 +97,23 @@ void LaunchLine::ReadConfig(const std::filesystem::path& folder) {
   flags_.insert(flags_.begin(), of_file.begin(), of_file.end());
 }
 
-Words LaunchLine::Positionals() const {
+Words LaunchCommand::Positionals() const {
   const auto begin = words_.begin() + static_cast<std::ptrdiff_t>(first_);
   return {begin, std::find_if(begin, words_.end(), LooksLikeFlag)};
 }
 
-int LaunchLine::InnerPort() const {
+int LaunchCommand::InnerPort() const {
   const std::optional<std::string> given = Setting("port");
   if (!given) return engine_ == nullptr ? 0 : engine_->server.default_port;
   return LeadingNumber<std::uint16_t>(TrimNumberPrefix(*given)).value_or(0);
 }
 
-int LaunchLine::HostPort(int inner_port) const {
+int LaunchCommand::HostPort(int inner_port) const {
   if (!container_ || container_->uses_host_network()) return inner_port;
   return container_->Published(inner_port, /*or_only_one=*/false).value_or(ContainerRun::Address()).port;
 }
 
-std::optional<ContainerRun::Address> LaunchLine::Address() const {
+std::optional<ContainerRun::Address> LaunchCommand::Address() const {
   // An image may set a port of its own.
   if (container_ && !container_->uses_host_network())
     return container_->Published(InnerPort(), /*or_only_one=*/!Setting("port"));
@@ -121,9 +121,9 @@ std::optional<ContainerRun::Address> LaunchLine::Address() const {
   return ContainerRun::Address{Setting("host").value_or(""), InnerPort()};
 }
 
-int LaunchLine::Port() const { return Address().value_or(ContainerRun::Address()).port; }
+int LaunchCommand::Port() const { return Address().value_or(ContainerRun::Address()).port; }
 
-std::string LaunchLine::Url() const {
+std::string LaunchCommand::Url() const {
   const std::optional<ContainerRun::Address> address = Address();
   if (!address) return {};
   std::string url = net::UrlOfListener(address->host, address->port);
@@ -131,9 +131,9 @@ std::string LaunchLine::Url() const {
   return url;
 }
 
-std::string LaunchLine::ExplainMissingUrl() const {
+std::string LaunchCommand::ExplainMissingUrl() const {
   const std::string remedy = "where it will listen with --url, before the \"--\".";
-  if (InnerPort() == 0 && words_.size() == 1 && LaunchLine(ShellWords(words_[0])).names_engine())
+  if (InnerPort() == 0 && words_.size() == 1 && LaunchCommand(ShellWords(words_[0])).names_engine())
     return "the whole command is one word. Remove the quotes around it.";
   if (InnerPort() == 0) return "the command names no port and no known engine. Say " + remedy;
   return fmt::format(
@@ -142,7 +142,7 @@ std::string LaunchLine::ExplainMissingUrl() const {
       InnerPort(), remedy);
 }
 
-std::optional<std::string> LaunchLine::Variable(const std::string& name) const {
+std::optional<std::string> LaunchCommand::Variable(const std::string& name) const {
   const auto last_among = [&](std::size_t begin, std::size_t end) -> std::optional<std::string> {
     for (std::size_t i = end; i-- > begin;) {
       if (words_[i].starts_with(name + '=')) return words_[i].substr(name.size() + 1);
@@ -163,7 +163,7 @@ std::optional<std::string> LaunchLine::Variable(const std::string& name) const {
   return std::nullopt;
 }
 
-std::optional<std::string> LaunchLine::Setting(std::string_view name) const {
+std::optional<std::string> LaunchCommand::Setting(std::string_view name) const {
   const auto& settings = (engine_ == nullptr ? engines::UnknownEngine() : *engine_).server.settings;
   const auto source = settings.find(name);
   if (source == settings.end()) return std::nullopt;
@@ -174,7 +174,7 @@ std::optional<std::string> LaunchLine::Setting(std::string_view name) const {
   return std::nullopt;
 }
 
-std::string LaunchLine::ApiKey() const {
+std::string LaunchCommand::ApiKey() const {
   const std::string keys = Setting("api_key").value_or("");
   return keys.substr(0, engine_ != nullptr && engine_->server.takes_key_list ? keys.find(',') : keys.npos);
 }

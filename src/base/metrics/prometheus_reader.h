@@ -15,10 +15,10 @@ namespace stepscope::metrics {
 // `_created` series, and the client library's own `python_` and `process_` series, are dropped.
 //
 // Scrapes nearly always list the same series in the same order, so labels are parsed only when that layout changes.
-class PageReader {
+class PrometheusReader {
  public:
   // If a scrape has too many series, those that `is_preferred` selects are kept wherever they appear.
-  explicit PageReader(secrets::Redactor redactor = {}, SampleFilter is_preferred = nullptr)
+  explicit PrometheusReader(secrets::Redactor redactor = {}, SampleFilter is_preferred = nullptr)
       : redactor_(std::move(redactor)), is_preferred_(is_preferred) {}
 
   // The result is valid until the next call. Lines that cannot be parsed are skipped and counted.

@@ -9,9 +9,9 @@
 namespace stepscope::profile {
 
 // Knows how many of a server's processes write a trace, and which of them wrote a given file.
-class Ranks {
+class RankLayout {
  public:
-  explicit Ranks(const server::Server& server);
+  explicit RankLayout(const server::Server& server);
 
   // Returns 0 if the number is not known.
   std::int64_t count() const { return count_; }

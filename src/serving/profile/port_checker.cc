@@ -1,4 +1,4 @@
-#include "serving/profile/port_owner.h"
+#include "serving/profile/port_checker.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include "base/os/kernel_files.h"
 #include "base/os/ports.h"
 #include "base/os/process.h"
-#include "serving/server/launch_line.h"
+#include "serving/server/launch_command.h"
 
 namespace stepscope::profile {
 namespace {
@@ -43,7 +43,7 @@ std::string DescribeProcess(int pid, const std::string& root) {
 }
 
 [[noreturn]] void ThrowPortConflict(int port, const std::string& holder) {
-  throw StrangerOnPort(fmt::format(
+  throw PortConflictError(fmt::format(
       "port {} is held by {}, which this launch did not start, so its figures would not be your server's. Stop that "
       "program, or give your server another --port.",
       port, holder));
@@ -66,16 +66,16 @@ bool PortChecker::RunsIndirectLauncher(const std::set<int>& processes) const {
 
 void PortChecker::Check(const net::Url& address, const std::set<int>& processes) {
   if (!address.IsLoopback() && !net::PortIsTaken(address)) return;
-  const auto listening = [&] { return os::SocketsServing(address.host, address.port, root_); };
+  const auto listening = [&] { return os::FindServingSockets(address.host, address.port, root_); };
   const std::set<std::string> sockets = listening();
   if (sockets.empty()) return;
   const std::set<std::string> earlier = std::exchange(sockets_, sockets);
   indirect_ = indirect_ || RunsIndirectLauncher(processes);
   for (const std::string& socket : sockets) {
-    if (!os::HoldersAmong(processes, {socket}, root_).empty()) continue;
+    if (!os::FindSocketHolders(processes, {socket}, root_).empty()) continue;
     if (!indirect_) {
       const std::vector<int> all = os::ListIds(root_ + "/proc");
-      const std::set<int> holders = os::HoldersAmong({all.begin(), all.end()}, {socket}, root_);
+      const std::set<int> holders = os::FindSocketHolders({all.begin(), all.end()}, {socket}, root_);
       if (!holders.empty()) ThrowPortConflict(address.port, DescribeProcess(*holders.begin(), root_));
       // Our own server may have closed it in the meantime.
       if (!listening().contains(socket)) continue;
@@ -84,7 +84,7 @@ void PortChecker::Check(const net::Url& address, const std::set<int>& processes)
     }
     const auto is_earlier = [&](const std::string& other) { return earlier.contains(other); };
     if (!earlier.empty() && std::ranges::none_of(sockets, is_earlier)) {
-      throw StrangerOnPort(
+      throw PortConflictError(
           fmt::format("the server on port {} was replaced while it was in use, so the figures may be another "
                       "server's. Check that nothing else uses this port, or give your server another --port.",
                       address.port));

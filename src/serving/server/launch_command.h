@@ -16,11 +16,11 @@ namespace stepscope::server {
 
 // Parses the command that launches a server, to find its engine, address and settings. It looks inside wrappers such as
 // `env`, `docker run` and `sh -c`, and reads the config file that the command names.
-class LaunchLine {
+class LaunchCommand {
  public:
   // `assumed` is used if the words name no engine, as when they run a script. Relative paths start at `folder`.
-  explicit LaunchLine(const Words& words, const engines::Engine* assumed = nullptr,
-                      const std::filesystem::path& folder = {});
+  explicit LaunchCommand(const Words& words, const engines::Engine* assumed = nullptr,
+                         const std::filesystem::path& folder = {});
 
   // Returns null if the engine is not known.
   const engines::Engine* engine() const { return engine_; }

@@ -1,4 +1,4 @@
-#include "serving/profile/port_owner.h"
+#include "serving/profile/port_checker.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -40,7 +40,7 @@ class PortCheckerTest : public testing::Test {
     try {
       owner.Check(net::ParseUrl("127.0.0.1:8000"), processes);
       return "";
-    } catch (const StrangerOnPort& error) {
+    } catch (const PortConflictError& error) {
       return error.what();
     }
   }

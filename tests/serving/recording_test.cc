@@ -8,7 +8,7 @@
 #include "serving/profile/external_profiler.h"
 #include "serving/profile/folders.h"
 #include "serving/profile/launched_server.h"
-#include "serving/profile/ranks.h"
+#include "serving/profile/rank_layout.h"
 #include "serving/profile/trace_watcher.h"
 #include "tests/support/paths.h"
 
@@ -21,39 +21,39 @@ server::Server ServerOf(const std::vector<std::string>& command) {
   return server::Server({.url = "127.0.0.1:9"}, silent, command);
 }
 
-TEST(Ranks, AreCountedAndNamedAsEachEngineDoes) {
-  const Ranks replicas(ServerOf({"sglang", "serve", "--tp", "2", "--dp", "2"}));
+TEST(RankLayout, AreCountedAndNamedAsEachEngineDoes) {
+  const RankLayout replicas(ServerOf({"sglang", "serve", "--tp", "2", "--dp", "2"}));
   EXPECT_EQ(replicas.count(), 4);
   EXPECT_EQ(replicas.RankOf("x-TP-9-1.5-TP-1-DP-1-DECODE.trace.json.gz"), 3);
   EXPECT_EQ(replicas.NameOf(2), "rank 2 (TP-0, DP-1)");
   EXPECT_EQ(replicas.RankOf("merged-1.5.trace.json.gz"), std::nullopt);
 
-  const Ranks shared(ServerOf({"sglang", "serve", "--tp", "8", "--dp", "8", "--enable-dp-attention"}));
+  const RankLayout shared(ServerOf({"sglang", "serve", "--tp", "8", "--dp", "8", "--enable-dp-attention"}));
   EXPECT_EQ(shared.count(), 8);
   EXPECT_EQ(shared.RankOf("1.5-TP-3-DP-3.trace.json.gz"), 3);
 
-  const Ranks attention(ServerOf({"sglang", "serve", "--tp", "8", "--attn-dp-size", "4"}));
+  const RankLayout attention(ServerOf({"sglang", "serve", "--tp", "8", "--attn-dp-size", "4"}));
   EXPECT_EQ(attention.count(), 8);
   EXPECT_EQ(attention.replicas(), 4);
 
-  const Ranks vllm(ServerOf({"vllm", "serve", "-tp", "2", "-dp", "2"}));
+  const RankLayout vllm(ServerOf({"vllm", "serve", "-tp", "2", "-dp", "2"}));
   EXPECT_EQ(vllm.RankOf("dp1_pp0_tp1_pcp0_dcp0_ep3_rank1.17.pt.trace.json.gz"), 3);
   EXPECT_EQ(vllm.RankOf("host_1.async_llm.17.pt.trace.json.gz"), std::nullopt);
-  EXPECT_EQ(Ranks(ServerOf({"trtllm-serve", "M", "--config", "c.yaml"})).count(), 0);
+  EXPECT_EQ(RankLayout(ServerOf({"trtllm-serve", "M", "--config", "c.yaml"})).count(), 0);
 }
 
-TEST(Ranks, AreNotMisledByAPrefixOrAGroupOfUnknownSize) {
-  const Ranks tokenspeed(ServerOf({"ts", "serve", "--tp", "2", "--data-parallel-size", "2"}));
+TEST(RankLayout, AreNotMisledByAPrefixOrAGroupOfUnknownSize) {
+  const RankLayout tokenspeed(ServerOf({"ts", "serve", "--tp", "2", "--data-parallel-size", "2"}));
   EXPECT_EQ(tokenspeed.RankOf("17-DP1-TP1-DECODE.trace.json.gz"), 3);
   EXPECT_EQ(tokenspeed.RankOf("17-DP0-CP1-TP1.trace.json.gz"), 1);
   EXPECT_EQ(tokenspeed.RankOf("17-TP0.viztracer.json"), std::nullopt);
-  EXPECT_EQ(Ranks(ServerOf({"flashrec", "--serve"})).RankOf("merged-1700000000.5.trace.json.gz"), 0);
-  const Ranks sglang(ServerOf({"sglang", "serve", "--tp", "2", "--pp", "2"}));
+  EXPECT_EQ(RankLayout(ServerOf({"flashrec", "--serve"})).RankOf("merged-1700000000.5.trace.json.gz"), 0);
+  const RankLayout sglang(ServerOf({"sglang", "serve", "--tp", "2", "--pp", "2"}));
   EXPECT_EQ(sglang.RankOf("merged-rank7-1700000000.5-TP-1-PP-1.trace.json.gz"), 3);
   EXPECT_EQ(sglang.RankOf("merged-1700000000.5-DECODE.trace.json.gz"), std::nullopt);
-  EXPECT_EQ(Ranks(ServerOf({"vllm", "serve", "-tp", "2"})).RankOf("rank7_dp0_pp0_tp1_ep1_rank1.17.pt.trace.json.gz"),
-            1);
-  EXPECT_EQ(Ranks(ServerOf({"trtllm-serve", "M", "--tp_size", "2"})).RankOf("trtllm-trace-17-5f-rank-1.json"), 1);
+  EXPECT_EQ(
+      RankLayout(ServerOf({"vllm", "serve", "-tp", "2"})).RankOf("rank7_dp0_pp0_tp1_ep1_rank1.17.pt.trace.json.gz"), 1);
+  EXPECT_EQ(RankLayout(ServerOf({"trtllm-serve", "M", "--tp_size", "2"})).RankOf("trtllm-trace-17-5f-rank-1.json"), 1);
 }
 
 TEST(TraceWatcher, TellsTheStagesApartInEachEnginesNames) {
@@ -63,7 +63,7 @@ TEST(TraceWatcher, TellsTheStagesApartInEachEnginesNames) {
       {{"flashrec", "--serve"}, "merged-1700000000.5-prefill", "merged-1700000000.5-decode"}};
   for (const auto& [command, prefill, decode] : cases) {
     const test::TemporaryFolder folder;
-    const Ranks ranks(ServerOf(command));
+    const RankLayout ranks(ServerOf(command));
     const TraceFormats formats = api::TraceFormats();
     TraceWatcher watcher(folder.path(), formats, ranks, /*by_stage=*/true);
     const auto shortfall_after = [&](const std::string& stem) {
@@ -122,7 +122,7 @@ TEST(LaunchedServer, RedactsAKeyThatComesInTwoWrites) {
   redactor.Learn("open-sesame");
   LaunchedServer server({.words = {"sh", "-c", "printf 'got open-'; sleep 0.05; printf 'sesame\\nbye' >&2; exit 7"}},
                         std::chrono::seconds(10), folder.path() / "log", redactor);
-  while (!server.Ending()) server.Watch().last_words();
+  while (!server.Ending()) server.Watch().last_output();
   EXPECT_TRUE(server.Stop());
   EXPECT_EQ(server.Ending(), "exited with status 7");
   EXPECT_EQ(ReadFile(folder.path() / "log"), "got [redacted]\nbye");

@@ -1,1 +1,0 @@
-#include "base/io/gzip.h"

@@ -1,1 +1,0 @@
-#include "monitor/otlp/payload.h"
