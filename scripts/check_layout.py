@@ -28,7 +28,7 @@ INJECTED_MAY_INCLUDE = [*INJECTED, "base/core/error.h", "base/core/numbers.h"]
 READERS = ["trace/vendors", "trace/kineto"]
 READERS_KNOWN_TO = "trace/formats"
 
-# Libraries report through Progress, but base/os and the supervisor pass on a child's streams, and injected code has no caller.
+# Libraries report through Progress. These pass on a child's streams, or have no caller to report to.
 MAY_PRINT = ["app/cli", "base/os", "monitor/supervisor", *INJECTED]
 PRINTS = re.compile(
     r"\bstd(?:out|err)\b(?!\")|\bSTD(?:OUT|ERR)_FILENO\b|std::c(?:out|err|log)\b|\b(?:fmt::print|printf|puts)\("

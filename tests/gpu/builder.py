@@ -19,7 +19,11 @@ def build(folder, optimise="-O2"):
         return [path for name in folders for path in sorted((MONITOR / name).glob("*.cc"))]
 
     shared = ["-shared", "-Wl,-z,nodelete,-z,now", f"-Wl,--version-script={MONITOR}/inject/exports.map"]
-    recorder = [MONITOR / "inject/cupti_library.cc", MONITOR / "collect/host_process.cc", MONITOR / "snapshot/system.cc"]
+    recorder = [
+        MONITOR / "inject/cupti_library.cc",
+        MONITOR / "collect/host_process.cc",
+        MONITOR / "snapshot/system.cc",
+    ]
     targets = {
         LIBRARY: (sources("snapshot", "collect", "inject"), [*shared, "-fvisibility=hidden", optimise]),
         "librecorder.so": ([*recorder, HERE / "recorder.cc"], shared),
