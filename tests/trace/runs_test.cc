@@ -191,6 +191,42 @@ TEST(Servers, AConfigOrBenchmarkIsNotAppliedToAnotherModel) {
   EXPECT_THAT(Each(report["notes"], "message"), Contains(HasSubstr("Server small: --benchmark was not used")));
 }
 
+TEST(Servers, SiblingFoldersOfTwoEnginesAreTwoServers) {
+  const TemporaryFolder folder;
+  WriteServer(folder.path() / "prefill", {.layers = synth::Layers(2)}, Json::object());
+  WriteServer(folder.path() / "decode", {.engine = synth::Engine::kVllm, .layers = synth::Layers(2)}, Json::object());
+  std::filesystem::copy(folder.path() / "prefill/server_args.json", folder.path() / "decode",
+                        std::filesystem::copy_options::overwrite_existing);
+  EXPECT_THAT(Each(Report("triage", {folder.path()})["servers"], "name"), ElementsAre("decode", "prefill"));
+}
+
+TEST(Servers, TracesInASubfolderBelongToTheSettingsAboveThem) {
+  const TemporaryFolder folder;
+  for (const std::string name : {"a", "b"}) {
+    folder.Write(name + "/traces/17.5-TP-0.trace.json", OneKernel(0, 1));
+    folder.Write(name + "/server_args.json", Json{{"model_path", name}}.dump());
+  }
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_THAT(Each(report["servers"], "model"), ElementsAre("a", "b"));
+  EXPECT_THAT(report["warnings"], IsEmpty());
+  EXPECT_EQ(Report("triage", {folder.path() / "a/"})["model"], "a");
+}
+
+TEST(Servers, NoneIsLeftOutWithoutAWarning) {
+  const TemporaryFolder folder;
+  for (const std::string name : {"day/a/time", "too/deep/to/find"}) {
+    folder.Write(name + "/decode/17.5-TP-0.trace.json", OneKernel(0, 1));
+    folder.Write(name + "/server_args.json", "{}");
+  }
+  folder.Write("failed/server_args.json", "{}");
+  for (const char* name : {"packed.zip", "day.zip"}) folder.Write(name, "PK\3\4" + std::string(600, 'x'));
+  const Json report = Report("triage", {folder.path()});
+  EXPECT_THAT(Each(report["traces"], "path"), ElementsAre(HasSubstr("day/a/time/decode")));
+  EXPECT_THAT(Each(report["warnings"], "message"),
+              ElementsAre(HasSubstr("find lies too deep"), HasSubstr("packed.zip was not opened"),
+                          HasSubstr("failed has a server_args.json but no trace")));
+}
+
 TEST(Servers, TheNodesOfOneServerStayTogether) {
   const TemporaryFolder folder;
   for (const int node : {0, 1}) {
@@ -255,6 +291,24 @@ TEST(Manifest, OnlyTheNewestProfileOfEachServerIsRead) {
   const Json report = Report("triage", {folder.path()});
   EXPECT_THAT(Each(report["traces"], "server"), ElementsAre("a-new", "a-new", "b", "b"));
   EXPECT_THAT(Each(report["warnings"], "message"), ElementsAre(HasSubstr("a-old")));
+}
+
+TEST(Manifest, BothStagesAreReadIfTheirTracesWereMovedTogether) {
+  const TemporaryFolder folder;
+  folder.Write("17.5-TP-0.trace.json", OneKernel(0, 1, "step[EXTEND bs=1 toks=4]"));
+  folder.Write("18.5-TP-0.trace.json", OneKernel(0, 1));
+  folder.Write("manifest.json", R"({"schema": "stepscope.manifest/1", "server": {"captures": [
+      {"folder": "prefill", "traces": ["prefill/17.5-TP-0.trace.json"]},
+      {"folder": "decode", "traces": ["decode/18.5-TP-0.trace.json"]}]}})");
+  EXPECT_EQ(Report("triage", {folder.path()})["traces"].size(), 2);
+}
+
+TEST(Manifest, OneThatIsCutShortIsReported) {
+  const TemporaryFolder folder;
+  WriteSweep(folder, "run", "", 0);
+  folder.Write("run/manifest.json", R"({"schema": "steps)");
+  EXPECT_THAT(Each(Report("triage", {folder.path()})["warnings"], "message"),
+              ElementsAre(HasSubstr("manifest.json is not a JSON object")));
 }
 
 TEST(Manifest, ADamagedOneIsIgnored) {

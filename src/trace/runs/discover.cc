@@ -28,23 +28,24 @@ struct FileSet {
 
 using FolderCache = std::map<fs::path, std::shared_ptr<const Folder>>;
 
-TraceFile DescribeFile(const fs::path& path, bool named, FolderCache& folders) {
+// `parent_has_settings` says that the folder above the file's own has a server_args.json and no trace.
+TraceFile DescribeFile(const fs::path& path, FolderCache& folders, bool parent_has_settings) {
   std::error_code ignored;
   const fs::path parent = fs::absolute(path, ignored).lexically_normal().parent_path();
-  if (!folders.contains(parent)) folders[parent] = std::make_shared<Folder>(DescribeFolder(parent));
+  if (!folders.contains(parent))
+    folders[parent] = std::make_shared<Folder>(DescribeFolder(parent, parent_has_settings));
   return {.path = path,
           .folder = folders[parent],
           .name = engines::ParseFileName(path.filename().string()),
           .bytes = fs::is_regular_file(path, ignored) ? static_cast<std::int64_t>(fs::file_size(path, ignored)) : 0,
-          .modified = fs::last_write_time(path, ignored),
-          .named = named};
+          .modified = fs::last_write_time(path, ignored)};
 }
 
-std::vector<TraceFile> ListTraces(const fs::path& folder, bool with_captures, Archives& archives, Warnings& warnings) {
+std::vector<TraceFile> DescribeFiles(const Search& search) {
   std::vector<TraceFile> files;
   FolderCache folders;
-  for (const fs::path& file : SearchForTraces(folder, with_captures, archives, warnings))
-    files.push_back(DescribeFile(file, false, folders));
+  for (const fs::path& file : search.traces)
+    files.push_back(DescribeFile(file, folders, search.settings_folders.contains(file.parent_path().parent_path())));
   std::ranges::sort(files, {},
                     [](const TraceFile& file) { return std::tie(file.folder->path, file.name.time_s, file.path); });
   return files;
@@ -118,7 +119,9 @@ bool IsInNewestRun(const FileSet& set, const std::vector<FileSet>& chosen, bool 
 
 std::vector<TraceFile> FindNewestRun(const fs::path& folder, const Request& request, Archives& archives,
                                      RunFacts& run) {
-  std::vector<TraceFile> files = ListTraces(folder, false, archives, run.warnings);
+  const Search search = SearchForTraces(folder, /*with_captures=*/false, archives, run.warnings);
+  if (request.only.empty()) std::ranges::copy(search.omissions, std::back_inserter(run.warnings));
+  std::vector<TraceFile> files = DescribeFiles(search);
   const auto drop_unless_all = [&](auto unwanted) {
     if (!std::ranges::all_of(files, unwanted)) std::erase_if(files, unwanted);
   };
@@ -165,8 +168,9 @@ std::vector<TraceFile> ExpandPaths(const std::vector<std::string>& paths, ListFo
                        " Pass a trace or the folder that holds it.");
     }
     const bool holds_files = fs::is_directory(path, error) || (path != "-" && io::IsArchive(path));
-    for (TraceFile& file : holds_files ? list_folder(path) : std::vector{DescribeFile(path, true, folders)}) {
+    for (TraceFile& file : holds_files ? list_folder(path) : std::vector{DescribeFile(path, folders, false)}) {
       file.argument = argument;
+      file.named = !holds_files;
       const fs::path real = fs::canonical(file.path, error);
       if (seen.insert(error ? file.path : real).second) files.push_back(std::move(file));
     }
@@ -201,7 +205,9 @@ std::vector<ServerFiles> DiscoverServers(const Request& request, Archives& archi
 }
 
 std::vector<TraceFile> DiscoverAll(const std::vector<std::string>& paths, Archives& archives, Warnings& warnings) {
-  return ExpandPaths(paths, [&](const fs::path& folder) { return ListTraces(folder, true, archives, warnings); });
+  return ExpandPaths(paths, [&](const fs::path& folder) {
+    return DescribeFiles(SearchForTraces(folder, /*with_captures=*/true, archives, warnings));
+  });
 }
 
 }  // namespace stepscope::runs

@@ -1,11 +1,13 @@
 #include "trace/runs/folder.h"
 
+#include <span>
 #include <vector>
 
 #include "base/core/files.h"
 #include "base/core/json.h"
 #include "base/core/pattern.h"
 #include "base/core/text.h"
+#include "knowledge/llm/files.h"
 #include "trace/runs/run.h"
 
 namespace stepscope::runs {
@@ -40,9 +42,8 @@ std::set<std::string> FindListedTraces(const Json& capture, const fs::path& base
   return names;
 }
 
-// Returns nothing unless a manifest in `base` lists traces that are in `path`.
-std::optional<Folder> DescribeFromManifest(const fs::path& base, const fs::path& path) {
-  const Json manifest = ReadSmallJson(base / kManifestFile);
+// Returns nothing unless the manifest, which is in `base`, lists traces that are in `path`.
+std::optional<Folder> DescribeFromManifest(const Json& manifest, const fs::path& base, const fs::path& path) {
   if (!TextAt(manifest, "schema").starts_with("stepscope.manifest/")) return std::nullopt;
   std::vector<Folder> matches;
   for (const bool is_mapping : {false, true}) {
@@ -60,24 +61,40 @@ std::optional<Folder> DescribeFromManifest(const fs::path& base, const fs::path&
     }
   }
   if (matches.empty()) return std::nullopt;
-  // Some engines give every capture's files the same names. A renamed folder then fits several captures.
-  if (matches.size() > 1) {
+  // A folder fits several captures if their traces were moved into it, or if it was renamed and the engine gives every
+  // capture's files the same names.
+  for (Folder& other : std::span(matches).subspan(1)) {
     matches[0].stage.reset();
-    if (!matches[0].load.empty()) matches[0].load = path.filename();
+    if (!matches[0].load.empty()) {
+      matches[0].load = path.filename();
+    } else if (other.is_mapping == matches[0].is_mapping) {
+      matches[0].listed_traces.merge(other.listed_traces);
+    }
   }
   return matches[0];
 }
 
+bool Holds(const fs::path& folder, const char* name) {
+  std::error_code ignored;
+  return fs::exists(folder / name, ignored);
+}
+
 }  // namespace
 
-Folder DescribeFolder(const fs::path& path) {
+Folder DescribeFolder(const fs::path& path, bool parent_has_settings) {
+  Folder folder{.path = path};
   fs::path base = path;
   for (int distance = 0; distance <= kMaxManifestDistance; ++distance, base = base.parent_path()) {
-    if (std::optional<Folder> folder = DescribeFromManifest(base, path)) return *folder;
+    if (!Holds(base, kManifestFile)) continue;
+    const Json manifest = ReadSmallJson(base / kManifestFile);
+    if (std::optional<Folder> listed = DescribeFromManifest(manifest, base, path)) return *listed;
+    // Other programs use the same file name, so only one beside a profile's other files counts as damaged.
+    if (!manifest.is_object() && (Holds(base, kServerArgumentsFile) || Holds(base / "formal", kServerArgumentsFile)))
+      folder.damaged_manifest = base / kManifestFile;
   }
-  Folder folder{.path = path};
   ParseCaptureName(path.filename(), folder);
-  folder.top = folder.stage || !folder.load.empty() ? path.parent_path() : path;
+  const bool inherits = parent_has_settings && !Holds(path, kServerArgumentsFile) && !Holds(path, llm::kConfigFile);
+  folder.top = inherits || folder.stage || !folder.load.empty() ? path.parent_path() : path;
   return folder;
 }
 

@@ -23,10 +23,12 @@ struct Folder {
   // Only a manifest gives these.
   std::set<std::string> listed_traces;  // File names.
   std::string url, engine, model;
-  bool is_mapping = false;  // Its server ran without graphs, only to show where kernels come from.
+  bool is_mapping = false;                 // Its server ran without graphs, only to show where kernels come from.
+  std::filesystem::path damaged_manifest;  // A profile's manifest that is not a JSON object, or empty.
 };
 
-Folder DescribeFolder(const std::filesystem::path& path);
+// With `parent_has_settings`, a folder that nothing else describes belongs to the server_args.json above it.
+Folder DescribeFolder(const std::filesystem::path& path, bool parent_has_settings);
 
 // Returns true for the folders of two stages, or of two loads, that lie side by side.
 bool AreSiblingCaptures(const Folder& a, const Folder& b);

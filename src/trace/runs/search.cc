@@ -4,17 +4,20 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 
 #include "base/io/archive.h"
 #include "knowledge/engines/engine.h"
 #include "knowledge/engines/trace_traits.h"
 #include "trace/formats/formats.h"
+#include "trace/runs/run.h"
 
 namespace stepscope::runs {
 namespace {
 
 namespace fs = std::filesystem;
 
+// Levels are counted from the user's folder, or from the nearest server_args.json below it.
 constexpr int kMaxFolderDepth = 3;
 constexpr std::size_t kMaxOtherFiles = 32;
 
@@ -41,8 +44,9 @@ class FolderWalker {
     }
   }
 
-  std::vector<fs::path> traces, archives;
-  std::vector<fs::path> others;  // The first few files that are neither.
+  std::vector<fs::path> traces, archives, too_deep;
+  std::vector<fs::path> others;  // The first few files that are neither traces nor archives.
+  std::set<fs::path> settings_folders;
 
  private:
   void List(const fs::path& folder, int depth) {
@@ -53,7 +57,10 @@ class FolderWalker {
       entries.push_back(*at);
     if (error) WarnUnreadable(folder, error);
     std::ranges::sort(entries);
-    for (const fs::directory_entry& entry : entries) VisitEntry(entry, depth);
+    const std::size_t earlier = traces.size();
+    const bool has_settings = fs::exists(folder / kServerArgumentsFile, error);
+    for (const fs::directory_entry& entry : entries) VisitEntry(entry, has_settings ? 0 : depth);
+    if (has_settings && traces.size() == earlier) settings_folders.insert((folder / "").parent_path());
   }
 
   void VisitEntry(const fs::directory_entry& entry, int depth) {
@@ -63,8 +70,12 @@ class FolderWalker {
     std::error_code error;
     const fs::file_status status = entry.status(error);
     if (fs::is_directory(status)) {
-      if (depth < kMaxFolderDepth && (with_captures_ || !CaptureFolders().contains(name)))
+      if (!with_captures_ && CaptureFolders().contains(name)) return;
+      if (depth < kMaxFolderDepth) {
         (entry.is_symlink(error) ? links_ : folders_).emplace_back(path, depth + 1);
+      } else {
+        too_deep.push_back(path);
+      }
     } else if (fs::is_regular_file(status)) {
       if (MayNameArchive(path) && io::IsArchive(path)) {
         archives.push_back(path);
@@ -92,6 +103,37 @@ class FolderWalker {
   std::set<fs::path> seen_;
 };
 
+bool IsUnpackedBeside(const fs::path& archive) {
+  fs::path folder = fs::path(archive).replace_extension();
+  if (folder.extension() == ".tar") folder.replace_extension();
+  std::error_code ignored;
+  return fs::is_directory(folder, ignored);
+}
+
+bool HoldsAny(const fs::path& folder, const std::vector<fs::path>& files) {
+  return std::ranges::any_of(files,
+                             [&](const fs::path& file) { return file.native().starts_with((folder / "").native()); });
+}
+
+Warnings DescribeOmissions(const FolderWalker& walker, bool archives_were_opened) {
+  Warnings omissions;
+  const auto add = [&](const std::vector<fs::path>& places, const char* problem) {
+    if (places.empty()) return;
+    const std::string more = places.size() > 1 ? fmt::format(" (and {} more)", places.size() - 1) : "";
+    omissions.push_back({"not_read", fmt::format("{}{} {}", places[0].string(), more, problem), std::ssize(places)});
+  };
+  add(walker.too_deep, "lies too deep, and was not searched. If it holds traces, name it too.");
+  std::vector<fs::path> unopened, untraced;
+  if (!archives_were_opened)
+    std::ranges::remove_copy_if(walker.archives, std::back_inserter(unopened), IsUnpackedBeside);
+  add(unopened, "was not opened, because other traces were found. If it holds traces, name it too.");
+  std::ranges::copy_if(walker.settings_folders, std::back_inserter(untraced), [&](const fs::path& folder) {
+    return !HoldsAny(folder, walker.traces) && !HoldsAny(folder, walker.archives);
+  });
+  add(untraced, "has a server_args.json but no trace, so that server is left out.");
+  return omissions;
+}
+
 }  // namespace
 
 const std::set<std::string>& CaptureFolders() {
@@ -111,8 +153,7 @@ std::string DescribeDanglingLink(const fs::path& path) {
   return fmt::format("{} is a link to {}, which does not exist.", path.string(), target.string());
 }
 
-std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures, Archives& archives,
-                                      Warnings& warnings) {
+Search SearchForTraces(const fs::path& place, bool with_captures, Archives& archives, Warnings& warnings) {
   const std::size_t earlier = warnings.size();
   FolderWalker search(with_captures, warnings);
   if (fs::is_directory(place)) {
@@ -120,11 +161,13 @@ std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures,
   } else {
     search.archives = {place};
   }
-  if (search.traces.empty()) {
+  const bool opens_archives = search.traces.empty();
+  if (opens_archives) {
     for (const fs::path& archive : std::vector(search.archives))
       search.Walk(SkipSingleFolders(archives.Unpack(archive, warnings)));
   }
-  if (!search.traces.empty()) return search.traces;
+  if (!search.traces.empty())
+    return {search.traces, search.settings_folders, DescribeOmissions(search, opens_archives)};
   if (warnings.size() > earlier)
     throw InputError(fmt::format("{} holds no trace that can be read: {}", place.string(), warnings[earlier].message));
   if (!archives.inner_archive().empty()) {
@@ -133,14 +176,18 @@ std::vector<fs::path> SearchForTraces(const fs::path& place, bool with_captures,
                     "what it holds.",
                     archives.inner_archive().string()));
   }
+  const std::string depth_hint =
+      search.too_deep.empty() ? ""
+                              : fmt::format(" {} lies too deep, and was not searched.", search.too_deep[0].string());
   for (const fs::path& other : search.others) {
     if (const std::string what = formats::DescribeOtherFile(other); !what.empty())
-      throw InputError(fmt::format("{} holds no trace. As for {}, {}", place.string(), other.string(), what));
+      throw InputError(
+          fmt::format("{} holds no trace.{} As for {}, {}", place.string(), depth_hint, other.string(), what));
   }
   throw InputError(
-      fmt::format("{} holds no trace. Pass the folder that the profiler wrote its *.trace.json or "
+      fmt::format("{} holds no trace.{} Pass the folder that the profiler wrote its *.trace.json or "
                   "*.trace.json.gz files to, or one with a capture of nsys, rocprofv3 or RPD.",
-                  place.string()));
+                  place.string(), depth_hint));
 }
 
 }  // namespace stepscope::runs

@@ -39,6 +39,11 @@ void ReadDescription(ServerFiles& group) {
     server = {deployment::DescribeServer(info)};
     group.folder = path.parent_path();
   }
+  if (!folder.damaged_manifest.empty()) {
+    group.warnings.push_back(Damage(
+        "unreadable_file", folder.damaged_manifest.string() +
+                               " is not a JSON object, so the profile's traces are grouped by their folders' names."));
+  }
   if (server.engine == nullptr) server.engine = engines::FindTracedEngine(folder.engine);
   if (server.model.empty()) server.model = folder.model;
   const std::string port = server.settings.Value("port");
@@ -67,6 +72,8 @@ bool HaveSameModelAndRole(const Server& a, const Server& b) { return ServeSameMo
 bool IsPartOf(const ServerFiles& part, const ServerFiles& whole) {
   const Server& server = whole.server;
   if (part.is_described && !HaveSameModelAndRole(part.server, server)) return false;
+  const engines::Engine *one = part.files[0].name.engine, *other = whole.files[0].name.engine;
+  if (one != nullptr && other != nullptr && one != other) return false;
   if (AreSiblingCaptures(*part.files[0].folder, *whole.files[0].folder)) {
     if (part.is_described)
       return part.server.settings.values == server.settings.values && !WereCapturedAtOnce(part, whole);
