@@ -60,6 +60,23 @@ TEST(Rows, AHugeIntegerIsKeptOrNullButNeverAnotherNumber) {
   EXPECT_EQ(RowsOf(R"({"hash":1000000000000000000000000,"score":NaN})")[0]["hash"], nullptr);
 }
 
+TEST(Rows, AHugeIntegerDoesNotDisturbTheRowsAroundIt) {
+  for (std::size_t chunk = 1; chunk < 60; ++chunk) {
+    EXPECT_EQ(RowsOf(R"([{"a":1}, {"hashes":[2,-1000000000000000000000000]}, [3]])", chunk),
+              ParseJson(R"([{"a":1}, {"hashes":[2,-1e24]}, [3]])"));
+  }
+}
+
+TEST(Rows, RepairKeepsNonAsciiTextAndDropsNothing) {
+  EXPECT_EQ(RowsOf(R"({"a":"é/😀","b":NaN})"), ParseJson(R"([{"a":"é/😀","b":null}])"));
+  EXPECT_EQ(RepairPythonJson(R"({"a":NaN} and more)"), R"({"a":NaN} and more)");
+}
+
+TEST(Rows, ACommentIsNotPartOfTheRowBeforeIt) {
+  for (std::size_t chunk = 1; chunk < 30; ++chunk)
+    EXPECT_EQ(RowsOf("{\"a\":1}\n // note\n{\"a\":2}\n", chunk), ParseJson(R"([{"a":1}, null])"));
+}
+
 TEST(Rows, Utf16NeedsItsByteOrderMark) {
   // The emoji's two units fall on each side of a block's end at one of these lengths.
   for (std::size_t length = 8180; length < 8200; ++length) {

@@ -44,10 +44,11 @@ std::string RepairPythonJson(std::string text) {
   const bool may_need_repair =
       Contains(text, "NaN") || Contains(text, "Infinity") || Contains(text, "\\ud") || Contains(text, "\\uD");
   if (!may_need_repair || Json::accept(text)) return text;
-  // json-c reads all that Python writes, and replaces unpaired surrogates by itself.
+  // json-c reads all that Python writes, and replaces unpaired surrogates by itself. Its strict mode is not used,
+  // because some versions refuse valid JSON in it.
   json_tokener* tokener = json_tokener_new_ex(/*depth=*/1024);
-  json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-  if (json_object* root = json_tokener_parse_ex(tokener, text.c_str(), -1)) {
+  json_object* root = json_tokener_parse_ex(tokener, text.c_str(), -1);
+  if (root != nullptr && json_tokener_get_parse_end(tokener) >= text.size()) {
     const auto nullify = [](json_object* value, int, json_object*, const char*, std::size_t*, void*) {
       // json-c clamps an integer of over 64 bits, such as a hash, so that its value is not known either.
       const bool clamped = json_object_is_type(value, json_type_int) &&
@@ -58,8 +59,8 @@ std::string RepairPythonJson(std::string text) {
     };
     json_c_visit(root, 0, nullify, nullptr);
     text = json_object_to_json_string_ext(root, JSON_C_TO_STRING_PLAIN);
-    json_object_put(root);
   }
+  json_object_put(root);
   json_tokener_free(tokener);
   return text;
 }

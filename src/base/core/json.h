@@ -36,7 +36,7 @@ std::optional<double> NumberAt(const Json& object, const char* key);
 Json ParseJson(std::string_view text);
 
 // Makes valid JSON of what Python's json module writes: NaN and Infinity become null, and an unpaired surrogate
-// becomes U+FFFD. Text that is already valid, or that has other errors, is returned unchanged.
+// becomes U+FFFD. Text that is already valid, or that json-c cannot read, is returned unchanged.
 std::string RepairPythonJson(std::string text);
 // Like ParseJson, but also accepts what RepairPythonJson can repair.
 Json ParsePythonJson(std::string text);

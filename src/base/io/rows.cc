@@ -5,6 +5,7 @@
 #include <json-c/json_tokener.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -33,14 +34,33 @@ void CheckRowSize(std::size_t bytes, std::int64_t line, const std::string& name)
 
 // Reads a sequence of JSON values, or the elements of a top-level array. json-c's incremental parser finds where each
 // value ends. The visitor gets the original text, because json-c's tree cannot hold integers of over 64 bits.
+//
+// Validation is left to the visitor, because json-c's strict mode refuses valid JSON: such integers since version 0.17,
+// and all non-ASCII text in 0.18.
 class JsonRowReader {
  public:
-  JsonRowReader(const std::string& name, const RowVisitor& visit) : name_(name), visit_(visit) {
-    json_tokener_set_flags(tokener_.get(), JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
-  }
+  JsonRowReader(const std::string& name, const RowVisitor& visit) : name_(name), visit_(visit) {}
 
   // Returns false once the visitor wants no more rows.
   bool Feed(std::string_view bytes) {
+    // Each slash starts a new piece, or else json-c would take a comment for the end of the row before it.
+    while (!bytes.empty()) {
+      const std::string_view piece = bytes.substr(0, bytes.find('/', 1));
+      if (!FeedPiece(piece)) return false;
+      bytes.remove_prefix(piece.size());
+    }
+    return true;
+  }
+
+  void Finish() {
+    if (!Feed("\n")) return;  // This ends a last row that is a bare number.
+    if (in_array_)
+      throw InputError(fmt::format("{} ends inside its JSON array, so it is cut short. Save it again.", name_));
+    if (!row_.empty()) throw InputError(DescribeBadRow(row_, line_, name_));
+  }
+
+ private:
+  bool FeedPiece(std::string_view bytes) {
     while (!bytes.empty()) {
       if (row_.empty() && Contains(in_array_ ? "], \t\r\n" : "[, \t\r\n", bytes.substr(0, 1))) {
         in_array_ ^= bytes[0] == '[' || bytes[0] == ']';
@@ -65,14 +85,6 @@ class JsonRowReader {
     return true;
   }
 
-  void Finish() {
-    if (!Feed("\n")) return;  // This ends a last row that is a bare number.
-    if (in_array_)
-      throw InputError(fmt::format("{} ends inside its JSON array, so it is cut short. Save it again.", name_));
-    if (!row_.empty()) throw InputError(DescribeBadRow(row_, line_, name_));
-  }
-
- private:
   const std::string& name_;
   const RowVisitor& visit_;
   std::unique_ptr<json_tokener, decltype(&json_tokener_free)> tokener_{json_tokener_new_ex(kMaxRowDepth),
