@@ -1,1 +1,1 @@
-stepscope_test(base DEPS io render secrets)
+stepscope_test(base DEPS endpoint io render secrets)

@@ -4,15 +4,17 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <chrono>
+#include <condition_variable>
 #include <list>
+#include <mutex>
+#include <thread>
 
 #include "base/core/error.h"
 
 namespace stepscope::endpoint {
 namespace {
 
-constexpr unsigned kMaxConnections = 32, kTimeoutSeconds = 10;
+constexpr unsigned kMaxConnections = 32;
 constexpr std::size_t kMaxRequestBytes = 16 << 10, kMaxUnreadBytes = 16 << 20;
 
 struct Connection {
@@ -33,17 +35,12 @@ std::multimap<std::string, std::string> ReadValues(MHD_Connection* connection, M
 
 }  // namespace
 
-// Only the library's thread uses this while the server runs.
 struct Server::State {
   static void OnConnection(void* context, MHD_Connection* handle, void**, MHD_ConnectionNotificationCode event) {
     auto& self = *static_cast<State*>(context);
+    const std::lock_guard lock(self.mutex);
     self.connections.remove_if([&](const Connection& connection) { return connection.handle == handle; });
     if (event != MHD_CONNECTION_NOTIFY_STARTED) return;
-    // The library's timeout restarts with every byte, so it does not end a request that trickles in.
-    const auto cutoff = std::chrono::steady_clock::now() - std::chrono::seconds(kTimeoutSeconds);
-    while (
-        self.CloseOldest([&](auto& connection) { return connection.reply_bytes == 0 && connection.opened < cutoff; })) {
-    }
     if (self.connections.size() >= kMaxConnections && !self.CloseOldest([](auto& one) { return one.reply_bytes == 0; }))
       self.CloseOldest([](auto&) { return true; });
     self.connections.push_back({handle});
@@ -52,6 +49,7 @@ struct Server::State {
   static MHD_Result OnRequest(void* context, MHD_Connection* handle, const char* path, const char* method, const char*,
                               const char*, std::size_t*, void**) {
     auto& self = *static_cast<State*>(context);
+    const std::lock_guard lock(self.mutex);
     const auto connection = std::ranges::find(self.connections, handle, &Connection::handle);
     if (connection == self.connections.end()) return MHD_NO;
     Request request{.path = path, .method = method, .headers = ReadValues(handle, MHD_HEADER_KIND)};
@@ -77,6 +75,18 @@ struct Server::State {
     return queued;
   }
 
+  // The library's timeout restarts with every byte, so it does not end a request that trickles in.
+  void CloseSlowRequests(const std::stop_token& stop, std::chrono::seconds timeout) {
+    const auto is_overdue = [&](const Connection& connection) {
+      return connection.reply_bytes == 0 && std::chrono::steady_clock::now() - connection.opened > timeout;
+    };
+    std::condition_variable_any sleeper;
+    std::unique_lock lock(mutex);
+    while (!sleeper.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+      while (CloseOldest(is_overdue)) continue;
+    }
+  }
+
   // Returns false if no connection matches. The library frees the connection when it sees the socket shut down.
   bool CloseOldest(const std::function<bool(const Connection&)>& matches) {
     const auto oldest = std::ranges::find_if(connections, matches);
@@ -93,17 +103,21 @@ struct Server::State {
   }
 
   Service service;
+  std::mutex mutex;                   // Guards `connections`, which the library's thread and the timer share.
   std::list<Connection> connections;  // The oldest comes first.
   MHD_Daemon* daemon = nullptr;
+  std::jthread timer;
 };
 
-Server::Server(Listener listener, Service service) : state_(new State{std::move(service)}) {
+Server::Server(Listener listener, Service service, std::chrono::seconds timeout)
+    : state_(new State{std::move(service)}) {
+  state_->timer = std::jthread(std::bind_front(&State::CloseSlowRequests, state_.get()), timeout);
   // The library's own limit is higher than ours, because at its limit it would stop accepting new clients.
-  state_->daemon =
-      MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, State::OnRequest, state_.get(),
-                       MHD_OPTION_LISTEN_SOCKET, listener.socket, MHD_OPTION_NOTIFY_CONNECTION, State::OnConnection,
-                       state_.get(), MHD_OPTION_CONNECTION_LIMIT, 2 * kMaxConnections, MHD_OPTION_CONNECTION_TIMEOUT,
-                       kTimeoutSeconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes, MHD_OPTION_END);
+  state_->daemon = MHD_start_daemon(
+      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, State::OnRequest, state_.get(),
+      MHD_OPTION_LISTEN_SOCKET, listener.socket, MHD_OPTION_NOTIFY_CONNECTION, State::OnConnection, state_.get(),
+      MHD_OPTION_CONNECTION_LIMIT, 2 * kMaxConnections, MHD_OPTION_CONNECTION_TIMEOUT,
+      static_cast<unsigned>(timeout.count()), MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes, MHD_OPTION_END);
   if (state_->daemon == nullptr) throw EnvironmentError("cannot start the HTTP server. Check `ulimit -a`.");
 }
 

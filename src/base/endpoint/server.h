@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "base/endpoint/listener.h"
@@ -14,8 +15,9 @@ namespace stepscope::endpoint {
 // oldest connection is closed, so that idle or slow clients cannot lock out a new one.
 class Server {
  public:
-  // Takes ownership of the listener's socket. Throws EnvironmentError.
-  Server(Listener listener, Service service);
+  // Takes ownership of the listener's socket. A client has `timeout` to send its request, and may then go for as long
+  // without reading. Throws EnvironmentError.
+  Server(Listener listener, Service service, std::chrono::seconds timeout = std::chrono::seconds(10));
   ~Server();
 
  private:
