@@ -3,10 +3,12 @@
 #include <boost/preprocessor/seq/for_each.hpp>
 #include <boost/preprocessor/stringize.hpp>
 #include <boost/preprocessor/variadic/to_seq.hpp>
+#include <cmath>
 #include <filesystem>
 #include <tuple>
 
 #include "base/core/error.h"
+#include "base/core/numbers.h"
 #include "knowledge/engines/metrics_traits.h"
 #include "knowledge/engines/trace_traits.h"
 
@@ -125,6 +127,32 @@ void ReadTable(const TableReader& table, ConsoleRule& rule) {
 
 void ReadTable(const TableReader& table, ConsoleTraits& console) {
   table.Read({{"header", console.headers}, {"tag", console.tags}, {"noise", console.noise}, {"rule", console.rules}});
+}
+
+void ReadTable(const TableReader& table, Reduction& reduction) {
+  table.Read({KEYS(reduction, with_attention_dp, with_settings, above_context, factor)});
+}
+
+void ReadTable(const TableReader& table, TuningTraits& tuning) {
+  table.AllowOnly({"flag", "simulated", "speculative"});
+  tuning.simulated = table.Texts("simulated");
+  tuning.speculative = table.Texts("speculative");
+  for (const TableReader& entry : table.Tables("flag")) {
+    TunableFlag flag;
+    TuningRule rule;
+    entry.Read({{"name", rule.flag},
+                KEYS(flag, aliases, is_switch, variables, info_keys, log_pattern, default_from, default_value,
+                     max_default, reduction, min, max, limits_batch, per_replica, limits_prompts, divides_context,
+                     unless_flag) KEYS(rule, symptoms, factors, values, remove, lossy, skip_reason)});
+    for (const std::string& factor : rule.factors) {
+      const double number = ParseNumber<double>(factor).value_or(0);
+      if (!std::isnormal(number) || number < 0) entry.Fail("factors", "must hold positive numbers, such as \"0.5\"");
+    }
+    // Only a flag's first entry may describe it.
+    if (!tuning.flags.emplace(entry.RequiredText("name"), flag).second)
+      entry.AllowOnly({"name", "symptoms", "factors", "values", "remove", "lossy", "skip_reason"});
+    if (!rule.symptoms.empty()) tuning.rules.push_back(rule);
+  }
 }
 
 void ReadTable(const TableReader& table, FrameRules& rules) {

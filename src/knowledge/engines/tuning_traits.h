@@ -12,8 +12,8 @@
 // The contents of an engine's tuning.toml: the flags that `tune` tries, and when it tries them.
 //
 // Each [[flag]] entry describes one flag (TunableFlag) and says what to try with it (TuningRule). The keys are the
-// names of the members below. Entries are tried in the file's order. To try a flag in a
-// second way, repeat its `name` in a later entry that has only the keys of TuningRule. For example:
+// names of the members below. Entries are tried in the file's order. To try a flag in a second way, repeat its `name`
+// in a later entry that has only the keys of TuningRule. For example:
 //
 //   [[flag]]
 //   name = "--stream-interval"
