@@ -25,12 +25,7 @@ std::string EscapeCharacters(std::string_view text, std::string_view special) {
   return out;
 }
 
-std::string AllFlagNames(const Syntax& command) {
-  std::vector<std::string> names;
-  names.reserve(command.flags.size());
-  for (const FlagSyntax& flag : command.flags) names.push_back(Join(flag.names, " "));
-  return Join(names, " ");
-}
+std::string AllFlagNames(const Syntax& command) { return Join(command.FlagNames(), " "); }
 
 // The script does not use the bash-completion package, which containers lack. When it offers no words, -o default makes
 // bash complete file names.

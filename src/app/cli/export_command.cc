@@ -23,12 +23,11 @@ struct ExportFlags {
 };
 
 exporter::Format ExportFormat(const ExportFlags& flags) {
+  if (!flags.to.empty()) return flags.to == "sqlite" ? exporter::Format::kSqlite : exporter::Format::kPerfetto;
   const std::string extension = Lower(std::filesystem::path(flags.file).extension().string());
-  const bool database = extension == ".db" || extension == ".sqlite" || extension == ".sqlite3";
-  if (flags.to.empty() && !database && extension != ".json" && extension != ".gz") {
-    throw InputError("the format is not known. Add --to perfetto or --to sqlite.");
-  }
-  return (flags.to.empty() ? database : flags.to == "sqlite") ? exporter::Format::kSqlite : exporter::Format::kPerfetto;
+  if (extension == ".db" || extension == ".sqlite" || extension == ".sqlite3") return exporter::Format::kSqlite;
+  if (extension == ".json" || extension == ".gz") return exporter::Format::kPerfetto;
+  throw InputError("the format is not known. Add --to perfetto or --to sqlite.");
 }
 
 void PrintExportSummary(const exporter::Options& options, const exporter::Summary& summary) {

@@ -18,7 +18,7 @@ struct HistoryFlags {
   OutputFlags output;
 };
 
-void ShowHistory(const HistoryFlags& flags) {
+int RunHistory(const HistoryFlags& flags) {
   const Nanos now = metrics::Now();
   const history::TimeRange range = history::ParseRange(flags.from, flags.to, now);
   history::Reader reader(flags.folder.empty() ? history::DefaultFolder() : std::filesystem::path(flags.folder));
@@ -28,6 +28,7 @@ void ShowHistory(const HistoryFlags& flags) {
   WriteReport(flags.output, {.document = [&] { return report.ToDocument(); },
                              .json = [&] { return report.ToJson(); },
                              .page = [&] { return report.ToPage(); }});
+  return 0;
 }
 
 Runner DefineHistory(CLI::App& app) {
@@ -36,10 +37,7 @@ Runner DefineHistory(CLI::App& app) {
   app.add_option("--from", flags->from)->type_name("TIME");
   app.add_option("--to", flags->to)->type_name("TIME");
   AddOutputFlags(app, flags->output);
-  return [flags](const std::vector<std::string>&) {
-    ShowHistory(*flags);
-    return 0;
-  };
+  return [flags](const std::vector<std::string>&) { return RunHistory(*flags); };
 }
 
 const bool kHistoryRegistered = Register({

@@ -106,8 +106,8 @@ void PrintTraceFiles(const profile::Profile& profile, const OutputFlags& output)
                             FormatBytes(size));
     }
   }
-  DocumentGoesToStandardOutput(output) ? static_cast<void>(std::fputs(text.c_str(), stderr))
-                                       : WriteToStandardOutput(text + '\n');
+  if (!DocumentGoesToStandardOutput(output)) return WriteToStandardOutput(text + '\n');
+  std::fputs(text.c_str(), stderr);
 }
 
 void RequireWritable(const OutputFlags& output) {

@@ -53,12 +53,6 @@ std::string NearestName(std::string_view word, const std::vector<std::string>& n
   return nearest;
 }
 
-std::vector<std::string> FlagNamesOf(const Syntax& command) {
-  std::vector<std::string> names;
-  for (const FlagSyntax& flag : command.flags) names.insert(names.end(), flag.names.begin(), flag.names.end());
-  return names;
-}
-
 }  // namespace
 
 std::string UnknownCommandMessage(const Syntax& program, const std::string& word) {
@@ -83,14 +77,13 @@ std::string UnknownCommandMessage(const Syntax& program, const std::string& word
 std::string UnknownFlagMessage(const Syntax& program, const Syntax& command, const std::string& word) {
   const std::string flag = word.substr(0, word.find('='));  // The value is not shown, since it may be an API key.
   const std::string start = fmt::format("{} has no flag {}.", command.name, flag);
-  if (const std::string nearest = NearestName(flag, FlagNamesOf(command)); !nearest.empty()) {
+  if (const std::string nearest = NearestName(flag, command.FlagNames()); !nearest.empty()) {
     return fmt::format("{} Did you mean {}?", start, nearest);
   }
   if (&command == &program) return start + " A command's flags come after its name. See stepscope --help.";
   std::vector<std::string> owners;
   for (const Syntax& other : program.commands) {
-    const std::vector<std::string> names = FlagNamesOf(other);
-    if (std::ranges::count(names, flag) > 0) owners.push_back(other.name);
+    if (std::ranges::count(other.FlagNames(), flag) > 0) owners.push_back(other.name);
   }
   return fmt::format("{}{}{} See stepscope {} --help-all.", start,
                      command.takes_command_line ? " The server's flags come after -- and its command." : "",

@@ -1,7 +1,6 @@
 #include "app/cli/syntax.h"
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <map>
 
 #include "app/cli/command.h"
@@ -62,6 +61,12 @@ FlagSyntax FlagSyntaxOf(const CLI::Option& option) {
 }
 
 }  // namespace
+
+std::vector<std::string> Syntax::FlagNames() const {
+  std::vector<std::string> names;
+  for (const FlagSyntax& flag : flags) names.insert(names.end(), flag.names.begin(), flag.names.end());
+  return names;
+}
 
 Syntax SyntaxOf(const CLI::App& app) {
   CommandHelp help = LoadHelp(app.get_name());

@@ -25,6 +25,8 @@ struct Syntax {
   std::vector<FlagSyntax> flags, positionals;  // Hidden flags are left out.
   std::vector<std::string> common;             // The flags that --help shows. Empty means all of them.
   std::vector<Syntax> commands;
+
+  std::vector<std::string> FlagNames() const;  // Every spelling of every flag.
 };
 
 Syntax SyntaxOf(const CLI::App& app);

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "base/core/error.h"
-#include "base/core/text.h"
 #include "base/io/archive.h"
 #include "base/io/gzip.h"
 

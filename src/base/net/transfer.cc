@@ -75,7 +75,7 @@ Transfer::Transfer(Request request) : request_(std::move(request)) {
   if (loopback) curl_easy_setopt(handle_, CURLOPT_PROXY, "");
 
   const char* ca_file = request_.tls.ca_file.empty() ? FindCertificateFile() : request_.tls.ca_file.c_str();
-  if (ca_file != nullptr && *ca_file != '\0') curl_easy_setopt(handle_, CURLOPT_CAINFO, ca_file);
+  if (ca_file != nullptr) curl_easy_setopt(handle_, CURLOPT_CAINFO, ca_file);
   if (request_.tls.insecure) {
     curl_easy_setopt(handle_, CURLOPT_SSL_VERIFYPEER, 0L);
     curl_easy_setopt(handle_, CURLOPT_SSL_VERIFYHOST, 0L);

@@ -15,7 +15,6 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
 
   CURL* handle() const { return handle_; }
-  const Request& request() const { return request_; }
   int Status() const;
   // Returns the response without its body.
   Response Outcome(CURLcode code) const;

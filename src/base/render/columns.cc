@@ -144,7 +144,7 @@ std::string CellText(CellKind kind, const Json& value) {
     case kShare:
       return FormatShare(number);
     case kGrowth:
-      return number >= kGrowthAsFactor ? fmt::format("{:.0f}x", number + 1) : fmt::format("{:+.1f}%", number * 100);
+      return number >= kGrowthAsFactor ? fmt::format("{:.0f}x", number + 1) : FormatChange(number);
     case kRatio:
       return fmt::format("{:.2f}x", number);
     case kRate:

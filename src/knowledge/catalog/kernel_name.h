@@ -9,8 +9,8 @@ namespace stepscope::catalog {
 // A kernel's name taken apart. The return type and the parameters are dropped.
 struct KernelName {
   std::string scope;      // "vllm::moe", without anonymous namespaces.
-  std::string own;        // The text between the outer angle brackets.
-  std::string arguments;  // What stands between the outer angle brackets.
+  std::string own;        // The unqualified name, such as "topkGatingSoftmax".
+  std::string arguments;  // The text between the outer angle brackets.
   // If the kernel is a generic launcher, such as cutlass::device_kernel, this is the qualified name of the functor or
   // class that it runs. Otherwise it is empty.
   std::string payload;

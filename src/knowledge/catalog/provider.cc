@@ -98,8 +98,7 @@ Advice OfferedAdvice(const Provider& provider, const AdviceContext& context) {
   return advice;
 }
 
-// Returns the advice of the first provider that applies. If the vendor is not known, it gives one option for each
-// vendor.
+// Returns the advice of the first provider that applies. If the vendor is not known, each vendor gets an option.
 template <typename Predicate>
 std::optional<Advice> FirstApplicable(const std::vector<Provider>& providers, const AdviceContext& context,
                                       Predicate wanted) {

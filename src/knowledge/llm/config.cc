@@ -124,8 +124,7 @@ Config ParseConfig(const ConfigFiles& files) {
         fmt::format("{} has no hidden_size, or no num_hidden_layers from 1 to {}. Pass a language model's config.json.",
                     files.path, kMaxLayers));
   }
-  // Sparse attention reads only the part of the cache that its indexer picks, and the config cannot say how much that
-  // is.
+  // Sparse attention reads only the part of the cache that its indexer picks, which no config can quantify.
   config.is_known = IsListedIn(Types().known, config.type) && !text.contains("index_topk");
   ReadMixerSizes(text, config);
   ReadFeedForwardSizes(text, config);

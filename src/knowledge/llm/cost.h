@@ -15,8 +15,7 @@
 // out, so the result is a lower bound. docs/reference/floor.md has the formulas.
 namespace stepscope::llm {
 
-// Sums over a step's prefilling requests, or over its decoding requests. Each request adds q tokens to reach a length
-// s.
+// Sums over a step's prefilling or decoding requests. Each request adds q tokens to reach a length of s.
 struct Requests {
   double count = 0;
   double tokens = 0;   // The sum of q.
