@@ -212,6 +212,26 @@ TEST(Servers, TracesInASubfolderBelongToTheSettingsAboveThem) {
   EXPECT_EQ(Report("triage", {folder.path() / "a/"})["model"], "a");
 }
 
+TEST(Servers, FoldersThatAreNamedSeparatelyAreOneServerOnlyIfTheyFitTogether) {
+  const TemporaryFolder folder;
+  const std::filesystem::path a = folder.path() / "a", b = folder.path() / "b";
+  for (const auto& path : {a, b})
+    synth::WriteRun({.layers = synth::Layers(2), .run_ahead = false, .server_args = false}, path);
+  const Json both = Report("triage", {b, a});
+  EXPECT_THAT(Each(both["servers"], "name"), ElementsAre("a", "b"));
+  EXPECT_THAT(EntriesOf(both["findings"], "a"), Not(IsEmpty()));
+  EXPECT_EQ(EntriesOf(both["findings"], "a"), EntriesOf(Report("triage", {a})["findings"], "server"));
+
+  const std::string first = folder.Write("first/t.json", OneKernel(0, 2));
+  const auto servers_with = [&](const std::string& text) {
+    return Report("triage", {first, folder.Write("second/t.json", text)})["servers"].size();
+  };
+  EXPECT_EQ(servers_with(OneKernel(0, 2)), 2);
+  EXPECT_EQ(servers_with(OneKernel(1, 4)), 2);
+  EXPECT_EQ(servers_with(OneKernel(1, 2)), 1);
+  EXPECT_EQ(servers_with(OneKernel(0, 2, "step[EXTEND bs=1 toks=4]")), 1);
+}
+
 TEST(Servers, NoneIsLeftOutWithoutAWarning) {
   const TemporaryFolder folder;
   for (const std::string name : {"day/a/time", "too/deep/to/find"}) {
@@ -353,6 +373,15 @@ TEST(Command, OddTracesGiveTheExpectedStatusTotalsAndWarning) {
     EXPECT_THAT(Each(report["warnings"], "code"), Contains(cells[4])) << line;
     EXPECT_EQ(RunStepscope({"triage", path, "--strict"}).status, 2) << line;
   }
+}
+
+TEST(Command, TheFilesBesideAWorkersTracePointToIt) {
+  const TemporaryFolder folder;
+  const std::string table = folder.Write("profiler_out_0.txt", "------  ----------  \n  Name  Self CPU %  \n------\n");
+  EXPECT_THAT(RunStepscope({"triage", table}).err, HasSubstr("summary table"));
+  const std::string frontend =
+      folder.Write("host_1.async_llm.1770000099000000000.pt.trace.json", SmallTrace().Frame("a.py(1): f", 0, 1).Text());
+  EXPECT_THAT(RunStepscope({"triage", frontend}).err, HasSubstr("Pass a worker's trace"));
 }
 
 TEST(Command, ReadsStandardInputAndNeverOverwritesATrace) {

@@ -15,6 +15,10 @@ namespace {
 // Hosts' clocks can be far apart, but traces that are further apart than this are of different runs.
 constexpr Nanos kMaxClockGap = Nanos{6} * 3600 * kSecond;
 
+bool ShareAStage(const TraceFacts& a, const TraceFacts& b) {
+  return std::ranges::find_first_of(a.stages, b.stages) != a.stages.end();
+}
+
 bool CouldBeOneRun(const TraceFacts& a, const TraceFacts& b) {
   if (a.place && b.place && a.file.path == b.file.path) return true;
   // Each host counts time from its own boot, so only times on the same host can be compared.
@@ -25,12 +29,21 @@ bool CouldBeOneRun(const TraceFacts& a, const TraceFacts& b) {
   if (a.identity.rank != b.identity.rank || a.identity.coordinates != b.identity.coordinates) return true;
   const bool other_recording = !a.trace_id.empty() && !b.trace_id.empty() && a.trace_id != b.trace_id;
   const bool apart = a.file.folder->path != b.file.folder->path;
-  const bool share_a_stage = std::ranges::find_first_of(a.stages, b.stages) != a.stages.end();
   // Two files of one rank belong to the same run if they are its prefill and its decode.
   const auto one_stage = [](const TraceFacts& t) {
     return t.stages.size() == 1 && !t.stages.contains(engines::Stage::kOther);
   };
-  return apart || (!share_a_stage && (!other_recording || (one_stage(a) && one_stage(b))));
+  return apart || (!ShareAStage(a, b) && (!other_recording || (one_stage(a) && one_stage(b))));
+}
+
+// What one path gave is not judged here, because KeepNewestRun() chooses among it.
+bool AreOfTwoServers(const TraceFacts& a, const TraceFacts& b) {
+  if (a.file.argument == b.file.argument) return false;
+  const Identity &x = a.identity, &y = b.identity;
+  if (!x.engine.empty() && !y.engine.empty() && x.engine != y.engine) return true;
+  if (x.world_size && y.world_size && x.world_size != y.world_size) return true;
+  return ShareAStage(a, b) &&
+         (a.place && b.place ? !CouldBeOneRun(a, b) : x.rank == y.rank && x.coordinates == y.coordinates);
 }
 
 // A front end's trace or a merged file adds nothing if the same path also gave the ranks' own traces.
@@ -220,6 +233,13 @@ TraceFacts DescribeTrace(const TraceFile& file, const timeline::Timeline& timeli
                    .has_gpu_work = !trace.gpu.empty(),
                    .warnings = trace.warnings};
   facts.warnings.insert(facts.warnings.end(), timeline.warnings.begin(), timeline.warnings.end());
+  if (file.name.frontend && !facts.has_gpu_work) {
+    for (Warning& warning : facts.warnings) {
+      if (warning.code == "no_gpu_events")
+        warning.message +=
+            " This is the trace of the server's front end, which runs no kernels. Pass a worker's trace.";
+    }
+  }
   if (facts.from_merged_file) facts.identity.coordinates = engines::ParseRankLabel(metadata.rank_label);
   if (const model::Device* device = trace.device()) {
     const catalog::Gpu* gpu = catalog.FindGpu(timeline::FactsOfDevice(*device));
@@ -233,6 +253,19 @@ TraceFacts DescribeTrace(const TraceFile& file, const timeline::Timeline& timeli
     facts.end = metadata.base_time + trace.gpu.back().end();
   }
   return facts;
+}
+
+std::vector<std::vector<TraceFacts>> SplitIntoServers(std::vector<TraceFacts> traces) {
+  std::map<std::filesystem::path, std::vector<TraceFacts>> by_folder;
+  for (TraceFacts& trace : traces) by_folder[trace.file.folder->top].push_back(std::move(trace));
+  std::vector<std::vector<TraceFacts>> servers;
+  for (auto& [folder, own] : by_folder) {
+    const auto fitting = std::ranges::find_if(servers, [&own = own](const std::vector<TraceFacts>& server) {
+      return std::ranges::find_first_of(own, server, AreOfTwoServers) == own.end();
+    });
+    std::ranges::move(own, std::back_inserter(fitting != servers.end() ? *fitting : servers.emplace_back()));
+  }
+  return servers;
 }
 
 void ArrangeTraces(std::size_t server, std::vector<TraceFacts> traces, Run<std::size_t>& run) {

@@ -26,6 +26,10 @@ struct TraceFacts {
 
 TraceFacts DescribeTrace(const TraceFile& file, const timeline::Timeline& timeline, const catalog::Catalog& catalog);
 
+// Divides the traces that nothing describes. Folders that the user named separately are one server only if their
+// content fits together, as different ranks or different stages do.
+std::vector<std::vector<TraceFacts>> SplitIntoServers(std::vector<TraceFacts> traces);
+
 // Adds one server's traces to `run`. It drops those whose content shows that they belong to another run, numbers the
 // ranks, groups the traces into recordings, and completes the server's description.
 void ArrangeTraces(std::size_t server, std::vector<TraceFacts> traces, Run<std::size_t>& run);

@@ -139,12 +139,13 @@ std::vector<TraceFile> FindNewestRun(const fs::path& folder, const Request& requ
     for (const TraceFile& file : set.files) run.other_runs.insert(file.path);
   }
   if (!older.empty()) {
-    run.warnings.push_back({"several_runs",
-                            fmt::format("{} holds several runs. Reading the newest ({}) and ignoring {}, such as {}. "
-                                        "To read those, name their folders or files.",
-                                        folder.string(), chosen[0].files[0].path.string(),
-                                        FormatCount(std::ssize(older), "other"), older[0].files[0].path.string()),
-                            std::ssize(older)});
+    run.warnings.push_back(
+        {"several_runs",
+         fmt::format("{} holds several runs. Reading the newest ({}) and ignoring {}, such as {}. "
+                     "To read another, pass its folder or files. To report on several, name each of them.",
+                     folder.string(), chosen[0].files[0].path.string(), FormatCount(std::ssize(older), "other"),
+                     older[0].files[0].path.string()),
+         std::ssize(older)});
   }
   files.clear();
   for (const FileSet& set : chosen) files.insert(files.end(), set.files.begin(), set.files.end());
@@ -178,7 +179,8 @@ std::vector<TraceFile> ExpandPaths(const std::vector<std::string>& paths, ListFo
   return files;
 }
 
-// Names each of several servers by the part of its folder's path that tells it from the others.
+}  // namespace
+
 void NameServers(std::vector<ServerFiles>& servers, const Archives& archives) {
   const auto path_of = [&](const ServerFiles& group) {
     return fs::absolute(archives.RestoreNames(group.folder.empty() ? "." : group.folder) + "/")
@@ -192,16 +194,11 @@ void NameServers(std::vector<ServerFiles>& servers, const Archives& archives) {
   }
   for (ServerFiles& group : servers)
     group.server.name = servers.size() == 1 ? "server" : path_of(group).lexically_relative(common);
-  std::ranges::sort(servers, {}, [](const ServerFiles& group) { return group.server.name; });
 }
-
-}  // namespace
 
 std::vector<ServerFiles> DiscoverServers(const Request& request, Archives& archives, RunFacts& run) {
   const auto newest_run = [&](const fs::path& folder) { return FindNewestRun(folder, request, archives, run); };
-  std::vector<ServerFiles> servers = GroupByServer(ExpandPaths(request.paths, newest_run), request.finds_model_config);
-  NameServers(servers, archives);
-  return servers;
+  return GroupByServer(ExpandPaths(request.paths, newest_run), request.finds_model_config);
 }
 
 std::vector<TraceFile> DiscoverAll(const std::vector<std::string>& paths, Archives& archives, Warnings& warnings) {

@@ -14,6 +14,9 @@ namespace stepscope::runs {
 // missing or a folder has no trace.
 std::vector<ServerFiles> DiscoverServers(const Request& request, Archives& archives, RunFacts& run);
 
+// Names each of several servers by the part of its folder's path that tells it from the others.
+void NameServers(std::vector<ServerFiles>& servers, const Archives& archives);
+
 // Returns every trace in these files and folders, of whichever run.
 std::vector<TraceFile> DiscoverAll(const std::vector<std::string>& paths, Archives& archives, Warnings& warnings);
 

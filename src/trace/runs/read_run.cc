@@ -88,10 +88,28 @@ class RunReader {
       throw InputError(jobs_[0].file->path.string() +
                        " is only a part of a capture. Pass the file with its kernels, or their folder.");
     }
-    for (const auto& [server, traces] : by_server) run_.servers.push_back(servers_[server].server);
-    for (std::size_t index = 0; auto& [server, traces] : by_server) ArrangeTraces(index++, std::move(traces), run_);
+    if (request_.reads_all_servers) SplitUndescribed(by_server);
+    NameServers(servers_, archives_);
+    std::vector<std::size_t> order;
+    for (const auto& [server, traces] : by_server) order.push_back(server);
+    std::ranges::sort(order, {}, [&](std::size_t server) { return servers_[server].server.name; });
+    for (const std::size_t server : order) run_.servers.push_back(servers_[server].server);
+    for (std::size_t i = 0; i < order.size(); ++i) ArrangeTraces(i, std::move(by_server[order[i]]), run_);
     std::ranges::stable_sort(run_.traces, {}, [](const auto& trace) { return trace.first.rank; });
     if (request_.strict) ThrowIfDamaged(run_.warnings);
+  }
+
+  // The server that nothing describes, if there is one, is the last.
+  void SplitUndescribed(std::map<std::size_t, std::vector<TraceFacts>>& by_server) {
+    if (servers_.back().is_described || !by_server.contains(servers_.size() - 1)) return;
+    const ServerFiles whole = std::move(servers_.back());
+    servers_.pop_back();
+    std::vector<std::vector<TraceFacts>> parts = SplitIntoServers(std::move(by_server[servers_.size()]));
+    for (std::vector<TraceFacts>& traces : parts) {
+      servers_.push_back(
+          {.server = whole.server, .folder = parts.size() > 1 ? traces[0].file.folder->top : whole.folder});
+      by_server[servers_.size() - 1] = std::move(traces);
+    }
   }
 
   void ReadFiles() {

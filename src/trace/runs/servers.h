@@ -12,7 +12,7 @@
 // A trace belongs to the server that the nearest server_args.json, manifest or config.json describes, so each folder
 // with such a file starts as a server of its own. Two folders are then merged if they hold different ranks of one
 // capture (the nodes of one server), or if they are sibling captures with equal settings and one engine. The traces
-// that nothing describes form one more server, about which nothing is known.
+// that nothing describes form one more server, which SplitIntoServers() may divide once they have been read.
 namespace stepscope::runs {
 
 struct ServerFiles {
