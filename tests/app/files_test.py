@@ -79,6 +79,18 @@ class Inputs(FilesTest):
             self.assertEqual(self.stages(f"t.json.{ending}"), expected, ending)
             self.assertEqual(self.stages(f"- <t.json.{ending}"), expected, ending)
 
+    def test_a_config_and_a_catalogue_may_be_in_utf16(self):
+        config = '{"model_type": "llama", "hidden_size": 64, "num_hidden_layers": 2}'
+        reports = []
+        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+            (self.home / "model.json").write_text(config, encoding)
+            (self.home / "mine.toml").write_text("# 目录\nkernel = [{ name = '.', category = 'moe' }]", encoding)
+            reports.append(self.stages("run --model-config model.json --catalog mine.toml"))
+        self.assertEqual(reports, [reports[0]] * 3)
+        self.assertNotEqual(reports[0], self.stages("run"))
+        (self.home / "model.json").write_bytes(b"\xff\xfe\x00\xdc")
+        self.assertIn("not valid UTF-16", self.shell("$S triage run --model-config model.json", 2))
+
     def test_a_member_cannot_leave_its_folder(self):
         with tarfile.open(self.home / "a.tar", "w") as archive:
             archive.add(self.traces[0], "../../escaped.trace.json.gz")

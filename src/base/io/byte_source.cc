@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/core/error.h"
+#include "base/core/files.h"
 #include "base/io/archive.h"
 #include "base/io/gzip.h"
 
@@ -130,6 +131,15 @@ class Utf16Source : public ByteSource {
   std::string converted_;
 };
 
+std::unique_ptr<ByteSource> ToUtf8(std::unique_ptr<ByteSource> bytes, SourceState& state) {
+  auto source = std::make_unique<PeekSource>(std::move(bytes));
+  const bool big_endian = source->Skip("\xfe\xff");
+  if (big_endian || source->Skip("\xff\xfe"))
+    return std::make_unique<Utf16Source>(std::move(source), big_endian, state);
+  source->Skip("\xef\xbb\xbf");
+  return source;
+}
+
 }  // namespace
 
 std::string ByteSource::ReadUpTo(std::size_t size) {
@@ -175,12 +185,16 @@ std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, Source
 }
 
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state) {
-  auto source = std::make_unique<PeekSource>(Decompress(std::move(bytes), state));
-  const bool big_endian = source->Skip("\xfe\xff");
-  if (big_endian || source->Skip("\xff\xfe"))
-    return std::make_unique<Utf16Source>(std::move(source), big_endian, state);
-  source->Skip("\xef\xbb\xbf");
-  return source;
+  return ToUtf8(Decompress(std::move(bytes), state), state);
+}
+
+std::string ReadTextFile(const std::string& path) {
+  const std::string bytes = ReadFile(path);
+  SourceState state;
+  // Two bytes of UTF-16 become at most three of UTF-8.
+  std::string text = ToUtf8(OpenBytes(bytes, state), state)->ReadUpTo(bytes.size() + bytes.size() / 2);
+  state.ThrowIfUnsupported(path);
+  return text;
 }
 
 }  // namespace stepscope::io

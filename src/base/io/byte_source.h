@@ -38,4 +38,8 @@ std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, Source
 // Decompresses the bytes, and returns UTF-8 without a byte-order mark. UTF-16 is converted only if it has a mark.
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state);
 
+// Reads a small text file that a user may have saved, such as a config. It converts the text as Decode() does, but does
+// not decompress it. Throws InputError.
+std::string ReadTextFile(const std::string& path);
+
 }  // namespace stepscope::io

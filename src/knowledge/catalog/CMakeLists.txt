@@ -1,1 +1,1 @@
-stepscope_library(catalog engines)
+stepscope_library(catalog engines io)

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/core/files.h"
 #include "base/core/resources.h"
 #include "base/core/toml_reader.h"
+#include "base/io/byte_source.h"
 #include "knowledge/catalog/kernel_name.h"
 
 namespace stepscope::catalog {
@@ -14,7 +14,8 @@ Catalog Catalog::Load(const std::vector<std::filesystem::path>& user_files) {
   std::deque<std::string> texts;
   std::vector<TomlFile> files;
   for (const std::filesystem::path& path : user_files) {
-    files.insert(files.begin(), {.path = path.string(), .text = texts.emplace_back(ReadFile(path)), .from_user = true});
+    files.insert(files.begin(),
+                 {.path = path.string(), .text = texts.emplace_back(io::ReadTextFile(path)), .from_user = true});
   }
   for (const Resource& resource : FindResources("catalog/", ".toml")) {
     files.push_back({.path = std::string(resource.path), .text = resource.content});

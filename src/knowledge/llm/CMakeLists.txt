@@ -1,1 +1,1 @@
-stepscope_library(llm core)
+stepscope_library(llm core io)

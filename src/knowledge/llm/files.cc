@@ -9,6 +9,7 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "base/io/byte_source.h"
 
 namespace stepscope::llm {
 namespace {
@@ -31,7 +32,7 @@ std::string ReadSmallFile(const fs::path& path) {
         fmt::format("{} is over {}, which is too large for a model's config. Pass the model's config.json.",
                     path.string(), FormatBytes(kMaxConfigBytes)));
   }
-  return ReadFile(path);
+  return io::ReadTextFile(path);
 }
 
 std::optional<ConfigFiles> FilesAt(const fs::path& config) {
