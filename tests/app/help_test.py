@@ -78,6 +78,19 @@ class Help(unittest.TestCase):
                 self.assertTrue(any({flag, *aliases} <= set(row) for row in long_rows))
                 self.assertEqual(short_names & set(aliases), set())
 
+    def test_the_usage_brackets_only_optional_arguments(self):
+        self.assertIn("Usage: stepscope top [OPTIONS] [FILE]\n", output("top", "--help"))
+        self.assertIn("Usage: stepscope sample [OPTIONS] DIR\n", output("sample", "--help"))
+
+    def test_a_commands_own_default_replaces_the_shared_one(self):
+        self.assertIn("Default: 1000.", rows("bench", "--help")[("--num-prompts",)])
+        self.assertNotIn("1000", rows("tune", "--help")[("--num-prompts",)])
+
+    def test_a_bad_choice_lists_the_good_ones(self):
+        run = subprocess.run([STEPSCOPE, "export", "--to", "csv"], capture_output=True, text=True, check=False)
+        self.assertEqual(run.returncode, 2)
+        self.assertIn("--to has no value 'csv'. Choose from perfetto, sqlite. See", run.stderr)
+
     def test_the_programs_long_help_has_that_of_every_command(self):
         self.assertTrue(output("--help").endswith("stepscope --help-all.\n"))
         for command in commands():

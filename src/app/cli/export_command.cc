@@ -24,6 +24,7 @@ struct ExportFlags {
 
 exporter::Format ExportFormat(const ExportFlags& flags) {
   if (!flags.to.empty()) return flags.to == "sqlite" ? exporter::Format::kSqlite : exporter::Format::kPerfetto;
+  if (flags.file.empty()) throw InputError("name the output with -o trace.db or -o trace.json.gz.");
   const std::string extension = Lower(std::filesystem::path(flags.file).extension().string());
   if (extension == ".db" || extension == ".sqlite" || extension == ".sqlite3") return exporter::Format::kSqlite;
   if (extension == ".json" || extension == ".gz") return exporter::Format::kPerfetto;

@@ -57,7 +57,10 @@ CLI::Option* AddSeconds(CLI::App& app, const std::string& names, T& value, doubl
 // `value` is an Enum or an optional one.
 template <NamedEnum Enum, typename T>
 CLI::Option* AddChoice(CLI::App& app, const std::string& names, T& value) {
-  const auto set = [&value](const std::string& name) { value = ParseEnum<Enum>(name).value(); };
+  const auto set = [&value](const std::string& name) {
+    const Enum choice = ParseEnum<Enum>(name).value();
+    value = choice;
+  };
   return app.add_option_function<std::string>(WithAliases(names), set)->check(CLI::IsMember(EnumNames<Enum>()));
 }
 

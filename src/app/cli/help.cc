@@ -35,7 +35,8 @@ std::string FlagRow(const FlagSyntax& flag, std::size_t column, std::size_t widt
   } else if (!choices.empty()) {
     value = choices;
   }
-  if (!flag.default_value.empty()) text += " Default: " + flag.default_value + ".";
+  // A command's own description may state another default than that of the flag's shared definition.
+  if (!flag.default_value.empty() && !Contains(text, " Default:")) text += " Default: " + flag.default_value + ".";
   if (!flag.variable.empty()) text += " It can also be set with $" + flag.variable + ".";
   const std::string term = flag.names.empty() ? PositionalTerm(flag) : Join(flag.names, ", ") + " " + value;
   return HelpRow(std::string(Trim(term)), text, column, width);
@@ -59,7 +60,9 @@ std::vector<FlagSyntax> CommonFlags(const Syntax& syntax) {
 std::string Usage(const Syntax& syntax) {
   if (!syntax.commands.empty()) return "stepscope COMMAND [OPTIONS]";
   std::string usage = "stepscope " + syntax.name + " [OPTIONS]";
-  for (const FlagSyntax& positional : syntax.positionals) usage += " " + PositionalTerm(positional);
+  for (const FlagSyntax& positional : syntax.positionals)
+    usage +=
+        positional.required || positional.repeats ? " " + PositionalTerm(positional) : " [" + positional.name + "]";
   return usage + (syntax.takes_command_line ? " [-- SERVER...]" : "");
 }
 

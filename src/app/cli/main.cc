@@ -15,6 +15,8 @@
 #include "app/cli/terminal.h"
 #include "base/core/error.h"
 #include "base/core/files.h"
+#include "base/core/pattern.h"
+#include "base/core/text.h"
 #include "base/core/version.h"
 #include "serving/accuracy/problems.h"
 
@@ -85,6 +87,15 @@ void CheckOutputs(const CLI::App& command, std::vector<std::string> inputs) {
   }
 }
 
+// CLI11 reports a bad choice as "--flag: value not in {a,b}".
+std::string DescribeParseError(const CLI::ParseError& error) {
+  static const Pattern kBadChoice(R"(^(?P<flag>\S+): (?P<value>.*) not in \{(?P<choices>.*)\}$)");
+  std::optional<Pattern::Groups> parts = kBadChoice.Match(error.what());
+  if (!parts) return error.what();
+  return (*parts)["flag"] + " has no value '" + (*parts)["value"] + "'. Choose from " +
+         Replaced((*parts)["choices"], ",", ", ");
+}
+
 int Dispatch(std::vector<std::string> arguments) {
   CLI::App app("Stepscope finds why an LLM inference server is slow, and what to change.", "stepscope");
   app.set_help_all_flag("--help-all");
@@ -126,7 +137,7 @@ int Dispatch(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     RefuseUnknownWords(app, define_all);
     const std::string command = chosen() == &app ? "" : chosen()->get_name() + " ";
-    throw InputError(std::string(error.what()) + ". See stepscope " + command + "--help-all.");
+    throw InputError(DescribeParseError(error) + ". See stepscope " + command + "--help-all.");
   }
   RefuseUnknownWords(app, define_all);
   if (chosen() == &app) {

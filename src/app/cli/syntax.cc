@@ -52,7 +52,8 @@ FlagSyntax FlagSyntaxOf(const CLI::Option& option) {
   FlagSyntax flag{.name = option.get_name(),
                   .group = option.get_group(),
                   .variable = option.get_envname(),
-                  .repeats = option.get_expected_max() > 1};
+                  .repeats = option.get_expected_max() > 1,
+                  .required = option.get_required()};
   for (const std::string& name : option.get_snames()) flag.names.push_back("-" + name);
   for (const std::string& name : option.get_lnames()) flag.names.push_back("--" + name);
   if (option.get_items_expected_max() > 0) DescribeValue(option, flag);

@@ -16,7 +16,7 @@ struct FlagSyntax {
   std::string value;               // A placeholder such as "FILE". Empty for a switch.
   std::vector<std::string> choices;
   std::string help, group, default_value, variable;
-  bool repeats = false;
+  bool repeats = false, required = false;
 };
 
 struct Syntax {
