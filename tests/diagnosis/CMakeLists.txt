@@ -1,1 +1,1 @@
-stepscope_test(diagnosis DEPS rules)
+stepscope_test(diagnosis DEPS results rules)

@@ -3,13 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 #include <map>
 #include <set>
 #include <utility>
 
-#include "base/core/text.h"
 #include "base/core/units.h"
 #include "diagnosis/results/loads.h"
 #include "diagnosis/results/repeats.h"
@@ -57,7 +55,8 @@ MetricChange CompareValues(const Metric& metric, std::array<std::vector<double>,
   const std::optional<double> margin = MarginOfDifference(row.values[0], row.values[1]);
   if (!margin) return row;
   const double noise = std::max(*margin, kMinNoise * base);
-  if (base > 0) row.interval = {(difference - noise) / base, (difference + noise) / base};
+  // No metric is negative, so none can fall by more than 100%.
+  if (base > 0) row.interval = {std::max((difference - noise) / base, -1.0), (difference + noise) / base};
   row.verdict = VerdictOf(metric.higher_is_better() ? -difference : difference, noise);
   return row;
 }
@@ -235,12 +234,11 @@ class Comparer {
     if (now.lost > 0) {
       const bool fails =
           now.share() > then.share() || Share(now.failed, now.completed + now.failed) > kMaxToleratedFailures;
+      const std::string against =
+          before != nullptr ? fmt::format(", against {} of {} before", then.lost, then.completed + then.lost) : "";
       (fails ? gate_input_.failures : gate_input_.omissions)
           .push_back(fmt::format("{} of {} requests failed or were lost at {}{}. No latency includes them.", now.lost,
-                                 now.completed + now.lost, load,
-                                 before != nullptr
-                                     ? fmt::format(", against {} of {} before", then.lost, then.completed + then.lost)
-                                     : ""));
+                                 now.completed + now.lost, load, against));
     } else if (then.lost > 0) {
       notes_.push_back(fmt::format("{} of the requests failed before, at {}.", FormatShare(then.share()), load));
     }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <utility>
 
@@ -27,6 +27,11 @@ const Check* WorstOf(const std::vector<Check>& checks, Predicate counts) {
   return worst;
 }
 
+std::string AsSentenceStart(std::string phrase) {
+  if (!phrase.empty()) phrase[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(phrase[0])));
+  return phrase;
+}
+
 std::string Reasons(std::vector<std::string> reasons) {
   if (const std::size_t count = reasons.size(); count > kMaxReasons + 1) {
     reasons.resize(kMaxReasons);
@@ -46,7 +51,7 @@ Gate EvaluateGate(const GateInput& gate_input, double threshold) {
   const auto above_threshold = [&](const Check& check) { return check.loss > threshold + kRounding; };
   const auto within_noise = [&](const Check& check) {
     return fmt::format("{}, which is above the threshold of {} but within the noise of {}. Record more {} to be sure.",
-                       check.change, limit, FormatShare(check.noise.value_or(0)), check.samples);
+                       AsSentenceStart(check.change), limit, FormatShare(check.noise.value_or(0)), check.samples);
   };
 
   std::vector<std::string> reasons = gate_input.failures;
@@ -55,8 +60,8 @@ Gate EvaluateGate(const GateInput& gate_input, double threshold) {
   if (regression != nullptr) {
     const std::string doubt =
         regression->noise ? "" : fmt::format(" There are too few {} to rule out noise.", regression->samples);
-    reasons.insert(reasons.begin(),
-                   fmt::format("{}, which is above the threshold of {}.{}", regression->change, limit, doubt));
+    reasons.insert(reasons.begin(), fmt::format("{}, which is above the threshold of {}.{}",
+                                                AsSentenceStart(regression->change), limit, doubt));
   }
   const bool failed = !reasons.empty();
   reasons.insert(reasons.end(), gate_input.blockers.begin(), gate_input.blockers.end());
@@ -71,7 +76,7 @@ Gate EvaluateGate(const GateInput& gate_input, double threshold) {
 
   const Check* doubtful = WorstOf(gate_input.checks, above_threshold);
   reasons = {doubtful != nullptr ? within_noise(*doubtful)
-                                 : fmt::format("nothing that was compared is more than {} worse.", limit)};
+                                 : fmt::format("Nothing that was compared is more than {} worse.", limit)};
   reasons.insert(reasons.end(), gate_input.omissions.begin(), gate_input.omissions.end());
   return {threshold, GateState::kPassed, "Passed: " + Reasons(std::move(reasons))};
 }

@@ -42,7 +42,7 @@ bool ChangesWithEachLaunch(std::string_view key) {
   // The launch command contains the port, and its flags have their own keys. The cache size depends on free memory.
   static const Pattern kOfOneLaunch(
       R"((^|[._])(ports?|seed|host|addr|dir|pid|id|time|timings?|ipc_name|num_gpu_blocks)($|\.)|startup)"
-      R"(|^(launch_command|max_total_num_tokens|max_req_(input_)?len)$)");
+      R"(|(^|\.)(launch_command|max_total_num_tokens|max_req_(input_)?len)$)");
   return kOfOneLaunch.FoundIn(key);
 }
 
