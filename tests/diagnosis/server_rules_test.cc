@@ -56,6 +56,14 @@ TEST_F(ServerRulesTest, PreemptionsAreAddedUpOverThirtySeconds) {
   EXPECT_THAT(Pass(1), IsEmpty());
 }
 
+TEST_F(ServerRulesTest, ALongIntervalDoesNotCountOlderPreemptions) {
+  vitals_.preemptions = 2;
+  for (const int interval_s : {25, 25, 29, 60}) {
+    sample_.time_ns += (interval_s - 1) * kSecond;
+    EXPECT_THAT(Pass(1), ElementsAre(Field(&Finding::evidence, HasSubstr("2 preempted")))) << interval_s;
+  }
+}
+
 TEST_F(ServerRulesTest, AQueueIsAFindingOnlyWhileItGrows) {
   for (int waiting = 0; waiting < 40; ++waiting) {
     vitals_.waiting = waiting;

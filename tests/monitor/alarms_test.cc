@@ -323,6 +323,31 @@ TEST_F(Alarms, NothingNewIsRaisedAfterARequestToStopUnlessTheEngineLivesOn) {
   EXPECT_THAT(RunUntil(110), ::testing::Contains(HasSubstr("health check")));
 }
 
+TEST_F(Alarms, TheAccessLogIsReadAfterAnOpenQuoteOrLostBytes) {
+  const std::string lines[] = {AccessLine("/pause"),
+                               "(APIServer pid=7) " + AccessLine("/pause?api_key=sk-0123456789abcdef"),
+                               "[2026-01-02 03:04:05] " + AccessLine("/pause"),
+                               R"({"levelname": "INFO", "message": "127.0.0.1:1 - \"POST /pause HTTP/1.1\" 200"})"
+                               "\n"};
+  RunUntil(1);
+  for (const std::string& line : lines) {
+    for (const bool bytes_were_lost : {false, true}) {
+      if (bytes_were_lost) state_.console.Skip();
+      Log("INFO 01-02 03:04:05 [logger.py:49] Received request 1: prompt: 'a quote that never ends\n");
+      Log(line);
+      EXPECT_EQ(state_.stalls.pause(), rules::Pause::kPaused) << line;
+      Log(AccessLine("/resume"));
+      EXPECT_EQ(state_.stalls.pause(), rules::Pause::kNone) << line;
+    }
+  }
+}
+
+TEST_F(Alarms, ALoggedPromptCannotFakeAPause) {
+  RunUntil(1);
+  Log("INFO 01-02 03:04:05 [logger.py:49] Received request 1: prompt: '\"POST /pause HTTP/1.1\" 200', params: None\n");
+  EXPECT_EQ(state_.stalls.pause(), rules::Pause::kNone);
+}
+
 TEST_F(Alarms, TheAccessLogIsReadInEachFormatHoweverItIsCutUp) {
   const std::string lines[] = {
       "(APIServer pid=7) " + AccessLine("/pause?mode=keep"),

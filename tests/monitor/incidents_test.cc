@@ -248,6 +248,13 @@ TEST_F(Incidents, AQueueMustKeepGrowing) {
   EXPECT_THAT(Codes(), ElementsAre("queue_growing ended"));
 }
 
+TEST_F(Incidents, ACauseIsListedBeforeItsSymptoms) {
+  wait_share_ = 0.6;
+  for (; waiting_ < 40; ++waiting_) Pass(1);
+  EXPECT_THAT(state_.findings, ElementsAre(::testing::Field(&Finding::kind, Kind::kCpuStarved),
+                                           ::testing::Field(&Finding::kind, Kind::kQueueGrowing)));
+}
+
 TEST_F(Incidents, WaitingForACoreMattersOnlyUnderLoad) {
   running_ = 0;
   wait_share_ = 0.6;

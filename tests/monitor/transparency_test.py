@@ -121,7 +121,7 @@ class Transparency(WrapperTest):
         for flags, status, words in (
             (["--listen-port", busy.getsockname()[1]], 3, "--listen-port"),
             (["--listen-port", 0, "--listen-host", "0.0.0.0"], 2, "STEPSCOPE_LISTEN_TOKEN"),
-            (["--listen-port", 0, "--linger", "soon"], 2, "no duration"),
+            (["--listen-port", 0, "--linger", "soon"], 2, "not a duration"),
             (["--listen-port", 0, "--state-file", self.folder / "no/such.json"], 3, "cannot write"),
             (["--listen-port", 0, "--lingre"], 2, "--lingre"),
         ):

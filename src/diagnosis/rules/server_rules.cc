@@ -21,7 +21,9 @@ std::optional<Finding> CheckKvCache(const Series& series) {
   const Vitals& now = series.latest().vitals;
   if (now.engine == nullptr || series.latest().requests_held) return std::nullopt;
   const double usage = now.kv_cache_usage.value_or(0);
-  const double preempted = series.TotalAfter(series.latest().time_ns - 30 * kSecond, &Vitals::preemptions).value_or(0);
+  // A sample counts if most of its interval lies in the last 30 s. The latest always does.
+  const Nanos window = std::max<Nanos>(30 * kSecond - series.interval() / 2, 1);
+  const double preempted = series.TotalAfter(series.latest().time_ns - window, &Vitals::preemptions).value_or(0);
   const auto warning = [&](Kind kind, const char* title, std::string evidence, Nanos hold = 0) {
     if (now.kv_cache_usage) evidence += fmt::format(" The KV cache is {} full.", FormatShare(usage));
     return Finding{.kind = kind,

@@ -29,7 +29,7 @@ class StallMonitor {
   // Call this after the store has taken a scrape, even a failed one. `engine` is null if it has no engine's metrics.
   void AddScrape(const metrics::Store& store, const engines::Engine* engine, const HostView& host, Nanos now);
   void AddTimeout(const HostView& host, Nanos now);
-  // Takes a line from ConsoleFilter, and looks in it for requests and pauses.
+  // Looks for requests and pauses in a line. Take it from ConsoleFilter, so that a logged prompt cannot fake either.
   void AddLogLine(std::string_view line);
   void AddPauseAnswer(bool is_paused, Nanos now);
   void ResetWait(Nanos now);

@@ -25,6 +25,8 @@ class Series {
   // Samples must be added in the order of their times.
   void Add(const Sample& sample);
   const Sample& latest() const { return samples_.back(); }
+  // Returns the time between the last two samples, or 0 if only one is kept.
+  Nanos interval() const { return samples_.size() < 2 ? 0 : latest().time_ns - samples_.end()[-2].time_ns; }
 
   // Adds up a count. Returns null if no sample has it.
   std::optional<double> TotalAfter(Nanos time, std::optional<double> Vitals::*count) const;

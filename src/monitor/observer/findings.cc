@@ -64,6 +64,9 @@ std::vector<Finding> RuleRunner::Run(const State& state, Nanos now) {
   CheckCollection(state, now, found);
   CheckHardware(state, sample.vitals, now, found);
   CheckRanks(state, now, found);
+  // Latency and a growing queue are symptoms, so they follow the findings that may explain them.
+  std::ranges::stable_partition(
+      found, [](const Finding& each) { return each.kind != Kind::kQueueGrowing && each.kind != Kind::kLatencyHigh; });
   found = tracker_.Update(std::move(found), now);
   // An engine that is shutting down closes its port, drops its requests and reports its workers' deaths. None of that
   // is a new problem.
