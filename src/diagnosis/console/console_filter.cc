@@ -33,7 +33,7 @@ bool ConsoleFilter::OpenValue::ContinuesIn(const Line& line) const {
 }
 
 void ConsoleFilter::Feed(Stream stream, std::string_view bytes, Nanos now, const Sink& sink) {
-  PartialLine& partial = partial_[stream == Stream::kStdout ? 0 : 1];
+  PartialLine& partial = PartialOf(stream);
   while (!bytes.empty()) {
     // A progress bar ends its lines with a carriage return alone.
     const auto stop = std::find_if(bytes.begin(), bytes.end(), [](char c) { return c == '\n' || c == '\r'; });
@@ -55,7 +55,7 @@ void ConsoleFilter::Feed(Stream stream, std::string_view bytes, Nanos now, const
 
 void ConsoleFilter::Finish(Nanos now, const Sink& sink) {
   for (const Stream stream : {Stream::kStdout, Stream::kStderr}) {
-    PartialLine& partial = partial_[stream == Stream::kStdout ? 0 : 1];
+    PartialLine& partial = PartialOf(stream);
     if (partial.text.empty()) continue;
     EndLine(stream, "", now, sink);
     partial.lacks_start = true;
@@ -68,7 +68,7 @@ void ConsoleFilter::Skip() {
 }
 
 void ConsoleFilter::EndLine(Stream stream, std::string_view ending, Nanos now, const Sink& sink) {
-  PartialLine& partial = partial_[stream == Stream::kStdout ? 0 : 1];
+  PartialLine& partial = PartialOf(stream);
   std::string text = std::exchange(partial.text, {});
   if (std::exchange(partial.cut, false)) {
     // The cut is moved back to a space, because half of a key would no longer be recognised.

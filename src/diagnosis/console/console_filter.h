@@ -59,6 +59,7 @@ class ConsoleFilter {
     bool ContinuesIn(const Line& line) const;
   };
 
+  PartialLine& PartialOf(Stream stream) { return partial_[stream == Stream::kStdout ? 0 : 1]; }
   void EndLine(Stream stream, std::string_view ending, Nanos now, const Sink& sink);
   void FilterLine(Stream stream, std::string_view text, std::string_view ending, Nanos now, const Sink& sink);
   std::optional<std::string> WithoutRequestText(Stream stream, std::string_view text, const Line& line, Nanos now);

@@ -37,27 +37,27 @@ void ConsoleReader::ReadLine(Line line, Stream stream, Nanos now) {
   ++lines_;
   line.body = line.body.substr(0, kMaxLineBytes);
   if (!open_.empty() && line.level == Level::kInfo && Classify(line.body).role == ErrorRole::kRequest) {
-    for (auto record = open_.rbegin(); record != open_.rend() && !record->AttributeToRequest(line);) ++record;
+    for (auto message = open_.rbegin(); message != open_.rend() && !message->AttributeToRequest(line);) ++message;
   }
   // Ranks without a tag look like one writer. The newest open message is tried first, then the one that it interrupted.
-  const auto takes = [&](auto& record) { return record.SameWriter(line, stream) && record.TryAppend(line, now); };
+  const auto takes = [&](auto& message) { return message.SameWriter(line, stream) && message.TryAppend(line, now); };
   if (std::find_if(open_.rbegin(), open_.rend(), takes) != open_.rend()) return;
-  CloseWhere([&](const MessageBuilder& record) { return record.SameWriter(line, stream) && !record.unfinished(); });
-  std::optional<MessageBuilder> record = MessageBuilder::Begin(line, stream, now, lines_);
-  if (!record) return;
+  CloseWhere([&](const MessageBuilder& message) { return message.SameWriter(line, stream) && !message.unfinished(); });
+  std::optional<MessageBuilder> message = MessageBuilder::Begin(line, stream, now, lines_);
+  if (!message) return;
   if (open_.size() == kMaxOpenMessages) CloseWhere([&](const MessageBuilder& open) { return &open == &open_.front(); });
-  open_.push_back(std::move(*record));
+  open_.push_back(std::move(*message));
 }
 
 void ConsoleReader::CloseWhere(const std::function<bool(const MessageBuilder&)>& ended) {
-  std::erase_if(open_, [&](const MessageBuilder& record) {
-    if (!ended(record)) return false;
-    if (std::optional<Entry> entry = record.Finish()) {
+  std::erase_if(open_, [&](const MessageBuilder& message) {
+    if (!ended(message)) return false;
+    if (std::optional<Entry> entry = message.Finish()) {
       entry->message = Shorten(ValidUtf8(entry->message), kMaxMessageBytes);
       entry->detail = ValidUtf8(entry->detail);
       entry->logger = ValidUtf8(entry->logger);
       for (std::string& process : entry->processes) process = ValidUtf8(process);
-      const std::string key = record.RepeatKey(*entry);
+      const std::string key = message.RepeatKey(*entry);
       entries_.Add(std::move(*entry), key);
     }
     return true;
@@ -65,8 +65,8 @@ void ConsoleReader::CloseWhere(const std::function<bool(const MessageBuilder&)>&
 }
 
 void ConsoleReader::Tick(Nanos now) {
-  CloseWhere([&](const MessageBuilder& record) {
-    return now - record.last_line_ns() > (record.unfinished() ? kSilenceEndsTraceback : kSilenceEndsMessage);
+  CloseWhere([&](const MessageBuilder& message) {
+    return now - message.last_line_ns() > (message.unfinished() ? kSilenceEndsTraceback : kSilenceEndsMessage);
   });
 }
 

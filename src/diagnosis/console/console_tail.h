@@ -3,7 +3,6 @@
 #include <array>
 #include <deque>
 #include <string>
-#include <string_view>
 
 #include "diagnosis/console/console_filter.h"
 

@@ -28,10 +28,8 @@ void EntryTable::Add(Entry entry, const std::string& repeat_key) {
   const auto found = rows_.find(repeat_key);
   if (found == rows_.end()) {
     if (rows_.size() >= kMaxEntries) Evict();
-    Row row{.onset_ns = entry.first_ns, .onset_order = entry.first_order};
     entry.id = entry.first_order;
-    row.entry = std::move(entry);
-    rows_.emplace(repeat_key, std::move(row));
+    rows_.emplace(repeat_key, Row{entry, entry.first_ns, entry.first_order});
     return;
   }
 
@@ -50,7 +48,7 @@ void EntryTable::Add(Entry entry, const std::string& repeat_key) {
   kept.last_order = std::max(kept.last_order, entry.last_order);
   if (entry.role == ErrorRole::kFatal && kept.role != ErrorRole::kConsequence) kept.role = ErrorRole::kFatal;
   for (std::string& process : entry.processes) {
-    const bool known = std::find(kept.processes.begin(), kept.processes.end(), process) != kept.processes.end();
+    const bool known = std::ranges::count(kept.processes, process) > 0;
     if (!known && kept.processes.size() < kMaxProcesses) kept.processes.push_back(std::move(process));
   }
 }
@@ -64,7 +62,7 @@ const EntryTable::Row* EntryTable::FindRootCause() const {
     latest = std::max(latest, row.entry.last_ns);
   }
   std::erase_if(errors, [&](const Row* row) { return latest - row->entry.last_ns > kIncidentWindow; });
-  std::sort(errors.begin(), errors.end(), [](const Row* a, const Row* b) { return a->onset_order < b->onset_order; });
+  std::ranges::sort(errors, {}, &Row::onset_order);
   const auto first = [&](const auto& wanted) -> const Row* {
     const auto found = std::find_if(errors.begin(), errors.end(), wanted);
     return found == errors.end() ? nullptr : *found;
@@ -93,8 +91,7 @@ void EntryTable::Evict() {
     return std::tuple(&row == root, row.entry.level == Level::kError,
                       row.entry.role == ErrorRole::kFatal || row.entry.is_death, row.entry.last_order);
   };
-  rows_.erase(std::min_element(rows_.begin(), rows_.end(),
-                               [&](const auto& a, const auto& b) { return priority(a.second) < priority(b.second); }));
+  rows_.erase(std::ranges::min_element(rows_, {}, [&](const auto& each) { return priority(each.second); }));
 }
 
 std::vector<Entry> EntryTable::Entries() const {
@@ -113,7 +110,7 @@ std::vector<Entry> EntryTable::Entries() const {
                       in_incident && entry.role == ErrorRole::kConsequence,
                       in_incident ? row->onset_order : -entry.last_order);
   };
-  std::sort(rows.begin(), rows.end(), [&](const Row* a, const Row* b) { return place(a) < place(b); });
+  std::ranges::sort(rows, {}, place);
   std::vector<Entry> entries;
   entries.reserve(rows.size());
   for (const Row* row : rows) entries.push_back(row == root ? AsRootCause(row->entry) : row->entry);

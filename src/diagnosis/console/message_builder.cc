@@ -62,23 +62,23 @@ std::optional<MessageBuilder> MessageBuilder::Begin(const Line& line, Stream str
   if (!level && OpensTraceback(line.body)) level = Level::kError;
   if (!level || level == Level::kInfo) return std::nullopt;
 
-  MessageBuilder record;
-  record.entry_ = {.level = *level,
-                   .stream = stream,
-                   .message = std::string(Trim(line.body)),
-                   .logger = std::string(line.logger),
-                   .pid = line.pid,
-                   .first_ns = now,
-                   .last_ns = now,
-                   .first_order = order,
-                   .last_order = order};
-  if (!line.process.empty()) record.entry_.processes.emplace_back(line.process);
-  record.tag_ = line.tag;
-  record.had_header_ = !line.header.empty() && line.logs_tracebacks;
-  if (line.header_repeats) record.repeated_header_ = line.header;
-  record.Advance(line.body);
-  if (record.state_ == State::kMessage) record.reason_lines_ = LinesOfReason(line.body);
-  return record;
+  MessageBuilder message;
+  message.entry_ = {.level = *level,
+                    .stream = stream,
+                    .message = std::string(Trim(line.body)),
+                    .logger = std::string(line.logger),
+                    .pid = line.pid,
+                    .first_ns = now,
+                    .last_ns = now,
+                    .first_order = order,
+                    .last_order = order};
+  if (!line.process.empty()) message.entry_.processes.emplace_back(line.process);
+  message.tag_ = line.tag;
+  message.had_header_ = !line.header.empty() && line.logs_tracebacks;
+  if (line.header_repeats) message.repeated_header_ = line.header;
+  message.Advance(line.body);
+  if (message.state_ == State::kMessage) message.reason_lines_ = LinesOfReason(line.body);
+  return message;
 }
 
 bool MessageBuilder::TryAppend(const Line& line, Nanos now) {

@@ -35,49 +35,32 @@ struct Prefix {
   bool IsStamp() const { return kind == kTag && pattern->NumberOfCapturingGroups() == 0; }
 };
 
-class Patterns {
- public:
+std::vector<int> Matches(const RE2::Set& set, std::string_view text) {
+  std::vector<int> found;
+  set.Match({text.data(), text.size()}, &found);
+  std::sort(found.begin(), found.end());
+  return found;
+}
+
+struct Patterns {
   Patterns() {
     // The engines' own patterns come first, because they are more specific.
     for (const engines::Engine& engine : engines::AllEngines()) Load(engine.console);
     Load(engines::CommonConsole());
-    if (!prefix_set_.Compile() || !rule_set_.Compile() || !info_set_.Compile())
+    if (!prefix_set.Compile() || !rule_set.Compile() || !info_set.Compile())
       throw std::logic_error("the console patterns are too large");
   }
 
   const Prefix* FirstPrefix(std::string_view text) const {
-    const std::vector<int> found = Matches(prefix_set_, text);
+    const std::vector<int> found = Matches(prefix_set, text);
     if (found.empty()) return nullptr;
     // A time followed by a level is one header, unless the level starts a header of its own.
     for (const int index : found) {
       re2::StringPiece rest(text.data(), text.size());
-      const Prefix& prefix = prefixes_[index];
-      if (prefix.IsStamp() && RE2::Consume(&rest, *prefix.pattern) && prefix_set_.Match(rest, nullptr)) return &prefix;
+      const Prefix& prefix = prefixes[index];
+      if (prefix.IsStamp() && RE2::Consume(&rest, *prefix.pattern) && prefix_set.Match(rest, nullptr)) return &prefix;
     }
-    return &prefixes_[found.front()];
-  }
-
-  Classification Classify(std::string_view body) const {
-    Classification match;
-    for (const int index : Matches(rule_set_, body)) {
-      const engines::ConsoleRule& rule = *rules_[index];
-      if (!match.level) match.level = rule.level;
-      if (!match.role) match.role = rule.role;
-      if (!match.error_class) match.error_class = rule.error_class;
-      if (match.advice.empty()) match.advice = rule.advice;
-      match.is_death |= rule.death;
-    }
-    return match;
-  }
-
-  bool OverridesInfoLevel(std::string_view body) const { return info_set_.Match({body.data(), body.size()}, nullptr); }
-
- private:
-  static std::vector<int> Matches(const RE2::Set& set, std::string_view text) {
-    std::vector<int> found;
-    set.Match({text.data(), text.size()}, &found);
-    std::sort(found.begin(), found.end());
-    return found;
+    return &prefixes[found.front()];
   }
 
   static std::string Add(RE2::Set& set, const Pattern& pattern) {
@@ -87,26 +70,26 @@ class Patterns {
   }
 
   void Load(const engines::ConsoleTraits& console) {
-    const auto add_prefixes = [&](const std::vector<engines::ConsolePrefix>& prefixes, Prefix::Kind kind) {
-      for (const engines::ConsolePrefix& prefix : prefixes) {
-        prefixes_.push_back({kind, &prefix, std::make_unique<RE2>(Add(prefix_set_, prefix.pattern), ByteOptions())});
+    const auto add_prefixes = [&](const std::vector<engines::ConsolePrefix>& list, Prefix::Kind kind) {
+      for (const engines::ConsolePrefix& prefix : list) {
+        prefixes.push_back({kind, &prefix, std::make_unique<RE2>(Add(prefix_set, prefix.pattern), ByteOptions())});
       }
     };
     add_prefixes(console.headers, Prefix::kHeader);
     add_prefixes(console.tags, Prefix::kTag);
     add_prefixes(console.noise, Prefix::kNoise);
     for (const engines::ConsoleRule& rule : console.rules) {
-      Add(rule_set_, rule.pattern);
-      rules_.push_back(&rule);
-      if (rule.also_info) Add(info_set_, rule.pattern);
+      Add(rule_set, rule.pattern);
+      rules.push_back(&rule);
+      if (rule.also_info) Add(info_set, rule.pattern);
     }
   }
 
-  RE2::Set prefix_set_{ByteOptions(), RE2::ANCHOR_START};
-  RE2::Set rule_set_{ByteOptions(), RE2::UNANCHORED};
-  RE2::Set info_set_{ByteOptions(), RE2::UNANCHORED};
-  std::vector<Prefix> prefixes_;
-  std::vector<const engines::ConsoleRule*> rules_;
+  RE2::Set prefix_set{ByteOptions(), RE2::ANCHOR_START};
+  RE2::Set rule_set{ByteOptions(), RE2::UNANCHORED};
+  RE2::Set info_set{ByteOptions(), RE2::UNANCHORED};
+  std::vector<Prefix> prefixes;
+  std::vector<const engines::ConsoleRule*> rules;
 };
 
 const Patterns& AllPatterns() {
@@ -166,9 +149,22 @@ Line ParseLine(std::string_view text) {
   return line;
 }
 
-Classification Classify(std::string_view body) { return AllPatterns().Classify(body); }
+Classification Classify(std::string_view body) {
+  Classification match;
+  for (const int index : Matches(AllPatterns().rule_set, body)) {
+    const engines::ConsoleRule& rule = *AllPatterns().rules[index];
+    if (!match.level) match.level = rule.level;
+    if (!match.role) match.role = rule.role;
+    if (!match.error_class) match.error_class = rule.error_class;
+    if (match.advice.empty()) match.advice = rule.advice;
+    match.is_death |= rule.death;
+  }
+  return match;
+}
 
-bool OverridesInfoLevel(std::string_view body) { return AllPatterns().OverridesInfoLevel(body); }
+bool OverridesInfoLevel(std::string_view body) {
+  return AllPatterns().info_set.Match({body.data(), body.size()}, nullptr);
+}
 
 std::string WithoutEscapes(std::string_view text) {
   std::string plain;

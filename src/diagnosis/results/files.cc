@@ -58,7 +58,7 @@ std::vector<Run> RunsInFolder(const std::string& folder) {
   }
   // Copying a folder changes the times of its files, but not the dates in them.
   if (std::ranges::none_of(runs, [](const Run& run) { return run.date.empty(); }))
-    std::stable_sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.date < b.date; });
+    std::ranges::stable_sort(runs, {}, &Run::date);
   return runs;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <utility>
 
 #include "base/core/numbers.h"
 #include "base/core/pattern.h"

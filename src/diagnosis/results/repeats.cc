@@ -153,9 +153,7 @@ void DropOutdatedRuns(std::vector<Run>& runs, const std::string& path, std::vect
   std::map<std::pair<std::string, std::int64_t>, std::size_t> order;
   for (const Run& run : runs) order.try_emplace({run.file, run.line}, order.size());
   DropOutdatedInvocations(runs, dropped);
-  std::stable_sort(runs.begin(), runs.end(), [&](const Run& a, const Run& b) {
-    return order.at({a.file, a.line}) < order.at({b.file, b.line});
-  });
+  std::ranges::stable_sort(runs, {}, [&](const Run& run) { return order.at({run.file, run.line}); });
   for (const auto& [reason, count] : dropped)
     notes.push_back(fmt::format("Ignored {} in {}, from {}.", FormatCount(count, "earlier run"), path, reason));
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <vector>
 
 #include "base/core/numbers.h"
 #include "base/os/ports.h"

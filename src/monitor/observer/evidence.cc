@@ -105,7 +105,7 @@ void EvidenceCollector::Collect(const Incident& incident) {
   const bool is_hang = incident.code == "stalled" || incident.code == "no_progress" || incident.code == "engine_down";
   std::vector<inspect::Process> processes = inspect::ReadProcesses(pids);
   for (inspect::Process& process : processes) {
-    process.title = redactor_.Text(process.title);
+    process.title = setup_.redactor.Text(process.title);
     const auto gpu = std::ranges::find(gpu_processes, process.pid, &GpuProcess::pid);
     if (gpu == gpu_processes.end()) continue;
     process.gpu_rank = gpu->rank;
@@ -136,7 +136,7 @@ void EvidenceCollector::Collect(const Incident& incident) {
   // The text is published twice, since stacks can take a while and a stopped rank can be named without them.
   publish(false);
   if (is_hang || !history.empty()) inspect::AddStacks(processes);
-  for (inspect::Process& process : processes) FilterStacks(process, redactor_);
+  for (inspect::Process& process : processes) FilterStacks(process, setup_.redactor);
   try {
     if (!history.empty()) {
       const std::string name = history::MakeIncidentFolder(history, dated);
@@ -163,15 +163,15 @@ void EvidenceCollector::Collect(const Incident& incident) {
 }
 
 void EvidenceCollector::Capture(const std::filesystem::path& folder) {
-  if (capture_.words.empty() || metrics::Now() < next_capture_ns_) return;
+  if (setup_.capture.words.empty() || metrics::Now() < next_capture_ns_) return;
   next_capture_ns_ = metrics::Now() + kMinCaptureInterval;
   capturing_ = std::async(std::launch::async, [this, folder] {
-    os::Command command = capture_;
+    os::Command command = setup_.capture;
     command.words.insert(command.words.end(), {"--output-dir", folder / history::kCaptureName});
     const os::ToolOutcome outcome = os::RunTool(command, kMaxCapture);
-    WriteFileAtomically(
-        folder / "capture.log",
-        redactor_.Text(outcome.output) + (outcome.failure.empty() ? "" : "\nThe capture " + outcome.failure + ".\n"));
+    WriteFileAtomically(folder / "capture.log",
+                        setup_.redactor.Text(outcome.output) +
+                            (outcome.failure.empty() ? "" : "\nThe capture " + outcome.failure + ".\n"));
     history::PruneIncidents(folder.parent_path().parent_path());
   });
 }

@@ -10,14 +10,18 @@
 namespace stepscope::observer {
 namespace {
 
-using metrics::FramePointer;
-using metrics::With;
+using metrics::FramePointer, metrics::With;
 
 // The caches reach this size only if workers keep restarting with new kernel names.
 constexpr std::size_t kMaxCachedFrames = 100'000;
 
 std::string Family(const snapshot::Snapshot& snapshot, std::string_view rest) {
   return fmt::format("{}_{}", Name(snapshot.vendor), rest);
+}
+
+metrics::Sample VendorCounter(const snapshot::Snapshot& snapshot, std::string_view name, const metrics::Tags& tags,
+                              std::int64_t total) {
+  return metrics::Counter(Family(snapshot, name), tags, static_cast<double>(total));
 }
 
 metrics::Sample Profile(std::string name, const metrics::Tags& tags) {
@@ -36,10 +40,8 @@ void AddDevices(const snapshot::Snapshot& snapshot, const metrics::Tags& process
     if (!device.uuid.empty()) tags.emplace_back("device.uuid", ValidUtf8(device.uuid));
     if (!device.bus_id.empty()) tags.emplace_back("device.bus_id", ValidUtf8(device.bus_id));
     if (device.uuid.empty()) tags.emplace_back("device.index", std::to_string(device.ordinal));
-    out.push_back(
-        metrics::Counter(Family(snapshot, "device_busy_nanoseconds"), tags, static_cast<double>(device.busy_ns)));
-    out.push_back(
-        metrics::Counter(Family(snapshot, "device_kernel_nanoseconds"), tags, static_cast<double>(device.kernel_ns)));
+    out.push_back(VendorCounter(snapshot, "device_busy_nanoseconds", tags, device.busy_ns));
+    out.push_back(VendorCounter(snapshot, "device_kernel_nanoseconds", tags, device.kernel_ns));
 
     const snapshot::IdleGaps& gaps = device.idle_gaps;
     metrics::Sample histogram{.name = Family(snapshot, "device_idle_gap_nanoseconds"),
@@ -61,10 +63,9 @@ void AddCollectorStatus(const snapshot::Snapshot& snapshot, const metrics::Tags&
   out.push_back(cuda
                     ? metrics::Gauge("cuda_graph_trace_mode", tags, snapshot.graph_trace == snapshot::GraphTrace::kNode)
                     : metrics::Gauge("rocm_kernel_trace_mode", tags, snapshot.kernel_trace));
-  out.push_back(metrics::Counter(Family(snapshot, "records"), tags, static_cast<double>(snapshot.figures.records)));
+  out.push_back(VendorCounter(snapshot, "records", tags, snapshot.figures.records));
   snapshot.figures.losses.ForEach([&](const char* cause, std::int64_t count) {
-    out.push_back(
-        metrics::Counter(Family(snapshot, "dropped_records"), With(tags, "cause", cause), static_cast<double>(count)));
+    out.push_back(VendorCounter(snapshot, "dropped_records", With(tags, "cause", cause), count));
   });
 }
 
@@ -77,8 +78,7 @@ GpuProcess Summarise(const snapshot::Reading& reading) {
 
 // Returns null if no process has loaded that vendor's library.
 std::optional<SourceStatus> StatusOf(const std::vector<GpuProcess>& processes, snapshot::Vendor vendor) {
-  const bool any_alive =
-      std::any_of(processes.begin(), processes.end(), [&](auto& one) { return one.alive && one.vendor == vendor; });
+  const bool any_alive = std::ranges::any_of(processes, [&](auto& one) { return one.alive && one.vendor == vendor; });
   std::optional<SourceStatus> status;
   bool any_collecting = false;
   for (const GpuProcess& process : processes) {
@@ -181,8 +181,8 @@ void GpuImporter::AddTransfers(const snapshot::Snapshot& snapshot, const metrics
     for (const snapshot::Total& total : totals) {
       AddFrame(profile, PlainFrame(total.name), total);
       if (!moves_bytes) continue;
-      out.push_back(metrics::Counter(Family(snapshot, what + "_bytes"), With(tags, "kind", profile.frames.back()->name),
-                                     static_cast<double>(total.bytes)));
+      out.push_back(
+          VendorCounter(snapshot, what + "_bytes", With(tags, "kind", profile.frames.back()->name), total.bytes));
     }
     out.push_back(std::move(profile));
   };

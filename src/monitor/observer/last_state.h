@@ -2,14 +2,17 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "base/core/progress.h"
 
 namespace stepscope::observer {
 
-// Writes the last /signals document to `chosen`. If that is empty, it makes a new file in the runtime folder, which
-// keeps the newest twenty. Returns the path, or throws EnvironmentError.
-std::filesystem::path SaveLastState(std::string_view document, const std::string& chosen);
+struct Setup;
+
+// Saves the last /signals document once the engine has exited. To keep the engine's console clean, it prints the exit
+// and the document's path only on a terminal, after a crash, or when lingering.
+void ReportExit(Setup& setup, bool lingers, Progress& progress);
 
 // Returns the saved states in the runtime folder, oldest first.
 std::vector<std::filesystem::path> SavedStates();

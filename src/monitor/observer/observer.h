@@ -23,7 +23,7 @@ struct Setup {
   Nanos interval_ns = 0, otlp_interval_ns = 0;
   State state = State();
   history::Run run;
-  os::Command capture;             // The command that --capture-on-incident runs.
+  os::Command capture;             // What --capture-on-incident runs, without its output folder. It may be empty.
   std::optional<Nanos> linger_ns;  // A negative time means until a signal arrives.
   endpoint::Listener listener;
   bool loopback = true;
@@ -32,6 +32,13 @@ struct Setup {
   handover::WrapperFacts facts;
   std::unique_ptr<snapshot::Folder> folder;  // This is null if the library is not injected.
   std::optional<otlp::Exporter> exporter;
+
+  // Takes the state's mutex, and removes keys from the reason.
+  void SetSource(const std::string& source, SourceStatus status) {
+    status.reason = redactor.Text(status.reason);
+    const std::lock_guard lock(state.mutex);
+    state.sources[source] = std::move(status);
+  }
 };
 
 // Runs the observer's process. It collects and serves until the engine has exited and any --linger time is over.

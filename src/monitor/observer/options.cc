@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
-#include <utility>
 
 #include "base/core/text.h"
 

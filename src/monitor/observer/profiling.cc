@@ -112,4 +112,32 @@ Profiling PlanProfiling(const std::vector<std::string>& command, const server::L
   return profiling;
 }
 
+handover::WrapperFacts CurrentFacts(Setup& setup) {
+  handover::WrapperFacts facts = setup.facts;
+  const std::lock_guard lock(setup.state.mutex);
+  facts.hides_graph_kernels =
+      setup.options.graph_trace() == snapshot::GraphTrace::kGraph &&
+      std::ranges::any_of(setup.state.gpu_processes, [](const GpuProcess& process) {
+        return process.vendor == snapshot::Vendor::kCuda && process.state != snapshot::State::kUnavailable;
+      });
+  return facts;
+}
+
+std::string LendCupti(Setup& setup, bool yield) {
+  {
+    const std::lock_guard lock(setup.state.mutex);
+    setup.state.captured_until_ns = yield ? INT64_MAX : metrics::Now();
+    setup.state.stalls.ResetWait(metrics::Now());
+  }
+  if (!setup.folder) return "";
+  try {
+    snapshot::Folder& folder = *setup.folder;
+    const std::uint64_t request = yield ? folder.RequestYield() : folder.RequestResume();
+    const auto late = folder.AwaitAcknowledgement(request, std::chrono::seconds(yield ? 10 : 3));
+    return late.empty() ? "" : fmt::format("process {} did not answer", late.front().pid);
+  } catch (const std::exception& error) {
+    return Printable(error.what());
+  }
+}
+
 }  // namespace stepscope::observer

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "monitor/observer/options.h"
-#include "serving/handover/wrapper_facts.h"
+#include "monitor/observer/observer.h"
 #include "serving/server/launch_plan.h"
 
 namespace stepscope::observer {
@@ -23,5 +22,10 @@ struct Profiling {
 // `line` is the parsed `command`. Throws Error.
 Profiling PlanProfiling(const std::vector<std::string>& command, const server::LaunchCommand& line,
                         const RunOptions& options);
+
+// Returns what `stepscope profile` needs to know about the running server.
+handover::WrapperFacts CurrentFacts(Setup& setup);
+// Lends CUPTI to a capture, or takes it back. Returns the reason for a failure, or "".
+std::string LendCupti(Setup& setup, bool yield);
 
 }  // namespace stepscope::observer

@@ -74,7 +74,7 @@ void Sampler::ReadSnapshots(Nanos now) {
   for (const snapshot::Reading& reading : readings) {
     if (!reading.alive) dead.push_back(reading.snapshot.get());
   }
-  std::sort(dead.begin(), dead.end(), [](auto* a, auto* b) { return a->updated_ns > b->updated_ns; });
+  std::ranges::sort(dead, std::greater(), &snapshot::Snapshot::updated_ns);
   for (std::size_t i = 0; i < dead.size(); ++i) {
     if (i >= kMaxDead || now - dead[i]->updated_ns > metrics::Store::kExpiry) folder_->Forget(dead[i]->process);
   }
@@ -87,24 +87,24 @@ void Sampler::Tick(Nanos now) {
   const std::lock_guard lock(state_.mutex);
   state_.AddReport("cgroup", metrics::Origin::kCgroup, cgroup, now);
   state_.console.Tick(now);
-  metrics::Samples errors;
+  metrics::Samples samples;
   for (const auto& [error_class, name] : kNamesOf<console::ErrorClass>) {
     const auto count = static_cast<double>(state_.console.ErrorCount(error_class));
-    errors.push_back(metrics::Counter("workload_errors", {{"class", std::string(name)}}, count));
+    samples.push_back(metrics::Counter("workload_errors", {{"class", std::string(name)}}, count));
   }
   state_.findings = rules_.Run(state_, now);
   std::map<metrics::Tags, double> counts;
   for (const Finding& finding : state_.findings)
     ++counts[{{"code", std::string(EnumName(finding.kind))}, {"severity", std::string(EnumName(finding.severity))}}];
-  for (const auto& [tags, count] : counts) errors.push_back(metrics::Gauge("stepscope_findings", tags, count));
+  for (const auto& [tags, count] : counts) samples.push_back(metrics::Gauge("stepscope_findings", tags, count));
   incidents_.Update(state_, now);
-  incidents_.AddSamples(state_, errors);
+  incidents_.AddSamples(state_, samples);
   if (now / kSecond != last_row_ns_ / kSecond && state_.end_ns == 0) {
     state_.rows.push_back(MeasureRow(state_, last_row_ns_ == 0 ? kSecond : now - last_row_ns_, now));
     if (state_.rows.size() > kMaxRows) state_.rows.pop_front();
     last_row_ns_ = now;
   }
-  state_.store.Update(metrics::Origin::kConsole, errors, now);
+  state_.store.Update(metrics::Origin::kConsole, samples, now);
   state_.store.DropStale(metrics::Origin::kConsole);
   state_.store.Tick(now);
 }

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <filesystem>
-#include <vector>
-
 #include "monitor/observer/findings.h"
 #include "monitor/observer/gpu_import.h"
 #include "monitor/observer/observer.h"

@@ -71,13 +71,10 @@ class SignalsWriter {
 
   void WriteEngine() {
     const EngineStatus& engine = state_.engine;
-    json_.FieldOrNull("id", engine.description->id)
-        .FieldOrNull("name", engine.name)
-        .Field("pid", engine.pid)
-        .Field("state", StateName(state_));
-    json_.FieldOrNull("progress", state_.stalls.can_detect() && state_.end_ns == 0
-                                      ? std::string(EnumName(state_.stalls.phase()))
-                                      : "");
+    json_.FieldOrNull("id", engine.description->id).FieldOrNull("name", engine.name);
+    json_.Field("pid", engine.pid).Field("state", StateName(state_));
+    const bool shows_progress = state_.stalls.can_detect() && state_.end_ns == 0;
+    json_.FieldOrNull("progress", shows_progress ? EnumName(state_.stalls.phase()) : "");
     if (const std::optional<int> status = engine.wait_status) {
       json_.Key("exit").Object([&] {
         json_.Field("status", WIFEXITED(*status) ? std::optional(WEXITSTATUS(*status)) : std::nullopt);
@@ -88,10 +85,8 @@ class SignalsWriter {
       json_.Key("exit").Null();
     }
     const Vitals vitals = vitals::Measure(state_.store, recent_, state_.end_ns != 0);
-    json_.Field("running", vitals.running)
-        .Field("waiting", vitals.waiting)
-        .Field("kv_cache_usage", vitals.kv_cache_usage);
-    json_.Field("preemptions", vitals.preemptions);
+    json_.Field("running", vitals.running).Field("waiting", vitals.waiting);
+    json_.Field("kv_cache_usage", vitals.kv_cache_usage).Field("preemptions", vitals.preemptions);
     WriteRatesAndLatencies(vitals);
     if (query_.window_ns != 0) return;
     json_.Key("whole_run").Object([&] {
@@ -133,9 +128,8 @@ class SignalsWriter {
       json_.Field("start_ns", ToWallClock(incident.start_ns))
           .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(ToWallClock(incident.end_ns)));
       json_.Field("evidence", incident.evidence).FieldOrNull("action", incident.action);
-      json_.FieldOrNull("folder", incident.folder.empty()
-                                      ? ""
-                                      : (state_.history_folder / history::kIncidentsName / incident.folder).string());
+      const std::filesystem::path folder = state_.history_folder / history::kIncidentsName / incident.folder;
+      json_.FieldOrNull("folder", incident.folder.empty() ? "" : folder.string());
     });
   }
 
@@ -157,17 +151,11 @@ class SignalsWriter {
       metrics::Tags tags = {{"process.pid", entry.pid ? std::to_string(*entry.pid) : engine_pid_},
                             {"stream", std::string(EnumName(entry.stream))}};
       if (!entry.logger.empty()) tags.emplace_back("scope.name", entry.logger);
-      json_.Field("level", EnumName(entry.level))
-          .Field("message", entry.message)
-          .FieldOrNull("exception", entry.detail);
-      json_.Field("log_ns", ToWallClock(entry.last_ns))
-          .Field("tags", tags)
-          .Field("first_ns", ToWallClock(entry.first_ns))
-          .Field("count", entry.count);
-      json_.Key("processes")
-          .Values(entry.processes)
-          .FieldOrNull("class", entry.ClassName())
-          .FieldOrNull("advice", entry.advice);
+      json_.Field("level", EnumName(entry.level)).Field("message", entry.message);
+      json_.FieldOrNull("exception", entry.detail).Field("log_ns", ToWallClock(entry.last_ns)).Field("tags", tags);
+      json_.Field("first_ns", ToWallClock(entry.first_ns)).Field("count", entry.count);
+      json_.Key("processes").Values(entry.processes);
+      json_.FieldOrNull("class", entry.ClassName()).FieldOrNull("advice", entry.advice);
       json_.Field("root_cause", cause && cause->id == entry.id)
           .Field("consequence", entry.role == console::ErrorRole::kConsequence);
     });
@@ -175,27 +163,21 @@ class SignalsWriter {
 
   void WriteSources() {
     json_.Key("sources").Objects(state_.sources, [&](const auto& entry) {
-      json_.Field("name", entry.first)
-          .Field("state", EnumName(entry.second.state))
-          .FieldOrNull("reason", entry.second.reason);
+      const auto& [name, source] = entry;
+      json_.Field("name", name).Field("state", EnumName(source.state)).FieldOrNull("reason", source.reason);
     });
     json_.Key("collectors").Objects(state_.gpu_processes, [&](const GpuProcess& process) {
       json_.Field("pid", process.pid).Field("rank", process.rank < 0 ? std::nullopt : std::optional(process.rank));
-      json_.FieldOrNull("title", process.title)
-          .Field("vendor", Name(process.vendor))
-          .Field("experimental", process.vendor == snapshot::Vendor::kRocm);
+      json_.FieldOrNull("title", process.title).Field("vendor", Name(process.vendor));
+      json_.Field("experimental", process.vendor == snapshot::Vendor::kRocm);
       json_.Field("alive", process.alive).Field("state", Name(process.state)).FieldOrNull("reason", process.reason);
-      json_.Key("notes")
-          .Values(process.notes)
-          .FieldOrNull("library", process.library)
-          .Field("library_version", process.library_version);
+      json_.Key("notes").Values(process.notes);
+      json_.FieldOrNull("library", process.library).Field("library_version", process.library_version);
     });
     json_.Key("warnings").Array([&] {
-      for (const auto& [name, source] : state_.sources) {
-        if (source.state != SourceState::kPartial) continue;
-        json_.Object([&, &name = name, &source = source] {
-          json_.Field("code", name).Field("message", source.reason).Field("count", 1);
-        });
+      for (const auto& entry : state_.sources) {
+        if (entry.second.state != SourceState::kPartial) continue;
+        json_.Object([&] { json_.Field("code", entry.first).Field("message", entry.second.reason).Field("count", 1); });
       }
     });
   }
@@ -225,11 +207,11 @@ class SignalsWriter {
       case metrics::Type::kHistogram:
         return WriteHistogram(series);
       case metrics::Type::kProfile:
-        json_.Key("frames").Objects(metrics::LargestFrames(series.latest, values_, query_.frames),
-                                    [&](const metrics::FrameTotal& total) {
-                                      WriteFrameNames(*total.frame);
-                                      json_.Field("value", total.value).Field("samples", total.samples);
-                                    });
+        const auto largest = metrics::LargestFrames(series.latest, values_, query_.frames);
+        json_.Key("frames").Objects(largest, [&](const metrics::FrameTotal& total) {
+          WriteFrameNames(*total.frame);
+          json_.Field("value", total.value).Field("samples", total.samples);
+        });
     }
   }
 

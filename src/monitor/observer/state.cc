@@ -1,5 +1,11 @@
 #include "monitor/observer/state.h"
 
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "base/os/process.h"
+
 namespace stepscope::observer {
 
 void State::AddReport(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now) {
@@ -18,6 +24,21 @@ void State::AddReport(const std::string& source, metrics::Origin origin, const s
   }
   const Nanos expiry = resources.size() > kMaxResources ? 30 * kSecond : metrics::Store::kExpiry;
   std::erase_if(resources, [&](const auto& entry) { return now - entry.second.last_ns > expiry; });
+}
+
+void State::RecordExit(int wait_status, bool requested, Nanos now) {
+  end_ns = now;
+  engine.state = EngineState::kExited;
+  engine.wait_status = wait_status;
+  console.Finish(now);
+  // vLLM exits with 0 after a worker's death.
+  engine.crashed = !requested && (wait_status != 0 || console.ReportsDeath(now));
+  if (!engine.crashed) return;
+  const bool was_killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
+  const char* advice =
+      "Unless an earlier error explains it, something else killed it, such as the kernel when memory ran out. "
+      "Check dmesg.";
+  console.RecordExit("The engine " + os::DescribeExit(wait_status), was_killed ? advice : "", now);
 }
 
 }  // namespace stepscope::observer

@@ -140,6 +140,8 @@ struct State {
 
   // Stores a sensor's samples, faults and resources, and updates the status of its source.
   void AddReport(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now);
+  // Ends the run, and decides whether the engine crashed. `requested` means that a signal had asked it to stop.
+  void RecordExit(int wait_status, bool requested, Nanos now);
 };
 
 }  // namespace stepscope::observer

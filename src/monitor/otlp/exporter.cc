@@ -95,6 +95,7 @@ Exporter::Outcome Exporter::Push(std::string metrics, std::chrono::milliseconds 
       outcome.problem = fmt::format("the collector did not accept the {}: {}", what, response.Describe());
       outcome.may_recover = IsRetryable(response.status);
       outcome.retry_after = std::clamp(response.retry_after, {}, kMaxRetryAfter).count() * kSecond;
+      wait_until_ns_ = metrics::Now() + outcome.retry_after;
       return std::optional<std::int64_t>();
     }
     const Rejection rejection = DecodeRejection(response.body);

@@ -40,6 +40,8 @@ class Exporter {
   // back-off that starts at `interval` and doubles with each failure.
   Nanos PauseAfter(const Outcome& outcome, Nanos interval);
 
+  // Returns whether the collector has asked for no push yet, not even a last one.
+  bool MustWait() const { return metrics::Now() < wait_until_ns_; }
   const metrics::Tags& resource() const { return resource_; }
   std::int64_t dropped_records() const { return dropped_; }
 
@@ -54,7 +56,7 @@ class Exporter {
   std::vector<std::string> queue_;
   std::size_t queued_bytes_ = 0;
   std::int64_t dropped_ = 0;
-  Nanos back_off_ = 0;
+  Nanos back_off_ = 0, wait_until_ns_ = 0;
   std::minstd_rand jitter_{std::random_device()()};
 };
 

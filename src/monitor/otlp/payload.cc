@@ -13,9 +13,7 @@
 namespace stepscope::otlp {
 namespace {
 
-using metrics::Series;
-using metrics::Tags;
-using metrics::Type;
+using metrics::Series, metrics::Tags, metrics::Type;
 // A writer that is made from another adds a nested message, and must be destroyed before its parent is used again.
 using Writer = protozero::pbf_writer;
 

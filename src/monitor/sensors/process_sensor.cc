@@ -14,9 +14,7 @@
 namespace stepscope::sensors {
 namespace {
 
-using metrics::Counter;
-using metrics::Gauge;
-using metrics::With;
+using metrics::Counter, metrics::Gauge, metrics::With;
 
 constexpr std::size_t kMaxProcesses = 128;
 constexpr std::size_t kMaxThreadNames = 48;

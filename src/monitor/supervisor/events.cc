@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <utility>
 #include "base/core/files.h"
 
 namespace stepscope::supervisor {
