@@ -181,6 +181,7 @@ function historyPage(data) {
       onclick: () => open(each)}, svg('title', null, `${each.title}: click for its evidence`)));
     refill(evidence, chosen && incidentEvidence(data, chosen));
     refill(charts, el('div', {class: 'toolbar'}, el('span', {class: 'muted'}, `${clockTime(stretch.from_ns)} to ${clockTime(stretch.to_ns)}`), chosen && button('Show the whole time', () => show(null))),
+      marked.length > 0 && el('p', {class: 'muted'}, 'Shaded periods are incidents.'),
       runs.length > 1 && runLegend(runs), HISTORY_CHARTS.map((chart) => historyChart(stretch, runs, chart, bands)));
   };
   const open = (/** @type {Incident} */ incident) => {

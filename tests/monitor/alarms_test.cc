@@ -141,7 +141,7 @@ TEST_F(Alarms, ARankThatHangsIsNamedWhileAnotherWorks) {
   scrape_ = [&] { return SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, 5, Halted(), Halted()); };
   use_[kRank0] = {1, 5000};
   EXPECT_THAT(RunUntil(18), ElementsAre("DP rank 1 has stalled"));
-  EXPECT_THAT(state_.findings[0].evidence, HasSubstr("8 running and 5 waiting"));
+  EXPECT_THAT(state_.findings[0].evidence, HasSubstr("8 requests running and 5 waiting"));
 }
 
 TEST_F(Alarms, ARankInALongPrefillIsNot) {
@@ -340,6 +340,16 @@ TEST_F(Alarms, TheAccessLogIsReadAfterAnOpenQuoteOrLostBytes) {
       EXPECT_EQ(state_.stalls.pause(), rules::Pause::kNone) << line;
     }
   }
+}
+
+TEST_F(Alarms, AClosedPortDoesNotDenyThatStallsWereDetected) {
+  RunUntil(3);
+  other_scrape_ = {.failure = net::Failure::kUnreachable};
+  RunUntil(4);
+  EXPECT_EQ(state_.sources["stalls"].state, SourceState::kOk);
+  other_scrape_ = {.status = 404};
+  RunUntil(5);
+  EXPECT_EQ(state_.sources["stalls"].state, SourceState::kWaiting);
 }
 
 TEST_F(Alarms, ALoggedPromptCannotFakeAPause) {

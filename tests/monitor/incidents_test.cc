@@ -152,7 +152,7 @@ TEST_F(Incidents, RequestsThatAFrozenSchedulerNeverSawAreAStall) {
   arrived_ += 4;
   Pass(12);
   ASSERT_THAT(Codes(), ElementsAre("stalled"));
-  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("4 more that the scheduler has not taken up"));
+  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("and 4 that have not reached the scheduler"));
 }
 
 TEST_F(Incidents, ARequestThatCameJustAfterTheSchedulersLastTurnIsAStallAfterAMinute) {
@@ -169,7 +169,7 @@ TEST_F(Incidents, ARequestThatCameJustAfterTheSchedulersLastTurnIsAStallAfterAMi
   frozen_ = true;
   Pass(12);
   ASSERT_THAT(Codes(), ElementsAre("no_progress"));
-  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("1 more that the scheduler has not taken up"));
+  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("and 1 that has not reached the scheduler"));
   Pass(50);
   EXPECT_THAT(Codes(), ElementsAre("no_progress ended", "stalled"));
 }

@@ -30,6 +30,12 @@ TEST(Top, TheFiguresCoverWhatTheHeadingSays) {
   EXPECT_THAT(Shown(signals), testing::AllOf(HasSubstr("Engine, in the last 10 s"), HasSubstr("at most 2.5")));
 }
 
+TEST(Top, ALowRateKeepsADecimal) {
+  Json signals = SignalsOfARun();
+  signals["engine"]["whole_run"]["output_tokens_per_second"] = 0.66;
+  EXPECT_THAT(Shown(signals), HasSubstr(" 0.7 "));
+}
+
 TEST(Top, APercentileBeyondTheLastBucketIsNoBound) {
   Json signals = SignalsOfARun();
   for (const double seconds : {40.0, 55.0}) {

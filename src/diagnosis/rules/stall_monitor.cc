@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/core/text.h"
 #include "knowledge/engines/series_reader.h"
@@ -54,11 +55,13 @@ Finding StallFinding(const std::string& name, const StallDetector::Status& statu
   constexpr const char* kActivities[] = {
       "Whether it is computing is not known.", "Nothing is being computed for them.",
       "A CPU or a GPU is busy, which fits both a long step and a spinning collective.", "It is still computing.",
-      "One of its processes has been stopped."};
-  std::string evidence = fmt::format("No token was produced for {}, with {:.0f} running and {:.0f} waiting",
-                                     FormatLongDuration(status.length), status.running, status.waiting);
+      "One of the engine's processes has been stopped."};
+  std::string evidence = fmt::format(
+      "No token was produced for {}, with {} running{} {:.0f} waiting", FormatLongDuration(status.length),
+      FormatCount(std::llround(status.running), "request"), status.unseen > 0 ? "," : " and", status.waiting);
   if (status.unseen > 0)
-    evidence += fmt::format(", and {:.0f} more that the scheduler has not taken up", status.unseen);
+    evidence += fmt::format(" and {:.0f} that {} not reached the scheduler", status.unseen,
+                            status.unseen == 1 ? "has" : "have");
   evidence += status.scrape_blocked ? ". Requests for its metrics time out too. " : ". ";
   const bool stalled = status.phase == Phase::kStalled;
   return {.kind = stalled ? Kind::kStalled : Kind::kNoProgress,

@@ -22,7 +22,7 @@ constexpr Nanos kMaxDelay = 10 * kSecond;
 
 SourceStatus StallSource(const StallMonitor& stalls, const engines::Engine* engine) {
   if (stalls.can_detect()) return {SourceState::kOk};
-  if (engine == nullptr) return {SourceState::kWaiting, "no metrics of a known engine have been scraped"};
+  if (engine == nullptr) return {SourceState::kWaiting, "the latest scrape had no metrics of a known engine"};
   if (!engine->metrics.progress.empty())
     return {SourceState::kWaiting, "the engine's metrics have no series that shows its progress"};
   return {SourceState::kOff,
@@ -35,7 +35,9 @@ void UpdateStalls(State& state, const net::Response& response, const StallMonito
   } else {
     const engines::Engine* engine = vitals::DetectEngine(state.store);
     state.stalls.AddScrape(state.store, engine, host, now);
-    state.sources["stalls"] = StallSource(state.stalls, engine);
+    // An engine closes its port just before it exits, and its last state must still show that stalls were detected.
+    if (response.failure == net::Failure::kNone || !state.sources.contains("stalls"))
+      state.sources["stalls"] = StallSource(state.stalls, engine);
   }
   if (state.stalls.pause() != Pause::kNone) state.paused_ns = now;
   if (state.AlertsSuppressed(now, 0)) state.stalls.ResetWait(now);

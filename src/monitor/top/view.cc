@@ -96,6 +96,7 @@ constexpr const char* kUnknown = "-";
 std::string Whole(Figure value, const char* unit = "") {
   return value ? fmt::format("{:.0f}{}", *value, unit) : kUnknown;
 }
+std::string Rate(Figure value) { return value > 0 && value < 10 ? fmt::format("{:.1f}", *value) : Whole(value); }
 std::string Bytes(Figure value) { return value ? FormatBytes(static_cast<std::int64_t>(*value)) : kUnknown; }
 std::string Duration(Figure value, double nanos = 1) {
   return value ? FormatDuration(static_cast<Nanos>(std::min(*value * nanos, 9e18))) : kUnknown;
@@ -152,8 +153,8 @@ const Columns<Json, Signals> kEngineColumns("", {
     {"running", "Running", kDigits, [](auto&, auto& s) { return Whole(NumberAt(s["engine"], "running")); }},
     {"waiting", "Waiting", kDigits, [](auto&, auto& s) { return Whole(NumberAt(s["engine"], "waiting")); }},
     {"kv", "KV cache", kDigits, [](auto&, auto& s) { return Percent(NumberAt(s["engine"], "kv_cache_usage"), 1); }},
-    {"input", "In tok/s", kDigits, [](auto& r) { return Whole(NumberAt(r, "input_tokens_per_second")); }},
-    {"output", "Out tok/s", kDigits, [](auto& r) { return Whole(NumberAt(r, "output_tokens_per_second")); }},
+    {"input", "In tok/s", kDigits, [](auto& r) { return Rate(NumberAt(r, "input_tokens_per_second")); }},
+    {"output", "Out tok/s", kDigits, [](auto& r) { return Rate(NumberAt(r, "output_tokens_per_second")); }},
     {"ttft", "Mean TTFT", kDigits, [](auto& r) { return Duration(NumberAt(r, "mean_first_token_seconds"), 1e9); }},
     {"ttft99", "P99", kDigits, [](auto& r, auto& s) { return Percentile(s, NumberAt(r, "p99_first_token_seconds")); }},
     {"itl", "Mean ITL", kDigits, [](auto& r) { return Duration(NumberAt(r, "mean_inter_token_seconds"), 1e9); }},
@@ -197,7 +198,7 @@ std::string Title(const Json& json, const Signals& signals) {
   const std::string name = TextAt(engine, "name"), exit = TextAt(Member(engine, "exit"), "description");
   const std::string age = Age(signals.Since(json, "start_ns"));
   return fmt::format(
-      "{} on {}: {}. Times cover {}.", name.empty() ? "Process " + Whole(NumberAt(engine, "pid")) : name,
+      "{} on {}: {}. Figures cover {}.", name.empty() ? "Process " + Whole(NumberAt(engine, "pid")) : name,
       TextAt(signals["context"], "host.name"),
       exit.empty() ? fmt::format("{}, started {} ago", TextAt(engine, "state"), age) : exit + " after " + age,
       signals.has_window() ? "the last " + Age(*NumberAt(json, "window_ns")) : "the whole run");
