@@ -28,7 +28,7 @@ function budgetSection({data, scope: {stage}}) {
     [stage.steps > 0 ? 'Period' : 'The recording', duration(period)],
     ['Without the profiler', unprofiled === null ? 'not known' : duration(unprofiled)],
     ['Share of the workload', stage.workload_share === null ? null : percent(stage.workload_share)],
-    ['Not judged', percent((stage.not_judged_ns ?? 0) / period)],
+    ['Not checked', percent((stage.not_judged_ns ?? 0) / period)],
     ['Floor', stage.floor_ns && duration(stage.floor_ns)],
   ];
   const gemms = Object.entries(stage.gemm_roles).map(([role, ns]) => `${role} ${percent(ns / period)}`);

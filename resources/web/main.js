@@ -29,6 +29,7 @@ function themeButton() {
 
 function start() {
   const data = JSON.parse(document.getElementById('data').textContent);
+  for (const [part, title] of Object.entries(data.part_titles)) FILLS.get(part).title = title;
   const kind = data.schema.split(/[./]/)[1];
   const page = ({page: tracePage, diff: data.metrics ? resultDiffPage : diffPage, bench: benchPage, tune: tunePage, history: historyPage}[kind] ?? plainPage)(data, kind);
   document.title = `${page.title} · Stepscope`;

@@ -34,14 +34,21 @@ class Timeline {
     const {step, trace} = view.tracks[0];
     const stage = view.stage === 'other' ? 'step' : view.stage;
     const title = step == null ? 'Whole recording' : capital(view.kind === 'only' ? stage : `${view.kind} ${stage}`);
-    const twin = this.views.some((other) => other !== view && other.stage === view.stage && other.kind === view.kind);
-    return twin ? `${title}, trace ${trace + 1}` : title;
+    const server = this.data.servers.length > 1 ? ` on server ${this.data.servers[this.data.traces[trace].server].name}` : '';
+    const twin = this.viewsOfServer(trace).some((other) => other !== view && other.stage === view.stage && other.kind === view.kind);
+    return twin ? `${title}${server}, trace ${trace + 1}` : title + server;
   }
 
-  // The typical step of a stage, on whichever rank's trace.
+  viewsOfServer(trace) {
+    return this.views.filter(({tracks}) => this.data.traces[tracks[0].trace].server === this.data.traces[trace].server);
+  }
+
+  // The typical step of a stage, on whichever rank of the trace's server.
   openStage(trace, stage) {
-    const own = this.views.filter((view) => view.stage === stage);
-    const view = own.find(({tracks}) => tracks.some((track) => track.trace === trace)) ?? own[0] ?? this.view ?? this.views[0];
+    const views = this.viewsOfServer(trace);
+    const own = views.filter((view) => view.stage === stage);
+    const view = own.find(({tracks}) => tracks.some((track) => track.trace === trace)) ?? own[0] ??
+      (views.includes(this.view) ? this.view : views[0]) ?? this.view ?? this.views[0];
     if (view !== this.view) this.open(view);
   }
 

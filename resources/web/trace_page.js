@@ -93,10 +93,10 @@ function tracePage(data) {
     stages.firstChild.show(scope);
     rankChooser.value = scope.rank;
     current = scope;
-    const {triage, explain} = data.traces[scope.trace];
+    const {server, triage, explain} = data.traces[scope.trace];
     // Sections that compare ranks see only those of this trace's server.
-    const own = {...data, ranks: data.ranks ?? data.servers?.find(({name}) => name === triage.server).ranks,
-                 traces: data.traces.map((trace) => (trace.triage?.server === triage.server ? trace : {...trace, explain: undefined}))};
+    const own = {...data, ranks: data.ranks ?? data.servers[server].ranks,
+                 traces: data.traces.map((trace) => (trace.server === server ? trace : {...trace, explain: undefined}))};
     for (const {id, title, draw, node} of parts) {
       const about = [scope.title, ranks.length > 1 && id !== 'ranks' && `rank ${scope.rank}`];
       refill(node.firstChild, title, el('small', null, about.filter(Boolean).join(', ')));
@@ -111,7 +111,7 @@ function tracePage(data) {
     const [id, text] = parts.some((part) => part.id === EVIDENCE[finding.kind]?.[0]) ? EVIDENCE[finding.kind] : ['kernels', 'Kernel table'];
     const visible = finding.kernels.length > 0 || ['host', 'sync', 'straggler'].includes(finding.kind);
     return [link(id, text, () => show(scope, finding)),
-            timeline && visible && link('timeline', 'In the timeline', () => (show(scope, finding), timeline.showEvidence(finding)))];
+            visible && timeline?.viewsOfServer(finding.trace).length > 0 && link('timeline', 'In the timeline', () => (show(scope, finding), timeline.showEvidence(finding)))];
   }
 
   show(heaviest(scopes.filter(({trace}) => data.traces[trace].shown)));

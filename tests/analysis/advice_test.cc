@@ -125,6 +125,19 @@ TEST_F(Workloads, ComeFromEachClientsResult) {
   }
 }
 
+TEST(Deployments, ABenchmarkDoesNotDivideOneServersTimeWithAnother) {
+  const TemporaryFolder folder;
+  synth::WriteRun({.layers = synth::Layers(2), .steps = synth::Steps(3, 0)}, folder.path() / "run/prefill");
+  synth::WriteRun({.layers = synth::Layers(2), .steps = synth::Steps(0, 3)}, folder.path() / "run/decode");
+  for (const std::string role : {"prefill", "decode"})
+    folder.Write("run/" + role + "/server_args.json", Json{{"disaggregation_mode", role}}.dump());
+  const std::string result = folder.Write(
+      "result.jsonl", R"({"batch_size": 32, "input_len": 500, "output_len": 101, "latency": 0.9, "last_ttft": 0.45})");
+  const Json report = Report("triage", {folder.path() / "run", "--benchmark", result});
+  ASSERT_EQ(report["servers"].size(), 2);
+  for (const Json& trace : report["traces"]) EXPECT_EQ(trace["stages"][0]["workload_share"], 1.0) << trace["server"];
+}
+
 TEST_F(Workloads, ComeFromAProfilesFolder) {
   folder_.Write(
       "run/unprofiled.json",

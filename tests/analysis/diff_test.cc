@@ -58,20 +58,48 @@ TEST(Diff, ADifferentMixOfTheSameLoadsIsNoChange) {
   EXPECT_EQ(result.stages[0].steps.after, 4);
 }
 
+// Returns a run of the servers "a" and "b", each with the one trace of the given run.
+Run TwoServers(Run a, const Run& b) {
+  a.traces.push_back(b.traces[0]);
+  a.traces[1].first.server = 1;
+  a.servers.resize(2);
+  a.servers[0].name = "a";
+  a.servers[1].name = "b";
+  return a;
+}
+
 TEST(Diff, EachServerIsComparedWithItself) {
   // The server "a" has three times as many steps, so pooling would hide a change in "b".
   const auto deployment = [](Nanos step_of_b) {
-    diff::Run run = WithSteps(std::vector<std::pair<int, Nanos>>(9, {8, 1000}));
-    run.traces.push_back(WithSteps({{8, step_of_b}, {8, step_of_b}, {8, step_of_b}}).traces[0]);
-    run.traces[1].first.server = 1;
-    run.servers.resize(2);
-    run.servers[0].name = "a";
-    run.servers[1].name = "b";
-    return run;
+    return TwoServers(WithSteps(std::vector<std::pair<int, Nanos>>(9, {8, 1000})),
+                      WithSteps({{8, step_of_b}, {8, step_of_b}, {8, step_of_b}}));
   };
   EXPECT_EQ(GateOf(deployment(2000), deployment(2000)), GateState::kPassed);
   const Result result = Compare(deployment(2000), deployment(2200), {.fail_above = 0.05});
   EXPECT_THAT(result.gate->message, HasSubstr("Failed: decode steps of batch 8, server b are 10.0% slower"));
+}
+
+TEST(Diff, EachServersStepsOfUnknownLoadAreMatchedWithItsOwn) {
+  const diff::Run known = WithSteps({{8, 1000}});
+  diff::Run unknown = known;
+  unknown.traces[0].second.steps[0].load = {Stage::kDecode};
+  EXPECT_EQ(Compare(TwoServers(unknown, unknown), TwoServers(known, known), {}).stages.at(0).steps.after, 2);
+}
+
+TEST(Diff, ARankThatOnlyTheSlowerServerHasIsNotBlamed) {
+  const auto deployment = [](Nanos decode_span) {
+    diff::Run prefill = WithSteps({{1, 9000}}), decode = WithSteps({{8, 1000}});
+    prefill.traces[0].second.steps[0].load.stage = Stage::kPrefill;
+    Digest::Step& step = decode.traces[0].second.steps[0];
+    step.period = step.span = decode_span;
+    diff::Run run = TwoServers(prefill, decode);
+    run.traces.push_back(run.traces[1]);
+    run.traces[2].first.rank = 1;
+    return run;
+  };
+  const Result result = Compare(deployment(1000), deployment(1200), {});
+  EXPECT_EQ(result.rank_reason, "the lowest");
+  EXPECT_EQ(result.stages.size(), 2);
 }
 
 TEST(Diff, DifferentLoadsAreNotCompared) {

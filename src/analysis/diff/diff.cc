@@ -55,7 +55,7 @@ void CheckForLostRanks(const Both<std::vector<int>>& ranks, const Run& after, re
   });
   (incomplete ? gate_input.blockers : gate_input.omissions)
       .push_back(fmt::format("Only the run before has rank {}.{}", JoinRuns(lost),
-                             incomplete ? " To judge one rank alone, pass --rank." : ""));
+                             incomplete ? " To compare one rank alone, pass --rank." : ""));
 }
 
 Both<Nanos> ComputeOf(const StageChange& stage) {
@@ -68,10 +68,12 @@ Both<Nanos> ComputeOf(const StageChange& stage) {
 }
 
 // The steps of all ranks in a tensor-parallel group grow with its slowest rank, so only time outside collectives
-// counts.
-double LossOf(const RankComparison& comparison) {
+// counts. Only the stages that `scope` compares are included.
+double LossOf(const RankComparison& comparison, const RankComparison& scope) {
   Nanos loss = 0, whole = 0;
   for (const StageChange& stage : comparison.stages) {
+    const auto in_scope = std::ranges::find(scope.stages, stage.stage, &StageChange::stage);
+    if (in_scope == scope.stages.end() || !in_scope->compared()) continue;
     const Both<Nanos> compute = ComputeOf(stage);
     const Nanos gaps = stage.idle.delta() + stage.between.value_or(Change{}).delta();
     loss += (compute.after - compute.before + gaps) * stage.steps.before;
@@ -81,9 +83,9 @@ double LossOf(const RankComparison& comparison) {
 }
 
 RankComparison& ChooseShown(std::vector<RankComparison>& comparisons, std::string& reason) {
-  RankComparison& worst = *std::max_element(comparisons.begin(), comparisons.end(),
-                                            [](const auto& a, const auto& b) { return LossOf(a) < LossOf(b); });
-  const bool notable = LossOf(worst) > LossOf(comparisons.front()) + kNotableLoss;
+  RankComparison& worst = *std::ranges::max_element(comparisons, {}, [](auto& each) { return LossOf(each, each); });
+  // If a decode server has more ranks than a prefill server, its higher ranks have no prefill steps to dilute a loss.
+  const bool notable = LossOf(worst, worst) > LossOf(comparisons.front(), worst) + kNotableLoss;
   if (comparisons.size() > 1) reason = notable ? "which slowed down most outside collectives" : "the lowest";
   return notable ? worst : comparisons.front();
 }

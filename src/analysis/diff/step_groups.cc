@@ -58,7 +58,9 @@ void JoinSimilarLoads(std::vector<StepGroup>& loads) {
     }
     if (candidates.empty()) continue;
     // Steps of unknown load are not matched if there are several candidates.
-    const auto of_stage = [&](const StepGroup& other) { return other.load.stage == one.load.stage; };
+    const auto of_stage = [&](const StepGroup& other) {
+      return other.load.stage == one.load.stage && other.server == one.server;
+    };
     const bool guess = IsUnknown(one.load) || IsUnknown(candidates.front()->load);
     if (guess && std::count_if(loads.begin(), loads.end(), of_stage) > 2) continue;
     const auto distance = [&](const StepGroup* other) {

@@ -8,6 +8,7 @@
 namespace stepscope::ranks {
 
 // A set of collectives that may be matched with each other, and with no others. It is formed from the collectives'
+// arguments, the file names or the process groups, and never spans two recordings.
 struct Pool {
   struct Member {
     std::size_t trace = 0;
@@ -23,7 +24,6 @@ struct Pool {
 std::vector<Pool> FindPools(const Traces& traces);
 
 // Traces that ran the same collectives. An instance is one collective, as seen by all of them.
-// arguments, the file names or the process groups, and never spans two recordings.
 struct MatchedGroup {
   struct Member {
     std::size_t trace = 0;

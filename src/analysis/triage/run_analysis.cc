@@ -93,16 +93,22 @@ class ServerAnalyser {
                                "--benchmark was not used, because the servers run different models. Pass one "
                                "server's folder to use it."});
     }
-    const runs::Unprofiled* unprofiled = nullptr;
+    std::optional<runs::Unprofiled> unprofiled;
     if (uses_benchmark || server_.unprofiled.contains(load)) {
-      unprofiled = &AddUnprofiledTimes(traces, uses_benchmark ? options_.benchmark : server_.unprofiled.at(load));
+      unprofiled = AddUnprofiledTimes(traces, uses_benchmark ? options_.benchmark : server_.unprofiled.at(load));
       const auto count = [](double tokens) { return std::max<std::int64_t>(1, std::llround(tokens)); };
       result_.typical_request = {uses_benchmark ? TypicalRequestSource::kBenchmark : TypicalRequestSource::kProfile,
                                  count(unprofiled->input_tokens), count(unprofiled->output_tokens)};
     }
+    // A client measures the whole deployment. Its requests may be spread over several servers, and its split between
+    // prefill and decode does not apply to a server that runs only one of them.
+    if (uses_benchmark && run_.servers.size() > 1) {
+      if (unprofiled->batch > 1) unprofiled->batch.reset();
+      if (server_.role != deployment::ServerRole::kUnified) unprofiled->prefill_share.reset();
+    }
     result_.typical_request = options_.typical_request.value_or(result_.typical_request);
-    for (const std::size_t trace : traces) AddFloor(trace, unprofiled);
-    ApplyRulesAndWeigh(traces, unprofiled);
+    for (const std::size_t trace : traces) AddFloor(trace, unprofiled ? &*unprofiled : nullptr);
+    ApplyRulesAndWeigh(traces, unprofiled ? &*unprofiled : nullptr);
   }
 
   // Returns the result that the times were taken from.

@@ -11,7 +11,7 @@
 #include "base/core/text.h"
 #include "base/core/version.h"
 #include "knowledge/engines/engine.h"
-#include "report/sections/columns.h"
+#include "report/sections/budget_report.h"
 #include "report/sections/findings_report.h"
 #include "report/sections/head.h"
 
@@ -57,29 +57,31 @@ std::vector<PageTrace> PageTraces(const triage::RunAnalysis& run, const std::vec
   std::vector<PageTrace> traces(run.traces.size());
   for (std::size_t i = 0; i < traces.size(); ++i) {
     const runs::Identity& identity = run.traces[i].first;
-    traces[i] = {.detail = &details[i], .rank = identity.rank, .recording = identity.recording};
+    traces[i] = {
+        .detail = &details[i], .server = identity.server, .rank = identity.rank, .recording = identity.recording};
     const ranks::TraceSteps* compared = run.RankStepsOf(i);
     if (compared == nullptr) continue;
     traces[i].clock_offset = compared->clock_offset;
     traces[i].clock_reference = compared->clock_reference;
+    const std::optional<ranks::Straggler>& straggler = run.ServerAnalysisOf(i).ranks->straggler;
+    traces[i].is_straggler = straggler && straggler->rank == identity.rank;
   }
   for (const std::size_t i : run.shown) traces[i].shown = true;
   return traces;
 }
 
-// Moves each trace's triage and explain results into its entry, while there is room. The shown rank goes first, then
-// the straggler. Returns the traces that were included.
-std::vector<std::size_t> AddTables(Json& triage, Json& explain, const std::vector<PageTrace>& traces,
-                                   std::optional<int> straggler, Json& entries) {
+// Moves each trace's triage and explain results into its entry, while there is room. The shown ranks go first, then
+// the stragglers. Returns the traces that were included.
+std::vector<std::size_t> AddTables(Json& triage, Json& explain, const std::vector<PageTrace>& traces, Json& entries) {
   std::vector<std::size_t> order(traces.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto place = [&](std::size_t i) { return traces[i].shown ? 0 : traces[i].rank == straggler ? 1 : 2; };
+  const auto place = [&](std::size_t i) { return traces[i].shown ? 0 : traces[i].is_straggler ? 1 : 2; };
   std::ranges::stable_sort(order, {}, place);
   const auto shown = std::ranges::count_if(traces, &PageTrace::shown);
   std::vector<std::size_t> included;
   std::size_t used = 0;
   for (const std::size_t i : order) {
-    Json& entry = entries[i] = {{"rank", traces[i].rank}, {"shown", traces[i].shown}};
+    Json& entry = entries[i] = {{"server", traces[i].server}, {"rank", traces[i].rank}, {"shown", traces[i].shown}};
     if (used > kTablesBudget) continue;
     Json tables = {{"triage", std::move(triage[i])}, {"explain", std::move(explain[i])}};
     used += ShrinkToFit(tables, kTablesBudget / std::max<std::size_t>(shown, 1));
@@ -113,10 +115,6 @@ std::string EmbeddedJson(const Json& json) { return Replaced(DumpJson(json, -1),
 Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& details,
                sections::TriageOptions triage_options, sections::ExplainOptions explain_options, double min_share) {
   triage_options.min_share = explain_options.min_share = 0;
-  std::optional<int> straggler;
-  for (const triage::ServerAnalysis& server : run.by_server) {
-    if (!straggler && server.ranks && server.ranks->straggler) straggler = server.ranks->straggler->rank;
-  }
   Json triage = sections::TriageJson(run, triage_options, sections::JsonFor::kPage);
   Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kPage);
   const std::vector<PageTrace> traces = PageTraces(run, details);
@@ -127,9 +125,9 @@ Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& detail
   page["workload"] = sections::DescribeWorkload(run);
   ShrinkToFit(page["servers"] = std::move(explain["servers"]), kRanksBudget);
   if (explain.contains("ranks")) ShrinkToFit(page["ranks"] = std::move(explain["ranks"]), kRanksBudget);
-  const auto included = AddTables(triage["traces"], explain["traces"], traces, straggler, page["traces"]);
+  const auto included = AddTables(triage["traces"], explain["traces"], traces, page["traces"]);
   const std::size_t room = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);
-  page["detail"] = DetailJson(traces, ChooseViews(traces, straggler), included, room);
+  page["detail"] = DetailJson(traces, ChooseViews(traces), included, room);
   for (const auto& [name, value] : sections::HeadFacts(run).rows) {
     page["head"][name] = Shorten(ValidUtf8(value), kMaxStringLength);
   }
@@ -140,6 +138,7 @@ std::string ToHtml(Json data) {
   if (!data.contains("detail")) ShrinkToFit(data, kDataBudget);
   data["version"] = Version();
   data["columns"] = render::AnyColumns::DescribeForPage();
+  data["part_titles"] = sections::kBudgetPartTitles;
   for (const engines::Engine& engine : engines::AllEngines()) data["engine_names"][engine.id] = engine.name;
   const std::string script = "'use strict';\n" + JoinWebFiles(".js");
   const std::string style = JoinWebFiles(".css");

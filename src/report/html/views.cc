@@ -36,8 +36,7 @@ std::optional<Track> FindSameStep(const std::vector<PageTrace>& traces, const Tr
   return best;
 }
 
-View ViewOf(const std::vector<PageTrace>& traces, std::size_t first, const Excerpt& excerpt, std::string_view kind,
-            std::optional<int> straggler) {
+View ViewOf(const std::vector<PageTrace>& traces, std::size_t first, const Excerpt& excerpt, std::string_view kind) {
   View view{kind, {{first, &excerpt, excerpt.start, true}}};
   std::vector<Track> others;
   for (std::size_t i = 0; i < traces.size(); ++i) {
@@ -46,12 +45,12 @@ View ViewOf(const std::vector<PageTrace>& traces, std::size_t first, const Excer
     if (const auto track = FindSameStep(traces, view.tracks[0], i)) others.push_back(*track);
   }
   const auto order = [&](const Track& track) {
-    const int rank = traces[track.trace].rank;
-    return std::pair(rank != straggler, std::abs(rank - traces[first].rank));
+    const PageTrace& trace = traces[track.trace];
+    return std::pair(!trace.is_straggler, std::abs(trace.rank - traces[first].rank));
   };
-  std::stable_sort(others.begin(), others.end(), [&](const Track& a, const Track& b) { return order(a) < order(b); });
+  std::ranges::stable_sort(others, {}, order);
   others.resize(std::min(others.size(), kMaxTracks - 1));
-  std::sort(others.begin(), others.end(), [](const Track& a, const Track& b) { return a.trace < b.trace; });
+  std::ranges::sort(others, {}, &Track::trace);
   view.other_ranks -= others.size();
   view.tracks.insert(view.tracks.end(), others.begin(), others.end());
   return view;
@@ -59,7 +58,7 @@ View ViewOf(const std::vector<PageTrace>& traces, std::size_t first, const Excer
 
 }  // namespace
 
-std::vector<View> ChooseViews(const std::vector<PageTrace>& traces, std::optional<int> straggler) {
+std::vector<View> ChooseViews(const std::vector<PageTrace>& traces) {
   std::vector<View> views;
   for (std::size_t index = 0; index < traces.size(); ++index) {
     if (!traces[index].shown) continue;
@@ -69,14 +68,12 @@ std::vector<View> ChooseViews(const std::vector<PageTrace>& traces, std::optiona
     }
     for (auto& [stage, steps] : stages) {
       if (views.size() + 2 > kMaxViews) return views;
-      const auto slowest =
-          std::max_element(steps.begin(), steps.end(), [](auto a, auto b) { return a->period < b->period; });
-      const View worst = ViewOf(traces, index, **slowest, steps.size() == 1 ? "only" : "slowest", straggler);
+      const auto slowest = std::ranges::max_element(steps, {}, &Excerpt::period);
+      const View worst = ViewOf(traces, index, **slowest, steps.size() == 1 ? "only" : "slowest");
       steps.erase(slowest);
-      const auto typical = std::min_element(steps.begin(), steps.end(), [](auto a, auto b) {
-        return std::abs(a->period - a->stage_period) < std::abs(b->period - b->stage_period);
-      });
-      if (typical != steps.end()) views.push_back(ViewOf(traces, index, **typical, "typical", straggler));
+      const auto distance = [](const Excerpt* step) { return std::abs(step->period - step->stage_period); };
+      const auto typical = std::ranges::min_element(steps, {}, distance);
+      if (typical != steps.end()) views.push_back(ViewOf(traces, index, **typical, "typical"));
       views.push_back(worst);
     }
   }

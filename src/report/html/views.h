@@ -12,9 +12,11 @@ namespace stepscope::html {
 
 struct PageTrace {
   const Detail* detail = nullptr;
+  std::size_t server = 0;
   int rank = 0;
-  int recording = 0;   // Only traces of one recording are shown together.
-  bool shown = false;  // True if the findings are about this trace.
+  int recording = 0;          // Only traces of one recording are shown together.
+  bool shown = false;         // True if the findings are about this trace.
+  bool is_straggler = false;  // True if its rank holds up the others of its own server.
   // How far its clock is ahead of that of rank `clock_reference`, if collectives show it.
   std::optional<Nanos> clock_offset;
   int clock_reference = 0;
@@ -33,7 +35,7 @@ struct View {
   std::size_t other_ranks = 0;  // The number of ranks that have no track.
 };
 
-std::vector<View> ChooseViews(const std::vector<PageTrace>& traces, std::optional<int> straggler);
+std::vector<View> ChooseViews(const std::vector<PageTrace>& traces);
 
 // Returns the timeline, and the flame graphs of the traces `with_flames`, in at most about `bytes` of text.
 Json DetailJson(const std::vector<PageTrace>& traces, const std::vector<View>& views,

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
 #include "analysis/triage/notes.h"
 #include "report/sections/head.h"
 
@@ -18,13 +16,8 @@ struct BudgetContext {
 constexpr std::string_view kGemmPart = EnumName(catalog::Category::kGemm);
 
 std::string PartTitle(std::string_view part, bool on_host) {
-  static const std::map<std::string_view, const char*> kTitles = {{"transfer", "collectives' transfer"},
-                                                                  {"wait", "waiting for ranks"},
-                                                                  {"host", "host launched late"},
-                                                                  {"sync", "host blocked on a sync"},
-                                                                  {"launch", "launch latency"}};
   if (on_host && part == "host") return "between operators";
-  return kTitles.contains(part) ? kTitles.at(part) : std::string(part);
+  return std::string(kBudgetPartTitles.contains(part) ? kBudgetPartTitles.at(part) : part);
 }
 
 const Columns<steps::BudgetPart, BudgetContext> kBudgetColumns(

@@ -187,6 +187,24 @@ class Pages(PageTest):
         self.assertEqual(len(self.column("Ranks", 1)), 8)
         self.use_everything()
 
+    def test_each_server_keeps_its_own_ranks_and_timeline(self):
+        for name, ranks in (("a", 2), ("b", 10)):
+            settings = self.sample(f"run/{name}", "--ranks", ranks, "--layers", 2, "--steps", 3) / "server_args.json"
+            settings.write_text(json.dumps(json.loads(settings.read_text()) | {"port": 30000 + ranks}))
+        self.open("triage", "run")
+        data = self.data()
+        expect(self.page.locator("#budget .legend")).to_contain_text("waiting for ranks")
+        for view in data["detail"]["views"]:
+            traces = [data["traces"][track["trace"]] for track in view["tracks"]]
+            (server,) = {trace["server"] for trace in traces}
+            self.assertIn(data["servers"][server]["ranks"]["straggler"], [trace["rank"] for trace in traces])
+        self.page.locator("header").get_by_role("button", name="Decode on server b").click()
+        self.assertEqual(len(self.column("Ranks", 1)), 10)
+        # The timeline has room for only eight ranks, so this one has no track.
+        self.page.get_by_label("Rank", exact=True).select_option("8")
+        expect(self.page.locator("#timeline [aria-pressed=true]")).to_have_text("Typical decode on server b")
+        self.use_everything()
+
     def test_names_stay_text(self):
         (trace,) = self.sample("run", "--ranks", 1).glob("*.gz")
         content = json.loads(gzip.decompress(trace.read_bytes()))
