@@ -7,7 +7,7 @@
 #include <limits>
 #include <map>
 
-#include "analysis/diff/gate.h"
+#include "analysis/diff/stages.h"
 #include "analysis/ranks/ranks.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
@@ -30,7 +30,7 @@ std::vector<int> RanksOf(const Run& run) {
 std::vector<Both<int>> PairRanks(const Both<std::vector<int>>& ranks, std::optional<int> wanted) {
   if (wanted) {
     for (const int side : {0, 1}) {
-      if (std::binary_search(ranks[side].begin(), ranks[side].end(), *wanted)) continue;
+      if (std::ranges::binary_search(ranks[side], *wanted)) continue;
       throw InputError(fmt::format("--rank {}: the run {} has no such rank. It has {}.", *wanted,
                                    side == 0 ? "before" : "after", JoinRuns(ranks[side])));
     }
@@ -38,7 +38,7 @@ std::vector<Both<int>> PairRanks(const Both<std::vector<int>>& ranks, std::optio
   }
   std::vector<Both<int>> pairs;
   for (const int rank : ranks.before) {
-    if (std::binary_search(ranks.after.begin(), ranks.after.end(), rank)) pairs.push_back({rank, rank});
+    if (std::ranges::binary_search(ranks.after, rank)) pairs.push_back({rank, rank});
   }
   if (pairs.empty()) pairs.push_back({ranks.before.front(), ranks.after.front()});
   return pairs;
@@ -153,8 +153,8 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
   for (const int side : {0, 1}) {
     const Run& run = runs[side].front();
     result.run_count[side] = static_cast<int>(runs[side].size());
-    const auto of_rank = [&](const auto& trace) { return trace.first.rank == shown.ranks[side]; };
-    result.shown[side] = std::find_if(run.traces.begin(), run.traces.end(), of_rank)->first;
+    const auto rank_of = [](const auto& trace) { return trace.first.rank; };
+    result.shown[side] = std::ranges::find(run.traces, shown.ranks[side], rank_of)->first;
     result.rank_count[side] = static_cast<int>(ranks[side].size());
     result.has_arguments[side] = !run.AllSettings().values.empty();
     for (const Run& each : runs[side]) {
@@ -167,7 +167,7 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
   if (result.has_arguments.before && result.has_arguments.after) {
     result.arguments = CompareArguments(before.AllSettings(), after.AllSettings());
   }
-  if (std::none_of(result.stages.begin(), result.stages.end(), [](const auto& stage) { return stage.compared(); })) {
+  if (std::ranges::none_of(result.stages, &StageChange::compared)) {
     result.warnings.push_back(
         {"no_like_steps",
          result.has_steps.before && result.has_steps.after

@@ -1,10 +1,10 @@
-#include "analysis/diff/gate.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <numeric>
 #include <string>
+
+#include "analysis/diff/stages.h"
 
 namespace stepscope::diff {
 namespace {

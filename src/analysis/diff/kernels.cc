@@ -1,10 +1,8 @@
-#include "analysis/diff/kernels.h"
-
 #include <algorithm>
 #include <map>
 #include <string_view>
 
-#include "analysis/diff/replacements.h"
+#include "analysis/diff/stages.h"
 
 namespace stepscope::diff {
 namespace {
@@ -95,8 +93,7 @@ class KernelComparer {
       name(rows.before[use], sides_.after.uses[replacements.at(use)]);
       const Digest::Kernel& old = *sides_.before.uses[use].kernel;
       std::vector<Digest::Kernel>& replaces = kernels[rows.before[use]].replaces;
-      const auto same = [&](const Digest::Kernel& kernel) { return kernel.name == old.name; };
-      if (std::none_of(replaces.begin(), replaces.end(), same)) replaces.push_back(old);
+      if (std::ranges::count(replaces, old.name, &Digest::Kernel::name) == 0) replaces.push_back(old);
     }
     for (const int side : {1, 0}) {
       for (const std::size_t use : UsesByTime(side)) {
@@ -132,7 +129,7 @@ class KernelComparer {
     for (std::size_t use = 0; use < times_[side].size(); ++use) {
       if (times_[side][use] > 0) uses.push_back(use);
     }
-    std::stable_sort(uses.begin(), uses.end(), [&](auto a, auto b) { return times_[side][a] > times_[side][b]; });
+    std::ranges::stable_sort(uses, std::greater(), [&](std::size_t use) { return times_[side][use]; });
     return uses;
   }
 
@@ -181,7 +178,7 @@ Rows RankByChange(Rows rows, Both<double> min_time) {
     return small(0) && small(1);
   });
   const auto size = [](const auto& row) { return std::pair(std::abs(row.time.delta()), row.time.after); };
-  std::stable_sort(rows.begin(), rows.end(), [&](const auto& a, const auto& b) { return size(a) > size(b); });
+  std::ranges::stable_sort(rows, std::greater(), size);
   return rows;
 }
 

@@ -1,9 +1,9 @@
-#include "analysis/diff/replacements.h"
-
 #include <algorithm>
 #include <set>
 #include <string_view>
 #include <tuple>
+
+#include "analysis/diff/stages.h"
 
 namespace stepscope::diff {
 namespace {
@@ -39,7 +39,7 @@ using UsesByKernel = std::map<std::string_view, KernelUses>;
 std::vector<const KernelUses*> LargestFirst(const UsesByKernel& kernels) {
   std::vector<const KernelUses*> list;
   for (const auto& [name, kernel] : kernels) list.push_back(&kernel);
-  std::stable_sort(list.begin(), list.end(), [](auto* a, auto* b) { return a->time > b->time; });
+  std::ranges::stable_sort(list, std::greater(), &KernelUses::time);
   return list;
 }
 

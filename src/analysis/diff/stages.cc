@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/diff/kernels.h"
 #include "base/core/statistics.h"
 #include "base/core/text.h"
 

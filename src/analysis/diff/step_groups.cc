@@ -62,12 +62,11 @@ void JoinSimilarLoads(std::vector<StepGroup>& loads) {
       return other.load.stage == one.load.stage && other.server == one.server;
     };
     const bool guess = IsUnknown(one.load) || IsUnknown(candidates.front()->load);
-    if (guess && std::count_if(loads.begin(), loads.end(), of_stage) > 2) continue;
+    if (guess && std::ranges::count_if(loads, of_stage) > 2) continue;
     const auto distance = [&](const StepGroup* other) {
       return std::abs(other->load.tokens.value_or(0) - one.load.tokens.value_or(0));
     };
-    StepGroup& nearest = **std::min_element(candidates.begin(), candidates.end(),
-                                            [&](auto* a, auto* b) { return distance(a) < distance(b); });
+    StepGroup& nearest = *std::ranges::min(candidates, {}, distance);
     if (IsUnknown(one.load)) one.load = nearest.load;
     one.steps.after.swap(nearest.steps.after);
   }
@@ -157,9 +156,7 @@ std::vector<StepGroup> GroupSteps(const Both<Side>& sides, std::vector<std::stri
   loads.reserve(exact.size());
   for (auto& [key, group] : exact) loads.push_back(std::move(group));
   if (!apart) JoinSimilarLoads(loads);
-  std::stable_sort(loads.begin(), loads.end(), [](const StepGroup& a, const StepGroup& b) {
-    return std::pair(a.load.stage, !a.compared()) < std::pair(b.load.stage, !b.compared());
-  });
+  std::ranges::stable_sort(loads, {}, [](auto& group) { return std::pair(group.load.stage, !group.compared()); });
 
   std::set<std::string> notes;
   for (const StepGroup& group : loads) {

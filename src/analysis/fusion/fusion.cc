@@ -159,7 +159,7 @@ void FusionFinder::Add(std::span<const Launch> run) {
 std::vector<Row> FusionFinder::Rows() const {
   std::vector<Row> rows = SplitRows(tallies_, input_);
   AddFusedRows(catalog_, kernels_, input_, rows);
-  std::stable_sort(rows.begin(), rows.end(), [](const Row& left, const Row& right) {
+  std::ranges::stable_sort(rows, [](const Row& left, const Row& right) {
     return std::tie(left.fused, right.saving, right.total) < std::tie(right.fused, left.saving, left.total);
   });
   return rows;

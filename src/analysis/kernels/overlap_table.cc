@@ -129,9 +129,8 @@ std::vector<OverlapRow> OverlapTable(const timeline::Timeline& timeline, const c
     OverlapRow& row = rows.emplace_back(ClassifyOverlap(timeline, catalog, trace, kernel));
     NoteEarlyStart(timeline, catalog, kernel.launches.front(), row);
   }
-  std::sort(rows.begin(), rows.end(), [](const OverlapRow& a, const OverlapRow& b) {
-    return std::tuple(a.status, b.exclusive + b.hidden, std::string_view(a.kernel)) <
-           std::tuple(b.status, a.exclusive + a.hidden, std::string_view(b.kernel));
+  std::ranges::sort(rows, {}, [](const OverlapRow& row) {
+    return std::tuple(row.status, -(row.exclusive + row.hidden), std::string_view(row.kernel));
   });
   return rows;
 }

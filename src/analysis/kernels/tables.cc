@@ -76,11 +76,10 @@ Result MakeTables(const Timeline& timeline, const catalog::Catalog& catalog) {
                 .total = tally.total,
                 .own = std::accumulate(tally.by_source.begin(), tally.by_source.end(), Nanos{0}),
                 .busy = tally.busy.total(),
-                .streams = std::ssize(trace.streams),
                 .sourcing = tally.sourcing};
   result.architecture = FindArchitecture(timeline, tally.by_source, result.own);
-  result.operators_are_frames = std::all_of(trace.threads.begin(), trace.threads.end(),
-                                            [](const model::Thread& thread) { return thread.operators.empty(); });
+  result.operators_are_frames =
+      std::ranges::all_of(trace.threads, [](const model::Thread& thread) { return thread.operators.empty(); });
 
   for (const auto& [stage, steps] : StepsByStage(timeline)) {
     StageTables& tables = result.stages.emplace_back(StageTables{.stage = stage});

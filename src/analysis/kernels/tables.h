@@ -116,7 +116,6 @@ struct SourceCoverage {
 struct Result {
   std::int64_t events = 0;
   Nanos total = 0, own = 0, busy = 0;
-  std::int64_t streams = 0;
   std::string architecture;           // The outermost module class.
   bool operators_are_frames = false;  // The trace has neither kernels nor operators.
   SourceCoverage sourcing;

@@ -37,8 +37,7 @@ std::vector<Signature> Signatures(const Samples& samples) {
   // One layer often prepares the attention metadata for all, so a kernel that only it runs does not make a new kind.
   const auto in_one_layer = [&](Row kernel) { return layers_with[kernel] == 1; };
   for (Signature& signature : signatures) {
-    if (!std::all_of(signature.mixers.begin(), signature.mixers.end(), in_one_layer))
-      std::erase_if(signature.mixers, in_one_layer);
+    if (!std::ranges::all_of(signature.mixers, in_one_layer)) std::erase_if(signature.mixers, in_one_layer);
   }
   return signatures;
 }

@@ -20,6 +20,7 @@ using catalog::Category;
 using timeline::Timeline;
 
 constexpr std::size_t kMaxSites = 64;
+// This stands for the queueing time of a collective whose launch is not known, so that it never limits a saving.
 constexpr Nanos kLongQueued = Nanos{1} << 60;
 
 // The clamping keeps differences of differences within 64 bits, whatever times a file states.

@@ -20,14 +20,12 @@ class GroupMatcher {
 
   Matching Build() {
     for (Pool& pool : FindPools(traces_)) {
-      std::stable_sort(pool.members.begin(), pool.members.end(),
-                       [](const auto& a, const auto& b) { return a.collectives.size() > b.collectives.size(); });
+      std::ranges::stable_sort(pool.members, std::greater(), [](auto& member) { return member.collectives.size(); });
       // If nothing suggests several groups and timing finds none, the members are assumed to be one group.
       if (!SplitIntoGroups(pool, pool.certain) && !pool.certain && !pool.spans_replicas) SplitIntoGroups(pool, true);
     }
-    std::stable_sort(result_.groups.begin(), result_.groups.end(), [](const MatchedGroup& a, const MatchedGroup& b) {
-      return a.instances() * a.members.size() > b.instances() * b.members.size();
-    });
+    const auto rows = [](const MatchedGroup& group) { return group.instances() * group.members.size(); };
+    std::ranges::stable_sort(result_.groups, std::greater(), rows);
     return std::move(result_);
   }
 
@@ -59,7 +57,7 @@ class GroupMatcher {
         taken[other] = taken[other] || TryToJoin(pool.members[other], same_group, group, instances);
       }
       if (group.members.size() < 2) continue;
-      std::sort(group.members.begin(), group.members.end(), [](auto& a, auto& b) { return a.trace < b.trace; });
+      std::ranges::sort(group.members, {}, &MatchedGroup::Member::trace);
       result_.groups.push_back(std::move(group));
     }
     return result_.groups.size() > before;

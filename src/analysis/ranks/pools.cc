@@ -43,9 +43,7 @@ bool IsConsecutiveAround(const std::vector<int>& ranks, int rank) {
 std::vector<int> TensorGroup(const Digest& digest, int rank) {
   static const Pattern kTensor("(?i)^(tp|tensor)($|[^a-z])");
   for (const model::ProcessGroup& group : digest.groups) {
-    if (kTensor.FoundIn(group.description) && std::count(group.ranks.begin(), group.ranks.end(), rank) > 0) {
-      return group.ranks;
-    }
+    if (kTensor.FoundIn(group.description) && std::ranges::count(group.ranks, rank) > 0) return group.ranks;
   }
   std::vector<int> smallest;
   const auto consider = [&](const std::vector<int>& ranks) {

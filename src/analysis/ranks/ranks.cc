@@ -93,8 +93,7 @@ StageRanks MeanSteps(const Traces& traces, const std::vector<Waits>& waits, Stag
   for (const auto& [name, sum] : kernels) {
     result.collectives.push_back({sum.first.name, sum.first.label, sum.first.times.Per(sum.second)});
   }
-  std::stable_sort(result.collectives.begin(), result.collectives.end(),
-                   [](const auto& a, const auto& b) { return a.times.collective() > b.times.collective(); });
+  std::ranges::stable_sort(result.collectives, std::greater(), [](auto& each) { return each.times.collective(); });
   return result;
 }
 
@@ -130,8 +129,7 @@ TraceSteps ListSteps(const Traces& traces, const std::vector<Clock>& clocks, con
   const auto& [id, digest] = traces[trace];
   const Clock clock = clocks[trace];
   TraceSteps list{id.path, id.rank, id.recording, std::nullopt, traces[clock.reference].first.rank};
-  const auto tied = [&](const Clock& other) { return other.reference == clock.reference; };
-  if (std::count_if(clocks.begin(), clocks.end(), tied) > 1) list.clock_offset = clock.offset;
+  if (std::ranges::count(clocks, clock.reference, &Clock::reference) > 1) list.clock_offset = clock.offset;
   for (std::size_t row = 0; row < digest->steps.size(); ++row) {
     const Digest::Step& step = digest->steps[row];
     const Waits::Step& entry = own_waits.steps[row];

@@ -157,7 +157,7 @@ std::vector<Digest::Site> ExtraSites(const Traces& traces, const Candidate& cand
     for (const int peer : candidate.peers) others.push_back(per_step(peer, entry.first));
     sites.push_back({std::string(entry.first), per_step(candidate.rank, entry.first) - Median(std::move(others))});
   }
-  std::stable_sort(sites.begin(), sites.end(), [](const auto& a, const auto& b) { return a.total > b.total; });
+  std::ranges::stable_sort(sites, std::greater(), &Digest::Site::total);
   const Nanos threshold = sites.empty() ? 0 : std::max<Nanos>(0, sites.front().total / kSiteDivisor);
   std::erase_if(sites, [&](const Digest::Site& site) { return site.total <= threshold; });
   sites.resize(std::min(sites.size(), kMaxListed));
@@ -165,8 +165,8 @@ std::vector<Digest::Site> ExtraSites(const Traces& traces, const Candidate& cand
 }
 
 Straggler FindCause(const Traces& traces, const Candidate& candidate, const Contrasts& contrasts) {
-  const auto& [stage, tally] = *std::max_element(candidate.stages.begin(), candidate.stages.end(),
-                                                 [](auto& a, auto& b) { return a.second.caused < b.second.caused; });
+  const auto& [stage, tally] =
+      *std::ranges::max_element(candidate.stages, {}, [](auto& entry) { return entry.second.caused; });
   Straggler straggler{candidate.rank, Cause::kUnknown, candidate.all.late_steps, candidate.all.steps, stage};
   const auto found = contrasts.find({candidate.rank, stage});
   if (found == contrasts.end()) return straggler;
@@ -270,7 +270,7 @@ void FindStraggler(const Traces& traces, const std::vector<MatchedGroup>& matche
   }
   std::vector<const Candidate*> order;
   for (const auto& [rank, candidate] : candidates) order.push_back(&candidate);
-  std::stable_sort(order.begin(), order.end(), [](auto* a, auto* b) { return a->all.caused > b->all.caused; });
+  std::ranges::stable_sort(order, std::greater(), [](auto* candidate) { return candidate->all.caused; });
   std::vector<int> also;
   for (const Candidate* candidate : order) {
     if (!IsStraggler(*candidate, candidates)) continue;

@@ -218,9 +218,7 @@ Result Measure(const Timeline& timeline, const catalog::Catalog& catalog) {
     if (shape.layout == Layout::kExperts && !HasAllExperts(timeline, shape, sums)) sum.cost = {.note = kShardedNote};
     result.entries.push_back(EntryOf(timeline, key, sum, stages[key.stage], gpu));
   }
-  std::stable_sort(result.entries.begin(), result.entries.end(), [](const Entry& a, const Entry& b) {
-    return std::tie(a.stage, b.total) < std::tie(b.stage, a.total);
-  });
+  std::ranges::stable_sort(result.entries, {}, [](const Entry& entry) { return std::pair(entry.stage, -entry.total); });
   if (gpu == nullptr && !result.entries.empty()) result.notes.push_back(UnknownGpuNote(device));
   if (result.entries.empty() && result.notes.empty())
     result.notes.emplace_back("No GEMM, attention or MoE kernel ran in a step.");

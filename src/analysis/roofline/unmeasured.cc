@@ -37,17 +37,17 @@ std::string LongestNames(const timeline::Timeline& timeline, Cause cause, const 
 
 std::string ExplainCause(const timeline::Timeline& timeline, Cause cause, const std::map<Row, Nanos>& rows) {
   const engines::Advice advice = timeline.engine != nullptr ? timeline.engine->advice : engines::Advice{};
-  const std::string& of_tool = timeline.profiler().shapes;
-  const std::string shapes = !of_tool.empty()        ? of_tool
-                             : advice.shapes.empty() ? "profile with record_shapes=True"
-                                                     : advice.shapes;
+  const std::string& profiler_advice = timeline.profiler().shapes;
+  const std::string shapes = !profiler_advice.empty() ? profiler_advice
+                             : advice.shapes.empty()  ? "profile with record_shapes=True"
+                                                      : advice.shapes;
   const std::string mapping = fmt::format("pass --mapping-input a trace of the same batch size with graphs off{}",
                                           advice.graphs_off.empty() ? "" : " (" + advice.graphs_off + ")");
   const std::string capture = advice.capture.empty() ? mapping : advice.capture + ", or " + mapping;
   switch (cause) {
     case Cause::kInGraph:
       return fmt::format("run in graphs, whose replays have no shapes. To get them, {}.",
-                         of_tool.empty() ? capture + "; also " + shapes : shapes);
+                         profiler_advice.empty() ? capture + "; also " + shapes : shapes);
     case Cause::kOtherSize:
       return fmt::format("have shapes only from another batch size. To get their own, {}.", capture);
     case Cause::kNoShapes:

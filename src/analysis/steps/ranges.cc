@@ -6,7 +6,6 @@
 
 #include "base/core/statistics.h"
 #include "base/core/text.h"
-#include "knowledge/engines/trace_traits.h"
 #include "trace/timeline/host_time.h"
 #include "trace/timeline/periods.h"
 #include "trace/timeline/stages.h"

@@ -2,7 +2,6 @@
 
 #include "analysis/triage/rules.h"
 #include "base/core/text.h"
-#include "knowledge/engines/setup_traits.h"
 
 // These rules look at the time of each role, and most of them compare it with the role's floor.
 namespace stepscope::triage {

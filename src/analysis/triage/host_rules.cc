@@ -3,7 +3,6 @@
 #include "analysis/triage/rules.h"
 #include "base/core/text.h"
 #include "knowledge/engines/frame_rules.h"
-#include "knowledge/engines/setup_traits.h"
 #include "knowledge/engines/trace_traits.h"
 
 // These rules explain time in which the GPU is idle because the host has not yet launched its next kernel.
@@ -13,8 +12,8 @@ namespace {
 using engines::RemedyKind;
 using steps::Zone;
 
-// These are shares of the period. The profiler's own overhead can explain less than the first. The second applies if
-// one cause accounts for the time.
+// Idle time is reported if it is kMinIdleShare of the period, because the profiler's own overhead can explain less.
+// kMinNamedShare is enough if one cause accounts for it.
 constexpr double kMinIdleShare = 0.05, kMinNamedShare = 0.02;
 // A function is named as a cause only if it has this share of its zone's late time, and one call takes
 // kMinSlowCall.

@@ -91,7 +91,7 @@ void FindSlowLayers(RuleContext& stage) {
     for (const layers::Kernel& kernel : outlier.slower) excesses[kernel.name] += kernel.time;
     Ledger ledger = stage.ledger();
     for (const auto& [name, excess] : excesses) {
-      const kernels::KernelRow& kernel = *stage.KernelNamed(name);
+      const kernels::KernelRow& kernel = stage.KernelNamed(name);
       ledger.DrawKernel(kernel, Share(excess * layers->passes, kernel.own));
       finding.kernels.push_back(kernel.name);
     }
@@ -109,7 +109,7 @@ void FindChains(RuleContext& stage) {
     if (row.fused || Share(row.total, stage.tables.own) < kMinProvidedShare) continue;
     Ledger ledger = stage.ledger();
     for (const auto& [name, saving] : row.saving_by_kernel) {
-      const kernels::KernelRow& kernel = *stage.KernelNamed(name);
+      const kernels::KernelRow& kernel = stage.KernelNamed(name);
       ledger.DrawKernel(kernel, Share(saving, kernel.own - saved[name]));
     }
     // Fusion also removes the gaps between the chain's kernels.

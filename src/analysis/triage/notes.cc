@@ -1,17 +1,16 @@
-#include "analysis/triage/notes.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "analysis/triage/rules.h"
 #include "base/core/text.h"
 
 namespace stepscope::triage {
 namespace {
 
-// Something that is not known gets a note if it exceeds these shares of GPU time,
+// Something that is not known gets a note if it exceeds its share. These three are shares of GPU time.
 constexpr double kNotableInGraphs = 0.01, kNotableUnsourced = 0.5, kNotableCollectives = 0.05;
-// or these shares of the recording, the first step and the period.
+// These are shares of the recording, the first step and the period.
 constexpr double kNotableUnrecorded = 0.05, kNotableWarmUp = 0.2, kNotableUnchecked = 0.25;
 // A note names only the parts that have this share of the period.
 constexpr double kMinPartNamed = 0.01;

@@ -30,9 +30,7 @@ struct RankAnalysis {
   layers::Result layers;
   roofline::Result roofline;
   ranks::Digest digest;
-  // These are filled in once the trace's server is known.
-  std::string server_name;
-  floors::Result floor;
+  floors::Result floor;  // It is filled in once the trace's server is known.
 
   // The advice is empty if the engine is not known.
   const engines::Advice& advice() const;
@@ -55,5 +53,8 @@ std::string DescribeStep(const RankAnalysis& rank, timeline::Stage stage);
 
 // Returns a sentence on how to record Python stacks with this trace's engine and profiler.
 std::string HowToGetStacks(const RankAnalysis& rank);
+
+// Returns the part of the stage's period that no rule had enough information to check.
+steps::Budget UncheckedTime(const RankAnalysis& rank, const steps::StageSummary& stage);
 
 }  // namespace stepscope::triage

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "analysis/triage/rules.h"
-#include "knowledge/engines/setup_traits.h"
 
 namespace stepscope::triage {
 namespace {
@@ -71,7 +70,7 @@ void FindCostlyCollectives(RuleContext& stage) {
       largest = &row;
   }
   if (largest == nullptr || budget.transfer == 0) return;
-  const kernels::KernelRow& kernel = *stage.KernelNamed(largest->kernel);
+  const kernels::KernelRow& kernel = stage.KernelNamed(largest->kernel);
   const bool bulk =
       Scaled(kernel.own / kernel.launches, Share(budget.transfer, budget.transfer + budget.wait)) >= kMinBulkTransfer;
   // Waiting is caused by a straggler, so only the transfer counts, and only as much as there is compute to overlap it

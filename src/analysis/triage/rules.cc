@@ -1,5 +1,4 @@
 #include "analysis/triage/rules.h"
-#include "knowledge/engines/setup_traits.h"
 
 #include <fmt/core.h>
 
@@ -81,11 +80,6 @@ std::string RuleContext::HostBoundCaveat() const {
 
 engines::RemedyKind RuleContext::GemmRemedy() const {
   return rank.vendor == "amd" ? engines::RemedyKind::kAmdGemmKernels : engines::RemedyKind::kGemmKernels;
-}
-
-const kernels::KernelRow* RuleContext::KernelNamed(std::string_view name) const {
-  const auto found = kernels_.find(name);
-  return found == kernels_.end() ? nullptr : found->second;
 }
 
 bool RuleContext::SetRemedy(engines::RemedyKind kind, Finding& finding) const {

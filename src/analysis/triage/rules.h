@@ -48,14 +48,13 @@ class RuleContext {
   Nanos Saving(const Ledger& after) const { return ledger_.left().total() - after.left().total(); }
   // Returns a time with its share of the period, such as "1.20 ms (9.7%)".
   std::string TimeAndShare(Nanos time) const;
-  // Returns for example "a decode step", or "the recording" if steps are not known.
   std::string StepName() const { return DescribeStep(rank, summary.stage); }
   bool has_prompts() const { return HasPrompts(summary.stage); }
   // Returns a sentence to append to a finding about kernels if the step is bound by the CPU, or else an empty string.
   std::string HostBoundCaveat() const;
 
-  // Returns null if the stage does not run that kernel.
-  const kernels::KernelRow* KernelNamed(std::string_view name) const;
+  // The stage must run that kernel.
+  const kernels::KernelRow& KernelNamed(std::string_view name) const { return *kernels_.at(name); }
   // Sets the finding's action and change from the remedy in setup.toml. Returns false if the engine has none.
   bool SetRemedy(engines::RemedyKind kind, Finding& finding) const;
   engines::RemedyKind GemmRemedy() const;
@@ -77,5 +76,8 @@ void ApplyFloorRules(RuleContext& stage);        // floor_rules.cc
 
 // Runs every rule on one stage. Returns the stage's period without the profiler's overhead.
 Nanos ApplyRules(RunAnalysis& run, std::size_t trace, const steps::StageSummary& summary);
+
+// Adds notes that say what the shown traces leave unknown, and how to capture it.
+void AddNotes(RunAnalysis& run);
 
 }  // namespace stepscope::triage

@@ -6,7 +6,6 @@
 #include <map>
 #include <set>
 
-#include "analysis/triage/notes.h"
 #include "analysis/triage/rules.h"
 #include "base/core/error.h"
 #include "base/core/version.h"
@@ -55,7 +54,6 @@ class ServerAnalyser {
     for (const std::size_t trace : result_.traces) {
       digests.emplace_back(run_.traces[trace].first, &run_.traces[trace].second.digest);
       ranks.insert(run_.traces[trace].first.rank);
-      run_.traces[trace].second.server_name = server_.name;
     }
     rank_count_ = static_cast<int>(ranks.size());
     result_.ranks = ranks::Compare(digests, server_.missing_ranks);

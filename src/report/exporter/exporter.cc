@@ -11,8 +11,7 @@
 #include "base/core/text.h"
 #include "base/io/byte_source.h"
 #include "base/io/gzip.h"
-#include "report/exporter/perfetto.h"
-#include "report/exporter/sqlite.h"
+#include "report/exporter/writers.h"
 
 namespace stepscope::exporter {
 namespace {

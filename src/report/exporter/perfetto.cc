@@ -1,5 +1,3 @@
-#include "report/exporter/perfetto.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 
 #include "base/core/json_writer.h"
 #include "report/exporter/perfetto_text.h"
+#include "report/exporter/writers.h"
 
 namespace stepscope::exporter {
 namespace {
@@ -112,7 +111,7 @@ class TraceWriter {
     std::vector<const SelectedStep*> by_start;
     by_start.reserve(extract_.steps.size());
     for (const SelectedStep& selected : extract_.steps) by_start.push_back(&selected);
-    std::stable_sort(by_start.begin(), by_start.end(), [](auto* a, auto* b) { return a->step.start < b->step.start; });
+    std::ranges::stable_sort(by_start, {}, [](auto* selected) { return selected->step.start; });
     for (const SelectedStep* selected : by_start) {
       const DescriptionText text = TextOf(*selected);
       BeginSlice(text, steps, selected->step.start, selected->step.end);

@@ -50,9 +50,8 @@ Json MetadataOf(const ExportedTrace& trace, Nanos origin) {
   if (!metadata.profiler.empty()) json["stepscope_profiler"] = metadata.profiler;
   if (!trace.identity.engine.empty()) json["stepscope_engine"] = trace.identity.engine;
   const auto& stages = trace.extract.stages;
-  if (!stages.empty() && std::count(stages.begin(), stages.end(), stages.front()) == std::ssize(stages)) {
+  if (!stages.empty() && std::ranges::count(stages, stages.front()) == std::ssize(stages))
     json["stepscope_stage"] = EnumName(stages.front());
-  }
   json["stepscope_clock_offset_ns"] = trace.clock_offset;
   return json;
 }

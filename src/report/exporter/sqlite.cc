@@ -1,5 +1,3 @@
-#include "report/exporter/sqlite.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "base/core/text.h"
 #include "base/core/version.h"
 #include "base/sqlite/database.h"
+#include "report/exporter/writers.h"
 
 namespace stepscope::exporter {
 namespace {

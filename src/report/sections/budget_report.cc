@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/triage/notes.h"
 #include "report/sections/head.h"
 
 namespace stepscope::sections {
@@ -60,9 +59,8 @@ void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, d
       if (stage.period == 0) continue;
       stages.push_back(&stage);
       floors[&stage] = triage::FloorOf(run.traces[trace].second, stage.stage);
-      std::string title = steps.has_steps() ? StageTitle(stage.stage) : "The recording";
-      title += run.TitleSuffix(trace);
-      table.columns.push_back({std::move(title), render::Column::kNumber});
+      const std::string title = steps.has_steps() ? StageTitle(stage.stage) : "The recording";
+      table.columns.push_back({title + run.TitleSuffix(trace), render::Column::kNumber});
     }
   }
   if (stages.empty()) return;

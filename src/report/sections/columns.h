@@ -13,4 +13,8 @@ using enum render::ColumnFlags;
 // Returns null for a kernel that has no role.
 inline Json RoleCell(llm::Role role) { return role == llm::Role::kNone ? Json() : Json(EnumName(role)); }
 
+inline void AppendParagraph(render::Document& document, std::string text) {
+  document.emplace_back(render::Paragraph{std::move(text)});
+}
+
 }  // namespace stepscope::sections

@@ -62,12 +62,11 @@ void AppendLoads(render::Document& document, const diff::StageChange& stage) {
   if (compared < stage.loads.size())
     text += fmt::format(" Steps with no similar load were ignored: {} before and {} after.", unmatched.before,
                         unmatched.after);
-  document.emplace_back(render::Paragraph{text});
+  AppendParagraph(document, text);
   if (compared == 1) return;
 
   if (loads.size() > kMaxLoadRows) {
-    std::stable_sort(loads.begin(), loads.end(),
-                     [](auto* a, auto* b) { return a->spans.after.size() > b->spans.after.size(); });
+    std::ranges::stable_sort(loads, std::greater(), [](auto* load) { return load->spans.after.size(); });
     loads.resize(kMaxLoadRows);
   }
   render::Table table = kLoadChangeColumns.ToTable(loads, HasVerdicts(stage));
@@ -90,7 +89,7 @@ void AppendStageChange(render::Document& document, const diff::StageChange& stag
   AppendTable(document, kRoleChangeColumns.ToTable(roles, has_verdicts));
 
   const auto kernels = RowsWhere(stage.kernels, [&](auto& row) { return changed(row) || !NoteOnKernel(row).empty(); });
-  if (kernels.empty()) document.emplace_back(render::Paragraph{"No kernel above --min-share changed."});
+  if (kernels.empty()) AppendParagraph(document, "No kernel above --min-share changed.");
   AppendTable(document, kKernelChangeColumns.ToTable(kernels, has_verdicts));
 
   auto operators =
@@ -105,12 +104,11 @@ void AppendRankChanges(render::Document& document, const diff::Result& result) {
   std::vector<diff::RankChange> rows = result.ranks;
   if (rows.size() > kMaxDiffRankRows) {
     const auto growth = [](const auto& row) { return Share(row.compute.after, row.compute.before); };
-    std::stable_sort(rows.begin(), rows.end(), [&](auto& a, auto& b) { return growth(a) > growth(b); });
+    std::ranges::stable_sort(rows, std::greater(), growth);
     rows.resize(kMaxDiffRankRows);
-    document.emplace_back(
-        render::Paragraph{"These are the ranks whose compute time grew most. --format json lists all."});
+    AppendParagraph(document, "These are the ranks whose compute time grew most. --format json lists all.");
   }
-  std::stable_sort(rows.begin(), rows.end(), [](auto& a, auto& b) { return a.stage < b.stage; });
+  std::ranges::stable_sort(rows, {}, &diff::RankChange::stage);
   document.emplace_back(kRankChangeColumns.ToTable(rows, true));
 }
 
@@ -118,13 +116,10 @@ void AppendArgumentChanges(render::Document& document, const diff::Result& resul
   const diff::Both<bool> has = result.has_arguments;
   if (!has.before && !has.after) return;
   document.emplace_back(render::Heading{2, "Server arguments"});
-  if (result.arguments.empty()) {
-    document.emplace_back(render::Paragraph{
-        has.before && has.after
-            ? "No differences."
-            : fmt::format("Only the run {} has a server_args.json.", has.before ? "before" : "after")});
-    return;
-  }
+  if (result.arguments.empty())
+    return AppendParagraph(document, has.before && has.after ? "No differences."
+                                                             : fmt::format("Only the run {} has a server_args.json.",
+                                                                           has.before ? "before" : "after"));
   render::Table table = kArgumentColumns.ToTable(result.arguments);
   for (std::vector<std::string>& row : table.rows) {
     for (std::size_t i = 1; i < row.size(); ++i) row[i] = Shorten(Printable(row[i]), kMaxArgumentWidth);
@@ -175,11 +170,11 @@ render::Document ToDocument(const diff::Result& result, const diff::Both<std::st
   if (result.gate) facts.rows.emplace_back("Gate", result.gate->message);
   render::Document document = {render::Heading{1, "Stepscope diff"}, std::move(facts)};
   if (!result.has_steps.before || !result.has_steps.after) {
-    document.emplace_back(render::Paragraph{
-        "Both runs need GPU events, or both must be of CPU inference. Capture with the GPU activity on."});
+    AppendParagraph(document,
+                    "Both runs need GPU events, or both must be of CPU inference. Capture with the GPU activity on.");
   }
-  for (const diff::StageChange& stage : result.stages) document.emplace_back(render::Paragraph{Headline(stage)});
-  if (!result.caveats.empty()) document.emplace_back(render::Paragraph{Join(result.caveats, " ")});
+  for (const diff::StageChange& stage : result.stages) AppendParagraph(document, Headline(stage));
+  if (!result.caveats.empty()) AppendParagraph(document, Join(result.caveats, " "));
   for (const diff::StageChange& stage : result.stages) {
     if (stage.compared()) AppendStageChange(document, stage);
   }

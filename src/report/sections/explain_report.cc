@@ -4,7 +4,6 @@
 
 #include "report/sections/budget_report.h"
 #include "report/sections/explain_sections.h"
-#include "report/sections/floor_report.h"
 #include "report/sections/head.h"
 #include "report/sections/ranks_report.h"
 
@@ -25,15 +24,10 @@ struct Section {
   bool of_whole_run = false;  // If false, the section is written for each trace.
 };
 
-void AppendRanks(render::Document& document, const SectionInput& in) {
+void AppendRanksOfServers(render::Document& document, const SectionInput& in) {
   for (std::size_t i = 0; i < in.run.servers.size(); ++i) {
-    if (in.run.by_server[i].ranks) {
-      AppendServerRanks(document, in.run, in.run.by_server[i]);
-    } else if (!in.options.only.empty() || !in.run.servers[i].missing_ranks.empty()) {
-      document.emplace_back(render::Heading{2, in.run.MessagePrefix(i) + "Ranks"});
-      document.emplace_back(render::Paragraph{
-          "Not known: only one rank's trace was read. Pass the folder that holds the traces of all ranks."});
-    }
+    if (in.run.by_server[i].ranks || !in.options.only.empty() || !in.run.servers[i].missing_ranks.empty())
+      AppendRanks(document, in.run, i);
   }
 }
 
@@ -59,7 +53,7 @@ constexpr Section kSections[] = {
        json["roofline_notes"] = NotesToJson(in.rank.roofline);
      }},
     {.name = "ranks",
-     .append = AppendRanks,
+     .append = AppendRanksOfServers,
      .add_fields = [](auto& json, auto& in) { AddRanksJson(json, in.run, in.reader); },
      .of_whole_run = true},
     {"ranges",
@@ -106,7 +100,7 @@ Json ExplainJson(const triage::RunAnalysis& run, const ExplainOptions& options, 
   Json json = RunJson("stepscope.explain/1", run);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
     const auto& [identity, rank] = entry;
-    Json trace = TraceJson(identity, rank);
+    Json trace = TraceJson(run, identity, rank);
     for (const Section& section : ChosenSections(options, false))
       section.add_fields(trace, {run, rank, options, reader});
     return trace;

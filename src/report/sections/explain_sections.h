@@ -21,6 +21,10 @@ Json ToJson(const timeline::Idle& idle);
 void Append(render::Document& document, const layers::Result& result, double min_share);
 Json ToJson(const layers::Result& result, JsonFor reader = JsonFor::kUsers);
 
+// Returns the fields "floor" and "floor_notes".
+Json FloorJson(const floors::Result& result, JsonFor reader);
+void Append(render::Document& document, const floors::Result& result);
+
 // Entries with less than `min_share` of their stage's GPU time are left out.
 void Append(render::Document& document, const roofline::Result& result, double min_share);
 Json ToJson(const roofline::Result& result, double min_share = 0, JsonFor reader = JsonFor::kUsers);

@@ -67,12 +67,11 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
   if (run.findings.empty() && std::ranges::none_of(run.shown, has_gpu_work)) return;
   document.emplace_back(render::Heading{2, "What to fix first"});
-  if (run.findings.empty()) {
-    document.emplace_back(render::Paragraph{
+  if (run.findings.empty())
+    return AppendParagraph(
+        document,
         "No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
-        "a few per cent of a step."});
-    return;
-  }
+        "a few per cent of a step.");
   render::NumberedList list;
   for (const findings::Finding& finding : run.findings) {
     if (!all && list.items.size() == kFindingsListed) break;
@@ -84,8 +83,8 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   }
   const std::size_t rest = run.findings.size() - list.items.size();
   document.emplace_back(std::move(list));
-  document.emplace_back(
-      render::Paragraph{DescribeWorkload(run) + (rest == 0 ? "" : fmt::format(" --min-share 0 lists {} more.", rest))});
+  AppendParagraph(document,
+                  DescribeWorkload(run) + (rest == 0 ? "" : fmt::format(" --min-share 0 lists {} more.", rest)));
 }
 
 Json FindingsJson(const triage::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings, &run); }

@@ -1,10 +1,9 @@
-#include "report/sections/floor_report.h"
-
 #include <fmt/core.h>
 
 #include <map>
 
 #include "base/core/text.h"
+#include "report/sections/explain_sections.h"
 
 namespace stepscope::sections {
 namespace {
@@ -145,16 +144,15 @@ Json FloorJson(const floors::Result& result, JsonFor reader) {
 void Append(render::Document& document, const floors::Result& result) {
   document.emplace_back(render::Heading{3, "Floor"});
   if (!result.stages.empty()) {
-    document.emplace_back(render::Paragraph{
-        fmt::format("Computed from {}{}{}.", result.config, result.sharding.empty() ? "" : "; ", result.sharding)});
+    AppendParagraph(document, fmt::format("Computed from {}{}{}.", result.config, result.sharding.empty() ? "" : "; ",
+                                          result.sharding));
   }
-  if (!result.reason.empty())
-    document.emplace_back(render::Paragraph{(result.stages.empty() ? "Not known. " : "") + result.reason});
+  if (!result.reason.empty()) AppendParagraph(document, (result.stages.empty() ? "Not known. " : "") + result.reason);
   for (const StageFloor& floor : result.stages) {
-    document.emplace_back(render::Paragraph{DescribeFloor(floor)});
+    AppendParagraph(document, DescribeFloor(floor));
     AppendTable(document, kLadderColumns.ToTable(floor.ladder, floor));
     AppendTable(document, kFloorPartColumns.ToTable(floor.parts));
-    if (!floor.notes.empty()) document.emplace_back(render::Paragraph{Join(floor.notes, " ")});
+    if (!floor.notes.empty()) AppendParagraph(document, Join(floor.notes, " "));
   }
 }
 

@@ -155,7 +155,7 @@ void AppendHead(render::Document& document, const std::string& title, const tria
 }
 
 void AppendNotes(render::Document& document, const triage::RunAnalysis& run) {
-  for (const findings::Note& note : run.notes) document.emplace_back(render::Paragraph{"Note: " + note.text});
+  for (const findings::Note& note : run.notes) AppendParagraph(document, "Note: " + note.text);
 }
 
 Json RunJson(const std::string& schema, const triage::RunAnalysis& run) {
@@ -170,9 +170,9 @@ Json RunJson(const std::string& schema, const triage::RunAnalysis& run) {
           {"servers", JsonArray(run.by_server, [&](const auto& server) { return ServerJson(run, server); })}};
 }
 
-Json TraceJson(const runs::Identity& identity, const triage::RankAnalysis& rank) {
+Json TraceJson(const triage::RunAnalysis& run, const runs::Identity& identity, const triage::RankAnalysis& rank) {
   return {{"path", identity.path},
-          {"server", rank.server_name},
+          {"server", run.servers[identity.server].name},
           {"engine", OrNull(identity.engine)},
           {"rank", identity.rank},
           {"device", OrNull(identity.device)},
@@ -217,17 +217,9 @@ std::string DescribeCategories(const timeline::CategoryTimes& times, std::size_t
 }
 
 std::string StageTitle(timeline::Stage stage) {
-  switch (stage) {
-    case timeline::Stage::kPrefill:
-      return "Prefill";
-    case timeline::Stage::kDecode:
-      return "Decode";
-    case timeline::Stage::kMixed:
-      return "Mixed prefill and decode";
-    case timeline::Stage::kOther:
-      break;
-  }
-  return "Stage not known";
+  using enum timeline::Stage;
+  if (stage == kMixed) return "Mixed prefill and decode";
+  return stage == kPrefill ? "Prefill" : stage == kDecode ? "Decode" : "Stage not known";
 }
 
 }  // namespace stepscope::sections

@@ -3,8 +3,7 @@
 #include <string>
 
 #include "analysis/triage/run_analysis.h"
-#include "base/core/json.h"
-#include "base/render/document.h"
+#include "report/sections/columns.h"
 
 // The parts of a report that triage and explain share.
 namespace stepscope::sections {
@@ -18,7 +17,7 @@ void AppendNotes(render::Document& document, const triage::RunAnalysis& run);
 // Returns the top-level fields, apart from the traces and the findings.
 Json RunJson(const std::string& schema, const triage::RunAnalysis& run);
 // Returns the fields that identify a trace.
-Json TraceJson(const runs::Identity& identity, const triage::RankAnalysis& rank);
+Json TraceJson(const triage::RunAnalysis& run, const runs::Identity& identity, const triage::RankAnalysis& rank);
 Json CategoriesJson(const timeline::CategoryTimes& times);
 Json RolesJson(const llm::RoleTimes& times);
 

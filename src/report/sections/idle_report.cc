@@ -87,19 +87,20 @@ Json ToJson(const steps::IdleTime& idle, JsonFor reader) {
 
 void AppendIdle(render::Document& document, const triage::RankAnalysis& rank, double min_share) {
   const steps::IdleTime& idle = rank.idle;
-  const auto say = [&](std::string text) { document.emplace_back(render::Paragraph{std::move(text)}); };
   document.emplace_back(render::Heading{3, "Idle time"});
-  if (rank.tables.events == 0) return say("Not known: the trace has no GPU events. " + rank.profiler->gpu);
+  if (rank.tables.events == 0)
+    return AppendParagraph(document, "Not known: the trace has no GPU events. " + rank.profiler->gpu);
   const Nanos recorded = idle.recorded();
   const Nanos waiting = idle.total.total() - idle.total.unrecorded;
-  say(fmt::format("The GPU is idle for {} of {} ({}).", FormatDuration(waiting), FormatDuration(recorded),
-                  FormatShare(Share(waiting, recorded))));
+  AppendParagraph(document, fmt::format("The GPU is idle for {} of {} ({}).", FormatDuration(waiting),
+                                        FormatDuration(recorded), FormatShare(Share(waiting, recorded))));
   document.emplace_back(kCauseColumns.ToTable(kIdleCauses, idle));
   if (!idle.has_launches) {
-    return say(
+    return AppendParagraph(
+        document,
         "The trace has no launch calls, so the host's share of the gaps is not known, and long gaps count as "
         "missing work. " +
-        rank.profiler->launches);
+            rank.profiler->launches);
   }
   const auto append_causes = [&](const auto& columns, const auto& rows) {
     const std::size_t limit = min_share == 0 ? 0 : kCausesListed;
@@ -108,7 +109,9 @@ void AppendIdle(render::Document& document, const triage::RankAnalysis& rank, do
   append_causes(kHostSiteColumns, idle.causes.host);
   append_causes(kWaitColumns, idle.causes.waits);
   if (idle.total.host == 0) return;
-  say(idle.has_stacks ? "Recording stacks slows the host, so these gaps are an upper bound. Capture with stacks off "
+  AppendParagraph(document,
+                  idle.has_stacks
+                      ? "Recording stacks slows the host, so these gaps are an upper bound. Capture with stacks off "
                         "to measure them."
                       : "The trace has no Python stacks, so the host's code cannot be named. " + HowToGetStacks(rank));
 }

@@ -133,20 +133,20 @@ Json ToJson(const layers::Result& result, JsonFor reader) {
 
 void Append(render::Document& document, const layers::Result& result, double min_share) {
   document.emplace_back(render::Heading{3, "Layers"});
-  if (!result.reason.empty())
-    document.emplace_back(render::Paragraph{(result.count ? "" : "Not known. ") + result.reason});
+  if (!result.reason.empty()) AppendParagraph(document, (result.count ? "" : "Not known. ") + result.reason);
   for (const StageLayers& stage : result.stages) {
-    document.emplace_back(render::Paragraph{fmt::format(
-        "Stage {}: {} take {} ({} {}, found from {}).{}", EnumName(stage.stage),
-        FormatCount(std::ssize(stage.layers), "layer"), FormatDuration(stage.pass_time),
-        stage.passes == 1 ? "1" : fmt::format("median of {}", stage.passes), stage.passes == 1 ? "pass" : "passes",
-        stage.method == layers::Method::kModules ? "module frames" : "the kernel sequence",
-        stage.outliers.empty() ? " No layer is slower than others of its kind." : "")});
+    AppendParagraph(document,
+                    fmt::format("Stage {}: {} take {} ({} {}, found from {}).{}", EnumName(stage.stage),
+                                FormatCount(std::ssize(stage.layers), "layer"), FormatDuration(stage.pass_time),
+                                stage.passes == 1 ? "1" : fmt::format("median of {}", stage.passes),
+                                stage.passes == 1 ? "pass" : "passes",
+                                stage.method == layers::Method::kModules ? "module frames" : "the kernel sequence",
+                                stage.outliers.empty() ? " No layer is slower than others of its kind." : ""));
     document.emplace_back(kLayerKindColumns.ToTable(stage.kinds, stage));
     AppendTable(document, kSlowLayerColumns.ToTable(stage.outliers, stage));
     for (const layers::Kind& kind : stage.kinds) {
       if (Share(kind.time * std::ssize(kind.layers), stage.pass_time) < min_share) continue;
-      document.emplace_back(render::Paragraph{fmt::format("The kernels of one {} layer, in order:", kind.name)});
+      AppendParagraph(document, fmt::format("The kernels of one {} layer, in order:", kind.name));
       document.emplace_back(kKindKernelColumns.ToTable(kind.kernels, kind));
     }
   }

@@ -43,16 +43,13 @@ Json RangesJson(const steps::Ranges& ranges, JsonFor reader) {
 
 void Append(render::Document& document, const steps::Ranges& ranges, const std::string& origin, double min_share) {
   document.emplace_back(render::Heading{3, "Named ranges"});
-  if (ranges.rows.empty()) {
-    document.emplace_back(render::Paragraph{"The trace has no named ranges. " + origin});
-    return;
-  }
+  if (ranges.rows.empty()) return AppendParagraph(document, "The trace has no named ranges. " + origin);
   render::Table table = kRangeColumns.ToTable(ranges.rows);
   if (min_share > 0 && table.rows.size() > kRangesListed) table.rows.resize(kRangesListed);
   const std::size_t rest = ranges.rows.size() - table.rows.size();
   document.emplace_back(std::move(table));
-  if (rest > 0) document.emplace_back(render::Paragraph{fmt::format("--min-share 0 lists the other {}.", rest)});
-  for (std::string& advice : RangeAdvice(ranges)) document.emplace_back(render::Paragraph{std::move(advice)});
+  if (rest > 0) AppendParagraph(document, fmt::format("--min-share 0 lists the other {}.", rest));
+  for (std::string& advice : RangeAdvice(ranges)) AppendParagraph(document, std::move(advice));
 }
 
 }  // namespace stepscope::sections

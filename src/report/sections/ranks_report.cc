@@ -155,7 +155,7 @@ void AppendStageRanks(render::Document& document, const ranks::Result& result, c
     shown.erase(shown.begin() + kMaxRankRows / 4, shown.end() - kMaxRankRows / 4);
     title += fmt::format(" Of {} ranks, these wait least and most; --format json lists all.", stage.ranks.size());
   }
-  document.emplace_back(render::Paragraph{title});
+  AppendParagraph(document, title);
   document.emplace_back(kStageRankColumns.ToTable(shown, all));
 }
 
@@ -169,8 +169,7 @@ void AppendImbalance(render::Document& document, const ranks::Result& result) {
     }
   }
   if (rows.empty()) return;
-  document.emplace_back(
-      render::Paragraph{"Compute imbalance per step. Each kernel is shown on the rank where it is slowest."});
+  AppendParagraph(document, "Compute imbalance per step. Each kernel is shown on the rank where it is slowest.");
   document.emplace_back(kImbalanceColumns.ToTable(rows));
 }
 
@@ -219,12 +218,15 @@ void AddRanksJson(Json& json, const triage::RunAnalysis& run, JsonFor reader) {
   }
 }
 
-void AppendServerRanks(render::Document& document, const triage::RunAnalysis& run,
-                       const triage::ServerAnalysis& server) {
-  const ranks::Result& result = *server.ranks;
-  document.emplace_back(render::Heading{2, run.MessagePrefix(run.traces[server.traces[0]].first.server) + "Ranks"});
-  document.emplace_back(render::Paragraph{result.verdict});
-  if (!result.caveats.empty()) document.emplace_back(render::Paragraph{Join(result.caveats, " ")});
+void AppendRanks(render::Document& document, const triage::RunAnalysis& run, std::size_t server) {
+  document.emplace_back(render::Heading{2, run.MessagePrefix(server) + "Ranks"});
+  if (!run.by_server[server].ranks) {
+    return AppendParagraph(
+        document, "Not known: only one rank's trace was read. Pass the folder that holds the traces of all ranks.");
+  }
+  const ranks::Result& result = *run.by_server[server].ranks;
+  AppendParagraph(document, result.verdict);
+  if (!result.caveats.empty()) AppendParagraph(document, Join(result.caveats, " "));
   if (render::Facts facts = RankFacts(result); !facts.rows.empty()) document.emplace_back(std::move(facts));
   for (const ranks::StageRanks& stage : result.stages) AppendStageRanks(document, result, stage);
   AppendImbalance(document, result);

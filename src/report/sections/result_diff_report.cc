@@ -41,8 +41,7 @@ render::Document ToDocument(const results::Comparison& comparison) {
   if (comparison.gate) facts.rows.emplace_back("Gate", comparison.gate->message);
   render::Document document = {render::Heading{1, "Stepscope diff"}, std::move(facts)};
   for (const std::string& caveat : comparison.caveats) {
-    if (!comparison.gate || !Contains(comparison.gate->message, caveat))
-      document.emplace_back(render::Paragraph{caveat});
+    if (!comparison.gate || !Contains(comparison.gate->message, caveat)) AppendParagraph(document, caveat);
   }
   for (const results::LoadChange& load : comparison.loads) {
     document.emplace_back(render::Heading{2, "Load: " + load.load});

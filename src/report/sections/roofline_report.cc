@@ -86,8 +86,7 @@ Json NotesToJson(const roofline::Result& result) {
 
 void Append(render::Document& document, const roofline::Result& result, double min_share) {
   document.emplace_back(render::Heading{3, "Roofline"});
-  if (result.gpu && !result.entries.empty())
-    document.emplace_back(render::Paragraph{PeakRates(*result.gpu, result.entries)});
+  if (result.gpu && !result.entries.empty()) AppendParagraph(document, PeakRates(*result.gpu, result.entries));
   std::map<timeline::Stage, std::vector<roofline::Entry>> stages;
   for (const roofline::Entry& entry : result.entries) stages[entry.stage].push_back(entry);
   RooflineNotes notes;
@@ -99,13 +98,12 @@ void Append(render::Document& document, const roofline::Result& result, double m
     const std::int64_t hidden = std::ssize(entries) - std::ssize(rows);
     const std::string rest = fmt::format(" ({} under {} left out; --min-share 0 lists all)",
                                          FormatCount(hidden, "shape"), FormatShare(min_share));
-    document.emplace_back(render::Paragraph{
-        fmt::format("Stage {}{}{}", EnumName(stage), hidden > 0 ? rest : "", rows.empty() ? "." : ":")});
+    AppendParagraph(document,
+                    fmt::format("Stage {}{}{}", EnumName(stage), hidden > 0 ? rest : "", rows.empty() ? "." : ":"));
     AppendTable(document, kRooflineColumns.ToTable(rows, notes));
   }
-  for (std::size_t i = 0; i < notes.size(); ++i)
-    document.emplace_back(render::Paragraph{fmt::format("({}) {}", i + 1, notes[i])});
-  for (const std::string& note : result.notes) document.emplace_back(render::Paragraph{note});
+  for (std::size_t i = 0; i < notes.size(); ++i) AppendParagraph(document, fmt::format("({}) {}", i + 1, notes[i]));
+  for (const std::string& note : result.notes) AppendParagraph(document, note);
 }
 
 }  // namespace stepscope::sections

@@ -174,9 +174,8 @@ void AppendRest(render::Document& document, const std::vector<Row>& all, const s
   if (listed.size() == all.size()) return;
   Nanos rest = whole;
   for (const Row& row : listed) rest -= row.*time;
-  document.emplace_back(
-      render::Paragraph{fmt::format("Not listed: {}, {}.", FormatCount(std::ssize(all) - std::ssize(listed), noun),
-                                    FormatShare(Share(rest, whole)))});
+  AppendParagraph(document, fmt::format("Not listed: {}, {}.", FormatCount(std::ssize(all) - std::ssize(listed), noun),
+                                        FormatShare(Share(rest, whole))));
 }
 
 // Returns a line for each site or else for each role, because one GEMM kernel can serve projections of very different
@@ -242,9 +241,10 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
     if (row.status == kernels::OverlapStatus::kDependent) dependent_time += row.exclusive;
   }
   document.emplace_back(render::Heading{3, "Overlap"});
-  document.emplace_back(render::Paragraph{
+  AppendParagraph(
+      document,
       fmt::format("{} of GPU time overlaps with another stream. {} runs alone and probably depends on its neighbours.",
-                  FormatShare(Share(hidden, stage.own)), FormatShare(Share(dependent_time, stage.own)))});
+                  FormatShare(Share(hidden, stage.own)), FormatShare(Share(dependent_time, stage.own))));
   AppendTable(document, kOverlapColumns.ToTable(rows, stage));
 }
 
@@ -254,7 +254,7 @@ void AppendFusion(render::Document& document, const StageTables& stage, const Tr
   const std::vector<kernels::FusionRow> rows =
       kFusionColumns.SelectByShare(stage.fusion, context, options.min_share, limit);
   document.emplace_back(render::Heading{3, "Fusion"});
-  if (rows.empty()) document.emplace_back(render::Paragraph{"No chain of kernels worth fusing was found."});
+  if (rows.empty()) AppendParagraph(document, "No chain of kernels worth fusing was found.");
   AppendTable(document, kFusionColumns.ToTable(rows, context));
 }
 
@@ -262,11 +262,12 @@ void AppendOperators(render::Document& document, const StageTables& stage, bool 
   const std::vector<timeline::HostTime> rows = ListedOperators(stage, options);
   render::Table table = kOperatorColumns.ToTable(rows, stage);
   table.columns[0].title = frames ? "Function" : "Operator";
-  document.emplace_back(render::Paragraph{
+  AppendParagraph(
+      document,
       rows.empty()
           ? "The trace has no GPU events, and no operators or Python frames to list instead."
           : fmt::format("The trace has no GPU events, so this table lists {} by their self time on all host threads.",
-                        frames ? "Python functions" : "operators")});
+                        frames ? "Python functions" : "operators"));
   AppendTable(document, std::move(table));
   AppendRest(document, stage.operators, rows, &timeline::HostTime::self, stage.total, "smaller row");
 }

@@ -102,18 +102,16 @@ Json StepsJson(const steps::Steps& steps, JsonFor reader) {
 
 void Append(render::Document& document, const steps::Steps& steps, bool all) {
   document.emplace_back(render::Heading{3, "Steps"});
-  if (!steps.has_steps() || steps.steps.empty()) {
-    document.emplace_back(render::Paragraph{"Not known: no steps were found in the trace."});
-    return;
-  }
+  if (!steps.has_steps() || steps.steps.empty())
+    return AppendParagraph(document, "Not known: no steps were found in the trace.");
   const std::vector<const steps::StepRow*> chosen = ChooseSteps(steps, all);
   const std::size_t rest = steps.steps.size() - chosen.size();
   document.emplace_back(kStageSummaryColumns.ToTable(steps.stages));
   document.emplace_back(kStepColumns.ToTable(chosen, steps));
-  document.emplace_back(render::Paragraph{
-      fmt::format("Times are measured on the {}. Ranges count from the start of the trace, as in Perfetto.{}",
-                  steps.on_host ? "host" : "device",
-                  rest == 0 ? "" : fmt::format(" --min-share 0 lists the other {} steps.", rest))});
+  AppendParagraph(
+      document, fmt::format("Times are measured on the {}. Ranges count from the start of the trace, as in Perfetto.{}",
+                            steps.on_host ? "host" : "device",
+                            rest == 0 ? "" : fmt::format(" --min-share 0 lists the other {} steps.", rest)));
 }
 
 }  // namespace stepscope::sections

@@ -1,0 +1,150 @@
+#include "report/sections/triage_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "report/sections/budget_report.h"
+#include "report/sections/findings_report.h"
+#include "report/sections/head.h"
+#include "report/sections/ranks_report.h"
+#include "report/sections/stage_tables.h"
+
+namespace stepscope::sections {
+namespace {
+
+// This many kernel rows keep a brief report under 4,000 tokens. Stages share them in proportion to their GPU time.
+constexpr double kBriefRows = 10;
+constexpr std::size_t kMinBriefRows = 3;
+constexpr double kBriefPartShare = 0.04;
+
+std::int64_t CountSteps(const kernels::Result& tables) {
+  std::int64_t steps = 0;
+  for (const kernels::StageTables& stage : tables.stages) steps += stage.steps;
+  return steps;
+}
+
+std::string FileOf(const runs::Identity& identity) {
+  return std::filesystem::path(identity.path).filename().string() + (identity.partial ? " (partial)" : "");
+}
+
+const Columns<std::pair<runs::Identity, triage::RankAnalysis>> kRankLineColumns(
+    "", {
+            {"rank", "Rank", kCount, [](auto& r) { return r.first.rank; }},
+            {"steps", "Steps", kCount, [](auto& r) { return CountSteps(r.second.tables); }},
+            {"busy_ns", "GPU busy", kTime, [](auto& r) { return r.second.tables.busy; }},
+            {"communication_ns", "Communication", kTime,
+             [](auto& r) { return r.second.tables.TimeOf(catalog::Category::kCommunication); }},
+            {"host_gaps_ns", "Host gaps", kTime, [](auto& r) { return r.second.idle.total.late(); }},
+            {"file", "File", kName, [](auto& r) { return FileOf(r.first); }},
+        });
+
+void AppendRankLines(render::Document& document, const triage::RunAnalysis& run, std::size_t index) {
+  const triage::ServerAnalysis& server = run.by_server[index];
+  if (server.shown.size() == server.traces.size()) return;
+  if (server.ranks && run.traces[server.traces[0]].second.digest.on_host) return AppendRanks(document, run, index);
+  std::vector<const std::pair<runs::Identity, triage::RankAnalysis>*> lines(server.traces.size());
+  std::ranges::transform(server.traces, lines.begin(), [&](std::size_t trace) { return &run.traces[trace]; });
+  document.emplace_back(render::Heading{2, run.MessagePrefix(index) + "Ranks"});
+  document.emplace_back(kRankLineColumns.ToTable(lines));
+  AppendParagraph(document, "Communication includes waiting for other ranks. --rank shows another rank's tables.");
+}
+
+void AppendStage(render::Document& document, const triage::RankAnalysis& rank, std::size_t index,
+                 const std::string& suffix, const TriageOptions& options) {
+  const kernels::StageTables& stage = rank.tables.stages[index];
+  const std::string time =
+      fmt::format("{} of GPU time: {}.", FormatDuration(stage.own), DescribeCategories(stage.categories));
+  if (stage.outside_steps) {
+    document.emplace_back(render::Heading{2, "Outside all steps" + suffix});
+    AppendParagraph(
+        document,
+        time +
+            " This work was queued before recording began, belongs to a step that was cut off, or ran between steps.");
+    if (options.min_share > 0) return;
+  } else {
+    std::string title = StageTitle(stage.stage);
+    if (stage.steps > 0) {
+      title += fmt::format(": {}, period {}", FormatCount(stage.steps, "step"),
+                           FormatDuration(rank.steps.stages[index].period));
+    }
+    document.emplace_back(render::Heading{2, title + suffix});
+    if (rank.tables.events > 0) AppendParagraph(document, time);
+  }
+  AppendStageTables(document, rank.tables, stage, options);
+}
+
+Json SettingJson(const triage::Setting& setting) {
+  return {{"name", setting.name}, {"state", setting.on ? "on" : "off"}, {"evidence", setting.evidence}};
+}
+
+Json StagesJson(const triage::RankAnalysis& rank, const TriageOptions& options, JsonFor reader) {
+  return JsonArray(rank.tables.stages, [&](const kernels::StageTables& stage) {
+    Json json = {{"stage", EnumName(stage.stage)}, {"steps", stage.steps}};
+    json.update(
+        BudgetJson(rank, stage.outside_steps ? nullptr : triage::FindStage(rank.steps.stages, stage.stage), reader));
+    json.update(StageTablesJson(stage, options, reader));
+    return json;
+  });
+}
+
+Json SourcingJson(const kernels::SourceCoverage& sourcing) {
+  Json json;
+  for (std::size_t i = 0; i < sourcing.sourced.size(); ++i) {
+    json[std::string(EnumName(static_cast<timeline::Attribution>(i))) + "_ns"] = sourcing.sourced[i];
+  }
+  json["none_in_graphs_ns"] = sourcing.unsourced_in_graphs;
+  json["with_role_ns"] = sourcing.with_role;
+  return json;
+}
+
+}  // namespace
+
+render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOptions& options) {
+  render::Document document;
+  AppendHead(document, "Stepscope triage", run);
+  AppendBudgets(
+      document, run,
+      options.brief && options.min_share > 0 ? std::max(options.min_share, kBriefPartShare) : options.min_share);
+  AppendFindings(document, run, options.min_share == 0);
+  AppendNotes(document, run);
+  for (std::size_t server = 0; server < run.servers.size(); ++server) AppendRankLines(document, run, server);
+
+  std::multiset<std::pair<std::size_t, timeline::Stage>> stages;  // Each with its server.
+  Nanos total = 0;
+  for (const std::size_t trace : run.shown) {
+    const auto& [identity, rank] = run.traces[trace];
+    total += rank.tables.own;
+    for (const steps::StageSummary& stage : rank.steps.stages) stages.emplace(identity.server, stage.stage);
+  }
+  TriageOptions fitted = options;
+  fitted.brief = options.brief && options.min_share > 0 && !options.kernel_limit;
+  for (const std::size_t trace : run.shown) {
+    const auto& [identity, rank] = run.traces[trace];
+    for (std::size_t index = 0; index < rank.tables.stages.size(); ++index) {
+      const double share = total == 0 ? 1 : Share(rank.tables.stages[index].own, total);
+      if (fitted.brief) fitted.kernel_limit = std::max(kMinBriefRows, static_cast<std::size_t>(kBriefRows * share));
+      const bool repeated = stages.count({identity.server, rank.tables.stages[index].stage}) > 1;
+      AppendStage(document, rank, index, run.TitleSuffix(trace) + (repeated ? " (" + identity.path + ")" : ""), fitted);
+    }
+  }
+  return document;
+}
+
+Json TriageJson(const triage::RunAnalysis& run, const TriageOptions& options, JsonFor reader) {
+  Json json = RunJson("stepscope.triage/1", run);
+  json["findings"] = FindingsJson(run);
+  json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
+    const auto& [identity, rank] = entry;
+    Json trace = TraceJson(run, identity, rank);
+    trace["attribution"] = SourcingJson(rank.tables.sourcing);
+    trace["setup"] = JsonArray(rank.setup.settings, SettingJson);
+    trace["stages"] = StagesJson(rank, options, reader);
+    return trace;
+  });
+  return json;
+}
+
+}  // namespace stepscope::sections
