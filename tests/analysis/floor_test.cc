@@ -172,6 +172,27 @@ TEST(Floor, FollowsTheServersArguments) {
   EXPECT_EQ(bytes("experts"), experts / 2);
 }
 
+TEST(Floor, AClientsConcurrencyIsNotTheBatchOfEachReplica) {
+  synth::Options options = Modelled();
+  options.markers = false;
+  const TemporaryFolder folder;
+  for (const int port : {1, 2}) {
+    const std::filesystem::path replica = folder.path() / "run" / std::to_string(port);
+    synth::WriteRun(options, replica);
+    Edit(replica / "server_args.json", {{"port", port}});
+  }
+  const std::string one = folder.path() / "run/1";
+  const Json floor = Floors(one).back();
+  const Json result = {{"completed", 1},
+                       {"total_input_tokens", 100},
+                       {"total_output_tokens", 100},
+                       {"max_concurrency", 8},
+                       {"median_itl_ms", floor["step_ns"].get<double>() / 1e6}};
+  const std::vector<std::string> flags = {"--benchmark", folder.Write("result.jsonl", result.dump())};
+  EXPECT_EQ(Floors(one, flags).back()["batch"], 8);
+  EXPECT_EQ(Floors(folder.path() / "run", flags).back()["batch"], nullptr);
+}
+
 TEST(Floor, EachStageOfAPipelineHasItsOwn) {
   synth::Options options = Modelled();
   options.pipeline = 2;

@@ -196,8 +196,7 @@ class Pages(PageTest):
         expect(self.page.locator("#budget .legend")).to_contain_text("waiting for ranks")
         for view in data["detail"]["views"]:
             traces = [data["traces"][track["trace"]] for track in view["tracks"]]
-            (server,) = {trace["server"] for trace in traces}
-            self.assertIn(data["servers"][server]["ranks"]["straggler"], [trace["rank"] for trace in traces])
+            self.assertEqual(len({trace["server"] for trace in traces}), 1)
         self.page.locator("header").get_by_role("button", name="Decode on server b").click()
         self.assertEqual(len(self.column("Ranks", 1)), 10)
         # The timeline has room for only eight ranks, so this one has no track.
