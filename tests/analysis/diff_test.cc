@@ -2,6 +2,7 @@
 
 #include "analysis/diff/diff.h"
 #include "base/core/json.h"
+#include "report/sections/diff_report.h"
 #include "tests/analysis/runs.h"
 #include "tests/support/program.h"
 #include "tests/support/reports.h"
@@ -100,6 +101,22 @@ TEST(Diff, ARankThatOnlyTheSlowerServerHasIsNotBlamed) {
   const Result result = Compare(deployment(1000), deployment(1200), {});
   EXPECT_EQ(result.rank_reason, "the lowest");
   EXPECT_EQ(result.stages.size(), 2);
+}
+
+TEST(Diff, AKernelWithTwoRolesIsNotLabelledWithOne) {
+  const auto run = [](Nanos gate_up) {
+    diff::Run made = WithSteps({{8, 1000}});
+    Digest& digest = made.traces[0].second;
+    digest.kernels = {{"shared", "shared"}, {"single", "single"}};
+    digest.uses = {{.role = llm::Role::kLmHead}, {.role = llm::Role::kGateUp}, {.kernel = 1, .role = llm::Role::kDown}};
+    digest.steps[0].uses = {{0, 1, 330}, {1, 1, gate_up}, {2, 1, 100}};
+    return made;
+  };
+  const Result result = Compare(run(400), run(486), {});
+  const Json kernels = sections::ToJson(result, {}, sections::JsonFor::kPage)["stages"][0]["kernels"];
+  EXPECT_EQ(kernels.at(0).at("roles"), "gate_up, lm_head");
+  EXPECT_EQ(kernels.at(0).at("role"), nullptr);
+  EXPECT_EQ(kernels.at(1).at("role"), "down");
 }
 
 TEST(Diff, DifferentLoadsAreNotCompared) {

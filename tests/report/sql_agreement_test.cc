@@ -134,7 +134,12 @@ TEST_F(SqlAgreement, TwoServersRanksAreToldApart) {
   WriteRun({.seed = 2, .layers = synth::Layers(2), .steps = synth::Steps(0, 3), .graph = false, .tensor = 2},
            "both/decode");
   const std::string file = ExpectTriagesFigures(Path("both"));
+  EXPECT_EQ(summary_.servers, 2);
   EXPECT_EQ(summary_.ranks, 4);
+  EXPECT_EQ(summary_.steps, 6);
+  EXPECT_THAT([&] { ExportTo("none.db", {.paths = {Path("both")}}, {.stages = {engines::Stage::kMixed}}); },
+              testing::Throws<std::exception>(
+                  testing::Property(&std::exception::what, testing::HasSubstr("no step matches --stage."))));
   EXPECT_THAT(Query(file, "SELECT server, stage FROM stages JOIN ranks USING (trace, rank) WHERE rank = 0 ORDER BY 1"),
               ElementsAre("decode|decode", "prefill|prefill"));
   EXPECT_THAT(

@@ -66,8 +66,9 @@ struct KernelChange {
   KernelStatus status = KernelStatus::kKept;
   // The vanished kernels whose work it took over, largest first. Their time is in `time.before`.
   std::vector<Digest::Kernel> replaces;
-  std::string module, operation;  // These and `role` are of its largest use, or of the largest use that it took over.
-  llm::Role role = llm::Role::kNone;
+  std::string module, operation;  // These are of its largest use, or of the largest use that it took over.
+  // The roles with a notable share of its time after the change, or before it if the kernel vanished, largest first.
+  std::vector<llm::Role> roles;
   Change time;
   Both<double> launches;  // Per step.
 };

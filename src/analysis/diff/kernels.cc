@@ -7,11 +7,25 @@
 namespace stepscope::diff {
 namespace {
 
+// A role with less than this share of a kernel's time is not listed.
+constexpr double kMinRoleShare = 0.05;
+
 using UseRows = Both<std::vector<std::size_t>>;  // For each use, the table row that its time is added to.
 
 template <typename Key>
 std::size_t RowFor(std::map<Key, std::size_t>& rows, const Key& key) {
   return rows.try_emplace(key, rows.size()).first->second;
+}
+
+std::vector<llm::Role> NotableRoles(const std::map<llm::Role, double>& times) {
+  double total = 0;
+  for (const auto& [role, time] : times) total += time;
+  std::vector<llm::Role> roles;
+  for (const auto& [role, time] : times) {
+    if (time >= kMinRoleShare * total) roles.push_back(role);
+  }
+  std::ranges::stable_sort(roles, std::greater(), [&](llm::Role role) { return times.at(role); });
+  return roles;
 }
 
 class KernelComparer {
@@ -86,7 +100,6 @@ class KernelComparer {
       kernels[row].kernel = *use.kernel;
       kernels[row].module = use.use->module;
       kernels[row].operation = use.use->operation;
-      kernels[row].role = use.use->role;
     };
     for (const std::size_t use : UsesByTime(0)) {
       if (!replacements.contains(use)) continue;
@@ -95,16 +108,19 @@ class KernelComparer {
       std::vector<Digest::Kernel>& replaces = kernels[rows.before[use]].replaces;
       if (std::ranges::count(replaces, old.name, &Digest::Kernel::name) == 0) replaces.push_back(old);
     }
+    std::vector<Both<std::map<llm::Role, double>>> role_times(names.size());
     for (const int side : {1, 0}) {
       for (const std::size_t use : UsesByTime(side)) {
         name(rows[side][use], sides_[side].uses[use]);
         kernels[rows[side][use]].launches[side] += launches_[side][use];
+        role_times[rows[side][use]][side][sides_[side].uses[use].use->role] += times_[side][use];
       }
     }
     const std::vector<Change> times = Tabulate(rows, names.size());
     for (std::size_t row = 0; row < kernels.size(); ++row) {
       KernelChange& kernel = kernels[row];
       kernel.time = times[row];
+      kernel.roles = NotableRoles(role_times[row].after.empty() ? role_times[row].before : role_times[row].after);
       kernel.status = !kernel.replaces.empty()      ? KernelStatus::kReplaced
                       : kernel.launches.before == 0 ? KernelStatus::kNew
                       : kernel.launches.after == 0  ? KernelStatus::kVanished

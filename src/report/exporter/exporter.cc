@@ -68,7 +68,10 @@ void KeepSelected(std::vector<ExportedTrace>& traces, const Selection& selection
   const std::string steps =
       fmt::format("{} are: {}", traces.front().identity.path, DescribeSteps(traces.front().extract.stages));
   std::erase_if(traces, [](const ExportedTrace& trace) { return !trace.extract.selected; });
-  if (traces.empty()) throw InputError(fmt::format("no step matches --steps and --stage. The steps of {}.", steps));
+  const char* flags = selection.stages.empty()          ? "--steps"
+                      : selection.steps.is_everything() ? "--stage"
+                                                        : "--steps and --stage";
+  if (traces.empty()) throw InputError(fmt::format("no step matches {}. The steps of {}.", flags, steps));
 }
 
 // Puts all traces on one clock. It starts near 0, where a viewer's doubles still hold every nanosecond.
@@ -109,16 +112,19 @@ void WarnIfAmongInputs(const runs::Request& request, const std::string& file, Wa
 
 Summary Summarise(const ExportedRun& run) {
   Summary summary{.warnings = run.warnings};
-  std::map<std::pair<std::size_t, int>, std::int64_t> steps;
+  std::map<std::size_t, std::map<int, std::int64_t>> steps;  // By server, then by rank.
   for (const auto& [identity, extract, server, index, clock_offset, shift] : run.traces) {
     const bool found = extract.step_source != timeline::StepSource::kNone;
-    summary.steps =
-        std::max(summary.steps, steps[{identity.server, identity.rank}] += found ? std::ssize(extract.steps) : 0);
+    steps[identity.server][identity.rank] += found ? std::ssize(extract.steps) : 0;
     summary.gpu_events += extract.gpu_events;
     summary.largest_clock_offset = std::max(summary.largest_clock_offset, std::abs(clock_offset));
     summary.mapped |= extract.mapped;
   }
-  summary.ranks = std::ssize(steps);
+  summary.servers = std::ssize(steps);
+  for (const auto& [server, by_rank] : steps) {
+    summary.ranks += std::ssize(by_rank);
+    summary.steps += std::ranges::max_element(by_rank, {}, [](const auto& entry) { return entry.second; })->second;
+  }
   return summary;
 }
 

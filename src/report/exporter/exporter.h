@@ -22,8 +22,8 @@ struct Options {
 };
 
 struct Summary {
-  std::int64_t ranks = 0;
-  std::int64_t steps = 0;  // Counted on the rank that has the most.
+  std::int64_t servers = 0, ranks = 0;
+  std::int64_t steps = 0;  // Each server's steps are counted on its rank that has the most.
   std::int64_t gpu_events = 0;
   Nanos largest_clock_offset = 0;
   bool mapped = false;  // Some sources come from a mapping or capture trace.

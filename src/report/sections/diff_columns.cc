@@ -34,6 +34,14 @@ std::string ModuleAndOperator(const diff::OperatorChange& row) {
   return std::string(Trim(row.module + " " + row.operation));
 }
 
+Json NameRoles(const std::vector<llm::Role>& roles) {
+  if (roles.size() == 1) return RoleCell(roles[0]);
+  std::vector<std::string> names(roles.size());
+  std::ranges::transform(roles, names.begin(),
+                         [](llm::Role role) { return role == llm::Role::kNone ? "not known" : EnumName(role); });
+  return OrNull(Join(names, ", "));
+}
+
 const Columns<diff::Digest::Kernel> kKernelNameColumns("",
                                                        {{"name", [](auto& r) { return r.name; }},
                                                         {"label", "Kernel", kName, [](auto& r) { return r.label; }}});
@@ -88,7 +96,8 @@ const Columns<diff::RoleChange, bool> kRoleChangeColumns("role_changes",
 const Columns<diff::KernelChange, bool> kKernelChangeColumns(
     "kernel_changes", {
                           {kKernelNameColumns, [](auto& r) { return &r.kernel; }},
-                          {"role", "Role", kWord, [](auto& r) { return RoleCell(r.role); }, kEverywhere | kUnlessEmpty},
+                          {"role", [](auto& r) { return r.roles.size() == 1 ? RoleCell(r.roles[0]) : Json(); }},
+                          {"roles", "Role", kWord, [](auto& r) { return NameRoles(r.roles); }, kShown | kUnlessEmpty},
                           {kChangeColumns, [](auto& r) { return &r.time; }},
                           {"status", [](auto& r) { return r.status; }},
                           {"replaces", [](auto& r) { return kKernelNameColumns.ToJson(r.replaces); }},

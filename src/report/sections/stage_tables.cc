@@ -215,7 +215,8 @@ void AppendKernels(render::Document& document, const StageTables& stage, const T
       lines.back().label = kUseLabel;
     }
   }
-  document.emplace_back(render::Heading{3, "Kernels"});
+  document.emplace_back(
+      render::Heading{3, stage.steps > 1 ? fmt::format("Kernels (total over {} steps)", stage.steps) : "Kernels"});
   AppendTable(document, kKernelColumns.ToTable(lines, stage));
   AppendRest(document, stage.kernels, rows, &kernels::KernelRow::own, stage.own, "smaller kernel");
 }
