@@ -15,7 +15,7 @@ Json ChangeJson(const engines::Change& change) {
   return {{"flags", change.flags}, {"env", change.env}, {"remove", change.remove}};
 }
 
-const Columns<findings::Finding, const triage::RunAnalysis*> kFindingColumns(
+const Columns<findings::Finding, triage::RunAnalysis> kFindingColumns(
     "", {
             {"title", [](auto& r) { return r.title; }},
             {"evidence", [](auto& r) { return r.evidence; }},
@@ -28,7 +28,7 @@ const Columns<findings::Finding, const triage::RunAnalysis*> kFindingColumns(
             {"drawn_from", [](auto& r) { return ToJson(r.drawn); }},
             {"kind", [](auto& r) { return r.kind; }},
             {"stage", [](auto& r) { return r.stage; }},
-            {"server", [](auto& r, auto& run) { return run->ServerOf(r.trace).name; }},
+            {"server", [](auto& r, auto& run) { return run.ServerOf(r.trace).name; }},
             {"trace", [](auto& r) { return r.trace; }},
             {"kernels", [](auto& r) { return r.kernels; }},
             {"rows", [](auto& r) { return r.rows; }},
@@ -87,6 +87,6 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
                   DescribeWorkload(run) + (rest == 0 ? "" : fmt::format(" --min-share 0 lists {} more.", rest)));
 }
 
-Json FindingsJson(const triage::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings, &run); }
+Json FindingsJson(const triage::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings, run); }
 
 }  // namespace stepscope::sections
