@@ -232,6 +232,15 @@ TEST(Servers, FoldersThatAreNamedSeparatelyAreOneServerOnlyIfTheyFitTogether) {
   EXPECT_EQ(servers_with(OneKernel(0, 2, "step[EXTEND bs=1 toks=4]")), 1);
 }
 
+TEST(Servers, SettingsMayBeSavedAsUtf16) {
+  const TemporaryFolder folder;
+  folder.Write("17.5-TP-0.trace.json", OneKernel(0, 1));
+  std::string text = "\xff\xfe";
+  for (const char c : std::string_view(R"({"model_path": "m"})")) text += {c, '\0'};
+  folder.Write("server_args.json", text);
+  EXPECT_EQ(Report("triage", {folder.path()})["model"], "m");
+}
+
 TEST(Servers, NoneIsLeftOutWithoutAWarning) {
   const TemporaryFolder folder;
   for (const std::string name : {"day/a/time", "too/deep/to/find"}) {

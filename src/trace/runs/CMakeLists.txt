@@ -1,1 +1,1 @@
-stepscope_library(runs formats timeline deployment)
+stepscope_library(runs io formats timeline deployment)

@@ -3,10 +3,10 @@
 #include <span>
 #include <vector>
 
-#include "base/core/files.h"
 #include "base/core/json.h"
 #include "base/core/pattern.h"
 #include "base/core/text.h"
+#include "base/io/byte_source.h"
 #include "knowledge/llm/files.h"
 #include "trace/runs/run.h"
 
@@ -118,7 +118,7 @@ Json ReadSmallJson(const fs::path& path) {
   std::error_code error;
   if (fs::file_size(path, error) > kMaxJsonBytes || error) return nullptr;
   try {
-    return ParsePythonJson(ReadFile(path));
+    return ParsePythonJson(io::ReadTextFile(path));
   } catch (const std::runtime_error&) {
     return nullptr;
   }
