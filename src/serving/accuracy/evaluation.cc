@@ -58,8 +58,7 @@ Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_
                                  FormatCount(options_.num_shots, "shot")));
   }
   if (questions < options_.num_questions) {
-    warnings_.push_back(
-        {"few_questions", fmt::format("the file has only {} after the shots.", FormatCount(questions, "question"))});
+    warnings_.push_back({"few_questions", fmt::format("the shots leave only {}.", FormatCount(questions, "question"))});
   }
   problems_.resize(std::min<std::size_t>(problems_.size(), wanted));
 }

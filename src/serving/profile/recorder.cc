@@ -222,7 +222,7 @@ void Recorder::ReportMissingTraces(Recording& recording, const TraceWatcher& wat
   } else {
     if (!stop.ok()) problem += fmt::format(" /stop_profile gave {}.", server_.Describe(stop));
     problem += fixed_.local.empty() || fixed_.is_ours
-                   ? fmt::format(" The server was reported to write to {}.", paths_.ToServer(arrival).string())
+                   ? fmt::format(" The server was told to write to {}.", paths_.ToServer(arrival).string())
                    : " If it writes to another folder, name that with --server-trace-dir.";
     problem +=
         " If it runs in a container or on another machine, share a folder and pass --path-map SERVER=LOCAL. "

@@ -135,7 +135,7 @@ std::string Describe(const engines::TuningRule& rule) {
 std::string Describe(Symptom symptom) {
   using enum Symptom;
   static const std::map<Symptom, std::string> kDescriptions = {
-      {kAlways, "it often helps"},
+      {kAlways, "it is often worth trying"},
       {kQueueing, "requests wait in the queue"},
       {kPreemption, "requests are preempted"},
       {kFullCache, "the KV cache is full"},
