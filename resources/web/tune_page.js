@@ -29,6 +29,7 @@
  * @property {number} launches
  * @property {number} duration_ns
  * @property {TuneTrial[]} trials
+ * @property {string} trials_note
  * @property {{label: string, reason: string}[]} not_tried
  * @property {?{stages: {stage: string, summary: string}[]}} trace_diff
  */
@@ -100,7 +101,7 @@ function tunePage(data) {
           ['Concurrency', data.load.max_concurrency], ['Requests a second', data.load.request_rate]], 'tiles large'),
         improved && table('Before and after', declaredColumns(data, 'tune_confirmed'), data.before_and_after)),
       section('trials', 'Trials', trialTable(data),
-        note("Measured is a trial's gain during the search, over the configuration that it was built on. It includes noise, so rely only on the confirmed gain."),
+        note(data.trials_note),
         data.not_tried.length > 0 && table('Not tried', declaredColumns(data, 'tune_not_tried'), data.not_tried)),
       section('latency', 'Latency against throughput',
         legend(improved && markerKey(0, 'chosen configuration'), markerKey(1, 'baseline'), markerKey(2, 'other trials'),

@@ -26,17 +26,19 @@ std::string After(const std::string& text, const engines::Change& change, const 
 }
 
 TEST(LeadingVariables, GoToTheEnvironment) {
-  const os::Command command = PlanLaunch({"A=1", "b_2=x y=z", "vllm", "serve", "C=3"}, Vllm(), {}).command;
+  const os::Command command =
+      PlanLaunch(LaunchCommand({"A=1", "b_2=x y=z", "vllm", "serve", "C=3"}), Vllm(), {}).command;
   EXPECT_THAT(command.words, ElementsAre("vllm", "serve", "C=3"));
   EXPECT_THAT(command.environment, ElementsAre(Pair("A", "1"), Pair("b_2", "x y=z")));
-  EXPECT_THROW(PlanLaunch({"A=1 vllm serve"}, Vllm(), {}), InputError);
+  EXPECT_THROW(PlanLaunch(LaunchCommand({"A=1 vllm serve"}), Vllm(), {}), InputError);
   EXPECT_EQ(Typed("LLAMA_ARG_PORT=9 llama-server").Port(), 9);
   EXPECT_EQ(After("A=1 vllm serve m", {.env = {{"B", "x y"}}}), "B='x y' A=1 vllm serve m");
 }
 
 TEST(LeadingVariables, OneThatWouldCrashACaptureIsTurnedOff) {
   const auto planned = [](const char* text) {
-    return PlanLaunch(ShellWords(text), *engines::FindEngine("sglang"), {.profiler = ProfilerNeeds{}}).command;
+    const engines::Engine* sglang = engines::FindEngine("sglang");
+    return PlanLaunch(LaunchCommand(ShellWords(text), sglang), *sglang, {.profiler = ProfilerNeeds{}}).command;
   };
   EXPECT_EQ(planned("SGLANG_PROFILE_V2=1 sglang serve").environment.at("SGLANG_PROFILE_V2"), std::nullopt);
   EXPECT_EQ(ShellLine(planned("env SGLANG_PROFILE_V2=1 sglang serve").words), "env SGLANG_PROFILE_V2=0 sglang serve");
@@ -76,7 +78,8 @@ TEST(Containers, HaveOnlyTheVariablesThatArePassed) {
 
 TEST(Containers, ThatWeStopAreKeptAttached) {
   const auto planned = [](const std::string& options, const LaunchNeeds& needs) {
-    return ShellLine(PlanLaunch(ShellWords("docker run " + options + " image -t 2 -d"), Vllm(), needs).command.words);
+    const LaunchCommand parsed(ShellWords("docker run " + options + " image -t 2 -d"), &Vllm());
+    return ShellLine(PlanLaunch(parsed, Vllm(), needs).command.words);
   };
   for (const char* options : {"-d -p 9:80", "-it -p 9:80", "-itp 9:80", "--tty --interactive -p 9:80 --detach=true",
                               "--restart unless-stopped -p 9:80", "-p 9:80 --restart=always -dit"})

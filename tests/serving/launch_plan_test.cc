@@ -12,8 +12,8 @@ using testing::IsEmpty;
 using testing::Pair;
 
 os::Command Planned(const std::vector<std::string>& words, const LaunchNeeds& needs) {
-  const engines::Engine* engine = LaunchCommand(words).engine();
-  return PlanLaunch(words, engine != nullptr ? *engine : engines::UnknownEngine(), needs).command;
+  const LaunchCommand parsed(words);
+  return PlanLaunch(parsed, parsed.engine() != nullptr ? *parsed.engine() : engines::UnknownEngine(), needs).command;
 }
 
 TEST(LaunchPlan, ChangesNothingThatWasNotAskedFor) {

@@ -133,7 +133,7 @@ void ServerProfiler::Launch() {
   }
   server::LaunchNeeds needs{.unbuffered_output = true, .profiler = profiler, .stopped_by_signal = true};
   if (!tool_ && options_.path_maps.empty()) needs.shared_folder = std::filesystem::absolute(folder_);
-  server::LaunchPlan plan = server::PlanLaunch(options_.command, server_.engine(), needs);
+  server::LaunchPlan plan = server::PlanLaunch(*server_.launch_command(), server_.engine(), needs);
   if (tool_) tool_->Wrap(plan, folder_);
   const bool writes_at_exit = tool_ && tool_->writes_at_exit();
   const double grace_s = std::max(options_.shutdown_timeout_s, writes_at_exit ? kWriteAtExitTimeoutS : 0);

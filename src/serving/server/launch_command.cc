@@ -44,7 +44,8 @@ std::size_t MatchLength(const engines::Engine& engine, const Words& words, std::
 
 }  // namespace
 
-LaunchCommand::LaunchCommand(const Words& words, const engines::Engine* assumed, const std::filesystem::path& folder) {
+LaunchCommand::LaunchCommand(const Words& words, const engines::Engine* assumed, const std::filesystem::path& folder)
+    : typed_(words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     // Only the first script is split, because an engine's own -c, such as llama-server's, holds no script.
     if (takes_more_flags_ && IsScript(words, i) && Contains(words[i], " ")) {

@@ -22,6 +22,7 @@ class LaunchCommand {
   explicit LaunchCommand(const Words& words, const engines::Engine* assumed = nullptr,
                          const std::filesystem::path& folder = {});
 
+  const Words& typed() const { return typed_; }
   // Returns null if the engine is not known.
   const engines::Engine* engine() const { return engine_; }
   bool names_engine() const { return names_engine_; }
@@ -66,7 +67,8 @@ class LaunchCommand {
   void ReadConfig(const std::filesystem::path& folder);
   std::optional<ContainerRun::Address> Address() const;
 
-  Words words_;  // The script of `sh -c` is split into words.
+  Words typed_;
+  Words words_;  // The same, but with the script of `sh -c` split into words.
   std::size_t first_ = 0;
   const engines::Engine* engine_ = nullptr;
   bool names_engine_ = false;

@@ -107,9 +107,8 @@ void MoveAssignments(os::Command& command) {
 
 }  // namespace
 
-LaunchPlan PlanLaunch(const std::vector<std::string>& words, const engines::Engine& engine, const LaunchNeeds& needs) {
-  const LaunchCommand parsed(words, &engine);
-  LaunchPlan plan{.command = {words, {needs.variables.begin(), needs.variables.end()}}};
+LaunchPlan PlanLaunch(const LaunchCommand& parsed, const engines::Engine& engine, const LaunchNeeds& needs) {
+  LaunchPlan plan{.command = {parsed.typed(), {needs.variables.begin(), needs.variables.end()}}};
   const std::string& metrics_flag = engine.metrics.add_flag;
   if (needs.metrics && !metrics_flag.empty() && parsed.takes_more_flags() && !parsed.Flag({metrics_flag})) {
     AddWords(plan.command.words.end(), {metrics_flag}, plan);

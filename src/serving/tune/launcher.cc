@@ -49,13 +49,14 @@ class Launcher::ServerSession {
         task_(task),
         launch_(launch),
         detects_symptoms_(options_.vary.empty() && options_.tries.empty()),
-        server_(server::ConnectionTo(task.command, options_.connection), owner.progress_, task.command) {}
+        server_(server::ConnectionTo(task.command, options_.connection), owner.progress_,
+                server::MakeRelaunchable(task.command)) {}
 
   void Run() {
     if (server_.admin_key().empty()) server_.SetAdminKey(server::ChooseAdminKey(server_.engine()));
     // The admin key is needed to flush the prefix cache.
     const server::LaunchPlan plan =
-        server::PlanLaunch(server::MakeRelaunchable(task_.command), server_.engine(),
+        server::PlanLaunch(*server_.launch_command(), server_.engine(),
                            {.metrics = detects_symptoms_,
                             .unbuffered_output = true,
                             .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()},

@@ -13,6 +13,10 @@
 namespace stepscope::tune {
 namespace {
 
+constexpr const char* kTrialsNote =
+    "Measured is a trial's gain during the search, over the configuration that it was built on. It includes noise, so "
+    "rely only on the confirmed gain.";
+
 // For a winner, this is the load at which its confirming launches most often did best.
 bench::Point ChosenLoad(const Result& result) {
   if (!result.improved()) return result.chosen().BestLoad();
@@ -133,6 +137,7 @@ Json ToJson(const Result& result, render::JsonFor reader) {
        {"trials", kTrialColumns.ToJson(LaunchedTrials(result), result, reader)},
        {"not_tried", kNotTriedColumns.ToJson(AllNotTried(result))},
        {"warnings", stepscope::ToJson(result.warnings)}});
+  if (reader == render::JsonFor::kPage) json["trials_note"] = kTrialsNote;
   return json;
 }
 
@@ -151,9 +156,7 @@ render::Document ToDocument(const Result& result) {
   };
   add_table("Before and after", kConfirmedColumns.ToTable(ConfirmedFigures(result)),
             "These are the means of the confirming launches, each at its best load. Rates are for the whole server.");
-  add_table("Trials", kTrialColumns.ToTable(LaunchedTrials(result), result),
-            "Measured is a trial's gain during the search, over the configuration that it was built on. It includes "
-            "noise, so rely only on the confirmed gain.");
+  add_table("Trials", kTrialColumns.ToTable(LaunchedTrials(result), result), kTrialsNote);
   std::vector<const Trial*> suggested;
   render::NumberedList failures;
   for (const Trial* trial : LaunchedTrials(result)) {
