@@ -4,8 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 
 #include "base/core/text.h"
 #include "base/os/process.h"
@@ -46,11 +47,10 @@ ExternalProfiler::ExternalProfiler(const ProfileOptions& options, const engines:
     throw InputError(flag + " records only once, so it cannot record a sweep. Give one concurrency and one rate.");
   if (const auto control = engine.server.tools.find(options.tool); control != engine.server.tools.end())
     control_ = control->second;
-  const bool timed = options.duration_s > 0 || options.until_enter;
-  if (options.traffic == TrafficKind::kNone && !timed)
+  if (options.traffic == TrafficKind::kNone && !options.IsTimed())
     throw InputError(flag + " cannot count another client's steps. Give --duration.");
   // nsys can open a timed window by itself, without help from the engine.
-  engine_opens_window_ = control_.opens_window && !(is_nsys() && timed) && !options.start_after_s;
+  engine_opens_window_ = control_.opens_window && !(is_nsys() && options.IsTimed()) && !options.start_after_s;
   if (is_nsys() && options.start_after_s)
     throw InputError("--start-after is for rocprofv3. nsys starts once the load has warmed up.");
   if (!is_nsys() && !engine_opens_window_ && (!options.start_after_s || options.duration_s == 0)) {

@@ -21,11 +21,6 @@ std::filesystem::path Normalise(const std::filesystem::path& path) {
   return normal.has_filename() ? normal : normal.parent_path();
 }
 
-[[noreturn]] void FailToMake(const std::filesystem::path& folder, const std::error_code& error) {
-  throw EnvironmentError(
-      fmt::format("cannot make {}: {}. Choose another place with --output-dir.", folder.string(), error.message()));
-}
-
 }  // namespace
 
 PathMap::PathMap(const std::vector<std::string>& rules) {
@@ -75,7 +70,10 @@ std::filesystem::path MakeRunFolder(const std::filesystem::path& parent) {
     std::filesystem::path folder = parent / (attempt == 1 ? time : fmt::format("{}-{}", time, attempt));
     std::error_code error;
     if (std::filesystem::create_directory(folder, error)) return folder;
-    if (error && error != std::errc::file_exists) FailToMake(folder, error);
+    if (error && error != std::errc::file_exists) {
+      throw EnvironmentError(
+          fmt::format("cannot make {}: {}. Choose another place with --output-dir.", folder.string(), error.message()));
+    }
   }
 }
 

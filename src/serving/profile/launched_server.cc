@@ -1,12 +1,11 @@
 #include "serving/profile/launched_server.h"
 
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
 #include "base/core/text.h"
-#include "base/os/clock.h"
 
 namespace stepscope::profile {
 namespace {
@@ -53,13 +52,12 @@ void LaunchedServer::CopyOutput() {
   log_.flush();
 }
 
-std::string LaunchedServer::LastLine() {
-  const std::lock_guard lock(mutex_);
-  return Shorten(Trim(reader_.LastLines(1)), 200);
-}
-
 server::Server::Watch LaunchedServer::Watch() {
-  return {.has_ended = [this] { return Ending().has_value(); }, .last_output = [this] { return LastLine(); }};
+  const auto last_line = [this] {
+    const std::lock_guard lock(mutex_);
+    return Shorten(Trim(reader_.LastLines(1)), 200);
+  };
+  return {.has_ended = [this] { return Ending().has_value(); }, .last_output = last_line};
 }
 
 void LaunchedServer::WaitUntilReady(server::Server& server) {

@@ -45,7 +45,6 @@ class LaunchedServer {
   bool LogIsWhole() const { return !log_.fail(); }
 
  private:
-  std::string LastLine();
   // Whether the log reports an error that should make the server exit.
   bool HasLoggedFatalError();
   // Returns the logged error that best explains the failure, or an empty string if there is none.

@@ -88,6 +88,8 @@ struct ProfileOptions {
   double stop_timeout_s = 600;
   std::optional<double> trace_timeout_s;
   double shutdown_timeout_s = 10;
+
+  bool IsTimed() const { return duration_s > 0 || until_enter; }
 };
 
 struct TraceCheck {

@@ -1,10 +1,10 @@
 #include "serving/profile/profile.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <list>
 
-#include <unistd.h>
 #include "base/core/files.h"
 #include "base/core/units.h"
 #include "base/core/version.h"
@@ -32,13 +32,12 @@ void ValidateOptions(ProfileOptions& options) {
         "name a server: `stepscope profile --url http://127.0.0.1:30000` for one that is running, or "
         "`stepscope profile -- sglang serve ...` to launch one.");
   }
-  const bool timed = options.duration_s > 0 || options.until_enter;
-  if (timed) options.profiler.num_steps = 0;
+  if (options.IsTimed()) options.profiler.num_steps = 0;
   if (options.profiler.num_steps > 0) return;
   // In SGLang, recording by stage without a step count would crash the scheduler.
   if (options.profiler.by_stage)
     throw InputError("--profile-by-stage counts steps. Give --profile-steps, and no --duration or --until-enter.");
-  if (!timed && options.traffic != TrafficKind::kBench && options.traffic != TrafficKind::kProbe) {
+  if (!options.IsTimed() && options.traffic != TrafficKind::kBench && options.traffic != TrafficKind::kProbe) {
     throw InputError("this traffic would never end. Give --profile-steps above 0, --duration or --until-enter.");
   }
 }

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+
 #include "base/core/version.h"
 
 namespace stepscope::profile {
@@ -79,20 +79,19 @@ Warnings UnusedOptions(const engines::Engine& engine, const ProfilerOptions& opt
       {options.with_stack.has_value(), "with_stack", "--with-stack"},
       {options.record_shapes.has_value(), "record_shapes", "--record-shapes"},
   };
+  const engines::ProfilerControl& control = engine.server.profiler;
   Warnings warnings;
   for (const auto& option : requested) {
-    const bool at_launch = engine.server.profiler.launch_fields.contains(option.field);
-    if (!option.asked || engine.server.profiler.fields.contains(option.field) || (at_launch && configured_at_launch))
-      continue;
+    const bool at_launch = control.launch_fields.contains(option.field);
+    if (!option.asked || control.fields.contains(option.field) || (at_launch && configured_at_launch)) continue;
     warnings.push_back(
-        {"unused_flag",
-         at_launch
-             ? fmt::format("{} takes {} only at launch, as {} in {}.", engine.name, option.flag,
-                           engine.server.profiler.launch_fields.at(option.field), engine.server.profiler.launch_flag)
-             : fmt::format("{} has no equivalent of {}, so it is not sent.", engine.name, option.flag)});
+        {"unused_flag", at_launch
+                            ? fmt::format("{} takes {} only at launch, as {} in {}.", engine.name, option.flag,
+                                          control.launch_fields.at(option.field), control.launch_flag)
+                            : fmt::format("{} has no equivalent of {}, so it is not sent.", engine.name, option.flag)});
   }
   for (const std::string& activity : options.activities) {
-    const bool always_on = engine.server.profiler.activities.empty() && (activity == "CPU" || activity == "GPU");
+    const bool always_on = control.activities.empty() && (activity == "CPU" || activity == "GPU");
     if (SupportsActivity(engine, activity) || always_on) continue;
     warnings.push_back(
         {"unused_flag", fmt::format("{} has no activity {}, so it is not sent.", engine.name, activity)});

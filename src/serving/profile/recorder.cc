@@ -217,7 +217,7 @@ void Recorder::ReportMissingTraces(Recording& recording, const TraceWatcher& wat
   const std::int64_t free = FreeBytes(arrival);
   if (free >= 0 && free < kFullDiskBytes) {
     problem += " The disk is full: free some space, or choose another with --output-dir.";
-  } else if (!watcher.Files().empty()) {
+  } else if (!watcher.files().empty()) {
     problem += " See the server's log; --trace-timeout waits longer.";
   } else {
     if (!stop.ok()) problem += fmt::format(" /stop_profile gave {}.", server_.Describe(stop));
@@ -245,8 +245,8 @@ void Recorder::CollectFiles(Recording& recording, TraceWatcher& watcher) {
   watcher.Scan();
   watcher.Scan();  // Verify() reads only files that are unchanged between two scans.
   watcher.Verify();
-  for (const auto& [path, file] : watcher.Files()) {
-    const std::filesystem::path ours = recording.folder / path.filename();
+  for (const auto& [name, file] : watcher.files()) {
+    const std::filesystem::path path = ArrivalFolder(recording) / name, ours = recording.folder / name;
     if (fixed_.is_ours) {
       LinkOrCopy(path, ours);  // It may be on another file system.
       std::filesystem::remove(path);

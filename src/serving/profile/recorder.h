@@ -53,6 +53,9 @@ class Recorder {
            const PathMap& paths, FixedFolder fixed, ClientLog& log, std::vector<Recording>& recordings,
            const ExternalProfiler* tool = nullptr);
 
+  const server::Server& server() const { return server_; }
+  const ProfileOptions& options() const { return options_; }
+  ClientLog& log() const { return log_; }
   const RankLayout& ranks() const { return ranks_; }
   // Throws EnvironmentError unless at least one complete trace results.
   void Record(const std::filesystem::path& folder, const ProfilerOptions& profiler, Traffic traffic);

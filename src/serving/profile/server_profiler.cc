@@ -8,7 +8,7 @@
 #include "serving/accuracy/evaluation_report.h"
 #include "serving/profile/environment_checks.h"
 #include "serving/profile/profiler_request.h"
-#include "serving/profile/server_facts.h"
+#include "serving/profile/side_files.h"
 #include "serving/profile/traffic.h"
 #include "serving/server/launch_plan.h"
 
@@ -195,7 +195,7 @@ void ServerProfiler::Record(bench::Benchmark* benchmark) {
   }
   if (tool_ && launched_) tool_->AllowForLateProcesses(launched_->Processes());
   Recorder recorder(server_, options_, formats_, paths_, fixed_, *log_, recordings_, tool_ ? &*tool_ : nullptr);
-  RecordTraffic(server_, options_, profiler_, folder_, benchmark, recorder, *log_);
+  RecordTraffic(recorder, profiler_, folder_, benchmark);
   if (launched_) launched_->RequireOwnPort(server_.address());
   if (!tool_) return;
   if (tool_->writes_at_exit()) Close();

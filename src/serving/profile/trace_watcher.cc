@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/core/text.h"
 #include "knowledge/engines/file_name.h"
@@ -14,12 +15,11 @@ TraceWatcher::TraceWatcher(std::filesystem::path folder, const TraceFormats& for
                            bool by_stage)
     : folder_(std::move(folder)), formats_(formats), ranks_(ranks), stages_(by_stage ? 2 : 1) {
   Scan();
-  for (auto& [name, file] : files_) file.is_new = false;
+  files_.swap(old_files_);
 }
 
 void TraceWatcher::Scan() {
-  std::map<std::string, File> present;
-  just_changed_.clear();
+  std::map<std::string, File> before = std::exchange(files_, {}), old_before = std::exchange(old_files_, {});
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder_, error), end; !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename();
@@ -28,26 +28,24 @@ void TraceWatcher::Scan() {
     // Our own logs grow beside the traces.
     if (not_a_file || name.ends_with(".log")) continue;
     now.written = entry->last_write_time(not_a_file);
-    const auto before = files_.find(name);
-    if (before != files_.end() && before->second.size == now.size && before->second.written == now.written) {
-      present.insert(files_.extract(before));
-      continue;
-    }
-    now.is_new = true;
+    const auto keep_if_unchanged = [&](std::map<std::string, File>& from, std::map<std::string, File>& to) {
+      auto node = from.extract(name);
+      if (!node || node.mapped().size != now.size || node.mapped().written != now.written) return false;
+      node.mapped().is_changing = false;
+      return to.insert(std::move(node)).inserted;
+    };
+    if (keep_if_unchanged(before, files_) || keep_if_unchanged(old_before, old_files_)) continue;
     now.is_trace = formats_.is_trace(entry->path());
     if (now.is_trace) now.rank = ranks_.RankOf(name);
     now.stage = stages_ > 1 && engines::ParseFileName(name).stage == engines::Stage::kDecode ? 1 : 0;
-    present.emplace(name, now);
-    just_changed_.push_back(name);
+    files_.emplace(name, now);
     quiet_ = {};
   }
-  files_ = std::move(present);
 }
 
 void TraceWatcher::Verify() {
   for (auto& [name, file] : files_) {
-    const bool unchanged = std::ranges::count(just_changed_, name) == 0;
-    if (!file.is_new || !file.is_trace || file.check || !unchanged) continue;
+    if (!file.is_trace || file.check || file.is_changing) continue;
     file.check = formats_.check(folder_ / name);
     quiet_ = {};  // The time that reading took was not spent watching.
   }
@@ -56,7 +54,7 @@ void TraceWatcher::Verify() {
 std::vector<int> TraceWatcher::RanksOf(std::size_t stage) const {
   std::vector<int> found;
   for (const auto& [name, file] : files_) {
-    if (file.is_new && file.rank && file.stage == stage) found.push_back(*file.rank);
+    if (file.rank && file.stage == stage) found.push_back(*file.rank);
   }
   return found;
 }
@@ -65,7 +63,7 @@ std::int64_t TraceWatcher::ExpectedRanks() const {
   std::int64_t expected = ranks_.count();
   if (expected > 0) return expected;
   for (const auto& [name, file] : files_) {
-    if (!file.is_new || !file.rank) continue;
+    if (!file.rank) continue;
     if (file.check) expected = std::max<std::int64_t>(expected, file.check->world_size);
     if (*file.rank > 0) expected = std::max<std::int64_t>(expected, *file.rank + 1);
   }
@@ -77,10 +75,7 @@ bool TraceWatcher::AllHaveBegun() const { return HasBegun() && std::ssize(RanksO
 bool TraceWatcher::IsComplete() const { return DescribeMissing().empty(); }
 
 std::int64_t TraceWatcher::CompleteTraces() const {
-  const auto counts = [](const auto& entry) {
-    return entry.second.is_new && entry.second.rank && entry.second.IsComplete();
-  };
-  return std::count_if(files_.begin(), files_.end(), counts);
+  return std::ranges::count_if(files_, [](const auto& each) { return each.second.rank && each.second.IsComplete(); });
 }
 
 std::string TraceWatcher::DescribeMissing() const {
@@ -99,17 +94,9 @@ std::string TraceWatcher::DescribeMissing() const {
     parts.push_back(fmt::format("no {}trace from {}", stages_ == 1 ? "" : stage_name, Join(names, ", ")));
   }
   for (const auto& [name, file] : files_) {
-    if (file.is_new && file.is_trace && !file.IsComplete()) parts.push_back(name + " is incomplete");
+    if (file.is_trace && !file.IsComplete()) parts.push_back(name + " is incomplete");
   }
   return Join(parts, "; ");
-}
-
-std::vector<std::pair<std::filesystem::path, TraceWatcher::File>> TraceWatcher::Files() const {
-  std::vector<std::pair<std::filesystem::path, File>> found;
-  for (const auto& [name, file] : files_) {
-    if (file.is_new) found.emplace_back(folder_ / name, file);
-  }
-  return found;
 }
 
 }  // namespace stepscope::profile

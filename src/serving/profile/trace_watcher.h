@@ -18,7 +18,7 @@ class TraceWatcher {
   struct File {
     std::uintmax_t size = 0;
     std::filesystem::file_time_type written;
-    bool is_new = false;
+    bool is_changing = true;  // It appeared or changed in the latest scan.
     bool is_trace = false;
     std::optional<int> rank;
     std::size_t stage = 0;            // 1 for the decode file of a recording by stage.
@@ -46,8 +46,8 @@ class TraceWatcher {
   std::int64_t CompleteTraces() const;
   // Returns text such as "no trace from rank 2 (TP-2); x.json.gz is incomplete", or an empty string if all is there.
   std::string DescribeMissing() const;
-  // Returns all new files, whether or not they are traces.
-  std::vector<std::pair<std::filesystem::path, File>> Files() const;
+  // Returns all new files, whether or not they are traces, by name.
+  const std::map<std::string, File>& files() const { return files_; }
 
  private:
   // A rank may appear more than once, because the replicas of some engines share their rank numbers.
@@ -58,7 +58,7 @@ class TraceWatcher {
   const RankLayout& ranks_;
   const std::size_t stages_;
   std::map<std::string, File> files_;
-  std::vector<std::string> just_changed_;
+  std::map<std::string, File> old_files_;  // These were there at the start, and have not changed since.
   os::Stopwatch quiet_;
 };
 

@@ -9,8 +9,7 @@
 #include "base/core/text.h"
 #include "serving/load/random_prompts.h"
 #include "serving/profile/profiler_request.h"
-#include "serving/profile/unprofiled.h"
-#include "serving/workload/prompt_rows.h"
+#include "serving/profile/side_files.h"
 
 namespace stepscope::profile {
 namespace {
@@ -62,13 +61,29 @@ void WarmUp(load::Driver& driver, int steps, Progress& progress, bool may_fail =
 // Sends each replica one request at a time, so that every step has a batch of one.
 class StageRecorder {
  public:
-  StageRecorder(const server::Server& server, const ProfileOptions& options, Recorder& recorder, ClientLog& log)
-      : options_(options),
+  explicit StageRecorder(Recorder& recorder)
+      : options_(recorder.options()),
         recorder_(recorder),
-        log_(log),
-        client_(server, WithStreaming(options.bench.client)),
+        log_(recorder.log()),
+        client_(recorder.server(), WithStreaming(options_.bench.client)),
         // With a fixed seed, the prefix cache would already hold these prompts from an earlier profile.
         prompts_(client_, std::random_device()()) {}
+
+  void Record(const std::filesystem::path& folder, ProfilerOptions profiler) {
+    const bool wants_both = options_.traffic == TrafficKind::kBoth, under_tool = !options_.tool.empty();
+    // Each request to a recommender has both stages, so only the engine can separate them.
+    profiler.by_stage = wants_both && (profiler.by_stage || (IsRecommender() && profiler.num_steps > 0));
+    if (profiler.by_stage || (wants_both && under_tool)) {
+      RecordByStage(folder, profiler);
+    } else {
+      if (options_.traffic != TrafficKind::kDecode) RecordPrefill(under_tool ? folder : folder / "prefill", profiler);
+      if (options_.traffic != TrafficKind::kPrefill) RecordDecode(under_tool ? folder : folder / "decode", profiler);
+    }
+    WriteUnprofiled(folder, unprofiled_);
+  }
+
+ private:
+  bool IsRecommender() const { return client_.server().engine().server.generation.beam_search; }
 
   void RecordPrefill(const std::filesystem::path& folder, ProfilerOptions profiler) {
     const Shape shape = WarmUpPrefill(FitToContext(options_.prefill, kPrefillShape));
@@ -79,7 +94,8 @@ class StageRecorder {
 
   // The profiler starts in the middle of a stream, so that the trace has no prefill.
   void RecordDecode(const std::filesystem::path& folder, const ProfilerOptions& profiler) {
-    Shape shape = FitToContext(options_.decode, DecodeShape());
+    Shape shape =
+        FitToContext(options_.decode, {kDecodeShape.input, IsRecommender() ? kBeamSearchOutput : kDecodeShape.output});
     MeasureDecode(shape);
     std::unique_ptr<load::Driver> driver;
     do {
@@ -94,11 +110,10 @@ class StageRecorder {
   // Makes one recording, in which the engine or its markers separate the stages. The engine ends the prefill file at
   // the first decode step, so the prefills are sent first.
   void RecordByStage(const std::filesystem::path& folder, ProfilerOptions profiler) {
-    const bool in_one_request = client_.server().engine().server.generation.beam_search;
     const Shape prefill =
-        WarmUpPrefill(FitToContext(options_.prefill, {kPrefillShape.input, in_one_request ? kBeamSearchOutput : 1}));
+        WarmUpPrefill(FitToContext(options_.prefill, {kPrefillShape.input, IsRecommender() ? kBeamSearchOutput : 1}));
     Shape decode = prefill;
-    if (!in_one_request) {
+    if (!IsRecommender()) {
       decode = FitToContext(options_.decode, kDecodeShape);
       decode.output = std::min(decode.output, options_.warmup_steps + StepsForBothStages(profiler));
       unprofiled_.decode_context = decode.input;
@@ -119,18 +134,10 @@ class StageRecorder {
     recorder_.Record(folder, profiler, {.driver = MakeDriver(prefills_first), .client = &client_});
   }
 
-  const UnprofiledStages& unprofiled() const { return unprofiled_; }
-
- private:
   // Replies must be streamed, because steps are counted by their tokens.
   static load::ClientOptions WithStreaming(load::ClientOptions options) {
     options.stream = true;
     return options;
-  }
-
-  Shape DecodeShape() const {
-    return client_.server().engine().server.generation.beam_search ? Shape{kDecodeShape.input, kBeamSearchOutput}
-                                                                   : kDecodeShape;
   }
 
   Shape FitToContext(const Lengths& asked, Shape defaults) {
@@ -210,28 +217,10 @@ class StageRecorder {
   UnprofiledStages unprofiled_;
 };
 
-void RecordStages(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
-                  const std::filesystem::path& folder, Recorder& recorder, ClientLog& log) {
-  StageRecorder stages(server, options, recorder, log);
-  // Each request to a recommender has both stages, so only the engine can separate them.
-  const bool engine_must_split = server.engine().server.generation.beam_search && profiler.num_steps > 0;
-  profiler.by_stage = options.traffic == TrafficKind::kBoth && (profiler.by_stage || engine_must_split);
-  if (profiler.by_stage || (options.traffic == TrafficKind::kBoth && !options.tool.empty())) {
-    stages.RecordByStage(folder, profiler);
-  } else if (!options.tool.empty()) {
-    options.traffic == TrafficKind::kDecode ? stages.RecordDecode(folder, profiler)
-                                            : stages.RecordPrefill(folder, profiler);
-  } else {
-    if (options.traffic != TrafficKind::kDecode) stages.RecordPrefill(folder / "prefill", profiler);
-    if (options.traffic != TrafficKind::kPrefill) stages.RecordDecode(folder / "decode", profiler);
-  }
-  WriteUnprofiled(folder, stages.unprofiled());
-}
-
-void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profiler,
-                     const std::filesystem::path& folder, bench::Benchmark& benchmark, Recorder& recorder,
-                     ClientLog& log) {
-  const bool whole_run = profiler.num_steps == 0 && options.duration_s == 0 && !options.until_enter;
+void RecordBenchmark(Recorder& recorder, const ProfilerOptions& profiler, const std::filesystem::path& folder,
+                     bench::Benchmark& benchmark) {
+  const ProfileOptions& options = recorder.options();
+  const bool whole_run = profiler.num_steps == 0 && !options.IsTimed();
   for (const bench::Point point : benchmark.points()) {
     const std::string name = Replaced(Replaced(Describe(point), ", ", "-"), " ", "-");
     const std::filesystem::path place =
@@ -246,7 +235,7 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
     } else {
       // An engine that stops its profiler by itself writes its traces in the middle of the load. So the load runs
       // twice: once to be measured, and once to be recorded.
-      log.Note("measuring the load without the profiler");
+      recorder.log().Note("measuring the load without the profiler");
       for (int repeat = 0; repeat < options.bench.repeats; ++repeat) {
         if (repeat > 0) benchmark.Prepare();
         benchmark.Measure(point);
@@ -258,23 +247,23 @@ void RecordBenchmark(const ProfileOptions& options, const ProfilerOptions& profi
               {point.concurrency > 0 ? point.concurrency : benchmark.dataset().options().num_prompts, point.rate}));
       // A recording by stage must begin on an idle server.
       if (!profiler.by_stage)
-        WarmUp(*traffic.driver, options.warmup_steps, benchmark.client().server().progress(), /*may_fail=*/true);
+        WarmUp(*traffic.driver, options.warmup_steps, recorder.server().progress(), /*may_fail=*/true);
     }
-    log.Note("capturing the benchmark's load: " + DescribeLength(options, profiler));
+    recorder.log().Note("capturing the benchmark's load: " + DescribeLength(options, profiler));
     recorder.Record(place, profiler, std::move(traffic));
   }
 }
 
-void RecordProbes(const server::Server& server, const ProfileOptions& options, const ProfilerOptions& profiler,
-                  const std::filesystem::path& folder, Recorder& recorder, ClientLog& log) {
-  const load::Client client(server, options.bench.client);
+void RecordProbes(Recorder& recorder, const ProfilerOptions& profiler, const std::filesystem::path& folder) {
+  const ProfileOptions& options = recorder.options();
+  const load::Client client(recorder.server(), options.bench.client);
   const load::Prompt probe{.text = options.probe.prompt, .max_tokens = options.probe.max_new_tokens};
   if (options.warmup_steps > 0) {
     const load::Prompt other{.text = "Count to one hundred.", .max_tokens = options.warmup_steps};
     client.RequireSuccess(load::SendOne(client, other), "a warm-up request");
   }
-  log.Note(fmt::format("capturing {}: {}", FormatCount(options.probe.requests, "probe request"),
-                       DescribeLength(options, profiler)));
+  recorder.log().Note(fmt::format("capturing {}: {}", FormatCount(options.probe.requests, "probe request"),
+                                  DescribeLength(options, profiler)));
   // The probe's text is fixed, so only a cache salt keeps it from hitting the prefix cache.
   std::vector probes(options.probe.requests, probe);
   std::random_device random;
@@ -282,21 +271,20 @@ void RecordProbes(const server::Server& server, const ProfileOptions& options, c
   auto driver = std::make_unique<load::Driver>(client, load::MakePromptSource(std::move(probes)), load::Pace{1});
   recorder.Record(folder, profiler, {.driver = std::move(driver), .client = &client, .delay_s = options.probe.delay_s});
   // A probe is usually cut off before the server reports its length, so that is estimated.
-  WriteUnprofiled(folder, {.input_tokens = std::max(1, static_cast<int>(probe.text.size() / workload::kBytesPerToken)),
+  WriteUnprofiled(folder, {.input_tokens = std::max(1, static_cast<int>(probe.text.size() / load::kBytesPerToken)),
                            .output_tokens = probe.max_tokens});
 }
 
 }  // namespace
 
-void RecordTraffic(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
-                   const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
-                   ClientLog& log) {
-  profiler.by_stage = profiler.by_stage && server.engine().server.profiler.fields.contains("profile_by_stage");
-  if (options.traffic == TrafficKind::kBench)
-    return RecordBenchmark(options, profiler, folder, *benchmark, recorder, log);
-  if (options.traffic == TrafficKind::kProbe) return RecordProbes(server, options, profiler, folder, recorder, log);
-  if (options.traffic != TrafficKind::kNone) return RecordStages(server, options, profiler, folder, recorder, log);
-  log.Note("capturing the server's own traffic: " + DescribeLength(options, profiler));
+void RecordTraffic(Recorder& recorder, ProfilerOptions profiler, const std::filesystem::path& folder,
+                   bench::Benchmark* benchmark) {
+  const ProfileOptions& options = recorder.options();
+  profiler.by_stage &= recorder.server().engine().server.profiler.fields.contains("profile_by_stage");
+  if (options.traffic == TrafficKind::kBench) return RecordBenchmark(recorder, profiler, folder, *benchmark);
+  if (options.traffic == TrafficKind::kProbe) return RecordProbes(recorder, profiler, folder);
+  if (options.traffic != TrafficKind::kNone) return StageRecorder(recorder).Record(folder, profiler);
+  recorder.log().Note("capturing the server's own traffic: " + DescribeLength(options, profiler));
   recorder.Record(folder, profiler, {});
 }
 

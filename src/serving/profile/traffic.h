@@ -9,8 +9,7 @@ namespace stepscope::profile {
 
 // Warms the server up with the chosen traffic, and records that traffic into `folder` or its subfolders. `benchmark` is
 // used only for TrafficKind::kBench, and must have been started.
-void RecordTraffic(const server::Server& server, const ProfileOptions& options, ProfilerOptions profiler,
-                   const std::filesystem::path& folder, bench::Benchmark* benchmark, Recorder& recorder,
-                   ClientLog& log);
+void RecordTraffic(Recorder& recorder, ProfilerOptions profiler, const std::filesystem::path& folder,
+                   bench::Benchmark* benchmark);
 
 }  // namespace stepscope::profile

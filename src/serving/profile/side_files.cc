@@ -1,8 +1,13 @@
-#include "serving/profile/server_facts.h"
+#include "serving/profile/side_files.h"
+
+#include <algorithm>
+#include <cmath>
 
 #include "base/core/error.h"
 #include "base/core/files.h"
+#include "base/core/json.h"
 #include "knowledge/llm/config.h"
+#include "serving/bench/bench_formats.h"
 
 namespace stepscope::profile {
 namespace {
@@ -30,6 +35,11 @@ std::optional<llm::ConfigFiles> FindServedConfig(const server::Server& server, c
   return on_disk ? on_disk : llm::FindConfig(model, server.Setting("revision").value_or(""));
 }
 
+void WriteResult(const std::filesystem::path& folder, const Json& json) {
+  MakeFolders(folder);
+  WriteFileAtomically(folder / "unprofiled.json", DumpJson(json) + '\n');
+}
+
 }  // namespace
 
 void StoreServerFacts(const server::Server& server, const std::filesystem::path& folder, const PathMap& paths,
@@ -44,6 +54,30 @@ void StoreServerFacts(const server::Server& server, const std::filesystem::path&
   } catch (const InputError& error) {
     log.Record(std::string("the model's config was not stored: ") + error.what());
   }
+}
+
+void WriteUnprofiled(const std::filesystem::path& folder, const UnprofiledStages& stages) {
+  WriteResult(folder, {{"schema", "stepscope.unprofiled/1"},
+                       {"input_tokens", stages.input_tokens},
+                       {"output_tokens", stages.output_tokens},
+                       {"prefill_ns", OrNull(stages.prefill)},
+                       {"decode_step_ns", OrNull(stages.decode_step)},
+                       {"decode_context", OrNull(stages.decode_context)},
+                       {"tokens_per_step", OrNull(stages.tokens_per_step)}});
+}
+
+void WriteUnprofiled(const std::filesystem::path& folder, const bench::BenchRun& run) {
+  WriteResult(folder, ToJson(bench::BenchResult{{run}}));
+}
+
+void WriteLengths(const std::filesystem::path& folder, const bench::BenchRun& run) {
+  const auto mean = [&](std::optional<std::int64_t> total) {
+    return static_cast<int>(std::lround(Share(total.value_or(0), std::max<std::int64_t>(run.summary.completed, 1))));
+  };
+  const UnprofiledStages lengths{.input_tokens = mean(run.summary.input_tokens),
+                                 .output_tokens = mean(run.summary.output_tokens),
+                                 .tokens_per_step = run.accept_length};
+  if (lengths.input_tokens > 0 && lengths.output_tokens > 0) WriteUnprofiled(folder, lengths);
 }
 
 }  // namespace stepscope::profile
