@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/core/files.h"
-#include "base/core/text.h"
 #include "base/os/clock.h"
 #include "base/os/kernel_files.h"
 #include "knowledge/engines/server_traits.h"
@@ -19,7 +18,6 @@
 #include "serving/tune/loads.h"
 #include "serving/tune/rejections.h"
 #include "serving/tune/symptoms.h"
-#include "serving/workload/prompt_rows.h"
 
 namespace stepscope::tune {
 namespace {
@@ -200,7 +198,7 @@ class Launcher::ServerSession {
     std::vector<load::Prompt> prompts(at_once);
     for (load::Prompt& prompt : prompts) prompt = benchmark_->dataset().LongestPrompt();
     const double mean_length = best.input_tokens.value_or(0) + best.output_tokens.value_or(0);
-    const std::size_t tokens = prompts[0].token_ids.size() + prompts[0].text.size() / workload::kBytesPerToken;
+    const std::size_t tokens = prompts[0].token_ids.size() + prompts[0].text.size() / load::kBytesPerToken;
     const double longest = static_cast<double>(tokens) + prompts[0].max_tokens;
     load::Driver driver(benchmark_->client(), load::MakePromptSource(std::move(prompts)), {});
     const double requests = 2 * at_once * std::max(1.0, longest / std::max(mean_length, 1.0));

@@ -8,7 +8,6 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
-#include "serving/workload/field_names.h"
 #include "serving/workload/prompt_rows.h"
 #include "serving/workload/shapes.h"
 
@@ -17,7 +16,7 @@ namespace {
 
 std::int64_t TokensOf(const load::Prompt& prompt) {
   // Code and Chinese have fewer bytes per token than English.
-  const auto of_text = [](const std::string& text) { return std::ssize(text) / (kBytesPerToken - 1); };
+  const auto of_text = [](const std::string& text) { return std::ssize(text) / (load::kBytesPerToken - 1); };
   std::int64_t tokens = of_text(prompt.text) + std::ssize(prompt.token_ids) + prompt.max_tokens;
   for (const load::Turn& turn : prompt.later_turns) tokens += of_text(load::TextOf(turn.messages)) + turn.max_tokens;
   return tokens;
@@ -41,8 +40,7 @@ PromptFile::PromptFile(DatasetOptions options, Warnings& warnings) : options_(st
   std::error_code ignored;
   const bool once_only = !std::filesystem::is_regular_file(options_.path, ignored);
   std::uint32_t rows = 0;
-  std::int64_t skipped = 0;
-  std::int64_t first_skipped = 0, without_length = 0;
+  std::int64_t skipped = 0, first_skipped = 0, without_length = 0;
   int default_length = 0;
   bool estimated = false;
   Json first_row;
@@ -95,7 +93,7 @@ PromptFile::PromptFile(DatasetOptions options, Warnings& warnings) : options_(st
     warnings.push_back({"estimated_lengths",
                         fmt::format("output lengths are estimated as one token per {} bytes of the recorded reply. "
                                     "Pass --sharegpt-output-len to set them.",
-                                    kBytesPerToken)});
+                                    load::kBytesPerToken)});
   }
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/core/text.h"
-#include "serving/workload/field_names.h"
 
 namespace stepscope::workload {
 namespace {
@@ -93,7 +92,7 @@ class RowReader {
     if (own == 0 && reply.empty()) result.default_length = otherwise;
     if (own > 0 || reply.empty()) return own > 0 ? own : otherwise;
     result.is_estimated = true;
-    return static_cast<int>(reply.size() + kBytesPerToken - 1) / kBytesPerToken;
+    return static_cast<int>(reply.size() + load::kBytesPerToken - 1) / load::kBytesPerToken;
   }
 
   void SetMessages(Json messages, RowPrompt& result) const {

@@ -8,8 +8,6 @@
 
 namespace stepscope::workload {
 
-using load::kBytesPerToken;
-
 struct RowPrompt {
   load::Prompt prompt;
   bool is_estimated = false;  // max_tokens was estimated from the size of a recorded reply.

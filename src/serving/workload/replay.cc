@@ -10,7 +10,6 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
-#include "serving/workload/field_names.h"
 #include "serving/workload/fields.h"
 #include "serving/workload/replay_times.h"
 
@@ -30,18 +29,18 @@ struct Entry {
 
 class ReplayReader {
  public:
-  explicit ReplayReader(const DatasetOptions& options) : options_(options), keys_(options.replay) {}
+  explicit ReplayReader(const DatasetOptions& options) : options_(options), replay_(options.replay) {}
 
   // Returns false once it has enough requests.
   bool Add(const FileRow& row) {
     const Json& json = row.json();
     const Json& session = Member(json, "session_id");
     const auto known = IsBlank(session) ? sessions_.end() : sessions_.find(session.dump());
-    if (known == sessions_.end() && !keys_.whole_file && std::ssize(entries_) == options_.num_prompts) return false;
+    if (known == sessions_.end() && !replay_.whole_file && std::ssize(entries_) == options_.num_prompts) return false;
     if (std::ssize(entries_) == kMaxRequests / options_.turns)
       row.Reject(fmt::format("is beyond the {} requests that a run can have. Pass --num-prompts", kMaxRequests));
-    const int input = RequiredLength(row, Field::kInputLength, keys_.input_key);
-    const int output = RequiredLength(row, Field::kOutputLength, keys_.output_key);
+    const int input = RequiredLength(row, Field::kInputLength, replay_.input_key);
+    const int output = RequiredLength(row, Field::kOutputLength, replay_.output_key);
     // BurstGPT records a failed request as having no output tokens.
     if (input == 0 || output == 0) {
       if (skipped_++ == 0) first_skipped_ = row.line();
@@ -73,7 +72,7 @@ class ReplayReader {
     if (IsTimed(warnings)) {
       std::ranges::stable_sort(entries_, {}, &Entry::time);
       replay.seconds_per_unit = SecondsPerUnit(block, warnings);
-      SetTimes(replay.seconds_per_unit * keys_.slowdown);
+      SetTimes(replay.seconds_per_unit * replay_.slowdown);
     }
     for (Entry& entry : entries_) {
       int left = entry.shape.input;
@@ -99,7 +98,7 @@ class ReplayReader {
   }
 
   std::optional<double> TimeOf(const FileRow& row) {
-    const std::string key = keys_.timed == false ? "" : KeyOf(row.json(), Field::kTime, keys_.time_key);
+    const std::string key = replay_.timed == false ? "" : KeyOf(row.json(), Field::kTime, replay_.time_key);
     if (key.empty()) return std::nullopt;
     if (std::exchange(time_key_, key).empty()) stated_unit_ = UnitInName(key);
     const std::string text(Trim(TextAt(row.json(), key.c_str())));
@@ -115,7 +114,7 @@ class ReplayReader {
 
   // In a table the ids are in one cell, as "[0, 1, 2]" or "0 1 2".
   std::vector<load::Block> BlocksOf(const FileRow& row) {
-    const Json& ids = ValueOf(row.json(), Field::kBlocks, keys_.blocks_key);
+    const Json& ids = ValueOf(row.json(), Field::kBlocks, replay_.blocks_key);
     std::vector<load::Block> blocks;
     const auto add = [&](std::string id) {
       blocks.push_back({ids_.try_emplace(std::move(id), ids_.size()).first->second});
@@ -134,16 +133,14 @@ class ReplayReader {
   }
 
   bool IsTimed(Warnings& warnings) const {
-    if (keys_.timed == false) return false;
+    if (replay_.timed == false) return false;
     const auto untimed = std::ranges::find(entries_, false, [](const Entry& entry) { return entry.time.has_value(); });
     if (untimed == entries_.end()) return true;
-    if (keys_.timed == true || !time_key_.empty() || !keys_.time_key.empty()) {
+    if (const std::string& key = time_key_.empty() ? replay_.time_key : time_key_;
+        replay_.timed == true || !key.empty()) {
       throw InputError(
           fmt::format("line {} of {} has no \"{}\". Fill it in, or pass --no-self-timed to send at --request-rate.",
-                      untimed->line, options_.path,
-                      !time_key_.empty()        ? time_key_
-                      : !keys_.time_key.empty() ? keys_.time_key
-                                                : "timestamp"));
+                      untimed->line, options_.path, key.empty() ? "timestamp" : key));
     }
     warnings.push_back(
         {"no_times", fmt::format("{} has no \"timestamp\", so its requests are sent at --request-rate. If "
@@ -180,9 +177,9 @@ class ReplayReader {
 
   int BlockTokens(Warnings& warnings) const {
     const int default_size = options_.Name() == DatasetName::kTimedTrace ? kBailianBlock : kMooncakeBlock;
-    const int asked = keys_.block_tokens.value_or(default_size);
+    const int asked = replay_.block_tokens.value_or(default_size);
     if (FitsBlocks(asked)) return asked;
-    for (int tokens = kMaxBlockTokens; tokens > 1 && !keys_.block_tokens; tokens /= 2) {
+    for (int tokens = kMaxBlockTokens; tokens > 1 && !replay_.block_tokens; tokens /= 2) {
       if (FitsBlocks(tokens)) return tokens;
     }
     warnings.push_back({"block_size", fmt::format("the ids in {} do not match its lengths in blocks of {} tokens. "
@@ -192,10 +189,12 @@ class ReplayReader {
   }
 
   double SecondsPerUnit(int block, Warnings& warnings) const {
-    if (keys_.seconds_per_unit || stated_unit_) return keys_.seconds_per_unit ? *keys_.seconds_per_unit : *stated_unit_;
+    if (replay_.seconds_per_unit || stated_unit_)
+      return replay_.seconds_per_unit ? *replay_.seconds_per_unit : *stated_unit_;
     const DatasetName name = options_.Name();
-    const bool resembles_mooncake = name == DatasetName::kMooncake || (name == DatasetName::kTimedTrace &&
-                                                                       !keys_.block_tokens && block == kMooncakeBlock);
+    const bool resembles_mooncake =
+        name == DatasetName::kMooncake ||
+        (name == DatasetName::kTimedTrace && !replay_.block_tokens && block == kMooncakeBlock);
     const TimeUnit unit = InferTimeUnit({*entries_.front().time, *entries_.back().time, std::ssize(entries_),
                                          has_fractions_, !ids_.empty(), resembles_mooncake && !is_bailian_ ? 1e-3 : 1});
     if (unit.is_guessed) {
@@ -208,7 +207,7 @@ class ReplayReader {
   }
 
   const DatasetOptions& options_;
-  const ReplayOptions& keys_;
+  const ReplayOptions& replay_;
   std::vector<Entry> entries_;
   std::map<std::string, std::int64_t> ids_;
   std::map<std::string, std::size_t> sessions_;

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 // Interprets the times in a request trace.
 namespace stepscope::workload {
