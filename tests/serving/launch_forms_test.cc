@@ -7,6 +7,7 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "serving/server/config_file.h"
+#include "serving/server/launch_edit.h"
 #include "serving/server/launch_plan.h"
 #include "tests/support/paths.h"
 

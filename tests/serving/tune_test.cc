@@ -4,6 +4,7 @@
 
 #include "base/core/error.h"
 #include "knowledge/engines/read_engine.h"
+#include "serving/server/launch_edit.h"
 #include "serving/server/launch_plan.h"
 #include "serving/tune/loads.h"
 #include "serving/tune/objective.h"

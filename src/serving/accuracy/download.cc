@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+
 #include "base/core/error.h"
 #include "base/core/files.h"
 #include "base/core/sha256.h"

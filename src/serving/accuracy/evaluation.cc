@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "base/core/error.h"
 #include "serving/load/driver.h"
@@ -35,18 +34,20 @@ double EvaluationResult::InvalidShare() const {
   return Share(std::ranges::count_if(answers, [](const Answer& a) { return !a.given; }), std::ssize(answers));
 }
 
-Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_(std::move(options)) {
+Evaluation::Evaluation(EvaluationOptions options, Progress& progress)
+    : options_(std::move(options)), blank_{.shots = options_.num_shots, .min_accuracy = options_.min_accuracy} {
   std::filesystem::path path = options_.data_path;
   if (path.empty()) {
     path = Gsm8kCachePath();
     if (options_.download) DownloadGsm8k(options_.download_url, progress);
-    std::error_code ignored;
-    generated_ = !std::filesystem::exists(path, ignored);
   }
   const int wanted = options_.num_shots + options_.num_questions;
-  problems_ = generated_ ? GenerateProblems(wanted) : ReadProblems(path);
-  if (generated_) {
-    warnings_.push_back(
+  if (std::error_code ignored; !options_.data_path.empty() || std::filesystem::exists(path, ignored)) {
+    problems_ = ReadProblems(path);
+  } else {
+    problems_ = GenerateProblems(wanted);
+    blank_.dataset = ProblemSet::kGenerated;
+    blank_.warnings.push_back(
         {"not_gsm8k",
          "these are generated word problems, not GSM8K. They reveal a broken model, but the score is not "
          "comparable with published ones. For GSM8K, pass --download or --data-path."});
@@ -58,16 +59,14 @@ Evaluation::Evaluation(EvaluationOptions options, Progress& progress) : options_
                                  FormatCount(options_.num_shots, "shot")));
   }
   if (questions < options_.num_questions) {
-    warnings_.push_back({"few_questions", fmt::format("the shots leave only {}.", FormatCount(questions, "question"))});
+    blank_.warnings.push_back(
+        {"few_questions", fmt::format("the shots leave only {}.", FormatCount(questions, "question"))});
   }
   problems_.resize(std::min<std::size_t>(problems_.size(), wanted));
 }
 
 EvaluationResult Evaluation::Run(const server::Server& server, const std::string& backend) const {
-  EvaluationResult result{.dataset = generated_ ? ProblemSet::kGenerated : ProblemSet::kGsm8k,
-                          .shots = options_.num_shots,
-                          .min_accuracy = options_.min_accuracy,
-                          .warnings = warnings_};
+  EvaluationResult result = blank_;
   std::string shots;
   std::vector<load::Prompt> prompts;
   int shortened = 0;

@@ -63,9 +63,8 @@ class Evaluation {
 
  private:
   EvaluationOptions options_;
-  bool generated_ = false;
   std::vector<Problem> problems_;
-  Warnings warnings_;
+  EvaluationResult blank_;  // What every result starts with: the settings, and the warnings about the problems.
 };
 
 }  // namespace stepscope::accuracy

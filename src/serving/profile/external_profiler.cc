@@ -11,6 +11,7 @@
 #include "base/core/text.h"
 #include "base/os/process.h"
 #include "base/os/tool.h"
+#include "serving/server/launch_edit.h"
 
 namespace stepscope::profile {
 namespace {

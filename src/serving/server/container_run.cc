@@ -44,7 +44,6 @@ std::string FindListValue(std::string_view list, const Words& keys) {
 // Parses "80" or "80-89". Both ends are 0 for any other text.
 std::pair<int, int> PortRange(std::string_view text) {
   const std::vector<std::string_view> ends = Split(text, '-');
-  if (ends.empty()) return {};
   return {ParseNumber<std::uint16_t>(ends.front()).value_or(0), ParseNumber<std::uint16_t>(ends.back()).value_or(0)};
 }
 

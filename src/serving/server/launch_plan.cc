@@ -13,6 +13,7 @@
 #include "knowledge/engines/metrics_traits.h"
 #include "knowledge/engines/server_traits.h"
 #include "knowledge/engines/setup_traits.h"
+#include "serving/server/launch_edit.h"
 
 namespace stepscope::server {
 namespace {

@@ -10,7 +10,6 @@
 #include "base/os/process.h"
 #include "knowledge/engines/engine.h"
 #include "serving/server/launch_command.h"
-#include "serving/server/launch_edit.h"
 
 namespace stepscope::server {
 

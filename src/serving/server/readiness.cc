@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <cstdlib>
+
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
@@ -120,16 +121,16 @@ void Server::Identify() {
 
 bool Server::RefreshInfo() {
   if (info_hangs_) return false;
-  if (engine().server.routes.info.empty()) info_ = Json();
-  for (const std::string& route : engine().server.routes.info) {
+  const auto& routes = engine().server.routes;
+  if (routes.info.empty()) info_ = Json();
+  for (const std::string& route : routes.info) {
     net::Request request = RequestTo(route);
     // A separate control port is contacted only if we launched the server, and so know that the port is its own.
-    if (engine().server.routes.info_port_offset != 0 && launched() && launch_command_ &&
-        launch_command_->Port() == address_.port) {
+    if (routes.info_port_offset != 0 && launched() && launch_command_ && launch_command_->Port() == address_.port) {
+      const int given = Number("info_port");
       net::Url control = address_;
-      control.port = launch_command_->HostPort(Number("info_port") > 0 ? Number("info_port")
-                                                                       : launch_command_->InnerPort() +
-                                                                             engine().server.routes.info_port_offset);
+      control.port =
+          launch_command_->HostPort(given > 0 ? given : launch_command_->InnerPort() + routes.info_port_offset);
       if (control.port != 0) request.url = control.Origin() + route;
     }
     request.timeout = kInfoTimeout;

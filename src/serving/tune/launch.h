@@ -1,7 +1,7 @@
 // The record of one launch of a server. It is stored in the search's folder, so it never holds an API key.
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <set>
 #include <string>
 #include <utility>

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 #include <utility>
-#include <vector>
 
 #include "base/core/error.h"
 #include "base/core/text.h"
@@ -34,8 +33,7 @@ std::map<std::string, std::optional<double>> FiguresOf(const Run& run) {
 
 }  // namespace
 
-Objective::Objective(const std::string& name, const requests::SummaryOptions& summary_options)
-    : summary_options_(summary_options) {
+Objective::Objective(const std::string& name, const requests::SummaryOptions& summary_options) {
   const std::string wanted = !name.empty() ? Replaced(Replaced(name, "-", "_"), "e2el", "e2e_latency")
                              : summary_options.limits_ms.empty() ? "throughput"
                                                                  : "goodput";
@@ -49,21 +47,16 @@ Objective::Objective(const std::string& name, const requests::SummaryOptions& su
         "--objective {} is not known. Give goodput, throughput, or a latency such as ttft, p99_tpot or mean_e2el.",
         name));
   }
-  if (is_goodput() && summary_options.limits_ms.empty())
+  std::string limits;
+  for (const auto& [latency, limit] : summary_options.limits_ms)
+    limits += fmt::format("{}{} {} ms", limits.empty() ? "" : ", ", EnumName(latency), limit);
+  if (is_goodput() && limits.empty())
     throw InputError("goodput needs limits. Give them in milliseconds, such as --goodput ttft:500 tpot:50.");
+  description_ = is_goodput() ? "goodput within " + limits : Replaced(Replaced(field_, "_ms", ""), "_", " ");
 }
 
 std::string Objective::unit() const {
   return is_latency() ? "ms" : field_.starts_with("request") ? "requests/s" : "tokens/s";
-}
-
-std::string Objective::Describe() const {
-  if (!is_goodput()) return Replaced(Replaced(field_, "_ms", ""), "_", " ");
-  std::vector<std::string> limits;
-  limits.reserve(summary_options_.limits_ms.size());
-  for (const auto& [latency, limit] : summary_options_.limits_ms)
-    limits.push_back(fmt::format("{} {} ms", EnumName(latency), limit));
-  return "goodput within " + Join(limits, ", ");
 }
 
 std::string FormatFigure(double value, const std::string& unit) {

@@ -23,7 +23,7 @@ class Objective {
   bool is_goodput() const { return field_ == "request_goodput"; }
   std::string unit() const;
   // Returns text such as "goodput within ttft 500 ms".
-  std::string Describe() const;
+  const std::string& Describe() const { return description_; }
   std::string Format(double value) const { return FormatFigure(value, unit()); }
 
   // Rates are divided by the number of GPUs, so that configurations of different sizes can be compared.
@@ -35,7 +35,7 @@ class Objective {
 
  private:
   std::string field_;
-  requests::SummaryOptions summary_options_;
+  std::string description_;
 };
 
 }  // namespace stepscope::tune

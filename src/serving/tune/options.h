@@ -1,12 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "serving/profile/options.h"
 #include "serving/profile/profile.h"
 #include "serving/tune/candidates.h"
 

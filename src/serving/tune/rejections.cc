@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/core/text.h"
-#include "serving/server/launch_command.h"
+#include "serving/server/flags.h"
 
 namespace stepscope::tune {
 namespace {
