@@ -1,4 +1,4 @@
-#include "serving/bench/server_statistics.h"
+#include "serving/bench/bench_result.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

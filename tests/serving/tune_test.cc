@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/core/error.h"
+#include "base/core/text.h"
 #include "knowledge/engines/read_engine.h"
 #include "serving/server/launch_edit.h"
 #include "serving/server/launch_plan.h"
@@ -99,6 +100,8 @@ TEST(TuningFile, OneEntryIsEnoughToTryAFlag) {
   EXPECT_THAT(SuggestChanges({}, settings, 1).candidates, ElementsAre());
   // A flag's default and limits would be ignored in its second entry, so they are refused there.
   EXPECT_THROW(read(entry + entry), InputError);
+  for (const char* factor : {"double", "4x", "0", "-2", "inf"})
+    EXPECT_THROW(read(Replaced(entry, "16", factor)), InputError) << factor;
 }
 
 TEST(Candidates, ScaleTheValueFromBeforeTheEngineReducedIt) {

@@ -8,14 +8,27 @@
 #include "base/core/json.h"
 #include "base/core/warning.h"
 #include "diagnosis/requests/pacing.h"
+#include "diagnosis/vitals/vitals.h"
 #include "knowledge/engines/engine.h"
 #include "serving/bench/options.h"
-#include "serving/bench/server_statistics.h"
 #include "serving/workload/dataset.h"
 
 namespace stepscope::bench {
 
 using requests::Milliseconds, requests::Record, requests::Seconds;
+
+// What the server's own metrics say about a run. They include the requests of other clients.
+struct ServerStatistics {
+  std::optional<double> queue_ms, prefill_ms;  // The means per request.
+  std::optional<double> cached_share;          // A share of the input tokens.
+  std::optional<double> preemptions;
+  // The mean time to the first token that was spent neither in the queue nor in the request's own prefill. Most of it
+  // is the wait for the step in progress, usually another prefill, before the scheduler admits the request.
+  std::optional<double> behind_prefill_ms;
+};
+
+// `vitals` must cover the interval of the run.
+ServerStatistics StatisticsOf(const vitals::Vitals& vitals);
 
 // The settings and the results of one run at one load. It holds no API key.
 struct BenchRun {

@@ -43,12 +43,6 @@ std::string Scrape(const server::Server& server) {
 
 }  // namespace
 
-std::string Describe(Point point) {
-  return fmt::format("{}{}{}", point.concurrency > 0 ? fmt::format("concurrency {}", point.concurrency) : "",
-                     point.concurrency > 0 && point.rate > 0 ? ", " : "",
-                     point.rate > 0 ? fmt::format("rate {}", point.rate) : "");
-}
-
 Benchmark::Benchmark(BenchOptions options) : options_(std::move(options)), dataset_(options_.dataset) {
   const bool has_pace = options_.ramp || std::ranges::any_of(options_.rates, [](double rate) { return rate > 0; });
   if (dataset_.is_timed() && has_pace) {

@@ -41,8 +41,8 @@ class Driver::Stream : public net::StreamHandler {
   bool OnBytes(std::string_view bytes) override {
     const Nanos now = driver_.Now();
     reader_.Feed(bytes, now - record_.start);
-    if (reader_.steps() > counted_)
-      driver_.freeze_detector_.Reset(now);  // A proxy's keep-alive comments are no output.
+    // A proxy's keep-alive comments do not count as output.
+    if (reader_.steps() > counted_) driver_.freeze_detector_.Reset(now);
     CountSteps();
     return !reader_.is_done();
   }

@@ -7,7 +7,7 @@ namespace stepscope::load {
 std::string TextOf(const Json& messages) {
   std::vector<std::string> texts;
   for (const Json& message : messages) {
-    // A string is walked as a list of itself.
+    // The content is a list of parts or one string, which the loop visits once.
     for (const Json& part : Member(message, "content"))
       texts.push_back(part.is_string() ? part.get<std::string>() : TextAt(part, "text"));
   }

@@ -17,7 +17,7 @@ namespace {
 
 bool IsPair(const ProfileOptions& options) { return !options.mapping.url.empty(); }
 
-void ValidateOptions(ProfileOptions& options) {
+void ValidateOptions(const ProfileOptions& options) {
   if (options.mapping.url.empty() != options.formal.url.empty()) {
     throw InputError(
         "--mapping-url and --formal-url go together. Give a server that runs without graphs, and the server to "
@@ -32,7 +32,6 @@ void ValidateOptions(ProfileOptions& options) {
         "name a server: `stepscope profile --url http://127.0.0.1:30000` for one that is running, or "
         "`stepscope profile -- sglang serve ...` to launch one.");
   }
-  if (options.IsTimed()) options.profiler.num_steps = 0;
   if (options.profiler.num_steps > 0) return;
   // In SGLang, recording by stage without a step count would crash the scheduler.
   if (options.profiler.by_stage)
@@ -169,6 +168,7 @@ class ProfileRun {
 }  // namespace
 
 Profile RunProfile(ProfileOptions options, const TraceFormats& formats, Progress& progress) {
+  if (options.IsTimed()) options.profiler.num_steps = 0;
   ValidateOptions(options);
   return ProfileRun(options, formats, progress).Run();
 }

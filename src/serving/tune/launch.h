@@ -27,7 +27,7 @@ constexpr auto NamesOf(Status) {
 struct Measurement {
   explicit Measurement(Json of_bench) : fields(std::move(of_bench)), run(results::ReadRun(fields)) {}
 
-  Json fields;  // The run as `bench` writes it. It is only stored; code reads `run`.
+  Json fields;  // The run as `bench` writes it. Prefer `run` for reading its figures.
   results::Run run;
   double value = 0, score = 0;
 

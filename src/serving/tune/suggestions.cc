@@ -67,7 +67,7 @@ std::vector<engines::Change> ChangesOf(const engines::TuningRule& rule, const Se
     if (value != given && value != settings.ReportedValue(rule.flag)) changes.push_back({{rule.flag, value}});
   }
   for (const std::string& factor : rule.factors) {
-    const ScaledValue scaled = ScaleFlag(rule.flag, ParseNumber<double>(factor).value_or(1), settings, batch);
+    const ScaledValue scaled = ScaleFlag(rule.flag, ParseNumber<double>(factor).value(), settings, batch);
     why_not = scaled.why_not;
     if (!scaled.value) continue;
     const server::Words flags = {rule.flag, fmt::format("{}", *scaled.value)};

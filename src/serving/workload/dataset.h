@@ -41,7 +41,7 @@ class Dataset {
   bool is_timed() const { return !shapes_.empty() && shapes_.front().at; }
   // Fits the prompts to a server's context and route. Call it once, before the methods below.
   void FitTo(const load::Client& client, Warnings& warnings);
-  // Describes the duration of a replay at the file's own times. Returns nothing for any other workload.
+  // Describes the duration of a replay at the file's own times. The text is empty for any other workload.
   std::string DescribeReplay() const;
 
   // Limits later passes to the first `prompts` prompts. 0 restores all of them.

@@ -27,7 +27,8 @@ class Accuracy(EngineTest):
     def test_shots_are_shown_and_never_scored(self):
         problems = self.write_problems(9)
         for program in ("sglang", "vllm", "tokenspeed"):
-            result = self.accuracy(self.serve(program, "--answers", problems), "--data-path", problems, says=["only 4"])
+            url = self.serve(program, "--answers", problems)
+            result = self.accuracy(url, "--data-path", problems, says=["the shots leave only 4"])
             self.assertEqual((result["accuracy"], result["invalid"], result["questions"]), (1, 0, 4))
             self.assertEqual([answer["given"] for answer in result["answers"]], [-5.5, -6.5, -7.5, -8.5])
         self.assertEqual({body["prompt"].count("####") for body in self.bodies("/v1/completions")}, {5})

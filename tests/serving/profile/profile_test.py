@@ -162,7 +162,8 @@ class Profile(EngineTest):
         url = self.serve("sglang", "--mount", rule)
         self.profile("--url", url, "--path-map", rule)
         self.assertEqual(self.run_folder().parent, self.home / "shared")
-        self.profile("--url", url, "--trace-timeout", 0.1, status=3, says=["no trace from rank 0", "--path-map"])
+        says = ["no trace from rank 0", "was told to write to", "--path-map"]
+        self.profile("--url", url, "--trace-timeout", 0.1, status=3, says=says)
 
     def test_a_sweep_is_reported_for_every_concurrency(self):
         load = ("--random-input", 30, "--random-output", 30, "--num-prompts", 8, "--max-concurrency", "1,4")

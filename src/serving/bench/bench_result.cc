@@ -1,4 +1,6 @@
-#include "serving/bench/server_statistics.h"
+#include "serving/bench/bench_result.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -15,6 +17,12 @@ ServerStatistics StatisticsOf(const vitals::Vitals& vitals) {
     server.cached_share = std::min(1.0, *vitals.cached_tokens / *vitals.input_tokens);
   server.preemptions = vitals.preemptions;
   return server;
+}
+
+std::string Describe(Point point) {
+  return fmt::format("{}{}{}", point.concurrency > 0 ? fmt::format("concurrency {}", point.concurrency) : "",
+                     point.concurrency > 0 && point.rate > 0 ? ", " : "",
+                     point.rate > 0 ? fmt::format("rate {}", point.rate) : "");
 }
 
 }  // namespace stepscope::bench
