@@ -143,7 +143,7 @@ class Tune(EngineTest):
         for flags, message in [
             ("--vary step-ms -- sglang serve", "--vary max-num-seqs=64,256"),
             ("--try oops -- sglang serve", "flags or NAME=value"),
-            ("--budget soon -- sglang serve", "no duration"),
+            ("--budget soon -- sglang serve", "not a duration"),
             ("--objective goodput -- sglang serve", "needs limits"),
             ("--objective speed -- sglang serve", "p99_tpot"),
             ("--try SGLANG_SIMULATE_ACC_LEN=3 -- sglang serve", "simulates"),
