@@ -107,7 +107,7 @@ function tunePage(data) {
         legend(improved && markerKey(0, 'chosen configuration'), markerKey(1, 'baseline'), markerKey(2, 'other trials'),
           el('span', {class: 'muted'}, 'A point is one load on one launch. Lower and further right is better.')),
         el('div', {class: 'pair'}, plots.map((latency) => trialPlot(data, latency)))),
-      section('steps', 'What changed in the steps', stages.length === 0 ? absent('There are no traces of both the baseline and a winner.')
+      section('steps', 'What changed in the steps', stages.length === 0 ? absent('Steps were not compared, because the baseline and a winner were not both profiled.')
         : stages.map((stage) => [heading(stageTitle(stage.stage)), stageChange(data, stage)])),
     ],
   };

@@ -108,9 +108,16 @@ TEST(ExpectedReportOfTune, NoGain) {
   ExpectAllFormats("tune-no-gain", search.result);
 }
 
+TEST(TuneReport, LowAttainmentQualifiesTheVerdict) {
+  FixedSearch search;
+  search.result.warnings = {{"few_samples", "too few."}, {"low_attainment", "only 25% met the limits."}};
+  EXPECT_EQ(std::get<render::Paragraph>(ToDocument(search.result)[2]).text, "Warning: only 25% met the limits.");
+}
+
 TEST(TuneReport, ThePagesRowsHaveEveryDeclaredColumn) {
   FixedSearch search;
   const Json trial = ToJson(search.result, render::JsonFor::kPage)["trials"][0];
+  EXPECT_TRUE(ToJson(search.result, render::JsonFor::kPage).contains("trials_note"));
   const Json tables = render::AnyColumns::DescribeForPage();
   for (const auto& [name, row] : {std::pair("tune_trials", trial), {"tune_launches", trial["launches"][0]}}) {
     for (const Json& column : tables.at(name)) EXPECT_TRUE(row.contains(column["key"])) << column;

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <map>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -27,6 +28,29 @@ namespace {
 
 constexpr const char *kSchema = "stepscope.tune_search/2", *kFirstSchema = "stepscope.tune_search/1";
 
+// Returns each flag of a stored or given load, as the user would type it, by its name.
+std::map<std::string, server::Words> LoadFlagsOf(const Json& load) {
+  server::Words words;
+  for (const Json& word : load) words.push_back(word.is_string() ? word.get<std::string>() : word.dump());
+  std::map<std::string, server::Words> flags;
+  for (const server::FlagUse& use : server::FlagsIn(words)) {
+    server::Words& typed = flags.try_emplace(use.flag(), server::Words{use.flag()}).first->second;
+    if (use.values != server::Words{"true"}) typed.insert(typed.end(), use.values.begin(), use.values.end());
+  }
+  return flags;
+}
+
+// Returns what `load` has for each flag in which it differs from `other`, such as "--seed 1 and no --goodput".
+std::string DescribeDifferences(const Json& load, const Json& other) {
+  auto own = LoadFlagsOf(load), theirs = LoadFlagsOf(other);
+  for (const auto& [flag, typed] : theirs) own.try_emplace(flag);
+  server::Words parts;
+  for (const auto& [flag, typed] : own) {
+    if (typed != theirs[flag]) parts.push_back(typed.empty() ? "no " + flag : server::ShellLine(typed));
+  }
+  return Join(parts, " and ");
+}
+
 void RequireSameSearch(const std::filesystem::path& file, const Json& identity) {
   const Json stored = ParseJson(ReadFile(file));
   const bool is_first = TextAt(stored, "schema") == kFirstSchema && stored.contains("command");
@@ -44,9 +68,16 @@ void RequireSameSearch(const std::filesystem::path& file, const Json& identity) 
       throw InputError(fmt::format("{} holds a search with other data: {} changed since. Choose another --output-dir.",
                                    file.parent_path().string(), changed.empty() ? "a file" : Join(changed, " and ")));
     }
+    const Json& earlier = Member(stored, key.c_str());
+    if (const std::string then = key == "load" ? DescribeDifferences(earlier, value) : ""; !then.empty()) {
+      throw InputError(
+          fmt::format("{} holds a search with {}, but you gave {}. Use the earlier flags to resume it, or choose "
+                      "another --output-dir.",
+                      file.parent_path().string(), then, DescribeDifferences(value, earlier)));
+    }
     throw InputError(
         fmt::format("{} holds a search with another {}: {}. Repeat that to resume it, or choose another --output-dir.",
-                    file.parent_path().string(), key, DumpJson(Member(stored, key.c_str()), -1)));
+                    file.parent_path().string(), key, DumpJson(earlier, -1)));
   }
 }
 

@@ -75,7 +75,12 @@ render::Document ToDocument(const Plan& plan) {
     document.emplace_back(
         render::Paragraph{"The baseline is profiled, and the changes that its findings recommend are tried."});
   for (const Trial& trial : plan.trials) document.emplace_back(render::Code{server::ShellLine(trial.command)});
-  render::AppendTable(document, kRuleColumns.ToTable(ApplicableRules(plan)));
+  if (const std::vector<engines::TuningRule> rules = ApplicableRules(plan); !rules.empty()) {
+    document.emplace_back(kRuleColumns.ToTable(rules));
+    document.emplace_back(
+        render::Paragraph{"A search skips the changes that do not apply to your server, and keeps each scaled value "
+                          "within the flag's limits."});
+  }
   document.emplace_back(render::Paragraph{fmt::format(
       "Each candidate runs once. The best one is kept, and the others are tried on top of it. The winner is then "
       "confirmed against the baseline on at least {} pairs of fresh launches, or on {} if it is twice as good. Nothing "

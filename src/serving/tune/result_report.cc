@@ -14,8 +14,8 @@ namespace stepscope::tune {
 namespace {
 
 constexpr const char* kTrialsNote =
-    "Measured is a trial's gain during the search, over the configuration that it was built on. It includes noise, so "
-    "rely only on the confirmed gain.";
+    "The search gain is a trial's gain over the configuration that it was built on. It includes noise, so rely only on "
+    "the confirmed gain.";
 
 // For a winner, this is the load at which its confirming launches most often did best.
 bench::Point ChosenLoad(const Result& result) {
@@ -68,7 +68,9 @@ std::vector<const Trial*> LaunchedTrials(const Result& result) {
 
 // A change counts as tried if it was launched on top of any trial.
 std::vector<NotTried> AllNotTried(const Result& result) {
-  const char* reason = result.summary.out_of_time ? "the budget ran out" : "a better configuration no longer needed it";
+  const char* no_time =
+      result.summary.pairs > 0 ? "the remaining time was reserved for confirming the best trial" : "the budget ran out";
+  const char* reason = result.summary.out_of_time ? no_time : "a better configuration no longer needed it";
   std::set<std::string> listed;
   for (const Trial* trial : LaunchedTrials(result)) listed.insert(Describe(trial->last.change));
   std::vector<NotTried> rows;
@@ -143,8 +145,12 @@ Json ToJson(const Result& result, render::JsonFor reader) {
 
 render::Document ToDocument(const Result& result) {
   const std::string command = server::ShellLine(result.chosen().command);
-  render::Document document = {render::Heading{1, "Stepscope tune"}, render::Paragraph{DescribeVerdict(result)},
-                               render::Code{command}};
+  render::Document document = {render::Heading{1, "Stepscope tune"}, render::Paragraph{DescribeVerdict(result)}};
+  // Other warnings go only to standard error, but without this one the verdict would mislead.
+  for (const Warning& warning : result.warnings) {
+    if (warning.code == "low_attainment") document.emplace_back(render::Paragraph{"Warning: " + warning.message});
+  }
+  document.emplace_back(render::Code{command});
   if (Contains(command, secrets::kRedacted))
     document.emplace_back(
         render::Paragraph{fmt::format("Replace {} with your key before you run it.", secrets::kRedacted)});

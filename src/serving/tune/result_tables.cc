@@ -103,11 +103,12 @@ const Columns<Trial, Result> kTrialColumns(
         {"status", [](auto& r) { return r.status(); }},
         {"status_text", "Status", kWord, [](auto& r) { return Replaced(EnumName(r.status()), "_", " "); }, kShown},
         {"launch_count", "Launches", kCount, [](auto& r) { return r.launches.size(); }, kShown},
-        {"value", "Value", kRate, [](auto& r) { return SearchValue(r); }, kJson | kPage},
-        {"value_text", "Value", kDigits, [](auto& r, auto& result) { return SearchValueText(r, result); }, kText},
+        {"value", "Search value", kRate, [](auto& r) { return SearchValue(r); }, kJson | kPage},
+        {"value_text", "Search value", kDigits, [](auto& r, auto& result) { return SearchValueText(r, result); },
+         kText},
         {"predicted_gain", "Predicted", kGrowth, [](auto& r, auto& result) { return PredictedGain(r, result); },
          kJson | kPage},
-        {"measured_gain", "Measured", kGrowth, [](auto& r, auto& result) { return MeasuredGain(r, result); }},
+        {"measured_gain", "Search gain", kGrowth, [](auto& r, auto& result) { return MeasuredGain(r, result); }},
         {"best_load", "Best load", kWord,
          [](auto& r) { return OrNull(SearchValue(r) ? bench::Describe(r.BestLoad()) : ""); }, kShown},
         {"longest_gap_ns", "Longest gap", kTime, [](auto& r) { return LongestGap(r); }, kShown},
@@ -125,7 +126,7 @@ const Columns<Trial, Result> kReasonColumns(
             {"reason", "Why it was tried", kProse, [](auto& r) { return r.last.reason; }},
             {"predicted_gain", "Predicted", kGrowth, [](auto& r, auto& result) { return PredictedGain(r, result); },
              kText | kUnlessEmpty},
-            {"measured_gain", "Measured", kGrowth, [](auto& r, auto& result) { return MeasuredGain(r, result); }},
+            {"measured_gain", "Search gain", kGrowth, [](auto& r, auto& result) { return MeasuredGain(r, result); }},
         });
 
 const Columns<ConfirmedFigure> kConfirmedColumns(

@@ -128,7 +128,7 @@ engines::Change PreserveContextLength(engines::Change change, const ServerSettin
 
 std::string Describe(const engines::TuningRule& rule) {
   if (rule.remove) return "without " + rule.flag;
-  if (!rule.factors.empty()) return rule.flag + " times " + Join(rule.factors, " or ");
+  if (!rule.factors.empty()) return rule.flag + " at " + Join(rule.factors, " or ") + " times its current value";
   return rule.values.empty() ? rule.flag : rule.flag + " " + Join(rule.values, " or ");
 }
 

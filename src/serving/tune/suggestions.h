@@ -23,7 +23,7 @@ Suggestions SuggestChanges(const std::set<engines::Symptom>& symptoms, const Ser
 // Returns the change, plus any flag that the server then needs to keep accepting prompts as long as it does now.
 engines::Change PreserveContextLength(engines::Change change, const ServerSettings& settings);
 
-// Returns text such as "--max-num-seqs times 16 or 4".
+// Returns text such as "--max-num-seqs at 16 or 4 times its current value".
 std::string Describe(const engines::TuningRule& rule);
 // Returns text such as "requests wait in the queue".
 std::string Describe(engines::Symptom symptom);

@@ -110,6 +110,8 @@ class Tune(EngineTest):
         for file in filter(lambda path: path.is_file(), (self.home / "search").rglob("*")):
             self.assertNotIn("very-secret", file.read_text(), file)
         self.stepscope(*self.words("--vary", "step-ms=1"), status=2, says=["another command"])
+        says = ["a search with no --request-rate, but you gave --request-rate 7."]
+        self.stepscope(words[0], "--request-rate", 7, *words[1:], status=2, says=says)
 
     def test_a_hang_ends_with_the_budget(self):
         result = self.tune("--try", "--fault never-ready", "--budget", "4s", "--skip-accuracy")
