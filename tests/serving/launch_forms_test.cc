@@ -246,5 +246,13 @@ TEST(LaunchCommandProperties, AnyCommandIsReadAndAChangeAlwaysTakesEffect) {
   }
 }
 
+TEST(ConfigEncoding, AByteOrderMarkOrUtf16GivesTheSameFlags) {
+  const std::string text = "port: 9\r\n";
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : text) utf16 += {c, '\0'};
+  for (const std::string& saved : {text, "\xEF\xBB\xBF" + text, utf16})
+    EXPECT_EQ(FlagsOfConfig(saved, Vllm().server.syntax), (Words{"--port", "9"}));
+}
+
 }  // namespace
 }  // namespace stepscope::server
