@@ -18,7 +18,7 @@ import tomllib
 from described import ENGINES, current, launch_lines, mentioned, table
 
 STEPSCOPE = os.environ.get("STEPSCOPE", Path(__file__).parents[2] / "build/release/bin/stepscope")
-UNKNOWN = "has no flag|not in {"
+UNKNOWN = "has no flag|has no value"
 
 
 class Lists(unittest.TestCase):

@@ -100,7 +100,7 @@ class Sglang(LiveTest):
         for trace in report["traces"]:
             (stage,) = trace["stages"]
             self.assertEqual(sum(part["ns"] for part in stage["budget"]), stage["period_ns"])
-        self.stepscope("diff", "even", "shared", "--fail-above", 10, status=1, says=["decode steps"])
+        self.stepscope("diff", "even", "shared", "--fail-above", 10, status=1, says=["Decode steps"])
 
 
 class Workloads(LiveTest):
