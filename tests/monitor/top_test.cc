@@ -44,6 +44,14 @@ TEST(Top, APercentileBeyondTheLastBucketIsNoBound) {
   }
 }
 
+TEST(Top, ASavedStateMayBeInUtf16) {
+  const test::TemporaryFolder folder;
+  std::string text = "\xff\xfe";
+  for (const char letter : SignalsOfARun().dump()) text += {letter, '\0'};
+  WriteFileAtomically(folder.path() / "state.json", text);
+  EXPECT_EQ(ReadSignals(folder.path() / "state.json")["engine"], SignalsOfARun()["engine"]);
+}
+
 TEST(Top, ASavedStateIsFilteredAsItIsShown) {
   const test::TemporaryFolder folder;
   Json signals = SignalsOfARun();

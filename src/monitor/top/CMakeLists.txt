@@ -1,1 +1,1 @@
-stepscope_library(top core observer net render)
+stepscope_library(top io core observer net render)

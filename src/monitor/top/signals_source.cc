@@ -5,8 +5,8 @@
 #include <chrono>
 #include <utility>
 #include "base/core/error.h"
-#include "base/core/files.h"
 #include "base/core/text.h"
+#include "base/io/byte_source.h"
 #include "base/net/http.h"
 #include "base/net/url.h"
 #include "base/secrets/redactor.h"
@@ -49,6 +49,6 @@ Json FetchSignals(const std::string& address, const std::string& window) {
   throw EnvironmentError(message);
 }
 
-Json ReadSignals(const std::string& file) { return ParseSignals(ReadFile(file), file); }
+Json ReadSignals(const std::string& file) { return ParseSignals(io::ReadTextFile(file), file); }
 
 }  // namespace stepscope::top
