@@ -4,13 +4,14 @@
 #include "base/io/byte_source.h"
 #include "base/io/gzip.h"
 #include "trace/kineto/reader.h"
-#include "trace/synth/synth.h"
+#include "trace/synth/kineto.h"
 
 namespace stepscope {
 namespace {
 
 std::string MakeTrace(bool one_line) {
-  return synth::Generate({.one_line = one_line, .steps = synth::Steps(8, 8)}).front().json;
+  const synth::Options options{.one_line = one_line, .steps = synth::Steps(8, 8)};
+  return synth::KinetoJson(options, 0, synth::Record(options, 0, {}));
 }
 
 const std::string& Pretty() {

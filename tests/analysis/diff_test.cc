@@ -77,7 +77,7 @@ TEST(Diff, EachServerIsComparedWithItself) {
   };
   EXPECT_EQ(GateOf(deployment(2000), deployment(2000)), GateState::kPassed);
   const Result result = Compare(deployment(2000), deployment(2200), {.fail_above = 0.05});
-  EXPECT_THAT(result.gate->message, HasSubstr("Failed: decode steps of batch 8, server b are 10.0% slower"));
+  EXPECT_THAT(result.gate->message, HasSubstr("Failed: Decode steps of batch 8, server b are 10.0% slower"));
 }
 
 TEST(Diff, EachServersStepsOfUnknownLoadAreMatchedWithItsOwn) {

@@ -27,7 +27,7 @@ struct Planted {
 
 Planted Plant(const synth::Options& options, int without_rank = -1) {
   const test::TemporaryFolder folder;
-  Planted planted{synth::WriteRun(options, folder.path())};
+  Planted planted{synth::WriteRunWithTruth(options, folder.path())};
   if (without_rank >= 0) std::filesystem::remove(folder.path() / planted.truth[without_rank].file_name);
   planted.run = test::ReadPath(folder.path(), DigestOf);
   return planted;

@@ -33,7 +33,8 @@ class BenchApi : public testing::Test, public Progress {
     std::filesystem::create_symlink(test::SourcePath("tests/doubles/engine.py"), program);
     std::vector<std::string> command = {"python3", "-S", "-B", program, "serve", "--port", port};
     command.insert(command.end(), flags.begin(), flags.end());
-    mock_.reset(new os::Child({command}, std::chrono::seconds(10)));
+
+    mock_ = std::make_unique<os::Child>(os::Command{command}, std::chrono::seconds(10));
     return {.url = "http://127.0.0.1:" + port, .ready_timeout_s = 120};
   }
 

@@ -11,7 +11,7 @@
 #include "report/exporter/exporter.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
-#include "trace/synth/synth.h"
+#include "tests/support/synthetic.h"
 
 namespace stepscope::exporter {
 
@@ -76,7 +76,7 @@ class ExportTest : public testing::Test {
 
   // Writes a synthetic run and returns its folder.
   std::string WriteRun(const synth::Options& options, const std::string& name = "run") {
-    truth_ = synth::WriteRun(options, Path(name));
+    truth_ = synth::WriteRunWithTruth(options, Path(name));
     return Path(name);
   }
 

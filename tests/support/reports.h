@@ -10,7 +10,7 @@
 #include "base/core/text.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
-#include "trace/synth/synth.h"
+#include "tests/support/synthetic.h"
 
 // These tests use the program as its users do, and read its JSON.
 namespace stepscope::test {
@@ -68,7 +68,7 @@ inline testing::Matcher<double> Near(double value, double share = 0.02) {
 
 // A generated run in a folder of its own.
 struct SyntheticRun : TemporaryFolder {
-  explicit SyntheticRun(const synth::Options& options) : ranks(synth::WriteRun(options, path())) {}
+  explicit SyntheticRun(const synth::Options& options) : ranks(synth::WriteRunWithTruth(options, path())) {}
   Json Triage() const { return Report("triage", {path()}); }
   Json Explain() const { return Report("explain", {path()}); }
 

@@ -1,5 +1,3 @@
-#include "trace/synth/synth.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -14,6 +12,7 @@
 #include "base/io/gzip.h"
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
+#include "tests/support/synthetic.h"
 
 namespace stepscope::synth {
 namespace {
@@ -118,12 +117,12 @@ TEST(Synth, GemmsRunAtAPlausibleShareOfTheRoofline) {
 
 TEST(Synth, CapturedLaunchesAreTheReplayedNodesInOrder) {
   const Options options{.vendor = Vendor::kRocm, .layers = Layers(2), .steps = Steps(0, 1), .sampling = false};
-  const std::vector<TraceText> captures = GenerateCaptures(options);
+  const std::vector<Capture> captures = CapturesOf(options);
   ASSERT_EQ(captures.size(), 1);
-  EXPECT_TRUE(EventsOf(captures[0].json).empty());
+  const std::string json = KinetoJson(options, 0, RecordCapture(options, BuildCapture(options, 0, captures[0])));
+  EXPECT_TRUE(EventsOf(json).empty());
   std::vector<std::string> captured, replayed;
-  for (const Event& call : EventsOf(captures[0].json, {"cuda_runtime"}))
-    captured.push_back(call.args.value("kernel", call.name));
+  for (const Event& call : EventsOf(json, {"cuda_runtime"})) captured.push_back(call.args.value("kernel", call.name));
   replayed.emplace_back("hipStreamBeginCapture");
   for (const Event& node : EventsOf(Generate(options)[0].json)) replayed.push_back(node.name);
   replayed.emplace_back("hipStreamEndCapture");
@@ -229,7 +228,7 @@ TEST(Synth, RefusesOptionsThatMakeNoSense) {
 TEST(Synth, WritesSixtyFourRanks) {
   const test::TemporaryFolder folder;
   const Options options{.layers = Layers(1), .steps = Steps(0, 1), .tensor = 8, .data = 8};
-  const std::vector<RankTrace> written = WriteRun(options, folder.path());
+  const std::vector<RankTrace> written = WriteRunWithTruth(options, folder.path());
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 64 + 1);
   EXPECT_TRUE(Gunzip(folder.path() / written.at(63).file_name) == Generate(options)[63].json);
   EXPECT_EQ(Json::parse(ReadFile(folder.path() / "server_args.json"))["dp_size"], 8);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "trace/model/intervals.h"
 #include "trace/timeline/host_work.h"
 
 namespace stepscope::steps {

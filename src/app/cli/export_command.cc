@@ -40,8 +40,8 @@ void PrintExportSummary(const exporter::Options& options, const exporter::Summar
   }
   if (options.file.empty()) return;
   PrintNote(
-      "wrote " + options.file + ": " + FormatCount(summary.ranks, "rank") + ", " +
-      (summary.steps > 0 ? FormatCount(summary.steps, "step") + ", " : "") +
+      "wrote " + options.file + ": " + (summary.servers > 1 ? FormatCount(summary.servers, "server") + ", " : "") +
+      FormatCount(summary.ranks, "rank") + ", " + (summary.steps > 0 ? FormatCount(summary.steps, "step") + ", " : "") +
       FormatCount(summary.gpu_events, "GPU event") + ". " +
       (perfetto ? "Open it at https://ui.perfetto.dev" : "Next: sqlite3 " + ShellQuote(options.file) + " .schema"));
   if (perfetto && summary.mapped) {

@@ -1,7 +1,6 @@
 #include "diagnosis/rules/stall_detector.h"
 
 #include <algorithm>
-#include <functional>
 
 namespace stepscope::rules {
 namespace {

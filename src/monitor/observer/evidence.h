@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <future>
-#include <utility>
 
 #include "monitor/observer/observer.h"
 

@@ -176,7 +176,7 @@ void Run(const RunOptions& options, const std::vector<std::string>& command, Pro
   setup.facts = profiling.facts;
   setup.redactor.Learn(setup.facts.admin_key);
   const server::LaunchPlan plan = server::PlanLaunch(
-      command, *setup.addresses.engine,
+      line, *setup.addresses.engine,
       {.metrics = true, .profiler = profiling.needs, .variables = SetUpInjection(setup, profiling, progress)});
   if (progress.interactive() || options.listen_port == 0) {
     const bool is_default = options.listen_host == RunOptions().listen_host && setup.listener.port == kDefaultPort;

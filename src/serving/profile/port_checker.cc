@@ -14,7 +14,6 @@
 #include "base/os/kernel_files.h"
 #include "base/os/ports.h"
 #include "base/os/process.h"
-#include "serving/server/launch_command.h"
 
 namespace stepscope::profile {
 namespace {

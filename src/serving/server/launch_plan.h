@@ -35,9 +35,6 @@ struct LaunchPlan {
 
 // Leading NAME=value words go to the environment. Throws InputError if no program follows them.
 LaunchPlan PlanLaunch(const LaunchCommand& parsed, const engines::Engine& engine, const LaunchNeeds& needs);
-inline LaunchPlan PlanLaunch(const Words& words, const engines::Engine& engine, const LaunchNeeds& needs) {
-  return PlanLaunch(LaunchCommand(words, &engine), engine, needs);
-}
 
 // Adds --rm to a named container, whose name would otherwise still be taken at the next launch.
 Words MakeRelaunchable(Words words);

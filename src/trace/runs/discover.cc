@@ -43,6 +43,7 @@ TraceFile DescribeFile(const fs::path& path, FolderCache& folders, bool parent_h
 
 std::vector<TraceFile> DescribeFiles(const Search& search) {
   std::vector<TraceFile> files;
+  files.reserve(search.traces.size());
   FolderCache folders;
   for (const fs::path& file : search.traces)
     files.push_back(DescribeFile(file, folders, search.settings_folders.contains(file.parent_path().parent_path())));

@@ -2,7 +2,7 @@
 // prefill, four decode steps in a replayed graph, and no faults. Layers, steps and ranks count from 0.
 //
 //   synth::Options options{.layers = synth::Layers(8), .tensor = 2, .stragglers = {{.rank = 1, .factor = 1.2}}};
-//   std::vector<synth::RankTrace> ranks = synth::Generate(options);
+//   synth::WriteRun(options, folder);
 //
 // An eager step takes about 33 kB of JSON per layer and a replayed one 9 kB, so most tests should ask for a few layers.
 #pragma once
@@ -79,9 +79,8 @@ struct HostStall {
   int layer = -1;  // It happens inside this layer of an eager pass. With -1, it happens just before the pass.
 };
 
-// After the forward, `caller` reads a value with item(), which drains the stream, and then works for `then`.
+// After the forward, a function reads a value with item(), which drains the stream, and then works for `then`.
 struct BlockingSync {
-  std::string caller = "sample_app/hooks.py(87): check_for_nan";
   Nanos then = 200'000;
   int rank = kEvery;
   int step = kEvery;
@@ -119,8 +118,7 @@ struct Regression {
 // The host time that FlashRec's ranges take in addition to their launches. A batch.wait precedes each prefill, and a
 // finalize follows the last of a series of decode steps.
 struct FlashRec {
-  Nanos batch_wait = 200'000, prefill = 0, decode_fwd = 0, expand = 20'000, finalize = 150'000;
-  int beam_width = 4;  // A decode step has batch times this many tokens.
+  Nanos batch_wait = 200'000, expand = 20'000, finalize = 150'000;
   // The kernels that expand beams are nodes of the decode graph, and there is then no flashrec.expand range.
   bool expand_in_graph = true;
 };

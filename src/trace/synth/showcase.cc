@@ -4,7 +4,6 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
-#include "trace/synth/dialect.h"
 
 namespace stepscope::synth {
 namespace {

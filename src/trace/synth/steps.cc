@@ -12,6 +12,7 @@ namespace stepscope::synth {
 namespace {
 
 constexpr int kPromptTokens = 512;
+constexpr int kBeamWidth = 4;  // FlashRec decodes this many tokens for each request.
 constexpr Nanos kScheduleTime = 120'000, kResultTime = 90'000;
 
 bool HasPrompts(const Step& step) { return step.stage == Stage::kPrefill || step.stage == Stage::kMixed; }
@@ -119,7 +120,6 @@ class StepWriter {
     const auto frames =
         b_.Frames({dialect_.Frame(dialect_.runner),
                    skips_stage ? "" : dialect_.Frame(pass.prefill ? dialect_.prefill : dialect_.decode)});
-    if (flashrec_) b_.Work(pass.prefill ? options_.flashrec.prefill : options_.flashrec.decode_fwd);
     b_.in_forward = true;
     BuildPipelineTransfer(b_, pass, -1);
     if (replayed) {
@@ -152,7 +152,7 @@ class StepWriter {
   void BlockingSyncs() {
     for (const BlockingSync& sync : options_.blocking_syncs) {
       if (!Selects(sync.rank, b_.place.rank) || !Selects(sync.step, b_.step)) continue;
-      const auto caller = b_.Frames({sync.caller});
+      const auto caller = b_.Frames({"sample_app/hooks.py(87): check_for_nan"});
       {
         const auto method = b_.Frames({"<built-in method item of Tensor object at 0x7fdc681f0eb0>"});
         const auto item = b_.Operator("aten::item", {{{}, "float"}});
@@ -228,7 +228,7 @@ int TokensOf(const Options& options, const Step& step) {
   if (step.tokens > 0) return step.tokens;
   if (HasPrompts(step)) return step.batch + PromptsOf(step) * (kPromptTokens - 1);
   if (step.stage == Stage::kSpeculative) return step.batch * (step.draft_tokens + 1);
-  return step.batch * (options.engine == Engine::kFlashrec ? options.flashrec.beam_width : 1);
+  return step.batch * (options.engine == Engine::kFlashrec ? kBeamWidth : 1);
 }
 
 Program BuildStep(const Options& options, int rank, int step, bool named) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
-#include "trace/synth/synth.h"
+#include "tests/support/synthetic.h"
 
 namespace stepscope::test {
 namespace {

@@ -4,11 +4,11 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "tests/support/paths.h"
+#include "tests/support/synthetic.h"
 #include "tests/trace/kineto/describe.h"
 #include "tests/trace/kineto/document.h"
 #include "trace/kineto/tokens.h"
 #include "trace/model/intervals.h"
-#include "trace/synth/synth.h"
 
 namespace stepscope::test {
 namespace {
