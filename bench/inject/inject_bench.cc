@@ -88,7 +88,7 @@ BENCHMARK(CostPerRecord)
     // The public traces have up to 85 kernels, with names of 175 to 450 bytes on average.
     ->Args({85, 400, 1, 1})
     ->Args({85, 400, 4, 1})
-    // Adds the double's cost of waking a worker thread for each buffer, and of moving it between cores.
+    // Adds the mock's cost of waking a worker thread for each buffer, and of moving it between cores.
     ->Args({85, 400, 4, 0})
     // Harsher than any of them: only the longest names, and no kernel twice in a buffer.
     ->Args({200, 1350, 4, 1})

@@ -1,6 +1,6 @@
 """Makes an engine double run a small transformer, on a GPU if there is one, under the real torch.profiler.
 
-The weights are random and the replies are still the double's; the traces are PyTorch's own.
+The weights are random and the replies are still the mock's; the traces are PyTorch's own.
 """
 
 import os

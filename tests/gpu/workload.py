@@ -193,7 +193,7 @@ class Torch(Workload):
 
 
 class StandIn(Workload):
-    """The doubles in place of a GPU, to rehearse the checks. Its results say nothing about CUPTI."""
+    """The mocks in place of a GPU, to rehearse the checks. Its results say nothing about CUPTI."""
 
     KERNEL_NS_PER_STEP = 7_500_000
 

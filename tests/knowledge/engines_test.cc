@@ -5,6 +5,7 @@
 
 #include "base/core/error.h"
 #include "base/core/resources.h"
+#include "knowledge/engines/advice.h"
 #include "knowledge/engines/file_name.h"
 #include "knowledge/engines/read_engine.h"
 

@@ -14,7 +14,7 @@ namespace stepscope::standin {
 
 // A file of the build tree, such as "lib/standin/real13/libcupti.so.13".
 std::string BuiltFile(const std::string& relative);
-// The doubles of that CUDA version are built only where NVIDIA's headers are.
+// The mocks of that CUDA version are built only where NVIDIA's headers are.
 bool HasCuda(int major);
 
 // For GoogleTest. CI sets the variable, so that these tests cannot skip there unnoticed.

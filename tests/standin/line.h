@@ -1,4 +1,4 @@
-// What the stand-in engine and the doubles share.
+// What the stand-in engine and the mocks share.
 #pragma once
 
 #include <unistd.h>

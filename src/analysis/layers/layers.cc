@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/layers/samples.h"
+#include "knowledge/engines/advice.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/reference.h"
 

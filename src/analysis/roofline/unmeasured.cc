@@ -5,6 +5,7 @@
 
 #include "analysis/roofline/calls.h"
 #include "base/core/text.h"
+#include "knowledge/engines/advice.h"
 
 namespace stepscope::roofline {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "base/core/statistics.h"
 #include "base/core/text.h"
+#include "knowledge/engines/advice.h"
 #include "trace/timeline/host_time.h"
 #include "trace/timeline/periods.h"
 #include "trace/timeline/stages.h"

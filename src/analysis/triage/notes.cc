@@ -4,6 +4,7 @@
 
 #include "analysis/triage/rules.h"
 #include "base/core/text.h"
+#include "knowledge/engines/advice.h"
 
 namespace stepscope::triage {
 namespace {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/core/parallel.h"
+#include "knowledge/engines/advice.h"
 
 namespace stepscope::triage {
 

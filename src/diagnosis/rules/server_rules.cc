@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/core/statistics.h"
+#include "knowledge/engines/advice.h"
 
 namespace stepscope::rules {
 namespace {

@@ -9,6 +9,7 @@
 
 #include "base/core/error.h"
 #include "base/core/numbers.h"
+#include "knowledge/engines/advice.h"
 #include "knowledge/engines/metrics_traits.h"
 #include "knowledge/engines/trace_traits.h"
 
@@ -166,15 +167,21 @@ void ReadTable(const TableReader& table, AdviceByProfiler& all) {
         {KEYS(all[name], gpu, launches, markers, ranges, lost_kernels, graph_nodes, stacks, shapes)});
 }
 
-void ReadTable(const TableReader& table, Engine& engine) { table.Read({KEYS(engine, name, advice)}); }
+struct EngineFile {
+  std::string& name;
+  Advice& advice;
+};
+
+void ReadTable(const TableReader& table, EngineFile& file) { table.Read({KEYS(file, name, advice)}); }
 
 Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, const ServerTraits& defaults) {
-  using Traits =
-      std::tuple<TraceTraits, SetupTraits, FlagTraits, ServerTraits, MetricsTraits, ConsoleTraits, TuningTraits>;
+  using Traits = std::tuple<Advice, TraceTraits, SetupTraits, FlagTraits, ServerTraits, MetricsTraits, ConsoleTraits,
+                            TuningTraits>;
   const auto storage = std::make_shared<Traits>();
-  auto& [trace, setup, flags, server, metrics, console, tuning] = *storage;
+  auto& [advice, trace, setup, flags, server, metrics, console, tuning] = *storage;
   server = defaults;
-  Engine engine{id, "", {}, trace, setup, flags, server, metrics, console, tuning, false, storage};
+  Engine engine{id, "", advice, trace, setup, flags, server, metrics, console, tuning, false, storage};
+  EngineFile engine_file{engine.name, advice};
   for (const TomlFile& file : files) {
     const std::string name = std::filesystem::path(file.path).filename();
     const auto read = [&](std::string_view wanted, auto& traits) {
@@ -182,7 +189,7 @@ Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, con
       return name == wanted;
     };
     engine.writes_traces |= name == "trace.toml";
-    if (!read("engine.toml", engine) && !read("trace.toml", trace) && !read("setup.toml", setup) &&
+    if (!read("engine.toml", engine_file) && !read("trace.toml", trace) && !read("setup.toml", setup) &&
         !read("flags.toml", flags) && !read("server.toml", server) && !read("metrics.toml", metrics) &&
         !read("console.toml", console) && !read("tuning.toml", tuning)) {
       throw InputError(file.path +

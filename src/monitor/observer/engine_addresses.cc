@@ -5,6 +5,7 @@
 
 #include "base/core/text.h"
 #include "base/net/url.h"
+#include "knowledge/engines/advice.h"
 #include "knowledge/engines/metrics_traits.h"
 #include "knowledge/engines/server_traits.h"
 

@@ -8,6 +8,7 @@
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "diagnosis/vitals/vitals.h"
+#include "knowledge/engines/advice.h"
 #include "serving/server/launch_command.h"
 
 namespace stepscope::observer {

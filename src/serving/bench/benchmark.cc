@@ -12,6 +12,7 @@
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "diagnosis/vitals/scrape_reader.h"
+#include "knowledge/engines/advice.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/bench/outage_detector.h"
 

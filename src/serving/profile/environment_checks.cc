@@ -13,6 +13,7 @@
 #include "base/os/kernel_files.h"
 #include "base/os/ports.h"
 #include "base/os/process_tree.h"
+#include "knowledge/engines/advice.h"
 #include "knowledge/engines/server_traits.h"
 
 namespace stepscope::profile {

@@ -10,6 +10,7 @@
 #include "base/core/version.h"
 #include "base/os/clock.h"
 #include "base/os/process.h"
+#include "knowledge/engines/advice.h"
 #include "serving/profile/server_profiler.h"
 
 namespace stepscope::profile {

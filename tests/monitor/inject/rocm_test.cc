@@ -1,4 +1,4 @@
-// The shipped library, loaded by the double of rocprofiler-sdk.
+// The shipped library, loaded by the mock of rocprofiler-sdk.
 #include "tests/monitor/inject/support.h"
 
 namespace stepscope::inject_test {

@@ -61,7 +61,7 @@ class InjectedTest : public testing::Test {
   snapshot::Folder folder_{scratch_.path()};
 };
 
-// Runs once with the doubles of CUDA 12 and once with those of CUDA 13.
+// Runs once with the mocks of CUDA 12 and once with those of CUDA 13.
 class CudaTest : public InjectedTest, public testing::WithParamInterface<int> {
  protected:
   void SetUp() override { SKIP_WITHOUT_CUDA(GetParam()); }

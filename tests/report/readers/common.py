@@ -33,7 +33,7 @@ class ReportTest(harness_of("serving/profile").EngineTest):
         return self.home / name
 
     def bench(self, *flags):
-        """The arguments of a short benchmark of a double."""
+        """The arguments of a short benchmark of a mock."""
         load = "--num-prompts 4 --random-input 16 --random-output 4 --random-range-ratio 1".split()
         return ["bench", "--url", self.serve("sglang"), *load, *flags]
 

@@ -1,4 +1,4 @@
-// A double of librocprofiler-sdk.so.1. It shares our declarations, so it cannot catch a wrong offset; layout.cc can.
+// A mock of librocprofiler-sdk.so.1. It shares our declarations, so it cannot catch a wrong offset; layout.cc can.
 //
 //   version NUMBER | fail FUNCTION | drop COUNT | short-record | services
 //   kernel DEVICE START END [NAME]      without a name, no symbol is registered
