@@ -14,7 +14,8 @@ struct TimedKernel {
   double micros = 5;
 };
 
-// Returns steps of `layers` layers whose kernels are queued in advance.
+// Returns steps of `layers` layers whose kernels are queued in advance. The marker chooses the engine:
+// "step[DECODE bs=8]" is SGLang's, and "execute_context_0(0)_generation_8(8)" is vLLM's.
 class Steps : public SmallTrace {
  public:
   Steps& Add(const std::string& marker, int steps, int layers, const std::vector<TimedKernel>& layer) {

@@ -29,7 +29,8 @@ class Lists(unittest.TestCase):
             with self.subTest(engine):
                 known = table(engine, "flags")
                 listed = {*known["flags"], *known.get("variables", {})}
-                self.assertEqual(mentioned(engine) - ours - of_another_engine.get(engine, set()), listed)
+                named = mentioned(engine) - ours - of_another_engine.get(engine, set())
+                self.assertEqual(named, listed, "flags.toml must list exactly the flags and variables that we name")
 
 
 class Package:
