@@ -86,7 +86,7 @@ TEST(Idle, APlantedStallAndAPlantedWaitAreNamed) {
   EXPECT_THAT(stalled.Explain()["traces"][0]["idle"]["sites"][0]["location"], HasSubstr("build_grammar_mask"));
   const Json stall = Where(stalled.Triage()["findings"], "stage", "decode")[0];
   EXPECT_THAT(stall["action"], HasSubstr("build_grammar_mask"));
-  EXPECT_THAT(stall["evidence"], HasSubstr("Recording Python stacks"));
+  EXPECT_THAT(stall["evidence"], HasSubstr("Recording stacks"));
 
   const SyntheticRun blocked({.layers = synth::Layers(4), .blocking_syncs = {{}}});
   const Json wait = Where(blocked.Triage()["findings"], "kind", "sync").at(0);

@@ -33,7 +33,7 @@ TEST(Manners, SuggestsTheNearestFlag) {
   EXPECT_THAT(Refusal({"export", "x", "--mapping", "y"}), HasSubstr("Did you mean --mapping-input?"));
   EXPECT_THAT(Refusal({"sample", "--sede=4"}), HasSubstr("no flag --sede. Did you mean --seed?"));
   EXPECT_THAT(Refusal({"sample", "x", "--no-python"}), HasSubstr("It belongs to export."));
-  EXPECT_THAT(Refusal({"export", "x", "--to", "csv"}), HasSubstr("perfetto,sqlite"));
+  EXPECT_THAT(Refusal({"export", "x", "--to", "csv"}), HasSubstr("perfetto, sqlite"));
 }
 
 TEST(Manners, EveryCommandsHelpHasExamplesAndFitsTheTerminal) {

@@ -44,9 +44,9 @@ bool RuleContext::AddFinding(const Ledger& after, double min_share, Finding find
   }
   finding.unconfirmed = finding.of_host_time && !summary.unprofiled;
   if (finding.unconfirmed) {
-    finding.evidence += fmt::format(
-        " {} slows the CPU, so this is unconfirmed. To confirm it, pass an unprofiled result with --benchmark.",
-        rank.idle.has_stacks ? "Recording Python stacks" : "The profiler");
+    finding.evidence +=
+        fmt::format(" {} slows the CPU, so this is unconfirmed until you pass an unprofiled --benchmark result.",
+                    rank.idle.has_stacks ? "Recording stacks" : "The profiler");
   } else if (finding.of_host_time && period_ < summary.period) {
     finding.evidence += " The saving excludes the profiler's overhead.";
   }
