@@ -52,7 +52,7 @@ TEST_F(SilentServer, LongRequestsAndALongTimeoutGetMoreTime) {
 
 // Simulates sixty requests at five per second, on a server that prefills one at a time.
 bool BacklogGrows(Nanos short_prefill, const std::set<int>& long_ones, Nanos long_prefill) {
-  std::vector<Record> records;
+  std::vector<requests::Record> records;
   Nanos free_at = 0;
   for (int i = 0; i < 60; ++i) {
     const Nanos start = i * kSecond / 5;

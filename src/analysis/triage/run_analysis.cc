@@ -1,5 +1,7 @@
 #include "analysis/triage/run_analysis.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>

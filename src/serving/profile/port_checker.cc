@@ -14,6 +14,7 @@
 #include "base/os/kernel_files.h"
 #include "base/os/ports.h"
 #include "base/os/process.h"
+#include "serving/server/shell_words.h"
 
 namespace stepscope::profile {
 namespace {

@@ -91,6 +91,7 @@ class RunReader {
     if (request_.reads_all_servers) SplitUndescribed(by_server);
     NameServers(servers_, archives_);
     std::vector<std::size_t> order;
+    order.reserve(by_server.size());
     for (const auto& [server, traces] : by_server) order.push_back(server);
     std::ranges::sort(order, {}, [&](std::size_t server) { return servers_[server].server.name; });
     for (const std::size_t server : order) run_.servers.push_back(servers_[server].server);
