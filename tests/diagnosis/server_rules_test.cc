@@ -23,7 +23,7 @@ class ServerRulesTest : public ::testing::Test {
     std::vector<Finding> found;
     for (int i = 0; i < seconds; ++i) {
       sample_.time_ns += kSecond;
-      found = tracker_.Update(rules_.Check(sample_), sample_.time_ns);
+      found = tracker_.Update(rules_.Check(sample_, {.engine = vitals_.engine}), sample_.time_ns);
     }
     return found;
   }
@@ -41,7 +41,7 @@ TEST_F(ServerRulesTest, AFullCacheIsAFindingOnceRequestsHaveWaitedForThreeSecond
   vitals_.waiting = 5;
   EXPECT_THAT(Pass(3), IsEmpty());
   const std::vector<Finding> found = Pass(1);
-  ASSERT_THAT(found, HasOnly(Kind::kKvCacheFull));
+  ASSERT_THAT(found, HasOnly(Kind::kKvCapacity));
   EXPECT_EQ(found[0].since_ns, 11 * kSecond);
   sample_.requests_held = true;
   EXPECT_THAT(Pass(1), IsEmpty());
@@ -52,7 +52,7 @@ TEST_F(ServerRulesTest, PreemptionsAreAddedUpOverThirtySeconds) {
   Pass(3);
   vitals_.preemptions = 0;
   EXPECT_THAT(Pass(27), ElementsAre(Field(&Finding::evidence, HasSubstr("6 preempted"))));
-  EXPECT_THAT(Pass(2), HasOnly(Kind::kKvCachePreemption));
+  EXPECT_THAT(Pass(2), HasOnly(Kind::kKvCapacity));
   EXPECT_THAT(Pass(1), IsEmpty());
 }
 

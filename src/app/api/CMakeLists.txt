@@ -1,2 +1,2 @@
-stepscope_library(api accuracy bench diff exporter html profile sensors triage tune)
+stepscope_library(api accuracy bench diff exporter html logs profile sensors servers triage tune)
 stepscope_optimise_lightly(api)

@@ -6,6 +6,7 @@
 #include "analysis/triage/run_analysis.h"
 #include "app/api/input.h"
 #include "base/core/progress.h"
+#include "diagnosis/servers/analysis.h"
 #include "report/html/detail.h"
 
 namespace stepscope::api {
@@ -22,8 +23,10 @@ struct AnalysisRequest {
 
 // This is what `triage` and `explain` report.
 struct Analysis {
-  triage::RunAnalysis run;
+  triage::RunAnalysis run;  // It has no traces and no servers if the input has only logs, metrics or a history.
   std::vector<html::Detail> details;  // One for each of run.traces. They are empty unless a page was asked for.
+  // What logs, metrics and histories show. An entry describes the same server as the one of run.servers with its name.
+  std::vector<servers::Analysis> servers;
 };
 
 // Returns nothing for an empty name. Throws InputError if the config cannot be found or read.

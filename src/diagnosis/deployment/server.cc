@@ -1,7 +1,5 @@
 #include "diagnosis/deployment/server.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/core/resources.h"
@@ -30,6 +28,11 @@ std::string ServerSettings::Setting(std::string_view name) const {
   return best != nullptr ? Value(*best) : "";
 }
 
+bool ServerSettings::Matches(const Pattern& pattern) const {
+  const auto matches = [&](const auto& entry) { return pattern.FoundIn(entry.first + '=' + entry.second); };
+  return !pattern.empty() && std::ranges::any_of(values, matches);
+}
+
 Server DescribeServer(const Json& info) {
   Server server{.settings = {results::FlattenServerInfo(info)}};
   for (const engines::Engine& engine : engines::AllEngines()) {
@@ -54,9 +57,7 @@ std::optional<ServerRole> FindServerRole(const ServerSettings& settings, bool ru
     return read;
   }();
   for (const auto& [role, pattern] : patterns) {
-    for (const auto& [key, value] : settings.values) {
-      if (pattern.FoundIn(fmt::format("{}={}", key, value))) return ParseEnum<ServerRole>(role);
-    }
+    if (settings.Matches(pattern)) return ParseEnum<ServerRole>(role);
   }
   return runs_both_stages ? std::optional(ServerRole::kUnified) : std::nullopt;
 }

@@ -5,9 +5,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/core/enum_names.h"
 #include "base/core/json_fwd.h"
+#include "base/core/pattern.h"
+#include "base/core/units.h"
 #include "knowledge/engines/engine.h"
 #include "knowledge/llm/files.h"
 
@@ -31,6 +34,34 @@ struct ServerSettings {
   std::string Value(const std::string& key) const;
   // The same for a setting that an engine's server.toml names, such as "tp", under any engine's key and at any depth.
   std::string Setting(std::string_view name) const;
+  // Returns whether the pattern is found in any setting, written as "key=value".
+  bool Matches(const Pattern& pattern) const;
+};
+
+// The limits that are in force, which can differ from the settings that asked for them. Each is for one scheduler.
+struct Limits {
+  std::optional<std::int64_t> max_running;
+  std::optional<std::int64_t> kv_tokens;
+  std::optional<std::int64_t> prefill_tokens;  // The most prompt tokens in one step.
+  std::optional<std::int64_t> context;         // The most tokens in one request.
+  std::optional<std::int64_t>
+      max_graph_batch;  // The most tokens in a decode step that runs as a graph. 0 without graphs.
+  int schedulers = 1;   // There is one for each data-parallel rank.
+};
+
+// The time from a server's first line of output until it was ready.
+struct Startup {
+  struct Part {
+    std::string part;  // Such as "weights", "compile", "graphs" or "not_logged".
+    Nanos time = 0;
+  };
+  std::optional<Nanos> total;  // If it is known, the parts add up to it.
+  std::vector<Part> parts;     // In the order in which they ran.
+};
+
+struct MemoryPart {
+  std::string part;  // Such as "weights", "kv_cache", "graphs" or "free".
+  std::int64_t bytes = 0;
 };
 
 // An empty or null member is not known.
@@ -41,6 +72,12 @@ struct Server {
   std::string model;
   std::optional<llm::ConfigFiles> model_config;
   ServerSettings settings;
+  std::string version;  // The engine's.
+  std::string gpu;      // The GPU's name.
+  bool on_cpu = false;  // It is known to run without a GPU.
+  Limits limits;
+  Startup startup;
+  std::vector<MemoryPart> memory;  // Of one rank.
 };
 
 // Fills in the settings, engine, model and role from the JSON that a server reports about itself.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/core/enum_names.h"
@@ -31,12 +33,20 @@ enum class Kind : std::uint8_t {
   kKvCache,
   kFloor,
   // These are found in a server over time.
-  kEngineError,
+  kCrash,
   kEngineDown,
   kStalled,
   kNoProgress,
-  kKvCacheFull,
-  kKvCachePreemption,
+  kRequestLimit,
+  kKvCapacity,
+  kCacheEviction,
+  kLongPrefill,
+  kOverload,
+  kQueueing,  // Requests wait, and the evidence does not show for what.
+  kSlowdown,
+  kGraphsMissed,
+  kSpeculation,
+  kHostPause,
   kQueueGrowing,
   kLatencyHigh,
   kGpuIdle,
@@ -70,12 +80,20 @@ constexpr auto NamesOf(Kind) {
                                      {kPrecision, "precision"},
                                      {kKvCache, "kv_cache"},
                                      {kFloor, "floor"},
-                                     {kEngineError, "engine_error"},
+                                     {kCrash, "crash"},
                                      {kEngineDown, "engine_down"},
                                      {kStalled, "stalled"},
                                      {kNoProgress, "no_progress"},
-                                     {kKvCacheFull, "kv_cache_full"},
-                                     {kKvCachePreemption, "kv_cache_preemption"},
+                                     {kRequestLimit, "request_limit"},
+                                     {kKvCapacity, "kv_capacity"},
+                                     {kCacheEviction, "cache_eviction"},
+                                     {kLongPrefill, "long_prefill"},
+                                     {kOverload, "overload"},
+                                     {kQueueing, "queueing"},
+                                     {kSlowdown, "slowdown"},
+                                     {kGraphsMissed, "graphs_missed"},
+                                     {kSpeculation, "speculation"},
+                                     {kHostPause, "host_pause"},
                                      {kQueueGrowing, "queue_growing"},
                                      {kLatencyHigh, "latency_high"},
                                      {kGpuIdle, "gpu_idle"},
@@ -112,10 +130,13 @@ struct Finding {
   std::string subject;
   bool of_host_time = false;  // It rests on host time, which the profiler inflates.
   bool may_cost_accuracy = false;
+  bool trade_off = false;  // The action makes one figure better and another worse, so it has no gain.
 
   // These are set for a finding about a server over time.
   Nanos hold_ns = 0;   // The condition must last this long before the finding is shown.
-  Nanos since_ns = 0;  // The condition began at this time.
+  Nanos since_ns = 0;  // The condition began at this time, or 0 if that is not known.
+  Nanos duration = 0;  // In saved evidence, the condition held for this long in all, or 0 if that is not known.
+  std::optional<std::int64_t> requests;  // The number of requests that it harmed.
 
   // These are set for a finding about a step, by the code that runs the rule.
   Nanos saving = 0;              // The time saved per step. No time counts in two findings' savings.
@@ -125,6 +146,15 @@ struct Finding {
   engines::Stage stage = engines::Stage::kOther;
   std::size_t trace = 0;  // The trace's index in the run.
 };
+
+// The subject of a kv_capacity finding while requests are being preempted.
+inline constexpr std::string_view kPreemptionSubject = "preemption";
+
+// Returns the `code` by which alerts and stored incidents know the finding. It is the kind's name, except that a crash
+// is "engine_error", and a lack of KV capacity is "kv_cache_preemption" or "kv_cache_full", by its symptom.
+std::string_view AlarmCode(const Finding& finding);
+// Returns nothing for a code that this version does not have.
+std::optional<Kind> KindOfAlarm(std::string_view code);
 
 // A note says what is not known or was not advised, and why. `code` is part of the JSON contract.
 struct Note {

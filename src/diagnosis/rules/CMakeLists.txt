@@ -1,1 +1,1 @@
-stepscope_library(rules findings vitals)
+stepscope_library(rules console deployment findings vitals)

@@ -8,43 +8,11 @@
 #include <utility>
 
 #include "base/core/statistics.h"
-#include "knowledge/engines/advice.h"
 
 namespace stepscope::rules {
 namespace {
 
 using findings::Finding, findings::Kind, findings::Severity, vitals::Latencies, vitals::Series, vitals::Vitals;
-
-std::optional<Finding> CheckKvCache(const Series& series) {
-  // Engines hold a little of the cache back, so a full one reads below 100%. Preemption frees memory, so after it the
-  // cache reads lower still.
-  constexpr double kFull = 0.95, kFullAfterPreemption = 0.8;
-  const Vitals& now = series.latest().vitals;
-  if (now.engine == nullptr || series.latest().requests_held) return std::nullopt;
-  const double usage = now.kv_cache_usage.value_or(0);
-  // A sample counts if most of its interval lies in the last 30 s. The latest always does.
-  const Nanos window = std::max<Nanos>(30 * kSecond - series.interval() / 2, 1);
-  const double preempted = series.TotalAfter(series.latest().time_ns - window, &Vitals::preemptions).value_or(0);
-  const auto warning = [&](Kind kind, const char* title, std::string evidence, Nanos hold = 0) {
-    if (now.kv_cache_usage) evidence += fmt::format(" The KV cache is {} full.", FormatShare(usage));
-    return Finding{.kind = kind,
-                   .severity = Severity::kWarning,
-                   .title = title,
-                   .evidence = evidence,
-                   .action = now.engine->advice.more_kv_cache,
-                   .hold_ns = hold};
-  };
-  if (preempted > 0 || (now.paused > 0 && usage >= kFullAfterPreemption)) {
-    return warning(
-        Kind::kKvCachePreemption,
-        usage >= kFullAfterPreemption ? "The KV cache is full and requests are preempted" : "Requests are preempted",
-        preempted > 0 ? fmt::format("{:.0f} preempted in the last 30 s, whose work must be redone.", preempted)
-                      : fmt::format("{:.0f} paused.", *now.paused));
-  }
-  if (usage < kFull || !(now.waiting > 0)) return std::nullopt;
-  return warning(Kind::kKvCacheFull, "The KV cache is full and requests queue",
-                 fmt::format("{:.0f} waiting.", *now.waiting), 3 * kSecond);
-}
 
 // Cuts a series into blocks of five seconds, from the end of the server's start-up.
 class BlockCutter {
@@ -93,9 +61,7 @@ class QueueRule {
         .title = "The queue keeps growing",
         .evidence = fmt::format("It grew from {:.0f} to {:.0f} requests in {}, with {:.0f} running.", lengths_.front(),
                                 waiting, FormatLongDuration(span), series.MeanAfter(block->start_ns, &Vitals::running)),
-        .action =
-            "More requests arrive than the server can serve. Add a replica or shed load. `stepscope tune` may find a "
-            "configuration that serves more.",
+        .action = "If no other finding names the cause within a minute, give the server's log to `stepscope triage`.",
         .since_ns = series.latest().time_ns - span};
     return finding_;
   }
@@ -195,13 +161,20 @@ class LatencyRule {
 }  // namespace
 
 // A rule is called once for each sample. One that must remember more than the series holds is a class.
-ServerRules::ServerRules() : rules_{CheckKvCache, QueueRule(), LatencyRule()} {}
+ServerRules::ServerRules() : symptom_rules_{QueueRule(), LatencyRule()} {}
 
-std::vector<Finding> ServerRules::Check(const vitals::Sample& sample) {
+std::vector<Finding> ServerRules::Check(const vitals::Sample& sample, const deployment::Server& server) {
   series_.Add(sample);
-  std::vector<Finding> found;
-  for (const auto& rule : rules_) {
-    if (std::optional<Finding> finding = rule(series_)) found.push_back(std::move(*finding));
+  std::vector<Finding> found = limits_.Check(sample, server);
+  const auto capacity = std::ranges::find_if(found, [](const Finding& each) {
+    return each.kind == Kind::kRequestLimit || each.kind == Kind::kKvCapacity || each.kind == Kind::kOverload;
+  });
+  const std::string remedy = capacity != found.end() ? capacity->action : "";
+  for (const auto& rule : symptom_rules_) {
+    std::optional<Finding> finding = rule(series_);
+    if (!finding) continue;
+    if (finding->kind == Kind::kQueueGrowing && !remedy.empty()) finding->action = remedy;
+    found.push_back(std::move(*finding));
   }
   return found;
 }

@@ -70,6 +70,7 @@ class StallDetector {
     bool scrape_blocked = false;
   };
 
+  static constexpr Nanos kDefaultThreshold = 10 * kSecond;
   // After these multiples of the threshold, the length of a wait is strong evidence by itself. The first applies when
   // there is no sign of computing, and the second when there is.
   static constexpr int kQuietLimit = 6, kBusyLimit = 30;

@@ -24,7 +24,7 @@ class StallMonitor {
     std::function<Activity(const std::string& rank)> activity = [](const std::string&) { return Activity::kUnknown; };
   };
 
-  explicit StallMonitor(Nanos threshold = 10 * kSecond) : threshold_(threshold) {}
+  explicit StallMonitor(Nanos threshold = StallDetector::kDefaultThreshold) : threshold_(threshold) {}
 
   // Call this after the store has taken a scrape, even a failed one. `engine` is null if it has no engine's metrics.
   void AddScrape(const metrics::Store& store, const engines::Engine* engine, const HostView& host, Nanos now);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <optional>
 
@@ -8,13 +9,39 @@
 
 namespace stepscope::vitals {
 
-// A server's vitals from the previous sample until `time_ns`, which may come from any clock that starts above 0.
+// Decode steps that ran one after another at one batch size, with no prefill or idle time between them.
+struct DecodeSteps {
+  std::int64_t batch = 0;  // The requests on one data-parallel rank.
+  Nanos step = 0;          // The mean time of a step.
+  double context = 0;      // The tokens in the KV cache for each request, or 0 if that is not known.
+};
+
+// One forward pass over prompts, from an engine that logs each of them. Its tokens are the sample's input tokens.
+struct PrefillPass {
+  double requests = 0;
+  double decoding = 0;  // The other requests that were running, and had to wait for it.
+  Nanos at_most = 0;    // It cannot have taken longer than this, which may include idle time. 0 is no bound.
+};
+
+// A server's vitals during an interval that ends at `time_ns`, which may come from any clock that starts above 0.
 struct Sample {
   Nanos time_ns = 0;
   Vitals vitals;
   bool starting = false;       // The server has not begun to serve yet.
   bool requests_held = false;  // Nobody serves the requests in its gauges: it is paused, or their clients have gone.
   bool disturbed = false;      // A pause, a stall or a profiler is holding it up, so its latencies are not typical.
+
+  // The interval's length. If it is 0, the interval began at the previous sample. Otherwise the server was idle between
+  // that sample and the start of this one.
+  Nanos length = 0;
+  bool decode_only = false;  // It is known that no prefill ran in the interval.
+  bool silent =
+      false;  // A log has no load line for the interval, although requests were running. Gauges are as before.
+  std::optional<DecodeSteps> steps;
+  std::optional<PrefillPass> prefill;
+  // The scheduler was stopped for this long since the previous sample, by garbage collection and by compilation.
+  Nanos collector_pause = 0, compiler_pause = 0;
+  int compilations = 0;  // The kernels that were compiled while serving, whether or not their time is known.
 };
 
 // A server over time: its recent samples, oldest first. Each query covers the samples that were taken after `time`.

@@ -13,9 +13,12 @@ namespace stepscope::engines {
 struct Advice;
 struct ConsoleTraits;
 struct FlagTraits;
+struct LogTraits;
 struct MetricsTraits;
+struct RemedyTraits;
 struct ServerTraits;
 struct SetupTraits;
+struct StartupTraits;
 struct TraceTraits;
 struct TuningTraits;
 
@@ -32,6 +35,9 @@ struct Engine {
   const MetricsTraits& metrics;
   const ConsoleTraits& console;
   const TuningTraits& tuning;
+  const LogTraits& log;
+  const StartupTraits& startup;
+  const RemedyTraits& remedies;
   bool writes_traces = false;           // It has a trace.toml.
   std::shared_ptr<const void> storage;  // Owns what the references above point to.
 };

@@ -1,8 +1,5 @@
 #include "knowledge/engines/read_engine.h"
 
-#include <boost/preprocessor/seq/for_each.hpp>
-#include <boost/preprocessor/stringize.hpp>
-#include <boost/preprocessor/variadic/to_seq.hpp>
 #include <cmath>
 #include <filesystem>
 #include <tuple>
@@ -10,18 +7,18 @@
 #include "base/core/error.h"
 #include "base/core/numbers.h"
 #include "knowledge/engines/advice.h"
+#include "knowledge/engines/log_traits.h"
 #include "knowledge/engines/metrics_traits.h"
+#include "knowledge/engines/remedy_traits.h"
+#include "knowledge/engines/startup_traits.h"
+#include "knowledge/engines/table_keys.h"
 #include "knowledge/engines/trace_traits.h"
-
-// KEYS(rule, a, b) expands to `{"a", rule.a}, {"b", rule.b},` so that each key is spelt as its member is.
-#define KEY(unused, object, member) {BOOST_PP_STRINGIZE(member), (object).member},
-#define KEYS(object, ...) BOOST_PP_SEQ_FOR_EACH(KEY, object, BOOST_PP_VARIADIC_TO_SEQ(__VA_ARGS__))
 
 // TableReader finds each ReadTable by the type that it reads, so they must all be in this namespace.
 namespace stepscope::engines {
 
 void ReadTable(const TableReader& table, Advice& advice) {
-  table.Read({KEYS(advice, metrics, more_kv_cache, note, stacks, shapes, capture, graphs_off, prefix_cache_off)});
+  table.Read({KEYS(advice, metrics, note, stacks, shapes, capture, graphs_off, prefix_cache_off)});
 }
 
 void ReadTable(const TableReader& table, MarkerRule& rule) {
@@ -176,11 +173,12 @@ void ReadTable(const TableReader& table, EngineFile& file) { table.Read({KEYS(fi
 
 Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, const ServerTraits& defaults) {
   using Traits = std::tuple<Advice, TraceTraits, SetupTraits, FlagTraits, ServerTraits, MetricsTraits, ConsoleTraits,
-                            TuningTraits>;
+                            TuningTraits, LogTraits, StartupTraits, RemedyTraits>;
   const auto storage = std::make_shared<Traits>();
-  auto& [advice, trace, setup, flags, server, metrics, console, tuning] = *storage;
+  auto& [advice, trace, setup, flags, server, metrics, console, tuning, log, startup, remedies] = *storage;
   server = defaults;
-  Engine engine{id, "", advice, trace, setup, flags, server, metrics, console, tuning, false, storage};
+  Engine engine{id,      "",     advice, trace,   setup,    flags, server, metrics,
+                console, tuning, log,    startup, remedies, false, storage};
   EngineFile engine_file{engine.name, advice};
   for (const TomlFile& file : files) {
     const std::string name = std::filesystem::path(file.path).filename();
@@ -191,10 +189,11 @@ Engine ReadEngine(const std::string& id, const std::vector<TomlFile>& files, con
     engine.writes_traces |= name == "trace.toml";
     if (!read("engine.toml", engine_file) && !read("trace.toml", trace) && !read("setup.toml", setup) &&
         !read("flags.toml", flags) && !read("server.toml", server) && !read("metrics.toml", metrics) &&
-        !read("console.toml", console) && !read("tuning.toml", tuning)) {
+        !read("console.toml", console) && !read("tuning.toml", tuning) && !read("log.toml", log) &&
+        !read("startup.toml", startup) && !read("remedies.toml", remedies)) {
       throw InputError(file.path +
                        ": an engine's files are engine.toml, trace.toml, setup.toml, flags.toml, server.toml, "
-                       "metrics.toml, console.toml and tuning.toml");
+                       "metrics.toml, console.toml, tuning.toml, log.toml, startup.toml and remedies.toml");
     }
   }
   if (engine.name.empty()) throw InputError("engine " + id + " has no `name` in its engine.toml");

@@ -17,7 +17,7 @@ void CheckCrash(const State& state, Nanos now, std::vector<Finding>& out) {
   std::string action = cause->advice;
   if (action.empty() && !cause->detail.empty()) action = "Read its traceback, which is the first of the errors.";
   const char* title = state.engine.crashed ? "The engine crashed" : "The engine reported a fatal error";
-  out.push_back({Kind::kEngineError, Severity::kError, title, who + cause->message, action});
+  out.push_back({Kind::kCrash, Severity::kError, title, who + cause->message, action});
 }
 
 void CheckCollection(const State& state, Nanos now, std::vector<Finding>& out) {
@@ -60,7 +60,7 @@ std::vector<Finding> RuleRunner::Run(const State& state, Nanos now) {
                      "Read the errors. If there are none, a rank may have hung, and the stacks in the incident's "
                      "evidence show where."});
   }
-  std::ranges::move(server_rules_.Check(sample), std::back_inserter(found));
+  std::ranges::move(server_rules_.Check(sample, {.engine = sample.vitals.engine}), std::back_inserter(found));
   CheckCollection(state, now, found);
   CheckHardware(state, sample.vitals, now, found);
   CheckRanks(state, now, found);

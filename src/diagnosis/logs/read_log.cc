@@ -1,0 +1,1 @@
+#include "diagnosis/logs/read_log.h"

@@ -1,0 +1,292 @@
+#include "diagnosis/rules/describe.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <stdexcept>
+
+#include "diagnosis/rules/limits.h"
+#include "diagnosis/rules/remedies.h"
+
+namespace stepscope::rules {
+namespace {
+
+using deployment::Server, engines::Need, findings::Finding, findings::Kind;
+
+std::string Count(double count, std::string_view noun) { return FormatCount(std::llround(count), noun); }
+std::string Percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+// Returns text such as "40 requests waited on average (53 at most) while 22 ran".
+std::string DescribeQueue(const QueueTotals& queue) {
+  const bool varied = std::round(queue.waiting.max()) > std::round(queue.waiting.mean());
+  return fmt::format("{} waited{} while {:.0f} ran", Count(queue.waiting.mean(), "request"),
+                     varied ? fmt::format(" on average ({:.0f} at most)", queue.waiting.max()) : "",
+                     queue.running.mean());
+}
+
+std::string DescribeQueueTime(const Stretch& stretch) {
+  if (stretch.queue_time.count == 0 || stretch.first_token.mean() < stretch.queue_time.mean()) return "";
+  return fmt::format(" The queue took {} of a mean TTFT of {}.", FormatSeconds(stretch.queue_time.mean()),
+                     FormatSeconds(stretch.first_token.mean()));
+}
+
+std::string DescribeRoom(const Gauge& kv_usage) {
+  return kv_usage.known() ? fmt::format(" The KV cache was at most {} full.", Percent(kv_usage.max())) : "";
+}
+
+void DescribeRequestLimit(const Stretch& stretch, const Server& server, Finding& finding) {
+  const QueueTotals& queue = stretch.queue;
+  const deployment::Limits& limits = server.limits;
+  const double limit = limits.max_running ? static_cast<double>(*limits.max_running) : queue.plateau.running;
+  const char* each = limits.schedulers > 1 ? " on each data-parallel rank" : "";
+  finding.title = "Requests wait at the limit on running requests";
+  finding.evidence = DescribeQueue(queue) +
+                     (limits.max_running ? fmt::format(", and the limit is {:.0f}{}.", limit, each)
+                                         : fmt::format(". The limit is not stated, but no more than {:.0f} ever ran{}.",
+                                                       limit, each)) +
+                     DescribeRoom(queue.kv_usage) + DescribeQueueTime(stretch);
+  // The suggestion covers the queue if the cache has room for it. A much larger batch is too far to predict.
+  double factor = std::min(8.0, 1 + queue.waiting.max() / std::max(1.0, queue.running.mean()));
+  if (queue.kv_usage.max() > 0) factor = std::min(factor, std::max(1.1, 0.95 / queue.kv_usage.max()));
+  // Under attention DP, SGLang divides its flag by the number of ranks.
+  const double ranks =
+      server.settings.Setting("dp_inside_tp") == "true" || !server.settings.Setting("attention_dp").empty()
+          ? limits.schedulers
+          : 1;
+  SetRemedies({Need::kMoreRequests}, std::llround(std::ceil(limit * factor) * ranks), stretch, server, finding);
+  finding.action += " A larger batch makes each step slower, so watch the time between tokens.";
+}
+
+void DescribeKvCapacity(const Stretch& stretch, const Server& server, Finding& finding) {
+  const QueueTotals& queue = stretch.queue;
+  const bool preempts = stretch.preemptions > 0, is_reserved = !preempts && queue.refused > queue.full_cache;
+  const std::string size =
+      server.limits.kv_tokens ? " of " + Count(static_cast<double>(*server.limits.kv_tokens), "token") : "";
+  finding.title = preempts ? "The KV cache is too small, and requests are preempted"
+                           : "The KV cache is too small, and requests wait";
+  if (preempts) {
+    finding.subject = findings::kPreemptionSubject;
+    finding.evidence = fmt::format("Requests were preempted {}, and their work had to be done again. ",
+                                   Count(*stretch.preemptions, "time"));
+  }
+  if (is_reserved) {
+    finding.evidence += fmt::format(
+        "{}, which is below the limit of {}. The KV cache{} was at most {} full, but the scheduler also keeps room for "
+        "each request's future output.",
+        DescribeQueue(queue), server.limits.max_running.value_or(0), size, Percent(queue.kv_usage.max()));
+  } else if (queue.seconds > 0 && queue.kv_usage.known()) {
+    finding.evidence +=
+        fmt::format("{}, with the KV cache{} {} full.", DescribeQueue(queue), size, Percent(queue.kv_usage.mean()));
+  } else if (stretch.kv_usage.max() >= 0.5) {
+    finding.evidence += fmt::format("The KV cache{} was up to {} full.", size, Percent(stretch.kv_usage.max()));
+  } else {
+    finding.evidence += "The KV cache ran out between two readings of its usage.";
+  }
+  finding.evidence += DescribeQueueTime(stretch);
+  if (stretch.external_hit_rate.last() > 0) {
+    finding.evidence +=
+        fmt::format(" KV offloading is on and has a hit rate of {}, but running requests must fit on the GPU.",
+                    Percent(stretch.external_hit_rate.last()));
+  }
+  const std::int64_t fitting =
+      std::max<std::int64_t>(1, std::llround(std::floor(stretch.running.mean() / server.limits.schedulers)));
+  if (preempts && stretch.running.mean() >= 1) {
+    SetRemedies({Need::kMoreKvCache, Need::kFewerPreemptions}, fitting, stretch, server, finding);
+  } else if (is_reserved) {
+    SetRemedies({Need::kMoreKvCache, Need::kSmallerReserve}, fitting, stretch, server, finding);
+  } else {
+    SetRemedies({Need::kMoreKvCache}, fitting, stretch, server, finding);
+  }
+}
+
+void DescribeEviction(const Stretch& stretch, const Server& server, Finding& finding) {
+  finding.title = "The KV cache evicts prefixes before they are used again";
+  finding.evidence = fmt::format(
+      "The {:.0f} running requests filled {} of the KV cache, which leaves little room for prefixes. The hit rate "
+      "averaged {} "
+      "although it had reached {} under the same load, so prompts that share a prefix are computed again.",
+      stretch.running.mean(), Percent(stretch.kv_usage.mean()), Percent(stretch.hit_rate.mean()),
+      Percent(stretch.lost_hit_rate.max()));
+  SetRemedies({Need::kKeptPrefixes, Need::kMoreKvCache}, 0, stretch, server, finding);
+}
+
+void DescribeOverload(const Stretch& stretch, const Server& server, Finding& finding) {
+  finding.title = "The load is more than the server can serve";
+  finding.evidence =
+      fmt::format("{}. The server kept computing prompts, but the queue did not drain.{}{}{}",
+                  DescribeQueue(stretch.queue), DescribeRoom(stretch.queue.kv_usage),
+                  server.limits.max_running
+                      ? fmt::format(" The limit of {} running requests was not reached.", *server.limits.max_running)
+                      : "",
+                  DescribeQueueTime(stretch));
+  finding.action = "Add a replica, or reduce the load. `stepscope tune` may find a configuration that serves more.";
+}
+
+void DescribeQueueing(const Stretch& stretch, const Server& server, Finding& finding) {
+  const QueueTotals& queue = stretch.queue;
+  finding.title = "Requests wait, and the cause is not known";
+  if (queue.seconds == 0) {
+    finding.evidence = fmt::format(
+        "Requests waited in the queue for {} on average. No reading was taken while they waited, so "
+        "the request limit, the KV cache and a burst of prompts cannot be told apart.",
+        FormatSeconds(stretch.queue_time.mean()));
+    finding.action =
+        "Give the server's log for the same time, or save /metrics a few times while the server is under load.";
+    return;
+  }
+  finding.evidence = DescribeQueue(queue) + "." + DescribeRoom(queue.kv_usage) + DescribeQueueTime(stretch);
+  if (!server.limits.max_running) {
+    finding.evidence +=
+        " The limit on running requests is not known, so it cannot be told apart from a lack of memory or a burst of "
+        "prompts.";
+    finding.action = fmt::format(
+        "Check whether the server's limit on running requests is about {:.0f}. A longer log with its start-up lines "
+        "would show it.",
+        std::max(1.0, queue.plateau.running));
+  } else if (FindQueueCause(stretch, server) == QueueCause::kPrefill) {
+    finding.evidence += " The queue had not drained by the end, so it may be a burst of prompts or an overload.";
+    finding.action = "Look at a minute or more of the same load, which tells the two apart.";
+  } else {
+    finding.evidence += fmt::format(" The limit of {} running requests was not reached.", *server.limits.max_running);
+    finding.action =
+        "Check what else can hold requests back: a limit on LoRA adapters, the compilation of grammars, or KV "
+        "transfers from another server.";
+  }
+}
+
+void DescribeLongPrefill(const Stretch& stretch, const Server& server, Finding& finding) {
+  const Events& prefills = stretch.long_prefills;
+  finding.title = "Long prompts hold up other requests";
+  finding.trade_off = true;
+  if (prefills.count > 0) {
+    finding.evidence = fmt::format(
+        "{} kept other requests from decoding or starting, for about {} in all and up to {} at a time.",
+        Count(prefills.count, "long prefill"), FormatSeconds(prefills.seconds), FormatSeconds(prefills.longest));
+    if (stretch.longest_prompt > 0)
+      finding.evidence += fmt::format(" The largest had {}.", Count(stretch.longest_prompt, "token"));
+  } else {
+    finding.evidence = fmt::format("{:.0f} of {} took more than a second.", stretch.prefill_time.slow_count,
+                                   Count(stretch.prefill_time.count, "prefill"));
+    if (stretch.between_tokens.slow_count > 0)
+      finding.evidence +=
+          fmt::format(" Replies stopped for more than a second {}.", Count(stretch.between_tokens.slow_count, "time"));
+    if (const double share = UnexplainedFirstTokenSeconds(stretch) / std::max(1e-9, stretch.first_token.seconds);
+        share >= 0.1) {
+      finding.evidence += fmt::format(
+          " {} of all TTFT was neither queue time nor the request's own prefill, which is how a wait behind another "
+          "prefill shows.",
+          Percent(share));
+    }
+  }
+  // A chunk should be well below both the present one and the prompts that did the harm.
+  double tokens = server.limits.prefill_tokens > 0 ? static_cast<double>(*server.limits.prefill_tokens) : 8192;
+  if (stretch.longest_prompt > 0) tokens = std::min(tokens, stretch.longest_prompt);
+  const auto chunk = std::bit_floor(static_cast<std::uint64_t>(std::max(128.0, tokens / 4)));
+  SetRemedies({Need::kShorterPrefills}, static_cast<std::int64_t>(chunk), stretch, server, finding);
+  finding.action += " Smaller chunks make the long prompts themselves slower.";
+}
+
+void DescribeSlowdown(const Stretch& stretch, const Server&, Finding& finding) {
+  const StepTotals::Example& worst = stretch.steps.worst;
+  finding.title = "Decode steps became slower at the same load";
+  finding.evidence =
+      fmt::format("At batch {}, a step took {}, against {} earlier at the same or a larger batch and context.",
+                  worst.batch, FormatDuration(worst.step), FormatDuration(worst.earlier));
+  finding.action =
+      "The figures do not show why. Look for a throttled GPU, another job on the same GPUs or cores, or a rank that "
+      "lags: "
+      "`stepscope run` watches for all three, and `stepscope profile --url URL --profile-workload none` records the "
+      "slow steps.";
+}
+
+void DescribeStall(const Stretch& stretch, const Server&, Finding& finding) {
+  const bool is_proven = stretch.stalled > 0;
+  if (is_proven) finding.severity = findings::Severity::kError;
+  finding.title = is_proven ? "The server stopped making progress" : "The log fell silent while requests were running";
+  finding.evidence = fmt::format(
+      is_proven ? fmt::runtime("No token was produced for up to {}, with up to {} in flight.")
+                : fmt::runtime("It has no load line for up to {}, with up to {} in flight. The log cannot tell a hung "
+                               "engine from a blocked front end or lost lines."),
+      FormatSeconds(stretch.longest_stall), Count(stretch.running.max() + stretch.waiting.max(), "request"));
+  finding.action =
+      "Launch the server with `stepscope run`, which tells a hang from a long step and saves every process's stack "
+      "when it happens.";
+}
+
+void DescribeGraphs(const Stretch& stretch, const Server& server, Finding& finding) {
+  const auto largest =
+      static_cast<std::int64_t>(std::ceil(stretch.eager_batch.max() * (1 + stretch.draft_length.max())));
+  const std::optional<std::int64_t>& captured = server.limits.max_graph_batch;
+  const bool are_off = captured == 0 || server.settings.Setting("graphs_off") == "true";
+  finding.title = "Decode steps run outside CUDA graphs";
+  finding.evidence = fmt::format("They did so at batches of up to {:.0f}, so the CPU launches each kernel by itself.",
+                                 stretch.eager_batch.max());
+  if (are_off) {
+    finding.evidence += " Graphs are turned off.";
+  } else if (captured && largest > *captured) {
+    finding.evidence += fmt::format(" The largest graph is for {}.", *captured);
+  } else if (captured) {
+    finding.evidence +=
+        fmt::format(" Graphs were captured for up to {}, so the batch's size is not the reason.", *captured);
+    finding.action =
+        "Check whether the requests use a feature that the engine cannot run in a graph. `stepscope profile` measures "
+        "what it costs.";
+    return;
+  }
+  const bool is_too_large = !are_off && (captured || !server.settings.values.empty());
+  SetRemedy(is_too_large ? engines::RemedyKind::kLargerDecodeGraphs : engines::RemedyKind::kDecodeGraphs, largest,
+            server, finding);
+}
+
+void DescribeSpeculation(const Stretch& stretch, const Server& server, Finding& finding) {
+  const double length = stretch.accept_length.mean();
+  const bool is_useless = length < kMinUsefulAcceptLength;
+  finding.title =
+      is_useless ? "Speculative decoding accepts too little to pay for itself" : "Most drafted tokens are rejected";
+  finding.trade_off = true;
+  finding.evidence = fmt::format("A request gained {:.2f} tokens in each step, against 1 without speculation.", length);
+  if (stretch.draft_length.known())
+    finding.evidence += fmt::format(" {:.0f} were drafted.", stretch.draft_length.mean());
+  SetRemedies({is_useless ? Need::kNoSpeculation : Need::kShorterDraft}, std::llround(std::ceil(length)), stretch,
+              server, finding);
+  finding.action += " The draft's own cost is not known, so compare the two with `stepscope bench`.";
+}
+
+void DescribeHostPause(const Stretch& stretch, const Server& server, Finding& finding) {
+  const bool is_collector = stretch.collections.seconds >= stretch.compilations.seconds;
+  const Events& pauses = is_collector ? stretch.collections : stretch.compilations;
+  finding.title = is_collector ? "Garbage collection stops the server" : "Late compilation stops the server";
+  finding.evidence = fmt::format("It did so {}, for {} in all and up to {} at a time.", Count(pauses.count, "time"),
+                                 FormatSeconds(pauses.seconds), FormatSeconds(pauses.longest));
+  if (is_collector) return SetRemedies({Need::kLessCollection}, 0, stretch, server, finding);
+  finding.action =
+      "Warm the server up with requests of every size before it takes traffic, and keep the compiler's cache between "
+      "starts.";
+}
+
+}  // namespace
+
+std::string FormatSeconds(double seconds) {
+  const Nanos time = Scaled(kSecond, seconds);
+  return seconds < 60 ? FormatDuration(time) : FormatLongDuration(time);
+}
+
+Finding DescribeLimit(Kind kind, const Stretch& stretch, const Server& server) {
+  using Describe = void (*)(const Stretch&, const Server&, Finding&);
+  constexpr std::pair<Kind, Describe> kDescriptions[] = {
+      {Kind::kRequestLimit, DescribeRequestLimit}, {Kind::kKvCapacity, DescribeKvCapacity},
+      {Kind::kCacheEviction, DescribeEviction},    {Kind::kOverload, DescribeOverload},
+      {Kind::kQueueing, DescribeQueueing},         {Kind::kLongPrefill, DescribeLongPrefill},
+      {Kind::kSlowdown, DescribeSlowdown},         {Kind::kStalled, DescribeStall},
+      {Kind::kGraphsMissed, DescribeGraphs},       {Kind::kSpeculation, DescribeSpeculation},
+      {Kind::kHostPause, DescribeHostPause}};
+  const auto* found = std::ranges::find(kDescriptions, kind, &std::pair<Kind, Describe>::first);
+  if (found == std::end(kDescriptions)) throw std::logic_error(fmt::format("{} is not a limit", EnumName(kind)));
+  Finding finding{.kind = kind, .severity = findings::Severity::kWarning};
+  found->second(stretch, server, finding);
+  return finding;
+}
+
+}  // namespace stepscope::rules

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "diagnosis/deployment/server.h"
+#include "diagnosis/findings/finding.h"
+#include "diagnosis/rules/stretch.h"
+#include "knowledge/engines/remedy_traits.h"
+#include "knowledge/engines/setup_traits.h"
+
+namespace stepscope::rules {
+
+// Sets the finding's action to the engine's options for these needs, without those that the server already uses. The
+// first option also gives the finding's change. `size` is the value to suggest where an option has a place for one.
+void SetRemedies(std::initializer_list<engines::Need> needs, std::int64_t size, const Stretch& stretch,
+                 const deployment::Server& server, findings::Finding& finding);
+
+// Sets the action and the change to a remedy that findings about traces also use.
+void SetRemedy(engines::RemedyKind kind, std::int64_t size, const deployment::Server& server,
+               findings::Finding& finding);
+
+}  // namespace stepscope::rules

@@ -1,0 +1,108 @@
+#include "diagnosis/servers/notes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "diagnosis/rules/describe.h"
+#include "diagnosis/rules/remedies.h"
+
+namespace stepscope::servers {
+namespace {
+
+using findings::Kind, rules::FormatSeconds, rules::Stretch;
+
+bool HasFinding(const Analysis& analysis, Kind kind) {
+  return std::ranges::count(analysis.findings, kind, &findings::Finding::kind) > 0;
+}
+
+// No figure of an engine tells prompts that share nothing from prefixes that were evicted before their reuse.
+void NoteMissedPrefixes(const Stretch& scraped, Analysis& analysis) {
+  constexpr double kLowHitRate = 0.1;
+  const deployment::Server& server = analysis.evidence.server;
+  const Stretch& stretch = scraped.cached_tokens && scraped.input_tokens > 0 ? scraped : analysis.total;
+  const double tokens = stretch.input_tokens.value_or(0);
+  const double hit_rate =
+      stretch.cached_tokens && tokens > 0 ? *stretch.cached_tokens / tokens : stretch.hit_rate.mean();
+  const double capacity = static_cast<double>(server.limits.kv_tokens.value_or(0)) * server.limits.schedulers;
+  const bool turned_over =
+      stretch.evicted_tokens > 0 || (capacity > 0 && tokens > capacity) || HasFinding(analysis, Kind::kKvCapacity);
+  const bool cache_is_off =
+      server.settings.Setting("prefix_cache_off") == "true" || server.settings.Setting("prefix_cache_on") == "false";
+  if (!stretch.hit_rate.known() || hit_rate >= kLowHitRate || !turned_over || cache_is_off ||
+      HasFinding(analysis, Kind::kCacheEviction))
+    return;
+  findings::Finding remedy;
+  rules::SetRemedies({engines::Need::kKeptPrefixes}, 0, analysis.total, server, remedy);
+  if (remedy.action.empty()) rules::SetRemedies({engines::Need::kMoreKvCache}, 0, analysis.total, server, remedy);
+  analysis.notes.push_back(
+      {"eviction_not_visible",
+       fmt::format(
+           "The prefix cache's hit rate was {}, and the cache had to evict. Either the prompts share no prefixes, or "
+           "the "
+           "prefixes are evicted before they are used again, and neither the log nor /metrics shows which. If your "
+           "prompts do repeat, as conversations do, it is eviction. {}",
+           FormatShare(hit_rate), remedy.action)});
+}
+
+void NoteMissingFigures(const Stretch& scraped, Analysis& analysis) {
+  const Evidence& evidence = analysis.evidence;
+  if (analysis.total.busy == 0) return;
+  if (evidence.timeline.empty()) {
+    analysis.notes.push_back({"no_timeline",
+                              "Saved metrics give totals and single moments. The server's log adds its limits, its "
+                              "step times and when each limit held."});
+    return;
+  }
+  if (analysis.decode.empty() && analysis.total.output_tokens > 0) {
+    analysis.notes.push_back({"no_steady_steps",
+                              "The decode step's time is not known, because the server never only decoded, at one "
+                              "batch size, from one reading to the next."});
+  }
+  const bool logs_passes = analysis.total.cached_tokens.has_value();
+  if (!logs_passes && scraped.prefill_time.count == 0 && analysis.findings.empty()) {
+    analysis.notes.push_back({"short_events_not_visible",
+                              "These figures are totals over several seconds, so a single long prompt or a preemption "
+                              "may not show. Save /metrics before and after the load, and give both files too."});
+  }
+}
+
+void NoteNearMisses(const rules::Events& bursts, Analysis& analysis) {
+  const Stretch& total = analysis.total;
+  if (bursts.count > 0 && bursts.longest >= 5) {
+    analysis.notes.push_back(
+        {"bursts", fmt::format("{} of prompts arrived faster than they could be prefilled. {} drained within {}.",
+                               FormatCount(std::llround(bursts.count), "burst"),
+                               bursts.count > 1 ? "Each queue" : "The queue", FormatSeconds(bursts.longest))});
+  }
+  rules::Events compilations = total.warm_up_compilations;
+  compilations.Append(total.compilations);
+  if (compilations.count > 0 && !HasFinding(analysis, Kind::kHostPause)) {
+    analysis.notes.push_back(
+        {"late_compilation",
+         fmt::format(
+             "Kernels were compiled {} after the server was ready, {}. Send it warm-up requests before real traffic.",
+             FormatCount(std::llround(compilations.count), "time"),
+             compilations.seconds > 0 ? "which stopped it for " + FormatSeconds(compilations.seconds)
+                                      : "for a time that the log does not give")});
+  }
+  const double drafted = total.draft_length.mean(), accepted = total.accept_length.mean() - 1;
+  if (drafted > 0 && accepted >= 0.85 * drafted) {
+    analysis.notes.push_back(
+        {"longer_draft",
+         fmt::format("Speculative decoding accepts {} of its drafted tokens, so a longer draft may gain more.",
+                     FormatShare(std::min(1.0, accepted / drafted)))});
+  }
+}
+
+}  // namespace
+
+void AddNotes(const rules::Events& bursts, Analysis& analysis) {
+  const Stretch scraped = analysis.evidence.scrapes.Total();
+  NoteMissedPrefixes(scraped, analysis);
+  NoteNearMisses(bursts, analysis);
+  NoteMissingFigures(scraped, analysis);
+}
+
+}  // namespace stepscope::servers

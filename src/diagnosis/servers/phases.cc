@@ -1,0 +1,134 @@
+#include "diagnosis/servers/phases.h"
+
+#include <algorithm>
+#include <span>
+
+#include "diagnosis/rules/limits.h"
+
+namespace stepscope::servers {
+namespace {
+
+using findings::Kind, rules::QueueCause, rules::Stretch;
+using Blocks = std::span<const Stretch>;
+
+constexpr Nanos kHalfWindow = 15 * kSecond, kMaxGap = 30 * kSecond;
+
+// If a block has several symptoms, it takes the one that comes first here.
+enum class Symptom : std::uint8_t {
+  kStall,
+  kMemory,
+  kLimit,
+  kSlowSteps,
+  kOtherQueue,
+  kEagerSteps,
+  kLongPrefill,
+  kNone
+};
+
+Stretch Joined(Blocks blocks) {
+  Stretch all;
+  for (const Stretch& block : blocks) all.Append(block);
+  return all;
+}
+
+Symptom SymptomOf(const Stretch& block, const Stretch& window, const deployment::Server& server) {
+  using enum Symptom;
+  if (block.busy == 0) return kNone;
+  if (rules::HasStalled(block) || block.ShareOfBusy(block.stalled + block.silent) >= 0.5) return kStall;
+  // The block must show the symptom itself, so that an episode does not spread into its neighbours.
+  const bool waits = block.queue.seconds > 0 || block.preemptions > 0;
+  const QueueCause cause = waits ? rules::FindQueueCause(window, server) : QueueCause::kNoQueue;
+  if (cause == QueueCause::kKvCache || rules::EvictsPrefixes(block)) return kMemory;
+  if (cause == QueueCause::kRequestLimit) return kLimit;
+  if (block.steps.slow > 0 && rules::HasSlowedDown(window)) return kSlowSteps;
+  if (cause != QueueCause::kNoQueue) return kOtherQueue;
+  if (block.eager > 0 && rules::MissesGraphs(window)) return kEagerSteps;
+  return block.long_prefills.seconds > 0 ? kLongPrefill : kNone;
+}
+
+std::vector<Symptom> FindSymptoms(Blocks blocks, const deployment::Server& server) {
+  std::vector<Symptom> symptoms;
+  std::size_t first = 0, end = 0;
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    while (blocks[first].end_ns <= blocks[i].start_ns - kHalfWindow) ++first;
+    while (end < blocks.size() && blocks[end].start_ns < blocks[i].end_ns + kHalfWindow) ++end;
+    symptoms.push_back(SymptomOf(blocks[i], Joined(blocks.subspan(first, end - first)), server));
+  }
+  return symptoms;
+}
+
+// Gives a symptom to the blocks between two that have it, if those are close and nothing worse lies between them.
+void CloseGaps(Blocks blocks, std::vector<Symptom>& symptoms) {
+  for (const Symptom symptom : {Symptom::kMemory, Symptom::kLimit, Symptom::kSlowSteps, Symptom::kOtherQueue,
+                                Symptom::kEagerSteps, Symptom::kLongPrefill}) {
+    std::optional<std::size_t> last;
+    Nanos episode_start = 0;
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      if (symptoms[i] < symptom) last.reset();
+      if (symptoms[i] != symptom) continue;
+      // A long episode survives a longer gap, except that separate bursts must not add up to an overload.
+      const Nanos so_far = last && symptom != Symptom::kOtherQueue ? blocks[*last].end_ns - episode_start : 0;
+      if (last && blocks[i].start_ns - blocks[*last].end_ns <= std::clamp(so_far / 2, kMaxGap, 4 * kMaxGap)) {
+        std::fill(symptoms.begin() + std::ssize(blocks.first(*last)), symptoms.begin() + std::ssize(blocks.first(i)),
+                  symptom);
+      } else {
+        episode_start = blocks[i].start_ns;
+      }
+      last = i;
+    }
+  }
+}
+
+std::vector<Kind> LimitsOf(Symptom symptom, const Stretch& episode, const deployment::Server& server) {
+  std::vector<Kind> limits;
+  const auto add_if = [&](bool holds, Kind kind) {
+    if (holds) limits.push_back(kind);
+  };
+  if (symptom == Symptom::kNone) return limits;
+  if (symptom == Symptom::kStall) return rules::HasStalled(episode) ? std::vector{Kind::kStalled} : limits;
+  // Steps that became slower explain a queue, and so come before it.
+  add_if(rules::HasSlowedDown(episode), Kind::kSlowdown);
+  if (symptom == Symptom::kMemory || symptom == Symptom::kLimit || symptom == Symptom::kOtherQueue)
+    std::ranges::copy(rules::FindCapacityLimits(episode, server), std::back_inserter(limits));
+  // Prompts that are computed twice, or that pile up, are long because of another limit.
+  add_if(symptom != Symptom::kMemory && limits.empty() && rules::HasLongPrefills(episode), Kind::kLongPrefill);
+  add_if(rules::MissesGraphs(episode), Kind::kGraphsMissed);
+  return limits;
+}
+
+}  // namespace
+
+Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& server) {
+  const Blocks blocks = timeline.blocks();
+  std::vector<Symptom> symptoms = FindSymptoms(blocks, server);
+  CloseGaps(blocks, symptoms);
+  Phases result;
+  std::vector<Phase>& phases = result.phases;
+  const auto add = [&](Phase phase) {
+    if (phases.empty() || phases.back().limits != phase.limits) return phases.push_back(std::move(phase));
+    phases.back().stretch.Append(phase.stretch);
+  };
+  for (std::size_t first = 0, end = 0; first < blocks.size(); first = end) {
+    const auto continues = [&] { return blocks[end].start_ns - blocks[end - 1].end_ns <= 4 * kMaxGap; };
+    for (++end; end < blocks.size() && symptoms[end] == symptoms[first] && continues();) ++end;
+    Phase phase{Joined(blocks.subspan(first, end - first))};
+    phase.limits = LimitsOf(symptoms[first], phase.stretch, server);
+    // A queue that ends before the evidence does has drained.
+    const bool has_drained =
+        end < blocks.size() && rules::FindQueueCause(phase.stretch, server) == QueueCause::kPrefill;
+    if (has_drained) std::erase(phase.limits, Kind::kQueueing);
+    if (symptoms[first] == Symptom::kOtherQueue && phase.limits.empty()) result.bursts.Add(phase.stretch.queue.seconds);
+    if (!phases.empty() && phase.stretch.start_ns > phases.back().stretch.end_ns) {
+      const Stretch idle{.start_ns = phases.back().stretch.end_ns, .end_ns = phase.stretch.start_ns, .samples = 1};
+      if (idle.end_ns - idle.start_ns > kMaxGap || phase.limits.empty()) {
+        add({idle});
+      } else {
+        phases.back().stretch.end_ns = idle.end_ns;
+      }
+    }
+    add(std::move(phase));
+  }
+  return result;
+}
+
+}  // namespace stepscope::servers
