@@ -13,6 +13,8 @@ import sys
 import unittest
 from pathlib import Path
 
+import plant
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "serving/profile"))
 from harness import ROOT, STEPSCOPE, EngineTest, steps_in
 
@@ -49,10 +51,11 @@ class LiveTest(EngineTest):
 
     def serve_sglang(self, cores, *flags):
         words = launch_line("sglang")
-        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
         self.environment["SGLANG_ADMIN_API_KEY"] = secrets.token_hex()
         environment = self.environment | {"SGLANG_CPU_OMP_THREADS_BIND": "|".join(map(str, cores))}
-        server = subprocess.Popen([*words, *flags], env=environment, **quiet)
+        self.log = self.home / "launch.log"
+        with self.log.open("wb") as log:
+            server = subprocess.Popen([*words, *flags], env=environment, stdout=log, stderr=log)
         self.addCleanup(server.wait)
         self.addCleanup(server.terminate)
         return server, f"http://127.0.0.1:{words[-1]}"
@@ -75,17 +78,31 @@ class Sglang(LiveTest):
         report = json.loads((self.home / "out.json").read_text())
         self.assertEqual(report["workload"], {"source": "profile", "input_tokens": 128, "output_tokens": 2048})
 
-    def test_a_rank_that_shares_its_core_is_the_straggler(self):
+
+class SglangRanks(LiveTest):
+    def test_planted_causes_are_named(self):
+        """They share one launch, which takes most of the time."""
         cores = sorted(os.sched_getaffinity(0))[:2]
         if len(cores) < 2:
             self.skipTest("needs two cores")
-        server, url = self.serve_sglang(cores, "--tp", "2")
+        server, url = self.serve_sglang(cores, "--tp", "2", "--max-running-requests", "4", "--enable-metrics")
         self.ours("bench", url, *"--num-prompts 1 --random-input-len 8 --random-output-len 4".split())
         # SGLang binds its threads itself only on CPUs with AMX.
         for rank, core in enumerate(cores):
             pid = subprocess.check_output(["pgrep", "-P", str(server.pid), "-f", f"scheduler_TP{rank}"], text=True)
             for thread in Path(f"/proc/{int(pid)}/task").iterdir():
                 os.sched_setaffinity(int(thread.name), {core})
+        self.check_request_limit(url)
+        self.check_a_rank_that_shares_its_core_is_the_straggler(url, cores)
+
+    def check_request_limit(self, url):
+        crowd = [plant.once(16, 30, at_s=i / 10) for i in range(20)]
+        plant.record("sglang", url, self.log, self.log.read_bytes(), self.home / "request_limit", crowd)
+        report = json.loads(self.stepscope("triage", "request_limit", "--format", "json"))
+        self.assertEqual([finding["kind"] for finding in report["findings"]][:1], ["request_limit"])
+        self.assertIn("--max-running-requests", report["findings"][0]["action"])
+
+    def check_a_rank_that_shares_its_core_is_the_straggler(self, url, cores):
         capture = "--skip-accuracy --profile-workload decode --num-steps 10 --no-with-stack --output-dir".split()
         self.ours("profile", url, *capture, "even")
         for _ in range(2):
