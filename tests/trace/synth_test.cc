@@ -13,6 +13,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/program.h"
 #include "tests/support/synthetic.h"
+#include "trace/synth/server_log.h"
 
 namespace stepscope::synth {
 namespace {
@@ -248,6 +249,21 @@ TEST(SampleCommand, WritesOnceAndNamesTheNextCommand) {
   EXPECT_THAT(second.err, HasSubstr("already exists"));
   EXPECT_THAT(ReadFile(run + "/server_args.json"), Not(HasSubstr("\"tp_size\": 4")));
   EXPECT_EQ(test::RunStepscope({"sample", run + "2", "--engine", "nope"}).status, 2);
+}
+
+TEST(SampleCommand, KeepsALogThatIsAlreadyThere) {
+  const test::TemporaryFolder folder;
+  WriteFileAtomically(folder.path() / "server.log", "mine");
+  EXPECT_THAT(test::RunStepscope({"sample", folder.path()}).err, HasSubstr("server.log already exists"));
+  EXPECT_EQ(ReadFile(folder.path() / "server.log"), "mine");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(SampleLog, DependsOnlyOnItsArguments) {
+  const std::string log = ServerLog(1, 0);
+  EXPECT_TRUE(log.starts_with("# stepscope_synthetic"));
+  EXPECT_TRUE(log == ServerLog(1, 0));
+  EXPECT_FALSE(log == ServerLog(2, 0));
 }
 
 TEST(Gzip, AnySizeAndAnyWritesComeBackWhole) {

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -7,6 +8,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "trace/synth/server_log.h"
 #include "trace/synth/showcase.h"
 #include "trace/synth/synth.h"
 
@@ -16,13 +18,17 @@ namespace {
 int RunSample(const std::string& folder, const synth::ShowcaseFlags& flags) {
   if (folder.empty()) throw InputError("the folder's name is empty; give one, or . for the current folder");
   const synth::Showcase showcase = synth::MakeShowcase(flags);
-  synth::WriteRun(showcase.options, folder);
+  synth::WriteRun(showcase.options, folder, synth::ServerLog(flags.seed, flags.slower_percent));
   std::string text = "Wrote a synthetic " + flags.engine + " run to " + Printable(folder) + ": " +
                      FormatCount(showcase.options.ranks(), "rank") + ", " + FormatCount(flags.layers, "layer") + ", " +
                      FormatCount(flags.steps, "step") + ".\nIts times are simulated, not measured. Planted in it:\n";
   for (const std::string& fault : showcase.planted) text += "  - " + fault + "\n";
   const std::string path = folder.starts_with('-') ? "./" + folder : folder;
-  WriteToStandardOutput(text + "\nNext: stepscope triage " + Printable(ShellQuote(path)) + "\n");
+  const std::string log = std::filesystem::path(path) / synth::kServerLogFile;
+  text += "Also wrote the log of another simulated server, an SGLang whose users come to outgrow its KV cache.\n";
+  text += "\nNext: stepscope triage " + Printable(ShellQuote(path)) + "\n";
+  text += "  or: stepscope triage " + Printable(ShellQuote(log)) + "\n";
+  WriteToStandardOutput(text);
   return 0;
 }
 
@@ -42,7 +48,7 @@ Runner DefineSample(CLI::App& app) {
 const bool kSampleRegistered = Register({
     .order = 100,
     .name = "sample",
-    .summary = "Write small synthetic traces, on which to try the other commands.",
+    .summary = "Write synthetic traces and a server log, on which to try the other commands.",
     .examples = "  stepscope sample before\n  stepscope sample after --seed 2 --slower 10",
     .define = DefineSample,
 });

@@ -64,7 +64,7 @@ void Validate(const Options& options) {
   }
 }
 
-void WriteRun(const Options& options, const std::filesystem::path& folder) {
+void WriteRun(const Options& options, const std::filesystem::path& folder, std::string_view server_log) {
   Validate(options);
   const std::filesystem::path capture_folder = folder / "capture_traces";
   const std::filesystem::path index = capture_folder / "execution_details.json", args = folder / "server_args.json";
@@ -81,6 +81,7 @@ void WriteRun(const Options& options, const std::filesystem::path& folder) {
   for (int rank = 0; rank < options.ranks(); ++rank) paths.push_back(folder / TraceFileName(options, rank));
   for (const auto& [rank, capture] : captures)
     paths.push_back(capture_folder / CaptureFileName(options, rank, capture));
+  if (!server_log.empty()) paths.push_back(folder / kServerLogFile);
   PrepareNewFiles(paths);
 
   const auto timings = TimeCollectives(options);
@@ -96,6 +97,7 @@ void WriteRun(const Options& options, const std::filesystem::path& folder) {
   if (!entries.empty()) WriteFileAtomically(index, "[\n" + Join(entries, ",\n") + "\n]\n");
   if (options.model_config) WriteFileAtomically(config, ModelConfig(options));
   if (options.server_args) WriteFileAtomically(args, ServerArgs(options));
+  if (!server_log.empty()) WriteFileAtomically(folder / kServerLogFile, server_log);
 }
 
 }  // namespace stepscope::synth
