@@ -1,1 +1,1 @@
-stepscope_test(diagnosis DEPS results rules)
+stepscope_test(diagnosis DEPS logs results servers)

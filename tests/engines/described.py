@@ -48,7 +48,8 @@ def entries_in(value, key=""):
 
 def advice_of(engine):
     """Every text and every change to the launch line that its user may get."""
-    sources = [table(engine, name) for name in ("engine", "setup", "server", "metrics", "console", "trace", "tuning")]
+    files = ("engine", "setup", "server", "metrics", "console", "trace", "tuning", "remedies")
+    sources = [table(engine, name) for name in files]
     for file in (ROOT / "resources/catalog").glob("*.toml"):
         catalog = tomllib.loads(file.read_text())
         for family in catalog.get("fusion", []) + catalog.get("overlap", []):

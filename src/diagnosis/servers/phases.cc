@@ -40,7 +40,7 @@ Symptom SymptomOf(const Stretch& block, const Stretch& window, const deployment:
   const QueueCause cause = waits ? rules::FindQueueCause(window, server) : QueueCause::kNoQueue;
   if (cause == QueueCause::kKvCache || rules::EvictsPrefixes(block)) return kMemory;
   if (cause == QueueCause::kRequestLimit) return kLimit;
-  if (block.steps.slow > 0 && rules::HasSlowedDown(window)) return kSlowSteps;
+  if (block.steps.slow > 0 && window.steps.worst.batch > 0) return kSlowSteps;
   if (cause != QueueCause::kNoQueue) return kOtherQueue;
   if (block.eager > 0 && rules::MissesGraphs(window)) return kEagerSteps;
   return block.long_prefills.seconds > 0 ? kLongPrefill : kNone;
