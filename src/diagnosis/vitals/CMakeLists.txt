@@ -1,1 +1,1 @@
-stepscope_library(vitals engines)
+stepscope_library(vitals deployment engines)

@@ -13,7 +13,10 @@ Vitals ScrapeReader::Read(std::string_view scrape, Nanos now) {
   store_.Update(metrics::Origin::kEngine, samples, now);
   const Vitals all = Measure(store_, store_.Last(now - std::exchange(previous_ns_, now), now));
   store_.Tick(now);
-  return has_interval ? all : Vitals{all.engine, all.running, all.waiting, all.paused, all.kv_cache_usage};
+  if (has_interval) return all;
+  Vitals gauges{all.engine, all.running, all.waiting, all.paused, all.kv_cache_usage};
+  gauges.busiest_running = all.busiest_running;
+  return gauges;
 }
 
 }  // namespace stepscope::vitals

@@ -15,6 +15,8 @@ class ScrapeReader {
   // Returns the vitals since the previous scrape. `now` may come from any clock, and affects only the rates. Only the
   // gauges are known if the previous scrape had no engine's metrics, or if a counter fell because of a restart.
   Vitals Read(std::string_view scrape, Nanos now = 0);
+  // Holds the series of the latest scrape.
+  const metrics::Store& store() const { return store_; }
 
  private:
   metrics::PrometheusReader parser_{{}, engines::IsKnownSeries};

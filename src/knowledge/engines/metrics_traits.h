@@ -25,7 +25,32 @@ enum class Vital : std::uint8_t {
   kBetweenTokens,
   kQueueTime,
   kPrefillTime,
-  kCachedTokens
+  kCachedTokens,    // The prompt tokens that were not computed, whichever memory they came from.
+  kExternalTokens,  // Those of them that came from offloaded memory.
+  kCacheHits,       // Without kCachedTokens, the share of the queries that hit stands for the cached share.
+  kCacheQueries,
+  kEvictedTokens,
+  kDecodeSteps,
+  kEagerSteps,  // The decode steps that ran outside graphs.
+
+  // Speculative decoding. A draft is that of one request in one step.
+  kDrafts,
+  kDraftedTokens,
+  kAcceptedTokens,
+  kAcceptLength,    // A gauge, for an engine that does not count its drafts.
+  kVerifiedLength,  // A gauge of the drafted tokens and the one before them.
+
+  // These gauges do not change while the server runs.
+  kKvTokens,
+  kContext,
+  kCacheSettings,  // Its labels are settings.
+  kWeightsGib,
+  kKvCacheGib,
+  kGraphsGib,
+  kStartupSeconds,
+  kWeightsSeconds,
+  kKvCacheSeconds,
+  kGraphsSeconds,
 };
 constexpr auto NamesOf(Vital) {
   using enum Vital;
@@ -41,7 +66,28 @@ constexpr auto NamesOf(Vital) {
                                       {kBetweenTokens, "between_tokens"},
                                       {kQueueTime, "queue_time"},
                                       {kPrefillTime, "prefill_time"},
-                                      {kCachedTokens, "cached_tokens"}});
+                                      {kCachedTokens, "cached_tokens"},
+                                      {kExternalTokens, "external_tokens"},
+                                      {kCacheHits, "cache_hits"},
+                                      {kCacheQueries, "cache_queries"},
+                                      {kEvictedTokens, "evicted_tokens"},
+                                      {kDecodeSteps, "decode_steps"},
+                                      {kEagerSteps, "eager_steps"},
+                                      {kDrafts, "drafts"},
+                                      {kDraftedTokens, "drafted_tokens"},
+                                      {kAcceptedTokens, "accepted_tokens"},
+                                      {kAcceptLength, "accept_length"},
+                                      {kVerifiedLength, "verified_length"},
+                                      {kKvTokens, "kv_tokens"},
+                                      {kContext, "context"},
+                                      {kCacheSettings, "cache_settings"},
+                                      {kWeightsGib, "weights_gib"},
+                                      {kKvCacheGib, "kv_cache_gib"},
+                                      {kGraphsGib, "graphs_gib"},
+                                      {kStartupSeconds, "startup_seconds"},
+                                      {kWeightsSeconds, "weights_seconds"},
+                                      {kKvCacheSeconds, "kv_cache_seconds"},
+                                      {kGraphsSeconds, "graphs_seconds"}});
 }
 
 // A way for an operator to make the server hold its requests on purpose.

@@ -82,6 +82,12 @@ SeriesList SeriesReader::Of(Vital vital) const {
   return found;
 }
 
+bool SeriesReader::HasFamilyOf(Vital vital) const {
+  const auto names = traits_.names.find(vital);
+  return names != traits_.names.end() &&
+         std::ranges::any_of(names->second, [&](const std::string& name) { return !Named(FamilyName(name)).empty(); });
+}
+
 std::optional<double> SeriesReader::Sum(const SeriesList& list, const Measure& measure) const {
   std::map<std::pair<std::string, metrics::Tags>, double> distinct;
   for (const metrics::Series* series : list) {

@@ -28,6 +28,8 @@ class SeriesReader {
   // Returns the series of the first name that has any.
   SeriesList FirstFound(const std::vector<std::string>& names) const;
   SeriesList Of(Vital vital) const;
+  // Returns whether one of the vital's names has any series, whatever their labels.
+  bool HasFamilyOf(Vital vital) const;
 
   // Counts replicas of one figure only once. Returns nothing if no series has a value.
   std::optional<double> Sum(const SeriesList& list, const Measure& measure) const;
