@@ -44,7 +44,7 @@ TEST(Api, OneFileOnSeveralThreadsGivesTheSameReport) {
   const auto report = [&](int threads) {
     const Analysis analysis =
         Analyse({.input = {.request = {.paths = {file}, .threads = threads}}, .page = true}, progress);
-    return DumpJson(html::TracePage(analysis.run, analysis.details, {}, {}, 0));
+    return DumpJson(html::TriagePage(analysis.run, analysis.servers, analysis.details, {}, {}, 0));
   };
   EXPECT_TRUE(report(1) == report(4));
 }

@@ -6,6 +6,7 @@
 #include "app/cli/input_flags.h"
 #include "app/cli/terminal.h"
 #include "app/cli/triage_report.h"
+#include "base/core/error.h"
 #include "report/html/page.h"
 
 namespace stepscope::cli {
@@ -14,12 +15,14 @@ Report TriageReport(const api::Analysis& analysis, const sections::TriageOptions
                     const sections::ExplainOptions& explain) {
   sections::TriageOptions brief = triage;
   brief.brief = true;
-  return {
-      .document = [=, &analysis] { return sections::TriageDocument(analysis.run, triage); },
-      .json = [=, &analysis] { return sections::TriageJson(analysis.run, triage); },
-      .page =
-          [=, &analysis] { return html::TracePage(analysis.run, analysis.details, triage, explain, triage.min_share); },
-      .markdown = [=, &analysis] { return sections::TriageDocument(analysis.run, brief); }};
+  return {.document = [=, &analysis] { return sections::TriageDocument(analysis.run, analysis.servers, triage); },
+          .json = [=, &analysis] { return sections::TriageJson(analysis.run, analysis.servers, triage); },
+          .page =
+              [=, &analysis] {
+                return html::TriagePage(analysis.run, analysis.servers, analysis.details, triage, explain,
+                                        triage.min_share);
+              },
+          .markdown = [=, &analysis] { return sections::TriageDocument(analysis.run, analysis.servers, brief); }};
 }
 
 namespace {
@@ -80,6 +83,11 @@ Runner DefineExplain(CLI::App& app) {
       ->check(CLI::IsMember(sections::ExplainSections()));
   return [flags](const std::vector<std::string>&) {
     const api::Analysis analysis = AnalyseAndWarn(*flags);
+    if (analysis.run.traces.empty()) {
+      throw InputError(
+          "explain breaks down profiler traces, and this input has none. For a log, saved metrics or a history, run "
+          "stepscope triage on it.");
+    }
     // Both commands write the same HTML page.
     WriteReport(flags->output, {.document = [&] { return sections::ExplainDocument(analysis.run, flags->explain); },
                                 .json = [&] { return sections::ExplainJson(analysis.run, flags->explain); },
@@ -91,8 +99,9 @@ Runner DefineExplain(CLI::App& app) {
 const bool kTriageRegistered = Register({
     .order = 10,
     .name = "triage",
-    .summary = "Show where a step's time goes and what to fix first, from profiler traces.",
-    .examples = "  stepscope triage traces/\n"
+    .summary = "Show what limits a server and what to fix first, from its log, metrics or traces.",
+    .examples = "  stepscope triage server.log\n"
+                "  stepscope triage traces/\n"
                 "  stepscope triage decode.trace.json.gz --mapping-input eager.trace.json.gz -o report.html",
     .define = DefineTriage,
 });

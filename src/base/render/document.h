@@ -31,6 +31,7 @@ struct NumberedList {
   struct Item {
     std::string title;
     std::vector<std::string> lines;
+    std::vector<std::string> quoted;  // Another program's output, such as a traceback. It is never wrapped.
   };
   std::vector<Item> items;
 };

@@ -37,6 +37,16 @@ std::string CodeCell(std::string_view raw) {
   return "`" + text + "`";
 }
 
+// The fence is longer than any run of backticks in the lines, so that none of them can close it.
+std::string FencedLines(const std::vector<std::string>& lines, std::size_t indent) {
+  if (lines.empty()) return "";
+  const std::string margin(indent, ' ');
+  std::string body, fence = "```";
+  for (const std::string& line : lines) body += margin + Printable(line) + '\n';
+  while (Contains(body, fence)) fence += '`';
+  return fmt::format("{0}{1}text\n{2}{0}{1}\n", margin, fence, body);
+}
+
 struct MarkdownWriter {
   std::string operator()(const Heading& heading) const {
     return fmt::format("{} {}\n", std::string(heading.level, '#'), Escaped(heading.text));
@@ -63,6 +73,7 @@ struct MarkdownWriter {
       const std::string marker = fmt::format("{}. ", ++number);
       out += fmt::format("{}**{}**\n", marker, Escaped(item.title));
       for (const std::string& line : item.lines) out += fmt::format("{:{}}- {}\n", "", marker.size(), Escaped(line));
+      out += FencedLines(item.quoted, marker.size());
     }
     return out;
   }

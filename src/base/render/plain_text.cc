@@ -79,6 +79,7 @@ class TextWriter {
       const std::string marker = fmt::format("{}. ", ++number);
       out += Styled("1", WrapWithPrefix(marker, item.title));
       for (const std::string& line : item.lines) out += WrapWithPrefix(std::string(marker.size(), ' '), line);
+      for (const std::string& line : item.quoted) out += fmt::format("{:{}}| {}\n", "", marker.size(), Printable(line));
     }
     return out;
   }

@@ -11,6 +11,7 @@
 #include "base/core/text.h"
 #include "base/core/version.h"
 #include "knowledge/engines/engine.h"
+#include "report/html/server_views.h"
 #include "report/sections/budget_report.h"
 #include "report/sections/findings_report.h"
 #include "report/sections/head.h"
@@ -21,6 +22,7 @@ namespace {
 // These are in bytes. Together with the page's own source, they keep the file under 10 MB.
 constexpr std::size_t kDataBudget = 9'300'000;
 constexpr std::size_t kTablesBudget = 2'500'000;
+constexpr std::size_t kServersBudget = 2'000'000;
 constexpr std::size_t kRanksBudget = 1'000'000;
 constexpr std::size_t kMaxStringLength = 2000;
 constexpr std::size_t kMinRows = 8;
@@ -112,16 +114,21 @@ std::string PolicyHash(std::string_view text) {
 // Only "<" can end a script element or open a comment in it, and JSON has that character only inside strings.
 std::string EmbeddedJson(const Json& json) { return Replaced(DumpJson(json, -1), "<", "\\u003c"); }
 
-Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& details,
-               sections::TriageOptions triage_options, sections::ExplainOptions explain_options, double min_share) {
+Json TriagePage(const triage::RunAnalysis& run, const sections::ServerAnalyses& analyses,
+                const std::vector<Detail>& details, sections::TriageOptions triage_options,
+                sections::ExplainOptions explain_options, double min_share) {
   triage_options.min_share = explain_options.min_share = 0;
-  Json triage = sections::TriageJson(run, triage_options, sections::JsonFor::kPage);
-  Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kPage);
-  const std::vector<PageTrace> traces = PageTraces(run, details);
-
+  Json triage = sections::TriageJson(run, analyses, triage_options, sections::JsonFor::kPage);
   Json page = {{"schema", "stepscope.page/1"}, {"min_share", min_share}};
   for (const char* key : {"warnings", "notes", "model", "shown_rank", "missing_ranks", "findings"})
     page[key] = std::move(triage[key]);
+  ShrinkToFit(triage["servers"], kServersBudget);
+  page["server_views"] = ServerViews(analyses, triage["servers"]);
+  page["names_servers"] = sections::HasSeveralServers(run, analyses);
+  if (run.traces.empty()) return page;
+
+  Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kPage);
+  const std::vector<PageTrace> traces = PageTraces(run, details);
   page["workload"] = sections::DescribeWorkload(run);
   ShrinkToFit(page["servers"] = std::move(explain["servers"]), kRanksBudget);
   if (explain.contains("ranks")) ShrinkToFit(page["ranks"] = std::move(explain["ranks"]), kRanksBudget);

@@ -13,8 +13,9 @@ namespace stepscope::html {
 
 // Returns the data of the page that triage and explain share. `details` has one entry for each of the run's traces. The
 // page holds every row, so that a search finds the small ones too. Rows under `min_share` start folded.
-Json TracePage(const triage::RunAnalysis& run, const std::vector<Detail>& details,
-               sections::TriageOptions triage_options, sections::ExplainOptions explain_options, double min_share);
+Json TriagePage(const triage::RunAnalysis& run, const sections::ServerAnalyses& analyses,
+                const std::vector<Detail>& details, sections::TriageOptions triage_options,
+                sections::ExplainOptions explain_options, double min_share);
 
 // Returns the whole HTML file. The page's script picks its view by the data's "schema".
 std::string ToHtml(Json data);

@@ -79,10 +79,10 @@ std::vector<std::string> ExplainSections() {
 }
 
 render::Document ExplainDocument(const triage::RunAnalysis& run, const ExplainOptions& options) {
-  render::Document document;
-  AppendHead(document, "Stepscope explain", run);
+  render::Document document{render::Heading{1, "Stepscope explain"}};
+  AppendHead(document, run);
   if (options.only.empty()) AppendBudgets(document, run, options.min_share);
-  AppendNotes(document, run);
+  AppendNotes(document, run.notes);
   for (const std::size_t index : run.shown) {
     const auto& [identity, rank] = run.traces[index];
     document.emplace_back(

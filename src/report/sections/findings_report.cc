@@ -2,37 +2,129 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "base/core/text.h"
 #include "diagnosis/findings/findings_list.h"
+#include "diagnosis/rules/describe.h"
 #include "report/sections/budget_report.h"
+#include "report/sections/server_times.h"
 
 namespace stepscope::sections {
 namespace {
 
-constexpr std::size_t kFindingsListed = 6;
+constexpr std::size_t kFindingsListed = 6, kTracebackLinesListed = 7, kTracebackLinesKept = 40;
 
 Json ChangeJson(const engines::Change& change) {
   if (change.empty()) return nullptr;
   return {{"flags", change.flags}, {"env", change.env}, {"remove", change.remove}};
 }
 
-const Columns<findings::Finding, triage::RunAnalysis> kFindingColumns(
+struct FindingRow {
+  const findings::Finding* finding = nullptr;
+  const servers::Analysis* analysis = nullptr;  // Null for a finding about a step.
+
+  // Returns null for a finding about a server.
+  template <typename Value>
+  Json OfStep(const Value& value) const {
+    return analysis == nullptr ? CellOf(value) : Json();
+  }
+  // Returns the crash that the finding is about, or null.
+  const servers::Crash* crash() const {
+    const bool is_crash = finding->kind == findings::Kind::kCrash && !analysis->evidence.crashes.empty();
+    return is_crash ? &analysis->evidence.crashes.back() : nullptr;
+  }
+};
+
+// Crashes come first. Among findings of one severity, each server's first comes before any server's second.
+std::vector<FindingRow> RankFindings(const triage::RunAnalysis& run, const ServerAnalyses& analyses) {
+  std::vector<FindingRow> rows;
+  for (const servers::Analysis& analysis : analyses) {
+    for (const findings::Finding& finding : analysis.findings) rows.push_back({&finding, &analysis});
+  }
+  std::ranges::stable_sort(rows, {}, [](const FindingRow& row) {
+    return std::tuple(row.crash() == nullptr, row.finding->severity, row.finding - row.analysis->findings.data());
+  });
+  for (const findings::Finding& finding : run.findings) rows.push_back({&finding});
+  return rows;
+}
+
+std::optional<Nanos> SinceOf(const FindingRow& row) {
+  return row.analysis == nullptr ? std::nullopt : ServerClock(row.analysis->evidence).Known(row.finding->since_ns);
+}
+
+// Returns text such as "from 15:49:03, for 12 min in all", or an empty string if neither is known.
+std::string DescribeWhen(const FindingRow& row) {
+  std::vector<std::string> parts;
+  if (const std::optional<Nanos> since = SinceOf(row))
+    parts.push_back((row.crash() != nullptr ? "at " : "from ") + ServerClock(row.analysis->evidence).Format(*since));
+  if (row.finding->duration > 0)
+    parts.push_back(fmt::format("for {} in all", rules::FormatSeconds(Share(row.finding->duration, kSecond))));
+  if (row.crash() != nullptr && row.crash()->restarted) parts.emplace_back("before a restart");
+  return Join(parts, ", ");
+}
+
+// Returns the end of a crash's traceback, which is the part nearest to the error.
+std::vector<std::string> LastTracebackLines(const FindingRow& row, std::size_t count) {
+  constexpr std::size_t kMaxLineWidth = 200;
+  if (row.crash() == nullptr || row.crash()->cause.detail.empty()) return {};
+  std::vector<std::string> lines;
+  for (const std::string_view line : Split(row.crash()->cause.detail, '\n')) {
+    // Python underlines a part of the line above, which says little once long lines are shortened.
+    if (line.find_first_not_of(" ^~") != line.npos) lines.push_back(Shorten(line, kMaxLineWidth));
+  }
+  lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(count, lines.size())));
+  return lines;
+}
+
+const std::string& ServerNameOf(const FindingRow& row, const triage::RunAnalysis& run) {
+  return row.analysis == nullptr ? run.ServerOf(row.finding->trace).name : row.analysis->evidence.server.name;
+}
+
+const Columns<FindingRow, triage::RunAnalysis> kFindingColumns(
     "", {
-            {"title", [](auto& r) { return r.title; }},
-            {"evidence", [](auto& r) { return r.evidence; }},
-            {"action", [](auto& r) { return r.action; }},
-            {"change", [](auto& r) { return ChangeJson(r.change); }},
-            {"saving_ns", [](auto& r) { return r.saving; }},
-            {"gain", [](auto& r) { return r.gain; }},
-            {"unconfirmed", [](auto& r) { return r.unconfirmed; }},
-            {"may_cost_accuracy", [](auto& r) { return r.may_cost_accuracy; }},
-            {"drawn_from", [](auto& r) { return ToJson(r.drawn); }},
-            {"kind", [](auto& r) { return r.kind; }},
-            {"stage", [](auto& r) { return r.stage; }},
-            {"server", [](auto& r, auto& run) { return run.ServerOf(r.trace).name; }},
-            {"trace", [](auto& r) { return r.trace; }},
-            {"kernels", [](auto& r) { return r.kernels; }},
-            {"rows", [](auto& r) { return r.rows; }},
+            {"title", [](auto& r) { return r.finding->title; }},
+            {"evidence", [](auto& r) { return r.finding->evidence; }},
+            {"action", [](auto& r) { return r.finding->action; }},
+            {"change", [](auto& r) { return ChangeJson(r.finding->change); }},
+            {"saving_ns", [](auto& r) { return r.OfStep(r.finding->saving); }},
+            {"gain", [](auto& r) { return r.finding->trade_off ? Json() : r.OfStep(r.finding->gain); }},
+            {"unconfirmed", [](auto& r) { return r.finding->unconfirmed; }},
+            {"may_cost_accuracy", [](auto& r) { return r.finding->may_cost_accuracy; }},
+            {"drawn_from", [](auto& r) { return ToJson(r.finding->drawn); }},
+            {"kind", [](auto& r) { return r.finding->kind; }},
+            {"stage", [](auto& r) { return r.OfStep(r.finding->stage); }},
+            {"server", [](auto& r, auto& run) { return ServerNameOf(r, run); }},
+            {"trace", [](auto& r) { return r.OfStep(r.finding->trace); }},
+            {"kernels", [](auto& r) { return r.finding->kernels; }},
+            {"rows", [](auto& r) { return r.finding->rows; }},
+            {"requests", [](auto& r) { return r.finding->requests; }},
+            {"trade_off", [](auto& r) { return r.finding->trade_off; }},
+            {"severity", [](auto& r) { return r.analysis == nullptr ? Json() : CellOf(r.finding->severity); }},
+            {"since_ns", [](auto& r) { return SinceOf(r); }},
+            {"duration_ns", [](auto& r) { return r.finding->duration > 0 ? Json(r.finding->duration) : Json(); }},
+            {"traceback", [](auto& r) { return LastTracebackLines(r, kTracebackLinesKept); }},
+            {"when", "When", kWord, [](auto& r) { return DescribeWhen(r); }, kPage},
         });
+
+render::NumberedList::Item ServerFindingItem(const FindingRow& row, bool named, std::size_t traceback_lines) {
+  std::string suffix = named ? " on server " + row.analysis->evidence.server.name : "";
+  if (const std::string when = DescribeWhen(row); !when.empty()) suffix += " (" + when + ")";
+  render::NumberedList::Item item = findings::ListItem(*row.finding, suffix);
+  item.quoted = LastTracebackLines(row, traceback_lines);
+  return item;
+}
+
+render::NumberedList::Item StepFindingItem(const findings::Finding& finding, const triage::RunAnalysis& run) {
+  const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
+  const std::string gain =
+      fmt::format(" (gain {}: up to {}{}{})", FormatShare(finding.gain), FormatDuration(finding.saving),
+                  stepless ? "" : " per step", finding.may_cost_accuracy ? "; may cost accuracy" : "");
+  return findings::ListItem(finding, finding.saving > 0 ? gain : "");
+}
 
 }  // namespace
 
@@ -63,30 +155,36 @@ std::string DescribeWorkload(const triage::RunAnalysis& run) {
                                             : "as the profile sent them; set others with --workload");
 }
 
-void AppendFindings(render::Document& document, const triage::RunAnalysis& run, bool all) {
+void AppendFindings(render::Document& document, const triage::RunAnalysis& run, const ServerAnalyses& analyses,
+                    bool all) {
+  std::vector<FindingRow> rows = RankFindings(run, analyses);
   const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
-  if (run.findings.empty() && std::ranges::none_of(run.shown, has_gpu_work)) return;
+  if (rows.empty() && std::ranges::none_of(run.shown, has_gpu_work)) return;
   document.emplace_back(render::Heading{2, "What to fix first"});
-  if (run.findings.empty())
+  if (rows.empty())
     return AppendParagraph(
         document,
         "No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
         "a few per cent of a step.");
+  const std::size_t rest = all ? 0 : rows.size() - std::min(rows.size(), kFindingsListed);
+  rows.resize(rows.size() - rest);
+  const bool named = HasSeveralServers(run, analyses);
   render::NumberedList list;
-  for (const findings::Finding& finding : run.findings) {
-    if (!all && list.items.size() == kFindingsListed) break;
-    const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
-    const std::string gain =
-        fmt::format(" (gain {}: up to {}{}{})", FormatShare(finding.gain), FormatDuration(finding.saving),
-                    stepless ? "" : " per step", finding.may_cost_accuracy ? "; may cost accuracy" : "");
-    list.items.push_back(findings::ListItem(finding, finding.saving > 0 ? gain : ""));
+  for (const FindingRow& row : rows) {
+    // When several servers crash, it is mostly for one reason, so only the first traceback is shown.
+    const std::size_t traceback_lines = all ? kTracebackLinesKept : list.items.empty() ? kTracebackLinesListed : 0;
+    list.items.push_back(row.analysis == nullptr ? StepFindingItem(*row.finding, run)
+                                                 : ServerFindingItem(row, named, traceback_lines));
   }
-  const std::size_t rest = run.findings.size() - list.items.size();
   document.emplace_back(std::move(list));
-  AppendParagraph(document,
-                  DescribeWorkload(run) + (rest == 0 ? "" : fmt::format(" --min-share 0 lists {} more.", rest)));
+  std::vector<std::string> sentences;
+  if (rows.back().analysis == nullptr) sentences.push_back(DescribeWorkload(run));
+  if (rest > 0) sentences.push_back(fmt::format("--min-share 0 lists {} more.", rest));
+  if (!sentences.empty()) AppendParagraph(document, Join(sentences, " "));
 }
 
-Json FindingsJson(const triage::RunAnalysis& run) { return kFindingColumns.ToJson(run.findings, run); }
+Json FindingsJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, JsonFor reader) {
+  return kFindingColumns.ToJson(RankFindings(run, analyses), run, reader);
+}
 
 }  // namespace stepscope::sections

@@ -123,17 +123,6 @@ Json TypicalRequestJson(const triage::TypicalRequest& typical_request) {
           {"output_tokens", typical_request.output_tokens}};
 }
 
-Json ServerJson(const triage::RunAnalysis& run, const triage::ServerAnalysis& analysis) {
-  const runs::Server& server = run.ServerOf(analysis.shown.front());
-  return {{"name", server.name},
-          {"engine", server.engine != nullptr ? Json(server.engine->id) : Json()},
-          {"role", server.role ? Json(EnumName(*server.role)) : Json()},
-          {"model", OrNull(server.model)},
-          {"workload", TypicalRequestJson(analysis.typical_request)},
-          {"shown_rank", run.traces[analysis.shown.front()].first.rank},
-          {"missing_ranks", server.missing_ranks}};
-}
-
 }  // namespace
 
 render::Facts HeadFacts(const triage::RunAnalysis& run) {
@@ -145,28 +134,50 @@ render::Facts HeadFacts(const triage::RunAnalysis& run) {
   return facts;
 }
 
-void AppendHead(render::Document& document, const std::string& title, const triage::RunAnalysis& run) {
-  document.emplace_back(render::Heading{1, title});
+void AppendHead(render::Document& document, const triage::RunAnalysis& run, const std::string& heading) {
   for (std::size_t server = 0; server < run.servers.size(); ++server) {
-    if (run.servers.size() > 1) document.emplace_back(render::Heading{2, "Server " + run.servers[server].name});
+    if (run.servers.size() > 1) document.emplace_back(render::Heading{2, heading + " " + run.servers[server].name});
     document.emplace_back(ServerFacts(run, server));
   }
 }
 
-void AppendNotes(render::Document& document, const triage::RunAnalysis& run) {
-  for (const findings::Note& note : run.notes) AppendParagraph(document, "Note: " + note.text);
+void AppendNotes(render::Document& document, const std::vector<findings::Note>& notes) {
+  for (const findings::Note& note : notes) AppendParagraph(document, "Note: " + note.text);
+}
+
+Json NotesJson(const std::vector<findings::Note>& notes) {
+  return JsonArray(notes, [](const findings::Note& note) { return Json{{"code", note.code}, {"message", note.text}}; });
+}
+
+Json ServerJson(const deployment::Server& server, const triage::RunAnalysis& run,
+                const triage::ServerAnalysis* traced) {
+  Json json = {{"name", server.name},
+               {"engine", server.engine != nullptr ? Json(server.engine->id) : Json()},
+               {"role", server.role ? Json(EnumName(*server.role)) : Json()},
+               {"model", OrNull(server.model)},
+               {"workload", nullptr},
+               {"shown_rank", nullptr},
+               {"missing_ranks", Json::array()}};
+  if (traced == nullptr) return json;
+  json["workload"] = TypicalRequestJson(traced->typical_request);
+  json["shown_rank"] = run.traces[traced->shown.front()].first.rank;
+  json["missing_ranks"] = run.ServerOf(traced->shown.front()).missing_ranks;
+  return json;
 }
 
 Json RunJson(const std::string& schema, const triage::RunAnalysis& run) {
-  const auto note_json = [](const findings::Note& note) { return Json{{"code", note.code}, {"message", note.text}}; };
+  const bool has_traces = !run.traces.empty();
+  const auto server_json = [&](const triage::ServerAnalysis& traced) {
+    return ServerJson(run.ServerOf(traced.shown.front()), run, &traced);
+  };
   return {{"schema", schema},
           {"warnings", ToJson(run.warnings)},
-          {"notes", JsonArray(run.notes, note_json)},
-          {"workload", TypicalRequestJson(run.by_server[0].typical_request)},
-          {"model", run.HasOneModel() ? OrNull(run.servers[0].model) : Json()},
-          {"shown_rank", run.traces[run.shown.front()].first.rank},
+          {"notes", NotesJson(run.notes)},
+          {"workload", has_traces ? TypicalRequestJson(run.by_server[0].typical_request) : Json()},
+          {"model", has_traces && run.HasOneModel() ? OrNull(run.servers[0].model) : Json()},
+          {"shown_rank", has_traces ? Json(run.traces[run.shown.front()].first.rank) : Json()},
           {"missing_ranks", run.MissingRanks()},
-          {"servers", JsonArray(run.by_server, [&](const auto& server) { return ServerJson(run, server); })}};
+          {"servers", JsonArray(run.by_server, server_json)}};
 }
 
 Json TraceJson(const triage::RunAnalysis& run, const runs::Identity& identity, const triage::RankAnalysis& rank) {

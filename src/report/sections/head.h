@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "analysis/triage/run_analysis.h"
 #include "report/sections/columns.h"
@@ -11,11 +12,15 @@ namespace stepscope::sections {
 // Returns each server's traces, engine, model, device, configuration, ranks, steps, busy time and sources. If there are
 // several servers, each row's name starts with its server's name.
 render::Facts HeadFacts(const triage::RunAnalysis& run);
-void AppendHead(render::Document& document, const std::string& title, const triage::RunAnalysis& run);
-void AppendNotes(render::Document& document, const triage::RunAnalysis& run);
+// Appends those facts. If there are several servers, each has `heading` and its name above them.
+void AppendHead(render::Document& document, const triage::RunAnalysis& run, const std::string& heading = "Server");
+void AppendNotes(render::Document& document, const std::vector<findings::Note>& notes);
+Json NotesJson(const std::vector<findings::Note>& notes);
 
 // Returns the top-level fields, apart from the traces and the findings.
 Json RunJson(const std::string& schema, const triage::RunAnalysis& run);
+// Returns the fields that identify a server. `traced` is null if it has no traces.
+Json ServerJson(const deployment::Server& server, const triage::RunAnalysis& run, const triage::ServerAnalysis* traced);
 // Returns the fields that identify a trace.
 Json TraceJson(const triage::RunAnalysis& run, const runs::Identity& identity, const triage::RankAnalysis& rank);
 Json CategoriesJson(const timeline::CategoryTimes& times);

@@ -10,6 +10,7 @@
 #include "report/sections/findings_report.h"
 #include "report/sections/head.h"
 #include "report/sections/ranks_report.h"
+#include "report/sections/server_json.h"
 #include "report/sections/stage_tables.h"
 
 namespace stepscope::sections {
@@ -100,16 +101,15 @@ Json SourcingJson(const kernels::SourceCoverage& sourcing) {
   return json;
 }
 
-}  // namespace
-
-render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOptions& options) {
-  render::Document document;
-  AppendHead(document, "Stepscope triage", run);
+void AppendStepBudgets(render::Document& document, const triage::RunAnalysis& run, const TriageOptions& options) {
   AppendBudgets(
       document, run,
       options.brief && options.min_share > 0 ? std::max(options.min_share, kBriefPartShare) : options.min_share);
-  AppendFindings(document, run, options.min_share == 0);
-  AppendNotes(document, run);
+}
+
+// In a brief report, the stages share `brief_rows` kernel rows.
+void AppendRanksAndStages(render::Document& document, const triage::RunAnalysis& run, const TriageOptions& options,
+                          double brief_rows) {
   for (std::size_t server = 0; server < run.servers.size(); ++server) AppendRankLines(document, run, server);
 
   std::multiset<std::pair<std::size_t, timeline::Stage>> stages;  // Each with its server.
@@ -125,17 +125,70 @@ render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOpti
     const auto& [identity, rank] = run.traces[trace];
     for (std::size_t index = 0; index < rank.tables.stages.size(); ++index) {
       const double share = total == 0 ? 1 : Share(rank.tables.stages[index].own, total);
-      if (fitted.brief) fitted.kernel_limit = std::max(kMinBriefRows, static_cast<std::size_t>(kBriefRows * share));
+      if (fitted.brief) fitted.kernel_limit = std::max(kMinBriefRows, static_cast<std::size_t>(brief_rows * share));
       const bool repeated = stages.count({identity.server, rank.tables.stages[index].stage}) > 1;
       AppendStage(document, rank, index, run.TitleSuffix(trace) + (repeated ? " (" + identity.path + ")" : ""), fitted);
     }
   }
+}
+
+ServerDetail ChooseDetail(const triage::RunAnalysis& run, const ServerAnalyses& analyses,
+                          const TriageOptions& options) {
+  if (options.min_share == 0) return {};
+  if (!options.brief) return {.servers = 8, .rows = 8};
+  if (!run.traces.empty()) return {.servers = 1, .rows = 3};
+  return {.servers = 3, .rows = analyses.size() == 1 ? 8U : 4U};
+}
+
+std::vector<findings::Note> AllNotes(const triage::RunAnalysis& run, const ServerAnalyses& analyses) {
+  std::vector<findings::Note> notes = ServerNotes(run, analyses);
+  notes.insert(notes.end(), run.notes.begin(), run.notes.end());
+  return notes;
+}
+
+// Returns the model that all servers run, or null. One whose model is not known does not count.
+Json CommonModel(const Json& servers) {
+  std::set<Json> models;
+  for (const Json& server : servers) models.insert(server["model"]);
+  models.erase(nullptr);
+  return models.size() == 1 ? *models.begin() : Json();
+}
+
+}  // namespace
+
+render::Document TriageDocument(const triage::RunAnalysis& run, const ServerAnalyses& analyses,
+                                const TriageOptions& options) {
+  const bool all = options.min_share == 0;
+  render::Document document{render::Heading{1, "Stepscope triage"}};
+  if (analyses.empty()) {
+    AppendHead(document, run);
+    AppendStepBudgets(document, run, options);
+  } else {
+    AppendSummaries(document, run, analyses, all);
+  }
+  AppendFindings(document, run, analyses, all);
+  AppendNotes(document, AllNotes(run, analyses));
+  AppendServers(document, run, analyses, ChooseDetail(run, analyses, options));
+  if (run.traces.empty()) return document;
+  if (!analyses.empty()) {
+    if (run.servers.size() == 1)
+      document.emplace_back(
+          render::Heading{2, HasSeveralServers(run, analyses) ? "Traces of server " + run.servers[0].name : "Traces"});
+    AppendHead(document, run, "Traces of server");
+    AppendStepBudgets(document, run, options);
+  }
+  AppendRanksAndStages(document, run, options, analyses.empty() ? kBriefRows : kBriefRows / 2);
   return document;
 }
 
-Json TriageJson(const triage::RunAnalysis& run, const TriageOptions& options, JsonFor reader) {
+Json TriageJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, const TriageOptions& options,
+                JsonFor reader) {
   Json json = RunJson("stepscope.triage/1", run);
-  json["findings"] = FindingsJson(run);
+  json["notes"] = NotesJson(AllNotes(run, analyses));
+  json["servers"] = ServersJson(run, analyses, reader);
+  if (run.traces.empty()) json["model"] = CommonModel(json["servers"]);
+  json["summary"] = OrNull(JoinSummaries(run, analyses));
+  json["findings"] = FindingsJson(run, analyses, reader);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
     const auto& [identity, rank] = entry;
     Json trace = TraceJson(run, identity, rank);

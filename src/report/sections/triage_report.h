@@ -4,6 +4,7 @@
 
 #include "analysis/triage/run_analysis.h"
 #include "report/sections/columns.h"
+#include "report/sections/server_report.h"
 
 namespace stepscope::sections {
 
@@ -15,7 +16,10 @@ struct TriageOptions {
   bool brief = false;
 };
 
-render::Document TriageDocument(const triage::RunAnalysis& run, const TriageOptions& options);
-Json TriageJson(const triage::RunAnalysis& run, const TriageOptions& options, JsonFor reader = JsonFor::kUsers);
+// The run may have no traces if there are `analyses`.
+render::Document TriageDocument(const triage::RunAnalysis& run, const ServerAnalyses& analyses,
+                                const TriageOptions& options);
+Json TriageJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, const TriageOptions& options,
+                JsonFor reader = JsonFor::kUsers);
 
 }  // namespace stepscope::sections
