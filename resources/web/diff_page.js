@@ -52,6 +52,7 @@ function stageChange(data, stage) {
 }
 
 function diffPage(data) {
+  if (data.servers) return serverDiffPage(data);
   const side = (run) => [code(run.path), el('div', {class: 'note'}, [
     data.engine_names[run.engine] ?? run.engine, run.device, run.runs > 1 && counted(run.runs, 'run'), run.ranks > 1 && `rank ${run.rank} of ${run.ranks}`, run.synthetic && 'synthetic'].filter(Boolean).join(', '))];
   const card = (stage, i) => el('li', null,

@@ -44,7 +44,7 @@ function metricTable(data, rows) {
 }
 
 /**
- * @param {{before: ResultSide, after: ResultSide, gate: ?{state: string, message: string}, metrics: MetricChange[], caveats: string[]}} data
+ * @param {{before: ResultSide, after: ResultSide, gate: ?{state: string, message: string}, metrics: MetricChange[], server_args: ?object[], caveats: string[]}} data
  * @returns {object}
  */
 function resultDiffPage(data) {
@@ -55,8 +55,21 @@ function resultDiffPage(data) {
   return {
     title: `${fileName(before.path)} → ${fileName(after.path)}`,
     head: [facts([['Before', side(before)], ['After', side(after)]], 'tiles'), gateLine(gate), caveats.map((text) => note('Note: ', text))],
-    sections: loads.map((load, i) => section(`load-${i}`, capital(load), metricTable(data, metrics.filter((row) => row.load === load)))),
+    sections: [
+      ...loads.map((load, i) => section(`load-${i}`, capital(load), metricTable(data, metrics.filter((row) => row.load === load)))),
+      ...(data.server_args ? [section('arguments', 'Server arguments', argumentChanges(data, data.server_args))] : []),
+    ],
   };
+}
+
+/**
+ * @param {object} data
+ * @param {?object[]} rows
+ * @returns {unknown}
+ */
+function argumentChanges(data, rows) {
+  if (!rows) return absent('Not known: both runs need to record them.');
+  return rows.length === 0 ? absent('No differences.') : table('Arguments', declaredColumns(data, 'arguments'), rows);
 }
 
 /**

@@ -107,6 +107,13 @@ TEST(ResultGate, FailsOnLostRequestsHoweverTheClientShowsThem) {
   EXPECT_THAT(lossy({{"num_prompts", 98}}), Says("Passed"));
 }
 
+TEST(ResultComparison, ListsTheServerSettingsThatChanged) {
+  const auto served = [](int size) { return Row(5, {{"server_info", {{"page_size", size}, {"port", size}}}}); };
+  const Comparison comparison = CompareRows({served(1)}, {served(64)});
+  EXPECT_THAT(comparison.settings.value(), testing::ElementsAre(testing::FieldsAre("page_size", "1", "64")));
+  EXPECT_FALSE(CompareRows({served(1)}, {Row(5)}).settings.has_value());
+}
+
 TEST(ResultGate, ToleratesOnlyAFewFailuresThatWereThereBefore) {
   EXPECT_THAT(GateOnRows({Row(5, {{"failed", 1}})}, {Row(5, {{"failed", 1}})}), Says("Passed", "1 of 101"));
   EXPECT_THAT(GateOnRows({Row(5, {{"failed", 50}})}, {Row(5, {{"failed", 50}})}), Says("Failed"));

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <iterator>
 #include <limits>
-#include <map>
 
 #include "analysis/diff/stages.h"
 #include "analysis/ranks/ranks.h"
@@ -90,25 +89,12 @@ RankComparison& ChooseShown(std::vector<RankComparison>& comparisons, std::strin
   return notable ? worst : comparisons.front();
 }
 
-// API keys and tokens have already been removed, so a change to one is not listed.
-std::vector<ArgumentChange> CompareArguments(const deployment::ServerSettings& before,
-                                             const deployment::ServerSettings& after) {
-  std::map<std::string, Both<std::optional<std::string>>> values;
-  for (const int side : {0, 1}) {
-    for (const auto& [key, value] : (side == 0 ? before : after).values) values[key][side] = value;
-  }
-  std::vector<ArgumentChange> changes;
-  for (const auto& [key, value] : values) {
-    if (value.before.value_or("null") != value.after.value_or("null")) changes.push_back({key, value});
-  }
-  return changes;
-}
-
 }  // namespace
 
 bool HaveSameConfiguration(const deployment::ServerSettings& a, const deployment::ServerSettings& b) {
-  return std::ranges::all_of(CompareArguments(a, b),
-                             [](const ArgumentChange& change) { return results::ChangesWithEachLaunch(change.key); });
+  return std::ranges::all_of(results::CompareSettings(a.values, b.values), [](const results::SettingChange& change) {
+    return results::ChangesWithEachLaunch(change.key);
+  });
 }
 
 std::string DescribeLoad(const LoadChange& load) {
@@ -165,7 +151,7 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
     }
   }
   if (result.has_arguments.before && result.has_arguments.after) {
-    result.arguments = CompareArguments(before.AllSettings(), after.AllSettings());
+    result.arguments = results::CompareSettings(before.AllSettings().values, after.AllSettings().values);
   }
   if (std::ranges::none_of(result.stages, &StageChange::compared)) {
     result.warnings.push_back(

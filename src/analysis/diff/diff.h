@@ -8,6 +8,7 @@
 #include "analysis/diff/digest.h"
 #include "base/core/enum_names.h"
 #include "diagnosis/results/gate.h"
+#include "diagnosis/results/server_settings.h"
 #include "trace/runs/run.h"
 
 // Compares the traces of two runs, per step.
@@ -114,11 +115,6 @@ struct RankChange {
   Both<Nanos> compute;  // Kernel time without communication, since waiting in collectives hides which rank is slow.
 };
 
-struct ArgumentChange {
-  std::string key;
-  Both<std::optional<std::string>> value;  // Secrets are redacted.
-};
-
 struct Result {
   Both<runs::Identity> shown;  // The first trace of the rank that `stages` describes.
   Both<int> rank_count, run_count;
@@ -128,7 +124,7 @@ struct Result {
   std::vector<StageChange> stages;
   std::vector<RankChange> ranks;  // Empty unless both sides have several ranks.
   Both<bool> has_arguments;
-  std::vector<ArgumentChange> arguments;
+  std::vector<results::SettingChange> arguments;
   std::optional<Gate> gate;
   std::vector<std::string> caveats;
   Warnings warnings;

@@ -283,6 +283,9 @@ class Comparer {
     const std::string &old_model = before.representative().model, &model = after.representative().model;
     if (!old_model.empty() && !model.empty() && old_model != model)
       gate_input_.omissions.push_back(fmt::format("The model is {} before, and {} after.", old_model, model));
+    const Settings &old_server = before.representative().server, &server = after.representative().server;
+    if (!result_.settings && !old_server.empty() && !server.empty())
+      result_.settings = CompareLaunches(old_server, server);
     const auto &old_limits = before.representative().slo_limits_ms, &limits = after.representative().slo_limits_ms;
     const bool same_limits = old_limits.empty() || limits.empty() || old_limits == limits;
     std::array<std::set<Measure>, 2> measured;

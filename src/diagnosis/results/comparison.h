@@ -15,6 +15,7 @@
 #include "base/core/statistics.h"
 #include "diagnosis/results/gate.h"
 #include "diagnosis/results/metrics.h"
+#include "diagnosis/results/server_settings.h"
 
 namespace stepscope::results {
 
@@ -39,6 +40,8 @@ struct Comparison {
 
   std::array<Side, 2> sides;
   std::vector<LoadChange> loads;
+  // How the server's settings changed, at the first compared load whose runs on both sides record them.
+  std::optional<std::vector<SettingChange>> settings;
   std::vector<std::string> caveats;
   std::optional<Gate> gate;
 };

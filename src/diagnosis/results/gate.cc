@@ -46,9 +46,11 @@ Verdict VerdictOf(double loss, double noise) {
   return std::abs(loss) <= noise ? Verdict::kWithinNoise : loss > 0 ? Verdict::kSlower : Verdict::kFaster;
 }
 
+bool IsAboveThreshold(double loss, double threshold) { return loss > threshold + kRounding; }
+
 Gate EvaluateGate(const GateInput& gate_input, double threshold) {
   const std::string limit = fmt::format("{:g}%", threshold * 100);
-  const auto above_threshold = [&](const Check& check) { return check.loss > threshold + kRounding; };
+  const auto above_threshold = [&](const Check& check) { return IsAboveThreshold(check.loss, threshold); };
   const auto within_noise = [&](const Check& check) {
     return fmt::format("{}, which is above the threshold of {} but within the noise of {}. Record more {} to be sure.",
                        AsSentenceStart(check.change), limit, FormatShare(check.noise.value_or(0)), check.samples);

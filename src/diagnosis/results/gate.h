@@ -1,4 +1,4 @@
-// The verdict on a change, and the gate of `diff --fail-above`. Comparisons of traces and of results share both.
+// The verdict on a change, and the gate of `diff --fail-above`. All kinds of comparison share both.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,8 @@ constexpr auto NamesOf(Verdict) {
 
 // `loss` is positive if the figure became worse, and has the same unit as `noise`.
 Verdict VerdictOf(double loss, double noise);
+
+bool IsAboveThreshold(double loss, double threshold);
 
 // One figure that was measured on similar work before and after.
 struct Check {

@@ -1,6 +1,7 @@
 #include "diagnosis/results/server_settings.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "base/core/pattern.h"
@@ -44,6 +45,32 @@ bool ChangesWithEachLaunch(std::string_view key) {
       R"((^|[._])(ports?|seed|host|addr|dir|pid|id|time|timings?|ipc_name|num_gpu_blocks)($|\.)|startup)"
       R"(|(^|\.)(launch_command|max_total_num_tokens|max_req_(input_)?len)$)");
   return kOfOneLaunch.FoundIn(key);
+}
+
+std::vector<SettingChange> CompareSettings(const Settings& before, const Settings& after) {
+  std::map<std::string, SettingChange> all;
+  for (const auto& [key, value] : before) all[key].before = value;
+  for (const auto& [key, value] : after) all[key].after = value;
+  std::vector<SettingChange> changes;
+  for (const auto& [key, each] : all) {
+    if (each.before.value_or("null") != each.after.value_or("null")) changes.push_back({key, each.before, each.after});
+  }
+  return changes;
+}
+
+std::vector<SettingChange> CompareLaunches(const Settings& before, const Settings& after) {
+  // An engine either lists all of its settings, or only the few that were given. In the second case, a key that one
+  // side lacks was added to the command or removed from it.
+  constexpr std::size_t kFullList = 100;
+  const bool lists_all = std::min(before.size(), after.size()) >= kFullList;
+  std::vector<SettingChange> changes = CompareSettings(before, after);
+  std::erase_if(changes, [&](const SettingChange& change) {
+    if (ChangesWithEachLaunch(change.key)) return true;
+    // A group of settings that is off is a single null.
+    const std::string group = change.key.substr(0, change.key.rfind('.'));
+    return lists_all && !(change.before && change.after) && !(change.before ? after : before).contains(group);
+  });
+  return changes;
 }
 
 }  // namespace stepscope::results

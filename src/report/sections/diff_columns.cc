@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/core/text.h"
 
@@ -128,13 +129,13 @@ const Columns<diff::RankChange, bool> kRankChangeColumns(
                         {"compute_growth", "Compute", kGrowth, [](auto& r) { return GrowthOf(r.compute); }, kShown},
                     });
 
-const Columns<diff::ArgumentChange> kArgumentColumns(
+const Columns<results::SettingChange> kArgumentColumns(
     "arguments", {
                      {"key", "Argument", kName, [](auto& r) { return r.key; }},
-                     {"before", [](auto& r) { return r.value.before; }},
-                     {"after", [](auto& r) { return r.value.after; }},
-                     {"was", "Before", kName, [](auto& r) { return r.value.before.value_or("(not set)"); }, kShown},
-                     {"is", "After", kName, [](auto& r) { return r.value.after.value_or("(not set)"); }, kShown},
+                     {"before", [](auto& r) { return r.before; }},
+                     {"after", [](auto& r) { return r.after; }},
+                     {"was", "Before", kName, [](auto& r) { return r.before.value_or("(not set)"); }, kShown},
+                     {"is", "After", kName, [](auto& r) { return r.after.value_or("(not set)"); }, kShown},
                  });
 
 std::vector<TimeChange> TimeChanges(const diff::StageChange& stage) {
@@ -160,6 +161,21 @@ Json GrowthOf(const diff::Both<Nanos>& time) {
 
 std::string_view VerdictName(const diff::Change& change, bool compared) {
   return compared ? EnumName(change.verdict) : "not_compared";
+}
+
+void AppendArgumentChanges(render::Document& document, int level, diff::Both<bool> known,
+                           const std::vector<results::SettingChange>& changes, std::string_view source) {
+  constexpr std::size_t kMaxArgumentWidth = 80;
+  if (!known.before && !known.after) return;
+  document.emplace_back(render::Heading{level, "Server arguments"});
+  if (known.before != known.after)
+    return AppendParagraph(document, fmt::format("Only the run {} has {}.", known.before ? "before" : "after", source));
+  if (changes.empty()) return AppendParagraph(document, "No differences.");
+  render::Table table = kArgumentColumns.ToTable(changes);
+  for (std::vector<std::string>& row : table.rows) {
+    for (std::size_t i = 1; i < row.size(); ++i) row[i] = Shorten(Printable(row[i]), kMaxArgumentWidth);
+  }
+  document.emplace_back(std::move(table));
 }
 
 }  // namespace stepscope::sections

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/diff/diff.h"
@@ -22,7 +23,7 @@ extern const Columns<diff::RoleChange, bool> kRoleChangeColumns;
 extern const Columns<diff::KernelChange, bool> kKernelChangeColumns;
 extern const Columns<diff::OperatorChange, bool> kOperatorChangeColumns;
 extern const Columns<diff::RankChange, bool> kRankChangeColumns;
-extern const Columns<diff::ArgumentChange> kArgumentColumns;
+extern const Columns<results::SettingChange> kArgumentColumns;
 
 inline bool HasVerdicts(const diff::StageChange& stage) { return stage.period.verdict != diff::Verdict::kTooFewSteps; }
 // Returns the period, and its busy and idle parts.
@@ -32,5 +33,9 @@ std::string NoteOnKernel(const diff::KernelChange& row);
 // Returns null if the time before was 0.
 Json GrowthOf(const diff::Both<Nanos>& time);
 std::string_view VerdictName(const diff::Change& change, bool compared);
+
+// Appends the section on the server's arguments, unless neither side has them. `source` names what a side may lack.
+void AppendArgumentChanges(render::Document& document, int level, diff::Both<bool> known,
+                           const std::vector<results::SettingChange>& changes, std::string_view source);
 
 }  // namespace stepscope::sections

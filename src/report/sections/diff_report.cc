@@ -18,7 +18,6 @@ using diff::Verdict;
 constexpr std::size_t kMaxLoadRows = 12;
 constexpr std::size_t kMaxOperatorRows = 8;
 constexpr std::size_t kMaxDiffRankRows = 16;
-constexpr std::size_t kMaxArgumentWidth = 80;
 
 std::string WithCapital(std::string text) {
   text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
@@ -112,21 +111,6 @@ void AppendRankChanges(render::Document& document, const diff::Result& result) {
   document.emplace_back(kRankChangeColumns.ToTable(rows, true));
 }
 
-void AppendArgumentChanges(render::Document& document, const diff::Result& result) {
-  const diff::Both<bool> has = result.has_arguments;
-  if (!has.before && !has.after) return;
-  document.emplace_back(render::Heading{2, "Server arguments"});
-  if (result.arguments.empty())
-    return AppendParagraph(document, has.before && has.after ? "No differences."
-                                                             : fmt::format("Only the run {} has a server_args.json.",
-                                                                           has.before ? "before" : "after"));
-  render::Table table = kArgumentColumns.ToTable(result.arguments);
-  for (std::vector<std::string>& row : table.rows) {
-    for (std::size_t i = 1; i < row.size(); ++i) row[i] = Shorten(Printable(row[i]), kMaxArgumentWidth);
-  }
-  document.emplace_back(std::move(table));
-}
-
 std::string DescribeRun(const diff::Result& result, int side, const std::string& path) {
   const runs::Identity& id = result.shown[side];
   std::vector<std::string> parts = {id.engine, result.on_host ? "CPU" : id.device, id.synthetic ? "synthetic" : ""};
@@ -179,7 +163,7 @@ render::Document ToDocument(const diff::Result& result, const diff::Both<std::st
     if (stage.compared()) AppendStageChange(document, stage);
   }
   AppendRankChanges(document, result);
-  AppendArgumentChanges(document, result);
+  AppendArgumentChanges(document, 2, result.has_arguments, result.arguments, "a server_args.json");
   return document;
 }
 

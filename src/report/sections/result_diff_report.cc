@@ -4,6 +4,7 @@
 
 #include "base/core/text.h"
 #include "base/core/units.h"
+#include "report/sections/diff_columns.h"
 
 namespace stepscope::sections {
 namespace {
@@ -47,6 +48,7 @@ render::Document ToDocument(const results::Comparison& comparison) {
     document.emplace_back(render::Heading{2, "Load: " + load.load});
     document.emplace_back(kMetricChangeColumns.ToTable(load.metrics, load.load));
   }
+  if (comparison.settings) AppendArgumentChanges(document, 2, {true, true}, *comparison.settings, "");
   return document;
 }
 
@@ -69,7 +71,7 @@ Json ToJson(const results::Comparison& comparison, JsonFor reader) {
           {"metrics", std::move(metrics)},
           {"stages", Json::array()},
           {"ranks", Json::array()},
-          {"server_args", nullptr},
+          {"server_args", comparison.settings ? kArgumentColumns.ToJson(*comparison.settings, {}, reader) : Json()},
           {"caveats", comparison.caveats},
           {"warnings", Json::array()}};
 }

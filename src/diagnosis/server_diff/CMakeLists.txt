@@ -1,0 +1,1 @@
+stepscope_library(server_diff results servers)
