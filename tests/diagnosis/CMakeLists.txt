@@ -1,1 +1,1 @@
-stepscope_test(diagnosis DEPS logs results servers)
+stepscope_test(diagnosis DEPS logs server_diff)

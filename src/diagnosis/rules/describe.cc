@@ -108,7 +108,7 @@ void DescribeEviction(const Stretch& stretch, const Server& server, Finding& fin
       "averaged {} "
       "although it had reached {} under the same load, so prompts that share a prefix are computed again.",
       stretch.running.mean(), Percent(stretch.kv_usage.mean()), Percent(stretch.hit_rate.mean()),
-      Percent(stretch.lost_hit_rate.max()));
+      Percent(stretch.best_hit_rate));
   SetRemedies({Need::kKeptPrefixes, Need::kMoreKvCache}, 0, stretch, server, finding);
 }
 

@@ -12,6 +12,8 @@ using findings::Kind;
 
 // A cache that is this full on average has little room for prefixes that no request is using.
 constexpr double kCrowdedCache = 0.8;
+// A shorter mean time in the queue is only the wait for the next steps.
+constexpr double kMinQueueSeconds = 0.5;
 
 bool ReservesOutput(const deployment::Server& server) {
   return server.engine != nullptr && server.engine->remedies.reserves_output;
@@ -32,7 +34,7 @@ bool StaysAtOneLevel(const Stretch& stretch, const deployment::Server& server) {
 
 // Histograms show a queue that came and went between two scrapes.
 bool QueueTimeDominates(const Stretch& stretch) {
-  return stretch.queue_time.mean() >= 0.5 && stretch.queue_time.mean() >= 0.5 * stretch.first_token.mean();
+  return stretch.queue_time.mean() >= kMinQueueSeconds && stretch.queue_time.mean() >= 0.5 * stretch.first_token.mean();
 }
 
 // The mean time of the queue's weight is a third of the way through a steady drain, and half way through a level queue.
@@ -58,6 +60,11 @@ QueueCause FindQueueCause(const Stretch& stretch, const deployment::Server& serv
   if (queue.seconds == 0 || queue.seconds < min_share * stretch.busy)
     return QueueTimeDominates(stretch) ? kNotKnown : kNoQueue;
   if (mostly(queue.full_cache + queue.at_limit)) return queue.full_cache > queue.at_limit ? kKvCache : kRequestLimit;
+  // A reading can fall between a request's end and the next admission, and SGLang's gauge keeps such a value for up to
+  // 40 steps. So a limit that is reached now and then, beside a lasting queue, is the cause.
+  if (queue.at_limit >= 0.1 * queue.seconds && queue.at_limit > queue.full_cache) return kRequestLimit;
+  // For the same reason, a cache that keeps filling up is the cause even if most readings show room.
+  if (queue.full_cache >= 0.3 * queue.seconds) return kKvCache;
   if (StaysAtOneLevel(stretch, server)) {
     const bool has_room = queue.kv_usage.max() < (ReservesOutput(server) ? 0.4 : 0.7);
     // One or two long prompts at a time also make a level, as do other limits.
@@ -70,6 +77,7 @@ QueueCause FindQueueCause(const Stretch& stretch, const deployment::Server& serv
   }
   // On a busy server, a few requests are always waiting for the next step.
   if (queue.waiting.mean() < std::max(2.0, 0.1 * queue.running.mean())) return kNoQueue;
+  if (stretch.queue_time.count > 0 && stretch.queue_time.mean() < kMinQueueSeconds) return kNoQueue;
   return mostly(queue.prefilling) && !HasOtherLimits(server) ? kPrefill : kNotKnown;
 }
 

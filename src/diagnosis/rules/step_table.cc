@@ -25,12 +25,13 @@ StepRow MakeRow(std::int64_t batch, std::int64_t samples, std::vector<std::pair<
 
 }  // namespace
 
-void StepTable::Add(const vitals::DecodeSteps& steps) {
+void StepTable::Add(const vitals::DecodeSteps& steps, double tokens) {
   const Key key{steps.batch, LogCell(steps.context, kContextCellsPerDoubling)};
   if (cells_.size() == kMaxCells && !cells_.contains(key)) return;
   Cell& cell = cells_[key];
   ++cell.samples;
   cell.context_sum += steps.context;
+  cell.token_sum += tokens;
   const auto seconds = static_cast<float>(Share(steps.step, kSecond));
   if (cell.seconds.size() < kMaxKeptInCell) {
     cell.seconds.push_back(seconds);

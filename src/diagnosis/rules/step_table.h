@@ -38,11 +38,12 @@ class StepTable {
   struct Cell {
     std::int64_t samples = 0;
     double context_sum = 0;
+    double token_sum = 0;        // Of the tokens that a request gained in a step, which is 1 without speculation.
     std::vector<float> seconds;  // A uniform random choice of the samples, which is the same in every run.
   };
   using Key = std::pair<std::int64_t, int>;  // The batch, and the context's LogCell(), which is 0 if it is not known.
 
-  void Add(const vitals::DecodeSteps& steps);
+  void Add(const vitals::DecodeSteps& steps, double tokens = 1);
 
   const std::map<Key, Cell>& cells() const { return cells_; }
   // Returns a row for each batch size, smallest first.

@@ -8,6 +8,9 @@
 
 namespace stepscope::rules {
 
+// Engines hold a little of the KV cache back, so a full one reads below 100%.
+inline constexpr double kFullCacheUsage = 0.9;
+
 // A figure that is averaged over time.
 class Gauge {
  public:
@@ -103,10 +106,9 @@ struct Stretch {
 
   QueueTotals queue;
   StepTotals steps;
-  // For the time in which the hit rate was at most half of its best value under the same load, this is that best value.
-  Gauge lost_hit_rate;
-  double lost_hits = 0;  // That time.
-  double eager = 0;      // The time in which decode steps ran outside graphs.
+  double best_hit_rate = 0;  // The highest to which the hit rate had risen under the same load.
+  double lost_hits = 0;      // The time in which it was at most half of that.
+  double eager = 0;          // The time in which decode steps ran outside graphs.
   Gauge eager_batch;
   Events long_prefills;  // Those that held up other requests.
   double longest_prompt = 0;

@@ -89,8 +89,8 @@ void StretchBuilder::Add(const vitals::Sample& sample, const deployment::Server&
 
 void StretchBuilder::AddQueue(const vitals::Sample& sample, double seconds, const deployment::Limits& limits,
                               Stretch& stretch) const {
-  // Engines hold a little of the cache back, and a request that ends leaves a gap until the next is admitted.
-  constexpr double kFullCache = 0.9, kNoRoomForNext = 0.95, kMinUsageWithoutRoom = 0.6, kNearLimit = 0.97;
+  // A request that ends leaves a gap until the next is admitted.
+  constexpr double kNoRoomForNext = 0.95, kMinUsageWithoutRoom = 0.6, kNearLimit = 0.97;
   const vitals::Vitals& now = sample.vitals;
   QueueTotals& queue = stretch.queue;
   const double running = BusiestRunning(now, limits), usage = now.kv_cache_usage.value_or(0);
@@ -105,7 +105,7 @@ void StretchBuilder::AddQueue(const vitals::Sample& sample, double seconds, cons
   const bool at_limit = limits.max_running > 0 && running >= kNearLimit * static_cast<double>(*limits.max_running);
   const bool next_does_not_fit =
       usage >= kMinUsageWithoutRoom && usage + usage / std::max(1.0, running) >= kNoRoomForNext;
-  if (usage >= kFullCache || (next_does_not_fit && !at_limit)) {
+  if (usage >= kFullCacheUsage || (next_does_not_fit && !at_limit)) {
     queue.full_cache += seconds;
   } else if (at_limit) {
     queue.at_limit += seconds;
@@ -137,9 +137,8 @@ void StretchBuilder::AddHits(const vitals::Vitals& now, double seconds, const de
   if (hits.rate > before && hits.tokens >= capacity / 2) hits.best = std::max(hits.best, hits.rate);
   stretch.hit_rate.Add(hits.rate, seconds);
   stretch.external_hit_rate.Add(now.external_hit_rate, seconds);
-  if (hits.best < kMinReuse || hits.rate > hits.best / 2) return;
-  stretch.lost_hits += seconds;
-  stretch.lost_hit_rate.Add(hits.best, seconds);
+  stretch.best_hit_rate = std::max(stretch.best_hit_rate, hits.best);
+  if (hits.best >= kMinReuse && hits.rate <= hits.best / 2) stretch.lost_hits += seconds;
 }
 
 void StretchBuilder::AddPauses(const vitals::Sample& sample, Stretch& stretch) const {

@@ -8,7 +8,7 @@ void Timeline::Add(const vitals::Sample& sample, const deployment::Server& serve
     blocks_.emplace_back();
   }
   builder_.Add(sample, server, blocks_.back());
-  if (sample.steps && !sample.disturbed) steps_.Add(*sample.steps);
+  if (sample.steps && !sample.disturbed) steps_.Add(*sample.steps, sample.vitals.accept_length.value_or(1));
 }
 
 void Timeline::JoinPairs() {

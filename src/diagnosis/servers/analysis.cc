@@ -116,6 +116,9 @@ std::string DescribeHealth(const Analysis& analysis) {
     parts.push_back("it ran up to " + FormatCount(std::llround(total.running.max()), "request") + " at once");
   if (total.kv_usage.max() > 0)
     parts.push_back(fmt::format("its KV cache was at most {:.0f}% full", 100 * total.kv_usage.max()));
+  if (HitRateFell(total) && std::ranges::count(analysis.notes, kEvictionNote, &findings::Note::code) > 0)
+    return "No limit shows for certain, but this server's prefix cache lost much of its hit rate, which may be "
+           "eviction.";
   const bool had_limits =
       std::ranges::any_of(analysis.phases, [](const Phase& phase) { return !phase.limits.empty(); });
   return fmt::format("No {}limit shows on this server{}{}.", had_limits ? "lasting " : "", parts.empty() ? "" : ": ",
@@ -156,18 +159,19 @@ Analysis Analyse(Evidence evidence) {
   analysis.decode = timeline.steps().Rows();
   analysis.notes = analysis.evidence.notes;
 
-  Phases found = FindPhases(timeline, server);
+  Phases found = FindPhases(timeline, server, analysis.evidence.profiled);
   AddPhaseFindings(found.phases, analysis);
   if (analysis.evidence.clock != Clock::kNone) analysis.phases = std::move(found.phases);
   AddScrapeFindings(analysis);
-  for (const auto& [holds, kind] : {std::pair(rules::HasHostPauses(analysis.total), Kind::kHostPause),
-                                    {rules::WastesDrafts(analysis.total), Kind::kSpeculation}}) {
+  for (const auto& [holds, kind] :
+       {std::pair(!analysis.evidence.profiled && rules::HasHostPauses(analysis.total), Kind::kHostPause),
+        {!analysis.evidence.profiled && rules::WastesDrafts(analysis.total), Kind::kSpeculation}}) {
     if (holds) analysis.findings.push_back(rules::DescribeLimit(kind, analysis.total, server));
   }
   std::ranges::copy(analysis.evidence.stored_findings, std::back_inserter(analysis.findings));
   std::ranges::stable_sort(analysis.findings, {}, &Finding::severity);
   AddCrashFinding(analysis);
-  AddNotes(found.bursts, analysis);
+  if (!analysis.evidence.profiled) AddNotes(found.bursts, analysis);
   analysis.summary = Summarise(analysis);
   return analysis;
 }

@@ -57,6 +57,7 @@ struct Evidence {
   std::vector<Crash> crashes;  // The latest 100, oldest first.
   std::int64_t start_count = 0, crash_count = 0;
   bool synthetic = false;  // `stepscope sample` wrote it.
+  bool profiled = false;   // `stepscope profile` launched it, so the load was ours and our profiler paused it.
   // Findings that a history stored and that need more than the vitals, such as a throttled GPU.
   std::vector<findings::Finding> stored_findings;
   std::vector<findings::Note> notes;  // What the reader could not know, and why.

@@ -28,22 +28,25 @@ void NoteMissedPrefixes(const Stretch& scraped, Analysis& analysis) {
   const double capacity = static_cast<double>(server.limits.kv_tokens.value_or(0)) * server.limits.schedulers;
   const bool turned_over =
       stretch.evicted_tokens > 0 || (capacity > 0 && tokens > capacity) || HasFinding(analysis, Kind::kKvCapacity);
+  const bool fell = HitRateFell(analysis.total);
   const bool cache_is_off =
       server.settings.Setting("prefix_cache_off") == "true" || server.settings.Setting("prefix_cache_on") == "false";
-  if (!stretch.hit_rate.known() || hit_rate >= kLowHitRate || !turned_over || cache_is_off ||
+  if (!stretch.hit_rate.known() || (hit_rate >= kLowHitRate && !fell) || !turned_over || cache_is_off ||
       HasFinding(analysis, Kind::kCacheEviction))
     return;
   findings::Finding remedy;
   rules::SetRemedies({engines::Need::kKeptPrefixes}, 0, analysis.total, server, remedy);
   if (remedy.action.empty()) rules::SetRemedies({engines::Need::kMoreKvCache}, 0, analysis.total, server, remedy);
+  const std::string rate = fell ? fmt::format("fell from {} to {}", FormatShare(analysis.total.best_hit_rate),
+                                              FormatShare(analysis.total.hit_rate.last()))
+                                : "was " + FormatShare(hit_rate);
   analysis.notes.push_back(
-      {"eviction_not_visible",
+      {std::string(kEvictionNote),
        fmt::format(
-           "The prefix cache's hit rate was {}, and the cache had to evict. Either the prompts share no prefixes, or "
-           "the "
+           "The prefix cache's hit rate {}, and the cache had to evict. Either the prompts share no prefixes, or the "
            "prefixes are evicted before they are used again, and neither the log nor /metrics shows which. If your "
            "prompts do repeat, as conversations do, it is eviction. {}",
-           FormatShare(hit_rate), remedy.action)});
+           rate, remedy.action)});
 }
 
 void NoteMissingFigures(const Stretch& scraped, Analysis& analysis) {

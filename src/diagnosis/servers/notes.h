@@ -1,8 +1,16 @@
 #pragma once
 
+#include <string_view>
+
 #include "diagnosis/servers/analysis.h"
 
 namespace stepscope::servers {
+
+inline constexpr std::string_view kEvictionNote = "eviction_not_visible";
+
+inline bool HitRateFell(const rules::Stretch& stretch) {
+  return stretch.best_hit_rate - stretch.hit_rate.last() >= 0.25;
+}
 
 // Adds the notes that say what the evidence cannot show, and what came close to being a finding. Call it once the
 // analysis has its findings.

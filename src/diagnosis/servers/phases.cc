@@ -98,7 +98,7 @@ std::vector<Kind> LimitsOf(Symptom symptom, const Stretch& episode, const deploy
 
 }  // namespace
 
-Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& server) {
+Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& server, bool profiled) {
   const Blocks blocks = timeline.blocks();
   std::vector<Symptom> symptoms = FindSymptoms(blocks, server);
   CloseGaps(blocks, symptoms);
@@ -113,6 +113,8 @@ Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& ser
     for (++end; end < blocks.size() && symptoms[end] == symptoms[first] && continues();) ++end;
     Phase phase{Joined(blocks.subspan(first, end - first))};
     phase.limits = LimitsOf(symptoms[first], phase.stretch, server);
+    if (profiled)
+      std::erase_if(phase.limits, [](Kind kind) { return kind != Kind::kRequestLimit && kind != Kind::kKvCapacity; });
     // A queue that ends before the evidence does has drained.
     const bool has_drained =
         end < blocks.size() && rules::FindQueueCause(phase.stretch, server) == QueueCause::kPrefill;
