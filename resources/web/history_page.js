@@ -2,7 +2,7 @@
 // The page of `history`. It draws every figure on one time axis, and marks the incidents, which open their evidence.
 
 /**
- * @typedef {{name: string, unit: string, run: number, start_ns: number, step_ns: number, values: (?number)[]}} Series
+ * @typedef {EvenSamples & {name: string, unit: string, run: number}} Series
  * @typedef {{from_ns: number, to_ns: number, series: Series[]}} Stretch
  * @typedef {object} EngineProcess
  * @property {number} pid
@@ -49,46 +49,12 @@ function clockTime(ns, options = {dateStyle: 'medium', timeStyle: 'medium'}) {
   return new Date(ns / 1e6).toLocaleString('en-GB', options);
 }
 
-/**
- * @param {Stretch} stretch
- * @returns {object}
- */
-function timeAxis({from_ns: low, to_ns: high}) {
-  const seconds = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400].find((step) => (high - low) / 1e9 / step <= 9) ?? Math.ceil((high - low) / 1e9 / 9 / 86400) * 86400;
-  const [step, zone] = [seconds * 1e9, new Date(low / 1e6).getTimezoneOffset() * 60e9];
-  const first = Math.ceil((low - zone) / step) * step + zone;
-  /** @type {Intl.DateTimeFormatOptions} */
-  const options = seconds < 60 ? {timeStyle: 'medium'} : seconds < 21600 ? {timeStyle: 'short'} : {weekday: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit'};
-  const ticks = Array.from({length: Math.max(0, Math.floor((high - first) / step) + 1)}, (_, i) => first + i * step);
-  return {title: '', low, high, ticks, format: (/** @type {number} */ ns) => clockTime(ns, options)};
-}
-
-/**
- * @param {string} unit
- * @returns {(value: number) => string}
- */
-function unitFormat(unit) {
-  if (unit === 's') return (value) => duration(value * 1e9);
-  if (unit === 'bytes') return (value) => `${figure(value / 1e9)} GB`;
-  return unit === 'share' ? percent : figure;
-}
-
-/**
- * A gap of up to three seconds is bridged, and a longer one is left open.
- * @param {Series} series
- * @param {(ns: number) => number} x
- * @param {(value: number) => number} y
- * @returns {string}
- */
-function seriesPath({start_ns, step_ns, values}, x, y) {
-  let last = -Infinity;
-  return values.map((value, i) => {
-    if (value === null) return '';
-    const joins = i - last === 1 || (i - last) * step_ns <= 3e9;
-    last = i;
-    return `${joins ? 'L' : 'M'}${x(start_ns + i * step_ns).toFixed(1)} ${y(value).toFixed(1)}${joins ? '' : 'h1.5'}`;
-  }).join('');
-}
+/** @type {ChartClock} */
+const READERS_CLOCK = {
+  midnight: (ns) => new Date(ns / 1e6).getTimezoneOffset() * 60e9,
+  tick: (ns, seconds) => clockTime(ns, seconds < 60 ? {timeStyle: 'medium'} : seconds < 21600 ? {timeStyle: 'short'} : {weekday: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit'}),
+  full: (ns) => clockTime(ns),
+};
 
 /**
  * Each hue is far from those just before it, and reads on a light page and on a dark one.
@@ -113,31 +79,15 @@ function runLegend(runs) {
  * @param {Stretch} stretch
  * @param {RecordedRun[]} runs Those that have figures in the stretch.
  * @param {[string, Record<string, string>]} chart
- * @param {(box: {top: number, bottom: number}, x: (ns: number) => number) => unknown} bands
+ * @param {TimeFrame['marks']} marks
  * @returns {unknown}
  */
-function historyChart(stretch, runs, [title, labels], bands) {
-  const names = Object.keys(labels);
-  const own = stretch.series.filter((series) => series.name in labels);
-  const high = largest(own.map((series) => largest(series.values.map((value) => value ?? 0))));
-  if (own.length === 0 || (high === 0 && title.startsWith('Preempt'))) return null;
-  const format = unitFormat(own[0].unit);
-  const top = high * 1.08 || 1;
-  const {node, x, y, box} = plot(title, CHART_WIDTH, 140, timeAxis(stretch), {title, low: 0, high: top, format, ticks: roundTicks(0, top, 3).ticks});
-  const within = (/** @type {number} */ ns) => clamp(x(ns), box.left, box.right);
-  const several = runs.length > 1;
-  const line = (/** @type {string} */ name, /** @type {string} */ d, /** @type {{color: string}} */ style) => svg('path', {class: `line thin series-${names.indexOf(name)}`, d, style: several ? style : null});
-  fill(node, null, [own.map((series) => line(series.name, seriesPath(series, within, y), runStyle(runs, series.run))), bands(box, within),
-    names.map((name, i) => [line(name, `M${box.right - 470 + 220 * i} 9h23`, {color: 'inherit'}), svg('text', {x: box.right - 440 + 220 * i, y: 13}, labels[name])])]);
-  const columns = Math.max(1, Math.ceil((stretch.to_ns - stretch.from_ns) / own[0].step_ns));
-  const describe = (/** @type {number} */ column) => {
-    const at = stretch.from_ns + ((column + 0.5) * (stretch.to_ns - stretch.from_ns)) / columns;
-    return [clockTime(at), ...own.map((series) => {
-      const value = series.values[Math.floor((at - series.start_ns) / series.step_ns)];
-      return value != null && `${several ? `Run ${series.run}: ` : ''}${labels[series.name]} ${format(value)}`;
-    })];
-  };
-  return el('figure', {class: 'strip'}, explorable(node, box, columns, 1, describe));
+function historyChart({from_ns, to_ns, series}, runs, [title, labels], marks) {
+  const own = series.filter(({name}) => name in labels);
+  const lines = own.map((samples) => ({samples, key: Object.keys(labels).indexOf(samples.name),
+    ...(runs.length > 1 && {style: runStyle(runs, samples.run), prefix: `Run ${samples.run}: `})}));
+  if (own.length === 0 || (highestValue(lines) === 0 && title.startsWith('Preempt'))) return null;
+  return timeChart({from_ns, to_ns, width: CHART_WIDTH, clock: READERS_CLOCK, marks}, {title, unit: own[0].unit, labels: Object.values(labels)}, lines);
 }
 
 /**

@@ -31,7 +31,7 @@ function start() {
   const data = JSON.parse(document.getElementById('data').textContent);
   for (const [part, title] of Object.entries(data.part_titles)) FILLS.get(part).title = title;
   const kind = data.schema.split(/[./]/)[1];
-  const page = ({page: tracePage, diff: data.metrics ? resultDiffPage : diffPage, bench: benchPage, tune: tunePage, history: historyPage}[kind] ?? plainPage)(data, kind);
+  const page = ({page: triagePage, diff: data.metrics ? resultDiffPage : diffPage, bench: benchPage, tune: tunePage, history: historyPage}[kind] ?? plainPage)(data, kind);
   document.title = `${page.title} · Stepscope`;
   const entry = (node) => link(node.id, node.id === 'findings' ? 'Findings' : node.getAttribute('aria-label'));
   const bar = el('header', null, el('b', {class: 'brand'}, 'Stepscope'), el('nav', {'aria-label': 'Sections'}, page.sections.map(entry)),

@@ -54,14 +54,14 @@ function traceHead(data) {
   };
 }
 
-function findingCards(data, links) {
-  if (data.findings.length === 0) {
+function findingCards(data, links, serverCards) {
+  if (data.findings.length + serverCards.length === 0) {
     const blind = data.traces.every((trace) => !trace.triage?.gpu.events && !trace.triage?.step_source);
     return absent(blind ? NO_GPU_EVENTS : 'No finding: nothing that could be checked is worth a change.');
   }
   const most = largest(data.findings.map((finding) => finding.gain)) || 1;
   const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `per ${!stage || stage === 'other' ? '' : `${stage} `}step`);
-  return el('ol', {class: 'findings'}, data.findings.map((finding) => el('li', null,
+  return el('ol', {class: 'findings'}, serverCards, data.findings.map((finding) => el('li', null,
     finding.saving_ns === 0 ? el('div', {class: 'saving'}, el('small', null, 'no saving')) :
     el('div', {class: 'saving'}, el('small', null, finding.unconfirmed ? 'unconfirmed gain' : finding.may_cost_accuracy ? 'may cost accuracy; gains up to' : 'gains up to'), el('b', null, percent(finding.gain)),
        el('small', null, `${duration(finding.saving_ns)} ${unit(finding)}`),
@@ -70,7 +70,7 @@ function findingCards(data, links) {
     el('div', {class: 'links'}, links(finding)))));
 }
 
-function tracePage(data) {
+function tracePage(data, serverCards = []) {
   const scopes = scopesOf(data);
   const parts = traceSections(data).map(([id, title, draw]) => ({id, title, draw, node: section(id, title)}));
   const timeline = data.detail.views.length > 0 ? new Timeline(data) : null;
@@ -122,7 +122,7 @@ function tracePage(data) {
     controls: [stages, ranks.length > 1 && rankChooser],
     sections: [
       parts[0].node,
-      section('findings', 'What to fix first', findingCards(data, links), data.findings.length > 0 && note(data.workload),
+      section('findings', 'What to fix first', findingCards(data, links, serverCards), data.findings.length > 0 && note(data.workload),
               notes.filter(Boolean).map((text) => note('Note: ', text))),
       section('timeline', 'Timeline', timeline?.node ?? absent('There is nothing to draw: the trace has no steps with events.')),
       ...parts.slice(1).map((part) => part.node),
