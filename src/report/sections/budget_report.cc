@@ -14,18 +14,19 @@ struct BudgetContext {
 
 constexpr std::string_view kGemmPart = EnumName(catalog::Category::kGemm);
 
-std::string PartTitle(std::string_view part, bool on_host) {
+std::string BudgetPartTitle(std::string_view part, bool on_host) {
   if (on_host && part == "host") return "between operators";
   return std::string(kBudgetPartTitles.contains(part) ? kBudgetPartTitles.at(part) : part);
 }
 
 const Columns<steps::BudgetPart, BudgetContext> kBudgetColumns(
-    "budget", {
-                  {"part", [](auto& r) { return r.name; }},
-                  {"title", "Part", kWord, [](auto& r, auto& of) { return PartTitle(r.name, of.on_host); }, kPage},
-                  {"ns", "Time", kTime, [](auto& r) { return r.time; }},
-                  {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.period); }, kPage},
-              });
+    "budget",
+    {
+        {"part", [](auto& r) { return r.name; }},
+        {"title", "Part", kWord, [](auto& r, auto& of) { return BudgetPartTitle(r.name, of.on_host); }, kPage},
+        {"ns", "Time", kTime, [](auto& r) { return r.time; }},
+        {"share", "Share", kShare, [](auto& r, auto& of) { return Share(r.time, of.period); }, kPage},
+    });
 
 // Returns the parts that reach `min_share` in some stage, ordered by their weight in the workload.
 std::vector<std::size_t> PartsToList(const std::vector<const steps::StageSummary*>& stages, double min_share) {
@@ -77,7 +78,7 @@ void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, d
   add_row("Period", [&](const auto& stage) { return part_cell(stage, stage.period); });
   const std::vector<std::size_t> parts = PartsToList(stages, min_share);
   for (const std::size_t part : parts) {
-    add_row("  " + PartTitle(stages[0]->budget.AllParts()[part].name, first.steps.on_host),
+    add_row("  " + BudgetPartTitle(stages[0]->budget.AllParts()[part].name, first.steps.on_host),
             [&](const auto& stage) { return part_cell(stage, stage.budget.AllParts()[part].time); });
     if (stages[0]->budget.AllParts()[part].name != kGemmPart) continue;
     for (const auto& [role, name] : kNamesOf<llm::Role>) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/core/text.h"
+#include "diagnosis/deployment/main_settings.h"
 #include "diagnosis/rules/describe.h"
 #include "report/sections/server_figures.h"
 #include "report/sections/server_times.h"
@@ -42,8 +43,6 @@ class Phrases {
   std::vector<std::string> phrases_;
 };
 
-std::string PartTitle(const std::string& part) { return Replaced(Replaced(part, "kv_", "KV "), "_", " "); }
-
 std::string DescribeSources(const servers::Evidence& evidence, Source::Kind kind) {
   constexpr std::size_t kMaxNamed = 3;
   std::vector<std::string> paths;
@@ -60,6 +59,14 @@ std::string DescribeSources(const servers::Evidence& evidence, Source::Kind kind
 std::string DescribeEngine(const deployment::Server& server) {
   if (server.engine == nullptr) return "";
   return server.engine->name + (server.version.empty() ? "" : " " + server.version);
+}
+
+std::string DescribeMainSettings(const deployment::Server& server) {
+  constexpr std::size_t kMaxValueWidth = 60;
+  Phrases line;
+  for (const auto& [key, value] : deployment::MainSettings(server))
+    line.Add(key + "=" + Shorten(ValidUtf8(value), kMaxValueWidth));
+  return line.Joined();
 }
 
 std::string DescribeLimits(const deployment::Limits& limits) {
@@ -121,15 +128,19 @@ std::string DescribeStartup(const deployment::Startup& startup) {
   return FormatDuration(*startup.total) + (parts.empty() ? "" : ": " + parts);
 }
 
-// Engines count in GiB, whichever unit they print, so this gives the figures that the log has.
 std::string DescribeMemory(const std::vector<deployment::MemoryPart>& memory) {
   Phrases line;
-  for (const auto& [part, bytes] : memory)
-    line.Add(fmt::format("{} {:.2f} GiB", PartTitle(part), Share(bytes, std::int64_t{1} << 30)));
+  for (const auto& [part, bytes] : memory) line.Add(PartTitle(part) + " " + FormatGibibytes(bytes));
   return memory.empty() ? "" : line.Joined() + " (on one rank)";
 }
 
 }  // namespace
+
+std::string PartTitle(const std::string& part) { return Replaced(Replaced(part, "kv_", "KV "), "_", " "); }
+
+std::string FormatGibibytes(std::int64_t bytes) {
+  return fmt::format("{:.2f} GiB", Share(bytes, std::int64_t{1} << 30));
+}
 
 render::Facts EvidenceFacts(const servers::Analysis& analysis) {
   const servers::Evidence& evidence = analysis.evidence;
@@ -153,6 +164,7 @@ render::Facts EvidenceFacts(const servers::Analysis& analysis) {
   if (server.role && server.role != deployment::ServerRole::kUnified) add("Role", std::string(EnumName(*server.role)));
   add("Model", server.model, "model");
   add("Device", server.on_cpu ? "CPU" : server.gpu);
+  add("Settings", DescribeMainSettings(server), server.settings.values.empty() ? "settings" : "");
   add("Limits", DescribeLimits(server.limits), "limits");
   add("Time", DescribeTimeCovered(evidence, total), "times");
   add("Totals", DescribeTokens(total, analysis.total.external_hit_rate.known()));

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "diagnosis/deployment/main_settings.h"
 #include "report/sections/head.h"
 #include "report/sections/server_tables.h"
 #include "report/sections/server_times.h"
@@ -26,6 +27,7 @@ Json StartupJson(const deployment::Startup& startup) {
 
 Json SetupJson(const deployment::Server& server) {
   Json settings = Json::object();
+  for (const auto& [key, value] : deployment::MainSettings(server)) settings[key] = value;
   const auto part_json = [](const auto& part) { return Json{{"part", part.part}, {"bytes", part.bytes}}; };
   return {{"version", OrNull(server.version)},      {"device", server.on_cpu ? Json("CPU") : OrNull(server.gpu)},
           {"settings", std::move(settings)},        {"limits", LimitsJson(server.limits)},
