@@ -40,6 +40,8 @@ class Package:
     engine = ""
     markers = {}
     files = {}
+    # The keywords in startup.toml that only older releases, or libraries, log.
+    foreign_keywords = ()
 
     @classmethod
     @functools.cache
@@ -58,6 +60,10 @@ class Package:
 
     def test_it_reads_every_variable(self):
         self.assert_in_source(current(self.engine, "variables"))
+
+    def test_it_logs_every_line_of_its_start(self):
+        keywords = {line["keyword"] for line in table(self.engine, "startup")["line"]}
+        self.assert_in_source(keywords - {"Application startup complete", *self.foreign_keywords})
 
     def test_it_exports_every_metric(self):
         metrics = table(self.engine, "metrics")
@@ -120,6 +126,7 @@ class WithParser(Package):
 
 class Sglang(WithParser, unittest.TestCase):
     engine = "sglang"
+    foreign_keywords = ("Init torch distributed begin", "Init torch distributed ends")
     refused = (["--disable-cuda-graph"], ["--cuda-graph-max-bs", "8"], ["--lora-backend", "none-such"])
     markers = {
         "step[EXTEND bs=1 toks=9]": ['f"step[{stage} bs={bs} toks={ext_toks}"', "EXTEND = auto()"],
@@ -157,6 +164,7 @@ class Sglang(WithParser, unittest.TestCase):
 
 class Vllm(WithParser, unittest.TestCase):
     engine = "vllm"
+    foreign_keywords = ("vLLM API server version", "args: Namespace(", "Autotuning process")
     refused = (["--no-such-flag"], ["-cc.pass_config.no_such_pass=true"], ["--profiler-config", '{"no_such_key":1}'])
     markers = {
         "execute_context_1(9)_generation_2(2)": ['"execute_context_",', '"_generation_",'],

@@ -19,19 +19,19 @@ bool Holds(const engines::SettingsCondition& condition, const ServerSettings& se
   return (condition.only_if.empty() || settings.Matches(condition.only_if)) && !settings.Matches(condition.unless);
 }
 
-// The least nested key wins, because a draft model has the same keys. Limits fit an int, so products cannot overflow.
-std::optional<std::int64_t> PositiveSetting(const ServerSettings& settings, const std::string& key) {
-  std::optional<int> number;
+// The least nested key wins, because a draft model has the same keys. The bounds keep any result within 64 bits.
+std::optional<double> PositiveSetting(const ServerSettings& settings, const std::string& key) {
+  std::optional<double> number;
   auto least_depth = std::numeric_limits<std::ptrdiff_t>::max();
   const std::string nested = '.' + key;
   for (const auto& [name, value] : settings.values) {
     if (name != key && !name.ends_with(nested)) continue;
     if (const auto depth = std::ranges::count(name, '.'); depth < least_depth) {
       least_depth = depth;
-      number = ParseNumber<int>(value);
+      number = ParseNumber<double>(value);
     }
   }
-  return number > 0 && !key.empty() ? std::optional<std::int64_t>(number) : std::nullopt;
+  return !key.empty() && number >= 1.0 && number < 2e9 ? number : std::nullopt;
 }
 
 std::optional<std::int64_t> FindLimit(const std::vector<engines::LimitSource>& sources,
@@ -39,10 +39,11 @@ std::optional<std::int64_t> FindLimit(const std::vector<engines::LimitSource>& s
   for (const engines::LimitSource& source : sources) {
     if (!Holds(source.condition, settings)) continue;
     if (source.key.empty()) return source.value;
-    if (const auto number = PositiveSetting(settings, source.key)) {
-      return *number * PositiveSetting(settings, source.times).value_or(source.value) /
-             PositiveSetting(settings, source.divided_by).value_or(1);
-    }
+    const std::optional<double> number = PositiveSetting(settings, source.key);
+    if (!number || number < PositiveSetting(settings, source.at_least)) continue;
+    const double product = *number * PositiveSetting(settings, source.times).value_or(source.value);
+    const auto limit = static_cast<std::int64_t>(product / PositiveSetting(settings, source.divided_by).value_or(1));
+    if (limit > 0) return limit;
   }
   return std::nullopt;
 }

@@ -45,7 +45,9 @@ void StartupTimes::Add(const engines::StartupLine& line, const std::string& proc
       part.slowest = std::max(part.slowest, own);
     }
   }
-  if (!line.begins.empty()) process->begun.emplace(line.begins, Begun{time, process->counted});
+  if (line.begins.empty()) return;
+  PartNamed(line.begins);
+  process->begun.emplace(line.begins, Begun{time, process->counted});
 }
 
 deployment::Startup StartupTimes::Finish(std::optional<Nanos> total) const {

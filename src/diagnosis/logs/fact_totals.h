@@ -43,7 +43,7 @@ class StartupTimes {
   Part& PartNamed(const std::string& name);
 
   std::map<std::string, Process> processes_;
-  std::vector<Part> parts_;  // In the order in which they first ended.
+  std::vector<Part> parts_;  // In the order in which the log first mentions them.
 };
 
 // Keeps each rank's memory apart, and reports the rank about which the log says most, or else the first by name.

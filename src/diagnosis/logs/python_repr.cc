@@ -113,7 +113,7 @@ class ReprParser {
       if (c == ',' || c == closer || (c == ':' && may_be_key) || (c == ' ' && StartsField(rest_.substr(end + 1))))
         break;
     }
-    if (end == rest_.size() && closer != kEndOfText) return Cut();
+    if (end == rest_.size()) return Cut();  // Nothing shows that the value is whole.
     return PythonScalar(Trim(Take(end)));
   }
 
@@ -146,7 +146,7 @@ class ReprParser {
   }
 
   std::string_view rest_;
-  int values_left_ = 20'000;
+  int values_left_ = 10'000;
   bool cut_ = false;
 };
 

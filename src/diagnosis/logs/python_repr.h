@@ -8,7 +8,7 @@ namespace stepscope::logs {
 
 struct PythonFields {
   Json fields = Json::object();
-  bool whole = true;  // If false, the text was cut off, and the value that it ended in is left out.
+  bool whole = true;  // If false, the text may have been cut off, and the value that it ended in is left out.
 };
 
 // Parses settings as Python prints them: a dictionary, an object such as `Args(a=1, b='x')`, or bare fields such as
@@ -17,7 +17,7 @@ struct PythonFields {
 // Dictionaries and objects with named fields become JSON objects, and lists, tuples and sets become arrays. A wrapper
 // such as `Path('x')` becomes what it holds. An enum becomes its value if that is a string, and otherwise its name.
 // JSON is read too, because some objects print it. Other unquoted text is a string, which ends at the next comma or
-// field. Text beyond 16 levels of nesting or 20,000 values is treated as cut off.
+// field. Text beyond 16 levels of nesting or 10,000 values is treated as cut off.
 PythonFields ParsePythonFields(std::string_view text);
 
 }  // namespace stepscope::logs

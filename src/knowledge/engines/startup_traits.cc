@@ -17,7 +17,7 @@ void ReadTable(const TableReader& table, StartupLine& line) {
 }
 
 void ReadTable(const TableReader& table, LimitSource& source) {
-  table.Read({KEYS(source.condition, only_if, unless) KEYS(source, key, times, divided_by, value)});
+  table.Read({KEYS(source.condition, only_if, unless) KEYS(source, key, at_least, times, divided_by, value)});
 }
 
 void ReadTable(const TableReader& table, LimitSources& limits) {

@@ -60,7 +60,8 @@ struct StartupLine {
 struct LimitSource {
   SettingsCondition condition;    // In the file, its keys stand beside `key`.
   std::string key;                // A setting at any depth, or a figure.
-  std::string times, divided_by;  // Two more of those, which may be missing.
+  std::string at_least;           // Another of those. A smaller number is wrong, so the source does not apply.
+  std::string times, divided_by;  // Two more, which may be missing.
   std::int64_t value = 1;         // This is the limit if there is no `key`, and else stands in for a missing `times`.
 };
 
