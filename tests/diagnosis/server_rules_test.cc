@@ -14,7 +14,8 @@ namespace {
 using findings::Finding, findings::Kind;
 using ::testing::ElementsAre, ::testing::Field, ::testing::HasSubstr, ::testing::IsEmpty;
 
-auto HasOnly(Kind kind) { return ElementsAre(Field(&Finding::kind, kind)); }
+auto Is(Kind kind) { return Field(&Finding::kind, kind); }
+auto HasOnly(Kind kind) { return ElementsAre(Is(kind)); }
 
 class ServerRulesTest : public ::testing::Test {
  protected:
@@ -51,16 +52,17 @@ TEST_F(ServerRulesTest, PreemptionsAreAddedUpOverThirtySeconds) {
   vitals_.preemptions = 2;
   Pass(3);
   vitals_.preemptions = 0;
-  EXPECT_THAT(Pass(27), ElementsAre(Field(&Finding::evidence, HasSubstr("6 preempted"))));
+  EXPECT_THAT(Pass(27), ElementsAre(Field(&Finding::evidence, HasSubstr("preempted 6 times"))));
   EXPECT_THAT(Pass(2), HasOnly(Kind::kKvCapacity));
   EXPECT_THAT(Pass(1), IsEmpty());
 }
 
 TEST_F(ServerRulesTest, ALongIntervalDoesNotCountOlderPreemptions) {
+  Pass(1);
   vitals_.preemptions = 2;
   for (const int interval_s : {25, 25, 29, 60}) {
     sample_.time_ns += (interval_s - 1) * kSecond;
-    EXPECT_THAT(Pass(1), ElementsAre(Field(&Finding::evidence, HasSubstr("2 preempted")))) << interval_s;
+    EXPECT_THAT(Pass(1), ElementsAre(Field(&Finding::evidence, HasSubstr("preempted 2 times")))) << interval_s;
   }
 }
 
@@ -69,8 +71,10 @@ TEST_F(ServerRulesTest, AQueueIsAFindingOnlyWhileItGrows) {
     vitals_.waiting = waiting;
     Pass(1);
   }
-  EXPECT_THAT(Pass(1), HasOnly(Kind::kQueueGrowing));
-  EXPECT_THAT(Pass(20), IsEmpty());
+  const std::vector<Finding> found = Pass(1);
+  ASSERT_THAT(found, ElementsAre(Is(Kind::kRequestLimit), Is(Kind::kQueueGrowing)));
+  EXPECT_EQ(found[1].action, found[0].action);
+  EXPECT_THAT(Pass(20), HasOnly(Kind::kRequestLimit));
 }
 
 TEST_F(ServerRulesTest, LatencyIsComparedWithItsBaselineUnlessTheServerIsDisturbed) {

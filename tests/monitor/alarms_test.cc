@@ -145,7 +145,7 @@ TEST_F(Alarms, ARankThatHangsIsNamedWhileAnotherWorks) {
 }
 
 TEST_F(Alarms, ARankInALongPrefillIsNot) {
-  scrape_ = [&] { return SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, 5, Halted(), Halted()); };
+  scrape_ = [&] { return SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, 0, Halted(), Halted()); };
   use_[kRank1] = {1, 5000};
   EXPECT_THAT(RunUntil(60), IsEmpty());
 }

@@ -241,17 +241,18 @@ TEST_F(Incidents, ABurstThatTheGaugeHasNotSeenIsNoRiseInLatency) {
 
 TEST_F(Incidents, AQueueMustKeepGrowing) {
   for (waiting_ = 500; waiting_ > 0; waiting_ -= 5) Pass(1);
-  EXPECT_THAT(Codes(), IsEmpty());
+  EXPECT_THAT(Codes(), ElementsAre("request_limit"));
   for (; waiting_ < 40; ++waiting_) Pass(1);
-  EXPECT_THAT(Codes(), ElementsAre("queue_growing"));
+  EXPECT_THAT(Codes(), ElementsAre("request_limit", "queue_growing"));
   Pass(20);
-  EXPECT_THAT(Codes(), ElementsAre("queue_growing ended"));
+  EXPECT_THAT(Codes(), ElementsAre("request_limit", "queue_growing ended"));
 }
 
 TEST_F(Incidents, ACauseIsListedBeforeItsSymptoms) {
   wait_share_ = 0.6;
   for (; waiting_ < 40; ++waiting_) Pass(1);
-  EXPECT_THAT(state_.findings, ElementsAre(::testing::Field(&Finding::kind, Kind::kCpuStarved),
+  EXPECT_THAT(state_.findings, ElementsAre(::testing::Field(&Finding::kind, Kind::kRequestLimit),
+::testing::Field(&Finding::kind, Kind::kCpuStarved),
                                            ::testing::Field(&Finding::kind, Kind::kQueueGrowing)));
 }
 
@@ -277,10 +278,13 @@ TEST_F(Incidents, HoursOfChangingHealthyLoadRaiseNothing) {
   std::mt19937 random(1);
   std::lognormal_distribution<double> noise(0, 0.2);
   for (int spell = 0; spell < 200; ++spell) {
-    running_ = spell % 5 == 0 ? 0 : 1 << (random() % 8);
+    const double users = spell % 5 == 0 ? 0 : 1 << (random() % 8);
     for (std::size_t second = random() % 60; second > 0; --second) {
-      gap_s_ = (0.01 + running_ / 2000) * noise(random);
-      waiting_ = running_ > 32 ? static_cast<double>(random() % 20) : 0;
+      gap_s_ = (0.01 + users / 2000) * noise(random);
+      // At any moment, some users wait for the next step.
+      waiting_ = users > 32 ? static_cast<double>(random() % 20) : 0;
+      running_ = users - waiting_;
+      prefilled_ += 10 * users;
       Pass(1);
     }
   }

@@ -227,7 +227,7 @@ TEST_F(Monitoring, PreemptionIsAFindingWhileItGoesOn) {
     scrape_.body = fmt::format("vllm:kv_cache_usage_perc 0.97\nvllm:num_preemptions_total {}\n", preemptions);
     Pass(2);
   }
-  ASSERT_THAT(Titles(), ElementsAre("The KV cache is full and requests are preempted"));
+  ASSERT_THAT(Titles(), ElementsAre("The KV cache is too small, and requests are preempted"));
   EXPECT_THAT(state_.findings[0].action, HasSubstr("--gpu-memory-utilization"));
   Pass(40);
   EXPECT_THAT(Titles(), IsEmpty());

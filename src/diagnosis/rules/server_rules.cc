@@ -61,7 +61,8 @@ class QueueRule {
         .title = "The queue keeps growing",
         .evidence = fmt::format("It grew from {:.0f} to {:.0f} requests in {}, with {:.0f} running.", lengths_.front(),
                                 waiting, FormatLongDuration(span), series.MeanAfter(block->start_ns, &Vitals::running)),
-        .action = "If no other finding names the cause within a minute, give the server's log to `stepscope triage`.",
+        .action = "Its cause is not known yet. If no other finding names it within a minute, give the server's log to "
+ "`stepscope triage`.",
         .since_ns = series.latest().time_ns - span};
     return finding_;
   }
@@ -166,9 +167,7 @@ ServerRules::ServerRules() : symptom_rules_{QueueRule(), LatencyRule()} {}
 std::vector<Finding> ServerRules::Check(const vitals::Sample& sample, const deployment::Server& server) {
   series_.Add(sample);
   std::vector<Finding> found = limits_.Check(sample, server);
-  const auto capacity = std::ranges::find_if(found, [](const Finding& each) {
-    return each.kind == Kind::kRequestLimit || each.kind == Kind::kKvCapacity || each.kind == Kind::kOverload;
-  });
+  const auto capacity = std::ranges::find_if(found, ExplainsQueue, &Finding::kind);
   const std::string remedy = capacity != found.end() ? capacity->action : "";
   for (const auto& rule : symptom_rules_) {
     std::optional<Finding> finding = rule(series_);

@@ -45,6 +45,12 @@ const Run& RunOf(const Incident& incident, const std::vector<Run>& runs) {
   return *std::ranges::find(runs, incident.run, &Run::id);
 }
 
+// A later version may have stored a code that this one does not know.
+std::string KindOf(const std::string& code) {
+  const std::optional<findings::Kind> kind = findings::KindOfAlarm(code);
+  return kind ? std::string(EnumName(*kind)) : code;
+}
+
 // An incident that never ended counts until its run's last record.
 Nanos EndOf(const Incident& incident, const std::vector<Run>& runs) {
   return incident.end_ns != 0 ? incident.end_ns : RunOf(incident, runs).last_ns;
@@ -67,6 +73,7 @@ const render::Columns<Incident, std::vector<Run>> kIncidentColumns("history_inci
     {"start_ns", "Start", kWord, [](auto& r) { return r.start_ns; }},
     {"end_ns", [](auto& r) { return r.end_ns == 0 ? Json() : Json(r.end_ns); }},
     {"lasted_ns", "Lasted", kTime, [](auto& r, auto& runs) { return EndOf(r, runs) - r.start_ns; }, render::kPage},
+    {"kind", "Kind", kWord, [](auto& r) { return KindOf(r.code); }},
     {"code", "Code", kWord, [](auto& r) { return r.code; }},
     {"run", "Run", kCount, [](auto& r) { return r.run; }},
     {"severity", [](auto& r) { return r.severity; }},
@@ -75,7 +82,7 @@ const render::Columns<Incident, std::vector<Run>> kIncidentColumns("history_inci
     {"action", [](auto& r) { return OrNull(r.action); }},
     {"folder", [](auto& r) { return OrNull(r.folder); }}});
 
-// The context gives the codes of the incidents in each row, by the row's second.
+// The context gives the kinds of the incidents in each row, by the row's second.
 const render::Columns<Row, std::map<std::int64_t, std::string>> kFigureColumns("", {
     {"time", "Time", kWord, [](auto& r) { return FormatTime(r.second * kSecond); }},
     {"output", "Out tok/s", kDigits, [](auto& r) { return Cell(r, kOutputTokens); }},
@@ -86,10 +93,15 @@ const render::Columns<Row, std::map<std::int64_t, std::string>> kFigureColumns("
     {"kv", "KV", kDigits, [](auto& r) { return Cell(r, kKvCacheUsage); }},
     {"gpu", "GPU", kDigits, [](auto& r) { return Cell(r, kGpuBusy); }},
     {"cores", "Cores", kDigits, [](auto& r) { return Cell(r, kCpuCores); }},
-    {"incidents", "Incidents", kProse, [](auto& r, auto& codes) { return codes.at(r.second); }}});
+    {"incidents", "Incidents", kProse, [](auto& r, auto& kinds) { return kinds.at(r.second); }}});
 // clang-format on
 
 }  // namespace
+
+std::string NameOfIncident(const std::string& code) {
+  const std::string kind = KindOf(code);
+  return kind == code ? code : fmt::format("{} ({})", kind, code);
+}
 
 Json SeriesJson(const FigureRows& figures) {
   Json series = Json::array();
@@ -153,19 +165,20 @@ void HistoryReport::NarrowRange(const TimeRange& range) {
 void HistoryReport::AddFigures(render::Document& document) {
   const FigureRows figures = reader_.Figures(from_, to_, kPrintedSteps);
   for (const auto& [run, rows] : figures.rows) {
-    std::map<std::int64_t, std::string> codes_by_second;
+    std::map<std::int64_t, std::string> kinds_by_second;
     for (const Row& row : rows) {
-      std::vector<std::string> codes;
+      std::vector<std::string> kinds;
       for (const Incident& each : incidents_) {
         const bool overlaps = each.start_ns / kSecond < row.second + figures.step_s &&
                               (each.end_ns == 0 || each.end_ns / kSecond >= row.second);
-        if (each.run == run && overlaps && std::ranges::count(codes, each.code) == 0) codes.push_back(each.code);
+        if (each.run != run || !overlaps) continue;
+        if (std::string kind = KindOf(each.code); std::ranges::count(kinds, kind) == 0) kinds.push_back(std::move(kind));
       }
-      codes_by_second[row.second] = Join(codes, ", ");
+      kinds_by_second[row.second] = Join(kinds, ", ");
     }
     document.emplace_back(render::Heading{
         2, fmt::format("Run {}, in intervals of {}", run, FormatLongDuration(figures.step_s * kSecond))});
-    document.emplace_back(kFigureColumns.ToTable(rows, codes_by_second));
+    document.emplace_back(kFigureColumns.ToTable(rows, kinds_by_second));
   }
   if (figures.rows.empty()) return;
   document.emplace_back(render::Paragraph{
@@ -204,7 +217,7 @@ render::Document HistoryReport::ToDocument() {
     const std::string lasted = FormatLongDuration(EndOf(each, runs_) - each.start_ns) +
                                (each.end_ns == 0 ? ", and not ended at the last record" : "");
     const std::string title =
-        fmt::format("{} {}: {} (run {}, for {})", FormatTime(each.start_ns), each.code, each.title, each.run, lasted);
+        fmt::format("{} {}: {} (run {}, for {})", FormatTime(each.start_ns), NameOfIncident(each.code), each.title, each.run, lasted);
     list.items.push_back(findings::ListItem({.title = title, .evidence = each.evidence, .action = each.action}));
     if (!each.folder.empty()) list.items.back().lines.push_back("Evidence: " + each.folder);
   }

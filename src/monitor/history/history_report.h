@@ -30,6 +30,9 @@ class HistoryReport {
   Warnings warnings_;
 };
 
+// Returns the kind of an incident's finding, followed by its code if that differs, as in "crash (engine_error)".
+std::string NameOfIncident(const std::string& code);
+
 // Returns an array with an object for each run and each figure that has any value.
 Json SeriesJson(const FigureRows& figures);
 

@@ -11,6 +11,7 @@
 #include "base/os/clock.h"
 #include "base/os/tool.h"
 #include "base/render/columns.h"
+#include "diagnosis/rules/limit_monitor.h"
 #include "monitor/history/folder.h"
 #include "monitor/history/history_report.h"
 #include "monitor/inspect/processes.h"
@@ -102,7 +103,7 @@ void EvidenceCollector::Collect(const Incident& incident) {
   history::Incident dated = static_cast<const history::Incident&>(incident);
   dated.start_ns += step;
 
-  const bool is_hang = incident.code == "stalled" || incident.code == "no_progress" || incident.code == "engine_down";
+  const bool is_hang = incident.kind == Kind::kStalled || incident.kind == Kind::kNoProgress || incident.kind == Kind::kEngineDown;
   std::vector<inspect::Process> processes = inspect::ReadProcesses(pids);
   for (inspect::Process& process : processes) {
     process.title = setup_.redactor.Text(process.title);
@@ -135,7 +136,7 @@ void EvidenceCollector::Collect(const Incident& incident) {
   };
   // The text is published twice, since stacks can take a while and a stopped rank can be named without them.
   publish(false);
-  if (is_hang || !history.empty()) inspect::AddStacks(processes);
+  if (is_hang || (!history.empty() && !rules::IsRoutineLimit(incident.kind))) inspect::AddStacks(processes);
   for (inspect::Process& process : processes) FilterStacks(process, setup_.redactor);
   try {
     if (!history.empty()) {
@@ -154,7 +155,7 @@ void EvidenceCollector::Collect(const Incident& incident) {
           DumpJson({{"schema", "stepscope.vitals/1"}, {"series", history::SeriesJson(before)}}, -1) + '\n');
       WriteFileAtomically(path / "metrics.txt", scrape);
       history::PruneIncidents(history);
-      if (incident.code == "latency_high") Capture(path);
+      if (incident.kind == Kind::kLatencyHigh) Capture(path);
     }
   } catch (const Error& error) {
     problem = std::string("Some of the evidence could not be saved: ") + error.what();

@@ -6,6 +6,8 @@
 #include <iterator>
 #include <utility>
 
+#include "diagnosis/rules/crash.h"
+
 namespace stepscope::observer {
 namespace {
 
@@ -13,11 +15,8 @@ void CheckCrash(const State& state, Nanos now, std::vector<Finding>& out) {
   const std::optional<console::Entry> cause = state.console.RootCause();
   if (!cause || now - cause->last_ns > kFaultShownFor) return;
   if (cause->role == console::ErrorRole::kOrdinary && !state.engine.crashed) return;
-  const std::string who = cause->processes.empty() ? "" : cause->processes.front() + ": ";
-  std::string action = cause->advice;
-  if (action.empty() && !cause->detail.empty()) action = "Read its traceback, which is the first of the errors.";
-  const char* title = state.engine.crashed ? "The engine crashed" : "The engine reported a fatal error";
-  out.push_back({Kind::kCrash, Severity::kError, title, who + cause->message, action});
+  out.push_back(rules::DescribeCrash(*cause));
+  if (!state.engine.crashed) out.back().title = "The engine reported a fatal error";
 }
 
 void CheckCollection(const State& state, Nanos now, std::vector<Finding>& out) {
@@ -44,13 +43,23 @@ void CheckCollection(const State& state, Nanos now, std::vector<Finding>& out) {
 
 }  // namespace
 
+void RuleRunner::CheckServer(const State& state, const vitals::Vitals& vitals, Nanos now) {
+  // Scrapes can be further apart than these calls. Between two of them the counters stand still, which must not be taken
+  // for a server that does. A sample without a scrape only lets old findings expire.
+  constexpr Nanos kLongestSample = 20 * kSecond;
+  const bool was_scraped = state.scrape_start_ns != std::exchange(scrape_ns_, state.scrape_start_ns);
+  if (!was_scraped && now - sample_.time_ns < kLongestSample) return;
+  const Nanos interval = std::max(kSecond, now - sample_.time_ns);
+  sample_ = {.time_ns = was_scraped ? std::max(scrape_ns_, sample_.time_ns + 1) : now,
+             .vitals = vitals,
+             .starting = state.engine.state == EngineState::kStarting,
+             .requests_held = !state.GaugesShowLoad(),
+             .disturbed = state.AlertsSuppressed(now, interval) || state.stalls.LongestWait() >= state.stalls.threshold()};
+  server_findings_ = server_rules_.Check(sample_, {.engine = vitals.engine});
+}
+
 std::vector<Finding> RuleRunner::Run(const State& state, Nanos now) {
-  const vitals::Sample sample{
-      .time_ns = now,
-      .vitals = vitals::Measure(state.store, state.store.Last(now - std::exchange(previous_ns_, now), now)),
-      .starting = state.engine.state == EngineState::kStarting,
-      .requests_held = !state.GaugesShowLoad(),
-      .disturbed = state.AlertsSuppressed(now, kSecond) || state.stalls.LongestWait() >= state.stalls.threshold()};
+  const vitals::Vitals vitals = vitals::Measure(state.store, state.store.Last(now - std::exchange(previous_ns_, now), now));
   std::vector<Finding> found;
   CheckCrash(state, now, found);
   if (state.end_ns == 0) std::ranges::move(state.stalls.Findings(), std::back_inserter(found));
@@ -60,9 +69,10 @@ std::vector<Finding> RuleRunner::Run(const State& state, Nanos now) {
                      "Read the errors. If there are none, a rank may have hung, and the stacks in the incident's "
                      "evidence show where."});
   }
-  std::ranges::move(server_rules_.Check(sample, {.engine = sample.vitals.engine}), std::back_inserter(found));
+  CheckServer(state, vitals, now);
+  found.insert(found.end(), server_findings_.begin(), server_findings_.end());
   CheckCollection(state, now, found);
-  CheckHardware(state, sample.vitals, now, found);
+  CheckHardware(state, vitals, now, found);
   CheckRanks(state, now, found);
   // Latency and a growing queue are symptoms, so they follow the findings that may explain them.
   std::ranges::stable_partition(

@@ -19,9 +19,14 @@ class RuleRunner {
   std::vector<Finding> Run(const State& state, Nanos now);
 
  private:
+  // Gives the rules about the server a sample for each scrape, and keeps their findings until the next.
+  void CheckServer(const State& state, const vitals::Vitals& vitals, Nanos now);
+
   rules::ServerRules server_rules_;
+  vitals::Sample sample_;  // The latest.
+  std::vector<Finding> server_findings_;
   rules::FindingTracker tracker_;
-  Nanos previous_ns_ = 0;
+  Nanos previous_ns_ = 0, scrape_ns_ = 0;
 };
 
 // A crash, a fault or a kill stays a finding for this long, so that somebody has time to see it.

@@ -8,9 +8,18 @@ namespace stepscope::observer {
 namespace {
 
 constexpr std::size_t kMaxIncidents = 100;
-// A condition that returns this soon continues its incident, except that each stall is a new one.
-constexpr Nanos kSameIncidentWithin = 60 * kSecond;
 constexpr Nanos kMaxWaitForEvidence = 2 * kSecond;
+
+// Returns how soon a finding must return to continue its incident. A limit can be reached with every burst of load, so
+// from its third incident in a day this time doubles, and its incidents do not crowd out those of faults.
+Nanos SameIncidentWithin(const Finding& finding, const State& state, Nanos now) {
+  constexpr Nanos kUsual = 60 * kSecond, kLongest = 3600 * kSecond, kDay = 24 * kLongest;
+  if (finding.kind == Kind::kStalled) return 0;
+  if (!rules::IsRoutineLimit(finding.kind)) return kUsual;
+  const auto today = std::ranges::count_if(
+      state.incidents, [&](const Incident& each) { return each.Matches(finding) && now - each.opened_ns < kDay; });
+  return std::min(kUsual << std::clamp<std::ptrdiff_t>(today - 2, 0, 6), kLongest);
+}
 
 }  // namespace
 
@@ -20,11 +29,11 @@ void IncidentLog::Update(State& state, Nanos now) {
                                     [&](const Incident& each) { return each.Matches(finding); });
     const bool goes_on =
         known != state.incidents.rend() &&
-        (known->end_ns == 0 || (finding.kind != Kind::kStalled && now - known->end_ns < kSameIncidentWithin));
+        (known->end_ns == 0 || now - known->end_ns < SameIncidentWithin(finding, state, now));
     if (goes_on) {
       known->end_ns = 0;
     } else if (finding.severity == Severity::kError || now >= state.captured_until_ns) {
-      const std::string code(EnumName(finding.kind));
+      const std::string code(AlarmCode(finding));
       ++counts_[code];
       state.incidents.push_back({{.number = ++opened_,
                                   .code = code,
@@ -33,6 +42,7 @@ void IncidentLog::Update(State& state, Nanos now) {
                                   .evidence = finding.evidence,
                                   .action = finding.action,
                                   .start_ns = finding.since_ns},
+                                 finding.kind,
                                  finding.subject,
                                  now});
     }

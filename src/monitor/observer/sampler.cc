@@ -95,7 +95,7 @@ void Sampler::Tick(Nanos now) {
   state_.findings = rules_.Run(state_, now);
   std::map<metrics::Tags, double> counts;
   for (const Finding& finding : state_.findings)
-    ++counts[{{"code", std::string(EnumName(finding.kind))}, {"severity", std::string(EnumName(finding.severity))}}];
+    ++counts[{{"code", std::string(AlarmCode(finding))}, {"severity", std::string(EnumName(finding.severity))}}];
   for (const auto& [tags, count] : counts) samples.push_back(metrics::Gauge("stepscope_findings", tags, count));
   incidents_.Update(state_, now);
   incidents_.AddSamples(state_, samples);

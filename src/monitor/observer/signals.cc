@@ -113,7 +113,8 @@ class SignalsWriter {
       return finding.kind == Kind::kStalled && std::ranges::any_of(state_.incidents, is_pending);
     });
     json_.Key("findings").Objects(shown, [&](const Finding& finding) {
-      json_.Field("code", EnumName(finding.kind)).Field("severity", EnumName(finding.severity));
+      json_.Field("code", AlarmCode(finding)).Field("kind", EnumName(finding.kind));
+      json_.Field("severity", EnumName(finding.severity));
       json_.Field("title", finding.title).Field("evidence", finding.evidence).FieldOrNull("action", finding.action);
       json_.Field("since_ns", ToWallClock(finding.since_ns));
     });
@@ -124,7 +125,8 @@ class SignalsWriter {
     std::vector<Incident> shown;
     std::ranges::copy_if(state_.incidents, std::back_inserter(shown), &Incident::shown);
     json_.Key("incidents").Objects(shown, [&](const Incident& incident) {
-      json_.Field("code", incident.code).Field("severity", incident.severity).Field("title", incident.title);
+      json_.Field("code", incident.code).Field("kind", EnumName(incident.kind));
+      json_.Field("severity", incident.severity).Field("title", incident.title);
       json_.Field("start_ns", ToWallClock(incident.start_ns))
           .Field("end_ns", incident.end_ns == 0 ? std::nullopt : std::optional(ToWallClock(incident.end_ns)));
       json_.Field("evidence", incident.evidence).FieldOrNull("action", incident.action);

@@ -57,11 +57,12 @@ struct SeenResource {
 
 // A finding from its start to its end, with what the observer needs besides the stored record.
 struct Incident : history::Incident {
+  Kind kind = Kind::kCrash;
   std::string subject;
   Nanos opened_ns = 0;
   bool shown = false;  // A new incident is hidden for a moment, until its evidence has been collected.
 
-  bool Matches(const Finding& finding) const { return code == EnumName(finding.kind) && subject == finding.subject; }
+  bool Matches(const Finding& finding) const { return code == AlarmCode(finding) && subject == finding.subject; }
 };
 
 // A process that has loaded the injected library.

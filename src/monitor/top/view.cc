@@ -12,6 +12,7 @@
 #include "base/core/units.h"
 #include "base/render/columns.h"
 #include "diagnosis/findings/findings_list.h"
+#include "monitor/history/history_report.h"
 
 namespace stepscope::top {
 namespace {
@@ -143,7 +144,7 @@ std::string Attribute(const Json& resource, const char* key) { return TextAt(Mem
 
 // clang-format off
 const Columns<Json, Signals> kIncidentColumns("", {
-    {"code", "Code", kWord, [](auto& r) { return TextAt(r, "code"); }},
+    {"kind", "Kind", kWord, [](auto& r) { return history::NameOfIncident(TextAt(r, "code")); }},
     {"ago", "Ago", kDigits, [](auto& r, auto& s) { return Age(s.Since(r, "start_ns")); }},
     {"lasted", "Lasted", kDigits, [](auto& r, auto& s) { return Lasted(r, s); }},
     {"evidence", "Evidence", kProse, [](auto& r) { return TextAt(r, "evidence"); }}});
