@@ -51,7 +51,7 @@ class Alarms : public ::testing::Test {
 
   Alarms() {
     state_.engine.state = EngineState::kUp;
-    state_.console = console::ConsoleReader({}, [this](std::string_view line) { state_.stalls.AddLogLine(line); });
+    state_.console = console::ConsoleReader({}, [this](std::string_view line) { state_.AddLogLine(line); });
     state_.pids = {kFrontEnd, kRank0, kRank1};
     processes_ = {{{kFrontEnd, {.state = 'S'}}, {kRank0, {kFrontEnd, 'S'}}, {kRank1, {kFrontEnd, 'S'}}}, {kFrontEnd}};
   }
@@ -138,7 +138,9 @@ sglang:http_requests_total{{endpoint="/generate"}} {})",
 }
 
 TEST_F(Alarms, ARankThatHangsIsNamedWhileAnotherWorks) {
-  scrape_ = [&] { return SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, 5, Halted(), Halted()); };
+  scrape_ = [&] {
+    return SglangScrape(0, 8, 0, second_, second_) + SglangScrape(1, 8, second_ < 6 ? 0 : 5, Halted(), Halted());
+  };
   use_[kRank0] = {1, 5000};
   EXPECT_THAT(RunUntil(18), ElementsAre("DP rank 1 has stalled"));
   EXPECT_THAT(state_.findings[0].evidence, HasSubstr("8 requests running and 5 waiting"));

@@ -55,9 +55,12 @@ sglang:inter_token_latency_seconds_bucket{{le="0.2"}} {}
 sglang:inter_token_latency_seconds_bucket{{le="+Inf"}} {}
 sglang:inter_token_latency_seconds_count {}
 sglang:inter_token_latency_seconds_sum {}
+# TYPE sglang:queue_time_seconds histogram
+sglang:queue_time_seconds_count {}
+sglang:queue_time_seconds_sum {}
 {})",
                        running_ + stale_, waiting_, decoded_, prefilled_, ended_, arrived_, now_ / kSecond, short_gaps_,
-                       short_gaps_ + long_gaps_, gaps_, gaps_, gap_sum_,
+                       short_gaps_ + long_gaps_, gaps_, gaps_, gap_sum_, admitted_, 0.15 * admitted_,
                        has_heartbeat_ ? fmt::format("sglang:scheduler_iterations_total {}\n", iterations_) : "");
   }
 
@@ -81,7 +84,7 @@ sglang:inter_token_latency_seconds_sum {}
   Json Engine() const { return Json::parse(WriteSignals(state_, {}, now_))["engine"]; }
 
   double running_ = 4, waiting_ = 0, stale_ = 0, gap_s_ = 0.02, wait_share_ = 0;
-  double prefilled_ = 10, ended_ = 0, arrived_ = 0;
+  double prefilled_ = 10, ended_ = 0, arrived_ = 0, admitted_ = 0;
   bool frozen_ = false, has_heartbeat_ = true;
   std::optional<net::Response> other_answer_;
   metrics::FramePointer threads_ = std::make_shared<metrics::Frame>(metrics::Frame{"scheduler/main"});
@@ -252,7 +255,7 @@ TEST_F(Incidents, ACauseIsListedBeforeItsSymptoms) {
   wait_share_ = 0.6;
   for (; waiting_ < 40; ++waiting_) Pass(1);
   EXPECT_THAT(state_.findings, ElementsAre(::testing::Field(&Finding::kind, Kind::kRequestLimit),
-::testing::Field(&Finding::kind, Kind::kCpuStarved),
+                                           ::testing::Field(&Finding::kind, Kind::kCpuStarved),
                                            ::testing::Field(&Finding::kind, Kind::kQueueGrowing)));
 }
 
@@ -285,6 +288,7 @@ TEST_F(Incidents, HoursOfChangingHealthyLoadRaiseNothing) {
       waiting_ = users > 32 ? static_cast<double>(random() % 20) : 0;
       running_ = users - waiting_;
       prefilled_ += 10 * users;
+      admitted_ += users;
       Pass(1);
     }
   }

@@ -74,7 +74,8 @@ void LimitMonitor::Confirm(Kind kind, const Stretch& stretch, const deployment::
     limit->held += now - latest_.start_ns;
   }
   limit->confirmed_ns = now;
-  if (limit->held >= HoldTime(kind, preempts, server) && (!limit->finding || now - limit->described_ns >= kDescribeEvery)) {
+  if (limit->held >= HoldTime(kind, preempts, server) &&
+      (!limit->finding || now - limit->described_ns >= kDescribeEvery)) {
     limit->finding = DescribeLimit(kind, stretch, server);
     limit->finding->since_ns = limit->since_ns;
     if (kind == Kind::kOverload) limit->finding->since_ns = stretch.start_ns;
@@ -101,7 +102,7 @@ void LimitMonitor::ConfirmLimits(const vitals::Sample& sample, const deployment:
     Confirm(Kind::kKvCapacity, recent.preemptions > 0 ? recent : latest_, server);
   } else if (is_working && latest_.queue.seconds > 0) {
     Stretch queue = After(queue_since_ns_);
-    queue.preemptions.reset();  // Any that it has are over half a minute old.
+    queue.preemptions.reset();            // Any that it has are over half a minute old.
     queue.running.Add(most_running_, 0);  // A level that the server has ever exceeded is not its limit.
     kinds = FindCapacityLimits(queue, server);
     for (const Kind kind : kinds) Confirm(kind, queue, server);
@@ -125,7 +126,8 @@ void LimitMonitor::ForgetEndedLimits() {
   std::erase_if(limits_, [&](const Limit& limit) {
     if (limit.confirmed_ns == now) return false;
     // A preemption has already stayed for half a minute, and a queue has only one cause at a time.
-    if (limit.preempts || (ExplainsQueue(limit.kind) && (queue_since_ns_ == 0 || (limit.finding && queue_is_explained))))
+    if (limit.preempts ||
+        (ExplainsQueue(limit.kind) && (queue_since_ns_ == 0 || (limit.finding && queue_is_explained))))
       return true;
     return now - limit.confirmed_ns > (limit.finding ? kShownAfterLastSample : kMaxGap);
   });

@@ -37,10 +37,10 @@ class LimitMonitor {
   void ForgetEndedLimits();
 
   StretchBuilder builder_;
-  Stretch latest_;                           // The latest sample.
-  std::deque<Stretch> blocks_;               // Of about a second or one sample each, oldest first.
+  Stretch latest_;                            // The latest sample.
+  std::deque<Stretch> blocks_;                // Of about a second or one sample each, oldest first.
   Nanos queue_since_ns_ = 0, waited_ns_ = 0;  // The start of the queue or 0, and the last time that requests waited.
-  double most_running_ = 0;                  // In any sample.
+  double most_running_ = 0;                   // In any sample.
   std::vector<Limit> limits_;
 };
 

@@ -61,8 +61,9 @@ class QueueRule {
         .title = "The queue keeps growing",
         .evidence = fmt::format("It grew from {:.0f} to {:.0f} requests in {}, with {:.0f} running.", lengths_.front(),
                                 waiting, FormatLongDuration(span), series.MeanAfter(block->start_ns, &Vitals::running)),
-        .action = "Its cause is not known yet. If no other finding names it within a minute, give the server's log to "
- "`stepscope triage`.",
+        .action =
+            "Its cause is not known yet. If no other finding names it within a minute, give the server's log to "
+            "`stepscope triage`.",
         .since_ns = series.latest().time_ns - span};
     return finding_;
   }

@@ -24,8 +24,12 @@
 namespace stepscope::engines {
 
 // What a benchmark run showed. serving/tune/symptoms.cc detects these, and docs/reference/tune.md has the thresholds.
+// A symptom that is one of a server's limits has the name of that finding's kind.
 enum class Symptom : std::uint8_t {
   kAlways,
+  kRequestLimit,
+  kKvCapacity,
+  kCacheEviction,
   kQueueing,
   kPreemption,
   kFullCache,
@@ -38,6 +42,9 @@ enum class Symptom : std::uint8_t {
 constexpr auto NamesOf(Symptom) {
   using enum Symptom;
   return std::to_array<Named<Symptom>>({{kAlways, "always"},
+                                        {kRequestLimit, "request_limit"},
+                                        {kKvCapacity, "kv_capacity"},
+                                        {kCacheEviction, "cache_eviction"},
                                         {kQueueing, "queueing"},
                                         {kPreemption, "preemption"},
                                         {kFullCache, "full_cache"},

@@ -172,7 +172,8 @@ void HistoryReport::AddFigures(render::Document& document) {
         const bool overlaps = each.start_ns / kSecond < row.second + figures.step_s &&
                               (each.end_ns == 0 || each.end_ns / kSecond >= row.second);
         if (each.run != run || !overlaps) continue;
-        if (std::string kind = KindOf(each.code); std::ranges::count(kinds, kind) == 0) kinds.push_back(std::move(kind));
+        if (std::string kind = KindOf(each.code); std::ranges::count(kinds, kind) == 0)
+          kinds.push_back(std::move(kind));
       }
       kinds_by_second[row.second] = Join(kinds, ", ");
     }
@@ -216,8 +217,8 @@ render::Document HistoryReport::ToDocument() {
   for (const Incident& each : std::span(incidents_).subspan(left_out)) {
     const std::string lasted = FormatLongDuration(EndOf(each, runs_) - each.start_ns) +
                                (each.end_ns == 0 ? ", and not ended at the last record" : "");
-    const std::string title =
-        fmt::format("{} {}: {} (run {}, for {})", FormatTime(each.start_ns), NameOfIncident(each.code), each.title, each.run, lasted);
+    const std::string title = fmt::format("{} {}: {} (run {}, for {})", FormatTime(each.start_ns),
+                                          NameOfIncident(each.code), each.title, each.run, lasted);
     list.items.push_back(findings::ListItem({.title = title, .evidence = each.evidence, .action = each.action}));
     if (!each.folder.empty()) list.items.back().lines.push_back("Evidence: " + each.folder);
   }

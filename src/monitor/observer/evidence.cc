@@ -103,7 +103,8 @@ void EvidenceCollector::Collect(const Incident& incident) {
   history::Incident dated = static_cast<const history::Incident&>(incident);
   dated.start_ns += step;
 
-  const bool is_hang = incident.kind == Kind::kStalled || incident.kind == Kind::kNoProgress || incident.kind == Kind::kEngineDown;
+  const bool is_hang =
+      incident.kind == Kind::kStalled || incident.kind == Kind::kNoProgress || incident.kind == Kind::kEngineDown;
   std::vector<inspect::Process> processes = inspect::ReadProcesses(pids);
   for (inspect::Process& process : processes) {
     process.title = setup_.redactor.Text(process.title);

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "diagnosis/rules/crash.h"
+#include "diagnosis/vitals/decode_steps.h"
+#include "diagnosis/vitals/server_facts.h"
 
 namespace stepscope::observer {
 namespace {
@@ -43,23 +45,39 @@ void CheckCollection(const State& state, Nanos now, std::vector<Finding>& out) {
 
 }  // namespace
 
+const deployment::Server& RuleRunner::DescribeServer(const State& state, const engines::Engine* scraped, Nanos now) {
+  const bool has_new_metrics = scraped != nullptr && sample_.vitals.engine == nullptr;
+  if (described_revision_ == state.describer.revision() && !has_new_metrics && now - described_ns_ < 60 * kSecond)
+    return server_;
+  server_ = state.describer.Describe();
+  vitals::AddServerFacts(state.store, server_);
+  described_revision_ = state.describer.revision();
+  described_ns_ = now;
+  return server_;
+}
+
 void RuleRunner::CheckServer(const State& state, const vitals::Vitals& vitals, Nanos now) {
-  // Scrapes can be further apart than these calls. Between two of them the counters stand still, which must not be taken
-  // for a server that does. A sample without a scrape only lets old findings expire.
+  // Scrapes can be further apart than these calls. Between two of them the counters stand still, which must not be
+  // taken for a server that does. A sample without a scrape only lets old findings expire.
   constexpr Nanos kLongestSample = 20 * kSecond;
   const bool was_scraped = state.scrape_start_ns != std::exchange(scrape_ns_, state.scrape_start_ns);
   if (!was_scraped && now - sample_.time_ns < kLongestSample) return;
   const Nanos interval = std::max(kSecond, now - sample_.time_ns);
-  sample_ = {.time_ns = was_scraped ? std::max(scrape_ns_, sample_.time_ns + 1) : now,
-             .vitals = vitals,
-             .starting = state.engine.state == EngineState::kStarting,
-             .requests_held = !state.GaugesShowLoad(),
-             .disturbed = state.AlertsSuppressed(now, interval) || state.stalls.LongestWait() >= state.stalls.threshold()};
-  server_findings_ = server_rules_.Check(sample_, {.engine = vitals.engine});
+  vitals::Sample sample{
+      .time_ns = was_scraped ? std::max(scrape_ns_, sample_.time_ns + 1) : now,
+      .vitals = was_scraped ? vitals : vitals::Vitals(),
+      .starting = state.engine.state == EngineState::kStarting,
+      .requests_held = !state.GaugesShowLoad(),
+      .disturbed = state.AlertsSuppressed(now, interval) || state.stalls.LongestWait() >= state.stalls.threshold()};
+  const deployment::Server& server = DescribeServer(state, vitals.engine, now);
+  vitals::InferDecodeSteps(sample_, server.limits, sample);
+  server_findings_ = server_rules_.Check(sample, server);
+  sample_ = sample;
 }
 
 std::vector<Finding> RuleRunner::Run(const State& state, Nanos now) {
-  const vitals::Vitals vitals = vitals::Measure(state.store, state.store.Last(now - std::exchange(previous_ns_, now), now));
+  const vitals::Vitals vitals =
+      vitals::Measure(state.store, state.store.Last(now - std::exchange(previous_ns_, now), now));
   std::vector<Finding> found;
   CheckCrash(state, now, found);
   if (state.end_ns == 0) std::ranges::move(state.stalls.Findings(), std::back_inserter(found));

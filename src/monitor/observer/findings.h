@@ -22,6 +22,12 @@ class RuleRunner {
   // Gives the rules about the server a sample for each scrape, and keeps their findings until the next.
   void CheckServer(const State& state, const vitals::Vitals& vitals, Nanos now);
 
+  // Returns the description of the server, which is renewed when the console has added to it, and once a minute.
+  const deployment::Server& DescribeServer(const State& state, const engines::Engine* scraped, Nanos now);
+
+  deployment::Server server_;
+  int described_revision_ = -1;
+  Nanos described_ns_ = 0;
   rules::ServerRules server_rules_;
   vitals::Sample sample_;  // The latest.
   std::vector<Finding> server_findings_;

@@ -27,9 +27,8 @@ void IncidentLog::Update(State& state, Nanos now) {
   for (const Finding& finding : state.findings) {
     const auto known = std::find_if(state.incidents.rbegin(), state.incidents.rend(),
                                     [&](const Incident& each) { return each.Matches(finding); });
-    const bool goes_on =
-        known != state.incidents.rend() &&
-        (known->end_ns == 0 || now - known->end_ns < SameIncidentWithin(finding, state, now));
+    const bool goes_on = known != state.incidents.rend() &&
+                         (known->end_ns == 0 || now - known->end_ns < SameIncidentWithin(finding, state, now));
     if (goes_on) {
       known->end_ns = 0;
     } else if (finding.severity == Severity::kError || now >= state.captured_until_ns) {

@@ -126,6 +126,7 @@ void Prepare(Setup& setup, const std::vector<std::string>& command, const server
   state.start_ns = metrics::Now();
   const bool can_ask = !addresses.health_urls.empty() || !addresses.metrics_url.empty();
   state.engine = {addresses.name, addresses.engine, 0, can_ask ? EngineState::kStarting : EngineState::kRunning};
+  state.describer = server::ServerDescriber(line);
   state.stalls = rules::StallMonitor(ParseDuration(options.stall_after, "--stall-after"));
   if (state.stalls.threshold() < setup.interval_ns && options.stall_after != RunOptions().stall_after)
     throw InputError("--stall-after is shorter than --interval, so no sample could show a stall. Raise it.");

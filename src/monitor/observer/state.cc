@@ -8,6 +8,11 @@
 
 namespace stepscope::observer {
 
+void State::AddLogLine(std::string_view line) {
+  stalls.AddLogLine(line);
+  describer.AddLogLine(line);
+}
+
 void State::AddReport(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now) {
   constexpr std::size_t kMaxResources = 512;
   sources[source] = {report.missing.empty()   ? SourceState::kOk

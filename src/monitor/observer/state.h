@@ -19,6 +19,7 @@
 #include "monitor/history/records.h"
 #include "monitor/sensors/report.h"
 #include "monitor/snapshot/snapshot.h"
+#include "serving/server/server_describer.h"
 
 namespace stepscope::observer {
 
@@ -112,6 +113,7 @@ struct State {
   std::set<int> pids;
   metrics::Store store;
   console::ConsoleReader console;
+  server::ServerDescriber describer;
   std::map<std::string, SourceStatus> sources;
   std::map<std::pair<std::string, metrics::Tags>, SeenResource> resources;
   std::vector<GpuProcess> gpu_processes;
@@ -139,6 +141,8 @@ struct State {
   // Returns the last moment for which there are figures.
   Nanos LatestTime(Nanos now) const { return end_ns != 0 ? end_ns : now; }
 
+  // Passes on a line of the console, from which keys and request text have been removed.
+  void AddLogLine(std::string_view line);
   // Stores a sensor's samples, faults and resources, and updates the status of its source.
   void AddReport(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now);
   // Ends the run, and decides whether the engine crashed. `requested` means that a signal had asked it to stop.

@@ -1,1 +1,1 @@
-stepscope_library(server engines handover net os secrets PkgConfig::yaml)
+stepscope_library(server console deployment engines handover logs net os secrets PkgConfig::yaml)

@@ -1,1 +1,1 @@
-stepscope_library(tune profile results vitals render)
+stepscope_library(tune profile results rules vitals render)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/core/enum_names.h"
+#include "diagnosis/findings/finding.h"
 #include "knowledge/engines/change.h"
 #include "knowledge/engines/engine.h"
 
@@ -21,9 +22,10 @@ constexpr auto NamesOf(Source) {
 struct Candidate {
   engines::Change change;
   Source source = Source::kUser;
-  std::string reason;                 // The title of the finding, or the symptom, that suggested it.
-  std::optional<double> saved_share;  // The share of the workload's time that the finding predicts it will save.
-  bool lossy = false;                 // It can reduce accuracy by design.
+  std::string reason;                   // The title of the finding, or the symptom, that suggested it.
+  std::optional<double> saved_share;    // The share of the workload's time that the finding predicts it will save.
+  bool lossy = false;                   // It can reduce accuracy by design.
+  std::optional<findings::Kind> cause;  // The server's limit that suggested it, if one did.
 };
 
 // A change that was suggested but never launched.

@@ -99,6 +99,8 @@ Launch LaunchFromJson(const Json& json) {
   if (json.at("schema") != kLaunchSchema || !IsPlausible(launch))
     throw Json::other_error::create(0, "not a launch record", &json);
   for (const Json& name : json.at("symptoms")) launch.symptoms.insert(EnumOf<engines::Symptom>(name));
+  // 0.1.0 stored a preemption without its cause.
+  if (launch.symptoms.contains(engines::Symptom::kPreemption)) launch.symptoms.insert(engines::Symptom::kKvCapacity);
   for (const Json& warning : json.at("warnings"))
     launch.warnings.push_back({warning.at("code"), warning.at("message")});
   for (const Json& each : json.at("advice")) {

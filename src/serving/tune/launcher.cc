@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/core/files.h"
+#include "base/core/text.h"
 #include "base/os/clock.h"
 #include "base/os/kernel_files.h"
 #include "knowledge/engines/server_traits.h"
@@ -14,6 +15,7 @@
 #include "serving/profile/port_checker.h"
 #include "serving/profile/rank_layout.h"
 #include "serving/server/launch_plan.h"
+#include "serving/server/server_describer.h"
 #include "serving/tune/launch_script.h"
 #include "serving/tune/loads.h"
 #include "serving/tune/rejections.h"
@@ -158,6 +160,16 @@ class Launcher::ServerSession {
     if (task_.reference != nullptr) Reject(Status::kFailed, DetectLessWork(*task_.reference, launch_));
   }
 
+  // Reads the log only once, since it grows with every run.
+  const deployment::Server& Description() {
+    if (description_) return *description_;
+    const ServerSettings settings = launch_.SettingsFor(server_.engine());
+    server::ServerDescriber describer(server::LaunchCommand(settings.command(), &server_.engine()), launch_.info);
+    const std::string log = os::ReadText(task_.folder / "server.log");
+    for (const std::string_view line : Split(log, '\n')) describer.AddLogLine(line);
+    return description_.emplace(describer.Describe());
+  }
+
   double MeasureAt(bench::Point point) {
     benchmark_->dataset().LimitPrompts(owner_.PromptsAt(point));
     const auto requests = static_cast<double>(benchmark_->dataset().requests());
@@ -166,8 +178,7 @@ class Launcher::ServerSession {
     owner_.RunWithTimeout(timeout, "it hung or is far slower: the benchmark had not finished", [&] {
       benchmark_->Prepare(at_once);
       std::optional<SymptomDetector> detector;
-      if (detects_symptoms_ && launch_.purpose == Purpose::kSearch)
-        detector.emplace(server_, launch_.SettingsFor(server_.engine()));
+      if (detects_symptoms_ && launch_.purpose == Purpose::kSearch) detector.emplace(server_, Description());
       const bench::BenchRun& run = benchmark_->Measure(point);
       if (detector) detector->Finish(run, owner_.objective_, launch_.symptoms);
     });
@@ -235,6 +246,7 @@ class Launcher::ServerSession {
   const bool detects_symptoms_;
   server::Server server_;
   std::optional<bench::Benchmark> benchmark_;
+  std::optional<deployment::Server> description_;
   std::string failure_prefix_;  // Says what was being tested when the server failed.
 };
 

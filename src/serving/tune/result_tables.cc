@@ -100,6 +100,7 @@ const Columns<Trial, Result> kTrialColumns(
         {"source", [](auto& r) { return r.change.empty() ? std::nullopt : std::optional(r.last.source); }},
         {"reason", "Why it was tried", kProse, [](auto& r) { return OrNull(r.last.reason); }, kJson | kPage,
          "accuracy"},
+        {"cause", [](auto& r) { return r.last.cause; }},
         {"status", [](auto& r) { return r.status(); }},
         {"status_text", "Status", kWord, [](auto& r) { return Replaced(EnumName(r.status()), "_", " "); }, kShown},
         {"launch_count", "Launches", kCount, [](auto& r) { return r.launches.size(); }, kShown},

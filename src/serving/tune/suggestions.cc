@@ -100,8 +100,13 @@ Suggestions SuggestChanges(const std::set<Symptom>& symptoms, const ServerSettin
     std::string why_not;
     std::vector<engines::Change> changes = ChangesOf(rule, settings, batch, why_not);
     if (changes.empty() && !why_not.empty()) found.not_tried.push_back({Describe(rule), why_not});
-    for (engines::Change& change : changes)
-      found.candidates.push_back({std::move(change), Source::kSymptom, Describe(*symptom), std::nullopt, rule.lossy});
+    for (engines::Change& change : changes) {
+      found.candidates.push_back({.change = std::move(change),
+                                  .source = Source::kSymptom,
+                                  .reason = Describe(*symptom),
+                                  .lossy = rule.lossy,
+                                  .cause = ParseEnum<findings::Kind>(EnumName(*symptom))});
+    }
   }
   return found;
 }
@@ -136,7 +141,10 @@ std::string Describe(Symptom symptom) {
   using enum Symptom;
   static const std::map<Symptom, std::string> kDescriptions = {
       {kAlways, "it is often worth trying"},
-      {kQueueing, "requests wait in the queue"},
+      {kRequestLimit, "requests wait at the request limit (request_limit)"},
+      {kKvCapacity, "the KV cache is too small (kv_capacity)"},
+      {kCacheEviction, "prefixes are evicted (cache_eviction)"},
+      {kQueueing, "requests wait for an unknown cause (queueing)"},
       {kPreemption, "requests are preempted"},
       {kFullCache, "the KV cache is full"},
       {kBusyFrontEnd, "the front end saturates a CPU core"},

@@ -203,11 +203,10 @@ class ServerTrialRunner : public TrialRunner {
     for (const NotTried& each : not_tried) {
       if (!HasChanged(trial, each.label.substr(0, each.label.find(' ')))) RecordNotTried(each);
     }
-    // Changes against queueing come first. A trace cannot show a queue, and a queue costs more than anything in a step.
-    const auto rest = std::ranges::find_if(
-        suggested, [](const Candidate& each) { return each.reason != Describe(engines::Symptom::kQueueing); });
-    candidates.insert(candidates.begin(), suggested.begin(), rest);
-    candidates.insert(candidates.end(), rest, suggested.end());
+    // Changes against a server's limits come first. A trace cannot show those, and they cost more than anything in a
+    // step.
+    candidates.insert(candidates.end(), suggested.begin(), suggested.end());
+    std::ranges::stable_partition(candidates, [](const Candidate& each) { return each.cause.has_value(); });
     const auto lossy = std::ranges::stable_partition(candidates, std::logical_not(), &Candidate::lossy);
     if (options_.allow_lossy) return candidates;
     for (const Candidate& each : lossy)

@@ -73,7 +73,8 @@ class Tune(EngineTest):
         result = self.tune("--max-concurrency", 4, "--skip-accuracy", server=["--max-running-requests", 1])
         self.assertEqual(result["verdict"], "improved")
         self.assertIn(result["command"][-1], ("4", "16"))
-        self.assertEqual(result["trials"][1]["reason"], "requests wait in the queue")
+        self.assertEqual(result["trials"][1]["cause"], "request_limit")
+        self.assertIn("request_limit", result["trials"][1]["reason"])
         self.assertTrue(result["trace_diff"]["stages"])
 
     def test_each_launch_has_new_text_of_the_same_lengths(self):
