@@ -152,6 +152,16 @@ TEST(FactReader, CountsVllmsNestedTimesOnce) {
   EXPECT_EQ(MebibytesText(server), "weights=15360 kv_cache=51200 graphs=512 activations=2048 other=256");
 }
 
+TEST(FactReader, DoesNotCountOneRanksWaitForAnother) {
+  const FactReader reader =
+      ReadFacts({{1, "", "vLLM API server version 0.10.0"},
+                 {20, "DP0", "Model loading took 1.0 GiB and 10.0 seconds"},
+                 {110, "DP1", "Model loading took 1.0 GiB and 100.0 seconds"},
+                 {120, "DP0", "init engine (profile, create kv cache, warmup model) took 100.00 seconds"},
+                 {121, "", "Starting vLLM API server 0 on http://0.0.0.0:8000"}});
+  EXPECT_EQ(MillisecondsText(reader.server()), "120000 weights=100000 kv_cache_and_warmup=11000 not_logged=9000");
+}
+
 TEST(FactReader, ReadsVllmsV0EngineAndCorrectsAnImpossibleCacheSize) {
   const Server server =
       ReadFacts(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 
 namespace stepscope::logs {
 namespace {
@@ -34,6 +35,7 @@ void StartupTimes::Add(const engines::StartupLine& line, const std::string& proc
   }
   if (duration > 0 && process->counted + *duration < kLongestStartup) {
     Part& part = PartNamed(line.ends);
+    part.end = std::max(part.end, time);
     if (!line.includes.empty()) {
       part.outer = std::max(part.outer, *duration);
       part.includes = line.includes;
@@ -55,6 +57,11 @@ deployment::Startup StartupTimes::Finish(std::optional<Nanos> total) const {
   Nanos sum = 0;
   for (const Part& part : parts_) {
     Nanos own = part.outer;
+    // A fast rank's outer part includes its wait for a slow rank's earlier part.
+    for (const Part& earlier : std::span(parts_.data(), &part)) {
+      if (earlier.end != 0 && part.end != 0 && std::ranges::count(part.includes, earlier.name) == 0)
+        own = std::min(own, part.end - earlier.end + kSecond);
+    }
     for (const Part& inner : parts_) {
       if (std::ranges::count(part.includes, inner.name) > 0) own -= inner.slowest;
     }

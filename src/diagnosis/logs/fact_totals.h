@@ -36,6 +36,7 @@ class StartupTimes {
   struct Part {
     std::string name;
     Nanos slowest = 0;
+    Nanos end = 0;    // When the last process ended it, or 0 if that is not known.
     Nanos outer = 0;  // The longest time that was stated with `includes`.
     std::vector<std::string> includes;
   };
