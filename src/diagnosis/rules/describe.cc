@@ -7,6 +7,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "base/core/numbers.h"
 #include "diagnosis/rules/limits.h"
 #include "diagnosis/rules/remedies.h"
 
@@ -36,6 +37,14 @@ std::string DescribeRoom(const Gauge& kv_usage) {
   return kv_usage.known() ? fmt::format(" The KV cache was at most {} full.", Percent(kv_usage.max())) : "";
 }
 
+// Returns the value of a flag that gives each scheduler this much. Under attention DP, the ranks share the flag's
+// value.
+std::int64_t FlagValue(double each, const Server& server) {
+  const bool is_shared = server.settings.Setting("dp_inside_tp") == "true" ||
+                         ParseNumber<int>(server.settings.Setting("attention_dp")) > 1;
+  return std::llround(each) * (is_shared ? server.limits.schedulers : 1);
+}
+
 void DescribeRequestLimit(const Stretch& stretch, const Server& server, Finding& finding) {
   const QueueTotals& queue = stretch.queue;
   const deployment::Limits& limits = server.limits;
@@ -50,12 +59,7 @@ void DescribeRequestLimit(const Stretch& stretch, const Server& server, Finding&
   // The suggestion covers the queue if the cache has room for it. A much larger batch is too far to predict.
   double factor = std::min(8.0, 1 + queue.waiting.max() / std::max(1.0, queue.running.mean()));
   if (queue.kv_usage.max() > 0) factor = std::min(factor, std::max(1.1, 0.95 / queue.kv_usage.max()));
-  // Under attention DP, SGLang divides its flag by the number of ranks.
-  const double ranks =
-      server.settings.Setting("dp_inside_tp") == "true" || !server.settings.Setting("attention_dp").empty()
-          ? limits.schedulers
-          : 1;
-  SetRemedies({Need::kMoreRequests}, std::llround(std::ceil(limit * factor) * ranks), stretch, server, finding);
+  SetRemedies({Need::kMoreRequests}, FlagValue(std::ceil(limit * factor), server), stretch, server, finding);
   finding.action += " A larger batch makes each step slower, so watch the time between tokens.";
 }
 
@@ -184,7 +188,7 @@ void DescribeLongPrefill(const Stretch& stretch, const Server& server, Finding& 
   double tokens = server.limits.prefill_tokens > 0 ? static_cast<double>(*server.limits.prefill_tokens) : 8192;
   if (stretch.longest_prompt > 0) tokens = std::min(tokens, stretch.longest_prompt);
   const auto chunk = std::bit_floor(static_cast<std::uint64_t>(std::max(128.0, tokens / 4)));
-  SetRemedies({Need::kShorterPrefills}, static_cast<std::int64_t>(chunk), stretch, server, finding);
+  SetRemedies({Need::kShorterPrefills}, FlagValue(static_cast<double>(chunk), server), stretch, server, finding);
   finding.action += " Smaller chunks make the long prompts themselves slower.";
 }
 
