@@ -20,7 +20,7 @@ class ServerAnalysisTest : public ::testing::Test {
  protected:
   ServerAnalysisTest() {
     server_.engine = engines::FindEngine("vllm");
-    server_.settings.values = {{"model", "m"}};
+    server_.settings.values = {{"tensor_parallel_size", "1"}};
     server_.limits = {.max_running = 256, .kv_tokens = 100'000, .prefill_tokens = 8192};
   }
 
@@ -91,7 +91,7 @@ TEST_F(ServerAnalysisTest, AFullCacheComesBeforeTheRequestLimit) {
   vitals_.kv_cache_usage = 0.97;
   Pass(60);
   EXPECT_THAT(Result().findings, ElementsAre(AllOf(Is(Kind::kKvCapacity), Advises("--kv-cache-dtype fp8"))));
-  server_.settings.values = {{"kv_cache_dtype", "fp8"}, {"gpu_memory_utilization", "0.96"}};
+  server_.settings.values.insert({{"kv_cache_dtype", "fp8"}, {"gpu_memory_utilization", "0.96"}});
   EXPECT_THAT(Result().findings, ElementsAre(AllOf(Not(Advises("--")), Advises("more GPUs"))));
 }
 

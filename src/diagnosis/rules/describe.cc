@@ -239,7 +239,7 @@ void DescribeGraphs(const Stretch& stretch, const Server& server, Finding& findi
         "what it costs.";
     return;
   }
-  const bool is_too_large = !are_off && (captured || !server.settings.values.empty());
+  const bool is_too_large = !are_off && (captured || HasKnownSettings(server));
   SetRemedy(is_too_large ? engines::RemedyKind::kLargerDecodeGraphs : engines::RemedyKind::kDecodeGraphs, largest,
             server, finding);
 }

@@ -121,7 +121,10 @@ bool HasLongPrefills(const Stretch& stretch) {
   if (prefills.slow_count == 0 || prefills.slow_count > prefills.count / 2 || stretch.preemptions > 0) return false;
   const bool stalls_decoding =
       gaps.slow_count > 0 && gaps.slow_count < gaps.count / 2 && gaps.slow_seconds >= 0.05 * gaps.seconds;
-  const bool delays_others = stretch.first_token.slow_count > prefills.slow_count &&
+  // In a burst of short prompts, the requests with a slow first token are those with a slow prefill or a long queue
+  // time.
+  const double bystanders = stretch.first_token.slow_count - prefills.slow_count - stretch.queue_time.slow_count;
+  const bool delays_others = bystanders >= prefills.slow_count / 2 &&
                              UnexplainedFirstTokenSeconds(stretch) >= 0.2 * stretch.first_token.seconds;
   return stalls_decoding || delays_others;
 }

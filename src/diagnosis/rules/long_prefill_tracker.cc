@@ -75,6 +75,7 @@ void LongPrefillTracker::AddPass(const vitals::Sample& sample, double seconds, c
 }
 
 double LongPrefillTracker::OwnTime(const vitals::Sample& sample, double seconds, double tokens) const {
+  if (sample.prefill->time > 0) return Share(sample.prefill->time, kSecond);
   if (prompt_was_cut_ && after_pass_) return seconds;
   if (sample.prefill->decoding > 0 && steady_seconds_ > 0) return std::max(0.0, seconds - steady_seconds_);
   // The server may have been idle. At a regular rate of arrivals, that lasted no longer than the usual gap.

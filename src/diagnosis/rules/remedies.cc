@@ -45,7 +45,7 @@ void SetRemedies(std::initializer_list<engines::Need> needs, std::int64_t size, 
         finding.may_cost_accuracy = option->may_cost_accuracy;
       }
       sentences.push_back(option->text);
-      may_be_set |= !option->unless.empty() && server.settings.values.empty();
+      may_be_set |= !option->unless.empty() && !HasKnownSettings(server);
     }
   }
   if (may_be_set)

@@ -111,6 +111,8 @@ void AddCrashFinding(Analysis& analysis) {
 std::string DescribeHealth(const Analysis& analysis) {
   const Stretch& total = analysis.total;
   if (total.busy == 0) return "What limits this server is not known, because the evidence shows no load.";
+  if (analysis.evidence.timeline.empty() && total.running.max() == 0 && total.first_token.count == 0)
+    return "What limits this server is not known, because its metrics were saved while it was idle.";
   std::vector<std::string> parts;
   if (total.running.max() > 0)
     parts.push_back("it ran up to " + FormatCount(std::llround(total.running.max()), "request") + " at once");

@@ -21,6 +21,7 @@ struct PrefillPass {
   double requests = 0;
   double decoding = 0;  // The other requests that were running, and had to wait for it.
   Nanos at_most = 0;    // It cannot have taken longer than this, which may include idle time. 0 is no bound.
+  Nanos time = 0;       // Its own time, if the engine logs that.
 };
 
 // A server's vitals during an interval that ends at `time_ns`, which may come from any clock that starts above 0.
