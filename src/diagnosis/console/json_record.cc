@@ -12,7 +12,7 @@ namespace stepscope::console {
 namespace {
 
 struct FieldNames {
-  std::vector<std::string> wrapped_line, message, level, traceback, process, pid, logger;
+  std::vector<std::string> wrapped_line, message, level, traceback, process, pid, logger, time, server;
 };
 
 const FieldNames& JsonFields() {
@@ -25,7 +25,9 @@ const FieldNames& JsonFields() {
                 {"traceback", read.traceback},
                 {"process", read.process},
                 {"pid", read.pid},
-                {"logger", read.logger}});
+                {"logger", read.logger},
+                {"time", read.time},
+                {"server", read.server}});
     });
     return read;
   }();
@@ -94,8 +96,12 @@ std::vector<Line> JsonRecord::Lines(const Line& outer) const {
   return lines;
 }
 
+std::optional<std::string> WrappedOutput(const Json& json) { return FirstText(json, JsonFields().wrapped_line); }
+std::string TimeOfJsonLine(const Json& json) { return FirstText(json, JsonFields().time).value_or(""); }
+std::string ServerOfJsonLine(const Json& json) { return FirstText(json, JsonFields().server).value_or(""); }
+
 std::optional<std::string> UnwrapLine(std::string_view text) {
-  std::optional<std::string> line = FirstText(ParseJsonLine(text), JsonFields().wrapped_line);
+  std::optional<std::string> line = WrappedOutput(ParseJsonLine(text));
   while (line && (line->ends_with('\n') || line->ends_with('\r'))) line->pop_back();
   return line;
 }

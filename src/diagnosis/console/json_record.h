@@ -29,6 +29,12 @@ class JsonRecord {
   std::optional<int> pid_;
 };
 
+// Returns the output that a log collector has wrapped in JSON, with its line ending if it has one.
+std::optional<std::string> WrappedOutput(const Json& json);
+// These return the time and the container that a logger or a collector gave a line, as it wrote them, or "".
+std::string TimeOfJsonLine(const Json& json);
+std::string ServerOfJsonLine(const Json& json);
+
 // Returns the line of output that a log collector has wrapped in JSON, or nothing for any other text.
 std::optional<std::string> UnwrapLine(std::string_view text);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstring>
 #include <memory>
 #include <stdexcept>
 #include <vector>
@@ -108,6 +109,7 @@ std::size_t Capture(const RE2& pattern, Line& line) {
     const std::string_view value = Trim({groups[index].data(), groups[index].size()});
     if (name == "level") line.level = ParseLevel(value);
     if (name == "process") line.process = value;
+    if (name == "server") line.server = value;
     if (name == "logger") line.logger = value;
     if (const auto pid = LeadingNumber<int>(value); pid && name == "pid") line.pid = pid;
   }
@@ -125,17 +127,19 @@ std::optional<Level> ParseLevel(std::string_view word) {
 
 Line ParseLine(std::string_view text) {
   constexpr int kMaxPrefixes = 8;
-  Line line{.body = text};
+  Line line{.body = text, .output = text};
   const char* header_start = nullptr;
   for (int i = 0; i < kMaxPrefixes; ++i) {
     const Prefix* prefix = AllPatterns().FirstPrefix(line.body);
+    const char* const server_before = line.server.data();
     const std::size_t length = prefix ? Capture(*prefix->pattern, line) : 0;
     if (length == 0) break;
     const std::string_view taken = line.body.substr(0, length);
     line.body.remove_prefix(length);
     if (prefix->kind == Prefix::kTag && !prefix->IsStamp()) line.tag += Trim(taken);
+    if (!header_start && (prefix->IsStamp() || line.server.data() != server_before)) line.output = line.body;
     if (prefix->kind == Prefix::kNoise) {
-      line = Line{.body = line.body};
+      line = Line{.body = line.body, .server = line.server, .output = line.body};
       header_start = nullptr;
     }
     if (prefix->kind == Prefix::kHeader) {
@@ -166,17 +170,26 @@ bool OverridesInfoLevel(std::string_view body) {
   return AllPatterns().info_set.Match({body.data(), body.size()}, nullptr);
 }
 
-std::string WithoutEscapes(std::string_view text) {
-  std::string plain;
-  for (std::size_t escape; (escape = text.find('\x1b')) != text.npos;) {
-    plain += text.substr(0, escape);
+std::string_view RemoveEscapes(std::span<char> text) {
+  std::string_view rest(text.data(), text.size());
+  char* kept_end = text.data();
+  while (!rest.empty()) {
+    const std::size_t escape = std::min(rest.find('\x1b'), rest.size());
+    std::memmove(kept_end, rest.data(), escape);
+    kept_end += escape;
     std::size_t end = escape + 1;
-    if (end < text.size() && text[end] == '[') {
-      for (++end; end < text.size() && text[end] >= ' ' && text[end] < '@';) ++end;
+    if (end < rest.size() && rest[end] == '[') {
+      for (++end; end < rest.size() && rest[end] >= ' ' && rest[end] < '@';) ++end;
     }
-    text.remove_prefix(std::min(end + 1, text.size()));
+    rest.remove_prefix(std::min(end + 1, rest.size()));
   }
-  return plain += text;
+  return {text.data(), kept_end};
+}
+
+std::string WithoutEscapes(std::string_view text) {
+  std::string plain(text);
+  plain.resize(RemoveEscapes(plain).size());
+  return plain;
 }
 
 std::string MaskNumbers(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,9 @@ struct Line {
   std::optional<int> pid;
   std::string_view logger;
   std::string_view body;
+  // These two are for a log that a collector saved, which can hold several servers.
+  std::string_view server;  // The container, pod or service that printed the line.
+  std::string_view output;  // The line without the collector's prefixes.
 };
 
 Line ParseLine(std::string_view text);
@@ -42,6 +46,8 @@ bool OverridesInfoLevel(std::string_view body);
 
 // Removes colour and other terminal escape sequences.
 std::string WithoutEscapes(std::string_view text);
+// Does the same in place, and returns what is left.
+std::string_view RemoveEscapes(std::span<char> text);
 
 // Replaces numbers, addresses and ids with '#', so that repeats of a message compare equal.
 std::string MaskNumbers(std::string_view text);

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnosis/logs/load_tracker.h"
+#include "diagnosis/logs/sample_writer.h"
+
+namespace stepscope::logs {
+
+// Reads the load of an engine that logs its rates and gauges at a fixed interval, as vLLM does.
+//
+// The lines that the data-parallel ranks write together make one sample. A line is left out of the log if it and the
+// line before have no tokens, so a long gap after a line with tokens means that the logger itself was held up.
+//
+// A prompt's tokens are counted only with its first output token, so a line without any may still hide a prefill. An
+// interval is therefore called steady only if the KV cache grew by no more than the output, and the next line agrees.
+// For that reason each sample is written one interval late.
+class IntervalTracker : public LoadTracker {
+ public:
+  IntervalTracker(const engines::LogTraits& traits, SampleWriter& writer);
+
+  Nanos Add(const LoadLine& line) override;
+  void Finish(Nanos running_until) override;
+  bool LogsEveryRequest() const override { return true; }
+
+ private:
+  // The totals of the lines of one interval.
+  struct Interval {
+    Nanos time = 0;  // 0 if there is no such interval.
+    double ranks = 0, running = 0, busiest = 0, waiting = 0, finished = 0;
+    double input_rate = 0, output_rate = 0, accepted_rate = 0;
+    std::optional<double> usage;
+    rules::Gauge hit_rate, external_hit_rate, accept_length, draft_length;  // Over the ranks.
+    bool lacks_accepted_rate = false;
+    vitals::Sample sample;  // Until it is written, it has only the events.
+
+    bool has_tokens() const { return input_rate > 0 || output_rate > 0; }
+  };
+  struct Source {
+    double rank = 0;
+    std::string process;
+  };
+
+  void AddLine(const LoadLine& line);
+  void AddDetail(const Figures& figures);
+  // Writes the interval that was held back, and holds back the one that was being read.
+  void Advance();
+  void LearnInterval();
+  void WriteHeld();
+  std::optional<vitals::DecodeSteps> SteadySteps(double seconds);
+
+  SampleWriter& writer_;
+  Interval before_, held_, next_;
+  std::vector<Source> sources_;  // Of the lines in `next_`.
+  double line_output_rate_ = 0;  // Of the latest line, to which the details belong.
+  Nanos interval_ = 10 * kSecond, previous_gap_ = 0;
+  bool speculates_ = false, logs_drafts_ = false;
+  double most_input_ = 0;       // The most prompt tokens of one rank in one interval.
+  vitals::DecodeSteps steady_;  // The latest.
+};
+
+}  // namespace stepscope::logs
