@@ -220,6 +220,8 @@ TEST(FactReader, ReadsTheOtherEngines) {
       ReadFacts(
           {{1, "", "[TensorRT-LLM] TensorRT LLM version: 1.2.0"},
            {0, "", "[TensorRT-LLM] TensorRT LLM version: 1.2.0"},
+           {2, "RANK 0", "Use 3.00 GB for model weights."},
+           {2, "RANK 1", "Use 3.00 GB for model weights."},
            {0, "", "Model init total -- 20.00s"},
            {0, "", "Model init total -- 21.00s"},
            {0, "", "[MemUsageChange] Allocated 0.50 GiB for max tokens in paged KV cache (8224)."},
@@ -231,7 +233,7 @@ TEST(FactReader, ReadsTheOtherEngines) {
   EXPECT_EQ(trtllm.engine->id + ' ' + trtllm.model, "trtllm org/m");
   EXPECT_EQ(LimitsText(trtllm.limits), "[64,86720,8192,4096,null,2]");
   EXPECT_EQ(MillisecondsText(trtllm), "30000 weights=21000 not_logged=9000");
-  EXPECT_EQ(MebibytesText(trtllm), "kv_cache=6144");
+  EXPECT_EQ(MebibytesText(trtllm), "weights=3072 kv_cache=6144");
 
   const Server tokenspeed =
       ReadFacts({{1, "", "server_args=ServerArgs(model='org/m', max_model_len=4096, enforce_eager=True)"},

@@ -100,8 +100,11 @@ void StartupMemory::Add(const engines::StartupLine& line, const std::string& ran
 std::vector<deployment::MemoryPart> StartupMemory::Finish() const {
   std::vector<deployment::MemoryPart> parts;
   if (ranks_.empty()) return parts;
-  const Rank& rank = std::ranges::max_element(ranks_, {}, [](const auto& each) { return each.second.lines; })->second;
+  const auto lines_if_named = [](const auto& each) { return each.first.empty() ? 0 : each.second.lines; };
+  const Rank& rank = std::ranges::max_element(ranks_, {}, lines_if_named)->second;
   std::map<std::string, std::int64_t> all = rank.stated;
+  if (const auto unnamed = ranks_.find(""); unnamed != ranks_.end())
+    all.insert(unnamed->second.stated.begin(), unnamed->second.stated.end());
   all.insert(rank.taken_from_free.begin(), rank.taken_from_free.end());
   for (const char* part : {"weights", "kv_cache", "state_cache", "graphs", "activations", "other", "free"}) {
     if (all[part] > 0) parts.push_back({part, all[part]});

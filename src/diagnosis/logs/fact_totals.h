@@ -48,6 +48,7 @@ class StartupTimes {
 };
 
 // Keeps each rank's memory apart, and reports the rank about which the log says most, or else the first by name.
+// Lines that name no rank, such as those of a C++ library, fill in the parts that it lacks.
 class StartupMemory {
  public:
   void Add(const engines::StartupLine& line, const std::string& rank, const std::map<std::string, std::int64_t>& bytes);
