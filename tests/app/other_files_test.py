@@ -44,8 +44,10 @@ class OtherFiles(FilesTest):
         for message, texts in kinds.items():
             for text in texts:
                 (self.home / "file").write_text(text)
-                self.assertIn(message, self.shell("$S triage file", status=2), text)
-        (self.home / "server.log").write_text(kinds["it is a log"][0], encoding="utf-16")
+                # triage reads the logs and pages that are an engine's.
+                line = "export file -o out.db" if message.endswith(("log", "page")) else "triage file"
+                self.assertIn(message, self.shell("$S " + line, status=2), text)
+        (self.home / "server.log").write_text("2027-01-02 10:00:00 INFO the backup has begun\n", encoding="utf-16")
         for line in "explain server.log", "export server.log -o out.db", "diff server.log run", "triage - <server.log":
             self.assertIn("it is a log", self.shell("$S " + line, status=2))
 

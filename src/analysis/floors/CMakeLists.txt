@@ -1,1 +1,1 @@
-stepscope_library(floors runs kernels steps layers roofline llm)
+stepscope_library(floors runs kernels steps layers roofline llm rules)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "analysis/kernels/tables.h"
 #include "analysis/layers/layers.h"
@@ -31,6 +32,7 @@ struct Evidence {
   const roofline::Result& roofline;
   const runs::Unprofiled* load = nullptr;  // The same load without the profiler, if it was measured.
   Lengths given;
+  std::string_view settings_file = runs::kServerArgumentsFile;
 };
 
 // Says how the model is divided among the ranks.
@@ -41,6 +43,13 @@ struct Sharding {
   std::string text;        // For example "TP 4 (from server_args.json)". It is empty for one rank.
 };
 Sharding FindSharding(const llm::Config& config, const Evidence& evidence);
+
+// Returns a setting such as "tp", or 0 if the settings do not give it.
+int ParallelSize(const deployment::ServerSettings& settings, std::string_view name);
+// Divides the model as the settings say, apart from pipeline stages. They must give "tp".
+llm::Shard ShardFromSettings(const deployment::ServerSettings& settings, const engines::Engine* engine);
+// Applies the server's settings that override the checkpoint's types.
+void ApplySettings(const deployment::ServerSettings& settings, llm::Config& config);
 
 struct SizedStep {
   llm::StepSize size;

@@ -22,23 +22,6 @@ std::optional<double> PeakRate(const catalog::Gpu& gpu, const std::vector<std::s
   return std::nullopt;
 }
 
-Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<catalog::Gpu>& gpu) {
-  // One terabyte or teraflop per second is 1,000 per nanosecond.
-  const auto nanos = [](double count_over_rate) { return std::llround(std::min(count_over_rate / 1e3, kMaxFloor)); };
-  Bound bound{demand.bytes, has_tokens ? std::optional(demand.total_flops()) : std::nullopt};
-  if (!gpu) return bound;
-  bound.by_bytes = nanos(demand.bytes / gpu->memory_tb_per_s);
-  if (!has_tokens) return bound;
-  double time = 0;
-  for (const auto& [arithmetic, flops] : demand.flops) {
-    const std::optional<double> rate = PeakRate(*gpu, arithmetic);
-    if (!rate) return bound;
-    time += flops / *rate;
-  }
-  bound.by_flops = nanos(time);
-  return bound;
-}
-
 std::vector<steps::BudgetPart> SplitStepAboveFloor(const StageFloor& floor, const steps::Budget& budget) {
   if (!floor.strict.time()) return {};
   const auto of_step = [&](Nanos time) { return Scaled(time, Share(floor.step, budget.total())); };
@@ -232,15 +215,31 @@ class StageMeasurer {
   std::string mismatch_;
 };
 
-// Applies the server's settings that override the checkpoint's types.
+}  // namespace
+
+Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<catalog::Gpu>& gpu) {
+  // One terabyte or teraflop per second is 1,000 per nanosecond.
+  const auto nanos = [](double count_over_rate) { return std::llround(std::min(count_over_rate / 1e3, kMaxFloor)); };
+  Bound bound{demand.bytes, has_tokens ? std::optional(demand.total_flops()) : std::nullopt};
+  if (!gpu) return bound;
+  bound.by_bytes = nanos(demand.bytes / gpu->memory_tb_per_s);
+  if (!has_tokens) return bound;
+  double time = 0;
+  for (const auto& [arithmetic, flops] : demand.flops) {
+    const std::optional<double> rate = PeakRate(*gpu, arithmetic);
+    if (!rate) return bound;
+    time += flops / *rate;
+  }
+  bound.by_flops = nanos(time);
+  return bound;
+}
+
 void ApplySettings(const deployment::ServerSettings& settings, llm::Config& config) {
   if (const std::string method = settings.Setting("quantization"); config.quantization.method().empty())
     config.quantization = llm::Quantization(Json{{"quant_method", method}});
   if (const auto type = llm::FormatNamed(settings.Setting("dtype")); type && type->bytes >= 2) config.plain = *type;
   if (const auto type = llm::FormatNamed(settings.Setting("state_type"))) config.state = type;
 }
-
-}  // namespace
 
 const Part* StageFloor::Find(Role role) const {
   const auto found = std::ranges::find(parts, role, &Part::role);

@@ -24,6 +24,9 @@ struct Bound {
   bool is_memory_bound() const { return by_bytes >= by_flops; }
 };
 
+// Without `has_tokens`, the demand's FLOP are not used.
+Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<catalog::Gpu>& gpu);
+
 struct Part {
   llm::Role role = llm::Role::kNone;
   Nanos own = 0;

@@ -12,11 +12,6 @@ namespace {
 
 using llm::Role;
 
-// Returns 0 if the server's settings do not give that size.
-int ParallelSize(const Evidence& evidence, std::string_view setting) {
-  return std::clamp(ParseNumber<int>(evidence.settings.Setting(setting)).value_or(0), 0, model::kMaxRanks);
-}
-
 // With plain tensor parallelism, one collective follows attention's output projection and one ends the layer.
 bool ReducesTwice(const layers::Kind& kind) {
   std::vector<Role> order;
@@ -35,21 +30,15 @@ bool ShowsPlainTensorParallelism(const Evidence& evidence) {
 }
 
 Sharding ShardingFromSettings(const Evidence& evidence, double tensor) {
-  const double data = std::max(1, ParallelSize(evidence, "dp"));
-  double groups = std::max(1, ParallelSize(evidence, "attention_dp"));
-  if (groups == 1 && evidence.settings.Setting("dp_inside_tp") == "true") groups = data;
-  Sharding sharding{{std::max(1.0, tensor / groups), tensor, tensor, groups}};
-  if (evidence.engine != nullptr && evidence.engine->trace.experts_span_replicas) {
-    sharding.shard.experts *= data;
-    sharding.shard.batches *= data;
-  }
+  Sharding sharding{ShardFromSettings(evidence.settings, evidence.engine)};
   // An options file may have turned on data-parallel attention without the settings showing it.
-  const bool dp_not_stated = groups == 1 && evidence.settings.Setting("dp").empty() && tensor > 1;
+  const bool dp_not_stated = sharding.shard.batches == 1 && evidence.settings.Setting("dp").empty() && tensor > 1;
   sharding.is_certain = !dp_not_stated || ShowsPlainTensorParallelism(evidence);
   if (sharding.shard.experts > 1) {
     sharding.text =
-        fmt::format("TP {}{} (from server_args.json)", tensor,
-                    sharding.shard.batches > 1 ? fmt::format(", DP attention {}", sharding.shard.batches) : "");
+        fmt::format("TP {}{} (from {})", tensor,
+                    sharding.shard.batches > 1 ? fmt::format(", DP attention {}", sharding.shard.batches) : "",
+                    evidence.settings_file);
   }
   return sharding;
 }
@@ -68,8 +57,24 @@ Sharding ShardingFromTrace(const Evidence& evidence, int stages) {
 
 }  // namespace
 
+int ParallelSize(const deployment::ServerSettings& settings, std::string_view name) {
+  return std::clamp(ParseNumber<int>(settings.Setting(name)).value_or(0), 0, model::kMaxRanks);
+}
+
+llm::Shard ShardFromSettings(const deployment::ServerSettings& settings, const engines::Engine* engine) {
+  const double tensor = ParallelSize(settings, "tp"), data = std::max(1, ParallelSize(settings, "dp"));
+  double groups = std::max(1, ParallelSize(settings, "attention_dp"));
+  if (groups == 1 && settings.Setting("dp_inside_tp") == "true") groups = data;
+  llm::Shard shard{std::max(1.0, tensor / groups), tensor, tensor, groups};
+  if (engine != nullptr && engine->trace.experts_span_replicas) {
+    shard.experts *= data;
+    shard.batches *= data;
+  }
+  return shard;
+}
+
 Sharding FindSharding(const llm::Config& config, const Evidence& evidence) {
-  const int tensor = ParallelSize(evidence, "tp"), stages = std::max(1, ParallelSize(evidence, "pp"));
+  const int tensor = ParallelSize(evidence.settings, "tp"), stages = std::max(1, ParallelSize(evidence.settings, "pp"));
   Sharding sharding = tensor > 0 ? ShardingFromSettings(evidence, tensor) : ShardingFromTrace(evidence, stages);
   const engines::Coordinates& at = evidence.identity.coordinates;
   const std::size_t all = config.layers.size();

@@ -108,6 +108,7 @@ class ServerAnalyser {
     }
     result_.typical_request = options_.typical_request.value_or(result_.typical_request);
     for (const std::size_t trace : traces) AddFloor(trace, unprofiled ? &*unprofiled : nullptr);
+    AddLoggedTimes(traces);
     ApplyRulesAndWeigh(traces, unprofiled ? &*unprofiled : nullptr);
   }
 
@@ -135,6 +136,29 @@ class ServerAnalyser {
     return nearest;
   }
 
+  // The log serves the steps that no measurement of their own load has matched.
+  void AddLoggedTimes(const std::vector<std::size_t>& traces) {
+    for (const std::size_t trace : traces) {
+      steps::Steps& steps = run_.traces[trace].second.steps;
+      for (steps::StageSummary& stage : steps.stages) {
+        if (stage.unprofiled || !steps.has_steps()) continue;
+        const UnprofiledStep step = LoggedStepOf(server_, stage);
+        stage.unprofiled = step.time;
+        if (!IsShown(trace)) continue;
+        if (step.time) {
+          run_.AddNote(trace,
+                       {"unprofiled_from_log",
+                        fmt::format("The decode step's time without the profiler, {} at batch {}, comes from {}.",
+                                    FormatDuration(*step.time), *stage.batch, server_.log)});
+        } else if (!step.mismatch.empty()) {
+          run_.AddNote(trace, {"unprofiled_mismatch",
+                               fmt::format("{} does not give the decode steps' time without the profiler: {}.",
+                                           server_.log, step.mismatch)});
+        }
+      }
+    }
+  }
+
   void AddFloor(std::size_t trace, const runs::Unprofiled* unprofiled) {
     auto& [identity, rank] = run_.traces[trace];
     if (!config_) {
@@ -145,8 +169,9 @@ class ServerAnalyser {
     }
     floors::Lengths given{options_.batch, options_.context};
     if (options_.typical_request) given.prompt = options_.typical_request->input_tokens;
-    rank.floor = floors::FindFloors(*config_, {identity, server_.settings, rank.engine, rank_count_, rank.tables,
-                                               rank.steps, rank.layers, rank.roofline, unprofiled, given});
+    rank.floor =
+        floors::FindFloors(*config_, {identity, server_.settings, rank.engine, rank_count_, rank.tables, rank.steps,
+                                      rank.layers, rank.roofline, unprofiled, given, server_.settings_file});
     // Every rank would give the same warnings.
     if (rank.floor.is_mismatch) WarnOnce(warnings_, Damage("config_mismatch", rank.floor.reason));
     for (const floors::StageFloor& floor : rank.floor.stages) {

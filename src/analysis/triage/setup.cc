@@ -90,14 +90,14 @@ Settings SuggestedByTrace(const RankAnalysis& rank) {
   return settings;
 }
 
-Settings StatedByServer(const RankAnalysis& rank, const deployment::ServerSettings& arguments) {
+Settings StatedByServer(const RankAnalysis& rank, const runs::Server& server) {
   Settings settings;
   for (const engines::SettingRule* rule : RulesFor(rank.engine, rank.vendor)) {
     for (const bool on : {false, true}) {
-      for (const auto& [key, value] : arguments.values) {
+      for (const auto& [key, value] : server.settings.values) {
         const std::string argument = fmt::format("{}={}", key, value);
         if ((on ? rule->on_arguments : rule->off_arguments).FoundIn(argument))
-          settings.push_back({rule->name, on, "server_args.json has " + argument});
+          settings.push_back({rule->name, on, fmt::format("{} has {}", server.settings_file, argument)});
       }
     }
   }
@@ -178,7 +178,7 @@ void CompleteSetups(RunAnalysis& run) {
       if (models[trace].empty()) models[trace] = run.traces[source].second.tables.architecture;
     }
     Setup asked;
-    for (Setting& setting : StatedByServer(run.traces[trace].second, run.ServerOf(trace).settings))
+    for (Setting& setting : StatedByServer(run.traces[trace].second, run.ServerOf(trace)))
       asked.Add(std::move(setting));
     for (const Setting& setting : asked.settings) {
       setup.Add(setting);

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/core/error.h"
 #include "base/core/numbers.h"
+#include "base/core/statistics.h"
 #include "base/core/text.h"
 
 namespace stepscope::triage {
@@ -77,6 +79,31 @@ UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::Stage
                                     FormatDuration(stage.period))};
   }
   return {time};
+}
+
+UnprofiledStep LoggedStepOf(const runs::Server& server, const steps::StageSummary& stage) {
+  constexpr double kSameBatch = 0.1, kSameContext = 0.25, kSameTime = 1.1;
+  if (stage.stage != Stage::kDecode || server.logged_steps.empty()) return {};
+  if (!(stage.batch > 0)) return {.mismatch = "the trace does not give their batch size"};
+  const auto distance = [&](const runs::LoggedStep& step) { return std::abs(step.batch - *stage.batch); };
+  const std::int64_t nearest = distance(std::ranges::min(server.logged_steps, {}, distance));
+  const engines::Load& load = stage.representative.load;
+  const double context = load.decode_lengths ? Share(load.decode_lengths->k, load.batch.value_or(0)) : 0;
+  std::vector<Nanos> times;
+  for (const runs::LoggedStep& step : server.logged_steps) {
+    const bool has_context = context == 0 || step.context == 0 || std::abs(step.context / context - 1) <= kSameContext;
+    if (distance(step) == nearest && Share(nearest, *stage.batch) <= kSameBatch && has_context)
+      times.push_back(step.step);
+  }
+  if (times.empty())
+    return {.mismatch = fmt::format("it has no steady steps at batch {}{}", *stage.batch,
+                                    context > 0 ? " and their context" : "")};
+  const auto [low, high] = std::ranges::minmax(times);
+  if (high > Scaled(low, kSameTime)) {
+    return {.mismatch = fmt::format("its steps at batch {} take from {} to {}, depending on their context",
+                                    *stage.batch, FormatDuration(low), FormatDuration(high))};
+  }
+  return UnprofiledStepOf({.tokens_per_step = server.logged_tokens_per_step, .decode_step = Median(times)}, stage);
 }
 
 std::vector<double> SharesOfWorkload(const std::vector<TimedStage>& stages, const TypicalRequest& typical_request,

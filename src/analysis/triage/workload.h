@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/steps/steps.h"
+#include "trace/runs/run.h"
 #include "trace/runs/unprofiled.h"
 
 // Works out how much each stage matters to the user, and how long its steps take without the profiler.
@@ -36,6 +37,11 @@ struct UnprofiledStep {
   std::string mismatch;
 };
 UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::StageSummary& stage);
+
+// Does the same with the server's log, for a decode stage. The log's steps must be at nearly the same batch size. If
+// the trace gives its context, they must be near that too, and otherwise the context must make little difference to
+// them.
+UnprofiledStep LoggedStepOf(const runs::Server& server, const steps::StageSummary& stage);
 
 struct TimedStage {
   steps::StageSummary* summary = nullptr;

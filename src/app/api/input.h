@@ -10,7 +10,7 @@
 // is doing to a Progress, and may throw InputError, EnvironmentError or Cancelled.
 namespace stepscope::api {
 
-// Says which traces to read, and how.
+// Says which files to read, and how.
 struct Input {
   runs::Request request;
   std::vector<std::string> catalogs;  // Paths of the user's own catalogue files.

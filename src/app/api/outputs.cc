@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "app/api/evidence_files.h"
 #include "base/core/error.h"
 #include "base/io/archive.h"
 #include "report/exporter/exporter.h"
@@ -43,6 +44,7 @@ const char* ReasonToKeep(const Output& output, const std::vector<std::string>& i
   const bool in_input_folder = std::ranges::any_of(inputs, [&](const std::string& input) {
     return fs::is_directory(input, ignored) && file.native().starts_with((RealPath(input) / "").native());
   });
+  if (in_input_folder && !is_trace && IsEvidenceFile(file)) return "a log, a /metrics page or a history";
   return is_trace && !(output.is_export && !in_input_folder && exporter::IsOwnExport(file)) ? "a trace" : nullptr;
 }
 

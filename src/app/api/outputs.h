@@ -11,7 +11,7 @@ struct Output {
 };
 
 // Decides for every command whether a file may be written. Throws InputError if that would replace a trace, an archive,
-// a file that describes a run, or one of `inputs`: files, folders of traces, or "-" for standard input.
+// a file that describes a run, one of `inputs` ("-" is standard input), or a log or page in a folder among them.
 void RefuseToOverwrite(const Output& output, const std::vector<std::string>& inputs);
 
 }  // namespace stepscope::api

@@ -8,6 +8,9 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include "base/core/error.h"
@@ -48,6 +51,50 @@ class FileSource : public ByteSource {
   std::string path_;
   SourceState& state_;
   int descriptor_;
+};
+
+// A pipe whose start has been read.
+struct OpenPipe {
+  explicit OpenPipe(const std::string& path) : file(path, state) {}
+
+  SourceState state;
+  FileSource file;
+  std::string start;
+  bool ended = false;  // A terminal would wait for more after its end.
+};
+
+// Returns the pipe that ReadStart() left open, or null. With `keep`, it opens the pipe if needed and leaves it open.
+std::shared_ptr<OpenPipe> FindOpenPipe(const std::string& path, bool keep) {
+  static std::mutex mutex;
+  static std::map<std::string, std::shared_ptr<OpenPipe>> pipes;
+  const std::lock_guard lock(mutex);
+  if (keep && !pipes.contains(path)) pipes.emplace(path, std::make_shared<OpenPipe>(path));
+  if (keep) return pipes[path];
+  const auto node = pipes.extract(path);
+  return node ? node.mapped() : nullptr;
+}
+
+// Reads a pipe from its first byte. With `keep`, what it reads is kept for the next reader too.
+class PipeSource : public ByteSource {
+ public:
+  PipeSource(std::shared_ptr<OpenPipe> pipe, bool keep, SourceState& state)
+      : pipe_(std::move(pipe)), keep_(keep), state_(state) {}
+
+  std::size_t Read(char* buffer, std::size_t size) override {
+    const std::size_t kept = pipe_->start.copy(buffer, size, std::min(offset_, pipe_->start.size()));
+    const std::size_t fresh = pipe_->ended ? 0 : pipe_->file.Read(buffer + kept, size - kept);
+    pipe_->ended |= kept + fresh < size;
+    if (keep_) pipe_->start.append(buffer + kept, fresh);
+    offset_ += kept + fresh;
+    state_.file_bytes += static_cast<std::int64_t>(kept + fresh);
+    return kept + fresh;
+  }
+
+ private:
+  const std::shared_ptr<OpenPipe> pipe_;
+  const bool keep_;
+  SourceState& state_;
+  std::size_t offset_ = 0;
 };
 
 class BytesSource : public ByteSource {
@@ -159,6 +206,8 @@ void SourceState::ThrowIfDamaged(const std::string& path) const {
 }
 
 std::unique_ptr<ByteSource> OpenFile(const std::string& path, SourceState& state) {
+  if (std::shared_ptr<OpenPipe> pipe = FindOpenPipe(path, /*keep=*/false))
+    return std::make_unique<PipeSource>(std::move(pipe), /*keep=*/false, state);
   return std::make_unique<FileSource>(path, state);
 }
 
@@ -186,6 +235,15 @@ std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, Source
 
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state) {
   return ToUtf8(Decompress(std::move(bytes), state), state);
+}
+
+std::string ReadStart(const std::string& path, std::size_t size) {
+  SourceState state;
+  std::error_code ignored;
+  if (path != "-" && !std::filesystem::is_other(path, ignored))
+    return Decode(OpenFile(path, state), state)->ReadUpTo(size);
+  return Decode(std::make_unique<PipeSource>(FindOpenPipe(path, /*keep=*/true), /*keep=*/true, state), state)
+      ->ReadUpTo(size);
 }
 
 std::string ReadTextFile(const std::string& path) {

@@ -38,6 +38,10 @@ std::unique_ptr<ByteSource> Decompress(std::unique_ptr<ByteSource> bytes, Source
 // Decompresses the bytes, and returns UTF-8 without a byte-order mark. UTF-16 is converted only if it has a mark.
 std::unique_ptr<ByteSource> Decode(std::unique_ptr<ByteSource> bytes, SourceState& state);
 
+// Returns up to `size` bytes of a file's decoded text. What this takes from a pipe or from standard input is kept, and
+// the next OpenFile() of that path begins with it, so nothing is lost. Throws InputError.
+std::string ReadStart(const std::string& path, std::size_t size);
+
 // Reads a small text file that a user may have saved, such as a config. It converts the text as Decode() does, but does
 // not decompress it. Throws InputError.
 std::string ReadTextFile(const std::string& path);

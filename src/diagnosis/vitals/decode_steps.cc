@@ -14,6 +14,7 @@ void InferDecodeSteps(const Sample& previous, const deployment::Limits& limits, 
   // An engine may refresh its gauges only once in this many steps.
   constexpr double kStepsBetweenGauges = 40;
 
+  if (sample.vitals.running) sample.vitals.running = std::max(sample.vitals.running, sample.vitals.busiest_running);
   const Vitals &before = previous.vitals, &now = sample.vitals;
   if (now.input_tokens != 0 || !(now.output_tokens > 0) || !(now.running > 0) || now.running > before.running ||
       !now.kv_cache_usage || !before.kv_cache_usage)

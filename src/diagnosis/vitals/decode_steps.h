@@ -5,7 +5,8 @@
 
 namespace stepscope::vitals {
 
-// Sets `decode_only` and `steps` of a sample from metrics, by comparing it with the sample before it.
+// Sets `decode_only` and `steps` of a sample from metrics, by comparing it with the sample before it. It also raises
+// `running` to `busiest_running`, which may be more recent.
 //
 // The server only decoded if it took in no prompt, and its KV cache grew by no more than its output explains. The last
 // test is needed because some engines count a prompt only when its last chunk is done. If also the same requests ran

@@ -5,9 +5,8 @@
 
 namespace stepscope::vitals {
 
-Vitals ScrapeReader::Read(std::string_view scrape, Nanos now) {
+Vitals ScrapeReader::Read(const metrics::Samples& samples, Nanos now) {
   now = std::max(now, previous_ns_ + 1);  // The store finds the previous scrape by its time.
-  const metrics::Samples& samples = parser_.Read(scrape);
   const bool has_interval = DetectEngine(store_) != nullptr && !store_.AnyWasReset(samples);
   store_.Prefer(engines::IsKnownSeries);
   store_.Update(metrics::Origin::kEngine, samples, now);

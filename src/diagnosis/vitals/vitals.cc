@@ -1,6 +1,7 @@
 #include "diagnosis/vitals/vitals.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <span>
@@ -164,6 +165,11 @@ Vitals Measure(const metrics::Store& store, const metrics::Window& window, bool 
                 .busiest_running = engines::SeriesReader::Largest(read.reader.Of(kRunning))};
   read.AddCacheHits(vitals);
   read.AddSpeculation(vitals);
+  // After a prefill, SGLang's gauge leaves out the requests that it admitted, for up to 40 steps. Beside a queue that
+  // would hide a full batch, so the mean batch of the decode steps counts if it is larger.
+  const std::optional<double> batch = RatioOf(vitals.output_tokens, read.Sum(kDecodeSteps));
+  if (vitals.waiting > 0 && batch && !vitals.accept_length && !read.reader.IsLate(*output.front()))
+    vitals.busiest_running = std::max(vitals.busiest_running.value_or(0), std::round(*batch));
   return vitals;
 }
 

@@ -1,7 +1,12 @@
 #include "knowledge/catalog/gpu.h"
 
-#include <cmath>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/core/error.h"
 #include "base/core/text.h"
 
 namespace stepscope::catalog {
@@ -24,7 +29,49 @@ bool IsPlaceholderName(std::string_view name) {
   return name.empty() || name.ends_with(" Graphics") || name.ends_with("Graphics Device") || name.starts_with("gfx");
 }
 
+// Returns the words that tell one GPU from another, in lower case.
+std::set<std::string> ModelWords(const std::string& name) {
+  const std::string spaced = Replaced(Replaced(Lower(name), "-", " "), "_", " ");
+  std::set<std::string> words;
+  for (const std::string_view word : Split(spaced, ' ')) words.emplace(word);
+  for (const char* common : {"", "nvidia", "geforce", "amd", "instinct"}) words.erase(common);
+  return words;
+}
+
+// Lists the GPUs whose model number begins most like one of the words.
+std::string NearestGpuNames(const std::vector<GpuEntry>& entries, const std::set<std::string>& typed) {
+  std::map<std::ptrdiff_t, std::set<std::string>> by_shared;
+  for (const GpuEntry& entry : entries) {
+    std::ptrdiff_t shared = 0;
+    for (const std::string& word : ModelWords(entry.gpu.name)) {
+      if (word.find_first_of("0123456789") == word.npos) continue;
+      for (const std::string& other : typed)
+        shared = std::max(shared, std::ranges::mismatch(word, other).in1 - word.begin());
+    }
+    by_shared[shared].insert(entry.gpu.name);
+  }
+  const std::set<std::string>& nearest = by_shared.rbegin()->second;
+  return Join({nearest.begin(), nearest.end()}, ", ");
+}
+
 }  // namespace
+
+const Gpu& GpuNamed(const std::vector<GpuEntry>& entries, const std::string& name) {
+  const std::set<std::string> typed = ModelWords(name);
+  std::vector<const Gpu*> fits;
+  for (const GpuEntry& entry : entries) {
+    const std::set<std::string> words = ModelWords(entry.gpu.name);
+    if (words == typed) return entry.gpu;
+    if (!typed.empty() && std::ranges::includes(words, typed)) fits.push_back(&entry.gpu);
+  }
+  if (const Gpu* driven = RecogniseGpu(entries, {name}); fits.empty() && driven != nullptr) return *driven;
+  const auto differs = [&](const Gpu* gpu) { return gpu->memory_tb_per_s != fits[0]->memory_tb_per_s; };
+  // The fastest of them gives the lowest floor.
+  if (!fits.empty() && std::ranges::none_of(fits, differs)) return *std::ranges::max(fits, {}, &Gpu::tflops);
+  throw InputError(fmt::format("--gpu {} {}. Give one of these, or add yours with --catalog: {}.", Printable(name),
+                               fits.empty() ? "is not in the catalogue" : "could be several GPUs",
+                               NearestGpuNames(entries, typed)));
+}
 
 const Gpu* RecogniseGpu(const std::vector<GpuEntry>& entries, const DeviceFacts& device) {
   for (const GpuEntry& entry : entries) {

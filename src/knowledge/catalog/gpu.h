@@ -41,4 +41,8 @@ struct GpuEntry {
 // Returns null if no entry fits, or if the device has no useful name and its properties fit several entries.
 const Gpu* RecogniseGpu(const std::vector<GpuEntry>& entries, const DeviceFacts& device);
 
+// Returns the GPU that a user means by a name such as "H100 SXM", or by the name that its driver gives. Throws
+// InputError with the nearest names if there is none, or if several fit that differ in their bandwidth.
+const Gpu& GpuNamed(const std::vector<GpuEntry>& entries, const std::string& name);
+
 }  // namespace stepscope::catalog

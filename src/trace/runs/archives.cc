@@ -17,9 +17,9 @@
 namespace stepscope::runs {
 namespace {
 
-constexpr std::size_t kMaxMemberDepth = 32, kMaxNameLength = 255;
+constexpr std::size_t kMaxMemberDepth = 32, kMaxNameLength = 255, kBlockBytes = 1 << 20;
 
-// Returns a member's path within the folder, or an empty path if the member is of no use or would land outside it.
+// Returns a member's path within the folder, or an empty path if the member is no file or would land outside it.
 std::filesystem::path SafePathOf(const io::Archive::Member& member) {
   const std::filesystem::path place = member.name.relative_path().lexically_normal();
   std::size_t depth = 0;
@@ -27,12 +27,14 @@ std::filesystem::path SafePathOf(const io::Archive::Member& member) {
     if (part == ".." || part == "__MACOSX" || part.native().size() > kMaxNameLength || ++depth > kMaxMemberDepth)
       return {};
   }
-  // This test of the name also passes server_args.json and the other JSON files of a run.
-  return member.is_file && formats::MayNameTrace(place) ? place : "";
+  return member.is_file ? place : "";
 }
 
 // Archives of a whole working folder can hold many thousands of small JSON files, which are slow to create and remove.
 bool IsWorthUnpacking(const std::filesystem::path& place, std::string_view content) {
+  // This test of the name also passes server_args.json and the other JSON files of a run.
+  if (!formats::MayNameTrace(place)) return false;
+  if (content.size() == kBlockBytes) return true;
   const std::string name = place.filename();
   return name == kServerArgumentsFile || name == kManifestFile || name == kUnprofiledFile ||
          name.ends_with(llm::kConfigFile) || !formats::IsOtherJson(place, content);
@@ -45,7 +47,8 @@ bool MayNameArchive(const std::filesystem::path& file) {
   return kNames.FoundIn(file.filename().native());
 }
 
-Archives::Archives(Progress& progress, const model::Limits& limits) : progress_(progress), limits_(limits) {
+Archives::Archives(Progress& progress, const model::Limits& limits, MemberTest also_unpacks)
+    : progress_(progress), limits_(limits), also_unpacks_(also_unpacks) {
   ScratchFolder::RemoveAbandoned();
 }
 
@@ -62,31 +65,42 @@ void Archives::MakeParents(const std::filesystem::path& file) {
 }
 
 std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, Warnings& warnings) {
-  if (const auto known = folders_.find(archive); known != folders_.end()) return known->second.path();
-  std::filesystem::path folder = folders_[archive].path();
+  if (!folders_.contains(archive)) UnpackMembers(archive, folders_[archive].path());
+  const auto damage = damage_.find(archive);
+  if (damage != damage_.end() && std::ranges::count(warnings, damage->second.message, &Warning::message) == 0)
+    warnings.push_back(damage->second);
+  return folders_[archive].path();
+}
+
+void Archives::UnpackMembers(const std::filesystem::path& archive, const std::filesystem::path& folder) {
   const auto refuse = [&](const std::string& limit) {
     throw InputError(fmt::format("{} {}, which is the limit. Unpack the traces yourself, and pass their folder.",
                                  archive.string(), limit));
   };
 
+  const auto is_also_wanted = [&](const std::filesystem::path& place, std::string_view first_bytes) {
+    return also_unpacks_ != nullptr && also_unpacks_(place, first_bytes);
+  };
+
   ProgressTask task(progress_, "Unpacking");
   io::SourceState state;
   const auto reader = io::OpenArchive(archive, state);
-  std::string block(1 << 20, '\0');
+  std::string block(kBlockBytes, '\0');
   std::int64_t members = 0, bytes = 0;
   while (const std::optional<io::Archive::Member> member = reader->Next()) {
     if (++members > kMaxMembers) refuse(fmt::format("has over {} members", kMaxMembers));
     const std::filesystem::path place = SafePathOf(*member);
     if (inner_archive_.empty() && member->is_file && MayNameArchive(member->name))
       inner_archive_ = archive / Printable(member->name.relative_path().native());
-    if (member->is_encrypted && !place.empty()) {
+    if (member->is_encrypted && !place.empty() && (formats::MayNameTrace(place) || is_also_wanted(place, ""))) {
       throw InputError(
           fmt::format("{} is protected by a password. Unpack it yourself, and pass the folder.", archive.string()));
     }
     if (member->is_encrypted) continue;
     std::optional<AtomicFile> file;
     std::size_t count = reader->Read(block.data(), block.size());
-    if (!place.empty() && (count == block.size() || IsWorthUnpacking(place, {block.data(), count}))) {
+    const std::string_view first_bytes(block.data(), count);
+    if (!place.empty() && (IsWorthUnpacking(place, first_bytes) || is_also_wanted(place, first_bytes))) {
       MakeParents(folder / place);
       made_.push_back(std::make_unique<TemporaryPath>(folder / place));
       file.emplace(folder / place);
@@ -108,10 +122,9 @@ std::filesystem::path Archives::Unpack(const std::filesystem::path& archive, War
     std::filesystem::last_write_time(folder / place, std::chrono::file_clock::from_sys(modified), ignored);
   }
   if (!state.cut.empty()) {
-    warnings.push_back(Damage("truncated", fmt::format("{}: {}. Files may be missing or cut short: copy it again.",
-                                                       archive.string(), state.cut)));
+    damage_[archive] = Damage("truncated", fmt::format("{}: {}. Files may be missing or cut short: copy it again.",
+                                                       archive.string(), state.cut));
   }
-  return folder;
 }
 
 std::string Archives::RestoreNames(std::string text) const {

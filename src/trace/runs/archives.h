@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/core/progress.h"
@@ -19,8 +20,11 @@ class Archives {
  public:
   static constexpr std::int64_t kMaxMembers = 100'000;
 
+  // Selects further members to unpack, by their name and their first megabyte.
+  using MemberTest = bool (*)(const std::filesystem::path& name, std::string_view first_bytes);
+
   // Also removes the folders that killed processes left behind.
-  Archives(Progress& progress, const model::Limits& limits);
+  Archives(Progress& progress, const model::Limits& limits, MemberTest also_unpacks = nullptr);
   ~Archives();
   Archives(const Archives&) = delete;
   Archives& operator=(const Archives&) = delete;
@@ -33,11 +37,14 @@ class Archives {
   const std::filesystem::path& inner_archive() const { return inner_archive_; }
 
  private:
+  void UnpackMembers(const std::filesystem::path& archive, const std::filesystem::path& folder);
   void MakeParents(const std::filesystem::path& file);
 
   Progress& progress_;
   const model::Limits limits_;
+  const MemberTest also_unpacks_;
   std::map<std::filesystem::path, ScratchFolder> folders_;  // By archive.
+  std::map<std::filesystem::path, Warning> damage_;         // By archive.
   std::filesystem::path inner_archive_;
   std::vector<std::unique_ptr<TemporaryPath>> made_;
 };

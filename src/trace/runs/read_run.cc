@@ -169,7 +169,8 @@ class RunReader {
   const catalog::Catalog& catalog_;
   const ReduceToIndex& reduce_;
   const engines::Engine* forced_engine_ = ForcedEngine(request_.framework);
-  Archives archives_{progress_, {}};
+  Archives own_archives_{progress_, {}};
+  Archives& archives_ = request_.archives != nullptr ? *request_.archives : own_archives_;
   std::vector<ServerFiles> servers_;
   std::vector<Job> jobs_;
   Run<std::size_t> run_;

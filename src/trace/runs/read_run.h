@@ -17,6 +17,8 @@
 // soon as it has been reduced to its result, so that many ranks need little more memory than a few.
 namespace stepscope::runs {
 
+class Archives;
+
 struct Request {
   std::vector<std::string> paths;
   std::set<std::string> only;  // If not empty, only these files of a folder are considered.
@@ -29,6 +31,7 @@ struct Request {
   // If this is false, the servers in one folder count as separate runs, unless they are in sibling folders such as
   // prefill/ and decode/. Only the newest run is then read, and the rest are listed in RunFacts::other_runs.
   bool reads_all_servers = false;
+  Archives* archives = nullptr;  // Set by a caller that reads the same archives, so that they are unpacked only once.
 };
 
 // Throws InputError for the first warning about damage, as --strict asks.

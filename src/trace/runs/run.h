@@ -19,10 +19,22 @@ namespace stepscope::runs {
 inline constexpr const char* kServerArgumentsFile = "server_args.json";
 inline constexpr const char* kManifestFile = "manifest.json";
 
+// The median of the decode steps that a log has at one batch size and about one context.
+struct LoggedStep {
+  std::int64_t batch = 0;
+  double context = 0;  // 0 if it is not known.
+  Nanos step = 0;
+};
+
 struct Server : deployment::Server {
   std::vector<int> missing_ranks;
   // What `profile` measured without the profiler, keyed by Recording::load.
   std::map<std::string, std::vector<Unprofiled>> unprofiled;
+  std::string settings_file = kServerArgumentsFile;  // The name of the file that the settings come from.
+  // These come from the server's log, whose name is `log`. Its steps ran without the profiler.
+  std::string log;
+  std::vector<LoggedStep> logged_steps;
+  double logged_tokens_per_step = 1;
 };
 
 // One profiler capture by all ranks of one server. Only traces of the same recording may be compared with each other.

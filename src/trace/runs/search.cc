@@ -6,6 +6,7 @@
 #include <deque>
 #include <iterator>
 
+#include "base/core/text.h"
 #include "base/io/archive.h"
 #include "knowledge/engines/engine.h"
 #include "knowledge/engines/trace_traits.h"
@@ -32,8 +33,27 @@ fs::path SkipSingleFolders(fs::path folder) {
 
 class FolderWalker {
  public:
-  FolderWalker(bool with_captures, Warnings& warnings) : with_captures_(with_captures), warnings_(warnings) {}
+  enum class Goal : std::uint8_t { kTraces, kTracesAndCaptures, kSurvey };
 
+  FolderWalker(Goal goal, Warnings& warnings) : goal_(goal), warnings_(warnings) {}
+
+  // Walks a folder, and the archives in it if it has no trace. Returns whether archives were opened.
+  bool WalkPlace(const fs::path& place, Archives& unpacker) {
+    if (fs::is_directory(place)) {
+      Walk(place);
+    } else {
+      archives = {place};
+    }
+    if (!traces.empty()) return false;
+    for (const fs::path& archive : std::vector(archives)) Walk(SkipSingleFolders(unpacker.Unpack(archive, warnings_)));
+    return true;
+  }
+
+  std::vector<fs::path> traces, archives, too_deep;
+  std::vector<fs::path> others;  // Files that are neither traces nor archives. Only a survey lists them all.
+  std::set<fs::path> settings_folders;
+
+ private:
   // Links are followed last, so that a folder that can be reached both ways keeps its real name.
   void Walk(const fs::path& top) {
     for (folders_ = {{top, 0}}; !folders_.empty() || !links_.empty();) {
@@ -44,11 +64,6 @@ class FolderWalker {
     }
   }
 
-  std::vector<fs::path> traces, archives, too_deep;
-  std::vector<fs::path> others;  // The first few files that are neither traces nor archives.
-  std::set<fs::path> settings_folders;
-
- private:
   void List(const fs::path& folder, int depth) {
     std::error_code error;
     if (!seen_.insert(fs::weakly_canonical(folder, error)).second && !error) return;
@@ -70,18 +85,20 @@ class FolderWalker {
     std::error_code error;
     const fs::file_status status = entry.status(error);
     if (fs::is_directory(status)) {
-      if (!with_captures_ && CaptureFolders().contains(name)) return;
+      if (goal_ != Goal::kTracesAndCaptures && CaptureFolders().contains(name)) return;
       if (depth < kMaxFolderDepth) {
         (entry.is_symlink(error) ? links_ : folders_).emplace_back(path, depth + 1);
       } else {
         too_deep.push_back(path);
       }
     } else if (fs::is_regular_file(status)) {
+      const bool is_beside_trace = !traces.empty() && traces.back().parent_path() == path.parent_path();
+      if (goal_ == Goal::kSurvey && is_beside_trace && Contains(name, ".json")) return;
       if (MayNameArchive(path) && io::IsArchive(path)) {
         archives.push_back(path);
       } else if (formats::MayBeTrace(path)) {
         traces.push_back(path);
-      } else if (others.size() < kMaxOtherFiles) {
+      } else if (goal_ == Goal::kSurvey || others.size() < kMaxOtherFiles) {
         others.push_back(path);
       }
     } else if (const std::string link = DescribeDanglingLink(path); !link.empty()) {
@@ -97,7 +114,7 @@ class FolderWalker {
                          fmt::format("cannot read {}: {}. Check its permissions.", path.string(), error.message())});
   }
 
-  const bool with_captures_;
+  const Goal goal_;
   Warnings& warnings_;
   std::deque<std::pair<fs::path, int>> folders_, links_;  // Each with its depth.
   std::set<fs::path> seen_;
@@ -153,19 +170,22 @@ std::string DescribeDanglingLink(const fs::path& path) {
   return fmt::format("{} is a link to {}, which does not exist.", path.string(), target.string());
 }
 
+Survey SurveyPlace(const fs::path& place, Archives& archives, Warnings& warnings) {
+  FolderWalker walker(FolderWalker::Goal::kSurvey, warnings);
+  walker.WalkPlace(place, archives);
+  if (!walker.too_deep.empty()) {
+    warnings.push_back({"not_read", walker.too_deep[0].string() +
+                                        " lies too deep, and was not searched. If it holds logs, name it too."});
+  }
+  Survey survey{.others = std::move(walker.others)};
+  for (const fs::path& trace : walker.traces) survey.trace_folders.push_back(trace.parent_path());
+  return survey;
+}
+
 Search SearchForTraces(const fs::path& place, bool with_captures, Archives& archives, Warnings& warnings) {
   const std::size_t earlier = warnings.size();
-  FolderWalker search(with_captures, warnings);
-  if (fs::is_directory(place)) {
-    search.Walk(place);
-  } else {
-    search.archives = {place};
-  }
-  const bool opens_archives = search.traces.empty();
-  if (opens_archives) {
-    for (const fs::path& archive : std::vector(search.archives))
-      search.Walk(SkipSingleFolders(archives.Unpack(archive, warnings)));
-  }
+  FolderWalker search(with_captures ? FolderWalker::Goal::kTracesAndCaptures : FolderWalker::Goal::kTraces, warnings);
+  const bool opens_archives = search.WalkPlace(place, archives);
   if (!search.traces.empty())
     return {search.traces, search.settings_folders, DescribeOmissions(search, opens_archives)};
   if (warnings.size() > earlier)

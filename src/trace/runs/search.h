@@ -24,6 +24,14 @@ struct Search {
 // in it are searched. Adds a warning for whatever cannot be read. Throws InputError if there is no trace.
 Search SearchForTraces(const std::filesystem::path& place, bool with_captures, Archives& archives, Warnings& warnings);
 
+// What a folder or an archive holds, within the reach of SearchForTraces().
+struct Survey {
+  std::vector<std::filesystem::path> trace_folders;
+  // The files that are not traces. Beside a trace, JSON files are left out unread, since they are mostly more of them.
+  std::vector<std::filesystem::path> others;
+};
+Survey SurveyPlace(const std::filesystem::path& place, Archives& archives, Warnings& warnings);
+
 // Returns "X is a link to Y, which does not exist." for a dangling link, and an empty string for any other path.
 std::string DescribeDanglingLink(const std::filesystem::path& path);
 

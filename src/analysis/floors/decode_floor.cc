@@ -1,0 +1,61 @@
+#include "analysis/floors/decode_floor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/floors/floor.h"
+
+namespace stepscope::floors {
+
+std::string AddDecodeFloors(llm::Config config, const deployment::Server& server,
+                            const std::optional<catalog::Gpu>& gpu, std::vector<rules::StepRow>& rows) {
+  const deployment::ServerSettings& settings = server.settings;
+  const auto not_known = [](const std::string& reason) { return "The decode step's floor is not known, " + reason; };
+  if (ParallelSize(settings, "tp") == 0)
+    return not_known("because nothing says how many ranks share the model. Pass a log that has the server's start.");
+  if (ParallelSize(settings, "pp") > 1) return not_known("because a step passes through several pipeline stages.");
+  ApplySettings(settings, config);
+  const llm::Shard shard = ShardFromSettings(settings, server.engine);
+  const llm::Format cache =
+      llm::FormatNamed(settings.Setting("kv_cache_type")).value_or(config.quantization.cache().value_or(config.plain));
+
+  std::vector<rules::StepRow> filled = rows;
+  bool lacks_context = false;
+  for (rules::StepRow& row : filled) {
+    const auto batch = static_cast<double>(row.batch);
+    llm::StepSize size{batch, batch};
+    if (row.context) size.decodes = llm::Requests::Uniform(batch, 1, *row.context);
+    llm::Demand demand;
+    for (const auto& [role, cost] : CostOfStep(config, shard, size, cache)) {
+      lacks_context |= cost.unknown == llm::Unknown::kLengths;
+      if (cost.unknown != llm::Unknown::kNothing && cost.unknown != llm::Unknown::kLengths) {
+        return not_known(fmt::format("because the formulas do not cover the {} of {}.",
+                                     cost.unknown == llm::Unknown::kQuantization ? "quantisation" : "architecture",
+                                     config.path));
+      }
+      demand += cost.strict;
+    }
+    const Bound bound = BoundOf(demand, /*has_tokens=*/true, gpu);
+    row.bytes = bound.bytes;
+    row.floor = bound.time();
+    if (row.floor > row.step) {
+      return not_known(fmt::format(
+          "because a step of {} would take at least {} on {} at batch {}, and took {}. Check --model-config and --gpu.",
+          config.path, FormatDuration(*row.floor), gpu->name, row.batch, FormatDuration(row.step)));
+    }
+  }
+  rows = std::move(filled);
+  if (!gpu && !server.on_cpu) {
+    return server.gpu.empty()
+               ? not_known("because the GPU is not. Name it with --gpu, such as --gpu \"H100 SXM\".")
+               : not_known(fmt::format("because the peak rates of {} are not. Add it with --catalog.", server.gpu));
+  }
+  if (lacks_context)
+    return "The decode step's floor leaves out the KV cache, because the requests' lengths are not known.";
+  if (config.experts > 0 && gpu && rows.back().batch > 1)
+    return "The decode step's floor reads only the experts that one token needs. A larger batch really reads more.";
+  return "";
+}
+
+}  // namespace stepscope::floors

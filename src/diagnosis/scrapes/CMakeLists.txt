@@ -1,0 +1,1 @@
+stepscope_library(scrapes io servers vitals)
