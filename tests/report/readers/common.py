@@ -27,6 +27,10 @@ def real_runs():
     return sorted(path for path in (DATA / "traces").iterdir() if path.is_dir() and path.name != "vllm_frontend")
 
 
+def real_logs():
+    return sorted([*DATA.glob("logs/*/server.log.gz"), *DATA.glob("server/*")])
+
+
 class ReportTest(harness_of("serving/profile").EngineTest):
     def sample(self, name="sample", *flags):
         self.stepscope("sample", name, *flags)

@@ -25,11 +25,11 @@ class PageTest(BrowserTest):
         self.page.evaluate("new Promise(requestAnimationFrame)")
         self.assertEqual(self.troubles, [])
 
-    def open(self, *arguments):
+    def open(self, *arguments, lead=None):
         self.stepscope(*arguments, "--format", "html", "-o", self.file)
         self.assertLess(self.file.stat().st_size, 10_000_000)
         self.page.goto(self.file.as_uri())
-        lead = "budget" if arguments[0] in ("triage", "explain") else "findings"
+        lead = lead or ("budget" if arguments[0] in ("triage", "explain") else "findings")
         expect(self.page.locator("main section").first).to_have_id(lead)
 
     def use_everything(self):

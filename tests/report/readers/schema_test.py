@@ -4,7 +4,7 @@ import json
 import unittest
 from pathlib import Path
 
-from common import DATA, ROOT, ReportTest, harness_of, needs_data, real_runs
+from common import DATA, ROOT, ReportTest, harness_of, needs_data, real_logs, real_runs
 from jsonschema import Draft202012Validator
 
 monitor = harness_of("monitor")
@@ -49,6 +49,11 @@ class Reports(ReportTest):
             self.check("explain", run)
         for pair in ("transformers_h100 transformers_mi300", "vllm_rtx3090_a vllm_rtx3090_b", "vllm_b200 vllm_decode"):
             self.check("diff", *(DATA / "traces" / name for name in pair.split()))
+
+    @needs_data
+    def test_logs_and_metrics_beside_traces(self):
+        self.check("triage", *real_logs())
+        self.check("triage", self.sample() / "server.log", "sample")
 
     @needs_data
     def test_captures(self):

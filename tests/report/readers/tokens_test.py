@@ -2,7 +2,7 @@
 
 import unittest
 
-from common import ROOT, ReportTest, needs_data, real_runs
+from common import ROOT, ReportTest, needs_data, real_logs, real_runs
 from tokenizers import Tokenizer
 
 
@@ -27,6 +27,13 @@ class Tokens(ReportTest):
         counts = {run.name: self.count(self.stepscope("triage", run, "--format", "markdown")) for run in real_runs()}
         print(counts)
         self.assertLess(max(counts.values()), 4000, counts)
+
+    @needs_data
+    def test_the_triage_of_logs_is_short_even_for_a_fleet_or_beside_traces(self):
+        run = self.sample("run", "--ranks", 2)
+        for paths in ([run / "server.log"], [run / "server.log", run], real_logs()):
+            with self.subTest(paths=paths):
+                self.assertLess(self.count(self.stepscope("triage", *paths, "--format", "markdown")), 4000)
 
 
 if __name__ == "__main__":
