@@ -65,6 +65,7 @@ api::Analysis AnalyseAndWarn(AnalysisFlags& flags) {
 
 Runner DefineTriage(CLI::App& app) {
   const auto flags = AddAnalysisFlags(app);
+  app.add_option("--gpu", flags->request.gpu)->type_name("NAME");
   app.option_defaults()->group("Output");
   app.add_option("--kernel-table-limit", flags->triage.kernel_limit)->check(CLI::Range(0, INT32_MAX));
   app.add_option("--overlap-table-limit", flags->triage.overlap_limit)->check(CLI::Range(0, INT32_MAX));
