@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import os
 import shutil
 import sqlite3
+import tempfile
 import unittest
 from pathlib import Path
 
-from files_test import FilesTest
+from files_test import STEPSCOPE, FilesTest
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -29,6 +31,15 @@ def page(tokens, model="m"):
 
 
 class EvidenceTest(FilesTest):
+    def setUp(self):
+        """Leaves out the sample's traces, which few of these tests need."""
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.home = Path(folder.name)
+        self.scratch = self.home / "scratch"
+        self.scratch.mkdir()
+        self.environment = {**os.environ, "TMPDIR": str(self.scratch), "S": STEPSCOPE}
+
     def write(self, files):
         for name, content in files.items():
             path = self.home / name
@@ -63,7 +74,7 @@ class Logs(EvidenceTest):
                 "all/b/other.prom": page(5, model="other"),
                 "all/job.out": "Loading modules\n",
                 "all/job.err": log(model="third"),
-                "all/README.md": "# Notes\n",
+                "all/README.md": "We saw this:\n" + log(),
             }
         )
         self.assertEqual(
@@ -75,6 +86,7 @@ class Logs(EvidenceTest):
                 "other.prom": ["other.prom"],
             },
         )
+        self.shell("$S triage all -o all/report.out --format text && $S triage all -o all/report.out --format text")
         self.assertIn("would overwrite a log", self.shell("$S triage all -o all/a/1.txt", status=2))
         self.assertIn("stepscope triage", self.shell("$S explain all", status=2))
         self.assertIn("stepscope triage", self.shell("$S export all/b -o out.db", status=2))
@@ -93,8 +105,11 @@ class Logs(EvidenceTest):
 
         self.write({"logs/server.log": log(step_ms=200)})
         self.assertIn("--model-config", row_and_notes("")[1])
-        shutil.copy(self.home / "run/config.json", self.home / "logs")
+        sizes = {"hidden_size": 4096, "intermediate_size": 8192, "num_attention_heads": 32, "vocab_size": 1000}
+        self.write({"logs/config.json": json.dumps({"model_type": "llama", "num_hidden_layers": 10, **sizes})})
         row, notes = row_and_notes("")
+        layer = 4 * 4096 * 4096 + 3 * 4096 * 8192 + 8 * row["context"] * 2 * 4096
+        self.assertAlmostEqual(row["bytes"] / (2 * (10 * layer + 1000 * 4096)), 1, places=3)
         self.assertIsNone(row["floor_ns"])
         self.assertIn("--gpu", notes)
         self.assertAlmostEqual(row_and_notes("--gpu h100-sxm")[0]["floor_ns"], row["bytes"] / 3350, delta=1000)
@@ -110,10 +125,10 @@ class BesideTraces(EvidenceTest):
         def decode(report):
             return next(stage for stage in report["traces"][0]["stages"] if stage["stage"] == "decode")
 
-        self.shell("$S sample new --engine sglang --ranks 1 && rm new/server_args.json")
+        self.shell("$S sample new --engine sglang --ranks 1 --layers 2 && rm new/server_args.json")
         alone = self.report("new")
         self.assertEqual(alone["servers"][0]["decode"], [])  # The sample's own log is of another server.
-        step_ms, batch = 0.9 * decode(alone)["period_ns"] / 1e6, decode(alone)["batch"]
+        step_ms, batch = 0.9 * decode(alone)["period_ns"] / 1e6, 32
         self.write({"new/server.log": log(step_ms=step_ms, batch=batch)})
         report = self.report("new")
         self.assertEqual([(server["name"], server["model"]) for server in report["servers"]], [("server", "m")])

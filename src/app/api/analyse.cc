@@ -44,7 +44,7 @@ class Analyser {
     for (const auto& [identity, rank] : run.traces) traces.push_back(identity);
 
     DropFilesOfOtherRuns(traces, archives_, inputs);
-    std::vector<servers::Evidence> evidence = ReadEvidenceFiles(inputs.files, archives_, progress_, warnings);
+    std::vector<servers::Evidence> evidence = ReadEvidenceFiles(inputs, archives_, progress_, warnings);
     if (traces.empty() && evidence.empty()) {
       throw InputError(fmt::format("{} holds no trace, and no log of a server. Pass what the server itself printed.",
                                    Join(paths, ", ")));
@@ -95,9 +95,11 @@ class Analyser {
         evidence, [&](const servers::Evidence& each) { return each.server.model == evidence[0].server.model; });
     for (servers::Evidence& each : evidence) {
       for (servers::Source& source : each.sources) source.path = archives_.RestoreNames(source.path);
+      const std::optional<catalog::Gpu> gpu = GpuOf(each.server);
+      if (gpu) each.server.gpu = gpu->name;
       servers::Analysis& server = analysis_.servers.emplace_back(servers::Analyse(std::move(each)));
       const bool uses_given = has_one_model || !server.evidence.server.model_config;
-      AddFloors(uses_given ? options_.model : std::nullopt, GpuOf(server.evidence.server), server);
+      AddFloors(uses_given ? options_.model : std::nullopt, gpu, server);
     }
   }
 

@@ -53,7 +53,8 @@ class EvidenceReader {
                  Warnings& warnings)
       : files_(files), archives_(archives), progress_(progress), warnings_(warnings) {}
 
-  std::vector<Evidence> Read() {
+  // A log in a folder that has only an error counts as a server's if nothing else does, unless there are traces.
+  std::vector<Evidence> Read(bool has_traces) {
     std::vector<Evidence> doubtful;
     for (const EvidenceFile& file : files_) {
       if (file.kind == Source::Kind::kLog) AddLog(file, doubtful);
@@ -63,7 +64,12 @@ class EvidenceReader {
       if (file.kind != Source::Kind::kHistory) continue;
       for (Evidence& evidence : ReadHistory(file.path(), progress_)) Add(std::move(evidence));
     }
-    if (servers_.empty()) servers_ = std::move(doubtful);
+    if (servers_.empty() && !has_traces) servers_ = std::exchange(doubtful, {});
+    for (const Evidence& evidence : doubtful) {
+      warnings_.push_back({"not_read", fmt::format("{} has an error, but no server's start or load, so it may be a "
+                                                   "client's log and was skipped. To read it, name it too.",
+                                                   evidence.sources.back().path)});
+    }
     std::vector<Evidence*> all;
     for (Evidence& evidence : servers_) all.push_back(&evidence);
     MakeNamesDistinct(all);
@@ -209,7 +215,7 @@ std::vector<Evidence> ReadEvidence(const EvidenceRequest& request, Progress& pro
   std::vector<Evidence> read;
   try {
     const SortedInputs sorted = SortInputs(request.paths, archives, progress, own);
-    if (sorted.traces.empty()) read = ReadEvidenceFiles(sorted.files, archives, progress, own);
+    if (sorted.traces.empty()) read = ReadEvidenceFiles(sorted, archives, progress, own);
     if (read.empty()) {
       throw InputError(fmt::format("{} holds no server's log, /metrics page or history. Pass what the server printed.",
                                    sorted.traces.empty() ? Join(request.paths, ", ") : sorted.traces[0]));
@@ -226,9 +232,9 @@ std::vector<Evidence> ReadEvidence(const EvidenceRequest& request, Progress& pro
   return read;
 }
 
-std::vector<Evidence> ReadEvidenceFiles(const std::vector<EvidenceFile>& files, const runs::Archives& archives,
+std::vector<Evidence> ReadEvidenceFiles(const SortedInputs& inputs, const runs::Archives& archives,
                                         Progress& progress, Warnings& warnings) {
-  return EvidenceReader(files, archives, progress, warnings).Read();
+  return EvidenceReader(inputs.files, archives, progress, warnings).Read(!inputs.traces.empty());
 }
 
 void MakeNamesDistinct(const std::vector<Evidence*>& servers, std::set<std::string> taken) {

@@ -27,7 +27,7 @@ std::vector<servers::Evidence> ReadEvidence(const EvidenceRequest& request, Prog
 
 // Does the same for files that are already sorted, but may return none. The paths in the result are still those of
 // unpacked files.
-std::vector<servers::Evidence> ReadEvidenceFiles(const std::vector<EvidenceFile>& files, const runs::Archives& archives,
+std::vector<servers::Evidence> ReadEvidenceFiles(const SortedInputs& inputs, const runs::Archives& archives,
                                                  Progress& progress, Warnings& warnings);
 
 // Adds a number to each name that an earlier server, or `taken`, already has.

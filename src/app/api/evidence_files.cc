@@ -68,12 +68,19 @@ std::optional<SourceKind> KindOfFile(const std::string& path, bool named) {
   return KindOfText(start_of(kLongStartBytes).first);
 }
 
+// Notes, scripts, tables and our own reports can quote a log's lines, so they are read only if the user names them.
+bool MayOnlyQuote(const fs::path& file) {
+  static const Pattern kName(R"(^readme|\.(md|rst|ipynb|py|sh|sbatch|c|cc|cpp|h|go|rs|js|ts|toml|ya?ml|[ct]sv|patch|diff)$)",
+                             Pattern::Case::kIgnored);
+  static const Pattern kReport(R"(\A(# )?Stepscope \w+\r?\n|<title>Stepscope)");
+  return kName.FoundIn(file.filename().native()) || kReport.FoundIn(io::ReadStart(file, 4096));
+}
+
 // Stepscope writes these beside traces and in histories. They are not the traced server's evidence, or only repeat it.
 bool IsOwnSideFile(const fs::path& file, bool beside_traces) {
-  static const Pattern kOfProfile(R"(^(client\.log|report\.\w+)$)");
   std::error_code ignored;
   const fs::path folder = FolderOf(file);
-  if (kOfProfile.FoundIn(file.filename().native()) && fs::exists(folder / runs::kManifestFile, ignored)) return true;
+  if (file.filename() == "client.log" && fs::exists(folder / runs::kManifestFile, ignored)) return true;
   if (folder.parent_path().filename() == history::kIncidentsName &&
       fs::exists(folder.parent_path().parent_path() / history::kDatabaseName, ignored))
     return true;
@@ -130,7 +137,7 @@ class InputSorter {
     std::size_t found = 0;
     for (const fs::path& file : survey.others) {
       try {
-        if (!IsOwnSideFile(file, has_traces) && AddFile(file, /*named=*/false)) ++found;
+        if (!MayOnlyQuote(file) && !IsOwnSideFile(file, has_traces) && AddFile(file, /*named=*/false)) ++found;
       } catch (const InputError& error) {
         if (HasNameOfLog(file)) warnings_.push_back(Damage("unreadable_file", error.what()));
       }
@@ -169,7 +176,7 @@ bool IsWithin(const fs::path& inner, const fs::path& folder) {
 }
 
 bool IsEvidenceFile(const fs::path& file) try {
-  return KindOfFile(file, /*named=*/false) || HasNameOfLog(file);
+  return !MayOnlyQuote(file) && (HasNameOfLog(file) || KindOfFile(file, /*named=*/false));
 } catch (const InputError&) {
   return false;
 }
