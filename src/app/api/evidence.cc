@@ -232,8 +232,8 @@ std::vector<Evidence> ReadEvidence(const EvidenceRequest& request, Progress& pro
   return read;
 }
 
-std::vector<Evidence> ReadEvidenceFiles(const SortedInputs& inputs, const runs::Archives& archives,
-                                        Progress& progress, Warnings& warnings) {
+std::vector<Evidence> ReadEvidenceFiles(const SortedInputs& inputs, const runs::Archives& archives, Progress& progress,
+                                        Warnings& warnings) {
   return EvidenceReader(inputs.files, archives, progress, warnings).Read(!inputs.traces.empty());
 }
 

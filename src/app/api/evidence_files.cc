@@ -70,8 +70,9 @@ std::optional<SourceKind> KindOfFile(const std::string& path, bool named) {
 
 // Notes, scripts, tables and our own reports can quote a log's lines, so they are read only if the user names them.
 bool MayOnlyQuote(const fs::path& file) {
-  static const Pattern kName(R"(^readme|\.(md|rst|ipynb|py|sh|sbatch|c|cc|cpp|h|go|rs|js|ts|toml|ya?ml|[ct]sv|patch|diff)$)",
-                             Pattern::Case::kIgnored);
+  static const Pattern kName(
+      R"(^readme|\.(md|rst|ipynb|py|sh|sbatch|c|cc|cpp|h|go|rs|js|ts|toml|ya?ml|[ct]sv|patch|diff)$)",
+      Pattern::Case::kIgnored);
   static const Pattern kReport(R"(\A(# )?Stepscope \w+\r?\n|<title>Stepscope)");
   return kName.FoundIn(file.filename().native()) || kReport.FoundIn(io::ReadStart(file, 4096));
 }
