@@ -45,7 +45,7 @@ function batchChangePlot(rows) {
   const times = (/** @type {StepChange} */ row) => [row.before_token_ns ?? row.before_ns, row.after_token_ns ?? row.after_ns];
   const [low, high] = [rows[0].batch / 1.25, rows[rows.length - 1].batch * 1.25];
   const powers = Array.from({length: 20}, (_, i) => 2 ** i).filter((batch) => batch >= low && batch <= high);
-  const {node, x, y} = plot(`Time per ${unit} at each batch size`, CHART_WIDTH, 260,
+  const {node, x, y} = plot(`Time per ${unit} at each batch size`, fittedChartWidth(), 260,
     {title: 'Batch size', low, high, log: true, ticks: powers.length > 1 ? powers : rows.map(({batch}) => batch)},
     {title: `Time per ${unit}`, low: 0, high: largest(rows.flatMap(times)) * 1.1 || 1, format: duration});
   const colours = ['before', 'after'].map((name) => ({style: {color: fillOf(name).colour}}));

@@ -1,1 +1,1 @@
-stepscope_library(diff ranks results server_diff)
+stepscope_library(diff ranks results)

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "app/api/evidence.h"
 #include "base/core/error.h"
 #include "base/io/archive.h"
 #include "diagnosis/results/files.h"
@@ -60,20 +61,60 @@ diff::Both<std::vector<std::string>> AllPaths(const ComparisonRequest& request) 
   return paths;
 }
 
+bool HoldsTraces(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored)
+             ? formats::LooksLikeTrace(path) || io::IsArchive(path)
+             : std::ranges::any_of(results::FilesUnder(path), IsTraceOrArchive);
+}
+
 }  // namespace
 
-bool AreResults(const diff::Both<std::string>& paths) {
-  const bool before = HoldsResults(paths.before), after = HoldsResults(paths.after);
-  if (before == after) return before;
-  const std::string& other = paths[before ? 1 : 0];
-  // If the other path is not a trace, it is a pipe or a bad result, and the result reader gives the better message.
-  std::error_code ignored;
-  const bool is_trace = std::filesystem::is_regular_file(other, ignored)
-                            ? formats::LooksLikeTrace(other) || io::IsArchive(other)
-                            : std::ranges::any_of(results::FilesUnder(other), IsTraceOrArchive);
-  if (!is_trace) return true;
-  throw InputError(fmt::format("{} is a benchmark result, but {} is not. Give two results or two traces.",
-                               paths[before ? 0 : 1], other));
+ComparedInput FindComparedInput(const diff::Both<std::string>& paths) {
+  const diff::Both<bool> results{HoldsResults(paths.before), HoldsResults(paths.after)};
+  if (results.before && results.after) return ComparedInput::kResults;
+  // A folder of results may also hold the server's log, which is then compared with the other side's.
+  const diff::Both<bool> servers{IsServerEvidence(paths.before), IsServerEvidence(paths.after)};
+  if (servers.before && servers.after) return ComparedInput::kServers;
+  for (const int side : {0, 1}) {
+    // If the other path is of no known kind, it is a pipe or a bad file, and the reader gives the better message.
+    const std::string& other = paths[1 - side];
+    if (results[side] && !servers[1 - side]) {
+      if (!HoldsTraces(other)) return ComparedInput::kResults;
+      throw InputError(
+          fmt::format("{} is a benchmark result, but {} is not. Give two results or two traces.", paths[side], other));
+    }
+    if (!servers[side]) continue;
+    if (!results[1 - side] && !HoldsTraces(other)) return ComparedInput::kServers;
+    throw InputError(
+        fmt::format("{} holds a server's log or metrics, but {} holds {}. Give two logs, two results or "
+                    "two traces. To compare a log that lies beside traces, give the log's own path.",
+                    paths[side], other, results[1 - side] ? "benchmark results" : "traces"));
+  }
+  return ComparedInput::kTraces;
+}
+
+server_diff::Comparison CompareServers(const ComparisonRequest& request, Progress& progress) {
+  const diff::Both<std::vector<std::string>> paths = AllPaths(request);
+  if (request.options.rank) throw InputError("--rank applies only to traces. Leave it out to compare logs.");
+  server_diff::Sides<std::vector<server_diff::Run>> runs;
+  Warnings all_warnings;
+  for (const int side : {0, 1}) {
+    for (const std::string& path : paths[side]) {
+      server_diff::Run& run = runs[side].emplace_back(server_diff::Run{.path = path});
+      Warnings warnings;
+      for (servers::Evidence& evidence :
+           ReadEvidence({.paths = {path}, .strict = request.input.request.strict}, progress, warnings))
+        run.servers.push_back(servers::Analyse(std::move(evidence)));
+      for (Warning& warning : warnings) {
+        warning.message.insert(0, side == 0 ? "before: " : "after: ");
+        all_warnings.push_back(std::move(warning));
+      }
+    }
+  }
+  server_diff::Comparison comparison = server_diff::Compare(runs, request.options.fail_above);
+  comparison.warnings = std::move(all_warnings);
+  return comparison;
 }
 
 results::Comparison CompareResults(const ComparisonRequest& request) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include "app/api/input.h"
 #include "base/core/progress.h"
 #include "diagnosis/results/comparison.h"
+#include "diagnosis/server_diff/comparison.h"
 
 namespace stepscope::api {
 
@@ -17,11 +19,14 @@ struct ComparisonRequest {
   diff::Options options;
 };
 
-// Returns whether the two paths hold benchmark results rather than traces. Throws InputError if only one does.
-bool AreResults(const diff::Both<std::string>& paths);
+enum class ComparedInput : std::uint8_t { kTraces, kResults, kServers };
 
-// These return what `diff` reports for traces and for benchmark results.
+// Returns what the two paths hold. Throws InputError if they hold different kinds of input.
+ComparedInput FindComparedInput(const diff::Both<std::string>& paths);
+
+// These return what `diff` reports for traces, for benchmark results, and for servers' logs, metrics and histories.
 diff::Result Compare(const ComparisonRequest& request, Progress& progress);
 results::Comparison CompareResults(const ComparisonRequest& request);
+server_diff::Comparison CompareServers(const ComparisonRequest& request, Progress& progress);
 
 }  // namespace stepscope::api

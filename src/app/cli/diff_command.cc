@@ -13,6 +13,7 @@
 #include "base/core/error.h"
 #include "report/sections/diff_report.h"
 #include "report/sections/result_diff_report.h"
+#include "report/sections/server_diff_report.h"
 
 namespace stepscope::cli {
 namespace {
@@ -38,6 +39,17 @@ int DiffResults(const api::ComparisonRequest& request, const OutputFlags& output
   return CheckGate(result.gate);
 }
 
+int DiffServers(const api::ComparisonRequest& request, const OutputFlags& output) {
+  const server_diff::Comparison result = api::CompareServers(request, TerminalProgress());
+  PrintWarnings(result.warnings);
+  WriteReport(output, {.document = [&] { return sections::ToDocument(result); },
+                       .json = [&] { return sections::ToJson(result); },
+                       .page = [&] { return sections::ToJson(result, sections::JsonFor::kPage); }});
+  const bool compared = std::ranges::any_of(result.servers, [](auto& server) { return server.why_not.empty(); });
+  if (!compared && !result.gate && request.input.request.strict) throw InputError("--strict: nothing was compared.");
+  return CheckGate(result.gate);
+}
+
 int DiffTraces(const api::ComparisonRequest& request, const OutputFlags& output) {
   GrowHeapInLargeSteps();
   const diff::Result result = api::Compare(request, TerminalProgress());
@@ -59,7 +71,9 @@ int RunDiff(const DiffFlags& flags) {
   api::ComparisonRequest request = flags.request;
   request.options.min_share = flags.min_share_percent / 100;
   if (flags.fail_above_percent) request.options.fail_above = *flags.fail_above_percent / 100;
-  return api::AreResults(request.paths) ? DiffResults(request, flags.output) : DiffTraces(request, flags.output);
+  const api::ComparedInput input = api::FindComparedInput(request.paths);
+  if (input == api::ComparedInput::kServers) return DiffServers(request, flags.output);
+  return input == api::ComparedInput::kResults ? DiffResults(request, flags.output) : DiffTraces(request, flags.output);
 }
 
 Runner DefineDiff(CLI::App& app) {
@@ -86,8 +100,9 @@ Runner DefineDiff(CLI::App& app) {
 const bool kDiffRegistered = Register({
     .order = 30,
     .name = "diff",
-    .summary = "Show what changed between two runs, from their traces or benchmark results.",
-    .examples = "  stepscope diff before/ after/\n"
+    .summary = "Show what changed between two runs, from their logs, traces or benchmark results.",
+    .examples = "  stepscope diff last-week.log today.log --fail-above 5\n"
+                "  stepscope diff before/ after/\n"
                 "  stepscope diff main.jsonl branch.jsonl --fail-above 3",
     .define = DefineDiff,
 });

@@ -31,8 +31,7 @@ CellsOfSide CollectCells(const Repeats& runs, bool by_context) {
       const auto earlier = static_cast<double>(steps.samples);
       const auto all = static_cast<double>(steps.samples += cell.samples);
       if (by_context) steps.context = (steps.context * earlier + cell.context_sum) / all;
-      steps.tokens =
-          (steps.tokens * earlier + std::max(1.0, runs[run]->total.accept_length.mean()) * cell.samples) / all;
+      steps.tokens = (steps.tokens * earlier + cell.token_sum) / all;
       for (auto* times : {&steps.times, &times_of_run[key]})
         times->insert(times->end(), cell.seconds.begin(), cell.seconds.end());
     }

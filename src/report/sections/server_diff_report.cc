@@ -15,6 +15,7 @@
 #include "report/sections/diff_columns.h"
 #include "report/sections/result_diff_report.h"
 #include "report/sections/server_diff_summary.h"
+#include "report/sections/server_facts.h"
 
 namespace stepscope::sections {
 namespace {
@@ -62,33 +63,30 @@ const Columns<StepChange, bool> kStepChangeColumns(
 const Columns<FigureChange> kStartupChangeColumns(
     "startup_changes", {
                            {"part", [](auto& r) { return r.name; }},
-                           {"title", "Start-up", kWord, [](auto& r) { return Replaced(r.name, "_", " "); }, kShown},
+                           {"title", "Start-up", kWord, [](auto& r) { return PartTitle(r.name); }, kShown},
                            {"before_ns", "Before", kTime, [](auto& r) { return r.values[0]; }},
                            {"after_ns", "After", kTime, [](auto& r) { return r.values[1]; }},
                            {"change", "Change", kGrowth, [](auto& r) { return r.change(); }},
                        });
 
-Json BytesCell(const std::optional<std::int64_t>& bytes) {
-  return bytes ? Json(fmt::format("{:.2f} GiB", Share(*bytes, std::int64_t{1} << 30))) : Json();
-}
+Json BytesCell(const std::optional<std::int64_t>& bytes) { return bytes ? Json(FormatGibibytes(*bytes)) : Json(); }
 
 const Columns<FigureChange> kMemoryChangeColumns(
-    "memory_changes",
-    {
-        {"part", [](auto& r) { return r.name; }},
-        {"title", "Memory of a rank", kWord, [](auto& r) { return Replaced(r.name, "_", " "); }, kShown},
-        {"before_bytes", [](auto& r) { return r.values[0]; }},
-        {"after_bytes", [](auto& r) { return r.values[1]; }},
-        {"was", "Before", kDigits, [](auto& r) { return BytesCell(r.values[0]); }, kShown},
-        {"is", "After", kDigits, [](auto& r) { return BytesCell(r.values[1]); }, kShown},
-        {"change", "Change", kGrowth, [](auto& r) { return r.change(); }},
-    });
+    "memory_changes", {
+                          {"part", [](auto& r) { return r.name; }},
+                          {"title", "Memory of a rank", kWord, [](auto& r) { return PartTitle(r.name); }, kShown},
+                          {"before_bytes", [](auto& r) { return r.values[0]; }},
+                          {"after_bytes", [](auto& r) { return r.values[1]; }},
+                          {"was", "Before", kDigits, [](auto& r) { return BytesCell(r.values[0]); }, kShown},
+                          {"is", "After", kDigits, [](auto& r) { return BytesCell(r.values[1]); }, kShown},
+                          {"change", "Change", kGrowth, [](auto& r) { return r.change(); }},
+                      });
 
 const Columns<FigureChange> kLimitChangeColumns("limit_changes",
                                                 {
                                                     {"limit", [](auto& r) { return r.name; }},
-                                                    {"title", "Limit", kWord,
-                                                     [](auto& r) { return Replaced(r.name, "_", " "); }, kShown},
+                                                    {"title", "Limit", kWord, [](auto& r) { return PartTitle(r.name); },
+                                                     kShown},
                                                     {"before", "Before", kCount, [](auto& r) { return r.values[0]; }},
                                                     {"after", "After", kCount, [](auto& r) { return r.values[1]; }},
                                                     {"change", "Change", kGrowth, [](auto& r) { return r.change(); }},
