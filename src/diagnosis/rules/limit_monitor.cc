@@ -105,6 +105,8 @@ void LimitMonitor::ConfirmLimits(const vitals::Sample& sample, const deployment:
     queue.preemptions.reset();            // Any that it has are over half a minute old.
     queue.running.Add(most_running_, 0);  // A level that the server has ever exceeded is not its limit.
     kinds = FindCapacityLimits(queue, server);
+    // A window that moves on every second will at some time hold few readings at the limit, just by chance.
+    if (queue.queue.at_limit > 0) std::ranges::replace(kinds, Kind::kOverload, Kind::kRequestLimit);
     for (const Kind kind : kinds) Confirm(kind, queue, server);
   }
   if (!is_working) return;
