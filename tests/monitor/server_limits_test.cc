@@ -197,7 +197,7 @@ TEST_F(ServerLimits, SlowerStepsAtTheSameBatchAreASlowdown) {
   Serve(8, 1);
   Serve(0, 40);
   EXPECT_THAT(Opened(), IsEmpty());
-  engine_.decode_seconds = 0.015;
+  engine_.decode_seconds *= 3;
   Serve(0, 45);
   EXPECT_THAT(Opened(), ElementsAre("slowdown"));
 }

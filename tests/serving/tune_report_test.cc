@@ -3,6 +3,7 @@
 
 #include "app/api/tune.h"
 #include "serving/tune/plan.h"
+#include "serving/tune/suggestions.h"
 #include "tests/support/expected.h"
 
 namespace stepscope::tune {
@@ -83,10 +84,16 @@ TEST(ExpectedReportOfTune, Plan) { ExpectAllFormats("tune-plan", ExamplePlan());
 
 TEST(ExpectedReportOfTune, Win) {
   FixedSearch search;
-  const int winner = search.AddTrial({{{"--max-num-seqs", "32"}}, Source::kSymptom, "requests wait in the queue"});
+  const auto raise_limit = [](const char* value) {
+    return Candidate{.change = {{"--max-num-seqs", value}},
+                     .source = Source::kSymptom,
+                     .reason = Describe(engines::Symptom::kRequestLimit),
+                     .cause = findings::Kind::kRequestLimit};
+  };
+  const int winner = search.AddTrial(raise_limit("32"));
   const int failed =
       search.AddTrial({{.remove = {"--enforce-eager"}}, Source::kFinding, "Decode runs without graphs", 0.2});
-  search.AddTrial({{{"--max-num-seqs", "8"}}, Source::kSymptom, "requests wait in the queue"});
+  search.AddTrial(raise_limit("8"));
   search.AddLaunch(winner, 12).answers = "1111111101";
   Launch& crash = search.AddLaunch(failed, 1);
   crash.runs.clear();

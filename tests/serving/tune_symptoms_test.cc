@@ -1,10 +1,13 @@
 // From a trial's scrapes and totals to the flags that `tune` tries.
 #include <gmock/gmock.h>
 
+#include "base/core/files.h"
 #include "diagnosis/rules/stretch_builder.h"
 #include "serving/server/server_describer.h"
+#include "serving/tune/launch.h"
 #include "serving/tune/suggestions.h"
 #include "serving/tune/symptoms.h"
+#include "tests/support/paths.h"
 
 namespace stepscope::tune {
 namespace {
@@ -73,6 +76,17 @@ TEST_F(LimitSymptoms, OneScrapeWithAQueueIsEnoughToTryAnUnknownLimit) {
   EXPECT_THAT(Tried(Find("vllm serve m", 266, vitals, 1)), ElementsAre("--max-num-seqs 512 for queueing"));
   EXPECT_THAT(Tried(Find("vllm serve m", 266, vitals, 5)), ElementsAre("--max-num-seqs 512 for request_limit"));
   EXPECT_THAT(Find("vllm serve m", 256, {.running = 256, .waiting = 0, .kv_cache_usage = 0.2}, 5), IsEmpty());
+}
+
+TEST(StoredSymptoms, ThoseOfTheFirstReleaseStillSuggestTheirFlags) {
+  Json stored = ParseJson(ReadFile(test::SourcePath("tests/data/tune_v1/launches/001/launch.json")));
+  stored["symptoms"] = Json::array({"queueing", "preemption"});
+  const ServerSettings settings(*engines::FindEngine("trtllm"), {"trtllm-serve", "m", "--max_batch_size", "2"});
+  std::vector<std::string> changes;
+  for (const Candidate& each : SuggestChanges(LaunchFromJson(stored).symptoms, settings, 64).candidates)
+    changes.push_back(Describe(each.change));
+  EXPECT_THAT(changes,
+              ElementsAre("--max_batch_size 32", "--max_batch_size 8", "--kv_cache_free_gpu_memory_fraction 0.95"));
 }
 
 }  // namespace
