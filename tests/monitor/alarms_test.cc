@@ -51,7 +51,7 @@ class Alarms : public ::testing::Test {
 
   Alarms() {
     state_.engine.state = EngineState::kUp;
-    state_.console = console::ConsoleReader({}, [this](std::string_view line) { state_.AddLogLine(line); });
+    state_.console = console::ConsoleReader({}, [this](std::string_view line) { state_.AddLogLine(line, now_); });
     state_.pids = {kFrontEnd, kRank0, kRank1};
     processes_ = {{{kFrontEnd, {.state = 'S'}}, {kRank0, {kFrontEnd, 'S'}}, {kRank1, {kFrontEnd, 'S'}}}, {kFrontEnd}};
   }

@@ -144,7 +144,8 @@ TEST_F(ServerLimits, TheLimitInTheConsoleWinsOverTheOneInTheCommand) {
   Launch("--max-running-requests 4096");
   state_.AddLogLine(
       "[2026-01-01 00:00:00 TP0] max_total_num_tokens=100000, chunked_prefill_size=8192, max_prefill_tokens=16384, "
-      "max_running_requests=6, context_len=8192, available_gpu_mem=9.00 GB\n");
+      "max_running_requests=6, context_len=8192, available_gpu_mem=9.00 GB\n",
+      Now());
   engine_.max_running = 6;
   Serve(10, 20);
   ASSERT_THAT(Opened(), ElementsAre("request_limit"));
@@ -188,6 +189,21 @@ TEST_F(ServerLimits, ALimitThatEveryBurstReachesOpensFewIncidents) {
     EXPECT_THAT(state_.findings, IsEmpty());
   }
   EXPECT_THAT(Opened(), ElementsAre("request_limit", "request_limit", "request_limit"));
+}
+
+TEST_F(ServerLimits, ALongCollectionInTheConsoleIsAHostPause) {
+  Launch("--max-running-requests 256");
+  Serve(2, 20);
+  for (const int rank : {0, 1}) {
+    state_.AddLogLine(fmt::format("[2026-01-01 00:00:00 TP{}] LONG GARBAGE COLLECTION DETECTED | Scheduler | "
+                                  "Generation 2 | Duration: 1.5000s | # Objects: gen0=1, gen1=2, gen2=3\n",
+                                  rank),
+                      Now());
+  }
+  Serve(2, 60);
+  ASSERT_THAT(Opened(), ElementsAre("host_pause"));
+  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("1 time, for 1.50 s"));
+  EXPECT_THAT(state_.findings, IsEmpty());
 }
 
 TEST_F(ServerLimits, SlowerStepsAtTheSameBatchAreASlowdown) {

@@ -1,1 +1,1 @@
-stepscope_library(observer profile catalog console endpoint handover history inspect otlp sensors rules server snapshot supervisor)
+stepscope_library(observer profile catalog console endpoint handover history inspect logs otlp sensors rules server snapshot supervisor)

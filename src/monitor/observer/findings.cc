@@ -56,7 +56,7 @@ const deployment::Server& RuleRunner::DescribeServer(const State& state, const e
   return server_;
 }
 
-void RuleRunner::CheckServer(const State& state, const vitals::Vitals& vitals, Nanos now) {
+void RuleRunner::CheckServer(State& state, const vitals::Vitals& vitals, Nanos now) {
   // Scrapes can be further apart than these calls. Between two of them the counters stand still, which must not be
   // taken for a server that does. A sample without a scrape only lets old findings expire.
   constexpr Nanos kLongestSample = 20 * kSecond;
@@ -70,12 +70,13 @@ void RuleRunner::CheckServer(const State& state, const vitals::Vitals& vitals, N
       .requests_held = !state.GaugesShowLoad(),
       .disturbed = state.AlertsSuppressed(now, interval) || state.stalls.LongestWait() >= state.stalls.threshold()};
   const deployment::Server& server = DescribeServer(state, vitals.engine, now);
+  state.host_pauses.MoveTo(sample);
   vitals::InferDecodeSteps(sample_, server.limits, sample);
   server_findings_ = server_rules_.Check(sample, server);
   sample_ = sample;
 }
 
-std::vector<Finding> RuleRunner::Run(const State& state, Nanos now) {
+std::vector<Finding> RuleRunner::Run(State& state, Nanos now) {
   const vitals::Vitals vitals =
       vitals::Measure(state.store, state.store.Last(now - std::exchange(previous_ns_, now), now));
   std::vector<Finding> found;

@@ -16,11 +16,11 @@ namespace stepscope::observer {
 class RuleRunner {
  public:
   // Returns what is wrong now, most severe first. Call it just before each of the store's checkpoints.
-  std::vector<Finding> Run(const State& state, Nanos now);
+  std::vector<Finding> Run(State& state, Nanos now);
 
  private:
   // Gives the rules about the server a sample for each scrape, and keeps their findings until the next.
-  void CheckServer(const State& state, const vitals::Vitals& vitals, Nanos now);
+  void CheckServer(State& state, const vitals::Vitals& vitals, Nanos now);
 
   // Returns the description of the server, which is renewed when the console has added to it, and once a minute.
   const deployment::Server& DescribeServer(const State& state, const engines::Engine* scraped, Nanos now);

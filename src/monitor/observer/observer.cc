@@ -32,7 +32,8 @@ class Observer {
  public:
   Observer(Setup& setup, Progress& progress) : setup_(setup), progress_(progress) {
     state_.sources["console"] = {SourceState::kOk};
-    state_.console = console::ConsoleReader(setup.redactor, [this](std::string_view line) { state_.AddLogLine(line); });
+    state_.console = console::ConsoleReader(setup.redactor,
+                                            [this](std::string_view line) { state_.AddLogLine(line, metrics::Now()); });
   }
 
   void Run(int events) {

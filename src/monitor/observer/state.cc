@@ -8,9 +8,10 @@
 
 namespace stepscope::observer {
 
-void State::AddLogLine(std::string_view line) {
+void State::AddLogLine(std::string_view line, Nanos now) {
   stalls.AddLogLine(line);
   describer.AddLogLine(line);
+  if (engine.state != EngineState::kStarting) host_pauses.AddLine(line, now);
 }
 
 void State::AddReport(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now) {

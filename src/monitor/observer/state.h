@@ -14,6 +14,7 @@
 #include "base/metrics/store.h"
 #include "diagnosis/console/console_reader.h"
 #include "diagnosis/findings/finding.h"
+#include "diagnosis/logs/host_pauses.h"
 #include "diagnosis/rules/stall_monitor.h"
 #include "knowledge/engines/engine.h"
 #include "monitor/history/records.h"
@@ -114,6 +115,7 @@ struct State {
   metrics::Store store;
   console::ConsoleReader console;
   server::ServerDescriber describer;
+  logs::HostPauses host_pauses;  // Those that the rules have not seen yet.
   std::map<std::string, SourceStatus> sources;
   std::map<std::pair<std::string, metrics::Tags>, SeenResource> resources;
   std::vector<GpuProcess> gpu_processes;
@@ -142,7 +144,7 @@ struct State {
   Nanos LatestTime(Nanos now) const { return end_ns != 0 ? end_ns : now; }
 
   // Passes on a line of the console, from which keys and request text have been removed.
-  void AddLogLine(std::string_view line);
+  void AddLogLine(std::string_view line, Nanos now);
   // Stores a sensor's samples, faults and resources, and updates the status of its source.
   void AddReport(const std::string& source, metrics::Origin origin, const sensors::Report& report, Nanos now);
   // Ends the run, and decides whether the engine crashed. `requested` means that a signal had asked it to stop.

@@ -7,6 +7,7 @@
 #include "base/core/text.h"
 #include "diagnosis/console/patterns.h"
 #include "diagnosis/deployment/limits.h"
+#include "diagnosis/logs/keyword_set.h"
 #include "diagnosis/results/server_settings.h"
 
 namespace stepscope::server {
@@ -37,9 +38,9 @@ ServerDescriber::ServerDescriber(const LaunchCommand& command, const Json& info)
 }
 
 void ServerDescriber::AddLogLine(std::string_view text) {
-  const auto is_in_line = [&](const std::string& keyword) { return Contains(text, keyword); };
-  const auto& keywords = log_.ready() ? logs::FactReader::StartKeywords() : logs::FactReader::Keywords();
-  if (std::ranges::none_of(keywords, is_in_line)) return;
+  static const logs::KeywordSet kOfAnyFact(logs::FactReader::Keywords()),
+      kOfNewStart(logs::FactReader::StartKeywords());
+  if (!(log_.ready() ? kOfNewStart : kOfAnyFact).Find(text)) return;
   const console::Line line = console::ParseLine(Trim(text));
   const std::string process = line.tag + std::string(line.process);
   if (log_.BeginsNewStart(line.body, process)) log_ = logs::FactReader();
