@@ -171,8 +171,9 @@ TEST_F(ServerAnalysisTest, StepsAreSlowOnlyAgainstAtLeastTheSameBatchAndContext)
   decode(8, 50'000, 60);
   EXPECT_THAT(Result().findings, IsEmpty());
   decode(8, 1000, 60);
-  EXPECT_THAT(Result().findings, ElementsAre(AllOf(Is(Kind::kSlowdown),
-                                                   Field(&Finding::evidence, HasSubstr("60.0 ms, against 20.0 ms")))));
+  EXPECT_THAT(
+      Result().findings,
+      ElementsAre(AllOf(Is(Kind::kSlowdown), Field(&Finding::evidence, HasSubstr("60.0 ms, where at most 20.0 ms")))));
   EXPECT_EQ(Result().findings.at(0).since_ns, 1600 * kSecond);
 }
 

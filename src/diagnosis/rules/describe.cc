@@ -21,6 +21,9 @@ std::string Percent(double share) { return fmt::format("{:.0f}%", 100 * share); 
 
 // Returns text such as "40 requests waited on average (53 at most) while 22 ran".
 std::string DescribeQueue(const QueueTotals& queue) {
+  // Some logs show only that a request waited, and not how many did.
+  if (queue.waiting.max() <= 1)
+    return fmt::format("At least one request waited while {:.0f} ran", queue.running.mean());
   const bool varied = std::round(queue.waiting.max()) > std::round(queue.waiting.mean());
   return fmt::format("{} waited{} while {:.0f} ran", Count(queue.waiting.mean(), "request"),
                      varied ? fmt::format(" on average ({:.0f} at most)", queue.waiting.max()) : "",
@@ -35,6 +38,12 @@ std::string DescribeQueueTime(const Stretch& stretch) {
 
 std::string DescribeRoom(const Gauge& kv_usage) {
   return kv_usage.known() ? fmt::format(" The KV cache was at most {} full.", Percent(kv_usage.max())) : "";
+}
+
+// Rounds up to a whole number with at most four significant bits, such as 80 or 2048.
+double RoundUp(double value) {
+  const double unit = std::max(1.0, std::exp2(std::floor(std::log2(std::max(1.0, value))) - 3));
+  return std::ceil(value / unit) * unit;
 }
 
 // Returns the value of a flag that gives each scheduler this much. Under attention DP, the ranks share the flag's
@@ -57,9 +66,9 @@ void DescribeRequestLimit(const Stretch& stretch, const Server& server, Finding&
                                                        limit, each)) +
                      DescribeRoom(queue.kv_usage) + DescribeQueueTime(stretch);
   // The suggestion covers the queue if the cache has room for it. A much larger batch is too far to predict.
-  double factor = std::min(8.0, 1 + queue.waiting.max() / std::max(1.0, queue.running.mean()));
+  double factor = std::clamp(1 + queue.waiting.max() / std::max(1.0, queue.running.mean()), limit < 16 ? 2 : 1.25, 8.0);
   if (queue.kv_usage.max() > 0) factor = std::min(factor, std::max(1.1, 0.95 / queue.kv_usage.max()));
-  SetRemedies({Need::kMoreRequests}, FlagValue(std::ceil(limit * factor), server), stretch, server, finding);
+  SetRemedies({Need::kMoreRequests}, FlagValue(RoundUp(limit * factor), server), stretch, server, finding);
   finding.action += " A larger batch makes each step slower, so watch the time between tokens.";
 }
 
@@ -73,16 +82,19 @@ void DescribeKvCapacity(const Stretch& stretch, const Server& server, Finding& f
   if (preempts) {
     finding.subject = findings::kPreemptionSubject;
     finding.evidence = fmt::format("Requests were preempted {}, and their work had to be done again. ",
-                                   Count(*stretch.preemptions, "time"));
+                                   FormatTimes(*stretch.preemptions));
   }
   if (is_reserved) {
     finding.evidence += fmt::format(
         "{}, which is below the limit of {}. The KV cache{} was at most {} full, but the scheduler also keeps room for "
         "each request's future output.",
         DescribeQueue(queue), server.limits.max_running.value_or(0), size, Percent(queue.kv_usage.max()));
-  } else if (queue.seconds > 0 && queue.kv_usage.known()) {
+  } else if (queue.kv_usage.mean() >= kFullCacheUsage) {
     finding.evidence +=
         fmt::format("{}, with the KV cache{} {} full.", DescribeQueue(queue), size, Percent(queue.kv_usage.mean()));
+  } else if (queue.full_cache > 0) {
+    finding.evidence += fmt::format("{}. The KV cache{} was up to {} full, which left no room for another request.",
+                                    DescribeQueue(queue), size, Percent(queue.kv_usage.max()));
   } else if (stretch.kv_usage.max() >= 0.5) {
     finding.evidence += fmt::format("The KV cache{} was up to {} full.", size, Percent(stretch.kv_usage.max()));
   } else {
@@ -111,7 +123,7 @@ void DescribeEviction(const Stretch& stretch, const Server& server, Finding& fin
       "The {:.0f} running requests filled {} of the KV cache, which leaves little room for prefixes. The hit rate "
       "averaged {} "
       "although it had reached {} under the same load, so prompts that share a prefix are computed again.",
-      stretch.running.mean(), Percent(stretch.kv_usage.mean()), Percent(stretch.hit_rate.mean()),
+      stretch.running.mean(), Percent(stretch.kv_usage.mean()), Percent(stretch.HitRate()),
       Percent(stretch.best_hit_rate));
   SetRemedies({Need::kKeptPrefixes, Need::kMoreKvCache}, 0, stretch, server, finding);
 }
@@ -166,7 +178,7 @@ void DescribeLongPrefill(const Stretch& stretch, const Server& server, Finding& 
   finding.trade_off = true;
   if (prefills.count > 0) {
     finding.evidence = fmt::format(
-        "{} kept other requests from decoding or starting, for about {} in all and up to {} at a time.",
+        "{} kept other requests from decoding or starting, for at least {} in all and {} on end.",
         Count(prefills.count, "long prefill"), FormatSeconds(prefills.seconds), FormatSeconds(prefills.longest));
     if (stretch.longest_prompt > 0)
       finding.evidence += fmt::format(" The largest had {}.", Count(stretch.longest_prompt, "token"));
@@ -175,7 +187,7 @@ void DescribeLongPrefill(const Stretch& stretch, const Server& server, Finding& 
                                    Count(stretch.prefill_time.count, "prefill"));
     if (stretch.between_tokens.slow_count > 0)
       finding.evidence +=
-          fmt::format(" Replies stopped for more than a second {}.", Count(stretch.between_tokens.slow_count, "time"));
+          fmt::format(" Replies stopped for more than a second {}.", FormatTimes(stretch.between_tokens.slow_count));
     if (const double share = UnexplainedFirstTokenSeconds(stretch) / std::max(1e-9, stretch.first_token.seconds);
         share >= 0.1) {
       finding.evidence += fmt::format(
@@ -186,7 +198,13 @@ void DescribeLongPrefill(const Stretch& stretch, const Server& server, Finding& 
   }
   // A chunk should be well below both the present one and the prompts that did the harm.
   double tokens = server.limits.prefill_tokens > 0 ? static_cast<double>(*server.limits.prefill_tokens) : 8192;
-  if (stretch.longest_prompt > 0) tokens = std::min(tokens, stretch.longest_prompt);
+  if (server.limits.context > 0) tokens = std::min(tokens, static_cast<double>(*server.limits.context));
+  if (stretch.longest_prompt > 0) {
+    tokens = std::min(tokens, stretch.longest_prompt);
+  } else if (stretch.prefill_time.seconds > 0 && stretch.input_tokens > 0) {
+    const double computed = *stretch.input_tokens - stretch.cached_tokens.value_or(0);
+    tokens = std::min(tokens, 4 * computed / stretch.prefill_time.seconds);  // A chunk then takes at most a second.
+  }
   const auto chunk = std::bit_floor(static_cast<std::uint64_t>(std::max(128.0, tokens / 4)));
   SetRemedies({Need::kShorterPrefills}, FlagValue(static_cast<double>(chunk), server), stretch, server, finding);
   finding.action += " Smaller chunks make the long prompts themselves slower.";
@@ -196,7 +214,7 @@ void DescribeSlowdown(const Stretch& stretch, const Server&, Finding& finding) {
   const StepTotals::Example& worst = stretch.steps.worst;
   finding.title = "Decode steps became slower at the same load";
   finding.evidence =
-      fmt::format("At batch {}, a step took {}, against {} earlier at the same or a larger batch and context.",
+      fmt::format("At batch {}, a step took {}, where at most {} was enough earlier for that batch and context.",
                   worst.batch, FormatDuration(worst.step), FormatDuration(worst.earlier));
   finding.action =
       "The figures do not show why. Look for a throttled GPU, another job on the same GPUs or cores, or a rank that "
@@ -262,7 +280,7 @@ void DescribeHostPause(const Stretch& stretch, const Server& server, Finding& fi
   const bool is_collector = stretch.collections.seconds >= stretch.compilations.seconds;
   const Events& pauses = is_collector ? stretch.collections : stretch.compilations;
   finding.title = is_collector ? "Garbage collection stops the server" : "Late compilation stops the server";
-  finding.evidence = fmt::format("It did so {}, for {} in all and up to {} at a time.", Count(pauses.count, "time"),
+  finding.evidence = fmt::format("It did so {}, for {} in all and up to {} at a time.", FormatTimes(pauses.count),
                                  FormatSeconds(pauses.seconds), FormatSeconds(pauses.longest));
   if (is_collector) return SetRemedies({Need::kLessCollection}, 0, stretch, server, finding);
   finding.action =
@@ -271,6 +289,8 @@ void DescribeHostPause(const Stretch& stretch, const Server& server, Finding& fi
 }
 
 }  // namespace
+
+std::string FormatTimes(double count) { return std::llround(count) == 1 ? "once" : Count(count, "time"); }
 
 std::string FormatSeconds(double seconds) {
   const Nanos time = Scaled(kSecond, seconds);

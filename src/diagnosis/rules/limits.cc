@@ -38,8 +38,11 @@ bool QueueTimeDominates(const Stretch& stretch) {
 }
 
 // The mean time of the queue's weight is a third of the way through a steady drain, and half way through a level queue.
+// A queue also counts as draining while it does not grow and the batch is still filling up, as after a cold start.
 bool QueueDrains(const Stretch& stretch) {
-  return stretch.queue.moment < 0.44 * stretch.length() * stretch.queue.waiting.sum();
+  const QueueTotals& queue = stretch.queue;
+  const bool batch_fills = queue.running.last() >= 1.4 * queue.running.mean();
+  return queue.moment < (batch_fills ? 0.55 : 0.44) * stretch.length() * queue.waiting.sum();
 }
 
 bool IsOverloaded(const Stretch& stretch) {

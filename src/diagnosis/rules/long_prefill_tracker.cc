@@ -43,12 +43,14 @@ void LongPrefillTracker::AddPass(const vitals::Sample& sample, double seconds, c
   const double tokens = sample.vitals.input_tokens.value_or(0) - sample.vitals.cached_tokens.value_or(0);
   const double prompt = std::max(1.0, tokens / std::max(1.0, pass.requests));
   const bool fills_chunk = limits.prefill_tokens > 0 && prompt >= 0.95 * static_cast<double>(*limits.prefill_tokens);
-  const bool is_long = prompt >= kMinLongPrompt &&
-                       (fills_chunk || (passes_ > 0 && prompt >= kTimesTypicalPrompt * std::exp(log_prompt_)));
+  const bool is_unusual = passes_ > 0 ? prompt >= kTimesTypicalPrompt * std::exp(log_prompt_) : pass.time > 0;
+  const bool is_long = prompt >= kMinLongPrompt && (fills_chunk || is_unusual);
   const double gap = Share(sample.time_ns - previous_pass_ns_, kSecond);
   const bool follows = after_pass_ && (work_was_left_ || gap <= std::max(1.0, run_.seconds / 4));
   if (!follows) run_ = {.from_idle = pass.decoding == 0};
-  run_.is_burst |= run_.from_idle && waiting >= kMinBurst && run_.counted == 0;
+  const bool came_together =
+      is_unusual ? pass.requests >= kMinBurst : waiting >= kMinBurst && (is_long || run_.seconds == 0);
+  run_.is_burst |= run_.from_idle && came_together && run_.counted == 0;
   if (pass.at_most > 0 && tokens >= kMinLongPrompt) {
     const double bound = Share(pass.at_most, kSecond) / tokens;
     if (seconds_per_token_ == 0 || bound < seconds_per_token_) seconds_per_token_ = bound;
@@ -66,7 +68,7 @@ void LongPrefillTracker::AddPass(const vitals::Sample& sample, double seconds, c
     if (passes_ > 1) arrival_gap_ += std::max(weight, 1 / (passes_ - 1)) * (gap - arrival_gap_);
   } else {
     // If long prompts go on arriving, they become the typical ones.
-    log_prompt_ += (std::log(static_cast<float>(prompt)) - log_prompt_) / 64;
+    log_prompt_ += (std::log(static_cast<float>(prompt)) - log_prompt_) * std::min(1.0, pass.requests / 32);
   }
   after_pass_ = true;
   prompt_was_cut_ = fills_chunk;

@@ -1,6 +1,7 @@
 #include "diagnosis/rules/slowdown_tracker.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "diagnosis/rules/step_table.h"
 
@@ -35,12 +36,18 @@ void SlowdownTracker::Add(const vitals::DecodeSteps& steps, StepTotals& totals) 
 }
 
 void SlowdownTracker::LowerBaseline(int batch_cell, int context_cell, Nanos step) {
+  if (const Nanos known = fastest_[batch_cell * kContextCells + context_cell]; known != 0 && known <= step) return;
   for (int batch = std::max(0, batch_cell - kCellsPerDoubling); batch <= batch_cell; ++batch) {
     // In each row, the baseline never falls as the context grows, so the first cell that is low enough ends the row.
     for (int context = context_cell; context >= 0; --context) {
       Nanos& fastest = fastest_[batch * kContextCells + context];
       if (fastest != 0 && fastest <= step) break;
       fastest = step;
+    }
+    for (int more = 1; more <= kContextCellsPerDoubling && context_cell + more < kContextCells; ++more) {
+      Nanos& fastest = fastest_[batch * kContextCells + context_cell + more];
+      const Nanos bound = Scaled(step, std::exp2(Share(more, kContextCellsPerDoubling)));
+      if (fastest == 0 || bound < fastest) fastest = bound;
     }
   }
 }

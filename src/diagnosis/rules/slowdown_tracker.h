@@ -11,8 +11,9 @@ namespace stepscope::rules {
 // Compares decode steps with the fastest that the server has sustained before.
 //
 // A step's time depends on its batch and context, and neither makes it faster by growing. So a step is compared with
-// earlier ones that had at least its context, and from one to two times its batch. Both sides of the comparison are
-// the least favourable of three samples in a row, so that one odd sample neither sets a baseline nor raises an alarm.
+// earlier ones that had at least its context, and from one to two times its batch. A context of up to twice the length
+// may at most take proportionally longer. Both sides of the comparison are the least favourable of three samples in a
+// row, so that one odd sample neither sets a baseline nor raises an alarm.
 class SlowdownTracker {
  public:
   // Steps in one cell of the grid can differ by 30% through their batch and context alone.

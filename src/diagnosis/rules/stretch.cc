@@ -58,8 +58,8 @@ void Stretch::Append(const Stretch& later) {
   for (const auto time : {&S::busy, &S::lost_hits, &S::eager, &S::stalled, &S::silent}) this->*time += later.*time;
   for (const auto peak : {&S::best_hit_rate, &S::longest_prompt, &S::longest_stall})
     this->*peak = std::max(this->*peak, later.*peak);
-  for (const auto gauge : {&S::running, &S::waiting, &S::kv_usage, &S::hit_rate, &S::external_hit_rate,
-                           &S::accept_length, &S::draft_length, &S::eager_batch})
+  for (const auto gauge : {&S::running, &S::waiting, &S::kv_usage, &S::hit_rate, &S::hit_rate_drop,
+                           &S::external_hit_rate, &S::accept_length, &S::draft_length, &S::eager_batch})
     (this->*gauge).Append(later.*gauge);
   for (const auto count : {&S::input_tokens, &S::cached_tokens, &S::output_tokens, &S::evicted_tokens, &S::preemptions})
     AddCount(this->*count, later.*count);

@@ -107,7 +107,8 @@ struct Stretch {
   QueueTotals queue;
   StepTotals steps;
   double best_hit_rate = 0;  // The highest to which the hit rate had risen under the same load.
-  double lost_hits = 0;      // The time in which it was at most half of that.
+  Gauge hit_rate_drop;       // How far it lay below that.
+  double lost_hits = 0;      // The time in which it was at most half of the highest.
   double eager = 0;          // The time in which decode steps ran outside graphs.
   Gauge eager_batch;
   Events long_prefills;  // Those that held up other requests.
@@ -119,6 +120,10 @@ struct Stretch {
 
   void Append(const Stretch& later);
   double length() const { return Share(end_ns - start_ns, kSecond); }
+  // Returns the prefix cache's hit rate: from the counts if they are known, and otherwise the engine's own average.
+  double HitRate() const {
+    return cached_tokens && input_tokens > 0 ? *cached_tokens / *input_tokens : hit_rate.mean();
+  }
   // Returns a time as a share of the busy time.
   double ShareOfBusy(double seconds) const { return busy > 0 ? std::min(1.0, seconds / busy) : 0; }
 };

@@ -45,8 +45,9 @@ Nanos StretchBuilder::StartOf(const vitals::Sample& sample) const {
 }
 
 void StretchBuilder::Add(const vitals::Sample& sample, const deployment::Server& server, Stretch& stretch) {
-  // After this much idle time, the load may be another one, with other prefixes.
-  constexpr Nanos kNewLoadAfter = 20 * kSecond;
+  // After some idle time, the load may be another one, with other prefixes. A light load has idle gaps of its own.
+  constexpr double kHeavyLoad = 8;
+  const Nanos new_load_after = (load_.hits.most_running >= kHeavyLoad ? 2 : 20) * kSecond;
   const vitals::Vitals& now = sample.vitals;
   const Nanos start = StartOf(sample);
   const double seconds = Share(sample.time_ns - start, kSecond);
@@ -59,7 +60,8 @@ void StretchBuilder::Add(const vitals::Sample& sample, const deployment::Server&
     load_.stall = load_.waiting = 0;
     return AddPauses(sample, stretch);
   }
-  if (start - load_.busy_ns > kNewLoadAfter) load_.hits = {};
+  if (start - load_.busy_ns > new_load_after) load_.hits = {};
+  load_.hits.most_running = std::max(load_.hits.most_running, now.running.value_or(0));
   if (load_.first_busy_ns == 0) load_.first_busy_ns = start;
   load_.busy_ns = sample.time_ns;
   AddPauses(sample, stretch);
@@ -138,6 +140,7 @@ void StretchBuilder::AddHits(const vitals::Vitals& now, double seconds, const de
   stretch.hit_rate.Add(hits.rate, seconds);
   stretch.external_hit_rate.Add(now.external_hit_rate, seconds);
   stretch.best_hit_rate = std::max(stretch.best_hit_rate, hits.best);
+  stretch.hit_rate_drop.Add(std::max(0.0, hits.best - hits.rate), seconds);
   if (hits.best >= kMinReuse && hits.rate <= hits.best / 2) stretch.lost_hits += seconds;
 }
 

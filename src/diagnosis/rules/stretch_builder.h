@@ -28,6 +28,7 @@ class StretchBuilder {
     double tokens = 0;                            // All input tokens.
     double recent_tokens = 0, recent_cached = 0;  // These decay as about one cache's worth of tokens passes.
     double rate = 0, best = 0;
+    double most_running = 0;
   };
 
   struct Load {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -27,12 +29,19 @@ struct LimitTime {
 
 // A limit that held only briefly is a note, so that a short spike in a long and healthy run does not read as its cause.
 bool IsWorthAFinding(Kind kind, const LimitTime& time, const Stretch& total) {
-  constexpr double kMinShare = 0.1, kLongPhase = 120, kShortestSlowdown = 20;
-  if (kind == Kind::kStalled) return true;
-  if (kind == Kind::kLongPrefill)
-    return total.ShareOfBusy(time.stretch.long_prefills.seconds) >= kMinShare / 2 || time.phases.longest >= kLongPhase;
-  if (kind == Kind::kSlowdown && time.phases.longest < kShortestSlowdown) return false;
-  return total.ShareOfBusy(time.phases.seconds) >= kMinShare || time.phases.longest >= kLongPhase;
+  constexpr double kMinShare = 0.1, kLongPhase = 300;
+  if (kind == Kind::kStalled || time.phases.longest >= kLongPhase) return true;
+  const double served = total.busy - total.stalled - total.silent;
+  return kind == Kind::kLongPrefill ? time.stretch.long_prefills.seconds >= kMinShare / 2 * served
+                                    : time.phases.seconds >= kMinShare * served;
+}
+
+// A log's count is worked out from rates. The server's own counter replaces it if the two cover the same load.
+void PreferCountedTokens(Analysis& analysis) {
+  constexpr double kSameLoad = 0.1;
+  const std::optional<double> counted = analysis.evidence.scrapes.Total().output_tokens;
+  std::optional<double>& logged = analysis.total.output_tokens;
+  if (counted && logged && std::abs(*logged - *counted) <= kSameLoad * *counted) logged = counted;
 }
 
 void AddPhaseFindings(const std::vector<Phase>& phases, Analysis& analysis) {
@@ -158,6 +167,7 @@ Analysis Analyse(Evidence evidence) {
   const deployment::Server& server = analysis.evidence.server;
   const rules::Timeline& timeline = analysis.evidence.timeline;
   analysis.total = timeline.empty() ? analysis.evidence.scrapes.Total() : timeline.Total();
+  PreferCountedTokens(analysis);
   analysis.decode = timeline.steps().Rows();
   analysis.notes = analysis.evidence.notes;
 

@@ -19,15 +19,16 @@ bool HasFinding(const Analysis& analysis, Kind kind) {
 
 // No figure of an engine tells prompts that share nothing from prefixes that were evicted before their reuse.
 void NoteMissedPrefixes(const Stretch& scraped, Analysis& analysis) {
-  constexpr double kLowHitRate = 0.1;
+  constexpr double kLowHitRate = 0.1, kCostlyContext = 2000;
   const deployment::Server& server = analysis.evidence.server;
   const Stretch& stretch = scraped.cached_tokens && scraped.input_tokens > 0 ? scraped : analysis.total;
   const double tokens = stretch.input_tokens.value_or(0);
-  const double hit_rate =
-      stretch.cached_tokens && tokens > 0 ? *stretch.cached_tokens / tokens : stretch.hit_rate.mean();
+  const double hit_rate = stretch.HitRate();
   const double capacity = static_cast<double>(server.limits.kv_tokens.value_or(0)) * server.limits.schedulers;
-  const bool turned_over =
-      stretch.evicted_tokens > 0 || (capacity > 0 && tokens > capacity) || HasFinding(analysis, Kind::kKvCapacity);
+  const bool is_full = HasFinding(analysis, Kind::kKvCapacity);
+  // Beside that finding, eviction is worth a note only if the requests are long enough to be costly to compute again.
+  if (is_full && capacity > 0 && capacity < kCostlyContext * analysis.total.running.max()) return;
+  const bool turned_over = is_full || stretch.evicted_tokens > 0 || (capacity > 0 && tokens > capacity);
   const bool fell = HitRateFell(analysis.total);
   const bool cache_is_off =
       server.settings.Setting("prefix_cache_off") == "true" || server.settings.Setting("prefix_cache_on") == "false";
@@ -37,9 +38,10 @@ void NoteMissedPrefixes(const Stretch& scraped, Analysis& analysis) {
   findings::Finding remedy;
   rules::SetRemedies({engines::Need::kKeptPrefixes}, 0, analysis.total, server, remedy);
   if (remedy.action.empty()) rules::SetRemedies({engines::Need::kMoreKvCache}, 0, analysis.total, server, remedy);
-  const std::string rate = fell ? fmt::format("fell from {} to {}", FormatShare(analysis.total.best_hit_rate),
-                                              FormatShare(analysis.total.hit_rate.last()))
-                                : "was " + FormatShare(hit_rate);
+  const std::string rate =
+      fell ? fmt::format("fell from {} to {}", FormatShare(analysis.total.best_hit_rate),
+                         FormatShare(analysis.total.best_hit_rate - analysis.total.hit_rate_drop.max()))
+           : "was " + FormatShare(hit_rate);
   analysis.notes.push_back(
       {std::string(kEvictionNote),
        fmt::format(
@@ -58,7 +60,8 @@ void NoteMissingFigures(const Stretch& scraped, Analysis& analysis) {
                               "step times and when each limit held."});
     return;
   }
-  if (analysis.decode.empty() && analysis.total.output_tokens > 0) {
+  if (analysis.decode.empty() && analysis.total.output_tokens > 0 &&
+      evidence.server.role != deployment::ServerRole::kPrefill) {
     analysis.notes.push_back({"no_steady_steps",
                               "The decode step's time is not known, because the server never only decoded, at one "
                               "batch size, from one reading to the next."});
@@ -86,7 +89,7 @@ void NoteNearMisses(const rules::Events& bursts, Analysis& analysis) {
         {"late_compilation",
          fmt::format(
              "Kernels were compiled {} after the server was ready, {}. Send it warm-up requests before real traffic.",
-             FormatCount(std::llround(compilations.count), "time"),
+             rules::FormatTimes(compilations.count),
              compilations.seconds > 0 ? "which stopped it for " + FormatSeconds(compilations.seconds)
                                       : "for a time that the log does not give")});
   }

@@ -9,7 +9,7 @@ namespace stepscope::servers {
 inline constexpr std::string_view kEvictionNote = "eviction_not_visible";
 
 inline bool HitRateFell(const rules::Stretch& stretch) {
-  return stretch.best_hit_rate - stretch.hit_rate.last() >= 0.25;
+  return stretch.hit_rate_drop.mean() >= 0.1 && stretch.hit_rate_drop.max() >= 0.25;
 }
 
 // Adds the notes that say what the evidence cannot show, and what came close to being a finding. Call it once the

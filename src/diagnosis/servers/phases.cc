@@ -1,6 +1,7 @@
 #include "diagnosis/servers/phases.h"
 
 #include <algorithm>
+#include <iterator>
 #include <span>
 
 #include "diagnosis/rules/limits.h"
@@ -31,16 +32,18 @@ Stretch Joined(Blocks blocks) {
   return all;
 }
 
-Symptom SymptomOf(const Stretch& block, const Stretch& window, const deployment::Server& server) {
+Symptom SymptomOf(const Stretch& block, const Stretch& window, Symptom previous, const deployment::Server& server) {
   using enum Symptom;
   if (block.busy == 0) return kNone;
-  if (rules::HasStalled(block) || block.ShareOfBusy(block.stalled + block.silent) >= 0.5) return kStall;
+
   // The block must show the symptom itself, so that an episode does not spread into its neighbours.
   const bool waits = block.queue.seconds > 0 || block.preemptions > 0;
   const QueueCause cause = waits ? rules::FindQueueCause(window, server) : QueueCause::kNoQueue;
   if (cause == QueueCause::kKvCache || rules::EvictsPrefixes(block)) return kMemory;
   if (cause == QueueCause::kRequestLimit) return kLimit;
   if (block.steps.slow > 0 && window.steps.worst.batch > 0) return kSlowSteps;
+  // An unbroken queue keeps its cause through readings that show none.
+  if (cause == QueueCause::kNotKnown && (previous == kMemory || previous == kLimit)) return previous;
   if (cause != QueueCause::kNoQueue) return kOtherQueue;
   if (block.eager > 0 && rules::MissesGraphs(window)) return kEagerSteps;
   return block.long_prefills.seconds > 0 ? kLongPrefill : kNone;
@@ -52,22 +55,31 @@ std::vector<Symptom> FindSymptoms(Blocks blocks, const deployment::Server& serve
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     while (blocks[first].end_ns <= blocks[i].start_ns - kHalfWindow) ++first;
     while (end < blocks.size() && blocks[end].start_ns < blocks[i].end_ns + kHalfWindow) ++end;
-    symptoms.push_back(SymptomOf(blocks[i], Joined(blocks.subspan(first, end - first)), server));
+    symptoms.push_back(SymptomOf(blocks[i], Joined(blocks.subspan(first, end - first)),
+                                 i > 0 ? symptoms.back() : Symptom::kNone, server));
+  }
+  // A stall is known only once it has lasted long enough, so it is marked backwards from there.
+  bool in_stall = false;
+  for (std::size_t i = blocks.size(); i-- > 0;) {
+    const Stretch& block = blocks[i];
+    in_stall = rules::HasStalled(block) || (in_stall && block.ShareOfBusy(block.stalled + block.silent) >= 0.5);
+    if (in_stall) symptoms[i] = Symptom::kStall;
   }
   return symptoms;
 }
 
 // Gives a symptom to the blocks between two that have it, if those are close and nothing worse lies between them.
 void CloseGaps(Blocks blocks, std::vector<Symptom>& symptoms) {
-  for (const Symptom symptom : {Symptom::kMemory, Symptom::kLimit, Symptom::kSlowSteps, Symptom::kOtherQueue,
-                                Symptom::kEagerSteps, Symptom::kLongPrefill}) {
+  for (const Symptom symptom : {Symptom::kStall, Symptom::kMemory, Symptom::kLimit, Symptom::kSlowSteps,
+                                Symptom::kOtherQueue, Symptom::kEagerSteps, Symptom::kLongPrefill}) {
     std::optional<std::size_t> last;
     Nanos episode_start = 0;
     for (std::size_t i = 0; i < blocks.size(); ++i) {
       if (symptoms[i] < symptom) last.reset();
       if (symptoms[i] != symptom) continue;
       // A long episode survives a longer gap, except that separate bursts must not add up to an overload.
-      const Nanos so_far = last && symptom != Symptom::kOtherQueue ? blocks[*last].end_ns - episode_start : 0;
+      const bool stretches = symptom != Symptom::kOtherQueue && symptom != Symptom::kStall;
+      const Nanos so_far = last && stretches ? blocks[*last].end_ns - episode_start : 0;
       if (last && blocks[i].start_ns - blocks[*last].end_ns <= std::clamp(so_far / 2, kMaxGap, 4 * kMaxGap)) {
         std::fill(symptoms.begin() + std::ssize(blocks.first(*last)), symptoms.begin() + std::ssize(blocks.first(i)),
                   symptom);
@@ -79,20 +91,22 @@ void CloseGaps(Blocks blocks, std::vector<Symptom>& symptoms) {
   }
 }
 
-std::vector<Kind> LimitsOf(Symptom symptom, const Stretch& episode, const deployment::Server& server) {
+std::vector<Kind> LimitsOf(Symptom symptom, const Stretch& episode, double shortest, const deployment::Server& server) {
+  constexpr double kShortestSlowdown = 20;
   std::vector<Kind> limits;
   const auto add_if = [&](bool holds, Kind kind) {
     if (holds) limits.push_back(kind);
   };
   if (symptom == Symptom::kNone) return limits;
-  if (symptom == Symptom::kStall) return rules::HasStalled(episode) ? std::vector{Kind::kStalled} : limits;
+  if (symptom == Symptom::kStall) return {Kind::kStalled};
   // Steps that became slower explain a queue, and so come before it.
-  add_if(rules::HasSlowedDown(episode), Kind::kSlowdown);
-  if (symptom == Symptom::kMemory || symptom == Symptom::kLimit || symptom == Symptom::kOtherQueue)
+  add_if(rules::HasSlowedDown(episode) && episode.busy >= kShortestSlowdown, Kind::kSlowdown);
+  const bool is_queue = symptom == Symptom::kMemory || symptom == Symptom::kLimit || symptom == Symptom::kOtherQueue;
+  if (is_queue && (episode.busy >= shortest || episode.preemptions > 0))
     std::ranges::copy(rules::FindCapacityLimits(episode, server), std::back_inserter(limits));
   // Prompts that are computed twice, or that pile up, are long because of another limit.
   add_if(symptom != Symptom::kMemory && limits.empty() && rules::HasLongPrefills(episode), Kind::kLongPrefill);
-  add_if(rules::MissesGraphs(episode), Kind::kGraphsMissed);
+  add_if(rules::MissesGraphs(episode) && episode.busy >= shortest, Kind::kGraphsMissed);
   return limits;
 }
 
@@ -102,6 +116,8 @@ Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& ser
   const Blocks blocks = timeline.blocks();
   std::vector<Symptom> symptoms = FindSymptoms(blocks, server);
   CloseGaps(blocks, symptoms);
+  // In a long run, a limit that lasts a few seconds is no phase. In a few pasted lines, it may be all that there is.
+  const double shortest = std::min(5.0, timeline.Total().busy / 50);
   Phases result;
   std::vector<Phase>& phases = result.phases;
   const auto add = [&](Phase phase) {
@@ -112,7 +128,7 @@ Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& ser
     const auto continues = [&] { return blocks[end].start_ns - blocks[end - 1].end_ns <= 4 * kMaxGap; };
     for (++end; end < blocks.size() && symptoms[end] == symptoms[first] && continues();) ++end;
     Phase phase{Joined(blocks.subspan(first, end - first))};
-    phase.limits = LimitsOf(symptoms[first], phase.stretch, server);
+    phase.limits = LimitsOf(symptoms[first], phase.stretch, shortest, server);
     if (profiled)
       std::erase_if(phase.limits, [](Kind kind) { return kind != Kind::kRequestLimit && kind != Kind::kKvCapacity; });
     // A queue that ends before the evidence does has drained.

@@ -24,7 +24,7 @@ struct Phases {
 
 // Cuts a timeline into phases, in two passes. The first gives each block a symptom, from the half minute around it, and
 // joins the blocks with one symptom across short gaps. The second asks the rules about each such episode as a whole,
-// since only its whole length tells a burst from an overload, or a long step from a stall.
+// since only its whole length tells a burst from an overload.
 // With `profiled`, it leaves out the limits that a profiler or its load could have caused.
 Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& server, bool profiled);
 
