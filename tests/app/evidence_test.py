@@ -170,6 +170,21 @@ class Histories(EvidenceTest):
         self.assertEqual((server["output_tokens"], server["limits"]["max_running"]), (160_000, 4))
         self.assertEqual([(row["batch"], row["step_ns"]) for row in server["decode"]], [(4, 10_000_000)])
 
+    def test_the_longest_queue_of_a_merged_row_is_not_taken_for_a_lasting_one(self):
+        database = sqlite3.connect(self.home / "history/history.db")
+        database.executescript("DELETE FROM incidents; UPDATE runs SET start_ns = start_ns - 900e9")
+        database.executemany(
+            "INSERT INTO older (second, run, seconds, output_tokens_per_second, input_tokens_per_second, "
+            "requests_per_second, p50_first_token_seconds, running, waiting, kv_cache_usage) "
+            "VALUES (?, 2, 10, 400, 900, 2, 0.1, 20, 6, 0.2)",
+            [(second,) for second in range(1798887900, 1798888700, 10)],
+        )
+        database.commit()
+        database.close()
+        report = self.report("history")
+        self.assertGreater(report["servers"][1]["output_tokens"], 300_000)
+        self.assertEqual(report["findings"], [])
+
 
 if __name__ == "__main__":
     unittest.main()

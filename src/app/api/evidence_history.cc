@@ -58,10 +58,15 @@ vitals::Sample SampleOfRow(const history::Row& row, std::int64_t seconds, const 
     return value >= 0 && value < kLargest ? std::optional(*value * factor) : std::nullopt;
   };
   const auto length = static_cast<double>(seconds);
+  // A merged row has only the longest queue. By Little's law, the usual one was at most the rate of requests times
+  // TTFT.
+  std::optional<double> waiting = figure(kWaiting);
+  if (const std::optional<double> ttft = figure(kTtftMedian); seconds > 1 && waiting && ttft)
+    waiting = std::min(*waiting, std::floor(*ttft * std::max(1 / length, figure(kRequests).value_or(0))));
   return {.time_ns = (row.second + seconds) * kSecond,
           .vitals = {.engine = engine,
                      .running = figure(kRunning),
-                     .waiting = figure(kWaiting),
+                     .waiting = waiting,
                      .kv_cache_usage = figure(kKvCacheUsage),
                      .input_tokens = figure(kInputTokens, length),
                      .preemptions = figure(kPreemptions, length),

@@ -56,7 +56,8 @@ bool IsPerfettoProtobuf(std::string_view bytes) {
 
 std::string DescribeNonTrace(std::string_view text, bool named) {
   if (named && Trim(text).empty()) {
-    return "it is empty. The profiler may still be writing it, or the disk was full. Wait, or capture again.";
+    return "it is empty. The profiler may still be writing it, or the disk was full. Wait, or capture again. "
+           "If it should be a log, save both of the server's streams (2>&1).";
   }
   if (IsPerfettoProtobuf(text)) {
     return "it is in Perfetto's binary format, which Stepscope does not read. If rocprofv3 wrote it, record again "
