@@ -14,7 +14,7 @@ namespace {
 using deployment::ServerRole;
 using enum Figure;
 
-constexpr double kMaxRanks = 512, kMaxLineSeconds = 1e6;
+constexpr double kMaxRanks = 512, kMaxLineSeconds = 1e6, kSmallestRefilledBatch = 8;
 
 Nanos TimeOfTokens(double tokens, double rate) {
   return static_cast<Nanos>(std::min(rate > 0 ? tokens / rate : 0, kMaxLineSeconds) * 1e9);
@@ -94,6 +94,7 @@ void BatchTracker::AddPrefill(const LoadLine& line, Rank& rank, vitals::Sample& 
   rank.usage = figures[kUsage];
   rank.admitted += figures[kNewRequests];
   rank.was_idle |= !had_work;
+  rank.prompts = (had_work ? rank.prompts : 0) + tokens + figures[kCachedTokens];
   rank.prefill_ns = sample.time_ns;
   ++prefills_;
   const double elsewhere = SumRanks(rank, sample);
@@ -123,18 +124,25 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
       line.time != 0 && line.time <= rank.logged_ns && !GrowthFits(figures, rank))
     return false;
   const bool same_requests = batch > 0 && batch == rank.batch && rank.admitted == 0 && GrowthFits(figures, rank);
+  // On a decode worker, requests replace each other without a pause.
+  const bool is_refilled = figures.Has(kReceiving) && batch == rank.batch && batch >= kSmallestRefilledBatch &&
+                           figures[kReceiving] <= batch / 16 && std::abs(figures[kTokens] - rank.tokens) <= rank.tokens / 16;
   const double each = steps_per_line_ * std::max(1.0, figures[kAcceptLength]);
   const double before = rank.batch > 0 && !rank.was_idle ? rank.batch : batch;
   const double most = each * std::max(rank.batch + rank.admitted, 2 * std::max(batch, rank.batch));
-  const double estimate = each * (before + batch) / 2;
+  double estimate = each * (before + batch) / 2;
+  if (const double own = figures[kTokens] - rank.prompts; rank.output.time() == 0 && rank.prompts > 0 && own > 0) {
+    // Nothing corrects the first line's estimate. Its other steps were those of a warm-up, with one request.
+    estimate = std::min(estimate, own + each - own / batch);
+  }
   const double spread = 0.3 * std::abs(batch - before) + (rank.was_idle ? 0.3 * rank.admitted : 0) + 0.1 * batch;
   double tokens = estimate;
   bool lines_are_missing = false;
+  const Nanos gap = line.time - rank.output.time();
   if (line.time == 0) {
     sample.time_ns = latest_ns_ + std::min(TimeOfTokens(estimate, rate), kShortestSilence) / std::ssize(ranks_);
   } else {
-    const double gap = static_cast<double>(line.time - line.resolution - rank.output.time()) * 1e-9;
-    lines_are_missing = rank.output.time() > 0 && (rate - 0.01) * gap > 2 * most;
+    lines_are_missing = rank.output.time() > 0 && (rate - 0.01) * Share(gap - line.resolution, kSecond) > 2 * most;
     if (lines_are_missing) {
       writer_.NoteMissingLines();
       rank.output = {};
@@ -155,7 +163,7 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
   rank.tokens = figures[kTokens];
   rank.rate = rate;
   rank.prefills_before = prefills_;
-  rank.admitted = 0;
+  rank.admitted = rank.prompts = 0;
   rank.was_idle = rank.prompt_was_cut = false;
   const double elsewhere = SumRanks(rank, sample);
 
@@ -163,7 +171,8 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
   const bool was_silent = was_busy && WriteSilenceBefore(sample);
   if (latest_ns_ == 0 || (!was_busy && elsewhere == 0))
     sample.length = std::max(kMillisecond, std::min(duration, usual_ > 0 ? 2 * usual_ : 5 * kSecond));
-  if (same_requests && only_decoded && rate > 0 && !lines_are_missing && !was_silent && !sample.disturbed) {
+  const bool fills_gap = line.time == 0 || gap <= duration + line.resolution;
+  if ((same_requests || (is_refilled && fills_gap)) && only_decoded && rate > 0 && !lines_are_missing && !was_silent && !sample.disturbed) {
     usual_ = duration;
     // With a pipeline, the rate adds up several batches, of which the line shows one.
     if (!figures.Has(kStage)) {

@@ -36,6 +36,7 @@ class BatchTracker : public LoadTracker {
     OutputCounter output;
     // These cover the time since then.
     double admitted = 0;
+    double prompts = 0;  // The tokens of those that came since it was last idle.
     bool was_idle = false;
   };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "diagnosis/logs/keyword_set.h"
 
 namespace stepscope::logs {
 namespace {
@@ -11,8 +12,8 @@ constexpr std::size_t kMaxPairs = 40, kMaxGapBytes = 200;
 
 bool IsDigitAt(std::string_view text, std::size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '9'; }
 
-bool BeginsValue(std::string_view text, std::size_t at) {
-  return IsDigitAt(text, at) || text.substr(at).starts_with("True") || text.substr(at).starts_with("False");
+inline bool BeginsValue(std::string_view text, std::size_t at) {
+  return IsDigitAt(text, at) || HasTextAt(text, at, "True") || HasTextAt(text, at, "False");
 }
 
 Figure FigureOfKey(const engines::LogLine& format, std::string_view key) {
@@ -67,24 +68,6 @@ void Figures::Add(Figure figure, double value) {
   }
 }
 
-// This is several times as fast as from_chars, which also has to handle exponents and round exactly.
-double ConsumeFigure(std::string_view text, std::size_t& at) {
-  constexpr std::size_t kMaxDigits = 10;
-  constexpr std::int64_t kMaxScale = 1'000'000;
-  const std::size_t start = at;
-  std::uint64_t digits = 0;
-  for (; IsDigitAt(text, at); ++at) digits = digits * 10 + (text[at] - '0');
-  if (at == start || at - start > kMaxDigits) return -1;
-  if (!IsDigitAt(text, at + 1) || text[at] != '.') return static_cast<double>(static_cast<std::int64_t>(digits));
-  std::int64_t scale = 1;
-  for (++at; IsDigitAt(text, at); ++at) {
-    if (scale == kMaxScale) continue;
-    digits = digits * 10 + (text[at] - '0');
-    scale *= 10;
-  }
-  return static_cast<double>(static_cast<std::int64_t>(digits)) / static_cast<double>(scale);
-}
-
 void ReadLabelledFigures(const engines::LogLine& format, std::string_view text, Figures& figures) {
   for (const auto& [label, figure] : format.labels) {
     std::size_t at = text.find(label);
@@ -97,7 +80,7 @@ void ReadLabelledFigures(const engines::LogLine& format, std::string_view text, 
 std::size_t PairReader::Read(const engines::LogLine& format, std::string_view text, bool may_be_cut, Figures& figures) {
   std::size_t at = 0;
   for (std::size_t index = 0; index < kMaxPairs && at < text.size(); ++index) {
-    if (index < gaps_.size() && text.substr(at).starts_with(gaps_[index].text) &&
+    if (index < gaps_.size() && HasTextAt(text, at, gaps_[index].text) &&
         BeginsValue(text, at + gaps_[index].text.size())) {
       at += gaps_[index].text.size();
     } else if (const std::optional<Pair> pair = FindPair(text, at)) {

@@ -32,8 +32,27 @@ class Figures {
   std::array<double, engines::kFigureCount> values_{};
 };
 
-// Parses the unsigned decimal number at `at`, and moves `at` past it. Returns a negative number if there is none.
-double ConsumeFigure(std::string_view text, std::size_t& at);
+// Parses the unsigned decimal number at `at`, and moves `at` past it. Returns a negative number if there is none. This
+// is several times as fast as from_chars, which also has to handle exponents.
+[[gnu::always_inline]] inline double ConsumeFigure(std::string_view text, std::size_t& at) {
+  constexpr std::size_t kMaxDigits = 10;
+  constexpr std::int64_t kMaxScale = 1'000'000;
+  const auto digit_at = [text](std::size_t i) { return i < text.size() ? static_cast<unsigned>(text[i] - '0') : 10; };
+  std::size_t end = at;
+  std::uint64_t digits = 0;
+  for (; digit_at(end) < 10; ++end) digits = digits * 10 + digit_at(end);
+  const bool is_valid = end > at && end - at <= kMaxDigits;
+  std::int64_t scale = 1;
+  if (is_valid && digit_at(end + 1) < 10 && text[end] == '.') {
+    for (++end; digit_at(end) < 10; ++end) {
+      if (scale == kMaxScale) continue;
+      digits = digits * 10 + digit_at(end);
+      scale *= 10;
+    }
+  }
+  at = end;
+  return is_valid ? static_cast<double>(static_cast<std::int64_t>(digits)) / static_cast<double>(scale) : -1;
+}
 
 // Adds the figures that follow the format's `labels`.
 void ReadLabelledFigures(const engines::LogLine& format, std::string_view text, Figures& figures);

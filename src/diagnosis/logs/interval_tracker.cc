@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace stepscope::logs {
 namespace {
@@ -42,7 +43,7 @@ void IntervalTracker::AddLine(const LoadLine& line) {
     const Nanos time = line.time != 0 ? line.time : std::max(next_.time, kMadeUpStart) + interval_;
     Advance();
     next_.time = time;
-    writer_.MoveEventsTo(next_.sample);
+    writer_.MoveEventsTo(*next_sample_);
     same_rank = false;
   }
   sources_.push_back({rank, std::string(line.process)});
@@ -64,7 +65,7 @@ void IntervalTracker::AddLine(const LoadLine& line) {
     next_.usage = std::clamp(*usage, next_.usage.value_or(0), 1.0);
   next_.hit_rate.Add(figures.Find(kHitRate), 1);
   next_.external_hit_rate.Add(figures.Find(kExternalHitRate), 1);
-  rules::AddCount(next_.sample.vitals.preemptions, figures.Find(kPreemptions));
+  rules::AddCount(next_sample_->vitals.preemptions, figures.Find(kPreemptions));
 }
 
 void IntervalTracker::AddDetail(const Figures& figures) {
@@ -95,6 +96,8 @@ void IntervalTracker::Advance() {
   before_ = held_;
   held_ = next_;
   next_ = {};
+  std::swap(held_sample_, next_sample_);
+  *next_sample_ = {};
   sources_.clear();
 }
 
@@ -109,7 +112,7 @@ void IntervalTracker::LearnInterval() {
 }
 
 void IntervalTracker::WriteHeld() {
-  vitals::Sample& sample = held_.sample;
+  vitals::Sample& sample = *held_sample_;
   vitals::Vitals& now = sample.vitals;
   const Nanos gap = held_.time - before_.time;
   const bool follows = before_.time != 0 && gap > 0;
@@ -147,7 +150,7 @@ void IntervalTracker::WriteHeld() {
 std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) {
   constexpr double kUsageRounding = 0.0011, kLargestBlock = 128, kLongestStep = 100;
   const bool same_batch = held_.running > 0 && held_.running == before_.running && held_.busiest == before_.busiest &&
-                          held_.ranks == before_.ranks && held_.finished == 0 && !(held_.sample.vitals.preemptions > 0);
+                          held_.ranks == before_.ranks && held_.finished == 0 && !(held_sample_->vitals.preemptions > 0);
   // Next to a line without output, the steps may have stood still for a part of this interval.
   const bool never_stopped =
       before_.output_rate > 0 && held_.output_rate > 0 && (next_.time == 0 || next_.output_rate > 0);
@@ -179,6 +182,10 @@ std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) 
 void IntervalTracker::Finish(Nanos running_until) {
   Advance();
   Advance();
+  if (before_.has_tokens() && before_.running > 0) {
+    writer_.Note("output_lower_bound",
+                 "The output tokens are a lower bound, because the load lines end while requests are running.");
+  }
   // Another line was due after one with tokens.
   if (before_.has_tokens() && running_until - before_.time > std::max(3 * interval_, kShortestSilence))
     writer_.AddHang(running_until);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,7 +35,7 @@ class IntervalTracker : public LoadTracker {
     std::optional<double> usage;
     rules::Gauge hit_rate, external_hit_rate, accept_length, draft_length;  // Over the ranks.
     bool lacks_accepted_rate = false;
-    vitals::Sample sample;  // Until it is written, it has only the events.
+    
 
     bool has_tokens() const { return input_rate > 0 || output_rate > 0; }
   };
@@ -53,6 +54,9 @@ class IntervalTracker : public LoadTracker {
 
   SampleWriter& writer_;
   Interval before_, held_, next_;
+  // The samples of `held_` and `next_` take turns here. Until one is written, it has only the interval's events.
+  std::array<vitals::Sample, 2> samples_;
+  vitals::Sample *held_sample_ = &samples_.front(), *next_sample_ = &samples_.back();
   std::vector<Source> sources_;  // Of the lines in `next_`.
   double line_output_rate_ = 0;  // Of the latest line, to which the details belong.
   Nanos interval_ = 10 * kSecond, previous_gap_ = 0;

@@ -37,11 +37,14 @@ KeywordSet::KeywordSet(std::vector<std::string> keywords)
 }
 
 std::optional<KeywordSet::Hit> KeywordSet::Find(std::string_view text) const {
+  const auto index_at = [&](std::size_t at) { return table_[HashOfGroup(text.data() + at)]; };
   for (std::size_t at = stride_ - 1; at + kGroupBytes <= text.size(); at += stride_) {
-    const std::uint16_t index = table_[HashOfGroup(text.data() + at)];
-    if (index == 0) continue;
-    for (const auto& [keyword, offset] : groups_[index]) {
-      if (text.substr(at - offset).starts_with(keywords_[keyword])) return Hit{keyword, at - offset};
+    // Nearly all groups miss, so three are tried at once.
+    while (at + 3 * stride_ + kGroupBytes <= text.size() &&
+           (index_at(at) | index_at(at + stride_) | index_at(at + 2 * stride_)) == 0)
+      at += 3 * stride_;
+    for (const auto& [keyword, offset] : groups_[index_at(at)]) {
+      if (HasTextAt(text, at - offset, keywords_[keyword])) return Hit{keyword, at - offset};
     }
   }
   return std::nullopt;

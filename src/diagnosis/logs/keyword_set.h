@@ -2,12 +2,25 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace stepscope::logs {
+
+// Returns whether `part` is at this position. For a few words of text, this is faster than a call of memcmp.
+inline bool HasTextAt(std::string_view text, std::size_t at, std::string_view part) {
+  constexpr std::size_t kWord = 8;
+  if (at + part.size() > text.size()) return false;
+  const auto differs = [&](std::size_t i) { return std::memcmp(text.data() + at + i, part.data() + i, kWord) != 0; };
+  if (part.size() < kWord) return std::memcmp(text.data() + at, part.data(), part.size()) == 0;
+  for (std::size_t i = 0; i + kWord < part.size(); i += kWord) {
+    if (differs(i)) return false;
+  }
+  return !differs(part.size() - kWord);
+}
 
 // Finds the first of several keywords in a text, without looking at every position.
 //

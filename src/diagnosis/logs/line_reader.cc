@@ -13,7 +13,7 @@ namespace {
 // Shorter lines say nothing that is read.
 constexpr std::size_t kMinLineBytes = 6;
 
-Record RecordOf(std::string_view line, const PrefixLayout& layout, const Record& outer) {
+inline Record RecordOf(std::string_view line, const PrefixLayout& layout, const Record& outer) {
   return {.server = layout.server.size > 0 ? layout.server.In(line) : outer.server,
           .output = line.substr(layout.output),
           .process = layout.process.In(line),

@@ -22,6 +22,9 @@ inline constexpr Nanos kMadeUpStart = 100'000 * kSecond;
 // Turns one engine's load lines into samples, for one start of a server. Their times never go back by much.
 class LoadTracker {
  public:
+  LoadTracker() = default;
+  LoadTracker(const LoadTracker&) = delete;
+  LoadTracker& operator=(const LoadTracker&) = delete;
   virtual ~LoadTracker() = default;
 
   // Returns a time at or after which the line shows that the server made progress, or a negative one if it shows none.

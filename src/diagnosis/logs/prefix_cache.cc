@@ -14,11 +14,14 @@ namespace {
 constexpr std::size_t kWordBytes = 8, kMaxHashedBytes = 320, kMaxHeaderBytes = 160;
 
 // Adds the eight bytes at `at` to a hash. Every digit counts as 0, and so does every byte past the end of the text.
-std::uint64_t HashWord(std::uint64_t hash, std::string_view text, std::size_t at) {
+inline std::uint64_t HashWord(std::uint64_t hash, std::string_view text, std::size_t at) {
   constexpr std::uint64_t kEachByte = 0x0101010101010101;
   std::uint64_t word = 0;
   if (at + kWordBytes <= text.size()) {
     std::memcpy(&word, text.data() + at, kWordBytes);
+  } else if (text.size() >= kWordBytes && at < text.size()) {
+    std::memcpy(&word, text.data() + text.size() - kWordBytes, kWordBytes);
+    word >>= 8 * (at + kWordBytes - text.size());  // This assumes a little-endian CPU.
   } else {
     for (std::size_t i = text.size(); i > at; --i) word = word << 8 | static_cast<unsigned char>(text[i - 1]);
   }

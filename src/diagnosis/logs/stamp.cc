@@ -86,9 +86,8 @@ void StampLayout::FindFractionAndZone(std::string_view line) {
   if (HasFormAt(line, end + 3, ":00")) zone_minutes_ = end + 4;
 }
 
-Stamp StampLayout::Read(std::string_view line) const {
-  if (clock_ == Clock::kNone) return {};
-  const auto two = [&](std::size_t at) { return DigitsAt(line, at, 2); };
+Stamp StampLayout::ReadDigits(std::string_view line) const {
+  const auto two = [text = line.data()](std::size_t at) { return (text[at] & 0xf) * 10 + (text[at + 1] & 0xf); };
   Stamp stamp{.clock = clock_, .has_fraction = clock_ == Clock::kElapsed || fraction_digits_ > 0};
   if (clock_ == Clock::kElapsed) {
     stamp.since_midnight = DigitsAt(line, time_ - minute_digits_, minute_digits_) * kOneMinute +
@@ -96,7 +95,7 @@ Stamp StampLayout::Read(std::string_view line) const {
                            DigitsAt(line, time_ + 8, 3) * kMicrosecond;
     return stamp;
   }
-  if (year_ != kAbsent) stamp.year = static_cast<std::int16_t>(DigitsAt(line, year_, 4));
+  if (year_ != kAbsent) stamp.year = static_cast<std::int16_t>(two(year_) * 100 + two(year_ + 2));
   stamp.month = named_month_ != 0 ? named_month_ : two(month_);
   stamp.day = two(day_);
   const bool has_bad_year = year_ != kAbsent && (stamp.year < kFirstYear || stamp.year > kLastYear);

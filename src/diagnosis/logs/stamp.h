@@ -32,10 +32,11 @@ class StampLayout {
 
   explicit operator bool() const { return clock_ != Clock::kNone; }
   // Returns an empty stamp if the digits are no date between 1971 and 2100.
-  Stamp Read(std::string_view line) const;
+  Stamp Read(std::string_view line) const { return clock_ == Clock::kNone ? Stamp{} : ReadDigits(line); }
 
  private:
   static constexpr std::uint16_t kAbsent = 0xffff;
+  Stamp ReadDigits(std::string_view line) const;
   bool FindDateBefore(std::string_view line, std::size_t time);
   void FindFractionAndZone(std::string_view line);
 

@@ -79,7 +79,10 @@ bool StartReader::BeginsLaterStart(const Record& record) {
   if (record.format->line != nullptr)
     return engines::IsLoad(record.format->line->kind) && tracker_ && record.format->engine != load_engine_;
   if (has_facts_ && facts_.BeginsNewStart(record.body, record.process)) return true;
-  if (facts_.ready() || FactReader().Add(record.body, record.process, 0) == FactReader::Event::kNone) return false;
+  // The start of a line shows its kind, and long settings are slow to parse.
+  constexpr std::size_t kTellingBytes = 400;
+  if (facts_.ready() || FactReader().Add(record.body.substr(0, kTellingBytes), "", 0) == FactReader::Event::kNone)
+    return false;
   // What came before may be the end of a start whose first lines are cut off, or a start that failed early.
   if (tracker_ && !facts_.started()) return true;
   if (!crashes_.Find(false)) return false;
