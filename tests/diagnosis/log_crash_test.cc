@@ -55,7 +55,8 @@ TEST(LogRestarts, KeepsTheLatestConfigurationsAndWarns) {
 
 TEST(LogCrashes, ErrorsThatDidNotEndTheServerAreNone) {
   const std::string load = SglangStart(0) + SteadyDecode(10, 0, 4);
-  const std::string interrupted = "Traceback (most recent call last):\n  File \"<x>\", line 1, in <module>\n    run()\n";
+  const std::string interrupted =
+      "Traceback (most recent call last):\n  File \"<x>\", line 1, in <module>\n    run()\n";
   for (const std::string& end :
        {SglangLine(15, "SIGTERM received. Draining", "") + SglangCrash(16), "^C" + interrupted + "KeyboardInterrupt\n",
         interrupted, SglangLine(15, "Subprocess scheduler_0 crashed with exit code -15.", "") + SglangCrash(16),
@@ -72,13 +73,17 @@ TEST(LogCrashes, FindsTheCauseBeforeAShutdownOrAFloodOfEffects) {
   const std::string crashed = SteadyDecode(0, 0, 4) + SglangCrash(5), cause = "RuntimeError: the index is out of range";
   EXPECT_EQ(CrashOfLog(crashed + SglangLine(5, "INFO:     Shutting down", "")), cause);
   std::string flood;
-  while (flood.size() < 2'500'000) flood += SglangLine(6, "ERROR:    Connection reset by peer " + std::string(900, '.'));
+  while (flood.size() < 2'500'000)
+    flood += SglangLine(6, "ERROR:    Connection reset by peer " + std::string(900, '.'));
   EXPECT_EQ(CrashOfLog(crashed + flood), cause);
 }
 
 TEST(LogCrashes, APastedTracebackNamesItsEngine) {
-  const std::map<std::string, std::string> packages = {{"sglang", "sglang"}, {"vllm", "vllm"},
-      {"tensorrt_llm", "trtllm"}, {"tokenspeed", "tokenspeed"}, {"flashrec", "flashrec"}};
+  const std::map<std::string, std::string> packages = {{"sglang", "sglang"},
+                                                       {"vllm", "vllm"},
+                                                       {"tensorrt_llm", "trtllm"},
+                                                       {"tokenspeed", "tokenspeed"},
+                                                       {"flashrec", "flashrec"}};
   for (const auto& [package, engine] : packages) {
     const std::string log = PythonTraceback("ValueError: the model is not supported", package);
     EXPECT_EQ(OnlyServerIn(log).server.engine->id, engine);

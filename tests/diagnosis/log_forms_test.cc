@@ -15,11 +15,14 @@ namespace {
 std::string DigestOfLog(std::string_view log) {
   const servers::Evidence evidence = OnlyServerIn(log);
   const rules::Stretch total = evidence.timeline.Total();
-  std::string digest = fmt::format("{} {} {}-{} busy {} out {} in {} starts {} {}", evidence.server.engine->id,
-      evidence.server.model, total.start_ns, total.end_ns, total.busy, *total.output_tokens, *total.input_tokens,
-      evidence.start_count, evidence.server.startup.total.value_or(0));
-  for (const rules::StepRow& row : evidence.timeline.steps().Rows()) digest += fmt::format(" {}:{}", row.batch, row.step);
-  for (const servers::Crash& crash : evidence.crashes) digest += fmt::format(" {} {}", crash.time_ns, crash.cause.message);
+  std::string digest =
+      fmt::format("{} {} {}-{} busy {} out {} in {} starts {} {}", evidence.server.engine->id, evidence.server.model,
+                  total.start_ns, total.end_ns, total.busy, *total.output_tokens, *total.input_tokens,
+                  evidence.start_count, evidence.server.startup.total.value_or(0));
+  for (const rules::StepRow& row : evidence.timeline.steps().Rows())
+    digest += fmt::format(" {}:{}", row.batch, row.step);
+  for (const servers::Crash& crash : evidence.crashes)
+    digest += fmt::format(" {} {}", crash.time_ns, crash.cause.message);
   return digest;
 }
 
@@ -38,13 +41,15 @@ LineDressing WithPrefix(const std::string& prefix) {
 }
 
 std::string VllmLogWithCrash() {
-  std::string log = VllmLine(0, "vLLM API server version 0.11.0") + VllmLine(1, "non-default args: {'model': 'org/m'}") +
+  std::string log = VllmLine(0, "vLLM API server version 0.11.0") +
+                    VllmLine(1, "non-default args: {'model': 'org/m'}") +
                     VllmLine(20, "Starting vLLM API server 0 on http://0.0.0.0:8000") +
                     "(APIServer pid=7) INFO:     Application startup complete.\n";
   for (int i = 3; i < 12; ++i) log += VllmLoad(10 * i, i % 4 == 0 ? 900 : 0, 400, 8, 20);
   log += VllmLine(115, "EngineCore encountered a fatal error.", "ERROR");
   const std::string traceback = PythonTraceback("RuntimeError: the index is out of range", "vllm");
-  return log + Dressed(traceback, [](const std::string& line) { return std::string(Trim(VllmLine(115, line, "ERROR"))); });
+  return log +
+         Dressed(traceback, [](const std::string& line) { return std::string(Trim(VllmLine(115, line, "ERROR"))); });
 }
 
 TEST(LogForms, AnyWayOfSavingALogGivesTheSameResult) {
@@ -63,12 +68,21 @@ TEST(LogForms, AnyWayOfSavingALogGivesTheSameResult) {
       {"journald", WithPrefix("Jan  5 17:00:00 gpu-1 python[812]: ")},
       {"ray", WithPrefix("\x1b[36m(ServeReplica:app:LLM pid=81, ip=10.0.0.1)\x1b[0m ")},
       {"srun", WithPrefix(" 0: ")},
-      {"docker's JSON", [&](const std::string& line) { return DumpJson({{"log", line + '\n'}, {"time", stamp}}, -1); }},
-      {"journald's JSON", [](const std::string& line) {
-         return DumpJson({{"__REALTIME_TIMESTAMP", "1767632400000000"}, {"MESSAGE", line}}, -1); }},
-      {"a shipper's JSON", [&](const std::string& line) { return DumpJson({{"@timestamp", stamp}, {"message", line}}, -1); }},
+      {"docker's JSON",
+       [&](const std::string& line) {
+         return DumpJson({{"log", line + '\n'}, {"time", stamp}}, -1);
+       }},
+      {"journald's JSON",
+       [](const std::string& line) {
+         return DumpJson({{"__REALTIME_TIMESTAMP", "1767632400000000"}, {"MESSAGE", line}}, -1);
+       }},
+      {"a shipper's JSON",
+       [&](const std::string& line) {
+         return DumpJson({{"@timestamp", stamp}, {"message", line}}, -1);
+       }},
   };
-  for (const std::string& log : {SimulateSglang(2, 0.02, 1).text + SteadyDecode(400, 0, 1) + SglangCrash(402), VllmLogWithCrash()}) {
+  for (const std::string& log :
+       {SimulateSglang(2, 0.02, 1).text + SteadyDecode(400, 0, 1) + SglangCrash(402), VllmLogWithCrash()}) {
     const std::string plain = DigestOfLog(log);
     EXPECT_TRUE(Contains(plain, "org/m") && plain.ends_with("the index is out of range")) << plain;
     for (const auto& [name, dress] : dressings) EXPECT_EQ(DigestOfLog(Dressed(log, dress)), plain) << name;
@@ -92,7 +106,9 @@ TEST(LogForms, ReadsLinesWithOtherHeadersOrNone) {
     const std::string message = DecodeMessage(8, 8001 + 320 * i, 320);
     bare += "  " + message + '\n';
     dynamo += fmt::format("2026-01-05T10:00:0{}.000000Z  INFO scheduler.log_decode_stats: {}\n", i, message);
-    json += DumpJson({{"asctime", "2026-01-05 " + TimeOfDay(i) + ",000"}, {"levelname", "INFO"}, {"message", message}}, -1) + '\n';
+    json += DumpJson({{"asctime", "2026-01-05 " + TimeOfDay(i) + ",000"}, {"levelname", "INFO"}, {"message", message}},
+                     -1) +
+            '\n';
   }
   for (const auto& [log, clock] : std::map<std::string, servers::Clock>{
            {bare, servers::Clock::kNone}, {dynamo, servers::Clock::kAbsolute}, {json, servers::Clock::kLocal}}) {
@@ -136,7 +152,8 @@ TEST(LogForms, NoCutInventsAnything) {
       EXPECT_EQ(total.silent, 0);
       EXPECT_LE(total.running.max(), most_running);
       EXPECT_LE(total.output_tokens.value_or(0), 1.02 * whole.output_tokens);
-      for (const rules::StepRow& row : evidence.timeline.steps().Rows()) EXPECT_NEAR(Share(row.high, kSecond), 0.02, 1e-4);
+      for (const rules::StepRow& row : evidence.timeline.steps().Rows())
+        EXPECT_NEAR(Share(row.high, kSecond), 0.02, 1e-4);
     }
   }
 }
@@ -169,19 +186,24 @@ TEST(LogForms, OtherFilesAreNotLogs) {
 
 TEST(LogTimes, ParsesEachForm) {
   constexpr Nanos kTen = 1'767'607'200 * kSecond;
-  const std::map<std::string, Nanos> times = {
-      {"2026-01-05 10:00:00,250", kTen + 250 * kMillisecond}, {"2026-01-05T15:30:00+05:30", kTen},
-      {"2026-01-05T02:00:00-0800", kTen}, {"01/05/2026-10:00:00", kTen}, {"INFO 01-05 10:00:00", kTen},
-      {"Jan  5 10:00:00", kTen}, {"1767607200000", kTen}, {"61.02.003.000 I", 3'662'003 * kMillisecond},
-      {"2026-13-05 10:00:00", 0}, {"[00:01:02<00:00:09]", 0}};
+  const std::map<std::string, Nanos> times = {{"2026-01-05 10:00:00,250", kTen + 250 * kMillisecond},
+                                              {"2026-01-05T15:30:00+05:30", kTen},
+                                              {"2026-01-05T02:00:00-0800", kTen},
+                                              {"01/05/2026-10:00:00", kTen},
+                                              {"INFO 01-05 10:00:00", kTen},
+                                              {"Jan  5 10:00:00", kTen},
+                                              {"1767607200000", kTen},
+                                              {"61.02.003.000 I", 3'662'003 * kMillisecond},
+                                              {"2026-13-05 10:00:00", 0},
+                                              {"[00:01:02<00:00:09]", 0}};
   for (const auto& [text, time] : times)
     EXPECT_EQ(logs::Calendar({.year = 2026}).TimeOf(logs::ParseStamp(text)), time) << text;
 }
 
 TEST(LogTimes, GoOnOverTheYearsEndAndWhenTheClockGoesBack) {
   const std::string line = VllmLoad(0, 0, 400, 8, 20);
-  const servers::Evidence new_year =
-      OnlyServerIn(Replaced(line, "01-05 10:00:00", "12-31 23:59:55") + Replaced(line, "01-05 10:00:00", "01-01 00:00:05"));
+  const servers::Evidence new_year = OnlyServerIn(Replaced(line, "01-05 10:00:00", "12-31 23:59:55") +
+                                                  Replaced(line, "01-05 10:00:00", "01-01 00:00:05"));
   EXPECT_EQ(new_year.clock, servers::Clock::kNoYear);
   EXPECT_DOUBLE_EQ(new_year.timeline.Total().length(), 20);
   EXPECT_FALSE(HasNoteWithCode(new_year, "clock_went_back"));

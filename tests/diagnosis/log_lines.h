@@ -31,13 +31,17 @@ inline std::string SglangStart(double time, std::string_view settings = "") {
 }
 
 inline std::string DecodeMessage(int batch, int tokens, double rate, int waiting = 0, std::string_view more = "") {
-  return fmt::format("Decode batch, #running-req: {}, #token: {}, token usage: {:.2f}, {}cuda graph: True, "
-                     "gen throughput (token/s): {:.2f}, #queue-req: {}", batch, tokens, tokens / 1e5, more, rate, waiting);
+  return fmt::format(
+      "Decode batch, #running-req: {}, #token: {}, token usage: {:.2f}, {}cuda graph: True, "
+      "gen throughput (token/s): {:.2f}, #queue-req: {}",
+      batch, tokens, tokens / 1e5, more, rate, waiting);
 }
 
 inline std::string PrefillMessage(int requests, int tokens, int running) {
-  return fmt::format("Prefill batch, #new-seq: {}, #new-token: {}, #cached-token: 0, token usage: 0.05, "
-                     "#running-req: {}, #queue-req: 0", requests, tokens, running);
+  return fmt::format(
+      "Prefill batch, #new-seq: {}, #new-token: {}, #cached-token: 0, token usage: 0.05, "
+      "#running-req: {}, #queue-req: 0",
+      requests, tokens, running);
 }
 
 // Returns decode lines `first` to `last` of a batch of 8 that takes 25 ms a step. The first is at `time`.
@@ -54,12 +58,15 @@ inline std::string VllmLine(double time, std::string_view message, std::string_v
 inline std::string VllmLoad(double time, double input, double output, int running, double usage, int engine = 0) {
   return VllmLine(time, fmt::format("Engine {:03}: Avg prompt throughput: {:.1f} tokens/s, Avg generation throughput: "
                                     "{:.1f} tokens/s, Running: {} reqs, Waiting: 0 reqs, GPU KV cache usage: {:.1f}%, "
-                                    "Prefix cache hit rate: 50.0%", engine, input, output, running, usage));
+                                    "Prefix cache hit rate: 50.0%",
+                                    engine, input, output, running, usage));
 }
 
 inline std::string PythonTraceback(std::string_view exception, std::string_view package = "sglang") {
-  return fmt::format("Traceback (most recent call last):\n  File \"/opt/{}/runner.py\", line 10, in step\n"
-                     "    forward()\n{}\n", package, exception);
+  return fmt::format(
+      "Traceback (most recent call last):\n  File \"/opt/{}/runner.py\", line 10, in step\n"
+      "    forward()\n{}\n",
+      package, exception);
 }
 
 inline std::string SglangCrash(double time, std::string_view exception = "RuntimeError: the index is out of range") {
@@ -73,7 +80,8 @@ struct SimulatedLog {
   double output_tokens = 0;
 };
 
-// Simulates SGLang's scheduler under bursts of users with idle time between them. Each decode step takes `step` seconds.
+// Simulates SGLang's scheduler under bursts of users with idle time between them. Each decode step takes `step`
+// seconds.
 inline SimulatedLog SimulateSglang(unsigned seed, double step, int bursts) {
   std::mt19937 random(seed);
   SimulatedLog log{SglangStart(0)};

@@ -59,10 +59,14 @@ TEST(SglangLoad, AddsUpDataParallelRanksButNotTensorParallelOnes) {
 TEST(SglangLoad, ReadsHybridPoolsDraftsAndTheQueuesOfADecodeWorker) {
   std::string log;
   for (int i = 0; i < 2; ++i) {
-    log += SglangLine(i, fmt::format("Decode batch [7]. #running-req: 4, #full token: {}, full token usage: 0.10, "
-        "mamba num: 4, mamba usage: 0.60, accept len: 2.50, accept rate: 0.50, pre-allocated usage: 0.90, "
-        "#prealloc-req: 3, #transfer-req: 9, #retracted-req: 1, npu graph: False, gen throughput (token/s): 400.00, "
-        "#queue-req: 2, ", 1001 + 400 * i));
+    log += SglangLine(
+        i,
+        fmt::format("Decode batch [7]. #running-req: 4, #full token: {}, full token usage: 0.10, "
+                    "mamba num: 4, mamba usage: 0.60, accept len: 2.50, accept rate: 0.50, pre-allocated usage: 0.90, "
+                    "#prealloc-req: 3, #transfer-req: 9, #retracted-req: 1, npu graph: False, gen throughput "
+                    "(token/s): 400.00, "
+                    "#queue-req: 2, ",
+                    1001 + 400 * i));
   }
   const rules::Stretch total = TotalOfLog(SglangStart(-20, "speculative_num_steps=3, ") + log);
   EXPECT_DOUBLE_EQ(total.kv_usage.max(), 0.6);
@@ -85,11 +89,17 @@ TEST(SglangLoad, CountsEachEventOnce) {
 }
 
 TEST(SglangLoad, IsSilentOnlyWhereTheRequestsWereStillThere) {
-  const std::string before = SteadyDecode(0, 0, 5), poll = SglangLine(300, "INFO:  ::1:9 - \"GET /metrics HTTP/1.1\" 200 OK", "");
+  const std::string before = SteadyDecode(0, 0, 5),
+                    poll = SglangLine(300, "INFO:  ::1:9 - \"GET /metrics HTTP/1.1\" 200 OK", "");
   EXPECT_NEAR(TotalOfLog(before + SglangLine(205, DecodeMessage(8, 8001 + 320 * 6, 1.6))).silent, 199, 1);
-  EXPECT_EQ(TotalOfLog(before + SglangLine(205, PrefillMessage(8, 900, 0)) + SglangLine(206, DecodeMessage(8, 999, 1.6))).silent, 0);
+  EXPECT_EQ(
+      TotalOfLog(before + SglangLine(205, PrefillMessage(8, 900, 0)) + SglangLine(206, DecodeMessage(8, 999, 1.6)))
+          .silent,
+      0);
   EXPECT_EQ(TotalOfLog(before + poll).silent, 0);
-  EXPECT_NEAR(TotalOfLog(before + SglangLine(90, "Health check failed. Server couldn't get a response", "") + poll).silent, 85, 1);
+  EXPECT_NEAR(
+      TotalOfLog(before + SglangLine(90, "Health check failed. Server couldn't get a response", "") + poll).silent, 85,
+      1);
   const std::string request = SglangLine(60, "INFO:  ::1:9 - \"POST /generate HTTP/1.1\" 200 OK", "");
   EXPECT_NEAR(TotalOfLog(SglangLine(0, PrefillMessage(8, 900, 0)) + before + request + poll).silent, 295, 1);
 
@@ -110,8 +120,9 @@ TEST(SglangLoad, LeavesOutTheStepsUnderAProfiler) {
 TEST(VllmLoad, StepsLeaveOutAPrefillThatHidesInALineOfZeros) {
   const std::string steady = VllmLoad(0, 900, 300, 8, 20) + VllmLoad(10, 0, 400, 8, 20.2);
   EXPECT_EQ(StepsOfLog(steady), "8: 20.0 ms x1");
-  EXPECT_EQ(StepsOfLog(steady + VllmLoad(20, 0, 400, 9, 20.4) + VllmLoad(30, 0, 30, 9, 28) + VllmLoad(40, 0, 30, 9, 36) +
-                       VllmLoad(50, 40'000, 200, 9, 40)), "8: 20.0 ms x1");
+  EXPECT_EQ(StepsOfLog(steady + VllmLoad(20, 0, 400, 9, 20.4) + VllmLoad(30, 0, 30, 9, 28) +
+                       VllmLoad(40, 0, 30, 9, 36) + VllmLoad(50, 40'000, 200, 9, 40)),
+            "8: 20.0 ms x1");
 }
 
 TEST(VllmLoad, CountsTokensOverTheTimeThatEachRateCovers) {
@@ -144,9 +155,10 @@ TEST(VllmLoad, AddsUpEnginesAndReadsDrafts) {
   for (const int time : {0, 10}) {
     for (const int engine : {0, 1}) {
       log += VllmLoad(time, 0, 500, 4, 10 + 30 * engine, engine) +
-             VllmLine(time, "SpecDecoding metrics: Mean acceptance length: 2.50, Accepted throughput: 300.00 tokens/s, "
-                            "Drafted throughput: 600.00 tokens/s, Accepted: 3000 tokens, Drafted: 6000 tokens, "
-                            "Per-position acceptance rate: 0.700, 0.500, 0.300, Avg Draft acceptance rate: 50.0%");
+             VllmLine(time,
+                      "SpecDecoding metrics: Mean acceptance length: 2.50, Accepted throughput: 300.00 tokens/s, "
+                      "Drafted throughput: 600.00 tokens/s, Accepted: 3000 tokens, Drafted: 6000 tokens, "
+                      "Per-position acceptance rate: 0.700, 0.500, 0.300, Avg Draft acceptance rate: 50.0%");
     }
   }
   const rules::Stretch total = TotalOfLog(log);
@@ -159,13 +171,15 @@ TEST(VllmLoad, AddsUpEnginesAndReadsDrafts) {
 
 TEST(VllmLoad, ReadsTheOldAndTheNewKeys) {
   const std::string rates = "Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 80.0 tokens/s, ";
-  const servers::Evidence old = OnlyServerIn("INFO 01-05 10:00:00 metrics.py:455] " + rates +
+  const servers::Evidence old = OnlyServerIn(
+      "INFO 01-05 10:00:00 metrics.py:455] " + rates +
       "Running: 3 reqs, Swapped: 1 reqs, Pending: 2 reqs, GPU KV cache usage: 90.0%, CPU KV cache usage: 0.0%.\n");
   EXPECT_EQ(old.timeline.Total().waiting.max(), 3);
   EXPECT_FALSE(old.server.on_cpu);
-  const servers::Evidence current = OnlyServerIn(VllmLine(0, "4 Engines Aggregated: " + rates +
-      "Running: 8 reqs, Waiting: 5 reqs, Deferred: 4 reqs, Finished: 1 reqs, KV fetch: 1 waiting to start, 3 in "
-      "progress, 0 completed waiting, Preemptions: 2, CPU KV cache usage: 12.5%"));
+  const servers::Evidence current = OnlyServerIn(VllmLine(
+      0, "4 Engines Aggregated: " + rates +
+             "Running: 8 reqs, Waiting: 5 reqs, Deferred: 4 reqs, Finished: 1 reqs, KV fetch: 1 waiting to start, 3 in "
+             "progress, 0 completed waiting, Preemptions: 2, CPU KV cache usage: 12.5%"));
   EXPECT_EQ(current.timeline.Total().waiting.max(), 1);
   EXPECT_EQ(current.timeline.Total().preemptions, 2);
   EXPECT_EQ(current.server.limits.schedulers, 4);
@@ -173,12 +187,14 @@ TEST(VllmLoad, ReadsTheOldAndTheNewKeys) {
 }
 
 std::string LlamaRequest(std::string_view start, std::string_view end, int task) {
-  return fmt::format("{0}slot launch_slot_: id  0 | task {2} | processing task\n"
+  return fmt::format(
+      "{0}slot launch_slot_: id  0 | task {2} | processing task\n"
       "{1}slot print_timing: id  0 | task {2} | \n"
       "prompt eval time =     500.00 ms /    40 tokens (   12.50 ms per token,    80.00 tokens per second)\n"
       "       eval time =    2000.00 ms /   101 tokens (   19.80 ms per token,    50.50 tokens per second)\n"
       "      total time =    2500.00 ms /   141 tokens\n"
-      "{1}slot      release: id  0 | task {2} | stop processing: n_tokens = 200, truncated = 0\n", start, end, task);
+      "{1}slot      release: id  0 | task {2} | stop processing: n_tokens = 200, truncated = 0\n",
+      start, end, task);
 }
 
 TEST(LlamaLoad, ReadsTimingsWithAnyClockOrNone) {

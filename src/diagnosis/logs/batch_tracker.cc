@@ -126,7 +126,8 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
   const bool same_requests = batch > 0 && batch == rank.batch && rank.admitted == 0 && GrowthFits(figures, rank);
   // On a decode worker, requests replace each other without a pause.
   const bool is_refilled = figures.Has(kReceiving) && batch == rank.batch && batch >= kSmallestRefilledBatch &&
-                           figures[kReceiving] <= batch / 16 && std::abs(figures[kTokens] - rank.tokens) <= rank.tokens / 16;
+                           figures[kReceiving] <= batch / 16 &&
+                           std::abs(figures[kTokens] - rank.tokens) <= rank.tokens / 16;
   const double each = steps_per_line_ * std::max(1.0, figures[kAcceptLength]);
   const double before = rank.batch > 0 && !rank.was_idle ? rank.batch : batch;
   const double most = each * std::max(rank.batch + rank.admitted, 2 * std::max(batch, rank.batch));
@@ -172,7 +173,8 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
   if (latest_ns_ == 0 || (!was_busy && elsewhere == 0))
     sample.length = std::max(kMillisecond, std::min(duration, usual_ > 0 ? 2 * usual_ : 5 * kSecond));
   const bool fills_gap = line.time == 0 || gap <= duration + line.resolution;
-  if ((same_requests || (is_refilled && fills_gap)) && only_decoded && rate > 0 && !lines_are_missing && !was_silent && !sample.disturbed) {
+  if ((same_requests || (is_refilled && fills_gap)) && only_decoded && rate > 0 && !lines_are_missing && !was_silent &&
+      !sample.disturbed) {
     usual_ = duration;
     // With a pipeline, the rate adds up several batches, of which the line shows one.
     if (!figures.Has(kStage)) {

@@ -56,7 +56,8 @@ void CrashFinder::Add(const Record& record, Nanos time) {
   text_ += text;
   if (text_.size() < kMaxKeptBytes) return;
   // The last quarter is kept, since a message may be unfinished.
-  found_ = Read(true, false);
+  if (std::ranges::any_of(lines_, [&](const KeptLine& line) { return IsSuspect(line, true); }))
+    found_ = Read(Next::kNotKnown);
   DropFirst(std::ranges::lower_bound(lines_, text_.size() * 3 / 4, {}, &KeptLine::start) - lines_.begin());
 }
 
@@ -93,15 +94,14 @@ void CrashFinder::AddShutdown(const Record& record, Nanos time) {
 }
 
 void CrashFinder::LearnKeys(std::string_view settings) {
-  constexpr std::size_t kAround = 20, kMaxValueBytes = 300, kMaxKeys = 8;
+  constexpr std::size_t kAround = 20, kMaxValueBytes = 300, kMaxKeys = 32;
   static const Pattern kSetting(R"re((?P<name>[\w-]*key)['"]?[=:] ?\[?['"](?P<value>[^'"]+)['"])re");
-  std::size_t count = 0;
-  for (std::size_t at = settings.find("key"); at != settings.npos && count < kMaxKeys;
+  for (std::size_t at = settings.find("key"); at != settings.npos && keys_ < kMaxKeys;
        at = settings.find("key", at + 1)) {
     auto found = kSetting.Match(settings.substr(at - std::min(at, kAround), kMaxValueBytes));
     if (!found || !secrets::IsSecretName((*found)["name"])) continue;
     redactor_.Learn((*found)["value"]);
-    ++count;
+    ++keys_;
   }
 }
 
@@ -115,17 +115,14 @@ bool CrashFinder::IsSuspect(const KeptLine& line, bool only_fatal) const {
   return only_fatal ? match.role == ErrorRole::kFatal || match.is_death : match.level == Level::kError;
 }
 
-std::optional<servers::Crash> CrashFinder::Read(bool only_fatal, bool restarts) const {
+std::optional<servers::Crash> CrashFinder::Read(Next follows) const {
   // After a process is known to have died, its reason follows within this many lines.
   constexpr int kMaxLinesAfterDeath = 1000, kLinesBetweenChecks = 16;
-  const auto is_suspect = [&](const KeptLine& line) { return IsSuspect(line, only_fatal); };
+  const auto is_suspect = [&](const KeptLine& line) { return IsSuspect(line, false); };
   auto next = std::ranges::find_if(lines_, is_suspect);
   if (next == lines_.end()) return std::nullopt;
-  if (only_fatal) next = std::ranges::find_if(lines_, [&](const KeptLine& line) { return IsSuspect(line, false); });
   // Lines without a header may continue a message, even a logged prompt, so that message is read from its start.
-  while (next != lines_.begin() && (next == lines_.end() || !next->has_header || next->level == Level::kInfo)) {
-    if ((--next)->has_header) break;
-  }
+  while (next != lines_.begin() && !next->has_header) --next;
 
   console::ConsoleReader reader(redactor_);
   Margin margin;
@@ -152,13 +149,14 @@ std::optional<servers::Crash> CrashFinder::Read(bool only_fatal, bool restarts) 
   if (!cause || cause->message == shutdown_line_ || cause->message.ends_with(kTracebackStart)) return std::nullopt;
   if (cause->first_ns < alive_ns_) return std::nullopt;
   // A server that never served has also failed if its last words are an exception.
-  const bool is_last_word = !only_fatal && !served_ && !shut_down_ && !went_on;
-  const bool failed_to_start = is_last_word && (has_frames || restarts || cause->role == ErrorRole::kConsequence);
+  const bool is_last_word = follows != Next::kNotKnown && !served_ && !shut_down_ && !went_on;
+  const bool failed_to_start =
+      is_last_word && (has_frames || follows == Next::kAnotherStart || cause->role == ErrorRole::kConsequence);
   if (!reader.ReportsDeath(time) && !failed_to_start) return std::nullopt;
   return servers::Crash{.time_ns = cause->first_ns, .cause = std::move(*cause)};
 }
 
-std::optional<servers::Crash> CrashFinder::Find(bool restarts) const { return found_ ? found_ : Read(false, restarts); }
+std::optional<servers::Crash> CrashFinder::Find(Next next) const { return found_ ? found_ : Read(next); }
 
 const engines::Engine* CrashFinder::FindEngine() const {
   constexpr std::size_t kMaxLines = 2000, kMaxBytes = 4096;

@@ -20,6 +20,9 @@ namespace stepscope::logs {
 // shut down are ignored, because a shutdown causes errors of its own.
 class CrashFinder {
  public:
+  // What follows the lines so far.
+  enum class Next : std::uint8_t { kNotKnown, kEndOfLog, kAnotherStart };
+
   // `time` is the line's own, or that of the latest line with one.
   void Add(const Record& record, Nanos time);
   // The server made progress at this time or later. 0 stands for now, in a log without times.
@@ -31,8 +34,8 @@ class CrashFinder {
 
   void set_served(bool served) { served_ = served; }
   bool shut_down() const { return shut_down_; }
-  // Returns the crash, if the start ends here. `restarts` says that another start follows.
-  std::optional<servers::Crash> Find(bool restarts) const;
+  // Returns the crash, if the start ends here.
+  std::optional<servers::Crash> Find(Next next) const;
   // Returns the engine that the kept lines name, or null.
   const engines::Engine* FindEngine() const;
 
@@ -48,7 +51,7 @@ class CrashFinder {
   std::string_view TextOf(const KeptLine& line) const { return std::string_view(text_).substr(line.start, line.size); }
   std::string_view BodyOf(const KeptLine& line) const { return TextOf(line).substr(line.size - line.body_size); }
   bool IsSuspect(const KeptLine& line, bool only_fatal) const;
-  std::optional<servers::Crash> Read(bool only_fatal, bool restarts) const;
+  std::optional<servers::Crash> Read(Next follows) const;
   void DropFirst(std::size_t count);
 
   secrets::Redactor redactor_;
@@ -58,6 +61,7 @@ class CrashFinder {
   Nanos alive_ns_ = 0;               // An error before this time was outlived.
   std::optional<servers::Crash> found_;
   std::string shutdown_line_;
+  std::size_t keys_ = 0;
   bool served_ = false, shut_down_ = false;
 };
 

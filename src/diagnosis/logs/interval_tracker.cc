@@ -140,27 +140,29 @@ void IntervalTracker::WriteHeld() {
   now.external_hit_rate = MeanIfKnown(held_.external_hit_rate);
   now.accept_length = MeanIfKnown(held_.accept_length);
   now.draft_length = MeanIfKnown(held_.draft_length);
-  most_input_ =
-      std::max({most_input_, *now.input_tokens / held_.ranks, next_.input_rate * seconds / std::max(1.0, next_.ranks)});
-  if (follows && !is_late && !sample.disturbed) sample.steps = SteadySteps(seconds);
+  // The cache is taken to hold at least a third of one interval's prompts.
+  const double input_rate = std::max(held_.input_rate / held_.ranks, next_.input_rate / std::max(1.0, next_.ranks));
+  least_capacity_ = std::max(least_capacity_, input_rate * seconds / 3);
+  // A line that comes late shows that the API server lags behind the engine, and counts tokens of another time.
+  if (follows && gap <= interval_ + kSecond && !sample.disturbed) sample.steps = SteadySteps(seconds);
   sample.decode_only = sample.steps.has_value();
   writer_.Write(sample);
 }
 
 std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) {
-  constexpr double kUsageRounding = 0.0011, kLargestBlock = 128, kLongestStep = 100;
+  constexpr double kUsageRounding = 0.0011, kLargestBlock = 128, kFewestSteps = 8;
   const bool same_batch = held_.running > 0 && held_.running == before_.running && held_.busiest == before_.busiest &&
-                          held_.ranks == before_.ranks && held_.finished == 0 && !(held_sample_->vitals.preemptions > 0);
+                          held_.ranks == before_.ranks && held_.finished == 0 &&
+                          !(held_sample_->vitals.preemptions > 0);
   // Next to a line without output, the steps may have stood still for a part of this interval.
   const bool never_stopped =
       before_.output_rate > 0 && held_.output_rate > 0 && (next_.time == 0 || next_.output_rate > 0);
   if (!same_batch || !never_stopped || held_.input_rate > 0 || !held_.usage || !before_.usage) return std::nullopt;
   if (speculates_ && !logs_drafts_ && !held_.accept_length.known()) return std::nullopt;
 
-  // Where the cache's size is not known, it is taken to hold at least a third of one interval's prompts.
   const deployment::Server& server = writer_.server();
   const std::optional<std::int64_t>& size = server.limits.kv_tokens;
-  const double capacity = size > 0 ? static_cast<double>(*size) : most_input_ / 3;
+  const double capacity = size > 0 ? static_cast<double>(*size) : least_capacity_;
   const double growth = *held_.usage - *before_.usage;
   const double output = held_.output_rate * seconds * held_.busiest / held_.running;
   if (growth < -kUsageRounding || (growth - kUsageRounding) * capacity > output + held_.busiest * kLargestBlock)
@@ -168,7 +170,8 @@ std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) 
 
   const double rate = held_.lacks_accepted_rate ? held_.output_rate / held_.accept_length.mean()
                                                 : held_.output_rate - held_.accepted_rate;
-  if (rate * kLongestStep < held_.running) return std::nullopt;
+  // A rate counts whole steps, so a few of them give no exact time.
+  if (rate * seconds < kFewestSteps * held_.running) return std::nullopt;
   const vitals::DecodeSteps steps{.batch = std::max<std::int64_t>(1, std::llround(held_.busiest)),
                                   .step = Scaled(kSecond, held_.running / rate),
                                   .context = size > 0 ? *held_.usage * capacity / held_.busiest : 0};
@@ -176,6 +179,8 @@ std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) 
   const bool may_hide_step = next_.input_rate > 0 && (server.on_cpu || !size);
   if (may_hide_step && (steps.batch != steady_.batch || steps.step > steady_.step + steady_.step / 10))
     return std::nullopt;
+  least_capacity_ =
+      std::max(least_capacity_, (output - held_.busiest * kLargestBlock) / (growth + 2 * kUsageRounding) / 2);
   return steady_ = steps;
 }
 

@@ -35,7 +35,6 @@ class IntervalTracker : public LoadTracker {
     std::optional<double> usage;
     rules::Gauge hit_rate, external_hit_rate, accept_length, draft_length;  // Over the ranks.
     bool lacks_accepted_rate = false;
-    
 
     bool has_tokens() const { return input_rate > 0 || output_rate > 0; }
   };
@@ -61,7 +60,7 @@ class IntervalTracker : public LoadTracker {
   double line_output_rate_ = 0;  // Of the latest line, to which the details belong.
   Nanos interval_ = 10 * kSecond, previous_gap_ = 0;
   bool speculates_ = false, logs_drafts_ = false;
-  double most_input_ = 0;       // The most prompt tokens of one rank in one interval.
+  double least_capacity_ = 0;   // Stands for one rank's KV cache tokens where the log does not give them.
   vitals::DecodeSteps steady_;  // The latest.
 };
 

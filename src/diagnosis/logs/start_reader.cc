@@ -85,7 +85,7 @@ bool StartReader::BeginsLaterStart(const Record& record) {
     return false;
   // What came before may be the end of a start whose first lines are cut off, or a start that failed early.
   if (tracker_ && !facts_.started()) return true;
-  if (!crashes_.Find(false)) return false;
+  if (!crashes_.Find(CrashFinder::Next::kNotKnown)) return false;
   facts_.NoteCrash();
   return !has_facts_ || facts_.BeginsNewStart(record.body, record.process);
 }
@@ -196,7 +196,8 @@ void StartReader::OpenEntry(deployment::Server server) {
 }
 
 void StartReader::Finish(bool restarts) {
-  std::optional<servers::Crash> crash = crashes_.Find(restarts);
+  std::optional<servers::Crash> crash =
+      crashes_.Find(restarts ? CrashFinder::Next::kAnotherStart : CrashFinder::Next::kEndOfLog);
   deployment::Server server = Describe();
   if (server.engine == nullptr) server.engine = crashes_.FindEngine();
   if (entry_) {
