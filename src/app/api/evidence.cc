@@ -109,6 +109,7 @@ class EvidenceReader {
     }
     for (Evidence& evidence : read) {
       evidence.profiled = IsLogOfProfile(file.path());
+      if (evidence.profiled) evidence.notes.clear();  // They are about a load that was only ours.
       evidence.sources.clear();
       for (const std::string& piece : file.pieces) evidence.sources.push_back({Source::Kind::kLog, piece});
       if (file.named || ShowsAServer(evidence)) {
