@@ -148,6 +148,14 @@ TEST(ServerDiff, AFewSamplesAtARareBatchSizeDoNotFailTheGate) {
   EXPECT_THAT(DiffOf(with_rare(20, 4), with_rare(60, 4)), GateIs(GateState::kPassed, "slower at batch 7"));
 }
 
+TEST(ServerDiff, AFewSamplesDoNotResolveASmallChange) {
+  const auto verdict = [](int samples) {
+    return DiffOf(Serving({.samples = samples}), Serving({.ms = 20.7})).servers.at(0).decode.batches.at(0).verdict;
+  };
+  EXPECT_EQ(verdict(5), Verdict::kWithinNoise);
+  EXPECT_EQ(verdict(15), Verdict::kSlower);
+}
+
 TEST(ServerDiff, ALossInOnlyTwoSamplesIsNotJudged) {
   EXPECT_THAT(DiffOf(Serving({.samples = 2}), Serving({.ms = 23, .samples = 2})),
               GateIs(GateState::kNotJudged, "too few samples"));
@@ -238,7 +246,13 @@ TEST(CompareLaunches, LeavesOutPortsAndKeysThatOnlyOneVersionHas) {
     return text;
   };
   EXPECT_EQ(keys(), "added draft.steps page_size ");
-  for (int i = 0; i < 100; ++i) before[std::to_string(i)] = after[std::to_string(i)] = "default";
+  const auto list_defaults = [&](const std::string& group) {
+    for (int i = 0; i < 100; ++i) before[group + std::to_string(i)] = after[group + std::to_string(i)] = "default";
+  };
+  list_defaults("compiler.");
+  after["compiler.new_pass"] = "true";
+  EXPECT_EQ(keys(), "added draft.steps page_size ");
+  list_defaults("");
   EXPECT_EQ(keys(), "draft.steps page_size ");
 }
 

@@ -1,6 +1,7 @@
 #include "diagnosis/results/server_settings.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <map>
 #include <string>
 
@@ -31,6 +32,22 @@ void Flatten(const Json& object, const std::string& prefix, Settings& values) {
   }
 }
 
+// Counts the settings directly in a group, whose name is empty or ends in a dot.
+std::ptrdiff_t CountInGroup(const Settings& settings, std::string_view group) {
+  return std::ranges::count_if(settings, [&](const auto& entry) {
+    return entry.first.starts_with(group) && entry.first.find('.', group.size()) == std::string::npos;
+  });
+}
+
+// An engine lists either all the settings of a group, or only the few that were given. A key that only one side has is
+// of another version in the first case, and was added to the command or removed from it in the second.
+bool IsOfOneVersion(std::string_view key, const Settings& own, const Settings& other) {
+  constexpr std::ptrdiff_t kAllAtTop = 100, kAllInGroup = 8;
+  const std::string_view group = key.substr(0, key.rfind('.') + 1);
+  if (group.empty()) return CountInGroup(own, group) >= kAllAtTop;
+  return std::min(CountInGroup(own, group), CountInGroup(other, group)) >= kAllInGroup;
+}
+
 }  // namespace
 
 Settings FlattenServerInfo(const Json& info) {
@@ -59,16 +76,11 @@ std::vector<SettingChange> CompareSettings(const Settings& before, const Setting
 }
 
 std::vector<SettingChange> CompareLaunches(const Settings& before, const Settings& after) {
-  // An engine either lists all of its settings, or only the few that were given. In the second case, a key that one
-  // side lacks was added to the command or removed from it.
-  constexpr std::size_t kFullList = 100;
-  const bool lists_all = std::min(before.size(), after.size()) >= kFullList;
   std::vector<SettingChange> changes = CompareSettings(before, after);
   std::erase_if(changes, [&](const SettingChange& change) {
     if (ChangesWithEachLaunch(change.key)) return true;
-    // A group of settings that is off is a single null.
-    const std::string group = change.key.substr(0, change.key.rfind('.'));
-    return lists_all && !(change.before && change.after) && !(change.before ? after : before).contains(group);
+    if (change.before && change.after) return false;
+    return change.before ? IsOfOneVersion(change.key, before, after) : IsOfOneVersion(change.key, after, before);
   });
   return changes;
 }

@@ -134,11 +134,14 @@ class ServerComparer {
       (is_required ? gate_input_.blockers : gate_input_.omissions)
           .push_back(fmt::format("The decode steps{} were not compared: {}.", where, change.why_not));
     }
+    std::vector<std::string> appeared;
     for (const auto& [status, finding] : change.findings) {
-      if (status == FindingStatus::kAppeared && finding.kind != findings::Kind::kCrash && fail_above_) {
-        gate_input_.omissions.push_back(fmt::format("The finding {} is new{}, but the gate checks only step times.",
-                                                    EnumName(finding.kind), where));
-      }
+      if (status == FindingStatus::kAppeared && finding.kind != findings::Kind::kCrash)
+        appeared.emplace_back(EnumName(finding.kind));
+    }
+    if (fail_above_ && !appeared.empty()) {
+      gate_input_.omissions.push_back(
+          fmt::format("The gate does not check the findings that appeared{}: {}.", where, Join(appeared, ", ")));
     }
   }
 

@@ -18,6 +18,8 @@ constexpr double kFalseAlarms = 0.05;
 constexpr double kDeviationPerMad = 1.48, kErrorOfMedian = 1.25;
 // A cell with fewer samples than this on either side does not count with its own change.
 constexpr std::int64_t kSolidCell = 10;
+// So few samples may all come from one set of requests, and steps differ by up to this share from one set to another.
+constexpr double kNoiseOfOneEpisode = 0.05;
 // Other prompts can move the number of accepted drafts by this share.
 constexpr double kAcceptanceByPrompts = 0.1;
 
@@ -175,7 +177,8 @@ StepChange EstimateChange(std::span<const CellPair> pairs, const Spread& spread,
       std::hypot(ReachOfMedian(pairs, 0, is_slower, errors), (1 + loss) * ReachOfMedian(pairs, 1, !is_slower, errors));
   // The typical spread is in logarithms, so a rise and the fall that undoes it get the same verdict.
   const double typical_share = std::abs(std::expm1(is_slower ? typical : -typical));
-  change.noise = std::max({results::kMinNoise, typical_share, own, NoiseBetweenRuns(pairs, 1 + loss)}) +
+  const double least = std::ranges::min(change.samples) < kSolidCell ? kNoiseOfOneEpisode : results::kMinNoise;
+  change.noise = std::max({least, typical_share, own, NoiseBetweenRuns(pairs, 1 + loss)}) +
                  AllowanceForLoads(pairs, is_slower);
   change.verdict = results::VerdictOf(loss, *change.noise);
   return change;

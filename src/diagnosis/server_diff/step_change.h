@@ -7,6 +7,7 @@
 // Samples that follow each other share their requests and the machine's state, so n of them count as only 2 * sqrt(n)
 // independent ones. The interval is widened for the number of estimates that are made, by Bonferroni's method. The
 // noise is the largest of:
+//   - 1%, or 5% with fewer than ten samples on a side;
 //   - the interval that follows from the typical spread of all the server's samples;
 //   - the interval of the two medians from these samples' own quantiles, which assumes nothing about their shape;
 //   - with several runs, the 95% interval of the difference between the runs' means.

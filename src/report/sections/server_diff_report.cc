@@ -92,14 +92,21 @@ const Columns<FigureChange> kLimitChangeColumns("limit_changes",
                                                     {"change", "Change", kGrowth, [](auto& r) { return r.change(); }},
                                                 });
 
-const Columns<FindingChange> kFindingChangeColumns(
-    "", {
-            {"status", "Status", kWord, [](auto& r) { return r.status; }},
-            {"kind", [](auto& r) { return r.finding.kind; }},
-            {"title", "Finding", kProse, [](auto& r) { return r.finding.title; }},
-            {"evidence", "Evidence", kProse, [](auto& r) { return r.finding.evidence; }},
-            {"action", [](auto& r) { return OrNull(r.finding.action); }},
-        });
+const Columns<FindingChange> kFindingChangeColumns("", {{"status", [](auto& r) { return r.status; }},
+                                                        {"kind", [](auto& r) { return r.finding.kind; }},
+                                                        {"title", [](auto& r) { return r.finding.title; }},
+                                                        {"evidence", [](auto& r) { return r.finding.evidence; }},
+                                                        {"action", [](auto& r) { return OrNull(r.finding.action); }}});
+
+render::NumberedList ListFindingChanges(const std::vector<FindingChange>& changes) {
+  render::NumberedList list;
+  for (const auto& [status, finding] : changes) {
+    list.items.push_back({fmt::format("{} ({})", finding.title, EnumName(status)), {finding.evidence}});
+    if (status != server_diff::FindingStatus::kWent && !finding.action.empty())
+      list.items.back().lines.push_back(finding.action);
+  }
+  return list;
+}
 
 // Returns the name, followed in brackets by what is known of the server, if there is one, and by the other parts.
 std::string DescribeSide(const std::string& name, const deployment::Server* server, std::vector<std::string> parts) {
@@ -146,7 +153,7 @@ void AppendServerChange(render::Document& document, const ServerChange& server, 
   if (!server.findings.empty()) {
     document.emplace_back(render::Heading{level, "Findings"});
     document.emplace_back(render::Facts{{{"Before", server.summaries[0]}, {"After", server.summaries[1]}}});
-    document.emplace_back(kFindingChangeColumns.ToTable(server.findings));
+    document.emplace_back(ListFindingChanges(server.findings));
   }
   if (!server.startup.empty() || !server.memory.empty() || !server.limits.empty())
     document.emplace_back(render::Heading{level, "Start-up, memory and limits"});

@@ -50,16 +50,14 @@ std::string DescribeDecode(const server_diff::ServerChange& server, const std::s
   std::vector<std::string> changes = {DescribeChanges(decode, results::Verdict::kSlower),
                                       DescribeChanges(decode, results::Verdict::kFaster)};
   std::erase(changes, "");
-  if (!changes.empty()) {
-    return fmt::format("{}{} are {}", decode.speculative() ? "Decoded tokens" : "Decode steps", where,
-                       Join(changes, ", and "));
-  }
-  const std::string subject = (decode.speculative() ? "Decoded tokens" : "Decode steps") + where;
+  const bool per_token = decode.speculative();
+  const std::string subject = (per_token ? "Per token, decoding" : "Decode steps") + where;
+  if (!changes.empty()) return fmt::format("{} {} {}", subject, per_token ? "is" : "are", Join(changes, ", and "));
   const std::string change = FormatChange(overall.token_change()), batches = server_diff::DescribeBatches(overall);
   if (!overall.noise)
     return fmt::format("{} changed by {} at {}, but there are too few samples to rule out noise", subject, change,
                        batches);
-  return fmt::format("{} show no change: {} at {} is within the noise of {}", subject, change, batches,
+  return fmt::format("{} {} no change: {} at {} is within the noise of {}", subject, per_token ? "shows" : "show", change, batches,
                      FormatShare(*overall.noise));
 }
 
@@ -88,7 +86,7 @@ std::string SummariseChange(const server_diff::Comparison& comparison) {
       text += fmt::format(", with the same verdict on {}", FormatCount(others, "other server"));
   }
   if (comparison.crashed.empty()) return text + ".";
-  text[0] = 'd';
+  text.replace(0, 1, Lower(text.substr(0, 1)));
   return fmt::format("{} crashed in the run after, and {}.",
                      servers.size() > 1 ? "The server " + comparison.crashed.front() : "The server", text);
 }
