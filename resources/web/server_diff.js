@@ -113,7 +113,7 @@ function serverDiffPage(data) {
   return {
     title: `${fileName(data.before.path)} → ${fileName(data.after.path)}`,
     head: [el('p', null, el('b', null, data.summary)), facts([['Before', side('before')], ['After', side('after')]], 'tiles'), gateLine(gate),
-           data.caveats.filter((text) => !gate?.message.includes(text)).map((text) => note('Note: ', text))],
+           data.caveats.filter((text) => text !== data.summary && !gate?.message.includes(text)).map((text) => note('Note: ', text))],
     sections: only ? serverChangeParts(data, only).map(([id, title, body]) => section(id, title, body)) : servers.map(whole),
   };
 }

@@ -132,7 +132,7 @@ class ServerComparer {
       // Among several servers, one that was idle on both sides is no reason to doubt the others.
       const bool is_required = where.empty() || std::ranges::max(change.decode.samples) > 0;
       (is_required ? gate_input_.blockers : gate_input_.omissions)
-          .push_back(fmt::format("The decode steps{} were not compared: {}.", where, change.why_not));
+          .push_back(fmt::format("Decode steps{} were not compared: {}.", where, change.why_not));
     }
     std::vector<std::string> appeared;
     for (const auto& [status, finding] : change.findings) {

@@ -57,7 +57,7 @@ std::string DescribeDecode(const server_diff::ServerChange& server, const std::s
   if (!overall.noise)
     return fmt::format("{} changed by {} at {}, but there are too few samples to rule out noise", subject, change,
                        batches);
-  return fmt::format("{} {} no change: {} at {} is within the noise of {}", subject, per_token ? "shows" : "show", change, batches,
+  return fmt::format("{} {} no clear change: {} at {} is within the noise of {}", subject, per_token ? "shows" : "show", change, batches,
                      FormatShare(*overall.noise));
 }
 
