@@ -10,6 +10,7 @@
  * @property {?number} after_token_ns
  * @property {number} before_samples
  * @property {number} after_samples
+ * @property {string} verdict
  * @typedef {{name: string, engine: ?string, version: ?string, model: ?string, device: ?string, summary: string}} ServerSide
  * @typedef {{status: string, title: string, evidence: string, action: ?string}} FindingChange
  * @typedef {object} ServerChange
@@ -83,7 +84,7 @@ function serverChangeParts(data, server) {
   return [
     ['decode', 'Decode steps', decode.length === 0 ? absent(server.summary) : [
       decode.length > 1 && batchChangePlot(decode),
-      changeTable(data, 'Batch sizes', 'step_changes', decode),
+      changeTable(data, 'Batch sizes', 'step_changes', decode, {marked: (/** @type {StepChange} */ row) => decode.length > ROWS_AT_FIRST && row.verdict === 'slower'}),
       ranges.length > 0 && el('details', null, el('summary', null, 'By range of batch sizes'), changeTable(data, 'Ranges', 'step_changes', ranges))]],
     ['findings', 'Findings', [facts([['Before', server.before.summary], ['After', server.after.summary]]),
                               findings.length > 0 && el('ol', {class: 'findings'}, findings.map(card))]],

@@ -178,8 +178,8 @@ StepChange EstimateChange(std::span<const CellPair> pairs, const Spread& spread,
   // The typical spread is in logarithms, so a rise and the fall that undoes it get the same verdict.
   const double typical_share = std::abs(std::expm1(is_slower ? typical : -typical));
   const double least = std::ranges::min(change.samples) < kSolidCell ? kNoiseOfOneEpisode : results::kMinNoise;
-  change.noise = std::max({least, typical_share, own, NoiseBetweenRuns(pairs, 1 + loss)}) +
-                 AllowanceForLoads(pairs, is_slower);
+  change.noise =
+      std::max({least, typical_share, own, NoiseBetweenRuns(pairs, 1 + loss)}) + AllowanceForLoads(pairs, is_slower);
   change.verdict = results::VerdictOf(loss, *change.noise);
   return change;
 }

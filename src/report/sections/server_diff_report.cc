@@ -210,7 +210,9 @@ render::Document ToDocument(const server_diff::Comparison& comparison) {
   if (comparison.gate) facts.rows.emplace_back("Gate", comparison.gate->message);
   render::Document document = {render::Heading{1, "Stepscope diff"}, render::Paragraph{summary}, std::move(facts)};
   std::vector<std::string> caveats = comparison.caveats;
-  std::erase_if(caveats, [&](auto& caveat) { return caveat == summary || (comparison.gate && Contains(comparison.gate->message, caveat)); });
+  std::erase_if(caveats, [&](auto& caveat) {
+    return caveat == summary || (comparison.gate && Contains(comparison.gate->message, caveat));
+  });
   if (!caveats.empty()) AppendParagraph(document, Join(caveats, " "));
   const bool has_several = comparison.servers.size() > 1;
   for (const ServerChange& server : comparison.servers) {

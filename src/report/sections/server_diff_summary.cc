@@ -57,8 +57,8 @@ std::string DescribeDecode(const server_diff::ServerChange& server, const std::s
   if (!overall.noise)
     return fmt::format("{} changed by {} at {}, but there are too few samples to rule out noise", subject, change,
                        batches);
-  return fmt::format("{} {} no clear change: {} at {} is within the noise of {}", subject, per_token ? "shows" : "show", change, batches,
-                     FormatShare(*overall.noise));
+  return fmt::format("{} {} no clear change: {} at {} is within the noise of {}", subject, per_token ? "shows" : "show",
+                     change, batches, FormatShare(*overall.noise));
 }
 
 // Slower servers rank first, then faster ones, then those that were compared at all.
