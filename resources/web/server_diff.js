@@ -49,7 +49,7 @@ function batchChangePlot(rows) {
   const {node, x, y} = plot(`Time per ${unit} at each batch size`, fittedChartWidth(), 260,
     {title: 'Batch size', low, high, log: true, ticks: powers.length > 1 ? powers : rows.map(({batch}) => batch)},
     {title: `Time per ${unit}`, low: 0, high: largest(rows.flatMap(times)) * 1.1 || 1, format: duration});
-  const colours = ['before', 'after'].map((name) => ({style: {color: fillOf(name).colour}}));
+  const colours = ['before', 'after'].map((name) => ({style: {color: fillOf(name)?.colour}}));
   for (const row of rows) {
     times(row).forEach((time, side) => {
       const tip = tipped([`Batch ${row.batch}, ${side ? 'after' : 'before'}`, duration(time), counted(side ? row.after_samples : row.before_samples, 'sample')]);
