@@ -96,7 +96,7 @@ class SglangRanks(LiveTest):
         self.check_a_rank_that_shares_its_core_is_the_straggler(url, cores)
 
     def check_request_limit(self, url):
-        crowd = [plant.once(16, 30, at_s=i / 10) for i in range(20)]
+        crowd = [plant.User(16, 8, start_s=i / 10, end_s=15) for i in range(12)]
         plant.record("sglang", url, self.log, self.log.read_bytes(), self.home / "request_limit", crowd)
         report = json.loads(self.stepscope("triage", "request_limit", "--format", "json"))
         self.assertEqual([finding["kind"] for finding in report["findings"]][:1], ["request_limit"])
