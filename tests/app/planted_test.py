@@ -91,11 +91,10 @@ class SampleLog(FolderTest):
 
     def test_it_is_healthy_until_more_users_fill_the_cache(self):
         report = self.triage(f"{self.before}/server.log")
-        self.assertIn(report["findings"][0]["kind"], ("kv_capacity", "cache_eviction"))
-        self.assertIn("cache_eviction", [finding["kind"] for finding in report["findings"]])
-        healthy = report["servers"][0]["phases"][0]
-        self.assertIsNone(healthy["limit"])
-        self.assertAlmostEqual((healthy["end_ns"] - healthy["start_ns"]) / 60e9, 16, delta=1.5)
+        self.assertEqual(report["findings"][0]["kind"], "cache_eviction")
+        healthy, crowded = report["servers"][0]["phases"]
+        self.assertEqual((healthy["limit"], crowded["limit"]), (None, "cache_eviction"))
+        self.assertAlmostEqual((healthy["end_ns"] - healthy["start_ns"]) / 60e9, 16, delta=2)
 
     def test_the_report_on_the_traces_leaves_it_out(self):
         self.assertEqual(self.triage(self.before).get("servers", []), [])

@@ -19,7 +19,7 @@ namespace {
 constexpr int kCacheTokens = 393'216;  // 54 GiB, at 144 KiB a token.
 constexpr int kChunkTokens = 8192;
 constexpr int kStepsPerLine = 40;
-constexpr int kFirstUsers = 12, kAllUsers = 48;
+constexpr int kFirstUsers = 12, kAllUsers = 28;
 constexpr Nanos kReadyAt = 60 * kSecond, kCrowdAt = kReadyAt + 900 * kSecond, kLogEnd = kCrowdAt + 600 * kSecond;
 
 constexpr std::string_view kStartupLines =
