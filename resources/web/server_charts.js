@@ -23,6 +23,7 @@
  * @property {number} [phases_left_out]
  * @property {Record<string, string>} facts
  * @property {string} decode_note
+ * @property {string} phases_note
  * @property {?Record<string, (?number)[]>} points Each figure's values, from start_ms to end_ms after start_ns.
  */
 
@@ -61,13 +62,15 @@ function logClock({clock, start_ns}) {
 
 /**
  * Averages one figure's points into evenly spaced columns. A column that no point covers is null, and so is a gap.
+ * The hit rate is weighted by prompt tokens and has wider columns, because that of one prompt jumps between 0 and 1.
  * @param {ServerView} server
  * @param {string} name
  * @param {TimeFrame} frame
  * @returns {EvenSamples}
  */
 function resample({points, start_ns}, name, {from_ns, to_ns, width}) {
-  const count = clamp(Math.floor((to_ns - from_ns) / 1e9), 1, Math.floor(width / 2));
+  const ofTokens = name === 'hit_rate';
+  const count = clamp(Math.floor((to_ns - from_ns) / (ofTokens ? 10e9 : 1e9)), 1, Math.floor(width / (ofTokens ? 12 : 2)));
   const step_ns = (to_ns - from_ns) / count;
   const [sums, weights] = [Array(count).fill(0), Array(count).fill(0)];
   const column = (/** @type {?number} */ ms) => (start_ns - from_ns + Number(ms) * 1e6) / step_ns;
@@ -75,7 +78,7 @@ function resample({points, start_ns}, name, {from_ns, to_ns, width}) {
     if (value === null) return;
     const [first, last] = [column(points.start_ms[i]), column(Math.max(Number(points.end_ms[i]), Number(points.start_ms[i]) + 1))];
     for (let at = Math.max(0, Math.floor(first)); at < Math.min(count, last); ++at) {
-      const weight = Math.min(last, at + 1) - Math.max(first, at);
+      const weight = (Math.min(last, at + 1) - Math.max(first, at)) * (ofTokens ? Number(points.input_tokens[i]) / (last - first) : 1);
       sums[at] += weight * value;
       weights[at] += weight;
     }
@@ -114,9 +117,10 @@ function phaseStrip(server, phases, frame, open) {
   const share = (/** @type {number} */ ns) => (100 * x(clamp(ns, frame.from_ns, frame.to_ns))) / frame.width;
   return el('div', {class: 'phase-strip', role: 'group', 'aria-label': 'Phases'}, el('span', null, 'Phase'), phases.map((phase) => {
     const width = share(phase.end_ns) - share(phase.start_ns);
-    // The keyboard reaches the narrow ones through the table of phases.
-    return button(phaseTitle(phase), () => open(phase), {
-      class: limitClass(server, phase.limit), tabindex: width < 2 && -1, style: {left: `${share(phase.start_ns)}%`, width: `${width}%`},
+    // A narrow one has no room for its name, and the keyboard reaches it through the table of phases.
+    const narrow = (width / 100) * frame.width < 44;
+    return button(narrow ? '' : phaseTitle(phase), () => open(phase), {
+      class: limitClass(server, phase.limit), tabindex: narrow && -1, style: {left: `${share(phase.start_ns)}%`, width: `${width}%`},
       ...tipped([phaseTitle(phase), `from ${phase.from}, for ${longDuration(phase.length_ns)}`])});
   }));
 }

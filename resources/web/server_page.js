@@ -110,12 +110,12 @@ class ServerSections {
   }
 
   drawPhases() {
-    const {phases, phases_left_out, points} = this.server;
+    const {phases, phases_left_out, phases_note, points} = this.server;
     if (!points) return absent('Not known.');
     const columns = declaredColumns(this.data, 'server_phases', {
       from: (/** @type {string} */ text, /** @type {Phase} */ phase) => button(text, () => this.open(phase)), length_ns: longDuration});
     return [table('Phases', columns, phases, {marked: (/** @type {Phase} */ phase) => phase === this.phase, leftOut: phases_left_out}),
-      note('The figures are means over the time with requests.')];
+      note(phases_note)];
   }
 
   drawDecodeSteps() {

@@ -1,5 +1,6 @@
 """Triage of server logs through the program: the known answers of real logs, and what must never reach a report."""
 
+import calendar
 import functools
 import json
 import os
@@ -47,6 +48,10 @@ class PublicLogs(unittest.TestCase):
                 (server,) = self.report(f"vllm_{name}")["servers"]
                 self.assertAlmostEqual(server["output_tokens"] / counter, 1, delta=0.02)
                 self.assertEqual(server["limits"]["kv_tokens"], 1_901_888)
+
+    def test_the_hit_rate_is_the_servers(self):
+        (server,) = self.report("vllm_4_users")["servers"]
+        self.assertAlmostEqual(server["totals"]["hit_rate"], 0.93, delta=0.01)
 
     def test_healthy_runs_have_no_finding(self):
         for name in ("vllm_4_users", "vllm_16_users", "sglang_speculative"):
@@ -96,8 +101,12 @@ class ProductionLogs(unittest.TestCase):
                 self.assertEqual(kinds_of(self.report(name)), [])
 
     def test_a_slowdown_comes_first_with_the_logs_own_time(self):
-        self.assertEqual(kinds_of(self.report("sglang_slows_down"))[0], "slowdown")
-        self.assertRegex(triage(MORE / "sglang_slows_down/server.log", "text").stdout, r"\n1\. .*\(from 15:(48|49|50):")
+        report = self.report("sglang_slows_down")
+        self.assertEqual(kinds_of(report)[0], "slowdown")
+        for minute, limit in (((15, 52), "slowdown"), ((16, 30), None)):
+            time = calendar.timegm((2025, 12, 8, *minute, 0)) * 10**9
+            phases = [phase for phase in report["servers"][0]["phases"] if phase["start_ns"] <= time < phase["end_ns"]]
+            self.assertEqual([phase["limit"] for phase in phases], [limit])
 
     def test_a_decode_worker_without_graphs(self):
         report = report_of(MORE / "sglang_pd")

@@ -62,7 +62,7 @@ TEST(ServerReport, OpensWithTheLimitAndSaysWhenItHeld) {
   const std::string text = ServerText(analyses);
   EXPECT_THAT(text, testing::StartsWith("Stepscope triage\n================\nThis server is limited by its cap"));
   EXPECT_THAT(text, HasSubstr("running requests (from 12:01:00, for 3 min in all)"));
-  EXPECT_THAT(text, ContainsRegex("12:01:00 +3 min +request_limit +64.0 +30.0 +10.0% +100 +74.0 ms"));
+  EXPECT_THAT(text, ContainsRegex("12:01:00 +3 min +request_limit +100.0% +64.0 +30.0 +10.0% +100 +74.0 ms"));
   const Json json = TriageJson({}, analyses, {});
   EXPECT_EQ(json["traces"], Json::array());
   EXPECT_EQ(json["findings"][0]["gain"], nullptr);

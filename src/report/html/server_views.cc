@@ -48,8 +48,8 @@ Json PointsJson(const servers::Evidence& evidence, std::size_t count) {
     points["running"].push_back(WithDecimals(figures.running, 1));
     points["waiting"].push_back(WithDecimals(figures.waiting, 1));
     points["kv_usage"].push_back(WithDecimals(figures.kv_usage, 3));
-    // The hit rate of a single prompt jumps between 0 and 1, so this is the moving average that the rules read.
-    points["hit_rate"].push_back(block.hit_rate.known() ? WithDecimals(block.hit_rate.mean(), 3) : Json());
+    points["hit_rate"].push_back(WithDecimals(figures.hit_rate, 3));
+    points["input_tokens"].push_back(std::llround(block.input_tokens.value_or(0)));
     points["step_seconds"].push_back(figures.step ? WithDecimals(Share(*figures.step, kSecond), 5) : Json());
   }
   return points;
@@ -63,6 +63,7 @@ Json ServerViews(const sections::ServerAnalyses& analyses, const Json& servers_j
     Json view = *std::find_if(servers_json.begin(), servers_json.end(), is_own);
     for (const auto& [name, value] : sections::EvidenceFacts(analysis).rows) view["facts"][name] = value;
     view["decode_note"] = sections::DescribeDecodeSteps(analysis);
+    view["phases_note"] = sections::DescribePhases(analysis);
     view["points"] = PointsJson(analysis.evidence, std::max<std::size_t>(1, kMaxPoints / analyses.size()));
     return view;
   });

@@ -95,7 +95,10 @@ std::string DescribeTimeCovered(const servers::Evidence& evidence, const Stretch
 std::string DescribeTokens(const StretchFigures& figures, bool with_offloading) {
   Phrases line;
   line.AddCount("output tokens {}", figures.output_tokens);
-  line.AddShare(with_offloading ? "prefix hit rate {} with offloaded memory" : "prefix hit rate {}", figures.hit_rate);
+  if (figures.hit_rate) {
+    line.Add(fmt::format("prefix hit rate {}{}{}", FormatShare(*figures.hit_rate),
+                         figures.cached_tokens ? "" : " at the end", with_offloading ? " (with offloaded memory)" : ""));
+  }
   line.AddCount("preemptions {}", figures.preemptions);
   if (figures.accept_length) line.Add(fmt::format("accept length {:.2f}", *figures.accept_length));
   return line.Joined();
@@ -146,7 +149,7 @@ render::Facts EvidenceFacts(const servers::Analysis& analysis) {
   const servers::Evidence& evidence = analysis.evidence;
   const deployment::Server& server = evidence.server;
   const bool has_timeline = !evidence.timeline.empty();
-  const StretchFigures total = FiguresOf(analysis.total, has_timeline && evidence.clock != servers::Clock::kNone);
+  const StretchFigures total = TotalFigures(analysis);
   const StretchFigures scraped = FiguresOf(evidence.scrapes.Total(), false);
   const StretchFigures& latencies = scraped.first_token ? scraped : total;
 
@@ -175,7 +178,7 @@ render::Facts EvidenceFacts(const servers::Analysis& analysis) {
   add("Mean ITL", latencies.between_tokens ? FormatDuration(*latencies.between_tokens) : "");
   add("Start-up", DescribeStartup(server.startup), "start-up time");
   add("Memory", DescribeMemory(server.memory), "memory");
-  if (analysis.decode.empty()) unknown.Add("decode steps");
+  if (analysis.decode.empty() && server.role != deployment::ServerRole::kPrefill) unknown.Add("decode steps");
   if (std::string topics = unknown.Joined(); !topics.empty()) facts.rows.emplace_back("Not known", std::move(topics));
   return facts;
 }

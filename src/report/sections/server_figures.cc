@@ -22,13 +22,20 @@ std::optional<Nanos> MeanLatency(const rules::LatencyTotals& totals) {
   return totals.count > 0 ? std::optional(Scaled(kSecond, totals.mean())) : std::nullopt;
 }
 
+// Without counts there is only the engine's moving average. That already looks back, so its mean would lag twice.
+std::optional<double> HitRateOf(const rules::Stretch& stretch) {
+  if (!(stretch.input_tokens > 0)) return std::nullopt;
+  if (stretch.cached_tokens) return std::min(1.0, *stretch.cached_tokens / *stretch.input_tokens);
+  return stretch.hit_rate.known() ? std::optional(stretch.hit_rate.last()) : std::nullopt;
+}
+
 }  // namespace
 
 StretchFigures FiguresOf(const rules::Stretch& stretch, bool timed) {
   StretchFigures figures{.peak_running = WholeCount(PeakOf(stretch.running)),
                          .peak_waiting = WholeCount(PeakOf(stretch.waiting)),
                          .peak_kv_usage = PeakOf(stretch.kv_usage),
-                         .hit_rate = MeanOf(stretch.hit_rate),
+                         .hit_rate = HitRateOf(stretch),
                          .accept_length = MeanOf(stretch.accept_length),
                          .cached_tokens = WholeCount(stretch.cached_tokens),
                          .output_tokens = WholeCount(stretch.output_tokens),
@@ -39,8 +46,6 @@ StretchFigures FiguresOf(const rules::Stretch& stretch, bool timed) {
                          .between_tokens = MeanLatency(stretch.between_tokens)};
   if (stretch.input_tokens)
     figures.computed_tokens = WholeCount(std::max(0.0, *stretch.input_tokens - stretch.cached_tokens.value_or(0)));
-  if (stretch.cached_tokens && stretch.input_tokens > 0)
-    figures.hit_rate = std::min(1.0, *stretch.cached_tokens / *stretch.input_tokens);
   if (figures.first_token) figures.requests = WholeCount(stretch.first_token.count);
   // Engines count the three at different moments of a request, so they may cover different requests and not add up.
   if (figures.first_token && figures.queue && figures.prefill &&
@@ -56,6 +61,11 @@ StretchFigures FiguresOf(const rules::Stretch& stretch, bool timed) {
   if (const double reported = stretch.busy - stretch.silent; stretch.output_tokens && reported >= 1)
     figures.output_rate = *stretch.output_tokens / reported;
   return figures;
+}
+
+StretchFigures TotalFigures(const servers::Analysis& analysis) {
+  const servers::Evidence& evidence = analysis.evidence;
+  return FiguresOf(analysis.total, !evidence.timeline.empty() && evidence.clock != servers::Clock::kNone);
 }
 
 }  // namespace stepscope::sections

@@ -5,6 +5,7 @@
 
 #include "base/core/units.h"
 #include "diagnosis/rules/stretch.h"
+#include "diagnosis/servers/analysis.h"
 
 namespace stepscope::sections {
 
@@ -24,5 +25,6 @@ struct StretchFigures {
 
 // If the samples' times are made up, pass false for `timed`, which leaves out every figure that depends on them.
 StretchFigures FiguresOf(const rules::Stretch& stretch, bool timed);
+StretchFigures TotalFigures(const servers::Analysis& analysis);
 
 }  // namespace stepscope::sections

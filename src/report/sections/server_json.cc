@@ -37,8 +37,7 @@ Json SetupJson(const deployment::Server& server) {
 Json EvidenceJson(const servers::Analysis& analysis, JsonFor reader) {
   const servers::Evidence& evidence = analysis.evidence;
   const ServerClock clock(evidence);
-  const bool has_timeline = !evidence.timeline.empty();
-  const StretchFigures total = FiguresOf(analysis.total, has_timeline && evidence.clock != servers::Clock::kNone);
+  const StretchFigures total = TotalFigures(analysis);
   const auto source_json = [](const servers::Source& source) {
     return Json{{"kind", EnumName(source.kind)}, {"path", source.path}};
   };
@@ -56,7 +55,7 @@ Json EvidenceJson(const servers::Analysis& analysis, JsonFor reader) {
           {"starts", JsonArray(evidence.starts, [&](Nanos time) { return OrNull(clock.Known(time)); })},
           {"crashes", JsonArray(evidence.crashes, crash_json)},
           {"output_tokens", OrNull(total.output_tokens)},
-          {"totals", has_timeline ? FiguresJson(total) : Json()},
+          {"totals", evidence.timeline.empty() ? Json() : FiguresJson(total)},
           {"metrics", evidence.scrapes.empty() ? Json() : FiguresJson(FiguresOf(evidence.scrapes.Total(), false))},
           {"decode", DecodeStepsJson(analysis, reader)},
           {"phases", PhasesJson(analysis, reader)}};

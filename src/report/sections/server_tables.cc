@@ -92,6 +92,7 @@ const Columns<PhaseRow> kPhaseColumns(
      {"lasted", "Lasted", kDigits, [](auto& r) { return rules::FormatSeconds(Share(r.length(), kSecond)); }, kText},
      {"length_ns", "Lasted", kTime, [](auto& r) { return r.length(); }, kPage},
      {"name", "Limit", kProse, [](auto& r) { return NameLimits(*r.phase); }, kShown},
+     {"busy", "Busy", kShare, [](auto& r) { return std::min(1.0, Share(*r.figures.busy, r.length())); }, kShown},
      {kFigureColumns, [](auto& r) { return &r.figures; }}});
 
 std::vector<PhaseRow> PhaseRows(const servers::Analysis& analysis) {
@@ -144,6 +145,12 @@ std::string DescribeDecodeSteps(const servers::Analysis& analysis) {
   return text;
 }
 
+std::string DescribePhases(const servers::Analysis& analysis) {
+  const bool is_moving_average = analysis.total.hit_rate.known() && !analysis.total.cached_tokens;
+  return std::string("The figures are means over the busy time, in which there were requests.") +
+         (is_moving_average ? " The hit rate is the engine's moving average at the phase's end." : "");
+}
+
 void AppendDecodeSteps(render::Document& document, const servers::Analysis& analysis, const std::string& suffix,
                        std::size_t limit) {
   if (analysis.decode.empty()) return;
@@ -161,11 +168,12 @@ void AppendPhases(render::Document& document, const servers::Analysis& analysis,
   const auto main_limit = [](const PhaseRow& row) {
     return row.phase->limit() ? static_cast<int>(*row.phase->limit()) : -1;
   };
-  const auto busy_time = [](const PhaseRow& row) { return *row.figures.busy; };
-  const auto rows = ChooseRows(PhaseRows(analysis), limit, main_limit, busy_time);
+  // A short phase with a limit says more than a longer one without.
+  const auto weight = [](const PhaseRow& row) { return *row.figures.busy / (row.phase->limit() ? 1 : 10); };
+  const auto rows = ChooseRows(PhaseRows(analysis), limit, main_limit, weight);
   document.emplace_back(render::Heading{2, "Phases" + suffix});
   document.emplace_back(kPhaseColumns.ToTable(rows));
-  AppendParagraph(document, "The figures are means over the time with requests." +
+  AppendParagraph(document, DescribePhases(analysis) +
                                 DescribeChoice(rows.size(), analysis.phases.size(), "phases"));
 }
 

@@ -17,8 +17,9 @@ void AppendDecodeSteps(render::Document& document, const servers::Analysis& anal
 void AppendPhases(render::Document& document, const servers::Analysis& analysis, const std::string& suffix,
                   std::size_t limit);
 
-// Returns the sentences that say how to read the table of decode steps.
+// These return the sentences that say how to read each table.
 std::string DescribeDecodeSteps(const servers::Analysis& analysis);
+std::string DescribePhases(const servers::Analysis& analysis);
 
 Json DecodeStepsJson(const servers::Analysis& analysis, JsonFor reader);
 Json PhasesJson(const servers::Analysis& analysis, JsonFor reader);
