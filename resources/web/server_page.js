@@ -147,7 +147,7 @@ class ServerSections {
     const {title, server, kind, when, trade_off, evidence, action, traceback} = finding;
     return el('li', null,
       el('div', {class: 'saving'}, code(kind), el('small', null, when), trade_off && el('small', null, 'a trade-off')),
-      el('div', null, el('h3', null, title, this.data.names_servers && ` on server ${server}`), el('p', {class: 'muted'}, evidence),
+      el('div', null, el('h3', null, title, this.data.names_servers && ` (server ${server})`), el('p', {class: 'muted'}, evidence),
         action && el('p', null, el('b', null, 'Do: '), action),
         traceback.length > 0 && el('details', null, el('summary', null, 'The end of its traceback'), el('pre', {class: 'text'}, traceback.join('\n')))),
       el('div', {class: 'links'}, this.linkTo(finding)));
@@ -168,9 +168,9 @@ function triagePage(data) {
   const findings = traces?.sections.find(isFindings) ?? section('findings', 'What to fix first',
     cards.length > 0 ? el('ol', {class: 'findings'}, cards) : absent('No finding.'), data.notes.map(({message}) => note('Note: ', message)));
   return {
-    title: data.model ?? traces?.title ?? (views.length > 1 ? counted(views.length, 'server') : fileName(views[0].sources[0]?.path ?? views[0].name)),
-    head: [views.map(({name, summary}) => el('p', {class: 'summary'}, data.names_servers && el('b', null, `${name}: `), summary)),
-      views.some(({synthetic}) => synthetic) && note('The log is synthetic: its figures are simulated.')],
+    title: data.model ?? (data.names_servers ? 'Several servers' : fileName(views[0].sources[0]?.path ?? views[0].name)),
+    head: views.map(({name, summary, synthetic}) => el('p', {class: 'summary'}, data.names_servers && el('b', null, `${name}: `), summary,
+      synthetic && el('span', {class: 'note'}, ' The log is synthetic: its figures are simulated.'))),
     controls: [servers.chooser, traces?.controls],
     sections: [findings, ...servers.parts.map(({node}) => node),
       ...(traces ? [section('traces', 'Traces', traces.head), ...traces.sections.filter((/** @type {HTMLElement} */ node) => !isFindings(node))] : [])],

@@ -115,15 +115,15 @@ TEST(ServerReport, ACrashOnAnyServerComesFirstAndItsTracebackStaysText) {
   AddDecoding(limited, 64, 180, 30);
   crashed.crashes = {
       {.time_ns = kNoon + 61 * kSecond,
-       .cause = {.message = "ValueError: no", .detail = "Traceback\n```\n  ^^^\n\x1b[2JValueError: no"}}};
+       .cause = {.message = "ValueError: no", .detail = "Traceback\n  File \"a.py\"\n   ```\n  ^^^\n\x1b[2JValueError: no\nframe #0: 0x7f"}}};
   crashed.crash_count = 1;
   const ServerAnalyses analyses = {servers::Analyse(std::move(limited)), servers::Analyse(std::move(crashed))};
   const std::string text = ServerText(analyses);
-  EXPECT_THAT(text, HasSubstr("1. The engine crashed on server b (at 12:01:01)"));
-  EXPECT_THAT(text, HasSubstr("2. Requests wait at the limit on running requests on server a"));
+  EXPECT_THAT(text, HasSubstr("1. The engine crashed (server b, at 12:01:01)"));
+  EXPECT_THAT(text, HasSubstr("2. Requests wait at the limit on running requests (server a, from"));
   EXPECT_THAT(text, Not(HasSubstr("\x1b")));
   EXPECT_THAT(render::ToMarkdown(TriageDocument({}, analyses, {})),
-              ContainsRegex("\n   ````text\n   Traceback\n   ```\n   [^\n]*ValueError: no\n   ````\n"));
+              ContainsRegex("\n   ````text\n     File \"a.py\"\n      ```\n   [^\n]*ValueError: no\n   ````\n"));
 }
 
 TEST(ServerReport, AFleetsReportIsCutButKeepsTheServerWithAFinding) {

@@ -16,7 +16,8 @@
 namespace stepscope::sections {
 namespace {
 
-constexpr std::size_t kFindingsListed = 6, kTracebackLinesListed = 7, kTracebackLinesKept = 40;
+constexpr std::size_t kFindingsListed = 6;
+constexpr std::size_t kFramesListed = 3, kFramesKept = 20, kListedLineWidth = 114, kKeptLineWidth = 300;
 
 Json ChangeJson(const engines::Change& change) {
   if (change.empty()) return nullptr;
@@ -67,17 +68,24 @@ std::string DescribeWhen(const FindingRow& row) {
   return Join(parts, ", ");
 }
 
-// Returns the end of a crash's traceback, which is the part nearest to the error.
-std::vector<std::string> LastTracebackLines(const FindingRow& row, std::size_t count) {
-  constexpr std::size_t kMaxLineWidth = 200;
-  if (row.crash() == nullptr || row.crash()->cause.detail.empty()) return {};
-  std::vector<std::string> lines;
-  for (const std::string_view line : Split(row.crash()->cause.detail, '\n')) {
-    // Python underlines a part of the line above, which says little once long lines are shortened.
-    if (line.find_first_not_of(" ^~") != line.npos) lines.push_back(Shorten(line, kMaxLineWidth));
+// Returns the innermost frames of a crash's Python traceback and its exception. A native stack, which may follow them,
+// mostly has only addresses.
+std::vector<std::string> TracebackEnd(const FindingRow& row, std::size_t frames, std::size_t width) {
+  if (row.crash() == nullptr || frames == 0) return {};
+  const std::vector<std::string_view> lines = Split(row.crash()->cause.detail, '\n');
+  std::vector<std::size_t> frame_starts;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (Trim(lines[i]).starts_with("File \"")) frame_starts.push_back(i);
   }
-  lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(count, lines.size())));
-  return lines;
+  if (frame_starts.empty()) return {};
+  std::vector<std::string> kept;
+  for (std::size_t i = frame_starts[frame_starts.size() - std::min(frames, frame_starts.size())]; i < lines.size(); ++i) {
+    // Python underlines a part of the line above, which says little once long lines are shortened.
+    if (lines[i].find_first_not_of(" ^~") == std::string_view::npos) continue;
+    kept.push_back(Shorten(lines[i], width));
+    if (i > frame_starts.back() && !lines[i].starts_with(' ')) break;
+  }
+  return kept;
 }
 
 const std::string& ServerNameOf(const FindingRow& row, const triage::RunAnalysis& run) {
@@ -106,15 +114,15 @@ const Columns<FindingRow, triage::RunAnalysis> kFindingColumns(
             {"severity", [](auto& r) { return r.analysis == nullptr ? Json() : CellOf(r.finding->severity); }},
             {"since_ns", [](auto& r) { return SinceOf(r); }},
             {"duration_ns", [](auto& r) { return r.finding->duration > 0 ? Json(r.finding->duration) : Json(); }},
-            {"traceback", [](auto& r) { return LastTracebackLines(r, kTracebackLinesKept); }},
+            {"traceback", [](auto& r) { return TracebackEnd(r, kFramesKept, kKeptLineWidth); }},
             {"when", "When", kWord, [](auto& r) { return DescribeWhen(r); }, kPage},
         });
 
-render::NumberedList::Item ServerFindingItem(const FindingRow& row, bool named, std::size_t traceback_lines) {
-  std::string suffix = named ? " on server " + row.analysis->evidence.server.name : "";
-  if (const std::string when = DescribeWhen(row); !when.empty()) suffix += " (" + when + ")";
-  render::NumberedList::Item item = findings::ListItem(*row.finding, suffix);
-  item.quoted = LastTracebackLines(row, traceback_lines);
+render::NumberedList::Item ServerFindingItem(const FindingRow& row, bool named, std::size_t frames) {
+  std::string about = DescribeWhen(row);
+  if (named) about.insert(0, "server " + row.analysis->evidence.server.name + (about.empty() ? "" : ", "));
+  render::NumberedList::Item item = findings::ListItem(*row.finding, about.empty() ? "" : " (" + about + ")");
+  item.quoted = TracebackEnd(row, frames, kListedLineWidth);
   return item;
 }
 
@@ -172,9 +180,9 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   render::NumberedList list;
   for (const FindingRow& row : rows) {
     // When several servers crash, it is mostly for one reason, so only the first traceback is shown.
-    const std::size_t traceback_lines = all ? kTracebackLinesKept : list.items.empty() ? kTracebackLinesListed : 0;
+    const std::size_t frames = all ? kFramesKept : list.items.empty() ? kFramesListed : 0;
     list.items.push_back(row.analysis == nullptr ? StepFindingItem(*row.finding, run)
-                                                 : ServerFindingItem(row, named, traceback_lines));
+                                                 : ServerFindingItem(row, named, frames));
   }
   document.emplace_back(std::move(list));
   std::vector<std::string> sentences;

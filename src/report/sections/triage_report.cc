@@ -186,7 +186,7 @@ Json TriageJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, 
   Json json = RunJson("stepscope.triage/1", run);
   json["notes"] = NotesJson(AllNotes(run, analyses));
   json["servers"] = ServersJson(run, analyses, reader);
-  if (run.traces.empty()) json["model"] = CommonModel(json["servers"]);
+  if (!analyses.empty()) json["model"] = CommonModel(json["servers"]);
   json["summary"] = OrNull(JoinSummaries(run, analyses));
   json["findings"] = FindingsJson(run, analyses, reader);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {

@@ -21,7 +21,7 @@ class ServerPage(page_test.PageTest):
         log = self.sample("run", "--ranks", 1, "--layers", 1, "--steps", 2) / "server.log"
         report = json.loads(self.stepscope("triage", log, "--format", "json"))
         self.open("triage", log, lead="findings")
-        expect(self.page.locator(".summary")).to_have_text(report["summary"])
+        expect(self.page.locator(".summary")).to_contain_text(report["summary"])
         expect(self.page.locator("main")).to_contain_text("The log is synthetic")
         expect(self.page.locator("#load figure")).to_have_count(4)
         self.assertEqual(self.page.locator(".findings h3").all_inner_texts(), [f["title"] for f in report["findings"]])
