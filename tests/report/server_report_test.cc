@@ -115,7 +115,8 @@ TEST(ServerReport, ACrashOnAnyServerComesFirstAndItsTracebackStaysText) {
   AddDecoding(limited, 64, 180, 30);
   crashed.crashes = {
       {.time_ns = kNoon + 61 * kSecond,
-       .cause = {.message = "ValueError: no", .detail = "Traceback\n  File \"a.py\"\n   ```\n  ^^^\n\x1b[2JValueError: no\nframe #0: 0x7f"}}};
+       .cause = {.message = "ValueError: no",
+                 .detail = "Traceback\n  File \"a.py\"\n   ```\n  ^^^\n\x1b[2JValueError: no\nframe #0: 0x7f"}}};
   crashed.crash_count = 1;
   const ServerAnalyses analyses = {servers::Analyse(std::move(limited)), servers::Analyse(std::move(crashed))};
   const std::string text = ServerText(analyses);
@@ -137,7 +138,7 @@ TEST(ServerReport, AFleetsReportIsCutButKeepsTheServerWithAFinding) {
   const std::string text = ServerText(analyses, {.brief = true});
   EXPECT_THAT(text, HasSubstr("Phases on server pod29"));
   EXPECT_THAT(text, HasSubstr("Note: Server pod0 and 29 others: All have this note."));
-  EXPECT_THAT(text, HasSubstr("--min-share 0 shows 27 more servers."));
+  EXPECT_THAT(text, HasSubstr("--min-share 0 shows 28 more servers."));
   EXPECT_EQ(TriageJson({}, analyses, {})["servers"].size(), 30);
 }
 

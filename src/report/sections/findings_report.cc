@@ -79,7 +79,8 @@ std::vector<std::string> TracebackEnd(const FindingRow& row, std::size_t frames,
   }
   if (frame_starts.empty()) return {};
   std::vector<std::string> kept;
-  for (std::size_t i = frame_starts[frame_starts.size() - std::min(frames, frame_starts.size())]; i < lines.size(); ++i) {
+  for (std::size_t i = frame_starts[frame_starts.size() - std::min(frames, frame_starts.size())]; i < lines.size();
+       ++i) {
     // Python underlines a part of the line above, which says little once long lines are shortened.
     if (lines[i].find_first_not_of(" ^~") == std::string_view::npos) continue;
     kept.push_back(Shorten(lines[i], width));

@@ -97,7 +97,8 @@ std::string DescribeTokens(const StretchFigures& figures, bool with_offloading) 
   line.AddCount("output tokens {}", figures.output_tokens);
   if (figures.hit_rate) {
     line.Add(fmt::format("prefix hit rate {}{}{}", FormatShare(*figures.hit_rate),
-                         figures.cached_tokens ? "" : " at the end", with_offloading ? " (with offloaded memory)" : ""));
+                         figures.cached_tokens ? "" : " at the end",
+                         with_offloading ? " (with offloaded memory)" : ""));
   }
   line.AddCount("preemptions {}", figures.preemptions);
   if (figures.accept_length) line.Add(fmt::format("accept length {:.2f}", *figures.accept_length));

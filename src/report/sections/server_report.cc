@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/core/text.h"
+#include "report/sections/head.h"
 #include "report/sections/server_facts.h"
 #include "report/sections/server_tables.h"
 
@@ -29,9 +30,9 @@ std::vector<const servers::Analysis*> ChooseServers(const ServerAnalyses& analys
   return chosen;
 }
 
-void AppendServersLeftOut(render::Document& document, std::size_t count) {
+void AppendLeftOut(render::Document& document, std::size_t count, std::string_view noun) {
   if (count > 0)
-    AppendParagraph(document, fmt::format("--min-share 0 shows {}.", FormatCount(std::int64_t(count), "more server")));
+    AppendParagraph(document, "--min-share 0 shows " + FormatCount(static_cast<std::int64_t>(count), noun) + ".");
 }
 
 std::string NameServers(const std::vector<std::string>& names) {
@@ -56,7 +57,7 @@ void AppendSummaries(render::Document& document, const triage::RunAnalysis& run,
     summaries.rows.emplace_back(analysis->evidence.server.name, analysis->summary);
   const std::size_t left_out = analyses.size() - summaries.rows.size();
   document.emplace_back(std::move(summaries));
-  AppendServersLeftOut(document, left_out);
+  AppendLeftOut(document, left_out, "more server");
 }
 
 std::string JoinSummaries(const triage::RunAnalysis& run, const ServerAnalyses& analyses) {
@@ -86,6 +87,15 @@ std::vector<findings::Note> ServerNotes(const triage::RunAnalysis& run, const Se
   return notes;
 }
 
+void AppendServerNotes(render::Document& document, const triage::RunAnalysis& run, const ServerAnalyses& analyses,
+                       std::size_t limit) {
+  std::vector<findings::Note> notes = ServerNotes(run, analyses);
+  const std::size_t left_out = limit > 0 && notes.size() > limit ? notes.size() - limit : 0;
+  notes.resize(notes.size() - left_out);
+  AppendNotes(document, notes);
+  AppendLeftOut(document, left_out, "more note");
+}
+
 void AppendServers(render::Document& document, const triage::RunAnalysis& run, const ServerAnalyses& analyses,
                    ServerDetail detail) {
   const bool named = HasSeveralServers(run, analyses);
@@ -98,7 +108,7 @@ void AppendServers(render::Document& document, const triage::RunAnalysis& run, c
     AppendDecodeSteps(document, *analysis, suffix, detail.rows);
     AppendPhases(document, *analysis, suffix, detail.rows);
   }
-  AppendServersLeftOut(document, analyses.size() - chosen.size());
+  AppendLeftOut(document, analyses.size() - chosen.size(), "more server");
 }
 
 }  // namespace stepscope::sections

@@ -23,10 +23,13 @@ std::string JoinSummaries(const triage::RunAnalysis& run, const ServerAnalyses& 
 
 // Returns the servers' notes. One that several servers share comes once, and names them.
 std::vector<findings::Note> ServerNotes(const triage::RunAnalysis& run, const ServerAnalyses& analyses);
+// Appends up to `limit` of them, or all if that is 0.
+void AppendServerNotes(render::Document& document, const triage::RunAnalysis& run, const ServerAnalyses& analyses,
+                       std::size_t limit);
 
 // Each of these is the most that a report shows, and 0 means all.
 struct ServerDetail {
-  std::size_t servers = 0, rows = 0;
+  std::size_t servers = 0, rows = 0, notes = 0;
 };
 
 // Appends each server's facts, decode steps and phases. If not all servers fit, those with findings are chosen.

@@ -173,8 +173,7 @@ void AppendPhases(render::Document& document, const servers::Analysis& analysis,
   const auto rows = ChooseRows(PhaseRows(analysis), limit, main_limit, weight);
   document.emplace_back(render::Heading{2, "Phases" + suffix});
   document.emplace_back(kPhaseColumns.ToTable(rows));
-  AppendParagraph(document, DescribePhases(analysis) +
-                                DescribeChoice(rows.size(), analysis.phases.size(), "phases"));
+  AppendParagraph(document, DescribePhases(analysis) + DescribeChoice(rows.size(), analysis.phases.size(), "phases"));
 }
 
 Json DecodeStepsJson(const servers::Analysis& analysis, JsonFor reader) {

@@ -279,7 +279,7 @@ void AppendStageTables(render::Document& document, const kernels::Result& trace,
                        const TriageOptions& options) {
   if (trace.events == 0) return AppendOperators(document, stage, trace.operators_are_frames, options);
   AppendKernels(document, stage, options);
-  AppendOverlap(document, stage, options);
+  if (!options.brief || !options.beside_servers || options.overlap_limit) AppendOverlap(document, stage, options);
   AppendFusion(document, stage, options);
 }
 

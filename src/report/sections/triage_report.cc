@@ -107,9 +107,7 @@ void AppendStepBudgets(render::Document& document, const triage::RunAnalysis& ru
       options.brief && options.min_share > 0 ? std::max(options.min_share, kBriefPartShare) : options.min_share);
 }
 
-// In a brief report, the stages share `brief_rows` kernel rows.
-void AppendRanksAndStages(render::Document& document, const triage::RunAnalysis& run, const TriageOptions& options,
-                          double brief_rows) {
+void AppendRanksAndStages(render::Document& document, const triage::RunAnalysis& run, const TriageOptions& options) {
   for (std::size_t server = 0; server < run.servers.size(); ++server) AppendRankLines(document, run, server);
 
   std::multiset<std::pair<std::size_t, timeline::Stage>> stages;  // Each with its server.
@@ -119,6 +117,7 @@ void AppendRanksAndStages(render::Document& document, const triage::RunAnalysis&
     total += rank.tables.own;
     for (const steps::StageSummary& stage : rank.steps.stages) stages.emplace(identity.server, stage.stage);
   }
+  const double brief_rows = options.beside_servers ? kBriefRows / 2 : kBriefRows;
   TriageOptions fitted = options;
   fitted.brief = options.brief && options.min_share > 0 && !options.kernel_limit;
   for (const std::size_t trace : run.shown) {
@@ -135,15 +134,9 @@ void AppendRanksAndStages(render::Document& document, const triage::RunAnalysis&
 ServerDetail ChooseDetail(const triage::RunAnalysis& run, const ServerAnalyses& analyses,
                           const TriageOptions& options) {
   if (options.min_share == 0) return {};
-  if (!options.brief) return {.servers = 8, .rows = 8};
-  if (!run.traces.empty()) return {.servers = 1, .rows = 3};
-  return {.servers = 3, .rows = analyses.size() == 1 ? 8U : 4U};
-}
-
-std::vector<findings::Note> AllNotes(const triage::RunAnalysis& run, const ServerAnalyses& analyses) {
-  std::vector<findings::Note> notes = ServerNotes(run, analyses);
-  notes.insert(notes.end(), run.notes.begin(), run.notes.end());
-  return notes;
+  if (!options.brief) return {.servers = 8, .rows = 8, .notes = 16};
+  if (!run.traces.empty()) return {.servers = 1, .rows = 3, .notes = 3};
+  return {.servers = 2, .rows = analyses.size() == 1 ? 8U : 4U, .notes = 8};
 }
 
 // Returns the model that all servers run, or null. One whose model is not known does not count.
@@ -167,8 +160,10 @@ render::Document TriageDocument(const triage::RunAnalysis& run, const ServerAnal
     AppendSummaries(document, run, analyses, all);
   }
   AppendFindings(document, run, analyses, all);
-  AppendNotes(document, AllNotes(run, analyses));
-  AppendServers(document, run, analyses, ChooseDetail(run, analyses, options));
+  const ServerDetail detail = ChooseDetail(run, analyses, options);
+  AppendServerNotes(document, run, analyses, detail.notes);
+  AppendNotes(document, run.notes);
+  AppendServers(document, run, analyses, detail);
   if (run.traces.empty()) return document;
   if (!analyses.empty()) {
     if (run.servers.size() == 1)
@@ -177,14 +172,18 @@ render::Document TriageDocument(const triage::RunAnalysis& run, const ServerAnal
     AppendHead(document, run, "Traces of server");
     AppendStepBudgets(document, run, options);
   }
-  AppendRanksAndStages(document, run, options, analyses.empty() ? kBriefRows : kBriefRows / 2);
+  TriageOptions of_traces = options;
+  of_traces.beside_servers = !analyses.empty();
+  AppendRanksAndStages(document, run, of_traces);
   return document;
 }
 
 Json TriageJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, const TriageOptions& options,
                 JsonFor reader) {
   Json json = RunJson("stepscope.triage/1", run);
-  json["notes"] = NotesJson(AllNotes(run, analyses));
+  std::vector<findings::Note> notes = ServerNotes(run, analyses);
+  notes.insert(notes.end(), run.notes.begin(), run.notes.end());
+  json["notes"] = NotesJson(notes);
   json["servers"] = ServersJson(run, analyses, reader);
   if (!analyses.empty()) json["model"] = CommonModel(json["servers"]);
   json["summary"] = OrNull(JoinSummaries(run, analyses));

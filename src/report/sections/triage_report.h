@@ -14,6 +14,7 @@ struct TriageOptions {
   // context.
   std::optional<std::size_t> kernel_limit, overlap_limit;
   bool brief = false;
+  bool beside_servers = false;  // Sections about servers share the report, so a brief one has less room for traces.
 };
 
 // The run may have no traces if there are `analyses`.

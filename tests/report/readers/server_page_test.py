@@ -20,6 +20,7 @@ class ServerPage(page_test.PageTest):
     def test_a_finding_leads_to_its_phase_and_the_charts_read_out(self):
         log = self.sample("run", "--ranks", 1, "--layers", 1, "--steps", 2) / "server.log"
         report = json.loads(self.stepscope("triage", log, "--format", "json"))
+        limits = report["servers"][0]["phases"][-1]["limits"]
         self.open("triage", log, lead="findings")
         expect(self.page.locator(".summary")).to_contain_text(report["summary"])
         expect(self.page.locator("main")).to_contain_text("The log is synthetic")
@@ -32,7 +33,7 @@ class ServerPage(page_test.PageTest):
         chart = self.page.get_by_role("group", name="Queue")
         chart.press("End")
         expect(self.page.locator("#load")).to_contain_text("2026-01-05 09:25:5")
-        expect(self.page.locator("#load")).to_contain_text("Phase: cache_eviction")
+        expect(self.page.locator("#load")).to_contain_text("Phase: " + ", ".join(limits))
         chart.hover()
         expect(self.page.locator("#tip")).to_contain_text("requests waiting")
 
