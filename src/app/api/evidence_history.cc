@@ -12,6 +12,7 @@
 #include "base/core/text.h"
 #include "diagnosis/rules/limits.h"
 #include "diagnosis/vitals/decode_steps.h"
+#include "knowledge/engines/server_traits.h"
 #include "monitor/history/folder.h"
 #include "monitor/history/reader.h"
 #include "serving/server/server_describer.h"
