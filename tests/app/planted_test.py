@@ -97,7 +97,9 @@ class SampleLog(FolderTest):
         self.assertAlmostEqual((healthy["end_ns"] - healthy["start_ns"]) / 60e9, 16, delta=2)
 
     def test_the_report_on_the_traces_leaves_it_out(self):
-        self.assertEqual(self.triage(self.before).get("servers", []), [])
+        with_log = self.triage(self.before)
+        (self.home / self.before / "server.log").unlink()
+        self.assertEqual(with_log, self.triage(self.before))
 
     def test_diff_finds_slower_steps_and_not_another_seed(self):
         for name, flags, status in ("same", "", 0), ("slower", "--slower 10", 1):
