@@ -23,8 +23,11 @@ Nanos ThreadCpuTime() {
 
 history::Row MeasureRow(const State& state, Nanos length, Nanos now) {
   using enum history::Figure;
-  history::Row row = history::MakeRow(now / kSecond, vitals::Measure(state.store, state.store.Last(length, now)));
+  const vitals::Vitals vitals = vitals::Measure(state.store, state.store.Last(length, now));
+  history::Row row = history::MakeRow(now / kSecond, vitals);
   auto& figures = row.figures;
+  // SGLang's gauge lags after a prefill, which would hide a request limit from `triage`.
+  figures[kRunning] = std::max(vitals.running, vitals.busiest_running);
   if (const std::vector<double> shares = BusyShares(state, now); !shares.empty()) figures[kGpuBusy] = Mean(shares);
   figures[kGpuMemory] = MaxOverGpus(state, "gpu_memory_used_bytes", true);
   if (const auto wait = WorstCpuWait(state, state.store.Last(5 * kSecond, now))) figures[kCpuWait] = wait->share;
