@@ -41,7 +41,9 @@ void PreferCountedTokens(Analysis& analysis) {
   constexpr double kSameLoad = 0.1;
   const std::optional<double> counted = analysis.evidence.scrapes.Total().output_tokens;
   std::optional<double>& logged = analysis.total.output_tokens;
-  if (counted && logged && std::abs(*logged - *counted) <= kSameLoad * *counted) logged = counted;
+  if (!counted || !logged || std::abs(*logged - *counted) > kSameLoad * *counted) return;
+  logged = counted;
+  std::erase_if(analysis.notes, [](const findings::Note& note) { return note.code.starts_with("output_"); });
 }
 
 void AddPhaseFindings(const std::vector<Phase>& phases, Analysis& analysis) {
@@ -150,6 +152,8 @@ std::string Summarise(const Analysis& analysis) {
       {kGraphsMissed, "is slowed by decode steps that run outside CUDA graphs"},
       {kSpeculation, "spends time on drafted tokens that it rejects"},
       {kHostPause, "is interrupted by pauses on its host"}};
+  if (analysis.findings.empty() && analysis.evidence.profiled)
+    return "This server ran only the profile's own load, so any findings are about its steps.";
   if (analysis.findings.empty()) return DescribeHealth(analysis);
   const Finding& first = analysis.findings.front();
   if (first.kind == kCrash)
@@ -167,13 +171,13 @@ Analysis Analyse(Evidence evidence) {
   const deployment::Server& server = analysis.evidence.server;
   const rules::Timeline& timeline = analysis.evidence.timeline;
   analysis.total = timeline.empty() ? analysis.evidence.scrapes.Total() : timeline.Total();
-  PreferCountedTokens(analysis);
   analysis.decode = timeline.steps().Rows();
   analysis.notes = analysis.evidence.notes;
+  PreferCountedTokens(analysis);
 
   Phases found = FindPhases(timeline, server, analysis.evidence.profiled);
   AddPhaseFindings(found.phases, analysis);
-  if (analysis.evidence.clock != Clock::kNone) analysis.phases = std::move(found.phases);
+  if (analysis.evidence.clock != Clock::kNone) analysis.phases = WithoutShortPhases(found);
   AddScrapeFindings(analysis);
   for (const auto& [holds, kind] :
        {std::pair(!analysis.evidence.profiled && rules::HasHostPauses(analysis.total), Kind::kHostPause),

@@ -110,6 +110,11 @@ std::vector<Kind> LimitsOf(Symptom symptom, const Stretch& episode, double short
   return limits;
 }
 
+void AddPhase(const Phase& phase, std::vector<Phase>& phases) {
+  if (phases.empty() || phases.back().limits != phase.limits) return phases.push_back(phase);
+  phases.back().stretch.Append(phase.stretch);
+}
+
 }  // namespace
 
 Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& server, bool profiled) {
@@ -117,18 +122,14 @@ Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& ser
   std::vector<Symptom> symptoms = FindSymptoms(blocks, server);
   CloseGaps(blocks, symptoms);
   // In a long run, a limit that lasts a few seconds is no phase. In a few pasted lines, it may be all that there is.
-  const double shortest = std::min(5.0, timeline.Total().busy / 50);
-  Phases result;
+  Phases result{.shortest = std::min(5.0, timeline.Total().busy / 50)};
   std::vector<Phase>& phases = result.phases;
-  const auto add = [&](Phase phase) {
-    if (phases.empty() || phases.back().limits != phase.limits) return phases.push_back(std::move(phase));
-    phases.back().stretch.Append(phase.stretch);
-  };
+
   for (std::size_t first = 0, end = 0; first < blocks.size(); first = end) {
     const auto continues = [&] { return blocks[end].start_ns - blocks[end - 1].end_ns <= 4 * kMaxGap; };
     for (++end; end < blocks.size() && symptoms[end] == symptoms[first] && continues();) ++end;
     Phase phase{Joined(blocks.subspan(first, end - first))};
-    phase.limits = LimitsOf(symptoms[first], phase.stretch, shortest, server);
+    phase.limits = LimitsOf(symptoms[first], phase.stretch, result.shortest, server);
     if (profiled)
       std::erase_if(phase.limits, [](Kind kind) { return kind != Kind::kRequestLimit && kind != Kind::kKvCapacity; });
     // A queue that ends before the evidence does has drained.
@@ -139,14 +140,23 @@ Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& ser
     if (!phases.empty() && phase.stretch.start_ns > phases.back().stretch.end_ns) {
       const Stretch idle{.start_ns = phases.back().stretch.end_ns, .end_ns = phase.stretch.start_ns, .samples = 1};
       if (idle.end_ns - idle.start_ns > kMaxGap || phase.limits.empty()) {
-        add({idle});
+        AddPhase({idle}, phases);
       } else {
         phases.back().stretch.end_ns = idle.end_ns;
       }
     }
-    add(std::move(phase));
+    AddPhase(phase, phases);
   }
   return result;
+}
+
+std::vector<Phase> WithoutShortPhases(const Phases& found) {
+  std::vector<Phase> phases;
+  for (Phase phase : found.phases) {
+    if (!phases.empty() && phase.stretch.length() < found.shortest) phase.limits = phases.back().limits;
+    AddPhase(phase, phases);
+  }
+  return phases;
 }
 
 }  // namespace stepscope::servers

@@ -19,6 +19,7 @@ struct Phase {
 
 struct Phases {
   std::vector<Phase> phases;  // In order. Each begins where the previous one ends.
+  double shortest = 0;        // A limit that holds for fewer seconds than this is not worth showing.
   rules::Events bursts;       // Queues of prompts that drained by themselves, which count as healthy.
 };
 
@@ -27,5 +28,8 @@ struct Phases {
 // since only its whole length tells a burst from an overload.
 // With `profiled`, it leaves out the limits that a profiler or its load could have caused.
 Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& server, bool profiled);
+
+// Returns the phases to show, with each very short one joined to the one before it.
+std::vector<Phase> WithoutShortPhases(const Phases& found);
 
 }  // namespace stepscope::servers

@@ -170,6 +170,8 @@ Vitals Measure(const metrics::Store& store, const metrics::Window& window, bool 
   const std::optional<double> batch = RatioOf(vitals.output_tokens, read.Sum(kDecodeSteps));
   if (vitals.waiting > 0 && batch && !vitals.accept_length && !read.reader.IsLate(*output.front()))
     vitals.busiest_running = std::max(vitals.busiest_running.value_or(0), std::round(*batch));
+  if (vitals.output_tokens && engine->metrics.omits_first_tokens && !read.reader.IsLate(*output.front()))
+    *vitals.output_tokens += vitals.first_token.count;
   return vitals;
 }
 

@@ -110,6 +110,7 @@ struct MetricsTraits {
   std::map<Vital, std::vector<std::string>> names;  // The series for each vital, in order of preference.
   std::vector<std::string> other_queues;            // Gauges of further requests that count as waiting.
   std::vector<std::string> late;                    // Counters that change only when a request ends.
+  bool omits_first_tokens = false;  // An output counter that is not late leaves out each request's first token.
 
   // These keys detect a stall, which is impossible without `progress`.
   std::vector<std::string> progress;  // At least one of these series changes whenever a step does useful work.

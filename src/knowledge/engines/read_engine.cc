@@ -108,9 +108,9 @@ void ReadTable(const TableReader& table, PauseRule& rule) {
 
 void ReadTable(const TableReader& table, MetricsTraits& metrics) {
   table.Read({KEYS(metrics, path, list_path, add_flag, needs_key, scrape_waits, idle_sleep_flag, health, replica_labels,
-                   breakdown_label, names, other_queues, late, progress, arrivals, heartbeat, idle_lag_s, engine_label,
-                   engine_noun, engine_title, worker_label, access_line, request_routes, pauses, route_counters,
-                   route_label, paused_while, awake, pause_route)});
+                   breakdown_label, names, other_queues, late, omits_first_tokens, progress, arrivals, heartbeat,
+                   idle_lag_s, engine_label, engine_noun, engine_title, worker_label, access_line, request_routes,
+                   pauses, route_counters, route_label, paused_while, awake, pause_route)});
 }
 
 void ReadTable(const TableReader& table, ConsolePrefix& prefix) {
