@@ -40,6 +40,13 @@ TEST(LogRestarts, OtherSettingsAndOtherContainersAreOtherServers) {
   EXPECT_EQ(servers[1].timeline.Total().running.max(), 4);
 }
 
+TEST(LogRestarts, LeavesOutAServerThatOverwroteTheSameFile) {
+  const std::string other = Replaced(VllmLoad(10, 0, 9, 50, 9) + VllmLoad(120, 0, 9, 50, 9), "pid=7", "pid=8");
+  const servers::Evidence evidence = OnlyServerIn(VllmLoad(100, 0, 400, 4, 9) + other);
+  EXPECT_EQ(evidence.timeline.Total().running.max(), 4);
+  EXPECT_TRUE(HasNoteWithCode(evidence, "shared_log"));
+}
+
 TEST(LogRestarts, KeepsTheLatestConfigurationsAndWarns) {
   std::string log;
   for (int i = 1; i <= 34; ++i) log += SglangStart(20 * i, fmt::format("page_size={}, ", i));

@@ -71,7 +71,7 @@ void SampleWriter::Append(vitals::Sample& sample) {
   // This is the year 2116, and keeps a log whose clock keeps jumping from overflowing the times.
   constexpr Nanos kLatest = Nanos{1} << 62;
   latest_ns_ = sample.time_ns;
-  if (sample.time_ns + shift_ < written_ns_ - kMaxDisorder) {
+  if (sample.time_ns + shift_ < written_ns_ - (has_samples_ ? kMaxDisorder : kSecond)) {
     shift_ = written_ns_ + std::max(sample.length, kMillisecond) - sample.time_ns;
     // An elapsed time begins again with each start, and so do the times that are made up for a log without any.
     if (evidence_.clock > servers::Clock::kElapsed) {
@@ -85,8 +85,10 @@ void SampleWriter::Append(vitals::Sample& sample) {
     shift_ = 0;
     return;
   }
-  // The time before a start's first sample is not part of it.
-  if (!std::exchange(has_samples_, true) && sample.length == 0) sample.length = kMillisecond;
+  if (!std::exchange(has_samples_, true)) {
+    first_shift_ = shift_;
+    sample.length = std::max(sample.length, kMillisecond);  // The time before it is not part of this start.
+  }
   written_ns_ = sample.time_ns;
   sample.vitals.engine = evidence_.server.engine;
   evidence_.timeline.Add(sample, evidence_.server);

@@ -14,7 +14,7 @@ namespace stepscope::logs {
 // A server that has requests and logs no load for less than this is never called silent.
 inline constexpr Nanos kShortestSilence = 30 * kSecond;
 // The lines of several processes can be out of order by this much. Beyond it, the clock went back.
-inline constexpr Nanos kMaxDisorder = 5 * kSecond;
+inline constexpr Nanos kMaxDisorder = 30 * kSecond;
 
 // Adds the samples of one start of a server to its evidence, with the events that were logged between them. It makes
 // their times rise: if the log's clock goes back, all later times are moved forward.
@@ -42,8 +42,9 @@ class SampleWriter {
   // Writes the events after the last sample.
   void Finish();
 
-  // Returns a time of the log as the evidence has it.
-  Nanos Shifted(Nanos time) const { return time == 0 ? 0 : time + shift_; }
+  // These return how far the times of the first and the latest sample were moved.
+  Nanos first_shift() const { return first_shift_; }
+  Nanos shift() const { return shift_; }
   // These describe the latest sample, by the log's clock.
   Nanos latest_ns() const { return latest_ns_; }
   double waiting() const { return waiting_.value_or(0); }
@@ -59,7 +60,7 @@ class SampleWriter {
   HostPauses pauses_;
   double preemptions_ = 0;
   bool starting_ = false, profiling_ = false, profile_ended_ = false, has_samples_ = false;
-  Nanos latest_ns_ = 0, written_ns_ = 0, shift_ = 0, hang_ns_ = 0;
+  Nanos latest_ns_ = 0, written_ns_ = 0, shift_ = 0, first_shift_ = 0, hang_ns_ = 0;
   std::optional<double> running_, waiting_, kv_usage_;
 };
 

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "base/secrets/request_text.h"
+#include "diagnosis/console/patterns.h"
 #include "diagnosis/logs/batch_tracker.h"
 #include "diagnosis/logs/interval_tracker.h"
+#include "diagnosis/logs/keyword_set.h"
 #include "diagnosis/logs/slot_tracker.h"
 
 namespace stepscope::logs {
@@ -60,7 +62,7 @@ bool StartReader::Add(const Record& record) {
 bool StartReader::IsQuoted(const Record& record, Nanos time) {
   constexpr int kMaxQuotedLines = 2000;
   constexpr std::size_t kMaxMessageBytes = 16 << 10;
-  if (time != 0 && time >= now_ - kMaxDisorder) {
+  if (time != 0 && time >= now_ - 2 * kSecond) {
     quoted_lines_left_ = 0;
     message_.clear();
     if (record.format == nullptr && record.body.size() <= kMaxMessageBytes) message_ += record.body;
@@ -99,17 +101,27 @@ void StartReader::AdvanceTo(Nanos time) {
   if (unserved_ns_ != 0 && time - unserved_ns_ >= kShortestSilence && !crashes_.shut_down()) writer_->AddHang(time);
 }
 
+// Two servers that were told to write to the same file overwrite each other, and leave lines that overlap in time.
+bool StartReader::IsAnotherServers(const Record& record, Nanos time) {
+  if (!load_pid_ || (!shares_file_ && time >= load_ns_ - 5 * kSecond)) return false;
+  if (record.process != load_process_ || console::ParseLine(record.output).pid == load_pid_) return false;
+  writer_->Note("shared_log", "Another server seems to have written to the same file. Its load lines were left out.");
+  return shares_file_ = true;
+}
+
 void StartReader::AddLoad(const Record& record, Nanos time) {
   const LineKind kind = record.format->line->kind;
   // The timings are further lines of one message, and only its first line has a time.
   if (time == 0 && (kind == LineKind::kPromptTiming || kind == LineKind::kSlotTiming)) time = now_;
-  if (time == 0 && load_ns_ != 0) return;
+  if ((time == 0 && load_ns_ != 0) || IsAnotherServers(record, time)) return;
   if (tracker_ && time != 0 && (load_ns_ == 0 || time < load_ns_ - kMaxDisorder)) {
     tracker_->Finish(0);
     tracker_.reset();
   }
   if (!tracker_) {
     load_engine_ = record.format->engine;
+    load_pid_ = console::ParseLine(record.output).pid;
+    load_process_ = record.process;
     if (!entry_) OpenEntry(Describe());
     if (entry_->evidence.timeline.empty() || time != 0)
       entry_->evidence.clock = time == 0 ? Clock::kNone : clock_.clock();
@@ -154,7 +166,11 @@ void StartReader::AddOther(const Record& record, Nanos time) {
   }
   if (fact_lines_left_ > 0) {
     --fact_lines_left_;
-    const FactReader::Event event = facts_.Add(record.body, record.process, time);
+    // The reader of facts also wants to know whether any line came between two of them.
+    static const KeywordSet kKeywords(FactReader::Keywords());
+    const bool is_read = after_fact_ || kKeywords.Find(record.body);
+    const FactReader::Event event = is_read ? facts_.Add(record.body, record.process, time) : FactReader::Event::kNone;
+    after_fact_ = event == FactReader::Event::kFact;
     has_facts_ |= event != FactReader::Event::kNone;
     if (event == FactReader::Event::kFact) fact_lines_left_ = kFactLinesInStart;
     if (event == FactReader::Event::kReady) {
@@ -221,10 +237,10 @@ void StartReader::AddStartAndCrash(std::optional<servers::Crash> crash) {
   if (evidence.timeline.empty() && clock_.clock() != Clock::kNone) evidence.clock = clock_.clock();
   if (facts_.started()) {
     ++evidence.start_count;
-    if (first_ns_ != 0) AppendToLatest(evidence.starts, writer_->Shifted(first_ns_));
+    if (first_ns_ != 0) AppendToLatest(evidence.starts, first_ns_ + writer_->first_shift());
   }
   if (!crash) return;
-  crash->time_ns = writer_->Shifted(crash->time_ns);
+  if (crash->time_ns != 0) crash->time_ns += writer_->shift();
   ++evidence.crash_count;
   AppendToLatest(evidence.crashes, std::move(*crash));
 }

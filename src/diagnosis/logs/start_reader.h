@@ -34,6 +34,7 @@ class StartReader {
   // Returns whether the line is inside a prompt of several lines.
   bool IsQuoted(const Record& record, Nanos time);
   void AdvanceTo(Nanos time);
+  bool IsAnotherServers(const Record& record, Nanos time);
   void AddLoad(const Record& record, Nanos time);
   void AddAccess(const Record& record, Nanos time);
   void AddOther(const Record& record, Nanos time);
@@ -47,7 +48,7 @@ class StartReader {
   Nanos first_ns_ = 0, now_ = 0;
 
   FactReader facts_;
-  bool has_facts_ = false;
+  bool has_facts_ = false, after_fact_ = false;
   std::int64_t fact_lines_left_ = 2000;
   CrashFinder crashes_;
 
@@ -55,6 +56,9 @@ class StartReader {
   std::optional<SampleWriter> writer_;
   std::unique_ptr<LoadTracker> tracker_;
   const engines::Engine* load_engine_ = nullptr;
+  std::optional<int> load_pid_;  // These two are of the first load line.
+  std::string load_process_;
+  bool shares_file_ = false;
   Nanos load_ns_ = 0;      // The time of the latest load line.
   Nanos unserved_ns_ = 0;  // The time of a request that no load line has followed.
   bool has_untimed_request_ = false;
