@@ -23,6 +23,7 @@ class MockScheduler {
   double arrivals_per_second = 0, decode_seconds = 0.02, prefill_seconds = 0.02;
   std::size_t max_running = 256;
   int kv_tokens = 100'000, output_tokens = 100, preemptions = 0;
+  bool counts_steps = false;  // Older releases lack this counter.
 
   void RunUntil(double seconds) {
     while (clock_ < seconds) {
@@ -34,12 +35,13 @@ class MockScheduler {
   }
 
   std::string Metrics() const {
+    const std::string steps = fmt::format("sglang:cuda_graph_passes_total{{mode=\"decode_cuda_graph\"}} {}\n", steps_);
     return fmt::format(R"({}sglang:realtime_tokens_total{{mode="decode"}} {}
 sglang:realtime_tokens_total{{mode="prefill_compute"}} {}
 sglang:num_requests_total {}
 sglang:num_retracted_requests_total {}
 )",
-                       gauges_, decoded_, prefilled_, ended_, preemptions);
+                       gauges_ + (counts_steps ? steps : ""), decoded_, prefilled_, ended_, preemptions);
   }
 
  private:
@@ -138,6 +140,16 @@ TEST_P(RequestLimit, IsNamedAndNoReplicaIsAdvisedWithTheCacheAtTwoPerCent) {
   EXPECT_THAT(state_.findings[0].action, HasSubstr("--max-running-requests"));
   EXPECT_THAT(said_, Not(HasSubstr("replica")));
   EXPECT_EQ(Route(state_, {"/ready"}).status, 200);
+}
+
+TEST_F(ServerLimits, TheDecodeCountersGiveTheBatchThatTheGaugeHides) {
+  Launch("--max-running-requests 4");
+  engine_.max_running = 4;
+  engine_.output_tokens = 10;
+  engine_.counts_steps = true;
+  Serve(30, 20);
+  ASSERT_THAT(Opened(), ElementsAre("request_limit"));
+  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("while 4 ran"));
 }
 
 TEST_F(ServerLimits, TheLimitInTheConsoleWinsOverTheOneInTheCommand) {
