@@ -46,13 +46,13 @@ class Links(unittest.TestCase):
 
 
 class Commands(unittest.TestCase):
-    def follow(self, name):
+    def follow(self, name, at_least=5):
         """Runs a page's commands in an empty folder. In the output that it shows, "..." stands for any text."""
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         environment = os.environ | {"PATH": f"{STEPSCOPE.parent}:{os.environ['PATH']}"}
         commands = list(transcript(ROOT / name))
-        self.assertGreater(len(commands), 4)
+        self.assertGreaterEqual(len(commands), at_least)
         for command, shown in commands:
             options = {"cwd": folder.name, "env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
             done = subprocess.run(["bash", "-c", command], text=True, timeout=300, **options)
@@ -65,3 +65,9 @@ class Commands(unittest.TestCase):
 
     def test_the_tutorial(self):
         self.follow("docs/tutorial.md")
+
+    def test_the_readme(self):
+        self.follow("README.md", at_least=2)
+
+    def test_the_guide_to_a_slow_server(self):
+        self.follow("docs/guides/slow-server.md")

@@ -39,6 +39,7 @@ void SetRemedies(std::initializer_list<engines::Need> needs, std::int64_t size, 
     std::vector<const RemedyOption*> options;
     if (server.engine != nullptr) options = OptionsThatApply(*server.engine, need, stretch, server);
     if (options.empty()) options = OptionsThatApply(engines::UnknownEngine(), need, stretch, server);
+    if (!sentences.empty() && !options.empty()) options.resize(1);
     for (const RemedyOption* option : options) {
       if (sentences.empty()) {
         finding.change = option->change;

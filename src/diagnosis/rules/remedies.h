@@ -14,8 +14,9 @@ namespace stepscope::rules {
 // Saved metrics and a log without its start give few settings or none. A full list always has the parallel layout.
 inline bool HasKnownSettings(const deployment::Server& server) { return !server.settings.Setting("tp").empty(); }
 
-// Sets the finding's action to the engine's options for these needs, without those that the server already uses. The
-// first option also gives the finding's change. `size` is the value to suggest where an option has a place for one.
+// Sets the finding's action to the engine's options for these needs, without those that the server already uses. Only
+// the main need gets more than one. The first option also gives the finding's change. `size` is the value to suggest
+// where an option has a place for one.
 void SetRemedies(std::initializer_list<engines::Need> needs, std::int64_t size, const Stretch& stretch,
                  const deployment::Server& server, findings::Finding& finding);
 

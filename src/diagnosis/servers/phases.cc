@@ -136,7 +136,9 @@ Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& ser
     const bool has_drained =
         end < blocks.size() && rules::FindQueueCause(phase.stretch, server) == QueueCause::kPrefill;
     if (has_drained) std::erase(phase.limits, Kind::kQueueing);
-    if (symptoms[first] == Symptom::kOtherQueue && phase.limits.empty()) result.bursts.Add(phase.stretch.queue.seconds);
+    const bool leads_to_limit = end < blocks.size() && symptoms[end] < Symptom::kOtherQueue;
+    if (symptoms[first] == Symptom::kOtherQueue && phase.limits.empty() && !leads_to_limit)
+      result.bursts.Add(phase.stretch.queue.seconds);
     if (!phases.empty() && phase.stretch.start_ns > phases.back().stretch.end_ns) {
       const Stretch idle{.start_ns = phases.back().stretch.end_ns, .end_ns = phase.stretch.start_ns, .samples = 1};
       if (idle.end_ns - idle.start_ns > kMaxGap || phase.limits.empty()) {
