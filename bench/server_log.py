@@ -67,7 +67,7 @@ def crashing_hour(rng: random.Random) -> Iterator[str]:
         yield f"[{HOUR}:01:00 TP{rank}] Load weight begin. avail mem=78.00 GB\n"
         yield from (f"[{HOUR}:02:00 TP{rank}] {CHATTER.format(size)}" for size in range(50))
     yield f"[{HOUR}:04:00] The server is fired up and ready to roll!\n"
-    yield from sglang_hour(rng, 0)
+    yield from sglang_hour(rng, 1)
     for rank in range(8):
         yield f"[{HOUR}:59:11 TP{rank}] Scheduler hit an exception: Traceback (most recent call last):\n"
         yield '  File "/opt/sglang/srt/managers/scheduler.py", line 100, in run_batch\n    forward()\n' * 20

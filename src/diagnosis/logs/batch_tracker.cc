@@ -258,7 +258,7 @@ void BatchTracker::Finish(Nanos running_until) {
   for (const Rank& rank : ranks_) unlogged += rank.running * steps_per_line_ / 2;
   if (unlogged > 0.01 * output_ && !writer_.starting() && writer_.server().role != ServerRole::kPrefill) {
     writer_.Note("output_lower_bound",
-                 "The output tokens are a lower bound, because the steps after the last decode line are not logged.");
+                 "The output tokens are estimated from the decode lines, and lack any steps after the last of them.");
   }
   if (writer_.waiting() > 0 && running_until - writer_.latest_ns() > 2 * kShortestSilence) {
     writer_.Note("ends_with_queue",

@@ -124,28 +124,31 @@ const PrefixLayout& PrefixCache::Of(std::string_view line) {
   std::uint64_t hash = 0;
   for (std::size_t word = 0; word < words; ++word) {
     hashes[word] = hash = HashWord(hash, line, word * kWordBytes);
-    if (keys_[hash >> (64 - kSlotBits)] == hash) return layouts_[hash >> (64 - kSlotBits)];
+    if (const PrefixLayout* known = Find(hash)) return *known;
   }
   uncached_ = ParseLayout(line);
   // No prefix follows a level. Otherwise, this much text is longer than the start of any prefix that could follow.
   const std::size_t decisive = uncached_.body + (uncached_.level ? kWordBytes : uncached_.has_header ? 16 : 48);
   const std::size_t last_word = std::min(decisive, line.size()) / kWordBytes;
-  if (last_word >= words) return uncached_;
-  const std::size_t slot = hashes[last_word] >> (64 - kSlotBits);
-  keys_[slot] = hashes[last_word];
-  return layouts_[slot] = uncached_;
+  return last_word < words ? Store(hashes[last_word], uncached_) : uncached_;
 }
 
 const PrefixLayout& PrefixCache::Before(std::string_view line, const FormatHit& keyword) {
   const std::string_view prefix = line.substr(0, keyword.position);
   std::uint64_t hash = (keyword.format->index + 1) << 32 | prefix.size();
   for (std::size_t at = 0; at <= prefix.size(); at += kWordBytes) hash = HashWord(hash, prefix, at);
+  const PrefixLayout* known = Find(hash);
+  return known != nullptr ? *known : Store(hash, ParseLayoutBefore(line, keyword));
+}
+
+const PrefixLayout& PrefixCache::Store(std::uint64_t hash, const PrefixLayout& layout) {
   const std::size_t slot = hash >> (64 - kSlotBits);
-  if (keys_[slot] != hash) {
-    keys_[slot] = hash;
-    layouts_[slot] = ParseLayoutBefore(line, keyword);
+  keys_[slot] = hash;
+  if (indexes_[slot] == 0) {
+    layouts_.emplace_back();
+    indexes_[slot] = static_cast<std::uint16_t>(layouts_.size());
   }
-  return layouts_[slot];
+  return layouts_[indexes_[slot] - 1] = layout;
 }
 
 }  // namespace stepscope::logs

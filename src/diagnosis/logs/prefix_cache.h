@@ -51,8 +51,16 @@ class PrefixCache {
  private:
   static constexpr int kSlotBits = 11;
 
+  // Returns null if the hash is not in the table.
+  const PrefixLayout* Find(std::uint64_t hash) const {
+    const std::size_t slot = hash >> (64 - kSlotBits);
+    return keys_[slot] == hash && indexes_[slot] != 0 ? &layouts_[indexes_[slot] - 1] : nullptr;
+  }
+  const PrefixLayout& Store(std::uint64_t hash, const PrefixLayout& layout);
+
   std::array<std::uint64_t, 1 << kSlotBits> keys_{};
-  std::vector<PrefixLayout> layouts_{1 << kSlotBits};
+  std::vector<PrefixLayout> layouts_;
+  std::array<std::uint16_t, 1 << kSlotBits> indexes_{};  // For each slot, 1 more than its index in `layouts_`, or 0.
   PrefixLayout uncached_;
 };
 
