@@ -119,7 +119,7 @@ void BatchTracker::AddPrefill(const LoadLine& line, Rank& rank, vitals::Sample& 
 
 bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& sample) {
   const Figures& figures = line.figures;
-  const double batch = figures[kRunning], rate = figures[kOutputRate];
+  const double batch = std::floor(figures[kRunning]), rate = figures[kOutputRate];
   if (batch == rank.batch && rate == rank.rate && figures[kTokens] == rank.tokens && rank.admitted == 0 &&
       line.time != 0 && line.time <= rank.logged_ns && !GrowthFits(figures, rank))
     return false;
@@ -134,7 +134,7 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
   double estimate = each * (before + batch) / 2;
   if (const double own = figures[kTokens] - rank.prompts; rank.output.time() == 0 && rank.prompts > 0 && own > 0) {
     // Nothing corrects the first line's estimate. Its other steps were those of a warm-up, with one request.
-    estimate = std::min(estimate, own + each - own / batch);
+    estimate = std::min(estimate, own + each - own / std::max(1.0, batch));
   }
   const double spread = 0.3 * std::abs(batch - before) + (rank.was_idle ? 0.3 * rank.admitted : 0) + 0.1 * batch;
   double tokens = estimate;
