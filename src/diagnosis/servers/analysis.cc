@@ -141,7 +141,7 @@ std::string DescribeHealth(const Analysis& analysis) {
 std::string Summarise(const Analysis& analysis) {
   using enum Kind;
   constexpr Named<Kind> kLimits[] = {
-      {kRequestLimit, "is limited by its cap on running requests, while its KV cache has room"},
+      {kRequestLimit, "is limited by its cap on running requests"},
       {kKvCapacity, "is limited by the size of its KV cache"},
       {kCacheEviction, "is limited by its KV cache, which evicts prefixes before they are used again"},
       {kOverload, "has more load than it can serve"},
