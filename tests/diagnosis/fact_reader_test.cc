@@ -26,7 +26,7 @@ struct StartLine {
 FactReader ReadFacts(const std::vector<StartLine>& lines) {
   FactReader reader;
   for (const StartLine& line : lines) {
-    EXPECT_FALSE(reader.BeginsNewStart(line.body, line.process)) << line.body;
+    EXPECT_FALSE(reader.BeginsNewStart(line.body)) << line.body;
     reader.Add(line.body, line.process, line.second * kSecond);
   }
   return reader;
@@ -257,15 +257,15 @@ TEST(FactReader, ReadsTheOtherEngines) {
 TEST(FactReader, TellsANewStartFromARepeatedLine) {
   FactReader sglang = ReadFacts({{1, "", kSglangArguments}, {1, "", kSglangArguments}});
   sglang.Add("Traceback (most recent call last):", "", 0);
-  EXPECT_TRUE(sglang.BeginsNewStart(kSglangArguments, ""));
+  EXPECT_TRUE(sglang.BeginsNewStart(kSglangArguments));
 
   const std::string engine = "Initializing a V1 LLM engine (v0.9.0) with config: model='m', ";
   FactReader vllm = ReadFacts({{1, "DP0", engine}, {1, "DP1", engine}});
   EXPECT_FALSE(vllm.started());
-  EXPECT_TRUE(vllm.BeginsNewStart("vLLM API server version 0.9.0", ""));
-  EXPECT_TRUE(vllm.BeginsNewStart(kSglangArguments, ""));
+  EXPECT_TRUE(vllm.BeginsNewStart("vLLM API server version 0.9.0"));
+  EXPECT_TRUE(vllm.BeginsNewStart(kSglangArguments));
   vllm.NoteCrash();
-  EXPECT_TRUE(vllm.BeginsNewStart(engine, "DP0"));
+  EXPECT_TRUE(vllm.BeginsNewStart(engine));
 }
 
 TEST(FactReader, KeepsNoKeyPromptOrTemplate) {

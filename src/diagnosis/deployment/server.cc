@@ -20,8 +20,12 @@ std::string ServerSettings::Setting(std::string_view name) const {
   for (const engines::Engine& engine : engines::AllEngines()) {
     const auto source = engine.server.settings.find(name);
     if (source == engine.server.settings.end()) continue;
-    for (const auto& [key, value] : values) {
-      const bool matches = std::ranges::count(source->second.keys, key.substr(key.rfind('.') + 1)) > 0;
+    for (const auto& entry : values) {
+      const std::string& key = entry.first;
+      const auto is_last_part = [&](const std::string& part) {
+        return key.ends_with(part) && (key.size() == part.size() || key[key.size() - part.size() - 1] == '.');
+      };
+      const bool matches = std::ranges::any_of(source->second.keys, is_last_part);
       if (matches && (best == nullptr || std::ranges::count(key, '.') < std::ranges::count(*best, '.'))) best = &key;
     }
   }
@@ -29,7 +33,10 @@ std::string ServerSettings::Setting(std::string_view name) const {
 }
 
 bool ServerSettings::Matches(const Pattern& pattern) const {
-  const auto matches = [&](const auto& entry) { return pattern.FoundIn(entry.first + '=' + entry.second); };
+  std::string line;
+  const auto matches = [&](const auto& entry) {
+    return pattern.FoundIn(line.assign(entry.first).append(1, '=').append(entry.second));
+  };
   return !pattern.empty() && std::ranges::any_of(values, matches);
 }
 

@@ -117,7 +117,7 @@ const std::vector<std::string>& FactReader::StartKeywords() {
   return keywords;
 }
 
-bool FactReader::BeginsNewStart(std::string_view body, std::string_view /*process*/) const {
+bool FactReader::BeginsNewStart(std::string_view body) const {
   const State& state = *state_;
   if (state.engine == nullptr) return false;
   for (const engines::Engine& engine : engines::AllEngines()) {

@@ -36,7 +36,7 @@ class FactReader {
 
   // Returns whether the line belongs to a later start than this reader's, so that it must go to a new reader. That
   // start may follow a crash before readiness. It is false for a reader that has read nothing.
-  bool BeginsNewStart(std::string_view body, std::string_view process) const;
+  bool BeginsNewStart(std::string_view body) const;
   // `time` is 0 if it is not known.
   Event Add(std::string_view body, std::string_view process, Nanos time);
   // Gives the time of this start's first line that has one, which is seldom a line with a keyword. Without this call,

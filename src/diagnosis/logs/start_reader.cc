@@ -80,7 +80,7 @@ bool StartReader::IsQuoted(const Record& record, Nanos time) {
 bool StartReader::BeginsLaterStart(const Record& record) {
   if (record.format->line != nullptr)
     return engines::IsLoad(record.format->line->kind) && tracker_ && record.format->engine != load_engine_;
-  if (has_facts_ && facts_.BeginsNewStart(record.body, record.process)) return true;
+  if (has_facts_ && facts_.BeginsNewStart(record.body)) return true;
   // The start of a line shows its kind, and long settings are slow to parse.
   constexpr std::size_t kTellingBytes = 400;
   if (facts_.ready() || FactReader().Add(record.body.substr(0, kTellingBytes), "", 0) == FactReader::Event::kNone)
@@ -89,7 +89,7 @@ bool StartReader::BeginsLaterStart(const Record& record) {
   if (tracker_ && !facts_.started()) return true;
   if (!crashes_.Find(CrashFinder::Next::kNotKnown)) return false;
   facts_.NoteCrash();
-  return !has_facts_ || facts_.BeginsNewStart(record.body, record.process);
+  return !has_facts_ || facts_.BeginsNewStart(record.body);
 }
 
 void StartReader::AdvanceTo(Nanos time) {

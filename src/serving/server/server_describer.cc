@@ -43,7 +43,7 @@ void ServerDescriber::AddLogLine(std::string_view text) {
   if (!(log_.ready() ? kOfNewStart : kOfAnyFact).Find(text)) return;
   const console::Line line = console::ParseLine(Trim(text));
   const std::string process = line.tag + std::string(line.process);
-  if (log_.BeginsNewStart(line.body, process)) log_ = logs::FactReader();
+  if (log_.BeginsNewStart(line.body)) log_ = logs::FactReader();
   if (log_.Add(line.body, process, 0) != logs::FactReader::Event::kNone) ++revision_;
 }
 
