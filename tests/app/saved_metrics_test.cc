@@ -75,6 +75,7 @@ TEST(SavedMetrics, PagesInAnyOrderAndFormGiveTheCountsBetweenTheFirstAndTheLast)
       [](const std::string& page) { return "<html><body><pre>" + Replaced(page, "\"", "&quot;") + "</pre></body>\n"; },
       [](const std::string& page) { return "Sat Jan  2 10:00:00 UTC 2027\n" + page + "# EOF\n"; },
       [](const std::string& page) { return Replaced(page, "vllm:", "vllm_"); },
+      [](const std::string& page) { return Replaced(page, "vllm:", "ray_vllm_"); },
       WithoutComments};
   for (unsigned seed = 0; seed < 24; ++seed) {
     std::mt19937 random(seed);

@@ -59,7 +59,10 @@ void IntervalTracker::AddLine(const LoadLine& line) {
   next_.ranks += ranks;
   next_.running += figures[kRunning];
   next_.busiest = std::max(next_.busiest, figures[kRunning] / ranks);
-  next_.waiting += std::max(0.0, figures[kWaiting] + figures[kAlsoWaiting] - figures[kDeferred]);
+  const double waiting = std::max(0.0, figures[kWaiting] + figures[kAlsoWaiting] - figures[kDeferred]);
+  next_.waiting += waiting;
+  next_.loads.push_back(
+      {figures[kRunning], waiting, figures[kDeferred], figures[figures.Has(kUsage) ? kUsage : kCpuUsage]});
   server.on_cpu |= figures.Has(kCpuUsage) && !figures.Has(kUsage);
   if (const std::optional<double> usage = figures.Find(figures.Has(kUsage) ? kUsage : kCpuUsage))
     next_.usage = std::clamp(*usage, next_.usage.value_or(0), 1.0);
@@ -93,9 +96,11 @@ void IntervalTracker::Advance() {
     LearnInterval();
     WriteHeld();
   }
-  before_ = held_;
-  held_ = next_;
-  next_ = {};
+  // The oldest interval's list keeps its memory for the next one.
+  std::swap(before_, held_);
+  std::swap(held_, next_);
+  next_ = {.loads = std::move(next_.loads)};
+  next_.loads.clear();
   std::swap(held_sample_, next_sample_);
   *next_sample_ = {};
   sources_.clear();
@@ -146,6 +151,8 @@ void IntervalTracker::WriteHeld() {
   // A line that comes late shows that the API server lags behind the engine, and counts tokens of another time.
   if (follows && gap <= interval_ + kSecond && !sample.disturbed) sample.steps = SteadySteps(seconds);
   sample.decode_only = sample.steps.has_value();
+  if (!sample.requests_held && !writer_.starting())
+    notes_.Add(held_.loads, held_.input_rate, held_.output_rate, seconds);
   writer_.Write(sample);
 }
 
@@ -187,6 +194,7 @@ std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) 
 void IntervalTracker::Finish(Nanos running_until) {
   Advance();
   Advance();
+  notes_.Write(writer_);
   if (before_.has_tokens() && before_.running > 0) {
     writer_.Note("output_lower_bound",
                  "The output tokens are a lower bound, because the load lines end while requests are running.");

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnosis/logs/interval_notes.h"
 #include "diagnosis/logs/load_tracker.h"
 #include "diagnosis/logs/sample_writer.h"
 
@@ -35,6 +36,7 @@ class IntervalTracker : public LoadTracker {
     std::optional<double> usage;
     rules::Gauge hit_rate, external_hit_rate, accept_length, draft_length;  // Over the ranks.
     bool lacks_accepted_rate = false;
+    std::vector<RankLoad> loads;
 
     bool has_tokens() const { return input_rate > 0 || output_rate > 0; }
   };
@@ -52,6 +54,7 @@ class IntervalTracker : public LoadTracker {
   std::optional<vitals::DecodeSteps> SteadySteps(double seconds);
 
   SampleWriter& writer_;
+  IntervalNotes notes_;
   Interval before_, held_, next_;
   // The samples of `held_` and `next_` take turns here. Until one is written, it has only the interval's events.
   std::array<vitals::Sample, 2> samples_;

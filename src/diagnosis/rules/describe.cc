@@ -153,7 +153,19 @@ void DescribeQueueing(const Stretch& stretch, const Server& server, Finding& fin
     return;
   }
   finding.evidence = DescribeQueue(queue) + "." + DescribeRoom(queue.kv_usage) + DescribeQueueTime(stretch);
-  if (!server.limits.max_running) {
+  // A batch that keeps growing is at no limit.
+  const bool is_below_limit = server.limits.max_running || queue.running.last() >= 1.2 * queue.running.mean();
+  if (queue.running.max() == 0 && queue.kv_usage.known() && queue.kv_usage.max() == 0) {
+    finding.evidence += " " + DescribeNoAdmission();
+    finding.action =
+        "Send a short request. If it waits too, restart the server, and check that its KV cache holds a request of the "
+        "longest context.";
+  } else if (is_below_limit && FindQueueCause(stretch, server) == QueueCause::kPrefill) {
+    finding.evidence +=
+        " The server kept computing prompts, and the queue had not drained by the end, so it may be a burst of prompts "
+        "or an overload.";
+    finding.action = "Look at a minute or more of the same load, which tells the two apart.";
+  } else if (!server.limits.max_running) {
     finding.evidence +=
         " The limit on running requests is not known, so it cannot be told apart from a lack of memory or a burst of "
         "prompts.";
@@ -161,9 +173,6 @@ void DescribeQueueing(const Stretch& stretch, const Server& server, Finding& fin
         "Check whether the server's limit on running requests is about {:.0f}. A longer log with its start-up lines "
         "would show it.",
         std::max(1.0, queue.plateau.running));
-  } else if (FindQueueCause(stretch, server) == QueueCause::kPrefill) {
-    finding.evidence += " The queue had not drained by the end, so it may be a burst of prompts or an overload.";
-    finding.action = "Look at a minute or more of the same load, which tells the two apart.";
   } else {
     finding.evidence += fmt::format(" The limit of {} running requests was not reached.", *server.limits.max_running);
     finding.action =
@@ -232,6 +241,7 @@ void DescribeStall(const Stretch& stretch, const Server&, Finding& finding) {
                 : fmt::runtime("It has no load line for up to {}, with up to {} in flight. The log cannot tell a hung "
                                "engine from a blocked front end or lost lines."),
       FormatSeconds(stretch.longest_stall), Count(stretch.running.max() + stretch.waiting.max(), "request"));
+  if (is_proven && stretch.running.max() == 0) finding.evidence += " None of them ran. " + DescribeNoAdmission();
   finding.action =
       "Launch the server with `stepscope run`, which tells a hang from a long step and saves every process's stack "
       "when it happens.";
@@ -291,6 +301,11 @@ void DescribeHostPause(const Stretch& stretch, const Server& server, Finding& fi
 }  // namespace
 
 std::string FormatTimes(double count) { return std::llround(count) == 1 ? "once" : Count(count, "time"); }
+
+std::string DescribeNoAdmission() {
+  return "A scheduler may admit nobody because the first request in its queue does not fit in the KV cache, or because "
+         "a KV transfer never ends.";
+}
 
 std::string FormatSeconds(double seconds) {
   const Nanos time = Scaled(kSecond, seconds);

@@ -13,6 +13,9 @@ findings::Finding DescribeLimit(findings::Kind kind, const Stretch& stretch, con
 
 // Returns "once" or text such as "3 times".
 std::string FormatTimes(double count);
+
+// Says why a scheduler may run no request while others wait.
+std::string DescribeNoAdmission();
 // Formats a time in seconds, with decimals only if it is short.
 std::string FormatSeconds(double seconds);
 

@@ -18,6 +18,7 @@ namespace stepscope::scrapes {
 namespace {
 
 constexpr std::size_t kMaxPageBytes = 32 << 20, kMaxPagesOfFile = 256;
+constexpr std::string_view kRayPrefix = "ray_";
 
 // Returns a sample's name and labels, or nothing if the line cannot be a sample.
 std::string_view SeriesOfLine(std::string_view line) {
@@ -37,6 +38,13 @@ class PageSplitter {
     // A browser puts the text inside <pre>, and may escape its quotes.
     if (const std::size_t tag = line.find("<pre"); tag != line.npos) line.remove_prefix(line.find('>', tag) + 1);
     line = Trim(line.substr(0, line.find("</pre>")));
+    // Ray exports an engine's series under a prefix of its own.
+    std::string renamed;
+    if (line.starts_with(kRayPrefix)) {
+      line.remove_prefix(kRayPrefix.size());
+    } else if (line.starts_with("# TYPE ")) {
+      line = renamed = Replaced(line, fmt::format(" {}", kRayPrefix), " ");
+    }
     const std::string_view series = SeriesOfLine(line);
     if (line.starts_with("# HELP ") || line.starts_with("# TYPE ")) {
       if (line == first_comment_) EndPage();

@@ -93,6 +93,10 @@ void AddScrapeFindings(Analysis& analysis) {
   // Counters may cover weeks, in which a few preemptions mean nothing.
   if (scraped.preemptions < 0.01 * scraped.first_token.count) scraped.preemptions = 0;
   std::vector<Kind> kinds = rules::FindCapacityLimits(scraped, server);
+  // A queue beside an empty batch and an empty cache is no burst that is being worked off.
+  const bool admits_nobody = scraped.waiting.last() > 0 && scraped.queue.running.max() == 0 &&
+                             scraped.queue.kv_usage.known() && scraped.queue.kv_usage.max() == 0;
+  if (kinds.empty() && admits_nobody) kinds = {Kind::kQueueing};
   if (has_timeline && analysis.total.queue.seconds > 0) std::erase(kinds, Kind::kQueueing);
   const bool has_queue = !kinds.empty() || analysis.total.ShareOfBusy(analysis.total.queue.seconds) >= 0.25;
   if (!has_queue && rules::HasLongPrefills(scraped)) kinds.push_back(Kind::kLongPrefill);
@@ -128,7 +132,7 @@ std::string DescribeHealth(const Analysis& analysis) {
   if (total.running.max() > 0)
     parts.push_back("it ran up to " + FormatCount(std::llround(total.running.max()), "request") + " at once");
   if (total.kv_usage.max() > 0)
-    parts.push_back(fmt::format("its KV cache was at most {:.0f}% full", 100 * total.kv_usage.max()));
+    parts.push_back(fmt::format("its KV cache was at most {:.0f}% full", std::max(1.0, 100 * total.kv_usage.max())));
   if (HitRateFell(total) && std::ranges::count(analysis.notes, kEvictionNote, &findings::Note::code) > 0)
     return "No limit shows for certain, but this server's prefix cache lost much of its hit rate, which may be "
            "eviction.";
@@ -189,6 +193,7 @@ Analysis Analyse(Evidence evidence) {
   AddCrashFinding(analysis);
   if (!analysis.evidence.profiled) AddNotes(found.bursts, analysis);
   analysis.summary = Summarise(analysis);
+  ApplyNotes(analysis);
   return analysis;
 }
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <utility>
 
 #include "diagnosis/rules/describe.h"
 #include "diagnosis/rules/remedies.h"
@@ -15,6 +17,32 @@ using findings::Kind, rules::FormatSeconds, rules::Stretch;
 
 bool HasFinding(const Analysis& analysis, Kind kind) {
   return std::ranges::count(analysis.findings, kind, &findings::Finding::kind) > 0;
+}
+
+bool HasNote(const Analysis& analysis, std::string_view code) {
+  return std::ranges::count(analysis.notes, code, &findings::Note::code) > 0;
+}
+
+// More capacity on every rank is not the first remedy for a queue that only some of them have.
+void AdviseEvenRanks(Analysis& analysis) {
+  const auto note = std::ranges::find(analysis.notes, kUnevenRanksNote, &findings::Note::code);
+  const auto queue = std::ranges::find_if(analysis.findings, [](const findings::Finding& finding) {
+    return finding.kind == Kind::kKvCapacity || finding.kind == Kind::kRequestLimit ||
+           finding.kind == Kind::kOverload || finding.kind == Kind::kQueueing;
+  });
+  if (note == analysis.notes.end()) return;
+  if (queue != analysis.findings.end()) {
+    queue->title = "Requests wait on some data-parallel ranks, while others have room";
+    queue->evidence += " " + note->text;
+    queue->action =
+        "First spread the requests more evenly over the ranks, for example with a router that follows each rank's "
+        "queue. The rest applies if they still wait. " +
+        queue->action;
+    if (queue == analysis.findings.begin())
+      analysis.summary =
+          "This server spreads its requests unevenly, so they wait on some data-parallel ranks while others have room.";
+  }
+  analysis.notes.erase(note);
 }
 
 // No figure of an engine tells prompts that share nothing from prefixes that were evicted before their reuse.
@@ -60,7 +88,7 @@ void NoteMissingFigures(const Stretch& scraped, Analysis& analysis) {
                               "step times and when each limit held."});
     return;
   }
-  if (analysis.decode.empty() && analysis.total.output_tokens > 0 &&
+  if (analysis.decode.empty() && analysis.total.output_tokens > 0 && !HasNote(analysis, kVerySlowStepsNote) &&
       evidence.server.role != deployment::ServerRole::kPrefill) {
     analysis.notes.push_back({"no_steady_steps",
                               "The decode step's time is not known, because the server never only decoded, at one "
@@ -109,6 +137,20 @@ void AddNotes(const rules::Events& bursts, Analysis& analysis) {
   NoteMissedPrefixes(scraped, analysis);
   NoteNearMisses(bursts, analysis);
   NoteMissingFigures(scraped, analysis);
+}
+
+void ApplyNotes(Analysis& analysis) {
+  constexpr std::pair<std::string_view, std::string_view> kDoubts[] = {
+      {kEndsWithoutProgressNote, "its load lines end with requests in flight and no output, which may be a hang"},
+      {kVerySlowStepsNote, "for a time it gave each request less than one token a second"},
+      {kDeferredNote, "it defers many requests, which wait for something other than capacity"}};
+  AdviseEvenRanks(analysis);
+  if (HasFinding(analysis, Kind::kCrash) || HasFinding(analysis, Kind::kStalled))
+    std::erase_if(analysis.notes, [](const findings::Note& note) { return note.code == kEndsWithoutProgressNote; });
+  if (!analysis.findings.empty() || analysis.evidence.profiled) return;
+  const auto* doubt = std::ranges::find_if(kDoubts, [&](const auto& each) { return HasNote(analysis, each.first); });
+  if (doubt != std::end(kDoubts))
+    analysis.summary = fmt::format("No limit shows on this server, but {}.", doubt->second);
 }
 
 }  // namespace stepscope::servers

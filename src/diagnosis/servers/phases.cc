@@ -133,11 +133,14 @@ Phases FindPhases(const rules::Timeline& timeline, const deployment::Server& ser
     if (profiled)
       std::erase_if(phase.limits, [](Kind kind) { return kind != Kind::kRequestLimit && kind != Kind::kKvCapacity; });
     // A queue that ends before the evidence does has drained.
-    const bool has_drained =
-        end < blocks.size() && rules::FindQueueCause(phase.stretch, server) == QueueCause::kPrefill;
-    if (has_drained) std::erase(phase.limits, Kind::kQueueing);
+    const bool awaits_prefill = rules::FindQueueCause(phase.stretch, server) == QueueCause::kPrefill;
+    if (awaits_prefill && end < blocks.size()) std::erase(phase.limits, Kind::kQueueing);
+    const double left = end < blocks.size() ? 0 : phase.stretch.waiting.last();
+    if (symptoms[first] == Symptom::kOtherQueue && awaits_prefill && phase.limits.empty() && !profiled &&
+        phase.stretch.busy >= result.shortest && left >= phase.stretch.waiting.max() / 2)
+      phase.limits = {Kind::kQueueing};
     const bool leads_to_limit = end < blocks.size() && symptoms[end] < Symptom::kOtherQueue;
-    if (symptoms[first] == Symptom::kOtherQueue && phase.limits.empty() && !leads_to_limit)
+    if (symptoms[first] == Symptom::kOtherQueue && phase.limits.empty() && !leads_to_limit && left == 0)
       result.bursts.Add(phase.stretch.queue.seconds);
     if (!phases.empty() && phase.stretch.start_ns > phases.back().stretch.end_ns) {
       const Stretch idle{.start_ns = phases.back().stretch.end_ns, .end_ns = phase.stretch.start_ns, .samples = 1};

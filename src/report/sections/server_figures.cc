@@ -57,9 +57,9 @@ StretchFigures FiguresOf(const rules::Stretch& stretch, bool timed) {
   figures.waiting = MeanOf(stretch.waiting);
   figures.kv_usage = MeanOf(stretch.kv_usage);
   if (stretch.steps.seconds.known()) figures.step = Scaled(kSecond, stretch.steps.seconds.mean());
-  // A log says nothing about the tokens of the time in which it was silent.
-  if (const double reported = stretch.busy - stretch.silent; stretch.output_tokens && reported >= 1)
-    figures.output_rate = *stretch.output_tokens / reported;
+  // The tokens of the time in which a log was silent may or may not be counted, so much silence leaves no rate.
+  if (stretch.output_tokens && stretch.busy >= 1 && stretch.ShareOfBusy(stretch.silent) <= 0.1)
+    figures.output_rate = *stretch.output_tokens / stretch.busy;
   return figures;
 }
 
