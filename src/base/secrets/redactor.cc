@@ -190,7 +190,8 @@ bool IsSecretName(std::string_view name) {
 }
 
 bool MayNameSecret(std::string_view name) {
-  static const RE2 pattern(R"(api.?key|secret|password|credential|authorization|(?:^|\.)token$)",
+  static const RE2 pattern(R"(api.?key|secret|password|credential|authorization|)"
+                           R"((?:^|\.)(?:token|key|(?:basic_?)?auth|pwd|pass|passphrase|dsn)$)",
                            CaselessByteOptions());
   return IsSecretName(name) || RE2::PartialMatch({name.data(), name.size()}, pattern);
 }
