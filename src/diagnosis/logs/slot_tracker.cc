@@ -19,6 +19,9 @@ Nanos LoggedTime(const Figures& figures) {
 
 Nanos SlotTracker::Add(const LoadLine& line) {
   const Figures& figures = line.figures;
+  const bool adds_timings =
+      line.kind == LineKind::kSlotTiming || (line.kind == LineKind::kPromptTiming && !timings_.decoded);
+  if (!adds_timings && (released_ || line.kind != LineKind::kSlotFreed)) EndRequest();
   has_times_ = line.time != 0;
   now_ = has_times_ ? std::max(now_, line.time) : std::max(now_, kMadeUpStart) + kMillisecond;
   const auto index = static_cast<std::size_t>(std::min(figures[Figure::kRank], kMaxSlots - 1));
@@ -28,9 +31,12 @@ Nanos SlotTracker::Add(const LoadLine& line) {
     return -1;
   }
   if (line.kind == LineKind::kSlotProgress) AddProgress(slots_[index], figures);
-  if (line.kind == LineKind::kSlotFreed) Free(slots_[index], figures);
+  if (line.kind == LineKind::kSlotFreed) {
+    timings_come_first_ |= timings_.decoded.has_value();
+    released_ = {index, figures};
+    if (timings_come_first_) EndRequest();
+  }
   if (line.kind == LineKind::kPromptTiming) {
-    if (Slot unknown; timings_.decoded) Free(unknown, {});
     timings_ = {.prompt_tokens = figures[Figure::kNewTokens], .prompt = LoggedTime(figures)};
   } else if (line.kind == LineKind::kSlotTiming && figures.Has(Figure::kDecoded)) {
     timings_.decoded = figures[Figure::kDecoded];
@@ -72,6 +78,10 @@ void SlotTracker::AddProgress(Slot& slot, const Figures& figures) {
     slot = {.busy = true};
     ++running_;
   }
+  if (figures.Has(Figure::kCachedTokens)) {
+    slot.shared_tokens = figures[Figure::kCachedTokens];
+    return;
+  }
   if (!std::exchange(slot.decoding, true)) changed_ns_ = now_;
   const double steps = figures[Figure::kDecoded] - slot.decoded;
   if (slot.progress_ns > 0 && steps < kFewestSteadySteps) return;
@@ -85,6 +95,14 @@ void SlotTracker::AddProgress(Slot& slot, const Figures& figures) {
   }
   slot.progress_ns = now_;
   slot.decoded = figures[Figure::kDecoded];
+}
+
+void SlotTracker::EndRequest() {
+  if (const std::optional<Release> release = std::exchange(released_, std::nullopt)) {
+    Free(slots_[release->slot], release->figures);
+  } else if (Slot unknown; timings_.decoded) {
+    Free(unknown, {});
+  }
 }
 
 void SlotTracker::Free(Slot& slot, const Figures& figures) {
@@ -107,6 +125,7 @@ void SlotTracker::Free(Slot& slot, const Figures& figures) {
       // The last token of a reply is not in the cache.
       now.cached_tokens = std::max(0.0, figures[Figure::kTokens] + 1 - *timings.decoded - *timings.prompt_tokens);
       *now.input_tokens += *now.cached_tokens;
+      NoteRecomputedPrefix(slot.shared_tokens - *now.cached_tokens, timings);
     }
     sample.prefill = {.requests = 1, .decoding = slot.others, .at_most = timings.prompt, .time = timings.prompt};
   }
@@ -127,6 +146,14 @@ void SlotTracker::Free(Slot& slot, const Figures& figures) {
   changed_ns_ = now_;
 }
 
+void SlotTracker::NoteRecomputedPrefix(double tokens, const Timings& timings) {
+  if (tokens <= 0 || tokens < *timings.prompt_tokens / 2 || timings.prompt < kSecond) return;
+  writer_.Note("prefix_recomputed",
+               "At least one request spent most of a prefill of a second or more on a prefix that its slot had already "
+               "computed. The cache of a sliding-window or recurrent model can only go back to a checkpoint. Have "
+               "clients only append to their prompts, or for a sliding window add --swa-full, which takes more memory.");
+}
+
 vitals::Sample& SlotTracker::BeginSample() {
   constexpr std::size_t kMaxHeld = 256;
   if (held_.size() == kMaxHeld) WriteHeld();
@@ -143,7 +170,7 @@ void SlotTracker::WriteHeld() {
 }
 
 void SlotTracker::Finish(Nanos /*running_until*/) {
-  if (Slot unknown; timings_.decoded) Free(unknown, {});
+  EndRequest();
   WriteHeld();
   if (running_ > 0) {
     writer_.Note("output_lower_bound",
