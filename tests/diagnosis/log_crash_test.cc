@@ -60,6 +60,52 @@ TEST(LogRestarts, KeepsTheLatestConfigurationsAndWarns) {
   EXPECT_EQ(warnings[0].code, "too_many_servers");
 }
 
+TEST(LlamaLoad, TimingsAfterAReleaseBelongToThatRequest) {
+  const auto timings = [](int prompt) {
+    return fmt::format(
+        "prompt eval time =     500.00 ms / {} tokens (    1.00 ms per token,  1.00 tokens per second)\n"
+        "       eval time =    2000.00 ms /   101 tokens (   19.80 ms per token,    50.50 tokens per second)\n",
+        prompt);
+  };
+  const auto request = [&](int task, int prompt) {
+    return fmt::format(
+               "slot launch_slot_: id  0 | task {0} | processing task\n"
+               "slot      release: id  0 | task {0} | stop processing: n_past = {1}, truncated = 0\n",
+               task, prompt + 100) +
+           timings(prompt);
+  };
+  // The log begins with the timings of a request whose other lines are cut off.
+  const std::string log = timings(10) + request(200, 400) + request(400, 900);
+  EXPECT_EQ(StepsOfLog(log), "1: 20.0 ms x2");
+  EXPECT_EQ(TotalOfLog(log).output_tokens, 303);
+  EXPECT_EQ(TotalOfLog(log).cached_tokens, 0);
+  EXPECT_EQ(TotalOfLog(log).running.max(), 1);
+}
+
+TEST(LlamaLoad, NotesASharedPrefixThatWasComputedAgain) {
+  for (const int computed : {4000, 200}) {
+    const servers::Evidence evidence = OnlyServerIn(fmt::format(
+        "slot launch_slot_: id  0 | task 5 | processing task\n"
+        "slot update_slots: id  0 | task 5 | n_past = 3800, slot.prompt.tokens.size() = 3900, pos_min = 3899\n"
+        "prompt eval time =    3000.00 ms / {} tokens (    1.00 ms per token,  1.00 tokens per second)\n"
+        "       eval time =    2000.00 ms /   101 tokens (   19.80 ms per token,    50.50 tokens per second)\n"
+        "slot      release: id  0 | task 5 | stop processing: n_tokens = 4100, truncated = 0\n",
+        computed));
+    EXPECT_EQ(HasNoteWithCode(evidence, "prefix_recomputed"), computed == 4000);
+  }
+}
+
+TEST(LogCrashes, FindsTheExceptionOfATracebackWhoseStartIsCutOff) {
+  const std::string cause = "ValueError: No available memory for the cache blocks.";
+  std::string log;
+  for (const std::string& line :
+       {std::string("    check()"), std::string("  File \"/opt/vllm/a.py\", line 1, in check"),
+        std::string("    raise ValueError("), cause}) {
+    log += VllmLine(0, line, "ERROR");
+  }
+  EXPECT_EQ(CrashOfLog(log), cause);
+}
+
 TEST(LogCrashes, ErrorsThatDidNotEndTheServerAreNone) {
   const std::string load = SglangStart(0) + SteadyDecode(10, 0, 4);
   const std::string interrupted =
@@ -100,10 +146,62 @@ TEST(LogCrashes, APastedTracebackNamesItsEngine) {
             "llama_model_load: error loading model: no such tensor");
 }
 
+TEST(LogCrashes, TheAdviceFitsTheErrorAndTheEngine) {
+  const std::string llama = "srv    load_model: loading model '/models/m.gguf'\n";
+  const std::map<std::string, std::string> advice = {
+      {llama + "CUDA error: out of memory\n", "--ubatch-size"},
+      {llama + "llama_model_load: error loading model: unable to allocate Vulkan1 buffer\n", "--n-gpu-layers"},
+      {llama + "llama_model_load: error loading model: unknown model architecture: 'new'\n", "Upgrade"},
+      {llama + "Illegal instruction (core dumped)\n", "this CPU lacks"},
+      {llama + "./serve.sh: line 4:   811 Killed      llama-server -m m.gguf\n", "SIGKILL"},
+      {"src/graph.cpp:12: GGML_ASSERT(n > 0) failed\n", "latest build"},
+      {SglangCrash(0, "RuntimeError: CUDA error: out of memory"), "--mem-fraction-static"},
+      {SglangCrash(0, "ImportError: /opt/ops.so: undefined symbol: _Z3foo"), "another version of PyTorch"},
+      {SglangLine(0, "Received sigquit from a child process.", ""), "does not say why"},
+      {PythonTraceback("RuntimeError: Engine core initialization failed.", "vllm"), "only follows from another"},
+      {VllmLine(0,
+                "ValueError: The model's max seq len (9) is larger than the maximum number of tokens that can be "
+                "stored in KV cache (8).",
+                "ERROR") +
+           VllmLine(1, "Killing local vLLM worker processes"),
+       "--max-model-len"}};
+  for (const auto& [log, words] : advice) {
+    const servers::Evidence evidence = OnlyServerIn(log);
+    ASSERT_EQ(evidence.crashes.size(), 1) << log;
+    EXPECT_TRUE(Contains(evidence.crashes[0].cause.advice, words)) << log << evidence.crashes[0].cause.advice;
+  }
+  EXPECT_EQ(CrashOfLog("vllm: error: unrecognized arguments: --old\n"), "vllm: error: unrecognized arguments: --old");
+}
+
+TEST(LogCrashes, AreReadThroughLokiAndPrefixesThatAreNotKnown) {
+  EXPECT_EQ(CrashOfLog(R"({"labels":{},"line":"src/graph.cpp:12: GGML_ASSERT(n > 0) failed"})"
+                       "\n"),
+            "src/graph.cpp:12: GGML_ASSERT(n > 0) failed");
+  EXPECT_EQ(CrashOfLog("[  812.000001] box llama-server[9]: llama_model_load: error loading model: no such tensor\n"),
+            "llama_model_load: error loading model: no such tensor");
+  // The first line has no header, which says nothing about the second.
+  const std::string prefix = "inference-server-5f6d7c8b9-abcde engine-container (EngineCore pid=7) ";
+  EXPECT_EQ(CrashOfLog(prefix + "Loading the shards\n" + prefix +
+                       "ERROR 01-05 10:00:00 [core.py:1] ValueError: No available memory for the cache blocks.\n"),
+            "ValueError: No available memory for the cache blocks.");
+}
+
+TEST(LogCrashes, SystemdReportsTheDeathOfTheOnlyService) {
+  const std::string server = "Jan 05 10:00:00 box python3[9]: " + SteadyDecode(0, 0, 0);
+  const std::string exited = "Jan 05 10:00:20 box systemd[1]: llm.service: Main process exited, code=killed, status=";
+  EXPECT_TRUE(CrashOfLog(server + exited + "9/KILL\n").ends_with("9/KILL"));
+  EXPECT_EQ(CrashOfLog(server + exited + "15/TERM\n"), "");
+  EXPECT_EQ(CrashOfLog(server + "Jan 05 10:00:10 box backup[5]: copying files\n" + exited + "9/KILL\n"), "");
+}
+
 TEST(LogCrashes, NoKeyOrPromptReachesTheEvidence) {
-  const std::string start = SglangStart(0, "api_key='Zq7Xw9Kp2Lm4', ") + SteadyDecode(10, 0, 4);
+  const std::string start =
+      SglangStart(0, "api_key='Zq7Xw9Kp2Lm4', store={'auth': 'Zq7a', 'pwd': 'Zq7b'}, ") + SteadyDecode(10, 0, 4);
   for (const std::string& end :
        {SglangCrash(15, "RuntimeError: Zq7Xw9Kp2Lm4 was refused"), SglangCrash(15, "ValueError: bad prompt: 'Zq7Xw9'"),
+        SglangCrash(15, "RuntimeError: Invalid diff: 'it's Zq7' not found at start of 'it's Zq7 too'"),
+        SglangCrash(15, "RuntimeError: Invalid regex: Zq7+"), SglangCrash(15, "TypeError: llm.generate(['Zq7'])"),
+        std::string("./serve.sh: line 4:   811 Killed      serve -hft Zq7b\n"),
         SglangLine(15, "INFO:     prompt: 'Why is this?\nValueError: Zq7Xw9\n'") + SglangCrash(16)}) {
     const servers::Evidence evidence = OnlyServerIn(start + end);
     ASSERT_EQ(evidence.crashes.size(), 1) << end;

@@ -15,8 +15,12 @@ constexpr Nanos kShutdownWindow = 120 * kSecond;
 constexpr std::size_t kMaxProcesses = 32;
 
 Entry AsRootCause(Entry entry) {
-  if (entry.role == ErrorRole::kConsequence && entry.is_death && entry.advice.empty())
-    entry.advice = "The log does not say why it died. Look in dmesg for a kill by the kernel, or for a GPU's fault.";
+  if (entry.role != ErrorRole::kConsequence || !entry.advice.empty()) return entry;
+  entry.advice =
+      entry.is_death
+          ? "The log does not say why it died. Look in dmesg for a kill by the kernel, or for a GPU's fault."
+          : "This error only follows from another, which is not in this output. Look at the earlier lines of "
+            "both streams and of every node, and in dmesg for a kill by the kernel.";
   return entry;
 }
 

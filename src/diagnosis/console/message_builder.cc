@@ -124,6 +124,12 @@ void MessageBuilder::Advance(std::string_view body) {
   if (grouped_ && HasGutter(body)) body = WithoutGutter(body);
   if (Trim(body).empty()) return;
 
+  // The start of a traceback may be cut off. Its frames still have the logger's header, and lead to its exception.
+  if (state_ == State::kMessage && entry_.level == Level::kError && !repeated_header_.empty() &&
+      body.starts_with("  File \"")) {
+    state_ = State::kFrames;
+  }
+
   const auto remember = [&](std::vector<std::string>& list) {
     if (list.size() == kMaxStatements) list.pop_back();
     list.emplace_back(Trim(body));

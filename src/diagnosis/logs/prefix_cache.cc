@@ -127,8 +127,11 @@ const PrefixLayout& PrefixCache::Of(std::string_view line) {
     if (const PrefixLayout* known = Find(hash)) return *known;
   }
   uncached_ = ParseLayout(line);
-  // No prefix follows a level. Otherwise, this much text is longer than the start of any prefix that could follow.
-  const std::size_t decisive = uncached_.body + (uncached_.level ? kWordBytes : uncached_.has_header ? 16 : 48);
+  // No prefix follows a level, and one that follows a header shows at once. Without a header, a line that begins in the
+  // same way may have one after a prefix that is not known.
+  const std::size_t decisive = uncached_.body + (uncached_.level        ? kWordBytes
+                                                 : uncached_.has_header ? 16
+                                                                        : kMaxHeaderBytes);
   const std::size_t last_word = std::min(decisive, line.size()) / kWordBytes;
   return last_word < words ? Store(hashes[last_word], uncached_) : uncached_;
 }

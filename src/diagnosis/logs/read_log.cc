@@ -1,4 +1,5 @@
 #include "diagnosis/logs/read_log.h"
+#include "base/core/text.h"
 
 #include <fmt/core.h>
 
@@ -22,6 +23,8 @@
 
 namespace stepscope::logs {
 namespace {
+
+constexpr std::string_view kSystemd = " systemd";
 
 struct LogPiece {
   std::vector<char> buffer;
@@ -64,7 +67,23 @@ class ContainerRouter {
     return dated == records.end() ? Stamp{} : dated->written;
   }
 
+  // systemd reports under its own name that a service died. That is the server's death only if the journal has no other
+  // program's lines.
+  StartReader* OnlyService() const {
+    StartReader* found = nullptr;
+    for (const auto& [container, reader] : readers_) {
+      if (container.empty() || container.ends_with(kSystemd)) continue;
+      if (found != nullptr) return nullptr;
+      found = reader.get();
+    }
+    return found;
+  }
+
   void Add(const Record& record) {
+    if (record.server.ends_with(kSystemd) && Contains(record.body, ": Main process exited, ")) {
+      if (StartReader* service = OnlyService()) service->Add(record);
+      return;
+    }
     if ((current_ == readers_.end() || current_->first != record.server) && !Select(record)) return;
     synthetic_ |= record.Is(LineKind::kSynthetic);
     std::unique_ptr<StartReader>& reader = current_->second;

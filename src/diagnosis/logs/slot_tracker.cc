@@ -148,10 +148,11 @@ void SlotTracker::Free(Slot& slot, const Figures& figures) {
 
 void SlotTracker::NoteRecomputedPrefix(double tokens, const Timings& timings) {
   if (tokens <= 0 || tokens < *timings.prompt_tokens / 2 || timings.prompt < kSecond) return;
-  writer_.Note("prefix_recomputed",
-               "At least one request spent most of a prefill of a second or more on a prefix that its slot had already "
-               "computed. The cache of a sliding-window or recurrent model can only go back to a checkpoint. Have "
-               "clients only append to their prompts, or for a sliding window add --swa-full, which takes more memory.");
+  writer_.Note(
+      "prefix_recomputed",
+      "At least one request spent most of a prefill of a second or more on a prefix that its slot had already "
+      "computed. The cache of a sliding-window or recurrent model can only go back to a checkpoint. Have "
+      "clients only append to their prompts, or for a sliding window add --swa-full, which takes more memory.");
 }
 
 vitals::Sample& SlotTracker::BeginSample() {

@@ -31,7 +31,7 @@ class SlotTracker : public LoadTracker {
     double task = 0;
     double others = 0;  // The requests that were running when it was taken.
     Nanos taken_ns = 0, progress_ns = 0;
-    double decoded = 0;  // At `progress_ns`.
+    double decoded = 0;        // At `progress_ns`.
     double shared_tokens = 0;  // What its prompt shares with the slot's last one, if the log says.
   };
   // The timings of the request that is about to free its slot.
