@@ -69,7 +69,7 @@ TEST(SglangLoad, ReadsHybridPoolsDraftsAndTheQueuesOfADecodeWorker) {
                     1001 + 400 * i));
   }
   const rules::Stretch total = TotalOfLog(SglangStart(-20, "speculative_num_steps=3, ") + log);
-  EXPECT_DOUBLE_EQ(total.kv_usage.max(), 0.6);
+  EXPECT_DOUBLE_EQ(total.kv_usage.max(), 0.1);  // The state cache is not part of it.
   EXPECT_EQ(total.waiting.max(), 6);
   EXPECT_DOUBLE_EQ(total.draft_length.mean(), 3);
   EXPECT_DOUBLE_EQ(total.eager, total.busy);

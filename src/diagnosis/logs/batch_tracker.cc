@@ -70,7 +70,7 @@ Nanos BatchTracker::Add(const LoadLine& line) {
 }
 
 void BatchTracker::AddPrefill(const LoadLine& line, Rank& rank, vitals::Sample& sample) {
-  constexpr double kMaxProbeTokens = 8, kSmallestChunk = 2048, kLargestPage = 256;
+  constexpr double kMaxProbeTokens = 8, kFewestUnpaired = 8, kSmallestChunk = 2048, kLargestPage = 256;
   const Figures& figures = line.figures;
   const double tokens = figures[kNewTokens], running = figures[kRunning];
   // The rate covers the time since the rank's previous prefill line.
@@ -90,8 +90,11 @@ void BatchTracker::AddPrefill(const LoadLine& line, Rank& rank, vitals::Sample& 
   rank.prompt_was_cut = chunk > 0 ? tokens >= *chunk - std::min(kLargestPage, *chunk / 16.0)
                                   : tokens >= kSmallestChunk && std::has_single_bit(static_cast<std::uint64_t>(tokens));
   rank.running = decoding + figures[kNewRequests];
-  rank.waiting = figures[kWaiting];
+  // A few requests are always in their handshake with a decode worker.
+  rank.waits_for_peer = figures[kUnpaired] >= std::max({kFewestUnpaired, figures[kWaiting], 2 * figures[kNewRequests]});
+  rank.waiting = figures[kWaiting] + (rank.waits_for_peer ? figures[kUnpaired] : 0);
   rank.usage = figures[kUsage];
+  rank.state_usage = figures[kStateUsage];
   rank.admitted += figures[kNewRequests];
   rank.was_idle |= !had_work;
   rank.prompts = (had_work ? rank.prompts : 0) + tokens + figures[kCachedTokens];
@@ -105,7 +108,9 @@ void BatchTracker::AddPrefill(const LoadLine& line, Rank& rank, vitals::Sample& 
   // The log does not give the time of a pass on an idle server.
   if (!was_busy && !was_silent && !(continues_prompt && writer_.server().on_cpu))
     sample.length = std::min(kSecond, static_cast<Nanos>(tokens + 1) * kMillisecond);
-  sample.prefill = {.requests = figures[kNewRequests], .decoding = decoding + (ranks_in_lockstep_ ? elsewhere : 0)};
+  sample.prefill = {.requests = figures[kNewRequests],
+                    .decoding = decoding + (ranks_in_lockstep_ ? elsewhere : 0),
+                    .is_full = rank.prompt_was_cut};
   if (since_prefill > 0)
     sample.prefill->at_most = line.time == 0 ? since_prefill : std::min(since_prefill, gap + line.resolution);
 
@@ -161,6 +166,10 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
   rank.running = rank.batch = batch;
   rank.waiting = figures[kWaiting] + figures[kAlsoWaiting];
   rank.usage = figures[kUsage];
+  rank.state_usage = figures[kStateUsage];
+  // A decode worker sets a prompt's room aside before the prefill worker computes it.
+  const double set_aside = figures[kReceivingUsage] < rank.usage ? figures[kReceivingUsage] / rank.usage : 0;
+  rank.waits_for_peer = set_aside > 0.5 && figures[kAlsoWaiting] > figures[kWaiting];
   rank.tokens = figures[kTokens];
   rank.rate = rate;
   rank.prefills_before = prefills_;
@@ -180,7 +189,7 @@ bool BatchTracker::AddDecode(const LoadLine& line, Rank& rank, vitals::Sample& s
     if (!figures.Has(kStage)) {
       sample.steps = {.batch = static_cast<std::int64_t>(batch),
                       .step = static_cast<Nanos>(static_cast<double>(duration) / steps_per_line_),
-                      .context = rank.tokens / batch};
+                      .context = (1 - set_aside) * rank.tokens / batch};
     }
   } else if (was_silent) {
     usual_ = std::min(2 * usual_, duration);  // If every line is this late, the steps have become slow.
@@ -235,7 +244,7 @@ bool BatchTracker::WriteSilenceBefore(const vitals::Sample& sample) {
 
 double BatchTracker::SumRanks(const Rank& logging, vitals::Sample& sample) {
   const Nanos overdue = std::max(3 * kSecond, usual_ > 0 ? 3 * usual_ : 10 * kSecond);
-  double running = 0, waiting = 0, usage = 0, busiest = 0;
+  double running = 0, waiting = 0, usage = 0, busiest = 0, for_peer = 0;
   for (const Rank& rank : ranks_) {
     // A rank with a queue does not become idle without another line.
     if (&rank != &logging && sample.time_ns - rank.logged_ns > overdue + (rank.waiting > 0 ? kShortestSilence : 0))
@@ -243,8 +252,11 @@ double BatchTracker::SumRanks(const Rank& logging, vitals::Sample& sample) {
     running += rank.running;
     waiting += rank.waiting;
     usage = std::max(usage, rank.usage);
+    sample.state_usage = std::max(sample.state_usage, rank.state_usage);
+    if (rank.waits_for_peer) for_peer += rank.waiting;
     busiest = std::max(busiest, rank.running);
   }
+  sample.waits_for_peer = for_peer > waiting / 2;
   sample.vitals.running = running;
   sample.vitals.waiting = waiting;
   sample.vitals.kv_cache_usage = std::min(1.0, usage);

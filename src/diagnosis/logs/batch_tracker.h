@@ -28,7 +28,8 @@ class BatchTracker : public LoadTracker {
   struct Rank {
     std::string process;  // Of the processes that log this rank's lines, only this one is read.
     Nanos logged_ns = 0, prefill_ns = 0;
-    double running = 0, waiting = 0, usage = 0;
+    double running = 0, waiting = 0, usage = 0, state_usage = 0;
+    bool waits_for_peer = false;
     bool prompt_was_cut = false;  // Its latest pass filled a chunk, so the next continues a prompt.
     // These describe the latest decode line.
     double batch = 0, tokens = 0, rate = 0;

@@ -60,8 +60,9 @@ void SampleWriter::WriteSilence(Nanos time, std::optional<double> output_tokens)
 }
 
 void SampleWriter::Finish() {
-  if (!has_samples_) return;
-  vitals::Sample events{.time_ns = latest_ns_};
+  // People paste the lines about preemption without any line about the load.
+  if (!has_samples_ && preemptions_ == 0) return;
+  vitals::Sample events{.time_ns = has_samples_ ? latest_ns_ : written_ns_ + kSecond};
   MoveEventsTo(events);
   if (events.vitals.preemptions || events.collector_pause > 0 || events.compilations > 0) Append(events);
   if (hang_ns_ - latest_ns_ >= kShortestSilence + events.compiler_pause) WriteSilence(hang_ns_);

@@ -54,12 +54,32 @@ std::int64_t FlagValue(double each, const Server& server) {
   return std::llround(each) * (is_shared ? server.limits.schedulers : 1);
 }
 
+const char* OnEachRank(const Server& server) {
+  return server.limits.schedulers > 1 ? " on each data-parallel rank" : "";
+}
+
+// An engine lowers the request limit that it was asked for to the number of states that it has room for.
+bool StatesCapRequests(const Stretch& stretch, const Server& server) {
+  if (stretch.queue.full_states > stretch.queue.at_limit / 2) return true;
+  if (server.engine == nullptr || !server.limits.max_running) return false;
+  const engines::RemedyTraits& traits = server.engine->remedies;
+  const std::optional<std::int64_t> asked = ParseNumber<std::int64_t>(server.settings.Value(traits.max_running_key));
+  return !server.settings.Value(traits.states_key).empty() &&
+         asked >= FlagValue(static_cast<double>(*server.limits.max_running + 1), server);
+}
+
 void DescribeRequestLimit(const Stretch& stretch, const Server& server, Finding& finding) {
   const QueueTotals& queue = stretch.queue;
   const deployment::Limits& limits = server.limits;
   const double limit = limits.max_running ? static_cast<double>(*limits.max_running) : queue.plateau.running;
-  const char* each = limits.schedulers > 1 ? " on each data-parallel rank" : "";
+  const char* each = OnEachRank(server);
   finding.title = "Requests wait at the limit on running requests";
+  if (StatesCapRequests(stretch, server)) {
+    finding.evidence = DescribeQueue(queue) +
+                       ". This model keeps a state for each request, and its state cache has no room for more." +
+                       DescribeRoom(queue.kv_usage) + DescribeQueueTime(stretch);
+    return SetRemedies({Need::kMoreStates}, 0, stretch, server, finding);
+  }
   finding.evidence = DescribeQueue(queue) +
                      (limits.max_running ? fmt::format(", and the limit is {:.0f}{}.", limit, each)
                                          : fmt::format(". The limit is not stated, but no more than {:.0f} ever ran{}.",
@@ -86,9 +106,11 @@ void DescribeKvCapacity(const Stretch& stretch, const Server& server, Finding& f
   }
   if (is_reserved) {
     finding.evidence += fmt::format(
-        "{}, which is below the limit of {}. The KV cache{} was at most {} full, but the scheduler also keeps room for "
+        "{}, which is below the limit of {}{}. The KV cache{} was at most {} full, but the scheduler also keeps room "
+        "for "
         "each request's future output.",
-        DescribeQueue(queue), server.limits.max_running.value_or(0), size, Percent(queue.kv_usage.max()));
+        DescribeQueue(queue), server.limits.max_running.value_or(0), OnEachRank(server), size,
+        Percent(queue.kv_usage.max()));
   } else if (queue.kv_usage.mean() >= kFullCacheUsage) {
     finding.evidence +=
         fmt::format("{}, with the KV cache{} {} full.", DescribeQueue(queue), size, Percent(queue.kv_usage.mean()));
@@ -140,8 +162,22 @@ void DescribeOverload(const Stretch& stretch, const Server& server, Finding& fin
   finding.action = "Add a replica, or reduce the load. `stepscope tune` may find a configuration that serves more.";
 }
 
+void DescribeWaitForPeer(const QueueTotals& queue, const Server& server, Finding& finding) {
+  const bool is_prefill = server.role == deployment::ServerRole::kPrefill;
+  const char* peer = is_prefill ? "decode" : "prefill";
+  finding.subject = peer;
+  finding.title = fmt::format("Requests wait for the {} workers", peer);
+  finding.evidence =
+      DescribeQueue(queue) +
+      (is_prefill ? ". Most could not start because no decode worker had made room for them."
+                  : ". Most of the KV cache in use was set aside for requests whose prefill had not arrived.");
+  finding.action = fmt::format(
+      "Triage the {} workers' logs. If those show no limit, check the connection between the workers.", peer);
+}
+
 void DescribeQueueing(const Stretch& stretch, const Server& server, Finding& finding) {
   const QueueTotals& queue = stretch.queue;
+  if (queue.for_peer > 0 && queue.for_peer >= queue.seconds / 2) return DescribeWaitForPeer(queue, server, finding);
   finding.title = "Requests wait, and the cause is not known";
   if (queue.seconds == 0) {
     finding.evidence = fmt::format(
@@ -252,6 +288,7 @@ void DescribeGraphs(const Stretch& stretch, const Server& server, Finding& findi
       static_cast<std::int64_t>(std::ceil(stretch.eager_batch.max() * (1 + stretch.draft_length.max())));
   const std::optional<std::int64_t>& captured = server.limits.max_graph_batch;
   const bool are_off = captured == 0 || server.settings.Setting("graphs_off") == "true";
+  const bool smaller_ran = stretch.graphed_batch > 0 && stretch.graphed_batch < stretch.eager_batch.max();
   finding.title = "Decode steps run outside CUDA graphs";
   finding.evidence = fmt::format("They did so at batches of up to {:.0f}, so the CPU launches each kernel by itself.",
                                  stretch.eager_batch.max());
@@ -259,6 +296,10 @@ void DescribeGraphs(const Stretch& stretch, const Server& server, Finding& findi
     finding.evidence += " Graphs are turned off.";
   } else if (captured && largest > *captured) {
     finding.evidence += fmt::format(" The largest graph is for {}.", *captured);
+  } else if (!captured && smaller_ran) {
+    finding.evidence += fmt::format(" Batches of up to {:.0f} ran in graphs.", stretch.graphed_batch);
+  } else if (!captured && !HasKnownSettings(server)) {
+    finding.evidence += " The settings are not known, so graphs are either off or captured only for smaller batches.";
   } else if (captured) {
     finding.evidence +=
         fmt::format(" Graphs were captured for up to {}, so the batch's size is not the reason.", *captured);
@@ -267,7 +308,7 @@ void DescribeGraphs(const Stretch& stretch, const Server& server, Finding& findi
         "what it costs.";
     return;
   }
-  const bool is_too_large = !are_off && (captured || HasKnownSettings(server));
+  const bool is_too_large = !are_off && (captured || smaller_ran || HasKnownSettings(server));
   SetRemedy(is_too_large ? engines::RemedyKind::kLargerDecodeGraphs : engines::RemedyKind::kDecodeGraphs, largest,
             server, finding);
 }

@@ -19,6 +19,16 @@ bool ReservesOutput(const deployment::Server& server) {
   return server.engine != nullptr && server.engine->remedies.reserves_output;
 }
 
+// Returns whether the room for the running requests' future output, and one more prompt, can explain a refusal.
+bool ReserveMayFillCache(const QueueTotals& queue, const deployment::Server& server) {
+  if (!ReservesOutput(server) || queue.kv_usage.max() < 0.1) return false;
+  const deployment::Limits& limits = server.limits;
+  if (!limits.kv_tokens || !limits.context) return true;
+  const double reserved = queue.plateau.running * server.engine->remedies.most_reserved_tokens;
+  return reserved + static_cast<double>(*limits.context) >=
+         (1 - queue.kv_usage.max()) * static_cast<double>(*limits.kv_tokens);
+}
+
 bool HasOtherLimits(const deployment::Server& server) {
   return server.engine != nullptr && server.settings.Matches(server.engine->remedies.other_limits);
 }
@@ -62,6 +72,7 @@ QueueCause FindQueueCause(const Stretch& stretch, const deployment::Server& serv
   const double min_share = mostly(queue.full_cache) ? 0.25 : 0.5;
   if (queue.seconds == 0 || queue.seconds < min_share * stretch.busy)
     return QueueTimeDominates(stretch) ? kNotKnown : kNoQueue;
+  if (mostly(queue.for_peer)) return kNotKnown;
   if (mostly(queue.full_cache + queue.at_limit)) return queue.full_cache > queue.at_limit ? kKvCache : kRequestLimit;
   // A reading can fall between a request's end and the next admission, and SGLang's gauge keeps such a value for up to
   // 40 steps. So a limit that is reached now and then, beside a lasting queue, is the cause.
@@ -75,7 +86,7 @@ QueueCause FindQueueCause(const Stretch& stretch, const deployment::Server& serv
     return has_room && !may_be_prefill && !HasOtherLimits(server) ? kRequestLimit : kNotKnown;
   }
   if (mostly(queue.refused + queue.full_cache)) {
-    const bool may_be_reserved = ReservesOutput(server) && queue.kv_usage.max() >= 0.1;
+    const bool may_be_reserved = ReserveMayFillCache(queue, server);
     return may_be_reserved && server.limits.max_running && !HasOtherLimits(server) ? kKvCache : kNotKnown;
   }
   // On a busy server, a few requests are always waiting for the next step.

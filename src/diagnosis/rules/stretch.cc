@@ -5,7 +5,8 @@ namespace {
 
 void AppendQueue(QueueTotals& queue, const QueueTotals& later, double offset) {
   using Q = QueueTotals;
-  for (const auto time : {&Q::seconds, &Q::full_cache, &Q::at_limit, &Q::refused, &Q::prefilling})
+  for (const auto time :
+       {&Q::seconds, &Q::full_cache, &Q::at_limit, &Q::refused, &Q::prefilling, &Q::for_peer, &Q::full_states})
     queue.*time += later.*time;
   for (const auto gauge : {&Q::running, &Q::waiting, &Q::kv_usage}) (queue.*gauge).Append(later.*gauge);
   queue.plateau.Append(later.plateau);
@@ -56,7 +57,7 @@ void Stretch::Append(const Stretch& later) {
   end_ns = later.end_ns;
   samples += later.samples;
   for (const auto time : {&S::busy, &S::lost_hits, &S::eager, &S::stalled, &S::silent}) this->*time += later.*time;
-  for (const auto peak : {&S::best_hit_rate, &S::longest_prompt, &S::longest_stall})
+  for (const auto peak : {&S::best_hit_rate, &S::longest_prompt, &S::longest_stall, &S::graphed_batch})
     this->*peak = std::max(this->*peak, later.*peak);
   for (const auto gauge : {&S::running, &S::waiting, &S::kv_usage, &S::hit_rate, &S::hit_rate_drop,
                            &S::external_hit_rate, &S::accept_length, &S::draft_length, &S::eager_batch})

@@ -68,10 +68,12 @@ struct Plateau {
 struct QueueTotals {
   double seconds = 0;
   // Each second counts in at most one of these.
-  double full_cache = 0;  // The KV cache had no room for another request.
-  double at_limit = 0;    // The running requests were at their limit.
-  double refused = 0;     // Neither held, but the scheduler only decoded, and admitted nobody.
-  double prefilling = 0;  // Neither held, and the scheduler was admitting requests.
+  double full_cache = 0;   // The KV cache had no room for another request.
+  double at_limit = 0;     // The running requests were at their limit.
+  double refused = 0;      // Neither held, but the scheduler only decoded, and admitted nobody.
+  double prefilling = 0;   // Neither held, and the scheduler was admitting requests.
+  double for_peer = 0;     // The other kind of worker held the requests back.
+  double full_states = 0;  // The part of `at_limit` in which a hybrid model's state cache was full.
   Gauge running, waiting, kv_usage;
   Plateau plateau;
   double moment = 0;  // The integral of the queue's length times the time since the stretch began.
@@ -111,7 +113,8 @@ struct Stretch {
   double lost_hits = 0;      // The time in which it was at most half of the highest.
   double eager = 0;          // The time in which decode steps ran outside graphs.
   Gauge eager_batch;
-  Events long_prefills;  // Those that held up other requests.
+  double graphed_batch = 0;  // The largest batch that is known to have run in a graph.
+  Events long_prefills;      // Those that held up other requests.
   double longest_prompt = 0;
   // The times with requests in which the server reported no progress, and in which its log reported nothing.
   double stalled = 0, silent = 0;

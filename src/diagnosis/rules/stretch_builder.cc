@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 namespace stepscope::rules {
 namespace {
@@ -93,6 +94,7 @@ void StretchBuilder::AddQueue(const vitals::Sample& sample, double seconds, cons
                               Stretch& stretch) const {
   // A request that ends leaves a gap until the next is admitted.
   constexpr double kNoRoomForNext = 0.95, kMinUsageWithoutRoom = 0.6, kNearLimit = 0.97;
+  constexpr std::int64_t kSmallestShortLimit = 8;
   const vitals::Vitals& now = sample.vitals;
   QueueTotals& queue = stretch.queue;
   const double running = BusiestRunning(now, limits), usage = now.kv_cache_usage.value_or(0);
@@ -101,16 +103,25 @@ void StretchBuilder::AddQueue(const vitals::Sample& sample, double seconds, cons
   queue.waiting.Add(now.waiting, seconds);
   queue.kv_usage.Add(now.kv_cache_usage, seconds);
   queue.moment += *now.waiting * seconds * (Share(sample.time_ns - stretch.start_ns, kSecond) - seconds / 2);
-  // The size of a prefill pass on an idle server says nothing about a limit on running requests.
-  if (!sample.prefill || sample.prefill->decoding > 0) queue.plateau.Append({running, seconds, 1});
+  // The size of a prefill pass on an idle server says nothing about a limit on running requests, and nor does one
+  // that had no room for more tokens.
+  if (!sample.prefill || (sample.prefill->decoding > 0 && !sample.prefill->is_full))
+    queue.plateau.Append({running, seconds, 1});
 
   const bool at_limit = limits.max_running > 0 && running >= kNearLimit * static_cast<double>(*limits.max_running);
   const bool next_does_not_fit =
       usage >= kMinUsageWithoutRoom && usage + usage / std::max(1.0, running) >= kNoRoomForNext;
-  if (usage >= kFullCacheUsage || (next_does_not_fit && !at_limit)) {
+  // A scheduler can count a chunked prompt twice, and then keeps the last place in the batch empty.
+  const bool one_short =
+      limits.max_running >= kSmallestShortLimit && running + 1 >= static_cast<double>(*limits.max_running);
+  const bool full_states = sample.state_usage >= kFullCacheUsage;
+  if (sample.waits_for_peer) {
+    queue.for_peer += seconds;
+  } else if (usage >= kFullCacheUsage || (next_does_not_fit && !at_limit && !full_states)) {
     queue.full_cache += seconds;
-  } else if (at_limit) {
+  } else if (at_limit || one_short || full_states) {
     queue.at_limit += seconds;
+    if (full_states && !at_limit) queue.full_states += seconds;
   } else if (sample.decode_only) {
     if (load_.waiting > 0) queue.refused += seconds;
   } else if (now.input_tokens > 0 || now.kv_cache_usage > load_.kv_usage) {
@@ -164,6 +175,7 @@ void StretchBuilder::AddSteps(const vitals::Sample& sample, double seconds, cons
     const bool is_too_large = captured && batch * (1 + now.draft_length.value_or(0)) > static_cast<double>(*captured);
     const double eager = now.eager_share.value_or(is_too_large ? 1 : 0) * seconds;
     stretch.eager += eager;
+    if (now.eager_share == 0) stretch.graphed_batch = std::max(stretch.graphed_batch, batch);
     if (eager > 0) stretch.eager_batch.Add(batch, eager);
   }
   if (!sample.steps || sample.disturbed) return;

@@ -58,6 +58,8 @@ void AddPhaseFindings(const std::vector<Phase>& phases, Analysis& analysis) {
       if (kind == phase.limit()) time.as_main += phase.stretch.busy;
     }
   }
+  // The other phases show whether graphs are on.
+  for (auto& [kind, time] : times) time.stretch.graphed_batch = analysis.total.graphed_batch;
   std::vector<std::pair<Kind, LimitTime>> ranked(times.begin(), times.end());
   // A cause that is known comes before one that is not, and then the one that held for longest.
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) {
@@ -162,6 +164,8 @@ std::string Summarise(const Analysis& analysis) {
   const Finding& first = analysis.findings.front();
   if (first.kind == kCrash)
     return analysis.total.busy > 0 ? "This server crashed while it was serving." : "This server crashed.";
+  if (first.kind == kQueueing && !first.subject.empty())
+    return fmt::format("This server keeps requests waiting for the {} workers.", first.subject);
   for (const auto& [kind, text] : kLimits) {
     if (kind == first.kind) return fmt::format("This server {}.", text);
   }

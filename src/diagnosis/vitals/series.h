@@ -19,9 +19,10 @@ struct DecodeSteps {
 // One forward pass over prompts, from an engine that logs each of them. Its tokens are the sample's input tokens.
 struct PrefillPass {
   double requests = 0;
-  double decoding = 0;  // The other requests that were running, and had to wait for it.
-  Nanos at_most = 0;    // It cannot have taken longer than this, which may include idle time. 0 is no bound.
-  Nanos time = 0;       // Its own time, if the engine logs that.
+  double decoding = 0;   // The other requests that were running, and had to wait for it.
+  Nanos at_most = 0;     // It cannot have taken longer than this, which may include idle time. 0 is no bound.
+  Nanos time = 0;        // Its own time, if the engine logs that.
+  bool is_full = false;  // It filled a chunk, so it could not have admitted more requests.
 };
 
 // A server's vitals during an interval that ends at `time_ns`, which may come from any clock that starts above 0.
@@ -38,6 +39,8 @@ struct Sample {
   bool decode_only = false;  // It is known that no prefill ran in the interval.
   bool silent =
       false;  // A log has no load line for the interval, although requests were running. Gauges are as before.
+  bool waits_for_peer = false;  // The queue of this prefill or decode worker is caused by the other kind of worker.
+  double state_usage = 0;       // Of a hybrid model's state cache, from 0 to 1, on the fullest rank.
   std::optional<DecodeSteps> steps;
   std::optional<PrefillPass> prefill;
   // The scheduler was stopped for this long since the previous sample, by garbage collection and by compilation.

@@ -12,7 +12,7 @@ void ReadTable(const TableReader& table, RemedyOption& option) {
 }
 
 void ReadTable(const TableReader& table, RemedyTraits& traits) {
-  table.Read({KEYS(traits, reserves_output, other_limits, options)});
+  table.Read({KEYS(traits, reserves_output, most_reserved_tokens, max_running_key, states_key, other_limits, options)});
 }
 
 }  // namespace stepscope::engines

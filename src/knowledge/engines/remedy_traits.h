@@ -24,6 +24,8 @@ namespace stepscope::engines {
 // What a server needs. These are the keys of the [options] table.
 enum class Need : std::uint8_t {
   kMoreRequests,
+  kMoreStates,
+  kEvenRanks,
   kMoreKvCache,
   kFewerPreemptions,
   kSmallerReserve,
@@ -36,6 +38,8 @@ enum class Need : std::uint8_t {
 constexpr auto NamesOf(Need) {
   using enum Need;
   return std::to_array<Named<Need>>({{kMoreRequests, "more_requests"},
+                                     {kMoreStates, "more_states"},
+                                     {kEvenRanks, "even_ranks"},
                                      {kMoreKvCache, "more_kv_cache"},
                                      {kFewerPreemptions, "fewer_preemptions"},
                                      {kSmallerReserve, "smaller_reserve"},
@@ -60,6 +64,8 @@ struct RemedyOption {
 struct RemedyTraits {
   // The scheduler keeps room for each request's future output, so its KV cache can be exhausted at a low usage.
   bool reserves_output = false;
+  int most_reserved_tokens = 0;             // For each request.
+  std::string max_running_key, states_key;  // The settings that ask for a request limit and size the state cache.
   Pattern other_limits;  // Matches a setting with which requests can wait for something that no figure shows.
   std::map<Need, std::vector<RemedyOption>> options;  // The best option comes first.
 };
