@@ -14,8 +14,10 @@ using findings::Kind;
 using ::testing::HasSubstr, ::testing::Not, ::testing::StartsWith;
 
 std::string StartWithLimit(int limit, std::string_view settings = "") {
-  const std::string limits = fmt::format("max_total_num_tokens=100000, chunked_prefill_size=8192, max_prefill_tokens=16384, "
-   "max_running_requests={}, context_len=8192, available_gpu_mem=7.00 GB", limit);
+  const std::string limits = fmt::format(
+      "max_total_num_tokens=100000, chunked_prefill_size=8192, max_prefill_tokens=16384, "
+      "max_running_requests={}, context_len=8192, available_gpu_mem=7.00 GB",
+      limit);
   return Replaced(SglangStart(-20, settings), "Load weight begin. avail mem=78.00 GB", limits);
 }
 
@@ -68,7 +70,8 @@ TEST(SglangFindings, UnevenRanksAreBalancedFirst) {
                                                           }))
         .action;
   };
-  EXPECT_THAT(action(2), StartsWith("Spread the requests"));
+  EXPECT_THAT(action(2),
+              StartsWith("First spread the requests more evenly over the ranks: pass --load-balance-method"));
   EXPECT_THAT(action(14), StartsWith("Raise --max-running-requests"));
 }
 
@@ -104,7 +107,8 @@ TEST(SglangFindings, TheChunksOfOnePromptDoNotShowARequestLimit) {
 }
 
 TEST(SglangFindings, RetractionsAloneShowAFullCache) {
-  const findings::Finding finding = FirstFindingIn(SglangLine(0, "KV cache pool is full. Retract requests. #retracted_reqs: 3, #new"));
+  const findings::Finding finding =
+      FirstFindingIn(SglangLine(0, "KV cache pool is full. Retract requests. #retracted_reqs: 3, #new"));
   EXPECT_EQ(finding.kind, Kind::kKvCapacity);
   EXPECT_THAT(finding.evidence, HasSubstr("preempted 3 times"));
 }

@@ -64,6 +64,10 @@ Nanos BatchTracker::Add(const LoadLine& line) {
     return line.time;
   }
   output_ += *sample.vitals.output_tokens;
+  // The ranks take turns to log, so the first seconds do not show which of them have room.
+  if (first_ns_ == 0) first_ns_ = sample.time_ns;
+  if (ranks_.size() > 1 && !sample.waits_for_peer && sample.time_ns - first_ns_ > 10 * kSecond)
+    balance_.Add(loads_, Share(std::min(sample.time_ns - latest_ns_, kShortestSilence), kSecond));
   rank.logged_ns = latest_ns_ = sample.time_ns;
   writer_.Write(sample);
   return line.time;
@@ -245,10 +249,12 @@ bool BatchTracker::WriteSilenceBefore(const vitals::Sample& sample) {
 double BatchTracker::SumRanks(const Rank& logging, vitals::Sample& sample) {
   const Nanos overdue = std::max(3 * kSecond, usual_ > 0 ? 3 * usual_ : 10 * kSecond);
   double running = 0, waiting = 0, usage = 0, busiest = 0, for_peer = 0;
+  loads_.clear();
   for (const Rank& rank : ranks_) {
     // A rank with a queue does not become idle without another line.
     if (&rank != &logging && sample.time_ns - rank.logged_ns > overdue + (rank.waiting > 0 ? kShortestSilence : 0))
       continue;
+    loads_.push_back({.running = rank.running, .waiting = rank.waiting, .usage = rank.usage});
     running += rank.running;
     waiting += rank.waiting;
     usage = std::max(usage, rank.usage);
@@ -265,6 +271,7 @@ double BatchTracker::SumRanks(const Rank& logging, vitals::Sample& sample) {
 }
 
 void BatchTracker::Finish(Nanos running_until) {
+  balance_.Write(writer_);
   // On average, half of a line's steps come after the last line.
   double unlogged = 0;
   for (const Rank& rank : ranks_) unlogged += rank.running * steps_per_line_ / 2;

@@ -7,6 +7,7 @@
 
 #include "diagnosis/logs/load_tracker.h"
 #include "diagnosis/logs/output_counter.h"
+#include "diagnosis/logs/rank_balance.h"
 #include "diagnosis/logs/sample_writer.h"
 
 namespace stepscope::logs {
@@ -54,11 +55,13 @@ class BatchTracker : public LoadTracker {
 
   SampleWriter& writer_;
   std::vector<Rank> ranks_;
+  std::vector<RankLoad> loads_;  // Of the ranks whose gauges have not lapsed.
+  RankBalance balance_;
   double steps_per_line_ = 40, seen_steps_per_line_ = 0;
   bool steps_are_set_ = false, ranks_in_lockstep_ = true;
   std::optional<double> draft_length_;
   std::int64_t prefills_ = 0;
-  Nanos latest_ns_ = 0;
+  Nanos first_ns_ = 0, latest_ns_ = 0;
   Nanos usual_ = 0;  // The time of a decode line's steps, or 0 if none has been measured.
   double output_ = 0;
 };

@@ -27,23 +27,9 @@ void IntervalNotes::Add(const std::vector<RankLoad>& ranks, double input_rate, d
   if (has_tokens_ || total.running + total.waiting + total.deferred > 0) busy_seconds_ += seconds;
   // A few requests are always in transfer on a decode worker.
   if (total.deferred >= std::max(2.0, total.running / 2)) deferred_.Add(total.deferred, seconds);
-  most_ranks_ = std::max(most_ranks_, ranks.size());
-  if (total.waiting > 0) AddBalance(ranks, seconds);
+  balance_.Add(ranks, seconds);
   AddPace(total, input_rate, output_rate, seconds);
   latest_ = total;
-}
-
-void IntervalNotes::AddBalance(const std::vector<RankLoad>& ranks, double seconds) {
-  constexpr double kHasRoom = 0.7;
-  queue_seconds_ += seconds;
-  const RankLoad& worst = *std::ranges::max_element(ranks, {}, &RankLoad::waiting);
-  if (worst.waiting < std::max(2.0, 0.1 * worst.running)) return;
-  const auto is_loaded = [&](const RankLoad& rank) {
-    return rank.waiting > 0 || rank.running > kHasRoom * worst.running || rank.usage > kHasRoom;
-  };
-  const double all = static_cast<double>(most_ranks_);
-  const double spare = all - static_cast<double>(std::ranges::count_if(ranks, is_loaded));
-  if (spare >= all / 4) spare_ranks_.Add(spare, seconds);
 }
 
 // A prefill in progress also slows the output, but it makes the KV cache grow.
@@ -86,12 +72,7 @@ void IntervalNotes::Write(SampleWriter& writer) const {
                             "transfer, a grammar or a LoRA slot, so they are not counted as waiting for capacity.",
                             deferred_.mean()));
   }
-  if (spare_ranks_.known() && SecondsOf(spare_ranks_) >= queue_seconds_ / 2) {
-    writer.Note(servers::kUnevenRanksNote,
-                fmt::format("For most of the time in which requests waited, {:.0f} of the {} data-parallel ranks had "
-                            "no queue, fewer requests and room in their KV caches.",
-                            spare_ranks_.mean(), most_ranks_));
-  }
+  balance_.Write(writer);
 }
 
 }  // namespace stepscope::logs

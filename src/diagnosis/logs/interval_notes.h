@@ -1,16 +1,11 @@
 #pragma once
 
-#include <cstddef>
 #include <vector>
 
+#include "diagnosis/logs/rank_balance.h"
 #include "diagnosis/logs/sample_writer.h"
 
 namespace stepscope::logs {
-
-// One data-parallel rank's gauges at the end of an interval.
-struct RankLoad {
-  double running = 0, waiting = 0, deferred = 0, usage = 0;
-};
 
 // Notes what an engine's interval lines show and the samples leave out, since those add up the ranks and do not count
 // deferred requests. Each of these notes keeps the report from calling the server healthy, or changes its advice.
@@ -21,7 +16,6 @@ class IntervalNotes {
   void Write(SampleWriter& writer) const;
 
  private:
-  void AddBalance(const std::vector<RankLoad>& ranks, double seconds);
   void AddPace(const RankLoad& total, double input_rate, double output_rate, double seconds);
 
   // Consecutive intervals of pure decoding at under one token a second for each request.
@@ -31,10 +25,9 @@ class IntervalNotes {
 
   RankLoad latest_;  // The requests of all ranks, and the usage of the fullest.
   bool has_tokens_ = false;
-  std::size_t most_ranks_ = 0;
-  double busy_seconds_ = 0, queue_seconds_ = 0;
-  rules::Gauge spare_ranks_;  // Those with room, while another had a queue.
-  rules::Gauge deferred_;     // While they were many.
+  double busy_seconds_ = 0;
+  RankBalance balance_;
+  rules::Gauge deferred_;  // While they were many.
   SlowRun slow_, longest_slow_;
 };
 

@@ -37,7 +37,8 @@ std::string DescribeQueueTime(const Stretch& stretch) {
 }
 
 std::string DescribeRoom(const Gauge& kv_usage) {
-  return kv_usage.known() ? fmt::format(" The KV cache was at most {} full.", Percent(kv_usage.max())) : "";
+  return kv_usage.known() ? fmt::format(" The KV cache was at most {} full.", Percent(std::max(0.01, kv_usage.max())))
+                          : "";
 }
 
 // Rounds up to a whole number with at most four significant bits, such as 80 or 2048.
@@ -189,8 +190,9 @@ void DescribeQueueing(const Stretch& stretch, const Server& server, Finding& fin
     return;
   }
   finding.evidence = DescribeQueue(queue) + "." + DescribeRoom(queue.kv_usage) + DescribeQueueTime(stretch);
-  // A batch that keeps growing is at no limit.
-  const bool is_below_limit = server.limits.max_running || queue.running.last() >= 1.2 * queue.running.mean();
+  // A batch that keeps growing, or that shows no level, is at no limit.
+  const bool is_below_limit =
+      queue.plateau.running < 1 || server.limits.max_running || queue.running.last() >= 1.2 * queue.running.mean();
   if (queue.running.max() == 0 && queue.kv_usage.known() && queue.kv_usage.max() == 0) {
     finding.evidence += " " + DescribeNoAdmission();
     finding.action =

@@ -34,10 +34,9 @@ void AdviseEvenRanks(Analysis& analysis) {
   if (queue != analysis.findings.end()) {
     queue->title = "Requests wait on some data-parallel ranks, while others have room";
     queue->evidence += " " + note->text;
-    queue->action =
-        "First spread the requests more evenly over the ranks, for example with a router that follows each rank's "
-        "queue. The rest applies if they still wait. " +
-        queue->action;
+    findings::Finding remedy;
+    rules::SetRemedies({engines::Need::kEvenRanks}, 0, analysis.total, analysis.evidence.server, remedy);
+    queue->action = remedy.action + " If they still wait: " + queue->action;
     if (queue == analysis.findings.begin())
       analysis.summary =
           "This server spreads its requests unevenly, so they wait on some data-parallel ranks while others have room.";
