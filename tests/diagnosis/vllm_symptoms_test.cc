@@ -97,5 +97,19 @@ TEST(VllmSymptoms, AScrapeWithAQueueAndNothingRunningIsNotIdle) {
   EXPECT_THAT(analysis.findings[0].evidence, HasSubstr("admit nobody"));
 }
 
+TEST(VllmSymptoms, PreemptionsAreCountedFromTheRiseOfTheirTotal) {
+  std::string log;
+  for (const int total : {101, 151, 201}) {
+    log += VllmLine(
+        total,
+        fmt::format(
+            "Sequence group r1 is preempted by PreemptionMode.RECOMPUTE mode. total_num_cumulative_preemption={}",
+            total),
+        "WARNING");
+  }
+  EXPECT_EQ(TotalOfLog(log).preemptions, 101);
+  EXPECT_EQ(servers::Analyse(OnlyServerIn(log)).findings.at(0).kind, findings::Kind::kKvCapacity);
+}
+
 }  // namespace
 }  // namespace stepscope::test

@@ -21,7 +21,11 @@ void SampleWriter::Describe(deployment::Server server) {
 }
 
 void SampleWriter::AddEvent(LineKind kind, const Figures& figures, Nanos time) {
-  if (kind == LineKind::kPreemption) preemptions_ += figures.Find(Figure::kPreemptions).value_or(1);
+  if (kind == LineKind::kPreemption) {
+    // The first line's count may include preemptions from before the log begins.
+    const double so_far = figures[Figure::kPreemptionsSoFar], before = std::exchange(preemptions_so_far_, so_far);
+    preemptions_ += figures.Find(Figure::kPreemptions).value_or(before > 0 && so_far > before ? so_far - before : 1);
+  }
   if (kind == LineKind::kProfileBegin) profiling_ = true;
   if (kind == LineKind::kProfileEnd) profile_ended_ |= std::exchange(profiling_, false);
   if ((kind == LineKind::kCollection || kind == LineKind::kCompilation) && !starting_) pauses_.Add(kind, figures, time);

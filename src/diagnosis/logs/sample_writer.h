@@ -59,6 +59,7 @@ class SampleWriter {
   servers::Evidence& evidence_;
   HostPauses pauses_;
   double preemptions_ = 0;
+  double preemptions_so_far_ = 0;  // The engine's own count, as it last logged it.
   bool starting_ = false, profiling_ = false, profile_ended_ = false, has_samples_ = false;
   Nanos latest_ns_ = 0, written_ns_ = 0, shift_ = 0, first_shift_ = 0, hang_ns_ = 0;
   std::optional<double> running_, waiting_, kv_usage_;

@@ -74,12 +74,13 @@ enum class Figure : std::uint8_t {
   kNewRequests,
   kFinished,
   kPreemptions,
-  kTokens,          // In the KV cache, or in one slot.
-  kUsage,           // Of the KV cache. The fullest pool counts.
-  kCpuUsage,        // The same, if the line has no `usage`. The server then runs on a CPU.
-  kStateUsage,      // Of the cache in which a hybrid model keeps a state of fixed size for each request.
-  kReceivingUsage,  // The part of `usage` that is set aside for the requests in `receiving`.
-  kUnpaired,        // The requests on a prefill worker that no decode worker has made room for yet.
+  kPreemptionsSoFar,  // Since the server started.
+  kTokens,            // In the KV cache, or in one slot.
+  kUsage,             // Of the KV cache. The fullest pool counts.
+  kCpuUsage,          // The same, if the line has no `usage`. The server then runs on a CPU.
+  kStateUsage,        // Of the cache in which a hybrid model keeps a state of fixed size for each request.
+  kReceivingUsage,    // The part of `usage` that is set aside for the requests in `receiving`.
+  kUnpaired,          // The requests on a prefill worker that no decode worker has made room for yet.
   kNewTokens,
   kCachedTokens,
   kDecoded,  // The output tokens of one request.
@@ -116,6 +117,7 @@ constexpr auto NamesOf(Figure) {
                                        {kNewRequests, "new_requests"},
                                        {kFinished, "finished"},
                                        {kPreemptions, "preemptions"},
+                                       {kPreemptionsSoFar, "preemptions_so_far"},
                                        {kTokens, "tokens"},
                                        {kUsage, "usage"},
                                        {kCpuUsage, "cpu_usage"},
