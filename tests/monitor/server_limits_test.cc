@@ -214,7 +214,7 @@ TEST_F(ServerLimits, ALongCollectionInTheConsoleIsAHostPause) {
   }
   Serve(2, 60);
   ASSERT_THAT(Opened(), ElementsAre("host_pause"));
-  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("1 time, for 1.50 s"));
+  EXPECT_THAT(state_.incidents[0].evidence, HasSubstr("once, for 1.50 s"));
   EXPECT_THAT(state_.findings, IsEmpty());
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "diagnosis/rules/describe.h"
+#include "diagnosis/rules/wording.h"
 #include "diagnosis/servers/notes.h"
 
 namespace stepscope::logs {

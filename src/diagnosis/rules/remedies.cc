@@ -1,8 +1,10 @@
 #include "diagnosis/rules/remedies.h"
 
+#include <cmath>
 #include <string>
 #include <vector>
 
+#include "base/core/numbers.h"
 #include "base/core/text.h"
 
 namespace stepscope::rules {
@@ -30,6 +32,12 @@ void FillInSize(std::int64_t size, findings::Finding& finding) {
 }
 
 }  // namespace
+
+std::int64_t FlagValue(double each, const deployment::Server& server) {
+  const bool is_shared = server.settings.Setting("dp_inside_tp") == "true" ||
+                         ParseNumber<int>(server.settings.Setting("attention_dp")) > 1;
+  return std::llround(each) * (is_shared ? server.limits.schedulers : 1);
+}
 
 void SetRemedies(std::initializer_list<engines::Need> needs, std::int64_t size, const Stretch& stretch,
                  const deployment::Server& server, findings::Finding& finding) {

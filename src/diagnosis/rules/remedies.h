@@ -11,6 +11,10 @@
 
 namespace stepscope::rules {
 
+// Returns the value of a flag that gives each scheduler this much. Under attention DP, the ranks share the flag's
+// value.
+std::int64_t FlagValue(double each, const deployment::Server& server);
+
 // Saved metrics and a log without its start give few settings or none. A full list always has the parallel layout.
 inline bool HasKnownSettings(const deployment::Server& server) { return !server.settings.Setting("tp").empty(); }
 

@@ -13,6 +13,7 @@
 #include "diagnosis/rules/crash.h"
 #include "diagnosis/rules/describe.h"
 #include "diagnosis/rules/limits.h"
+#include "diagnosis/rules/wording.h"
 #include "diagnosis/servers/notes.h"
 
 namespace stepscope::servers {
@@ -78,7 +79,7 @@ void AddPhaseFindings(const std::vector<Phase>& phases, Analysis& analysis) {
         analysis.findings.emplace_back(rules::DescribeLimit(kind, time.stretch, analysis.evidence.server));
     if (analysis.evidence.clock == Clock::kNone) continue;
     finding.since_ns = time.stretch.start_ns;
-    finding.duration = Scaled(kSecond, time.phases.seconds);
+    if (time.phases.seconds >= 1) finding.duration = Scaled(kSecond, time.phases.seconds);  // Logs count whole seconds.
   }
   if (brief.empty() || analysis.evidence.clock == Clock::kNone) return;
   analysis.notes.push_back(

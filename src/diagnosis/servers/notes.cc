@@ -7,8 +7,9 @@
 #include <iterator>
 #include <utility>
 
-#include "diagnosis/rules/describe.h"
 #include "diagnosis/rules/remedies.h"
+#include "diagnosis/rules/wording.h"
+#include "knowledge/engines/metrics_traits.h"
 
 namespace stepscope::servers {
 namespace {
@@ -94,7 +95,10 @@ void NoteMissingFigures(const Stretch& scraped, Analysis& analysis) {
                               "batch size, from one reading to the next."});
   }
   const bool logs_passes = analysis.total.cached_tokens.has_value();
-  if (!logs_passes && scraped.prefill_time.count == 0 && analysis.findings.empty()) {
+  const bool has_histograms =
+      evidence.server.engine != nullptr && evidence.server.engine->metrics.names.contains(engines::Vital::kPrefillTime);
+  if (!logs_passes && has_histograms && analysis.total.input_tokens > 0 && scraped.prefill_time.count == 0 &&
+      analysis.findings.empty()) {
     analysis.notes.push_back({"short_events_not_visible",
                               "These figures are totals over several seconds, so a single long prompt or a preemption "
                               "may not show. Save /metrics before and after the load, and give both files too."});

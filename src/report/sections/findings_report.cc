@@ -9,7 +9,7 @@
 
 #include "base/core/text.h"
 #include "diagnosis/findings/findings_list.h"
-#include "diagnosis/rules/describe.h"
+#include "diagnosis/rules/wording.h"
 #include "report/sections/budget_report.h"
 #include "report/sections/server_times.h"
 

@@ -11,6 +11,7 @@
 #include "base/core/text.h"
 #include "diagnosis/deployment/main_settings.h"
 #include "diagnosis/rules/describe.h"
+#include "diagnosis/rules/wording.h"
 #include "report/sections/server_figures.h"
 #include "report/sections/server_times.h"
 

@@ -58,7 +58,9 @@ StretchFigures FiguresOf(const rules::Stretch& stretch, bool timed) {
   figures.kv_usage = MeanOf(stretch.kv_usage);
   if (stretch.steps.seconds.known()) figures.step = Scaled(kSecond, stretch.steps.seconds.mean());
   // The tokens of the time in which a log was silent may or may not be counted, so much silence leaves no rate.
-  if (stretch.output_tokens && stretch.busy >= 1 && stretch.ShareOfBusy(stretch.silent) <= 0.1)
+  // Nor has a short stretch one, since logs count tokens some time after they were produced.
+  constexpr double kMinSecondsForRate = 60;
+  if (stretch.output_tokens && stretch.busy >= kMinSecondsForRate && stretch.ShareOfBusy(stretch.silent) <= 0.1)
     figures.output_rate = *stretch.output_tokens / stretch.busy;
   return figures;
 }

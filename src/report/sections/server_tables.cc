@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/core/text.h"
-#include "diagnosis/rules/describe.h"
+#include "diagnosis/rules/wording.h"
 #include "report/sections/server_times.h"
 
 namespace stepscope::sections {

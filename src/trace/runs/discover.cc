@@ -167,7 +167,7 @@ std::vector<TraceFile> ExpandPaths(const std::vector<std::string>& paths, ListFo
       if (error)
         throw InputError(fmt::format("cannot read {}: {}. Check its folders.", path.string(), error.message()));
       throw InputError((link.empty() ? path.string() + " does not exist." : link) +
-                       " Pass a trace or the folder that holds it.");
+                       " Check the path, or pass the folder that holds the file.");
     }
     const bool holds_files = fs::is_directory(path, error) || (path != "-" && io::IsArchive(path));
     for (TraceFile& file : holds_files ? list_folder(path) : std::vector{DescribeFile(path, folders, false)}) {
