@@ -222,6 +222,32 @@ TEST_F(ServerAnalysisTest, ALongPromptIsAFindingOnlyIfItHeldOthersUp) {
   EXPECT_THAT(Result().findings, ElementsAre(AllOf(Is(Kind::kLongPrefill), Field(&Finding::trade_off, true))));
 }
 
+TEST_F(ServerAnalysisTest, ACollapseOfOutputIsALongPrefillUnlessABurstBeganAtAnIdleServer) {
+  const auto decode_then_prefill = [&](double running_between) {
+    vitals_ = {.running = 8, .waiting = 0, .kv_cache_usage = 0.1, .input_tokens = 0, .output_tokens = 4000};
+    sample_.steps = {8, 20 * kMillisecond, 1000};
+    Pass(60);
+    sample_.steps.reset();
+    vitals_.running = running_between;
+    Pass(10);
+    for (int waiting = 3; waiting > 0; --waiting) {
+      vitals_ = {.running = 8,
+                 .waiting = waiting,
+                 .kv_cache_usage = 0.5 - waiting / 10.0,
+                 .input_tokens = 9000,
+                 .output_tokens = 50};
+      Pass(10);
+    }
+    vitals_.waiting = 0;
+    vitals_.output_tokens = 4000;
+    Pass(60);
+  };
+  decode_then_prefill(0);
+  EXPECT_EQ(Result().total.long_prefills.count, 0);
+  decode_then_prefill(8);
+  EXPECT_THAT(Result().findings, ElementsAre(Is(Kind::kLongPrefill)));
+}
+
 TEST_F(ServerAnalysisTest, GraphsAreMissedAboveTheLargestCaptureButNeverOnACpu) {
   server_.limits.max_graph_batch = 4;
   server_.on_cpu = true;

@@ -21,9 +21,11 @@ void LongPrefillTracker::Add(const vitals::Sample& sample, double seconds, bool 
     steady_seconds_ = seconds;
   }
   const vitals::Vitals& now = sample.vitals;
+  in_burst_ = now.waiting > 0 && (in_burst_ || running_before_ == 0);
   const double others = now.running.value_or(0) - 1;
   const bool is_comparable = steady_.step > 0 && others >= 1 && others <= 2.0 * steady_.batch * limits.schedulers;
-  if (passes_ == 0 && !sample.decode_only && cache_grew && is_comparable && now.output_tokens && running_before_) {
+  if (passes_ == 0 && !in_burst_ && !sample.decode_only && cache_grew && is_comparable && now.output_tokens &&
+      running_before_) {
     const double decoding = std::min(others, *running_before_);
     const double expected = decoding * now.accept_length.value_or(1) * seconds / Share(steady_.step, kSecond);
     if (*now.output_tokens < kCollapsedOutput * expected) {

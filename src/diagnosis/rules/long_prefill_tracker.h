@@ -43,6 +43,7 @@ class LongPrefillTracker {
   bool after_pass_ = false;
   bool work_was_left_ = false;  // The previous pass left a queue or a part of its prompt, so the next began at once.
   bool prompt_was_cut_ = false;
+  bool in_burst_ = false;  // In a log of intervals, requests have been waiting ever since the server was idle.
   std::optional<double> running_before_;  // The requests that were running at the previous sample.
   Nanos previous_pass_ns_ = 0;
   // These are moving averages over the passes. The prompt's is geometric, so that long prompts barely move it.
