@@ -47,6 +47,7 @@ std::string MillisecondsText(const Server& server) {
 
 std::string MebibytesText(const Server& server) {
   std::vector<std::string> parts;
+  parts.reserve(server.memory.size());
   for (const auto& [part, bytes] : server.memory) parts.push_back(part + '=' + std::to_string(bytes >> 20));
   return Join(parts, " ");
 }

@@ -41,6 +41,7 @@ class Analyser {
     runs::Run<triage::RankAnalysis> run;
     if (!inputs.traces.empty() || paths.empty()) run = ReadTraces(inputs.traces);
     std::vector<runs::Identity> traces;
+    traces.reserve(run.traces.size());
     for (const auto& [identity, rank] : run.traces) traces.push_back(identity);
 
     DropFilesOfOtherRuns(traces, archives_, inputs);

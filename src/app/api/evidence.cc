@@ -71,6 +71,7 @@ class EvidenceReader {
                                                    evidence.sources.back().path)});
     }
     std::vector<Evidence*> all;
+    all.reserve(servers_.size());
     for (Evidence& evidence : servers_) all.push_back(&evidence);
     MakeNamesDistinct(all);
     return std::move(servers_);

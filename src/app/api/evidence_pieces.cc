@@ -67,7 +67,8 @@ class PiecesSource : public io::ByteSource {
       if (text_ == nullptr) text_ = io::Decode(io::OpenFile(pieces_[index_], state_), state_);
       const std::size_t count = text_->Read(buffer + done, size - done);
       if (count > 0) ends_line_ = buffer[done + count - 1] == '\n';
-      if ((done += count) == size) break;
+      done += count;
+      if (done == size) break;
       ClosePiece();
       if (!ends_line_ && index_ < pieces_.size()) buffer[done++] = '\n';
     }

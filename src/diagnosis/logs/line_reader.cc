@@ -82,9 +82,12 @@ void LineReader::ReadLine(std::string_view line, const Record& outer, bool may_b
     const std::size_t length = ReadKnownLine(line, hit, outer, may_be_cut);
     if (length == 0) {
       hit = {};
-    } else if (line.remove_prefix(length); line.size() < kMinMessageBytes || !(hit = FindFormat(line)).format) {
-      return;
+      break;
     }
+    line.remove_prefix(length);
+    if (line.size() < kMinMessageBytes) return;
+    hit = FindFormat(line);
+    if (hit.format == nullptr) return;
   }
   const PrefixLayout& layout = prefixes_.Of(line);
   Record record = RecordOf(line, layout, outer);

@@ -77,7 +77,7 @@ std::string DescribeLimits(const deployment::Limits& limits) {
   line.AddCount("prefill {} tokens a step", limits.prefill_tokens);
   line.AddCount("context {} tokens", limits.context);
   line.AddCount(limits.max_graph_batch == 0 ? "no decode graphs" : "graphs up to batch {}", limits.max_graph_batch);
-  const std::string text = line.Joined();
+  std::string text = line.Joined();
   if (text.empty() || limits.schedulers == 1) return text;
   return fmt::format("{}, on each of {} data-parallel ranks", text, limits.schedulers);
 }
