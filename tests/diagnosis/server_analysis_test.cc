@@ -177,6 +177,14 @@ TEST_F(ServerAnalysisTest, StepsAreSlowOnlyAgainstAtLeastTheSameBatchAndContext)
   EXPECT_EQ(Result().findings.at(0).since_ns, 1600 * kSecond);
 }
 
+TEST_F(ServerAnalysisTest, StepsAtTheEarlierSpeedEndASlowdownsPhase) {
+  for (const auto& [milliseconds, seconds] : {std::pair(20, 100), {60, 400}, {20, 80}, {60, 400}}) {
+    sample_.steps = {8, milliseconds * kMillisecond, 1000};
+    Pass(seconds);
+  }
+  EXPECT_THAT(PhaseLimits(), ElementsAre(std::nullopt, Kind::kSlowdown, std::nullopt, Kind::kSlowdown));
+}
+
 TEST_F(ServerAnalysisTest, OneFastSampleSetsNoBaseline) {
   for (int i = 0; i < 60; ++i) {
     sample_.steps = {8, (i == 10 ? 5 : 20) * kMillisecond, 1000};
@@ -206,6 +214,21 @@ TEST_F(ServerAnalysisTest, ASilenceComesAfterAProvenCause) {
   sample_.silent = true;
   Add(2000);
   EXPECT_THAT(Result().findings, ElementsAre(Is(Kind::kKvCapacity), Is(Kind::kStalled)));
+}
+
+TEST_F(ServerAnalysisTest, AnEmptyIntervalBeforeASilenceProvesAStallUnlessTokensFollowed) {
+  const auto severity_after = [&](double tokens_in_silence) {
+    evidence_.timeline = {};
+    sample_.silent = false;
+    vitals_.input_tokens = vitals_.output_tokens = 0;
+    Pass(20);
+    sample_.silent = true;
+    vitals_.output_tokens = tokens_in_silence;
+    Add(600);
+    return Result().findings.at(0).severity;
+  };
+  EXPECT_EQ(severity_after(0), findings::Severity::kError);
+  EXPECT_EQ(severity_after(5000), findings::Severity::kWarning);
 }
 
 TEST_F(ServerAnalysisTest, ALongPromptIsAFindingOnlyIfItHeldOthersUp) {

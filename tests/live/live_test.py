@@ -77,6 +77,8 @@ class Sglang(LiveTest):
         self.check_demo("sglang", "step[EXTEND bs=1 toks=128]", "step[DECODE bs=1]")
         report = json.loads((self.home / "out.json").read_text())
         self.assertEqual(report["workload"], {"source": "profile", "input_tokens": 128, "output_tokens": 2048})
+        # Neither the profiler's pauses nor the shutdown may read as a fault of the server.
+        self.assertEqual([finding for finding in report["findings"] if finding["trace"] is None], [])
 
 
 class SglangRanks(LiveTest):

@@ -69,7 +69,7 @@ void DescribeSlowdown(const Stretch& stretch, const Server&, Finding& finding) {
 }
 
 void DescribeStall(const Stretch& stretch, const Server&, Finding& finding) {
-  const bool is_proven = stretch.stalled > 0;
+  const bool is_proven = ProvesStall(stretch);
   if (is_proven) finding.severity = findings::Severity::kError;
   finding.title = is_proven ? "The server stopped making progress" : "The log fell silent while requests were running";
   finding.evidence = fmt::format(

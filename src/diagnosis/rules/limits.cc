@@ -152,6 +152,11 @@ bool HasStalled(const Stretch& stretch) {
   return stretch.longest_stall >= StallDetector::kQuietLimit * Share(StallDetector::kDefaultThreshold, kSecond);
 }
 
+bool ProvesStall(const Stretch& stretch) {
+  // A hung vLLM reports one or two empty intervals, and then nothing. Tokens after them show that it went on.
+  return stretch.stalled > 0 && (stretch.stalled >= stretch.silent || !(stretch.output_tokens > 0));
+}
+
 bool MissesGraphs(const Stretch& stretch) { return stretch.ShareOfBusy(stretch.eager) >= 0.5; }
 
 bool WastesDrafts(const Stretch& stretch) {

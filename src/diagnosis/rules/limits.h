@@ -29,6 +29,9 @@ bool MissesGraphs(const Stretch& stretch);
 bool WastesDrafts(const Stretch& stretch);
 bool HasHostPauses(const Stretch& stretch);
 
+// Returns whether the server itself reported a stall. A log that merely fell silent may have lost its lines.
+bool ProvesStall(const Stretch& stretch);
+
 // Speculation that gains fewer tokens than this in a step rarely repays its draft and its larger step.
 inline constexpr double kMinUsefulAcceptLength = 1.3;
 

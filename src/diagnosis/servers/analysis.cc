@@ -65,7 +65,7 @@ void AddPhaseFindings(const std::vector<Phase>& phases, Analysis& analysis) {
   // A cause that is known comes before one that is not, and then the one that held for longest.
   std::ranges::stable_sort(ranked, {}, [](const auto& entry) {
     const auto& [kind, time] = entry;
-    const bool is_unproven = kind == Kind::kQueueing || (kind == Kind::kStalled && time.stretch.stalled == 0);
+    const bool is_unproven = kind == Kind::kQueueing || (kind == Kind::kStalled && !rules::ProvesStall(time.stretch));
     return std::tuple(is_unproven, -time.as_main, -time.phases.seconds);
   });
   std::vector<std::string> brief;

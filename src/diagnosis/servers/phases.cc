@@ -70,12 +70,16 @@ std::vector<Symptom> FindSymptoms(Blocks blocks, const deployment::Server& serve
 
 // Gives a symptom to the blocks between two that have it, if those are close and nothing worse lies between them.
 void CloseGaps(Blocks blocks, std::vector<Symptom>& symptoms) {
+  constexpr double kMinNormalSteps = 5;
   for (const Symptom symptom : {Symptom::kStall, Symptom::kMemory, Symptom::kLimit, Symptom::kSlowSteps,
                                 Symptom::kOtherQueue, Symptom::kEagerSteps, Symptom::kLongPrefill}) {
     std::optional<std::size_t> last;
     Nanos episode_start = 0;
+    double normal_steps = 0;
     for (std::size_t i = 0; i < blocks.size(); ++i) {
-      if (symptoms[i] < symptom) last.reset();
+      // Steps at their earlier speed end a slowdown, however soon the next begins.
+      normal_steps = symptoms[i] == symptom ? 0 : normal_steps + blocks[i].steps.compared - blocks[i].steps.slow;
+      if (symptoms[i] < symptom || (symptom == Symptom::kSlowSteps && normal_steps >= kMinNormalSteps)) last.reset();
       if (symptoms[i] != symptom) continue;
       // A long episode survives a longer gap, except that separate bursts must not add up to an overload.
       const bool stretches = symptom != Symptom::kOtherQueue && symptom != Symptom::kStall;
