@@ -24,7 +24,7 @@ READ_ONLY = (
     "skip_reason",
 )
 # Words that follow a flag in a sentence.
-NOT_VALUES = ("to", "or", "and", "that", "covers", "keeps", "if", "is", "in")
+NOT_VALUES = ("to", "or", "and", "that", "covers", "keeps", "if", "is", "in", "by", "with", "shortens")
 
 
 def table(engine, name):
