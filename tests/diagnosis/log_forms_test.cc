@@ -17,8 +17,8 @@ std::string DigestOfLog(std::string_view log) {
   const rules::Stretch total = evidence.timeline.Total();
   std::string digest =
       fmt::format("{} {} {}-{} busy {} out {} in {} starts {} {}", evidence.server.engine->id, evidence.server.model,
-                  total.start_ns, total.end_ns, total.busy, *total.output_tokens, *total.input_tokens,
-                  evidence.start_count, evidence.server.startup.total.value_or(0));
+                  total.start_ns, total.end_ns, total.busy, total.output_tokens.value_or(-1),
+                  total.input_tokens.value_or(-1), evidence.start_count, evidence.server.startup.total.value_or(0));
   for (const rules::StepRow& row : evidence.timeline.steps().Rows())
     digest += fmt::format(" {}:{}", row.batch, row.step);
   for (const servers::Crash& crash : evidence.crashes)
