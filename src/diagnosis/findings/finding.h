@@ -116,6 +116,12 @@ constexpr auto NamesOf(Severity) {
   return std::to_array<Named<Severity>>({{kError, "error"}, {kWarning, "warning"}, {kNote, "note"}});
 }
 
+// The most that a change can do for the tail of a latency: its 99th percentile as measured, and without the waits that
+// the finding is about. A real change gains less, because it also has a cost.
+struct TailBound {
+  Nanos measured = 0, at_best = 0;
+};
+
 // One thing that is wrong or could be better, with the evidence and what to do about it. Rules about a server, a
 // request and a step all return this type, and leave the fields of the other levels empty.
 struct Finding {
@@ -137,6 +143,8 @@ struct Finding {
   Nanos since_ns = 0;  // The condition began at this time, or 0 if that is not known.
   Nanos duration = 0;  // In saved evidence, the condition held for this long in all, or 0 if that is not known.
   std::optional<std::int64_t> requests;  // The number of requests that it harmed.
+  // These are set where single requests are known, for each latency that the finding lengthens.
+  std::optional<TailBound> ttft_bound, gap_bound;
 
   // These are set for a finding about a step, by the code that runs the rule.
   Nanos saving = 0;              // The time saved per step. No time counts in two findings' savings.

@@ -1,1 +1,1 @@
-stepscope_library(requests core)
+stepscope_library(requests core simdjson::simdjson)

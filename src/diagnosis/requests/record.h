@@ -5,8 +5,16 @@
 #include <vector>
 
 #include "base/core/units.h"
+#include "diagnosis/requests/engine_timing.h"
 
 namespace stepscope::requests {
+
+// A time between two chunks of a reply that was much longer than usual.
+struct Pause {
+  Nanos start = 0, length = 0;
+
+  Nanos end() const { return start + length; }
+};
 
 // The timing and outcome of one generation request. A count that the server did not report is empty.
 struct Record {
@@ -20,10 +28,15 @@ struct Record {
   std::optional<int> input_tokens;
   std::optional<int> output_tokens;
   std::optional<int> cached_tokens;
-  std::string text;        // The reply, if the client was asked to keep it.
-  int first_tokens = 1;    // The number of tokens in the first chunk.
-  Nanos longest_gap = 0;   // The longest time between two chunks with tokens.
-  std::size_t prompt = 0;  // The index of its prompt in the workload.
+  std::string text;           // The reply, if the client was asked to keep it.
+  int first_tokens = 1;       // The number of tokens in the first chunk.
+  Nanos longest_gap = 0;      // The longest time between two chunks with tokens.
+  Nanos usual_gap = 0;        // The median of those times.
+  std::vector<Pause> pauses;  // Their times count from `start`.
+  EngineTiming engine;
+  std::string server_id;
+  int reusable_tokens = 0;  // The input tokens that an unlimited prefix cache is sure to have held.
+  std::size_t prompt = 0;   // The index of its prompt in the workload.
   int turn = 0;
   // These two waits come before `start`, so no latency includes them.
   Nanos slot_wait = 0;        // The request was due, but the concurrency limit held it back.

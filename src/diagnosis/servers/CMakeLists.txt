@@ -1,1 +1,1 @@
-stepscope_library(servers console rules)
+stepscope_library(servers console latency rules)

@@ -182,6 +182,7 @@ Analysis Analyse(Evidence evidence) {
   analysis.total = timeline.empty() ? analysis.evidence.scrapes.Total() : timeline.Total();
   analysis.decode = timeline.steps().Rows();
   analysis.notes = analysis.evidence.notes;
+  analysis.requests = latency::Analyse(analysis.evidence.requests, server);
   PreferCountedTokens(analysis);
 
   Phases found = FindPhases(timeline, server, analysis.evidence.profiled);

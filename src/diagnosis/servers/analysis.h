@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "diagnosis/findings/finding.h"
+#include "diagnosis/latency/analysis.h"
 #include "diagnosis/servers/evidence.h"
 #include "diagnosis/servers/phases.h"
 
@@ -19,6 +20,7 @@ struct Analysis {
   rules::Stretch total;                     // Of the timeline if there is one, and otherwise of the scrapes.
   std::vector<Phase> phases;                // It is empty if the evidence has no timeline or no clock.
   std::vector<rules::StepRow> decode;
+  latency::Analysis requests;  // Its findings and notes are among those above.
 };
 
 Analysis Analyse(Evidence evidence);

@@ -9,6 +9,7 @@
 #include "diagnosis/console/entry.h"
 #include "diagnosis/deployment/server.h"
 #include "diagnosis/findings/finding.h"
+#include "diagnosis/requests/table.h"
 #include "diagnosis/rules/timeline.h"
 
 namespace stepscope::servers {
@@ -53,6 +54,7 @@ struct Evidence {
   // From saved metrics. Only its total is used, since the times of saved scrapes are seldom known. Leave `length` as
   // it is in their samples, and space them evenly.
   rules::Timeline scrapes;
+  requests::Table requests;    // From a benchmark's result, an engine's request files, or a log's lines about requests.
   std::vector<Nanos> starts;   // The times of its starts, or of the latest 100.
   std::vector<Crash> crashes;  // The latest 100, oldest first.
   std::int64_t start_count = 0, crash_count = 0;

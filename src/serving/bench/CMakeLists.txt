@@ -1,1 +1,1 @@
-stepscope_library(bench workload render results vitals)
+stepscope_library(bench workload latency render results vitals)

@@ -5,6 +5,7 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
+#include "diagnosis/latency/stored.h"
 #include "serving/bench/run_columns.h"
 
 namespace stepscope::bench {
@@ -86,7 +87,9 @@ Json ToJson(const BenchResult& result) {
 }
 
 void AppendRun(const std::filesystem::path& file, const BenchRun& run) {
-  AppendToFile(file, DumpJson(ToJson(run), -1) + '\n');
+  Json json = ToJson(run);
+  json["request_table"] = latency::StoreRequests(run.table, run.described, run.server_info);
+  AppendToFile(file, DumpJson(json, -1) + '\n');
 }
 
 std::filesystem::path AppendRow(const std::filesystem::path& first_choice, const BenchRun& run) {

@@ -16,6 +16,7 @@ ServerStatistics StatisticsOf(const vitals::Vitals& vitals) {
   if (vitals.cached_tokens && vitals.input_tokens > 0)
     server.cached_share = std::min(1.0, *vitals.cached_tokens / *vitals.input_tokens);
   server.preemptions = vitals.preemptions;
+  server.evicted_tokens = vitals.evicted_tokens;
   return server;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/core/json.h"
 #include "base/core/warning.h"
+#include "diagnosis/latency/analysis.h"
 #include "diagnosis/requests/pacing.h"
 #include "diagnosis/vitals/vitals.h"
 #include "knowledge/engines/engine.h"
@@ -21,7 +22,7 @@ using requests::Milliseconds, requests::Record, requests::Seconds;
 struct ServerStatistics {
   std::optional<double> queue_ms, prefill_ms;  // The means per request.
   std::optional<double> cached_share;          // A share of the input tokens.
-  std::optional<double> preemptions;
+  std::optional<double> preemptions, evicted_tokens;
   // The mean time to the first token that was spent neither in the queue nor in the request's own prefill. Most of it
   // is the wait for the step in progress, usually another prefill, before the scheduler admits the request.
   std::optional<double> behind_prefill_ms;
@@ -58,6 +59,9 @@ struct BenchRun {
   std::optional<double> accept_length;
   Json server_info;              // What the server reported about itself after the run.
   std::vector<Record> requests;  // Empty without --output-details.
+  deployment::Server described;  // The server's settings and limits.
+  requests::Table table;
+  latency::Analysis analysis;
 
   Point point() const { return {max_concurrency.value_or(0), request_rate.value_or(0)}; }
   Nanos lateness() const { return std::max(client_pause, pacing ? pacing->longest_lateness : 0); }

@@ -12,9 +12,11 @@
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "diagnosis/vitals/scrape_reader.h"
+#include "diagnosis/vitals/server_facts.h"
 #include "knowledge/engines/advice.h"
 #include "serving/bench/bench_formats.h"
 #include "serving/bench/outage_detector.h"
+#include "serving/server/server_describer.h"
 
 namespace stepscope::bench {
 namespace {
@@ -40,6 +42,17 @@ std::string Scrape(const server::Server& server) {
   const std::string& path = server.engine().metrics.path;
   const net::Response response = path.empty() ? net::Response() : server.Get(path);
   return response.ok() ? response.body : "";
+}
+
+void ExplainRequests(const std::vector<Record>& records, Nanos start_ns, bool streamed, BenchRun& run) {
+  run.table = requests::TableOf(records, start_ns, streamed);
+  requests::LoadTotals& totals = run.table.totals;
+  totals.preemptions = run.server.preemptions;
+  totals.evicted_tokens = run.server.evicted_tokens;
+  totals.cached_share = run.server.cached_share;
+  if (run.server.queue_ms) totals.mean_queue_seconds = *run.server.queue_ms / 1000;
+  totals.backlog_grew = run.pacing && run.pacing->backlog_grew;
+  run.analysis = latency::Analyse(run.table, run.described);
 }
 
 }  // namespace
@@ -180,7 +193,8 @@ BenchRun Benchmark::NewRun(Point point) const {
           .ramp = options_.ramp,
           .timed = dataset_.is_timed(),
           .repeat = static_cast<int>(std::ranges::count(result_.runs, point, &BenchRun::point)),
-          .summary_options = options_.summary_options};
+          .summary_options = options_.summary_options,
+          .described = server::ServerDescriber(*server_).Describe()};
 }
 
 const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
@@ -203,6 +217,7 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
     run.client_cpu_share = Share(std::clock() - cpu_before, CLOCKS_PER_SEC) * Share(kSecond, driver.duration());
     outage.AfterRun(driver);
     run.server = StatisticsOf(scrapes.Read(Scrape(*server_)));
+    vitals::AddServerFacts(scrapes.store(), run.described);
     if (server_->RefreshInfo())
       run.accept_length = IfPositive(LeadingNumber<double>(server_->Setting("accept_length").value_or("")).value_or(0));
   } catch (const Error& error) {
@@ -236,6 +251,7 @@ std::vector<Record> Benchmark::SaveRun(load::Driver& driver, BenchRun run) {
   run.expected_cache = dataset_.ExpectedCache(records);
   run.client_pause = driver.longest_pause();
   run.server_info = server_->info();
+  ExplainRequests(records, driver.start_ns(), token_by_token, run);
   if (options_.details) run.requests = records;
   const BenchRun& kept = result_.runs.emplace_back(std::move(run));
   AppendRun(result_.files[0], kept);

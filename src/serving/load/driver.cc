@@ -117,7 +117,10 @@ std::optional<Nanos> Driver::NextSending() const {
 
 void Driver::Send(Prompt prompt, Record record, Nanos possible) {
   net::Request request = client_.RequestFor(prompt);
-  if (!origin_) origin_ = std::chrono::steady_clock::now();
+  if (!origin_) {
+    origin_ = std::chrono::steady_clock::now();
+    start_ns_ = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  }
   record.start = Now();
   record.lateness = std::max<Nanos>(0, record.start - possible);
   if (!prompt.token_ids.empty()) record.input_tokens = static_cast<int>(prompt.token_ids.size());

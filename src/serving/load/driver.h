@@ -47,6 +47,8 @@ class Driver {
   bool MostlyFails() const { return failed_ >= kMinFailures && failed_ > ended_ - failed_; }
   // Returns the latest failed request, or null.
   const Record* last_failure() const { return last_failure_; }
+  // Returns the time of the first request, since the epoch.
+  Nanos start_ns() const { return start_ns_; }
   // Returns the time from the first request to the end of the last.
   Nanos duration() const { return last_end_; }
   // Returns the longest time by which an iteration of the loop overran its timeout.
@@ -82,6 +84,7 @@ class Driver {
   std::deque<Nanos> slots_freed_;  // The time at which each used slot became free again.
   std::multimap<Nanos, NextTurn> next_turns_;
   std::optional<std::chrono::steady_clock::time_point> origin_;
+  Nanos start_ns_ = 0;
   Nanos next_due_ = 0;
   Nanos next_check_ = 0;
   Nanos last_end_ = 0;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "diagnosis/requests/read_timing.h"
+#include "diagnosis/requests/table.h"
 
 namespace stepscope::load {
 namespace {
@@ -175,6 +177,12 @@ bool ReplyReader::ReadJson(std::string_view json, Nanos now) {
       ReadCount(root["timings"]["cache_n"], record_.cached_tokens);  // llama-server reports it here.
   }
   AddChunk(event, now);
+  // Only the end of a reply has its timing, so the other events cost nothing more.
+  if (finished_ || form_ == Form::kWhole) {
+    requests::ReadTiming(root, record_.engine);
+    const std::string_view id = StringOf(api_ == Api::kNative ? counts["id"] : root["id"]);
+    if (!id.empty()) record_.server_id = requests::SafeId(id);
+  }
   return true;
 }
 

@@ -17,7 +17,8 @@ struct Chunk {
   enum class Kind : std::uint8_t { kOutput, kEmpty, kLast, kCount } kind = Kind::kOutput;
 };
 
-// Works out how many tokens each chunk carried, and sets the record's TTFT and ITLs. Returns false if none carried any.
+// Works out how many tokens each chunk carried, and sets the record's TTFT, ITLs and pauses. Returns false if none
+// carried any.
 //
 // A running token count is used if the server sends one, and otherwise the token ids or log probabilities that a chunk
 // lists. Failing both, `record.output_tokens` is spread evenly over the chunks. A gap before k tokens counts as k gaps.

@@ -37,6 +37,13 @@ ServerDescriber::ServerDescriber(const LaunchCommand& command, const Json& info)
   if (engine_ != nullptr) settings_.values.merge(results::FlattenServerInfo(SettingsOfFlags(command)));
 }
 
+ServerDescriber::ServerDescriber(const Server& server)
+    : engine_(engines::FindEngine(server.engine().id)), settings_{results::FlattenServerInfo(server.info())} {
+  if (const LaunchCommand* command = server.launch_command())
+    settings_.values.merge(ServerDescriber(*command).settings_.values);
+  for (auto& [key, value] : settings_.values) value = server.redactor().WithoutKeys(value);
+}
+
 void ServerDescriber::AddLogLine(std::string_view text) {
   static const logs::KeywordSet kOfAnyFact(logs::FactReader::Keywords()),
       kOfNewStart(logs::FactReader::StartKeywords());

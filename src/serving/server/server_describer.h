@@ -6,6 +6,7 @@
 #include "diagnosis/deployment/server.h"
 #include "diagnosis/logs/fact_reader.h"
 #include "serving/server/launch_command.h"
+#include "serving/server/server.h"
 
 namespace stepscope::server {
 
@@ -16,6 +17,8 @@ class ServerDescriber {
   ServerDescriber() = default;
   // `info` is what the server's info routes report, if they were asked.
   explicit ServerDescriber(const LaunchCommand& command, const Json& info = {});
+  // Describes a running server, whose launch command may not be known.
+  explicit ServerDescriber(const Server& server);
 
   // Takes a line of the server's output, from which keys and request text have been removed.
   void AddLogLine(std::string_view text);

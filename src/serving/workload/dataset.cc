@@ -225,7 +225,7 @@ ServedLengths Dataset::LengthsOf(const std::vector<requests::Record>& records) c
   return lengths;
 }
 
-CacheRange Dataset::ExpectedCache(const std::vector<requests::Record>& records) const {
+CacheRange Dataset::ExpectedCache(std::vector<requests::Record>& records) const {
   // A cache holds only whole pages, and never a prompt's last token.
   constexpr int kPageTokens = 16;
   struct Node {
@@ -236,7 +236,7 @@ CacheRange Dataset::ExpectedCache(const std::vector<requests::Record>& records) 
   std::map<std::pair<std::size_t, std::int64_t>, Node> tree;  // The key is the parent's number and the block's id.
   std::map<std::size_t, const requests::Record*> turns_before;
   CacheRange range{.max = file_ ? TokensSharedInFile(from_file_, records, has_chat_template_) : 0};
-  for (const requests::Record& record : records) {
+  for (requests::Record& record : records) {
     if (!record.ok()) continue;
     std::int64_t certain = 0;
     if (const requests::Record* before = std::exchange(turns_before[record.prompt], &record)) {
@@ -256,7 +256,9 @@ CacheRange Dataset::ExpectedCache(const std::vector<requests::Record>& records) 
       }
     }
     // Each adapter has a cache of its own.
-    if (options_.adapters.size() < 2) range.min += std::max<std::int64_t>(0, certain - kPageTokens);
+    if (options_.adapters.size() < 2)
+      record.reusable_tokens = static_cast<int>(std::max<std::int64_t>(0, certain - kPageTokens));
+    range.min += record.reusable_tokens;
   }
   return range;
 }

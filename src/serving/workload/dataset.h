@@ -57,8 +57,9 @@ class Dataset {
   load::Prompt WarmUpPrompt();
   // Returns the longest first turn of a pass.
   load::Prompt LongestPrompt();
-  // `records` are those of one pass. The sharing within a file's texts is an estimate, so it counts only towards `max`.
-  CacheRange ExpectedCache(const std::vector<requests::Record>& records) const;
+  // `records` are those of one pass, and each gets its part of `min` as `reusable_tokens`. The sharing within a file's
+  // texts is an estimate, so it counts only towards `max`.
+  CacheRange ExpectedCache(std::vector<requests::Record>& records) const;
   // Totals the successful first turns. The input length of a file's texts is not known, so it is left out.
   ServedLengths LengthsOf(const std::vector<requests::Record>& records) const;
 

@@ -1,0 +1,1 @@
+stepscope_library(latency requests rules)
