@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/core/text.h"
+#include "diagnosis/findings/findings_json.h"
 #include "diagnosis/findings/findings_list.h"
 #include "diagnosis/rules/wording.h"
 #include "report/sections/budget_report.h"
@@ -19,20 +20,10 @@ namespace {
 constexpr std::size_t kFindingsListed = 6;
 constexpr std::size_t kFramesListed = 3, kFramesKept = 20, kListedLineWidth = 114, kKeptLineWidth = 300;
 
-Json ChangeJson(const engines::Change& change) {
-  if (change.empty()) return nullptr;
-  return {{"flags", change.flags}, {"env", change.env}, {"remove", change.remove}};
-}
-
 struct FindingRow {
   const findings::Finding* finding = nullptr;
   const servers::Analysis* analysis = nullptr;  // Null for a finding about a step.
 
-  // Returns null for a finding about a server.
-  template <typename Value>
-  Json OfStep(const Value& value) const {
-    return analysis == nullptr ? CellOf(value) : Json();
-  }
   // Returns the crash that the finding is about, or null.
   const servers::Crash* crash() const {
     const bool is_crash = finding->kind == findings::Kind::kCrash && !analysis->evidence.crashes.empty();
@@ -93,31 +84,22 @@ const std::string& ServerNameOf(const FindingRow& row, const triage::RunAnalysis
   return row.analysis == nullptr ? run.ServerOf(row.finding->trace).name : row.analysis->evidence.server.name;
 }
 
-const Columns<FindingRow, triage::RunAnalysis> kFindingColumns(
-    "", {
-            {"title", [](auto& r) { return r.finding->title; }},
-            {"evidence", [](auto& r) { return r.finding->evidence; }},
-            {"action", [](auto& r) { return r.finding->action; }},
-            {"change", [](auto& r) { return ChangeJson(r.finding->change); }},
-            {"saving_ns", [](auto& r) { return r.OfStep(r.finding->saving); }},
-            {"gain", [](auto& r) { return r.finding->trade_off ? Json() : r.OfStep(r.finding->gain); }},
-            {"unconfirmed", [](auto& r) { return r.finding->unconfirmed; }},
-            {"may_cost_accuracy", [](auto& r) { return r.finding->may_cost_accuracy; }},
-            {"drawn_from", [](auto& r) { return ToJson(r.finding->drawn); }},
-            {"kind", [](auto& r) { return r.finding->kind; }},
-            {"stage", [](auto& r) { return r.OfStep(r.finding->stage); }},
-            {"server", [](auto& r, auto& run) { return ServerNameOf(r, run); }},
-            {"trace", [](auto& r) { return r.OfStep(r.finding->trace); }},
-            {"kernels", [](auto& r) { return r.finding->kernels; }},
-            {"rows", [](auto& r) { return r.finding->rows; }},
-            {"requests", [](auto& r) { return r.finding->requests; }},
-            {"trade_off", [](auto& r) { return r.finding->trade_off; }},
-            {"severity", [](auto& r) { return r.analysis == nullptr ? Json() : CellOf(r.finding->severity); }},
-            {"since_ns", [](auto& r) { return SinceOf(r); }},
-            {"duration_ns", [](auto& r) { return r.finding->duration > 0 ? Json(r.finding->duration) : Json(); }},
-            {"traceback", [](auto& r) { return TracebackEnd(r, kFramesKept, kKeptLineWidth); }},
-            {"when", "When", kWord, [](auto& r) { return DescribeWhen(r); }, kPage},
-        });
+Json FindingRowJson(const FindingRow& row, const triage::RunAnalysis& run, JsonFor reader) {
+  const findings::Finding& finding = *row.finding;
+  Json json = findings::FindingJson(finding);
+  json.update({{"server", ServerNameOf(row, run)},
+               {"since_ns", OrNull(SinceOf(row))},
+               {"traceback", TracebackEnd(row, kFramesKept, kKeptLineWidth)}});
+  if (reader == JsonFor::kPage) json["when"] = DescribeWhen(row);
+  if (row.analysis != nullptr) return json;
+  json.update({{"saving_ns", finding.saving},
+               {"gain", finding.trade_off ? Json() : Json(finding.gain)},
+               {"drawn_from", ToJson(finding.drawn)},
+               {"stage", EnumName(finding.stage)},
+               {"trace", finding.trace},
+               {"severity", nullptr}});
+  return json;
+}
 
 render::NumberedList::Item ServerFindingItem(const FindingRow& row, bool named, std::size_t frames) {
   std::string about = DescribeWhen(row);
@@ -193,7 +175,8 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
 }
 
 Json FindingsJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, JsonFor reader) {
-  return kFindingColumns.ToJson(RankFindings(run, analyses), run, reader);
+  return JsonArray(RankFindings(run, analyses),
+                   [&](const FindingRow& row) { return FindingRowJson(row, run, reader); });
 }
 
 }  // namespace stepscope::sections
