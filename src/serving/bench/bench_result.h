@@ -62,6 +62,7 @@ struct BenchRun {
   deployment::Server described;  // The server's settings and limits.
   requests::Table table;
   latency::Analysis analysis;
+  Warnings warnings;  // Those about this run, and those about the flags, the workload and the warm-up.
 
   Point point() const { return {max_concurrency.value_or(0), request_rate.value_or(0)}; }
   Nanos lateness() const { return std::max(client_pause, pacing ? pacing->longest_lateness : 0); }
@@ -76,6 +77,7 @@ struct BenchResult {
   std::vector<BenchRun> runs;
   Warnings warnings;
   std::vector<std::filesystem::path> files;  // The JSONL file, then any CSV file, then any files of --save-result.
+  std::optional<double> min_attainment;      // The value of --min-attainment.
 };
 
 // Options use 0 for "not set", while results leave such a value empty.
