@@ -1,4 +1,4 @@
-"""How each engine's profiler routes and files differ. Every method returns a status and a body."""
+"""How each engine's timing, profiler routes and files differ. `start` and `stop` return a status and a body."""
 
 import threading
 import time
@@ -10,6 +10,10 @@ STOPPED = (200, "Stop profiling. This will take some time.\n")
 def prefix_of(profiler, separator):
     prefix = profiler.request.get("profile_prefix")
     return prefix + separator if prefix else ""
+
+
+def milliseconds(times, begin, end):
+    return 1000 * (times[end] - times[begin])
 
 
 class Sglang:
@@ -27,6 +31,29 @@ class Sglang:
         info |= {"api_key": options.api_key, "admin_api_key": options.admin_api_key, "disable_radix_cache": False}
         info |= {"max_running_requests": options.max_running_requests, "stream_interval": 1}
         return {"/health": "", "/server_info": info}
+
+    def meta_info(self, times):
+        """Returns the timing in the last event of /generate."""
+        if not self.options.enable_metrics or self.owned_by != "sglang":
+            return {}
+        return {
+            "num_retractions": 0,
+            "request_received_ts": times["received"],
+            "api_server_dispatch_finish_ts": times["dispatched"],
+            "forward_entry_time": times["scheduled"],
+            "prefill_finished_time": times["prefilled"],
+            "request_finished_ts": times["finished"],
+            "before_queue": times["queued"] - times["received"],
+            "queue_time": times["scheduled"] - times["queued"],
+            "first_token_latency": times["answered"] - times["received"],
+        }
+
+    def metrics(self, times):
+        """Returns the timing that goes beside `usage`."""
+        return {}
+
+    def after_stream(self, times, headers):
+        """Returns an event that follows [DONE], if there is one."""
 
     def file_name(self, profiler, rank, stage):
         return f"{prefix_of(profiler, '-')}{profiler.id}-TP-{rank}{self.stages[stage]}.trace.json.gz"
@@ -50,6 +77,17 @@ class Vllm(Sglang):
 
     def pages(self):
         return {"/health": "", "/version": {"version": self.options.engine_version}}
+
+    def metrics(self, times):
+        if not self.options.enable_per_request_metrics or "finished" not in times:
+            return {}
+        return {
+            "metrics": {
+                "queue_time_ms": milliseconds(times, "queued", "scheduled"),
+                "time_to_first_token_ms": milliseconds(times, "scheduled", "prefilled"),
+                "generation_time_ms": milliseconds(times, "prefilled", "finished"),
+            }
+        }
 
     def file_name(self, profiler, rank, stage):
         worker = f"{prefix_of(profiler, '_')}dp0_pp0_tp{rank}_pcp0_dcp0_ep{rank}_rank{rank}"
@@ -84,6 +122,13 @@ class Vllm(Sglang):
 
 class Trtllm(Vllm):
     owned_by = "tensorrt_llm"
+
+    def after_stream(self, times, headers):
+        if not self.options.return_perf_metrics or headers.get("X-TRTLLM-return-metrics") != "1":
+            return None
+        ends = {"queue": "scheduled", "ttft": "prefilled", "e2e": "finished"}
+        spans = [f"server_{name};dur={milliseconds(times, 'dispatched', end):.6f}" for name, end in ends.items()]
+        return {"Server-Timing": ", ".join(spans)}
 
     def file_name(self, profiler, rank, stage):
         return f"trtllm-trace-{profiler.id.replace('.', '-')}-rank-{rank}.json"

@@ -15,12 +15,21 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from dialects import DIALECTS, Flashrec, Tokenspeed
 from scheduler import Profiler, Scheduler, crash, reply_to
 
 CHAT_TEMPLATE_TOKENS = 7
+TIMING_SWITCHES = (
+    "--enable-metrics",
+    "--enable-cache-report",
+    "--enable-per-request-metrics",
+    "--enable-prompt-tokens-details",
+    "--disable-log-stats",
+    "--return-perf-metrics",  # TensorRT-LLM takes this from its options file.
+)
 
 
 def parse_options():
@@ -35,9 +44,16 @@ def parse_options():
     parser.add_argument("--engine-version", default="0.5.18")
     parser.add_argument("--context", type=int, default=8192)
     parser.add_argument("--step-ms", type=float, default=2)
-    parser.add_argument("--max-running-requests", type=int)
+    parser.add_argument("--prefill-ms-per-token", type=float, default=0, help="A prefill blocks all other requests.")
+    parser.add_argument("--max-running-requests", "--max-num-seqs", type=int)
+    for name in TIMING_SWITCHES:
+        parser.add_argument(name, action="store_true")
     parser.add_argument("--memory-tokens", type=int, help="It crashes with more prompt tokens than this at once.")
     options = parser.parse_known_args()[0]
+    if options.enable_per_request_metrics and options.fault == "no-timing-flag":
+        parser.error("unrecognized arguments: --enable-per-request-metrics")
+    if options.enable_per_request_metrics and options.disable_log_stats:
+        sys.exit("ValueError: Error: --enable-per-request-metrics requires engine statistics logging")
     options.needs_admin_key = sys.argv[0].endswith("sglang") and options.engine_version.startswith("1.")
     if options.needs_admin_key:
         options.admin_api_key = options.admin_api_key or os.environ.get("SGLANG_ADMIN_API_KEY")
@@ -127,6 +143,8 @@ class Handler(BaseHTTPRequestHandler):
                 self.generate(body)
 
     def generate(self, body):
+        self.times = {"received": time.time()}
+        self.id = uuid.uuid4().hex
         prompt = body.get("input_ids") or body.get("text") or body.get("prompt") or body["messages"][-1]["content"]
         if "messages" in body and isinstance(prompt, list):
             prompt = " ".join(part["text"] for part in prompt)
@@ -144,28 +162,35 @@ class Handler(BaseHTTPRequestHandler):
         self.usage = {"prompt_tokens": tokens_in, "completion_tokens": len(pieces) * body.get("n", 1)}
         if self.path == "/generate" and not is_text:
             self.usage["cached_tokens"] = cached_tokens(prompt)
-        with contextlib.closing(scheduler.generate(tokens_in, len(pieces))) as tokens:
+        elif not is_text and (options.enable_cache_report or options.enable_prompt_tokens_details):
+            self.usage["prompt_tokens_details"] = {"cached_tokens": cached_tokens(prompt)}
+        self.is_single = body.get("n", 1) == 1
+        with contextlib.closing(scheduler.generate(tokens_in, len(pieces), self.times)) as tokens:
             if body.get("stream") and not isinstance(dialect, Flashrec):
                 return self.stream(self.event(pieces, count + 1, True) for count, _ in enumerate(tokens))
             list(tokens)
         whole = self.event(["".join(pieces)], 1, body.get("stream"))
         if body.get("stream"):
             return self.stream([whole | {"choices": whole["choices"] * body.get("n", 1)}])
-        whole |= {"meta_info": whole["meta_info"] | self.usage} if "meta_info" in whole else {"usage": self.usage}
+        whole |= {"meta_info": whole["meta_info"] | self.usage} if "meta_info" in whole else self.totals()
         self.answer(200, [whole] if isinstance(dialect, Tokenspeed) and self.path == "/generate" else whole)
+
+    def totals(self):
+        return {"id": f"cmpl-{self.id}", "usage": self.usage} | (dialect.metrics(self.times) if self.is_single else {})
 
     def event(self, pieces, count, streamed):
         reason = "length" if count == len(pieces) else None
         if self.path == "/generate":
             counts = self.usage | {"completion_tokens": count, "finish_reason": reason and {"type": reason}}
+            counts |= {"id": self.id} | (dialect.meta_info(self.times) if reason else {})
             return {"text": "".join(pieces[:count]), "meta_info": counts}
         text = pieces[count - 1]
         choice = {"delta" if streamed else "message": {"content": text}} if "chat" in self.path else {"text": text}
         return {"choices": [choice | {"finish_reason": reason}]}
 
     def stream(self, events):
-        def send(data):
-            line = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
+        def send(data, name=""):
+            line = f"{name}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(line), line))
 
         self.send_response(200)
@@ -181,8 +206,10 @@ class Handler(BaseHTTPRequestHandler):
                 break
             send(event)
         if self.path != "/generate":
-            send({"choices": [], "usage": self.usage})
+            send({"choices": []} | self.totals())
         send("[DONE]")
+        if timing := dialect.after_stream(self.times, self.headers):
+            send(timing, "event: trtllm.perf_metrics\n")
         self.wfile.write(b"0\r\n\r\n")
 
 
@@ -196,7 +223,7 @@ class Server(ThreadingHTTPServer):
 
 def serve_own_traffic():
     while True:
-        list(scheduler.generate(5, 20))
+        list(scheduler.generate(5, 20, {}))
 
 
 if __name__ == "__main__":

@@ -140,37 +140,48 @@ class Scheduler:
 
     def __init__(self, options, profiler):
         self.options, self.profiler = options, profiler
-        self.waiting = queue.Queue()
+        self.inbox = queue.Queue()
         threading.Thread(target=self.loop, daemon=True).start()
 
-    def generate(self, input_tokens, output_tokens):
-        """Yields once for each token. Closing the generator aborts the request."""
-        request = {"in": input_tokens, "left": output_tokens, "tokens": queue.Queue()}
-        self.waiting.put(request)
+    def generate(self, input_tokens, output_tokens, times):
+        """Yields once for each token, and notes in `times` when each stage began. Closing it aborts the request."""
+        request = {"in": input_tokens, "left": output_tokens, "tokens": queue.Queue(), "times": times}
+        times["dispatched"] = time.time()
+        self.inbox.put(request)
         try:
             for _ in range(output_tokens):
-                yield request["tokens"].get()
+                request["tokens"].get()
+                times.setdefault("answered", time.time())
+                yield
         finally:
             request["left"] = 0
 
     def forward(self, step):
-        time.sleep(self.options.step_ms / 1000)
+        prefill_ms = step[2] * self.options.prefill_ms_per_token if step[0] == "prefill" else 0
+        time.sleep((self.options.step_ms + prefill_ms) / 1000)
 
     def loop(self):
-        running = []
+        running, waiting = [], []
         while True:
             running = [request for request in running if request["left"] > 0]
             if not running and self.options.counts_empty_steps:
                 self.profiler.before_step(EMPTY_STEP)
             if sum(request["in"] for request in running) > (self.options.memory_tokens or math.inf):
                 crash()
-            if running and (self.waiting.empty() or len(running) == self.options.max_running_requests):
+            # As in the engines, a request joins the queue only between two steps.
+            while not (running or waiting) or not self.inbox.empty():
+                waiting.append(self.inbox.get())
+                waiting[-1]["times"]["queued"] = time.time()
+            if running and (not waiting or len(running) == self.options.max_running_requests):
                 batch, step = running, ("decode", len(running), len(running))
             else:
-                batch = [self.waiting.get()]
+                batch = [waiting.pop(0)]
+                batch[0]["times"]["scheduled"] = time.time()
                 running, step = running + batch, ("prefill", 1, batch[0]["in"])
             self.profiler.before_step(step)
             self.forward(step)
             for request in batch:
                 request["left"] -= 1
+                request["times"].setdefault("prefilled", time.time())
+                request["times"]["finished"] = time.time()
                 request["tokens"].put(None)

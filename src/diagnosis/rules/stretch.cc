@@ -57,7 +57,8 @@ void Stretch::Append(const Stretch& later) {
   end_ns = later.end_ns;
   samples += later.samples;
   for (const auto time : {&S::busy, &S::lost_hits, &S::eager, &S::stalled, &S::silent}) this->*time += later.*time;
-  for (const auto peak : {&S::best_hit_rate, &S::longest_prompt, &S::longest_stall, &S::graphed_batch})
+  for (const auto peak :
+       {&S::best_hit_rate, &S::longest_prompt, &S::most_stalled, &S::longest_stall, &S::graphed_batch})
     this->*peak = std::max(this->*peak, later.*peak);
   for (const auto gauge : {&S::running, &S::waiting, &S::kv_usage, &S::hit_rate, &S::hit_rate_drop,
                            &S::external_hit_rate, &S::accept_length, &S::draft_length, &S::eager_batch})

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 
 #include "base/core/units.h"
 #include "diagnosis/vitals/vitals.h"
@@ -25,6 +26,14 @@ struct PrefillPass {
   bool is_full = false;  // It filled a chunk, so it could not have admitted more requests.
 };
 
+// A pass over prompts within a longer interval.
+struct LoggedPass {
+  PrefillPass pass;
+  double tokens = 0;  // Those that it computed.
+  Nanos end_ns = 0;
+  bool after_decode = false;  // A step without prompts ran since the previous pass.
+};
+
 // A server's vitals during an interval that ends at `time_ns`, which may come from any clock that starts above 0.
 struct Sample {
   Nanos time_ns = 0;
@@ -43,6 +52,8 @@ struct Sample {
   double state_usage = 0;       // Of a hybrid model's state cache, from 0 to 1, on the fullest rank.
   std::optional<DecodeSteps> steps;
   std::optional<PrefillPass> prefill;
+  // Every pass of the interval, if the engine logs them beside its totals. A sample that has these must not be kept.
+  std::optional<std::span<const LoggedPass>> passes;
   // The scheduler was stopped for this long since the previous sample, by garbage collection and by compilation.
   Nanos collector_pause = 0, compiler_pause = 0;
   int compilations = 0;  // The kernels that were compiled while serving, whether or not their time is known.

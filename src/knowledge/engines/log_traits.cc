@@ -8,7 +8,8 @@
 namespace stepscope::engines {
 
 void ReadTable(const TableReader& table, LogLine& line) {
-  table.Read({KEYS(line, kind, keywords, pattern, keys, prefix_labels, prefix_units, labels, required, endpoints)});
+  table.Read(
+      {KEYS(line, kind, keywords, pattern, keys, prefix_labels, prefix_units, labels, units, required, endpoints)});
   table.RequiredText("kind");
 }
 

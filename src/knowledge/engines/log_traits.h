@@ -22,6 +22,7 @@ enum class LineKind : std::uint8_t {
   kDecode,   // The last of a fixed number of decode steps.
   // The load of an engine that logs at a fixed interval of time.
   kInterval,
+  kIteration,       // One step, which the interval's line counts too.
   kIntervalDetail,  // More figures about the interval of the line before.
   // The load of an engine that logs each request.
   kSlotTaken,
@@ -37,6 +38,7 @@ enum class LineKind : std::uint8_t {
   kProfileBegin,
   kProfileEnd,
   kShutdown,  // The server was asked to stop.
+  kRequest,   // The timing of a request that has ended. Its id follows the keyword.
   kAccess,    // A line of the HTTP access log.
   kSynthetic,
 };
@@ -45,6 +47,7 @@ constexpr auto NamesOf(LineKind) {
   return std::to_array<Named<LineKind>>({{kPrefill, "prefill"},
                                          {kDecode, "decode"},
                                          {kInterval, "interval"},
+                                         {kIteration, "iteration"},
                                          {kIntervalDetail, "interval_detail"},
                                          {kSlotTaken, "slot_taken"},
                                          {kSlotProgress, "slot_progress"},
@@ -58,6 +61,7 @@ constexpr auto NamesOf(LineKind) {
                                          {kProfileBegin, "profile_begin"},
                                          {kProfileEnd, "profile_end"},
                                          {kShutdown, "shutdown"},
+                                         {kRequest, "request"},
                                          {kAccess, "access"},
                                          {kSynthetic, "synthetic"}});
 }
@@ -104,6 +108,14 @@ enum class Figure : std::uint8_t {
   kTask,        // A number that rises with each request and with each step.
   kMilliseconds,
   kSeconds,
+  // These describe one request. Its waits come in this order, and are in milliseconds.
+  kPromptTokens,
+  kEntryTime,    // In seconds, on the wall clock or on a clock with any origin.
+  kPairingMs,    // A prefill worker and a decode worker find each other.
+  kRoomMs,       // A decode worker has no room for the prompt yet.
+  kReceivingMs,  // A decode worker waits for the prefill worker to compute the prompt and to send it.
+  kQueueMs,
+  kForwardMs,  // From its first forward pass to its end.
   kIgnored,
 };
 constexpr auto NamesOf(Figure) {
@@ -147,6 +159,13 @@ constexpr auto NamesOf(Figure) {
                                        {kTask, "task"},
                                        {kMilliseconds, "milliseconds"},
                                        {kSeconds, "seconds"},
+                                       {kPromptTokens, "prompt_tokens"},
+                                       {kEntryTime, "entry_time"},
+                                       {kPairingMs, "pairing_ms"},
+                                       {kRoomMs, "room_ms"},
+                                       {kReceivingMs, "receiving_ms"},
+                                       {kQueueMs, "queue_ms"},
+                                       {kForwardMs, "forward_ms"},
                                        {kIgnored, "ignored"}});
 }
 inline constexpr std::size_t kFigureCount = static_cast<std::size_t>(Figure::kIgnored) + 1;
@@ -162,6 +181,7 @@ struct LogLine {
   std::map<std::string, Figure, std::less<>> prefix_labels;  // The texts before figures that precede the keyword.
   std::map<std::string, Figure, std::less<>> prefix_units;   // The texts after such figures.
   std::map<std::string, Figure, std::less<>> labels;         // The texts before figures that are in no pair.
+  std::map<std::string, Figure, std::less<>> units;          // The texts after whole numbers that are in no pair.
   std::vector<Figure> required;                              // Without these, the line is not of this kind.
   std::vector<std::string> endpoints;  // For the access log, the endings of the paths that generate tokens.
 };

@@ -18,7 +18,7 @@
 namespace stepscope::engines {
 
 void ReadTable(const TableReader& table, Advice& advice) {
-  table.Read({KEYS(advice, metrics, note, stacks, shapes, capture, graphs_off, prefix_cache_off)});
+  table.Read({KEYS(advice, metrics, request_timing, note, stacks, shapes, capture, graphs_off, prefix_cache_off)});
 }
 
 void ReadTable(const TableReader& table, MarkerRule& rule) {
@@ -76,6 +76,10 @@ void ReadTable(const TableReader& table, Generation& generation) {
   if (generation.apis.empty()) table.Fail("apis", "is missing");
 }
 
+void ReadTable(const TableReader& table, RequestTiming& timing) {
+  table.Read({KEYS(timing, flags, conflicts, header)});
+}
+
 void ReadTable(const TableReader& table, ProfilerControl& control) {
   std::vector<std::string> fields;
   table.Read({{"fields", fields},
@@ -97,7 +101,7 @@ void ReadTable(const TableReader& table, FlagSyntax& syntax) {
 
 void ReadTable(const TableReader& table, ServerTraits& server) {
   table.Read({KEYS(server, commands, images, default_port, newer_default_port, owned_by, takes_key_list, syntax,
-                   settings, routes, generation, profiler, tools)});
+                   settings, routes, generation, timing, profiler, tools)});
 }
 
 void ReadTable(const TableReader& table, PauseRule& rule) {

@@ -53,6 +53,13 @@ struct Generation {
   std::string cache_salt_field;
 };
 
+// The [timing] table, which says how to get the timing and the cached tokens of each request into its reply.
+struct RequestTiming {
+  std::vector<std::string> flags;                // Switches that we add where we launch the server to measure it.
+  std::map<std::string, std::string> conflicts;  // Maps one of those to a flag that it cannot go with.
+  std::string header;  // A request header that asks for the timing, which then follows the stream's [DONE].
+};
+
 // The [profiler] table, which describes the routes /start_profile and /stop_profile.
 struct ProfilerControl {
   bool exists = false;  // This is not a key. It is set if the file has the table.
@@ -105,6 +112,7 @@ struct ServerTraits {
   SettingSources settings;
   Routes routes;
   Generation generation;
+  RequestTiming timing;
   ProfilerControl profiler;
   std::map<std::string, ToolControl> tools;  // By the tool's name.
 };
