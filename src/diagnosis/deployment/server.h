@@ -87,6 +87,11 @@ Server DescribeServer(const Json& info);
 // prefill and decode is unified.
 std::optional<ServerRole> FindServerRole(const ServerSettings& settings, bool runs_both_stages);
 
+// Returns whether the settings say that the server keeps no prefixes.
+inline bool HasNoPrefixCache(const ServerSettings& settings) {
+  return settings.Setting("prefix_cache_off") == "true" || settings.Setting("prefix_cache_on") == "false";
+}
+
 // Returns false if the models' names differ, or if both configs are known and differ.
 bool ServeSameModel(const Server& a, const Server& b);
 

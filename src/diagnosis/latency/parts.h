@@ -54,6 +54,7 @@ struct Span {
   Nanos start = 0, length = 0;  // On the table's clock.
   Part part = Part::kNotKnown;
   RequestIndex culprit = kNobody;  // The request whose prefill it waited for, if the evidence supports one.
+  Nanos by_long_prompts = 0;       // The part of the length that the prefills of long prompts took.
 
   Nanos end() const { return start + length; }
 };

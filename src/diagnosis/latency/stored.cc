@@ -42,6 +42,7 @@ constexpr Named<std::optional<std::int64_t> Limits::*> kStoredLimits[] = {{&Limi
                                                                           {&Limits::prefill_tokens, "prefill_tokens"},
                                                                           {&Limits::context, "context"}};
 constexpr Named<std::optional<double> LoadTotals::*> kStoredTotals[] = {
+    {&LoadTotals::served, "served"},
     {&LoadTotals::preemptions, "preemptions"},
     {&LoadTotals::evicted_tokens, "evicted_tokens"},
     {&LoadTotals::cached_share, "cached_share"},

@@ -46,7 +46,7 @@ struct Request {
 // What is known about all of a table's requests together.
 struct LoadTotals {
   // These come from the server's metrics, so they include other clients' requests.
-  std::optional<double> preemptions, evicted_tokens, cached_share, mean_queue_seconds;
+  std::optional<double> served, preemptions, evicted_tokens, cached_share, mean_queue_seconds;
   bool backlog_grew = false;  // See Pacing.
   std::int64_t failed = 0;    // These requests have no row.
 };

@@ -58,8 +58,7 @@ void NoteMissedPrefixes(const Stretch& scraped, Analysis& analysis) {
   if (is_full && capacity > 0 && capacity < kCostlyContext * analysis.total.running.max()) return;
   const bool turned_over = is_full || stretch.evicted_tokens > 0 || (capacity > 0 && tokens > capacity);
   const bool fell = HitRateFell(analysis.total);
-  const bool cache_is_off =
-      server.settings.Setting("prefix_cache_off") == "true" || server.settings.Setting("prefix_cache_on") == "false";
+  const bool cache_is_off = deployment::HasNoPrefixCache(server.settings);
   if (!stretch.hit_rate.known() || (hit_rate >= kLowHitRate && !fell) || !turned_over || cache_is_off ||
       HasFinding(analysis, Kind::kCacheEviction))
     return;

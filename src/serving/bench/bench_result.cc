@@ -15,6 +15,7 @@ ServerStatistics StatisticsOf(const vitals::Vitals& vitals) {
     server.behind_prefill_ms = std::max(0.0, *first - *server.queue_ms - *server.prefill_ms);
   if (vitals.cached_tokens && vitals.input_tokens > 0)
     server.cached_share = std::min(1.0, *vitals.cached_tokens / *vitals.input_tokens);
+  if (vitals.first_token.count > 0) server.served = vitals.first_token.count;
   server.preemptions = vitals.preemptions;
   server.evicted_tokens = vitals.evicted_tokens;
   return server;

@@ -23,6 +23,7 @@ struct ServerStatistics {
   std::optional<double> queue_ms, prefill_ms;  // The means per request.
   std::optional<double> cached_share;          // A share of the input tokens.
   std::optional<double> preemptions, evicted_tokens;
+  std::optional<double> served;  // The number of requests that got a first token.
   // The mean time to the first token that was spent neither in the queue nor in the request's own prefill. Most of it
   // is the wait for the step in progress, usually another prefill, before the scheduler admits the request.
   std::optional<double> behind_prefill_ms;

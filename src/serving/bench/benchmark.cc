@@ -47,6 +47,7 @@ std::string Scrape(const server::Server& server) {
 void ExplainRequests(const std::vector<Record>& records, Nanos start_ns, bool streamed, BenchRun& run) {
   run.table = requests::TableOf(records, start_ns, streamed);
   requests::LoadTotals& totals = run.table.totals;
+  totals.served = run.server.served;
   totals.preemptions = run.server.preemptions;
   totals.evicted_tokens = run.server.evicted_tokens;
   totals.cached_share = run.server.cached_share;
