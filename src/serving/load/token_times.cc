@@ -1,10 +1,9 @@
 #include "serving/load/token_times.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
-#include "base/core/statistics.h"
+#include "diagnosis/requests/pauses.h"
 
 namespace stepscope::load {
 namespace {
@@ -68,26 +67,6 @@ std::vector<int> TokensByTotal(const std::vector<Chunk>& chunks, std::optional<i
   return tokens;
 }
 
-// Keeps the gaps that stand out, which are all that is needed to explain a slow reply.
-void KeepPauses(std::vector<requests::Pause> gaps, Record& record) {
-  // The median of so few gaps may itself be a pause, so the shortest stands for the usual one.
-  constexpr std::size_t kFewGaps = 8, kMaxPauses = 32;
-  if (gaps.empty()) return;
-  std::vector<Nanos> lengths(gaps.size());
-  std::ranges::transform(gaps, lengths.begin(), &requests::Pause::length);
-  record.longest_gap = std::ranges::max(lengths);
-  record.usual_gap = Quantile(std::move(lengths), gaps.size() < kFewGaps ? 0 : 0.5);
-  // In a short reply, only the other requests show whether even the shortest gap was long.
-  const Nanos notable = gaps.size() < kFewGaps ? 0 : 2 * record.usual_gap;
-  std::erase_if(gaps, [&](const requests::Pause& gap) { return gap.length <= notable + 2 * kMillisecond; });
-  if (gaps.size() > kMaxPauses) {
-    std::ranges::nth_element(gaps, gaps.begin() + kMaxPauses, std::greater(), &requests::Pause::length);
-    gaps.resize(kMaxPauses);
-    std::ranges::sort(gaps, {}, &requests::Pause::start);
-  }
-  record.pauses.assign(gaps.begin(), gaps.end());
-}
-
 }  // namespace
 
 bool TimeTokens(const std::vector<Chunk>& chunks, Record& record) {
@@ -108,7 +87,7 @@ bool TimeTokens(const std::vector<Chunk>& chunks, Record& record) {
     }
     last = chunks[i].time;
   }
-  KeepPauses(std::move(gaps), record);
+  requests::KeepPauses(std::move(gaps), record);
   return last.has_value();
 }
 
