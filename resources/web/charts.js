@@ -134,12 +134,14 @@ function heatMap(label, rows, columnTitle, columnName, {format = duration, span 
             legend(el('span', {class: 'key'}, format(low), ramp, format(high))));
 }
 
-// A point of a scatter plot; `shape` counts from 0.
+// The path of a point of a scatter plot; `shape` counts from 0.
+function markerOutline(shape, x, y, r) {
+  if (shape === 0) return `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
+  return shape === 1 ? `M${x} ${y - 1.2 * r}l${1.15 * r} ${2 * r}h${-2.3 * r}Z` : `M${x - 0.9 * r} ${y - 0.9 * r}h${1.8 * r}v${1.8 * r}h${-1.8 * r}Z`;
+}
+
 function marker(shape, x, y, r, attributes) {
-  const d = [`M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`,
-             `M${x} ${y - 1.2 * r}l${1.15 * r} ${2 * r}h${-2.3 * r}Z`,
-             `M${x - 0.9 * r} ${y - 0.9 * r}h${1.8 * r}v${1.8 * r}h${-1.8 * r}Z`][shape];
-  return svg('path', {d, class: `marker series-${shape}`, ...attributes});
+  return svg('path', {d: markerOutline(shape, x, y, r), class: `marker series-${shape}`, ...attributes});
 }
 
 function markerKey(shape, title, attributes) {

@@ -1,5 +1,5 @@
-// The fills of kernel categories and idle causes. Those of like hue or lightness differ in texture, so that colour is
-// never the only sign. All serve both themes.
+// The fills of kernel categories, idle causes and the parts of a request. Those of like hue or lightness differ in
+// texture, so that colour is never the only sign. All serve both themes.
 
 // Paths in a tile of 8 by 8.
 const TEXTURES = {
@@ -39,6 +39,16 @@ const FILLS = new Map(Object.entries({
   gap: {colour: '#ee8866', texture: 'falling', title: 'above the floor'},
   before: {colour: '#8d96a3', texture: 'rising'},
   after: {colour: '#4c8fd6'},
+  request_client: {colour: '#8d96a3', texture: 'dots', title: 'client'},
+  request_front_end: {colour: '#44bb99', texture: 'level', title: 'front end'},
+  request_behind_prefill: {colour: '#d9541e', title: 'behind another prefill'},
+  request_queue: {colour: '#eec643', texture: 'upright', title: 'queue'},
+  request_prefill: {colour: '#2f6db3', title: 'own prefill'},
+  request_transfer: {colour: '#c5a3e6', texture: 'rising', title: 'KV transfer'},
+  request_decode: {colour: '#9cc7ea', title: 'decode'},
+  request_stalled_by_prefill: {colour: '#f59a70', texture: 'falling', title: 'stalled by another prefill'},
+  request_preempted: {colour: '#a8327d', ink: '#fff', texture: 'grid', title: 'preempted'},
+  request_not_known: {colour: '#c4c8ce', texture: 'crossed', title: 'not known'},
 }));
 const CAUSES = ['host', 'sync', 'launch', 'unrecorded'];
 
@@ -76,8 +86,8 @@ function swatch(name) {
 const keyed = (name, ...more) => el('span', {class: 'key'}, swatch(name), fillTitle(name), more);
 const legend = (...keys) => el('div', {class: 'legend'}, keys);
 
-// One bar of `parts`, which are [fill, amount], with its legend.
-function shareBar(parts) {
+// One bar of `parts`, which are [fill, amount], with its legend. That gives shares, unless there is a `format` for the amounts.
+function shareBar(parts, format) {
   const total = sum(parts.map(([, amount]) => amount));
   const shown = parts.filter(([, amount]) => amount > 0);
   let x = 0;
@@ -88,5 +98,5 @@ function shareBar(parts) {
                         ...tipped([fillTitle(name), `${duration(amount)}, ${percent(amount / total)}`])});
   };
   return [svg('svg', {class: 'share-bar', width: '100%', height: 22}, shown.map(piece)),
-          legend(shown.map(([name, amount]) => keyed(name, el('b', null, percent(amount / total)))))];
+          legend(shown.map(([name, amount]) => keyed(name, el('b', null, format?.(amount) ?? percent(amount / total)))))];
 }

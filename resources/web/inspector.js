@@ -58,9 +58,7 @@ function inspect(detail, {row, bar}) {
 }
 
 function timelineHelp() {
-  const keys = (...names) => names.map((name) => el('kbd', null, name));
   return [el('h4', null, 'Click a kernel for its source'),
-          facts([['Zoom', [keys('W', 'S'), ' or Ctrl and the wheel']], ['Pan', [keys('A', 'D'), ' or drag']],
-                 ['Select', keys('←', '→', '↑', '↓')], ['Fit it', [keys('F'), ' or double-click']], ['Reset', keys('0')]]),
+          facts([...canvasViewKeys(), ['Select', keyCaps('←', '→', '↑', '↓')]]),
           note('The step has a tinted background. Faint kernels belong to other steps, and grey areas are not included in this page.')];
 }

@@ -12,6 +12,7 @@
  * @property {?number} since_ns
  * @property {string} when
  * @property {boolean} trade_off
+ * @property {?number} requests
  * @property {string[]} traceback
  * @typedef {object} TriageData
  * @property {?string} model
@@ -74,6 +75,7 @@ class ServerSections {
       {id: 'decode', title: 'Decode steps', draw: () => this.drawDecodeSteps(), wanted: views.some(({decode}) => decode.length > 0)},
       {id: 'server', title: 'Server', draw: () => serverFacts(this.server), wanted: true},
     ].filter(({wanted}) => wanted).map((part) => ({...part, node: section(part.id, part.title)}));
+    this.requests = views.some(({requests}) => requests) ? new RequestSections(data) : null;
     this.width = fittedChartWidth();
     this.show(this.server);
     addEventListener('resize', () => this.width !== fittedChartWidth() && this.show(this.server, this.phase, this.span));
@@ -91,6 +93,7 @@ class ServerSections {
       refill(node.firstChild, title, this.data.names_servers && el('small', null, server.name));
       refill(node.lastChild, draw());
     }
+    this.requests?.show(server.requests, this.data.names_servers ? server.name : null);
   }
 
   /** @param {?Phase} phase */
@@ -127,31 +130,36 @@ class ServerSections {
   }
 
   /**
-   * Returns a link to the longest phase with the finding's limit, to the minutes before its crash, or else to its server.
+   * Returns a link to the longest phase with the finding's limit, to the requests that it harmed, to the minutes before
+   * its crash, or else to its server.
    * @param {ServerFinding} finding
    * @returns {unknown}
    */
-  linkTo({server: name, kind, since_ns}) {
+  linkTo({server: name, kind, since_ns, requests}) {
     const server = this.data.server_views.find((view) => view.name === name) ?? this.server;
     const [phase] = server.phases.filter(({limits}) => limits.includes(kind)).sort((a, b) => b.length_ns - a.length_ns);
     if (server.points && phase) return link('load', 'Show its phase', () => this.show(server, phase));
+    if (server.requests && requests !== null) return link('requests', 'Show the requests', () => this.show(server));
     if (!server.points || since_ns === null) return link('server', 'Show the server', () => this.show(server));
     return link('load', 'Show that time', () => this.show(server, null, spanAround(server, {start_ns: since_ns - 240e9, end_ns: since_ns})));
   }
+}
 
-  /**
-   * @param {ServerFinding} finding
-   * @returns {HTMLElement}
-   */
-  findingCard(finding) {
-    const {title, server, kind, when, trade_off, evidence, action, traceback} = finding;
-    return el('li', null,
-      el('div', {class: 'saving'}, code(kind), el('small', null, when), trade_off && el('small', null, 'a trade-off')),
-      el('div', null, el('h3', null, title, this.data.names_servers && ` (server ${server})`), el('p', {class: 'muted'}, evidence),
-        action && el('p', null, el('b', null, 'Do: '), action),
-        traceback.length > 0 && el('details', null, el('summary', null, 'The end of its traceback'), el('pre', {class: 'text'}, traceback.join('\n')))),
-      el('div', {class: 'links'}, this.linkTo(finding)));
-  }
+/**
+ * Draws a finding about a server. `bench`'s page uses it too.
+ * @param {ServerFinding} finding
+ * @param {unknown} links
+ * @param {boolean} [namesServer]
+ * @returns {HTMLElement}
+ */
+function serverFindingCard({title, server, kind, when, trade_off, requests, evidence, action, traceback = []}, links, namesServer = false) {
+  return el('li', null,
+    el('div', {class: 'saving'}, code(kind), el('small', null, when), requests !== null && el('small', null, `harmed ${counted(requests, 'request')}`),
+      trade_off && el('small', null, 'a trade-off')),
+    el('div', null, el('h3', null, title, namesServer && ` (server ${server})`), el('p', {class: 'muted'}, evidence),
+      action && el('p', null, el('b', null, 'Do: '), action),
+      traceback.length > 0 && el('details', null, el('summary', null, 'The end of its traceback'), el('pre', {class: 'text'}, traceback.join('\n')))),
+    el('div', {class: 'links'}, links));
 }
 
 /**
@@ -162,17 +170,18 @@ function triagePage(data) {
   const views = data.server_views;
   if (views.length === 0) return tracePage(data);
   const servers = new ServerSections(data);
-  const cards = data.findings.filter(({trace}) => trace === null).map((finding) => servers.findingCard(finding));
+  const cards = data.findings.filter(({trace}) => trace === null).map((finding) => serverFindingCard(finding, servers.linkTo(finding), data.names_servers));
   const traces = data.traces && tracePage({...data, findings: data.findings.filter(({trace}) => trace !== null)}, cards);
   const isFindings = (/** @type {HTMLElement} */ node) => node.id === 'findings';
   const findings = traces?.sections.find(isFindings) ?? section('findings', 'What to fix first',
     cards.length > 0 ? el('ol', {class: 'findings'}, cards) : absent('No finding.'), data.notes.map(({message}) => note('Note: ', message)));
   return {
     title: data.model ?? (data.names_servers ? 'Several servers' : fileName(views[0].sources[0]?.path ?? views[0].name)),
-    head: views.map(({name, summary, synthetic}) => el('p', {class: 'summary'}, data.names_servers && el('b', null, `${name}: `), summary,
+    head: views.map(({name, summary, synthetic, requests}) => el('p', {class: 'summary'}, data.names_servers && el('b', null, `${name}: `), summary,
+      requests?.verdict && !summary.includes(requests.verdict) && ` ${requests.verdict}`,
       synthetic && el('span', {class: 'note'}, ' The log is synthetic: its figures are simulated.'))),
     controls: [servers.chooser, traces?.controls],
-    sections: [findings, ...servers.parts.map(({node}) => node),
+    sections: [findings, ...(servers.requests?.nodes ?? []), ...servers.parts.map(({node}) => node),
       ...(traces ? [section('traces', 'Traces', traces.head), ...traces.sections.filter((/** @type {HTMLElement} */ node) => !isFindings(node))] : [])],
   };
 }

@@ -2,32 +2,24 @@
 
 const NARROWEST_VIEW = 200;  // Nanoseconds.
 
-class Timeline {
+class Timeline extends CanvasView {
   constructor(data) {
+    super('Timeline', GUTTER, NARROWEST_VIEW);
     this.data = data;
     this.views = data.detail.views;
     this.shows = {python: true, everyHost: false};
-    this.canvas = el('canvas', {tabindex: 0, role: 'application',
-                                'aria-label': 'Timeline. Arrow keys select, W and S zoom, A and D pan.'});
     this.inspector = el('aside', {class: 'inspector', 'aria-live': 'polite'});
     this.caption = el('div');
-    this.range = el('output', {class: 'note', 'aria-live': 'off'});
     this.chooser = choice('Step', this.views.map((view) => [view, this.titleOf(view)]), null, (view) => this.open(view));
     this.search = searchBox('Find in the timeline', (text) => this.light(text && ((name) => name.toLowerCase().includes(text))));
     this.search.addEventListener('keydown', (event) => event.key === 'Enter' && this.selectNextLit());
     const has = (test) => this.views.some((view) => view.tracks.some(test));
     const toggle = (title, key) => checkbox(title, this.shows[key], (on) => ((this.shows[key] = on), this.layOut()));
     this.node = el('div', null,
-      toolbar(this.chooser,
-              el('div', {class: 'choice'}, button('+', () => this.zoom(0.5), {'aria-label': 'Zoom in'}),
-                 button('−', () => this.zoom(2), {'aria-label': 'Zoom out'}), button('Reset', () => this.reset())),
-              this.search,
+      toolbar(this.chooser, this.zoomButtons(), this.search,
               has((track) => track.lanes.some((lane) => lane.kind === 'python')) && toggle('Python', 'python'),
               has((track, index) => index > 0) && toggle('Every rank’s host', 'everyHost'), this.range),
       el('div', {class: 'timeline'}, el('div', null, this.canvas, this.caption), this.inspector));
-    this.listen();
-    new ResizeObserver(() => this.repaint()).observe(this.node);
-    addEventListener('themechange', () => this.repaint());
   }
 
   titleOf(view) {
@@ -79,42 +71,12 @@ class Timeline {
     this.select(null);
   }
 
-  repaint() {
-    this.frame ??= requestAnimationFrame(() => {
-      this.frame = null;
-      if (this.canvas.clientWidth > GUTTER) new TimelinePainter(this.canvas, this).paint();
-    });
+  paint() {
+    new TimelinePainter(this).paint();
   }
 
-  show(from, to) {
-    const [first, last] = this.limits;
-    const length = clamp(to - from, NARROWEST_VIEW, last - first);
-    this.from = clamp((from + to - length) / 2, first, last - length);
-    this.to = this.from + length;
-    this.range.value = `${duration(length)} in view`;
-    this.repaint();
-  }
-
-  reset() {
-    this.show(...this.limits);
-  }
-
-  pan(share) {
-    const shift = (this.to - this.from) * share;
-    this.show(this.from + shift, this.to + shift);
-  }
-
-  // About `time`; by default about the selection, if that is in view.
-  zoom(factor, time) {
-    const middle = this.selected && (this.selected.bar.start + this.selected.bar.end) / 2;
-    time ??= this.selected && middle > this.from && middle < this.to ? middle : (this.from + this.to) / 2;
-    factor = Math.max(factor, NARROWEST_VIEW / (this.to - this.from));
-    this.show(time - (time - this.from) * factor, time + (this.to - time) * factor);
-  }
-
-  // With so many of its lengths on each side.
-  fit({start, end}, margins = 0.25) {
-    this.show(start - (end - start) * margins, end + (end - start) * margins);
+  selectedInterval() {
+    return this.selected?.bar;
   }
 
   select(selected) {
@@ -164,11 +126,6 @@ class Timeline {
     else this.reset();
   }
 
-  timeAt(event) {
-    const box = this.canvas.getBoundingClientRect();
-    return this.from + ((event.clientX - box.left - GUTTER) / (box.width - GUTTER)) * (this.to - this.from);
-  }
-
   nearest(row, time) {
     const at = barAfter(row.bars, time);
     const distance = (bar) => (bar ? Math.max(bar.start - time, time - bar.end, 0) : Infinity);
@@ -176,7 +133,7 @@ class Timeline {
     return {row, bar, distance: distance(bar)};
   }
 
-  barAt(event) {
+  itemAt(event) {
     const y = event.clientY - this.canvas.getBoundingClientRect().top;
     const row = this.layout.rows.find(({top, height}) => y >= top && y <= top + height + 1);
     const time = this.timeAt(event);
@@ -196,49 +153,8 @@ class Timeline {
     this.select(this.nearest(rows[rows.indexOf(row) + down] ?? row, time));
   }
 
-  listen() {
-    const [zoomIn, zoomOut] = [() => this.zoom(1 / 1.5), () => this.zoom(1.5)];
-    const keys = new Map(Object.entries({
-      w: zoomIn, '+': zoomIn, '=': zoomIn, s: zoomOut, '-': zoomOut, a: () => this.pan(-0.2), d: () => this.pan(0.2),
-      0: () => this.reset(), f: () => this.selected && this.fit(this.selected.bar), escape: () => this.select(null),
-      arrowleft: () => this.step(-1, 0), arrowright: () => this.step(1, 0),
-      arrowup: () => this.step(0, -1), arrowdown: () => this.step(0, 1),
-    }));
-    let drag = null;
-    fill(this.canvas, {
-      onkeydown: (event) => {
-        const act = !event.ctrlKey && !event.metaKey && !event.altKey && keys.get(event.key.toLowerCase());
-        if (!act) return;
-        event.preventDefault();
-        act();
-      },
-      onwheel: (event) => {
-        const zooms = event.ctrlKey || event.metaKey;
-        if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;  // The page scrolls.
-        event.preventDefault();
-        if (zooms) this.zoom(Math.exp(clamp(event.deltaY, -40, 40) / 100), this.timeAt(event));
-        else this.pan(event.deltaX / this.canvas.clientWidth);
-      },
-      onpointerdown: (event) => {
-        if (event.button !== 0) return;
-        drag = {x: event.clientX, moved: false};
-        this.canvas.setPointerCapture(event.pointerId);
-      },
-      onpointermove: (event) => {
-        if (drag && (drag.moved ||= Math.abs(event.clientX - drag.x) > 3)) {
-          this.pan((drag.x - event.clientX) / (this.canvas.clientWidth - GUTTER));
-          drag.x = event.clientX;
-        }
-        const bar = drag ? null : this.barAt(event)?.bar;
-        showTip(event, bar && [bar.name, duration(bar.end - bar.start) + (bar.origin ? `, ${words(bar.fill)}` : ''), bar.origin?.location]);
-      },
-      onpointerup: (event) => {
-        if (drag && !drag.moved) this.select(this.barAt(event));
-        drag = null;
-      },
-      onpointercancel: () => (drag = null),
-      onpointerleave: () => showTip(),
-      ondblclick: () => this.selected && this.fit(this.selected.bar),
-    }, []);
+  tipAt(event) {
+    const bar = this.itemAt(event)?.bar;
+    return bar && [bar.name, duration(bar.end - bar.start) + (bar.origin ? `, ${words(bar.fill)}` : ''), bar.origin?.location];
   }
 }

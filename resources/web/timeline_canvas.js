@@ -1,7 +1,6 @@
 // Lays out and paints one view of the timeline. Times are nanoseconds from the start of the shown rank's step.
 
 const GUTTER = 112;
-const RULER = 24;
 const LANE_TITLES = {ranges: 'Ranges', python: 'Python', operators: 'Operators', calls: 'Launches', idle: 'GPU idle'};
 
 // The first bar of a row that ends after `time`.
@@ -40,38 +39,11 @@ function layOutTimeline(data, view, shows) {
   return {bands, rows, height: y};
 }
 
-class TimelinePainter {
+class TimelinePainter extends CanvasPainter {
   // `state` has layout, from, to, selected and lit(bar).
-  constructor(canvas, state) {
-    const ratio = devicePixelRatio;
+  constructor(state) {
+    super(state, state.layout.height);
     this.state = state;
-    this.width = canvas.clientWidth;
-    canvas.style.height = `${state.layout.height}px`;
-    canvas.width = this.width * ratio;
-    canvas.height = state.layout.height * ratio;
-    this.context = canvas.getContext('2d');
-    this.context.scale(ratio, ratio);
-    this.context.textBaseline = 'middle';
-    const style = getComputedStyle(canvas);
-    this.theme = (name) => style.getPropertyValue(`--${name}`);
-    this.font = style.fontFamily;
-    this.scale = (this.width - GUTTER) / (state.to - state.from);
-  }
-
-  x(time) {
-    return GUTTER + (time - this.state.from) * this.scale;
-  }
-
-  box(left, top, right, bottom, paint) {
-    [left, right] = [Math.max(left, GUTTER), Math.min(right, this.width)];
-    this.context.fillStyle = paint;
-    if (right > left) this.context.fillRect(left, top, right - left, bottom - top);
-  }
-
-  text(content, x, y, paint, weight = 400) {
-    this.context.font = `${weight} 11px ${this.font}`;
-    this.context.fillStyle = paint;
-    this.context.fillText(content, x, y);
   }
 
   paint() {
@@ -96,18 +68,6 @@ class TimelinePainter {
     const what = track.step == null ? 'whole recording' : `step ${track.step}`;
     const caveat = track.aligned ? '' : ' · clock not aligned, so placed by the start of its own step';
     this.text(`${what}, ${duration(track.period_ns)}${caveat}`, GUTTER, top + 11, this.theme('muted'));
-  }
-
-  paintRuler() {
-    const {from, to, layout} = this.state;
-    const {ticks, step} = roundTicks(from, to, (this.width - GUTTER) / 110);
-    const [unit, name] = Math.max(-from, to) >= 1e6 && step >= 1e3 ? [1e6, 'ms'] : [1e3, 'µs'];
-    const decimals = clamp(Math.ceil(Math.log10(unit / step) - 1e-9), 0, 3);
-    for (const time of ticks) {
-      const x = Math.round(this.x(time));
-      this.box(x, 6, x + 1, layout.height, this.theme('line'));
-      this.text(`${(time / unit).toFixed(decimals)} ${name}`, x + 4, 12, this.theme('muted'));
-    }
   }
 
   // Bars narrower than a pixel share it: it takes the longest one's fill, as strongly as they cover it.

@@ -24,6 +24,7 @@ constexpr std::size_t kDataBudget = 9'300'000;
 constexpr std::size_t kTablesBudget = 2'500'000;
 constexpr std::size_t kServersBudget = 2'000'000;
 constexpr std::size_t kRanksBudget = 1'000'000;
+constexpr std::size_t kRequestsBesideTraces = 2'000'000;
 constexpr std::size_t kMaxStringLength = 2000;
 constexpr std::size_t kMinRows = 8;
 
@@ -33,6 +34,8 @@ void CutLists(Json& json, std::size_t limit) {
   if (!json.is_structured()) return;
   std::vector<std::pair<std::string, std::size_t>> cuts;
   for (auto item = json.begin(); item != json.end(); ++item) {
+    // Its writer kept it within its room, and it cannot be read once it is cut.
+    if (json.is_object() && item.key() == "request_rows") continue;
     // These lists are short, and the rest of the data refers to them, so they are never cut.
     const bool listed = json.is_object() && item.key() != "traces" && item.key() != "ranks" && item.key() != "runs" &&
                         item.key() != "budget";
@@ -125,6 +128,8 @@ Json TriagePage(const triage::RunAnalysis& run, const sections::ServerAnalyses& 
   ShrinkToFit(triage["servers"], kServersBudget);
   page["server_views"] = ServerViews(analyses, triage["servers"]);
   page["names_servers"] = sections::HasSeveralServers(run, analyses);
+  const std::size_t free_bytes = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);
+  AddRequestViews(analyses, run.traces.empty() ? free_bytes : std::min(free_bytes, kRequestsBesideTraces), page["server_views"]);
   if (run.traces.empty()) return page;
 
   Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kPage);

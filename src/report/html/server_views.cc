@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/core/json.h"
+#include "diagnosis/latency/page.h"
 #include "report/sections/server_facts.h"
 #include "report/sections/server_figures.h"
 #include "report/sections/server_tables.h"
@@ -67,6 +68,17 @@ Json ServerViews(const sections::ServerAnalyses& analyses, const Json& servers_j
     view["points"] = PointsJson(analysis.evidence, std::max<std::size_t>(1, kMaxPoints / analyses.size()));
     return view;
   });
+}
+
+void AddRequestViews(const sections::ServerAnalyses& analyses, std::size_t bytes, Json& views) {
+  const auto tables = std::ranges::count_if(analyses, [](const auto& one) { return !one.evidence.requests.empty(); });
+  latency::PageRoom room;
+  room.bytes = std::min(room.bytes, bytes);
+  for (std::size_t i = 0; i < analyses.size(); ++i) {
+    const servers::Evidence& evidence = analyses[i].evidence;
+    views[i]["requests"] = latency::RequestsPage(evidence.requests, evidence.server, analyses[i].requests,
+                                                 room.SharedBy(std::max<std::size_t>(tables, 1)));
+  }
 }
 
 }  // namespace stepscope::html
