@@ -69,7 +69,7 @@ class RequestPainter extends CanvasPainter {
       const [left, right] = [this.x(start), this.x(end)];
       // A span of less than half a pixel is covered by the next one.
       if (right - Math.max(painted, this.x(this.rows.sent[row])) < 0.5 && end < this.rows.end[row]) continue;
-      const style = fillOf(partFill(part));
+      const style = /** @type {{colour: string}} */ (fillOf(partFill(part)));
       const from = painted > -Infinity ? painted : Math.min(left, this.x(this.rows.sent[row]));
       painted = Math.max(right, this.x(this.rows.sent[row]) + (end < this.rows.end[row] ? 0 : 1.5));
       this.box(from, top, painted, top + height, height >= 7 ? canvasFill(this.context, style) : style.colour);

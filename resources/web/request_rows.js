@@ -7,6 +7,7 @@
  * @typedef {{id: string, server_id: ?string, held_up_by: string[]}} ListedRequest
  * @typedef {object} RequestsData
  * @property {number} count The number of requests, including those that the page left out.
+ * @property {number} failed These have no row, and are not in `count`.
  * @property {?string} verdict
  * @property {number} slow_count
  * @property {PartTime[]} typical_parts

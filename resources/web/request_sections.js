@@ -44,7 +44,8 @@ class RequestSections {
     const [timeline, , slowest] = this.nodes.map((node) => node.lastChild);
     refill(timeline, requests ? [typicalAndSlow(requests), kept < requests.count && el('p', {class: 'absent'},
       `This page has room for ${figure(kept)} of the ${figure(requests.count)} requests: the slowest, an even sample of the others, and those that held them up. `,
-      'The timeline and the charts therefore overstate the share of slow ones. To get all, use ', code('stepscope export'), '.'), this.timeline?.node]
+      'The timeline and the charts therefore overstate the share of slow ones. To get all, use ', code('stepscope export'), '.'), this.timeline?.node,
+    requests.failed > 0 && note(`Only requests that succeeded are drawn. ${figure(requests.failed)} failed.`)]
       : absent('No request’s times are known.'));
     this.drawCharts();
     refill(slowest, requests ? this.slowestTable(requests) : absent('Not known.'));

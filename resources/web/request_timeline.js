@@ -33,7 +33,7 @@ class RequestTimeline extends CanvasView {
     this.crowded = note();
     const parts = new Set(rows.spanPart);
     this.node = el('div', null,
-      toolbar(this.zoomButtons(), this.finder(), rows.length * READABLE_ROW > REQUEST_ROWS_HEIGHT && scrolls, this.range),
+      el('div', {class: 'toolbar'}, this.zoomButtons(), this.finder(), rows.length * READABLE_ROW > REQUEST_ROWS_HEIGHT && scrolls, this.range),
       el('div', {class: 'timeline'},
         el('div', null, legend(rows.partNames.filter((_, i) => parts.has(i)).map((part) => keyed(partFill(part)))), this.scroller, this.crowded),
         this.inspector));

@@ -21,6 +21,7 @@
  * @property {number} [decode_left_out]
  * @property {Phase[]} phases
  * @property {number} [phases_left_out]
+ * @property {?RequestsData} requests
  * @property {Record<string, string>} facts
  * @property {string} decode_note
  * @property {string} phases_note

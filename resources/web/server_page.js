@@ -178,7 +178,7 @@ function triagePage(data) {
   return {
     title: data.model ?? (data.names_servers ? 'Several servers' : fileName(views[0].sources[0]?.path ?? views[0].name)),
     head: views.map(({name, summary, synthetic, requests}) => el('p', {class: 'summary'}, data.names_servers && el('b', null, `${name}: `), summary,
-      requests?.verdict && !summary.includes(requests.verdict) && ` ${requests.verdict}`,
+      requests?.verdict && !summary?.includes(requests.verdict) && ` ${requests.verdict}`,
       synthetic && el('span', {class: 'note'}, ' The log is synthetic: its figures are simulated.'))),
     controls: [servers.chooser, traces?.controls],
     sections: [findings, ...(servers.requests?.nodes ?? []), ...servers.parts.map(({node}) => node),

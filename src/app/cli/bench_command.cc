@@ -11,6 +11,7 @@
 #include "base/core/text.h"
 #include "base/os/interrupt.h"
 #include "serving/bench/bench_formats.h"
+#include "serving/bench/bench_page.h"
 #include "serving/bench/bench_report.h"
 
 namespace stepscope::cli {

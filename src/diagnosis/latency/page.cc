@@ -161,6 +161,7 @@ Json RequestsPage(const requests::Table& table, const deployment::Server& server
   }
   Json page = RequestsJson(analysis, render::JsonFor::kPage);
   page["count"] = table.requests.size();
+  page["failed"] = table.totals.failed;
   page["request_rows"] = std::move(written);
   return page;
 }

@@ -16,8 +16,8 @@ struct PageRoom {
   PageRoom SharedBy(std::size_t tables) const { return {rows / tables, bytes / tables}; }
 };
 
-// Returns RequestsJson() with `request_rows` added, or null for an empty table. If the table does not fit, up to half
-// of the room goes to the slowest requests, and the rest to an even sample. Each of these comes with its culprits.
+// Returns RequestsJson() with `request_rows` and `failed` added, or null for an empty table. If the table does not fit,
+// up to half of the room goes to the slowest requests, and the rest to an even sample. Each comes with its culprits.
 Json RequestsPage(const requests::Table& table, const deployment::Server& server, const Analysis& analysis,
                   PageRoom room);
 

@@ -129,7 +129,8 @@ Json TriagePage(const triage::RunAnalysis& run, const sections::ServerAnalyses& 
   page["server_views"] = ServerViews(analyses, triage["servers"]);
   page["names_servers"] = sections::HasSeveralServers(run, analyses);
   const std::size_t free_bytes = kDataBudget - std::min(EmbeddedJson(page).size(), kDataBudget);
-  AddRequestViews(analyses, run.traces.empty() ? free_bytes : std::min(free_bytes, kRequestsBesideTraces), page["server_views"]);
+  AddRequestViews(analyses, run.traces.empty() ? free_bytes : std::min(free_bytes, kRequestsBesideTraces),
+                  page["server_views"]);
   if (run.traces.empty()) return page;
 
   Json explain = sections::ExplainJson(run, explain_options, sections::JsonFor::kPage);

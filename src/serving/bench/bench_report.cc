@@ -18,30 +18,6 @@ std::string Figure(const std::optional<T>& value, const char* absent = "-") {
   return std::is_integral_v<T> ? std::to_string(*value) : fmt::format("{:.2f}", static_cast<double>(*value));
 }
 
-render::Facts WorkloadFacts(const BenchRun& run) {
-  const workload::DatasetOptions& dataset = run.dataset;
-  // Any prompt file is named sharegpt unless the user names it, so that name would mislead here.
-  const bool is_unnamed_file = !dataset.name && !dataset.path.empty();
-  std::string prompts =
-      fmt::format("{}, {}", dataset.num_prompts, is_unnamed_file ? "from a file" : EnumName(dataset.Name()));
-  if (dataset.IsRandom()) {
-    const char* bound = dataset.HasFixedLengths() ? "" : dataset.range_is_two_sided ? "about " : "up to ";
-    prompts +=
-        fmt::format(", {0}{1} tokens in and {0}{2} out", bound, dataset.random_input_len, dataset.random_output_len);
-    if (dataset.random_prefix_len > 0) prompts += fmt::format(", after a prefix of {}", dataset.random_prefix_len);
-  }
-  if (dataset.turns > 1) prompts += fmt::format(", {} turns each", dataset.turns);
-  render::Facts facts{{{"Engine", run.engine->id.empty() ? "not known" : run.engine->name},
-                       {"Model", run.model.empty() ? "-" : run.model},
-                       {"Backend", run.backend},
-                       {"Prompts", prompts}}};
-  std::string slos;
-  for (const auto& [latency, limit] : run.summary_options.limits_ms)
-    slos += fmt::format("{}:{} ", EnumName(latency), limit);
-  if (!slos.empty()) facts.rows.emplace_back("SLOs (ms)", Trim(slos));
-  return facts;
-}
-
 std::string DescribeRate(const BenchRun& run) {
   if (run.ramp) return fmt::format("{} to {}, {}", run.ramp->from, run.ramp->to, EnumName(run.ramp->shape));
   return run.timed ? "as timed in the file" : Figure(run.request_rate, "no limit");
@@ -120,6 +96,30 @@ render::Table LatencyTable(const BenchRun& run) {
 
 }  // namespace
 
+render::Facts WorkloadFacts(const BenchRun& run) {
+  const workload::DatasetOptions& dataset = run.dataset;
+  // Any prompt file is named sharegpt unless the user names it, so that name would mislead here.
+  const bool is_unnamed_file = !dataset.name && !dataset.path.empty();
+  std::string prompts =
+      fmt::format("{}, {}", dataset.num_prompts, is_unnamed_file ? "from a file" : EnumName(dataset.Name()));
+  if (dataset.IsRandom()) {
+    const char* bound = dataset.HasFixedLengths() ? "" : dataset.range_is_two_sided ? "about " : "up to ";
+    prompts +=
+        fmt::format(", {0}{1} tokens in and {0}{2} out", bound, dataset.random_input_len, dataset.random_output_len);
+    if (dataset.random_prefix_len > 0) prompts += fmt::format(", after a prefix of {}", dataset.random_prefix_len);
+  }
+  if (dataset.turns > 1) prompts += fmt::format(", {} turns each", dataset.turns);
+  render::Facts facts{{{"Engine", run.engine->id.empty() ? "not known" : run.engine->name},
+                       {"Model", run.model.empty() ? "-" : run.model},
+                       {"Backend", run.backend},
+                       {"Prompts", prompts}}};
+  std::string slos;
+  for (const auto& [latency, limit] : run.summary_options.limits_ms)
+    slos += fmt::format("{}:{} ", EnumName(latency), limit);
+  if (!slos.empty()) facts.rows.emplace_back("SLOs (ms)", Trim(slos));
+  return facts;
+}
+
 render::Document ToDocument(const BenchResult& result) {
   render::Document document = {render::Heading{1, "Serving benchmark"}};
   if (result.runs.size() == 1) {
@@ -131,18 +131,6 @@ render::Document ToDocument(const BenchResult& result) {
     document.emplace_back(render::Paragraph{"Latencies are in milliseconds, and are medians unless marked P99."});
   }
   return document;
-}
-
-Json ToPage(const BenchResult& result) {
-  const auto run_json = [](const BenchRun& run) {
-    Json json = kRunColumns.ToJson(run, {}, render::JsonFor::kPage);
-    json["latencies"] = kLatencyColumns.ToJson(LatencyRows(run.summary));
-    return json;
-  };
-  return {{"schema", "stepscope.bench/1"},
-          {"warnings", stepscope::ToJson(result.warnings)},
-          {"head", WorkloadFacts(result.runs[0]).rows},
-          {"runs", JsonArray(result.runs, run_json)}};
 }
 
 }  // namespace stepscope::bench

@@ -6,7 +6,7 @@
 namespace stepscope::bench {
 
 render::Document ToDocument(const BenchResult& result);
-// Returns the data for resources/web/bench_page.js. There must be at least one run.
-Json ToPage(const BenchResult& result);
+// Returns the engine, the model and the workload, which all runs of a sweep share.
+render::Facts WorkloadFacts(const BenchRun& run);
 
 }  // namespace stepscope::bench
