@@ -1,2 +1,2 @@
-stepscope_library(api accuracy bench diff exporter history html logs profile scrapes sensors servers triage tune)
+stepscope_library(api accuracy bench diff exporter history html logs profile request_files scrapes sensors servers triage tune)
 stepscope_optimise_lightly(api)

@@ -47,8 +47,14 @@ class Analyser {
     DropFilesOfOtherRuns(traces, archives_, inputs);
     std::vector<servers::Evidence> evidence = ReadEvidenceFiles(inputs, archives_, progress_, warnings);
     if (traces.empty() && evidence.empty()) {
-      throw InputError(fmt::format("{} holds no trace, and no log of a server. Pass what the server itself printed.",
-                                   Join(paths, ", ")));
+      const auto unread = std::ranges::find(warnings, "unreadable_file", &Warning::code);
+      if (unread != warnings.end()) throw InputError(unread->message);
+    }
+    if (traces.empty() && evidence.empty()) {
+      throw InputError(
+          fmt::format("{} holds no trace, and no log of a server. Pass what the server itself printed, or "
+                      "a result of `stepscope bench` that has its requests.",
+                      Join(paths, ", ")));
     }
     for (servers::Evidence& each : evidence) {
       FindLoggedModelConfig(each);

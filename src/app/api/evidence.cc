@@ -9,6 +9,7 @@
 
 #include "app/api/evidence_history.h"
 #include "app/api/evidence_pieces.h"
+#include "app/api/evidence_requests.h"
 #include "base/core/error.h"
 #include "base/core/json.h"
 #include "base/core/text.h"
@@ -31,8 +32,8 @@ constexpr std::size_t kMaxServers = 256;
 bool ShowsAServer(const Evidence& evidence) {
   const deployment::Server& server = evidence.server;
   return server.role != deployment::ServerRole::kRouter &&
-         (!evidence.timeline.empty() || !server.settings.values.empty() || !server.model.empty() ||
-          !server.startup.parts.empty());
+         (!evidence.timeline.empty() || !evidence.requests.empty() || !server.settings.values.empty() ||
+          !server.model.empty() || !server.startup.parts.empty());
 }
 
 bool IsLogOfProfile(const std::string& path) {
@@ -64,6 +65,7 @@ class EvidenceReader {
       if (file.kind != Source::Kind::kHistory) continue;
       for (Evidence& evidence : ReadHistory(file.path(), progress_)) Add(std::move(evidence));
     }
+    AddRequests(has_traces);
     if (servers_.empty() && !has_traces) servers_ = std::exchange(doubtful, {});
     for (const Evidence& evidence : doubtful) {
       warnings_.push_back({"not_read", fmt::format("{} has an error, but no server's start or load, so it may be a "
@@ -100,16 +102,25 @@ class EvidenceReader {
   }
 
   void AddLog(const EvidenceFile& file, std::vector<Evidence>& doubtful) {
+    // Searching a log for SGLang's records of requests takes time, so it is done only where they may be.
+    const bool may_have_records = std::ranges::any_of(file.pieces, [](const std::string& piece) {
+      return request_files::MayHaveRequestEvents(io::ReadStart(piece, 1 << 20));
+    });
+    const auto text = OpenPieces(file.pieces, warnings_);
+    request_files::SglangRecordTap tap(*text);
     std::vector<Evidence> read =
-        logs::ReadLog(*OpenPieces(file.pieces, warnings_), NameOf(file.path(), file.kind), progress_, warnings_);
-    if (read.empty() && file.named) {
+        logs::ReadLog(may_have_records ? tap : *text, NameOf(file.path(), file.kind), progress_, warnings_);
+    RequestSet records = SetOfRecords(tap.Finish(file.path(), warnings_), file.pieces);
+    records.profiled = IsLogOfProfile(file.path());
+    const std::size_t earlier = servers_.size();
+    if (read.empty() && records.table.empty() && file.named) {
       throw InputError(
           fmt::format("{} has no line that says how a server started, served or failed. Pass all that "
                       "the server printed, on both of its streams.",
                       file.path() == "-" ? "standard input" : file.path()));
     }
     for (Evidence& evidence : read) {
-      evidence.profiled = IsLogOfProfile(file.path());
+      evidence.profiled = evidence.requests_profiled = records.profiled;
       if (evidence.profiled) evidence.notes.clear();  // They are about a load that was only ours.
       evidence.sources.clear();
       for (const std::string& piece : file.pieces) evidence.sources.push_back({Source::Kind::kLog, piece});
@@ -118,6 +129,28 @@ class EvidenceReader {
       } else if (!evidence.crashes.empty() && doubtful.size() < kMaxServers) {
         doubtful.push_back(std::move(evidence));
       }
+    }
+    if (servers_.size() == earlier + 1) records.owner = earlier;
+    if (!records.table.empty()) {
+      request_sets_.push_back(std::move(records));
+    } else if (records.owner && !records.profiled && servers_.back().requests.empty()) {
+      std::ranges::move(records.notes, std::back_inserter(servers_.back().notes));
+    }
+  }
+
+  void AddRequests(bool has_traces) {
+    for (const EvidenceFile& file : files_) {
+      if (file.kind != Source::Kind::kResult && file.kind != Source::Kind::kRequests) continue;
+      std::vector<RequestSet> sets;
+      ReadRequestSets(file, progress_, warnings_, sets);
+      for (RequestSet& set : sets) {
+        // The traces say all that a run under the profiler can.
+        if (file.named || !has_traces || !set.profiled) request_sets_.push_back(std::move(set));
+      }
+    }
+    for (Evidence& evidence : JoinRequestSets(std::move(request_sets_), servers_, warnings_)) {
+      evidence.server.name = NameOf(evidence.sources.back().path, evidence.sources.back().kind);
+      Add(std::move(evidence));
     }
   }
 
@@ -188,7 +221,10 @@ class EvidenceReader {
   Progress& progress_;
   Warnings& warnings_;
   std::vector<Evidence> servers_;
+  std::vector<RequestSet> request_sets_;
 };
+
+bool IsResultInput(const EvidenceFile& file) { return file.kind == Source::Kind::kResult; }
 
 // Answers without unpacking for the usual archive of traces.
 bool ListsATrace(const std::string& archive) {
@@ -208,7 +244,8 @@ bool IsServerEvidence(const std::string& path) {
   Progress silent;
   Warnings ignored;
   runs::Archives archives(silent, {}, IsEvidenceMember);
-  return SortInputs({path}, archives, silent, ignored).traces.empty();
+  const SortedInputs sorted = SortInputs({path}, archives, silent, ignored);
+  return sorted.traces.empty() && !std::ranges::all_of(sorted.files, IsResultInput);
 }
 
 std::vector<Evidence> ReadEvidence(const EvidenceRequest& request, Progress& progress, Warnings& warnings) {
@@ -216,7 +253,8 @@ std::vector<Evidence> ReadEvidence(const EvidenceRequest& request, Progress& pro
   Warnings own;
   std::vector<Evidence> read;
   try {
-    const SortedInputs sorted = SortInputs(request.paths, archives, progress, own);
+    SortedInputs sorted = SortInputs(request.paths, archives, progress, own);
+    std::erase_if(sorted.files, IsResultInput);
     if (sorted.traces.empty()) read = ReadEvidenceFiles(sorted, archives, progress, own);
     if (read.empty()) {
       throw InputError(fmt::format("{} holds no server's log, /metrics page or history. Pass what the server printed.",

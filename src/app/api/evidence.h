@@ -9,7 +9,8 @@
 #include "base/core/warning.h"
 #include "diagnosis/servers/evidence.h"
 
-// Reads logs, saved /metrics pages and histories, and decides which of them describe the same server.
+// Reads logs, saved /metrics pages, histories, results and request files, and decides which of them describe the same
+// server.
 namespace stepscope::api {
 
 // Returns whether the path is a log, a /metrics page, a history, or a folder or archive that has some of these and no
@@ -21,8 +22,8 @@ struct EvidenceRequest {
   bool strict = false;  // Damaged input is an error.
 };
 
-// Returns one entry for each server in the paths, with distinct names. Throws InputError if there is none, or
-// Cancelled.
+// Returns one entry for each server in the paths, with distinct names. It does not read results. Throws InputError if
+// there is none, or Cancelled.
 std::vector<servers::Evidence> ReadEvidence(const EvidenceRequest& request, Progress& progress, Warnings& warnings);
 
 // Does the same for files that are already sorted, but may return none. The paths in the result are still those of

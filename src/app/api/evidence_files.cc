@@ -12,6 +12,8 @@
 #include "base/core/text.h"
 #include "base/io/archive.h"
 #include "diagnosis/logs/read_log.h"
+#include "diagnosis/request_files/result_runs.h"
+#include "diagnosis/request_files/sglang_records.h"
 #include "diagnosis/results/formats.h"
 #include "diagnosis/scrapes/pages.h"
 #include "monitor/history/folder.h"
@@ -34,17 +36,33 @@ bool HasNameOfLog(const fs::path& file) {
   return kName.FoundIn(file.filename().native());
 }
 
-// Traces, results and a profile's own files can quote a server's settings and errors.
-bool IsNeverEvidence(std::string_view start) {
-  static const Pattern kBinary(R"(\A[^\n]{0,600}\x00)"), kOpensJson(R"(\A\s*(\{\s*"|\[\s*(\{|$)))");
-  static const Pattern kJsonKey(R"re("(traceEvents|ph|schemaVersion|deviceProperties|schema)"\s*:)re");
-  return kBinary.FoundIn(start) ||
-         (kOpensJson.FoundIn(start) && (kJsonKey.FoundIn(start) || results::HasKeyOfResult(start)));
+bool OpensJson(std::string_view start) {
+  static const Pattern kOpensJson(R"(\A\s*(\{\s*"|\[\s*(\{|$)))");
+  return kOpensJson.FoundIn(start);
 }
 
-std::optional<SourceKind> KindOfText(std::string_view start) {
-  if (IsNeverEvidence(start)) return std::nullopt;
+// Traces, reports and a profile's own files can quote a server's settings and errors.
+bool IsNeverEvidence(std::string_view start) {
+  static const Pattern kBinary(R"(\A[^\n]{0,600}\x00)");
+  static const Pattern kJsonKey(R"re("(traceEvents|ph|schemaVersion|deviceProperties|schema)"\s*:)re");
+  return kBinary.FoundIn(start) || (OpensJson(start) && kJsonKey.FoundIn(start));
+}
+
+bool IsResult(std::string_view start) { return OpensJson(start) && results::HasKeyOfResult(start); }
+
+// Another client's result is read only if the user names it, because few say when each request was sent.
+std::optional<SourceKind> KindOfText(std::string_view start, bool named) {
+  if (request_files::StartsWithExportedMetrics(start)) return SourceKind::kRequests;
+  const bool has_events = request_files::HasRequestEvents(start);
+  if (!has_events) {
+    const bool is_report = named && Contains(start.substr(0, 64), "stepscope.bench/");
+    if (OpensJson(start) && (is_report || Contains(start, R"("request_table")"))) return SourceKind::kResult;
+    if (IsNeverEvidence(start)) return std::nullopt;
+    if (IsResult(start))
+      return named || request_files::MayHaveRequestTable(start) ? std::optional(SourceKind::kResult) : std::nullopt;
+  }
   if (logs::LooksLikeLog(start)) return SourceKind::kLog;
+  if (has_events) return SourceKind::kRequests;
   return scrapes::LooksLikePage(start) ? std::optional(SourceKind::kMetrics) : std::nullopt;
 }
 
@@ -62,10 +80,10 @@ std::optional<SourceKind> KindOfFile(const std::string& path, bool named) {
   const auto [start, has_more] = start_of(kUsualStartBytes);
   std::error_code ignored;
   if (StartsLikeHistory(start) && fs::is_regular_file(path, ignored)) return SourceKind::kHistory;
-  const std::optional<SourceKind> kind = KindOfText(start);
-  if (kind || !has_more || IsNeverEvidence(start) || !(named || HasNameOfLog(path))) return kind;
+  const std::optional<SourceKind> kind = KindOfText(start, named);
+  if (kind || !has_more || IsNeverEvidence(start) || IsResult(start) || !(named || HasNameOfLog(path))) return kind;
   if (fs::is_regular_file(path, ignored) && formats::LooksLikeTrace(path)) return std::nullopt;
-  return KindOfText(start_of(kLongStartBytes).first);
+  return KindOfText(start_of(kLongStartBytes).first, named);
 }
 
 // Notes, scripts, tables and our own reports can quote a log's lines, so they are read only if the user names them.
@@ -104,15 +122,25 @@ class InputSorter {
         sorted_.traces.push_back(path);
       }
     }
-    for (std::vector<std::string>& pieces : GroupLogPieces(logs_, others_)) {
-      const bool named = std::ranges::any_of(pieces, [&](const std::string& piece) { return named_.contains(piece); });
-      for (const std::string& piece : pieces) std::erase(sorted_.traces, piece);
-      sorted_.files.push_back({SourceKind::kLog, std::move(pieces), named});
-    }
+    // A later piece of a log may begin with nothing but requests.
+    others_.insert(others_.end(), request_files_.begin(), request_files_.end());
+    AddPieces(SourceKind::kLog, GroupLogPieces(logs_, others_));
+    AddPieces(SourceKind::kRequests, GroupLogPieces(request_files_, {}));
     return std::move(sorted_);
   }
 
  private:
+  void AddPieces(SourceKind kind, std::vector<std::vector<std::string>> groups) {
+    for (std::vector<std::string>& pieces : groups) {
+      const bool named = std::ranges::any_of(pieces, [&](const std::string& piece) { return named_.contains(piece); });
+      for (const std::string& piece : pieces) {
+        std::erase(sorted_.traces, piece);
+        std::erase(request_files_, piece);
+      }
+      sorted_.files.push_back({kind, std::move(pieces), named});
+    }
+  }
+
   // Returns whether the file is evidence.
   bool AddFile(const std::string& path, bool named) {
     progress_.ThrowIfCancelled();
@@ -125,6 +153,8 @@ class InputSorter {
       others_.push_back(path);
     } else if (kind == SourceKind::kLog) {
       logs_.push_back(path);
+    } else if (kind == SourceKind::kRequests) {
+      request_files_.push_back(path);
     } else {
       sorted_.files.push_back({*kind, {path}, named});
     }
@@ -143,8 +173,9 @@ class InputSorter {
         if (HasNameOfLog(file)) warnings_.push_back(Damage("unreadable_file", error.what()));
       }
       if (found <= kMaxEvidenceFiles) continue;
-      throw InputError(fmt::format("{} holds over {} logs and /metrics pages, which is the limit. Name fewer of them.",
-                                   place, kMaxEvidenceFiles));
+      throw InputError(
+          fmt::format("{} holds over {} logs, results and /metrics pages, which is the limit. Name fewer of them.",
+                      place, kMaxEvidenceFiles));
     }
     for (const fs::path& folder : survey.trace_folders)
       sorted_.trace_folders.insert(fs::absolute(folder / "").lexically_normal().parent_path());
@@ -159,7 +190,7 @@ class InputSorter {
   Progress& progress_;
   Warnings& warnings_;
   SortedInputs sorted_;
-  std::vector<std::string> logs_, others_;
+  std::vector<std::string> logs_, request_files_, others_;
   std::set<std::string> named_;
   std::set<fs::path> seen_;
 };
@@ -185,7 +216,8 @@ bool IsEvidenceFile(const fs::path& file) try {
 bool IsEvidenceMember(const fs::path& name, std::string_view first_bytes) {
   if (HasNameOfLog(name)) return true;
   io::SourceState state;
-  return KindOfText(io::Decode(io::OpenBytes(first_bytes, state), state)->ReadUpTo(kUsualStartBytes)).has_value();
+  return KindOfText(io::Decode(io::OpenBytes(first_bytes, state), state)->ReadUpTo(kUsualStartBytes), /*named=*/false)
+      .has_value();
 }
 
 SortedInputs SortInputs(const std::vector<std::string>& paths, runs::Archives& archives, Progress& progress,

@@ -15,7 +15,7 @@ namespace stepscope::api {
 
 struct EvidenceFile {
   servers::Source::Kind kind = servers::Source::Kind::kLog;
-  // A log may come in pieces, which are read one after another. Any other file is one piece.
+  // A log or a request file may come in pieces, which are read one after another. Any other file is one piece.
   std::vector<std::string> pieces;
   bool named = false;  // The user named the file itself, so it must be usable.
 
@@ -33,7 +33,7 @@ std::filesystem::path FolderOf(const std::string& file);
 // Returns whether `inner` is the folder or lies below it.
 bool IsWithin(const std::filesystem::path& inner, const std::filesystem::path& folder);
 
-// Returns whether a file in a folder may be read as a log, a piece of one, a page or a history.
+// Returns whether a file in a folder may be read as a log, a piece of one, a page, a history or requests.
 bool IsEvidenceFile(const std::filesystem::path& file);
 
 // Decides which members of an archive, other than those of a traced run, are unpacked.

@@ -31,6 +31,7 @@ PieceName ParsePieceName(const std::string& path) {
   static const Pattern kRotated(
       R"(^(?P<rest>.+\.(log|txt|(std)?out|(std)?err))(\.(?P<number>\d{1,3})|[.-](?P<date>20\d\d-?\d\d-?\d\d[-_T\d]*))$)");
   static const Pattern kStream(R"(^(?P<before>(.*[-_.])?)(std)?(?P<stream>out|err)(?P<after>(\.(log|txt))?)$)");
+  static const Pattern kHourly(R"(^(?P<rest>sglang-request-metrics)-(?P<date>\d{8}_\d\d)\.log$)");
   PieceName piece{.path = path};
   std::string name = std::filesystem::path(path).filename();
   if (auto groups = kCompressed.Match(name)) {
@@ -40,6 +41,10 @@ PieceName ParsePieceName(const std::string& path) {
   if (auto groups = kRotated.Match(name)) {
     name = (*groups)["rest"];
     piece.age = {groups->contains("number"), (*groups)["date"], -ParseNumber<int>((*groups)["number"]).value_or(0)};
+  }
+  if (auto groups = kHourly.Match(name)) {
+    name = (*groups)["rest"];
+    piece.age = {0, (*groups)["date"], 0};
   }
   if (auto groups = kStream.Match(name)) {
     name = (*groups)["before"] + "/" + (*groups)["after"];

@@ -86,7 +86,8 @@ Runner DefineExplain(CLI::App& app) {
     const api::Analysis analysis = AnalyseAndWarn(*flags);
     if (analysis.run.traces.empty()) {
       throw InputError(
-          "explain breaks down profiler traces, and this input has none. For a log, saved metrics or a history, run "
+          "explain breaks down profiler traces, and this input has none. For a log, saved metrics, a history or a "
+          "result, run "
           "stepscope triage on it.");
     }
     // Both commands write the same HTML page.
@@ -100,7 +101,7 @@ Runner DefineExplain(CLI::App& app) {
 const bool kTriageRegistered = Register({
     .order = 10,
     .name = "triage",
-    .summary = "Show what limits a server and what to fix first, from its log, metrics or traces.",
+    .summary = "Show what limits a server and what to fix first, from its log, metrics, requests or traces.",
     .examples = "  stepscope triage server.log\n"
                 "  stepscope triage traces/\n"
                 "  stepscope triage decode.trace.json.gz --mapping-input eager.trace.json.gz -o report.html",

@@ -48,17 +48,6 @@ constexpr Named<std::optional<double> LoadTotals::*> kStoredTotals[] = {
     {&LoadTotals::cached_share, "cached_share"},
     {&LoadTotals::mean_queue_seconds, "mean_queue_seconds"}};
 
-std::string CsvHeader() {
-  std::string header = "id,server_id,sent_us";
-  const auto add = [&](const auto& columns) {
-    for (const auto& column : columns) header.append(",").append(column.name);
-  };
-  add(kMoments);
-  add(kLengths);
-  add(kCounts);
-  return header + ",pauses_us";
-}
-
 std::string CsvRow(const Table& table, std::size_t index) {
   const Request& request = table.requests[index];
   const Nanos sent = request.sent / kMicrosecond;
@@ -88,7 +77,6 @@ class RowReader {
   bool ReadInto(Table& table) {
     Request request{.id = requests::SafeId(Cell())};
     if (const std::string_view id = Cell(); !id.empty() || !table.server_ids.empty()) {
-      table.server_ids.reserve(table.requests.capacity());
       table.server_ids.resize(table.requests.size());
       table.server_ids.push_back(requests::SafeId(id));
     }
@@ -158,6 +146,29 @@ deployment::Server ReadStoredServer(const Json& run, const Json& stored) {
 
 }  // namespace
 
+std::string StoredHeader() {
+  std::string header = "id,server_id,sent_us";
+  const auto add = [&](const auto& columns) {
+    for (const auto& column : columns) header.append(",").append(column.name);
+  };
+  add(kMoments);
+  add(kLengths);
+  add(kCounts);
+  return header + ",pauses_us";
+}
+
+void StoredRows::Add(std::string_view row) {
+  if (++count <= Table::kMaxRequests && first_bad == 0 && !RowReader(row).ReadInto(table)) first_bad = count;
+}
+
+StoredRows StoredRows::Of(const Json& run) {
+  StoredRows rows;
+  const Json& csv = Member(Member(run, "request_table"), "csv");
+  for (std::size_t i = 1; csv.is_array() && i < csv.size(); ++i)
+    rows.Add(csv[i].is_string() ? std::string_view(csv[i].get_ref<const std::string&>()) : "");
+  return rows;
+}
+
 Json StoreRequests(const Table& table, const deployment::Server& server, const Json& server_info) {
   Json stored = {{"version", kStoredVersion}, {"start_ns", table.start_ns}};
   for (const auto& [limit, name] : kStoredLimits) stored[std::string(name)] = OrNull(server.limits.*limit);
@@ -165,13 +176,13 @@ Json StoreRequests(const Table& table, const deployment::Server& server, const J
   for (const auto& [key, value] : results::FlattenServerInfo(server_info)) settings.erase(key);
   stored.update({{"schedulers", server.limits.schedulers}, {"on_cpu", server.on_cpu}, {"settings", settings}});
   for (const auto& [total, name] : kStoredTotals) stored[std::string(name)] = OrNull(table.totals.*total);
-  Json& csv = stored["csv"] = Json::array({CsvHeader()});
+  Json& csv = stored["csv"] = Json::array({StoredHeader()});
   for (std::size_t i = 0; i < table.requests.size(); ++i) csv.push_back(CsvRow(table, i));
   stored.update({{"backlog_grew", table.totals.backlog_grew}, {"failed", table.totals.failed}});
   return stored;
 }
 
-StoredRequests ReadStoredRequests(Json run, const std::string& name) {
+StoredRequests ReadStoredRequests(const Json& run, StoredRows rows, const std::string& name) {
   const Json& stored = Member(run, "request_table");
   if (NumberAt(stored, "version") > kStoredVersion)
     throw InputError(fmt::format("{} was written by a later Stepscope. Upgrade to read its requests.", name));
@@ -179,21 +190,18 @@ StoredRequests ReadStoredRequests(Json run, const std::string& name) {
     return InputError(fmt::format("{} has a damaged request_table: {}. Use the file as `bench` wrote it.", name, what));
   };
   const Json& csv = Member(stored, "csv");
-  if (!csv.is_array() || csv.empty() || csv[0] != CsvHeader()) throw damaged("it lacks its columns");
-  if (csv.size() - 1 > Table::kMaxRequests)
+  if (!csv.is_array() || csv.empty() || csv[0] != StoredHeader()) throw damaged("it lacks its columns");
+  if (rows.count > Table::kMaxRequests)
     throw InputError(fmt::format("{} has over {} requests in one run, which is the limit.", name, Table::kMaxRequests));
+  if (rows.first_bad > 0) throw damaged(fmt::format("row {} is not valid", rows.first_bad));
 
-  StoredRequests read{{.from_client = true}, ReadStoredServer(run, stored)};
+  StoredRequests read{std::move(rows.table), ReadStoredServer(run, stored)};
   Table& table = read.table;
+  table.from_client = true;
   if (AmountAt(stored, "start_ns", 4e18)) table.start_ns = stored["start_ns"].get<Nanos>();
   for (const auto& [total, key] : kStoredTotals) table.totals.*total = AmountAt(stored, key, 1e9);
   table.totals.backlog_grew = Member(stored, "backlog_grew") == true;
   table.totals.failed = static_cast<std::int64_t>(AmountAt(stored, "failed").value_or(0));
-  table.requests.reserve(csv.size() - 1);
-  for (std::size_t i = 1; i < csv.size(); ++i) {
-    if (!csv[i].is_string() || !RowReader(csv[i].get_ref<const std::string&>()).ReadInto(table))
-      throw damaged(fmt::format("row {} is not valid", i));
-  }
   return read;
 }
 

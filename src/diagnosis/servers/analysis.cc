@@ -15,6 +15,7 @@
 #include "diagnosis/rules/limits.h"
 #include "diagnosis/rules/wording.h"
 #include "diagnosis/servers/notes.h"
+#include "diagnosis/servers/request_findings.h"
 
 namespace stepscope::servers {
 namespace {
@@ -47,7 +48,7 @@ void PreferCountedTokens(Analysis& analysis) {
   std::erase_if(analysis.notes, [](const findings::Note& note) { return note.code.starts_with("output_"); });
 }
 
-void AddPhaseFindings(const std::vector<Phase>& phases, Analysis& analysis) {
+void AddPhaseFindings(const std::vector<Phase>& phases, const std::vector<Finding>& of_requests, Analysis& analysis) {
   std::map<Kind, LimitTime> times;
   for (const Phase& phase : phases) {
     for (const Kind kind : phase.limits) {
@@ -71,7 +72,7 @@ void AddPhaseFindings(const std::vector<Phase>& phases, Analysis& analysis) {
   std::vector<std::string> brief;
   for (const auto& [kind, time] : ranked) {
     if (!IsWorthAFinding(kind, time, analysis.total)) {
-      if (time.phases.seconds >= 1)
+      if (time.phases.seconds >= 1 && std::ranges::count(of_requests, kind, &Finding::kind) == 0)
         brief.push_back(fmt::format("{} for {}", EnumName(kind), FormatSeconds(time.phases.seconds)));
       continue;
     }
@@ -128,8 +129,14 @@ void AddCrashFinding(Analysis& analysis) {
 
 std::string DescribeHealth(const Analysis& analysis) {
   const Stretch& total = analysis.total;
+  if (total.busy == 0 && analysis.requests.count > 0) {
+    return analysis.evidence.requests_profiled
+               ? "These requests ran under a profiler, which distorts their times, so they give no finding."
+               : "No limit shows in this server's requests.";
+  }
   if (total.busy == 0) return "What limits this server is not known, because the evidence shows no load.";
-  if (analysis.evidence.timeline.empty() && total.running.max() == 0 && total.first_token.count == 0)
+  if (analysis.evidence.timeline.empty() && total.running.max() == 0 && total.first_token.count == 0 &&
+      analysis.requests.count == 0)
     return "What limits this server is not known, because its metrics were saved while it was idle.";
   std::vector<std::string> parts;
   if (total.running.max() > 0)
@@ -159,7 +166,7 @@ std::string Summarise(const Analysis& analysis) {
       {kGraphsMissed, "is slowed by decode steps that run outside CUDA graphs"},
       {kSpeculation, "spends time on drafted tokens that it rejects"},
       {kHostPause, "is interrupted by pauses on its host"}};
-  if (analysis.findings.empty() && analysis.evidence.profiled)
+  if (analysis.findings.empty() && analysis.evidence.profiled && analysis.requests.count == 0)
     return "This server ran only the profile's own load, so any findings are about its steps.";
   if (analysis.findings.empty()) return DescribeHealth(analysis);
   const Finding& first = analysis.findings.front();
@@ -182,11 +189,11 @@ Analysis Analyse(Evidence evidence) {
   analysis.total = timeline.empty() ? analysis.evidence.scrapes.Total() : timeline.Total();
   analysis.decode = timeline.steps().Rows();
   analysis.notes = analysis.evidence.notes;
-  analysis.requests = latency::Analyse(analysis.evidence.requests, server);
+  std::vector<Finding> of_requests = AnalyseRequests(analysis);
   PreferCountedTokens(analysis);
 
   Phases found = FindPhases(timeline, server, analysis.evidence.profiled);
-  AddPhaseFindings(found.phases, analysis);
+  AddPhaseFindings(found.phases, of_requests, analysis);
   if (analysis.evidence.clock != Clock::kNone) analysis.phases = WithoutShortPhases(found);
   AddScrapeFindings(analysis);
   for (const auto& [holds, kind] :
@@ -196,6 +203,7 @@ Analysis Analyse(Evidence evidence) {
   }
   std::ranges::copy(analysis.evidence.stored_findings, std::back_inserter(analysis.findings));
   std::ranges::stable_sort(analysis.findings, {}, &Finding::severity);
+  MergeRequestFindings(std::move(of_requests), analysis);
   AddCrashFinding(analysis);
   if (!analysis.evidence.profiled) AddNotes(found.bursts, analysis);
   analysis.summary = Summarise(analysis);

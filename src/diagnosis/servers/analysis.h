@@ -20,7 +20,8 @@ struct Analysis {
   rules::Stretch total;                     // Of the timeline if there is one, and otherwise of the scrapes.
   std::vector<Phase> phases;                // It is empty if the evidence has no timeline or no clock.
   std::vector<rules::StepRow> decode;
-  latency::Analysis requests;  // Its findings and notes are among those above.
+  latency::Analysis requests;           // Its findings and notes are among those above.
+  std::vector<latency::Analysis> runs;  // One for each of the evidence's runs.
 };
 
 Analysis Analyse(Evidence evidence);

@@ -15,13 +15,14 @@
 namespace stepscope::servers {
 
 struct Source {
-  enum class Kind : std::uint8_t { kLog, kMetrics, kHistory };
+  enum class Kind : std::uint8_t { kLog, kMetrics, kHistory, kResult, kRequests };
   Kind kind = Kind::kLog;
   std::string path;
 };
 constexpr auto NamesOf(Source::Kind) {
   using enum Source::Kind;
-  return std::to_array<Named<Source::Kind>>({{kLog, "log"}, {kMetrics, "metrics"}, {kHistory, "history"}});
+  return std::to_array<Named<Source::Kind>>(
+      {{kLog, "log"}, {kMetrics, "metrics"}, {kHistory, "history"}, {kResult, "result"}, {kRequests, "requests"}});
 }
 
 // What the times of a source mean.
@@ -45,6 +46,12 @@ struct Crash {
   bool restarted = false;  // The server started again afterwards.
 };
 
+// One of several sets of requests that a server answered, such as a run of a sweep.
+struct RequestRun {
+  std::string name;  // Such as "run 2 (rate 8, 1000 tokens in and 200 out)".
+  requests::Table table;
+};
+
 // What the user's files say about one server. It holds no key and no prompt.
 struct Evidence {
   deployment::Server server;  // If it started several times, this describes the latest start.
@@ -54,9 +61,14 @@ struct Evidence {
   // From saved metrics. Only its total is used, since the times of saved scrapes are seldom known. Leave `length` as
   // it is in their samples, and space them evenly.
   rules::Timeline scrapes;
-  requests::Table requests;    // From a benchmark's result, an engine's request files, or a log's lines about requests.
-  std::vector<Nanos> starts;   // The times of its starts, or of the latest 100.
-  std::vector<Crash> crashes;  // The latest 100, oldest first.
+  requests::Table requests;  // From a benchmark's result, an engine's request files, or a log's lines about requests.
+  // It is empty unless there are several sets of requests. The one that a report explains in full is at `shown_run`,
+  // and its table has been moved to `requests`.
+  std::vector<RequestRun> runs;
+  std::size_t shown_run = 0;
+  bool requests_profiled = false;  // A profiler ran while `requests` were served, and distorted their times.
+  std::vector<Nanos> starts;       // The times of its starts, or of the latest 100.
+  std::vector<Crash> crashes;      // The latest 100, oldest first.
   std::int64_t start_count = 0, crash_count = 0;
   bool synthetic = false;  // `stepscope sample` wrote it.
   bool profiled = false;   // `stepscope profile` launched it, so the load was ours and our profiler paused it.

@@ -97,7 +97,7 @@ void NoteMissingFigures(const Stretch& scraped, Analysis& analysis) {
   const bool has_histograms =
       evidence.server.engine != nullptr && evidence.server.engine->metrics.names.contains(engines::Vital::kPrefillTime);
   if (!logs_passes && has_histograms && analysis.total.input_tokens > 0 && scraped.prefill_time.count == 0 &&
-      analysis.findings.empty()) {
+      analysis.findings.empty() && analysis.requests.count == 0) {
     analysis.notes.push_back({"short_events_not_visible",
                               "These figures are totals over several seconds, so a single long prompt or a preemption "
                               "may not show. Save /metrics before and after the load, and give both files too."});

@@ -103,6 +103,8 @@ Json FindingRowJson(const FindingRow& row, const triage::RunAnalysis& run, JsonF
 
 render::NumberedList::Item ServerFindingItem(const FindingRow& row, bool named, std::size_t frames) {
   std::string about = DescribeWhen(row);
+  if (row.finding->requests)
+    about.insert(0, FormatCount(*row.finding->requests, "request") + " harmed" + (about.empty() ? "" : ", "));
   if (named) about.insert(0, "server " + row.analysis->evidence.server.name + (about.empty() ? "" : ", "));
   render::NumberedList::Item item = findings::ListItem(*row.finding, about.empty() ? "" : " (" + about + ")");
   item.quoted = TracebackEnd(row, frames, kListedLineWidth);

@@ -165,6 +165,8 @@ render::Facts EvidenceFacts(const servers::Analysis& analysis) {
   add("Log", DescribeSources(evidence, Source::Kind::kLog));
   add("Metrics", DescribeSources(evidence, Source::Kind::kMetrics));
   add("History", DescribeSources(evidence, Source::Kind::kHistory));
+  add("Result", DescribeSources(evidence, Source::Kind::kResult));
+  add("Request files", DescribeSources(evidence, Source::Kind::kRequests));
   add("Engine", DescribeEngine(server), "engine");
   if (server.role && server.role != deployment::ServerRole::kUnified) add("Role", std::string(EnumName(*server.role)));
   add("Model", server.model, "model");
@@ -172,6 +174,10 @@ render::Facts EvidenceFacts(const servers::Analysis& analysis) {
   add("Settings", DescribeMainSettings(server), server.settings.values.empty() ? "settings" : "");
   add("Limits", DescribeLimits(server.limits), "limits");
   add("Time", DescribeTimeCovered(evidence, total), "times");
+  if (const std::int64_t count = analysis.requests.count, failed = evidence.requests.totals.failed; count > 0) {
+    add("Requests", fmt::format("{} completed{}{}", count, failed > 0 ? fmt::format(" and {} failed", failed) : "",
+                                evidence.runs.empty() ? "" : " in " + evidence.runs[evidence.shown_run].name));
+  }
   add("Totals", DescribeTokens(total, analysis.total.external_hit_rate.known()));
   if (has_timeline) add("In the metrics", DescribeTokens(scraped, false));
   // Scrapes see only their own moments, which are often before and after the load.

@@ -6,6 +6,7 @@
 
 #include "diagnosis/deployment/main_settings.h"
 #include "report/sections/head.h"
+#include "report/sections/requests_report.h"
 #include "report/sections/server_tables.h"
 #include "report/sections/server_times.h"
 
@@ -58,7 +59,8 @@ Json EvidenceJson(const servers::Analysis& analysis, JsonFor reader) {
           {"totals", evidence.timeline.empty() ? Json() : FiguresJson(total)},
           {"metrics", evidence.scrapes.empty() ? Json() : FiguresJson(FiguresOf(evidence.scrapes.Total(), false))},
           {"decode", DecodeStepsJson(analysis, reader)},
-          {"phases", PhasesJson(analysis, reader)}};
+          {"phases", PhasesJson(analysis, reader)},
+          {"requests", ServerRequestsJson(analysis, reader)}};
 }
 
 }  // namespace

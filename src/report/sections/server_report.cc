@@ -8,6 +8,7 @@
 
 #include "base/core/text.h"
 #include "report/sections/head.h"
+#include "report/sections/requests_report.h"
 #include "report/sections/server_facts.h"
 #include "report/sections/server_tables.h"
 
@@ -35,6 +36,11 @@ void AppendLeftOut(render::Document& document, std::size_t count, std::string_vi
     AppendParagraph(document, "--min-share 0 shows " + FormatCount(static_cast<std::int64_t>(count), noun) + ".");
 }
 
+std::string SummaryAndVerdict(const servers::Analysis& analysis) {
+  const std::string verdict = VerdictOf(analysis);
+  return verdict.empty() ? analysis.summary : analysis.summary + " " + verdict;
+}
+
 std::string NameServers(const std::vector<std::string>& names) {
   if (names.size() > kServersNamed) return fmt::format("Server {} and {} others", names.front(), names.size() - 1);
   return (names.size() == 1 ? "Server " : "Servers ") + Join(names, ", ");
@@ -51,10 +57,10 @@ bool HasSeveralServers(const triage::RunAnalysis& run, const ServerAnalyses& ana
 
 void AppendSummaries(render::Document& document, const triage::RunAnalysis& run, const ServerAnalyses& analyses,
                      bool all) {
-  if (!HasSeveralServers(run, analyses)) return AppendParagraph(document, analyses.front().summary);
+  if (!HasSeveralServers(run, analyses)) return AppendParagraph(document, SummaryAndVerdict(analyses.front()));
   render::Facts summaries;
   for (const servers::Analysis* analysis : ChooseServers(analyses, all ? 0 : kSummariesListed))
-    summaries.rows.emplace_back(analysis->evidence.server.name, analysis->summary);
+    summaries.rows.emplace_back(analysis->evidence.server.name, SummaryAndVerdict(*analysis));
   const std::size_t left_out = analyses.size() - summaries.rows.size();
   document.emplace_back(std::move(summaries));
   AppendLeftOut(document, left_out, "more server");
@@ -105,6 +111,7 @@ void AppendServers(render::Document& document, const triage::RunAnalysis& run, c
     document.emplace_back(render::Heading{2, named ? "Server " + name : "Server"});
     document.emplace_back(EvidenceFacts(*analysis));
     const std::string suffix = named ? " on server " + name : "";
+    AppendServerRequests(document, *analysis, suffix, detail.rows);
     AppendDecodeSteps(document, *analysis, suffix, detail.rows);
     AppendPhases(document, *analysis, suffix, detail.rows);
   }

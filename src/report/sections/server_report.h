@@ -7,7 +7,7 @@
 #include "diagnosis/servers/analysis.h"
 #include "report/sections/columns.h"
 
-// The parts of triage's report that come from logs, saved metrics and histories.
+// The parts of triage's report that come from logs, saved metrics, histories and requests.
 namespace stepscope::sections {
 
 using ServerAnalyses = std::vector<servers::Analysis>;
@@ -32,7 +32,8 @@ struct ServerDetail {
   std::size_t servers = 0, rows = 0, notes = 0;
 };
 
-// Appends each server's facts, decode steps and phases. If not all servers fit, those with findings are chosen.
+// Appends each server's facts, requests, decode steps and phases. If not all servers fit, those with findings are
+// chosen.
 void AppendServers(render::Document& document, const triage::RunAnalysis& run, const ServerAnalyses& analyses,
                    ServerDetail detail);
 

@@ -16,6 +16,12 @@ ServerClock::ServerClock(const servers::Evidence& evidence) : clock_(evidence.cl
   for (const servers::Crash& crash : evidence.crashes) times.push_back(crash.time_ns);
   if (!evidence.timeline.empty())
     times.insert(times.end(), {evidence.timeline.blocks().front().start_ns, evidence.timeline.blocks().back().end_ns});
+  const auto add_requests = [&](const requests::Table& table) {
+    if (clock_ != Clock::kAbsolute || table.empty() || table.start_ns == 0) return;
+    times.insert(times.end(), {table.start_ns, table.start_ns + table.requests.back().end});
+  };
+  add_requests(evidence.requests);
+  for (const servers::RequestRun& run : evidence.runs) add_requests(run.table);
   std::erase(times, 0);
   if (times.empty()) return;
   first_ = std::ranges::min(times);

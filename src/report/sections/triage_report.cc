@@ -10,6 +10,7 @@
 #include "report/sections/findings_report.h"
 #include "report/sections/head.h"
 #include "report/sections/ranks_report.h"
+#include "report/sections/requests_report.h"
 #include "report/sections/server_json.h"
 #include "report/sections/stage_tables.h"
 
@@ -184,6 +185,7 @@ Json TriageJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, 
   std::vector<findings::Note> notes = ServerNotes(run, analyses);
   notes.insert(notes.end(), run.notes.begin(), run.notes.end());
   json["notes"] = NotesJson(notes);
+  json["requests"] = MainRequestsJson(analyses, reader);
   json["servers"] = ServersJson(run, analyses, reader);
   if (!analyses.empty()) json["model"] = CommonModel(json["servers"]);
   json["summary"] = OrNull(JoinSummaries(run, analyses));

@@ -1,0 +1,1 @@
+stepscope_library(request_files io latency results)
