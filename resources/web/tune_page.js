@@ -30,6 +30,8 @@
  * @property {number} duration_ns
  * @property {TuneTrial[]} trials
  * @property {string} trials_note
+ * @property {{label: string}[]} predictions
+ * @property {string} predictions_note
  * @property {{label: string, reason: string}[]} not_tried
  * @property {?{stages: {stage: string, summary: string}[]}} trace_diff
  */
@@ -102,6 +104,8 @@ function tunePage(data) {
         improved && table('Before and after', declaredColumns(data, 'tune_confirmed'), data.before_and_after)),
       section('trials', 'Trials', trialTable(data),
         note(data.trials_note),
+        data.predictions.length > 0 && [table('Predicted and measured', declaredColumns(data, 'tune_predictions'), data.predictions),
+          note(data.predictions_note)],
         data.not_tried.length > 0 && table('Not tried', declaredColumns(data, 'tune_not_tried'), data.not_tried)),
       section('latency', 'Latency against throughput',
         legend(improved && markerKey(0, 'chosen configuration'), markerKey(1, 'baseline'), markerKey(2, 'other trials'),

@@ -145,6 +145,7 @@ class Handler(BaseHTTPRequestHandler):
     def generate(self, body):
         self.times = {"received": time.time()}
         self.id = uuid.uuid4().hex
+        self.id += f"-{options.api_key}" if options.fault == "key-in-id" else ""
         prompt = body.get("input_ids") or body.get("text") or body.get("prompt") or body["messages"][-1]["content"]
         if "messages" in body and isinstance(prompt, list):
             prompt = " ".join(part["text"] for part in prompt)

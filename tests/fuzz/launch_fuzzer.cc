@@ -1,4 +1,4 @@
-// Fuzzes the readers of a launch command's words and flags, and of its configuration file.
+// Fuzzes the readers of a launch command's words and flags, of its configuration file, and of --mix.
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -9,6 +9,7 @@
 #include "base/core/text.h"
 #include "serving/server/config_file.h"
 #include "serving/server/flags.h"
+#include "tests/serving/mix_properties.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace stepscope;
@@ -22,5 +23,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::vector<server::FlagUse> uses = server::FlagsIn(words);
   for (const server::FlagUse& use : uses) server::FlagNumber(server::ValueOfFlag(uses, {use.flag()}).value_or(""));
   if (const std::string line = server::ShellLine(words); Printable(line) != line) std::abort();
+  if (!test::BrokenMixProperty(text).empty()) std::abort();
   return 0;
 }

@@ -7,6 +7,8 @@
 #include "base/core/text.h"
 #include "diagnosis/results/metrics.h"
 #include "serving/bench/bench_formats.h"
+#include "serving/bench/checks.h"
+#include "serving/bench/slo.h"
 #include "tests/support/expected.h"
 
 namespace stepscope::bench {
@@ -75,6 +77,63 @@ TEST(ExpectedReportOfBench, ASweepWithAnSloAndFailures) {
   BenchResult sweep{{RunOfFixedRecords(1, 1, 0), RunOfFixedRecords(8, 2, 0), RunOfFixedRecords(64, 3, 4)}};
   sweep.runs[0].pacing->slots_held_back = true;
   ExpectEveryFormat("bench-sweep", sweep);
+}
+
+BenchRun RunWithFinding(int concurrency, findings::Kind kind, int harmed) {
+  BenchRun run = RunOfFixedRecords(concurrency, 1, 0);
+  run.analysis.count = 20;
+  run.analysis.verdict = "The verdict.";
+  findings::Finding& finding = run.analysis.findings.emplace_back();
+  finding.kind = kind;
+  finding.title = "The title";
+  finding.action = "Pass --the-flag.";
+  finding.requests = harmed;
+  return run;
+}
+
+TEST(BenchReport, EndsWithTheVerdictAndTheFindings) {
+  using testing::HasSubstr;
+  const BenchRun low = RunWithFinding(8, findings::Kind::kRequestLimit, 3),
+                 high = RunWithFinding(64, findings::Kind::kRequestLimit, 17);
+  const std::string single = render::ToText(ToDocument({{low}}), {.width = 200});
+  EXPECT_THAT(single.substr(single.find("The verdict.")),
+              AllOf(HasSubstr("(3 of 20 requests)"), HasSubstr("--the-flag")));
+  EXPECT_THAT(render::ToText(ToDocument({{low, high}}), {.width = 200}),
+              AllOf(HasSubstr("(17 of 20 requests at concurrency 64, rate 4)"), Not(HasSubstr("3 of 20")),
+                    HasSubstr("also found at concurrency 8, rate 4.")));
+}
+
+TEST(BenchReport, AMissedRatePointsToItsCauseUnlessThatIsTheLoad) {
+  const auto warning = [](findings::Kind kind) {
+    BenchRun run = RunWithFinding(8, kind, 10);
+    run.pacing->backlog_grew = true;
+    return CheckRun(run, {}).at(0).message;
+  };
+  EXPECT_THAT(warning(findings::Kind::kRequestLimit), testing::HasSubstr("the finding \"The title\" (request_limit)"));
+  EXPECT_THAT(warning(findings::Kind::kOverload), testing::EndsWith("Lower the rate."));
+}
+
+TEST(BenchSlo, TheHighestLoadKeepsItsRateAndItsAttainment) {
+  // Failures are the only misses here, so the attainments are 100%, 90% and 80%.
+  BenchResult sweep{{RunOfFixedRecords(64, 1, 4), RunOfFixedRecords(1, 1, 0), RunOfFixedRecords(8, 1, 2)}};
+  const auto highest = [&] { return ToJson(sweep)["within_slo"]["highest"]["max_concurrency"]; };
+  for (BenchRun& run : sweep.runs) {
+    run.summary.goodput->attainment = Share(run.summary.completed, 20);
+    run.pacing->backlog_grew = false;
+  }
+  EXPECT_EQ(highest(), 8);
+  EXPECT_EQ(CheckMinAttainment(sweep), "");
+  sweep.min_attainment = 0.8;
+  EXPECT_EQ(highest(), 64);
+  EXPECT_EQ(CheckMinAttainment(sweep), "");
+  sweep.runs[0].pacing->backlog_grew = true;
+  EXPECT_EQ(highest(), 8);
+  sweep.min_attainment = 0.85;
+  EXPECT_THAT(CheckMinAttainment(sweep), testing::EndsWith("it is 80% at concurrency 64, rate 4."));
+  sweep.runs[1].pacing->backlog_grew = true;
+  sweep.runs[1].max_concurrency = 8;
+  sweep.runs[1].request_rate = 2;
+  EXPECT_EQ(ToJson(sweep)["within_slo"]["monotonic"], false);
 }
 
 TEST(BenchReport, ComparedMetricsHaveTheKeysOfTheResultFile) {

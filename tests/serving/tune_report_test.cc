@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "app/api/tune.h"
+#include "serving/tune/advice.h"
 #include "serving/tune/plan.h"
 #include "serving/tune/suggestions.h"
 #include "tests/support/expected.h"
@@ -113,6 +114,62 @@ TEST(ExpectedReportOfTune, NoGain) {
   search.AddLaunch(slower, 3);
   search.result.summary = {.search_ratios = {{slower, 0.75}}};
   ExpectAllFormats("tune-no-gain", search.result);
+}
+
+bench::BenchRun RunWithFindings(int concurrency, std::vector<findings::Finding> found) {
+  bench::BenchRun run{.max_concurrency = concurrency};
+  run.analysis.findings = std::move(found);
+  return run;
+}
+
+findings::Finding FindingWithFlags(findings::Kind kind, const std::string& flags, int harmed) {
+  findings::Finding finding;
+  finding.kind = kind;
+  finding.change.flags = server::ShellWords(flags);
+  finding.requests = harmed;
+  finding.ttft_bound = {4 * kSecond, kSecond};
+  return finding;
+}
+
+TEST(TuneAdvice, TheBestLoadsFindingsComeFirstAndLendTheirBoundsToSymptoms) {
+  using enum findings::Kind;
+  const std::vector<Candidate> advice = AdviceOfRuns(
+      {RunWithFindings(
+           64, {FindingWithFlags(kRequestLimit, "--max-num-seqs 64", 90), FindingWithFlags(kKvCapacity, "", 80)}),
+       RunWithFindings(16, {FindingWithFlags(kLongPrefill, "--max-num-batched-tokens 512", 3),
+                            FindingWithFlags(kRequestLimit, "--max-num-seqs 16", 9)})},
+      {16});
+  const std::vector<Candidate> ordered =
+      OrderCandidates(advice, {{.change = {{"--of-a-step"}}}},
+                      {{.change = {{"--of-a-symptom"}}},
+                       {.change = {{"--gpu-memory-utilization", "0.95"}}, .cause = kKvCapacity},
+                       {.change = {{"--max-num-seqs", "8"}}, .cause = kRequestLimit}},
+                      *engines::FindEngine("vllm"));
+  std::vector<std::string> texts;
+  texts.reserve(ordered.size());
+  for (const Candidate& each : ordered)
+    texts.push_back(Describe(each.change) + " at " + std::to_string(each.prediction.load.concurrency));
+  EXPECT_THAT(texts, testing::ElementsAre("--max-num-batched-tokens 512 at 16", "--max-num-seqs 16 at 16",
+                                          "--max-num-seqs 8 at 16", "--gpu-memory-utilization 0.95 at 64",
+                                          "--of-a-step at 0", "--of-a-symptom at 0"));
+}
+
+TEST(TuneReport, APredictionIsComparedOnlyWithLaunchesAtItsLoad) {
+  FixedSearch search;
+  for (const int load : {16, 64}) {
+    const auto finding = FindingWithFlags(findings::Kind::kRequestLimit, "--max-num-seqs " + std::to_string(load), 9);
+    const int trial = search.AddTrial(AdviceOfRuns({RunWithFindings(load, {finding})}, {load})[0]);
+    for (const int seconds : {1, 3})
+      search.AddLaunch(trial, 8).runs[0].fields["requests"] = {{"p99_ttft_ns", seconds * kSecond}};
+  }
+  const Json report = ToJson(search.result);
+  ASSERT_EQ(report["predictions"].size(), 2);
+  EXPECT_EQ(report["predictions"][0]["before_ns"], 4 * kSecond);
+  EXPECT_EQ(report["predictions"][0]["at_best_ns"], kSecond);
+  EXPECT_EQ(report["predictions"][0]["measured_ns"], 2 * kSecond);
+  EXPECT_EQ(report["predictions"][1]["measured_ns"], nullptr);
+  // A bound on TTFT predicts no gain in goodput.
+  EXPECT_EQ(report["trials"][1]["predicted_gain"], nullptr);
 }
 
 TEST(TuneReport, LowAttainmentQualifiesTheVerdict) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "app/api/trace_formats.h"
+#include "serving/bench/slo.h"
 
 namespace stepscope::api {
 namespace {
@@ -42,6 +43,8 @@ BenchOutcome Bench(const BenchRequest& request, Progress& progress) {
         fmt::format("{} of {} requests failed{}, so the figures do not describe the requested load.",
                     run.summary.failed, run.summary.failed + run.summary.completed, load.empty() ? "" : " at " + load));
   }
+  if (const std::string miss = bench::CheckMinAttainment(outcome.result); !outcome.error && !miss.empty())
+    outcome.error = Error(ExitStatus::kGateFailed, miss);
   return outcome;
 }
 

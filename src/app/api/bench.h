@@ -18,8 +18,8 @@ struct BenchRequest {
 struct BenchOutcome {
   bench::BenchResult result;
   std::optional<profile::Profile> profile;
-  // Set if the benchmark was cancelled, the server failed, most requests of a run failed, or the capture is incomplete.
-  // `result` still has the runs that were made.
+  // Set if the benchmark was cancelled, the server failed, most requests of a run failed, the capture is incomplete, or
+  // a load is below --min-attainment. `result` still has the runs that were made.
   std::optional<Error> error;
 };
 

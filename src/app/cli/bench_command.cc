@@ -4,6 +4,7 @@
 
 #include "app/api/bench.h"
 #include "app/cli/command.h"
+#include "app/cli/flags.h"
 #include "app/cli/load_flags.h"
 #include "app/cli/serving_flags.h"
 #include "app/cli/terminal.h"
@@ -38,6 +39,8 @@ int RunBench(const CLI::App& app, BenchFlags& flags) {
   const os::InterruptScope interrupts(TerminalProgress());
   RequireWritable(flags.output);
   api::BenchRequest request{.options = ResolveLoad(app, flags.load, flags.server)};
+  if (request.options.min_attainment && request.options.summary_options.limits_ms.empty())
+    throw InputError("--min-attainment needs SLOs. Give them in milliseconds, such as --goodput ttft:500 tpot:50.");
   request.connection = flags.server.Resolved(/*or_default=*/true);  // ResolveLoad() may have changed the default port.
   if (flags.profile) request.profile = WithSglangDefaults(flags.options);
   const api::BenchOutcome outcome = api::Bench(request, TerminalProgress());
@@ -62,6 +65,7 @@ Runner DefineBench(CLI::App& app) {
   AddOutputFlags(app, flags->output);
   AddServerFlags(app, flags->server);
   AddLoadFlags(app, flags->load);
+  AddNumber(app, "--min-attainment", flags->load.options.min_attainment, 0, 1)->type_name("SHARE")->take_last();
   app.add_flag("--profile", flags->profile)->group("Profiler");
   AddCaptureFlags(app, flags->options);
   return [&app, flags](const std::vector<std::string>&) { return RunBench(app, *flags); };
@@ -70,9 +74,11 @@ Runner DefineBench(CLI::App& app) {
 const bool kBenchRegistered = Register({
     .order = 60,
     .name = "bench",
-    .summary = "Send load to a server, and measure its latency and throughput.",
-    .examples = "  stepscope bench --url http://127.0.0.1:30000 --num-prompts 200 --max-concurrency 1,8,64\n"
-                "  stepscope bench --port 8000 --request-rate 2,4,8 --goodput ttft:500 tpot:50",
+    .summary = "Measure a server's latency and throughput, and explain its slow requests.",
+    .examples =
+        "  stepscope bench --url http://127.0.0.1:30000 --num-prompts 200 --max-concurrency 1,8,64\n"
+        "  stepscope bench --port 8000 --request-rate 2,4,8 --goodput ttft:500 tpot:50\n"
+        "  stepscope bench --mix 0.9:128:64,0.1:4000:64 --request-rate 4 --goodput ttft:500 --min-attainment 0.99",
     .define = DefineBench,
 });
 

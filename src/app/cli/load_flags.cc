@@ -23,6 +23,7 @@ void AddGeneratedPromptFlags(CLI::App& app, LoadFlags& flags) {
   AddNumber(app, "--random-prefix-len", dataset.random_prefix_len, 0);
   AddNumber(app, "--input-len", flags.input_len, 1);
   AddNumber(app, "--output-len", flags.output_len, 1);
+  AddOption(app, "--mix", flags.mix)->type_name("SHARE:IN:OUT,...");
 
   workload::SharedPrefixOptions& gsp = dataset.shared_prefix;
   AddNumber(app, "--gsp-num-groups", gsp.groups, 1);

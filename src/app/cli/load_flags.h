@@ -16,6 +16,7 @@ struct LoadFlags {
   // The meaning of these depends on other flags, so ResolveLoad applies them.
   bool as_vllm = false;
   std::optional<int> input_len, output_len;
+  std::string mix;
   int custom_output_len = 0;
   std::string group_distribution, ramp_shape;
   load::Ramp ramp;

@@ -50,10 +50,10 @@ profile::ProfileOptions OptionsFrom(const CLI::App& app, const ProfileFlags& fla
   const auto given = [&](std::initializer_list<const char*> names) {
     return std::any_of(names.begin(), names.end(), [&](const char* name) { return app.count(name) > 0; });
   };
-  const bool describes_load =
-      given({"--dataset-name", "--dataset-path", "--num-prompts", "--random-input-len", "--random-output-len",
-             "--input-len", "--output-len", "--random-prefix-len", "--multi-turn", "--lora-name", "--goodput"}) ||
-      UsesGroup(app, kArrivalsGroup);
+  const bool describes_load = given({"--dataset-name", "--dataset-path", "--num-prompts", "--random-input-len",
+                                     "--random-output-len", "--input-len", "--output-len", "--random-prefix-len",
+                                     "--mix", "--multi-turn", "--lora-name", "--goodput"}) ||
+                              UsesGroup(app, kArrivalsGroup);
   if (app.count("--profile-workload") == 0) {
     if (given({"--probe-requests", "--probe-prompt", "--probe-max-new-tokens"}))
       options.traffic = profile::TrafficKind::kProbe;

@@ -9,6 +9,7 @@
 #include "app/cli/load_flags.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "serving/workload/mix.h"
 
 namespace stepscope::cli {
 namespace {
@@ -42,7 +43,7 @@ void WarnOfAmbiguousRangeRatio(const CLI::App& app, const std::string& backend, 
   const bool looks_like_vllm = backend.starts_with("vllm") || backend.starts_with("openai") ||
                                std::ranges::any_of(KnownClientFlags().vllm_only, is_given);
   if (!looks_like_vllm || !dataset.IsRandom() || dataset.random_range_ratio == 1) return;
-  const double length = dataset.random_input_len, ratio = dataset.random_range_ratio;
+  const double length = dataset.Lengths().front().input, ratio = dataset.random_range_ratio;
   options.warnings.push_back(
       {"vllm_meanings",
        fmt::format(
@@ -81,6 +82,27 @@ void WarnOfUnusedLengths(const CLI::App& app, bench::BenchOptions& options) {
         "It sends --gsp-prompts-per-group prompts for each of --gsp-num-groups.", {"--num-prompts"});
 }
 
+void ResolveMix(const CLI::App& app, const std::string& text, workload::DatasetOptions& dataset) {
+  if (app.count("--mix") == 0) return;
+  dataset.mix = workload::ParseMix(text);
+  if (!dataset.IsRandom() || !dataset.path.empty()) {
+    throw InputError(fmt::format(
+        "--mix makes random prompts, so it does not go with {}. Leave one of them out.",
+        dataset.path.empty() ? fmt::format("--dataset-name {}", EnumName(dataset.Name())) : "--dataset-path"));
+  }
+  for (const char* flag : {"--random-input-len", "--random-output-len", "--input-len", "--output-len"}) {
+    if (app.count(flag) > 0)
+      throw InputError(fmt::format("--mix and {} both give the requests' lengths. Leave one of them out.", flag));
+  }
+  double input = 0, output = 0;
+  for (const workload::MixPart& part : dataset.mix) {
+    input += part.share * part.input;
+    output += part.share * part.output;
+  }
+  dataset.random_input_len = static_cast<int>(std::lround(input));
+  dataset.random_output_len = static_cast<int>(std::lround(output));
+}
+
 void ResolveArrivals(const LoadFlags& flags, bench::BenchOptions& options) {
   const bool has_rates = flags.ramp.from > 0 && flags.ramp.to > 0;
   if (flags.ramp_shape.empty() ? flags.ramp.from + flags.ramp.to > 0 : !has_rates)
@@ -112,6 +134,7 @@ bench::BenchOptions ResolveLoad(const CLI::App& app, const LoadFlags& flags, Ser
     dataset.random_output_len = dataset.file_output_len = *flags.output_len;
     dataset.prefix_repetition.output_len = dataset.shared_prefix.output_len = *flags.output_len;
   }
+  ResolveMix(app, flags.mix, dataset);
   WarnOfUnusedLengths(app, options);
   if (!flags.as_vllm) WarnOfAmbiguousRangeRatio(app, server.backend, options);
   if ((flags.group_distribution == "zipf") != dataset.shared_prefix.zipf_alpha.has_value())

@@ -5,8 +5,11 @@
 #include "base/core/files.h"
 #include "base/core/text.h"
 #include "base/os/clock.h"
+#include "diagnosis/findings/findings_json.h"
+#include "diagnosis/latency/report.h"
 #include "diagnosis/latency/stored.h"
 #include "serving/bench/run_columns.h"
+#include "serving/bench/slo.h"
 
 namespace stepscope::bench {
 namespace {
@@ -73,16 +76,24 @@ Json ToJson(const BenchRun& run) {
     if (!row.values) continue;
     for (const auto& [percent, ms] : row.values->percentiles) json[fmt::format("p{}_{}_ms", percent, row.key)] = ms;
   }
+  const auto note_json = [](const findings::Note& note) { return Json{{"code", note.code}, {"message", note.text}}; };
+  json["requests"] = latency::RequestsJson(run.analysis);
+  json["findings"] = JsonArray(run.analysis.findings, findings::FindingJson);
+  json["notes"] = JsonArray(run.analysis.notes, note_json);
+  json["warnings"] = stepscope::ToJson(run.warnings);
   return json;
 }
 
 Json ToJson(const BenchResult& result) {
-  Json json = {{"schema", "stepscope.bench/1"}, {"warnings", stepscope::ToJson(result.warnings)}};
+  Json json = {{"schema", "stepscope.bench/1"}, {"warnings", nullptr}};
   if (result.runs.size() == 1) {
     json.update(ToJson(result.runs[0]));
   } else {
     json["runs"] = JsonArray(result.runs, [](const BenchRun& run) { return ToJson(run); });
+    const std::optional<LoadWithinSlo> within = HighestLoadWithinSlo(result);
+    json["within_slo"] = within ? ToJson(*within) : Json();
   }
+  json["warnings"] = stepscope::ToJson(result.warnings);
   return json;
 }
 

@@ -7,7 +7,10 @@
 
 #include "base/core/text.h"
 #include "diagnosis/results/metrics.h"
+#include "serving/bench/findings_report.h"
 #include "serving/bench/run_columns.h"
+#include "serving/bench/slo.h"
+#include "serving/workload/mix.h"
 
 namespace stepscope::bench {
 namespace {
@@ -103,9 +106,7 @@ render::Facts WorkloadFacts(const BenchRun& run) {
   std::string prompts =
       fmt::format("{}, {}", dataset.num_prompts, is_unnamed_file ? "from a file" : EnumName(dataset.Name()));
   if (dataset.IsRandom()) {
-    const char* bound = dataset.HasFixedLengths() ? "" : dataset.range_is_two_sided ? "about " : "up to ";
-    prompts +=
-        fmt::format(", {0}{1} tokens in and {0}{2} out", bound, dataset.random_input_len, dataset.random_output_len);
+    prompts += ", " + workload::DescribeLengths(dataset);
     if (dataset.random_prefix_len > 0) prompts += fmt::format(", after a prefix of {}", dataset.random_prefix_len);
   }
   if (dataset.turns > 1) prompts += fmt::format(", {} turns each", dataset.turns);
@@ -125,10 +126,14 @@ render::Document ToDocument(const BenchResult& result) {
   if (result.runs.size() == 1) {
     document.emplace_back(RunFacts(result.runs[0]));
     document.emplace_back(LatencyTable(result.runs[0]));
+    AppendExplanation(document, result.runs[0]);
   } else if (!result.runs.empty()) {
     document.emplace_back(WorkloadFacts(result.runs[0]));
     document.emplace_back(kRunColumns.ToTable(result.runs));
     document.emplace_back(render::Paragraph{"Latencies are in milliseconds, and are medians unless marked P99."});
+    if (const std::optional<LoadWithinSlo> within = HighestLoadWithinSlo(result))
+      document.emplace_back(render::Paragraph{Describe(*within)});
+    AppendSweepFindings(document, result.runs);
   }
   return document;
 }

@@ -27,4 +27,6 @@ std::string Describe(Point point) {
                      point.rate > 0 ? fmt::format("rate {}", point.rate) : "");
 }
 
+std::string NameOf(Point point) { return point == Point() ? "no limit" : Describe(point); }
+
 }  // namespace stepscope::bench

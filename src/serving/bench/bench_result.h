@@ -89,5 +89,7 @@ std::optional<T> IfPositive(T value) {
 
 // Returns a text such as "concurrency 8, rate 2.5", which is empty if there is no limit.
 std::string Describe(Point point);
+// The same, but "no limit" instead of an empty text.
+std::string NameOf(Point point);
 
 }  // namespace stepscope::bench

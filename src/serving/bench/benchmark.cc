@@ -71,6 +71,7 @@ Benchmark::Benchmark(BenchOptions options) : options_(std::move(options)), datas
     for (const double rate : options_.rates.empty() ? std::vector{0.0} : options_.rates)
       points_.push_back({concurrency, rate});
   }
+  result_.min_attainment = options_.min_attainment;
   options_.client.keep_text = options_.details;
   options_.client.prefers_chat = dataset_.needs_chat();
 }
@@ -88,7 +89,8 @@ void Benchmark::Run(server::Server& server) {
         load::Driver nothing_sent(*client_, load::MakePromptSource({}), {});
         BenchRun run = NewRun(point);
         run.interrupted = true;
-        SaveRun(nothing_sent, std::move(run));
+        Summarise(nothing_sent, run);
+        SaveRun(std::move(run));
         throw;
       }
       Measure(point);
@@ -127,10 +129,12 @@ void Benchmark::Start(server::Server& server, const std::filesystem::path& folde
                         "the file holds chat requests, but this route sends only their text. Pass --backend chat to "
                         "send them whole."});
   for (Warning& warning : warnings) Warn(std::move(warning));
+  common_warnings_ = next_warnings_;
   if (const std::string replay = dataset_.DescribeReplay(); !replay.empty()) server.progress().Note(replay);
 }
 
 void Benchmark::Warn(Warning warning) {
+  if (std::ranges::count(next_warnings_, warning.message, &Warning::message) == 0) next_warnings_.push_back(warning);
   if (std::ranges::count(result_.warnings, warning.message, &Warning::message) > 0) return;
   on_warning_(warning);
   result_.warnings.push_back(std::move(warning));
@@ -195,7 +199,7 @@ BenchRun Benchmark::NewRun(Point point) const {
           .timed = dataset_.is_timed(),
           .repeat = static_cast<int>(std::ranges::count(result_.runs, point, &BenchRun::point)),
           .summary_options = options_.summary_options,
-          .described = server::ServerDescriber(*server_).Describe()};
+          .described = description_ ? *description_ : server::ServerDescriber(*server_).Describe()};
 }
 
 const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
@@ -227,33 +231,44 @@ const BenchRun& Benchmark::Measure(Point point, bool under_profiler) {
     if (by_user && driver.ended() == 0) throw;
     if (!by_user) driver.FailOpenRequests("it was still open when the run was cut short");
     run.interrupted = true;
-    SaveRun(driver, std::move(run));
-    const requests::Summary& summary = result_.runs.back().summary;
+    Summarise(driver, run);
     Warn({"interrupted", fmt::format("the run was cut short: of {} requests, {} succeeded and {} failed. The figures "
                                      "cover only the successful requests, so they leave out the slowest.",
-                                     total, summary.completed, summary.failed)});
+                                     total, run.summary.completed, run.summary.failed)});
+    SaveRun(std::move(run));
     throw;
   }
-  const std::vector<Record> records = SaveRun(driver, std::move(run));
-  const BenchRun& kept = result_.runs.back();
-  if (kept.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
-  for (Warning& warning : CheckRun(kept, records, DescribeCache())) Warn(std::move(warning));
+  const std::vector<Record> records = Summarise(driver, run);
+  for (Warning& warning : CheckRun(run, records, DescribeCache())) Warn(std::move(warning));
   const bool ignores_eos = options_.client.ignore_eos && !server_->engine().server.generation.beam_search;
   for (Warning& warning : CheckLengths(dataset_.LengthsOf(records), ignores_eos)) Warn(std::move(warning));
+  const BenchRun& kept = SaveRun(std::move(run));
+  if (kept.summary.completed == 0) client_->RequireSuccess(records.front(), "every request");
   return kept;
 }
 
-std::vector<Record> Benchmark::SaveRun(load::Driver& driver, BenchRun run) {
+std::vector<Record> Benchmark::Summarise(load::Driver& driver, BenchRun& run) const {
+  const secrets::Redactor& redactor = server_->redactor();
   std::vector<Record> records = driver.TakeRecords();
-  for (Record& record : records) record.text = server_->redactor().WithoutKeys(record.text);
+  for (Record& record : records) {
+    record.text = redactor.WithoutKeys(record.text);
+    record.server_id = requests::SafeId(redactor.WithoutKeys(record.server_id));
+  }
   const bool token_by_token = options_.client.stream && !server_->engine().server.generation.beam_search;
   run.summary = requests::Summarise(records, driver.duration(), token_by_token, options_.summary_options);
   run.pacing = requests::MeasurePacing(records);
   run.expected_cache = dataset_.ExpectedCache(records);
   run.client_pause = driver.longest_pause();
   run.server_info = server_->info();
+  // The settings are stored with the requests, and some came from the launch command, the log or the metrics' labels.
+  for (auto& [name, value] : run.described.settings.values) value = redactor.Field(name, value);
   ExplainRequests(records, driver.start_ns(), token_by_token, run);
   if (options_.details) run.requests = records;
+  return records;
+}
+
+const BenchRun& Benchmark::SaveRun(BenchRun run) {
+  run.warnings = std::exchange(next_warnings_, common_warnings_);
   const BenchRun& kept = result_.runs.emplace_back(std::move(run));
   AppendRun(result_.files[0], kept);
   // The CSV file has no column that marks an interrupted run.
@@ -266,7 +281,7 @@ std::vector<Record> Benchmark::SaveRun(load::Driver& driver, BenchRun run) {
     SaveAsVllm(file, saved, kept, saved.append || is_ours);
     if (!is_ours) result_.files.push_back(file);
   }
-  return records;
+  return kept;
 }
 
 }  // namespace stepscope::bench

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "serving/bench/bench_result.h"
@@ -29,6 +30,8 @@ class Benchmark {
   // Result files go in `folder`. A CSV file is written for a sweep, or if `always_csv` is set.
   void Start(server::Server& server, const std::filesystem::path& folder, bool always_csv,
              std::function<void(const Warning&)> on_warning);
+  // A caller that has the server's log knows more of its limits than the server reports.
+  void SetDescription(deployment::Server description) { description_ = std::move(description); }
   const std::vector<Point>& points() const { return points_; }
   // Warms the server up, with `at_once` concurrent requests if that is given, and flushes its cache if asked to.
   void Prepare(int at_once = 0);
@@ -43,8 +46,10 @@ class Benchmark {
 
  private:
   BenchRun NewRun(Point point) const;
-  // Summarises the driver's requests into the run, and adds the run to the result and its files.
-  std::vector<Record> SaveRun(load::Driver& driver, BenchRun run);
+  // Takes the driver's requests, and fills in the run's figures and analysis from them.
+  std::vector<Record> Summarise(load::Driver& driver, BenchRun& run) const;
+  // Adds the run to the result and its files, with the warnings that were given for it.
+  const BenchRun& SaveRun(BenchRun run);
   void Warn(Warning warning);
   CacheState DescribeCache() const;
   void FlushCache();
@@ -55,6 +60,9 @@ class Benchmark {
   server::Server* server_ = nullptr;
   std::optional<load::Client> client_;
   std::function<void(const Warning&)> on_warning_;
+  std::optional<deployment::Server> description_;
+  Warnings common_warnings_;  // Those of Start(), which apply to every run.
+  Warnings next_warnings_;    // Those of the next run to be saved.
   bool has_csv_ = false;
   BenchResult result_;
 };

@@ -37,21 +37,33 @@ void CheckFailures(const std::vector<Record>& records, bool our_fault, Warnings&
                       fmt::format("{} of {} requests {}: {}.", count, records.size(), what, cause), count});
 }
 
-void CheckPacing(const requests::Pacing& pacing, Warnings& warnings) {
+// A lower rate always helps, but it is the wrong advice if one of the server's settings is what holds the load back.
+std::string AdviseOnRate(const BenchRun& run) {
+  const bool lacks_slots = run.pacing && run.pacing->slots_held_back;
+  const std::vector<findings::Finding>& found = run.analysis.findings;
+  if (found.empty() || found[0].kind == findings::Kind::kOverload || found[0].kind == findings::Kind::kQueueing)
+    return lacks_slots ? "Lower the rate, or raise the limit." : "Lower the rate.";
+  return fmt::format("Before you lower the rate{}, see the finding \"{}\" ({}), which says what to change.",
+                     lacks_slots ? " or raise the limit" : "", found[0].title, EnumName(found[0].kind));
+}
+
+void CheckPacing(const BenchRun& run, Warnings& warnings) {
+  if (!run.pacing) return;
+  const requests::Pacing& pacing = *run.pacing;
   if (pacing.slots_held_back) {
     warnings.push_back(
         {"offered_rate_missed",
          fmt::format("{:.3g} requests per second were offered, but {:.3g} were sent. Requests waited for a slot of "
-                     "--max-concurrency, {} on average and up to {}. No latency or SLO includes that wait. "
-                     "Lower the rate, or raise the limit.",
+                     "--max-concurrency, {} on average and up to {}. No latency or SLO includes that wait. {}",
                      pacing.offered_rate, pacing.sent_rate, FormatDuration(pacing.mean_slot_wait),
-                     FormatDuration(pacing.longest_slot_wait))});
+                     FormatDuration(pacing.longest_slot_wait), AdviseOnRate(run))});
   } else if (pacing.backlog_grew) {
     warnings.push_back(
         {"offered_rate_missed",
          fmt::format("the server cannot keep up with {:.3g} requests per second: the wait for a first token grew "
-                     "from {} to {} during the run. A longer run would have worse latencies. Lower the rate.",
-                     pacing.offered_rate, FormatDuration(pacing.early_wait), FormatDuration(pacing.late_wait))});
+                     "from {} to {} during the run. A longer run would have worse latencies. {}",
+                     pacing.offered_rate, FormatDuration(pacing.early_wait), FormatDuration(pacing.late_wait),
+                     AdviseOnRate(run))});
   }
 }
 
@@ -111,7 +123,8 @@ void CheckSamples(const BenchRun& run, Warnings& warnings) {
 Warnings CheckRun(const BenchRun& run, const std::vector<Record>& records, const CacheState& cache) {
   Warnings warnings;
   for (const bool our_fault : {false, true}) CheckFailures(records, our_fault, warnings);
-  if (run.pacing) CheckPacing(*run.pacing, warnings);
+  if (run.summary.completed == 0) return warnings;
+  CheckPacing(run, warnings);
   CheckClient(run, warnings);
   if (run.summary.total_throughput) {
     CheckCache(run, cache, warnings);

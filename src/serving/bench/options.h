@@ -41,6 +41,7 @@ struct BenchOptions {
   bool flush_cache = false;
   double flush_timeout_s = 60;
   requests::SummaryOptions summary_options;
+  std::optional<double> min_attainment;  // The share of each load's requests that must meet the SLOs.
   bool details = false;
   std::string tag;
   std::string output_file;  // If empty, the file has the name that SGLang's client would give it.

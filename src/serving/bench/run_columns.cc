@@ -3,6 +3,8 @@
 #include <cmath>
 #include <functional>
 
+#include "serving/workload/mix.h"
+
 namespace stepscope::bench {
 namespace {
 
@@ -136,6 +138,7 @@ const render::Columns<BenchRun> kRunColumns(
         {"server_queue_ms", [](auto& r) { return r.server.queue_ms; }},
         {"server_prefill_ms", [](auto& r) { return r.server.prefill_ms; }},
         {"server_behind_prefill_ms", [](auto& r) { return r.server.behind_prefill_ms; }},
+        {"mix", [](auto& r) { return OrNull(workload::FormatMix(r.dataset.mix)); }},
         {"note", "Note", kWord, [](auto& r) { return NoteOn(r); }, kShown | kUnlessEmpty},
     });
 

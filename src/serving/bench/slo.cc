@@ -47,8 +47,6 @@ std::vector<JudgedLoad> JudgeLoads(const std::vector<BenchRun>& runs) {
 // Rounds down, so that a share just under a threshold does not read as the threshold itself.
 std::string FormatAttainment(double share) { return fmt::format("{:g}%", std::floor(share * 1e4 + 1e-6) / 100); }
 
-std::string NameOf(Point point) { return point == Point() ? "no limit" : Describe(point); }
-
 std::string DescribeJudged(const JudgedLoad& load) {
   return fmt::format("{} ({}{})", NameOf(load.point), FormatAttainment(load.attainment),
                      load.missed_rate ? ", and the rate was missed" : "");

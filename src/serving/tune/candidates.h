@@ -10,6 +10,7 @@
 #include "diagnosis/findings/finding.h"
 #include "knowledge/engines/change.h"
 #include "knowledge/engines/engine.h"
+#include "serving/bench/options.h"
 
 namespace stepscope::tune {
 
@@ -19,6 +20,12 @@ constexpr auto NamesOf(Source) {
   return std::to_array<Named<Source>>({{kUser, "user"}, {kFinding, "finding"}, {kSymptom, "symptom"}});
 }
 
+// The most that a change can do for the slowest requests, according to a finding about one benchmark run.
+struct Prediction {
+  bench::Point load;
+  std::optional<findings::TailBound> ttft, gap;
+};
+
 struct Candidate {
   engines::Change change;
   Source source = Source::kUser;
@@ -26,6 +33,7 @@ struct Candidate {
   std::optional<double> saved_share;    // The share of the workload's time that the finding predicts it will save.
   bool lossy = false;                   // It can reduce accuracy by design.
   std::optional<findings::Kind> cause;  // The server's limit that suggested it, if one did.
+  Prediction prediction;
 };
 
 // A change that was suggested but never launched.

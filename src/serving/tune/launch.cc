@@ -35,6 +35,40 @@ void ForEachPlainField(auto& launch, const auto& visit) {
   visit("server_info", launch.info);
 }
 
+Json AdviceJson(const Candidate& advice) {
+  Json json = {{"flags", advice.change.flags},
+               {"env", advice.change.env},
+               {"remove", advice.change.remove},
+               {"title", advice.reason},
+               {"saved_share", OrNull(advice.saved_share)},
+               {"lossy", advice.lossy}};
+  if (!advice.cause) return json;
+  const Prediction& prediction = advice.prediction;
+  json.update({{"cause", EnumName(*advice.cause)},
+               {"concurrency", prediction.load.concurrency},
+               {"rate", prediction.load.rate}});
+  for (const auto& [key, bound] : {std::pair("ttft_bound", prediction.ttft), {"gap_bound", prediction.gap}}) {
+    if (bound) json[key] = {{"measured_ns", bound->measured}, {"at_best_ns", bound->at_best}};
+  }
+  return json;
+}
+
+Candidate AdviceFromJson(const Json& json) {
+  Candidate advice{{json.at("flags"), json.at("env"), json.at("remove")},
+                   Source::kFinding,
+                   json.at("title"),
+                   NumberAt(json, "saved_share"),
+                   json.at("lossy")};
+  if (!json.contains("cause")) return advice;
+  const auto bound = [&](const char* key) -> std::optional<findings::TailBound> {
+    if (!json.contains(key)) return std::nullopt;
+    return findings::TailBound{json[key].at("measured_ns"), json[key].at("at_best_ns")};
+  };
+  advice.cause = EnumOf<findings::Kind>(json["cause"]);
+  advice.prediction = {{json.at("concurrency"), json.at("rate")}, bound("ttft_bound"), bound("gap_bound")};
+  return advice;
+}
+
 bool IsPlausible(const Launch& launch) {
   const auto is_valid = [](const Measurement& each) {
     return each.requests() > 0 && each.value >= 0 && each.score >= 0;
@@ -68,19 +102,12 @@ Json ToJson(const Launch& launch) {
   const auto run_json = [](const Measurement& run) {
     return Json{{"value", run.value}, {"merit", run.score}, {"fields", run.fields}};
   };
-  const auto advice_json = [](const Candidate& each) {
-    return Json{{"flags", each.change.flags},
-                {"env", each.change.env},
-                {"remove", each.change.remove},
-                {"title", each.reason},
-                {"saved_share", OrNull(each.saved_share)},
-                {"lossy", each.lossy}};
-  };
+
   Json json = {{"schema", kLaunchSchema}, {"purpose", EnumName(launch.purpose)}, {"status", EnumName(launch.status)}};
   ForEachPlainField(launch, [&](const char* key, const auto& member) { json[key] = member; });
   json["symptoms"] = JsonArray(launch.symptoms, EnumName<engines::Symptom>);
   json["warnings"] = stepscope::ToJson(launch.warnings);
-  json["advice"] = JsonArray(launch.advice, advice_json);
+  json["advice"] = JsonArray(launch.advice, AdviceJson);
   json["runs"] = JsonArray(launch.runs, run_json);
   return json;
 }
@@ -103,13 +130,7 @@ Launch LaunchFromJson(const Json& json) {
   if (launch.symptoms.contains(engines::Symptom::kPreemption)) launch.symptoms.insert(engines::Symptom::kKvCapacity);
   for (const Json& warning : json.at("warnings"))
     launch.warnings.push_back({warning.at("code"), warning.at("message")});
-  for (const Json& each : json.at("advice")) {
-    launch.advice.push_back({{each.at("flags"), each.at("env"), each.at("remove")},
-                             Source::kFinding,
-                             each.at("title"),
-                             NumberAt(each, "saved_share"),
-                             each.at("lossy")});
-  }
+  for (const Json& each : json.at("advice")) launch.advice.push_back(AdviceFromJson(each));
   return launch;
 }
 

@@ -27,7 +27,7 @@ constexpr auto NamesOf(Status) {
 struct Measurement {
   explicit Measurement(Json of_bench) : fields(std::move(of_bench)), run(results::ReadRun(fields)) {}
 
-  Json fields;  // The run as `bench` writes it. Prefer `run` for reading its figures.
+  Json fields;  // The run as `bench` writes it, less its lists. Prefer `run` for reading its figures.
   results::Run run;
   double value = 0, score = 0;
 
@@ -58,8 +58,10 @@ struct Launch {
   bool checked = false;  // Whether the accuracy and stability checks ran.
   std::string answers;   // For each accuracy question, '1' if the answer was right and '0' if not.
 
-  std::string profile;            // For a profiling launch, the name of the profile's folder.
-  std::vector<Candidate> advice;  // For a profiling launch, the changes that its findings recommend.
+  std::string profile;  // For a profiling launch, the name of the profile's folder.
+  // The changes that the findings of its profile, or of its benchmark runs, recommend. A run's finding is listed even
+  // if it has no change, because a change for the same symptom takes its prediction.
+  std::vector<Candidate> advice;
 
   // Returns the run with the highest score, or null. Runs that kept up with their request rate are preferred.
   const Measurement* best() const;

@@ -16,6 +16,7 @@
 #include "serving/profile/rank_layout.h"
 #include "serving/server/launch_plan.h"
 #include "serving/server/server_describer.h"
+#include "serving/tune/advice.h"
 #include "serving/tune/launch_script.h"
 #include "serving/tune/loads.h"
 #include "serving/tune/rejections.h"
@@ -155,6 +156,8 @@ class Launcher::ServerSession {
     } else {
       for (const bench::Point point : task_.points.empty() ? benchmark_->points() : task_.points) MeasureAt(point);
     }
+    if (detects_symptoms_ && launch_.purpose == Purpose::kSearch)
+      launch_.advice = AdviceOfRuns(benchmark_->result().runs, launch_.best()->point());
     if (std::ranges::count(launch_.warnings, "cache_misses", &Warning::code) > 0)
       launch_.symptoms.insert(engines::Symptom::kCacheMisses);
     if (task_.reference != nullptr) Reject(Status::kFailed, DetectLessWork(*task_.reference, launch_));
@@ -177,13 +180,15 @@ class Launcher::ServerSession {
     const std::optional<double> timeout = TimeoutForRequests(requests + at_once);
     owner_.RunWithTimeout(timeout, "it hung or is far slower: the benchmark had not finished", [&] {
       benchmark_->Prepare(at_once);
+      benchmark_->SetDescription(Description());
       std::optional<SymptomDetector> detector;
       if (detects_symptoms_ && launch_.purpose == Purpose::kSearch) detector.emplace(server_, Description());
       const bench::BenchRun& run = benchmark_->Measure(point);
       if (detector) detector->Finish(run, owner_.objective_, launch_.symptoms);
     });
     Json fields = bench::ToJson(benchmark_->result().runs.back());
-    fields.erase("server_info");
+    for (const char* key : {"server_info", "findings", "notes", "warnings"}) fields.erase(key);
+    for (const char* key : {"slowest", "culprits"}) fields["requests"].erase(key);
     Measurement measured(std::move(fields));
     const std::optional<double> value = owner_.objective_.ValueOf(measured.run, launch_.gpus);
     if (!value) {

@@ -9,6 +9,7 @@
 #include "knowledge/engines/server_traits.h"
 #include "serving/server/launch_edit.h"
 #include "serving/tune/suggestions.h"
+#include "serving/workload/mix.h"
 
 namespace stepscope::tune {
 namespace {
@@ -36,11 +37,7 @@ std::string DescribeLoad(const bench::BenchOptions& load, bool searched) {
   const workload::DatasetOptions& dataset = load.dataset;
   std::vector<std::string> parts = {dataset.path.empty() ? std::string(EnumName(dataset.Name())) + " prompts"
                                                          : dataset.path};
-  if (dataset.IsRandom()) {
-    parts.push_back(fmt::format("{}{} tokens in and {} out",
-                                dataset.HasFixedLengths() || dataset.range_is_two_sided ? "" : "up to ",
-                                dataset.random_input_len, dataset.random_output_len));
-  }
+  if (dataset.IsRandom()) parts.push_back(workload::DescribeLengths(dataset));
   for (const int concurrency : load.concurrencies) parts.push_back(bench::Describe({concurrency}));
   for (const double rate : load.rates) parts.push_back(bench::Describe({0, rate}));
   std::erase(parts, "");

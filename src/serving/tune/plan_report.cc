@@ -71,9 +71,11 @@ render::Document ToDocument(const Plan& plan) {
                                               {"Accuracy", plan.questions > 0 ? accuracy : "not checked"}}},
                                render::Heading{2, "Baseline"}, render::Code{server::ShellLine(plan.command)},
                                render::Heading{2, "Candidates"}};
-  if (plan.trials.empty() && plan.profiles)
-    document.emplace_back(
-        render::Paragraph{"The baseline is profiled, and the changes that its findings recommend are tried."});
+  if (plan.trials.empty()) {
+    document.emplace_back(render::Paragraph{
+        fmt::format("The changes that the findings about the baseline's slow requests recommend are tried first.{}",
+                    plan.profiles ? " The baseline is also profiled, and the changes for its steps are tried." : "")});
+  }
   for (const Trial& trial : plan.trials) document.emplace_back(render::Code{server::ShellLine(trial.command)});
   if (const std::vector<engines::TuningRule> rules = ApplicableRules(plan); !rules.empty()) {
     document.emplace_back(kRuleColumns.ToTable(rules));

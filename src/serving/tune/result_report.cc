@@ -7,6 +7,7 @@
 #include "base/core/text.h"
 #include "base/secrets/redactor.h"
 #include "serving/bench/bench_result.h"
+#include "serving/tune/predictions.h"
 #include "serving/tune/report.h"
 #include "serving/tune/result_tables.h"
 
@@ -137,9 +138,11 @@ Json ToJson(const Result& result, render::JsonFor reader) {
        {"duration_ns", result.duration},
        {"folder", result.folder.string()},
        {"trials", kTrialColumns.ToJson(LaunchedTrials(result), result, reader)},
+       {"predictions", kPredictionColumns.ToJson(PredictedFigures(result), {}, reader)},
        {"not_tried", kNotTriedColumns.ToJson(AllNotTried(result))},
        {"warnings", stepscope::ToJson(result.warnings)}});
-  if (reader == render::JsonFor::kPage) json["trials_note"] = kTrialsNote;
+  if (reader == render::JsonFor::kPage)
+    json.update({{"trials_note", kTrialsNote}, {"predictions_note", kPredictionsNote}});
   return json;
 }
 
@@ -174,6 +177,7 @@ render::Document ToDocument(const Result& result) {
     }
   }
   add_table("Suggested changes", kReasonColumns.ToTable(suggested, result));
+  add_table("Predicted and measured", kPredictionColumns.ToTable(PredictedFigures(result)), kPredictionsNote);
   if (!failures.items.empty()) document.insert(document.end(), {render::Heading{2, "Rejected"}, std::move(failures)});
   add_table("Not tried", kNotTriedColumns.ToTable(AllNotTried(result)));
   return document;

@@ -5,6 +5,7 @@
 #include "base/core/statistics.h"
 #include "base/core/text.h"
 #include "serving/bench/bench_result.h"
+#include "serving/tune/predictions.h"
 
 namespace stepscope::tune {
 namespace {
@@ -33,11 +34,6 @@ std::optional<double> MeasuredGain(const Trial& trial, const Result& result) {
   const auto ratio = result.summary.search_ratios.find(static_cast<int>(&trial - result.trials.data()));
   if (ratio == result.summary.search_ratios.end()) return std::nullopt;
   return result.plan.objective.Gain(ratio->second);
-}
-
-std::optional<double> PredictedGain(const Trial& trial, const Result& result) {
-  const std::optional<double> saved = trial.last.saved_share;
-  return saved && *saved < 1 ? std::optional(result.plan.objective.Gain(1 / (1 - *saved))) : std::nullopt;
 }
 
 Json LongestGap(const Trial& trial) {

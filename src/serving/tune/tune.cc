@@ -9,6 +9,7 @@
 #include "base/core/text.h"
 #include "base/os/clock.h"
 #include "serving/profile/folders.h"
+#include "serving/tune/advice.h"
 #include "serving/tune/folder.h"
 #include "serving/tune/launcher.h"
 #include "serving/tune/loads.h"
@@ -190,7 +191,7 @@ class ServerTrialRunner : public TrialRunner {
     if (const Launch* profile = ProfileOf(trial, kLaunchesToConfirm + 1)) {
       candidates = profile->advice;
     } else if (trial == kBaseline && CanProfile()) {
-      progress_.Note("the budget leaves no time to profile the baseline, so no finding is tried");
+      progress_.Note("the budget leaves no time to profile the baseline, so no finding about its steps is tried");
       RecordNotTried({"the findings of a profile", "the budget left no time to profile the baseline"});
     }
     std::erase_if(candidates, [](const Candidate& each) { return each.saved_share < kMinSavedShare; });
@@ -203,10 +204,7 @@ class ServerTrialRunner : public TrialRunner {
     for (const NotTried& each : not_tried) {
       if (!HasChanged(trial, each.label.substr(0, each.label.find(' ')))) RecordNotTried(each);
     }
-    // Changes against a server's limits come first. A trace cannot show those, and they cost more than anything in a
-    // step.
-    candidates.insert(candidates.end(), suggested.begin(), suggested.end());
-    std::ranges::stable_partition(candidates, [](const Candidate& each) { return each.cause.has_value(); });
+    candidates = OrderCandidates(launch.advice, std::move(candidates), suggested, engine());
     const auto lossy = std::ranges::stable_partition(candidates, std::logical_not(), &Candidate::lossy);
     if (options_.allow_lossy) return candidates;
     for (const Candidate& each : lossy)

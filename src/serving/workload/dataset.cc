@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <random>
 
 #include "base/core/error.h"
 #include "serving/workload/file_sharing.h"
+#include "serving/workload/mix.h"
 #include "serving/workload/replay.h"
 #include "serving/workload/replay_times.h"
 
@@ -41,6 +43,18 @@ class AdapterPicker {
   std::size_t count_ = 0;
 };
 
+void WarnOfEmptyParts(const DatasetOptions& options, Warnings& warnings) {
+  if (options.mix.empty()) return;
+  const std::vector<int> counts = CountPrompts(options.mix, options.num_prompts);
+  const auto empty = std::ranges::find(counts, 0);
+  if (empty == counts.end()) return;
+  const MixPart& part = options.mix[empty - counts.begin()];
+  warnings.push_back(
+      {"mix_part_not_sent",
+       fmt::format("the part {} of --mix is too small a share of {} to be sent. Raise --num-prompts to {:.0f}.",
+                   FormatMix({part}), FormatCount(options.num_prompts, "prompt"), std::ceil(1 / part.share - 1e-6))});
+}
+
 }  // namespace
 
 Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
@@ -48,6 +62,7 @@ Dataset::Dataset(DatasetOptions options) : options_(std::move(options)) {
   if (options_.IsGenerated()) {
     shapes_ = GenerateShapes(options_);
     if (!options_.path.empty()) early_warnings_.push_back({"unused_flag", "random prompts do not use --dataset-path."});
+    WarnOfEmptyParts(options_, early_warnings_);
     return;
   }
   if (options_.path.empty()) {
@@ -103,7 +118,8 @@ void Dataset::FitShapes(const load::Client& client, Warnings& warnings) {
     warnings.push_back(
         {"beyond_context",
          fmt::format("{} of the prompts may not fit the server's {} tokens. Lower {}.", count, context,
-                     options_.IsRandom() ? "--random-input-len or --random-output-len" : "their lengths"),
+                     options_.IsRandom() && options_.mix.empty() ? "--random-input-len or --random-output-len"
+                                                                 : "their lengths"),
          count});
   }
   options_.num_prompts = static_cast<int>(shapes_.size());
@@ -135,6 +151,12 @@ void Dataset::FitFile(const load::Client& client, Warnings& warnings) {
                       fmt::format("{} has only {}, so they are repeated{}. Pass --no-oversample to send each once.",
                                   options_.path, FormatCount(std::ssize(from_file_), "usable prompt"),
                                   client.TakesCacheSalt() ? "" : " and will hit the prefix cache")});
+}
+
+void Dataset::LimitPrompts(int prompts) {
+  options_.num_prompts = prompts > 0 ? std::min(prompts, max_prompts_) : max_prompts_;
+  // The first few prompts of a shuffled mixture would have other shares.
+  if (!options_.mix.empty()) shapes_ = GenerateShapes(options_);
 }
 
 std::int64_t Dataset::requests() const {

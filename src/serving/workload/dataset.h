@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -44,10 +43,8 @@ class Dataset {
   // Describes the duration of a replay at the file's own times. The text is empty for any other workload.
   std::string DescribeReplay() const;
 
-  // Limits later passes to the first `prompts` prompts. 0 restores all of them.
-  void LimitPrompts(int prompts) {
-    options_.num_prompts = prompts > 0 ? std::min(prompts, max_prompts_) : max_prompts_;
-  }
+  // Limits later passes to the first `prompts` prompts, or to a mixture of that many. 0 restores all of them.
+  void LimitPrompts(int prompts);
 
   // Returns the number of requests in a pass, including later turns.
   std::int64_t requests() const;

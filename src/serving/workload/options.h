@@ -72,6 +72,13 @@ constexpr auto NamesOf(AdapterChoice) {
                                               {kSkewed, "skewed"}});
 }
 
+// One kind of request in a mixture of lengths.
+struct MixPart {
+  double share = 1;
+  int input = 1, output = 1;
+};
+using Mix = std::vector<MixPart>;
+
 struct DatasetOptions {
   std::optional<DatasetName> name;  // If empty, it is inferred from `path` and the file's content.
   std::string path;
@@ -81,6 +88,7 @@ struct DatasetOptions {
   double random_range_ratio = 1;    // Lengths are uniform from this share of the length up to all of it.
   bool range_is_two_sided = false;  // Use vLLM's meaning: lengths vary by that share in both directions.
   int random_prefix_len = 0;
+  Mix mix;  // If this is set, it gives the lengths of random prompts, and the two lengths above are its means.
   SharedPrefixOptions shared_prefix;
   PrefixRepetitionOptions prefix_repetition;
   ReplayOptions replay;
@@ -107,6 +115,7 @@ struct DatasetOptions {
 
   DatasetName Name() const { return name.value_or(path.empty() ? DatasetName::kRandom : DatasetName::kShareGpt); }
   bool IsRandom() const { return Name() == DatasetName::kRandom || Name() == DatasetName::kRandomIds; }
+  Mix Lengths() const { return mix.empty() ? Mix{{1, random_input_len, random_output_len}} : mix; }
   bool HasFixedLengths() const { return random_range_ratio == (range_is_two_sided ? 0 : 1); }
   bool IsGenerated() const { return Name() <= DatasetName::kPrefixRepetition; }
   bool IsRecorded() const { return Name() == DatasetName::kOpenAi || Name() == DatasetName::kAgentic; }

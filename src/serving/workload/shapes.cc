@@ -6,27 +6,46 @@
 #include <cmath>
 
 #include "base/core/error.h"
+#include "serving/workload/mix.h"
 
 namespace stepscope::workload {
 namespace {
 
-// The draws are in NumPy's order, so that a seed gives the same lengths as in SGLang's client.
-std::vector<int> DrawLengths(std::mt19937& random, std::int64_t count, int length, double ratio,
-                             bool two_sided = false) {
+int DrawLength(std::mt19937& random, int length, double ratio, bool two_sided = false) {
   const int min_length = std::max(static_cast<int>(length * (two_sided ? 1 - ratio : ratio)), std::min(length, 1));
   const int max_length = two_sided ? static_cast<int>(std::ceil(length * (1 + ratio))) : length;
+  return load::DrawBetween(random, min_length, max_length);
+}
+
+std::vector<int> DrawLengths(std::mt19937& random, std::int64_t count, int length, double ratio) {
   std::vector<int> lengths(count);
-  for (int& drawn : lengths) drawn = load::DrawBetween(random, min_length, max_length);
+  for (int& drawn : lengths) drawn = DrawLength(random, length, ratio);
   return lengths;
 }
 
+// Returns the part of the mixture that each prompt belongs to.
+std::vector<const MixPart*> AssignParts(const Mix& mix, const DatasetOptions& options, std::mt19937& random) {
+  const std::vector<int> counts = CountPrompts(mix, options.num_prompts);
+  std::vector<const MixPart*> parts;
+  for (std::size_t i = 0; i < mix.size(); ++i) parts.insert(parts.end(), counts[i], &mix[i]);
+  if (mix.size() > 1 && options.shuffle) Shuffle(parts, random);
+  return parts;
+}
+
+// The draws are in NumPy's order, so that a seed gives the same lengths as in SGLang's client.
 std::vector<Shape> RandomShapes(const DatasetOptions& options, std::mt19937& random) {
-  const auto draw = [&](int length) {
-    return DrawLengths(random, options.num_prompts, length, options.random_range_ratio, options.range_is_two_sided);
+  const Mix mix = options.Lengths();
+  const std::vector<const MixPart*> parts = AssignParts(mix, options, random);
+  const auto draw = [&](int MixPart::*length) {
+    std::vector<int> lengths;
+    lengths.reserve(parts.size());
+    for (const MixPart* part : parts)
+      lengths.push_back(DrawLength(random, part->*length, options.random_range_ratio, options.range_is_two_sided));
+    return lengths;
   };
   std::vector<Shape> shapes(options.num_prompts);
   for (int turn = 0; turn < options.turns; ++turn) {
-    const std::vector<int> inputs = draw(options.random_input_len), outputs = draw(options.random_output_len);
+    const std::vector<int> inputs = draw(&MixPart::input), outputs = draw(&MixPart::output);
     for (std::size_t i = 0; i < shapes.size(); ++i) {
       if (turn > 0) {
         shapes[i].later_turns.push_back({inputs[i], outputs[i]});

@@ -72,6 +72,7 @@ class Reports(ReportTest):
     def test_bench(self):
         self.check(*self.bench("--output-details"))
         self.check(*self.bench("--max-concurrency", "1,2", "--disable-stream"))
+        self.check(*self.bench("--max-concurrency", "1,2", "--goodput", "ttft:60000"))
 
     def test_a_profiles_folder(self):
         self.stepscope("profile", "--num-q", 2, "--min-accuracy", 0, "--", *self.command("sglang"))
@@ -88,6 +89,13 @@ class Reports(ReportTest):
         line = self.command("sglang", "--step-ms", 30)
         self.assertEqual(faults("tune", self.stepscope("tune", *flags, "--", *line)), [])
         self.assertEqual(faults("tune_plan", self.stepscope("tune", "--dry-run", *flags, "--", *line)), [])
+
+    def test_tune_with_a_finding(self):
+        flags = "--format json --skip-accuracy --no-profile --num-prompts 8 --input-len 8 --output-len 8".split()
+        line = self.command("sglang", "--step-ms", 20, "--max-running-requests", 1)
+        report = self.stepscope("tune", *flags, "--", *line)
+        self.assertTrue(json.loads(report)["predictions"])
+        self.assertEqual(faults("tune", report), [])
 
     def test_a_failed_profiles_manifest(self):
         self.stepscope("profile", "--", *self.command("sglang", "--fault", "dies"), status=3)

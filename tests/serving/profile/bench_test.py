@@ -31,9 +31,9 @@ class Bench(EngineTest):
         result = self.bench(url, *FIXED, "--max-concurrency", "1,4", "--output-file", "o.jsonl", "--tag", "=a,b")
         self.assertEqual([run["max_concurrency"] for run in result["runs"]], [1, 4])
         self.assertLessEqual(result["runs"][0]["concurrency"], 1)
-        self.assertEqual(
-            [json.loads(line) for line in (self.home / "o.jsonl").read_text().splitlines()], result["runs"]
-        )
+        lines = [json.loads(line) for line in (self.home / "o.jsonl").read_text().splitlines()]
+        self.assertEqual([len(line.pop("request_table")["csv"]) for line in lines], [1 + 8] * 2)
+        self.assertEqual(lines, result["runs"])
         rows = list(csv.DictReader((self.home / "bench_results.csv").read_text().splitlines()))
         self.assertEqual([(row["tag"], row["total_output_tokens"]) for row in rows], [("'=a,b", "48")] * 2)
 

@@ -77,6 +77,20 @@ class Tune(EngineTest):
         self.assertIn("request_limit", result["trials"][1]["reason"])
         self.assertTrue(result["trace_diff"]["stages"])
 
+    def test_a_finding_about_the_requests_is_tried_first_and_its_prediction_survives_a_resume(self):
+        flags = ("--max-concurrency", 8, "--skip-accuracy", "--no-profile", "--objective", "p99_ttft")
+        words = self.words(*flags, server=["--max-running-requests", 1, "--enable-metrics"])
+        words[words.index("--num-prompts") + 1] = 16
+        result = json.loads(self.stepscope(*words))
+        trial, row = result["trials"][1], result["predictions"][0]
+        self.assertEqual((trial["source"], trial["cause"]), ("finding", "request_limit"))
+        self.assertEqual((row["label"], row["field"], row["max_concurrency"]), (trial["label"], "p99_ttft_ns", 8))
+        self.assertLess(row["at_best_ns"], row["before_ns"] / 2)
+        self.assertLess(row["measured_ns"], row["before_ns"])
+        self.assertAlmostEqual(trial["predicted_gain"], 1 - row["at_best_ns"] / row["before_ns"])
+        self.assertIn("Predicted and measured", (self.home / "search/report.md").read_text())
+        self.assertEqual(json.loads(self.stepscope(*words, says=["resuming"]))["predictions"], result["predictions"])
+
     def test_each_launch_has_new_text_of_the_same_lengths(self):
         self.tune("--try", "--step-ms 200 --fault dies", "--try", "--step-ms 60", "--skip-accuracy")
         prompts = [tuple(body["input_ids"]) for body in self.bodies("/generate")]
