@@ -1,8 +1,9 @@
-"""server_log.py STEPSCOPE [MB]: a triage of a server's log of 1 GB beside `grep -c`, for five kinds of log.
+"""server_log.py STEPSCOPE [MB]: a triage of a server's log of 1 GB beside `grep -c`, for several kinds of log.
 
 The logs are generated. Exits with 1 if a target is missed.
 """
 
+import itertools
 import os
 import random
 import sys
@@ -18,6 +19,7 @@ from targets import Target, judge
 MOST_TIMES_GREP = 8
 MOST_LOG_PEAK_MB = 100
 HOUR = "@@@@-@@-@@ @@"  # Each copy of an hour's lines gets another hour in its place.
+EPOCH = "######"  # Likewise, the first six digits of a time in seconds.
 ACCESS = 'INFO:     10.0.{}.{}:{} - "POST /v1/chat/completions HTTP/1.1" 200 OK\n'
 CHATTER = "[fused_moe] using default for ({}, 7168, 256, 257, 9, 'ActivationType.Silu', 'torch.bfloat16', True)\n"
 
@@ -60,6 +62,35 @@ def vllm_hour(rng: random.Random, requests: int) -> Iterator[str]:
             yield tag + access(rng)
 
 
+def requests_hour(rng: random.Random) -> Iterator[str]:
+    """Yields the load lines, each followed by those of four requests that end."""
+    for line in sglang_hour(rng, 0):
+        yield line
+        second = 60 * int(line[15:17]) + int(line[18:20])
+        for _ in range(4):
+            yield (
+                f"{line[:25]} ReqTimeStats(rid={EPOCH}{rng.getrandbits(104):026x}, "
+                f"input_len={rng.randrange(200, 3000)}, cached_input_len=0, output_len=240, attempts=0, "
+                f"type=unified): queue_duration={rng.random():.2f}ms, "
+                f"forward_duration={rng.uniform(2900, 3100):.2f}ms, "
+                f"entry_time={EPOCH}{second - 4 + rng.random():08.3f}\n"
+            )
+
+
+def steps_hour(rng: random.Random) -> Iterator[str]:
+    """Yields the load lines, each after those of its 200 steps."""
+    for interval, line in enumerate(vllm_hour(rng, 0)):
+        for step in range(200 * max(0, interval - 1), 200 * interval):
+            prompts = int(rng.random() < 0.02)
+            yield (
+                f"(APIServer pid=4782) INFO {HOUR[5:]}:{step // 1200:02}:{step // 20 % 60:02} [loggers.py:199] "
+                f"Engine 000: Iteration({step}): {prompts} context requests, {300 * prompts} context tokens, "
+                "16 generation requests, 16 generation tokens, iteration elapsed time: 50.00 ms, "
+                "GPU KV cache usage: 40.1%\n"
+            )
+        yield line
+
+
 def crashing_hour(rng: random.Random) -> Iterator[str]:
     settings = {"model_path": "org/model", "tp_size": 8} | {f"option_{index}": index for index in range(400)}
     yield f"[{HOUR}:00:00] server_args={settings}\n"
@@ -79,17 +110,20 @@ KINDS: dict[str, tuple[Callable[[random.Random], Iterator[str]], str]] = {
     "SGLang, mixed lines": (lambda rng: sglang_hour(rng, 2), "Decode batch"),
     "SGLang, only load lines": (lambda rng: sglang_hour(rng, 0), "Decode batch"),
     "SGLang, a crash every hour": (crashing_hour, "Decode batch"),
+    "SGLang, a line for each request": (requests_hour, "Decode batch"),
     "vLLM, mostly access lines": (lambda rng: vllm_hour(rng, 40), "Avg prompt throughput"),
     "vLLM, only load lines": (lambda rng: vllm_hour(rng, 0), "Avg prompt throughput"),
+    "vLLM, a line for each step": (steps_hour, "Avg prompt throughput"),
 }
 
 
 def write_log(path: Path, hour: bytes, size: int) -> Path:
-    time = datetime(2026, 1, 1)
+    time, epochs = datetime(2026, 1, 1), itertools.count(176_722)
     placeholder = HOUR if HOUR.encode() in hour else HOUR[5:]
     with path.open("wb") as file:
         while file.tell() < size:
-            file.write(hour.replace(placeholder.encode(), f"{time:%Y-%m-%d %H}"[-len(placeholder) :].encode()))
+            text = hour.replace(placeholder.encode(), f"{time:%Y-%m-%d %H}"[-len(placeholder) :].encode())
+            file.write(text.replace(EPOCH.encode(), b"%d" % next(epochs)))
             time += timedelta(hours=1)
         os.fsync(file.fileno())
     return path

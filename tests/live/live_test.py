@@ -3,6 +3,7 @@
 Each class installs what it needs through scripts/engine-env. Name classes on the command line to run only those.
 """
 
+import csv
 import itertools
 import json
 import os
@@ -303,6 +304,15 @@ class Llama(LiveTest):
         result = self.ours("bench", self.url, *load.split())
         self.assertAlmostEqual(result["total_input_tokens"], 200, delta=4)
         self.assertEqual(result["total_output_tokens"], 8)
+
+    def test_its_own_timing_shows_the_wait_for_a_slot(self):
+        for backend in ("completions", "chat"):
+            load = f"--backend {backend} --num-prompts 3 --random-input 64 --random-output 16"
+            self.ours("bench", self.url, *load.split(), "--output-file", backend)
+            rows = list(csv.DictReader(json.loads((self.home / backend).read_text())["request_table"]["csv"]))
+            # The server has two slots, so the last request starts when the first of the others ends.
+            last_start, first_end = max(int(r["scheduled_us"]) for r in rows), min(int(r["end_us"]) for r in rows)
+            self.assertAlmostEqual(last_start, first_end, delta=0.25 * first_end)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ namespace stepscope::test {
 inline requests::Record ReplyInPiecesOf(std::size_t size, load::Api api, std::string_view bytes, Nanos gap) {
   requests::Record record;
   load::ReplyReader reader(api, 3, /*keep_text=*/true, record);
+  if (api == load::Api::kChat) reader.ReadPastDone();
   Nanos now = 1;
   for (std::size_t at = 0; at < bytes.size(); at += size) reader.Feed(bytes.substr(at, size), now += gap);
   reader.Finish({.status = 200}, now);
@@ -23,7 +24,8 @@ inline requests::Record ReplyInPiecesOf(std::size_t size, load::Api api, std::st
 // Returns the property that does not hold, or nothing.
 inline std::string_view FaultInReading(std::string_view bytes, std::size_t piece) {
   const auto content = [](const requests::Record& r) {
-    return std::tuple(r.error, r.text, r.input_tokens, r.output_tokens, r.cached_tokens, r.first_tokens, r.itls.size());
+    return std::tuple(r.error, r.text, r.input_tokens, r.output_tokens, r.cached_tokens, r.first_tokens, r.itls.size(),
+                      r.engine.prefilled);
   };
   for (const load::Api api : {load::Api::kNative, load::Api::kChat}) {
     const requests::Record cut = ReplyInPiecesOf(piece, api, bytes, kMillisecond);

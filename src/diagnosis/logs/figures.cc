@@ -75,6 +75,12 @@ void ReadLabelledFigures(const engines::LogLine& format, std::string_view text, 
     at = std::min(text.find_first_not_of(' ', at + label.size()), text.size());
     if (const double value = ConsumeFigure(text, at); value >= 0) figures.Add(figure, value);
   }
+  for (const auto& [unit, figure] : format.units) {
+    std::size_t at = text.find(unit);
+    if (at == text.npos) continue;
+    while (at > 0 && IsDigitAt(text, at - 1)) --at;
+    if (const double value = ConsumeFigure(text, at); value >= 0) figures.Add(figure, value);
+  }
 }
 
 std::size_t PairReader::Read(const engines::LogLine& format, std::string_view text, bool may_be_cut, Figures& figures) {

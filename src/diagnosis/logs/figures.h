@@ -54,7 +54,7 @@ class Figures {
   return is_valid ? static_cast<double>(static_cast<std::int64_t>(digits)) / static_cast<double>(scale) : -1;
 }
 
-// Adds the figures that follow the format's `labels`.
+// Adds the figures that follow the format's `labels`, and those that precede its `units`.
 void ReadLabelledFigures(const engines::LogLine& format, std::string_view text, Figures& figures);
 
 // Reads the "key: value" pairs of one kind of line, in any order. The lines of one server nearly always have the same

@@ -9,6 +9,8 @@
 namespace stepscope::logs {
 namespace {
 
+constexpr Nanos kLongestInterval = 61 * kSecond;
+
 std::optional<double> MeanIfKnown(const rules::Gauge& gauge) {
   return gauge.known() ? std::optional(gauge.mean()) : std::nullopt;
 }
@@ -19,12 +21,35 @@ IntervalTracker::IntervalTracker(const engines::LogTraits& traits, SampleWriter&
     : writer_(writer), speculates_(writer.server().settings.Matches(traits.speculates)) {}
 
 Nanos IntervalTracker::Add(const LoadLine& line) {
+  if (line.kind == LineKind::kIteration) return AddIteration(line);
   if (line.kind == LineKind::kIntervalDetail) {
     if (next_.time != 0) AddDetail(line.figures);
     return -1;
   }
   AddLine(line);
   return line.figures[Figure::kOutputRate] > 0 ? std::max<Nanos>(0, line.time - interval_) : -1;
+}
+
+Nanos IntervalTracker::AddIteration(const LoadLine& line) {
+  // The steps may have been picked out of a log without its other lines.
+  if (next_.time == 0 && iterations_.length() > kLongestInterval) WriteIterations();
+  iterations_.Add(line);
+  has_iterations_ = true;
+  return line.time;
+}
+
+void IntervalTracker::WriteIterations() {
+  const Iterations::Group group = iterations_.Take();
+  if (group.last_ns == 0) return;
+  vitals::Sample sample{.time_ns = std::max(group.last_ns, before_.time + kMillisecond),
+                        .length = std::max(kSecond, group.last_ns - group.first_ns),
+                        .steps = group.steps,
+                        .passes = group.passes};
+  sample.vitals.running = group.most_running;
+  sample.vitals.input_tokens = group.input_tokens;
+  sample.vitals.output_tokens = group.output_tokens;
+  writer_.MoveEventsTo(sample);
+  writer_.Write(sample);
 }
 
 void IntervalTracker::AddLine(const LoadLine& line) {
@@ -43,6 +68,7 @@ void IntervalTracker::AddLine(const LoadLine& line) {
     const Nanos time = line.time != 0 ? line.time : std::max(next_.time, kMadeUpStart) + interval_;
     Advance();
     next_.time = time;
+    if (has_iterations_) next_.iterations = iterations_.Take();
     writer_.MoveEventsTo(*next_sample_);
     same_rank = false;
   }
@@ -108,10 +134,9 @@ void IntervalTracker::Advance() {
 
 // The interval is not in the server's settings.
 void IntervalTracker::LearnInterval() {
-  constexpr Nanos kLongest = 61 * kSecond;
   const Nanos gap = next_.time - held_.time;
   if (!held_.has_tokens() || gap <= 0) return;
-  const bool is_regular = previous_gap_ == 0 ? gap <= kLongest : gap == previous_gap_;
+  const bool is_regular = previous_gap_ == 0 ? gap <= kLongestInterval : gap == previous_gap_;
   if ((is_regular && gap > interval_ + 2 * kSecond) || gap < interval_ * 7 / 10) interval_ = gap;
   previous_gap_ = gap;
 }
@@ -151,6 +176,10 @@ void IntervalTracker::WriteHeld() {
   // A line that comes late shows that the API server lags behind the engine, and counts tokens of another time.
   if (follows && gap <= interval_ + kSecond && !sample.disturbed) sample.steps = SteadySteps(seconds);
   sample.decode_only = sample.steps.has_value();
+  if (has_iterations_) {
+    sample.passes = held_.iterations.passes;
+    if (!sample.steps) sample.steps = held_.iterations.steps;
+  }
   if (!sample.requests_held && !writer_.starting())
     notes_.Add(held_.loads, held_.input_rate, held_.output_rate, seconds);
   writer_.Write(sample);
@@ -158,8 +187,8 @@ void IntervalTracker::WriteHeld() {
 
 std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) {
   constexpr double kUsageRounding = 0.0011, kLargestBlock = 128, kFewestSteps = 8;
-  const bool same_batch = held_.running > 0 && held_.running == before_.running && held_.busiest == before_.busiest &&
-                          held_.ranks == before_.ranks && held_.finished == 0 &&
+  const bool same_batch = held_.iterations.passes.empty() && held_.running > 0 && held_.running == before_.running &&
+                          held_.busiest == before_.busiest && held_.ranks == before_.ranks && held_.finished == 0 &&
                           !(held_sample_->vitals.preemptions > 0);
   // Next to a line without output, the steps may have stood still for a part of this interval.
   const bool never_stopped =
@@ -194,13 +223,15 @@ std::optional<vitals::DecodeSteps> IntervalTracker::SteadySteps(double seconds) 
 void IntervalTracker::Finish(Nanos running_until) {
   Advance();
   Advance();
+  WriteIterations();
   notes_.Write(writer_);
   if (before_.has_tokens() && before_.running > 0) {
     writer_.Note("output_lower_bound",
                  "The output tokens are a lower bound, because the load lines end while requests are running.");
   }
   // Another line was due after one with tokens.
-  if (before_.has_tokens() && running_until - before_.time > std::max(3 * interval_, kShortestSilence))
+  if (before_.has_tokens() &&
+      running_until - std::max(before_.time, writer_.latest_ns()) > std::max(3 * interval_, kShortestSilence))
     writer_.AddHang(running_until);
 }
 

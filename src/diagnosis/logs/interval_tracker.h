@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "diagnosis/logs/interval_notes.h"
+#include "diagnosis/logs/iterations.h"
 #include "diagnosis/logs/load_tracker.h"
 #include "diagnosis/logs/sample_writer.h"
 
@@ -19,6 +20,8 @@ namespace stepscope::logs {
 // A prompt's tokens are counted only with its first output token, so a line without any may still hide a prefill. An
 // interval is therefore called steady only if the KV cache grew by no more than the output, and the next line agrees.
 // For that reason each sample is written one interval late.
+//
+// If each step is logged too, a sample gets the steps that came before its line.
 class IntervalTracker : public LoadTracker {
  public:
   IntervalTracker(const engines::LogTraits& traits, SampleWriter& writer);
@@ -37,6 +40,7 @@ class IntervalTracker : public LoadTracker {
     rules::Gauge hit_rate, external_hit_rate, accept_length, draft_length;  // Over the ranks.
     bool lacks_accepted_rate = false;
     std::vector<RankLoad> loads;
+    Iterations::Group iterations;
 
     bool has_tokens() const { return input_rate > 0 || output_rate > 0; }
   };
@@ -46,6 +50,9 @@ class IntervalTracker : public LoadTracker {
   };
 
   void AddLine(const LoadLine& line);
+  Nanos AddIteration(const LoadLine& line);
+  // Writes a sample for steps that no interval's line has followed.
+  void WriteIterations();
   void AddDetail(const Figures& figures);
   // Writes the interval that was held back, and holds back the one that was being read.
   void Advance();
@@ -55,6 +62,8 @@ class IntervalTracker : public LoadTracker {
 
   SampleWriter& writer_;
   IntervalNotes notes_;
+  Iterations iterations_;
+  bool has_iterations_ = false;
   Interval before_, held_, next_;
   // The samples of `held_` and `next_` take turns here. Until one is written, it has only the interval's events.
   std::array<vitals::Sample, 2> samples_;

@@ -124,13 +124,21 @@ std::size_t LineReader::ReadKnownLine(std::string_view line, const FormatHit& hi
     if (const double value = figure == Figure::kIgnored ? -1 : ConsumeFigure(line, at); value >= 0)
       figures.Add(figure, value);
   }
-  const std::string_view message = line.substr(hit.position);
+  std::size_t start = hit.position;
+  std::string_view id;
+  if (format.kind == LineKind::kRequest) {
+    const std::size_t id_start = start + hit.format->keyword_size;
+    start = line.find(", ", id_start);
+    if (start == line.npos) return 0;
+    id = line.substr(id_start, start - id_start);
+  }
+  const std::string_view message = line.substr(start);
   std::size_t length = line.size();
-  if (!format.labels.empty()) ReadLabelledFigures(format, message, figures);
+  if (!format.labels.empty() || !format.units.empty()) ReadLabelledFigures(format, message, figures);
   if (!format.keys.empty()) {
     if (pairs_.size() <= hit.format->index) pairs_.resize(hit.format->index + 1);
-    length = hit.position +
-             std::max(hit.format->keyword_size, pairs_[hit.format->index].Read(format, message, may_be_cut, figures));
+    length = std::max(hit.position + hit.format->keyword_size,
+                      start + pairs_[hit.format->index].Read(format, message, may_be_cut, figures));
   }
   if (!std::ranges::all_of(format.required, [&](Figure figure) { return figures.Has(figure); })) return 0;
 
@@ -138,6 +146,7 @@ std::size_t LineReader::ReadKnownLine(std::string_view line, const FormatHit& hi
   Record& record = records_.emplace_back(RecordOf(line, layout, outer));
   record.format = hit.format;
   record.figures = &figures;
+  record.id = id;
   return length;
 }
 

@@ -25,6 +25,7 @@ struct Record {
   Stamp written, collected;                        // The times that the engine and a collector gave it.
   const LineFormat* format = nullptr;              // Null for a line of no known kind.
   const Figures* figures = nullptr;                // Set for a line of a known kind, except the access log's.
+  std::string_view id;                             // Set for a line about one request.
   std::optional<engines::Level> level;
   bool has_header = false;
   Reply reply = Reply::kOther;

@@ -9,6 +9,7 @@
 
 #include "base/core/text.h"
 #include "base/secrets/redactor.h"
+#include "diagnosis/logs/request_lines.h"
 #include "diagnosis/results/server_settings.h"
 
 namespace stepscope::logs {
@@ -57,6 +58,19 @@ ServerList::Entry& ServerList::Open(std::string_view container, deployment::Serv
   return entry;
 }
 
+void ServerList::LimitRequests() {
+  const auto rows_of = [](const Entry& entry) { return entry.evidence.requests.requests.size(); };
+  std::size_t total = 0;
+  for (const Entry& entry : entries_) total += rows_of(entry);
+  if (total <= kMaxRequests) return;
+  Entry& largest = *std::ranges::max_element(entries_, {}, rows_of);
+  std::vector<requests::Request>& rows = largest.evidence.requests.requests;
+  const std::ptrdiff_t count = std::ssize(rows) / 5;
+  rows.erase(rows.begin(), rows.begin() + count);
+  if (rows.size() < rows.capacity() / 3) rows.shrink_to_fit();
+  largest.dropped_requests += count;
+}
+
 std::vector<servers::Evidence> ServerList::Take(const std::string& name, Warnings& warnings) {
   if (dropped_ > 0) {
     warnings.push_back(Damage("too_many_servers",
@@ -68,7 +82,8 @@ std::vector<servers::Evidence> ServerList::Take(const std::string& name, Warning
   // Lines without a container's prefix, beside lines with one, come from the launcher or the router.
   if (std::ranges::any_of(entries_, [](const Entry& entry) { return !entry.container.empty(); })) {
     std::erase_if(entries_, [](const Entry& entry) {
-      return entry.container.empty() && entry.evidence.timeline.empty() && entry.evidence.server.model.empty();
+      return entry.container.empty() && entry.evidence.timeline.empty() && entry.evidence.requests.empty() &&
+             entry.evidence.server.model.empty();
     });
   }
   std::map<std::string, int> totals, counts;
@@ -79,6 +94,14 @@ std::vector<servers::Evidence> ServerList::Take(const std::string& name, Warning
     if (totals.size() > 1 && !entry.container.empty())
       full_name += fmt::format(" ({})", ValidUtf8(secrets::Redactor().Text(entry.container)));
     if (totals[entry.container] > 1) full_name += fmt::format(" #{}", ++counts[entry.container]);
+    FinishRequests(entry.evidence.requests);
+    if (entry.dropped_requests > 0) {
+      entry.evidence.notes.push_back(
+          {"too_many_requests",
+           fmt::format("The table of requests has only the latest, and lacks the {} before them. Cut the log to see "
+                       "those. The other figures cover the whole log.",
+                       FormatCount(entry.dropped_requests, "request"))});
+    }
     servers.push_back(std::move(entry.evidence));
   }
   entries_.clear();

@@ -51,6 +51,8 @@ bool StartReader::Add(const Record& record) {
     AddLoad(record, time);
   } else if (record.Is(LineKind::kAccess)) {
     AddAccess(record, time);
+  } else if (record.Is(LineKind::kRequest)) {
+    AddRequest(record, time);
   } else {
     AddOther(record, time);
   }
@@ -158,6 +160,17 @@ void StartReader::AddAccess(const Record& record, Nanos time) {
   }
 }
 
+void StartReader::AddRequest(const Record& record, Nanos time) {
+  // An engine may warm up with a request of its own before it is ready.
+  if (writer_ ? writer_->starting() : facts_.started() && !facts_.ready()) return;
+  if (!entry_) {
+    load_engine_ = record.format->engine;
+    OpenEntry(Describe());
+  }
+  if (requests_) requests_->Add(record, clock_.uses_collector() ? 0 : time, clock_.resolution());
+  servers_.LimitRequests();
+}
+
 void StartReader::AddOther(const Record& record, Nanos time) {
   const engines::LogLine* line = record.format == nullptr ? nullptr : record.format->line;
   if (record.format != nullptr && line == nullptr) {
@@ -195,6 +208,7 @@ void StartReader::AddOther(const Record& record, Nanos time) {
     load_engine_ = record.format->engine;
     OpenEntry(Describe());
   }
+  if (requests_ && line->kind == LineKind::kPreemption) requests_->NotePreemption();
   if (writer_) writer_->AddEvent(line->kind, *record.figures, now_);
 }
 
@@ -209,6 +223,7 @@ void StartReader::OpenEntry(deployment::Server server) {
   const bool has_all_settings = facts_.started() && (facts_.ready() || load_engine_ != nullptr);
   entry_ = &servers_.Open(container_, std::move(server), has_all_settings);
   writer_.emplace(entry_->evidence);
+  requests_.emplace(entry_->evidence.requests);
 }
 
 void StartReader::Finish(bool restarts) {

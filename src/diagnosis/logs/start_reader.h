@@ -9,6 +9,7 @@
 #include "diagnosis/logs/fact_reader.h"
 #include "diagnosis/logs/load_tracker.h"
 #include "diagnosis/logs/record.h"
+#include "diagnosis/logs/request_lines.h"
 #include "diagnosis/logs/sample_writer.h"
 #include "diagnosis/logs/server_list.h"
 #include "diagnosis/logs/start_clock.h"
@@ -16,7 +17,7 @@
 namespace stepscope::logs {
 
 // Reads one start of a server, from its first line until the log ends or the server starts again. It passes each line
-// to the readers of facts, load and crashes, and adds their results to an entry of the list of servers.
+// to the readers of facts, load, requests and crashes, and adds their results to an entry of the list of servers.
 class StartReader {
  public:
   StartReader(std::string container, const Calendar& calendar, ServerList& servers);
@@ -37,6 +38,7 @@ class StartReader {
   bool IsAnotherServers(const Record& record, Nanos time);
   void AddLoad(const Record& record, Nanos time);
   void AddAccess(const Record& record, Nanos time);
+  void AddRequest(const Record& record, Nanos time);
   void AddOther(const Record& record, Nanos time);
   deployment::Server Describe() const;
   void OpenEntry(deployment::Server server);
@@ -54,6 +56,7 @@ class StartReader {
 
   ServerList::Entry* entry_ = nullptr;
   std::optional<SampleWriter> writer_;
+  std::optional<RequestLines> requests_;
   std::unique_ptr<LoadTracker> tracker_;
   const engines::Engine* load_engine_ = nullptr;
   std::optional<int> load_pid_;  // These two are of the first load line.

@@ -1,6 +1,10 @@
 #include "diagnosis/requests/read_timing.h"
 
 #include <cstdint>
+#include <string_view>
+
+#include "base/core/numbers.h"
+#include "base/core/text.h"
 
 namespace stepscope::requests {
 namespace {
@@ -39,7 +43,32 @@ void ReadLlamaTimings(JsonElement timings, EngineTiming& timing) {
       .scheduled = 0, .prefilled = prefilled, .finished = After(prefilled, timings["predicted_ms"], kMillisecond)};
 }
 
+// Returns the duration of one entry in a list such as "server_queue;dur=1.25, server_ttft;dur=8.5".
+std::optional<Nanos> DurationIn(std::string_view list, std::string_view prefix) {
+  constexpr double kLongestMs = 1e9;
+  for (std::string_view entry : Split(list, ',')) {
+    entry = Trim(entry);
+    if (!entry.starts_with(prefix)) continue;
+    const double value = ParseNumber<double>(entry.substr(prefix.size())).value_or(-1);
+    if (value >= 0 && value <= kLongestMs) return Scaled(kMillisecond, value);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+// The durations count from the request's arrival at the executor. So its queue time also holds the wait for a running
+// step, and when it joined the queue is not known.
+void ReadServerTiming(JsonElement event, EngineTiming& timing) {
+  std::string_view list;
+  if (event["Server-Timing"].get(list) != simdjson::SUCCESS) return;
+  const std::optional<Nanos> prefilled = DurationIn(list, "server_ttft;dur=");
+  if (!prefilled) return;
+  timing = {.dispatched = 0,
+            .scheduled = DurationIn(list, "server_queue;dur="),
+            .prefilled = prefilled,
+            .finished = DurationIn(list, "server_e2e;dur=")};
+}
 
 void ReadMetaInfo(JsonElement meta_info, EngineTiming& timing) {
   if (!meta_info.is_object()) return;

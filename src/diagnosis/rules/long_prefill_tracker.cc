@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diagnosis/rules/long_prompts.h"
+
 namespace stepscope::rules {
 namespace {
 
-constexpr double kMinLongPrompt = 512, kTimesTypicalPrompt = 4, kMinBurst = 4;
+constexpr double kMinBurst = 4;
 
 }  // namespace
 
@@ -14,14 +16,26 @@ void LongPrefillTracker::Add(const vitals::Sample& sample, double seconds, bool 
                              const deployment::Limits& limits, Stretch& stretch) {
   // Short prompts at a high rate also slow the output, but not by this much.
   constexpr double kCollapsedOutput = 0.25;
-  if (sample.prefill) return AddPass(sample, seconds, limits, stretch);
+  const vitals::Vitals& now = sample.vitals;
+  if (sample.prefill) {
+    const double tokens = now.input_tokens.value_or(0) - now.cached_tokens.value_or(0);
+    return AddPass({*sample.prefill, tokens, sample.time_ns}, seconds, now.waiting.value_or(0), limits, stretch);
+  }
+  in_burst_ = now.waiting > 0 && (in_burst_ || running_before_ == 0);
+  if (sample.passes) {
+    running_before_ = now.running;
+    if (in_burst_) return;
+    for (const vitals::LoggedPass& logged : *sample.passes) {
+      if (logged.after_decode) after_pass_ = work_was_left_ = false;
+      AddPass(logged, Share(logged.pass.time, kSecond), 0, limits, stretch);
+    }
+    return;
+  }
   after_pass_ = work_was_left_ = false;
   if (sample.steps) {
     steady_ = *sample.steps;
     steady_seconds_ = seconds;
   }
-  const vitals::Vitals& now = sample.vitals;
-  in_burst_ = now.waiting > 0 && (in_burst_ || running_before_ == 0);
   const double others = now.running.value_or(0) - 1;
   const bool is_comparable = steady_.step > 0 && others >= 1 && others <= 2.0 * steady_.batch * limits.schedulers;
   if (passes_ == 0 && !in_burst_ && !sample.decode_only && cache_grew && is_comparable && now.output_tokens &&
@@ -38,16 +52,15 @@ void LongPrefillTracker::Add(const vitals::Sample& sample, double seconds, bool 
   run_ = {};
 }
 
-void LongPrefillTracker::AddPass(const vitals::Sample& sample, double seconds, const deployment::Limits& limits,
-                                 Stretch& stretch) {
-  const vitals::PrefillPass& pass = *sample.prefill;
-  const double waiting = sample.vitals.waiting.value_or(0);
-  const double tokens = sample.vitals.input_tokens.value_or(0) - sample.vitals.cached_tokens.value_or(0);
+void LongPrefillTracker::AddPass(const vitals::LoggedPass& logged, double seconds, double waiting,
+                                 const deployment::Limits& limits, Stretch& stretch) {
+  const vitals::PrefillPass& pass = logged.pass;
+  const double tokens = logged.tokens;
   const double prompt = std::max(1.0, tokens / std::max(1.0, pass.requests));
-  const bool fills_chunk = limits.prefill_tokens > 0 && prompt >= 0.95 * static_cast<double>(*limits.prefill_tokens);
+  const bool fills_chunk = FillsChunk(prompt, limits);
   const bool is_unusual = passes_ > 0 ? prompt >= kTimesTypicalPrompt * std::exp(log_prompt_) : pass.time > 0;
   const bool is_long = prompt >= kMinLongPrompt && (fills_chunk || is_unusual);
-  const double gap = Share(sample.time_ns - previous_pass_ns_, kSecond);
+  const double gap = Share(logged.end_ns - previous_pass_ns_, kSecond);
   const bool follows = after_pass_ && (work_was_left_ || gap <= std::max(1.0, run_.seconds / 4));
   if (!follows) run_ = {.from_idle = pass.decoding == 0};
   const bool came_together =
@@ -58,8 +71,9 @@ void LongPrefillTracker::AddPass(const vitals::Sample& sample, double seconds, c
     if (seconds_per_token_ == 0 || bound < seconds_per_token_) seconds_per_token_ = bound;
   }
   if (is_long) {
-    run_.seconds += OwnTime(sample, seconds, tokens);
+    run_.seconds += OwnTime(pass, seconds, tokens);
     run_.tokens += tokens;
+    run_.stalled = std::max(run_.stalled, pass.decoding);
   }
   const bool is_last_chunk = !is_long && prompt_was_cut_ && pass.requests <= 1;
   if (!run_.is_burst && (pass.decoding > 0 || waiting > 0 || (!is_long && !is_last_chunk))) Count(stretch);
@@ -75,22 +89,23 @@ void LongPrefillTracker::AddPass(const vitals::Sample& sample, double seconds, c
   after_pass_ = true;
   prompt_was_cut_ = fills_chunk;
   work_was_left_ = fills_chunk || waiting > 0;
-  previous_pass_ns_ = sample.time_ns;
+  previous_pass_ns_ = logged.end_ns;
 }
 
-double LongPrefillTracker::OwnTime(const vitals::Sample& sample, double seconds, double tokens) const {
-  if (sample.prefill->time > 0) return Share(sample.prefill->time, kSecond);
+double LongPrefillTracker::OwnTime(const vitals::PrefillPass& pass, double seconds, double tokens) const {
+  if (pass.time > 0) return Share(pass.time, kSecond);
   if (prompt_was_cut_ && after_pass_) return seconds;
-  if (sample.prefill->decoding > 0 && steady_seconds_ > 0) return std::max(0.0, seconds - steady_seconds_);
+  if (pass.decoding > 0 && steady_seconds_ > 0) return std::max(0.0, seconds - steady_seconds_);
   // The server may have been idle. At a regular rate of arrivals, that lasted no longer than the usual gap.
   if (passes_ < 3) return 0;
-  return std::clamp(Share(sample.prefill->at_most, kSecond) - arrival_gap_, 0.0, tokens * seconds_per_token_);
+  return std::clamp(Share(pass.at_most, kSecond) - arrival_gap_, 0.0, tokens * seconds_per_token_);
 }
 
 void LongPrefillTracker::Count(Stretch& stretch) {
   if (run_.seconds < kLongPrefillSeconds || run_.seconds == run_.counted) return;
   stretch.long_prefills.Append({run_.counted == 0 ? 1.0 : 0.0, run_.seconds - run_.counted, run_.seconds});
   stretch.longest_prompt = std::max(stretch.longest_prompt, run_.tokens);
+  stretch.most_stalled = std::max(stretch.most_stalled, run_.stalled);
   run_.counted = run_.seconds;
 }
 

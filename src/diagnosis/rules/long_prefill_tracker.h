@@ -30,13 +30,16 @@ class LongPrefillTracker {
   struct Run {
     bool from_idle = false, is_burst = false;
     double seconds = 0, tokens = 0;  // Of its long prompts.
+    double stalled = 0;              // The most requests that they kept from decoding.
     double counted = 0;              // The part of `seconds` that has been added to a stretch.
   };
 
-  void AddPass(const vitals::Sample& sample, double seconds, const deployment::Limits& limits, Stretch& stretch);
+  // `seconds` have passed since the previous load line, and `waiting` requests are in the queue.
+  void AddPass(const vitals::LoggedPass& logged, double seconds, double waiting, const deployment::Limits& limits,
+               Stretch& stretch);
   // Returns a cautious estimate of a pass's own time. The time since the previous line can also hold decode steps or
   // idle time.
-  double OwnTime(const vitals::Sample& sample, double seconds, double tokens) const;
+  double OwnTime(const vitals::PrefillPass& pass, double seconds, double tokens) const;
   void Count(Stretch& stretch);
 
   Run run_;

@@ -155,6 +155,7 @@ net::Request Client::RequestFor(const Prompt& prompt) const {
   net::Request request = server_.RequestTo(route());
   request.method = "POST";
   request.headers.insert(request.headers.end(), prompt.headers.begin(), prompt.headers.end());
+  if (!timing_header().empty()) request.headers.emplace_back(timing_header());
   request.body = DumpJson(body, -1);
   request.timeout = os::FromSeconds(options_.timeout_s);
   return request;

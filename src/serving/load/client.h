@@ -49,6 +49,10 @@ class Client {
   std::string BackendName() const;
   bool TakesTokenIds() const;
   bool TakesCacheSalt() const { return !server_.engine().server.generation.cache_salt_field.empty(); }
+  // Returns the header with which each request asks for its timing, or an empty text if it sends none.
+  std::string_view timing_header() const {
+    return options_.stream ? server_.engine().server.timing.header : std::string_view();
+  }
 
   net::Request RequestFor(const Prompt& prompt) const;
   // Throws EnvironmentError if the request failed. `what` names the request in the message.

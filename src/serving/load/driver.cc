@@ -35,6 +35,7 @@ class Driver::Stream : public net::StreamHandler {
                 driver.client_.options().keep_text || !prompt.later_turns.empty(), record),
         clock_(driver.steps_),
         resets_(driver.resets_) {
+    if (!driver.client_.timing_header().empty()) reader_.ReadPastDone();
     if (!prompt.later_turns.empty()) conversation_ = std::move(prompt);
   }
 

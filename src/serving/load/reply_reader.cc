@@ -47,6 +47,15 @@ bool HasContent(simdjson::dom::element value) {
   return false;
 }
 
+// The result is valid until the next call.
+Element ParseEvent(std::string_view json) {
+  // These are reused, so that an event needs no allocation.
+  thread_local simdjson::dom::parser parser;
+  thread_local std::string padded;
+  padded.assign(json).append(simdjson::SIMDJSON_PADDING, ' ');
+  return parser.parse(padded.data(), json.size(), /*realloc_if_needed=*/false);
+}
+
 // Returns the position of the first CR or LF.
 std::size_t LineEnd(std::string_view bytes) {
   const std::size_t lf = bytes.find('\n');
@@ -97,7 +106,7 @@ void ReplyReader::Feed(std::string_view bytes, Nanos now) {
     if (bytes.empty()) return;
     form_ = bytes[0] == '{' || bytes[0] == '[' ? Form::kWhole : Form::kStream;
   }
-  while (form_ == Form::kStream && !bytes.empty() && !done_) {
+  while (form_ == Form::kStream && !bytes.empty() && !is_done()) {
     if (std::exchange(after_cr_, false) && bytes[0] == '\n') bytes.remove_prefix(1);
     const std::size_t end = LineEnd(bytes);
     if (end == bytes.npos) break;
@@ -107,13 +116,14 @@ void ReplyReader::Feed(std::string_view bytes, Nanos now) {
     bytes.remove_prefix(end + 1);
   }
   if (pending_.size() + data_.size() > kMaxEventBytes) {
-    done_ = true;
-    Fail("an event of the reply has no end");
+    if (!std::exchange(done_, true)) Fail("an event of the reply has no end");
+    reads_past_done_ = false;
   }
-  if (!done_) pending_.append(bytes);
+  if (!is_done()) pending_.append(bytes);
 }
 
 void ReplyReader::ReadLine(std::string_view line, Nanos now) {
+  if (done_) return line.starts_with("data:") ? ReadAfterDone(line.substr(5)) : void();
   if (line.empty()) return EndEvent();
   if (line.starts_with("data:")) return ReadData(Trim(line.substr(5)), now);
   if (line.starts_with("event:")) is_error_event_ = Trim(line.substr(6)) == "error";
@@ -141,12 +151,13 @@ void ReplyReader::EndEvent() {
   data_.clear();
 }
 
+void ReplyReader::ReadAfterDone(std::string_view data) {
+  requests::ReadServerTiming(ParseEvent(data), record_.engine);
+  reads_past_done_ = false;
+}
+
 bool ReplyReader::ReadJson(std::string_view json, Nanos now) {
-  // These are reused, so that an event needs no allocation.
-  thread_local simdjson::dom::parser parser;
-  thread_local std::string padded;
-  padded.assign(json).append(simdjson::SIMDJSON_PADDING, ' ');
-  Element root = parser.parse(padded.data(), json.size(), /*realloc_if_needed=*/false);
+  Element root = ParseEvent(json);
   // TokenSpeed's gateway wraps its reply in a list.
   if (root.error() == simdjson::SUCCESS && root.is_array()) root = root.at(0);
   if (root.error() != simdjson::SUCCESS) return false;
@@ -210,11 +221,13 @@ void ReplyReader::AddChunk(const Event& event, Nanos now) {
 }
 
 void ReplyReader::Finish(const net::Response& response, Nanos now) {
-  record_.status = response.status;
+  record_.status = done_ ? 200 : response.status;
   record_.is_our_fault = response.out_of_descriptors;
   record_.is_refused =
       response.failure == net::Failure::kUnreachable && !response.out_of_descriptors && !response.timed_out;
-  if (response.failure != net::Failure::kNone && form_ != Form::kUnknown && !response.timed_out) {
+  if (done_) {
+    EndEvent();  // The reply was whole, whatever happened to the connection afterwards.
+  } else if (response.failure != net::Failure::kNone && form_ != Form::kUnknown && !response.timed_out) {
     Fail("the stream was cut short: " + response.error);
   } else if (!response.ok()) {
     Fail(response.Describe());
@@ -222,7 +235,7 @@ void ReplyReader::Finish(const net::Response& response, Nanos now) {
     record_.latency = now;
     if (!ReadJson(pending_, now)) Fail("the reply is not valid JSON");
   } else {
-    if (!done_) ReadLine(pending_, now);
+    ReadLine(pending_, now);
     EndEvent();
     if (!finished_ && !done_) Fail("the stream was cut short: it ended without a last event");
   }

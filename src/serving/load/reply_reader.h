@@ -17,10 +17,12 @@ class ReplyReader {
   ReplyReader(Api api, int max_tokens, bool keep_text, Record& record)
       : api_(api), max_tokens_(max_tokens), keep_text_(keep_text), record_(record) {}
 
+  // Makes the reader go on after [DONE], for the event in which TensorRT-LLM gives the request's timing.
+  void ReadPastDone() { reads_past_done_ = true; }
   // The bytes may be split at any point.
   void Feed(std::string_view bytes, Nanos now);
-  // Returns whether the stream has sent [DONE], after which nothing more is read.
-  bool is_done() const { return done_; }
+  // Returns whether nothing more is read, as after [DONE].
+  bool is_done() const { return done_ && !reads_past_done_; }
   void Finish(const net::Response& response, Nanos now);
 
   // Returns a lower bound on the steps that the server has taken for this request.
@@ -32,6 +34,7 @@ class ReplyReader {
   void ReadLine(std::string_view line, Nanos now);
   void ReadData(std::string_view data, Nanos now);
   void EndEvent();
+  void ReadAfterDone(std::string_view data);
   // Returns false if the text is not JSON.
   bool ReadJson(std::string_view json, Nanos now);
   void AddChunk(const Event& event, Nanos now);
@@ -52,6 +55,7 @@ class ReplyReader {
   bool is_error_event_ = false;
   bool finished_ = false;  // The server has sent a finish reason.
   bool done_ = false;
+  bool reads_past_done_ = false;
   bool reached_limit_ = false;
 };
 

@@ -5,6 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/core/text.h"
 
 namespace stepscope::profile {
@@ -26,14 +29,25 @@ std::ofstream OpenPrivately(const std::filesystem::path& path) {
 
 LaunchedServer::LaunchedServer(const os::Command& command, std::chrono::milliseconds grace,
                                const std::filesystem::path& log, secrets::Redactor redactor, os::StopOrder order)
-    : child_(command, grace, order),
-      port_checker_(command.words),
-      log_(OpenPrivately(log)),
-      reader_(std::move(redactor), [this](std::string_view line) { log_ << line; }),
-      copier_([this] { CopyOutput(); }) {}
+    : command_(command),
+      grace_(grace),
+      order_(order),
+      log_path_(log),
+      redactor_(std::move(redactor)),
+      port_checker_(command.words) {
+  Start();
+}
+
+void LaunchedServer::Start() {
+  child_.emplace(command_, grace_, order_);
+  log_ = OpenPrivately(log_path_);
+  reader_ = console::ConsoleReader(redactor_, [this](std::string_view line) { log_ << line; });
+  stopped_ = has_exited_ = false;
+  copier_ = std::thread([this] { CopyOutput(); });
+}
 
 void LaunchedServer::CopyOutput() {
-  for (pollfd output{.fd = child_.output(), .events = POLLIN};;) {
+  for (pollfd output{.fd = child_->output(), .events = POLLIN};;) {
     // A process that could not be killed keeps the pipe open.
     const bool was_stopped = stopped_;
     if (poll(&output, 1, 100) <= 0) {
@@ -60,18 +74,44 @@ server::Server::Watch LaunchedServer::Watch() {
   return {.has_ended = [this] { return Ending().has_value(); }, .last_output = last_line};
 }
 
-void LaunchedServer::WaitUntilReady(server::Server& server) {
-  try {
-    server.WaitUntilReady();
-  } catch (const EnvironmentError&) {
-    RequireOwnPort(server.address());  // Another program on the port would explain a refused key or a failure to bind.
-    throw;
+void LaunchedServer::WaitUntilReady(server::Server& server, std::vector<std::string> optional_flags) {
+  for (;;) {
+    try {
+      server.WaitUntilReady();
+      break;
+    } catch (const EnvironmentError&) {
+      // Another program on the port would explain a refused key or a failure to bind.
+      RequireOwnPort(server.address());
+      const std::vector<std::string> refused = TakeRefused(optional_flags);
+      if (refused.empty()) throw;
+      server.progress().Note(fmt::format("this release refuses {}, which we had added; launching it again without that",
+                                         Join(refused, " and ")));
+      for (const std::string& flag : refused) std::erase(command_.words, flag);
+      Start();
+    }
   }
   RequireOwnPort(server.address());
 }
 
+std::vector<std::string> LaunchedServer::TakeRefused(std::vector<std::string>& flags) {
+  if (flags.empty() || !Ending()) return {};
+  has_exited_ = true;
+  if (!Stop()) return {};  // Its output is whole only now.
+  const std::string last = reader_.LastLines(kTailLines);
+  // A usage message names every flag, whichever was wrong.
+  const auto is_named = [&](const std::string& flag) {
+    return std::ranges::any_of(Split(last, '\n'), [&](std::string_view line) {
+      return (Contains(line, "error") || Contains(line, "Error")) && Contains(line, flag);
+    });
+  };
+  std::vector<std::string> refused;
+  std::ranges::copy_if(flags, std::back_inserter(refused), is_named);
+  std::erase_if(flags, is_named);
+  return refused;
+}
+
 void LaunchedServer::RequireOwnPort(const net::Url& address) {
-  if (!stopped_) port_checker_.Check(address, child_.Processes());
+  if (!stopped_) port_checker_.Check(address, child_->Processes());
 }
 
 bool LaunchedServer::HasLoggedFatalError() {
@@ -89,7 +129,7 @@ std::string LaunchedServer::RootCause() {
 
 bool LaunchedServer::Stop() {
   if (stopped_) return all_gone_;
-  all_gone_ = child_.Stop();
+  all_gone_ = child_->Stop();
   stopped_ = true;
   copier_.join();
   return all_gone_;
@@ -97,7 +137,7 @@ bool LaunchedServer::Stop() {
 
 std::string LaunchedServer::StopAfter(const Error& error) {
   // In these cases neither the server's exit nor its log explains the failure.
-  if (stopped_ || dynamic_cast<const PortConflictError*>(&error) != nullptr) {
+  if ((stopped_ && !has_exited_) || dynamic_cast<const PortConflictError*>(&error) != nullptr) {
     Stop();
     return error.what();
   }

@@ -89,7 +89,8 @@ void ServerProfiler::Connect(const std::filesystem::path& folder, ClientLog& log
     log.WarnAll(RocmWarnings(server_, options_.command));
     Launch();
   }
-  launched_ ? launched_->WaitUntilReady(server_) : server_.WaitUntilReady();
+  launched_ ? launched_->WaitUntilReady(server_, optional_flags_) : server_.WaitUntilReady();
+  if (launched_) launched_words_ = launched_->command().words;
   RequireProfiler();
   if (!tool_ || tool_->engine_opens_window()) RefuseHarmfulVariables(server_, launched_words_);
   const RankLayout ranks(server_);
@@ -131,7 +132,8 @@ void ServerProfiler::Launch() {
     MakeFolders(fixed_.local);
     profiler.launch_config = DumpJson(LaunchConfig(server_.engine(), profiler_, paths_.ToServer(fixed_.local)), -1);
   }
-  server::LaunchNeeds needs{.unbuffered_output = true, .profiler = profiler, .stopped_by_signal = true};
+  server::LaunchNeeds needs{
+      .request_timing = !tool_, .unbuffered_output = true, .profiler = profiler, .stopped_by_signal = true};
   if (!tool_ && options_.path_maps.empty()) needs.shared_folder = std::filesystem::absolute(folder_);
   server::LaunchPlan plan = server::PlanLaunch(*server_.launch_command(), server_.engine(), needs);
   if (tool_) tool_->Wrap(plan, folder_);
@@ -139,6 +141,7 @@ void ServerProfiler::Launch() {
   const double grace_s = std::max(options_.shutdown_timeout_s, writes_at_exit ? kWriteAtExitTimeoutS : 0);
   for (const std::string& note : plan.notes) log_->Note(note);
   launched_words_ = plan.command.words;
+  optional_flags_ = plan.optional_flags;
   log_->Record("launching " + server::ShellLine(log_->redactor().CommandLine(launched_words_)));
   launched_.emplace(plan.command, os::FromSeconds(grace_s), folder_ / "server.log", log_->redactor(),
                     writes_at_exit ? os::StopOrder::kChildrenFirst : os::StopOrder::kAllAtOnce);

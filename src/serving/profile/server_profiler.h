@@ -52,6 +52,7 @@ class ServerProfiler {
   bool adds_launch_flag_ = false;
   std::vector<std::string> launched_words_;
   std::optional<LaunchedServer> launched_;
+  std::vector<std::string> optional_flags_;  // As in server::LaunchPlan.
   std::optional<ExternalProfiler> tool_;
   FixedFolder fixed_;
   std::vector<Recording> recordings_;

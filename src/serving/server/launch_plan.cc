@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -30,6 +31,20 @@ std::string AdminKeyVariable(const engines::Engine& engine) {
 void AddWords(std::vector<std::string>::const_iterator place, const std::vector<std::string>& more, LaunchPlan& plan) {
   plan.command.words.insert(place, more.begin(), more.end());
   plan.notes.push_back("added to the command: " + ShellLine(more));
+}
+
+// A script may refuse flags, and a container that keeps its name cannot be launched again without them.
+void EnableTiming(const LaunchCommand& parsed, const engines::RequestTiming& timing, LaunchPlan& plan) {
+  if (!parsed.names_engine() || !parsed.takes_more_flags() || MakeRelaunchable(parsed.typed()) != parsed.typed())
+    return;
+  const Words& words = plan.command.words;
+  for (const std::string& flag : timing.flags) {
+    const bool is_chosen = parsed.Flag({flag, "--no-" + flag.substr(2)}) || std::ranges::count(words, flag) > 0;
+    const auto conflict = timing.conflicts.find(flag);
+    if (!is_chosen && (conflict == timing.conflicts.end() || !parsed.Flag({conflict->second})))
+      plan.optional_flags.push_back(flag);
+  }
+  if (!plan.optional_flags.empty()) AddWords(words.end(), plan.optional_flags, plan);
 }
 
 void EnableProfiler(const LaunchCommand& parsed, const engines::Engine& engine, const ProfilerNeeds& needs,
@@ -114,6 +129,7 @@ LaunchPlan PlanLaunch(const LaunchCommand& parsed, const engines::Engine& engine
   if (needs.metrics && !metrics_flag.empty() && parsed.takes_more_flags() && !parsed.Flag({metrics_flag})) {
     AddWords(plan.command.words.end(), {metrics_flag}, plan);
   }
+  if (needs.request_timing) EnableTiming(parsed, engine.server.timing, plan);
   if (!parsed.config_problem().empty()) plan.notes.push_back(parsed.config_problem());
   if (needs.unbuffered_output) plan.command.environment["PYTHONUNBUFFERED"] = "1";
   MoveAssignments(plan.command);

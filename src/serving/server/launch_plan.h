@@ -21,6 +21,7 @@ struct ProfilerNeeds {
 
 struct LaunchNeeds {
   bool metrics = false;            // The server must serve Prometheus metrics.
+  bool request_timing = false;     // Its replies should have their timing, which changes what every client gets.
   bool unbuffered_output = false;  // Python buffers output to a pipe, and loses it in a crash.
   std::optional<ProfilerNeeds> profiler;
   std::vector<std::pair<std::string, std::string>> variables;  // These are added to the environment unchanged.
@@ -31,6 +32,7 @@ struct LaunchNeeds {
 struct LaunchPlan {
   os::Command command;
   std::vector<std::string> notes;  // What was changed in the command, in words for the user.
+  Words optional_flags;            // Switches that we added, and that the installed release may refuse.
 };
 
 // Leading NAME=value words go to the environment. Throws InputError if no program follows them.

@@ -59,6 +59,7 @@ class Launcher::ServerSession {
     const server::LaunchPlan plan =
         server::PlanLaunch(*server_.launch_command(), server_.engine(),
                            {.metrics = detects_symptoms_,
+                            .request_timing = detects_symptoms_,
                             .unbuffered_output = true,
                             .profiler = server::ProfilerNeeds{.admin_key = server_.admin_key()},
                             .stopped_by_signal = true});
@@ -66,7 +67,7 @@ class Launcher::ServerSession {
                                     task_.folder / "server.log", server_.redactor());
     server_.set_watch(process.Watch());
     try {
-      Start(process, plan.command);
+      Start(process, plan);
       if (launch_.status == Status::kOk) RunBenchmarks();
       if (launch_.status == Status::kOk && task_.check_from && launch_.best()->score >= *task_.check_from)
         CheckAccuracyAndStability();
@@ -106,18 +107,19 @@ class Launcher::ServerSession {
     return kRunTimeoutFactor * each * requests + kSpareSeconds;
   }
 
-  void Start(profile::LaunchedServer& process, const os::Command& command) {
+  void Start(profile::LaunchedServer& process, const server::LaunchPlan& plan) {
     const os::Stopwatch starting;
-    owner_.RunWithTimeout(
-        options_.connection.ready_timeout_s ? std::nullopt
-                                            : TimeoutFromBaseline(kStartTimeoutFactor, &Launch::start_seconds),
-        "it was not ready (--ready-timeout allows more time)", [&] { process.WaitUntilReady(server_); });
+    owner_.RunWithTimeout(options_.connection.ready_timeout_s
+                              ? std::nullopt
+                              : TimeoutFromBaseline(kStartTimeoutFactor, &Launch::start_seconds),
+                          "it was not ready (--ready-timeout allows more time)",
+                          [&] { process.WaitUntilReady(server_, plan.optional_flags); });
     launch_.start_seconds = starting.Seconds();
     launch_.engine = server_.engine().id;
     launch_.info = server_.info();
     launch_.gpus = profile::RankLayout(server_).count();
     launch_.context = server_.Context();
-    if (!server::LaunchCommand(task_.command).names_engine()) CheckScript(command);
+    if (!server::LaunchCommand(task_.command).names_engine()) CheckScript(plan.command);
     if (task_.reference == nullptr) return;
     Reject(Status::kFailed, DetectShorterContext(task_.baseline_context, launch_.context));
     if (launch_.purpose == Purpose::kSearch) {
