@@ -4,11 +4,15 @@ plant_requests.py record FOLDER ENGINE SEEDS [CAUSE...]
     Runs `bench` once for each cause and seed, such as 1,2,3, and saves FOLDER/ENGINE/CAUSE-SEED.jsonl.
 plant_requests.py score FOLDER
     Triages each result, and again without the engine's own timing, as if the server had been launched with no flag.
+plant_requests.py advise FOLDER ENGINE SEEDS
+    Repeats the recorded loads that have long prompts with the flags that their finding advises, and compares the tails.
 """
 
+import csv
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -137,12 +141,16 @@ def without_engine_timing(result):
     return result | {"request_table": table | {"csv": [table["csv"][0], *rows]}}
 
 
-def judge(result, cause):
-    """Returns whether the first finding is the planted cause, and how many culprits are named rightly and in all."""
+def triage(result):
     with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
         json.dump(result, file)
         file.flush()
-        report = json.loads(subprocess.check_output([STEPSCOPE, "triage", file.name, "--format", "json"]))
+        return json.loads(subprocess.check_output([STEPSCOPE, "triage", file.name, "--format", "json"]))
+
+
+def judge(result, cause):
+    """Returns whether the first finding is the planted cause, and how many culprits are named rightly and in all."""
+    report = triage(result)
     kind = report["findings"][0]["kind"] if report["findings"] else None
     planted = {row["id"] for row in report["requests"]["culprits"] if row["input_tokens"] >= LONG}
     named = [culprit for row in report["requests"]["slowest"] for culprit in row["held_up_by"]]
@@ -156,14 +164,41 @@ def score(folder):
             for path in sorted(Path(folder).glob(f"*/{cause.__name__}-*.jsonl")):
                 is_right, right, named = judge(change(json.loads(path.read_text())), cause)
                 group = "healthy" if cause is healthy else "planted"
-                totals.update({group: 1, f"{group} right": is_right, "culprits right": right, "culprits": named})
+                totals.update({group: 1, f"{group} right": int(is_right), "culprits right": right, "culprits": named})
                 if not is_right or right < named:
                     print(f"  {path}: the first finding is right: {is_right}; {right} of {named} culprits are")
         groups = ("planted", "healthy", "culprits")
         print(f"{name}:", ", ".join(f"{totals[f'{group} right']} of {totals[group]} {group}" for group in groups))
 
 
+def describe_tail(path):
+    rows = list(csv.DictReader(json.loads(path.read_text())["request_table"]["csv"]))
+
+    def longest(column, is_long):
+        return max(int(row[column] or 0) for row in rows if (int(row["input_tokens"]) >= LONG) == is_long) / 1e6
+
+    return (
+        f"short requests: TTFT {longest('first_token_us', False):.2f} s, gap {longest('longest_gap_us', False):.2f} s; "
+        f"long: TTFT {longest('first_token_us', True):.2f} s"
+    )
+
+
+def advise(output, engine, seeds):
+    before, after = Path(output, engine), Path(output, engine, "advised")
+    after.mkdir(exist_ok=True)
+    first = json.loads((before / f"long_prompts-{seeds.split(',')[0]}.jsonl").read_text())
+    flags = " ".join(re.findall(r"--[\w-]+(?: \d+)?", triage(first)["findings"][0]["action"].split(". ")[0]))
+    print(f"{engine} {flags}")
+    with serve(engine, f"{flags} {TIMING_FLAGS[engine]}", after / "server.log") as url:
+        for cause in (long_prompts, stalled_decoding):
+            for seed in seeds.split(","):
+                name = f"{cause.__name__}-{seed}.jsonl"
+                bench(url, engine, cause, seed, after / name)
+                print(f"{name}\n  before: {describe_tail(before / name)}\n  after:  {describe_tail(after / name)}")
+
+
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[1] not in ("record", "score"):
+    commands = {"record": record, "score": score, "advise": advise}
+    if len(sys.argv) < 3 or sys.argv[1] not in commands:
         sys.exit(__doc__)
-    {"record": record, "score": score}[sys.argv[1]](*sys.argv[2:])
+    commands[sys.argv[1]](*sys.argv[2:])
