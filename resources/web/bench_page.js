@@ -15,7 +15,7 @@ function sweepPlot(data, runs, [measure, title], [rate, rateTitle]) {
   if (points.length === 0) return absent(`${title} is not known: it needs streamed replies of several tokens.`);
   const {node, x, y, box} = plot(`${title} against throughput`, Math.min(610, fittedChartWidth()), 270, {title: rateTitle, low: 0, high: largest(points.map((point) => point.x)) * 1.08},
                             {title, low: 0, high: largest([slo ?? 0, ...points.map((point) => point.y)]) * 1.15 || 1, format: milliseconds});
-  fill(node, null, [withinSloBand(data, runs, (run) => x(run[rate]), box), slo != null && sloLine(box, y(slo), milliseconds(slo))]);
+  fill(node, null, [withinSloBand(data, runs, (run) => x(run[rate]), box), slo != null && sloLine(box, y(slo), `SLO ${milliseconds(slo)}`)]);
   series.forEach((own, shape) => fill(node, null, [
     own.length > 1 && svg('path', {class: `line series-${shape}`, d: `M${own.map((point) => `${x(point.x)} ${y(point.y)}`).join('L')}`}),
     own.map((point) => [
@@ -40,7 +40,7 @@ function attainmentPlot(data, runs, [rate, rateTitle]) {
                                  {title, low: 0, high: 1.12, format: (share) => `${Math.round(share * 100)}%`});
   const needed = data.within_slo.min_attainment;
   return el('figure', null, fill(node, null, [
-    withinSloBand(data, points, (run) => x(run[rate]), box), sloLine(box, y(needed), `for ${percent(needed)}`),
+    withinSloBand(data, points, (run) => x(run[rate]), box), sloLine(box, y(needed), `${percent(needed)} needed`),
     svg('path', {class: 'line series-2', d: `M${points.map((run) => `${x(run[rate])} ${y(run.slo_attainment)}`).join('L')}`}),
     points.map((run) => [
       marker(2, x(run[rate]), y(run.slo_attainment), 5, {tabindex: 0, role: 'img', ...tipped([`Load ${loadOf(run)}`, `${percent(run.slo_attainment)} met every SLO`, run.note])}),

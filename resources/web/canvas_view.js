@@ -255,7 +255,9 @@ class CanvasPainter {
     for (const time of ticks) {
       const x = Math.round(this.x(time));
       this.box(x, 6, x + 1, this.height, this.theme('line'));
-      this.text(`${(time / unit).toFixed(decimals)} ${name}`, x + 4, 12, this.theme('muted'));
+      const label = `${(time / unit).toFixed(decimals)} ${name}`;
+      // A label that the edge cuts would read as another number.
+      if (x + 4 + 7 * label.length < this.width) this.text(label, x + 4, 12, this.theme('muted'));
     }
   }
 }

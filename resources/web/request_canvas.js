@@ -47,7 +47,7 @@ class RequestPainter extends CanvasPainter {
     const ink = this.theme('muted');
     for (let place = Math.floor(this.scroll / rowHeight / together) * together; place < last; place += together) {
       const row = view.rowOfBand(place);
-      context.globalAlpha = selected === null || view.victims.has(row) ? 1 : 0.4;
+      context.globalAlpha = selected === null || view.victims.has(row) ? 1 : 0.55;
       this.paintBars(row, this.top(place), rowHeight * together - (rowHeight >= 5 ? 1 : 0));
       context.globalAlpha = 1;
       if (rowHeight >= READABLE_ROW) this.text(shortId(this.rows.ids[row]), 6, this.top(place + 0.5), ink);

@@ -7,14 +7,14 @@
  */
 
 // The index of each is its marker's shape.
-const REQUEST_ROLES = ['other requests', 'held up others', 'held up by another'];
+const REQUEST_ROLES = ['other requests', 'held up by another', 'held up others'];
 
 /**
  * @param {RequestRows} rows
  * @param {number} row
  * @returns {number} An index into REQUEST_ROLES.
  */
-const roleOf = (rows, row) => (rows.heldUp[row] > 0 ? 1 : rows.waitedFor(row) ? 2 : 0);
+const roleOf = (rows, row) => (rows.heldUp[row] > 0 ? 2 : rows.waitedFor(row) ? 1 : 0);
 
 /**
  * The axis is logarithmic if `mayBeLog` and a linear one would press most points against zero.
@@ -28,7 +28,11 @@ function measureAxis({title, values, format}, {mayBeLog, atLeast = 0, count}) {
     if (value > 0 && value < low) low = value;
     if (value > high) high = value;
   }
-  if (mayBeLog && high > 100 * low) return {title: `${title} (logarithmic)`, format, log: true, low: low / 1.3, high: high * 1.3};
+  if (mayBeLog && high > 100 * low) {
+    const ticks = [];
+    for (let power = 10 ** Math.floor(Math.log10(low)); power <= high * 1.3; power *= 10) ticks.push(power, ...(high < 1e3 * low ? [3 * power] : []));
+    return {title: `${title} (logarithmic)`, format, log: true, low: low / 1.3, high: high * 1.3, ticks: ticks.filter((tick) => tick >= low / 1.3 && tick <= high * 1.3)};
+  }
   return {title, format, low: 0, high: high * 1.06 || 1, ticks: roundTicks(0, high * 1.06 || 1, count).ticks};
 }
 
@@ -107,19 +111,19 @@ function requestScatter(rows, across, up, open) {
   if (points.length === 0) return absent(`${label} is not known.`);
   const outline = (/** @type {RequestPoint} */ point) => markerOutline(point.shape, Math.round(point.x * 4) / 4, Math.round(point.y * 4) / 4, radius);
   fill(node, {class: 'chart scatter'}, [
-    [0, 2, 1].map((shape) => svg('path', {class: `marker series-${shape}`, d: points.filter((point) => point.shape === shape).map(outline).join('')})),
-    up.slo !== undefined && sloLine(box, y(up.slo), duration(up.slo))]);
+    [0, 1, 2].map((shape) => svg('path', {class: `marker series-${shape}`, d: points.filter((point) => point.shape === shape).map(outline).join('')})),
+    up.slo !== undefined && sloLine(box, y(up.slo), `SLO ${duration(up.slo)}`)]);
   return el('figure', null, explorablePoints(node, points, rows, open));
 }
 
 /**
  * @param {PlotBox} box
  * @param {number} y
- * @param {string} limit
+ * @param {string} label
  * @returns {SVGElement}
  */
-function sloLine(box, y, limit) {
-  return svg('g', {class: 'slo'}, svg('path', {d: `M${box.left} ${y}H${box.right}`}), svg('text', {x: box.left + 4, y: y - 5}, `SLO ${limit}`));
+function sloLine(box, y, label) {
+  return svg('g', {class: 'slo'}, svg('path', {d: `M${box.left} ${y}H${box.right}`}), svg('text', {x: box.right, y: y - 5, 'text-anchor': 'end'}, label));
 }
 
 /**
@@ -135,7 +139,7 @@ function requestCharts(rows, slos, open) {
     : {title: 'End to end', values: rows.end.map((end, row) => end - rows.sent[row]), format: duration, slo: slo('e2el')};
   const seconds = (/** @type {number} */ ns) => `${figure(ns / 1e9)} s`;
   const hasCulprits = rows.heldUp.some((count) => count > 0);
-  return [legend(hasCulprits && [1, 2, 0].map((shape) => markerKey(shape, REQUEST_ROLES[shape])), el('span', {class: 'muted'}, 'Click a point to see it in the timeline.')),
+  return [legend(hasCulprits && [2, 1, 0].map((shape) => markerKey(shape, REQUEST_ROLES[shape])), el('span', {class: 'muted'}, 'Click a point to see it in the timeline.')),
     el('div', {class: 'pair'},
       requestScatter(rows, {title: 'Time of sending', values: rows.sent, format: seconds, mayBeLog: false}, up, open),
       requestScatter(rows, {title: 'Input tokens', values: rows.input, format: figure, mayBeLog: true}, up, open))];

@@ -39,12 +39,13 @@ function inspectRequest(rows, row, {culprits, victims, cameFrom, jump}) {
   const tokens = Object.entries({in: rows.input[row], cached: rows.cached[row] || NaN, out: rows.output[row]})
     .filter(([, count]) => !Number.isNaN(count)).map(([name, count]) => `${figure(count)} ${name}`);
   const parts = rows.partsOf(row);
-  const waited = parts.some(({part}) => ['behind_prefill', 'queue', 'stalled_by_prefill', 'preempted'].includes(part));
+  const waited = parts.some(({part, ns}) => 10 * ns > rows.end[row] - rows.sent[row] && ['behind_prefill', 'queue', 'stalled_by_prefill', 'preempted'].includes(part));
   const leftOut = rows.heldUp[row] - victims.length;
+  const clock = rows.origin === null ? null : new Date((rows.origin + rows.sent[row]) / 1e6).toISOString().replace('T', ' ').slice(0, -1);
   return [
     el('h4', null, `Request ${rows.ids[row]}`),
-    facts([['Sent at', `${(rows.sent[row] / 1e9).toFixed(3)} s`], ['Tokens', tokens.join(', ')], ['TTFT', time(rows.ttft[row])], ['Worst gap', time(rows.gap[row])],
-      ['End to end', duration(rows.end[row] - rows.sent[row])], ['Server’s id', code(rows.serverIds.get(rows.ids[row]))]]),
+    facts([['Sent at', `${(rows.sent[row] / 1e9).toFixed(3)} s`], ['In UTC', clock], ['Tokens', tokens.join(', ')], ['TTFT', time(rows.ttft[row])],
+      ['Worst gap', time(rows.gap[row])], ['End to end', duration(rows.end[row] - rows.sent[row])], ['Server’s id', code(rows.serverIds.get(rows.ids[row]))]]),
     partsBar(parts),
     culprits.length > 0 ? [el('h4', null, 'Held up by'), blameList(rows, culprits, jump)]
       : waited && note('The evidence does not name one request that held it up.'),

@@ -4,7 +4,7 @@
 /**
  * @typedef {{part: string, ns: number}} PartTime
  * @typedef {{parts: string[], ids: string[], spans: number, numbers: string}} PackedRows
- * @typedef {{id: string, server_id: ?string, held_up_by: string[]}} ListedRequest
+ * @typedef {{id: string, server_id: ?string, start_ns: ?number, offset_ns: number, held_up_by: string[]}} ListedRequest
  * @typedef {object} RequestsData
  * @property {number} count The number of requests, including those that the page left out.
  * @property {number} failed These have no row, and are not in `count`.
@@ -55,6 +55,9 @@ class RequestRows {
     this.length = ids.length;
     this.partNames = parts;
     this.serverIds = new Map([...slowest, ...culprits].map(({id, server_id}) => [id, server_id]));
+    const [listed] = slowest;
+    // The time since the epoch from which `sent` counts.
+    this.origin = listed?.start_ns ? listed.start_ns - listed.offset_ns : null;
     this.sent = column();
     this.end = column();
     this.ttft = column();

@@ -3,11 +3,17 @@
 
 /**
  * @param {RequestsData} requests
- * @returns {HTMLElement} The mean parts of the typical request beside those of the slow ones.
+ * @returns {HTMLElement} The mean parts of the typical request beside those of the slow ones, on one scale.
  */
 function typicalAndSlow({typical_parts, slow_parts, slow_count}) {
-  const bar = (/** @type {string} */ title, /** @type {PartTime[]} */ parts) =>
-    parts.length > 0 && el('div', null, heading(`${title}: ${duration(sum(parts.map(({ns}) => ns)))}`), partsBar(parts));
+  const total = (/** @type {PartTime[]} */ parts) => sum(parts.map(({ns}) => ns));
+  const longest = Math.max(total(typical_parts), total(slow_parts));
+  const bar = (/** @type {string} */ title, /** @type {PartTime[]} */ parts) => {
+    if (parts.length === 0) return null;
+    const node = el('div', null, heading(`${title}: ${duration(total(parts))}`), partsBar(parts));
+    node.style.setProperty('--length', `${(100 * total(parts)) / longest}%`);
+    return node;
+  };
   return el('div', {class: 'pair'}, bar('A typical request', typical_parts),
     slow_count > 0 && bar(slow_count === 1 ? 'The slow request' : `The mean of ${counted(slow_count, 'slow request')}`, slow_parts));
 }

@@ -43,6 +43,19 @@ class RequestTimeline extends CanvasView {
     this.limits = [first - margin, last + margin];
     this.reset();
     this.select(null);
+    this.startAtWorstWait();
+  }
+
+  // In a view of the whole of a long run, every request is a dot.
+  startAtWorstWait() {
+    const {rows} = this;
+    let worst = 0;
+    for (let row = 1; row < rows.length; ++row) {
+      if (rows.worstWait(row) > rows.worstWait(worst)) worst = row;
+    }
+    if (50 * (rows.end[worst] - rows.sent[worst]) > this.to - this.from) return;
+    this.fit({start: rows.sent[worst], end: rows.end[worst]}, 2);
+    this.crowded.prepend('This is the time around the longest wait for a token. Reset shows all requests. ');
   }
 
   /** @returns {HTMLElement} */
@@ -89,7 +102,7 @@ class RequestTimeline extends CanvasView {
     this.rowHeight = clamp(room / count, this.scrolls.checked ? SCROLLED_REQUEST_ROW : 0, HIGHEST_REQUEST_ROW);
     this.spacer.style.height = `${Math.max(0, Math.floor(count * this.rowHeight - room))}px`;
     scroller.scrollTop = this.placeOf(anchor) * this.rowHeight - offset;
-    this.range.value = `${duration(to - from)} and ${counted(count, 'request')} in view`;
+    this.range.value = `${longDuration(to - from)} and ${counted(count, 'request')} in view`;
     const together = this.rowsInBand();
     refill(this.crowded, together > 1 && `Each line stands for ${figure(together)} requests, and shows the one that waited longest for a token. Zoom in, or scroll the rows, to see each.`);
     this.repaint();
