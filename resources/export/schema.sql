@@ -153,3 +153,55 @@ CREATE TABLE gpu_events (  -- One row for each kernel, copy and memset.
   role TEXT,  -- Its job in the model, such as qkv or attention.
   layer INTEGER  -- Counts from 0 on each rank. NULL outside the passes that explain measures.
 );
+
+CREATE TABLE loads (  -- One row for each table of requests, such as one run of a benchmark.
+  load INTEGER PRIMARY KEY,
+  server TEXT NOT NULL,
+  name TEXT,  -- Which run it is, if its server has several.
+  path TEXT NOT NULL,  -- If several files hold its server's requests, this lists them.
+  timed_by TEXT NOT NULL,  -- client or engine
+  profiled INTEGER NOT NULL,  -- 1 if a profiler ran during some or all of it, which distorts its times.
+  same_clock INTEGER NOT NULL  -- 1 if it is placed by the wall clock. Otherwise it starts when the export does.
+);
+
+CREATE TABLE requests (
+  request INTEGER PRIMARY KEY,
+  load INTEGER NOT NULL REFERENCES loads,
+  id TEXT NOT NULL,  -- As the reports name it. It is distinct only within its load.
+  server_id TEXT,  -- The server's own id for a client's request.
+  start_ns INTEGER NOT NULL,
+  duration_ns INTEGER NOT NULL,
+  ttft_ns INTEGER,
+  longest_gap_ns INTEGER,  -- The longest time between two chunks of the reply.
+  input_tokens INTEGER,
+  cached_tokens INTEGER,
+  output_tokens INTEGER,
+  preemptions INTEGER,
+  cut_off INTEGER NOT NULL  -- 1 if it was still open when the recording ended.
+);
+
+CREATE TABLE request_spans (  -- A request's spans follow one another, and add up to its duration.
+  request INTEGER NOT NULL REFERENCES requests,
+  position INTEGER NOT NULL,  -- From 0. Where two parts were interleaved, their times are right but their order is not.
+  part TEXT NOT NULL,  -- Such as queue, behind_prefill, prefill, decode or not_known.
+  start_ns INTEGER NOT NULL,
+  duration_ns INTEGER NOT NULL,
+  culprit INTEGER REFERENCES requests,  -- The request whose prefill it waited for, if the evidence supports one.
+  PRIMARY KEY (request, position)
+) WITHOUT ROWID;
+
+CREATE VIEW holdups AS  -- Who held up whom, and for how long in all.
+  SELECT request, culprit, sum(duration_ns) AS duration_ns
+  FROM request_spans WHERE culprit IS NOT NULL GROUP BY request, culprit;
+
+CREATE TABLE request_waits (  -- The steps that ended while a profiled request waited, whatever --steps selects.
+  request INTEGER NOT NULL REFERENCES requests,
+  kind TEXT NOT NULL,  -- first_token, pause, or reply if the time of the first token is not known
+  start_ns INTEGER NOT NULL,
+  duration_ns INTEGER NOT NULL,
+  trace INTEGER NOT NULL REFERENCES ranks,
+  first_step INTEGER NOT NULL,
+  last_step INTEGER NOT NULL,
+  main_step INTEGER NOT NULL,  -- The step that took most of the wait.
+  traced_ns INTEGER NOT NULL  -- The part of the wait that lies in these steps' periods.
+);

@@ -40,6 +40,7 @@ def parse_options():
     for name in ("api-key", "admin-api-key", "fault", "journal", "answers", "mount", "pem"):
         parser.add_argument("--" + name)
     parser.add_argument("--real-torch", action="store_true")
+    parser.add_argument("--wall-clock-traces", action="store_true", help="Steps have their real times in a trace.")
     parser.add_argument("--prefix-cache", action="store_true")
     parser.add_argument("--engine-version", default="0.5.18")
     parser.add_argument("--context", type=int, default=8192)

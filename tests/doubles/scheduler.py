@@ -29,19 +29,26 @@ def marker_of(step):
     return f"step[EXTEND bs={batch} toks={tokens}]" if stage == "prefill" else f"step[DECODE bs={batch}]"
 
 
-def trace_of(steps, rank):
-    """Each step is a marker, a launch and a kernel."""
+def trace_of(steps, rank, times=()):
+    """Each step is a marker, a launch and a kernel. `times` has each step's start and end, in ns since the epoch."""
+    base = times[0][0] - 1_000_000 if times else 0
     events = []
     for index, step in enumerate(step for step in steps if step != EMPTY_STEP):
-        host = {"ph": "X", "pid": 7, "tid": 7, "ts": 1000 * (index + 1)}
+        start, length = 1000 * (index + 1), 900
+        if times:
+            if index == len(times):
+                break
+            start, length = (times[index][0] - base) // 1000, (times[index][1] - times[index][0]) // 1000
+        host = {"ph": "X", "pid": 7, "tid": 7, "ts": start}
         link = {"correlation": index + 1}
         events += [
-            host | {"cat": "user_annotation", "name": marker_of(step), "dur": 900},
+            host | {"cat": "user_annotation", "name": marker_of(step), "dur": length},
             host | {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": host["ts"] + 5, "dur": 5, "args": link},
-            {"ph": "X", "pid": rank, "tid": 1, "ts": host["ts"] + 20, "dur": 500, "cat": "kernel"}
+            {"ph": "X", "pid": rank, "tid": 1, "ts": host["ts"] + 20, "dur": length - 400, "cat": "kernel"}
             | {"name": f"{step[0]}_gemm_kernel", "args": link | {"device": rank, "stream": 1}},
         ]
-    return json.dumps({"distributedInfo": {"rank": rank}, "traceEvents": events}).encode()
+    clock = {"baseTimeNanoseconds": base} if times else {}
+    return json.dumps(clock | {"distributedInfo": {"rank": rank}, "traceEvents": events}).encode()
 
 
 class Profiler:
@@ -50,6 +57,7 @@ class Profiler:
         self.lock = threading.RLock()
         self.request = None  # Set from a start until the capture is over.
         self.steps = None  # A list while it records.
+        self.times = []  # Of the recorded steps that have ended, with --wall-clock-traces.
 
     def start(self, request):
         with self.lock:
@@ -82,6 +90,11 @@ class Profiler:
                 if self.options.fault == "crash" and (step[0], len(self.steps)) == ("decode", 2):
                     crash()
 
+    def after_step(self, began):
+        with self.lock:
+            if self.options.wall_clock_traces and len(self.steps or ()) > len(self.times):
+                self.times.append((began, time.time_ns()))
+
     def stop(self, stage=None):
         """False where nothing is recording; a capture that has not begun stays armed, as SGLang's does."""
         with self.lock:
@@ -89,7 +102,7 @@ class Profiler:
                 return False
             for rank in range(self.options.tp):
                 self.export(rank, stage)
-            self.steps, self.stage = None, None
+            self.steps, self.stage, self.times = None, None, []
             self.done_stages.add(stage)
             if stage != "prefill":
                 self.request = None
@@ -109,7 +122,7 @@ class Profiler:
             folder = outside + folder[len(inside) :]
         os.makedirs(folder, exist_ok=True)
         path = os.path.join(folder, self.file_name(self, rank, stage))
-        content = trace_of(self.steps, rank)
+        content = trace_of(self.steps, rank, self.times)
         content = gzip.compress(content) if path.endswith(".gz") else content
 
         def append(part):
@@ -179,7 +192,9 @@ class Scheduler:
                 batch[0]["times"]["scheduled"] = time.time()
                 running, step = running + batch, ("prefill", 1, batch[0]["in"])
             self.profiler.before_step(step)
+            began = time.time_ns()
             self.forward(step)
+            self.profiler.after_step(began)
             for request in batch:
                 request["left"] -= 1
                 request["times"].setdefault("prefilled", time.time())

@@ -57,11 +57,12 @@ TEST_F(Sqlite, NamesStayTextAndTheUnknownIsNull) {
               ElementsAre("x'); DROP TABLE ranks; --|1001|5000|NULL|NULL|NULL"));
 }
 
+// The queries about requests run in profiled_requests_test.py.
 TEST_F(Sqlite, TheManualsQueriesRunAndItNamesEveryColumn) {
   const std::string file = ExportRun();
   const std::string manual = ReadFile(test::SourcePath("docs/reference/export.md"));
   int queries = 0;
-  for (std::size_t at = 0; (at = manual.find("```sql\n", at)) != manual.npos; ++queries) {
+  for (std::size_t at = 0; (at = manual.find("```sql\n", at)) < manual.find("## Requests"); ++queries) {
     at += 7;
     const std::string sql = manual.substr(at, manual.find("```", at) - at);
     EXPECT_THAT(Query(file, sql), testing::Not(testing::IsEmpty())) << sql;

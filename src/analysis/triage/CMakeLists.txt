@@ -1,1 +1,1 @@
-stepscope_library(triage findings runs kernels steps layers roofline ranks floors)
+stepscope_library(triage findings latency runs kernels steps layers roofline ranks floors)

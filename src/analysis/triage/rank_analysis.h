@@ -21,6 +21,7 @@ struct RankAnalysis {
   std::string engine_evidence;
   const engines::ProfilerAdvice* profiler = &engines::FindProfilerAdvice("");
   std::string vendor, compute;  // For example "nvidia" and "9.0", or empty if not known.
+  Nanos base_time = 0;  // Adding this to the file's times gives times since the epoch, if the profiler records them.
   Setup setup;
   kernels::Result tables;
   steps::Steps steps;

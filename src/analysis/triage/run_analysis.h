@@ -6,6 +6,7 @@
 
 #include "analysis/ranks/ranks.h"
 #include "analysis/triage/rank_analysis.h"
+#include "analysis/triage/request_waits.h"
 #include "analysis/triage/workload.h"
 #include "diagnosis/findings/finding.h"
 #include "trace/runs/run.h"
@@ -28,6 +29,7 @@ struct RunAnalysis : runs::Run<RankAnalysis> {
   std::vector<std::size_t> shown;         // Every server's shown traces.
   std::vector<Finding> findings;          // Largest gain first.
   std::vector<Note> notes;
+  std::vector<RequestWait> request_waits;  // The longest waits of the requests that ran under the profiler.
 
   const runs::Server& ServerOf(std::size_t trace) const { return servers[traces[trace].first.server]; }
   const ServerAnalysis& ServerAnalysisOf(std::size_t trace) const { return by_server[traces[trace].first.server]; }

@@ -8,6 +8,7 @@
 #include "app/api/evidence.h"
 #include "app/api/evidence_floors.h"
 #include "app/api/evidence_traces.h"
+#include "app/api/profiled_requests.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
 
@@ -66,6 +67,8 @@ class Analyser {
       analysis_.run.warnings = std::move(run.warnings);
     } else {
       analysis_.run = triage::AnalyseRun(std::move(run), options_);
+      for (const ProfiledRequests& read : ReadProfiledRequests(traces, inputs, archives_, analysis_.run.warnings))
+        triage::AddLongestWaits(read.traces, read.load, analysis_.run);
     }
     AnalyseServers(std::move(evidence));
   }

@@ -6,9 +6,7 @@
 
 namespace stepscope::api {
 
-// Writes the file that `options` names.
-inline exporter::Summary Export(const Input& input, const exporter::Options& options, Progress& progress) {
-  return exporter::Export(input.request, LoadCatalog(input), options, progress);
-}
+// Writes the input's traces and requests to the file that `options` names.
+exporter::Summary Export(const Input& input, const exporter::Options& options, Progress& progress);
 
 }  // namespace stepscope::api

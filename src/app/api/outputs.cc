@@ -8,6 +8,7 @@
 #include "app/api/evidence_files.h"
 #include "base/core/error.h"
 #include "base/io/archive.h"
+#include "diagnosis/latency/profiled.h"
 #include "report/exporter/exporter.h"
 #include "trace/formats/formats.h"
 #include "trace/runs/run.h"
@@ -39,7 +40,8 @@ const char* ReasonToKeep(const Output& output, const std::vector<std::string>& i
   if (is_input) return is_trace ? "a trace" : "an input";
   if (io::IsArchive(file)) return "an archive";
   if (file.filename() == runs::kServerArgumentsFile || file.filename() == runs::kUnprofiledFile ||
-      file.filename() == llm::kConfigFile || file.filename() == "manifest.json")
+      file.filename() == latency::kProfiledRequestsFile || file.filename() == llm::kConfigFile ||
+      file.filename() == "manifest.json")
     return "part of a run";
   const bool in_input_folder = std::ranges::any_of(inputs, [&](const std::string& input) {
     return fs::is_directory(input, ignored) && file.native().starts_with((RealPath(input) / "").native());

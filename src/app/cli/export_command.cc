@@ -39,10 +39,14 @@ void PrintExportSummary(const exporter::Options& options, const exporter::Summar
               "; they are lined up by their collectives.");
   }
   if (options.file.empty()) return;
+  std::vector<std::string> contents;
+  if (summary.servers > 1) contents.push_back(FormatCount(summary.servers, "server"));
+  if (summary.ranks > 0) contents.push_back(FormatCount(summary.ranks, "rank"));
+  if (summary.steps > 0) contents.push_back(FormatCount(summary.steps, "step"));
+  if (summary.ranks > 0) contents.push_back(FormatCount(summary.gpu_events, "GPU event"));
+  if (summary.requests > 0) contents.push_back(FormatCount(summary.requests, "request"));
   PrintNote(
-      "wrote " + options.file + ": " + (summary.servers > 1 ? FormatCount(summary.servers, "server") + ", " : "") +
-      FormatCount(summary.ranks, "rank") + ", " + (summary.steps > 0 ? FormatCount(summary.steps, "step") + ", " : "") +
-      FormatCount(summary.gpu_events, "GPU event") + ". " +
+      "wrote " + options.file + ": " + Join(contents, ", ") + ". " +
       (perfetto ? "Open it at https://ui.perfetto.dev" : "Next: sqlite3 " + ShellQuote(options.file) + " .schema"));
   if (perfetto && summary.mapped) {
     PrintNote(
@@ -86,9 +90,10 @@ Runner DefineExport(CLI::App& app) {
 const bool kExportRegistered = Register({
     .order = 40,
     .name = "export",
-    .summary = "Write traces as one file for ui.perfetto.dev, or as a SQLite database.",
+    .summary = "Write traces and requests as one file for ui.perfetto.dev, or as a SQLite database.",
     .examples = "  stepscope export traces/ --steps 10-12 --rank 0 --no-python -o small.json.gz\n"
-                "  stepscope export traces/ -o trace.db",
+                "  stepscope export traces/ -o trace.db\n"
+                "  stepscope export result.jsonl -o requests.db",
     .define = DefineExport,
 });
 

@@ -57,6 +57,10 @@ std::string DescribeSteps(const std::vector<engines::Stage>& stages) {
 }
 
 void KeepSelected(std::vector<ExportedTrace>& traces, const Selection& selection) {
+  if (traces.empty()) {
+    if (selection.steps.is_everything() && selection.ranks.is_everything() && selection.stages.empty()) return;
+    throw InputError("--steps, --stage and --rank select parts of traces, and this input has none. Leave them out.");
+  }
   const int lowest = traces.front().identity.rank, highest = traces.back().identity.rank;
   std::erase_if(traces, [&](const ExportedTrace& trace) { return !selection.ranks.Has(trace.identity.rank); });
   if (traces.empty()) {
@@ -74,7 +78,30 @@ void KeepSelected(std::vector<ExportedTrace>& traces, const Selection& selection
   if (traces.empty()) throw InputError(fmt::format("no step matches {}. The steps of {}.", flags, steps));
 }
 
-// Puts all traces on one clock. It starts near 0, where a viewer's doubles still hold every nanosecond.
+// Marks the loads that can share the export's clock, and returns the earliest time on it. `first` is that of the
+// traces, or INT64_MAX. Some profilers count from the machine's boot, and a trace that is far from a load has nothing
+// to show beside it.
+Nanos ShareClockWithLoads(Nanos first, ExportedRun& run) {
+  constexpr Nanos kFarthest = 7 * 86'400 * kSecond;
+  Nanos reference = first;
+  for (Load& load : run.loads) {
+    const Nanos start = load.table.start_ns + load.table.requests.front().sent;
+    if (load.table.start_ns > 0 && reference == INT64_MAX) reference = start;
+    load.same_clock = load.table.start_ns > 0 && reference > start - kFarthest && reference < start + kFarthest;
+    if (load.same_clock) {
+      first = std::min(first, start);
+    } else if (run.traces.size() + run.loads.size() > 1) {
+      run.warnings.push_back(
+          {"clocks_differ",
+           fmt::format("the requests in {} cannot be put on the same clock as the other input, so they "
+                       "start when the export does. Do not compare their times with the rest.",
+                       load.path)});
+    }
+  }
+  return first;
+}
+
+// Puts all traces and requests on one clock. It starts near 0, where a viewer's doubles still hold every nanosecond.
 // `comparison` returns a trace's entry in the comparison of ranks, or null.
 void AlignClocks(ExportedRun& run, const std::function<const ranks::TraceSteps*(std::size_t)>& comparison) {
   Nanos first = INT64_MAX;
@@ -85,11 +112,14 @@ void AlignClocks(ExportedRun& run, const std::function<const ranks::TraceSteps*(
     trace.shift = trace.extract.metadata.base_time - trace.clock_offset;
     if (trace.extract.first_start != INT64_MAX) first = std::min(first, trace.extract.first_start + trace.shift);
   }
+  first = ShareClockWithLoads(first, run);
   run.origin = first == INT64_MAX ? 0 : first - kFirstStart;
   for (ExportedTrace& trace : run.traces) trace.shift -= run.origin;
+  for (Load& load : run.loads)
+    load.shift = load.same_clock ? load.table.start_ns - run.origin : kFirstStart - load.table.requests.front().sent;
 }
 
-void WritePerfettoFile(const ExportedRun& run, const Options& options) {
+void WritePerfettoFile(ExportedRun& run, const Options& options) {
   if (options.file.empty()) return WritePerfetto(run, options.stream);
   const auto write_to = [&](auto&& file) {
     WritePerfetto(run, [&](std::string_view text) { file.Write(text); });
@@ -120,6 +150,7 @@ Summary Summarise(const ExportedRun& run) {
     summary.largest_clock_offset = std::max(summary.largest_clock_offset, std::abs(clock_offset));
     summary.mapped |= extract.mapped;
   }
+  for (const Load& load : run.loads) summary.requests += std::ssize(load.table.requests);
   summary.servers = std::ssize(steps);
   for (const auto& [server, by_rank] : steps) {
     summary.ranks += std::ssize(by_rank);
@@ -128,12 +159,10 @@ Summary Summarise(const ExportedRun& run) {
   return summary;
 }
 
-}  // namespace
-
 // Every trace is analysed whole, selected or not, because a collective needs all its ranks and a period all its steps.
-Summary Export(runs::Request request, const catalog::Catalog& catalog, const Options& options, Progress& progress) {
-  CheckDestination(options);
-  Spool spool(ScratchFolder(options.file));
+runs::Run<triage::RankAnalysis> ReadExportedTraces(runs::Request request, const catalog::Catalog& catalog,
+                                                   const Options& options, Progress& progress, Spool& spool,
+                                                   ExportedRun& run) {
   const bool to_sqlite = options.format == Format::kSqlite;
   Selection selection = options.selection;
   selection.python &= !to_sqlite;
@@ -145,25 +174,55 @@ Summary Export(runs::Request request, const catalog::Catalog& catalog, const Opt
         to_sqlite ? triage::AnalyseRank(timeline, catalog)
                   : triage::RankAnalysis{.digest = ranks::MakeDigest(timeline, catalog)});
   });
-  ExportedRun run{.several_servers = read.servers.size() > 1, .warnings = read.warnings};
+  run = {.several_servers = read.servers.size() > 1, .warnings = read.warnings};
   runs::Run<triage::RankAnalysis> analysed{std::move(static_cast<runs::RunFacts&>(read))};
   for (auto& [identity, result] : read.traces) {
     run.traces.push_back(
         {identity, std::move(result.first), analysed.servers[identity.server].name, run.traces.size()});
     analysed.traces.emplace_back(identity, std::move(result.second));
   }
-  KeepSelected(run.traces, selection);
+  return analysed;
+}
 
-  if (to_sqlite) {
-    const triage::RunAnalysis analysis = triage::AnalyseRun(std::move(analysed), {.rank = run.traces[0].identity.rank});
-    run.warnings = analysis.warnings;
+}  // namespace
+
+Summary Export(const runs::Request& request, const catalog::Catalog& catalog, const Options& options,
+               Progress& progress, const LoadReader& read_loads) {
+  CheckDestination(options);
+  Spool spool(ScratchFolder(options.file));
+  ExportedRun run;
+  runs::Run<triage::RankAnalysis> analysed;
+  if (!request.paths.empty() || !read_loads)
+    analysed = ReadExportedTraces(request, catalog, options, progress, spool, run);
+  if (read_loads) {
+    std::vector<runs::Identity> traces;
+    traces.reserve(run.traces.size());
+    for (const ExportedTrace& trace : run.traces) traces.push_back(trace.identity);
+    run.loads = read_loads(traces, analysed.warnings);
+    run.warnings = analysed.warnings;
+  }
+  if (run.traces.empty() && run.loads.empty()) {
+    throw InputError(
+        "the input has no trace and no single requests. Pass traces, a result of `stepscope bench`, SGLang's request "
+        "files, or a log that SGLang wrote with --enable-request-time-stats-logging.");
+  }
+  KeepSelected(run.traces, options.selection);
+  if (request.strict) runs::ThrowIfDamaged(run.warnings);
+
+  if (options.format == Format::kSqlite) {
+    triage::RunAnalysis analysis;
+    if (!run.traces.empty()) {
+      analysis = triage::AnalyseRun(std::move(analysed), {.rank = run.traces[0].identity.rank});
+      run.warnings = analysis.warnings;
+    }
     if (request.strict) runs::ThrowIfDamaged(run.warnings);
     AlignClocks(run, [&](std::size_t trace) { return analysis.RankStepsOf(trace); });
     WriteSqlite(run, analysis, options.file);
   } else {
     ranks::Traces digests;
     for (const auto& [identity, rank] : analysed.traces) digests.emplace_back(identity, &rank.digest);
-    const std::optional<ranks::Result> compared = ranks::Compare(digests, analysed.MissingRanks());
+    const std::optional<ranks::Result> compared =
+        digests.empty() ? std::nullopt : ranks::Compare(digests, analysed.MissingRanks());
     AlignClocks(run, [&](std::size_t trace) { return compared ? &compared->traces[trace] : nullptr; });
     WritePerfettoFile(run, options);
     WarnIfAmongInputs(request, options.file, run.warnings);

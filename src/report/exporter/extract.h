@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/core/enum_names.h"
+#include "report/exporter/loads.h"
 #include "report/exporter/selection.h"
 #include "report/exporter/spool.h"
 #include "trace/runs/run.h"
@@ -117,6 +118,7 @@ struct ExportedTrace {
 
 struct ExportedRun {
   std::vector<ExportedTrace> traces;
+  std::vector<Load> loads;  // None of them is empty.
   bool several_servers = false;
   Nanos origin = 0;  // The export's time 0. It counts from the epoch if the traces have a base time.
   Warnings warnings;

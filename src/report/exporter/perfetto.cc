@@ -1,50 +1,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "base/core/json_writer.h"
+#include "report/exporter/perfetto_events.h"
 #include "report/exporter/perfetto_text.h"
 #include "report/exporter/writers.h"
 
 namespace stepscope::exporter {
 namespace {
-
-constexpr std::size_t kPieceBytes = 256 << 10;
-
-// Buffers the text of the array of events.
-class EventList {
- public:
-  explicit EventList(const std::function<void(std::string_view)>& write) : write_(write) {}
-
-  void Begin(std::string_view head) {
-    if (text_.size() >= kPieceBytes) Flush();
-    Append(std::exchange(empty_, false) ? "\n" : ",\n");
-    Append(head);
-  }
-  void Append(std::string_view text) { text_ += text; }
-  void Append(std::string_view key, std::int64_t number, int base = 10) {
-    char digits[24];
-    text_.append(key).append(digits, std::to_chars(digits, std::end(digits), number, base).ptr);
-  }
-  // Writes from the integer's digits, so that no nanosecond is lost. The time must not be negative.
-  void AppendMicroseconds(std::string_view key, Nanos time) {
-    Append(key, time / 1000);
-    const char fraction[] = {'.', static_cast<char>('0' + time / 100 % 10), static_cast<char>('0' + time / 10 % 10),
-                             static_cast<char>('0' + time % 10)};
-    text_.append(fraction, sizeof fraction);
-  }
-  void Flush() {
-    write_(text_);
-    text_.clear();
-  }
-
- private:
-  const std::function<void(std::string_view)>& write_;
-  std::string text_;
-  bool empty_ = true;
-};
 
 // Spreads one track's spans over as few lanes as possible, because viewers drop or hide a span that overlaps another
 // without lying inside it. Spans must come in order of start, outer ones first.
@@ -209,11 +174,12 @@ class TraceWriter {
 
 }  // namespace
 
-void WritePerfetto(const ExportedRun& run, const std::function<void(std::string_view)>& write) {
+void WritePerfetto(ExportedRun& run, const std::function<void(std::string_view)>& write) {
   const std::vector<std::string> labels = LabelsOf(run);
   EventList list(write);
   list.Append(OpeningOf(run, labels));
   for (std::size_t i = 0; i < run.traces.size(); ++i) TraceWriter(run, i, labels[i], list).Write();
+  WriteRequestSlices(run.loads, list, run.warnings);
   list.Append("\n]}\n");
   list.Flush();
 }

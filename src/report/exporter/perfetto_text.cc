@@ -74,7 +74,7 @@ std::string MembersOf(const Json& object) {
 }  // namespace
 
 std::vector<std::string> LabelsOf(const ExportedRun& run) {
-  if (run.traces.size() == 1) return {""};
+  if (run.traces.size() <= 1) return std::vector<std::string>(run.traces.size());
   // Ranks are padded with zeros, because viewers sort processes by name.
   const std::size_t digits = std::to_string(run.traces.back().identity.rank).size();
   std::vector<std::string> labels;
@@ -98,7 +98,8 @@ std::string OpeningOf(const ExportedRun& run, const std::vector<std::string>& la
             {"stepscope_version", Version()},
             {"schemaVersion", 1},
             {"displayTimeUnit", "ms"}};
-  json.update(MetadataOf(run.traces.front(), run.origin));
+  json.update(run.traces.empty() ? Json{{"baseTimeNanoseconds", std::max<Nanos>(run.origin, 0)}}
+                                 : MetadataOf(run.traces.front(), run.origin));
   if (run.traces.size() > 1) {
     for (std::size_t i = 0; i < labels.size(); ++i)
       json["stepscope_ranks"][labels[i]] = MetadataOf(run.traces[i], run.origin);

@@ -167,7 +167,7 @@ void AddFindings(Database& database, const ExportedRun& run, const triage::RunAn
   }
 }
 
-void FillDatabase(Database& database, const ExportedRun& run, const triage::RunAnalysis& analysis) {
+void FillDatabase(Database& database, ExportedRun& run, const triage::RunAnalysis& analysis) {
   // The file gets its name only when it is complete, so a journal would protect nothing.
   database.Execute(fmt::format("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; PRAGMA user_version = {}",
                                kSchemaVersion));
@@ -176,6 +176,7 @@ void FillDatabase(Database& database, const ExportedRun& run, const triage::RunA
   meta.Add("schema", fmt::format("stepscope.export/{}", kSchemaVersion));
   meta.Add("stepscope_version", Version());
   meta.Add("origin_ns", std::to_string(run.origin));
+  AddRequestTables(database, run, analysis, run.warnings);
   Inserter warnings(database, "warnings");
   for (const Warning& warning : run.warnings) warnings.Add(warning.code, ValidUtf8(warning.message), warning.count);
   TraceTableWriter tables(database);
@@ -190,7 +191,7 @@ void FillDatabase(Database& database, const ExportedRun& run, const triage::RunA
 
 }  // namespace
 
-void WriteSqlite(const ExportedRun& run, const triage::RunAnalysis& analysis, const std::filesystem::path& file) {
+void WriteSqlite(ExportedRun& run, const triage::RunAnalysis& analysis, const std::filesystem::path& file) {
   // SQLite needs a real file name, so a link such as /dev/stdout is resolved.
   AtomicFile output(std::filesystem::weakly_canonical(file));
   {

@@ -13,6 +13,7 @@
 #include "report/sections/requests_report.h"
 #include "report/sections/server_json.h"
 #include "report/sections/stage_tables.h"
+#include "report/sections/waits_report.h"
 
 namespace stepscope::sections {
 namespace {
@@ -21,6 +22,7 @@ namespace {
 constexpr double kBriefRows = 10;
 constexpr std::size_t kMinBriefRows = 3;
 constexpr double kBriefPartShare = 0.04;
+constexpr std::size_t kShownWaits = 5;
 
 std::int64_t CountSteps(const kernels::Result& tables) {
   std::int64_t steps = 0;
@@ -173,6 +175,7 @@ render::Document TriageDocument(const triage::RunAnalysis& run, const ServerAnal
     AppendHead(document, run, "Traces of server");
     AppendStepBudgets(document, run, options);
   }
+  AppendRequestWaits(document, run, all ? 0 : kShownWaits);
   TriageOptions of_traces = options;
   of_traces.beside_servers = !analyses.empty();
   AppendRanksAndStages(document, run, of_traces);
@@ -190,6 +193,7 @@ Json TriageJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, 
   if (!analyses.empty()) json["model"] = CommonModel(json["servers"]);
   json["summary"] = OrNull(JoinSummaries(run, analyses));
   json["findings"] = FindingsJson(run, analyses, reader);
+  if (!run.request_waits.empty()) json["request_waits"] = RequestWaitsJson(run, reader);
   json["traces"] = JsonArray(run.traces, [&](const auto& entry) {
     const auto& [identity, rank] = entry;
     Json trace = TraceJson(run, identity, rank);

@@ -37,6 +37,12 @@ class Driver::Stream : public net::StreamHandler {
         resets_(driver.resets_) {
     if (!driver.client_.timing_header().empty()) reader_.ReadPastDone();
     if (!prompt.later_turns.empty()) conversation_ = std::move(prompt);
+    driver_.open_.emplace(&record_, this);
+  }
+
+  void CutOff() {
+    reader_.CutOff(driver_.Now() - record_.start);
+    record_.ended = true;
   }
 
   bool OnBytes(std::string_view bytes) override {
@@ -49,6 +55,7 @@ class Driver::Stream : public net::StreamHandler {
   }
 
   void OnEnd(const net::Response& response) override {
+    driver_.open_.erase(&record_);
     driver_.last_end_ = driver_.Now();
     reader_.Finish(response, driver_.last_end_ - record_.start);
     CountSteps();
@@ -181,10 +188,21 @@ void Driver::FailOpenRequests(const std::string& error) {
   }
 }
 
+std::vector<std::size_t> Driver::CutOffOpenRequests() {
+  std::vector<std::size_t> indices;
+  for (std::size_t i = 0; i < records_.size(); ++i) {
+    if (records_[i].ended) continue;
+    open_.at(&records_[i])->CutOff();
+    indices.push_back(i);
+  }
+  return indices;
+}
+
 void Driver::ResetSteps() {
   for (int round = 0; round < kMaxDrainRounds && loop_.Poll({});) ++round;
   steps_ = 0;
   ++resets_;
+  last_reset_ = Now();
 }
 
 std::vector<Record> Driver::TakeRecords() {

@@ -29,6 +29,9 @@ class Driver {
   bool Advance();
   // Counts the open requests as failed. Afterwards, only the records and the totals may be read.
   void FailOpenRequests(const std::string& error);
+  // Ends the open requests as far as they got, and returns their indices in TakeRecords(), in order. Afterwards, only
+  // the records may be read.
+  std::vector<std::size_t> CutOffOpenRequests();
 
   // Returns a lower bound on the server's steps since the start or the last ResetSteps(). Concurrent streams share
   // steps, so this is the longest chain of tokens that must have followed one another.
@@ -36,6 +39,8 @@ class Driver {
   // Restarts the count of steps, after reading the tokens that have already arrived. It also turns off the check for a
   // frozen server, because a capture pauses the server while traces are written and has its own timeouts.
   void ResetSteps();
+  // Returns when the last ResetSteps() had read what was waiting, counted from start_ns(), or 0.
+  Nanos last_reset() const { return last_reset_; }
 
   int ended() const { return ended_; }
   std::size_t open_requests() const { return loop_.open_streams(); }
@@ -95,9 +100,11 @@ class Driver {
   int failed_ = 0;
   int failures_in_a_row_ = 0;
   int refusals_ = 0;
+  Nanos last_reset_ = 0;
   FreezeDetector freeze_detector_;
   std::deque<Record> records_;  // Open streams point into it.
   const Record* last_failure_ = nullptr;
+  std::map<const Record*, Stream*> open_;  // The loop owns the streams.
   net::StreamLoop loop_;
 };
 

@@ -247,6 +247,10 @@ void ReplyReader::Finish(const net::Response& response, Nanos now) {
   steps_ = std::max(steps_, 1);
 }
 
+void ReplyReader::CutOff(Nanos now) {
+  if (!TimeTokens(chunks_, record_)) record_.latency = now;
+}
+
 void ReplyReader::Fail(std::string error) {
   if (record_.ok()) record_.error = std::move(error);
 }

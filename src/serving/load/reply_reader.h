@@ -24,6 +24,8 @@ class ReplyReader {
   // Returns whether nothing more is read, as after [DONE].
   bool is_done() const { return done_ && !reads_past_done_; }
   void Finish(const net::Response& response, Nanos now);
+  // Times the tokens that have arrived, instead of Finish(). If there are none, the TTFT stays 0.
+  void CutOff(Nanos now);
 
   // Returns a lower bound on the steps that the server has taken for this request.
   int steps() const { return steps_; }

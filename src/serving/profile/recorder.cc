@@ -76,7 +76,10 @@ void Recorder::Record(const std::filesystem::path& folder, const ProfilerOptions
       folder, StartBody(server_.engine(), server_.Setting("version").value_or(""), profiler, paths_.ToServer(folder))});
   RequireRoom(ArrivalFolder(recording), ranks_.count());
   TraceWatcher watcher(ArrivalFolder(recording), formats_, ranks_, profiler.by_stage);
-  if (tool_ != nullptr) return RunUnderTool(recording, profiler, traffic, watcher);
+  if (tool_ != nullptr) {
+    RunUnderTool(recording, profiler, traffic, watcher);
+    return traffic.Stop();
+  }
   try {
     Run(recording, profiler, traffic, watcher);
   } catch (const Error&) {
@@ -93,7 +96,7 @@ void Recorder::Run(Recording& recording, const ProfilerOptions& profiler, Traffi
 
   ArmedProfiler armed(server_, recording.request, paths_.ToServer(recording.folder / kScratchName));
   traffic.whole_run ? traffic.whole_run() : AwaitSteps(profiler, traffic, watcher);
-  traffic.driver.reset();
+  traffic.Stop();
 
   // A needless stop is harmless, but puts a traceback in SGLang's log.
   const bool stopped_itself = profiler.num_steps > 0 && watcher.AllHaveBegun() && ranks_.count() > 0;
@@ -133,7 +136,7 @@ void Recorder::RunUnderTool(Recording& recording, const ProfilerOptions& profile
   const bool stopped_itself = profiler.num_steps > 0 && !server_.engine().server.profiler.always_needs_stop &&
                               traffic.driver && traffic.driver->steps() >= StepsUntilOver(profiler, traffic);
   // rocprofv3 may still be recording in some workers, so their load goes on.
-  if (armed || !tool_->writes_at_exit()) traffic.driver.reset();
+  if (armed || !tool_->writes_at_exit()) traffic.Stop();
   log_.Note(fmt::format("waiting for {} to write its capture", options_.tool));
   if (!armed) return tool_->CloseWindow(server_, keep_busy);
   stopped_itself ? armed->MarkFinished() : static_cast<void>(armed->Stop(os::FromSeconds(options_.stop_timeout_s)));

@@ -35,6 +35,13 @@ struct Traffic {
   double delay_s = 0;
   // If set, this runs to its end under the profiler, and the other fields are not used.
   std::function<void()> whole_run;
+  std::function<void(load::Driver&)> before_stop;  // If set, this may take the driver's records.
+
+  // Abandons the open requests.
+  void Stop() {
+    if (driver && before_stop) before_stop(*driver);
+    driver.reset();
+  }
 };
 
 // The folder that the engine writes to, for an engine that cannot be given a folder for each recording.

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
 #include <random>
 
 #include "base/core/statistics.h"
 #include "base/core/text.h"
 #include "serving/load/random_prompts.h"
+#include "serving/profile/profiled_requests.h"
 #include "serving/profile/profiler_request.h"
 #include "serving/profile/side_files.h"
 
@@ -227,10 +229,12 @@ void RecordBenchmark(Recorder& recorder, const ProfilerOptions& profiler, const 
         benchmark.points().size() == 1 ? folder : folder / (name.empty() ? "rate-inf" : name);
     benchmark.Prepare();
     Traffic traffic{.client = &benchmark.client(), .is_streaming = true, .may_fail = true};
+    latency::ProfiledLoad profiled;
     if (whole_run) {
       traffic.whole_run = [&] {
         benchmark.Measure(point, /*under_profiler=*/true);
         WriteLengths(place, benchmark.result().runs.back());
+        profiled.table = benchmark.result().runs.back().table;
       };
     } else {
       // An engine that stops its profiler by itself writes its traces in the middle of the load. So the load runs
@@ -245,12 +249,20 @@ void RecordBenchmark(Recorder& recorder, const ProfilerOptions& profiler, const 
           benchmark.client(), benchmark.dataset().StartPass(/*endless=*/true),
           benchmark.PaceAt(
               {point.concurrency > 0 ? point.concurrency : benchmark.dataset().options().num_prompts, point.rate}));
+      traffic.before_stop = [&](load::Driver& driver) {
+        TakeProfiledRequests(driver, options.bench.client.stream, profiled);
+      };
       // A recording by stage must begin on an idle server.
       if (!profiler.by_stage)
         WarmUp(*traffic.driver, options.warmup_steps, recorder.server().progress(), /*may_fail=*/true);
     }
     recorder.log().Note("capturing the benchmark's load: " + DescribeLength(options, profiler));
+    profiled.armed_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
     recorder.Record(place, profiler, std::move(traffic));
+    profiled.server = benchmark.result().runs.back().described;
+    profiled.same_host = recorder.server().address().IsLoopback();
+    profiled.replicas = recorder.ranks().replicas();
+    WriteProfiledRequests(place, profiled);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "base/io/archive.h"
+#include "diagnosis/latency/profiled.h"
 #include "knowledge/llm/files.h"
 #include "trace/formats/formats.h"
 #include "trace/runs/run.h"
@@ -37,7 +38,8 @@ bool IsWorthUnpacking(const std::filesystem::path& place, std::string_view conte
   if (content.size() == kBlockBytes) return true;
   const std::string name = place.filename();
   return name == kServerArgumentsFile || name == kManifestFile || name == kUnprofiledFile ||
-         name.ends_with(llm::kConfigFile) || !formats::IsOtherJson(place, content);
+         name == latency::kProfiledRequestsFile || name.ends_with(llm::kConfigFile) ||
+         !formats::IsOtherJson(place, content);
 }
 
 }  // namespace

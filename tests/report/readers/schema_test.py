@@ -84,6 +84,14 @@ class Reports(ReportTest):
         ):
             self.assertEqual(faults(name, (self.run_folder() / f"{file}.json").read_text()), [])
 
+    def test_a_profiled_load(self):
+        load = "--skip-accuracy --num-prompts 2 --input-len 8 --output-len 8 --profile-steps 0".split()
+        self.stepscope("profile", *load, "--", *self.command("sglang", "--wall-clock-traces"))
+        report = (self.run_folder() / "report.json").read_text()
+        self.assertTrue(json.loads(report)["request_waits"])
+        self.assertEqual(faults("triage", report), [])
+        self.assertEqual(faults("profiled_requests", (self.run_folder() / "profiled_requests.json").read_text()), [])
+
     def test_tune(self):
         flags = "--format json --num-q 2 --num-prompts 2 --input-len 8 --output-len 8 --vary step-ms=1".split()
         line = self.command("sglang", "--step-ms", 30)
