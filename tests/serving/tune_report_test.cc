@@ -102,6 +102,8 @@ TEST(ExpectedReportOfTune, Win) {
   crash.problem = "the server died: CUDA out of memory";
   search.AddConfirmingPair(winner, 4, 10);
   search.AddConfirmingPair(winner, 4, 10);
+  for (const auto& [trial, tail_ms] : {std::pair(kBaseline, 600), {winner, 200}})
+    search.result.trials[trial].launches[0].runs[0].fields["requests"] = {{"p99_ttft_ns", tail_ms * kMillisecond}};
   search.result.summary = {SearchVerdict::kImproved, winner, Ratio{2.5, 2.125, 3}, 2, true, {{winner, 3}}};
   search.result.left_out = {{"--kv-cache-dtype fp8", "it can reduce accuracy. Pass --allow-lossy to try it"}};
   AddEvidenceWarnings(search.result);

@@ -40,8 +40,9 @@ std::vector<PredictedFigure> PredictedFigures(const Result& result) {
     if (prediction.ttft || prediction.gap) continue;
     const Trial& base = result.trials[trial.base];
     const bench::Point load = base.BestLoad();
-    rows.push_back(
-        {&trial, kTtft, kTtftTitle, load, MeanTail(base, load, kTtft), std::nullopt, MeanTail(trial, load, kTtft)});
+    // The launches of a version 1 folder have no analysis of their requests.
+    if (const std::optional<Nanos> before = MeanTail(base, load, kTtft))
+      rows.push_back({&trial, kTtft, kTtftTitle, load, before, std::nullopt, MeanTail(trial, load, kTtft)});
   }
   return rows;
 }
