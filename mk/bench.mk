@@ -1,8 +1,8 @@
 # Benchmarks of reading and reporting (docs/performance.md), and the fuzzers.
-.PHONY: bench-traces bench-captures bench-logs bench-reader bench-page fuzz
+.PHONY: bench-traces bench-captures bench-logs bench-requests bench-reader bench-page fuzz
 FUZZ_SECONDS ?= 300
 
-BENCHMARKS += bench-traces bench-captures bench-logs bench-reader bench-page
+BENCHMARKS += bench-traces bench-captures bench-logs bench-requests bench-reader bench-page
 
 # Each file in mk/ adds to BENCHMARKS. They run one at a time, so that none disturbs another, and all of them even after
 # a miss. Then make fails if any did.
@@ -21,6 +21,10 @@ bench-captures: build
 bench-logs: build
 	@scripts/setup python3 time
 	@python3 -B bench/server_log.py $(STEPSCOPE)
+
+bench-requests: build
+	@scripts/setup python3 time
+	@python3 -B bench/many_requests.py $(STEPSCOPE)
 
 bench-reader: configure
 	@cmake --build build/release -j $(JOBS) --target reader_bench

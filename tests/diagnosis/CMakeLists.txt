@@ -1,1 +1,1 @@
-stepscope_test(diagnosis DEPS logs server_diff)
+stepscope_test(diagnosis DEPS logs request_files server_diff)

@@ -47,6 +47,7 @@ void ReadResultSets(const EvidenceFile& file, Progress& progress, Warnings& warn
                     .server = std::move(run.server),
                     .table = std::move(run.table),
                     .name = fmt::format("run {} ({})", run.number, Printable(results::DescribeLoad(run.run))),
+                    .is_whole_file = read.count == 1,
                     .profiled = run.run.profiled});
   }
 }
@@ -69,10 +70,11 @@ void ReadRecordSet(const EvidenceFile& file, Progress& progress, Warnings& warni
 bool IsPartOf(const RequestSet& part, const RequestSet& whole) {
   if (part.kind != whole.kind || part.table.requests.size() > whole.table.requests.size()) return false;
   const requests::Request& probe = part.table.requests[part.table.requests.size() / 2];
-  return std::ranges::any_of(whole.table.requests, [&](const requests::Request& request) {
-    return request.latency() == probe.latency() && request.id == probe.id &&
-           whole.table.start_ns + request.sent == part.table.start_ns + probe.sent;
-  });
+  const Nanos sent = part.table.start_ns - whole.table.start_ns + probe.sent;
+  return std::ranges::any_of(std::ranges::equal_range(whole.table.requests, sent, {}, &requests::Request::sent),
+                             [&](const requests::Request& request) {
+                               return request.end - sent == probe.latency() && request.id == probe.id;
+                             });
 }
 
 void DropCopies(std::vector<RequestSet>& sets) {
@@ -98,6 +100,13 @@ bool HaveOneConfiguration(const RequestSet& a, const RequestSet& b) {
   return a.kind == Source::Kind::kResult && b.kind == a.kind && a.server.engine == b.server.engine &&
          a.server.model == b.server.model && !HaveOtherLimits(a.server, b.server) &&
          results::CompareLaunches(a.server.settings.values, b.server.settings.values).empty();
+}
+
+// Returns whether an engine's records have a request that a benchmark sent.
+bool RecordsHave(const RequestSet& records, const RequestSet& run) {
+  const std::vector<std::string>& ids = run.table.server_ids;
+  return records.kind == Source::Kind::kRequests && !ids.empty() &&
+         std::ranges::count(records.table.requests, ids[ids.size() / 2], &requests::Request::id) > 0;
 }
 
 enum class TimeFit : std::uint8_t { kApart, kNotKnown, kInSomeZone, kSame };
@@ -166,7 +175,10 @@ Nanos TailWait(const requests::Table& table) {
 void AddSets(std::vector<RequestSet> sets, Evidence& evidence) {
   if (sets.empty()) return;
   const bool has_files = std::ranges::count(sets, Source::Kind::kResult, &RequestSet::kind) < std::ssize(sets);
-  if (!has_files && !evidence.requests.empty() && !evidence.requests_profiled)
+  // A log's lines say less than the other records, so they count only if they show other traffic than a warm-up.
+  std::size_t covered = 0;
+  for (const RequestSet& set : sets) covered += set.table.requests.size() * 5 / 4 + 10;
+  if (!has_files && evidence.requests.requests.size() > covered && !evidence.requests_profiled)
     evidence.runs.push_back({"the log's requests", std::move(evidence.requests)});
   if (!std::ranges::all_of(sets, &RequestSet::profiled) &&
       std::erase_if(sets, std::mem_fn(&RequestSet::profiled)) > 0) {
@@ -186,7 +198,10 @@ void AddSets(std::vector<RequestSet> sets, Evidence& evidence) {
     }
     FillInServer(std::move(set.server), evidence.server);
     std::ranges::move(set.notes, std::back_inserter(evidence.notes));
-    if (!one_file) set.name += " in " + Printable(std::filesystem::path(set.paths.back()).filename().native());
+    if (!one_file && set.kind == Source::Kind::kResult) {
+      const std::string file = Printable(std::filesystem::path(set.paths.back()).filename().native());
+      set.name = set.is_whole_file ? file : set.name + " of " + file;
+    }
     if (const std::pair rank(set.table.from_client, TailWait(set.table)); rank >= worst) {
       worst = rank;
       evidence.shown_run = evidence.runs.size();
@@ -231,7 +246,12 @@ std::vector<Evidence> JoinRequestSets(std::vector<RequestSet> sets, std::vector<
     };
     std::size_t index = set.owner ? *set.owner : FindServerOf(set, known).value_or(known.size());
     if (index == known.size() || !fits(groups[index])) {
-      for (index = known.size(); index < groups.size() && !HaveOneConfiguration(groups[index].front(), set);) ++index;
+      const auto is_of_server = [&](const RequestSet& other) {
+        return HaveOneConfiguration(other, set) || RecordsHave(other, set) || RecordsHave(set, other);
+      };
+      for (index = known.size(); index < groups.size(); ++index) {
+        if (fits(groups[index]) && std::ranges::any_of(groups[index], is_of_server)) break;
+      }
     }
     (index == groups.size() ? groups.emplace_back() : groups[index]).push_back(std::move(set));
   }

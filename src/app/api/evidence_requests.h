@@ -19,6 +19,7 @@ struct RequestSet {
   requests::Table table;
   std::vector<findings::Note> notes;
   std::string name;  // As in servers::RequestRun.
+  bool is_whole_file = false;
   bool profiled = false;
   std::optional<std::size_t> owner;  // The index of the logged server, if the requests were in its log.
 };

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "app/api/evidence.h"
 #include "base/core/statistics.h"
@@ -84,14 +85,17 @@ void JoinToTracedServers(const std::vector<runs::Identity>& traces, const runs::
     names.insert(run.servers[server].name);
     const auto trace = std::ranges::find(traces, server, &runs::Identity::server);
     if (trace == traces.end()) continue;
-    std::map<std::size_t, std::vector<std::size_t>> by_nearness;
+    // A log or a page comes before mere requests, which give the traces nothing.
+    std::map<std::pair<bool, std::size_t>, std::vector<std::size_t>> by_nearness;
     for (std::size_t i = 0; i < evidence.size(); ++i) {
       const servers::Source& source = evidence[i].sources.front();
       if (source.kind == servers::Source::Kind::kHistory || evidence[i].synthetic ||
           !MayBeTracedServer(evidence[i].server, run.servers[server], trace->engine))
         continue;
       const fs::path folder = ShownFolder(FolderOf(source.path), archives);
-      by_nearness[IsWithin(FolderOf(trace->path), folder) ? folder.native().size() : 0].push_back(i);
+      const bool is_log_or_page =
+          source.kind == servers::Source::Kind::kLog || source.kind == servers::Source::Kind::kMetrics;
+      by_nearness[{is_log_or_page, IsWithin(FolderOf(trace->path), folder) ? folder.native().size() : 0}].push_back(i);
     }
     if (!by_nearness.empty() && by_nearness.rbegin()->second.size() == 1)
       wanted_by[by_nearness.rbegin()->second[0]].push_back(&*trace);

@@ -3,31 +3,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "base/core/text.h"
+#include "diagnosis/requests/engine_table.h"
 
 namespace stepscope::logs {
 namespace {
 
-using requests::kNoCount, requests::kNoTime, requests::Request, requests::Table;
+using requests::kEarliestWallTime, requests::kNoCount, requests::kNoTime, requests::Request, requests::Table;
 
-// A time before the year 2001 is from a clock that counts from the machine's start. The last is in the year 2096.
-constexpr Nanos kEarliestWallTime = 1'000'000'000 * kSecond, kLatestRequestTime = 4 * kEarliestWallTime;
+constexpr Nanos kLatestRequestTime = 4 * kEarliestWallTime;  // In the year 2096.
 
 int TokensIn(const Figures& figures, Figure figure) {
   return figures.Has(figure) && figures[figure] <= INT32_MAX ? static_cast<int>(figures[figure]) : kNoCount;
-}
-
-void MoveRequest(Nanos shift, Request& request) {
-  for (Nanos* time : {&request.sent, &request.queued, &request.scheduled, &request.end}) {
-    if (*time != kNoTime) *time += shift;
-  }
 }
 
 // The line of a preempted request gives its last entry to the queue, and its forward time includes the later waits. So
@@ -40,27 +31,6 @@ void CorrectIfPreempted(Nanos written, Nanos resolution, Request& request) {
   request.sent = request.scheduled;
   request.queued = kNoTime;
   request.preemptions = 1;
-}
-
-// Each stage of a pipeline logs the same request, and a client may use one id for several.
-void SettleRepeatedIds(std::vector<Request>& rows) {
-  std::vector<std::pair<std::size_t, std::uint32_t>> by_hash(rows.size());
-  for (std::uint32_t i = 0; i < rows.size(); ++i) by_hash[i] = {std::hash<std::string>()(rows[i].id), i};
-  std::ranges::sort(by_hash);
-  for (std::size_t first = 0, end = 0; first < by_hash.size(); first = end) {
-    const Request* kept = &rows[by_hash[first].second];
-    int uses = 1;
-    for (end = first + 1; end < by_hash.size() && by_hash[end].first == by_hash[first].first; ++end) {
-      Request& row = rows[by_hash[end].second];
-      if (row.sent < kept->end && row.input_tokens == kept->input_tokens && row.output_tokens == kept->output_tokens) {
-        row.id.clear();
-      } else {
-        row.id += fmt::format("#{}", ++uses);
-        kept = &row;
-      }
-    }
-  }
-  std::erase_if(rows, [](const Request& row) { return row.id.empty(); });
 }
 
 }  // namespace
@@ -90,22 +60,6 @@ void RequestLines::Add(const Record& record, Nanos written, Nanos resolution) {
     shift_ = is_wall_time || table_.empty() ? 0 : std::max<Nanos>(0, table_.requests.back().end - request.sent);
   MoveRequest(*shift_, request);
   if (request.end < kLatestRequestTime) table_.requests.push_back(std::move(request));
-}
-
-void FinishRequests(Table& table) {
-  std::vector<Request>& rows = table.requests;
-  if (rows.empty()) return;
-  std::ranges::sort(rows, {}, [](const Request& row) { return std::pair(row.sent, row.end); });
-  // A damaged line can have any time.
-  const Nanos middle = rows[rows.size() / 2].sent;
-  std::erase_if(rows, [middle](const Request& row) {
-    return row.sent < middle - Table::kLongest / 2 || row.end > middle + Table::kLongest / 2;
-  });
-  SettleRepeatedIds(rows);
-  if (rows.empty()) return;
-  const Nanos start = rows.front().sent;
-  for (Request& row : rows) MoveRequest(-start, row);
-  table.start_ns = start >= kEarliestWallTime ? start : 0;
 }
 
 }  // namespace stepscope::logs

@@ -23,8 +23,4 @@ class RequestLines {
   bool has_preempted_ = false;
 };
 
-// Completes the table once the log has ended. It orders the rows, counts their times from the first, and makes their
-// ids distinct.
-void FinishRequests(requests::Table& table);
-
 }  // namespace stepscope::logs

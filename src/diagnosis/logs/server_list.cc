@@ -9,7 +9,7 @@
 
 #include "base/core/text.h"
 #include "base/secrets/redactor.h"
-#include "diagnosis/logs/request_lines.h"
+#include "diagnosis/requests/engine_table.h"
 #include "diagnosis/results/server_settings.h"
 
 namespace stepscope::logs {
@@ -94,7 +94,7 @@ std::vector<servers::Evidence> ServerList::Take(const std::string& name, Warning
     if (totals.size() > 1 && !entry.container.empty())
       full_name += fmt::format(" ({})", ValidUtf8(secrets::Redactor().Text(entry.container)));
     if (totals[entry.container] > 1) full_name += fmt::format(" #{}", ++counts[entry.container]);
-    FinishRequests(entry.evidence.requests);
+    requests::FinishEngineTable(entry.evidence.requests);
     if (entry.dropped_requests > 0) {
       entry.evidence.notes.push_back(
           {"too_many_requests",

@@ -19,12 +19,13 @@ void SettleRepeatedIds(std::vector<Request>& rows) {
   std::ranges::sort(by_hash);
   for (std::size_t first = 0, end = 0; first < by_hash.size(); first = end) {
     const Request* kept = &rows[by_hash[first].second];
+    int uses = 1;
     for (end = first + 1; end < by_hash.size() && by_hash[end].first == by_hash[first].first; ++end) {
       Request& row = rows[by_hash[end].second];
       if (row.sent < kept->end && row.input_tokens == kept->input_tokens && row.output_tokens == kept->output_tokens) {
         row.id.clear();
       } else {
-        row.id += fmt::format("#{}", end - first + 1);
+        row.id += fmt::format("#{}", ++uses);
         kept = &row;
       }
     }
