@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analysis/ranks/ranks.h"
 #include "base/core/error.h"
@@ -84,13 +85,14 @@ void KeepSelected(std::vector<ExportedTrace>& traces, const Selection& selection
 Nanos ShareClockWithLoads(Nanos first, ExportedRun& run) {
   constexpr Nanos kFarthest = 7 * 86'400 * kSecond;
   Nanos reference = first;
+  std::set<std::string> warned;
   for (Load& load : run.loads) {
     const Nanos start = load.table.start_ns + load.table.requests.front().sent;
     if (load.table.start_ns > 0 && reference == INT64_MAX) reference = start;
     load.same_clock = load.table.start_ns > 0 && reference > start - kFarthest && reference < start + kFarthest;
     if (load.same_clock) {
       first = std::min(first, start);
-    } else if (run.traces.size() + run.loads.size() > 1) {
+    } else if (run.traces.size() + run.loads.size() > 1 && warned.insert(load.path).second) {
       run.warnings.push_back(
           {"clocks_differ",
            fmt::format("the requests in {} cannot be put on the same clock as the other input, so they "
