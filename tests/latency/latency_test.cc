@@ -92,6 +92,98 @@ TEST_P(LatencyTest, AFullCacheIsToldFromTheRequestLimit) {
   EXPECT_THAT(analysis.culprits, IsEmpty());
 }
 
+TEST_P(LatencyTest, RoomReservedForOutputFillsTheCacheThoughNothingChangesDuringTheWait) {
+  scheduler_.kv_tokens = 900;
+  Explain(Evenly(7, kMillisecond, {.input_tokens = 10, .output_tokens = 210}));
+  server_.limits.max_running.reset();
+  const Analysis analysis = Analyse(table_, server_);
+  ASSERT_THAT(analysis.findings, Only(Kind::kKvCapacity));
+  EXPECT_THAT(analysis.findings[0].evidence, HasSubstr("while 4 ran. The KV cache of 900 tokens"));
+  // An engine that reserves nothing had room for most of that time.
+  server_.engine = engines::FindEngine("vllm");
+  EXPECT_THAT(Analyse(table_, server_).findings, Only(Kind::kQueueing));
+}
+
+TEST_P(LatencyTest, NamesALongPromptWhoseChunksSlowedAWholeReply) {
+  scheduler_.chunk = 512;
+  std::vector<Arrival> arrivals = Evenly(30, 400 * kMillisecond);
+  arrivals[10].output_tokens = 30;
+  arrivals[11] = {.time = arrivals[10].time + 60 * kMillisecond, .input_tokens = 25 * 512};
+  const Analysis analysis = Explain(arrivals);
+  EXPECT_THAT(analysis.findings, Only(Kind::kLongPrefill));
+  EXPECT_THAT(analysis.culprits, ElementsAre(Field(&ListedRequest::index, 11)));
+  Split split;
+  Splitter(table_, server_).Explain(10, split);
+  EXPECT_THAT(split.held_up_by, Contains(11));
+  EXPECT_NEAR(requests::Seconds(split.parts[Part::kDecode]), 0.29, 0.05);
+}
+
+TEST_P(LatencyTest, ChunksThatKeepTheGapsShortAreNotAdvisedAgain) {
+  scheduler_.chunk = 128;
+  std::vector<Arrival> arrivals = Evenly(12, kSecond);
+  arrivals[10].output_tokens = 80;
+  arrivals[11] = {.time = arrivals[10].time + 60 * kMillisecond, .input_tokens = 60 * 128};
+  EXPECT_THAT(Explain(arrivals).findings, IsEmpty());
+}
+
+TEST_P(LatencyTest, StallsBeyondTheRecordedPausesAreNotDecoding) {
+  std::vector<Arrival> arrivals = Evenly(101, 200 * kMillisecond, {.input_tokens = 140, .output_tokens = 9});
+  arrivals[0].output_tokens = 1300;
+  Explain(arrivals);
+  Split split;
+  Splitter(table_, server_).Explain(0, split);
+  // Each of 100 prefills took 80 ms. Without the engine's timing, only the 32 recorded pauses show when those ran.
+  const double stalled = requests::Seconds(split.parts[Part::kStalledByPrefill]);
+  const double not_known = requests::Seconds(split.parts[Part::kNotKnown]);
+  EXPECT_NEAR(requests::Seconds(split.parts[Part::kDecode]), 13, 0.2);
+  EXPECT_NEAR(GetParam() ? stalled : stalled + not_known, 8, 0.2);
+}
+
+TEST_P(LatencyTest, AnOpeningBurstIsCalledOneAndHasNoFindingOrCulprit) {
+  const Analysis analysis = Explain(Evenly(40, kMicrosecond, {.input_tokens = 1000}));
+  EXPECT_THAT(analysis.findings, IsEmpty());
+  EXPECT_THAT(analysis.verdict, HasSubstr("none of which stands out"));
+  EXPECT_THAT(analysis.verdict, HasSubstr("began with 40 requests within"));
+}
+
+TEST(VerdictTest, APromptThatCausedLittleOfTheDelayIsNotBlamedForAllOfIt) {
+  // Each of two requests waits for one long prompt, and is then stalled by twenty short ones.
+  std::vector<Arrival> arrivals = Evenly(3, 10 * kMillisecond, {.output_tokens = 100});
+  arrivals[0] = {.input_tokens = 600, .output_tokens = 2};
+  arrivals.resize(23, {.time = 600 * kMillisecond, .input_tokens = 140, .output_tokens = 10});
+  requests::Table table = SimulatedScheduler().Serve(arrivals);
+  // The short ones then count as neither waiting nor stalled.
+  for (requests::Request& request : std::span(table.requests).subspan(3)) {
+    request.sent = request.received = request.dispatched = request.scheduled;
+    request.longest_gap = request.usual_gap;
+    request.pause_count = 0;
+  }
+  const Analysis analysis = Analyse(table, {.engine = engines::FindEngine("sglang")});
+  EXPECT_THAT(analysis.culprits, ElementsAre(Field(&ListedRequest::index, 0)));
+  EXPECT_THAT(analysis.verdict, HasSubstr("stalled while other requests were prefilled, none of which stands out"));
+}
+
+TEST_P(LatencyTest, TheVerdictGivesAWaitThatAllRequestsShare) {
+  scheduler_.max_running = 1;
+  // Each takes 225 ms, and all but the first few arrive while four others are ahead of them.
+  std::vector<Arrival> arrivals = Evenly(40, 225 * kMillisecond);
+  for (Arrival& arrival : arrivals) arrival.time = std::max<Nanos>(0, arrival.time - 900 * kMillisecond);
+  EXPECT_THAT(Explain(arrivals).verdict, HasSubstr("but the typical one waited"));
+}
+
+TEST_P(LatencyTest, AnUnexplainedWaitThatCostMoreComesBeforeLongPrompts) {
+  scheduler_.max_running = 4;
+  std::vector<Arrival> arrivals = WithLongPrompt();
+  for (Arrival arrival : Evenly(40, 60 * kMillisecond, {.output_tokens = 100})) {
+    arrival.time += 20 * kSecond;
+    arrivals.push_back(arrival);
+  }
+  Explain(arrivals);
+  server_.limits = {};
+  EXPECT_THAT(Analyse(table_, server_).findings,
+              ElementsAre(Field(&Finding::kind, Kind::kQueueing), Field(&Finding::kind, Kind::kLongPrefill)));
+}
+
 TEST_P(LatencyTest, NoLimitIsNamedWhenOtherClientsFilledTheBatch) {
   scheduler_.max_running = 4;
   Explain(Evenly(40, 60 * kMillisecond, {.output_tokens = 100}));
@@ -120,6 +212,7 @@ TEST_P(LatencyTest, PartsAddUpAndCulpritsOverlapTheirVictimsOnRandomLoads) {
     const auto up_to = [&](int most) { return std::uniform_int_distribution(1, most)(random); };
     scheduler_.max_running = up_to(20);
     scheduler_.kv_tokens = 500 * up_to(40);
+    scheduler_.chunk = seed % 3 == 0 ? 256 : 0;
     server_.limits.schedulers = up_to(4) == 1 ? 2 : 1;
     std::vector<Arrival> arrivals(up_to(60));
     Nanos now = 0;

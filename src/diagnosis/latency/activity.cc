@@ -30,7 +30,7 @@ void Activity::FindDecoding() {
   std::vector<Period> periods;
   periods.reserve(table_.requests.size() + table_.pauses.size());
   for (const Request& request : table_.requests) {
-    if (request.first_token == kNoTime || request.longest_gap == kNoTime) continue;
+    if (request.first_token == kNoTime || request.longest_gap == kNoTime || pace_.WasSlowThroughout(request)) continue;
     Nanos start = request.first_token;
     const auto add_until = [&](Nanos end) {
       if (end - start >= pace_.step / 4) periods.push_back({start, end});

@@ -100,15 +100,17 @@ void Causes::Add(RequestIndex index, const Split& split) {
 
 void Causes::AddLongPrompts(RequestIndex index, const Split& split, bool counts_wait) {
   const Request& request = activity_.table().requests[index];
+  const Nanos harmful = activity_.pace().harmful();
+  const bool has_long_gap = request.longest_gap == kNoTime || request.longest_gap >= harmful;
   Harm harm{index};
   for (const Span& span : split.spans) {
     // Shorter chunks do not help a prompt that is itself long, nor a reply whose gaps are already short.
     const bool is_wait = span.part == Part::kBehindPrefill;
-    if (is_wait ? !counts_wait || activity_.IsLongPrompt(index) : span.by_long_prompts < activity_.pace().harmful())
+    if (is_wait ? !counts_wait || activity_.IsLongPrompt(index) : !has_long_gap || span.by_long_prompts < harmful)
       continue;
     (is_wait ? harm.before_first_token : harm.after_first_token) += span.by_long_prompts;
   }
-  if (harm.before_first_token + harm.after_first_token < activity_.pace().harmful()) return;
+  if (harm.before_first_token + harm.after_first_token < harmful) return;
   harm.longest_gap_without = LongestGapWithout(activity_, request, split, std::mem_fn(&Span::by_long_prompts));
   harms_[Kind::kLongPrefill].push_back(harm);
   for (const Span& span : split.spans) {
@@ -191,9 +193,14 @@ std::vector<Finding> Causes::Findings() const {
   };
   for (const auto& [kind, harms] : harms_) add(kind, harms);
   if (preemptions_ > 0 && !harms_.contains(Kind::kKvCapacity)) add(Kind::kKvCapacity, {});
-  // A cause that is known comes before one that is not.
-  std::ranges::stable_sort(
-      ranked, {}, [](const auto& entry) { return std::pair(entry.second.kind == Kind::kQueueing, -entry.first); });
+  // A known cause may also be behind an unexplained wait, and then comes first. Long prompts are not, since their time
+  // is no part of that wait.
+  const bool may_be_explained = std::ranges::any_of(ranked, [](const auto& entry) {
+    return entry.second.kind != Kind::kQueueing && entry.second.kind != Kind::kLongPrefill;
+  });
+  std::ranges::stable_sort(ranked, {}, [&](const auto& entry) {
+    return std::pair(may_be_explained && entry.second.kind == Kind::kQueueing, -entry.first);
+  });
   std::vector<Finding> findings;
   findings.reserve(ranked.size());
   for (auto& [cost, finding] : ranked) findings.push_back(std::move(finding));

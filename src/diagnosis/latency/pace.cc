@@ -19,8 +19,12 @@ bool ShowsOwnPace(const Request& request) {
 
 }  // namespace
 
+bool Pace::WasSlowThroughout(const Request& request) const {
+  return ShowsOwnPace(request) && request.usual_gap > step + noticeable();
+}
+
 Nanos Pace::UsualGap(const Request& request) const {
-  return ShowsOwnPace(request) ? std::max(request.usual_gap, step / 2) : step;
+  return ShowsOwnPace(request) && !WasSlowThroughout(request) ? std::max(request.usual_gap, step / 2) : step;
 }
 
 Pace MeasurePace(const requests::Table& table) {

@@ -14,6 +14,9 @@ struct Pace {
   // A request that loses less than this does not count as harmed.
   Nanos harmful() const { return std::max(10 * step, 100 * kMillisecond); }
 
+  // Returns whether most of the request's gaps were far longer than a step, as beside the chunks of a long prompt. Such
+  // gaps did not stand out in its reply, so they are not among its pauses.
+  bool WasSlowThroughout(const requests::Request& request) const;
   // Returns the time between two of the request's tokens while nothing holds it up.
   Nanos UsualGap(const requests::Request& request) const;
   // Returns whether one of the request's recorded gaps is longer than ordinary decoding explains.

@@ -9,6 +9,7 @@
 #include "base/core/numbers.h"
 #include "diagnosis/rules/limits.h"
 #include "diagnosis/rules/stretch_builder.h"
+#include "knowledge/engines/remedy_traits.h"
 
 namespace stepscope::latency {
 namespace {
@@ -28,6 +29,7 @@ struct Episode {
   Period period;
   std::array<Stretch, 2> stretches;
   std::int64_t arrivals = 0;
+  Nanos fully_reserved = 0;  // In this time, the running requests' final lengths left no room for another like them.
 };
 
 std::vector<Change> ChangesOf(const Activity& activity) {
@@ -64,6 +66,10 @@ class GaugeReader {
   // Calls `on_episode` at the end of each.
   void Read(const auto& on_episode) {
     for (const Change& change : ChangesOf(activity_)) {
+      // The rules believe in a refusal only from a queue's second reading, and a whole queue may pass without a change.
+      // One waiting request is too little evidence for that, unless there is no room for it.
+      const bool is_unread = waiting_ >= (IsFullyReserved() ? 1 : 2) && window_.start == episode_.period.start;
+      if (is_unread && change.time - now_ >= activity_.pace().harmful()) AdvanceTo(now_ + shortest_reading());
       AdvanceTo(change.time);
       if (change.running != 0) Run(change.request, change.running);
       if (change.waiting == 0) continue;
@@ -90,20 +96,31 @@ class GaugeReader {
     double running = 0, waiting = 0, tokens = 0, cached = 0;
   };
 
+  // One request's end and the next one's start are timed separately, so the count can be wrong for a moment.
+  Nanos shortest_reading() const { return 2 * activity_.pace().step; }
+  double capacity() const {
+    return static_cast<double>(server_.limits.kv_tokens.value_or(0)) * server_.limits.schedulers;
+  }
+
+  bool IsFullyReserved() const {
+    constexpr double kLeastReserved = 0.6;
+    return capacity() > 0 && final_tokens_ >= kLeastReserved * capacity() &&
+           final_tokens_ + final_tokens_ / std::max(1, running_) >= capacity();
+  }
+
   void AdvanceTo(Nanos time) {
     const auto length = static_cast<double>(time - now_);
-    // One request's end and the next one's start are timed separately, so the count can be wrong for a moment.
-    const Nanos shortest_reading = 2 * activity_.pace().step;
-    if (time - now_ >= shortest_reading) most_running_ = std::max<double>(most_running_, running_);
+    if (time - now_ >= shortest_reading()) most_running_ = std::max<double>(most_running_, running_);
     if (waiting_ > 0) {
       window_.running += running_ * length;
       window_.waiting += waiting_ * length;
       window_.tokens += (tokens_ + growth_ * length / 2) * length;
       window_.cached += cached_ * length;
+      if (IsFullyReserved()) episode_.fully_reserved += time - now_;
     }
     tokens_ += growth_ * length;
     now_ = time;
-    if (waiting_ > 0 && now_ - window_.start >= shortest_reading) TakeReading();
+    if (waiting_ > 0 && now_ - window_.start >= shortest_reading()) TakeReading();
   }
 
   // A request's tokens are taken to grow evenly from its admission to its end.
@@ -120,6 +137,7 @@ class GaugeReader {
     tokens_ += sign * (first + growth * static_cast<double>(now_ - stay.start));
     growth_ += sign * growth;
     cached_ += sign * cached;
+    final_tokens_ += sign * (last - cached);
     if (running_ == 0) tokens_ = growth_ = 0;  // Rounding errors would otherwise add up.
   }
 
@@ -137,11 +155,10 @@ class GaugeReader {
     sample_.vitals.running = std::round(window.running / length);
     sample_.vitals.waiting = std::max(1.0, std::round(window.waiting / length));
     most_running_ = std::max(most_running_, *sample_.vitals.running);
-    const double capacity = static_cast<double>(server_.limits.kv_tokens.value_or(0)) * server_.limits.schedulers;
     for (std::size_t with_cached = 0; with_cached < 2; ++with_cached) {
       const double tokens = window.tokens - (with_cached == 1 ? 0 : window.cached);
       sample_.vitals.kv_cache_usage =
-          capacity > 0 && has_lengths_ ? std::optional(std::max(0.0, tokens) / length / capacity) : std::nullopt;
+          capacity() > 0 && has_lengths_ ? std::optional(std::max(0.0, tokens) / length / capacity()) : std::nullopt;
       builders_[with_cached].Add(sample_, server_, episode_.stretches[with_cached]);
     }
   }
@@ -151,7 +168,7 @@ class GaugeReader {
   double block_;
   Nanos now_ = 0;
   int running_ = 0, waiting_ = 0;
-  double tokens_ = 0, cached_ = 0, growth_ = 0, most_running_ = 0;
+  double tokens_ = 0, cached_ = 0, final_tokens_ = 0, growth_ = 0, most_running_ = 0;
   bool has_lengths_ = true;
   Window window_;
   Episode episode_;
@@ -184,6 +201,14 @@ std::optional<Kind> JudgeQueue(const Stretch& stretch, const Server& server, boo
         return Kind::kOverload;
   }
   return std::nullopt;
+}
+
+// A log shows only the tokens in use. The requests also show what an engine that reserves room had to keep for them.
+bool WaitsForReservedRoom(const Episode& episode, const Server& server) {
+  const Stretch& stretch = episode.stretches.front();
+  return server.engine != nullptr && server.engine->remedies.reserves_output && stretch.kv_usage.known() &&
+         !IsImpossible(stretch) && 2 * episode.fully_reserved >= episode.period.length() &&
+         2 * (stretch.queue.refused + stretch.queue.full_cache) >= stretch.queue.seconds;
 }
 
 // Returns whether the scheduler's own figures leave room for waits that only the client saw.
@@ -224,7 +249,9 @@ std::vector<Queue> FindQueues(const Activity& activity, const Server& server) {
     const auto& [least, most] = episode.stretches;
     std::optional<Kind> kind = JudgeQueue(least, server, outgrew_server);
     const bool differs = !IsImpossible(most) && JudgeQueue(most, server, outgrew_server) != kind;
-    if (differs || (kind && !sees_whole_batch)) kind = Kind::kQueueing;
+    if (differs) kind = Kind::kQueueing;
+    if (kind == Kind::kQueueing && WaitsForReservedRoom(episode, server)) kind = Kind::kKvCapacity;
+    if (kind && !sees_whole_batch) kind = Kind::kQueueing;
     if (!kind) return;
     auto queue = std::ranges::find(queues, *kind, &Queue::kind);
     if (queue == queues.end()) queue = queues.insert(queue, {*kind});

@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include "diagnosis/requests/pauses.h"
 #include "diagnosis/rules/long_prompts.h"
 
 namespace stepscope::latency {
@@ -134,40 +135,69 @@ class SpanWriter {
   void AddDecoding() {
     if (request_.longest_gap == kNoTime) return AddDecodingWithoutGaps();
     const Nanos usual = pace_.UsualGap(request_);
+    Nanos unrecorded = UnrecordedDelay();
+    // Without the engine's timing, a prefill shows only in the pauses that were kept.
+    const bool is_blind = request_.scheduled == kNoTime && !pace_.WasSlowThroughout(request_) && unrecorded > 0;
+    const double unknown_share = is_blind ? Share(unrecorded, unrecorded + usual * (request_.output_tokens - 1)) : 0;
+    const auto decode_until = [&](Nanos end) {
+      Add(now_ + Scaled(end - now_, unknown_share), Part::kNotKnown);
+      unrecorded -= AddDecodingWithStalls(end, is_blind ? 0 : unrecorded);
+    };
     for (const requests::Pause& pause : activity_.table().PausesOf(request_)) {
       if (!pace_.IsPause(request_, pause)) continue;
-      Add(pause.start, Part::kDecode);
+      decode_until(pause.start);
       if (activity_.WasPreemptedIn(request_, pause)) {
         Add(pause.end() - usual, Part::kPreempted);
       } else {
         AddDelay(pause.end() - usual, Part::kStalledByPrefill, Part::kDecode, pace_.noticeable());
       }
     }
-    Add(request_.end, Part::kDecode);
+    decode_until(request_.end);
+  }
+
+  // Returns how much longer the reply is than its tokens need at the given pace.
+  Nanos TimeBeyondSteps(Nanos gap) const {
+    const Nanos length = request_.end - now_, gaps = std::max(1, request_.output_tokens - 1);
+    return gap > length / gaps ? 0 : length - gap * gaps;
+  }
+
+  // Returns the time that the reply lost in gaps that are not among its pauses.
+  Nanos UnrecordedDelay() const {
+    if (request_.pause_count < requests::kMaxPauses && !pace_.WasSlowThroughout(request_)) return 0;
+    const Nanos usual = pace_.UsualGap(request_);
+    Nanos delay = request_.output_tokens > 1 ? TimeBeyondSteps(usual) : 0;
+    for (const requests::Pause& pause : activity_.table().PausesOf(request_)) {
+      if (pace_.IsPause(request_, pause)) delay -= pause.length - usual;
+    }
+    return std::max<Nanos>(0, delay);
   }
 
   // Without the times of its tokens, a reply can have been stalled only for as long as it took beyond its steps.
   void AddDecodingWithoutGaps() {
     if (request_.output_tokens < 2) return Add(request_.end, Part::kDecode);
-    const Period period{now_, request_.end};
-    const Nanos steps = Scaled(kMicrosecond, std::min(Share(period.length(), kMicrosecond),
-                                                      Share(pace_.step, kMicrosecond) * (request_.output_tokens - 1)));
-    Nanos excess = period.length() - steps;
-    if (request_.preemptions > 0) return Add(std::min(request_.end, now_ + steps), Part::kDecode);
-    if (!activity_.has_one_scheduler() || excess < pace_.noticeable()) return Add(request_.end, Part::kDecode);
-    const Nanos covered = std::min(excess, activity_.prefills().Within(period));
-    excess = covered;
-    for (const Blocker& blocker : Suspects(period)) {
+    const Nanos excess = TimeBeyondSteps(pace_.step);
+    if (request_.preemptions > 0) return Add(request_.end - excess, Part::kDecode);
+    AddDecodingWithStalls(request_.end, excess);
+  }
+
+  // Fills the time until `end` with decoding, and with up to `most` of the prefills in it. Returns the time of those.
+  Nanos AddDecodingWithStalls(Nanos end, Nanos most) {
+    const Period period{now_, end};
+    const bool may_have_stalled = activity_.has_one_scheduler() && most >= pace_.noticeable();
+    const Nanos covered = may_have_stalled ? std::min(most, activity_.prefills().Within(period)) : 0;
+    Nanos left = covered;
+    for (const Blocker& blocker : covered > 0 ? Suspects(period) : std::span<const Blocker>()) {
       if (!IsCulprit(blocker, period, covered)) continue;
       const Period overlap = blocker.period.Within(period);
-      const Nanos delay = std::min(excess, overlap.length());
+      const Nanos delay = std::min(left, overlap.length());
       if (delay < pace_.noticeable()) break;
-      excess -= delay;
+      left -= delay;
       Add(overlap.start, Part::kDecode);
       Add(now_ + delay, Part::kStalledByPrefill, blocker.request, blocker.is_long ? delay : 0);
     }
-    Add(std::min(request_.end, now_ + excess), Part::kStalledByPrefill);
-    Add(request_.end, Part::kDecode);
+    Add(std::min(end, now_ + left), Part::kStalledByPrefill);
+    Add(end, Part::kDecode);
+    return covered;
   }
 
   const Activity& activity_;

@@ -27,8 +27,9 @@ Nanos TimeToStart(const Request& request) {
 struct Group {
   std::vector<RequestIndex> requests;
   std::set<RequestIndex> culprits;
-  std::int64_t with_culprit = 0;
-  double seconds = 0;
+  std::int64_t with_culprit = 0;  // For these, the culprits account for most of the delay.
+  Nanos stalled_less_waited = 0;  // The time for which prefills stopped their replies, less the wait for a first token.
+  double seconds = 0, seconds_with_culprit = 0;
 };
 
 // Returns at most the slowest twentieth, or ten. The lower quartile is the standard, since a limit slows the median
@@ -100,8 +101,13 @@ std::map<Part, Group> GroupByDelay(const Splitter& splitter, const std::vector<R
     Group& group = groups[part];
     group.requests.push_back(index);
     group.seconds += Share(delays[part], kSecond);
-    if (split.held_up_by.empty()) continue;
+    group.stalled_less_waited +=
+        (split.parts[Part::kStalledByPrefill] - split.parts[Part::kBehindPrefill]) / std::ssize(slow);
+    Nanos blamed = 0;
+    for (const Span& span : split.spans) blamed += span.culprit != kNobody ? span.length : 0;
+    if (blamed == 0 || 2 * blamed < delays[part]) continue;
     ++group.with_culprit;
+    group.seconds_with_culprit += Share(delays[part], kSecond);
     group.culprits.insert(split.held_up_by.front());
   }
   return groups;
@@ -115,13 +121,39 @@ std::string DescribeLengths(const requests::Table& table, const auto& indices) {
          FormatCount(length(longest), "token");
 }
 
+bool HasCulprits(const Group& group) { return 2 * group.with_culprit > std::ssize(group.requests); }
+
+// A client that starts many requests at once makes a tail of its own, which no flag of the server removes.
+std::string DescribeOpeningBurst(const Activity& activity, const Group& group) {
+  constexpr RequestIndex kFewest = 4;
+  const std::vector<Request>& requests = activity.table().requests;
+  if (!activity.table().from_client || HasCulprits(group)) return "";
+  const Nanos end = requests.front().sent + activity.pace().harmful();
+  const auto count =
+      static_cast<RequestIndex>(std::ranges::upper_bound(requests, end, {}, &Request::sent) - requests.begin());
+  if (count < kFewest || group.requests[group.requests.size() / 2] >= count) return "";
+  return fmt::format(
+      " The load began with {} requests within {}, so this is the cost of a burst. A lower "
+      "--request-rate spreads them out.",
+      count, FormatDuration(requests[count - 1].sent - requests.front().sent));
+}
+
+// A wait that all requests share makes no tail, but the verdict must not call it harmless.
+std::string DescribeNoTail(const Analysis& analysis, const Pace& pace) {
+  if (analysis.count == 1) return "One request is too few to compare.";
+  const Nanos wait = analysis.typical[Part::kQueue] + analysis.typical[Part::kBehindPrefill];
+  if (wait < pace.harmful()) return "No request waited much longer than the others.";
+  return fmt::format("No request waited much longer than the others, but the typical one waited {} for its turn.",
+                     FormatDuration(wait));
+}
+
 std::string DescribeBlockers(const requests::Table& table, const Group& group) {
-  if (2 * group.with_culprit <= std::ssize(group.requests))
-    return "waited while many other requests were prefilled, none of which stands out";
+  const char* verb = group.stalled_less_waited > 0 ? "stalled" : "waited";
+  if (!HasCulprits(group)) return fmt::format("{} while other requests were prefilled, none of which stands out", verb);
   const std::string lengths = DescribeLengths(table, group.culprits);
   if (group.culprits.size() > 1)
-    return fmt::format("waited behind one of {} prompts of {}", group.culprits.size(), lengths);
-  return fmt::format("waited behind request {}, a prompt of {}", table.requests[*group.culprits.begin()].id, lengths);
+    return fmt::format("{} behind one of {} prompts of {}", verb, group.culprits.size(), lengths);
+  return fmt::format("{} behind request {}, a prompt of {}", verb, table.requests[*group.culprits.begin()].id, lengths);
 }
 
 std::string DescribeQueued(const Splitter& splitter, const Group& group) {
@@ -167,8 +199,7 @@ void CompareSlowWithTypical(const Splitter& splitter, Analysis& analysis) {
   analysis.slow = MeanParts(splitter, slow);
   analysis.typical = MeanParts(splitter, FindTypical(splitter.activity().table(), slow));
   if (slow.empty()) {
-    analysis.verdict =
-        analysis.count == 1 ? "One request is too few to compare." : "No request waited much longer than the others.";
+    analysis.verdict = DescribeNoTail(analysis, splitter.activity().pace());
     return;
   }
   const std::map<Part, Group> groups = GroupByDelay(splitter, slow);
@@ -177,22 +208,24 @@ void CompareSlowWithTypical(const Splitter& splitter, Analysis& analysis) {
     const bool is_wait = entry.first != Part::kPrefill && entry.first != Part::kNotKnown;
     return std::tuple(entry.second.requests.size(), is_wait, entry.second.seconds);
   });
-  const auto count = std::ssize(group.requests);
+  const bool names_culprits = part == Part::kBehindPrefill && HasCulprits(group);
+  const std::int64_t count = names_culprits ? group.with_culprit : std::ssize(group.requests);
+  const double seconds = names_culprits ? group.seconds_with_culprit : group.seconds;
   const std::string subject = slow.size() == 1 ? "The one slow request"
                               : count == analysis.slow_count
                                   ? fmt::format("All {} slow requests", count)
                                   : fmt::format("{} of {} slow requests", count, analysis.slow_count);
   std::string delay = DescribeDelay(splitter, part, group);
   if (count == 1) delay = Replaced(delay, "their own prompts", "its own prompt");
-  analysis.verdict =
-      fmt::format("{} {}. That took {}{}", subject, delay, FormatDuration(Scaled(kSecond, group.seconds) / count),
-                  count > 1 ? " on average" : "");
+  analysis.verdict = fmt::format("{} {}. That took {}{}", subject, delay,
+                                 FormatDuration(Scaled(kSecond, seconds) / count), count > 1 ? " on average" : "");
   const Nanos typical =
       analysis.typical[part] + (part == Part::kBehindPrefill ? analysis.typical[Part::kStalledByPrefill] : 0);
   analysis.verdict += analysis.slow_count == analysis.count ? "."
                       : typical < kMillisecond
                           ? ", and no time for the typical request."
                           : fmt::format(", against {} for the typical request.", FormatDuration(typical));
+  if (part == Part::kBehindPrefill) analysis.verdict += DescribeOpeningBurst(splitter.activity(), group);
 }
 
 }  // namespace stepscope::latency

@@ -10,7 +10,7 @@ namespace stepscope::requests {
 
 void KeepPauses(std::vector<Pause> gaps, Record& record) {
   // The median of so few gaps may itself be a pause, so the shortest stands for the usual one.
-  constexpr std::size_t kFewGaps = 8, kMaxPauses = 32;
+  constexpr std::size_t kFewGaps = 8;
   if (gaps.empty()) return;
   std::vector<Nanos> lengths(gaps.size());
   std::ranges::transform(gaps, lengths.begin(), &Pause::length);

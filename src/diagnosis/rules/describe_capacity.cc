@@ -113,11 +113,13 @@ void DescribeKvCapacity(const Stretch& stretch, const Server& server, Finding& f
                                    FormatTimes(*stretch.preemptions));
   }
   if (is_reserved) {
+    finding.evidence += DescribeQueue(queue);
+    if (server.limits.max_running)
+      finding.evidence +=
+          fmt::format(", which is below the limit of {}{}", *server.limits.max_running, OnEachRank(server));
     finding.evidence += fmt::format(
-        "{}, which is below the limit of {}{}. The KV cache{} was at most {} full, but the scheduler also keeps room "
-        "for each request's future output.",
-        DescribeQueue(queue), server.limits.max_running.value_or(0), OnEachRank(server), size,
-        Percent(queue.kv_usage.max()));
+        ". The KV cache{} was at most {} full, but the scheduler also keeps room for each request's future output.",
+        size, Percent(queue.kv_usage.max()));
   } else if (queue.kv_usage.mean() >= kFullCacheUsage) {
     finding.evidence +=
         fmt::format("{}, with the KV cache{} {} full.", DescribeQueue(queue), size, Percent(queue.kv_usage.mean()));

@@ -88,6 +88,8 @@ void MergeRequestFindings(std::vector<Finding> of_requests, Analysis& analysis) 
   // A queue for the other side of a disaggregated pair has a subject, and is no unexplained wait.
   if (std::ranges::any_of(of_requests, ExplainsAQueue))
     std::erase_if(known, [](const Finding& each) { return each.kind == Kind::kQueueing && each.subject.empty(); });
+  // The requests put an unexplained wait before another cause only if that cause cannot be the explanation.
+  const bool is_ranked = of_requests.size() > 1 && of_requests.front().kind == Kind::kQueueing;
   std::vector<Finding> merged;
   for (Finding& finding : of_requests) {
     if (const auto same = FindSameCause(finding, known); same != known.end()) {
@@ -97,8 +99,8 @@ void MergeRequestFindings(std::vector<Finding> of_requests, Analysis& analysis) 
     if (std::ranges::count(merged, finding.kind, &Finding::kind) == 0) merged.push_back(std::move(finding));
   }
   std::ranges::move(known, std::back_inserter(merged));
-  std::ranges::stable_sort(merged, {}, [](const Finding& finding) {
-    return std::pair(finding.severity != findings::Severity::kError, finding.kind == Kind::kQueueing);
+  std::ranges::stable_sort(merged, {}, [&](const Finding& finding) {
+    return std::pair(finding.severity != findings::Severity::kError, finding.kind == Kind::kQueueing && !is_ranked);
   });
   known = std::move(merged);
 }
