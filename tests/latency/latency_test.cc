@@ -184,6 +184,13 @@ TEST_P(LatencyTest, AnUnexplainedWaitThatCostMoreComesBeforeLongPrompts) {
               ElementsAre(Field(&Finding::kind, Kind::kQueueing), Field(&Finding::kind, Kind::kLongPrefill)));
 }
 
+TEST_P(LatencyTest, EqualPromptsThatFillTheCacheAreNoCulprits) {
+  scheduler_.kv_tokens = 3300;
+  const Analysis analysis = Explain(Evenly(7, 20 * kMillisecond, {.input_tokens = 400, .output_tokens = 400}));
+  EXPECT_THAT(analysis.findings, Only(Kind::kKvCapacity));
+  EXPECT_THAT(analysis.culprits, IsEmpty());
+}
+
 TEST_P(LatencyTest, NoLimitIsNamedWhenOtherClientsFilledTheBatch) {
   scheduler_.max_running = 4;
   Explain(Evenly(40, 60 * kMillisecond, {.output_tokens = 100}));

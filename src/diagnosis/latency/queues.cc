@@ -255,7 +255,9 @@ std::vector<Queue> FindQueues(const Activity& activity, const Server& server) {
     if (!kind) return;
     auto queue = std::ranges::find(queues, *kind, &Queue::kind);
     if (queue == queues.end()) queue = queues.insert(queue, {*kind});
-    queue->stretch.Append(least);
+    Stretch& shown = episode.stretches.front();
+    if (IsImpossible(shown)) shown.kv_usage = shown.queue.kv_usage = {};
+    queue->stretch.Append(shown);
     queue->periods.Add(episode.period);
   });
   return queues;

@@ -16,11 +16,12 @@ using findings::Kind, requests::kNoTime, requests::Request;
 // Writes one request's spans, from the time at which it was sent to its end.
 class SpanWriter {
  public:
-  SpanWriter(const Activity& activity, const Queue* queue, RequestIndex index, Split& split)
-      : activity_(activity),
-        pace_(activity.pace()),
-        request_(activity.table().requests[index]),
-        queue_(queue),
+  SpanWriter(const Splitter& splitter, RequestIndex index, Split& split)
+      : activity_(splitter.activity()),
+        pace_(activity_.pace()),
+        request_(activity_.table().requests[index]),
+        queues_(splitter.queues()),
+        queue_(splitter.QueueOf(index)),
         index_(index),
         split_(split),
         now_(request_.sent) {}
@@ -65,6 +66,11 @@ class SpanWriter {
   }
 
   bool IsCulprit(const Blocker& blocker, Period period, Nanos delay) const {
+    // At a limit every request overlaps every other, so an ordinary prompt is not to blame.
+    const auto was_at_limit = [&](const Queue& queue) { return queue.periods.Within(blocker.period) > 0; };
+    if (!blocker.is_long && (queue_ != nullptr || std::ranges::any_of(queues_, was_at_limit))) return false;
+    // Nor is one that merely came first among its equals.
+    if (!blocker.is_long && WorkOf(activity_.table().requests[blocker.request]) / 2 < WorkOf(request_)) return false;
     const Nanos overlap = blocker.period.Within(period).length();
     // A prefill on another rank overlaps a wait by chance, but it does not end together with it.
     const bool is_same_scheduler =
@@ -203,6 +209,7 @@ class SpanWriter {
   const Activity& activity_;
   const Pace& pace_;
   const Request& request_;
+  const std::vector<Queue>& queues_;
   const Queue* queue_;
   RequestIndex index_;
   Split& split_;
@@ -228,7 +235,7 @@ void Splitter::Explain(RequestIndex index, Split& split) const {
   split.spans.clear();
   split.held_up_by.clear();
   split.parts = {};
-  SpanWriter(activity_, QueueOf(index), index, split).Write();
+  SpanWriter(*this, index, split).Write();
   ListCulprits(split);
 }
 

@@ -202,7 +202,7 @@ void DescribeQueueing(const Stretch& stretch, const Server& server, Finding& fin
         " The limit on running requests is not known, so it cannot be told apart from a lack of memory or a burst of "
         "prompts.";
     finding.action = fmt::format(
-        "Check whether the server's limit on running requests is about {:.0f}. A longer log with its start-up lines "
+        "Check whether the server's limit on running requests is about {:.0f}. The start-up lines of its log "
         "would show it.",
         std::max(1.0, queue.plateau.running));
   } else {

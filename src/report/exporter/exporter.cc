@@ -206,7 +206,8 @@ Summary Export(const runs::Request& request, const catalog::Catalog& catalog, co
   if (run.traces.empty() && run.loads.empty()) {
     throw InputError(
         "the input has no trace and no single requests. Pass traces, a result of `stepscope bench`, SGLang's request "
-        "files, or a log that SGLang wrote with --enable-request-time-stats-logging.");
+        "files, or a log that SGLang wrote with --enable-request-time-stats-logging. `stepscope triage` reads other "
+        "logs.");
   }
   KeepSelected(run.traces, options.selection);
   if (request.strict) runs::ThrowIfDamaged(run.warnings);
