@@ -77,7 +77,7 @@ def launch_lines(engine):
         yield [name, entry["value"]] if "value" in entry else [name]
     for key, value in advice_of(engine):
         if key == "flags":
-            yield [word.replace("{size}", "256") for word in value]
+            yield [word.replace("{size}", "256").replace("{budget}", "512") for word in value]
     for entry in table(engine, "tuning").get("flag", []):
         if "values" in entry:
             yield [entry["name"], entry["values"]]

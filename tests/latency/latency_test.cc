@@ -60,6 +60,14 @@ TEST_P(LatencyTest, NamesTheLongPromptThatOthersWaitedBehind) {
   EXPECT_NEAR(requests::Seconds(split.parts[Part::kBehindPrefill]), 1.61, 0.01);
 }
 
+TEST_P(LatencyTest, SmallerChunksAloneAreNotAdvisedForFirstTokensOnSglang) {
+  EXPECT_THAT(Explain(WithLongPrompt()).findings.at(0).change.flags, IsEmpty());
+  server_.settings.values = {{"shortest_prefill_aging_factor", "0.0"}, {"enable_mixed_chunk", "false"}};
+  EXPECT_THAT(Explain(WithLongPrompt()).findings.at(0).change.flags, Contains("shortest-prefill-first"));
+  server_.settings.values["schedule_policy"] = "shortest-prefill-first";
+  EXPECT_THAT(Explain(WithLongPrompt()).findings.at(0).change.flags, ElementsAre("--chunked-prefill-size", "512"));
+}
+
 TEST_P(LatencyTest, NamesTheLongPromptThatStalledDecoding) {
   std::vector<Arrival> arrivals = Evenly(4, 100 * kMillisecond, {.output_tokens = 300});
   arrivals.push_back({.time = kSecond, .input_tokens = 4000});

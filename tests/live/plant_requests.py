@@ -12,7 +12,6 @@ import csv
 import json
 import os
 import random
-import re
 import subprocess
 import sys
 import tempfile
@@ -186,13 +185,13 @@ def describe_tail(path):
 def advise(output, engine, seeds):
     before, after = Path(output, engine), Path(output, engine, "advised")
     after.mkdir(exist_ok=True)
-    first = json.loads((before / f"long_prompts-{seeds.split(',')[0]}.jsonl").read_text())
-    flags = " ".join(re.findall(r"--[\w-]+(?: \d+)?", triage(first)["findings"][0]["action"].split(". ")[0]))
-    print(f"{engine} {flags}")
-    with serve(engine, f"{flags} {TIMING_FLAGS[engine]}", after / "server.log") as url:
-        for cause in (long_prompts, stalled_decoding):
-            for seed in seeds.split(","):
-                name = f"{cause.__name__}-{seed}.jsonl"
+    for cause in (long_prompts, stalled_decoding):
+        names = {seed: f"{cause.__name__}-{seed}.jsonl" for seed in seeds.split(",")}
+        finding = triage(json.loads((before / next(iter(names.values()))).read_text()))["findings"][0]
+        flags = " ".join(finding["change"]["flags"])
+        print(f"{engine} {flags}")
+        with serve(engine, f"{flags} {TIMING_FLAGS[engine]}", after / f"{cause.__name__}.log") as url:
+            for seed, name in names.items():
                 bench(url, engine, cause, seed, after / name)
                 print(f"{name}\n  before: {describe_tail(before / name)}\n  after:  {describe_tail(after / name)}")
 

@@ -136,6 +136,10 @@ Finding Causes::Describe(Kind kind) const {
   if (kind == Kind::kCacheEviction) return DescribeEviction(stretch);
   if (kind == Kind::kKvCapacity && preemptions_ > 0) stretch.preemptions = preemptions_;
   if (kind == Kind::kLongPrefill) {
+    double balance = 0;
+    for (const Harm& harm : harms_.at(kind))
+      balance += Share(harm.before_first_token - harm.after_first_token, kSecond);
+    stretch.delays_first_tokens = balance > 0;
     for (const RequestIndex culprit : long_culprits_) {
       stretch.long_prefills.Add(Share(activity_.PrefillOf(culprit).length(), kSecond));
       stretch.longest_prompt = std::max<double>(stretch.longest_prompt, WorkOf(activity_.table().requests[culprit]));

@@ -51,8 +51,14 @@ void DescribeLongPrefill(const Stretch& stretch, const Server& server, Finding& 
     tokens = std::min(tokens, 4 * computed / stretch.prefill_time.seconds);  // A chunk then takes at most a second.
   }
   const auto chunk = std::bit_floor(static_cast<std::uint64_t>(std::max(128.0, tokens / 4)));
-  SetRemedies({Need::kShorterPrefills}, FlagValue(static_cast<double>(chunk), server), stretch, server, finding);
-  finding.action += " Smaller chunks make the long prompts themselves slower.";
+  const bool needs_more_than_chunks = stretch.delays_first_tokens && server.engine != nullptr &&
+                                      server.engine->remedies.options.contains(Need::kEarlierFirstTokens);
+  SetRemedies({needs_more_than_chunks ? Need::kEarlierFirstTokens : Need::kShorterPrefills},
+              FlagValue(static_cast<double>(chunk), server), stretch, server, finding);
+  // A step must have room for a chunk, as much again, and a token for each running request.
+  FillIn("{budget}", std::max(2 * static_cast<std::int64_t>(chunk), server.limits.max_running.value_or(0)), finding);
+  if (!needs_more_than_chunks || !finding.change.flags.empty())
+    finding.action += " Smaller chunks make the long prompts themselves slower.";
 }
 
 void DescribeSlowdown(const Stretch& stretch, const Server&, Finding& finding) {

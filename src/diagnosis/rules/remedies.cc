@@ -26,12 +26,12 @@ std::vector<const RemedyOption*> OptionsThatApply(const engines::Engine& engine,
   return options;
 }
 
-void FillInSize(std::int64_t size, findings::Finding& finding) {
-  finding.action = Replaced(finding.action, "{size}", std::to_string(size));
-  for (std::string& word : finding.change.flags) word = Replaced(word, "{size}", std::to_string(size));
-}
-
 }  // namespace
+
+void FillIn(std::string_view placeholder, std::int64_t value, findings::Finding& finding) {
+  finding.action = Replaced(finding.action, placeholder, std::to_string(value));
+  for (std::string& word : finding.change.flags) word = Replaced(word, placeholder, std::to_string(value));
+}
 
 std::int64_t FlagValue(double each, const deployment::Server& server) {
   const bool is_shared = server.settings.Setting("dp_inside_tp") == "true" ||
@@ -60,7 +60,7 @@ void SetRemedies(std::initializer_list<engines::Need> needs, std::int64_t size, 
   if (may_be_set)
     sentences.emplace_back("The server's settings are not known, so some of this may be in place already.");
   finding.action = Join(sentences, " ");
-  FillInSize(size, finding);
+  FillIn("{size}", size, finding);
 }
 
 void SetRemedy(engines::RemedyKind kind, std::int64_t size, const deployment::Server& server,
@@ -68,7 +68,7 @@ void SetRemedy(engines::RemedyKind kind, std::int64_t size, const deployment::Se
   const engines::Remedy& remedy = *engines::FindRemedy(server.engine, kind);
   finding.action = remedy.text;
   finding.change = remedy.change;
-  FillInSize(size, finding);
+  FillIn("{size}", size, finding);
 }
 
 }  // namespace stepscope::rules

@@ -28,4 +28,7 @@ void SetRemedies(std::initializer_list<engines::Need> needs, std::int64_t size, 
 void SetRemedy(engines::RemedyKind kind, std::int64_t size, const deployment::Server& server,
                findings::Finding& finding);
 
+// Replaces a placeholder, such as "{budget}", in the finding's action and in its change.
+void FillIn(std::string_view placeholder, std::int64_t value, findings::Finding& finding);
+
 }  // namespace stepscope::rules

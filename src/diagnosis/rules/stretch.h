@@ -116,6 +116,7 @@ struct Stretch {
   double graphed_batch = 0;  // The largest batch that is known to have run in a graph.
   Events long_prefills;      // Those that held up other requests.
   double longest_prompt = 0;
+  bool delays_first_tokens = false;  // Most of their harm was to new requests. Only single requests show that.
   double most_stalled = 0;  // The most requests that one long prefill kept from decoding, or 0 if that is not known.
   // The times with requests in which the server reported no progress, and in which its log reported nothing.
   double stalled = 0, silent = 0;

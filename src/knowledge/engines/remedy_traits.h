@@ -31,6 +31,7 @@ enum class Need : std::uint8_t {
   kSmallerReserve,
   kKeptPrefixes,
   kShorterPrefills,
+  kEarlierFirstTokens,  // For where new requests need more than kShorterPrefills. "{budget}" is the tokens of a step.
   kShorterDraft,
   kNoSpeculation,
   kLessCollection,
@@ -45,6 +46,7 @@ constexpr auto NamesOf(Need) {
                                      {kSmallerReserve, "smaller_reserve"},
                                      {kKeptPrefixes, "kept_prefixes"},
                                      {kShorterPrefills, "shorter_prefills"},
+                                     {kEarlierFirstTokens, "earlier_first_tokens"},
                                      {kShorterDraft, "shorter_draft"},
                                      {kNoSpeculation, "no_speculation"},
                                      {kLessCollection, "less_collection"}});
