@@ -45,7 +45,7 @@ class OtherFiles(FilesTest):
             for text in texts:
                 (self.home / "file").write_text(text)
                 # triage reads the logs and pages that are an engine's.
-                line = "export file -o out.db" if message.endswith(("log", "page")) else "triage file"
+                line = "triage run --mapping-input file" if message.endswith(("log", "page")) else "triage file"
                 self.assertIn(message, self.shell("$S " + line, status=2), text)
         (self.home / "server.log").write_text("2027-01-02 10:00:00 INFO the backup has begun\n", encoding="utf-16")
         for line in "explain server.log", "export server.log -o out.db", "diff server.log run", "triage - <server.log":
