@@ -17,6 +17,7 @@ RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Cata
                     .profiler = &timeline.profiler(),
                     .vendor = timeline.trace->metadata.vendor};
   rank.base_time = timeline.trace->metadata.base_time;
+  rank.decisions = timeline.decisions;
   if (const model::Device* device = timeline.trace->device(); device != nullptr && device->compute_major > 0) {
     rank.compute = fmt::format("{}.{}", device->compute_major, device->compute_minor);
   }

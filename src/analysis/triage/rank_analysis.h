@@ -31,6 +31,8 @@ struct RankAnalysis {
   layers::Result layers;
   roofline::Result roofline;
   ranks::Digest digest;
+  // The timeline's decisions, and then those of the analyses and of the rules that gave no finding.
+  std::vector<timeline::Decision> decisions;
   floors::Result floor;  // It is filled in once the trace's server is known.
 
   // The advice is empty if the engine is not known.

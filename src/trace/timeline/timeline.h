@@ -14,6 +14,7 @@
 #include "trace/model/trace.h"
 #include "trace/passes/traits.h"
 #include "trace/timeline/call_tree.h"
+#include "trace/timeline/decision.h"
 #include "trace/timeline/sources.h"
 
 // A timeline is a trace together with everything that is inferred from it once for all analyses: its engine, its steps
@@ -167,6 +168,7 @@ struct Timeline {
   Nanos clock_skew = 0;          // The device's clock minus the host's. It is 0 unless they clearly disagree.
   std::vector<Gap> gaps;         // In order of time.
   std::vector<Sync> syncs;
+  std::vector<Decision> decisions;
   Warnings warnings;  // These are in addition to the trace's own.
 
   bool has_steps() const { return step_source != StepSource::kNone; }
