@@ -55,19 +55,26 @@ function traceHead(data) {
 }
 
 function findingCards(data, links, serverCards) {
-  if (data.findings.length + serverCards.length === 0) {
-    const blind = data.traces.every((trace) => !trace.triage?.gpu.events && !trace.triage?.step_source);
-    return absent(blind ? NO_GPU_EVENTS : 'No finding: nothing that could be checked is worth a change.');
-  }
-  const most = largest(data.findings.map((finding) => finding.gain)) || 1;
+  const fixes = data.findings.filter((finding) => !finding.trade_off);
+  const tradeOffs = data.findings.filter((finding) => finding.trade_off);
+  const blind = data.traces.every((trace) => !trace.triage?.gpu.events && !trace.triage?.step_source);
+  const most = largest(fixes.map((finding) => finding.gain)) || 1;
   const unit = ({stage, trace}) => (!data.traces[trace].triage?.step_source ? 'in all' : `per ${!stage || stage === 'other' ? '' : `${stage} `}step`);
-  return el('ol', {class: 'findings'}, serverCards, data.findings.map((finding) => el('li', null,
-    finding.saving_ns === 0 ? el('div', {class: 'saving'}, el('small', null, 'no saving')) :
+  const card = (finding) => el('li', null,
+    !finding.saving_ns ? el('div', {class: 'saving'}, el('small', null, finding.trade_off ? 'a trade-off' : 'saving not known')) :
     el('div', {class: 'saving'}, el('small', null, finding.unconfirmed ? 'unconfirmed gain' : finding.may_cost_accuracy ? 'may cost accuracy; gains up to' : 'gains up to'), el('b', null, percent(finding.gain)),
        el('small', null, `${duration(finding.saving_ns)} ${unit(finding)}`),
        el('span', {class: 'meter'}, el('i', {style: {width: `${(100 * finding.gain) / most}%`}}))),
     el('div', null, el('h3', null, finding.title), el('p', {class: 'muted'}, finding.evidence), el('p', null, el('b', null, 'Do: '), finding.action)),
-    el('div', {class: 'links'}, links(finding)))));
+    el('div', {class: 'links'}, links(finding)));
+  return [
+    fixes.length + serverCards.length === 0 ? absent(blind ? NO_GPU_EVENTS : 'No finding: nothing that could be checked is worth a change.')
+      : el('ol', {class: 'findings'}, serverCards, fixes.map(card)),
+    fixes.length > 0 && note(data.workload),
+    tradeOffs.length > 0 && el('h3', null, 'Trade-offs'),
+    tradeOffs.length > 0 && note('Each of these has a cost that may outweigh what it saves, so measure it before you keep it.'),
+    tradeOffs.length > 0 && el('ol', {class: 'findings'}, tradeOffs.map(card)),
+  ];
 }
 
 function tracePage(data, serverCards = []) {
@@ -122,7 +129,7 @@ function tracePage(data, serverCards = []) {
     controls: [stages, ranks.length > 1 && rankChooser],
     sections: [
       parts[0].node,
-      section('findings', 'What to fix first', findingCards(data, links, serverCards), data.findings.length > 0 && note(data.workload),
+      section('findings', 'What to fix first', findingCards(data, links, serverCards),
               notes.filter(Boolean).map((text) => note('Note: ', text))),
       section('timeline', 'Timeline', timeline?.node ?? absent('There is nothing to draw: the trace has no steps with events.')),
       ...parts.slice(1).map((part) => part.node),

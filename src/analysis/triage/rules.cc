@@ -36,8 +36,13 @@ RuleContext::RuleContext(RunAnalysis& run, std::size_t trace, const steps::Stage
 }
 
 bool RuleContext::AddFinding(const Ledger& after, double min_share, Finding finding) {
-  finding.saving = Saving(after);
-  if (finding.saving <= 0 || Share(finding.saving, period_) < min_share) return false;
+  const Nanos saving = Saving(after);
+  if (saving > 0 ? Share(saving, period_) < min_share : !finding.trade_off) return false;
+  if (finding.trade_off) {
+    AddFindingWithoutSaving(std::move(finding));
+    return true;
+  }
+  finding.saving = saving;
   const std::vector<steps::BudgetPart> left = after.left().AllParts();
   for (std::size_t i = 0; const auto& [name, time] : ledger_.left().AllParts()) {
     if (const Nanos drawn = time - left[i++].time; drawn > 0) finding.drawn.push_back({name, drawn});

@@ -36,7 +36,8 @@ class RuleContext {
 
   // Returns a copy to draw a saving from.
   Ledger ledger() const { return ledger_; }
-  // Keeps the finding and what was drawn from `after`, if that is at least `min_share` of the period.
+  // Keeps the finding and what was drawn from `after`, if that is at least `min_share` of the period. A trade-off
+  // claims no time, so what was drawn for it, if anything, only decides whether it is worth listing.
   bool AddFinding(const Ledger& after, double min_share, Finding finding);
   void AddFindingWithoutSaving(Finding finding);
   bool HasFinding(std::string_view subject) const;

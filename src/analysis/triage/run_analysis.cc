@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "analysis/triage/rules.h"
 #include "base/core/error.h"
@@ -230,8 +231,9 @@ void AdaptToRelease(const engines::Engine& engine, const std::string& release, F
 }
 
 void SortByGain(std::vector<Finding>& findings) {
-  std::ranges::stable_sort(findings, std::greater(),
-                           [](const Finding& finding) { return std::pair(finding.gain, finding.saving); });
+  std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
+    return std::tuple(!finding.trade_off, finding.gain, finding.saving);
+  });
 }
 
 // A change that helps several stages of one server and load is listed once, under the stage where it gains most.
@@ -241,11 +243,14 @@ void MergeAcrossStages(RunAnalysis& run) {
   for (Finding& finding : run.findings) {
     const auto same = std::ranges::find_if(kept, [&](const Finding& other) {
       return other.kind == finding.kind && other.subject == finding.subject && other.stage != finding.stage &&
-             run.TitleSuffix(other.trace) == run.TitleSuffix(finding.trace) &&
+             other.trade_off == finding.trade_off && run.TitleSuffix(other.trace) == run.TitleSuffix(finding.trace) &&
              (other.action == finding.action || other.kind == Kind::kLayer);
     });
     if (same == kept.end()) {
       kept.push_back(std::move(finding));
+    } else if (finding.saving == 0) {
+      same->evidence +=
+          fmt::format(" This also applies to {}.", DescribeStep(run.traces[finding.trace].second, finding.stage));
     } else {
       same->gain += finding.gain;
       same->evidence += fmt::format(" The same change saves up to {} in {}.", FormatDuration(finding.saving),

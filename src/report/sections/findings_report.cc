@@ -92,7 +92,7 @@ Json FindingRowJson(const FindingRow& row, const triage::RunAnalysis& run, JsonF
                {"traceback", TracebackEnd(row, kFramesKept, kKeptLineWidth)}});
   if (reader == JsonFor::kPage) json["when"] = DescribeWhen(row);
   if (row.analysis != nullptr) return json;
-  json.update({{"saving_ns", finding.saving},
+  json.update({{"saving_ns", finding.trade_off ? Json() : Json(finding.saving)},
                {"gain", finding.trade_off ? Json() : Json(finding.gain)},
                {"drawn_from", ToJson(finding.drawn)},
                {"stage", EnumName(finding.stage)},
@@ -117,6 +117,18 @@ render::NumberedList::Item StepFindingItem(const findings::Finding& finding, con
       fmt::format(" (gain {}: up to {}{}{})", FormatShare(finding.gain), FormatDuration(finding.saving),
                   stepless ? "" : " per step", finding.may_cost_accuracy ? "; may cost accuracy" : "");
   return findings::ListItem(finding, finding.saving > 0 ? gain : "");
+}
+
+void AppendTradeOffs(render::Document& document, const triage::RunAnalysis& run) {
+  render::NumberedList list;
+  for (const findings::Finding& finding : run.findings) {
+    if (finding.trade_off) list.items.push_back(StepFindingItem(finding, run));
+  }
+  if (list.items.empty()) return;
+  document.emplace_back(render::Heading{2, "Trade-offs"});
+  AppendParagraph(document,
+                  "Each of these has a cost that may outweigh what it saves, so measure it before you keep it.");
+  document.emplace_back(std::move(list));
 }
 
 }  // namespace
@@ -154,11 +166,13 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   const auto has_gpu_work = [&](std::size_t trace) { return run.traces[trace].second.tables.events > 0; };
   if (rows.empty() && std::ranges::none_of(run.shown, has_gpu_work)) return;
   document.emplace_back(render::Heading{2, "What to fix first"});
-  if (rows.empty())
-    return AppendParagraph(
-        document,
-        "No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
-        "a few per cent of a step.");
+  std::erase_if(rows, [](const FindingRow& row) { return row.analysis == nullptr && row.finding->trade_off; });
+  if (rows.empty()) {
+    AppendParagraph(document,
+                    "No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
+                    "a few per cent of a step.");
+    return AppendTradeOffs(document, run);
+  }
   const std::size_t rest = all ? 0 : rows.size() - std::min(rows.size(), kFindingsListed);
   rows.resize(rows.size() - rest);
   const bool named = HasSeveralServers(run, analyses);
@@ -174,6 +188,7 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   if (rows.back().analysis == nullptr) sentences.push_back(DescribeWorkload(run));
   if (rest > 0) sentences.push_back(fmt::format("--min-share 0 lists {} more.", rest));
   if (!sentences.empty()) AppendParagraph(document, Join(sentences, " "));
+  AppendTradeOffs(document, run);
 }
 
 Json FindingsJson(const triage::RunAnalysis& run, const ServerAnalyses& analyses, JsonFor reader) {
