@@ -82,7 +82,10 @@ Runner DefineExplain(CLI::App& app) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember(sections::ExplainSections()));
+  app.add_flag("--why", flags->explain.why);
   return [flags](const std::vector<std::string>&) {
+    if (flags->explain.why && ChosenFormat(flags->output) == "html")
+      throw InputError("the page does not show --why. Use the text, Markdown or JSON format.");
     const api::Analysis analysis = AnalyseAndWarn(*flags);
     if (analysis.run.traces.empty()) {
       throw InputError(

@@ -89,6 +89,7 @@ render::Document ExplainDocument(const triage::RunAnalysis& run, const ExplainOp
         render::Heading{2, run.shown.size() > 1 ? identity.path + run.TitleSuffix(index) : "Where the time goes"});
     const std::size_t heading = document.size();
     for (const Section& section : ChosenSections(options, false)) section.append(document, {run, rank, options});
+    if (options.why) AppendDecisions(document, rank.decisions);
     if (document.size() == heading) document.pop_back();
   }
   const triage::RankAnalysis& shown = run.traces[run.shown.front()].second;
@@ -103,6 +104,7 @@ Json ExplainJson(const triage::RunAnalysis& run, const ExplainOptions& options, 
     Json trace = TraceJson(run, identity, rank);
     for (const Section& section : ChosenSections(options, false))
       section.add_fields(trace, {run, rank, options, reader});
+    if (options.why) trace["decisions"] = DecisionsJson(rank.decisions);
     return trace;
   });
   const triage::RankAnalysis& shown = run.traces[run.shown.front()].second;

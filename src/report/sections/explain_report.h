@@ -11,6 +11,7 @@ namespace stepscope::sections {
 struct ExplainOptions {
   double min_share = 0.01;
   std::vector<std::string> only;  // Names from ExplainSections(). If it is empty, all sections are shown.
+  bool why = false;               // Add the rule behind each inference, and the findings that were rejected.
 };
 
 std::vector<std::string> ExplainSections();

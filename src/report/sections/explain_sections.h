@@ -35,4 +35,7 @@ Json NotesToJson(const roofline::Result& result);
 void Append(render::Document& document, const steps::Ranges& ranges, const std::string& origin, double min_share);
 Json RangesJson(const steps::Ranges& ranges, JsonFor reader);
 
+void AppendDecisions(render::Document& document, const std::vector<timeline::Decision>& decisions);
+Json DecisionsJson(const std::vector<timeline::Decision>& decisions);
+
 }  // namespace stepscope::sections
