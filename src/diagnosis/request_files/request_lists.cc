@@ -36,7 +36,8 @@ std::optional<Record> ListedRecord(const Json& run, std::size_t index) {
   const Json& error = EntryOf(run, "errors", index);
   const std::optional<Nanos> start = SecondsOf(EntryOf(run, "start_times", index), kLatestStart);
   const std::optional<Nanos> ttft = SecondsOf(EntryOf(run, "ttfts", index));
-  if (!start || !ttft || *ttft == 0 || (!error.is_null() && error != "")) return std::nullopt;
+  const bool succeeded = error.is_null() || (error.is_string() && error.get_ref<const std::string&>().empty());
+  if (!start || !ttft || *ttft == 0 || !succeeded) return std::nullopt;
   Record record{.start = *start,
                 .ttft = *ttft,
                 .latency = *ttft,
