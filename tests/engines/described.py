@@ -82,6 +82,6 @@ def launch_lines(engine):
         if "values" in entry:
             yield [entry["name"], entry["values"]]
     for text in texts_of(engine):
-        for name, value in re.findall(rf"({FLAG.pattern})[ =](\w+)", text):
+        for name, value in re.findall(rf"({FLAG.pattern})[ =](\w[\w-]*)", text):
             if "value" in flags.get(name, {}) and value not in NOT_VALUES:
                 yield [name, value]
