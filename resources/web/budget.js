@@ -12,6 +12,7 @@
  * @property {?number} not_judged_ns
  * @property {BudgetPart[]} budget
  * @property {?number} floor_ns
+ * @property {?{summary: string}} bound
  * @property {Record<string, number>} gemm_roles
  */
 
@@ -34,6 +35,7 @@ function budgetSection({data, scope: {stage}}) {
   const gemms = Object.entries(stage.gemm_roles).map(([role, ns]) => `${role} ${percent(ns / period)}`);
   return [
     facts(figures, 'tiles large'),
+    stage.bound && el('p', null, stage.bound.summary),
     shareBar(stage.budget.map(({part, ns}) => [part, ns])),
     gemms.length > 0 && note('Of the GEMMs: ', gemms.join(', '), '.'),
     el('details', null, el('summary', null, 'Each part'), table('Budget', declaredColumns(data, 'budget'), stage.budget)),

@@ -11,6 +11,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "diagnosis/results/server_settings.h"
+#include "trace/runs/step_time.h"
 
 namespace stepscope::diff {
 namespace {
@@ -64,6 +65,31 @@ Both<Nanos> ComputeOf(const StageChange& stage) {
       compute = {compute.before + time.before, compute.after + time.after};
   }
   return compute;
+}
+
+// Gives the times to the decode steps or, if there are none, to the steps of unknown stage.
+void AddStepTimes(const Both<Nanos>& times, std::vector<RankComparison>& comparisons) {
+  std::string problem = "the runs have no decode steps that can be compared. Leave it out.";
+  bool fits = false;
+  for (RankComparison& comparison : comparisons) {
+    auto stage = std::ranges::find(comparison.stages, Stage::kDecode, &StageChange::stage);
+    if (stage == comparison.stages.end())
+      stage = std::ranges::find(comparison.stages, Stage::kOther, &StageChange::stage);
+    if (stage == comparison.stages.end() || !stage->compared()) continue;
+    stage->unprofiled = Change{times};
+    const Both<Nanos> compute = ComputeOf(*stage);
+    // Kernels on several streams can add up to more than the busy time.
+    const auto fits_side = [&](int side) {
+      return runs::IsBelievableStepTime(times[side], stage->period[side], std::min(compute[side], stage->busy[side]));
+    };
+    fits |= fits_side(0) && fits_side(1);
+    problem = fmt::format(
+        "{} and {} do not fit steps that take {} and {} in the traces. Give the unprofiled times of the same load, "
+        "with the run before first.",
+        FormatDuration(times.before), FormatDuration(times.after), FormatDuration(stage->period.before),
+        FormatDuration(stage->period.after));
+  }
+  if (!fits) throw InputError("--step-time: " + problem);
 }
 
 // The steps of all ranks in a tensor-parallel group grow with its slowest rank, so only time outside collectives
@@ -121,6 +147,7 @@ Result Compare(const Both<Runs>& runs, const Options& options) {
   for (const Both<int> pair : PairRanks(ranks, options.rank)) {
     comparisons.push_back(CompareStages(runs, pair, result.on_host, options.min_share));
   }
+  if (options.step_times) AddStepTimes(*options.step_times, comparisons);
   if (options.fail_above) {
     results::GateInput gate_input = CollectGateInput(comparisons);
     if (!options.rank) CheckForLostRanks(ranks, after, gate_input);

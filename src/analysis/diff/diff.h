@@ -99,6 +99,8 @@ struct StageChange {
   // Each is the weighted mean of the loads' medians, so that a change in any load shows.
   Change period, span, busy, idle;
   std::optional<Change> between;
+  std::optional<Change> unprofiled;  // The period without the profiler, if the user gave it.
+  bool inflated = false;             // The GPU of one side mostly waits for its host, which the profiler slows.
   // In these lists, the largest change comes first.
   std::vector<CategoryChange> categories;
   std::vector<RoleChange> roles;  // Empty unless both sides have roles.
@@ -132,15 +134,16 @@ struct Result {
 
 struct Options {
   std::optional<int> rank;
-  double min_share = 0.01;           // Rows below this share of a step's kernel time on both sides are left out.
-  std::optional<double> fail_above;  // The gate's threshold, as a share.
+  double min_share = 0.01;                // Rows below this share of a step's kernel time on both sides are left out.
+  std::optional<double> fail_above;       // The gate's threshold, as a share.
+  std::optional<Both<Nanos>> step_times;  // The decode steps without the profiler.
 };
 
 using Run = runs::Run<Digest>;
 // Repeats of one configuration. There is at least one, and the first supplies the ranks and the server arguments.
 using Runs = std::vector<Run>;
 
-// Throws InputError if a side lacks the requested rank.
+// Throws InputError if a side lacks the requested rank, or if the step times do not fit the traces.
 Result Compare(const Both<Runs>& runs, const Options& options);
 
 // Returns whether the arguments differ only in what changes at each launch, such as ports and seeds.

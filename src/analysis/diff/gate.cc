@@ -22,6 +22,7 @@ results::Check CheckOf(const Change& change, const std::string& subject) {
 }
 
 void AddChecks(const StageChange& stage, const std::string& rank, std::vector<results::Check>& checks) {
+  if (stage.unprofiled) return checks.push_back(CheckOf(*stage.unprofiled, "unprofiled " + DescribeSteps(stage.stage)));
   checks.push_back(CheckOf(stage.period, DescribeSteps(stage.stage) + rank));
   if (stage.loads.size() < 2 || !stage.loads[1].compared()) return;
   for (const LoadChange& load : stage.loads) {

@@ -12,6 +12,8 @@ namespace {
 
 constexpr const char* kSideNames[] = {"before", "after"};
 constexpr std::size_t kMaxLoadsNamed = 3;
+// If the GPU is busy for less of a step than this, the step's period depends on the speed of the host.
+constexpr double kMinBusyShare = 0.75;
 
 using StepValue = std::optional<Nanos> (*)(const Digest::Step&);
 
@@ -118,6 +120,8 @@ RankComparison CompareStages(const Both<Runs>& runs, Both<int> ranks, bool on_ho
       continue;
     }
     CompareTimes(compared, stage);
+    for (const int side : {0, 1})
+      stage.inflated |= !on_host && stage.busy[side] < Scaled(stage.period[side], kMinBusyShare);
     CompareKernels(sides, compared, min_share, stage);
   }
   return comparison;

@@ -43,7 +43,7 @@ catalog::TagChoice OlderGenerationTags(const model::Trace& trace) {
   return {"before_ampere"};
 }
 
-// The findings that read these two flags consider only long launches, so other kernels are not looked up.
+// The findings that read these flags consider only long launches, so other kernels are not looked up.
 void SetCopyAndAgeFlags(const timeline::Timeline& timeline, const catalog::Catalog& catalog, model::Row number,
                         KernelRow& row) {
   if (row.long_own == 0) return;
@@ -51,6 +51,9 @@ void SetCopyAndAgeFlags(const timeline::Timeline& timeline, const catalog::Catal
   kernel.category = row.category;
   row.is_copy = catalog.HasTag(kernel, {"copy", "host_transfer", "fp8_cast", "cat"});
   row.for_older_gpu = catalog.HasTag(kernel, OlderGenerationTags(*timeline.trace));
+  // Every GEMV has `float` among its arguments, but its label shows the type of its data.
+  row.in_fp32 = catalog.HasTag(kernel, {"of_32_bits"}) ||
+                (catalog.HasTag(kernel, {"gemv"}) && row.label.find("<fp32") != std::string::npos);
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ struct KernelRow {
   Nanos long_own = 0;          // The sum of the own times that reach kLongLaunch.
   bool is_copy = false;        // True for a copy or a cast.
   bool for_older_gpu = false;  // Its name says that it was built for an older generation than the device.
+  bool in_fp32 = false;        // Its name says that it is matrix work in FP32.
   std::string operator_name;   // The operator that accounts for most of its time.
   std::vector<Site> sites;     // Largest first. They may add up to less than the total.
   std::vector<RoleUse> roles;  // Largest first. Launches without a role are left out.

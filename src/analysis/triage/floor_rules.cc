@@ -36,6 +36,14 @@ const floors::StageFloor* TrustedFloor(const RuleContext& stage) {
   return floor != nullptr && floor->lengths_mismatch.empty() ? floor : nullptr;
 }
 
+constexpr const char* kNeedsFloor = "That needs the step's floor, and explain --only floor says why there is none.";
+constexpr const char* kOnlyDecode = "It applies only to decode steps.";
+
+// Returns the share of a role's time that 8-bit weights save. Each launch keeps its latency.
+double SavedByQuantising(const kernels::RoleWork& work) {
+  return kSavedByHalving * std::max(0.0, 1 - kLaunchLatency * Share(work.launches, work.own));
+}
+
 std::string FormatSize(double bytes) { return FormatBytes(std::llround(bytes)); }
 
 // Draws `share` of the role's time from the ledger, and adds the role's kernels to the finding.
@@ -78,7 +86,10 @@ std::vector<RatedRole> RatedRoles(const RuleContext& stage, const floors::StageF
 
 void FindSlowRoles(RuleContext& stage) {
   const floors::StageFloor* floor = TrustedFloor(stage);
-  if (floor == nullptr || !floor->is_certain) return;
+  if (floor == nullptr) return stage.Reject(kNeedsFloor);
+  if (!floor->is_certain)
+    return stage.Reject(
+        "The floor rests on assumptions that could make a role look slow. explain --only floor lists them.");
   const std::vector<RatedRole> rated = RatedRoles(stage, *floor);
   for (const RatedRole& slow : rated) {
     const Role role = slow.part->role;
@@ -117,7 +128,7 @@ void FindSlowRoles(RuleContext& stage) {
 
 // This rule uses only the kernels' names, so it needs no model config.
 void FindUnquantisedModules(RuleContext& stage) {
-  if (stage.summary.stage != timeline::Stage::kDecode) return;
+  if (stage.summary.stage != timeline::Stage::kDecode) return stage.Reject(kOnlyDecode);
   const kernels::KernelRow* example = nullptr;
   Nanos narrow = 0;
   for (const kernels::KernelRow& kernel : stage.tables.kernels) {
@@ -125,7 +136,10 @@ void FindUnquantisedModules(RuleContext& stage) {
     narrow += stage.ledger().PartOf(kernel);
     if (example == nullptr) example = &kernel;
   }
-  if (example == nullptr || Share(narrow, stage.period()) < kMinQuantisedShare) return;
+  if (example == nullptr || Share(narrow, stage.period()) < kMinQuantisedShare) {
+    return stage.Reject(fmt::format("Kernels with quantised weights take {}, and a quantised model has at least {}.",
+                                    stage.TimeAndShare(narrow), FormatShare(kMinQuantisedShare)));
+  }
   const std::pair<const char*, std::vector<Role>> modules[] = {
       {"The LM head is", {Role::kLmHead}},
       {"The attention projections are", {Role::kQkv, Role::kAttentionOutput}},
@@ -142,7 +156,7 @@ void FindUnquantisedModules(RuleContext& stage) {
     for (const Role role : roles) {
       const kernels::RoleWork work = WorkOfRole(stage.tables, role);
       if (work.width != Width::k16Bits || work.own < work.launches * kMinHalvedGemm) continue;
-      DrawRole(stage, role, kSavedByHalving, ledger, finding);
+      DrawRole(stage, role, SavedByQuantising(work), ledger, finding);
       own += stage.summary.representative.own[role];
     }
     if (own == 0) continue;
@@ -160,15 +174,23 @@ void FindUnquantisedModules(RuleContext& stage) {
 void FindCacheReads(RuleContext& stage) {
   const floors::StageFloor* floor = TrustedFloor(stage);
   const floors::Part* cache = floor != nullptr ? floor->Find(Role::kAttention) : nullptr;
-  if (cache == nullptr || !cache->strict || !cache->strict->is_memory_bound() || stage.has_prompts()) return;
+  if (stage.has_prompts()) return stage.Reject(kOnlyDecode);
+  if (floor == nullptr) return stage.Reject(kNeedsFloor);
+  if (cache == nullptr || !cache->strict || !cache->strict->is_memory_bound())
+    return stage.Reject("Attention is not known to be bound by memory.");
   // Even routing reads the most weights, so this gives a lower bound on the cache's share.
   const double all = floor->even.value_or(floor->strict).bytes;
-  if (!floor->is_complete || cache->strict->bytes < kDominantCacheShare * all) return;
+  if (!floor->is_complete) return stage.Reject("Some of the bytes that the step reads are not known.");
+  if (cache->strict->bytes < kDominantCacheShare * all) {
+    return stage.Reject(fmt::format("The cache is {} of {}, and the threshold is {}.", FormatSize(cache->strict->bytes),
+                                    FormatSize(all), FormatShare(kDominantCacheShare)));
+  }
   const std::string evidence =
       fmt::format("Attention reads {}{} of the {} that the step reads. The cache is in {}, and attention takes {}.",
                   floor->has_exact_lengths ? "" : "at least ", FormatSize(cache->strict->bytes), FormatSize(all),
                   cache->format, stage.TimeAndShare(cache->own));
   if (cache->bytes_in_16_bits == 0) {
+    stage.Reject("The cache is already quantised.");
     return stage.AddNote(
         {"kv_reads", evidence + " The cache is already quantised, so only shorter contexts would read less."});
   }
@@ -187,10 +209,15 @@ void FindCacheReads(RuleContext& stage) {
 
 void FindStepNearFloor(RuleContext& stage) {
   const floors::StageFloor* floor = TrustedFloor(stage);
-  if (floor == nullptr || !floor->strict.is_memory_bound() || stage.has_prompts()) return;
+  if (stage.has_prompts()) return stage.Reject(kOnlyDecode);
+  if (floor == nullptr) return stage.Reject(kNeedsFloor);
+  if (!floor->strict.is_memory_bound()) return stage.Reject("The step is bound by compute.");
   const Nanos step = Scaled(floor->step, Share(stage.period(), stage.summary.period));
   const double share = Share(*floor->strict.time(), step);
-  if (share < kNearFloorShare || share > 1) return;
+  if (share < kNearFloorShare || share > 1) {
+    return stage.Reject(fmt::format("The floor is {} of the step, and it must be from {} to 100%.", FormatShare(share),
+                                    FormatShare(kNearFloorShare)));
+  }
   Finding finding{.kind = Kind::kFloor,
                   .title = fmt::format("Memory bandwidth limits {}, which is already near its floor", stage.StepName()),
                   .evidence = fmt::format(
@@ -209,7 +236,7 @@ void FindStepNearFloor(RuleContext& stage) {
   for (const floors::Part& part : floor->parts) {
     if (!is_layer_weights(part)) continue;
     all_16_bits &= part.bytes_in_16_bits == part.strict->bytes;
-    DrawRole(stage, part.role, kSavedByHalving, ledger, lossy);
+    DrawRole(stage, part.role, SavedByQuantising(WorkOfRole(stage.tables, part.role)), ledger, lossy);
   }
   constexpr const char* kLargerBatch =
       "Use a larger batch or speculative decoding, so that each read of the weights serves more tokens.";
@@ -225,10 +252,10 @@ void FindStepNearFloor(RuleContext& stage) {
 }  // namespace
 
 void ApplyFloorRules(RuleContext& stage) {
-  FindSlowRoles(stage);
-  FindUnquantisedModules(stage);
-  FindCacheReads(stage);
-  FindStepNearFloor(stage);
+  stage.Apply(Kind::kRate, "a role that is far less efficient than the others", FindSlowRoles);
+  stage.Apply(Kind::kPrecision, "16-bit weights in a quantised model", FindUnquantisedModules);
+  stage.Apply(Kind::kKvCache, "a 16-bit KV cache that is most of what the step reads", FindCacheReads);
+  stage.Apply(Kind::kFloor, "a step that is near its floor", FindStepNearFloor);
 }
 
 }  // namespace stepscope::triage

@@ -29,11 +29,19 @@ bool OverlapIs(const RuleContext& stage, bool on) {
   return stage.rank.setup.Is(EnumName(RemedyKind::kOverlapScheduling), on);
 }
 
-// Adds the host's most expensive source locations to the evidence.
+// Adds the host's most expensive source locations to the evidence. Their times are parts of the late time that is
+// left, which excludes earlier findings and the profiler's overhead.
 void AddHostSites(const RuleContext& stage, const std::vector<Zone>& zones, Finding& finding) {
   std::map<std::string_view, Nanos> times;
   for (const Zone zone : zones) {
-    for (const timeline::HostTime& site : stage.lateness[zone].causes.host) times[site.location] += site.self;
+    Nanos named = 0, claimed = 0;
+    for (const timeline::HostTime& site : stage.lateness[zone].causes.host)
+      (stage.HasFinding(site.location) ? claimed : named) += site.self;
+    const Nanos traced = std::max(named, stage.lateness[zone].idle.late() - claimed);
+    const double left = std::min(1.0, Share(stage.ledger().Late(zone), traced));
+    for (const timeline::HostTime& site : stage.lateness[zone].causes.host) {
+      if (!stage.HasFinding(site.location)) times[site.location] += Scaled(site.self, left);
+    }
   }
   std::vector<std::pair<std::string_view, Nanos>> sites(times.begin(), times.end());
   std::ranges::stable_sort(sites, std::greater(), [](const auto& site) { return site.second; });
@@ -146,7 +154,8 @@ void FindGuardTime(RuleContext& stage) {
 // Overlap scheduling hides everything that the host does between two forward passes, not only its wait for results. It
 // does that work while the GPU is busy, so it cannot hide more than the GPU's busy time.
 void FindSerialScheduling(RuleContext& stage) {
-  if (!OverlapIs(stage, false) || !stage.lateness.follows_work) return;
+  if (!OverlapIs(stage, false)) return stage.Reject("Overlap scheduling is not known to be off.");
+  if (!stage.lateness.follows_work) return stage.Reject("The engine may have had no requests between these steps.");
   const steps::LateZone& zone = stage.lateness[Zone::kBetween];
   Ledger ledger = stage.ledger();
   ledger.DrawLate(Zone::kBetween, stage.summary.budget.busy());
@@ -224,13 +233,19 @@ void FindLaunchOverhead(RuleContext& stage) {
   const auto rules_out = [](const steps::RangeRuleMatch& match) { return match.rule->rules_out_graphs; };
   const std::optional<RemedyKind> remedy = GraphRemedy(stage);
   const steps::LateZone& forward = stage.lateness[Zone::kForward];
-  if (!remedy || std::ranges::any_of(stage.rank.ranges.rule_matches, rules_out)) return;
+  if (!remedy) return stage.Reject("The forward pass already uses graphs as far as it can.");
+  if (std::ranges::any_of(stage.rank.ranges.rule_matches, rules_out))
+    return stage.Reject("The engine's ranges show work that a graph cannot hold.");
+  if (!stage.rank.idle.has_launches) return stage.Reject("The trace has no launches.");
   const bool pieces = remedy == RemedyKind::kFullGraphs;
   Ledger ledger = stage.ledger();
   // A few long stalls are not launch overhead, although a graph would remove them too.
   const Nanos launching = std::min(ledger.Late(Zone::kForward),
                                    ledger.WithoutProfiler(forward.idle.late() - (pieces ? 0 : forward.stalls)));
-  if (Share(launching + forward.slow_launches, stage.period()) < kMinIdleShare || !stage.rank.idle.has_launches) return;
+  if (Share(launching + forward.slow_launches, stage.period()) < kMinIdleShare) {
+    return stage.Reject(fmt::format("Launching leaves the GPU idle for {}, and the threshold is {}.",
+                                    stage.TimeAndShare(launching + forward.slow_launches), FormatShare(kMinIdleShare)));
+  }
   const bool host_bound = Share(launching, stage.period()) >= kMinIdleShare;
   ledger.DrawLate(Zone::kForward);
   ledger.DrawLaunch(forward.slow_launches);
@@ -253,7 +268,7 @@ void FindLaunchOverhead(RuleContext& stage) {
       .subject = std::string(EnumName(*remedy)),
       .of_host_time = true};
   stage.SetRemedy(*remedy, finding);
-  stage.AddFinding(ledger, kMinIdleShare, std::move(finding));
+  stage.AddCappedFinding(ledger, kMinIdleShare, std::move(finding));
 }
 
 void FindOtherHostTime(RuleContext& stage) {
@@ -285,22 +300,36 @@ void FindOtherHostTime(RuleContext& stage) {
   } else {
     finding.action = "The cause is not known without Python stacks. " + HowToGetStacks(stage.rank);
   }
-  stage.AddFinding(ledger, MinShare(stage, kMinIdleShare), std::move(finding));
+  // The profiler does not make a long stall much longer.
+  Nanos stalls = 0;
+  for (const Zone zone : zones) stalls += stage.lateness[zone].stalls;
+  if (2 * stalls > late && !stage.rank.idle.has_stacks) {
+    stage.AddFinding(ledger, MinShare(stage, kMinIdleShare), std::move(finding));
+  } else {
+    stage.AddCappedFinding(ledger, MinShare(stage, kMinIdleShare), std::move(finding));
+  }
 }
 
 }  // namespace
 
 void ApplyHostRules(RuleContext& stage) {
-  FindCostlyRanges(stage);
-  if (stage.lateness.may_be_warm_up) return;
-  FindGuardTime(stage);
-  FindSlowFunctions(stage, kMinDominantShare);
-  FindSerialScheduling(stage);
-  FindInputWait(stage);
-  FindSynchronisations(stage);
-  FindLaunchOverhead(stage);
-  FindSlowFunctions(stage, MinShare(stage, kMinNamedShare));
-  FindOtherHostTime(stage);
+  stage.Apply(Kind::kRange, "idle time in an engine's named ranges", FindCostlyRanges);
+  if (stage.lateness.may_be_warm_up) {
+    return stage.Apply(Kind::kHost, "time in which the GPU waits for the CPU", [](RuleContext& context) {
+      context.Reject(fmt::format("There is {}, but it is mostly a few stalls at the start, which may be warm-up.",
+                                 context.TimeAndShare(context.summary.budget.idle.late())));
+    });
+  }
+  stage.Apply(Kind::kGuards, "idle time in torch.compile's guards", FindGuardTime);
+  stage.Apply(Kind::kHost, "one slow CPU function that dominates the step",
+              [](RuleContext& context) { FindSlowFunctions(context, kMinDominantShare); });
+  stage.Apply(Kind::kSync, "idle time that overlap scheduling would hide", FindSerialScheduling);
+  stage.Apply(Kind::kInput, "waits for input between steps", FindInputWait);
+  stage.Apply(Kind::kSync, "blocking calls that leave the GPU idle", FindSynchronisations);
+  stage.Apply(Kind::kHost, "launch overhead that graphs would remove", FindLaunchOverhead);
+  stage.Apply(Kind::kHost, "other slow CPU functions",
+              [](RuleContext& context) { FindSlowFunctions(context, MinShare(context, kMinNamedShare)); });
+  stage.Apply(Kind::kHost, "other time in which the GPU waits for the CPU", FindOtherHostTime);
 }
 
 }  // namespace stepscope::triage

@@ -15,6 +15,8 @@ constexpr double kMinLayerShare = 0.01;
 constexpr double kNearBestGemm = 0.75;
 // Ampere's matrix instructions reach about two thirds of Hopper's peak rate, and less of Blackwell's.
 constexpr double kOlderKernelExcess = 1.0 / 3;
+// This much of a launch's time remains, however fast its arithmetic becomes.
+constexpr Nanos kFixedLaunchTime = 5 * kMicrosecond;
 // With fewer passes, a layer may have been slow by chance.
 constexpr int kMinConvincingPasses = 3;
 constexpr std::size_t kMaxNamed = 3, kMaxChainKernelsNamed = 6;
@@ -33,7 +35,8 @@ std::string DescribeSource(std::string_view location) {
   return location.empty() ? "" : fmt::format(", from {}", location);
 }
 std::string DescribeSource(const kernels::KernelRow& kernel) {
-  return DescribeSource(kernel.sites.empty() ? "" : kernel.sites[0].location);
+  const bool has_main_site = !kernel.sites.empty() && 2 * kernel.sites[0].own >= kernel.own;
+  return DescribeSource(has_main_site ? kernel.sites[0].location : "");
 }
 
 std::string DescribeSlowKernels(const layers::Outlier& outlier) {
@@ -68,7 +71,7 @@ double RoofTimeOfCall(const roofline::Entry& gemm) { return *gemm.share_of_roof 
 
 void FindSlowLayers(RuleContext& stage) {
   const layers::StageLayers* layers = FindStage(stage.rank.layers.stages, stage.summary.stage);
-  if (layers == nullptr) return;
+  if (layers == nullptr) return stage.Reject("No layers were found.");
   const bool convincing = layers->passes >= kMinConvincingPasses;
   for (std::size_t i = 0; i < std::min(convincing ? kMaxNamed : 1, layers->outliers.size()); ++i) {
     const layers::Outlier& outlier = layers->outliers[i];
@@ -162,18 +165,56 @@ void FindLargeCopies(RuleContext& stage) {
   }
 }
 
+// Returns the share of an FP32 kernel's time that it would take in 16 bits, which at least halve its bytes.
+double ShareLeftIn16Bits(const RuleContext& stage, const kernels::KernelRow& kernel) {
+  constexpr double kHalf = 0.5;
+  const std::optional<catalog::Gpu>& gpu = stage.rank.roofline.gpu;
+  const bool has_rates = gpu && gpu->tflops.contains("fp32") && gpu->tflops.contains("fp16");
+  // A product of a matrix and a vector is bound by memory, so faster arithmetic does not help it.
+  if (!has_rates || Contains(kernel.name, "gemv")) return kHalf;
+  return std::min(kHalf, gpu->tflops.at("fp32") / gpu->tflops.at("fp16"));
+}
+
+void FindFp32Kernels(RuleContext& stage) {
+  Finding finding{.kind = Kind::kPrecision,
+                  .title = fmt::format("Matrix work runs in FP32 in {}", stage.StepName()),
+                  .action =
+                      "Load the model in bfloat16 or float16, or run it under autocast. This can cost accuracy, so "
+                      "check its outputs.",
+                  .subject = "fp32",
+                  .may_cost_accuracy = true};
+  Ledger ledger = stage.ledger();
+  std::vector<std::string> labels;
+  Nanos time = 0;
+  for (const kernels::KernelRow& kernel : stage.tables.kernels) {
+    // Models keep their routers in FP32 on purpose.
+    if (!kernel.in_fp32 || (!kernel.roles.empty() && kernel.roles[0].role == llm::Role::kRouter)) continue;
+    const double scalable = 1 - Share(kernel.launches * kFixedLaunchTime, kernel.own);
+    ledger.DrawKernel(kernel, scalable * (1 - ShareLeftIn16Bits(stage, kernel)));
+    time += ledger.PartOf(kernel);
+    finding.kernels.push_back(kernel.name);
+    if (labels.size() < kMaxNamed) labels.push_back(kernel.label);
+  }
+  finding.evidence = fmt::format(
+      "Kernels that compute in FP32, such as {}, take {}. In 16 bits they would read half as much and could use the "
+      "GPU's matrix units, which would save about {} of their time.{}",
+      Join(labels, ", "), stage.TimeAndShare(time), FormatShare(Share(stage.Saving(ledger), time)),
+      stage.HostBoundCaveat());
+  stage.AddFinding(ledger, kMinKernelShare, std::move(finding));
+}
+
 void FindOldKernels(RuleContext& stage) {
   Finding finding{
       .kind = Kind::kArchitecture,
       .title = fmt::format("Kernels built for an older GPU run in {}", stage.StepName()),
       .action =
           "Install builds of PyTorch, cuBLAS and the attention library that target this GPU. If you already have them, "
-          "check these calls: FP32, and sizes that are not a multiple of 8, fall back to older kernels.",
+          "check these calls: sizes that are not a multiple of 8 fall back to older kernels.",
       .subject = "architecture"};
   Ledger ledger = stage.ledger();
   std::vector<std::string> parts;
   for (const kernels::KernelRow& kernel : stage.tables.kernels) {
-    if (!kernel.for_older_gpu) continue;
+    if (!kernel.for_older_gpu || kernel.in_fp32) continue;
     ledger.DrawKernel(kernel, kOlderKernelExcess * Share(kernel.long_own, kernel.own));
     finding.kernels.push_back(kernel.name);
     if (parts.size() < kMaxNamed)
@@ -181,7 +222,7 @@ void FindOldKernels(RuleContext& stage) {
   }
   finding.evidence = fmt::format(
       "{}. Their names show that they do not use the matrix instructions of the {}. The saving is estimated as a third "
-      "of their time.{}",
+      "of their long launches' time.{}",
       Join(parts, "; "), stage.identity.device.empty() ? "device" : stage.identity.device, stage.HostBoundCaveat());
   stage.AddFinding(ledger, kMinKernelShare, std::move(finding));
 }
@@ -194,6 +235,7 @@ void FindSlowGemms(RuleContext& stage) {
     if (entry.share_of_stage >= kMinGemmShare && entry.total >= entry.launches * kMinTunableGemm)
       gemms.push_back(&entry);
   }
+  if (gemms.empty()) return stage.Reject("No large GEMM has both a known shape and a known peak rate.");
   Finding finding{.kind = Kind::kRoofline, .subject = "gemm"};
   Ledger ledger = stage.ledger();
   std::vector<std::string> parts;
@@ -225,11 +267,12 @@ void FindSlowGemms(RuleContext& stage) {
 }  // namespace
 
 void ApplyKernelRules(RuleContext& stage) {
-  FindSlowLayers(stage);
-  FindChains(stage);
-  FindLargeCopies(stage);
-  FindOldKernels(stage);
-  FindSlowGemms(stage);
+  stage.Apply(Kind::kLayer, "a layer that is slower than similar ones", FindSlowLayers);
+  stage.Apply(Kind::kFusion, "chains of kernels that could be fused", FindChains);
+  stage.Apply(Kind::kCopy, "large copies and casts", FindLargeCopies);
+  stage.Apply(Kind::kPrecision, "matrix work in FP32", FindFp32Kernels);
+  stage.Apply(Kind::kArchitecture, "kernels built for an older GPU", FindOldKernels);
+  stage.Apply(Kind::kRoofline, "a GEMM that is less efficient than similar ones", FindSlowGemms);
 }
 
 }  // namespace stepscope::triage

@@ -35,9 +35,27 @@ RuleContext::RuleContext(RunAnalysis& run, std::size_t trace, const steps::Stage
   for (const kernels::KernelRow& kernel : tables.kernels) kernels_.emplace(kernel.name, &kernel);
 }
 
+void RuleContext::Apply(Kind kind, std::string_view sought, const std::function<void(RuleContext&)>& rule) {
+  const std::size_t before = run_.findings.size();
+  rejection_ = "It found none in the time that earlier findings leave.";
+  largest_rejected_ = 0;
+  rule(*this);
+  if (run_.findings.size() > before) return;
+  run_.traces[trace_].second.decisions.push_back(
+      {"finding", std::string(EnumName(kind)), "rejected",
+       fmt::format("In {}, the rule looks for {}. {}", StepName(), sought, rejection_)});
+}
+
 bool RuleContext::AddFinding(const Ledger& after, double min_share, Finding finding) {
   const Nanos saving = Saving(after);
-  if (saving > 0 ? Share(saving, period_) < min_share : !finding.trade_off) return false;
+  if (saving > 0 ? Share(saving, period_) < min_share : !finding.trade_off) {
+    if (saving > largest_rejected_) {
+      largest_rejected_ = saving;
+      Reject(fmt::format("The most that a change could save is {}, or {} of the period, and the threshold is {}.",
+                         FormatDuration(saving), FormatShare(Share(saving, period_)), FormatShare(min_share)));
+    }
+    return false;
+  }
   if (finding.trade_off) {
     AddFindingWithoutSaving(std::move(finding));
     return true;
@@ -50,13 +68,27 @@ bool RuleContext::AddFinding(const Ledger& after, double min_share, Finding find
   finding.unconfirmed = finding.of_host_time && !summary.unprofiled;
   if (finding.unconfirmed) {
     finding.evidence +=
-        fmt::format(" {} slows the CPU, so this is unconfirmed until you pass an unprofiled --benchmark result.",
+        fmt::format(" {} slows the CPU, so this is unconfirmed until you pass the unprofiled --step-time.",
                     rank.idle.has_stacks ? "Recording stacks" : "The profiler");
   } else if (finding.of_host_time && period_ < summary.period) {
     finding.evidence += " The saving excludes the profiler's overhead.";
   }
   AddFindingWithoutSaving(std::move(finding));
   ledger_ = after;
+  return true;
+}
+
+bool RuleContext::AddCappedFinding(const Ledger& after, double min_share, Finding finding) {
+  if (!AddFinding(after, min_share, std::move(finding))) return false;
+  Finding& added = run_.findings.back();
+  const Nanos cap = HostSavingCap(summary);
+  if (!added.unconfirmed || added.saving <= cap || cap <= 0) return true;
+  Nanos rest = cap;
+  for (NamedTime& part : added.drawn) rest -= part.time = Scaled(part.time, Share(cap, added.saving));
+  std::ranges::max_element(added.drawn, {}, &NamedTime::time)->time += rest;
+  assumed_overhead_ += added.saving - cap;
+  added.saving = cap;
+  added.evidence += " Until then, the saving is capped at the GPU's busy time, which would halve the step.";
   return true;
 }
 
@@ -102,9 +134,23 @@ bool RuleContext::SetRemedy(engines::RemedyKind kind, Finding& finding) const {
 
 Nanos ApplyRules(RunAnalysis& run, std::size_t trace, const steps::StageSummary& summary) {
   RuleContext stage(run, trace, summary);
-  for (const auto rules : {FindStraggler, ApplyHostRules, FindCostlyCollectives, ApplyKernelRules, ApplyFloorRules})
-    rules(stage);
-  return stage.period();
+  stage.Apply(Kind::kStraggler, "a rank that the others wait for", [](RuleContext& context) {
+    if (!context.compared_ranks) context.Reject("That needs the traces of several ranks.");
+    FindStraggler(context);
+  });
+  ApplyHostRules(stage);
+  stage.Apply(Kind::kCommunication, "transfers that overlap no compute", [](RuleContext& context) {
+    if (!context.compared_ranks) context.Reject("Telling transfer from waiting needs the traces of several ranks.");
+    FindCostlyCollectives(context);
+  });
+  ApplyKernelRules(stage);
+  ApplyFloorRules(stage);
+  return stage.likely_period();
+}
+
+bool IsCapped(const RunAnalysis& run, const Finding& finding) {
+  const steps::StageSummary* stage = FindStage(run.traces[finding.trace].second.steps.stages, finding.stage);
+  return finding.unconfirmed && stage != nullptr && finding.saving == HostSavingCap(*stage);
 }
 
 }  // namespace stepscope::triage

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -34,17 +35,27 @@ class RuleContext {
   const steps::StageSummary& summary;
   const steps::Lateness& lateness;
 
+  // Runs a rule. If it adds no finding, this records why. `sought` completes "The rule looks for".
+  void Apply(Kind kind, std::string_view sought, const std::function<void(RuleContext&)>& rule);
+  // Gives the reason, in whole sentences, why the running rule adds no finding. AddFinding gives its own.
+  void Reject(std::string reason) { rejection_ = std::move(reason); }
+
   // Returns a copy to draw a saving from.
   Ledger ledger() const { return ledger_; }
   // Keeps the finding and what was drawn from `after`, if that is at least `min_share` of the period. A trade-off
   // claims no time, so what was drawn for it, if anything, only decides whether it is worth listing.
   bool AddFinding(const Ledger& after, double min_share, Finding finding);
+  // Does the same for time that is spread over many host calls, each of which the profiler slows. Without an unprofiled
+  // step, the saving is limited to HostSavingCap, and the rest counts as the profiler's overhead.
+  bool AddCappedFinding(const Ledger& after, double min_share, Finding finding);
   void AddFindingWithoutSaving(Finding finding);
   bool HasFinding(std::string_view subject) const;
   void AddNote(Note note) { run_.AddNote(trace_, std::move(note)); }
 
   // Returns the period without the profiler's overhead, if that is known.
   Nanos period() const { return period_; }
+  // Returns that period, less the overhead that capped findings assume.
+  Nanos likely_period() const { return period_ - assumed_overhead_; }
   // Returns the time that has been drawn from `after`.
   Nanos Saving(const Ledger& after) const { return ledger_.left().total() - after.left().total(); }
   // Returns a time with its share of the period, such as "1.20 ms (9.7%)".
@@ -65,8 +76,15 @@ class RuleContext {
   std::size_t trace_;
   Ledger ledger_;
   Nanos period_;
+  Nanos assumed_overhead_ = 0;
+  std::string rejection_;
+  Nanos largest_rejected_ = 0;  // The largest saving that the running rule offered in vain.
   std::map<std::string_view, const kernels::KernelRow*> kernels_;
 };
+
+// Returns the most that a capped finding saves: the GPU's own time in a step, so that the step is at best halved.
+inline Nanos HostSavingCap(const steps::StageSummary& stage) { return stage.budget.busy() - stage.budget.wait; }
+bool IsCapped(const RunAnalysis& run, const Finding& finding);
 
 // Each file runs its own rules in order, and ApplyRules runs these in order.
 void FindStraggler(RuleContext& stage);          // rank_rules.cc

@@ -13,6 +13,7 @@
 #include "base/core/error.h"
 #include "base/core/version.h"
 #include "knowledge/engines/setup_traits.h"
+#include "trace/runs/step_time.h"
 
 namespace stepscope::triage {
 namespace {
@@ -109,8 +110,42 @@ class ServerAnalyser {
     }
     result_.typical_request = options_.typical_request.value_or(result_.typical_request);
     for (const std::size_t trace : traces) AddFloor(trace, unprofiled ? &*unprofiled : nullptr);
+    if (options_.step_time) AddGivenTime(traces, *options_.step_time);
     AddLoggedTimes(traces);
     ApplyRulesAndWeigh(traces, unprofiled ? &*unprofiled : nullptr);
+  }
+
+  // Steps of unknown stage stand for the decode steps if there are none, since most of a server's steps decode.
+  timeline::Stage DecodeStage(const std::vector<std::size_t>& traces) const {
+    const bool has_decode = std::ranges::any_of(traces, [&](std::size_t trace) {
+      return FindStage(run_.traces[trace].second.steps.stages, timeline::Stage::kDecode) != nullptr;
+    });
+    return has_decode ? timeline::Stage::kDecode : timeline::Stage::kOther;
+  }
+
+  void AddGivenTime(const std::vector<std::size_t>& traces, Nanos time) {
+    const auto leave_unused = [&](const std::string& why) {
+      run_.AddNote(traces[0], {"unprofiled_mismatch", fmt::format("--step-time was not used, because {}.", why)});
+    };
+    if (!run_.HasOneModel()) return leave_unused("the servers run different models. Pass one server's folder");
+    if (traces.size() < result_.traces.size()) return leave_unused("there are several loads. Pass one load's folder");
+    const timeline::Stage decode = DecodeStage(traces);
+    bool has_steps = false;
+    for (const std::size_t trace : traces) {
+      steps::Steps& steps = run_.traces[trace].second.steps;
+      for (steps::StageSummary& stage : steps.stages) {
+        if (stage.stage != decode || !steps.has_steps()) continue;
+        has_steps = true;
+        if (runs::IsBelievableStepTime(time, stage.period, stage.budget.compute())) {
+          stage.unprofiled = time;
+        } else if (IsShown(trace)) {
+          leave_unused(fmt::format("{} does not fit steps that take {} in the trace and compute for {}",
+                                   FormatDuration(time), FormatDuration(stage.period),
+                                   FormatDuration(stage.budget.compute())));
+        }
+      }
+    }
+    if (!has_steps) leave_unused("no decode steps were found");
   }
 
   // Returns the result that the times were taken from.
@@ -122,17 +157,31 @@ class ServerAnalyser {
       if (decode != nullptr && IsShown(trace)) batch = decode->batch;
     }
     const runs::Unprofiled& nearest = NearestLoad(results, batch);
+    const timeline::Stage decode_stage = DecodeStage(traces);
+    bool has_time = false;
     for (const std::size_t trace : traces) {
       steps::Steps& steps = run_.traces[trace].second.steps;
       for (steps::StageSummary& stage : steps.stages) {
-        const UnprofiledStep step = steps.has_steps() ? UnprofiledStepOf(nearest, stage) : UnprofiledStep{};
+        const UnprofiledStep step =
+            steps.has_steps() ? UnprofiledStepOf(nearest, stage, decode_stage) : UnprofiledStep{};
         stage.unprofiled = step.time;
+        has_time |= step.time || !step.mismatch.empty();
+        if (step.time && stage.stage == timeline::Stage::kOther) {
+          run_.AddNote(
+              trace, {"stages",
+                      "The steps' stage is not known, so they are taken to be the unprofiled result's decode steps."});
+        }
         if (step.mismatch.empty() || !IsShown(trace)) continue;
         run_.AddNote(trace, {"unprofiled_mismatch",
                              fmt::format("The unprofiled result does not match the {} steps: {}. The profiler's "
                                          "overhead on these steps is therefore not known.",
                                          EnumName(stage.stage), step.mismatch)});
       }
+    }
+    if (!has_time && &results == &options_.benchmark) {
+      run_.AddNote(traces[0], {"unprofiled_mismatch",
+                               "--benchmark gives no time for the kind of steps that the trace has, so only its "
+                               "requests' lengths were used."});
     }
     return nearest;
   }

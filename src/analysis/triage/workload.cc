@@ -9,6 +9,7 @@
 #include "base/core/numbers.h"
 #include "base/core/statistics.h"
 #include "base/core/text.h"
+#include "trace/runs/step_time.h"
 
 namespace stepscope::triage {
 namespace {
@@ -18,9 +19,6 @@ using timeline::Stage;
 constexpr std::int64_t kMaxTokens = 100'000'000;
 // A result whose batch differs by more than this factor is from another load.
 constexpr double kSimilarBatchFactor = 1.25;
-// These bound a believable unprofiled step, as shares of the traced period and of its compute time. The profiler never
-// speeds a step up, but a client's own delays add a little. It also never halves the speed of kernels.
-constexpr double kMaxUnprofiled = 1.15, kMinUnprofiledOfCompute = 0.5;
 
 double Distance(const runs::Unprofiled& load, std::optional<std::int64_t> batch) {
   return load.batch && batch > 0 ? std::abs(std::log(*load.batch / static_cast<double>(*batch))) : 0;
@@ -59,9 +57,9 @@ const runs::Unprofiled& NearestLoad(const std::vector<runs::Unprofiled>& loads, 
                            [&](auto& a, auto& b) { return Distance(a, batch) < Distance(b, batch); });
 }
 
-UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::StageSummary& stage) {
+UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::StageSummary& stage, Stage decode) {
   std::optional<Nanos> time;
-  if (stage.stage == Stage::kDecode && load.decode_step) {
+  if (stage.stage == decode && load.decode_step) {
     if (Distance(load, stage.batch) > std::log(kSimilarBatchFactor)) {
       return {.mismatch =
                   fmt::format("it has {:.0f} requests at once and these steps have {}", *load.batch, *stage.batch)};
@@ -74,7 +72,7 @@ UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::Stage
   }
   if (!time) return {};
 
-  if (*time > Scaled(stage.period, kMaxUnprofiled) || *time < Scaled(stage.budget.compute(), kMinUnprofiledOfCompute)) {
+  if (!runs::IsBelievableStepTime(*time, stage.period, stage.budget.compute())) {
     return {.mismatch = fmt::format("a step takes {} in the result and {} in the trace", FormatDuration(*time),
                                     FormatDuration(stage.period))};
   }

@@ -36,7 +36,9 @@ struct UnprofiledStep {
   std::optional<Nanos> time;
   std::string mismatch;
 };
-UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::StageSummary& stage);
+// The result's decode step describes the steps of the stage `decode`.
+UnprofiledStep UnprofiledStepOf(const runs::Unprofiled& load, const steps::StageSummary& stage,
+                                timeline::Stage decode = timeline::Stage::kDecode);
 
 // Does the same with the server's log, for a decode stage. The log's steps must be at nearly the same batch size. If
 // the trace gives its context, they must be near that too, and otherwise the context must make little difference to

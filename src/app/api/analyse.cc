@@ -19,6 +19,7 @@ class Analyser {
  public:
   Analyser(const AnalysisRequest& request, Progress& progress) : request_(request), progress_(progress) {
     if (!request.benchmark.empty()) options_.benchmark = runs::ReadUnprofiled(request.benchmark);
+    options_.step_time = request.step_time;
     if (!request.gpu.empty()) gpu_ = catalog::GpuNamed(catalog_.entries().gpus, request.gpu);
   }
 
@@ -65,6 +66,11 @@ class Analyser {
     std::ranges::move(warnings, std::back_inserter(run.warnings));
     if (traces.empty()) {
       analysis_.run.warnings = std::move(run.warnings);
+      if (request_.step_time || !request_.benchmark.empty()) {
+        analysis_.run.notes.push_back(
+            {"unprofiled_mismatch", fmt::format("{} was not used, because the input has no trace.",
+                                                request_.step_time ? "--step-time" : "--benchmark")});
+      }
     } else {
       analysis_.run = triage::AnalyseRun(std::move(run), options_);
       for (const ProfiledRequests& read : ReadProfiledRequests(traces, inputs, archives_, analysis_.run.warnings))

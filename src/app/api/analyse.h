@@ -18,6 +18,7 @@ struct AnalysisRequest {
   std::string benchmark;                       // The file of an unprofiled result for the same load, or empty.
   std::string model_config;                    // A file, a folder or a cached model's name, or empty.
   std::optional<std::int64_t> batch, context;  // For decode steps whose size the trace does not give.
+  std::optional<Nanos> step_time;              // The decode step without the profiler.
   std::string gpu;                             // Names the GPU of the servers that have no trace, or is empty.
   bool page = false;                           // Keep what the page's timeline and flame graph need.
 };

@@ -11,9 +11,11 @@
 #include "app/cli/output.h"
 #include "app/cli/terminal.h"
 #include "base/core/error.h"
+#include "base/core/text.h"
 #include "report/sections/diff_report.h"
 #include "report/sections/result_diff_report.h"
 #include "report/sections/server_diff_report.h"
+#include "trace/runs/step_time.h"
 
 namespace stepscope::cli {
 namespace {
@@ -72,8 +74,16 @@ int RunDiff(const DiffFlags& flags) {
   request.options.min_share = flags.min_share_percent / 100;
   if (flags.fail_above_percent) request.options.fail_above = *flags.fail_above_percent / 100;
   const api::ComparedInput input = api::FindComparedInput(request.paths);
+  if (request.options.step_times && input != api::ComparedInput::kTraces)
+    throw InputError("--step-time applies only to traces. Leave it out to compare logs or results.");
   if (input == api::ComparedInput::kServers) return DiffServers(request, flags.output);
   return input == api::ComparedInput::kResults ? DiffResults(request, flags.output) : DiffTraces(request, flags.output);
+}
+
+diff::Both<Nanos> ParseStepTimes(const std::string& text) {
+  const std::vector<std::string_view> times = Split(text, ',');
+  if (times.size() != 2) throw InputError("--step-time needs both sides' times, such as 22.8ms,10.2ms.");
+  return {runs::ParseStepTime(times[0]), runs::ParseStepTime(times[1])};
 }
 
 Runner DefineDiff(CLI::App& app) {
@@ -90,6 +100,9 @@ Runner DefineDiff(CLI::App& app) {
     const bool valid = CLI::detail::lexical_cast(text, percent) && percent >= 0 && percent <= 1e6;
     return std::string(valid ? "" : "give a percentage of 0 or more, such as 5");
   });
+  app.add_option_function<std::string>(
+         "--step-time", [&request](const std::string& text) { request.options.step_times = ParseStepTimes(text); })
+      ->type_name("BEFORE,AFTER");
   app.add_option("--rank", request.options.rank)->check(CLI::Range(0, model::kMaxRanks));
   AddReadingFlags(app, request.input);
   AddMinShareFlag(app, flags->min_share_percent);

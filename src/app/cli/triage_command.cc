@@ -8,6 +8,7 @@
 #include "app/cli/triage_report.h"
 #include "base/core/error.h"
 #include "report/html/page.h"
+#include "trace/runs/step_time.h"
 
 namespace stepscope::cli {
 
@@ -46,6 +47,9 @@ std::shared_ptr<AnalysisFlags> AddAnalysisFlags(CLI::App& app) {
          [&request](const std::string& text) { request.typical_request = triage::ParseTypicalRequest(text); })
       ->type_name("IN:OUT");
   app.add_option("--benchmark", request.benchmark)->type_name("FILE");
+  app.add_option_function<std::string>(
+         "--step-time", [&request](const std::string& text) { request.step_time = runs::ParseStepTime(text); })
+      ->type_name("TIME");
   app.add_option("--model-config", request.model_config)->type_name("PATH");
   app.add_option("--batch", request.batch)->check(CLI::Range(1, 100'000'000));
   app.add_option("--context", request.context)->check(CLI::Range(1, 100'000'000));

@@ -41,8 +41,8 @@ std::string FormatLongDuration(Nanos duration) {
 }
 
 Nanos ParseDuration(std::string_view text, std::string_view what) {
-  static constexpr std::pair<std::string_view, double> kUnits[] = {{"ms", 1e6}, {"s", 1e9},    {"min", 60e9},
-                                                                   {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
+  static constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}, {"m", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
   const std::optional<double> seconds = ParseNumber<double>(text);
   double total = text.empty() ? -1 : seconds.value_or(0) * 1e9;
   for (std::string_view rest = seconds ? "" : text; !rest.empty() && total >= 0;) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/triage/limit.h"
 #include "report/sections/head.h"
 
 namespace stepscope::sections {
@@ -45,6 +46,32 @@ std::vector<std::size_t> PartsToList(const std::vector<const steps::StageSummary
   }
   std::ranges::stable_sort(parts, std::greater(), [&](std::size_t part) { return weights[part]; });
   return parts;
+}
+
+// Says what bounds each stage, except those that are a small part of their trace's workload.
+void AppendLimits(render::Document& document, const triage::RunAnalysis& run) {
+  constexpr double kMinShareOfLargest = 0.1;
+  std::map<std::string, double> largest;  // For each server and load.
+  for (const std::size_t trace : run.shown) {
+    double& most = largest[run.TitleSuffix(trace)];
+    for (const steps::StageSummary& stage : run.traces[trace].second.steps.stages)
+      most = std::max(most, stage.workload_share.value_or(0));
+  }
+  for (const std::size_t trace : run.shown) {
+    const triage::RankAnalysis& rank = run.traces[trace].second;
+    const std::string where = run.TitleSuffix(trace);
+    for (const steps::StageSummary& stage : rank.steps.stages) {
+      if (stage.period > 0 && stage.workload_share.value_or(0) >= kMinShareOfLargest * largest[where])
+        AppendParagraph(document, triage::FindLimit(rank, stage, where).sentence);
+    }
+  }
+}
+
+Json LimitJson(const triage::Limit& limit) {
+  return {{"by", EnumName(limit.resource)},
+          {"share", OrNull(limit.share)},
+          {"of_peak", OrNull(limit.of_peak)},
+          {"summary", limit.sentence}};
 }
 
 }  // namespace
@@ -111,6 +138,7 @@ void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, d
   }
   document.emplace_back(render::Heading{2, "Budget"});
   document.emplace_back(std::move(table));
+  AppendLimits(document, run);
 }
 
 Json BudgetJson(const triage::RankAnalysis& rank, const steps::StageSummary* stage, JsonFor reader) {
@@ -120,6 +148,7 @@ Json BudgetJson(const triage::RankAnalysis& rank, const steps::StageSummary* sta
           {"unprofiled_ns", known ? OrNull(stage->unprofiled) : Json()},
           {"workload_share", known ? OrNull(stage->workload_share) : Json()},
           {"not_judged_ns", known ? Json(UncheckedTime(rank, *stage).total()) : Json()},
+          {"bound", known ? LimitJson(triage::FindLimit(rank, *stage)) : Json()},
           {"gemm_roles", known ? RolesJson(stage->budget.gemms) : Json::object()},
           {"floor_ns", floor != nullptr ? Json(*floor->strict.time()) : Json()},
           {"budget", known ? kBudgetColumns.ToJson(stage->budget.Parts(), {stage->period, rank.steps.on_host}, reader)

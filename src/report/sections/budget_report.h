@@ -15,7 +15,7 @@ inline const std::map<std::string_view, std::string_view> kBudgetPartTitles = {{
                                                                                {"sync", "host blocked on a sync"},
                                                                                {"launch", "launch latency"}};
 
-// Appends one table, which has a column for each stage of the shown traces.
+// Appends one table, which has a column for each stage of the shown traces, and then says what bounds the steps.
 void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, double min_share);
 
 // Returns a stage's period, budget and related fields. `stage` is null for the work outside all steps.

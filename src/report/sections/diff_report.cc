@@ -121,9 +121,7 @@ std::string DescribeRun(const diff::Result& result, int side, const std::string&
   return parts.empty() ? path : fmt::format("{} ({})", path, Join(parts, ", "));
 }
 
-}  // namespace
-
-std::string Headline(const diff::StageChange& stage) {
+std::string TracedHeadline(const diff::StageChange& stage) {
   const std::string steps = WithCapital(diff::DescribeSteps(stage.stage));
   if (!stage.compared()) return fmt::format("{} were not compared: {}.", steps, stage.why_not);
   const Change& step = stage.period;
@@ -140,6 +138,25 @@ std::string Headline(const diff::StageChange& stage) {
   return fmt::format(
       "{} went from {} ({}).{} There are too few steps to rule out noise. Record at least {} of one load on each side.",
       steps, times, growth, LargestPart(stage), diff::kMinSteps);
+}
+
+}  // namespace
+
+std::string Headline(const diff::StageChange& stage) {
+  if (const std::optional<Change>& real = stage.unprofiled) {
+    return fmt::format(
+        "Without the profiler, {} went from {} to {} ({}). In the traces, they went from {} to {} ({}).{}",
+        diff::DescribeSteps(stage.stage), FormatDuration(real->before), FormatDuration(real->after),
+        FormatChange(real->share()), FormatDuration(stage.period.before), FormatDuration(stage.period.after),
+        FormatChange(stage.period.share()), LargestPart(stage));
+  }
+  if (!stage.inflated) return TracedHeadline(stage);
+  return fmt::format(
+      "{} The GPU is idle for {} of these steps before and {} after. The profiler inflates that time, so the real "
+      "change may be very different.{}",
+      TracedHeadline(stage), FormatShare(std::max(0.0, 1 - Share(stage.busy.before, stage.period.before))),
+      FormatShare(std::max(0.0, 1 - Share(stage.busy.after, stage.period.after))),
+      HasPrompts(stage.stage) ? "" : " Pass the unprofiled steps with --step-time BEFORE,AFTER.");
 }
 
 render::Document ToDocument(const diff::Result& result, const diff::Both<std::string>& paths) {

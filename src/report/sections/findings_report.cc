@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/triage/rules.h"
 #include "base/core/text.h"
 #include "diagnosis/findings/findings_json.h"
 #include "diagnosis/findings/findings_list.h"
@@ -114,7 +115,8 @@ render::NumberedList::Item ServerFindingItem(const FindingRow& row, bool named, 
 render::NumberedList::Item StepFindingItem(const findings::Finding& finding, const triage::RunAnalysis& run) {
   const bool stepless = !run.traces[finding.trace].second.steps.has_steps();
   const std::string gain =
-      fmt::format(" (gain {}: up to {}{}{})", FormatShare(finding.gain), FormatDuration(finding.saving),
+      fmt::format(" (gain {}: {} {}{}{})", FormatShare(finding.gain),
+                  triage::IsCapped(run, finding) ? "capped at" : "up to", FormatDuration(finding.saving),
                   stepless ? "" : " per step", finding.may_cost_accuracy ? "; may cost accuracy" : "");
   return findings::ListItem(finding, finding.saving > 0 ? gain : "");
 }
@@ -169,8 +171,8 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   std::erase_if(rows, [](const FindingRow& row) { return row.analysis == nullptr && row.finding->trade_off; });
   if (rows.empty()) {
     AppendParagraph(document,
-                    "No finding: no idle gap, chain of kernels or imbalance that could be checked costs more than "
-                    "a few per cent of a step.");
+                    "No finding: no rule found a change with a clear saving. That does not mean that nothing could be "
+                    "faster: the budget says what bounds the time, and what could help.");
     return AppendTradeOffs(document, run);
   }
   const std::size_t rest = all ? 0 : rows.size() - std::min(rows.size(), kFindingsListed);

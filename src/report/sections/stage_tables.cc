@@ -28,9 +28,16 @@ ListLimits LimitsOf(const TriageOptions& options) { return options.brief ? ListL
 // A brief report has this many kernel rows for each fusion row.
 constexpr std::size_t kKernelRowsPerChain = 3;
 
+// A row names its largest site or module only if that has at least half of the row's time.
+bool DescribesRow(const kernels::KernelRow& row, const std::string kernels::Site::*field) {
+  Nanos own = 0;
+  for (const kernels::Site& site : row.sites) own += site.*field == row.sites[0].*field ? site.own : 0;
+  return !row.sites.empty() && 2 * own >= row.own;
+}
+
 // Tables show only a site's last folder, file and line. JSON has the whole path and the function.
 std::string LargestSite(const kernels::KernelRow& row) {
-  if (row.sites.empty()) return {};
+  if (!DescribesRow(row, &kernels::Site::location)) return {};
   const std::string& location = row.sites[0].location;
   const std::size_t line = location.find(".py:");
   return line == location.npos ? location
@@ -38,7 +45,7 @@ std::string LargestSite(const kernels::KernelRow& row) {
 }
 
 std::string LargestModule(const kernels::KernelRow& row) {
-  return row.sites.empty() ? "" : std::string(timeline::ModuleTail(row.sites[0].module));
+  return DescribesRow(row, &kernels::Site::module) ? std::string(timeline::ModuleTail(row.sites[0].module)) : "";
 }
 
 Json SumIfLonger(const kernels::KernelRow& row) {
