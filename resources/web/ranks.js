@@ -23,6 +23,7 @@ function ranksSection({data, scope, finding}) {
   const verdict = [el('p', null, ranks.verdict), ranks.caveats.map((text) => note(text))];
   if (!stage) return [verdict, absent('The ranks have no steps of this stage to compare.')];
   const imbalance = ranks.imbalance.filter((row) => row.stage === name);
+  const lateLayers = ranks.late_layers.filter((row) => row.stage === name);
   const sites = ranks.straggler_detail?.stage === name ? ranks.straggler_detail.sites : [];
   return [
     verdict,
@@ -32,6 +33,8 @@ function ranksSection({data, scope, finding}) {
           {marked: (row) => finding?.kind === 'straggler' && row.rank === ranks.straggler}),
     imbalance.length > 0 && el('details', null, el('summary', null, 'Each kernel on its slowest rank, per step'),
       table('Imbalance', declaredColumns(data, 'imbalance'), imbalance)),
+    lateLayers.length > 0 && el('details', null, el('summary', null, 'The latest rank in each layer with experts, per step'),
+      table('Late ranks by layer', declaredColumns(data, 'late_layers'), lateLayers)),
     sites.length > 0 && table('Straggler sites', declaredColumns(data, 'straggler_sites'), sites),
   ];
 }

@@ -187,7 +187,106 @@ TEST(Ranks, TwoSampledRanksOfManyAreInconclusive) {
   const Result result = Planted{{}, test::ReadPath(test::DataPath("traces/two_ranks"), DigestOf)}.Compared();
   EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
   EXPECT_EQ(result.ranks[0].times.collective(), 396'199'000);
+  // The files are samples. Five collectives are in both, and one more pair only touches.
+  EXPECT_EQ(result.ranks[0].matched, 5);
   EXPECT_EQ(result.missing_ranks.size(), 126);
+}
+
+runs::Run<Digest> ReadDeepEp(const std::string& name) {
+  return test::ReadPath(test::DataPath("unmarked/deepep_" + name), DigestOf);
+}
+
+TEST(Ranks, ExchangesThatEndApartArePairedByOrderAndOverlap) {
+  SKIP_WITHOUT_DATA();
+  for (const auto& [name, wait] : {std::pair("base", 14.4e6), {"rerun", 14.4e6}, {"triton_qkv", 14.0e6}}) {
+    const Planted planted{{}, ReadDeepEp(name)};
+    EXPECT_THAT(planted.run.warnings, testing::IsEmpty()) << name;
+    const Result result = planted.Compared();
+    ASSERT_THAT(GroupsOf(result), ElementsAre(ElementsAre(0, 1, 2, 3, 4, 5, 6, 7))) << name;
+    EXPECT_EQ(result.groups[0].collectives, 116) << name;
+    EXPECT_NEAR(result.ranks[0].times.wait, wait, 0.05e6) << name;
+    EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
+    EXPECT_THAT(result.decisions.at(0).reason, HasSubstr("order and overlap"));
+  }
+}
+
+TEST(Ranks, ExchangesThatEndApartArePairedAcrossHostsClocks) {
+  SKIP_WITHOUT_DATA();
+  Planted planted{{}, ReadDeepEp("base")};
+  for (auto& [id, digest] : planted.run.traces) {
+    const Nanos offset = id.rank < 4 ? 0 : id.rank < 6 ? 90 * kMicrosecond : -3 * kSecond;
+    digest.began += offset;
+    for (Digest::Collective& collective : digest.collectives) collective.end += offset;
+  }
+  const Result result = planted.Compared();
+  ASSERT_EQ(result.groups.size(), 1);
+  for (const Rank& rank : result.ranks) EXPECT_EQ(rank.matched, 116) << "rank " << rank.rank;
+  EXPECT_THAT(result.ranks[0].times.wait, test::Near(14.4e6, 0.05));
+}
+
+TEST(Ranks, SendsThatDoNotWaitArePairedByOrderWithACaveat) {
+  SKIP_WITHOUT_DATA();
+  const Result result = Planted{{}, ReadDeepEp("overlap")}.Compared();
+  ASSERT_THAT(GroupsOf(result), ElementsAre(testing::SizeIs(8)));
+  EXPECT_EQ(result.groups[0].collectives, 464);
+  EXPECT_THAT(result.caveats, testing::Contains(HasSubstr("rough")));
+}
+
+TEST(Ranks, TheRankWithTheBusiestExpertsIsLateInThatLayer) {
+  SKIP_WITHOUT_DATA();
+  const Result result = Planted{{}, ReadDeepEp("base")}.Compared();
+  ASSERT_EQ(result.late_layers.size(), 58);
+  EXPECT_EQ(result.late_layers.front().layer, 3);
+  const LateLayer worst = std::ranges::max(result.late_layers, {}, &LateLayer::late);
+  EXPECT_EQ(worst.layer, 23);
+  EXPECT_EQ(worst.rank, 2);
+  EXPECT_GT(worst.experts, worst.others_experts * 3 / 2);
+}
+
+TEST(Ranks, APlantedStragglerIsLatestInEveryLayerWithExperts) {
+  synth::Options options = SmallRun(4);
+  options.layers = synth::Layers(4, {synth::LayerKind::kMoe});
+  options.expert = 4;
+  options.stragglers = {{.rank = 1, .factor = 1.5}};
+  EXPECT_THAT(Plant(options).Compared().late_layers,
+              testing::AllOf(testing::SizeIs(4), testing::Each(testing::Field(&LateLayer::rank, 1))));
+}
+
+TEST(Ranks, NumberedFoldersAreOneRunOnlyIfTheyHoldDifferentRanks) {
+  const auto count_read = [](int second_rank) {
+    const test::TemporaryFolder folder;
+    for (const int i : {0, 1}) {
+      std::filesystem::create_directory(folder.path() / fmt::format("out{}", i));
+      const Json info = {{"rank", i * second_rank}, {"world_size", 2}};
+      folder.Write(fmt::format("out{}/trace.json", i),
+                   test::SmallTrace().Launch("gemm", 1, 10, 10).Text({{"distributedInfo", info}}));
+    }
+    return test::ReadPath(folder.path(), DigestOf).traces.size();
+  };
+  EXPECT_EQ(count_read(1), 2);
+  EXPECT_EQ(count_read(0), 1);
+}
+
+// Its owner measured the step with two-batch overlap as 2 ms slower.
+TEST(Ranks, TwoBatchOverlapThatCostsWhatItHidesIsATradeOff) {
+  SKIP_WITHOUT_DATA();
+  const Json report = test::Report("triage", {test::DataPath("unmarked/deepep_base"), "--framework", "sglang"});
+  const Json finding = test::Where(report["findings"], "kind", "communication").at(0);
+  EXPECT_EQ(finding["trade_off"], true);
+  EXPECT_EQ(finding["gain"], Json());
+  EXPECT_THAT(finding["evidence"].get<std::string>(), HasSubstr("each half reads all the weights"));
+}
+
+TEST(Ranks, FewerRanksAreATradeOffAndOnlyIfTheModelCouldFit) {
+  SKIP_WITHOUT_DATA();
+  std::vector<std::string> arguments = {test::DataPath("unmarked/deepep_base"), "--framework", "trtllm"};
+  const Json finding = test::Where(test::Report("triage", arguments)["findings"], "kind", "communication").at(0);
+  EXPECT_EQ(finding["trade_off"], true);
+  EXPECT_THAT(finding["action"].get<std::string>(), HasSubstr("fewer GPUs"));
+  arguments.insert(arguments.end(), {"--model-config", test::DataPath("model_configs/DeepSeek-R1")});
+  const Json report = test::Report("triage", arguments);
+  EXPECT_THAT(test::Where(report["findings"], "kind", "communication"), testing::IsEmpty());
+  EXPECT_THAT(test::Each(report["notes"], "code"), testing::Contains("fewer_ranks_do_not_fit"));
 }
 
 }  // namespace

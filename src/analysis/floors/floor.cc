@@ -246,6 +246,16 @@ const Part* StageFloor::Find(Role role) const {
   return found == parts.end() ? nullptr : &*found;
 }
 
+static double WeightsOnHalfTheRanks(const llm::Config& config, llm::Shard shard) {
+  constexpr double kEnoughForAllExperts = 1e6;
+  for (double* ranks : {&shard.attention, &shard.dense, &shard.experts}) *ranks = std::max(1.0, *ranks / 2);
+  double bytes = 0;
+  for (const auto& [role, cost] : CostOfStep(config, shard, {.batch = 1, .tokens = kEnoughForAllExperts}, {})) {
+    if (!llm::IsMixer(role)) bytes += std::max(cost.strict.bytes, cost.even.bytes);
+  }
+  return bytes;
+}
+
 Result FindFloors(llm::Config config, const Evidence& evidence) {
   ApplySettings(evidence.settings, config);
   const Sharding sharding = FindSharding(config, evidence);
@@ -265,6 +275,7 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
                 "The trace has collectives, and nothing says how many ranks share the model. Pass all ranks' "
                 "traces, or put a server_args.json with tp_size beside this one."};
   }
+  result.weights_on_half_the_ranks = WeightsOnHalfTheRanks(config, sharding.shard);
   for (const steps::StageSummary& stage : evidence.steps.stages) {
     if (stage.period == 0) continue;
     StageMeasurer measurer(config, sharding, evidence, stage);

@@ -1,1 +1,1 @@
-stepscope_library(ranks runs)
+stepscope_library(ranks layers runs)

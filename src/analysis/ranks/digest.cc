@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/layers/layers.h"
 #include "base/core/text.h"
 #include "trace/model/intervals.h"
 #include "trace/timeline/host_time.h"
@@ -159,7 +160,15 @@ class DigestBuilder {
   void AddCollectives() {
     using model::NameId;
     std::map<std::tuple<Row, Row, bool, NameId, NameId, NameId, std::int64_t>, Row> kinds;
+    const bool has_experts = std::ranges::count(timeline_.kernels, Category::kMoe, &timeline::Kernel::category) > 0;
+    const std::vector<Row> layer_of = has_experts ? layers::LayerOfEachEvent(timeline_) : std::vector<Row>();
+    Row layer = kNoRow;
+    Nanos experts = 0;
     for (Row row = 0; row < trace_.gpu.size(); ++row) {
+      if (has_experts && timeline_.KernelOf(row).category == Category::kMoe) {
+        layer = layer_of[row];
+        if (timeline_.roles[row] == llm::Role::kExperts) experts += timeline_.OwnTime(row);
+      }
       if (!IsCollective(row)) continue;
       const model::GpuEvent& event = trace_.gpu[row];
       const timeline::Work& work = timeline_.work[row];
@@ -172,7 +181,8 @@ class DigestBuilder {
           event.call == kNoRow
               ? kLongQueued
               : std::max<Nanos>(0, event.end() - work.own - trace_.calls[event.call].start - timeline_.clock_skew);
-      digest_.collectives.push_back({SinceEpoch(trace_, event.end()), work.own, queued, kind->second, work.step});
+      digest_.collectives.push_back({SinceEpoch(trace_, event.end()), work.own, queued, kind->second, work.step,
+                                     std::exchange(layer, kNoRow), std::exchange(experts, 0)});
     }
     digest_.collectives.shrink_to_fit();
   }

@@ -15,7 +15,7 @@ using model::kNoRow;
 using model::Row;
 using timeline::Stage;
 
-// The part of one trace that a comparison of ranks needs. It takes 32 bytes for each collective, and 16 for each kernel
+// The part of one trace that a comparison of ranks needs. It takes 48 bytes for each collective, and 16 for each kernel
 // name in each step. For a trace without communication, only the steps are kept.
 struct Digest {
   struct Kernel {
@@ -36,6 +36,9 @@ struct Digest {
     Nanos queued = 0;    // The time from its launch to its start.
     Row kind = 0;
     Row step = kNoRow;
+    // These are set only if it is the first collective after a layer's router or experts.
+    Row layer = kNoRow;
+    Nanos experts = 0;  // The time of the experts' kernels since the previous collective.
   };
   struct KernelTime {
     Row kernel = 0;

@@ -42,7 +42,7 @@ class ContrastBuilder {
     if (std::all_of(group.members.begin(), group.members.end(), claimed)) return;
     // Two ranks' steps are the same step if they span the same instances.
     std::map<std::pair<std::size_t, std::size_t>, std::vector<RankStep>> same_steps;
-    for (const auto& [trace, rows] : group.members) {
+    for (const auto& [trace, rows, lags] : group.members) {
       const Digest& digest = *traces_[trace].second;
       std::map<Row, std::pair<std::size_t, std::size_t>> spans;
       for (std::size_t instance = 0; instance < rows.size(); ++instance) {

@@ -28,6 +28,8 @@ struct MatchedGroup {
   struct Member {
     std::size_t trace = 0;
     std::vector<Row> rows;  // The trace's own collective for each instance in order of time, or kNoRow.
+    // For each instance, how much later it ended here than on the rank that began the group. Empty means no later.
+    std::vector<Nanos> lags;
   };
   std::string basis;
   std::vector<Member> members;

@@ -108,7 +108,9 @@ std::vector<Pool> FindPools(const Traces& traces) {
       if (kind.type == CollectiveType::kOneWay) continue;
       const Placement place = PlaceKind(id, layout, kind, tensor_group);
       const std::string key = fmt::format("{} {} {}", id.recording, world, place.key);
-      pool = &by_key.try_emplace(key, Pool{place.basis, place.certain, layout.several_data}).first->second;
+      // The data ranks of one world share their experts.
+      const bool spans_replicas = layout.several_data && kind.type != CollectiveType::kExchange;
+      pool = &by_key.try_emplace(key, Pool{place.basis, place.certain, spans_replicas}).first->second;
       if (pool->members.empty() || pool->members.back().trace != trace) pool->members.push_back({trace});
     }
     for (Row row = 0; row < digest->collectives.size(); ++row) {

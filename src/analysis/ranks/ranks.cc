@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/ranks/late_layers.h"
 #include "analysis/ranks/straggler.h"
 #include "base/core/text.h"
 
@@ -104,7 +105,7 @@ std::vector<Group> SumGroups(const Traces& traces, const std::vector<MatchedGrou
     std::vector<int> ranks;
     std::vector<bool> met(group.instances());
     Times times;
-    for (const auto& [trace, rows] : group.members) {
+    for (const auto& [trace, rows, lags] : group.members) {
       ranks.push_back(traces[trace].first.rank);
       for (std::size_t instance = 0; instance < rows.size(); ++instance) {
         if (rows[instance] == kNoRow || !waits[trace].entries[rows[instance]].matched) continue;
@@ -153,8 +154,9 @@ void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, 
   // On a CPU the members of a collective end far apart, so matching by order is normal there.
   if (!traces.front().second->on_host && std::ranges::any_of(matched, &MatchedGroup::by_order)) {
     result.caveats.emplace_back(
-        "Some collectives were matched only by their order, because their end times disagree. Check that the traces "
-        "are from the same recording.");
+        "Some collectives were matched only by their order, because they do not overlap in time, so their split into "
+        "transfer and waiting is rough. That is normal for kernels that send without waiting. Otherwise, check that "
+        "the traces are from the same recording.");
   }
   std::vector<int> unmatched;
   for (const Rank& rank : result.ranks) {
@@ -172,6 +174,30 @@ void AddCaveats(const Traces& traces, const std::vector<MatchedGroup>& matched, 
         "as waiting, but not against the rank.",
         FormatDuration(latest->before_recording), traces[latest - waits.begin()].first.rank));
   }
+}
+
+void AddDecisions(const Traces& traces, const std::vector<MatchedGroup>& matched, Result& result) {
+  for (const MatchedGroup& group : matched) {
+    std::vector<int> ranks;
+    bool has_lags = false;
+    for (const MatchedGroup::Member& member : group.members) {
+      ranks.push_back(traces[member.trace].first.rank);
+      has_lags |= std::ranges::any_of(member.lags, [](Nanos lag) { return lag != 0; });
+    }
+    std::ranges::sort(ranks);
+    result.decisions.push_back(
+        {"ranks", NameRanks(ranks), "one group",
+         fmt::format("The group is known from {}. {} of {} possible pairs of collectives were found by {}. {}",
+                     group.basis, group.paired, group.possible,
+                     group.by_order ? "order alone, because too few overlap" : "order and overlap",
+                     has_lags ? "The members end at different times, so each waits from its start until the last "
+                                "member's start, on aligned clocks."
+                              : "The member with the shortest kernel is taken to have arrived last, and the others' "
+                                "extra time is waiting.")});
+  }
+  result.decisions.push_back(
+      {"ranks", "", result.straggler ? fmt::format("rank {} is the straggler", result.straggler->rank) : "no straggler",
+       result.verdict});
 }
 
 }  // namespace
@@ -198,7 +224,8 @@ std::optional<Result> Compare(const Traces& traces, const std::vector<int>& miss
   Result result{.missing_ranks = missing_ranks,
                 .ranks = SumRanks(traces, waits),
                 .groups = SumGroups(traces, matched, waits),
-                .imbalance = LargestImbalances(contrasts)};
+                .imbalance = LargestImbalances(contrasts),
+                .late_layers = FindLateLayers(traces, matched, waits)};
   for (const Stage stage : {Stage::kPrefill, Stage::kDecode, Stage::kMixed, Stage::kOther}) {
     StageRanks means = MeanSteps(traces, waits, stage);
     if (!means.ranks.empty()) result.stages.push_back(std::move(means));
@@ -208,6 +235,7 @@ std::optional<Result> Compare(const Traces& traces, const std::vector<int>& miss
   }
   FindStraggler(traces, matched, waits, contrasts, result);
   AddCaveats(traces, matched, waits, result);
+  AddDecisions(traces, matched, result);
   return result;
 }
 

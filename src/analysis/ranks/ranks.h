@@ -10,9 +10,9 @@
 #include "base/core/enum_names.h"
 #include "trace/runs/run.h"
 
-// Finds out which ranks of one server wait for which. The members of a collective finish together, so the one with the
-// shortest kernel arrived last. Its duration is the transfer time, and the rest of the others' durations is waiting.
-// Only durations are compared, so clock offsets do not matter.
+// Finds out which ranks of one server wait for which. A member of a collective waits from its own start until the last
+// member's start, and the rest of its duration is transfer. If the members finish together, that follows from their
+// durations alone. Otherwise their clocks are aligned first.
 namespace stepscope::ranks {
 
 // The own time of communication kernels.
@@ -77,6 +77,16 @@ struct Imbalance {
   Nanos excess() const { return time - others; }
 };
 
+// The rank of a group that is latest at the collectives around one layer's experts. Times are means per step.
+struct LateLayer {
+  Stage stage = Stage::kOther;
+  int layer = 0;
+  int rank = 0;    // It waits least there.
+  Nanos late = 0;  // How much longer the median of the other ranks waits.
+  // The time of the experts' kernels on that rank, and its median on the others.
+  Nanos experts = 0, others_experts = 0;
+};
+
 enum class Cause : std::uint8_t { kUnknown, kKernels, kHost, kBoth };
 constexpr auto NamesOf(Cause) {
   using enum Cause;
@@ -124,8 +134,10 @@ struct Result {
   std::vector<Rank> ranks;
   std::vector<StageRanks> stages;
   std::vector<Group> groups;
-  std::vector<Imbalance> imbalance;  // Each kernel on its slowest rank, with the largest excess first.
-  std::vector<TraceSteps> traces;    // In the order given.
+  std::vector<Imbalance> imbalance;    // Each kernel on its slowest rank, with the largest excess first.
+  std::vector<LateLayer> late_layers;  // In order of stage, group and layer.
+  std::vector<timeline::Decision> decisions;
+  std::vector<TraceSteps> traces;  // In the order given.
 };
 
 using Traces = std::vector<std::pair<runs::Identity, const Digest*>>;

@@ -9,14 +9,16 @@ struct Participant {
   const Digest::Collective* collective = nullptr;
   std::size_t trace = 0;
   Row row = 0;
+  Nanos arrival = 0;  // Its start, on a clock that the members share.
 };
 
 void SplitInstance(const Traces& traces, std::vector<Participant>& present, std::vector<Waits>& waits) {
-  std::ranges::partial_sort(present, present.begin() + 2, {}, [](auto& each) { return each.collective->duration; });
+  std::ranges::partial_sort(present, present.begin() + 2, std::greater(), &Participant::arrival);
   const Digest::Collective& last = *present[0].collective;
-  const auto slack_of = [&](const Participant& a) {
-    return a.collective->queued + a.collective->duration - last.duration;
+  const auto wait_of = [&](const Participant& a) {
+    return std::min(present[0].arrival - a.arrival, a.collective->duration);
   };
+  const auto slack_of = [&](const Participant& a) { return a.collective->queued + wait_of(a); };
   const auto tightest = std::ranges::min_element(present, {}, slack_of);
   Nanos second_tightest = INT64_MAX;
   for (const Participant& participant : present) {
@@ -25,12 +27,12 @@ void SplitInstance(const Traces& traces, std::vector<Participant>& present, std:
   for (const Participant& participant : present) {
     waits[participant.trace].entries[participant.row] = {
         .matched = true,
-        .wait = participant.collective->duration - last.duration,
+        .wait = wait_of(participant),
         .slack = &participant == &*tightest ? second_tightest : slack_of(*tightest)};
   }
 
   Waits& own_waits = waits[present[0].trace];
-  const Nanos margin = present[1].collective->duration - last.duration;
+  const Nanos margin = wait_of(present[1]);
   // Each rank's profiler takes a different time to start, and the first collective waits for the slowest.
   if (last.end - last.duration - margin < traces[present[0].trace].second->began) {
     own_waits.before_recording += margin;
@@ -60,9 +62,11 @@ std::vector<Waits> SplitWaits(const Traces& traces, const std::vector<MatchedGro
   for (const MatchedGroup& group : matched) {
     for (std::size_t instance = 0; instance < group.instances(); ++instance) {
       present.clear();
-      for (const auto& [trace, rows] : group.members) {
+      for (const auto& [trace, rows, lags] : group.members) {
         const Row row = rows[instance];
-        if (row != kNoRow) present.push_back({&traces[trace].second->collectives[row], trace, row});
+        if (row == kNoRow) continue;
+        const Digest::Collective& collective = traces[trace].second->collectives[row];
+        present.push_back({&collective, trace, row, (lags.empty() ? 0 : lags[instance]) - collective.duration});
       }
       if (present.size() > 1) SplitInstance(traces, present, waits);
     }

@@ -21,6 +21,7 @@ RankAnalysis AnalyseRank(const timeline::Timeline& timeline, const catalog::Cata
   if (const model::Device* device = timeline.trace->device(); device != nullptr && device->compute_major > 0) {
     rank.compute = fmt::format("{}.{}", device->compute_major, device->compute_minor);
   }
+  if (const model::Device* device = timeline.trace->device()) rank.memory_bytes = device->memory_bytes;
   InParallel(
       timeline.threads,
       {[&] { rank.tables = kernels::MakeTables(timeline, catalog); },

@@ -22,6 +22,7 @@ struct RankAnalysis {
   const engines::ProfilerAdvice* profiler = &engines::FindProfilerAdvice("");
   std::string vendor, compute;  // For example "nvidia" and "9.0", or empty if not known.
   Nanos base_time = 0;  // Adding this to the file's times gives times since the epoch, if the profiler records them.
+  std::int64_t memory_bytes = 0;  // The GPU's memory, or 0 if it is not known.
   Setup setup;
   kernels::Result tables;
   steps::Steps steps;

@@ -10,6 +10,10 @@ constexpr double kMinStragglerShare = 0.02;
 // A shorter transfer is bound by latency. It has no compute to overlap with, so it matters only if it is a large share.
 constexpr Nanos kMinBulkTransfer = 20 * kMicrosecond;
 constexpr double kMinBulkShare = 0.08, kMinLatencyShare = 0.25;
+// Weights that take more of a GPU's memory than this leave no room for a KV cache.
+constexpr double kMaxWeightShare = 0.9;
+// This family of overlap.toml hides the exchange by running a step as two half batches.
+constexpr std::string_view kTwoBatchFamily = "expert_exchange";
 
 std::string StragglerAction(const RuleContext& stage, const ranks::Straggler& straggler) {
   using enum ranks::Cause;
@@ -29,6 +33,56 @@ std::string StragglerAction(const RuleContext& stage, const ranks::Straggler& st
   if (straggler.cause == kUnknown)
     return fmt::format("Compare it with the other ranks, using stepscope explain --rank {}.", straggler.rank);
   return straggler.cause == kKernels ? gpu : straggler.cause == kHost ? host : gpu + " " + host;
+}
+
+// Returns what running a step as two half batches adds to it, or nothing if that is not known. Each half reads all the
+// weights, so a kernel that is bound by memory takes as long for half of the batch as for all of it. The launches
+// double too.
+std::optional<Nanos> CostOfTwoBatches(const RuleContext& stage) {
+  const steps::Budget& budget = stage.summary.budget;
+  Nanos cost = budget.idle.launch;
+  if (stage.summary.stage == timeline::Stage::kDecode)
+    return cost + budget[catalog::Category::kGemm] + budget[catalog::Category::kMoe];
+  const floors::StageFloor* floor = FloorOf(stage.rank, stage.summary.stage);
+  if (floor == nullptr || !floor->tokens) return std::nullopt;
+  for (const floors::Part& part : floor->parts) {
+    if (!llm::IsModelWork(part.role) || llm::IsMixer(part.role)) continue;
+    const std::optional<floors::Bound>& bound = part.even ? part.even : part.strict;
+    if (!bound || !bound->by_bytes) return std::nullopt;
+    cost += Scaled(part.own, Share(*bound->by_bytes, bound->time().value_or(0)));
+  }
+  return cost;
+}
+
+void AddTradeOff(RuleContext& stage, Finding finding) {
+  finding.trade_off = true;
+  stage.AddFindingWithoutSaving(std::move(finding));
+}
+
+// `hidden` is the transfer time that the other half's compute could hide.
+void AdviseTwoBatches(RuleContext& stage, Nanos hidden, Finding finding) {
+  const std::optional<Nanos> cost = CostOfTwoBatches(stage);
+  finding.evidence += fmt::format(
+      " Running the batch as two halves could hide {}, but each half reads all the weights{}.", FormatDuration(hidden),
+      cost ? fmt::format(", which adds about {}", FormatDuration(*cost)) : ", at a cost that is not known");
+  Ledger ledger = stage.ledger();
+  ledger.DrawTransfer(std::max<Nanos>(0, hidden - cost.value_or(hidden)));
+  if (stage.AddFinding(ledger, kMinBulkShare, finding)) return;
+  finding.action += " The step may get slower, so measure it before and after.";
+  AddTradeOff(stage, std::move(finding));
+}
+
+void AdviseFewerRanks(RuleContext& stage, Finding finding) {
+  const auto weights = static_cast<std::int64_t>(stage.rank.floor.weights_on_half_the_ranks);
+  const std::int64_t memory = stage.rank.memory_bytes;
+  if (memory > 0 && Share(weights, memory) > kMaxWeightShare) {
+    stage.AddNote({"fewer_ranks_do_not_fit",
+                   fmt::format("{}, and fewer ranks are not an option: on half as many, the weights alone would take "
+                               "{} of each GPU's {}.",
+                               finding.title, FormatBytes(weights), FormatBytes(memory))});
+  } else if (stage.SetRemedy(engines::RemedyKind::kFewerRanks, finding)) {
+    AddTradeOff(stage, std::move(finding));
+  }
 }
 
 }  // namespace
@@ -77,6 +131,8 @@ void FindCostlyCollectives(RuleContext& stage) {
   // with.
   Ledger ledger = stage.ledger();
   ledger.DrawTransfer(budget.compute());
+  const double min_share = bulk ? kMinBulkShare : kMinLatencyShare;
+  if (Share(stage.Saving(ledger), stage.period()) < min_share) return;
   Finding finding{
       .kind = Kind::kCommunication,
       .title = fmt::format("Collectives that overlap no compute take {} of {}",
@@ -88,13 +144,15 @@ void FindCostlyCollectives(RuleContext& stage) {
           stage.server.missing_ranks.empty() ? "" : " Some ranks are missing, so the transfer time is an upper bound."),
       .kernels = {largest->kernel},
       .subject = largest->family + "."};
-  if (largest->advice.kind == catalog::Advice::Kind::kOwn) {
-    finding.action = fmt::format("{}. {}", largest->title, largest->advice.text);
-    finding.change = largest->advice.change;
-  } else {
-    stage.SetRemedy(engines::RemedyKind::kFewerRanks, finding);
-  }
-  stage.AddFinding(ledger, bulk ? kMinBulkShare : kMinLatencyShare, std::move(finding));
+  using enum catalog::Advice::Kind;
+  const bool two_batches = largest->family == kTwoBatchFamily;
+  // Where the engine is not known, the advice says which engines have the option.
+  if (largest->advice.kind != kOwn && (!two_batches || largest->advice.kind != kLibrary))
+    return AdviseFewerRanks(stage, std::move(finding));
+  finding.action = fmt::format("{}. {}", largest->title, largest->advice.text);
+  finding.change = largest->advice.change;
+  if (two_batches) return AdviseTwoBatches(stage, stage.Saving(ledger), std::move(finding));
+  stage.AddFinding(ledger, min_share, std::move(finding));
 }
 
 }  // namespace stepscope::triage

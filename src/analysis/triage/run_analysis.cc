@@ -61,8 +61,11 @@ class ServerAnalyser {
     }
     rank_count_ = static_cast<int>(ranks.size());
     result_.ranks = ranks::Compare(digests, server_.missing_ranks);
-    for (std::size_t i = 0; result_.ranks && i < digests.size(); ++i)
-      SplitCommunication(result_.ranks->traces[i], run_.traces[result_.traces[i]].second.steps);
+    for (std::size_t i = 0; result_.ranks && i < digests.size(); ++i) {
+      RankAnalysis& rank = run_.traces[result_.traces[i]].second;
+      SplitCommunication(result_.ranks->traces[i], rank.steps);
+      if (IsShown(result_.traces[i])) std::ranges::copy(result_.ranks->decisions, std::back_inserter(rank.decisions));
+    }
     ChooseConfig();
     std::map<std::string, std::vector<std::size_t>> by_load;
     for (const std::size_t trace : result_.traces) by_load[run_.LoadOf(trace)].push_back(trace);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/core/text.h"
 
@@ -12,6 +13,7 @@ namespace {
 // With more ranks than this, a table shows only those that wait least and most. JSON lists all.
 constexpr std::size_t kMaxRankRows = 16;
 constexpr std::size_t kMaxImbalanceRows = 4;  // For each stage.
+constexpr std::size_t kMaxLateLayerRows = 6;  // For each stage.
 constexpr std::size_t kMaxGroupsNamed = 8;
 // A kernel whose excess is less than this share of the period hardly delays the other ranks.
 constexpr double kMinImbalanceShare = 0.005;
@@ -83,6 +85,19 @@ const Columns<ranks::Imbalance> kImbalanceColumns(
                      {"others_ns", "Others", kTime, [](auto& r) { return r.others; }},
                      {"excess_ns", "Excess", kDelta, [](auto& r) { return r.excess(); }},
                  });
+
+Json IfAnyExperts(const ranks::LateLayer& row, Nanos time) { return IfAny(row.experts + row.others_experts, time); }
+
+const Columns<ranks::LateLayer> kLateLayerColumns(
+    "late_layers",
+    {
+        {"stage", [](auto& r) { return r.stage; }},
+        {"layer", "Layer", kCount, [](auto& r) { return r.layer; }},
+        {"rank", "Latest rank", kCount, [](auto& r) { return r.rank; }},
+        {"late_ns", "Late by", kTime, [](auto& r) { return r.late; }},
+        {"experts_ns", "Its experts", kTime, [](auto& r) { return IfAnyExperts(r, r.experts); }},
+        {"others_experts_ns", "Others' experts", kTime, [](auto& r) { return IfAnyExperts(r, r.others_experts); }},
+    });
 
 const Columns<ranks::Digest::Site> kStragglerSiteColumns(
     "straggler_sites",
@@ -173,6 +188,28 @@ void AppendImbalance(render::Document& document, const ranks::Result& result) {
   document.emplace_back(kImbalanceColumns.ToTable(rows));
 }
 
+void AppendLateLayers(render::Document& document, const ranks::Result& result, const ranks::StageRanks& stage) {
+  std::vector<const ranks::LateLayer*> rows;
+  std::map<int, std::int64_t> layers_by_rank;
+  Nanos total = 0;
+  for (const ranks::LateLayer& row : result.late_layers) {
+    if (row.stage != stage.stage) continue;
+    rows.push_back(&row);
+    ++layers_by_rank[row.rank];
+    total += row.late;
+  }
+  if (Share(total, stage.ranks.front().period) < kMinImbalanceShare) return;
+  const auto& [rank, count] = *std::ranges::max_element(layers_by_rank, {}, [](auto& entry) { return entry.second; });
+  AppendParagraph(
+      document,
+      fmt::format("The latest rank in each layer with experts, {}. Rank {} is latest most often, in {} of {}.{}",
+                  EnumName(stage.stage), rank, count, FormatCount(std::ssize(rows), "layer"),
+                  rows.size() > kMaxLateLayerRows ? " These are the largest delays; --format json lists all." : ""));
+  std::ranges::stable_sort(rows, std::greater(), &ranks::LateLayer::late);
+  rows.resize(std::min(rows.size(), kMaxLateLayerRows));
+  document.emplace_back(kLateLayerColumns.ToTable(rows));
+}
+
 render::Facts RankFacts(const ranks::Result& result) {
   render::Facts facts;
   std::vector<std::string> groups;
@@ -205,6 +242,7 @@ Json RanksJson(const ranks::Result& result, JsonFor reader) {
           {"stages", JsonArray(result.stages, [&](auto& stage) { return StageRanksJson(stage, reader); })},
           {"groups", JsonArray(result.groups, RankGroupJson)},
           {"imbalance", kImbalanceColumns.ToJson(result.imbalance, {}, reader)},
+          {"late_layers", kLateLayerColumns.ToJson(result.late_layers, {}, reader)},
           {"traces", JsonArray(result.traces, TraceStepsJson)}};
 }
 
@@ -230,6 +268,7 @@ void AppendRanks(render::Document& document, const triage::RunAnalysis& run, std
   if (render::Facts facts = RankFacts(result); !facts.rows.empty()) document.emplace_back(std::move(facts));
   for (const ranks::StageRanks& stage : result.stages) AppendStageRanks(document, result, stage);
   AppendImbalance(document, result);
+  for (const ranks::StageRanks& stage : result.stages) AppendLateLayers(document, result, stage);
   if (!result.straggler || result.straggler->sites.empty()) return;
   render::Table sites = kStragglerSiteColumns.ToTable(result.straggler->sites);
   sites.columns[0].title = fmt::format("Rank {}'s CPU, while its GPU waits", result.straggler->rank);

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <span>
 
+#include "base/core/error.h"
+#include "base/core/numbers.h"
 #include "base/core/pattern.h"
+#include "base/io/byte_source.h"
 #include "knowledge/engines/file_name.h"
 #include "trace/kineto/detect.h"
 #include "trace/kineto/reader.h"
@@ -105,6 +108,26 @@ bool MayBeTrace(const fs::path& file) {
            if (!format.possible_names.FoundIn(name) || HasExport(file, format)) return false;
            return IsCertainName(name, format) || format.sniff(file);
          });
+}
+
+std::optional<StatedRank> PeekRank(const fs::path& file) {
+  // Only the devices' properties come before it.
+  constexpr std::size_t kHeadBytes = 64 << 10;
+  static const Pattern kRank(R"("distributedInfo"\s*:\s*\{[^{}]*"rank"\s*:\s*(?P<number>\d+))"),
+      kWorldSize(R"("distributedInfo"\s*:\s*\{[^{}]*"world_size"\s*:\s*(?P<number>\d+))");
+  std::string head;
+  try {
+    head = io::ReadStart(file, kHeadBytes);
+  } catch (const InputError&) {
+    return std::nullopt;  // Reading the trace reports the cause.
+  }
+  const auto number = [&](const Pattern& pattern) {
+    const auto groups = pattern.Match(head);
+    return groups ? ParseNumber<int>(groups->at("number")) : std::nullopt;
+  };
+  const std::optional<int> rank = number(kRank), world_size = number(kWorldSize);
+  if (!rank || !world_size || *rank >= *world_size || *world_size > model::kMaxRanks) return std::nullopt;
+  return StatedRank{*rank, *world_size};
 }
 
 std::string DescribeOtherFile(const fs::path& file) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,11 @@ bool MayBeTrace(const std::filesystem::path& file);
 // For a file that users mistake for a trace, returns what it is and what to do instead, such as "it is a log.
 // Capture...". Returns an empty string for any other file.
 std::string DescribeOtherFile(const std::filesystem::path& file);
+struct StatedRank {
+  int rank = 0, world_size = 0;
+};
+// Returns the rank that a trace states at its start, without reading its events. Only PyTorch's traces do.
+std::optional<StatedRank> PeekRank(const std::filesystem::path& file);
 // Checks whether the profiler has finished writing the file.
 model::FileState CheckTrace(const std::filesystem::path& file);
 

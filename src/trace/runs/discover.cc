@@ -11,6 +11,7 @@
 #include "base/core/pattern.h"
 #include "base/core/units.h"
 #include "base/io/archive.h"
+#include "trace/formats/formats.h"
 #include "trace/runs/search.h"
 
 namespace stepscope::runs {
@@ -56,6 +57,44 @@ bool IsListed(const TraceFile& file) { return file.folder->listed_traces.contain
 
 // Files with such names are told apart by their content, once they have been read.
 bool IsUninformative(const engines::FileName& name) { return !name.names_rank() && name.engine == nullptr; }
+
+// Returns each file's rank, or nothing unless all are of one world and no rank is in two folders.
+std::vector<int> RanksOfDisjointFolders(const std::vector<TraceFile*>& files) {
+  std::vector<int> ranks;
+  std::map<int, const Folder*> homes;
+  std::optional<int> world_size;
+  for (const TraceFile* file : files) {
+    const std::optional<formats::StatedRank> stated = formats::PeekRank(file->path);
+    if (!stated || stated->world_size != world_size.value_or(stated->world_size)) return {};
+    if (homes.emplace(stated->rank, file->folder.get()).first->second != file->folder.get()) return {};
+    world_size = stated->world_size;
+    ranks.push_back(stated->rank);
+  }
+  return ranks;
+}
+
+// Some programs give each rank or host a numbered folder, and leave the rank out of the file's name. If the content of
+// such folders shows different ranks of one world, their files are treated as if their names stated the rank.
+void NameRanksOfNumberedFolders(std::vector<TraceFile>& files) {
+  std::map<fs::path, std::vector<TraceFile*>> families;
+  for (TraceFile& file : files) {
+    if (!IsUninformative(file.name) || !file.folder->load.empty() || IsListed(file)) continue;
+    std::string family = file.folder->path.filename();
+    std::erase_if(family, [](char c) { return c >= '0' && c <= '9'; });
+    families[file.folder->path.parent_path() / family].push_back(&file);
+  }
+  int number = 0;
+  for (const auto& [family, members] : families) {
+    const auto in_first = [first = members.front()](const TraceFile* file) { return file->folder == first->folder; };
+    if (std::ranges::all_of(members, in_first)) continue;
+    const std::vector<int> ranks = RanksOfDisjointFolders(members);
+    for (std::size_t i = 0; i < ranks.size(); ++i) {
+      members[i]->name.rank = ranks[i];
+      members[i]->name.run = fmt::format("folders {}", number);
+    }
+    ++number;
+  }
+}
 
 bool CanJoin(const FileSet& set, const engines::FileName& name) {
   const auto is_duplicate = [&](const TraceFile& other) {
@@ -129,6 +168,7 @@ std::vector<TraceFile> FindNewestRun(const fs::path& folder, const Request& requ
   drop_unless_all([&](const TraceFile& file) { return !request.only.contains(archives.RestoreNames(file.path)); });
   drop_unless_all([](const TraceFile& file) { return file.name.frontend; });
   drop_unless_all([](const TraceFile& file) { return file.folder->is_mapping; });
+  NameRanksOfNumberedFolders(files);
   const std::vector<ServerFiles> servers = GroupByServer(files, request.finds_model_config);
   std::vector<FileSet> sets, chosen, older;
   for (const ServerFiles& server : servers) AddFileSets(server, sets);

@@ -1,14 +1,17 @@
-#include "analysis/ranks/end_series.h"
+#include "analysis/ranks/pairing.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 
+#include "base/core/statistics.h"
+
 namespace stepscope::ranks {
 namespace {
 
-// Partners end within kEndSlack of each other, plus the transfer time divided by kTransferDivisor.
+// Times on two ranks count as equal within kEndSlack. The shorter launch's duration divided by kTransferDivisor is the
+// least that partners overlap, which rules out a neighbour that only touches, and the most that "together" allows.
 constexpr Nanos kEndSlack = 5 * kMicrosecond, kTransferDivisor = 4;
 // Two ends belong to different collectives if they are this many durations apart, plus kFarApart.
 constexpr Nanos kFarApartDurations = 2, kFarApart = kMillisecond;
@@ -37,6 +40,10 @@ constexpr std::size_t kMinSparsePairs = 4;
 // favour the offset that is nearer to the expected one, and a tie goes to it too.
 constexpr double kNearerWeight = 1.02, kFartherWeight = 0.98, kTieBits = 1e-9;
 
+// Scattered ends give a clock's offset as the median of this many pairs, and none is taken from fewer than
+// kMinLagPairs.
+constexpr std::ptrdiff_t kOffsetWindow = 65, kMinLagPairs = 16;
+
 struct Anchor {
   std::ptrdiff_t a = 0, b = 0;
 };
@@ -50,10 +57,12 @@ struct Attempt {
 
 class SeriesMatcher {
  public:
-  SeriesMatcher(const EndSeries& a, const EndSeries& b, const Prior& prior)
+  SeriesMatcher(const Series& a, const Series& b, const Prior& prior)
       : a_(a), b_(b), prior_(prior), expected_(prior.offset.value_or(0)), spacing_(Length(a) / std::ssize(a) + 1) {}
 
   std::optional<Match> Run() const {
+    const auto overlap = [&](const Launch& a, const Launch& b) { return Coincide(a, b, b.end - a.end - expected_, 0); };
+    if (std::ranges::equal(a_, b_, overlap)) return FillBetweenPairs({});
     Attempt best = BestAttempt();
     const std::size_t pairs = best.match.pairs.size();
     const std::size_t shorter = std::min(a_.size(), b_.size());
@@ -73,15 +82,28 @@ class SeriesMatcher {
   }
 
  private:
-  static Nanos Length(const EndSeries& series) { return series.back().end - series.front().end; }
+  static Nanos Length(const Series& series) { return series.back().end - series.front().end; }
   Nanos OffsetAt(Anchor at) const { return b_[at.b].end - a_[at.a].end; }
   bool InRange(Anchor at) const { return at.a >= 0 && at.b >= 0 && at.a < std::ssize(a_) && at.b < std::ssize(b_); }
   bool NearExpected(Nanos offset) const {
     return std::abs(offset - expected_) <= kOffsetSlack + Length(a_) / kDriftDivisor;
   }
+  // `residual` is how much later `b` ends than `a`, once the clocks are aligned. Independent groups that run in step
+  // overlap by chance, so ranks that may not be partners must also end together wherever partners would.
+  bool Coincide(const Launch& a, const Launch& b, Nanos residual, Nanos drift) const {
+    const Nanos part = std::min(a.duration, b.duration) / kTransferDivisor;
+    const Nanos reach = a.ends_together && !prior_.same_group ? part : (residual > 0 ? b.duration : a.duration) - part;
+    return a.kind == b.kind && std::abs(residual) <= reach + kEndSlack + drift;
+  }
   bool SameSequence() const {
     return a_.size() == b_.size() && std::abs(Length(a_) - Length(b_)) <= Length(a_) / kLengthDivisor &&
-           (!prior_.offset || std::abs(OffsetAt({}) - expected_) <= spacing_ / 2);
+           (!prior_.offset || CountInStep() * kPairedDivisor >= a_.size());
+  }
+  // Counts the launches that are nearer to the other series' launch of the same number than to its neighbours.
+  std::size_t CountInStep() const {
+    std::size_t count = 0;
+    for (std::ptrdiff_t i = 0; i < std::ssize(a_); ++i) count += std::abs(OffsetAt({i, i}) - expected_) <= spacing_ / 2;
+    return count;
   }
 
   // Quickly estimates Attempt::bits from a few ends on either side of the anchor.
@@ -121,20 +143,18 @@ class SeriesMatcher {
     return anchors;
   }
 
-  // Pairs the ends beyond the anchor. `direction` is 1 or -1.
+  // Pairs the launches beyond the anchor. `direction` is 1 or -1.
   void Follow(Anchor at, int direction, Attempt& attempt) const {
     Nanos offset = OffsetAt(at), last = a_[at.a].end, count = 1;
     const auto error = [&](Anchor other) { return InRange(other) ? std::abs(OffsetAt(other) - offset) : INT64_MAX; };
     for (at = {at.a + direction, at.b + direction}; InRange(at);) {
-      const End &a = a_[at.a], &b = b_[at.b];
+      const Launch &a = a_[at.a], &b = b_[at.b];
       const Nanos residual = OffsetAt(at) - offset;
       const Nanos drift = std::abs(a.end - last) / kDriftDivisor;
       const auto better = [&](Anchor other) {
         return error(other) < std::abs(residual) && a_[other.a].kind == b_[other.b].kind;
       };
-      if (a.kind != b.kind ||
-          std::abs(residual) > kEndSlack + std::min(a.duration, b.duration) / kTransferDivisor + drift ||
-          better({at.a + direction, at.b}) || better({at.a, at.b + direction})) {
+      if (!Coincide(a, b, residual, drift) || better({at.a + direction, at.b}) || better({at.a, at.b + direction})) {
         (residual * direction > 0 ? at.a : at.b) += direction;
         continue;
       }
@@ -154,8 +174,8 @@ class SeriesMatcher {
     std::reverse(pairs.begin(), pairs.end());
     pairs.emplace_back(at.a, at.b);
     Follow(at, 1, attempt);
-    const auto within = [](const EndSeries& series, const EndSeries& other, Nanos shift) {
-      return static_cast<std::size_t>(std::count_if(series.begin(), series.end(), [&](const End& one) {
+    const auto within = [](const Series& series, const Series& other, Nanos shift) {
+      return static_cast<std::size_t>(std::count_if(series.begin(), series.end(), [&](const Launch& one) {
         return one.end + shift >= other.front().end && one.end + shift <= other.back().end;
       }));
     };
@@ -179,12 +199,12 @@ class SeriesMatcher {
     return best;
   }
 
-  // Also pairs the ends between two pairs if both series have the same number and kinds there, even though their times
-  // disagree. It does not if they are far from overlapping, since each file then lacks the other's collectives.
+  // Also pairs the launches between two pairs if both series have the same number and kinds there, even though their
+  // times disagree. It does not if they are far from overlapping, since each file then lacks the other's collectives.
   Match FillBetweenPairs(const Match& match) const {
     Match filled{.by_order = match.by_order};
     std::optional<Nanos> offset;
-    const auto same = [&](const End& a, const End& b) {
+    const auto same = [&](const Launch& a, const Launch& b) {
       return a.kind == b.kind && (!offset || std::abs(b.end - a.end - *offset) <=
                                                  kFarApartDurations * std::max(a.duration, b.duration) + kFarApart);
     };
@@ -206,8 +226,8 @@ class SeriesMatcher {
     return filled;
   }
 
-  const EndSeries& a_;
-  const EndSeries& b_;
+  const Series& a_;
+  const Series& b_;
   const Prior& prior_;
   const Nanos expected_;
   const Nanos spacing_;
@@ -215,8 +235,39 @@ class SeriesMatcher {
 
 }  // namespace
 
-std::optional<Match> MatchSeries(const EndSeries& a, const EndSeries& b, const Prior& prior) {
+std::optional<Match> MatchSeries(const Series& a, const Series& b, const Prior& prior) {
   return SeriesMatcher(a, b, prior).Run();
+}
+
+std::vector<Nanos> EndLags(const Series& a, const Series& b, const Match& match) {
+  const std::ptrdiff_t count = std::ssize(match.pairs);
+  if (match.by_order || count < kMinLagPairs) return {};
+  std::vector<Nanos> differences, jumps;
+  for (const auto& [i, j] : match.pairs) {
+    const Nanos difference = b[j].end - a[i].end;
+    if (!differences.empty()) jumps.push_back(std::abs(difference - differences.back()));
+    differences.push_back(difference);
+  }
+  // The change from one pair to the next shows how the ends scatter, whatever the clocks' offset and drift.
+  const auto quartile = jumps.begin() + std::ssize(jumps) * 3 / 4;
+  std::ranges::nth_element(jumps, quartile);
+  if (*quartile <= kEndSlack) return {};
+  const Nanos scatter = Median(std::move(jumps));
+
+  const auto offset_from = [&](std::ptrdiff_t first, std::ptrdiff_t size) -> Nanos {
+    return Median(std::vector<Nanos>(differences.begin() + first, differences.begin() + first + size));
+  };
+  // Ranks on one host share a clock. An offset that is lost in the scatter would only add an error.
+  const std::ptrdiff_t half = count / 2;
+  const bool one_clock = std::max(std::abs(offset_from(0, half)), std::abs(offset_from(half, half))) <= scatter / 2;
+  const std::ptrdiff_t window = std::min(count, kOffsetWindow);
+  std::vector<Nanos> lags(differences.size());
+  for (std::ptrdiff_t i = 0; i < count; ++i) {
+    if (a[match.pairs[i].first].ends_together) continue;
+    const auto first = std::clamp<std::ptrdiff_t>(i - window / 2, 0, count - window);
+    lags[i] = differences[i] - (one_clock ? 0 : offset_from(first, window));
+  }
+  return lags;
 }
 
 }  // namespace stepscope::ranks
