@@ -57,21 +57,25 @@ IdleTime ExplainIdleTime(const Timeline& timeline) {
   const model::Trace& trace = *timeline.trace;
   IdleTime result{.has_stacks = trace.has_stacks()};
   std::vector<std::vector<const Gap*>> gaps(1);  // The gaps of the whole trace, then of each stage.
-  for (const Gap& gap : timeline.gaps) {
+  const Nanos serving_start = timeline.start_up.serving_start;
+  for (const Gap& gap : GapsIn(timeline, serving_start, INT64_MAX)) {
     result.total += timeline.IdleOf(gap);
     if (gap.has_late_launch()) gaps.front().push_back(&gap);
   }
   // Every event before the last gap has ended by then, so only later events can set the extent.
   for (Row row = timeline.gaps.empty() ? 0 : timeline.gaps.back().next; row < trace.gpu.size(); ++row) {
-    result.extent = std::max(result.extent, trace.gpu[row].end() - trace.gpu.front().start);
+    result.extent = std::max(result.extent, trace.gpu[row].end() - std::max(serving_start, trace.gpu.front().start));
   }
   result.has_calls = !trace.calls.empty();
   result.has_launches = std::ranges::any_of(trace.gpu, [](const auto& event) { return event.call != model::kNoRow; });
-  for (const timeline::Step& step : timeline.steps) result.between_steps += step.idle_before;
+  for (const timeline::Step& step : timeline.steps) {
+    if (step.start > serving_start) result.between_steps += step.idle_before;
+  }
   for (const timeline::StageSteps& stage : StepsByStage(timeline)) {
     StageIdle& own = result.stages.emplace_back(StageIdle{stage.stage});
     gaps.emplace_back();
-    Nanos counted = INT64_MIN;  // Steps may overlap on the device, but a gap must count only once.
+    // Steps may overlap on the device, but a gap must count only once. Warm-up counts if the stage has nothing else.
+    Nanos counted = timeline.steps[stage.steps.back()].warms_up ? INT64_MIN : serving_start;
     for (const Row row : stage.steps) {
       const timeline::Step& step = timeline.steps[row];
       for (const Gap& gap : GapsIn(timeline, std::max(counted, step.period_start), step.end)) {

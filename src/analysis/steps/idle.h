@@ -37,7 +37,7 @@ struct StageIdle {
 struct IdleTime {
   timeline::Idle total;
   timeline::Idle between_steps;  // This is part of the total.
-  Nanos extent = 0;              // From the first GPU event to the last.
+  Nanos extent = 0;              // From the first GPU event after start-up to the last.
   IdleCauses causes;
   std::vector<StageIdle> stages;
   bool has_stacks = false;

@@ -65,7 +65,7 @@ class LatenessFinder {
       Lateness& late = stages.emplace_back(Lateness{stage});
       std::array<Gaps, 2> own = Measure(periods.emplace_back(PeriodOf(timeline_, steps)), late);
       const bool alone = steps == std::vector<Row>{0} && (timeline_.steps.size() > 1 || !timeline_.has_steps());
-      late.may_be_warm_up = alone && IsMostlyStalls(own);
+      late.may_be_warm_up = timeline_.steps[steps.back()].warms_up || (alone && IsMostlyStalls(own));
       for (const Zone zone : kZones) {
         const bool matters = Share(late[zone].idle.late(), periods.back().period) >= kMinLateShare;
         gaps.push_back(matters ? std::move(own[static_cast<std::size_t>(zone)]) : Gaps());

@@ -55,6 +55,22 @@ void SummariseLoad(const timeline::Timeline& timeline, const std::vector<Row>& r
   summary.replay = replays[replays.size() / 2];
 }
 
+// It reads the host's calls, so it also sees graphs that hold little of the model or whose kernels the file lacks.
+bool LaunchesGraphs(const timeline::Timeline& timeline, const StageSummary& summary) {
+  const auto any_between = [&](Nanos from, Nanos to) {
+    const std::vector<model::Call>& calls = timeline.trace->calls;
+    auto row = static_cast<std::size_t>(std::ranges::lower_bound(calls, from, {}, &model::Call::start) - calls.begin());
+    for (; row < calls.size() && calls[row].start <= to; ++row) {
+      if (timeline.call_kinds[row] == model::CallKind::kGraphLaunch) return true;
+    }
+    return false;
+  };
+  if (summary.stage == timeline::Stage::kOther) return any_between(INT64_MIN, INT64_MAX);
+  return std::ranges::any_of(summary.typical, [&](Row row) {
+    return any_between(timeline.steps[row].host_start, timeline.steps[row].host_end);
+  });
+}
+
 RepresentativeStep FindRepresentativeStep(const timeline::Timeline& timeline, const StageSummary& summary) {
   const auto distance = [&](Row row) { return std::abs(timeline.steps[row].period() - summary.period); };
   RepresentativeStep mean{timeline.steps[std::ranges::min(summary.typical, {}, distance)].load};
@@ -102,19 +118,23 @@ void MarkOutliers(std::vector<StepRow>& steps, const std::vector<Row>& of_stage,
 Steps DescribeSteps(const timeline::Timeline& timeline) {
   Steps result{timeline.step_source, timeline.step_caveat, timeline::Origin(*timeline.trace),
                timeline.trace->gpu.empty(), timeline.stages_inferred};
+  result.start_up = timeline.start_up;
   result.steps.reserve(timeline.steps.size());
   for (const timeline::Step& step : timeline.steps) result.steps.push_back(DescribeStep(timeline, step));
   for (const auto& [stage, rows] : StepsByStage(timeline)) {
     std::vector<Nanos> spans, periods, busy;
     timeline::CategoryTimes categories{};
-    for (const Row row : rows) {
+    std::vector<Row> serving = rows;
+    if (!timeline.steps[rows.back()].warms_up)
+      std::erase_if(serving, [&](Row row) { return timeline.steps[row].warms_up; });
+    for (const Row row : serving) {
       const StepRow& step = result.steps[row];
       spans.push_back(step.span);
       periods.push_back(step.period);
       busy.push_back(step.busy);
       for (std::size_t i = 0; i < categories.size(); ++i) categories[i] += step.categories[i];
     }
-    for (Nanos& time : categories) time /= std::ssize(rows);
+    for (Nanos& time : categories) time /= std::ssize(serving);
     const timeline::StagePeriod period = PeriodOf(timeline, rows);
     StageSummary& summary = result.stages.emplace_back(
         StageSummary{stage, std::ssize(rows), period.period, period.typical, MakeBudget(timeline, period),
@@ -122,7 +142,8 @@ Steps DescribeSteps(const timeline::Timeline& timeline) {
                      Quantile(spans, 0.99), Quantile(spans, 1.0), Median(busy), categories});
     SummariseLoad(timeline, rows, summary);
     summary.representative = FindRepresentativeStep(timeline, summary);
-    MarkOutliers(result.steps, rows, summary);
+    summary.launches_graphs = LaunchesGraphs(timeline, summary);
+    MarkOutliers(result.steps, serving, summary);
   }
   return result;
 }

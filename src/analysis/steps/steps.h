@@ -39,6 +39,7 @@ struct StageSummary {
   std::optional<std::int64_t> largest_size;            // In tokens if they are known, else in requests.
   timeline::Replay replay = timeline::Replay::kEager;  // The median over the typical steps.
   bool any_replayed = false, speculative = false;
+  bool launches_graphs = false;  // A typical step launches a graph, or any part of the trace if the stage is not known.
   std::vector<std::size_t> outliers;  // Indexes of steps, worst first.
   RepresentativeStep representative;
 
@@ -55,6 +56,7 @@ struct Steps {
   bool stages_inferred = false;
   std::vector<StepRow> steps;  // If no steps were found, one row covers the whole recording.
   std::vector<StageSummary> stages;
+  timeline::StartUp start_up;
 
   bool has_steps() const { return source != timeline::StepSource::kNone; }
 };

@@ -58,12 +58,37 @@ std::string NoteOnSteps(const RankAnalysis& rank) {
     case StepSource::kGraphLaunches:
       return fmt::format("{}, so steps are inferred from graph launches.", kNoMarkers);
     case StepSource::kRepetition:
-      return fmt::format("{}, so steps are inferred from the repetition of kernels.", kNoMarkers);
+      return fmt::format("{}, so steps are inferred from the forward passes in the sequence of kernels.", kNoMarkers);
+    case StepSource::kStepStart:
+      return "Steps begin with the kernel that --step-start names, and their sizes are not known.";
     case StepSource::kNone:
       break;
   }
-  return fmt::format("{} and no steps could be inferred, so figures are for the whole recording. {}", kNoMarkers,
+  return fmt::format("{} and no steps could be inferred, so figures are for the whole recording. {}{}", kNoMarkers,
+                     steps.on_host ? "" : "If one kernel begins each step, name it with --step-start. ",
                      rank.profiler->markers);
+}
+
+std::string NoteOnStartUp(const RankAnalysis& rank) {
+  const timeline::StartUp& start_up = rank.steps.start_up;
+  std::vector<std::string> work, sentences;
+  if (start_up.weight_bytes > 0)
+    work.push_back(fmt::format("copies {} of weights to the GPU", FormatBytes(start_up.weight_bytes)));
+  if (start_up.captured_graphs > 0) work.push_back("captures " + FormatCount(start_up.captured_graphs, "graph"));
+  if (start_up.loading > 0) {
+    sentences.push_back(fmt::format("The recording begins with {} of loading, which {}. It is in no step or finding.",
+                                    FormatDuration(start_up.loading), Join(work, " and ")));
+  }
+  if (start_up.warm_up > 0) {
+    sentences.push_back(
+        fmt::format("Warm-up takes {}: in the first {}, the GPU waits for code to be loaded or compiled. {}",
+                    FormatDuration(start_up.warm_up),
+                    start_up.warm_up_steps == 1 ? "step" : FormatCount(start_up.warm_up_steps, "step"),
+                    start_up.warm_up_steps < std::ssize(rank.steps.steps)
+                        ? "That wait is in no finding, and in a stage's period only if the stage has no later step."
+                        : "There is no later step, so record a longer run to measure serving."));
+  }
+  return Join(sentences, " ");
 }
 
 std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
@@ -80,6 +105,7 @@ std::string NoteOnUnrecordedWork(const RankAnalysis& rank) {
 }
 
 std::string NoteOnWarmUp(const RankAnalysis& rank) {
+  if (rank.steps.start_up.warm_up > 0) return "";  // The note on start-up says more.
   for (const steps::StageSummary& stage : rank.steps.stages) {
     const Nanos late = stage.budget.idle.late();
     if (!FindStage(rank.lateness, stage.stage)->may_be_warm_up || Share(late, stage.period) <= kNotableWarmUp) continue;
@@ -176,6 +202,7 @@ void AddNotes(RunAnalysis& run) {
       if (stage.period > 0 && (!has_findings || notable))
         run.AddNote(trace, {"not_judged", NoteOnUnchecked(rank, stage)});
     }
+    run.AddNote(trace, {"start_up", NoteOnStartUp(rank)});
     run.AddNote(trace, {"steps", NoteOnSteps(rank)});
     if (rank.steps.stages_inferred)
       run.AddNote(trace, {"stages", "Stages are inferred from the steps' graphs, attention kernels and lengths."});

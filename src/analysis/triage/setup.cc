@@ -59,6 +59,8 @@ Settings ProvenByTrace(const RankAnalysis& rank) {
       settings.insert(settings.begin(),
                       {NameOf(RemedyKind::kCompilation), true, step + " runs in a Torch-Compiled Region"});
     }
+    // Graphs are in use, but it is not known for how much of the model.
+    if (stage.replay == Replay::kEager && stage.launches_graphs) continue;
     const char* how = stage.replay == Replay::kWhole    ? " is replayed as one graph"
                       : stage.replay == Replay::kPieces ? " is replayed in pieces"
                                                         : " is launched kernel by kernel";

@@ -17,6 +17,7 @@ void AddReadingFlags(CLI::App& app, api::Input& input) {
   const auto add = [&](const char* name, auto& value) { return app.add_option(name, value)->group("Input"); };
   add("--mapping-input", request.mapping_paths)->type_name("PATH")->allow_extra_args(false);
   add("--framework", request.framework)->type_name("ENGINE")->check(ListChoices(frameworks));
+  add("--step-start", request.step_start)->type_name("KERNEL");
   add("--catalog", input.catalogs)->type_name("FILE")->allow_extra_args(false);
   app.add_flag("--strict", request.strict)->group("Input");
   add("--threads", request.threads)->check(CLI::Range(1, 1024));

@@ -46,8 +46,23 @@ std::string DescribeBusyTime(const triage::RankAnalysis& rank) {
   const kernels::Result& tables = rank.tables;
   if (tables.events == 0) return "no GPU events";
   const Nanos recorded = rank.idle.recorded();
-  return fmt::format("{} of {} ({}), {}", FormatDuration(tables.busy), FormatDuration(recorded),
-                     FormatShare(Share(tables.busy, recorded)), FormatCount(tables.events, "event"));
+  const timeline::StartUp& start_up = rank.steps.start_up;
+  const Nanos busy = tables.busy - start_up.busy;
+  if (start_up.busy > 0) {
+    return fmt::format("{} of {} ({}) after start-up; {} in all", FormatDuration(busy), FormatDuration(recorded),
+                       FormatShare(Share(busy, recorded)), FormatCount(tables.events, "event"));
+  }
+  return fmt::format("{} of {} ({}), {}", FormatDuration(busy), FormatDuration(recorded),
+                     FormatShare(Share(busy, recorded)), FormatCount(tables.events, "event"));
+}
+
+std::string DescribeStartUp(const timeline::StartUp& start_up) {
+  std::vector<std::string> parts;
+  if (start_up.loading > 0) parts.push_back(FormatDuration(start_up.loading) + " of loading");
+  if (start_up.warm_up > 0)
+    parts.push_back(fmt::format("{} of warm-up in {}", FormatDuration(start_up.warm_up),
+                                FormatCount(start_up.warm_up_steps, "step")));
+  return Join(parts, ", ");
 }
 
 std::string DescribeSourcing(const triage::RankAnalysis& rank) {
@@ -111,6 +126,9 @@ render::Facts ServerFacts(const triage::RunAnalysis& run, std::size_t index) {
     facts.rows.emplace_back("Features", std::move(setup));
   facts.rows.emplace_back("Ranks", DescribeRanks(run, analysis));
   add("Steps", [](Id, Rank rank) { return DescribeSteps(rank); });
+  if (std::ranges::any_of(analysis.shown,
+                          [&](std::size_t trace) { return run.traces[trace].second.steps.start_up.total() > 0; }))
+    add("Start-up", [](Id, Rank rank) { return DescribeStartUp(rank.steps.start_up); });
   add("GPU busy", [](Id, Rank rank) { return DescribeBusyTime(rank); });
   if (run.traces[analysis.shown.front()].second.tables.events > 0)
     add("Sources", [](Id, Rank rank) { return DescribeSourcing(rank); });
@@ -181,21 +199,26 @@ Json RunJson(const std::string& schema, const triage::RunAnalysis& run) {
 }
 
 Json TraceJson(const triage::RunAnalysis& run, const runs::Identity& identity, const triage::RankAnalysis& rank) {
-  return {{"path", identity.path},
-          {"server", run.servers[identity.server].name},
-          {"engine", OrNull(identity.engine)},
-          {"rank", identity.rank},
-          {"device", OrNull(identity.device)},
-          {"world_size", OrNull(identity.world_size)},
-          {"architecture", OrNull(rank.tables.architecture)},
-          {"partial", identity.partial},
-          {"synthetic", identity.synthetic},
-          {"step_source", rank.steps.has_steps() ? Json(EnumName(rank.steps.source)) : Json()},
-          {"gpu",
-           {{"events", rank.tables.events},
-            {"total_ns", rank.tables.total},
-            {"own_ns", rank.tables.own},
-            {"busy_ns", rank.tables.busy}}}};
+  Json json = {{"path", identity.path},
+               {"server", run.servers[identity.server].name},
+               {"engine", OrNull(identity.engine)},
+               {"rank", identity.rank},
+               {"device", OrNull(identity.device)},
+               {"world_size", OrNull(identity.world_size)},
+               {"architecture", OrNull(rank.tables.architecture)},
+               {"partial", identity.partial},
+               {"synthetic", identity.synthetic},
+               {"step_source", rank.steps.has_steps() ? Json(EnumName(rank.steps.source)) : Json()},
+               {"gpu",
+                {{"events", rank.tables.events},
+                 {"total_ns", rank.tables.total},
+                 {"own_ns", rank.tables.own},
+                 {"busy_ns", rank.tables.busy}}}};
+  if (const timeline::StartUp& start_up = rank.steps.start_up; start_up.total() > 0) {
+    json["start_up"] = {
+        {"loading_ns", start_up.loading}, {"warm_up_ns", start_up.warm_up}, {"warm_up_steps", start_up.warm_up_steps}};
+  }
+  return json;
 }
 
 Json CategoriesJson(const timeline::CategoryTimes& times) {

@@ -63,10 +63,9 @@ void AppendStage(render::Document& document, const triage::RankAnalysis& rank, s
       fmt::format("{} of GPU time: {}.", FormatDuration(stage.own), DescribeCategories(stage.categories));
   if (stage.outside_steps) {
     document.emplace_back(render::Heading{2, "Outside all steps" + suffix});
-    AppendParagraph(
-        document,
-        time +
-            " This work was queued before recording began, belongs to a step that was cut off, or ran between steps.");
+    AppendParagraph(document, time +
+                                  " This work was queued before recording began, is part of loading, belongs to a step "
+                                  "that was cut off, or ran between steps.");
     if (options.min_share > 0) return;
   } else {
     std::string title = StageTitle(stage.stage);

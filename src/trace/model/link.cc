@@ -10,7 +10,8 @@ namespace {
 // The profiler writes 0 for an unknown correlation id.
 bool IsId(std::int64_t correlation) { return correlation != kNoId && correlation != 0; }
 
-// Links GPU events to calls by correlation id. Ids can repeat or be missing. In both cases the linker relies on a
+// Links GPU events to calls by correlation id. Ids can repeat or be missing, and a kernel can carry the id of the
+// launch before its own. In all these cases the linker relies on a
 // stream running its kernels in launch order.
 class Linker {
  public:
@@ -24,18 +25,19 @@ class Linker {
 
   void Link() {
     std::vector<Row> latest(trace_.streams.size(), kNoRow);
-    bool any_without_id = false;
+    bool needs_order = false;
     auto first = by_id_.cbegin();
     for (GpuEvent& event : trace_.gpu) {
-      any_without_id |= !IsId(event.correlation);
+      needs_order |= !IsId(event.correlation);
       // All kernels of a graph share one launch, so the previous result often applies.
       if (first == by_id_.end() || first->first != event.correlation) {
         first = std::lower_bound(by_id_.cbegin(), by_id_.cend(), std::pair(event.correlation, 0U));
       }
       if (first == by_id_.end() || first->first != event.correlation) continue;
       SetCall(event, latest[event.stream] = Choose(first, event, latest[event.stream]));
+      needs_order |= SharesLaunch(event);
     }
-    if (any_without_id) LinkByOrder();
+    if (needs_order) LinkByOrder();
   }
 
  private:
@@ -44,6 +46,12 @@ class Linker {
   void SetCall(GpuEvent& event, Row call) {
     event.call = call;
     ++trace_.calls[call].gpu_events;
+  }
+
+  // A kernel launch, unlike a graph launch, starts only one kernel.
+  bool SharesLaunch(const GpuEvent& event) const {
+    return event.call != kNoRow && event.kind == GpuKind::kKernel && kinds_[event.call] == CallKind::kKernelLaunch &&
+           trace_.calls[event.call].gpu_events > 1;
   }
 
   // Chooses among the calls that have the event's id, which begin at `first`. `latest` is the call that launched the
@@ -66,7 +74,8 @@ class Linker {
   }
 
   // ROCm records collective kernels without an id. Such a kernel gets the first unused launch after that of the
-  // previous event on its stream, provided that the launch precedes the kernel.
+  // previous event on its stream, provided that the launch precedes the kernel. So does each kernel after the first
+  // that carries one launch's id.
   void LinkByOrder() {
     std::set<Row> unused;
     Nanos covered_until = INT64_MIN;  // A driver launch may be nested in a runtime launch.
@@ -77,14 +86,25 @@ class Linker {
       covered_until = std::max(covered_until, call.end());
     }
     std::vector<Row> from(trace_.streams.size(), 0);
+    std::vector<bool> taken(trace_.calls.size());
     for (GpuEvent& event : trace_.gpu) {
-      if (!IsId(event.correlation) && event.kind == GpuKind::kKernel) {
+      if (SharesLaunch(event) && taken[event.call]) {
+        const auto next = unused.lower_bound(std::max(from[event.stream], event.call));
+        if (next != unused.end() && trace_.calls[*next].thread == trace_.calls[event.call].thread &&
+            MayHaveLaunched(trace_.calls[*next], event)) {
+          --trace_.calls[event.call].gpu_events;
+          SetCall(event, *next);
+          unused.erase(next);
+        }
+      } else if (!IsId(event.correlation) && event.kind == GpuKind::kKernel) {
         const auto next = unused.lower_bound(from[event.stream]);
         if (next == unused.end() || !MayHaveLaunched(trace_.calls[*next], event)) continue;
         SetCall(event, *next);
         unused.erase(next);
       }
-      if (event.call != kNoRow) from[event.stream] = event.call;
+      if (event.call == kNoRow) continue;
+      from[event.stream] = event.call;
+      taken[event.call] = true;
     }
   }
 

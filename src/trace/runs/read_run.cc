@@ -144,6 +144,7 @@ class RunReader {
   void RunJob(Job& job, const model::ReadOptions& options, ReferenceStore& store) const {
     const TraceFile& file = *job.file;
     timeline::Hints hints{forced_engine_, file.name.engine, "the file's name", file.name.stage};
+    hints.step_start = request_.step_start;
     if (const Server& server = servers_[job.server].server; server.engine != nullptr) {
       hints.engine = server.engine;
       hints.engine_evidence = server.settings.values.empty() ? kManifestFile : kServerArgumentsFile;

@@ -24,6 +24,7 @@ struct Request {
   std::set<std::string> only;  // If not empty, only these files of a folder are considered.
   std::vector<std::string> mapping_paths;
   std::string framework;     // An engine's id, or empty or "auto" to detect the engine.
+  std::string step_start;    // Part of the name of a kernel that begins each step, or empty to infer the steps.
   bool strict = false;       // Damaged input is an error.
   int threads = 0;           // 0 means all that the process may use.
   double max_memory_gb = 0;  // The limit for each file. 0 means the reader's default.

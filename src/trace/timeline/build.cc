@@ -65,6 +65,12 @@ Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalo
   timeline.call_threads = CallThreads(trace);
   timeline.lost_launches = FindLostLaunches(timeline);
 
+  // A folder may also hold the trace of a process that uses no GPU, so that is not an error.
+  const bool by_kernel = !hints.step_start.empty() && !trace.gpu.empty();
+  if (!hints.step_start.empty() && !by_kernel)
+    timeline.warnings.push_back(
+        {"step_start_unused", trace.path + ": --step-start is ignored, because the trace has no kernels."});
+
   // These three tasks fill different members, and read only those that are set above.
   std::vector<HostStep> host_steps;
   std::vector<Nanos> launch_times;
@@ -74,14 +80,20 @@ Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalo
   };
   const auto read_host = [&] {
     RecogniseEngine(timeline, hints);
-    host_steps = FindHostSteps(timeline);
+    if (!by_kernel) host_steps = FindHostSteps(timeline);
     launch_times = LaunchTimes(trace);
   };
   InParallel(threads, {describe_work, [&] { FindGaps(timeline); }, read_host});
-  if (host_steps.empty()) host_steps = FindDeviceSteps(timeline, launch_times);
+  SetLoadingApart(timeline, host_steps, launch_times);
+  if (by_kernel) {
+    host_steps = StepsFromKernel(timeline, hints.step_start, launch_times);
+  } else if (host_steps.empty()) {
+    host_steps = FindDeviceSteps(timeline, catalog, launch_times);
+  }
   BuildSteps(timeline, std::move(host_steps), launch_times);
   InferStages(timeline, catalog, hints.stage);
   MeasurePeriods(timeline);
+  FindWarmUp(timeline);
   FindHostWork(timeline, catalog);
   if (!hints.references.empty()) {
     MapSources(timeline, hints.references);

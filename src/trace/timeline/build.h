@@ -19,9 +19,11 @@ struct Hints {
   std::string engine_evidence;
   std::optional<Stage> stage;
   std::vector<const Reference*> references;
+  std::string step_start;  // From --step-start: part of the name of a kernel that begins each step.
 };
 
-// Infers everything in a Timeline; phases.h lists the phases. The trace must outlive the result.
+// Infers everything in a Timeline; phases.h lists the phases. The trace must outlive the result. Throws
+// InputError if `hints.step_start` matches no kernel.
 Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalog, const Hints& hints = {},
                        int threads = 1);
 

@@ -1,38 +1,23 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
-#include "base/core/statistics.h"
+#include "base/core/error.h"
+#include "base/core/text.h"
 #include "trace/timeline/phases.h"
 
-// Infers steps from GPU events when the host shows none. There are two methods.
-//
-// If the trace replays graphs of the whole model, each such replay is a step. Otherwise steps come from repetition.
-// Kernels such as the embedding and the sampler's run once per step, so they all occur equally often, at regular
-// distances in launch order. The first of them marks each step. This assumes that the recording starts at the start of
-// a step, and that steps launch similar numbers of kernels.
+// Takes steps from GPU events. If the user names a kernel, each of its launches begins a step. If the trace replays
+// graphs of the whole model, each such replay is a step. Otherwise steps come from forward passes (pass_steps.cc).
 namespace stepscope::timeline {
 namespace {
 
 // A graph with at most half as many kernels as the largest belongs to a draft model.
 constexpr std::uint32_t kMinTargetToDraftKernels = 2;
-// A step must hold this many layers, or the layers of a single pass could be mistaken for steps. If no attention kernel
-// counts the layers, a step must launch its most frequent kernel this often.
-constexpr std::size_t kMinLayersPerStep = 3;
-constexpr std::size_t kMinRepeatsPerStep = 12;
-// The distances between the launches of a once-per-step kernel are within this factor of their median. Its first and
-// last launches are within this many periods of the ends of the recording.
-constexpr std::int64_t kMaxDistanceRatio = 2;
-constexpr double kMaxPeriodsUncovered = 1.5;
-// Fewer steps than this are accepted only if several kernels agree on them and the last one is nearly complete.
-constexpr std::size_t kMinUnconfirmedSteps = 4;
-constexpr double kMinShareOfLastStep = 0.8;
 // If no attention kernel is known, a graph holds the whole model if it has this many kernels, or this share of the
 // trace's kernels.
 constexpr double kMinKernelsOfModel = 100;
 constexpr double kMinShareOfModel = 0.25;
-
-// The positions of one kernel's launches in launch order.
-using Positions = std::vector<std::int64_t>;
 
 bool IsAttention(const Kernel& kernel) { return catalog::IsAttention(kernel.category); }
 
@@ -47,76 +32,6 @@ std::vector<HostStep> StepsFromReplays(const Timeline& timeline) {
     const model::Call& call = trace.calls[row];
     if (whole[row] && call.gpu_events * kMinTargetToDraftKernels > largest)
       steps.push_back({call.start, call.start, call.end()});
-  }
-  return steps;
-}
-
-std::size_t MaxPossibleSteps(const Timeline& timeline, const std::vector<Positions>& launches) {
-  std::size_t attention = 0;
-  std::size_t any = 0;
-  for (Row kernel = 0; kernel < launches.size(); ++kernel) {
-    if (IsAttention(timeline.kernels[kernel])) attention = std::max(attention, launches[kernel].size());
-    if (!timeline.kernels[kernel].is_transfer) any = std::max(any, launches[kernel].size());
-  }
-  return attention > 0 ? attention / kMinLayersPerStep : any / kMinRepeatsPerStep;
-}
-
-bool RecursThroughout(const Positions& positions, std::int64_t launches) {
-  std::vector<std::int64_t> distances;
-  distances.reserve(positions.size());
-  for (std::size_t i = 1; i < positions.size(); ++i) distances.push_back(positions[i] - positions[i - 1]);
-  const std::int64_t period = Median(distances);
-  const auto [shortest, longest] = std::minmax_element(distances.begin(), distances.end());
-  const auto uncovered = static_cast<std::int64_t>(static_cast<double>(period) * kMaxPeriodsUncovered);
-  return *shortest * kMaxDistanceRatio >= period && *longest < period * kMaxDistanceRatio &&
-         positions.front() < uncovered && launches - positions.back() < uncovered;
-}
-
-// Groups the regularly recurring kernels by their number of launches, and returns the largest group. A tie goes to the
-// group with more launches.
-std::vector<const Positions*> OncePerStepKernels(const Timeline& timeline, const std::vector<Positions>& kernels,
-                                                 std::int64_t launches) {
-  const std::size_t max_steps = MaxPossibleSteps(timeline, kernels);
-  std::map<std::size_t, std::vector<const Positions*>, std::greater<>> by_count;
-  for (const Positions& positions : kernels) {
-    if (positions.size() >= 2 && positions.size() <= max_steps && RecursThroughout(positions, launches))
-      by_count[positions.size()].push_back(&positions);
-  }
-  std::vector<const Positions*> best;
-  for (const auto& [count, group] : by_count) {
-    if (group.size() > best.size()) best = group;
-  }
-  return best;
-}
-
-std::vector<HostStep> StepsFromRepetition(const Timeline& timeline, const std::vector<Nanos>& launch_times) {
-  std::vector<Row> order;
-  for (Row row = 0; row < launch_times.size(); ++row) {
-    if (launch_times[row] != kBeforeRecording) order.push_back(row);
-  }
-  std::stable_sort(order.begin(), order.end(), [&](Row a, Row b) { return launch_times[a] < launch_times[b]; });
-  const std::int64_t launches = std::ssize(order);
-  std::vector<Positions> kernels(timeline.kernels.size());
-  for (std::int64_t position = 0; position < launches; ++position)
-    kernels[timeline.work[order[position]].kernel].push_back(position);
-
-  const std::vector<const Positions*> anchors = OncePerStepKernels(timeline, kernels, launches);
-  if (anchors.empty()) return {};
-  // The recording starts with a step, so the earliest of these kernels is the nearest to a step's start.
-  const Positions& marks =
-      **std::ranges::min_element(anchors, {}, [](const Positions* positions) { return positions->front(); });
-  const std::int64_t period = marks[1] - marks[0];
-  const std::int64_t offset = std::min(marks[0], period - 1);
-  // Every step has the same kernels, except that the recording may have cut the last one.
-  const bool last_is_cut = Share(launches - (marks.back() - offset), period) < kMinShareOfLastStep;
-  if (marks.size() < kMinUnconfirmedSteps && (anchors.size() < 2 || last_is_cut)) return {};
-
-  const auto time_at = [&](std::int64_t position) { return launch_times[order[std::max<std::int64_t>(0, position)]]; };
-  std::vector<HostStep> steps;
-  for (std::size_t i = 0; i < marks.size(); ++i) {
-    const Nanos start = time_at(marks[i] - offset);
-    const Nanos end = time_at((i + 1 < marks.size() ? marks[i + 1] - offset : launches) - 1);
-    if (steps.empty() || start > steps.back().start) steps.push_back({start, start, end});
   }
   return steps;
 }
@@ -194,13 +109,64 @@ std::vector<bool> WholeModelReplays(const Timeline& timeline) {
   return whole;
 }
 
-std::vector<HostStep> FindDeviceSteps(Timeline& timeline, const std::vector<Nanos>& launch_times) {
-  std::vector<HostStep> steps = StepsFromReplays(timeline);
-  timeline.step_source = StepSource::kGraphLaunches;
-  if (steps.empty()) {
-    steps = StepsFromRepetition(timeline, launch_times);
-    timeline.step_source = steps.empty() ? StepSource::kNone : StepSource::kRepetition;
+std::vector<HostStep> StepsFromKernel(Timeline& timeline, std::string_view name,
+                                      const std::vector<Nanos>& launch_times) {
+  // A whole name or label selects only that kernel, even if it is also a part of other names.
+  const auto is_named = [&](const Kernel& kernel) { return kernel.name == name || kernel.label == name; };
+  const bool exact = std::ranges::any_of(timeline.kernels, is_named);
+  std::vector<char> matches(timeline.kernels.size());
+  std::ranges::transform(timeline.kernels, matches.begin(), [&](const Kernel& kernel) {
+    return exact ? is_named(kernel) : Contains(kernel.name, name) || Contains(kernel.label, name);
+  });
+  std::vector<Nanos> starts;
+  for (Row row = 0; row < timeline.work.size(); ++row) {
+    if (matches[timeline.work[row].kernel] != 0 && launch_times[row] != kBeforeRecording)
+      starts.push_back(launch_times[row]);
   }
+  if (starts.empty()) {
+    throw InputError(fmt::format(
+        "--step-start '{}' matches no kernel that is launched in {}. Give part of the name of a kernel that runs once, "
+        "at the start of each step. `stepscope triage --min-share 0` lists the kernels and their launches.",
+        name, timeline.trace->path));
+  }
+  std::ranges::sort(starts);
+  starts.erase(std::unique(starts.begin(), starts.end()), starts.end());  // A graph's kernels share one launch.
+  std::vector<HostStep> steps;
+  steps.reserve(starts.size());
+  for (const Nanos start : starts) steps.push_back({start, start, start});
+  for (const Nanos time : launch_times) {
+    if (const auto later = std::ranges::upper_bound(starts, time); later != starts.begin()) {
+      Nanos& end = steps[later - starts.begin() - 1].end;
+      end = std::max(end, time);
+    }
+  }
+  timeline.step_source = StepSource::kStepStart;
+  timeline.decisions.push_back({"steps", "", FormatCount(std::ssize(steps), "step"),
+                                fmt::format("--step-start '{}' matches {}, and each launch begins a step.", name,
+                                            FormatCount(std::ranges::count(matches, 1), "kernel name"))});
+  return steps;
+}
+
+std::vector<HostStep> FindDeviceSteps(Timeline& timeline, const catalog::Catalog& catalog,
+                                      const std::vector<Nanos>& launch_times) {
+  if (timeline.work.empty()) return {};
+  std::vector<HostStep> steps = StepsFromReplays(timeline);
+  const std::int64_t replays = std::ranges::count(timeline.call_kinds, model::CallKind::kGraphLaunch);
+  if (!steps.empty()) {
+    timeline.step_source = StepSource::kGraphLaunches;
+    timeline.decisions.push_back({"steps", "", "from graph launches",
+                                  fmt::format("The trace has {}, and the whole model is in {} of them. Each of those "
+                                              "is a step, and so is each forward pass that is launched between them.",
+                                              FormatCount(replays, "graph launch"), steps.size())});
+    return steps;
+  }
+  timeline.decisions.push_back({"steps", "", "not from graph launches",
+                                replays == 0
+                                    ? "The trace has no graph launches."
+                                    : fmt::format("The trace has {}, but no graph holds several layers' attention.",
+                                                  FormatCount(replays, "graph launch"))});
+  steps = StepsFromPasses(timeline, catalog, launch_times);
+  timeline.step_source = steps.empty() ? StepSource::kNone : StepSource::kRepetition;
   return steps;
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "knowledge/engines/trace_traits.h"
@@ -208,15 +210,25 @@ std::vector<HostStep> FindHostSteps(Timeline& timeline) {
   const engines::Engine& engine = timeline.engine != nullptr ? *timeline.engine : engines::UnknownEngine();
   std::vector<HostStep> steps =
       JoinForwards(MarkedForwards(timeline), RangesMatching(trace, engine.trace.encloses_step));
+  const auto record = [&](std::string_view source, std::string_view if_absent) {
+    timeline.decisions.push_back(
+        {"steps", "", fmt::format("{} {}", steps.empty() ? "not from" : "from", source),
+         steps.empty() ? std::string(if_absent)
+                       : fmt::format("The trace's {} delimit {}.", source, FormatCount(std::ssize(steps), "step"))});
+  };
   timeline.step_source = StepSource::kMarkers;
+  record("step markers", "No range in the trace has the name of an engine's step marker.");
   if (steps.empty()) {
     steps = StepsFromFrames(timeline, engine);
     timeline.step_source = StepSource::kFrames;
+    record("Python frames", trace.has_stacks() ? "No frame is of a function that is known to run one step."
+                                               : "The trace has no Python stacks.");
   }
   if (steps.empty()) {
     static const Pattern kProfilerStep("^ProfilerStep#");
     steps = RangesMatching(trace, kProfilerStep);
     timeline.step_source = steps.empty() ? StepSource::kNone : StepSource::kProfilerSteps;
+    record("ProfilerStep ranges", "The trace has no ProfilerStep ranges.");
   }
 
   // Only the launching thread's ranges count, because it launches work some time after another thread has prepared it.

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -22,6 +24,16 @@ constexpr int kMinPieces = 3;
 // A prefill among decode steps keeps the GPU busy at least this many times as long as the median step.
 constexpr Nanos kMinPrefillToDecode = 3;
 constexpr std::size_t kMinStepsToCompare = 4;
+
+std::int64_t StepsWithoutStage(const Timeline& timeline) {
+  return std::ranges::count(timeline.steps, Stage::kOther, [](const Step& step) { return step.load.stage; });
+}
+
+// Records a rule if it gave any step a stage. `unknown` is the number of steps that had none before it was applied.
+void RecordStageRule(Timeline& timeline, std::int64_t unknown, std::string reason) {
+  if (const std::int64_t decided = unknown - StepsWithoutStage(timeline); decided > 0)
+    timeline.decisions.push_back({"stages", "", "known for " + FormatCount(decided, "step"), std::move(reason)});
+}
 
 void FindReplays(Timeline& timeline) {
   if (std::ranges::count(timeline.call_kinds, model::CallKind::kGraphLaunch) == 0) return;
@@ -77,7 +89,8 @@ void InferFromDuration(Timeline& timeline) {
   }
 }
 
-void InferFromKernels(Timeline& timeline, const catalog::Catalog& catalog) {
+// Returns why any steps that remain have no stage.
+const char* InferFromKernels(Timeline& timeline, const catalog::Catalog& catalog) {
   // An encoder or a diffusion model has attention too, but generates no tokens.
   bool attends = false, generates = timeline.engine != nullptr, trains = false;
   std::vector<int> votes(timeline.kernels.size());  // 1 for a prefill-only kernel, and -1 for a decode-only one.
@@ -93,10 +106,13 @@ void InferFromKernels(Timeline& timeline, const catalog::Catalog& catalog) {
                  : catalog.HasTag(kernel, {"decode_attention"}) ? -1
                                                                 : 0;
   }
-  if (!attends || trains) return;
+  if (!attends) return "No kernel is known to be attention.";
+  if (trains) return "The trace has backward kernels, so it is of training.";
   // If the whole recording stands for one step, it may hold both stages.
   const bool both = std::ranges::count(votes, 1) > 0 && std::ranges::count(votes, -1) > 0;
-  if (!timeline.has_steps() && (both || timeline.steps.front().replay == Replay::kWhole)) return;
+  if (!timeline.has_steps() && (both || timeline.steps.front().replay == Replay::kWhole))
+    return "No steps were found, and the recording may hold both stages.";
+  std::int64_t unknown = StepsWithoutStage(timeline);
   for (Step& step : timeline.steps) {
     if (step.load.stage != Stage::kOther || !generates) continue;
     Nanos balance = 0;
@@ -104,21 +120,35 @@ void InferFromKernels(Timeline& timeline, const catalog::Catalog& catalog) {
     if (balance > 0) step.load.stage = Stage::kPrefill;
     if (balance < 0 || step.replay == Replay::kWhole) step.load.stage = Stage::kDecode;
   }
+  RecordStageRule(
+      timeline, unknown,
+      "A replay of the whole model is decode. Otherwise an attention kernel that serves only one stage decides.");
+  unknown = StepsWithoutStage(timeline);
   InferFromDuration(timeline);
+  RecordStageRule(timeline, unknown,
+                  fmt::format("A step that is busy {} times as long as the median step and runs other kernels is "
+                              "prefill. Steps like the median one are then decode.",
+                              kMinPrefillToDecode));
+  return "No replay or attention kernel shows the stage, and no step is much longer than the median one.";
 }
 
 }  // namespace
 
 void InferStages(Timeline& timeline, const catalog::Catalog& catalog, std::optional<Stage> hint) {
   FindReplays(timeline);
+  RecordStageRule(timeline, std::ssize(timeline.steps), "The steps' markers or Python frames name their stages.");
   if (timeline.step_source == StepSource::kMarkers) return;
-  const auto unknown = [](const Step& step) { return step.load.stage == Stage::kOther; };
+  std::int64_t unknown = StepsWithoutStage(timeline);
   for (Step& step : timeline.steps) {
-    if (unknown(step)) step.load.stage = hint.value_or(Stage::kOther);
+    if (step.load.stage == Stage::kOther) step.load.stage = hint.value_or(Stage::kOther);
   }
-  const auto unknown_before = std::ranges::count_if(timeline.steps, unknown);
-  if (unknown_before > 0) InferFromKernels(timeline, catalog);
-  timeline.stages_inferred = std::ranges::count_if(timeline.steps, unknown) < unknown_before;
+  RecordStageRule(timeline, unknown, "The file's name or the export's metadata gives the stage.");
+  unknown = StepsWithoutStage(timeline);
+  if (unknown == 0) return;
+  const char* obstacle = InferFromKernels(timeline, catalog);
+  const std::int64_t left = StepsWithoutStage(timeline);
+  timeline.stages_inferred = left < unknown;
+  if (left > 0) timeline.decisions.push_back({"stages", "", "not known for " + FormatCount(left, "step"), obstacle});
 }
 
 }  // namespace stepscope::timeline

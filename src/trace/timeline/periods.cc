@@ -155,8 +155,10 @@ void MeasurePeriods(Timeline& timeline) {
 }
 
 StagePeriod PeriodOf(const Timeline& timeline, const std::vector<Row>& steps) {
-  // Complete steps are preferred, and then steps other than the first, which starts on an idle GPU.
-  const auto penalty = [&](Row row) { return 2 * int{timeline.steps[row].incomplete} + int{row == 0}; };
+  // Steps after warm-up are preferred, then complete ones, and then any but the first, which starts on an idle GPU.
+  const auto penalty = [&](Row row) {
+    return 4 * int{timeline.steps[row].warms_up} + 2 * int{timeline.steps[row].incomplete} + int{row == 0};
+  };
   const int min_penalty = penalty(std::ranges::min(steps, {}, penalty));
   std::vector<Row> counted;
   std::vector<Nanos> periods;

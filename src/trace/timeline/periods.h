@@ -15,7 +15,7 @@ Idle IdleIn(const Timeline& timeline, Nanos from, Nanos to);
 
 // A stage's period, and a sample of steps that represents the stage.
 struct StagePeriod {
-  Nanos period = 0;  // The median. The recording's first step and incomplete steps count only if there are no others.
+  Nanos period = 0;  // The median. The first step, warm-up and incomplete steps count only if there are no others.
   std::vector<Row> typical;  // Steps from the middle half by period, in order of time. It is never empty.
   Nanos typical_total = 0;   // The sum of their periods.
 

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -6,9 +8,14 @@
 
 // Recognises the engine from the strongest evidence that the trace has. In order, that is: the engine's own step
 // markers, Python frames, operators, markers that several engines share, the caller's hint, the rank labels of a merged
-// file, and kernel names.
+// file, and kernel names. Engines call each other's kernel libraries, so the patterns leave those libraries out, and a
+// few frames of an engine's package do not count.
 namespace stepscope::timeline {
 namespace {
+
+// An engine runs at least this many functions of its package, or this share of a small trace's functions.
+constexpr std::ptrdiff_t kMinFramesOfPackage = 20;
+constexpr double kMinShareOfPackage = 0.25;
 
 template <typename List>
 std::vector<std::string_view> DistinctNames(const model::Trace& trace, List model::Thread::*list) {
@@ -22,8 +29,8 @@ std::vector<std::string_view> DistinctNames(const model::Trace& trace, List mode
   return names;
 }
 
-// Returns the engine that matches the most distinct names, or null on a tie. One match is not enough, because engines
-// borrow each other's layers and kernels.
+// Returns the engine that matches the most distinct names, or null on a tie. The first match is not enough, because
+// engines borrow each other's layers and kernels.
 template <typename Test>
 const engines::Engine* BestMatchingEngine(const std::vector<std::string_view>& names, Test test) {
   const engines::Engine* best = nullptr;
@@ -36,9 +43,15 @@ const engines::Engine* BestMatchingEngine(const std::vector<std::string_view>& n
   return best;
 }
 
-}  // namespace
+const engines::Engine* EngineOfPackage(const std::vector<std::string_view>& frames) {
+  const auto in_package = [](const auto& traits, auto name) { return traits.package.FoundIn(name); };
+  const engines::Engine* engine = BestMatchingEngine(frames, in_package);
+  if (engine == nullptr) return nullptr;
+  const auto count = std::ranges::count_if(frames, [&](auto name) { return in_package(engine->trace, name); });
+  return count >= kMinFramesOfPackage || Share(count, std::ssize(frames)) >= kMinShareOfPackage ? engine : nullptr;
+}
 
-void RecogniseEngine(Timeline& timeline, const Hints& hints) {
+void ChooseEngine(Timeline& timeline, const Hints& hints) {
   const auto accept = [&](const engines::Engine* engine, std::string_view evidence) {
     timeline.engine = engine;
     if (engine != nullptr) timeline.engine_evidence = evidence;
@@ -57,10 +70,9 @@ void RecogniseEngine(Timeline& timeline, const Hints& hints) {
   const auto drives_steps = [](const auto& traits, std::string_view name) {
     return std::ranges::any_of(traits.step_frames, [&](const Pattern& pattern) { return pattern.FoundIn(name); });
   };
-  const auto in_package = [](const auto& traits, auto name) { return traits.package.FoundIn(name); };
   const auto registers = [](const auto& traits, auto name) { return traits.operators.FoundIn(name); };
   const engines::Engine* by_frames = BestMatchingEngine(frames, drives_steps);
-  if (by_frames == nullptr) by_frames = BestMatchingEngine(frames, in_package);
+  if (by_frames == nullptr) by_frames = EngineOfPackage(frames);
   const engines::Engine* by_operators = BestMatchingEngine(DistinctNames(trace, &model::Thread::operators), registers);
   if (by_marker != nullptr) {
     // Markers identify their engine, unless the best other evidence points to an engine that writes the same markers.
@@ -83,6 +95,22 @@ void RecogniseEngine(Timeline& timeline, const Hints& hints) {
   }
   const auto runs = [](const auto& traits, auto name) { return traits.kernels.FoundIn(name); };
   accept(BestMatchingEngine(trace.names->all(), runs), "its kernels' names");
+}
+
+}  // namespace
+
+void RecogniseEngine(Timeline& timeline, const Hints& hints) {
+  ChooseEngine(timeline, hints);
+  if (timeline.engine != nullptr) {
+    timeline.decisions.push_back(
+        {"engine", "", timeline.engine->name,
+         fmt::format("It is known from {}, which is the strongest evidence present.", timeline.engine_evidence)});
+  } else {
+    timeline.decisions.push_back(
+        {"engine", "", "not known",
+         "No step marker, Python frame, operator, settings file, file name or kernel belongs to one engine alone. "
+         "Kernels of a library that other programs also call do not count. --framework names the engine."});
+  }
 }
 
 }  // namespace stepscope::timeline

@@ -40,7 +40,7 @@ class StepBuilder {
     std::vector<Row> before = DistributeLaunches();
     if (IsUnmarkedPass(before, launches_.front().inside)) {
       if (by_replay_) MergeInto(launches_.front().inside, AddEagerSteps(InOrderOfLaunch(std::move(before)), 0));
-    } else if (timeline_.step_source != StepSource::kFrames) {
+    } else if (timeline_.step_source != StepSource::kFrames && !exact_) {
       MergeInto(launches_.front().inside, std::move(before));  // A marker wraps only the forward pass.
     }
     for (std::size_t i = 0; i < hosts_.size(); ++i) AddHostStep(i);
@@ -160,7 +160,7 @@ class StepBuilder {
 
   void AddHostStep(std::size_t i) {
     auto& [inside, unordered] = launches_[i];
-    Events after = InOrderOfLaunch(std::move(unordered));
+    Events after = exact_ ? Events() : InOrderOfLaunch(std::move(unordered));
     Events pass, preparation;
     if ((by_replay_ || i + 1 == hosts_.size()) && IsUnmarkedPass(after, inside)) {
       const std::size_t computes = std::ranges::find_if(after, [&](Row e) { return Computes(e); }) - after.begin();
@@ -214,6 +214,9 @@ class StepBuilder {
   const std::vector<Nanos>& times_;
   std::vector<Launches> launches_;  // One for each of `hosts_`.
   const bool by_replay_ = timeline_.step_source == StepSource::kGraphLaunches;
+  // These steps already span all their launches, so any other launch is in no step.
+  const bool exact_ =
+      timeline_.step_source == StepSource::kRepetition || timeline_.step_source == StepSource::kStepStart;
 };
 
 void MarkIncompleteSteps(Timeline& timeline) {

@@ -125,13 +125,35 @@ struct Step {
   PrecedingGap preceding_gap = PrecedingGap::kNone;
   Replay replay = Replay::kEager;
   bool incomplete = false;  // The file lacks some of its kernels.
+  bool warms_up = false;    // It is part of start-up: it waits for code to be loaded, compiled or captured.
 
   Nanos span() const { return std::max(busy, end - start); }
   Nanos period() const { return end - period_start; }
 };
 
+// What a recording holds before serving begins. It starts with the first GPU event. start_up.cc explains the rules.
+struct StartUp {
+  Nanos loading = 0;  // The time before the first step, if weights were copied or graphs were captured in it.
+  std::int64_t weight_bytes = 0, captured_graphs = 0;
+  Nanos warm_up = 0;  // The time from then to the end of the last step that warms up.
+  std::int64_t warm_up_steps = 0;
+  // Figures about the whole recording start here, on the device's clock. If all steps warm up, they are included.
+  Nanos serving_start = INT64_MIN;
+  Nanos busy = 0;  // The GPU's busy time before `serving_start`.
+
+  Nanos total() const { return loading + warm_up; }
+};
+
 // With kNone, no steps were found, and the only entry of `steps` is the whole recording.
-enum class StepSource : std::uint8_t { kMarkers, kFrames, kProfilerSteps, kGraphLaunches, kRepetition, kNone };
+enum class StepSource : std::uint8_t {
+  kMarkers,
+  kFrames,
+  kProfilerSteps,
+  kGraphLaunches,
+  kRepetition,
+  kStepStart,
+  kNone
+};
 constexpr auto NamesOf(StepSource) {
   using enum StepSource;
   return std::to_array<Named<StepSource>>({{kMarkers, "markers"},
@@ -139,6 +161,7 @@ constexpr auto NamesOf(StepSource) {
                                            {kProfilerSteps, "profiler_steps"},
                                            {kGraphLaunches, "graph_launches"},
                                            {kRepetition, "repetition"},
+                                           {kStepStart, "step_start"},
                                            {kNone, "none"}});
 }
 
@@ -164,6 +187,7 @@ struct Timeline {
   std::vector<Step> steps;          // In order of time.
   StepSource step_source = StepSource::kNone;
   std::string step_caveat;
+  StartUp start_up;
   bool stages_inferred = false;  // Some steps got their stage from their kernels.
   Nanos clock_skew = 0;          // The device's clock minus the host's. It is 0 unless they clearly disagree.
   std::vector<Gap> gaps;         // In order of time.
