@@ -68,7 +68,7 @@ function findingCards(data, links, serverCards) {
     el('div', null, el('h3', null, finding.title), el('p', {class: 'muted'}, finding.evidence), el('p', null, el('b', null, 'Do: '), finding.action)),
     el('div', {class: 'links'}, links(finding)));
   return [
-    fixes.length + serverCards.length === 0 ? absent(blind ? NO_GPU_EVENTS : 'No finding: no rule found a change with a clear saving. That does not mean that nothing could be faster: the budget says what bounds the time, and what could help.')
+    fixes.length + serverCards.length === 0 ? absent(blind ? NO_GPU_EVENTS : 'No finding: no rule found a change with a clear saving. There may still be much to gain: the budget says what bounds the time and what could help.')
       : el('ol', {class: 'findings'}, serverCards, fixes.map(card)),
     fixes.length > 0 && note(data.workload),
     tradeOffs.length > 0 && el('h3', null, 'Trade-offs'),

@@ -95,14 +95,24 @@ class LimitFinder {
       return {.how_near = "the trace has neither kernels nor operators",
               .help = "a capture of the process that runs the model would tell"};
     }
-    return {Resource::kHost, 1.0, std::nullopt,
-            fmt::format("no GPU work was recorded, and operators on the CPU take {} of it",
-                        FormatShare(ShareOf(budget_.busy()))),
-            "if the model runs on the CPU, more cores or quantised weights could help"};
+    // Operators that only launch kernels are brief, so a capture without the GPU activity has little matrix work.
+    const double matrix = ShareOf(steps::MatrixTime(budget_.categories));
+    if (matrix < kBoundingOverhead) {
+      return {.how_near = fmt::format("no GPU work was recorded, and operators on the CPU take {} of it",
+                                      FormatShare(ShareOf(budget_.busy()))),
+              .help = "if the model runs on a GPU, a capture with the GPU activity on would tell"};
+    }
+    return {Resource::kHost,
+            1.0,
+            std::nullopt,
+            fmt::format("no GPU work was recorded, and matrix work on the CPU takes {} of it", FormatShare(matrix)),
+            CouldHelp({"more cores", "quantised weights"}),
+            true};
   }
 
   Clauses ByIdleTime() const {
-    const bool is_late = budget_.idle.late() >= budget_.idle.launch;
+    // The profiler's overhead is taken from late launches first, so only the traced budget shows the cause.
+    const bool is_late = stage_.budget.idle.late() >= stage_.budget.idle.launch;
     const bool in_graph = stage_.replay == timeline::Replay::kWhole;
     const char* caveat = FindStage(rank_.lateness, stage_.stage)->may_be_warm_up ? ", which may be warm-up"
                          : stage_.unprofiled                                     ? " without the profiler"
@@ -228,6 +238,7 @@ class LimitFinder {
                              fmt::format("kernels that take {} of its GPU time reach {} of the GPU's peak",
                                          FormatShare(Share(total, tables_.own)), FormatShare(Share(at_roof, total))));
       clauses.of_peak = Share(at_roof, total);
+      if (clauses.of_peak < kNearPeak) clauses.help.insert(0, "faster kernels, ");
       return clauses;
     }
     return std::nullopt;
@@ -245,7 +256,9 @@ class LimitFinder {
     if (matrix < kMostOfStep || (!is_small && !is_large)) {
       return {.share = ShareOf(budget_.compute()),
               .how_near = fmt::format("kernels take {} of it", FormatShare(ShareOf(budget_.compute()))),
-              .help = fmt::format("telling memory bandwidth from compute needs the step's floor (see {})", needs)};
+              .help = fmt::format("a floor would tell memory bandwidth from compute (see {}), and a narrower data type "
+                                  "could help with either",
+                                  needs)};
     }
     Clauses clauses = WithGeneralChanges(
         is_small ? Resource::kMemory : Resource::kCompute,

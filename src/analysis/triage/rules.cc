@@ -71,7 +71,9 @@ bool RuleContext::AddFinding(const Ledger& after, double min_share, Finding find
         fmt::format(" {} slows the CPU, so this is unconfirmed until you pass the unprofiled --step-time.",
                     rank.idle.has_stacks ? "Recording stacks" : "The profiler");
   } else if (finding.of_host_time && period_ < summary.period) {
-    finding.evidence += " The saving excludes the profiler's overhead.";
+    finding.evidence += fmt::format(
+        " Those times are from the trace. The saving excludes the profiler's overhead, which is {} of the step.",
+        FormatDuration(summary.period - period_));
   }
   AddFindingWithoutSaving(std::move(finding));
   ledger_ = after;

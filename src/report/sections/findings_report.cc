@@ -171,8 +171,8 @@ void AppendFindings(render::Document& document, const triage::RunAnalysis& run, 
   std::erase_if(rows, [](const FindingRow& row) { return row.analysis == nullptr && row.finding->trade_off; });
   if (rows.empty()) {
     AppendParagraph(document,
-                    "No finding: no rule found a change with a clear saving. That does not mean that nothing could be "
-                    "faster: the budget says what bounds the time, and what could help.");
+                    "No finding: no rule found a change with a clear saving. There may still be much to gain: the "
+                    "budget says what bounds the time and what could help.");
     return AppendTradeOffs(document, run);
   }
   const std::size_t rest = all ? 0 : rows.size() - std::min(rows.size(), kFindingsListed);
