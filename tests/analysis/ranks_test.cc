@@ -221,7 +221,7 @@ TEST(Ranks, ExchangesThatEndApartArePairedAcrossHostsClocks) {
   const Result result = planted.Compared();
   ASSERT_EQ(result.groups.size(), 1);
   for (const Rank& rank : result.ranks) EXPECT_EQ(rank.matched, 116) << "rank " << rank.rank;
-  EXPECT_THAT(result.ranks[0].times.wait, test::Near(14.4e6, 0.05));
+  EXPECT_THAT(static_cast<double>(result.ranks[0].times.wait), test::Near(14.4e6, 0.05));
 }
 
 TEST(Ranks, SendsThatDoNotWaitArePairedByOrderWithACaveat) {
