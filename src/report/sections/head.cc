@@ -49,8 +49,10 @@ std::string DescribeBusyTime(const triage::RankAnalysis& rank) {
   const timeline::StartUp& start_up = rank.steps.start_up;
   const Nanos busy = tables.busy - start_up.busy;
   if (start_up.busy > 0) {
-    return fmt::format("{} of {} ({}) after start-up; {} in all", FormatDuration(busy), FormatDuration(recorded),
-                       FormatShare(Share(busy, recorded)), FormatCount(tables.events, "event"));
+    return fmt::format("{} of {} ({}) after {}; {} in all", FormatDuration(busy), FormatDuration(recorded),
+                       FormatShare(Share(busy, recorded)),
+                       start_up.warm_up_steps < std::ssize(rank.steps.steps) ? "start-up" : "loading",
+                       FormatCount(tables.events, "event"));
   }
   return fmt::format("{} of {} ({}), {}", FormatDuration(busy), FormatDuration(recorded),
                      FormatShare(Share(busy, recorded)), FormatCount(tables.events, "event"));
