@@ -33,6 +33,37 @@ std::string OverlapFamilyOf(const std::string& words, bool overlaps_predecessor)
   return family == nullptr ? "" : family->id;
 }
 
+// The first rule that matches a name wins, so a pattern that is too wide silently takes kernels from a later rule. This
+// lists the overlaps that are meant, each with a word that shows that the winner is right.
+bool IsIntendedOverlap(const catalog::Kernel& kernel, catalog::Category loser) {
+  using enum catalog::Category;
+  // Losing one of these changes neither layers nor floors, and their words occur in most fused kernels' names.
+  if (loser == kElementwise || loser == kMemory || loser == kQuantize || loser == kKvCache) return true;
+  const std::tuple<catalog::Category, catalog::Category, const char*> overlaps[] = {
+      {kActivation, kMoe, "activation|_and_mul"},
+      {kAttention, kGemm, "mla|sdpa|attn|attention"},
+      {kAttention, kSampling, "mqa_logits|topk_transform"},
+      {kCommunication, kMoe, "mega_moe|Dispatch"},
+      {kCommunication, kNorm, "lamport"},
+      {kElementwise, kAttention, "triton_poi"},
+      {kElementwise, kCommunication, "triton_poi"},
+      {kElementwise, kMoe, "triton_poi"},
+      {kGemm, kActivation, "gemm|_mm_|cudnn"},
+      {kKvCache, kAttention, "kv_buffer|copy_kv"},
+      {kMoe, kActivation, "moe|matmul_ogs|bmm_"},
+      {kMoe, kAttention, "ep_scatter"},
+      {kMoe, kGemm, "moe|group|matmul|bmm_"},
+      {kMoe, kSampling, "topk|routing"},
+      {kNorm, kActivation, "rmsnorm"},
+      {kRope, kAttention, "rope"},
+      {kRope, kNorm, "rope|Rope"}};
+  return std::ranges::any_of(overlaps, [&](const auto& overlap) {
+    const auto& [winner, other, words] = overlap;
+    const auto in_name = [&](std::string_view word) { return stepscope::Contains(kernel.identity, word); };
+    return winner == kernel.category && other == loser && std::ranges::any_of(Split(words, '|'), in_name);
+  });
+}
+
 TEST(Examples, KernelsHaveTheirCategoryByNameAlone) {
   for (const auto& [category, names] : ExampleKernels()) {
     std::vector<std::string> all;
@@ -42,7 +73,12 @@ TEST(Examples, KernelsHaveTheirCategoryByNameAlone) {
       for (const toml::node& name : *value.as_array()) all.push_back(name.as_string()->get());
     }
     for (const std::string& name : all) {
-      EXPECT_EQ(EnumName(BuiltIn().Classify({.name = name})), category.str()) << name;
+      const catalog::Kernel kernel = BuiltIn().Describe({.name = name});
+      EXPECT_EQ(EnumName(kernel.category), category.str()) << name;
+      for (const catalog::CategoryRule& rule : BuiltIn().entries().rules) {
+        if (rule.category == kernel.category || !rule.matcher.Matches(kernel)) continue;
+        EXPECT_TRUE(IsIntendedOverlap(kernel, rule.category)) << name << " also matches " << EnumName(rule.category);
+      }
     }
   }
 }

@@ -41,7 +41,7 @@ class Sampler {
     std::vector<Sample> samples;
     std::size_t count = 0;
     Nanos longest = -1;
-    for (const Pass& pass : PassesOf(order)) {
+    for (const Pass& pass : PassesOf(step, order)) {
       Sample& sample = samples.emplace_back(Sample{&step, &pass});
       sample.layers.reserve(pass.layers.size());
       for (const passes::Layer& layer : pass.layers) sample.layers.push_back(TimeLayer(layer, order));
@@ -56,7 +56,7 @@ class Sampler {
  private:
   Row ModuleOf(Row stack) const { return stack == kNoRow ? kNoRow : modules_[stack]; }
 
-  const std::vector<Pass>& PassesOf(const std::vector<Row>& order) {
+  const std::vector<Pass>& PassesOf(const timeline::Step& step, const std::vector<Row>& order) {
     std::vector<Launch> launches(order.size());
     std::ranges::transform(order, launches.begin(), [&](Row row) {
       return Launch{timeline_.work[row].kernel, ModuleOf(timeline_.work[row].stack)};
@@ -65,11 +65,12 @@ class Sampler {
     if (!fresh) return entry->second;
     // Modules may be known for only a part of the step, such as a draft model that runs outside the graph.
     std::vector<Pass> by_modules = PassesByModules(entry->first, traits_, timeline_.tree);
-    std::vector<Row> kernels(order.size());
-    std::ranges::transform(entry->first, kernels.begin(), &Launch::kernel);
-    std::vector<Pass> by_sequence = passes::PassesBySequence(kernels, traits_);
-    entry->second = std::move(
-        CountLaunches(by_modules) >= kMinModuleCoverage * CountLaunches(by_sequence) ? by_modules : by_sequence);
+    const std::vector<Pass>& by_sequence = timeline_.structures[&step - timeline_.steps.data()]->passes;
+    if (CountLaunches(by_modules) >= kMinModuleCoverage * CountLaunches(by_sequence)) {
+      entry->second = std::move(by_modules);
+    } else {
+      entry->second = by_sequence;
+    }
     return entry->second;
   }
 

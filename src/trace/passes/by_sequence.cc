@@ -1,21 +1,24 @@
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 #include <utility>
 
 #include "base/core/statistics.h"
 #include "base/core/units.h"
-#include "trace/passes/passes.h"
+#include "trace/passes/jobs.h"
+#include "trace/passes/micro_batches.h"
 
 // Finds layers from the order of kernels alone, so it also works inside a graph replay, which has no stacks.
 //
 // It assumes that every layer of a language model has exactly one token mixer, whatever else differs between layers.
 // Searching for a repeating period instead would miscount hybrid models, whose layers differ. The method is:
+// - Fold the sequence to its repeating units, and correct the kernels whose names do not fit them (jobs.cc).
 // - Group the mixer kernels into one mixer for each layer (FindMixers).
-// - Split the mixers into forward passes at sampling kernels and token lookups (FindPassEnds).
+// - Split the mixers into forward passes at sampling kernels and token lookups (FindPassEnds), and wherever
+//   the whole sequence starts again (micro_batches.cc).
 // - Search backwards from each mixer for the input norm that starts its layer (FindLayerBounds).
 // - Reject a pass whose layers do not resemble each other (LayersAreSimilar).
+// - Join the blocks of micro-batches that take turns (micro_batches.cc).
 //
 // Thresholds whose comments give no reason are heuristics, chosen with the public traces in view.
 namespace stepscope::passes {
@@ -43,7 +46,8 @@ class LayerFinder {
 
   std::vector<Pass> FindPasses(std::size_t min_layers, int max_blocks) const {
     const std::vector<Range> mixers = FindMixers();
-    const std::vector<Row> pass_ends = FindPassEnds(mixers);
+    const std::vector<Row> sampled_ends = FindPassEnds(mixers);
+    const std::vector<Row> pass_ends = WithRestarts(mixers, sampled_ends);
     std::vector<Pass> passes;
     Row from = 0;
     for (std::size_t first = 0, last = 0; last < mixers.size(); ++last) {
@@ -51,7 +55,10 @@ class LayerFinder {
       if (last + 1 - first >= min_layers) {
         const auto at = [&](std::size_t index) { return mixers.begin() + static_cast<std::ptrdiff_t>(index); };
         const std::vector<Row> bounds = FindLayerBounds({at(first), at(last + 1)}, {from, pass_ends[last]});
-        if (LayersAreSimilar(bounds, max_blocks)) passes.push_back(MakePass(bounds));
+        if (LayersAreSimilar(bounds, max_blocks)) {
+          passes.push_back(MakePass(bounds));
+          passes.back().continues = first > 0 && sampled_ends[first - 1] == kNoRow;
+        }
       }
       first = last + 1;
       from = pass_ends[last];
@@ -123,6 +130,21 @@ class LayerFinder {
       }
     }
     if (!pass_ends.empty()) pass_ends.back() = Size();
+    return pass_ends;
+  }
+
+  // Adds the ends of passes that no sampling or lookup marks.
+  std::vector<Row> WithRestarts(const std::vector<Range>& mixers, std::vector<Row> pass_ends) const {
+    Row from = 0;
+    for (std::ptrdiff_t first = 0, last = 0; last < std::ssize(mixers); ++last) {
+      const Row end = pass_ends[last];
+      if (end == kNoRow) continue;
+      const std::vector<Row> ends =
+          FindRestarts(launches_, traits_, {mixers.begin() + first, mixers.begin() + last + 1}, {from, end});
+      std::copy(ends.begin(), ends.end() - 1, pass_ends.begin() + first);
+      first = last + 1;
+      from = end;
+    }
     return pass_ends;
   }
 
@@ -226,14 +248,10 @@ class LayerFinder {
     return even && Share(shared, bounds.back() - bounds.front()) >= kMinSharedLaunches && Median(blocks) <= max_blocks;
   }
 
-  static Pass MakePass(const std::vector<Row>& bounds) {
-    Pass pass{Method::kSequence};
-    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
-      std::vector<Row>& positions = pass.layers.emplace_back().positions;
-      positions.resize(bounds[i + 1] - bounds[i]);
-      std::iota(positions.begin(), positions.end(), bounds[i]);
-    }
-    return pass;
+  Pass MakePass(const std::vector<Row>& bounds) const {
+    std::vector<Range> blocks;
+    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) blocks.push_back({bounds[i], bounds[i + 1]});
+    return PassOfBlocks(launches_, traits_, std::move(blocks));
   }
 
   const std::vector<Row>& launches_;
@@ -241,39 +259,28 @@ class LayerFinder {
   const std::vector<bool>& is_mixer_;
 };
 
-// Guesses a mixer that the catalogue does not know. Returns the first uncategorised kernel that repeatedly runs after a
-// norm and a matmul and before any feed-forward block, or kNoRow.
-Row GuessMixer(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits) {
-  std::vector<int> occurrences(traits.size());
-  bool after_norm = false, after_matmul = false;
-  for (const Row launch : launches) {
-    const KernelTraits& kernel = traits[launch];
-    if (kernel.unknown && after_matmul && ++occurrences[launch] == kMinLayersIfGuessed) return launch;
-    after_norm = (after_norm || kernel.norm) && !kernel.feed_forward;
-    after_matmul = after_norm && (after_matmul || kernel.matmul);
-  }
-  return kNoRow;
-}
-
-}  // namespace
-
-std::vector<Pass> PassesBySequence(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits) {
+std::vector<Pass> CutIntoPasses(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits) {
   std::vector<bool> known(traits.size()), guessed(traits.size());
   for (const Row kernel : launches) {
     known[kernel] = traits[kernel].mixer;
     guessed[kernel] = traits[kernel].mixer || traits[kernel].rope_or_kv_write;
   }
   std::vector<Pass> passes = LayerFinder(launches, traits, known).FindPasses(kMinLayers, 1);
-  // The catalogue may not know the mixer, or one of a hybrid model's mixers. RoPE and KV writes then stand in for it,
-  // and after that an uncategorised kernel in the mixer's position.
+  // If neither a name nor a place shows the mixer, RoPE and KV writes stand in for it.
   if (passes.empty()) passes = LayerFinder(launches, traits, guessed).FindPasses(kMinLayersIfGuessed, 1);
-  if (const Row unknown = passes.empty() ? GuessMixer(launches, traits) : kNoRow; unknown != kNoRow) {
-    guessed[unknown] = true;
-    passes = LayerFinder(launches, traits, guessed).FindPasses(kMinLayersIfGuessed, 1);
-  }
   // A gated recurrence has an activation before a norm, which looks like a second feed-forward block.
   if (passes.empty()) passes = LayerFinder(launches, traits, known).FindPasses(kMinLayers, 2);
   return passes;
+}
+
+}  // namespace
+
+Structure FindStructure(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits) {
+  Structure structure{.inferred = InferJobs(launches, traits)};
+  if (!structure.inferred.empty()) structure.passes = CutIntoPasses(launches, WithJobs(traits, structure.inferred));
+  if (!structure.passes.empty()) return structure;
+  // A job is inferred from a place in a layer, so it means nothing if it leads to no layers.
+  return {CutIntoPasses(launches, traits)};
 }
 
 }  // namespace stepscope::passes

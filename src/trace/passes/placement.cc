@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "trace/passes/passes.h"
@@ -8,7 +9,7 @@
 //
 //   norm, input projections, mixer, output projection, norm or collective, feed-forward block
 //
-// The LM head, the sampler, the embedding and single-layer draft models lie between the passes that PassesBySequence()
+// The LM head, the sampler, the embedding and single-layer draft models lie between the passes that FindStructure()
 // finds. A GEMM whose position fits two roles gets none, because a wrong role would give a wrong floor.
 namespace stepscope::passes {
 namespace {
@@ -61,17 +62,16 @@ class RoleAssigner {
     for (const Row kernel : launches) roles_.push_back(RoleByCategory(traits[kernel]));
   }
 
-  std::vector<Role> AssignAll() {
+  std::vector<Role> AssignAll(const std::vector<Pass>& passes) {
     Row from = 0;
-    for (const Pass& pass : PassesBySequence(launches_, traits_)) {
-      std::vector<Range> layers;
-      for (const Layer& layer : pass.layers) {
-        if (!layer.positions.empty()) layers.push_back({layer.positions.front(), layer.positions.back() + 1});
-      }
-      if (layers.empty()) continue;
-      LabelBetweenPasses({from, layers.front().begin});
-      for (const Range layer : layers) LabelLayer(layer);
-      from = layers.back().end;
+    for (const Pass& pass : passes) {
+      const Range whole{pass.blocks.front().begin, pass.blocks.back().end};
+      LabelBetweenPasses({from, whole.begin});
+      micro_batches_ = pass.micro_batches;
+      // A micro-batch's experts may run in the other one's block.
+      experts_elsewhere_ = micro_batches_ > 1 && First(whole, &KernelTraits::expert_gemm) < whole.end;
+      for (const Range block : pass.blocks) LabelLayer(block);
+      from = whole.end;
     }
     LabelBetweenPasses({from, Size()});
     return std::move(roles_);
@@ -166,7 +166,7 @@ class RoleAssigner {
 
   void LabelFeedForward(Range block) {
     std::vector<Gemm> gemms = GemmsIn(block);
-    if (First(block, &KernelTraits::experts) < block.end) return LabelExperts(block, gemms);
+    if (First(block, &KernelTraits::experts) < block.end || First(block, &KernelTraits::expert_exchange) < block.end) return LabelExperts(block, gemms);
     SetRoleOfSampling(block, Role::kNone);
     // A dense block has two GEMMs, or three if gate and up are separate. The activation may be fused into them. A top-k
     // suggests experts that the catalogue does not know.
@@ -175,8 +175,31 @@ class RoleAssigner {
     for (Gemm& gemm : gemms) SetRole(gemm, &gemm == &gemms.back() ? Role::kDown : Role::kGateUp);
   }
 
+  // Returns the nearest launch in a direction (1 or -1) that is not a copy or quantisation, or kNoRow.
+  Row Neighbour(Row at, int direction, Range block) const {
+    while (direction < 0 ? at > block.begin : at + 1 < block.end) {
+      at = direction < 0 ? at - 1 : at + 1;
+      if (!At(at).copy_or_quantize) return at;
+    }
+    return kNoRow;
+  }
+
+  bool NeighbourIsUnknown(Row at, int direction, Range block) const {
+    const Row neighbour = Neighbour(at, direction, block);
+    return neighbour != kNoRow && At(neighbour).unknown;
+  }
+
+  // Returns whether an activation lies between the GEMM and an unknown kernel, which must be the MLP's other GEMM.
+  bool IsHalfOfMlp(const Gemm& gemm, Range block) const {
+    return std::ranges::any_of(std::array{-1, 1}, [&](int direction) {
+      const Row at = Neighbour(direction < 0 ? gemm.at() : gemm.positions.back(), direction, block);
+      return at != kNoRow && At(at).feed_forward && !At(at).experts && NeighbourIsUnknown(at, direction, block);
+    });
+  }
+
   void LabelExperts(Range block, std::vector<Gemm>& gemms) {
-    const Row routing = std::min(First(block, &KernelTraits::experts), First(block, &KernelTraits::sampling));
+    Row routing = std::min(First(block, &KernelTraits::experts), First(block, &KernelTraits::sampling));
+    if (routing == block.end) routing = First(block, &KernelTraits::expert_exchange);
     SetRoleOfSampling(block, Role::kRouter);
     // Two GEMMs around an activation on one stream form an MLP. It is a shared expert if the routed experts have GEMM
     // kernels of their own, or if it runs before the routing. Otherwise it is a routed expert, unless several MLPs
@@ -188,15 +211,21 @@ class RoleAssigner {
       if (gemm.after_activation && first != nullptr && (mlps.empty() || mlps.back().second != first))
         mlps.emplace_back(first, &gemm);
     }
-    const bool has_expert_gemm = First(block, &KernelTraits::expert_gemm) < block.end;
+    const bool has_expert_gemm = experts_elsewhere_ || First(block, &KernelTraits::expert_gemm) < block.end;
+    const bool has_router_gemm = First(block, &KernelTraits::router_gemm) < block.end;
     for (const auto& [first, second] : mlps) {
       const Role role = has_expert_gemm || second->at() < routing            ? Role::kSharedExperts
                         : mlps.size() == 1 || mlps[0].second->at() < routing ? Role::kExperts
                                                                              : Role::kNone;
       SetRole(*first, role);
-      SetRole(*second, role);
+      // The block needs a router. If no GEMM is left for that, an unknown kernel was the MLP's second GEMM.
+      const bool is_router = gemms.size() == 2 && !has_router_gemm && second->at() < routing && NeighbourIsUnknown(second->at(), -1, block);
+      if (!is_router) SetRole(*second, role);
     }
-    if (First(block, &KernelTraits::router_gemm) < block.end) return;
+    for (Gemm& gemm : gemms) {
+      if (!gemm.has_role && has_expert_gemm && IsHalfOfMlp(gemm, block)) SetRole(gemm, Role::kSharedExperts);
+    }
+    if (has_router_gemm) return;
     // The router is the last unlabelled GEMM before the routing, on the same stream unless it is the only one left.
     const bool only_one_left = std::ranges::count(gemms, false, &Gemm::has_role) == 1;
     const auto router = std::find_if(gemms.rbegin(), gemms.rend(), [&](const Gemm& gemm) {
@@ -205,7 +234,7 @@ class RoleAssigner {
     if (router != gemms.rend()) SetRole(*router, Role::kRouter);
   }
 
-  // Returns the first single layer in the range, such as a draft model's, which PassesBySequence() does not report. It
+  // Returns the first single layer in the range, such as a draft model's, which FindStructure() does not report. It
   // runs from the norm before an input projection to the norm after a feed-forward block, and must have one mixer and
   // no sampling before that mixer. Returns an empty range if there is none.
   Range FindSingleLayer(Range range) const {
@@ -234,15 +263,15 @@ class RoleAssigner {
     }
   }
 
-  // Labels the LM head and the sampling after it, and returns where they end. Without a sampler, only a single GEMM at
-  // the end of the step is accepted as the head.
+  // Labels the LM head and the sampling after it, and returns where they end. Without a sampler, only one GEMM for
+  // each micro-batch at the end of the step is accepted as the head.
   Row LabelHead(Range range) {
     const Row sampling = First({First(range, &KernelTraits::matmul), range.end}, &KernelTraits::sampling);
     std::vector<Gemm> gemms = GemmsIn({range.begin, sampling});
     const bool sampled = sampling < range.end;
     // The logits for many positions are computed in chunks, each with the same kernel.
     const auto same_as_first = [&](const Gemm& gemm) { return launches_[gemm.at()] == launches_[gemms[0].at()]; };
-    const bool is_head = sampled ? std::ranges::all_of(gemms, same_as_first) : gemms.size() == 1 && range.end == Size();
+    const bool is_head = std::ranges::all_of(gemms, same_as_first) && (sampled || (std::ssize(gemms) <= micro_batches_ && range.end == Size()));
     if (gemms.empty() || !is_head) return range.begin;
     for (Gemm& gemm : gemms) SetRole(gemm, Role::kLmHead);
     if (!sampled) return range.end;
@@ -265,13 +294,30 @@ class RoleAssigner {
   const std::vector<Row>& streams_;
   const std::vector<KernelTraits>& traits_;
   std::vector<Role> roles_;
+  int micro_batches_ = 1;  // Of the latest pass.
+  bool experts_elsewhere_ = false;
 };
 
 }  // namespace
 
 std::vector<Role> RolesByPosition(const std::vector<Row>& launches, const std::vector<Row>& streams,
-                                  const std::vector<KernelTraits>& traits) {
-  return RoleAssigner(launches, streams, traits).AssignAll();
+const std::vector<KernelTraits>& traits, const Structure& structure) {
+  if (structure.inferred.empty()) return RoleAssigner(launches, streams, traits).AssignAll(structure.passes);
+  const std::vector<KernelTraits> corrected = WithJobs(traits, structure.inferred);
+  std::vector<Role> roles = RoleAssigner(launches, streams, corrected).AssignAll(structure.passes);
+  // A mixer could be attention or a recurrence. It counts as attention only in a model with RoPE or a KV cache and no
+  // known recurrence.
+  const auto runs = [&](auto test) { return std::ranges::any_of(launches, [&](Row row) { return test(traits[row]); }); };
+  const bool attends = runs([](const KernelTraits& kernel) { return kernel.rope_or_kv_write; }) &&
+                       !runs([](const KernelTraits& kernel) { return kernel.category == Category::kLinearAttention; });
+  for (const auto& [kernel, job, ambiguous] : structure.inferred) {
+    if (!ambiguous && (job != Job::kMixer || attends)) continue;
+    const Role role = RoleByCategory(traits[kernel]) == Role::kGlue ? Role::kGlue : Role::kNone;
+    for (std::size_t at = 0; at < launches.size(); ++at) {
+      if (launches[at] == kernel) roles[at] = role;
+    }
+  }
+  return roles;
 }
 
 }  // namespace stepscope::passes

@@ -14,6 +14,8 @@ KernelTraits TraitsOf(const catalog::KernelFacts& facts, catalog::Category categ
   traits.matmul = category == kGemm || traits.experts;
   traits.feed_forward = category == kActivation || traits.experts;
   traits.collective = category == kCommunication;
+  traits.expert_exchange = traits.collective && has_tag("expert_exchange");
+  traits.upload = facts.is_transfer && has_tag("host_to_device");
   traits.norm = category == kNorm || has_tag("mean") || has_tag("includes_norm");
   traits.square = has_tag("pow");
   traits.copy_or_quantize = category == kMemory || category == kQuantize;

@@ -23,6 +23,8 @@ struct KernelTraits {
   bool sampling = false;
   bool embedding = false;
   bool collective = false;
+  bool expert_exchange = false;  // A collective that sends tokens to their experts, or brings them back.
+  bool upload = false;  // A copy from the host to the device.
   bool unknown = false;
   bool routing = false;         // It chooses experts.
   bool router_gemm = false;     // It multiplies by the router's weights, and is used for nothing else.

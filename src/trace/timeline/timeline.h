@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,7 @@
 #include "knowledge/llm/role.h"
 #include "trace/model/calls.h"
 #include "trace/model/trace.h"
-#include "trace/passes/traits.h"
+#include "trace/passes/passes.h"
 #include "trace/timeline/call_tree.h"
 #include "trace/timeline/decision.h"
 #include "trace/timeline/sources.h"
@@ -185,6 +186,8 @@ struct Timeline {
   std::vector<llm::Role> roles;     // One for each of `work`.
   std::vector<HostWork> host_work;  // Sorted by start. Empty unless the model ran on the CPU.
   std::vector<Step> steps;          // In order of time.
+  // One for each of `steps`, with positions in launch order. Steps with the same launches may share one.
+  std::vector<std::shared_ptr<const passes::Structure>> structures;
   StepSource step_source = StepSource::kNone;
   std::string step_caveat;
   StartUp start_up;
