@@ -187,8 +187,8 @@ TEST(Ranks, TwoSampledRanksOfManyAreInconclusive) {
   const Result result = Planted{{}, test::ReadPath(test::DataPath("traces/two_ranks"), DigestOf)}.Compared();
   EXPECT_EQ(StragglerOf(result), -1) << result.verdict;
   EXPECT_EQ(result.ranks[0].times.collective(), 396'199'000);
-  // The files are samples. Five collectives are in both, and one more pair only touches.
-  EXPECT_EQ(result.ranks[0].matched, 5);
+  // The files are samples. Two launches of about 40 and 68 ms only touch, and are no pair.
+  EXPECT_EQ(result.ranks[0].matched, 4);
   EXPECT_EQ(result.missing_ranks.size(), 126);
 }
 

@@ -117,13 +117,18 @@ TEST(Findings, AreRankedAndNeverAddUpToMoreThanAStep) {
 TEST(Findings, AdviceOnCollectivesUsesTheTransferNotTheWait) {
   const SyntheticRun run(
       {.layers = synth::Layers(4), .steps = synth::Steps(3, 0), .tensor = 8, .stragglers = {{.rank = 1, .factor = 2}}});
-  const Json findings = run.Triage()["findings"];
+  const Json report = run.Triage();
+  const Json& findings = report["findings"];
   EXPECT_EQ(findings[0]["kind"], "straggler");
   const Json communication = Where(findings, "kind", "communication");
   ASSERT_EQ(communication.size(), 1);
   const synth::Truth& truth = run.ranks[0].truth;
   ASSERT_GT(truth.wait_ns, truth.transfer_ns / 2);
-  EXPECT_THAT(communication[0]["saving_ns"], Near(truth.transfer_ns / 3.0, 0.05));
+  const double transfer = PartOf(report["traces"][0]["stages"][0], "transfer");
+  EXPECT_THAT(transfer, Near(truth.transfer_ns / 3.0, 0.05));
+  EXPECT_THAT(communication[0]["evidence"].get<std::string>(),
+              HasSubstr("Moving data takes " + FormatDuration(static_cast<Nanos>(transfer))));
+  EXPECT_EQ(communication[0]["trade_off"], true);
 }
 
 TEST(Findings, AGemmFarBelowTheBestOnesShareOfTheRoofIsNamed) {

@@ -76,6 +76,7 @@ void AdviseFewerRanks(RuleContext& stage, Finding finding) {
   const auto weights = static_cast<std::int64_t>(stage.rank.floor.weights_on_half_the_ranks);
   const std::int64_t memory = stage.rank.memory_bytes;
   if (memory > 0 && Share(weights, memory) > kMaxWeightShare) {
+    stage.Reject("The engine has no option to overlap them, and the model would not fit on half as many ranks.");
     stage.AddNote({"fewer_ranks_do_not_fit",
                    fmt::format("{}, and fewer ranks are not an option: on half as many, the weights alone would take "
                                "{} of each GPU's {}.",
@@ -132,7 +133,10 @@ void FindCostlyCollectives(RuleContext& stage) {
   Ledger ledger = stage.ledger();
   ledger.DrawTransfer(budget.compute());
   const double min_share = bulk ? kMinBulkShare : kMinLatencyShare;
-  if (Share(stage.Saving(ledger), stage.period()) < min_share) return;
+  if (const double share = Share(stage.Saving(ledger), stage.period()); share < min_share) {
+    return stage.Reject(fmt::format("Compute could hide transfers of {} of the period, and the threshold is {}.",
+                                    FormatShare(share), FormatShare(min_share)));
+  }
   Finding finding{
       .kind = Kind::kCommunication,
       .title = fmt::format("Collectives that overlap no compute take {} of {}",
