@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/floors/parallel.h"
 #include "diagnosis/deployment/server.h"
 #include "diagnosis/rules/step_table.h"
 #include "knowledge/catalog/gpu.h"
@@ -12,9 +13,9 @@
 namespace stepscope::floors {
 
 // Sets `bytes`, and with a GPU also `floor`, for decode steps that were timed without a trace. The formulas are those
-// of floor.h, but only the server's settings say how the model is stored and divided. Returns a sentence on whatever is
+// of floor.h, but only the server's settings and `parallel` say how the model is stored and divided. Returns a sentence on whatever is
 // not known or was left out, or an empty string.
-std::string AddDecodeFloors(llm::Config config, const deployment::Server& server,
+std::string AddDecodeFloors(llm::Config config, const deployment::Server& server, const Parallel& parallel,
                             const std::optional<catalog::Gpu>& gpu, std::vector<rules::StepRow>& rows);
 
 }  // namespace stepscope::floors

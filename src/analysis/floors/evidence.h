@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "analysis/floors/parallel.h"
 #include "analysis/kernels/tables.h"
 #include "analysis/layers/layers.h"
 #include "analysis/roofline/roofline.h"
@@ -33,6 +34,7 @@ struct Evidence {
   const runs::Unprofiled* load = nullptr;  // The same load without the profiler, if it was measured.
   Lengths given;
   std::string_view settings_file = runs::kServerArgumentsFile;
+  Parallel parallel;  // If it is given, it replaces the settings.
 };
 
 // Says how the model is divided among the ranks.
@@ -41,6 +43,7 @@ struct Sharding {
   bool is_known = true;    // False if there are several ranks and nothing says how many.
   bool is_certain = true;  // False if the finest possible division was assumed, which gives the lowest floor.
   std::string text;        // For example "TP 4 (from server_args.json)". It is empty for one rank.
+  std::string conflict;    // A sentence that says why --parallel cannot describe this trace, if it cannot.
 };
 Sharding FindSharding(const llm::Config& config, const Evidence& evidence);
 
@@ -48,6 +51,9 @@ Sharding FindSharding(const llm::Config& config, const Evidence& evidence);
 int ParallelSize(const deployment::ServerSettings& settings, std::string_view name);
 // Divides the model as the settings say, apart from pipeline stages. They must give "tp".
 llm::Shard ShardFromSettings(const deployment::ServerSettings& settings, const engines::Engine* engine);
+// Divides the model as the user says, apart from pipeline stages. `world` is the number of ranks, or 1 if that is not
+// known. `shares_experts` says whether replicas divide the experts among them if the user gave no "ep".
+llm::Shard ShardFromFlag(const Parallel& parallel, int world, bool shares_experts);
 // Applies the server's settings that override the checkpoint's types.
 void ApplySettings(const deployment::ServerSettings& settings, llm::Config& config);
 

@@ -114,7 +114,7 @@ class StageMeasurer {
   // An engine may run the shared expert as one more of the routed ones.
   void MergeFusedSharedExperts(std::map<Role, llm::PartCost>& costs) {
     const auto shared = costs.find(Role::kSharedExperts);
-    if (shared == costs.end() || stage_.representative.own[Role::kSharedExperts] > 0 ||
+    if (shared == costs.end() || shared->second.unknown != llm::Unknown::kNothing || stage_.representative.own[Role::kSharedExperts] > 0 ||
         stage_.representative.own[Role::kExperts] == 0)
       return;
     costs[Role::kExperts].strict += shared->second.strict;
@@ -163,6 +163,12 @@ class StageMeasurer {
   }
 
   std::string DescribeUnknown(llm::Unknown unknown, Role role) const {
+    for (const llm::UnreadKey& key : config_.unread) {
+      if (unknown == llm::Unknown::kArchitecture && std::ranges::count(key.roles, role) > 0)
+        return fmt::format("the config's {} may change their size, and is not understood", Printable(key.name));
+    }
+    if (unknown == llm::Unknown::kChunks)
+      return "what chunked attention reads depends on each request's exact length";
     if (const std::string_view key = MissingKey(config_, role); unknown == llm::Unknown::kArchitecture && !key.empty())
       return fmt::format("the config has no {}", key);
     if (unknown == llm::Unknown::kQuantization)
@@ -178,6 +184,12 @@ class StageMeasurer {
   void AddNotes() {
     for (const auto& [reason, roles] : unknown_)
       floor_.notes.push_back(fmt::format("Left out: {}, since {}.", Join(roles, ", "), reason.second));
+    for (const llm::UnreadKey& key : config_.unread) {
+      if (!key.roles.empty()) continue;
+      floor_.is_complete = floor_.is_certain = false;
+      floor_.notes.push_back(fmt::format("The config's {} is not understood. If it changes a size, the floor may be too high.",
+                                         Printable(key.name)));
+    }
     if (!sized_.size.tokens) {
       floor_.notes.push_back(fmt::format("The step's token count is not known, so this floor counts only bytes.{}",
                                          !sized_.is_decode ? " Step markers or recorded shapes would give it."
@@ -235,7 +247,7 @@ Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<ca
 }
 
 void ApplySettings(const deployment::ServerSettings& settings, llm::Config& config) {
-  if (const std::string method = settings.Setting("quantization"); config.quantization.method().empty())
+  if (const std::string method = settings.Setting("quantization"); !method.empty() && config.quantization.method().empty())
     config.quantization = llm::Quantization(Json{{"quant_method", method}});
   if (const auto type = llm::FormatNamed(settings.Setting("dtype")); type && type->bytes >= 2) config.plain = *type;
   if (const auto type = llm::FormatNamed(settings.Setting("state_type"))) config.state = type;
@@ -267,13 +279,14 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
                                         config.path, mismatch),
                   .is_mismatch = true};
   };
+  if (!sharding.conflict.empty()) return {.config = config.path, .reason = sharding.conflict};
   if (const std::string mismatch = FindMismatch(config, sharding.shard, evidence); !mismatch.empty())
     return refuse(mismatch);
   if (!sharding.is_known) {
     return {.config = config.path,
             .reason =
                 "The trace has collectives, and nothing says how many ranks share the model. Pass all ranks' "
-                "traces, or put a server_args.json with tp_size beside this one."};
+                "traces, or give the layout, as in --parallel tp=8."};
   }
   result.weights_on_half_the_ranks = WeightsOnHalfTheRanks(config, sharding.shard);
   for (const steps::StageSummary& stage : evidence.steps.stages) {
@@ -297,7 +310,7 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
     result.reason =
         evidence.steps.on_host && std::ranges::any_of(evidence.steps.stages, computes)
             ? "The model ran on a CPU, whose peak rates are not known, so only bytes and FLOP are given."
-            : "The GPU's peak rates are not known, so only bytes and FLOP are given. Add the GPU with --catalog.";
+            : "The GPU's peak rates are not known, so only bytes and FLOP are given. Pass its memory bandwidth with --bandwidth, or add the GPU with --catalog.";
   }
   return result;
 }

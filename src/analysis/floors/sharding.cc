@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/floors/evidence.h"
 #include "base/core/numbers.h"
@@ -29,6 +30,49 @@ bool ShowsPlainTensorParallelism(const Evidence& evidence) {
          std::ranges::all_of(evidence.layers.stages.back().kinds, ReducesTwice);
 }
 
+int WorldSize(const Evidence& evidence) { return std::max(evidence.ranks, evidence.identity.world_size.value_or(0)); }
+
+// Which kinds of collective the trace has. An exchange sends tokens to the ranks of their experts, or back.
+struct CollectiveUse {
+  bool exchanges = false, others = false, others_in_layers = false;
+};
+
+CollectiveUse FindCollectiveUse(const Evidence& evidence, std::int64_t layers) {
+  static const Pattern kExchange("dispatch|combine|deep_?ep", Pattern::Case::kIgnored);
+  CollectiveUse use;
+  for (const kernels::StageTables& stage : evidence.tables.stages) {
+    for (const kernels::KernelRow& kernel : stage.kernels) {
+      if (kernel.category != catalog::Category::kCommunication) continue;
+      const bool is_exchange = kExchange.FoundIn(kernel.name);
+      (is_exchange ? use.exchanges : use.others) = true;
+      // The margin allows for a collective that is spread over several kernels.
+      use.others_in_layers |= !is_exchange && 4 * kernel.launches >= layers * std::max<std::int64_t>(1, stage.steps);
+    }
+  }
+  return use;
+}
+
+Sharding ShardingFromFlag(const llm::Config& config, const Evidence& evidence, const CollectiveUse& use) {
+  const Parallel& given = evidence.parallel;
+  const bool spans = evidence.engine == nullptr ? use.others : evidence.engine->trace.experts_span_replicas;
+  Sharding sharding{ShardFromFlag(given, WorldSize(evidence), use.exchanges || spans)};
+  llm::Shard& shard = sharding.shard;
+  if (use.exchanges && !use.others) shard.dense = shard.attention;
+  if (use.exchanges) shard.shared_experts = shard.attention;
+  // Engines differ in how they divide the other parts when attention has groups.
+  sharding.is_certain = shard.dense == shard.attention && (given.tensor > 0 || shard.attention == 1);
+  sharding.text = fmt::format(
+      "attention is divided among {}{} (from --parallel)", FormatCount(std::llround(shard.attention), "rank"),
+      config.experts > 0 ? fmt::format(", and the experts among {}", shard.experts) : "");
+  const int world = evidence.identity.world_size.value_or(0);
+  if (const int needed = std::max(1, given.tensor) * std::max(1, given.pipeline); world > 1 && needed > world) {
+    sharding.conflict = fmt::format(
+        "--parallel needs at least {} ranks, and the trace is of a server with {}. Give the server's own sizes.", needed,
+        world);
+  }
+  return sharding;
+}
+
 Sharding ShardingFromSettings(const Evidence& evidence, double tensor) {
   Sharding sharding{ShardFromSettings(evidence.settings, evidence.engine)};
   // An options file may have turned on data-parallel attention without the settings showing it.
@@ -43,16 +87,23 @@ Sharding ShardingFromSettings(const Evidence& evidence, double tensor) {
   return sharding;
 }
 
-Sharding ShardingFromTrace(const Evidence& evidence, int stages) {
+Sharding ShardingFromTrace(const Evidence& evidence, int stages, const CollectiveUse& use) {
   if (evidence.tables.TimeOf(catalog::Category::kCommunication) == 0) return {};
-  const int world = std::max(evidence.ranks, evidence.identity.world_size.value_or(0));
+  const int world = WorldSize(evidence);
   const double ranks = std::max(1, world / stages);
+  // Attention that is divided among ranks needs a collective of its own in each layer.
+  if (use.exchanges && !use.others_in_layers) {
+    return {{.attention = 1, .dense = use.others ? ranks : 1, .experts = ranks, .batches = ranks, .shared_experts = 1},
+            world > 1,
+            !use.others,
+            fmt::format("DP attention and EP {} (from the layers' collectives, which only exchange tokens)", ranks)};
+  }
   const bool plain = ShowsPlainTensorParallelism(evidence);
   return {{ranks, ranks, ranks},
           world > 1,
           plain,
           plain ? fmt::format("TP {} (from the ranks and their all-reduces)", ranks)
-                : fmt::format("assumed to be divided among {} ranks, since no server_args.json says how", ranks)};
+                : fmt::format("assumed to be divided among {} ranks, since neither --parallel nor a server_args.json says how", ranks)};
 }
 
 }  // namespace
@@ -70,12 +121,37 @@ llm::Shard ShardFromSettings(const deployment::ServerSettings& settings, const e
     shard.experts *= data;
     shard.batches *= data;
   }
+  if (const std::string exchange = settings.Setting("expert_exchange"); !exchange.empty() && exchange != "none")
+    shard.shared_experts = 1;
+  if (const int size = ParallelSize(settings, "dense_tp"); size > 0) shard.mlp = size;
+  if (settings.Setting("dp_lm_head") == "true") shard.vocabulary = shard.attention;
+  shard.context = std::max(1, ParallelSize(settings, "dcp"));
   return shard;
 }
 
+llm::Shard ShardFromFlag(const Parallel& parallel, int world, bool shares_experts) {
+  const int ranks = std::max(1, world / std::max(1, parallel.pipeline));
+  int data = std::max(1, parallel.data);
+  const int tensor = parallel.tensor > 0 ? parallel.tensor : std::max(1, std::max(ranks, parallel.expert) / data);
+  if (parallel.data == 0) data = std::max(1, parallel.expert / tensor);
+  // SGLang counts attention's groups inside tp, and vLLM counts replicas of tp ranks each.
+  const bool inside = data > 1 && tensor % data == 0 && (world > 1 ? tensor * data > ranks : parallel.expert == tensor);
+  const double width = tensor, groups = data;
+  if (inside) return {width / groups, width, width, groups};
+  const double experts = parallel.expert > 0 ? std::max(parallel.expert, tensor) : shares_experts ? tensor * data : tensor;
+  return {width, width, experts, experts / width};
+}
+
 Sharding FindSharding(const llm::Config& config, const Evidence& evidence) {
-  const int tensor = ParallelSize(evidence.settings, "tp"), stages = std::max(1, ParallelSize(evidence.settings, "pp"));
-  Sharding sharding = tensor > 0 ? ShardingFromSettings(evidence, tensor) : ShardingFromTrace(evidence, stages);
+  const bool is_given = evidence.parallel.is_given();
+  const int tensor = ParallelSize(evidence.settings, "tp");
+  const int stages = std::max(1, is_given ? evidence.parallel.pipeline : ParallelSize(evidence.settings, "pp"));
+  const CollectiveUse use =
+      FindCollectiveUse(evidence, std::ssize(config.layers) / stages);
+  Sharding sharding = is_given     ? ShardingFromFlag(config, evidence, use)
+                      : tensor > 0 ? ShardingFromSettings(evidence, tensor)
+                                   : ShardingFromTrace(evidence, stages, use);
+  if (is_given) sharding.shard.context = std::max(1, ParallelSize(evidence.settings, "dcp"));
   const engines::Coordinates& at = evidence.identity.coordinates;
   const std::size_t all = config.layers.size();
   const auto found = static_cast<std::size_t>(evidence.layers.count.value_or(0));

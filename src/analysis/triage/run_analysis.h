@@ -52,6 +52,7 @@ struct Options {
   std::optional<llm::Config> model;
   std::optional<std::int64_t> batch, context;
   std::optional<Nanos> step_time;  // The decode step without the profiler. It replaces any other source of that time.
+  floors::Parallel parallel;
 };
 
 // Throws InputError if no server has the rank that the options name.

@@ -20,6 +20,8 @@ class Analyser {
   Analyser(const AnalysisRequest& request, Progress& progress) : request_(request), progress_(progress) {
     if (!request.benchmark.empty()) options_.benchmark = runs::ReadUnprofiled(request.benchmark);
     options_.step_time = request.step_time;
+    options_.parallel = request.parallel;
+    if (request.bandwidth) catalog_.SetBandwidth(*request.bandwidth);
     if (!request.gpu.empty()) gpu_ = catalog::GpuNamed(catalog_.entries().gpus, request.gpu);
   }
 
@@ -112,16 +114,16 @@ class Analyser {
     for (servers::Evidence& each : evidence) {
       for (servers::Source& source : each.sources) source.path = archives_.RestoreNames(source.path);
       const std::optional<catalog::Gpu> gpu = GpuOf(each.server);
-      if (gpu) each.server.gpu = gpu->name;
+      if (gpu && gpu->name != catalog::kUnlistedGpu) each.server.gpu = gpu->name;
       servers::Analysis& server = analysis_.servers.emplace_back(servers::Analyse(std::move(each)));
       const bool uses_given = has_one_model || !server.evidence.server.model_config;
-      AddFloors(uses_given ? options_.model : std::nullopt, gpu, server);
+      AddFloors(uses_given ? options_.model : std::nullopt, gpu, request_.parallel, server);
     }
   }
 
   const AnalysisRequest& request_;
   Progress& progress_;
-  const catalog::Catalog catalog_ = LoadCatalog(request_.input);
+  catalog::Catalog catalog_ = LoadCatalog(request_.input);
   triage::Options options_{.rank = request_.rank,
                            .typical_request = request_.typical_request,
                            .model = LoadModelConfig(request_.model_config),

@@ -11,13 +11,13 @@
 namespace stepscope::api {
 namespace {
 
-std::string FloorsOrReason(std::optional<llm::Config> config, const std::optional<catalog::Gpu>& gpu,
+std::string FloorsOrReason(std::optional<llm::Config> config, const std::optional<catalog::Gpu>& gpu, const floors::Parallel& parallel,
                            servers::Analysis& analysis) {
   const deployment::Server& server = analysis.evidence.server;
   if (analysis.total.accept_length.known() || !server.settings.Setting("speculation").empty())
     return "The decode step's floor is not known, because the formulas do not cover speculative decoding.";
   if (!config && server.model_config) config = llm::ParseConfig(*server.model_config);
-  if (config) return floors::AddDecodeFloors(*config, server, gpu, analysis.decode);
+  if (config) return floors::AddDecodeFloors(*config, server, parallel, gpu, analysis.decode);
   if (server.on_cpu) return "";
   return fmt::format("The decode step's floor needs the model's config.json. Pass it with --model-config{}.",
                      gpu ? "" : ", and name the GPU with --gpu");
@@ -42,10 +42,10 @@ void FindLoggedModelConfig(servers::Evidence& evidence) {
   }
 }
 
-void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu,
+void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu, const floors::Parallel& parallel,
                servers::Analysis& analysis) {
   if (analysis.decode.empty()) return;
-  if (std::string text = FloorsOrReason(config, gpu, analysis); !text.empty())
+  if (std::string text = FloorsOrReason(config, gpu, parallel, analysis); !text.empty())
     analysis.notes.push_back({"floor", std::move(text)});
 }
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "analysis/floors/parallel.h"
 #include "diagnosis/servers/analysis.h"
 #include "knowledge/catalog/gpu.h"
 #include "knowledge/llm/config.h"
@@ -13,7 +14,7 @@ namespace stepscope::api {
 void FindLoggedModelConfig(servers::Evidence& evidence);
 
 // Adds the floors of the decode steps, and a note on what is missing. `config` replaces the server's own.
-void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu,
+void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu, const floors::Parallel& parallel,
                servers::Analysis& analysis);
 
 }  // namespace stepscope::api

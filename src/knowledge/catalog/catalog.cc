@@ -23,6 +23,20 @@ Catalog Catalog::Load(const std::vector<std::filesystem::path>& user_files) {
   return Catalog(ReadEntries(files));
 }
 
+const Gpu* Catalog::FindGpu(const DeviceFacts& device) const {
+  const Gpu* gpu = RecogniseGpu(entries_.gpus, device);
+  return gpu != nullptr ? gpu : unlisted_gpu_.get();
+}
+
+void Catalog::SetBandwidth(double tb_per_s) {
+  const std::string source = "the bandwidth is from --bandwidth";
+  for (GpuEntry& entry : entries_.gpus) {
+    entry.gpu.memory_tb_per_s = tb_per_s;
+    entry.gpu.source += "; " + source;
+  }
+  unlisted_gpu_ = std::make_shared<const Gpu>(Gpu{kUnlistedGpu, source, tb_per_s});
+}
+
 Kernel Catalog::Identify(const KernelFacts& facts) const {
   if (facts.is_transfer) return {.facts = facts, .identity = std::string(facts.name), .category = Category::kMemory};
   KernelName name = ParseKernelName(facts.name);

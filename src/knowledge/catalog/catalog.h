@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -30,7 +31,9 @@ class Catalog {
   Category Classify(const KernelFacts& facts) const { return Describe(facts).category; }
   const OverlapFamily* FindOverlapFamily(const OverlapQuery& query) const;
   // Returns null if the device is unknown or ambiguous.
-  const Gpu* FindGpu(const DeviceFacts& device) const { return RecogniseGpu(entries_.gpus, device); }
+  const Gpu* FindGpu(const DeviceFacts& device) const;
+  // Gives every GPU this bandwidth. FindGpu() then finds one named kUnlistedGpu for an unknown device.
+  void SetBandwidth(double tb_per_s);
   // Returns null if the operator is not in the catalogue.
   const Signature* FindSignature(std::string_view name) const;
   // `names` are the names of one collective, with the most informative first.
@@ -49,6 +52,7 @@ class Catalog {
   explicit Catalog(Entries entries) : entries_(std::move(entries)) {}
 
   Entries entries_;
+  std::shared_ptr<const Gpu> unlisted_gpu_;
 };
 
 }  // namespace stepscope::catalog

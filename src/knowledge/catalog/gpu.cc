@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <set>
 
 #include "base/core/error.h"
@@ -15,12 +16,25 @@ namespace {
 // Drivers and ECC reserve some memory. The closest variants of one card (80 and 94 GB) differ by more than this.
 constexpr double kMemoryTolerance = 0.08;
 
+bool MemoryAllows(const GpuEntry& entry, const DeviceFacts& device) {
+  const double memory_gib = static_cast<double>(device.memory_bytes) / (1 << 30);
+  return entry.memory_gib == 0 || device.memory_bytes == 0 ||
+         std::abs(memory_gib / entry.memory_gib - 1) <= kMemoryTolerance;
+}
+
 // A partition (MIG or CPX) has the whole card's name but fewer units, and must not get the card's peak rates.
 bool PropertiesAllow(const GpuEntry& entry, const DeviceFacts& device) {
-  const double memory_gib = static_cast<double>(device.memory_bytes) / (1 << 30);
-  return (entry.sm_count == 0 || device.sm_count == 0 || entry.sm_count == device.sm_count) &&
-         (entry.memory_gib == 0 || device.memory_bytes == 0 ||
-          std::abs(memory_gib / entry.memory_gib - 1) <= kMemoryTolerance);
+  return (entry.sm_count == 0 || device.sm_count == 0 || entry.sm_count == device.sm_count) && MemoryAllows(entry, device);
+}
+
+// Some profilers record a wrong number of units. The device is still the whole card if it has all of the card's memory,
+// or more units than a partition can have.
+bool IsWholeCard(const GpuEntry& entry, const DeviceFacts& device) {
+  constexpr double kLargestPartition = 0.6;
+  if (Contains(device.name, "MIG") || !MemoryAllows(entry, device)) return false;
+  // AMD's compute partitions can each see all of the memory.
+  const bool has_all_memory = entry.memory_gib > 0 && device.memory_bytes > 0 && Contains(entry.gpu.name, "NVIDIA");
+  return has_all_memory || Contains(device.name, "GeForce") || device.sm_count > kLargestPartition * entry.sm_count;
 }
 
 // Recognises the placeholder names that drivers report for a card that they do not know.
@@ -77,6 +91,9 @@ const Gpu* RecogniseGpu(const std::vector<GpuEntry>& entries, const DeviceFacts&
   for (const GpuEntry& entry : entries) {
     if (PropertiesAllow(entry, device) && entry.device_name.FoundIn(device.name)) return &entry.gpu;
   }
+  for (const GpuEntry& entry : entries) {
+    if (IsWholeCard(entry, device) && entry.device_name.FoundIn(device.name)) return &entry.gpu;
+  }
   if (!IsPlaceholderName(device.name) || device.sm_count == 0) return nullptr;
   const std::string compute = std::to_string(device.compute_major) + "." + std::to_string(device.compute_minor);
   const Gpu* found = nullptr;
@@ -87,6 +104,19 @@ const Gpu* RecogniseGpu(const std::vector<GpuEntry>& entries, const DeviceFacts&
     found = &entry.gpu;
   }
   return found;
+}
+
+double ParseBandwidth(const std::string& text) {
+  constexpr double kLowest = 0.01, kHighest = 200;
+  const std::string lower = Lower(Trim(text));
+  const std::size_t digits = std::min(lower.find_first_not_of("0123456789."), lower.size());
+  const std::string_view unit = Trim(std::string_view(lower).substr(digits));
+  const double per_tb = unit == "tb/s" || unit == "tb" ? 1 : unit.empty() || unit == "gb/s" || unit == "gb" ? 1000 : 0;
+  char* end = nullptr;
+  const double number = std::strtod(lower.c_str(), &end);
+  if (per_tb > 0 && end == lower.c_str() + digits && number >= kLowest * per_tb && number <= kHighest * per_tb)
+    return number / per_tb;
+  throw InputError(fmt::format("--bandwidth {} is not a rate from 10GB/s to 200TB/s. Give it as in 360GB/s or 4.8TB/s.", Printable(text)));
 }
 
 }  // namespace stepscope::catalog

@@ -28,6 +28,9 @@ struct Gpu {
   std::int64_t cache_bytes = 0;  // The last-level cache, or 0 if not known.
 };
 
+// The name of a GPU of which only the bandwidth is known.
+inline constexpr const char* kUnlistedGpu = "GPU";
+
 // A GPU and how to recognise it.
 struct GpuEntry {
   Gpu gpu;
@@ -44,5 +47,8 @@ const Gpu* RecogniseGpu(const std::vector<GpuEntry>& entries, const DeviceFacts&
 // Returns the GPU that a user means by a name such as "H100 SXM", or by the name that its driver gives. Throws
 // InputError with the nearest names if there is none, or if several fit that differ in their bandwidth.
 const Gpu& GpuNamed(const std::vector<GpuEntry>& entries, const std::string& name);
+
+// Parses a rate such as "360GB/s" or "4.8 TB/s", and returns it in TB/s. Throws InputError.
+double ParseBandwidth(const std::string& text);
 
 }  // namespace stepscope::catalog

@@ -32,17 +32,21 @@ class CostCalculator {
   std::map<Role, PartCost> Calculate() {
     for (std::size_t index = shard_.first_layer; const Layer& layer : LayersOf(config_, shard_)) {
       layer_ = fmt::format("layers.{}.", index++);
-      const bool alone = layer.mixer == Mixer::kNone || layer.feed_forward == FeedForward::kNone;
-      block_ = alone ? "mixer." : IsLinear(layer.mixer) ? "linear_attn." : "self_attn.";
-      AddMixer(layer.mixer);
-      block_ = alone ? "mixer." : "mlp.";
-      if (layer.feed_forward == FeedForward::kDense) AddMlp();
-      if (layer.feed_forward == FeedForward::kExperts) AddExperts();
+      const bool named_linear = IsLinear(layer.mixer) && layer.mixer != Mixer::kKimiDelta;
+      block_ = config_.has_lone_blocks ? "mixer." : named_linear ? "linear_attn." : "self_attn.";
+      AddMixer(layer);
+      block_ = config_.has_lone_blocks ? "mixer." : "mlp.";
+      AddFeedForward(layer);
     }
     if (shard_.head) {
       const double positions = size_.prompts.count + size_.decodes.tokens;
-      AddMatrix(Role::kLmHead, FormatOf("lm_head"), config_.vocabulary * hidden_ / shard_.dense,
+      AddMatrix(Role::kLmHead, FormatOf("lm_head"), config_.vocabulary * hidden_ / shard_.vocabulary.value_or(shard_.dense),
                 positions > 0 ? positions : size_.batch.value_or(0));
+    }
+    for (const UnreadKey& key : config_.unread) {
+      for (const Role role : key.roles) {
+        if (parts_.contains(role)) parts_[role].unknown = Unknown::kArchitecture;
+      }
     }
     for (auto& [role, part] : parts_) {
       if (part.unknown != Unknown::kNothing) part = {.unknown = part.unknown};
@@ -52,9 +56,7 @@ class CostCalculator {
 
  private:
   const Format* FormatOf(const std::string& module) const {
-    if (!config_.quantization.Covers(module)) return &config_.plain;
-    const std::optional<Format>& format = config_.quantization.weights();
-    return format ? &*format : nullptr;
+    return config_.quantization.FormatOf(module, config_.plain);
   }
 
   // `more` holds the factors by which even routing multiplies the strict bytes and FLOP.
@@ -78,13 +80,25 @@ class CostCalculator {
     AddMatrix(role, FormatOf(layer_ + block_ + module), weights, tokens_);
   }
 
-  void AddMixer(Mixer mixer) {
-    if (mixer == Mixer::kFull || mixer == Mixer::kWindow) AddAttention(mixer == Mixer::kWindow);
+  void SetUnknown(std::initializer_list<Role> roles) {
+    for (const Role role : roles) parts_[role].unknown = Unknown::kArchitecture;
+  }
+
+  void AddMixer(const Layer& layer) {
+    const Mixer mixer = layer.mixer;
+    if (mixer == Mixer::kFull || mixer == Mixer::kWindow || mixer == Mixer::kChunked) AddAttention(layer);
     if (mixer == Mixer::kLatent) AddLatentAttention();
+    if (mixer == Mixer::kLowRank) AddLowRankAttention();
     if (IsLinear(mixer)) AddRecurrence(mixer);
-    if (mixer != Mixer::kUnknown) return;
-    for (const Role role : {Role::kQkv, Role::kAttention, Role::kAttentionOutput})
-      parts_[role].unknown = Unknown::kArchitecture;
+    if (mixer == Mixer::kUnknown) SetUnknown({Role::kQkv, Role::kAttention, Role::kAttentionOutput});
+  }
+
+  void AddFeedForward(const Layer& layer) {
+    const bool routed = layer.feed_forward == FeedForward::kExperts;
+    if (layer.feed_forward == FeedForward::kDense || (routed && config_.mlp_beside_experts)) AddMlp(layer);
+    if (config_.mlp_beside_experts) block_.clear();
+    if (routed) AddExperts();
+    if (layer.feed_forward == FeedForward::kUnknown) SetUnknown({Role::kGateUp, Role::kDown});
   }
 
   void AddCache(double elements, double flops) {
@@ -97,21 +111,42 @@ class CostCalculator {
     if (!config_.is_known) parts_[Role::kAttention].unknown = Unknown::kArchitecture;
   }
 
-  void AddAttention(bool windowed) {
-    const double width = config_.heads * config_.head_size / shard_.attention;
-    const double kv_width = 2 * config_.kv_heads * config_.head_size;
-    AddLinear(Role::kQkv, "q_proj", hidden_ * ((config_.output_gate ? 2 : 1) * width + kv_width / shard_.attention));
-    AddLinear(Role::kAttentionOutput, "o_proj", width * hidden_);
+  void AddAttention(const Layer& layer) {
+    const auto either = [](double own, double common) { return own > 0 ? own : common; };
+    const double heads = either(layer.heads, config_.heads) / shard_.attention;
+    const double kv_heads = either(layer.kv_heads, config_.kv_heads);
+    const double key = either(layer.head_size, config_.head_size), value = either(layer.value_size, key);
+    AddLinear(Role::kQkv, "q_proj", hidden_ * heads * (key + (config_.output_gate ? value : 0)));
+    if (layer.kv_matrices > 0) AddLinear(Role::kQkv, "k_proj", hidden_ * kv_heads * key / shard_.attention);
+    if (layer.kv_matrices > 1) AddLinear(Role::kQkv, "v_proj", hidden_ * kv_heads * value / shard_.attention);
+    AddLinear(Role::kAttentionOutput, "o_proj", heads * value * hidden_);
+    const bool windowed = layer.mixer == Mixer::kWindow;
     const Requests prompts = windowed ? LimitToWindow(size_.prompts, config_.window) : size_.prompts;
     const Requests decodes = windowed ? LimitToWindow(size_.decodes, config_.window) : size_.decodes;
-    AddCache(kv_width / std::clamp(config_.kv_heads, 1.0, shard_.attention) * (prompts.lengths + decodes.lengths),
-             4 * width * (prompts.pairs + decodes.pairs));
+    const double ranks = std::clamp(kv_heads * shard_.context, 1.0, shard_.attention);
+    AddCache(kv_heads * (key + value) / ranks * (prompts.lengths + decodes.lengths),
+             2 * heads * (key + value) * (prompts.pairs + decodes.pairs));
+    const auto passes_chunk = [&](const Requests& all) { return all.lengths > all.count * config_.chunk; };
+    if (layer.mixer == Mixer::kChunked && (passes_chunk(prompts) || passes_chunk(decodes)))
+      parts_[Role::kAttention].unknown = Unknown::kChunks;
+  }
+
+  void AddLowRankAttention() {
+    const double width = config_.heads * config_.head_size / shard_.attention;
+    AddLinear(Role::kQkv, "wq_a", hidden_ * config_.latent.query_rank);
+    AddLinear(Role::kQkv, "wkv", hidden_ * config_.head_size);
+    AddLinear(Role::kQkv, "wq_b", config_.latent.query_rank * width);
+    AddLinear(Role::kAttentionOutput, "wo_a", width * config_.output_rank);
+    AddLinear(Role::kAttentionOutput, "wo_b", config_.output_groups * config_.output_rank * hidden_ / shard_.attention);
+    SetUnknown({Role::kAttention});  // The cache is compressed, and read sparsely.
   }
 
   void AddLatentAttention() {
     const auto [query_rank, kv_rank, plain, rotary, value] = config_.latent;
     const double heads = config_.heads / shard_.attention;
-    AddLinear(Role::kQkv, "kv_a_proj_with_mqa", hidden_ * (query_rank + kv_rank + rotary));
+    AddLinear(Role::kQkv, "kv_a_proj_with_mqa", hidden_ * (kv_rank + rotary));
+    if (query_rank > 0) AddLinear(Role::kQkv, "q_a_proj", hidden_ * query_rank);
+    if (config_.output_gate) AddLinear(Role::kQkv, "g_proj", hidden_ * heads * value);
     AddLinear(Role::kQkv, query_rank > 0 ? "q_b_proj" : "q_proj",
               (query_rank > 0 ? query_rank : hidden_) * heads * (plain + rotary));
     AddLinear(Role::kQkv, "kv_b_proj", kv_rank * heads * plain);
@@ -119,17 +154,25 @@ class CostCalculator {
     AddLinear(size_.prompts.count > 0 ? Role::kQkv : Role::kAttentionOutput, "kv_b_proj", kv_rank * heads * value);
     AddLinear(Role::kAttentionOutput, "o_proj", heads * value * hidden_);
     AddCache(
-        (kv_rank + rotary) * (size_.prompts.lengths + size_.decodes.lengths),
+        (kv_rank + rotary) * (size_.prompts.lengths + size_.decodes.lengths) / shard_.context,
         2 * heads * ((2 * kv_rank + rotary) * size_.decodes.pairs + (plain + rotary + value) * size_.prompts.pairs));
   }
 
   void AddRecurrence(Mixer mixer) {
     const auto [key_heads, value_heads, key_size, value_size] = config_.linear;
     const double width = value_heads * value_size / shard_.attention;
-    const double gates = mixer == Mixer::kMamba ? 1 : 2;
-    AddLinear(Role::kQkv, mixer == Mixer::kMamba ? "in_proj" : "in_proj_qkv",
-              hidden_ * (2 * width + (2 * key_heads * key_size + gates * value_heads) / shard_.attention));
-    AddLinear(Role::kAttentionOutput, "out_proj", width * hidden_);
+    if (mixer == Mixer::kKimiDelta) {
+      // The decay comes through a matrix of the rank of one head. So does the output's gate, unless it has full rank.
+      const double low_rank = key_size * (hidden_ + width);
+      AddLinear(Role::kQkv, "q_proj",
+                hidden_ * (3 * width + value_heads / shard_.attention) + low_rank +
+                    (config_.full_rank_gate ? hidden_ * width : low_rank));
+    } else {
+      const double gates = mixer == Mixer::kMamba ? 1 : 2;
+      AddLinear(Role::kQkv, mixer == Mixer::kMamba ? "in_proj" : "in_proj_qkv",
+                hidden_ * (2 * width + (2 * key_heads * key_size + gates * value_heads) / shard_.attention));
+    }
+    AddLinear(Role::kAttentionOutput, mixer == Mixer::kKimiDelta ? "o_proj" : "out_proj", width * hidden_);
     // Each state is read and written, except that a new prompt has none to read.
     const double passes = 2 * size_.batch.value_or(0) - size_.prompts.count;
     Add(Role::kLinearAttention, config_.state.value_or(config_.plain), passes * width * key_size,
@@ -138,25 +181,27 @@ class CostCalculator {
     if (!config_.is_known || width * key_size == 0) parts_[Role::kLinearAttention].unknown = Unknown::kArchitecture;
   }
 
-  void AddMlp() {
-    const double matrix = config_.mlp_matrices > 0 ? hidden_ * config_.intermediate / shard_.dense : 0;
-    AddLinear(Role::kGateUp, "up_proj", (config_.mlp_matrices - 1) * matrix);
+  void AddMlp(const Layer& layer) {
+    const double width = layer.intermediate > 0 ? layer.intermediate : config_.intermediate;
+    const double matrix = config_.mlp_matrices > 0 ? hidden_ * width / shard_.mlp.value_or(shard_.dense) : 0;
+    if (config_.mlp_matrices == 3) AddLinear(Role::kGateUp, "gate_proj", matrix);
+    AddLinear(Role::kGateUp, "up_proj", matrix);
     AddLinear(Role::kDown, "down_proj", matrix);
   }
 
   void AddExperts() {
     AddMatrix(Role::kRouter, &config_.plain, hidden_ * config_.experts, tokens_);
-    const double expert = config_.mlp_matrices * hidden_ * config_.expert_intermediate;
+    const double input = config_.expert_latent > 0 ? config_.expert_latent : hidden_;
+    const double expert = config_.mlp_matrices * input * config_.expert_intermediate;
+    const double shared_ranks = shard_.shared_experts.value_or(shard_.dense);
+    if (config_.expert_latent > 0) AddLinear(Role::kExperts, "fc1_latent_proj", 2 * hidden_ * input / shared_ranks);
     const double distinct = DistinctExperts(config_, std::max(1.0, tokens_ * shard_.batches));
     AddMatrix(Role::kExperts, FormatOf(layer_ + block_ + "experts.0.down_proj"),
               config_.experts_per_token * expert / shard_.experts, tokens_,
               {distinct / std::max(1.0, config_.experts_per_token), shard_.batches});
     if (config_.shared_intermediate == 0) return;
-    // Models use either name for this module, and the quantisation may exclude it by either.
-    const Format* format = FormatOf(layer_ + block_ + "shared_experts.down_proj");
-    if (format != &config_.plain) format = FormatOf(layer_ + block_ + "shared_expert.down_proj");
-    AddMatrix(Role::kSharedExperts, format, config_.mlp_matrices * hidden_ * config_.shared_intermediate / shard_.dense,
-              tokens_);
+    AddLinear(Role::kSharedExperts, "shared_experts.down_proj",
+              config_.mlp_matrices * hidden_ * config_.shared_intermediate / shared_ranks);
   }
 
   const Config& config_;

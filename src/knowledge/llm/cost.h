@@ -37,6 +37,9 @@ struct Shard {
   // A pipeline stage has only some of the layers, and only the last stage has the LM head.
   std::size_t first_layer = 0, layers = SIZE_MAX;
   bool head = true;
+  // These replace `dense` for the parts that an engine can divide differently.
+  std::optional<double> mlp, shared_experts, vocabulary;
+  double context = 1;  // The number of ranks among which each request's cache is divided by position.
 };
 
 std::span<const Layer> LayersOf(const Config& config, const Shard& shard);
@@ -50,7 +53,7 @@ struct Demand {
 };
 
 // Says which input is missing if a part has no figures.
-enum class Unknown : std::uint8_t { kNothing, kArchitecture, kQuantization, kLengths, kBatch };
+enum class Unknown : std::uint8_t { kNothing, kArchitecture, kQuantization, kLengths, kBatch, kChunks };
 
 struct PartCost {
   Demand strict;  // Reads only the experts that one token needs. It has no FLOP if the tokens are not known.

@@ -72,8 +72,9 @@ std::optional<ConfigFiles> FindInHubCache(const std::string& name, const std::st
 
 std::optional<ConfigFiles> FindConfig(const std::string& name, const std::string& revision) {
   if (name.empty()) return std::nullopt;
-  const std::optional<ConfigFiles> files =
+  std::optional<ConfigFiles> files =
       FilesAt(Lower(name).ends_with(".json") ? fs::path(name) : fs::path(name) / kConfigFile);
+  if (!files) files = FilesAt(fs::path(name) / "params.json");  // Mistral's own format.
   return files ? files : FindInHubCache(name, revision);
 }
 

@@ -99,6 +99,7 @@ const Columns<StageFloor> kFloorColumns(
             {"even_routing_ns", [](auto& r) { return TimeOf(r.even); }},
             {"step_ns", [](auto& r) { return r.step; }},
             {"mbu", [](auto& r) { return ShareOfTime(r.strict.by_bytes, r.step); }},
+            {"even_routing_mbu", [](auto& r) { return ShareOfTime(r.even ? r.even->by_bytes : std::nullopt, r.step); }},
             {"mfu", [](auto& r) { return ShareOfTime(r.strict.by_flops, r.step); }},
             {"complete", [](auto& r) { return r.is_complete; }},
             {"batch", [](auto& r) { return Rounded(r.batch); }},
@@ -112,17 +113,28 @@ const Columns<StageFloor> kFloorColumns(
             {"notes", [](auto& r) { return r.notes; }},
         });
 
+// A batch reads many more experts than one token does, so the strict floor would say little about such a step.
+bool LeadsWithEvenRouting(const StageFloor& floor) {
+  constexpr double kManyMoreBytes = 1.1;
+  return floor.even && floor.even->bytes > kManyMoreBytes * floor.strict.bytes && floor.even->time() <= floor.step;
+}
+
 std::string DescribeFloor(const StageFloor& floor) {
-  const floors::Bound& strict = floor.strict;
-  std::string text = fmt::format("Stage {}{}. This rank must read {}{}", EnumName(floor.stage),
-                                 floor.size.empty() ? "" : ": " + floor.size, floor.is_complete ? "" : "at least ",
-                                 FormatBytes(std::llround(strict.bytes)));
-  if (strict.flops) text += fmt::format(" and do {:.4g} GFLOP", *strict.flops / 1e9);
-  if (!strict.time()) return text + ".";
-  text += fmt::format(", so the floor is {}. The step takes {}: MBU {}, MFU {}.", FormatDuration(*strict.time()),
-                      FormatDuration(floor.step), FormatShare(Share(*strict.by_bytes, floor.step)),
-                      CellText(kShare, CellOf(ShareOfTime(strict.by_flops, floor.step))));
-  if (floor.even && floor.even->time() > strict.time()) {
+  const bool even = LeadsWithEvenRouting(floor);
+  const floors::Bound &strict = floor.strict, &lead = even ? *floor.even : strict;
+  std::string text = fmt::format("Stage {}{}. {} {}{}", EnumName(floor.stage), floor.size.empty() ? "" : ": " + floor.size,
+                                 even ? "If tokens spread evenly over the experts, this rank must read" : "This rank must read",
+                                 floor.is_complete ? "" : "at least ", FormatBytes(std::llround(lead.bytes)));
+  if (lead.flops) text += fmt::format(" and do {:.4g} GFLOP", *lead.flops / 1e9);
+  if (!lead.time()) return text + ".";
+  text += fmt::format(", {} {}. The step takes {}: MBU {}, MFU {}.", even ? "which takes" : "so the floor is",
+                      FormatDuration(*lead.time()), FormatDuration(floor.step),
+                      FormatShare(Share(*lead.by_bytes, floor.step)),
+                      CellText(kShare, CellOf(ShareOfTime(lead.by_flops, floor.step))));
+  if (even) {
+    text += fmt::format(" Real routing usually reads less. If all tokens chose the same experts, it would read {}, so the floor is {}.",
+                        FormatBytes(std::llround(strict.bytes)), FormatDuration(*strict.time()));
+  } else if (floor.even && floor.even->time() > strict.time()) {
     text += fmt::format(
         " That floor reads only the experts that one token needs. Even routing would read {} in {}, and real routing "
         "usually reads less.",
