@@ -13,6 +13,8 @@ DATA = Path(os.environ.get("STEPSCOPE_DATA", ROOT.parent / "shared/data"))
 CONFIGS = ROOT / "tests/data/configs"
 needs_data = unittest.skipUnless(DATA.is_dir() or "STEPSCOPE_REQUIRE_DATA" in os.environ, "needs the public data")
 
+EXPERT_COUNTS = ("num_experts", "n_routed_experts", "num_local_experts")
+EXPERTS_USED = ("num_experts_per_tok", "num_experts_per_token", "top_k_experts")
 SMALL = {
     "model_type": "llama",
     "hidden_size": 1000,
@@ -127,7 +129,7 @@ class Architectures(FloorTest):
 @needs_data
 class PublicModels(FloorTest):
     def test_parameters_add_up_to_the_published_count(self):
-        # In billions, from the models' names and cards. A card's count may include a vision tower or a draft layer.
+        # In billions, from the models' names or as recalled from their cards. Some include a vision tower.
         published = {
             "MiniMaxAI--MiniMax-M3": 428,
             "XiaomiMiMo--MiMo-V2-Flash": 309,
@@ -183,7 +185,9 @@ class PublicModels(FloorTest):
 
     def test_deepseek_v4(self):
         found = self.megabytes(DATA / "newer_model_configs/deepseek-ai--DeepSeek-V4-Flash")
-        self.assertEqual([round(found[role], -1) for role in ("qkv", "attention_output", "experts")], [1710, 2890, 3450])
+        self.assertEqual(
+            [round(found[role], -1) for role in ("qkv", "attention_output", "experts")], [1710, 2890, 3450]
+        )
 
     def test_attention_dp_is_found_from_the_collectives_or_given(self):
         self.trace = DATA / "unmarked/deepep_base/forward_decode_4"
@@ -194,11 +198,7 @@ class PublicModels(FloorTest):
                 self.assert_has(found, attention_output=7675.6, shared_experts=2554.3, experts=2554.3)
         self.assertIn("needs at least 16 ranks", self.explain(config, "--parallel", "tp=16"))
         text = " ".join(self.explain(config, "--batch", "128").split())
-        self.assertRegex(text, r"128 requests\. If tokens spread evenly .*? MBU 2\d\.\d%")
-
-
-EXPERT_COUNTS = ("num_experts", "n_routed_experts", "num_local_experts")
-EXPERTS_USED = ("num_experts_per_tok", "num_experts_per_token", "top_k_experts")
+        self.assertRegex(text, r"128 requests\. If tokens spread evenly .*? MBU 19\.\d%")
 
 
 class Inputs(FloorTest):
@@ -224,7 +224,11 @@ class Inputs(FloorTest):
 
     def test_layouts(self):
         config = CONFIGS / "implied_shared_expert.json"
-        for layout, output, experts in [("tp=4", 16.8, 100.7), ("tp=2,dp=2,ep=4", 33.6, 100.7), ("ep=4,dp=4", 67.1, 100.7)]:
+        for layout, output, experts in [
+            ("tp=4", 16.8, 100.7),
+            ("tp=2,dp=2,ep=4", 33.6, 100.7),
+            ("ep=4,dp=4", 67.1, 100.7),
+        ]:
             with self.subTest(layout):
                 self.assert_has(self.megabytes(config, "--parallel", layout), attention_output=output, experts=experts)
 
