@@ -14,10 +14,13 @@ std::string AddDecodeFloors(llm::Config config, const deployment::Server& server
   const deployment::ServerSettings& settings = server.settings;
   const auto not_known = [](const std::string& reason) { return "The decode step's floor is not known, " + reason; };
   if (!parallel.is_given() && ParallelSize(settings, "tp") == 0)
-    return not_known("because nothing says how many ranks share the model. Pass a log that has the server's start, or --parallel.");
-  if ((parallel.is_given() ? parallel.pipeline : ParallelSize(settings, "pp")) > 1) return not_known("because a step passes through several pipeline stages.");
+    return not_known(
+        "because nothing says how many ranks share the model. Pass a log that has the server's start, or --parallel.");
+  if ((parallel.is_given() ? parallel.pipeline : ParallelSize(settings, "pp")) > 1)
+    return not_known("because a step passes through several pipeline stages.");
   ApplySettings(settings, config);
-  const llm::Shard shard = parallel.is_given() ? ShardFromFlag(parallel, /*world=*/1, /*shares_experts=*/true) : ShardFromSettings(settings, server.engine);
+  const llm::Shard shard = parallel.is_given() ? ShardFromFlag(parallel, /*world=*/1, /*shares_experts=*/true)
+                                               : ShardFromSettings(settings, server.engine);
   const llm::Format cache =
       llm::FormatNamed(settings.Setting("kv_cache_type")).value_or(config.quantization.cache().value_or(config.plain));
 
@@ -50,10 +53,13 @@ std::string AddDecodeFloors(llm::Config config, const deployment::Server& server
   if (!gpu && !server.on_cpu) {
     return server.gpu.empty()
                ? not_known("because the GPU is not. Name it with --gpu, such as --gpu \"H100 SXM\".")
-               : not_known(fmt::format("because the peak rates of {} are not. Pass --bandwidth, or add it with --catalog.", server.gpu));
+               : not_known(fmt::format(
+                     "because the peak rates of {} are not. Pass --bandwidth, or add it with --catalog.", server.gpu));
   }
-  if (const auto key = std::ranges::find_if(config.unread, [](const auto& each) { return each.roles.empty(); }); key != config.unread.end())
-    return fmt::format("The decode step's floor may be too high, because the config's {} is not understood.", Printable(key->name));
+  if (const auto key = std::ranges::find_if(config.unread, [](const auto& each) { return each.roles.empty(); });
+      key != config.unread.end())
+    return fmt::format("The decode step's floor may be too high, because the config's {} is not understood.",
+                       Printable(key->name));
   if (lacks_context)
     return "The decode step's floor leaves out the KV cache, because the requests' lengths are not known.";
   if (config.experts > 0 && gpu && rows.back().batch > 1)

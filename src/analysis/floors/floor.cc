@@ -114,8 +114,8 @@ class StageMeasurer {
   // An engine may run the shared expert as one more of the routed ones.
   void MergeFusedSharedExperts(std::map<Role, llm::PartCost>& costs) {
     const auto shared = costs.find(Role::kSharedExperts);
-    if (shared == costs.end() || shared->second.unknown != llm::Unknown::kNothing || stage_.representative.own[Role::kSharedExperts] > 0 ||
-        stage_.representative.own[Role::kExperts] == 0)
+    if (shared == costs.end() || shared->second.unknown != llm::Unknown::kNothing ||
+        stage_.representative.own[Role::kSharedExperts] > 0 || stage_.representative.own[Role::kExperts] == 0)
       return;
     costs[Role::kExperts].strict += shared->second.strict;
     costs[Role::kExperts].even += shared->second.even;
@@ -167,8 +167,7 @@ class StageMeasurer {
       if (unknown == llm::Unknown::kArchitecture && std::ranges::count(key.roles, role) > 0)
         return fmt::format("the config's {} may change their size, and is not understood", Printable(key.name));
     }
-    if (unknown == llm::Unknown::kChunks)
-      return "what chunked attention reads depends on each request's exact length";
+    if (unknown == llm::Unknown::kChunks) return "what chunked attention reads depends on each request's exact length";
     if (const std::string_view key = MissingKey(config_, role); unknown == llm::Unknown::kArchitecture && !key.empty())
       return fmt::format("the config has no {}", key);
     if (unknown == llm::Unknown::kQuantization)
@@ -187,8 +186,8 @@ class StageMeasurer {
     for (const llm::UnreadKey& key : config_.unread) {
       if (!key.roles.empty()) continue;
       floor_.is_complete = floor_.is_certain = false;
-      floor_.notes.push_back(fmt::format("The config's {} is not understood. If it changes a size, the floor may be too high.",
-                                         Printable(key.name)));
+      floor_.notes.push_back(fmt::format(
+          "The config's {} is not understood. If it changes a size, the floor may be too high.", Printable(key.name)));
     }
     if (!sized_.size.tokens) {
       floor_.notes.push_back(fmt::format("The step's token count is not known, so this floor counts only bytes.{}",
@@ -247,7 +246,8 @@ Bound BoundOf(const llm::Demand& demand, bool has_tokens, const std::optional<ca
 }
 
 void ApplySettings(const deployment::ServerSettings& settings, llm::Config& config) {
-  if (const std::string method = settings.Setting("quantization"); !method.empty() && config.quantization.method().empty())
+  if (const std::string method = settings.Setting("quantization");
+      !method.empty() && config.quantization.method().empty())
     config.quantization = llm::Quantization(Json{{"quant_method", method}});
   if (const auto type = llm::FormatNamed(settings.Setting("dtype")); type && type->bytes >= 2) config.plain = *type;
   if (const auto type = llm::FormatNamed(settings.Setting("state_type"))) config.state = type;
@@ -307,10 +307,10 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
   }
   if (!evidence.roofline.gpu) {
     const auto computes = [](const steps::StageSummary& stage) { return stage.budget.compute() > 0; };
-    result.reason =
-        evidence.steps.on_host && std::ranges::any_of(evidence.steps.stages, computes)
-            ? "The model ran on a CPU, whose peak rates are not known, so only bytes and FLOP are given."
-            : "The GPU's peak rates are not known, so only bytes and FLOP are given. Pass its memory bandwidth with --bandwidth, or add the GPU with --catalog.";
+    result.reason = evidence.steps.on_host && std::ranges::any_of(evidence.steps.stages, computes)
+                        ? "The model ran on a CPU, whose peak rates are not known, so only bytes and FLOP are given."
+                        : "The GPU's peak rates are not known, so only bytes and FLOP are given. Pass its memory "
+                          "bandwidth with --bandwidth, or add the GPU with --catalog.";
   }
   return result;
 }

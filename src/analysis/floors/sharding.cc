@@ -61,14 +61,14 @@ Sharding ShardingFromFlag(const llm::Config& config, const Evidence& evidence, c
   if (use.exchanges) shard.shared_experts = shard.attention;
   // Engines differ in how they divide the other parts when attention has groups.
   sharding.is_certain = shard.dense == shard.attention && (given.tensor > 0 || shard.attention == 1);
-  sharding.text = fmt::format(
-      "attention is divided among {}{} (from --parallel)", FormatCount(std::llround(shard.attention), "rank"),
-      config.experts > 0 ? fmt::format(", and the experts among {}", shard.experts) : "");
+  sharding.text = fmt::format("attention is divided among {}{} (from --parallel)",
+                              FormatCount(std::llround(shard.attention), "rank"),
+                              config.experts > 0 ? fmt::format(", and the experts among {}", shard.experts) : "");
   const int world = evidence.identity.world_size.value_or(0);
   if (const int needed = std::max(1, given.tensor) * std::max(1, given.pipeline); world > 1 && needed > world) {
     sharding.conflict = fmt::format(
-        "--parallel needs at least {} ranks, and the trace is of a server with {}. Give the server's own sizes.", needed,
-        world);
+        "--parallel needs at least {} ranks, and the trace is of a server with {}. Give the server's own sizes.",
+        needed, world);
   }
   return sharding;
 }
@@ -103,7 +103,9 @@ Sharding ShardingFromTrace(const Evidence& evidence, int stages, const Collectiv
           world > 1,
           plain,
           plain ? fmt::format("TP {} (from the ranks and their all-reduces)", ranks)
-                : fmt::format("assumed to be divided among {} ranks, since neither --parallel nor a server_args.json says how", ranks)};
+                : fmt::format(
+                      "assumed to be divided among {} ranks, since neither --parallel nor a server_args.json says how",
+                      ranks)};
 }
 
 }  // namespace
@@ -138,7 +140,9 @@ llm::Shard ShardFromFlag(const Parallel& parallel, int world, bool shares_expert
   const bool inside = data > 1 && tensor % data == 0 && (world > 1 ? tensor * data > ranks : parallel.expert == tensor);
   const double width = tensor, groups = data;
   if (inside) return {width / groups, width, width, groups};
-  const double experts = parallel.expert > 0 ? std::max(parallel.expert, tensor) : shares_experts ? tensor * data : tensor;
+  const double experts = parallel.expert > 0 ? std::max(parallel.expert, tensor)
+                         : shares_experts    ? tensor * data
+                                             : tensor;
   return {width, width, experts, experts / width};
 }
 
@@ -146,8 +150,7 @@ Sharding FindSharding(const llm::Config& config, const Evidence& evidence) {
   const bool is_given = evidence.parallel.is_given();
   const int tensor = ParallelSize(evidence.settings, "tp");
   const int stages = std::max(1, is_given ? evidence.parallel.pipeline : ParallelSize(evidence.settings, "pp"));
-  const CollectiveUse use =
-      FindCollectiveUse(evidence, std::ssize(config.layers) / stages);
+  const CollectiveUse use = FindCollectiveUse(evidence, std::ssize(config.layers) / stages);
   Sharding sharding = is_given     ? ShardingFromFlag(config, evidence, use)
                       : tensor > 0 ? ShardingFromSettings(evidence, tensor)
                                    : ShardingFromTrace(evidence, stages, use);

@@ -194,7 +194,8 @@ std::string UnknownGpuNote(const model::Device* device) {
 Result Measure(const Timeline& timeline, const catalog::Catalog& catalog) {
   if (timeline.work.empty()) return {.notes = {"The trace has no GPU events. " + timeline.profiler().gpu}};
   const model::Device* device = timeline.trace->device();
-  const catalog::Gpu* gpu = catalog.FindGpu(device == nullptr ? catalog::DeviceFacts{} : timeline::FactsOfDevice(*device));
+  const catalog::Gpu* gpu =
+      catalog.FindGpu(device == nullptr ? catalog::DeviceFacts{} : timeline::FactsOfDevice(*device));
   const int cache_bytes = CacheElementBytes(timeline);
   CallFinder finder(timeline, catalog);
   std::vector<bool> counted(timeline.work.size());

@@ -222,9 +222,9 @@ class ServerAnalyser {
     }
     floors::Lengths given{options_.batch, options_.context};
     if (options_.typical_request) given.prompt = options_.typical_request->input_tokens;
-    rank.floor =
-        floors::FindFloors(*config_, {identity, server_.settings, rank.engine, rank_count_, rank.tables, rank.steps,
-                                      rank.layers, rank.roofline, unprofiled, given, server_.settings_file, options_.parallel});
+    rank.floor = floors::FindFloors(
+        *config_, {identity, server_.settings, rank.engine, rank_count_, rank.tables, rank.steps, rank.layers,
+                   rank.roofline, unprofiled, given, server_.settings_file, options_.parallel});
     // Every rank would give the same warnings.
     if (rank.floor.is_mismatch) WarnOnce(warnings_, Damage("config_mismatch", rank.floor.reason));
     for (const floors::StageFloor& floor : rank.floor.stages) {

@@ -20,9 +20,9 @@ struct AnalysisRequest {
   std::optional<std::int64_t> batch, context;  // For decode steps whose size the trace does not give.
   std::optional<Nanos> step_time;              // The decode step without the profiler.
   std::string gpu;                             // Names the GPU of the servers that have no trace, or is empty.
-  std::optional<double> bandwidth;  // In TB/s. It replaces the catalogue's for any GPU.
+  std::optional<double> bandwidth;             // In TB/s. It replaces the catalogue's for any GPU.
   floors::Parallel parallel;
-  bool page = false;                           // Keep what the page's timeline and flame graph need.
+  bool page = false;  // Keep what the page's timeline and flame graph need.
 };
 
 // This is what `triage` and `explain` report.

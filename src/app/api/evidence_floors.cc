@@ -11,8 +11,8 @@
 namespace stepscope::api {
 namespace {
 
-std::string FloorsOrReason(std::optional<llm::Config> config, const std::optional<catalog::Gpu>& gpu, const floors::Parallel& parallel,
-                           servers::Analysis& analysis) {
+std::string FloorsOrReason(std::optional<llm::Config> config, const std::optional<catalog::Gpu>& gpu,
+                           const floors::Parallel& parallel, servers::Analysis& analysis) {
   const deployment::Server& server = analysis.evidence.server;
   if (analysis.total.accept_length.known() || !server.settings.Setting("speculation").empty())
     return "The decode step's floor is not known, because the formulas do not cover speculative decoding.";
@@ -42,8 +42,8 @@ void FindLoggedModelConfig(servers::Evidence& evidence) {
   }
 }
 
-void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu, const floors::Parallel& parallel,
-               servers::Analysis& analysis) {
+void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu,
+               const floors::Parallel& parallel, servers::Analysis& analysis) {
   if (analysis.decode.empty()) return;
   if (std::string text = FloorsOrReason(config, gpu, parallel, analysis); !text.empty())
     analysis.notes.push_back({"floor", std::move(text)});

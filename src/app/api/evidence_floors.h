@@ -14,7 +14,7 @@ namespace stepscope::api {
 void FindLoggedModelConfig(servers::Evidence& evidence);
 
 // Adds the floors of the decode steps, and a note on what is missing. `config` replaces the server's own.
-void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu, const floors::Parallel& parallel,
-               servers::Analysis& analysis);
+void AddFloors(const std::optional<llm::Config>& config, const std::optional<catalog::Gpu>& gpu,
+               const floors::Parallel& parallel, servers::Analysis& analysis);
 
 }  // namespace stepscope::api

@@ -53,9 +53,11 @@ std::shared_ptr<AnalysisFlags> AddAnalysisFlags(CLI::App& app) {
   app.add_option("--model-config", request.model_config)->type_name("PATH");
   app.add_option("--batch", request.batch)->check(CLI::Range(1, 100'000'000));
   app.add_option("--context", request.context)->check(CLI::Range(1, 100'000'000));
-  app.add_option_function<std::string>("--parallel", [&request](const std::string& text) { request.parallel = floors::ParseParallel(text); })
+  app.add_option_function<std::string>(
+         "--parallel", [&request](const std::string& text) { request.parallel = floors::ParseParallel(text); })
       ->type_name("tp=N,dp=N,ep=N,pp=N");
-  app.add_option_function<std::string>("--bandwidth", [&request](const std::string& text) { request.bandwidth = catalog::ParseBandwidth(text); })
+  app.add_option_function<std::string>(
+         "--bandwidth", [&request](const std::string& text) { request.bandwidth = catalog::ParseBandwidth(text); })
       ->type_name("RATE");
   AddOutputFlags(app, flags->output);
   AddMinShareFlag(app, flags->min_share_percent);

@@ -24,7 +24,8 @@ bool MemoryAllows(const GpuEntry& entry, const DeviceFacts& device) {
 
 // A partition (MIG or CPX) has the whole card's name but fewer units, and must not get the card's peak rates.
 bool PropertiesAllow(const GpuEntry& entry, const DeviceFacts& device) {
-  return (entry.sm_count == 0 || device.sm_count == 0 || entry.sm_count == device.sm_count) && MemoryAllows(entry, device);
+  return (entry.sm_count == 0 || device.sm_count == 0 || entry.sm_count == device.sm_count) &&
+         MemoryAllows(entry, device);
 }
 
 // Some profilers record a wrong number of units. The device is still the whole card if it has all of the card's memory,
@@ -116,7 +117,8 @@ double ParseBandwidth(const std::string& text) {
   const double number = std::strtod(lower.c_str(), &end);
   if (per_tb > 0 && end == lower.c_str() + digits && number >= kLowest * per_tb && number <= kHighest * per_tb)
     return number / per_tb;
-  throw InputError(fmt::format("--bandwidth {} is not a rate from 10GB/s to 200TB/s. Give it as in 360GB/s or 4.8TB/s.", Printable(text)));
+  throw InputError(fmt::format("--bandwidth {} is not a rate from 10GB/s to 200TB/s. Give it as in 360GB/s or 4.8TB/s.",
+                               Printable(text)));
 }
 
 }  // namespace stepscope::catalog

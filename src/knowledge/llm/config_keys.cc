@@ -79,8 +79,8 @@ std::vector<Role> RolesOfKey(const std::vector<std::string_view>& words) {
   }
   if (has({"mlp", "ffn", "ff", "intermediate", "dense"})) return {kGateUp, kDown, kExperts, kSharedExperts};
   if (has({"window", "sliding", "cache"}) && !has({"head", "heads", "dim"})) return {kAttention, kLinearAttention};
-  if (has({"attn", "attention", "head", "heads", "q", "k", "v", "o", "qk", "kv", "qkv", "query", "key", "value", "lora",
-           "mla", "swa", "mamba", "ssm", "linear", "conv"}))
+  if (has({"attn",  "attention", "head",  "heads", "q",   "k",   "v",     "o",   "qk",     "kv",  "qkv",
+           "query", "key",       "value", "lora",  "mla", "swa", "mamba", "ssm", "linear", "conv"}))
     return {kQkv, kAttention, kLinearAttention, kAttentionOutput};
   if (!of_layers) return {};
   return {kQkv, kAttention, kLinearAttention, kAttentionOutput, kGateUp, kDown, kRouter, kExperts, kSharedExperts};

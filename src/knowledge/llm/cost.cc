@@ -40,7 +40,8 @@ class CostCalculator {
     }
     if (shard_.head) {
       const double positions = size_.prompts.count + size_.decodes.tokens;
-      AddMatrix(Role::kLmHead, FormatOf("lm_head"), config_.vocabulary * hidden_ / shard_.vocabulary.value_or(shard_.dense),
+      AddMatrix(Role::kLmHead, FormatOf("lm_head"),
+                config_.vocabulary * hidden_ / shard_.vocabulary.value_or(shard_.dense),
                 positions > 0 ? positions : size_.batch.value_or(0));
     }
     for (const UnreadKey& key : config_.unread) {

@@ -35,11 +35,29 @@ const std::vector<Spellings>& ModuleSynonyms() {
 }
 
 bool IsUsualWord(std::string_view word) {
-  static const std::set<std::string_view> others = {
-      "layers",    "mixer",     "linear_attn", "block_sparse_moe", "moe",     "experts",   "gate",
-      "q_b_proj",  "kv_b_proj", "in_proj",     "in_proj_z",        "out_proj", "in_proj_a", "in_proj_b",
-      "in_proj_ba", "wq_a",     "wq_b",        "wkv",              "wo_a",    "wo_b",      "g_proj",
-      "fc1_latent_proj", "fc2_latent_proj"};
+  static const std::set<std::string_view> others = {"layers",
+                                                    "mixer",
+                                                    "linear_attn",
+                                                    "block_sparse_moe",
+                                                    "moe",
+                                                    "experts",
+                                                    "gate",
+                                                    "q_b_proj",
+                                                    "kv_b_proj",
+                                                    "in_proj",
+                                                    "in_proj_z",
+                                                    "out_proj",
+                                                    "in_proj_a",
+                                                    "in_proj_b",
+                                                    "in_proj_ba",
+                                                    "wq_a",
+                                                    "wq_b",
+                                                    "wkv",
+                                                    "wo_a",
+                                                    "wo_b",
+                                                    "g_proj",
+                                                    "fc1_latent_proj",
+                                                    "fc2_latent_proj"};
   const auto in_row = [&](const Spellings& row) { return std::ranges::count(row, word) > 0; };
   return word.find_first_not_of("0123456789") == word.npos || others.contains(word) ||
          std::ranges::any_of(ModuleSynonyms(), in_row);
@@ -86,7 +104,8 @@ void ModuleSpelling::Learn(const std::string& pattern) {
   // A vision tower has names of its own, which say nothing about the language model's.
   if (Contains(pattern, "vis") || Contains(pattern, "audio")) return;
   std::string spaced = pattern;
-  std::ranges::replace_if(spaced, [](unsigned char each) { return std::isalnum(each) == 0 && each != '_'; }, ' ');
+  std::ranges::replace_if(
+      spaced, [](unsigned char each) { return std::isalnum(each) == 0 && each != '_'; }, ' ');
   for (const std::string_view word : Split(spaced, ' ')) words_.emplace(word);
 }
 

@@ -50,7 +50,7 @@ class Quantization {
 
   std::string method_;
   std::optional<Format> weights_, cache_;
-  std::optional<Group> experts_;  // Only its format is used.
+  std::optional<Group> experts_;   // Only its format is used.
   std::optional<Format> skipped_;  // The format of what Model Optimizer skipped, if it began with a quantised model.
   std::vector<Group> groups_;
   ModuleSet excluded_;

@@ -122,9 +122,10 @@ bool LeadsWithEvenRouting(const StageFloor& floor) {
 std::string DescribeFloor(const StageFloor& floor) {
   const bool even = LeadsWithEvenRouting(floor);
   const floors::Bound &strict = floor.strict, &lead = even ? *floor.even : strict;
-  std::string text = fmt::format("Stage {}{}. {} {}{}", EnumName(floor.stage), floor.size.empty() ? "" : ": " + floor.size,
-                                 even ? "If tokens spread evenly over the experts, this rank must read" : "This rank must read",
-                                 floor.is_complete ? "" : "at least ", FormatBytes(std::llround(lead.bytes)));
+  std::string text =
+      fmt::format("Stage {}{}. {} {}{}", EnumName(floor.stage), floor.size.empty() ? "" : ": " + floor.size,
+                  even ? "If tokens spread evenly over the experts, this rank must read" : "This rank must read",
+                  floor.is_complete ? "" : "at least ", FormatBytes(std::llround(lead.bytes)));
   if (lead.flops) text += fmt::format(" and do {:.4g} GFLOP", *lead.flops / 1e9);
   if (!lead.time()) return text + ".";
   text += fmt::format(", {} {}. The step takes {}: MBU {}, MFU {}.", even ? "which takes" : "so the floor is",
@@ -132,8 +133,9 @@ std::string DescribeFloor(const StageFloor& floor) {
                       FormatShare(Share(*lead.by_bytes, floor.step)),
                       CellText(kShare, CellOf(ShareOfTime(lead.by_flops, floor.step))));
   if (even) {
-    text += fmt::format(" Real routing usually reads less. If all tokens chose the same experts, it would read {}, so the floor is {}.",
-                        FormatBytes(std::llround(strict.bytes)), FormatDuration(*strict.time()));
+    text += fmt::format(
+        " Real routing usually reads less. If all tokens chose the same experts, it would read {}, so the floor is {}.",
+        FormatBytes(std::llround(strict.bytes)), FormatDuration(*strict.time()));
   } else if (floor.even && floor.even->time() > strict.time()) {
     text += fmt::format(
         " That floor reads only the experts that one token needs. Even routing would read {} in {}, and real routing "
