@@ -89,7 +89,7 @@ class Reports(AdviceTest):
             if (decision["topic"], decision["outcome"]) == ("finding", "rejected")
         }
         self.assertLessEqual({"host", "sync", "copy", "architecture", "rate", "floor"}, set(reasons))
-        self.assertIn("needs the step's floor", reasons["rate"])
+        self.assertRegex(reasons["floor"], r"The floor is [\d.]+% of the step")
 
 
 @needs_data
