@@ -24,7 +24,7 @@
  * @property {FloorPart[]} parts
  * @property {BudgetPart[]} ladder
  * @property {string[]} notes
- * @typedef {{floor?: StageFloor[], floor_notes: {config: ?string, sharing: ?string, reason: ?string}}} Floors
+ * @typedef {{floor?: StageFloor[], floor_notes: {config: ?string, sharing: ?string, weights: ?string, reason: ?string}}} Floors
  * @typedef {{stage: {stage: string, outside_steps?: boolean}}} FloorScope
  */
 
@@ -109,7 +109,7 @@ function rolesOnRoofline(floor) {
  */
 function floorSection({data, scope, explain, finding}) {
   const floor = floorOf(explain, scope);
-  const {config, sharing, reason} = explain.floor_notes;
+  const {config, sharing, weights, reason} = explain.floor_notes;
   if (!floor) return absent('Not known. ', reason ?? 'These kernels belong to no step.');
   const prefix = floor.complete ? '' : 'at least ';
   const figures = [
@@ -122,6 +122,7 @@ function floorSection({data, scope, explain, finding}) {
   return [
     facts(figures, 'tiles large'),
     note('Computed from ', code(config), [sharing, floor.size].filter(Boolean).map((text) => `; ${text}`), '. ', reason),
+    weights && note(weights),
     floor.ladder.length > 0 && [ladderChart(floor), roleChart(floor)],
     table('Floor of each role', declaredColumns(data, 'floor_parts'), floor.parts, {
       minor: () => false, marked: (/** @type {FloorPart} */ part) => finding?.rows.includes(part.role)}),

@@ -100,6 +100,26 @@ class ModelConfig(FilesTest):
         out = self.shell("$S explain run --only floor --model-config c.JSON")
         self.assertIn("Left out: gate_up, down, since the config has no intermediate_size.", out)
 
+    def test_a_profiles_summary_of_tensors_gives_the_weights_sizes(self):
+        shape = [64, self.config["hidden_size"]]
+        layers = range(self.config["num_hidden_layers"])
+        names = [f"model.layers.{layer}.{module}.weight" for layer in layers for module in ("mlp.up_proj", "novel")]
+        tensors = [
+            {"name": name, "type": "bf16", "shape": shape, "bytes": 128 * shape[1], "copies": 1} for name in names
+        ]
+        summary = {"schema": "stepscope.tensors/1", "format": "safetensors", "problem": None, "tensors": tensors}
+        (self.home / "run/config.json").write_text(json.dumps(self.config))
+        (self.home / "run/model_tensors.json").write_text(json.dumps(summary))
+        shutil.make_archive(self.home / "run", "zip", self.home / "run")
+        for path in ("run", "run.zip"):
+            trace = json.loads(self.shell(f"$S explain {path} --only floor --format json 2>/dev/null"))["traces"][0]
+            self.assertRegex(trace["floor_notes"]["weights"], "model_tensors.json.*role is not known: novel")
+            floor = trace["floor"][0]
+            self.assertFalse(floor["complete"])
+            (gate_up,) = (part["bytes"] for part in floor["parts"] if part["role"] == "gate_up")
+            ranks = json.loads((self.home / "run/server_args.json").read_text())["tp_size"]
+            self.assertEqual(gate_up * ranks, len(layers) * 128 * shape[1])
+
     def test_the_floor_is_in_the_servers_own_type(self):
         def head(dtype):
             path = self.home / "run/server_args.json"

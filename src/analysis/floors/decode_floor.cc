@@ -21,8 +21,12 @@ std::string AddDecodeFloors(llm::Config config, const deployment::Server& server
   ApplySettings(settings, config);
   const llm::Shard shard = parallel.is_given() ? ShardFromFlag(parallel, /*world=*/1, /*shares_experts=*/true)
                                                : ShardFromSettings(settings, server.engine);
-  const llm::Format cache =
+  llm::Format cache =
       llm::FormatNamed(settings.Setting("kv_cache_type")).value_or(config.quantization.cache().value_or(config.plain));
+  // llama.cpp has one type for the keys and another for the values. The narrower one cannot give too high a floor.
+  for (const char* half : {"key_cache_type", "value_cache_type"}) {
+    if (const auto type = llm::FormatNamed(settings.Setting(half)); type && type->bytes < cache.bytes) cache = *type;
+  }
 
   std::vector<rules::StepRow> filled = rows;
   bool lacks_context = false;

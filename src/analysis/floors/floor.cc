@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "knowledge/llm/weights.h"
 
 namespace stepscope::floors {
 namespace {
@@ -87,6 +88,7 @@ class StageMeasurer {
     floor_.is_certain = config_.is_known && sharding_.is_certain && size.tokens && !stage_.speculative &&
                         evidence_.layers.count && evidence_.layers.reason.empty() && evidence_.steps.has_steps() &&
                         floor_.lengths_mismatch.empty();
+    if (config_.weights && !config_.weights->is_whole) floor_.is_complete = floor_.is_certain = false;
     floor_.ladder = SplitStepAboveFloor(floor_, stage_.budget);
     AddNotes();
     return std::move(floor_);
@@ -170,6 +172,8 @@ class StageMeasurer {
     if (unknown == llm::Unknown::kChunks) return "what chunked attention reads depends on each request's exact length";
     if (const std::string_view key = MissingKey(config_, role); unknown == llm::Unknown::kArchitecture && !key.empty())
       return fmt::format("the config has no {}", key);
+    if (unknown == llm::Unknown::kQuantization && config_.weights && !config_.asked_quantization.empty())
+      return fmt::format("their format after the server's quantisation ({}) is not known", config_.asked_quantization);
     if (unknown == llm::Unknown::kQuantization)
       return fmt::format("the format of the config's quantisation ({}) is not known", config_.quantization.method());
     if (unknown == llm::Unknown::kArchitecture)
@@ -249,6 +253,7 @@ void ApplySettings(const deployment::ServerSettings& settings, llm::Config& conf
   if (const std::string method = settings.Setting("quantization");
       !method.empty() && config.quantization.method().empty())
     config.quantization = llm::Quantization(Json{{"quant_method", method}});
+  config.asked_quantization = settings.Setting("quantization");
   if (const auto type = llm::FormatNamed(settings.Setting("dtype")); type && type->bytes >= 2) config.plain = *type;
   if (const auto type = llm::FormatNamed(settings.Setting("state_type"))) config.state = type;
 }
@@ -272,6 +277,7 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
   ApplySettings(evidence.settings, config);
   const Sharding sharding = FindSharding(config, evidence);
   Result result{config.path, sharding.text};
+  if (config.weights) result.weights = config.weights->description;
   const auto refuse = [&](const std::string& mismatch) {
     return Result{.config = config.path,
                   .reason = fmt::format("{} does not fit the trace, so there is no floor: {}. Pass the served "

@@ -66,6 +66,7 @@ struct Result {
   std::string reason;        // A sentence that says why there are no stages or no times.
   bool is_mismatch = false;  // The config is not that of the traced model.
   std::vector<StageFloor> stages;
+  std::string weights;  // Sentences that say where the weights' sizes came from, or empty without a checkpoint.
   // The least that a rank would hold in weights if half as many ranks shared the model, or 0 if that is not known.
   double weights_on_half_the_ranks = 0;
 };

@@ -141,7 +141,7 @@ std::optional<llm::Config> LoadModelConfig(const std::string& name) {
   const std::optional<llm::ConfigFiles> files = llm::FindConfig(name);
   if (files) return llm::ParseConfig(*files);
   throw InputError(fmt::format(
-      "--model-config {} is not a .json file, a folder with a config.json, or a model in the local Hugging Face cache. "
+      "--model-config {} is not a .json or .gguf file, a model's folder, or a model in the local Hugging Face cache. "
       "Stepscope does not download it, so save the model's config.json and pass that file.",
       name));
 }

@@ -7,6 +7,7 @@
 #include "analysis/floors/decode_floor.h"
 #include "app/api/evidence_files.h"
 #include "base/core/error.h"
+#include "knowledge/llm/weights.h"
 
 namespace stepscope::api {
 namespace {
@@ -17,7 +18,12 @@ std::string FloorsOrReason(std::optional<llm::Config> config, const std::optiona
   if (analysis.total.accept_length.known() || !server.settings.Setting("speculation").empty())
     return "The decode step's floor is not known, because the formulas do not cover speculative decoding.";
   if (!config && server.model_config) config = llm::ParseConfig(*server.model_config);
-  if (config) return floors::AddDecodeFloors(*config, server, parallel, gpu, analysis.decode);
+  if (config) {
+    std::string text = floors::AddDecodeFloors(*config, server, parallel, gpu, analysis.decode);
+    if (config->weights && analysis.decode.front().bytes)
+      text += (text.empty() ? "" : " ") + config->weights->description;
+    return text;
+  }
   if (server.on_cpu) return "";
   return fmt::format("The decode step's floor needs the model's config.json. Pass it with --model-config{}.",
                      gpu ? "" : ", and name the GPU with --gpu");

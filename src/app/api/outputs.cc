@@ -41,7 +41,7 @@ const char* ReasonToKeep(const Output& output, const std::vector<std::string>& i
   if (io::IsArchive(file)) return "an archive";
   if (file.filename() == runs::kServerArgumentsFile || file.filename() == runs::kUnprofiledFile ||
       file.filename() == latency::kProfiledRequestsFile || file.filename() == llm::kConfigFile ||
-      file.filename() == "manifest.json")
+      file.filename() == llm::kTensorsFile || file.filename() == "manifest.json")
     return "part of a run";
   const bool in_input_folder = std::ranges::any_of(inputs, [&](const std::string& input) {
     return fs::is_directory(input, ignored) && file.native().starts_with((RealPath(input) / "").native());

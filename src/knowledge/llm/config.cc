@@ -9,6 +9,7 @@
 #include "base/core/numbers.h"
 #include "base/core/text.h"
 #include "knowledge/llm/config_keys.h"
+#include "knowledge/llm/weights.h"
 
 namespace stepscope::llm {
 namespace {
@@ -273,6 +274,8 @@ Config ParseConfig(const ConfigFiles& files) {
     if (config.experts == 0 && std::ranges::count(key.roles, Role::kExperts) > 0)
       key.roles.insert(key.roles.end(), {Role::kGateUp, Role::kDown});
   }
+  if (files.checkpoint)
+    config.weights = std::make_shared<Weights>(PlaceWeights(*files.checkpoint, config.layers.size(), config.hidden));
   return config;
 }
 

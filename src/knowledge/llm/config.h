@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,6 +47,8 @@ struct UnreadKey {
   std::vector<Role> roles;  // The parts that it may change. It is empty if the name does not tell.
 };
 
+struct Weights;
+
 struct Config {
   std::string path;
   std::string type;  // The config's model_type.
@@ -79,6 +82,8 @@ struct Config {
   Format plain;                 // The format of whatever is not quantised.
   std::optional<Format> state;  // The format of linear attention's state, if it is not the plain one.
   Quantization quantization;
+  std::string asked_quantization;          // The server's --quantization.
+  std::shared_ptr<const Weights> weights;  // Null if no checkpoint was found.
 };
 
 // Throws InputError if the file is not a language model's config.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "knowledge/llm/stored_cost.h"
+
 namespace stepscope::llm {
 namespace {
 
@@ -60,20 +62,12 @@ class CostCalculator {
     return config_.quantization.FormatOf(module, config_.plain);
   }
 
-  // `more` holds the factors by which even routing multiplies the strict bytes and FLOP.
-  void Add(Role role, const Format& format, double elements, double flops, std::pair<double, double> more = {1, 1}) {
-    PartCost& part = parts_[role];
-    part.strict += {elements * format.bytes, {{format.arithmetic, flops}}};
-    part.even += {elements * format.bytes * more.first, {{format.arithmetic, flops * more.second}}};
-    part.formats[format.name] += elements * format.bytes;
-  }
-
   void AddMatrix(Role role, const Format* format, double weights, double tokens,
                  std::pair<double, double> more = {1, 1}) {
     if (weights <= 0 || format == nullptr) {
       parts_[role].unknown = weights <= 0 ? Unknown::kArchitecture : Unknown::kQuantization;
     } else {
-      Add(role, *format, weights, 2 * tokens * weights, more);
+      parts_[role].Add(*format, weights, 2 * tokens * weights, more);
     }
   }
 
@@ -103,7 +97,7 @@ class CostCalculator {
   }
 
   void AddCache(double elements, double flops) {
-    Add(Role::kAttention, cache_, elements, flops);
+    parts_[Role::kAttention].Add(cache_, elements, flops);
     if (size_.prompts.count + size_.decodes.count == 0) {
       parts_[Role::kAttention].unknown = Unknown::kLengths;
     } else if (elements <= 0) {
@@ -176,8 +170,8 @@ class CostCalculator {
     AddLinear(Role::kAttentionOutput, mixer == Mixer::kKimiDelta ? "o_proj" : "out_proj", width * hidden_);
     // Each state is read and written, except that a new prompt has none to read.
     const double passes = 2 * size_.batch.value_or(0) - size_.prompts.count;
-    Add(Role::kLinearAttention, config_.state.value_or(config_.plain), passes * width * key_size,
-        kFlopsPerStateElement * tokens_ * width * key_size);
+    parts_[Role::kLinearAttention].Add(config_.state.value_or(config_.plain), passes * width * key_size,
+                                       kFlopsPerStateElement * tokens_ * width * key_size);
     if (!size_.batch) parts_[Role::kLinearAttention].unknown = Unknown::kBatch;
     if (!config_.is_known || width * key_size == 0) parts_[Role::kLinearAttention].unknown = Unknown::kArchitecture;
   }
@@ -239,9 +233,17 @@ Demand& Demand::operator+=(const Demand& other) {
   return *this;
 }
 
+void PartCost::Add(const Format& format, double elements, double flops, std::pair<double, double> more) {
+  strict += {elements * format.bytes, {{format.arithmetic, flops}}};
+  even += {elements * format.bytes * more.first, {{format.arithmetic, flops * more.second}}};
+  formats[format.name] += elements * format.bytes;
+}
+
 std::map<Role, PartCost> CostOfStep(const Config& config, const Shard& shard, const StepSize& size,
                                     const Format& cache) {
-  return CostCalculator(config, shard, size, cache).Calculate();
+  std::map<Role, PartCost> parts = CostCalculator(config, shard, size, cache).Calculate();
+  UseStoredWeights(config, shard, size, parts);
+  return parts;
 }
 
 double AllReduceBytes(const Config& config, const Shard& shard, double tokens) {

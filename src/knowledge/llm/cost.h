@@ -60,6 +60,9 @@ struct PartCost {
   Demand even;    // Reads the experts that even routing would use.
   std::map<std::string, double> formats;  // The strict bytes, keyed by format name.
   Unknown unknown = Unknown::kNothing;
+
+  // `more` holds the factors by which even routing multiplies the strict bytes and FLOP.
+  void Add(const Format& format, double elements, double flops, std::pair<double, double> more = {1, 1});
 };
 
 std::map<Role, PartCost> CostOfStep(const Config& config, const Shard& shard, const StepSize& size,

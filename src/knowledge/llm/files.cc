@@ -10,6 +10,7 @@
 #include "base/core/text.h"
 #include "base/core/units.h"
 #include "base/io/byte_source.h"
+#include "knowledge/llm/checkpoint.h"
 
 namespace stepscope::llm {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kQuantizationFile = "hf_quant_config.json";
+constexpr const char* kMistralConfigFile = "params.json";
 // Even a config that lists every expert's module is only a few megabytes.
 constexpr std::int64_t kMaxConfigBytes = 32 << 20;
 
@@ -35,10 +37,48 @@ std::string ReadSmallFile(const fs::path& path) {
   return io::ReadTextFile(path);
 }
 
+std::shared_ptr<const Checkpoint> CheckpointIn(const fs::path& folder) {
+  if (std::optional<Checkpoint> whole = ReadSafetensorsFolder(folder))
+    return std::make_shared<Checkpoint>(std::move(*whole));
+  const fs::path summary = folder / kTensorsFile;
+  if (!IsFile(summary)) return nullptr;
+  return std::make_shared<Checkpoint>(ParseSummary(ReadSmallFile(summary), summary));
+}
+
 std::optional<ConfigFiles> FilesAt(const fs::path& config) {
   if (!IsFile(config)) return std::nullopt;
   const fs::path quantization = config.parent_path() / kQuantizationFile;
-  return ConfigFiles{config, ReadSmallFile(config), IsFile(quantization) ? ReadSmallFile(quantization) : ""};
+  ConfigFiles files{config, ReadSmallFile(config), IsFile(quantization) ? ReadSmallFile(quantization) : ""};
+  // A config under any other name need not describe the weights beside it.
+  if (config.filename() == kConfigFile || config.filename() == kMistralConfigFile)
+    files.checkpoint = CheckpointIn(config.parent_path());
+  return files;
+}
+
+ConfigFiles FilesOfGguf(const fs::path& file) {
+  GgufModel model = ReadGgufModel(file);
+  return {file, std::move(model.config), "", std::make_shared<Checkpoint>(std::move(model.checkpoint))};
+}
+
+// `tag` chooses among GGUF files, as in llama.cpp's "owner/model:Q4_K_M".
+std::optional<ConfigFiles> FilesIn(const fs::path& folder, const std::string& tag = "") {
+  std::optional<ConfigFiles> files = FilesAt(folder / kConfigFile);
+  if (!files) files = FilesAt(folder / kMistralConfigFile);
+  if (files && files->checkpoint && tag.empty()) return files;
+  // A config.json beside GGUF files describes the model before it was quantised.
+  const fs::path gguf = FindGguf(folder, tag);
+  if (!gguf.empty()) return FilesOfGguf(gguf);
+  return tag.empty() ? files : std::nullopt;
+}
+
+std::optional<ConfigFiles> FindOnDisk(const fs::path& path) {
+  const std::string extension = Lower(path.extension().native());
+  if (extension == ".json") return FilesAt(path);
+  if (!IsFile(path)) return FilesIn(path);
+  if (extension == ".safetensors") return FilesIn(path.parent_path());
+  // Ollama keeps GGUF files under their digests.
+  if (extension == ".gguf" || path.filename().native().starts_with("sha256-")) return FilesOfGguf(path);
+  return std::nullopt;
 }
 
 // The variables are tried in the same order as in huggingface_hub.
@@ -57,30 +97,31 @@ fs::path HubCache() {
 std::optional<ConfigFiles> FindInHubCache(const std::string& name, const std::string& revision) {
   // A server in a container names a snapshot in its own cache, which is often this machine's cache mounted there.
   if (const std::size_t at = name.find("/models--"); at != name.npos)
-    return FilesAt(HubCache() / name.substr(at + 1) / kConfigFile);
-  const fs::path model = HubCache() / ("models--" + Replaced(name, "/", "--"));
+    return FindOnDisk(HubCache() / name.substr(at + 1));
+  const std::size_t colon = name.find(':');
+  const std::string tag = colon == name.npos ? "" : name.substr(colon + 1);
+  const fs::path model = HubCache() / ("models--" + Replaced(name.substr(0, colon), "/", "--"));
   const fs::path reference = model / "refs" / (revision.empty() ? "main" : revision);
   const std::string snapshot = IsFile(reference) ? std::string(Trim(ReadSmallFile(reference))) : revision;
-  if (!snapshot.empty()) return FilesAt(model / "snapshots" / snapshot / kConfigFile);
+  if (!snapshot.empty()) return FilesIn(model / "snapshots" / snapshot, tag);
   // A model that was downloaded by commit has no reference.
   std::error_code none;
   const std::vector<fs::path> snapshots(fs::directory_iterator(model / "snapshots", none), {});
-  return snapshots.size() == 1 ? FilesAt(snapshots[0] / kConfigFile) : std::nullopt;
+  return snapshots.size() == 1 ? FilesIn(snapshots[0], tag) : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<ConfigFiles> FindConfig(const std::string& name, const std::string& revision) {
   if (name.empty()) return std::nullopt;
-  std::optional<ConfigFiles> files =
-      FilesAt(Lower(name).ends_with(".json") ? fs::path(name) : fs::path(name) / kConfigFile);
-  if (!files) files = FilesAt(fs::path(name) / "params.json");  // Mistral's own format.
+  const std::optional<ConfigFiles> files = FindOnDisk(name);
   return files ? files : FindInHubCache(name, revision);
 }
 
 void StoreConfig(const ConfigFiles& files, const fs::path& folder) {
   WriteFileAtomically(folder / kConfigFile, files.config);
   if (!files.quantization.empty()) WriteFileAtomically(folder / kQuantizationFile, files.quantization);
+  if (files.checkpoint) WriteFileAtomically(folder / kTensorsFile, SummaryOf(*files.checkpoint));
 }
 
 }  // namespace stepscope::llm

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "knowledge/llm/gguf.h"
 
 namespace stepscope::llm {
 namespace {
@@ -90,6 +91,8 @@ std::optional<Format> FormatNamed(std::string_view name) {
   if (type == "int8") return Format{"int8", 1};
   if (type == "mxfp4") return Mxfp4();
   if (type.starts_with("nvfp4") || type.starts_with("fp4")) return Nvfp4();
+  // llama.cpp multiplies its own types as 8-bit integers.
+  if (const std::optional<double> bytes = BytesOfGgufType(type)) return Format{type, *bytes, {"int8", "fp16", "bf16"}};
   return std::nullopt;
 }
 

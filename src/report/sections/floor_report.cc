@@ -149,10 +149,12 @@ std::string DescribeFloor(const StageFloor& floor) {
 }  // namespace
 
 Json FloorJson(const floors::Result& result, JsonFor reader) {
-  return {
-      {"floor", kFloorColumns.ToJson(result.stages, {}, reader)},
-      {"floor_notes",
-       {{"config", OrNull(result.config)}, {"sharing", OrNull(result.sharding)}, {"reason", OrNull(result.reason)}}}};
+  return {{"floor", kFloorColumns.ToJson(result.stages, {}, reader)},
+          {"floor_notes",
+           {{"config", OrNull(result.config)},
+            {"sharing", OrNull(result.sharding)},
+            {"weights", OrNull(result.weights)},
+            {"reason", OrNull(result.reason)}}}};
 }
 
 void Append(render::Document& document, const floors::Result& result) {
@@ -161,6 +163,7 @@ void Append(render::Document& document, const floors::Result& result) {
     AppendParagraph(document, fmt::format("Computed from {}{}{}.", result.config, result.sharding.empty() ? "" : "; ",
                                           result.sharding));
   }
+  if (!result.stages.empty() && !result.weights.empty()) AppendParagraph(document, result.weights);
   if (!result.reason.empty()) AppendParagraph(document, (result.stages.empty() ? "Not known. " : "") + result.reason);
   for (const StageFloor& floor : result.stages) {
     AppendParagraph(document, DescribeFloor(floor));

@@ -38,7 +38,7 @@ bool IsWorthUnpacking(const std::filesystem::path& place, std::string_view conte
   if (content.size() == kBlockBytes) return true;
   const std::string name = place.filename();
   return name == kServerArgumentsFile || name == kManifestFile || name == kUnprofiledFile ||
-         name == latency::kProfiledRequestsFile || name.ends_with(llm::kConfigFile) ||
+         name == latency::kProfiledRequestsFile || name.ends_with(llm::kConfigFile) || name == llm::kTensorsFile ||
          !formats::IsOtherJson(place, content);
 }
 

@@ -65,6 +65,19 @@ class Profile(EngineTest):
             copies = [json.loads(path.read_text()) for path in self.run_folder().glob("config.json")]
             self.assertEqual(copies, [content] * stored)
 
+    def test_a_summary_of_the_models_tensors_is_stored(self):
+        (self.home / "tiny").mkdir()
+        (self.home / "tiny/config.json").write_text(json.dumps({"num_hidden_layers": 1, "hidden_size": 64}))
+        tensor = {"dtype": "BF16", "shape": [99, 64], "data_offsets": [0, 12672]}
+        header = json.dumps({"__metadata__": {"token": "private"}, "lm_head.weight": tensor}).encode()
+        (self.home / "tiny/model.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
+        self.profile("--profile-workload", "decode", "--", *self.command("sglang"))
+        stored = {"name": "lm_head.weight", "type": "bf16", "shape": [99, 64], "bytes": 12672, "copies": 1}
+        self.assertEqual(
+            json.loads((self.run_folder() / "model_tensors.json").read_text()),
+            {"schema": "stepscope.tensors/1", "format": "safetensors", "problem": None, "tensors": [stored]},
+        )
+
     def test_flashrec_skips_accuracy_and_splits_the_stages_itself(self):
         self.stepscope("profile", "--", *self.command("flashrec"), says=["skipping the accuracy check"])
         self.assertEqual(
