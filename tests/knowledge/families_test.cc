@@ -52,7 +52,7 @@ bool IsIntendedOverlap(const catalog::Kernel& kernel, catalog::Category loser) {
       {kKvCache, kAttention, "kv_buffer|copy_kv"},
       {kMoe, kActivation, "moe|matmul_ogs|bmm_"},
       {kMoe, kAttention, "ep_scatter"},
-      {kMoe, kGemm, "moe|group|matmul|bmm_"},
+      {kMoe, kGemm, "moe|group|matmul|bmm_|router_gemm"},
       {kMoe, kSampling, "topk|routing"},
       {kNorm, kActivation, "rmsnorm"},
       {kRope, kAttention, "rope"},
