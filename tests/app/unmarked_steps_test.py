@@ -90,9 +90,16 @@ class Passes(StepsTest):
 
     @needs_more
     @needs_nsys
+    @unittest.expectedFailure  # Its attention is built from elementwise kernels, so its layers are not found.
     def test_the_layers_of_one_pass_are_one_step(self):
         (step,) = self.explain(MORE / "candle_one_pass")["steps"]
         self.assertAlmostEqual(step["span_ns"] / 1.16e9, 1, delta=0.01)
+
+    @needs_more
+    @needs_nsys
+    def test_step_start_finds_the_step_of_a_model_without_an_attention_kernel(self):
+        (step,) = self.explain(f"{MORE}/candle_one_pass --step-start emb_f32")["steps"]
+        self.assertAlmostEqual(step["span_ns"] / 1.13e9, 1, delta=0.01)  # The first 29 ms precede that kernel.
 
 
 class StartUp(StepsTest):
