@@ -54,10 +54,8 @@ int ChangedRoles(const timeline::Timeline& before, const timeline::Timeline& aft
   return changed;
 }
 
-// Other kernels may lose their roles only with a kernel whose name contains `needed`. Steps may merge only
-// with one whose name contains `merging`.
-void ExpectToSurviveEachUnknownName(const std::filesystem::path& path, int layers, std::string_view needed = {},
-                                    std::string_view merging = {}) {
+// Other kernels may lose their roles only with a kernel whose name contains `needed`.
+void ExpectToSurviveEachUnknownName(const std::filesystem::path& path, int layers, std::string_view needed = {}) {
   SCOPED_TRACE(path);
   const model::Trace trace = BareTrace(path);
   const timeline::Timeline before = timeline::BuildTimeline(trace, BuiltIn());
@@ -66,9 +64,7 @@ void ExpectToSurviveEachUnknownName(const std::filesystem::path& path, int layer
     if (kernel.is_transfer) continue;
     const model::Trace renamed = Renamed(trace, kernel.name, "novel");
     const timeline::Timeline after = timeline::BuildTimeline(renamed, BuiltIn());
-    if (merging.empty() || !stepscope::Contains(kernel.name, merging)) {
-      EXPECT_EQ(ShapeOf(after), ShapeOf(before)) << kernel.label;
-    }
+    EXPECT_EQ(ShapeOf(after), ShapeOf(before)) << kernel.label;
     if (!needed.empty() && stepscope::Contains(kernel.name, needed)) continue;
     EXPECT_EQ(ChangedRoles(before, after, kernel.name), 0) << kernel.label;
   }
@@ -92,13 +88,12 @@ TEST(Structure, SurvivesEachUnknownNameInProductionTraces) {
   if (folder == nullptr) GTEST_SKIP() << "needs the traces of more-traces.tsv; set STEPSCOPE_MORE_TRACES";
   const std::pair<const char*, int> traces[] = {{"sglang_gb300/bs16-TP-0.trace.json.gz", 48},
                                                 {"sglang_h200_decode", 61},
+                                                {"sglang_mi325x_prefill", 61},
                                                 {"vllm_mi300x_pieces", 80},
                                                 {"vllm_rtx3060_graph", 28},
                                                 {"transformers_rtx3060", 28}};
   for (const auto& [name, layers] : traces)
     ExpectToSurviveEachUnknownName(std::filesystem::path(folder) / name, layers);
-  // A known miss: its two steps become one if this attention kernel is unknown.
-  ExpectToSurviveEachUnknownName(std::filesystem::path(folder) / "sglang_mi325x_prefill", 61, {}, "FmhaFwdKernel");
   // Without its only sampling kernel, a GEMM between two passes could be an image encoder's projection.
   ExpectToSurviveEachUnknownName(std::filesystem::path(folder) / "tiny_llama_before", 2, "ArgMax");
 }

@@ -69,6 +69,29 @@ class Passes(StepsTest):
     def test_passes_that_the_recording_cut_are_in_no_step(self):
         self.assertEqual(self.sizes(Recording().launch(STEP[19:] + STEP * 3 + STEP[:37])), [len(STEP)] * 3)
 
+    def test_a_model_built_from_generic_kernels(self):
+        norm, softmax = ["sqr_f16", "sum_f16", "sqrt_f16", "div_f16"], ["exp_f16", "sum_f16", "div_f16"]
+        attention = [*norm, "gemm", "mul_f16", "gemm", *softmax, "gemm", "copy_f16", "gemm"]
+        mlp = ["gemm", "exp_f16", "div_f16", "gemm"]
+        for name, block in (("dense", mlp), ("routed", ["gemm", *softmax, *mlp])):
+            step = ["embedding", *[*attention, *norm, *block] * 6, *norm, "gemm", *softmax]
+            with self.subTest(name):
+                self.assertEqual(self.sizes(Recording().launch(step * 3)), [len(step)] * 3)
+                self.assertIn("6 layers", self.shell("$S explain --only layers t.json"))
+
+    def test_eager_passes_between_replays_need_no_known_attention(self):
+        unknown = ["zzz" if name == "flash_fwd_kernel" else name for name in STEP]
+        for eager in (unknown, STEP):
+            recording = Recording()
+            for _ in range(2):
+                recording.call("cudaGraphLaunch")
+                for name in STEP:
+                    recording.add("kernel", name, 95)
+                for _ in range(2):
+                    recording.now += 1000
+                    recording.launch(eager)
+            self.assertEqual(self.sizes(recording), [len(STEP)] * 6)
+
     def test_step_start_sets_the_steps(self):
         recording = Recording().launch(["setup"] + ["begin_here", "a", "b"] * 4)
         self.assertEqual(self.sizes(recording, "--step-start begin"), [3] * 4)
@@ -90,8 +113,8 @@ class Passes(StepsTest):
 
     @needs_more
     @needs_nsys
-    @unittest.expectedFailure  # Its attention is built from elementwise kernels, so its layers are not found.
     def test_the_layers_of_one_pass_are_one_step(self):
+        self.assertIn("32 layers", self.shell(f"$S explain --only layers {MORE}/candle_one_pass"))
         (step,) = self.explain(MORE / "candle_one_pass")["steps"]
         self.assertAlmostEqual(step["span_ns"] / 1.16e9, 1, delta=0.01)
 

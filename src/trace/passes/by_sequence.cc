@@ -7,6 +7,7 @@
 #include "base/core/units.h"
 #include "trace/passes/jobs.h"
 #include "trace/passes/micro_batches.h"
+#include "trace/passes/primitives.h"
 
 // Finds layers from the order of kernels alone, so it also works inside a graph replay, which has no stacks.
 //
@@ -19,6 +20,7 @@
 // - Search backwards from each mixer for the input norm that starts its layer (FindLayerBounds).
 // - Reject a pass whose layers do not resemble each other (LayersAreSimilar).
 // - Join the blocks of micro-batches that take turns (micro_batches.cc).
+// If that finds nothing, it is repeated with generic kernels grouped into operations (primitives.cc).
 //
 // Thresholds whose comments give no reason are heuristics, chosen with the public traces in view.
 namespace stepscope::passes {
@@ -280,7 +282,15 @@ Structure FindStructure(const std::vector<Row>& launches, const std::vector<Kern
   if (!structure.inferred.empty()) structure.passes = CutIntoPasses(launches, WithJobs(traits, structure.inferred));
   if (!structure.passes.empty()) return structure;
   // A job is inferred from a place in a layer, so it means nothing if it leads to no layers.
-  return {CutIntoPasses(launches, traits)};
+  structure = {CutIntoPasses(launches, traits)};
+  if (!structure.passes.empty()) return structure;
+  if (const std::optional<Composed> composed = ComposePrimitives(launches, traits)) {
+    std::vector<bool> is_mixer(composed->traits.size());
+    for (const Row kernel : composed->launches) is_mixer[kernel] = composed->traits[kernel].mixer;
+    structure.passes = LayerFinder(composed->launches, composed->traits, is_mixer).FindPasses(kMinLayersIfGuessed, 1);
+    structure.composed = !structure.passes.empty();
+  }
+  return structure;
 }
 
 }  // namespace stepscope::passes

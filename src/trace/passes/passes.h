@@ -42,7 +42,17 @@ struct Pass {
 };
 
 // What a kernel does in a layer.
-enum class Job : std::uint8_t { kUnknown, kGlue, kNorm, kGemm, kCompletesGemm, kMixer, kActivation, kExperts, kSampling };
+enum class Job : std::uint8_t {
+  kUnknown,
+  kGlue,
+  kNorm,
+  kGemm,
+  kCompletesGemm,
+  kMixer,
+  kActivation,
+  kExperts,
+  kSampling
+};
 
 // A job that a kernel's place shows and its name does not.
 struct InferredJob {
@@ -55,6 +65,7 @@ struct InferredJob {
 struct Structure {
   std::vector<Pass> passes;  // Every run of two or more layers, including those of a draft model or an image encoder.
   std::vector<InferredJob> inferred;
+  bool composed = false;  // The layers are built from generic kernels (primitives.cc).
 };
 
 Structure FindStructure(const std::vector<Row>& launches, const std::vector<KernelTraits>& traits);

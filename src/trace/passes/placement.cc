@@ -3,6 +3,7 @@
 #include <map>
 
 #include "trace/passes/passes.h"
+#include "trace/passes/primitives.h"
 
 // Gives each launch a role. Most kernels get theirs from their category. One GEMM kernel serves many projections, so a
 // GEMM's role comes from its position instead. Every layer is assumed to have this order:
@@ -166,7 +167,8 @@ class RoleAssigner {
 
   void LabelFeedForward(Range block) {
     std::vector<Gemm> gemms = GemmsIn(block);
-    if (First(block, &KernelTraits::experts) < block.end || First(block, &KernelTraits::expert_exchange) < block.end) return LabelExperts(block, gemms);
+    if (First(block, &KernelTraits::experts) < block.end || First(block, &KernelTraits::expert_exchange) < block.end)
+      return LabelExperts(block, gemms);
     SetRoleOfSampling(block, Role::kNone);
     // A dense block has two GEMMs, or three if gate and up are separate. The activation may be fused into them. A top-k
     // suggests experts that the catalogue does not know.
@@ -219,7 +221,8 @@ class RoleAssigner {
                                                                              : Role::kNone;
       SetRole(*first, role);
       // The block needs a router. If no GEMM is left for that, an unknown kernel was the MLP's second GEMM.
-      const bool is_router = gemms.size() == 2 && !has_router_gemm && second->at() < routing && NeighbourIsUnknown(second->at(), -1, block);
+      const bool is_router = gemms.size() == 2 && !has_router_gemm && second->at() < routing &&
+                             NeighbourIsUnknown(second->at(), -1, block);
       if (!is_router) SetRole(*second, role);
     }
     for (Gemm& gemm : gemms) {
@@ -271,7 +274,8 @@ class RoleAssigner {
     const bool sampled = sampling < range.end;
     // The logits for many positions are computed in chunks, each with the same kernel.
     const auto same_as_first = [&](const Gemm& gemm) { return launches_[gemm.at()] == launches_[gemms[0].at()]; };
-    const bool is_head = std::ranges::all_of(gemms, same_as_first) && (sampled || (std::ssize(gemms) <= micro_batches_ && range.end == Size()));
+    const bool is_head = std::ranges::all_of(gemms, same_as_first) &&
+                         (sampled || (std::ssize(gemms) <= micro_batches_ && range.end == Size()));
     if (gemms.empty() || !is_head) return range.begin;
     for (Gemm& gemm : gemms) SetRole(gemm, Role::kLmHead);
     if (!sampled) return range.end;
@@ -301,13 +305,17 @@ class RoleAssigner {
 }  // namespace
 
 std::vector<Role> RolesByPosition(const std::vector<Row>& launches, const std::vector<Row>& streams,
-const std::vector<KernelTraits>& traits, const Structure& structure) {
+                                  const std::vector<KernelTraits>& traits, const Structure& structure) {
+  if (const auto composed = structure.composed ? ComposePrimitives(launches, traits) : std::nullopt)
+    return RoleAssigner(composed->launches, streams, composed->traits).AssignAll(structure.passes);
   if (structure.inferred.empty()) return RoleAssigner(launches, streams, traits).AssignAll(structure.passes);
   const std::vector<KernelTraits> corrected = WithJobs(traits, structure.inferred);
   std::vector<Role> roles = RoleAssigner(launches, streams, corrected).AssignAll(structure.passes);
   // A mixer could be attention or a recurrence. It counts as attention only in a model with RoPE or a KV cache and no
   // known recurrence.
-  const auto runs = [&](auto test) { return std::ranges::any_of(launches, [&](Row row) { return test(traits[row]); }); };
+  const auto runs = [&](auto test) {
+    return std::ranges::any_of(launches, [&](Row row) { return test(traits[row]); });
+  };
   const bool attends = runs([](const KernelTraits& kernel) { return kernel.rope_or_kv_write; }) &&
                        !runs([](const KernelTraits& kernel) { return kernel.category == Category::kLinearAttention; });
   for (const auto& [kernel, job, ambiguous] : structure.inferred) {

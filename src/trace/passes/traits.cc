@@ -18,6 +18,9 @@ KernelTraits TraitsOf(const catalog::KernelFacts& facts, catalog::Category categ
   traits.upload = facts.is_transfer && has_tag("host_to_device");
   traits.norm = category == kNorm || has_tag("mean") || has_tag("includes_norm");
   traits.square = has_tag("pow");
+  traits.reduction = has_tag("part_reduction");
+  traits.root = has_tag("part_root");
+  traits.exponential = has_tag("part_exponential");
   traits.copy_or_quantize = category == kMemory || category == kQuantize;
   traits.sampling = category == kSampling;
   traits.embedding = !traits.rope_or_kv_write && has_tag("token_lookup");

@@ -19,12 +19,13 @@ struct KernelTraits {
   bool experts = false;
   bool norm = false;    // A norm, a kernel with a fused norm, or the mean of a norm built from elementwise kernels.
   bool square = false;  // The `pow` that precedes such a mean.
+  bool reduction = false, root = false, exponential = false;  // Parts of a norm, a softmax or an activation.
   bool copy_or_quantize = false;
   bool sampling = false;
   bool embedding = false;
   bool collective = false;
   bool expert_exchange = false;  // A collective that sends tokens to their experts, or brings them back.
-  bool upload = false;  // A copy from the host to the device.
+  bool upload = false;           // A copy from the host to the device.
   bool unknown = false;
   bool routing = false;         // It chooses experts.
   bool router_gemm = false;     // It multiplies by the router's weights, and is used for nothing else.

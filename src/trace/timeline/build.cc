@@ -90,7 +90,7 @@ Timeline BuildTimeline(const model::Trace& trace, const catalog::Catalog& catalo
   } else if (host_steps.empty()) {
     host_steps = FindDeviceSteps(timeline, catalog, launch_times);
   }
-  BuildSteps(timeline, std::move(host_steps), launch_times);
+  BuildSteps(timeline, catalog, std::move(host_steps), launch_times);
   InferStages(timeline, catalog, hints.stage);
   MeasurePeriods(timeline);
   FindWarmUp(timeline);

@@ -23,11 +23,7 @@ constexpr double kMinShareInPasses = 0.3;
 class PassJoiner {
  public:
   PassJoiner(Timeline& timeline, const catalog::Catalog& catalog, const std::vector<Nanos>& times)
-      : timeline_(timeline), times_(times) {
-    for (const Kernel& kernel : timeline.kernels) {
-      traits_.push_back(
-          passes::TraitsOf({.name = kernel.name, .is_transfer = kernel.is_transfer}, kernel.category, catalog));
-    }
+      : timeline_(timeline), times_(times), traits_(TraitsOfKernels(timeline, catalog)) {
     for (Row row = 0; row < times.size(); ++row) {
       if (times[row] != kBeforeRecording) order_.push_back(row);
     }

@@ -47,7 +47,8 @@ std::vector<HostStep> StepsFromPasses(Timeline& timeline, const catalog::Catalog
 // device_steps.cc: Returns, for each of trace.calls, whether it replays a graph of the whole model.
 std::vector<bool> WholeModelReplays(const Timeline& timeline);
 // steps.cc: Fills `steps` with their loads and events, and sets `step` in each of `work`.
-void BuildSteps(Timeline& timeline, std::vector<HostStep> host_steps, const std::vector<Nanos>& launch_times);
+void BuildSteps(Timeline& timeline, const catalog::Catalog& catalog, std::vector<HostStep> host_steps,
+                const std::vector<Nanos>& launch_times);
 // infer_stages.cc: Sets each step's `replay`, and the stage of each step whose stage the host does not show.
 void InferStages(Timeline& timeline, const catalog::Catalog& catalog, std::optional<Stage> hint);
 // periods.cc: Adjusts each step's `start`, and sets its period and its idle times.
@@ -64,5 +65,8 @@ void AssignRoles(Timeline& timeline, const catalog::Catalog& catalog);
 llm::Role RoleBySource(const Timeline& timeline, Row kernel, Row source, const catalog::Catalog& catalog);
 // warnings.cc: Fills `warnings` with what the file lacks and which of its times are unreliable.
 void AddWarnings(Timeline& timeline);
+
+// Returns what each kernel's name and category say about its job.
+std::vector<passes::KernelTraits> TraitsOfKernels(const Timeline& timeline, const catalog::Catalog& catalog);
 
 }  // namespace stepscope::timeline

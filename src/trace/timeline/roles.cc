@@ -12,7 +12,8 @@
 #include "trace/timeline/reference.h"
 
 // Finds each step's passes and layers, and gives each GPU event its role. The role comes from the launch's position in
-// its layer (passes/placement.cc), unless the launch's module is known and names a role. Steps with identical launches share one result.
+// its layer (passes/placement.cc), unless the launch's module is known and names a role. Steps with identical launches
+// share one result.
 namespace stepscope::timeline {
 namespace {
 
@@ -108,7 +109,11 @@ std::string RuleOfRole(llm::Role role, catalog::Category category) {
   using enum llm::Role;
   const bool is_gemm = category == catalog::Category::kGemm;
   if (role == kQkv) return "As qkv, it runs between a layer's input norm and its attention.";
-  if (role == kAttentionOutput) return "As attention_output, it runs between attention and the next norm or collective.";
+  if (role == kAttentionOutput)
+    return "As attention_output, it runs between attention and the next norm or collective.";
+  if (role == kAttention && !catalog::IsAttention(category))
+    return "As attention, it is a softmax, a GEMM on either side of one, or another step within a layer's attention.";
+  if (role == kGlue && category == catalog::Category::kOther) return "As glue, it is part of a norm or an activation.";
   if (role == kGateUp) return "As gate_up, it precedes the last GEMM of a dense feed-forward block.";
   if (role == kDown) return "As down, it is the last GEMM of a dense feed-forward block.";
   if (role == kSharedExperts) return "As shared_experts, it is part of an MLP beside the routed experts.";
@@ -141,8 +146,9 @@ void RecordRoleDecisions(Timeline& timeline, const std::vector<StepLabeller>& la
     if (by_module) reasons.emplace_back("Its module gives its role.");
     const catalog::Category category = timeline.kernels[kernel].category;
     if (const auto job = inferred.find(kernel); job != inferred.end()) {
-      reasons.push_back(fmt::format("Its name puts it in the category {}, but the layers are complete only if it is {}.",
-                                    EnumName(category), DescribeJob(job->second.job)));
+      reasons.push_back(
+          fmt::format("Its name puts it in the category {}, but the layers are complete only if it is {}.",
+                      EnumName(category), DescribeJob(job->second.job)));
       if (job->second.ambiguous) reasons.emplace_back("Another kernel would fit that place too.");
     } else {
       for (const llm::Role role : by_position) reasons.push_back(RuleOfRole(role, category));
@@ -170,11 +176,13 @@ void RecordLayerDecisions(Timeline& timeline) {
   shapes.resize(std::min(shapes.size(), kMaxShapes));
   for (const auto& [shape, count] : shapes) {
     std::string reason = fmt::format(
-        "In {} {}, the kernel sequence repeats a norm, projections, attention or a recurrence, and a feed-forward block.",
+        "In {} {}, the kernel sequence repeats a norm, projections, attention or a recurrence, and a feed-forward "
+        "block.",
         count.passes, count.passes == 1 ? "pass" : "passes");
     if (shape.second > 1)
-      reason += " Two micro-batches take turns, since the blocks alternate between two orders of exchanges with the "
-                "experts, so two blocks count as one layer.";
+      reason +=
+          " Two micro-batches take turns, since the blocks alternate between two orders of exchanges with the "
+          "experts, so two blocks count as one layer.";
     if (count.continuing > 0)
       reason += fmt::format(" In {} of them the sequence starts again without sampling, as a micro-batch does.",
                             count.continuing);
@@ -200,11 +208,18 @@ llm::Role RoleBySource(const Timeline& timeline, Row kernel, Row source, const c
   return kNone;
 }
 
-void AssignRoles(Timeline& timeline, const catalog::Catalog& catalog) {
+std::vector<passes::KernelTraits> TraitsOfKernels(const Timeline& timeline, const catalog::Catalog& catalog) {
+  std::vector<passes::KernelTraits> traits;
+  traits.reserve(timeline.kernels.size());
   for (const Kernel& kernel : timeline.kernels) {
-    timeline.traits.push_back(
+    traits.push_back(
         passes::TraitsOf({.name = kernel.name, .is_transfer = kernel.is_transfer}, kernel.category, catalog));
   }
+  return traits;
+}
+
+void AssignRoles(Timeline& timeline, const catalog::Catalog& catalog) {
+  timeline.traits = TraitsOfKernels(timeline, catalog);
   timeline.roles.assign(timeline.work.size(), llm::Role::kNone);
   const std::size_t parts = std::clamp<std::size_t>(timeline.work.size() / kMinEventsPerThread, 1, timeline.threads);
   std::vector<StepLabeller> labellers(parts, StepLabeller(timeline, catalog));
@@ -225,7 +240,8 @@ void AssignRoles(Timeline& timeline, const catalog::Catalog& catalog) {
   for (const auto& structure : timeline.structures) {
     for (const passes::InferredJob& job : structure->inferred) inferred.try_emplace(job.kernel, job);
   }
-  for (const auto& [kernel, job] : inferred) timeline.traits[kernel] = passes::WithJob(timeline.traits[kernel], job.job);
+  for (const auto& [kernel, job] : inferred)
+    timeline.traits[kernel] = passes::WithJob(timeline.traits[kernel], job.job);
   // Events outside all steps may be from a step that the recording cut, which still has whole layers. The jobs that
   // whole steps showed hold there too.
   Step outside;

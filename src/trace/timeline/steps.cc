@@ -18,6 +18,8 @@ namespace {
 constexpr int kAttentionDivisor = 3;
 // Without attention kernels, a pass needs more events than this. Sampling and preparation have fewer.
 constexpr std::size_t kMinEventsOfPass = 100;
+// Launches with less matrix work than two layers have are not searched for an unknown attention kernel.
+constexpr std::ptrdiff_t kMinMatrixWorkOfPass = 8;
 
 struct Launches {
   std::vector<Row> inside;
@@ -33,8 +35,11 @@ void MergeInto(std::vector<Row>& events, std::vector<Row> more) {
 
 class StepBuilder {
  public:
-  StepBuilder(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times)
-      : timeline_(timeline), hosts_(std::move(hosts)), times_(times), launches_(hosts_.size()) {}
+  StepBuilder(Timeline& timeline, const catalog::Catalog& catalog, std::vector<HostStep> hosts,
+              const std::vector<Nanos>& times)
+      : timeline_(timeline), catalog_(catalog), hosts_(std::move(hosts)), times_(times), launches_(hosts_.size()) {
+    for (const Kernel& kernel : timeline.kernels) attends_.push_back(kernel.category == catalog::Category::kAttention);
+  }
 
   void Build() {
     std::vector<Row> before = DistributeLaunches();
@@ -54,6 +59,7 @@ class StepBuilder {
   bool HasCategory(Row event, catalog::Category category) const {
     return timeline_.KernelOf(event).category == category;
   }
+  bool Attends(Row event) const { return attends_[timeline_.work[event].kernel]; }
   bool Computes(Row event) const { return IsMatrixWork(timeline_.KernelOf(event).category); }
 
   // Fills `launches_`, and returns the events that were launched before the first step.
@@ -82,12 +88,27 @@ class StepBuilder {
     return events;
   }
 
+  // If the events have matrix work and no known attention, takes the kernel that the layers need as their attention.
+  void InferAttention(const Events& events) {
+    if (std::ranges::any_of(events, [&](Row event) { return Attends(event); }) ||
+        std::ranges::count_if(events, [&](Row event) { return Computes(event); }) < kMinMatrixWorkOfPass)
+      return;
+    if (traits_.empty()) traits_ = TraitsOfKernels(timeline_, catalog_);
+    std::vector<Row> kernels = InOrderOfLaunch(events);
+    for (Row& row : kernels) row = timeline_.work[row].kernel;
+    for (const passes::InferredJob& inferred : passes::FindStructure(kernels, traits_).inferred) {
+      if (inferred.job == passes::Job::kMixer) attends_[inferred.kernel] = true;
+    }
+  }
+
   // Returns whether `outside` is a forward pass, rather than sampling or preparation. `inside` is a step to compare
   // with.
-  bool IsUnmarkedPass(const Events& outside, const Events& inside) const {
-    const auto attends = [&](Row event) { return HasCategory(event, catalog::Category::kAttention); };
+  bool IsUnmarkedPass(const Events& outside, const Events& inside) {
+    const auto attends = [&](Row event) { return Attends(event); };
+    InferAttention(outside);
     const auto attention = std::ranges::count_if(outside, attends);
     if (attention == 0 && outside.size() <= kMinEventsOfPass) return false;
+    if (attention > 0) InferAttention(inside);
     const auto typical = std::ranges::count_if(inside, attends);
     return typical > 0 ? attention * kAttentionDivisor > typical
                        : outside.size() > std::max(inside.size(), kMinEventsOfPass);
@@ -126,8 +147,7 @@ class StepBuilder {
     std::map<Row, std::size_t> counts;
     std::size_t layers = 0;
     for (const Row event : events) {
-      if (HasCategory(event, catalog::Category::kAttention))
-        layers = std::max(layers, ++counts[timeline_.work[event].kernel]);
+      if (Attends(event)) layers = std::max(layers, ++counts[timeline_.work[event].kernel]);
     }
     return layers;
   }
@@ -149,7 +169,7 @@ class StepBuilder {
     };
     for (std::size_t at = 0; at < events.size(); ++at) {
       if (HasCategory(events[at], catalog::Category::kSampling) && sampled == 0) sampled = at;
-      if (!HasCategory(events[at], catalog::Category::kAttention)) continue;
+      if (!Attends(events[at])) continue;
       if (layers > 0 && attention >= layers && sampled > 0) add(AfterLongestPause(events, sampled + 1, at, 0, 0));
       ++attention;
       sampled = 0;
@@ -210,9 +230,12 @@ class StepBuilder {
   }
 
   Timeline& timeline_;
+  const catalog::Catalog& catalog_;
   const std::vector<HostStep> hosts_;
   const std::vector<Nanos>& times_;
   std::vector<Launches> launches_;  // One for each of `hosts_`.
+  std::vector<bool> attends_;       // For each kernel, whether its name or its place shows that it is attention.
+  std::vector<passes::KernelTraits> traits_;  // Filled when first needed.
   const bool by_replay_ = timeline_.step_source == StepSource::kGraphLaunches;
   // These steps already span all their launches, so any other launch is in no step.
   const bool exact_ =
@@ -231,10 +254,11 @@ void MarkIncompleteSteps(Timeline& timeline) {
 
 }  // namespace
 
-void BuildSteps(Timeline& timeline, std::vector<HostStep> hosts, const std::vector<Nanos>& times) {
+void BuildSteps(Timeline& timeline, const catalog::Catalog& catalog, std::vector<HostStep> hosts,
+                const std::vector<Nanos>& times) {
   // If no steps were found, the whole recording is treated as one.
   if (hosts.empty()) hosts.push_back({kBeforeRecording + 1, kBeforeRecording + 1, INT64_MAX});
-  StepBuilder(timeline, std::move(hosts), times).Build();
+  StepBuilder(timeline, catalog, std::move(hosts), times).Build();
   MarkIncompleteSteps(timeline);
 }
 
