@@ -50,8 +50,8 @@ CREATE TABLE findings (  -- What triage reports for the whole traces of the lowe
   title TEXT NOT NULL,
   evidence TEXT NOT NULL,
   action TEXT NOT NULL,
-  saving_ns INTEGER NOT NULL,  -- An upper bound for one step.
-  gain REAL NOT NULL,  -- The saving as a share of the workload's time, from 0 to 1.
+  saving_ns INTEGER,  -- An upper bound for one step. NULL for a trade-off, whose cost may outweigh it.
+  gain REAL,  -- The saving as a share of the workload's time, from 0 to 1. NULL for a trade-off.
   unconfirmed INTEGER NOT NULL,  -- 1 if it rests on host time that no unprofiled measurement confirms.
   may_cost_accuracy INTEGER NOT NULL,
   kernels TEXT NOT NULL,  -- A JSON array of values of gpu_events.name.

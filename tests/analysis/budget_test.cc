@@ -15,7 +15,7 @@ struct Triaged {
   Nanos true_period = 0;  // Of the shown rank's decode steps.
 };
 
-Triaged Triage(const synth::Options& options, int rank = 0) {
+Triaged Triage(const synth::Options& options, int rank = 0, bool gives_step_time = false) {
   const SyntheticRun written(options);
   std::vector<Nanos> periods;
   const std::vector<synth::StepTruth>& steps = written.ranks[rank].truth.steps;
@@ -23,7 +23,9 @@ Triaged Triage(const synth::Options& options, int rank = 0) {
     if (steps[i].stage == synth::Stage::kDecode) periods.push_back(steps[i].gpu.end_ns - steps[i - 1].gpu.end_ns);
   }
   const auto analyse = [](const timeline::Timeline& timeline) { return triage::AnalyseRank(timeline, BuiltIn()); };
-  return {triage::AnalyseRun(ReadPath(written.path(), analyse), {.rank = rank}), Median(periods)};
+  triage::Options asked{.rank = rank};
+  if (gives_step_time) asked.step_time = Median(periods);
+  return {triage::AnalyseRun(ReadPath(written.path(), analyse), asked), Median(periods)};
 }
 
 const steps::StageSummary* DecodeOf(const triage::RunAnalysis& run, std::size_t trace) {
@@ -167,8 +169,9 @@ TEST(Budget, GivesTimeOnTwoStreamsToMatrixWorkFirstAndToCollectivesLast) {
 }
 
 // Compares the saving of the first finding of that kind with the generator's own run without the fault.
-void ExpectRecovered(findings::Kind kind, const synth::Options& faulty, const synth::Options& mended, int rank = 0) {
-  const Triaged before = Triage(faulty, rank);
+void ExpectRecovered(findings::Kind kind, const synth::Options& faulty, const synth::Options& mended, int rank = 0,
+                     bool gives_step_time = false) {
+  const Triaged before = Triage(faulty, rank, gives_step_time);
   const auto finding = std::ranges::find(before.run.findings, kind, &findings::Finding::kind);
   ASSERT_NE(finding, before.run.findings.end());
   EXPECT_THAT(static_cast<double>(finding->saving),
@@ -202,7 +205,8 @@ TEST_P(PlantedFault, GraphsInPieces) {
   faulty_.host_per_launch = 40'000;
   const synth::Options whole = faulty_;
   faulty_.piecewise = true;
-  ExpectRecovered(findings::Kind::kHost, faulty_, whole);
+  // This saving is over half of the step, so it is capped unless the unprofiled step confirms it.
+  ExpectRecovered(findings::Kind::kHost, faulty_, whole, 0, /*gives_step_time=*/true);
 }
 
 TEST_P(PlantedFault, NoOverlapScheduling) {

@@ -30,6 +30,7 @@ class Sglang:
         info = {"model_path": "tiny", "tp_size": options.tp, "version": options.engine_version}
         info |= {"api_key": options.api_key, "admin_api_key": options.admin_api_key, "disable_radix_cache": False}
         info |= {"max_running_requests": options.max_running_requests, "stream_interval": 1}
+        info |= {"enable_mixed_chunk": False, "shortest_prefill_aging_factor": 0.0}
         return {"/health": "", "/server_info": info}
 
     def meta_info(self, times):

@@ -70,7 +70,13 @@ void ExpectFindings(const std::string& file, const Json& findings) {
                         "may_cost_accuracy", "kernels"}));
   const Rows gains = Query(file, "SELECT gain FROM findings ORDER BY position");
   ASSERT_EQ(gains.size(), findings.size());
-  for (std::size_t i = 0; i < gains.size(); ++i) EXPECT_NEAR(std::stod(gains[i]), findings[i]["gain"], 1e-12);
+  for (std::size_t i = 0; i < gains.size(); ++i) {
+    if (findings[i]["gain"].is_null()) {
+      EXPECT_EQ(gains[i], "NULL");
+    } else {
+      EXPECT_NEAR(std::stod(gains[i]), findings[i]["gain"], 1e-12);
+    }
+  }
 }
 
 class SqlAgreement : public ExportTest {

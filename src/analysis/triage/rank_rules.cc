@@ -153,7 +153,11 @@ void FindCostlyCollectives(RuleContext& stage) {
   // Where the engine is not known, the advice says which engines have the option.
   if (largest->advice.kind != kOwn && (!two_batches || largest->advice.kind != kLibrary))
     return AdviseFewerRanks(stage, std::move(finding));
-  finding.action = fmt::format("{}. {}", largest->title, largest->advice.text);
+  finding.action =
+      fmt::format("{}. {}",
+                  two_batches ? "Try two-batch overlap, which sends one half of the batch while the other computes"
+                              : largest->title,
+                  largest->advice.text);
   finding.change = largest->advice.change;
   if (two_batches) return AdviseTwoBatches(stage, stage.Saving(ledger), std::move(finding));
   stage.AddFinding(ledger, min_share, std::move(finding));

@@ -90,7 +90,7 @@ bool RuleContext::AddCappedFinding(const Ledger& after, double min_share, Findin
   std::ranges::max_element(added.drawn, {}, &NamedTime::time)->time += rest;
   assumed_overhead_ += added.saving - cap;
   added.saving = cap;
-  added.evidence += " Until then, the saving is capped at the GPU's busy time, which would halve the step.";
+  added.evidence += " Until then, the saving is capped at the time in which the GPU works and does not wait.";
   return true;
 }
 

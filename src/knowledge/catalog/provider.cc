@@ -150,7 +150,7 @@ Advice Advise(const std::vector<Provider>& providers, const AdviceContext& conte
     if (library) return {Advice::Kind::kLibrary, library->text};
     if (others.empty()) return {.text = fmt::format("No existing kernel is known{}, so it needs a new one.", place)};
     return {Advice::Kind::kLibrary,
-            fmt::format("Available in {}. Set the framework option to get the switch for your engine.", others)};
+            fmt::format("Available in {}. If you run one of them, name it with --framework to get its flag.", others)};
   }
   const std::string none = fmt::format("No switch for this is known in {}{}", DisplayName(engine), place);
   if (library) return {Advice::Kind::kLibrary, fmt::format("{}. {}", none, library->text)};

@@ -160,10 +160,12 @@ void AddFindings(Database& database, const ExportedRun& run, const triage::RunAn
   Inserter table(database, "findings");
   for (int position = 0; const findings::Finding& finding : analysis.findings) {
     const auto trace = std::ranges::find(run.traces, finding.trace, &ExportedTrace::index) - run.traces.begin();
+    const auto if_known = [&](auto figure) { return finding.trade_off ? std::nullopt : std::optional(figure); };
     table.Add(++position, NullIf(trace, std::ssize(run.traces)), analysis.traces[finding.trace].first.rank,
               EnumName(finding.stage), EnumName(finding.kind), ValidUtf8(finding.title), ValidUtf8(finding.evidence),
-              ValidUtf8(finding.action), finding.saving, finding.gain, finding.unconfirmed, finding.may_cost_accuracy,
-              DumpJson(finding.kernels, -1), ValidUtf8(analysis.ServerOf(finding.trace).name));
+              ValidUtf8(finding.action), if_known(finding.saving), if_known(finding.gain), finding.unconfirmed,
+              finding.may_cost_accuracy, DumpJson(finding.kernels, -1),
+              ValidUtf8(analysis.ServerOf(finding.trace).name));
   }
 }
 
