@@ -144,7 +144,8 @@ TEST(Examples, AdviceNeverNamesAnotherEnginesFlagOrAnotherVendorsLibrary) {
     EXPECT_THAT(AdviceFor(providers, "sglang", "nvidia"), lacks("VLLM_", "-cc.", "AutoDeploy", "AITER", "ROCM", "#"));
     EXPECT_THAT(AdviceFor(providers, "vllm", "amd"), lacks("SGLANG_", "AutoDeploy", "FlashInfer", "FLASHINFER", "#"));
     EXPECT_THAT(AdviceFor(providers, "vllm", "nvidia"), lacks("SGLANG_", "AutoDeploy", "AITER", "ROCM", "#"));
-    EXPECT_THAT(AdviceFor(providers, "", ""), lacks("--", "SGLANG_", "VLLM_", "-cc."));
+    // Without an engine, only our own flag may be named.
+    EXPECT_THAT(Replaced(AdviceFor(providers, "", ""), "--framework", ""), lacks("--", "SGLANG_", "VLLM_", "-cc."));
   }
 }
 

@@ -146,7 +146,8 @@ void Append(render::Document& document, const layers::Result& result, double min
     AppendTable(document, kSlowLayerColumns.ToTable(stage.outliers, stage));
     for (const layers::Kind& kind : stage.kinds) {
       if (Share(kind.time * std::ssize(kind.layers), stage.pass_time) < min_share) continue;
-      AppendParagraph(document, fmt::format("The kernels of one {} layer, in order:", kind.name));
+      AppendParagraph(
+          document, fmt::format("The kernels of one {}layer, in order:", kind.name == "layer" ? "" : kind.name + " "));
       document.emplace_back(kKindKernelColumns.ToTable(kind.kernels, kind));
     }
   }
