@@ -1,6 +1,7 @@
 // Runs the examples of kernels.toml and families.toml.
 #include <gmock/gmock.h>
 
+#include "base/core/text.h"
 #include "tests/knowledge/examples.h"
 
 namespace stepscope::test {
