@@ -192,13 +192,49 @@ class PublicModels(FloorTest):
     def test_attention_dp_is_found_from_the_collectives_or_given(self):
         self.trace = DATA / "unmarked/deepep_base/forward_decode_4"
         config = DATA / "model_configs/DeepSeek-R1"
-        for flags in ([], ["--parallel", "dp=8,ep=8"], ["--parallel", "tp=8,dp=8,ep=8"]):
+        for flags in ([], *(["--parallel", sizes] for sizes in ("dp=8,ep=8", "tp=8,dp=8,ep=8", "ep=8", "tp=8"))):
             with self.subTest(flags):
                 found = self.megabytes(config, "--batch", "128", *flags, context=16)
                 self.assert_has(found, attention_output=7675.6, shared_experts=2554.3, experts=2554.3)
         self.assertIn("needs at least 16 ranks", self.explain(config, "--parallel", "tp=16"))
+        self.assertIn("needs a multiple of 3 ranks", self.explain(config, "--parallel", "tp=3"))
+        self.assertNotIn("--model-config", self.explain(config, "--parallel", "tp=16"))
         text = " ".join(self.explain(config, "--batch", "128").split())
         self.assertRegex(text, r"128 requests\. If tokens spread evenly .*? MBU 19\.\d%")
+
+
+@needs_data
+@unittest.skipUnless("STEPSCOPE_MORE_TRACES" in os.environ, "needs the further traces")
+class Contradictions(FloorTest):
+    def report(self, command, name, config, *flags):
+        line = [STEPSCOPE, command, Path(os.environ["STEPSCOPE_MORE_TRACES"]) / name, "--model-config", config, *flags]
+        return " ".join(subprocess.run(line, capture_output=True, text=True, check=True).stdout.split())
+
+    def test_a_config_must_fit_the_weights_in_the_log(self):
+        for model, fits in (("Qwen3-8B", False), ("DeepSeek-R1", True)):
+            text = self.report("triage", "sglang_steady", DATA / "model_configs" / model, "--gpu", "MI300X")
+            self.assertEqual("does not fit the server" not in text, fits, text)
+
+    def test_a_config_of_another_generation_gives_no_advice_on_kernels(self):
+        config = DATA / "model_configs/Qwen3-0.6B"
+        self.assertNotIn("far less efficient", self.report("triage", "vllm_rtx3060_graph", config))
+        self.assertIn("runs Qwen2ForCausalLM", self.report("explain", "vllm_rtx3060_graph", config, "--only", "floor"))
+
+    def test_even_routing_is_not_charged_if_the_experts_are_faster(self):
+        config = DATA / "model_configs/DeepSeek-R1"
+        for batch in ("16", "64"):
+            text = self.report("explain", "sglang_h200_decode", config, "--only", "floor", "--batch", batch)
+            self.assertIn("the measured times rule out", text)
+            self.assertNotIn("if routing is even", text)
+
+    def test_too_low_a_bandwidth_is_suspected(self):
+        sizes = {"hidden_size": 1536, "intermediate_size": 8960, "num_attention_heads": 12, "num_key_value_heads": 2}
+        model = {"model_type": "qwen2", "num_hidden_layers": 28, "vocab_size": 151936, **sizes}
+        config = self.write("model.json", model)
+        for rate in ("300GB/s", "36GB/s"):
+            text = self.report("explain", "vllm_rtx3060_graph", config, "--only", "floor", "--bandwidth", rate)
+            self.assertIn("check --bandwidth", text.lower())
+            self.assertNotIn("GPU's cache", text)
 
 
 class Inputs(FloorTest):

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/floors/agreement.h"
 #include "analysis/floors/floor.h"
 #include "base/core/text.h"
 
@@ -16,11 +17,12 @@ std::string AddDecodeFloors(llm::Config config, const deployment::Server& server
   if (!parallel.is_given() && ParallelSize(settings, "tp") == 0)
     return not_known(
         "because nothing says how many ranks share the model. Pass a log that has the server's start, or --parallel.");
-  if ((parallel.is_given() ? parallel.pipeline : ParallelSize(settings, "pp")) > 1)
+  if ((parallel.pipeline > 0 ? parallel.pipeline : ParallelSize(settings, "pp")) > 1)
     return not_known("because a step passes through several pipeline stages.");
   ApplySettings(settings, config);
-  const llm::Shard shard = parallel.is_given() ? ShardFromFlag(parallel, /*world=*/1, /*shares_experts=*/true)
-                                               : ShardFromSettings(settings, server.engine);
+  const llm::Shard shard = SettingsGiveLayout(settings, parallel)
+                               ? ShardFromSettings(settings, server.engine)
+                               : ShardFromFlag(parallel, /*world=*/1, /*shares_experts=*/true);
   llm::Format cache =
       llm::FormatNamed(settings.Setting("kv_cache_type")).value_or(config.quantization.cache().value_or(config.plain));
   // llama.cpp has one type for the keys and another for the values. The narrower one cannot give too high a floor.
@@ -49,9 +51,14 @@ std::string AddDecodeFloors(llm::Config config, const deployment::Server& server
     row.floor = bound.time();
     if (row.floor > row.step) {
       return not_known(fmt::format(
-          "because a step of {} would take at least {} on {} at batch {}, and took {}. Check --model-config and --gpu.",
-          config.path, FormatDuration(*row.floor), gpu->name, row.batch, FormatDuration(row.step)));
+          "because a step of {} would take at least {} on {} at batch {}, and took {}. Check --model-config and {}.",
+          config.path, FormatDuration(*row.floor), gpu->name, row.batch, FormatDuration(row.step),
+          HasGivenBandwidth(gpu) ? "--bandwidth" : "--gpu"));
     }
+  }
+  if (const std::string mismatch = MismatchOfWeights(config, shard, server); !mismatch.empty()) {
+    return not_known(fmt::format("because {} does not fit the server: {}. Check --model-config{}.", config.path,
+                                 mismatch, parallel.is_given() ? " and --parallel" : ""));
   }
   rows = std::move(filled);
   if (!gpu && !server.on_cpu) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/floors/agreement.h"
 #include "base/core/text.h"
 #include "knowledge/llm/weights.h"
 
@@ -27,7 +28,7 @@ std::vector<steps::BudgetPart> SplitStepAboveFloor(const StageFloor& floor, cons
   if (!floor.strict.time()) return {};
   const auto of_step = [&](Nanos time) { return Scaled(time, Share(floor.step, budget.total())); };
   const Nanos matrix = steps::MatrixTime(budget.categories);
-  const Nanos even = floor.even ? std::min(*floor.even->time(), of_step(matrix)) : 0;
+  const Nanos even = EvenRoutingFits(floor) ? std::min(*floor.even->time(), of_step(matrix)) : 0;
   const steps::BudgetPart tops[] = {
       {"floor", *floor.strict.time()},           {"routing", even},
       {"above_floor", of_step(matrix)},          {"other_kernels", of_step(budget.compute())},
@@ -151,10 +152,7 @@ class StageMeasurer {
                         EnumName(stage_.stage), excess);
       } else {
         floor_.is_complete = false;
-        floor_.notes.push_back(fmt::format(
-            "Left out: {}. {}", excess,
-            IsMixer(role) ? "Requests may share a prefix, or the KV cache may use fewer bits."
-                          : "Its weights may stay in the GPU's cache, or be read while the kernel before it runs."));
+        floor_.notes.push_back(fmt::format("Left out: {}. {}", excess, WhyFaster(part, strict)));
         return;
       }
     }
@@ -162,6 +160,19 @@ class StageMeasurer {
     if (role == Role::kExperts && sized_.size.tokens) part.even = ToBound(cost.even);
     strict_ += cost.strict;
     even_ += cost.even;
+  }
+
+  // Says how a part can have run faster than its floor.
+  std::string WhyFaster(const Part& part, const Bound& bound) const {
+    if (IsMixer(part.role)) return "Requests may share a prefix, or the KV cache may use fewer bits.";
+    const std::optional<catalog::Gpu>& gpu = evidence_.roofline.gpu;
+    const bool by_bytes = bound.by_flops <= part.own;
+    // Bytes per nanosecond are gigabytes per second.
+    if (by_bytes && HasGivenBandwidth(gpu))
+      return fmt::format("That is {:.0f} GB/s, so check --bandwidth.", bound.bytes / static_cast<double>(part.own));
+    if (by_bytes && gpu && bound.bytes <= static_cast<double>(gpu->cache_bytes))
+      return "Its weights may stay in the GPU's cache, or be read while the kernel before it runs.";
+    return "Some of its work may overlap other kernels or be counted under another role, or the config may be wrong.";
   }
 
   std::string DescribeUnknown(llm::Unknown unknown, Role role) const {
@@ -208,6 +219,12 @@ class StageMeasurer {
         experts != nullptr && experts->even && experts->own > 0 && experts->even->time() > experts->own) {
       floor_.notes.push_back(fmt::format("The experts take less time than even routing would, so routing is uneven{}.",
                                          sized_.is_from_flags ? " or the batch is smaller" : ""));
+    }
+    if (IsOtherGeneration(config_, evidence_.tables.architecture)) {
+      floor_.is_certain = false;
+      floor_.notes.push_back(
+          fmt::format("The trace runs {}, and the config is of type {}. Check that it is the served model's.",
+                      Printable(evidence_.tables.architecture), Printable(config_.type)));
     }
     if (!floor_.lengths_mismatch.empty()) floor_.notes.push_back(floor_.lengths_mismatch);
     if (stage_.speculative)
@@ -264,13 +281,8 @@ const Part* StageFloor::Find(Role role) const {
 }
 
 static double WeightsOnHalfTheRanks(const llm::Config& config, llm::Shard shard) {
-  constexpr double kEnoughForAllExperts = 1e6;
   for (double* ranks : {&shard.attention, &shard.dense, &shard.experts}) *ranks = std::max(1.0, *ranks / 2);
-  double bytes = 0;
-  for (const auto& [role, cost] : CostOfStep(config, shard, {.batch = 1, .tokens = kEnoughForAllExperts}, {})) {
-    if (!llm::IsMixer(role)) bytes += std::max(cost.strict.bytes, cost.even.bytes);
-  }
-  return bytes;
+  return WeightBytes(config, shard);
 }
 
 Result FindFloors(llm::Config config, const Evidence& evidence) {
@@ -285,7 +297,7 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
                                         config.path, mismatch),
                   .is_mismatch = true};
   };
-  if (!sharding.conflict.empty()) return {.config = config.path, .reason = sharding.conflict};
+  if (!sharding.conflict.empty()) return {.config = config.path, .reason = sharding.conflict, .is_mismatch = true};
   if (const std::string mismatch = FindMismatch(config, sharding.shard, evidence); !mismatch.empty())
     return refuse(mismatch);
   if (!sharding.is_known) {
@@ -304,6 +316,14 @@ Result FindFloors(llm::Config config, const Evidence& evidence) {
     if (minimum <= floor.step) continue;
     // If the file holds only a part of the step, its short time does not disprove the config.
     if (evidence.layers.reason.empty() || !evidence.layers.count) {
+      if (const auto& gpu = evidence.roofline.gpu; gpu && HasGivenBandwidth(gpu)) {
+        return {.config = config.path,
+                .reason = fmt::format("There is no floor, because at {:.0f} GB/s a step of {} would take at least {}, "
+                                      "and one in the trace takes {}. Check --bandwidth, and then --model-config.",
+                                      gpu->memory_tb_per_s * 1e3, config.path, FormatDuration(*minimum),
+                                      FormatDuration(floor.step)),
+                .is_mismatch = true};
+      }
       return refuse(fmt::format("a step of it{} would take at least {}, and one in the trace takes {}",
                                 floor.size.empty() ? "" : " with " + floor.size, FormatDuration(*minimum),
                                 FormatDuration(floor.step)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/floors/agreement.h"
 #include "analysis/floors/evidence.h"
 #include "base/core/numbers.h"
 #include "base/core/text.h"
@@ -35,6 +36,9 @@ int WorldSize(const Evidence& evidence) { return std::max(evidence.ranks, eviden
 // Which kinds of collective the trace has. An exchange sends tokens to the ranks of their experts, or back.
 struct CollectiveUse {
   bool exchanges = false, others = false, others_in_layers = false;
+
+  // Attention that is divided among ranks needs a collective of its own in each layer.
+  bool shows_attention_dp() const { return exchanges && !others_in_layers; }
 };
 
 CollectiveUse FindCollectiveUse(const Evidence& evidence, std::int64_t layers) {
@@ -53,7 +57,10 @@ CollectiveUse FindCollectiveUse(const Evidence& evidence, std::int64_t layers) {
 }
 
 Sharding ShardingFromFlag(const llm::Config& config, const Evidence& evidence, const CollectiveUse& use) {
-  const Parallel& given = evidence.parallel;
+  Parallel given = evidence.parallel;
+  const int ranks = WorldSize(evidence) / std::max(1, given.pipeline);
+  if (given.data == 0 && ranks > 1 && use.shows_attention_dp())
+    given.data = given.tensor > 0 && given.tensor < ranks ? ranks / given.tensor : ranks;
   const bool spans = evidence.engine == nullptr ? use.others : evidence.engine->trace.experts_span_replicas;
   Sharding sharding{ShardFromFlag(given, WorldSize(evidence), use.exchanges || spans)};
   llm::Shard& shard = sharding.shard;
@@ -61,16 +68,25 @@ Sharding ShardingFromFlag(const llm::Config& config, const Evidence& evidence, c
   if (use.exchanges) shard.shared_experts = shard.attention;
   // Engines differ in how they divide the other parts when attention has groups.
   sharding.is_certain = shard.dense == shard.attention && (given.tensor > 0 || shard.attention == 1);
-  sharding.text = fmt::format("attention is divided among {}{} (from --parallel)",
+  sharding.text = fmt::format("attention is divided among {}{} (from --parallel{})",
                               FormatCount(std::llround(shard.attention), "rank"),
-                              config.experts > 0 ? fmt::format(", and the experts among {}", shard.experts) : "");
-  const int world = evidence.identity.world_size.value_or(0);
-  if (const int needed = std::max(1, given.tensor) * std::max(1, given.pipeline); world > 1 && needed > world) {
-    sharding.conflict = fmt::format(
-        "--parallel needs at least {} ranks, and the trace is of a server with {}. Give the server's own sizes.",
-        needed, world);
-  }
+                              config.experts > 0 ? fmt::format(", and the experts among {}", shard.experts) : "",
+                              given.data == evidence.parallel.data ? "" : " and the layers' collectives");
   return sharding;
+}
+
+// Returns a sentence that says why a server of `world` ranks cannot have this layout, or an empty string.
+std::string ConflictWithRanks(const Parallel& given, int world) {
+  if (world <= 1) return "";
+  for (const int size : {given.tensor, given.data, given.expert}) {
+    const int needed = std::max(1, size) * std::max(1, given.pipeline);
+    // The ranks that a trace counts may be those of one replica.
+    if (world % needed == 0 || (given.tensor * std::max(1, given.pipeline) == world)) continue;
+    return fmt::format(
+        "--parallel needs {} {} ranks, and the trace is of a server with {}. Give the server's own sizes.",
+        needed > world ? "at least" : "a multiple of", needed, world);
+  }
+  return "";
 }
 
 Sharding ShardingFromSettings(const Evidence& evidence, double tensor) {
@@ -91,8 +107,7 @@ Sharding ShardingFromTrace(const Evidence& evidence, int stages, const Collectiv
   if (evidence.tables.TimeOf(catalog::Category::kCommunication) == 0) return {};
   const int world = WorldSize(evidence);
   const double ranks = std::max(1, world / stages);
-  // Attention that is divided among ranks needs a collective of its own in each layer.
-  if (use.exchanges && !use.others_in_layers) {
+  if (use.shows_attention_dp()) {
     return {{.attention = 1, .dense = use.others ? ranks : 1, .experts = ranks, .batches = ranks, .shared_experts = 1},
             world > 1,
             !use.others,
@@ -147,13 +162,15 @@ llm::Shard ShardFromFlag(const Parallel& parallel, int world, bool shares_expert
 }
 
 Sharding FindSharding(const llm::Config& config, const Evidence& evidence) {
-  const bool is_given = evidence.parallel.is_given();
+  const bool is_given = evidence.parallel.is_given() && !SettingsGiveLayout(evidence.settings, evidence.parallel);
   const int tensor = ParallelSize(evidence.settings, "tp");
-  const int stages = std::max(1, is_given ? evidence.parallel.pipeline : ParallelSize(evidence.settings, "pp"));
+  const int stages =
+      std::max(1, evidence.parallel.pipeline > 0 ? evidence.parallel.pipeline : ParallelSize(evidence.settings, "pp"));
   const CollectiveUse use = FindCollectiveUse(evidence, std::ssize(config.layers) / stages);
   Sharding sharding = is_given     ? ShardingFromFlag(config, evidence, use)
                       : tensor > 0 ? ShardingFromSettings(evidence, tensor)
                                    : ShardingFromTrace(evidence, stages, use);
+  sharding.conflict = ConflictWithRanks(evidence.parallel, evidence.identity.world_size.value_or(0));
   if (is_given) sharding.shard.context = std::max(1, ParallelSize(evidence.settings, "dcp"));
   const engines::Coordinates& at = evidence.identity.coordinates;
   const std::size_t all = config.layers.size();

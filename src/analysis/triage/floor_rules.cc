@@ -105,16 +105,18 @@ void FindSlowRoles(RuleContext& stage) {
     const double left = slow.share_of_peak / best->share_of_peak + kLaunchLatency / slow.launch;
     if (best == &slow || left > kMaxRemainingShare) continue;
     const bool by_memory = slow.bound->is_memory_bound();
-    Finding finding{.kind = Kind::kRate,
-                    .title = fmt::format("The kernels of {} are far less efficient than others in {}", Describe(role),
-                                         stage.StepName()),
-                    .evidence = fmt::format(
-                        "They take {}, and their floor is {}{}. That is {} of the peak {}, while {} reaches {}.{}",
-                        stage.TimeAndShare(slow.part->own), FormatDuration(*slow.bound->time()),
-                        slow.part->even && by_memory ? " with even routing, which reads the most experts" : "",
-                        FormatShare(slow.share_of_peak), by_memory ? "bandwidth" : "FLOP rate",
-                        Describe(best->part->role), FormatShare(best->share_of_peak), stage.HostBoundCaveat()),
-                    .subject = std::string(EnumName(role))};
+    Finding finding{
+        .kind = Kind::kRate,
+        .title =
+            fmt::format("The kernels of {} are far less efficient than others in {}", Describe(role), stage.StepName()),
+        .evidence = fmt::format("They take {}, and their floor is {}{}. That is {} of the peak {}, while {} reaches "
+                                "{}. This assumes that {} is the served model's config.{}",
+                                stage.TimeAndShare(slow.part->own), FormatDuration(*slow.bound->time()),
+                                slow.part->even && by_memory ? " with even routing, which reads the most experts" : "",
+                                FormatShare(slow.share_of_peak), by_memory ? "bandwidth" : "FLOP rate",
+                                Describe(best->part->role), FormatShare(best->share_of_peak), stage.rank.floor.config,
+                                stage.HostBoundCaveat()),
+        .subject = std::string(EnumName(role))};
     using enum engines::RemedyKind;
     stage.SetRemedy(role == Role::kAttention ? kAttentionKernels
                     : role == Role::kExperts ? kExpertKernels

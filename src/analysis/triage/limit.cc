@@ -6,6 +6,7 @@
 #include <cctype>
 #include <vector>
 
+#include "analysis/floors/agreement.h"
 #include "analysis/triage/ledger.h"
 #include "base/core/text.h"
 
@@ -163,13 +164,15 @@ class LimitFinder {
     const floors::StageFloor* floor = FloorOf(rank_, stage_.stage);
     if (floor == nullptr || !floor->lengths_mismatch.empty()) return std::nullopt;
     const Nanos step = Scaled(floor->step, Share(budget_.total(), stage_.period));
-    const bool is_even = floor->even && floor->even->time() <= step && floor->even->bytes > floor->strict.bytes;
+    const bool is_even =
+        floors::EvenRoutingFits(*floor) && floor->even->time() <= step && floor->even->bytes > floor->strict.bytes;
     const floors::Bound& bound = is_even ? *floor->even : floor->strict;
     const double of_peak = Share(*bound.time(), step);
     // Without the step's size, only a step that is near the peak bandwidth is known not to be bound by compute.
     if (of_peak > 1 || (!bound.by_flops && of_peak < kMostOfStep)) return std::nullopt;
     const bool by_memory = bound.is_memory_bound();
-    const bool is_partial = !floor->is_complete || !floor->is_certain;
+    const bool is_partial = !floor->is_complete || !floor->is_certain ||
+                            (!is_even && floor->even && floor->even->bytes > floor->strict.bytes);
     std::vector<std::string> changes = by_memory ? ChangesThatReadLess(*floor, bound) : ChangesThatComputeLess();
     if (of_peak < kNearPeak && !is_partial) changes.insert(changes.begin(), "faster kernels");
     return Clauses{by_memory ? Resource::kMemory : Resource::kCompute, ShareOf(budget_.compute()), of_peak,

@@ -131,7 +131,7 @@ std::string NoteOnUnchecked(const RankAnalysis& rank, const steps::StageSummary&
   const Nanos collectives = unchecked[catalog::Category::kCommunication], graphs = unchecked[catalog::Category::kGraph];
   const std::pair<Nanos, const char*> reasons[] = {
       {matrix, !rank.layers.count          ? "matrix work whose shapes or peak rates are not known"
-               : rank.floor.stages.empty() ? "matrix work, whose floor needs the model's config (--model-config)"
+               : rank.floor.config.empty() ? "matrix work, whose floor needs the model's config (--model-config)"
                                            : "matrix work whose floor is uncertain (explain --only floor says why)"},
       {collectives, "collectives that no other rank's trace shows"},
       {graphs, "graph replays that were recorded without their kernels"},

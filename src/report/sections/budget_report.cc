@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/floors/agreement.h"
 #include "analysis/triage/limit.h"
 #include "report/sections/head.h"
 
@@ -132,7 +133,7 @@ void AppendBudgets(render::Document& document, const triage::RunAnalysis& run, d
   };
   add_floor(complete ? "Floor" : "Floor of the known parts", [](auto& floor) { return *floor.strict.time(); });
   add_floor("  with even routing",
-            [](auto& floor) { return floor.even && floor.even->time() <= floor.step ? *floor.even->time() : 0; });
+            [](auto& floor) { return floors::EvenRoutingFits(floor) ? *floor.even->time() : 0; });
   if (stages.size() > 1) {
     add_row("Share of the workload", [](const auto& stage) { return FormatShare(stage.workload_share.value_or(0)); });
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/floors/agreement.h"
 #include "base/core/text.h"
 #include "report/sections/explain_sections.h"
 
@@ -66,7 +67,9 @@ const char* LadderPartTitle(std::string_view part, const StageFloor& floor) {
                                                                   {"other_kernels", "other kernels"},
                                                                   {"communication", "communication"},
                                                                   {"idle", "no kernel runs"}};
-  return part == "above_floor" && !floor.is_complete ? "other matrix work" : kTitles.at(part);
+  // If even routing is ruled out, the experts that a batch really reads are an unknown part of the matrix work.
+  const bool is_open = !floor.is_complete || (floor.even && !floors::EvenRoutingFits(floor));
+  return part == "above_floor" && is_open ? "other matrix work" : kTitles.at(part);
 }
 
 // Each bar begins where the previous one ends.
@@ -116,7 +119,7 @@ const Columns<StageFloor> kFloorColumns(
 // A batch reads many more experts than one token does, so the strict floor would say little about such a step.
 bool LeadsWithEvenRouting(const StageFloor& floor) {
   constexpr double kManyMoreBytes = 1.1;
-  return floor.even && floor.even->bytes > kManyMoreBytes * floor.strict.bytes && floor.even->time() <= floor.step;
+  return floors::EvenRoutingFits(floor) && floor.even->bytes > kManyMoreBytes * floor.strict.bytes;
 }
 
 std::string DescribeFloor(const StageFloor& floor) {
@@ -138,9 +141,9 @@ std::string DescribeFloor(const StageFloor& floor) {
         FormatBytes(std::llround(strict.bytes)), FormatDuration(*strict.time()));
   } else if (floor.even && floor.even->time() > strict.time()) {
     text += fmt::format(
-        " That floor reads only the experts that one token needs. Even routing would read {} in {}, and real routing "
-        "usually reads less.",
-        FormatBytes(std::llround(floor.even->bytes)), FormatDuration(*floor.even->time()));
+        " That floor reads only the experts that one token needs. Even routing would read {} in {}, {}.",
+        FormatBytes(std::llround(floor.even->bytes)), FormatDuration(*floor.even->time()),
+        floors::EvenRoutingFits(floor) ? "and real routing usually reads less" : "which the measured times rule out");
   }
   if (floor.sent_bytes) text += fmt::format(" Its all-reduces send {}.", FormatBytes(std::llround(*floor.sent_bytes)));
   return text;
