@@ -64,7 +64,20 @@ struct Misfit {
 };
 
 // The part of a layer that the latest launch belongs to.
-enum Place : std::uint8_t { kStart, kInputNorm, kInput, kMixing, kGated, kOutput, kBlockNorm, kUp, kActivated, kDown, kMoe, kPlaces };
+enum Place : std::uint8_t {
+  kStart,
+  kInputNorm,
+  kInput,
+  kMixing,
+  kGated,
+  kOutput,
+  kBlockNorm,
+  kUp,
+  kActivated,
+  kDown,
+  kMoe,
+  kPlaces
+};
 
 struct Move {
   Job job;
@@ -75,7 +88,7 @@ struct Move {
 constexpr Move kMoves[] = {
     {Job::kNorm, kStart, kInputNorm},
     {Job::kNorm, kInputNorm, kInputNorm},
-    {Job::kNorm, kInput, kInput},    // Norms of queries and keys, or the next pass after an LM head.
+    {Job::kNorm, kInput, kInput},   // Norms of queries and keys, or the next pass after an LM head.
     {Job::kNorm, kMixing, kGated},  // A recurrence's own norm.
     {Job::kNorm, kGated, kGated},
     {Job::kNorm, kOutput, kBlockNorm},
@@ -99,8 +112,8 @@ constexpr Move kMoves[] = {
     {Job::kMixer, kMixing, kMixing},
     {Job::kMixer, kGated, kMixing, true},
     {Job::kMixer, kOutput, kMixing, true},  // Sparse attention after its indexer.
-    {Job::kMixer, kStart, kStart},      // It plans the attention of the pass that follows.
-    {Job::kActivation, kMixing, kGated},   // A recurrence's gate.
+    {Job::kMixer, kStart, kStart},          // It plans the attention of the pass that follows.
+    {Job::kActivation, kMixing, kGated},    // A recurrence's gate.
     {Job::kActivation, kGated, kGated},
     {Job::kActivation, kUp, kActivated},
     {Job::kActivation, kActivated, kActivated},
@@ -206,13 +219,15 @@ class JobFinder {
   bool Accepts(Row kernel, Job job, const Misfit& after) const {
     const std::int64_t launches = uses_.at(kernel).launches, repaired = misfit_.faults - after.faults;
     if (!traits_[kernel].unknown)
-      return repaired >= kMinLaunchesToOverrule && repaired * kMaxFaultsPerLaunch >= launches && after.faults * kFaultsPerRemainingFault <= misfit_.faults;
+      return repaired >= kMinLaunchesToOverrule && repaired * kMaxFaultsPerLaunch >= launches &&
+             after.faults * kFaultsPerRemainingFault <= misfit_.faults;
     if (job == Job::kGlue || (job == Job::kMixer && launches < 2)) return false;
     if (job != Job::kMixer && repaired > 0 && after.faults == 0 && after.oddities <= misfit_.oddities) return true;
     // A lone kernel after the block's only GEMM may be all of the experts rather than a second GEMM.
     if (job == Job::kGemm && (after.oddities - misfit_.oddities) * 2 > launches) return false;
     // A wrong GEMM or mixer would get a wrong floor, so an oddity is no reason for one, unless most GEMMs are missing.
-    const bool cheap = job == Job::kActivation || job == Job::kNorm || (job == Job::kGemm && launches > LaunchesOf(job));
+    const bool cheap =
+        job == Job::kActivation || job == Job::kNorm || (job == Job::kGemm && launches > LaunchesOf(job));
     const std::int64_t gain = repaired + (cheap ? std::max<std::int64_t>(0, misfit_.oddities - after.oddities) : 0);
     return repaired >= 0 && gain > 0 && gain * kMaxLaunchesPerRepair >= launches;
   }

@@ -49,7 +49,8 @@ std::size_t FirstInterleavedBlock(const std::vector<Row>& launches, const std::v
                                   const std::vector<Range>& blocks) {
   const auto exchanges = [&](Row kernel) { return kernel != kNoRow && traits[kernel].expert_exchange; };
   const std::size_t count = blocks.size();
-  if (count < kMinAlternatingBlocks || std::none_of(&launches[blocks[0].begin], &launches[blocks.back().end - 1], exchanges))
+  if (count < kMinAlternatingBlocks ||
+      std::none_of(&launches[blocks[0].begin], &launches[blocks.back().end - 1], exchanges))
     return count;
   std::vector<std::vector<Row>> orders;
   orders.reserve(count);

@@ -68,7 +68,7 @@ class Verdict(EngineTest):
     def test_a_mixture_has_its_exact_shares_in_a_shuffled_order(self):
         url = self.serve("vllm")
         self.bench(url, "--mix", "75%:10:2,25%:50:3", "--num-prompts", 20, "--output-details")
-        sent = list(zip(self.stored["input_lens"], self.stored["output_lens"]))
+        sent = list(zip(self.stored["input_lens"], self.stored["output_lens"], strict=True))
         self.assertEqual(sorted(sent), [(10, 2)] * 15 + [(50, 3)] * 5)
         self.assertNotEqual(sorted(sent), sent)
         self.assertEqual((self.stored["mix"], self.stored["random_input_len"]), ("0.75:10:2,0.25:50:3", 20))
