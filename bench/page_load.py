@@ -46,7 +46,7 @@ def seconds_to_answer(browser: Browser, file: Path) -> float:
         page.evaluate(DRAWN)
         canvas = page.locator("#requests canvas")
         rounds = [[float(canvas.evaluate(ANSWERED, key)) for key in keys] for _ in range(REPEATS)]
-    return max(statistics.median(times) for times in zip(*rounds, strict=True)) / 1000
+    return float(max(statistics.median(times) for times in zip(*rounds, strict=True)) / 1000)
 
 
 def main(program: str) -> int:
