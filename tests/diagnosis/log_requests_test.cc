@@ -29,6 +29,7 @@ std::string RowsOfLog(std::string_view log) {
   };
   const servers::Evidence evidence = OnlyServerIn(log);
   std::vector<std::string> rows;
+  rows.reserve(evidence.requests.requests.size());
   for (const Request& r : evidence.requests.requests)
     rows.push_back(
         fmt::format("{}: {} {} {} {}", r.id, in_ms(r.sent), in_ms(r.queued), in_ms(r.scheduled), in_ms(r.end)));

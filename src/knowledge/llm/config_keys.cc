@@ -60,7 +60,8 @@ Json FromMistralParams(Json params) {
 // A text is usually the name of a method, unless it spells out the layers or a type.
 bool CanAffectSizes(const std::string& key, const Json& value) {
   if (value.is_string())
-    return value != "" && (Contains(key, "pattern") || Contains(key, "layers") || key.ends_with("dtype"));
+    return !value.get_ref<const std::string&>().empty() &&
+           (Contains(key, "pattern") || Contains(key, "layers") || key.ends_with("dtype"));
   return !value.empty() && value != false && value != 0;
 }
 

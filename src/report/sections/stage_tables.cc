@@ -258,7 +258,8 @@ void AppendOverlap(render::Document& document, const StageTables& stage, const T
 
 void AppendFusion(render::Document& document, const StageTables& stage, const TriageOptions& options) {
   const FusionContext context{stage.own, LimitsOf(options).chain};
-  const std::size_t limit = options.brief ? options.kernel_limit.value_or(0) / kKernelRowsPerChain : 0;
+  const std::size_t limit =
+      options.brief ? std::max<std::size_t>(1, options.kernel_limit.value_or(0) / kKernelRowsPerChain) : 0;
   const std::vector<kernels::FusionRow> rows =
       kFusionColumns.SelectByShare(stage.fusion, context, options.min_share, limit);
   document.emplace_back(render::Heading{3, "Fusion"});

@@ -19,7 +19,7 @@ namespace stepscope::sections {
 namespace {
 
 // This many kernel rows keep a brief report under 4,000 tokens. Stages share them in proportion to their GPU time.
-constexpr double kBriefRows = 10;
+constexpr double kBriefRows = 7;
 constexpr std::size_t kMinBriefRows = 3;
 constexpr double kBriefPartShare = 0.04;
 constexpr std::size_t kShownWaits = 5;
@@ -119,14 +119,15 @@ void AppendRanksAndStages(render::Document& document, const triage::RunAnalysis&
     total += rank.tables.own;
     for (const steps::StageSummary& stage : rank.steps.stages) stages.emplace(identity.server, stage.stage);
   }
-  const double brief_rows = options.beside_servers ? kBriefRows / 2 : kBriefRows;
+  const double brief_rows = options.beside_servers ? kBriefRows / 3 : kBriefRows;
+  const std::size_t least_rows = options.beside_servers ? kMinBriefRows - 1 : kMinBriefRows;
   TriageOptions fitted = options;
   fitted.brief = options.brief && options.min_share > 0 && !options.kernel_limit;
   for (const std::size_t trace : run.shown) {
     const auto& [identity, rank] = run.traces[trace];
     for (std::size_t index = 0; index < rank.tables.stages.size(); ++index) {
       const double share = total == 0 ? 1 : Share(rank.tables.stages[index].own, total);
-      if (fitted.brief) fitted.kernel_limit = std::max(kMinBriefRows, static_cast<std::size_t>(brief_rows * share));
+      if (fitted.brief) fitted.kernel_limit = std::max(least_rows, static_cast<std::size_t>(brief_rows * share));
       const bool repeated = stages.count({identity.server, rank.tables.stages[index].stage}) > 1;
       AppendStage(document, rank, index, run.TitleSuffix(trace) + (repeated ? " (" + identity.path + ")" : ""), fitted);
     }
